@@ -1,0 +1,95 @@
+//! The channels that facts arrive on, and how far each is trusted.
+
+use crate::{Counted, Field, Remedy};
+
+/// Where a fact came from, best content first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Channel {
+    Transcript,
+    /// An eval framework's results folder.
+    Results,
+    Stream,
+    Hooks,
+    Status,
+    Spans,
+    /// The model messages inside spans or logs. They name calls that may have spans of their own.
+    Messages,
+    Logs,
+    Metrics,
+}
+
+/// How a producer's channel was read. Each reader declares its own as a `static`.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Dialect {
+    /// Shown as a node's provenance, with the convention's version where that matters.
+    pub name: &'static str,
+    pub channel: Channel,
+    /// What this channel marks, so that seeing none means zero and not unknown.
+    pub counts: Counted,
+    /// The channels that belong beside this one, and the gap to report when a session has nothing from them.
+    pub expects: &'static [(Channel, Field, &'static Remedy)],
+}
+
+impl Channel {
+    pub const ALL: [Channel; 9] = {
+        use Channel::*;
+        [Transcript, Results, Stream, Hooks, Status, Spans, Messages, Logs, Metrics]
+    };
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Channel::Transcript => "transcript",
+            Channel::Results => "results",
+            Channel::Stream => "stream",
+            Channel::Hooks => "hooks",
+            Channel::Status => "status",
+            Channel::Spans => "spans",
+            Channel::Messages => "messages",
+            Channel::Logs => "logs",
+            Channel::Metrics => "metrics",
+        }
+    }
+
+    /// Lower is better at measuring: times, tokens and cost.
+    pub(crate) fn measuring_rank(self) -> u8 {
+        match self {
+            Channel::Spans => 0,
+            Channel::Status => 1,
+            Channel::Hooks => 2,
+            Channel::Logs => 3,
+            other => 4 + other as u8,
+        }
+    }
+}
+
+/// A set of channels.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Channels(u16);
+
+impl Channels {
+    pub fn contains(self, channel: Channel) -> bool {
+        self.overlaps(channel.into())
+    }
+
+    pub fn overlaps(self, other: Channels) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Channel> {
+        Channel::ALL.into_iter().filter(move |channel| self.contains(*channel))
+    }
+}
+
+impl From<Channel> for Channels {
+    fn from(channel: Channel) -> Channels {
+        Channels(1 << channel as u16)
+    }
+}
+
+impl std::ops::BitOr for Channels {
+    type Output = Channels;
+
+    fn bitor(self, other: Channels) -> Channels {
+        Channels(self.0 | other.0)
+    }
+}

@@ -1,0 +1,202 @@
+//! Content as a state: present, truncated or withheld. The text itself stays on disk.
+
+use crate::Time;
+
+/// One piece of what was said or done, as one channel has it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Content {
+    pub field: Field,
+    /// Pieces of one field with different slots add up, as a reply's blocks do. Within a slot the better piece wins.
+    pub slot: u32,
+    pub at: Option<Time>,
+    /// Why this is not the whole text.
+    pub gap: Option<&'static Remedy>,
+    /// The size of the whole text in bytes or characters, when that is known.
+    pub size: Option<std::num::NonZeroU32>,
+    /// The text when there is no `body`. Otherwise its start, or for a tool's input the argument that says most.
+    pub preview: Box<str>,
+    pub body: Option<Location>,
+    /// Equal texts have equal hashes. Reading a body back checks it, since the file may have been rewritten.
+    pub hash: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Field {
+    System,
+    Prompt,
+    Thinking,
+    Reply,
+    Input,
+    Output,
+    Error,
+    // These three have no text. They only name what a gap is about.
+    Usage,
+    Spans,
+    Records,
+}
+
+/// Why content is missing and what would bring it back. Each producer keeps its own beside its reader.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Remedy {
+    pub cause: Cause,
+    /// One sentence for the user.
+    pub explanation: &'static str,
+    /// Every switch that is needed. Empty when none would help.
+    pub fix: &'static [&'static Switch],
+}
+
+/// A setting of a producer's.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Switch {
+    /// `NAME=value` or `unset NAME` for the environment. Anything else is a sentence, such as a change in code.
+    pub setting: &'static str,
+    /// What it lets out, to follow "exports": `the text of your prompts`.
+    pub exposes: &'static str,
+    /// Other switches that this one makes unnecessary.
+    pub includes: &'static [&'static Switch],
+}
+
+impl Switch {
+    pub const fn new(setting: &'static str, exposes: &'static str) -> Switch {
+        Switch { setting, exposes, includes: &[] }
+    }
+}
+
+impl Remedy {
+    pub const fn new(cause: Cause, explanation: &'static str, fix: &'static [&'static Switch]) -> Remedy {
+        Remedy { cause, explanation, fix }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Cause {
+    Redacted,
+    Truncated,
+    AttributeLimit,
+    NotExported,
+    NeverEnded,
+    Unreadable,
+    NotRecorded,
+}
+
+/// A range of bytes in a source that the transports have numbered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Location {
+    pub source: u32,
+    pub offset: u64,
+    pub len: u32,
+    pub encoding: Encoding,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Encoding {
+    Text,
+    /// A JSON value. A string stands for its text.
+    Json,
+    /// A whole file that a record points to. Nobody has read it yet, so there is no hash to check.
+    SideFile,
+    ProtobufSpan,
+    ProtobufLog,
+}
+
+/// Reads bodies back. The error is a sentence for the user.
+pub trait BodyStore: Send + Sync {
+    fn text(&self, content: &Content) -> Result<String, String>;
+    /// The record that a fact was read from, as JSON where it has such a form.
+    fn record(&self, location: Location) -> Result<String, String>;
+}
+
+impl Content {
+    /// Text that is short enough to keep in memory.
+    pub fn inline(field: Field, text: &str) -> Content {
+        Content { preview: text.into(), hash: crate::hash(text.as_bytes()), ..Content::empty(field) }
+            .of_size(Some(text.len() as u64))
+    }
+
+    /// Content that the producer left out.
+    pub fn withheld(field: Field, remedy: &'static Remedy) -> Content {
+        Content { gap: Some(remedy), ..Content::empty(field) }
+    }
+
+    fn empty(field: Field) -> Content {
+        Content { field, slot: 0, at: None, gap: None, size: None, preview: Box::default(), body: None, hash: 0 }
+    }
+
+    pub fn at(self, at: Option<Time>) -> Content {
+        Content { at, ..self }
+    }
+
+    pub fn in_slot(self, slot: u32) -> Content {
+        Content { slot, ..self }
+    }
+
+    pub fn of_size(self, size: Option<u64>) -> Content {
+        Content { size: size.and_then(|size| u32::try_from(size).unwrap_or(u32::MAX).try_into().ok()), ..self }
+    }
+
+    /// Marks text that is there, but not whole.
+    pub fn cut(self, remedy: &'static Remedy) -> Content {
+        Content { gap: Some(remedy), ..self }
+    }
+
+    pub fn is_withheld(&self) -> bool {
+        self.gap.is_some() && self.body.is_none() && self.preview.is_empty()
+    }
+
+    pub fn is_truncated(&self) -> bool {
+        self.gap.is_some() && !self.is_withheld()
+    }
+
+    /// Present beats truncated, which beats withheld.
+    pub(crate) fn completeness(&self) -> u8 {
+        u8::from(self.gap.is_none()) + u8::from(!self.is_withheld())
+    }
+
+    /// Orders the rivals for one slot. It covers every field, so that the winner does not depend on arrival order.
+    pub(crate) fn merit(&self) -> impl Ord {
+        (self.completeness(), self.at, self.size, self.hash, self.gap, &self.preview, self.body)
+    }
+}
+
+impl Field {
+    pub const ALL: [Field; 10] = {
+        use Field::*;
+        [System, Prompt, Thinking, Reply, Input, Output, Error, Usage, Spans, Records]
+    };
+
+    /// The name in `doctor --json`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Field::System => "system",
+            Field::Prompt => "prompt",
+            Field::Thinking => "thinking",
+            Field::Reply => "reply",
+            Field::Input => "tool_input",
+            Field::Output => "tool_output",
+            Field::Error => "error",
+            Field::Usage => "usage",
+            Field::Spans => "spans",
+            Field::Records => "records",
+        }
+    }
+
+    /// Whether this is known only once its node has ended.
+    pub(crate) fn is_result(self) -> bool {
+        matches!(self, Field::Thinking | Field::Reply | Field::Output | Field::Error | Field::Usage)
+    }
+}
+
+impl Cause {
+    /// The name in `doctor --json`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Cause::Redacted => "redacted",
+            Cause::Truncated => "truncated",
+            Cause::AttributeLimit => "attribute_limit",
+            Cause::NotExported => "not_exported",
+            Cause::NeverEnded => "never_ended",
+            Cause::Unreadable => "unreadable",
+            Cause::NotRecorded => "not_recorded",
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! A snapshot: the sessions, and how their data is arriving.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::{Key, Session, Time};
+
+/// Everything that a frame or a report is made from.
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    /// In the order in which they were first seen.
+    pub sessions: imbl::Vector<Arc<Session>>,
+    pub intake: Arc<Intake>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Intake {
+    pub listening: Vec<String>,
+    pub watched: Vec<Watched>,
+    /// Files that are being followed.
+    pub files: usize,
+    pub signals: BTreeMap<Signal, SignalCount>,
+    /// By source and reason.
+    pub skipped: BTreeMap<(String, String), Skipped>,
+    /// The latest few, oldest first.
+    pub notices: Vec<Notice>,
+    /// Bytes read and bytes in all, while history is loading.
+    pub loading: Option<(u64, u64)>,
+    /// Whether something has arrived that exists nowhere else.
+    pub unsaved: bool,
+}
+
+/// A folder or file in which sessions are looked for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Watched {
+    pub path: String,
+    pub exists: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Signal {
+    Traces,
+    Logs,
+    Metrics,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SignalCount {
+    pub requests: u64,
+    pub records: u64,
+    pub last: Time,
+    /// The shortest gap between two requests, which is the exporter's interval or a multiple of it.
+    pub interval: Option<std::time::Duration>,
+}
+
+/// Records of one source that were passed over for one reason.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Skipped {
+    pub count: u64,
+    /// The byte at which the first one starts.
+    pub first_at: Option<u64>,
+    /// False for records that are sound, but of a type that no reader knows.
+    pub damaged: bool,
+}
+
+/// Something that the user should know, such as a taken port or a refused request.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Notice {
+    pub at: Time,
+    pub text: String,
+    pub count: u64,
+}
+
+impl Snapshot {
+    pub fn session(&self, key: Key) -> Option<&Arc<Session>> {
+        self.sessions.iter().find(|session| session.keys.contains(&key))
+    }
+}
+
+impl Intake {
+    const NOTICES_KEPT: usize = 50;
+
+    pub fn notify(&mut self, text: String, at: Time) {
+        let repeated = self.notices.iter().position(|notice| notice.text == text);
+        let count = repeated.map_or(0, |index| self.notices.remove(index).count) + 1;
+        self.notices.push(Notice { at, text, count });
+        self.notices.drain(..self.notices.len().saturating_sub(Intake::NOTICES_KEPT));
+    }
+
+    pub fn skip(&mut self, source: String, reason: String, skipped: Skipped) {
+        let entry = self.skipped.entry((source, reason)).or_insert(Skipped { count: 0, ..skipped });
+        entry.count += skipped.count;
+        entry.first_at = entry.first_at.into_iter().chain(skipped.first_at).min();
+    }
+
+    pub fn count(&mut self, signal: Signal, records: u64, at: Time) {
+        let first = SignalCount { requests: 0, records: 0, last: at, interval: None };
+        let count = self.signals.entry(signal).or_insert(first);
+        // Requests closer together than this are one export that was split into batches.
+        let gap = Some(at.since(count.last)).filter(|gap| gap.as_millis() >= 50);
+        let interval = count.interval.into_iter().chain(gap).min();
+        *count = SignalCount { requests: count.requests + 1, records: count.records + records, last: at, interval };
+    }
+
+    pub fn damaged_records(&self) -> u64 {
+        self.skipped.values().filter(|skipped| skipped.damaged).map(|skipped| skipped.count).sum()
+    }
+}
+
+impl Signal {
+    pub fn name(self) -> &'static str {
+        match self {
+            Signal::Traces => "traces",
+            Signal::Logs => "logs",
+            Signal::Metrics => "metrics",
+        }
+    }
+}

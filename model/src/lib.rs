@@ -1,0 +1,40 @@
+//! Facts in, session tree out.
+//!
+//! A session is a set of [`Fact`]s, and its tree is a pure function of that set: the order in which facts arrive, and
+//! how often, makes no difference. This crate does no I/O, reads no clock and knows no wire format.
+
+mod channel;
+mod content;
+mod derive;
+mod entity;
+mod events;
+mod fact;
+mod gaps;
+mod intake;
+mod key;
+mod observation;
+mod presence;
+mod rewind;
+mod session;
+mod store;
+mod time;
+mod timeline;
+mod totals;
+mod tree;
+mod world;
+
+pub use channel::{Channel, Channels, Dialect};
+pub use content::{BodyStore, Cause, Content, Encoding, Field, Location, Remedy, Switch};
+pub use entity::Entity;
+pub use events::{Event, EventKind};
+pub use fact::{Fact, Flags, Kind, Outcome, ToolClass};
+pub use gaps::{Coverage, Diagnosis, Gap};
+pub use intake::{Intake, Notice, Signal, SignalCount, Skipped, Snapshot, Watched};
+pub use key::{Key, Role, hash};
+pub use observation::{About, Batch, Observation, Ranked, Report, SessionGap};
+pub use presence::{Activity, Presence};
+pub use session::{Session, State};
+pub use time::Time;
+pub use totals::{Cost, Counted, Tokens, Totals, Usage};
+pub use tree::{Node, NodeRef, PromptKind, Status, Turn};
+pub use world::World;

@@ -1,0 +1,181 @@
+//! Tokens, cost and counts. Unknown is `None`, never zero.
+
+use std::ops::{Add, AddAssign};
+use std::time::Duration;
+
+use bitflags::bitflags;
+
+/// Four disjoint buckets. Readers convert their producer's convention, so `input` never includes the cache.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tokens {
+    pub input: Option<u64>,
+    pub output: Option<u64>,
+    pub cache_read: Option<u64>,
+    pub cache_write: Option<u64>,
+}
+
+/// Billionths of a US dollar, so that sums are exact in any order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cost(u64);
+
+/// What a request, or something that stands for several, consumed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    pub tokens: Tokens,
+    /// The producer's own figure.
+    pub cost: Option<Cost>,
+    /// The part of `cache_write` that is kept for an hour, and costs more.
+    pub cache_write_1h: Option<u32>,
+    pub context_window: Option<u32>,
+    pub first_token_ms: Option<u32>,
+}
+
+/// The sums over a node, a turn, a session or several sessions. Inherited nodes are left out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Totals {
+    pub user_prompts: u64,
+    pub llm_requests: u64,
+    pub llm_errors: u64,
+    pub tool_calls: u64,
+    pub failed_calls: u64,
+    pub subagents: u64,
+    pub human_prompts: u64,
+    pub tokens: Tokens,
+    pub cost: Option<Cost>,
+    /// Requests that used tokens at an unknown price, which makes `cost` a lower bound.
+    pub unpriced: u64,
+    /// Which of the counts the channels behind these totals would have marked.
+    pub counted: Counted,
+}
+
+bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+    pub struct Counted: u8 {
+        const REQUESTS = 1;
+        const ERRORS = 1 << 1;
+        const TOOL_CALLS = 1 << 2;
+        const SUBAGENTS = 1 << 3;
+    }
+}
+
+impl Tokens {
+    /// From a producer whose input count includes the cached tokens.
+    pub fn from_inclusive(input: Option<u64>, output: Option<u64>, read: Option<u64>, write: Option<u64>) -> Tokens {
+        let cached = read.unwrap_or(0).saturating_add(write.unwrap_or(0));
+        // An input below its own cached part was not inclusive after all.
+        let input = input.map(|input| input.checked_sub(cached).unwrap_or(input));
+        Tokens { input, output, cache_read: read, cache_write: write }
+    }
+
+    /// The whole prompt, cached or not.
+    pub fn prompt(&self) -> Option<u64> {
+        sum(sum(self.input, self.cache_read), self.cache_write)
+    }
+
+    pub fn total(&self) -> Option<u64> {
+        sum(self.prompt(), self.output)
+    }
+
+    pub fn zip(&self, other: &Tokens, choose: impl Fn(Option<u64>, Option<u64>) -> Option<u64>) -> Tokens {
+        Tokens {
+            input: choose(self.input, other.input),
+            output: choose(self.output, other.output),
+            cache_read: choose(self.cache_read, other.cache_read),
+            cache_write: choose(self.cache_write, other.cache_write),
+        }
+    }
+}
+
+impl Add for Tokens {
+    type Output = Tokens;
+
+    fn add(self, other: Tokens) -> Tokens {
+        self.zip(&other, sum)
+    }
+}
+
+/// Adds the known parts, and is unknown only when both are.
+fn sum(a: Option<u64>, b: Option<u64>) -> Option<u64> {
+    a.into_iter().chain(b).reduce(u64::saturating_add)
+}
+
+impl Cost {
+    pub fn from_usd(usd: f64) -> Option<Cost> {
+        (usd.is_finite() && usd >= 0.0).then(|| Cost((usd * 1e9).round() as u64))
+    }
+
+    pub fn usd(self) -> f64 {
+        self.0 as f64 / 1e9
+    }
+
+    pub fn sum(a: Option<Cost>, b: Option<Cost>) -> Option<Cost> {
+        sum(a.map(|cost| cost.0), b.map(|cost| cost.0)).map(Cost)
+    }
+}
+
+impl Usage {
+    pub fn first_token(&self) -> Option<Duration> {
+        self.first_token_ms.map(|ms| Duration::from_millis(ms.into()))
+    }
+
+    /// Counts grow from one line of a reply to the next, so the largest of each is the final one.
+    pub(crate) fn larger(&self, other: &Usage) -> Usage {
+        Usage {
+            tokens: self.tokens.zip(&other.tokens, Option::max),
+            cost: self.cost.max(other.cost),
+            cache_write_1h: self.cache_write_1h.max(other.cache_write_1h),
+            context_window: self.context_window.max(other.context_window),
+            first_token_ms: self.first_token_ms.max(other.first_token_ms),
+        }
+    }
+
+    /// Fills what this channel lacks from a worse one.
+    pub(crate) fn or(&self, other: &Usage) -> Usage {
+        // A channel that reports no cache has it inside its input. Mixing buckets would then count it twice.
+        let splits_cache = |tokens: &Tokens| tokens.cache_read.is_some() || tokens.cache_write.is_some();
+        let prompt = if splits_cache(&self.tokens) || !splits_cache(&other.tokens) { self } else { other };
+        let tokens = prompt.tokens.zip(&self.tokens, Option::or).zip(&other.tokens, Option::or);
+        Usage {
+            tokens: Tokens { output: self.tokens.output.or(other.tokens.output), ..tokens },
+            cost: self.cost.or(other.cost),
+            cache_write_1h: self.cache_write_1h.or(other.cache_write_1h),
+            context_window: self.context_window.or(other.context_window),
+            first_token_ms: self.first_token_ms.or(other.first_token_ms),
+        }
+    }
+}
+
+impl From<Tokens> for Usage {
+    fn from(tokens: Tokens) -> Usage {
+        Usage { tokens, ..Usage::default() }
+    }
+}
+
+impl Totals {
+    /// A count as users should see it: unknown when it is zero only because no channel marks such things.
+    pub fn known(&self, what: Counted) -> Option<u64> {
+        let count = match what {
+            Counted::REQUESTS => self.llm_requests,
+            Counted::ERRORS => self.llm_errors,
+            Counted::TOOL_CALLS => self.tool_calls,
+            _ => self.subagents,
+        };
+        (count > 0 || self.counted.contains(what)).then_some(count)
+    }
+}
+
+impl AddAssign<&Totals> for Totals {
+    fn add_assign(&mut self, other: &Totals) {
+        self.user_prompts += other.user_prompts;
+        self.llm_requests = self.llm_requests.saturating_add(other.llm_requests);
+        self.llm_errors += other.llm_errors;
+        self.tool_calls += other.tool_calls;
+        self.failed_calls += other.failed_calls;
+        self.subagents += other.subagents;
+        self.human_prompts += other.human_prompts;
+        self.tokens = self.tokens + other.tokens;
+        self.cost = Cost::sum(self.cost, other.cost);
+        self.unpriced += other.unpriced;
+        self.counted |= other.counted;
+    }
+}

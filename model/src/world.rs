@@ -1,0 +1,226 @@
+//! Every session: routes observations to them, and publishes their views.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use imbl::{OrdMap, OrdSet, Vector};
+use rustc_hash::FxHashMap;
+
+use crate::presence::Liveness;
+use crate::store::Store;
+use crate::timeline::Timeline;
+use crate::{
+    About, Batch, Channels, Fact, Flags, Key, Observation, Presence, Report, Session, SessionGap, State, Time,
+};
+
+#[derive(Default)]
+pub struct World {
+    ledgers: Vec<Ledger>,
+    by_key: FxHashMap<Key, usize>,
+    /// The process in whose session each unclaimed trace waits.
+    strays: FxHashMap<Key, Key>,
+    /// The session in which each globally unique request counts.
+    owners: FxHashMap<Key, u32>,
+    /// Sessions that have changed, or that can change as time passes.
+    unsettled: BTreeSet<usize>,
+    views: BTreeMap<usize, Arc<Session>>,
+    published: Vector<Arc<Session>>,
+}
+
+/// What has been observed of one session.
+#[derive(Default)]
+struct Ledger {
+    keys: OrdSet<Key>,
+    about: Arc<About>,
+    store: Store,
+    timeline: Timeline,
+    presences: BTreeSet<Presence>,
+    reports: OrdMap<Key, Report>,
+    gaps: OrdSet<SessionGap>,
+    /// The channels of what is not in the tree: reports and the status.
+    channels: Channels,
+    heard: Option<Time>,
+    over: Option<Time>,
+    changed: bool,
+}
+
+impl World {
+    /// `arrived` is the time for data that came in just now, and None for history.
+    pub fn add(&mut self, batch: Batch, arrived: Option<Time>) {
+        for (address, observation) in batch {
+            self.observe(address, observation, arrived);
+        }
+    }
+
+    /// The sessions as they stand, in the order in which they were first seen. Only what changed is derived again.
+    pub fn sessions(&mut self, now: Time) -> Vector<Arc<Session>> {
+        let mut reordered = false;
+        for index in std::mem::take(&mut self.unsettled) {
+            if let Some(session) = self.ledgers[index].view(now) {
+                reordered |= self.publish(index, session);
+            }
+            if self.views.get(&index).is_some_and(|session| session.state != State::Ended) {
+                self.unsettled.insert(index);
+            }
+        }
+        if reordered || self.published.len() != self.views.len() {
+            self.published = self.views.values().cloned().collect();
+        }
+        self.published.clone()
+    }
+
+    /// Frees a session that the caller is done with. Later copies of its requests are still known to be copies.
+    pub fn forget(&mut self, key: Key) {
+        let Some(&index) = self.by_key.get(&key) else { return };
+        let ledger = std::mem::take(&mut self.ledgers[index]);
+        (self.ledgers[index].keys, self.ledgers[index].about) = (ledger.keys, ledger.about);
+        self.views.remove(&index);
+        self.published.clear();
+    }
+
+    /// Returns whether the list of sessions has to be built again.
+    fn publish(&mut self, index: usize, session: Session) -> bool {
+        if !session.is_worth_showing() {
+            return self.views.remove(&index).is_some();
+        }
+        let session = Arc::new(session);
+        let replaced = self.views.insert(index, session.clone());
+        match replaced.and_then(|old| self.published.iter().rposition(|other| Arc::ptr_eq(other, &old))) {
+            Some(position) => self.published[position] = session,
+            None => return true,
+        }
+        false
+    }
+
+    fn observe(&mut self, address: Key, observation: Observation, arrived: Option<Time>) {
+        let address = match &observation {
+            Observation::Stray { trace, .. } if self.by_key.contains_key(trace) => *trace,
+            Observation::Stray { trace, .. } => *self.strays.entry(*trace).or_insert(address),
+            _ => address,
+        };
+        let index = self.open(address);
+        let ledger = self.change(index);
+        ledger.heard = ledger.heard.max(arrived);
+        match observation {
+            Observation::Fact(fact) | Observation::Stray { fact, .. } => self.add_fact(index, fact),
+            Observation::SameSession(other) => self.unite(index, other),
+            Observation::About(about) => Arc::make_mut(&mut ledger.about).absorb(*about),
+            Observation::Presence(presence) => {
+                ledger.channels = ledger.channels | presence.dialect.channel.into();
+                ledger.presences.insert(presence);
+            }
+            Observation::Over(at) => ledger.over = ledger.over.max(Some(at)),
+            Observation::Report(report) => ledger.add_report(*report),
+            Observation::Gap(gap) => drop(ledger.gaps.insert(gap)),
+        }
+    }
+
+    fn open(&mut self, key: Key) -> usize {
+        if let Some(&index) = self.by_key.get(&key) {
+            return index;
+        }
+        self.ledgers.push(Ledger::default());
+        self.name(self.ledgers.len() - 1, key);
+        self.ledgers.len() - 1
+    }
+
+    /// Gives a session a key that no other has, and with it the facts that waited under that trace.
+    fn name(&mut self, index: usize, key: Key) {
+        self.by_key.insert(key, index);
+        self.ledgers[index].keys.insert(key);
+        if let Some(&process) = self.strays.remove(&key).and_then(|process| self.by_key.get(&process)) {
+            for fact in self.change(process).store.take_group(key) {
+                self.add_fact(index, fact);
+            }
+        }
+    }
+
+    fn change(&mut self, index: usize) -> &mut Ledger {
+        let ledger = &mut self.ledgers[index];
+        if !std::mem::replace(&mut ledger.changed, true) {
+            self.unsettled.insert(index);
+        }
+        ledger
+    }
+
+    fn add_fact(&mut self, index: usize, fact: Fact) {
+        let claims = fact.flags.contains(Flags::GLOBAL_ID) && !fact.flags.contains(Flags::INHERITED);
+        if let Some(key) = claims.then(|| Key::new(crate::Role::Request, &fact.id)) {
+            let owner = *self.owners.entry(key).or_insert(index as u32) as usize;
+            // The owner may have been merged into another session since.
+            let owner = self.ledgers[owner].keys.get_min().map_or(owner, |key| self.by_key[key]);
+            if owner != index {
+                let mut rivals = [owner, index];
+                rivals.sort_by_key(|&index| self.ledgers[index].seniority());
+                self.owners.insert(key, rivals[0] as u32);
+                self.change(rivals[1]).store.add(Fact::new(fact.kind, fact.dialect, key).flagged(Flags::INHERITED));
+            }
+        }
+        self.change(index).store.add(fact);
+    }
+
+    fn unite(&mut self, index: usize, other: Key) {
+        let Some(&other) = self.by_key.get(&other) else { return self.name(index, other) };
+        if other == index {
+            return;
+        }
+        let mut pair = [index, other];
+        pair.sort_by_key(|&index| self.ledgers[index].store.len());
+        let [small, large] = pair;
+        let absorbed = std::mem::take(&mut self.ledgers[small]);
+        self.ledgers[small].keys.extend(absorbed.keys.get_min().copied());
+        self.views.remove(&small);
+        self.published.clear();
+        self.by_key.extend(absorbed.keys.iter().map(|&key| (key, large)));
+
+        let ledger = self.change(large);
+        ledger.keys.extend(absorbed.keys);
+        Arc::make_mut(&mut ledger.about).absorb(Arc::unwrap_or_clone(absorbed.about));
+        absorbed.store.into_facts().for_each(|fact| ledger.store.add(fact));
+        absorbed.reports.into_iter().for_each(|(_, report)| ledger.add_report(report));
+        ledger.presences.extend(absorbed.presences);
+        ledger.gaps.extend(absorbed.gaps);
+        ledger.channels = ledger.channels | absorbed.channels;
+        ledger.heard = ledger.heard.max(absorbed.heard);
+        ledger.over = ledger.over.max(absorbed.over);
+    }
+}
+
+impl Ledger {
+    fn add_report(&mut self, report: Report) {
+        self.channels = self.channels | report.channel.into();
+        self.heard = self.heard.max(report.at);
+        match self.reports.get_mut(&report.key) {
+            Some(known) => known.absorb(report),
+            None => drop(self.reports.insert(report.key, report)),
+        }
+    }
+
+    fn seniority(&self) -> (Time, Option<Key>) {
+        (self.about.born.unwrap_or(Time::MAX), self.keys.get_min().copied())
+    }
+
+    /// None when nothing has changed since the last view.
+    fn view(&mut self, now: Time) -> Option<Session> {
+        let heard = self.heard.max(self.timeline.place(&mut self.store));
+        let liveness = Liveness::of(&self.presences, heard, self.over, now);
+        if !std::mem::take(&mut self.changed) && self.timeline.is_current(&liveness) {
+            return None;
+        }
+        let (activity, ended) = (liveness.activity.clone(), liveness.ended);
+        let (turns, rollup) = self.timeline.refresh(&self.store, liveness);
+        let session = Session {
+            keys: self.keys.clone(),
+            about: self.about.clone(),
+            totals: rollup.totals,
+            state: State::Idle,
+            channels: rollup.channels | self.channels,
+            reports: self.reports.clone(),
+            gaps: self.gaps.clone(),
+            turns,
+            heard,
+            rollup,
+        };
+        Some(session.summed_up(activity.as_ref(), ended))
+    }
+}
