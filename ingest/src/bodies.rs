@@ -1,0 +1,179 @@
+//! Where bodies lie on disk, and reading them back.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rustc_hash::FxHashMap;
+use rustix::fs::{Mode, OFlags};
+use spanwatch_model::{BodyStore, Content, Encoding, Location, Time, hash};
+
+use crate::recording::{Header, Payload, Recording};
+use crate::spool::Spool;
+use crate::{json, otlp};
+
+const SPOOL: u32 = 0;
+const LARGEST_SIDE_FILE: u64 = 256 << 20;
+
+/// The numbered sources that a [`Location`] points into: the spool, and every file that was read.
+pub struct Bodies {
+    files: Mutex<Vec<PathBuf>>,
+    kept: Mutex<Kept>,
+}
+
+struct Kept {
+    /// None when nobody will ask for a body.
+    spool: Option<Spool>,
+    recording: Option<Recording>,
+    /// Texts in the spool by hash, so that a message which every request repeats is stored once.
+    texts: FxHashMap<u64, u64>,
+    unsaved: bool,
+    /// What went wrong since the last look.
+    notices: Vec<String>,
+}
+
+/// The position of a buffer's first byte.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Position {
+    pub source: u32,
+    pub offset: u64,
+}
+
+impl Bodies {
+    pub const DEFAULT_CAP: u64 = 4 << 30;
+
+    /// `spool_cap` is in bytes. With None, what no file holds is not kept.
+    pub fn new(spool_cap: Option<u64>, recording: Option<Recording>) -> Bodies {
+        let spool = spool_cap.map(Spool::new);
+        let kept = Kept { spool, recording, texts: FxHashMap::default(), unsaved: false, notices: Vec::new() };
+        Bodies { files: Mutex::default(), kept: Mutex::new(kept) }
+    }
+
+    /// Whether the spool holds something that is in no file.
+    pub fn has_unsaved(&self) -> bool {
+        lock(&self.kept).unsaved
+    }
+
+    /// Writes what the network and stdin have brought to a new recording.
+    pub fn save(&self, path: &Path) -> io::Result<()> {
+        let mut recording = Recording::create(path)?;
+        let mut offset = 0;
+        loop {
+            // The lock is taken for each frame, so that exporters are answered while a large spool is copied.
+            let mut kept = lock(&self.kept);
+            let next = kept.spool.as_ref().map(|spool| spool.copy_frame(offset, &mut recording)).transpose()?;
+            let Some(next) = next.flatten() else {
+                kept.unsaved = false;
+                return Ok(());
+            };
+            offset = next;
+        }
+    }
+
+    /// Waits until the recording is on the disk.
+    pub fn sync(&self) -> io::Result<()> {
+        lock(&self.kept).recording.as_ref().map_or(Ok(()), Recording::sync)
+    }
+
+    pub(crate) fn add_file(&self, path: &Path) -> u32 {
+        let mut files = lock(&self.files);
+        files.push(path.to_owned());
+        files.len() as u32
+    }
+
+    /// Stores bytes that no file holds. It fails only if the recording cannot take them; the spool is best effort.
+    pub(crate) fn keep(&self, payload: Payload, arrived: Time, bytes: &[u8]) -> io::Result<Option<Position>> {
+        let header = Header { payload, len: bytes.len(), arrived };
+        let mut kept = lock(&self.kept);
+        match &mut kept.recording {
+            _ if payload == Payload::Copy => {}
+            Some(recording) => recording.append(&header, bytes).map_err(|error| {
+                io::Error::new(error.kind(), format!("cannot write to {}: {error}", recording.path().display()))
+            })?,
+            None => kept.unsaved = true,
+        }
+        Ok(kept.spool(&header, bytes).map(|offset| Position { source: SPOOL, offset }))
+    }
+
+    pub(crate) fn keep_text(&self, text: &str, hash: u64, arrived: Time) -> Option<Position> {
+        let mut kept = lock(&self.kept);
+        let offset = kept.texts.get(&hash).copied().or_else(|| {
+            let offset = kept.spool(&Header { payload: Payload::Copy, len: text.len(), arrived }, text.as_bytes())?;
+            kept.texts.insert(hash, offset);
+            Some(offset)
+        });
+        offset.map(|offset| Position { source: SPOOL, offset })
+    }
+
+    pub(crate) fn take_notices(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.kept).notices)
+    }
+
+    fn read(&self, location: Location) -> Result<Vec<u8>, String> {
+        if location.source == SPOOL {
+            let kept = lock(&self.kept);
+            let read = kept.spool.as_ref().and_then(|spool| spool.read(location.offset, location.len as usize));
+            let read = read.ok_or("This text was dropped to keep the spool under its cap.")?;
+            return read.map_err(|error| format!("Cannot read the spool: {error}."));
+        }
+        let path = lock(&self.files).get(location.source as usize - 1).cloned().ok_or("Unknown source.")?;
+        let mut bytes = vec![0; location.len as usize];
+        let read = match location.encoding {
+            // The name came from a record, so it must not lead anywhere else through a link.
+            Encoding::SideFile => open_regular(&path, OFlags::NOFOLLOW)
+                .and_then(|file| file.take(LARGEST_SIDE_FILE).read_to_end(&mut bytes).map(drop)),
+            _ => open_regular(&path, OFlags::empty()).and_then(|file| file.read_exact_at(&mut bytes, location.offset)),
+        };
+        read.map(|()| bytes).map_err(|error| format!("Cannot read {}: {error}.", path.display()))
+    }
+}
+
+impl Kept {
+    fn spool(&mut self, header: &Header, bytes: &[u8]) -> Option<u64> {
+        let spool = self.spool.as_mut()?;
+        let oldest = spool.start();
+        let appended = spool.append(header, bytes);
+        if spool.start() > oldest {
+            self.texts.retain(|_, offset| *offset >= spool.start());
+            self.notices
+                .push("The spool is at its cap, so the oldest texts were dropped. Trees and totals are whole.".into());
+        }
+        let failed = |error| format!("Cannot write to the spool, so new texts are not kept: {error}. TMPDIR moves it.");
+        appended.map_err(|error| self.notices.push(failed(error))).ok()
+    }
+}
+
+impl BodyStore for Bodies {
+    fn text(&self, content: &Content) -> Result<String, String> {
+        let Some(body) = content.body else { return Ok(content.preview.to_string()) };
+        let bytes = self.read(body)?;
+        if body.encoding != Encoding::SideFile && hash(&bytes) != content.hash {
+            return Err("The file has been rewritten since this was read.".into());
+        }
+        let text = String::from_utf8_lossy(&bytes);
+        let decoded = (body.encoding == Encoding::Json).then(|| json::decode_string(&text)).flatten();
+        Ok(decoded.as_deref().unwrap_or(&text).to_owned())
+    }
+
+    fn record(&self, location: Location) -> Result<String, String> {
+        let bytes = self.read(location)?;
+        match location.encoding {
+            Encoding::ProtobufSpan | Encoding::ProtobufLog => otlp::describe(location.encoding, bytes.into()),
+            _ => Ok(String::from_utf8_lossy(&bytes).into_owned()),
+        }
+    }
+}
+
+/// Opening a FIFO would wait for a writer, and reading a device might never end.
+pub(crate) fn open_regular(path: &Path, flags: OFlags) -> io::Result<File> {
+    let file =
+        File::from(rustix::fs::open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC | flags, Mode::empty())?);
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
+}
+
+/// A panic ends the program, so a poisoned lock is never seen by anything that matters.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,64 @@
+//! Files and folders: read once, or followed as they grow.
+
+mod follower;
+mod once;
+mod plain;
+mod source;
+mod watcher;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use follower::Follower;
+pub use once::{check_path, read_paths};
+pub(crate) use source::read_document;
+
+use crate::decoder::Decoder;
+
+/// What decides where the agents keep their files. It is passed in so that nothing here reads the environment.
+#[derive(Clone, Debug, Default)]
+pub struct Places {
+    pub home: Option<PathBuf>,
+    pub cwd: Option<PathBuf>,
+    pub variables: std::collections::BTreeMap<String, PathBuf>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("cannot read {name}")]
+    Unreadable { name: String, source: io::Error },
+    #[error("{name} is {what}")]
+    Unknown { name: String, what: String },
+}
+
+impl Places {
+    /// The folder that a variable names, or else the usual one in the home folder.
+    pub(crate) fn folder(&self, variable: &str, usual: &str) -> Option<PathBuf> {
+        let named = self.variables.get(variable).filter(|path| !path.as_os_str().is_empty());
+        named.cloned().or_else(|| Some(self.home.as_ref()?.join(usual)))
+    }
+
+    /// The agents' folders that exist.
+    pub fn homes(&self) -> Vec<PathBuf> {
+        let homes = crate::registry::HOMES.iter().flat_map(|homes| homes(self));
+        homes.map(|home| home.folder).filter(|folder| folder.exists()).collect()
+    }
+}
+
+impl OpenError {
+    fn unreadable(path: &Path, source: io::Error) -> OpenError {
+        OpenError::Unreadable { name: path.display().to_string(), source }
+    }
+
+    pub(crate) fn unknown(name: &str, decoder: &Decoder) -> OpenError {
+        OpenError::Unknown { name: name.to_owned(), what: decoder.refusal().unwrap_or(UNKNOWN_FORMAT).to_owned() }
+    }
+}
+
+const UNKNOWN_FORMAT: &str = "not in a format that spanwatch knows";
+
+/// Every file and folder under `root`, hidden ones too. Links are followed; a loop is an error like any other.
+fn walk(root: &Path) -> impl Iterator<Item = walkdir::Result<walkdir::DirEntry>> {
+    let is_foreign = |entry: &walkdir::DirEntry| entry.file_name() == ".git" || entry.file_name() == "node_modules";
+    walkdir::WalkDir::new(root).follow_links(true).into_iter().filter_entry(move |e| e.depth() == 0 || !is_foreign(e))
+}

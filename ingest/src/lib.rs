@@ -1,0 +1,26 @@
+//! Transports bring bytes in, and formats turn their records into facts. Nothing here merges: that is the model's job.
+//!
+//! A format is one module under `formats` and one line in `registry`.
+
+mod bodies;
+mod decoder;
+mod delivery;
+mod files;
+mod formats;
+mod json;
+mod otlp;
+mod process;
+mod receiver;
+mod recording;
+mod registry;
+mod sink;
+mod spool;
+mod stream;
+mod tools;
+
+pub use bodies::Bodies;
+pub use delivery::{Delivery, Inlet};
+pub use files::{Follower, OpenError, Places, check_path, read_paths};
+pub use receiver::{DEFAULT_ADDRESSES, Receiver};
+pub use recording::Recording;
+pub use stream::read_stream;
