@@ -1,0 +1,97 @@
+//! The command line. Help, the man page and completions all come from this definition.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+/// A terminal debugger for AI agents: one live tree from OpenTelemetry and transcripts.
+///
+/// With no path, it listens for OTLP on loopback ports 4318 and 4317, follows the agents' own folders, and shows the
+/// newest session.
+#[derive(Parser)]
+#[command(version, args_conflicts_with_subcommands = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+
+    /// Files or folders to open at their end and follow. `-` is stdin
+    pub paths: Vec<PathBuf>,
+
+    #[command(flatten)]
+    pub view: ViewArgs,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Receive OTLP without a screen, and save it until interrupted
+    Record(RecordArgs),
+    /// Print totals by session
+    Summary(SummaryArgs),
+    /// Say what is missing, why, and how to fix it
+    Doctor(DoctorArgs),
+}
+
+#[derive(Args)]
+pub struct ViewArgs {
+    #[command(flatten)]
+    pub network: NetworkArgs,
+
+    /// Also save what the network and stdin bring to a new file
+    #[arg(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct NetworkArgs {
+    /// Listen here, for HTTP and gRPC, in place of ports 4318 and 4317
+    #[arg(long, value_name = "HOST:PORT", value_parser = addresses)]
+    pub listen: Option<Addresses>,
+}
+
+#[derive(Args)]
+pub struct RecordArgs {
+    /// The recording to create. An existing file is never overwritten
+    pub file: PathBuf,
+
+    #[command(flatten)]
+    pub network: NetworkArgs,
+}
+
+#[derive(Args)]
+pub struct SummaryArgs {
+    /// Files or folders to read, `-` for stdin. Without any, the agents' own folders
+    pub paths: Vec<PathBuf>,
+
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+
+    /// Also list each session's prompts, tool calls and human prompts
+    #[arg(long)]
+    pub steps: bool,
+}
+
+#[derive(Args)]
+pub struct DoctorArgs {
+    /// Files or folders to examine, `-` for stdin. Without any, the set-up is checked
+    pub paths: Vec<PathBuf>,
+
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+/// A name such as `localhost` can stand for several addresses.
+#[derive(Clone)]
+pub struct Addresses(pub Vec<SocketAddr>);
+
+fn addresses(text: &str) -> Result<Addresses, String> {
+    let resolved = text.to_socket_addrs().map_err(|error| format!("{error}; write it like 127.0.0.1:4318"))?;
+    let mut addresses: Vec<SocketAddr> = resolved.collect();
+    addresses.dedup();
+    if addresses.iter().any(|address| !address.ip().is_loopback()) {
+        return Err("only loopback addresses are supported".into());
+    }
+    Ok(Addresses(addresses))
+}

@@ -1,0 +1,85 @@
+//! Holds the one model that every source feeds, and takes snapshots of it.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
+
+use anyhow::Result;
+use spanwatch_ingest::{Bodies, Delivery, Inlet, Places};
+use spanwatch_model::{Intake, Snapshot, Time, World};
+
+/// Transports add to the model on their own threads, so a slow model slows them down and no queue can grow.
+pub struct Engine {
+    pub bodies: Arc<Bodies>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    world: World,
+    intake: Arc<Intake>,
+}
+
+impl Engine {
+    pub fn new(bodies: Bodies) -> Arc<Engine> {
+        Arc::new(Engine { bodies: Arc::new(bodies), state: Mutex::default() })
+    }
+
+    /// Reads `paths` to their end, or the agents' folders if there are none.
+    pub fn load(paths: &[PathBuf], bodies: Bodies) -> Result<Arc<Engine>> {
+        let engine = Engine::new(bodies);
+        let inlet = engine.inlet(|_| {});
+        let (stdin, files) = split_stdin(paths);
+        if stdin {
+            spanwatch_ingest::read_stream(std::io::stdin(), "stdin", 0, false, &inlet)?;
+        }
+        spanwatch_ingest::read_paths(&files, &inlet)?;
+        if paths.is_empty() {
+            // An agent that has never run leaves an empty folder, which is no fault of the user's.
+            places().homes().into_iter().for_each(|home| drop(spanwatch_ingest::read_paths(&[home], &inlet)));
+        }
+        Ok(engine)
+    }
+
+    /// `changed` is told whether the change is news, as opposed to history.
+    pub fn inlet(self: &Arc<Self>, changed: impl Fn(bool) + Send + Sync + 'static) -> Inlet {
+        let engine = self.clone();
+        let deliver = move |delivery: Delivery| {
+            let arrived = delivery.arrived;
+            let mut state = engine.lock();
+            let batch = delivery.report_to(Arc::make_mut(&mut state.intake));
+            state.world.add(batch, arrived);
+            drop(state);
+            changed(arrived.is_some());
+        };
+        Inlet { bodies: self.bodies.clone(), deliver: Arc::new(deliver) }
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let unsaved = self.bodies.has_unsaved();
+        let mut state = self.lock();
+        if state.intake.unsaved != unsaved {
+            Arc::make_mut(&mut state.intake).unsaved = unsaved;
+        }
+        Snapshot { sessions: state.world.sessions(now()), intake: state.intake.clone() }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub fn now() -> Time {
+    SystemTime::now().into()
+}
+
+/// Whether `-` is among the paths, and the others.
+pub fn split_stdin(paths: &[PathBuf]) -> (bool, Vec<PathBuf>) {
+    let files: Vec<PathBuf> = paths.iter().filter(|path| path.as_os_str() != "-").cloned().collect();
+    (files.len() < paths.len(), files)
+}
+
+pub fn places() -> Places {
+    let variables = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into())));
+    Places { home: std::env::home_dir(), cwd: std::env::current_dir().ok(), variables: variables.collect() }
+}

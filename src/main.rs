@@ -1,0 +1,19 @@
+//! spanwatch: a terminal debugger for AI agents.
+
+mod cli;
+mod commands;
+mod engine;
+mod output;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    match commands::run(clap::Parser::parse()) {
+        Ok(status) => status,
+        Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::warn(&format!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Numbers as people read them. Unknown is `?`, a guess has `≈`, and a lower bound has `≥`.
+
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+use spanwatch_model::{Skipped, Time, Totals};
+
+/// At most six cells wide.
+pub fn duration(duration: Duration) -> String {
+    let seconds = duration.as_secs();
+    match seconds {
+        0 => format!("{}ms", duration.as_millis()),
+        1..60 => format!("{seconds}.{}s", duration.subsec_millis() / 100),
+        60..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
+        3600..86_400 => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
+        _ => format!("{}d{:02}h", seconds / 86_400, seconds / 3600 % 24),
+    }
+}
+
+/// A running clock, which changes once a second.
+pub fn clock(duration: Duration) -> String {
+    match duration.as_secs() {
+        seconds @ 0..3600 => format!("{}:{:02}", seconds / 60, seconds % 60),
+        _ => self::duration(duration),
+    }
+}
+
+/// At most five cells wide.
+pub fn count(count: u64) -> String {
+    let units = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
+    match units.into_iter().map(|(size, unit)| (count as f64 / size, unit)).find(|(scaled, _)| *scaled >= 0.9995) {
+        Some((scaled, unit)) if scaled < 99.95 => format!("{scaled:.1}{unit}"),
+        Some((scaled, unit)) => format!("{scaled:.0}{unit}"),
+        None => count.to_string(),
+    }
+}
+
+/// Every digit, in groups of three.
+pub fn exact(count: Option<u64>) -> String {
+    let Some(digits) = count.map(|count| count.to_string()) else { return "?".into() };
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+pub fn bytes(size: u64) -> String {
+    match count(size) {
+        small if size < 1000 => format!("{small} B"),
+        large => format!("{} {}B", &large[..large.len() - 1], &large[large.len() - 1..]),
+    }
+}
+
+pub fn cost(totals: &Totals) -> String {
+    let Some(usd) = totals.cost.map(|cost| cost.usd()) else { return "$?".into() };
+    match usd {
+        _ if totals.unpriced > 0 => format!("≥${:.2}", (usd * 100.0).floor() / 100.0),
+        _ if usd > 0.0 && usd < 0.005 => "<$0.01".into(),
+        _ => format!("${usd:.2}"),
+    }
+}
+
+/// `1 call`, `2 calls`.
+pub fn plural(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", exact(Some(count)), if count == 1 { "" } else { "s" })
+}
+
+fn instant(time: Time) -> jiff::Timestamp {
+    jiff::Timestamp::from_nanosecond(time.nanos().into()).unwrap_or_default()
+}
+
+/// RFC 3339, to the millisecond.
+pub fn timestamp(time: Time) -> String {
+    format!("{:.3}", instant(time))
+}
+
+/// A time by the user's clock, in a `strftime` format.
+pub fn local(time: Time, zone: &TimeZone, format: &str) -> String {
+    instant(time).to_zoned_datetime(zone.clone()).strftime(format).to_string()
+}
+
+/// How many records were skipped, where and why.
+pub fn skipped(source: &str, reason: &str, skipped: &Skipped) -> String {
+    let place = skipped.first_at.map(|byte| format!(", first at byte {byte}")).unwrap_or_default();
+    crate::text::line(&format!("{}× {reason} ({source}{place})", skipped.count))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_are_short_and_never_round_into_the_next_unit() {
+        let durations = [999, 59_999, 72_000, 3_600_000].map(|ms| duration(Duration::from_millis(ms)));
+        assert_eq!(durations, ["999ms", "59.9s", "1m12s", "1h00m"]);
+        assert_eq!([999, 1_000, 99_960, 999_600].map(count), ["999", "1.0k", "100k", "1.0M"]);
+        assert_eq!([exact(Some(1_234_567)), exact(None), bytes(2_100_000)], ["1,234,567", "?", "2.1 MB"]);
+    }
+}
