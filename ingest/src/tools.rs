@@ -2,17 +2,20 @@
 
 use std::borrow::Cow;
 
+use compact_str::CompactString;
 use spanwatch_model::{Content, Dialect, Fact, Field, Key, Kind, Role, ToolClass};
 
 use crate::json::Raw;
 use crate::sink::Sink;
 
 /// In order of how much they say about a call.
-const HEADLINE_KEYS: [&str; 16] = [
+const HEADLINE_KEYS: &[&str] = &[
     "command",
     "cmd",
     "pattern",
+    "globPattern",
     "file_path",
+    "filePath",
     "notebook_path",
     "path",
     "url",
@@ -23,6 +26,8 @@ const HEADLINE_KEYS: [&str; 16] = [
     "description",
     "prompt",
     "task",
+    "goal",
+    "task_name",
     "message",
     "plan",
 ];
@@ -39,19 +44,31 @@ pub fn named(call: Fact, name: &str) -> Fact {
     call
 }
 
+/// What a tool does. Case and separators are ignored, so `WebFetch`, `web_fetch` and `web.fetch` are one name.
+///
+/// A reader sets [`Fact::class`] itself where its agent gives one of these names another meaning.
 pub fn class(name: &str) -> Option<ToolClass> {
-    Some(match name {
-        "Bash" | "PowerShell" => ToolClass::Shell,
-        "Read" | "NotebookRead" => ToolClass::FileRead,
-        "Edit" | "MultiEdit" | "NotebookEdit" => ToolClass::FileEdit,
-        "Write" => ToolClass::FileWrite,
-        "Grep" | "Glob" | "LS" => ToolClass::Search,
-        "WebFetch" => ToolClass::WebFetch,
-        "WebSearch" => ToolClass::WebSearch,
-        "Agent" | "Task" => ToolClass::Subagent,
-        "AskUserQuestion" => ToolClass::Question,
-        "TodoWrite" => ToolClass::Todo,
-        _ if name.starts_with("mcp_") => ToolClass::Mcp,
+    if name.starts_with("mcp_") {
+        return Some(ToolClass::Mcp);
+    }
+    let letters = name.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase());
+    Some(match &*letters.collect::<CompactString>() {
+        "bash" | "powershell" | "shell" | "shellcommand" | "localshell" | "exec" | "execcommand" | "writestdin"
+        | "commandexecution" | "terminal" | "runcommand" | "runshellcommand" | "runterminalcmd" => ToolClass::Shell,
+        "read" | "readfile" | "fileread" | "fsread" | "notebookread" | "viewimage" => ToolClass::FileRead,
+        "edit" | "editfile" | "fileedit" | "fsedit" | "multiedit" | "notebookedit" | "patch" | "applypatch"
+        | "filechange" | "strreplace" | "searchreplace" => ToolClass::FileEdit,
+        "write" | "writefile" | "filewrite" | "fswrite" | "createfile" => ToolClass::FileWrite,
+        "grep" | "grepfiles" | "glob" | "ls" | "listdir" | "listdirectory" | "searchfiles" | "semsearch"
+        | "codebasesearch" => ToolClass::Search,
+        "webfetch" | "webextract" | "fetchurl" => ToolClass::WebFetch,
+        "websearch" => ToolClass::WebSearch,
+        "agent" | "task" | "agenttask" | "subagent" | "spawnagent" | "sessionsspawn" | "delegatetask" => {
+            ToolClass::Subagent
+        }
+        "mcp" | "mcptoolcall" => ToolClass::Mcp,
+        "askuserquestion" | "askquestion" | "requestuserinput" | "clarify" => ToolClass::Question,
+        "todo" | "todowrite" | "todolist" | "updatetodos" | "updateplan" => ToolClass::Todo,
         _ => return None,
     })
 }
@@ -74,4 +91,17 @@ fn words(value: Raw<'_>) -> Option<Cow<'_, str>> {
         arguments.map(|arguments| arguments.join(" ").into()).or_else(|| items.first()?.get("question").str())
     };
     value.str().or_else(listed).filter(|words| !words.trim().is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn agents_names_for_one_tool_share_a_class() {
+        let shells = ["Bash", "exec_command", "terminal", "shell"];
+        assert_eq!(shells.map(class), [Some(ToolClass::Shell); 4]);
+        assert_eq!(["Edit", "apply_patch", "fs.edit", "file_edit"].map(class), [Some(ToolClass::FileEdit); 4]);
+        assert_eq!(["mcp__tracker__read", "refund", ""].map(class), [Some(ToolClass::Mcp), None, None]);
+    }
 }
