@@ -15,6 +15,7 @@ mod recording;
 mod registry;
 mod sink;
 mod spool;
+mod sqlite;
 mod stream;
 mod tools;
 

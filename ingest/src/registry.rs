@@ -9,6 +9,7 @@ use crate::formats::claude_code;
 use crate::json::Object;
 use crate::otlp::{self, Producer};
 use crate::sink::Sink;
+use crate::sqlite::{self, DatabaseFormat};
 
 #[rustfmt::skip]
 pub static RECORD_FORMATS: &[&RecordFormat] = &[
@@ -19,8 +20,13 @@ pub static RECORD_FORMATS: &[&RecordFormat] = &[
 
 #[rustfmt::skip]
 pub static DOCUMENT_FORMATS: &[OpenDocument] = &[
+    sqlite::open,
     claude_code::open_status,
     claude_code::open_subagent_meta,
+];
+
+#[rustfmt::skip]
+pub static DATABASE_FORMATS: &[&DatabaseFormat] = &[
 ];
 
 /// The first to accept a span, log record or metric reads it. A span that none accepts becomes a plain node.

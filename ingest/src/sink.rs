@@ -196,6 +196,15 @@ impl<'a> Sink<'a> {
         self.record = self.position_of(record).map(|position| located(position, record.len(), encoding));
     }
 
+    /// Runs `read` with a record that no file holds as text, such as a database's row. It goes to the spool.
+    pub fn with_record<T>(&mut self, json: &str, read: impl FnOnce(&mut Self) -> T) -> T {
+        let position = self.inlet.bodies.keep_text(json, hash(json.as_bytes()), self.arrived);
+        self.within(json.as_bytes(), position, |out| {
+            out.begin_record(json.as_bytes(), Encoding::Json);
+            read(out)
+        })
+    }
+
     pub(crate) fn set_offset(&mut self, offset: u64) {
         self.offset = Some(offset);
     }

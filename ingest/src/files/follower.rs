@@ -161,6 +161,9 @@ impl Following {
     }
 
     fn changed(&mut self, path: &Path) {
+        if let Some(database) = crate::sqlite::owner_of_log(path) {
+            return self.changed(&database);
+        }
         if self.sources.contains_key(path) {
             return self.poll(path);
         }
@@ -182,7 +185,7 @@ impl Following {
         let recently = now() - RECENT;
         for entry in walk(path).flatten() {
             let Ok(metadata) = entry.metadata() else { continue };
-            let stamp = Stamp::of(&metadata);
+            let stamp = Stamp::of(&metadata).with_log(entry.path());
             if metadata.is_file() {
                 found.push((stamp, entry.into_path()));
             } else if metadata.is_dir() && (entry.depth() <= 1 || stamp.modified > recently) {

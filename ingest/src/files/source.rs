@@ -41,6 +41,8 @@ pub struct Stamp {
     identity: (u64, u64),
     pub len: u64,
     pub modified: Time,
+    /// The length of a database's write-ahead log.
+    logged: u64,
 }
 
 enum State {
@@ -54,7 +56,13 @@ enum State {
 impl Stamp {
     pub fn of(metadata: &Metadata) -> Stamp {
         let modified = metadata.modified().map_or(Time::MIN, Time::from);
-        Stamp { identity: (metadata.dev(), metadata.ino()), len: metadata.len(), modified }
+        Stamp { identity: (metadata.dev(), metadata.ino()), len: metadata.len(), modified, logged: 0 }
+    }
+
+    /// Counts a write to a database's log as a write to the database.
+    pub fn with_log(self, path: &Path) -> Stamp {
+        let Some(log) = crate::sqlite::log_of(path).and_then(|log| log.metadata().ok()) else { return self };
+        Stamp { modified: self.modified.max(Stamp::of(&log).modified), logged: log.len(), ..self }
     }
 }
 
@@ -123,7 +131,7 @@ impl Source {
     /// Looks at the file, and returns whether there is something to read.
     pub fn poll(&mut self) -> io::Result<bool> {
         let stamp = match std::fs::metadata(&self.path) {
-            Ok(metadata) => Some(Stamp::of(&metadata)),
+            Ok(metadata) => Some(Stamp::of(&metadata).with_log(&self.path)),
             Err(error) if error.kind() == io::ErrorKind::NotFound && self.stamp.is_some() => None,
             Err(error) => return Err(error),
         };
@@ -138,6 +146,8 @@ impl Source {
                 return Ok(change.is_some());
             }
             _ if !changed => return Ok(false),
+            // An empty file can still turn out to be a document.
+            state if before.is_some_and(|before| before.len == 0) => *state = State::Unopened,
             // What was read stays in the model, and reading it again adds nothing twice.
             State::Plain(plain) if same_file && plain.was_only_appended_to(&self.path) => {}
             state => *state = State::Unopened,
@@ -188,7 +198,7 @@ impl Source {
     fn open(&mut self, inlet: &Inlet) -> io::Result<State> {
         let file = open_regular(&self.path, OFlags::empty())?;
         let metadata = file.metadata()?;
-        self.stamp = Some(Stamp::of(&metadata));
+        self.stamp = Some(Stamp::of(&metadata).with_log(&self.path));
         self.origin.born = metadata.created().ok().map(Time::from);
         let mut head = Vec::with_capacity(HEAD as usize);
         (&file).take(HEAD).read_to_end(&mut head)?;
