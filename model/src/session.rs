@@ -6,8 +6,8 @@ use imbl::{OrdMap, OrdSet, Vector};
 
 use crate::tree::Rollup;
 use crate::{
-    About, Activity, Channel, Channels, Cost, Counted, Field, Flags, Key, Kind, NodeRef, Report, SessionGap, Time,
-    Tokens, Totals, Turn,
+    About, Activity, Channel, Channels, Cost, Counted, Field, Flags, Key, Kind, NodeRef, Prices, Report, SessionGap,
+    Time, Tokens, Totals, Turn,
 };
 
 #[derive(Clone, Debug)]
@@ -24,6 +24,7 @@ pub struct Session {
     /// The latest event, or the latest arrival if that is later.
     pub heard: Option<Time>,
     pub(crate) rollup: Rollup,
+    pub(crate) prices: Prices,
 }
 
 /// Most urgent first.
@@ -112,7 +113,7 @@ impl Session {
         for report in self.reports.values() {
             let sum = sums[report.channel as usize].get_or_insert_default();
             sum.tokens = sum.tokens + report.usage.tokens;
-            sum.cost = Cost::sum(sum.cost, report.usage.cost);
+            sum.cost = Cost::sum(sum.cost, report.usage.own_cost());
             sum.llm_requests = sum.llm_requests.saturating_add(report.llm_requests.unwrap_or(0));
             sum.counted
                 .set(Counted::REQUESTS, sum.counted.contains(Counted::REQUESTS) || report.llm_requests.is_some());
@@ -127,12 +128,17 @@ impl Session {
             if channel == Channel::Metrics && totals.tokens.total().is_some() {
                 continue;
             }
+            let covers_all = reported.tokens.total() >= totals.tokens.total();
+            let has_more = reported.tokens.total() > totals.tokens.total();
             // The prompt's buckets are taken together: a source without cache counts has them inside its input.
             let prompt =
                 if reported.tokens.prompt() >= totals.tokens.prompt() { reported.tokens } else { totals.tokens };
             totals.tokens = Tokens { output: totals.tokens.output.max(reported.tokens.output), ..prompt };
-            if reported.cost > totals.cost {
-                (totals.cost, totals.unpriced) = (reported.cost, 0);
+            if reported.cost > totals.cost || (reported.cost.is_some() && covers_all && totals.estimated > 0) {
+                (totals.cost, totals.unpriced, totals.estimated) = (reported.cost, 0, 0);
+            } else if has_more && reported.cost.is_none() && totals.estimated > 0 {
+                // Tokens that belong to no request have no model to price them by.
+                totals.unpriced = totals.unpriced.max(1);
             }
             totals.llm_requests = totals.llm_requests.max(reported.llm_requests);
             totals.counted |= reported.counted;

@@ -15,7 +15,7 @@ use crate::derive::{self, Context, PAIRING_WINDOW};
 use crate::presence::{Dialog, Liveness};
 use crate::store::{GroupId, Store};
 use crate::tree::Rollup;
-use crate::{Channels, Entity, Key, Kind, Time, Turn};
+use crate::{Channels, Entity, Key, Kind, Prices, Time, Turn};
 
 #[derive(Default)]
 pub(crate) struct Timeline {
@@ -26,6 +26,7 @@ pub(crate) struct Timeline {
     /// The earliest place that changed since the last refresh.
     changed_from: Option<Place>,
     liveness: Liveness,
+    prices: Prices,
     revisions: u64,
     latest: Option<Time>,
 }
@@ -83,6 +84,18 @@ impl Timeline {
         self.latest
     }
 
+    /// Turns that the old list had no price for are derived again.
+    pub fn set_prices(&mut self, prices: Prices) {
+        self.prices = prices;
+        if self.segments.last().is_some_and(|last| last.so_far.totals.unpriced > 0) {
+            self.segments.clear();
+        }
+    }
+
+    pub fn prices(&self) -> &Prices {
+        &self.prices
+    }
+
     pub fn is_current(&self, liveness: &Liveness) -> bool {
         self.changed_from.is_none() && self.liveness == *liveness
     }
@@ -121,7 +134,7 @@ impl Timeline {
                     && old.assumed == assumed(&old.derived, &self.liveness)
             });
             let derived = reusable.map(|old| old.derived).unwrap_or_else(|| {
-                let context = Context { followed, liveness: &self.liveness, unclaimed: None };
+                let context = Context { followed, liveness: &self.liveness, prices: &self.prices, unclaimed: None };
                 derive::turns(entities(store, groups), &context)
             });
             derived.turns.iter().for_each(|turn| so_far += &turn.rollup);
@@ -144,7 +157,8 @@ impl Timeline {
             return (turns, last.so_far);
         };
         let (mut rollup, turns_kept) = earlier.last().map_or((Rollup::default(), 0), |s| (s.so_far, s.turns_so_far));
-        let context = Context { followed: false, liveness: &self.liveness, unclaimed: Some(dialog) };
+        let context =
+            Context { followed: false, liveness: &self.liveness, prices: &self.prices, unclaimed: Some(dialog) };
         let derived = derive::turns(entities(store, self.order.range(last.head..).map(|(_, placed)| placed)), &context);
         derived.turns.iter().for_each(|turn| rollup += &turn.rollup);
         turns.truncate(turns_kept);

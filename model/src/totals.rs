@@ -44,6 +44,8 @@ pub struct Totals {
     pub cost: Option<Cost>,
     /// Requests that used tokens at an unknown price, which makes `cost` a lower bound.
     pub unpriced: u64,
+    /// Requests whose cost comes from the price list, which makes `cost` an estimate.
+    pub estimated: u64,
     /// Which of the counts the channels behind these totals would have marked.
     pub counted: Counted,
 }
@@ -108,12 +110,22 @@ impl Cost {
         self.0 as f64 / 1e9
     }
 
+    /// Zero when `other` is more.
+    pub fn minus(self, other: Cost) -> Cost {
+        Cost(self.0.saturating_sub(other.0))
+    }
+
     pub fn sum(a: Option<Cost>, b: Option<Cost>) -> Option<Cost> {
         sum(a.map(|cost| cost.0), b.map(|cost| cost.0)).map(Cost)
     }
 }
 
 impl Usage {
+    /// The producer's figure. Some write zero for a model that they have no price for, so zero is no figure.
+    pub fn own_cost(&self) -> Option<Cost> {
+        self.cost.filter(|cost| cost.0 > 0)
+    }
+
     pub fn first_token(&self) -> Option<Duration> {
         self.first_token_ms.map(|ms| Duration::from_millis(ms.into()))
     }
@@ -176,6 +188,7 @@ impl AddAssign<&Totals> for Totals {
         self.tokens = self.tokens + other.tokens;
         self.cost = Cost::sum(self.cost, other.cost);
         self.unpriced += other.unpriced;
+        self.estimated += other.estimated;
         self.counted |= other.counted;
     }
 }

@@ -4,6 +4,7 @@ use std::ops::{AddAssign, Deref};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use crate::insight::Memo;
 use crate::{Channel, Channels, Content, Cost, Entity, Event, Field, Flags, Key, Kind, Outcome, Time, Totals, Usage};
 
 /// An interaction and everything under it, parents before children and siblings in order of time.
@@ -12,6 +13,7 @@ pub struct Turn {
     nodes: Box<[Node]>,
     pub(crate) rollup: Rollup,
     pub(crate) events: OnceLock<Box<[Event]>>,
+    pub(crate) memo: Memo,
 }
 
 #[derive(Clone, Debug)]
@@ -24,6 +26,8 @@ pub struct Node {
     /// None while it is open.
     pub end: Option<Time>,
     pub depth: u32,
+    /// The list price, where the producer gave none.
+    pub(crate) estimate: Option<Cost>,
     /// The root is its own parent.
     pub(crate) parent: u32,
     pub(crate) descendants: u32,
@@ -80,7 +84,8 @@ impl Turn {
             let (parent, size) = (nodes[index].parent as usize, nodes[index].descendants + 1);
             nodes[parent].descendants += size;
         }
-        let mut turn = Turn { nodes: nodes.into(), rollup: Rollup::default(), events: OnceLock::new() };
+        let mut turn =
+            Turn { nodes: nodes.into(), rollup: Rollup::default(), events: OnceLock::new(), memo: Memo::default() };
         let root = turn.root();
         let mut rollup = Rollup { totals: root.totals(), ..Rollup::default() };
         rollup.substantial = u64::from(root.descendants > 0 || !root.flags.contains(Flags::COMMAND));
@@ -109,6 +114,17 @@ impl Turn {
 
     pub fn nodes(&self) -> impl DoubleEndedIterator<Item = NodeRef<'_>> + ExactSizeIterator + Clone {
         self.root().subtree()
+    }
+
+    /// Each node with the nearest subagent above it, or else the root.
+    pub fn nodes_by_agent(&self) -> impl Iterator<Item = (NodeRef<'_>, NodeRef<'_>)> {
+        let mut subagents: Vec<NodeRef<'_>> = Vec::new();
+        self.nodes().map(move |node| {
+            while subagents.pop_if(|agent| agent.after() <= node.index).is_some() {}
+            let agent = subagents.last().copied().unwrap_or(self.root());
+            subagents.extend((node.kind == Kind::Subagent).then_some(node));
+            (agent, node)
+        })
     }
 
     pub fn find(&self, key: Key) -> Option<NodeRef<'_>> {
@@ -157,6 +173,19 @@ impl Node {
 
     pub fn usage(&self) -> Option<Usage> {
         self.entity.usage().filter(|_| !self.flags.contains(Flags::REWOUND))
+    }
+
+    /// The tokens and cost of this node alone. The cost is the producer's figure, or else the list price.
+    pub fn spent(&self) -> Totals {
+        let Some(usage) = self.usage() else { return Totals::default() };
+        let cost = usage.own_cost().or(self.estimate);
+        Totals {
+            tokens: usage.tokens,
+            cost,
+            estimated: u64::from(self.estimate.is_some()),
+            unpriced: u64::from(cost.is_none() && usage.tokens.total() > Some(0)),
+            ..Totals::default()
+        }
     }
 
     /// A field's pieces, and the channel that they came from.
@@ -248,13 +277,44 @@ impl<'a> NodeRef<'a> {
         self.parent().filter(|parent| parent.kind == Kind::Tool)
     }
 
+    /// The nearest subagent above this node, or else the root.
+    pub fn agent(self) -> NodeRef<'a> {
+        self.ancestors().find(|above| above.kind == Kind::Subagent).unwrap_or(self.turn.root())
+    }
+
+    /// Whether this is a call that does its own work, unlike a script that makes other calls.
+    pub fn is_innermost_call(self) -> bool {
+        self.kind == Kind::Tool && self.children().all(|child| child.kind != Kind::Tool)
+    }
+
+    /// The request that asked for this call, or failing that the outermost call around it.
+    pub fn step(self) -> NodeRef<'a> {
+        let outermost = self.ancestors().take_while(|above| above.kind == Kind::Tool).last().unwrap_or(self);
+        outermost.parent().filter(|parent| parent.kind == Kind::Request).unwrap_or(outermost)
+    }
+
+    /// The nodes in this subtree whose usage counts, last first, each with what it [spent](Node::spent).
+    pub fn spenders(self) -> impl Iterator<Item = (NodeRef<'a>, Totals)> {
+        let mut next_with_usage = usize::MAX;
+        self.subtree().rev().filter_map(move |node| {
+            // An agent or wrapper span repeats its children's usage, so it counts only when they have none.
+            let repeats = node.kind != Kind::Request && next_with_usage < node.after();
+            if repeats || node.flags.contains(Flags::INHERITED) {
+                return None;
+            }
+            let spent = Some(node.spent()).filter(|spent| spent.tokens.total().is_some() || spent.cost.is_some())?;
+            next_with_usage = node.index;
+            Some((node, spent))
+        })
+    }
+
     /// The sums over this node and its descendants.
     pub fn totals(self) -> Totals {
         let mut totals = Totals::default();
         // Channels mark failed attempts in different ways, as rows or as a count, so the best-informed one is believed.
         let mut errors = [0; Channel::ALL.len()];
-        let mut next_with_usage = usize::MAX;
-        for node in self.subtree().rev() {
+        self.spenders().for_each(|(_, spent)| totals += &spent);
+        for node in self.subtree() {
             node.entity.facts().iter().for_each(|fact| totals.counted |= fact.dialect.counts);
             if node.flags.contains(Flags::INHERITED) {
                 continue;
@@ -270,16 +330,6 @@ impl<'a> NodeRef<'a> {
                     let failed = fact.outcome == Some(Outcome::Failed) && node.status == Status::Failed;
                     errors[fact.channel() as usize] += u64::from(fact.retries) + u64::from(failed);
                 }
-            }
-            // An agent or wrapper span repeats its children's usage, so it counts only when they have none.
-            let repeats = node.kind != Kind::Request && next_with_usage < node.after();
-            if let Some(usage) =
-                node.usage().filter(|usage| !repeats && (usage.tokens.total().is_some() || usage.cost.is_some()))
-            {
-                next_with_usage = node.index;
-                totals.tokens = totals.tokens + usage.tokens;
-                totals.cost = Cost::sum(totals.cost, usage.cost);
-                totals.unpriced += u64::from(usage.cost.is_none() && usage.tokens.total() > Some(0));
             }
         }
         totals.llm_errors = errors.into_iter().max().unwrap_or(0);

@@ -10,7 +10,7 @@ use crate::presence::Liveness;
 use crate::store::Store;
 use crate::timeline::Timeline;
 use crate::{
-    About, Batch, Channels, Fact, Flags, Key, Observation, Presence, Report, Session, SessionGap, State, Time,
+    About, Batch, Channels, Fact, Flags, Key, Observation, Presence, Prices, Report, Session, SessionGap, State, Time,
 };
 
 #[derive(Default)]
@@ -25,6 +25,7 @@ pub struct World {
     unsettled: BTreeSet<usize>,
     views: BTreeMap<usize, Arc<Session>>,
     published: Vector<Arc<Session>>,
+    prices: Prices,
 }
 
 /// What has been observed of one session.
@@ -69,10 +70,21 @@ impl World {
         self.published.clone()
     }
 
+    /// The new list must agree with the old one on every model that the old one knew.
+    pub fn set_prices(&mut self, prices: Prices) {
+        for index in 0..self.ledgers.len() {
+            self.ledgers[index].timeline.set_prices(prices.clone());
+        }
+        for index in self.views.keys().copied().collect::<Vec<_>>() {
+            self.change(index);
+        }
+        self.prices = prices;
+    }
+
     /// Frees a session that the caller is done with. Later copies of its requests are still known to be copies.
     pub fn forget(&mut self, key: Key) {
         let Some(&index) = self.by_key.get(&key) else { return };
-        let ledger = std::mem::take(&mut self.ledgers[index]);
+        let ledger = std::mem::replace(&mut self.ledgers[index], Ledger::new(&self.prices));
         (self.ledgers[index].keys, self.ledgers[index].about) = (ledger.keys, ledger.about);
         self.views.remove(&index);
         self.published.clear();
@@ -119,7 +131,7 @@ impl World {
         if let Some(&index) = self.by_key.get(&key) {
             return index;
         }
-        self.ledgers.push(Ledger::default());
+        self.ledgers.push(Ledger::new(&self.prices));
         self.name(self.ledgers.len() - 1, key);
         self.ledgers.len() - 1
     }
@@ -187,6 +199,12 @@ impl World {
 }
 
 impl Ledger {
+    fn new(prices: &Prices) -> Ledger {
+        let mut ledger = Ledger::default();
+        ledger.timeline.set_prices(prices.clone());
+        ledger
+    }
+
     fn add_report(&mut self, report: Report) {
         self.channels = self.channels | report.channel.into();
         self.heard = self.heard.max(report.at);
@@ -217,6 +235,7 @@ impl Ledger {
             channels: rollup.channels | self.channels,
             reports: self.reports.clone(),
             gaps: self.gaps.clone(),
+            prices: self.timeline.prices().clone(),
             turns,
             heard,
             rollup,

@@ -49,6 +49,7 @@ fn totals_json(totals: &Totals) -> Value {
         "subagents": totals.known(Counted::SUBAGENTS),
         "cost_usd": totals.cost.map(|cost| cost.usd()),
         "unpriced_requests": totals.unpriced,
+        "estimated_requests": totals.estimated,
         "tokens": {"input": tokens.input, "output": tokens.output, "cache_read": tokens.cache_read, "cache_write": tokens.cache_write},
     })
 }

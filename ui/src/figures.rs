@@ -52,8 +52,11 @@ pub fn bytes(size: u64) -> String {
 pub fn cost(totals: &Totals) -> String {
     let Some(usd) = totals.cost.map(|cost| cost.usd()) else { return "$?".into() };
     match usd {
+        // A lower bound of nothing says nothing.
+        _ if totals.unpriced > 0 && usd < 0.01 => "$?".into(),
         _ if totals.unpriced > 0 => format!("≥${:.2}", (usd * 100.0).floor() / 100.0),
         _ if usd > 0.0 && usd < 0.005 => "<$0.01".into(),
+        _ if totals.estimated > 0 => format!("≈${usd:.2}"),
         _ => format!("${usd:.2}"),
     }
 }

@@ -6,7 +6,9 @@ use smallvec::SmallVec;
 
 use super::pair::Entities;
 use crate::time::earliest;
-use crate::{Channel, Counted, Dialect, Entity, Fact, Flags, Key, Kind, Node, Outcome, Role, Status, Time, Turn};
+use crate::{
+    Channel, Counted, Dialect, Entity, Fact, Flags, Key, Kind, Node, Outcome, Prices, Role, Status, Time, Turn,
+};
 
 pub(super) struct Forest {
     pub drafts: Vec<Draft>,
@@ -214,7 +216,7 @@ impl Forest {
         (start.unwrap_or(Time::MAX), self.drafts.iter().map(|draft| draft.last).max().unwrap_or(Time::MIN))
     }
 
-    pub fn into_turns(mut self) -> impl Iterator<Item = Turn> {
+    pub fn into_turns(mut self, prices: &Prices) -> impl Iterator<Item = Turn> + use<> {
         let order = self.order();
         let mut position = vec![0; self.drafts.len()];
         let mut turns: Vec<Vec<Node>> = Vec::new();
@@ -236,6 +238,7 @@ impl Forest {
                 start: draft.start,
                 end: draft.outcome.map(|_| draft.end.unwrap_or(draft.last).max(draft.start)),
                 parent: draft.parent.map_or(0, |parent| position[parent]),
+                estimate: prices.estimate(&draft.entity, draft.start),
                 depth: 0,
                 descendants: 0,
             });

@@ -13,7 +13,7 @@ pub(crate) use dialogs::dialogs_within;
 use smallvec::SmallVec;
 
 use crate::presence::{Dialog, Liveness};
-use crate::{Entity, Key, Time, Turn};
+use crate::{Entity, Key, Prices, Time, Turn};
 
 /// How far apart two channels may date the same moment.
 pub(crate) const PAIRING_WINDOW: Duration = Duration::from_secs(2);
@@ -25,6 +25,7 @@ pub(crate) struct Context<'a> {
     /// Whether a later turn has begun.
     pub followed: bool,
     pub liveness: &'a Liveness,
+    pub prices: &'a Prices,
     /// An open dialog to show here, because no call in the session accounts for it.
     pub unclaimed: Option<&'a Dialog>,
 }
@@ -50,5 +51,5 @@ pub(crate) fn turns(entities: Vec<Arc<Entity>>, context: &Context<'_>) -> Derive
         dialogs::attach_unclaimed(&mut forest, dialog);
     }
     settle::outcomes(&mut forest, context);
-    Derived { turns: forest.into_turns().map(Arc::new).collect(), claimed, reach }
+    Derived { turns: forest.into_turns(context.prices).map(Arc::new).collect(), claimed, reach }
 }

@@ -1,0 +1,46 @@
+//! Answers to a debugger's questions, as pure functions of the tree. They hold for a rewound session too.
+//!
+//! What a row of the tree needs is cached on its [`crate::Turn`]. The rest takes time in proportion to the session.
+
+mod context;
+mod findings;
+mod loops;
+mod spending;
+mod time_split;
+
+use std::sync::OnceLock;
+
+pub use context::{Context, Sample};
+pub use findings::{Finding, Rule};
+pub use loops::Loop;
+pub use spending::{Spender, Spending};
+pub use time_split::{Phase, TimeSplit};
+
+use crate::{Key, NodeRef, Session};
+
+/// Where a node is. The positions hold in the session that they came from, and the key in later ones too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub turn: usize,
+    pub node: usize,
+    pub key: Key,
+}
+
+impl Place {
+    pub fn of(turn: usize, node: NodeRef<'_>) -> Place {
+        Place { turn, node: node.index, key: node.key() }
+    }
+
+    /// `session` must be the one that this place came from.
+    pub fn within(self, session: &Session) -> NodeRef<'_> {
+        session.turns[self.turn].node(self.node)
+    }
+}
+
+/// What has been worked out about one turn. A turn never changes, so nothing here goes stale.
+#[derive(Debug, Default)]
+pub(crate) struct Memo {
+    time: OnceLock<Box<time_split::Measured>>,
+    loops: OnceLock<Box<[Loop]>>,
+    findings: OnceLock<Box<findings::Examined>>,
+}

@@ -1,0 +1,82 @@
+//! What the model asks of a price list. The list itself is handed in, so that no table lives here.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::{Cost, Entity, Kind, Time, Usage};
+
+/// Asked once for each request that has no cost of its own, so it has to be fast.
+pub trait PriceList: Send + Sync {
+    /// None for a model that the list does not know.
+    fn cost(&self, purchase: &Purchase<'_>) -> Option<Cost>;
+    fn context_window(&self, model: &str) -> Option<u64>;
+}
+
+/// A request, as far as its price goes. All but the first three fields come from the fact's notes of the same name.
+#[derive(Clone, Copy, Debug)]
+pub struct Purchase<'a> {
+    pub model: &'a str,
+    pub at: Time,
+    pub usage: Usage,
+    pub provider: Option<&'a str>,
+    pub service_tier: Option<&'a str>,
+    pub speed: Option<&'a str>,
+    pub region: Option<&'a str>,
+    pub web_searches: u64,
+}
+
+/// A shared price list. The default one knows no model.
+#[derive(Clone, Default)]
+pub struct Prices(Option<Arc<dyn PriceList>>);
+
+impl Prices {
+    pub fn new(list: impl PriceList + 'static) -> Prices {
+        Prices(Some(Arc::new(list)))
+    }
+
+    /// For a node whose producer gave tokens but no cost.
+    pub(crate) fn estimate(&self, entity: &Entity, at: Time) -> Option<Cost> {
+        let usage = entity.usage().filter(|usage| usage.own_cost().is_none())?;
+        self.cost(entity, at, usage)
+    }
+
+    /// What a node would have cost with this usage.
+    pub(crate) fn cost(&self, entity: &Entity, at: Time, usage: Usage) -> Option<Cost> {
+        usage.tokens.total().filter(|&total| total > 0)?;
+        self.0.as_ref()?.cost(&Purchase {
+            provider: entity.note("provider"),
+            service_tier: entity.note("service tier"),
+            speed: entity.note("speed"),
+            region: entity.note("region"),
+            web_searches: entity.note("web searches").and_then(|count| count.parse().ok()).unwrap_or(0),
+            ..Purchase::new(entity.model()?, at, usage)
+        })
+    }
+
+    pub(crate) fn context_window(&self, model: &str) -> Option<u64> {
+        self.0.as_ref()?.context_window(model)
+    }
+}
+
+impl<'a> Purchase<'a> {
+    pub fn new(model: &'a str, at: Time, usage: Usage) -> Purchase<'a> {
+        Purchase { model, at, usage, provider: None, service_tier: None, speed: None, region: None, web_searches: 0 }
+    }
+}
+
+impl Entity {
+    /// A request is named for its model. Anything else that has usage says so in a note.
+    pub fn model(&self) -> Option<&str> {
+        if self.kind() == Kind::Request {
+            Some(self.name()).filter(|name| !name.is_empty())
+        } else {
+            self.note("model")
+        }
+    }
+}
+
+impl fmt::Debug for Prices {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Prices")
+    }
+}
