@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use spanwatch_ingest::{Bodies, Delivery, Inlet, Places};
-use spanwatch_model::{Intake, Snapshot, Time, World};
+use spanwatch_model::{Intake, Prices, Snapshot, Time, World};
 
 /// Transports add to the model on their own threads, so a slow model slows them down and no queue can grow.
 pub struct Engine {
@@ -28,6 +28,7 @@ impl Engine {
     /// Reads `paths` to their end, or the agents' folders if there are none.
     pub fn load(paths: &[PathBuf], bodies: Bodies) -> Result<Arc<Engine>> {
         let engine = Engine::new(bodies);
+        engine.set_prices(crate::prices::all(&Default::default()));
         let inlet = engine.inlet(|_| {});
         let (stdin, files) = split_stdin(paths);
         if stdin {
@@ -53,6 +54,10 @@ impl Engine {
             changed(arrived.is_some());
         };
         Inlet { bodies: self.bodies.clone(), deliver: Arc::new(deliver) }
+    }
+
+    pub fn set_prices(&self, prices: Prices) {
+        self.lock().world.set_prices(prices);
     }
 
     pub fn snapshot(&self) -> Snapshot {

@@ -1,5 +1,6 @@
 //! `spanwatch summary`: totals by session, as a table or as JSON.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::sync::Arc;
 
@@ -31,6 +32,7 @@ pub fn run(args: &SummaryArgs) -> Result<()> {
     } else {
         let mut out = output::stdout();
         print_table(&mut out, &sessions, &totals)?;
+        print_unpriced(&mut out, &sessions)?;
         sessions.iter().filter(|_| args.steps).try_for_each(|session| print_steps(&mut out, session))?;
         output::print_skipped(&mut out, &snapshot.intake)?;
         out.flush()?;
@@ -66,6 +68,7 @@ fn session_json(session: &Session, bodies: Option<&Bodies>) -> Value {
         "started": session.start().map(figures::timestamp),
         "channels": channels.map(Channel::name).collect::<Value>(),
         "totals": totals_json(&session.totals),
+        "unpriced_models": session.unpriced_models(),
         "eval": null,
     });
     if let Some(bodies) = bodies {
@@ -143,6 +146,14 @@ fn print_table(out: &mut impl Write, sessions: &[&Arc<Session>], totals: &Totals
         rows.push([["total", "", "", "", ""].map(String::from).to_vec(), figures(totals)].concat());
     }
     output::table(out, &rows, 5)
+}
+
+fn print_unpriced(out: &mut impl Write, sessions: &[&Arc<Session>]) -> std::io::Result<()> {
+    let models: BTreeSet<&str> = sessions.iter().flat_map(|session| session.unpriced_models()).collect();
+    if models.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "\n{}", figures::unpriced(&Vec::from_iter(models)))
 }
 
 fn print_steps(out: &mut impl Write, session: &Session) -> std::io::Result<()> {

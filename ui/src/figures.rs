@@ -61,6 +61,11 @@ pub fn cost(totals: &Totals) -> String {
     }
 }
 
+/// Why a cost is only a lower bound, and what to do about it.
+pub fn unpriced(models: &[&str]) -> String {
+    crate::text::line(&format!("No price for {}. Add rates under [prices] in the config.", models.join(", ")))
+}
+
 /// `1 call`, `2 calls`.
 pub fn plural(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", exact(Some(count)), if count == 1 { "" } else { "s" })

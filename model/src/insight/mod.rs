@@ -2,6 +2,7 @@
 //!
 //! What a row of the tree needs is cached on its [`crate::Turn`]. The rest takes time in proportion to the session.
 
+mod alignment;
 mod context;
 mod findings;
 mod loops;
@@ -10,6 +11,7 @@ mod time_split;
 
 use std::sync::OnceLock;
 
+pub use alignment::{Alignment, Difference, Pair, Run};
 pub use context::{Context, Sample};
 pub use findings::{Finding, Rule};
 pub use loops::Loop;
