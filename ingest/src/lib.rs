@@ -3,6 +3,7 @@
 //! A format is one module under `formats` and one line in `registry`.
 
 mod bodies;
+mod clock;
 mod decoder;
 mod delivery;
 mod files;

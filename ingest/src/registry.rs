@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use spanwatch_model::Time;
 
 use crate::Places;
-use crate::formats::claude_code;
+use crate::formats::{claude_code, codex};
 use crate::json::Object;
 use crate::otlp::{self, Producer};
 use crate::sink::Sink;
@@ -16,6 +16,8 @@ pub static RECORD_FORMATS: &[&RecordFormat] = &[
     &otlp::FILE,
     &claude_code::TRANSCRIPT,
     &claude_code::STREAM,
+    &codex::ROLLOUT,
+    &codex::TITLES,
 ];
 
 #[rustfmt::skip]
@@ -39,6 +41,7 @@ pub static OTLP_PRODUCERS: &[fn() -> Box<dyn Producer>] = &[
 #[rustfmt::skip]
 pub static HOMES: &[fn(&Places) -> Vec<Home>] = &[
     claude_code::homes,
+    codex::homes,
 ];
 
 /// A format that is a sequence of JSON objects: lines, server-sent events or pretty-printed values.

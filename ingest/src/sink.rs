@@ -111,6 +111,11 @@ impl<'a> Sink<'a> {
         Content { preview: preview(headline).into(), ..self.stored(field, text, Encoding::Text) }
     }
 
+    /// Like [`Sink::json`], for a row that shows `headline` and not the value's first words.
+    pub fn json_headed(&mut self, field: Field, value: Raw<'_>, headline: &str) -> Option<Content> {
+        Some(Content { preview: preview(headline).into(), ..self.stored(field, value.json()?, Encoding::Json) })
+    }
+
     /// A whole file that holds a record's text. It is read only when someone looks at it.
     pub fn side_file(&mut self, field: Field, path: &Path, start: &str) -> Content {
         let body =

@@ -75,12 +75,19 @@ pub fn class(name: &str) -> Option<ToolClass> {
 
 /// A call's input, from its arguments as JSON or as plain text.
 pub fn input(arguments: &str, out: &mut Sink<'_>) -> Content {
+    out.text_headed(Field::Input, arguments, headline(arguments).as_deref().unwrap_or(arguments))
+}
+
+/// The argument that says most about a call, or the first file of a patch.
+pub fn headline(arguments: &str) -> Option<Cow<'_, str>> {
+    if arguments.starts_with("*** Begin Patch") {
+        return arguments.lines().find_map(|line| Some(line.strip_prefix("*** ")?.split_once(" File: ")?.1.into()));
+    }
     let members = arguments.starts_with('{').then(|| serde_json::from_str::<crate::json::Object<'_>>(arguments).ok());
-    let headline = members.flatten().and_then(|members| {
+    members.flatten().and_then(|members| {
         let known = HEADLINE_KEYS.iter().find_map(|key| words(members.get(key)));
         known.or_else(|| if let [(_, only)] = members.0[..] { words(only) } else { None })
-    });
-    out.text_headed(Field::Input, arguments, headline.as_deref().unwrap_or(arguments))
+    })
 }
 
 /// A string, an argument vector, or the first of a list of questions.

@@ -1,0 +1,81 @@
+//! The Codex CLI and SDK. Their channels overlap, and share these keys:
+//!
+//! | node | keys |
+//! | --- | --- |
+//! | session | the thread id; a subagent's thread and the title thread join the one that started them |
+//! | turn | the turn id, which logs lack, so theirs are paired by time or by their calls |
+//! | request | none: paired by token counts |
+//! | call, wait, execution | the call id, each in its own role |
+//! | subagent | its thread id |
+
+mod home;
+mod output;
+mod rollout;
+
+use serde::Deserialize;
+use spanwatch_model::{Dialect, Fact, Flags, Key, Kind, Role, Tokens, ToolClass};
+
+pub use home::{TITLES, homes};
+pub use rollout::ROLLOUT;
+
+use crate::json::Raw;
+use crate::tools;
+
+const AGENT: &str = "codex";
+/// In code mode the model calls this tool with JavaScript, which calls the real tools.
+const SCRIPT: &str = "exec";
+
+/// Token counts as rollouts and `exec --json` write them.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Counts<'a> {
+    #[serde(borrow)]
+    input_tokens: Raw<'a>,
+    cached_input_tokens: Raw<'a>,
+    cache_write_input_tokens: Raw<'a>,
+    output_tokens: Raw<'a>,
+    reasoning_output_tokens: Raw<'a>,
+}
+
+impl Counts<'_> {
+    fn tokens(&self) -> Tokens {
+        let (read, write) = (self.cached_input_tokens.u64(), self.cache_write_input_tokens.u64());
+        Tokens::from_inclusive(self.input_tokens.u64(), self.output_tokens.u64(), read, write)
+    }
+}
+
+fn session_key(thread: &str) -> Key {
+    Key::new(Role::Session, thread)
+}
+
+fn call(dialect: &'static Dialect, id: &str, name: &str, namespace: &str) -> Fact {
+    let mut call = tools::call(dialect, id, name);
+    if namespace.starts_with("mcp") {
+        call.class = Some(ToolClass::Mcp);
+    } else if name == SCRIPT {
+        // Other agents call their shell `exec`.
+        call.class = None;
+    }
+    call
+}
+
+/// Whether a script made this call, and not the model.
+fn is_nested(call_id: &str) -> bool {
+    call_id.starts_with("exec-")
+}
+
+/// A person's part in a call.
+fn wait(dialect: &'static Dialect, call: Key) -> Fact {
+    Fact::new(Kind::Wait, dialect, call.as_role(Role::Wait)).under(call).flagged(Flags::ASKED)
+}
+
+/// The wait of a call that is a question. It lasts as long as the call.
+fn question(call: &Fact) -> Option<Fact> {
+    let asked = || wait(call.dialect, call.keys()[0]).from(call.start).flagged(Flags::QUESTION);
+    (call.class == Some(ToolClass::Question)).then(asked)
+}
+
+/// The call that starts a subagent returns at once.
+fn subagent(dialect: &'static Dialect, thread: &str) -> Fact {
+    Fact::new(Kind::Subagent, dialect, Key::new(Role::Agent, thread)).id(thread).flagged(Flags::DETACHED)
+}
