@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use spanwatch_model::Time;
 
 use crate::Places;
-use crate::formats::{claude_code, codex};
+use crate::formats::{ag_ui, claude_code, codex, cursor, vm0};
 use crate::json::Object;
 use crate::otlp::{self, Producer};
 use crate::sink::Sink;
@@ -18,6 +18,10 @@ pub static RECORD_FORMATS: &[&RecordFormat] = &[
     &claude_code::STREAM,
     &codex::ROLLOUT,
     &codex::TITLES,
+    &codex::EXEC,
+    &ag_ui::EVENTS,
+    &cursor::MESSAGES,
+    &vm0::EVENTS,
 ];
 
 #[rustfmt::skip]
@@ -35,6 +39,7 @@ pub static DATABASE_FORMATS: &[&DatabaseFormat] = &[
 #[rustfmt::skip]
 pub static OTLP_PRODUCERS: &[fn() -> Box<dyn Producer>] = &[
     claude_code::telemetry,
+    codex::telemetry,
 ];
 
 /// Where agents keep their sessions.

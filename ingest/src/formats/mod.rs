@@ -1,4 +1,8 @@
 //! One module for each producer. They only translate: pairing, nesting and totals are the model's.
 
+pub mod ag_ui;
 pub mod claude_code;
 pub mod codex;
+pub mod cursor;
+mod run;
+pub mod vm0;

@@ -8,15 +8,20 @@
 //! | call, wait, execution | the call id, each in its own role |
 //! | subagent | its thread id |
 
+mod exec;
 mod home;
 mod output;
 mod rollout;
+mod switches;
+mod telemetry;
 
 use serde::Deserialize;
 use spanwatch_model::{Dialect, Fact, Flags, Key, Kind, Role, Tokens, ToolClass};
 
+pub use exec::EXEC;
 pub use home::{TITLES, homes};
 pub use rollout::ROLLOUT;
+pub use telemetry::telemetry;
 
 use crate::json::Raw;
 use crate::tools;

@@ -9,11 +9,11 @@ mod requests;
 mod thread;
 
 use spanwatch_model::{
-    About, Cause, Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Observation, Outcome, Remedy,
-    Role, Time, Tokens, Usage,
+    About, Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Observation, Outcome, Role, Time, Tokens,
+    Usage,
 };
 
-use super::{home, output, session_key, subagent};
+use super::{home, output, session_key, subagent, switches};
 use crate::clock::Clock;
 use crate::json::{Object, Raw};
 use crate::registry::{Origin, Reader, RecordFormat};
@@ -31,12 +31,6 @@ pub static ROLLOUT: RecordFormat = RecordFormat {
 
 static DIALECT: Dialect =
     Dialect { name: "Codex rollout", channel: Channel::Transcript, counts: Counted::all(), expects: &[] };
-
-static ENCRYPTED_THINKING: Remedy = Remedy::new(
-    Cause::NotRecorded,
-    "The API sent this reasoning encrypted. The model_reasoning_summary setting can bring a summary.",
-    &[],
-);
 
 /// How many times a subagent's file is looked for. It can appear a moment after the call that starts it.
 const SEARCHES: u8 = 4;
@@ -149,7 +143,7 @@ impl Rollout {
             "reasoning" => {
                 let mut parts = parts(payload.summary);
                 parts.extend(line::parts(payload.content));
-                let hidden = parts.is_empty().then(|| Content::withheld(Field::Thinking, &ENCRYPTED_THINKING));
+                let hidden = parts.is_empty().then(|| Content::withheld(Field::Thinking, &switches::THINKING));
                 self.requests.say(texts(Field::Thinking, &parts, out).into_iter().chain(hidden), place, out);
             }
             "agent_message" => self.agent_message(payload, place, out),

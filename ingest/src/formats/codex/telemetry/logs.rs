@@ -1,0 +1,277 @@
+//! Codex's log events. They name a thread and a call, but no turn or request, so those are followed in order.
+
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+use spanwatch_model::{
+    About, Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role, Switch, Time, Tokens,
+    ToolClass, Usage,
+};
+
+use super::{NestedCalls, Purpose, Thread, Threads, remember};
+use crate::formats::codex::{SCRIPT, call, is_nested, output, question, session_key, switches, wait};
+use crate::json::Raw;
+use crate::otlp::{Attributes, KeyValue, LogRecord, Scope};
+use crate::sink::Sink;
+use crate::tools;
+
+static DIALECT: Dialect = Dialect {
+    name: "Codex log events",
+    channel: Channel::Logs,
+    counts: Counted::all(),
+    expects: &[(Channel::Spans, Field::Spans, &switches::SPANS_OFF)],
+};
+
+/// The title thread starts, and is prompted, within this time of the prompt that it names.
+const AT_ONCE: Duration = Duration::from_secs(1);
+/// Its prompt is Codex's instructions and then the user's words.
+const SHORTEST_TITLE_PROMPT: u64 = 300;
+
+#[derive(Default)]
+pub struct Logs {
+    progress: FxHashMap<Key, Progress>,
+    nested: NestedCalls,
+    /// For each kind of process, its latest main thread and when that had its first prompt.
+    latest: FxHashMap<Key, (Key, Option<Time>)>,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// When it started, if it asks for no approvals, as the title thread does not.
+    unattended: Option<Time>,
+    turn: Option<Key>,
+    /// The request whose reply is streaming.
+    open: Option<Key>,
+    last: Option<Key>,
+    /// Requests whose replies count as withheld until one is logged.
+    unheard: Vec<Key>,
+    logs_replies: bool,
+}
+
+struct Event<'a> {
+    attributes: &'a [KeyValue],
+    key: Key,
+    at: Time,
+    thread: Thread,
+}
+
+impl Logs {
+    pub fn read(&mut self, name: &str, scope: &Scope, log: &LogRecord, threads: &mut Threads, out: &mut Sink<'_>) {
+        let attributes = &log.attributes[..];
+        let is_stream_event = matches!(name, "sse_event" | "websocket_event");
+        if is_stream_event && !attributes.has("input_token_count") && !attributes.has("error.message") {
+            return;
+        }
+        let at = log.time().unwrap_or(out.arrived);
+        if name == "agent_communication" && attributes.is("kind", "spawn") {
+            let (parent, child) = (attributes.text("sender_thread_id"), attributes.text("receiver_thread_id"));
+            return self.spawned(&child, threads.active(&parent, scope, out), None, at, threads, out);
+        }
+        let Some(id) = attributes.str("conversation.id") else { return };
+        let read = match name {
+            "conversation_starts" => return self.started(session_key(&id), scope, attributes, at),
+            "user_prompt" => {
+                self.find_title(session_key(&id), scope, attributes, at, threads, out);
+                Logs::prompt
+            }
+            "api_request" | "websocket_request" => Logs::request_sent,
+            _ if is_stream_event => Logs::reply_ended,
+            "agent_response" => Logs::reply,
+            "tool_decision" => Logs::decision,
+            "tool_result" => Logs::result,
+            // Codex also logs its own timings and probes.
+            _ => return,
+        };
+        let thread = threads.active(&id, scope, out);
+        read(self, &Event { attributes, key: log.key(), at, thread }, out);
+        // Older versions name a subagent only in the output of the call that started it.
+        if name == "tool_result" && tools::class(&attributes.text("tool_name")) == Some(ToolClass::Subagent) {
+            let (output, call) = (attributes.text("output"), attributes.key(Role::Tool, "call_id"));
+            if let Some(child) = Raw::of(&output).get("agent_id").str() {
+                self.spawned(&child, thread, call, at, threads, out);
+            }
+        }
+    }
+
+    fn of(&mut self, thread: Thread) -> &mut Progress {
+        self.progress.entry(thread.session).or_default()
+    }
+
+    fn started(&mut self, session: Key, scope: &Scope, attributes: &[KeyValue], at: Time) {
+        let unattended = attributes.is("approval_policy", "never");
+        self.progress.entry(session).or_default().unattended = unattended.then_some(at);
+        let awaits_prompt = self
+            .latest
+            .get(&scope.process)
+            .is_some_and(|(_, prompted)| prompted.is_none_or(|first| at.since(first) < AT_ONCE));
+        if !(unattended && awaits_prompt) {
+            self.latest.insert(scope.process, (session, None));
+        }
+    }
+
+    /// Nothing in the logs marks the title thread, so it is known by how and when it begins.
+    fn find_title(
+        &mut self,
+        session: Key,
+        scope: &Scope,
+        attributes: &[KeyValue],
+        at: Time,
+        threads: &mut Threads,
+        out: &mut Sink<'_>,
+    ) {
+        if threads.purpose(session) != Purpose::Main {
+            return;
+        }
+        let started = self.progress.get(&session).and_then(|progress| progress.unattended);
+        let looks_like_one = started.is_some_and(|started| at.since(started) < AT_ONCE)
+            && attributes.u64("prompt_length") >= Some(SHORTEST_TITLE_PROMPT)
+            && !scope.resource.is("service.name", "codex_exec");
+        match self.latest.get(&scope.process) {
+            Some(&(owner, _)) if looks_like_one && owner != session => {
+                threads.adopt(session, Purpose::Title, owner, out)
+            }
+            _ => drop(self.latest.insert(scope.process, (session, Some(at)))),
+        }
+    }
+
+    fn spawned(
+        &mut self,
+        child: &str,
+        parent: Thread,
+        call: Option<Key>,
+        at: Time,
+        threads: &mut Threads,
+        out: &mut Sink<'_>,
+    ) {
+        let agent = threads.spawn(&DIALECT, child, parent.session, out);
+        out.fact(parent.session, agent.under(call).under(parent.parent(self.of(parent).turn)).from(at));
+    }
+
+    fn prompt(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
+        let (kind, key) = match event.thread.parent(None) {
+            _ if event.thread.purpose == Purpose::Title => return,
+            Some(agent) => (Kind::Subagent, agent),
+            None => (Kind::Turn, event.key.as_role(Role::Turn)),
+        };
+        let prompt = match event.attributes.str("prompt").filter(|text| text != "[REDACTED]") {
+            Some(text) => {
+                switched_on(event.thread, &switches::USER_PROMPTS, out);
+                out.text(Field::Prompt, &text)
+            }
+            None => Content::withheld(Field::Prompt, &switches::PROMPT).of_size(event.attributes.u64("prompt_length")),
+        };
+        let progress = self.of(event.thread);
+        (progress.turn, progress.open) = (Some(key), None);
+        out.fact(event.thread.session, Fact::new(kind, &DIALECT, key).from(event.at).with([prompt]));
+    }
+
+    /// Logged when the response's headers have come.
+    fn request_sent(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
+        let progress = self.of(event.thread);
+        let status = event.attributes.u64("http.response.status_code");
+        let request = event.request(event.key.as_role(Role::Request), progress.turn).from(event.start());
+        if event.attributes.has("error.message") || status >= Some(400) {
+            let failed = event.failed(request, out).note("HTTP status", status.map(|status| status.to_string()));
+            return out.fact(event.thread.session, failed);
+        }
+        // Other endpoints, such as the one that compacts, send no stream to say that they are done.
+        if event.attributes.str("endpoint").is_none_or(|endpoint| endpoint.ends_with("/responses")) {
+            progress.open = Some(request.keys()[0]);
+            out.fact(event.thread.session, request);
+        }
+    }
+
+    fn reply_ended(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
+        let (progress, attributes) = (self.of(event.thread), event.attributes);
+        let open = progress.open.take();
+        let key = open.unwrap_or(event.key.as_role(Role::Request));
+        let request = event.request(key, progress.turn);
+        if !attributes.has("input_token_count") {
+            // One failure can be logged twice: as the stream's event, and as the reply's end.
+            let failed = open.map(|_| event.failed(request, out));
+            return failed.into_iter().for_each(|failed| out.fact(event.thread.session, failed));
+        }
+        let count = |bucket: &str| attributes.u64(&format!("{bucket}_token_count"));
+        let tokens = Tokens::from_inclusive(count("input"), count("output"), count("cached"), count("cache_write"));
+        let first_token_ms = attributes.u64("ttft_ms").and_then(|ms| ms.try_into().ok());
+        progress.last = Some(key);
+        let withheld = (!progress.logs_replies).then(|| {
+            remember(&mut progress.unheard, key);
+            Content::withheld(Field::Reply, &switches::REPLY)
+        });
+        let request = request.until(event.at).ended(Outcome::Completed).with(withheld);
+        out.fact(event.thread.session, request.used(Usage { first_token_ms, ..tokens.into() }));
+    }
+
+    fn reply(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
+        switched_on(event.thread, &switches::AGENT_RESPONSES, out);
+        let progress = self.of(event.thread);
+        progress.logs_replies = true;
+        let said = |request, reply| Fact::new(Kind::Request, &DIALECT, request).with([reply]);
+        for silent in progress.unheard.drain(..) {
+            out.mention(event.thread.session, said(silent, Content::inline(Field::Reply, "")));
+        }
+        if let Some(request) = progress.open.or(progress.last) {
+            let reply = out.text(Field::Reply, &event.attributes.text("response")).at(Some(event.at));
+            out.mention(event.thread.session, said(request, reply));
+        }
+    }
+
+    /// A hook's decision is logged like a rule's, so only the user's is known to have been asked for.
+    fn decision(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
+        let Some(call) = event.call(self.of(event.thread).turn) else { return };
+        let approved = event.attributes.text("decision").starts_with("approved");
+        if event.attributes.text("source").eq_ignore_ascii_case("user") {
+            let outcome = if approved { Outcome::Completed } else { Outcome::Rejected };
+            let asked = wait(&DIALECT, call.keys()[0]).until(event.at).ended(outcome);
+            out.fact(event.thread.session, asked.note("decided by", Some("you")));
+        }
+        let call = call.from(event.at).flagged(Flags::START_ESTIMATED);
+        out.fact(event.thread.session, if approved { call } else { call.until(event.at).ended(Outcome::Rejected) });
+    }
+
+    fn result(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
+        let Some(call) = event.call(self.of(event.thread).turn) else { return };
+        let (attributes, text) = (event.attributes, event.attributes.text("output"));
+        // `success` is true for a command that ran and exited with 1.
+        let said = output::outcome(&call.name, &text);
+        let outcome = said.max(if attributes.bool("success") == Some(false) { Outcome::Failed } else { said });
+        let input = attributes.str("arguments").map(|arguments| tools::input(&arguments, out));
+        let mut printed = out.text_headed(Field::Output, &text, output::split(&text).1);
+        if attributes.bool("output_truncated") == Some(true) {
+            printed = printed.cut(&switches::OUTPUT_LIMIT);
+        }
+        let call = call.from(event.start()).until(event.at).ended(outcome).with(input).with([printed]);
+        if is_nested(&call.id) {
+            self.nested.add(event.thread, &call);
+        } else if call.name == SCRIPT {
+            self.nested.claim(event.thread, &call, out);
+        }
+        question(&call).into_iter().for_each(|wait| out.fact(event.thread.session, wait));
+        out.fact(event.thread.session, call);
+    }
+}
+
+impl Event<'_> {
+    fn start(&self) -> Time {
+        self.at - Duration::from_millis(self.attributes.u64("duration_ms").unwrap_or(0))
+    }
+
+    fn request(&self, key: Key, turn: Option<Key>) -> Fact {
+        self.thread.request(&DIALECT, key, turn).named(self.attributes.text("model"))
+    }
+
+    fn failed(&self, request: Fact, out: &mut Sink<'_>) -> Fact {
+        let error = self.attributes.str("error.message").map(|error| out.text(Field::Error, &error));
+        request.until(self.at).ended(Outcome::Failed).with(error)
+    }
+
+    fn call(&self, turn: Option<Key>) -> Option<Fact> {
+        let [name, namespace] = ["tool_name", "tool_namespace"].map(|key| self.attributes.text(key));
+        Some(call(&DIALECT, &self.attributes.str("call_id")?, &name, &namespace).under(self.thread.parent(turn)))
+    }
+}
+
+fn switched_on(thread: Thread, switch: &'static Switch, out: &mut Sink<'_>) {
+    out.about(thread.session, About { switches_on: [switch].into(), ..About::default() });
+}

@@ -1,0 +1,91 @@
+//! What the event streams of a running agent share: they may have no times, and they mark no model requests.
+
+use spanwatch_model::{Content, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role, Time};
+
+use crate::clock::Clock;
+use crate::registry::Origin;
+use crate::sink::Sink;
+
+/// Where a stream has got to.
+pub struct Run {
+    pub session: Key,
+    pub turn: Option<Key>,
+    /// The subagent that the current record belongs to.
+    pub agent: Option<Key>,
+    pub now: Time,
+    dialect: &'static Dialect,
+    source: Key,
+    records: u64,
+    clock: Clock,
+    flags: Flags,
+}
+
+impl Run {
+    /// Until the stream names its session, its source stands for one.
+    pub fn new(dialect: &'static Dialect, origin: &Origin) -> Run {
+        let path = origin.path.as_deref().map(|path| path.as_os_str().as_encoded_bytes()).unwrap_or_default();
+        let source = Key::new(Role::Session, dialect.name).and(path);
+        let (clock, flags) = Default::default();
+        Run { session: source, turn: None, agent: None, now: Time::MIN, dialect, source, records: 0, clock, flags }
+    }
+
+    /// Moves on to the next record.
+    pub fn tick(&mut self, stamped: Option<Time>, out: &Sink<'_>) {
+        self.records += 1;
+        (self.now, self.flags) = self.clock.tick(stamped, out.arrived);
+    }
+
+    /// A key for what the current record describes, when that has no id.
+    pub fn here(&self) -> Key {
+        self.source.as_role(Role::Record).and(self.records.to_le_bytes())
+    }
+
+    /// A node of the current turn, which began by now.
+    pub fn node(&self, kind: Kind, key: Key) -> Fact {
+        Fact::new(kind, self.dialect, key).under(self.agent).under(self.turn).from(self.now).flagged(self.flags)
+    }
+
+    /// A node that has ended now.
+    pub fn ended(&self, kind: Kind, key: Key, outcome: Outcome) -> Fact {
+        Fact::new(kind, self.dialect, key).until(self.now).ended(outcome).flagged(self.flags)
+    }
+
+    pub fn begin_turn(&mut self, key: Key) -> Fact {
+        let key = key.as_role(Role::Turn);
+        self.turn = Some(key);
+        Fact::new(Kind::Turn, self.dialect, key).from(self.now).flagged(self.flags)
+    }
+
+    pub fn end_turn(&self, outcome: Outcome, error: Option<Content>, out: &mut Sink<'_>) {
+        if let Some(turn) = self.turn {
+            out.mention(self.session, self.ended(Kind::Turn, turn, outcome).with(error));
+        }
+    }
+
+    /// A reply or a thought. It is a row of its own, since there is no request to hold it.
+    pub fn say(&self, key: Key, text: Option<Content>, is_whole: bool, out: &mut Sink<'_>) {
+        let Some(text) = text else { return };
+        let name = if text.field == Field::Thinking { "thinking" } else { "reply" };
+        let said = self.node(Kind::Other, key.as_role(Role::Record)).named(name).with([text.at(Some(self.now))]);
+        out.fact(self.session, said.until(is_whole.then_some(self.now)));
+    }
+}
+
+/// Text that arrives in pieces.
+#[derive(Default)]
+pub struct Growing {
+    pub text: String,
+    shown: usize,
+}
+
+impl Growing {
+    /// Returns whether it has grown enough to be stored again. Storing it after every piece would be quadratic.
+    pub fn push(&mut self, piece: &str) -> bool {
+        self.text.push_str(piece);
+        let is_due = self.text.len() > self.shown + self.shown / 16;
+        if is_due {
+            self.shown = self.text.len();
+        }
+        is_due
+    }
+}
