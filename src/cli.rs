@@ -24,6 +24,10 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Play a bundled recording of a real run: no agent, key or network needed
+    Demo(ViewArgs),
+    /// Play a saved run from its start
+    Replay(ReplayArgs),
     /// Receive OTLP without a screen, and save it until interrupted
     Record(RecordArgs),
     /// Print totals by session
@@ -40,6 +44,34 @@ pub struct ViewArgs {
     /// Also save what the network and stdin bring to a new file
     #[arg(long, value_name = "FILE")]
     pub record: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub look: LookArgs,
+}
+
+#[derive(Args, Default)]
+pub struct LookArgs {
+    /// default, dark, light, high-contrast, catppuccin, gruvbox, or a theme file
+    #[arg(long, value_name = "NAME")]
+    pub theme: Option<String>,
+
+    /// Draw with ASCII only
+    #[arg(long)]
+    pub ascii: bool,
+
+    /// Leave the mouse to the terminal, for selecting text
+    #[arg(long)]
+    pub no_mouse: bool,
+}
+
+#[derive(Args)]
+pub struct ReplayArgs {
+    /// Files or folders to play
+    #[arg(required = true)]
+    pub paths: Vec<PathBuf>,
+
+    #[command(flatten)]
+    pub view: ViewArgs,
 }
 
 #[derive(Args)]

@@ -32,7 +32,7 @@ impl Engine {
         let inlet = engine.inlet(|_| {});
         let (stdin, files) = split_stdin(paths);
         if stdin {
-            spanwatch_ingest::read_stream(std::io::stdin(), "stdin", 0, false, &inlet)?;
+            spanwatch_ingest::read_stream(std::io::stdin(), "stdin", Some(0), false, &inlet)?;
         }
         spanwatch_ingest::read_paths(&files, &inlet)?;
         if paths.is_empty() {
@@ -58,6 +58,10 @@ impl Engine {
 
     pub fn set_prices(&self, prices: Prices) {
         self.lock().world.set_prices(prices);
+    }
+
+    pub fn set_listening(&self, addresses: Vec<String>) {
+        Arc::make_mut(&mut self.lock().intake).listening = addresses;
     }
 
     pub fn snapshot(&self) -> Snapshot {

@@ -2,9 +2,11 @@
 
 mod cli;
 mod commands;
+mod config;
 mod engine;
 mod output;
 mod prices;
+mod viewer;
 
 use std::process::ExitCode;
 

@@ -30,17 +30,7 @@ pub fn print_json(value: &serde_json::Value) -> Result<()> {
 
 /// Columns of cleaned text. The first `left` are aligned left, and the rest right.
 pub fn table(out: &mut impl Write, rows: &[Vec<String>], left: usize) -> io::Result<()> {
-    let rows: Vec<Vec<String>> = rows.iter().map(|row| row.iter().map(|cell| text::line(cell)).collect()).collect();
-    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| text::width(cell)).max();
-    let widths: Vec<usize> = (0..).map_while(width).collect();
-    for row in &rows {
-        let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, width))| {
-            let padding = " ".repeat(width - text::width(cell));
-            if column < left { format!("{cell}{padding}") } else { format!("{padding}{cell}") }
-        });
-        writeln!(out, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
-    }
-    Ok(())
+    text::columns(rows, left).iter().try_for_each(|row| writeln!(out, "{row}"))
 }
 
 pub fn skipped_json(intake: &Intake) -> serde_json::Value {
@@ -56,4 +46,11 @@ pub fn print_skipped(out: &mut impl Write, intake: &Intake) -> io::Result<()> {
         .skipped
         .iter()
         .try_for_each(|((source, reason), skipped)| writeln!(out, "  {}", figures::skipped(source, reason, skipped)))
+}
+
+/// A name in the current folder, by the time of day, that no file has.
+pub fn fresh_name(extension: &str) -> std::path::PathBuf {
+    let stem = figures::local(crate::engine::now(), &jiff::tz::TimeZone::system(), "run-%Y%m%d-%H%M%S");
+    let name = |copy: u32| if copy == 1 { format!("{stem}.{extension}") } else { format!("{stem}-{copy}.{extension}") };
+    (1..).map(name).find(|name| std::fs::symlink_metadata(name).is_err()).unwrap_or_default().into()
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
 use rustix::fs::{Mode, OFlags};
@@ -20,6 +20,8 @@ const LARGEST_SIDE_FILE: u64 = 256 << 20;
 /// The numbered sources that a [`Location`] points into: the spool, and every file that was read.
 pub struct Bodies {
     files: Mutex<Vec<PathBuf>>,
+    /// The file that was read last. A search reads one file a hundred thousand times.
+    open: Mutex<Option<(u32, Arc<File>)>>,
     kept: Mutex<Kept>,
 }
 
@@ -48,7 +50,7 @@ impl Bodies {
     pub fn new(spool_cap: Option<u64>, recording: Option<Recording>) -> Bodies {
         let spool = spool_cap.map(Spool::new);
         let kept = Kept { spool, recording, texts: FxHashMap::default(), unsaved: false, notices: Vec::new() };
-        Bodies { files: Mutex::default(), kept: Mutex::new(kept) }
+        Bodies { files: Mutex::default(), open: Mutex::default(), kept: Mutex::new(kept) }
     }
 
     /// Whether the spool holds something that is in no file.
@@ -118,15 +120,29 @@ impl Bodies {
             let read = read.ok_or("This text was dropped to keep the spool under its cap.")?;
             return read.map_err(|error| format!("Cannot read the spool: {error}."));
         }
-        let path = lock(&self.files).get(location.source as usize - 1).cloned().ok_or("Unknown source.")?;
         let mut bytes = vec![0; location.len as usize];
-        let read = match location.encoding {
+        let read = self.file(location).and_then(|file| match location.encoding {
+            Encoding::SideFile => (&*file).take(LARGEST_SIDE_FILE).read_to_end(&mut bytes).map(drop),
+            _ => file.read_exact_at(&mut bytes, location.offset),
+        });
+        read.map(|()| bytes).map_err(|error| format!("Cannot read {}: {error}.", self.path(location).display()))
+    }
+
+    fn path(&self, location: Location) -> PathBuf {
+        lock(&self.files).get(location.source as usize - 1).cloned().unwrap_or_default()
+    }
+
+    fn file(&self, location: Location) -> io::Result<Arc<File>> {
+        if location.encoding == Encoding::SideFile {
             // The name came from a record, so it must not lead anywhere else through a link.
-            Encoding::SideFile => open_regular(&path, OFlags::NOFOLLOW)
-                .and_then(|file| file.take(LARGEST_SIDE_FILE).read_to_end(&mut bytes).map(drop)),
-            _ => open_regular(&path, OFlags::empty()).and_then(|file| file.read_exact_at(&mut bytes, location.offset)),
-        };
-        read.map(|()| bytes).map_err(|error| format!("Cannot read {}: {error}.", path.display()))
+            return open_regular(&self.path(location), OFlags::NOFOLLOW).map(Arc::new);
+        }
+        if let Some((_, file)) = lock(&self.open).as_ref().filter(|(source, _)| *source == location.source) {
+            return Ok(file.clone());
+        }
+        let file = Arc::new(open_regular(&self.path(location), OFlags::empty())?);
+        *lock(&self.open) = Some((location.source, file.clone()));
+        Ok(file)
     }
 }
 

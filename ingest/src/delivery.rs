@@ -53,6 +53,9 @@ impl Delivery {
         if let Some((signal, records)) = self.received {
             intake.count(signal, records, self.arrived.unwrap_or_else(now));
         }
+        if self.received.is_none() && !self.batch.is_empty() {
+            intake.last_file_news = intake.last_file_news.max(self.arrived);
+        }
         if let Some(files) = self.files {
             (intake.watched, intake.files, intake.loading) = (files.watched, files.followed, files.loading);
         }

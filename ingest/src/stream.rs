@@ -21,16 +21,18 @@ pub(crate) struct Stream {
     filled: usize,
 }
 
-/// Reads to the end of `input`, delivering records as they come. `number` tells streams apart in a recording.
+/// Reads to the end of `input`, delivering records as they come. `number` tells streams apart in a recording;
+/// a stream without one exists elsewhere too, and is not recorded.
 pub fn read_stream(
     input: impl Read + Send + 'static,
     name: &str,
-    number: u16,
+    number: Option<u16>,
     live: bool,
     inlet: &Inlet,
 ) -> Result<(), OpenError> {
     let failed = |source| OpenError::Unreadable { name: name.to_owned(), source };
-    let mut stream = Stream::open(input, Origin::default(), Payload::Lines(number)).map_err(failed)?;
+    let mut stream =
+        Stream::open(input, Origin::default(), number.map_or(Payload::Copy, Payload::Lines)).map_err(failed)?;
     loop {
         let more = stream.fill();
         let mut out = Sink::new(inlet, name, now());

@@ -60,6 +60,13 @@ impl Switch {
     pub const fn new(setting: &'static str, exposes: &'static str) -> Switch {
         Switch { setting, exposes, includes: &[] }
     }
+
+    /// The name and value, if this is a variable to set.
+    pub fn variable(&self) -> Option<(&'static str, &'static str)> {
+        let is_name =
+            |name: &str| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_');
+        self.setting.split_once('=').filter(|(name, value)| is_name(name) && !value.contains(' '))
+    }
 }
 
 impl Remedy {

@@ -1,6 +1,9 @@
 //! The event stream: the moments of the tree's nodes, in order of time.
 
-use crate::{Field, Flags, Kind, NodeRef, Status, Time, Turn};
+use crate::{Field, Flags, Kind, NodeRef, Session, Status, Time, Turn};
+
+/// How many turns back to look for background work that outlasted its turn.
+const OUTLASTING: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Event {
@@ -20,6 +23,83 @@ pub enum EventKind {
     Asked,
     Answered,
     Ended,
+}
+
+/// An event's place among all of a session's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Moment {
+    pub at: Time,
+    pub turn: usize,
+    pub event: usize,
+}
+
+impl Moment {
+    /// After every event up to this time, and before all later ones.
+    pub fn after(at: Time) -> Moment {
+        Moment { at, turn: usize::MAX, event: usize::MAX }
+    }
+
+    pub fn before(at: Time) -> Moment {
+        Moment::after(at - std::time::Duration::from_nanos(1))
+    }
+}
+
+impl Session {
+    pub fn event(&self, moment: Moment) -> (NodeRef<'_>, Event) {
+        let turn = &self.turns[moment.turn];
+        let event = turn.events()[moment.event];
+        (turn.node(event.node as usize), event)
+    }
+
+    /// Up to `count` events before `limit`, oldest first.
+    pub fn events_before(&self, limit: Moment, count: usize) -> Vec<Moment> {
+        let mut found: Vec<Moment> = Vec::new();
+        let mut irrelevant = 0;
+        for index in (0..self.turns_begun_by(limit.at + crate::derive::PAIRING_WINDOW)).rev() {
+            if found.len() >= count && found.first().is_none_or(|oldest| self.turns[index].last() < oldest.at) {
+                irrelevant += 1;
+                if irrelevant > OUTLASTING {
+                    break;
+                }
+                continue;
+            }
+            let end = self.moments_before(index, limit);
+            found.extend(self.moments(index, end.saturating_sub(count)..end));
+            found.sort_unstable();
+            found.drain(..found.len().saturating_sub(count));
+        }
+        found
+    }
+
+    /// Up to `count` events after `limit`, oldest first.
+    pub fn events_after(&self, limit: Moment, count: usize) -> Vec<Moment> {
+        let mut found: Vec<Moment> = Vec::new();
+        for index in self.turns_begun_by(limit.at).saturating_sub(OUTLASTING)..self.turns.len() {
+            let turn = &self.turns[index];
+            if found.len() >= count && found.last().is_none_or(|newest| turn.start() > newest.at) {
+                break;
+            }
+            if turn.last() >= limit.at {
+                let start = self.moments_before(index, Moment { event: limit.event.saturating_add(1), ..limit });
+                found.extend(self.moments(index, start..turn.events().len()).take(count));
+                found.sort_unstable();
+                found.truncate(count);
+            }
+        }
+        found
+    }
+
+    fn moments(&self, turn: usize, events: std::ops::Range<usize>) -> impl Iterator<Item = Moment> {
+        let all = self.turns[turn].events();
+        events.map(move |event| Moment { at: all[event].at, turn, event })
+    }
+
+    fn moments_before(&self, turn: usize, limit: Moment) -> usize {
+        let events = self.turns[turn].events();
+        let earlier = events.partition_point(|event| event.at < limit.at);
+        let ties = self.moments(turn, earlier..events.len()).take_while(|moment| *moment < limit);
+        earlier + ties.count()
+    }
 }
 
 impl Turn {

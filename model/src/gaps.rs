@@ -19,6 +19,7 @@ pub struct Diagnosis {
     /// The open ones first.
     pub gaps: Vec<Gap>,
     pub coverage: BTreeMap<(Field, Channel), Coverage>,
+    pub totals: Vec<crate::ChannelTotals>,
 }
 
 /// Everything of one field that is missing for one reason.
@@ -88,7 +89,7 @@ impl Session {
             node,
             ..self.explain(field, remedy)
         });
-        Diagnosis { gaps: gaps.collect(), coverage }
+        Diagnosis { gaps: gaps.collect(), coverage, totals: self.totals_by_channel() }
     }
 
     /// One gap, with only the advice that applies to this session.

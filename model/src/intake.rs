@@ -19,6 +19,8 @@ pub struct Intake {
     pub watched: Vec<Watched>,
     /// Files that are being followed.
     pub files: usize,
+    /// When one of them last changed.
+    pub last_file_news: Option<Time>,
     pub signals: BTreeMap<Signal, SignalCount>,
     /// By source and reason.
     pub skipped: BTreeMap<(String, String), Skipped>,
@@ -28,6 +30,17 @@ pub struct Intake {
     pub loading: Option<(u64, u64)>,
     /// Whether something has arrived that exists nowhere else.
     pub unsaved: bool,
+}
+
+/// A session on disk that has not been read, as far as its first lines describe it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Archived {
+    pub path: std::path::PathBuf,
+    pub session: Key,
+    pub agent: String,
+    pub title: String,
+    pub cwd: Option<String>,
+    pub modified: Time,
 }
 
 /// A folder or file in which sessions are looked for.
@@ -72,6 +85,11 @@ pub struct Notice {
 }
 
 impl Snapshot {
+    pub fn is_same_as(&self, other: &Snapshot) -> bool {
+        let same_sessions = self.sessions.iter().zip(&other.sessions).all(|(a, b)| Arc::ptr_eq(a, b));
+        same_sessions && self.sessions.len() == other.sessions.len() && self.intake == other.intake
+    }
+
     pub fn session(&self, key: Key) -> Option<&Arc<Session>> {
         self.sessions.iter().find(|session| session.keys.contains(&key))
     }

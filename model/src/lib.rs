@@ -4,6 +4,7 @@
 //! how often, makes no difference. This crate does no I/O, reads no clock and knows no wire format.
 
 mod channel;
+mod comparison;
 mod content;
 mod derive;
 mod entity;
@@ -26,14 +27,15 @@ mod tree;
 mod world;
 
 pub use channel::{Channel, Channels, Dialect};
+pub use comparison::{ChannelTotals, Difference};
 pub use content::{BodyStore, Cause, Content, Encoding, Field, Location, Remedy, Switch};
 pub use entity::Entity;
-pub use events::{Event, EventKind};
+pub use events::{Event, EventKind, Moment};
 pub use fact::{Fact, Flags, Kind, Outcome, ToolClass};
 pub use gaps::{Coverage, Diagnosis, Gap};
-pub use intake::{Intake, Notice, Signal, SignalCount, Skipped, Snapshot, Watched};
+pub use intake::{Archived, Intake, Notice, Signal, SignalCount, Skipped, Snapshot, Watched};
 pub use key::{Key, Role, hash};
-pub use observation::{About, Batch, Observation, Ranked, Report, SessionGap};
+pub use observation::{About, Batch, Observation, Ranked, Report, SessionGap, SettingsFile};
 pub use presence::{Activity, Presence};
 pub use price::{PriceList, Prices, Purchase};
 pub use session::{Session, State};

@@ -40,6 +40,14 @@ pub struct About {
     pub born: Option<Time>,
     /// The switches that the data proves to be on, and that are therefore never advised.
     pub switches_on: BTreeSet<&'static Switch>,
+    pub settings_file: Option<&'static SettingsFile>,
+}
+
+/// A JSON file in which an agent takes environment variables, as an object under `key`.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SettingsFile {
+    pub path: &'static str,
+    pub key: &'static str,
 }
 
 /// Text for which several sources compete. The highest rank wins.
@@ -100,6 +108,7 @@ impl About {
         self.context_window = self.context_window.max(other.context_window);
         self.born = earliest(self.born, other.born);
         self.switches_on.extend(other.switches_on);
+        self.settings_file = self.settings_file.max(other.settings_file);
     }
 }
 

@@ -1,7 +1,7 @@
 //! One module for each command.
 
 mod doctor;
-mod record;
+pub mod record;
 mod summary;
 
 use std::process::ExitCode;
@@ -10,11 +10,22 @@ use std::sync::Arc;
 use anyhow::Result;
 use spanwatch_model::{Session, Snapshot};
 
+use spanwatch_ui::App;
+
 use crate::cli::{Cli, Command};
+use crate::viewer::{self, Inputs};
+
+/// A real Claude Code run against a scripted model.
+const DEMO: &[(&str, &[u8])] = &[
+    ("demo transcript", include_bytes!("../../fixtures/demo/transcript.jsonl.gz")),
+    ("demo telemetry", include_bytes!("../../fixtures/demo/otlp.spanwatch.gz")),
+];
 
 pub fn run(cli: Cli) -> Result<ExitCode> {
     match cli.command {
-        None => anyhow::bail!("give a command"),
+        None => viewer::run(Inputs::Paths(cli.paths), &cli.view, |_| {})?,
+        Some(Command::Demo(view)) => viewer::run(Inputs::Bundled(DEMO), &view, App::replay)?,
+        Some(Command::Replay(args)) => viewer::run(Inputs::Paths(args.paths), &args.view, App::replay)?,
         Some(Command::Record(args)) => record::run(&args)?,
         Some(Command::Summary(args)) => summary::run(&args)?,
         Some(Command::Doctor(args)) => return doctor::run(&args),

@@ -7,3 +7,6 @@ mod outline;
 mod properties;
 mod recordings;
 mod sandbox;
+mod screens;
+#[allow(dead_code)]
+mod terminal;

@@ -88,7 +88,7 @@ fn chunking_makes_no_difference() {
         for (largest, rng) in [3, 64, 700, 9000].into_iter().zip(rounds()) {
             let input = Trickle { bytes: std::io::Cursor::new(std::fs::read(&path).unwrap()), largest, rng };
             let (batch, _) =
-                fixtures::observe(|inlet| spanwatch_ingest::read_stream(input, "test", 0, false, inlet).unwrap());
+                fixtures::observe(|inlet| spanwatch_ingest::read_stream(input, "test", Some(0), false, inlet).unwrap());
             assert_eq!(outline::of(batch), expected, "{} in chunks of up to {largest}", path.display());
         }
     }

@@ -1,4 +1,91 @@
-//! Snapshot in, frame and commands out. This crate never reads a file or a socket.
+//! Snapshot in, frame and commands out. This crate never touches a file or a socket; its [`Host`] does.
 
+mod app;
+mod document;
+mod field;
 pub mod figures;
+mod filter;
+mod job;
+pub mod keymap;
+pub mod label;
+mod list;
+mod outline;
+pub mod pages;
+mod paint;
+mod panes;
+mod player;
+pub mod report;
+mod search;
 pub mod text;
+mod theme;
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use app::App;
+use keymap::Keymap;
+use spanwatch_model::{Archived, BodyStore, Session, Snapshot, Time};
+pub use theme::Theme;
+
+/// What the screen needs from the program around it.
+pub trait Host: Send + Sync {
+    fn bodies(&self) -> &dyn BodyStore;
+    /// Runs work off the drawing thread.
+    fn spawn(&self, work: Box<dyn FnOnce() + Send>);
+    /// Asks for a new frame, from any thread.
+    fn wake(&self);
+    /// Calls `found` for each session in the agents' folders, newest first, until it breaks.
+    fn archived(&self, found: &mut dyn FnMut(Archived) -> ControlFlow<()>);
+}
+
+/// What the user asked for that the screen cannot do itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Command {
+    Quit,
+    Suspend,
+    Save { then_quit: bool },
+    Copy(String),
+    Page(String),
+    Edit(String),
+    Open(PathBuf),
+    CaptureMouse(bool),
+}
+
+#[derive(Clone)]
+pub struct Settings {
+    pub theme: Theme,
+    pub keymap: Keymap,
+    pub zone: jiff::tz::TimeZone,
+    pub colour: bool,
+    pub ascii: bool,
+    pub mouse: bool,
+    /// The folder whose sessions come first.
+    pub cwd: Option<String>,
+    /// Shown as `~` in paths.
+    pub home: Option<String>,
+}
+
+/// What a pane or page is drawn from.
+pub struct Context<'a> {
+    pub snapshot: &'a Snapshot,
+    /// The session on screen, as of `now`.
+    pub session: Option<&'a Arc<Session>>,
+    /// The player's position while it is in use, and otherwise the real time.
+    pub now: Time,
+    pub settings: &'a Settings,
+    pub theme: &'a Theme,
+    pub host: &'a Arc<dyn Host>,
+}
+
+impl Settings {
+    /// A path with the home folder as `~`.
+    pub fn shorten(&self, path: &str) -> String {
+        let rest = self
+            .home
+            .as_ref()
+            .and_then(|home| path.strip_prefix(home))
+            .filter(|rest| rest.is_empty() || rest.starts_with('/'));
+        rest.map_or_else(|| path.to_owned(), |rest| format!("~{rest}"))
+    }
+}

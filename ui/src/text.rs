@@ -36,6 +36,11 @@ pub fn block(text: &str) -> String {
     lines.join("\n")
 }
 
+/// The text with its tabs and newlines, and nothing else that a terminal would obey when it is pasted.
+pub fn without_controls(text: &str) -> String {
+    strip_escapes(text).replace(|c| is_hidden(c) && c != '\n' && c != '\t', "")
+}
+
 pub fn last_drawn(line: &str) -> &str {
     line.rsplit('\r').find(|version| !version.is_empty()).unwrap_or_default()
 }
@@ -101,6 +106,20 @@ pub fn fit(text: &str, cells: usize) -> Cow<'_, str> {
 pub fn pad(text: &str, cells: usize) -> String {
     let text = fit(text, cells);
     format!("{text}{}", " ".repeat(cells.saturating_sub(text.width())))
+}
+
+/// Rows of cleaned cells, lined up. The first `left` columns are aligned left, and the rest right.
+pub fn columns(rows: &[Vec<String>], left: usize) -> Vec<String> {
+    let rows: Vec<Vec<String>> = rows.iter().map(|row| row.iter().map(|cell| line(cell)).collect()).collect();
+    let widest = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max();
+    let widths: Vec<usize> = (0..).map_while(widest).collect();
+    let align = |(column, cell): (usize, &String)| {
+        let padding = " ".repeat(widths[column] - cell.width());
+        if column < left { format!("{cell}{padding}") } else { format!("{padding}{cell}") }
+    };
+    rows.iter()
+        .map(|row| row.iter().enumerate().map(align).collect::<Vec<_>>().join("  ").trim_end().to_owned())
+        .collect()
 }
 
 /// Where the first row of a wrapped line ends: after a space if there is one, and never at the very start.

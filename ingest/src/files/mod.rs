@@ -1,5 +1,6 @@
 //! Files and folders: read once, or followed as they grow.
 
+mod archive;
 mod follower;
 mod once;
 mod plain;
@@ -9,9 +10,10 @@ mod watcher;
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub use archive::list_archived;
 pub use follower::Follower;
 pub use once::{check_path, read_paths};
-pub(crate) use source::read_document;
+pub use source::read_document;
 
 use crate::decoder::Decoder;
 

@@ -27,7 +27,7 @@ pub fn read_paths(paths: &[PathBuf], inlet: &Inlet) -> Result<(), OpenError> {
             read_file(path, inlet, &seen)?;
         } else {
             let pipe = std::fs::File::open(path).map_err(|error| OpenError::unreadable(path, error))?;
-            read_stream(pipe, &path.display().to_string(), number, false, inlet)?;
+            read_stream(pipe, &path.display().to_string(), Some(number), false, inlet)?;
         }
     }
     Ok(())

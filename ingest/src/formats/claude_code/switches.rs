@@ -1,6 +1,8 @@
 //! What Claude Code leaves out, and the switch that brings each thing back.
 
-use spanwatch_model::{Cause, Remedy, Switch};
+use spanwatch_model::{Cause, Remedy, SettingsFile, Switch};
+
+pub static SETTINGS: SettingsFile = SettingsFile { path: "~/.claude/settings.json", key: "env" };
 
 static USER_PROMPTS: Switch = Switch {
     includes: &[&ASSISTANT_RESPONSES],

@@ -65,7 +65,10 @@ fn session(scope: &Scope, attributes: &[KeyValue], trace: Option<Key>, out: &mut
     }
     if out.is_new(session) {
         let version = Ranked::new(1, scope.resource.str("service.version"));
-        out.about(session, About { version, ..About::new(AGENT, &id.unwrap_or_default()) });
+        out.about(
+            session,
+            About { version, settings_file: Some(&switches::SETTINGS), ..About::new(AGENT, &id.unwrap_or_default()) },
+        );
     }
     session
 }

@@ -1,0 +1,25 @@
+//! Opens text in the user's pager or editor.
+
+use std::io::Write;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+/// The variables that name a program, and the usual one.
+pub type Program = (&'static [&'static str], &'static str);
+
+pub const PAGER: Program = (&["PAGER"], "less");
+pub const EDITOR: Program = (&["VISUAL", "EDITOR"], "vi");
+
+pub fn show((variables, usual): Program, text: &str) -> Result<()> {
+    let named = variables.iter().find_map(|name| std::env::var(name).ok().filter(|program| !program.is_empty()));
+    let program = named.unwrap_or(usual.to_owned());
+    let mut file = tempfile::Builder::new().prefix("spanwatch-").suffix(".txt").tempfile()?;
+    file.write_all(text.as_bytes())?;
+    // The setting can have arguments, so a shell reads it. The text is only ever in the file.
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", &format!("{program} \"$1\""), "sh"]).arg(file.path()).stdin(std::fs::File::open("/dev/tty")?);
+    let status = shell.status().with_context(|| format!("Cannot run {program}"))?;
+    ensure!(status.success(), "{program} failed ({status}); set {}", variables.join(" or "));
+    Ok(())
+}

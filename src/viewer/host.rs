@@ -1,0 +1,33 @@
+//! What the screen may ask of the program around it.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+
+use spanwatch_model::{Archived, BodyStore};
+
+use super::Message;
+use crate::engine::{Engine, places};
+
+pub struct Host {
+    pub engine: Arc<Engine>,
+    pub messages: Sender<Message>,
+}
+
+impl spanwatch_ui::Host for Host {
+    fn bodies(&self) -> &dyn BodyStore {
+        &*self.engine.bodies
+    }
+
+    fn spawn(&self, work: Box<dyn FnOnce() + Send>) {
+        std::thread::spawn(work);
+    }
+
+    fn wake(&self) {
+        self.messages.send(Message::Wake).ok();
+    }
+
+    fn archived(&self, found: &mut dyn FnMut(Archived) -> ControlFlow<()>) {
+        spanwatch_ingest::list_archived(&places(), found);
+    }
+}

@@ -1,0 +1,166 @@
+//! The viewer: one loop owns the screen's state, and everything reaches it through one channel.
+
+mod external;
+mod host;
+mod publisher;
+mod sources;
+mod terminal;
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+use spanwatch_ingest::Bodies;
+use spanwatch_ui::{App, Command, figures};
+
+use self::publisher::Publisher;
+pub use self::sources::Inputs;
+use self::sources::Sources;
+use self::terminal::Screen;
+use crate::cli::ViewArgs;
+use crate::config::Config;
+use crate::engine::{Engine, now};
+
+/// How long the first frame waits for data, so that a session at hand does not flash the welcome text first.
+const FIRST_FRAME: Duration = Duration::from_millis(4);
+
+enum Message {
+    Input(crossterm::event::Event),
+    /// A snapshot is ready, or some background work is.
+    Wake,
+    Signal(i32),
+    /// The terminal is gone.
+    Closed,
+}
+
+struct Viewer {
+    app: App,
+    engine: Arc<Engine>,
+    publisher: Publisher,
+    sources: Sources,
+    screen: Screen,
+    /// Printed once the terminal is restored.
+    farewell: Option<String>,
+}
+
+/// Runs until the user quits. `prepare` sets the screen up before its first frame.
+pub fn run(inputs: Inputs, args: &ViewArgs, prepare: impl FnOnce(&mut App)) -> Result<()> {
+    let config = Config::load()?;
+    let mut settings = config.settings(&args.look)?;
+    inputs.check()?;
+    if !std::io::stdout().is_terminal() {
+        bail!("the viewer needs a terminal. For a pipe, use `spanwatch summary` or `spanwatch events`.");
+    }
+    settings.cwd = settings.cwd.filter(|_| inputs.is_everything());
+    let recording = args.record.as_deref().map(crate::commands::record::create).transpose()?;
+    let engine = Engine::new(Bodies::new(Some(config.spool_cap()), recording));
+
+    let (sender, messages) = mpsc::channel();
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGCONT])?;
+    let (to_loop, mouse) = (sender.clone(), settings.mouse);
+    std::thread::spawn(move || signals.forever().try_for_each(|signal| to_loop.send(Message::Signal(signal))));
+    let host = host::Host { engine: engine.clone(), messages: sender.clone() };
+    let mut app = App::new(settings, Arc::new(host), now());
+    prepare(&mut app);
+    let publisher = Publisher::start(engine.clone(), sender.clone());
+    let sources = Sources::start(inputs, &args.network, &engine, publisher.inlet(&engine))?;
+
+    let mut viewer = Viewer { app, engine, publisher, sources, screen: Screen::enter(mouse, sender)?, farewell: None };
+    let result = viewer.run(&messages);
+    let Viewer { screen, sources, engine, app, farewell, .. } = viewer;
+    drop((screen, sources));
+    farewell.into_iter().for_each(|farewell| crate::output::warn(&farewell));
+    engine.bodies.sync()?;
+    // The process is about to end, and freeing a large model node by node would only delay the prompt.
+    std::mem::forget((app, engine));
+    result
+}
+
+impl Viewer {
+    fn run(&mut self, messages: &Receiver<Message>) -> Result<()> {
+        let first_frame = Instant::now() + FIRST_FRAME;
+        let (mut wait, mut has_data) = (Some(FIRST_FRAME), false);
+        loop {
+            let first =
+                match wait.map_or_else(|| messages.recv().map_err(Into::into), |wait| messages.recv_timeout(wait)) {
+                    Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                    received => received.ok(),
+                };
+            // Keys act on what the user saw, so they are handled before a newer snapshot is taken in.
+            for message in first.into_iter().chain(messages.try_iter().take(256)) {
+                if !self.handle(message)? {
+                    return Ok(());
+                }
+            }
+            if let Some(snapshot) = self.publisher.take() {
+                has_data |= !snapshot.sessions.is_empty();
+                self.app.update(snapshot, now());
+            }
+            wait = first_frame.checked_duration_since(Instant::now()).filter(|_| !has_data);
+            if wait.is_none() {
+                self.screen.draw(&mut self.app)?;
+                wait = self.app.next_change();
+            }
+        }
+    }
+
+    /// Returns whether to go on.
+    fn handle(&mut self, message: Message) -> Result<bool> {
+        match message {
+            Message::Input(event) => self.app.handle(event, now()),
+            Message::Wake => {}
+            Message::Signal(SIGTSTP) => self.screen.suspend()?,
+            Message::Signal(SIGCONT) => self.screen.resume()?,
+            // Ctrl-C in a pager or an editor is meant for that program.
+            Message::Signal(SIGINT | SIGQUIT) if self.screen.was_just_lent() => {}
+            Message::Signal(_) | Message::Closed => return Ok(false),
+        }
+        for command in self.app.take_commands() {
+            if !self.perform(command)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Returns whether to go on.
+    fn perform(&mut self, command: Command) -> Result<bool> {
+        match command {
+            Command::Quit => return Ok(false),
+            Command::Suspend => self.screen.suspend()?,
+            Command::CaptureMouse(on) => self.screen.capture_mouse(on)?,
+            Command::Open(path) => self.sources.open(path),
+            Command::Copy(text) => {
+                self.screen.copy(&text)?;
+                self.app.tell(format!("Sent {} to the terminal's clipboard.", figures::bytes(text.len() as u64)));
+            }
+            Command::Page(text) => self.show_in(external::PAGER, &text)?,
+            Command::Edit(text) => self.show_in(external::EDITOR, &text)?,
+            Command::Save { then_quit } => match self.save() {
+                Ok(path) if then_quit => {
+                    self.farewell = Some(format!("Saved. Open it with: spanwatch {}", path.display()));
+                    return Ok(false);
+                }
+                Ok(path) => self.app.tell(format!("Saved to {}.", path.display())),
+                Err(error) => self.app.warn(format!("Cannot save: {error}.")),
+            },
+        }
+        Ok(true)
+    }
+
+    fn show_in(&mut self, program: external::Program, text: &str) -> Result<()> {
+        if let Err(error) = self.screen.lend(|| external::show(program, text))? {
+            self.app.warn(format!("{error:#}."));
+        }
+        Ok(())
+    }
+
+    fn save(&self) -> std::io::Result<PathBuf> {
+        let path = crate::output::fresh_name("spanwatch");
+        self.engine.bodies.save(&path).map(|()| path)
+    }
+}

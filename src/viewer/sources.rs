@@ -1,0 +1,95 @@
+//! Starts the transports that a viewer's arguments call for.
+
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use spanwatch_ingest::{Follower, Inlet, Receiver, check_path, read_stream};
+
+use crate::cli::NetworkArgs;
+use crate::commands::record;
+use crate::engine::{Engine, places, split_stdin};
+
+pub enum Inputs {
+    /// With none, the network and the agents' own folders.
+    Paths(Vec<PathBuf>),
+    /// Files that are part of the program, each with a name.
+    Bundled(&'static [(&'static str, &'static [u8])]),
+}
+
+pub struct Sources {
+    follower: Follower,
+    _receiver: Option<Receiver>,
+}
+
+impl Inputs {
+    pub fn is_everything(&self) -> bool {
+        matches!(self, Inputs::Paths(paths) if paths.is_empty())
+    }
+
+    /// Finds mistakes while they can still be printed.
+    pub fn check(&self) -> Result<()> {
+        let Inputs::Paths(paths) = self else { return Ok(()) };
+        let (stdin, files) = split_stdin(paths);
+        if stdin && std::io::stdin().is_terminal() {
+            bail!("`-` reads a stream that is piped in, but stdin is the terminal.");
+        }
+        Ok(files.iter().try_for_each(|path| check_path(path))?)
+    }
+}
+
+impl Sources {
+    pub fn start(inputs: Inputs, network: &NetworkArgs, engine: &Engine, inlet: Inlet) -> Result<Sources> {
+        let everything = inputs.is_everything();
+        let paths = match inputs {
+            Inputs::Paths(paths) => paths,
+            Inputs::Bundled(files) => {
+                files.iter().try_for_each(|(name, bytes)| read_stream(*bytes, name, None, false, &inlet))?;
+                Vec::new()
+            }
+        };
+        let (stdin, paths) = split_stdin(&paths);
+        let (files, pipes): (Vec<PathBuf>, Vec<PathBuf>) =
+            paths.into_iter().partition(|path| path.is_file() || path.is_dir());
+        let follower = Follower::start(files, everything.then(places), inlet.clone());
+        let pipes = pipes.into_iter().map(Some).chain(stdin.then_some(None));
+        for (number, pipe) in (0..).zip(pipes) {
+            let inlet = inlet.clone();
+            std::thread::spawn(move || {
+                read_pipe(pipe, number, &inlet).map_err(|error| inlet.notify(format!("{error:#}")))
+            });
+        }
+        let mut receiver = None;
+        if everything || network.listen.is_some() {
+            let (started, problems) = record::listen(network, inlet.clone())?;
+            engine.set_listening(started.listening.iter().map(SocketAddr::to_string).collect());
+            // Both loopback addresses are usually taken together, and the last notice is the one on screen.
+            problems
+                .into_iter()
+                .rev()
+                .for_each(|problem| inlet.notify(format!("OTLP: {problem} Files are still followed.")));
+            (inlet.deliver)(Default::default());
+            receiver = Some(started);
+        }
+        Ok(Sources { follower, _receiver: receiver })
+    }
+
+    pub fn open(&self, path: PathBuf) {
+        self.follower.open(path);
+    }
+}
+
+/// None is stdin.
+fn read_pipe(path: Option<PathBuf>, number: u16, inlet: &Inlet) -> Result<()> {
+    let Some(path) = path else {
+        let read = read_stream(std::io::stdin(), "stdin", Some(number), true, inlet);
+        if let Err(error) = read {
+            inlet.notify(format!("{:#}", anyhow::Error::from(error)));
+            // The writer may be an agent, which a full pipe would stall.
+            std::io::copy(&mut std::io::stdin(), &mut std::io::sink())?;
+        }
+        return Ok(());
+    };
+    Ok(read_stream(std::fs::File::open(&path)?, &path.display().to_string(), Some(number), true, inlet)?)
+}

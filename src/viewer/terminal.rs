@@ -1,0 +1,159 @@
+//! The terminal: taken over, read, lent to other programs, and restored on every way out.
+
+use std::io::{self, BufWriter, Stdout, Write, stdout};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use crossterm::event::{
+    self, DisableBracketedPaste, DisableFocusChange, DisableMouseCapture, EnableBracketedPaste, EnableFocusChange,
+};
+use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
+use crossterm::{cursor, execute};
+use ratatui::Terminal;
+use ratatui::backend::CrosstermBackend;
+use ratatui::buffer::Buffer;
+use spanwatch_ui::App;
+
+use super::Message;
+use crate::engine::now;
+
+/// Clicks, drags and the wheel. crossterm's own command also reports every movement, which would wake us for nothing.
+const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
+/// How soon the reader notices that another program needs the keyboard.
+const READ_PAUSE: Duration = Duration::from_millis(200);
+
+pub struct Screen {
+    terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
+    /// The last frame. One that equals it is not written, since even an empty frame costs a few bytes.
+    shown: Buffer,
+    mouse: bool,
+    keyboard: Arc<Keyboard>,
+    lent_until: Option<Instant>,
+}
+
+#[derive(Default)]
+struct Keyboard {
+    wanted_elsewhere: AtomicBool,
+    reading: Mutex<()>,
+}
+
+impl Screen {
+    pub fn enter(mouse: bool, messages: Sender<Message>) -> io::Result<Screen> {
+        let report = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            restore();
+            report(panic);
+            // In a build that unwinds, the other threads would go on drawing over the message.
+            std::process::exit(101);
+        }));
+        let terminal = Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, stdout())))?;
+        let screen = Screen { terminal, shown: Buffer::default(), mouse, keyboard: Arc::default(), lent_until: None };
+        screen.take_over()?;
+        let keyboard = screen.keyboard.clone();
+        std::thread::spawn(move || {
+            while keyboard.read(&messages).is_ok() {}
+            messages.send(Message::Closed)
+        });
+        Ok(screen)
+    }
+
+    fn take_over(&self) -> io::Result<()> {
+        enable_raw_mode()?;
+        write!(stdout(), "{}", if self.mouse { MOUSE_ON } else { "" })?;
+        execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste, EnableFocusChange, cursor::Hide)
+    }
+
+    pub fn draw(&mut self, app: &mut App) -> io::Result<()> {
+        self.terminal.autoresize()?;
+        let frame = self.terminal.current_buffer_mut();
+        app.draw(frame.area, frame, now());
+        if *frame == self.shown {
+            frame.reset();
+            return Ok(());
+        }
+        self.shown.clone_from(frame);
+        self.terminal.flush()?;
+        self.terminal.swap_buffers();
+        self.terminal.backend_mut().flush()
+    }
+
+    pub fn capture_mouse(&mut self, on: bool) -> io::Result<()> {
+        self.mouse = on;
+        execute!(stdout(), DisableMouseCapture, crossterm::style::Print(if on { MOUSE_ON } else { "" }))
+    }
+
+    /// OSC 52 also reaches the user's own machine over SSH.
+    pub fn copy(&mut self, text: &str) -> io::Result<()> {
+        execute!(stdout(), crossterm::clipboard::CopyToClipboard::to_clipboard_from(text))
+    }
+
+    /// Returns once the shell has continued the process.
+    pub fn suspend(&mut self) -> io::Result<()> {
+        restore();
+        signal_hook::low_level::raise(signal_hook::consts::SIGSTOP)?;
+        self.resume()
+    }
+
+    pub fn resume(&mut self) -> io::Result<()> {
+        // The shell resets the terminal's modes after any stop, and crossterm would think that they still hold.
+        disable_raw_mode()?;
+        self.take_over()?;
+        self.shown = Buffer::default();
+        // Resizing clears the screen and forgets the last frame, without asking the terminal for its cursor.
+        let area = self.terminal.size()?.into();
+        self.terminal.resize(area)
+    }
+
+    /// Gives the terminal to another program for as long as `run` takes.
+    pub fn lend<T>(&mut self, run: impl FnOnce() -> T) -> io::Result<T> {
+        let keyboard = self.keyboard.clone();
+        keyboard.wanted_elsewhere.store(true, Ordering::Relaxed);
+        let reading = keyboard.reading.lock();
+        restore();
+        let result = run();
+        self.lent_until = Some(Instant::now());
+        keyboard.wanted_elsewhere.store(false, Ordering::Relaxed);
+        drop(reading);
+        self.resume().map(|()| result)
+    }
+
+    pub fn was_just_lent(&self) -> bool {
+        self.lent_until.is_some_and(|until| until.elapsed() < Duration::from_secs(1))
+    }
+}
+
+impl Keyboard {
+    fn read(&self, messages: &Sender<Message>) -> io::Result<()> {
+        if self.wanted_elsewhere.load(Ordering::Relaxed) {
+            std::thread::sleep(READ_PAUSE / 10);
+            return Ok(());
+        }
+        let _reading = self.reading.lock();
+        if event::poll(READ_PAUSE)? {
+            messages.send(Message::Input(event::read()?)).map_err(io::Error::other)?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        restore();
+    }
+}
+
+/// Errors are ignored: the terminal may be gone, and there would be nowhere to report them.
+fn restore() {
+    execute!(
+        stdout(),
+        DisableMouseCapture,
+        DisableFocusChange,
+        DisableBracketedPaste,
+        LeaveAlternateScreen,
+        cursor::Show
+    )
+    .ok();
+    disable_raw_mode().ok();
+}

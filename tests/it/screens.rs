@@ -1,0 +1,172 @@
+//! Golden screens, drawn in this process with a fixed clock. Background work runs at once.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use crossterm::event::{Event, KeyCode};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use spanwatch_ingest::Bodies;
+use spanwatch_model::{Archived, Batch, BodyStore, Intake, Snapshot, Time, Watched, World};
+use spanwatch_ui::{App, Host, Settings, Theme, text};
+
+use crate::fixtures::{self, much_later};
+
+pub struct Stage {
+    pub app: App,
+    pub now: Time,
+}
+
+struct Immediate(Arc<Bodies>);
+
+impl Host for Immediate {
+    fn bodies(&self) -> &dyn BodyStore {
+        &*self.0
+    }
+
+    fn spawn(&self, work: Box<dyn FnOnce() + Send>) {
+        work();
+    }
+
+    fn wake(&self) {}
+
+    fn archived(&self, _: &mut dyn FnMut(Archived) -> ControlFlow<()>) {}
+}
+
+pub fn snapshot_of(batch: Batch, now: Time) -> Snapshot {
+    let mut world = World::default();
+    world.add(batch, None);
+    Snapshot { sessions: world.sessions(now), ..Snapshot::default() }
+}
+
+impl Stage {
+    pub fn new(snapshot: Snapshot, bodies: Arc<Bodies>, now: Time) -> Stage {
+        let theme = Theme::default().patched(include_str!("../../themes/default.toml")).unwrap();
+        let (zone, home) = (jiff::tz::TimeZone::UTC, Some("/home/dev".to_owned()));
+        let settings = Settings {
+            theme,
+            keymap: Default::default(),
+            zone,
+            colour: true,
+            ascii: false,
+            mouse: true,
+            cwd: None,
+            home,
+        };
+        let mut app = App::new(settings, Arc::new(Immediate(bodies)), now);
+        app.update(snapshot, now);
+        Stage { app, now }
+    }
+
+    /// Paths are under `fixtures/`.
+    pub fn of(paths: &[&str]) -> Stage {
+        let (batch, bodies) =
+            fixtures::observe_paths(&paths.iter().map(|path| fixtures::path(path)).collect::<Vec<_>>());
+        Stage::new(snapshot_of(batch, much_later()), bodies, much_later())
+    }
+
+    /// One key for each character. A frame is drawn before each, as it would be.
+    pub fn press(&mut self, keys: &str) -> &mut Stage {
+        for key in keys.chars() {
+            self.screen(140, 40);
+            let code = match key {
+                '\n' => KeyCode::Enter,
+                '\t' => KeyCode::Tab,
+                '\x1b' => KeyCode::Esc,
+                key => KeyCode::Char(key),
+            };
+            self.app.handle(Event::Key(code.into()), self.now);
+        }
+        self
+    }
+
+    pub fn screen(&mut self, width: u16, height: u16) -> String {
+        let mut buffer = Buffer::empty(Rect::new(0, 0, width, height));
+        self.app.draw(buffer.area, &mut buffer, self.now);
+        let mut screen = String::new();
+        for row in buffer.content.chunks(width.into()) {
+            let mut line = String::new();
+            for (x, cell) in row.iter().enumerate() {
+                line += if text::width(&line) > x { "" } else { cell.symbol() };
+            }
+            screen += &format!("{}\n", line.trim_end());
+        }
+        screen
+    }
+}
+
+fn both_channels(scenario: &str) -> Stage {
+    Stage::of(&[&format!("claude-code/{scenario}/home"), &format!("claude-code/{scenario}/otlp.spanwatch.gz")])
+}
+
+#[test]
+fn main_screen_at_three_sizes() {
+    let mut stage = both_channels("subagent-background");
+    stage.press("gjjjjjjjj");
+    for (width, height) in [(160, 36), (100, 30), (60, 20)] {
+        insta::assert_snapshot!(format!("main-{width}x{height}"), stage.screen(width, height));
+    }
+}
+
+#[test]
+fn a_pending_prompt_in_the_player() {
+    let mut stage = both_channels("interactive-permission");
+    stage.app.replay();
+    stage.screen(140, 30);
+    stage.now = stage.now + std::time::Duration::from_secs(3);
+    insta::assert_snapshot!(stage.screen(140, 30));
+}
+
+#[test]
+fn one_key_finds_the_failed_call_and_its_input() {
+    insta::assert_snapshot!(both_channels("content-all").press("e").screen(140, 36));
+}
+
+#[test]
+fn an_edit_is_a_diff() {
+    insta::assert_snapshot!(both_channels("content-all").press("/old_string\n\n").screen(80, 24));
+}
+
+#[test]
+fn withheld_content_says_why_in_place() {
+    insta::assert_snapshot!(Stage::of(&["claude-code/kill-9/otlp.spanwatch.gz"]).press("gjj").screen(140, 36));
+}
+
+#[test]
+fn pages() {
+    let redacted = || Stage::of(&["claude-code/interactive-permission/otlp.spanwatch.gz"]);
+    insta::assert_snapshot!("doctor", redacted().press("d").screen(110, 44));
+    insta::assert_snapshot!("help", redacted().press("?").screen(120, 40));
+    insta::assert_snapshot!("raw", redacted().press("gjjr").screen(80, 20));
+    insta::assert_snapshot!("picker", both_channels("compaction").press("ofresh").screen(100, 10));
+    insta::assert_snapshot!("events", both_channels("hook-answers").press("\t").screen(70, 24));
+    insta::assert_snapshot!("filter", both_channels("tool-failures").press("fstatus:failed\n").screen(100, 16));
+}
+
+#[test]
+fn the_empty_screen_says_where_it_listens_and_looks() {
+    let watched = vec![Watched { path: "/home/dev/.claude/projects".into(), exists: false }];
+    let intake =
+        Intake { listening: vec!["127.0.0.1:4318".into(), "127.0.0.1:4317".into()], watched, ..Intake::default() };
+    let snapshot = Snapshot { intake: Arc::new(intake), ..Snapshot::default() };
+    insta::assert_snapshot!(Stage::new(snapshot, Arc::new(Bodies::new(None, None)), much_later()).screen(100, 24));
+}
+
+#[test]
+fn a_bad_regex_is_explained_in_the_search_line() {
+    let screen = both_channels("content-all").press("/a(").screen(100, 20);
+    assert!(screen.lines().last().unwrap().contains("unclosed group"), "{screen}");
+}
+
+#[test]
+fn the_cursor_holds_its_row_while_data_arrives() {
+    let (batch, bodies) = fixtures::observe_paths(&[fixtures::path("claude-code/hook-answers/home")]);
+    let mut stage = Stage::new(snapshot_of(batch[..batch.len() / 2].to_vec(), much_later()), bodies, much_later());
+    let row_of_first_call =
+        |stage: &mut Stage| stage.screen(100, 12).lines().position(|line| line.contains("touch one"));
+    let before = row_of_first_call(stage.press("gjj"));
+    let (spans, _) = fixtures::observe_paths(&[fixtures::path("claude-code/hook-answers/otlp.spanwatch.gz")]);
+    stage.app.update(snapshot_of([batch, spans].concat(), much_later()), much_later());
+    assert!(before.is_some());
+    assert_eq!(row_of_first_call(&mut stage), before);
+}

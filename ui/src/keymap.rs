@@ -1,0 +1,182 @@
+//! What each key does. The footer, the help and the config's key names all come from this one table.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use serde::Deserialize;
+
+macro_rules! bindings {
+    ($($group:literal { $($action:ident $keys:literal $help:literal,)* })*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub enum Action {
+            $($($action,)*)*
+        }
+
+        pub const BINDINGS: &[Binding] = &[
+            $($(Binding { group: $group, action: Action::$action, keys: $keys, help: $help },)*)*
+        ];
+    };
+}
+
+bindings! {
+    "Move" {
+        Up "up k" "up; stops following",
+        Down "down j" "down",
+        Left "left h" "fold, or go to the parent",
+        Right "right l" "unfold",
+        PageUp "pageup ctrl-u" "a page up",
+        PageDown "pagedown ctrl-d" "a page down",
+        Top "g home" "the start",
+        Bottom "G end" "the end; follows again, and returns to now",
+        PreviousTurn "[" "previous turn",
+        NextTurn "]" "next turn",
+        NextProblem "e" "next problem",
+        PreviousProblem "E" "previous problem",
+    }
+    "Find" {
+        Search "/" "search all content (regex, smart case)",
+        NextMatch "n" "next match",
+        PreviousMatch "N" "previous match",
+        Filter "f" "filter by kind, tool, status, agent or time",
+        Open "o" "open another session; 1-9 switch",
+    }
+    "Prompts" {
+        Waiting "w" "the prompt that has waited longest",
+    }
+    "Inspect" {
+        Select "enter" "the detail at full size; in a list, open",
+        Doctor "d" "doctor: what is missing, and why",
+        Raw "r" "the raw records",
+        Copy "y" "copy the detail",
+        Pager "p" "the detail in $PAGER",
+        Editor "v" "the detail in $EDITOR",
+        Save "S" "save what the network has brought",
+    }
+    "Time" {
+        Pause "space" "pause or play",
+        StepBack "," "one event back",
+        StepForward "." "one event forward",
+        Slower "<" "slower",
+        Faster ">" "faster",
+        SkipIdle "i" "skip idle stretches, or not",
+    }
+    "View" {
+        NextPane "tab" "next pane",
+        PreviousPane "backtab" "previous pane",
+        ZoomPane "z" "this pane at full size",
+        Narrower "(" "narrower tree",
+        Wider ")" "wider tree",
+        Shorter "{" "shorter events",
+        Taller "}" "taller events",
+        ZoomIn "+ =" "zoom the waterfall in",
+        ZoomOut "-" "zoom the waterfall out",
+        FoldTurns "c" "fold or unfold every turn",
+        Bookkeeping "b" "show or hide frameworks' own spans",
+        Mouse "m" "mouse on or off, to select text",
+    }
+    "Leave" {
+        Back "esc" "back",
+        Help "?" "these keys",
+        Suspend "ctrl-z" "suspend",
+        Quit "q ctrl-c" "quit",
+    }
+}
+
+pub struct Binding {
+    pub group: &'static str,
+    pub action: Action,
+    keys: &'static str,
+    pub help: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Chord(KeyCode, KeyModifiers);
+
+#[derive(Clone, Debug)]
+pub struct Keymap(Vec<(Chord, Action)>);
+
+const NAMED: [(&str, &str, KeyCode); 15] = [
+    ("up", "↑", KeyCode::Up),
+    ("down", "↓", KeyCode::Down),
+    ("left", "←", KeyCode::Left),
+    ("right", "→", KeyCode::Right),
+    ("pageup", "PgUp", KeyCode::PageUp),
+    ("pagedown", "PgDn", KeyCode::PageDown),
+    ("home", "Home", KeyCode::Home),
+    ("end", "End", KeyCode::End),
+    ("enter", "Enter", KeyCode::Enter),
+    ("esc", "Esc", KeyCode::Esc),
+    ("tab", "Tab", KeyCode::Tab),
+    ("backtab", "Shift-Tab", KeyCode::BackTab),
+    ("space", "Space", KeyCode::Char(' ')),
+    ("backspace", "Backspace", KeyCode::Backspace),
+    ("delete", "Del", KeyCode::Delete),
+];
+
+impl Keymap {
+    /// The defaults, with the keys of each action in `own` replaced. A key that the user took is no longer a default.
+    pub fn new(own: &BTreeMap<Action, Vec<Chord>>) -> Keymap {
+        let mut keys: Vec<(Chord, Action)> =
+            own.iter().flat_map(|(action, chords)| chords.iter().map(|chord| (*chord, *action))).collect();
+        for binding in BINDINGS.iter().filter(|binding| !own.contains_key(&binding.action)) {
+            let chords =
+                binding.keys.split(' ').map(|name| Chord::try_from(name.to_owned()).expect("the defaults are valid"));
+            let free: Vec<Chord> = chords.filter(|chord| keys.iter().all(|(taken, _)| taken != chord)).collect();
+            keys.extend(free.into_iter().map(|chord| (chord, binding.action)));
+        }
+        Keymap(keys)
+    }
+
+    pub fn action(&self, key: KeyEvent) -> Option<Action> {
+        // A capital letter is its own key, and terminals disagree on whether to report the shift too.
+        let pressed = Chord(key.code, key.modifiers & (KeyModifiers::CONTROL | KeyModifiers::ALT));
+        self.0.iter().find(|(chord, _)| *chord == pressed).map(|(_, action)| *action)
+    }
+
+    pub fn keys(&self, action: Action) -> impl Iterator<Item = Chord> {
+        self.0.iter().filter(move |(_, bound)| *bound == action).map(|(chord, _)| *chord)
+    }
+
+    /// The first key of an action, as it is shown in hints.
+    pub fn key(&self, action: Action) -> String {
+        self.keys(action).next().map(|chord| chord.to_string()).unwrap_or_default()
+    }
+}
+
+impl Default for Keymap {
+    fn default() -> Keymap {
+        Keymap::new(&BTreeMap::new())
+    }
+}
+
+impl TryFrom<String> for Chord {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Chord, String> {
+        let prefixes = [("ctrl-", KeyModifiers::CONTROL), ("alt-", KeyModifiers::ALT)];
+        let prefixed = prefixes.iter().find_map(|(prefix, modifier)| Some((text.strip_prefix(prefix)?, *modifier)));
+        let (name, modifiers) = prefixed.unwrap_or((&text, KeyModifiers::NONE));
+        let named = NAMED.iter().find(|(known, ..)| name.eq_ignore_ascii_case(known)).map(|(.., code)| *code);
+        let function = || name.strip_prefix('f')?.parse().ok().map(KeyCode::F);
+        let code = named.or(name.parse().ok().map(KeyCode::Char)).or_else(function);
+        code.map(|code| Chord(code, modifiers))
+            .ok_or(format!("`{text}` is no key; write it like `x`, `ctrl-x`, `pageup` or `f5`"))
+    }
+}
+
+impl fmt::Display for Chord {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.1 {
+            KeyModifiers::CONTROL => f.write_str("Ctrl-")?,
+            KeyModifiers::ALT => f.write_str("Alt-")?,
+            _ => {}
+        }
+        match NAMED.iter().find(|(.., code)| *code == self.0) {
+            Some((_, shown, _)) => f.write_str(shown),
+            None => self.0.fmt(f),
+        }
+    }
+}

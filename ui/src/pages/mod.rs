@@ -1,0 +1,49 @@
+//! Views that take the place of the panes until they are closed. Each is one file.
+
+pub(crate) mod doctor;
+pub(crate) mod help;
+pub(crate) mod picker;
+pub(crate) mod raw;
+
+use crossterm::event::KeyEvent;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use spanwatch_model::Key;
+
+use crate::keymap::Action;
+use crate::panes::footer::Hints;
+use crate::{Command, Context};
+
+pub trait Page {
+    fn draw(&mut self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer);
+    fn handle(&mut self, input: Input, cx: &Context<'_>) -> Reaction;
+    /// For the footer, most important first.
+    fn hints(&self) -> Hints;
+
+    /// The action that opens this page, and so also closes it.
+    fn opened_by(&self) -> Option<Action> {
+        None
+    }
+}
+
+pub enum Input {
+    /// With what the key is bound to. The wheel comes as the keys for up and down.
+    Key(KeyEvent, Option<Action>),
+    Paste(String),
+    Click {
+        y: u16,
+    },
+}
+
+pub enum Reaction {
+    Handled,
+    /// Keys that mean the same everywhere, such as back and quit, then get their turn.
+    Ignored,
+    /// Closes the page and shows a session, now or once it has loaded, at a node if one is given.
+    Show {
+        session: Key,
+        node: Option<Key>,
+        load: Option<Command>,
+    },
+    Command(Command),
+}

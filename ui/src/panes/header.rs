@@ -1,0 +1,126 @@
+//! The session bar and the status line: what each session is doing, with no key pressed.
+
+use std::sync::Arc;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use spanwatch_model::{Kind, Session, State};
+
+use crate::{Context, figures, label, paint, text};
+
+pub const MOST_TABS: usize = 9;
+
+/// Returns the column at which each tab ends.
+pub fn draw_sessions(tabs: &[&Arc<Session>], cx: &Context<'_>, area: Rect, buffer: &mut Buffer) -> Vec<u16> {
+    let sources = Line::from(sources(cx, area.width));
+    let room = usize::from(area.width).saturating_sub(sources.width() + 1);
+    let tab = |index: usize, wordy: bool, name_width: usize| {
+        let current = cx.session.filter(|current| current.key() == tabs[index].key());
+        let session = current.unwrap_or(tabs[index]);
+        let (glyph, word, style) = cx.theme.state(session.state);
+        let name_style =
+            if current.is_some() { cx.theme.strong.patch(Style::new().underlined()) } else { Style::new() };
+        vec![
+            Span::styled(format!(" {} ", index + 1), cx.theme.muted),
+            Span::styled(text::fit(&label::session(session), name_width).into_owned(), name_style),
+            Span::styled(if wordy { format!(" {glyph} {word}  ") } else { format!(" {glyph} ") }, style),
+        ]
+    };
+    let layouts = [(true, 24), (false, 16), (false, 8), (false, 3)]
+        .map(|(wordy, width)| (0..tabs.len()).map(|index| tab(index, wordy, width)).collect::<Vec<_>>());
+    let width = |spans: &Vec<Span<'_>>| spans.iter().map(Span::width).sum::<usize>();
+    let fitting = layouts.iter().find(|layout| layout.iter().map(width).sum::<usize>() <= room).unwrap_or(&layouts[3]);
+    let bar = if tabs.is_empty() { Line::styled(" spanwatch", cx.theme.strong) } else { fitting.concat().into() };
+    paint::put_apart(bar, sources, area, buffer);
+    let ends = fitting.iter().scan(area.x, |end, spans| {
+        *end += width(spans) as u16;
+        Some(*end)
+    });
+    ends.collect()
+}
+
+fn sources(cx: &Context<'_>, width: u16) -> Vec<Span<'static>> {
+    let (intake, theme) = (&cx.snapshot.intake, cx.theme);
+    let light = |name: &str, on: bool| {
+        let (glyph, style) = if on { ("●", theme.ok) } else { ("○", theme.muted) };
+        (width >= 80).then(|| Span::styled(format!("{name} {glyph}"), style))
+    };
+    let loading =
+        intake.loading.map(|(read, all)| Span::styled(format!("loading {}%", read * 100 / all.max(1)), theme.running));
+    let skipped = Some(intake.damaged_records())
+        .filter(|&count| count > 0)
+        .map(|count| Span::styled(format!("skipped {count}"), theme.error));
+    let gaps = cx.session.map(|session| session.closable_gaps()).filter(|&count| count > 0);
+    let parts = [
+        loading,
+        light("otlp", !intake.signals.is_empty()).filter(|_| !intake.listening.is_empty()),
+        light("files", intake.files > 0).filter(|_| !intake.watched.is_empty()),
+        skipped,
+        gaps.map(|count| Span::styled(format!("◌ gaps {count}"), theme.gap)),
+    ];
+    [paint::joined(parts, "  ".into()), vec![" ".into()]].concat()
+}
+
+pub fn draw_status(session: &Session, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
+    let (theme, totals) = (cx.theme, &session.totals);
+    let request = session.latest_request();
+    let model = request
+        .map(|request| text::line(request.get().name().trim_start_matches("claude-")))
+        .filter(|name| !name.is_empty());
+    let usage = request.and_then(|request| request.usage());
+    let window =
+        usage.and_then(|usage| usage.context_window).or(session.about.context_window).filter(|&window| window > 0);
+    let context = usage.and_then(|usage| usage.tokens.prompt()).map(|used| match window {
+        Some(window) => format!("context {}%", (used.saturating_mul(100) / u64::from(window)).min(100)),
+        None => format!("context {}", figures::count(used)),
+    });
+    let problems = Some(totals.failed_calls + totals.llm_errors).filter(|&count| count > 0);
+    let spent = totals
+        .cost
+        .map(|_| figures::cost(totals))
+        .or(totals.tokens.total().map(|tokens| format!("{} tokens", figures::count(tokens))));
+    let wide = area.width >= 80;
+    let figures = [
+        model.filter(|_| wide).map(|model| Span::styled(model, theme.model)),
+        problems.map(|count| Span::styled(format!("✗ {count}"), theme.error)),
+        context.filter(|_| wide).map(Span::raw),
+        spent.map(|spent| Span::styled(spent, theme.strong)),
+    ];
+    let separator = Span::styled(" · ", theme.muted);
+    let right = [paint::joined(figures, separator.clone()), vec![" ".into()]].concat();
+    let title = session.title().map(|title| Span::styled(text::line(title), theme.muted));
+    let left = [vec![" ".into()], paint::joined([Some(activity(session, cx)), title], separator)].concat();
+    paint::put_apart(left.into(), right.into(), area, buffer);
+}
+
+fn activity(session: &Session, cx: &Context<'_>) -> Span<'static> {
+    let (glyph, word, style) = cx.theme.state(session.state);
+    if session.state == State::Waiting {
+        let since = session.pending_prompts().last().map(|wait| figures::clock(cx.now.since(wait.start)));
+        return Span::styled(format!(" WAITING FOR YOU {} ", since.unwrap_or_default()), cx.theme.alert);
+    }
+    let turns = session
+        .turns
+        .iter()
+        .rev()
+        .take(if session.has_open_nodes() { 50 } else { 0 })
+        .filter(|turn| turn.has_open_nodes());
+    let open = turns
+        .flat_map(|turn| turn.nodes())
+        .filter(|node| node.is_open() && matches!(node.kind, Kind::Tool | Kind::Request));
+    let Some(latest) = open.max_by_key(|node| node.start) else {
+        return Span::styled(format!("{glyph} {word}"), style);
+    };
+    let agent = latest.ancestors().find(|above| above.kind == Kind::Subagent).map(|agent| label::node(agent, session));
+    let agent = agent
+        .map(|agent| format!("{} › ", text::fit(if agent.text.is_empty() { &agent.name } else { &agent.text }, 24)));
+    let doing = if latest.kind == Kind::Tool {
+        label::node(latest, session).plain()
+    } else {
+        "the model is replying".to_owned()
+    };
+    let clock = figures::clock(cx.now.since(latest.start));
+    Span::styled(format!("{glyph} {}{} {clock}", agent.unwrap_or_default(), text::fit(&doing, 40)), style)
+}
