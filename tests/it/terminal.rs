@@ -50,7 +50,8 @@ impl Terminal {
         sandbox.environment().into_iter().for_each(|(name, value)| command.env(name, value));
         command.cwd(sandbox.home());
         let child = pair.slave.spawn_command(command).unwrap();
-        let output = Arc::new(Mutex::new((vt100::Parser::new(40, 140, 0), Vec::new())));
+        let output =
+            Arc::new(Mutex::new((vt100::Parser::new(40.try_into().unwrap(), 140.try_into().unwrap(), 0), Vec::new())));
         let (mut reader, shared) = (pair.master.try_clone_reader().unwrap(), output.clone());
         std::thread::spawn(move || {
             let mut buffer = [0; 1 << 14];

@@ -40,7 +40,7 @@ impl App {
         match (self.pages.last_mut(), cx.session) {
             (Some(page), _) => page.draw(&cx, body, buffer),
             (None, None) => {
-                drop(self.panes.welcome.draw(&welcome::document(&cx).lines, body.inner(Margin::new(1, 1)), buffer))
+                _ = self.panes.welcome.draw(&welcome::document(&cx).lines, body.inner(Margin::new(1, 1)), buffer)
             }
             (None, Some(_)) => self.draw_panes(body, buffer),
         }

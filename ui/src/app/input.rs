@@ -21,7 +21,7 @@ impl App {
                     field.paste(&pasted);
                     self.apply_question();
                 }
-                _ => drop(self.offer_to_page(Input::Paste(pasted))),
+                _ => _ = self.offer_to_page(Input::Paste(pasted)),
             },
             Event::Mouse(mouse) => self.mouse(mouse),
             _ => {}
