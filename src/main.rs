@@ -4,6 +4,7 @@ mod cli;
 mod commands;
 mod config;
 mod engine;
+mod hooks;
 mod output;
 mod prices;
 mod viewer;

@@ -10,6 +10,7 @@ use spanwatch_ingest::{Follower, Inlet, Receiver, check_path, read_stream};
 use crate::cli::NetworkArgs;
 use crate::commands::record;
 use crate::engine::{Engine, places, split_stdin};
+use crate::hooks::socket::Status;
 
 pub enum Inputs {
     /// With none, the network and the agents' own folders.
@@ -70,6 +71,7 @@ impl Sources {
                 .rev()
                 .for_each(|problem| inlet.notify(format!("OTLP: {problem} Files are still followed.")));
             (inlet.deliver)(Default::default());
+            crate::hooks::server::start(Status { pid: std::process::id(), otlp: started.listening.clone() });
             receiver = Some(started);
         }
         Ok(Sources { follower, _receiver: receiver })

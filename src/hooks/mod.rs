@@ -1,0 +1,7 @@
+//! Agents' hooks: the command that they run, the socket that it reaches the viewer by, and the settings that call it.
+
+#![allow(dead_code)]
+
+pub mod server;
+pub mod socket;
+pub mod wiring;
