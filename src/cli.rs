@@ -109,6 +109,15 @@ pub struct DoctorArgs {
     /// Files or folders to examine, `-` for stdin. Without any, the set-up is checked
     pub paths: Vec<PathBuf>,
 
+    /// Exit with 1 if one of these fields has a gap that is still open
+    #[arg(long, value_name = "FIELD,...", value_delimiter = ',')]
+    #[arg(value_parser = ["prompt", "reply", "thinking", "tool_input", "tool_output", "usage", "spans", "records"])]
+    pub fail_on: Vec<String>,
+
+    /// Print the fixes in the agent's own settings format, and not as shell exports
+    #[arg(long)]
+    pub settings: bool,
+
     /// Print JSON
     #[arg(long)]
     pub json: bool,

@@ -33,6 +33,10 @@ pub fn table(out: &mut impl Write, rows: &[Vec<String>], left: usize) -> io::Res
     text::columns(rows, left).iter().try_for_each(|row| writeln!(out, "{row}"))
 }
 
+pub fn tokens_json(tokens: &spanwatch_model::Tokens) -> serde_json::Value {
+    serde_json::json!({"input": tokens.input, "output": tokens.output, "cache_read": tokens.cache_read, "cache_write": tokens.cache_write})
+}
+
 pub fn skipped_json(intake: &Intake) -> serde_json::Value {
     let entry = |((source, reason), skipped): (&(String, String), &spanwatch_model::Skipped)| serde_json::json!({"source": source, "reason": reason, "count": skipped.count, "first_at_byte": skipped.first_at});
     intake.skipped.iter().map(entry).collect()

@@ -109,7 +109,10 @@ impl Turn {
             for node in self.nodes() {
                 moments(node, |kind, at| events.extend(at.map(|at| Event { at, node: node.index as u32, kind })));
             }
-            events.sort_unstable();
+            // At the same moment a parent starts before its children, and ends after them.
+            let nesting =
+                |event: &Event| if event.kind < EventKind::Answered { event.node } else { u32::MAX - event.node };
+            events.sort_unstable_by_key(|event| (event.at, nesting(event), event.kind));
             events.into()
         })
     }

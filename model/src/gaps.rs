@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::{Cause, Channel, Content, Dialect, Field, Flags, Key, Node, Remedy, Session, State, Status, Switch, Time};
+use crate::{
+    Cause, Channel, Content, Dialect, Field, Flags, Intake, Key, Node, Remedy, Session, State, Status, Switch, Time,
+};
 
 /// SDKs export every five seconds by default. What is younger than this may still be on its way.
 const EXPORT_DELAY: Duration = Duration::from_secs(6);
@@ -13,6 +15,18 @@ static NEVER_ENDED: Remedy = Remedy::new(
     "A span is sent only when it ends, and this parent span never came: the process was killed, or its last export was lost.",
     &[],
 );
+
+static LOST: Remedy = Remedy::new(
+    Cause::NotExported,
+    "The log events' numbers have holes: those exports were sent while nothing was listening. Start spanwatch before the agent.",
+    &[],
+);
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Numbering {
+    pub own: imbl::OrdSet<(Time, u64)>,
+    pub all: imbl::OrdSet<(u64, Time)>,
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Diagnosis {
@@ -83,6 +97,9 @@ impl Session {
         for gap in &self.gaps {
             count(None, gap.field, gap.remedy, None);
         }
+        if let lost @ 1.. = self.numbering.lost() {
+            tally.insert((None, Field::Records, &LOST), (lost, None));
+        }
         let gaps = tally.into_iter().map(|((filled_from, field, remedy), (count, node))| Gap {
             filled_from,
             count,
@@ -103,6 +120,49 @@ impl Session {
             cause => (cause, remedy.explanation),
         };
         Gap { field, cause, explanation, fix, filled_from: None, count: 1, node: None }
+    }
+}
+
+impl Intake {
+    /// The records that were skipped. Nobody knows whose they were.
+    pub fn gaps(&self) -> impl Iterator<Item = Gap> {
+        let unknown =
+            self.skipped.iter().filter(|((_, reason), skipped)| !skipped.damaged && reason.starts_with("unknown"));
+        let kinds = [
+            (self.damaged_records(), "These records are damaged or were refused; `skipped` says where."),
+            (
+                unknown.map(|(_, skipped)| skipped.count).sum(),
+                "These records are of types that spanwatch does not know; `skipped` names them.",
+            ),
+        ];
+        kinds.into_iter().filter(|(count, _)| *count > 0).map(|(count, explanation)| Gap {
+            field: Field::Records,
+            cause: Cause::Unreadable,
+            explanation,
+            fix: Vec::new(),
+            filled_from: None,
+            count,
+            node: None,
+        })
+    }
+}
+
+impl Numbering {
+    fn lost(&self) -> u64 {
+        let mut previous: Option<(Time, u64)> = None;
+        let missing_before = |&(at, number): &(Time, u64)| {
+            let (since, last) = previous.replace((at, number)).unzip();
+            let Some(before) = number.checked_sub(1) else { return 0 };
+            // Events are dated a moment before they are numbered, so two of them can be out of order.
+            let window = (before, since.map_or(Time::MIN, |since| since - crate::derive::PAIRING_WINDOW))
+                ..=(before, at + crate::derive::PAIRING_WINDOW);
+            match last.filter(|&last| last < number) {
+                _ if self.all.range(window).next().is_some() => 0,
+                Some(last) => before - last,
+                None => number,
+            }
+        };
+        self.own.iter().map(missing_before).fold(0, u64::saturating_add)
     }
 }
 

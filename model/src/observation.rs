@@ -23,6 +23,11 @@ pub enum Observation {
     Presence(Presence),
     /// The source is a finished one, such as a saved run, and covers the time up to this.
     Over(Time),
+    /// A record's number in a series that its process counts from zero. A hole in the series is a lost export.
+    Numbered {
+        number: u64,
+        at: Time,
+    },
     Report(Box<Report>),
     Gap(SessionGap),
 }

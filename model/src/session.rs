@@ -24,6 +24,7 @@ pub struct Session {
     /// The latest event, or the latest arrival if that is later.
     pub heard: Option<Time>,
     pub(crate) rollup: Rollup,
+    pub(crate) numbering: crate::gaps::Numbering,
     pub(crate) prices: Prices,
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use imbl::{OrdMap, OrdSet, Vector};
 use rustc_hash::FxHashMap;
 
+use crate::gaps::Numbering;
 use crate::presence::Liveness;
 use crate::store::Store;
 use crate::timeline::Timeline;
@@ -21,6 +22,8 @@ pub struct World {
     strays: FxHashMap<Key, Key>,
     /// The session in which each globally unique request counts.
     owners: FxHashMap<Key, u32>,
+    /// Every session's numbered records, since one process can count on from one session into the next.
+    numbered: OrdSet<(u64, Time)>,
     /// Sessions that have changed, or that can change as time passes.
     unsettled: BTreeSet<usize>,
     views: BTreeMap<usize, Arc<Session>>,
@@ -42,6 +45,7 @@ struct Ledger {
     channels: Channels,
     heard: Option<Time>,
     over: Option<Time>,
+    numbered: OrdSet<(Time, u64)>,
     changed: bool,
 }
 
@@ -91,10 +95,11 @@ impl World {
     }
 
     /// Returns whether the list of sessions has to be built again.
-    fn publish(&mut self, index: usize, session: Session) -> bool {
+    fn publish(&mut self, index: usize, mut session: Session) -> bool {
         if !session.is_worth_showing() {
             return self.views.remove(&index).is_some();
         }
+        session.numbering.all = self.numbered.clone();
         let session = Arc::new(session);
         let replaced = self.views.insert(index, session.clone());
         match replaced.and_then(|old| self.published.iter().rposition(|other| Arc::ptr_eq(other, &old))) {
@@ -122,6 +127,10 @@ impl World {
                 ledger.presences.insert(presence);
             }
             Observation::Over(at) => ledger.over = ledger.over.max(Some(at)),
+            Observation::Numbered { number, at } => {
+                ledger.numbered.insert((at, number));
+                self.numbered.insert((number, at));
+            }
             Observation::Report(report) => ledger.add_report(*report),
             Observation::Gap(gap) => drop(ledger.gaps.insert(gap)),
         }
@@ -192,6 +201,7 @@ impl World {
         absorbed.reports.into_iter().for_each(|(_, report)| ledger.add_report(report));
         ledger.presences.extend(absorbed.presences);
         ledger.gaps.extend(absorbed.gaps);
+        ledger.numbered.extend(absorbed.numbered);
         ledger.channels = ledger.channels | absorbed.channels;
         ledger.heard = ledger.heard.max(absorbed.heard);
         ledger.over = ledger.over.max(absorbed.over);
@@ -235,6 +245,7 @@ impl Ledger {
             channels: rollup.channels | self.channels,
             reports: self.reports.clone(),
             gaps: self.gaps.clone(),
+            numbering: Numbering { own: self.numbered.clone(), all: OrdSet::new() },
             prices: self.timeline.prices().clone(),
             turns,
             heard,

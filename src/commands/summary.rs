@@ -43,7 +43,6 @@ pub fn run(args: &SummaryArgs) -> Result<()> {
 }
 
 fn totals_json(totals: &Totals) -> Value {
-    let tokens = totals.tokens;
     json!({
         "llm_requests": totals.known(Counted::REQUESTS),
         "llm_errors": totals.known(Counted::ERRORS),
@@ -52,7 +51,7 @@ fn totals_json(totals: &Totals) -> Value {
         "cost_usd": totals.cost.map(|cost| cost.usd()),
         "unpriced_requests": totals.unpriced,
         "estimated_requests": totals.estimated,
-        "tokens": {"input": tokens.input, "output": tokens.output, "cache_read": tokens.cache_read, "cache_write": tokens.cache_write},
+        "tokens": output::tokens_json(&totals.tokens),
     })
 }
 

@@ -189,6 +189,9 @@ impl Reader<'_> {
         self.spending(&totals);
         let retries = node.entity.facts().iter().map(|fact| fact.retries).max().filter(|&retries| retries > 0);
         retries.into_iter().for_each(|retries| self.document.pair("retries", &retries.to_string()));
+        if node.flags.contains(Flags::REWOUND) {
+            return;
+        }
         let mut notes: Vec<_> = node.entity.facts().iter().flat_map(|fact| fact.notes()).collect();
         notes.sort_by_key(|(label, _)| *label);
         notes.dedup_by_key(|(label, _)| *label);

@@ -52,6 +52,9 @@ pub fn read(log: &LogRecord, session: Key, is_old: bool, out: &mut Sink<'_>) {
     let dialect = if is_old { &OLD_DIALECT } else { &DIALECT };
     let event = Event { log, attributes: &log.attributes, dialect, session, at: log.time().unwrap_or(out.arrived) };
     let attributes = event.attributes;
+    if let Some(number) = attributes.u64("event.sequence") {
+        out.observe(session, spanwatch_model::Observation::Numbered { number, at: event.at });
+    }
     let fact = match &*log.name() {
         "user_prompt" => event.prompt(out),
         "api_request" => {
