@@ -2,11 +2,13 @@
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers should fail as loudly as the test")]
 
+mod codex;
 mod fixtures;
 mod outline;
 mod properties;
 mod recordings;
 mod sandbox;
 mod screens;
+mod streams;
 #[allow(dead_code)]
 mod terminal;

@@ -116,15 +116,23 @@ impl Events {
         self.run.session = Key::new(Role::Session, AGENT).and(thread.as_bytes());
         out.about(self.run.session, About::new(AGENT, &thread));
         let input = event.get("input").object();
+        let messages = input.get("messages").items();
+        // The client runs some tools itself, and sends their results with the next run.
+        for message in messages.iter().rev().take_while(|message| message.get("role").is("tool")) {
+            self.result(&message.object(), out);
+        }
         if let Some((turn, interrupts)) = self.interrupts.remove(&self.run.session) {
             self.run.turn = turn;
             return interrupts.iter().for_each(|interrupt| self.resume(interrupt, input.get("resume"), out));
         }
-        let last = input.get("messages").items().pop().filter(|message| message.get("role").is("user"));
+        // A run that only brings such results answers no new prompt.
+        let continues = messages.last().is_some_and(|message| message.get("role").is("tool"));
+        let last = messages.last().filter(|message| message.get("role").is("user"));
         let prompt = last.and_then(|message| text_of(Field::Prompt, message.get("content"), out));
         let id = event.get("runId");
         let turn = self.run.begin_turn(key_of(Role::Turn, id).unwrap_or(self.run.here())).id(id.text());
-        out.fact(self.run.session, turn.with([prompt.unwrap_or(Content::withheld(Field::Prompt, &NO_PROMPT))]));
+        let prompt = prompt.or((!continues).then(|| Content::withheld(Field::Prompt, &NO_PROMPT)));
+        out.fact(self.run.session, turn.with(prompt).flagged_if(continues, Flags::INJECTED));
     }
 
     /// Without the answer itself, a wait takes its outcome from its call.
@@ -224,7 +232,8 @@ impl Events {
     fn result(&mut self, event: &Object<'_>, out: &mut Sink<'_>) {
         let Some(key) = key_of(Role::Tool, event.get("toolCallId")) else { return };
         self.result = key_of(Role::Record, event.get("messageId")).map(|message| (message, key));
-        let call = self.run.ended(Kind::Tool, key, Outcome::Completed).id(event.get("toolCallId").text());
+        let outcome = if event.has("error") { Outcome::Failed } else { Outcome::Completed };
+        let call = self.run.ended(Kind::Tool, key, outcome).id(event.get("toolCallId").text());
         let printed = text_of(Field::Output, event.get("content"), out);
         out.fact(self.run.session, call.with(printed));
     }

@@ -37,6 +37,7 @@ impl Entities {
         self.pair_by_time(Kind::Request);
         self.pair_by_time(Kind::Tool);
         self.pair_by_time(Kind::Other);
+        self.pair_by_time(Kind::Prompt);
         self.pair_by_children(Kind::Subagent);
         self.pair_by_children(Kind::Turn);
         self.pair_by_time(Kind::Turn);

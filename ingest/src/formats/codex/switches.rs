@@ -21,8 +21,8 @@ pub static REPLY: Remedy = Remedy::new(
     "Codex leaves replies out of its telemetry by default, and older versions always do.",
     &[&AGENT_RESPONSES],
 );
-pub static OUTPUT_LIMIT: Remedy =
-    Remedy::new(Cause::Truncated, "Codex shortens long output in its log events. The rollout has more of it.", &[]);
+pub static LOG_LIMIT: Remedy =
+    Remedy::new(Cause::Truncated, "Codex shortens long texts in its log events. The rollout has more of them.", &[]);
 pub static THINKING: Remedy = Remedy::new(
     Cause::NotRecorded,
     "The API sent this reasoning encrypted. The model_reasoning_summary setting can bring a summary.",

@@ -72,6 +72,7 @@ pub struct Item<'a> {
     pub status: Raw<'a>,
     pub content: Raw<'a>,
 
+    pub source: Raw<'a>,
     pub command: Raw<'a>,
     pub aggregated_output: Raw<'a>,
     pub exit_code: Raw<'a>,

@@ -56,6 +56,7 @@ struct Turn {
     /// Opened by `task_started`. Without those, each prompt opens a turn.
     marked: bool,
     prompted: bool,
+    compacted: bool,
     /// It has `token_usage_record`s, which its `token_count`s repeat.
     has_records: bool,
 }
@@ -195,8 +196,7 @@ impl Rollout {
             "item_completed" => self.item(payload, place, out),
             "patch_apply_end" => {
                 let call = Fact::new(Kind::Tool, &DIALECT, Key::new(Role::Tool, payload.call_id.text().as_bytes()));
-                let outcome = output::of_status(&payload.status.text()).filter(|&it| it != Outcome::Completed);
-                outcome.into_iter().for_each(|outcome| out.fact(place.session, call.clone().ended(outcome)));
+                out.mention(place.session, call.ended(output::of_status(&payload.status.text())));
             }
             _ => {}
         }
@@ -212,6 +212,14 @@ impl Rollout {
             "SubAgentActivity" if item.activity.is("completed") => {
                 let agent = subagent(&DIALECT, &item.agent_thread_id.text()).until(place.at);
                 out.mention(place.session, agent.ended(Outcome::Completed).flagged(Flags::END_ESTIMATED));
+            }
+            "CommandExecution" if item.source.is("user_shell") => {
+                let typed = item.command.items().last().map(|command| command.text()).unwrap_or_default();
+                self.command(&format!("! {typed}"), place, out);
+                let shell = remark(Kind::Other, place, out).named("your shell").from(payload.started_at_ms.time());
+                let contents = [Some(out.text(Field::Input, &typed)), out.json(Field::Output, item.aggregated_output)];
+                let outcome = output::of_status(&item.status.text());
+                out.fact(place.session, shell.ended(outcome).with(contents.into_iter().flatten()));
             }
             "AgentMessage" | "Reasoning" | "Plan" | "ContextCompaction" | "SubAgentActivity" => {}
             _ if self.calls.finished(payload, place, out) => {}
@@ -237,7 +245,7 @@ impl Rollout {
         }
         let by_position = || place.session.as_role(Role::Turn).and(out.offset().to_le_bytes());
         let key = if id.is_empty() { by_position() } else { Key::new(Role::Turn, id) };
-        self.turn = Some(Turn { key, marked, prompted: false, has_records: false });
+        self.turn = Some(Turn { key, marked, prompted: false, compacted: false, has_records: false });
         self.requests.begin_turn(key, place.at);
         self.calls.begin_turn();
         if place.parent.is_some_and(|parent| parent.is(Role::Agent)) {
@@ -251,6 +259,9 @@ impl Rollout {
 
     fn end_turn(&mut self, outcome: Outcome, place: Place, out: &mut Sink<'_>) {
         self.requests.end_turn(outcome, place, out);
+        if self.turn.is_some_and(|turn| turn.compacted) && !self.requests.has_any() {
+            self.command("/compact", place, out);
+        }
         self.turn.iter_mut().for_each(|turn| turn.marked = false);
         if let Some(owner) = owner(place) {
             out.mention(place.session, owner.until(place.at).ended(outcome));
@@ -273,6 +284,14 @@ impl Rollout {
         self.requests.expect(place, out);
     }
 
+    /// A turn with no prompt was opened by what the user typed for Codex itself.
+    fn command(&self, typed: &str, place: Place, out: &mut Sink<'_>) {
+        if let Some(turn) = self.turn.filter(|turn| !turn.prompted && Some(turn.key) == place.parent) {
+            let command = Fact::new(Kind::Turn, &DIALECT, turn.key).with([out.text(Field::Prompt, typed)]);
+            out.mention(place.session, command.flagged(Flags::COMMAND));
+        }
+    }
+
     /// A task for this subagent, or a report from another.
     fn agent_message(&mut self, payload: &Payload<'_>, place: Place, out: &mut Sink<'_>) {
         let Some(text) = parts(payload.content).first().map(|part| part.text) else { return };
@@ -288,6 +307,7 @@ impl Rollout {
 
     fn compacted(&mut self, payload: &Payload<'_>, place: Place, out: &mut Sink<'_>) {
         self.requests.compacted(place, out);
+        self.turn.iter_mut().for_each(|turn| turn.compacted = true);
         let compaction = remark(Kind::Other, place, out).named("compaction").flagged(Flags::COMPACTION);
         let summary = out.json(Field::Output, payload.message);
         out.fact(place.session, compaction.with(summary));

@@ -35,6 +35,11 @@ impl Requests {
         *self = Requests { model, turn: Some(turn), ready: Some(at), ..Requests::default() };
     }
 
+    /// Since the turn began or was compacted.
+    pub fn has_any(&self) -> bool {
+        self.open.or(self.last).is_some()
+    }
+
     pub fn has_reply(&self) -> bool {
         self.open.is_some_and(|open| open.replied.is_some()) || self.last.is_some_and(|last| !last.counted)
     }

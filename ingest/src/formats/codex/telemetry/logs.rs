@@ -1,4 +1,5 @@
-//! Codex's log events. They name a thread and a call, but no turn or request, so those are followed in order.
+//! Codex's log events. They name a thread and a call, but no turn or request. Some turns, such as `/compact`, log no
+//! prompt either, so the model places what they describe by time.
 
 use std::time::Duration;
 
@@ -24,7 +25,9 @@ static DIALECT: Dialect = Dialect {
 
 /// The title thread starts, and is prompted, within this time of the prompt that it names.
 const AT_ONCE: Duration = Duration::from_secs(1);
-/// Its prompt is Codex's instructions and then the user's words.
+/// A waiting prompt is logged within this time of the output that it goes with.
+const HANDED_OVER: Duration = Duration::from_millis(250);
+/// The title thread's prompt is Codex's instructions and then the user's words.
 const SHORTEST_TITLE_PROMPT: u64 = 300;
 
 #[derive(Default)]
@@ -39,7 +42,9 @@ pub struct Logs {
 struct Progress {
     /// When it started, if it asks for no approvals, as the title thread does not.
     unattended: Option<Time>,
-    turn: Option<Key>,
+    /// The trace of its latest prompt, if tracing is on.
+    trace: Option<Key>,
+    last_result: Option<Time>,
     /// The request whose reply is streaming.
     open: Option<Key>,
     last: Option<Key>,
@@ -52,6 +57,7 @@ struct Event<'a> {
     attributes: &'a [KeyValue],
     key: Key,
     at: Time,
+    trace: Option<Key>,
     thread: Thread,
 }
 
@@ -65,7 +71,7 @@ impl Logs {
         let at = log.time().unwrap_or(out.arrived);
         if name == "agent_communication" && attributes.is("kind", "spawn") {
             let (parent, child) = (attributes.text("sender_thread_id"), attributes.text("receiver_thread_id"));
-            return self.spawned(&child, threads.active(&parent, scope, out), None, at, threads, out);
+            return spawned(&child, threads.active(&parent, scope, out), None, at, threads, out);
         }
         let Some(id) = attributes.str("conversation.id") else { return };
         let read = match name {
@@ -83,12 +89,12 @@ impl Logs {
             _ => return,
         };
         let thread = threads.active(&id, scope, out);
-        read(self, &Event { attributes, key: log.key(), at, thread }, out);
+        read(self, &Event { attributes, key: log.key(), at, trace: log.trace(), thread }, out);
         // Older versions name a subagent only in the output of the call that started it.
         if name == "tool_result" && tools::class(&attributes.text("tool_name")) == Some(ToolClass::Subagent) {
             let (output, call) = (attributes.text("output"), attributes.key(Role::Tool, "call_id"));
             if let Some(child) = Raw::of(&output).get("agent_id").str() {
-                self.spawned(&child, thread, call, at, threads, out);
+                spawned(&child, thread, call, at, threads, out);
             }
         }
     }
@@ -99,7 +105,7 @@ impl Logs {
 
     fn started(&mut self, session: Key, scope: &Scope, attributes: &[KeyValue], at: Time) {
         let unattended = attributes.is("approval_policy", "never");
-        self.progress.entry(session).or_default().unattended = unattended.then_some(at);
+        self.progress.insert(session, Progress { unattended: unattended.then_some(at), ..Progress::default() });
         let awaits_prompt = self
             .latest
             .get(&scope.process)
@@ -134,23 +140,16 @@ impl Logs {
         }
     }
 
-    fn spawned(
-        &mut self,
-        child: &str,
-        parent: Thread,
-        call: Option<Key>,
-        at: Time,
-        threads: &mut Threads,
-        out: &mut Sink<'_>,
-    ) {
-        let agent = threads.spawn(&DIALECT, child, parent.session, out);
-        out.fact(parent.session, agent.under(call).under(parent.parent(self.of(parent).turn)).from(at));
-    }
-
     fn prompt(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
+        let progress = self.of(event.thread);
+        // A prompt that is typed during a turn is logged when the model gets it, which is usually with a call's output.
+        let follows_call = progress.last_result.is_some_and(|result| event.at.since(result) < HANDED_OVER);
+        let is_midway = if event.trace.is_some() { event.trace == progress.trace } else { follows_call };
+        (progress.trace, progress.open) = (event.trace, None);
         let (kind, key) = match event.thread.parent(None) {
             _ if event.thread.purpose == Purpose::Title => return,
             Some(agent) => (Kind::Subagent, agent),
+            None if is_midway => (Kind::Prompt, event.key),
             None => (Kind::Turn, event.key.as_role(Role::Turn)),
         };
         let prompt = match event.attributes.str("prompt").filter(|text| text != "[REDACTED]") {
@@ -160,8 +159,6 @@ impl Logs {
             }
             None => Content::withheld(Field::Prompt, &switches::PROMPT).of_size(event.attributes.u64("prompt_length")),
         };
-        let progress = self.of(event.thread);
-        (progress.turn, progress.open) = (Some(key), None);
         out.fact(event.thread.session, Fact::new(kind, &DIALECT, key).from(event.at).with([prompt]));
     }
 
@@ -169,7 +166,7 @@ impl Logs {
     fn request_sent(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
         let progress = self.of(event.thread);
         let status = event.attributes.u64("http.response.status_code");
-        let request = event.request(event.key.as_role(Role::Request), progress.turn).from(event.start());
+        let request = event.request(event.key.as_role(Role::Request)).from(event.start());
         if event.attributes.has("error.message") || status >= Some(400) {
             let failed = event.failed(request, out).note("HTTP status", status.map(|status| status.to_string()));
             return out.fact(event.thread.session, failed);
@@ -185,7 +182,7 @@ impl Logs {
         let (progress, attributes) = (self.of(event.thread), event.attributes);
         let open = progress.open.take();
         let key = open.unwrap_or(event.key.as_role(Role::Request));
-        let request = event.request(key, progress.turn);
+        let request = event.request(key);
         if !attributes.has("input_token_count") {
             // One failure can be logged twice: as the stream's event, and as the reply's end.
             let failed = open.map(|_| event.failed(request, out));
@@ -213,14 +210,15 @@ impl Logs {
         }
         if let Some(request) = progress.open.or(progress.last) {
             let reply = out.text(Field::Reply, &event.attributes.text("response")).at(Some(event.at));
+            let reply = event.cut_if("response_truncated", reply);
             out.mention(event.thread.session, said(request, reply));
         }
     }
 
     /// A hook's decision is logged like a rule's, so only the user's is known to have been asked for.
     fn decision(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
-        let Some(call) = event.call(self.of(event.thread).turn) else { return };
-        let approved = event.attributes.text("decision").starts_with("approved");
+        let Some(call) = event.call() else { return };
+        let approved = !matches!(&*event.attributes.text("decision"), "denied" | "abort" | "timed_out");
         if event.attributes.text("source").eq_ignore_ascii_case("user") {
             let outcome = if approved { Outcome::Completed } else { Outcome::Rejected };
             let asked = wait(&DIALECT, call.keys()[0]).until(event.at).ended(outcome);
@@ -231,16 +229,14 @@ impl Logs {
     }
 
     fn result(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
-        let Some(call) = event.call(self.of(event.thread).turn) else { return };
+        let Some(call) = event.call() else { return };
         let (attributes, text) = (event.attributes, event.attributes.text("output"));
         // `success` is true for a command that ran and exited with 1.
         let said = output::outcome(&call.name, &text);
         let outcome = said.max(if attributes.bool("success") == Some(false) { Outcome::Failed } else { said });
         let input = attributes.str("arguments").map(|arguments| tools::input(&arguments, out));
-        let mut printed = out.text_headed(Field::Output, &text, output::split(&text).1);
-        if attributes.bool("output_truncated") == Some(true) {
-            printed = printed.cut(&switches::OUTPUT_LIMIT);
-        }
+        let printed = event.cut_if("output_truncated", out.text_headed(Field::Output, &text, output::split(&text).1));
+        self.of(event.thread).last_result = Some(event.at);
         let call = call.from(event.start()).until(event.at).ended(outcome).with(input).with([printed]);
         if is_nested(&call.id) {
             self.nested.add(event.thread, &call);
@@ -257,8 +253,8 @@ impl Event<'_> {
         self.at - Duration::from_millis(self.attributes.u64("duration_ms").unwrap_or(0))
     }
 
-    fn request(&self, key: Key, turn: Option<Key>) -> Fact {
-        self.thread.request(&DIALECT, key, turn).named(self.attributes.text("model"))
+    fn request(&self, key: Key) -> Fact {
+        self.thread.request(&DIALECT, key, None).named(self.attributes.text("model"))
     }
 
     fn failed(&self, request: Fact, out: &mut Sink<'_>) -> Fact {
@@ -266,10 +262,19 @@ impl Event<'_> {
         request.until(self.at).ended(Outcome::Failed).with(error)
     }
 
-    fn call(&self, turn: Option<Key>) -> Option<Fact> {
-        let [name, namespace] = ["tool_name", "tool_namespace"].map(|key| self.attributes.text(key));
-        Some(call(&DIALECT, &self.attributes.str("call_id")?, &name, &namespace).under(self.thread.parent(turn)))
+    fn cut_if(&self, flag: &str, content: Content) -> Content {
+        if self.attributes.bool(flag) == Some(true) { content.cut(&switches::LOG_LIMIT) } else { content }
     }
+
+    fn call(&self) -> Option<Fact> {
+        let [name, namespace] = ["tool_name", "tool_namespace"].map(|key| self.attributes.text(key));
+        Some(call(&DIALECT, &self.attributes.str("call_id")?, &name, &namespace).under(self.thread.parent(None)))
+    }
+}
+
+fn spawned(child: &str, parent: Thread, call: Option<Key>, at: Time, threads: &mut Threads, out: &mut Sink<'_>) {
+    let agent = threads.spawn(&DIALECT, child, parent.session, out);
+    out.fact(parent.session, agent.under(call).under(parent.parent(None)).from(at));
 }
 
 fn switched_on(thread: Thread, switch: &'static Switch, out: &mut Sink<'_>) {
