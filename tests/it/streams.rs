@@ -44,7 +44,7 @@ fn a_long_message_is_whole_and_is_not_stored_once_for_each_delta() {
     let event = |kind: &str, delta: &str| format!("{}\n", json!({"type": kind, "messageId": "m", "delta": delta}));
     let stream = event("TEXT_MESSAGE_CONTENT", "word ").repeat(20_000) + &event("TEXT_MESSAGE_END", "");
     let read =
-        |inlet: &_| spanwatch_ingest::read_stream(std::io::Cursor::new(stream), "test", 0, false, inlet).unwrap();
+        |inlet: &_| spanwatch_ingest::read_stream(std::io::Cursor::new(stream), "test", Some(0), false, inlet).unwrap();
     let (batch, bodies) = fixtures::observe(read);
     let facts = batch.iter().filter_map(|(_, seen)| if let Observation::Fact(fact) = seen { Some(fact) } else { None });
     let texts: Vec<String> =

@@ -15,6 +15,8 @@ mod rollout;
 mod switches;
 mod telemetry;
 
+use std::borrow::Cow;
+
 use serde::Deserialize;
 use spanwatch_model::{Dialect, Fact, Flags, Key, Kind, Role, Tokens, ToolClass};
 
@@ -62,6 +64,11 @@ fn call(dialect: &'static Dialect, id: &str, name: &str, namespace: &str) -> Fac
         call.class = None;
     }
     call
+}
+
+/// What names a call on screen. A script says most from its first call on.
+fn headline<'a>(tool: &str, arguments: &'a str) -> Option<Cow<'a, str>> {
+    if tool == SCRIPT { Some(arguments.split_once("tools.")?.1.into()) } else { tools::headline(arguments) }
 }
 
 /// Whether a script made this call, and not the model.

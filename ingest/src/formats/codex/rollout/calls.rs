@@ -8,7 +8,7 @@ use spanwatch_model::{Content, Fact, Field, Flags, Key, Kind, Outcome, Role, Tim
 
 use super::line::{Item, Payload, parts};
 use super::{DIALECT, Place, texts};
-use crate::formats::codex::{SCRIPT, call, is_nested, output, question, wait};
+use crate::formats::codex::{SCRIPT, call, headline, is_nested, output, question, wait};
 use crate::json::{Raw, decode_string_start};
 use crate::sink::Sink;
 use crate::tools;
@@ -60,7 +60,7 @@ impl Calls {
         let mut call = call(&DIALECT, &id, &name, &payload.namespace.text())
             .under(request)
             .from(place.at)
-            .with(input(arguments, out).map(|input| input.at(Some(place.at))))
+            .with(input(&name, arguments, out).map(|input| input.at(Some(place.at))))
             .note("sandbox", escalated.then_some("asks to run outside it, which may need your approval"))
             .flagged(place.flags);
         let key = call.keys()[0];
@@ -96,11 +96,13 @@ impl Calls {
             } else {
                 output::split(&start).1.into()
             };
-            let contents = match parts.len() {
-                1 if printed.len() < start.len() => Vec::from_iter(out.json_headed(Field::Output, first, &printed)),
-                _ => texts(Field::Output, &parts, out),
-            };
-            call = call.with(contents.into_iter().map(|content| content.at(Some(place.at))));
+            // A row shows what the tool printed, and not Codex's header.
+            let has_header = printed.len() < start.len();
+            let mut contents =
+                Vec::from_iter(has_header.then(|| out.json_headed(Field::Output, first, &printed)).flatten());
+            let skipped = contents.len();
+            contents.extend(texts(Field::Output, &parts[skipped..], out));
+            call = call.with((0..).zip(contents).map(|(slot, content)| content.in_slot(slot).at(Some(place.at))));
         }
         if !open.as_ref().is_some_and(|open| open.ended) {
             call = exited(call.until(place.at).ended(outcome), output::exit_code(&start));
@@ -179,7 +181,7 @@ fn exited(call: Fact, code: Option<i64>) -> Fact {
     call.note("exit code", code.filter(|&code| code != 0).map(|code| code.to_string()))
 }
 
-fn input(arguments: Raw<'_>, out: &mut Sink<'_>) -> Option<Content> {
+fn input(tool: &str, arguments: Raw<'_>, out: &mut Sink<'_>) -> Option<Content> {
     let json = arguments.json()?;
     // Only arguments in JSON have to be read to their end. A script or a patch can be long.
     let text = match json {
@@ -187,7 +189,7 @@ fn input(arguments: Raw<'_>, out: &mut Sink<'_>) -> Option<Content> {
         _ if json.starts_with('"') => decode_string_start(json, output::HEADER).unwrap_or_default().into(),
         _ => json.into(),
     };
-    match tools::headline(&text) {
+    match headline(tool, &text) {
         Some(headline) => out.json_headed(Field::Input, arguments, &headline),
         None => out.json(Field::Input, arguments),
     }
@@ -199,6 +201,6 @@ fn item_input(item: &Item<'_>, out: &mut Sink<'_>) -> Option<Content> {
     }
     match item.command.items()[..] {
         [_shell, flag, command] if flag.is("-lc") || flag.is("-c") => out.json(Field::Input, command),
-        _ => input(item.command.or(item.arguments).or(item.query).or(item.path), out),
+        _ => input("", item.command.or(item.arguments).or(item.query).or(item.path), out),
     }
 }

@@ -10,7 +10,7 @@ use spanwatch_model::{
 };
 
 use super::{NestedCalls, Purpose, Thread, Threads, remember};
-use crate::formats::codex::{SCRIPT, call, is_nested, output, question, session_key, switches, wait};
+use crate::formats::codex::{SCRIPT, call, headline, is_nested, output, question, session_key, switches, wait};
 use crate::json::Raw;
 use crate::otlp::{Attributes, KeyValue, LogRecord, Scope};
 use crate::sink::Sink;
@@ -234,7 +234,9 @@ impl Logs {
         // `success` is true for a command that ran and exited with 1.
         let said = output::outcome(&call.name, &text);
         let outcome = said.max(if attributes.bool("success") == Some(false) { Outcome::Failed } else { said });
-        let input = attributes.str("arguments").map(|arguments| tools::input(&arguments, out));
+        let input = attributes.str("arguments").map(|arguments| {
+            out.text_headed(Field::Input, &arguments, headline(&call.name, &arguments).as_deref().unwrap_or(&arguments))
+        });
         let printed = event.cut_if("output_truncated", out.text_headed(Field::Output, &text, output::split(&text).1));
         self.of(event.thread).last_result = Some(event.at);
         let call = call.from(event.start()).until(event.at).ended(outcome).with(input).with([printed]);
