@@ -52,6 +52,9 @@ impl Entity {
     }
 
     pub(crate) fn kind(&self) -> Kind {
+        if self.facts.iter().any(|fact| fact.flags.contains(Flags::DELEGATED)) {
+            return Kind::Subagent;
+        }
         self.facts.iter().map(|fact| fact.kind).min().expect("an entity has a fact")
     }
 

@@ -123,6 +123,8 @@ bitflags! {
         const UNTIMED = 1 << 19;
         /// Seen at a moment before its end, so its results are hidden.
         const REWOUND = 1 << 20;
+        /// A turn that proved to be a subagent's work, and is shown as that subagent.
+        const DELEGATED = 1 << 28;
     }
 }
 

@@ -19,6 +19,7 @@ pub enum Observation {
     },
     /// The addressed session and this one are the same: a subagent's thread and its parent's, or a trace and its owner.
     SameSession(Key),
+    Rendezvous(crate::Rendezvous),
     About(Box<About>),
     Presence(Presence),
     /// The source is a finished one, such as a saved run, and covers the time up to this.

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::gaps::Numbering;
 use crate::presence::Liveness;
+use crate::rendezvous::Meetings;
 use crate::store::Store;
 use crate::timeline::Timeline;
 use crate::{
@@ -24,6 +25,7 @@ pub struct World {
     owners: FxHashMap<Key, u32>,
     /// Every session's numbered records, since one process can count on from one session into the next.
     numbered: OrdSet<(u64, Time)>,
+    meetings: Meetings,
     /// Sessions that have changed, or that can change as time passes.
     unsettled: BTreeSet<usize>,
     views: BTreeMap<usize, Arc<Session>>,
@@ -121,6 +123,12 @@ impl World {
         match observation {
             Observation::Fact(fact) | Observation::Stray { fact, .. } => self.add_fact(index, fact),
             Observation::SameSession(other) => self.unite(index, other),
+            Observation::Rendezvous(rendezvous) => {
+                if let Some((other, joined)) = self.meetings.meet(address, rendezvous) {
+                    joined.into_iter().for_each(|fact| self.add_fact(index, fact));
+                    self.unite(index, other);
+                }
+            }
             Observation::About(about) => Arc::make_mut(&mut ledger.about).absorb(*about),
             Observation::Presence(presence) => {
                 ledger.channels = ledger.channels | presence.dialect.channel.into();

@@ -53,7 +53,9 @@ impl Forest {
         let mut forest = Forest { drafts: Vec::with_capacity(entities.items.len()) };
         for (index, entity) in entities.live() {
             position[index] = forest.add(entity.clone(), None);
-            forest.drafts[position[index]].flags.set(Flags::JOINED_BY_GUESS, entities.guessed.contains(&index));
+            if entities.guessed.contains(&index) {
+                forest.drafts[position[index]].flags |= Flags::JOINED_BY_GUESS;
+            }
         }
         let find = |key: Key| entities.by_key.get(&key).map(|&index| position[index]);
         let mut stand_ins = rustc_hash::FxHashMap::default();
