@@ -2,6 +2,7 @@
 //!
 //! A format is one module under `formats` and one line in `registry`.
 
+mod attach;
 mod bodies;
 mod clock;
 mod decoder;
@@ -20,6 +21,7 @@ mod sqlite;
 mod stream;
 mod tools;
 
+pub use attach::{Address, Attachment, TOKEN_VARIABLE, is_url, read_session};
 pub use bodies::Bodies;
 pub use delivery::{Delivery, Inlet};
 pub use files::{Follower, OpenError, Places, check_path, list_archived, read_document, read_paths};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use spanwatch_model::Time;
 
 use crate::Places;
-use crate::formats::{ag_ui, claude_code, codex, cursor, vm0};
+use crate::formats::{ag_ui, bub, claude_code, codex, cursor, eve, hermes, openclaw, vm0};
 use crate::json::Object;
 use crate::otlp::{self, Producer};
 use crate::sink::Sink;
@@ -22,6 +22,10 @@ pub static RECORD_FORMATS: &[&RecordFormat] = &[
     &ag_ui::EVENTS,
     &cursor::MESSAGES,
     &vm0::EVENTS,
+    &eve::STREAM,
+    &openclaw::TRANSCRIPT,
+    &openclaw::TRAJECTORY,
+    &bub::TAPE,
 ];
 
 #[rustfmt::skip]
@@ -33,6 +37,8 @@ pub static DOCUMENT_FORMATS: &[OpenDocument] = &[
 
 #[rustfmt::skip]
 pub static DATABASE_FORMATS: &[&DatabaseFormat] = &[
+    &openclaw::DATABASE,
+    &hermes::DATABASE,
 ];
 
 /// The first to accept a span, log record or metric reads it. A span that none accepts becomes a plain node.
@@ -47,6 +53,9 @@ pub static OTLP_PRODUCERS: &[fn() -> Box<dyn Producer>] = &[
 pub static HOMES: &[fn(&Places) -> Vec<Home>] = &[
     claude_code::homes,
     codex::homes,
+    bub::homes,
+    hermes::homes,
+    openclaw::homes,
 ];
 
 /// A format that is a sequence of JSON objects: lines, server-sent events or pretty-printed values.

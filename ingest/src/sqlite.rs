@@ -26,6 +26,9 @@ const LINGER: Duration = Duration::from_secs(2);
 /// A database that is being created or recovered is unreadable for a moment, which is not worth a message.
 const GRACE: Duration = Duration::from_secs(1);
 
+/// In a database that was found and not named, sessions that were last active before this are left alone.
+pub const RECENT: Duration = Duration::from_secs(30 * 60);
+
 /// One producer's tables.
 pub struct DatabaseFormat {
     /// For messages: `Hermes`.

@@ -1,8 +1,12 @@
 //! One module for each producer. They only translate: pairing, nesting and totals are the model's.
 
 pub mod ag_ui;
+pub mod bub;
 pub mod claude_code;
 pub mod codex;
 pub mod cursor;
+pub mod eve;
+pub mod hermes;
+pub mod openclaw;
 mod run;
 pub mod vm0;

@@ -10,7 +10,7 @@ use prost::Message;
 use spanwatch_model::{Encoding, Key, Role, Signal};
 
 pub use proto::{KeyValue, LogRecord, Metric, Span};
-pub use value::{Attributes, time};
+pub use value::{Attributes, span_in, time};
 
 use crate::registry::{OTLP_PRODUCERS, Reader, RecordFormat};
 use crate::sink::Sink;

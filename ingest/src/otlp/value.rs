@@ -80,6 +80,12 @@ pub fn span_key(trace_id: &[u8], span_id: &[u8]) -> Option<Key> {
     is_set(span_id).then(|| Key::new(Role::Span, trace_id).and(span_id))
 }
 
+/// The keys of the trace and the span that a transcript names, in hex.
+pub fn span_in(trace_id: crate::json::Raw<'_>, span_id: crate::json::Raw<'_>) -> Option<(Key, Key)> {
+    let [trace, span] = [trace_id, span_id].map(|id| hex::decode(&*id.text()).unwrap_or_default());
+    Some((Key::new(Role::Trace, &trace), span_key(&trace, &span).filter(|_| is_set(&trace))?))
+}
+
 impl Value {
     /// A string as it is, and anything else as JSON.
     pub fn text(&self) -> Cow<'_, str> {

@@ -1,0 +1,135 @@
+//! The one server that an attachment talks to, and what its refusals mean.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use ureq::http::{Response, Uri};
+use ureq::{Agent, Body};
+
+use crate::sink::is_plain_name;
+
+/// The environment variable that holds the bearer token.
+pub const TOKEN_VARIABLE: &str = "SPANWATCH_EVE_TOKEN";
+const ROUTE: &str = "/eve/v1/session/";
+const CONNECT_TIME: Duration = Duration::from_secs(5);
+
+/// A session on an eve server. It has no `Debug`, since it holds the token.
+#[derive(Clone)]
+pub struct Address {
+    /// Everything before the session's id. Nothing that a server sends can change it.
+    base: String,
+    pub(super) session: String,
+    token: Option<String>,
+    client: Agent,
+}
+
+/// Why a stream did not open.
+pub(super) enum Refusal {
+    /// The server accepted the connection and said nothing.
+    Silent,
+    /// It may pass.
+    ForNow(String),
+    ForGood(String),
+}
+
+/// Whether an argument is meant as a URL and not as a path.
+pub fn is_url(argument: &str) -> bool {
+    argument.starts_with("http://") || argument.starts_with("https://")
+}
+
+impl Address {
+    /// The error is a sentence for the user. It does not repeat the URL, which may hold a password.
+    pub fn parse(url: &str, token: Option<String>) -> Result<Address, String> {
+        let uri: Uri = url.parse().map_err(|error| format!("the URL is not valid: {error}"))?;
+        let (scheme, authority) = uri.scheme_str().zip(uri.authority()).ok_or("the URL names no server")?;
+        if authority.as_str().contains('@') {
+            return Err(format!("the URL holds a user name; put a bearer token in {TOKEN_VARIABLE} instead"));
+        }
+        let route = uri.path().trim_end_matches('/').split_once(ROUTE);
+        let named = route.map(|(prefix, rest)| (prefix, rest.strip_suffix("/stream").unwrap_or(rest)));
+        let Some((prefix, session)) = named.filter(|(_, session)| is_plain_name(session)) else {
+            return Err(format!(
+                "the URL names no session; write it like {scheme}://{authority}{ROUTE}SESSION_ID\n  \
+                 eve does not list its sessions. `spanwatch summary --json APP_FOLDER` has the ids of a dev server's."
+            ));
+        };
+        let token = token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
+        if token.is_some() && scheme == "http" && !is_loopback(authority.host()) {
+            return Err(format!("{TOKEN_VARIABLE} would cross the network unencrypted; use https, or unset it"));
+        }
+        let config = Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
+        let client = config.timeout_connect(Some(CONNECT_TIME)).build().into();
+        Ok(Address { base: format!("{scheme}://{authority}{prefix}{ROUTE}"), session: session.into(), token, client })
+    }
+
+    /// Another session on the same server. None for an id that could lead elsewhere.
+    pub(super) fn sibling(&self, session: &str) -> Option<Address> {
+        is_plain_name(session).then(|| Address { session: session.into(), ..self.clone() })
+    }
+
+    pub fn name(&self) -> String {
+        format!("{}{}", self.base, self.session)
+    }
+
+    /// Opens the stream at a stored line. Reading it fails once `limit` has passed.
+    pub(super) fn open(&self, line: u64, follow: bool, limit: Duration) -> Result<Response<Body>, Refusal> {
+        let url = format!("{}/stream?startIndex={line}{}", self.name(), if follow { "" } else { "&follow=false" });
+        let mut request = self.client.get(url).config().timeout_global(Some(limit)).build();
+        if let Some(token) = &self.token {
+            request = request.header("authorization", format!("Bearer {token}"));
+        }
+        match request.call() {
+            Ok(response) if response.status().is_success() => Ok(response),
+            Ok(response) => Err(self.refusal(response.status().as_u16())),
+            Err(ureq::Error::Timeout(timeout)) if timeout != ureq::Timeout::Connect => Err(Refusal::Silent),
+            Err(ureq::Error::Http(_)) => Err(Refusal::ForGood(format!("{TOKEN_VARIABLE} cannot be sent as a header"))),
+            Err(ureq::Error::Io(error)) => Err(Refusal::ForNow(format!("cannot connect: {error}"))),
+            Err(error) => Err(Refusal::ForNow(format!("cannot connect: {error}"))),
+        }
+    }
+
+    fn refusal(&self, status: u16) -> Refusal {
+        let lasting = |cause: &str| Refusal::ForGood(format!("{cause} (HTTP {status})"));
+        let passing = |cause: &str| Refusal::ForNow(format!("{cause} (HTTP {status})"));
+        match status {
+            300..=399 => lasting("the server redirects, which is not followed; give the final URL"),
+            401 | 403 if self.token.is_some() => lasting(&format!("the server refused the token in {TOKEN_VARIABLE}")),
+            401 | 403 => lasting(&format!("the server wants a bearer token; set {TOKEN_VARIABLE}")),
+            404 => passing("the server does not know this session"),
+            409 => lasting("the session is no longer active"),
+            410 => lasting("the session has expired"),
+            503 => passing("the server does not know this session, or is not ready"),
+            408 | 429 | 500.. => passing("the server cannot answer now"),
+            _ => lasting("the server refused the request"),
+        }
+    }
+}
+
+fn is_loopback(host: &str) -> bool {
+    host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn name(url: &str, token: Option<&str>) -> Result<String, String> {
+        Address::parse(url, token.map(String::from)).map(|address| address.name())
+    }
+
+    #[test]
+    fn a_session_is_named_with_or_without_its_stream() {
+        for rest in ["", "/", "/stream", "/stream?startIndex=5"] {
+            let url = format!("http://127.0.0.1:2000/app/eve/v1/session/s_1{rest}");
+            assert_eq!(name(&url, None).unwrap(), "http://127.0.0.1:2000/app/eve/v1/session/s_1");
+        }
+        assert!(name("http://127.0.0.1:2000", None).unwrap_err().contains("names no session"));
+    }
+
+    #[test]
+    fn secrets_stay_out_of_plain_http_and_of_messages() {
+        assert!(name("http://app.invalid/eve/v1/session/s", Some("t")).unwrap_err().contains("unencrypted"));
+        assert!(name("http://[::1]:2000/eve/v1/session/s", Some("t")).is_ok());
+        assert!(!name("http://me:hunter2@localhost/eve/v1/session/s", None).unwrap_err().contains("hunter2"));
+    }
+}

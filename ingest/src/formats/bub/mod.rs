@@ -1,0 +1,42 @@
+//! bub: tapes, which reach the disk when a turn ends, and OTLP, which shows it live. They share these keys:
+//!
+//! | node | keys |
+//! | --- | --- |
+//! | session | the tape's name, and the trace of each turn |
+//! | turn | its root span |
+//! | request | the run id |
+//! | call | the call id |
+
+mod tape;
+
+use spanwatch_model::{Key, Role};
+
+pub use tape::TAPE;
+
+use crate::Places;
+use crate::registry::Home;
+
+const AGENT: &str = "bub";
+
+pub fn homes(places: &Places) -> Vec<Home> {
+    let holds = |path: &std::path::Path| path.extension().is_some_and(|extension| extension == "jsonl");
+    let root = places.folder("BUB_HOME", ".bub");
+    root.map(|root| Home { folder: root.join("tapes"), local: None, holds, whole: false }).into_iter().collect()
+}
+
+fn tape_key(name: &str) -> Key {
+    Key::new(Role::Session, name)
+}
+
+fn request_key(run: &str) -> Key {
+    Key::new(Role::Request, run)
+}
+
+/// What the user typed. bub puts two lines before it: who sent it and where, and the date.
+fn typed(prompt: &str) -> &str {
+    let mut lines = prompt.splitn(3, '\n');
+    match (lines.next(), lines.next(), lines.next()) {
+        (Some(sender), Some(date), Some(text)) if sender.contains('=') && date.starts_with("---Date: ") => text,
+        _ => prompt,
+    }
+}

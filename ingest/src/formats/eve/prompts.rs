@@ -1,0 +1,58 @@
+//! Approvals, choices, free-text questions and sign-ins. A wait's id is eve's, and its input is the request as JSON.
+
+use serde_json::json;
+use spanwatch_model::{Content, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role};
+
+use crate::json::{Object, Raw};
+use crate::sink::Sink;
+
+pub fn wait(dialect: &'static Dialect, id: &str) -> Fact {
+    Fact::new(Kind::Wait, dialect, Key::new(Role::Wait, id)).id(id).flagged(Flags::ASKED)
+}
+
+/// Version 16 gives no `kind`, and shows every approval as a confirmation.
+pub fn is_question(request: &Object<'_>) -> bool {
+    match request.get("kind").str() {
+        Some(kind) => kind == "question",
+        None => !request.get("display").is("confirmation"),
+    }
+}
+
+/// An approval or a question.
+pub fn asked(wait: Fact, request: &Object<'_>, is_question: bool, out: &mut Sink<'_>) -> Fact {
+    let options = request.get("options").items();
+    let labels: Vec<_> = options.iter().map(|option| option.get("label").or(option.get("id")).text()).collect();
+    let name = match is_question {
+        true if options.is_empty() => "free text",
+        true => "choice",
+        false => "approval",
+    };
+    let members = ["prompt", "display", "options", "allowFreeform"].into_iter();
+    let input: serde_json::Map<_, _> =
+        members.filter_map(|name| Some((name.into(), request.get(name).parse()?))).collect();
+    let input = out.text_headed(Field::Input, &json!(input).to_string(), &request.get("prompt").text());
+    let wait = wait.named(name).flagged_if(is_question, Flags::QUESTION).with([input]);
+    wait.note("options", (!labels.is_empty()).then(|| labels.join(", ")))
+}
+
+/// Whoever has a sign-in's URL can complete it, so only its site is kept. The raw record has the rest.
+pub fn sign_in(wait: Fact, prompt: Raw<'_>, challenge: &Object<'_>, out: &mut Sink<'_>) -> Fact {
+    let site = challenge.get("url").str().and_then(|url| Some(url.parse::<ureq::http::Uri>().ok()?.host()?.to_owned()));
+    let (prompt, code) = (prompt.text(), challenge.get("userCode").str());
+    let input = json!({"prompt": prompt, "site": site, "userCode": code}).to_string();
+    let wait = wait.named("sign-in").flagged(Flags::SIGN_IN).with([out.text_headed(Field::Input, &input, &prompt)]);
+    wait.note("link", site.map(|site| format!("to {site}, in the raw record"))).note("code", code)
+}
+
+pub fn answer(response: Raw<'_>, out: &mut Sink<'_>) -> Option<Content> {
+    out.json(Field::Output, response.get("text").or(response.get("optionId")))
+}
+
+/// How a prompt was settled, in any version's words.
+pub fn outcome(word: &str) -> Outcome {
+    match word {
+        "accepted" | "approved" | "answered" | "authorized" => Outcome::Completed,
+        "declined" | "denied" | "invalid" => Outcome::Rejected,
+        _ => Outcome::Unfinished,
+    }
+}

@@ -1,0 +1,33 @@
+//! OpenClaw: transcripts in JSON Lines or SQLite, which hold the same entries, and the trajectory beside them.
+
+mod database;
+mod trajectory;
+mod transcript;
+
+use std::path::Path;
+
+use spanwatch_model::{Key, Role};
+
+pub use database::DATABASE;
+pub use trajectory::TRAJECTORY;
+pub use transcript::TRANSCRIPT;
+
+use crate::Places;
+use crate::registry::Home;
+
+const AGENT: &str = "openclaw";
+
+pub fn homes(places: &Places) -> Vec<Home> {
+    let root = places.folder("OPENCLAW_STATE_DIR", ".openclaw");
+    root.map(|root| Home { folder: root.join("agents"), local: None, holds, whole: false }).into_iter().collect()
+}
+
+fn holds(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let in_sessions = path.parent().is_some_and(|folder| folder.ends_with("sessions"));
+    name == "openclaw-agent.sqlite" || (in_sessions && name.ends_with(".jsonl") && !name.ends_with(".trajectory.jsonl"))
+}
+
+fn session_key(id: &str) -> Key {
+    Key::new(Role::Session, id)
+}
