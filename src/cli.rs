@@ -15,7 +15,7 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
 
-    /// Files or folders to open at their end and follow. `-` is stdin
+    /// Files or folders to open at their end and follow. `-` is stdin, and a URL attaches to an eve session
     pub paths: Vec<PathBuf>,
 
     #[command(flatten)]
@@ -92,7 +92,7 @@ pub struct RecordArgs {
 
 #[derive(Args)]
 pub struct SummaryArgs {
-    /// Files or folders to read, `-` for stdin. Without any, the agents' own folders
+    /// Files, folders or eve URLs to read, `-` for stdin. Without any, the agents' own folders
     pub paths: Vec<PathBuf>,
 
     /// Print JSON
@@ -106,7 +106,7 @@ pub struct SummaryArgs {
 
 #[derive(Args)]
 pub struct DoctorArgs {
-    /// Files or folders to examine, `-` for stdin. Without any, the set-up is checked
+    /// Files, folders or eve URLs to examine, `-` for stdin. Without any, the set-up is checked
     pub paths: Vec<PathBuf>,
 
     /// Exit with 1 if one of these fields has a gap that is still open

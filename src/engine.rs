@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use anyhow::Result;
-use spanwatch_ingest::{Bodies, Delivery, Inlet, Places};
+use spanwatch_ingest::{Address, Bodies, Delivery, Inlet, Places, TOKEN_VARIABLE, is_url};
 use spanwatch_model::{Intake, Prices, Snapshot, Time, World};
 
 /// Transports add to the model on their own threads, so a slow model slows them down and no queue can grow.
@@ -31,6 +31,8 @@ impl Engine {
         engine.set_prices(crate::prices::all(&Default::default()));
         let inlet = engine.inlet(|_| {});
         let (stdin, files) = split_stdin(paths);
+        let (sessions, files) = split_urls(files)?;
+        sessions.into_iter().try_for_each(|session| spanwatch_ingest::read_session(session, &inlet))?;
         if stdin {
             spanwatch_ingest::read_stream(std::io::stdin(), "stdin", Some(0), false, &inlet)?;
         }
@@ -86,6 +88,14 @@ pub fn now() -> Time {
 pub fn split_stdin(paths: &[PathBuf]) -> (bool, Vec<PathBuf>) {
     let files: Vec<PathBuf> = paths.iter().filter(|path| path.as_os_str() != "-").cloned().collect();
     (files.len() < paths.len(), files)
+}
+
+/// The sessions that URLs among the paths name, and the other paths.
+pub fn split_urls(paths: Vec<PathBuf>) -> Result<(Vec<Address>, Vec<PathBuf>)> {
+    let (urls, paths): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| is_url(&path.to_string_lossy()));
+    let address = |url: &PathBuf| Address::parse(&url.to_string_lossy(), std::env::var(TOKEN_VARIABLE).ok());
+    let sessions: Result<_, _> = urls.iter().map(address).collect();
+    Ok((sessions.map_err(anyhow::Error::msg)?, paths))
 }
 
 pub fn places() -> Places {

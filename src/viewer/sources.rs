@@ -5,11 +5,11 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use spanwatch_ingest::{Follower, Inlet, Receiver, check_path, read_stream};
+use spanwatch_ingest::{Attachment, Follower, Inlet, Receiver, check_path, read_stream};
 
 use crate::cli::NetworkArgs;
 use crate::commands::record;
-use crate::engine::{Engine, places, split_stdin};
+use crate::engine::{Engine, places, split_stdin, split_urls};
 use crate::hooks::socket::Status;
 
 pub enum Inputs {
@@ -22,6 +22,7 @@ pub enum Inputs {
 pub struct Sources {
     follower: Follower,
     _receiver: Option<Receiver>,
+    _attachments: Vec<Attachment>,
 }
 
 impl Inputs {
@@ -36,6 +37,7 @@ impl Inputs {
         if stdin && std::io::stdin().is_terminal() {
             bail!("`-` reads a stream that is piped in, but stdin is the terminal.");
         }
+        let (_, files) = split_urls(files)?;
         Ok(files.iter().try_for_each(|path| check_path(path))?)
     }
 }
@@ -51,6 +53,8 @@ impl Sources {
             }
         };
         let (stdin, paths) = split_stdin(&paths);
+        let (sessions, paths) = split_urls(paths)?;
+        let attachments = sessions.into_iter().map(|session| Attachment::start(session, inlet.clone())).collect();
         let (files, pipes): (Vec<PathBuf>, Vec<PathBuf>) =
             paths.into_iter().partition(|path| path.is_file() || path.is_dir());
         let follower = Follower::start(files, everything.then(places), inlet.clone());
@@ -74,7 +78,7 @@ impl Sources {
             crate::hooks::server::start(Status { pid: std::process::id(), otlp: started.listening.clone() });
             receiver = Some(started);
         }
-        Ok(Sources { follower, _receiver: receiver })
+        Ok(Sources { follower, _receiver: receiver, _attachments: attachments })
     }
 
     pub fn open(&self, path: PathBuf) {
