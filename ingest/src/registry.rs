@@ -46,6 +46,7 @@ pub static DATABASE_FORMATS: &[&DatabaseFormat] = &[
 pub static OTLP_PRODUCERS: &[fn() -> Box<dyn Producer>] = &[
     claude_code::telemetry,
     codex::telemetry,
+    crate::formats::genai::telemetry,
 ];
 
 /// Where agents keep their sessions.

@@ -30,6 +30,10 @@ impl Entity {
         self.facts.into_iter()
     }
 
+    pub(crate) fn facts_mut(&mut self) -> &mut [Fact] {
+        &mut self.facts
+    }
+
     pub fn facts(&self) -> &[Fact] {
         &self.facts
     }

@@ -113,6 +113,14 @@ bitflags! {
         const IMPLIED = 1 << 15;
         /// A subagent or prompted turn only if the tree bears that out. Cleared by any fact without this flag.
         const TENTATIVE = 1 << 16;
+        /// A turn that stands for a trace. Its prompt is found in its requests, and with none it continues another.
+        const TRACE = 1 << 28;
+        /// An agent's span in such a turn. It is a subagent if it turns out to be under a call.
+        const AGENT = 1 << 29;
+        /// Its input ends with results or an answer, and so holds no new prompt.
+        const RESUMES = 1 << 30;
+        /// A call's way through a protocol. It is a call only if no other call's span is around it.
+        const HOP = 1 << 31;
 
         // The rest are set by derivation, never by readers.
         /// Facts with no id in common were paired by name and time.
@@ -138,6 +146,9 @@ impl Flags {
 }
 
 impl Fact {
+    /// The label of the note that names a span's instrumentation.
+    pub const LIBRARY: &'static str = "library";
+
     pub fn new(kind: Kind, dialect: &'static Dialect, key: Key) -> Fact {
         Fact {
             kind,

@@ -28,6 +28,9 @@ pub enum Role {
 const ID_BITS: u32 = 60;
 
 impl Key {
+    pub(crate) const MIN: Key = Key(0);
+    pub(crate) const MAX: Key = Key(u64::MAX);
+
     pub fn new(role: Role, id: impl AsRef<[u8]>) -> Key {
         Key::from_hash(role, hash(id.as_ref()))
     }

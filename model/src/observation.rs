@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::time::earliest;
-use crate::{Channel, Fact, Field, Key, Presence, Remedy, Switch, Time, Usage};
+use crate::{Channel, Fact, Field, Handover, Key, Presence, Remedy, Switch, Time, Usage};
 
 /// Observations, each addressed to a session by a key of role [`crate::Role::Session`] or [`crate::Role::Trace`].
 pub type Batch = Vec<(Key, Observation)>;
@@ -20,6 +20,7 @@ pub enum Observation {
     /// The addressed session and this one are the same: a subagent's thread and its parent's, or a trace and its owner.
     SameSession(Key),
     Rendezvous(crate::Rendezvous),
+    Handover(Handover),
     About(Box<About>),
     Presence(Presence),
     /// The source is a finished one, such as a saved run, and covers the time up to this.

@@ -7,6 +7,7 @@ use imbl::{OrdMap, OrdSet, Vector};
 use rustc_hash::FxHashMap;
 
 use crate::gaps::Numbering;
+use crate::handover::Handovers;
 use crate::presence::Liveness;
 use crate::rendezvous::Meetings;
 use crate::store::Store;
@@ -21,6 +22,7 @@ pub struct World {
     by_key: FxHashMap<Key, usize>,
     /// The process in whose session each unclaimed trace waits.
     strays: FxHashMap<Key, Key>,
+    handovers: Handovers,
     /// The session in which each globally unique request counts.
     owners: FxHashMap<Key, u32>,
     /// Every session's numbered records, since one process can count on from one session into the next.
@@ -61,6 +63,7 @@ impl World {
 
     /// The sessions as they stand, in the order in which they were first seen. Only what changed is derived again.
     pub fn sessions(&mut self, now: Time) -> Vector<Arc<Session>> {
+        self.hand_over();
         let mut reordered = false;
         for index in std::mem::take(&mut self.unsettled) {
             if let Some(session) = self.ledgers[index].view(now) {
@@ -129,6 +132,7 @@ impl World {
                     self.unite(index, other);
                 }
             }
+            Observation::Handover(handover) => self.handovers.add(address, handover),
             Observation::About(about) => Arc::make_mut(&mut ledger.about).absorb(*about),
             Observation::Presence(presence) => {
                 ledger.channels = ledger.channels | presence.dialect.channel.into();
@@ -186,6 +190,17 @@ impl World {
             }
         }
         self.change(index).store.add(fact);
+    }
+
+    /// A session continues itself if it can, and never one that has another id.
+    fn hand_over(&mut self) {
+        for (session, rivals) in self.handovers.take_matches() {
+            let index = self.by_key[&session];
+            let id = |index: usize| self.ledgers[index].about.id.get();
+            let may_join = |rival: &&Key| id(index).zip(id(self.by_key[rival])).is_none_or(|(own, other)| own == other);
+            let earlier = rivals.iter().filter(may_join).min_by_key(|rival| self.by_key[rival] != index);
+            earlier.into_iter().for_each(|&earlier| self.unite(index, earlier));
+        }
     }
 
     fn unite(&mut self, index: usize, other: Key) {

@@ -6,6 +6,7 @@ pub mod claude_code;
 pub mod codex;
 pub mod cursor;
 pub mod eve;
+pub mod genai;
 pub mod hermes;
 pub mod openclaw;
 mod run;

@@ -1,7 +1,7 @@
 //! OTLP requests, in protobuf or JSON, from the network or a file: decoded, and handed record by record to a producer.
 
 mod json;
-mod plain;
+pub mod plain;
 pub mod proto;
 mod value;
 
@@ -10,7 +10,7 @@ use prost::Message;
 use spanwatch_model::{Encoding, Key, Role, Signal};
 
 pub use proto::{KeyValue, LogRecord, Metric, Span};
-pub use value::{Attributes, span_in, time};
+pub use value::{Attributes, attributes_to_json, span_in, time};
 
 use crate::registry::{OTLP_PRODUCERS, Reader, RecordFormat};
 use crate::sink::Sink;

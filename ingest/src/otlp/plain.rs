@@ -18,9 +18,8 @@ pub fn span(scope: &Scope, span: &Span, out: &mut Sink<'_>) {
     };
     let outcome = if span.has_failed() { Outcome::Failed } else { Outcome::Completed };
     let error = span.error().filter(|_| span.has_failed()).map(|error| out.text(Field::Error, &error));
-    let library = (!scope.name.is_empty()).then(|| format!("{} {}", scope.name, scope.version));
     let node = node
-        .note("library", library.filter(|_| span.parent().is_none()))
+        .note(Fact::LIBRARY, library(scope).filter(|_| span.parent().is_none()))
         .named(span.name())
         .from(span.start())
         .until(span.end().unwrap_or(out.arrived))
@@ -38,7 +37,13 @@ pub fn log(scope: &Scope, log: &LogRecord, out: &mut Sink<'_>) {
     add(scope, trace, node.from(at).until(at).ended(outcome).with(body), out);
 }
 
-fn add(scope: &Scope, trace: Key, node: Fact, out: &mut Sink<'_>) {
+/// The instrumentation that made a record, with its version.
+pub fn library(scope: &Scope) -> Option<String> {
+    (!scope.name.is_empty()).then(|| format!("{} {}", scope.name, scope.version).trim_end().to_owned())
+}
+
+/// Adds a node that proves no conversation.
+pub fn add(scope: &Scope, trace: Key, node: Fact, out: &mut Sink<'_>) {
     if out.is_new(scope.process) {
         let service = Ranked::new(0, scope.resource.str("service.name"));
         out.about(scope.process, About { agent: service.clone(), title: service, ..About::default() });

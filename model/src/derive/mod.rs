@@ -1,10 +1,11 @@
-//! From the entities of one stretch of time to its turns. A pure function, in five steps.
+//! From the entities of one stretch of time to its turns. A pure function, in six steps.
 
 mod dialogs;
 mod forest;
 mod pair;
 mod settle;
 mod shape;
+mod traces;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -42,6 +43,7 @@ pub(crate) fn turns(entities: Vec<Arc<Entity>>, context: &Context<'_>) -> Derive
     let mut entities = pair::Entities::new(entities);
     entities.pair();
     let mut forest = forest::Forest::grow(entities);
+    traces::arrange(&mut forest);
     shape::arrange(&mut forest);
 
     let (start, last) = forest.span();

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::PAIRING_WINDOW;
-use crate::{Entity, Field, Flags, Key, Kind, Role, Time};
+use crate::{Channel, Entity, Field, Flags, Key, Kind, Role, Time};
 
 /// How many of an entity's neighbours in time are tried as its partner.
 const NEIGHBOURS: usize = 12;
@@ -143,6 +143,11 @@ fn unlikeness(kind: Kind, a: &Entity, b: &Entity) -> Option<(bool, Duration)> {
         }
         Kind::Tool => {
             if !(a.name() == b.name() || a.name().is_empty() || b.name().is_empty()) {
+                return None;
+            }
+            // A call in a model's messages finds its span later, when their places in the trace are known.
+            let both = a.channels() | b.channels();
+            if both.contains(Channel::Messages) && both.contains(Channel::Spans) {
                 return None;
             }
             let input = |entity: &Entity| entity.content(Field::Input).map(|(_, pieces)| pieces[0].hash);

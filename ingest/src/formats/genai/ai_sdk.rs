@@ -1,0 +1,47 @@
+//! The Vercel AI SDK's `ai.*` attributes. With `@ai-sdk/otel` it speaks the semantic conventions instead.
+
+use serde_json::json;
+use spanwatch_model::{Cause, Channel, Dialect, Remedy, Switch};
+
+use super::conversation::Hidden;
+use super::dialect;
+use super::step::{Operation, Step};
+use super::values::content;
+use crate::otlp::{Attributes, Scope, Span};
+
+static DIALECT: Dialect = dialect("AI SDK ai.* attributes", Channel::Spans);
+
+static RECORD_INPUTS: Switch =
+    Switch::new("in code: recordInputs: true in the call's telemetry settings", "prompts and tools' arguments");
+static RECORD_OUTPUTS: Switch =
+    Switch::new("in code: recordOutputs: true in the call's telemetry settings", "replies and tools' results");
+static INPUTS: Remedy = Remedy::new(Cause::Redacted, "The AI SDK was told not to record inputs.", &[&RECORD_INPUTS]);
+static OUTPUTS: Remedy = Remedy::new(Cause::Redacted, "The AI SDK was told not to record outputs.", &[&RECORD_OUTPUTS]);
+pub const HIDDEN: Hidden = Hidden { input: &INPUTS, output: &OUTPUTS };
+
+pub fn read(_: &Scope, span: &Span) -> Option<Step> {
+    let attributes = &span.attributes[..];
+    let operation = match attributes.str("ai.operationId")?.rsplit('.').next()? {
+        "doGenerate" | "doStream" => Operation::Model,
+        "toolCall" => Operation::Tool,
+        "generateText" | "streamText" | "generateObject" | "streamObject" => Operation::Agent,
+        "doEmbed" | "doRerank" => Operation::Bookkeeping,
+        _ => Operation::Other,
+    };
+    let mut step = Step::new(&DIALECT, operation, HIDDEN, span);
+    if operation == Operation::Tool {
+        step.id = attributes.text("ai.toolCall.id").into_owned();
+        step.input = content(attributes, &["ai.toolCall.args", "ai.toolCall.input"]);
+        step.output = content(attributes, &["ai.toolCall.result", "ai.toolCall.output"]);
+        return Some(step.named_by(span, &["ai.toolCall.name"]));
+    }
+    step.input = content(attributes, &["ai.prompt.messages", "ai.prompt", "ai.value"]);
+    let text = attributes.str("ai.response.text").or_else(|| attributes.str("ai.response.object"));
+    let calls = content(attributes, &["ai.response.toolCalls"]);
+    if text.is_some() || calls.is_some() {
+        let thinking = attributes.str("ai.response.reasoning");
+        step.output =
+            Some(json!({"role": "assistant", "content": text, "toolCalls": calls, "reasoning_content": thinking}));
+    }
+    Some(if operation == Operation::Agent { step.named_by(span, &["ai.telemetry.functionId"]) } else { step })
+}

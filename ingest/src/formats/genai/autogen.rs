@@ -1,0 +1,93 @@
+//! AutoGen's runtime. It has no model spans, but traces each message between agents, and those hold the conversation.
+
+use serde_json::Value;
+use spanwatch_model::{Channel, Dialect, Fact, Field, Flags, Key, Kind, Observation, Outcome, Role, Time, Usage};
+
+use super::conversation::{self, Hidden, MESSAGES};
+use super::step::{Operation, Step, open_trace};
+use super::values::{content, items, parsed, string, text};
+use super::{dialect, semconv, usage};
+use crate::json::parse_time;
+use crate::otlp::{Attributes, Scope, Span, plain};
+use crate::sink::Sink;
+use crate::tools;
+
+static RUNTIME: Dialect = dialect("AutoGen runtime", Channel::Spans);
+
+/// Returns whether the span is the runtime's.
+pub fn read(scope: &Scope, span: &Span, out: &mut Sink<'_>) -> bool {
+    if !(scope.name.starts_with("autogen") && span.attributes.has("messaging.operation")) {
+        return false;
+    }
+    let (trace, hidden) = (span.trace(), semconv::hidden(scope, &span.attributes));
+    let mut step = Step::new(&RUNTIME, Operation::Bookkeeping, hidden, span);
+    step.name = format!("autogen {}", span.attributes.text("messaging.operation"));
+    step.emit(scope, span, out);
+
+    // Every message starts a trace. Its destination is `type.(team)`, and the team is what they have in common.
+    let destination = span.attributes.text("messaging.destination");
+    let Some((team, _)) = destination.rsplit_once(".(").and_then(|(_, rest)| rest.split_once(')')) else { return true };
+    let team = scope.process.and(team);
+    out.observe(trace, Observation::SameSession(team));
+    open_trace(scope, trace, span.start().filter(|_| span.parent().is_none()), out);
+    out.mention(
+        trace,
+        Fact::new(Kind::Turn, &RUNTIME, trace).under(team.as_role(Role::Record)).flagged(Flags::IMPLIED),
+    );
+
+    let payload = content(&span.attributes, &["message"]).unwrap_or_default();
+    let mut found = Vec::new();
+    collect(&payload, &mut found);
+    for message in found {
+        let at = string(message, &["created_at"]).and_then(parse_time).or(span.start());
+        for fact in facts(message, at, hidden, out) {
+            out.fact(trace, fact.under(trace).note(Fact::LIBRARY, plain::library(scope)));
+        }
+    }
+    true
+}
+
+/// The chat messages anywhere in a payload. Each is repeated for every receiver, and known again by its id.
+fn collect<'a>(value: &'a Value, found: &mut Vec<&'a Value>) {
+    match value {
+        Value::Object(members) if members.contains_key("source") && members.contains_key("content") => {
+            found.push(value)
+        }
+        Value::Object(members) => members.values().for_each(|member| collect(member, found)),
+        Value::Array(list) => list.iter().for_each(|item| collect(item, found)),
+        _ => {}
+    }
+}
+
+fn facts(message: &Value, at: Option<Time>, hidden: Hidden, out: &mut Sink<'_>) -> Vec<Fact> {
+    let id = string(message, &["id"]).map_or_else(|| message.to_string(), str::to_owned);
+    let (key, said) = (Key::new(Role::Request, &id), &message["content"]);
+    let mut facts = Vec::new();
+    if message["source"] == "user" {
+        let prompt = Fact::new(Kind::Prompt, &RUNTIME, key.as_role(Role::Record));
+        facts.push(prompt.from(at).with([out.text(Field::Prompt, &text(said))]));
+    } else if let Some(tokens) = usage::from_json(&message["models_usage"]) {
+        let request = Fact::new(Kind::Request, &RUNTIME, key).until(at).ended(Outcome::Completed);
+        let reply = said.as_str().map(|reply| out.text(Field::Reply, reply));
+        facts.push(request.used(Usage::from(tokens)).with(reply).note("agent", string(message, &["source"])));
+    } else if let Some(thought) = said.as_str().filter(|_| message["type"] == "ThoughtEvent") {
+        let node = Fact::new(Kind::Other, &RUNTIME, key.as_role(Role::Record)).named("thought").from(at).until(at);
+        facts.push(node.with([out.text(Field::Output, thought)]));
+    }
+    for part in items(Some(said)) {
+        let Some((id, name)) = string(part, &["call_id", "id"]).zip(string(part, &["name"])) else { continue };
+        let call = tools::call(&MESSAGES, id, name);
+        facts.push(match part.get("arguments") {
+            Some(arguments) => {
+                let input = conversation::input(Some(&parsed(arguments.clone())), hidden, out);
+                call.under(key).from(at).flagged(Flags::START_ESTIMATED).with([input])
+            }
+            None => {
+                let outcome = if part["is_error"] == true { Outcome::Failed } else { Outcome::Completed };
+                let output = conversation::output(part.get("content"), hidden, out);
+                call.until(at).ended(outcome).flagged(Flags::END_ESTIMATED).with([output])
+            }
+        });
+    }
+    facts
+}
