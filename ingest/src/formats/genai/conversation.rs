@@ -180,7 +180,9 @@ impl<'a> Calls<'a> {
         let Exchange { trace, hidden, start, end, .. } = *self.exchange;
         for part in &message.parts {
             match part {
-                Part::Call { id, name, arguments } if !(id.is_empty() && self.needs_id) => {
+                // An attribute limit can leave a call with neither id nor name.
+                Part::Call { id, name, .. } if id.is_empty() && (self.needs_id || name.is_empty()) => {}
+                Part::Call { id, name, arguments } => {
                     let call = Fact::new(Kind::Tool, &MESSAGES, self.key_of_call(id, name, arguments)).id(id);
                     let call = tools::named(call, name).with([input(arguments.as_ref(), hidden, out)]).under(trace);
                     match asker {
