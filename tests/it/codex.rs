@@ -1,7 +1,7 @@
 //! Codex: the shape of its trees, following its files, and what its spans must not cost or leak.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
@@ -81,6 +81,19 @@ fn a_large_rollout_shows_its_end_first_and_then_equals_a_whole_read() {
 }
 
 #[test]
+fn spans_alone_tell_subagents_and_the_title_thread_from_sessions() {
+    for (name, requests, subagents) in [("exec-subagents", 9, 2), ("tui-approvals", 5, 0)] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, traces_of(name)).unwrap();
+        let mut world = World::default();
+        world.add(fixtures::observe_paths(&[file.path().into()]).0, None);
+        let sessions = world.sessions(much_later());
+        let found: Vec<_> = sessions.iter().map(|it| (it.totals.llm_requests, it.totals.subagents)).collect();
+        assert_eq!(found, [(requests, subagents)], "{name}");
+    }
+}
+
+#[test]
 fn noise_spans_leave_nothing_in_memory() {
     // The run sent 953 spans.
     let (batch, _) = fixtures::observe_paths(&[fixtures::path(&format!("codex/exec-code-mode/{TELEMETRY}"))]);
@@ -104,6 +117,20 @@ fn the_environment_in_old_span_events_is_in_no_text_or_raw_record() {
 fn first_rollout(name: &str) -> PathBuf {
     let day = fixtures::path(&format!("codex/{name}/home/.codex/sessions/2027/01/02"));
     day.read_dir().unwrap().map(|entry| entry.unwrap().path()).min().unwrap()
+}
+
+/// A recording without the frames that hold logs.
+fn traces_of(name: &str) -> Vec<u8> {
+    let (file, mut bytes) = (File::open(fixtures::path(&format!("codex/{name}/{TELEMETRY}"))).unwrap(), Vec::new());
+    flate2::read::GzDecoder::new(file).read_to_end(&mut bytes).unwrap();
+    let (first_line, mut rest) = bytes.split_at(bytes.iter().position(|&byte| byte == b'\n').unwrap() + 1);
+    let mut kept = first_line.to_vec();
+    while !rest.is_empty() {
+        let (kind, len) = (rest[4], u32::from_le_bytes(rest[8..12].try_into().unwrap()));
+        let frame = rest.split_off(..24 + len as usize).unwrap();
+        kept.extend(frame.iter().filter(|_| kind == 0));
+    }
+    kept
 }
 
 struct Watch {

@@ -125,7 +125,7 @@ impl Logs {
         threads: &mut Threads,
         out: &mut Sink<'_>,
     ) {
-        if threads.purpose(session) != Purpose::Main {
+        if threads.purpose(session) != Purpose::Main && !threads.ownerless_titles.contains(&session) {
             return;
         }
         let started = self.progress.get(&session).and_then(|progress| progress.unattended);

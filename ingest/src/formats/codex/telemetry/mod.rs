@@ -27,8 +27,10 @@ struct Telemetry {
 
 #[derive(Default)]
 struct Threads {
-    /// Those that are not a session's main thread.
-    helpers: FxHashMap<Key, Purpose>,
+    /// A thread that is not here is taken for a main one.
+    purposes: FxHashMap<Key, Purpose>,
+    /// Title threads that spans have marked, and whose session is not known yet.
+    ownerless_titles: Vec<Key>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -80,7 +82,7 @@ impl Producer for Telemetry {
 
 impl Threads {
     fn purpose(&self, session: Key) -> Purpose {
-        self.helpers.get(&session).copied().unwrap_or(Purpose::Main)
+        self.purposes.get(&session).copied().unwrap_or(Purpose::Main)
     }
 
     /// A thread in which something is happening. A main thread names its session.
@@ -96,8 +98,13 @@ impl Threads {
     }
 
     fn adopt(&mut self, thread: Key, purpose: Purpose, owner: Key, out: &mut Sink<'_>) {
-        self.helpers.insert(thread, purpose);
+        self.purposes.insert(thread, purpose);
+        self.ownerless_titles.retain(|&title| title != thread);
         out.observe(thread, Observation::SameSession(owner));
+    }
+
+    fn give_titles_to(&mut self, owner: Key, out: &mut Sink<'_>) {
+        self.ownerless_titles.drain(..).for_each(|title| out.observe(title, Observation::SameSession(owner)));
     }
 
     /// Returns the fact that the subagent exists.

@@ -4,13 +4,14 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use rustc_hash::FxHashMap;
 use spanwatch_model::{
     Channel, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role, Time, Tokens, ToolClass,
 };
 
 use super::{NestedCalls, Purpose, Thread, Threads, remember};
 use crate::formats::codex::{SCRIPT, call, is_nested, session_key, subagent, switches};
-use crate::otlp::{Attributes, Scope, Span};
+use crate::otlp::{Attributes, KeyValue, Scope, Span};
 use crate::sink::Sink;
 
 static DIALECT: Dialect = Dialect {
@@ -29,11 +30,12 @@ pub struct Spans {
     /// Token counts that wait for their request, by trace and end.
     counts: Vec<(Key, Time, Tokens)>,
     nested: NestedCalls,
-    /// Calls that started a subagent: the trace, which the subagent shares, and the caller's thread and turn.
-    spawns: Vec<(Key, Thread, Option<Key>)>,
-    /// The thread of each recent trace of an older version, whose spans do not name it.
+    /// Traces in which a subagent was started. It shares the trace.
+    spawns: Vec<Key>,
+    /// The first thread to ask the model in each recent trace. An older version's spans do not name it themselves.
     owners: Vec<(Key, String)>,
-    latest_main: Option<Key>,
+    /// The model that each thread last asked, which a request's own span does not say.
+    models: FxHashMap<Key, String>,
 }
 
 impl Spans {
@@ -44,9 +46,14 @@ impl Spans {
             "session_task.turn" | "run_task" => Spans::turn,
             "codex.sampling" => Spans::request,
             "handle_responses" => return self.hold_counts(span).is_some(),
-            "thread/start" => return self.thread_started(span, threads, out).is_some(),
-            "stream_request" | "dispatch_tool_call" => {
-                self.note_owner(span);
+            "thread/start" => return thread_started(span, threads).is_some(),
+            "stream_request" | "endpoint_session.stream_encoded_json_with" | "dispatch_tool_call" => {
+                self.note_sender(span);
+                return false;
+            }
+            // The call's own span can be held back for as long as its subagent lives.
+            name if name.starts_with("agent.spawn") => {
+                remember(&mut self.spawns, span.trace());
                 return false;
             }
             _ if attributes.has("call_id") && (attributes.has("codex.tool.phase") || attributes.has("aborted")) => {
@@ -55,10 +62,12 @@ impl Spans {
             _ => return false,
         };
         let Some(id) = self.thread_id(span) else { return false };
+        self.note_owner(span, &id);
         self.find_subagent(&id, span, threads, out);
         let thread = threads.active(&id, scope, out);
         if thread.purpose == Purpose::Main {
-            self.latest_main = Some(thread.session);
+            // A title is asked for just after the prompt, so the next thread to do something is the one that it names.
+            threads.give_titles_to(thread.session, out);
         }
         let Some(fact) = read(self, span, thread, out) else { return false };
         // Older versions put each command's environment, API keys included, in events. Such a span has no raw view.
@@ -73,35 +82,33 @@ impl Spans {
     fn thread_id<'a>(&self, span: &'a Span) -> Option<Cow<'a, str>> {
         // `thread.id` is first the system's thread, a number, and on some spans comes again as Codex's.
         let own = span.attributes.str("thread.id").filter(|id| id.contains('-'));
-        let of_trace = || Some(self.owners.iter().rfind(|(trace, _)| *trace == span.trace())?.1.clone().into());
-        span.attributes.str("conversation.id").or(own).or_else(of_trace)
+        span.attributes.str("conversation.id").or(own).or_else(|| Some(self.owner(span)?.to_owned().into()))
     }
 
-    fn note_owner(&mut self, span: &Span) {
-        let is_known = self.owners.last().is_some_and(|(trace, _)| *trace == span.trace());
-        if let Some(id) = thread_in_events(span).filter(|_| !is_known) {
+    fn owner(&self, span: &Span) -> Option<&str> {
+        let own = span.trace();
+        self.owners.iter().rfind(|(trace, _)| *trace == own).map(|(_, id)| id.as_str())
+    }
+
+    fn note_owner(&mut self, span: &Span, id: &str) {
+        if self.owner(span).is_none() {
             remember(&mut self.owners, (span.trace(), id.into()));
         }
     }
 
-    fn thread_started(&mut self, span: &Span, threads: &mut Threads, out: &mut Sink<'_>) -> Option<()> {
-        let thread = session_key(&thread_in_events(span)?);
-        if !span.attributes.text("rpc.request_id").starts_with("temporary-structured") {
-            self.latest_main = Some(thread);
-        } else if threads.purpose(thread) == Purpose::Main {
-            threads.adopt(thread, Purpose::Title, self.latest_main?, out);
-        }
-        Some(())
+    fn note_sender(&mut self, span: &Span) {
+        let Some(event) = event_with_thread(span) else { return };
+        let id = event.text("conversation.id");
+        self.note_owner(span, &id);
+        self.models.insert(session_key(&id), event.text("model").into());
     }
 
-    /// A second thread in the trace of a call that starts subagents is one of them.
+    /// A second thread in a trace that starts subagents is one of them, unless a client started it.
     fn find_subagent(&self, id: &str, span: &Span, threads: &mut Threads, out: &mut Sink<'_>) {
-        let in_trace = || self.spawns.iter().filter(|(trace, ..)| *trace == span.trace());
-        let Some(&(_, parent, turn)) = in_trace().next_back() else { return };
-        let is_caller = in_trace().any(|(_, caller, _)| caller.session == session_key(id));
-        if !is_caller && threads.purpose(session_key(id)) == Purpose::Main {
-            let agent = threads.spawn(&DIALECT, id, parent.session, out);
-            out.mention(parent.session, agent.under(parent.parent(turn)));
+        let is_unknown = self.spawns.contains(&span.trace()) && !threads.purposes.contains_key(&session_key(id));
+        if let Some(parent) = self.owner(span).filter(|&owner| is_unknown && owner != id).map(session_key) {
+            let agent = threads.spawn(&DIALECT, id, parent, out);
+            out.mention(parent, agent);
         }
     }
 
@@ -136,7 +143,8 @@ impl Spans {
         let (distance, nearest) = held.map(|(index, (_, at, _))| (at.distance(end), index)).min()?;
         let (.., tokens) = (distance <= TOGETHER).then(|| self.counts.remove(nearest))?;
         let request = thread.request(&DIALECT, span.key(), turn_of(span)).from(span.start()).until(end);
-        Some(request.ended(Outcome::Completed).used(Some(tokens.into())))
+        let model = self.models.get(&thread.session).map_or("", String::as_str);
+        Some(request.named(model).ended(Outcome::Completed).used(Some(tokens.into())))
     }
 
     fn tool(&mut self, span: &Span, thread: Thread, out: &mut Sink<'_>) -> Option<Fact> {
@@ -154,7 +162,7 @@ impl Spans {
         } else if name == SCRIPT {
             self.nested.claim(thread, &call, out);
         } else if call.class == Some(ToolClass::Subagent) {
-            remember(&mut self.spawns, (span.trace(), thread, turn_of(span)));
+            remember(&mut self.spawns, span.trace());
         }
         Some(call)
     }
@@ -164,6 +172,16 @@ fn turn_of(span: &Span) -> Option<Key> {
     span.attributes.key(Role::Turn, "turn.id")
 }
 
-fn thread_in_events(span: &Span) -> Option<Cow<'_, str>> {
-    span.events.iter().find_map(|event| event.attributes.str("conversation.id"))
+fn thread_started(span: &Span, threads: &mut Threads) -> Option<()> {
+    let thread = event_with_thread(span)?.key(Role::Session, "conversation.id")?;
+    if !threads.purposes.contains_key(&thread) {
+        let is_title = span.attributes.text("rpc.request_id").starts_with("temporary-structured");
+        threads.purposes.insert(thread, if is_title { Purpose::Title } else { Purpose::Main });
+        threads.ownerless_titles.extend(is_title.then_some(thread));
+    }
+    Some(())
+}
+
+fn event_with_thread(span: &Span) -> Option<&[KeyValue]> {
+    span.events.iter().map(|event| &event.attributes[..]).find(|event| event.has("conversation.id"))
 }
