@@ -114,7 +114,7 @@ bitflags! {
         /// A subagent or prompted turn only if the tree bears that out. Cleared by any fact without this flag.
         const TENTATIVE = 1 << 16;
         /// A turn that stands for a trace. Its prompt is found in its requests, and with none it continues another.
-        const TRACE = 1 << 28;
+        const TRACE = 1 << 27;
         /// An agent's span in such a turn. It is a subagent if it turns out to be under a call.
         const AGENT = 1 << 29;
         /// Its input ends with results or an answer, and so holds no new prompt.
