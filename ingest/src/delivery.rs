@@ -26,6 +26,8 @@ pub struct Delivery {
     pub notices: Vec<String>,
     pub received: Option<(Signal, u64)>,
     pub files: Option<FileStatus>,
+    /// A results folder, and all its runs.
+    pub listing: Option<(String, Arc<[spanwatch_model::EvalRun]>)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -59,6 +61,7 @@ impl Delivery {
         if let Some(files) = self.files {
             (intake.watched, intake.files, intake.loading) = (files.watched, files.followed, files.loading);
         }
+        intake.listings.extend(self.listing);
         self.batch
     }
 }

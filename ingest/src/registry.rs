@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use spanwatch_model::Time;
+use spanwatch_model::{EvalRun, Key, Time};
 
 use crate::Places;
 use crate::formats::{ag_ui, bub, claude_code, codex, cursor, eve, hermes, openclaw, vm0};
@@ -39,6 +39,12 @@ pub static DOCUMENT_FORMATS: &[OpenDocument] = &[
 pub static DATABASE_FORMATS: &[&DatabaseFormat] = &[
     &openclaw::DATABASE,
     &hermes::DATABASE,
+];
+
+#[rustfmt::skip]
+pub static RESULTS_FORMATS: &[OpenResults] = &[
+    crate::formats::niceeval::open,
+    crate::formats::agent_eval::open,
 ];
 
 /// The first to accept a span, log record or metric reads it. A span that none accepts becomes a plain node.
@@ -82,6 +88,21 @@ pub trait Document: Send {
     fn is_restless(&self) -> bool {
         false
     }
+}
+
+/// Claims an eval framework's results, given a file or folder and the path that the user named, which is at or above it.
+/// Every path of a search is offered, so a look at its name should turn most away.
+pub type OpenResults = fn(path: &Path, named: &Path) -> Option<Box<dyn Results>>;
+
+pub trait Results: Send {
+    /// The canonical path of what is listed.
+    fn scope(&self) -> &Path;
+
+    /// The runs as they stand. It is called again and again, so it should remember those that are finished.
+    fn list(&mut self, inlet: &crate::Inlet) -> Vec<EvalRun>;
+
+    /// Reads a listed attempt into the session with that key.
+    fn load(&mut self, session: Key, out: &mut Sink<'_>);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -65,7 +65,7 @@ struct Watch {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Problem {
+pub enum Problem {
     #[error("the database is locked by the program that writes it")]
     Locked,
     #[error("the database is only half created: its tables are not there yet")]
@@ -197,7 +197,7 @@ impl From<rusqlite::Error> for Problem {
     }
 }
 
-fn connect(path: &Path) -> Result<Connection, Problem> {
+pub fn connect(path: &Path) -> Result<Connection, Problem> {
     let options = match (beside(path, "-wal").exists(), beside(path, "-shm").exists()) {
         (true, true) => "mode=ro&readonly_shm=1",
         (true, false) => "mode=ro",
@@ -231,7 +231,7 @@ fn beside(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
-fn table_names(database: &Connection) -> rusqlite::Result<Vec<String>> {
+pub fn table_names(database: &Connection) -> rusqlite::Result<Vec<String>> {
     database.prepare("SELECT name FROM sqlite_schema WHERE type = 'table'")?.query_map([], |row| row.get(0))?.collect()
 }
 

@@ -30,6 +30,8 @@ pub struct Intake {
     pub loading: Option<(u64, u64)>,
     /// Whether something has arrived that exists nowhere else.
     pub unsaved: bool,
+    /// Saved eval runs. Their attempts are sessions only once they are loaded.
+    pub listings: crate::Listings,
 }
 
 /// A session on disk that has not been read, as far as its first lines describe it.

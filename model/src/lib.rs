@@ -8,6 +8,7 @@ mod comparison;
 mod content;
 mod derive;
 mod entity;
+mod eval;
 mod events;
 mod fact;
 mod gaps;
@@ -32,6 +33,9 @@ pub use channel::{Channel, Channels, Dialect};
 pub use comparison::{ChannelTotals, Difference};
 pub use content::{BodyStore, Cause, Content, Encoding, Field, Location, Remedy, Switch};
 pub use entity::Entity;
+pub use eval::{
+    Assertion, Attempt, ChangeKind, EvalRun, Evaluation, FileChange, Listings, RunState, SourceLine, Verdict,
+};
 pub use events::{Event, EventKind, Moment};
 pub use fact::{Fact, Flags, Kind, Outcome, ToolClass};
 pub use gaps::{Coverage, Diagnosis, Gap};

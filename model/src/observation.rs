@@ -47,6 +47,8 @@ pub struct About {
     pub born: Option<Time>,
     /// The switches that the data proves to be on, and that are therefore never advised.
     pub switches_on: BTreeSet<&'static Switch>,
+    /// Set when the session is an attempt of an eval.
+    pub eval: Option<std::sync::Arc<crate::Evaluation>>,
     pub settings_file: Option<&'static SettingsFile>,
 }
 
@@ -115,6 +117,7 @@ impl About {
         self.context_window = self.context_window.max(other.context_window);
         self.born = earliest(self.born, other.born);
         self.switches_on.extend(other.switches_on);
+        self.eval = self.eval.take().into_iter().chain(other.eval).max_by_key(|eval| eval.merit());
         self.settings_file = self.settings_file.max(other.settings_file);
     }
 }

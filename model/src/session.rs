@@ -56,6 +56,7 @@ impl Session {
             || tool_calls > 0
             || tokens.total() > Some(0)
             || self.rollup.inherited > 0
+            || self.about.eval.is_some()
     }
 
     pub(crate) fn is_worth_showing(&self) -> bool {
@@ -67,7 +68,7 @@ impl Session {
     }
 
     pub fn start(&self) -> Option<Time> {
-        self.turns.front().map(|turn| turn.start())
+        self.turns.front().map(|turn| turn.start()).or_else(|| self.about.eval.as_ref()?.attempt.started)
     }
 
     /// The time of its latest event.

@@ -3,6 +3,7 @@
 mod doctor;
 pub mod record;
 mod summary;
+mod verdicts;
 
 use std::process::ExitCode;
 use std::sync::Arc;

@@ -10,7 +10,7 @@ use spanwatch_ingest::Bodies;
 use spanwatch_model::{BodyStore, Channel, Counted, Field, Flags, Kind, NodeRef, Session, Status, Time, Totals};
 use spanwatch_ui::{figures, text};
 
-use super::conversations;
+use super::{conversations, verdicts};
 use crate::cli::SummaryArgs;
 use crate::engine::{Engine, now};
 use crate::output;
@@ -33,6 +33,7 @@ pub fn run(args: &SummaryArgs) -> Result<()> {
         let mut out = output::stdout();
         print_table(&mut out, &sessions, &totals)?;
         print_unpriced(&mut out, &sessions)?;
+        verdicts::print(&mut out, &snapshot.intake.eval_runs())?;
         sessions.iter().filter(|_| args.steps).try_for_each(|session| print_steps(&mut out, session))?;
         output::print_skipped(&mut out, &snapshot.intake)?;
         out.flush()?;
@@ -68,7 +69,7 @@ fn session_json(session: &Session, bodies: Option<&Bodies>) -> Value {
         "channels": channels.map(Channel::name).collect::<Value>(),
         "totals": totals_json(&session.totals),
         "unpriced_models": session.unpriced_models(),
-        "eval": null,
+        "eval": session.about.eval.as_deref().map(verdicts::eval_json),
     });
     if let Some(bodies) = bodies {
         json["user_prompts"] =
@@ -132,11 +133,12 @@ fn print_table(out: &mut impl Write, sessions: &[&Arc<Session>], totals: &Totals
     let zone = jiff::tz::TimeZone::system();
     for session in sessions {
         let started = session.start().map(|start: Time| figures::local(start, &zone, "%Y-%m-%d %H:%M"));
+        let verdict = session.about.eval.as_ref().and_then(|eval| eval.attempt.verdict);
         let labels = [
             text::start_within(&session.id(), 8).to_owned(),
             session.about.agent.get().unwrap_or("?").to_owned(),
             started.unwrap_or("?".into()),
-            session.state.name().to_owned(),
+            verdict.map_or(session.state.name(), |verdict| verdict.name()).to_owned(),
             text::fit(&text::line(session.title().unwrap_or_default()), 32).into_owned(),
         ];
         rows.push([labels.to_vec(), figures(&session.totals)].concat());

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
-use spanwatch_model::{Skipped, Time, Totals};
+use spanwatch_model::{Attempt, Skipped, Time, Totals, Verdict};
 
 /// At most six cells wide.
 pub fn duration(duration: Duration) -> String {
@@ -64,6 +64,19 @@ pub fn cost(totals: &Totals) -> String {
 /// Why a cost is only a lower bound, and what to do about it.
 pub fn unpriced(models: &[&str]) -> String {
     crate::text::line(&format!("No price for {}. Add rates under [prices] in the config.", models.join(", ")))
+}
+
+pub fn verdict(verdict: Option<Verdict>) -> &'static str {
+    verdict.map_or("no verdict", Verdict::name)
+}
+
+/// `2 failed, 5 passed`.
+pub fn verdicts(attempts: &[Attempt]) -> String {
+    let counted = Verdict::ALL.map(Some).into_iter().chain([None]).filter_map(|wanted| {
+        let count = attempts.iter().filter(|attempt| attempt.verdict == wanted).count();
+        (count > 0).then(|| format!("{count} {}", wanted.map_or("without a verdict", Verdict::name)))
+    });
+    if attempts.is_empty() { "no attempts saved".into() } else { counted.collect::<Vec<_>>().join(", ") }
 }
 
 /// `1 call`, `2 calls`.

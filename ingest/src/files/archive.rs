@@ -16,8 +16,9 @@ use crate::{Bodies, Delivery, Inlet};
 pub fn list_archived(places: &Places, found: &mut dyn FnMut(Archived) -> ControlFlow<()>) {
     let mut files: Vec<(Time, PathBuf)> = Vec::new();
     for home in HOMES.iter().flat_map(|homes| homes(places)).filter(|home| !home.whole) {
-        let entries =
-            walk(&home.folder).flatten().filter(|entry| entry.file_type().is_file() && (home.holds)(entry.path()));
+        let entries = walk(&home.folder, |_| false)
+            .flatten()
+            .filter(|entry| entry.file_type().is_file() && (home.holds)(entry.path()));
         files
             .extend(entries.filter_map(|entry| Some((Stamp::of(&entry.metadata().ok()?).modified, entry.into_path()))));
     }

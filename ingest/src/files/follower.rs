@@ -7,9 +7,10 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
-use spanwatch_model::{Time, Watched};
+use spanwatch_model::{Key, Time, Watched};
 
 use super::once::{count, looks_like_records};
+use super::results::Shelf;
 use super::source::{Source, Stamp};
 use super::watcher::Watcher;
 use super::{OpenError, Places, walk};
@@ -35,6 +36,7 @@ pub enum Message {
     Changed(Vec<PathBuf>),
     Rescan,
     Open(PathBuf),
+    Load(Key),
     Stop,
 }
 
@@ -50,6 +52,7 @@ struct Following {
     /// Folders to watch once the first frame's data is in.
     unwatched: Vec<PathBuf>,
     status: FileStatus,
+    shelf: Shelf,
 }
 
 struct Root {
@@ -70,8 +73,9 @@ impl Follower {
         let (sender, messages) = mpsc::channel();
         let events = sender.clone();
         std::thread::spawn(move || {
-            let (roots, sources, dormant, queue, unwatched, status) = Default::default();
-            let mut following = Following { inlet, watcher: None, roots, sources, dormant, queue, unwatched, status };
+            let (roots, sources, dormant, queue, unwatched, status, shelf) = Default::default();
+            let mut following =
+                Following { inlet, watcher: None, roots, sources, dormant, queue, unwatched, status, shelf };
             for home in places.iter().flat_map(|places| HOMES.iter().flat_map(|homes| homes(places))) {
                 following.add_root(home.folder.clone(), Some(home), true, true);
             }
@@ -88,6 +92,11 @@ impl Follower {
     /// Reads a session that was left alone because it is old.
     pub fn open(&self, path: PathBuf) {
         self.0.send(Message::Open(path)).ok();
+    }
+
+    /// Reads an attempt that an eval run lists.
+    pub fn load(&self, attempt: Key) {
+        self.0.send(Message::Load(attempt)).ok();
     }
 }
 
@@ -118,6 +127,7 @@ impl Following {
                     Message::Changed(paths) => paths.iter().for_each(|path| self.changed(path)),
                     Message::Rescan => next_rescan = Instant::now(),
                     Message::Open(path) => self.follow(path, true, true),
+                    Message::Load(attempt) => self.shelf.load(attempt, &self.inlet),
                     Message::Stop => return,
                 }
             }
@@ -129,6 +139,7 @@ impl Following {
             } else if started >= next_poll {
                 ticks += 1;
                 self.poll_active(ticks.is_multiple_of(5));
+                self.shelf.refresh(&self.inlet);
                 next_poll = started + POLL;
             }
         }
@@ -183,7 +194,11 @@ impl Following {
     fn scan(&mut self, path: &Path) {
         let mut found: Vec<(Stamp, PathBuf)> = Vec::new();
         let recently = now() - RECENT;
-        for entry in walk(path).flatten() {
+        // Results are looked for only where the user pointed, which spares the agents' large folders.
+        let nearest = path.ancestors().find_map(|above| self.roots.get_key_value(above));
+        let named = nearest.filter(|(_, root)| !root.discovered).map(|(named, _)| named);
+        let claim = |found: &Path| named.is_some_and(|named| self.shelf.claim(found, named, &self.inlet));
+        for entry in walk(path, claim).flatten() {
             let Ok(metadata) = entry.metadata() else { continue };
             let stamp = Stamp::of(&metadata).with_log(entry.path());
             if metadata.is_file() {

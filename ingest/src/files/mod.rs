@@ -1,9 +1,11 @@
 //! Files and folders: read once, or followed as they grow.
 
 mod archive;
+mod confined;
 mod follower;
 mod once;
 mod plain;
+mod results;
 mod source;
 mod watcher;
 
@@ -11,8 +13,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use archive::list_archived;
+pub(crate) use confined::{Confined, Saved, head, name_of};
 pub use follower::Follower;
+pub(crate) use once::read_alone;
 pub use once::{check_path, read_paths};
+pub use results::is_results;
 pub use source::read_document;
 
 use crate::decoder::Decoder;
@@ -60,7 +65,9 @@ impl OpenError {
 const UNKNOWN_FORMAT: &str = "not in a format that spanwatch knows";
 
 /// Every file and folder under `root`, hidden ones too. Links are followed; a loop is an error like any other.
-fn walk(root: &Path) -> impl Iterator<Item = walkdir::Result<walkdir::DirEntry>> {
+/// Whatever `claim` takes is left out, with all that is under it.
+fn walk(root: &Path, mut claim: impl FnMut(&Path) -> bool) -> impl Iterator<Item = walkdir::Result<walkdir::DirEntry>> {
     let is_foreign = |entry: &walkdir::DirEntry| entry.file_name() == ".git" || entry.file_name() == "node_modules";
-    walkdir::WalkDir::new(root).follow_links(true).into_iter().filter_entry(move |e| e.depth() == 0 || !is_foreign(e))
+    let is_wanted = move |entry: &walkdir::DirEntry| (entry.depth() == 0 || !is_foreign(entry)) && !claim(entry.path());
+    walkdir::WalkDir::new(root).follow_links(true).into_iter().filter_entry(is_wanted)
 }

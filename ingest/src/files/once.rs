@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use super::results::{Shelf, is_results};
 use super::source::Source;
 use super::{OpenError, walk};
 use crate::bodies::lock;
@@ -18,7 +19,7 @@ pub fn read_paths(paths: &[PathBuf], inlet: &Inlet) -> Result<(), OpenError> {
     let seen = Mutex::new(BTreeSet::new());
     for (number, path) in (1..).zip(paths) {
         let metadata = std::fs::metadata(path).map_err(|error| OpenError::unreadable(path, error))?;
-        if metadata.is_dir() {
+        if metadata.is_dir() || is_results(path) {
             if !read_folder(path, inlet, &seen) {
                 let what = "a folder with nothing in a format that spanwatch knows".into();
                 return Err(OpenError::Unknown { name: path.display().to_string(), what });
@@ -36,7 +37,7 @@ pub fn read_paths(paths: &[PathBuf], inlet: &Inlet) -> Result<(), OpenError> {
 /// Fails on a path that a viewer could never show, without reading more of it than it takes to know.
 pub fn check_path(path: &Path) -> Result<(), OpenError> {
     let unreadable = |error| OpenError::unreadable(path, error);
-    if !std::fs::metadata(path).map_err(unreadable)?.is_file() {
+    if !std::fs::metadata(path).map_err(unreadable)?.is_file() || is_results(path) {
         return Ok(());
     }
     let nowhere = Inlet { bodies: Arc::new(Bodies::new(None, None)), deliver: Arc::new(drop) };
@@ -47,17 +48,18 @@ pub fn check_path(path: &Path) -> Result<(), OpenError> {
 
 /// Returns whether any file was recognised.
 fn read_folder(folder: &Path, inlet: &Inlet, seen: &Mutex<BTreeSet<PathBuf>>) -> bool {
-    let mut files = Vec::new();
-    for entry in walk(folder) {
+    let (mut files, mut shelf) = (Vec::new(), Shelf::default());
+    for entry in walk(folder, |path| shelf.claim(path, folder, inlet)) {
         match entry {
             Ok(entry) if entry.file_type().is_file() => files.push(entry.into_path()),
             Ok(_) => {}
             Err(error) => count(error.path().unwrap_or(folder), &error.to_string(), true, inlet),
         }
     }
+    shelf.load_all(inlet);
     files.sort_unstable_by(|a, b| b.cmp(a));
     let workers = std::thread::available_parallelism().map_or(1, NonZero::get).min(files.len() / 8 + 1);
-    let (queue, recognised) = (Mutex::new(files), AtomicBool::new(false));
+    let (queue, recognised) = (Mutex::new(files), AtomicBool::new(!shelf.is_empty()));
     let work = || {
         while let Some(path) = { lock(&queue).pop() } {
             match read_file(&path, inlet, seen) {
@@ -98,6 +100,14 @@ fn read_file(path: &Path, inlet: &Inlet, seen: &Mutex<BTreeSet<PathBuf>>) -> Res
         read_folder(path, inlet, seen);
     }
     source.foreign().map_or(Ok(source.is_recognised()), Err)
+}
+
+/// Reads a file without those that its reader asks for. Returns whether it was recognised.
+pub fn read_alone(path: &Path, inlet: &Inlet) -> std::io::Result<bool> {
+    let mut source = Source::new(path.to_owned(), false, false);
+    while source.step(inlet)?.0 {}
+    source.finish(inlet);
+    Ok(source.is_recognised())
 }
 
 /// Folders hold all sorts of files. Only those that might have been meant for us are worth a mention.

@@ -9,5 +9,8 @@ pub mod eve;
 pub mod genai;
 pub mod hermes;
 pub mod openclaw;
+pub mod agent_eval;
+mod attempt;
+pub mod niceeval;
 mod run;
 pub mod vm0;
