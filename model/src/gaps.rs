@@ -124,8 +124,13 @@ impl Session {
 }
 
 impl Intake {
-    /// The records that were skipped. Nobody knows whose they were.
+    /// What is missing from no session in particular.
     pub fn gaps(&self) -> impl Iterator<Item = Gap> {
+        self.skipped_gaps().chain(self.eval_runs().into_iter().filter_map(|run| run.gap()))
+    }
+
+    /// The records that were skipped. Nobody knows whose they were.
+    fn skipped_gaps(&self) -> impl Iterator<Item = Gap> {
         let unknown =
             self.skipped.iter().filter(|((_, reason), skipped)| !skipped.damaged && reason.starts_with("unknown"));
         let kinds = [

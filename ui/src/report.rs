@@ -198,6 +198,10 @@ impl Report {
 
     pub fn problems(&mut self, intake: &Intake) {
         let theme = self.theme;
+        for (run, gap) in intake.eval_runs().iter().filter_map(|run| Some((run, run.gap()?))) {
+            self.heading(&format!("Eval run {}", run.name));
+            self.gap(&gap);
+        }
         if !intake.notices.is_empty() || !intake.skipped.is_empty() {
             self.heading("Refused and skipped");
         }
