@@ -71,7 +71,8 @@ pub fn node(node: NodeRef<'_>, session: &Session) -> Label {
         }
         Kind::Other if name.is_empty() => Label::remarking("", "span that has not arrived"),
         Kind::Other => {
-            let said = [Field::Error, Field::Input, Field::Output].into_iter().find_map(|field| node.preview(field));
+            let fields = [Field::Error, Field::Input, Field::Output, Field::Reply, Field::Thinking];
+            let said = fields.into_iter().find_map(|field| node.preview(field));
             Label::quoting(name, node.entity.note("context").or(said).unwrap_or_default())
         }
     }

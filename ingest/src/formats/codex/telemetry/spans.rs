@@ -2,6 +2,7 @@
 //! nothing has to be kept of the rest, not even their place in the trace.
 
 use std::borrow::Cow;
+use std::collections::hash_map::Entry;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
@@ -174,9 +175,9 @@ fn turn_of(span: &Span) -> Option<Key> {
 
 fn thread_started(span: &Span, threads: &mut Threads) -> Option<()> {
     let thread = event_with_thread(span)?.key(Role::Session, "conversation.id")?;
-    if !threads.purposes.contains_key(&thread) {
+    if let Entry::Vacant(purpose) = threads.purposes.entry(thread) {
         let is_title = span.attributes.text("rpc.request_id").starts_with("temporary-structured");
-        threads.purposes.insert(thread, if is_title { Purpose::Title } else { Purpose::Main });
+        purpose.insert(if is_title { Purpose::Title } else { Purpose::Main });
         threads.ownerless_titles.extend(is_title.then_some(thread));
     }
     Some(())
