@@ -66,8 +66,7 @@ pub struct LookArgs {
 
 #[derive(Args)]
 pub struct ReplayArgs {
-    /// Files or folders to play
-    #[arg(required = true)]
+    /// Files or folders to play. Without any, the newest eval run under ./.niceeval
     pub paths: Vec<PathBuf>,
 
     #[command(flatten)]

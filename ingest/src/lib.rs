@@ -24,7 +24,7 @@ mod tools;
 pub use attach::{Address, Attachment, TOKEN_VARIABLE, is_url, read_session};
 pub use bodies::Bodies;
 pub use delivery::{Delivery, Inlet};
-pub use files::{Follower, OpenError, Places, check_path, is_results, list_archived, read_document, read_paths};
+pub use files::{Follower, OpenError, Places, check_path, list_archived, read_document, read_paths};
 pub use receiver::{DEFAULT_ADDRESSES, Receiver};
 pub use recording::Recording;
 pub use stream::read_stream;

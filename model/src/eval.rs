@@ -140,12 +140,18 @@ impl EvalRun {
 
     /// What is missing from the run as a whole.
     pub fn gap(&self) -> Option<Gap> {
-        let Remedy { cause, explanation, .. } = *match self.state {
-            RunState::Finished => return None,
-            RunState::Interrupted => &INTERRUPTED,
-            RunState::Unfinished => &UNFINISHED,
-        };
+        let Remedy { cause, explanation, .. } = *self.state.remedy()?;
         Some(Gap { field: Field::Records, cause, explanation, fix: vec![], filled_from: None, count: 1, node: None })
+    }
+}
+
+impl RunState {
+    pub fn remedy(self) -> Option<&'static Remedy> {
+        match self {
+            RunState::Finished => None,
+            RunState::Interrupted => Some(&INTERRUPTED),
+            RunState::Unfinished => Some(&UNFINISHED),
+        }
     }
 }
 
@@ -184,8 +190,8 @@ impl Evaluation {
         let unmet = assertions.iter().filter(|assertion| assertion.passed != Some(true));
         let decisive = unmet.min_by_key(|assertion| !assertion.gates).filter(|_| attempt.is_failure());
         let first_line = error.as_ref().and_then(|error| error.lines().next());
-        let reason = first_line.or(decisive.map(|assertion| assertion.name.as_str()));
-        attempt.reason = attempt.reason.or(reason.map(str::to_owned));
+        let unmet = decisive.map(|assertion| format!("not met: {}", assertion.name));
+        attempt.reason = attempt.reason.or(first_line.map(str::to_owned)).or(unmet);
         Evaluation { attempt, description: None, assertions, error, changes: Vec::new() }
     }
 

@@ -5,6 +5,7 @@ pub mod record;
 mod summary;
 mod verdicts;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -26,12 +27,24 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
     match cli.command {
         None => viewer::run(Inputs::Paths(cli.paths), &cli.view, |_| {})?,
         Some(Command::Demo(view)) => viewer::run(Inputs::Bundled(DEMO), &view, App::replay)?,
-        Some(Command::Replay(args)) => viewer::run(Inputs::Paths(args.paths), &args.view, App::replay)?,
+        Some(Command::Replay(args)) => {
+            viewer::run(Inputs::Paths(or_local_results(args.paths)?), &args.view, App::replay)?
+        }
         Some(Command::Record(args)) => record::run(&args)?,
         Some(Command::Summary(args)) => summary::run(&args)?,
         Some(Command::Doctor(args)) => return doctor::run(&args),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// The run browser starts at the newest run.
+fn or_local_results(paths: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+    if !paths.is_empty() {
+        return Ok(paths);
+    }
+    let local = PathBuf::from(".niceeval");
+    anyhow::ensure!(local.is_dir(), "there is no .niceeval folder here. Name the file or folder to replay.");
+    Ok(vec![local])
 }
 
 /// The sessions that reports speak of, oldest first.

@@ -97,12 +97,15 @@ impl Viewer {
                 }
             }
             if let Some(snapshot) = self.publisher.take() {
-                has_data |= !snapshot.sessions.is_empty();
+                has_data |= !snapshot.sessions.is_empty() || !snapshot.intake.listings.is_empty();
                 self.app.update(snapshot, now());
             }
             wait = first_frame.checked_duration_since(Instant::now()).filter(|_| !has_data);
             if wait.is_none() {
                 self.screen.draw(&mut self.app)?;
+                if !self.perform_all()? {
+                    return Ok(());
+                }
                 wait = self.app.next_change();
             }
         }
@@ -119,6 +122,11 @@ impl Viewer {
             Message::Signal(SIGINT | SIGQUIT) if self.screen.was_just_lent() => {}
             Message::Signal(_) | Message::Closed => return Ok(false),
         }
+        self.perform_all()
+    }
+
+    /// Returns whether to go on.
+    fn perform_all(&mut self) -> Result<bool> {
         for command in self.app.take_commands() {
             if !self.perform(command)? {
                 return Ok(false);
@@ -134,6 +142,7 @@ impl Viewer {
             Command::Suspend => self.screen.suspend()?,
             Command::CaptureMouse(on) => self.screen.capture_mouse(on)?,
             Command::Open(path) => self.sources.open(path),
+            Command::Load(attempt) => self.sources.load(attempt),
             Command::Copy(text) => {
                 self.screen.copy(&text)?;
                 self.app.tell(format!("Sent {} to the terminal's clipboard.", figures::bytes(text.len() as u64)));

@@ -81,6 +81,10 @@ impl Sources {
         Ok(Sources { follower, _receiver: receiver, _attachments: attachments })
     }
 
+    pub fn load(&self, attempt: spanwatch_model::Key) {
+        self.follower.load(attempt);
+    }
+
     pub fn open(&self, path: PathBuf) {
         self.follower.open(path);
     }

@@ -41,6 +41,7 @@ bindings! {
         PreviousMatch "N" "previous match",
         Filter "f" "filter by kind, tool, status, agent or time",
         Open "o" "open another session; 1-9 switch",
+        Runs "R" "the browser of eval runs",
     }
     "Prompts" {
         Waiting "w" "the prompt that has waited longest",

@@ -44,11 +44,15 @@ pub trait Host: Send + Sync {
 pub enum Command {
     Quit,
     Suspend,
-    Save { then_quit: bool },
+    Save {
+        then_quit: bool,
+    },
     Copy(String),
     Page(String),
     Edit(String),
     Open(PathBuf),
+    /// Reads an attempt that an eval run lists.
+    Load(spanwatch_model::Key),
     CaptureMouse(bool),
 }
 

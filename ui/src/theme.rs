@@ -3,7 +3,7 @@
 use ratatui::buffer::Buffer;
 use ratatui::style::{Color, Modifier, Style};
 use serde::Deserialize;
-use spanwatch_model::{State, Status};
+use spanwatch_model::{State, Status, Verdict};
 
 macro_rules! roles {
     ($($role:ident),* $(,)?) => {
@@ -68,6 +68,16 @@ impl Theme {
             Status::Failed => ("✗", self.error),
             Status::Rejected => ("⊘", self.error),
             Status::Unfinished => ("□", self.waiting),
+        }
+    }
+
+    pub fn verdict(&self, verdict: Option<Verdict>) -> (&'static str, Style) {
+        match verdict {
+            Some(Verdict::Failed) => ("✗", self.error),
+            Some(Verdict::Errored) => ("⚠", self.waiting),
+            Some(Verdict::Passed) => ("✓", self.ok),
+            Some(Verdict::Skipped) => ("○", self.muted),
+            None => ("□", self.muted),
         }
     }
 

@@ -17,7 +17,6 @@ pub(crate) use confined::{Confined, Saved, head, name_of};
 pub use follower::Follower;
 pub(crate) use once::read_alone;
 pub use once::{check_path, read_paths};
-pub use results::is_results;
 pub use source::read_document;
 
 use crate::decoder::Decoder;

@@ -21,6 +21,7 @@ const MOST_ZOOM: u32 = 12;
 
 impl App {
     pub(super) fn act(&mut self, action: Action) {
+        let has_verdict = self.shows_attempt();
         let panes = &mut self.panes;
         let has_unsaved = self.scene.snapshot.intake.unsaved && !self.scene.snapshot.sessions.is_empty();
         match action {
@@ -32,6 +33,7 @@ impl App {
             Action::Help => self.open_page(Box::<Help>::default()),
             Action::Doctor => self.open_page(Box::<Doctor>::default()),
             Action::Open => self.open_page(Box::new(Picker::new(&self.scene.context()))),
+            Action::Runs => self.open_runs(),
             Action::Mouse => {
                 self.scene.settings.mouse ^= true;
                 self.commands.push(Command::CaptureMouse(self.scene.settings.mouse));
@@ -41,9 +43,10 @@ impl App {
                     "Mouse off, so the terminal selects text."
                 });
             }
-            Action::NextPane => panes.focus = panes.focus.next(1),
-            Action::PreviousPane => panes.focus = panes.focus.next(3),
+            Action::NextPane => panes.focus = panes.focus.next(true, has_verdict),
+            Action::PreviousPane => panes.focus = panes.focus.next(false, has_verdict),
             Action::ZoomPane => panes.zoomed ^= true,
+            Action::Select if panes.focus == Pane::Verdict => panes.zoomed ^= true,
             Action::Select if panes.zoomed && panes.focus == Pane::Detail => self.back(),
             Action::Select => (panes.focus, panes.zoomed) = (Pane::Detail, true),
             Action::Back => self.back(),
@@ -102,6 +105,9 @@ impl App {
                 .subject()
                 .into_iter()
                 .for_each(|subject| self.open_page(Box::new(RawRecords::of(subject, &self.scene.context())))),
+            Action::Copy | Action::Pager | Action::Editor if self.panes.focus == Pane::Verdict => {
+                self.commands.extend(self.panes.verdict.document().and_then(|document| document.hand_over(action)))
+            }
             Action::Copy | Action::Pager | Action::Editor => {
                 self.subject()
                     .into_iter()
@@ -118,6 +124,7 @@ impl App {
                 let page = match self.panes.focus {
                     Pane::Events => self.panes.events.height(),
                     Pane::Detail => self.panes.detail.height(),
+                    Pane::Verdict => self.panes.verdict.height(),
                     Pane::Tree | Pane::Prompts => height as u16,
                 };
                 list::steps(action, page).into_iter().for_each(|steps| self.scroll(self.panes.focus, steps));
@@ -132,6 +139,7 @@ impl App {
         self.choice.pin();
         match (pane, steps) {
             (Pane::Detail, _) => self.panes.detail.scroll(steps),
+            (Pane::Verdict, _) => self.panes.verdict.scroll(steps),
             (_, isize::MAX) => {
                 self.player = None;
                 self.outline.follow();
@@ -160,6 +168,8 @@ impl App {
             (self.panes.zoomed, self.panes.focus) = (false, Pane::Tree);
         } else if self.search.pattern.is_some() {
             self.search = Search::default();
+        } else if self.outline.filter().is_none() && self.shows_attempt() {
+            self.open_runs();
         } else {
             self.outline.set_filter(None);
         }

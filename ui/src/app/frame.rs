@@ -19,7 +19,7 @@ impl App {
         self.tick(now);
         self.go_to_first_match();
         buffer.set_style(area, self.scene.settings.theme.base);
-        let has_status = u16::from(self.scene.session.is_some());
+        let has_status = u16::from(self.scene.session.is_some() && !self.is_browsing());
         let rows = [
             Constraint::Length(1),
             Constraint::Length(has_status),
@@ -44,6 +44,7 @@ impl App {
             }
             (None, Some(_)) => self.draw_panes(body, buffer),
         }
+        self.commands.extend(self.pages.last_mut().and_then(|page| page.needs()));
         self.draw_footer(bottom, buffer);
 
         if !self.scene.settings.colour {
@@ -67,6 +68,10 @@ impl App {
             return vec![(focus, area)];
         }
         let [above, below] = Layout::vertical([Constraint::Fill(1), Constraint::Length(prompts_height)]).areas(area);
+        if area.width < WIDE && self.shows_attempt() && focus == Pane::Tree {
+            let [tree, verdict] = Layout::vertical([Constraint::Fill(1), Constraint::Percentage(42)]).areas(above);
+            return vec![(Pane::Tree, tree), (Pane::Verdict, verdict), (Pane::Prompts, below)];
+        }
         if area.width < WIDE {
             return vec![(if focus == Pane::Prompts { Pane::Detail } else { focus }, above), (Pane::Prompts, below)];
         }
@@ -74,7 +79,9 @@ impl App {
             Layout::horizontal([Constraint::Percentage(self.panes.split.0), Constraint::Fill(1)]).areas(above);
         let [events, detail] =
             Layout::vertical([Constraint::Percentage(self.panes.split.1), Constraint::Fill(1)]).areas(right);
-        vec![(Pane::Tree, tree), (Pane::Events, events), (Pane::Detail, detail), (Pane::Prompts, below)]
+        // An attempt's verdict shares its place with the events, which show while they have the focus.
+        let upper = if self.shows_attempt() && focus != Pane::Events { Pane::Verdict } else { Pane::Events };
+        vec![(Pane::Tree, tree), (upper, events), (Pane::Detail, detail), (Pane::Prompts, below)]
     }
 
     fn draw_panes(&mut self, area: Rect, buffer: &mut Buffer) {
@@ -91,6 +98,7 @@ impl App {
                 Pane::Tree => panes.tree.draw(&mut self.outline, session, focused, &cx, area, buffer),
                 Pane::Events => panes.events.draw(session, cursor, focused, &cx, area, buffer),
                 Pane::Prompts => panes.prompts.draw(&prompts, selected_prompt, focused, &cx, area, buffer),
+                Pane::Verdict => panes.verdict.draw(session.about.eval.as_ref(), focused, &cx, area, buffer),
                 Pane::Detail => {
                     subject.iter().for_each(|subject| panes.detail.prepare(subject, &cx));
                     panes.detail.draw(subject.as_ref(), self.search.pattern.as_ref(), focused, &cx, area, buffer);
@@ -179,7 +187,7 @@ impl App {
             _ if self.scene.session.is_none() => {
                 vec![(Copy, "copy"), (Open, "older sessions"), (Doctor, "doctor"), (Quit, "quit")]
             }
-            _ if self.panes.focus == Pane::Detail => {
+            _ if matches!(self.panes.focus, Pane::Detail | Pane::Verdict) => {
                 vec![(Back, "back"), (Up, "scroll"), (Copy, "copy"), (Raw, "raw"), (Pager, "pager")]
             }
             _ if self.search.pattern.is_some() => {
@@ -209,6 +217,9 @@ impl App {
         };
         if width < WIDE && self.scene.session.is_some() {
             hints.insert(1, (NextPane, "pane"));
+        }
+        if self.shows_attempt() && self.panes.focus == Pane::Tree && self.search.pattern.is_none() {
+            hints.insert(2, (Back, "runs"));
         }
         hints.push((Help, "keys"));
         hints

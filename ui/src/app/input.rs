@@ -46,7 +46,8 @@ impl App {
             };
         };
         match action {
-            Some(action) if action == Action::Back || Some(action) == page.opened_by() => drop(self.pages.pop()),
+            Some(action) if action == Action::Back || Some(action) == page.opened_by() => self.close_page(),
+            Some(Action::Doctor) if self.is_browsing() => self.act(Action::Doctor),
             Some(action @ (Action::Quit | Action::Help | Action::Suspend | Action::Mouse | Action::Waiting)) => {
                 self.act(action)
             }
@@ -60,6 +61,8 @@ impl App {
         match page.handle(input, &self.scene.context()) {
             Reaction::Handled => {}
             Reaction::Ignored => return false,
+            Reaction::Play(attempt) => self.play_attempt(attempt),
+            Reaction::Tell(text) => self.tell(text),
             Reaction::Command(command) => self.commands.push(command),
             Reaction::Show { session, node, load } => {
                 self.pages.clear();

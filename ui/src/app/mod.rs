@@ -1,6 +1,7 @@
 //! The screen's state. Snapshots and input come in, and frames and commands go out.
 
 mod actions;
+mod evals;
 mod frame;
 mod input;
 mod mouse;
@@ -23,6 +24,7 @@ use crate::panes::events::EventsPane;
 use crate::panes::prompts::PromptsPane;
 use crate::panes::scrub::ScrubBar;
 use crate::panes::tree::TreePane;
+use crate::panes::verdict::VerdictPane;
 use crate::player::Player;
 use crate::search::Search;
 use crate::{Command, Context, Host, Settings};
@@ -33,6 +35,7 @@ const PLAYING_FRAME: Duration = Duration::from_millis(50);
 pub struct App {
     scene: Scene,
     choice: sessions::Choice,
+    evals: evals::Evals,
     player: Option<Player>,
     /// Whether to play the session from its start as soon as it has loaded.
     wants_replay: bool,
@@ -67,6 +70,7 @@ struct Panes {
     tree: TreePane,
     events: EventsPane,
     detail: DetailPane,
+    verdict: VerdictPane,
     prompts: PromptsPane,
     scrub: ScrubBar,
     welcome: DocumentView,
@@ -96,6 +100,7 @@ impl App {
         App {
             scene: Scene { settings, host, snapshot: Snapshot::default(), session: None, rewound: None, real_now: now },
             choice: sessions::Choice::new(now),
+            evals: evals::Evals::default(),
             player: None,
             wants_replay: false,
             outline: Outline::default(),
@@ -108,6 +113,7 @@ impl App {
                 tree,
                 events,
                 detail,
+                verdict: VerdictPane::default(),
                 prompts,
                 scrub,
                 welcome,
@@ -136,6 +142,7 @@ impl App {
         let news = after.filter(|_| after != before).map(|notice| notice.text.clone());
         (self.scene.snapshot, self.scene.real_now) = (snapshot, now);
         news.into_iter().for_each(|text| self.warn(text));
+        self.notice_results();
         self.choose_session();
         self.tick(now);
     }
@@ -182,6 +189,7 @@ impl App {
     fn tick(&mut self, now: Time) {
         self.scene.real_now = now;
         self.message = self.message.take().filter(|message| now < message.until);
+        self.start_awaited_attempt();
         let Some(session) = self.scene.session.clone() else { return };
         if let Some(start) =
             session.start().filter(|_| self.wants_replay && self.scene.snapshot.intake.loading.is_none())

@@ -69,7 +69,7 @@ impl App {
                 .into_iter()
                 .for_each(|spot| self.outline.reveal(&session, spot, height, now)),
             Some(Pane::Prompts) => self.panes.prompts.at(y).into_iter().for_each(|index| self.show_prompt(index)),
-            Some(Pane::Detail) => {}
+            Some(Pane::Detail | Pane::Verdict) => {}
             None if y == 0 => self
                 .panes
                 .tabs

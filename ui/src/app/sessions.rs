@@ -6,6 +6,7 @@ use spanwatch_model::{Key, Session, State, Time};
 
 use super::App;
 use crate::outline::Spot;
+use crate::panes::Pane;
 use crate::panes::header::MOST_TABS;
 use crate::search::Search;
 
@@ -51,7 +52,9 @@ impl App {
         let stays = current.is_some_and(|current| {
             self.choice.pinned || (is_busy(current) && current.is_conversation() && rank(&current).2)
         });
-        if let Some(newest) = snapshot.sessions.iter().max_by_key(rank).filter(|_| !stays) {
+        // An eval's attempts are read for a look at their verdicts, which is no reason to show them.
+        let candidates = snapshot.sessions.iter().filter(|session| session.about.eval.is_none());
+        if let Some(newest) = candidates.max_by_key(rank).filter(|_| !stays && !self.is_browsing()) {
             self.switch_to(newest.clone());
         }
     }
@@ -80,11 +83,15 @@ impl App {
             self.outlines.insert(previous.key(), outline);
         }
         (self.player, self.scene.rewound, self.search) = (None, None, Search::default());
+        if self.panes.focus == Pane::Verdict {
+            self.panes.focus = Pane::Tree;
+        }
     }
 
     /// The most urgent sessions, in the order in which they were first seen, so that their numbers hold still.
     pub(super) fn tabs(&self) -> Vec<&Arc<Session>> {
         let mut tabs: Vec<(usize, &Arc<Session>)> = self.scene.snapshot.sessions.iter().enumerate().collect();
+        tabs.retain(|(_, session)| !self.is_browsing() && (session.about.eval.is_none() || self.is_shown(session)));
         tabs.sort_by_key(|(_, session)| (!self.is_shown(session), session.state, std::cmp::Reverse(session.heard)));
         let alive = tabs.iter().filter(|(_, session)| session.state != State::Ended || self.is_shown(session)).count();
         tabs.truncate(alive.clamp(FEW_TABS, MOST_TABS));

@@ -4,6 +4,7 @@ pub(crate) mod doctor;
 pub(crate) mod help;
 pub(crate) mod picker;
 pub(crate) mod raw;
+pub(crate) mod runs;
 
 use crossterm::event::KeyEvent;
 use ratatui::buffer::Buffer;
@@ -22,6 +23,16 @@ pub trait Page {
 
     /// The action that opens this page, and so also closes it.
     fn opened_by(&self) -> Option<Action> {
+        None
+    }
+
+    /// False for a page that is not about the session behind it, whose status and player are then hidden.
+    fn is_about_session(&self) -> bool {
+        true
+    }
+
+    /// What has to be read for the frame that was just drawn.
+    fn needs(&mut self) -> Option<Command> {
         None
     }
 }
@@ -45,5 +56,8 @@ pub enum Reaction {
         node: Option<Key>,
         load: Option<Command>,
     },
+    /// Opens an eval's attempt in the player. The run browser is kept to come back to.
+    Play(Key),
+    Tell(String),
     Command(Command),
 }

@@ -97,6 +97,10 @@ pub fn draw_status(session: &Session, cx: &Context<'_>, area: Rect, buffer: &mut
 
 fn activity(session: &Session, cx: &Context<'_>) -> Span<'static> {
     let (glyph, word, style) = cx.theme.state(session.state);
+    if let Some(eval) = session.about.eval.as_ref().filter(|_| session.state == State::Ended) {
+        let (glyph, style) = cx.theme.verdict(eval.attempt.verdict);
+        return Span::styled(format!("{glyph} {}", figures::verdict(eval.attempt.verdict)), style);
+    }
     if session.state == State::Waiting {
         let since = session.pending_prompts().last().map(|wait| figures::clock(cx.now.since(wait.start)));
         return Span::styled(format!(" WAITING FOR YOU {} ", since.unwrap_or_default()), cx.theme.alert);

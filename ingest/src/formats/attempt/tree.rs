@@ -243,19 +243,19 @@ impl Teller<'_, '_> {
         let asked = step.text.and_then(|text| out.json(Field::Input, text.value));
         let mut wait = Fact::new(Kind::Wait, &STEPS, key(Role::Wait, place))
             .under(call.map(|call| key(Role::Tool, call.made)))
-            .from(self.windows[send].end)
             .with(asked)
             .note("options", options)
             .flagged(Flags::ASKED)
             .flagged_if(is_question, Flags::QUESTION);
         if !self.is_answer(send + 1) {
-            return wait;
+            return wait.from(self.windows[send].worked_until);
         }
         // Option ids are the agent's own, so only the call's result says whether the answer was a yes.
         let denied = call.is_some_and(|call| matches!(call.result, Some((_, Outcome::Rejected))));
         wait = wait.ended(if denied { Outcome::Rejected } else { Outcome::Completed });
         let measured = self.windows[send].measured && self.windows[send + 1].measured;
         wait.with(content(Field::Output, self.script.sends[send + 1].message, out))
+            .from(self.windows[send].end)
             .until(self.windows[send + 1].start)
             .flagged_if(!measured, Flags::ESTIMATED | Flags::UNTIMED)
     }

@@ -1,0 +1,89 @@
+//! The way between the run browser and an attempt in the player.
+
+use spanwatch_model::{Key, RunState};
+
+use super::App;
+use crate::Command;
+use crate::pages::Page;
+use crate::pages::runs::Browser;
+use crate::panes::Pane;
+use crate::player::Player;
+
+#[derive(Default)]
+pub struct Evals {
+    /// The browser while it is not on screen, so that it keeps its cursor, folds and filter.
+    parked: Option<Box<dyn Page>>,
+    has_opened: bool,
+    /// Whether attempts play from their start, as under `replay`. Otherwise they are paused at their end.
+    plays: bool,
+    /// The attempt that gets the player once it is on screen.
+    awaited: Option<Key>,
+}
+
+impl App {
+    /// Opens the browser when the first results turn up, or the attempt itself if there is nothing to choose from.
+    pub(super) fn notice_results(&mut self) {
+        if self.evals.has_opened || self.scene.snapshot.intake.listings.is_empty() {
+            return;
+        }
+        self.evals.has_opened = true;
+        self.evals.plays = std::mem::take(&mut self.wants_replay);
+        match &self.scene.snapshot.intake.eval_runs()[..] {
+            [run] if run.attempts.len() == 1 && run.state == RunState::Finished => {
+                self.play_attempt(run.attempts[0].session)
+            }
+            _ => self.open_runs(),
+        }
+    }
+
+    pub(super) fn open_runs(&mut self) {
+        if self.scene.snapshot.intake.listings.is_empty() {
+            return self.tell("No eval runs are open. Start spanwatch with the path of a results folder.");
+        }
+        if self.shows_attempt() {
+            self.player = None;
+        }
+        let browser = self.evals.parked.take().unwrap_or_else(|| Box::<Browser>::default());
+        self.open_page(browser);
+    }
+
+    /// Closes the top page. The browser stays if there is nothing behind it.
+    pub(super) fn close_page(&mut self) {
+        if !self.is_browsing() {
+            self.pages.pop();
+        } else if self.scene.snapshot.sessions.iter().any(|session| session.about.eval.is_none())
+            || self.shows_attempt()
+        {
+            self.evals.parked = self.pages.pop();
+            self.choose_session();
+        }
+    }
+
+    pub(super) fn play_attempt(&mut self, session: Key) {
+        let browser = self.pages.drain(..).find(|page| !page.is_about_session());
+        self.evals.parked = browser.or(self.evals.parked.take());
+        self.evals.awaited = Some(session);
+        (self.panes.focus, self.panes.zoomed) = (Pane::Tree, false);
+        if self.scene.snapshot.session(session).is_none() {
+            self.commands.push(Command::Load(session));
+        }
+        self.show(session, None);
+    }
+
+    pub(super) fn start_awaited_attempt(&mut self) {
+        let Some(session) = self.scene.session.as_ref().filter(|_| self.shows_attempt()) else { return };
+        if self.evals.awaited.take_if(|awaited| session.keys.contains(awaited)).is_some() {
+            self.wants_replay = self.evals.plays && session.last().is_some();
+            self.player = session.last().map(Player::paused_at);
+            self.outline.follow();
+        }
+    }
+
+    pub(super) fn is_browsing(&self) -> bool {
+        self.pages.last().is_some_and(|page| !page.is_about_session())
+    }
+
+    pub(super) fn shows_attempt(&self) -> bool {
+        self.scene.session.as_ref().is_some_and(|session| session.about.eval.is_some())
+    }
+}
