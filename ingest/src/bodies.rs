@@ -85,6 +85,10 @@ impl Bodies {
         files.len() as u32
     }
 
+    pub(crate) fn move_file(&self, source: u32, path: &Path) {
+        lock(&self.files)[source as usize - 1] = path.to_owned();
+    }
+
     /// Stores bytes that no file holds. It fails only if the recording cannot take them; the spool is best effort.
     pub(crate) fn keep(&self, payload: Payload, arrived: Time, bytes: &[u8]) -> io::Result<Option<Position>> {
         let header = Header { payload, len: bytes.len(), arrived };

@@ -70,6 +70,10 @@ impl Plain {
         Ok(())
     }
 
+    pub fn moved_to(&self, path: &Path, inlet: &crate::Inlet) {
+        inlet.bodies.move_file(self.source, path);
+    }
+
     pub fn has_news(&self, len: u64) -> bool {
         self.offset < len && self.stalled.as_ref().is_none_or(|(at, _)| *at != len) && self.decoder.refusal().is_none()
     }

@@ -33,6 +33,8 @@ pub struct Source {
     live: bool,
     known_foreign: bool,
     state: State,
+    /// The file that had this path until it was rotated, with its new path.
+    rotated: Option<(PathBuf, Box<Plain>)>,
 }
 
 /// What `stat` says, which is the truth where change events are only hints.
@@ -78,6 +80,7 @@ impl Source {
             live: false,
             known_foreign: false,
             state: State::Unopened,
+            rotated: None,
         }
     }
 
@@ -150,13 +153,29 @@ impl Source {
             state if before.is_some_and(|before| before.len == 0) => *state = State::Unopened,
             // What was read stays in the model, and reading it again adds nothing twice.
             State::Plain(plain) if same_file && plain.was_only_appended_to(&self.path) => {}
-            state => *state = State::Unopened,
+            state => {
+                if let State::Plain(plain) = std::mem::replace(state, State::Unopened) {
+                    let renamed = before.filter(|_| !same_file).and_then(|before| renamed(&self.path, before));
+                    // A deleted file's number can pass to a new one.
+                    let renamed = renamed.filter(|path| plain.was_only_appended_to(path));
+                    self.rotated = renamed.map(|path| (path, plain));
+                }
+            }
         }
-        Ok(stamp.is_some())
+        Ok(stamp.is_some() || self.rotated.is_some())
     }
 
     /// Reads a little, newest first. Returns whether there is more, and the paths that its reader asked for.
     pub fn step(&mut self, inlet: &Inlet) -> io::Result<(bool, Vec<PathBuf>)> {
+        if let Some((path, mut plain)) = self.rotated.take() {
+            // A writer's last lines can come just before it rotates, and texts are read back from the old file.
+            plain.moved_to(&path, inlet);
+            let mut out = Sink::new(inlet, &self.name, now());
+            let rest = open_regular(&path, OFlags::empty());
+            let more = rest.and_then(|file| plain.step(&file, file.metadata()?.len(), &mut out)).unwrap_or(false);
+            self.rotated = more.then_some((path, plain));
+            return Ok((more || self.stamp.is_some(), out.deliver(true)));
+        }
         if matches!(self.state, State::Unopened) {
             self.state = self.open(inlet)?;
         }
@@ -218,6 +237,13 @@ impl Source {
         }
         Ok(State::Plain(Box::new(plain)))
     }
+}
+
+/// The name that the file which was at `path` now has in the same folder.
+fn renamed(path: &Path, was: Stamp) -> Option<PathBuf> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let is_same = |metadata: Metadata| Stamp::of(&metadata).identity == was.identity;
+    folder.read_dir().ok()?.flatten().find(|entry| entry.metadata().is_ok_and(is_same)).map(|entry| entry.path())
 }
 
 /// Spares a folder's images, archives and other binary files from being read in search of a line.
