@@ -131,6 +131,8 @@ bitflags! {
         const UNTIMED = 1 << 19;
         /// Seen at a moment before its end, so its results are hidden.
         const REWOUND = 1 << 20;
+        /// Bookkeeping whose failure only repeats that of the call around it, or of the work inside it.
+        const ECHO = 1 << 26;
         /// A turn that proved to be a subagent's work, and is shown as that subagent.
         const DELEGATED = 1 << 28;
     }

@@ -88,7 +88,8 @@ impl Turn {
             Turn { nodes: nodes.into(), rollup: Rollup::default(), events: OnceLock::new(), memo: Memo::default() };
         let root = turn.root();
         let mut rollup = Rollup { totals: root.totals(), ..Rollup::default() };
-        rollup.substantial = u64::from(root.descendants > 0 || !root.flags.contains(Flags::COMMAND));
+        rollup.substantial =
+            u64::from(root.descendants > 0 || !root.flags.intersects(Flags::COMMAND | Flags::BOOKKEEPING));
         rollup.inherited = u64::from(root.flags.contains(Flags::INHERITED));
         for node in turn.nodes() {
             rollup.open += u64::from(node.is_open());
@@ -233,7 +234,9 @@ impl Node {
         match self.kind {
             Kind::Wait | Kind::Execution | Kind::Prompt => false,
             Kind::Tool | Kind::Request => matches!(self.status, Status::Failed | Status::Rejected | Status::Unfinished),
-            Kind::Turn | Kind::Subagent | Kind::Other => self.status == Status::Failed,
+            Kind::Turn | Kind::Subagent | Kind::Other => {
+                self.status == Status::Failed && !self.flags.contains(Flags::ECHO)
+            }
         }
     }
 }

@@ -4,6 +4,7 @@
 
 mod codex;
 mod fixtures;
+mod genai;
 mod outline;
 mod properties;
 mod recordings;

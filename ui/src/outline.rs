@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use spanwatch_model::{Flags, Key, Kind, NodeRef, Session, Status, Time, Turn};
+use spanwatch_model::{Flags, Key, Kind, NodeRef, Session, Time, Turn};
 
 use crate::filter::Filter;
 
@@ -271,10 +271,7 @@ impl Outline {
 
     /// Its children take its place.
     fn passes_over(&self, node: NodeRef<'_>) -> bool {
-        node.index > 0
-            && node.flags.contains(Flags::BOOKKEEPING)
-            && node.status != Status::Failed
-            && !self.shows_bookkeeping
+        node.index > 0 && node.flags.contains(Flags::BOOKKEEPING) && !node.is_problem() && !self.shows_bookkeeping
     }
 
     fn is_open(&self, node: NodeRef<'_>) -> bool {

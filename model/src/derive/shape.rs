@@ -96,7 +96,13 @@ fn absorb_opening_prompts(forest: &mut Forest) {
         let is_second = told.any(|fact| prompt.entity.channels().contains(fact.channel()));
         if !is_second && (root.is(Flags::IMPLIED) || prompt.start.distance(root.start) <= PAIRING_WINDOW) {
             let prompt = prompt.entity.clone();
+            let (is_trace, derived) = (root.is(Flags::TRACE), (root.flags, root.end, root.outcome));
             forest.merge(turn, &prompt);
+            if is_trace {
+                // It may have gone on in later traces, which its own facts do not say.
+                let root = &mut forest.drafts[turn];
+                (root.flags, root.end, root.outcome) = derived;
+            }
             forest.drafts[first].removed = true;
         }
     }

@@ -47,7 +47,7 @@ impl Exchange<'_> {
     /// Adds the prompt and the reply to a request's fact, and emits the calls and results that it carries.
     /// `key` is the request's, in [`Role::Request`].
     pub fn of_request(&self, key: Key, request: Fact, out: &mut Sink<'_>) -> Fact {
-        let mut request = self.prompted(request.also(key), out);
+        let mut request = self.prompted(request.also(key).also(key.as_role(Role::Record)), out);
         if !request.flags.contains(Flags::RESUMES) {
             let system = self.input.iter().filter(|message| message.speaker == Speaker::System);
             let mut texts: Vec<String> = system.filter_map(|message| message.text()?).collect();
@@ -60,7 +60,7 @@ impl Exchange<'_> {
         let mut calls = Calls::new(self, &messages[..recent]);
         for (position, message) in messages.iter().enumerate().skip(recent) {
             let asker = (position >= self.input.len()).then_some(key);
-            calls.read(message, asker, self.start.filter(|_| position >= last_reply), out);
+            calls.read(message, asker, (position >= last_reply).then(|| key.as_role(Role::Record)), out);
         }
         self.hand_over(out);
         let reply = self.reply(request.outcome, out);
@@ -175,8 +175,8 @@ impl<'a> Calls<'a> {
         Calls { exchange, needs_id: false, seen, unanswered: Vec::new(), approvals: FxHashMap::default() }
     }
 
-    /// `asker` is the request whose reply this is, and `answered` the time by which its results had come.
-    fn read(&mut self, message: &'a Message, asker: Option<Key>, answered: Option<Time>, out: &mut Sink<'_>) {
+    /// `asker` is the request whose reply this is, and `carrier` the one that its results were new to.
+    fn read(&mut self, message: &'a Message, asker: Option<Key>, carrier: Option<Key>, out: &mut Sink<'_>) {
         let Exchange { trace, hidden, start, end, .. } = *self.exchange;
         for part in &message.parts {
             match part {
@@ -200,7 +200,11 @@ impl<'a> Calls<'a> {
                         _ if *failed => Outcome::Failed,
                         _ => Outcome::Completed,
                     };
-                    let call = Fact::new(Kind::Tool, &MESSAGES, key).under(trace).until(answered).ended(outcome);
+                    let call = Fact::new(Kind::Tool, &MESSAGES, key)
+                        .under(trace)
+                        .under(carrier)
+                        .until(carrier.and(start))
+                        .ended(outcome);
                     let call = call.with([output(value.as_ref(), hidden, out)]).flagged(Flags::END_ESTIMATED);
                     out.mention(trace, call);
                 }

@@ -67,7 +67,7 @@ pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
     };
     let mut step = Step::new(dialect, operation, hidden(scope, attributes), span);
     (step.input, step.output, step.system) = (said.input, said.output, said.system);
-    step.flags.set(Flags::HOP, method.is_some());
+    step.flags.set(Flags::HOP, method.is_some() && operation == Operation::Tool);
     let mut step = match operation {
         Operation::Tool => tool(step, scope, span),
         Operation::Agent => {

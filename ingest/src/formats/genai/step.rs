@@ -155,13 +155,12 @@ impl Step {
         } else {
             Field::Records
         };
-        let is_hidden = self.operation == Operation::Bookkeeping && node.kind != Kind::Turn;
         node.named(&self.name)
             .from(span.start())
             .until(span.end().unwrap_or(out.arrived))
             .ended(if self.error.is_some() { Outcome::Failed } else { Outcome::Completed })
             .flagged(self.flags)
-            .flagged_if(is_hidden, Flags::BOOKKEEPING)
+            .flagged_if(self.operation == Operation::Bookkeeping, Flags::BOOKKEEPING)
             .note(Fact::LIBRARY, plain::library(scope))
             .with(error)
             .with((span.dropped_attributes_count > 0).then(|| Content::withheld(lost, &ATTRIBUTE_LIMIT)))

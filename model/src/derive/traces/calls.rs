@@ -5,10 +5,24 @@ use rustc_hash::FxHashMap;
 use super::{Forest, owners, replace};
 use crate::derive::JITTER;
 use crate::derive::forest::Draft;
-use crate::{Channel, Field, Flags, Kind, Time};
+use crate::{Channel, Field, Flags, Key, Kind, Role, Time};
 
 /// How many of the latest calls are tried as the one that a span belongs to.
 const CANDIDATES: usize = 64;
+
+/// A call with no span was over when the first request that carries its result began. It names each of them as a
+/// parent, in [`Role::Record`], which is never the nearest.
+pub(super) fn time_by_results(forest: &mut Forest) {
+    let mut starts: FxHashMap<Key, Time> = FxHashMap::default();
+    for request in forest.of_kind(Kind::Request).map(|request| &forest.drafts[request]) {
+        starts.extend(request.entity.keys().filter(|key| key.is(Role::Record)).map(|key| (key, request.start)));
+    }
+    for call in forest.drafts.iter_mut().filter(|draft| draft.kind == Kind::Tool && has_no_span(draft)) {
+        if let Some(&end) = call.entity.parents().filter_map(|key| starts.get(&key)).min() {
+            (call.start, call.end, call.last) = (call.start.min(end), Some(end), end);
+        }
+    }
+}
 
 /// A tool span with no id ran a call of its name that was open at the time: one with its input, or else the first.
 pub(super) fn pair_with_spans(forest: &mut Forest) {
@@ -48,6 +62,10 @@ pub(super) fn pair_with_spans(forest: &mut Forest) {
             if forest.child(span, Kind::Wait).is_none() {
                 calls.remove(position);
             }
+            // Where a reply left its calls out, they are known only from the next request's history.
+            if forest.drafts[call].parent.is_none_or(|parent| forest.drafts[parent].kind != Kind::Request) {
+                forest.drafts[call].parent = forest.drafts[span].parent;
+            }
             let entity = forest.drafts[span].entity.clone();
             forest.merge(call, &entity);
             forest.drafts[call].flags |= Flags::JOINED_BY_GUESS;
@@ -77,10 +95,7 @@ pub(super) fn adopt_work(forest: &mut Forest) {
         let begun = calls.partition_point(|&(owner, start, _)| (owner, start) <= (owners[index], work.start));
         let nearby = calls[..begun].iter().rev().take(CANDIDATES).take_while(|(owner, ..)| *owner == owners[index]);
         let mut around = nearby.map(|&(.., call)| call).filter(|&call| forest.drafts[call].end >= Some(end));
-        // A request that failed at once ends as the results that it carried are dated.
-        if let Some(call) = around.find(|&call| !work.is(Flags::RESUMES) || forest.drafts[call].end > Some(end))
-            && !forest.is_within(call, index)
-        {
+        if let Some(call) = around.find(|&call| !forest.is_within(call, index)) {
             forest.drafts[index].parent = Some(call);
             forest.drafts[index].flags |= Flags::PLACED_BY_GUESS;
             adopted[index] = true;

@@ -10,24 +10,39 @@ mod resume;
 
 use std::sync::Arc;
 
-use super::forest::Forest;
-use crate::{Channel, Entity, Fact, Flags, Kind};
+use super::forest::{Draft, Forest};
+use crate::{Channel, Entity, Fact, Flags, Kind, Outcome};
 
 pub(super) fn arrange(forest: &mut Forest) {
     if !forest.drafts.iter().any(|draft| draft.is(Flags::TRACE) || draft.entity.channels().contains(Channel::Messages))
     {
         return;
     }
+    forest.drafts.iter_mut().for_each(settle_flags);
     repeats::fold_hops(forest);
     repeats::merge_wrappers(forest);
     repeats::merge_stacked(forest);
+    calls::time_by_results(forest);
     calls::pair_with_spans(forest);
     calls::adopt_work(forest);
     calls::find_subagents(forest);
     prompts::find(forest);
     resume::join_traces(forest);
     fold_lone_agents(forest);
+    mark_echoes(forest);
     lift_out_of_bookkeeping(forest);
+}
+
+/// A root is taken for mere structure until something claims its trace.
+fn settle_flags(draft: &mut Draft) {
+    if draft.is(Flags::TRACE) {
+        draft.flags -= Flags::BOOKKEEPING;
+        draft.flags.set(Flags::DETACHED, draft.is(Flags::DETACHED | Flags::IMPLIED));
+        draft.flags.set(Flags::PLAIN, draft.is(Flags::PLAIN) && !draft.is(Flags::AGENT));
+    }
+    if draft.kind == Kind::Request && draft.entity.start().is_none() && draft.end.is_some() {
+        draft.flags |= Flags::UNTIMED;
+    }
 }
 
 /// The only agent in a turn or subagent says nothing that its owner's row does not.
@@ -42,6 +57,20 @@ fn fold_lone_agents(forest: &mut Forest) {
         let name = |&(_, agent): &(Option<usize>, usize)| forest.drafts[agent].entity.name();
         if siblings.iter().all(|agent| name(agent) == name(&siblings[0])) {
             siblings.iter().for_each(|&(_, agent)| fold(forest, agent));
+        }
+    }
+}
+
+/// An exception fails every wrapper on its way out.
+fn mark_echoes(forest: &mut Forest) {
+    let has_failed = |draft: &Draft| draft.outcome == Some(Outcome::Failed);
+    for index in forest.order() {
+        let wrapper = forest.drafts[index].parent.filter(|_| has_failed(&forest.drafts[index]));
+        if let Some(wrapper) = wrapper.map(|wrapper| &mut forest.drafts[wrapper])
+            && wrapper.is(Flags::BOOKKEEPING)
+            && has_failed(wrapper)
+        {
+            wrapper.flags |= Flags::ECHO;
         }
     }
 }

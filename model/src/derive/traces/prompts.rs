@@ -117,7 +117,8 @@ fn place(forest: &mut Forest, owner: usize, offers: Vec<Offer>) {
     for (position, (speaker, text)) in offers.into_iter().enumerate() {
         let (entity, start) = (forest.drafts[speaker].entity.clone(), forest.drafts[speaker].start);
         if is_run && position > 0 {
-            let mut prompt = Fact::new(Kind::Prompt, entity.facts()[0].dialect, entity.key().as_role(Role::Record));
+            let mut prompt =
+                Fact::new(Kind::Prompt, entity.facts()[0].dialect, entity.key().as_role(Role::Record).and("prompt"));
             prompt.record = entity.facts()[0].record;
             let prompt = prompt.from(start - std::time::Duration::from_nanos(1)).with([text]);
             forest.add(Arc::new(Entity::new(prompt)), Some(owner));

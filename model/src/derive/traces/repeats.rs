@@ -22,6 +22,10 @@ pub(super) fn fold_hops(forest: &mut Forest) {
     for hop in order.iter().copied().filter(is_hop).collect::<Vec<_>>() {
         edit(forest, hop, |fact| fact.contents.retain(|content| !content.is_withheld()));
         fold(forest, hop);
+        let call = std::iter::successors(owners[hop], |&outer| owners[outer])
+            .find(|&outer| forest.drafts[outer].kind == Kind::Tool);
+        let call_failed = call.is_some_and(|call| forest.drafts[call].outcome == Some(Outcome::Failed));
+        forest.drafts[hop].flags.set(Flags::ECHO, call_failed);
     }
 }
 
@@ -40,7 +44,12 @@ pub(super) fn merge_wrappers(forest: &mut Forest) {
             _ if calls.is_empty() => calls.push(index),
             0 | 1 => {
                 let call = *calls.iter().find(succeeded).unwrap_or(&calls[0]);
-                calls.iter().for_each(|&attempt| forest.drafts[attempt].parent = forest.drafts[index].parent);
+                // Only the wrapper's tools belong to the request. The rest happened beside it.
+                let is_beside = |child: &usize| forest.drafts[*child].kind != Kind::Tool;
+                let beside: Vec<usize> = forest.drafts[index].children.iter().copied().filter(is_beside).collect();
+                for &child in beside.iter().chain(&calls) {
+                    forest.drafts[child].parent = forest.drafts[index].parent;
+                }
                 absorb(forest, call, index);
             }
             _ => {
