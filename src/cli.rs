@@ -3,7 +3,9 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
+use spanwatch_ui::ExportFormat;
 
 /// A terminal debugger for AI agents: one live tree from OpenTelemetry and transcripts.
 ///
@@ -34,9 +36,15 @@ pub enum Command {
     Summary(SummaryArgs),
     /// Say what is missing, why, and how to fix it
     Doctor(DoctorArgs),
+    /// Write sessions as Markdown, OTLP or a Perfetto trace, with secrets masked
+    Export(ExportArgs),
+    /// Print the merged event stream, a line for each event
+    Events(EventsArgs),
+    /// Compare two runs: side by side on a terminal, and as plain text in a pipe
+    Diff(DiffArgs),
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct ViewArgs {
     #[command(flatten)]
     pub network: NetworkArgs,
@@ -73,7 +81,7 @@ pub struct ReplayArgs {
     pub view: ViewArgs,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct NetworkArgs {
     /// Listen here, for HTTP and gRPC, in place of ports 4318 and 4317
     #[arg(long, value_name = "HOST:PORT", value_parser = addresses)]
@@ -120,6 +128,72 @@ pub struct DoctorArgs {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub struct ExportArgs {
+    /// Files or folders to read, `-` for stdin
+    #[arg(required = true)]
+    pub paths: Vec<PathBuf>,
+
+    #[arg(long, default_value = "markdown", value_parser = export_formats())]
+    pub format: ExportFormat,
+
+    /// Write to this file in place of stdout
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+
+    /// Replace the file if it exists
+    #[arg(long, requires = "output")]
+    pub force: bool,
+
+    /// Only the session whose id starts with this
+    #[arg(long, value_name = "ID")]
+    pub session: Option<String>,
+
+    /// Leave out all text: prompts, replies, inputs, outputs, titles and folders
+    #[arg(long)]
+    pub no_content: bool,
+
+    /// Leave secrets as they are
+    #[arg(long, conflicts_with = "no_content")]
+    pub no_mask: bool,
+}
+
+fn export_formats() -> impl TypedValueParser<Value = ExportFormat> {
+    let names = ExportFormat::ALL.map(|format| PossibleValue::new(format.name()).help(format.purpose()));
+    let format = |name: String| ExportFormat::ALL.into_iter().find(|format| format.name() == name).ok_or("no such format");
+    PossibleValuesParser::new(names).try_map(format)
+}
+
+#[derive(Args)]
+pub struct EventsArgs {
+    /// Files or folders to read, `-` for stdin. Without any, the agents' own folders
+    pub paths: Vec<PathBuf>,
+
+    /// Print a JSON object on each line
+    #[arg(long)]
+    pub json: bool,
+
+    /// Go on printing events as they happen
+    #[arg(short, long)]
+    pub follow: bool,
+}
+
+#[derive(Args)]
+pub struct DiffArgs {
+    /// The first run: a file or a folder
+    pub a: PathBuf,
+
+    /// The second run
+    pub b: PathBuf,
+
+    /// The start of each session's id, where a path holds several. Without it, the newest
+    #[arg(long, num_args = 2, value_names = ["ID_A", "ID_B"])]
+    pub sessions: Vec<String>,
+
+    #[command(flatten)]
+    pub look: LookArgs,
 }
 
 /// A name such as `localhost` can stand for several addresses.

@@ -27,6 +27,7 @@ pub struct Config {
     ascii: bool,
     mouse: Option<bool>,
     keys: BTreeMap<Action, Vec<Chord>>,
+    pub prices: crate::prices::Overrides,
     /// How much of what the network brings is kept on disk for reading back.
     spool_mb: Option<std::num::NonZeroU64>,
 }

@@ -8,6 +8,8 @@ use anyhow::Result;
 use spanwatch_ingest::{Address, Bodies, Delivery, Inlet, Places, TOKEN_VARIABLE, is_url};
 use spanwatch_model::{Intake, Prices, Snapshot, Time, World};
 
+use crate::config::Config;
+
 /// Transports add to the model on their own threads, so a slow model slows them down and no queue can grow.
 pub struct Engine {
     pub bodies: Arc<Bodies>,
@@ -28,7 +30,7 @@ impl Engine {
     /// Reads `paths` to their end, or the agents' folders if there are none.
     pub fn load(paths: &[PathBuf], bodies: Bodies) -> Result<Arc<Engine>> {
         let engine = Engine::new(bodies);
-        engine.set_prices(crate::prices::all(&Default::default()));
+        engine.set_prices(crate::prices::all(&Config::load()?.prices));
         let inlet = engine.inlet(|_| {});
         let (stdin, files) = split_stdin(paths);
         let (sessions, files) = split_urls(files)?;
@@ -58,7 +60,16 @@ impl Engine {
         Inlet { bodies: self.bodies.clone(), deliver: Arc::new(deliver) }
     }
 
-    pub fn set_prices(&self, prices: Prices) {
+    /// For whoever shows data as it comes. `inlet` announces the prices that follow later.
+    pub fn price_in_background(self: &Arc<Self>, config: &Config, inlet: Inlet) {
+        let engine = self.clone();
+        self.set_prices(crate::prices::without_waiting(&config.prices, move |prices| {
+            engine.set_prices(prices);
+            (inlet.deliver)(Delivery::default());
+        }));
+    }
+
+    fn set_prices(&self, prices: Prices) {
         self.lock().world.set_prices(prices);
     }
 

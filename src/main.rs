@@ -5,6 +5,7 @@ mod commands;
 mod config;
 mod engine;
 mod hooks;
+mod export;
 mod output;
 mod prices;
 mod viewer;

@@ -58,3 +58,11 @@ pub fn fresh_name(extension: &str) -> std::path::PathBuf {
     let name = |copy: u32| if copy == 1 { format!("{stem}.{extension}") } else { format!("{stem}-{copy}.{extension}") };
     (1..).map(name).find(|name| std::fs::symlink_metadata(name).is_err()).unwrap_or_default().into()
 }
+
+/// For commands whose output has no place for the list of what was skipped.
+pub fn warn_of_damage(intake: &Intake) {
+    if intake.damaged_records() > 0 {
+        let records = figures::plural(intake.damaged_records(), "record");
+        warn(&format!("Skipped {records} that could not be read. `spanwatch doctor` says where."));
+    }
+}

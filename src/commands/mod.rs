@@ -1,7 +1,10 @@
 //! One module for each command.
 
+mod diff;
 mod doctor;
+mod events;
 pub mod record;
+mod export;
 mod summary;
 mod verdicts;
 
@@ -32,6 +35,9 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
         }
         Some(Command::Record(args)) => record::run(&args)?,
         Some(Command::Summary(args)) => summary::run(&args)?,
+        Some(Command::Events(args)) => events::run(&args)?,
+        Some(Command::Diff(args)) => diff::run(args)?,
+        Some(Command::Export(args)) => export::run(&args)?,
         Some(Command::Doctor(args)) => return doctor::run(&args),
     }
     Ok(ExitCode::SUCCESS)
@@ -52,4 +58,15 @@ fn conversations(snapshot: &Snapshot) -> Vec<&Arc<Session>> {
     let mut sessions: Vec<_> = snapshot.sessions.iter().filter(|session| session.is_conversation()).collect();
     sessions.sort_by_key(|session| (session.start(), session.key()));
     sessions
+}
+
+/// The conversations whose id starts with `id`, or all of them. It is an error if there are none.
+fn chosen<'a>(snapshot: &'a Snapshot, id: Option<&str>) -> Result<Vec<&'a Arc<Session>>> {
+    let mut sessions = conversations(snapshot);
+    anyhow::ensure!(!sessions.is_empty(), "there is no session in it");
+    let Some(id) = id else { return Ok(sessions) };
+    let is_whole = sessions.iter().any(|session| session.id() == id);
+    sessions.retain(|session| if is_whole { session.id() == id } else { session.id().starts_with(id) });
+    anyhow::ensure!(!sessions.is_empty(), "no session's id starts with `{id}`. `spanwatch summary` lists them.");
+    Ok(sessions)
 }

@@ -4,7 +4,7 @@ mod card;
 mod table;
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError, mpsc};
 
 pub use card::Card;
 use spanwatch_model::{Cost, PriceList, Prices, Purchase, Time, Usage};
@@ -20,26 +20,29 @@ const FAST_MODE: [(&str, f64); 4] =
     [("claude-opus-4-6", 6.0), ("claude-opus-4-7", 6.0), ("claude-opus-4-8", 2.0), ("claude-opus-5", 2.0)];
 const US_ONLY: f64 = 1.1;
 
-/// Every price. The table is parsed when a model first needs it.
+/// Every price. Whoever first asks for a model that only the table has waits until that is parsed.
 pub fn all(overrides: &Overrides) -> Prices {
-    Prices::new(List::new(overrides, true))
+    Prices::new(List::new(overrides))
 }
 
-/// The prices that are at hand without parsing the table.
-pub fn at_hand(overrides: &Overrides) -> Prices {
-    Prices::new(List::new(overrides, false))
-}
-
-/// Every price, once the table has been parsed.
-pub fn loaded(overrides: &Overrides) -> Prices {
-    table::load();
-    all(overrides)
+/// The prices that need no table, so that nobody waits. When one is missed, `ready` soon gets them all.
+pub fn without_waiting(overrides: &Overrides, ready: impl FnOnce(Prices) + Send + 'static) -> Prices {
+    let (missed, misses) = mpsc::channel();
+    let complete = all(overrides);
+    std::thread::spawn(move || {
+        if misses.recv().is_ok() {
+            table::load();
+            ready(complete);
+        }
+    });
+    Prices::new(List { missed: Some(missed), ..List::new(overrides) })
 }
 
 struct List {
     overrides: Overrides,
     supplement: Overrides,
-    uses_table: bool,
+    /// If there is one, it is told of models that need the table, and the table is left alone.
+    missed: Option<mpsc::Sender<()>>,
     /// By the model's name as its producer wrote it.
     quotes: Mutex<HashMap<String, Vec<Quote>>>,
 }
@@ -83,10 +86,10 @@ impl PriceList for List {
 }
 
 impl List {
-    fn new(overrides: &Overrides, uses_table: bool) -> List {
+    fn new(overrides: &Overrides) -> List {
         let supplement: Overrides = toml::from_str(include_str!("supplement.toml")).expect("the supplement is valid");
         let keyed = |cards: &Overrides| cards.iter().map(|(name, card)| (spelling(name), card.clone())).collect();
-        List { overrides: keyed(overrides), supplement: keyed(&supplement), uses_table, quotes: Mutex::default() }
+        List { overrides: keyed(overrides), supplement: keyed(&supplement), missed: None, quotes: Mutex::default() }
     }
 
     fn lock(&self) -> std::sync::MutexGuard<'_, HashMap<String, Vec<Quote>>> {
@@ -116,8 +119,10 @@ impl List {
         let (card, source) = listed.unwrap_or((None, Source::Nowhere));
         let (provider, service_tier) = (purchase.provider.map(Into::into), purchase.service_tier.map(Into::into));
         let mut quote = Quote { provider, service_tier, card, source };
-        if source == Source::Nowhere && self.uses_table {
-            quote.consult_table(purchase);
+        match (source, &self.missed) {
+            (Source::Nowhere, Some(missed)) => _ = missed.send(()),
+            (Source::Nowhere, None) => quote.consult_table(purchase),
+            _ => {}
         }
         quote
     }

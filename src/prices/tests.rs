@@ -14,7 +14,7 @@ fn on(date: &str) -> Time {
 }
 
 fn list(overrides: &str) -> List {
-    List::new(&toml::from_str(overrides).expect("valid overrides"), true)
+    List::new(&toml::from_str(overrides).expect("valid overrides"))
 }
 
 #[track_caller]

@@ -3,19 +3,20 @@
 mod external;
 mod host;
 mod publisher;
-mod sources;
+pub mod sources;
 mod terminal;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 use spanwatch_ingest::Bodies;
-use spanwatch_ui::{App, Command, figures};
+use spanwatch_ui::{App, Command, ExportFormat, figures};
 
 use self::publisher::Publisher;
 pub use self::sources::Inputs;
@@ -24,6 +25,7 @@ use self::terminal::Screen;
 use crate::cli::ViewArgs;
 use crate::config::Config;
 use crate::engine::{Engine, now};
+use crate::export::{Disclosure, Export};
 
 /// How long the first frame waits for data, so that a session at hand does not flash the welcome text first.
 const FIRST_FRAME: Duration = Duration::from_millis(4);
@@ -33,6 +35,8 @@ enum Message {
     /// A snapshot is ready, or some background work is.
     Wake,
     Signal(i32),
+    /// What to tell the user about an export that has ended.
+    Exported(Result<String>),
     /// The terminal is gone.
     Closed,
 }
@@ -43,6 +47,9 @@ struct Viewer {
     publisher: Publisher,
     sources: Sources,
     screen: Screen,
+    messages: Sender<Message>,
+    /// Quitting waits for them, so that none is lost half written.
+    exports: Vec<JoinHandle<()>>,
     /// Printed once the terminal is restored.
     farewell: Option<String>,
 }
@@ -67,12 +74,14 @@ pub fn run(inputs: Inputs, args: &ViewArgs, prepare: impl FnOnce(&mut App)) -> R
     let mut app = App::new(settings, Arc::new(host), now());
     prepare(&mut app);
     let publisher = Publisher::start(engine.clone(), sender.clone());
+    engine.price_in_background(&config, publisher.inlet(&engine));
     let sources = Sources::start(inputs, &args.network, &engine, publisher.inlet(&engine))?;
 
-    let mut viewer = Viewer { app, engine, publisher, sources, screen: Screen::enter(mouse, sender)?, farewell: None };
+    let mut viewer = Viewer { app, engine, publisher, sources, screen: Screen::enter(mouse, sender.clone())?, messages: sender, exports: Vec::new(), farewell: None };
     let result = viewer.run(&messages);
-    let Viewer { screen, sources, engine, app, farewell, .. } = viewer;
+    let Viewer { screen, sources, engine, app, farewell, exports, .. } = viewer;
     drop((screen, sources));
+    exports.into_iter().for_each(|export| _ = export.join());
     farewell.into_iter().for_each(|farewell| crate::output::warn(&farewell));
     engine.bodies.sync()?;
     // The process is about to end, and freeing a large model node by node would only delay the prompt.
@@ -116,6 +125,8 @@ impl Viewer {
         match message {
             Message::Input(event) => self.app.handle(event, now()),
             Message::Wake => {}
+            Message::Exported(Ok(done)) => self.app.tell(done),
+            Message::Exported(Err(error)) => self.app.warn(format!("{error:#}")),
             Message::Signal(SIGTSTP) => self.screen.suspend()?,
             Message::Signal(SIGCONT) => self.screen.resume()?,
             // Ctrl-C in a pager or an editor is meant for that program.
@@ -147,6 +158,7 @@ impl Viewer {
                 self.screen.copy(&text)?;
                 self.app.tell(format!("Sent {} to the terminal's clipboard.", figures::bytes(text.len() as u64)));
             }
+            Command::Export { format, with_content } => self.export(format, with_content),
             Command::Page(text) => self.show_in(external::PAGER, &text)?,
             Command::Edit(text) => self.show_in(external::EDITOR, &text)?,
             Command::Save { then_quit } => match self.save() {
@@ -166,6 +178,19 @@ impl Viewer {
             self.app.warn(format!("{error:#}."));
         }
         Ok(())
+    }
+
+    fn export(&mut self, format: ExportFormat, with_content: bool) {
+        let Some((session, now)) = self.app.shown() else { return };
+        let (bodies, messages) = (self.engine.bodies.clone(), self.messages.clone());
+        self.app.tell("Exporting…");
+        self.exports.push(std::thread::spawn(move || {
+            let disclosure = if with_content { Disclosure::Masked } else { Disclosure::NoContent };
+            let export = Export { sessions: &[&session], bodies: &*bodies, format, disclosure, now };
+            let path = crate::output::fresh_name(format.extension());
+            let done = |masked| format!("Exported to {}, with {} masked.", path.display(), figures::plural(masked, "secret"));
+            messages.send(Message::Exported(export.save(&path, false).map(done))).ok();
+        }));
     }
 
     fn save(&self) -> std::io::Result<PathBuf> {

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
-use spanwatch_model::{Attempt, Skipped, Time, Totals, Verdict};
+use spanwatch_model::{Attempt, Skipped, Time, Tokens, Totals, Verdict};
+use spanwatch_model::insight::Context;
 
 /// At most six cells wide.
 pub fn duration(duration: Duration) -> String {
@@ -49,15 +50,45 @@ pub fn bytes(size: u64) -> String {
     }
 }
 
+/// `context 14%`, with a gauge if there is room, or the number of tokens if the window is unknown.
+pub fn context(context: Context, with_gauge: bool) -> String {
+    const CELLS: usize = 5;
+    let Some(percent) = context.percent() else { return format!("context {}", count(context.tokens)) };
+    let filled = (percent as usize * CELLS + 50) / 100;
+    let gauge = if with_gauge { format!("{}{} ", "▰".repeat(filled), "▱".repeat(CELLS - filled)) } else { String::new() };
+    format!("context {gauge}{percent}%")
+}
+
+/// The four buckets, exactly.
+pub fn tokens(tokens: &Tokens) -> String {
+    let buckets = [
+        (tokens.input, "in"),
+        (tokens.output, "out"),
+        (tokens.cache_read, "cache read"),
+        (tokens.cache_write, "cache write"),
+    ];
+    buckets.map(|(count, name)| format!("{} {name}", exact(count))).join(" · ")
+}
+
 pub fn cost(totals: &Totals) -> String {
+    dollars(totals, 2)
+}
+
+/// For tables, whose rows are often worth less than a cent.
+pub fn fine_cost(totals: &Totals) -> String {
+    dollars(totals, 3)
+}
+
+fn dollars(totals: &Totals, places: usize) -> String {
     let Some(usd) = totals.cost.map(|cost| cost.usd()) else { return "$?".into() };
+    let least = 0.1f64.powi(places as i32);
     match usd {
         // A lower bound of nothing says nothing.
-        _ if totals.unpriced > 0 && usd < 0.01 => "$?".into(),
-        _ if totals.unpriced > 0 => format!("≥${:.2}", (usd * 100.0).floor() / 100.0),
-        _ if usd > 0.0 && usd < 0.005 => "<$0.01".into(),
-        _ if totals.estimated > 0 => format!("≈${usd:.2}"),
-        _ => format!("${usd:.2}"),
+        _ if totals.unpriced > 0 && usd < least => "$?".into(),
+        _ if totals.unpriced > 0 => format!("≥${:.places$}", (usd / least + 1e-6).floor() * least),
+        _ if usd > 0.0 && usd < least / 2.0 => format!("<${least:.places$}"),
+        _ if totals.estimated > 0 => format!("≈${usd:.places$}"),
+        _ => format!("${usd:.places$}"),
     }
 }
 

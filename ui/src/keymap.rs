@@ -32,7 +32,7 @@ bindings! {
         Bottom "G end" "the end; follows again, and returns to now",
         PreviousTurn "[" "previous turn",
         NextTurn "]" "next turn",
-        NextProblem "e" "next problem",
+        NextProblem "e" "next problem or finding",
         PreviousProblem "E" "previous problem",
     }
     "Find" {
@@ -48,11 +48,13 @@ bindings! {
     }
     "Inspect" {
         Select "enter" "the detail at full size; in a list, open",
+        Summary "s" "summary: findings, time, cost and files",
         Doctor "d" "doctor: what is missing, and why",
         Raw "r" "the raw records",
         Copy "y" "copy the detail",
         Pager "p" "the detail in $PAGER",
         Editor "v" "the detail in $EDITOR",
+        Export "x" "export this session to a file",
         Save "S" "save what the network has brought",
     }
     "Time" {

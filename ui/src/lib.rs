@@ -1,6 +1,7 @@
 //! Snapshot in, frame and commands out. This crate never touches a file or a socket; its [`Host`] does.
 
 mod app;
+pub mod comparison;
 mod document;
 mod field;
 pub mod figures;
@@ -16,6 +17,7 @@ mod panes;
 mod player;
 pub mod report;
 mod search;
+pub mod finding;
 pub mod text;
 mod theme;
 
@@ -26,6 +28,7 @@ use std::sync::Arc;
 pub use app::App;
 use keymap::Keymap;
 use spanwatch_model::{Archived, BodyStore, Session, Snapshot, Time};
+pub use pages::export::ExportFormat;
 pub use theme::Theme;
 
 /// What the screen needs from the program around it.
@@ -47,6 +50,8 @@ pub enum Command {
     Save {
         then_quit: bool,
     },
+    Save { then_quit: bool },
+    Export { format: ExportFormat, with_content: bool },
     Copy(String),
     Page(String),
     Edit(String),

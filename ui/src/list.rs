@@ -10,6 +10,7 @@ use crate::{Theme, paint};
 #[derive(Default)]
 pub struct List {
     pub selected: usize,
+    pub hides_selection: bool,
     top: usize,
     area: Rect,
 }
@@ -36,6 +37,11 @@ impl List {
         true
     }
 
+    /// How many items lie below the view of a list with this many rows.
+    pub fn below(&self, len: usize, height: usize) -> usize {
+        len.saturating_sub((self.top.min(self.selected) + height).max(self.selected + 1))
+    }
+
     /// The index of the item that was drawn on a row of the screen.
     pub fn at(&self, y: u16) -> Option<usize> {
         (self.area.y..self.area.bottom()).contains(&y).then(|| self.top + usize::from(y - self.area.y))
@@ -56,7 +62,7 @@ impl List {
             self.top.min(self.selected).max((self.selected + 1).saturating_sub(height)).min(len.saturating_sub(height));
         for (row, index) in area.rows().zip(self.top..len) {
             paint::put(line(index), row, buffer);
-            if index == self.selected {
+            if index == self.selected && !self.hides_selection {
                 paint::select(true, theme, row, buffer);
             }
         }

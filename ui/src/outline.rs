@@ -158,7 +158,7 @@ impl Outline {
         let node = spot.get(session);
         let was_showing = window.iter().position(|(turn, row)| (*turn, row.node) == (spot.turn, spot.node));
         if was_showing.is_none() {
-            node.ancestors().for_each(|above| self.set_open(above, true));
+            node.ancestors().chain(node.repeat_of()).for_each(|above| self.set_open(above, true));
         }
         self.screen_row = was_showing.unwrap_or(height / 2);
         self.cursor = Some(Anchor::of(node));
@@ -250,7 +250,7 @@ impl Outline {
         let (mut rows, mut ends_above, mut index) = (Vec::new(), Vec::new(), 0);
         while index < turn.nodes().len() {
             let node = turn.node(index);
-            if next_wanted[index] >= node.after() {
+            if next_wanted[index] >= node.after() || node.repeat_of().is_some_and(|first| !self.is_open(first)) {
                 index = node.after();
                 continue;
             }
@@ -259,7 +259,7 @@ impl Outline {
                 continue;
             }
             ends_above.truncate(ends_above.partition_point(|&end| end > node.index));
-            let open = (next_wanted[index] < node.after()).then(|| self.is_open(node));
+            let open = (next_wanted[index] < node.after() || folds_repeats(node)).then(|| self.is_open(node));
             rows.push(Row { node: node.index, depth: ends_above.len(), open });
             ends_above.push(node.after());
             if open == Some(false) {
@@ -281,8 +281,14 @@ impl Outline {
         node.entity.keys().find_map(|key| self.folds.get(&key).copied()).unwrap_or_else(|| match node.kind {
             _ if self.filter.is_some() => true,
             Kind::Turn => !self.turns_folded && !node.flags.contains(Flags::INHERITED),
+            Kind::Tool if folds_repeats(node) => false,
             Kind::Tool => !node.children().all(is_routine),
             _ => true,
         })
     }
+}
+
+/// The first call of a loop holds the later rounds in its fold.
+fn folds_repeats(node: NodeRef<'_>) -> bool {
+    node.opens_loop().is_some_and(|found| !found.repeats.is_empty())
 }

@@ -102,6 +102,12 @@ pub fn fit(text: &str, cells: usize) -> Cow<'_, str> {
     }
 }
 
+/// The text, starting with `…` if it had to be cut. The end of a path says most.
+pub fn fit_end(text: &str, cells: usize) -> String {
+    let reversed = |text: &str| text.graphemes(true).rev().collect::<String>();
+    reversed(&fit(&reversed(text), cells))
+}
+
 /// The text cut or padded to exactly this width.
 pub fn pad(text: &str, cells: usize) -> String {
     let text = fit(text, cells);

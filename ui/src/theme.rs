@@ -107,8 +107,8 @@ pub(crate) fn replace_symbols(buffer: &mut Buffer) {
         ("─━╌–—", '-'),
         ("│┃▏▎", '|'),
         ("╭╮╰╯┌┐└┘├┤┬┴┼", '+'),
-        ("█▇▆▅■", '#'),
-        ("▄▃▂▁░▒", '='),
+        ("█▇▆▅■▰", '#'),
+        ("▄▃▂▁░▒▱", '='),
         ("●•", '*'),
         ("○◌□☐", 'o'),
         ("◆", '?'),
@@ -123,7 +123,7 @@ pub(crate) fn replace_symbols(buffer: &mut Buffer) {
         ("≈", '~'),
         ("·", '-'),
         ("‖", '"'),
-        ("⚠", '!'),
+        ("⚠≠", '!'),
         ("−", '-'),
     ];
     for cell in buffer.content.iter_mut().filter(|cell| !cell.symbol().is_ascii()) {

@@ -97,8 +97,8 @@ impl Run<'_> {
         folder.map_or_else(|| text.to_owned(), |folder| text.replace(folder, "."))
     }
 
-    /// None when any of it is missing.
-    fn whole_text(self, node: NodeRef<'_>, field: Field) -> Option<String> {
+    /// A field as it is compared. None when any of it is missing.
+    pub fn whole_text(self, node: NodeRef<'_>, field: Field) -> Option<String> {
         let pieces = node.get().content(field)?.1.iter();
         let texts = pieces.map(|piece| piece.gap.is_none().then(|| self.bodies.text(piece).ok()).flatten());
         Some(self.portable(&texts.collect::<Option<String>>()?))

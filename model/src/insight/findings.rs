@@ -101,7 +101,7 @@ impl Session {
 }
 
 impl Turn {
-    fn examined(&self) -> &Examined {
+    pub(super) fn examined(&self) -> &Examined {
         self.memo.findings.get_or_init(|| {
             let mut examined = conversations(self);
             examined.found.extend(self.loops().iter().map(|found| {

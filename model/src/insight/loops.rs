@@ -22,9 +22,9 @@ pub struct Loop {
     pub calls_per_round: usize,
     /// The first call of the last round.
     pub latest: usize,
-    /// The whole subtrees that make up the rounds between the first and the last, which a tree can fold away.
+    /// The whole subtrees that make up the rounds after the first, which a tree can fold away.
     /// Empty when other work lies among them.
-    pub middle: Range<usize>,
+    pub repeats: Range<usize>,
     /// Whether its agent has finished no other call since.
     pub is_last: bool,
 }
@@ -37,6 +37,21 @@ impl Turn {
             loops.sort_by_key(|found| found.call);
             loops.into()
         })
+    }
+}
+
+impl<'a> NodeRef<'a> {
+    /// The loop whose first call this is.
+    pub fn opens_loop(self) -> Option<&'a Loop> {
+        let loops = self.turn.loops();
+        loops.binary_search_by_key(&self.index, |found| found.call).ok().map(|index| &loops[index])
+    }
+
+    /// The first call of the loop among whose foldable repeats this node lies.
+    pub fn repeat_of(self) -> Option<NodeRef<'a>> {
+        let begun = self.turn.loops().partition_point(|found| found.call < self.index);
+        let found = self.turn.loops()[..begun].last().filter(|found| found.repeats.contains(&self.index))?;
+        Some(self.turn.node(found.call))
     }
 }
 
@@ -98,7 +113,7 @@ fn loops_among(calls: &[Call<'_>]) -> Vec<Loop> {
             rounds,
             calls_per_round: period,
             latest: rest[latest].0.index,
-            middle: foldable(&rest[period - 1..=latest]),
+            repeats: foldable(&rest[period - 1..rounds * period]),
             is_last: length == rest.len(),
         });
         start += rounds * period;
@@ -106,12 +121,12 @@ fn loops_among(calls: &[Call<'_>]) -> Vec<Loop> {
     loops
 }
 
-/// The subtrees between the steps of the first and the last of these calls, if they hold no work but the others'.
+/// The subtrees after the first call's step up to the end of the last one's, if they hold no other work.
 fn foldable(calls: &[Call<'_>]) -> Range<usize> {
     let (before, after) = (calls[0].0.step(), calls[calls.len() - 1].0.step());
-    let between = before.after()..after.index;
+    let between = before.after()..after.after();
     let are_siblings = before.parent().map(|parent| parent.index) == after.parent().map(|parent| parent.index);
     let matters = |node: &NodeRef<'_>| node.is_innermost_call() || node.is_open() || node.kind == Kind::Prompt;
     let inside = between.clone().map(|index| before.turn.node(index)).filter(matters).count();
-    if are_siblings && inside == calls.len() - 2 { between } else { 0..0 }
+    if are_siblings && inside == calls.len() - 1 { between } else { 0..0 }
 }

@@ -7,7 +7,10 @@ mod context;
 mod findings;
 mod loops;
 mod spending;
+#[cfg(test)]
+mod tests;
 mod time_split;
+mod touched;
 
 use std::sync::OnceLock;
 
@@ -17,8 +20,9 @@ pub use findings::{Finding, Rule};
 pub use loops::Loop;
 pub use spending::{Spender, Spending};
 pub use time_split::{Phase, TimeSplit};
+pub use touched::{Contact, Touch};
 
-use crate::{Key, NodeRef, Session};
+use crate::{Key, NodeRef, Session, Turn};
 
 /// Where a node is. The positions hold in the session that they came from, and the key in later ones too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +40,14 @@ impl Place {
     /// `session` must be the one that this place came from.
     pub fn within(self, session: &Session) -> NodeRef<'_> {
         session.turns[self.turn].node(self.node)
+    }
+}
+
+impl Turn {
+    /// Works out now what its rows will ask for later.
+    pub fn prepare(&self) {
+        self.time_split(self.start());
+        self.examined();
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::{AddAssign, Index};
 use std::time::Duration;
 
-use crate::{Flags, Kind, NodeRef, Status, Time, Turn};
+use crate::{Flags, Kind, NodeRef, Session, Status, Time, Turn};
 
 /// The length of a turn, or of several, by phase.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -58,6 +58,16 @@ impl Turn {
         };
         let request = self.nodes().find(answers)?;
         Some(last_attempt(request).since(self.start()) + request.usage()?.first_token()?)
+    }
+}
+
+impl Session {
+    /// The sum over its own turns. The time between turns is in none of them.
+    pub fn time_split(&self, now: Time) -> TimeSplit {
+        let mut sum = TimeSplit::default();
+        let own = self.turns.iter().filter(|turn| !turn.root().flags.contains(Flags::INHERITED));
+        own.for_each(|turn| sum += turn.time_split(now));
+        sum
     }
 }
 

@@ -9,13 +9,15 @@ use crate::field::TextField;
 use crate::keymap::Action;
 use crate::outline::Spot;
 use crate::pages::doctor::Doctor;
+use crate::pages::export::Export;
 use crate::pages::help::Help;
 use crate::pages::picker::Picker;
 use crate::pages::raw::RawRecords;
+use crate::pages::summary::Summary;
 use crate::panes::{Pane, prompts, welcome};
 use crate::player::Player;
 use crate::search::Search;
-use crate::{Command, list};
+use crate::{Command, finding, list};
 
 const MOST_ZOOM: u32 = 12;
 
@@ -78,16 +80,18 @@ impl App {
         self.choice.pin();
         match action {
             Action::Left | Action::Right => self.outline.fold(session, action == Action::Right, height, now),
+            Action::Summary => self.open_page(Box::<Summary>::default()),
+            Action::Export => self.open_page(Box::<Export>::default()),
             Action::FoldTurns => self.outline.toggle_turns(),
             Action::Bookkeeping => {
                 let shown = self.outline.toggle_bookkeeping();
                 self.tell(if shown { "Showing frameworks' own spans." } else { "Hiding frameworks' own spans." });
             }
             Action::NextTurn | Action::PreviousTurn => {
-                self.jump(action == Action::NextTurn, false, "turn", |node| node.kind == Kind::Turn)
+                self.jump(action == Action::NextTurn, false, "turn", |_, _| vec![0])
             }
             Action::NextProblem | Action::PreviousProblem => {
-                self.jump(action == Action::NextProblem, true, "problem", |node| node.is_problem())
+                self.jump(action == Action::NextProblem, true, "problem", problems)
             }
             Action::Search => self.question = Some(Question::Search { field: TextField::default(), error: None }),
             Action::Filter => {
@@ -175,11 +179,12 @@ impl App {
         }
     }
 
-    /// Goes to the next or previous node that is wanted. The player seeks to it, since it may lie in the future.
-    fn jump(&mut self, forward: bool, wraps: bool, what: &str, is_wanted: impl Fn(NodeRef<'_>) -> bool) {
+    /// Goes to the next or previous node of those that `wanted` gives for each turn.
+    /// The player seeks to it, since it may lie in the future.
+    fn jump(&mut self, forward: bool, wraps: bool, what: &str, wanted: fn(&Session, usize) -> Vec<usize>) {
         let Some((whole, shown)) = self.scene.session.clone().zip(self.scene.shown().cloned()) else { return };
         let wanted_in = |turn: usize| {
-            whole.turns[turn].nodes().filter(|node| is_wanted(*node)).map(move |node| Spot { turn, node: node.index })
+            wanted(&whole, turn).into_iter().map(move |node| Spot { turn, node })
         };
         let moment = |spot: Spot| {
             Some(spot.get(&whole))
@@ -226,6 +231,8 @@ impl App {
             }
         }
         self.show(whole.key(), Some(spot.get(&whole).key()));
+        let found = whole.findings_in(spot.turn).into_iter().find(|found| found.place.node == spot.node);
+        found.into_iter().for_each(|found| self.tell(finding::sentence(&found, &whole)));
     }
 
     fn play(&mut self, action: Action) {
@@ -275,4 +282,11 @@ impl App {
         let prompts = prompts::list(&self.scene.context(), self.player.is_some());
         prompts.iter().position(|prompt| is_selected(prompt.wait) || prompt.wait.call().is_some_and(is_selected))
     }
+}
+
+/// The nodes of a turn that went wrong or have a finding, in order. A loop is one problem, however often it failed.
+fn problems(session: &Session, turn: usize) -> Vec<usize> {
+    let wrong = session.turns[turn].nodes().filter(|node| node.is_problem() && node.repeat_of().is_none());
+    let found = session.findings_in(turn).into_iter().map(|found| found.place.node);
+    Vec::from_iter(wrong.map(|node| node.index).chain(found).collect::<std::collections::BTreeSet<_>>())
 }

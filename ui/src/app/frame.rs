@@ -210,6 +210,7 @@ impl App {
                 (NextProblem, "problem"),
                 (Search, "search"),
                 (Waiting, "waiting"),
+                (Summary, "summary"),
                 (Doctor, "doctor"),
                 (Pause, "pause"),
                 (Open, "open"),

@@ -152,6 +152,11 @@ impl App {
         std::mem::take(&mut self.commands)
     }
 
+    /// The session on screen, and the moment at which it is shown.
+    pub fn shown(&self) -> Option<(Arc<Session>, Time)> {
+        Some((self.scene.shown()?.clone(), self.scene.now()))
+    }
+
     pub fn tell(&mut self, text: impl Into<String>) {
         self.message =
             Some(Message { text: text.into(), is_warning: false, until: self.scene.real_now + MESSAGE_TIME });

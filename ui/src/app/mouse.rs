@@ -19,7 +19,7 @@ impl App {
                 self.wheel(under.map(|(pane, _)| pane), KeyCode::Down, Action::Down, WHEEL_ROWS)
             }
             MouseEventKind::Down(MouseButton::Left) if !self.pages.is_empty() => {
-                _ = self.offer_to_page(Input::Click { y })
+                _ = self.offer_to_page(Input::Click { x, y })
             }
             MouseEventKind::Down(MouseButton::Left) => {
                 self.panes.dragging = under.is_some_and(|(pane, area)| pane == Pane::Tree && x + 1 == area.right());

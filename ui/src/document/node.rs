@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use ratatui::style::Style;
 use ratatui::text::Span;
+use spanwatch_model::insight::Finding;
 use spanwatch_model::{BodyStore, Content, Field, Flags, Kind, NodeRef, Remedy, Session, Status, Totals, Turn};
 
 use super::Document;
-use crate::{figures, label, text};
+use crate::{figures, finding, label, text};
 
 /// A node that can be sent to another thread.
 #[derive(Clone)]
@@ -28,6 +29,13 @@ impl Subject {
         node.call().filter(|_| matches!(node.kind, Kind::Wait | Kind::Execution)).unwrap_or(node)
     }
 
+    fn findings(&self) -> Vec<Finding> {
+        let begun = self.session.turns_begun_by(self.turn.start());
+        let position = (0..begun).rfind(|&position| Arc::ptr_eq(&self.session.turns[position], &self.turn));
+        let in_turn = position.into_iter().flat_map(|position| self.session.findings_in(position));
+        in_turn.filter(|found| found.place.node == self.index).collect()
+    }
+
     /// How many bytes describing it has to read.
     pub fn size(&self) -> u64 {
         let nodes = [Some(self.speaker()), last_reply(self.node())];
@@ -39,6 +47,10 @@ impl Subject {
 
 pub fn describe(subject: &Subject, bodies: &dyn BodyStore, document: &mut Document) {
     let (node, speaker) = (subject.node(), subject.speaker());
+    for found in subject.findings() {
+        let sentence = finding::sentence(&found, &subject.session);
+        document.line([Span::styled(format!("⚠ {sentence}"), document.theme.waiting)]);
+    }
     let mut reader = Reader { session: &subject.session, bodies, document, input: String::new() };
     if node.kind == Kind::Wait {
         reader.wait(node);
@@ -169,7 +181,12 @@ impl Reader<'_> {
         if node.kind == Kind::Request && !node.name().is_empty() {
             self.document.pair("model", node.name());
         }
-        if let Some(first_token) = node.usage().and_then(|usage| usage.first_token()) {
+        // An open turn's split changes with the clock, which its row in the tree follows.
+        if let Some(end) = node.end.filter(|_| node.index == 0 && node.has_children()) {
+            self.document.pair("time", &finding::shares(&node.turn.time_split(end)));
+        }
+        let own_first_token = || node.usage()?.first_token();
+        if let Some(first_token) = if node.index == 0 { node.turn.first_token() } else { own_first_token() } {
             self.document.pair("first token", &figures::duration(first_token));
         }
         let totals = node.totals();
@@ -186,7 +203,7 @@ impl Reader<'_> {
                 .collect();
             self.document.pair("work", &work.join(" · "));
         }
-        self.spending(&totals);
+        self.spending(node, &totals);
         let retries = node.entity.facts().iter().map(|fact| fact.retries).max().filter(|&retries| retries > 0);
         retries.into_iter().for_each(|retries| self.document.pair("retries", &retries.to_string()));
         if node.flags.contains(Flags::REWOUND) {
@@ -198,18 +215,23 @@ impl Reader<'_> {
         notes.into_iter().for_each(|(label, value)| self.document.pair(label, value));
     }
 
-    fn spending(&mut self, totals: &Totals) {
-        let tokens = totals.tokens;
-        if tokens.total().is_some() {
-            let buckets = [
-                (tokens.input, "in"),
-                (tokens.output, "out"),
-                (tokens.cache_read, "cache read"),
-                (tokens.cache_write, "cache write"),
-            ];
-            self.document
-                .pair("tokens", &buckets.map(|(count, name)| format!("{} {name}", figures::exact(count))).join(" · "));
-            self.document.pair("cost", &figures::cost(totals));
+    fn spending(&mut self, node: NodeRef<'_>, totals: &Totals) {
+        if totals.tokens.total().is_none() && totals.cost.is_none() {
+            return;
+        }
+        self.document.pair("tokens", &figures::tokens(&totals.tokens));
+        // A request's subtree holds the subagents that it asked for, and so does a turn's.
+        let own = Some(node.own_spending()).filter(|own| own.tokens != totals.tokens && own.tokens.total().is_some());
+        let parts = [
+            Some(figures::cost(totals)),
+            own.map(|own| format!("{} without subagents", figures::cost(&own))),
+            (totals.estimated > 0).then(|| "at list prices".to_owned()),
+            (totals.unpriced > 0).then(|| format!("{} without a price", figures::plural(totals.unpriced, "request"))),
+        ];
+        self.document.pair("cost", &parts.into_iter().flatten().collect::<Vec<_>>().join(" · "));
+        if let Some(context) = self.session.context_at(node).filter(|_| node.kind == Kind::Request) {
+            let window = context.window.map(|window| format!(" of {}", figures::count(window))).unwrap_or_default();
+            self.document.pair("context", &format!("{}{window}", figures::count(context.tokens)));
         }
     }
 

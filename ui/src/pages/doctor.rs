@@ -61,7 +61,7 @@ impl Page for Doctor {
                 return Reaction::Command(Command::Copy(self.fixes.clone()));
             }
             Input::Key(_, Some(Action::NextPane)) => self.as_settings ^= true,
-            Input::Click { y } => self.list.selected = self.list.at(y).unwrap_or(self.list.selected),
+            Input::Click { y, .. } => self.list.selected = self.list.at(y).unwrap_or(self.list.selected),
             _ => return Reaction::Ignored,
         }
         Reaction::Handled

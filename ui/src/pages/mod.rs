@@ -1,10 +1,13 @@
 //! Views that take the place of the panes until they are closed. Each is one file.
 
+pub mod diff;
 pub(crate) mod doctor;
+pub(crate) mod export;
 pub(crate) mod help;
 pub(crate) mod picker;
 pub(crate) mod raw;
 pub(crate) mod runs;
+pub(crate) mod summary;
 
 use crossterm::event::KeyEvent;
 use ratatui::buffer::Buffer;
@@ -42,6 +45,7 @@ pub enum Input {
     Key(KeyEvent, Option<Action>),
     Paste(String),
     Click {
+        x: u16,
         y: u16,
     },
 }

@@ -143,7 +143,7 @@ impl Page for Picker {
             Input::Key(_, Some(action)) if self.list.handle(action, self.matches.len()) => {}
             Input::Key(..) => return Reaction::Ignored,
             Input::Paste(pasted) => self.query.paste(&pasted),
-            Input::Click { y } => {
+            Input::Click { y, .. } => {
                 let Some(index) = self.list.at(y) else { return Reaction::Handled };
                 self.list.selected = index;
                 return self.choose();

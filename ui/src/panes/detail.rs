@@ -44,7 +44,8 @@ impl DetailPane {
         let node = subject.node();
         let is_another = self.subject.is_none_or(|shown| node.entity.keys().all(|key| key != shown));
         let call = node.call().map(|call| Same(call.entity.clone()));
-        let latest = matches!(node.kind, Kind::Turn | Kind::Subagent).then(|| node.turn.last());
+        let grows = matches!(node.kind, Kind::Turn | Kind::Subagent) || node.opens_loop().is_some();
+        let latest = grows.then(|| node.turn.last());
         let version = (Same(node.entity.clone()), call, node.status, node.after() - node.index, latest);
         let is_small = subject.size() <= SMALL && node.after() - node.index < 1000;
         let (theme, host, wanted) = (*cx.theme, cx.host.clone(), subject.clone());

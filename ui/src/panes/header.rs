@@ -6,6 +6,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
+use spanwatch_model::insight::Rule;
 use spanwatch_model::{Kind, Session, State};
 
 use crate::{Context, figures, label, paint, text};
@@ -69,13 +70,7 @@ pub fn draw_status(session: &Session, cx: &Context<'_>, area: Rect, buffer: &mut
     let model = request
         .map(|request| text::line(request.get().name().trim_start_matches("claude-")))
         .filter(|name| !name.is_empty());
-    let usage = request.and_then(|request| request.usage());
-    let window =
-        usage.and_then(|usage| usage.context_window).or(session.about.context_window).filter(|&window| window > 0);
-    let context = usage.and_then(|usage| usage.tokens.prompt()).map(|used| match window {
-        Some(window) => format!("context {}%", (used.saturating_mul(100) / u64::from(window)).min(100)),
-        None => format!("context {}", figures::count(used)),
-    });
+    let context = session.context().map(|context| figures::context(context, area.width >= 120));
     let problems = Some(totals.failed_calls + totals.llm_errors).filter(|&count| count > 0);
     let spent = totals
         .cost
@@ -91,8 +86,26 @@ pub fn draw_status(session: &Session, cx: &Context<'_>, area: Rect, buffer: &mut
     let separator = Span::styled(" · ", theme.muted);
     let right = [paint::joined(figures, separator.clone()), vec![" ".into()]].concat();
     let title = session.title().map(|title| Span::styled(text::line(title), theme.muted));
-    let left = [vec![" ".into()], paint::joined([Some(activity(session, cx)), title], separator)].concat();
+    let left = [vec![" ".into()], paint::joined([looping(session, cx), Some(activity(session, cx)), warning(session, cx), title], separator)].concat();
     paint::put_apart(left.into(), right.into(), area, buffer);
+}
+
+fn looping(session: &Session, cx: &Context<'_>) -> Option<Span<'static>> {
+    let (found, _) = session.looping()?;
+    Some(Span::styled(format!(" looping ×{} ", found.rounds), cx.theme.alert))
+}
+
+/// Silence, or else the newest finding of the latest turn that was more than a command.
+fn warning(session: &Session, cx: &Context<'_>) -> Option<Span<'static>> {
+    let latest = || session.turns.iter().rposition(|turn| turn.root().has_children());
+    let found = session.silence(cx.now).or_else(|| session.findings_in(latest()?).pop())?;
+    let words = match found.rule {
+        Rule::Loop { .. } if session.looping().is_some() => return None,
+        Rule::Loop { rounds, .. } => format!("looped ×{rounds}"),
+        Rule::Silent { since } => format!("silent {}", figures::clock(since)),
+        rule => rule.name().to_owned(),
+    };
+    Some(Span::styled(format!("⚠ {words}"), cx.theme.waiting))
 }
 
 fn activity(session: &Session, cx: &Context<'_>) -> Span<'static> {

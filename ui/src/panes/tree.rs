@@ -4,12 +4,13 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::StatefulWidget;
+use spanwatch_model::insight::{Finding, Phase};
 use spanwatch_model::{Flags, Kind, NodeRef, Session, Status};
 use tui_tree_widget::{Tree, TreeItem, TreeState};
 
 use super::waterfall::Waterfall;
 use crate::outline::{Outline, Row, Spot};
-use crate::{Context, figures, label, paint};
+use crate::{Context, figures, finding, label, paint};
 
 /// The widget indents each level by this much, and its fold mark takes as much again.
 const INDENT: usize = 2;
@@ -68,13 +69,20 @@ impl TreePane {
             (row.open, row.depth) = (row.open.filter(|_| row.depth >= dropped), row.depth.saturating_sub(dropped));
         }
         let room = |row: &Row| usize::from(names.width).saturating_sub(INDENT * (row.depth + 1));
-        let lines = rows.iter().map(|entry| (entry.1, paint::fit(line(node(entry), session, cx), room(&entry.1))));
+        let findings: Vec<Finding> = rows.chunk_by(|a, b| a.0 == b.0).flat_map(|rows| session.findings_in(rows[0].0)).collect();
+        let lines = rows.iter().map(|entry| {
+            let found = findings.iter().find(|found| (found.place.turn, found.place.node) == (entry.0, entry.1.node));
+            (entry.1, paint::fit(line(node(entry), found, session, cx), room(&entry.1)))
+        });
         draw_names(lines.collect(), names, buffer);
 
         let waterfall = Waterfall { zoom: self.zoom, focus: node(&rows[cursor]), cx };
         for (index, entry) in rows.iter().enumerate() {
             paint::put(duration(node(entry), cx).right_aligned(), paint::row(durations, index), buffer);
-            waterfall.draw(node(entry), paint::row(bars, index), buffer);
+            match time_split(node(entry), bars.width, cx) {
+                Some(split) => paint::put(split, paint::row(bars, index), buffer),
+                None => waterfall.draw(node(entry), paint::row(bars, index), buffer),
+            }
             let mark = names.x.saturating_add((INDENT * entry.1.depth) as u16);
             self.shown.push((Spot { turn: entry.0, node: entry.1.node }, mark));
         }
@@ -89,7 +97,7 @@ impl TreePane {
     }
 }
 
-fn line(node: NodeRef<'_>, session: &Session, cx: &Context<'_>) -> Line<'static> {
+fn line(node: NodeRef<'_>, found: Option<&Finding>, session: &Session, cx: &Context<'_>) -> Line<'static> {
     let (label, theme) = (label::node(node, session), cx.theme);
     let is_turn = matches!(node.kind, Kind::Turn | Kind::Prompt);
     let status = if node.kind == Kind::Turn && node.turn.has_pending_prompts() { Status::Waiting } else { node.status };
@@ -101,11 +109,20 @@ fn line(node: NodeRef<'_>, session: &Session, cx: &Context<'_>) -> Line<'static>
     if !label.name.is_empty() {
         line.push_span(Span::styled(format!("{} ", label.name), label::name_style(node, theme)));
     }
+    if let Some(found) = found {
+        line.push_span(Span::styled(format!("{} ", finding::mark(found)), theme.waiting.patch(theme.strong)));
+    }
     if is_turn && node.flags.contains(Flags::INHERITED) {
         line.push_span(Span::styled("inherited: ", theme.muted));
     }
     line.extend(label::text_spans(&label, node, theme));
     line
+}
+
+/// A turn's own bar would only fill the row, so its place says where the time went.
+fn time_split(node: NodeRef<'_>, cells: u16, cx: &Context<'_>) -> Option<Line<'static>> {
+    let split = (node.index == 0).then(|| node.turn.time_split(cx.now))?;
+    (split.total() > split[Phase::Unaccounted]).then(|| finding::share_spans(&split, cells.into(), cx.theme).into())
 }
 
 fn duration(node: NodeRef<'_>, cx: &Context<'_>) -> Line<'static> {

@@ -235,7 +235,7 @@ impl Page for Browser {
                 Reaction::Handled
             }
             Input::Paste(_) => Reaction::Ignored,
-            Input::Click { y } => {
+            Input::Click { y, .. } => {
                 let clicked = self.list.at(y).filter(|&index| index < self.visible.len());
                 let again = self.selected().filter(|_| clicked == Some(self.list.selected));
                 self.list.selected = clicked.unwrap_or(self.list.selected);

@@ -1,0 +1,44 @@
+//! `spanwatch diff`: two runs compared, on the screen or as plain text.
+
+use std::io::{IsTerminal, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use spanwatch_ingest::Bodies;
+use spanwatch_ui::comparison::{Comparison, Side};
+use spanwatch_ui::pages::diff::Diff;
+
+use super::chosen;
+use crate::cli::{DiffArgs, ViewArgs};
+use crate::engine::{Engine, now};
+use crate::output;
+use crate::viewer::{self, Inputs};
+
+pub fn run(args: DiffArgs) -> Result<()> {
+    let sides = [side(&args.a, args.sessions.first())?, side(&args.b, args.sessions.get(1))?];
+    if std::io::stdout().is_terminal() {
+        let view = ViewArgs { look: args.look, ..ViewArgs::default() };
+        return viewer::run(Inputs::Bundled(&[]), &view, |app| app.open_page(Box::new(Diff::alone(sides))));
+    }
+    let mut out = output::stdout();
+    Comparison::of(sides, now()).plain_lines().try_for_each(|line| writeln!(out, "{line}"))?;
+    Ok(out.flush()?)
+}
+
+/// Each run gets a model of its own, or two with the same ids would merge.
+fn side(path: &Path, id: Option<&String>) -> Result<Side> {
+    let engine = Engine::load(&[path.to_owned()], Bodies::new(Some(Bodies::DEFAULT_CAP), None))?;
+    let snapshot = engine.snapshot();
+    output::warn_of_damage(&snapshot.intake);
+    let sessions = chosen(&snapshot, id.map(String::as_str)).with_context(|| path.display().to_string())?;
+    let session = sessions[sessions.len() - 1].clone();
+    let mut name = path.display().to_string();
+    if sessions.len() > 1 {
+        let count = sessions.len();
+        output::warn(&format!("{name} holds {count} sessions, so the newest is compared. --sessions picks another."));
+    }
+    if sessions.len() > 1 || id.is_some() {
+        name = format!("{name} ({})", session.id());
+    }
+    Ok(Side { name, session, bodies: engine.bodies.clone() })
+}

@@ -1,0 +1,150 @@
+//! `spanwatch events`: the merged event stream, a line each, for pipes and screen readers.
+
+use std::collections::{HashMap, HashSet};
+use std::io::Write;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use jiff::tz::TimeZone;
+use serde_json::{Value, json};
+use spanwatch_ingest::Bodies;
+use spanwatch_model::{Event, EventKind, Flags, Key, Kind, NodeRef, Session, Snapshot, Status, Turn};
+use spanwatch_ui::{figures, label, text};
+
+use crate::cli::{EventsArgs};
+use crate::engine::Engine;
+use crate::output;
+use crate::viewer::sources::{Inputs, Sources};
+
+/// Files that are written together are read one after the other, so their events are sorted over this long.
+const GATHERING: Duration = Duration::from_millis(50);
+/// A process that has gone ends its calls with no data arriving.
+const CLOCK: Duration = Duration::from_secs(1);
+
+pub fn run(args: &EventsArgs) -> Result<()> {
+    let mut printer = Printer { json: args.json, zone: TimeZone::system(), seen: HashMap::new() };
+    // A stream on stdin is worth following only until it ends.
+    let is_stream = !args.paths.is_empty() && args.paths.iter().all(|path| !path.is_file() && !path.is_dir());
+    if !args.follow {
+        let snapshot = Engine::load(&args.paths, Bodies::new(None, None))?.snapshot();
+        output::warn_of_damage(&snapshot.intake);
+        return printer.print_news(&snapshot);
+    }
+    let inputs = Inputs::Paths(args.paths.clone());
+    inputs.check()?;
+    let engine = Engine::new(Bodies::new(None, None));
+    let (changes, changed) = mpsc::channel();
+    let inlet = engine.inlet(move |_| _ = changes.send(()));
+    let sources = Sources::follow(inputs, inlet)?;
+    let mut told = None;
+    loop {
+        let is_over = is_stream && sources.pipes_have_ended();
+        if changed.recv_timeout(if is_stream { GATHERING } else { CLOCK }).is_ok() {
+            let until = Instant::now() + GATHERING;
+            while until.checked_duration_since(Instant::now()).is_some_and(|left| changed.recv_timeout(left).is_ok()) {}
+        }
+        let snapshot = engine.snapshot();
+        let notices = &snapshot.intake.notices;
+        notices.iter().filter(|notice| Some(notice.at) > told).for_each(|notice| output::warn(&notice.text));
+        told = notices.iter().map(|notice| notice.at).max();
+        if snapshot.intake.loading.is_none() {
+            printer.print_news(&snapshot)?;
+        }
+        if is_over {
+            return Ok(());
+        }
+    }
+}
+
+struct Printer {
+    json: bool,
+    zone: TimeZone,
+    /// By the key of its session.
+    seen: HashMap<Key, Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
+    session: Option<Arc<Session>>,
+    /// By every key of its node, since a node gains keys as other channels report it.
+    events: HashSet<(Key, EventKind)>,
+}
+
+impl Printer {
+    fn print_news(&mut self, snapshot: &Snapshot) -> Result<()> {
+        let mut news: Vec<(Event, NodeRef<'_>, &Session)> = Vec::new();
+        for session in &snapshot.sessions {
+            let seen = self.seen_of(session);
+            let before = seen.session.replace(session.clone());
+            if before.as_ref().is_some_and(|before| Arc::ptr_eq(before, session)) {
+                continue;
+            }
+            let is_known = |number, turn| before.as_ref().and_then(|b| b.turns.get(number)).is_some_and(|t| Arc::ptr_eq(t, turn));
+            for (_, turn) in session.turns.iter().enumerate().filter(|&(number, turn)| !is_known(number, turn)) {
+                news.extend(seen.take_news(turn).map(|(event, node)| (event, node, &**session)));
+            }
+        }
+        news.sort_by_key(|(event, ..)| event.at);
+        let mut out = output::stdout();
+        for (event, node, session) in news {
+            match self.json {
+                true => writeln!(out, "{}", text::inert_json(&event_json(event, node, session).to_string()))?,
+                false => writeln!(out, "{}", self.line(event, node, session))?,
+            }
+        }
+        Ok(out.flush()?)
+    }
+
+    fn seen_of(&mut self, session: &Session) -> &mut Seen {
+        let absorbed: Vec<Seen> = session.keys.iter().skip(1).filter_map(|key| self.seen.remove(key)).collect();
+        let seen = self.seen.entry(session.key()).or_default();
+        absorbed.into_iter().for_each(|other| seen.events.extend(other.events));
+        seen
+    }
+
+    /// Words and no symbols, so that it reads aloud.
+    fn line(&self, event: Event, node: NodeRef<'_>, session: &Session) -> String {
+        let label = label::event(node, event, session);
+        let has_ended = event.kind == EventKind::Ended && label.text != node.status.name();
+        let outcome = if has_ended { format!(" {}", node.status.name()) } else { String::new() };
+        let agent = Some(node.agent()).filter(|agent| agent.kind == Kind::Subagent);
+        let agent = agent.map(|agent| format!("in {}: ", label::node(agent, session).name)).unwrap_or_default();
+        let time = figures::local(event.at, &self.zone, "%Y-%m-%d %H:%M:%S");
+        let id = text::line(&session.id());
+        let said = format!("{}{outcome}: {}", label.name, label.text);
+        format!("{time} {} {agent}{}", text::start_within(&id, 8), said.trim_matches([':', ' ']))
+    }
+}
+
+impl Seen {
+    fn take_news<'a>(&mut self, turn: &'a Turn) -> impl Iterator<Item = (Event, NodeRef<'a>)> {
+        turn.events().iter().map(|event| (*event, turn.node(event.node as usize))).filter(|(event, node)| {
+            let repeats = node.entity.keys().filter(|&key| !self.events.insert((key, event.kind))).count();
+            repeats == 0 && !node.flags.contains(Flags::INHERITED)
+        })
+    }
+}
+
+fn event_json(event: Event, node: NodeRef<'_>, session: &Session) -> Value {
+    let label = label::event(node, event, session);
+    let is_over = matches!(event.kind, EventKind::Ended | EventKind::Answered);
+    let status = match event.kind {
+        EventKind::Answered => node.answer(),
+        EventKind::Asked => Status::Waiting.name(),
+        _ if is_over => node.status.name(),
+        _ => Status::Running.name(),
+    };
+    json!({
+        "time": figures::timestamp(event.at),
+        "session": session.id(),
+        "event": format!("{:?}", event.kind).to_lowercase(),
+        "kind": format!("{:?}", node.kind).to_lowercase(),
+        "id": node.call().filter(|_| node.kind == Kind::Wait).unwrap_or(node).entity.id(),
+        "name": Some(node.name()).filter(|name| !name.is_empty()),
+        "subagent": Some(node.agent()).filter(|agent| agent.kind == Kind::Subagent).map(|agent| label::node(agent, session).name),
+        "status": status,
+        "duration_ms": node.duration(event.at).filter(|_| is_over).map(|took| took.as_millis() as u64),
+        "text": label.text,
+    })
+}

@@ -1,0 +1,74 @@
+//! What it cost: in all, over time, and by model, turn, subagent and request.
+
+use ratatui::text::{Line, Span};
+use spanwatch_model::Totals;
+use spanwatch_model::insight::Spender;
+
+use super::chart::Chart;
+use super::sheet::{Entry, Sheet};
+use crate::{figures, text};
+
+const DEAREST: usize = 5;
+
+impl Sheet<'_> {
+    pub(super) fn cost(&mut self) {
+        let (session, totals) = (self.session, self.session.totals);
+        if totals.tokens.total().is_none() && totals.cost.is_none() {
+            self.heading("Cost", "");
+            return self.remark("Unknown: nothing has reported any tokens.");
+        }
+        self.heading("Cost", &figures::cost(&totals));
+        self.say(Span::default(), &figures::tokens(&totals.tokens), None);
+        let spending = session.spending();
+        let mut itemised = Totals::default();
+        spending.models.iter().for_each(|(_, spent)| itemised += spent);
+        self.caveats(&totals, &itemised);
+
+        let samples = session.context_series();
+        if samples.len() > 1 {
+            let chart = Chart { samples: &samples, width: self.width, theme: self.theme };
+            self.line("");
+            chart.lines(session.context()).into_iter().for_each(|line| self.line(line));
+        }
+
+        let models = spending.models.iter().map(|(name, spent)| {
+            let name = if name.is_empty() { "model not named".into() } else { text::line(name) };
+            let requests = Some(spent.llm_requests).filter(|&count| count > 0).map(figures::count);
+            let figures = vec![requests.unwrap_or_default().into(), tokens(spent), figures::fine_cost(spent).into()];
+            Entry { label: Span::styled(name, self.theme.model).into(), figures, node: None }
+        });
+        let models = models.collect();
+        self.spaced_table(&["by model", "requests", "tokens", "cost"], models);
+        self.dearest("dearest turns", &spending.turns);
+        self.dearest("dearest subagents", &spending.subagents);
+        self.dearest("dearest requests", &spending.requests);
+    }
+
+    fn caveats(&mut self, totals: &Totals, itemised: &Totals) {
+        let unpriced = self.session.unpriced_models();
+        if !unpriced.is_empty() {
+            self.say(Span::styled("⚠ ", self.theme.waiting), &figures::unpriced(&unpriced), None);
+        }
+        if totals.tokens.total() > itemised.tokens.total() {
+            self.remark("The agent's own total has more than its requests show, such as side calls.");
+        }
+        match totals.cost {
+            None => {}
+            Some(_) if totals.estimated > 0 => self.remark("Estimated at API list prices. Subscriptions pay otherwise."),
+            Some(_) => self.remark("The agent's own figure, at API list prices. Subscriptions pay otherwise."),
+        }
+    }
+
+    fn dearest(&mut self, title: &str, spenders: &[Spender]) {
+        let entries = spenders.iter().take(DEAREST).map(|Spender { place, own, inclusive }| {
+            let own = (own.tokens != inclusive.tokens).then(|| figures::fine_cost(own)).unwrap_or_default();
+            self.entry(*place, vec![own.into(), tokens(inclusive), figures::fine_cost(inclusive).into()])
+        });
+        let entries = entries.collect();
+        self.spaced_table(&[title, "own", "tokens", "cost"], entries);
+    }
+}
+
+fn tokens(spent: &Totals) -> Line<'static> {
+    spent.tokens.total().map_or("?".into(), figures::count).into()
+}

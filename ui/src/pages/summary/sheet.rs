@@ -1,0 +1,110 @@
+//! Lays out the summary's headings, sentences and tables for one width.
+
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use spanwatch_model::insight::Place;
+use spanwatch_model::{Key, Kind, Session, Time};
+
+use crate::report::Report;
+use crate::{Theme, label, paint, text};
+
+/// Each with the node that it is about.
+pub type Rows = Vec<(Line<'static>, Option<Key>)>;
+
+/// A table's first column keeps at least this much room, at the cost of its later ones.
+const NARROWEST_LABEL: usize = 20;
+
+pub struct Sheet<'a> {
+    pub session: &'a Session,
+    pub now: Time,
+    pub theme: Theme,
+    pub width: usize,
+    report: Report,
+}
+
+/// A row of a table. Its label takes the room that the figures leave.
+pub struct Entry {
+    pub label: Line<'static>,
+    pub figures: Vec<Line<'static>>,
+    pub node: Option<Key>,
+}
+
+impl<'a> Sheet<'a> {
+    pub fn new(session: &'a Session, now: Time, theme: Theme, width: usize) -> Sheet<'a> {
+        Sheet { session, now, theme, width, report: Report::new(theme, width) }
+    }
+
+    pub fn into_rows(self) -> Rows {
+        self.report.rows
+    }
+
+    pub fn line(&mut self, line: impl Into<Line<'static>>) {
+        self.report.rows.push((line.into(), None));
+    }
+
+    pub fn heading(&mut self, title: &str, figure: &str) {
+        self.report.heading(title);
+        if let Some((line, _)) = self.report.rows.last_mut() {
+            line.push_span(Span::styled(format!("  {figure}"), self.theme.strong));
+        }
+    }
+
+    pub fn say(&mut self, mark: Span<'static>, sentence: &str, node: Option<Key>) {
+        let first = self.report.rows.len();
+        self.report.say(mark, sentence, Style::new(), node);
+        // A sentence is one stop for the cursor, however many rows it takes.
+        self.report.rows[first + 1..].iter_mut().for_each(|(_, node)| *node = None);
+    }
+
+    pub fn remark(&mut self, sentence: &str) {
+        self.report.say(Span::default(), sentence, self.theme.muted, None);
+    }
+
+    pub fn spaced_table(&mut self, titles: &[&str], entries: Vec<Entry>) {
+        if !entries.is_empty() {
+            self.line("");
+        }
+        self.table(titles, entries);
+    }
+
+    /// `titles` has one for the labels and one for each figure. Figures that do not fit are dropped from the right.
+    pub fn table(&mut self, titles: &[&str], entries: Vec<Entry>) {
+        if entries.is_empty() {
+            return;
+        }
+        let title = |title: &&str| Line::from(Span::styled(title.to_string(), self.theme.muted));
+        let header = Entry { label: title(&titles[0]), figures: titles[1..].iter().map(title).collect(), node: None };
+        let widest = |column: usize| entries.iter().map(|entry| entry.figures[column].width()).max().unwrap_or(0);
+        let filled = (0..header.figures.len()).filter(|&column| widest(column) > 0);
+        let mut columns: Vec<_> = filled.map(|at| (at, widest(at).max(header.figures[at].width()) + 2)).collect();
+        let taken = |columns: &[(usize, usize)]| columns.iter().map(|(_, width)| width).sum::<usize>();
+        while columns.len() > 1 && taken(&columns) + NARROWEST_LABEL > self.width {
+            columns.pop();
+        }
+        let room = self.width.saturating_sub(taken(&columns));
+        for mut entry in [header].into_iter().chain(entries) {
+            let mut line = paint::fit(entry.label, room);
+            line.push_span(" ".repeat(room.saturating_sub(line.width())));
+            for &(column, width) in &columns {
+                let figure = std::mem::take(&mut entry.figures[column]);
+                line.push_span(" ".repeat(width - figure.width()));
+                line.extend(figure);
+            }
+            self.report.rows.push((line, entry.node));
+        }
+    }
+
+    /// A node as the tree shows it, after the number of its turn.
+    pub fn entry(&self, place: Place, figures: Vec<Line<'static>>) -> Entry {
+        let node = place.within(self.session);
+        let label = label::node(node, self.session);
+        let digits = self.session.turns.len().to_string().len();
+        let mut line = Line::from(Span::styled(format!("{:>digits$} ", place.turn + 1), self.theme.muted));
+        if !label.name.is_empty() && node.kind != Kind::Request {
+            line.push_span(Span::styled(format!("{} ", label.name), label::name_style(node, &self.theme)));
+        }
+        let style = if label.is_remark { self.theme.muted } else { Style::new() };
+        line.push_span(Span::styled(text::fit(&label.text, self.width).into_owned(), style));
+        Entry { label: line, figures, node: Some(place.key) }
+    }
+}
