@@ -162,7 +162,8 @@ pub struct ExportArgs {
 
 fn export_formats() -> impl TypedValueParser<Value = ExportFormat> {
     let names = ExportFormat::ALL.map(|format| PossibleValue::new(format.name()).help(format.purpose()));
-    let format = |name: String| ExportFormat::ALL.into_iter().find(|format| format.name() == name).ok_or("no such format");
+    let format =
+        |name: String| ExportFormat::ALL.into_iter().find(|format| format.name() == name).ok_or("no such format");
     PossibleValuesParser::new(names).try_map(format)
 }
 

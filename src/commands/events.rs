@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
+use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
@@ -12,7 +13,7 @@ use spanwatch_ingest::Bodies;
 use spanwatch_model::{Event, EventKind, Flags, Key, Kind, NodeRef, Session, Snapshot, Status, Turn};
 use spanwatch_ui::{figures, label, text};
 
-use crate::cli::{EventsArgs};
+use crate::cli::EventsArgs;
 use crate::engine::Engine;
 use crate::output;
 use crate::viewer::sources::{Inputs, Sources};
@@ -25,7 +26,7 @@ const CLOCK: Duration = Duration::from_secs(1);
 pub fn run(args: &EventsArgs) -> Result<()> {
     let mut printer = Printer { json: args.json, zone: TimeZone::system(), seen: HashMap::new() };
     // A stream on stdin is worth following only until it ends.
-    let is_stream = !args.paths.is_empty() && args.paths.iter().all(|path| !path.is_file() && !path.is_dir());
+    let is_stream = args.paths == [Path::new("-")];
     if !args.follow {
         let snapshot = Engine::load(&args.paths, Bodies::new(None, None))?.snapshot();
         output::warn_of_damage(&snapshot.intake);
@@ -36,7 +37,7 @@ pub fn run(args: &EventsArgs) -> Result<()> {
     let engine = Engine::new(Bodies::new(None, None));
     let (changes, changed) = mpsc::channel();
     let inlet = engine.inlet(move |_| _ = changes.send(()));
-    let sources = Sources::follow(inputs, inlet)?;
+    let sources = Sources::start(inputs, None, &engine, inlet)?;
     let mut told = None;
     loop {
         let is_over = is_stream && sources.pipes_have_ended();
@@ -80,7 +81,8 @@ impl Printer {
             if before.as_ref().is_some_and(|before| Arc::ptr_eq(before, session)) {
                 continue;
             }
-            let is_known = |number, turn| before.as_ref().and_then(|b| b.turns.get(number)).is_some_and(|t| Arc::ptr_eq(t, turn));
+            let is_known =
+                |number, turn| before.as_ref().and_then(|b| b.turns.get(number)).is_some_and(|t| Arc::ptr_eq(t, turn));
             for (_, turn) in session.turns.iter().enumerate().filter(|&(number, turn)| !is_known(number, turn)) {
                 news.extend(seen.take_news(turn).map(|(event, node)| (event, node, &**session)));
             }

@@ -3,8 +3,8 @@
 mod diff;
 mod doctor;
 mod events;
-pub mod record;
 mod export;
+pub mod record;
 mod summary;
 mod verdicts;
 

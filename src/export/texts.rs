@@ -78,7 +78,8 @@ impl<'a> Texts<'a> {
             return json.to_string();
         }
         // A colour code or a hidden character can do the same.
-        let (masked, count) = secrets::mask(&text::without_controls(&content.replace("\r\n", "\n").replace('\r', "\n")));
+        let (masked, count) =
+            secrets::mask(&text::without_controls(&content.replace("\r\n", "\n").replace('\r', "\n")));
         self.masked.update(|so_far| so_far + count as u64);
         masked
     }

@@ -75,9 +75,18 @@ pub fn run(inputs: Inputs, args: &ViewArgs, prepare: impl FnOnce(&mut App)) -> R
     prepare(&mut app);
     let publisher = Publisher::start(engine.clone(), sender.clone());
     engine.price_in_background(&config, publisher.inlet(&engine));
-    let sources = Sources::start(inputs, &args.network, &engine, publisher.inlet(&engine))?;
+    let sources = Sources::start(inputs, Some(&args.network), &engine, publisher.inlet(&engine))?;
 
-    let mut viewer = Viewer { app, engine, publisher, sources, screen: Screen::enter(mouse, sender.clone())?, messages: sender, exports: Vec::new(), farewell: None };
+    let mut viewer = Viewer {
+        app,
+        engine,
+        publisher,
+        sources,
+        screen: Screen::enter(mouse, sender.clone())?,
+        messages: sender,
+        exports: Vec::new(),
+        farewell: None,
+    };
     let result = viewer.run(&messages);
     let Viewer { screen, sources, engine, app, farewell, exports, .. } = viewer;
     drop((screen, sources));
@@ -188,7 +197,8 @@ impl Viewer {
             let disclosure = if with_content { Disclosure::Masked } else { Disclosure::NoContent };
             let export = Export { sessions: &[&session], bodies: &*bodies, format, disclosure, now };
             let path = crate::output::fresh_name(format.extension());
-            let done = |masked| format!("Exported to {}, with {} masked.", path.display(), figures::plural(masked, "secret"));
+            let done =
+                |masked| format!("Exported to {}, with {} masked.", path.display(), figures::plural(masked, "secret"));
             messages.send(Message::Exported(export.save(&path, false).map(done))).ok();
         }));
     }

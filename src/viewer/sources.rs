@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::thread::JoinHandle;
 
 use anyhow::{Result, bail};
 use spanwatch_ingest::{Attachment, Follower, Inlet, Receiver, check_path, read_stream};
@@ -21,6 +22,7 @@ pub enum Inputs {
 
 pub struct Sources {
     follower: Follower,
+    pipes: Vec<JoinHandle<()>>,
     _receiver: Option<Receiver>,
     _attachments: Vec<Attachment>,
 }
@@ -43,7 +45,8 @@ impl Inputs {
 }
 
 impl Sources {
-    pub fn start(inputs: Inputs, network: &NetworkArgs, engine: &Engine, inlet: Inlet) -> Result<Sources> {
+    /// Without `network`, nothing is listened for.
+    pub fn start(inputs: Inputs, network: Option<&NetworkArgs>, engine: &Engine, inlet: Inlet) -> Result<Sources> {
         let everything = inputs.is_everything();
         let paths = match inputs {
             Inputs::Paths(paths) => paths,
@@ -59,14 +62,15 @@ impl Sources {
             paths.into_iter().partition(|path| path.is_file() || path.is_dir());
         let follower = Follower::start(files, everything.then(places), inlet.clone());
         let pipes = pipes.into_iter().map(Some).chain(stdin.then_some(None));
-        for (number, pipe) in (0..).zip(pipes) {
+        let read = |(number, pipe)| {
             let inlet = inlet.clone();
             std::thread::spawn(move || {
-                read_pipe(pipe, number, &inlet).map_err(|error| inlet.notify(format!("{error:#}")))
-            });
-        }
+                read_pipe(pipe, number, &inlet).unwrap_or_else(|error| inlet.notify(format!("{error:#}")))
+            })
+        };
+        let pipes = (0..).zip(pipes).map(read).collect();
         let mut receiver = None;
-        if everything || network.listen.is_some() {
+        if let Some(network) = network.filter(|network| everything || network.listen.is_some()) {
             let (started, problems) = record::listen(network, inlet.clone())?;
             engine.set_listening(started.listening.iter().map(SocketAddr::to_string).collect());
             // Both loopback addresses are usually taken together, and the last notice is the one on screen.
@@ -78,7 +82,11 @@ impl Sources {
             crate::hooks::server::start(Status { pid: std::process::id(), otlp: started.listening.clone() });
             receiver = Some(started);
         }
-        Ok(Sources { follower, _receiver: receiver, _attachments: attachments })
+        Ok(Sources { follower, pipes, _receiver: receiver, _attachments: attachments })
+    }
+
+    pub fn pipes_have_ended(&self) -> bool {
+        !self.pipes.is_empty() && self.pipes.iter().all(JoinHandle::is_finished)
     }
 
     pub fn load(&self, attempt: spanwatch_model::Key) {

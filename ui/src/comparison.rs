@@ -120,8 +120,10 @@ fn changes(sessions: [&Session; 2], now: Time) -> Vec<[String; 4]> {
         count("tokens out", |totals| totals.tokens.output),
     ]);
     // The difference between two lower bounds says nothing.
-    let micros = totals.map(|totals| totals.cost.filter(|_| totals.unpriced == 0).map(|cost| (cost.usd() * 1e6) as u64));
-    let dollars = |micros| figures::fine_cost(&Totals { cost: Cost::from_usd(micros as f64 / 1e6), ..Totals::default() });
+    let micros =
+        totals.map(|totals| totals.cost.filter(|_| totals.unpriced == 0).map(|cost| (cost.usd() * 1e6) as u64));
+    let dollars =
+        |micros| figures::fine_cost(&Totals { cost: Cost::from_usd(micros as f64 / 1e6), ..Totals::default() });
     let [name, _, _, difference] = change("cost", micros, dollars);
     rows.push([name, figures::fine_cost(&totals[0]), figures::fine_cost(&totals[1]), difference]);
     rows

@@ -55,7 +55,8 @@ pub fn context(context: Context, with_gauge: bool) -> String {
     const CELLS: usize = 5;
     let Some(percent) = context.percent() else { return format!("context {}", count(context.tokens)) };
     let filled = (percent as usize * CELLS + 50) / 100;
-    let gauge = if with_gauge { format!("{}{} ", "▰".repeat(filled), "▱".repeat(CELLS - filled)) } else { String::new() };
+    let gauge =
+        if with_gauge { format!("{}{} ", "▰".repeat(filled), "▱".repeat(CELLS - filled)) } else { String::new() };
     format!("context {gauge}{percent}%")
 }
 

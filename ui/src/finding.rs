@@ -55,7 +55,8 @@ pub fn shares(split: &TimeSplit) -> String {
 
 /// The shares that fit. The smallest are the first to go.
 pub(crate) fn share_spans(split: &TimeSplit, cells: usize, theme: &Theme) -> Vec<Span<'static>> {
-    let span = |(phase, percent): (Phase, u8)| Span::styled(format!("{} {percent}%", phase.name()), style(phase, theme));
+    let span =
+        |(phase, percent): (Phase, u8)| Span::styled(format!("{} {percent}%", phase.name()), style(phase, theme));
     let mut shares: Vec<(Phase, u8)> = split.shares().collect();
     while shares.iter().map(|&share| span(share).width() + 1).sum::<usize>().saturating_sub(1) > cells {
         let smallest = shares.iter().copied().min_by_key(|&(_, percent)| percent);

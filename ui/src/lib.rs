@@ -6,6 +6,7 @@ mod document;
 mod field;
 pub mod figures;
 mod filter;
+pub mod finding;
 mod job;
 pub mod keymap;
 pub mod label;
@@ -17,7 +18,6 @@ mod panes;
 mod player;
 pub mod report;
 mod search;
-pub mod finding;
 pub mod text;
 mod theme;
 
@@ -27,8 +27,8 @@ use std::sync::Arc;
 
 pub use app::App;
 use keymap::Keymap;
-use spanwatch_model::{Archived, BodyStore, Session, Snapshot, Time};
 pub use pages::export::ExportFormat;
+use spanwatch_model::{Archived, BodyStore, Session, Snapshot, Time};
 pub use theme::Theme;
 
 /// What the screen needs from the program around it.

@@ -183,9 +183,7 @@ impl App {
     /// The player seeks to it, since it may lie in the future.
     fn jump(&mut self, forward: bool, wraps: bool, what: &str, wanted: fn(&Session, usize) -> Vec<usize>) {
         let Some((whole, shown)) = self.scene.session.clone().zip(self.scene.shown().cloned()) else { return };
-        let wanted_in = |turn: usize| {
-            wanted(&whole, turn).into_iter().map(move |node| Spot { turn, node })
-        };
+        let wanted_in = |turn: usize| wanted(&whole, turn).into_iter().map(move |node| Spot { turn, node });
         let moment = |spot: Spot| {
             Some(spot.get(&whole))
                 .map(|node| if node.kind == Kind::Turn && !wraps { node.start } else { node.end.unwrap_or(node.start) })

@@ -89,7 +89,11 @@ impl Diff {
         paint::put(beside(" ".repeat(digits + 2).into(), [name(0), name(1)], "   ".into()), names, buffer);
         let line = |step: usize| {
             let number = Span::styled(format!(" {:>digits$} ", step + 1), theme.muted);
-            beside(number, [0, 1].map(|side| cell(comparison, &pairs[step], side, half, theme)), sign(&pairs[step], theme))
+            beside(
+                number,
+                [0, 1].map(|side| cell(comparison, &pairs[step], side, half, theme)),
+                sign(&pairs[step], theme),
+            )
         };
         self.list.draw(pairs.len(), line, theme, steps, buffer);
     }
@@ -242,7 +246,9 @@ fn detail(comparison: &Comparison, step: usize, theme: Theme) -> Document {
     let is_call = comparison.node(pair, 0).is_some_and(|node| node.kind == Kind::Tool);
     let fields: &[Field] = if is_call { &[Field::Input, Field::Output, Field::Error] } else { &[Field::Prompt] };
     for &field in fields {
-        let whole = |side: usize| Some(readable(&comparison.sides[side].run().whole_text(comparison.node(pair, side)?, field)?));
+        let whole = |side: usize| {
+            Some(readable(&comparison.sides[side].run().whole_text(comparison.node(pair, side)?, field)?))
+        };
         if let Some((a, b)) = whole(0).zip(whole(1)).filter(|(a, b)| a != b) {
             document.heading(label::field_name(field), "- A  + B");
             document.difference(&a, &b);

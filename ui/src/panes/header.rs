@@ -86,7 +86,11 @@ pub fn draw_status(session: &Session, cx: &Context<'_>, area: Rect, buffer: &mut
     let separator = Span::styled(" · ", theme.muted);
     let right = [paint::joined(figures, separator.clone()), vec![" ".into()]].concat();
     let title = session.title().map(|title| Span::styled(text::line(title), theme.muted));
-    let left = [vec![" ".into()], paint::joined([looping(session, cx), Some(activity(session, cx)), warning(session, cx), title], separator)].concat();
+    let left = [
+        vec![" ".into()],
+        paint::joined([looping(session, cx), Some(activity(session, cx)), warning(session, cx), title], separator),
+    ]
+    .concat();
     paint::put_apart(left.into(), right.into(), area, buffer);
 }
 

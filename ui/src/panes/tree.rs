@@ -69,7 +69,8 @@ impl TreePane {
             (row.open, row.depth) = (row.open.filter(|_| row.depth >= dropped), row.depth.saturating_sub(dropped));
         }
         let room = |row: &Row| usize::from(names.width).saturating_sub(INDENT * (row.depth + 1));
-        let findings: Vec<Finding> = rows.chunk_by(|a, b| a.0 == b.0).flat_map(|rows| session.findings_in(rows[0].0)).collect();
+        let findings: Vec<Finding> =
+            rows.chunk_by(|a, b| a.0 == b.0).flat_map(|rows| session.findings_in(rows[0].0)).collect();
         let lines = rows.iter().map(|entry| {
             let found = findings.iter().find(|found| (found.place.turn, found.place.node) == (entry.0, entry.1.node));
             (entry.1, paint::fit(line(node(entry), found, session, cx), room(&entry.1)))

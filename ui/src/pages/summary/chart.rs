@@ -48,7 +48,9 @@ impl Chart<'_> {
     fn columns(&self) -> Vec<Option<&[Sample]>> {
         let (cells, count) = (self.width.saturating_sub(GUTTER).max(1), self.samples.len());
         if count > cells {
-            return (0..cells).map(|cell| Some(&self.samples[cell * count / cells..(cell + 1) * count / cells])).collect();
+            return (0..cells)
+                .map(|cell| Some(&self.samples[cell * count / cells..(cell + 1) * count / cells]))
+                .collect();
         }
         let wide = (cells / count).min(WIDEST_BAR);
         let bar = |sample| (0..wide).map(move |cell| (wide < 3 || cell + 1 < wide).then_some(sample));
@@ -63,7 +65,10 @@ impl Chart<'_> {
                 EIGHTHS[eighths.saturating_sub(level * 8).min(8)]
             };
             let scale = format!("{:>1$} ", if level + 1 == height { top } else { "" }, GUTTER - 1);
-            Line::from(vec![Span::styled(scale, self.theme.muted), Span::styled(String::from_iter(values.iter().map(cell)), style)])
+            Line::from(vec![
+                Span::styled(scale, self.theme.muted),
+                Span::styled(String::from_iter(values.iter().map(cell)), style),
+            ])
         };
         (0..height).rev().map(row).collect()
     }
@@ -71,7 +76,11 @@ impl Chart<'_> {
     fn compactions(&self, columns: &[Option<&[Sample]>]) -> Option<Line<'static>> {
         let mark = |(index, column): (usize, &Option<&[Sample]>)| {
             let begins = index == 0 || columns[index - 1] != *column;
-            if begins && column.is_some_and(|samples| samples.iter().any(|s| s.follows_compaction)) { '▲' } else { ' ' }
+            if begins && column.is_some_and(|samples| samples.iter().any(|s| s.follows_compaction)) {
+                '▲'
+            } else {
+                ' '
+            }
         };
         let marks: String = columns.iter().enumerate().map(mark).collect();
         let legend = Span::styled(format!("{:>1$} ", "compact", GUTTER - 1), self.theme.muted);

@@ -54,7 +54,9 @@ impl Sheet<'_> {
         }
         match totals.cost {
             None => {}
-            Some(_) if totals.estimated > 0 => self.remark("Estimated at API list prices. Subscriptions pay otherwise."),
+            Some(_) if totals.estimated > 0 => {
+                self.remark("Estimated at API list prices. Subscriptions pay otherwise.")
+            }
             Some(_) => self.remark("The agent's own figure, at API list prices. Subscriptions pay otherwise."),
         }
     }

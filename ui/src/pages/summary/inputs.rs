@@ -21,9 +21,8 @@ pub fn targets(call: NodeRef<'_>, bodies: &dyn BodyStore) -> Vec<Target> {
     let whole = || bodies.text(call.content(Field::Input)?.1.first()?).ok();
     let found = match call.entity.class() {
         Some(ToolClass::FileEdit | ToolClass::FileWrite) => whole().map(|input| changes(&input)),
-        Some(ToolClass::FileRead) if preview.len() >= WHOLE_PREVIEW => {
-            whole().and_then(|input| Some(vec![Target { name: path(&serde_json::from_str(&input).ok()?)?, lines: None }]))
-        }
+        Some(ToolClass::FileRead) if preview.len() >= WHOLE_PREVIEW => whole()
+            .and_then(|input| Some(vec![Target { name: path(&serde_json::from_str(&input).ok()?)?, lines: None }])),
         _ => None,
     };
     found.filter(|found| !found.is_empty()).unwrap_or_else(|| vec![Target { name: preview.into(), lines: None }])
