@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::Place;
 use crate::{Flags, Kind, NodeRef, Session, Totals};
 
-/// Each list has the dearest first. Only tokens and cost are filled in, and for a model its number of requests.
+/// Each list has the costliest first. Only tokens and cost are filled in, and for a model its number of requests.
 #[derive(Clone, Debug, Default)]
 pub struct Spending {
     /// The name is empty for usage that names no model.
@@ -54,9 +54,9 @@ impl Session {
             }
         }
         spending.models = models.into_iter().map(|(name, totals)| (name.to_owned(), totals)).collect();
-        spending.models.sort_by_key(|(_, totals)| dearness(totals));
+        spending.models.sort_by_key(|(_, totals)| costliest_first(totals));
         for list in [&mut spending.turns, &mut spending.subagents, &mut spending.requests] {
-            list.sort_by_key(|spender| dearness(&spender.inclusive));
+            list.sort_by_key(|spender| costliest_first(&spender.inclusive));
         }
         spending
     }
@@ -87,6 +87,6 @@ impl NodeRef<'_> {
     }
 }
 
-fn dearness(totals: &Totals) -> impl Ord + use<> {
+fn costliest_first(totals: &Totals) -> impl Ord + use<> {
     Reverse((totals.cost, totals.tokens.total()))
 }

@@ -9,7 +9,7 @@ use spanwatch_model::insight::{Context, Sample};
 use crate::{Theme, figures};
 
 const EIGHTHS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-const GUTTER: usize = 9;
+const GUTTER: usize = 10;
 const WIDEST_BAR: usize = 6;
 
 pub struct Chart<'a> {
@@ -83,7 +83,7 @@ impl Chart<'_> {
             }
         };
         let marks: String = columns.iter().enumerate().map(mark).collect();
-        let legend = Span::styled(format!("{:>1$} ", "compact", GUTTER - 1), self.theme.muted);
+        let legend = Span::styled(format!("{:>1$} ", "compacted", GUTTER - 1), self.theme.muted);
         marks.contains('▲').then(|| vec![legend, Span::styled(marks, self.theme.waiting)].into())
     }
 }

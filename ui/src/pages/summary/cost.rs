@@ -8,7 +8,7 @@ use super::chart::Chart;
 use super::sheet::{Entry, Sheet};
 use crate::{figures, text};
 
-const DEAREST: usize = 5;
+const COSTLIEST: usize = 5;
 
 impl Sheet<'_> {
     pub(super) fn cost(&mut self) {
@@ -39,9 +39,9 @@ impl Sheet<'_> {
         });
         let models = models.collect();
         self.spaced_table(&["by model", "requests", "tokens", "cost"], models);
-        self.dearest("dearest turns", &spending.turns);
-        self.dearest("dearest subagents", &spending.subagents);
-        self.dearest("dearest requests", &spending.requests);
+        self.costliest("costliest turns", &spending.turns);
+        self.costliest("costliest subagents", &spending.subagents);
+        self.costliest("costliest requests", &spending.requests);
     }
 
     fn caveats(&mut self, totals: &Totals, itemised: &Totals) {
@@ -61,8 +61,8 @@ impl Sheet<'_> {
         }
     }
 
-    fn dearest(&mut self, title: &str, spenders: &[Spender]) {
-        let entries = spenders.iter().take(DEAREST).map(|Spender { place, own, inclusive }| {
+    fn costliest(&mut self, title: &str, spenders: &[Spender]) {
+        let entries = spenders.iter().take(COSTLIEST).map(|Spender { place, own, inclusive }| {
             let own = (own.tokens != inclusive.tokens).then(|| figures::fine_cost(own)).unwrap_or_default();
             self.entry(*place, vec![own.into(), tokens(inclusive), figures::fine_cost(inclusive).into()])
         });

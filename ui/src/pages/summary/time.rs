@@ -29,7 +29,7 @@ impl Sheet<'_> {
         });
         let turns = turns.collect();
         self.spaced_table(&["slowest turns", "", "took"], turns);
-        let calls = self.slowest(|node| node.is_innermost_call()).into_iter();
+        let calls = self.slowest(|node| node.is_innermost_call() && node.repeat_of().is_none()).into_iter();
         let calls = calls.map(|(took, place)| {
             let waits = place.within(self.session).children().filter(|child| child.human_prompt().is_some());
             let waited = waits.filter_map(|wait| wait.duration(self.now)).reduce(Duration::saturating_add);
