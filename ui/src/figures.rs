@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
-use spanwatch_model::{Attempt, Skipped, Time, Tokens, Totals, Verdict};
 use spanwatch_model::insight::Context;
+use spanwatch_model::{Attempt, Skipped, Time, Tokens, Totals, Verdict};
 
 /// At most six cells wide.
 pub fn duration(duration: Duration) -> String {
