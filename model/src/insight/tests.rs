@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use super::*;
-use crate::*;
+use crate::{
+    BodyStore, Cause, Channel, Content, Cost, Counted, Dialect, Fact, Field, Flags, Kind, Location, Observation,
+    Outcome, PriceList, Prices, Purchase, Remedy, Role, Time, Tokens, Usage, World,
+};
 
 static DIALECT: Dialect = Dialect { name: "test", channel: Channel::Transcript, counts: Counted::all(), expects: &[] };
 static HIDDEN: Remedy = Remedy::new(Cause::Redacted, "hidden", &[]);
