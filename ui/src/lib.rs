@@ -50,8 +50,10 @@ pub enum Command {
     Save {
         then_quit: bool,
     },
-    Save { then_quit: bool },
-    Export { format: ExportFormat, with_content: bool },
+    Export {
+        format: ExportFormat,
+        with_content: bool,
+    },
     Copy(String),
     Page(String),
     Edit(String),
