@@ -42,6 +42,8 @@ pub enum Command {
     Events(EventsArgs),
     /// Compare two runs: side by side on a terminal, and as plain text in a pipe
     Diff(DiffArgs),
+    /// What an agent's hooks call: passes the payload on stdin to the running viewer
+    Hook,
 }
 
 #[derive(Args, Default)]
@@ -52,6 +54,10 @@ pub struct ViewArgs {
     /// Also save what the network and stdin bring to a new file
     #[arg(long, value_name = "FILE")]
     pub record: Option<PathBuf>,
+
+    /// Stop before each call that matches, such as 'Edit' or 'Bash:rm *'. Can be repeated
+    #[arg(long = "break", value_name = "TOOL[:GLOB]", value_parser = crate::hooks::breakpoints::parse)]
+    pub breakpoints: Vec<String>,
 
     #[command(flatten)]
     pub look: LookArgs,

@@ -26,6 +26,7 @@ pub struct Config {
     theme: Option<String>,
     ascii: bool,
     mouse: Option<bool>,
+    pub alerts: crate::viewer::AlertSettings,
     keys: BTreeMap<Action, Vec<Chord>>,
     pub prices: crate::prices::Overrides,
     /// How much of what the network brings is kept on disk for reading back.

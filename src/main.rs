@@ -3,6 +3,7 @@
 mod cli;
 mod commands;
 mod config;
+mod control;
 mod engine;
 mod export;
 mod hooks;

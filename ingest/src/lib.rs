@@ -5,8 +5,10 @@
 mod attach;
 mod bodies;
 mod clock;
+mod daemon;
 mod decoder;
 mod delivery;
+mod feed;
 mod files;
 mod formats;
 mod json;
@@ -21,10 +23,13 @@ mod sqlite;
 mod stream;
 mod tools;
 
-pub use attach::{Address, Attachment, TOKEN_VARIABLE, is_url, read_session};
+pub use attach::{Address, Answerer, Attachment, Interaction, TOKEN_VARIABLE, is_url, read_session};
 pub use bodies::Bodies;
+pub use daemon::{Daemon, News};
 pub use delivery::{Delivery, Inlet};
+pub use feed::Feed;
 pub use files::{Follower, OpenError, Places, check_path, list_archived, read_document, read_paths};
+pub use formats::hooks::{Hook, NextCall};
 pub use receiver::{DEFAULT_ADDRESSES, Receiver};
 pub use recording::Recording;
 pub use stream::read_stream;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use spanwatch_model::{EvalRun, Key, Time};
 
 use crate::Places;
-use crate::formats::{ag_ui, bub, claude_code, codex, cursor, eve, hermes, openclaw, vm0};
+use crate::formats::{ag_ui, bub, claude_code, codex, cursor, eve, hermes, hooks, openclaw, vm0};
 use crate::json::Object;
 use crate::otlp::{self, Producer};
 use crate::sink::Sink;
@@ -19,6 +19,8 @@ pub static RECORD_FORMATS: &[&RecordFormat] = &[
     &codex::ROLLOUT,
     &codex::TITLES,
     &codex::EXEC,
+    &codex::app_server::APP_SERVER,
+    &hooks::HOOKS,
     &ag_ui::EVENTS,
     &cursor::MESSAGES,
     &vm0::EVENTS,

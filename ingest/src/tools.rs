@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use compact_str::CompactString;
+use spanwatch_model::control::{Choice, Question};
 use spanwatch_model::{Content, Dialect, Fact, Field, Key, Kind, Role, ToolClass};
 
 use crate::json::Raw;
@@ -89,13 +90,40 @@ pub fn input(arguments: &str, out: &mut Sink<'_>) -> Content {
 /// The argument that says most about a call, or the first file of a patch.
 pub fn headline(arguments: &str) -> Option<Cow<'_, str>> {
     if arguments.starts_with("*** Begin Patch") {
-        return arguments.lines().find_map(|line| Some(line.strip_prefix("*** ")?.split_once(" File: ")?.1.into()));
+        return patched_files(arguments).next().map(Into::into);
     }
     let members = arguments.starts_with('{').then(|| serde_json::from_str::<crate::json::Object<'_>>(arguments).ok());
     members.flatten().and_then(|members| {
         let known = HEADLINE_KEYS.iter().find_map(|key| words(members.get(key)));
         known.or_else(|| if let [(_, only)] = members.0[..] { words(only) } else { None })
     })
+}
+
+/// The files that a patch names. None for any other text.
+pub fn patched_files(patch: &str) -> impl Iterator<Item = &str> {
+    let lines = patch.lines().take_while(|_| patch.starts_with("*** Begin Patch"));
+    lines.filter_map(|line| Some(line.strip_prefix("*** ")?.split_once(" File: ")?.1))
+}
+
+/// The list that a question tool takes. A question or choice without an id goes by its text.
+pub fn questions(list: Raw<'_>) -> Vec<Question> {
+    let question = |question: Raw<'_>| Question {
+        id: question.get("id").or(question.get("question")).text().into(),
+        text: question.get("question").text().into(),
+        choices: choices(question.get("options")),
+        takes_several: question.get("multiSelect").is_true(),
+        takes_text: true,
+    };
+    list.items().into_iter().map(question).collect()
+}
+
+pub fn choices(list: Raw<'_>) -> Vec<Choice> {
+    let choice = |option: Raw<'_>| Choice {
+        id: option.get("id").or(option.get("label")).text().into(),
+        label: option.get("label").or(option.get("id")).text().into(),
+        description: option.get("description").text().into(),
+    };
+    list.items().into_iter().map(choice).collect()
 }
 
 /// A string, an argument vector, or the first of a list of questions.

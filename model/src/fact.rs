@@ -121,6 +121,8 @@ bitflags! {
         const RESUMES = 1 << 30;
         /// A call's way through a protocol. It is a call only if no other call's span is around it.
         const HOP = 1 << 31;
+        /// A wait at a breakpoint. The call can still be asked about afterwards.
+        const STOP = 1 << 30;
 
         // The rest are set by derivation, never by readers.
         /// Facts with no id in common were paired by name and time.

@@ -6,6 +6,7 @@
 mod channel;
 mod comparison;
 mod content;
+pub mod control;
 mod derive;
 mod entity;
 mod eval;

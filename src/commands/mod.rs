@@ -33,6 +33,7 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Replay(args)) => {
             viewer::run(Inputs::Paths(or_local_results(args.paths)?), &args.view, App::replay)?
         }
+        Some(Command::Hook) => crate::hooks::client::run(),
         Some(Command::Record(args)) => record::run(&args)?,
         Some(Command::Summary(args)) => summary::run(&args)?,
         Some(Command::Events(args)) => events::run(&args)?,

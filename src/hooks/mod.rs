@@ -1,7 +1,9 @@
 //! Agents' hooks: the command that they run, the socket that it reaches the viewer by, and the settings that call it.
 
-#![allow(dead_code)]
-
+pub mod breakpoints;
+pub mod client;
 pub mod server;
+#[allow(dead_code)]
 pub mod socket;
+#[allow(dead_code)]
 pub mod wiring;

@@ -13,6 +13,8 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::control::jump::Pane;
+
 const SOCKET: &str = "viewer.sock";
 const LOCK: &str = "viewer.lock";
 const STATUS_PATIENCE: Duration = Duration::from_secs(1);
@@ -22,6 +24,23 @@ const STATUS_PATIENCE: Duration = Duration::from_secs(1);
 #[serde(rename_all = "snake_case")]
 pub enum Request {
     Status,
+    Hook(Arrival),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Arrival {
+    pub record: String,
+    pub pane: Option<Pane>,
+    /// The agent is run by a script, and has no terminal to ask in.
+    pub is_scripted: bool,
+}
+
+/// What the viewer says to a hook that awaits an answer.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply {
+    Hold,
+    Print(String),
 }
 
 /// What a running viewer says about itself.
@@ -47,6 +66,12 @@ pub fn running_viewer() -> Option<Status> {
     receive(&mut BufReader::new(stream)).ok()
 }
 
+/// Whether a viewer exists, even one that is suspended. The system frees the lock however a viewer ends.
+pub fn is_claimed() -> bool {
+    let lock = folder().and_then(|folder| check_private(&folder).and_then(|()| File::open(folder.join(LOCK))));
+    lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
+}
+
 pub fn connect() -> io::Result<UnixStream> {
     let folder = folder()?;
     check_private(&folder)?;
@@ -59,7 +84,12 @@ pub fn claim() -> io::Result<Option<Claim>> {
     DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
     check_private(&folder)?;
     let lock = File::create(folder.join(LOCK))?;
-    match lock.try_lock() {
+    // A hook takes the lock for an instant, to see whether anyone else has it.
+    let again = |_| {
+        std::thread::sleep(Duration::from_millis(20));
+        lock.try_lock()
+    };
+    match lock.try_lock().or_else(again) {
         Err(fs::TryLockError::WouldBlock) => return Ok(None),
         locked => locked?,
     }
@@ -81,7 +111,7 @@ pub fn receive<T: DeserializeOwned>(reader: &mut impl BufRead) -> io::Result<T> 
 }
 
 /// `$XDG_RUNTIME_DIR/spanwatch`, or else `~/.local/state/spanwatch`.
-fn folder() -> io::Result<PathBuf> {
+pub(super) fn folder() -> io::Result<PathBuf> {
     let runtime = std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from).filter(|path| path.is_absolute());
     let base = runtime.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
     base.map(|base| base.join("spanwatch")).ok_or_else(|| io::Error::other("there is no home folder"))

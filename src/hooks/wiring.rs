@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-/// After this long an agent kills the hook and runs the call, so the hook must have let go before. It is also both
-/// agents' default, which keeps an entry that was written by hand safe.
-pub const AGENT_TIMEOUT: Duration = Duration::from_secs(600);
+/// How long Claude Code lets a hook run, and so how long a prompt can be answered here.
+pub const AGENT_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub const CLAUDE_CODE_EVENTS: &[&str] = &[
     "SessionStart",

@@ -1,8 +1,11 @@
 //! The viewer: one loop owns the screen's state, and everything reaches it through one channel.
 
+mod alerts;
 mod external;
 mod host;
+mod orders;
 mod publisher;
+mod routes;
 pub mod sources;
 mod terminal;
 
@@ -18,12 +21,15 @@ use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 use spanwatch_ingest::Bodies;
 use spanwatch_ui::{App, Command, ExportFormat, figures};
 
+pub use self::alerts::AlertSettings;
+use self::alerts::Alerts;
 use self::publisher::Publisher;
 pub use self::sources::Inputs;
 use self::sources::Sources;
 use self::terminal::Screen;
 use crate::cli::ViewArgs;
 use crate::config::Config;
+use crate::control::{Attached, Desk};
 use crate::engine::{Engine, now};
 use crate::export::{Disclosure, Export};
 
@@ -32,6 +38,8 @@ const FIRST_FRAME: Duration = Duration::from_millis(4);
 
 enum Message {
     Input(crossterm::event::Event),
+    /// Input that arrived together with other keys, as pasted text does in a terminal that does not mark it.
+    Burst(crossterm::event::Event),
     /// A snapshot is ready, or some background work is.
     Wake,
     Signal(i32),
@@ -46,6 +54,9 @@ struct Viewer {
     engine: Arc<Engine>,
     publisher: Publisher,
     sources: Sources,
+    desk: Arc<Desk>,
+    attached: Vec<Attached>,
+    alerts: Alerts,
     screen: Screen,
     messages: Sender<Message>,
     /// Quitting waits for them, so that none is lost half written.
@@ -76,20 +87,27 @@ pub fn run(inputs: Inputs, args: &ViewArgs, prepare: impl FnOnce(&mut App)) -> R
     let publisher = Publisher::start(engine.clone(), sender.clone());
     engine.price_in_background(&config, publisher.inlet(&engine));
     let sources = Sources::start(inputs, Some(&args.network), &engine, publisher.inlet(&engine))?;
+    let waker = sender.clone();
+    let desk = Desk::new(args.breakpoints.clone(), move || drop(waker.send(Message::Wake)));
+    let attached = routes::open(&sources, &desk, &engine, publisher.inlet(&engine))?;
 
     let mut viewer = Viewer {
         app,
         engine,
         publisher,
         sources,
+        desk,
+        attached,
+        alerts: Alerts::new(config.alerts.clone(), now()),
         screen: Screen::enter(mouse, sender.clone())?,
         messages: sender,
         exports: Vec::new(),
         farewell: None,
     };
     let result = viewer.run(&messages);
-    let Viewer { screen, sources, engine, app, farewell, exports, .. } = viewer;
-    drop((screen, sources));
+    let Viewer { screen, sources, desk, alerts, engine, app, farewell, exports, .. } = viewer;
+    desk.close();
+    drop((alerts, screen, sources));
     exports.into_iter().for_each(|export| _ = export.join());
     farewell.into_iter().for_each(|farewell| crate::output::warn(&farewell));
     engine.bodies.sync()?;
@@ -103,11 +121,13 @@ impl Viewer {
         let first_frame = Instant::now() + FIRST_FRAME;
         let (mut wait, mut has_data) = (Some(FIRST_FRAME), false);
         loop {
+            self.desk.set_busy(false);
             let first =
                 match wait.map_or_else(|| messages.recv().map_err(Into::into), |wait| messages.recv_timeout(wait)) {
                     Err(RecvTimeoutError::Disconnected) => return Ok(()),
                     received => received.ok(),
                 };
+            self.desk.set_busy(true);
             // Keys act on what the user saw, so they are handled before a newer snapshot is taken in.
             for message in first.into_iter().chain(messages.try_iter().take(256)) {
                 if !self.handle(message)? {
@@ -116,8 +136,14 @@ impl Viewer {
             }
             if let Some(snapshot) = self.publisher.take() {
                 has_data |= !snapshot.sessions.is_empty() || !snapshot.intake.listings.is_empty();
+                self.desk.review(&snapshot);
+                self.attached.iter().for_each(|attached| attached.review(&snapshot));
+                if let Err(error) = self.alerts.review(&snapshot) {
+                    self.app.warn(format!("Cannot raise an alert: {error}."));
+                }
                 self.app.update(snapshot, now());
             }
+            self.app.set_control(self.desk.control(), now());
             wait = first_frame.checked_duration_since(Instant::now()).filter(|_| !has_data);
             if wait.is_none() {
                 self.screen.draw(&mut self.app)?;
@@ -131,8 +157,14 @@ impl Viewer {
 
     /// Returns whether to go on.
     fn handle(&mut self, message: Message) -> Result<bool> {
+        match &message {
+            Message::Input(event) | Message::Burst(event) => self.alerts.note(event),
+            Message::Signal(_) => self.app.disarm(),
+            _ => {}
+        }
         match message {
             Message::Input(event) => self.app.handle(event, now()),
+            Message::Burst(event) => self.app.handle_in_burst(event, now()),
             Message::Wake => {}
             Message::Exported(Ok(done)) => self.app.tell(done),
             Message::Exported(Err(error)) => self.app.warn(format!("{error:#}")),
@@ -161,6 +193,7 @@ impl Viewer {
             Command::Quit => return Ok(false),
             Command::Suspend => self.screen.suspend()?,
             Command::CaptureMouse(on) => self.screen.capture_mouse(on)?,
+            Command::Order(order) => self.carry_out(order).unwrap_or_else(|error| self.app.warn(format!("{error:#}."))),
             Command::Open(path) => self.sources.open(path),
             Command::Load(attempt) => self.sources.load(attempt),
             Command::Copy(text) => {
@@ -183,7 +216,7 @@ impl Viewer {
     }
 
     fn show_in(&mut self, program: external::Program, text: &str) -> Result<()> {
-        if let Err(error) = self.screen.lend(|| external::show(program, text))? {
+        if let Err(error) = self.lend(|| external::show(program, text))? {
             self.app.warn(format!("{error:#}."));
         }
         Ok(())
@@ -201,6 +234,13 @@ impl Viewer {
                 |masked| format!("Exported to {}, with {} masked.", path.display(), figures::plural(masked, "secret"));
             messages.send(Message::Exported(export.save(&path, false).map(done))).ok();
         }));
+    }
+
+    /// A viewer that waits for the user's pager or editor is not hung, so its stopped calls stay stopped.
+    fn lend<T>(&mut self, run: impl FnOnce() -> T) -> std::io::Result<T> {
+        self.desk.set_busy(false);
+        self.app.disarm();
+        self.screen.lend(run)
     }
 
     fn save(&self) -> std::io::Result<PathBuf> {

@@ -11,7 +11,6 @@ use spanwatch_ingest::{Attachment, Follower, Inlet, Receiver, check_path, read_s
 use crate::cli::NetworkArgs;
 use crate::commands::record;
 use crate::engine::{Engine, places, split_stdin, split_urls};
-use crate::hooks::socket::Status;
 
 pub enum Inputs {
     /// With none, the network and the agents' own folders.
@@ -23,8 +22,9 @@ pub enum Inputs {
 pub struct Sources {
     follower: Follower,
     pipes: Vec<JoinHandle<()>>,
-    _receiver: Option<Receiver>,
-    _attachments: Vec<Attachment>,
+    pub follows_homes: bool,
+    pub receiver: Option<Receiver>,
+    pub attachments: Vec<Attachment>,
 }
 
 impl Inputs {
@@ -79,10 +79,9 @@ impl Sources {
                 .rev()
                 .for_each(|problem| inlet.notify(format!("OTLP: {problem} Files are still followed.")));
             (inlet.deliver)(Default::default());
-            crate::hooks::server::start(Status { pid: std::process::id(), otlp: started.listening.clone() });
             receiver = Some(started);
         }
-        Ok(Sources { follower, pipes, _receiver: receiver, _attachments: attachments })
+        Ok(Sources { follower, pipes, follows_homes: everything, receiver, attachments })
     }
 
     pub fn pipes_have_ended(&self) -> bool {

@@ -23,6 +23,7 @@ use crate::engine::now;
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
 /// How soon the reader notices that another program needs the keyboard.
 const READ_PAUSE: Duration = Duration::from_millis(200);
+const LONGEST_BURST: usize = 1 << 20;
 
 pub struct Screen {
     terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
@@ -132,7 +133,13 @@ impl Keyboard {
         }
         let _reading = self.reading.lock();
         if event::poll(READ_PAUSE)? {
-            messages.send(Message::Input(event::read()?)).map_err(io::Error::other)?;
+            let mut events = vec![event::read()?];
+            while events.len() < LONGEST_BURST && event::poll(Duration::ZERO)? {
+                events.push(event::read()?);
+            }
+            let is_burst = events.iter().filter(|event| event.is_key()).count() > 1;
+            let message = if is_burst { Message::Burst } else { Message::Input };
+            events.into_iter().try_for_each(|event| messages.send(message(event))).map_err(io::Error::other)?;
         }
         Ok(())
     }

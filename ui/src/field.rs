@@ -50,6 +50,11 @@ impl TextField {
         self.before.push_str(&text::line(pasted));
     }
 
+    /// Keeps blank space and line breaks, which mean something in a command.
+    pub fn paste_exactly(&mut self, pasted: &str) {
+        self.before.push_str(&pasted.replace("\r\n", "\n").replace('\r', "\n"));
+    }
+
     /// The text with its cursor, scrolled so that the cursor is within `cells`.
     pub fn spans(&self, cells: usize) -> Vec<Span<'static>> {
         let before = text::revealed(&self.before).replace('\n', "↵");

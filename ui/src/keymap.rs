@@ -45,6 +45,18 @@ bindings! {
     }
     "Prompts" {
         Waiting "w" "the prompt that has waited longest",
+        Allow "A" "allow once, or answer a question",
+        AllowForSession "L" "allow for the rest of the session",
+        Deny "D" "deny, with a reason",
+        EditInput "I" "edit the input before allowing it",
+        HandBack "H" "hand back to the agent's own dialog",
+        Jump "J" "go to the agent's tmux pane",
+    }
+    "Breakpoints" {
+        Breakpoint "B" "set or remove a breakpoint",
+        PauseAgent "P" "stop before the next call, or not",
+        Step "T" "go on, and stop at the next call",
+        Continue "C" "go on, to the next breakpoint",
     }
     "Inspect" {
         Select "enter" "the detail at full size; in a list, open",

@@ -63,6 +63,7 @@ pub fn node(node: NodeRef<'_>, session: &Session) -> Label {
             }
             label
         }
+        Kind::Wait if node.flags.contains(Flags::STOP) => Label::remarking("breakpoint", &wait_outcome(node)),
         Kind::Wait => Label::remarking("blocked on user", &wait_outcome(node)),
         Kind::Execution => Label::quoting("execution", ""),
         Kind::Subagent => {

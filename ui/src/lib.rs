@@ -1,6 +1,7 @@
 //! Snapshot in, frame and commands out. This crate never touches a file or a socket; its [`Host`] does.
 
 mod app;
+mod card;
 pub mod comparison;
 mod document;
 mod field;
@@ -28,6 +29,7 @@ use std::sync::Arc;
 pub use app::App;
 use keymap::Keymap;
 pub use pages::export::ExportFormat;
+use spanwatch_model::control::{Answer, Control, OfferId};
 use spanwatch_model::{Archived, BodyStore, Session, Snapshot, Time};
 pub use theme::Theme;
 
@@ -61,6 +63,32 @@ pub enum Command {
     /// Reads an attempt that an eval run lists.
     Load(spanwatch_model::Key),
     CaptureMouse(bool),
+    Order(Order),
+}
+
+/// What the user asked of an agent.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Order {
+    Answer(OfferId, Answer),
+    /// The user is dealing with this offer, so it is not to be handed back yet.
+    Attend(OfferId),
+    /// Lets a stopped call go on to the agent's own rules.
+    Resume {
+        offer: OfferId,
+        stops_again: bool,
+    },
+    Pause {
+        session: String,
+        pauses: bool,
+    },
+    ToggleBreakpoint(String),
+    /// Opens a call's input in the editor, for [`App::set_edited`].
+    Edit(OfferId, String),
+    /// Goes to the terminal of the session with these keys.
+    Jump {
+        keys: Vec<spanwatch_model::Key>,
+        cwd: Option<String>,
+    },
 }
 
 #[derive(Clone)]
@@ -80,6 +108,7 @@ pub struct Settings {
 /// What a pane or page is drawn from.
 pub struct Context<'a> {
     pub snapshot: &'a Snapshot,
+    pub control: &'a Control,
     /// The session on screen, as of `now`.
     pub session: Option<&'a Arc<Session>>,
     /// The player's position while it is in use, and otherwise the real time.

@@ -63,10 +63,18 @@ pub fn expand_tabs(text: &str, column: usize) -> Cow<'_, str> {
 pub fn revealed(text: &str) -> String {
     let spell = |c: char| match c {
         '\n' => c.to_string(),
-        c if is_hidden(c) || (c.is_whitespace() && c != ' ') => format!("⟨{}⟩", c.escape_default()),
+        c if is_hidden(c) || is_blank(c) => format!("⟨{}⟩", c.escape_default()),
         c => c.to_string(),
     };
     text.chars().map(spell).collect()
+}
+
+/// Whether a character looks like a space, or like nothing, and is neither.
+fn is_blank(c: char) -> bool {
+    (c.is_whitespace() && c != ' ')
+        || matches!(c, '\u{ad}' | '\u{34f}' | '\u{115f}'..='\u{1160}' | '\u{180b}'..='\u{180f}' | '\u{200c}'..='\u{200d}')
+        || matches!(c, '\u{206a}'..='\u{206f}' | '\u{2800}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{ffa0}')
+        || matches!(c, '\u{e0100}'..='\u{e01ef}')
 }
 
 /// The same JSON, with the characters that JSON may leave bare but a terminal obeys written as escapes.

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use ureq::http::{Response, Uri};
-use ureq::{Agent, Body};
+use ureq::{Agent, Body, RequestBuilder};
 
 use crate::sink::is_plain_name;
 
@@ -12,6 +12,7 @@ use crate::sink::is_plain_name;
 pub const TOKEN_VARIABLE: &str = "SPANWATCH_EVE_TOKEN";
 const ROUTE: &str = "/eve/v1/session/";
 const CONNECT_TIME: Duration = Duration::from_secs(5);
+const POST_TIME: Duration = Duration::from_secs(30);
 
 /// A session on an eve server. It has no `Debug`, since it holds the token.
 #[derive(Clone)]
@@ -30,6 +31,15 @@ pub(super) enum Refusal {
     /// It may pass.
     ForNow(String),
     ForGood(String),
+}
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Refusal::Silent => f.write_str("the server does not answer"),
+            Refusal::ForNow(cause) | Refusal::ForGood(cause) => f.write_str(cause),
+        }
+    }
 }
 
 /// Whether an argument is meant as a URL and not as a path.
@@ -74,11 +84,25 @@ impl Address {
     /// Opens the stream at a stored line. Reading it fails once `limit` has passed.
     pub(super) fn open(&self, line: u64, follow: bool, limit: Duration) -> Result<Response<Body>, Refusal> {
         let url = format!("{}/stream?startIndex={line}{}", self.name(), if follow { "" } else { "&follow=false" });
-        let mut request = self.client.get(url).config().timeout_global(Some(limit)).build();
-        if let Some(token) = &self.token {
-            request = request.header("authorization", format!("Bearer {token}"));
+        self.accepted(self.prepared(self.client.get(url), limit).call())
+    }
+
+    /// Sends JSON to the session, once.
+    pub(super) fn post(&self, json: &str) -> Result<(), String> {
+        let request = self.prepared(self.client.post(self.name()), POST_TIME).content_type("application/json");
+        self.accepted(request.send(json)).map(drop).map_err(|refusal| refusal.to_string())
+    }
+
+    fn prepared<B>(&self, request: RequestBuilder<B>, limit: Duration) -> RequestBuilder<B> {
+        let request = request.config().timeout_global(Some(limit)).build();
+        match &self.token {
+            Some(token) => request.header("authorization", format!("Bearer {token}")),
+            None => request,
         }
-        match request.call() {
+    }
+
+    fn accepted(&self, result: Result<Response<Body>, ureq::Error>) -> Result<Response<Body>, Refusal> {
+        match result {
             Ok(response) if response.status().is_success() => Ok(response),
             Ok(response) => Err(self.refusal(response.status().as_u16())),
             Err(ureq::Error::Timeout(timeout)) if timeout != ureq::Timeout::Connect => Err(Refusal::Silent),

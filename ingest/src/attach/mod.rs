@@ -1,15 +1,17 @@
 //! Attaches to a session on an eve server: reads its stream and its subagents', and resumes each where it broke off.
 
 mod address;
+mod answer;
 
 use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
-use std::sync::atomic::{AtomicBool, AtomicU16, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use address::Refusal;
 pub use address::{Address, TOKEN_VARIABLE, is_url};
+pub use answer::{Answerer, Interaction};
 
 use crate::bodies::lock;
 use crate::decoder::{Decoder, LONGEST_RECORD, Storage};
@@ -34,7 +36,10 @@ const MOST_FOLLOWED: usize = 128;
 static NEXT_STREAM: AtomicU16 = AtomicU16::new(1 << 14);
 
 /// Following ends when this is dropped.
-pub struct Attachment(Arc<Family>);
+pub struct Attachment {
+    address: Address,
+    family: Arc<Family>,
+}
 
 /// What a session's readers share.
 struct Family {
@@ -44,6 +49,9 @@ struct Family {
     sessions: Mutex<BTreeSet<String>>,
     /// The subagents' streams that are not being read yet.
     queue: Mutex<Vec<Reading>>,
+    /// The root stream's version, and how many of its stored lines the model has.
+    version: AtomicU64,
+    root_lines: AtomicU64,
 }
 
 /// One session's stream, over any number of connections.
@@ -72,14 +80,14 @@ impl Attachment {
     /// Follows the session on threads of its own. What goes wrong becomes a notice.
     pub fn start(address: Address, inlet: Inlet) -> Attachment {
         let family = Family::new(&address, inlet, true);
-        family.spawn(Reading::new(address, None));
-        Attachment(family)
+        family.spawn(Reading::new(address.clone(), None));
+        Attachment { address, family }
     }
 }
 
 impl Drop for Attachment {
     fn drop(&mut self) {
-        self.0.stopped.store(true, Ordering::Relaxed);
+        self.family.stopped.store(true, Ordering::Relaxed);
     }
 }
 
@@ -97,7 +105,15 @@ pub fn read_session(address: Address, inlet: &Inlet) -> Result<(), OpenError> {
 impl Family {
     fn new(address: &Address, inlet: Inlet, follow: bool) -> Arc<Family> {
         let sessions = Mutex::new(BTreeSet::from([address.session.clone()]));
-        Arc::new(Family { inlet, follow, stopped: AtomicBool::new(false), sessions, queue: Mutex::default() })
+        Arc::new(Family {
+            inlet,
+            follow,
+            stopped: AtomicBool::new(false),
+            sessions,
+            queue: Mutex::default(),
+            version: AtomicU64::new(0),
+            root_lines: AtomicU64::new(0),
+        })
     }
 
     fn spawn(self: &Arc<Self>, mut reading: Reading) {
@@ -175,6 +191,9 @@ impl Reading {
         if version.is_none() && !header("content-type").is_some_and(|kind| kind.contains("ndjson")) {
             return Err(Refusal::ForGood("the answer is not an eve stream".into()));
         }
+        if self.parent.is_none() {
+            family.version.store(version.and_then(|version| version.parse().ok()).unwrap_or(0), Ordering::Relaxed);
+        }
         if self.trouble.take().is_some() {
             family.inlet.notify(format!("eve: connected to {}, from line {}.", self.address.name(), self.lines));
         }
@@ -220,6 +239,9 @@ impl Reading {
             self.decoder.close(&mut out);
         }
         out.deliver(family.follow);
+        if self.parent.is_none() {
+            family.root_lines.store(self.lines, Ordering::Release);
+        }
     }
 
     fn give_up(&self, cause: &str, family: &Family) {

@@ -10,6 +10,7 @@ pub mod cursor;
 pub mod eve;
 pub mod genai;
 pub mod hermes;
+pub mod hooks;
 pub mod niceeval;
 pub mod openclaw;
 mod run;

@@ -24,7 +24,7 @@ pub(super) fn attach(forest: &mut Forest, dialogs: &[Dialog]) -> Vec<Key> {
     let mut claimed = Vec::new();
     for dialog in dialogs {
         let Some(call) = asked_about(forest, dialog) else { continue };
-        let known = forest.children(call, Kind::Wait).next_back();
+        let known = forest.children(call, Kind::Wait).rfind(|&wait| !forest.drafts[wait].is(Flags::STOP));
         match known {
             Some(wait) => forest.merge(wait, &entity(dialog)),
             None => {
@@ -65,7 +65,9 @@ fn asked_about(forest: &Forest, dialog: &Dialog) -> Option<usize> {
     let mut candidates: Vec<usize> =
         forest.of_kind(Kind::Tool).filter(|&call| could_ask(forest, call, dialog)).collect();
     candidates.sort_by_key(|&call| forest.drafts[call].start);
-    if let Some(&known) = candidates.iter().find(|&&call| forest.child(call, Kind::Wait).is_some()) {
+    // Several calls can wait at once while hooks hide their dialogs. One that began with this dialog is the one shown.
+    let waits = candidates.iter().filter_map(|&call| Some((call, forest.child(call, Kind::Wait)?)));
+    if let Some((known, _)) = waits.min_by_key(|(_, wait)| wait.start.distance(dialog.start) > PROMPTLY) {
         return Some(known);
     }
     // While a reply is missing, the call in question may be in it.

@@ -204,8 +204,9 @@ impl Forest {
         self.drafts[index].children.iter().copied().filter(move |&child| self.drafts[child].kind == kind)
     }
 
+    /// The latest child of a kind. A stop at a breakpoint is ours, and says nothing about what the agent did.
     pub fn child(&self, index: usize, kind: Kind) -> Option<&Draft> {
-        self.children(index, kind).next_back().map(|child| &self.drafts[child])
+        self.children(index, kind).map(|child| &self.drafts[child]).rfind(|child| !child.is(Flags::STOP))
     }
 
     /// Whether `index` is `ancestor` or lies under it.

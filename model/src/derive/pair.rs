@@ -87,6 +87,9 @@ impl Entities {
     fn pair_parts_of_calls(&mut self) {
         let mut parts: Vec<(usize, Kind, Key)> = Vec::new();
         for (_, part) in self.live().filter(|(_, part)| matches!(part.kind(), Kind::Wait | Kind::Execution)) {
+            if part.flags().contains(Flags::STOP) {
+                continue;
+            }
             let call = part.parents().filter_map(|key| self.resolve(key)).find(|(_, call)| call.kind() == Kind::Tool);
             parts.extend(call.map(|(call, _)| (call, part.kind(), part.key())));
         }

@@ -59,6 +59,16 @@ impl App {
             Action::ZoomIn => panes.tree.zoom = (panes.tree.zoom + 1).min(MOST_ZOOM),
             Action::ZoomOut => panes.tree.zoom = panes.tree.zoom.saturating_sub(1),
             Action::Waiting => self.show_longest_wait(),
+            Action::Allow
+            | Action::AllowForSession
+            | Action::Deny
+            | Action::EditInput
+            | Action::HandBack
+            | Action::Jump
+            | Action::Breakpoint
+            | Action::PauseAgent
+            | Action::Step
+            | Action::Continue => self.act_on_agent(action),
             _ => match self.scene.shown().cloned() {
                 Some(session) => self.act_on(&session, action),
                 None => self.act_on_welcome(action),
@@ -257,6 +267,7 @@ impl App {
     }
 
     fn show_longest_wait(&mut self) {
+        self.reveal_card();
         let prompts = prompts::list(&self.scene.context(), self.player.is_some());
         if prompts.first().is_some_and(|prompt| prompt.wait.is_open()) {
             self.pages.clear();
@@ -268,8 +279,14 @@ impl App {
 
     pub(super) fn show_prompt(&mut self, index: usize) {
         let prompts = prompts::list(&self.scene.context(), self.player.is_some());
+        let offer = prompts.get(index).and_then(|prompt| self.scene.control.offer_for(&prompt.wait));
+        let offer = offer.map(|offer| offer.id);
         if let Some((session, wait)) = prompts.get(index).map(|prompt| (prompt.session.key(), prompt.wait.key())) {
             self.show(session, Some(wait));
+        }
+        if let Some(offer) = offer {
+            self.put_on_card(offer);
+            self.reveal_card();
         }
     }
 

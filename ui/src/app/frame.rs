@@ -45,6 +45,9 @@ impl App {
             (None, Some(_)) => self.draw_panes(body, buffer),
         }
         self.commands.extend(self.pages.last_mut().and_then(|page| page.needs()));
+        if !self.panes.areas.iter().any(|(pane, _)| *pane == Pane::Prompts) || self.player.is_some() {
+            self.disarm();
+        }
         self.draw_footer(bottom, buffer);
 
         if !self.scene.settings.colour {
@@ -90,15 +93,29 @@ impl App {
         let Some(session) = cx.session else { return };
         let prompts = prompts::list(&cx, self.player.is_some());
         let cursor = self.outline.selected(session, cx.now).filter(|_| !self.outline.is_following());
-        self.panes.areas = self.arrange(area, prompts::height(&prompts, area.height));
+        let card = self.answering.card.as_ref().filter(|_| self.player.is_none());
+        let card_height = card.map_or(0, |card| card.height(area.width, (area.height / 2).max(8), &cx));
+        // Beside a card, the list is worth its rows only for other prompts that wait.
+        let is_listed = card.is_none() || prompts.iter().filter(|prompt| prompt.wait.is_open()).count() > 1;
+        let list_height = if is_listed { prompts::height(&prompts, area.height) } else { 0 };
+        self.panes.areas = self.arrange(area, list_height + card_height);
         let panes = &mut self.panes;
         for &(pane, area) in &panes.areas {
             let focused = pane == panes.focus;
             match pane {
                 Pane::Tree => panes.tree.draw(&mut self.outline, session, focused, &cx, area, buffer),
                 Pane::Events => panes.events.draw(session, cursor, focused, &cx, area, buffer),
-                Pane::Prompts => panes.prompts.draw(&prompts, selected_prompt, focused, &cx, area, buffer),
                 Pane::Verdict => panes.verdict.draw(session.about.eval.as_ref(), focused, &cx, area, buffer),
+                Pane::Prompts => match self.answering.card.as_mut().filter(|_| card_height > 0) {
+                    Some(card) => {
+                        let rows =
+                            [Constraint::Length(if panes.zoomed { 0 } else { list_height }), Constraint::Fill(1)];
+                        let [list, below] = Layout::vertical(rows).areas(area);
+                        panes.prompts.draw(&prompts, selected_prompt, focused, &cx, list, buffer);
+                        card.draw(focused, &cx, below, buffer);
+                    }
+                    None => panes.prompts.draw(&prompts, selected_prompt, focused, &cx, area, buffer),
+                },
                 Pane::Detail => {
                     subject.iter().for_each(|subject| panes.detail.prepare(subject, &cx));
                     panes.detail.draw(subject.as_ref(), self.search.pattern.as_ref(), focused, &cx, area, buffer);
@@ -127,6 +144,15 @@ impl App {
                 typing(" filter: ", field),
                 aside(error, Line::styled(text::fit(filter::EXAMPLES, width / 2), theme.muted)),
             ),
+            (Some(Question::Breakpoint(field)), _) => {
+                let set = &cx.control.breakpoints;
+                let hint = match set.len() {
+                    _ if set.contains(&field.text()) => "Enter removes it ".to_owned(),
+                    0 => "like Edit, or Bash:rm * ".to_owned(),
+                    _ => format!("Tab picks one to remove: {} ", text::line(&set.join(", "))),
+                };
+                (typing(" break at: ", field), Line::styled(text::fit(&hint, width / 2).into_owned(), theme.muted))
+            }
             (Some(Question::SaveBeforeQuitting), _) => {
                 let question = if width < 100 {
                     " Save what arrived? "
@@ -187,6 +213,7 @@ impl App {
             _ if self.scene.session.is_none() => {
                 vec![(Copy, "copy"), (Open, "older sessions"), (Doctor, "doctor"), (Quit, "quit")]
             }
+            _ if self.is_card_zoomed() => vec![(Back, "back"), (Up, "scroll"), (Bottom, "the end")],
             _ if matches!(self.panes.focus, Pane::Detail | Pane::Verdict) => {
                 vec![(Back, "back"), (Up, "scroll"), (Copy, "copy"), (Raw, "raw"), (Pager, "pager")]
             }

@@ -4,11 +4,12 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use spanwatch_model::Time;
 
 use super::{App, Question};
-use crate::Command;
+use crate::field::TextField;
 use crate::filter::Filter;
 use crate::keymap::Action;
 use crate::pages::{Input, Reaction};
 use crate::search::{self, Search};
+use crate::{Command, Order};
 
 impl App {
     pub fn handle(&mut self, event: Event, now: Time) {
@@ -21,6 +22,8 @@ impl App {
                     field.paste(&pasted);
                     self.apply_question();
                 }
+                Some(Question::Breakpoint(field)) => field.paste(&pasted),
+                _ if self.pages.is_empty() => self.answering.card.iter_mut().for_each(|card| card.paste(&pasted)),
                 _ => _ = self.offer_to_page(Input::Paste(pasted)),
             },
             Event::Mouse(mouse) => self.mouse(mouse),
@@ -35,7 +38,7 @@ impl App {
             return self.answer(key);
         }
         let action = self.scene.settings.keymap.action(key);
-        if self.offer_to_page(Input::Key(key, action)) {
+        if self.offer_to_card(key, action) || self.offer_to_page(Input::Key(key, action)) {
             return;
         }
         let Some(page) = self.pages.last() else {
@@ -96,6 +99,20 @@ impl App {
             Some(Question::Search { field, .. } | Question::Filter { field, .. }) => {
                 field.edit(key);
                 return self.apply_question();
+            }
+            Some(Question::Breakpoint(_)) if cancels => {}
+            Some(Question::Breakpoint(field)) if key.code == KeyCode::Enter => {
+                let pattern = Some(field.text()).filter(|pattern| !pattern.is_empty());
+                self.commands.extend(pattern.map(|pattern| Command::Order(Order::ToggleBreakpoint(pattern))));
+            }
+            Some(Question::Breakpoint(field)) if key.code == KeyCode::Tab => {
+                let set = &self.scene.control.breakpoints;
+                let next = set.iter().position(|pattern| *pattern == field.text()).map_or(0, |index| index + 1);
+                return *field = TextField::new(set.get(next).map_or("", String::as_str));
+            }
+            Some(Question::Breakpoint(field)) => {
+                field.edit(key);
+                return;
             }
             None => {}
         }

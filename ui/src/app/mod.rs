@@ -1,6 +1,7 @@
 //! The screen's state. Snapshots and input come in, and frames and commands go out.
 
 mod actions;
+mod answering;
 mod evals;
 mod frame;
 mod input;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ratatui::layout::Rect;
+use spanwatch_model::control::Control;
 use spanwatch_model::{Key, Session, Snapshot, Time};
 
 use crate::document::{DocumentView, Subject};
@@ -45,6 +47,7 @@ pub struct App {
     search: Search,
     panes: Panes,
     pages: Vec<Box<dyn Page>>,
+    answering: answering::Answering,
     question: Option<Question>,
     message: Option<Message>,
     commands: Vec<Command>,
@@ -55,6 +58,7 @@ struct Scene {
     settings: Settings,
     host: Arc<dyn Host>,
     snapshot: Snapshot,
+    control: Control,
     /// The session on screen, whole.
     session: Option<Arc<Session>>,
     /// That session at the player's position, and the session that this was made from.
@@ -84,6 +88,7 @@ struct Panes {
 enum Question {
     Search { field: TextField, error: Option<String> },
     Filter { field: TextField, error: Option<String> },
+    Breakpoint(TextField),
     SaveBeforeQuitting,
 }
 
@@ -98,7 +103,15 @@ impl App {
         let (tree, events, detail, prompts, scrub, welcome, areas, tabs) = Default::default();
         let (focus, split) = (Pane::Tree, (58, 40));
         App {
-            scene: Scene { settings, host, snapshot: Snapshot::default(), session: None, rewound: None, real_now: now },
+            scene: Scene {
+                settings,
+                host,
+                snapshot: Snapshot::default(),
+                control: Control::default(),
+                session: None,
+                rewound: None,
+                real_now: now,
+            },
             choice: sessions::Choice::new(now),
             evals: evals::Evals::default(),
             player: None,
@@ -122,6 +135,7 @@ impl App {
                 dragging: false,
             },
             pages: Vec::new(),
+            answering: Default::default(),
             question: None,
             message: None,
             commands: Vec::new(),
@@ -145,6 +159,10 @@ impl App {
         self.notice_results();
         self.choose_session();
         self.tick(now);
+    }
+
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.scene.snapshot
     }
 
     /// What the user has asked for since the last call.
@@ -183,7 +201,8 @@ impl App {
                 .any(has_clocks)
                 .then(|| Duration::from_millis(1000 - now.millis() as u64 % 1000)),
         };
-        clocks.into_iter().chain(self.message.as_ref().map(|message| message.until.since(now))).min()
+        let arming = self.answering.card.as_ref().and_then(|card| card.until_armed(now));
+        clocks.into_iter().chain(arming).chain(self.message.as_ref().map(|message| message.until.since(now))).min()
     }
 
     fn is_shown(&self, session: &Arc<Session>) -> bool {
@@ -236,6 +255,14 @@ impl Scene {
 
     fn context(&self) -> Context<'_> {
         let Scene { snapshot, settings, host, .. } = self;
-        Context { snapshot, session: self.shown(), now: self.now(), settings, theme: &settings.theme, host }
+        Context {
+            snapshot,
+            control: &self.control,
+            session: self.shown(),
+            now: self.now(),
+            settings,
+            theme: &settings.theme,
+            host,
+        }
     }
 }

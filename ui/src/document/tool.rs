@@ -12,7 +12,7 @@ type Arguments = Map<String, Value>;
 
 impl Document {
     /// With `reveals`, for a call that awaits approval, hidden characters are spelled out. Every argument is shown.
-    pub(super) fn tool_input(&mut self, class: Option<ToolClass>, input: &str, reveals: bool) {
+    pub(crate) fn tool_input(&mut self, class: Option<ToolClass>, input: &str, reveals: bool) {
         let shown = |text: &str| if reveals { text::revealed(text) } else { text.to_owned() };
         let Ok(mut arguments) = serde_json::from_str::<Arguments>(input) else {
             return match class {
@@ -37,7 +37,9 @@ impl Document {
             }),
             Some(ToolClass::FileEdit) => {
                 match (take(&["old_string", "oldText", "old"]), take(&["new_string", "newText", "new"])) {
-                    (None, None) => take(&["patch", "input", "diff"]).into_iter().for_each(|patch| self.patch(&patch)),
+                    (None, None) => {
+                        take(&["patch", "input", "diff", "command"]).into_iter().for_each(|patch| self.patch(&patch))
+                    }
                     (old, new) => self.difference(&old.unwrap_or_default(), &new.unwrap_or_default()),
                 }
             }
@@ -50,8 +52,11 @@ impl Document {
             }
             _ => {}
         }
+        // The short forms leave members out, which will not do for a tool whose members we do not know.
+        let is_familiar =
+            !reveals || matches!(class, Some(ToolClass::FileEdit | ToolClass::Todo | ToolClass::Question));
         for (name, value) in arguments {
-            match (name.as_str(), &value) {
+            match (if is_familiar { name.as_str() } else { "" }, &value) {
                 ("edits", Value::Array(edits)) if edits.iter().all(|edit| edit["old_string"].is_string()) => {
                     edits.iter().for_each(|edit| {
                         let [old, new] =

@@ -15,6 +15,11 @@ pub struct DocumentView {
 }
 
 impl DocumentView {
+    /// How many rows the lines take at a width, up to `most`.
+    pub fn rows(lines: &[Line<'_>], width: usize, most: usize) -> usize {
+        lines.iter().flat_map(|line| wrap(line, width)).take(most).count()
+    }
+
     pub fn scroll_to(&mut self, line: usize) {
         (self.line, self.row) = (line, 0);
     }

@@ -6,6 +6,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
+use spanwatch_model::control::Hooks;
 use spanwatch_model::insight::Rule;
 use spanwatch_model::{Kind, Session, State};
 
@@ -54,10 +55,19 @@ fn sources(cx: &Context<'_>, width: u16) -> Vec<Span<'static>> {
         .filter(|&count| count > 0)
         .map(|count| Span::styled(format!("skipped {count}"), theme.error));
     let gaps = cx.session.map(|session| session.closable_gaps()).filter(|&count| count > 0);
+    let (control, is_cut_off) = (cx.control, cx.control.hooks == Hooks::Unavailable);
+    let stops = match control.breakpoints.len() {
+        _ if cx.session.is_some_and(|session| control.paused.contains(&session.id())) => Some("stepping".to_owned()),
+        0 => None,
+        count => Some(figures::plural(count as u64, "breakpoint")),
+    };
     let parts = [
         loading,
         light("otlp", !intake.signals.is_empty()).filter(|_| !intake.listening.is_empty()),
         light("files", intake.files > 0).filter(|_| !intake.watched.is_empty()),
+        light("hooks", control.hooks == Hooks::Heard).filter(|_| control.hooks != Hooks::Off && !is_cut_off),
+        is_cut_off.then(|| Span::styled("hooks ✗", theme.error)),
+        stops.map(|stops| Span::styled(format!("‖ {stops}"), theme.waiting)),
         skipped,
         gaps.map(|count| Span::styled(format!("◌ gaps {count}"), theme.gap)),
     ];

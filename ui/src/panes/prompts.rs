@@ -5,7 +5,8 @@ use std::sync::Arc;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
-use spanwatch_model::{Flags, NodeRef, Session, State};
+use spanwatch_model::control::Hooks;
+use spanwatch_model::{Channel, Flags, NodeRef, Session, State};
 
 use crate::keymap::Action;
 use crate::{Context, figures, label, paint};
@@ -92,7 +93,8 @@ impl PromptsPane {
         for ((index, prompt), row) in prompts.iter().enumerate().skip(self.top).zip(self.area.rows()) {
             let hint = (index == 0 && prompt.wait.is_open() && selected != Some(0))
                 .then(|| super::footer::hint(Action::Waiting, "show", cx));
-            paint::put_apart(line(*prompt, cx), hint.unwrap_or_default().into(), row, buffer);
+            let hint = [remark(*prompt, row.width, cx), hint.unwrap_or_default()].concat();
+            paint::put_apart(line(*prompt, cx), hint.into(), row, buffer);
             if selected == Some(index) && focused {
                 paint::select(true, theme, row, buffer);
             }
@@ -100,10 +102,34 @@ impl PromptsPane {
     }
 }
 
+/// Why a pending prompt has no offer.
+pub fn excuse<'a>(Prompt { session, wait }: Prompt<'_>, cx: &Context<'a>) -> &'a str {
+    cx.control.excuse_for(&wait).unwrap_or(match cx.control.hooks {
+        _ if wait.flags.contains(Flags::SIGN_IN) => "a sign-in is done in a browser",
+        Hooks::Off => "this viewer only reads",
+        Hooks::Unavailable => "this viewer gets no hooks",
+        _ if session.channels.contains(Channel::Hooks) => "no hook waits for this answer",
+        _ => "no hooks; see `spanwatch setup`",
+    })
+}
+
+/// Where a pending prompt has to be answered, if not here. A viewer that only reads has nothing to explain.
+fn remark(prompt: Prompt<'_>, width: u16, cx: &Context<'_>) -> Vec<Span<'static>> {
+    let could_answer = cx.control.hooks != Hooks::Off || cx.control.excuse_for(&prompt.wait).is_some();
+    if !could_answer || !prompt.wait.is_open() || cx.control.offer_for(&prompt.wait).is_some() {
+        return Vec::new();
+    }
+    let why = (width >= 90).then(|| Span::styled(format!("{} ", excuse(prompt, cx)), cx.theme.muted));
+    why.into_iter().chain(super::footer::hint(Action::Jump, "its pane", cx)).collect()
+}
+
 fn line(Prompt { session, wait }: Prompt<'_>, cx: &Context<'_>) -> Line<'static> {
     let ((glyph, style), theme) = (cx.theme.status(wait.status), cx.theme);
     let state = match wait.duration(cx.now) {
-        Some(so_far) if wait.is_open() => format!("{} asks {}", label::session(session), figures::clock(so_far)),
+        Some(so_far) if wait.is_open() => {
+            let verb = if wait.flags.contains(Flags::STOP) { "stopped" } else { "asks" };
+            format!("{} {verb} {}", label::session(session), figures::clock(so_far))
+        }
         Some(took) => format!("{} after {}", wait.answer(), figures::duration(took)),
         None => wait.answer().to_owned(),
     };

@@ -8,6 +8,7 @@
 //! | call, wait, execution | the call id, each in its own role |
 //! | subagent | its thread id |
 
+pub mod app_server;
 mod exec;
 mod home;
 mod output;

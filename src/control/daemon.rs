@@ -1,0 +1,49 @@
+//! Answers Codex through its daemon, where its own dialog stays up and the first answer wins.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use spanwatch_ingest::{Daemon, Inlet, News};
+use spanwatch_model::control::OfferId;
+
+use super::Desk;
+
+const RETRY: Duration = Duration::from_secs(1);
+
+/// Connects whenever a daemon is there. It never starts one.
+pub fn start(path: PathBuf, desk: Arc<Desk>, inlet: Inlet) {
+    std::thread::spawn(move || {
+        loop {
+            if let Ok(daemon) = Daemon::connect(&path, inlet.clone()) {
+                let mut posted = HashMap::new();
+                serve(daemon, &desk, &mut posted).ok();
+                posted.into_values().for_each(|offer| desk.withdraw(offer, "the agent's daemon has gone"));
+                desk.set_served(Default::default());
+            }
+            std::thread::sleep(RETRY);
+        }
+    });
+}
+
+/// A request's id means something only on its own connection, so the answers' channel ends with that.
+fn serve(mut daemon: Daemon, desk: &Desk, posted: &mut HashMap<String, OfferId>) -> io::Result<()> {
+    let (sender, answers) = mpsc::channel();
+    loop {
+        match daemon.read()? {
+            Some(News::Asked(request, offer)) => {
+                let (sender, answered) = (sender.clone(), request.clone());
+                posted.insert(request, desk.post(*offer, move |answer| drop(sender.send((answered, answer)))));
+            }
+            Some(News::Unclear(wait)) => desk.excuse(wait, "the agent has not said what it would do"),
+            Some(News::Resolved(request)) => {
+                posted.remove(&request).into_iter().for_each(|offer| desk.withdraw(offer, "answered elsewhere"))
+            }
+            Some(News::Serves(sessions)) => desk.set_served(sessions),
+            None => {}
+        }
+        answers.try_iter().try_for_each(|(request, answer)| daemon.answer(&request, &answer))?;
+    }
+}
