@@ -30,6 +30,12 @@ pub enum Observation {
         number: u64,
         at: Time,
     },
+    /// The turn that began `at` went on from this point of the conversation. If a later turn goes on from the same
+    /// point, the conversation was rewound, and the turns from the one to the other are abandoned.
+    Continues {
+        point: Key,
+        at: Time,
+    },
     Report(Box<Report>),
     Gap(SessionGap),
 }

@@ -19,6 +19,8 @@ impl Session {
             past.rollup += &cut.rollup;
             past.turns.set(index, Arc::new(cut));
         }
+        past.rewinds =
+            self.rewinds.iter().filter(|(_, (_, to))| *to <= moment).map(|(point, span)| (*point, *span)).collect();
         let over = self.last().is_none_or(|last| last <= moment);
         let known = self.reports.iter().filter(|(_, report)| over || report.at.is_some_and(|at| at <= moment));
         past.reports = known.map(|(key, report)| (*key, report.clone())).collect();

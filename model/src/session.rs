@@ -24,6 +24,7 @@ pub struct Session {
     /// The latest event, or the latest arrival if that is later.
     pub heard: Option<Time>,
     pub(crate) rollup: Rollup,
+    pub(crate) rewinds: OrdMap<Key, (Time, Time)>,
     pub(crate) numbering: crate::gaps::Numbering,
     pub(crate) prices: Prices,
 }
@@ -78,6 +79,12 @@ impl Session {
 
     pub fn has_open_nodes(&self) -> bool {
         self.rollup.open > 0
+    }
+
+    /// Whether the conversation was later rewound to before this turn. What the turn cost still counts.
+    pub fn is_abandoned(&self, turn: usize) -> bool {
+        let began = self.turns[turn].root().entity.facts().iter().find_map(|fact| fact.start);
+        self.rewinds.values().any(|(from, to)| began.is_some_and(|began| (from..to).contains(&&began)))
     }
 
     /// In how many fields something is missing that a switch could reveal.

@@ -50,6 +50,9 @@ struct Ledger {
     heard: Option<Time>,
     over: Option<Time>,
     numbered: OrdSet<(Time, u64)>,
+    /// For each point of the conversation, the first and last turn that went on from it.
+    branches: FxHashMap<Key, (Time, Time)>,
+    rewinds: OrdMap<Key, (Time, Time)>,
     changed: bool,
 }
 
@@ -143,6 +146,7 @@ impl World {
                 ledger.numbered.insert((at, number));
                 self.numbered.insert((number, at));
             }
+            Observation::Continues { point, at } => ledger.add_branch(point, at),
             Observation::Report(report) => ledger.add_report(*report),
             Observation::Gap(gap) => drop(ledger.gaps.insert(gap)),
         }
@@ -224,6 +228,9 @@ impl World {
         absorbed.reports.into_iter().for_each(|(_, report)| ledger.add_report(report));
         ledger.presences.extend(absorbed.presences);
         ledger.gaps.extend(absorbed.gaps);
+        for (point, (first, last)) in absorbed.branches {
+            [first, last].into_iter().for_each(|at| ledger.add_branch(point, at));
+        }
         ledger.numbered.extend(absorbed.numbered);
         ledger.channels = ledger.channels | absorbed.channels;
         ledger.heard = ledger.heard.max(absorbed.heard);
@@ -244,6 +251,14 @@ impl Ledger {
         match self.reports.get_mut(&report.key) {
             Some(known) => known.absorb(report),
             None => drop(self.reports.insert(report.key, report)),
+        }
+    }
+
+    fn add_branch(&mut self, point: Key, at: Time) {
+        let (first, last) = self.branches.entry(point).or_insert((at, at));
+        (*first, *last) = (at.min(*first), at.max(*last));
+        if first != last {
+            self.rewinds.insert(point, (*first, *last));
         }
     }
 
@@ -268,6 +283,7 @@ impl Ledger {
             channels: rollup.channels | self.channels,
             reports: self.reports.clone(),
             gaps: self.gaps.clone(),
+            rewinds: self.rewinds.clone(),
             numbering: Numbering { own: self.numbered.clone(), all: OrdSet::new() },
             prices: self.timeline.prices().clone(),
             turns,

@@ -4,12 +4,17 @@
 
 mod codex;
 mod fixtures;
+mod fuzz;
 mod genai;
 mod outline;
+mod pitfalls;
 mod properties;
 mod recordings;
 mod sandbox;
+mod saved_files;
 mod screens;
+mod script;
 mod streams;
-#[allow(dead_code)]
 mod terminal;
+mod time_travel;
+mod watching;

@@ -15,7 +15,7 @@ fn rounds() -> impl Iterator<Item = TestRng> {
     (0..ROUNDS).map(|seed| TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]))
 }
 
-fn below(limit: usize, rng: &mut TestRng) -> usize {
+pub fn below(limit: usize, rng: &mut TestRng) -> usize {
     rng.next_u32() as usize % limit
 }
 

@@ -85,9 +85,10 @@ impl Stage {
         self.app.draw(buffer.area, &mut buffer, self.now);
         let mut screen = String::new();
         for row in buffer.content.chunks(width.into()) {
-            let mut line = String::new();
-            for (x, cell) in row.iter().enumerate() {
-                line += if text::width(&line) > x { "" } else { cell.symbol() };
+            let (mut line, mut x) = (String::new(), 0);
+            while let Some(cell) = row.get(x) {
+                line += cell.symbol();
+                x += if cell.symbol().len() == 1 { 1 } else { text::width(cell.symbol()).max(1) };
             }
             screen += &format!("{}\n", line.trim_end());
         }

@@ -271,13 +271,16 @@ impl Outline {
 
     /// Its children take its place.
     fn passes_over(&self, node: NodeRef<'_>) -> bool {
-        node.index > 0 && node.flags.contains(Flags::BOOKKEEPING) && !node.is_problem() && !self.shows_bookkeeping
+        // A subagent's row says all that its call's execution would.
+        let beside_subagent =
+            || node.call().is_some_and(|call| call.children().any(|child| child.kind == Kind::Subagent));
+        node.index > 0
+            && (node.flags.contains(Flags::BOOKKEEPING) || (is_routine(node) && beside_subagent()))
+            && !node.is_problem()
+            && !self.shows_bookkeeping
     }
 
     fn is_open(&self, node: NodeRef<'_>) -> bool {
-        let is_routine = |child: NodeRef<'_>| {
-            child.kind == Kind::Execution || (child.kind == Kind::Wait && child.human_prompt().is_none())
-        };
         node.entity.keys().find_map(|key| self.folds.get(&key).copied()).unwrap_or_else(|| match node.kind {
             _ if self.filter.is_some() => true,
             Kind::Turn => !self.turns_folded && !node.flags.contains(Flags::INHERITED),
@@ -291,4 +294,9 @@ impl Outline {
 /// The first call of a loop holds the later rounds in its fold.
 fn folds_repeats(node: NodeRef<'_>) -> bool {
     node.opens_loop().is_some_and(|found| !found.repeats.is_empty())
+}
+
+/// A part of a call that is not worth unfolding it for.
+fn is_routine(node: NodeRef<'_>) -> bool {
+    node.kind == Kind::Execution || (node.kind == Kind::Wait && node.human_prompt().is_none())
 }

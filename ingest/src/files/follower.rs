@@ -226,7 +226,10 @@ impl Following {
             };
             if wanted {
                 taken += 1;
-                self.follow(file, discovered, is_news);
+                self.follow(file.clone(), discovered, is_news);
+                if let Some(source) = self.sources.get_mut(&file).filter(|_| is_news && stamp.modified > recently) {
+                    source.mark_live();
+                }
             } else {
                 self.dormant.insert(file, stamp);
             }

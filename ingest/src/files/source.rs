@@ -84,6 +84,11 @@ impl Source {
         }
     }
 
+    /// Says that the file appeared or changed while we watched, so that its end is news.
+    pub fn mark_live(&mut self) {
+        self.live = true;
+    }
+
     pub fn modified(&self) -> Option<Time> {
         self.stamp.map(|stamp| stamp.modified)
     }

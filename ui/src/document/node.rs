@@ -279,6 +279,14 @@ impl Reader<'_> {
         node.entity.id().into_iter().for_each(|id| fine_print("id", id));
         fine_print("source", &sources.join(" · "));
         fine_print("read as", &dialects.join(", "));
+        let is_split = node.children().any(|child| matches!(child.kind, Kind::Wait | Kind::Execution));
+        if node.kind == Kind::Tool
+            && !is_split
+            && timing.is_some_and(|fact| fact.channel() != spanwatch_model::Channel::Spans)
+        {
+            self.document
+                .plain("Its time runs from the call to the result, and includes any wait for approval.", muted);
+        }
         caveats
             .iter()
             .filter(|(flag, _)| node.flags.contains(*flag))

@@ -66,14 +66,16 @@ impl TreePane {
         // Deep in a tree, the levels above are dropped so that the cursor's surroundings keep their room.
         let dropped = rows[cursor].1.depth.saturating_sub(usize::from(names.width) / (3 * INDENT));
         for (_, row) in &mut rows {
-            (row.open, row.depth) = (row.open.filter(|_| row.depth >= dropped), row.depth.saturating_sub(dropped));
+            let deepest = dropped + usize::from(names.width) / INDENT;
+            row.open = row.open.filter(|_| (dropped..deepest).contains(&row.depth));
+            row.depth = row.depth.clamp(dropped, deepest) - dropped;
         }
         let room = |row: &Row| usize::from(names.width).saturating_sub(INDENT * (row.depth + 1));
         let findings: Vec<Finding> =
             rows.chunk_by(|a, b| a.0 == b.0).flat_map(|rows| session.findings_in(rows[0].0)).collect();
         let lines = rows.iter().map(|entry| {
             let found = findings.iter().find(|found| (found.place.turn, found.place.node) == (entry.0, entry.1.node));
-            (entry.1, paint::fit(line(node(entry), found, session, cx), room(&entry.1)))
+            (entry.1, paint::fit(line(node(entry), entry.0, found, session, cx), room(&entry.1)))
         });
         draw_names(lines.collect(), names, buffer);
 
@@ -98,7 +100,7 @@ impl TreePane {
     }
 }
 
-fn line(node: NodeRef<'_>, found: Option<&Finding>, session: &Session, cx: &Context<'_>) -> Line<'static> {
+fn line(node: NodeRef<'_>, turn: usize, found: Option<&Finding>, session: &Session, cx: &Context<'_>) -> Line<'static> {
     let (label, theme) = (label::node(node, session), cx.theme);
     let is_turn = matches!(node.kind, Kind::Turn | Kind::Prompt);
     let status = if node.kind == Kind::Turn && node.turn.has_pending_prompts() { Status::Waiting } else { node.status };
@@ -115,6 +117,8 @@ fn line(node: NodeRef<'_>, found: Option<&Finding>, session: &Session, cx: &Cont
     }
     if is_turn && node.flags.contains(Flags::INHERITED) {
         line.push_span(Span::styled("inherited: ", theme.muted));
+    } else if node.kind == Kind::Turn && session.is_abandoned(turn) {
+        line.push_span(Span::styled("abandoned: ", theme.muted));
     }
     line.extend(label::text_spans(&label, node, theme));
     line

@@ -143,8 +143,11 @@ impl Message<'_> {
 impl Block<'_> {
     fn describe(&self) -> Cow<'_, str> {
         self.text.str().unwrap_or_else(|| {
-            let kilobytes = self.source.json().map(|base64| base64.len() * 3 / 4000);
-            format!("[{}{}]", self.kind.text(), kilobytes.map(|size| format!(" {size} kB")).unwrap_or_default()).into()
+            let size = self.source.json().map(|base64| match base64.len() * 3 / 4000 {
+                kilobytes @ ..1000 => format!(" {kilobytes} kB"),
+                kilobytes => format!(" {:.1} MB", kilobytes as f64 / 1000.0),
+            });
+            format!("[{}{}]", self.kind.text(), size.unwrap_or_default()).into()
         })
     }
 }

@@ -64,6 +64,7 @@ struct Line<'a> {
     kind: Raw<'a>,
     subtype: Raw<'a>,
     uuid: Raw<'a>,
+    parent_uuid: Raw<'a>,
     timestamp: Raw<'a>,
     session_id: Raw<'a>,
     agent_id: Raw<'a>,
@@ -285,6 +286,10 @@ impl Transcript {
         let turn =
             turn.id(id.unwrap_or_default()).from(place.at).with([prompt.at(place.at)]).flagged(flags | place.flags);
         out.fact(place.session, turn.flagged_if(copied, Flags::INHERITED));
+        if let Some((parent, at)) = line.parent_uuid.str().zip(place.at).filter(|_| flags.is_empty()) {
+            let point = Key::new(Role::Record, parent.as_bytes());
+            out.observe(place.session, spanwatch_model::Observation::Continues { point, at });
+        }
         (self.turn, self.attempt, self.unconfirmed) = (Some(turn_key), None, None);
     }
 
