@@ -89,9 +89,17 @@ pub struct ReplayArgs {
 
 #[derive(Args, Default)]
 pub struct NetworkArgs {
-    /// Listen here, for HTTP and gRPC, in place of ports 4318 and 4317
+    /// Listen here, for HTTP and gRPC, in place of ports 4318 and 4317. Beyond loopback it needs a token
     #[arg(long, value_name = "HOST:PORT", value_parser = addresses)]
     pub listen: Option<Addresses>,
+
+    /// Accept only requests with the bearer token in this file. SPANWATCH_TOKEN sets one too
+    #[arg(long, value_name = "FILE")]
+    pub token_file: Option<PathBuf>,
+
+    /// Pass each request on, unchanged, to this OTLP endpoint. SPANWATCH_FORWARD_HEADERS adds headers
+    #[arg(long, value_name = "URL")]
+    pub forward: Option<String>,
 }
 
 #[derive(Args)]
@@ -211,8 +219,5 @@ fn addresses(text: &str) -> Result<Addresses, String> {
     let resolved = text.to_socket_addrs().map_err(|error| format!("{error}; write it like 127.0.0.1:4318"))?;
     let mut addresses: Vec<SocketAddr> = resolved.collect();
     addresses.dedup();
-    if addresses.iter().any(|address| !address.ip().is_loopback()) {
-        return Err("only loopback addresses are supported".into());
-    }
     Ok(Addresses(addresses))
 }

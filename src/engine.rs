@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use spanwatch_ingest::{Address, Bodies, Delivery, Inlet, Places, TOKEN_VARIABLE, is_url};
-use spanwatch_model::{Intake, Prices, Snapshot, Time, World};
+use spanwatch_model::{Forwarding, Intake, Prices, Snapshot, Time, World};
 
 use crate::config::Config;
 
@@ -75,6 +75,10 @@ impl Engine {
 
     pub fn set_listening(&self, addresses: Vec<String>) {
         Arc::make_mut(&mut self.lock().intake).listening = addresses;
+    }
+
+    pub fn forwarding(&self) -> Option<Forwarding> {
+        self.lock().intake.forwarding.clone()
     }
 
     pub fn snapshot(&self) -> Snapshot {

@@ -7,6 +7,7 @@ mod control;
 mod engine;
 mod export;
 mod hooks;
+mod network;
 mod output;
 mod prices;
 mod viewer;

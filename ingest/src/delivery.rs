@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use spanwatch_model::{Batch, Intake, Signal, Skipped, Time, Watched};
+use spanwatch_model::{Batch, Forwarding, Intake, Signal, Skipped, Time, Watched};
 
 use crate::Bodies;
 
@@ -28,6 +28,7 @@ pub struct Delivery {
     pub files: Option<FileStatus>,
     /// A results folder, and all its runs.
     pub listing: Option<(String, Arc<[spanwatch_model::EvalRun]>)>,
+    pub forwarding: Option<Forwarding>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -62,6 +63,9 @@ impl Delivery {
             (intake.watched, intake.files, intake.loading) = (files.watched, files.followed, files.loading);
         }
         intake.listings.extend(self.listing);
+        if self.forwarding.is_some() {
+            intake.forwarding = self.forwarding;
+        }
         self.batch
     }
 }

@@ -30,6 +30,6 @@ pub use delivery::{Delivery, Inlet};
 pub use feed::Feed;
 pub use files::{Follower, OpenError, Places, check_path, list_archived, read_document, read_paths};
 pub use formats::hooks::{Hook, NextCall};
-pub use receiver::{DEFAULT_ADDRESSES, Receiver};
+pub use receiver::{DEFAULT_ADDRESSES, Destination, Identity, Limits, Receiver, ReceiverOptions, Token};
 pub use recording::Recording;
 pub use stream::read_stream;

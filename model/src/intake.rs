@@ -16,6 +16,7 @@ pub struct Snapshot {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Intake {
     pub listening: Vec<String>,
+    pub forwarding: Option<Forwarding>,
     pub watched: Vec<Watched>,
     /// Files that are being followed.
     pub files: usize,
@@ -32,6 +33,20 @@ pub struct Intake {
     pub unsaved: bool,
     /// Saved eval runs. Their attempts are sessions only once they are loaded.
     pub listings: crate::Listings,
+}
+
+/// Requests that are passed on to another collector.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Forwarding {
+    pub to: String,
+    pub sent: u64,
+    pub waiting: u64,
+    /// Attempts that failed and were made again.
+    pub retries: u64,
+    /// Turned down for good by the other side.
+    pub refused: u64,
+    /// Given up on, or left out of a full queue.
+    pub dropped: u64,
 }
 
 /// A session on disk that has not been read, as far as its first lines describe it.

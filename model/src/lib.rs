@@ -41,7 +41,7 @@ pub use events::{Event, EventKind, Moment};
 pub use fact::{Fact, Flags, Kind, Outcome, ToolClass};
 pub use gaps::{Coverage, Diagnosis, Gap};
 pub use handover::Handover;
-pub use intake::{Archived, Intake, Notice, Signal, SignalCount, Skipped, Snapshot, Watched};
+pub use intake::{Archived, Forwarding, Intake, Notice, Signal, SignalCount, Skipped, Snapshot, Watched};
 pub use key::{Key, Role, hash};
 pub use observation::{About, Batch, Observation, Ranked, Report, SessionGap, SettingsFile};
 pub use presence::{Activity, Presence};

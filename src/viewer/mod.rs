@@ -110,6 +110,7 @@ pub fn run(inputs: Inputs, args: &ViewArgs, prepare: impl FnOnce(&mut App)) -> R
     drop((alerts, screen, sources));
     exports.into_iter().for_each(|export| _ = export.join());
     farewell.into_iter().for_each(|farewell| crate::output::warn(&farewell));
+    engine.forwarding().iter().for_each(|forwarding| crate::output::warn(&figures::forwarding(forwarding)));
     engine.bodies.sync()?;
     // The process is about to end, and freeing a large model node by node would only delay the prompt.
     std::mem::forget((app, engine));

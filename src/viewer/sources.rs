@@ -9,8 +9,8 @@ use anyhow::{Result, bail};
 use spanwatch_ingest::{Attachment, Follower, Inlet, Receiver, check_path, read_stream};
 
 use crate::cli::NetworkArgs;
-use crate::commands::record;
 use crate::engine::{Engine, places, split_stdin, split_urls};
+use crate::network::Network;
 
 pub enum Inputs {
     /// With none, the network and the agents' own folders.
@@ -70,8 +70,9 @@ impl Sources {
         };
         let pipes = (0..).zip(pipes).map(read).collect();
         let mut receiver = None;
-        if let Some(network) = network.filter(|network| everything || network.listen.is_some()) {
-            let (started, problems) = record::listen(network, inlet.clone())?;
+        let is_wanted = |network: &&NetworkArgs| everything || network.listen.is_some() || network.forward.is_some();
+        if let Some(network) = network.filter(is_wanted) {
+            let (started, problems) = Network::new(network)?.listen(inlet.clone())?;
             engine.set_listening(started.listening.iter().map(SocketAddr::to_string).collect());
             // Both loopback addresses are usually taken together, and the last notice is the one on screen.
             problems

@@ -4,11 +4,13 @@
 
 mod codex;
 mod fixtures;
+mod forward;
 mod fuzz;
 mod genai;
 mod outline;
 mod pitfalls;
 mod properties;
+mod receiver;
 mod recordings;
 mod sandbox;
 mod saved_files;
@@ -18,3 +20,4 @@ mod streams;
 mod terminal;
 mod time_travel;
 mod watching;
+mod wire;

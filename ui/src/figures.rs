@@ -111,6 +111,13 @@ pub fn verdicts(attempts: &[Attempt]) -> String {
     if attempts.is_empty() { "no attempts saved".into() } else { counted.collect::<Vec<_>>().join(", ") }
 }
 
+pub fn forwarding(forwarding: &spanwatch_model::Forwarding) -> String {
+    let spanwatch_model::Forwarding { to, sent, waiting, retries, refused, dropped } = forwarding;
+    format!(
+        "Forwarding to {to}: {sent} sent, {waiting} waiting, {retries} retried, {refused} refused, {dropped} dropped."
+    )
+}
+
 /// `1 call`, `2 calls`.
 pub fn plural(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", exact(Some(count)), if count == 1 { "" } else { "s" })

@@ -171,6 +171,9 @@ impl Report {
             addresses => format!("Listening on {addresses}"),
         };
         self.say(light(!intake.signals.is_empty()), &listening, Style::new(), None);
+        if let Some(forwarding) = &intake.forwarding {
+            self.say(light(forwarding.sent > 0), &figures::forwarding(forwarding), Style::new(), None);
+        }
         for watched in &intake.watched {
             let state = if watched.exists { "" } else { ": not there" };
             self.say(light(watched.exists), &format!("{}{state}", settings.shorten(&watched.path)), Style::new(), None);

@@ -85,12 +85,16 @@ pub fn refused(protocol: Protocol, refusal: &Refusal) -> Response {
             typed(refusal.status, "application/json", json!({"code": code, "message": message}).to_string())
         }
     };
-    if refusal.status == StatusCode::SERVICE_UNAVAILABLE {
-        response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(1));
-    }
+    let advice = match refusal.status {
+        StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "1")),
+        StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
+        StatusCode::METHOD_NOT_ALLOWED => Some((header::ALLOW, "POST")),
+        _ => None,
+    };
+    response.headers_mut().extend(advice.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }
 
-fn typed(status: StatusCode, content_type: &'static str, body: impl Into<Body>) -> Response {
+pub fn typed(status: StatusCode, content_type: &'static str, body: impl Into<Body>) -> Response {
     (status, [(header::CONTENT_TYPE, content_type)], body.into()).into_response()
 }

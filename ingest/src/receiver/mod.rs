@@ -2,20 +2,33 @@
 
 mod answer;
 mod body;
+mod connections;
+mod destination;
+mod forward;
+mod limits;
 mod route;
+mod token;
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
-use axum::extract::{Request, State};
+use axum::body::Body;
+use axum::http::request::Parts;
+use axum::http::{Method, Request, StatusCode};
 use axum::response::Response;
 use bytes::Bytes;
-use tokio::sync::{Semaphore, watch};
+use serde::{Deserialize, Serialize};
+use spanwatch_model::Signal;
+use tokio::sync::watch;
 
 use self::answer::Refusal;
+pub use self::destination::Destination;
+use self::forward::Forwarder;
+pub use self::limits::Limits;
+use self::limits::{Memory, Share};
 use self::route::Route;
+pub use self::token::Token;
 use crate::bodies::lock;
 use crate::delivery::now;
 use crate::recording::Payload;
@@ -31,8 +44,6 @@ pub const DEFAULT_ADDRESSES: [SocketAddr; 4] = [
 ];
 
 const SOURCE: &str = "OTLP receiver";
-/// How long requests in flight get to finish when the receiver stops.
-const GRACE: Duration = Duration::from_millis(500);
 
 /// Stops when it is dropped, once the requests in flight have been answered.
 pub struct Receiver {
@@ -42,16 +53,38 @@ pub struct Receiver {
     thread: Option<std::thread::JoinHandle<()>>,
 }
 
+#[derive(Default)]
+pub struct ReceiverOptions {
+    /// If set, every request needs it, on loopback too.
+    pub token: Option<Token>,
+    pub forward: Option<Destination>,
+    pub limits: Limits,
+}
+
+/// The answer to a GET of [`Identity::PATH`], which tells this receiver from another collector.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+pub struct Identity {
+    pub needs_token: bool,
+    pub forwards: bool,
+}
+
 struct Shared {
     inlet: Inlet,
     readers: Mutex<otlp::Readers>,
-    /// Bytes of request bodies that may be in memory at once.
-    memory: Semaphore,
+    token: Option<Token>,
+    forwarder: Option<Forwarder>,
+    limits: Limits,
+    memory: Memory,
+}
+
+impl Identity {
+    pub const PATH: &str = "/spanwatch";
 }
 
 impl Receiver {
     /// Listens on every address that is free.
-    pub fn start(addresses: &[SocketAddr], inlet: Inlet) -> io::Result<Receiver> {
+    pub fn start(addresses: &[SocketAddr], options: ReceiverOptions, inlet: Inlet) -> io::Result<Receiver> {
+        let ReceiverOptions { token, forward, limits } = options;
         let (mut listeners, mut listening, mut failed) = (Vec::new(), Vec::new(), Vec::new());
         for &address in addresses {
             match TcpListener::bind(address) {
@@ -65,8 +98,14 @@ impl Receiver {
         }
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(2).build()?;
         let (stop, stopped) = watch::channel(());
-        let shared = Shared { inlet, readers: Mutex::default(), memory: Semaphore::new(body::MEMORY) };
-        let thread = std::thread::spawn(move || runtime.block_on(serve(listeners, Arc::new(shared), stopped)));
+        let forwarder = forward.map(|destination| Forwarder::start(destination, limits, inlet.clone())).transpose()?;
+        let memory = Memory::new(limits.memory);
+        let shared = Arc::new(Shared { inlet, readers: Mutex::default(), token, forwarder, limits, memory });
+        let thread = std::thread::spawn(move || {
+            runtime.block_on(connections::serve(listeners, shared.clone(), stopped));
+            // The forwarder, which takes its time to stop, goes last.
+            drop((runtime, shared));
+        });
         Ok(Receiver { listening, failed, stop, thread: Some(thread) })
     }
 }
@@ -78,46 +117,47 @@ impl Drop for Receiver {
     }
 }
 
-async fn serve(listeners: Vec<TcpListener>, shared: Arc<Shared>, mut stopped: watch::Receiver<()>) {
-    use axum::serve::ListenerExt;
-
-    let router = axum::Router::new().fallback(handle).with_state(shared);
-    let mut servers = tokio::task::JoinSet::new();
-    for listener in listeners.into_iter().filter_map(|listener| tokio::net::TcpListener::from_std(listener).ok()) {
-        let mut stopped = stopped.clone();
-        // Without this, a gRPC answer's trailer waits 40 ms for an acknowledgement.
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let server =
-            axum::serve(listener, router.clone()).with_graceful_shutdown(async move { drop(stopped.changed().await) });
-        servers.spawn(server.into_future());
+async fn handle(shared: Arc<Shared>, request: Request<Body>) -> Response {
+    let (head, mut body) = request.into_parts();
+    if head.method == Method::GET && head.uri.path() == Identity::PATH && route::refuse_web_pages(&head).is_ok() {
+        let identity = Identity { needs_token: shared.token.is_some(), forwards: shared.forwarder.is_some() };
+        return answer::typed(StatusCode::OK, "application/json", serde_json::json!(identity).to_string());
     }
-    stopped.changed().await.ok();
-    tokio::time::timeout(GRACE, servers.join_all()).await.ok();
-}
-
-async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response {
-    let (head, body) = request.into_parts();
     let protocol = route::protocol(&head);
-    let received = async {
-        let route = Route::of(&head)?;
-        let (bytes, _memory) = body::collect(&head, body, &shared.memory).await?;
-        let (worker, signal) = (shared.clone(), route.signal);
-        let rejected = tokio::task::spawn_blocking(move || worker.accept(&route, bytes)).await;
-        Ok((signal, rejected.map_err(|_| Refusal::unavailable("spanwatch is shutting down"))??))
-    };
-    match received.await {
+    match receive(&shared, &head, &mut body).await {
         Ok((signal, rejected)) => answer::accepted(protocol, signal, rejected),
         Err(refusal) => {
             shared.report(&head, &refusal);
+            body::discard(body).await;
             answer::refused(protocol, &refusal)
         }
     }
 }
 
+/// Returns the signal, and how many records were refused.
+async fn receive(shared: &Arc<Shared>, head: &Parts, body: &mut Body) -> Result<(Signal, u64), Refusal> {
+    route::refuse_web_pages(head)?;
+    shared.token.iter().try_for_each(|token| token.check(head))?;
+    shared.forwarder.iter().try_for_each(|forwarder| forwarder.refuse_loops(head))?;
+    let route = Route::of(head)?;
+    let mut share = shared.memory.share();
+    let bytes = body::collect(body, &shared.limits, &mut share).await?;
+    let (shared, head) = (shared.clone(), head.clone());
+    // The work owns the share, since it goes on even if the client hangs up.
+    let work = tokio::task::spawn_blocking(move || {
+        let rejected = shared.accept(&route, bytes.clone(), &mut share)?;
+        if let Some(forwarder) = &shared.forwarder {
+            forwarder.pass_on(&head, &route, bytes, shared.token.as_ref());
+        }
+        Ok((route.signal, rejected))
+    });
+    work.await.map_err(|_| Refusal::unavailable("spanwatch is shutting down"))?
+}
+
 impl Shared {
     /// Returns how many records were refused. The rest are in the model, and in the recording, before the answer.
-    fn accept(&self, route: &Route, body: Bytes) -> Result<u64, Refusal> {
-        let body = body::unwrap(route, body)?;
+    fn accept(&self, route: &Route, body: Bytes, share: &mut Share) -> Result<u64, Refusal> {
+        let body = body::unwrap(route, body, &self.limits, share)?;
         let request = otlp::Request::decode(Some(route.signal), route.wire, &body)
             .map_err(|error| route.undecodable(&body, &error))?;
         let mut out = Sink::new(&self.inlet, SOURCE, now());
@@ -131,11 +171,12 @@ impl Shared {
         Ok(rejected)
     }
 
-    fn report(&self, head: &axum::http::request::Parts, refusal: &Refusal) {
+    fn report(&self, head: &Parts, refusal: &Refusal) {
         let path: String = head.uri.path().chars().take(80).collect();
         let mut out = Sink::new(&self.inlet, SOURCE, now());
         out.damaged(format!("a request was refused with {}", refusal.status.as_u16()));
-        out.notice(format!("Refused {} {path} with {}: {}", head.method, refusal.status.as_u16(), refusal.message));
+        let method: String = head.method.as_str().chars().take(16).collect();
+        out.notice(format!("Refused {method} {path} with {}: {}", refusal.status.as_u16(), refusal.message));
         out.deliver(true);
     }
 }

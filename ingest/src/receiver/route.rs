@@ -13,6 +13,7 @@ const SIGNALS: [(Signal, &str, &str); 3] = [
     (Signal::Metrics, "/v1/metrics", ".MetricsService/Export"),
 ];
 
+#[derive(Clone, Copy)]
 pub struct Route {
     pub signal: Signal,
     pub wire: Wire,
@@ -34,6 +35,14 @@ pub enum Compression {
     Deflate,
 }
 
+/// Any web page can post to loopback. Browsers name the page in these headers, and exporters never send them.
+pub fn refuse_web_pages(head: &Parts) -> Result<(), Refusal> {
+    if head.headers.contains_key(header::ORIGIN) || head.headers.contains_key("sec-fetch-site") {
+        return Err(Refusal::new(StatusCode::FORBIDDEN, "requests from web pages are not accepted"));
+    }
+    Ok(())
+}
+
 pub fn protocol(head: &Parts) -> Protocol {
     match header_text(head, "content-type").split(';').next().unwrap_or_default().trim() {
         "application/grpc" | "application/grpc+proto" => Protocol::Grpc,
@@ -49,10 +58,6 @@ fn header_text(head: &Parts, name: &str) -> String {
 
 impl Route {
     pub fn of(head: &Parts) -> Result<Route, Refusal> {
-        // Any web page can post to loopback. Browsers name the page in this header, and exporters never send it.
-        if head.headers.contains_key(header::ORIGIN) {
-            return Err(Refusal::new(StatusCode::FORBIDDEN, "requests from web pages are not accepted"));
-        }
         // Matching the end also takes a doubled `/v1/traces/v1/traces`, and Langfuse's `/api/public/otel/v1/traces`.
         let path = head.uri.path().trim_end_matches('/');
         let Some(&(signal, ..)) = SIGNALS.iter().find(|(_, http, grpc)| path.ends_with(http) || path.ends_with(grpc))
