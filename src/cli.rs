@@ -30,6 +30,10 @@ pub enum Command {
     Demo(ViewArgs),
     /// Play a saved run from its start
     Replay(ReplayArgs),
+    /// Start an agent, or any program, wired to the viewer
+    Run(RunArgs),
+    /// Wire an agent to the viewer for good, in its own settings file
+    Setup(SetupArgs),
     /// Receive OTLP without a screen, and save it until interrupted
     Record(RecordArgs),
     /// Print totals by session
@@ -103,6 +107,42 @@ pub struct NetworkArgs {
 }
 
 #[derive(Args)]
+pub struct RunArgs {
+    /// Show the viewer here, and the command's output in a pane: for scripts and `claude -p`
+    #[arg(long)]
+    pub watch: bool,
+
+    #[command(flatten)]
+    pub view: ViewArgs,
+
+    /// The program and its arguments, after `--`
+    #[arg(required = true, trailing_var_arg = true)]
+    pub command: Vec<std::ffi::OsString>,
+}
+
+#[derive(Args)]
+pub struct SetupArgs {
+    /// The agent whose settings get the hooks and the OTLP exporter
+    pub agent: crate::setup::Agent,
+
+    /// Only show the change
+    #[arg(long, conflicts_with = "yes")]
+    pub print: bool,
+
+    /// Make the change without asking
+    #[arg(long, short)]
+    pub yes: bool,
+
+    /// Remove what was added, and nothing else
+    #[arg(long)]
+    pub undo: bool,
+
+    /// Where the viewer listens, if it is not running now and not on port 4318
+    #[arg(long, value_name = "HOST:PORT", value_parser = addresses)]
+    pub listen: Option<Addresses>,
+}
+
+#[derive(Args)]
 pub struct RecordArgs {
     /// The recording to create. An existing file is never overwritten
     pub file: PathBuf,
@@ -129,6 +169,10 @@ pub struct SummaryArgs {
 pub struct DoctorArgs {
     /// Files, folders or eve URLs to examine, `-` for stdin. Without any, the set-up is checked
     pub paths: Vec<PathBuf>,
+
+    /// For the set-up check: where the viewer should be listening
+    #[arg(long, value_name = "HOST:PORT", value_parser = addresses, conflicts_with = "paths")]
+    pub listen: Option<Addresses>,
 
     /// Exit with 1 if one of these fields has a gap that is still open
     #[arg(long, value_name = "FIELD,...", value_delimiter = ',')]

@@ -10,6 +10,7 @@ mod hooks;
 mod network;
 mod output;
 mod prices;
+mod setup;
 mod viewer;
 
 use std::process::ExitCode;

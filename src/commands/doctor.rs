@@ -14,6 +14,7 @@ use super::conversations;
 use crate::cli::DoctorArgs;
 use crate::engine::{Engine, now};
 use crate::output;
+use crate::setup::check::Check;
 
 const WIDTH: usize = 100;
 
@@ -26,21 +27,23 @@ pub fn run(args: &DoctorArgs) -> Result<ExitCode> {
         .iter()
         .flat_map(|(session, diagnosis)| diagnosis.gaps.iter().map(|gap| (Some(session.id()), gap.clone())));
     let gaps: Vec<(Option<String>, Gap)> = own.chain(snapshot.intake.gaps().map(|gap| (None, gap))).collect();
+    let setup = args.paths.is_empty().then(|| Check::run(args.listen.as_ref()));
     if args.json {
         output::print_json(&json!({
             "version": 1,
             "gaps": gaps.iter().map(|(session, gap)| gap_json(session.as_deref(), gap)).collect::<Value>(),
+            "setup": setup.as_ref().map(Check::json),
             "sessions": diagnoses.iter().map(|(session, diagnosis)| session_json(session, diagnosis)).collect::<Value>(),
             "skipped": output::skipped_json(&snapshot.intake),
         }))?;
     } else {
-        print(&diagnoses, &snapshot.intake, args.settings)?;
+        print(&diagnoses, &snapshot.intake, setup.as_ref(), args.settings)?;
     }
     let is_fatal = |gap: &Gap| gap.filled_from.is_none() && args.fail_on.iter().any(|field| field == gap.field.name());
     Ok(if gaps.iter().any(|(_, gap)| is_fatal(gap)) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn print(diagnoses: &[(&Session, Diagnosis)], intake: &Intake, as_settings: bool) -> Result<()> {
+fn print(diagnoses: &[(&Session, Diagnosis)], intake: &Intake, setup: Option<&Check>, as_settings: bool) -> Result<()> {
     let mut report = Report::new(Theme::default(), WIDTH);
     for (session, diagnosis) in diagnoses {
         let (agent, title) = (session.about.agent.get().unwrap_or("?"), session.title().unwrap_or_default());
@@ -51,6 +54,7 @@ fn print(diagnoses: &[(&Session, Diagnosis)], intake: &Intake, as_settings: bool
         report.heading("No sessions.");
     }
     report.problems(intake);
+    setup.into_iter().for_each(|setup| setup.report(&mut report));
     let mut out = output::stdout();
     write!(out, "{}", report.to_text())?;
     Ok(out.flush()?)

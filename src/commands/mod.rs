@@ -5,6 +5,8 @@ mod doctor;
 mod events;
 mod export;
 pub mod record;
+mod run;
+mod setup;
 mod summary;
 mod verdicts;
 
@@ -34,6 +36,8 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
             viewer::run(Inputs::Paths(or_local_results(args.paths)?), &args.view, App::replay)?
         }
         Some(Command::Hook) => crate::hooks::client::run(),
+        Some(Command::Run(args)) => return run::run(args),
+        Some(Command::Setup(args)) => setup::run(&args)?,
         Some(Command::Record(args)) => record::run(&args)?,
         Some(Command::Summary(args)) => summary::run(&args)?,
         Some(Command::Events(args)) => events::run(&args)?,

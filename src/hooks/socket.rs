@@ -80,9 +80,7 @@ pub fn connect() -> io::Result<UnixStream> {
 
 /// None while another viewer has the socket.
 pub fn claim() -> io::Result<Option<Claim>> {
-    let folder = folder()?;
-    DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-    check_private(&folder)?;
+    let folder = private_folder()?;
     let lock = File::create(folder.join(LOCK))?;
     // A hook takes the lock for an instant, to see whether anyone else has it.
     let again = |_| {
@@ -96,6 +94,13 @@ pub fn claim() -> io::Result<Option<Claim>> {
     // With the lock in hand, a socket that is there belongs to a viewer that has gone.
     fs::remove_file(folder.join(SOCKET)).ok();
     Ok(Some(Claim { listener: UnixListener::bind(folder.join(SOCKET))?, _lock: lock }))
+}
+
+/// Makes the socket's folder, which only this user can enter.
+pub fn private_folder() -> io::Result<PathBuf> {
+    let folder = folder()?;
+    DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+    check_private(&folder).map(|()| folder)
 }
 
 pub fn send(mut stream: &UnixStream, message: &impl Serialize) -> io::Result<()> {

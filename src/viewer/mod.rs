@@ -67,6 +67,18 @@ struct Viewer {
 
 /// Runs until the user quits. `prepare` sets the screen up before its first frame.
 pub fn run(inputs: Inputs, args: &ViewArgs, prepare: impl FnOnce(&mut App)) -> Result<()> {
+    run_beside(inputs, args, |app, _| {
+        prepare(app);
+        Ok(())
+    })
+}
+
+/// The same, for what has to start once the viewer listens. `start` is given the addresses.
+pub fn run_beside(
+    inputs: Inputs,
+    args: &ViewArgs,
+    start: impl FnOnce(&mut App, &[std::net::SocketAddr]) -> Result<()>,
+) -> Result<()> {
     let config = Config::load()?;
     let mut settings = config.settings(&args.look)?;
     inputs.check()?;
@@ -83,13 +95,13 @@ pub fn run(inputs: Inputs, args: &ViewArgs, prepare: impl FnOnce(&mut App)) -> R
     std::thread::spawn(move || signals.forever().try_for_each(|signal| to_loop.send(Message::Signal(signal))));
     let host = host::Host { engine: engine.clone(), messages: sender.clone() };
     let mut app = App::new(settings, Arc::new(host), now());
-    prepare(&mut app);
     let publisher = Publisher::start(engine.clone(), sender.clone());
     engine.price_in_background(&config, publisher.inlet(&engine));
     let sources = Sources::start(inputs, Some(&args.network), &engine, publisher.inlet(&engine))?;
     let waker = sender.clone();
     let desk = Desk::new(args.breakpoints.clone(), move || drop(waker.send(Message::Wake)));
     let attached = routes::open(&sources, &desk, &engine, publisher.inlet(&engine))?;
+    start(&mut app, sources.listening())?;
 
     let mut viewer = Viewer {
         app,

@@ -93,6 +93,10 @@ impl Sources {
         self.follower.load(attempt);
     }
 
+    pub fn listening(&self) -> &[SocketAddr] {
+        self.receiver.as_ref().map_or(&[], |receiver| &receiver.listening)
+    }
+
     pub fn open(&self, path: PathBuf) {
         self.follower.open(path);
     }

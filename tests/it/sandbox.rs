@@ -21,13 +21,22 @@ impl Sandbox {
         self.home.path()
     }
 
+    /// Writes a file in the home, and the folders above it.
+    pub fn write(&self, name: &str, text: &str) -> PathBuf {
+        let path = self.home().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, text).unwrap();
+        path
+    }
+
     /// The whole environment of the program under test.
-    pub fn environment(&self) -> [(&'static str, &OsStr); 5] {
+    pub fn environment(&self) -> [(&'static str, &OsStr); 6] {
         let home = self.home().as_os_str();
         [
             ("HOME", home),
             ("XDG_RUNTIME_DIR", home),
             ("TMPDIR", home),
+            ("SPANWATCH_SYSTEM_ROOT", home),
             ("TZ", "UTC".as_ref()),
             ("TERM", "xterm-256color".as_ref()),
         ]

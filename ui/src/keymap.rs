@@ -63,6 +63,7 @@ bindings! {
         Summary "s" "summary: findings, time, cost and files",
         Doctor "d" "doctor: what is missing, and why",
         Raw "r" "the raw records",
+        Output "O" "the output of `run --watch`",
         Copy "y" "copy the detail",
         Pager "p" "the detail in $PAGER",
         Editor "v" "the detail in $EDITOR",

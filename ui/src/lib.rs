@@ -29,6 +29,7 @@ use std::sync::Arc;
 pub use app::App;
 use keymap::Keymap;
 pub use pages::export::ExportFormat;
+pub use pages::output::Output;
 use spanwatch_model::control::{Answer, Control, OfferId};
 use spanwatch_model::{Archived, BodyStore, Session, Snapshot, Time};
 pub use theme::Theme;

@@ -39,15 +39,18 @@ pub enum OpenError {
 
 impl Places {
     /// The folder that a variable names, or else the usual one in the home folder.
-    pub(crate) fn folder(&self, variable: &str, usual: &str) -> Option<PathBuf> {
+    pub fn folder(&self, variable: &str, usual: &str) -> Option<PathBuf> {
         let named = self.variables.get(variable).filter(|path| !path.as_os_str().is_empty());
         named.cloned().or_else(|| Some(self.home.as_ref()?.join(usual)))
     }
 
     /// The agents' folders that exist.
     pub fn homes(&self) -> Vec<PathBuf> {
-        let homes = crate::registry::HOMES.iter().flat_map(|homes| homes(self));
-        homes.map(|home| home.folder).filter(|folder| folder.exists()).collect()
+        self.all_homes().into_iter().filter(|folder| folder.exists()).collect()
+    }
+
+    pub fn all_homes(&self) -> Vec<PathBuf> {
+        crate::registry::HOMES.iter().flat_map(|homes| homes(self)).map(|home| home.folder).collect()
     }
 }
 

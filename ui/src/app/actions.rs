@@ -34,6 +34,10 @@ impl App {
             Action::Save => self.tell("Nothing to save: all that has arrived is in a file already."),
             Action::Help => self.open_page(Box::<Help>::default()),
             Action::Doctor => self.open_page(Box::<Doctor>::default()),
+            Action::Output => match &self.output {
+                Some(output) => self.open_page(Box::new(output.page())),
+                None => self.tell("Only a command that `spanwatch run --watch` started has its output here."),
+            },
             Action::Open => self.open_page(Box::new(Picker::new(&self.scene.context()))),
             Action::Runs => self.open_runs(),
             Action::Mouse => {

@@ -36,6 +36,8 @@ impl App {
         if let Some((player, session)) = self.player.as_ref().zip(self.scene.session.as_ref()) {
             self.panes.scrub.draw(player, session, &cx, scrub, buffer);
         }
+        let output = self.output.as_ref().filter(|_| self.pages.is_empty() && !self.panes.zoomed);
+        let body = output.map_or(body, |output| output.draw_pane(&cx, body, buffer));
         self.panes.areas.clear();
         match (self.pages.last_mut(), cx.session) {
             (Some(page), _) => page.draw(&cx, body, buffer),

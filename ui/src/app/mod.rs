@@ -20,6 +20,7 @@ use crate::document::{DocumentView, Subject};
 use crate::field::TextField;
 use crate::outline::Outline;
 use crate::pages::Page;
+use crate::pages::output::Output;
 use crate::panes::Pane;
 use crate::panes::detail::DetailPane;
 use crate::panes::events::EventsPane;
@@ -48,6 +49,7 @@ pub struct App {
     panes: Panes,
     pages: Vec<Box<dyn Page>>,
     answering: answering::Answering,
+    output: Option<Output>,
     question: Option<Question>,
     message: Option<Message>,
     commands: Vec<Command>,
@@ -136,6 +138,7 @@ impl App {
             },
             pages: Vec::new(),
             answering: Default::default(),
+            output: None,
             question: None,
             message: None,
             commands: Vec::new(),
@@ -145,6 +148,11 @@ impl App {
     /// Plays the session on screen from its start, once there is one and it has loaded.
     pub fn replay(&mut self) {
         self.wants_replay = true;
+    }
+
+    /// Adds a pane for what a command prints.
+    pub fn show_output(&mut self, command: &str) -> Output {
+        self.output.insert(Output::new(command, self.scene.host.clone())).clone()
     }
 
     pub fn open_page(&mut self, page: Box<dyn Page>) {

@@ -4,6 +4,7 @@ pub mod diff;
 pub(crate) mod doctor;
 pub(crate) mod export;
 pub(crate) mod help;
+pub(crate) mod output;
 pub(crate) mod picker;
 pub(crate) mod raw;
 pub(crate) mod runs;
