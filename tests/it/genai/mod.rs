@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::io::Write;
 
 use serde_json::{Value, json};
-use spanwatch_model::{Field, Flags, Kind, Observation, Session, State, Status};
+use spanwatch_model::{Counted, Field, Flags, Kind, Observation, Session, State, Status};
 
 use self::spans::{chat, live, span, with_event};
 use crate::sandbox::Sandbox;
@@ -120,6 +120,16 @@ fn three_hundred_requests_keep_each_message_once() {
     assert_eq!(kept.len(), texts.len());
     assert_eq!(kept.iter().map(|text| text.body.unwrap()).collect::<BTreeSet<_>>().len(), texts.len());
     assert_eq!((session.totals.user_prompts, session.totals.llm_requests), (300, 300));
+}
+
+#[test]
+fn requests_without_content_have_a_prompt_for_each_trace_and_an_unknown_number_of_calls() {
+    let mut request = chat(&["", ""]);
+    request.as_object_mut().unwrap().retain(|key, _| !key.ends_with(".messages"));
+    request["session.id"] = "s".into();
+    let lines = [span("a", (1, 1, 0), (0, 100), request.clone()), span("a", (2, 2, 0), (200, 300), request)];
+    let totals = live(spans::observe(&lines).0)[0].totals;
+    assert_eq!((totals.user_prompts, totals.llm_requests, totals.known(Counted::TOOL_CALLS)), (2, 2, None));
 }
 
 #[test]

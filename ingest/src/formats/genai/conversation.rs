@@ -6,7 +6,7 @@ use spanwatch_model::{
     Channel, Content, Dialect, Fact, Field, Flags, Handover, Key, Kind, Observation, Outcome, Remedy, Role, Time,
 };
 
-use super::messages::{Message, Part, Speaker};
+use super::messages::{Message, Part, Speaker, without_blocks};
 use super::values::text;
 use super::{dialect, pauses};
 use crate::sink::Sink;
@@ -254,7 +254,7 @@ pub fn input(arguments: Option<&Value>, hidden: Hidden, out: &mut Sink<'_>) -> C
 
 pub fn output(result: Option<&Value>, hidden: Hidden, out: &mut Sink<'_>) -> Content {
     match result {
-        Some(result) => out.text(Field::Output, &text(result)),
+        Some(result) => out.text(Field::Output, &without_blocks(result)),
         None => Content::withheld(Field::Output, hidden.output),
     }
 }

@@ -50,6 +50,15 @@ pub fn recognised(value: &Value, speaker: Speaker) -> Vec<Message> {
     messages
 }
 
+/// The text of a list of text blocks, which is how many tools return a string. Any other value stays as it is.
+pub fn without_blocks(value: &Value) -> String {
+    let blocks = items(member(value, &["blocks"]).or(Some(value)));
+    let is_text =
+        |block: &&Value| block.as_object().is_some_and(|all| all.keys().all(|key| key == "text" || key == "type"));
+    let texts: Option<Vec<&str>> = blocks.iter().map(|block| Some(block).filter(is_text)?["text"].as_str()).collect();
+    texts.filter(|texts| !texts.is_empty()).map_or_else(|| text(value), |texts| texts.join("\n"))
+}
+
 impl Message {
     /// Its text parts as one. The inner None is text that was withheld.
     pub fn text(&self) -> Option<Option<String>> {
@@ -79,7 +88,8 @@ fn collect(value: &Value, speaker: Speaker, messages: &mut Vec<Message>) {
 }
 
 fn collect_object(object: &Value, speaker: Speaker, messages: &mut Vec<Message>) {
-    let named = string(object, &["role", "type"]).and_then(speaker_named).or_else(|| langchain_class(object));
+    let role = string(object, &["role"]).or(string(object, &["type"]).filter(|kind| !kind.contains('-')));
+    let named = role.and_then(speaker_named).or_else(|| langchain_class(object));
     // LangChain puts the message itself one level down.
     let body = member(object, &["kwargs", "data"]).filter(|body| body.is_object() && named.is_some()).unwrap_or(object);
     let has_content = member(body, &["parts", "content", "tool_calls"]).is_some();
@@ -108,7 +118,7 @@ fn speaker_named(role: &str) -> Option<Speaker> {
     Some(match role.trim_start_matches("messagerole.").trim_end_matches("chunk").trim_end_matches("message") {
         "system" | "developer" => Speaker::System,
         "user" | "human" => Speaker::User,
-        "assistant" | "ai" | "model" => Speaker::Assistant,
+        "assistant" | "ai" | "model" | "tool-call" => Speaker::Assistant,
         "tool" | "tool-response" => Speaker::Tool,
         _ => return None,
     })

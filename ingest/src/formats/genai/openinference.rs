@@ -19,18 +19,28 @@ static OUTPUTS: Remedy = Remedy::new(Cause::Redacted, "OpenInference was told to
 /// Hiding leaves a marker, so content that is simply absent was never there.
 static NOT_SET: Remedy = Remedy::new(Cause::NotRecorded, "The instrumentation gave this span no content.", &[]);
 
+/// How the names of the steps in LlamaIndex's and smolagents' own loops begin.
+const LOOP_STEPS: [&str; 3] = ["BaseWorkflowAgent.", "AgentWorkflow.", "Step "];
+
 pub fn read(_: &Scope, span: &Span) -> Option<Step> {
     let attributes = &span.attributes[..];
     // The kind is set last, so it is the first to go when a span has too many attributes.
     let has_messages = || attributes.has("llm.input_messages.0.message.role").then(|| "LLM".into());
     let kind = attributes.str("openinference.span.kind").or_else(has_messages)?.to_ascii_uppercase();
     let metadata = content(attributes, &["metadata"]).unwrap_or_default();
+    let name = span.name();
     let operation = match &*kind {
+        // LlamaIndex gives this kind to every method of a model's class, even those that only prepare a request.
+        "LLM" if name.contains("._prepare") => Operation::Bookkeeping,
         "LLM" => Operation::Model,
         "TOOL" => Operation::Tool,
         // This instrumentation calls any run with "agent" in its name an agent, even a graph's node.
-        "AGENT" if metadata["langgraph_node"] == *span.name() && span.name() == "agent" => Operation::Bookkeeping,
+        "AGENT" if metadata["langgraph_node"] == "agent" && name == "agent" => Operation::Bookkeeping,
         "AGENT" => Operation::Agent,
+        "CHAIN" if name.ends_with("Agent.run") || name == "AgentWorkflow.run" => Operation::Agent,
+        "CHAIN" if span.parent().is_some() && LOOP_STEPS.iter().any(|start| name.starts_with(start)) => {
+            Operation::Bookkeeping
+        }
         "CHAIN" => langchain::chain(span, string(&metadata, &["lc_agent_name"])),
         "PROMPT" => Operation::Bookkeeping,
         _ => Operation::Other,
@@ -61,7 +71,11 @@ pub fn read(_: &Scope, span: &Span) -> Option<Step> {
             step.id = id.or_else(|| string(&metadata, &["lc_tool_call_id"]).map(str::to_owned)).unwrap_or_default();
             step = step.named_by(span, &["tool.name"]);
         }
-        Operation::Agent => step = step.named_by(span, &["agent.name", "graph.node.id"]),
+        Operation::Agent => {
+            let task = content(attributes, &["crew_tasks"]).and_then(|tasks| tasks.pointer("/0/description").cloned());
+            step.input = task.or(step.input);
+            step = step.named_by(span, &["agent.name", "graph.node.name", "graph.node.id"]);
+        }
         _ => step.output = step.output.or_else(|| indexed(attributes, "retrieval.documents")),
     }
     Some(langchain::amend(step, span, string(&metadata, &["thread_id"])))

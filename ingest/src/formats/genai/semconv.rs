@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use spanwatch_model::{Cause, Channel, Dialect, Fact, Flags, Key, Kind, Outcome, Remedy, Role, Switch};
+use spanwatch_model::{Cause, Channel, Counted, Dialect, Fact, Flags, Key, Kind, Outcome, Remedy, Role, Switch};
 
 use super::conversation::Hidden;
 use super::step::{Operation, Step};
@@ -13,6 +13,9 @@ use crate::otlp::{Attributes, KeyValue, Scope, Span, time};
 
 static CURRENT: Dialect = dialect("GenAI semantic conventions 1.37+", Channel::Spans);
 static EARLY: Dialect = dialect("GenAI semantic conventions up to 1.36", Channel::Spans);
+/// A request without its reply does not say whether it asked for calls.
+static CURRENT_BARE: Dialect = Dialect { counts: Counted::REQUESTS.union(Counted::ERRORS), ..CURRENT };
+static EARLY_BARE: Dialect = Dialect { counts: CURRENT_BARE.counts, ..EARLY };
 static MCP: Dialect = dialect("MCP semantic conventions", Channel::Spans);
 
 const EVERYTHING: &str = "prompts, replies, and tools' arguments and results";
@@ -20,6 +23,7 @@ static CAPTURE_ON_SPANS: Switch =
     Switch::new("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only", EVERYTHING);
 static CAPTURE_IN_LOGS: Switch = Switch::new("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true", EVERYTHING);
 static SENSITIVE_DATA: Switch = Switch::new("OPENAI_AGENTS_TRACE_INCLUDE_SENSITIVE_DATA=true", EVERYTHING);
+static ENABLE_SENSITIVE: Switch = Switch::new("ENABLE_SENSITIVE_DATA=true", EVERYTHING);
 static INCLUDE_CONTENT: Switch = Switch::new("in code: InstrumentationSettings(include_content=True)", EVERYTHING);
 
 pub static NOT_CAPTURED: Remedy = Remedy::new(
@@ -39,6 +43,8 @@ static NOT_SENSITIVE: Remedy = Remedy::new(
 );
 static NOT_INCLUDED: Remedy =
     Remedy::new(Cause::Redacted, "Pydantic AI was instrumented without content.", &[&INCLUDE_CONTENT]);
+static NOT_ENABLED: Remedy =
+    Remedy::new(Cause::Redacted, "Microsoft Agent Framework exports no content by default.", &[&ENABLE_SENSITIVE]);
 static NEVER_SENT: Remedy = Remedy::new(Cause::NotRecorded, "This framework puts no content on such spans.", &[]);
 
 const OPENAI_AGENTS: &str = "opentelemetry.instrumentation.openai_agents";
@@ -50,20 +56,22 @@ pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
     let method = attributes.str("mcp.method.name");
     let name = attributes.text("gen_ai.operation.name");
     let operation = match &*name {
-        "chat" | "generate_content" | "text_completion" => Operation::Model,
+        "chat" | "generate_content" | "text_completion" | "chat.completions" | "chat.streaming_completions" => {
+            Operation::Model
+        }
         "execute_tool" => Operation::Tool,
         _ if method.as_deref() == Some("tools/call") => Operation::Tool,
         "invoke_agent" | "invoke_workflow" => Operation::Agent,
         "create_agent" | "agent_step" | "execute_event_loop_cycle" | "unknown" => Operation::Bookkeeping,
-        "" if method.is_some() => Operation::Bookkeeping,
+        "" if method.is_some() || attributes.has("event_loop.cycle_id") => Operation::Bookkeeping,
         "" => unnamed_operation(attributes)?,
         _ => Operation::Other,
     };
     let said = events::on_span(span);
-    let dialect = match method {
-        Some(_) => &MCP,
-        None if said.is_early || is_early(scope, attributes) => &EARLY,
-        None => &CURRENT,
+    let (dialect, bare) = match method {
+        Some(_) => (&MCP, &MCP),
+        None if said.is_early || is_early(scope, attributes) => (&EARLY, &EARLY_BARE),
+        None => (&CURRENT, &CURRENT_BARE),
     };
     let mut step = Step::new(dialect, operation, hidden(scope, attributes), span);
     (step.input, step.output, step.system) = (said.input, said.output, said.system);
@@ -77,6 +85,9 @@ pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
         Operation::Other => other(with_messages(step, attributes), attributes),
         Operation::Bookkeeping => step,
     };
+    if operation == Operation::Model && step.output.is_none() {
+        step.dialect = bare;
+    }
     pydantic_approvals(&mut step, span);
     Some(step)
 }
@@ -100,6 +111,7 @@ fn is_early(scope: &Scope, attributes: &[KeyValue]) -> bool {
 pub fn hidden(scope: &Scope, attributes: &[KeyValue]) -> Hidden {
     Hidden::both(match &*scope.name {
         "gen_ai" => return ai_sdk::HIDDEN,
+        "agent_framework" => &NOT_ENABLED,
         "pydantic-ai" => &NOT_INCLUDED,
         "opentelemetry.instrumentation.openai_v2" => &NOT_LOGGED,
         // Without the messages this instrumentation cannot tell that the request was a chat.
@@ -125,7 +137,9 @@ fn tool(mut step: Step, scope: &Scope, span: &Span) -> Step {
     step.id = attributes.text("gen_ai.tool.call.id").into_owned();
     step.input = content(attributes, &["gen_ai.tool.call.arguments", "tool_arguments"]).or(step.input);
     step.output = content(attributes, &["gen_ai.tool.call.result", "tool_response"]).or(step.output);
-    if attributes.is("gen_ai.tool.status", "error") || attributes.is("error.type", "tool_error") {
+    if label(attributes, &["gen_ai.tool.status", "tool.status"]).as_deref() == Some("error")
+        || attributes.is("error.type", "tool_error")
+    {
         step.error.get_or_insert_default();
     }
     // The OpenAI Agents SDK does not mark a call that needs approval, but ends its span at once with no result.

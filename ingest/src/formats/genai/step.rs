@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 use spanwatch_model::{
-    About, Cause, Channel, Content, Dialect, Fact, Field, Flags, Handover, Key, Kind, Observation, Outcome, Ranked,
-    Remedy, Role, Switch, Time, Usage,
+    About, Cause, Channel, Content, Counted, Dialect, Fact, Field, Flags, Handover, Key, Kind, Observation, Outcome,
+    Ranked, Remedy, Role, Switch, Time, Usage,
 };
 
 use super::conversation::{self, Exchange, Hidden};
@@ -17,7 +17,7 @@ use crate::sink::Sink;
 use crate::tools;
 
 /// Its name sorts after every other's, so the root span's own dialect replaces it.
-static TRACE: Dialect = dialect("trace with no root span", Channel::Spans);
+static TRACE: Dialect = Dialect { counts: Counted::empty(), ..dialect("trace with no root span", Channel::Spans) };
 
 static MORE_ATTRIBUTES: Switch =
     Switch::new("OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=10000", "every message of long histories");
@@ -271,8 +271,9 @@ pub fn join_session(scope: &Scope, span: &Span, out: &mut Sink<'_>) {
 
 /// A function's arguments, without the `args` and `kwargs` that a decorator wraps them in.
 fn arguments(input: &Value) -> &Value {
-    let Some((positional, named)) = input.get("args").zip(input.get("kwargs")) else { return input };
-    match items(Some(positional)) {
+    let is_wrapped = input.get("args").is_some() || input.as_object().is_some_and(|all| all.len() == 1);
+    let Some(named) = input.get("kwargs").filter(|_| is_wrapped) else { return input };
+    match items(input.get("args")) {
         [] => named,
         [only] if named.as_object().is_some_and(|named| named.is_empty()) => only,
         _ => input,

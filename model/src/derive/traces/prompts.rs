@@ -8,6 +8,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Forest, edit, owners, trees};
 use crate::{Content, Entity, Fact, Field, Flags, Kind, Role, Time};
 
+/// This many bytes of a text are enough to know it inside another.
+const TELLING_START: usize = 24;
+
 /// A text, and the node that offered it.
 type Offer = (usize, Content);
 
@@ -60,7 +63,15 @@ fn opening(forest: &Forest, speakers: &[usize]) -> Option<Offer> {
     let until_answered = requests.iter().position(|&request| forest.drafts[request].entity.usage().is_some());
     let attempts = &requests[..until_answered.map_or(requests.len(), |position| position + 1)];
     let offers = attempts.iter().chain(&agents).filter_map(|&index| offer(forest, index));
-    offers.min_by_key(|(_, text)| text.is_withheld())
+    let first = offers.min_by_key(|(_, text)| text.is_withheld())?;
+    let bare = agents.iter().filter_map(|&agent| offer(forest, agent)).find(|(_, task)| wraps(&first.1, task));
+    bare.or(Some(first))
+}
+
+/// Whether a framework put its own words around a task, as far as the texts' starts can tell.
+fn wraps(sent: &Content, task: &Content) -> bool {
+    let start = &task.preview[..task.preview.floor_char_boundary(TELLING_START)];
+    !start.is_empty() && task.size < sent.size && sent.preview.contains(start)
 }
 
 /// An agent's run has one prompt. Outside any agent, each new text is one, unless a call was waiting for it.

@@ -1,23 +1,34 @@
 //! A turn that goes on over several traces. Frameworks pause for a person by ending the trace, and a bare model client
 //! starts one for each request. Traces meet here only if a key links them, such as a call's id.
 
+use rustc_hash::FxHashSet;
+
 use super::{Forest, edit, fold, trees};
-use crate::{Field, Flags, Kind, Time};
+use crate::{Field, Flags, Key, Kind, Role, Time};
 
 pub(super) fn join_traces(forest: &mut Forest) {
     let mut current: Option<(usize, bool)> = None;
     let mut resumed_at: Vec<Time> = Vec::new();
+    // The traces in which the calls and waits so far went on.
+    let mut carried_into: FxHashSet<Key> = FxHashSet::default();
     for tree in trees(forest) {
         let trace = tree[0];
         if !forest.drafts[trace].is(Flags::TRACE) {
             continue;
         }
-        // A withheld prompt is only assumed, and the link is better evidence.
-        let has_text = |index: usize| {
-            forest.drafts[index].entity.content(Field::Prompt).is_some_and(|(_, pieces)| !pieces[0].is_withheld())
-        };
-        let is_prompted = has_text(trace) || forest.children(trace, Kind::Prompt).any(has_text);
-        let has_work = is_prompted || tree.iter().any(|&index| forest.drafts[index].kind == Kind::Request);
+        let prompt = |index: usize| forest.drafts[index].entity.content(Field::Prompt).map(|(_, pieces)| &pieces[0]);
+        let has_text = |index: usize| prompt(index).is_some_and(|text| !text.is_withheld());
+        let has_requests = tree.iter().any(|&index| forest.drafts[index].kind == Kind::Request);
+        // A withheld prompt is only assumed, and a call that goes on is better evidence.
+        let is_carried = forest.drafts[trace].entity.keys().any(|key| carried_into.contains(&key));
+        let is_assumed = prompt(trace).is_some() && has_requests && !is_carried;
+        let is_prompted = is_assumed || has_text(trace) || forest.children(trace, Kind::Prompt).any(has_text);
+        let has_work = is_prompted || has_requests;
+        let lasting = tree
+            .iter()
+            .map(|&index| &forest.drafts[index])
+            .filter(|draft| matches!(draft.kind, Kind::Tool | Kind::Wait));
+        carried_into.extend(lasting.flat_map(|draft| draft.entity.parents()).filter(|key| key.is(Role::Trace)));
         match &mut current {
             Some((turn, has_begun)) if !(is_prompted && *has_begun) => {
                 resumed_at.push(forest.drafts[trace].start);
