@@ -3,10 +3,12 @@
 #![allow(clippy::unwrap_used, reason = "a test's helpers should fail as loudly as the test")]
 
 mod codex;
+mod eve;
 mod fixtures;
 mod forward;
 mod fuzz;
 mod genai;
+mod other_agents;
 mod outline;
 mod pitfalls;
 mod properties;
