@@ -54,6 +54,9 @@ pub static RESULTS_FORMATS: &[OpenResults] = &[
 pub static OTLP_PRODUCERS: &[fn() -> Box<dyn Producer>] = &[
     claude_code::telemetry,
     codex::telemetry,
+    eve::spans,
+    bub::spans,
+    openclaw::spans,
     crate::formats::genai::telemetry,
 ];
 
@@ -65,6 +68,7 @@ pub static HOMES: &[fn(&Places) -> Vec<Home>] = &[
     bub::homes,
     hermes::homes,
     openclaw::homes,
+    eve::homes,
 ];
 
 /// A format that is a sequence of JSON objects: lines, server-sent events or pretty-printed values.

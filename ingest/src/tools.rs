@@ -39,11 +39,12 @@ pub fn call(dialect: &'static Dialect, id: &str, name: &str) -> Fact {
 }
 
 /// A call as OpenAI's chat format has it: `{id, function: {name, arguments}}`.
-pub fn function_call(dialect: &'static Dialect, listed: Raw<'_>, out: &mut Sink<'_>) -> Fact {
+pub fn function_call(dialect: &'static Dialect, key: Key, listed: Raw<'_>, out: &mut Sink<'_>) -> Fact {
     let function = listed.get("function").object();
     let arguments = function.get("arguments");
     let arguments = arguments.str().or(arguments.json().map(Cow::Borrowed));
-    call(dialect, &listed.get("id").text(), &function.get("name").text()).with(arguments.map(|text| input(&text, out)))
+    named(Fact::new(Kind::Tool, dialect, key).id(listed.get("id").text()), &function.get("name").text())
+        .with(arguments.map(|text| input(&text, out)))
 }
 
 /// Gives a call its agent's name for the tool, and ours.

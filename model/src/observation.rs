@@ -19,7 +19,7 @@ pub enum Observation {
     },
     /// The addressed session and this one are the same: a subagent's thread and its parent's, or a trace and its owner.
     SameSession(Key),
-    Rendezvous(crate::Rendezvous),
+    Delegation(crate::Delegation),
     Handover(Handover),
     About(Box<About>),
     Presence(Presence),

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use imbl::{OrdMap, OrdSet, Vector};
 use rustc_hash::FxHashMap;
 
+use crate::delegation::Delegations;
 use crate::gaps::Numbering;
 use crate::handover::Handovers;
 use crate::presence::Liveness;
-use crate::rendezvous::Meetings;
 use crate::store::Store;
 use crate::timeline::Timeline;
 use crate::{
@@ -27,7 +27,7 @@ pub struct World {
     owners: FxHashMap<Key, u32>,
     /// Every session's numbered records, since one process can count on from one session into the next.
     numbered: OrdSet<(u64, Time)>,
-    meetings: Meetings,
+    delegations: Delegations,
     /// Sessions that have changed, or that can change as time passes.
     unsettled: BTreeSet<usize>,
     views: BTreeMap<usize, Arc<Session>>,
@@ -129,9 +129,9 @@ impl World {
         match observation {
             Observation::Fact(fact) | Observation::Stray { fact, .. } => self.add_fact(index, fact),
             Observation::SameSession(other) => self.unite(index, other),
-            Observation::Rendezvous(rendezvous) => {
-                if let Some((other, joined)) = self.meetings.meet(address, rendezvous) {
-                    joined.into_iter().for_each(|fact| self.add_fact(index, fact));
+            Observation::Delegation(delegation) => {
+                if let Some((other, joined)) = self.delegations.pair(address, delegation) {
+                    self.add_fact(index, joined);
                     self.unite(index, other);
                 }
             }

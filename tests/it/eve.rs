@@ -18,13 +18,44 @@ const CHILD: &str = "session_01MBB6J9GZCC2GSA9Y49Q63T0G";
 fn trees_have_the_expected_shape() {
     for (name, inputs) in [
         ("1.9.0-tools", &["stream.jsonl", "child-1.stream.jsonl"][..]),
-        ("1.9.0-hitl", &["stream.jsonl"]),
+        ("1.9.0-hitl", &["stream.jsonl", "home"]),
         ("1.9.0-compaction", &["stream.jsonl"]),
         ("0.80.1-sign-in", &["stream.jsonl"]),
         ("0.17.2-tools", &["child-1.stream.jsonl", "stream.jsonl"]),
         ("0.17.2-hitl", &["stream.jsonl"]),
     ] {
         insta::assert_snapshot!(name, outline::of(fixtures::observe_paths(&paths(name, inputs)).0));
+    }
+}
+
+#[test]
+fn traces_and_streams_of_one_session_count_once() {
+    let sandbox = Sandbox::new();
+    let traces = sandbox.summary(&paths("1.9.0-tools", &["home"]));
+    let both = sandbox.summary(&paths("1.9.0-tools", &["home", "stream.jsonl", "child-1.stream.jsonl"]));
+    assert_eq!(both["sessions"].as_array().unwrap().len(), 1);
+    for figure in ["/llm_requests", "/llm_errors", "/tool_calls", "/subagents", "/tokens/input", "/tokens/output"] {
+        assert_eq!(both["totals"].pointer(figure).unwrap(), traces["totals"].pointer(figure).unwrap(), "{figure}");
+    }
+    insta::assert_snapshot!("1.9.0-traces", outline::of(fixtures::observe_paths(&paths("1.9.0-tools", &["home"])).0));
+}
+
+#[test]
+fn an_apps_traces_are_found_from_its_folder() {
+    let sandbox = Sandbox::new();
+    let output = sandbox.command(["summary"]).current_dir(fixtures::path("eve/1.9.0-hitl/home/app")).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("Refund order 1881."));
+}
+
+#[test]
+fn a_call_id_that_is_used_again_is_another_call() {
+    for name in ["1.9.0-hitl", "0.80.1-hitl", "0.17.2-hitl"] {
+        let sandbox = Sandbox::new();
+        let path = sandbox.home().join("stream.jsonl");
+        std::fs::write(&path, lines(name, "stream.jsonl").concat().replace("call_rf3", "call_rf1")).unwrap();
+        let session = &sandbox.summary(&[path])["sessions"][0];
+        assert_eq!(session["tool_calls"].as_array().unwrap().len(), 5, "{name}");
+        assert_ne!(session["human_prompts"][4]["outcome"], "approved", "{name}");
     }
 }
 

@@ -52,6 +52,8 @@ struct Session {
     /// In a subagent's session, the subagent.
     turn: Option<Key>,
     parent: Option<String>,
+    /// The calls that have no result yet, by id. Some models number their calls afresh in every reply.
+    calls: FxHashMap<String, Key>,
     /// The calls that started subagents, with their times and arguments.
     delegations: Vec<(Option<Time>, Key, String)>,
 }
@@ -109,8 +111,9 @@ impl State {
 
 impl Session {
     fn new(id: &str) -> Session {
-        let (key, model, delegations) = (Key::new(Role::Session, id), String::new(), Vec::new());
-        Session { key, model, last_message: 0, previous: None, turn: None, parent: None, delegations }
+        let (model, calls, delegations) = Default::default();
+        let key = Key::new(Role::Session, id);
+        Session { key, model, last_message: 0, previous: None, turn: None, parent: None, calls, delegations }
     }
 
     fn describe(&mut self, row: &Object<'_>, out: &mut Sink<'_>) {
@@ -193,7 +196,10 @@ impl Session {
     fn reply(&mut self, row: &Object<'_>, key: Key, at: Option<Time>, out: &mut Sink<'_>) {
         let calls = row.get("tool_calls").text();
         for listed in Raw::of(&calls).items() {
-            let call = tools::function_call(&DIALECT, listed, out).under(key).under(self.turn).from(at);
+            let id = listed.get("id").text();
+            let own = key.and(id.as_bytes()).as_role(Role::Tool);
+            self.calls.insert(id.into(), own);
+            let call = tools::function_call(&DIALECT, own, listed, out).under(key).under(self.turn).from(at);
             if call.class == Some(ToolClass::Subagent) {
                 self.delegations.push((at, call.keys()[0], listed.get("function").get("arguments").text().into()));
             }
@@ -215,7 +221,7 @@ impl Session {
         );
     }
 
-    fn result(&self, row: &Object<'_>, at: Option<Time>, out: &mut Sink<'_>) {
+    fn result(&mut self, row: &Object<'_>, at: Option<Time>, out: &mut Sink<'_>) {
         let content = row.get("content").text();
         // There is no error flag, but the result is JSON. Hermes can append a hint after it.
         let mut values = serde_json::Deserializer::from_str(&content).into_iter::<Object<'_>>();
@@ -228,7 +234,9 @@ impl Session {
             _ if has_error || exit_code.is_some() => Outcome::Failed,
             _ => Outcome::Completed,
         };
-        let call = tools::call(&DIALECT, &row.get("tool_call_id").text(), &row.get("tool_name").text());
+        let id = row.get("tool_call_id").text();
+        let key = self.calls.remove(&*id).unwrap_or_else(|| Key::new(Role::Tool, id.as_bytes()));
+        let call = tools::named(Fact::new(Kind::Tool, &DIALECT, key).id(id), &row.get("tool_name").text());
         let error = out.json(Field::Error, result.get("error")).filter(|_| has_error);
         let call = call.under(self.turn).until(at).ended(outcome).with(out.json(Field::Output, row.get("content")));
         out.fact(self.key, call.with(error).note("exit code", exit_code.map(|code| code.to_string())));

@@ -7,10 +7,12 @@
 //! | request | the run id |
 //! | call | the call id |
 
+mod spans;
 mod tape;
 
 use spanwatch_model::{Key, Role};
 
+pub use spans::spans;
 pub use tape::TAPE;
 
 use crate::Places;

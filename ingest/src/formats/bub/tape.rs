@@ -78,7 +78,8 @@ impl Reader for Tape {
                 let asked_by = request.as_ref().map(|request| request.keys()[0]);
                 self.calls.clear();
                 for call in payload.get("calls").items() {
-                    let call = tools::function_call(&DIALECT, call, out).under(asked_by).under(self.turn);
+                    let key = Key::new(Role::Tool, call.get("id").text().as_bytes());
+                    let call = tools::function_call(&DIALECT, key, call, out).under(asked_by).under(self.turn);
                     self.calls.push(call.keys()[0]);
                     out.fact(session, call.from(at).flagged(Flags::START_ESTIMATED));
                 }

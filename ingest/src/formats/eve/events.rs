@@ -2,11 +2,11 @@
 
 use rustc_hash::FxHashMap;
 use spanwatch_model::{
-    About, Cause, Channel, Content, Fact, Field, Flags, Key, Kind, Observation, Outcome, Ranked, Remedy, Rendezvous,
+    About, Cause, Channel, Content, Delegation, Fact, Field, Flags, Key, Kind, Observation, Outcome, Ranked, Remedy,
     Report, Role, Side, Time,
 };
 
-use super::stream::{Call, DIALECT, Lineage, Stream, compaction, error_of, key, outcome, subagent, usage};
+use super::stream::{Call, DIALECT, Lineage, Stream, compaction, error_of, outcome, subagent, usage};
 use super::{prompts, session_key};
 use crate::json::{Object, Raw};
 use crate::sink::Sink;
@@ -175,7 +175,7 @@ impl Events {
     }
 
     fn started(&mut self, stream: &Stream, kind: &str, data: &Object<'_>, out: &mut Sink<'_>) {
-        let Some(call) = key(Role::Tool, data.get("callId")) else { return };
+        let Some(call) = stream.call(data.get("callId")) else { return };
         let child = match kind {
             "task.started" => {
                 self.tasks.push(call);
@@ -195,8 +195,8 @@ impl Events {
 
     fn result(&mut self, stream: &mut Stream, data: &Object<'_>, out: &mut Sink<'_>) {
         let result = data.get("result").object();
-        let id = result.get("callId").or(data.get("callId")).text();
-        let (call, ended) = (Key::new(Role::Tool, id.as_bytes()), outcome(&data.get("status").text()));
+        let Some(call) = stream.call(result.get("callId").or(data.get("callId"))) else { return };
+        let ended = outcome(&data.get("status").text());
         if data.has("result") && ended == Outcome::Completed && self.tasks.contains(&call) {
             return;
         }
@@ -204,26 +204,26 @@ impl Events {
         if self.delegated.remove(&call).is_some() {
             self.end_prompts(stream, Some(call), out);
         }
-        stream.end_call(&id, ended, result.get("output").or(data.get("output")), data.get("error"), out);
+        stream.end_call(call, ended, result.get("output").or(data.get("output")), data.get("error"), out);
     }
 
     fn ask(&mut self, stream: &mut Stream, request: &Object<'_>, data: &Object<'_>, out: &mut Sink<'_>) {
         let (id, action) = (request.get("requestId").text(), request.get("action").object());
-        let call = key(Role::Tool, action.get("callId"));
-        let unannounced = call.filter(|call| !stream.calls.contains_key(call));
+        let unannounced = stream.call(action.get("callId")).filter(|call| !stream.calls.contains_key(call));
         // While subagents work, a call that this stream never announced is one of theirs.
-        let named_relay = key(Role::Tool, data.get("callId")).filter(|relay| self.delegated.contains_key(relay));
+        let named_relay = stream.call(data.get("callId")).filter(|relay| self.delegated.contains_key(relay));
         let relay = unannounced.and(named_relay.or_else(|| self.delegated.keys().copied().min()));
         if let Some(relay) = relay {
-            let call = call_of(&action).fact(out);
+            let call = call_of(&action).fact(unannounced, out);
             out.mention(stream.session, call.under(relay.as_role(Role::Agent)));
         } else if unannounced.is_some() {
             self.action(stream, &action, out);
         }
+        let call = stream.call(action.get("callId"));
         let wait = prompts::asked(prompts::wait(&DIALECT, &id), request, prompts::is_question(request), out);
         let turn = stream.turn_key(out);
         stream.add(wait.under(call).under(turn).from(stream.at), out);
-        let silent_call = unannounced.filter(|_| relay.is_none() && prompts::is_question(request));
+        let silent_call = unannounced.and(call).filter(|_| relay.is_none() && prompts::is_question(request));
         self.prompts.push(Prompt { id: id.into(), relay, silent_call });
     }
 
@@ -249,8 +249,7 @@ impl Events {
         let id = data.get("attemptId").str().map_or_else(made_up, String::from);
         let challenge = data.get("authorization").object();
         let wait = prompts::sign_in(prompts::wait(&DIALECT, &id), data.get("description"), &challenge, out);
-        let turn = stream.turn_key(out);
-        stream.add(wait.under(turn).from(stream.at), out);
+        stream.hold_up_running_call(wait, out);
         self.sign_ins.insert(name.into(), id);
     }
 
@@ -285,8 +284,8 @@ fn task_key(agent: &str, message: &str) -> Key {
 
 fn delegate(stream: &Stream, task: Key, side: Side, node: Key, out: &mut Sink<'_>) {
     if let Some(at) = stream.at {
-        let rendezvous = Rendezvous { clue: task, at, side, node, delegates: Some(&DIALECT) };
-        out.observe(stream.session, Observation::Rendezvous(rendezvous));
+        let delegation = Delegation { task, at, side, node, dialect: &DIALECT };
+        out.observe(stream.session, Observation::Delegation(delegation));
     }
 }
 

@@ -6,7 +6,6 @@ use super::stream::{Call, DIALECT, Lineage, Stream, compaction, error_of, key, o
 use super::{prompts, session_key};
 use crate::json::{Object, Raw};
 use crate::sink::Sink;
-use crate::tools;
 
 pub fn read(stream: &mut Stream, fact: &Object<'_>, out: &mut Sink<'_>) {
     let (kind, data, scope) = (fact.get("type").text(), fact.get("data").object(), fact.get("scope").object());
@@ -24,6 +23,9 @@ pub fn read(stream: &mut Stream, fact: &Object<'_>, out: &mut Sink<'_>) {
             let mut turn = stream.begin_turn(&data, out);
             if turn.kind == Kind::Subagent {
                 turn = turn.also(join_delivery(stream, data.get("cause").get("deliveryId"), out));
+            } else if stream.lineage == Lineage::Root {
+                // A trace's spans come before its root, and until then know their turn only by the trace.
+                turn = turn.also(stream.span.map(|(trace, _)| trace));
             }
             stream.add(turn, out);
         }
@@ -48,7 +50,7 @@ pub fn read(stream: &mut Stream, fact: &Object<'_>, out: &mut Sink<'_>) {
         "content.delta" | "content.completed" => content(stream, &data, &scope, out),
         "usage.recorded" => {
             let owner = data.get("owner").object();
-            let spender = match (owner.get("runId").str(), key(Role::Tool, owner.get("callId"))) {
+            let spender = match (owner.get("runId").str(), stream.call(owner.get("callId"))) {
                 (Some(run), _) => stream.request(&run, out),
                 // This is a subagent's total, which counts only while its own stream has not been read.
                 (None, Some(call)) => Fact::new(Kind::Tool, &DIALECT, call),
@@ -62,11 +64,11 @@ pub fn read(stream: &mut Stream, fact: &Object<'_>, out: &mut Sink<'_>) {
             let call = Call { id, name, input, starts_subagent: capability.get("kind").is("agent") };
             let owner = data.get("owner").object();
             let request = owner.get("runId").str().map(|run| stream.request(&run, out).keys()[0]);
-            let call = stream.begin_call(call, request, out).under(key(Role::Tool, owner.get("callId")));
+            let call = stream.begin_call(call, request, out).under(stream.call(owner.get("callId")));
             stream.add(call, out);
         }
         "call.started" => {
-            let Some(call) = key(Role::Tool, data.get("callId")) else { return };
+            let Some(call) = stream.call(data.get("callId")) else { return };
             if data.has("taskId") {
                 out.mention(stream.session, Fact::new(Kind::Tool, &DIALECT, call).flagged(Flags::DETACHED));
             } else if data.has("clearedBy") {
@@ -76,7 +78,8 @@ pub fn read(stream: &mut Stream, fact: &Object<'_>, out: &mut Sink<'_>) {
             }
         }
         "call.settled" => {
-            stream.end_call(&data.get("callId").text(), ended, data.get("output"), data.get("error"), out)
+            let Some(call) = stream.call(data.get("callId")) else { return };
+            stream.end_call(call, ended, data.get("output"), data.get("error"), out);
         }
         "interaction.opened" => interaction(stream, &data, out),
         "interaction.settled" => {
@@ -85,7 +88,7 @@ pub fn read(stream: &mut Stream, fact: &Object<'_>, out: &mut Sink<'_>) {
             stream.add(wait.with(prompts::answer(data.get("response"), out)), out);
         }
         "child.opened" | "child.sent" => {
-            let Some(call) = key(Role::Tool, data.get("callId").or(data.get("owner").get("callId"))) else { return };
+            let Some(call) = stream.call(data.get("callId").or(data.get("owner").get("callId"))) else { return };
             data.get("sessionId").str().into_iter().for_each(|child| stream.is_part_of(session_key(&child), out));
             let agent = subagent(call).also(join_delivery(stream, data.get("childDeliveryId"), out));
             stream.add(agent.named(data.get("name").text()).note("session", data.get("sessionId").str()), out);
@@ -153,19 +156,24 @@ fn content(stream: &mut Stream, data: &Object<'_>, scope: &Object<'_>, out: &mut
 fn interaction(stream: &mut Stream, data: &Object<'_>, out: &mut Sink<'_>) {
     let request = data.get("request").object();
     let wait = prompts::wait(&DIALECT, &data.get("interactionId").text());
-    let wait = if request.get("kind").is("sign-in") {
-        prompts::sign_in(wait, request.get("prompt"), &request.get("signIn").or(request.get("link")).object(), out)
-    } else {
-        prompts::asked(wait, &request, prompts::is_question(&request), out)
-    };
+    if request.get("kind").is("sign-in") {
+        let challenge = request.get("signIn").or(request.get("link")).object();
+        let wait = prompts::sign_in(wait, request.get("prompt"), &challenge, out);
+        return stream.hold_up_running_call(wait, out);
+    }
+    let wait = prompts::asked(wait, &request, prompts::is_question(&request), out);
     // A subagent's prompt is repeated here. Its subject is then the call that started the subagent.
-    let (subject, origin) =
-        (key(Role::Tool, data.get("subject").get("callId")), data.get("origin").get("call").object());
-    let asking = key(Role::Tool, origin.get("callId")).or(subject);
+    let (subject, origin) = (stream.call(data.get("subject").get("callId")), data.get("origin").get("call").object());
+    let asking = stream.call(origin.get("callId")).or(subject);
     if let Some(relay) = subject.filter(|_| asking != subject) {
-        let call = tools::call(&DIALECT, &origin.get("callId").text(), &origin.get("name").text());
-        let input = origin.get("input").json().map(|input| tools::input(input, out));
-        out.mention(stream.session, call.under(relay.as_role(Role::Agent)).with(input));
+        let call = Call {
+            id: origin.get("callId"),
+            name: origin.get("name"),
+            input: origin.get("input"),
+            starts_subagent: false,
+        };
+        let call = call.fact(asking, out).under(relay.as_role(Role::Agent));
+        out.mention(stream.session, call);
         out.mention(stream.session, subagent(relay));
     }
     let turn = stream.turn_key(out);

@@ -12,15 +12,27 @@
 mod events;
 mod facts;
 mod prompts;
+mod spans;
 mod stream;
 mod wire;
 
 use spanwatch_model::{Key, Role};
 
+pub use spans::spans;
 pub use stream::STREAM;
 pub use wire::{Child, Greeting, Line};
 
+use crate::Places;
+use crate::registry::Home;
+
 const AGENT: &str = "eve";
+
+/// eve keeps its traces in the app's folder, a file for each span.
+pub fn homes(places: &Places) -> Vec<Home> {
+    let state = places.cwd.as_ref().map(|cwd| cwd.join(".eve")).filter(|state| state.is_dir());
+    let holds = |path: &std::path::Path| path.extension().is_some_and(|extension| extension == "json");
+    state.map(|state| Home { folder: state.join("traces"), local: None, holds, whole: true }).into_iter().collect()
+}
 
 fn session_key(id: &str) -> Key {
     Key::new(Role::Session, id)

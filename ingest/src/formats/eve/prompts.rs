@@ -20,10 +20,8 @@ pub fn is_question(request: &Object<'_>) -> bool {
 
 /// An approval or a question.
 pub fn asked(wait: Fact, request: &Object<'_>, is_question: bool, out: &mut Sink<'_>) -> Fact {
-    let options = request.get("options").items();
-    let labels: Vec<_> = options.iter().map(|option| option.get("label").or(option.get("id")).text()).collect();
     let name = match is_question {
-        true if options.is_empty() => "free text",
+        true if request.get("options").items().is_empty() => "free text",
         true => "choice",
         false => "approval",
     };
@@ -31,8 +29,7 @@ pub fn asked(wait: Fact, request: &Object<'_>, is_question: bool, out: &mut Sink
     let input: serde_json::Map<_, _> =
         members.filter_map(|name| Some((name.into(), request.get(name).parse()?))).collect();
     let input = out.text_headed(Field::Input, &json!(input).to_string(), &request.get("prompt").text());
-    let wait = wait.named(name).flagged_if(is_question, Flags::QUESTION).with([input]);
-    wait.note("options", (!labels.is_empty()).then(|| labels.join(", ")))
+    wait.named(name).flagged_if(is_question, Flags::QUESTION).with([input])
 }
 
 /// Whoever has a sign-in's URL can complete it, so only its site is kept. The raw record has the rest.
@@ -41,7 +38,7 @@ pub fn sign_in(wait: Fact, prompt: Raw<'_>, challenge: &Object<'_>, out: &mut Si
     let (prompt, code) = (prompt.text(), challenge.get("userCode").str());
     let input = json!({"prompt": prompt, "site": site, "userCode": code}).to_string();
     let wait = wait.named("sign-in").flagged(Flags::SIGN_IN).with([out.text_headed(Field::Input, &input, &prompt)]);
-    wait.note("link", site.map(|site| format!("to {site}, in the raw record"))).note("code", code)
+    wait.note("link", site.map(|site| format!("to {site}, in the raw record")))
 }
 
 pub fn answer(response: Raw<'_>, out: &mut Sink<'_>) -> Option<Content> {

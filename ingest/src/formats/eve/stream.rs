@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spanwatch_model::{
     About, Channel, Content, Cost, Counted, Dialect, Fact, Field, Flags, Key, Kind, Observation, Outcome, Ranked, Role,
     Time, Tokens, ToolClass, Usage,
@@ -39,6 +39,12 @@ pub(super) struct Stream {
     pub agent: String,
     /// The latest turn, which in a subagent's stream is a subagent.
     turn: Option<(Kind, Key)>,
+    /// The latest turn's trace and span, if no earlier turn was in that trace.
+    pub span: Option<(Key, Key)>,
+    /// The traces and spans that turns have named. One that several turns share cannot be the key of any but the first.
+    traces: FxHashSet<Key>,
+    /// How often each call id has been used. Some models number their calls afresh in every reply.
+    uses: FxHashMap<Key, u32>,
     /// Whether a prompt has been given to that turn.
     prompted: bool,
     /// Whether the latest request to end failed.
@@ -110,10 +116,13 @@ impl Reader for Lines {
 impl Stream {
     fn new(session: Key, out: &mut Sink<'_>) -> Stream {
         out.about(session, About { agent: Ranked::new(About::OWN, Some(AGENT)), ..About::default() });
-        let (agent, requests, calls, drafts) = Default::default();
+        let (agent, span, traces, uses, requests, calls, drafts) = Default::default();
         let lineage = Lineage::Unknown;
         Stream {
             session,
+            span,
+            traces,
+            uses,
             at: None,
             lineage,
             agent,
@@ -181,8 +190,10 @@ impl Stream {
     /// Opens a turn, and returns its fact for the caller to add.
     pub fn begin_turn(&mut self, data: &Object<'_>, out: &mut Sink<'_>) -> Fact {
         let trace = data.get("trace").object();
-        let (trace, span) = otlp::span_in(trace.get("traceId"), trace.get("spanId")).unzip();
-        trace.into_iter().for_each(|trace| self.is_part_of(trace, out));
+        let traced = otlp::span_in(trace.get("traceId"), trace.get("spanId"));
+        traced.into_iter().for_each(|(trace, _)| self.is_part_of(trace, out));
+        self.span = traced.filter(|&(trace, _)| self.traces.insert(trace));
+        let span = traced.map(|(_, span)| span).filter(|&span| self.traces.insert(span));
         let own = span.unwrap_or_else(|| self.session.and(&*data.get("turnId").text()).as_role(Role::Turn));
         let turn = match &mut self.lineage {
             Lineage::Child(call) => match call.take() {
@@ -271,24 +282,39 @@ impl Stream {
         self.add(Fact::new(Kind::Request, &DIALECT, draft.request).with(content), out);
     }
 
+    /// The latest call with this id.
+    pub fn call(&self, id: Raw<'_>) -> Option<Key> {
+        let first = key(Role::Tool, id)?;
+        Some(self.uses.get(&first).filter(|&&uses| uses > 1).map_or(first, |uses| first.and(uses.to_le_bytes())))
+    }
+
+    /// Adds a sign-in. It names no call, but if only one is running, that is the one that needs it.
+    pub fn hold_up_running_call(&mut self, wait: Fact, out: &mut Sink<'_>) {
+        let only = self.calls.keys().next().copied().filter(|_| self.calls.len() == 1);
+        let wait =
+            wait.under(only).under(self.turn_key(out)).note("call", only.map(|_| "guessed: no other was running"));
+        self.add(wait.from(self.at), out);
+    }
+
     /// Opens a call, and returns its fact for the caller to add.
     pub fn begin_call(&mut self, call: Call<'_>, request: Option<Key>, out: &mut Sink<'_>) -> Fact {
-        let fact = call.fact(out).under(request).under(self.turn_key(out)).from(self.at);
+        let id = call.id.text();
+        *self.uses.entry(Key::new(Role::Tool, id.as_bytes())).or_default() += 1;
+        let fact = call.fact(self.call(call.id), out).under(request).under(self.turn_key(out)).from(self.at);
         self.calls.insert(fact.keys()[0], request);
         request.into_iter().for_each(|request| self.requests.entry(request).or_default().last_output = self.at);
         fact
     }
 
-    pub fn end_call(&mut self, id: &str, outcome: Outcome, output: Raw<'_>, error: Raw<'_>, out: &mut Sink<'_>) {
-        let call = tools::call(&DIALECT, id, "");
-        let request = self.calls.remove(&call.keys()[0]).flatten();
+    pub fn end_call(&mut self, call: Key, outcome: Outcome, output: Raw<'_>, error: Raw<'_>, out: &mut Sink<'_>) {
+        let request = self.calls.remove(&call).flatten();
         if let Some(request) = request.and_then(|request| self.requests.get_mut(&request)) {
             request.ran_tools = true;
         }
         let exit_code = output.get("exitCode").i64().filter(|&code| code != 0);
         let outcome = if exit_code.is_some() { outcome.max(Outcome::Failed) } else { outcome };
         let contents = [out.json(Field::Output, output), error_of(error, out)];
-        let call = call.note("exit code", exit_code.map(|code| code.to_string()));
+        let call = Fact::new(Kind::Tool, &DIALECT, call).note("exit code", exit_code.map(|code| code.to_string()));
         self.add(call.until(self.at).ended(outcome).with(contents.into_iter().flatten()), out);
     }
 }
@@ -303,8 +329,9 @@ pub(super) struct Call<'a> {
 }
 
 impl Call<'_> {
-    pub fn fact(self, out: &mut Sink<'_>) -> Fact {
-        let mut call = tools::call(&DIALECT, &self.id.text(), &self.name.text());
+    pub fn fact(self, key: Option<Key>, out: &mut Sink<'_>) -> Fact {
+        let key = key.unwrap_or_else(|| Key::new(Role::Tool, self.input.json().unwrap_or_default()));
+        let mut call = tools::named(Fact::new(Kind::Tool, &DIALECT, key).id(self.id.text()), &self.name.text());
         if self.starts_subagent {
             call.class = Some(ToolClass::Subagent);
         }

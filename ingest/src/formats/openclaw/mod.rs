@@ -1,6 +1,9 @@
-//! OpenClaw: transcripts in JSON Lines or SQLite, which hold the same entries, and the trajectory beside them.
+//! OpenClaw: transcripts in JSON Lines or SQLite, which hold the same entries, the trajectory beside them, and spans.
+//!
+//! Spans name no session. A trace joins the transcript that has one of its calls or replies at the same time.
 
 mod database;
+mod spans;
 mod trajectory;
 mod transcript;
 
@@ -9,6 +12,7 @@ use std::path::Path;
 use spanwatch_model::{Key, Role};
 
 pub use database::DATABASE;
+pub use spans::spans;
 pub use trajectory::TRAJECTORY;
 pub use transcript::TRANSCRIPT;
 
@@ -30,4 +34,9 @@ fn holds(path: &Path) -> bool {
 
 fn session_key(id: &str) -> Key {
     Key::new(Role::Session, id)
+}
+
+/// What a transcript and a span both know of a reply.
+fn reply_mark(model: &str, output_tokens: u64) -> Key {
+    Key::new(Role::Request, model).and(output_tokens.to_le_bytes())
 }

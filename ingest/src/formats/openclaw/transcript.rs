@@ -1,11 +1,13 @@
 //! A session's entries: one for each prompt, reply and result, with settings and bookkeeping between them.
 
+use std::time::Duration;
+
 use spanwatch_model::{
-    About, Channel, Cost, Counted, Dialect, Fact, Field, Flags, Key, Kind, Observation, Outcome, Ranked, Role, Time,
-    Tokens, Usage,
+    About, Channel, Content, Cost, Counted, Dialect, Fact, Field, Flags, Handover, Key, Kind, Observation, Outcome,
+    Ranked, Role, Time, Tokens, Usage,
 };
 
-use super::{AGENT, session_key};
+use super::{AGENT, reply_mark, session_key};
 use crate::json::{Object, Raw};
 use crate::registry::{Origin, Reader, RecordFormat};
 use crate::sink::Sink;
@@ -20,6 +22,9 @@ static DIALECT: Dialect = Dialect {
     counts: Counted::all().difference(Counted::ERRORS),
     expects: &[],
 };
+
+/// How far a span's start may be from the time that the transcript gives for it.
+const SLACK: Duration = Duration::from_secs(5);
 
 pub(super) struct Transcript {
     session: Key,
@@ -131,6 +136,7 @@ impl Transcript {
                 "toolCall" => {
                     let call = tools::call(&DIALECT, &block.get("id").text(), &block.get("name").text());
                     let input = block.get("arguments").json().map(|arguments| tools::input(arguments, out));
+                    self.leave(Some(call.keys()[0]), at, out);
                     out.fact(self.session, call.under(key).under(self.turn).from(at).with(input));
                     None
                 }
@@ -141,7 +147,23 @@ impl Transcript {
             };
             request = request.with(said.map(|content| content.in_slot(slot)));
         }
+        // A reply that only calls tools is whole with no text, which a span with no content cannot tell.
+        if request.pieces(Field::Reply).is_empty() {
+            request = request.with([Content::inline(Field::Reply, "")]);
+        }
+        let output = request.usage.as_ref().and_then(|usage| usage.tokens.output);
+        self.leave(output.map(|output| reply_mark(&request.name, output)), request.start, out);
         out.fact(self.session, request);
+    }
+
+    /// Leaves a mark for the trace that has the same call or reply.
+    fn leave(&self, mark: Option<Key>, at: Option<Time>, out: &mut Sink<'_>) {
+        if let Some((mark, at)) = mark.zip(at) {
+            out.observe(
+                self.session,
+                Observation::Handover(Handover::Leaves { mark, from: at - SLACK, until: at + SLACK }),
+            );
+        }
     }
 
     fn result(&self, message: &Object<'_>, at: Option<Time>, out: &mut Sink<'_>) {
@@ -175,7 +197,7 @@ pub(super) fn is_subagent(name: &str) -> bool {
 }
 
 /// A string, or a list of text and image blocks.
-fn text_of(field: Field, content: Raw<'_>, out: &mut Sink<'_>) -> Vec<spanwatch_model::Content> {
+fn text_of(field: Field, content: Raw<'_>, out: &mut Sink<'_>) -> Vec<Content> {
     let blocks = content.items();
     if blocks.is_empty() {
         return out.json(field, content).into_iter().collect();
