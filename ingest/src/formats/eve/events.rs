@@ -28,7 +28,7 @@ pub struct Events {
     model: String,
     /// `stepIndex` starts again within a turn, so a step goes by its own number in the turn.
     steps: u32,
-    /// The prompts that wait, by id.
+    /// The prompts that wait.
     prompts: Vec<Prompt>,
     /// Older versions end the turn at a prompt, and open another with the answer. The two are shown as one.
     parked: Option<Time>,
@@ -68,7 +68,7 @@ impl Events {
             }
             "turn.started" if self.parked.is_some() => {
                 self.reopening = Some(event.get("data").json().unwrap_or_default().into());
-                self.end_prompts(stream, None, out);
+                self.end_prompts(stream, out);
             }
             "turn.started" => self.begin_turn(stream, &data, out),
             "turn.completed" if !self.prompts.is_empty() => self.parked = stream.at,
@@ -76,6 +76,7 @@ impl Events {
                 let error = error_of(event.get("data"), out);
                 stream.end_turn(outcome(kind.trim_start_matches("turn.")), error, out);
                 self.prompts.clear();
+                self.parked = None;
             }
             "message.received" => message(stream, data.get("message"), out),
             "step.started" => {
@@ -201,9 +202,9 @@ impl Events {
             return;
         }
         self.tasks.retain(|&task| task != call);
-        if self.delegated.remove(&call).is_some() {
-            self.end_prompts(stream, Some(call), out);
-        }
+        self.delegated.remove(&call);
+        // Only the subagent's own stream can say how its prompts ended.
+        self.prompts.retain(|prompt| prompt.relay != Some(call));
         stream.end_call(call, ended, result.get("output").or(data.get("output")), data.get("error"), out);
     }
 
@@ -224,12 +225,14 @@ impl Events {
         let turn = stream.turn_key(out);
         stream.add(wait.under(call).under(turn).from(stream.at), out);
         let silent_call = unannounced.and(call).filter(|_| relay.is_none() && prompts::is_question(request));
+        // A subagent stops at its prompt with no event to say so.
+        self.parked = stream.at.filter(|_| relay.is_none()).or(self.parked);
         self.prompts.push(Prompt { id: id.into(), relay, silent_call });
     }
 
     /// Where no event reports an answer, work going on shows that there was one. The call's result says which.
-    fn end_prompts(&mut self, stream: &mut Stream, relay: Option<Key>, out: &mut Sink<'_>) {
-        for prompt in self.prompts.extract_if(.., |prompt| prompt.relay == relay) {
+    fn end_prompts(&mut self, stream: &mut Stream, out: &mut Sink<'_>) {
+        for prompt in self.prompts.extract_if(.., |prompt| prompt.relay.is_none()) {
             let wait = prompts::wait(&DIALECT, &prompt.id).until(stream.at).flagged(Flags::END_ESTIMATED);
             out.mention(stream.session, wait);
             if let Some(call) = prompt.silent_call {

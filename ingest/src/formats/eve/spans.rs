@@ -62,7 +62,11 @@ fn approval(span: &Span, out: &mut Sink<'_>) -> Fact {
     let id = attributes.str("agent.approval.request_id").unwrap_or_else(|| hex::encode(&span.span_id).into());
     let wait = prompts::wait(&DIALECT, &id).also(span.key()).under(attributes.key(Role::Tool, "gen_ai.tool.call.id"));
     let wait = wait.under(span.parent()).under(span.trace()).from(span.start()).until(span.end());
-    let wait = prompts::asked(wait, &Raw::of(&request).object(), attributes.is("agent.approval.kind", "question"), out);
+    let request = Raw::of(&request).object();
+    let wait = match &*attributes.text("agent.approval.kind") {
+        "sign-in" => prompts::sign_in(wait, request.get("prompt"), &request, out),
+        kind => prompts::asked(wait, &request, kind == "question", out),
+    };
     wait.ended(prompts::outcome(&attributes.text("agent.approval.outcome")))
         .with(prompts::answer(Raw::of(&response), out))
 }
