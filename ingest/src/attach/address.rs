@@ -67,6 +67,8 @@ impl Address {
         if token.is_some() && scheme == "http" && !is_loopback(authority.host()) {
             return Err(format!("{TOKEN_VARIABLE} would cross the network unencrypted; use https, or unset it"));
         }
+        // It fails only if a provider is installed already, which does as well.
+        rustls::crypto::ring::default_provider().install_default().ok();
         let config = Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
         let client = config.timeout_connect(Some(CONNECT_TIME)).build().into();
         Ok(Address { base: format!("{scheme}://{authority}{prefix}{ROUTE}"), session: session.into(), token, client })
