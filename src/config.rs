@@ -31,6 +31,8 @@ pub struct Config {
     pub prices: crate::prices::Overrides,
     /// How much of what the network brings is kept on disk for reading back.
     spool_mb: Option<std::num::NonZeroU64>,
+    /// How many nodes may be in memory before the trees of old sessions are dropped for good.
+    pub max_nodes: Option<usize>,
 }
 
 impl Config {

@@ -21,6 +21,8 @@ pub struct Delivery {
     pub batch: Batch,
     /// Set for data that came in just now, and not for history.
     pub arrived: Option<Time>,
+    /// The file that the batch was read from, which could give it again.
+    pub file: Option<Arc<std::path::Path>>,
     /// Source, reason and extent.
     pub skipped: Vec<(String, String, Skipped)>,
     pub notices: Vec<String>,

@@ -28,7 +28,7 @@ pub use bodies::Bodies;
 pub use daemon::{Daemon, News};
 pub use delivery::{Delivery, Inlet};
 pub use feed::Feed;
-pub use files::{Follower, OpenError, Places, check_path, list_archived, read_document, read_paths};
+pub use files::{Follower, OpenError, Places, check_path, list_archived, read_alone, read_document, read_paths};
 pub use formats::hooks::{Hook, NextCall};
 pub use receiver::{DEFAULT_ADDRESSES, Destination, Identity, Limits, Receiver, ReceiverOptions, Token};
 pub use recording::Recording;

@@ -210,6 +210,10 @@ impl<'a> Sink<'a> {
         })
     }
 
+    pub(crate) fn set_file(&mut self, path: &Path) {
+        self.delivery.file = Some(path.into());
+    }
+
     pub(crate) fn set_offset(&mut self, offset: u64) {
         self.offset = Some(offset);
     }

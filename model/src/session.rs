@@ -24,9 +24,20 @@ pub struct Session {
     /// The latest event, or the latest arrival if that is later.
     pub heard: Option<Time>,
     pub(crate) rollup: Rollup,
+    pub(crate) dropped: Vec<Arc<Dropped>>,
+    pub(crate) has_facts: bool,
     pub(crate) rewinds: OrdMap<Key, (Time, Time)>,
     pub(crate) numbering: crate::gaps::Numbering,
     pub(crate) prices: Prices,
+}
+
+/// What is kept of a tree that was dropped to save memory.
+#[derive(Debug)]
+pub(crate) struct Dropped {
+    pub rollup: Rollup,
+    start: Option<Time>,
+    title: Option<String>,
+    pub unpriced_models: Vec<String>,
 }
 
 /// Most urgent first.
@@ -69,7 +80,27 @@ impl Session {
     }
 
     pub fn start(&self) -> Option<Time> {
-        self.turns.front().map(|turn| turn.start()).or_else(|| self.about.eval.as_ref()?.attempt.started)
+        let own = self.turns.front().map(|turn| turn.start()).or_else(|| self.about.eval.as_ref()?.attempt.started);
+        self.dropped.iter().filter_map(|dropped| dropped.start).chain(own).min()
+    }
+
+    /// Whether turns that its totals count were dropped from memory.
+    pub fn is_shrunk(&self) -> bool {
+        !self.dropped.is_empty()
+    }
+
+    /// Whether facts have come since it was shrunk. They may repeat or amend what was dropped.
+    pub fn has_grown_since_shrinking(&self) -> bool {
+        self.is_shrunk() && self.has_facts
+    }
+
+    pub(crate) fn as_dropped(&self) -> Dropped {
+        Dropped {
+            rollup: Rollup { open: 0, pending: 0, closable_gaps: 0, ..self.rollup },
+            start: self.start(),
+            title: self.title().map(str::to_owned),
+            unpriced_models: self.unpriced_models().into_iter().map(str::to_owned).collect(),
+        }
     }
 
     /// The time of its latest event.
@@ -95,7 +126,8 @@ impl Session {
     /// Its own title, or else the start of its first prompt.
     pub fn title(&self) -> Option<&str> {
         let prompts = || self.turns.iter().map(|turn| turn.root().get()).find(|root| root.is_user_prompt());
-        self.about.title.get().or_else(|| prompts()?.preview(Field::Prompt))
+        let earlier = self.dropped.iter().find_map(|dropped| dropped.title.as_deref());
+        self.about.title.get().or(earlier).or_else(|| prompts()?.preview(Field::Prompt))
     }
 
     /// The prompts that wait for an answer now, newest first.

@@ -10,6 +10,7 @@ use crate::delegation::Delegations;
 use crate::gaps::Numbering;
 use crate::handover::Handovers;
 use crate::presence::Liveness;
+use crate::session::Dropped;
 use crate::store::Store;
 use crate::timeline::Timeline;
 use crate::{
@@ -53,6 +54,8 @@ struct Ledger {
     /// For each point of the conversation, the first and last turn that went on from it.
     branches: FxHashMap<Key, (Time, Time)>,
     rewinds: OrdMap<Key, (Time, Time)>,
+    /// What is left of trees that were dropped: one, or more once sessions have turned out to be the same.
+    dropped: Vec<Arc<Dropped>>,
     changed: bool,
 }
 
@@ -93,13 +96,29 @@ impl World {
         self.prices = prices;
     }
 
-    /// Frees a session that the caller is done with. Later copies of its requests are still known to be copies.
-    pub fn forget(&mut self, key: Key) {
+    /// About how many nodes a session holds in memory.
+    pub fn size(&self, key: Key) -> usize {
+        self.by_key.get(&key).map_or(0, |&index| self.ledgers[index].store.len())
+    }
+
+    /// Drops a session's tree, as of the last call to [`World::sessions`], and keeps its totals.
+    pub fn shrink(&mut self, key: Key) {
+        let Some((&index, session)) = self.by_key.get(&key).and_then(|index| self.views.get_key_value(index)) else {
+            return;
+        };
+        let dropped = Arc::new(session.as_dropped());
+        let fresh = Ledger::new(&self.prices);
+        let ledger = self.change(index);
+        (ledger.store, ledger.timeline, ledger.branches) = (fresh.store, fresh.timeline, fresh.branches);
+        ledger.heard = ledger.heard.max(dropped.rollup.last);
+        ledger.dropped = vec![dropped];
+    }
+
+    /// Gives a session that was shrunk its tree back, from everything that was ever observed of it.
+    pub fn restore(&mut self, key: Key, everything: Batch) {
         let Some(&index) = self.by_key.get(&key) else { return };
-        let ledger = std::mem::replace(&mut self.ledgers[index], Ledger::new(&self.prices));
-        (self.ledgers[index].keys, self.ledgers[index].about) = (ledger.keys, ledger.about);
-        self.views.remove(&index);
-        self.published.clear();
+        self.change(index).dropped.clear();
+        self.add(everything, None);
     }
 
     /// Returns whether the list of sessions has to be built again.
@@ -228,6 +247,7 @@ impl World {
         absorbed.reports.into_iter().for_each(|(_, report)| ledger.add_report(report));
         ledger.presences.extend(absorbed.presences);
         ledger.gaps.extend(absorbed.gaps);
+        ledger.dropped.extend(absorbed.dropped);
         for (point, (first, last)) in absorbed.branches {
             [first, last].into_iter().for_each(|at| ledger.add_branch(point, at));
         }
@@ -274,7 +294,8 @@ impl Ledger {
             return None;
         }
         let (activity, ended) = (liveness.activity.clone(), liveness.ended);
-        let (turns, rollup) = self.timeline.refresh(&self.store, liveness);
+        let (turns, mut rollup) = self.timeline.refresh(&self.store, liveness);
+        self.dropped.iter().for_each(|dropped| rollup += &dropped.rollup);
         let session = Session {
             keys: self.keys.clone(),
             about: self.about.clone(),
@@ -283,6 +304,8 @@ impl Ledger {
             channels: rollup.channels | self.channels,
             reports: self.reports.clone(),
             gaps: self.gaps.clone(),
+            dropped: self.dropped.clone(),
+            has_facts: self.store.len() > 0,
             rewinds: self.rewinds.clone(),
             numbering: Numbering { own: self.numbered.clone(), all: OrdSet::new() },
             prices: self.timeline.prices().clone(),

@@ -12,11 +12,15 @@ use spanwatch_ui::{figures, text};
 
 use super::{conversations, verdicts};
 use crate::cli::SummaryArgs;
-use crate::engine::{Engine, now};
+use crate::engine::{Engine, Memory, now};
 use crate::output;
 
 pub fn run(args: &SummaryArgs) -> Result<()> {
-    let engine = Engine::load(&args.paths, Bodies::new(args.steps.then_some(Bodies::DEFAULT_CAP), None))?;
+    let engine = Engine::new(Bodies::new(args.steps.then_some(Bodies::DEFAULT_CAP), None));
+    if !args.steps {
+        engine.limit_memory(Memory::for_totals());
+    }
+    let engine = engine.read(&args.paths)?;
     let snapshot = engine.snapshot();
     let sessions = conversations(&snapshot);
     let mut totals = Totals::default();

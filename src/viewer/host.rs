@@ -12,6 +12,8 @@ use crate::engine::{Engine, places};
 pub struct Host {
     pub engine: Arc<Engine>,
     pub messages: Sender<Message>,
+    /// Asks the publisher for a new snapshot.
+    pub changes: Sender<bool>,
 }
 
 impl spanwatch_ui::Host for Host {
@@ -21,6 +23,11 @@ impl spanwatch_ui::Host for Host {
 
     fn spawn(&self, work: Box<dyn FnOnce() + Send>) {
         std::thread::spawn(work);
+    }
+
+    fn showing(&self, session: spanwatch_model::Key) {
+        self.engine.show(session);
+        self.changes.send(true).ok();
     }
 
     fn wake(&self) {

@@ -30,7 +30,7 @@ use self::terminal::Screen;
 use crate::cli::ViewArgs;
 use crate::config::Config;
 use crate::control::{Attached, Desk};
-use crate::engine::{Engine, now};
+use crate::engine::{Engine, Memory, now};
 use crate::export::{Disclosure, Export};
 
 /// How long the first frame waits for data, so that a session at hand does not flash the welcome text first.
@@ -93,9 +93,10 @@ pub fn run_beside(
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGCONT])?;
     let (to_loop, mouse) = (sender.clone(), settings.mouse);
     std::thread::spawn(move || signals.forever().try_for_each(|signal| to_loop.send(Message::Signal(signal))));
-    let host = host::Host { engine: engine.clone(), messages: sender.clone() };
-    let mut app = App::new(settings, Arc::new(host), now());
+    engine.limit_memory(Memory::for_viewer(config.max_nodes));
     let publisher = Publisher::start(engine.clone(), sender.clone());
+    let host = host::Host { engine: engine.clone(), messages: sender.clone(), changes: publisher.changes() };
+    let mut app = App::new(settings, Arc::new(host), now());
     engine.price_in_background(&config, publisher.inlet(&engine));
     let sources = Sources::start(inputs, Some(&args.network), &engine, publisher.inlet(&engine))?;
     let waker = sender.clone();

@@ -71,6 +71,10 @@ impl Publisher {
         engine.inlet(move |is_news| _ = changes.send(is_news))
     }
 
+    pub fn changes(&self) -> Sender<bool> {
+        self.changes.clone()
+    }
+
     pub fn take(&self) -> Option<Snapshot> {
         self.latest.lock().ok()?.take()
     }

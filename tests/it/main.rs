@@ -9,6 +9,7 @@ mod forward;
 mod fuzz;
 mod genai;
 mod other_agents;
+mod memory;
 mod outline;
 mod pitfalls;
 mod properties;

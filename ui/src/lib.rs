@@ -39,6 +39,8 @@ pub trait Host: Send + Sync {
     fn bodies(&self) -> &dyn BodyStore;
     /// Runs work off the drawing thread.
     fn spawn(&self, work: Box<dyn FnOnce() + Send>);
+    /// Says which session is on screen. Others may be shrunk to their totals, and this one is brought back if it was.
+    fn showing(&self, _session: spanwatch_model::Key) {}
     /// Asks for a new frame, from any thread.
     fn wake(&self);
     /// Calls `found` for each session in the agents' folders, newest first, until it breaks.

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 pub use archive::list_archived;
 pub(crate) use confined::{Confined, Saved, head, name_of};
 pub use follower::Follower;
-pub(crate) use once::read_alone;
+pub use once::read_alone;
 pub use once::{check_path, read_paths};
 pub use source::read_document;
 

@@ -186,6 +186,7 @@ impl Source {
         }
         let arrived = self.modified().filter(|_| !self.live).unwrap_or_else(now);
         let mut out = Sink::new(inlet, &self.name, arrived);
+        out.set_file(&self.path);
         let mut live = self.live;
         let more = match &mut self.state {
             State::Plain(plain) => {

@@ -65,7 +65,9 @@ impl Session {
     pub fn unpriced_models(&self) -> Vec<&str> {
         let turns = self.turns.iter().filter(|turn| self.totals.unpriced > 0 && turn.totals().unpriced > 0);
         let unpriced = turns.flat_map(|turn| turn.root().spenders()).filter(|(_, spent)| spent.unpriced > 0);
-        let names: std::collections::BTreeSet<_> = unpriced.filter_map(|(node, _)| node.get().entity.model()).collect();
+        let earlier = self.dropped.iter().flat_map(|dropped| &dropped.unpriced_models).map(String::as_str);
+        let names: std::collections::BTreeSet<_> =
+            unpriced.filter_map(|(node, _)| node.get().entity.model()).chain(earlier).collect();
         names.into_iter().collect()
     }
 }

@@ -78,6 +78,7 @@ impl App {
         if self.is_shown(&session) {
             return;
         }
+        self.scene.host.showing(session.key());
         let outline = std::mem::replace(&mut self.outline, self.outlines.remove(&session.key()).unwrap_or_default());
         if let Some(previous) = self.scene.session.replace(session).filter(|_| !outline.is_following()) {
             self.outlines.insert(previous.key(), outline);

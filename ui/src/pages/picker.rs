@@ -1,5 +1,6 @@
 //! A fuzzy list of every agent's sessions: those in memory, most urgent first, and then the ones on disk.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
@@ -25,6 +26,7 @@ pub struct Picker {
     /// Indexes into `entries`, best match first.
     matches: Vec<usize>,
     archive: Job<(), (Vec<Archived>, bool)>,
+    archived: Vec<Archived>,
     listed: bool,
 }
 
@@ -42,15 +44,6 @@ struct Entry {
 
 impl Picker {
     pub fn new(cx: &Context<'_>) -> Picker {
-        let mut sessions: Vec<_> = cx.snapshot.sessions.iter().collect();
-        sessions.sort_by_key(|session| (session.state, std::cmp::Reverse(session.heard)));
-        let entries = sessions.into_iter().map(|session| {
-            let (about, title) = (&session.about, session.title().map_or_else(|| session.id(), str::to_owned));
-            let described =
-                Entry::new(session.key(), about.agent.get().unwrap_or_default(), about.cwd.get(), &title, cx);
-            Entry { state: session.state, when: session.heard, ..described }
-        });
-        let entries: Vec<Entry> = entries.collect();
         let (mut archive, host) = (Job::default(), cx.host.clone());
         archive.request((), cx.host, move |progress| {
             let mut found = Vec::new();
@@ -63,8 +56,34 @@ impl Picker {
             });
             progress.publish((found, true));
         });
-        let (loaded, matches) = (entries.len(), (0..entries.len()).collect());
-        Picker { query: TextField::default(), list: List::default(), entries, loaded, matches, archive, listed: false }
+        let (query, list, entries, matches, archived) = Default::default();
+        let mut picker = Picker { query, list, entries, loaded: 0, matches, archive, archived, listed: false };
+        picker.gather(cx);
+        picker
+    }
+
+    /// The order is fixed until sessions come or go, so that rows do not move under the cursor.
+    fn gather(&mut self, cx: &Context<'_>) {
+        let mut sessions: Vec<_> = cx.snapshot.sessions.iter().collect();
+        sessions.sort_by_key(|session| (session.state, std::cmp::Reverse(session.heard)));
+        let entries = sessions.into_iter().map(|session| {
+            let (about, title) = (&session.about, session.title().map_or_else(|| session.id(), str::to_owned));
+            let described =
+                Entry::new(session.key(), about.agent.get().unwrap_or_default(), about.cwd.get(), &title, cx);
+            Entry { state: session.state, when: session.heard, ..described }
+        });
+        self.entries = entries.collect();
+        self.loaded = self.entries.len();
+        let known: HashSet<Key> =
+            cx.snapshot.sessions.iter().flat_map(|session| session.keys.iter().copied()).collect();
+        self.entries.extend(self.archived.iter().filter(|archived| !known.contains(&archived.session)).map(
+            |archived| {
+                let described =
+                    Entry::new(archived.session, &archived.agent, archived.cwd.as_deref(), &archived.title, cx);
+                Entry { path: Some(archived.path.clone()), when: Some(archived.modified), ..described }
+            },
+        ));
+        self.rank();
     }
 
     fn rank(&mut self) {
@@ -109,16 +128,11 @@ impl Entry {
 
 impl Page for Picker {
     fn draw(&mut self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
-        if let Some((archived, listed)) = self.archive.take() {
-            let unread = archived.into_iter().filter(|archived| cx.snapshot.session(archived.session).is_none());
-            self.entries.truncate(self.loaded);
-            self.entries.extend(unread.map(|archived| {
-                let described =
-                    Entry::new(archived.session, &archived.agent, archived.cwd.as_deref(), &archived.title, cx);
-                Entry { path: Some(archived.path), when: Some(archived.modified), ..described }
-            }));
-            self.listed = listed;
-            self.rank();
+        if let Some(progress) = self.archive.take() {
+            (self.archived, self.listed) = progress;
+            self.gather(cx);
+        } else if self.loaded != cx.snapshot.sessions.len() {
+            self.gather(cx);
         }
         let count = format!("{} of {}{}", self.matches.len(), self.entries.len(), if self.listed { "" } else { "…" });
         let inner = paint::frame("sessions", &count, true, cx.theme, area, buffer);

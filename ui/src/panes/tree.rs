@@ -55,8 +55,11 @@ impl TreePane {
         self.area = paint::frame(&title, &zoom.or(note).unwrap_or_default(), focused, cx.theme, area, buffer);
         self.shown.clear();
         if rows.is_empty() {
-            let why =
-                if outline.filter().is_some() { " Nothing matches the filter." } else { " Nothing has happened yet." };
+            let why = match outline.filter() {
+                _ if session.is_shrunk() => " Only this session's totals are in memory.",
+                Some(_) => " Nothing matches the filter.",
+                None => " Nothing has happened yet.",
+            };
             return paint::put(Line::styled(why, cx.theme.muted), paint::row(self.area, 0), buffer);
         }
 

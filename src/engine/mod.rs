@@ -1,35 +1,55 @@
 //! Holds the one model that every source feeds, and takes snapshots of it.
 
+mod memory;
+
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use anyhow::Result;
 use spanwatch_ingest::{Address, Bodies, Delivery, Inlet, Places, TOKEN_VARIABLE, is_url};
-use spanwatch_model::{Forwarding, Intake, Prices, Snapshot, Time, World};
+use spanwatch_model::{Forwarding, Intake, Key, Prices, Snapshot, Time, World};
 
+pub use self::memory::Memory;
 use crate::config::Config;
 
 /// Transports add to the model on their own threads, so a slow model slows them down and no queue can grow.
 pub struct Engine {
     pub bodies: Arc<Bodies>,
     state: Mutex<State>,
+    /// The session on screen. It has a lock of its own so that the screen never waits for the model.
+    shown: Mutex<Option<Key>>,
 }
 
 #[derive(Default)]
 struct State {
     world: World,
     intake: Arc<Intake>,
+    /// None where every tree is needed.
+    memory: Option<Memory>,
 }
 
 impl Engine {
     pub fn new(bodies: Bodies) -> Arc<Engine> {
-        Arc::new(Engine { bodies: Arc::new(bodies), state: Mutex::default() })
+        Arc::new(Engine { bodies: Arc::new(bodies), state: Mutex::default(), shown: Mutex::default() })
+    }
+
+    pub fn limit_memory(&self, memory: Memory) {
+        self.lock().memory = Some(memory);
+    }
+
+    pub fn show(&self, session: Key) {
+        self.shown.lock().map(|mut shown| shown.replace(session)).ok();
     }
 
     /// Reads `paths` to their end, or the agents' folders if there are none.
     pub fn load(paths: &[PathBuf], bodies: Bodies) -> Result<Arc<Engine>> {
-        let engine = Engine::new(bodies);
+        Engine::new(bodies).read(paths)
+    }
+
+    /// [`Engine::load`], for an engine that has been set up.
+    pub fn read(self: Arc<Self>, paths: &[PathBuf]) -> Result<Arc<Engine>> {
+        let engine = self;
         engine.set_prices(crate::prices::all(&Config::load()?.prices));
         let inlet = engine.inlet(|_| {});
         let (stdin, files) = split_stdin(paths);
@@ -52,8 +72,12 @@ impl Engine {
         let deliver = move |delivery: Delivery| {
             let arrived = delivery.arrived;
             let mut state = engine.lock();
+            let is_time_to_trim = state.memory.as_mut().is_some_and(|memory| memory.note(&delivery));
             let batch = delivery.report_to(Arc::make_mut(&mut state.intake));
             state.world.add(batch, arrived);
+            if is_time_to_trim {
+                state.trim();
+            }
             drop(state);
             changed(arrived.is_some());
         };
@@ -87,11 +111,39 @@ impl Engine {
         if state.intake.unsaved != unsaved {
             Arc::make_mut(&mut state.intake).unsaved = unsaved;
         }
-        Snapshot { sessions: state.world.sessions(now()), intake: state.intake.clone() }
+        let mut sessions = state.world.sessions(now());
+        let shown = self.shown.lock().ok().and_then(|shown| *shown);
+        let wanted = state.memory.as_mut().map(|memory| memory.take_restorations(shown, sessions.iter()));
+        for restoration in wanted.unwrap_or_default() {
+            drop(state);
+            let read = restoration.read(&self.bodies);
+            state = self.lock();
+            match read {
+                Ok(everything) => state.world.restore(restoration.session.key(), everything),
+                Err(error) => {
+                    state.notify(format!("Session {} cannot be read again: {error}.", restoration.session.id()))
+                }
+            }
+            sessions = state.world.sessions(now());
+        }
+        Snapshot { sessions, intake: state.intake.clone() }
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    fn trim(&mut self) {
+        let Some(memory) = &mut self.memory else { return };
+        if memory.trim(&mut self.world) > 0 {
+            self.notify("Memory is at its cap (max_nodes), so the quietest sessions keep only their totals. A recording has them whole.".into());
+        }
+    }
+
+    fn notify(&mut self, text: String) {
+        Arc::make_mut(&mut self.intake).notify(text, now());
     }
 }
 
