@@ -142,6 +142,17 @@ bitflags! {
 
 impl Flags {
     const UNANIMOUS: Flags = Flags::IMPLIED.union(Flags::TENTATIVE);
+    /// Those that say what a node is, as opposed to how its facts are to be put together.
+    pub const EXPORTED: Flags = Flags::SIDE
+        .union(Flags::DETACHED)
+        .union(Flags::ASKED)
+        .union(Flags::QUESTION)
+        .union(Flags::SIGN_IN)
+        .union(Flags::COMMAND)
+        .union(Flags::INJECTED)
+        .union(Flags::BOOKKEEPING)
+        .union(Flags::COMPACTION)
+        .union(Flags::ESTIMATED);
     pub const ESTIMATED: Flags = Flags::START_ESTIMATED.union(Flags::END_ESTIMATED);
 
     pub(crate) fn merged(self, other: Flags) -> Flags {
@@ -150,6 +161,9 @@ impl Flags {
 }
 
 impl Fact {
+    /// The labels of the notes that bear on a request's price.
+    pub const PRICE_NOTES: [&str; 5] = ["provider", "service tier", "speed", "region", "web searches"];
+
     /// The label of the note that names a span's instrumentation.
     pub const LIBRARY: &'static str = "library";
 
@@ -324,6 +338,24 @@ impl Fact {
 fn insert_sorted(keys: &mut Keys, key: Key) {
     if let Err(index) = keys.binary_search(&key) {
         keys.insert(index, key);
+    }
+}
+
+impl Kind {
+    pub const ALL: [Kind; 8] =
+        [Kind::Turn, Kind::Subagent, Kind::Tool, Kind::Request, Kind::Wait, Kind::Execution, Kind::Prompt, Kind::Other];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Kind::Turn => "turn",
+            Kind::Subagent => "subagent",
+            Kind::Tool => "tool",
+            Kind::Request => "request",
+            Kind::Wait => "wait",
+            Kind::Execution => "execution",
+            Kind::Prompt => "prompt",
+            Kind::Other => "other",
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{Cost, Entity, Kind, Time, Usage};
+use crate::{Cost, Entity, Fact, Kind, Time, Usage};
 
 /// Asked once for each request that has no cost of its own, so it has to be fast.
 pub trait PriceList: Send + Sync {
@@ -12,7 +12,7 @@ pub trait PriceList: Send + Sync {
     fn context_window(&self, model: &str) -> Option<u64>;
 }
 
-/// A request, as far as its price goes. All but the first three fields come from the fact's notes of the same name.
+/// A request, as far as its price goes. All but the first three fields come from [`Fact::PRICE_NOTES`].
 #[derive(Clone, Copy, Debug)]
 pub struct Purchase<'a> {
     pub model: &'a str,
@@ -43,14 +43,10 @@ impl Prices {
     /// What a node would have cost with this usage.
     pub(crate) fn cost(&self, entity: &Entity, at: Time, usage: Usage) -> Option<Cost> {
         usage.tokens.total().filter(|&total| total > 0)?;
-        self.0.as_ref()?.cost(&Purchase {
-            provider: entity.note("provider"),
-            service_tier: entity.note("service tier"),
-            speed: entity.note("speed"),
-            region: entity.note("region"),
-            web_searches: entity.note("web searches").and_then(|count| count.parse().ok()).unwrap_or(0),
-            ..Purchase::new(entity.model()?, at, usage)
-        })
+        let [provider, service_tier, speed, region, searches] = Fact::PRICE_NOTES.map(|label| entity.note(label));
+        let web_searches = searches.and_then(|count| count.parse().ok()).unwrap_or(0);
+        let model = entity.model()?;
+        self.0.as_ref()?.cost(&Purchase { model, at, usage, provider, service_tier, speed, region, web_searches })
     }
 
     pub(crate) fn context_window(&self, model: &str) -> Option<u64> {

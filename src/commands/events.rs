@@ -10,7 +10,7 @@ use anyhow::Result;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 use spanwatch_ingest::Bodies;
-use spanwatch_model::{Event, EventKind, Flags, Key, Kind, NodeRef, Session, Snapshot, Status, Turn};
+use spanwatch_model::{Event, EventKind, Flags, Key, Kind, NodeRef, Session, Snapshot, Turn};
 use spanwatch_ui::{figures, label, text};
 
 use crate::cli::EventsArgs;
@@ -122,8 +122,10 @@ impl Printer {
 impl Seen {
     fn take_news<'a>(&mut self, turn: &'a Turn) -> impl Iterator<Item = (Event, NodeRef<'a>)> {
         turn.events().iter().map(|event| (*event, turn.node(event.node as usize))).filter(|(event, node)| {
-            let repeats = node.entity.keys().filter(|&key| !self.events.insert((key, event.kind))).count();
-            repeats == 0 && !node.flags.contains(Flags::INHERITED)
+            let identities = || node.entity.keys().map(|key| (key, event.kind));
+            let is_new = !identities().any(|identity| self.events.contains(&identity));
+            self.events.extend(identities());
+            is_new && !node.flags.contains(Flags::INHERITED)
         })
     }
 }
@@ -131,21 +133,16 @@ impl Seen {
 fn event_json(event: Event, node: NodeRef<'_>, session: &Session) -> Value {
     let label = label::event(node, event, session);
     let is_over = matches!(event.kind, EventKind::Ended | EventKind::Answered);
-    let status = match event.kind {
-        EventKind::Answered => node.answer(),
-        EventKind::Asked => Status::Waiting.name(),
-        _ if is_over => node.status.name(),
-        _ => Status::Running.name(),
-    };
+    let status = if event.kind == EventKind::Answered { node.answer() } else { node.status.name() };
     json!({
         "time": figures::timestamp(event.at),
         "session": session.id(),
         "event": format!("{:?}", event.kind).to_lowercase(),
-        "kind": format!("{:?}", node.kind).to_lowercase(),
+        "kind": node.kind.name(),
         "id": node.call().filter(|_| node.kind == Kind::Wait).unwrap_or(node).entity.id(),
         "name": Some(node.name()).filter(|name| !name.is_empty()),
         "subagent": Some(node.agent()).filter(|agent| agent.kind == Kind::Subagent).map(|agent| label::node(agent, session).name),
-        "status": status,
+        "status": is_over.then_some(status),
         "duration_ms": node.duration(event.at).filter(|_| is_over).map(|took| took.as_millis() as u64),
         "text": label.text,
     })

@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 
 use spanwatch_model::{Field, Flags, Kind, NodeRef, Session, Status, Time, Totals, Turn};
-use spanwatch_ui::{figures, finding, text};
+use spanwatch_ui::{figures, finding, label, text};
 
-use super::{Export, Texts};
+use super::{CONTENT, Export, Texts};
 
 pub(super) fn write(export: &Export<'_>, texts: &Texts<'_>, out: &mut dyn Write) -> io::Result<()> {
     let mut report = Report { texts, now: export.now, out };
@@ -94,17 +94,9 @@ impl Report<'_> {
     }
 
     fn contents(&mut self, node: NodeRef<'_>) -> io::Result<()> {
-        let fields = [
-            (Field::Prompt, "Prompt"),
-            (Field::Thinking, "Thinking"),
-            (Field::Reply, "Reply"),
-            (Field::Input, "Input"),
-            (Field::Output, "Output"),
-            (Field::Error, "Error"),
-        ];
         // A call that starts a subagent has the task in its input too.
-        for (field, label) in fields.into_iter().filter(|&(field, _)| (node.kind, field) != (Kind::Tool, Field::Prompt))
-        {
+        for field in CONTENT.into_iter().filter(|&field| (node.kind, field) != (Kind::Tool, Field::Prompt)) {
+            let label = label::field_name(field);
             let is_incomplete = node.content(field).is_some_and(|(_, pieces)| pieces.iter().any(|p| p.gap.is_some()));
             match self.texts.field(node, field).filter(|content| !content.trim().is_empty()) {
                 Some(content) => {

@@ -11,10 +11,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
-use spanwatch_model::{BodyStore, Session, Time};
+use spanwatch_model::{BodyStore, Field, Session, Time};
 use spanwatch_ui::{ExportFormat, text};
 pub use texts::Disclosure;
 use texts::Texts;
+
+const CONTENT: [Field; 6] = [Field::Prompt, Field::Thinking, Field::Reply, Field::Input, Field::Output, Field::Error];
 
 pub struct Export<'a> {
     pub sessions: &'a [&'a Session],

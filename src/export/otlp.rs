@@ -2,13 +2,13 @@
 //!
 //! What the conventions have no word for is under `spanwatch.`.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
-use spanwatch_model::{Field, Flags, Kind, NodeRef, Session, Status, Time, Tokens, hash};
+use spanwatch_model::{Counted, Fact, Field, Flags, Key, Kind, NodeRef, Session, Status, Time, Totals, Turn, hash};
 
-use super::{Export, Texts, write_items};
+use super::{CONTENT, Export, Texts, write_items};
 
 const INTERNAL: u8 = 1;
 const CLIENT: u8 = 3;
@@ -36,132 +36,201 @@ struct Writer<'a> {
 }
 
 /// Those whose value is null are left out.
-type Attributes = Vec<(&'static str, Value)>;
+#[derive(Default)]
+struct Attributes(Vec<Value>);
 
 impl Writer<'_> {
     fn resource(&self) -> Value {
         let about = &self.session.about;
-        let identifier = |text: Option<&str>| json!(text.map(|text| self.texts.identifier(text)));
-        json!({"attributes": encoded(vec![
-            ("service.name", identifier(about.agent.get().or(Some("unknown_service")))),
-            ("service.version", identifier(about.version.get())),
-            ("process.working_directory", json!(self.texts.line(about.cwd.get()))),
-        ])})
+        let identifier = |text: Option<&str>| text.map(|text| self.texts.identifier(text));
+        let mut attributes = Attributes::default();
+        attributes.set("service.name", identifier(about.agent.get().or(Some("unknown_service"))));
+        attributes.set("service.version", identifier(about.version.get()));
+        attributes.set("process.working_directory", self.texts.line(about.cwd.get()));
+        attributes.set("spanwatch.title", self.texts.line(about.title.get()));
+        attributes.set("spanwatch.counted", self.session.totals.counted.bits());
+        json!({"attributes": attributes.0})
     }
 
     /// What a fork inherited is counted in the session that it came from, so it is left to that one's export.
     fn spans(&self) -> impl Iterator<Item = Value> {
-        self.session.turns.iter().flat_map(move |turn| {
+        let nodes = self.session.turns.iter().flat_map(move |turn| {
             let counted: HashSet<usize> = turn.root().spenders().map(|(node, _)| node.index).collect();
-            let own = turn.nodes().filter(|node| !node.flags.contains(Flags::INHERITED));
-            own.map(move |node| self.span(node, counted.contains(&node.index)))
-        })
+            let retries = unlisted_retries(turn);
+            turn.nodes().filter(|node| is_own(*node)).map(move |node| {
+                let mut attributes = self.description(node);
+                attributes.set("spanwatch.retries", retries.get(&node.index).copied());
+                if counted.contains(&node.index) {
+                    self.add_usage(node, &mut attributes);
+                }
+                self.span(node, attributes)
+            })
+        });
+        nodes.chain(self.totals())
     }
 
-    fn span(&self, node: NodeRef<'_>, usage_counts: bool) -> Value {
+    fn span(&self, node: NodeRef<'_>, attributes: Attributes) -> Value {
         let name = self.texts.name(node);
-        let operation = match node.kind {
-            Kind::Turn | Kind::Subagent => Some("invoke_agent"),
-            Kind::Request => Some("chat"),
-            Kind::Tool => Some("execute_tool"),
-            Kind::Wait | Kind::Execution | Kind::Prompt | Kind::Other => None,
-        };
-        let mut attributes: Attributes = vec![
-            ("gen_ai.operation.name", json!(operation)),
-            ("gen_ai.conversation.id", json!(self.id)),
-            ("spanwatch.status", json!(node.status.name())),
-            ("error.type", json!((node.status == Status::Failed).then_some("_OTHER"))),
-        ];
-        attributes.extend(self.description(node, &name));
-        attributes.extend(if usage_counts { usage(node) } else { Vec::new() });
-
-        let trace = [0, 1].map(|half| self.span_id(node.turn.root(), half + 1)).concat();
         let mut span = json!({
-            "traceId": trace,
-            "spanId": self.span_id(node, 0),
-            "name": operation.map_or(name.clone(), |operation| format!("{operation} {name}")),
+            "traceId": self.trace_id(node.turn.root().key()),
+            "spanId": self.span_id(node.key(), 0),
+            "name": operation(node.kind).map_or(name.clone(), |operation| format!("{operation} {name}")),
             "kind": if node.kind == Kind::Request { CLIENT } else { INTERNAL },
             "startTimeUnixNano": node.start.nanos().to_string(),
             "endTimeUnixNano": node.end.unwrap_or(self.now).max(node.start).nanos().to_string(),
-            "attributes": encoded(attributes),
+            "attributes": attributes.0,
         });
-        node.parent().into_iter().for_each(|parent| span["parentSpanId"] = self.span_id(parent, 0).into());
+        if let Some(parent) = node.ancestors().find(|above| is_own(*above)) {
+            span["parentSpanId"] = self.span_id(parent.key(), 0).into();
+        }
         if node.status == Status::Failed {
-            let message = self.texts.field(node, Field::Error).unwrap_or_default();
-            span["status"] = json!({"code": STATUS_ERROR, "message": message});
+            let error = self.texts.field(node, Field::Error).unwrap_or_default();
+            span["status"] = json!({"code": STATUS_ERROR, "message": error.lines().next().unwrap_or_default()});
         }
         span
     }
 
-    fn description(&self, node: NodeRef<'_>, name: &str) -> Attributes {
-        let id = json!(node.entity.id().map(|id| self.texts.identifier(id)));
-        let content = |field| json!(self.texts.field(node, field));
-        let prompt = || ("gen_ai.input.messages", self.message(node, "user", &[(Field::Prompt, "text")]));
-        let model = json!(node.entity.model().map(|model| self.texts.identifier(model)));
+    fn description(&self, node: NodeRef<'_>) -> Attributes {
+        let name = (!node.name().is_empty()).then(|| self.texts.name(node));
+        let id = node.entity.id().map(|id| self.texts.identifier(id));
+        let flags: Vec<&str> = (node.flags & Flags::EXPORTED).iter_names().map(|(name, _)| name).collect();
+        let mut attributes = Attributes::default();
+        attributes.set("gen_ai.operation.name", operation(node.kind));
+        attributes.set("gen_ai.conversation.id", &*self.id);
+        attributes.set("gen_ai.request.model", node.entity.model().map(|model| self.texts.identifier(model)));
         match node.kind {
-            Kind::Turn | Kind::Prompt if node.is_user_prompt() => vec![prompt(), ("gen_ai.request.model", model)],
-            Kind::Subagent => vec![("gen_ai.agent.name", json!(name)), ("gen_ai.agent.id", id), prompt()],
-            Kind::Request => {
-                let reply = self.message(node, "assistant", &[(Field::Thinking, "reasoning"), (Field::Reply, "text")]);
-                let provider = node.entity.note("provider").map(|provider| self.texts.identifier(provider));
-                vec![
-                    ("gen_ai.request.model", model),
-                    ("gen_ai.provider.name", json!(provider)),
-                    ("gen_ai.response.id", id),
-                    ("gen_ai.output.messages", reply),
-                ]
+            Kind::Subagent => {
+                attributes.set("gen_ai.agent.name", name.clone());
+                attributes.set("gen_ai.agent.id", id);
             }
-            Kind::Tool => vec![
-                ("gen_ai.tool.name", json!(name)),
-                ("gen_ai.tool.call.id", id),
-                ("gen_ai.tool.call.arguments", content(Field::Input)),
-                ("gen_ai.tool.call.result", content(Field::Output)),
-            ],
-            _ => Vec::new(),
+            Kind::Tool => {
+                attributes.set("gen_ai.tool.name", name.clone());
+                attributes.set("gen_ai.tool.call.id", id);
+            }
+            Kind::Request => {
+                let provider = node.entity.note("provider").map(|provider| self.texts.identifier(provider));
+                attributes.set("gen_ai.provider.name", provider);
+                attributes.set("gen_ai.response.id", id);
+            }
+            _ => {}
+        }
+        attributes.set("error.type", (node.status == Status::Failed).then_some("_OTHER"));
+        attributes.set("spanwatch.kind", node.kind.name());
+        attributes.set("spanwatch.name", name);
+        attributes.set("spanwatch.status", node.status.name());
+        attributes.set("spanwatch.flags", (!flags.is_empty()).then(|| flags.join(" ")));
+        self.add_contents(node, &mut attributes);
+        attributes
+    }
+
+    fn add_contents(&self, node: NodeRef<'_>, attributes: &mut Attributes) {
+        let (mut asked, mut said, mut withheld) = (Vec::new(), Vec::new(), Vec::new());
+        for field in CONTENT {
+            let Some((_, pieces)) = node.content(field) else { continue };
+            let text = self.texts.field(node, field);
+            withheld.extend((text.is_none() || pieces.iter().any(|piece| piece.gap.is_some())).then(|| field.name()));
+            let Some(text) = text else { continue };
+            match (field, node.kind) {
+                (Field::Prompt, Kind::Turn | Kind::Subagent) => asked.push(json!({"type": "text", "content": text})),
+                (Field::Thinking, Kind::Request) => said.push(json!({"type": "reasoning", "content": text})),
+                (Field::Reply, Kind::Request) => said.push(json!({"type": "text", "content": text})),
+                (Field::Input, Kind::Tool) => attributes.set("gen_ai.tool.call.arguments", text),
+                (Field::Output, Kind::Tool) => attributes.set("gen_ai.tool.call.result", text),
+                _ => attributes.set(&format!("spanwatch.{}", field.name()), text),
+            }
+        }
+        let message =
+            |role, parts: Vec<Value>| (!parts.is_empty()).then(|| json!([{"role": role, "parts": parts}]).to_string());
+        attributes.set("gen_ai.input.messages", message("user", asked));
+        attributes.set("gen_ai.output.messages", message("assistant", said));
+        attributes.set("spanwatch.withheld", (!withheld.is_empty()).then(|| withheld.join(" ")));
+    }
+
+    fn add_usage(&self, node: NodeRef<'_>, attributes: &mut Attributes) {
+        let usage = node.usage().unwrap_or_default();
+        attributes.set_spending(&node.spent());
+        attributes.set("gen_ai.response.time_to_first_chunk", usage.first_token().map(|time| time.as_secs_f64()));
+        attributes.set("spanwatch.cache_write_1h", usage.cache_write_1h);
+        attributes.set("spanwatch.context_window", usage.context_window.or(self.session.about.context_window));
+        for label in Fact::PRICE_NOTES {
+            let note = node.entity.note(label).map(|note| self.texts.identifier(note));
+            attributes.set(&format!("spanwatch.{}", label.replace(' ', "_")), note);
         }
     }
 
-    /// A list of one message, as JSON in a string. Null when there is no text for it.
-    fn message(&self, node: NodeRef<'_>, role: &str, fields: &[(Field, &str)]) -> Value {
-        let part =
-            |&(field, kind): &(Field, &str)| Some(json!({"type": kind, "content": self.texts.field(node, field)?}));
-        let parts: Vec<Value> = fields.iter().filter_map(part).collect();
-        json!((!parts.is_empty()).then(|| json!([{"role": role, "parts": parts}]).to_string()))
+    /// The agent's own totals, where they hold more than the tree. The span is no operation, so sums pass it by.
+    fn totals(&self) -> Option<Value> {
+        let (whole, mut in_tree) = (self.session.totals, Totals::default());
+        self.session.turns.iter().for_each(|turn| in_tree += turn.totals());
+        if (whole.tokens, whole.cost, whole.llm_requests) == (in_tree.tokens, in_tree.cost, in_tree.llm_requests) {
+            return None;
+        }
+        let mut attributes = Attributes::default();
+        attributes.set("gen_ai.conversation.id", &*self.id);
+        attributes.set("spanwatch.kind", "totals");
+        attributes.set("spanwatch.requests", whole.known(Counted::REQUESTS));
+        attributes.set_spending(&if whole.unpriced > 0 { Totals { cost: None, ..whole } } else { whole });
+        let (key, at) = (self.session.key(), self.session.last().unwrap_or(self.now).nanos().to_string());
+        Some(json!({
+            "traceId": self.trace_id(key), "spanId": self.span_id(key, 0), "name": "session totals", "kind": INTERNAL,
+            "startTimeUnixNano": at, "endTimeUnixNano": at, "attributes": attributes.0,
+        }))
+    }
+
+    fn trace_id(&self, root: Key) -> String {
+        self.span_id(root, 1) + &self.span_id(root, 2)
     }
 
     /// The same in every export of the session, so that a collector which gets two can tell the repeats.
-    fn span_id(&self, node: NodeRef<'_>, salt: u8) -> String {
-        format!("{:016x}", hash(format!("{} {:?} {salt}", self.id, node.key()).as_bytes()))
+    fn span_id(&self, key: Key, salt: u8) -> String {
+        format!("{:016x}", hash(format!("{} {key:?} {salt}", self.id).as_bytes()))
     }
 }
 
-fn usage(node: NodeRef<'_>) -> Attributes {
-    let spent = node.spent();
-    let mut attributes = tokens(&spent.tokens);
-    let cost = if spent.estimated > 0 { "spanwatch.estimated_cost" } else { "gen_ai.usage.cost" };
-    let first_token = node.usage().and_then(|usage| usage.first_token());
-    attributes.push((cost, json!(spent.cost.map(|cost| cost.usd()))));
-    attributes.push(("gen_ai.response.time_to_first_chunk", json!(first_token.map(|time| time.as_secs_f64()))));
-    attributes
+fn is_own(node: NodeRef<'_>) -> bool {
+    !node.flags.contains(Flags::INHERITED)
 }
 
-/// By the conventions, the input includes the cached tokens.
-fn tokens(tokens: &Tokens) -> Attributes {
-    vec![
-        ("gen_ai.usage.input_tokens", json!(tokens.prompt())),
-        ("gen_ai.usage.output_tokens", json!(tokens.output)),
-        ("gen_ai.usage.cache_read.input_tokens", json!(tokens.cache_read)),
-        ("gen_ai.usage.cache_creation.input_tokens", json!(tokens.cache_write)),
-    ]
+fn operation(kind: Kind) -> Option<&'static str> {
+    match kind {
+        Kind::Turn | Kind::Subagent => Some("invoke_agent"),
+        Kind::Request => Some("chat"),
+        Kind::Tool => Some("execute_tool"),
+        Kind::Wait | Kind::Execution | Kind::Prompt | Kind::Other => None,
+    }
 }
 
-fn encoded(attributes: Attributes) -> Value {
-    let tagged = |value: Value| match value {
-        Value::Null => None,
-        Value::Bool(value) => Some(json!({"boolValue": value})),
-        Value::Number(number) if number.is_f64() => Some(json!({"doubleValue": number})),
-        Value::Number(number) => Some(json!({"intValue": number.to_string()})),
-        text => Some(json!({"stringValue": text})),
-    };
-    attributes.into_iter().filter_map(|(key, value)| Some(json!({"key": key, "value": tagged(value)?}))).collect()
+/// By request, the failed attempts that a channel counted but that have no node of their own.
+fn unlisted_retries(turn: &Turn) -> HashMap<usize, u64> {
+    let has_failed = |node: &NodeRef<'_>| node.kind == Kind::Request && node.status == Status::Failed;
+    let mut left = turn.totals().llm_errors.saturating_sub(turn.nodes().filter(has_failed).count() as u64);
+    let unlisted = turn.nodes().filter_map(|request| {
+        let counted = request.entity.facts().iter().map(|fact| u64::from(fact.retries)).max()?;
+        let retries = counted.saturating_sub(request.children().filter(has_failed).count() as u64).min(left);
+        left -= retries;
+        (retries > 0).then_some((request.index, retries))
+    });
+    unlisted.collect()
+}
+
+impl Attributes {
+    fn set(&mut self, key: &str, value: impl Into<Value>) {
+        let tagged = match value.into() {
+            Value::Null => return,
+            Value::Number(number) if number.is_f64() => json!({"doubleValue": number}),
+            Value::Number(number) => json!({"intValue": number.to_string()}),
+            text => json!({"stringValue": text}),
+        };
+        self.0.push(json!({"key": key, "value": tagged}));
+    }
+
+    /// By the conventions, the input includes the cached tokens.
+    fn set_spending(&mut self, spent: &Totals) {
+        self.set("gen_ai.usage.input_tokens", spent.tokens.prompt());
+        self.set("gen_ai.usage.output_tokens", spent.tokens.output);
+        self.set("gen_ai.usage.cache_read.input_tokens", spent.tokens.cache_read);
+        self.set("gen_ai.usage.cache_creation.input_tokens", spent.tokens.cache_write);
+        let cost = if spent.estimated > 0 { "spanwatch.estimated_cost" } else { "gen_ai.usage.cost" };
+        self.set(cost, spent.cost.map(|cost| cost.usd()));
+    }
 }

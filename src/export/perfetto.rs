@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use serde_json::{Map, Value, json};
-use spanwatch_model::{Field, Kind, NodeRef, Session, Time};
+use spanwatch_model::{NodeRef, Session, Time};
 
-use super::{Export, Texts, write_items};
+use super::{CONTENT, Export, Texts, write_items};
 
 pub(super) fn write(export: &Export<'_>, texts: &Texts<'_>, out: &mut dyn Write) -> io::Result<()> {
     // Readers hold times as floats, which have no room for both the years since 1970 and microseconds.
@@ -36,7 +36,7 @@ impl Trace<'_> {
             let (start, end) = self.interval(node);
             json!({
                 "ph": "X", "pid": pid, "tid": lanes.place(node, start, end) + 1, "ts": start, "dur": end - start,
-                "name": self.texts.name(node), "cat": category(node.kind), "args": self.arguments(node),
+                "name": self.texts.name(node), "cat": node.kind.name(), "args": self.arguments(node),
             })
         });
         let counters = session.context_series().into_iter().flat_map(move |sample| {
@@ -67,21 +67,9 @@ impl Trace<'_> {
             ("cache_write_tokens", json!(spent.tokens.cache_write)),
             (if spent.estimated > 0 { "estimated_usd" } else { "usd" }, json!(spent.cost.map(|cost| cost.usd()))),
         ];
-        let fields = [Field::Prompt, Field::Thinking, Field::Reply, Field::Input, Field::Output, Field::Error];
-        let contents = fields.map(|field| (field.name(), json!(self.texts.field(node, field))));
+        let contents = CONTENT.map(|field| (field.name(), json!(self.texts.field(node, field))));
         let known = figures.into_iter().chain(contents).filter(|(_, value)| !value.is_null());
         known.map(|(name, value)| (name.to_owned(), value)).collect()
-    }
-}
-
-fn category(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Turn | Kind::Prompt => "turn",
-        Kind::Subagent => "subagent",
-        Kind::Tool | Kind::Execution => "tool",
-        Kind::Request => "model",
-        Kind::Wait => "wait",
-        Kind::Other => "other",
     }
 }
 

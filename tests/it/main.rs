@@ -4,12 +4,14 @@
 
 mod codex;
 mod eve;
+mod exports;
 mod fixtures;
 mod forward;
 mod fuzz;
 mod genai;
 mod other_agents;
 mod memory;
+mod insights;
 mod outline;
 mod pitfalls;
 mod properties;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use spanwatch_model::insight::{Alignment, Difference, Pair, Phase, Run};
-use spanwatch_model::{BodyStore, Cost, Counted, Kind, NodeRef, Session, Time, Totals};
+use spanwatch_model::{BodyStore, Cost, Counted, Field, Kind, NodeRef, Session, Time, Totals};
 
 use crate::{figures, label, text};
 
@@ -52,6 +52,26 @@ impl Comparison {
         Some(if node.kind == Kind::Tool { label } else { label::Label { name: "you".into(), ..label } })
     }
 
+    /// The fields that both runs have whole and that differ, what was given first.
+    pub fn differing_texts(&self, pair: &Pair) -> impl Iterator<Item = (Field, [String; 2])> {
+        let is_call = self.node(pair, 0).is_some_and(|node| node.kind == Kind::Tool);
+        let fields: &[Field] = if is_call { &[Field::Input, Field::Output, Field::Error] } else { &[Field::Prompt] };
+        fields.iter().filter_map(move |&field| {
+            let whole =
+                |side: usize| Some(readable(&self.sides[side].run().whole_text(self.node(pair, side)?, field)?));
+            Some((field, [whole(0)?, whole(1)?])).filter(|(_, [a, b])| a != b)
+        })
+    }
+
+    /// For two steps whose labels are alike, the first line of each that the other lacks.
+    fn first_changed_lines(&self, pair: &Pair) -> Option<[String; 2]> {
+        let [a, b] = [0, 1].map(|side| self.label(pair, side).map(|label| label.plain()));
+        let (_, texts) =
+            (pair.difference == Difference::Input && a == b).then(|| self.differing_texts(pair).next())??;
+        let same = texts[0].lines().zip(texts[1].lines()).take_while(|(a, b)| a == b).count();
+        Some(texts.map(|whole| text::fit(&text::line(whole.lines().nth(same).unwrap_or_default()), 200).into_owned()))
+    }
+
     /// One sentence on where the runs part ways.
     pub fn verdict(&self) -> String {
         let Some(step) = self.divergence else {
@@ -85,9 +105,11 @@ impl Comparison {
         let table: Vec<Vec<String>> = [&header].into_iter().chain(&self.figures).map(|row| row.to_vec()).collect();
         let digits = self.alignment.pairs.len().to_string().len();
         let steps = self.alignment.pairs.iter().zip(1..).flat_map(move |(pair, step)| {
-            let line = move |(sign, side)| {
+            let changed = self.first_changed_lines(pair);
+            let line = move |(sign, side): (char, usize)| {
+                let changed = changed.as_ref().map(|lines| format!("  [{}]", lines[side])).unwrap_or_default();
                 let (label, status) = (self.label(pair, side)?.plain(), self.node(pair, side)?.status.name());
-                Some(format!("{sign} {step:>digits$}  {status:<10}  {label}"))
+                Some(format!("{sign} {step:>digits$}  {status:<10}  {label}{changed}"))
             };
             let sides: &[(char, usize)] = match pair.difference {
                 Difference::None => &[(' ', 0)],
@@ -141,4 +163,14 @@ fn change(name: &str, values: [Option<u64>; 2], show: impl Fn(u64) -> String) ->
     };
     let [a, b] = values.map(|value| value.map_or("?".into(), &show));
     [name.to_owned(), a, b, difference]
+}
+
+/// Arguments in JSON are one line, so they are spread over as many as they have.
+fn readable(content: &str) -> String {
+    let Ok(arguments) = serde_json::from_str::<serde_json::Map<_, _>>(content) else { return content.to_owned() };
+    let lines = arguments.iter().map(|(name, value)| match value.as_str() {
+        Some(words) => format!("{name}: {words}"),
+        None => format!("{name}: {value:#}"),
+    });
+    lines.collect::<Vec<_>>().join("\n")
 }

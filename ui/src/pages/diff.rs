@@ -7,7 +7,7 @@ use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use spanwatch_model::insight::{Difference, Pair};
-use spanwatch_model::{BodyStore, Content, Field, Kind, Location, Session};
+use spanwatch_model::{BodyStore, Content, Location, Session};
 
 use super::{Input, Page, Reaction};
 use crate::comparison::{Comparison, LETTERS, Side};
@@ -243,16 +243,9 @@ fn sign(pair: &Pair, theme: &Theme) -> Span<'static> {
 fn detail(comparison: &Comparison, step: usize, theme: Theme) -> Document {
     let mut document = Document::new(theme, false);
     let Some(pair) = comparison.alignment.pairs.get(step) else { return document };
-    let is_call = comparison.node(pair, 0).is_some_and(|node| node.kind == Kind::Tool);
-    let fields: &[Field] = if is_call { &[Field::Input, Field::Output, Field::Error] } else { &[Field::Prompt] };
-    for &field in fields {
-        let whole = |side: usize| {
-            Some(readable(&comparison.sides[side].run().whole_text(comparison.node(pair, side)?, field)?))
-        };
-        if let Some((a, b)) = whole(0).zip(whole(1)).filter(|(a, b)| a != b) {
-            document.heading(label::field_name(field), "- A  + B");
-            document.difference(&a, &b);
-        }
+    for (field, [a, b]) in comparison.differing_texts(pair) {
+        document.heading(label::field_name(field), "- A  + B");
+        document.difference(&a, &b);
     }
     let side = usize::from(pair.places[0].is_none());
     if let Some(place) = pair.places[side].filter(|_| document.lines.is_empty()) {
@@ -261,14 +254,4 @@ fn detail(comparison: &Comparison, step: usize, theme: Theme) -> Document {
         describe(&subject, &**bodies, &mut document);
     }
     document
-}
-
-/// Arguments in JSON are one line, so they are spread over as many as they have.
-fn readable(content: &str) -> String {
-    let Ok(arguments) = serde_json::from_str::<serde_json::Map<_, _>>(content) else { return content.to_owned() };
-    let lines = arguments.iter().map(|(name, value)| match value.as_str() {
-        Some(words) => format!("{name}: {words}"),
-        None => format!("{name}: {value:#}"),
-    });
-    lines.collect::<Vec<_>>().join("\n")
 }

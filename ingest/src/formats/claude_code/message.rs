@@ -35,8 +35,16 @@ pub struct ApiUsage<'a> {
     #[serde(alias = "cacheCreationInputTokens")]
     cache_creation_input_tokens: Raw<'a>,
     cache_creation: Nested<CacheCreation<'a>>,
+    server_tool_use: Nested<ServerToolUse<'a>>,
     speed: Raw<'a>,
     inference_geo: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ServerToolUse<'a> {
+    #[serde(borrow)]
+    web_search_requests: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -192,6 +200,7 @@ pub fn reply(message: &Message<'_>, line: Key, block_index: Option<u64>, place: 
     }
     let usage = &message.usage;
     let cache_write_1h = usage.cache_creation.ephemeral_1h_input_tokens.u64().map(|tokens| tokens as u32);
+    let searches = usage.server_tool_use.web_search_requests.u64().filter(|&count| count > 0);
     let goes_on = message.stop_reason.is("tool_use") || message.stop_reason.is("pause_turn");
     request
         .until(place.at)
@@ -200,6 +209,7 @@ pub fn reply(message: &Message<'_>, line: Key, block_index: Option<u64>, place: 
         .flagged(place.flags)
         .flagged_if(goes_on, Flags::CONTINUES)
         .note("stop reason", message.stop_reason.str().filter(|reason| !goes_on && reason != "end_turn"))
+        .note("web searches", searches.map(|count| count.to_string()))
         .note("speed", usage.speed.str().filter(|speed| speed == "fast"))
         .note("region", usage.inference_geo.str().filter(|region| region == "us"))
 }

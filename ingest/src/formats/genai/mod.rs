@@ -8,6 +8,7 @@ mod ai_sdk;
 mod autogen;
 pub mod conversation;
 mod events;
+mod exported;
 mod langchain;
 mod langfuse;
 mod langsmith;
@@ -55,7 +56,7 @@ pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
 
 impl Producer for Telemetry {
     fn span(&mut self, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> bool {
-        if autogen::read(scope, span, out) {
+        if exported::read(scope, span, out) || autogen::read(scope, span, out) {
             return true;
         }
         let Some(step) = read(scope, span) else {

@@ -54,6 +54,7 @@ const MODEL_KEYS: [&str; 7] = [
     "gen_ai.request.model",
     "ai.model.id",
 ];
+const SERVICE_TIER_KEYS: [&str; 2] = ["openai.response.service_tier", "gen_ai.openai.response.service_tier"];
 /// Two instrumentations of one request start their spans within this time of each other.
 const STACKED: Duration = Duration::from_secs(2);
 
@@ -170,6 +171,9 @@ impl Step {
         let [input, output] = self.messages(messages::read);
         // Having an id keeps it from being paired by time with a neighbour whose span has yet to come.
         let id = if self.id.is_empty() { hex::encode(&span.span_id) } else { self.id.clone() };
+        let request = request
+            .note("provider", label(&span.attributes, &["gen_ai.provider.name", "gen_ai.system", "llm.provider"]))
+            .note("service tier", label(&span.attributes, &SERVICE_TIER_KEYS).filter(|tier| tier != "default"));
         let request = self.meet_double(request.id(id).used(self.usage), scope, span, out);
         self.exchange(&input, &output, scope, span).of_request(span.key().as_role(Role::Request), request, out)
     }

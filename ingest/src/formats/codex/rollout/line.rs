@@ -24,6 +24,7 @@ pub struct Payload<'a> {
 
     pub turn_id: Raw<'a>,
     pub model: Raw<'a>,
+    pub thread_settings: Raw<'a>,
     pub model_context_window: Raw<'a>,
     pub approval_policy: Raw<'a>,
     pub approvals_reviewer: Raw<'a>,
@@ -59,6 +60,7 @@ pub struct RunningCounts<'a> {
     #[serde(borrow)]
     pub total_token_usage: Nested<Counts<'a>>,
     pub last_token_usage: Nested<Counts<'a>>,
+    pub thread_settings: Raw<'a>,
     pub model_context_window: Raw<'a>,
 }
 

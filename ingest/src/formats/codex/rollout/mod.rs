@@ -194,6 +194,10 @@ impl Rollout {
             "user_message" => self.prompt(payload.message, place, out),
             "token_count" => self.running_count(&payload.info, place, out),
             "item_completed" => self.item(payload, place, out),
+            "thread_settings_applied" => {
+                let tier = payload.thread_settings.get("service_tier").str();
+                self.requests.service_tier = tier.filter(|tier| tier != "default").map(Into::into);
+            }
             "patch_apply_end" => {
                 let call = Fact::new(Kind::Tool, &DIALECT, Key::new(Role::Tool, payload.call_id.text().as_bytes()));
                 out.mention(place.session, call.ended(output::of_status(&payload.status.text())));

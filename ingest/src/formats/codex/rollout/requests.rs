@@ -8,6 +8,7 @@ use crate::sink::Sink;
 #[derive(Default)]
 pub struct Requests {
     pub model: String,
+    pub service_tier: Option<String>,
     /// The turn that numbers them, and how many it has had.
     turn: Option<Key>,
     count: u32,
@@ -31,8 +32,8 @@ struct Request {
 
 impl Requests {
     pub fn begin_turn(&mut self, turn: Key, at: Time) {
-        let model = std::mem::take(&mut self.model);
-        *self = Requests { model, turn: Some(turn), ready: Some(at), ..Requests::default() };
+        let (model, service_tier) = (std::mem::take(&mut self.model), self.service_tier.take());
+        *self = Requests { model, service_tier, turn: Some(turn), ready: Some(at), ..Requests::default() };
     }
 
     /// Since the turn began or was compacted.
@@ -144,6 +145,7 @@ impl Requests {
         let silence = (completed && !request.has_text).then(|| Content::inline(Field::Reply, ""));
         let fact = Fact::new(Kind::Request, &DIALECT, request.key)
             .named(&self.model)
+            .note("service tier", self.service_tier.as_ref())
             .until(request.replied.filter(|_| completed).unwrap_or(place.at))
             .ended(outcome)
             .with(error.into_iter().chain(silence))
