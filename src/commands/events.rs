@@ -10,7 +10,7 @@ use anyhow::Result;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 use spanwatch_ingest::Bodies;
-use spanwatch_model::{Event, EventKind, Flags, Key, Kind, NodeRef, Session, Snapshot, Turn};
+use spanwatch_model::{Event, EventKind, Flags, Key, Kind, NodeRef, Session, Snapshot, Status, Turn};
 use spanwatch_ui::{figures, label, text};
 
 use crate::cli::EventsArgs;
@@ -69,7 +69,7 @@ struct Printer {
 struct Seen {
     session: Option<Arc<Session>>,
     /// By every key of its node, since a node gains keys as other channels report it.
-    events: HashSet<(Key, EventKind)>,
+    events: HashSet<(Key, EventKind, Option<Status>)>,
 }
 
 impl Printer {
@@ -122,7 +122,9 @@ impl Printer {
 impl Seen {
     fn take_news<'a>(&mut self, turn: &'a Turn) -> impl Iterator<Item = (Event, NodeRef<'a>)> {
         turn.events().iter().map(|event| (*event, turn.node(event.node as usize))).filter(|(event, node)| {
-            let identities = || node.entity.keys().map(|key| (key, event.kind));
+            // What was taken for unfinished can still end, and that is news.
+            let outcome = matches!(event.kind, EventKind::Ended | EventKind::Answered).then_some(node.status);
+            let identities = || node.entity.keys().map(|key| (key, event.kind, outcome));
             let is_new = !identities().any(|identity| self.events.contains(&identity));
             self.events.extend(identities());
             is_new && !node.flags.contains(Flags::INHERITED)

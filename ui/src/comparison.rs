@@ -147,6 +147,8 @@ fn changes(sessions: [&Session; 2], now: Time) -> Vec<[String; 4]> {
     let dollars =
         |micros| figures::fine_cost(&Totals { cost: Cost::from_usd(micros as f64 / 1e6), ..Totals::default() });
     let [name, _, _, difference] = change("cost", micros, dollars);
+    let is_guess = totals.iter().any(|totals| totals.estimated > 0) && difference.contains('$');
+    let difference = if is_guess { format!("≈{difference}") } else { difference };
     rows.push([name, figures::fine_cost(&totals[0]), figures::fine_cost(&totals[1]), difference]);
     rows
 }
