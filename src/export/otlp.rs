@@ -162,7 +162,8 @@ impl Writer<'_> {
     fn totals(&self) -> Option<Value> {
         let (whole, mut in_tree) = (self.session.totals, Totals::default());
         self.session.turns.iter().for_each(|turn| in_tree += turn.totals());
-        if (whole.tokens, whole.cost, whole.llm_requests) == (in_tree.tokens, in_tree.cost, in_tree.llm_requests) {
+        let figures = |totals: Totals| (totals.tokens, totals.cost, totals.estimated, totals.llm_requests);
+        if figures(whole) == figures(in_tree) {
             return None;
         }
         let mut attributes = Attributes::default();

@@ -25,9 +25,14 @@ fn recordings_read_back_from_otlp_to_the_same_totals() {
     let exported = sandbox.home().join("exported.json");
     let digest = |summary: &Value| {
         let count = |session: &Value, list: &str| session[list].as_array().unwrap().len();
+        // An eval attempt in which nothing ran is a session only by its verdict, which an export leaves out.
+        let has_work = |s: &&Value| {
+            let counts = [&s["totals"]["llm_requests"], &s["totals"]["llm_errors"], &s["totals"]["tokens"]["input"]];
+            count(s, "user_prompts") + count(s, "tool_calls") > 0 || counts.iter().any(|n| n.as_u64() > Some(0))
+        };
         let session = |s: &Value| json!([s["id"], s["totals"], count(s, "user_prompts"), count(s, "human_prompts")]);
         let mut sessions: Vec<String> =
-            summary["sessions"].as_array().unwrap().iter().map(|s| session(s).to_string()).collect();
+            summary["sessions"].as_array().unwrap().iter().filter(has_work).map(|s| session(s).to_string()).collect();
         sessions.sort();
         sessions
     };
