@@ -25,7 +25,8 @@ static NO_SPANS: Remedy = Remedy::new(
     "A tape is written when its turn ends, and has no tool durations. bub's spans show a turn live, with its times.",
     &[&TRACE_EXTRA, &ENDPOINT],
 );
-static TRACE_EXTRA: Switch = Switch::new("Install bub with tracing: pip install 'bub[trace]'", "the times of requests and calls");
+static TRACE_EXTRA: Switch =
+    Switch::new("Install bub with tracing: pip install 'bub[trace]'", "the times of requests and calls");
 static ENDPOINT: Switch =
     Switch::new("OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:4318", "prompts, replies, and tools' input and output");
 
