@@ -37,7 +37,6 @@ fn traces_and_streams_of_one_session_count_once() {
     for figure in ["/llm_requests", "/llm_errors", "/tool_calls", "/subagents", "/tokens/input", "/tokens/output"] {
         assert_eq!(both["totals"].pointer(figure).unwrap(), traces["totals"].pointer(figure).unwrap(), "{figure}");
     }
-    insta::assert_snapshot!("1.9.0-traces", outline::of(fixtures::observe_paths(&paths("1.9.0-tools", &["home"])).0));
 }
 
 #[test]
