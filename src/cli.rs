@@ -7,12 +7,21 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use spanwatch_ui::ExportFormat;
 
+const EXAMPLES: &str = "\
+Examples:
+  spanwatch demo                      play a recorded run
+  spanwatch                           watch whichever agent runs next
+  spanwatch run -- claude             start an agent wired to the viewer
+  spanwatch replay                    browse the newest eval run in ./.niceeval
+  spanwatch doctor run.spanwatch      say why content is missing
+  spanwatch summary --json ~/.claude  totals for scripts";
+
 /// A terminal debugger for AI agents: one live tree from OpenTelemetry and transcripts.
 ///
 /// With no path, it listens for OTLP on loopback ports 4318 and 4317, follows the agents' own folders, and shows the
 /// newest session.
 #[derive(Parser)]
-#[command(version, args_conflicts_with_subcommands = true)]
+#[command(version, args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -48,6 +57,12 @@ pub enum Command {
     Diff(DiffArgs),
     /// What an agent's hooks call: passes the payload on stdin to the running viewer
     Hook,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
+    /// Print the licences of the syntax definitions that are built in
+    Licences,
 }
 
 #[derive(Args, Default)]

@@ -44,7 +44,7 @@ pub(crate) struct Position {
 }
 
 impl Bodies {
-    pub const DEFAULT_CAP: u64 = 4 << 30;
+    pub const DEFAULT_CAP: u64 = 4_000_000_000;
 
     /// `spool_cap` is in bytes. With None, what no file holds is not kept.
     pub fn new(spool_cap: Option<u64>, recording: Option<Recording>) -> Bodies {

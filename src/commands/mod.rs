@@ -4,6 +4,7 @@ mod diff;
 mod doctor;
 mod events;
 mod export;
+mod manual;
 pub mod record;
 mod run;
 mod setup;
@@ -38,6 +39,9 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Hook) => crate::hooks::client::run(),
         Some(Command::Run(args)) => return run::run(args),
         Some(Command::Setup(args)) => setup::run(&args)?,
+        Some(Command::Completions { shell }) => manual::completions(shell)?,
+        Some(Command::Man) => manual::man()?,
+        Some(Command::Licences) => manual::licences()?,
         Some(Command::Record(args)) => record::run(&args)?,
         Some(Command::Summary(args)) => summary::run(&args)?,
         Some(Command::Events(args)) => events::run(&args)?,

@@ -10,6 +10,7 @@ mod forward;
 mod fuzz;
 mod genai;
 mod insights;
+mod manual;
 mod memory;
 mod other_agents;
 mod outline;

@@ -132,3 +132,8 @@ impl Settings {
         rest.map_or_else(|| path.to_owned(), |rest| format!("~{rest}"))
     }
 }
+
+/// The licences of the syntax definitions that highlighting is built with, as Markdown.
+pub fn syntax_licences() -> String {
+    two_face::acknowledgement::listing().to_md()
+}

@@ -1,0 +1,85 @@
+//! The viewer on files.
+
+use std::time::Instant;
+
+use crate::files;
+use crate::measure::{self, Figures};
+use crate::sandbox::Sandbox;
+use crate::script::Script;
+use crate::terminal::Terminal;
+
+pub const FREE_PORT: [&str; 2] = ["--listen", "127.0.0.1:0"];
+
+/// From the start until the last call is on screen.
+pub fn long_turn(calls: usize) -> Figures {
+    let (sandbox, mut script) = (Sandbox::new(), Script::old());
+    script.prompt("build every part");
+    for call in 1..=calls {
+        script.call(&format!("c{call}"), &format!("make part{call}.")).result(&format!("c{call}"), "ok");
+    }
+    let text = script.take();
+    sandbox.write("input.jsonl", &text);
+    let (started, terminal) = (Instant::now(), Terminal::start(&sandbox, ["input.jsonl"]));
+    measure::screen(&terminal, started, text.len(), |screen| screen.contains(&format!("part{calls}.")))
+}
+
+/// From when every session starts to append a call until the one in view shows its own, which is appended last.
+pub fn live_sessions(count: usize) -> Figures {
+    let sandbox = Sandbox::new();
+    let mut scripts: Vec<Script> =
+        (0..count).map(|n| Script { session: format!("session-{n}"), ..Script::recent() }).collect();
+    for script in &mut scripts {
+        let path = script.path_in(&sandbox);
+        script.prompt(&format!("task of {}.", script.session)).append_to(&path);
+    }
+    let mut terminal = Terminal::start(&sandbox, FREE_PORT);
+    terminal.wait_for("task of");
+    measure::settle(&terminal);
+    // Moving the cursor keeps this session in view.
+    terminal.press("kG");
+    measure::settle(&terminal);
+    let screen = terminal.screen();
+    scripts.sort_by_key(|script| screen.matches(&format!("task of {}.", script.session)).count());
+    let started = Instant::now();
+    for (index, script) in scripts.iter_mut().enumerate() {
+        let path = script.path_in(&sandbox);
+        script.call(&format!("c{index}"), &format!("make part{}.", index + 1)).append_to(&path);
+    }
+    measure::screen(&terminal, started, 0, |screen| screen.contains(&format!("part{count}.")))
+}
+
+/// From the start until the newest session is on screen.
+pub fn old_sessions(count: usize) -> Figures {
+    let (sandbox, mut script, mut input) = (Sandbox::new(), Script::old(), 0);
+    for number in 1..=count {
+        script.session = format!("session-{number}");
+        let text = script.prompt(&format!("task {number}.")).reply("done").take();
+        let path = sandbox.write(&format!(".claude/projects/-work-{}/{}.jsonl", number % 100, script.session), &text);
+        let written = jiff::Timestamp::from_millisecond(script.clock).unwrap();
+        std::fs::File::open(path).unwrap().set_modified(written.into()).unwrap();
+        input += text.len();
+    }
+    let (started, terminal) = (Instant::now(), Terminal::start(&sandbox, FREE_PORT));
+    measure::screen(&terminal, started, input, |screen| screen.contains(&format!("task {count}.")))
+}
+
+/// From the keys that pause and go back two turns until the last turn has left the screen.
+pub fn seek(nodes: usize) -> Figures {
+    after_keys(nodes, " [[", |screen, turns| !screen.contains(&format!("task {turns}.")))
+}
+
+/// From typing a word at the end of an early output until its turn is on screen.
+pub fn search(nodes: usize) -> Figures {
+    after_keys(nodes, "/artefact25\\.\r", |screen, _| screen.contains("task 2."))
+}
+
+fn after_keys(nodes: usize, keys: &str, check: impl Fn(&str, usize) -> bool) -> Figures {
+    let (sandbox, (text, turns)) = (Sandbox::new(), files::session(nodes, 10));
+    sandbox.write("input.jsonl", &text);
+    let mut terminal = Terminal::start(&sandbox, ["input.jsonl"]);
+    terminal.wait_for(&format!("task {turns}."));
+    measure::settle(&terminal);
+    let started = Instant::now();
+    terminal.press(keys);
+    measure::screen(&terminal, started, text.len(), |screen| check(screen, turns))
+}
