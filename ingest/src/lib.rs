@@ -21,6 +21,7 @@ mod sink;
 mod spool;
 mod sqlite;
 mod stream;
+mod tls;
 mod tools;
 
 pub use attach::{Address, Answerer, Attachment, Interaction, TOKEN_VARIABLE, is_url, read_session};

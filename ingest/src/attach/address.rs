@@ -68,8 +68,7 @@ impl Address {
             return Err(format!("{TOKEN_VARIABLE} would cross the network unencrypted; use https, or unset it"));
         }
         // It fails only if a provider is installed already, which does as well.
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but aws-lc adds a long C build")]
-        rustls::crypto::ring::default_provider().install_default().ok();
+        crate::tls::provider().install_default().ok();
         let config = Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
         let client = config.timeout_connect(Some(CONNECT_TIME)).build().into();
         Ok(Address { base: format!("{scheme}://{authority}{prefix}{ROUTE}"), session: session.into(), token, client })

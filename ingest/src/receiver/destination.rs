@@ -119,8 +119,7 @@ impl Parcel {
 impl Courier {
     /// https trusts the system's certificates, or those that `SSL_CERT_FILE` and `SSL_CERT_DIR` name.
     pub fn new(destination: &Destination) -> io::Result<Courier> {
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but aws-lc adds a long C build")]
-        let tls = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        let tls = ClientConfig::builder_with_provider(crate::tls::provider().into());
         let tls = tls.with_safe_default_protocol_versions().map_err(io::Error::other)?;
         let tls = if destination.origin.starts_with("https") {
             tls.with_native_roots()?.with_no_client_auth()
