@@ -1,6 +1,6 @@
 //! The viewer on files.
 
-use std::time::Instant;
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use crate::files;
 use crate::measure::{self, Figures};
@@ -55,8 +55,8 @@ pub fn old_sessions(count: usize) -> Figures {
         script.session = format!("session-{number}");
         let text = script.prompt(&format!("task {number}.")).reply("done").take();
         let path = sandbox.write(&format!(".claude/projects/-work-{}/{}.jsonl", number % 100, script.session), &text);
-        let written = jiff::Timestamp::from_millisecond(script.clock).unwrap();
-        std::fs::File::open(path).unwrap().set_modified(written.into()).unwrap();
+        let written = UNIX_EPOCH + Duration::from_millis(script.clock as u64);
+        std::fs::File::open(path).unwrap().set_modified(written).unwrap();
         input += text.len();
     }
     let (started, terminal) = (Instant::now(), Terminal::start(&sandbox, FREE_PORT));
