@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a test's helpers should fail as loudly as the test")]
 
 mod codex;
+mod evals;
 mod eve;
 mod exports;
 mod fixtures;
@@ -19,6 +20,7 @@ mod properties;
 mod receiver;
 mod recordings;
 mod run;
+mod run_browser;
 mod sandbox;
 mod saved_files;
 mod screens;

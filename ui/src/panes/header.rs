@@ -64,7 +64,7 @@ fn sources(cx: &Context<'_>, width: u16) -> Vec<Span<'static>> {
     let parts = [
         loading,
         light("otlp", !intake.signals.is_empty()).filter(|_| !intake.listening.is_empty()),
-        light("files", intake.files > 0).filter(|_| !intake.watched.is_empty()),
+        light("files", intake.files > 0 || !intake.listings.is_empty()).filter(|_| !intake.watched.is_empty()),
         light("hooks", control.hooks == Hooks::Heard).filter(|_| control.hooks != Hooks::Off && !is_cut_off),
         is_cut_off.then(|| Span::styled("hooks ✗", theme.error)),
         stops.map(|stops| Span::styled(format!("‖ {stops}"), theme.waiting)),

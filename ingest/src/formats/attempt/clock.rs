@@ -24,11 +24,14 @@ pub(super) struct Window {
 
 /// One window for each send. Spans without any steps get sends of their own.
 pub(super) fn windows(script: &mut Script<'_>, attempt: &Attempt) -> Vec<Window> {
-    let bursts = bursts(&script.spans);
+    let mut bursts = bursts(&script.spans);
     if script.sends.is_empty() {
         script.sends.resize_with(bursts.len(), Send::default);
     }
     let (sends, spans) = (&script.sends, &script.spans);
+    if sends.iter().all(|send| send.timing.is_none()) {
+        bursts = parted_at_longest_gaps(&bursts, sends.len());
+    }
     let first_offset = sends.first().and_then(|send| send.timing).map_or(Duration::ZERO, |timing| timing.offset);
     let by_spans = bursts.first().map(|&(start, _)| start - first_offset);
     let origin = attempt.started.or(by_spans).or(script.near).unwrap_or(Time::MIN);
@@ -77,6 +80,17 @@ fn bursts(spans: &[Span<'_>]) -> Vec<(Time, Time)> {
         }
     }
     bursts
+}
+
+/// Joins bursts until there are at most `most`.
+fn parted_at_longest_gaps(bursts: &[(Time, Time)], most: usize) -> Vec<(Time, Time)> {
+    let mut ends: Vec<usize> = (1..=bursts.len()).collect();
+    let gap = |end: usize| bursts.get(end).map_or(Duration::MAX, |(next, _)| next.since(bursts[end - 1].1));
+    ends.sort_by_key(|&end| std::cmp::Reverse(gap(end)));
+    ends.truncate(most);
+    ends.sort_unstable();
+    let starts = [0].into_iter().chain(ends.iter().copied());
+    starts.zip(&ends).map(|(start, end)| (bursts[start].0, bursts[end - 1].1)).collect()
 }
 
 /// Fills in the unknown times evenly between the known ones.

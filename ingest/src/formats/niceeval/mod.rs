@@ -64,7 +64,8 @@ pub fn open(path: &Path, named: &Path) -> Option<Box<dyn Results>> {
     let own_folder = own_folder.or((name == FOLDER).then_some(&*real));
     let run = folder.ancestors().find(|above| folders::is_run(above) || record_tree::is_record(above));
     let is_lone = !real.is_dir() && (database::is_record(&real) || holds_steps_or_spans(&real));
-    if !is_lone && own_folder.or(run).is_none() {
+    let is_foreign_file = real.is_file() && real.extension().is_some_and(|extension| extension != "json");
+    if !is_lone && (is_foreign_file || own_folder.or(run).is_none()) {
         return None;
     }
     // A copy of the results under another name ends at the folder that the user named.
@@ -133,7 +134,7 @@ impl Niceeval {
             for run in runs.iter_mut().filter(|run| ids.iter().any(|id| *id == run.id)) {
                 (run.listed.state, is_listed) = (run.listed.state.max(state), true);
             }
-            if !is_listed && self.scope == self.files.root {
+            if !is_listed && state == RunState::Unfinished && self.scope == self.files.root {
                 let (name, started) = (session.get("sessionId").text().into(), session.get("startedAt").time());
                 runs.push(Run { id: String::new(), listed: EvalRun { name, started, state, attempts: Vec::new() } });
             }

@@ -1,0 +1,96 @@
+//! The run browser: its screens, and the way from a run to a failed assertion on a real terminal.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use spanwatch_ingest::{Bodies, Delivery, Inlet};
+use spanwatch_model::{Batch, Intake, Snapshot};
+
+use crate::evals::{TRACED_RUN, copy, results, synthetic_database};
+use crate::fixtures::much_later;
+use crate::sandbox::Sandbox;
+use crate::screens::{Stage, snapshot_of};
+use crate::terminal::Terminal;
+
+/// With every attempt loaded.
+fn stage(paths: &[PathBuf]) -> Stage {
+    let read = Arc::new(Mutex::new((Batch::new(), Intake::default())));
+    let (shared, bodies) = (read.clone(), Arc::new(Bodies::new(Some(Bodies::DEFAULT_CAP), None)));
+    let deliver = move |delivery: Delivery| {
+        let (batch, intake) = &mut *shared.lock().unwrap();
+        batch.extend(delivery.report_to(intake));
+    };
+    spanwatch_ingest::read_paths(paths, &Inlet { bodies: bodies.clone(), deliver: Arc::new(deliver) }).unwrap();
+    let (batch, intake) = std::mem::take(&mut *read.lock().unwrap());
+    Stage::new(Snapshot { intake: Arc::new(intake), ..snapshot_of(batch, much_later()) }, bodies, much_later())
+}
+
+#[test]
+fn screens() {
+    let mixed = || stage(&[results("0.12.1-mixed")]);
+    insta::assert_snapshot!("run", mixed().screen(100, 30));
+    insta::assert_snapshot!("first-failure", mixed().press("e").screen(140, 18));
+    insta::assert_snapshot!("small", mixed().press("e").screen(60, 20));
+    insta::assert_snapshot!("filter", mixed().press("fflaky passed\n").screen(100, 16));
+    insta::assert_snapshot!("attempt", mixed().press("ee\n").screen(140, 30));
+    let several = ["0.13.3-rerun", "0.13.3-killed", "0.1.2-killed", "0.12.1-interrupted"].map(results);
+    insta::assert_snapshot!("several-runs", stage(&several).screen(140, 14));
+}
+
+#[test]
+fn an_attempt_that_saved_nothing_still_shows_its_verdict() {
+    let mut stage = stage(&[results("0.12.1-mixed")]);
+    let screen = stage.press("fpayments\nG\n").press(" ,.e]gjlr\t\t\t\t\t").screen(140, 20);
+    assert!(screen.contains("no payment sandbox is configured") && !screen.contains("eval runs"), "{screen}");
+}
+
+#[test]
+fn from_a_run_to_its_failed_assertion_and_through_that_attempt() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::start(&sandbox, [results("0.13.3-mixed")]);
+    terminal.wait_for("flaky");
+    terminal.press("ee");
+    terminal.wait_for("received  I could not check.");
+    terminal.wait_for("evals/stock-lookup.eval.ts:9");
+    terminal.press("\r");
+    terminal.wait_for("get_stock SKU-17");
+
+    terminal.press(",,,,,,,,");
+    terminal.wait_until_gone("get_stock SKU-17");
+    terminal.press(".");
+    let screen = terminal.wait_for("● get_stock SKU-17");
+    assert!(!screen.contains("llm I could not check."), "{screen}");
+    terminal.press("......");
+    terminal.wait_for("✗ get_stock SKU-17");
+    terminal.wait_for("llm I could not check.");
+
+    terminal.press("R");
+    assert!(terminal.wait_for("eval runs").contains("stock-lookup #2"), "the cursor stays on the attempt");
+}
+
+#[test]
+fn replay_takes_the_local_results_and_a_run_in_progress_gains_attempts() {
+    let sandbox = Sandbox::new();
+    let refusal = sandbox.run(["replay"]);
+    assert!(String::from_utf8_lossy(&refusal.stderr).contains("no .niceeval folder"));
+
+    let folder = copy(&results("0.12.1-killed"), &sandbox.home().join(".niceeval"));
+    let terminal = Terminal::start(&sandbox, ["replay"]);
+    terminal.wait_for("unfinished");
+    let finished = results("0.12.1-mixed").join(TRACED_RUN).join("errors");
+    copy(&finished, &folder.join("shop_traced/2027-01-02T12-37-31-783Z-x3rn/errors"));
+    terminal.wait_for("shop-bot exited with code 137");
+    terminal.wait_for("3 attempts");
+}
+
+#[test]
+fn a_database_gains_attempts_while_its_writer_has_it_open() {
+    let sandbox = Sandbox::new();
+    let (folder, writer) = synthetic_database(&sandbox, "ne19_");
+    let terminal = Terminal::start(&sandbox, [folder]);
+    terminal.wait_for("3 attempts");
+    writer
+        .execute("INSERT INTO ne19_run_slot_bindings VALUES ('new', 's3', 'new', 'unbound', 'executed')", [])
+        .unwrap();
+    terminal.wait_for("⚠ late");
+}
