@@ -1,5 +1,5 @@
 //! How long the real program takes from its start until the list of a run of 1,000 attempts is on its terminal.
-//! The runs are made by copying one recorded attempt.
+//! The runs are made by copying one recorded attempt. `SPANWATCH` names another build to measure.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -44,7 +44,8 @@ impl Drop for Running {
 
 fn show_list(home: &Path) -> Result<impl Sized + use<>> {
     let terminal = native_pty_system().openpty(PtySize { rows: 50, cols: 200, ..PtySize::default() })?;
-    let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_spanwatch"));
+    let mut command =
+        CommandBuilder::new(std::env::var_os("SPANWATCH").unwrap_or(env!("CARGO_BIN_EXE_spanwatch").into()));
     command.arg("replay");
     command.cwd(home);
     command.env_clear();

@@ -45,8 +45,8 @@ pub fn print(out: &mut impl Write, runs: &[EvalRun]) -> io::Result<()> {
             let name =
                 [attempt.experiment.clone(), attempt.label()].into_iter().flatten().collect::<Vec<_>>().join(" ");
             let reason = attempt.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-            let line = text::line(&format!("{:8}{name}{reason}", figures::verdict(attempt.verdict)));
-            writeln!(out, "  {}", text::fit(&line, 160))?;
+            let line = text::line(&format!("{name}{reason}"));
+            writeln!(out, "  {:9}{}", figures::verdict(attempt.verdict), text::fit(&line, 160))?;
         }
     }
     Ok(())

@@ -42,6 +42,7 @@ bindings! {
         Filter "f" "filter by kind, tool, status, agent or time",
         Open "o" "open another session; 1-9 switch",
         Runs "R" "the browser of eval runs",
+        Compare "C" "compare a passing with a failing attempt",
     }
     "Prompts" {
         Waiting "w" "the prompt that has waited longest",

@@ -96,6 +96,7 @@ impl App {
             Action::Left | Action::Right => self.outline.fold(session, action == Action::Right, height, now),
             Action::Summary => self.open_page(Box::<Summary>::default()),
             Action::Export => self.open_page(Box::<Export>::default()),
+            Action::Compare => self.compare_attempt(session.key()),
             Action::FoldTurns => self.outline.toggle_turns(),
             Action::Bookkeeping => {
                 let shown = self.outline.toggle_bookkeeping();
@@ -274,7 +275,7 @@ impl App {
         self.reveal_card();
         let prompts = prompts::list(&self.scene.context(), self.player.is_some());
         if prompts.first().is_some_and(|prompt| prompt.wait.is_open()) {
-            self.pages.clear();
+            self.close_pages();
             self.show_prompt(0);
         } else {
             self.tell("Nothing is waiting for you.");

@@ -50,7 +50,7 @@ impl App {
         };
         match action {
             Some(action) if action == Action::Back || Some(action) == page.opened_by() => self.close_page(),
-            Some(Action::Doctor) if self.is_browsing() => self.act(Action::Doctor),
+            Some(Action::Doctor) if !page.is_about_session() => self.act(Action::Doctor),
             Some(action @ (Action::Quit | Action::Help | Action::Suspend | Action::Mouse | Action::Waiting)) => {
                 self.act(action)
             }
@@ -65,10 +65,11 @@ impl App {
             Reaction::Handled => {}
             Reaction::Ignored => return false,
             Reaction::Play(attempt) => self.play_attempt(attempt),
+            Reaction::Compare(attempt) => self.compare_attempt(attempt),
             Reaction::Tell(text) => self.tell(text),
             Reaction::Command(command) => self.commands.push(command),
             Reaction::Show { session, node, load } => {
-                self.pages.clear();
+                self.close_pages();
                 self.commands.extend(load);
                 self.show(session, node);
             }

@@ -165,6 +165,7 @@ impl App {
         (self.scene.snapshot, self.scene.real_now) = (snapshot, now);
         news.into_iter().for_each(|text| self.warn(text));
         self.notice_results();
+        self.open_awaited_comparison();
         self.choose_session();
         self.tick(now);
     }

@@ -63,6 +63,8 @@ pub enum Reaction {
     },
     /// Opens an eval's attempt in the player. The run browser is kept to come back to.
     Play(Key),
+    /// Compares an eval's attempt with one that had the opposite verdict.
+    Compare(Key),
     Tell(String),
     Command(Command),
 }

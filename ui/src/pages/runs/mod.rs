@@ -159,6 +159,10 @@ impl Browser {
             (Action::Back, ..) if !self.filter.text().is_empty() => self.clear_filter(),
             (Action::Filter | Action::Search, ..) => (self.is_typing, self.preview_has_focus) = (true, false),
             (Action::Left | Action::Right, Some(row), _) => self.fold(row, action == Action::Right),
+            (Action::Compare, Some(row), _) => {
+                let attempt = self.rows.attempts_of(row).first();
+                return attempt.map_or(Reaction::Handled, |attempt| Reaction::Compare(attempt.session));
+            }
             (Action::Select, Some(row), _) => return self.choose(row),
             (Action::NextProblem | Action::PreviousProblem, Some(row), _) => {
                 return self.go_to_failure(row, action == Action::NextProblem);
@@ -255,6 +259,7 @@ impl Page for Browser {
             (NextProblem, "failure"),
             (Select, enter),
             (Filter, "filter"),
+            (Compare, "compare"),
             (Up, moves),
             (NextPane, other),
             (Help, "keys"),
