@@ -32,7 +32,7 @@ impl Session {
     ///
     /// `targets` gives the paths, commands or addresses in a call's input, which lies on disk in its producer's form.
     pub fn touched(&self, mut targets: impl FnMut(NodeRef<'_>) -> Vec<String>) -> Vec<Touch> {
-        let mut touches: BTreeMap<(Contact, Option<Place>, String), (Vec<Place>, usize)> = BTreeMap::new();
+        let mut touches: BTreeMap<_, (Vec<Place>, usize)> = BTreeMap::new();
         for (number, turn) in self.turns.iter().enumerate() {
             for (agent, call) in turn.nodes_by_agent().filter(|(_, node)| node.is_innermost_call()) {
                 let subagent = (agent.kind == Kind::Subagent).then(|| Place::of(number, agent));

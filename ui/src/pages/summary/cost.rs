@@ -63,7 +63,7 @@ impl Sheet<'_> {
 
     fn costliest(&mut self, title: &str, spenders: &[Spender]) {
         let entries = spenders.iter().take(COSTLIEST).map(|Spender { place, own, inclusive }| {
-            let own = (own.tokens != inclusive.tokens).then(|| figures::fine_cost(own)).unwrap_or_default();
+            let own = if own.tokens == inclusive.tokens { String::new() } else { figures::fine_cost(own) };
             self.entry(*place, vec![own.into(), tokens(inclusive), figures::fine_cost(inclusive).into()])
         });
         let entries = entries.collect();
