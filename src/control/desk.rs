@@ -83,11 +83,11 @@ impl Desk {
         self.change(|state| state.excuse(wait, excuse));
     }
 
-    /// The user is dealing with this offer.
+    /// The user is dealing with this offer. A stop cannot be kept longer, since its limit is the agent's.
     pub fn attend(&self, id: OfferId) {
         let mut state = self.lock();
-        for offer in state.control.offers.iter_mut().filter(|offer| offer.id == id && offer.deadline.is_some()) {
-            Arc::make_mut(offer).deadline = offer.deadline.max(Some(now() + ATTENTION));
+        for offer in state.control.offers.iter_mut().filter(|offer| offer.id == id && !offer.is_stop()) {
+            Arc::make_mut(offer).deadline = offer.deadline.map(|deadline| deadline.max(now() + ATTENTION));
         }
     }
 

@@ -113,11 +113,12 @@ impl Server {
                 Err(RecvTimeoutError::Timeout) => {}
             }
         };
+        let settled = now();
         let is_sent = socket::send(stream, &Reply::Print(hook.reply(&answer))).is_ok();
         if !is_sent && answer != Answer::HandBack {
             self.inlet.notify("The agent had stopped waiting, so your answer was not delivered.".into());
         }
-        self.record(&hook.settlement(if is_sent { &answer } else { &Answer::HandBack }, now()));
+        self.record(&hook.settlement(if is_sent { &answer } else { &Answer::HandBack }, settled));
         Some(())
     }
 

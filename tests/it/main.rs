@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers should fail as loudly as the test")]
 
+mod answering;
 mod codex;
 mod evals;
 mod eve;

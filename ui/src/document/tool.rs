@@ -52,12 +52,14 @@ impl Document {
             }
             _ => {}
         }
-        // The short forms leave members out, which will not do for a tool whose members we do not know.
-        let is_familiar =
-            !reveals || matches!(class, Some(ToolClass::FileEdit | ToolClass::Todo | ToolClass::Question));
+        // The short forms leave out members that they do not know, which will not do for an approval.
+        let fits = |items: &[Value], known: &[&str]| {
+            let is_known = |members: &Arguments| members.keys().all(|name| known.contains(&name.as_str()));
+            !reveals || items.iter().all(|item| item.as_object().is_none_or(is_known))
+        };
         for (name, value) in arguments {
-            match (if is_familiar { name.as_str() } else { "" }, &value) {
-                ("edits", Value::Array(edits)) if edits.iter().all(|edit| edit["old_string"].is_string()) => {
+            match (name.as_str(), &value) {
+                ("edits", Value::Array(edits)) if edits.iter().all(|edit| edit["old_string"].is_string()) && fits(edits, &["old_string", "new_string"]) => {
                     edits.iter().for_each(|edit| {
                         let [old, new] =
                             ["old_string", "new_string"].map(|key| shown(edit[key].as_str().unwrap_or_default()));
@@ -65,9 +67,9 @@ impl Document {
                         self.gap();
                     })
                 }
-                ("todos" | "plan", Value::Array(items)) => items.iter().for_each(|item| self.todo(item)),
-                ("questions", Value::Array(questions)) => questions.iter().for_each(|question| self.question(question)),
-                ("options", Value::Array(options)) => self.options(options),
+                ("todos" | "plan", Value::Array(items)) if !reveals || class == Some(ToolClass::Todo) => items.iter().for_each(|item| self.todo(item)),
+                ("questions", Value::Array(questions)) if !reveals || class == Some(ToolClass::Question) => questions.iter().for_each(|question| self.question(question)),
+                ("options", Value::Array(options)) if fits(options, &["id", "label", "description", "style"]) => self.options(options),
                 (_, Value::String(words)) if !words.contains('\n') => self.pair(&name, &shown(words)),
                 (_, Value::String(words)) => {
                     self.pair(&name, "");

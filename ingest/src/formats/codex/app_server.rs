@@ -105,7 +105,7 @@ impl<'a> Request<'a> {
             input: input.to_string(),
             for_session: for_session.map(String::from),
             takes_reason: self.subject != Subject::Questions,
-            ..Offer::new(self.session(), self.wait(), at, kind)
+            ..Offer::new(self.session(), self.wait(), self.params.get("startedAtMs").time().unwrap_or(at), kind)
         })
     }
 

@@ -2,7 +2,7 @@
 //!
 //! A record is `{"at_unix_ms", "payload"}`, where the payload is what the agent gave the hook. `spanwatch hook` adds an
 //! `id`, and `stopped` when a breakpoint holds the call. What became of a held hook follows as
-//! `{"at_unix_ms", "settles": id, "outcome"}`.
+//! `{"at_unix_ms", "settles": id, "outcome"}`, with the `input` if the user changed it.
 
 mod reader;
 mod reply;

@@ -54,8 +54,10 @@ struct OpenCall {
     key: Key,
     agent: Option<Key>,
     tool: CompactString,
+    has_id: bool,
     likeness: Likeness,
     wait: Option<Key>,
+    stop: Option<Key>,
 }
 
 /// Hashes of a call's input and of its main argument. Codex adds a description to the input when it asks.
@@ -64,7 +66,7 @@ type Likeness = (u64, u64);
 struct Held {
     session: Key,
     wait: Key,
-    call: Option<Key>,
+    call: Key,
     is_stop: bool,
 }
 
@@ -132,13 +134,15 @@ impl Hooks {
             _ if is_stop => (Outcome::Unfinished, "nobody, so the agent asks"),
             _ => return,
         };
-        out.mention(
-            session,
-            Fact::new(Kind::Wait, &DIALECT, wait).until(at).ended(outcome).note("decided by", Some(by)),
-        );
-        if let Some(call) = call.filter(|_| outcome == Outcome::Rejected) {
+        let (edited, progress) = (record.get("input"), self.sessions.entry(session).or_default());
+        let wait = Fact::new(Kind::Wait, &DIALECT, wait).until(at).ended(outcome).note("decided by", Some(by));
+        out.mention(session, wait.note("edited to", edited.json().and_then(tools::headline)));
+        if let Some(open) = progress.open.iter_mut().find(|open| edited.exists() && open.key == call) {
+            open.likeness = likeness(edited);
+        }
+        if outcome == Outcome::Rejected {
             out.mention(session, Fact::new(Kind::Tool, &DIALECT, call).until(at).ended(outcome));
-            self.sessions.entry(session).or_default().open.retain(|open| open.key != call);
+            progress.open.retain(|open| open.key != call);
         }
     }
 }
@@ -161,51 +165,50 @@ impl Progress {
     fn start_call(&mut self, event: &Event<'_>, out: &mut Sink<'_>) -> Option<Held> {
         let call = self.call(event, out).from(event.at);
         let key = call.keys()[0];
-        let (agent, likeness) = (event.agent, likeness(&event.hook));
-        self.open.push(OpenCall { key, agent, tool: call.name.clone(), likeness, wait: None });
+        let (agent, likeness) = (event.agent, likeness(event.hook.get("tool_input")));
+        self.open.push(OpenCall { key, agent, tool: call.name.clone(), has_id: !call.id.is_empty(), likeness, wait: None, stop: event.hook.is_stopped().then(|| event.hook.wait()) });
         out.fact(event.session, call);
         let breakpoint = event.hook.record.get("stopped").str()?;
         let stop = Fact::new(Kind::Wait, &DIALECT, event.hook.wait()).under(key).named("breakpoint").from(event.at);
         out.fact(event.session, stop.flagged(Flags::ASKED | Flags::STOP).note("stopped by", Some(breakpoint)));
-        Some(Held { session: event.session, wait: event.hook.wait(), call: Some(key), is_stop: true })
+        Some(Held { session: event.session, wait: event.hook.wait(), call: key, is_stop: true })
     }
 
     /// The request does not name its call, so it is matched by agent, tool and input.
     fn ask(&mut self, event: &Event<'_>, out: &mut Sink<'_>) -> Held {
-        let (tool, key, (whole, main)) = (event.hook.text("tool_name"), event.hook.wait(), likeness(&event.hook));
-        let fitting = self.open.iter_mut().filter(|open| {
-            open.wait.is_none() && open.agent == event.agent && open.tool == *tool && open.likeness.1 == main
+        let (tool, key) = (event.hook.text("tool_name"), event.hook.wait());
+        let index = self.most_alike(event).unwrap_or_else(|| {
+            // Its start was not seen. The model pairs a call without an id with another channel's.
+            self.start_call(event, out);
+            self.open.len() - 1
         });
-        let call = fitting.max_by_key(|open| open.likeness.0 == whole).map(|open| {
-            open.wait = Some(key);
-            open.key
-        });
-        let wait = Fact::new(Kind::Wait, &DIALECT, key).from(event.at).flagged(Flags::ASKED);
-        let wait = wait.flagged_if(tools::class(&tool) == Some(ToolClass::Question), Flags::QUESTION);
-        let wait = match call {
-            Some(call) => wait.also(call.as_role(Role::Wait)).under(call),
-            None => {
-                let (agent, likeness) = (event.agent, (whole, main));
-                self.open.push(OpenCall { key, agent, tool: tool.as_ref().into(), likeness, wait: Some(key) });
-                self.placed(wait, event).named(&tool).with([tools::input(event.hook.input(), out)])
-            }
-        };
+        let open = &mut self.open[index];
+        // A suspended viewer learns only now that the hook let go. An earlier answer still counts.
+        let released = open.stop.take().map(|stop| closed(stop, event.at).ended(Outcome::Unfinished));
+        released.into_iter().for_each(|stop| out.mention(event.session, stop));
+
+        let is_first = open.wait.replace(key).is_none();
+        let wait = Fact::new(Kind::Wait, &DIALECT, key).also(is_first.then(|| open.key.as_role(Role::Wait)));
+        let is_question = tools::class(&tool) == Some(ToolClass::Question);
+        let wait = wait.under(open.key).from(event.at).flagged(Flags::ASKED).flagged_if(is_question, Flags::QUESTION);
         out.fact(event.session, wait);
-        Held { session: event.session, wait: key, call, is_stop: false }
+        Held { session: event.session, wait: key, call: open.key, is_stop: false }
+    }
+
+    /// Of equals, the oldest that has not been asked about.
+    fn most_alike(&self, event: &Event<'_>) -> Option<usize> {
+        let (tool, (whole, main)) = (event.hook.text("tool_name"), likeness(event.hook.get("tool_input")));
+        let is_alike = |open: &OpenCall| open.agent == event.agent && open.tool == *tool && open.likeness.1 == main;
+        let alike = self.open.iter().enumerate().filter(|(_, open)| is_alike(open));
+        alike.min_by_key(|(_, open)| (open.wait.is_some(), open.likeness.0 != whole)).map(|(index, _)| index)
     }
 
     fn end_call(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
-        let (hook, mut call) = (&event.hook, self.call(event, out));
-        let (key, main) = (call.keys()[0], likeness(hook).1);
-        let is_alike = |open: &OpenCall| open.agent == event.agent && open.tool == call.name && open.likeness.1 == main;
+        let (hook, call) = (&event.hook, self.call(event, out));
+        let key = call.keys()[0];
         let by_id = self.open.iter().position(|open| open.key == key);
-        let found = by_id.or_else(|| self.open.iter().position(is_alike)).map(|index| self.open.remove(index));
-        match found.filter(|open| open.key != key) {
-            Some(open) if open.key.is(Role::Wait) => out.mention(event.session, closed(open.key, event.at)),
-            // Without ids, this is all that ties the call's end to its start.
-            Some(open) if call.id.is_empty() => call = call.also(open.key),
-            other => self.open.extend(other),
-        }
+        let by_input = || self.most_alike(event).filter(|&index| !self.open[index].has_id);
+        let call = call.also(by_id.or_else(by_input).map(|index| self.open.remove(index).key));
         let outcome = match hook.get("error").exists() {
             _ if hook.get("is_interrupt").is_true() => Outcome::Unfinished,
             true => Outcome::Failed,
@@ -288,10 +291,10 @@ fn closed(wait: Key, at: Time) -> Fact {
     Fact::new(Kind::Wait, &DIALECT, wait).until(at).flagged(Flags::END_ESTIMATED)
 }
 
-fn likeness(hook: &Hook<'_>) -> Likeness {
+fn likeness(raw: Raw<'_>) -> Likeness {
     // The same input can come with its members in another order.
-    let mut input: Value = hook.get("tool_input").parse().unwrap_or_default();
+    let mut input: Value = raw.parse().unwrap_or_default();
     input.sort_all_objects();
-    let main = tools::headline(hook.input()).unwrap_or_default();
+    let main = raw.json().and_then(tools::headline).unwrap_or_default();
     (hash(input.to_string().as_bytes()), hash(main.as_bytes()))
 }

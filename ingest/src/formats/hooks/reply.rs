@@ -54,7 +54,11 @@ impl Hook<'_> {
             Answer::HandBack => "handed back",
             _ => "allowed",
         };
-        json!({"at_unix_ms": at.millis(), "settles": self.id(), "outcome": outcome}).to_string()
+        let mut record = json!({"at_unix_ms": at.millis(), "settles": self.id(), "outcome": outcome});
+        if let Answer::AllowEdited(input) = answer {
+            record["input"] = object(input).into();
+        }
+        record.to_string()
     }
 
     /// Codex takes `ask` for a mistake, and runs the call.
