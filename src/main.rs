@@ -16,6 +16,11 @@ mod viewer;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    // An agent waits for its hook around every call, so that does not wait for the command line to be built.
+    if std::env::args_os().skip(1).eq(["hook"]) {
+        hooks::client::run();
+        return ExitCode::SUCCESS;
+    }
     match commands::run(clap::Parser::parse()) {
         Ok(status) => status,
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,

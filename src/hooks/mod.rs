@@ -3,7 +3,5 @@
 pub mod breakpoints;
 pub mod client;
 pub mod server;
-#[allow(dead_code)]
 pub mod socket;
-#[allow(dead_code)]
 pub mod wiring;

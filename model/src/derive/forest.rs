@@ -231,7 +231,8 @@ impl Forest {
             let nodes = turns.last_mut().expect("drawing order starts at a root");
             let is_pending = |draft: &Draft| draft.outcome.is_none() && draft.flags.contains(Flags::ASKED);
             let waiting = is_pending(draft)
-                || (draft.kind == Kind::Tool && self.children(index, Kind::Wait).any(|wait| is_pending(&self.drafts[wait])));
+                || (draft.kind == Kind::Tool
+                    && self.children(index, Kind::Wait).any(|wait| is_pending(&self.drafts[wait])));
             position[index] = nodes.len() as u32;
             nodes.push(Node {
                 entity: draft.entity.clone(),

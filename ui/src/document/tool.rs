@@ -59,7 +59,10 @@ impl Document {
         };
         for (name, value) in arguments {
             match (name.as_str(), &value) {
-                ("edits", Value::Array(edits)) if edits.iter().all(|edit| edit["old_string"].is_string()) && fits(edits, &["old_string", "new_string"]) => {
+                ("edits", Value::Array(edits))
+                    if edits.iter().all(|edit| edit["old_string"].is_string())
+                        && fits(edits, &["old_string", "new_string"]) =>
+                {
                     edits.iter().for_each(|edit| {
                         let [old, new] =
                             ["old_string", "new_string"].map(|key| shown(edit[key].as_str().unwrap_or_default()));
@@ -67,9 +70,15 @@ impl Document {
                         self.gap();
                     })
                 }
-                ("todos" | "plan", Value::Array(items)) if !reveals || class == Some(ToolClass::Todo) => items.iter().for_each(|item| self.todo(item)),
-                ("questions", Value::Array(questions)) if !reveals || class == Some(ToolClass::Question) => questions.iter().for_each(|question| self.question(question)),
-                ("options", Value::Array(options)) if fits(options, &["id", "label", "description", "style"]) => self.options(options),
+                ("todos" | "plan", Value::Array(items)) if !reveals || class == Some(ToolClass::Todo) => {
+                    items.iter().for_each(|item| self.todo(item))
+                }
+                ("questions", Value::Array(questions)) if !reveals || class == Some(ToolClass::Question) => {
+                    questions.iter().for_each(|question| self.question(question))
+                }
+                ("options", Value::Array(options)) if fits(options, &["id", "label", "description", "style"]) => {
+                    self.options(options)
+                }
                 (_, Value::String(words)) if !words.contains('\n') => self.pair(&name, &shown(words)),
                 (_, Value::String(words)) => {
                     self.pair(&name, "");

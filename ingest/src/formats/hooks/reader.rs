@@ -166,7 +166,15 @@ impl Progress {
         let call = self.call(event, out).from(event.at);
         let key = call.keys()[0];
         let (agent, likeness) = (event.agent, likeness(event.hook.get("tool_input")));
-        self.open.push(OpenCall { key, agent, tool: call.name.clone(), has_id: !call.id.is_empty(), likeness, wait: None, stop: event.hook.is_stopped().then(|| event.hook.wait()) });
+        self.open.push(OpenCall {
+            key,
+            agent,
+            tool: call.name.clone(),
+            has_id: !call.id.is_empty(),
+            likeness,
+            wait: None,
+            stop: event.hook.is_stopped().then(|| event.hook.wait()),
+        });
         out.fact(event.session, call);
         let breakpoint = event.hook.record.get("stopped").str()?;
         let stop = Fact::new(Kind::Wait, &DIALECT, event.hook.wait()).under(key).named("breakpoint").from(event.at);
