@@ -47,7 +47,8 @@ pub struct Offer {
     /// What allowing it for the session would grant, if the agent offers that.
     pub for_session: Option<String>,
     pub can_edit: bool,
-    pub takes_reason: bool,
+    /// Some agents take no refusal for a question.
+    pub can_deny: bool,
     /// Whether the agent waits for us, and so can be handed the prompt back.
     pub is_held: bool,
     /// When it is handed back, unless the user deals with it.
@@ -137,7 +138,7 @@ impl Offer {
             notes: Vec::new(),
             for_session: None,
             can_edit: false,
-            takes_reason: false,
+            can_deny: true,
             is_held: false,
             deadline: None,
         }
@@ -151,9 +152,9 @@ impl Offer {
         match (answer, &self.kind) {
             (Answer::HandBack, _) => self.is_held,
             (Answer::Replies(replies), OfferKind::Questions(questions)) => replies.len() == questions.len(),
-            (Answer::Deny(_), OfferKind::Questions(_)) => self.takes_reason,
+            (Answer::Deny(_), _) => self.can_deny,
             (Answer::Replies(_), _) | (_, OfferKind::Questions(_)) => false,
-            (Answer::Allow | Answer::Deny(_), _) => true,
+            (Answer::Allow, _) => true,
             (Answer::AllowForSession, _) => self.for_session.is_some(),
             (Answer::AllowEdited(_), _) => self.can_edit,
             (Answer::Proceed, kind) => *kind == OfferKind::Stop,

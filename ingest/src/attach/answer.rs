@@ -66,7 +66,8 @@ impl Answerer {
         if wait.flags.contains(Flags::QUESTION) {
             let takes_text = choices.is_empty() || request.get("allowFreeform").is_true();
             let question = Question { id: id.into(), text, choices, takes_several: false, takes_text };
-            return Ok((offer(OfferKind::Questions(vec![question])), Interaction { id: id.into(), verdicts: None }));
+            let offer = Offer { can_deny: false, ..offer(OfferKind::Questions(vec![question])) };
+            return Ok((offer, Interaction { id: id.into(), verdicts: None }));
         }
         let find =
             |ids: &[&str]| choices.iter().map(|Choice { id, .. }| id).find(|id| ids.contains(&id.as_str())).cloned();
@@ -77,7 +78,6 @@ impl Answerer {
             class: call.entity.class(),
             input: input(call).ok_or("its call's input is not whole")?,
             notes: vec![("asks", text)],
-            takes_reason: self.version() >= INTERACTIONS,
             ..offer(OfferKind::Permission)
         };
         Ok((offer, Interaction { id: id.into(), verdicts: Some(verdicts) }))

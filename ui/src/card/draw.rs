@@ -124,7 +124,7 @@ impl Card {
             (can_go_on, Action::Step, "step"),
             (true, Action::Allow, if is_question { "answer" } else { "allow" }),
             (offer.for_session.is_some() && self.edited.is_none(), Action::AllowForSession, "for session"),
-            (!is_question || offer.takes_reason, Action::Deny, "deny"),
+            (offer.can_deny, Action::Deny, "deny"),
             (offer.can_edit && !is_question, Action::EditInput, "edit"),
             (offer.is_held, Action::HandBack, "hand back"),
             (true, Action::Jump, "its pane"),

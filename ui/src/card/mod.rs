@@ -105,8 +105,7 @@ impl Card {
         let answer = |answer: Answer| Outcome::Order(Order::Answer(id, answer));
         match (action, &offer.kind) {
             (Action::Allow, OfferKind::Questions(_)) => self.enter(Mode::Choosing(Form::default())),
-            (Action::Deny, _) if offer.takes_reason => self.enter(Mode::Denying(TextField::default())),
-            (Action::Deny, _) if offer.accepts(&Answer::Deny(String::new())) => answer(Answer::Deny(String::new())),
+            (Action::Deny, _) if offer.can_deny => self.enter(Mode::Denying(TextField::default())),
             (Action::HandBack, _) if offer.is_held => answer(Answer::HandBack),
             (Action::HandBack, _) => Outcome::Refused("The agent is not waiting for us: it can be answered there too."),
             (_, OfferKind::Questions(_)) => Outcome::Refused("A question needs an answer."),

@@ -104,7 +104,7 @@ impl<'a> Request<'a> {
             class: tools::class(self.tool()),
             input: input.to_string(),
             for_session: for_session.map(String::from),
-            takes_reason: self.subject != Subject::Questions,
+            can_deny: self.subject != Subject::Questions,
             ..Offer::new(self.session(), self.wait(), self.params.get("startedAtMs").time().unwrap_or(at), kind)
         })
     }

@@ -32,7 +32,6 @@ impl Hook<'_> {
             for_session: (kind == OfferKind::Permission && !grants.is_empty()).then(|| grants.join("; ")),
             // Codex refuses a changed input in the reply to a permission request.
             can_edit: self.is_stopped() || !self.is_codex(),
-            takes_reason: true,
             is_held: true,
             ..Offer::new(self.session(), self.wait(), self.at()?, kind)
         })
