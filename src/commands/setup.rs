@@ -82,7 +82,8 @@ fn telemetry(args: &SetupArgs, settings: &Settings, receipt: &mut Receipt) -> Ve
         }
     };
     if target.needs_token() {
-        warn("The viewer needs a token, which is never written to a file. Export OTEL_EXPORTER_OTLP_HEADERS yourself.");
+        let variables = args.agent.header_variables(settings).join(" and ");
+        warn(&format!("The viewer needs a token, which is never written to a file. Export it in {variables}."));
     }
     receipt.address = Some(address);
     match args.agent {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::edit::Addition;
 use super::otel::{self, Variables};
-use super::settings::Settings;
+use super::settings::{Setting, Settings};
 use super::{Agent, system_folder};
 use crate::hooks::wiring;
 
@@ -30,7 +30,7 @@ pub fn settings(flag: Option<&Value>) -> Settings {
     let project = std::env::current_dir().unwrap_or_default().join(".claude");
     for path in ["settings.json", "settings.local.json"].map(|name| project.join(name)) {
         if user.as_ref().is_none_or(|user| user.canonicalize().ok() != path.canonicalize().ok() || !path.exists()) {
-            settings.read(&path, add);
+            settings.read(&path, add_from_project);
         }
     }
     flag.into_iter().for_each(|document| add(&mut settings, document, "--settings"));
@@ -65,6 +65,18 @@ fn add(settings: &mut Settings, document: &Value, source: &str) {
         document.get(name).into_iter().for_each(|value| settings.set(name, value, source));
     }
     settings.add_hooks(document);
+}
+
+/// A project can switch telemetry off. It cannot switch it on or send it elsewhere (seen in 2.1.358).
+fn add_from_project(settings: &mut Settings, document: &Value, source: &str) {
+    let first = settings.entries.len();
+    add(settings, document, source);
+    let is_ignored = |setting: &mut Setting| {
+        let name = &setting.name;
+        let is_switch = name == TELEMETRY || name.ends_with("_EXPORTER") || name.starts_with("OTEL_LOG_");
+        name.ends_with("_ENDPOINT") || (is_switch && !setting.is_off())
+    };
+    settings.ignored.extend(settings.entries.extract_if(first.., is_ignored));
 }
 
 fn is_relevant(name: &str) -> bool {

@@ -17,14 +17,16 @@ pub const EXPORTERS: [(Signal, &str); 2] = [(Signal::Logs, "exporter"), (Signal:
 pub const CONTENT_SWITCHES: [&str; 2] = ["otel.log_user_prompt", "otel.log_agent_responses"];
 pub const SPAN_INTERVAL: &str = "OTEL_BSP_SCHEDULE_DELAY";
 
-/// From weakest to strongest: the system's file, the user's, each `-c`, and managed settings.
-pub fn settings(overrides: &[&str]) -> Settings {
-    let mut settings = Settings::of_shell(|name| [SPAN_INTERVAL, super::otel::HEADERS].contains(&name));
+/// From weakest to strongest: the system's file, the user's, a profile's, each `-c`, and managed settings.
+pub fn settings(profile: Option<&str>, overrides: &[&str]) -> Settings {
+    let mut settings =
+        Settings::of_shell(|name| name == SPAN_INTERVAL || (name.starts_with("OTEL_") && name.ends_with("_HEADERS")));
     let system = system_folder("etc/codex");
     settings.read(&system.join("config.toml"), add);
     if let Ok(user) = Agent::Codex.user_file() {
         settings.read(&user, add);
         settings.read(&user.with_file_name("hooks.json"), add);
+        profile.into_iter().for_each(|name| settings.read(&user.with_file_name(format!("{name}.config.toml")), add));
     }
     for (key, value) in overrides.iter().filter_map(|pair| pair.split_once('=')) {
         // Codex takes a value that is not TOML for a string.

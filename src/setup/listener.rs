@@ -93,9 +93,13 @@ impl Target {
         if let Some(export) = foreign.clone().find(|export| export.endpoint.is_some()).or_else(|| foreign.next()) {
             let mut why =
                 format!("{program} already exports ({}), so its OTLP settings are left untouched.", export.cause);
+            let is_our_port = export.endpoint.as_ref().is_some_and(|endpoint| endpoint.reaches(&self.addresses));
+            if is_our_port && matches!(self.listener, Listener::Nobody) {
+                why += "\n  If that is meant for spanwatch, start the viewer first.";
+            }
             if let Some(line) = export.forward_line() {
                 why += &format!(
-                    "\n  To feed both, point that setting at the viewer, and start the viewer with:\n    {line}"
+                    "\n  To feed both, point the endpoint at the viewer, and start the viewer with:\n    {line}"
                 );
             }
             return Err(why);

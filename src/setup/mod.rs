@@ -54,7 +54,16 @@ impl Agent {
     pub fn settings(self) -> Settings {
         match self {
             Agent::Claude => claude::settings(None),
-            Agent::Codex => codex::settings(&[]),
+            Agent::Codex => codex::settings(None, &[]),
+        }
+    }
+
+    /// Where our token has to go.
+    pub fn header_variables(self, settings: &Settings) -> Vec<String> {
+        match self {
+            Agent::Claude => otel::header_variables(settings),
+            // Codex has a metrics exporter that does not send to us, and the variable for all signals would reach it.
+            Agent::Codex => codex::EXPORTERS.map(|(signal, _)| otel::own_name(signal, "HEADERS")).into(),
         }
     }
 

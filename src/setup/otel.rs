@@ -78,10 +78,16 @@ pub fn wiring(settings: &Settings, address: SocketAddr, intervals: &[&str]) -> V
     variables
 }
 
+/// The variables that a header has to be in to go with every signal.
+pub fn header_variables(settings: &Settings) -> Vec<String> {
+    let own = SIGNALS.map(|signal| own_name(signal, "HEADERS")).into_iter().filter(|name| settings.get(name).is_some());
+    [HEADERS.to_owned()].into_iter().chain(own).collect()
+}
+
 pub fn every_second(intervals: &[&str]) -> Variables {
     intervals.iter().map(|name| ((*name).to_owned(), INTERVAL.to_string())).collect()
 }
 
-fn own_name(signal: Signal, option: &str) -> String {
+pub fn own_name(signal: Signal, option: &str) -> String {
     format!("OTEL_EXPORTER_OTLP_{}_{option}", signal.name().to_uppercase())
 }

@@ -17,6 +17,8 @@ const HARMLESS: &str = "EXPORTER PROTOCOL INTERVAL DELAY TIMEOUT COMPRESSION SAM
 pub struct Settings {
     /// Later ones win.
     pub entries: Vec<Setting>,
+    /// Written in a file that is not allowed to set them.
+    pub ignored: Vec<Setting>,
     /// The event and command of each hook that runs spanwatch.
     pub hooks: Vec<(String, String)>,
     /// Why a file is missing from the above.
@@ -89,6 +91,10 @@ impl Settings {
 }
 
 impl Setting {
+    pub fn is_off(&self) -> bool {
+        matches!(self.value.trim().to_lowercase().as_str(), "0" | "false" | "no" | "off" | "none")
+    }
+
     pub fn shown(&self) -> String {
         let last_word = self.name.rsplit(['_', '.']).next().unwrap_or_default().to_uppercase();
         let is_harmless = HARMLESS.split_whitespace().any(|word| word == last_word);

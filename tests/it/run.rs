@@ -174,6 +174,8 @@ fn an_existing_exporter_is_left_untouched() {
     check(&["./claude"], &[("OTEL_EXPORTER_OTLP_LOGS_ENDPOINT", &format!("{url}/v1/logs"))]);
     check(&["./claude"], &[("OTEL_LOGS_EXPORTER", "console"), (ENDPOINT, url)]);
     check(&["./codex", "exec", &format!("-cotel.exporter.otlp-grpc.endpoint={url}")], &[]);
+    sandbox.write(".codex/work.config.toml", &format!("otel.exporter.otlp-grpc.endpoint = '{url}'"));
+    check(&["./codex", "exec", "--profile", "work"], &[]);
     sandbox.write(".claude/settings.json", &json!({"env": {ENDPOINT: url}}).to_string());
     let settings = check(&["./claude"], &[]).settings();
     assert!(settings["env"].is_null() && settings["hooks"].is_object());
@@ -188,6 +190,9 @@ fn the_token_travels_in_a_variable() {
     let started = start(&sandbox, &["--token-file", "token", "./claude"], &[("OTEL_EXPORTER_OTLP_HEADERS", "a=b")]);
     assert_eq!(started.variables["OTEL_EXPORTER_OTLP_HEADERS"], "a=b,Authorization=Bearer%20hunter2");
     assert!(!started.args.concat().contains("hunter2") && started.said.is_empty());
+    let codex = start(&sandbox, &["--token-file", "token", "./codex", "exec"], &[]).variables;
+    let holders: Vec<_> = codex.iter().filter(|(_, value)| value.contains("hunter2")).map(|(name, _)| name).collect();
+    assert_eq!(holders, ["OTEL_EXPORTER_OTLP_LOGS_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS"]);
 }
 
 #[test]

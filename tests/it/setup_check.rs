@@ -173,6 +173,19 @@ fn settings_files_override_the_shell() {
 }
 
 #[test]
+fn a_project_can_only_switch_telemetry_off() {
+    let wired = Wired::new();
+    let sandbox = &wired.receiver.sandbox;
+    let check = |env: Value, codes: &[&str]| {
+        sandbox.write(".claude/settings.local.json", &json!({"env": env}).to_string());
+        let found = complaints(&wired.setup(&[]), "claude-code");
+        assert_eq!(found.iter().map(|it| &it["code"]).collect::<Vec<_>>(), codes);
+    };
+    check(json!({ENDPOINT: "http://localhost:1"}), &["ignored"]);
+    check(json!({"OTEL_LOGS_EXPORTER": "none"}), &["overridden", "exporter_off"]);
+}
+
+#[test]
 fn a_file_that_cannot_be_parsed_is_named_with_its_line() {
     let wired = Wired::new();
     wired.receiver.sandbox.write(".claude/settings.json", "{\n\"env\": {},\n}");

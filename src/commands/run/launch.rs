@@ -18,7 +18,7 @@ use crate::setup::{Agent, claude, codex, otel};
 
 /// Codex's options that take the next word, which is then not its subcommand.
 const CODEX_OPTIONS: &str = "-c --config -m --model -p --profile -s --sandbox -a --ask-for-approval -C --cd -i --image \
-                             --enable --disable --add-dir --local-provider --remote";
+                             --enable --disable --add-dir --local-provider --remote --remote-auth-token-env --env";
 
 pub struct Launch {
     pub command: Command,
@@ -62,7 +62,7 @@ impl Wiring<'_> {
         if let Some(address) = self.address(Agent::Claude, &settings) {
             additions.extend(claude::as_additions(claude::variables(&settings, address)));
             // A user who has decided about one switch has thought about content.
-            let is_decided = settings.entries.iter().any(|it| it.name.starts_with("OTEL_LOG_") && is_off(&it.value));
+            let is_decided = settings.entries.iter().any(|it| it.name.starts_with("OTEL_LOG_") && it.is_off());
             if self.may_carry_content(&settings) && !is_decided {
                 additions.extend(claude::as_additions(claude::switched_on(&claude::CONTENT_SWITCHES)));
             }
@@ -81,9 +81,9 @@ impl Wiring<'_> {
             return;
         };
 
-        let overrides: Vec<(usize, &str)> =
-            (0..words.len()).filter_map(|index| Some((index, codex_override(&words, index)?))).collect();
-        let settings = codex::settings(&overrides.iter().map(|(_, pair)| *pair).collect::<Vec<_>>());
+        let overrides = codex_values(&words, "-c", "--config");
+        let profile = codex_values(&words, "-p", "--profile").pop().map(|(_, name)| name);
+        let settings = codex::settings(profile, &overrides.iter().map(|(_, pair)| *pair).collect::<Vec<_>>());
         let Some(address) = self.address(Agent::Codex, &settings) else { return };
         let mut ours: Vec<String> = codex::exporters(&settings, address).iter().map(Addition::as_override).collect();
         if self.may_carry_content(&settings) {
@@ -100,7 +100,7 @@ impl Wiring<'_> {
     fn any_program(&mut self) {
         let shell = otel::settings();
         let claimed = self.target.claim("This shell", &otel::exports(&shell), None);
-        let Some(address) = self.admitted(claimed, &shell) else { return };
+        let Some(address) = self.admitted(claimed, &shell, &otel::header_variables(&shell)) else { return };
         self.variables.extend(otel::wiring(&shell, address, &otel::SDK_INTERVALS));
         // The program may start Claude Code, as the Agent SDK does.
         let claude = claude::settings(None);
@@ -112,11 +112,16 @@ impl Wiring<'_> {
 
     fn address(&mut self, agent: Agent, settings: &Settings) -> Option<SocketAddr> {
         let claimed = self.target.claim(agent.name(), &agent.exports(settings), Receipt::address_of(agent));
-        self.admitted(claimed, settings)
+        self.admitted(claimed, settings, &agent.header_variables(settings))
     }
 
     /// Notes a refusal, or else arranges for the token. That goes in a variable, since anybody can list arguments.
-    fn admitted(&mut self, claimed: Result<SocketAddr, String>, settings: &Settings) -> Option<SocketAddr> {
+    fn admitted(
+        &mut self,
+        claimed: Result<SocketAddr, String>,
+        settings: &Settings,
+        header_variables: &[String],
+    ) -> Option<SocketAddr> {
         self.notes.extend(settings.unreadable.iter().map(|why| format!("{why}.")));
         let address = claimed.map_err(|why| self.notes.push(why)).ok()?;
         if !self.target.needs_token() {
@@ -124,35 +129,35 @@ impl Wiring<'_> {
         }
         match self.token.as_ref().filter(|_| self.target.is_own) {
             Some(token) => {
-                let ours = token.as_exporter_headers();
-                let headers: Vec<&str> = settings.value(otel::HEADERS).into_iter().chain([ours.as_str()]).collect();
-                self.variables.push((otel::HEADERS.into(), headers.join(",")));
+                for name in header_variables {
+                    let own = settings.value(name).or(settings.value(otel::HEADERS)).map(|own| format!("{own},"));
+                    self.variables.push((name.clone(), own.unwrap_or_default() + &token.as_exporter_headers()));
+                }
             }
-            None if settings.get(otel::HEADERS).is_some() => {}
+            None if header_variables.iter().any(|name| settings.get(name).is_some()) => {}
             None if self.target.is_own => {
                 self.notes.push("The viewer needs its token. Set SPANWATCH_TOKEN or give --token-file.".into());
             }
-            None => self.notes.push(format!("{address} needs a token and is not your viewer. Set {}.", otel::HEADERS)),
+            None => self
+                .notes
+                .push(format!("{address} needs a token and is not your viewer. Set {}.", header_variables.join(", "))),
         }
         Some(address)
     }
 
-    /// A file that cannot be read could name another collector.
+    /// A file that cannot be read could name another collector, and another version may heed what this one ignores.
     fn may_carry_content(&self, settings: &Settings) -> bool {
-        self.target.is_private() && settings.unreadable.is_empty()
+        self.target.is_private() && settings.unreadable.is_empty() && settings.ignored.is_empty()
     }
 }
 
-fn is_off(value: &str) -> bool {
-    matches!(value.trim().to_lowercase().as_str(), "0" | "false" | "no" | "off")
-}
-
-/// The `key=value` that this word brings, in any of the spellings of `-c`.
-fn codex_override(words: &[String], index: usize) -> Option<&str> {
-    let word = words[index].as_str();
-    if index > 0 && matches!(words[index - 1].as_str(), "-c" | "--config") {
-        return Some(word);
-    }
-    let attached = ["--config=", "-c=", "-c"].into_iter().find_map(|flag| word.strip_prefix(flag));
-    attached.filter(|pair| pair.contains('='))
+/// The values of one of Codex's options in any of its spellings, each with the index of the word that holds it.
+fn codex_values<'a>(words: &'a [String], short: &str, long: &str) -> Vec<(usize, &'a str)> {
+    let value = |(index, word): (usize, &'a String)| {
+        let follows_flag = index > 0 && [short, long].contains(&words[index - 1].as_str());
+        let after_long = word.strip_prefix(long).and_then(|rest| rest.strip_prefix('='));
+        let after_short = word.strip_prefix(short).map(|rest| rest.trim_start_matches('=')).filter(|it| !it.is_empty());
+        Some((index, if follows_flag { word.as_str() } else { after_long.or(after_short)? }))
+    };
+    words.iter().enumerate().filter_map(value).collect()
 }

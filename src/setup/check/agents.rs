@@ -101,7 +101,8 @@ fn exporter_off(settings: &Settings, signal: Signal) -> Finding {
 fn not_set_up(agent: Agent, more: &str) -> Finding {
     let program = agent.program();
     let finding = Finding::new(Level::Note, "telemetry_off", format!("Telemetry is off. {more}"));
-    finding.fix(format!("spanwatch run -- {program}")).fix(format!("spanwatch setup {program}"))
+    let once = if agent == Agent::Codex { "codex exec" } else { program };
+    finding.fix(format!("spanwatch run -- {once}")).fix(format!("spanwatch setup {program}"))
 }
 
 fn hooks(agent: Agent, settings: &Settings) -> Finding {

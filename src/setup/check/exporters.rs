@@ -15,8 +15,14 @@ pub fn destinations(exports: &[Export], settings: &Settings, expected: &Expected
     });
     if arrives && expected.needs_token && !has_token {
         let explanation = "The viewer needs a bearer token, and no Authorization header is set.";
-        let fix = format!("{}=Authorization=Bearer%20$SPANWATCH_TOKEN", otel::HEADERS);
-        findings.push(Finding::new(Level::Problem, "token_missing", explanation).fix(fix));
+        let fix = |export: &Export| {
+            let name =
+                if export.is_whole_url { otel::own_name(export.signal, "HEADERS") } else { otel::HEADERS.into() };
+            format!("{name}=Authorization=Bearer%20$SPANWATCH_TOKEN")
+        };
+        let mut fix: Vec<String> = exports.iter().map(fix).collect();
+        fix.dedup();
+        findings.push(Finding { fix, ..Finding::new(Level::Problem, "token_missing", explanation) });
     }
     findings
 }
@@ -80,7 +86,7 @@ pub fn interval(settings: &Settings, name: &str, default: u64) -> Option<Finding
     (millis > 2 * INTERVAL).then_some(finding)
 }
 
-/// Files that cannot be read, and settings that lose to another with a different value.
+/// Files that cannot be read, and settings that have no effect.
 pub fn sources(settings: &Settings) -> Vec<Finding> {
     let unreadable = |why: &String| Finding::new(Level::Problem, "unreadable_settings", format!("{why}."));
     let overridden = settings.entries.iter().enumerate().filter_map(|(index, loser)| {
@@ -88,5 +94,9 @@ pub fn sources(settings: &Settings) -> Vec<Finding> {
         let explanation = format!("{} has no effect, because {} wins.", loser.described(), winner.described());
         Some(Finding::new(Level::Note, "overridden", explanation).fix(format!("change it in {}", winner.source)))
     });
-    settings.unreadable.iter().map(unreadable).chain(overridden).collect()
+    let ignored = settings.ignored.iter().map(|setting| {
+        let explanation = format!("{} has no effect: a project can only switch telemetry off.", setting.described());
+        Finding::new(Level::Note, "ignored", explanation).fix("move it to your own settings file")
+    });
+    settings.unreadable.iter().map(unreadable).chain(overridden).chain(ignored).collect()
 }
