@@ -107,6 +107,19 @@ fn a_redirect_is_not_followed() {
 }
 
 #[test]
+fn https_never_falls_back_to_plain_text() {
+    let plain = std::net::TcpListener::bind(ANY_PORT).unwrap();
+    let recorder = forwarding(&format!("https://{}", plain.local_addr().unwrap()), &[]);
+    send(recorder.address);
+    for _attempt in 0..2 {
+        let mut first = [0];
+        std::io::Read::read_exact(&mut plain.accept().unwrap().0, &mut first).unwrap();
+        assert_eq!(first, [0x16], "a TLS handshake");
+    }
+    check_counts(recorder, "0 sent");
+}
+
+#[test]
 fn a_back_end_that_is_down_costs_nothing_here() {
     let down = Vacant::new();
     let recorder = forwarding(&format!("http://{}", down.address), &[]);
