@@ -67,13 +67,13 @@ pub(super) fn tell(
     let buffer = script.steps_file.map_or("", |file| &file.text);
     out.within(buffer.as_bytes(), teller.sources[0].map(|source| Position { source, offset: 0 }), |out| {
         let mut turn = Key::new(Role::Turn, "");
-        for send in 0..script.sends.len() {
+        for (send, window) in windows.iter().enumerate() {
             if !teller.is_answer(send) {
                 turn = key(Role::Turn, (send, 0));
             }
             teller.turn(send, turn, out);
             teller.steps(send, turn, out);
-            windows[send].spans.clone().for_each(|span| teller.span(span, send, turn, out));
+            window.spans.clone().for_each(|span| teller.span(span, send, turn, out));
         }
     });
 }
