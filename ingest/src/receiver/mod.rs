@@ -44,6 +44,8 @@ pub const DEFAULT_ADDRESSES: [SocketAddr; 4] = [
 ];
 
 const SOURCE: &str = "OTLP receiver";
+/// Enough that small requests get past a few large ones. [`Limits::memory`] bounds what they hold together.
+const WORKERS: usize = 8;
 
 /// Stops when it is dropped, once the requests in flight have been answered.
 pub struct Receiver {
@@ -96,7 +98,8 @@ impl Receiver {
                 Err(error) => failed.push((address, error)),
             }
         }
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(2).build()?;
+        let runtime =
+            tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(WORKERS).build()?;
         let (stop, stopped) = watch::channel(());
         let forwarder = forward.map(|destination| Forwarder::start(destination, limits, inlet.clone())).transpose()?;
         let memory = Memory::new(limits.memory);
