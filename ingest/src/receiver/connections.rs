@@ -96,7 +96,8 @@ async fn converse(
     server.http2().max_concurrent_streams(STREAMS);
     let mut connection = pin!(server.serve_connection(TokioIo::new(stream), service));
     while Instant::now() < deadline() {
-        let wake = deadline();
+        // A first request can bring the deadline forward.
+        let wake = deadline().min(Instant::now() + limits.idle);
         tokio::select! {
             _ = connection.as_mut() => return,
             () = sleep_until(wake) => {}
