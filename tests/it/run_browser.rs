@@ -33,7 +33,7 @@ fn screens() {
     insta::assert_snapshot!("small", mixed().press("e").screen(60, 20));
     insta::assert_snapshot!("filter", mixed().press("fflaky passed\n").screen(100, 16));
     insta::assert_snapshot!("attempt", mixed().press("ee\n").screen(140, 30));
-    insta::assert_snapshot!("compare", mixed().press("eeC").screen(120, 20));
+    insta::assert_snapshot!("compare", mixed().press("eeV").screen(120, 20));
     let several = ["0.13.3-rerun", "0.13.3-killed", "0.1.2-killed", "0.12.1-interrupted"].map(results);
     insta::assert_snapshot!("several-runs", stage(&several).screen(140, 14));
 }
@@ -67,7 +67,7 @@ fn from_a_run_to_its_failed_assertion_and_through_that_attempt() {
 
     terminal.press("R");
     assert!(terminal.wait_for("eval runs").contains("stock-lookup #2"), "the cursor stays on the attempt");
-    terminal.press("C");
+    terminal.press("V");
     terminal.wait_for("passed stock-lookup #1");
 }
 

@@ -42,7 +42,7 @@ bindings! {
         Filter "f" "filter by kind, tool, status, agent or time",
         Open "o" "open another session; 1-9 switch",
         Runs "R" "the browser of eval runs",
-        Compare "C" "compare a passing with a failing attempt",
+        Compare "V" "compare a passing with a failing attempt",
     }
     "Prompts" {
         Waiting "w" "the prompt that has waited longest",
@@ -194,6 +194,19 @@ impl fmt::Display for Chord {
         match NAMED.iter().find(|(.., code)| *code == self.0) {
             Some((_, shown, _)) => f.write_str(shown),
             None => self.0.fmt(f),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_default_key_is_taken_twice() {
+        let keymap = Keymap::default();
+        for binding in BINDINGS {
+            assert_eq!(keymap.keys(binding.action).count(), binding.keys.split(' ').count(), "{:?}", binding.action);
         }
     }
 }
