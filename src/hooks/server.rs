@@ -2,8 +2,8 @@
 
 use std::io::{self, BufReader};
 use std::os::unix::net::UnixStream;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::time::Duration;
 
 use spanwatch_ingest::{Feed, Hook, Inlet};
@@ -23,17 +23,22 @@ const CLIENT_PATIENCE: Duration = Duration::from_secs(1);
 const HIDDEN_DIALOG: Duration = Duration::from_secs(6);
 /// The same for a scripted run, which has no dialog to show and would otherwise wait for ever.
 const NO_DIALOG: Duration = Duration::from_secs(60);
+const MOST_QUEUED: usize = 64;
 
 struct Server {
     status: Status,
     desk: Arc<Desk>,
     inlet: Inlet,
-    feed: Mutex<Feed>,
+    /// The model can be busy for seconds, which a held hook would take for a hung viewer.
+    records: SyncSender<String>,
 }
 
 /// Takes the socket now, or else as soon as the viewer that has it quits. The error says why it is not now.
 pub fn start(status: Status, desk: Arc<Desk>, inlet: Inlet) -> Result<(), String> {
-    let server = Arc::new(Server { status, desk, feed: Mutex::new(Feed::hooks(inlet.clone())), inlet });
+    let (records, queued) = mpsc::sync_channel::<String>(MOST_QUEUED);
+    let mut feed = Feed::hooks(inlet.clone());
+    std::thread::spawn(move || queued.iter().for_each(|record| feed.add(&record)));
+    let server = Arc::new(Server { status, desk, inlet, records });
     let mut claim = server.claim();
     let result = claim.as_ref().map(drop).map_err(String::clone);
     std::thread::spawn(move || {
@@ -123,6 +128,6 @@ impl Server {
     }
 
     fn record(&self, record: &str) {
-        self.feed.lock().unwrap_or_else(PoisonError::into_inner).add(record);
+        self.records.send(record.to_owned()).ok();
     }
 }

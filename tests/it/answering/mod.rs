@@ -44,7 +44,15 @@ impl Terminal {
             let card = screen.rfind("╭ ◆").or(screen.rfind("╭ ‖")).map_or("", |start| &screen[start..]);
             (card.contains(text) && card.contains("J its pane")).then_some(())
         };
-        eventually(|| format!("a card with {text:?} in:\n{}", self.screen()), || is_ready(self.screen()));
+        eventually(
+            || format!("a card with {text:?} in:\n{}", self.screen()),
+            || {
+                // Half a frame can show a new card's text above the old card's keys.
+                let first = self.screen();
+                std::thread::sleep(std::time::Duration::from_millis(50));
+                is_ready(first).and(is_ready(self.screen()))
+            },
+        );
     }
 
     /// Each step is keys, and the text that shows that they have been taken. Keys that come at once answer nothing.
