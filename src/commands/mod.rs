@@ -26,6 +26,7 @@ use crate::viewer::{self, Inputs};
 /// A real Claude Code run against a scripted model.
 const DEMO: &[(&str, &[u8])] = &[
     ("demo transcript", include_bytes!("../../fixtures/demo/transcript.jsonl.gz")),
+    ("demo subagent", include_bytes!("../../fixtures/demo/subagent.jsonl.gz")),
     ("demo telemetry", include_bytes!("../../fixtures/demo/otlp.spanwatch.gz")),
 ];
 

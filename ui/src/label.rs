@@ -25,7 +25,9 @@ impl Label {
 
     /// A field's first words, or that it is withheld.
     fn of_field(name: &str, node: NodeRef<'_>, field: Field) -> Option<Label> {
-        let quoted = node.preview(field).map(|text| Label::quoting(name, text));
+        let is_output = matches!(field, Field::Output | Field::Error);
+        let quote = |text: &str| Label::quoting(name, &if is_output { without_rules(text) } else { text.into() });
+        let quoted = node.preview(field).map(quote);
         quoted.or_else(|| {
             let withheld = node.content(field)?.1.iter().find(|piece| piece.is_withheld())?;
             let size = withheld.size.map(|size| format!(", {}", figures::bytes(size.get().into()))).unwrap_or_default();
@@ -36,6 +38,12 @@ impl Label {
     pub fn plain(&self) -> String {
         format!("{} {}", self.name, self.text).trim().to_owned()
     }
+}
+
+/// Test runners open with lines such as `=====`, which would fill a row.
+fn without_rules(text: &str) -> String {
+    let is_rule = |word: &str| word.len() > 7 && word.chars().all(|letter| "=-_*#─━".contains(letter));
+    text.split_whitespace().filter(|word| !is_rule(word)).collect::<Vec<_>>().join(" ")
 }
 
 pub fn field_name(field: Field) -> &'static str {

@@ -55,7 +55,9 @@ pub fn put(line: Line<'_>, area: Rect, buffer: &mut Buffer) {
 pub fn put_apart(left: Line<'_>, right: Line<'_>, area: Rect, buffer: &mut Buffer) {
     let taken = if right.width() == 0 { 0 } else { right.width() as u16 + 1 };
     put(left, Rect { width: area.width.saturating_sub(taken), ..area }, buffer);
-    put(right.right_aligned(), area, buffer);
+    // A line's style fills its whole area.
+    let width = area.width.min(right.width() as u16);
+    put(right, Rect { x: area.right() - width, width, ..area }, buffer);
 }
 
 pub fn select(focused: bool, theme: &Theme, area: Rect, buffer: &mut Buffer) {
