@@ -15,6 +15,9 @@ mod viewer;
 
 use std::process::ExitCode;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     // An agent waits for its hook around every call, so that does not wait for the command line to be built.
     if std::env::args_os().skip(1).eq(["hook"]) {

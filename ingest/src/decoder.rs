@@ -1,6 +1,5 @@
 //! Splits bytes into records, finds their format and feeds its reader. Any chunking gives the same records.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
@@ -251,7 +250,7 @@ impl Decoder {
     }
 
     fn record(&mut self, bytes: &[u8], offset: u64, out: &mut Sink<'_>) {
-        let json = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
+        let json = json::text(bytes);
         if self.reading.is_none() {
             self.recognise(&json, offset, out);
         }

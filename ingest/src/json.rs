@@ -147,6 +147,11 @@ impl<T> std::ops::Deref for Nested<T> {
     }
 }
 
+/// Like `String::from_utf8_lossy`, which is several times slower on valid text.
+pub fn text(bytes: &[u8]) -> Cow<'_, str> {
+    simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+}
+
 /// A whole number, also where JavaScript wrote it as `1e+21` or `12.0`.
 pub fn parse_integer(text: &str) -> Option<i64> {
     text.parse().ok().or_else(|| text.parse::<f64>().ok().filter(|number| number.is_finite()).map(|n| n as i64))

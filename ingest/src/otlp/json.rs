@@ -9,8 +9,7 @@ use serde::Deserialize;
 use spanwatch_model::Signal;
 
 use super::proto::{self, Value};
-use super::value::text;
-use crate::json::{Blocks, Nested, Object, Raw};
+use crate::json::{Blocks, Nested, Object, Raw, text};
 
 const ENVELOPES: [&str; 7] = [
     "resourceSpans",

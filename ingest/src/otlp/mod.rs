@@ -7,6 +7,7 @@ mod value;
 
 use bytes::Bytes;
 use prost::Message;
+use rayon::prelude::*;
 use spanwatch_model::{Encoding, Key, Role, Signal};
 
 pub use proto::{KeyValue, LogRecord, Metric, Span};
@@ -18,6 +19,10 @@ use crate::sink::Sink;
 /// OTLP/JSON in a file, as the Collector's file exporter writes it.
 pub static FILE: RecordFormat =
     RecordFormat { recognises: json::is_request, reader: |_| Box::new(Readers::default()), can_start_at: None };
+
+/// Decoded records are several times their encoded size, so a large request is taken in parts.
+const DECODED_AT_ONCE: usize = 1024;
+const WORTH_A_THREAD: usize = 32;
 
 /// Reads one producer's telemetry. Each method returns whether the record was its own.
 pub trait Producer: Send {
@@ -53,6 +58,12 @@ pub struct Scope {
 pub struct Request {
     wire: Wire,
     groups: Vec<(Signal, Scope, Vec<Bytes>)>,
+}
+
+enum Record {
+    Span(Span),
+    Log(LogRecord),
+    Metric(Metric),
 }
 
 /// Every producer's reader, with the state that it keeps between requests.
@@ -102,46 +113,46 @@ impl Readers {
         let mut count = 0;
         for (signal, scope, records) in request.groups {
             count += records.len() as u64;
-            for record in records {
-                if self.read_record(signal, request.wire, &scope, record, out).is_none() {
-                    out.damaged(format!("a record of the {} signal cannot be decoded", signal.name()));
+            for batch in records.chunks(DECODED_AT_ONCE) {
+                let decoding = batch.par_iter().with_min_len(WORTH_A_THREAD);
+                let decoded: Vec<_> = decoding.map(|bytes| Record::decode(signal, request.wire, bytes)).collect();
+                for (bytes, record) in batch.iter().zip(decoded) {
+                    let binary = if signal == Signal::Traces { Encoding::ProtobufSpan } else { Encoding::ProtobufLog };
+                    out.begin_record(bytes, if request.wire == Wire::Json { Encoding::Json } else { binary });
+                    match record {
+                        Some(record) => self.read_record(&scope, &record, out),
+                        None => out.damaged(format!("a record of the {} signal cannot be decoded", signal.name())),
+                    }
                 }
             }
         }
         count
     }
 
-    fn read_record(
-        &mut self,
-        signal: Signal,
-        wire: Wire,
-        scope: &Scope,
-        record: Bytes,
-        out: &mut Sink<'_>,
-    ) -> Option<()> {
-        let binary = if signal == Signal::Traces { Encoding::ProtobufSpan } else { Encoding::ProtobufLog };
-        out.begin_record(&record, if wire == Wire::Json { Encoding::Json } else { binary });
-        let mut producers = self.0.iter_mut();
-        match signal {
-            Signal::Traces => {
-                let span = decode(wire, record, json::span).filter(|span: &Span| !span.span_id.is_empty())?;
-                if !producers.any(|producer| producer.span(scope, &span, out)) {
-                    plain::span(scope, &span, out);
-                }
-            }
-            Signal::Logs => {
-                let log = decode(wire, record, json::log)?;
-                if !producers.any(|producer| producer.log(scope, &log, out)) {
-                    plain::log(scope, &log, out);
-                }
-            }
-            Signal::Metrics => {
-                let metric = decode(wire, record, json::metric)?;
-                // Metrics repeat what spans and logs say, so those that nobody reads are no loss.
-                producers.any(|producer| producer.metric(scope, &metric, out));
-            }
+    fn read_record(&mut self, scope: &Scope, record: &Record, out: &mut Sink<'_>) {
+        let is_read = self.0.iter_mut().any(|producer| match record {
+            Record::Span(span) => producer.span(scope, span, out),
+            Record::Log(log) => producer.log(scope, log, out),
+            Record::Metric(metric) => producer.metric(scope, metric, out),
+        });
+        match record {
+            Record::Span(span) if !is_read => plain::span(scope, span, out),
+            Record::Log(log) if !is_read => plain::log(scope, log, out),
+            // Metrics repeat what spans and logs say, so those that nobody reads are no loss.
+            _ => {}
         }
-        Some(())
+    }
+}
+
+impl Record {
+    fn decode(signal: Signal, wire: Wire, bytes: &Bytes) -> Option<Record> {
+        // Each string shares the record's reference count. On the request's own, the threads would contend.
+        let bytes = Bytes::from_owner(bytes.clone());
+        match signal {
+            Signal::Traces => decode(wire, bytes, json::span).filter(|span| !span.span_id.is_empty()).map(Record::Span),
+            Signal::Logs => decode(wire, bytes, json::log).map(Record::Log),
+            Signal::Metrics => decode(wire, bytes, json::metric).map(Record::Metric),
+        }
     }
 }
 

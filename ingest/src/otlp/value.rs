@@ -6,7 +6,7 @@ use serde_json::json;
 use spanwatch_model::{Key, Role, Time};
 
 use super::proto::{AnyValue, KeyValue, LogRecord, STATUS_ERROR, Span, Value};
-use crate::json::{parse_integer, parse_time};
+use crate::json::{parse_integer, parse_time, text};
 
 /// Producers write numbers and booleans as strings as often as not, so each getter takes both.
 pub trait Attributes {
@@ -62,10 +62,6 @@ impl Attributes for [KeyValue] {
     fn value(&self, key: &str) -> Option<&Value> {
         self.iter().rfind(|attribute| attribute.key == key)?.value.as_ref()?.value.as_ref()
     }
-}
-
-pub fn text(bytes: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
 pub fn time(nanos: u64) -> Option<Time> {

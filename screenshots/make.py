@@ -1,0 +1,55 @@
+"""Makes every picture in this folder from the real program: make.py PATH/TO/spanwatch"""
+
+import sys
+import time
+from pathlib import Path
+
+from camera import DARK, LIGHT, Camera
+from PIL import Image
+
+HERE = Path(__file__).resolve().parent
+FIXTURES = HERE.parent / "fixtures"
+SIZE = (132, 36)
+FRAME_SECONDS = 0.25
+
+# Each picture's arguments, keys and palette.
+STILLS = {
+    "watch": (["demo"], ">,>,@WAITING FOR YOU,space", DARK),
+    "summary": (["demo"], "@spans,G,s", LIGHT),
+    "doctor": ([f"{FIXTURES}/claude-code/interactive-permission/otlp.spanwatch.gz"], "@spans,d", DARK),
+    "evals": ([f"{FIXTURES}/niceeval/0.12.1-mixed"], "@attempts,e", DARK),
+}
+
+
+def still(program: str, name: str) -> None:
+    args, keys, palette = STILLS[name]
+    with Camera([program, *args], *SIZE) as camera:
+        camera.press(keys)
+        camera.watch(0.5)
+        camera.picture(palette).quantize(128).save(HERE / f"{name}.png", optimize=True)
+
+
+def film(program: str) -> None:
+    """The demo to its end. Drawing is slow, so the screens are copied first and drawn afterwards."""
+    with Camera([program, "demo"], *SIZE) as camera:
+        camera.wait_for("spans")
+        screens, started = [], time.monotonic()
+        while not any("■ ended" in line for line in camera.screen.display):
+            camera.watch(started + (len(screens) + 1) * FRAME_SECONDS - time.monotonic())
+            screens.append({y: line.copy() for y, line in camera.screen.buffer.items()})
+        frames = []
+        for screen in screens:
+            for y, line in screen.items():
+                camera.screen.buffer[y].clear()
+                camera.screen.buffer[y].update(line)
+            frames.append(camera.picture())
+    colours = frames[-2].quantize(96, Image.Quantize.FASTOCTREE)
+    first, *rest = (frame.quantize(palette=colours, dither=Image.Dither.NONE) for frame in frames)
+    durations = [FRAME_SECONDS * 1000] * len(rest) + [3000]
+    first.save(HERE / "demo.gif", save_all=True, append_images=rest, duration=durations, loop=0)
+
+
+if __name__ == "__main__":
+    binary = str(Path(sys.argv[1]).resolve())
+    for picture in sys.argv[2:] or [*STILLS, "demo"]:
+        film(binary) if picture == "demo" else still(binary, picture)
