@@ -149,8 +149,10 @@ pub fn nested_subagents(depth: usize) -> Figures {
             let pairs = [("gen_ai.operation.name", "invoke_agent"), ("gen_ai.agent.name", &*id)];
             return span(1, number, number - 1, count + 1, "invoke_agent", &pairs);
         }
-        let (name, end) =
-            (if number == count { LAST } else { "work" }, if number % SPANS_EACH == 0 { count } else { number });
+        let (name, end) = (
+            if number == count { LAST } else { "work" },
+            if number.is_multiple_of(SPANS_EACH) { count } else { number },
+        );
         let pairs =
             [("gen_ai.operation.name", "execute_tool"), ("gen_ai.tool.name", name), ("gen_ai.tool.call.id", &id)];
         span(1, number, agent, end + 1, "execute_tool", &pairs)

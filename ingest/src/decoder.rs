@@ -117,6 +117,8 @@ impl Decoder {
         if trim(rest).is_empty() {
         } else if self.is_recognised() {
             self.skip("the last record is cut off", out);
+        } else if memchr::memmem::find(rest, b"}\r{").is_some() {
+            self.framing = Framing::Refused("saved with lines that end in a lone CR; save it with LF or CRLF".into());
         } else {
             self.unrecognised.push(self.offset);
         }

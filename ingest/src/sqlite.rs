@@ -256,7 +256,7 @@ fn newer_than_known(format: &DatabaseFormat, database: &Connection) -> Option<St
 
 fn row_json(row: &Row<'_>) -> rusqlite::Result<String> {
     let mut members = serde_json::Map::new();
-    for (index, name) in row.as_ref().column_names().into_iter().enumerate() {
+    for (index, name) in row.as_ref().column_names().enumerate() {
         let value = match row.get_ref(index)? {
             ValueRef::Null | ValueRef::Blob(_) => continue,
             ValueRef::Integer(number) => Value::from(number),

@@ -98,8 +98,10 @@ fn what_cannot_be_read_is_named() {
     let sandbox = Sandbox::new();
     append(&sandbox.home().join("notes.txt"), "just some words\n");
     append(&sandbox.home().join("future.spanwatch"), "spanwatch-recording 9\n");
+    sandbox.write("mac.jsonl", &Script::old().prompt("hello").reply("hi").take().replace('\n', "\r"));
     std::fs::create_dir(sandbox.home().join("empty")).unwrap();
     let cases = [
+        ("mac.jsonl", "mac.jsonl is saved with lines that end in a lone CR"),
         ("missing.jsonl", "cannot read missing.jsonl: No such file"),
         ("notes.txt", "notes.txt is not in a format that spanwatch knows"),
         ("future.spanwatch", "future.spanwatch is a recording of format version 9"),

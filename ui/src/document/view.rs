@@ -28,7 +28,7 @@ impl DocumentView {
         match steps {
             isize::MIN => self.scroll_to(0),
             isize::MAX => self.scroll_to(lines.len()),
-            ..0 => (0..steps.unsigned_abs()).for_each(|_| self.up(lines)),
+            _ if steps < 0 => (0..steps.unsigned_abs()).for_each(|_| self.up(lines)),
             _ => self.row += steps.unsigned_abs(),
         }
     }

@@ -12,11 +12,12 @@ use crate::{Context, list, paint, text};
 
 const KEYS_WIDTH: usize = 13;
 const COLUMN: usize = 58;
-const SYMBOLS: [(&str, &str); 5] = [
+const SYMBOLS: [(&str, &str); 6] = [
     ("● ◆", "running; waiting for you"),
     ("✓ ✗", "completed; failed"),
     ("⊘ □", "refused; never finished"),
     ("◌", "some content is missing"),
+    ("⚠ ×8", "a finding; a call that repeats"),
     ("≈ ≥ ?", "an estimate; at least; unknown"),
 ];
 
