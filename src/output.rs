@@ -3,6 +3,7 @@
 use std::io::{self, BufWriter, ErrorKind, Write};
 
 use anyhow::Result;
+use rustix::event::{PollFd, PollFlags, poll};
 use spanwatch_model::Intake;
 use spanwatch_ui::{figures, text};
 
@@ -20,6 +21,16 @@ pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error
         .chain()
         .any(|cause| cause.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe))
+}
+
+/// Calls `then` once the terminal or pipe on stdout has gone, which a program that is not writing would never notice.
+pub fn when_closed(then: impl FnOnce() + Send + 'static) {
+    std::thread::spawn(|| {
+        let stdout = io::stdout();
+        let mut watched = [PollFd::new(&stdout, PollFlags::empty())];
+        rustix::io::retry_on_intr(|| poll(&mut watched, None)).ok();
+        watched[0].revents().intersects(PollFlags::HUP | PollFlags::ERR).then(then);
+    });
 }
 
 pub fn print_json(value: &serde_json::Value) -> Result<()> {

@@ -14,6 +14,7 @@ use crate::recording::{Header, Payload, Recording};
 use crate::spool::Spool;
 use crate::{json, otlp};
 
+pub(crate) const REWRITTEN: &str = "The file has been rewritten since this was read.";
 const SPOOL: u32 = 0;
 const LARGEST_SIDE_FILE: u64 = 256 << 20;
 
@@ -25,6 +26,7 @@ pub struct Bodies {
     kept: Mutex<Kept>,
 }
 
+#[derive(Default)]
 struct Kept {
     /// None when nobody will ask for a body.
     spool: Option<Spool>,
@@ -32,6 +34,10 @@ struct Kept {
     /// Texts in the spool by hash, so that a message which every request repeats is stored once.
     texts: FxHashMap<u64, u64>,
     unsaved: bool,
+    /// Whether something that arrived is not in the spool, because it could not be written or was evicted.
+    has_holes: bool,
+    /// The first write that the recording refused.
+    failure: Option<String>,
     /// What went wrong since the last look.
     notices: Vec<String>,
 }
@@ -49,17 +55,19 @@ impl Bodies {
     /// `spool_cap` is in bytes. With None, what no file holds is not kept.
     pub fn new(spool_cap: Option<u64>, recording: Option<Recording>) -> Bodies {
         let spool = spool_cap.map(Spool::new);
-        let kept = Kept { spool, recording, texts: FxHashMap::default(), unsaved: false, notices: Vec::new() };
+        let kept = Kept { spool, recording, ..Kept::default() };
         Bodies { files: Mutex::default(), open: Mutex::default(), kept: Mutex::new(kept) }
     }
 
     /// Whether the spool holds something that is in no file.
     pub fn has_unsaved(&self) -> bool {
-        lock(&self.kept).unsaved
+        let mut kept = lock(&self.kept);
+        kept.give_up_deleted_recording();
+        kept.unsaved
     }
 
-    /// Writes what the network and stdin have brought to a new recording.
-    pub fn save(&self, path: &Path) -> io::Result<()> {
+    /// Writes what the network and stdin have brought to a new recording. Returns whether that is all of it.
+    pub fn save(&self, path: &Path) -> io::Result<bool> {
         let mut recording = Recording::create(path)?;
         let mut offset = 0;
         loop {
@@ -68,15 +76,20 @@ impl Bodies {
             let next = kept.spool.as_ref().map(|spool| spool.copy_frame(offset, &mut recording)).transpose()?;
             let Some(next) = next.flatten() else {
                 kept.unsaved = false;
-                return Ok(());
+                recording.sync()?;
+                kept.failure = kept.failure.take().filter(|_| kept.has_holes);
+                return Ok(!kept.has_holes);
             };
             offset = next;
         }
     }
 
-    /// Waits until the recording is on the disk.
+    /// Waits until the recording is on the disk. Fails if anything is missing from it.
     pub fn sync(&self) -> io::Result<()> {
-        lock(&self.kept).recording.as_ref().map_or(Ok(()), Recording::sync)
+        let mut kept = lock(&self.kept);
+        kept.give_up_deleted_recording();
+        kept.recording.iter().try_for_each(Recording::sync)?;
+        kept.failure.iter().try_for_each(|why| Err(io::Error::other(format!("the recording is incomplete: {why}"))))
     }
 
     pub(crate) fn add_file(&self, path: &Path) -> u32 {
@@ -89,16 +102,24 @@ impl Bodies {
         lock(&self.files)[source as usize - 1] = path.to_owned();
     }
 
-    /// Stores bytes that no file holds. It fails only if the recording cannot take them; the spool is best effort.
+    /// Stores bytes that no file holds. It fails only for a request that the recording refuses, which is sent again.
     pub(crate) fn keep(&self, payload: Payload, arrived: Time, bytes: &[u8]) -> io::Result<Option<Position>> {
         let header = Header { payload, len: bytes.len(), arrived };
         let mut kept = lock(&self.kept);
         match &mut kept.recording {
             _ if payload == Payload::Copy => {}
-            Some(recording) => recording.append(&header, bytes).map_err(|error| {
-                io::Error::new(error.kind(), format!("cannot write to {}: {error}", recording.path().display()))
-            })?,
             None => kept.unsaved = true,
+            Some(recording) => {
+                if let Err(error) = recording.append(&header, bytes) {
+                    let why = format!("cannot write to {}: {error}", recording.path().display());
+                    kept.failure.get_or_insert(why.clone());
+                    if matches!(payload, Payload::Otlp(..)) {
+                        return Err(io::Error::new(error.kind(), why));
+                    }
+                    kept.notices.push(why);
+                    kept.unsaved = true;
+                }
+            }
         }
         Ok(kept.spool(&header, bytes).map(|offset| Position { source: SPOOL, offset }))
     }
@@ -151,10 +172,18 @@ impl Bodies {
 }
 
 impl Kept {
+    fn give_up_deleted_recording(&mut self) {
+        if let Some(deleted) = self.recording.take_if(|recording| recording.is_deleted()) {
+            self.failure = Some(format!("{} was deleted", deleted.path().display()));
+            self.unsaved = true;
+        }
+    }
+
     fn spool(&mut self, header: &Header, bytes: &[u8]) -> Option<u64> {
         let spool = self.spool.as_mut()?;
         let oldest = spool.start();
         let appended = spool.append(header, bytes);
+        self.has_holes |= spool.start() > oldest || (appended.is_err() && header.payload != Payload::Copy);
         if spool.start() > oldest {
             self.texts.retain(|_, offset| *offset >= spool.start());
             self.notices
@@ -170,7 +199,7 @@ impl BodyStore for Bodies {
         let Some(body) = content.body else { return Ok(content.preview.to_string()) };
         let bytes = self.read(body)?;
         if body.encoding != Encoding::SideFile && hash(&bytes) != content.hash {
-            return Err("The file has been rewritten since this was read.".into());
+            return Err(REWRITTEN.into());
         }
         let text = String::from_utf8_lossy(&bytes);
         let decoded = (body.encoding == Encoding::Json).then(|| json::decode_string(&text)).flatten();
@@ -181,7 +210,9 @@ impl BodyStore for Bodies {
         let bytes = self.read(location)?;
         match location.encoding {
             Encoding::ProtobufSpan | Encoding::ProtobufLog => otlp::describe(location.encoding, bytes.into()),
-            _ => Ok(String::from_utf8_lossy(&bytes).into_owned()),
+            // A record has no hash, but the same stretch of another file is hardly ever a whole value.
+            Encoding::Json if !json::Raw::of(&json::text(&bytes)).exists() => Err(REWRITTEN.into()),
+            _ => Ok(json::text(&bytes).into_owned()),
         }
     }
 }

@@ -117,8 +117,6 @@ impl Decoder {
         if trim(rest).is_empty() {
         } else if self.is_recognised() {
             self.skip("the last record is cut off", out);
-        } else if memchr::memmem::find(rest, b"}\r{").is_some() {
-            self.framing = Framing::Refused("saved with lines that end in a lone CR; save it with LF or CRLF".into());
         } else {
             self.unrecognised.push(self.offset);
         }
@@ -155,6 +153,10 @@ impl Decoder {
         // A whole object cannot grow, so its newline need not be waited for.
         if end == 0 && is_whole_json(trim(bytes)) {
             end = bytes.len();
+        }
+        if end == 0 && self.reading.is_none() && memchr::memmem::find(bytes, b"}\r{").is_some() {
+            let why = "saved with lines that end in a lone CR; save it with LF or CRLF";
+            return self.switch(Framing::Refused(why.into()), bytes.len());
         }
         if end == 0 {
             return 0;

@@ -2,7 +2,7 @@
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use spanwatch_model::{Signal, Time, hash};
@@ -73,6 +73,10 @@ impl Recording {
             Err(_) => self.file.set_len(self.len)?,
         }
         written
+    }
+
+    pub(crate) fn is_deleted(&self) -> bool {
+        self.file.metadata().is_ok_and(|metadata| metadata.nlink() == 0)
     }
 
     pub(crate) fn sync(&self) -> io::Result<()> {

@@ -169,7 +169,8 @@ impl Node {
 
     /// Up to `now` for an open node, and unknown for one whose end was never seen.
     pub fn duration(&self, now: Time) -> Option<Duration> {
-        (!self.flags.contains(Flags::UNTIMED)).then(|| self.end.unwrap_or(now).since(self.start))
+        let has_only_an_end = self.flags.contains(Flags::START_ESTIMATED) && self.end == Some(self.start);
+        (!self.flags.contains(Flags::UNTIMED) && !has_only_an_end).then(|| self.end.unwrap_or(now).since(self.start))
     }
 
     pub fn usage(&self) -> Option<Usage> {

@@ -38,6 +38,7 @@ pub fn run(args: &EventsArgs) -> Result<()> {
     let (changes, changed) = mpsc::channel();
     let inlet = engine.inlet(move |_| _ = changes.send(()));
     let sources = Sources::start(inputs, None, &engine, inlet)?;
+    output::when_closed(|| std::process::exit(0));
     let mut told = None;
     loop {
         let is_over = is_stream && sources.pipes_have_ended();

@@ -1,6 +1,6 @@
 //! `spanwatch export`: sessions as Markdown, OTLP or a Perfetto trace.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use spanwatch_ingest::Bodies;
@@ -15,14 +15,7 @@ use crate::output;
 
 pub fn run(args: &ExportArgs) -> Result<()> {
     if let Some(output) = &args.output {
-        let is_output = |input: &Path| {
-            input.canonicalize().is_ok_and(|input| output.canonicalize().is_ok_and(|output| input == output))
-        };
-        ensure!(
-            !args.paths.iter().any(|input| is_output(input)),
-            "{} is being read, so it is not replaced.",
-            output.display()
-        );
+        ensure!(!is_input(output, &args.paths), "{} is being read, so it is not replaced.", output.display());
     }
     let engine = Engine::load(&args.paths, Bodies::new(Some(Bodies::DEFAULT_CAP), None))?;
     let snapshot = engine.snapshot();
@@ -45,4 +38,11 @@ pub fn run(args: &ExportArgs) -> Result<()> {
     }
     output::warn_of_damage(&snapshot.intake);
     Ok(())
+}
+
+/// Whether a file is one of the paths, or lies under one and is in a format that would be read.
+fn is_input(file: &Path, paths: &[PathBuf]) -> bool {
+    let Ok(file) = file.canonicalize() else { return false };
+    let reads = |path: PathBuf| file == path || (file.starts_with(path) && spanwatch_ingest::check_path(&file).is_ok());
+    paths.iter().filter_map(|path| path.canonicalize().ok()).any(reads)
 }

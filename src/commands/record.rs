@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use spanwatch_ingest::{Bodies, Delivery, Inlet, Recording};
 use spanwatch_model::Intake;
@@ -39,7 +39,7 @@ pub fn run(args: &RecordArgs) -> Result<()> {
 
     signals.forever().next();
     drop(receiver);
-    bodies.sync().with_context(|| format!("cannot write to {}", args.file.display()))?;
+    bodies.sync()?;
     let intake = intake.lock().map(|intake| intake.clone()).unwrap_or_default();
     intake.forwarding.iter().for_each(|forwarding| warn(&figures::forwarding(forwarding)));
     let requests = intake.signals.values().map(|signal| signal.requests).sum();

@@ -10,7 +10,6 @@ pub mod sources;
 mod terminal;
 
 use std::io::IsTerminal;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
@@ -217,14 +216,7 @@ impl Viewer {
             Command::Export { format, with_content } => self.export(format, with_content),
             Command::Page(text) => self.show_in(external::PAGER, &text)?,
             Command::Edit(text) => self.show_in(external::EDITOR, &text)?,
-            Command::Save { then_quit } => match self.save() {
-                Ok(path) if then_quit => {
-                    self.farewell = Some(format!("Saved. Open it with: spanwatch {}", path.display()));
-                    return Ok(false);
-                }
-                Ok(path) => self.app.tell(format!("Saved to {}.", path.display())),
-                Err(error) => self.app.warn(format!("Cannot save: {error}.")),
-            },
+            Command::Save { then_quit } => return Ok(self.save(then_quit)),
         }
         Ok(true)
     }
@@ -257,8 +249,20 @@ impl Viewer {
         self.screen.lend(run)
     }
 
-    fn save(&self) -> std::io::Result<PathBuf> {
+    /// Returns whether to go on.
+    fn save(&mut self, then_quit: bool) -> bool {
         let path = crate::output::fresh_name("spanwatch");
-        self.engine.bodies.save(&path).map(|()| path)
+        let saved = match self.engine.bodies.save(&path) {
+            Ok(true) => "Saved",
+            Ok(false) => "Saved only a part, since the spool could not keep it all",
+            Err(error) => {
+                self.app.warn(format!("Cannot save: {error}."));
+                return true;
+            }
+        };
+        let said = format!("{saved}. Open it with: spanwatch {}", path.display());
+        self.app.tell(said.clone());
+        self.farewell = Some(said);
+        !then_quit
     }
 }

@@ -52,6 +52,9 @@ impl Screen {
         let terminal = Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, stdout())))?;
         let screen = Screen { terminal, shown: Buffer::default(), mouse, keyboard: Arc::default(), lent_until: None };
         screen.take_over()?;
+        // On a terminal that has hung up without a SIGHUP, crossterm reads in a loop and never returns.
+        let closed = messages.clone();
+        crate::output::when_closed(move || _ = closed.send(Message::Closed));
         let keyboard = screen.keyboard.clone();
         std::thread::spawn(move || {
             while keyboard.read(&messages).is_ok() {}

@@ -29,6 +29,7 @@ mod script;
 mod setup;
 mod setup_check;
 mod streams;
+mod survival;
 mod terminal;
 mod time_travel;
 mod watching;

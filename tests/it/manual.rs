@@ -20,6 +20,7 @@ fn the_key_reference_lists_every_binding() {
     let keymap = Keymap::default();
     let row = |binding: &spanwatch_ui::keymap::Binding| {
         let keys: Vec<String> = keymap.keys(binding.action).map(|key| format!("`{key}`")).collect();
+        assert!(!keys.is_empty(), "another action has taken the key of {:?}", binding.action);
         let word = |letter: char| {
             if letter.is_uppercase() { format!("_{}", letter.to_lowercase()) } else { letter.to_string() }
         };

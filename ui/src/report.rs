@@ -64,7 +64,9 @@ impl Report {
     pub fn session(&mut self, session: &Session, diagnosis: &Diagnosis, fixes: &str) {
         let theme = self.theme;
         self.heading("What to turn on");
-        if fixes.is_empty() {
+        if fixes.is_empty() && session.closable_gaps() > 0 {
+            self.say("  ".into(), "Too early to say: the next export may bring what is missing.", theme.muted, None);
+        } else if fixes.is_empty() {
             let is_filled = diagnosis.gaps.iter().any(|gap| gap.filled_from == Some(Channel::Transcript));
             let why = match diagnosis.open_gaps().next() {
                 Some(_) => "No switch would close the gaps below.",

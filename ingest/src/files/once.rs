@@ -19,6 +19,9 @@ pub fn read_paths(paths: &[PathBuf], inlet: &Inlet) -> Result<(), OpenError> {
     let seen = Mutex::new(BTreeSet::new());
     for (number, path) in (1..).zip(paths) {
         let metadata = std::fs::metadata(path).map_err(|error| OpenError::unreadable(path, error))?;
+        if metadata.is_dir() {
+            path.read_dir().map_err(|error| OpenError::unreadable(path, error))?;
+        }
         if metadata.is_dir() || is_results(path) {
             if !read_folder(path, inlet, &seen) {
                 let what = "a folder with nothing in a format that spanwatch knows".into();
@@ -53,7 +56,10 @@ fn read_folder(folder: &Path, inlet: &Inlet, seen: &Mutex<BTreeSet<PathBuf>>) ->
         match entry {
             Ok(entry) if entry.file_type().is_file() => files.push(entry.into_path()),
             Ok(_) => {}
-            Err(error) => count(error.path().unwrap_or(folder), &error.to_string(), true, inlet),
+            Err(error) => {
+                let why = error.io_error().map_or("its link leads back to a folder above".into(), ToString::to_string);
+                count(error.path().unwrap_or(folder), &format!("cannot be read: {why}"), true, inlet)
+            }
         }
     }
     shelf.load_all(inlet);

@@ -178,5 +178,5 @@ pub fn describe(encoding: Encoding, record: Bytes) -> Result<String, String> {
         Encoding::ProtobufSpan => Span::decode(record).map(|span| span.to_json()),
         _ => LogRecord::decode(record).map(|log| log.to_json()),
     };
-    json.map(|json| json.to_string()).map_err(|_| "The file has been rewritten since this was read.".to_owned())
+    json.map(|json| json.to_string()).map_err(|_| crate::bodies::REWRITTEN.to_owned())
 }

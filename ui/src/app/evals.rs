@@ -15,6 +15,7 @@ pub struct Evals {
     /// The browser while it is not on screen, so that it keeps its cursor, folds and filter.
     parked: Option<Box<dyn Page>>,
     has_opened: bool,
+    has_played_the_only_one: bool,
     /// Whether attempts play from their start, as under `replay`. Otherwise they are paused at their end.
     plays: bool,
     /// The attempt that gets the player once it is on screen.
@@ -29,13 +30,18 @@ impl App {
         if self.evals.has_opened || self.scene.snapshot.intake.listings.is_empty() {
             return;
         }
-        self.evals.has_opened = true;
-        self.evals.plays = std::mem::take(&mut self.wants_replay);
+        self.evals.plays |= std::mem::take(&mut self.wants_replay);
         match &self.scene.snapshot.intake.eval_runs()[..] {
+            // Folders are listed one by one, so there may yet be something to choose from.
             [run] if run.attempts.len() == 1 && run.state == RunState::Finished => {
-                self.play_attempt(run.attempts[0].session)
+                if !std::mem::replace(&mut self.evals.has_played_the_only_one, true) {
+                    self.play_attempt(run.attempts[0].session)
+                }
             }
-            _ => self.open_runs(),
+            _ => {
+                self.evals.has_opened = true;
+                self.open_runs()
+            }
         }
     }
 

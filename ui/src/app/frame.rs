@@ -42,7 +42,12 @@ impl App {
         match (self.pages.last_mut(), cx.session) {
             (Some(page), _) => page.draw(&cx, body, buffer),
             (None, None) => {
-                _ = self.panes.welcome.draw(&welcome::document(&cx).lines, body.inner(Margin::new(1, 1)), buffer)
+                let text = welcome::document(&cx).lines;
+                let reached = self.panes.welcome.draw(&text, body.inner(Margin::new(1, 1)), buffer);
+                if let Some(last_row) = body.rows().next_back().filter(|_| reached.is_some_and(|percent| percent < 100))
+                {
+                    paint::put(Line::styled(" ↓ more", cx.theme.muted), last_row, buffer);
+                }
             }
             (None, Some(_)) => self.draw_panes(body, buffer),
         }

@@ -61,8 +61,9 @@ impl Page for Help {
         let width = usize::from(area.width.saturating_sub(2));
         self.lines =
             rows.map(|row| paint::fit(columns.iter().flat_map(|column| cell(column, row)).collect(), width)).collect();
-        let inner = paint::frame("keys", "", true, cx.theme, area, buffer);
-        self.view.draw(&self.lines, inner, buffer);
+        let reached = self.view.draw(&self.lines, area.inner(ratatui::layout::Margin::new(1, 1)), buffer);
+        let reached = reached.map(|percent| format!("{percent}%")).unwrap_or_default();
+        paint::frame("keys", &reached, true, cx.theme, area, buffer);
     }
 
     fn handle(&mut self, input: Input, _: &Context<'_>) -> Reaction {
