@@ -122,7 +122,7 @@ bitflags! {
         /// A call's way through a protocol. It is a call only if no other call's span is around it.
         const HOP = 1 << 31;
         /// A wait at a breakpoint. The call can still be asked about afterwards.
-        const STOP = 1 << 30;
+        const STOP = 1 << 21;
 
         // The rest are set by derivation, never by readers.
         /// Facts with no id in common were paired by name and time.
@@ -374,5 +374,15 @@ impl ToolClass {
             ToolClass::Question => "question",
             ToolClass::Todo => "todo",
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_flags_share_a_bit() {
+        assert_eq!(Flags::all().bits().count_ones() as usize, <Flags as bitflags::Flags>::FLAGS.len());
     }
 }
