@@ -26,7 +26,7 @@ def still(program: str, name: str) -> None:
     with Camera([program, *args], *SIZE) as camera:
         camera.press(keys)
         camera.watch(0.5)
-        camera.picture(palette).quantize(128).save(HERE / f"{name}.png", optimize=True)
+        camera.picture(palette).save(HERE / f"{name}.png", optimize=True)
 
 
 def film(program: str) -> None:
