@@ -1,6 +1,7 @@
 //! Times the real program through each interface, on a usual input and on one ten times as large.
 //!
-//! `cargo bench --bench wide [-- WORD]` runs the cases whose name has WORD. It prints a table, and not divan's
+//! `cargo bench --bench wide [-- WORD]` runs the cases whose name has WORD, or with `soak` the ten-minute soak.
+//! It prints a table, and not divan's
 //! statistics, because each case also has a size and a peak memory that must not grow faster than that size. Linux only.
 
 // The tests' helpers are shared, and a failed set-up should simply stop the run.
@@ -13,6 +14,7 @@ mod network;
 mod sandbox;
 #[path = "../../tests/it/script.rs"]
 mod script;
+mod soak;
 #[path = "../../tests/it/terminal.rs"]
 mod terminal;
 mod viewer;
@@ -51,6 +53,9 @@ const CASES: &[Case] = &[
 
 fn main() {
     let word = std::env::args().skip(1).find(|arg| !arg.starts_with('-')).unwrap_or_default();
+    if word == "soak" {
+        return soak::run();
+    }
     println!("| case | N | input MB | ms | peak MB |\n| --- | --: | --: | --: | --: |");
     for &(name, size, measure) in CASES.iter().filter(|(name, ..)| name.contains(&word)) {
         let [small, large] = [size / 10, size].map(|size| {

@@ -8,7 +8,7 @@ use crate::terminal::Terminal;
 use crate::viewer::FREE_PORT;
 use crate::wire::{self, GRPC, GRPC_TRACES, PROTOBUF, field};
 
-const TRACES: &str = "/v1/traces";
+pub const TRACES: &str = "/v1/traces";
 const BATCH: usize = 512;
 const LAST: &str = "the-last-one";
 
@@ -30,10 +30,14 @@ fn span(trace: usize, number: usize, parent: usize, end: usize, name: &str, pair
     [ids, field(5, name.as_bytes()), time(7, number), time(8, end), attributes(9, pairs)].concat()
 }
 
-/// Turns of ten spans.
 fn claude_code_spans(count: usize) -> Vec<Vec<u8>> {
+    session_spans("wide", 0, count)
+}
+
+/// Turns of ten spans, with the numbers after `first` up to `count`.
+pub fn session_spans(session: &str, first: usize, count: usize) -> Vec<Vec<u8>> {
     let record = |number: usize| {
-        let (root, id, session) = (number - (number - 1) % 10, number.to_string(), ("session.id", "wide"));
+        let (root, id, session) = (number - (number - 1) % 10, number.to_string(), ("session.id", session));
         let prompt = if root + 10 > count { LAST } else { "build a part" };
         let request = [
             session,
@@ -55,7 +59,7 @@ fn claude_code_spans(count: usize) -> Vec<Vec<u8>> {
             ),
         }
     };
-    (1..=count).map(record).collect()
+    (first + 1..=count).map(record).collect()
 }
 
 fn requests(records: &[Vec<u8>], batch: usize, resource: Pairs<'_>) -> Vec<Vec<u8>> {
@@ -66,7 +70,7 @@ fn requests(records: &[Vec<u8>], batch: usize, resource: Pairs<'_>) -> Vec<Vec<u
     records.chunks(batch).map(request).collect()
 }
 
-fn claude_code(records: &[Vec<u8>]) -> Vec<Vec<u8>> {
+pub fn claude_code(records: &[Vec<u8>]) -> Vec<Vec<u8>> {
     requests(records, BATCH, &[("service.name", "claude-code")])
 }
 

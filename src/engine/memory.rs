@@ -85,7 +85,12 @@ impl Memory {
     pub fn trim(&mut self, world: &mut World) -> usize {
         self.since_look = 0;
         // With one large session there is nothing to shrink, and deriving it here would only hold up its reader.
-        if self.origins.values().all(|origin| origin.delivery + LATEST > self.deliveries) {
+        let is_busy = |origin: &Origin| origin.delivery + LATEST > self.deliveries;
+        if self
+            .origins
+            .iter()
+            .all(|(key, origin)| is_busy(origin) && !(origin.is_fleeting && world.size(*key) > self.cap))
+        {
             return 0;
         }
         let sessions = world.sessions(super::now());
@@ -108,7 +113,9 @@ impl Memory {
                     false => total > comfortable && (self.only_totals || session.state == State::Ended),
                 };
                 let awaits_restoring = session.keys.iter().any(|key| self.shelved.contains(key));
-                if is_quiet && can_go && !awaits_restoring && self.is_fleeting(session) == for_good {
+                // An endless session would pass any cap, so it starts afresh even while it is in view.
+                let is_overgrown = for_good && size > self.cap && session.state != State::Waiting;
+                if (is_quiet || is_overgrown) && can_go && !awaits_restoring && self.is_fleeting(session) == for_good {
                     world.shrink(session.key());
                     self.shelved.extend((!for_good).then_some(session.key()));
                     (total, lost) = (total - size, lost + usize::from(for_good));

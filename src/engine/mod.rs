@@ -138,7 +138,7 @@ impl State {
     fn trim(&mut self) {
         let Some(memory) = &mut self.memory else { return };
         if memory.trim(&mut self.world) > 0 {
-            self.notify("Memory is at its cap (max_nodes), so the quietest sessions keep only their totals. A recording has them whole.".into());
+            self.notify("Memory is at its cap (max_nodes), so the oldest steps keep only their totals. A recording has them whole.".into());
         }
     }
 
