@@ -5,7 +5,7 @@ use compact_str::CompactString;
 use smallvec::SmallVec;
 use thin_vec::ThinVec;
 
-use crate::{Channel, Content, Dialect, Field, Key, Location, Time, Usage};
+use crate::{Channel, Content, Dialect, Field, Key, Location, Role, Time, Usage};
 
 /// A statement about a turn, request, call or other node. Facts that share a key are about the same node.
 ///
@@ -32,6 +32,8 @@ pub struct Fact {
     pub usage: Option<Box<Usage>>,
     pub(crate) contents: ThinVec<Content>,
     pub(crate) notes: ThinVec<(&'static str, CompactString)>,
+    /// See [`Fact::sighting`]. It is boxed because most facts have none.
+    pub(crate) sighted: Option<Box<(Key, Time)>>,
     /// The newest raw record behind this fact.
     pub record: Option<Location>,
 }
@@ -184,6 +186,7 @@ impl Fact {
             usage: None,
             contents: ThinVec::new(),
             notes: ThinVec::new(),
+            sighted: None,
             record: None,
         }
     }
@@ -198,6 +201,17 @@ impl Fact {
     pub fn under(mut self, parent: impl Into<Option<Key>>) -> Fact {
         parent.into().into_iter().for_each(|key| insert_sorted(&mut self.parents, key));
         self
+    }
+
+    /// Makes this one sighting of a call, or of its approval, whose id other calls may have too. Its own key must name
+    /// only this sighting. Derivation works out which sightings are of one call.
+    pub fn sighting(self, call_id: &str, at: Option<Time>) -> Fact {
+        if call_id.is_empty() {
+            return self;
+        }
+        // Naming the id as a parent brings all its sightings into one group.
+        let id = Key::new(Role::Tool, call_id);
+        Fact { sighted: Some(Box::new((id, at.unwrap_or(Time::MAX)))), ..self.under(id) }
     }
 
     pub fn id(self, id: impl AsRef<str>) -> Fact {
@@ -294,6 +308,7 @@ impl Fact {
         self.class = self.class.max(other.class);
         self.retries = self.retries.max(other.retries);
         self.record = self.record.max(other.record);
+        self.sighted = self.sighted.take().into_iter().chain(other.sighted).min();
         if other.id > self.id {
             self.id = other.id;
         }

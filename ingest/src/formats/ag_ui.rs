@@ -17,8 +17,8 @@ use crate::tools;
 pub static EVENTS: RecordFormat = RecordFormat {
     recognises,
     reader: |origin| {
-        let (open, chunk, interrupts, result) = Default::default();
-        Box::new(Events { run: Run::new(&DIALECT, origin), open, chunk, interrupts, result })
+        let (open, chunk, interrupts, result, calls, answered) = Default::default();
+        Box::new(Events { run: Run::new(&DIALECT, origin), open, chunk, interrupts, result, calls, answered })
     },
     can_start_at: None,
 };
@@ -49,6 +49,17 @@ struct Events {
     interrupts: FxHashMap<Key, (Option<Key>, Vec<Interrupt>)>,
     /// The message and the call of the latest result.
     result: Option<(Key, Key)>,
+    /// By session and id. Some servers start their ids again in every reply.
+    calls: FxHashMap<(Key, Key), Uses>,
+    /// By id, how many results the current turn has had.
+    answered: FxHashMap<Key, u32>,
+}
+
+/// The calls that have had one id.
+struct Uses {
+    /// Where the first was asked for. It goes by the id alone, so that another stream can bring its result.
+    first: Key,
+    latest: Key,
 }
 
 struct Interrupt {
@@ -110,6 +121,21 @@ impl Events {
         self.run.turn.unwrap_or(self.run.session).as_role(role).and(id)
     }
 
+    /// The latest call with an id.
+    fn call(&self, id: Raw<'_>) -> Option<Key> {
+        let id = key_of(Role::Tool, id)?;
+        Some(self.calls.get(&(self.run.session, id)).map_or(id, |uses| uses.latest))
+    }
+
+    /// An id names a new call in each turn, and after each result.
+    fn begin_call(&mut self, id: Raw<'_>) {
+        let Some(bare) = key_of(Role::Tool, id) else { return };
+        let results = self.answered.get(&bare).copied().unwrap_or(0);
+        let place = self.scoped(Role::Tool, &id.text()).and(results.to_le_bytes());
+        let uses = self.calls.entry((self.run.session, bare)).or_insert(Uses { first: place, latest: bare });
+        uses.latest = if uses.first == place { bare } else { place };
+    }
+
     fn started(&mut self, event: &Object<'_>, out: &mut Sink<'_>) {
         self.close_all(out);
         let thread = event.get("threadId").text();
@@ -125,6 +151,7 @@ impl Events {
             self.run.turn = turn;
             return interrupts.iter().for_each(|interrupt| self.resume(interrupt, input.get("resume"), out));
         }
+        self.answered.clear();
         // A run that only brings such results answers no new prompt.
         let continues = messages.last().is_some_and(|message| message.get("role").is("tool"));
         let last = messages.last().filter(|message| message.get("role").is("user"));
@@ -172,7 +199,7 @@ impl Events {
 
     fn ask(&self, interrupt: Raw<'_>, out: &mut Sink<'_>) -> Interrupt {
         let interrupt = interrupt.object();
-        let (id, call) = (interrupt.get("id").text(), key_of(Role::Tool, interrupt.get("toolCallId")));
+        let (id, call) = (interrupt.get("id").text(), self.call(interrupt.get("toolCallId")));
         let key = self.run.here().as_role(Role::Wait).and(id.as_bytes());
         let is_permission = matches!(&*interrupt.get("reason").text(), "tool_call" | "confirmation");
         let wait = self.run.node(Kind::Wait, key).under(call).with(out.json(Field::Prompt, interrupt.get("message")));
@@ -183,8 +210,11 @@ impl Events {
     /// The start, a delta or the end of a message or of a call's arguments.
     fn piece(&mut self, field: Field, phase: &str, event: &Object<'_>, out: &mut Sink<'_>) {
         let call_id = event.get("toolCallId");
+        if event.has("toolCallName") {
+            self.begin_call(call_id);
+        }
         let message = event.get("messageId").str().map(|id| self.scoped(Role::Record, &id));
-        let named = if field == Field::Input { key_of(Role::Tool, call_id) } else { message };
+        let named = if field == Field::Input { self.call(call_id) } else { message };
         // Thinking had no id before it was called reasoning.
         let unnamed = || self.open.iter().find(|(_, (open, _))| *open == field).map(|(key, _)| *key);
         let key = named.or_else(unnamed).unwrap_or(self.run.here());
@@ -230,7 +260,9 @@ impl Events {
     }
 
     fn result(&mut self, event: &Object<'_>, out: &mut Sink<'_>) {
-        let Some(key) = key_of(Role::Tool, event.get("toolCallId")) else { return };
+        let id = event.get("toolCallId");
+        let Some((bare, key)) = key_of(Role::Tool, id).zip(self.call(id)) else { return };
+        *self.answered.entry(bare).or_default() += 1;
         self.result = key_of(Role::Record, event.get("messageId")).map(|message| (message, key));
         let outcome = if event.has("error") { Outcome::Failed } else { Outcome::Completed };
         let call = self.run.ended(Kind::Tool, key, outcome).id(event.get("toolCallId").text());
@@ -255,7 +287,7 @@ impl Events {
         let Some(key) = self.run.agent else { return };
         self.run.agent = key_of(Role::Agent, event.get("parentSubagentRunId"));
         let agent = match phase {
-            "STARTED" => self.run.node(Kind::Subagent, key).under(key_of(Role::Tool, event.get("parentToolCallId"))),
+            "STARTED" => self.run.node(Kind::Subagent, key).under(self.call(event.get("parentToolCallId"))),
             "ERROR" => {
                 self.run.ended(Kind::Subagent, key, Outcome::Failed).with(out.json(Field::Error, event.get("message")))
             }

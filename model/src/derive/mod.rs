@@ -1,10 +1,11 @@
-//! From the entities of one stretch of time to its turns. A pure function, in six steps.
+//! From the entities of one stretch of time to its turns. A pure function, in seven steps.
 
 mod dialogs;
 mod forest;
 mod pair;
 mod settle;
 mod shape;
+mod sightings;
 mod traces;
 
 use std::sync::Arc;
@@ -40,7 +41,7 @@ pub(crate) struct Derived {
 }
 
 pub(crate) fn turns(entities: Vec<Arc<Entity>>, context: &Context<'_>) -> Derived {
-    let mut entities = pair::Entities::new(entities);
+    let mut entities = pair::Entities::new(sightings::unite(entities));
     entities.pair();
     let mut forest = forest::Forest::grow(entities);
     traces::arrange(&mut forest);

@@ -52,7 +52,7 @@ impl Entities {
         self.live().filter(move |(_, entity)| entity.kind() == kind)
     }
 
-    fn resolve(&self, key: Key) -> Option<(usize, &Entity)> {
+    pub fn resolve(&self, key: Key) -> Option<(usize, &Entity)> {
         let index = *self.by_key.get(&key)?;
         Some((index, self.items[index].as_deref()?))
     }

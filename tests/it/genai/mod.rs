@@ -1,5 +1,6 @@
 //! The OpenTelemetry GenAI dialects: the shape of recorded trees, and what no recording has.
 
+mod reused_ids;
 mod spans;
 
 use std::collections::BTreeSet;

@@ -79,10 +79,12 @@ impl Reader for Tape {
                 let asked_by = request.as_ref().map(|request| request.keys()[0]);
                 self.calls.clear();
                 for call in payload.get("calls").items() {
-                    let key = Key::new(Role::Tool, call.get("id").text().as_bytes());
+                    let id = call.get("id").text();
+                    let step = asked_by.unwrap_or(session.and(json)).as_role(Role::Record);
+                    let key = step.and(id.as_bytes());
                     let call = tools::function_call(&DIALECT, key, call, out).under(asked_by).under(self.turn);
                     self.calls.push(call.keys()[0]);
-                    out.fact(session, call.from(at).flagged(Flags::START_ESTIMATED));
+                    out.fact(session, call.sighting(&id, at).from(at).flagged(Flags::START_ESTIMATED));
                 }
                 request.map(|request| request.with(said(Field::Reply, out)))
             }

@@ -31,7 +31,7 @@ pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
         // Hidden arguments look like none at all, except that the result is hidden too.
         step.input = shown("tool_call_args").or(step.input).or(step.output.as_ref().map(|_| arguments));
         if step.pauses.is_empty() && step.output.as_ref().is_some_and(pauses::asks_for_approval) {
-            step.pauses.push(pauses::of_call(&DIALECT, &step.id).from(span.end()));
+            step.pauses.push(pauses::Seen::in_span(span, &step.id, span.end()).question(&DIALECT).from(span.end()));
         }
         return Some(step);
     }

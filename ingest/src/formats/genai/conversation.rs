@@ -3,10 +3,11 @@
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 use spanwatch_model::{
-    Channel, Content, Dialect, Fact, Field, Flags, Handover, Key, Kind, Observation, Outcome, Remedy, Role, Time,
+    Channel, Content, Dialect, Fact, Field, Flags, Handover, Key, Observation, Outcome, Remedy, Role, Time,
 };
 
 use super::messages::{Message, Part, Speaker, without_blocks};
+use super::pauses::Seen;
 use super::values::text;
 use super::{dialect, pauses};
 use crate::sink::Sink;
@@ -57,7 +58,7 @@ impl Exchange<'_> {
         let messages: Vec<&Message> = self.input.iter().chain(self.output).collect();
         let (last_reply, _) = last_reply(self.input);
         let recent = recent(&messages[..self.input.len()]).min(last_reply);
-        let mut calls = Calls::new(self, &messages[..recent]);
+        let mut calls = Calls::new(self, &messages[..recent], self.start);
         for (position, message) in messages.iter().enumerate().skip(recent) {
             let asker = (position >= self.input.len()).then_some(key);
             calls.read(message, asker, (position >= last_reply).then(|| key.as_role(Role::Record)), out);
@@ -70,8 +71,9 @@ impl Exchange<'_> {
     /// An agent repeats its requests' messages, but is the only one to see a pause, or the results of its last calls.
     pub fn of_agent(&self, agent: Fact, out: &mut Sink<'_>) -> Fact {
         let messages: Vec<&Message> = self.input.iter().chain(self.output).collect();
-        let mut calls = Calls { needs_id: true, ..Calls::new(self, &[]) };
-        messages[recent(&messages)..].iter().for_each(|message| calls.read(message, None, None, out));
+        let recent = recent(&messages);
+        let mut calls = Calls { needs_id: true, ..Calls::new(self, &messages[..recent], self.end) };
+        messages[recent..].iter().for_each(|message| calls.read(message, None, None, out));
         self.prompted(agent, out)
     }
 
@@ -160,19 +162,28 @@ struct Calls<'a> {
     /// A call with no id is known by how many of its name came before it, which only a whole history tells.
     needs_id: bool,
     seen: FxHashMap<&'a str, u32>,
-    unanswered: Vec<(&'a str, Key)>,
+    /// When these messages were seen.
+    at: Option<Time>,
+    /// Stands for the trace and the latest prompt, so that the requests which repeat a history share its sightings.
+    history: Key,
+    unanswered: Vec<(&'a str, Seen<'a>)>,
+    /// By id, the latest call.
+    latest: FxHashMap<&'a str, Seen<'a>>,
     approvals: FxHashMap<&'a str, &'a str>,
 }
 
 impl<'a> Calls<'a> {
-    fn new(exchange: &'a Exchange<'a>, earlier: &[&'a Message]) -> Calls<'a> {
+    fn new(exchange: &'a Exchange<'a>, earlier: &[&'a Message], at: Option<Time>) -> Calls<'a> {
         let mut seen = FxHashMap::default();
         for part in earlier.iter().flat_map(|message| &message.parts) {
             if let Part::Call { name, .. } = part {
                 *seen.entry(name.as_str()).or_default() += 1;
             }
         }
-        Calls { exchange, needs_id: false, seen, unanswered: Vec::new(), approvals: FxHashMap::default() }
+        let asked = exchange.input.iter().rev().find_map(|message| prompt(message)?).unwrap_or_default();
+        let history = exchange.trace.as_role(Role::Record).and(asked);
+        let (unanswered, latest, approvals) = Default::default();
+        Calls { exchange, needs_id: false, seen, at, history, unanswered, latest, approvals }
     }
 
     /// `asker` is the request whose reply this is, and `carrier` the one that its results were new to.
@@ -183,7 +194,7 @@ impl<'a> Calls<'a> {
                 // An attribute limit can leave a call with neither id nor name.
                 Part::Call { id, name, .. } if id.is_empty() && (self.needs_id || name.is_empty()) => {}
                 Part::Call { id, name, arguments } => {
-                    let call = Fact::new(Kind::Tool, &MESSAGES, self.key_of_call(id, name, arguments)).id(id);
+                    let call = self.see_call(id, name, arguments, carrier).call(&MESSAGES);
                     let call = tools::named(call, name).with([input(arguments.as_ref(), hidden, out)]).under(trace);
                     match asker {
                         Some(asker) => out.fact(trace, call.under(asker).from(end).flagged(Flags::START_ESTIMATED)),
@@ -191,7 +202,7 @@ impl<'a> Calls<'a> {
                     }
                 }
                 Part::Result { id, name, value, failed } => {
-                    let Some(key) = self.key_of_result(id, name) else { continue };
+                    let Some(seen) = self.call_of_result(id, name) else { continue };
                     if value.as_ref().is_some_and(pauses::asks_for_approval) {
                         continue;
                     }
@@ -200,21 +211,18 @@ impl<'a> Calls<'a> {
                         _ if *failed => Outcome::Failed,
                         _ => Outcome::Completed,
                     };
-                    let call = Fact::new(Kind::Tool, &MESSAGES, key)
-                        .under(trace)
-                        .under(carrier)
-                        .until(carrier.and(start))
-                        .ended(outcome);
+                    let call =
+                        seen.call(&MESSAGES).under(trace).under(carrier).until(carrier.and(start)).ended(outcome);
                     let call = call.with([output(value.as_ref(), hidden, out)]).flagged(Flags::END_ESTIMATED);
                     out.mention(trace, call);
                 }
                 Part::ApprovalRequest { approval, call } => {
                     self.approvals.insert(approval, call);
-                    out.fact(trace, pauses::of_call(&MESSAGES, call).from(end));
+                    out.fact(trace, self.call_with_id(call).question(&MESSAGES).from(end));
                 }
                 Part::ApprovalResponse { approval, approved } => {
                     if let Some(call) = self.approvals.get(approval.as_str()) {
-                        pauses::answer(&MESSAGES, call, *approved, start, trace, out);
+                        self.call_with_id(call).answer(&MESSAGES, *approved, start, trace, out);
                     }
                 }
                 _ => {}
@@ -222,24 +230,31 @@ impl<'a> Calls<'a> {
         }
     }
 
-    fn key_of_call(&mut self, id: &str, name: &'a str, arguments: &Option<Value>) -> Key {
+    /// `request` is the one that this call is new to, in its input or its reply.
+    fn see_call(&mut self, id: &'a str, name: &'a str, arguments: &Option<Value>, request: Option<Key>) -> Seen<'a> {
         let count = self.seen.entry(name).or_default();
         *count += 1;
-        let key = if id.is_empty() {
-            let arguments = arguments.as_ref().map(text).unwrap_or_default();
-            Key::new(Role::Tool, name).and(count.to_le_bytes()).and(arguments)
-        } else {
-            Key::new(Role::Tool, id)
+        let scope = match id {
+            "" => Key::new(Role::Tool, name),
+            _ => request.unwrap_or(self.history).and(id).and(name),
         };
-        self.unanswered.push((name, key));
-        key
+        let key = scope.and(count.to_le_bytes()).and(arguments.as_ref().map(text).unwrap_or_default());
+        let seen = Seen { key, id, at: self.at };
+        self.unanswered.push((name, seen));
+        self.latest.insert(id, seen);
+        seen
+    }
+
+    fn call_with_id(&self, id: &'a str) -> Seen<'a> {
+        self.latest.get(id).copied().unwrap_or(Seen { key: self.history.and(id), id, at: self.at })
     }
 
     /// None for the result of a call that these messages do not hold.
-    fn key_of_result(&mut self, id: &str, name: &str) -> Option<Key> {
-        let own = (!id.is_empty()).then(|| Key::new(Role::Tool, id));
-        let answers = |(called, key): &(&str, Key)| own.map_or(name.is_empty() || *called == name, |own| own == *key);
-        let position = self.unanswered.iter().position(answers);
+    fn call_of_result(&mut self, id: &str, name: &str) -> Option<Seen<'a>> {
+        let position = match id {
+            "" => self.unanswered.iter().position(|(called, _)| name.is_empty() || *called == name),
+            _ => self.unanswered.iter().rposition(|(_, call)| call.id == id),
+        };
         position.map(|position| self.unanswered.remove(position).1)
     }
 }

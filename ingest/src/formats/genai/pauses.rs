@@ -4,23 +4,43 @@ use serde_json::Value;
 use spanwatch_model::{Dialect, Fact, Flags, Key, Kind, Outcome, Role, Time};
 
 use super::values::string;
+use crate::otlp::Span;
 use crate::sink::Sink;
 
-/// The question whether a call may run. It stays pending after its trace has ended.
-pub fn of_call(dialect: &'static Dialect, call: &str) -> Fact {
-    pause(dialect, Key::new(Role::Wait, call)).under(Key::new(Role::Tool, call))
+/// One sighting of a call: the key that only this sighting has, the call's id, and when it was seen.
+#[derive(Clone, Copy)]
+pub struct Seen<'a> {
+    pub key: Key,
+    pub id: &'a str,
+    pub at: Option<Time>,
+}
+
+impl<'a> Seen<'a> {
+    /// A call that a span speaks of.
+    pub fn in_span(span: &Span, id: &'a str, at: Option<Time>) -> Seen<'a> {
+        Seen { key: span.key().as_role(Role::Record).and(id), id, at }
+    }
+
+    pub fn call(self, dialect: &'static Dialect) -> Fact {
+        Fact::new(Kind::Tool, dialect, self.key).id(self.id).sighting(self.id, self.at)
+    }
+
+    /// The question whether the call may run. It stays pending after its trace has ended.
+    pub fn question(self, dialect: &'static Dialect) -> Fact {
+        pause(dialect, self.key.as_role(Role::Wait)).under(self.key).sighting(self.id, self.at)
+    }
+
+    pub fn answer(self, dialect: &'static Dialect, approved: bool, at: Option<Time>, trace: Key, out: &mut Sink<'_>) {
+        out.mention(trace, self.question(dialect).under(trace).until(at).ended(verdict(approved)));
+        if !approved {
+            let refused = self.call(dialect).under(trace).until(at);
+            out.mention(trace, refused.ended(Outcome::Rejected).flagged(Flags::END_ESTIMATED));
+        }
+    }
 }
 
 pub fn pause(dialect: &'static Dialect, key: Key) -> Fact {
     Fact::new(Kind::Wait, dialect, key).flagged(Flags::ASKED | Flags::DETACHED)
-}
-
-pub fn answer(dialect: &'static Dialect, call: &str, approved: bool, at: Option<Time>, trace: Key, out: &mut Sink<'_>) {
-    out.mention(trace, of_call(dialect, call).under(trace).until(at).ended(verdict(approved)));
-    if !approved {
-        let refused = Fact::new(Kind::Tool, dialect, Key::new(Role::Tool, call)).id(call).under(trace);
-        out.mention(trace, refused.until(at).ended(Outcome::Rejected).flagged(Flags::END_ESTIMATED));
-    }
 }
 
 pub fn verdict(approved: bool) -> Outcome {

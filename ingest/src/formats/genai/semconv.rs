@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use spanwatch_model::{Cause, Channel, Counted, Dialect, Fact, Flags, Key, Kind, Outcome, Remedy, Role, Switch};
+use spanwatch_model::{Cause, Channel, Counted, Dialect, Flags, Outcome, Remedy, Role, Switch};
 
 use super::conversation::Hidden;
 use super::step::{Operation, Step};
@@ -154,7 +154,7 @@ fn tool(mut step: Step, scope: &Scope, span: &Span) -> Step {
         );
     }
     if step.output.as_ref().is_some_and(pauses::asks_for_approval) {
-        step.pauses.push(pauses::of_call(step.dialect, &step.id).from(span.end()));
+        step.pauses.push(pauses::Seen::in_span(span, &step.id, span.end()).question(step.dialect).from(span.end()));
     }
     step.named_by(span, &["gen_ai.tool.name"])
 }
@@ -179,14 +179,18 @@ fn other(mut step: Step, attributes: &[KeyValue]) -> Step {
 fn pydantic_approvals(step: &mut Step, span: &Span) {
     let result = content(&span.attributes, &["final_result"]).unwrap_or_default();
     for call in items(result.get("approvals")).iter().filter_map(|call| string(call, &["tool_call_id"])) {
-        step.pauses.push(pauses::of_call(step.dialect, call).under(span.trace()).from(span.end()));
+        let question = pauses::Seen::in_span(span, call, span.end()).question(step.dialect);
+        step.pauses.push(question.under(span.trace()).from(span.end()));
     }
     for event in span.events.iter().filter(|event| event.name == "pydantic_ai.approval.decision") {
         let Some(approved) = event.attributes.bool("pydantic_ai.approval.approved") else { continue };
         let (call, at) = (event.attributes.text("gen_ai.tool.call.id"), time(event.time_unix_nano));
-        let answer = pauses::of_call(step.dialect, &call).under(span.trace()).until(at);
+        let seen = pauses::Seen::in_span(span, &call, at);
+        // The same run can go on to ask about another call with this id.
+        let seen = pauses::Seen { key: seen.key.and(event.time_unix_nano.to_le_bytes()), ..seen };
+        let answer = seen.question(step.dialect).under(span.trace()).until(at);
         step.extras.push(answer.ended(pauses::verdict(approved)));
-        let refused = Fact::new(Kind::Tool, step.dialect, Key::new(Role::Tool, &*call)).id(&call).until(at);
+        let refused = seen.call(step.dialect).until(at);
         let refused = crate::tools::named(refused, &event.attributes.text("gen_ai.tool.name")).ended(Outcome::Rejected);
         step.extras.extend((!approved).then(|| refused.under(span.trace())));
     }

@@ -195,17 +195,17 @@ impl Step {
     }
 
     fn call(&mut self, call: Fact, span: &Span, out: &mut Sink<'_>) -> Fact {
-        let key = (!self.id.is_empty()).then(|| Key::new(Role::Tool, &self.id));
         let arguments = self.input.as_ref().map(arguments);
-        let call = tools::named(call.also(key).id(&self.id), &self.name);
+        let call = tools::named(call.id(&self.id).sighting(&self.id, span.start()), &self.name);
         let call = call.with([conversation::input(arguments, self.hidden, out)]);
         if !self.pauses.is_empty() {
             // The span ended, but the call has not begun.
-            self.pauses = self.pauses.drain(..).map(|pause| pause.under(key).under(span.key())).collect();
+            self.pauses = self.pauses.drain(..).map(|pause| pause.under(span.key())).collect();
             return call.until(None).ended(None);
         }
-        if self.output.as_ref().is_some_and(pauses::is_refusal) && key.is_some() {
-            pauses::answer(self.dialect, &self.id, false, span.start(), span.trace(), out);
+        if self.output.as_ref().is_some_and(pauses::is_refusal) && !self.id.is_empty() {
+            let seen = pauses::Seen { key: span.key(), id: &self.id, at: span.start() };
+            seen.answer(self.dialect, false, span.start(), span.trace(), out);
         }
         // A call that failed has no result to withhold.
         let has_result = self.output.is_some() || self.error.is_none();

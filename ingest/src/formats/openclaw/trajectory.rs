@@ -1,6 +1,6 @@
 //! The runtime's own log. The transcript writes parallel results together after the slowest; this has their true times.
 
-use spanwatch_model::{About, Channel, Counted, Dialect, Key, Ranked};
+use spanwatch_model::{About, Channel, Counted, Dialect, Fact, Key, Kind, Ranked, Role};
 
 use super::session_key;
 use crate::json::Object;
@@ -29,7 +29,11 @@ impl Reader for Trajectory {
 
 pub(super) fn read(session: Key, event: &Object<'_>, out: &mut Sink<'_>) {
     let (data, at) = (event.get("data"), event.get("ts").time());
-    let call = || Some(tools::call(&DIALECT, &data.get("toolCallId").str()?, &data.get("name").text()));
+    let call = || {
+        let id = data.get("toolCallId").str()?;
+        let key = session.as_role(Role::Record).and(id.as_bytes()).and(at?.nanos().to_le_bytes());
+        Some(tools::named(Fact::new(Kind::Tool, &DIALECT, key).id(&id).sighting(&id, at), &data.get("name").text()))
+    };
     let timed = match &*event.get("type").text() {
         "tool.call" => call().map(|call| call.from(at)),
         "tool.result" => call().map(|call| call.until(at)),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use rustc_hash::FxHashMap;
 use spanwatch_model::{
     About, Channel, Content, Cost, Counted, Dialect, Fact, Field, Flags, Handover, Key, Kind, Observation, Outcome,
     Ranked, Role, Time, Tokens, Usage,
@@ -33,6 +34,8 @@ pub(super) struct Transcript {
     turn: Option<Key>,
     /// The time of the entry before this one.
     previous: Option<Time>,
+    /// By id, the calls that have no result yet. A later reply can use an id again.
+    unanswered: FxHashMap<String, Key>,
 }
 
 fn recognises(entry: &Object<'_>) -> bool {
@@ -63,7 +66,7 @@ impl Reader for Transcript {
                 match &*message.get("role").text() {
                     "user" => self.prompt(&message, key, at, out),
                     "assistant" => self.reply(&message, key, at, out),
-                    "toolResult" => self.result(&message, at, out),
+                    "toolResult" => self.result(&message, key, at, out),
                     "custom" | "system" => {}
                     other => out.unknown("message role", other),
                 }
@@ -89,7 +92,13 @@ impl Reader for Transcript {
 
 impl Transcript {
     pub fn new(id: &str) -> Transcript {
-        Transcript { session: session_key(id), subagent: None, turn: None, previous: None }
+        Transcript {
+            session: session_key(id),
+            subagent: None,
+            turn: None,
+            previous: None,
+            unanswered: FxHashMap::default(),
+        }
     }
 
     /// `name` is the session key by which the spawning call's result knows it.
@@ -112,7 +121,7 @@ impl Transcript {
         out.fact(self.session, turn.from(at).with(prompt));
     }
 
-    fn reply(&self, message: &Object<'_>, key: Key, at: Option<Time>, out: &mut Sink<'_>) {
+    fn reply(&mut self, message: &Object<'_>, key: Key, at: Option<Time>, out: &mut Sink<'_>) {
         // The gateway notes what it sent to a chat as a reply of its own, which no model wrote.
         if message.get("provider").is(AGENT) {
             return;
@@ -134,9 +143,11 @@ impl Transcript {
                 "text" => out.json(Field::Reply, block.get("text")),
                 "thinking" => out.json(Field::Thinking, block.get("thinking")),
                 "toolCall" => {
-                    let call = tools::call(&DIALECT, &block.get("id").text(), &block.get("name").text());
+                    let id = block.get("id").text();
+                    let call = call(key.as_role(Role::Record).and(id.as_bytes()), &id, &block.get("name").text(), at);
+                    self.unanswered.insert(id.to_string(), call.keys()[0]);
                     let input = block.get("arguments").json().map(|arguments| tools::input(arguments, out));
-                    self.leave(Some(call.keys()[0]), at, out);
+                    self.leave(Some(Key::new(Role::Tool, id.as_bytes())), at, out);
                     out.fact(self.session, call.under(key).under(self.turn).from(at).with(input));
                     None
                 }
@@ -166,7 +177,7 @@ impl Transcript {
         }
     }
 
-    fn result(&self, message: &Object<'_>, at: Option<Time>, out: &mut Sink<'_>) {
+    fn result(&mut self, message: &Object<'_>, key: Key, at: Option<Time>, out: &mut Sink<'_>) {
         let details = message.get("details").object();
         // A command that exits non-zero is not marked as an error.
         let exit_code = details.get("exitCode").i64().filter(|&code| code != 0);
@@ -176,7 +187,9 @@ impl Transcript {
             _ if message.get("isError").is_true() || exit_code.is_some() => Outcome::Failed,
             _ => Outcome::Completed,
         };
-        let call = tools::call(&DIALECT, &message.get("toolCallId").text(), &message.get("toolName").text());
+        let id = message.get("toolCallId").text();
+        let key = self.unanswered.remove(&*id).unwrap_or(key.as_role(Role::Record));
+        let call = call(key, &id, &message.get("toolName").text(), at);
         if let Some(name) = details.get("childSessionKey").str().filter(|name| is_subagent(name)) {
             let agent = Fact::new(Kind::Subagent, &DIALECT, Key::new(Role::Agent, name.as_bytes()));
             out.mention(
@@ -189,6 +202,10 @@ impl Transcript {
         let call = call.under(self.turn).until(at).ended(outcome).with(output);
         out.fact(self.session, call.note("exit code", exit_code.map(|code| code.to_string())));
     }
+}
+
+fn call(key: Key, id: &str, name: &str, at: Option<Time>) -> Fact {
+    tools::named(Fact::new(Kind::Tool, &DIALECT, key).id(id).sighting(id, at), name)
 }
 
 /// Whether a session key is a subagent's: `agent:<agent>:subagent:<id>`.
