@@ -4,6 +4,7 @@ use serde_json::Value;
 use spanwatch_model::{Channel, Dialect, Fact, Field, Flags, Key, Kind, Observation, Outcome, Role, Time, Usage};
 
 use super::conversation::{self, Hidden, MESSAGES};
+use super::pauses::Seen;
 use super::step::{Operation, Step, open_trace};
 use super::values::{content, items, parsed, string, text};
 use super::{dialect, semconv, usage};
@@ -76,7 +77,8 @@ fn facts(message: &Value, at: Option<Time>, hidden: Hidden, out: &mut Sink<'_>) 
     }
     for part in items(Some(said)) {
         let Some((id, name)) = string(part, &["call_id", "id"]).zip(string(part, &["name"])) else { continue };
-        let call = tools::call(&MESSAGES, id, name);
+        let seen = Seen { key: key.as_role(Role::Record).and(id), id, at };
+        let call = tools::named(seen.call(&MESSAGES), name);
         facts.push(match part.get("arguments") {
             Some(arguments) => {
                 let input = conversation::input(Some(&parsed(arguments.clone())), hidden, out);
