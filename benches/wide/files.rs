@@ -68,7 +68,7 @@ pub fn rollout(calls: usize) -> Figures {
     summary(&Sandbox::new(), &text)
 }
 
-/// Hermes's database.
+/// Hermes's database, with the indexes that it has.
 pub fn database(messages: usize) -> Figures {
     let sandbox = Sandbox::new();
     let path = sandbox.home().join("state.db");
@@ -76,6 +76,8 @@ pub fn database(messages: usize) -> Figures {
         "CREATE TABLE schema_version (version); INSERT INTO schema_version VALUES (22);
         CREATE TABLE sessions (id PRIMARY KEY, source, parent_session_id, output_tokens);
         CREATE TABLE messages (id INTEGER PRIMARY KEY, session_id, role, content, tool_calls, timestamp);
+        CREATE INDEX idx_sessions_parent ON sessions(parent_session_id);
+        CREATE INDEX idx_messages_session ON messages(session_id, timestamp);
         WITH RECURSIVE counter(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM counter WHERE n + 1 < {messages})
         INSERT INTO messages SELECT n + 1, 's' || (n / 100), iif(n % 2, 'assistant', 'user'), hex(randomblob(200)), NULL,
             1750000000.0 + n FROM counter;

@@ -11,6 +11,7 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::HeaderMap;
 use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
@@ -102,7 +103,10 @@ pub fn post(to: SocketAddr, path: &str, headers: &[(&str, &str)], body: &[u8]) -
     let request = hyper::Request::post(format!("http://{to}{path}"));
     let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
     runtime().block_on(async {
-        let client = Client::builder(TokioExecutor::new()).http2_only(headers.contains(&GRPC)).build_http();
+        // As gRPC's own clients do. Otherwise each request waits 40 ms for a delayed acknowledgement.
+        let mut connector = HttpConnector::new();
+        connector.set_nodelay(true);
+        let client = Client::builder(TokioExecutor::new()).http2_only(headers.contains(&GRPC)).build(connector);
         let answer = client.request(request.body(Full::new(Bytes::copy_from_slice(body))).unwrap()).await.unwrap();
         let (mut head, body) = answer.into_parts();
         let body = body.collect().await.unwrap();

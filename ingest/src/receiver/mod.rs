@@ -20,7 +20,7 @@ use axum::response::Response;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use spanwatch_model::Signal;
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 
 use self::answer::Refusal;
 pub use self::destination::Destination;
@@ -33,7 +33,7 @@ use crate::bodies::lock;
 use crate::delivery::now;
 use crate::recording::Payload;
 use crate::sink::Sink;
-use crate::{Inlet, otlp};
+use crate::{Delivery, Inlet, otlp};
 
 /// `localhost` resolves to either loopback address, depending on the exporter.
 pub const DEFAULT_ADDRESSES: [SocketAddr; 4] = [
@@ -147,19 +147,24 @@ async fn receive(shared: &Arc<Shared>, head: &Parts, body: &mut Body) -> Result<
     let bytes = body::collect(body, &shared.limits, &mut share).await?;
     let (shared, head) = (shared.clone(), head.clone());
     // The work owns the share, since it goes on even if the client hangs up.
-    let work = tokio::task::spawn_blocking(move || {
-        let rejected = shared.accept(&route, bytes.clone(), &mut share)?;
-        if let Some(forwarder) = &shared.forwarder {
-            forwarder.pass_on(&head, &route, bytes, shared.token.as_ref());
+    let (answer, answered) = oneshot::channel();
+    tokio::task::spawn_blocking(move || match shared.accept(&route, bytes.clone(), &mut share) {
+        Ok((delivery, rejected)) => {
+            if let Some(forwarder) = &shared.forwarder {
+                forwarder.pass_on(&head, &route, bytes, shared.token.as_ref());
+            }
+            // The exporter need not wait for the model. Once every worker does, new requests wait too.
+            answer.send(Ok((route.signal, rejected))).ok();
+            (shared.inlet.deliver)(delivery);
         }
-        Ok((route.signal, rejected))
+        Err(refusal) => drop(answer.send(Err(refusal))),
     });
-    work.await.map_err(|_| Refusal::unavailable("spanwatch is shutting down"))?
+    answered.await.map_err(|_| Refusal::unavailable("spanwatch is shutting down"))?
 }
 
 impl Shared {
-    /// Returns how many records were refused. The rest are in the model, and in the recording, before the answer.
-    fn accept(&self, route: &Route, body: Bytes, share: &mut Share) -> Result<u64, Refusal> {
+    /// Returns what was read, and how many records were refused. The request is then in the spool and the recording.
+    fn accept(&self, route: &Route, body: Bytes, share: &mut Share) -> Result<(Delivery, u64), Refusal> {
         let body = body::unwrap(route, body, &self.limits, share)?;
         let request = otlp::Request::decode(Some(route.signal), route.wire, &body)
             .map_err(|error| route.undecodable(&body, &error))?;
@@ -170,8 +175,7 @@ impl Shared {
         let rejected = out.damaged_so_far();
         let (mut delivery, _) = out.finish(true);
         delivery.received = Some((route.signal, records));
-        (self.inlet.deliver)(delivery);
-        Ok(rejected)
+        Ok((delivery, rejected))
     }
 
     fn report(&self, head: &Parts, refusal: &Refusal) {
