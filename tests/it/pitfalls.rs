@@ -447,3 +447,16 @@ fn fail_on_exits_with_1_only_for_a_gap_that_is_open() {
         [Some(1), Some(0), Some(0)]
     );
 }
+
+#[test]
+fn two_replies_that_name_one_start_are_two_requests() {
+    let mut script = Script::old();
+    script
+        .prompt("one")
+        .line("api-request", json!({"id": "start"}))
+        .reply("first")
+        .amend("/requestRef", json!("start"));
+    script.prompt("two").reply("second").amend("/requestRef", json!("start"));
+    let totals = &summary_of(script.take())["totals"];
+    assert_eq!((&totals["llm_requests"], &totals["tokens"]["output"]), (&json!(2), &json!(10)));
+}

@@ -42,6 +42,8 @@ const IGNORED: [&str; 12] = [
     "agent-",
 ];
 
+const MOST_UNANSWERED: usize = 64;
+
 #[derive(Default)]
 struct Transcript {
     origin: Origin,
@@ -51,6 +53,8 @@ struct Transcript {
     turn: Option<Key>,
     /// The request that has begun and has no reply yet.
     attempt: Option<Key>,
+    /// The latest requests, side calls too, that no reply has named yet.
+    unanswered: Vec<Key>,
     /// The latest reply, unless it said why it stopped.
     unconfirmed: Option<Key>,
     /// The subagent that was last announced.
@@ -306,6 +310,8 @@ impl Transcript {
         let Some(key) = line.id.str().map(|id| Key::new(Role::Request, id.as_bytes())) else { return };
         let request = Fact::new(Kind::Request, &DIALECT, key).named(line.params.model.text()).under(place.parent);
         let request = for_purpose(request.from(place.at).flagged(place.flags), &line.query_source.text());
+        self.unanswered.insert(0, key);
+        self.unanswered.truncate(MOST_UNANSWERED);
         if !request.flags.contains(Flags::SIDE) {
             // A retry does not always get an error line.
             if let Some(unanswered) = self.attempt.replace(key).filter(|&earlier| earlier != key) {
@@ -334,6 +340,8 @@ impl Transcript {
         let began = request_key(line.request_ref);
         self.unconfirmed = (!line.message.stop_reason.exists()).then_some(request.keys()[0]);
         self.attempt = self.attempt.filter(|&attempt| began.is_some_and(|began| began != attempt));
+        // A start belongs to the first reply that names it. A second message is a second request, whatever it names.
+        let began = self.unanswered.extract_if(.., |start| Some(*start) == began).next();
         let request = request.also(request_key(line.request_id)).also(began).flagged_if(copied, Flags::INHERITED);
         // With no line for its start, a request spans its blocks.
         let request = request.from(place.at).flagged(Flags::START_ESTIMATED);
