@@ -6,6 +6,7 @@ from pathlib import Path
 
 from camera import DARK, LIGHT, Camera
 from PIL import Image
+from pyte.screens import Char
 
 HERE = Path(__file__).resolve().parent
 FIXTURES = HERE.parent / "fixtures"
@@ -17,6 +18,7 @@ STILLS = {
     "watch": (["demo"], ">,>,@WAITING FOR YOU,space", DARK),
     "summary": (["demo"], "@spans,G,s", LIGHT),
     "doctor": ([f"{FIXTURES}/claude-code/interactive-permission/otlp.spanwatch.gz"], "@spans,d", DARK),
+    "player": (["replay", f"{FIXTURES}/niceeval/0.12.1-mixed"], "@attempts,e,j,j,j,j,j,j,enter,@spans,G,comma,comma", DARK),
     "evals": ([f"{FIXTURES}/niceeval/0.12.1-mixed"], "@attempts,e", DARK),
 }
 
@@ -33,7 +35,8 @@ def film(program: str) -> None:
     """The demo to its end. Drawing is slow, so the screens are copied first and drawn afterwards."""
     with Camera([program, "demo"], *SIZE) as camera:
         camera.wait_for("spans")
-        screens, started = [], time.monotonic()
+        screens: list[dict[int, dict[int, Char]]] = []
+        started = time.monotonic()
         while not any("■ ended" in line for line in camera.screen.display):
             camera.watch(started + (len(screens) + 1) * FRAME_SECONDS - time.monotonic())
             screens.append({y: line.copy() for y, line in camera.screen.buffer.items()})

@@ -65,16 +65,21 @@ pub fn old_sessions(count: usize) -> Figures {
 
 /// From the keys that pause and go back two turns until the last turn has left the screen.
 pub fn seek(nodes: usize) -> Figures {
-    after_keys(nodes, " [[", |screen, turns| !screen.contains(&format!("task {turns}.")))
+    after_keys(nodes, 10, " [[", |screen, turns| !screen.contains(&format!("task {turns}.")))
 }
 
-/// From typing a word at the end of an early output until its turn is on screen.
+/// From typing a word that ends every output until its first matches are counted.
+pub fn first_hit(nodes: usize) -> Figures {
+    after_keys(nodes, 250, "/artefact\r", |screen, _| screen.contains(" match") && !screen.contains(" 0 match"))
+}
+
+/// From typing a word that ends one of the oldest outputs, which are searched last, until its turn is on screen.
 pub fn search(nodes: usize) -> Figures {
-    after_keys(nodes, "/artefact25\\.\r", |screen, _| screen.contains("task 2."))
+    after_keys(nodes, 250, "/artefact25\\.\r", |screen, _| screen.contains("task 2."))
 }
 
-fn after_keys(nodes: usize, keys: &str, check: impl Fn(&str, usize) -> bool) -> Figures {
-    let (sandbox, (text, turns)) = (Sandbox::new(), files::session(nodes, 10));
+fn after_keys(nodes: usize, output_lines: usize, keys: &str, check: impl Fn(&str, usize) -> bool) -> Figures {
+    let (sandbox, (text, turns)) = (Sandbox::new(), files::session(nodes, output_lines));
     sandbox.write("input.jsonl", &text);
     let mut terminal = Terminal::start(&sandbox, ["input.jsonl"]);
     terminal.wait_for(&format!("task {turns}."));
