@@ -12,14 +12,15 @@ HERE = Path(__file__).resolve().parent
 FIXTURES = HERE.parent / "fixtures"
 SIZE = (132, 36)
 FRAME_SECONDS = 0.25
+EVALS = f"{FIXTURES}/niceeval/0.12.1-mixed"
 
 # Each picture's arguments, keys and palette.
 STILLS = {
     "watch": (["demo"], ">,>,@WAITING FOR YOU,space", DARK),
     "summary": (["demo"], "@spans,G,s", LIGHT),
     "doctor": ([f"{FIXTURES}/claude-code/interactive-permission/otlp.spanwatch.gz"], "@spans,d", DARK),
-    "player": (["replay", f"{FIXTURES}/niceeval/0.12.1-mixed"], "@attempts,e,j,j,j,j,j,j,enter,@spans,G,comma,comma", DARK),
-    "evals": ([f"{FIXTURES}/niceeval/0.12.1-mixed"], "@attempts,e", DARK),
+    "player": (["replay", EVALS], "@attempts,e,j,j,j,j,j,j,enter,@spans,G,comma,comma", DARK),
+    "evals": ([EVALS], "@attempts,e", DARK),
 }
 
 

@@ -30,6 +30,13 @@ pub struct Dialect {
     pub expects: &'static [(Channel, Field, &'static Remedy)],
 }
 
+impl Dialect {
+    /// A stream with neither times nor ids cannot be joined to another channel, so it serves only until there is one.
+    pub(crate) fn is_stand_in(&self) -> bool {
+        self.channel == Channel::Stream && !self.counts.contains(Counted::CALL_IDS)
+    }
+}
+
 impl Channel {
     pub const ALL: [Channel; 9] = {
         use Channel::*;

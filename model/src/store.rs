@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Entity, Fact, Key};
+use crate::{Entity, Fact, Key, Kind};
 
 pub(crate) type GroupId = u32;
 
@@ -19,6 +19,8 @@ pub(crate) struct Store {
     groups: Vec<Group>,
     spare_groups: Vec<GroupId>,
     changed: Vec<GroupId>,
+    /// Whether a channel other than a stand-in has reported a request.
+    has_full_account: bool,
 }
 
 /// Empty while its key has only been referred to.
@@ -35,6 +37,10 @@ struct Group {
 
 impl Store {
     pub fn add(&mut self, fact: Fact) {
+        if !self.has_full_account && fact.kind == Kind::Request && !fact.dialect.is_stand_in() {
+            self.has_full_account = true;
+            (0..self.groups.len()).for_each(|group| self.touch(group as GroupId));
+        }
         let mut home = None;
         for key in &fact.keys {
             if let Some(&slot) = self.by_key.get(key) {
@@ -61,7 +67,10 @@ impl Store {
     }
 
     pub fn entities(&self, group: GroupId) -> impl Iterator<Item = &Arc<Entity>> {
-        self.groups[group as usize].slots.iter().filter_map(|&slot| self.slots[slot as usize].entity.as_ref())
+        let slots = self.groups[group as usize].slots.iter();
+        let is_superseded =
+            |entity: &Entity| self.has_full_account && entity.facts().iter().all(|fact| fact.dialect.is_stand_in());
+        slots.filter_map(|&slot| self.slots[slot as usize].entity.as_ref()).filter(move |entity| !is_superseded(entity))
     }
 
     /// The groups that grew, or were emptied, since the last call.

@@ -57,6 +57,8 @@ bitflags! {
         const ERRORS = 1 << 1;
         const TOOL_CALLS = 1 << 2;
         const SUBAGENTS = 1 << 3;
+        /// Its calls have the ids by which other channels know them.
+        const CALL_IDS = 1 << 4;
     }
 }
 

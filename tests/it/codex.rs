@@ -159,3 +159,17 @@ impl Watch {
         }
     }
 }
+
+#[test]
+fn a_stream_beside_a_rollout_or_telemetry_adds_no_second_copy_of_a_call() {
+    let sandbox = crate::sandbox::Sandbox::new();
+    for (name, other) in [("exec-code-mode", "home"), ("exec-code-mode", TELEMETRY), ("exec-subagents", "home")] {
+        let [stream, other] = ["stream.jsonl", other].map(|input| fixtures::path(&format!("codex/{name}/{input}")));
+        let alone = sandbox.summary(std::slice::from_ref(&other));
+        for both in [[stream.clone(), other.clone()], [other, stream]] {
+            let both = sandbox.summary(&both);
+            assert_eq!(both["totals"], alone["totals"], "{name}");
+            assert_eq!(both["sessions"][0]["tool_calls"], alone["sessions"][0]["tool_calls"], "{name}");
+        }
+    }
+}

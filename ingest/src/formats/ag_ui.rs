@@ -26,7 +26,7 @@ pub static EVENTS: RecordFormat = RecordFormat {
 static DIALECT: Dialect = Dialect {
     name: "AG-UI events",
     channel: Channel::Stream,
-    counts: Counted::TOOL_CALLS.union(Counted::SUBAGENTS),
+    counts: Counted::TOOL_CALLS.union(Counted::SUBAGENTS).union(Counted::CALL_IDS),
     expects: &[],
 };
 

@@ -18,8 +18,12 @@ pub static MESSAGES: RecordFormat = RecordFormat {
     can_start_at: None,
 };
 
-static DIALECT: Dialect =
-    Dialect { name: "Cursor Agent SDK stream", channel: Channel::Stream, counts: Counted::TOOL_CALLS, expects: &[] };
+static DIALECT: Dialect = Dialect {
+    name: "Cursor Agent SDK stream",
+    channel: Channel::Stream,
+    counts: Counted::TOOL_CALLS.union(Counted::CALL_IDS),
+    expects: &[],
+};
 
 static NO_PROMPT: Remedy = Remedy::new(Cause::NotRecorded, "The Cursor SDK did not echo this run's prompt.", &[]);
 static CUT: Remedy = Remedy::new(Cause::Truncated, "The Cursor SDK shortens large arguments and results.", &[]);

@@ -117,10 +117,11 @@ impl Entry {
         let (glyph, word, style) = cx.theme.state(self.state);
         let when = self.when.map(|when| figures::local(when, &cx.settings.zone, "%b %d %H:%M")).unwrap_or_default();
         let wide = |cells: usize| if width >= 90 { cells } else { 0 };
+        let quarter = usize::from(width) / 4;
         Line::from(vec![
             Span::styled(format!(" {glyph} {}", text::pad(word, wide(10))), style),
             Span::styled(format!("{when:<12}  {}", text::pad(&self.agent, wide(13))), cx.theme.muted),
-            Span::styled(text::pad(&self.folder, usize::from(width) / 4) + " ", cx.theme.tool),
+            Span::styled(text::pad(&text::fit_end(&self.folder, quarter), quarter) + " ", cx.theme.tool),
             self.title.clone().into(),
         ])
     }

@@ -20,7 +20,7 @@ pub static APP_SERVER: RecordFormat = RecordFormat {
 };
 
 static DIALECT: Dialect =
-    Dialect { name: "Codex's daemon", channel: Channel::Stream, counts: Counted::empty(), expects: &[] };
+    Dialect { name: "Codex's daemon", channel: Channel::Stream, counts: Counted::CALL_IDS, expects: &[] };
 
 /// Members of a request that say nothing about what would be allowed. Every other one is shown.
 const PLUMBING: [&str; 11] = [

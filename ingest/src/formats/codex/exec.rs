@@ -22,7 +22,7 @@ pub static EXEC: RecordFormat = RecordFormat {
 static DIALECT: Dialect = Dialect {
     name: "codex exec --json",
     channel: Channel::Stream,
-    counts: Counted::all().difference(Counted::REQUESTS),
+    counts: Counted::all().difference(Counted::REQUESTS.union(Counted::CALL_IDS)),
     expects: &[],
 };
 
