@@ -201,7 +201,7 @@ impl BodyStore for Bodies {
         if body.encoding != Encoding::SideFile && hash(&bytes) != content.hash {
             return Err(REWRITTEN.into());
         }
-        let text = String::from_utf8_lossy(&bytes);
+        let text = json::text(&bytes);
         let decoded = (body.encoding == Encoding::Json).then(|| json::decode_string(&text)).flatten();
         Ok(decoded.as_deref().unwrap_or(&text).to_owned())
     }

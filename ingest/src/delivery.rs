@@ -72,6 +72,6 @@ impl Delivery {
     }
 }
 
-pub(crate) fn now() -> Time {
+pub fn now() -> Time {
     SystemTime::now().into()
 }

@@ -27,7 +27,7 @@ mod tools;
 pub use attach::{Address, Answerer, Attachment, Interaction, TOKEN_VARIABLE, is_url, read_session};
 pub use bodies::Bodies;
 pub use daemon::{Daemon, News};
-pub use delivery::{Delivery, Inlet};
+pub use delivery::{Delivery, Inlet, now};
 pub use feed::Feed;
 pub use files::{Follower, OpenError, Places, check_path, list_archived, read_alone, read_document, read_paths};
 pub use formats::hooks::{Hook, NextCall};

@@ -4,11 +4,12 @@ mod memory;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::SystemTime;
 
 use anyhow::Result;
 use spanwatch_ingest::{Address, Bodies, Delivery, Inlet, Places, TOKEN_VARIABLE, is_url};
-use spanwatch_model::{Forwarding, Intake, Key, Prices, Snapshot, Time, World};
+use spanwatch_model::{Forwarding, Intake, Key, Prices, Snapshot, World};
+
+pub use spanwatch_ingest::now;
 
 pub use self::memory::Memory;
 use crate::config::Config;
@@ -145,10 +146,6 @@ impl State {
     fn notify(&mut self, text: String) {
         Arc::make_mut(&mut self.intake).notify(text, now());
     }
-}
-
-pub fn now() -> Time {
-    SystemTime::now().into()
 }
 
 /// Whether `-` is among the paths, and the others.

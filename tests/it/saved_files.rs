@@ -8,15 +8,10 @@ use serde_json::{Value, json};
 use crate::fixtures;
 use crate::sandbox::Sandbox;
 use crate::script::{Script, append, span, summary_of, traces};
+use crate::wire::gzip;
 
 fn utf16(text: &str, to_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
     format!("\u{feff}{text}").encode_utf16().flat_map(to_bytes).collect()
-}
-
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
 }
 
 fn variants(clean: &str) -> Vec<(&'static str, Vec<u8>)> {

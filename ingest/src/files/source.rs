@@ -264,5 +264,5 @@ pub fn read_document(path: &Path) -> io::Result<String> {
     let file: File = open_regular(path, OFlags::empty())?;
     let mut bytes = Vec::new();
     stream::decode(file)?.take(crate::decoder::LONGEST_RECORD as u64).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    Ok(crate::json::text(&bytes).into_owned())
 }
