@@ -9,6 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
 use serde_json::Value;
@@ -62,6 +63,16 @@ struct Watch {
     connection: Connection,
     data_version: i64,
     since: Instant,
+}
+
+/// The write-ahead log beside a database.
+#[derive(Clone, Copy, PartialEq)]
+enum Log {
+    None,
+    /// It has the `-shm` file through which a writer and its readers share it.
+    Shared,
+    /// It has no `-shm` file, as when the database and its log were copied.
+    Copied,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -197,14 +208,28 @@ impl From<rusqlite::Error> for Problem {
     }
 }
 
+impl Log {
+    fn of(database: &Path) -> Log {
+        if !beside(database, "-wal").exists() {
+            Log::None
+        } else if beside(database, "-shm").exists() {
+            Log::Shared
+        } else {
+            Log::Copied
+        }
+    }
+}
+
 pub fn connect(path: &Path) -> Result<Connection, Problem> {
-    let options = match (beside(path, "-wal").exists(), beside(path, "-shm").exists()) {
-        (true, true) => "mode=ro&readonly_shm=1",
-        (true, false) => "mode=ro",
-        (false, _) if is_mid_commit(path) => return Err(Problem::Locked),
+    let log = Log::of(path);
+    let options = match log {
+        Log::Shared => "mode=ro&readonly_shm=1",
+        // An ordinary reader would leave a -shm file. With no locks it can claim the database, and index the log in memory.
+        Log::Copied => "mode=ro&vfs=unix-none",
+        Log::None if is_mid_commit(path) => return Err(Problem::Locked),
         // With no log the file is all there is. An ordinary reader would leave -wal and -shm files beside it, or, with
         // a rollback journal, take a lock that makes the writer wait.
-        (false, _) => "immutable=1",
+        Log::None => "immutable=1",
     };
     let escape = |&byte: &u8| match byte {
         b'/' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
@@ -213,6 +238,11 @@ pub fn connect(path: &Path) -> Result<Connection, Problem> {
     let escaped: String = path.as_os_str().as_bytes().iter().map(escape).collect();
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(format!("file:{escaped}?{options}"), flags)?;
+    // The last connection would otherwise try to fold the log into the database, and delete it.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    if log == Log::Copied {
+        connection.pragma_update(None, "locking_mode", "exclusive")?;
+    }
     connection.busy_timeout(LOCK_WAIT)?;
     connection.pragma_update(None, "trusted_schema", false)?;
     Ok(connection)

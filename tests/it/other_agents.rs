@@ -158,3 +158,28 @@ fn say(writer: &Connection, session: &str, role: &str, text: &str) {
     let insert = "INSERT INTO messages (session_id, role, content, timestamp) VALUES (?, ?, ?, ?)";
     writer.execute(insert, (session, role, text, now)).unwrap();
 }
+
+#[test]
+fn a_database_copied_with_its_log_is_read_whole_and_left_as_it_was() {
+    let sandbox = Sandbox::new();
+    let live = install(&sandbox, "hermes", ".hermes/state.db");
+    let writer = writer(&live);
+    let session: String = writer.query_row("SELECT id FROM sessions", [], |row| row.get(0)).unwrap();
+    say(&writer, &session, "user", "only in the log");
+    let copy = place(&sandbox, "copy/state.db");
+    std::fs::copy(&live, &copy).unwrap();
+    std::fs::copy(live.with_extension("db-wal"), copy.with_extension("db-wal")).unwrap();
+    let files = || {
+        let mut files = std::collections::BTreeMap::new();
+        for entry in copy.parent().unwrap().read_dir().unwrap().flatten() {
+            files.insert(entry.file_name(), std::fs::read(entry.path()).unwrap());
+        }
+        files
+    };
+
+    let before = files();
+    assert!(sandbox.summary(std::slice::from_ref(&copy)).to_string().contains("only in the log"));
+    let after = files();
+    assert!(after.keys().eq(before.keys()), "{:?}", after.keys());
+    assert!(after == before, "a file has changed");
+}
