@@ -83,7 +83,7 @@ impl Follower {
             following.show_local_session();
             following.rescan();
             following.step();
-            following.watcher = Some(Watcher::new(events, &following.inlet));
+            following.watcher = Some(Watcher::new(events, std::env::home_dir(), &following.inlet));
             following.run(&messages);
         });
         Follower(sender)
@@ -165,10 +165,15 @@ impl Following {
     }
 
     fn rescan(&mut self) {
+        for root in self.outermost_roots() {
+            self.scan(&root);
+        }
+    }
+
+    fn outermost_roots(&self) -> Vec<PathBuf> {
         let is_nested =
             |path: &Path| path.ancestors().skip(1).any(|above| self.roots.get(above).is_some_and(|root| root.exists));
-        let outermost: Vec<PathBuf> = self.roots.keys().filter(|path| !is_nested(path)).cloned().collect();
-        outermost.iter().for_each(|root| self.scan(root));
+        self.roots.keys().filter(|path| !is_nested(path)).cloned().collect()
     }
 
     fn changed(&mut self, path: &Path) {
@@ -297,9 +302,13 @@ impl Following {
     }
 
     fn watch_new_folders(&mut self) {
+        if self.unwatched.is_empty() {
+            return;
+        }
+        let mut roots = self.outermost_roots();
+        roots.retain(|root| self.roots[root].exists);
         let Some(watcher) = &mut self.watcher else { return };
-        let mut folders = std::mem::take(&mut self.unwatched);
-        folders.retain(|folder| watcher.watch(folder, &self.inlet));
+        let folders = watcher.watch(std::mem::take(&mut self.unwatched), roots, &self.inlet);
         // A file can be written between the scan and the watch, and would then raise no event.
         for entry in folders.iter().filter_map(|folder| folder.read_dir().ok()).flatten().flatten() {
             let is_fresh = |metadata: std::fs::Metadata| Stamp::of(&metadata).modified > now() - RESCAN;
