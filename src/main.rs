@@ -7,6 +7,7 @@ mod control;
 mod engine;
 mod export;
 mod hooks;
+mod job_control;
 mod network;
 mod output;
 mod prices;

@@ -18,6 +18,7 @@ use crate::output::warn;
 pub fn run(args: &RecordArgs) -> Result<()> {
     let network = Network::new(&args.network)?;
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    crate::job_control::go_to_background_on_ctrl_z()?;
     let bodies = Arc::new(Bodies::new(None, Some(create(&args.file)?)));
     let intake = Arc::new(Mutex::new(Intake::default()));
     let counts = intake.clone();

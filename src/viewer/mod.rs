@@ -1,6 +1,8 @@
 //! The viewer: one loop owns the screen's state, and everything reaches it through one channel.
 
 mod alerts;
+mod background;
+mod clipboard;
 mod external;
 mod host;
 mod orders;
@@ -22,6 +24,7 @@ use spanwatch_ui::{App, Command, ExportFormat, figures};
 
 pub use self::alerts::AlertSettings;
 use self::alerts::Alerts;
+use self::background::Waited;
 use self::publisher::Publisher;
 pub use self::sources::Inputs;
 use self::sources::Sources;
@@ -103,6 +106,12 @@ pub fn run_beside(
     let attached = routes::open(&sources, &desk, &engine, publisher.inlet(&engine))?;
     start(&mut app, sources.listening())?;
 
+    // After `spanwatch &`, taking the terminal would stop us with the port open.
+    desk.set_busy(true);
+    if background::wait_for_terminal()? == Waited::ToldToEnd {
+        return Ok(engine.bodies.sync()?);
+    }
+
     let mut viewer = Viewer {
         app,
         engine,
@@ -181,7 +190,7 @@ impl Viewer {
             Message::Wake => {}
             Message::Exported(Ok(done)) => self.app.tell(done),
             Message::Exported(Err(error)) => self.app.warn(format!("{error:#}")),
-            Message::Signal(SIGTSTP) => self.screen.suspend()?,
+            Message::Signal(SIGTSTP) => return self.suspend(),
             Message::Signal(SIGCONT) => self.screen.resume()?,
             // Ctrl-C in a pager or an editor is meant for that program.
             Message::Signal(SIGINT | SIGQUIT) if self.screen.was_just_lent() => {}
@@ -204,21 +213,28 @@ impl Viewer {
     fn perform(&mut self, command: Command) -> Result<bool> {
         match command {
             Command::Quit => return Ok(false),
-            Command::Suspend => self.screen.suspend()?,
+            Command::Suspend => return self.suspend(),
             Command::CaptureMouse(on) => self.screen.capture_mouse(on)?,
             Command::Order(order) => self.carry_out(order).unwrap_or_else(|error| self.app.warn(format!("{error:#}."))),
             Command::Open(path) => self.sources.open(path),
             Command::Load(attempt) => self.sources.load(attempt),
-            Command::Copy(text) => {
-                self.screen.copy(&text)?;
-                self.app.tell(format!("Sent {} to the terminal's clipboard.", figures::bytes(text.len() as u64)));
-            }
+            Command::Copy(text) => match clipboard::copy(&text) {
+                Ok(done) => self.app.tell(done),
+                Err(error) => self.app.warn(format!("Not copied: {error:#}.")),
+            },
             Command::Export { format, with_content } => self.export(format, with_content),
             Command::Page(text) => self.show_in(external::PAGER, &text)?,
             Command::Edit(text) => self.show_in(external::EDITOR, &text)?,
             Command::Save { then_quit } => return Ok(self.save(then_quit)),
         }
         Ok(true)
+    }
+
+    /// The desk stays busy meanwhile, so prompts go back to their agents. Returns whether to go on.
+    fn suspend(&mut self) -> Result<bool> {
+        self.app.disarm();
+        let waited = self.screen.lend(background::suspend)??;
+        Ok(waited == Waited::InForeground)
     }
 
     fn show_in(&mut self, program: external::Program, text: &str) -> Result<()> {

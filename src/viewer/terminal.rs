@@ -18,11 +18,14 @@ use spanwatch_ui::App;
 
 use super::Message;
 use crate::engine::now;
+use crate::job_control;
 
 /// Clicks, drags and the wheel. crossterm's own command also reports every movement, which would wake us for nothing.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
 /// How soon the reader notices that another program needs the keyboard.
 const READ_PAUSE: Duration = Duration::from_millis(200);
+/// Given no time at all, crossterm does not even look at what it has read.
+const NO_WAIT: Duration = Duration::from_micros(200);
 const LONGEST_BURST: usize = 1 << 20;
 
 pub struct Screen {
@@ -88,18 +91,6 @@ impl Screen {
         execute!(stdout(), DisableMouseCapture, crossterm::style::Print(if on { MOUSE_ON } else { "" }))
     }
 
-    /// OSC 52 also reaches the user's own machine over SSH.
-    pub fn copy(&mut self, text: &str) -> io::Result<()> {
-        execute!(stdout(), crossterm::clipboard::CopyToClipboard::to_clipboard_from(text))
-    }
-
-    /// Returns once the shell has continued the process.
-    pub fn suspend(&mut self) -> io::Result<()> {
-        restore();
-        signal_hook::low_level::raise(signal_hook::consts::SIGSTOP)?;
-        self.resume()
-    }
-
     pub fn resume(&mut self) -> io::Result<()> {
         // The shell resets the terminal's modes after any stop, and crossterm would think that they still hold.
         disable_raw_mode()?;
@@ -118,6 +109,10 @@ impl Screen {
         restore();
         let result = run();
         self.lent_until = Some(Instant::now());
+        if job_control::is_in_background() {
+            // We were told to end, and the terminal is not ours to take.
+            return Ok(result);
+        }
         keyboard.wanted_elsewhere.store(false, Ordering::Relaxed);
         drop(reading);
         self.resume().map(|()| result)
@@ -137,7 +132,7 @@ impl Keyboard {
         let _reading = self.reading.lock();
         if event::poll(READ_PAUSE)? {
             let mut events = vec![event::read()?];
-            while events.len() < LONGEST_BURST && event::poll(Duration::ZERO)? {
+            while events.len() < LONGEST_BURST && event::poll(NO_WAIT)? {
                 events.push(event::read()?);
             }
             let is_burst = events.iter().filter(|event| event.is_key()).count() > 1;
@@ -150,7 +145,9 @@ impl Keyboard {
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        restore();
+        if !job_control::is_in_background() {
+            restore();
+        }
     }
 }
 

@@ -296,29 +296,11 @@ fn the_terminal_is_restored_on_every_way_out() {
 }
 
 #[test]
-fn suspending_restores_the_terminal_and_continuing_takes_it_again() {
-    let (_sandbox, mut terminal, ..) = following();
-    terminal.press("\x1a");
-    terminal.wait_until_restored();
-    // The signal does nothing if it comes before the process has stopped.
-    eventually(
-        || "the screen to come back".into(),
-        || {
-            terminal.signal(Signal::CONT);
-            terminal.screen().contains("first prompt").then_some(())
-        },
-    );
-    terminal.resize(1, 1);
-    terminal.resize(140, 40);
-    terminal.press("?");
-    terminal.wait_for("these keys");
-}
-
-#[test]
 fn the_detail_opens_in_the_pager_as_a_file() {
     let (sandbox, _first, _, path) = following();
-    let mut terminal =
-        Terminal::start_program(&sandbox, "/usr/bin/env", ["PAGER=/bin/cat >paged", BINARY, path.to_str().unwrap()]);
+    // Over SSH, so that a Mac's own clipboard is left alone.
+    let words = ["PAGER=/bin/cat >paged", "SSH_CONNECTION=1", BINARY, path.to_str().unwrap()];
+    let mut terminal = Terminal::start_program(&sandbox, "/usr/bin/env", words);
     terminal.wait_for("first prompt");
     terminal.press("p");
     let paged =
@@ -327,4 +309,20 @@ fn the_detail_opens_in_the_pager_as_a_file() {
     terminal.press("y");
     terminal.wait_for("clipboard");
     assert!(terminal.raw().contains("\x1b]52;c;Zmlyc3QgcHJvbXB0"));
+}
+
+#[test]
+fn in_tmux_a_copy_goes_through_tmux_and_its_failure_is_told() {
+    let (sandbox, _first, _, path) = following();
+    let tmux =
+        sandbox.write("bin/tmux", "#!/bin/sh\n[ -e copied ] && echo no server >&2 && exit 1\n/bin/cat > copied\n");
+    std::fs::set_permissions(tmux, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let words = ["SSH_CONNECTION=1", "TMUX=socket,1,0", "PATH=bin", BINARY, path.to_str().unwrap()];
+    let mut terminal = Terminal::start_program(&sandbox, "/usr/bin/env", words);
+    terminal.wait_for("first prompt");
+    terminal.press("y");
+    terminal.wait_for("to tmux's buffer");
+    assert_eq!(std::fs::read_to_string(sandbox.home().join("copied")).unwrap(), "first prompt");
+    terminal.press("y");
+    terminal.wait_for("Not copied: tmux: no server");
 }
