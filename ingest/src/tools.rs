@@ -33,6 +33,11 @@ const HEADLINE_KEYS: &[&str] = &[
     "plan",
 ];
 
+/// Those of the headline keys that hold a path.
+pub const PATH_KEYS: &[&str] = &["file_path", "filePath", "notebook_path", "path"];
+
+pub const PATCH_START: &str = "*** Begin Patch";
+
 /// The fact that a call with this id and name exists.
 pub fn call(dialect: &'static Dialect, id: &str, name: &str) -> Fact {
     named(Fact::new(Kind::Tool, dialect, Key::new(Role::Tool, id)).id(id), name)
@@ -90,8 +95,8 @@ pub fn input(arguments: &str, out: &mut Sink<'_>) -> Content {
 
 /// The argument that says most about a call, or the first file of a patch.
 pub fn headline(arguments: &str) -> Option<Cow<'_, str>> {
-    if arguments.starts_with("*** Begin Patch") {
-        return patched_files(arguments).next().map(Into::into);
+    if arguments.starts_with(PATCH_START) {
+        return patched_files(arguments).first().map(|&file| file.into());
     }
     let members = arguments.starts_with('{').then(|| serde_json::from_str::<crate::json::Object<'_>>(arguments).ok());
     members.flatten().and_then(|members| {
@@ -100,10 +105,18 @@ pub fn headline(arguments: &str) -> Option<Cow<'_, str>> {
     })
 }
 
-/// The files that a patch names. None for any other text.
-pub fn patched_files(patch: &str) -> impl Iterator<Item = &str> {
-    let lines = patch.lines().take_while(|_| patch.starts_with("*** Begin Patch"));
-    lines.filter_map(|line| Some(line.strip_prefix("*** ")?.split_once(" File: ")?.1))
+/// The files that a patch in this text adds, changes, deletes or moves a file to.
+pub fn patched_files(text: &str) -> Vec<&str> {
+    const MARKERS: [&str; 4] = ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
+    let Some((_, patch)) = text.split_once(PATCH_START) else { return Vec::new() };
+    let mut files = Vec::new();
+    for line in patch.lines() {
+        // Codex ignores blank space around a marker.
+        if let Some(file) = MARKERS.iter().find_map(|marker| line.trim_start().strip_prefix(marker)) {
+            files.push(file.trim());
+        }
+    }
+    files
 }
 
 /// The list that a question tool takes. A question or choice without an id goes by its text.

@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::{Key, Node, Time, ToolClass};
+use crate::{Channel, Key, Kind, Node, Session, State, Time, ToolClass};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Control {
@@ -111,6 +111,23 @@ pub enum Reply {
 impl Control {
     pub fn offer(&self, id: OfferId) -> Option<&Arc<Offer>> {
         self.offers.iter().find(|offer| offer.id == id)
+    }
+
+    /// Whether this is a live session that the user wants stopped, with no sign of the hooks that it takes.
+    pub fn cannot_stop(&self, session: &Session) -> bool {
+        if session.state == State::Ended || !session.is_conversation() {
+            return false;
+        }
+        if self.breakpoints.is_empty() && !self.paused.contains(&session.id()) {
+            return false;
+        }
+        if !session.channels.contains(Channel::Hooks) {
+            return true;
+        }
+        // A session that had hooks can be resumed without them.
+        let Some(turn) = session.turns.back() else { return false };
+        let has_hooks = turn.nodes().any(|node| node.entity.channels().contains(Channel::Hooks));
+        !has_hooks && turn.nodes().any(|node| node.kind == Kind::Tool)
     }
 
     pub fn offer_for(&self, wait: &Node) -> Option<&Arc<Offer>> {

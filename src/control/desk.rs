@@ -1,6 +1,7 @@
 //! The prompts that can be answered now, each with the one way to answer it.
 
 use std::collections::{BTreeSet, HashMap};
+use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -9,7 +10,7 @@ use spanwatch_model::{Channel, Key, Snapshot};
 
 use super::jump::Pane;
 use crate::engine::now;
-use crate::hooks::breakpoints::Breakpoints;
+use crate::hooks::breakpoints::{self, Breakpoints};
 
 /// How long a key keeps a prompt here that would otherwise be handed back.
 const ATTENTION: Duration = Duration::from_secs(60);
@@ -36,6 +37,8 @@ struct State {
     panes: HashMap<Key, Pane>,
     /// The sessions that have a better route than their hooks.
     served: BTreeSet<Key>,
+    /// The ids of the sessions that had not ended in the latest snapshot.
+    live: BTreeSet<String>,
     busy_since: Option<Instant>,
 }
 
@@ -99,6 +102,7 @@ impl Desk {
     /// terminal, or that its own dialog is showing after all.
     pub fn review(&self, snapshot: &Snapshot) {
         let mut state = self.lock();
+        state.note_live_sessions(snapshot);
         for offer in state.control.offers.clone().iter().filter(|offer| offer.is_held && !offer.is_stop()) {
             let Some(session) = snapshot.session(offer.session) else { continue };
             let mut recent = session.turns.iter().rev().take(RECENT_TURNS);
@@ -127,17 +131,31 @@ impl Desk {
         }
     }
 
+    /// This viewer has the socket from now on, and with it the breakpoints that one that died has left.
+    pub fn take_hooks(&self, left: Breakpoints) -> io::Result<()> {
+        self.change(|state| {
+            state.edit_breakpoints(|set| set.merge(left))?;
+            state.control.hooks = Hooks::Listening;
+            Ok(())
+        })
+    }
+
     /// Changes the breakpoints. If hooks cannot be told, nothing changes, so that the screen shows none that is not set.
-    pub fn edit_breakpoints(&self, edit: impl FnOnce(&mut Breakpoints)) -> std::io::Result<()> {
-        let control = &mut self.lock().control;
-        if !matches!(control.hooks, Hooks::Listening | Hooks::Heard) {
-            return Err(std::io::Error::other("this viewer does not get the agents' hooks"));
+    pub fn edit_breakpoints(&self, edit: impl FnOnce(&mut Breakpoints)) -> io::Result<()> {
+        let mut state = self.lock();
+        if !state.has_hooks() {
+            return Err(io::Error::other("this viewer does not get the agents' hooks"));
         }
-        let mut breakpoints = Breakpoints { patterns: control.breakpoints.clone(), paused: control.paused.clone() };
-        edit(&mut breakpoints);
-        breakpoints.publish()?;
-        (control.breakpoints, control.paused) = (breakpoints.patterns, breakpoints.paused);
-        Ok(())
+        state.edit_breakpoints(edit)
+    }
+
+    /// For when the user quits on purpose. Any other end leaves the breakpoints in force.
+    pub fn lift_breakpoints(&self) -> io::Result<()> {
+        let mut state = self.lock();
+        if !state.has_hooks() {
+            return Ok(());
+        }
+        state.edit_breakpoints(|set| *set = Breakpoints::default())
     }
 
     pub fn set_pane(&self, session: Key, pane: Pane) {
@@ -168,6 +186,37 @@ impl Desk {
 }
 
 impl State {
+    fn has_hooks(&self) -> bool {
+        matches!(self.control.hooks, Hooks::Listening | Hooks::Heard)
+    }
+
+    fn edit_breakpoints(&mut self, edit: impl FnOnce(&mut Breakpoints)) -> io::Result<()> {
+        let mut set = Breakpoints { patterns: self.control.breakpoints.clone(), paused: self.control.paused.clone() };
+        edit(&mut set);
+        if !set.patterns.is_empty() {
+            for session in &self.live {
+                breakpoints::cover(session)?;
+            }
+        }
+        set.publish()?;
+        self.control.breakpoints = set.patterns;
+        self.control.paused = set.paused;
+        Ok(())
+    }
+
+    /// Breakpoints also cover a session that is idle, and fires no hook before the viewer dies.
+    fn note_live_sessions(&mut self, snapshot: &Snapshot) {
+        let live = snapshot.sessions.iter().filter(|session| session.state != spanwatch_model::State::Ended);
+        let live: BTreeSet<String> = live.filter_map(|session| session.about.id.get()).map(str::to_owned).collect();
+        if self.has_hooks() && !self.control.breakpoints.is_empty() {
+            for session in live.difference(&self.live) {
+                // Its next hook tries again.
+                breakpoints::cover(session).ok();
+            }
+        }
+        self.live = live;
+    }
+
     fn remove(&mut self, id: OfferId, excuse: &str) -> Option<Deliver> {
         let wait = self.control.offer(id)?.wait;
         self.control.offers.retain(|offer| offer.id != id);

@@ -2,6 +2,10 @@
 
 pub mod breakpoints;
 pub mod client;
+mod connections;
+mod pattern;
+mod queue;
 pub mod server;
+mod shell;
 pub mod socket;
 pub mod wiring;

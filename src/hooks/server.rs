@@ -1,15 +1,18 @@
 //! The viewer's end of the socket: takes each hook into the model, and holds those that await an answer.
 
-use std::io::{self, BufReader};
+use std::io;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use spanwatch_ingest::{Feed, Hook, Inlet};
 use spanwatch_model::control::{Answer, Hooks};
 
+use super::breakpoints::Breakpoints;
 use super::client::LONGEST_STOP;
+use super::connections::{self, Incoming};
+use super::queue::{Entry, Queue};
 use super::socket::{self, Arrival, Claim, Reply, Request, Status};
 use crate::control::Desk;
 use crate::engine::now;
@@ -17,80 +20,92 @@ use crate::engine::now;
 /// How often a held hook is told that we are still here, which is also how its going is noticed.
 const HEARTBEAT: Duration = Duration::from_millis(100);
 const RETRY: Duration = Duration::from_secs(1);
-/// A client writes as soon as it has connected, and reads whatever it is sent.
+/// A client reads whatever it is sent.
 const CLIENT_PATIENCE: Duration = Duration::from_secs(1);
 /// How long a prompt is held when the agent shows no dialog meanwhile.
 const HIDDEN_DIALOG: Duration = Duration::from_secs(6);
 /// The same for a scripted run, which has no dialog to show and would otherwise wait for ever.
 const NO_DIALOG: Duration = Duration::from_secs(60);
-const MOST_QUEUED: usize = 64;
 
 struct Server {
     status: Status,
     desk: Arc<Desk>,
-    inlet: Inlet,
-    /// The model can be busy for seconds, which a held hook would take for a hung viewer.
-    records: SyncSender<String>,
+    queue: Queue,
 }
 
 /// Takes the socket now, or else as soon as the viewer that has it quits. The error says why it is not now.
-pub fn start(status: Status, desk: Arc<Desk>, inlet: Inlet) -> Result<(), String> {
-    let (records, queued) = mpsc::sync_channel::<String>(MOST_QUEUED);
+pub fn start(status: Status, desk: Arc<Desk>, inlet: Inlet) -> io::Result<()> {
     let mut feed = Feed::hooks(inlet.clone());
-    std::thread::spawn(move || queued.iter().for_each(|record| feed.add(&record)));
-    let server = Arc::new(Server { status, desk, inlet, records });
-    let mut claim = server.claim();
-    let result = claim.as_ref().map(drop).map_err(String::clone);
+    let queue = Queue::start(move |entry| match entry {
+        Entry::Record(record) => feed.add(&record),
+        Entry::Notice(text) => inlet.notify(text),
+    });
+    let server = Arc::new(Server { status, desk, queue });
+    let (mut claim, result) = match server.claim() {
+        Ok(claim) => (Some(claim), Ok(())),
+        Err(error) => (None, Err(error)),
+    };
     std::thread::spawn(move || {
         loop {
-            if let Ok(claim) = &claim {
-                // One at a time, which keeps the hooks in the order in which they fired.
-                claim.listener.incoming().map_while(Result::ok).for_each(|stream| drop(server.accept(stream)));
+            if let Some(claim) = &claim {
+                // It fails when descriptors run out, which passes.
+                connections::serve(&claim.listener, |incoming| server.handle(incoming)).ok();
             }
             std::thread::sleep(RETRY);
-            claim = claim.or_else(|_| server.claim());
+            if claim.is_none() {
+                claim = server.claim().ok();
+            }
         }
     });
     result
 }
 
 impl Server {
-    fn claim(&self) -> Result<Claim, String> {
-        let claimed = socket::claim().and_then(|claim| {
-            let claim = claim.ok_or_else(|| io::Error::other("another viewer has them"))?;
-            self.desk.set_hooks(Hooks::Listening);
-            // This also replaces the breakpoints that an earlier viewer left.
-            self.desk.edit_breakpoints(|_| {}).map(|()| claim)
-        });
-        claimed.map_err(|error| {
+    fn claim(&self) -> io::Result<Claim> {
+        let claim = self.try_claim();
+        if claim.is_err() {
             self.desk.set_hooks(Hooks::Unavailable);
-            error.to_string()
-        })
+        }
+        claim
     }
 
-    fn accept(self: &Arc<Self>, stream: UnixStream) -> io::Result<()> {
-        // macOS refuses these once the client has closed its end, but what it wrote can still be read.
-        stream.set_read_timeout(Some(CLIENT_PATIENCE)).ok();
-        stream.set_write_timeout(Some(CLIENT_PATIENCE)).ok();
-        let arrival = match socket::receive(&mut BufReader::new(&stream)) {
-            Ok(Request::Status) => return socket::send(&stream, &self.status),
-            Ok(Request::Hook(arrival)) => arrival,
-            Err(error) => {
-                self.inlet.notify("A hook's payload was cut off, and is lost.".into());
-                return Err(error);
-            }
-        };
-        let Some(hook) = Hook::parse(&arrival.record) else { return Ok(()) };
+    fn try_claim(&self) -> io::Result<Claim> {
+        let claim = socket::claim()?.ok_or_else(|| io::Error::other("another viewer has them"))?;
+        let left = Breakpoints::published();
+        let notice = left.as_ref().map(inherited_notice);
+        self.desk.take_hooks(left.unwrap_or_default())?;
+        if let Some(notice) = notice {
+            self.queue.notify(notice);
+        }
+        Ok(claim)
+    }
+
+    fn handle(self: &Arc<Self>, incoming: Incoming) {
+        match incoming {
+            Incoming::Request(Request::Status, stream) => _ = socket::send(&stream, &self.status),
+            Incoming::Request(Request::Hook(arrival), stream) => self.take_hook(arrival, stream),
+            Incoming::Broken => self.queue.notify("A hook's payload was cut off, and is lost."),
+        }
+    }
+
+    fn take_hook(self: &Arc<Self>, arrival: Arrival, stream: UnixStream) {
+        let Some(hook) = Hook::parse(&arrival.record) else { return };
         self.desk.set_hooks(Hooks::Heard);
-        if let Some(pane) = arrival.pane.clone().filter(|_| !hook.is_codex()) {
-            self.desk.set_pane(hook.session(), pane);
+        if let Some(pane) = &arrival.pane
+            && !hook.is_codex()
+        {
+            self.desk.set_pane(hook.session(), pane.clone());
         }
-        self.record(&arrival.record);
-        if hook.awaits_answer() {
-            let server = self.clone();
-            std::thread::Builder::new().spawn(move || server.hold(&arrival, &stream))?;
+        if !hook.awaits_answer() {
+            return self.queue.add_unless_full(arrival.record);
         }
-        Ok(())
+        self.queue.add(arrival.record.clone());
+        // macOS refuses these once the client has closed its end, which the first heartbeat then notices.
+        stream.set_nonblocking(false).ok();
+        stream.set_write_timeout(Some(CLIENT_PATIENCE)).ok();
+        let server = self.clone();
+        // If there is no thread to be had, the stream closes.
+        std::thread::Builder::new().spawn(move || server.hold(&arrival, &stream)).ok();
     }
 
     /// Closing the stream without a reply hands the prompt back.
@@ -121,13 +136,15 @@ impl Server {
         let settled = now();
         let is_sent = socket::send(stream, &Reply::Print(hook.reply(&answer))).is_ok();
         if !is_sent && answer != Answer::HandBack {
-            self.inlet.notify("The agent had stopped waiting, so your answer was not delivered.".into());
+            self.queue.notify("The agent had stopped waiting, so your answer was not delivered.");
         }
-        self.record(&hook.settlement(if is_sent { &answer } else { &Answer::HandBack }, settled));
+        self.queue.add(hook.settlement(if is_sent { &answer } else { &Answer::HandBack }, settled));
         Some(())
     }
+}
 
-    fn record(&self, record: &str) {
-        self.records.send(record.to_owned()).ok();
-    }
+fn inherited_notice(left: &Breakpoints) -> String {
+    let mut names = left.patterns.clone();
+    names.extend(left.paused.iter().map(|session| format!("a pause of session {session}")));
+    format!("Still set from a viewer that died: {}. Remove them here, or quit to lift them all.", names.join(", "))
 }

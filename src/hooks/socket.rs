@@ -5,19 +5,22 @@
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::SocketAddr;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use socket2::{Domain, SockAddr, Socket, Type};
 
 use crate::control::jump::Pane;
 
 const SOCKET: &str = "viewer.sock";
 const LOCK: &str = "viewer.lock";
 const STATUS_PATIENCE: Duration = Duration::from_secs(1);
+/// Connecting and writing wait only when the socket's buffers are full and the viewer does not read.
+const WRITE_PATIENCE: Duration = Duration::from_millis(250);
 
 /// A client's first line.
 #[derive(Serialize, Deserialize)]
@@ -68,14 +71,21 @@ pub fn running_viewer() -> Option<Status> {
 
 /// Whether a viewer exists, even one that is suspended. The system frees the lock however a viewer ends.
 pub fn is_claimed() -> bool {
-    let lock = folder().and_then(|folder| check_private(&folder).and_then(|()| File::open(folder.join(LOCK))));
+    let lock = existing_folder().and_then(|folder| File::open(folder.join(LOCK)));
     lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
 }
 
 pub fn connect() -> io::Result<UnixStream> {
-    let folder = folder()?;
-    check_private(&folder)?;
-    UnixStream::connect(folder.join(SOCKET))
+    let mut path = existing_folder()?.join(SOCKET);
+    if let Ok(target) = fs::read_link(&path) {
+        check_private(target.parent().unwrap_or(&target))?;
+        path = target;
+    }
+    // The standard library cannot set a timeout before it connects, and Linux waits while the backlog is full.
+    let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
+    socket.set_write_timeout(Some(WRITE_PATIENCE))?;
+    socket.connect(&SockAddr::unix(path)?)?;
+    Ok(std::os::fd::OwnedFd::from(socket).into())
 }
 
 /// None while another viewer has the socket.
@@ -91,9 +101,29 @@ pub fn claim() -> io::Result<Option<Claim>> {
         Err(fs::TryLockError::WouldBlock) => return Ok(None),
         locked => locked?,
     }
+    Ok(Some(Claim { listener: listen(&folder.join(SOCKET))?, _lock: lock }))
+}
+
+/// A socket's path has room for about 100 bytes. If this one is longer, it becomes a link to a socket under `/tmp`.
+fn listen(path: &Path) -> io::Result<UnixListener> {
     // With the lock in hand, a socket that is there belongs to a viewer that has gone.
-    fs::remove_file(folder.join(SOCKET)).ok();
-    Ok(Some(Claim { listener: UnixListener::bind(folder.join(SOCKET))?, _lock: lock }))
+    if let Ok(target) = fs::read_link(path)
+        && let Some(folder) = target.parent()
+        && check_private(folder).is_ok()
+    {
+        fs::remove_file(folder.join(SOCKET)).ok();
+        fs::remove_dir(folder).ok();
+    }
+    fs::remove_file(path).ok();
+    if SockAddr::unix(path).is_ok() {
+        return UnixListener::bind(path);
+    }
+    // `TMPDIR` can be as long as the home.
+    let private = PermissionsExt::from_mode(0o700);
+    let folder = tempfile::Builder::new().prefix("spanwatch-").permissions(private).tempdir_in("/tmp")?;
+    let listener = UnixListener::bind(folder.path().join(SOCKET))?;
+    symlink(folder.keep().join(SOCKET), path)?;
+    Ok(listener)
 }
 
 /// Makes the socket's folder, which only this user can enter.
@@ -103,10 +133,21 @@ pub fn private_folder() -> io::Result<PathBuf> {
     check_private(&folder).map(|()| folder)
 }
 
+/// The socket's folder, if a viewer has made it and it is still private.
+pub(super) fn existing_folder() -> io::Result<PathBuf> {
+    let folder = folder()?;
+    check_private(&folder)?;
+    Ok(folder)
+}
+
 pub fn send(mut stream: &UnixStream, message: &impl Serialize) -> io::Result<()> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
-    stream.write_all(&line)
+    // A blocking write is short only when its timeout has passed, and trying again would wait as long once more.
+    if stream.write(&line)? < line.len() {
+        return Err(io::ErrorKind::TimedOut.into());
+    }
+    Ok(())
 }
 
 pub fn receive<T: DeserializeOwned>(reader: &mut impl BufRead) -> io::Result<T> {
@@ -115,11 +156,11 @@ pub fn receive<T: DeserializeOwned>(reader: &mut impl BufRead) -> io::Result<T> 
     Ok(serde_json::from_slice(&line)?)
 }
 
-/// `$XDG_RUNTIME_DIR/spanwatch`, or else `~/.local/state/spanwatch`.
-pub(super) fn folder() -> io::Result<PathBuf> {
-    let runtime = std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from).filter(|path| path.is_absolute());
-    let base = runtime.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
-    base.map(|base| base.join("spanwatch")).ok_or_else(|| io::Error::other("there is no home folder"))
+/// It depends on the home alone. The XDG variables differ between a desktop, SSH, tmux, cron and an editor, and an
+/// agent that looked elsewhere would pass every breakpoint.
+fn folder() -> io::Result<PathBuf> {
+    let home = std::env::home_dir().ok_or_else(|| io::Error::other("there is no home folder"))?;
+    Ok(home.join(".local/state/spanwatch/hooks"))
 }
 
 /// Whoever can enter the folder can read every call and approve any of them.

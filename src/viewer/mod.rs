@@ -17,7 +17,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 use spanwatch_ingest::Bodies;
 use spanwatch_ui::{App, Command, ExportFormat, figures};
@@ -156,6 +156,10 @@ impl Viewer {
                     return Ok(());
                 }
             }
+            self.app.act_on_lone_key(now());
+            if !self.perform_all()? {
+                return Ok(());
+            }
             if let Some(snapshot) = self.publisher.take() {
                 has_data |= !snapshot.sessions.is_empty() || !snapshot.intake.listings.is_empty();
                 self.desk.review(&snapshot);
@@ -203,6 +207,7 @@ impl Viewer {
     fn perform_all(&mut self) -> Result<bool> {
         for command in self.app.take_commands() {
             if !self.perform(command)? {
+                self.desk.lift_breakpoints().context("cannot lift the breakpoints")?;
                 return Ok(false);
             }
         }

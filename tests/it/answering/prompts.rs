@@ -1,11 +1,13 @@
 //! Prompts that come by hook.
 
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixStream;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{Agent, Hook, records, viewer};
+use super::{Agent, FOLDER, Hook, records, viewer};
 use crate::sandbox::Sandbox;
 use crate::terminal::{Terminal, eventually};
 
@@ -188,7 +190,7 @@ fn without_a_viewer_or_with_nonsense_the_hook_is_silent() {
 #[test]
 fn the_socket_is_used_only_in_a_private_folder() {
     let sandbox = Sandbox::new();
-    let (screen, folder) = (viewer(&sandbox, &[]), sandbox.home().join("spanwatch"));
+    let (screen, folder) = (viewer(&sandbox, &[]), sandbox.home().join(FOLDER));
     assert_eq!(folder.metadata().unwrap().permissions().mode() & 0o777, 0o700);
     std::fs::set_permissions(&folder, PermissionsExt::from_mode(0o755)).unwrap();
     assert_eq!(Agent::new(&sandbox, ANSWERS).asks("touch one").reply(), Value::Null);
@@ -207,4 +209,33 @@ fn a_second_viewer_takes_the_hooks_when_the_first_has_gone() {
     assert_eq!(third.wait_for_exit(), 1);
     drop(first);
     second.wait_for("hooks ○");
+}
+
+#[test]
+fn stalled_connections_hold_up_no_prompt() {
+    let sandbox = Sandbox::new();
+    let (mut screen, mut agent) = (viewer(&sandbox, &[]), Agent::new(&sandbox, ANSWERS));
+    let connect = |_| UnixStream::connect(sandbox.home().join(FOLDER).join("viewer.sock")).unwrap();
+    let mut stalled: Vec<UnixStream> = (0..120).map(connect).collect();
+    stalled[119].write_all(b"{\"hook\":").unwrap();
+    let hook = agent.asks("touch one");
+    screen.wait_for_card("$ touch one");
+    screen.press("A");
+    assert_eq!(hook.decision(), json!({"behavior": "allow"}));
+}
+
+#[test]
+fn hooks_that_fire_at_once_all_arrive() {
+    let sandbox = Sandbox::new();
+    let _screen = viewer(&sandbox, &["--record", "saved"]);
+    let fire = |number: usize| {
+        let payload = json!({"session_id": "s", "hook_event_name": "PreToolUse", "tool_name": "Bash",
+            "tool_use_id": format!("call-{number}"), "tool_input": {"command": "ls"}});
+        Hook::fire(&sandbox, &payload.to_string())
+    };
+    for hook in (0..80).map(fire).collect::<Vec<_>>() {
+        assert_eq!(hook.reply(), Value::Null);
+    }
+    let calls = || sandbox.summary(&[sandbox.home().join("saved")])["totals"]["tool_calls"].clone();
+    eventually(|| format!("80 calls, not {}", calls()), || (calls() == 80).then_some(()));
 }

@@ -24,11 +24,10 @@ const MOST_ZOOM: u32 = 12;
 impl App {
     pub(super) fn act(&mut self, action: Action) {
         let has_verdict = self.shows_attempt();
+        let has_unsaved = self.has_unsaved();
         let panes = &mut self.panes;
-        let has_unsaved = self.scene.snapshot.intake.unsaved && !self.scene.snapshot.sessions.is_empty();
         match action {
-            Action::Quit if has_unsaved => self.question = Some(Question::SaveBeforeQuitting),
-            Action::Quit => self.commands.push(Command::Quit),
+            Action::Quit => self.quit(),
             Action::Suspend => self.commands.push(Command::Suspend),
             Action::Save if has_unsaved => self.commands.push(Command::Save { then_quit: false }),
             Action::Save => self.tell("Nothing to save: all that has arrived is in a file already."),
@@ -72,12 +71,24 @@ impl App {
             | Action::Breakpoint
             | Action::PauseAgent
             | Action::Step
-            | Action::Continue => self.act_on_agent(action),
+            | Action::Continue => self.act_if_alone(action),
             _ => match self.scene.shown().cloned() {
                 Some(session) => self.act_on(&session, action),
                 None => self.act_on_welcome(action),
             },
         }
+    }
+
+    pub(super) fn quit(&mut self) {
+        if self.has_unsaved() {
+            self.question = Some(Question::SaveBeforeQuitting);
+        } else {
+            self.commands.push(Command::Quit);
+        }
+    }
+
+    fn has_unsaved(&self) -> bool {
+        self.scene.snapshot.intake.unsaved && !self.scene.snapshot.sessions.is_empty()
     }
 
     fn act_on_welcome(&mut self, action: Action) {

@@ -4,14 +4,13 @@ use crossterm::event::{Event, KeyCode, KeyEvent};
 use spanwatch_model::control::{Control, OfferId};
 use spanwatch_model::{Channel, Time};
 
+use super::typing::PASTED;
 use super::{App, Question};
 use crate::card::{ARMING_AFTER_LOSS, Card, Outcome};
 use crate::field::TextField;
 use crate::keymap::Action;
 use crate::panes::{Pane, prompts};
 use crate::{Command, Order};
-
-const PASTED: &str = "That key came with others, as pasted text does, so it answers nothing.";
 
 #[derive(Default)]
 pub struct Answering {
@@ -20,7 +19,6 @@ pub struct Answering {
     answered: Option<OfferId>,
     /// When a card last went without having been answered here.
     lost: Option<Time>,
-    in_burst: bool,
 }
 
 impl App {
@@ -31,9 +29,9 @@ impl App {
 
     /// For a key that arrived together with others. A terminal that does not mark pastes sends them like this.
     pub fn handle_in_burst(&mut self, event: Event, now: Time) {
-        self.answering.in_burst = true;
+        self.typing.in_burst = true;
         self.handle(event, now);
-        self.answering.in_burst = false;
+        self.typing.in_burst = false;
     }
 
     /// Another program has had the terminal, so what the card shows has to be seen afresh.
@@ -94,9 +92,7 @@ impl App {
         let is_zoomed = self.is_card_zoomed();
         let Some(card) = &mut self.answering.card else { return false };
         let outcome = match action {
-            _ if card.owns_keyboard() && key.code == KeyCode::Enter && self.answering.in_burst => {
-                Outcome::Refused(PASTED)
-            }
+            _ if card.owns_keyboard() && key.code == KeyCode::Enter && self.typing.in_burst => Outcome::Refused(PASTED),
             _ if card.owns_keyboard() => card.key(key, action),
             Some(action) if is_zoomed && card.is_on_screen() && card.scroll(action) => Outcome::Nothing,
             _ => return false,
@@ -105,19 +101,23 @@ impl App {
         true
     }
 
-    pub(super) fn act_on_agent(&mut self, action: Action) {
+    pub(super) fn offer_on_card(&self) -> Option<OfferId> {
+        self.answering.card.as_ref().map(|card| card.offer.id)
+    }
+
+    /// The card has to have been ready when the key was `pressed`.
+    pub(super) fn act_on_agent(&mut self, action: Action, pressed: Time) {
         let is_stopped = self.answering.card.as_ref().is_some_and(|card| card.offer.is_stop());
         match action {
-            _ if self.answering.in_burst && action != Action::Breakpoint => self.warn(PASTED),
             Action::Breakpoint => self.question = Some(Question::Breakpoint(TextField::default())),
             Action::Jump => self.jump_to_agent(),
             Action::PauseAgent => self.pause(None),
             Action::Step | Action::Continue if !is_stopped => self.pause(Some(action == Action::Step)),
-            _ => self.answer_card(action),
+            _ => self.answer_card(action, pressed),
         }
     }
 
-    fn answer_card(&mut self, action: Action) {
+    fn answer_card(&mut self, action: Action, pressed: Time) {
         let (cursor, cx) = (self.cursor_prompt(), self.scene.context());
         let listed = prompts::list(&cx, false);
         let meant = cursor.or(self.answering.card.is_none().then_some(0)).and_then(|index| listed.get(index));
@@ -134,7 +134,7 @@ impl App {
         let outcome = match &mut self.answering.card {
             None => return self.tell("Nothing is waiting for you."),
             Some(card) if !card.is_on_screen() => Outcome::Nothing,
-            Some(card) => card.act(action, self.scene.real_now),
+            Some(card) => card.act(action, pressed),
         };
         self.carry_out(outcome);
     }

@@ -151,6 +151,9 @@ impl App {
                 typing(" filter: ", field),
                 aside(error, Line::styled(text::fit(filter::EXAMPLES, width / 2), theme.muted)),
             ),
+            (Some(Question::Breakpoint(field)), Some(message)) if message.is_warning => {
+                (typing(" break at: ", field), aside(&Some(message.text.clone()), Line::default()))
+            }
             (Some(Question::Breakpoint(field)), _) => {
                 let set = &cx.control.breakpoints;
                 let hint = match set.len() {

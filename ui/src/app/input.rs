@@ -2,8 +2,9 @@
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use spanwatch_model::Time;
+use spanwatch_model::control::Hooks;
 
-use super::{App, Question};
+use super::{App, Question, typing};
 use crate::field::TextField;
 use crate::filter::Filter;
 use crate::keymap::Action;
@@ -14,8 +15,14 @@ use crate::{Command, Order};
 impl App {
     pub fn handle(&mut self, event: Event, now: Time) {
         self.tick(now);
+        if matches!(event, Event::Paste(_)) {
+            self.drop_held_key();
+        }
         match event {
-            Event::Key(key) if key.kind != KeyEventKind::Release => self.key(key),
+            Event::Key(key) if key.kind != KeyEventKind::Release => {
+                self.message = None;
+                self.watch_typing(key, |app| app.key(key));
+            }
             // Pasted text is only ever text. Where nothing takes text, it is dropped.
             Event::Paste(pasted) => match &mut self.question {
                 Some(Question::Search { field, .. } | Question::Filter { field, .. }) => {
@@ -33,13 +40,18 @@ impl App {
     }
 
     fn key(&mut self, key: KeyEvent) {
-        self.message = None;
         if self.question.is_some() {
             return self.answer(key);
         }
         let action = self.scene.settings.keymap.action(key);
         if self.offer_to_card(key, action) || self.offer_to_page(Input::Key(key, action)) {
             return;
+        }
+        // Quitting lifts the breakpoints and hands every prompt back. A viewer of saved files has neither.
+        let control = &self.scene.control;
+        let reaches_agents = control.hooks != Hooks::Off || !control.offers.is_empty();
+        if action == Some(Action::Quit) && typing::is_text(key) && reaches_agents {
+            return self.act_if_alone(Action::Quit);
         }
         let Some(page) = self.pages.last() else {
             return match (action, key.code) {

@@ -7,6 +7,7 @@ mod frame;
 mod input;
 mod mouse;
 mod sessions;
+mod typing;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -49,6 +50,7 @@ pub struct App {
     panes: Panes,
     pages: Vec<Box<dyn Page>>,
     answering: answering::Answering,
+    typing: typing::Typing,
     output: Option<Output>,
     question: Option<Question>,
     message: Option<Message>,
@@ -138,6 +140,7 @@ impl App {
             },
             pages: Vec::new(),
             answering: Default::default(),
+            typing: Default::default(),
             output: None,
             question: None,
             message: None,
@@ -211,7 +214,8 @@ impl App {
                 .then(|| Duration::from_millis(1000 - now.millis() as u64 % 1000)),
         };
         let arming = self.answering.card.as_ref().and_then(|card| card.until_armed(now));
-        clocks.into_iter().chain(arming).chain(self.message.as_ref().map(|message| message.until.since(now))).min()
+        let message = self.message.as_ref().map(|message| message.until.since(now));
+        [clocks, arming, message, self.typing.until_held_key_acts(now)].into_iter().flatten().min()
     }
 
     fn is_shown(&self, session: &Arc<Session>) -> bool {

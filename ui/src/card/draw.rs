@@ -61,7 +61,7 @@ impl Card {
         self.has_shown_end |= reached.is_none_or(|percent| percent == 100);
         let armed_at = *self.armed_at.get_or_insert((cx.now + ARMING).max(self.not_before));
         if cx.now < armed_at && !self.owns_keyboard() {
-            paint::put(Line::styled("new: keys work in a moment", theme.muted), paint::row(bottom, 0), buffer);
+            paint::put(Line::styled("keys work in a moment", theme.muted), paint::row(bottom, 0), buffer);
         } else {
             keys.into_iter().zip(bottom.rows()).for_each(|(line, row)| paint::put(line, row, buffer));
         }

@@ -75,6 +75,11 @@ impl Card {
         self.armed_at = None;
     }
 
+    pub fn take_no_key_before(&mut self, time: Time) {
+        self.not_before = self.not_before.max(time);
+        self.armed_at = self.armed_at.map(|at| at.max(time));
+    }
+
     pub fn until_armed(&self, now: Time) -> Option<Duration> {
         self.armed_at.filter(|&at| now < at).map(|at| at.since(now))
     }

@@ -24,9 +24,11 @@ pub fn draw_sessions(tabs: &[&Arc<Session>], cx: &Context<'_>, area: Rect, buffe
         let (glyph, word, style) = cx.theme.state(session.state);
         let name_style =
             if current.is_some() { cx.theme.strong.patch(Style::new().underlined()) } else { Style::new() };
+        let mark = if cx.control.cannot_stop(tabs[index]) { " ‖✗" } else { "" };
         vec![
             Span::styled(format!(" {} ", index + 1), cx.theme.muted),
             Span::styled(text::fit(&label::session(session), name_width).into_owned(), name_style),
+            Span::styled(mark, cx.theme.error),
             Span::styled(if wordy { format!(" {glyph} {word}  ") } else { format!(" {glyph} ") }, style),
         ]
     };
@@ -61,6 +63,8 @@ fn sources(cx: &Context<'_>, width: u16) -> Vec<Span<'static>> {
         0 => None,
         count => Some(figures::plural(count as u64, "breakpoint")),
     };
+    // The bar has no room for every session.
+    let unstoppable = cx.snapshot.sessions.iter().filter(|session| control.cannot_stop(session)).count();
     let parts = [
         loading,
         light("otlp", !intake.signals.is_empty()).filter(|_| !intake.listening.is_empty()),
@@ -68,6 +72,7 @@ fn sources(cx: &Context<'_>, width: u16) -> Vec<Span<'static>> {
         light("hooks", control.hooks == Hooks::Heard).filter(|_| control.hooks != Hooks::Off && !is_cut_off),
         is_cut_off.then(|| Span::styled("hooks ✗", theme.error)),
         stops.map(|stops| Span::styled(format!("‖ {stops}"), theme.waiting)),
+        (unstoppable > 0).then(|| Span::styled(format!("cannot stop {unstoppable}"), theme.error)),
         skipped,
         gaps.map(|count| Span::styled(format!("◌ gaps {count}"), theme.gap)),
     ];
@@ -98,10 +103,21 @@ pub fn draw_status(session: &Session, cx: &Context<'_>, area: Rect, buffer: &mut
     let title = session.title().map(|title| Span::styled(text::line(title), theme.muted));
     let left = [
         vec![" ".into()],
-        paint::joined([looping(session, cx), Some(activity(session, cx)), warning(session, cx), title], separator),
+        paint::joined(
+            [looping(session, cx), Some(activity(session, cx)), unstoppable(session, cx), warning(session, cx), title],
+            separator,
+        ),
     ]
     .concat();
     paint::put_apart(left.into(), right.into(), area, buffer);
+}
+
+fn unstoppable(session: &Session, cx: &Context<'_>) -> Option<Span<'static>> {
+    // What is shown may be rewound, and the mark is about now.
+    let present = cx.snapshot.session(session.key())?;
+    cx.control
+        .cannot_stop(present)
+        .then(|| Span::styled("‖✗ no hooks seen: breakpoints cannot stop it", cx.theme.error))
 }
 
 fn looping(session: &Session, cx: &Context<'_>) -> Option<Span<'static>> {

@@ -29,8 +29,14 @@ pub struct NextCall<'a> {
     pub cwd: Cow<'a, str>,
     pub tool: Cow<'a, str>,
     pub class: Option<ToolClass>,
-    /// The command, the files, or whatever else says most about it.
-    pub arguments: Vec<String>,
+    /// The command, the path, or whatever else says most about it. Empty for a patch.
+    pub main_argument: String,
+    /// The program and its arguments, if the command came as a list.
+    pub command_words: Option<Vec<String>>,
+    /// The main argument, if it is a path.
+    pub path: Option<String>,
+    /// The files of a patch, which Codex also takes inside a shell command.
+    pub patched_files: Vec<String>,
 }
 
 impl<'a> Hook<'a> {
@@ -52,16 +58,21 @@ impl<'a> Hook<'a> {
         if self.event() != "PreToolUse" {
             return None;
         }
-        let (tool, input) = (self.text("tool_name"), self.input());
-        let main = tools::headline(input).unwrap_or(input.into());
-        let patched = tools::patched_files(&main).map(str::to_owned).collect::<Vec<_>>();
-        let arguments = if patched.is_empty() { vec![main.into_owned()] } else { patched };
+        let tool = self.text("tool_name");
+        let input = self.get("tool_input");
+        let main = input.str().or_else(|| tools::headline(self.input())).unwrap_or(self.input().into());
+        let is_path = tools::PATH_KEYS.iter().any(|key| input.get(key).str().is_some_and(|path| path == main));
+        let words = input.get("command").or(input.get("cmd")).items();
+        let words: Vec<String> = words.into_iter().map(|word| word.text().into()).collect();
         Some(NextCall {
             session: self.session_id(),
             cwd: self.text("cwd"),
             class: tools::class(&tool),
             tool,
-            arguments,
+            command_words: (!words.is_empty()).then_some(words),
+            path: is_path.then(|| main.to_string()),
+            patched_files: tools::patched_files(&main).into_iter().map(str::to_owned).collect(),
+            main_argument: if main.starts_with(tools::PATCH_START) { String::new() } else { main.into_owned() },
         })
     }
 

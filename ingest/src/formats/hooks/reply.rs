@@ -9,7 +9,6 @@ use crate::json::{self, Raw};
 use crate::tools;
 
 const NO_REASON: &str = "The user denied this call.";
-const UNATTENDED: &str = "A spanwatch breakpoint stopped this call, and nobody let it go on.";
 /// Claude Code's modes in which `ask` is known to bring up a dialog.
 const ASKING_MODES: [&str; 4] = ["default", "acceptEdits", "plan", "auto"];
 
@@ -66,7 +65,8 @@ impl Hook<'_> {
     }
 
     fn stop_reply(&self, answer: &Answer) -> Option<Value> {
-        let refuse = |decision, reason| json!({"permissionDecision": decision, "permissionDecisionReason": reason});
+        let refuse =
+            |decision, reason: &str| json!({"permissionDecision": decision, "permissionDecisionReason": reason});
         Some(match answer {
             Answer::Proceed => return None,
             // Codex lets a hook allow a call only in order to change it.
@@ -76,8 +76,17 @@ impl Hook<'_> {
                 json!({"permissionDecision": "allow", "updatedInput": input})
             }
             Answer::Deny(reason) => refuse("deny", or_default(reason)),
-            _ => refuse(if self.can_ask() { "ask" } else { "deny" }, UNATTENDED),
+            _ => refuse(if self.can_ask() { "ask" } else { "deny" }, &self.unattended_reason()),
         })
+    }
+
+    /// The user reads this in the agent's dialog, or hears it from the model.
+    fn unattended_reason(&self) -> String {
+        format!(
+            "A spanwatch breakpoint ({}) stopped this call, and nobody let it go on. To lift it, the user opens \
+             `spanwatch` and removes it with B, or quits with q, which lifts all breakpoints and pauses.",
+            self.record.get("stopped").text()
+        )
     }
 
     fn permission_reply(&self, answer: &Answer) -> Option<Value> {

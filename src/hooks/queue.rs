@@ -1,0 +1,89 @@
+//! Carries hooks' records to the model. The model can be busy for seconds, so adding to the queue never waits.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{self, Sender};
+
+const MOST_BYTES: usize = 64 << 20;
+
+pub enum Entry {
+    Record(String),
+    Notice(String),
+}
+
+pub struct Queue {
+    entries: Sender<Entry>,
+    load: Arc<Load>,
+}
+
+#[derive(Default)]
+struct Load {
+    bytes: AtomicUsize,
+    /// The records that were dropped since the last notice.
+    dropped: AtomicUsize,
+}
+
+impl Queue {
+    /// `deliver` runs on a thread of its own.
+    pub fn start(mut deliver: impl FnMut(Entry) + Send + 'static) -> Queue {
+        let (entries, queued) = mpsc::channel();
+        let load = Arc::new(Load::default());
+        let queue = Queue { entries, load: load.clone() };
+        std::thread::spawn(move || {
+            for entry in queued {
+                if let Entry::Record(record) = &entry {
+                    load.bytes.fetch_sub(record.len(), Relaxed);
+                }
+                deliver(entry);
+                let dropped = load.dropped.swap(0, Relaxed);
+                if dropped > 0 {
+                    deliver(Entry::Notice(format!("Hooks came faster than they could be read: {dropped} lost.")));
+                }
+            }
+        });
+        queue
+    }
+
+    /// For the record of a prompt or a stopped call. Its agent waits, so there are never many.
+    pub fn add(&self, record: String) {
+        self.load.bytes.fetch_add(record.len(), Relaxed);
+        self.entries.send(Entry::Record(record)).ok();
+    }
+
+    pub fn add_unless_full(&self, record: String) {
+        if self.load.bytes.load(Relaxed) < MOST_BYTES {
+            self.add(record);
+        } else {
+            self.load.dropped.fetch_add(1, Relaxed);
+        }
+    }
+
+    pub fn notify(&self, text: impl Into<String>) {
+        self.entries.send(Entry::Notice(text.into())).ok();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_queue_waits_for_nothing_keeps_prompts_and_says_what_it_dropped() {
+        // Nothing is delivered until this test receives it.
+        let (sender, delivered) = mpsc::sync_channel(0);
+        let queue = Queue::start(move |entry| sender.send(entry).unwrap());
+        queue.notify("first");
+        queue.add_unless_full("x".repeat(MOST_BYTES));
+        queue.add_unless_full("a result".into());
+        queue.add("a prompt".into());
+        drop(queue);
+        let starts: Vec<String> = delivered
+            .iter()
+            .map(|(Entry::Record(text) | Entry::Notice(text))| text.chars().take(60).collect())
+            .collect();
+        assert_eq!(
+            starts,
+            ["first", "Hooks came faster than they could be read: 1 lost.", &"x".repeat(60), "a prompt"]
+        );
+    }
+}
