@@ -5,6 +5,8 @@ use std::net::SocketAddr;
 
 use anyhow::{Context, Result, anyhow, bail};
 use spanwatch_ingest::{DEFAULT_ADDRESSES, Destination, Inlet, Receiver, ReceiverOptions, Token};
+use spanwatch_model::Forwarding;
+use spanwatch_ui::figures;
 
 use crate::cli::NetworkArgs;
 
@@ -34,7 +36,7 @@ impl Network {
             Receiver::start(&self.addresses, self.options, inlet).context("cannot start the OTLP receiver")?;
         let problem = |(address, error): &(SocketAddr, std::io::Error)| match error.kind() {
             ErrorKind::AddrInUse => Some(format!(
-                "cannot listen on {address}: another collector or viewer has it. Pick a free port with --listen."
+                "cannot listen on {address}: another collector or viewer has its port. Pick a free one with --listen."
             )),
             // Many machines have no IPv6, which is only worth a word if it leaves nothing.
             _ if address.is_ipv6() && self.addresses.len() > 1 => None,
@@ -56,6 +58,16 @@ pub fn token(args: &NetworkArgs) -> Result<Option<Token>> {
         (None, _) => return Ok(None),
     };
     Token::new(&text).map(Some).map_err(|mistake| anyhow!("the token in {source} {mistake}."))
+}
+
+/// Fails if requests were dropped. Their exporters were told that they had arrived, so nobody else will say so.
+pub fn check_forwarded(forwarding: Option<&Forwarding>) -> Result<()> {
+    match forwarding {
+        Some(Forwarding { to, dropped, .. }) if *dropped > 0 => {
+            bail!("{} could not be forwarded to {to}.", figures::plural(*dropped, "request"))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn check_exposure(addresses: &[SocketAddr], token: Option<&Token>) -> Result<()> {

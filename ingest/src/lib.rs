@@ -24,13 +24,13 @@ mod stream;
 mod tls;
 mod tools;
 
-pub use attach::{Address, Answerer, Attachment, Interaction, TOKEN_VARIABLE, is_url, read_session};
+pub use attach::{Address, AnswerError, Answerer, Attachment, Interaction, TOKEN_VARIABLE, is_url, read_session};
 pub use bodies::Bodies;
 pub use daemon::{Daemon, News};
 pub use delivery::{Delivery, Inlet, now};
 pub use feed::Feed;
 pub use files::{Follower, OpenError, Places, check_path, list_archived, read_alone, read_document, read_paths};
 pub use formats::hooks::{Hook, NextCall};
-pub use receiver::{DEFAULT_ADDRESSES, Destination, Identity, Limits, Receiver, ReceiverOptions, Token};
+pub use receiver::{DEFAULT_ADDRESSES, Destination, Identity, Limits, Receiver, ReceiverOptions, Token, is_port_taken};
 pub use recording::Recording;
 pub use stream::read_stream;

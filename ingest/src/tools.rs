@@ -127,6 +127,7 @@ pub fn questions(list: Raw<'_>) -> Vec<Question> {
         choices: choices(question.get("options")),
         takes_several: question.get("multiSelect").is_true(),
         takes_text: true,
+        is_secret: question.get("isSecret").is_true(),
     };
     list.items().into_iter().map(question).collect()
 }

@@ -76,6 +76,8 @@ pub struct Question {
     pub choices: Vec<Choice>,
     pub takes_several: bool,
     pub takes_text: bool,
+    /// The answer is neither shown nor recorded.
+    pub is_secret: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -45,8 +45,10 @@ pub struct Forwarding {
     pub retries: u64,
     /// Turned down for good by the other side.
     pub refused: u64,
-    /// Given up on, or left out of a full queue.
+    /// Given up on, left out of a full queue, or still waiting at exit.
     pub dropped: u64,
+    /// Spans, log records and data points that the other side left out of requests that count as sent.
+    pub rejected_records: u64,
 }
 
 /// A session on disk that has not been read, as far as its first lines describe it.

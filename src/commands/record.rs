@@ -12,7 +12,7 @@ use spanwatch_model::Intake;
 use spanwatch_ui::figures;
 
 use crate::cli::RecordArgs;
-use crate::network::Network;
+use crate::network::{Network, check_forwarded};
 use crate::output::warn;
 
 pub fn run(args: &RecordArgs) -> Result<()> {
@@ -45,7 +45,7 @@ pub fn run(args: &RecordArgs) -> Result<()> {
     intake.forwarding.iter().for_each(|forwarding| warn(&figures::forwarding(forwarding)));
     let requests = intake.signals.values().map(|signal| signal.requests).sum();
     warn(&format!("Saved {} to {}.", figures::plural(requests, "request"), args.file.display()));
-    Ok(())
+    check_forwarded(intake.forwarding.as_ref())
 }
 
 pub fn create(path: &Path) -> Result<Recording> {

@@ -2,13 +2,30 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
-use spanwatch_ingest::{Answerer, Inlet, Interaction};
+use spanwatch_ingest::{AnswerError, Answerer, Inlet, Interaction};
 use spanwatch_model::control::{Answer, OfferId};
 use spanwatch_model::{Key, Snapshot};
 
 use super::Desk;
 use crate::engine::Engine;
+
+/// How long a session that is not ready is tried. eve's own client gives a message as long.
+const PATIENCE: Duration = Duration::from_secs(20);
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(4);
+
+/// How one try at sending an answer ended.
+enum Attempt {
+    Sent,
+    Settled,
+    NotReady(String),
+    /// Nothing was sent, since the stream could not be read to its end.
+    Unchecked(String),
+    /// The answer may have arrived.
+    Failed(String),
+}
 
 #[derive(Clone)]
 pub struct Attached {
@@ -16,7 +33,7 @@ pub struct Attached {
     desk: Arc<Desk>,
     engine: Arc<Engine>,
     inlet: Inlet,
-    /// Every wait that has been offered. One that was answered stays here, so that it is never offered again.
+    /// Every wait that has been offered. One whose answer may have arrived stays here, so that it is never offered again.
     offered: Arc<Mutex<HashMap<Key, OfferId>>>,
 }
 
@@ -41,7 +58,8 @@ impl Attached {
             match self.answerer.offer(wait) {
                 Ok((offer, interaction)) => {
                     let (route, key) = (self.clone(), offer.wait);
-                    let deliver = move |answer| drop(std::thread::spawn(move || route.send(key, interaction, answer)));
+                    let deliver =
+                        move |answer| drop(std::thread::spawn(move || route.send(key, &interaction, &answer)));
                     offered.insert(key, self.desk.post(offer, deliver));
                 }
                 Err(excuse) if control.excuse_for(&wait) != Some(excuse) => self.desk.excuse(wait.key(), excuse),
@@ -50,17 +68,48 @@ impl Attached {
         }
     }
 
-    fn send(&self, wait: Key, interaction: Interaction, answer: Answer) {
-        if let Err(cause) = self.answerer.catch_up() {
-            self.offered().remove(&wait);
-            return self.inlet.notify(format!("Nothing was sent, since the prompt may be settled already: {cause}."));
+    fn send(&self, wait: Key, interaction: &Interaction, answer: &Answer) {
+        let give_up = Instant::now() + PATIENCE;
+        let mut pause = FIRST_PAUSE;
+        let notice = loop {
+            match self.attempt(wait, interaction, answer) {
+                Attempt::Sent => return,
+                Attempt::Settled => break "That prompt was answered elsewhere first, so nothing was sent.".into(),
+                Attempt::NotReady(_) if Instant::now() < give_up => {
+                    std::thread::sleep(pause);
+                    pause = LONGEST_PAUSE.min(pause * 2);
+                }
+                Attempt::NotReady(cause) => {
+                    self.offered().remove(&wait);
+                    break format!("The answer was not taken: {cause}.");
+                }
+                Attempt::Unchecked(cause) => {
+                    self.offered().remove(&wait);
+                    break format!("Nothing was sent, since the prompt may be settled already: {cause}.");
+                }
+                Attempt::Failed(cause) => {
+                    self.desk.excuse(wait, "sending failed, and is not tried twice");
+                    break format!("The answer may not have arrived, and is not sent again: {cause}.");
+                }
+            }
+        };
+        self.inlet.notify(notice);
+    }
+
+    /// Every try starts with a look at the stream, since somebody else may have answered during the pause.
+    fn attempt(&self, wait: Key, interaction: &Interaction, answer: &Answer) -> Attempt {
+        match self.answerer.catch_up() {
+            Ok(()) => {}
+            Err(AnswerError::NotReady(cause)) => return Attempt::NotReady(cause),
+            Err(AnswerError::Failed(cause)) => return Attempt::Unchecked(cause),
         }
         if !self.is_pending(wait, &self.engine.snapshot()) {
-            return self.inlet.notify("That prompt was answered elsewhere first, so nothing was sent.".into());
+            return Attempt::Settled;
         }
-        if let Err(cause) = self.answerer.send(interaction, answer) {
-            self.desk.excuse(wait, "sending failed, and is not tried twice");
-            self.inlet.notify(format!("The answer may not have arrived, and is not sent again: {cause}."));
+        match self.answerer.send(interaction, answer) {
+            Ok(()) => Attempt::Sent,
+            Err(AnswerError::NotReady(cause)) => Attempt::NotReady(cause),
+            Err(AnswerError::Failed(cause)) => Attempt::Failed(cause),
         }
     }
 

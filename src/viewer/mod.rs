@@ -132,10 +132,11 @@ pub fn run_beside(
     exports.into_iter().for_each(|export| _ = export.join());
     farewell.into_iter().for_each(|farewell| crate::output::warn(&farewell));
     engine.forwarding().iter().for_each(|forwarding| crate::output::warn(&figures::forwarding(forwarding)));
+    let forwarded = crate::network::check_forwarded(engine.forwarding().as_ref());
     engine.bodies.sync()?;
     // The process is about to end, and freeing a large model node by node would only delay the prompt.
     std::mem::forget((app, engine));
-    result
+    result.and(forwarded)
 }
 
 impl Viewer {

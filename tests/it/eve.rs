@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
@@ -160,6 +161,30 @@ fn a_refusal_names_its_cause() {
 }
 
 #[test]
+fn a_session_that_is_not_ready_is_asked_again() {
+    let start = || {
+        let asked = AtomicUsize::new(0);
+        Server::start(move |_| match asked.fetch_add(1, Ordering::Relaxed) {
+            0 => refusal(409, "session_not_active"),
+            1 => refusal(425, ""),
+            _ => stream(27, &(lines("1.9.0-failure", "stream.jsonl").concat() + "{\"$eve\":\"stream.ended\"}\n")),
+        })
+    };
+    let sandbox = Sandbox::new();
+    let summary = sandbox.summary(&[start().url("s1").into()]);
+    assert_eq!(summary["sessions"][0]["user_prompts"], json!(["Break the model."]));
+    Terminal::start(&sandbox, [start().url("s1")]).wait_for("Break the model.");
+}
+
+#[test]
+fn a_stranded_session_is_not_asked_again() {
+    let server = Server::start(|_| refusal(409, "session_stranded"));
+    let output = Sandbox::new().run(["summary", &server.url("s1")]);
+    assert!(String::from_utf8_lossy(&output.stderr).contains("another version of eve"));
+    assert_eq!((output.status.code(), server.requests().len()), (Some(1), 1));
+}
+
+#[test]
 fn the_viewer_tries_again_while_other_sources_go_on() {
     let is_ready = Arc::new(Mutex::new(false));
     let ready = is_ready.clone();
@@ -198,6 +223,10 @@ fn lines(recording: &str, file: &str) -> Vec<String> {
 
 fn stream(version: u32, body: &str) -> String {
     format!("HTTP/1.1 200 OK\r\nx-eve-stream-version: {version}\r\nconnection: close\r\n\r\n{body}")
+}
+
+fn refusal(status: u16, code: &str) -> String {
+    format!("HTTP/1.1 {status} \r\nconnection: close\r\n\r\n{}", json!({"ok": false, "code": code}))
 }
 
 /// Answers each request's head with a whole response, and closes the connection.

@@ -2,8 +2,9 @@
 
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use base64::Engine;
 use rustix::process::Signal;
 use spanwatch_ingest::{Bodies, Delivery, Destination, Inlet, Limits, Receiver, ReceiverOptions};
 use spanwatch_model::{Forwarding, Intake};
@@ -24,9 +25,26 @@ fn send(to: SocketAddr) {
 
 /// Stops the recorder, and returns what it said.
 fn check_counts(mut recorder: Recorder, counts: &str) -> String {
-    assert_eq!(recorder.stop(Signal::INT), Some(0));
+    assert_eq!(recorder.stop(Signal::INT), Some(0), "{}", recorder.said());
     assert!(recorder.said().contains(counts), "{}", recorder.said());
     recorder.said()
+}
+
+/// Stops a recorder that cannot forward this many requests.
+fn check_dropped(mut recorder: Recorder, dropped: usize) {
+    assert_eq!(recorder.stop(Signal::INT), Some(1));
+    let said = recorder.said();
+    assert!(
+        said.contains(&format!("0 refused, {dropped} dropped")) && said.contains("could not be forwarded"),
+        "{said}"
+    );
+}
+
+/// The headers of a gRPC failure whose `RetryInfo` asks for this many seconds.
+fn retry_info(code: &str, seconds: u8) -> Vec<(&'static str, String)> {
+    let detail = [field(1, b"type.googleapis.com/google.rpc.RetryInfo"), field(2, &field(1, &[8, seconds]))].concat();
+    let details = base64::prelude::BASE64_STANDARD.encode(field(3, &detail));
+    vec![("grpc-status", code.into()), ("grpc-status-details-bin", details)]
 }
 
 #[test]
@@ -95,6 +113,108 @@ fn a_busy_back_end_is_tried_again() {
 }
 
 #[test]
+fn an_exhausted_back_end_is_tried_again_only_if_it_says_when() {
+    let backend = Backend::answering(|before| match before {
+        0 => (200, retry_info("8", 0)),
+        _ => (200, vec![("grpc-status", "8".into())]),
+    });
+    let recorder = forwarding(&backend.url(), &[]);
+    post(recorder.address, GRPC_TRACES, &[GRPC], &[0; 5]);
+    recorder.wait_for("refused: gRPC status 8");
+    check_counts(recorder, "0 sent, 0 waiting, 1 retried, 1 refused");
+}
+
+#[test]
+fn nothing_is_sent_during_a_pause_that_the_back_end_asked_for() {
+    let date = httpdate::fmt_http_date(SystemTime::now() + Duration::from_secs(600));
+    std::thread::scope(|scope| {
+        for (path, kind, body, answer) in [
+            ("/v1/logs", JSON, &b"{}"[..], (429, vec![("retry-after", "600".to_owned())])),
+            ("/v1/logs", JSON, b"{}", (503, vec![("retry-after", date)])),
+            (GRPC_TRACES, GRPC, &[0; 5], (200, retry_info("14", 120))),
+            (GRPC_TRACES, GRPC, &[0; 5], (200, retry_info("8", 120))),
+        ] {
+            scope.spawn(move || {
+                let backend = Backend::answering(move |_| answer.clone());
+                let recorder = forwarding(&backend.url(), &[]);
+                post(recorder.address, path, &[kind], body);
+                recorder.wait_for("Cannot forward yet");
+                post(recorder.address, path, &[kind], body);
+                check_dropped(recorder, 2);
+                assert_eq!(backend.received().len(), 1);
+            });
+        }
+    });
+}
+
+#[test]
+fn a_partial_success_is_reported_and_not_sent_again() {
+    let reason = "too old for key their-own-key";
+    let partial = field(1, &[&[8, 7][..], &field(2, reason.as_bytes())].concat());
+    let json = serde_json::json!({"partialSuccess": {"rejectedLogRecords": "7", "errorMessage": reason}}).to_string();
+    for (path, kind, body, answer_headers, answer) in [
+        ("/v1/logs", PROTOBUF, &b""[..], vec![PROTOBUF], partial.clone()),
+        ("/v1/logs", JSON, b"{}", vec![JSON], json.clone().into()),
+        ("/v1/logs", JSON, b"{}", vec![JSON, ("content-encoding", "gzip")], gzip(json.as_bytes())),
+        (GRPC_TRACES, GRPC, &[0; 5], vec![("grpc-status", "0")], grpc_frame(false, &partial)),
+        (
+            GRPC_TRACES,
+            GRPC,
+            &[0; 5],
+            vec![("grpc-status", "0"), ("grpc-encoding", "zstd")],
+            grpc_frame(true, &zstd(&partial)),
+        ),
+    ] {
+        let headers: Vec<_> = answer_headers.into_iter().map(|(name, value)| (name, value.to_owned())).collect();
+        let backend = Backend::answering_with_body(answer, move |_| (200, headers.clone()));
+        let recorder = forwarding(&backend.url(), &[]);
+        post(recorder.address, path, &[kind, ("authorization", "Bearer their-own-key")], body);
+        let said =
+            check_counts(recorder, "1 sent, 0 waiting, 0 retried, 0 refused, 0 dropped. The back end rejected 7");
+        assert!(said.contains("were rejected: too old for key (hidden)"), "{said}");
+    }
+}
+
+#[test]
+fn a_proxy_in_the_environment_is_not_used() {
+    let (proxy, backend) = (Backend::accepting(), Backend::accepting());
+    let url = proxy.url();
+    let variables = ["HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "ALL_PROXY", "all_proxy"].map(|name| (name, &*url));
+    let recorder = forwarding(&backend.url(), &variables);
+    send(recorder.address);
+    post(recorder.address, GRPC_TRACES, &[GRPC], &[0; 5]);
+    let mut doctor = recorder.sandbox.command(["doctor", "--json", "--listen", &recorder.address.to_string()]);
+    let report: serde_json::Value = serde_json::from_slice(&doctor.envs(variables).output().unwrap().stdout).unwrap();
+    assert_eq!(report["setup"]["listeners"][0]["held_by"], "spanwatch");
+    check_counts(recorder, "2 sent");
+    assert_eq!((backend.received().len(), proxy.received().len()), (2, 0));
+}
+
+#[test]
+fn a_viewer_that_dropped_requests_fails_unless_its_command_failed() {
+    std::thread::scope(|scope| {
+        for (script, status) in [(None, 1), (Some("exit 0"), 1), (Some("exit 7"), 7)] {
+            scope.spawn(move || {
+                let (sandbox, down) = (Sandbox::new(), Vacant::new());
+                let url = format!("http://{}", down.address);
+                let mut args = vec!["--listen", ANY_PORT, "--forward", &url];
+                if let Some(script) = script {
+                    args = [&["run", "--watch"], &args[..], &["--", "/bin/sh", "-c", script]].concat();
+                }
+                let mut viewer = Terminal::start(&sandbox, args);
+                if script.is_some() {
+                    viewer.wait_for("exited with");
+                }
+                post(([127, 0, 0, 1], viewer.port()).into(), "/v1/logs", &[JSON], b"{}");
+                viewer.signal(Signal::TERM);
+                assert_eq!(viewer.wait_for_exit(), status, "{script:?}");
+                viewer.wait_for("1 request could not be forwarded");
+            });
+        }
+    });
+}
+
+#[test]
 fn a_redirect_is_not_followed() {
     let elsewhere = Backend::accepting();
     let location = elsewhere.url();
@@ -116,7 +236,7 @@ fn https_never_falls_back_to_plain_text() {
         std::io::Read::read_exact(&mut plain.accept().unwrap().0, &mut first).unwrap();
         assert_eq!(first, [0x16], "a TLS handshake");
     }
-    check_counts(recorder, "0 sent");
+    check_dropped(recorder, 1);
 }
 
 #[test]
@@ -126,7 +246,7 @@ fn a_back_end_that_is_down_costs_nothing_here() {
     send(recorder.address);
     recorder.wait_for("Cannot forward yet");
     assert_eq!(recorder.calls(), ["Tool1"]);
-    check_counts(recorder, "0 refused, 1 dropped");
+    check_dropped(recorder, 1);
 }
 
 #[test]

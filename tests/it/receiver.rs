@@ -1,7 +1,7 @@
 //! The OTLP receiver and `spanwatch record`, from the network's side.
 
 use std::io::{Read, Write};
-use std::net::{SocketAddr, TcpListener};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,6 +9,7 @@ use std::time::Duration;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use spanwatch_ingest::{Bodies, Inlet, Limits, Receiver, ReceiverOptions};
+use tokio::net::TcpSocket;
 
 use crate::sandbox::Sandbox;
 use crate::terminal::{Terminal, eventually};
@@ -16,6 +17,7 @@ use crate::wire::*;
 
 const TRACES: &str = "/v1/traces";
 const GZIP: (&str, &str) = ("content-encoding", "gzip");
+const ZSTD: (&str, &str) = ("content-encoding", "zstd");
 const TOKEN: &str = "s3cret-0123456789abcdef";
 
 fn request(number: u8) -> Vec<u8> {
@@ -31,11 +33,14 @@ fn head(length: usize) -> Vec<u8> {
         .into()
 }
 
+fn nowhere() -> Inlet {
+    Inlet { bodies: Arc::new(Bodies::new(None, None)), deliver: Arc::new(drop) }
+}
+
 /// The receiver in this process, with limits small enough to reach.
 fn limited(limits: Limits) -> (Receiver, SocketAddr) {
-    let inlet = Inlet { bodies: Arc::new(Bodies::new(None, None)), deliver: Arc::new(drop) };
     let options = ReceiverOptions { limits, ..ReceiverOptions::default() };
-    let receiver = Receiver::start(&[([127, 0, 0, 1], 0).into()], options, inlet).unwrap();
+    let receiver = Receiver::start(&[([127, 0, 0, 1], 0).into()], options, nowhere()).unwrap();
     let address = receiver.listening[0];
     (receiver, address)
 }
@@ -72,6 +77,32 @@ fn every_encoding_is_accepted_and_answered_in_kind() {
         assert_eq!(answer.header("grpc-status"), if kind == GRPC { "0" } else { "" });
     }
     assert_eq!(recorder.calls(), tools(1..=9));
+}
+
+#[test]
+fn zstd_is_read_to_its_last_frame_and_checked() {
+    let recorder = Recorder::start();
+    let skippable = b"\x50\x2a\x4d\x18\x02\0\0\0hi".to_vec();
+    let frames = [zstd(&request(1)), skippable, zstd(&request(2))].concat();
+    assert_eq!(post(recorder.address, TRACES, &[PROTOBUF, ZSTD], &frames).status, 200);
+    let framed = grpc_frame(true, &zstd(&request(3)));
+    let answer = post(recorder.address, GRPC_TRACES, &[GRPC, ("grpc-encoding", "zstd")], &framed);
+    assert_eq!(answer.header("grpc-status"), "0");
+
+    let mut altered = zstd(&request(4));
+    *altered.last_mut().unwrap() ^= 1;
+    assert!(post(recorder.address, TRACES, &[PROTOBUF, ZSTD], &altered).text().contains("checksum"));
+    assert_eq!(recorder.calls(), tools(1..=3));
+}
+
+#[test]
+fn a_zstd_window_counts_against_the_limits() {
+    let (_receiver, to) = limited(Limits { memory: 4 << 20, ..Limits::default() });
+    for (window_log, status) in [(20, 200), (23, 503), (31, 413)] {
+        // A frame that asks for this window, and has one empty block.
+        let frame = [0x28, 0xb5, 0x2f, 0xfd, 0, (window_log - 10) << 3, 1, 0, 0];
+        assert_eq!(post(to, TRACES, &[PROTOBUF, ZSTD], &frame).status, status, "{window_log}");
+    }
 }
 
 #[test]
@@ -142,6 +173,9 @@ fn each_mistake_is_refused_with_its_fix() {
         (TRACES, &[PROTOBUF], json_request(1), 400, "content type says protobuf"),
         (TRACES, &[PROTOBUF], gzip(&request(1)), 400, "no Content-Encoding"),
         (TRACES, &[PROTOBUF, GZIP], request(1), 400, "cannot be inflated"),
+        (TRACES, &[PROTOBUF], zstd(&request(1)), 400, "no Content-Encoding: zstd"),
+        (TRACES, &[PROTOBUF, ZSTD], request(1), 400, "cannot be inflated"),
+        (TRACES, &[PROTOBUF, ZSTD], zstd(&request(1))[..20].to_vec(), 400, "cannot be inflated"),
         (TRACES, &[JSON, ("origin", "https://example.com")], json_request(1), 403, "web pages"),
         (TRACES, &[JSON, ("origin", "null")], json_request(1), 403, "web pages"),
         (TRACES, &[JSON, ("sec-fetch-site", "same-origin")], json_request(1), 403, "web pages"),
@@ -183,6 +217,8 @@ fn the_size_limit_holds_before_and_after_inflating() {
     assert_eq!(post(to, TRACES, &[PROTOBUF], &large).status, 413);
     assert_eq!(post(to, TRACES, &[PROTOBUF, ("transfer-encoding", "chunked")], &large).status, 413);
     assert_eq!(post(to, TRACES, &[PROTOBUF, GZIP], &gzip(&large)).status, 413);
+    assert_eq!(post(to, TRACES, &[PROTOBUF, ZSTD], &zstd(&large)).status, 413);
+    assert_eq!(post(to, TRACES, &[PROTOBUF, ZSTD], &zstd(&large[..60_000]).repeat(2)).status, 413);
     assert_eq!(post(to, GRPC_TRACES, &[GRPC], &grpc_frame(false, &large)).header("grpc-status"), "8");
 }
 
@@ -282,6 +318,41 @@ fn a_taken_port_fails_a_recording_and_leaves_a_viewer_its_files() {
     assert!(output.status.code() == Some(1) && said.contains(&address) && said.contains("--listen"), "{said}");
     assert!(!sandbox.home().join("new").exists());
     Terminal::start(&sandbox, ["--listen", &address]).wait_for("another collector or viewer has it");
+}
+
+#[test]
+fn a_port_that_is_held_on_any_address_is_left_whole() {
+    let mut holders = vec!["127.0.0.1:0", "[::1]:0", "0.0.0.0:0", "[::]:0"];
+    if cfg!(target_os = "linux") {
+        holders.push("127.0.0.2:0");
+    }
+    for holder in holders {
+        let holder: SocketAddr = holder.parse().unwrap();
+        // It never listens, so the test opens nothing to the network.
+        let socket = if holder.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() };
+        let Ok(socket) = socket.and_then(|socket| socket.bind(holder).map(|()| socket)) else {
+            assert!(holder.is_ipv6(), "only IPv6 may be missing");
+            continue;
+        };
+        let port = socket.local_addr().unwrap().port();
+        let asked =
+            [(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into(), ([127, 0, 0, 1], 0).into()];
+        let receiver = Receiver::start(&asked, ReceiverOptions::default(), nowhere()).unwrap();
+        assert!(matches!(receiver.listening[..], [only] if only.port() != port), "{holder}: {:?}", receiver.listening);
+        assert_eq!(receiver.failed.len(), 1, "{holder}");
+    }
+}
+
+#[test]
+fn a_port_can_be_taken_again_right_after_its_last_use() {
+    let (first, address) = limited(Limits::default());
+    let connection = send_raw(address, &[head(2), b"{}".to_vec()].concat());
+    assert_eq!(status_line(&connection), "HTTP/1.1 200 OK");
+    drop(first);
+    drop(connection);
+    // A process that another test is starting holds a copy of the old listener for a moment.
+    let start = || Receiver::start(&[address, address], ReceiverOptions::default(), nowhere()).unwrap();
+    eventually(|| "the port".into(), || (start().listening == [address]).then_some(()));
 }
 
 #[test]

@@ -121,7 +121,7 @@ fn the_protocol_or_compression_is_wrong() {
     let wired = Wired::new();
     wired.check(&[("OTEL_EXPORTER_OTLP_PROTOCOL", "http")], "claude-code", "wrong_protocol", "=http/protobuf");
     wired.check(&[("OTEL_EXPORTER_OTLP_LOGS_PROTOCOL", "json")], "claude-code", "wrong_protocol", "LOGS_PROTOCOL=");
-    wired.check(&[("OTEL_EXPORTER_OTLP_COMPRESSION", "zstd")], "claude-code", "wrong_compression", "=gzip");
+    wired.check(&[("OTEL_EXPORTER_OTLP_COMPRESSION", "snappy")], "claude-code", "wrong_compression", "=gzip");
     assert!(complaints(&wired.setup(&[("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")]), "claude-code").is_empty());
 }
 

@@ -90,6 +90,10 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     compressed
 }
 
+pub fn zstd(bytes: &[u8]) -> Vec<u8> {
+    ruzstd::encoding::compress_to_vec(bytes, ruzstd::encoding::CompressionLevel::Fastest)
+}
+
 pub fn grpc_frame(compressed: bool, message: &[u8]) -> Vec<u8> {
     [&[compressed.into()][..], &(message.len() as u32).to_be_bytes(), message].concat()
 }
@@ -159,12 +163,20 @@ impl Backend {
 
     /// `answer` gives a status and headers, from the number of requests that came before.
     pub fn answering(answer: impl Fn(usize) -> (u16, Vec<(&'static str, String)>) + Send + Sync + 'static) -> Backend {
+        Backend::answering_with_body(Vec::new(), answer)
+    }
+
+    pub fn answering_with_body(
+        answer_body: Vec<u8>,
+        answer: impl Fn(usize) -> (u16, Vec<(&'static str, String)>) + Send + Sync + 'static,
+    ) -> Backend {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let backend = Backend { address: listener.local_addr().unwrap(), received: Arc::default() };
         let (received, answer) = (backend.received.clone(), Arc::new(answer));
         let service = hyper::service::service_fn(move |request: hyper::Request<hyper::body::Incoming>| {
             let (received, answer) = (received.clone(), answer.clone());
+            let answer_body = Bytes::from(answer_body.clone());
             async move {
                 let (head, body) = request.into_parts();
                 let body = body.collect().await.unwrap().to_bytes().into();
@@ -175,7 +187,7 @@ impl Backend {
                 let response = hyper::Response::builder().status(status);
                 let response =
                     headers.into_iter().fold(response, |response, (name, value)| response.header(name, value));
-                Ok::<_, Infallible>(response.body(Full::<Bytes>::default()).unwrap())
+                Ok::<_, Infallible>(response.body(Full::new(answer_body)).unwrap())
             }
         });
         std::thread::spawn(move || {

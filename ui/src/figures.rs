@@ -112,10 +112,14 @@ pub fn verdicts(attempts: &[Attempt]) -> String {
 }
 
 pub fn forwarding(forwarding: &spanwatch_model::Forwarding) -> String {
-    let spanwatch_model::Forwarding { to, sent, waiting, retries, refused, dropped } = forwarding;
-    format!(
+    let spanwatch_model::Forwarding { to, sent, waiting, retries, refused, dropped, rejected_records } = forwarding;
+    let mut line = format!(
         "Forwarding to {to}: {sent} sent, {waiting} waiting, {retries} retried, {refused} refused, {dropped} dropped."
-    )
+    );
+    if *rejected_records > 0 {
+        line += &format!(" The back end rejected {} of those sent.", plural(*rejected_records, "record"));
+    }
+    line
 }
 
 /// `1 call`, `2 calls`.

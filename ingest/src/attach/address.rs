@@ -6,6 +6,7 @@ use std::time::Duration;
 use ureq::http::{Response, Uri};
 use ureq::{Agent, Body, RequestBuilder};
 
+use crate::json::Raw;
 use crate::sink::is_plain_name;
 
 /// The environment variable that holds the bearer token.
@@ -13,6 +14,7 @@ pub const TOKEN_VARIABLE: &str = "SPANWATCH_EVE_TOKEN";
 const ROUTE: &str = "/eve/v1/session/";
 const CONNECT_TIME: Duration = Duration::from_secs(5);
 const POST_TIME: Duration = Duration::from_secs(30);
+const LONGEST_REFUSAL: u64 = 64 << 10;
 
 /// A session on an eve server. It has no `Debug`, since it holds the token.
 #[derive(Clone)]
@@ -24,10 +26,12 @@ pub struct Address {
     client: Agent,
 }
 
-/// Why a stream did not open.
+/// Why a request failed.
 pub(super) enum Refusal {
     /// The server accepted the connection and said nothing.
     Silent,
+    /// The server turned the request down without acting on it, and is likely to take it soon.
+    NotReady(String),
     /// It may pass.
     ForNow(String),
     ForGood(String),
@@ -37,7 +41,7 @@ impl std::fmt::Display for Refusal {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Refusal::Silent => f.write_str("the server does not answer"),
-            Refusal::ForNow(cause) | Refusal::ForGood(cause) => f.write_str(cause),
+            Refusal::NotReady(cause) | Refusal::ForNow(cause) | Refusal::ForGood(cause) => f.write_str(cause),
         }
     }
 }
@@ -90,9 +94,9 @@ impl Address {
     }
 
     /// Sends JSON to the session, once.
-    pub(super) fn post(&self, json: &str) -> Result<(), String> {
+    pub(super) fn post(&self, json: &str) -> Result<(), Refusal> {
         let request = self.prepared(self.client.post(self.name()), POST_TIME).content_type("application/json");
-        self.accepted(request.send(json)).map(drop).map_err(|refusal| refusal.to_string())
+        self.accepted(request.send(json)).map(drop)
     }
 
     fn prepared<B>(&self, request: RequestBuilder<B>, limit: Duration) -> RequestBuilder<B> {
@@ -106,7 +110,7 @@ impl Address {
     fn accepted(&self, result: Result<Response<Body>, ureq::Error>) -> Result<Response<Body>, Refusal> {
         match result {
             Ok(response) if response.status().is_success() => Ok(response),
-            Ok(response) => Err(self.refusal(response.status().as_u16())),
+            Ok(response) => Err(self.refusal(response)),
             Err(ureq::Error::Timeout(timeout)) if timeout != ureq::Timeout::Connect => Err(Refusal::Silent),
             Err(ureq::Error::Http(_)) => Err(Refusal::ForGood(format!("{TOKEN_VARIABLE} cannot be sent as a header"))),
             Err(ureq::Error::Io(error)) => Err(Refusal::ForNow(format!("cannot connect: {error}"))),
@@ -114,7 +118,9 @@ impl Address {
         }
     }
 
-    fn refusal(&self, status: u16) -> Refusal {
+    fn refusal(&self, response: Response<Body>) -> Refusal {
+        let status = response.status().as_u16();
+        let not_ready = |cause: &str| Refusal::NotReady(format!("{cause} (HTTP {status})"));
         let lasting = |cause: &str| Refusal::ForGood(format!("{cause} (HTTP {status})"));
         let passing = |cause: &str| Refusal::ForNow(format!("{cause} (HTTP {status})"));
         match status {
@@ -122,13 +128,24 @@ impl Address {
             401 | 403 if self.token.is_some() => lasting(&format!("the server refused the token in {TOKEN_VARIABLE}")),
             401 | 403 => lasting(&format!("the server wants a bearer token; set {TOKEN_VARIABLE}")),
             404 => passing("the server does not know this session"),
-            409 => lasting("the session is no longer active"),
+            409 => match error_code(response).as_str() {
+                "session_stranded" => lasting("another version of eve made this session, so it cannot go on"),
+                "session_not_active" => not_ready("the session is not active"),
+                _ => not_ready("the session is not ready"),
+            },
+            425 => not_ready("the session is not ready"),
             410 => lasting("the session has expired"),
             503 => passing("the server does not know this session, or is not ready"),
             408 | 429 | 500.. => passing("the server cannot answer now"),
             _ => lasting("the server refused the request"),
         }
     }
+}
+
+/// Empty if the body names none.
+fn error_code(mut response: Response<Body>) -> String {
+    let body = response.body_mut().with_config().limit(LONGEST_REFUSAL).read_to_string().unwrap_or_default();
+    Raw::of(&body).get("code").text().into_owned()
 }
 
 fn is_loopback(host: &str) -> bool {

@@ -1,7 +1,7 @@
 //! Answers an attached session's prompts.
 //!
-//! To eve, an answer to a prompt that is settled is a new message, which starts a turn. So nothing here is ever tried
-//! twice, and the caller first makes sure with [`Answerer::catch_up`] that it knows how things stand.
+//! To eve, an answer to a prompt that is settled is a new message, which starts a turn. So the caller makes sure with
+//! [`Answerer::catch_up`] that it knows how things stand, and sends again only after [`AnswerError::NotReady`].
 
 use std::io::{BufRead, BufReader};
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use serde_json::json;
 use spanwatch_model::control::{Answer, Choice, Offer, OfferKind, Question, Reply};
 use spanwatch_model::{BodyStore, Field, Flags, Key, NodeRef, Role};
 
-use super::{Address, Attachment, Family, SILENCE};
+use super::{Address, Attachment, Family, Refusal, SILENCE};
 use crate::formats::eve::Line;
 use crate::json::Raw;
 use crate::tools;
@@ -33,6 +33,25 @@ pub struct Interaction {
     id: String,
     /// An approval's ids for yes and for no, which differ between versions.
     verdicts: Option<(String, String)>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum AnswerError {
+    /// The server did not act on the request, so it is safe to make again.
+    #[error("{0}")]
+    NotReady(String),
+    /// The server may or may not have acted on it.
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl From<Refusal> for AnswerError {
+    fn from(refusal: Refusal) -> AnswerError {
+        match refusal {
+            Refusal::NotReady(cause) => AnswerError::NotReady(cause),
+            other => AnswerError::Failed(other.to_string()),
+        }
+    }
 }
 
 impl Attachment {
@@ -65,7 +84,8 @@ impl Answerer {
         let offer = |kind| Offer::new(self.session(), wait.key(), wait.start, kind);
         if wait.flags.contains(Flags::QUESTION) {
             let takes_text = choices.is_empty() || request.get("allowFreeform").is_true();
-            let question = Question { id: id.into(), text, choices, takes_several: false, takes_text };
+            let question =
+                Question { id: id.into(), text, choices, takes_several: false, takes_text, is_secret: false };
             let offer = Offer { can_deny: false, ..offer(OfferKind::Questions(vec![question])) };
             return Ok((offer, Interaction { id: id.into(), verdicts: None }));
         }
@@ -84,26 +104,26 @@ impl Answerer {
     }
 
     /// Returns once the model has every line that the server has now.
-    pub fn catch_up(&self) -> Result<(), String> {
+    pub fn catch_up(&self) -> Result<(), AnswerError> {
         let known = || self.family.root_lines.load(Ordering::Acquire);
         let mut wanted = known();
-        let response = self.address.open(wanted, false, SILENCE).map_err(|refusal| refusal.to_string())?;
+        let response = self.address.open(wanted, false, SILENCE)?;
         for line in BufReader::new(response.into_body().into_reader()).lines() {
-            wanted += u64::from(Line::of(&line.map_err(|error| error.to_string())?).stored);
+            let line = line.map_err(|error| AnswerError::Failed(error.to_string()))?;
+            wanted += u64::from(Line::of(&line).stored);
         }
         let began = Instant::now();
         while known() < wanted {
             if began.elapsed() > SILENCE {
-                return Err("the stream is behind".into());
+                return Err(AnswerError::Failed("the stream is behind".into()));
             }
             std::thread::sleep(Duration::from_millis(20));
         }
         Ok(())
     }
 
-    /// After an error, the answer may or may not have been taken.
-    pub fn send(&self, interaction: Interaction, answer: Answer) -> Result<(), String> {
-        let mut response = match (answer, interaction.verdicts) {
+    pub fn send(&self, interaction: &Interaction, answer: &Answer) -> Result<(), AnswerError> {
+        let mut response = match (answer, &interaction.verdicts) {
             (Answer::Allow, Some((yes, _))) => json!({"optionId": yes}),
             (Answer::Deny(reason), Some((_, no))) if reason.trim().is_empty() => json!({"optionId": no}),
             (Answer::Deny(reason), Some((_, no))) => json!({"optionId": no, "text": reason}),
@@ -116,8 +136,8 @@ impl Answerer {
         };
         let is_current = self.version() >= INTERACTIONS;
         let (list, id) = if is_current { ("answers", "interactionId") } else { ("inputResponses", "requestId") };
-        response[id] = interaction.id.into();
-        self.address.post(&json!({list: [response]}).to_string())
+        response[id] = interaction.id.as_str().into();
+        Ok(self.address.post(&json!({list: [response]}).to_string())?)
     }
 
     fn version(&self) -> u64 {

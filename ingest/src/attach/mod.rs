@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use address::Refusal;
 pub use address::{Address, TOKEN_VARIABLE, is_url};
-pub use answer::{Answerer, Interaction};
+pub use answer::{AnswerError, Answerer, Interaction};
 
 use crate::bodies::lock;
 use crate::decoder::{Decoder, LONGEST_RECORD, Storage};
@@ -30,6 +30,8 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// A subagent's session may not exist yet when it is announced, or may be on another server for good.
 const SUBAGENT_ATTEMPTS: u32 = 6;
+/// How often a command that reads once asks a session that is not ready.
+const NOT_READY_ATTEMPTS: u32 = 5;
 /// Each followed stream has a thread and a connection.
 const MOST_FOLLOWED: usize = 128;
 /// Stdin and pipes have the low numbers in a recording.
@@ -152,7 +154,9 @@ impl Reading {
         let mut fruitless = 0;
         while !family.is_stopped() {
             let (lines_before, began) = (self.lines, Instant::now());
-            let cause = match self.connect(family) {
+            let ending = self.connect(family);
+            let attempts = if matches!(ending, Err(Refusal::NotReady(_))) { NOT_READY_ATTEMPTS } else { 1 };
+            let cause = match ending {
                 Ok(Ending::Finished) => break,
                 Ok(Ending::Closed) | Err(Refusal::Silent) if !family.follow && self.greeted => break,
                 Ok(Ending::TimedOut(quiet)) if !family.follow && quiet > SILENCE / 2 => break,
@@ -162,14 +166,14 @@ impl Reading {
                 Err(Refusal::Silent) => {
                     Some("the server does not answer, as eve 0.17 does for an unknown session".into())
                 }
-                Err(Refusal::ForNow(cause)) => Some(cause),
+                Err(Refusal::NotReady(cause) | Refusal::ForNow(cause)) => Some(cause),
                 Err(Refusal::ForGood(cause)) => return Err(cause),
             };
             let was_sound = self.lines > lines_before || (cause.is_none() && began.elapsed() > SILENCE);
             fruitless = if was_sound { 0 } else { fruitless + 1 };
             if let Some(cause) = cause {
                 let is_missing_child = self.parent.is_some() && !self.greeted;
-                if (!family.follow && !was_sound) || (is_missing_child && fruitless >= SUBAGENT_ATTEMPTS) {
+                if (!family.follow && fruitless >= attempts) || (is_missing_child && fruitless >= SUBAGENT_ATTEMPTS) {
                     return Err(cause);
                 }
                 // The server is the same for all, so only the root speaks of it.

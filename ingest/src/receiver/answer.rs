@@ -9,6 +9,7 @@ use prost::Message;
 use serde_json::json;
 use spanwatch_model::Signal;
 
+use super::limits::Limits;
 use super::route::Protocol;
 use crate::otlp::proto;
 
@@ -28,6 +29,12 @@ impl Refusal {
     /// The exporter will try again.
     pub fn unavailable(message: impl Into<String>) -> Refusal {
         Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message)
+    }
+
+    pub fn too_large(limits: &Limits) -> Refusal {
+        let message =
+            format!("the body is larger than {} MiB. Lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE", limits.body >> 20);
+        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
     }
 
     fn grpc_code(&self) -> i32 {

@@ -1,6 +1,5 @@
 //! A request's body: collected within the limits, taken out of its gRPC frame, and inflated.
 
-use std::io::Read;
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
@@ -9,16 +8,15 @@ use bytes::{Buf, Bytes};
 use http_body_util::BodyExt;
 
 use super::answer::Refusal;
+use super::inflate::Compression;
 use super::limits::{Limits, Share};
-use super::route::{Compression, Route};
+use super::route::Route;
 
-/// Memory is claimed in steps of this size while a body inflates.
-const STEP: u64 = 64 << 10;
 const DISCARD_FOR: Duration = Duration::from_secs(1);
 
 pub async fn collect(body: &mut Body, limits: &Limits, share: &mut Share) -> Result<Bytes, Refusal> {
     if body.size_hint().lower() > limits.body as u64 {
-        return Err(too_large(limits));
+        return Err(Refusal::too_large(limits));
     }
     let collected = async {
         let mut bytes = Vec::new();
@@ -26,7 +24,7 @@ pub async fn collect(body: &mut Body, limits: &Limits, share: &mut Share) -> Res
             let frame = frame.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "the body was cut off"))?;
             let Some(data) = frame.data_ref() else { continue };
             if bytes.len() + data.len() > limits.body {
-                return Err(too_large(limits));
+                return Err(Refusal::too_large(limits));
             }
             share.grow(data.len())?;
             bytes.extend_from_slice(data);
@@ -45,33 +43,21 @@ pub async fn discard(mut body: Body) {
     tokio::time::timeout(DISCARD_FOR, async { while let Some(Ok(_)) = body.frame().await {} }).await.ok();
 }
 
-pub fn unwrap(route: &Route, mut body: Bytes, limits: &Limits, share: &mut Share) -> Result<Bytes, Refusal> {
-    let mut compression = route.compression;
-    if route.grpc {
-        let frame = body.try_get_u8().and_then(|compressed| Ok((compressed, body.try_get_u32()?)));
-        match frame.ok().filter(|&(_, len)| len as usize == body.len()) {
-            Some((0, _)) => compression = None,
-            Some((1, _)) if compression.is_some() => {}
-            _ => return Err(Refusal::new(StatusCode::BAD_REQUEST, "the body is not one gRPC message")),
-        }
-    }
-    let mut inflater: Box<dyn Read> = match compression.filter(|_| !body.is_empty()) {
-        None => return Ok(body),
-        Some(Compression::Gzip) => Box::new(flate2::bufread::MultiGzDecoder::new(&body[..])),
-        Some(Compression::Deflate) => Box::new(flate2::bufread::ZlibDecoder::new(&body[..])),
-    };
-    let damaged = |error| Refusal::new(StatusCode::BAD_REQUEST, format!("the body cannot be inflated ({error})"));
-    let mut inflated = Vec::new();
-    loop {
-        match inflater.by_ref().take(STEP).read_to_end(&mut inflated).map_err(damaged)? {
-            0 => return Ok(inflated.into()),
-            _ if inflated.len() > limits.body => return Err(too_large(limits)),
-            added => share.grow(added)?,
-        }
+pub fn unwrap(route: &Route, body: Bytes, limits: &Limits, share: &mut Share) -> Result<Bytes, Refusal> {
+    let (body, compression) = if route.grpc { unframe(body, route.compression)? } else { (body, route.compression) };
+    match compression {
+        Some(compression) if !body.is_empty() => Ok(compression.inflate(&body, limits, share)?.into()),
+        _ => Ok(body),
     }
 }
 
-fn too_large(limits: &Limits) -> Refusal {
-    let message = format!("the body is larger than {} MiB. Lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE", limits.body >> 20);
-    Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
+/// The message in a gRPC frame, and its compression. The frame says whether the one that the headers name was used.
+pub fn unframe(mut body: Bytes, named: Option<Compression>) -> Result<(Bytes, Option<Compression>), Refusal> {
+    let flag = body.try_get_u8();
+    let is_whole = body.try_get_u32().is_ok_and(|length| length as usize == body.len());
+    match flag {
+        Ok(0) if is_whole => Ok((body, None)),
+        Ok(1) if is_whole && named.is_some() => Ok((body, named)),
+        _ => Err(Refusal::new(StatusCode::BAD_REQUEST, "the body is not one gRPC message")),
+    }
 }

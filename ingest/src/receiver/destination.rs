@@ -15,12 +15,13 @@ use rustls::{ClientConfig, RootCertStore};
 use spanwatch_model::Signal;
 
 use super::route::Route;
+use super::verdict::{LARGEST_ANSWER, Verdict};
 
 const ATTEMPT: Duration = Duration::from_secs(30);
-const LARGEST_ANSWER: usize = 4 << 20;
-/// The answers that the OTLP specification says to try again after.
-const RETRIED_HTTP: [u16; 4] = [429, 502, 503, 504];
-const RETRIED_GRPC: [u8; 6] = [1, 4, 10, 11, 14, 15];
+/// In characters, of what a back end says.
+const LONGEST_QUOTE: usize = 300;
+/// Shorter words of a header or query are names and settings, such as `Bearer` and `gzip`.
+const SHORTEST_KEY: usize = 7;
 
 /// An OTLP endpoint. Its query and headers can hold keys, so only [`Destination::name`] is ever shown.
 #[derive(Clone)]
@@ -42,12 +43,6 @@ pub struct Parcel {
     grpc: bool,
     url: String,
     headers: HeaderMap,
-}
-
-pub enum Failure {
-    /// With the wait that the other side asked for.
-    Passing(String, Option<Duration>),
-    Final(String),
 }
 
 /// Follows no redirect and uses no proxy, so data goes only where the user sent it.
@@ -114,6 +109,22 @@ impl Parcel {
         // The fixed part keeps a queue of empty requests bounded too.
         2048 + self.url.len() + headers.sum::<usize>() + self.body.len()
     }
+
+    /// What a back end said about this request, as one short line without the keys that the request carried.
+    pub fn quotable(&self, said: &str) -> String {
+        let query = self.url.split_once('?').map_or("", |(_, query)| query);
+        let decoded_query = percent_encoding::percent_decode_str(query).decode_utf8_lossy();
+        let mut sources = vec![query, &*decoded_query];
+        sources.extend(self.headers.values().filter_map(|value| value.to_str().ok()));
+
+        let mut said = said.replace(char::is_control, " ");
+        for word in sources.iter().flat_map(|source| source.split([' ', '&', '=', ';', ','])) {
+            if word.len() >= SHORTEST_KEY {
+                said = said.replace(word, "(hidden)");
+            }
+        }
+        said.trim().chars().take(LONGEST_QUOTE).collect()
+    }
 }
 
 impl Courier {
@@ -134,42 +145,28 @@ impl Courier {
         })
     }
 
-    pub async fn send(&self, parcel: &Parcel) -> Result<(), Failure> {
-        let silent = |_| Failure::Passing(format!("no answer in {} seconds", ATTEMPT.as_secs()), None);
-        tokio::time::timeout(ATTEMPT, self.attempt(parcel)).await.map_err(silent)?
+    pub async fn send(&self, parcel: &Parcel) -> Verdict {
+        match tokio::time::timeout(ATTEMPT, self.attempt(parcel)).await {
+            Ok(verdict) => verdict,
+            Err(_) => Verdict::retry(format!("no answer in {} seconds", ATTEMPT.as_secs())),
+        }
     }
 
-    async fn attempt(&self, parcel: &Parcel) -> Result<(), Failure> {
+    async fn attempt(&self, parcel: &Parcel) -> Verdict {
         let request = Request::builder().method(Method::POST).uri(&parcel.url).body(Full::new(parcel.body.clone()));
-        let mut request = request.map_err(|error| Failure::Final(error.to_string()))?;
+        let mut request = match request {
+            Ok(request) => request,
+            Err(error) => return Verdict::Refused(error.to_string()),
+        };
         *request.headers_mut() = parcel.headers.clone();
         let client = if parcel.grpc { &self.grpc } else { &self.http };
-        let response = client.request(request).await.map_err(|error| Failure::Passing(root_cause(&error), None))?;
-        // The answer's text is never shown: a back end may quote the key that it was given.
-        let (head, body) = response.into_parts();
+        let (head, body) = match client.request(request).await {
+            Ok(response) => response.into_parts(),
+            Err(error) => return Verdict::retry(root_cause(&error)),
+        };
         let body = Limited::new(body, LARGEST_ANSWER).collect().await.ok();
-        let status = head.status;
-        if RETRIED_HTTP.contains(&status.as_u16()) {
-            let wait = number(&head.headers, "retry-after").map(Duration::from_secs);
-            return Err(Failure::Passing(status.to_string(), wait));
-        }
-        if !status.is_success() {
-            let note = if status.is_redirection() { ", and redirects are not followed" } else { "" };
-            return Err(Failure::Final(format!("{status}{note}")));
-        }
-        let trailers = body.as_ref().and_then(|body| body.trailers()).unwrap_or(&head.headers);
-        match number::<u8>(trailers, "grpc-status") {
-            _ if !parcel.grpc => Ok(()),
-            Some(0) => Ok(()),
-            Some(code) if RETRIED_GRPC.contains(&code) => Err(Failure::Passing(format!("gRPC status {code}"), None)),
-            Some(code) => Err(Failure::Final(format!("gRPC status {code}"))),
-            None => Err(Failure::Final("the answer is not gRPC".into())),
-        }
+        if parcel.grpc { Verdict::of_grpc(&head, body) } else { Verdict::of_http(&head, body) }
     }
-}
-
-fn number<T: std::str::FromStr>(headers: &HeaderMap, name: &str) -> Option<T> {
-    headers.get(name)?.to_str().ok()?.parse().ok()
 }
 
 fn root_cause(error: &dyn std::error::Error) -> String {

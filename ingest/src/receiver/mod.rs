@@ -5,12 +5,16 @@ mod body;
 mod connections;
 mod destination;
 mod forward;
+mod inflate;
 mod limits;
+mod ports;
 mod route;
+mod sending;
 mod token;
+mod verdict;
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
 
 use axum::body::Body;
@@ -27,6 +31,8 @@ pub use self::destination::Destination;
 use self::forward::Forwarder;
 pub use self::limits::Limits;
 use self::limits::{Memory, Share};
+use self::ports::Bound;
+pub use self::ports::is_port_taken;
 use self::route::Route;
 pub use self::token::Token;
 use crate::bodies::lock;
@@ -84,19 +90,14 @@ impl Identity {
 }
 
 impl Receiver {
-    /// Listens on every address that is free.
+    /// Listens on every address whose port nobody else has.
     pub fn start(addresses: &[SocketAddr], options: ReceiverOptions, inlet: Inlet) -> io::Result<Receiver> {
         let ReceiverOptions { token, forward, limits } = options;
-        let (mut listeners, mut listening, mut failed) = (Vec::new(), Vec::new(), Vec::new());
-        for &address in addresses {
-            match TcpListener::bind(address) {
-                Ok(listener) => {
-                    listener.set_nonblocking(true)?;
-                    listening.push(listener.local_addr()?);
-                    listeners.push(listener);
-                }
-                Err(error) => failed.push((address, error)),
-            }
+        let Bound { listeners, failed } = ports::bind(addresses);
+        let mut listening = Vec::new();
+        for listener in &listeners {
+            listener.set_nonblocking(true)?;
+            listening.push(listener.local_addr()?);
         }
         let runtime =
             tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(WORKERS).build()?;

@@ -1,10 +1,11 @@
 //! What a request's head says: its signal and encoding, or the mistake in the exporter's settings.
 
 use axum::http::request::Parts;
-use axum::http::{Method, StatusCode, header};
+use axum::http::{HeaderMap, Method, StatusCode, header};
 use spanwatch_model::Signal;
 
 use super::answer::Refusal;
+use super::inflate::Compression;
 use crate::otlp::Wire;
 
 const SIGNALS: [(Signal, &str, &str); 3] = [
@@ -29,12 +30,6 @@ pub enum Protocol {
     Unknown,
 }
 
-#[derive(Clone, Copy)]
-pub enum Compression {
-    Gzip,
-    Deflate,
-}
-
 /// Any web page can post to loopback. Browsers name the page in these headers, and exporters never send them.
 pub fn refuse_web_pages(head: &Parts) -> Result<(), Refusal> {
     if head.headers.contains_key(header::ORIGIN) || head.headers.contains_key("sec-fetch-site") {
@@ -44,7 +39,7 @@ pub fn refuse_web_pages(head: &Parts) -> Result<(), Refusal> {
 }
 
 pub fn protocol(head: &Parts) -> Protocol {
-    match header_text(head, "content-type").split(';').next().unwrap_or_default().trim() {
+    match header_text(&head.headers, "content-type").split(';').next().unwrap_or_default().trim() {
         "application/grpc" | "application/grpc+proto" => Protocol::Grpc,
         "application/x-protobuf" | "application/protobuf" => Protocol::Protobuf,
         "application/json" => Protocol::Json,
@@ -52,8 +47,9 @@ pub fn protocol(head: &Parts) -> Protocol {
     }
 }
 
-fn header_text(head: &Parts, name: &str) -> String {
-    head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().to_ascii_lowercase()
+/// In lower case. Empty if there is no such header.
+pub fn header_text(headers: &HeaderMap, name: &str) -> String {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().to_ascii_lowercase()
 }
 
 impl Route {
@@ -76,15 +72,7 @@ impl Route {
             return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, fix));
         }
         let grpc = protocol == Protocol::Grpc;
-        let compression = match header_text(head, if grpc { "grpc-encoding" } else { "content-encoding" }).as_str() {
-            "" | "identity" => None,
-            "gzip" | "x-gzip" => Some(Compression::Gzip),
-            "deflate" => Some(Compression::Deflate),
-            _ => {
-                let fix = "the compression is not gzip or deflate. Set OTEL_EXPORTER_OTLP_COMPRESSION=gzip";
-                return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, fix));
-            }
-        };
+        let compression = Compression::of(&head.headers, if grpc { "grpc-encoding" } else { "content-encoding" })?;
         Ok(Route {
             signal,
             wire: if protocol == Protocol::Json { Wire::Json } else { Wire::Protobuf },
@@ -96,6 +84,9 @@ impl Route {
     pub fn undecodable(&self, body: &[u8], error: &str) -> Refusal {
         let message = match self.wire {
             _ if body.starts_with(b"\x1f\x8b") => "the body is gzip, but has no Content-Encoding: gzip".to_owned(),
+            _ if body.starts_with(b"\x28\xb5\x2f\xfd") => {
+                "the body is zstd, but has no Content-Encoding: zstd".to_owned()
+            }
             Wire::Protobuf if body.starts_with(b"{") => {
                 "the body is JSON, but its content type says protobuf".to_owned()
             }

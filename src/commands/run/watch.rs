@@ -9,13 +9,13 @@ use std::time::Duration;
 use anyhow::Result;
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
-use spanwatch_ingest::DEFAULT_ADDRESSES;
+use spanwatch_ingest::{DEFAULT_ADDRESSES, is_port_taken};
 use spanwatch_ui::Output;
 
 use super::launch::Launch;
 use crate::cli::{Addresses, RunArgs};
 use crate::output::{stdout, warn};
-use crate::setup::listener::{Listener, Target, probe};
+use crate::setup::listener::Target;
 use crate::viewer::{self, Inputs};
 
 /// Between SIGTERM and SIGKILL, when the user quits first.
@@ -34,7 +34,7 @@ struct Watched {
 
 pub fn run(mut args: RunArgs) -> Result<ExitCode> {
     // The command is told where to send, so any port will do.
-    if args.view.network.listen.is_none() && !matches!(probe(DEFAULT_ADDRESSES[0]), Listener::Nobody) {
+    if args.view.network.listen.is_none() && is_port_taken(DEFAULT_ADDRESSES[0].port()) {
         args.view.network.listen = Some(Addresses(vec![(DEFAULT_ADDRESSES[0].ip(), 0).into()]));
     }
     let token = crate::network::token(&args.view.network)?;
@@ -51,8 +51,13 @@ pub fn run(mut args: RunArgs) -> Result<ExitCode> {
     if let Some(error) = failure {
         return Ok(super::cannot_start(&args.command[0], &error));
     }
-    let status = watched.map(Watched::finish).transpose()?;
-    viewed.map(|()| status.unwrap_or_default())
+    let status = watched.map(Watched::finish).transpose()?.unwrap_or_default();
+    match viewed {
+        // The command's own failure says more than ours.
+        Err(error) if status != ExitCode::SUCCESS => warn(&format!("error: {error:#}")),
+        viewed => viewed?,
+    }
+    Ok(status)
 }
 
 impl Watched {

@@ -62,7 +62,7 @@ fn destination(export: &Export, expected: &Expected) -> Option<Finding> {
 pub fn encodings(settings: &Settings) -> Vec<Finding> {
     let rules = [
         ("PROTOCOL", "wrong_protocol", &PROTOCOLS[..]),
-        ("COMPRESSION", "wrong_compression", &["gzip", "deflate", "none"]),
+        ("COMPRESSION", "wrong_compression", &["gzip", "zstd", "deflate", "none"]),
     ];
     let mut findings = Vec::new();
     for (option, code, known) in rules {

@@ -22,7 +22,10 @@ struct State {
     stored: usize,
     /// Followers get nothing new until someone has read to the tail.
     lags: bool,
-    fails: bool,
+    /// The statuses of the next answers, last first. After them, answers are taken.
+    refusals: Vec<u16>,
+    /// Somebody else answers while ours is refused.
+    is_overtaken: bool,
     posts: Vec<Value>,
 }
 
@@ -62,7 +65,10 @@ impl Server {
         if head[0].starts_with("POST") {
             let body = serde_json::from_reader(reader.take(number("content-length: ") as u64))?;
             self.state().posts.push(body);
-            let status = if self.state().fails { 500 } else { 202 };
+            let status = self.state().refusals.pop().unwrap_or(202);
+            if self.state().is_overtaken {
+                self.go_to_next_prompt();
+            }
             return write!(stream, "HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-length: 0\r\n\r\n");
         }
         let (follows, mut sent) = (!head[0].contains("follow=false"), number("startIndex="));
@@ -130,10 +136,28 @@ fn nothing_is_sent_for_a_prompt_that_was_settled_unseen_and_a_failure_is_not_ret
     screen.steps(&[("A", "answered elsewhere first")]);
     assert!(server.state().posts.is_empty());
 
-    server.state().fails = true;
+    server.state().refusals = vec![500];
     screen.wait_for_card("1882");
     screen.steps(&[("A", "is not sent again"), ("A", "Cannot answer here: sending failed")]);
     assert_eq!(server.state().posts.len(), 1);
+}
+
+#[test]
+fn an_answer_that_came_too_early_is_sent_again_while_its_prompt_is_open() {
+    let sandbox = Sandbox::new();
+    let (server, mut screen) = Server::start(&sandbox, 27);
+    server.state().refusals = vec![425, 409];
+    screen.wait_for_card("1881");
+    screen.press("A");
+    eventually(|| "three tries".into(), || (server.state().posts.len() == 3).then_some(()));
+    server.go_to_next_prompt();
+
+    screen.wait_for_card("1882");
+    server.state().refusals = vec![409];
+    server.state().is_overtaken = true;
+    screen.steps(&[("A", "answered elsewhere first")]);
+    let posts = &server.state().posts;
+    assert!(posts.len() == 4 && posts[0] == posts[2] && posts[0] != posts[3], "{posts:?}");
 }
 
 #[test]
