@@ -11,20 +11,25 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use spanwatch_model::control::{Answer, Offer};
 use spanwatch_model::{Key, Role};
+use tungstenite::protocol::WebSocketConfig;
 use tungstenite::{Message, WebSocket};
 
 use crate::delivery::now;
-use crate::formats::codex::app_server::{self, Request};
+use crate::formats::codex::app_server::{self, Request, Unanswerable};
 use crate::json::{Object, Raw};
 use crate::{Feed, Inlet, Places};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 /// How long [`Daemon::read`] waits, and so how long an answer can lie unsent.
 const TICK: Duration = Duration::from_millis(50);
+/// The daemon makes a client's name the `originator` and part of the `User-Agent` of every session's requests to the
+/// model provider, unless the name is in its `NON_ORIGINATING_CLIENT_NAMES`, as this one is. The title says who we are.
+const CLIENT_NAME: &str = "codex_app_server_daemon";
 
 pub struct Daemon {
     socket: WebSocket<UnixStream>,
     feed: Feed,
+    inlet: Inlet,
     last_id: u64,
     /// Our calls whose results matter.
     calls: HashMap<u64, Call>,
@@ -46,8 +51,8 @@ enum Call {
 pub enum News {
     /// A request with this id awaits an answer.
     Asked(String, Box<Offer>),
-    /// This wait's request cannot be shown whole.
-    Unclear(Key),
+    /// This wait's request cannot be answered here.
+    Unanswerable(Key, Unanswerable),
     Resolved(String),
     /// The sessions that the daemon runs.
     Serves(BTreeSet<Key>),
@@ -63,13 +68,16 @@ impl Daemon {
         let stream = UnixStream::connect(path.canonicalize()?)?;
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_write_timeout(Some(PATIENCE))?;
-        let (socket, _) = tungstenite::client("ws://localhost/", stream).map_err(io::Error::other)?;
+        // A thread's whole history comes in one frame. With any limit, a long one would end each connection in turn.
+        let config = WebSocketConfig::default().max_frame_size(None).max_message_size(None);
+        let connected = tungstenite::client::client_with_config("ws://localhost/", stream, Some(config));
+        let (socket, _) = connected.map_err(io::Error::other)?;
         socket.get_ref().set_read_timeout(Some(TICK))?;
         let (calls, loaded, subscribed, requests, patches) = Default::default();
-        let feed = Feed::daemon(inlet);
-        let mut daemon = Daemon { socket, feed, last_id: 0, calls, loaded, subscribed, requests, patches };
-        let client = json!({"clientInfo": {"name": "spanwatch", "version": env!("CARGO_PKG_VERSION")}});
-        daemon.call("initialize", client, Some(Call::Initialize))?;
+        let feed = Feed::daemon(inlet.clone());
+        let mut daemon = Daemon { socket, feed, inlet, last_id: 0, calls, loaded, subscribed, requests, patches };
+        let client = json!({"name": CLIENT_NAME, "title": "spanwatch", "version": env!("CARGO_PKG_VERSION")});
+        daemon.call("initialize", json!({"clientInfo": client}), Some(Call::Initialize))?;
         Ok(daemon)
     }
 
@@ -87,19 +95,27 @@ impl Daemon {
         }
     }
 
-    /// Does nothing if the request has been resolved or answered already.
-    pub fn answer(&mut self, id: &str, answer: &Answer) -> io::Result<()> {
-        let Some(message) = self.requests.remove(id) else { return Ok(()) };
-        let Some(request) = Request::of(&Raw::of(&message).object()) else { return Ok(()) };
-        let Some(response) = request.response(answer) else { return Ok(()) };
+    /// Does nothing if the request has been resolved or answered already. If the answer does not fit, it is asked anew.
+    pub fn answer(&mut self, id: &str, answer: &Answer) -> io::Result<Option<News>> {
+        let Some(message) = self.requests.get(id).cloned() else { return Ok(None) };
+        let Some(request) = Request::of(&Raw::of(&message).object()) else { return Ok(None) };
+        let response = match request.response(answer) {
+            Ok(response) => response,
+            Err(why) => {
+                self.inlet.notify(format!("Nothing was sent: {why}."));
+                return Ok(Some(self.news_of(id.to_owned(), &request)));
+            }
+        };
+        self.requests.remove(id);
         if let Answer::Deny(reason) = answer
             && !reason.trim().is_empty()
+            && let Some(steering) = request.steering(reason)
         {
-            self.call("turn/steer", request.steering(reason), None)?;
+            self.call("turn/steer", steering, None)?;
         }
         self.send(&response)?;
-        self.record("sent", &response.to_string());
-        Ok(())
+        self.record("sent", &request.without_secrets(response).to_string());
+        Ok(None)
     }
 
     fn receive(&mut self, text: &str) -> io::Result<Option<News>> {
@@ -112,8 +128,7 @@ impl Daemon {
                 return Ok(None);
             }
             self.record("received", text);
-            let offer = request.offer(|item| self.patches.get(item).cloned(), now());
-            return Ok(Some(offer.map_or(News::Unclear(request.wait()), |offer| News::Asked(id, Box::new(offer)))));
+            return Ok(Some(self.news_of(id, &request)));
         }
         match &*message.get("method").text() {
             "" => self.result(&message)?,
@@ -127,7 +142,7 @@ impl Daemon {
             "thread/status/changed" => self.status(&params.get("threadId").text(), params.get("status"))?,
             method @ ("item/started" | "item/completed") => {
                 let item = params.get("item").object();
-                if item.get("type").is("fileChange") || item.get("type").is("commandExecution") {
+                if app_server::CALL_ITEMS.iter().any(|kind| item.get("type").is(kind)) {
                     self.record("received", text);
                 }
                 match method {
@@ -139,6 +154,13 @@ impl Daemon {
         }
         let sessions = || self.loaded.iter().map(|thread| Key::new(Role::Session, thread)).collect();
         Ok((self.loaded.len() != threads_before).then(|| News::Serves(sessions())))
+    }
+
+    fn news_of(&self, id: String, request: &Request<'_>) -> News {
+        match request.offer(|item| self.patches.get(item).cloned(), now()) {
+            Ok(offer) => News::Asked(id, Box::new(offer)),
+            Err(why) => News::Unanswerable(request.wait(), why),
+        }
     }
 
     fn result(&mut self, message: &Object<'_>) -> io::Result<()> {

@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use spanwatch_ingest::{Daemon, Inlet, News};
-use spanwatch_model::control::OfferId;
+use spanwatch_model::control::{Answer, OfferId};
 
 use super::Desk;
 
@@ -30,20 +30,27 @@ pub fn start(path: PathBuf, desk: Arc<Desk>, inlet: Inlet) {
 
 /// A request's id means something only on its own connection, so the answers' channel ends with that.
 fn serve(mut daemon: Daemon, desk: &Desk, posted: &mut HashMap<String, OfferId>) -> io::Result<()> {
-    let (sender, answers) = mpsc::channel();
+    let (sender, answers) = mpsc::channel::<(String, Answer)>();
     loop {
-        match daemon.read()? {
-            Some(News::Asked(request, offer)) => {
-                let (sender, answered) = (sender.clone(), request.clone());
-                posted.insert(request, desk.post(*offer, move |answer| drop(sender.send((answered, answer)))));
-            }
-            Some(News::Unclear(wait)) => desk.excuse(wait, "the agent has not said what it would do"),
-            Some(News::Resolved(request)) => {
-                posted.remove(&request).into_iter().for_each(|offer| desk.withdraw(offer, "answered elsewhere"))
-            }
-            Some(News::Serves(sessions)) => desk.set_served(sessions),
-            None => {}
+        let mut all_news = Vec::from_iter(daemon.read()?);
+        for (request, answer) in answers.try_iter() {
+            all_news.extend(daemon.answer(&request, &answer)?);
         }
-        answers.try_iter().try_for_each(|(request, answer)| daemon.answer(&request, &answer))?;
+        for news in all_news {
+            match news {
+                News::Asked(request, offer) => {
+                    let sender = sender.clone();
+                    let answered = request.clone();
+                    posted.insert(request, desk.post(*offer, move |answer| drop(sender.send((answered, answer)))));
+                }
+                News::Unanswerable(wait, why) => desk.excuse(wait, &why.to_string()),
+                News::Resolved(request) => {
+                    if let Some(offer) = posted.remove(&request) {
+                        desk.withdraw(offer, "answered elsewhere");
+                    }
+                }
+                News::Serves(sessions) => desk.set_served(sessions),
+            }
+        }
     }
 }

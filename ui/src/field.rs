@@ -21,6 +21,12 @@ impl TextField {
         format!("{}{}", self.before, self.after)
     }
 
+    /// The same field with a dot for each character.
+    pub fn concealed(&self) -> TextField {
+        let dots = |text: &str| "•".repeat(text.chars().count());
+        TextField { before: dots(&self.before), after: dots(&self.after) }
+    }
+
     /// Returns whether the key was one for editing.
     pub fn edit(&mut self, key: KeyEvent) -> bool {
         let control = key.modifiers.contains(KeyModifiers::CONTROL);

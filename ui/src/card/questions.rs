@@ -102,6 +102,7 @@ pub fn write_question(
     }
     if question.takes_text {
         let field = match form.filter(|(form, _)| form.cursor == question.choices.len()) {
+            Some((form, width)) if question.is_secret => form.typed.concealed().spans(width.saturating_sub(6)),
             Some((form, width)) => form.typed.spans(width.saturating_sub(6)),
             None => vec![Span::styled("type an answer", theme.muted)],
         };

@@ -8,6 +8,7 @@ use crate::json::Raw;
 pub const HEADER: usize = 400;
 
 const REFUSALS: [&str; 4] = ["exec command rejected", "patch rejected", "rejected by user", "approval policy is"];
+const MCP_REFUSALS: [&str; 2] = ["user rejected MCP tool call", "user cancelled MCP tool call"];
 const FAILURES: [&str; 6] = [
     "Script failed",
     "apply_patch verification failed",
@@ -69,6 +70,11 @@ pub fn of_status(status: &str) -> Option<Outcome> {
         "declined" => Some(Outcome::Rejected),
         _ => Some(Outcome::Completed),
     }
+}
+
+/// The same for an item that can have an error. A refused MCP call has the status `failed`, and only its error tells.
+pub fn of_item(status: &str, error: &str) -> Option<Outcome> {
+    if MCP_REFUSALS.contains(&error) { Some(Outcome::Rejected) } else { of_status(status) }
 }
 
 #[cfg(test)]

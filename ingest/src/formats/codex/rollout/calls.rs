@@ -127,7 +127,7 @@ impl Calls {
         let key = Key::new(Role::Tool, id.as_bytes());
         let script = self.script.filter(|_| is_nested(&id));
         let (start, end) = (payload.started_at_ms.time(), payload.completed_at_ms.time().unwrap_or(place.at));
-        let outcome = output::of_status(&item.status.text());
+        let outcome = output::of_item(&item.status.text(), &item.error.get("message").text());
         let printed = out.json(Field::Output, item.aggregated_output.or(item.result));
         let (call, escalated) = match self.open.get_mut(&key) {
             Some(open) => {
