@@ -1,14 +1,14 @@
-//! `spanwatch setup`: wiring that lasts, in the agent's own settings file.
+//! `spanwatch setup`: wiring that lasts, in the agent's own settings files.
 
 use std::io::{IsTerminal, Write};
+use std::net::SocketAddr;
 
 use anyhow::{Result, bail};
 use spanwatch_ui::text;
 
 use crate::cli::SetupArgs;
-use crate::hooks::wiring;
 use crate::output::{self, warn};
-use crate::setup::edit::{self, Addition};
+use crate::setup::change::Change;
 use crate::setup::file::SettingsFile;
 use crate::setup::listener::Target;
 use crate::setup::receipt::Receipt;
@@ -17,111 +17,93 @@ use crate::setup::{Agent, claude, codex, shown};
 
 pub fn run(args: &SetupArgs) -> Result<()> {
     let file = SettingsFile::read(&args.agent.user_file()?)?;
-    let receipt = Receipt::load(&file.path)?;
-    if args.undo { undo(args, &file, &receipt) } else { wire(args, &file, receipt) }
+    if args.undo { undo(args, file) } else { wire(args, file) }
 }
 
-fn wire(args: &SetupArgs, file: &SettingsFile, mut receipt: Receipt) -> Result<()> {
-    let (agent, earlier) = (args.agent, receipt.clone());
+/// Never a content switch: whoever listens on the port in future would get the content.
+fn wire(args: &SetupArgs, file: SettingsFile) -> Result<()> {
+    let agent = args.agent;
+    let name = shown(&file.path);
     let settings = agent.settings();
-    let mut wanted = telemetry(args, &settings, &mut receipt);
-    wanted.extend(match agent {
-        Agent::Claude => claude::hooks(&wiring::command()?),
-        Agent::Codex => codex::hooks(&wiring::command()?)?,
-    });
-
-    let mut text = file.text.clone().unwrap_or_default();
-    let (mut added, mut removed) = (Vec::new(), Vec::new());
-    for addition in wanted.iter().filter(|addition| !addition.is_in(&file.value)) {
-        // An earlier run may have named another port, or a spanwatch that has moved since.
-        let outdated = earlier.additions.iter().find(|old| old.name() == addition.name() && old.is_in(&file.value));
-        match outdated {
-            Some(old) if old.is_element => text = edit::remove(file.format, &text, old)?,
-            Some(_) => {}
-            None if addition.is_element && settings.has_hook(&addition.key) => continue,
-            None if !addition.is_element && addition.current(&file.value).is_some() => {
-                warn(&format!("Keeping your own {}. `spanwatch doctor` says if it is in the way.", addition.name()));
-                continue;
-            }
-            None => {}
+    let receipt = Receipt::of(agent, &file);
+    let address = address(args, &settings, &receipt);
+    let plan = match agent {
+        Agent::Claude => claude::lasting::wire(file, receipt, settings, address)?,
+        Agent::Codex => codex::lasting::wire(file, receipt, &settings, address)?,
+    };
+    for note in &plan.notes {
+        warn(note);
+    }
+    if show(&plan.changes)? == 0 {
+        warn(&format!("Nothing to add to {name}."));
+    } else if is_confirmed(args)? {
+        make(&plan.changes)?;
+        warn(&format!("Done. `spanwatch setup {} --undo` takes it out again.", agent.program()));
+        if let Some(next_step) = plan.next_step {
+            warn(next_step);
         }
-        text = receipt.add(file.format, &text, addition)?;
-        added.push(addition);
-        removed.extend(outdated);
-    }
-    if added.is_empty() {
-        warn(&format!("Nothing to add to {}.", shown(&file.path)));
-        return Ok(());
-    }
-    show(file, &removed, &added)?;
-    if agent == Agent::Codex && added.iter().any(|addition| !addition.is_element) {
-        warn("Codex's log events always hold each call's arguments and output. Prompts and replies stay off.");
-    }
-    if !is_confirmed(args)? {
-        return Ok(());
-    }
-    receipt.made_file |= file.text.is_none();
-    // The receipt goes first, so that nothing is ever added that cannot be undone.
-    receipt.save(&file.path)?;
-    file.replace(Some(&text)).inspect_err(|_| drop(earlier.save(&file.path)))?;
-    warn(&format!("Done. `spanwatch setup {} --undo` takes it out again.", agent.program()));
-    if agent == Agent::Codex {
-        warn("Codex asks you to review the hooks when it next starts. Until then, `codex exec` skips them.");
     }
     Ok(())
 }
 
-/// Never a content switch: whoever listens on the port in future would get the content.
-fn telemetry(args: &SetupArgs, settings: &Settings, receipt: &mut Receipt) -> Vec<Addition> {
+/// Where to send OTLP. If there is no such place, the user is told why.
+fn address(args: &SetupArgs, settings: &Settings, receipt: &Receipt) -> Option<SocketAddr> {
     let target = Target::find(args.listen.as_ref());
     let address = match target.claim(args.agent.name(), &args.agent.exports(settings), receipt.address) {
         Ok(address) => address,
         Err(why) => {
             warn(&why);
-            return Vec::new();
+            return None;
         }
     };
     if target.needs_token() {
         let variables = args.agent.header_variables(settings).join(" and ");
         warn(&format!("The viewer needs a token, which is never written to a file. Export it in {variables}."));
     }
-    receipt.address = Some(address);
-    match args.agent {
-        Agent::Claude => claude::as_additions(claude::variables(settings, address)),
-        Agent::Codex => codex::exporters(settings, address),
-    }
+    Some(address)
 }
 
-fn undo(args: &SetupArgs, file: &SettingsFile, receipt: &Receipt) -> Result<()> {
-    let (intact, changed): (Vec<_>, Vec<_>) = receipt.additions.iter().partition(|added| added.is_in(&file.value));
-    for addition in changed.iter().filter(|addition| addition.current(&file.value).is_some()) {
-        warn(&format!("Keeping {}, which has been changed since.", addition.name()));
-    }
-    if intact.is_empty() {
-        warn(&format!("Nothing that `spanwatch setup` added is in {}.", shown(&file.path)));
-        return Ok(());
-    }
-    let text = receipt.undo(file.format, file.text.as_deref().unwrap_or_default())?;
-    show(file, &intact, &[])?;
-    if is_confirmed(args)? {
-        file.replace(text.as_deref())?;
-        Receipt::default().save(&file.path)?;
+fn undo(args: &SetupArgs, file: SettingsFile) -> Result<()> {
+    let name = shown(&file.path);
+    let changes = match args.agent {
+        Agent::Claude => vec![Change::undo(Agent::Claude, file)?],
+        Agent::Codex => codex::lasting::undo(file)?,
+    };
+    if show(&changes)? == 0 {
+        warn(&format!("Nothing that `spanwatch setup` added is in {name}."));
+    } else if is_confirmed(args)? {
+        make(&changes)?;
         warn("Done.");
     }
     Ok(())
 }
 
-/// Only our own values are shown. A diff's context could hold the user's keys.
-fn show(file: &SettingsFile, removed: &[&Addition], added: &[&Addition]) -> Result<()> {
+/// Returns the number of files that would change.
+fn show(changes: &[Change]) -> Result<usize> {
+    for sentence in changes.iter().flat_map(|change| &change.kept) {
+        warn(sentence);
+    }
     let mut out = output::stdout();
-    writeln!(out, "{}", text::line(&format!("In {}:", shown(&file.path))))?;
-    for (sign, additions) in [('-', removed), ('+', added)] {
-        for addition in additions {
-            let list = if addition.is_element { "[]" } else { "" };
-            writeln!(out, "{sign} {}{list} = {}", addition.name(), text::line(&addition.value_in(file.format)))?;
+    let mut files = 0;
+    for change in changes.iter().filter(|change| !change.is_empty()) {
+        files += 1;
+        writeln!(out, "{}", text::line(&format!("In {}:", shown(&change.file.path))))?;
+        for line in &change.removed {
+            writeln!(out, "- {}", text::line(line))?;
+        }
+        for line in &change.added {
+            writeln!(out, "+ {}", text::line(line))?;
         }
     }
-    Ok(out.flush()?)
+    out.flush()?;
+    Ok(files)
+}
+
+fn make(changes: &[Change]) -> Result<()> {
+    for change in changes.iter().filter(|change| !change.is_empty()) {
+        change.make()?;
+    }
+    Ok(())
 }
 
 fn is_confirmed(args: &SetupArgs) -> Result<bool> {

@@ -1,34 +1,19 @@
-//! The entries that make an agent run `spanwatch hook`.
+//! The command by which an agent runs `spanwatch hook`.
 
 use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 /// How long Claude Code lets a hook run, and so how long a prompt can be answered here.
 pub const AGENT_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
-pub const CLAUDE_CODE_EVENTS: &[&str] = &[
-    "SessionStart",
-    "SessionEnd",
-    "UserPromptSubmit",
-    "PreToolUse",
-    "PermissionRequest",
-    "PostToolUse",
-    "PostToolUseFailure",
-    "SubagentStart",
-    "SubagentStop",
-    "Stop",
-    "StopFailure",
-    "Interrupt",
-];
-
-pub const CODEX_EVENTS: &[&str] =
-    &["UserPromptSubmit", "PreModelRequest", "PreToolUse", "PermissionRequest", "PostToolUse", "Stop", "Interrupt"];
+const PROGRAM: &str = "spanwatch";
 
 /// The shell command for a hook: this program by its absolute path. Codex asks for a review whenever it changes.
 pub fn command() -> io::Result<String> {
-    let program = std::env::current_exe()?;
+    let program = lasting_path()?;
     let program = program.to_str().ok_or_else(|| io::Error::other("the path of spanwatch is not UTF-8"))?;
     Ok(format!("{} hook", quoted(program)))
 }
@@ -38,15 +23,26 @@ pub fn is_ours(command: &str) -> bool {
     command.strip_suffix(" hook").is_some_and(|program| program.trim_end_matches('\'').ends_with("/spanwatch"))
 }
 
-/// One element of the list under `hooks.<Event>` in Claude Code's settings.
-pub fn claude_code_entry(command: &str) -> Value {
-    json!({"hooks": [{"type": "command", "command": command, "timeout": AGENT_TIMEOUT.as_secs()}]})
+/// The command of an entry under `hooks.<Event>`, if that entry runs spanwatch and nothing else.
+pub fn command_of(entry: &Value) -> Option<&str> {
+    let [hook] = entry["hooks"].as_array()?.as_slice() else { return None };
+    hook["command"].as_str().filter(|command| is_ours(command))
 }
 
-/// The same for Codex's `config.toml` or `-c`, as an inline TOML table.
-pub fn codex_entry(command: &str) -> String {
-    // A JSON string is also a TOML string.
-    format!(r#"{{ hooks = [{{ type = "command", command = {} }}] }}"#, Value::from(command))
+/// A package manager keeps each version in a folder that its next upgrade removes, and a link to it that stays.
+/// So a link to this program is preferred: the one that it was started by, or else one in `PATH`.
+fn lasting_path() -> io::Result<PathBuf> {
+    let real = std::env::current_exe()?.canonicalize()?;
+    let started_by = std::env::args_os().next().and_then(|name| which::which(name).ok());
+    let in_path = which::which_all(PROGRAM).into_iter().flatten();
+    for path in started_by.into_iter().chain(in_path) {
+        let path = std::path::absolute(path)?;
+        let is_link_to_us = path != real && path.canonicalize().is_ok_and(|target| target == real);
+        if is_link_to_us && path.ends_with(PROGRAM) {
+            return Ok(path);
+        }
+    }
+    Ok(real)
 }
 
 fn quoted(word: &str) -> String {
@@ -63,7 +59,5 @@ mod tests {
         let command = format!("{} hook", quoted("/my apps/it's $HOME/spanwatch"));
         assert_eq!(command, r"'/my apps/it'\''s $HOME/spanwatch' hook");
         assert!(is_ours(&command) && !is_ours("/usr/bin/other hook"));
-        let entry: toml::Table = toml::from_str(&format!("entry = {}", codex_entry(&command))).unwrap();
-        assert_eq!(entry["entry"]["hooks"][0]["command"].as_str(), Some(&*command));
     }
 }

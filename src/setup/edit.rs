@@ -27,6 +27,17 @@ impl Addition {
         Addition { is_element: true, ..Addition::key(place, value) }
     }
 
+    /// Every entry under `hooks.<Event>`, which is where both agents keep them.
+    pub fn hooks_in(document: &Value) -> Vec<Addition> {
+        let mut hooks = Vec::new();
+        for (event, entries) in document["hooks"].as_object().into_iter().flatten() {
+            for entry in entries.as_array().into_iter().flatten() {
+                hooks.push(Addition::element(["hooks", event], entry.clone()));
+            }
+        }
+        hooks
+    }
+
     pub fn name(&self) -> String {
         format!("{}.{}", self.section, self.key)
     }
@@ -40,13 +51,25 @@ impl Addition {
         if self.is_element { self.index_in(document).is_some() } else { self.current(document) == Some(&self.value) }
     }
 
+    /// Whether it is an element with others after it.
+    pub fn is_followed_in(&self, document: &Value) -> bool {
+        let length = self.current(document).and_then(Value::as_array).map_or(0, Vec::len);
+        self.index_in(document).is_some_and(|index| index + 1 < length)
+    }
+
+    /// For the user to read.
+    pub fn described(&self, format: Format) -> String {
+        let list = if self.is_element { "[]" } else { "" };
+        format!("{}{list} = {}", self.name(), self.value_in(format))
+    }
+
     /// As Codex's `-c` takes it.
     pub fn as_override(&self) -> String {
         format!("{}={}", self.name(), self.value_in(Format::Toml))
     }
 
     /// On one line.
-    pub fn value_in(&self, format: Format) -> String {
+    fn value_in(&self, format: Format) -> String {
         match format {
             Format::Json => self.value.to_string(),
             Format::Toml => toml_value(&self.value).to_string(),
@@ -67,6 +90,17 @@ pub fn add(format: Format, text: &str, addition: &Addition) -> Result<String> {
     // Reading it back catches what an edit cannot see, such as a key that is there twice.
     let edited = edited.filter(|text| format.parse(text).is_ok_and(|document| addition.is_in(&document)));
     edited.with_context(|| format!("{} has a shape that spanwatch does not expect", addition.name()))
+}
+
+/// Puts `new` where `old` is, so that no other element moves.
+pub fn replace(format: Format, text: &str, old: &Addition, new: &Addition) -> Result<String> {
+    let Some(index) = old.index_in(&format.parse(text)?) else { return add(format, text, new) };
+    let edited = match format {
+        Format::Json => replace_json(text, new, index),
+        Format::Toml => edit_toml(text, |document| replace_toml(document, new, index)),
+    };
+    let edited = edited.filter(|text| format.parse(text).is_ok_and(|document| new.is_in(&document)));
+    edited.with_context(|| format!("{} has a shape that spanwatch does not expect", new.name()))
 }
 
 /// Changes nothing if the value is no longer there as it was added.
@@ -109,6 +143,13 @@ fn add_json(text: &str, Addition { section, key, value, is_element }: &Addition)
     Some(root.to_string())
 }
 
+fn replace_json(text: &str, new: &Addition, index: usize) -> Option<String> {
+    let root = CstRootNode::parse(text, &Default::default()).ok()?;
+    let list = root.object_value()?.object_value(&new.section)?.array_value(&new.key)?;
+    list.elements().get(index)?.as_object()?.replace_with(json_value(&new.value));
+    Some(root.to_string())
+}
+
 fn take_out_json(text: &str, section: &str, key: Option<&str>, index: Option<usize>) -> Option<String> {
     let root = CstRootNode::parse(text, &Default::default()).ok()?;
     let section = root.object_value()?.get(section)?;
@@ -140,6 +181,22 @@ fn add_toml(document: &mut DocumentMut, Addition { section, key, value, is_eleme
     match section.entry(key).or_insert(toml_edit::Array::new().into()) {
         Item::ArrayOfTables(tables) => tables.push(value.as_inline_table()?.clone().into_table()),
         list => list.as_array_mut()?.push(value),
+    }
+    Some(())
+}
+
+fn replace_toml(document: &mut DocumentMut, new: &Addition, index: usize) -> Option<()> {
+    let value = toml_value(&new.value);
+    match document.get_mut(&new.section)?.get_mut(&new.key)? {
+        Item::ArrayOfTables(tables) => {
+            // The table itself stays, with its place in the file and the comments above it.
+            let table = tables.get_mut(index)?;
+            table.clear();
+            table.extend(value.as_inline_table()?.clone());
+        }
+        list => {
+            list.as_array_mut()?.replace(index, value);
+        }
     }
     Some(())
 }

@@ -1,4 +1,4 @@
-//! An agent's settings file, JSON or TOML: read with its faults located, and replaced in one step.
+//! An agent's settings file: read with its faults located, and replaced in one step.
 
 use std::fs;
 use std::io::{self, ErrorKind, Write};
@@ -32,17 +32,28 @@ impl SettingsFile {
     /// A file that is not there reads as empty.
     pub fn read(path: &Path) -> Result<SettingsFile> {
         let format = if path.extension().is_some_and(|own| own == "toml") { Format::Toml } else { Format::Json };
+        let mut file = SettingsFile::read_unparsed(path)?;
+        file.format = format;
+        file.value = format.parse(file.text()).with_context(|| format!("cannot parse {}", shown(path)))?;
+        Ok(file)
+    }
+
+    /// For a file that is neither JSON nor TOML. Its value is empty.
+    pub fn read_unparsed(path: &Path) -> Result<SettingsFile> {
         let whole = read_text(path).with_context(|| format!("cannot read {}", shown(path)))?;
         let has_bom = whole.as_ref().is_some_and(|text| text.starts_with(BOM));
         let text = whole.map(|text| text.strip_prefix(BOM).unwrap_or(&text).to_owned());
-        let value = format.parse(text.as_deref().unwrap_or_default());
-        let value = value.with_context(|| format!("cannot parse {}", shown(path)))?;
-        Ok(SettingsFile { path: path.to_owned(), format, text, value, has_bom })
+        Ok(SettingsFile { path: path.to_owned(), format: Format::Json, text, value: json!({}), has_bom })
+    }
+
+    /// Empty if there is no file.
+    pub fn text(&self) -> &str {
+        self.text.as_deref().unwrap_or_default()
     }
 
     /// None removes the file. It fails if somebody else has changed the file since it was read.
     pub fn replace(&self, text: Option<&str>) -> Result<()> {
-        if SettingsFile::read(&self.path)?.text != self.text {
+        if SettingsFile::read_unparsed(&self.path)?.text != self.text {
             bail!("{} has changed meanwhile, so it was left alone. Try again.", shown(&self.path));
         }
         let written = match text {

@@ -68,12 +68,6 @@ impl Target {
         Target { listener: addresses.first().map_or(Listener::Other, |&first| probe(first)), addresses, is_own: true }
     }
 
-    /// Whether what is sent there stays with this user, on this machine.
-    pub fn is_private(&self) -> bool {
-        let keeps_it = matches!(self.listener, Listener::Spanwatch(identity) if !identity.forwards);
-        self.is_own && keeps_it && self.addresses[0].ip().is_loopback()
-    }
-
     pub fn needs_token(&self) -> bool {
         matches!(self.listener, Listener::Spanwatch(identity) if identity.needs_token)
     }

@@ -1,6 +1,7 @@
 //! How agents are wired to the viewer. `doctor` checks it, `run` arranges it for one process, and `setup` for good.
 //! All three read the agents' settings through this module.
 
+pub mod change;
 pub mod check;
 pub mod claude;
 pub mod codex;
@@ -9,15 +10,22 @@ pub mod endpoint;
 pub mod file;
 pub mod listener;
 pub mod otel;
+pub mod program;
+pub mod proxy;
 pub mod receipt;
 pub mod settings;
 
+use std::ffi::OsStr;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use serde_json::Value;
 
+use self::edit::Addition;
 use self::endpoint::Export;
-use self::settings::Settings;
+use self::file::SettingsFile;
+use self::settings::{Setting, Settings};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Agent {
@@ -26,6 +34,12 @@ pub enum Agent {
 }
 
 impl Agent {
+    /// The agent whose name this program has.
+    pub fn named(program: &OsStr) -> Option<Agent> {
+        let name = Path::new(program).file_name()?;
+        [Agent::Claude, Agent::Codex].into_iter().find(|agent| name == agent.program())
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Agent::Claude => "Claude Code",
@@ -37,6 +51,13 @@ impl Agent {
         match self {
             Agent::Claude => "claude",
             Agent::Codex => "codex",
+        }
+    }
+
+    fn npm_package(self) -> &'static str {
+        match self {
+            Agent::Claude => "@anthropic-ai/claude-code",
+            Agent::Codex => "@openai/codex",
         }
     }
 
@@ -71,6 +92,44 @@ impl Agent {
         match self {
             Agent::Claude => otel::exports(settings),
             Agent::Codex => codex::exports(settings),
+        }
+    }
+
+    /// Whether an export for this address would go to a proxy.
+    fn is_proxied(self, settings: &Settings, address: SocketAddr) -> bool {
+        match self {
+            Agent::Claude => claude::telemetry::is_proxied(settings, address),
+            Agent::Codex => codex::is_proxied(settings, address),
+        }
+    }
+
+    /// The OTLP settings that `setup` writes, and their address, if this file shows that it wrote them.
+    fn recognise_telemetry(self, file: &SettingsFile) -> Option<(SocketAddr, Vec<Addition>)> {
+        match self {
+            Agent::Claude => claude::telemetry::recognise(&file.value),
+            Agent::Codex => codex::lasting::recognise(file),
+        }
+    }
+
+    fn hook_entry(self, command: &str) -> Value {
+        match self {
+            Agent::Claude => claude::hooks::entry(command),
+            Agent::Codex => codex::hooks::entry(command),
+        }
+    }
+
+    /// What takes the place of a hook that is removed, if those after it must not move.
+    fn hook_placeholder(self) -> Option<Value> {
+        match self {
+            Agent::Claude => None,
+            Agent::Codex => Some(codex::hooks::placeholder()),
+        }
+    }
+
+    fn hooks_switched_off_by(self, settings: &Settings) -> Option<&Setting> {
+        match self {
+            Agent::Claude => claude::hooks::switched_off_by(settings),
+            Agent::Codex => codex::hooks::switched_off_by(settings),
         }
     }
 }

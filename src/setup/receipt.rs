@@ -1,4 +1,5 @@
 //! What `setup` added to a settings file, kept outside that file so that `--undo` removes this and nothing else.
+//! Without it, as on a machine that got the settings from another, what `setup` writes is known by its form.
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -6,10 +7,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::edit::{self, Addition};
 use super::file::{Format, SettingsFile, write_atomically};
 use super::{Agent, shown};
+use crate::hooks::wiring;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -23,7 +26,22 @@ pub struct Receipt {
 }
 
 impl Receipt {
-    /// Empty if `setup` has not touched this file.
+    /// What is on record for this file, along with what can be recognised in it.
+    pub fn of(agent: Agent, file: &SettingsFile) -> Receipt {
+        let mut receipt = Receipt::load(&file.path).unwrap_or_default();
+        let is_lost = receipt.additions.is_empty();
+        let mut hooks = Addition::hooks_in(&file.value);
+        hooks.retain(|hook| wiring::command_of(&hook.value).is_some_and(|it| hook.value == agent.hook_entry(it)));
+        if is_lost && let Some((address, telemetry)) = agent.recognise_telemetry(file) {
+            receipt.address = Some(address);
+            receipt.adopt(telemetry.into_iter().filter(|addition| addition.is_in(&file.value)).collect());
+        }
+        hooks.retain(|hook| !receipt.additions.contains(hook));
+        receipt.adopt(hooks);
+        receipt
+    }
+
+    /// What is on record. Empty if `setup` has not touched this file.
     pub fn load(settings: &Path) -> Result<Receipt> {
         let path = location(settings)?;
         serde_json::from_value(SettingsFile::read(&path)?.value)
@@ -31,7 +49,13 @@ impl Receipt {
     }
 
     pub fn address_of(agent: Agent) -> Option<SocketAddr> {
-        Receipt::load(&agent.user_file().ok()?).ok()?.address
+        let file = SettingsFile::read(&agent.user_file().ok()?).ok()?;
+        Receipt::of(agent, &file).address
+    }
+
+    /// What `setup` wrote under the same name as `wanted`, if the document still has it.
+    pub fn written(&self, document: &Value, wanted: &Addition) -> Option<&Addition> {
+        self.additions.iter().find(|old| old.name() == wanted.name() && old.is_in(document))
     }
 
     pub fn save(&self, settings: &Path) -> Result<()> {
@@ -58,17 +82,34 @@ impl Receipt {
         edit::add(format, text, addition)
     }
 
-    /// Returns the text without the additions, or None if nothing is left of a file that `setup` made.
-    pub fn undo(&self, format: Format, text: &str) -> Result<Option<String>> {
+    /// Returns the text with `new` in the place of `old`, and notes it.
+    pub fn replace(&mut self, format: Format, text: &str, old: &Addition, new: &Addition) -> Result<String> {
+        self.additions.retain(|earlier| earlier != old);
+        self.additions.push(new.clone());
+        edit::replace(format, text, old, new)
+    }
+
+    /// Returns the text without those sections and lists that `setup` made and that are empty now.
+    pub fn prune(&self, format: Format, text: &str) -> Result<String> {
         let mut text = text.to_owned();
-        for addition in self.additions.iter().rev() {
-            text = edit::remove(format, &text, addition)?;
-        }
         for (section, key) in self.made.iter().rev() {
             text = edit::prune(format, &text, section, key.as_deref())?;
         }
-        let is_blank = text.chars().all(|c| c.is_whitespace() || "{}".contains(c));
-        Ok((!self.made_file || !is_blank).then_some(text))
+        Ok(text)
+    }
+
+    /// Notes additions that were not on record. Their sections and lists count as made by `setup`.
+    fn adopt(&mut self, additions: Vec<Addition>) {
+        for addition in additions {
+            let section = (addition.section.clone(), None);
+            if !self.made.contains(&section) {
+                self.made.push(section);
+            }
+            if addition.is_element {
+                self.made.push((addition.section.clone(), Some(addition.key.clone())));
+            }
+            self.additions.push(addition);
+        }
     }
 }
 

@@ -6,12 +6,14 @@ use serde_json::Value;
 
 use super::endpoint::Endpoint;
 use super::file::SettingsFile;
+use super::proxy::{self, Proxy};
 
 pub const SHELL: &str = "this shell";
 
 /// Only values with these in their names are printed. Any other could be a key.
 const HARMLESS: &str = "EXPORTER PROTOCOL INTERVAL DELAY TIMEOUT COMPRESSION SAMPLER DISABLED TELEMETRY BETA DETAILED \
-                        PROMPT PROMPTS RESPONSES DETAILS CONTENT DISABLEALLHOOKS";
+                        PROMPT PROMPTS RESPONSES DETAILS CONTENT DISABLEALLHOOKS ALLOWMANAGEDHOOKSONLY \
+                        STRICTPLUGINONLYCUSTOMIZATION SIMPLE MODE HOOKS ONLY";
 
 #[derive(Default)]
 pub struct Settings {
@@ -21,6 +23,9 @@ pub struct Settings {
     pub ignored: Vec<Setting>,
     /// The event and command of each hook that runs spanwatch.
     pub hooks: Vec<(String, String)>,
+    /// Whether one of them is an administrator's, and so runs where the user's own may not.
+    pub has_managed_hook: bool,
+    pub proxy: Proxy,
     /// Why a file is missing from the above.
     pub unreadable: Vec<String>,
 }
@@ -37,16 +42,19 @@ impl Settings {
     pub fn of_shell(is_relevant: impl Fn(&str) -> bool) -> Settings {
         let mut settings = Settings::default();
         for (name, value) in std::env::vars_os() {
-            if let Some(name) = name.to_str().filter(|name| is_relevant(name)) {
-                settings.set(name, &value.to_string_lossy().into(), SHELL);
+            let Some(name) = name.to_str() else { continue };
+            let variable = Setting::new(name, &value.to_string_lossy().into(), SHELL);
+            if proxy::is_variable(name) {
+                settings.proxy.set(variable);
+            } else if is_relevant(name) {
+                settings.entries.push(variable);
             }
         }
         settings
     }
 
     pub fn set(&mut self, name: &str, value: &Value, source: &str) {
-        let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        self.entries.push(Setting { name: name.to_owned(), value, source: source.to_owned() });
+        self.entries.push(Setting::new(name, value, source));
     }
 
     /// Hands a file's content to `add`, with the file's name.
@@ -76,7 +84,7 @@ impl Settings {
     }
 
     pub fn is_on(&self, name: &str) -> bool {
-        self.value(name).is_some_and(|value| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str()))
+        self.get(name).is_some_and(Setting::is_on)
     }
 
     /// The setting that takes the place of the one at this index.
@@ -91,6 +99,15 @@ impl Settings {
 }
 
 impl Setting {
+    pub fn new(name: &str, value: &Value, source: &str) -> Setting {
+        let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        Setting { name: name.to_owned(), value, source: source.to_owned() }
+    }
+
+    pub fn is_on(&self) -> bool {
+        matches!(self.value.trim().to_lowercase().as_str(), "1" | "true" | "yes" | "on")
+    }
+
     pub fn is_off(&self) -> bool {
         matches!(self.value.trim().to_lowercase().as_str(), "0" | "false" | "no" | "off" | "none")
     }

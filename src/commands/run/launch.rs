@@ -1,24 +1,25 @@
 //! The user's command, with the flags and variables that wire its kind of program to the viewer.
+//!
+//! No content switch is ever set. Transcripts bring the content, and a switch would outlive the viewer, and feed
+//! whoever has its port next.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::net::SocketAddr;
-use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
 use spanwatch_ingest::Token;
 
+use super::hooks::Hooks;
 use super::settings_flag::SettingsFlag;
 use crate::hooks::wiring;
+use crate::setup::claude::hooks::{BASELINE, Version};
+use crate::setup::codex::arguments::Arguments;
 use crate::setup::edit::Addition;
 use crate::setup::listener::Target;
 use crate::setup::receipt::Receipt;
 use crate::setup::settings::Settings;
-use crate::setup::{Agent, claude, codex, otel};
-
-/// Codex's options that take the next word, which is then not its subcommand.
-const CODEX_OPTIONS: &str = "-c --config -m --model -p --profile -s --sandbox -a --ask-for-approval -C --cd -i --image \
-                             --enable --disable --add-dir --local-provider --remote --remote-auth-token-env --env";
+use crate::setup::{Agent, claude, codex, otel, proxy};
 
 pub struct Launch {
     pub command: Command,
@@ -35,13 +36,13 @@ struct Wiring<'a> {
 
 impl Launch {
     /// `words` start with the program.
-    pub fn new(words: &[OsString], target: &Target, token: Option<Token>) -> Result<Launch> {
+    pub fn new(words: &[OsString], hooks: Hooks, target: &Target, token: Option<Token>) -> Result<Launch> {
         let mut wiring = Wiring { target, token, variables: Vec::new(), notes: Vec::new() };
         let (program, mut args) = (&words[0], words[1..].to_vec());
-        match Path::new(program).file_name().and_then(|name| name.to_str()) {
-            Some("claude") => wiring.claude(&mut args)?,
-            Some("codex") => wiring.codex(&mut args),
-            _ => wiring.any_program(),
+        match Agent::named(program) {
+            Some(Agent::Claude) => wiring.claude(program, &mut args, hooks)?,
+            Some(Agent::Codex) => wiring.codex(&mut args, hooks),
+            None => wiring.any_program(),
         }
         let mut command = Command::new(program);
         command.args(args).envs(wiring.variables);
@@ -51,67 +52,74 @@ impl Launch {
 
 impl Wiring<'_> {
     /// Through `--settings`, since variables would lose to the user's settings file.
-    fn claude(&mut self, args: &mut Vec<OsString>) -> Result<()> {
+    fn claude(&mut self, program: &OsStr, args: &mut Vec<OsString>, hooks: Hooks) -> Result<()> {
         let flag = SettingsFlag::take_from(args)?;
         let settings = claude::settings(flag.document());
-        let mut additions = claude::hooks(&wiring::command()?);
-        // With this flag, the file that holds a hook of ours may not be read.
-        if !args.iter().any(|word| word.as_encoded_bytes().starts_with(b"--setting-sources")) {
-            additions.retain(|hook| !settings.has_hook(&hook.key));
-        }
+        let mut additions = match hooks {
+            Hooks::Required(additions) => additions,
+            Hooks::Optional => missing_claude_hooks(program, args, &settings)?,
+        };
         if let Some(address) = self.address(Agent::Claude, &settings) {
-            additions.extend(claude::as_additions(claude::variables(&settings, address)));
-            // A user who has decided about one switch has thought about content.
-            let is_decided = settings.entries.iter().any(|it| it.name.starts_with("OTEL_LOG_") && it.is_off());
-            if self.may_carry_content(&settings) && !is_decided {
-                additions.extend(claude::as_additions(claude::switched_on(&claude::CONTENT_SWITCHES)));
-            }
+            let mut variables = claude::telemetry::variables(&settings, address);
+            variables.extend(settings.proxy.exempting(address.ip()));
+            additions.extend(claude::telemetry::as_additions(variables));
         }
         args.splice(..0, ["--settings".into(), flag.merged_with(&additions)?]);
         Ok(())
     }
 
-    /// An interactive Codex is left as it is: `-c otel…` would take it off the daemon through which it is watched.
-    fn codex(&mut self, args: &mut Vec<OsString>) {
-        let words: Vec<String> =
-            args.iter().take_while(|word| *word != "--").map(|word| word.to_string_lossy().into_owned()).collect();
-        let is_value = |index: usize| index > 0 && CODEX_OPTIONS.split_whitespace().any(|it| it == words[index - 1]);
-        let subcommand = (0..words.len()).find(|&index| !words[index].starts_with('-') && !is_value(index));
-        let Some(subcommand) = subcommand.filter(|&index| matches!(words[index].as_str(), "exec" | "e")) else {
-            return;
+    /// Only `codex exec` gets OTLP: `-c otel…` would take an interactive Codex off the daemon through which it is
+    /// watched.
+    fn codex(&mut self, args: &mut Vec<OsString>, hooks: Hooks) {
+        let arguments = Arguments::new(args);
+        let mut additions = match hooks {
+            Hooks::Required(additions) => additions,
+            Hooks::Optional => Vec::new(),
         };
-
-        let overrides = codex_values(&words, "-c", "--config");
-        let profile = codex_values(&words, "-p", "--profile").pop().map(|(_, name)| name);
-        let settings = codex::settings(profile, &overrides.iter().map(|(_, pair)| *pair).collect::<Vec<_>>());
-        let Some(address) = self.address(Agent::Codex, &settings) else { return };
-        let mut ours: Vec<String> = codex::exporters(&settings, address).iter().map(Addition::as_override).collect();
-        if self.may_carry_content(&settings) {
-            let undecided = codex::CONTENT_SWITCHES.into_iter().filter(|name| settings.get(name).is_none());
-            ours.extend(undecided.map(|name| format!("{name}=true")));
+        if arguments.is_exec() {
+            let settings = arguments.settings();
+            if let Some(address) = self.address(Agent::Codex, &settings) {
+                additions.extend(codex::exporters(&settings, address));
+                self.variables.extend(otel::every_second(&[codex::SPAN_INTERVAL]));
+                // Codex applies its own `.env` over these, so they start from the shell's alone.
+                self.variables.extend(otel::settings().proxy.exempting(address.ip()));
+            }
         }
-        self.variables.extend(otel::every_second(&[codex::SPAN_INTERVAL]));
-        // Beside the user's last `-c`, since one after a subcommand can hide those before it.
-        let after = overrides.last().map_or(subcommand, |(index, _)| *index) + 1;
-        args.splice(after..after, ours.into_iter().flat_map(|pair| ["-c".into(), pair.into()]));
+        arguments.insert(args, &additions);
     }
 
-    /// No content switch: the program's code may add exporters of its own, which nothing here can see.
     fn any_program(&mut self) {
         let shell = otel::settings();
         let claimed = self.target.claim("This shell", &otel::exports(&shell), None);
         let Some(address) = self.admitted(claimed, &shell, &otel::header_variables(&shell)) else { return };
         self.variables.extend(otel::wiring(&shell, address, &otel::SDK_INTERVALS));
-        // The program may start Claude Code, as the Agent SDK does.
+
+        // The program may start Claude Code, as the Agent SDK does. A new `no_proxy` must not hide the list in its
+        // settings, and one that is there already wins over ours.
         let claude = claude::settings(None);
-        if self.target.claim("", &otel::exports(&claude), Receipt::address_of(Agent::Claude)).is_ok() {
-            self.variables.extend(claude::switched_on(&[claude::TELEMETRY, claude::TRACES_BETA]));
+        let has_own_list = !shell.proxy.first_list(&[proxy::LOWER, proxy::UPPER]).is_empty();
+        let exemptions = if has_own_list { &shell.proxy } else { &claude.proxy };
+        self.variables.extend(exemptions.exempting(address.ip()));
+        let is_free = self.target.claim("", &otel::exports(&claude), Receipt::address_of(Agent::Claude)).is_ok();
+        if is_free && !claude::telemetry::overrides_exemption(&claude, address) {
+            self.variables.extend(claude::telemetry::switched_on());
             self.variables.extend(otel::every_second(&claude::INTERVALS));
         }
     }
 
     fn address(&mut self, agent: Agent, settings: &Settings) -> Option<SocketAddr> {
         let claimed = self.target.claim(agent.name(), &agent.exports(settings), Receipt::address_of(agent));
+        if let Ok(address) = claimed
+            && let Some(list) = settings.proxy.obstacle(address.ip())
+        {
+            self.notes.push(format!(
+                "A proxy would get the telemetry, so OTLP is not wired. Add {} to {} in {}.",
+                address.ip(),
+                list.name,
+                list.source
+            ));
+            return None;
+        }
         self.admitted(claimed, settings, &agent.header_variables(settings))
     }
 
@@ -144,20 +152,14 @@ impl Wiring<'_> {
         }
         Some(address)
     }
-
-    /// A file that cannot be read could name another collector, and another version may heed what this one ignores.
-    fn may_carry_content(&self, settings: &Settings) -> bool {
-        self.target.is_private() && settings.unreadable.is_empty() && settings.ignored.is_empty()
-    }
 }
 
-/// The values of one of Codex's options in any of its spellings, each with the index of the word that holds it.
-fn codex_values<'a>(words: &'a [String], short: &str, long: &str) -> Vec<(usize, &'a str)> {
-    let value = |(index, word): (usize, &'a String)| {
-        let follows_flag = index > 0 && [short, long].contains(&words[index - 1].as_str());
-        let after_long = word.strip_prefix(long).and_then(|rest| rest.strip_prefix('='));
-        let after_short = word.strip_prefix(short).map(|rest| rest.trim_start_matches('=')).filter(|it| !it.is_empty());
-        Some((index, if follows_flag { word.as_str() } else { after_long.or(after_short)? }))
-    };
-    words.iter().enumerate().filter_map(value).collect()
+/// A hook for each event that this Claude Code accepts, and on which it does not run spanwatch already.
+fn missing_claude_hooks(program: &OsStr, args: &[OsString], settings: &Settings) -> Result<Vec<Addition>> {
+    let mut hooks = claude::hooks::additions(&wiring::command()?, Version::of(program).unwrap_or(BASELINE));
+    // With this flag, the file that holds a hook of ours may not be read.
+    if !args.iter().any(|word| word.as_encoded_bytes().starts_with(b"--setting-sources")) {
+        hooks.retain(|hook| !settings.has_hook(&hook.key));
+    }
+    Ok(hooks)
 }

@@ -1,5 +1,6 @@
 //! `spanwatch run`: starts a program wired to the viewer, and changes no file of the user's.
 
+mod hooks;
 mod launch;
 mod settings_flag;
 mod watch;
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
+use self::hooks::Hooks;
 use self::launch::Launch;
 use crate::cli::RunArgs;
 use crate::hooks::socket::running_viewer;
@@ -23,8 +25,10 @@ const VIEWER_START: Duration = Duration::from_secs(10);
 const PLACES: [&str; 5] = ["HOME", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"];
 
 pub fn run(args: RunArgs) -> Result<ExitCode> {
+    // This comes first, so that a refusal leaves no viewer and no breakpoint behind.
+    let hooks = Hooks::for_run(&args)?;
     if args.watch {
-        return watch::run(args);
+        return watch::run(args, hooks);
     }
     let network = &args.view.network;
     // A mistake in these options would only flash by in a new pane.
@@ -48,7 +52,7 @@ pub fn run(args: RunArgs) -> Result<ExitCode> {
             "spanwatch: no viewer is running. Start `spanwatch{listen}` in another terminal to see this run."
         ));
     }
-    let Launch { mut command, notes } = Launch::new(&args.command, &target, crate::network::token(network)?)?;
+    let Launch { mut command, notes } = Launch::new(&args.command, hooks, &target, crate::network::token(network)?)?;
     notes.iter().for_each(|note| warn(&format!("spanwatch: {note}")));
     // The program takes this process's place, so the terminal, signals and exit status are simply its own.
     Ok(cannot_start(&args.command[0], &command.exec()))

@@ -12,6 +12,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 use spanwatch_ingest::{DEFAULT_ADDRESSES, is_port_taken};
 use spanwatch_ui::Output;
 
+use super::hooks::Hooks;
 use super::launch::Launch;
 use crate::cli::{Addresses, RunArgs};
 use crate::output::{stdout, warn};
@@ -32,7 +33,7 @@ struct Watched {
     drained: mpsc::Receiver<()>,
 }
 
-pub fn run(mut args: RunArgs) -> Result<ExitCode> {
+pub fn run(mut args: RunArgs, hooks: Hooks) -> Result<ExitCode> {
     // The command is told where to send, so any port will do.
     if args.view.network.listen.is_none() && is_port_taken(DEFAULT_ADDRESSES[0].port()) {
         args.view.network.listen = Some(Addresses(vec![(DEFAULT_ADDRESSES[0].ip(), 0).into()]));
@@ -40,7 +41,7 @@ pub fn run(mut args: RunArgs) -> Result<ExitCode> {
     let token = crate::network::token(&args.view.network)?;
     let (mut watched, mut failure) = (None, None);
     let viewed = viewer::run_beside(Inputs::Paths(Vec::new()), &args.view, |app, listening| {
-        let Launch { command, notes } = Launch::new(&args.command, &Target::own(listening), token)?;
+        let Launch { command, notes } = Launch::new(&args.command, hooks, &Target::own(listening), token)?;
         let words: Vec<_> = args.command.iter().map(|word| word.to_string_lossy()).collect();
         let output = app.show_output(&words.join(" "));
         notes.iter().for_each(|note| output.add(&format!("spanwatch: {note}")));

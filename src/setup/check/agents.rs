@@ -3,6 +3,7 @@
 use spanwatch_model::Signal;
 
 use super::{Expected, Finding, Level, exporters};
+use crate::setup::receipt::Receipt;
 use crate::setup::settings::{Settings, is_installed};
 use crate::setup::{Agent, claude, codex, otel};
 
@@ -25,6 +26,7 @@ pub fn claude(settings: &Settings, expected: &Expected) -> Vec<Finding> {
         }
         findings.extend(exporters::encodings(settings));
         findings.extend(exporters::destinations(&exports, settings, expected));
+        findings.extend(proxied(Agent::Claude, settings));
     } else if exports.is_empty()
         || !Agent::Claude.user_file().is_ok_and(|file| file.parent().is_some_and(|it| it.exists()))
     {
@@ -34,6 +36,7 @@ pub fn claude(settings: &Settings, expected: &Expected) -> Vec<Finding> {
     }
     let mut findings = concluded(findings, expected);
     findings.push(hooks(Agent::Claude, settings));
+    findings.extend(too_new_events(settings));
     findings
 }
 
@@ -60,6 +63,7 @@ pub fn codex(settings: &Settings, shell: &Settings, expected: &Expected) -> Vec<
         }
     }
     findings.extend(exporters::destinations(&exports, settings, expected));
+    findings.extend(proxied(Agent::Codex, settings));
     let mut findings = concluded(findings, expected);
     findings.push(hooks(Agent::Codex, settings));
     findings
@@ -107,16 +111,43 @@ fn not_set_up(agent: Agent, more: &str) -> Finding {
 
 fn hooks(agent: Agent, settings: &Settings) -> Finding {
     let fix = format!("spanwatch setup {}", agent.program());
+    if let Some(setting) = agent.hooks_switched_off_by(settings) {
+        let level = if settings.hooks.is_empty() { Level::Note } else { Level::Problem };
+        let explanation = format!("{}, so no hook of spanwatch's runs, and no breakpoint stops.", setting.described());
+        let fix = format!("{}={} in {}", setting.name, setting.is_off(), setting.source);
+        return Finding::new(level, "hooks_off", explanation).fix(fix);
+    }
     if settings.hooks.is_empty() {
         return Finding::new(Level::Note, "no_hooks", "No hook runs spanwatch. Breakpoints need them.").fix(fix);
-    }
-    if settings.is_on(claude::HOOKS_OFF) {
-        return switch_off(settings, claude::HOOKS_OFF, "false", "hooks_off", "no hook runs");
     }
     if settings.hooks.iter().any(|(_, command)| !is_installed(command)) {
         return Finding::new(Level::Problem, "hook_moved", "A hook runs a spanwatch that is no longer there.").fix(fix);
     }
     Finding::new(Level::Ok, "hooks", "Hooks run spanwatch.")
+}
+
+fn too_new_events(settings: &Settings) -> Option<Finding> {
+    let mut events = claude::hooks::events_after(claude::hooks::BASELINE);
+    events.retain(|event| settings.hooks.iter().any(|(hooked, _)| hooked == event));
+    if events.is_empty() {
+        return None;
+    }
+    let explanation = format!(
+        "spanwatch has hooks on {}. A Claude Code that does not know one of these events warns, or ignores the whole \
+         settings file, deny rules included.",
+        events.join(", ")
+    );
+    Some(Finding::new(Level::Problem, "hook_event_too_new", explanation).fix("spanwatch setup claude"))
+}
+
+/// Whether what `setup` wired would go to a proxy.
+fn proxied(agent: Agent, settings: &Settings) -> Option<Finding> {
+    let address = Receipt::address_of(agent)?;
+    if !agent.is_proxied(settings, address) {
+        return None;
+    }
+    let explanation = format!("A proxy is set and {} is not exempt, so the proxy can get the telemetry.", address.ip());
+    Some(Finding::new(Level::Problem, "proxied", explanation).fix(format!("spanwatch setup {}", agent.program())))
 }
 
 /// Says each thing once, though three signals may share it, and says so if all is well.

@@ -1,20 +1,23 @@
 //! Codex's settings: where they are, which one wins, and what wires it to the viewer. It ignores `OTEL_*` endpoints.
 
+pub mod arguments;
+pub mod breakpoints;
+mod dotenv;
+pub mod hooks;
+pub mod lasting;
+
 use std::net::SocketAddr;
 
-use anyhow::Result;
 use serde_json::{Value, json};
 use spanwatch_model::Signal;
 
 use super::edit::Addition;
 use super::endpoint::{Endpoint, Export};
 use super::settings::{Setting, Settings};
-use super::{Agent, system_folder};
-use crate::hooks::wiring;
+use super::{Agent, proxy, system_folder};
 
 /// Under `[otel]`. Its metrics are left alone: they say nothing about a session.
 pub const EXPORTERS: [(Signal, &str); 2] = [(Signal::Logs, "exporter"), (Signal::Traces, "trace_exporter")];
-pub const CONTENT_SWITCHES: [&str; 2] = ["otel.log_user_prompt", "otel.log_agent_responses"];
 pub const SPAN_INTERVAL: &str = "OTEL_BSP_SCHEDULE_DELAY";
 
 /// From weakest to strongest: the system's file, the user's, a profile's, each `-c`, and managed settings.
@@ -25,8 +28,10 @@ pub fn settings(profile: Option<&str>, overrides: &[&str]) -> Settings {
     settings.read(&system.join("config.toml"), add);
     if let Ok(user) = Agent::Codex.user_file() {
         settings.read(&user, add);
-        settings.read(&user.with_file_name("hooks.json"), add);
-        profile.into_iter().for_each(|name| settings.read(&user.with_file_name(format!("{name}.config.toml")), add));
+        settings.read(&user.with_file_name(hooks::FILE), add);
+        if let Some(name) = profile {
+            settings.read(&user.with_file_name(format!("{name}.config.toml")), add);
+        }
     }
     for (key, value) in overrides.iter().filter_map(|pair| pair.split_once('=')) {
         // Codex takes a value that is not TOML for a string.
@@ -34,7 +39,10 @@ pub fn settings(profile: Option<&str>, overrides: &[&str]) -> Settings {
         let document = parse(value).or_else(|_| parse(&Value::from(value).to_string()));
         add(&mut settings, &document.unwrap_or_default(), "-c");
     }
-    settings.read(&system.join("managed_config.toml"), add);
+    for name in ["managed_config.toml", "requirements.toml"] {
+        settings.read(&system.join(name), add_managed);
+    }
+    dotenv::add_to(&mut settings);
     settings
 }
 
@@ -67,15 +75,31 @@ pub fn exporters(settings: &Settings, address: SocketAddr) -> Vec<Addition> {
     EXPORTERS.map(addition).into()
 }
 
-pub fn hooks(command: &str) -> Result<Vec<Addition>> {
-    let document: Value = toml::from_str(&format!("entry = {}", wiring::codex_entry(command)))?;
-    let hook = |event: &&str| Addition::element(["hooks", event], document["entry"].clone());
-    Ok(wiring::CODEX_EVENTS.iter().map(hook).collect())
+/// Whether an export for this address would go to a proxy. Codex's gRPC exporter uses none.
+pub fn is_proxied(settings: &Settings, address: SocketAddr) -> bool {
+    let is_exempt = proxy::has_host(settings.proxy.first_list(&[proxy::UPPER, proxy::LOWER]), address.ip());
+    settings.proxy.is_used() && !is_exempt && exports(settings).iter().any(|export| !export.is_grpc)
 }
 
 fn add(settings: &mut Settings, document: &Value, source: &str) {
-    document.get("otel").into_iter().for_each(|otel| add_leaves(settings, "otel", otel, source));
+    if let Some(otel) = document.get("otel") {
+        add_leaves(settings, "otel", otel, source);
+    }
+    for name in hooks::FEATURES {
+        if let Some(value) = document["features"].get(name.trim_start_matches("features.")) {
+            settings.set(name, value, source);
+        }
+    }
     settings.add_hooks(document);
+}
+
+fn add_managed(settings: &mut Settings, document: &Value, source: &str) {
+    let hooks_before = settings.hooks.len();
+    add(settings, document, source);
+    settings.has_managed_hook |= settings.hooks.len() > hooks_before;
+    if let Some(value) = document.get(hooks::MANAGED_ONLY) {
+        settings.set(hooks::MANAGED_ONLY, value, source);
+    }
 }
 
 fn add_leaves(settings: &mut Settings, name: &str, value: &Value, source: &str) {

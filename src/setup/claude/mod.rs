@@ -1,24 +1,23 @@
-//! Claude Code's settings: where they are, which one wins, and what wires it to the viewer.
+//! Claude Code's settings: where they are, and which one wins.
 
-use std::net::SocketAddr;
+pub mod breakpoints;
+pub mod hooks;
+pub mod lasting;
+pub mod telemetry;
+
 use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::edit::Addition;
-use super::otel::{self, Variables};
 use super::settings::{Setting, Settings};
-use super::{Agent, system_folder};
-use crate::hooks::wiring;
+use super::{Agent, proxy, system_folder};
 
 pub const TELEMETRY: &str = "CLAUDE_CODE_ENABLE_TELEMETRY";
 pub const TRACES_BETA: &str = "CLAUDE_CODE_ENHANCED_TELEMETRY_BETA";
-pub const HOOKS_OFF: &str = "disableAllHooks";
 pub const INTERVALS: [&str; 3] =
     ["OTEL_TRACES_EXPORT_INTERVAL", "OTEL_LOGS_EXPORT_INTERVAL", "OTEL_METRIC_EXPORT_INTERVAL"];
-/// The first also brings replies.
-pub const CONTENT_SWITCHES: [&str; 3] = ["OTEL_LOG_USER_PROMPTS", "OTEL_LOG_TOOL_DETAILS", "OTEL_LOG_TOOL_CONTENT"];
 
+const PROJECT_FILES: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
 const MANAGED: &str =
     if cfg!(target_os = "macos") { "Library/Application Support/ClaudeCode" } else { "etc/claude-code" };
 
@@ -26,43 +25,37 @@ const MANAGED: &str =
 pub fn settings(flag: Option<&Value>) -> Settings {
     let mut settings = Settings::of_shell(is_relevant);
     let user = Agent::Claude.user_file().ok();
-    user.iter().for_each(|path| settings.read(path, add));
-    let project = std::env::current_dir().unwrap_or_default().join(".claude");
-    for path in ["settings.json", "settings.local.json"].map(|name| project.join(name)) {
+    if let Some(user) = &user {
+        settings.read(user, add);
+    }
+    let project = std::env::current_dir().unwrap_or_default();
+    for path in PROJECT_FILES.map(|name| project.join(name)) {
         if user.as_ref().is_none_or(|user| user.canonicalize().ok() != path.canonicalize().ok() || !path.exists()) {
             settings.read(&path, add_from_project);
         }
     }
-    flag.into_iter().for_each(|document| add(&mut settings, document, "--settings"));
+    if let Some(document) = flag {
+        add(&mut settings, document, "--settings");
+    }
     let from_server = user.map(|user| user.with_file_name("remote-settings.json"));
-    managed_files().iter().chain(&from_server).for_each(|path| settings.read(path, add));
+    for path in managed_files().iter().chain(&from_server) {
+        settings.read(path, add_managed);
+    }
     settings
 }
 
-/// Turns on spans, logs and metrics, and no content.
-pub fn variables(settings: &Settings, address: SocketAddr) -> Variables {
-    [switched_on(&[TELEMETRY, TRACES_BETA]), otel::wiring(settings, address, &INTERVALS)].concat()
-}
-
-pub fn switched_on(names: &[&str]) -> Variables {
-    names.iter().map(|name| ((*name).to_owned(), "1".to_owned())).collect()
-}
-
-pub fn as_additions(variables: Variables) -> Vec<Addition> {
-    variables.into_iter().map(|(name, value)| Addition::key(["env", &name], value.into())).collect()
-}
-
-pub fn hooks(command: &str) -> Vec<Addition> {
-    let hook = |event: &&str| Addition::element(["hooks", event], wiring::claude_code_entry(command));
-    wiring::CLAUDE_CODE_EVENTS.iter().map(hook).collect()
-}
-
 fn add(settings: &mut Settings, document: &Value, source: &str) {
-    for (name, value) in document["env"].as_object().into_iter().flatten().filter(|(name, _)| is_relevant(name)) {
-        settings.set(name, value, source);
+    for (name, value) in document["env"].as_object().into_iter().flatten() {
+        if proxy::is_variable(name) {
+            settings.proxy.set(Setting::new(name, value, source));
+        } else if is_relevant(name) {
+            settings.set(name, value, source);
+        }
     }
-    for name in [HOOKS_OFF, "otelHeadersHelper"] {
-        document.get(name).into_iter().for_each(|value| settings.set(name, value, source));
+    for name in [hooks::DISABLED, "otelHeadersHelper"] {
+        if let Some(value) = document.get(name) {
+            settings.set(name, value, source);
+        }
     }
     settings.add_hooks(document);
 }
@@ -79,9 +72,29 @@ fn add_from_project(settings: &mut Settings, document: &Value, source: &str) {
     settings.ignored.extend(settings.entries.extract_if(first.., is_ignored));
 }
 
+fn add_managed(settings: &mut Settings, document: &Value, source: &str) {
+    let hooks_before = settings.hooks.len();
+    add(settings, document, source);
+    settings.has_managed_hook |= settings.hooks.len() > hooks_before;
+    if let Some(value) = document.get(hooks::MANAGED_ONLY) {
+        settings.set(hooks::MANAGED_ONLY, value, source);
+    }
+    // It is either true, or a list of the things that only plugins may bring.
+    let plugins_only = &document[hooks::PLUGINS_ONLY];
+    if *plugins_only == true || plugins_only.as_array().is_some_and(|list| list.contains(&"hooks".into())) {
+        settings.set(hooks::PLUGINS_ONLY, &true.into(), source);
+    }
+    // Claude Code prefers the lower case, so ours is beaten only in that spelling.
+    for name in [proxy::LOWER, proxy::FOR_GRPC] {
+        if let Some(list) = document["env"].get(name) {
+            settings.proxy.add_fixed_list(Setting::new(name, list, source));
+        }
+    }
+}
+
 fn is_relevant(name: &str) -> bool {
     let own = [TELEMETRY, TRACES_BETA, "BETA_TRACING_ENDPOINT", "ENABLE_BETA_TRACING_DETAILED"];
-    name.starts_with("OTEL_") || own.contains(&name)
+    name.starts_with("OTEL_") || own.contains(&name) || hooks::OFF_VARIABLES.contains(&name)
 }
 
 fn managed_files() -> Vec<PathBuf> {
