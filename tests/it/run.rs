@@ -1,5 +1,8 @@
 //! `spanwatch run`, with scripts that stand in for the agents and say how they were started.
 
+mod breakpoints;
+mod proxy;
+
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
@@ -10,9 +13,11 @@ use serde_json::{Value, json};
 
 use crate::sandbox::{BINARY, Sandbox};
 use crate::terminal::{Terminal, eventually};
-use crate::wire::{Backend, JSON, Recorder, Vacant, json_request, post};
+use crate::wire::{Backend, JSON, Vacant, json_request, post};
 
 const ENDPOINT: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
+/// A script there is taken for the agent itself, and not for a wrapper.
+pub const CLAUDE_FROM_NPM: &str = "./node_modules/@anthropic-ai/claude-code/claude";
 const ANY_PORT: [&str; 2] = ["--listen", "127.0.0.1:0"];
 
 struct Started {
@@ -35,7 +40,8 @@ impl Started {
 }
 
 /// A child writes it, because a file that this process has open for writing cannot be run by its other threads.
-fn script(sandbox: &Sandbox, name: &str, body: &str) {
+pub fn script(sandbox: &Sandbox, name: &str, body: &str) {
+    std::fs::create_dir_all(sandbox.home().join(name).parent().unwrap()).unwrap();
     let write = r#"printf '#!/bin/sh\n%s\n' "$1" > "$0" && chmod +x "$0""#;
     assert!(
         Command::new("/bin/sh")
@@ -92,7 +98,7 @@ fn claude_gets_otlp_and_hooks_merged_with_its_own_settings() {
         assert_eq!((&settings["model"], &settings["env"]["KEY"]), (&json!("m"), &json!("hunter2")));
         assert_eq!(settings["env"][ENDPOINT], url);
         assert_eq!(settings["env"]["OTEL_TRACES_EXPORT_INTERVAL"], "1000");
-        assert_eq!(settings["env"]["OTEL_LOG_TOOL_CONTENT"], "1");
+        assert!(!settings.to_string().contains("OTEL_LOG_"));
         assert_eq!(settings["hooks"]["Stop"][0], json!({"hooks": []}));
         assert_eq!(settings["hooks"]["Stop"][1]["hooks"][0]["command"], format!("{BINARY} hook"));
     }
@@ -124,33 +130,30 @@ fn codex_gets_otlp_only_for_exec() {
     let overrides = started.args.windows(2).filter(|pair| pair[0] == "-c").map(|pair| format!("{}\n", pair[1]));
     let otel = toml::from_str::<Value>(&overrides.collect::<String>()).unwrap()["otel"].take();
     assert_eq!(otel["trace_exporter"]["otlp-http"]["endpoint"], format!("{url}/v1/traces"));
-    assert_eq!((&otel["log_user_prompt"], &otel["log_agent_responses"]), (&json!(false), &json!(true)));
+    assert_eq!((&otel["log_user_prompt"], &otel["log_agent_responses"]), (&json!(false), &Value::Null));
     assert_eq!((started.args[2].as_str(), started.args.last().unwrap().as_str()), ("exec", "hi"));
 }
 
 #[test]
-fn content_is_on_only_for_our_own_viewer_that_keeps_it() {
-    let (backend, vacant, recorder) = (Backend::accepting(), Vacant::new(), Recorder::start());
-    let check = |sandbox: &Sandbox, options: &[&str]| {
-        for command in [&["--", "./claude"][..], &["--", "./codex", "exec"]] {
-            let started = start(sandbox, &[options, command].concat(), &[]);
-            assert!(
-                started.args.concat().contains("http://127.0.0.1:") && !started.has_content_switch(),
-                "{options:?}"
-            );
-        }
-    };
+fn no_agent_gets_a_content_switch() {
     let sandbox = Sandbox::new();
-    check(&sandbox, &["--listen", &vacant.address.to_string()]);
-    check(&sandbox, &["--listen", &recorder.address.to_string()]);
-    let _forwarding = viewer(&sandbox, &["--forward", &backend.url()]);
-    check(&sandbox, &[]);
+    let (_viewer, url) = viewer(&sandbox, &[]);
+    for command in [&["./claude"][..], &["./codex", "exec"]] {
+        let started = start(&sandbox, command, &[]);
+        assert!(started.args.concat().contains(&url) && !started.has_content_switch(), "{command:?}");
+    }
+}
 
-    let sandbox = Sandbox::new();
-    let _private = viewer(&sandbox, &[]);
-    sandbox.write(".claude/settings.json", r#"{"env": {"OTEL_LOG_USER_PROMPTS": "0"}}"#);
-    sandbox.write(".codex/config.toml", "not TOML");
-    check(&sandbox, &[]);
+#[test]
+fn claude_gets_only_the_events_that_its_version_accepts() {
+    let (sandbox, vacant) = (Sandbox::new(), Vacant::new());
+    let events = ["PreToolUse", "PermissionRequest", "StopFailure", "Interrupt"];
+    for (version, accepted) in [("2.0.0", 1), ("2.0.54", 2), ("unknown", 2), ("2.1.300", 3), ("2.1.358", 4)] {
+        script(&sandbox, CLAUDE_FROM_NPM, &format!(r#"[ "$1" = --version ] && echo {version} || echo "$2""#));
+        let settings = sandbox.json(&["run", "--listen", &vacant.address.to_string(), CLAUDE_FROM_NPM], &[]);
+        let hooked: Vec<&str> = events.into_iter().filter(|event| settings["hooks"][event].is_array()).collect();
+        assert_eq!(hooked, events[..accepted], "{version}");
+    }
 }
 
 #[test]
@@ -208,9 +211,11 @@ fn with_no_viewer_it_says_how_to_start_one_and_goes_on() {
 #[test]
 fn a_breakpoint_that_no_viewer_would_keep_stops_the_launch() {
     let (sandbox, vacant) = (Sandbox::new(), Vacant::new());
+    script(&sandbox, CLAUDE_FROM_NPM, r#": > "${CLAUDE_CONFIG_DIR:-.}/hook-ran"; echo ran"#);
     let check = || {
         let address = vacant.address.to_string();
-        let output = sandbox.run(["run", "--listen", &address, "--break", "Bash", "--", "/bin/sh", "-c", "echo ran"]);
+        let output = sandbox.run(["run", "--listen", &address, "--break", "Bash", "--", CLAUDE_FROM_NPM]);
+        assert!(String::from_utf8_lossy(&output.stderr).contains("opened none"), "{output:?}");
         assert!(output.status.code() == Some(1) && output.stdout.is_empty(), "{output:?}");
     };
     check();

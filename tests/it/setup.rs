@@ -1,5 +1,7 @@
 //! `spanwatch setup`, in a home of its own.
 
+mod harmless;
+
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 

@@ -114,7 +114,8 @@ fn hooks(agent: Agent, settings: &Settings) -> Finding {
     if let Some(setting) = agent.hooks_switched_off_by(settings) {
         let level = if settings.hooks.is_empty() { Level::Note } else { Level::Problem };
         let explanation = format!("{}, so no hook of spanwatch's runs, and no breakpoint stops.", setting.described());
-        let fix = format!("{}={} in {}", setting.name, setting.is_off(), setting.source);
+        let opposite = !setting.is_on();
+        let fix = format!("{}={opposite} in {}", setting.name, setting.source);
         return Finding::new(level, "hooks_off", explanation).fix(fix);
     }
     if settings.hooks.is_empty() {
