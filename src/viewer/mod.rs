@@ -208,7 +208,6 @@ impl Viewer {
     fn perform_all(&mut self) -> Result<bool> {
         for command in self.app.take_commands() {
             if !self.perform(command)? {
-                self.desk.lift_breakpoints().context("cannot lift the breakpoints")?;
                 return Ok(false);
             }
         }
@@ -218,7 +217,7 @@ impl Viewer {
     /// Returns whether to go on.
     fn perform(&mut self, command: Command) -> Result<bool> {
         match command {
-            Command::Quit => return Ok(false),
+            Command::Quit => return self.quit(),
             Command::Suspend => return self.suspend(),
             Command::CaptureMouse(on) => self.screen.capture_mouse(on)?,
             Command::Order(order) => self.carry_out(order).unwrap_or_else(|error| self.app.warn(format!("{error:#}."))),
@@ -231,7 +230,11 @@ impl Viewer {
             Command::Export { format, with_content } => self.export(format, with_content),
             Command::Page(text) => self.show_in(external::PAGER, &text)?,
             Command::Edit(text) => self.show_in(external::EDITOR, &text)?,
-            Command::Save { then_quit } => return Ok(self.save(then_quit)),
+            Command::Save { then_quit } => {
+                if self.save() && then_quit {
+                    return self.quit();
+                }
+            }
         }
         Ok(true)
     }
@@ -271,20 +274,26 @@ impl Viewer {
         self.screen.lend(run)
     }
 
-    /// Returns whether to go on.
-    fn save(&mut self, then_quit: bool) -> bool {
+    /// Only this way out lifts the breakpoints. Returns whether to go on.
+    fn quit(&self) -> Result<bool> {
+        self.desk.lift_breakpoints().context("cannot lift the breakpoints")?;
+        Ok(false)
+    }
+
+    /// Returns whether a file was written.
+    fn save(&mut self) -> bool {
         let path = crate::output::fresh_name("spanwatch");
         let saved = match self.engine.bodies.save(&path) {
             Ok(true) => "Saved",
             Ok(false) => "Saved only a part, since the spool could not keep it all",
             Err(error) => {
                 self.app.warn(format!("Cannot save: {error}."));
-                return true;
+                return false;
             }
         };
         let said = format!("{saved}. Open it with: spanwatch {}", path.display());
         self.app.tell(said.clone());
         self.farewell = Some(said);
-        !then_quit
+        true
     }
 }

@@ -22,7 +22,7 @@ use crate::setup::listener::{Listener, Target};
 
 const VIEWER_START: Duration = Duration::from_secs(10);
 /// A new pane gets the tmux server's environment, and these decide where a viewer looks.
-const PLACES: [&str; 5] = ["HOME", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"];
+const PLACES: [&str; 4] = ["HOME", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"];
 
 pub fn run(args: RunArgs) -> Result<ExitCode> {
     // This comes first, so that a refusal leaves no viewer and no breakpoint behind.
