@@ -252,6 +252,10 @@ pub struct EventsArgs {
     /// Go on printing events as they happen
     #[arg(short, long)]
     pub follow: bool,
+
+    /// Leave secrets as they are
+    #[arg(long)]
+    pub no_mask: bool,
 }
 
 #[derive(Args)]

@@ -15,7 +15,7 @@ use spanwatch_ui::{figures, label, text};
 
 use crate::cli::EventsArgs;
 use crate::engine::Engine;
-use crate::output;
+use crate::{export, output};
 use crate::viewer::sources::{Inputs, Sources};
 
 /// Files that are written together are read one after the other, so their events are sorted over this long.
@@ -24,17 +24,20 @@ const GATHERING: Duration = Duration::from_millis(50);
 const CLOCK: Duration = Duration::from_secs(1);
 
 pub fn run(args: &EventsArgs) -> Result<()> {
-    let mut printer = Printer { json: args.json, zone: TimeZone::system(), seen: HashMap::new() };
+    // Masking reads the whole of each text, so those that no file holds have to be kept.
+    let bodies = Bodies::new(if args.no_mask { None } else { Some(Bodies::DEFAULT_CAP) }, None);
     // A stream on stdin is worth following only until it ends.
     let is_stream = args.paths == [Path::new("-")];
     if !args.follow {
-        let snapshot = Engine::load(&args.paths, Bodies::new(None, None))?.snapshot();
+        let engine = Engine::load(&args.paths, bodies)?;
+        let snapshot = engine.snapshot();
         output::warn_of_damage(&snapshot.intake);
-        return printer.print_news(&snapshot);
+        return Printer::new(args, &engine).print_news(&snapshot);
     }
     let inputs = Inputs::Paths(args.paths.clone());
     inputs.check()?;
-    let engine = Engine::new(Bodies::new(None, None));
+    let engine = Engine::new(bodies);
+    let mut printer = Printer::new(args, &engine);
     let (changes, changed) = mpsc::channel();
     let inlet = engine.inlet(move |_| _ = changes.send(()));
     let sources = Sources::start(inputs, None, &engine, inlet)?;
@@ -61,9 +64,15 @@ pub fn run(args: &EventsArgs) -> Result<()> {
 
 struct Printer {
     json: bool,
+    masking: Masking,
     zone: TimeZone,
     /// By the key of its session.
     seen: HashMap<Key, Seen>,
+}
+
+enum Masking {
+    On(Arc<Bodies>),
+    Off,
 }
 
 #[derive(Default)]
@@ -74,6 +83,11 @@ struct Seen {
 }
 
 impl Printer {
+    fn new(args: &EventsArgs, engine: &Engine) -> Printer {
+        let masking = if args.no_mask { Masking::Off } else { Masking::On(engine.bodies.clone()) };
+        Printer { json: args.json, masking, zone: TimeZone::system(), seen: HashMap::new() }
+    }
+
     fn print_news(&mut self, snapshot: &Snapshot) -> Result<()> {
         let mut news: Vec<(Event, NodeRef<'_>, &Session)> = Vec::new();
         for session in &snapshot.sessions {
@@ -91,9 +105,10 @@ impl Printer {
         news.sort_by_key(|(event, ..)| event.at);
         let mut out = output::stdout();
         for (event, node, session) in news {
-            match self.json {
-                true => writeln!(out, "{}", text::inert_json(&event_json(event, node, session).to_string()))?,
-                false => writeln!(out, "{}", self.line(event, node, session))?,
+            if self.json {
+                writeln!(out, "{}", text::inert_json(&self.object(event, node, session).to_string()))?;
+            } else {
+                writeln!(out, "{}", self.line(event, node, session))?;
             }
         }
         Ok(out.flush()?)
@@ -111,12 +126,53 @@ impl Printer {
         let label = label::event(node, event, session);
         let has_ended = event.kind == EventKind::Ended && label.text != node.status.name();
         let outcome = if has_ended { format!(" {}", node.status.name()) } else { String::new() };
-        let agent = Some(node.agent()).filter(|agent| agent.kind == Kind::Subagent);
-        let agent = agent.map(|agent| format!("in {}: ", label::node(agent, session).name)).unwrap_or_default();
+        let agent = self.subagent(node, session).map(|name| format!("in {name}: ")).unwrap_or_default();
         let time = figures::local(event.at, &self.zone, "%Y-%m-%d %H:%M:%S");
-        let id = text::line(&session.id());
-        let said = format!("{}{outcome}: {}", label.name, label.text);
+        let id = text::line(&self.masking.name(&session.id()));
+        let said = format!("{}{outcome}: {}", self.masking.name(&label.name), self.masking.label(&label.text, node));
         format!("{time} {} {agent}{}", text::start_within(&id, 8), said.trim_matches([':', ' ']))
+    }
+
+    fn object(&self, event: Event, node: NodeRef<'_>, session: &Session) -> Value {
+        let label = label::event(node, event, session);
+        let is_over = matches!(event.kind, EventKind::Ended | EventKind::Answered);
+        let status = if event.kind == EventKind::Answered { node.answer() } else { node.status.name() };
+        let identified = if node.kind == Kind::Wait { node.call().unwrap_or(node) } else { node };
+        let duration = if is_over { node.duration(event.at) } else { None };
+        json!({
+            "time": figures::timestamp(event.at),
+            "session": self.masking.name(&session.id()),
+            "event": format!("{:?}", event.kind).to_lowercase(),
+            "kind": node.kind.name(),
+            "id": identified.entity.id().map(|id| self.masking.name(id)),
+            "name": (!node.name().is_empty()).then(|| self.masking.name(node.name())),
+            "subagent": self.subagent(node, session),
+            "status": is_over.then_some(status),
+            "duration_ms": duration.map(|took| took.as_millis() as u64),
+            "text": self.masking.label(&label.text, node),
+        })
+    }
+
+    /// The name of the subagent that a node is in.
+    fn subagent(&self, node: NodeRef<'_>, session: &Session) -> Option<String> {
+        let agent = node.agent();
+        (agent.kind == Kind::Subagent).then(|| self.masking.name(&label::node(agent, session).name))
+    }
+}
+
+impl Masking {
+    fn name(&self, name: &str) -> String {
+        match self {
+            Masking::On(_) => export::mask(name),
+            Masking::Off => name.to_owned(),
+        }
+    }
+
+    fn label(&self, label: &str, node: NodeRef<'_>) -> String {
+        match self {
+            Masking::On(bodies) => export::mask_label(label, node, &**bodies),
+            Masking::Off => label.to_owned(),
+        }
     }
 }
 
@@ -131,22 +187,4 @@ impl Seen {
             is_new && !node.flags.contains(Flags::INHERITED)
         })
     }
-}
-
-fn event_json(event: Event, node: NodeRef<'_>, session: &Session) -> Value {
-    let label = label::event(node, event, session);
-    let is_over = matches!(event.kind, EventKind::Ended | EventKind::Answered);
-    let status = if event.kind == EventKind::Answered { node.answer() } else { node.status.name() };
-    json!({
-        "time": figures::timestamp(event.at),
-        "session": session.id(),
-        "event": format!("{:?}", event.kind).to_lowercase(),
-        "kind": node.kind.name(),
-        "id": node.call().filter(|_| node.kind == Kind::Wait).unwrap_or(node).entity.id(),
-        "name": Some(node.name()).filter(|name| !name.is_empty()),
-        "subagent": Some(node.agent()).filter(|agent| agent.kind == Kind::Subagent).map(|agent| label::node(agent, session).name),
-        "status": is_over.then_some(status),
-        "duration_ms": node.duration(event.at).filter(|_| is_over).map(|took| took.as_millis() as u64),
-        "text": label.text,
-    })
 }

@@ -3,6 +3,7 @@
 mod markdown;
 mod otlp;
 mod perfetto;
+mod previews;
 mod secrets;
 mod texts;
 
@@ -10,6 +11,7 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
+pub use previews::{mask, mask_label};
 use serde_json::Value;
 use spanwatch_model::{BodyStore, Field, Session, Time};
 use spanwatch_ui::{ExportFormat, text};
@@ -28,7 +30,7 @@ pub struct Export<'a> {
 }
 
 impl Export<'_> {
-    /// Returns how many secrets were masked.
+    /// Returns how many different secrets were masked.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<u64> {
         let texts = Texts::new(self.bodies, self.disclosure);
         match self.format {

@@ -1,9 +1,9 @@
 //! The one way by which text from a session gets into an export.
 
-use std::cell::Cell;
+use std::cell::RefCell;
+use std::collections::HashSet;
 
-use serde_json::Value;
-use spanwatch_model::{BodyStore, Content, Field, Flags, Kind, NodeRef};
+use spanwatch_model::{BodyStore, Content, Field, Flags, Kind, NodeRef, hash};
 use spanwatch_ui::text;
 
 use super::secrets;
@@ -20,21 +20,29 @@ pub enum Disclosure {
 pub(super) struct Texts<'a> {
     bodies: &'a dyn BodyStore,
     disclosure: Disclosure,
-    masked: Cell<u64>,
+    /// The hashes of the secrets so far. One that is written in several places counts once.
+    masked: RefCell<HashSet<u64>>,
 }
 
 impl<'a> Texts<'a> {
     pub fn new(bodies: &'a dyn BodyStore, disclosure: Disclosure) -> Texts<'a> {
-        Texts { bodies, disclosure, masked: Cell::new(0) }
+        Texts { bodies, disclosure, masked: RefCell::default() }
     }
 
     pub fn masked(&self) -> u64 {
-        self.masked.get()
+        self.masked.borrow().len() as u64
+    }
+
+    pub fn has_content(&self) -> bool {
+        self.disclosure != Disclosure::NoContent
     }
 
     /// A field's whole text. None if it has none, or none is let out.
     pub fn field(&self, node: NodeRef<'_>, field: Field) -> Option<String> {
-        let (_, pieces) = node.content(field).filter(|_| self.disclosure != Disclosure::NoContent)?;
+        if !self.has_content() {
+            return None;
+        }
+        let (_, pieces) = node.content(field)?;
         // The start alone could end in the middle of a secret, which no pattern would then find.
         let read = |piece: &Content| self.bodies.text(piece).unwrap_or_else(|_| "[could not be read back]".into());
         let texts: Vec<String> = pieces.iter().filter(|piece| !piece.is_withheld()).map(read).collect();
@@ -43,12 +51,12 @@ impl<'a> Texts<'a> {
 
     /// Short content, such as a title or a folder.
     pub fn line(&self, content: Option<&str>) -> Option<String> {
-        content.filter(|_| self.disclosure != Disclosure::NoContent).map(|content| self.identifier(content))
+        if self.has_content() { Some(self.identifier(content?)) } else { None }
     }
 
     /// An id, or the name of a tool, model or agent.
     pub fn identifier(&self, identifier: &str) -> String {
-        self.mask(&text::line(identifier))
+        text::line(&self.mask(identifier))
     }
 
     /// An application can put anything in the name of a span, so that counts as content.
@@ -71,36 +79,10 @@ impl<'a> Texts<'a> {
         if self.disclosure == Disclosure::Everything {
             return content.to_owned();
         }
-        // Escapes in JSON hide where a word begins, so its strings are looked at one by one.
-        let structured = content.starts_with(['{', '[']).then(|| serde_json::from_str::<Value>(content).ok());
-        if let Some(mut json) = structured.flatten() {
-            self.mask_within(&mut json);
-            return json.to_string();
+        let found = secrets::find(content);
+        for secret in &found {
+            self.masked.borrow_mut().insert(hash(content[secret.range.clone()].as_bytes()));
         }
-        // A colour code or a hidden character can do the same.
-        let (masked, count) =
-            secrets::mask(&text::without_controls(&content.replace("\r\n", "\n").replace('\r', "\n")));
-        self.masked.update(|so_far| so_far + count as u64);
-        masked
-    }
-
-    fn mask_within(&self, json: &mut Value) {
-        match json {
-            Value::String(content) => *content = self.mask(content),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_within(item)),
-            Value::Object(members) => {
-                for (name, mut value) in std::mem::take(members) {
-                    let is_filled = value.as_str().is_some_and(|value| !value.is_empty()) || value.is_number();
-                    if is_filled && secrets::is_secret_name(&name) {
-                        value = secrets::MASK.into();
-                        self.masked.update(|so_far| so_far + 1);
-                    } else {
-                        self.mask_within(&mut value);
-                    }
-                    members.insert(self.mask(&name), value);
-                }
-            }
-            _ => {}
-        }
+        secrets::replace(content, 0..content.len(), &found)
     }
 }

@@ -391,9 +391,7 @@ impl Transcript {
     fn system(&mut self, line: &Line<'_>, key: Key, place: Place, out: &mut Sink<'_>) {
         match &*line.subtype.text() {
             "api_error" => {
-                let error = line.error.object();
-                let text = error.get("formatted").or(error.get("message")).str().or(line.error.json().map(Cow::from));
-                let failed = self.failed_attempt(key, &text.unwrap_or_default(), place, out);
+                let failed = self.failed_attempt(key, &api_error_text(line.error), place, out);
                 out.fact(place.session, failed);
             }
             "turn_duration" => {
@@ -457,4 +455,23 @@ fn command_line(text: &str) -> String {
 
 fn tag<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     Some(text.split_once(&format!("<{name}>"))?.1.split_once(&format!("</{name}>"))?.0)
+}
+
+/// The message of an API error. The rest of it holds the response's headers, cookies included.
+fn api_error_text(error: Raw<'_>) -> String {
+    if let Some(text) = error.get("formatted").or(error.get("message")).or(error).str() {
+        return text.into_owned();
+    }
+    let body = error.get("error");
+    let cause = error.get("cause");
+    let message = body.get("error").get("message").or(body.get("message")).or(cause.get("message")).or(cause.get("code"));
+    let status = error.get("status").u64().map(|status| status.to_string());
+    let parts: Vec<String> = status.into_iter().chain(message.str().map(Cow::into_owned)).collect();
+    if !parts.is_empty() {
+        return parts.join(" ");
+    }
+    let mut rest: serde_json::Map<String, serde_json::Value> =
+        error.json().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+    rest.remove("headers");
+    serde_json::Value::Object(rest).to_string()
 }

@@ -1,7 +1,7 @@
 //! The spans that `spanwatch export` writes. They follow the GenAI conventions, and say outright under `spanwatch.`
 //! what has to be inferred for other producers, so that an export reads back as the tree that it was made from.
 
-use serde_json::Value;
+use serde::Deserialize;
 use spanwatch_model::{
     About, Cause, Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Observation, Outcome, Ranked,
     Remedy, Report, Role, Usage,
@@ -86,7 +86,7 @@ fn node(kind: Kind, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> Fact {
     }
     for field in [Field::Prompt, Field::Thinking, Field::Reply, Field::Input, Field::Output, Field::Error] {
         let is_missing = attributes.text("spanwatch.withheld").split(' ').any(|name| name == field.name());
-        let content = match (text(span, field), field) {
+        let content = match (text(span, kind, field), field) {
             (Some(arguments), Field::Input) => Some(tools::input(&arguments, out)),
             (text, _) => text.map(|text| out.text(field, &text)),
         };
@@ -97,15 +97,27 @@ fn node(kind: Kind, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> Fact {
     node
 }
 
-fn text(span: &Span, field: Field) -> Option<String> {
-    let part = |key, kind| {
-        let messages: Value = serde_json::from_str(&span.attributes.str(key)?).ok()?;
-        let part = messages[0]["parts"].as_array()?.iter().find(|part| part["type"] == kind)?;
-        part["content"].as_str().map(str::to_owned)
+/// Only what is read back. A call's arguments are skipped unparsed, so none can cost a reply its text.
+#[derive(Deserialize)]
+struct Message {
+    parts: Vec<Part>,
+}
+
+#[derive(Deserialize)]
+struct Part {
+    r#type: String,
+    content: Option<String>,
+}
+
+fn text(span: &Span, kind: Kind, field: Field) -> Option<String> {
+    let part = |key, wanted: &str| {
+        let messages: Vec<Message> = serde_json::from_str(&span.attributes.str(key)?).ok()?;
+        messages.into_iter().next()?.parts.into_iter().find(|part| part.r#type == wanted)?.content
     };
     let own = || span.attributes.str(&format!("spanwatch.{}", field.name())).map(Into::into);
     let conventional = match field {
-        Field::Prompt => part("gen_ai.input.messages", "text"),
+        // A request's input repeats the prompts and results that have spans of their own.
+        Field::Prompt if kind != Kind::Request => part("gen_ai.input.messages", "text"),
         Field::Thinking => part("gen_ai.output.messages", "reasoning"),
         Field::Reply => part("gen_ai.output.messages", "text"),
         Field::Input => span.attributes.str("gen_ai.tool.call.arguments").map(Into::into),

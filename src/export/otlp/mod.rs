@@ -2,12 +2,16 @@
 //!
 //! What the conventions have no word for is under `spanwatch.`.
 
+mod messages;
+mod provider;
+
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
 use spanwatch_model::{Counted, Fact, Field, Flags, Key, Kind, NodeRef, Session, Status, Time, Totals, Turn, hash};
 
+use self::provider::Provider;
 use super::{CONTENT, Export, Texts, write_items};
 
 const INTERNAL: u8 = 1;
@@ -57,8 +61,10 @@ impl Writer<'_> {
         let nodes = self.session.turns.iter().flat_map(move |turn| {
             let counted: HashSet<usize> = turn.root().spenders().map(|(node, _)| node.index).collect();
             let retries = unlisted_retries(turn);
+            let inputs = messages::new_inputs(turn);
             turn.nodes().filter(|node| is_own(*node)).map(move |node| {
                 let mut attributes = self.description(node);
+                self.add_messages(node, inputs.get(&node.index).map_or(&[], Vec::as_slice), &mut attributes);
                 attributes.set("spanwatch.retries", retries.get(&node.index).copied());
                 if counted.contains(&node.index) {
                     self.add_usage(node, &mut attributes);
@@ -108,11 +114,13 @@ impl Writer<'_> {
                 attributes.set("gen_ai.tool.call.id", id);
             }
             Kind::Request => {
-                let provider = node.entity.note("provider").map(|provider| self.texts.identifier(provider));
-                attributes.set("gen_ai.provider.name", provider);
                 attributes.set("gen_ai.response.id", id);
+                attributes.set("gen_ai.response.finish_reasons", messages::finish_reason(node).map(|why| vec![why]));
             }
             _ => {}
+        }
+        if matches!(node.kind, Kind::Turn | Kind::Subagent | Kind::Request) {
+            self.add_provider(node, &mut attributes);
         }
         attributes.set("error.type", (node.status == Status::Failed).then_some("_OTHER"));
         attributes.set("spanwatch.kind", node.kind.name());
@@ -123,27 +131,51 @@ impl Writer<'_> {
         attributes
     }
 
+    fn add_provider(&self, node: NodeRef<'_>, attributes: &mut Attributes) {
+        match provider::of(node, self.session) {
+            Provider::Stated(name) => attributes.set("gen_ai.provider.name", self.texts.identifier(name)),
+            Provider::Inferred(name) => {
+                attributes.set("gen_ai.provider.name", name);
+                attributes.set("spanwatch.provider_inferred", true);
+            }
+            Provider::Unknown => attributes.set("gen_ai.provider.name", "unknown"),
+        }
+    }
+
+    /// `inputs` are the nodes whose text a request was the first to send.
+    fn add_messages(&self, node: NodeRef<'_>, inputs: &[NodeRef<'_>], attributes: &mut Attributes) {
+        if !self.texts.has_content() {
+            return;
+        }
+        match node.kind {
+            Kind::Turn | Kind::Subagent => attributes.set("gen_ai.input.messages", messages::input(&[node], self.texts)),
+            Kind::Request => {
+                attributes.set("gen_ai.input.messages", messages::input(inputs, self.texts));
+                attributes.set("gen_ai.output.messages", messages::output(node, self.texts));
+            }
+            _ => {}
+        }
+    }
+
+    /// The texts that are in no message, and which texts are missing.
     fn add_contents(&self, node: NodeRef<'_>, attributes: &mut Attributes) {
-        let (mut asked, mut said, mut withheld) = (Vec::new(), Vec::new(), Vec::new());
+        let mut withheld = Vec::new();
         for field in CONTENT {
             let Some((_, pieces)) = node.content(field) else { continue };
-            let text = self.texts.field(node, field);
-            withheld.extend((text.is_none() || pieces.iter().any(|piece| piece.gap.is_some())).then(|| field.name()));
-            let Some(text) = text else { continue };
-            match (field, node.kind) {
-                (Field::Prompt, Kind::Turn | Kind::Subagent) => asked.push(json!({"type": "text", "content": text})),
-                (Field::Thinking, Kind::Request) => said.push(json!({"type": "reasoning", "content": text})),
-                (Field::Reply, Kind::Request) => said.push(json!({"type": "text", "content": text})),
-                (Field::Input, Kind::Tool) => attributes.set("gen_ai.tool.call.arguments", text),
-                (Field::Output, Kind::Tool) => attributes.set("gen_ai.tool.call.result", text),
-                _ => attributes.set(&format!("spanwatch.{}", field.name()), text),
+            if !self.texts.has_content() || pieces.iter().any(|piece| piece.gap.is_some()) {
+                withheld.push(field.name());
             }
+            let key = match (field, node.kind) {
+                (Field::Prompt, Kind::Turn | Kind::Subagent) | (Field::Thinking | Field::Reply, Kind::Request) => continue,
+                (Field::Input, Kind::Tool) => "gen_ai.tool.call.arguments".to_owned(),
+                (Field::Output, Kind::Tool) => "gen_ai.tool.call.result".to_owned(),
+                _ => format!("spanwatch.{}", field.name()),
+            };
+            attributes.set(&key, self.texts.field(node, field));
         }
-        let message =
-            |role, parts: Vec<Value>| (!parts.is_empty()).then(|| json!([{"role": role, "parts": parts}]).to_string());
-        attributes.set("gen_ai.input.messages", message("user", asked));
-        attributes.set("gen_ai.output.messages", message("assistant", said));
-        attributes.set("spanwatch.withheld", (!withheld.is_empty()).then(|| withheld.join(" ")));
+        if !withheld.is_empty() {
+            attributes.set("spanwatch.withheld", withheld.join(" "));
+        }
     }
 
     fn add_usage(&self, node: NodeRef<'_>, attributes: &mut Attributes) {
@@ -216,13 +248,10 @@ fn unlisted_retries(turn: &Turn) -> HashMap<usize, u64> {
 
 impl Attributes {
     fn set(&mut self, key: &str, value: impl Into<Value>) {
-        let tagged = match value.into() {
-            Value::Null => return,
-            Value::Number(number) if number.is_f64() => json!({"doubleValue": number}),
-            Value::Number(number) => json!({"intValue": number.to_string()}),
-            text => json!({"stringValue": text}),
-        };
-        self.0.push(json!({"key": key, "value": tagged}));
+        let value = value.into();
+        if !value.is_null() {
+            self.0.push(json!({"key": key, "value": any_value(value)}));
+        }
     }
 
     /// By the conventions, the input includes the cached tokens.
@@ -233,5 +262,15 @@ impl Attributes {
         self.set("gen_ai.usage.cache_creation.input_tokens", spent.tokens.cache_write);
         let cost = if spent.estimated > 0 { "spanwatch.estimated_cost" } else { "gen_ai.usage.cost" };
         self.set(cost, spent.cost.map(|cost| cost.usd()));
+    }
+}
+
+fn any_value(value: Value) -> Value {
+    match value {
+        Value::Bool(flag) => json!({"boolValue": flag}),
+        Value::Number(number) if number.is_f64() => json!({"doubleValue": number}),
+        Value::Number(number) => json!({"intValue": number.to_string()}),
+        Value::Array(items) => json!({"arrayValue": {"values": items.into_iter().map(any_value).collect::<Vec<_>>()}}),
+        text => json!({"stringValue": text}),
     }
 }
