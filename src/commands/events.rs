@@ -15,8 +15,8 @@ use spanwatch_ui::{figures, label, text};
 
 use crate::cli::EventsArgs;
 use crate::engine::Engine;
-use crate::{export, output};
 use crate::viewer::sources::{Inputs, Sources};
+use crate::{export, output};
 
 /// Files that are written together are read one after the other, so their events are sorted over this long.
 const GATHERING: Duration = Duration::from_millis(50);

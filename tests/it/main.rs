@@ -5,6 +5,7 @@
 mod answering;
 mod background;
 mod codex;
+mod conventions;
 mod evals;
 mod eve;
 mod exports;
@@ -14,6 +15,7 @@ mod fuzz;
 mod genai;
 mod insights;
 mod manual;
+mod masking;
 mod memory;
 mod other_agents;
 mod outline;

@@ -73,7 +73,8 @@ pub fn input(sources: &[NodeRef<'_>], texts: &Texts<'_>) -> Option<String> {
             if let Some(content) = texts.field(source, Field::Prompt) {
                 messages.push(Message { role: "user", parts: vec![Part::Text { content }], finish_reason: None });
             }
-        } else if let Some(response) = texts.field(source, Field::Output).or_else(|| texts.field(source, Field::Error)) {
+        } else if let Some(response) = texts.field(source, Field::Output).or_else(|| texts.field(source, Field::Error))
+        {
             let parts = vec![Part::ToolCallResponse { id: call_id(source, texts), response }];
             messages.push(Message { role: "tool", parts, finish_reason: None });
         }

@@ -148,7 +148,9 @@ impl Writer<'_> {
             return;
         }
         match node.kind {
-            Kind::Turn | Kind::Subagent => attributes.set("gen_ai.input.messages", messages::input(&[node], self.texts)),
+            Kind::Turn | Kind::Subagent => {
+                attributes.set("gen_ai.input.messages", messages::input(&[node], self.texts))
+            }
             Kind::Request => {
                 attributes.set("gen_ai.input.messages", messages::input(inputs, self.texts));
                 attributes.set("gen_ai.output.messages", messages::output(node, self.texts));
@@ -166,7 +168,9 @@ impl Writer<'_> {
                 withheld.push(field.name());
             }
             let key = match (field, node.kind) {
-                (Field::Prompt, Kind::Turn | Kind::Subagent) | (Field::Thinking | Field::Reply, Kind::Request) => continue,
+                (Field::Prompt, Kind::Turn | Kind::Subagent) | (Field::Thinking | Field::Reply, Kind::Request) => {
+                    continue;
+                }
                 (Field::Input, Kind::Tool) => "gen_ai.tool.call.arguments".to_owned(),
                 (Field::Output, Kind::Tool) => "gen_ai.tool.call.result".to_owned(),
                 _ => format!("spanwatch.{}", field.name()),

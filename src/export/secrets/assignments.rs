@@ -1,55 +1,17 @@
-//! The ways in which configuration, code, headers and command lines give a value to a name.
+//! Secrets that are known by the name that they are given to.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::Regex;
-
+use super::links::Link;
 use super::names::{self, Meaning};
 use super::values::{self, Syntax};
-use super::{Secret, headers, literals, pattern};
+use super::{Secret, headers, literals, randomness};
 
 /// How far from a name its value is looked for. The limit keeps the work linear.
 const REACH: usize = 1024;
+/// The same for headers and YAML blocks, which can hold many secrets. Servers take no longer headers.
+const LONG_REACH: usize = 16 * 1024;
 const LONGEST_NAME: usize = 100;
-
-/// What stands between a name and its value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Link {
-    /// `"name": "PASSWORD", "value": …`, and the same in YAML and XML.
-    ValueMember,
-    /// `password: str = …` and `password string = …`.
-    TypedEquals,
-    /// `password == …`.
-    Comparison,
-    /// `env.PASSWORD || …` and `${PASSWORD:-…}`.
-    Default,
-    Equals,
-    Colon,
-    /// `<password>…`.
-    Element,
-    /// `getenv("PASSWORD", …)`.
-    NextArgument,
-    /// `--password …`, a table's next cell, and `the password is …`.
-    Space,
-}
-
-/// The first that matches is the link.
-static LINKS: LazyLock<Vec<(Link, Regex)>> = LazyLock::new(|| {
-    let links = [
-        (Link::ValueMember, r#"["']?[,:]?\s+(?:[0-9]+[→\t] *)?["']?(?i:value)["']? *[:=] *|["'],["'](?i:value)["']:|</(?:key|name)>\s*<(?:string|value)>"#),
-        (Link::TypedEquals, r"(?:\??: *(?:&(?:'static )?)?[A-Za-z][0-9A-Za-z_.:]*(?:[\[<][0-9A-Za-z_.:, |&]*[\]>]+)?\??(?: \| [A-Za-z]+)* +| string +|\[[0-9]*\] *)= +"),
-        (Link::Comparison, r#"["']?[\])]? *[=!]==? *"#),
-        (Link::Default, r#"["']?[\])]? *(?:\|\|=?|\?\?=?| or ) *|:-"#),
-        (Link::Equals, r#"["'`]?\]?[ \t]*(?::=|=>|\?=|=|<-)[ \t]*"#),
-        (Link::Colon, r#"["'`]?\*{0,2}\]?[ \t]*(?::|：)(?:\*\* )?[ \t]*"#),
-        (Link::Element, r"(?: [^<>\n]{0,80})?>\s*(?:<!\[CDATA\[)?"),
-        (Link::NextArgument, r#"["'],\s*(?:default *= *)?"#),
-        (Link::Space, r"`?[ \t]+(?:(?:is:?|to|\|) +)?"),
-    ];
-    
-    links.into_iter().map(|(link, source)| (link, pattern(&format!("^(?:{source})")))).collect()
-});
 
 pub fn find(text: &str) -> Vec<Secret> {
     let mut secrets: Vec<Secret> = Vec::new();
@@ -96,6 +58,7 @@ impl<'a> Name<'a> {
             return None;
         }
         let meaning = match names::meaning(name)? {
+            Meaning::BareKey if before.ends_with(['?', '&']) => Meaning::Possible,
             // Prose writes `API key` as two words.
             Meaning::BareKey => {
                 let previous = before.strip_suffix(' ').and_then(|before| before.rsplit([' ', '*']).next());
@@ -110,22 +73,16 @@ impl<'a> Name<'a> {
     }
 
     fn secrets(&self) -> Vec<Secret> {
-        let after = self.near(self.end);
-        for (link, pattern) in LINKS.iter() {
-            let Some(found) = pattern.find(after) else { continue };
-            if *link == Link::Element && !self.before.ends_with(['<', ':']) {
-                continue;
-            }
-            return self.secrets_at(self.end + found.end(), *link);
-        }
-        Vec::new()
-    }
-
-    fn secrets_at(&self, start: usize, link: Link) -> Vec<Secret> {
+        let is_tag = self.before.ends_with(['<', ':']);
+        let Some((link, length)) = Link::at_start_of(self.near(self.end), is_tag) else { return Vec::new() };
+        let start = self.end + length;
         let rest = self.near(start);
-        let is_assigned = matches!(link, Link::Equals | Link::TypedEquals | Link::Colon | Link::ValueMember);
-        if is_assigned && rest.starts_with(['{', '[']) && !values::is_placeholder(literals::word(rest)) {
-            return self.in_collection(start);
+        if link.assigns() && rest.starts_with(['{', '[', '(']) && !values::is_placeholder(literals::word(rest)) {
+            let members = self.in_collection(start);
+            // A generated password can start with a bracket too.
+            if !members.is_empty() || literals::line(rest).contains(['"', '\'', ' ']) {
+                return members;
+            }
         }
         if matches!(link, Link::Colon | Link::ValueMember) && literals::opens_block(rest) {
             return self.in_block(start);
@@ -133,24 +90,27 @@ impl<'a> Name<'a> {
         if let Some(quoted) = literals::quoted(rest) {
             return self.judge(start + quoted.start..start + quoted.end, self.quoted_syntax(link));
         }
-        if let Some(argument) = literals::first_argument(rest).filter(|_| is_assigned) {
+        if link.assigns()
+            && let Some(argument) = literals::first_argument(rest)
+        {
             return self.judge(start + argument.start..start + argument.end, Syntax::Nearby);
         }
-        if self.text[..start].trim_end().ends_with(['>', '[']) && matches!(link, Link::Element | Link::ValueMember) {
-            let Some(length) = rest.find("]]>").into_iter().chain(rest.find("</")).min() else { return Vec::new() };
-            let content = rest[..length].trim_end();
-            return if content.contains(['<', '\n']) { Vec::new() } else { self.judge(start..start + content.len(), Syntax::Literal) };
+        if link == Link::Element || (link == Link::ValueMember && self.text[..start].ends_with('>')) {
+            return self.judge(start..start + literals::element_text(rest).len(), Syntax::Literal);
         }
         self.without_quotes(start, link)
     }
 
     fn quoted_syntax(&self, link: Link) -> Syntax {
+        let is_first_argument = self.before.trim_end_matches(['"', '\'']).ends_with('(');
         match link {
-            Link::NextArgument if self.is_flag() => Syntax::Literal,
-            Link::NextArgument if self.is_variable() && self.before.trim_end_matches(['"', '\'']).ends_with('(') => Syntax::Literal,
+            Link::NextArgument if self.is_flag() || self.is_header() => Syntax::Literal,
+            Link::NextArgument if self.is_variable() && is_first_argument => Syntax::Literal,
+            Link::Call if self.meaning == Meaning::Password => Syntax::Loose,
+            Link::NextArgument | Link::Call => Syntax::Nearby,
             Link::Space if self.is_flag() || self.is_variable() => Syntax::Literal,
-            Link::NextArgument if !self.is_header() => Syntax::Nearby,
-            Link::Comparison | Link::Space => Syntax::Loose,
+            Link::Space if self.meaning != Meaning::Password => Syntax::Nearby,
+            Link::Space | Link::Comparison => Syntax::Loose,
             _ => Syntax::Literal,
         }
     }
@@ -159,56 +119,87 @@ impl<'a> Name<'a> {
         let rest = self.near(start);
         let between = &self.text[self.end..start];
         let line = literals::line(rest);
-        // `NAME= command` gives it no value, and `token::Kind` is a path.
-        if between.starts_with("= ") && self.is_variable() && line.contains('=') || rest.starts_with(':') {
+        let is_left_empty = between.starts_with("= ") && self.is_variable() && line.contains('=');
+        let is_path = link == Link::Colon && rest.starts_with(':');
+        let is_next_flag = link == Link::Space && rest.starts_with('-');
+        if is_left_empty || is_path || is_next_flag {
             return Vec::new();
         }
-        if self.is_header() && matches!(link, Link::Colon | Link::Equals | Link::ValueMember) {
+        if self.is_header() && link.assigns() {
             return self.judge(start..start + line.len(), Syntax::Loose);
         }
-
-        let is_query = self.before.ends_with(['?', '&']) && between == "=";
-        let is_json = between.starts_with('"') && link == Link::Colon;
-        let value = if is_query || is_json { literals::member(rest) } else { literals::word(rest) };
-        let range = start..start + value.len();
-        if is_json && value.bytes().all(|byte| byte.is_ascii_digit()) {
-            let is_secret = self.meaning == Meaning::Password && values::is_secret(value, self.meaning, Syntax::Literal);
-            return if is_secret { vec![Secret::json_number(range)] } else { Vec::new() };
+        if link == Link::Colon && between.starts_with('"') {
+            return self.in_member(start);
         }
-        if values::is_expression(value) && !(between == "=" && self.is_variable() && !line.contains(['(', '[']) && !value.contains("env")) {
+        if link == Link::Equals && self.before.ends_with(['?', '&']) {
+            // A connection URL often has its password unescaped.
+            let value = if self.meaning == Meaning::Password { literals::word(rest) } else { literals::member(rest) };
+            return self.judge(start..start + value.len(), Syntax::Literal);
+        }
+
+        let value = literals::word(rest);
+        // In an environment file a dot is part of the value, but `KEY=os.getenv(…)` and `KEY=env.KEY` are code.
+        let is_environment =
+            between == "=" && self.is_variable() && !line.contains(['(', '[']) && !value.contains("env");
+        if values::is_expression(value) && !is_environment {
             return Vec::new();
         }
-
-        let is_setting = self.starts_line() && (link == Link::Colon || between == "=") || link == Link::ValueMember;
-        let is_phrase = is_setting && line.len() > value.len() && line.contains(' ') && !line.contains('=');
-        if is_phrase && link != Link::Equals {
+        let is_yaml = link == Link::ValueMember || (link == Link::Colon && self.starts_line());
+        if is_yaml && line.contains(' ') {
             let phrase = self.judge(start..start + line.len(), Syntax::Setting);
             if !phrase.is_empty() {
                 return phrase;
             }
         }
+        let is_setting = line == value && (is_yaml || (between == "=" && self.starts_line()));
         let syntax = match link {
-            Link::Equals if between == "=" && (self.is_variable() || self.is_flag() || is_query) => Syntax::Literal,
+            Link::Equals if between == "=" && (self.is_variable() || self.is_flag()) => Syntax::Literal,
+            // A connection string.
             Link::Equals if between == "=" && self.before.ends_with(';') => Syntax::Literal,
             Link::Default if between == ":-" => Syntax::Literal,
-            Link::Space if self.before.ends_with("ENV ") => Syntax::Literal,
-            Link::Space if self.is_flag() || self.before.contains("login ") && self.before.contains("machine ") => Syntax::Setting,
-            Link::Space if self.meaning == Meaning::BareKey => return Vec::new(),
-            Link::Space if self.meaning == Meaning::Password && !between.contains("to") => Syntax::Loose,
-            Link::Space => Syntax::Nearby,
-            Link::Comparison | Link::Default | Link::NextArgument | Link::Element => return Vec::new(),
-            _ if is_setting && line == value => Syntax::Setting,
+            Link::Space => return self.after_space(start..start + value.len()),
+            _ if !link.assigns() => return Vec::new(),
+            _ if is_setting => Syntax::Setting,
             _ => Syntax::Loose,
         };
-        if link == Link::Space && value.starts_with('-') {
-            return Vec::new();
+        self.judge(start..start + value.len(), syntax)
+    }
+
+    /// The word after a name, in a Dockerfile, a command, a `.netrc` or a sentence.
+    fn after_space(&self, value: Range<usize>) -> Vec<Secret> {
+        let between = &self.text[self.end..value.start];
+        let previous_word = self.before.split_whitespace().next_back().unwrap_or_default();
+        let is_argument = self.is_flag() && between == " " && !values::is_prose(previous_word);
+        let is_netrc = self.name == "password" && self.before.contains("machine ") && self.before.contains(" login ");
+        if previous_word == "ENV" {
+            self.judge(value, Syntax::Literal)
+        } else if is_argument || is_netrc {
+            self.judge(value, Syntax::Setting)
+        } else if self.meaning == Meaning::Password {
+            self.judge(value, Syntax::Loose)
+        } else if matches!(self.name, "key" | "tokens") && self.meaning != Meaning::Token {
+            Vec::new()
+        } else {
+            self.judge(value, Syntax::Nearby)
         }
-        self.judge(range, syntax)
+    }
+
+    /// A value without quotes for a name in quotes: a JSON number, or a variable in code.
+    fn in_member(&self, start: usize) -> Vec<Secret> {
+        let value = literals::member(self.near(start));
+        let range = start..start + value.len();
+        if value.parse::<f64>().is_err() {
+            return if values::is_expression(value) { Vec::new() } else { self.judge(range, Syntax::Nearby) };
+        }
+        if self.meaning == Meaning::Password && values::is_secret(value, self.meaning, Syntax::Literal) {
+            return vec![Secret::json_number(range)];
+        }
+        Vec::new()
     }
 
     /// The strings of a list or an object, as in `"secret": {"value": "…"}`.
     fn in_collection(&self, start: usize) -> Vec<Secret> {
-        if matches!(self.meaning, Meaning::Possible | Meaning::BareKey) {
+        if !self.names_a_secret() {
             return Vec::new();
         }
         let mut secrets = Vec::new();
@@ -223,19 +214,25 @@ impl<'a> Name<'a> {
         secrets
     }
 
-    /// The lines below `name: |`, or a value or a list on lines of its own.
+    /// The lines below `name: |`, or a value, a list or a map on lines of its own.
     fn in_block(&self, start: usize) -> Vec<Secret> {
         let is_scalar = self.text[start..].starts_with(['|', '>']);
-        let indent = self.before.chars().count();
+        let indent = self.before.trim_end_matches(['"', '{']).chars().count();
         let mut secrets = Vec::new();
-        for line in literals::indented_lines(self.near(start), indent) {
+        for line in literals::indented_lines(self.within(start, LONG_REACH), indent) {
             let mut range = start + line.start..start + line.end;
             let content = &self.text[range.clone()];
             if is_scalar {
                 secrets.extend(self.judge(range, Syntax::Literal));
                 continue;
             }
-            let item = content.strip_prefix("- ").unwrap_or(content);
+            let mut item = content.strip_prefix("- ").unwrap_or(content);
+            if let Some((member, value)) = item.split_once(": ") {
+                if names::is_about_secret(member) || !self.names_a_secret() {
+                    continue;
+                }
+                item = value;
+            }
             range.start += content.len() - item.len();
             if let Some(quoted) = literals::quoted(item).filter(|quoted| !item[quoted.end..].contains(':')) {
                 range = range.start + quoted.start..range.start + quoted.end;
@@ -249,6 +246,9 @@ impl<'a> Name<'a> {
 
     fn judge(&self, range: Range<usize>, syntax: Syntax) -> Vec<Secret> {
         let value = &self.text[range.clone()];
+        if self.is_spelled_by(value) {
+            return Vec::new();
+        }
         let parts = match self.meaning {
             Meaning::Cookie => headers::cookies(value, syntax),
             _ => Vec::from_iter(headers::credentials(value, self.meaning, syntax)),
@@ -265,8 +265,21 @@ impl<'a> Name<'a> {
         secrets
     }
 
+    /// `SET_PASSWORD = "SetPassword"` names a constant.
+    fn is_spelled_by(&self, value: &str) -> bool {
+        randomness::parts(self.name).concat().eq_ignore_ascii_case(&randomness::parts(value).concat())
+    }
+
     fn near(&self, start: usize) -> &'a str {
-        &self.text[start..self.text.floor_char_boundary(start + REACH)]
+        self.within(start, if self.is_header() { LONG_REACH } else { REACH })
+    }
+
+    fn within(&self, start: usize, reach: usize) -> &'a str {
+        &self.text[start..self.text.floor_char_boundary(start + reach)]
+    }
+
+    fn names_a_secret(&self) -> bool {
+        !matches!(self.meaning, Meaning::Possible | Meaning::BareKey)
     }
 
     fn is_flag(&self) -> bool {

@@ -40,7 +40,9 @@ pub fn first_argument(text: &str) -> Option<Range<usize>> {
 /// A value without quotes, up to a space, the next `name=`, or the end of the string that it stands in.
 pub fn word(text: &str) -> &str {
     static NEXT: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r#"[\s\p{Cc}，。]|\\[nrtu"'\\]|["'`](?:[^A-Za-z0-9]|$)|</|&&|[&;,][A-Za-z_][A-Za-z_.-]*(?: [A-Za-z]+)?=[^=\s]"#)
+        pattern(
+            r#"[\s\p{Cc}，。]|\\[nrtu"'\\]|["'`](?:[^A-Za-z0-9]|$)|</|&&|[&;,][A-Za-z_][A-Za-z_.-]*(?: [A-Za-z]+)?=[^=\s]"#,
+        )
     });
     let word = &text[..NEXT.find(text).map_or(text.len(), |next| next.start())];
     word.trim_end_matches([',', ';', '.', ')', ']', '}', '\\'])
@@ -56,6 +58,13 @@ pub fn line(text: &str) -> &str {
     static END: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#"\p{Cc}|\\[nrtu"\\]| +(?:#|//) |["'`](?:[^A-Za-z0-9]|$)"#));
     text[..END.find(text).map_or(text.len(), |end| end.start())].trim_end()
+}
+
+/// The text of an XML element, or nothing if it has elements or lines in it.
+pub fn element_text(text: &str) -> &str {
+    let Some((content, _)) = text.split_once("</") else { return "" };
+    let content = content.trim_end().trim_end_matches("]]>");
+    if content.contains(['<', '\n']) { "" } else { content }
 }
 
 /// Whether a YAML value is on the lines below.
@@ -88,12 +97,12 @@ pub struct Item<'a> {
     pub range: Range<usize>,
 }
 
-/// The strings in a list or an object, at any depth, that are not members' names.
+/// The strings in a list, a tuple or an object, at any depth, that are not members' names.
 pub fn strings_in_collection(text: &str) -> Vec<Item<'_>> {
     let mut items = Vec::new();
     let mut depth = 0;
     let mut at = 0;
-    while let Some(distance) = text[at..].find(|c| "{[]}".contains(c) || QUOTES.contains(&c)) {
+    while let Some(distance) = text[at..].find(|c| "{[()]}".contains(c) || QUOTES.contains(&c)) {
         at += distance;
         if let Some(string) = quoted(&text[at..]) {
             let range = at + string.start..at + string.end;
@@ -104,7 +113,7 @@ pub fn strings_in_collection(text: &str) -> Vec<Item<'_>> {
             }
             continue;
         }
-        depth += if text[at..].starts_with(['{', '[']) { 1 } else { -1 };
+        depth += if text[at..].starts_with(['{', '[', '(']) { 1 } else { -1 };
         if depth == 0 {
             break;
         }

@@ -6,8 +6,10 @@
 mod assignments;
 mod escapes;
 mod headers;
+mod links;
 mod literals;
 mod names;
+mod private_keys;
 mod randomness;
 mod shapes;
 #[cfg(test)]

@@ -8,7 +8,7 @@ use super::{pattern, randomness};
 
 /// Every name that [`meaning`] knows has one of these in it.
 pub static KEYWORD: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i-u:pass|pwd|secret|token|key|cred|auth|cookie|jwt|sig|salt|_pat\b|_pw\b)"));
+    LazyLock::new(|| pattern(r"(?i-u:pass|pwd|secret|token|key|cred|auth|cookie|jwt|psk|salt|_pat\b|_pw\b)"));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Meaning {
@@ -102,6 +102,7 @@ fn by_last_word(words: &[&str], is_variable: bool) -> Option<Meaning> {
         // Test runners print `PASS: name`, and a shell's `PWD` is a folder.
         "pass" | "pwd" if is_variable => None,
         "pass" | "pwd" | "auth" | "credential" | "credentials" | "creds" | "jwt" => Some(Meaning::Token),
+        "psk" => Some(Meaning::Password),
         "passwords" | "secrets" => Some(Meaning::Token),
         "keys" if is_among(previous, SECRET_KEYS) => Some(Meaning::Token),
         "tokens" | "pat" | "salt" | "sshpass" => Some(Meaning::Possible),

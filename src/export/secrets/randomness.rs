@@ -22,6 +22,7 @@ pub fn is_random(text: &str, shortest: usize) -> bool {
             && stretch.contains(|c: char| c.is_ascii_alphabetic())
             && entropy(stretch) >= LEAST_ENTROPY
             && !is_made_of_words(stretch)
+            && !is_snake_case(stretch)
     })
 }
 
@@ -55,6 +56,13 @@ pub fn parts(text: &str) -> Vec<&str> {
         parts.push(&run[start..]);
     }
     parts
+}
+
+/// `aes_gcm_ctx` has no word in it, but a generator does not put an underscore after every few letters.
+fn is_snake_case(text: &str) -> bool {
+    let has_both_cases =
+        text.contains(|c: char| c.is_ascii_lowercase()) && text.contains(|c: char| c.is_ascii_uppercase());
+    !has_both_cases && text.contains('_') && text.split('_').all(|piece| piece.len() <= 10)
 }
 
 fn is_word(part: &str) -> bool {

@@ -1,6 +1,5 @@
-//! Secrets that need no name: vendors' keys, private keys, and passwords in URLs and on well-known command lines.
+//! Secrets that need no name: vendors' keys, [private keys](private_keys), and passwords in URLs and on well-known command lines.
 
-use std::ops::Range;
 use std::sync::LazyLock;
 
 use leakguard::{Kind, Redactor};
@@ -9,7 +8,7 @@ use regex::bytes::Regex;
 use super::names::Meaning;
 use super::randomness::{is_made_of_words, is_random};
 use super::values::{self, Syntax};
-use super::Secret;
+use super::{Secret, private_keys};
 
 /// Addresses and other personal data are left alone: they are what a debugger often needs to see.
 static VENDORS: LazyLock<Redactor> = LazyLock::new(|| {
@@ -40,7 +39,8 @@ struct Rule {
 
 static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
     let rule = |source: &str, test| Rule { pattern: byte_pattern(source), test };
-    let option = |programs: &str, option: &str| format!(r"\b(?:{programs})\b(?:[ \t][^\n|;&\\]{{0,160}}?)? {option}{ARGUMENT}");
+    let option =
+        |programs: &str, option: &str| format!(r"\b(?:{programs})\b(?:[ \t][^\n|;&\\]{{0,160}}?)? {option}{ARGUMENT}");
     vec![
         rule(&format!(r"\b((?:{PREFIXES})[\w-]{{20,}}(?:\.[\w-]{{6,}})*=*)"), |key| !is_made_of_words(key)),
         rule(r"(?i)\bbearer +([\w.~+/=-]{12,})", |token| is_random(token, 12)),
@@ -53,16 +53,23 @@ static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
         rule(r"discord(?:app)?\.com/api/webhooks/\d+/([\w-]+)", |token| is_random(token, 16)),
         rule(r#"\bcurl\b(?:[^\n]|\\\n){0,200}? (?:-u ?|--user[ =])["']?[^\s:"']*:([^\s"'\\`]+)"#, is_password),
         rule(&option("mysql|mysqldump|mysqladmin|mariadb|mariadb-dump", "-p"), is_password),
-        rule(&option("(?:docker|podman|az|oc|registry) login|mongo|mongosh|mongodump|mongorestore", "-p +"), is_password),
+        rule(
+            &option("(?:docker|podman|az|oc|registry) login|mongo|mongosh|mongodump|mongorestore", "-p +"),
+            is_password,
+        ),
         rule(&format!(r"\bsshpass +-p *{ARGUMENT}"), is_password),
         rule(&option("redis-cli", "-a +"), is_password),
         rule(&format!(r"\becho +(?:-n +)?{ARGUMENT} *\|[^\n|]{{0,160}}?--(?:password-stdin|with-token)"), is_password),
+        rule(r#"\bcurl\b[^\n]{0,200}? -b +["']?[\w-]+=([^\s;"'\\`]+)"#, |cookie| is_random(cookie, 12)),
+        // Each back end has its own name for the header that holds its key.
+        rule(r#"OTLP_(?:[A-Z]+_)?HEADERS["']? ?[=:] ?["']?[\w-]+=([^\s"'\\]+)"#, |headers| is_random(headers, 16)),
+        rule(r#""(?i:value)": ?"([^"\\]+)",\s*"(?i:name|key)": ?"\w*(?:PASSWORD|SECRET|TOKEN|API_KEY)""#, is_password),
         rule(r"(?i)\bidentified (?:with \w+ )?by '([^'\n]+)'", is_password),
     ]
 });
 
 pub fn find(text: &str) -> Vec<Secret> {
-    let mut secrets = private_keys(text);
+    let mut secrets = private_keys::find(text);
     for found in VENDORS.find(text) {
         let key = &text[found.start..found.end];
         // `sk-` also starts names such as `sk-spinner-double-bounce`.
@@ -89,45 +96,6 @@ fn is_filler(key: &str) -> bool {
 
 fn is_password(value: &str) -> bool {
     values::is_secret(value, Meaning::Password, Syntax::Literal)
-}
-
-/// PEM and PGP blocks. Code that only mentions the first line has no key after it, and stays.
-fn private_keys(text: &str) -> Vec<Secret> {
-    static BEGIN: LazyLock<Regex> = LazyLock::new(|| byte_pattern(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"));
-    let mut keys = Vec::new();
-    let mut from = 0;
-    while let Some(begin) = BEGIN.find_at(text.as_bytes(), from) {
-        from = begin.end();
-        if let Some(end) = end_of_key(text, begin.end()) {
-            keys.push(Secret::at(begin.start()..end));
-            from = end;
-        }
-    }
-    keys
-}
-
-/// A key that was cut short has no last line, and a file that was read has numbers or quotes between its lines.
-fn end_of_key(text: &str, body: usize) -> Option<usize> {
-    static END: LazyLock<Regex> = LazyLock::new(|| byte_pattern(r"-----END [A-Z0-9 ]*-----"));
-    static BASE64: LazyLock<Regex> = LazyLock::new(|| byte_pattern(r"[A-Za-z0-9+/]{16,}=*"));
-    /// Room for a header such as `DEK-Info`, or for the file name that `grep` puts before each line.
-    const WIDEST_GAP: usize = 200;
-
-    let mut end = None;
-    let mut from = body;
-    loop {
-        let near = &text.as_bytes()[..text.len().min(from + WIDEST_GAP)];
-        let line: Option<Range<usize>> =
-            BASE64.find_iter(&near[from..]).map(|line| from + line.start()..from + line.end()).find(|line| !is_made_of_words(&text[line.clone()]));
-        if let Some(last) = END.find_at(near, from)
-            && line.as_ref().is_none_or(|line| last.start() < line.start)
-        {
-            return end.and(Some(last.end()));
-        }
-        let Some(line) = line else { return end };
-        from = BASE64.find_at(text.as_bytes(), line.start).map_or(line.end, |whole| whole.end());
-        end = Some(from);
-    }
 }
 
 /// Without Unicode classes a pattern is much quicker to build.

@@ -35,25 +35,27 @@ const PROSE: &str = "a an the is are was be to of for in on if or and not no mus
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?x-u)
-        ^\$(?:[A-Z_][A-Z0-9_]*|[0-9]|env:\w+)(?:$|[/:.,\-$\\]) | \$[{(] | \{\{ | \#\{ | \{[\w.\[\]]*\} | ^<[\w%=\ ./|-]+>
-        | ^%[\w(.+\#]{1,3}(?:$|[\ \\,:)]) | ^%\w+%$ | ^%\(\w+\) | ^__\w+__$ | ^@\w+@$
+        ^\$(?:[A-Z_][A-Z0-9_]*|[0-9]|env:\w+)(?:$|[/:.,\-$\\])     # $NAME
+        | \$[{(] | \{\{ | \#\{ | \{[\w.\[\]!]*(?:\}|$)             # a template's hole
+        | %[+\#]?[sdvqrw](?:$|[\ \\,:/%)]) | ^%\w+%$ | ^%\(\w+\)   # a format's hole
+        | ^<[\w%=\ ./|-]+> | ^__\w+__$ | ^@\w+@$
         | \*\*\* | \.\.\.$ | (?i:xxxx|x{3}$|redacted|\[masked\])",
     )
 });
 
 static STAND_IN: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i-u)^\$|^your|your[-_]|[-_]here$|placeholder|example|dummy|^replace|^insert"));
+    LazyLock::new(|| pattern(r"(?i-u)^\$[a-z_]|^your|your[-_]|[-_]here$|placeholder|example|dummy|^replace|^insert"));
 
 /// A path or a URL. A secret within a URL is found by its own rule.
 static LOCATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[.~]{0,2}/|[A-Za-z]:\\|[a-z][a-z0-9+.-]*://|arn:)"));
 
 /// The start of a call, an index, a generic type or a path to a member.
 static EXPRESSION: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?-u)^[&*!@$(\[\]]*([A-Za-z_]\w*)(?:!?[(\[<{]|(?:[?!]?\.|::|->)[A-Za-z_$\#])")
+    pattern(r"(?-u)^(?:[&*!@$\[\]]*[A-Za-z_]\w*(?:!?[(\[<{]|(?:[?!]?\.|::|->)[A-Za-z_$\#])|&?[(\[<])")
 });
 
 pub fn is_secret(value: &str, meaning: Meaning, syntax: Syntax) -> bool {
-    if value.len() < 4 || is_placeholder(value) || is_among(value, KEYWORDS) || is_location(value) {
+    if value.len() < 4 || is_placeholder(value) || is_among(value, KEYWORDS) || is_prose(value) || is_location(value) {
         return false;
     }
     if value.contains(' ') {
@@ -73,13 +75,18 @@ pub fn is_secret(value: &str, meaning: Meaning, syntax: Syntax) -> bool {
     if value.bytes().all(|byte| byte.is_ascii_digit()) {
         return if meaning == Meaning::Password { syntax != Syntax::Loose } else { value.len() >= 12 };
     }
+    if meaning != Meaning::Password && is_reference(value) {
+        return false;
+    }
     if value.len() >= 6 && is_mixed(value) {
-        return true;
+        // `colon_token: Colon2` and `key = key_v2` are code.
+        let may_be_name = meaning == Meaning::Token || value.contains('_');
+        return !(syntax == Syntax::Loose && may_be_name && is_made_of_words(value));
     }
     match (meaning, syntax) {
         (Meaning::Password, Syntax::Literal) => value.starts_with(char::is_alphanumeric) || is_random(value, 6),
         (Meaning::Secret, Syntax::Literal) => value.len() >= 8 && value.starts_with(char::is_alphanumeric),
-        (Meaning::Password, Syntax::Setting) => value.chars().all(|c| c.is_lowercase() || c == '-'),
+        (Meaning::Password, Syntax::Setting) if value.chars().all(|c| c.is_lowercase() || c == '-') => true,
         (_, Syntax::Literal | Syntax::Setting) => is_random(value, 12),
         _ => false,
     }
@@ -87,14 +94,20 @@ pub fn is_secret(value: &str, meaning: Meaning, syntax: Syntax) -> bool {
 
 /// Whether a value stands for a secret that is kept elsewhere, or was taken out.
 pub fn is_placeholder(value: &str) -> bool {
-    PLACEHOLDER.is_match(value) || value.ends_with('…') || (STAND_IN.is_match(value) && is_made_of_words(value))
+    if value.starts_with("${") {
+        return true;
+    }
+    let is_marked = PLACEHOLDER.is_match(value) || value.ends_with('…');
+    (is_marked && !is_random(value, 16)) || (STAND_IN.is_match(value) && is_made_of_words(value))
 }
 
 /// Whether a value without quotes is code. A generated password can have a dot or a bracket in it too.
 pub fn is_expression(value: &str) -> bool {
-    let Some(start) = EXPRESSION.captures(value) else { return false };
     let has_odd_symbol = value.trim_start_matches('@').contains(['@', '#', '%', '^', '~']);
-    !has_odd_symbol && !is_random(&start[1], 12) && !(is_random(value, 16) && is_mixed(value))
+    let has_code_punctuation = value.contains(['.', ',', '_', ':', '"', '\'']);
+    let joined = if has_code_punctuation { value.to_owned() } else { value.replace(['(', ')', '[', ']'], "") };
+    let is_generated = is_random(&joined, 16) && is_mixed(value);
+    EXPRESSION.is_match(value) && !has_odd_symbol && !is_generated
 }
 
 fn is_secret_phrase(phrase: &str, meaning: Meaning, syntax: Syntax) -> bool {
@@ -109,7 +122,7 @@ fn is_secret_phrase(phrase: &str, meaning: Meaning, syntax: Syntax) -> bool {
     if words.iter().any(|word| is_random(word, 12)) {
         return true;
     }
-    if words.iter().any(|word| is_among(word, PROSE) || is_among(word, KEYWORDS)) {
+    if words.iter().any(|word| is_prose(word) || is_among(word, KEYWORDS)) {
         return false;
     }
     let is_plain = words.iter().all(|word| word.chars().all(|c| c.is_lowercase() || c.is_ascii_digit()));
@@ -135,7 +148,18 @@ fn is_name_of_secret(value: &str) -> bool {
     is_identifier && (is_variable || ends_as_name)
 }
 
+/// `0x0017`, `projects/shop/secrets/db` or `google.auth.Credentials`.
+fn is_reference(value: &str) -> bool {
+    value.starts_with("0x") || (value.contains(['/', '.', '[']) && is_made_of_words(value))
+}
+
+/// Whether a word shows that a sentence is being written, and not a command or a passphrase.
+pub fn is_prose(word: &str) -> bool {
+    is_among(word, PROSE)
+}
+
 /// Base64 can start with a slash too, but has no words in it.
 fn is_location(value: &str) -> bool {
-    LOCATION.is_match(value) && (!value.starts_with('/') || value.contains('.') || is_made_of_words(value) || value.len() < 16)
+    let is_base64 = value.starts_with('/') && !value.contains('.') && is_random(value, 16);
+    LOCATION.is_match(value) && !is_base64
 }

@@ -464,7 +464,8 @@ fn api_error_text(error: Raw<'_>) -> String {
     }
     let body = error.get("error");
     let cause = error.get("cause");
-    let message = body.get("error").get("message").or(body.get("message")).or(cause.get("message")).or(cause.get("code"));
+    let message =
+        body.get("error").get("message").or(body.get("message")).or(cause.get("message")).or(cause.get("code"));
     let status = error.get("status").u64().map(|status| status.to_string());
     let parts: Vec<String> = status.into_iter().chain(message.str().map(Cow::into_owned)).collect();
     if !parts.is_empty() {
