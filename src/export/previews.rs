@@ -9,7 +9,7 @@ use spanwatch_ui::text;
 use super::secrets::{self, MASK};
 
 /// How much of the text around a preview is searched.
-const CONTEXT: usize = 4096;
+const CONTEXT: usize = 1024;
 
 /// The text of a node's label, with its secrets masked as an export would.
 pub fn mask_label(label: &str, node: NodeRef<'_>, bodies: &dyn BodyStore) -> String {

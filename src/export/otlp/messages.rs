@@ -37,10 +37,12 @@ enum Arguments {
 ///
 /// A real request repeats the whole conversation, which would make an export grow with the square of its length.
 ///
-///     turn "fix it"
-///       request 1     ←  turn
-///         call A
-///       request 2     ←  call A
+/// ```text
+/// turn "fix it"
+///   request 1     ←  turn
+///     call A
+///   request 2     ←  call A
+/// ```
 pub fn new_inputs(turn: &Turn) -> HashMap<usize, Vec<NodeRef<'_>>> {
     let mut inputs = HashMap::new();
     // A subagent has a conversation of its own, and so has a tool that asks a model. Each goes by its index.

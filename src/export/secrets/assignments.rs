@@ -9,17 +9,28 @@ use super::{Secret, headers, literals, randomness};
 
 /// How far from a name its value is looked for. The limit keeps the work linear.
 const REACH: usize = 1024;
-/// The same for headers and YAML blocks, which can hold many secrets. Servers take no longer headers.
+/// The same for cookies and YAML blocks, which can hold many secrets. Servers take no longer headers.
 const LONG_REACH: usize = 16 * 1024;
 const LONGEST_NAME: usize = 100;
 
 pub fn find(text: &str) -> Vec<Secret> {
     let mut secrets: Vec<Secret> = Vec::new();
     let mut from = 0;
+    let mut cookies_end = 0;
     while let Some(keyword) = names::KEYWORD.find_at(text, from) {
         let range = name_around(text, from, keyword.range());
         from = range.end;
         let Some(name) = Name::new(text, range) else { continue };
+        if name.meaning == Meaning::Cookie {
+            // A line of cookies is read once, even if the word comes again in it.
+            if name.end < cookies_end {
+                continue;
+            }
+            let line = literals::line(name.near(name.end));
+            if line.len() > REACH {
+                cookies_end = name.end + line.len();
+            }
+        }
         let found = name.secrets();
         // A long secret is not searched again. The members of a collection are, since they have names of their own.
         if let Some(long) = found.iter().find(|secret| secret.range.len() > REACH) {
@@ -271,7 +282,7 @@ impl<'a> Name<'a> {
     }
 
     fn near(&self, start: usize) -> &'a str {
-        self.within(start, if self.is_header() { LONG_REACH } else { REACH })
+        self.within(start, if self.meaning == Meaning::Cookie { LONG_REACH } else { REACH })
     }
 
     fn within(&self, start: usize, reach: usize) -> &'a str {

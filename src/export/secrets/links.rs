@@ -34,7 +34,7 @@ static LINKS: LazyLock<Vec<(Link, Regex)>> = LazyLock::new(|| {
     let links = [
         (
             Link::ValueMember,
-            r#"["']?[,:]?\s+(?:[0-9]+[→\t] *)?["']?(?i:value)["']? *[:=] *|["'],["'](?i:value)["']:|</(?:key|name)>\s*<(?:string|value)>"#,
+            r#"["']?[,:]?\s+(?:[0-9]+[→\t] *)?["']?(?i:value)["']? *[:=] *|["'] content=|["'],["'](?i:value)["']:|</(?:key|name)>\s*<(?:string|value)>"#,
         ),
         (
             Link::TypedEquals,

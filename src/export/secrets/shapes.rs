@@ -13,7 +13,6 @@ use super::{Secret, private_keys};
 /// Addresses and other personal data are left alone: they are what a debugger often needs to see.
 static VENDORS: LazyLock<Redactor> = LazyLock::new(|| {
     Redactor::only(&[
-        Kind::Jwt,
         Kind::AwsAccessKey,
         Kind::GitHubToken,
         Kind::SlackToken,
@@ -43,6 +42,8 @@ static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
         |programs: &str, option: &str| format!(r"\b(?:{programs})\b(?:[ \t][^\n|;&\\]{{0,160}}?)? {option}{ARGUMENT}");
     vec![
         rule(&format!(r"\b((?:{PREFIXES})[\w-]{{20,}}(?:\.[\w-]{{6,}})*=*)"), |key| !is_made_of_words(key)),
+        // A JWT, even if it was cut short. `leakguard` takes quadratic time over text that repeats a JWT's start.
+        rule(r"\b(eyJ[\w-]{8,}\.[\w.-]{8,}[\w-])", |token| is_random(token, 12)),
         rule(r"(?i)\bbearer +([\w.~+/=-]{12,})", |token| is_random(token, 12)),
         rule(r"\bBasic ([A-Za-z0-9+/]{16,}=*)", |token| is_random(token, 16)),
         rule(r#"://[^\s/:@"'\\]*:([^\s/"'\\]{1,256})@[\w\[$\{]"#, is_password),

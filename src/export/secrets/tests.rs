@@ -45,6 +45,7 @@ const FORMS: &[&str] = &[
     "<password>§</password>",
     "<add key=\"ApiKey\" value=\"§\"/>",
     "<key>API_KEY</key>\n<string>§</string>",
+    "<meta name=\"csrf-token\" content=\"§\">",
     "ENV API_TOKEN §",
     "user.setPassword(\"§\");",
     "get(url, auth=(\"me\", \"§\"))",
@@ -164,7 +165,9 @@ fn a_chosen_password_goes_whole() {
 
 #[test]
 fn a_vendors_key_needs_no_name() {
-    for prefix in ["ghp_", "sk-ant-api03-", "sk-proj-", "glpat-", "hf_", "xoxb-", "sk_live_", "ya29."] {
+    for prefix in
+        ["ghp_", "sk-ant-api03-", "sk-proj-", "glpat-", "hf_", "xoxb-", "sk_live_", "ya29.", "eyJhbGciOiJub25lIn0.e30."]
+    {
         check("first line\n§ here", &format!("{prefix}{}", generated(36)));
     }
 }
