@@ -1,5 +1,6 @@
-//! How long the real program takes from its start until the list of a run of 1,000 attempts is on its terminal.
-//! The runs are made by copying one recorded attempt. `SPANWATCH` names another build to measure.
+//! How long the real program takes from its start until the list of a run of 1,000 attempts is on
+//! its terminal. The runs are made by copying one recorded attempt. `SPANWATCH` names another build
+//! to measure.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -21,7 +22,8 @@ fn list_folders(bencher: divan::Bencher) {
     measure(bencher, generate_folders);
 }
 
-/// niceeval 0.13, whose verdicts and totals have to be derived from each attempt's assertions and conversation.
+/// niceeval 0.13, whose verdicts and totals have to be derived from each attempt's assertions and
+/// conversation.
 #[divan::bench(sample_count = 20, sample_size = 1)]
 fn list_records(bencher: divan::Bencher) {
     measure(bencher, generate_records);
@@ -43,9 +45,11 @@ impl Drop for Running {
 }
 
 fn show_list(home: &Path) -> Result<impl Sized + use<>> {
-    let terminal = native_pty_system().openpty(PtySize { rows: 50, cols: 200, ..PtySize::default() })?;
-    let mut command =
-        CommandBuilder::new(std::env::var_os("SPANWATCH").unwrap_or(env!("CARGO_BIN_EXE_spanwatch").into()));
+    let terminal =
+        native_pty_system().openpty(PtySize { rows: 50, cols: 200, ..PtySize::default() })?;
+    let mut command = CommandBuilder::new(
+        std::env::var_os("SPANWATCH").unwrap_or(env!("CARGO_BIN_EXE_spanwatch").into()),
+    );
     command.arg("replay");
     command.cwd(home);
     command.env_clear();
@@ -53,7 +57,8 @@ fn show_list(home: &Path) -> Result<impl Sized + use<>> {
     command.env("TERM", "xterm-256color");
     let running = Running(terminal.slave.spawn_command(command)?);
     drop(terminal.slave);
-    let (mut reader, mut output, mut buffer) = (terminal.master.try_clone_reader()?, String::new(), [0; 1 << 14]);
+    let (mut reader, mut output, mut buffer) =
+        (terminal.master.try_clone_reader()?, String::new(), [0; 1 << 14]);
     while !output.contains("1,000") {
         let read = reader.read(&mut buffer)?;
         ensure!(read > 0, "the program ended: {output}");
@@ -63,7 +68,9 @@ fn show_list(home: &Path) -> Result<impl Sized + use<>> {
 }
 
 fn slots() -> impl Iterator<Item = (String, usize)> {
-    (0..EVALS).flat_map(|eval| (0..ATTEMPTS_EACH).map(move |attempt| (format!("suite/eval-{eval}"), attempt)))
+    (0..EVALS).flat_map(|eval| {
+        (0..ATTEMPTS_EACH).map(move |attempt| (format!("suite/eval-{eval}"), attempt))
+    })
 }
 
 fn generate_folders(results: &Path) -> Result<()> {
@@ -90,9 +97,11 @@ fn generate_records(results: &Path) -> Result<()> {
         let (slot, attempt) = (format!("slot-{index}"), format!("attempt-{index}"));
         let folder = run.join("attempts").join(&attempt);
         copy(&recorded.join("attempts/a3c52a55-5418-4e3b-8703-c4451d004f36"), &folder)?;
-        write(&folder.join("attempt.json"), &json!({"attemptId": attempt, "evalId": eval, "outcome": "completed"}))?;
-        let member =
-            json!({"action": "executed", "slotId": slot, "attempt": {"originRunId": id, "attemptId": attempt}});
+        write(
+            &folder.join("attempt.json"),
+            &json!({"attemptId": attempt, "evalId": eval, "outcome": "completed"}),
+        )?;
+        let member = json!({"action": "executed", "slotId": slot, "attempt": {"originRunId": id, "attemptId": attempt}});
         write(&run.join(format!("members/{slot}.json")), &member)?;
         planned.push(json!({"slotId": slot, "evalId": eval, "attemptOrdinal": ordinal}));
     }

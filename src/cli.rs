@@ -18,15 +18,16 @@ Examples:
 
 /// A terminal debugger for AI agents: one live tree from OpenTelemetry and transcripts.
 ///
-/// With no path, it listens for OTLP on loopback ports 4318 and 4317, follows the agents' own folders, and shows the
-/// newest session.
+/// With no path, it listens for OTLP on loopback ports 4318 and 4317, follows the agents' own
+/// folders, and shows the newest session.
 #[derive(Parser)]
 #[command(version, args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
 
-    /// Files or folders to open at their end and follow. `-` is stdin, and a URL attaches to an eve session
+    /// Files or folders to open at their end and follow. `-` is stdin, and a URL attaches to an eve
+    /// session
     pub paths: Vec<PathBuf>,
 
     #[command(flatten)]
@@ -108,7 +109,8 @@ pub struct ReplayArgs {
 
 #[derive(Args, Default)]
 pub struct NetworkArgs {
-    /// Listen here, for HTTP and gRPC, in place of ports 4318 and 4317. Beyond loopback it needs a token
+    /// Listen here, for HTTP and gRPC, in place of ports 4318 and 4317. Beyond loopback it needs a
+    /// token
     #[arg(long, value_name = "HOST:PORT", value_parser = addresses)]
     pub listen: Option<Addresses>,
 
@@ -116,7 +118,8 @@ pub struct NetworkArgs {
     #[arg(long, value_name = "FILE")]
     pub token_file: Option<PathBuf>,
 
-    /// Pass each request on, unchanged, to this OTLP endpoint. SPANWATCH_FORWARD_HEADERS adds headers
+    /// Pass each request on, unchanged, to this OTLP endpoint. SPANWATCH_FORWARD_HEADERS adds
+    /// headers
     #[arg(long, value_name = "URL")]
     pub forward: Option<String>,
 }
@@ -234,9 +237,11 @@ pub struct ExportArgs {
 }
 
 fn export_formats() -> impl TypedValueParser<Value = ExportFormat> {
-    let names = ExportFormat::ALL.map(|format| PossibleValue::new(format.name()).help(format.purpose()));
-    let format =
-        |name: String| ExportFormat::ALL.into_iter().find(|format| format.name() == name).ok_or("no such format");
+    let names =
+        ExportFormat::ALL.map(|format| PossibleValue::new(format.name()).help(format.purpose()));
+    let format = |name: String| {
+        ExportFormat::ALL.into_iter().find(|format| format.name() == name).ok_or("no such format")
+    };
     PossibleValuesParser::new(names).try_map(format)
 }
 
@@ -279,7 +284,8 @@ pub struct DiffArgs {
 pub struct Addresses(pub Vec<SocketAddr>);
 
 fn addresses(text: &str) -> Result<Addresses, String> {
-    let resolved = text.to_socket_addrs().map_err(|error| format!("{error}; write it like 127.0.0.1:4318"))?;
+    let resolved =
+        text.to_socket_addrs().map_err(|error| format!("{error}; write it like 127.0.0.1:4318"))?;
     let mut addresses: Vec<SocketAddr> = resolved.collect();
     addresses.dedup();
     Ok(Addresses(addresses))

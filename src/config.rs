@@ -1,4 +1,5 @@
-//! The user's config file and themes, resolved once together with the command line and the environment.
+//! The user's config file and themes, resolved once together with the command line and the
+//! environment.
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -37,7 +38,9 @@ pub struct Config {
 
 impl Config {
     pub fn load() -> Result<Config> {
-        let Some(path) = folder().map(|folder| folder.join("config.toml")) else { return Ok(Config::default()) };
+        let Some(path) = folder().map(|folder| folder.join("config.toml")) else {
+            return Ok(Config::default());
+        };
         match spanwatch_ingest::read_document(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Config::default()),
             read => {
@@ -48,8 +51,9 @@ impl Config {
     }
 
     pub fn spool_cap(&self) -> u64 {
-        self.spool_mb
-            .map_or(spanwatch_ingest::Bodies::DEFAULT_CAP, |megabytes| megabytes.get().saturating_mul(1_000_000))
+        self.spool_mb.map_or(spanwatch_ingest::Bodies::DEFAULT_CAP, |megabytes| {
+            megabytes.get().saturating_mul(1_000_000)
+        })
     }
 
     pub fn settings(&self, look: &LookArgs) -> Result<Settings> {
@@ -76,7 +80,9 @@ fn folder() -> Option<PathBuf> {
 /// A built-in theme, one in the config folder's `themes`, or a file.
 fn theme(name: &str) -> Result<Theme> {
     let default = Theme::default().patched(THEMES[0].1)?;
-    let own = folder().map(|folder| folder.join("themes").join(format!("{name}.toml"))).filter(|path| path.exists());
+    let own = folder()
+        .map(|folder| folder.join("themes").join(format!("{name}.toml")))
+        .filter(|path| path.exists());
     let Some(path) = own.or(name.ends_with(".toml").then(|| name.into())) else {
         let Some((_, built_in)) = THEMES.iter().find(|(known, _)| *known == name) else {
             bail!(
@@ -86,8 +92,8 @@ fn theme(name: &str) -> Result<Theme> {
         };
         return Ok(default.patched(built_in)?);
     };
-    let text =
-        spanwatch_ingest::read_document(&path).with_context(|| format!("cannot read the theme {}", path.display()))?;
+    let text = spanwatch_ingest::read_document(&path)
+        .with_context(|| format!("cannot read the theme {}", path.display()))?;
     default.patched(&text).map_err(|error| mistake(&path, &error))
 }
 

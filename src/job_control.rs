@@ -1,8 +1,8 @@
 //! Ctrl-Z, without stalling the agents that write to us.
 //!
-//! A stopped process still has its port and its pipes, so an exporter would wait for its timeout, and a command that
-//! prints would wait for good. We therefore stop only for as long as the shell needs to take the terminal back, and then
-//! go on in the background, as after `bg`.
+//! A stopped process still has its port and its pipes, so an exporter would wait for its timeout,
+//! and a command that prints would wait for good. We therefore stop only for as long as the shell
+//! needs to take the terminal back, and then go on in the background, as after `bg`.
 
 use std::io;
 use std::process::{Command, Stdio};
@@ -12,7 +12,8 @@ use rustix::termios::tcgetpgrp;
 use signal_hook::consts::{SIGSTOP, SIGTSTP};
 use signal_hook::iterator::Signals;
 
-/// A stopped process cannot continue itself. The loop covers a signal that comes before we have stopped.
+/// A stopped process cannot continue itself. The loop covers a signal that comes before we have
+/// stopped.
 const CONTINUE: &str = r#"trap '' TSTP; while sleep 0.2; kill -CONT "$1"; do :; done"#;
 
 /// Gives the shell its prompt back, and returns a moment later.

@@ -22,7 +22,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     // A write past `ulimit -f` then fails as on a full disk, and does not kill us.
     signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default()).ok();
-    // An agent waits for its hook around every call, so that does not wait for the command line to be built.
+    // An agent waits for its hook around every call, so that does not wait for the command line to
+    // be built.
     if std::env::args_os().skip(1).eq(["hook"]) {
         hooks::client::run();
         return ExitCode::SUCCESS;

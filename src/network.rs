@@ -21,19 +21,26 @@ pub struct Network {
 
 impl Network {
     pub fn new(args: &NetworkArgs) -> Result<Network> {
-        let addresses = args.listen.as_ref().map_or(DEFAULT_ADDRESSES.to_vec(), |addresses| addresses.0.clone());
+        let addresses = args
+            .listen
+            .as_ref()
+            .map_or(DEFAULT_ADDRESSES.to_vec(), |addresses| addresses.0.clone());
         let token = token(args)?;
         check_exposure(&addresses, token.as_ref())?;
         let headers = std::env::var(FORWARD_HEADERS).unwrap_or_default();
-        let forward = args.forward.as_deref().map(|url| Destination::new(url, &headers)).transpose();
+        let forward =
+            args.forward.as_deref().map(|url| Destination::new(url, &headers)).transpose();
         let forward = forward.map_err(|mistake| anyhow!("cannot forward: {mistake}."))?;
-        Ok(Network { addresses, options: ReceiverOptions { token, forward, ..ReceiverOptions::default() } })
+        Ok(Network {
+            addresses,
+            options: ReceiverOptions { token, forward, ..ReceiverOptions::default() },
+        })
     }
 
     /// Starts the receiver, and says which addresses could not be had.
     pub fn listen(self, inlet: Inlet) -> Result<(Receiver, Vec<String>)> {
-        let receiver =
-            Receiver::start(&self.addresses, self.options, inlet).context("cannot start the OTLP receiver")?;
+        let receiver = Receiver::start(&self.addresses, self.options, inlet)
+            .context("cannot start the OTLP receiver")?;
         let problem = |(address, error): &(SocketAddr, std::io::Error)| match error.kind() {
             ErrorKind::AddrInUse => Some(format!(
                 "cannot listen on {address}: another collector or viewer has its port. Pick a free one with --listen."
@@ -51,16 +58,20 @@ impl Network {
 pub fn token(args: &NetworkArgs) -> Result<Option<Token>> {
     let (text, source) = match (&args.token_file, std::env::var_os(TOKEN)) {
         (Some(path), _) => {
-            let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+            let text = std::fs::read_to_string(path)
+                .with_context(|| format!("cannot read {}", path.display()))?;
             (text, path.display().to_string())
         }
-        (None, Some(text)) if !text.is_empty() => (text.to_string_lossy().into_owned(), TOKEN.to_owned()),
+        (None, Some(text)) if !text.is_empty() => {
+            (text.to_string_lossy().into_owned(), TOKEN.to_owned())
+        }
         (None, _) => return Ok(None),
     };
     Token::new(&text).map(Some).map_err(|mistake| anyhow!("the token in {source} {mistake}."))
 }
 
-/// Fails if requests were dropped. Their exporters were told that they had arrived, so nobody else will say so.
+/// Fails if requests were dropped. Their exporters were told that they had arrived, so nobody else
+/// will say so.
 pub fn check_forwarded(forwarding: Option<&Forwarding>) -> Result<()> {
     match forwarding {
         Some(Forwarding { to, dropped, .. }) if *dropped > 0 => {
@@ -88,13 +99,16 @@ mod tests {
     #[test]
     fn only_loopback_goes_without_a_token() {
         let check = |addresses: &[&str]| {
-            let addresses = addresses.iter().map(|address| address.parse().unwrap()).collect::<Vec<_>>();
+            let addresses =
+                addresses.iter().map(|address| address.parse().unwrap()).collect::<Vec<_>>();
             check_exposure(&addresses, None).is_ok()
         };
         assert!(check(&["127.0.0.1:1", "127.8.8.8:1", "[::1]:1"]));
         for open in ["0.0.0.0:1", "[::]:1", "192.0.2.1:1"] {
             assert!(!check(&["127.0.0.1:1", open]), "{open}");
-            assert!(check_exposure(&[open.parse().unwrap()], Token::new("t").ok().as_ref()).is_ok());
+            assert!(
+                check_exposure(&[open.parse().unwrap()], Token::new("t").ok().as_ref()).is_ok()
+            );
         }
     }
 }

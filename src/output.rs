@@ -18,12 +18,13 @@ pub fn warn(message: &str) {
 
 /// Whether the reader, such as `head`, has had enough.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error
-        .chain()
-        .any(|cause| cause.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe))
+    error.chain().any(|cause| {
+        cause.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+    })
 }
 
-/// Calls `then` once the terminal or pipe on stdout has gone, which a program that is not writing would never notice.
+/// Calls `then` once the terminal or pipe on stdout has gone, which a program that is not writing
+/// would never notice.
 pub fn when_closed(then: impl FnOnce() + Send + 'static) {
     std::thread::spawn(|| {
         let stdout = io::stdout();
@@ -57,16 +58,18 @@ pub fn print_skipped(out: &mut impl Write, intake: &Intake) -> io::Result<()> {
     if !intake.skipped.is_empty() {
         writeln!(out, "\nSkipped:")?;
     }
-    intake
-        .skipped
-        .iter()
-        .try_for_each(|((source, reason), skipped)| writeln!(out, "  {}", figures::skipped(source, reason, skipped)))
+    intake.skipped.iter().try_for_each(|((source, reason), skipped)| {
+        writeln!(out, "  {}", figures::skipped(source, reason, skipped))
+    })
 }
 
 /// A name in the current folder, by the time of day, that no file has.
 pub fn fresh_name(extension: &str) -> std::path::PathBuf {
-    let stem = figures::local(crate::engine::now(), &jiff::tz::TimeZone::system(), "run-%Y%m%d-%H%M%S");
-    let name = |copy: u32| if copy == 1 { format!("{stem}.{extension}") } else { format!("{stem}-{copy}.{extension}") };
+    let stem =
+        figures::local(crate::engine::now(), &jiff::tz::TimeZone::system(), "run-%Y%m%d-%H%M%S");
+    let name = |copy: u32| {
+        if copy == 1 { format!("{stem}.{extension}") } else { format!("{stem}-{copy}.{extension}") }
+    };
     (1..).map(name).find(|name| std::fs::symlink_metadata(name).is_err()).unwrap_or_default().into()
 }
 

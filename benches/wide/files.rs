@@ -46,15 +46,18 @@ pub fn rollout(calls: usize) -> Figures {
         let timestamp = jiff::Timestamp::from_millisecond(clock).unwrap().to_string();
         text += &format!("{}\n", json!({"timestamp": timestamp, "type": kind, "payload": payload}));
     };
-    line("session_meta", json!({"id": "thread", "cwd": "/work/api", "cli_version": "0.77.0", "source": "exec"}));
+    line(
+        "session_meta",
+        json!({"id": "thread", "cwd": "/work/api", "cli_version": "0.77.0", "source": "exec"}),
+    );
     for call in 0..calls {
         if call % CALLS_A_TURN == 0 {
             line("event_msg", json!({"type": "user_message", "message": format!("task {call}")}));
             line("turn_context", json!({"model": "gpt-5.1-codex"}));
         }
-        let (id, arguments) = (format!("c{call}"), json!({"command": format!("make part{call}")}).to_string());
-        let usage =
-            |times: usize| json!({"input_tokens": 10 * times, "output_tokens": 5 * times, "total_tokens": 15 * times});
+        let (id, arguments) =
+            (format!("c{call}"), json!({"command": format!("make part{call}")}).to_string());
+        let usage = |times: usize| json!({"input_tokens": 10 * times, "output_tokens": 5 * times, "total_tokens": 15 * times});
         line(
             "response_item",
             json!({"type": "function_call", "name": "shell_command", "arguments": arguments, "call_id": id}),
@@ -63,7 +66,10 @@ pub fn rollout(calls: usize) -> Figures {
             "event_msg",
             json!({"type": "token_count", "info": {"total_token_usage": usage(call + 1), "last_token_usage": usage(1)}}),
         );
-        line("response_item", json!({"type": "function_call_output", "call_id": id, "output": output(call, 100)}));
+        line(
+            "response_item",
+            json!({"type": "function_call_output", "call_id": id, "output": output(call, 100)}),
+        );
     }
     summary(&Sandbox::new(), &text)
 }

@@ -1,8 +1,8 @@
 //! Times the real program through each interface, on a usual input and on one ten times as large.
 //!
-//! `cargo bench --bench wide [-- WORD]` runs the cases whose name has WORD, or with `soak` the ten-minute soak.
-//! It prints a table, and not divan's
-//! statistics, because each case also has a size and a peak memory that must not grow faster than that size. Linux only.
+//! `cargo bench --bench wide [-- WORD]` runs the cases whose name has WORD, or with `soak` the
+//! ten-minute soak. It prints a table, and not divan's statistics, because each case also has a
+//! size and a peak memory that must not grow faster than that size. Linux only.
 
 // The tests' helpers are shared, and a failed set-up should simply stop the run.
 #![allow(dead_code, clippy::unwrap_used)]
@@ -48,7 +48,9 @@ const CASES: &[Case] = &[
     ("doctor, N nodes", 100_000, |nodes| files::command(nodes, &["doctor"])),
     ("events, N nodes", 100_000, |nodes| files::command(nodes, &["events", "--json"])),
     ("export markdown, N nodes", 100_000, |nodes| files::command(nodes, &["export"])),
-    ("export otlp, N nodes", 100_000, |nodes| files::command(nodes, &["export", "--format", "otlp"])),
+    ("export otlp, N nodes", 100_000, |nodes| {
+        files::command(nodes, &["export", "--format", "otlp"])
+    }),
     ("diff, N nodes", 100_000, files::diff),
 ];
 
@@ -64,7 +66,8 @@ fn main() {
             runs.sort_by_key(|run| run.time);
             runs.swap_remove(REPEATS / 2)
         });
-        let both = |figure: fn(&Figures) -> f64| format!("{:.0} → {:.0}", figure(&small), figure(&large));
+        let both =
+            |figure: fn(&Figures) -> f64| format!("{:.0} → {:.0}", figure(&small), figure(&large));
         let (input, peak) = (both(|run| run.input as f64 / 1e6), both(|run| run.peak as f64 / 1e6));
         println!(
             "| {name} | {} → {size} | {input} | {} | {peak} |",

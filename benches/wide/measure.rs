@@ -30,7 +30,12 @@ pub fn command(sandbox: &Sandbox, args: &[&str], input: usize) -> Figures {
 }
 
 /// From `started` until the screen passes the check.
-pub fn screen(terminal: &Terminal, started: Instant, input: usize, check: impl Fn(&str) -> bool) -> Figures {
+pub fn screen(
+    terminal: &Terminal,
+    started: Instant,
+    input: usize,
+    check: impl Fn(&str) -> bool,
+) -> Figures {
     while !check(&terminal.screen()) {
         assert!(started.elapsed() < PATIENCE, "gave up at:\n{}", terminal.screen());
         std::thread::sleep(POLL);

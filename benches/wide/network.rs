@@ -15,18 +15,29 @@ const LAST: &str = "the-last-one";
 type Pairs<'a> = &'a [(&'a str, &'a str)];
 
 fn attributes(number: u8, pairs: Pairs<'_>) -> Vec<u8> {
-    let pair = |(key, value): &(&str, &str)| [field(1, key.as_bytes()), field(2, &field(1, value.as_bytes()))].concat();
+    let pair = |(key, value): &(&str, &str)| {
+        [field(1, key.as_bytes()), field(2, &field(1, value.as_bytes()))].concat()
+    };
     pairs.iter().flat_map(|each| field(number, &pair(each))).collect()
 }
 
 fn time(number: u8, millis: usize) -> Vec<u8> {
-    [&[number << 3 | 1][..], &((1_750_000_000_000 + millis as u64) * 1_000_000).to_le_bytes()].concat()
+    [&[number << 3 | 1][..], &((1_750_000_000_000 + millis as u64) * 1_000_000).to_le_bytes()]
+        .concat()
 }
 
 /// Its number is also its start in milliseconds. The parent of a root is 0.
-fn span(trace: usize, number: usize, parent: usize, end: usize, name: &str, pairs: Pairs<'_>) -> Vec<u8> {
+fn span(
+    trace: usize,
+    number: usize,
+    parent: usize,
+    end: usize,
+    name: &str,
+    pairs: Pairs<'_>,
+) -> Vec<u8> {
     let parent = if parent == 0 { Vec::new() } else { field(4, &parent.to_be_bytes()) };
-    let ids = [field(1, &(trace as u128).to_be_bytes()), field(2, &number.to_be_bytes()), parent].concat();
+    let ids = [field(1, &(trace as u128).to_be_bytes()), field(2, &number.to_be_bytes()), parent]
+        .concat();
     [ids, field(5, name.as_bytes()), time(7, number), time(8, end), attributes(9, pairs)].concat()
 }
 
@@ -37,7 +48,8 @@ fn claude_code_spans(count: usize) -> Vec<Vec<u8>> {
 /// Turns of ten spans, with the numbers after `first` up to `count`.
 pub fn session_spans(session: &str, first: usize, count: usize) -> Vec<Vec<u8>> {
     let record = |number: usize| {
-        let (root, id, session) = (number - (number - 1) % 10, number.to_string(), ("session.id", session));
+        let (root, id, session) =
+            (number - (number - 1) % 10, number.to_string(), ("session.id", session));
         let prompt = if root + 10 > count { LAST } else { "build a part" };
         let request = [
             session,
@@ -47,7 +59,14 @@ pub fn session_spans(session: &str, first: usize, count: usize) -> Vec<Vec<u8>> 
             ("output_tokens", "5"),
         ];
         match (number - root, number % 2) {
-            (0, _) => span(root, number, 0, root + 10, "claude_code.interaction", &[session, ("user_prompt", prompt)]),
+            (0, _) => span(
+                root,
+                number,
+                0,
+                root + 10,
+                "claude_code.interaction",
+                &[session, ("user_prompt", prompt)],
+            ),
             (_, 0) => span(root, number, root, number + 1, "claude_code.llm_request", &request),
             _ => span(
                 root,
@@ -81,7 +100,9 @@ fn send(path: &str, headers: Pairs<'_>, bodies: &[Vec<u8>]) -> Figures {
     for body in bodies {
         assert_eq!(wire::post(address, path, headers, body).status, 200);
     }
-    measure::screen(&terminal, started, bodies.iter().map(Vec::len).sum(), |screen| screen.contains(LAST))
+    measure::screen(&terminal, started, bodies.iter().map(Vec::len).sum(), |screen| {
+        screen.contains(LAST)
+    })
 }
 
 pub fn protobuf(count: usize) -> Figures {
@@ -89,13 +110,16 @@ pub fn protobuf(count: usize) -> Figures {
 }
 
 pub fn gzip(count: usize) -> Figures {
-    let bodies: Vec<_> = claude_code(&claude_code_spans(count)).iter().map(|body| wire::gzip(body)).collect();
+    let bodies: Vec<_> =
+        claude_code(&claude_code_spans(count)).iter().map(|body| wire::gzip(body)).collect();
     send(TRACES, &[PROTOBUF, ("content-encoding", "gzip")], &bodies)
 }
 
 pub fn grpc(count: usize) -> Figures {
-    let bodies: Vec<_> =
-        claude_code(&claude_code_spans(count)).iter().map(|body| wire::grpc_frame(false, body)).collect();
+    let bodies: Vec<_> = claude_code(&claude_code_spans(count))
+        .iter()
+        .map(|body| wire::grpc_frame(false, body))
+        .collect();
     send(GRPC_TRACES, &[GRPC], &bodies)
 }
 
@@ -105,12 +129,20 @@ pub fn logs(count: usize) -> Figures {
         let (name, own) = match (number % 10, number % 2) {
             (0, _) => (
                 "user_prompt",
-                [("prompt", if number + 10 >= count { LAST } else { "build a part" }), ("prompt_length", "12")],
+                [
+                    ("prompt", if number + 10 >= count { LAST } else { "build a part" }),
+                    ("prompt_length", "12"),
+                ],
             ),
             (_, 1) => ("api_request", [("request_id", &*id), ("output_tokens", "5")]),
             _ => ("tool_result", [("tool_use_id", &*id), ("tool_name", "Bash")]),
         };
-        let common = [("session.id", "wide"), ("event.name", name), ("event.sequence", &id), ("prompt.id", &turn)];
+        let common = [
+            ("session.id", "wide"),
+            ("event.name", name),
+            ("event.sequence", &id),
+            ("prompt.id", &turn),
+        ];
         let body = field(5, &field(1, format!("claude_code.{name}").as_bytes()));
         [time(1, number), body, attributes(6, &[&common[..], &own].concat())].concat()
     };
@@ -118,29 +150,51 @@ pub fn logs(count: usize) -> Figures {
 }
 
 pub fn codex_noise(count: usize) -> Figures {
-    let pairs = [("code.file.path", "core/src/client.rs"), ("thread.name", "tokio-rt-worker"), ("busy_ns", "4100")];
-    let noise: Vec<_> = (2..count).map(|number| span(1, number, number / 2, number + 1, "receiving", &pairs)).collect();
-    let mut bodies = requests(&noise, BATCH, &[("service.name", "codex_exec"), ("telemetry.sdk.language", "rust")]);
+    let pairs = [
+        ("code.file.path", "core/src/client.rs"),
+        ("thread.name", "tokio-rt-worker"),
+        ("busy_ns", "4100"),
+    ];
+    let noise: Vec<_> = (2..count)
+        .map(|number| span(1, number, number / 2, number + 1, "receiving", &pairs))
+        .collect();
+    let mut bodies = requests(
+        &noise,
+        BATCH,
+        &[("service.name", "codex_exec"), ("telemetry.sdk.language", "rust")],
+    );
     bodies.extend(claude_code(&claude_code_spans(10)));
     send(TRACES, &[PROTOBUF], &bodies)
 }
 
 /// Each request carries every earlier message, so the input grows with the square of their number.
 pub fn repeated_history(count: usize) -> Figures {
-    let message =
-        |role: &str, text: &str| format!(r#"{{"role":"{role}","parts":[{{"type":"text","content":"{text}"}}]}}"#);
+    let message = |role: &str, text: &str| {
+        format!(r#"{{"role":"{role}","parts":[{{"type":"text","content":"{text}"}}]}}"#)
+    };
     let mut history = Vec::new();
     let record = |number: usize| {
-        history.push(message("user", &if number == count { LAST.into() } else { format!("question {number}") }));
-        let (input, reply) = (format!("[{}]", history.join(",")), message("assistant", &format!("answer {number}")));
+        history.push(message(
+            "user",
+            &if number == count { LAST.into() } else { format!("question {number}") },
+        ));
+        let (input, reply) =
+            (format!("[{}]", history.join(",")), message("assistant", &format!("answer {number}")));
         let output = format!("[{reply}]");
         history.push(reply);
-        let call =
-            [("gen_ai.operation.name", "chat"), ("gen_ai.conversation.id", "wide"), ("gen_ai.request.model", "gpt-5")];
+        let call = [
+            ("gen_ai.operation.name", "chat"),
+            ("gen_ai.conversation.id", "wide"),
+            ("gen_ai.request.model", "gpt-5"),
+        ];
         let content = [("gen_ai.input.messages", &*input), ("gen_ai.output.messages", &output)];
         span(number, number, 0, number + 1, "chat gpt-5", &[&call[..], &content].concat())
     };
-    send(TRACES, &[PROTOBUF], &requests(&(1..=count).map(record).collect::<Vec<_>>(), 8, &[("service.name", "shop")]))
+    send(
+        TRACES,
+        &[PROTOBUF],
+        &requests(&(1..=count).map(record).collect::<Vec<_>>(), 8, &[("service.name", "shop")]),
+    )
 }
 
 /// Each agent makes 200 calls, and the last of them starts the next agent.
@@ -157,8 +211,11 @@ pub fn nested_subagents(depth: usize) -> Figures {
             if number == count { LAST } else { "work" },
             if number.is_multiple_of(SPANS_EACH) { count } else { number },
         );
-        let pairs =
-            [("gen_ai.operation.name", "execute_tool"), ("gen_ai.tool.name", name), ("gen_ai.tool.call.id", &id)];
+        let pairs = [
+            ("gen_ai.operation.name", "execute_tool"),
+            ("gen_ai.tool.name", name),
+            ("gen_ai.tool.call.id", &id),
+        ];
         span(1, number, agent, end + 1, "execute_tool", &pairs)
     };
     send(

@@ -19,20 +19,35 @@ pub fn run() {
     let (address, started) = (([127, 0, 0, 1], terminal.port()).into(), Instant::now());
     println!("| minute | spans | peak MB | spool MB |\n| --: | --: | --: | --: |");
     for second in 1..=600 {
-        for body in claude_code(&session_spans(&second.to_string(), (second - 1) * SPANS, second * SPANS)) {
+        for body in
+            claude_code(&session_spans(&second.to_string(), (second - 1) * SPANS, second * SPANS))
+        {
             assert_eq!(post(address, TRACES, &[PROTOBUF], &body).status, 200);
         }
         std::thread::sleep(Duration::from_secs(second as u64).saturating_sub(started.elapsed()));
         if second % 60 == 0 {
-            let (peak, spool) = (peak_memory(terminal.pid()).unwrap(), open_files_size(terminal.pid()));
-            println!("| {} | {} | {} | {} |", second / 60, second * SPANS, peak / 1_000_000, spool / 1_000_000);
+            let (peak, spool) =
+                (peak_memory(terminal.pid()).unwrap(), open_files_size(terminal.pid()));
+            println!(
+                "| {} | {} | {} | {} |",
+                second / 60,
+                second * SPANS,
+                peak / 1_000_000,
+                spool / 1_000_000
+            );
         }
     }
-    println!("\nThe screen's last line: {}", terminal.screen().lines().last().unwrap_or_default().trim());
+    println!(
+        "\nThe screen's last line: {}",
+        terminal.screen().lines().last().unwrap_or_default().trim()
+    );
 }
 
 /// The spool's files have no name.
 fn open_files_size(pid: u32) -> u64 {
     let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().flatten();
-    descriptors.filter_map(|entry| entry.path().metadata().ok()).map(|metadata| metadata.len()).sum()
+    descriptors
+        .filter_map(|entry| entry.path().metadata().ok())
+        .map(|metadata| metadata.len())
+        .sum()
 }

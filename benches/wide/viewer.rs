@@ -15,19 +15,25 @@ pub fn long_turn(calls: usize) -> Figures {
     let (sandbox, mut script) = (Sandbox::new(), Script::old());
     script.prompt("build every part");
     for call in 1..=calls {
-        script.call(&format!("c{call}"), &format!("make part{call}.")).result(&format!("c{call}"), "ok");
+        script
+            .call(&format!("c{call}"), &format!("make part{call}."))
+            .result(&format!("c{call}"), "ok");
     }
     let text = script.take();
     sandbox.write("input.jsonl", &text);
     let (started, terminal) = (Instant::now(), Terminal::start(&sandbox, ["input.jsonl"]));
-    measure::screen(&terminal, started, text.len(), |screen| screen.contains(&format!("part{calls}.")))
+    measure::screen(&terminal, started, text.len(), |screen| {
+        screen.contains(&format!("part{calls}."))
+    })
 }
 
-/// From when every session starts to append a call until the one in view shows its own, which is appended last.
+/// From when every session starts to append a call until the one in view shows its own, which is
+/// appended last.
 pub fn live_sessions(count: usize) -> Figures {
     let sandbox = Sandbox::new();
-    let mut scripts: Vec<Script> =
-        (0..count).map(|n| Script { session: format!("session-{n}"), ..Script::recent() }).collect();
+    let mut scripts: Vec<Script> = (0..count)
+        .map(|n| Script { session: format!("session-{n}"), ..Script::recent() })
+        .collect();
     for script in &mut scripts {
         let path = script.path_in(&sandbox);
         script.prompt(&format!("task of {}.", script.session)).append_to(&path);
@@ -54,7 +60,10 @@ pub fn old_sessions(count: usize) -> Figures {
     for number in 1..=count {
         script.session = format!("session-{number}");
         let text = script.prompt(&format!("task {number}.")).reply("done").take();
-        let path = sandbox.write(&format!(".claude/projects/-work-{}/{}.jsonl", number % 100, script.session), &text);
+        let path = sandbox.write(
+            &format!(".claude/projects/-work-{}/{}.jsonl", number % 100, script.session),
+            &text,
+        );
         let written = UNIX_EPOCH + Duration::from_millis(script.clock as u64);
         std::fs::File::open(path).unwrap().set_modified(written).unwrap();
         input += text.len();
@@ -70,15 +79,23 @@ pub fn seek(nodes: usize) -> Figures {
 
 /// From typing a word that ends every output until its first matches are counted.
 pub fn first_hit(nodes: usize) -> Figures {
-    after_keys(nodes, 250, "/artefact\r", |screen, _| screen.contains(" match") && !screen.contains(" 0 match"))
+    after_keys(nodes, 250, "/artefact\r", |screen, _| {
+        screen.contains(" match") && !screen.contains(" 0 match")
+    })
 }
 
-/// From typing a word that ends one of the oldest outputs, which are searched last, until its turn is on screen.
+/// From typing a word that ends one of the oldest outputs, which are searched last, until its turn
+/// is on screen.
 pub fn search(nodes: usize) -> Figures {
     after_keys(nodes, 250, "/artefact25\\.\r", |screen, _| screen.contains("task 2."))
 }
 
-fn after_keys(nodes: usize, output_lines: usize, keys: &str, check: impl Fn(&str, usize) -> bool) -> Figures {
+fn after_keys(
+    nodes: usize,
+    output_lines: usize,
+    keys: &str,
+    check: impl Fn(&str, usize) -> bool,
+) -> Figures {
     let (sandbox, (text, turns)) = (Sandbox::new(), files::session(nodes, output_lines));
     sandbox.write("input.jsonl", &text);
     let mut terminal = Terminal::start(&sandbox, ["input.jsonl"]);

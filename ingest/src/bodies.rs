@@ -34,7 +34,8 @@ struct Kept {
     /// Texts in the spool by hash, so that a message which every request repeats is stored once.
     texts: FxHashMap<u64, u64>,
     unsaved: bool,
-    /// Whether something that arrived is not in the spool, because it could not be written or was evicted.
+    /// Whether something that arrived is not in the spool, because it could not be written or was
+    /// evicted.
     has_holes: bool,
     /// The first write that the recording refused.
     failure: Option<String>,
@@ -66,14 +67,20 @@ impl Bodies {
         kept.unsaved
     }
 
-    /// Writes what the network and stdin have brought to a new recording. Returns whether that is all of it.
+    /// Writes what the network and stdin have brought to a new recording. Returns whether that is
+    /// all of it.
     pub fn save(&self, path: &Path) -> io::Result<bool> {
         let mut recording = Recording::create(path)?;
         let mut offset = 0;
         loop {
-            // The lock is taken for each frame, so that exporters are answered while a large spool is copied.
+            // The lock is taken for each frame, so that exporters are answered while a large spool
+            // is copied.
             let mut kept = lock(&self.kept);
-            let next = kept.spool.as_ref().map(|spool| spool.copy_frame(offset, &mut recording)).transpose()?;
+            let next = kept
+                .spool
+                .as_ref()
+                .map(|spool| spool.copy_frame(offset, &mut recording))
+                .transpose()?;
             let Some(next) = next.flatten() else {
                 kept.unsaved = false;
                 recording.sync()?;
@@ -89,7 +96,9 @@ impl Bodies {
         let mut kept = lock(&self.kept);
         kept.give_up_deleted_recording();
         kept.recording.iter().try_for_each(Recording::sync)?;
-        kept.failure.iter().try_for_each(|why| Err(io::Error::other(format!("the recording is incomplete: {why}"))))
+        kept.failure.iter().try_for_each(|why| {
+            Err(io::Error::other(format!("the recording is incomplete: {why}")))
+        })
     }
 
     pub(crate) fn add_file(&self, path: &Path) -> u32 {
@@ -102,8 +111,14 @@ impl Bodies {
         lock(&self.files)[source as usize - 1] = path.to_owned();
     }
 
-    /// Stores bytes that no file holds. It fails only for a request that the recording refuses, which is sent again.
-    pub(crate) fn keep(&self, payload: Payload, arrived: Time, bytes: &[u8]) -> io::Result<Option<Position>> {
+    /// Stores bytes that no file holds. It fails only for a request that the recording refuses,
+    /// which is sent again.
+    pub(crate) fn keep(
+        &self,
+        payload: Payload,
+        arrived: Time,
+        bytes: &[u8],
+    ) -> io::Result<Option<Position>> {
         let header = Header { payload, len: bytes.len(), arrived };
         let mut kept = lock(&self.kept);
         match &mut kept.recording {
@@ -127,7 +142,10 @@ impl Bodies {
     pub(crate) fn keep_text(&self, text: &str, hash: u64, arrived: Time) -> Option<Position> {
         let mut kept = lock(&self.kept);
         let offset = kept.texts.get(&hash).copied().or_else(|| {
-            let offset = kept.spool(&Header { payload: Payload::Copy, len: text.len(), arrived }, text.as_bytes())?;
+            let offset = kept.spool(
+                &Header { payload: Payload::Copy, len: text.len(), arrived },
+                text.as_bytes(),
+            )?;
             kept.texts.insert(hash, offset);
             Some(offset)
         });
@@ -141,16 +159,22 @@ impl Bodies {
     fn read(&self, location: Location) -> Result<Vec<u8>, String> {
         if location.source == SPOOL {
             let kept = lock(&self.kept);
-            let read = kept.spool.as_ref().and_then(|spool| spool.read(location.offset, location.len as usize));
+            let read = kept
+                .spool
+                .as_ref()
+                .and_then(|spool| spool.read(location.offset, location.len as usize));
             let read = read.ok_or("This text was dropped to keep the spool under its cap.")?;
             return read.map_err(|error| format!("Cannot read the spool: {error}."));
         }
         let mut bytes = vec![0; location.len as usize];
         let read = self.file(location).and_then(|file| match location.encoding {
-            Encoding::SideFile => (&*file).take(LARGEST_SIDE_FILE).read_to_end(&mut bytes).map(drop),
+            Encoding::SideFile => {
+                (&*file).take(LARGEST_SIDE_FILE).read_to_end(&mut bytes).map(drop)
+            }
             _ => file.read_exact_at(&mut bytes, location.offset),
         });
-        read.map(|()| bytes).map_err(|error| format!("Cannot read {}: {error}.", self.path(location).display()))
+        read.map(|()| bytes)
+            .map_err(|error| format!("Cannot read {}: {error}.", self.path(location).display()))
     }
 
     fn path(&self, location: Location) -> PathBuf {
@@ -162,7 +186,9 @@ impl Bodies {
             // The name came from a record, so it must not lead anywhere else through a link.
             return open_regular(&self.path(location), OFlags::NOFOLLOW).map(Arc::new);
         }
-        if let Some((_, file)) = lock(&self.open).as_ref().filter(|(source, _)| *source == location.source) {
+        if let Some((_, file)) =
+            lock(&self.open).as_ref().filter(|(source, _)| *source == location.source)
+        {
             return Ok(file.clone());
         }
         let file = Arc::new(open_regular(&self.path(location), OFlags::empty())?);
@@ -183,13 +209,18 @@ impl Kept {
         let spool = self.spool.as_mut()?;
         let oldest = spool.start();
         let appended = spool.append(header, bytes);
-        self.has_holes |= spool.start() > oldest || (appended.is_err() && header.payload != Payload::Copy);
+        self.has_holes |=
+            spool.start() > oldest || (appended.is_err() && header.payload != Payload::Copy);
         if spool.start() > oldest {
             self.texts.retain(|_, offset| *offset >= spool.start());
             self.notices
                 .push("The spool is at its cap, so the oldest texts were dropped. Trees and totals are whole.".into());
         }
-        let failed = |error| format!("Cannot write to the spool, so new texts are not kept: {error}. TMPDIR moves it.");
+        let failed = |error| {
+            format!(
+                "Cannot write to the spool, so new texts are not kept: {error}. TMPDIR moves it."
+            )
+        };
         appended.map_err(|error| self.notices.push(failed(error))).ok()
     }
 }
@@ -202,15 +233,19 @@ impl BodyStore for Bodies {
             return Err(REWRITTEN.into());
         }
         let text = json::text(&bytes);
-        let decoded = (body.encoding == Encoding::Json).then(|| json::decode_string(&text)).flatten();
+        let decoded =
+            (body.encoding == Encoding::Json).then(|| json::decode_string(&text)).flatten();
         Ok(decoded.as_deref().unwrap_or(&text).to_owned())
     }
 
     fn record(&self, location: Location) -> Result<String, String> {
         let bytes = self.read(location)?;
         match location.encoding {
-            Encoding::ProtobufSpan | Encoding::ProtobufLog => otlp::describe(location.encoding, bytes.into()),
-            // A record has no hash, but the same stretch of another file is hardly ever a whole value.
+            Encoding::ProtobufSpan | Encoding::ProtobufLog => {
+                otlp::describe(location.encoding, bytes.into())
+            }
+            // A record has no hash, but the same stretch of another file is hardly ever a whole
+            // value.
             Encoding::Json if !json::Raw::of(&json::text(&bytes)).exists() => Err(REWRITTEN.into()),
             _ => Ok(json::text(&bytes).into_owned()),
         }
@@ -219,8 +254,11 @@ impl BodyStore for Bodies {
 
 /// Opening a FIFO would wait for a writer, and reading a device might never end.
 pub(crate) fn open_regular(path: &Path, flags: OFlags) -> io::Result<File> {
-    let file =
-        File::from(rustix::fs::open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC | flags, Mode::empty())?);
+    let file = File::from(rustix::fs::open(
+        path,
+        OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC | flags,
+        Mode::empty(),
+    )?);
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
 }
 

@@ -1,6 +1,7 @@
 //! A second client of Codex's daemon: JSON-RPC in WebSocket frames, on a Unix socket.
 //!
-//! It subscribes to a thread only while a turn runs there, since a subscriber keeps a thread loaded.
+//! It subscribes to a thread only while a turn runs there, since a subscriber keeps a thread
+//! loaded.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::{self, ErrorKind};
@@ -22,8 +23,9 @@ use crate::{Feed, Inlet, Places};
 const PATIENCE: Duration = Duration::from_secs(5);
 /// How long [`Daemon::read`] waits, and so how long an answer can lie unsent.
 const TICK: Duration = Duration::from_millis(50);
-/// The daemon makes a client's name the `originator` and part of the `User-Agent` of every session's requests to the
-/// model provider, unless the name is in its `NON_ORIGINATING_CLIENT_NAMES`, as this one is. The title says who we are.
+/// The daemon makes a client's name the `originator` and part of the `User-Agent` of every
+/// session's requests to the model provider, unless the name is in its
+/// `NON_ORIGINATING_CLIENT_NAMES`, as this one is. The title says who we are.
 const CLIENT_NAME: &str = "codex_app_server_daemon";
 
 pub struct Daemon {
@@ -60,7 +62,11 @@ pub enum News {
 
 impl Daemon {
     pub fn path(places: &Places) -> Option<PathBuf> {
-        Some(places.folder("CODEX_HOME", ".codex")?.join("app-server-control/app-server-control.sock"))
+        Some(
+            places
+                .folder("CODEX_HOME", ".codex")?
+                .join("app-server-control/app-server-control.sock"),
+        )
     }
 
     pub fn connect(path: &Path, inlet: Inlet) -> io::Result<Daemon> {
@@ -68,14 +74,26 @@ impl Daemon {
         let stream = UnixStream::connect(path.canonicalize()?)?;
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_write_timeout(Some(PATIENCE))?;
-        // A thread's whole history comes in one frame. With any limit, a long one would end each connection in turn.
+        // A thread's whole history comes in one frame. With any limit, a long one would end each
+        // connection in turn.
         let config = WebSocketConfig::default().max_frame_size(None).max_message_size(None);
-        let connected = tungstenite::client::client_with_config("ws://localhost/", stream, Some(config));
+        let connected =
+            tungstenite::client::client_with_config("ws://localhost/", stream, Some(config));
         let (socket, _) = connected.map_err(io::Error::other)?;
         socket.get_ref().set_read_timeout(Some(TICK))?;
         let (calls, loaded, subscribed, requests, patches) = Default::default();
         let feed = Feed::daemon(inlet.clone());
-        let mut daemon = Daemon { socket, feed, inlet, last_id: 0, calls, loaded, subscribed, requests, patches };
+        let mut daemon = Daemon {
+            socket,
+            feed,
+            inlet,
+            last_id: 0,
+            calls,
+            loaded,
+            subscribed,
+            requests,
+            patches,
+        };
         let client = json!({"name": CLIENT_NAME, "title": "spanwatch", "version": env!("CARGO_PKG_VERSION")});
         daemon.call("initialize", json!({"clientInfo": client}), Some(Call::Initialize))?;
         Ok(daemon)
@@ -87,7 +105,10 @@ impl Daemon {
             Ok(Message::Text(text)) => self.receive(&text),
             Ok(_) => Ok(None),
             Err(tungstenite::Error::Io(error))
-                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted) =>
+                if matches!(
+                    error.kind(),
+                    ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted
+                ) =>
             {
                 Ok(None)
             }
@@ -95,7 +116,8 @@ impl Daemon {
         }
     }
 
-    /// Does nothing if the request has been resolved or answered already. If the answer does not fit, it is asked anew.
+    /// Does nothing if the request has been resolved or answered already. If the answer does not
+    /// fit, it is asked anew.
     pub fn answer(&mut self, id: &str, answer: &Answer) -> io::Result<Option<News>> {
         let Some(message) = self.requests.get(id).cloned() else { return Ok(None) };
         let Some(request) = Request::of(&Raw::of(&message).object()) else { return Ok(None) };
@@ -139,7 +161,9 @@ impl Daemon {
                 return Ok(Some(News::Resolved(id.to_owned())));
             }
             "thread/started" => self.thread(params.get("thread"))?,
-            "thread/status/changed" => self.status(&params.get("threadId").text(), params.get("status"))?,
+            "thread/status/changed" => {
+                self.status(&params.get("threadId").text(), params.get("status"))?
+            }
             method @ ("item/started" | "item/completed") => {
                 let item = params.get("item").object();
                 if app_server::CALL_ITEMS.iter().any(|kind| item.get("type").is(kind)) {
@@ -152,7 +176,8 @@ impl Daemon {
             }
             _ => {}
         }
-        let sessions = || self.loaded.iter().map(|thread| Key::new(Role::Session, thread)).collect();
+        let sessions =
+            || self.loaded.iter().map(|thread| Key::new(Role::Session, thread)).collect();
         Ok((self.loaded.len() != threads_before).then(|| News::Serves(sessions())))
     }
 
@@ -176,12 +201,15 @@ impl Daemon {
                 }
             }
             Some(Call::Read) => self.thread(result.get("thread"))?,
-            // A new thread cannot be resumed before its rollout exists. Its next status brings another try.
+            // A new thread cannot be resumed before its rollout exists. Its next status brings
+            // another try.
             Some(Call::Resume(thread)) if !result.exists() => drop(self.subscribed.remove(&thread)),
             Some(Call::Resume(_)) => {
                 let last_turn = result.get("thread").get("turns").items().pop().unwrap_or_default();
                 let items = last_turn.get("items").items().into_iter().map(Raw::object);
-                items.filter(|item| item.get("status").is("inProgress")).for_each(|item| self.remember(&item));
+                items
+                    .filter(|item| item.get("status").is("inProgress"))
+                    .for_each(|item| self.remember(&item));
             }
             None => {}
         }
@@ -212,7 +240,8 @@ impl Daemon {
     }
 
     fn remember(&mut self, item: &Object<'_>) {
-        self.patches.extend(app_server::patch(item).map(|patch| (item.get("id").text().into(), patch)));
+        self.patches
+            .extend(app_server::patch(item).map(|patch| (item.get("id").text().into(), patch)));
     }
 
     fn call(&mut self, method: &str, params: Value, call: Option<Call>) -> io::Result<()> {
@@ -227,6 +256,8 @@ impl Daemon {
 
     fn record(&mut self, direction: &str, message: &str) {
         let (at, message) = (now().millis(), message.replace(['\n', '\r'], " "));
-        self.feed.add(&format!(r#"{{"at_unix_ms":{at},"direction":"{direction}","message":{message}}}"#));
+        self.feed.add(&format!(
+            r#"{{"at_unix_ms":{at},"direction":"{direction}","message":{message}}}"#
+        ));
     }
 }

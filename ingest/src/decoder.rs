@@ -1,4 +1,5 @@
-//! Splits bytes into records, finds their format and feeds its reader. Any chunking gives the same records.
+//! Splits bytes into records, finds their format and feeds its reader. Any chunking gives the same
+//! records.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -69,7 +70,11 @@ impl Decoder {
 
     /// A decoder for lines of a known format, from the middle of a file.
     pub fn resume(origin: Origin, format: &'static RecordFormat, offset: u64) -> Decoder {
-        Decoder { reading: Some((format, (format.reader)(&origin))), offset, ..Decoder::new(origin) }
+        Decoder {
+            reading: Some((format, (format.reader)(&origin))),
+            offset,
+            ..Decoder::new(origin)
+        }
     }
 
     pub fn is_recognised(&self) -> bool {
@@ -86,7 +91,8 @@ impl Decoder {
         if let Framing::Refused(reason) = &self.framing { Some(reason) } else { None }
     }
 
-    /// Reads the whole records at the start of `bytes`, and returns their length. The rest must be fed again.
+    /// Reads the whole records at the start of `bytes`, and returns their length. The rest must be
+    /// fed again.
     pub fn feed(&mut self, bytes: &[u8], storage: Storage, out: &mut Sink<'_>) -> usize {
         let (mut consumed, observed) = (0, out.addresses().len());
         loop {
@@ -126,10 +132,17 @@ impl Decoder {
         matches!(self.framing, Framing::Frames(_))
     }
 
-    /// Says that this input will bring no more, so that what is open in its sessions does not run for ever.
+    /// Says that this input will bring no more, so that what is open in its sessions does not run
+    /// for ever.
     pub fn close(&mut self, out: &mut Sink<'_>) {
-        let at = if let Framing::Frames(frames) = &self.framing { frames.last_arrival } else { out.arrived };
-        std::mem::take(&mut self.sessions).into_iter().for_each(|session| out.observe(session, Observation::Over(at)));
+        let at = if let Framing::Frames(frames) = &self.framing {
+            frames.last_arrival
+        } else {
+            out.arrived
+        };
+        std::mem::take(&mut self.sessions)
+            .into_iter()
+            .for_each(|session| out.observe(session, Observation::Over(at)));
     }
 
     fn skip(&mut self, reason: &str, out: &mut Sink<'_>) {
@@ -189,7 +202,8 @@ impl Decoder {
 
     fn values(&mut self, bytes: &[u8], storage: Storage, out: &mut Sink<'_>) -> usize {
         let start = bytes.len() - trim_start(bytes).len();
-        let mut values = serde_json::Deserializer::from_slice(&bytes[start..]).into_iter::<IgnoredAny>();
+        let mut values =
+            serde_json::Deserializer::from_slice(&bytes[start..]).into_iter::<IgnoredAny>();
         let end = match values.next() {
             Some(Ok(_)) => start + values.byte_offset(),
             Some(Err(error)) if !error.is_eof() => {
@@ -208,7 +222,11 @@ impl Decoder {
                 self.record(&run[start..end], self.offset, out);
             }
             for json in items.iter().filter_map(|item| item.json()) {
-                self.record(json.as_bytes(), self.offset + (json.as_ptr().addr() - text.as_ptr().addr()) as u64, out);
+                self.record(
+                    json.as_bytes(),
+                    self.offset + (json.as_ptr().addr() - text.as_ptr().addr()) as u64,
+                    out,
+                );
             }
         });
         run.len()
@@ -216,7 +234,9 @@ impl Decoder {
 
     fn frame(&mut self, bytes: &[u8], storage: Storage, out: &mut Sink<'_>) -> usize {
         let Some(header) = bytes.first_chunk() else { return 0 };
-        let Some(header) = Header::decode(header).filter(|header| header.len < LONGEST_RECORD - HEADER_LEN) else {
+        let Some(header) =
+            Header::decode(header).filter(|header| header.len < LONGEST_RECORD - HEADER_LEN)
+        else {
             self.skip("a frame is damaged", out);
             return Header::resync(bytes);
         };
@@ -237,7 +257,9 @@ impl Decoder {
                 let body = Bytes::copy_from_slice(payload);
                 let position = storage.position(payload, out);
                 match Request::decode(Some(signal), wire, &body) {
-                    Ok(request) => drop(out.within(&body, position, |out| frames.otlp.read(request, out))),
+                    Ok(request) => {
+                        drop(out.within(&body, position, |out| frames.otlp.read(request, out)))
+                    }
                     Err(_) => out.damaged("an OTLP request cannot be decoded"),
                 }
             }
@@ -248,7 +270,9 @@ impl Decoder {
                     .or_insert_with(|| Decoder::new(Origin::default()))
                     .feed(payload, storage, out);
             }
-            Payload::Copy | Payload::Unknown => out.skip("a frame from a later version".into(), false),
+            Payload::Copy | Payload::Unknown => {
+                out.skip("a frame from a later version".into(), false)
+            }
         }
         HEADER_LEN + header.len
     }
@@ -265,7 +289,10 @@ impl Decoder {
             return out.damaged("a line is not a JSON object");
         }
         let read = reader.record(&json, out);
-        if read.or_else(|error| reader.record(&json::repair_surrogates(&json).ok_or(error)?, out)).is_err() {
+        if read
+            .or_else(|error| reader.record(&json::repair_surrogates(&json).ok_or(error)?, out))
+            .is_err()
+        {
             out.damaged("a record is not valid JSON");
         }
     }
@@ -328,18 +355,22 @@ fn framing_of(line: &[u8], offset: u64) -> Option<Framing> {
         )));
     }
     let line = trim(line);
-    let opens_list = line.strip_prefix(b"[").is_some_and(|rest| matches!(trim_start(rest).first(), None | Some(b'{')));
+    let opens_list = line
+        .strip_prefix(b"[")
+        .is_some_and(|rest| matches!(trim_start(rest).first(), None | Some(b'{')));
     (line == b"{" || opens_list).then_some(Framing::Values)
 }
 
 fn is_whole_json(bytes: &[u8]) -> bool {
     matches!(bytes.last(), Some(b'}' | b']'))
-        && unwrap_event(bytes).is_some_and(|json| serde_json::from_slice::<IgnoredAny>(json).is_ok())
+        && unwrap_event(bytes)
+            .is_some_and(|json| serde_json::from_slice::<IgnoredAny>(json).is_ok())
 }
 
 /// The record in a line, which may be a server-sent event's. None for a line that holds none.
 fn unwrap_event(line: &[u8]) -> Option<&[u8]> {
-    let is_event_field = [&b":"[..], b"event:", b"id:", b"retry:"].iter().any(|field| line.starts_with(field));
+    let is_event_field =
+        [&b":"[..], b"event:", b"id:", b"retry:"].iter().any(|field| line.starts_with(field));
     let record = line.strip_prefix(b"data:").map_or(line, trim_start);
     (!record.is_empty() && !is_event_field).then_some(record)
 }

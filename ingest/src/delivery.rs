@@ -62,7 +62,8 @@ impl Delivery {
             intake.last_file_news = intake.last_file_news.max(self.arrived);
         }
         if let Some(files) = self.files {
-            (intake.watched, intake.files, intake.loading) = (files.watched, files.followed, files.loading);
+            (intake.watched, intake.files, intake.loading) =
+                (files.watched, files.followed, files.loading);
         }
         intake.listings.extend(self.listing);
         if self.forwarding.is_some() {

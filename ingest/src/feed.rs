@@ -1,4 +1,5 @@
-//! A stream whose records are handed in one at a time. They go to the spool and the recording like any others.
+//! A stream whose records are handed in one at a time. They go to the spool and the recording like
+//! any others.
 
 use crate::Inlet;
 use crate::decoder::{Decoder, Storage};
@@ -26,7 +27,11 @@ impl Feed {
 
     pub fn add(&mut self, record: &str) {
         let mut out = Sink::new(&self.inlet, self.name, now());
-        self.decoder.feed(format!("{record}\n").as_bytes(), Storage::Spool(Payload::Lines(self.number)), &mut out);
+        self.decoder.feed(
+            format!("{record}\n").as_bytes(),
+            Storage::Spool(Payload::Lines(self.number)),
+            &mut out,
+        );
         out.deliver(true);
     }
 }

@@ -1,4 +1,5 @@
-//! Tolerant, borrowing JSON fields: a value of the wrong type costs that field and never its record.
+//! Tolerant, borrowing JSON fields: a value of the wrong type costs that field and never its
+//! record.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -104,7 +105,10 @@ impl<'a> Raw<'a> {
 
     /// Empty unless this is an object.
     pub fn object(self) -> Object<'a> {
-        self.json().filter(|json| json.starts_with('{')).and_then(|_| self.parse()).unwrap_or_default()
+        self.json()
+            .filter(|json| json.starts_with('{'))
+            .and_then(|_| self.parse())
+            .unwrap_or_default()
     }
 
     /// Scans the whole value, so take [`Raw::object`] once to read several members.
@@ -114,7 +118,10 @@ impl<'a> Raw<'a> {
 
     /// Empty unless this is an array.
     pub fn items(self) -> Vec<Raw<'a>> {
-        self.json().filter(|json| json.starts_with('[')).and_then(|_| self.parse()).unwrap_or_default()
+        self.json()
+            .filter(|json| json.starts_with('['))
+            .and_then(|_| self.parse())
+            .unwrap_or_default()
     }
 }
 
@@ -154,7 +161,9 @@ pub fn text(bytes: &[u8]) -> Cow<'_, str> {
 
 /// A whole number, also where JavaScript wrote it as `1e+21` or `12.0`.
 pub fn parse_integer(text: &str) -> Option<i64> {
-    text.parse().ok().or_else(|| text.parse::<f64>().ok().filter(|number| number.is_finite()).map(|n| n as i64))
+    text.parse()
+        .ok()
+        .or_else(|| text.parse::<f64>().ok().filter(|number| number.is_finite()).map(|n| n as i64))
 }
 
 pub fn parse_time(text: &str) -> Option<Time> {
@@ -174,19 +183,23 @@ pub fn decode_string(json: &str) -> Option<Cow<'_, str>> {
 /// The start of a JSON string literal's text, from at most about `limit` of its bytes.
 pub fn decode_string_start(json: &str, limit: usize) -> Option<String> {
     // The cut can fall inside an escape, which is at most six bytes long.
-    let cuts = (0..7).map(|back| json.floor_char_boundary(limit.min(json.len() - 1).saturating_sub(back)));
-    cuts.filter(|&cut| cut > 0).find_map(|cut| Some(decode_string(&format!("{}\"", &json[..cut]))?.into_owned()))
+    let cuts =
+        (0..7).map(|back| json.floor_char_boundary(limit.min(json.len() - 1).saturating_sub(back)));
+    cuts.filter(|&cut| cut > 0)
+        .find_map(|cut| Some(decode_string(&format!("{}\"", &json[..cut]))?.into_owned()))
 }
 
-/// JavaScript cuts strings inside emoji and writes half of the pair, which serde_json refuses. Returns the text with
-/// each such half as `\ufffd`, or None if it has none.
+/// JavaScript cuts strings inside emoji and writes half of the pair, which serde_json refuses.
+/// Returns the text with each such half as `\ufffd`, or None if it has none.
 pub fn repair_surrogates(json: &str) -> Option<String> {
     static ESCAPE: LazyLock<regex::Regex> = LazyLock::new(|| {
-        let pattern = r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})";
+        let pattern =
+            r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})";
         regex::Regex::new(pattern).expect("the pattern is valid")
     });
-    let repair =
-        |found: &regex::Captures<'_>| if found.get(1).is_some() { r"\ufffd".into() } else { found[0].to_owned() };
+    let repair = |found: &regex::Captures<'_>| {
+        if found.get(1).is_some() { r"\ufffd".into() } else { found[0].to_owned() }
+    };
     Some(ESCAPE.replace_all(json, repair).into_owned()).filter(|repaired| repaired != json)
 }
 
@@ -297,7 +310,10 @@ mod tests {
 
     #[test]
     fn half_an_emoji_becomes_a_replacement_character() {
-        assert_eq!(decode_string(r#""a\ud83d b\ud83d\ude00 \\ud83d""#).unwrap(), "a\u{fffd} b😀 \\ud83d");
+        assert_eq!(
+            decode_string(r#""a\ud83d b\ud83d\ude00 \\ud83d""#).unwrap(),
+            "a\u{fffd} b😀 \\ud83d"
+        );
     }
 
     #[test]
@@ -305,7 +321,10 @@ mod tests {
         let json = r#""é\n\u00e9\ud83d\ude00\\ end""#;
         for limit in 1..40 {
             let start = decode_string_start(json, limit).unwrap();
-            assert!("é\né😀\\ end".starts_with(start.trim_end_matches('\u{fffd}')), "{limit}: {start}");
+            assert!(
+                "é\né😀\\ end".starts_with(start.trim_end_matches('\u{fffd}')),
+                "{limit}: {start}"
+            );
         }
     }
 
@@ -319,7 +338,11 @@ mod tests {
             content: Blocks<'a, Object<'a>>,
             count: Raw<'a>,
         }
-        let record: Record = serde_json::from_str(r#"{"usage":[1,{}],"content":7,"count":"12"}"#).unwrap();
-        assert_eq!((record.usage.0.0.len(), record.content.iter().count(), record.count.u64()), (0, 0, Some(12)));
+        let record: Record =
+            serde_json::from_str(r#"{"usage":[1,{}],"content":7,"count":"12"}"#).unwrap();
+        assert_eq!(
+            (record.usage.0.0.len(), record.content.iter().count(), record.count.u64()),
+            (0, 0, Some(12))
+        );
     }
 }

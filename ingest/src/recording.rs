@@ -1,4 +1,5 @@
-//! The recording format: a first line with the version, then frames. `docs/recording.md` describes it for users.
+//! The recording format: a first line with the version, then frames. `docs/recording.md` describes
+//! it for users.
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
@@ -51,10 +52,12 @@ const LINES_KIND: u16 = 6;
 const COPY_KIND: u16 = 7;
 
 impl Recording {
-    /// Fails if the path exists. Only the user can read the file, since it can hold prompts and secrets.
+    /// Fails if the path exists. Only the user can read the file, since it can hold prompts and
+    /// secrets.
     pub fn create(path: &Path) -> io::Result<Recording> {
         let mut file = OpenOptions::new().append(true).create_new(true).mode(0o600).open(path)?;
-        // Readers take the lock for a sign that more may come. Without it they only close open calls early.
+        // Readers take the lock for a sign that more may come. Without it they only close open
+        // calls early.
         file.try_lock().ok();
         file.write_all(FIRST_LINE)?;
         Ok(Recording { file, len: FIRST_LINE.len() as u64, path: path.to_owned() })
@@ -66,7 +69,8 @@ impl Recording {
 
     /// Nothing is buffered, so a kill loses at most the frame being written.
     pub(crate) fn append(&mut self, header: &Header, bytes: &[u8]) -> io::Result<()> {
-        let written = self.file.write_all(&header.encode()).and_then(|()| self.file.write_all(bytes));
+        let written =
+            self.file.write_all(&header.encode()).and_then(|()| self.file.write_all(bytes));
         match written {
             Ok(()) => self.len += (HEADER_LEN + bytes.len()) as u64,
             // Half a frame would swallow the start of the next one once the disk has room again.
@@ -98,8 +102,14 @@ impl Header {
             Payload::Copy | Payload::Unknown => (COPY_KIND, 0),
         };
         let (len, arrived) = (self.len as u32, self.arrived.nanos());
-        let mut bytes =
-            [MARKER, &kind.to_le_bytes(), &stream.to_le_bytes(), &len.to_le_bytes(), &arrived.to_le_bytes()].concat();
+        let mut bytes = [
+            MARKER,
+            &kind.to_le_bytes(),
+            &stream.to_le_bytes(),
+            &len.to_le_bytes(),
+            &arrived.to_le_bytes(),
+        ]
+        .concat();
         bytes.extend((hash(&bytes) as u32).to_le_bytes());
         bytes
     }
@@ -107,7 +117,9 @@ impl Header {
     /// None if the bytes are not a sound header.
     pub fn decode(bytes: &[u8; HEADER_LEN]) -> Option<Header> {
         let (fields, check) = bytes.split_last_chunk::<4>()?;
-        let fields = fields.strip_prefix(MARKER).filter(|_| hash(fields) as u32 == u32::from_le_bytes(*check))?;
+        let fields = fields
+            .strip_prefix(MARKER)
+            .filter(|_| hash(fields) as u32 == u32::from_le_bytes(*check))?;
         let (kind, fields) = fields.split_first_chunk()?;
         let (stream, fields) = fields.split_first_chunk()?;
         let (len, arrived) = fields.split_first_chunk()?;
@@ -124,6 +136,7 @@ impl Header {
 
     /// Where the next frame may start after damage at the start of `bytes`.
     pub fn resync(bytes: &[u8]) -> usize {
-        memchr::memmem::find(&bytes[1..], MARKER).map_or(bytes.len() - MARKER.len(), |found| found + 1)
+        memchr::memmem::find(&bytes[1..], MARKER)
+            .map_or(bytes.len() - MARKER.len(), |found| found + 1)
     }
 }

@@ -1,4 +1,5 @@
-//! Every format that spanwatch reads. Each is recognised by its content, and tried in the order given here.
+//! Every format that spanwatch reads. Each is recognised by its content, and tried in the order
+//! given here.
 
 use std::path::{Path, PathBuf};
 
@@ -49,7 +50,8 @@ pub static RESULTS_FORMATS: &[OpenResults] = &[
     crate::formats::agent_eval::open,
 ];
 
-/// The first to accept a span, log record or metric reads it. A span that none accepts becomes a plain node.
+/// The first to accept a span, log record or metric reads it. A span that none accepts becomes a
+/// plain node.
 #[rustfmt::skip]
 pub static OTLP_PRODUCERS: &[fn() -> Box<dyn Producer>] = &[
     claude_code::telemetry,
@@ -75,7 +77,8 @@ pub static HOMES: &[fn(&Places) -> Vec<Home>] = &[
 pub struct RecordFormat {
     pub recognises: fn(&Object<'_>) -> bool,
     pub reader: fn(&Origin) -> Box<dyn Reader>,
-    /// Whether a new reader can start at this record and miss nothing. A large file is then shown from its end.
+    /// Whether a new reader can start at this record and miss nothing. A large file is then shown
+    /// from its end.
     pub can_start_at: Option<fn(&str) -> bool>,
 }
 
@@ -90,21 +93,24 @@ pub type OpenDocument = fn(&Origin, &[u8]) -> Option<Box<dyn Document>>;
 pub trait Document: Send {
     fn read(&mut self, change: Change, out: &mut Sink<'_>);
 
-    /// Whether it can change while its file does not, and so wants [`Change::None`] several times a second.
+    /// Whether it can change while its file does not, and so wants [`Change::None`] several times a
+    /// second.
     fn is_restless(&self) -> bool {
         false
     }
 }
 
-/// Claims an eval framework's results, given a file or folder and the path that the user named, which is at or above it.
-/// Every path of a search is offered, so a look at its name should turn most away.
+/// Claims an eval framework's results, given a file or folder and the path that the user named,
+/// which is at or above it. Every path of a search is offered, so a look at its name should turn
+/// most away.
 pub type OpenResults = fn(path: &Path, named: &Path) -> Option<Box<dyn Results>>;
 
 pub trait Results: Send {
     /// The canonical path of what is listed.
     fn scope(&self) -> &Path;
 
-    /// The runs as they stand. It is called again and again, so it should remember those that are finished.
+    /// The runs as they stand. It is called again and again, so it should remember those that are
+    /// finished.
     fn list(&mut self, inlet: &crate::Inlet) -> Vec<EvalRun>;
 
     /// Reads a listed attempt into the session with that key.
@@ -125,7 +131,8 @@ pub struct Origin {
     pub path: Option<PathBuf>,
     /// When the file was created, where the file system knows.
     pub born: Option<Time>,
-    /// Found in an agent's folder, and not named by the user. Its reader may then ask for the rest of its session.
+    /// Found in an agent's folder, and not named by the user. Its reader may then ask for the rest
+    /// of its session.
     pub discovered: bool,
 }
 

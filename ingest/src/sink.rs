@@ -1,9 +1,11 @@
-//! What a reader writes to: it collects facts, turns text into references to the disk, and counts what is skipped.
+//! What a reader writes to: it collects facts, turns text into references to the disk, and counts
+//! what is skipped.
 
 use std::path::{Path, PathBuf};
 
 use spanwatch_model::{
-    About, Content, Encoding, Fact, Field, Key, Location, Observation, Presence, Report, Skipped, Time, hash,
+    About, Content, Encoding, Fact, Field, Key, Location, Observation, Presence, Report, Skipped,
+    Time, hash,
 };
 
 use crate::bodies::Position;
@@ -33,7 +35,17 @@ pub struct Sink<'a> {
 impl<'a> Sink<'a> {
     pub(crate) fn new(inlet: &'a Inlet, source: &'a str, arrived: Time) -> Sink<'a> {
         let (delivery, introduced, related) = Default::default();
-        Sink { inlet, source, delivery, arrived, window: None, record: None, offset: None, introduced, related }
+        Sink {
+            inlet,
+            source,
+            delivery,
+            arrived,
+            window: None,
+            record: None,
+            offset: None,
+            introduced,
+            related,
+        }
     }
 
     pub fn fact(&mut self, session: Key, mut fact: Fact) {
@@ -47,7 +59,8 @@ impl<'a> Sink<'a> {
         self.observe(process, Observation::Stray { trace, fact });
     }
 
-    /// A fact about a node that the record only mentions, so that the record is not shown as that node's.
+    /// A fact about a node that the record only mentions, so that the record is not shown as that
+    /// node's.
     pub fn mention(&mut self, session: Key, fact: Fact) {
         self.observe(session, Observation::Fact(fact));
     }
@@ -56,7 +69,8 @@ impl<'a> Sink<'a> {
         self.observe(session, Observation::About(Box::new(about)));
     }
 
-    /// Whether this is the first call with this key since the last delivery. It saves repeating an [`About`].
+    /// Whether this is the first call with this key since the last delivery. It saves repeating an
+    /// [`About`].
     pub fn is_new(&mut self, key: Key) -> bool {
         let is_new = !self.introduced.iter().rev().take(8).any(|&known| known == key);
         self.introduced.extend(is_new.then_some(key));
@@ -81,7 +95,8 @@ impl<'a> Sink<'a> {
         self.related.push(path);
     }
 
-    /// Text of any origin. A slice of the record being read stays where it is; anything else goes to the spool.
+    /// Text of any origin. A slice of the record being read stays where it is; anything else goes
+    /// to the spool.
     pub fn text(&mut self, field: Field, text: &str) -> Content {
         if text.len() <= PREVIEW {
             return Content::inline(field, text);
@@ -100,7 +115,10 @@ impl<'a> Sink<'a> {
             return Some(Content::inline(field, &value.str()?));
         }
         let start = json::decode_string_start(json, PREVIEW).unwrap_or_default();
-        Some(Content { preview: preview(&start).into(), ..self.stored(field, json, Encoding::Json) })
+        Some(Content {
+            preview: preview(&start).into(),
+            ..self.stored(field, json, Encoding::Json)
+        })
     }
 
     /// Text whose row shows `headline` and not its first words.
@@ -113,20 +131,28 @@ impl<'a> Sink<'a> {
 
     /// Like [`Sink::json`], for a row that shows `headline` and not the value's first words.
     pub fn json_headed(&mut self, field: Field, value: Raw<'_>, headline: &str) -> Option<Content> {
-        Some(Content { preview: preview(headline).into(), ..self.stored(field, value.json()?, Encoding::Json) })
+        Some(Content {
+            preview: preview(headline).into(),
+            ..self.stored(field, value.json()?, Encoding::Json)
+        })
     }
 
     /// A whole file that holds a record's text. It is read only when someone looks at it.
     pub fn side_file(&mut self, field: Field, path: &Path, start: &str) -> Content {
-        let body =
-            Location { source: self.inlet.bodies.add_file(path), offset: 0, len: 0, encoding: Encoding::SideFile };
+        let body = Location {
+            source: self.inlet.bodies.add_file(path),
+            offset: 0,
+            len: 0,
+            encoding: Encoding::SideFile,
+        };
         Content { body: Some(body), size: None, ..Content::inline(field, preview(start)) }
     }
 
     fn stored(&mut self, field: Field, text: &str, encoding: Encoding) -> Content {
         let hash = hash(text.as_bytes());
-        let position =
-            self.position_of(text.as_bytes()).or_else(|| self.inlet.bodies.keep_text(text, hash, self.arrived));
+        let position = self
+            .position_of(text.as_bytes())
+            .or_else(|| self.inlet.bodies.keep_text(text, hash, self.arrived));
         let body = position.map(|position| located(position, text.len(), encoding));
         Content { body, hash, ..Content::inline(field, "") }.of_size(Some(text.len() as u64))
     }
@@ -143,12 +169,15 @@ impl<'a> Sink<'a> {
 
     pub(crate) fn skip(&mut self, reason: String, damaged: bool) {
         let skipped = &mut self.delivery.skipped;
-        let reason = if skipped.len() < MOST_REASONS { reason } else { "records of other kinds".into() };
+        let reason =
+            if skipped.len() < MOST_REASONS { reason } else { "records of other kinds".into() };
         match skipped.iter_mut().find(|(_, known, _)| *known == reason) {
             Some((_, _, known)) => known.count += 1,
-            None => {
-                skipped.push((self.source.to_owned(), reason, Skipped { count: 1, first_at: self.offset, damaged }))
-            }
+            None => skipped.push((
+                self.source.to_owned(),
+                reason,
+                Skipped { count: 1, first_at: self.offset, damaged },
+            )),
         }
     }
 
@@ -171,10 +200,16 @@ impl<'a> Sink<'a> {
     }
 
     pub(crate) fn damaged_so_far(&self) -> u64 {
-        self.delivery.skipped.iter().filter(|(.., skipped)| skipped.damaged).map(|(.., skipped)| skipped.count).sum()
+        self.delivery
+            .skipped
+            .iter()
+            .filter(|(.., skipped)| skipped.damaged)
+            .map(|(.., skipped)| skipped.count)
+            .sum()
     }
 
-    /// Runs `read` with the knowledge that `buffer` lies at `position`, so that its slices need not be copied.
+    /// Runs `read` with the knowledge that `buffer` lies at `position`, so that its slices need not
+    /// be copied.
     pub(crate) fn within<T>(
         &mut self,
         buffer: &[u8],
@@ -182,8 +217,10 @@ impl<'a> Sink<'a> {
         read: impl FnOnce(&mut Self) -> T,
     ) -> T {
         let start = buffer.as_ptr().addr();
-        let outer =
-            std::mem::replace(&mut self.window, position.map(|position| (start..start + buffer.len(), position)));
+        let outer = std::mem::replace(
+            &mut self.window,
+            position.map(|position| (start..start + buffer.len(), position)),
+        );
         let result = read(self);
         (self.window, self.record) = (outer, None);
         result
@@ -191,17 +228,22 @@ impl<'a> Sink<'a> {
 
     pub(crate) fn position_of(&self, slice: &[u8]) -> Option<Position> {
         let (addresses, position) = self.window.as_ref()?;
-        let inside =
-            slice.as_ptr().addr().checked_sub(addresses.start).filter(|at| at + slice.len() <= addresses.len())?;
+        let inside = slice
+            .as_ptr()
+            .addr()
+            .checked_sub(addresses.start)
+            .filter(|at| at + slice.len() <= addresses.len())?;
         Some(Position { offset: position.offset + inside as u64, ..*position })
     }
 
     /// Makes a slice of the buffer the raw record of the facts that follow.
     pub(crate) fn begin_record(&mut self, record: &[u8], encoding: Encoding) {
-        self.record = self.position_of(record).map(|position| located(position, record.len(), encoding));
+        self.record =
+            self.position_of(record).map(|position| located(position, record.len(), encoding));
     }
 
-    /// Runs `read` with a record that no file holds as text, such as a database's row. It goes to the spool.
+    /// Runs `read` with a record that no file holds as text, such as a database's row. It goes to
+    /// the spool.
     pub fn with_record<T>(&mut self, json: &str, read: impl FnOnce(&mut Self) -> T) -> T {
         let position = self.inlet.bodies.keep_text(json, hash(json.as_bytes()), self.arrived);
         self.within(json.as_bytes(), position, |out| {
@@ -228,7 +270,10 @@ impl<'a> Sink<'a> {
     pub(crate) fn deliver(self, live: bool) -> Vec<PathBuf> {
         let inlet = self.inlet;
         let (delivery, related) = self.finish(live);
-        if !(delivery.batch.is_empty() && delivery.skipped.is_empty() && delivery.notices.is_empty()) {
+        if !(delivery.batch.is_empty()
+            && delivery.skipped.is_empty()
+            && delivery.notices.is_empty())
+        {
             (inlet.deliver)(delivery);
         }
         related

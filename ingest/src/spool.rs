@@ -10,7 +10,8 @@ use crate::recording::{HEADER_LEN, Header, Payload, Recording};
 /// The oldest part goes as a whole, so the cap is divided into this many.
 const PARTS: u64 = 16;
 
-/// Frames in the recording format. Offsets count from the first byte ever written, so eviction moves nothing.
+/// Frames in the recording format. Offsets count from the first byte ever written, so eviction
+/// moves nothing.
 pub struct Spool {
     parts: VecDeque<Part>,
     end: u64,

@@ -1,7 +1,8 @@
-//! SQLite databases that another program is writing. They are never written to, and their writer never waits for us.
+//! SQLite databases that another program is writing. They are never written to, and their writer
+//! never waits for us.
 //!
-//! A producer declares a [`DatabaseFormat`] and lists it in the registry. Opening, noticing changes, retrying and
-//! explaining what went wrong all happen here.
+//! A producer declares a [`DatabaseFormat`] and lists it in the registry. Opening, noticing
+//! changes, retrying and explaining what went wrong all happen here.
 
 use std::fs::File;
 use std::io::Read;
@@ -19,15 +20,19 @@ use crate::registry::{Change, DATABASE_FORMATS, Document, Origin};
 use crate::sink::Sink;
 
 const MAGIC: &[u8] = b"SQLite format 3\0";
-/// Other files are followed on the same thread, so a lock is hardly waited for. The next poll tries again.
+/// Other files are followed on the same thread, so a lock is hardly waited for. The next poll tries
+/// again.
 const LOCK_WAIT: Duration = Duration::from_millis(40);
-/// A commit becomes visible a little after its bytes reach the log, so the connection is kept to watch for it. It is
-/// not kept for good, because a writer that exits cannot fold its log into the database while a reader is connected.
+/// A commit becomes visible a little after its bytes reach the log, so the connection is kept to
+/// watch for it. It is not kept for good, because a writer that exits cannot fold its log into the
+/// database while a reader is connected.
 const LINGER: Duration = Duration::from_secs(2);
-/// A database that is being created or recovered is unreadable for a moment, which is not worth a message.
+/// A database that is being created or recovered is unreadable for a moment, which is not worth a
+/// message.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// In a database that was found and not named, sessions that were last active before this are left alone.
+/// In a database that was found and not named, sessions that were last active before this are left
+/// alone.
 pub const RECENT: Duration = Duration::from_secs(30 * 60);
 
 /// One producer's tables.
@@ -36,15 +41,16 @@ pub struct DatabaseFormat {
     pub producer: &'static str,
     /// Given the names of the tables.
     pub recognises: fn(&[String]) -> bool,
-    /// A query for the schema's version, and the newest one that the reader knows. A newer one is named, and read as far
-    /// as possible.
+    /// A query for the schema's version, and the newest one that the reader knows. A newer one is
+    /// named, and read as far as possible.
     pub version: Option<(&'static str, i64)>,
     pub reader: fn(&Origin) -> Box<dyn Tables>,
 }
 
 pub trait Tables: Send {
-    /// Called at first and after each change. After an error it is called again later, so a cursor should move only
-    /// past rows that were read. Keep each statement short: an open one stops the writer from emptying its log.
+    /// Called at first and after each change. After an error it is called again later, so a cursor
+    /// should move only past rows that were read. Keep each statement short: an open one stops the
+    /// writer from emptying its log.
     fn read(&mut self, database: &Connection, out: &mut Sink<'_>) -> rusqlite::Result<()>;
 }
 
@@ -94,16 +100,25 @@ pub fn open(origin: &Origin, head: &[u8]) -> Option<Box<dyn Document>> {
     let path = origin.path.as_ref().filter(|_| head.starts_with(MAGIC))?;
     // SQLite keeps the log beside the file that a link leads to.
     let path = path.canonicalize().ok()?;
-    let tables = connect(&path).and_then(|connection| Ok(table_names(&connection)?)).unwrap_or_default();
+    let tables =
+        connect(&path).and_then(|connection| Ok(table_names(&connection)?)).unwrap_or_default();
     if !tables.is_empty() && format_of(&tables).is_none() {
         return None;
     }
     let origin = origin.clone();
-    Some(Box::new(Database { origin, path, reading: None, watch: None, failing: None, said: Vec::new() }))
+    Some(Box::new(Database {
+        origin,
+        path,
+        reading: None,
+        watch: None,
+        failing: None,
+        said: Vec::new(),
+    }))
 }
 
-/// Runs a query and hands over each row as a JSON object, which is also the raw record of the facts made from it.
-/// With `SELECT *`, a column that an older or newer schema lacks costs only its field. Blobs are left out.
+/// Runs a query and hands over each row as a JSON object, which is also the raw record of the facts
+/// made from it. With `SELECT *`, a column that an older or newer schema lacks costs only its
+/// field. Blobs are left out.
 pub fn each_row(
     database: &Connection,
     query: &str,
@@ -123,7 +138,10 @@ pub fn each_row(
 /// The write-ahead log of a file that is named like a database. Most commits change only the log.
 pub fn log_of(path: &Path) -> Option<PathBuf> {
     let extension = path.extension()?;
-    ["db", "sqlite", "sqlite3"].iter().any(|known| extension == *known).then(|| beside(path, "-wal"))
+    ["db", "sqlite", "sqlite3"]
+        .iter()
+        .any(|known| extension == *known)
+        .then(|| beside(path, "-wal"))
 }
 
 /// The database that a write-ahead log belongs to.
@@ -148,7 +166,9 @@ impl Document for Database {
                 if !self.origin.discovered || since.elapsed() > GRACE {
                     self.say(problem.to_string(), true, out);
                     // The others stay as they are until the file changes.
-                    self.failing.take_if(|_| !matches!(problem, Problem::Locked) && since.elapsed() > GRACE);
+                    self.failing.take_if(|_| {
+                        !matches!(problem, Problem::Locked) && since.elapsed() > GRACE
+                    });
                 }
             }
         }
@@ -161,7 +181,9 @@ impl Document for Database {
 
 impl Database {
     fn has_new_commit(&self) -> bool {
-        self.watch.as_ref().is_some_and(|watch| data_version(&watch.connection).ok() != Some(watch.data_version))
+        self.watch
+            .as_ref()
+            .is_some_and(|watch| data_version(&watch.connection).ok() != Some(watch.data_version))
     }
 
     fn read_tables(&mut self, out: &mut Sink<'_>) -> Result<(), Problem> {
@@ -202,7 +224,9 @@ impl From<rusqlite::Error> for Problem {
             Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Problem::Locked,
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Problem::Damaged(error),
             // The rest of the message is our own query.
-            _ if text.starts_with("no such ") => Problem::Schema(text.split(" in ").next().unwrap_or(&text).into()),
+            _ if text.starts_with("no such ") => {
+                Problem::Schema(text.split(" in ").next().unwrap_or(&text).into())
+            }
             _ => Problem::Other(error),
         }
     }
@@ -224,11 +248,12 @@ pub fn connect(path: &Path) -> Result<Connection, Problem> {
     let log = Log::of(path);
     let options = match log {
         Log::Shared => "mode=ro&readonly_shm=1",
-        // An ordinary reader would leave a -shm file. With no locks it can claim the database, and index the log in memory.
+        // An ordinary reader would leave a -shm file. With no locks it can claim the database, and
+        // index the log in memory.
         Log::Copied => "mode=ro&vfs=unix-none",
         Log::None if is_mid_commit(path) => return Err(Problem::Locked),
-        // With no log the file is all there is. An ordinary reader would leave -wal and -shm files beside it, or, with
-        // a rollback journal, take a lock that makes the writer wait.
+        // With no log the file is all there is. An ordinary reader would leave -wal and -shm files
+        // beside it, or, with a rollback journal, take a lock that makes the writer wait.
         Log::None => "immutable=1",
     };
     let escape = |&byte: &u8| match byte {
@@ -236,7 +261,9 @@ pub fn connect(path: &Path) -> Result<Connection, Problem> {
         _ => format!("%{byte:02X}"),
     };
     let escaped: String = path.as_os_str().as_bytes().iter().map(escape).collect();
-    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY
+        | OpenFlags::SQLITE_OPEN_URI
+        | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(format!("file:{escaped}?{options}"), flags)?;
     // The last connection would otherwise try to fold the log into the database, and delete it.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
@@ -248,10 +275,12 @@ pub fn connect(path: &Path) -> Result<Connection, Problem> {
     Ok(connection)
 }
 
-/// A rollback journal gets its header just before the database is overwritten, and loses it when the commit is done.
+/// A rollback journal gets its header just before the database is overwritten, and loses it when
+/// the commit is done.
 fn is_mid_commit(path: &Path) -> bool {
     let mut first = [0];
-    let journal = crate::bodies::open_regular(&beside(path, "-journal"), rustix::fs::OFlags::empty());
+    let journal =
+        crate::bodies::open_regular(&beside(path, "-journal"), rustix::fs::OFlags::empty());
     journal.and_then(|mut journal: File| journal.read_exact(&mut first)).is_ok() && first != [0]
 }
 
@@ -262,7 +291,10 @@ fn beside(path: &Path, suffix: &str) -> PathBuf {
 }
 
 pub fn table_names(database: &Connection) -> rusqlite::Result<Vec<String>> {
-    database.prepare("SELECT name FROM sqlite_schema WHERE type = 'table'")?.query_map([], |row| row.get(0))?.collect()
+    database
+        .prepare("SELECT name FROM sqlite_schema WHERE type = 'table'")?
+        .query_map([], |row| row.get(0))?
+        .collect()
 }
 
 fn format_of(tables: &[String]) -> Option<&'static DatabaseFormat> {

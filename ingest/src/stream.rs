@@ -1,4 +1,5 @@
-//! Input that can be read only once: stdin, pipes, and what comes out of a decompressor or transcoder.
+//! Input that can be read only once: stdin, pipes, and what comes out of a decompressor or
+//! transcoder.
 
 use std::io::{self, BufRead, BufReader, Read};
 
@@ -21,8 +22,8 @@ pub(crate) struct Stream {
     filled: usize,
 }
 
-/// Reads to the end of `input`, delivering records as they come. `number` tells streams apart in a recording;
-/// a stream without one exists elsewhere too, and is not recorded.
+/// Reads to the end of `input`, delivering records as they come. `number` tells streams apart in a
+/// recording; a stream without one exists elsewhere too, and is not recorded.
 pub fn read_stream(
     input: impl Read + Send + 'static,
     name: &str,
@@ -32,7 +33,8 @@ pub fn read_stream(
 ) -> Result<(), OpenError> {
     let failed = |source| OpenError::Unreadable { name: name.to_owned(), source };
     let mut stream =
-        Stream::open(input, Origin::default(), number.map_or(Payload::Copy, Payload::Lines)).map_err(failed)?;
+        Stream::open(input, Origin::default(), number.map_or(Payload::Copy, Payload::Lines))
+            .map_err(failed)?;
     loop {
         let more = stream.fill();
         let mut out = Sink::new(inlet, name, now());
@@ -61,21 +63,39 @@ pub(crate) fn decode(input: impl Read + Send + 'static) -> io::Result<Box<dyn Re
     let mut input = BufReader::new(input);
     let inflated: Box<dyn Read + Send> = match input.fill_buf()? {
         head if head.starts_with(GZIP) => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
-        head if head.starts_with(ZSTD) => Box::new(ZstdFrames { input, frame: ruzstd::decoding::FrameDecoder::new() }),
+        head if head.starts_with(ZSTD) => {
+            Box::new(ZstdFrames { input, frame: ruzstd::decoding::FrameDecoder::new() })
+        }
         _ => Box::new(input),
     };
-    Ok(Box::new(encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(inflated)))
+    Ok(Box::new(
+        encoding_rs_io::DecodeReaderBytesBuilder::new()
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(inflated),
+    ))
 }
 
 impl Stream {
-    pub fn open(input: impl Read + Send + 'static, origin: Origin, payload: Payload) -> io::Result<Stream> {
-        Ok(Stream { input: decode(input)?, decoder: Decoder::new(origin), payload, buffer: Vec::new(), filled: 0 })
+    pub fn open(
+        input: impl Read + Send + 'static,
+        origin: Origin,
+        payload: Payload,
+    ) -> io::Result<Stream> {
+        Ok(Stream {
+            input: decode(input)?,
+            decoder: Decoder::new(origin),
+            payload,
+            buffer: Vec::new(),
+            filled: 0,
+        })
     }
 
     /// Waits for more bytes. False at the end of the input.
     pub fn fill(&mut self) -> io::Result<bool> {
         self.buffer.resize(self.buffer.len().max(self.filled + CHUNK), 0);
-        // Looking through a long record again after each small read would be quadratic, so it has to double first.
+        // Looking through a long record again after each small read would be quadratic, so it has
+        // to double first.
         let wanted = if self.filled < CHUNK { self.filled + 1 } else { self.filled * 2 };
         let before = self.filled;
         while self.filled < wanted {
@@ -86,7 +106,9 @@ impl Stream {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
             }
-            if self.buffer[before..self.filled].ends_with(b"}\n") || self.filled > crate::decoder::LONGEST_RECORD {
+            if self.buffer[before..self.filled].ends_with(b"}\n")
+                || self.filled > crate::decoder::LONGEST_RECORD
+            {
                 break;
             }
         }
@@ -95,7 +117,8 @@ impl Stream {
 
     /// Decodes what [`Stream::fill`] brought. False when there will be no more.
     pub fn digest(&mut self, filled: io::Result<bool>, out: &mut Sink<'_>) -> bool {
-        let consumed = self.decoder.feed(&self.buffer[..self.filled], Storage::Spool(self.payload), out);
+        let consumed =
+            self.decoder.feed(&self.buffer[..self.filled], Storage::Spool(self.payload), out);
         self.buffer.copy_within(consumed..self.filled, 0);
         self.filled -= consumed;
         match filled {
@@ -103,7 +126,8 @@ impl Stream {
             Ok(false) => self.decoder.finish(&self.buffer[..self.filled], out),
             Err(error) => out.damaged(format!("the rest cannot be read: {error}")),
         }
-        // A compressed transcript may belong to a session that goes on elsewhere. A pipe or a recording is all there is.
+        // A compressed transcript may belong to a session that goes on elsewhere. A pipe or a
+        // recording is all there is.
         if self.payload != Payload::Copy || self.decoder.is_recording() {
             self.decoder.close(out);
         }

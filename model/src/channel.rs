@@ -26,12 +26,14 @@ pub struct Dialect {
     pub channel: Channel,
     /// What this channel marks, so that seeing none means zero and not unknown.
     pub counts: Counted,
-    /// The channels that belong beside this one, and the gap to report when a session has nothing from them.
+    /// The channels that belong beside this one, and the gap to report when a session has nothing
+    /// from them.
     pub expects: &'static [(Channel, Field, &'static Remedy)],
 }
 
 impl Dialect {
-    /// A stream with neither times nor ids cannot be joined to another channel, so it serves only until there is one.
+    /// A stream with neither times nor ids cannot be joined to another channel, so it serves only
+    /// until there is one.
     pub(crate) fn is_stand_in(&self) -> bool {
         self.channel == Channel::Stream && !self.counts.contains(Counted::CALL_IDS)
     }

@@ -25,7 +25,8 @@ impl Session {
     pub(crate) fn totals_by_channel(&self) -> Vec<ChannelTotals> {
         let work = || {
             self.nodes().filter(|node| {
-                matches!(node.kind, Kind::Request | Kind::Tool) && !node.flags.contains(Flags::INHERITED)
+                matches!(node.kind, Kind::Request | Kind::Tool)
+                    && !node.flags.contains(Flags::INHERITED)
             })
         };
         let mut marked: BTreeMap<Channel, Counted> = BTreeMap::new();
@@ -43,7 +44,8 @@ impl Session {
                         "{}: lower, since it is sent at intervals and a killed process loses the last.",
                         channel.name()
                     );
-                    let differences = lags.then_some(Difference { sentence, node: None }).into_iter().collect();
+                    let differences =
+                        lags.then_some(Difference { sentence, node: None }).into_iter().collect();
                     totals.push(ChannelTotals {
                         channel,
                         requests: reported.known(Counted::REQUESTS),
@@ -58,22 +60,34 @@ impl Session {
     }
 }
 
-fn compare<'a>(channel: Channel, marks: Counted, work: impl Iterator<Item = NodeRef<'a>> + 'a) -> ChannelTotals {
+fn compare<'a>(
+    channel: Channel,
+    marks: Counted,
+    work: impl Iterator<Item = NodeRef<'a>> + 'a,
+) -> ChannelTotals {
     let (mut requests, mut calls, mut tokens) = (0, 0, Tokens::default());
     let mut lacks: BTreeMap<(&str, &str), (u64, Key)> = BTreeMap::new();
     for node in work {
         let own = node.entity.facts().iter().find(|fact| fact.channel() == channel);
-        let used = own.and_then(|fact| fact.usage.as_ref()).map(|usage| usage.tokens).unwrap_or_default();
+        let used =
+            own.and_then(|fact| fact.usage.as_ref()).map(|usage| usage.tokens).unwrap_or_default();
         let answered = node.kind == Kind::Request && node.status == Status::Completed;
         tokens = tokens + used;
         requests += u64::from(
-            answered && own.is_some_and(|fact| fact.outcome == Some(Outcome::Completed) || fact.end.is_some()),
+            answered
+                && own.is_some_and(|fact| {
+                    fact.outcome == Some(Outcome::Completed) || fact.end.is_some()
+                }),
         );
         calls += u64::from(node.kind == Kind::Tool && own.is_some());
 
-        let (noun, marked) =
-            if node.kind == Kind::Tool { ("call", Counted::TOOL_CALLS) } else { ("request", Counted::REQUESTS) };
-        let counts_less = used.output.is_some() && used.output < node.usage().and_then(|usage| usage.tokens.output);
+        let (noun, marked) = if node.kind == Kind::Tool {
+            ("call", Counted::TOOL_CALLS)
+        } else {
+            ("request", Counted::REQUESTS)
+        };
+        let counts_less = used.output.is_some()
+            && used.output < node.usage().and_then(|usage| usage.tokens.output);
         let reason = match own {
             Some(_) if counts_less => "with a partial output count, as when a reply is interrupted",
             Some(_) => continue,
@@ -97,10 +111,20 @@ fn compare<'a>(channel: Channel, marks: Counted, work: impl Iterator<Item = Node
         lacks.entry((noun, reason)).or_insert((0, node.key())).0 += 1;
     }
     let difference = |((noun, reason), (count, node))| {
-        let sentence = format!("{}: {count} {noun}{} {reason}.", channel.name(), if count == 1 { "" } else { "s" });
+        let sentence = format!(
+            "{}: {count} {noun}{} {reason}.",
+            channel.name(),
+            if count == 1 { "" } else { "s" }
+        );
         Difference { sentence, node: Some(node) }
     };
     let known = |count, what| (count > 0 || marks.contains(what)).then_some(count);
     let (requests, calls) = (known(requests, Counted::REQUESTS), known(calls, Counted::TOOL_CALLS));
-    ChannelTotals { channel, requests, calls, tokens, differences: lacks.into_iter().map(difference).collect() }
+    ChannelTotals {
+        channel,
+        requests,
+        calls,
+        tokens,
+        differences: lacks.into_iter().map(difference).collect(),
+    }
 }

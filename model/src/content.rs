@@ -6,17 +6,20 @@ use crate::Time;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Content {
     pub field: Field,
-    /// Pieces of one field with different slots add up, as a reply's blocks do. Within a slot the better piece wins.
+    /// Pieces of one field with different slots add up, as a reply's blocks do. Within a slot the
+    /// better piece wins.
     pub slot: u32,
     pub at: Option<Time>,
     /// Why this is not the whole text.
     pub gap: Option<&'static Remedy>,
     /// The size of the whole text in bytes or characters, when that is known.
     pub size: Option<std::num::NonZeroU32>,
-    /// The text when there is no `body`. Otherwise its start, or for a tool's input the argument that says most.
+    /// The text when there is no `body`. Otherwise its start, or for a tool's input the argument
+    /// that says most.
     pub preview: Box<str>,
     pub body: Option<Location>,
-    /// Equal texts have equal hashes. Reading a body back checks it, since the file may have been rewritten.
+    /// Equal texts have equal hashes. Reading a body back checks it, since the file may have been
+    /// rewritten.
     pub hash: u64,
 }
 
@@ -35,7 +38,8 @@ pub enum Field {
     Records,
 }
 
-/// Why content is missing and what would bring it back. Each producer keeps its own beside its reader.
+/// Why content is missing and what would bring it back. Each producer keeps its own beside its
+/// reader.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Remedy {
     pub cause: Cause,
@@ -48,7 +52,8 @@ pub struct Remedy {
 /// A setting of a producer's.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Switch {
-    /// `NAME=value` or `unset NAME` for the environment. Anything else is a sentence, such as a change in code.
+    /// `NAME=value` or `unset NAME` for the environment. Anything else is a sentence, such as a
+    /// change in code.
     pub setting: &'static str,
     /// What it lets out, to follow "exports": `the text of your prompts`.
     pub exposes: &'static str,
@@ -63,14 +68,20 @@ impl Switch {
 
     /// The name and value, if this is a variable to set.
     pub fn variable(&self) -> Option<(&'static str, &'static str)> {
-        let is_name =
-            |name: &str| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_');
+        let is_name = |name: &str| {
+            name.bytes()
+                .all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_')
+        };
         self.setting.split_once('=').filter(|(name, value)| is_name(name) && !value.contains(' '))
     }
 }
 
 impl Remedy {
-    pub const fn new(cause: Cause, explanation: &'static str, fix: &'static [&'static Switch]) -> Remedy {
+    pub const fn new(
+        cause: Cause,
+        explanation: &'static str,
+        fix: &'static [&'static Switch],
+    ) -> Remedy {
         Remedy { cause, explanation, fix }
     }
 }
@@ -116,8 +127,12 @@ pub trait BodyStore: Send + Sync {
 impl Content {
     /// Text that is short enough to keep in memory.
     pub fn inline(field: Field, text: &str) -> Content {
-        Content { preview: text.into(), hash: crate::hash(text.as_bytes()), ..Content::empty(field) }
-            .of_size(Some(text.len() as u64))
+        Content {
+            preview: text.into(),
+            hash: crate::hash(text.as_bytes()),
+            ..Content::empty(field)
+        }
+        .of_size(Some(text.len() as u64))
     }
 
     /// Content that the producer left out.
@@ -126,7 +141,16 @@ impl Content {
     }
 
     fn empty(field: Field) -> Content {
-        Content { field, slot: 0, at: None, gap: None, size: None, preview: Box::default(), body: None, hash: 0 }
+        Content {
+            field,
+            slot: 0,
+            at: None,
+            gap: None,
+            size: None,
+            preview: Box::default(),
+            body: None,
+            hash: 0,
+        }
     }
 
     pub fn at(self, at: Option<Time>) -> Content {
@@ -138,7 +162,10 @@ impl Content {
     }
 
     pub fn of_size(self, size: Option<u64>) -> Content {
-        Content { size: size.and_then(|size| u32::try_from(size).unwrap_or(u32::MAX).try_into().ok()), ..self }
+        Content {
+            size: size.and_then(|size| u32::try_from(size).unwrap_or(u32::MAX).try_into().ok()),
+            ..self
+        }
     }
 
     /// Marks text that is there, but not whole.
@@ -159,7 +186,8 @@ impl Content {
         u8::from(self.gap.is_none()) + u8::from(!self.is_withheld())
     }
 
-    /// Orders the rivals for one slot. It covers every field, so that the winner does not depend on arrival order.
+    /// Orders the rivals for one slot. It covers every field, so that the winner does not depend on
+    /// arrival order.
     pub(crate) fn merit(&self) -> impl Ord {
         (self.completeness(), self.at, self.size, self.hash, self.gap, &self.preview, self.body)
     }

@@ -1,6 +1,8 @@
-//! What a person can do to running agents: the prompts that can be answered now, and the breakpoints.
+//! What a person can do to running agents: the prompts that can be answered now, and the
+//! breakpoints.
 //!
-//! None of this is history. A recording has the prompts and their outcomes, but nothing to answer them with.
+//! None of this is history. A recording has the prompts and their outcomes, but nothing to answer
+//! them with.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -30,7 +32,8 @@ pub enum Hooks {
     Heard,
 }
 
-/// A prompt or a stopped call, exactly as the agent put it to us. An answer is to this, never to a node of the tree.
+/// A prompt or a stopped call, exactly as the agent put it to us. An answer is to this, never to a
+/// node of the tree.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Offer {
     pub id: OfferId,
@@ -115,7 +118,8 @@ impl Control {
         self.offers.iter().find(|offer| offer.id == id)
     }
 
-    /// Whether this is a live session that the user wants stopped, with no sign of the hooks that it takes.
+    /// Whether this is a live session that the user wants stopped, with no sign of the hooks that
+    /// it takes.
     pub fn cannot_stop(&self, session: &Session) -> bool {
         if session.state == State::Ended || !session.is_conversation() {
             return false;
@@ -137,7 +141,8 @@ impl Control {
     }
 
     pub fn excuse_for(&self, wait: &Node) -> Option<&str> {
-        let found = self.excuses.iter().rfind(|(excused, _)| wait.entity.keys().any(|key| key == *excused));
+        let found =
+            self.excuses.iter().rfind(|(excused, _)| wait.entity.keys().any(|key| key == *excused));
         found.map(|(_, excuse)| excuse.as_str())
     }
 }
@@ -170,7 +175,9 @@ impl Offer {
     pub fn accepts(&self, answer: &Answer) -> bool {
         match (answer, &self.kind) {
             (Answer::HandBack, _) => self.is_held,
-            (Answer::Replies(replies), OfferKind::Questions(questions)) => replies.len() == questions.len(),
+            (Answer::Replies(replies), OfferKind::Questions(questions)) => {
+                replies.len() == questions.len()
+            }
             (Answer::Deny(_), _) => self.can_deny,
             (Answer::Replies(_), _) | (_, OfferKind::Questions(_)) => false,
             (Answer::Allow, _) => true,

@@ -1,6 +1,8 @@
-//! Puts a subagent's work under its call where their two sources share no id: by the task, and by time.
+//! Puts a subagent's work under its call where their two sources share no id: by the task, and by
+//! time.
 //!
-//! A [`crate::Handover`] joins only sessions. This pairs one to one, and also makes one node of a subagent and a turn.
+//! A [`crate::Handover`] joins only sessions. This pairs one to one, and also makes one node of a
+//! subagent and a turn.
 
 use std::time::Duration;
 
@@ -50,10 +52,12 @@ impl Delegations {
         if near.iter().any(|known| (known.session, known.delegation.node) == (session, new.node)) {
             return None;
         }
-        let free = near.iter_mut().filter(|known| !known.paired && known.delegation.side != new.side);
+        let free =
+            near.iter_mut().filter(|known| !known.paired && known.delegation.side != new.side);
         let joined = free.min_by_key(|known| known.delegation.at.distance(new.at)).map(|other| {
             other.paired = true;
-            let subagent = Fact::new(Kind::Subagent, new.dialect, new.node).also(other.delegation.node);
+            let subagent =
+                Fact::new(Kind::Subagent, new.dialect, new.node).also(other.delegation.node);
             (other.session, subagent.flagged(Flags::DELEGATED | Flags::JOINED_BY_GUESS))
         });
         let position = known.partition_point(|known| known.delegation.at <= new.at);

@@ -2,9 +2,12 @@
 
 use smallvec::SmallVec;
 
-use crate::{Channel, Channels, Content, Fact, Field, Flags, Key, Kind, Outcome, Time, ToolClass, Usage};
+use crate::{
+    Channel, Channels, Content, Fact, Field, Flags, Key, Kind, Outcome, Time, ToolClass, Usage,
+};
 
-/// Facts united by their keys. Each field comes from the best channel that has it; nothing is ever summed.
+/// Facts united by their keys. Each field comes from the best channel that has it; nothing is ever
+/// summed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entity {
     /// One for each channel, in the order of [`Channel`].
@@ -42,7 +45,8 @@ impl Entity {
         self.facts.iter().flat_map(|fact| fact.keys.iter().copied())
     }
 
-    /// The smallest key. It can change as facts arrive, but the node keeps every key that it ever had.
+    /// The smallest key. It can change as facts arrive, but the node keeps every key that it ever
+    /// had.
     pub fn key(&self) -> Key {
         self.facts.iter().map(|fact| fact.keys[0]).min().expect("an entity has a fact")
     }
@@ -63,9 +67,16 @@ impl Entity {
     }
 
     pub(crate) fn flags(&self) -> Flags {
-        let mut flags = self.facts.iter().map(|fact| fact.flags).reduce(Flags::merged).unwrap_or_default();
-        flags.set(Flags::START_ESTIMATED, self.timed_start().is_some_and(|f| f.flags.contains(Flags::START_ESTIMATED)));
-        flags.set(Flags::END_ESTIMATED, self.timed_end().is_some_and(|f| f.flags.contains(Flags::END_ESTIMATED)));
+        let mut flags =
+            self.facts.iter().map(|fact| fact.flags).reduce(Flags::merged).unwrap_or_default();
+        flags.set(
+            Flags::START_ESTIMATED,
+            self.timed_start().is_some_and(|f| f.flags.contains(Flags::START_ESTIMATED)),
+        );
+        flags.set(
+            Flags::END_ESTIMATED,
+            self.timed_end().is_some_and(|f| f.flags.contains(Flags::END_ESTIMATED)),
+        );
         flags
     }
 
@@ -74,7 +85,11 @@ impl Entity {
     }
 
     pub fn name(&self) -> &str {
-        self.facts.iter().map(|fact| fact.name.as_str()).find(|name| !name.is_empty()).unwrap_or_default()
+        self.facts
+            .iter()
+            .map(|fact| fact.name.as_str())
+            .find(|name| !name.is_empty())
+            .unwrap_or_default()
     }
 
     pub fn class(&self) -> Option<ToolClass> {
@@ -82,7 +97,11 @@ impl Entity {
     }
 
     pub fn note(&self, label: &str) -> Option<&str> {
-        self.facts.iter().flat_map(Fact::notes).find(|(name, _)| *name == label).map(|(_, value)| value)
+        self.facts
+            .iter()
+            .flat_map(Fact::notes)
+            .find(|(name, _)| *name == label)
+            .map(|(_, value)| value)
     }
 
     /// The fact whose start is used.
@@ -96,7 +115,8 @@ impl Entity {
 
     fn best_measure(&self, has: impl Fn(&Fact) -> bool, estimated: Flags) -> Option<&Fact> {
         let candidates = self.facts.iter().filter(|fact| has(fact));
-        candidates.min_by_key(|fact| (fact.flags.contains(estimated), fact.channel().measuring_rank()))
+        candidates
+            .min_by_key(|fact| (fact.flags.contains(estimated), fact.channel().measuring_rank()))
     }
 
     pub(crate) fn start(&self) -> Option<Time> {
@@ -115,9 +135,13 @@ impl Entity {
     }
 
     pub(crate) fn usage(&self) -> Option<Usage> {
-        let mut measured: SmallVec<[&Fact; 4]> = self.facts.iter().filter(|fact| fact.usage.is_some()).collect();
+        let mut measured: SmallVec<[&Fact; 4]> =
+            self.facts.iter().filter(|fact| fact.usage.is_some()).collect();
         measured.sort_by_key(|fact| fact.channel().measuring_rank());
-        measured.into_iter().filter_map(|fact| fact.usage.as_deref().copied()).reduce(|best, next| best.or(&next))
+        measured
+            .into_iter()
+            .filter_map(|fact| fact.usage.as_deref().copied())
+            .reduce(|best, next| best.or(&next))
     }
 
     /// The pieces of a field from the channel that has it most nearly whole.

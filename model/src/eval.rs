@@ -83,7 +83,8 @@ pub struct Assertion {
     pub passed: Option<bool>,
     /// Whether failing it fails the attempt.
     pub gates: bool,
-    /// Labelled values such as `expected`, `received` and `evidence`, in the order in which to show them.
+    /// Labelled values such as `expected`, `received` and `evidence`, in the order in which to show
+    /// them.
     pub details: Vec<(&'static str, String)>,
     pub source: Option<SourceLine>,
 }
@@ -117,11 +118,15 @@ pub enum ChangeKind {
 pub type Listings = BTreeMap<String, Arc<[EvalRun]>>;
 
 impl Intake {
-    /// Every run, newest first. Frameworks save each experiment apart, so parts that began together are one run.
+    /// Every run, newest first. Frameworks save each experiment apart, so parts that began together
+    /// are one run.
     pub fn eval_runs(&self) -> Vec<EvalRun> {
-        let mut parts: Vec<&EvalRun> = self.listings.values().flat_map(|runs| runs.iter()).collect();
+        let mut parts: Vec<&EvalRun> =
+            self.listings.values().flat_map(|runs| runs.iter()).collect();
         parts.sort_by_key(|part| (std::cmp::Reverse(part.started), &part.name));
-        let together = |a: &&EvalRun, b: &&EvalRun| a.started == b.started && (a.started.is_some() || a.name == b.name);
+        let together = |a: &&EvalRun, b: &&EvalRun| {
+            a.started == b.started && (a.started.is_some() || a.name == b.name)
+        };
         parts.chunk_by(together).map(EvalRun::of_parts).collect()
     }
 }
@@ -129,7 +134,10 @@ impl Intake {
 impl EvalRun {
     fn of_parts(parts: &[&EvalRun]) -> EvalRun {
         let mut seen = rustc_hash::FxHashSet::default();
-        let attempts = parts.iter().flat_map(|part| &part.attempts).filter(|attempt| seen.insert(attempt.session));
+        let attempts = parts
+            .iter()
+            .flat_map(|part| &part.attempts)
+            .filter(|attempt| seen.insert(attempt.session));
         EvalRun {
             name: parts[0].name.clone(),
             started: parts[0].started,
@@ -141,7 +149,15 @@ impl EvalRun {
     /// What is missing from the run as a whole.
     pub fn gap(&self) -> Option<Gap> {
         let Remedy { cause, explanation, .. } = *self.state.remedy()?;
-        Some(Gap { field: Field::Records, cause, explanation, fix: vec![], filled_from: None, count: 1, node: None })
+        Some(Gap {
+            field: Field::Records,
+            cause,
+            explanation,
+            fix: vec![],
+            filled_from: None,
+            count: 1,
+            node: None,
+        })
     }
 }
 
@@ -185,24 +201,37 @@ impl Attempt {
 }
 
 impl Evaluation {
-    /// Fills in the attempt's `reason`, unless it has one: the error, or the assertion that decided the verdict.
-    pub fn new(mut attempt: Attempt, assertions: Vec<Assertion>, error: Option<String>) -> Evaluation {
+    /// Fills in the attempt's `reason`, unless it has one: the error, or the assertion that decided
+    /// the verdict.
+    pub fn new(
+        mut attempt: Attempt,
+        assertions: Vec<Assertion>,
+        error: Option<String>,
+    ) -> Evaluation {
         let unmet = assertions.iter().filter(|assertion| assertion.passed != Some(true));
-        let decisive = unmet.min_by_key(|assertion| !assertion.gates).filter(|_| attempt.is_failure());
+        let decisive =
+            unmet.min_by_key(|assertion| !assertion.gates).filter(|_| attempt.is_failure());
         let first_line = error.as_ref().and_then(|error| error.lines().next());
         let unmet = decisive.map(|assertion| format!("not met: {}", assertion.name));
         attempt.reason = attempt.reason.or(first_line.map(str::to_owned)).or(unmet);
         Evaluation { attempt, description: None, assertions, error, changes: Vec::new() }
     }
 
-    /// Orders two readings of one attempt. A run can save its verdicts long after its attempts' files.
+    /// Orders two readings of one attempt. A run can save its verdicts long after its attempts'
+    /// files.
     pub(crate) fn merit(&self) -> impl Ord + use<> {
-        (self.attempt.verdict.is_some(), !self.attempt.reused, self.assertions.len(), self.changes.len())
+        (
+            self.attempt.verdict.is_some(),
+            !self.attempt.reused,
+            self.assertions.len(),
+            self.changes.len(),
+        )
     }
 }
 
 impl Verdict {
-    pub const ALL: [Verdict; 4] = [Verdict::Failed, Verdict::Errored, Verdict::Passed, Verdict::Skipped];
+    pub const ALL: [Verdict; 4] =
+        [Verdict::Failed, Verdict::Errored, Verdict::Passed, Verdict::Skipped];
 
     pub fn name(self) -> &'static str {
         match self {

@@ -56,7 +56,9 @@ impl Session {
         let mut found: Vec<Moment> = Vec::new();
         let mut irrelevant = 0;
         for index in (0..self.turns_begun_by(limit.at + crate::derive::PAIRING_WINDOW)).rev() {
-            if found.len() >= count && found.first().is_none_or(|oldest| self.turns[index].last() < oldest.at) {
+            if found.len() >= count
+                && found.first().is_none_or(|oldest| self.turns[index].last() < oldest.at)
+            {
                 irrelevant += 1;
                 if irrelevant > OUTLASTING {
                     break;
@@ -80,7 +82,10 @@ impl Session {
                 break;
             }
             if turn.last() >= limit.at {
-                let start = self.moments_before(index, Moment { event: limit.event.saturating_add(1), ..limit });
+                let start = self.moments_before(
+                    index,
+                    Moment { event: limit.event.saturating_add(1), ..limit },
+                );
                 found.extend(self.moments(index, start..turn.events().len()).take(count));
                 found.sort_unstable();
                 found.truncate(count);
@@ -107,11 +112,14 @@ impl Turn {
         self.events.get_or_init(|| {
             let mut events = Vec::new();
             for node in self.nodes() {
-                moments(node, |kind, at| events.extend(at.map(|at| Event { at, node: node.index as u32, kind })));
+                moments(node, |kind, at| {
+                    events.extend(at.map(|at| Event { at, node: node.index as u32, kind }))
+                });
             }
             // At the same moment a parent starts before its children, and ends after them.
-            let nesting =
-                |event: &Event| if event.kind < EventKind::Answered { event.node } else { u32::MAX - event.node };
+            let nesting = |event: &Event| {
+                if event.kind < EventKind::Answered { event.node } else { u32::MAX - event.node }
+            };
             events.sort_unstable_by_key(|event| (event.at, nesting(event), event.kind));
             events.into()
         })
@@ -123,16 +131,28 @@ fn moments(node: NodeRef<'_>, mut add: impl FnMut(EventKind, Option<Time>)) {
     match node.kind {
         _ if node.flags.contains(Flags::BOOKKEEPING) => {}
         Kind::Turn | Kind::Prompt => {
-            let opening = if node.content(Field::Prompt).is_some() { EventKind::Prompt } else { EventKind::Started };
+            let opening = if node.content(Field::Prompt).is_some() {
+                EventKind::Prompt
+            } else {
+                EventKind::Started
+            };
             add(opening, Some(node.start));
             add(EventKind::Ended, went_wrong);
         }
         Kind::Request => {
-            for (field, kind) in [(Field::Thinking, EventKind::Thinking), (Field::Reply, EventKind::Reply)] {
-                // The text came before the calls that follow it, though the request ends after they start.
-                let first_call = node.children().find(|child| child.kind == Kind::Tool).map(|call| call.start);
-                let at = |said: Option<Time>| [said, first_call, node.end].into_iter().flatten().min();
-                add(kind, node.content(field).map(|(_, pieces)| at(pieces[0].at).unwrap_or(node.start)));
+            for (field, kind) in
+                [(Field::Thinking, EventKind::Thinking), (Field::Reply, EventKind::Reply)]
+            {
+                // The text came before the calls that follow it, though the request ends after they
+                // start.
+                let first_call =
+                    node.children().find(|child| child.kind == Kind::Tool).map(|call| call.start);
+                let at =
+                    |said: Option<Time>| [said, first_call, node.end].into_iter().flatten().min();
+                add(
+                    kind,
+                    node.content(field).map(|(_, pieces)| at(pieces[0].at).unwrap_or(node.start)),
+                );
             }
             add(EventKind::Ended, went_wrong);
         }

@@ -7,9 +7,11 @@ use thin_vec::ThinVec;
 
 use crate::{Channel, Content, Dialect, Field, Key, Location, Role, Time, Usage};
 
-/// A statement about a turn, request, call or other node. Facts that share a key are about the same node.
+/// A statement about a turn, request, call or other node. Facts that share a key are about the same
+/// node.
 ///
-/// Readers build one with [`Fact::new`] and the methods after it, which accept unknown values and leave them unknown.
+/// Readers build one with [`Fact::new`] and the methods after it, which accept unknown values and
+/// leave them unknown.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fact {
     pub kind: Kind,
@@ -19,7 +21,8 @@ pub struct Fact {
     pub(crate) keys: Keys,
     /// Sorted, which puts the nearest kind of parent first.
     pub(crate) parents: Keys,
-    /// The producer's id. Only a node that has none is paired with another channel's by name and time.
+    /// The producer's id. Only a node that has none is paired with another channel's by name and
+    /// time.
     pub id: CompactString,
     /// A tool's, model's, agent's or span's name.
     pub name: CompactString,
@@ -51,14 +54,15 @@ pub enum Kind {
     /// Blocked on the user. It is a human prompt when it has [`Flags::ASKED`].
     Wait,
     Execution,
-    /// Something that a person typed. The one that opened its turn merges into it; later ones are rows of their own.
+    /// Something that a person typed. The one that opened its turn merges into it; later ones are
+    /// rows of their own.
     Prompt,
     /// A hook, guardrail, handoff, compaction or application span.
     Other,
 }
 
-/// When facts disagree, the outcome that comes last here wins: it is the more specific one.
-/// For a wait, `Completed` is approved or answered, `Unfinished` is unanswered and `Rejected` is denied.
+/// When facts disagree, the outcome that comes last here wins: it is the more specific one. For a
+/// wait, `Completed` is approved or answered, `Unfinished` is unanswered and `Rejected` is denied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Outcome {
     Completed,
@@ -104,18 +108,22 @@ bitflags! {
         const CONTINUES = 1 << 8;
         /// A framework's internal step, folded away by default.
         const BOOKKEEPING = 1 << 9;
-        /// A request keyed by an `id` that is unique across sessions, so that a second session with it holds a copy.
+        /// A request keyed by an `id` that is unique across sessions, so that a second session with
+        /// it holds a copy.
         const GLOBAL_ID = 1 << 10;
-        /// A span that is only structure: as a turn it is no prompt, and as a parent it ends nothing.
+        /// A span that is only structure: as a turn it is no prompt, and as a parent it ends
+        /// nothing.
         const PLAIN = 1 << 11;
         const COMPACTION = 1 << 12;
         const START_ESTIMATED = 1 << 13;
         const END_ESTIMATED = 1 << 14;
         /// Known only because a child names it. Cleared by any fact without this flag.
         const IMPLIED = 1 << 15;
-        /// A subagent or prompted turn only if the tree bears that out. Cleared by any fact without this flag.
+        /// A subagent or prompted turn only if the tree bears that out. Cleared by any fact without
+        /// this flag.
         const TENTATIVE = 1 << 16;
-        /// A turn that stands for a trace. Its prompt is found in its requests, and with none it continues another.
+        /// A turn that stands for a trace. Its prompt is found in its requests, and with none it
+        /// continues another.
         const TRACE = 1 << 27;
         /// An agent's span in such a turn. It is a subagent if it turns out to be under a call.
         const AGENT = 1 << 29;
@@ -135,7 +143,8 @@ bitflags! {
         const UNTIMED = 1 << 19;
         /// Seen at a moment before its end, so its results are hidden.
         const REWOUND = 1 << 20;
-        /// Bookkeeping whose failure only repeats that of the call around it, or of the work inside it.
+        /// Bookkeeping whose failure only repeats that of the call around it, or of the work inside
+        /// it.
         const ECHO = 1 << 26;
         /// A turn that proved to be a subagent's work, and is shown as that subagent.
         const DELEGATED = 1 << 28;
@@ -164,7 +173,8 @@ impl Flags {
 
 impl Fact {
     /// The labels of the notes that bear on a request's price.
-    pub const PRICE_NOTES: [&str; 5] = ["provider", "service tier", "speed", "region", "web searches"];
+    pub const PRICE_NOTES: [&str; 5] =
+        ["provider", "service tier", "speed", "region", "web searches"];
 
     /// The label of the note that names a span's instrumentation.
     pub const LIBRARY: &'static str = "library";
@@ -203,8 +213,9 @@ impl Fact {
         self
     }
 
-    /// Makes this one sighting of a call, or of its approval, whose id other calls may have too. Its own key must name
-    /// only this sighting. Derivation works out which sightings are of one call.
+    /// Makes this one sighting of a call, or of its approval, whose id other calls may have too.
+    /// Its own key must name only this sighting. Derivation works out which sightings are of one
+    /// call.
     pub fn sighting(self, call_id: &str, at: Option<Time>) -> Fact {
         if call_id.is_empty() {
             return self;
@@ -243,7 +254,10 @@ impl Fact {
     }
 
     pub fn used(self, usage: impl Into<Option<Usage>>) -> Fact {
-        Fact { usage: usage.into().filter(|usage| *usage != Usage::default()).map(Box::new), ..self }
+        Fact {
+            usage: usage.into().filter(|usage| *usage != Usage::default()).map(Box::new),
+            ..self
+        }
     }
 
     pub fn with(mut self, contents: impl IntoIterator<Item = Content>) -> Fact {
@@ -281,27 +295,37 @@ impl Fact {
 
     /// Takes in another fact of the same channel about the same node.
     ///
-    /// Every rule here is commutative, associative and idempotent. That is what makes the tree independent of the order
-    /// and repetition of its input, so a new field needs such a rule too.
+    /// Every rule here is commutative, associative and idempotent. That is what makes the tree
+    /// independent of the order and repetition of its input, so a new field needs such a rule too.
     pub(crate) fn absorb(&mut self, other: Fact) {
         let mut flags = self.flags.merged(other.flags);
         let exact = |fact: &Fact, flag| !fact.flags.contains(flag);
-        let start =
-            [&*self, &other].into_iter().filter_map(|f| Some((!exact(f, Flags::START_ESTIMATED), f.start?))).min();
+        let start = [&*self, &other]
+            .into_iter()
+            .filter_map(|f| Some((!exact(f, Flags::START_ESTIMATED), f.start?)))
+            .min();
         flags.set(Flags::START_ESTIMATED, start.is_some_and(|(estimated, _)| estimated));
         let end = if (self.kind, other.kind) == (Kind::Wait, Kind::Wait) {
-            // The first answer is the one that counted: a hook's late denial is logged for a call that ran.
-            let decision = |fact: &&Fact| (fact.outcome.is_none(), fact.end.unwrap_or(Time::MAX), fact.outcome);
+            // The first answer is the one that counted: a hook's late denial is logged for a call
+            // that ran.
+            let decision = |fact: &&Fact| {
+                (fact.outcome.is_none(), fact.end.unwrap_or(Time::MAX), fact.outcome)
+            };
             let first = std::cmp::min_by_key(&*self, &other, decision);
-            let (outcome, end) = (first.outcome, first.end.map(|end| (exact(first, Flags::END_ESTIMATED), end)));
+            let (outcome, end) =
+                (first.outcome, first.end.map(|end| (exact(first, Flags::END_ESTIMATED), end)));
             self.outcome = outcome;
             end
         } else {
             self.outcome = self.outcome.max(other.outcome);
-            [&*self, &other].into_iter().filter_map(|f| Some((exact(f, Flags::END_ESTIMATED), f.end?))).max()
+            [&*self, &other]
+                .into_iter()
+                .filter_map(|f| Some((exact(f, Flags::END_ESTIMATED), f.end?)))
+                .max()
         };
         flags.set(Flags::END_ESTIMATED, end.is_some_and(|(exact, _)| !exact));
-        (self.flags, self.start, self.end) = (flags, start.map(|(_, time)| time), end.map(|(_, time)| time));
+        (self.flags, self.start, self.end) =
+            (flags, start.map(|(_, time)| time), end.map(|(_, time)| time));
 
         self.kind = self.kind.min(other.kind);
         self.dialect = self.dialect.min(other.dialect);
@@ -327,8 +351,13 @@ impl Fact {
     }
 
     fn add_content(&mut self, content: Content) {
-        match self.contents.binary_search_by_key(&(content.field, content.slot), |c| (c.field, c.slot)) {
-            Ok(index) if content.merit() > self.contents[index].merit() => self.contents[index] = content,
+        match self
+            .contents
+            .binary_search_by_key(&(content.field, content.slot), |c| (c.field, c.slot))
+        {
+            Ok(index) if content.merit() > self.contents[index].merit() => {
+                self.contents[index] = content
+            }
             Ok(_) => {}
             Err(index) => {
                 // Most nodes have one or two pieces, and there are many nodes.
@@ -357,8 +386,16 @@ fn insert_sorted(keys: &mut Keys, key: Key) {
 }
 
 impl Kind {
-    pub const ALL: [Kind; 8] =
-        [Kind::Turn, Kind::Subagent, Kind::Tool, Kind::Request, Kind::Wait, Kind::Execution, Kind::Prompt, Kind::Other];
+    pub const ALL: [Kind; 8] = [
+        Kind::Turn,
+        Kind::Subagent,
+        Kind::Tool,
+        Kind::Request,
+        Kind::Wait,
+        Kind::Execution,
+        Kind::Prompt,
+        Kind::Other,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -398,6 +435,9 @@ mod tests {
 
     #[test]
     fn no_two_flags_share_a_bit() {
-        assert_eq!(Flags::all().bits().count_ones() as usize, <Flags as bitflags::Flags>::FLAGS.len());
+        assert_eq!(
+            Flags::all().bits().count_ones() as usize,
+            <Flags as bitflags::Flags>::FLAGS.len()
+        );
     }
 }

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use crate::{
-    Cause, Channel, Content, Dialect, Field, Flags, Intake, Key, Node, Remedy, Session, State, Status, Switch, Time,
+    Cause, Channel, Content, Dialect, Field, Flags, Intake, Key, Node, Remedy, Session, State,
+    Status, Switch, Time,
 };
 
 /// SDKs export every five seconds by default. What is younger than this may still be on its way.
@@ -75,22 +76,31 @@ impl Session {
             let (count, first) = tally.entry((filled_from, field, remedy)).or_default();
             (*count, *first) = (*count + 1, first.or(node));
         };
-        for node in self.nodes().filter(|node| node.end.is_some_and(|end| end <= settled) || node.is_pending_prompt()) {
+        for node in self
+            .nodes()
+            .filter(|node| node.end.is_some_and(|end| end <= settled) || node.is_pending_prompt())
+        {
             dialects.extend(node.entity.facts().iter().map(|fact| fact.dialect));
             if lacks_its_span(&node) {
                 count(None, Field::Spans, &NEVER_ENDED, Some(node.key()));
             }
             for field in node.expected_fields() {
                 cover(&node, field, &mut coverage);
-                let source = node.content(field).filter(|_| node.gap(field).is_none()).map(|(channel, _)| channel);
-                let elsewhere = || node.entity.facts().iter().find_map(|fact| first_gap(fact.pieces(field)));
+                let source = node
+                    .content(field)
+                    .filter(|_| node.gap(field).is_none())
+                    .map(|(channel, _)| channel);
+                let elsewhere =
+                    || node.entity.facts().iter().find_map(|fact| first_gap(fact.pieces(field)));
                 if let Some(remedy) = node.gap(field).or_else(elsewhere) {
                     count(source, field, remedy, Some(node.key()));
                 }
             }
         }
         let expected: BTreeSet<_> = dialects.iter().flat_map(|dialect| dialect.expects).collect();
-        for &(_, field, remedy) in expected.into_iter().filter(|(channel, ..)| !self.channels.contains(*channel)) {
+        for &(_, field, remedy) in
+            expected.into_iter().filter(|(channel, ..)| !self.channels.contains(*channel))
+        {
             let has_text = field < Field::Usage && self.channels.contains(Channel::Transcript);
             count(has_text.then_some(Channel::Transcript), field, remedy, None);
         }
@@ -111,12 +121,17 @@ impl Session {
 
     /// One gap, with only the advice that applies to this session.
     pub fn explain(&self, field: Field, remedy: &'static Remedy) -> Gap {
-        let fix: Vec<_> =
-            remedy.fix.iter().copied().filter(|switch| !self.about.switches_on.contains(switch)).collect();
+        let fix: Vec<_> = remedy
+            .fix
+            .iter()
+            .copied()
+            .filter(|switch| !self.about.switches_on.contains(switch))
+            .collect();
         let (cause, explanation) = match remedy.cause {
-            Cause::Redacted if fix.is_empty() && !remedy.fix.is_empty() => {
-                (Cause::NotRecorded, "The switch for this is on, and still the producer sent nothing here.")
-            }
+            Cause::Redacted if fix.is_empty() && !remedy.fix.is_empty() => (
+                Cause::NotRecorded,
+                "The switch for this is on, and still the producer sent nothing here.",
+            ),
             cause => (cause, remedy.explanation),
         };
         Gap { field, cause, explanation, fix, filled_from: None, count: 1, node: None }
@@ -131,10 +146,15 @@ impl Intake {
 
     /// The records that were skipped. Nobody knows whose they were.
     fn skipped_gaps(&self) -> impl Iterator<Item = Gap> {
-        let unknown =
-            self.skipped.iter().filter(|((_, reason), skipped)| !skipped.damaged && reason.starts_with("unknown"));
+        let unknown = self
+            .skipped
+            .iter()
+            .filter(|((_, reason), skipped)| !skipped.damaged && reason.starts_with("unknown"));
         let kinds = [
-            (self.damaged_records(), "These records are damaged or were refused; `skipped` says where."),
+            (
+                self.damaged_records(),
+                "These records are damaged or were refused; `skipped` says where.",
+            ),
             (
                 unknown.map(|(_, skipped)| skipped.count).sum(),
                 "These records are of types that spanwatch does not know; `skipped` names them.",
@@ -158,9 +178,11 @@ impl Numbering {
         let missing_before = |&(at, number): &(Time, u64)| {
             let (since, last) = previous.replace((at, number)).unzip();
             let Some(before) = number.checked_sub(1) else { return 0 };
-            // Events are dated a moment before they are numbered, so two of them can be out of order.
-            let window = (before, since.map_or(Time::MIN, |since| since - crate::derive::PAIRING_WINDOW))
-                ..=(before, at + crate::derive::PAIRING_WINDOW);
+            // Events are dated a moment before they are numbered, so two of them can be out of
+            // order.
+            let window =
+                (before, since.map_or(Time::MIN, |since| since - crate::derive::PAIRING_WINDOW))
+                    ..=(before, at + crate::derive::PAIRING_WINDOW);
             match last.filter(|&last| last < number) {
                 _ if self.all.range(window).next().is_some() => 0,
                 Some(last) => before - last,
@@ -178,8 +200,12 @@ impl Diagnosis {
 
     /// The fewest switches that close every open gap that a switch can close.
     pub fn switches(&self) -> Vec<&'static Switch> {
-        let all: BTreeSet<&'static Switch> = self.open_gaps().flat_map(|gap| gap.fix.iter().copied()).collect();
-        all.iter().copied().filter(|switch| !all.iter().any(|other| other.includes.contains(switch))).collect()
+        let all: BTreeSet<&'static Switch> =
+            self.open_gaps().flat_map(|gap| gap.fix.iter().copied()).collect();
+        all.iter()
+            .copied()
+            .filter(|switch| !all.iter().any(|other| other.includes.contains(switch)))
+            .collect()
     }
 }
 
@@ -193,9 +219,14 @@ impl Node {
     pub fn expected_fields(&self) -> impl Iterator<Item = Field> {
         let unimportant = self.flags.intersects(Flags::INHERITED | Flags::COMMAND | Flags::SIDE);
         let never_ran = self.status == Status::Rejected;
-        let spoken_of =
-            self.entity.facts().iter().flat_map(|fact| fact.contents()).fold(0u16, |all, c| all | 1 << c.field as u16);
-        let fields = Field::ALL.into_iter().filter(move |&field| spoken_of & 1 << field as u16 != 0);
+        let spoken_of = self
+            .entity
+            .facts()
+            .iter()
+            .flat_map(|fact| fact.contents())
+            .fold(0u16, |all, c| all | 1 << c.field as u16);
+        let fields =
+            Field::ALL.into_iter().filter(move |&field| spoken_of & 1 << field as u16 != 0);
         fields.filter(move |&field| !(unimportant || never_ran && field == Field::Output))
     }
 }
@@ -218,7 +249,9 @@ fn cover(node: &Node, field: Field, coverage: &mut BTreeMap<(Field, Channel), Co
             None => &mut cell.present,
             Some(_) if node.gap(field).is_none() => &mut cell.filled,
             Some(piece) if piece.is_truncated() => &mut cell.truncated,
-            Some(piece) if piece.gap.is_some_and(|remedy| remedy.cause == Cause::Redacted) => &mut cell.redacted,
+            Some(piece) if piece.gap.is_some_and(|remedy| remedy.cause == Cause::Redacted) => {
+                &mut cell.redacted
+            }
             Some(_) => &mut cell.absent,
         } += 1;
         cell.node = cell.node.or(flawed.map(|_| node.key()));

@@ -1,4 +1,5 @@
-//! Joins sessions that have no id in common, because one takes up what the other left: its messages, or a request.
+//! Joins sessions that have no id in common, because one takes up what the other left: its
+//! messages, or a request.
 
 use std::collections::BTreeSet;
 
@@ -6,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use crate::{Key, Time};
 
-/// One side of a join. Unlike a shared key it has a direction and a time, so two runs that merely say the same
-/// things stay apart.
+/// One side of a join. Unlike a shared key it has a direction and a time, so two runs that merely
+/// say the same things stay apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Handover {
     /// A session that takes up this mark between these times is the same session.
@@ -37,8 +38,12 @@ impl Handovers {
     pub fn add(&mut self, session: Key, handover: Handover) {
         let (Handover::Leaves { mark, .. } | Handover::TakesUp { mark, .. }) = handover;
         match handover {
-            Handover::Leaves { from, until, .. } => drop(self.left.insert((mark, from, until, session))),
-            Handover::TakesUp { at, .. } => self.wanted.entry(mark).or_default().push((at, session)),
+            Handover::Leaves { from, until, .. } => {
+                drop(self.left.insert((mark, from, until, session)))
+            }
+            Handover::TakesUp { at, .. } => {
+                self.wanted.entry(mark).or_default().push((at, session))
+            }
         }
         self.changed.extend(self.wanted.contains_key(&mark).then_some(mark));
     }
@@ -49,7 +54,9 @@ impl Handovers {
         for mark in std::mem::take(&mut self.changed) {
             let mut wanted = self.wanted.remove(&mark).unwrap_or_default();
             wanted.retain(|&(at, session)| {
-                let before = self.left.range((mark, Time::MIN, Time::MIN, Key::MIN)..=(mark, at, Time::MAX, Key::MAX));
+                let before = self.left.range(
+                    (mark, Time::MIN, Time::MIN, Key::MIN)..=(mark, at, Time::MAX, Key::MAX),
+                );
                 let latest = before.rev().take(RIVALS).filter(|(_, _, until, _)| at <= *until);
                 let rivals: Vec<Key> = latest.map(|&(.., session)| session).collect();
                 let is_alone = rivals.is_empty();

@@ -47,7 +47,8 @@ pub struct Forwarding {
     pub refused: u64,
     /// Given up on, left out of a full queue, or still waiting at exit.
     pub dropped: u64,
-    /// Spans, log records and data points that the other side left out of requests that count as sent.
+    /// Spans, log records and data points that the other side left out of requests that count as
+    /// sent.
     pub rejected_records: u64,
 }
 
@@ -105,7 +106,8 @@ pub struct Notice {
 
 impl Snapshot {
     pub fn is_same_as(&self, other: &Snapshot) -> bool {
-        let same_sessions = self.sessions.iter().zip(&other.sessions).all(|(a, b)| Arc::ptr_eq(a, b));
+        let same_sessions =
+            self.sessions.iter().zip(&other.sessions).all(|(a, b)| Arc::ptr_eq(a, b));
         same_sessions && self.sessions.len() == other.sessions.len() && self.intake == other.intake
     }
 
@@ -136,7 +138,12 @@ impl Intake {
         // Requests closer together than this are one export that was split into batches.
         let gap = Some(at.since(count.last)).filter(|gap| gap.as_millis() >= 50);
         let interval = count.interval.into_iter().chain(gap).min();
-        *count = SignalCount { requests: count.requests + 1, records: count.records + records, last: at, interval };
+        *count = SignalCount {
+            requests: count.requests + 1,
+            records: count.records + records,
+            last: at,
+            interval,
+        };
     }
 
     pub fn damaged_records(&self) -> u64 {

@@ -4,12 +4,13 @@ use std::fmt;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-/// A role and a producer's id, hashed. One id in two roles names two things: Claude Code's tool, wait and execution
-/// spans share a `tool_use_id` and are three nodes.
+/// A role and a producer's id, hashed. One id in two roles names two things: Claude Code's tool,
+/// wait and execution spans share a `tool_use_id` and are three nodes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key(u64);
 
-/// Keys sort by role, and a node goes under the first parent that exists, so the nearest kind of parent comes first.
+/// Keys sort by role, and a node goes under the first parent that exists, so the nearest kind of
+/// parent comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
     Request,
@@ -35,7 +36,8 @@ impl Key {
         Key::from_hash(role, hash(id.as_ref()))
     }
 
-    /// A key for an id that is unique only together with this one, such as a span id within its trace.
+    /// A key for an id that is unique only together with this one, such as a span id within its
+    /// trace.
     pub fn and(self, part: impl AsRef<[u8]>) -> Key {
         let role = self.0 >> ID_BITS << ID_BITS;
         Key(role | xxh3_64_with_seed(part.as_ref(), self.0) >> (64 - ID_BITS))

@@ -1,7 +1,8 @@
 //! Facts in, session tree out.
 //!
-//! A session is a set of [`Fact`]s, and its tree is a pure function of that set: the order in which facts arrive, and
-//! how often, makes no difference. This crate does no I/O, reads no clock and knows no wire format.
+//! A session is a set of [`Fact`]s, and its tree is a pure function of that set: the order in which
+//! facts arrive, and how often, makes no difference. This crate does no I/O, reads no clock and
+//! knows no wire format.
 
 mod channel;
 mod comparison;
@@ -36,13 +37,16 @@ pub use content::{BodyStore, Cause, Content, Encoding, Field, Location, Remedy, 
 pub use delegation::{Delegation, Side};
 pub use entity::Entity;
 pub use eval::{
-    Assertion, Attempt, ChangeKind, EvalRun, Evaluation, FileChange, Listings, RunState, SourceLine, Verdict,
+    Assertion, Attempt, ChangeKind, EvalRun, Evaluation, FileChange, Listings, RunState,
+    SourceLine, Verdict,
 };
 pub use events::{Event, EventKind, Moment};
 pub use fact::{Fact, Flags, Kind, Outcome, ToolClass};
 pub use gaps::{Coverage, Diagnosis, Gap};
 pub use handover::Handover;
-pub use intake::{Archived, Forwarding, Intake, Notice, Signal, SignalCount, Skipped, Snapshot, Watched};
+pub use intake::{
+    Archived, Forwarding, Intake, Notice, Signal, SignalCount, Skipped, Snapshot, Watched,
+};
 pub use key::{Key, Role, hash};
 pub use observation::{About, Batch, Observation, Ranked, Report, SessionGap, SettingsFile};
 pub use presence::{Activity, Presence};

@@ -5,19 +5,22 @@ use std::collections::BTreeSet;
 use crate::time::earliest;
 use crate::{Channel, Fact, Field, Handover, Key, Presence, Remedy, Switch, Time, Usage};
 
-/// Observations, each addressed to a session by a key of role [`crate::Role::Session`] or [`crate::Role::Trace`].
+/// Observations, each addressed to a session by a key of role [`crate::Role::Session`] or
+/// [`crate::Role::Trace`].
 pub type Batch = Vec<(Key, Observation)>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Observation {
     Fact(Fact),
-    /// A fact that names no session. It waits in the addressed one, which stands for its process, until anything is
-    /// addressed to its trace. It must have the trace as one of its keys or parents.
+    /// A fact that names no session. It waits in the addressed one, which stands for its process,
+    /// until anything is addressed to its trace. It must have the trace as one of its keys or
+    /// parents.
     Stray {
         trace: Key,
         fact: Fact,
     },
-    /// The addressed session and this one are the same: a subagent's thread and its parent's, or a trace and its owner.
+    /// The addressed session and this one are the same: a subagent's thread and its parent's, or a
+    /// trace and its owner.
     SameSession(Key),
     Delegation(crate::Delegation),
     Handover(Handover),
@@ -25,13 +28,15 @@ pub enum Observation {
     Presence(Presence),
     /// The source is a finished one, such as a saved run, and covers the time up to this.
     Over(Time),
-    /// A record's number in a series that its process counts from zero. A hole in the series is a lost export.
+    /// A record's number in a series that its process counts from zero. A hole in the series is a
+    /// lost export.
     Numbered {
         number: u64,
         at: Time,
     },
-    /// The turn that began `at` went on from this point of the conversation. If a later turn goes on from the same
-    /// point, the conversation was rewound, and the turns from the one to the other are abandoned.
+    /// The turn that began `at` went on from this point of the conversation. If a later turn goes
+    /// on from the same point, the conversation was rewound, and the turns from the one to the
+    /// other are abandoned.
     Continues {
         point: Key,
         at: Time,
@@ -49,7 +54,8 @@ pub struct About {
     pub title: Ranked,
     pub cwd: Ranked,
     pub context_window: Option<u32>,
-    /// When its file was created. Of two sessions with the same request, the younger one holds the copy.
+    /// When its file was created. Of two sessions with the same request, the younger one holds the
+    /// copy.
     pub born: Option<Time>,
     /// The switches that the data proves to be on, and that are therefore never advised.
     pub switches_on: BTreeSet<&'static Switch>,
@@ -69,9 +75,11 @@ pub struct SettingsFile {
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Ranked(Option<(u64, Box<str>)>);
 
-/// A producer's own total for a stretch of a session. Reports of one channel add up, unless they share a key.
+/// A producer's own total for a stretch of a session. Reports of one channel add up, unless they
+/// share a key.
 ///
-/// A session's totals are at least what each channel reports, except that metrics count only when nothing else does.
+/// A session's totals are at least what each channel reports, except that metrics count only when
+/// nothing else does.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Report {
     pub key: Key,
@@ -92,7 +100,10 @@ pub struct SessionGap {
 
 impl Ranked {
     pub fn new(rank: u64, text: Option<impl AsRef<str>>) -> Ranked {
-        Ranked(text.map(|text| (rank, Box::<str>::from(text.as_ref()))).filter(|(_, text)| !text.is_empty()))
+        Ranked(
+            text.map(|text| (rank, Box::<str>::from(text.as_ref())))
+                .filter(|(_, text)| !text.is_empty()),
+        )
     }
 
     pub fn get(&self) -> Option<&str> {
@@ -107,11 +118,16 @@ impl Ranked {
 }
 
 impl About {
-    /// The rank of what a session's own main file or stream says. Use less for a subagent's or a guess.
+    /// The rank of what a session's own main file or stream says. Use less for a subagent's or a
+    /// guess.
     pub const OWN: u64 = 1 << 32;
 
     pub fn new(agent: &str, id: &str) -> About {
-        About { agent: Ranked::new(About::OWN, Some(agent)), id: Ranked::new(About::OWN, Some(id)), ..About::default() }
+        About {
+            agent: Ranked::new(About::OWN, Some(agent)),
+            id: Ranked::new(About::OWN, Some(id)),
+            ..About::default()
+        }
     }
 
     pub(crate) fn absorb(&mut self, other: About) {

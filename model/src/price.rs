@@ -12,7 +12,8 @@ pub trait PriceList: Send + Sync {
     fn context_window(&self, model: &str) -> Option<u64>;
 }
 
-/// A request, as far as its price goes. All but the first three fields come from [`Fact::PRICE_NOTES`].
+/// A request, as far as its price goes. All but the first three fields come from
+/// [`Fact::PRICE_NOTES`].
 #[derive(Clone, Copy, Debug)]
 pub struct Purchase<'a> {
     pub model: &'a str,
@@ -43,10 +44,20 @@ impl Prices {
     /// What a node would have cost with this usage.
     pub(crate) fn cost(&self, entity: &Entity, at: Time, usage: Usage) -> Option<Cost> {
         usage.tokens.total().filter(|&total| total > 0)?;
-        let [provider, service_tier, speed, region, searches] = Fact::PRICE_NOTES.map(|label| entity.note(label));
+        let [provider, service_tier, speed, region, searches] =
+            Fact::PRICE_NOTES.map(|label| entity.note(label));
         let web_searches = searches.and_then(|count| count.parse().ok()).unwrap_or(0);
         let model = entity.model()?;
-        self.0.as_ref()?.cost(&Purchase { model, at, usage, provider, service_tier, speed, region, web_searches })
+        self.0.as_ref()?.cost(&Purchase {
+            model,
+            at,
+            usage,
+            provider,
+            service_tier,
+            speed,
+            region,
+            web_searches,
+        })
     }
 
     pub(crate) fn context_window(&self, model: &str) -> Option<u64> {
@@ -56,7 +67,16 @@ impl Prices {
 
 impl<'a> Purchase<'a> {
     pub fn new(model: &'a str, at: Time, usage: Usage) -> Purchase<'a> {
-        Purchase { model, at, usage, provider: None, service_tier: None, speed: None, region: None, web_searches: 0 }
+        Purchase {
+            model,
+            at,
+            usage,
+            provider: None,
+            service_tier: None,
+            speed: None,
+            region: None,
+            web_searches: 0,
+        }
     }
 }
 

@@ -19,10 +19,17 @@ impl Session {
             past.rollup += &cut.rollup;
             past.turns.set(index, Arc::new(cut));
         }
-        past.rewinds =
-            self.rewinds.iter().filter(|(_, (_, to))| *to <= moment).map(|(point, span)| (*point, *span)).collect();
+        past.rewinds = self
+            .rewinds
+            .iter()
+            .filter(|(_, (_, to))| *to <= moment)
+            .map(|(point, span)| (*point, *span))
+            .collect();
         let over = self.last().is_none_or(|last| last <= moment);
-        let known = self.reports.iter().filter(|(_, report)| over || report.at.is_some_and(|at| at <= moment));
+        let known = self
+            .reports
+            .iter()
+            .filter(|(_, report)| over || report.at.is_some_and(|at| at <= moment));
         past.reports = known.map(|(key, report)| (*key, report.clone())).collect();
         past.summed_up(None, over && self.state == crate::State::Ended)
     }
@@ -50,10 +57,17 @@ impl Turn {
                 past.end = None;
                 past.flags.remove(Flags::UNTIMED | Flags::END_ESTIMATED);
                 past.flags.set(Flags::REWOUND, node.end.is_some());
-                past.status = if node.human_prompt().is_some() { Status::Waiting } else { Status::Running };
+                past.status =
+                    if node.human_prompt().is_some() { Status::Waiting } else { Status::Running };
             }
-            if let Some(call) = nodes.get_mut(past.parent as usize).filter(|_| past.is_pending_prompt()) {
-                call.status = if call.kind == Kind::Tool && call.is_open() { Status::Waiting } else { call.status };
+            if let Some(call) =
+                nodes.get_mut(past.parent as usize).filter(|_| past.is_pending_prompt())
+            {
+                call.status = if call.kind == Kind::Tool && call.is_open() {
+                    Status::Waiting
+                } else {
+                    call.status
+                };
             }
             moved_to[index] = nodes.len() as u32;
             nodes.push(past);

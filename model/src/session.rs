@@ -6,13 +6,14 @@ use imbl::{OrdMap, OrdSet, Vector};
 
 use crate::tree::Rollup;
 use crate::{
-    About, Activity, Channel, Channels, Cost, Counted, Field, Flags, Key, Kind, NodeRef, Prices, Report, SessionGap,
-    Time, Tokens, Totals, Turn,
+    About, Activity, Channel, Channels, Cost, Counted, Field, Flags, Key, Kind, NodeRef, Prices,
+    Report, SessionGap, Time, Tokens, Totals, Turn,
 };
 
 #[derive(Clone, Debug)]
 pub struct Session {
-    /// Every key that it has been addressed by. A session gains keys when it turns out to be the same as another.
+    /// Every key that it has been addressed by. A session gains keys when it turns out to be the
+    /// same as another.
     pub keys: OrdSet<Key>,
     pub about: Arc<About>,
     pub turns: Vector<Arc<Turn>>,
@@ -56,10 +57,14 @@ impl Session {
 
     /// The producer's id for it, or one made from its key.
     pub fn id(&self) -> String {
-        self.about.id.get().map_or_else(|| format!("{:?}", self.key())[1..].to_owned(), str::to_owned)
+        self.about
+            .id
+            .get()
+            .map_or_else(|| format!("{:?}", self.key())[1..].to_owned(), str::to_owned)
     }
 
-    /// Whether a person or a model did anything in it. A tree of plain spans is shown, but is not a conversation.
+    /// Whether a person or a model did anything in it. A tree of plain spans is shown, but is not a
+    /// conversation.
     pub fn is_conversation(&self) -> bool {
         let Totals { user_prompts, llm_requests, llm_errors, tool_calls, tokens, .. } = self.totals;
         user_prompts > 0
@@ -80,7 +85,11 @@ impl Session {
     }
 
     pub fn start(&self) -> Option<Time> {
-        let own = self.turns.front().map(|turn| turn.start()).or_else(|| self.about.eval.as_ref()?.attempt.started);
+        let own = self
+            .turns
+            .front()
+            .map(|turn| turn.start())
+            .or_else(|| self.about.eval.as_ref()?.attempt.started);
         self.dropped.iter().filter_map(|dropped| dropped.start).chain(own).min()
     }
 
@@ -112,10 +121,13 @@ impl Session {
         self.rollup.open > 0
     }
 
-    /// Whether the conversation was later rewound to before this turn. What the turn cost still counts.
+    /// Whether the conversation was later rewound to before this turn. What the turn cost still
+    /// counts.
     pub fn is_abandoned(&self, turn: usize) -> bool {
         let began = self.turns[turn].root().entity.facts().iter().find_map(|fact| fact.start);
-        self.rewinds.values().any(|(from, to)| began.is_some_and(|began| (from..to).contains(&&began)))
+        self.rewinds
+            .values()
+            .any(|(from, to)| began.is_some_and(|began| (from..to).contains(&&began)))
     }
 
     /// In how many fields something is missing that a switch could reveal.
@@ -125,7 +137,8 @@ impl Session {
 
     /// Its own title, or else the start of its first prompt.
     pub fn title(&self) -> Option<&str> {
-        let prompts = || self.turns.iter().map(|turn| turn.root().get()).find(|root| root.is_user_prompt());
+        let prompts =
+            || self.turns.iter().map(|turn| turn.root().get()).find(|root| root.is_user_prompt());
         let earlier = self.dropped.iter().find_map(|dropped| dropped.title.as_deref());
         self.about.title.get().or(earlier).or_else(|| prompts()?.preview(Field::Prompt))
     }
@@ -133,19 +146,25 @@ impl Session {
     /// The prompts that wait for an answer now, newest first.
     pub fn pending_prompts(&self) -> impl Iterator<Item = NodeRef<'_>> {
         let turns = self.turns.iter().rev().filter(|turn| turn.has_pending_prompts());
-        turns.flat_map(|turn| turn.nodes().rev()).filter(|n| n.is_pending_prompt()).take(self.rollup.pending as usize)
+        turns
+            .flat_map(|turn| turn.nodes().rev())
+            .filter(|n| n.is_pending_prompt())
+            .take(self.rollup.pending as usize)
     }
 
-    /// The main agent's latest request that has a token count. Its whole prompt is the context in use.
+    /// The main agent's latest request that has a token count. Its whole prompt is the context in
+    /// use.
     pub fn latest_request(&self) -> Option<NodeRef<'_>> {
-        self.turns.iter().rev().filter(|turn| turn.totals().tokens.prompt().is_some()).find_map(|turn| {
-            turn.nodes().rev().find(|node| {
-                node.kind == Kind::Request
-                    && !node.flags.contains(Flags::SIDE)
-                    && node.usage().is_some_and(|usage| usage.tokens.prompt() > Some(0))
-                    && node.ancestors().all(|ancestor| ancestor.kind != Kind::Subagent)
-            })
-        })
+        self.turns.iter().rev().filter(|turn| turn.totals().tokens.prompt().is_some()).find_map(
+            |turn| {
+                turn.nodes().rev().find(|node| {
+                    node.kind == Kind::Request
+                        && !node.flags.contains(Flags::SIDE)
+                        && node.usage().is_some_and(|usage| usage.tokens.prompt() > Some(0))
+                        && node.ancestors().all(|ancestor| ancestor.kind != Kind::Subagent)
+                })
+            },
+        )
     }
 
     /// What each channel's own reports add up to.
@@ -156,8 +175,10 @@ impl Session {
             sum.tokens = sum.tokens + report.usage.tokens;
             sum.cost = Cost::sum(sum.cost, report.usage.own_cost());
             sum.llm_requests = sum.llm_requests.saturating_add(report.llm_requests.unwrap_or(0));
-            sum.counted
-                .set(Counted::REQUESTS, sum.counted.contains(Counted::REQUESTS) || report.llm_requests.is_some());
+            sum.counted.set(
+                Counted::REQUESTS,
+                sum.counted.contains(Counted::REQUESTS) || report.llm_requests.is_some(),
+            );
         }
         Channel::ALL.into_iter().zip(sums).filter_map(|(channel, sum)| Some((channel, sum?)))
     }
@@ -171,11 +192,18 @@ impl Session {
             }
             let covers_all = reported.tokens.total() >= totals.tokens.total();
             let has_more = reported.tokens.total() > totals.tokens.total();
-            // The prompt's buckets are taken together: a source without cache counts has them inside its input.
-            let prompt =
-                if reported.tokens.prompt() >= totals.tokens.prompt() { reported.tokens } else { totals.tokens };
-            totals.tokens = Tokens { output: totals.tokens.output.max(reported.tokens.output), ..prompt };
-            if reported.cost > totals.cost || (reported.cost.is_some() && covers_all && totals.estimated > 0) {
+            // The prompt's buckets are taken together: a source without cache counts has them
+            // inside its input.
+            let prompt = if reported.tokens.prompt() >= totals.tokens.prompt() {
+                reported.tokens
+            } else {
+                totals.tokens
+            };
+            totals.tokens =
+                Tokens { output: totals.tokens.output.max(reported.tokens.output), ..prompt };
+            if reported.cost > totals.cost
+                || (reported.cost.is_some() && covers_all && totals.estimated > 0)
+            {
                 (totals.cost, totals.unpriced, totals.estimated) = (reported.cost, 0, 0);
             } else if has_more && reported.cost.is_none() && totals.estimated > 0 {
                 // Tokens that belong to no request have no model to price them by.

@@ -1,7 +1,8 @@
 //! A session's facts, united into entities by their keys and into groups by their references.
 //!
-//! A group holds everything that is linked by a key, which usually makes it one turn. A new fact can change the tree
-//! only within its group and that group's neighbours in time, so the rest is never derived again.
+//! A group holds everything that is linked by a key, which usually makes it one turn. A new fact
+//! can change the tree only within its group and that group's neighbours in time, so the rest is
+//! never derived again.
 
 use std::mem::take;
 use std::sync::Arc;
@@ -49,7 +50,9 @@ impl Store {
         }
         let home = home.unwrap_or_else(|| {
             let parent = fact.parents.iter().find_map(|key| self.by_key.get(key));
-            let group = parent.map(|&slot| self.slots[slot as usize].group).unwrap_or_else(|| self.new_group());
+            let group = parent
+                .map(|&slot| self.slots[slot as usize].group)
+                .unwrap_or_else(|| self.new_group());
             self.new_slot(group)
         });
         self.by_key.extend(fact.keys.iter().map(|&key| (key, home)));
@@ -68,9 +71,12 @@ impl Store {
 
     pub fn entities(&self, group: GroupId) -> impl Iterator<Item = &Arc<Entity>> {
         let slots = self.groups[group as usize].slots.iter();
-        let is_superseded =
-            |entity: &Entity| self.has_full_account && entity.facts().iter().all(|fact| fact.dialect.is_stand_in());
-        slots.filter_map(|&slot| self.slots[slot as usize].entity.as_ref()).filter(move |entity| !is_superseded(entity))
+        let is_superseded = |entity: &Entity| {
+            self.has_full_account && entity.facts().iter().all(|fact| fact.dialect.is_stand_in())
+        };
+        slots
+            .filter_map(|&slot| self.slots[slot as usize].entity.as_ref())
+            .filter(move |entity| !is_superseded(entity))
     }
 
     /// The groups that grew, or were emptied, since the last call.
@@ -86,7 +92,8 @@ impl Store {
         let group = self.slots[slot as usize].group;
         let slots = self.retire(group);
         let entities = slots.into_iter().filter_map(|slot| self.slots[slot as usize].entity.take());
-        let facts: Vec<Fact> = entities.flat_map(|entity| Arc::unwrap_or_clone(entity).into_facts()).collect();
+        let facts: Vec<Fact> =
+            entities.flat_map(|entity| Arc::unwrap_or_clone(entity).into_facts()).collect();
         for key in facts.iter().flat_map(|fact| fact.keys.iter().chain(&fact.parents)) {
             self.by_key.remove(key);
         }
@@ -98,7 +105,10 @@ impl Store {
     }
 
     pub fn into_facts(self) -> impl Iterator<Item = Fact> {
-        self.slots.into_iter().filter_map(|slot| slot.entity).flat_map(|e| Arc::unwrap_or_clone(e).into_facts())
+        self.slots
+            .into_iter()
+            .filter_map(|slot| slot.entity)
+            .flat_map(|e| Arc::unwrap_or_clone(e).into_facts())
     }
 
     fn put(&mut self, slot: u32, fact: Fact) {

@@ -1,7 +1,8 @@
 //! Keeps a session's turns up to date by deriving only the stretches of time that changed.
 //!
-//! Groups of linked facts are put in order of time and cut into segments, each beginning at a group that holds a turn.
-//! Facts that no key ties to a turn thus land beside the turn they happened in, where derivation can place them.
+//! Groups of linked facts are put in order of time and cut into segments, each beginning at a group
+//! that holds a turn. Facts that no key ties to a turn thus land beside the turn they happened in,
+//! where derivation can place them.
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
@@ -64,7 +65,8 @@ impl Timeline {
     /// Takes note of the groups that changed, and returns the time of the session's latest event.
     pub fn place(&mut self, store: &mut Store) -> Option<Time> {
         let changed = store.take_changed();
-        // All old places go first: a group that was merged away may have left its place to the one that absorbed it.
+        // All old places go first: a group that was merged away may have left its place to the one
+        // that absorbed it.
         for group in &changed {
             if let Some(old) = self.places.remove(group) {
                 self.order.remove(&old);
@@ -72,7 +74,10 @@ impl Timeline {
             }
         }
         for group in changed {
-            let times = store.entities(group).flat_map(|entity| entity.facts()).map(|fact| fact.start.max(fact.end));
+            let times = store
+                .entities(group)
+                .flat_map(|entity| entity.facts())
+                .map(|fact| fact.start.max(fact.end));
             self.latest = self.latest.max(times.max().flatten());
             if let Some((place, opener)) = place_of(store, group) {
                 self.revisions += 1;
@@ -101,10 +106,12 @@ impl Timeline {
     }
 
     pub fn refresh(&mut self, store: &Store, liveness: Liveness) -> (Vector<Arc<Turn>>, Rollup) {
-        let unchanged = |place: Place| self.segments.partition_point(|s| s.head < place).saturating_sub(1);
+        let unchanged =
+            |place: Place| self.segments.partition_point(|s| s.head < place).saturating_sub(1);
         let mut kept = self.changed_from.take().map_or(self.segments.len(), unchanged);
         if self.liveness != liveness {
-            let outdated = |segment: &Segment| segment.assumed != assumed(&segment.derived, &liveness);
+            let outdated =
+                |segment: &Segment| segment.assumed != assumed(&segment.derived, &liveness);
             kept = self.segments[..kept].iter().position(outdated).unwrap_or(kept);
             self.liveness = liveness;
         }
@@ -119,8 +126,10 @@ impl Timeline {
     }
 
     fn derive_from(&mut self, kept: usize, store: &Store) {
-        let from = if kept == 0 { Bound::Unbounded } else { Bound::Included(self.segments[kept].head) };
-        let mut old: FxHashMap<u64, Segment> = self.segments.drain(kept..).map(|s| (s.revisions[0], s)).collect();
+        let from =
+            if kept == 0 { Bound::Unbounded } else { Bound::Included(self.segments[kept].head) };
+        let mut old: FxHashMap<u64, Segment> =
+            self.segments.drain(kept..).map(|s| (s.revisions[0], s)).collect();
         let (mut so_far, turns_kept) =
             self.segments.last().map_or((Rollup::default(), 0), |s| (s.so_far, s.turns_so_far));
         self.turns.truncate(turns_kept);
@@ -134,32 +143,57 @@ impl Timeline {
                     && old.assumed == assumed(&old.derived, &self.liveness)
             });
             let derived = reusable.map(|old| old.derived).unwrap_or_else(|| {
-                let context = Context { followed, liveness: &self.liveness, prices: &self.prices, unclaimed: None };
+                let context = Context {
+                    followed,
+                    liveness: &self.liveness,
+                    prices: &self.prices,
+                    unclaimed: None,
+                };
                 derive::turns(entities(store, groups), &context)
             });
             derived.turns.iter().for_each(|turn| so_far += &turn.rollup);
             self.turns.extend(derived.turns.iter().cloned());
             let (assumed, turns_so_far) = (assumed(&derived, &self.liveness), self.turns.len());
-            self.segments.push(Segment { head, revisions, followed, derived, assumed, so_far, turns_so_far });
+            self.segments.push(Segment {
+                head,
+                revisions,
+                followed,
+                derived,
+                assumed,
+                so_far,
+                turns_so_far,
+            });
         }
     }
 
-    /// An open dialog that no call accounts for is shown in the last turn. Whether one does is a question about the
-    /// whole session, so this version of the last segment is never kept.
+    /// An open dialog that no call accounts for is shown in the last turn. Whether one does is a
+    /// question about the whole session, so this version of the last segment is never kept.
     fn with_unclaimed_dialog(&self, store: &Store) -> (Vector<Arc<Turn>>, Rollup) {
         let mut turns = self.turns.clone();
-        let Some((last, earlier)) = self.segments.split_last() else { return (turns, Rollup::default()) };
+        let Some((last, earlier)) = self.segments.split_last() else {
+            return (turns, Rollup::default());
+        };
         let claimed = |dialog: &&Dialog| match self.liveness.activity {
             Some(_) => last.so_far.pending > 0,
-            None => self.segments.iter().any(|segment| segment.derived.claimed.contains(&dialog.key)),
+            None => {
+                self.segments.iter().any(|segment| segment.derived.claimed.contains(&dialog.key))
+            }
         };
         let Some(dialog) = self.liveness.open_dialog().filter(|dialog| !claimed(dialog)) else {
             return (turns, last.so_far);
         };
-        let (mut rollup, turns_kept) = earlier.last().map_or((Rollup::default(), 0), |s| (s.so_far, s.turns_so_far));
-        let context =
-            Context { followed: false, liveness: &self.liveness, prices: &self.prices, unclaimed: Some(dialog) };
-        let derived = derive::turns(entities(store, self.order.range(last.head..).map(|(_, placed)| placed)), &context);
+        let (mut rollup, turns_kept) =
+            earlier.last().map_or((Rollup::default(), 0), |s| (s.so_far, s.turns_so_far));
+        let context = Context {
+            followed: false,
+            liveness: &self.liveness,
+            prices: &self.prices,
+            unclaimed: Some(dialog),
+        };
+        let derived = derive::turns(
+            entities(store, self.order.range(last.head..).map(|(_, placed)| placed)),
+            &context,
+        );
         derived.turns.iter().for_each(|turn| rollup += &turn.rollup);
         turns.truncate(turns_kept);
         turns.extend(derived.turns);
@@ -171,20 +205,26 @@ fn place_of(store: &Store, group: GroupId) -> Option<(Place, Option<Channels>)> 
     let key = store.entities(group).map(|entity| entity.key()).min()?;
     let turns = store.entities(group).filter(|entity| entity.kind() == Kind::Turn);
     let first_turn = turns.min_by_key(|turn| (turn.start().unwrap_or(Time::MAX), turn.key()));
-    let first_event = || store.entities(group).filter_map(|entity| entity.start().or(entity.end())).min();
+    let first_event =
+        || store.entities(group).filter_map(|entity| entity.start().or(entity.end())).min();
     let time = first_turn.and_then(|turn| turn.start()).or_else(first_event)?;
     Some((Place { time, loose: first_turn.is_none(), key }, first_turn.map(|turn| turn.channels())))
 }
 
-/// Two channels can each open the same turn with no id in common. Such openers stay in one segment, to be paired.
-fn cut<'a>(order: impl Iterator<Item = (&'a Place, &'a Placed)>) -> Vec<(Place, SmallVec<[&'a Placed; 2]>)> {
+/// Two channels can each open the same turn with no id in common. Such openers stay in one segment,
+/// to be paired.
+fn cut<'a>(
+    order: impl Iterator<Item = (&'a Place, &'a Placed)>,
+) -> Vec<(Place, SmallVec<[&'a Placed; 2]>)> {
     let mut segments: Vec<(Place, SmallVec<_>)> = Vec::new();
     let mut previous: Option<(Time, Channels)> = None;
     for (place, placed) in order {
         let opens = placed.opener.is_some_and(|channels| {
             let before = previous.replace((place.time, channels));
             // What an agent does as it starts up belongs with its first turn.
-            let (time, others) = before.or(segments.first().map(|(head, _)| (head.time, Channels::default()))).unzip();
+            let (time, others) = before
+                .or(segments.first().map(|(head, _)| (head.time, Channels::default())))
+                .unzip();
             others.is_some_and(|others| others.overlaps(channels))
                 || time.is_none_or(|time| place.time.since(time) > PAIRING_WINDOW)
         });
@@ -203,5 +243,9 @@ fn entities<'a>(store: &Store, groups: impl IntoIterator<Item = &'a Placed>) -> 
 fn assumed(derived: &derive::Derived, liveness: &Liveness) -> Assumed {
     let (start, end) = derived.reach;
     let dialogs = derive::dialogs_within(&liveness.dialogs, start, end).to_vec();
-    if end == Time::MAX { (liveness.stopped, liveness.idle, dialogs) } else { (None, None, dialogs) }
+    if end == Time::MAX {
+        (liveness.stopped, liveness.idle, dialogs)
+    } else {
+        (None, None, dialogs)
+    }
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use bitflags::bitflags;
 
-/// Four disjoint buckets. Readers convert their producer's convention, so `input` never includes the cache.
+/// Four disjoint buckets. Readers convert their producer's convention, so `input` never includes
+/// the cache.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tokens {
     pub input: Option<u64>,
@@ -64,7 +65,12 @@ bitflags! {
 
 impl Tokens {
     /// From a producer whose input count includes the cached tokens.
-    pub fn from_inclusive(input: Option<u64>, output: Option<u64>, read: Option<u64>, write: Option<u64>) -> Tokens {
+    pub fn from_inclusive(
+        input: Option<u64>,
+        output: Option<u64>,
+        read: Option<u64>,
+        write: Option<u64>,
+    ) -> Tokens {
         let cached = read.unwrap_or(0).saturating_add(write.unwrap_or(0));
         // An input below its own cached part was not inclusive after all.
         let input = input.map(|input| input.checked_sub(cached).unwrap_or(input));
@@ -80,7 +86,11 @@ impl Tokens {
         sum(self.prompt(), self.output)
     }
 
-    pub fn zip(&self, other: &Tokens, choose: impl Fn(Option<u64>, Option<u64>) -> Option<u64>) -> Tokens {
+    pub fn zip(
+        &self,
+        other: &Tokens,
+        choose: impl Fn(Option<u64>, Option<u64>) -> Option<u64>,
+    ) -> Tokens {
         Tokens {
             input: choose(self.input, other.input),
             output: choose(self.output, other.output),
@@ -123,7 +133,8 @@ impl Cost {
 }
 
 impl Usage {
-    /// The producer's figure. Some write zero for a model that they have no price for, so zero is no figure.
+    /// The producer's figure. Some write zero for a model that they have no price for, so zero is
+    /// no figure.
     pub fn own_cost(&self) -> Option<Cost> {
         self.cost.filter(|cost| cost.0 > 0)
     }
@@ -145,9 +156,12 @@ impl Usage {
 
     /// Fills what this channel lacks from a worse one.
     pub(crate) fn or(&self, other: &Usage) -> Usage {
-        // A channel that reports no cache has it inside its input. Mixing buckets would then count it twice.
-        let splits_cache = |tokens: &Tokens| tokens.cache_read.is_some() || tokens.cache_write.is_some();
-        let prompt = if splits_cache(&self.tokens) || !splits_cache(&other.tokens) { self } else { other };
+        // A channel that reports no cache has it inside its input. Mixing buckets would then count
+        // it twice.
+        let splits_cache =
+            |tokens: &Tokens| tokens.cache_read.is_some() || tokens.cache_write.is_some();
+        let prompt =
+            if splits_cache(&self.tokens) || !splits_cache(&other.tokens) { self } else { other };
         let tokens = prompt.tokens.zip(&self.tokens, Option::or).zip(&other.tokens, Option::or);
         Usage {
             tokens: Tokens { output: self.tokens.output.or(other.tokens.output), ..tokens },
@@ -166,7 +180,8 @@ impl From<Tokens> for Usage {
 }
 
 impl Totals {
-    /// A count as users should see it: unknown when it is zero only because no channel marks such things.
+    /// A count as users should see it: unknown when it is zero only because no channel marks such
+    /// things.
     pub fn known(&self, what: Counted) -> Option<u64> {
         let count = match what {
             Counted::REQUESTS => self.llm_requests,

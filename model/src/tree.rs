@@ -5,7 +5,10 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crate::insight::Memo;
-use crate::{Channel, Channels, Content, Cost, Entity, Event, Field, Flags, Key, Kind, Outcome, Time, Totals, Usage};
+use crate::{
+    Channel, Channels, Content, Cost, Entity, Event, Field, Flags, Key, Kind, Outcome, Time,
+    Totals, Usage,
+};
 
 /// An interaction and everything under it, parents before children and siblings in order of time.
 #[derive(Debug)]
@@ -84,19 +87,25 @@ impl Turn {
             let (parent, size) = (nodes[index].parent as usize, nodes[index].descendants + 1);
             nodes[parent].descendants += size;
         }
-        let mut turn =
-            Turn { nodes: nodes.into(), rollup: Rollup::default(), events: OnceLock::new(), memo: Memo::default() };
+        let mut turn = Turn {
+            nodes: nodes.into(),
+            rollup: Rollup::default(),
+            events: OnceLock::new(),
+            memo: Memo::default(),
+        };
         let root = turn.root();
         let mut rollup = Rollup { totals: root.totals(), ..Rollup::default() };
-        rollup.substantial =
-            u64::from(root.descendants > 0 || !root.flags.intersects(Flags::COMMAND | Flags::BOOKKEEPING));
+        rollup.substantial = u64::from(
+            root.descendants > 0 || !root.flags.intersects(Flags::COMMAND | Flags::BOOKKEEPING),
+        );
         rollup.inherited = u64::from(root.flags.contains(Flags::INHERITED));
         for node in turn.nodes() {
             rollup.open += u64::from(node.is_open());
             rollup.pending += u64::from(node.is_pending_prompt());
             for field in node.expected_fields().filter(|_| !node.is_open()) {
                 rollup.closable_gaps |=
-                    u16::from(node.gap(field).is_some_and(|gap| !gap.fix.is_empty())) << field as u16;
+                    u16::from(node.gap(field).is_some_and(|gap| !gap.fix.is_empty()))
+                        << field as u16;
             }
             rollup.last = rollup.last.max(node.end.max(Some(node.start)));
             rollup.channels = rollup.channels | node.entity.channels();
@@ -113,7 +122,9 @@ impl Turn {
         NodeRef { turn: self, index }
     }
 
-    pub fn nodes(&self) -> impl DoubleEndedIterator<Item = NodeRef<'_>> + ExactSizeIterator + Clone {
+    pub fn nodes(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = NodeRef<'_>> + ExactSizeIterator + Clone {
         self.root().subtree()
     }
 
@@ -140,7 +151,8 @@ impl Turn {
         self.nodes[0].start
     }
 
-    /// The latest moment that any of its nodes reaches. Background work can outlast the turn itself.
+    /// The latest moment that any of its nodes reaches. Background work can outlast the turn
+    /// itself.
     pub fn last(&self) -> Time {
         self.rollup.last.unwrap_or(self.start())
     }
@@ -169,15 +181,18 @@ impl Node {
 
     /// Up to `now` for an open node, and unknown for one whose end was never seen.
     pub fn duration(&self, now: Time) -> Option<Duration> {
-        let has_only_an_end = self.flags.contains(Flags::START_ESTIMATED) && self.end == Some(self.start);
-        (!self.flags.contains(Flags::UNTIMED) && !has_only_an_end).then(|| self.end.unwrap_or(now).since(self.start))
+        let has_only_an_end =
+            self.flags.contains(Flags::START_ESTIMATED) && self.end == Some(self.start);
+        (!self.flags.contains(Flags::UNTIMED) && !has_only_an_end)
+            .then(|| self.end.unwrap_or(now).since(self.start))
     }
 
     pub fn usage(&self) -> Option<Usage> {
         self.entity.usage().filter(|_| !self.flags.contains(Flags::REWOUND))
     }
 
-    /// The tokens and cost of this node alone. The cost is the producer's figure, or else the list price.
+    /// The tokens and cost of this node alone. The cost is the producer's figure, or else the list
+    /// price.
     pub fn spent(&self) -> Totals {
         let Some(usage) = self.usage() else { return Totals::default() };
         let cost = usage.own_cost().or(self.estimate);
@@ -192,12 +207,18 @@ impl Node {
 
     /// A field's pieces, and the channel that they came from.
     pub fn content(&self, field: Field) -> Option<(Channel, &[Content])> {
-        self.entity.content(field).filter(|_| !(self.flags.contains(Flags::REWOUND) && field.is_result()))
+        self.entity
+            .content(field)
+            .filter(|_| !(self.flags.contains(Flags::REWOUND) && field.is_result()))
     }
 
     /// The start of a field's text, if any channel has text for it.
     pub fn preview(&self, field: Field) -> Option<&str> {
-        self.content(field)?.1.iter().map(|piece| &*piece.preview).find(|text| !text.trim().is_empty())
+        self.content(field)?
+            .1
+            .iter()
+            .map(|piece| &*piece.preview)
+            .find(|text| !text.trim().is_empty())
     }
 
     /// Whether a person asked this, as opposed to a command, a report or a subagent's task.
@@ -234,7 +255,9 @@ impl Node {
     pub fn is_problem(&self) -> bool {
         match self.kind {
             Kind::Wait | Kind::Execution | Kind::Prompt => false,
-            Kind::Tool | Kind::Request => matches!(self.status, Status::Failed | Status::Rejected | Status::Unfinished),
+            Kind::Tool | Kind::Request => {
+                matches!(self.status, Status::Failed | Status::Rejected | Status::Unfinished)
+            }
             Kind::Turn | Kind::Subagent | Kind::Other => {
                 self.status == Status::Failed && !self.flags.contains(Flags::ECHO)
             }
@@ -272,7 +295,9 @@ impl<'a> NodeRef<'a> {
     }
 
     /// This node and its descendants.
-    pub fn subtree(self) -> impl DoubleEndedIterator<Item = NodeRef<'a>> + ExactSizeIterator + Clone {
+    pub fn subtree(
+        self,
+    ) -> impl DoubleEndedIterator<Item = NodeRef<'a>> + ExactSizeIterator + Clone {
         (self.index..self.after()).map(move |index| self.turn.node(index))
     }
 
@@ -293,20 +318,24 @@ impl<'a> NodeRef<'a> {
 
     /// The request that asked for this call, or failing that the outermost call around it.
     pub fn step(self) -> NodeRef<'a> {
-        let outermost = self.ancestors().take_while(|above| above.kind == Kind::Tool).last().unwrap_or(self);
+        let outermost =
+            self.ancestors().take_while(|above| above.kind == Kind::Tool).last().unwrap_or(self);
         outermost.parent().filter(|parent| parent.kind == Kind::Request).unwrap_or(outermost)
     }
 
-    /// The nodes in this subtree whose usage counts, last first, each with what it [spent](Node::spent).
+    /// The nodes in this subtree whose usage counts, last first, each with what it
+    /// [spent](Node::spent).
     pub fn spenders(self) -> impl Iterator<Item = (NodeRef<'a>, Totals)> {
         let mut next_with_usage = usize::MAX;
         self.subtree().rev().filter_map(move |node| {
-            // An agent or wrapper span repeats its children's usage, so it counts only when they have none.
+            // An agent or wrapper span repeats its children's usage, so it counts only when they
+            // have none.
             let repeats = node.kind != Kind::Request && next_with_usage < node.after();
             if repeats || node.flags.contains(Flags::INHERITED) {
                 return None;
             }
-            let spent = Some(node.spent()).filter(|spent| spent.tokens.total().is_some() || spent.cost.is_some())?;
+            let spent = Some(node.spent())
+                .filter(|spent| spent.tokens.total().is_some() || spent.cost.is_some())?;
             next_with_usage = node.index;
             Some((node, spent))
         })
@@ -315,7 +344,8 @@ impl<'a> NodeRef<'a> {
     /// The sums over this node and its descendants.
     pub fn totals(self) -> Totals {
         let mut totals = Totals::default();
-        // Channels mark failed attempts in different ways, as rows or as a count, so the best-informed one is believed.
+        // Channels mark failed attempts in different ways, as rows or as a count, so the
+        // best-informed one is believed.
         let mut errors = [0; Channel::ALL.len()];
         self.spenders().for_each(|(_, spent)| totals += &spent);
         for node in self.subtree() {
@@ -327,11 +357,13 @@ impl<'a> NodeRef<'a> {
             totals.human_prompts += u64::from(node.human_prompt().is_some());
             totals.subagents += u64::from(node.kind == Kind::Subagent);
             totals.tool_calls += u64::from(node.kind == Kind::Tool);
-            totals.failed_calls += u64::from(node.kind == Kind::Tool && node.status == Status::Failed);
+            totals.failed_calls +=
+                u64::from(node.kind == Kind::Tool && node.status == Status::Failed);
             if node.kind == Kind::Request && !node.flags.contains(Flags::REWOUND) {
                 totals.llm_requests += u64::from(node.status == Status::Completed);
                 for fact in node.entity.facts() {
-                    let failed = fact.outcome == Some(Outcome::Failed) && node.status == Status::Failed;
+                    let failed =
+                        fact.outcome == Some(Outcome::Failed) && node.status == Status::Failed;
                     errors[fact.channel() as usize] += u64::from(fact.retries) + u64::from(failed);
                 }
             }

@@ -14,7 +14,8 @@ use crate::session::Dropped;
 use crate::store::Store;
 use crate::timeline::Timeline;
 use crate::{
-    About, Batch, Channels, Fact, Flags, Key, Observation, Presence, Prices, Report, Session, SessionGap, State, Time,
+    About, Batch, Channels, Fact, Flags, Key, Observation, Presence, Prices, Report, Session,
+    SessionGap, State, Time,
 };
 
 #[derive(Default)]
@@ -26,7 +27,8 @@ pub struct World {
     handovers: Handovers,
     /// The session in which each globally unique request counts.
     owners: FxHashMap<Key, u32>,
-    /// Every session's numbered records, since one process can count on from one session into the next.
+    /// Every session's numbered records, since one process can count on from one session into the
+    /// next.
     numbered: OrdSet<(u64, Time)>,
     delegations: Delegations,
     /// Sessions that have changed, or that can change as time passes.
@@ -54,7 +56,8 @@ struct Ledger {
     /// For each point of the conversation, the first and last turn that went on from it.
     branches: FxHashMap<Key, (Time, Time)>,
     rewinds: OrdMap<Key, (Time, Time)>,
-    /// What is left of trees that were dropped: one, or more once sessions have turned out to be the same.
+    /// What is left of trees that were dropped: one, or more once sessions have turned out to be
+    /// the same.
     dropped: Vec<Arc<Dropped>>,
     changed: bool,
 }
@@ -67,7 +70,8 @@ impl World {
         }
     }
 
-    /// The sessions as they stand, in the order in which they were first seen. Only what changed is derived again.
+    /// The sessions as they stand, in the order in which they were first seen. Only what changed is
+    /// derived again.
     pub fn sessions(&mut self, now: Time) -> Vector<Arc<Session>> {
         self.hand_over();
         let mut reordered = false;
@@ -103,13 +107,16 @@ impl World {
 
     /// Drops a session's tree, as of the last call to [`World::sessions`], and keeps its totals.
     pub fn shrink(&mut self, key: Key) {
-        let Some((&index, session)) = self.by_key.get(&key).and_then(|index| self.views.get_key_value(index)) else {
+        let Some((&index, session)) =
+            self.by_key.get(&key).and_then(|index| self.views.get_key_value(index))
+        else {
             return;
         };
         let dropped = Arc::new(session.as_dropped());
         let fresh = Ledger::new(&self.prices);
         let ledger = self.change(index);
-        (ledger.store, ledger.timeline, ledger.branches) = (fresh.store, fresh.timeline, fresh.branches);
+        (ledger.store, ledger.timeline, ledger.branches) =
+            (fresh.store, fresh.timeline, fresh.branches);
         ledger.heard = ledger.heard.max(dropped.rollup.last);
         ledger.dropped = vec![dropped];
     }
@@ -129,7 +136,9 @@ impl World {
         session.numbering.all = self.numbered.clone();
         let session = Arc::new(session);
         let replaced = self.views.insert(index, session.clone());
-        match replaced.and_then(|old| self.published.iter().rposition(|other| Arc::ptr_eq(other, &old))) {
+        match replaced
+            .and_then(|old| self.published.iter().rposition(|other| Arc::ptr_eq(other, &old)))
+        {
             Some(position) => self.published[position] = session,
             None => return true,
         }
@@ -184,7 +193,9 @@ impl World {
     fn name(&mut self, index: usize, key: Key) {
         self.by_key.insert(key, index);
         self.ledgers[index].keys.insert(key);
-        if let Some(&process) = self.strays.remove(&key).and_then(|process| self.by_key.get(&process)) {
+        if let Some(&process) =
+            self.strays.remove(&key).and_then(|process| self.by_key.get(&process))
+        {
             for fact in self.change(process).store.take_group(key) {
                 self.add_fact(index, fact);
             }
@@ -200,7 +211,8 @@ impl World {
     }
 
     fn add_fact(&mut self, index: usize, fact: Fact) {
-        let claims = fact.flags.contains(Flags::GLOBAL_ID) && !fact.flags.contains(Flags::INHERITED);
+        let claims =
+            fact.flags.contains(Flags::GLOBAL_ID) && !fact.flags.contains(Flags::INHERITED);
         if let Some(key) = claims.then(|| Key::new(crate::Role::Request, &fact.id)) {
             let owner = *self.owners.entry(key).or_insert(index as u32) as usize;
             // The owner may have been merged into another session since.
@@ -209,7 +221,9 @@ impl World {
                 let mut rivals = [owner, index];
                 rivals.sort_by_key(|&index| self.ledgers[index].seniority());
                 self.owners.insert(key, rivals[0] as u32);
-                self.change(rivals[1]).store.add(Fact::new(fact.kind, fact.dialect, key).flagged(Flags::INHERITED));
+                self.change(rivals[1])
+                    .store
+                    .add(Fact::new(fact.kind, fact.dialect, key).flagged(Flags::INHERITED));
             }
         }
         self.change(index).store.add(fact);
@@ -220,8 +234,11 @@ impl World {
         for (session, rivals) in self.handovers.take_matches() {
             let index = self.by_key[&session];
             let id = |index: usize| self.ledgers[index].about.id.get();
-            let may_join = |rival: &&Key| id(index).zip(id(self.by_key[rival])).is_none_or(|(own, other)| own == other);
-            let earlier = rivals.iter().filter(may_join).min_by_key(|rival| self.by_key[rival] != index);
+            let may_join = |rival: &&Key| {
+                id(index).zip(id(self.by_key[rival])).is_none_or(|(own, other)| own == other)
+            };
+            let earlier =
+                rivals.iter().filter(may_join).min_by_key(|rival| self.by_key[rival] != index);
             earlier.into_iter().for_each(|&earlier| self.unite(index, earlier));
         }
     }

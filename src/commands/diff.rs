@@ -18,7 +18,9 @@ pub fn run(args: DiffArgs) -> Result<()> {
     let sides = [side(&args.a, args.sessions.first())?, side(&args.b, args.sessions.get(1))?];
     if std::io::stdout().is_terminal() {
         let view = ViewArgs { look: args.look, ..ViewArgs::default() };
-        return viewer::run(Inputs::Bundled(&[]), &view, |app| app.open_page(Box::new(Diff::alone(sides))));
+        return viewer::run(Inputs::Bundled(&[]), &view, |app| {
+            app.open_page(Box::new(Diff::alone(sides)))
+        });
     }
     let mut out = output::stdout();
     Comparison::of(sides, now()).plain_lines().try_for_each(|line| writeln!(out, "{line}"))?;
@@ -30,12 +32,15 @@ fn side(path: &Path, id: Option<&String>) -> Result<Side> {
     let engine = Engine::load(&[path.to_owned()], Bodies::new(Some(Bodies::DEFAULT_CAP), None))?;
     let snapshot = engine.snapshot();
     output::warn_of_damage(&snapshot.intake);
-    let sessions = chosen(&snapshot, id.map(String::as_str)).with_context(|| path.display().to_string())?;
+    let sessions =
+        chosen(&snapshot, id.map(String::as_str)).with_context(|| path.display().to_string())?;
     let session = sessions[sessions.len() - 1].clone();
     let mut name = path.display().to_string();
     if sessions.len() > 1 {
         let count = sessions.len();
-        output::warn(&format!("{name} holds {count} sessions, so the newest is compared. --sessions picks another."));
+        output::warn(&format!(
+            "{name} holds {count} sessions, so the newest is compared. --sessions picks another."
+        ));
     }
     if sessions.len() > 1 || id.is_some() {
         name = format!("{name} ({})", session.id());

@@ -23,10 +23,11 @@ pub fn run(args: &DoctorArgs) -> Result<ExitCode> {
     let sessions = conversations(&snapshot);
     let diagnoses: Vec<(&Session, Diagnosis)> =
         sessions.iter().map(|session| (&***session, session.diagnose(now()))).collect();
-    let own = diagnoses
-        .iter()
-        .flat_map(|(session, diagnosis)| diagnosis.gaps.iter().map(|gap| (Some(session.id()), gap.clone())));
-    let gaps: Vec<(Option<String>, Gap)> = own.chain(snapshot.intake.gaps().map(|gap| (None, gap))).collect();
+    let own = diagnoses.iter().flat_map(|(session, diagnosis)| {
+        diagnosis.gaps.iter().map(|gap| (Some(session.id()), gap.clone()))
+    });
+    let gaps: Vec<(Option<String>, Gap)> =
+        own.chain(snapshot.intake.gaps().map(|gap| (None, gap))).collect();
     let setup = args.paths.is_empty().then(|| Check::run(args.listen.as_ref()));
     if args.json {
         output::print_json(&json!({
@@ -39,14 +40,26 @@ pub fn run(args: &DoctorArgs) -> Result<ExitCode> {
     } else {
         print(&diagnoses, &snapshot.intake, setup.as_ref(), args.settings)?;
     }
-    let is_fatal = |gap: &Gap| gap.filled_from.is_none() && args.fail_on.iter().any(|field| field == gap.field.name());
-    Ok(if gaps.iter().any(|(_, gap)| is_fatal(gap)) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    let is_fatal = |gap: &Gap| {
+        gap.filled_from.is_none() && args.fail_on.iter().any(|field| field == gap.field.name())
+    };
+    Ok(if gaps.iter().any(|(_, gap)| is_fatal(gap)) {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
 }
 
-fn print(diagnoses: &[(&Session, Diagnosis)], intake: &Intake, setup: Option<&Check>, as_settings: bool) -> Result<()> {
+fn print(
+    diagnoses: &[(&Session, Diagnosis)],
+    intake: &Intake,
+    setup: Option<&Check>,
+    as_settings: bool,
+) -> Result<()> {
     let mut report = Report::new(Theme::default(), WIDTH);
     for (session, diagnosis) in diagnoses {
-        let (agent, title) = (session.about.agent.get().unwrap_or("?"), session.title().unwrap_or_default());
+        let (agent, title) =
+            (session.about.agent.get().unwrap_or("?"), session.title().unwrap_or_default());
         report.heading(&format!("== {agent} {} {title}", session.id()));
         report.session(session, diagnosis, &report::fixes(session, diagnosis, as_settings));
     }
@@ -74,8 +87,10 @@ fn session_json(session: &Session, diagnosis: &Diagnosis) -> Value {
             "differences": totals.differences.iter().map(|difference| difference.sentence.as_str()).collect::<Value>(),
         })
     });
-    let switches =
-        diagnosis.switches().into_iter().map(|switch| json!({"setting": switch.setting, "exposes": switch.exposes}));
+    let switches = diagnosis
+        .switches()
+        .into_iter()
+        .map(|switch| json!({"setting": switch.setting, "exposes": switch.exposes}));
     json!({
         "id": session.id(),
         "switches": switches.collect::<Value>(),

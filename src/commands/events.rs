@@ -10,7 +10,9 @@ use anyhow::Result;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 use spanwatch_ingest::Bodies;
-use spanwatch_model::{Event, EventKind, Flags, Key, Kind, NodeRef, Session, Snapshot, Status, Turn};
+use spanwatch_model::{
+    Event, EventKind, Flags, Key, Kind, NodeRef, Session, Snapshot, Status, Turn,
+};
 use spanwatch_ui::{figures, label, text};
 
 use crate::cli::EventsArgs;
@@ -18,7 +20,8 @@ use crate::engine::Engine;
 use crate::viewer::sources::{Inputs, Sources};
 use crate::{export, output};
 
-/// Files that are written together are read one after the other, so their events are sorted over this long.
+/// Files that are written together are read one after the other, so their events are sorted over
+/// this long.
 const GATHERING: Duration = Duration::from_millis(50);
 /// A process that has gone ends its calls with no data arriving.
 const CLOCK: Duration = Duration::from_secs(1);
@@ -47,11 +50,17 @@ pub fn run(args: &EventsArgs) -> Result<()> {
         let is_over = is_stream && sources.pipes_have_ended();
         if changed.recv_timeout(if is_stream { GATHERING } else { CLOCK }).is_ok() {
             let until = Instant::now() + GATHERING;
-            while until.checked_duration_since(Instant::now()).is_some_and(|left| changed.recv_timeout(left).is_ok()) {}
+            while until
+                .checked_duration_since(Instant::now())
+                .is_some_and(|left| changed.recv_timeout(left).is_ok())
+            {}
         }
         let snapshot = engine.snapshot();
         let notices = &snapshot.intake.notices;
-        notices.iter().filter(|notice| Some(notice.at) > told).for_each(|notice| output::warn(&notice.text));
+        notices
+            .iter()
+            .filter(|notice| Some(notice.at) > told)
+            .for_each(|notice| output::warn(&notice.text));
         told = notices.iter().map(|notice| notice.at).max();
         if snapshot.intake.loading.is_none() {
             printer.print_news(&snapshot)?;
@@ -96,9 +105,15 @@ impl Printer {
             if before.as_ref().is_some_and(|before| Arc::ptr_eq(before, session)) {
                 continue;
             }
-            let is_known =
-                |number, turn| before.as_ref().and_then(|b| b.turns.get(number)).is_some_and(|t| Arc::ptr_eq(t, turn));
-            for (_, turn) in session.turns.iter().enumerate().filter(|&(number, turn)| !is_known(number, turn)) {
+            let is_known = |number, turn| {
+                before
+                    .as_ref()
+                    .and_then(|b| b.turns.get(number))
+                    .is_some_and(|t| Arc::ptr_eq(t, turn))
+            };
+            for (_, turn) in
+                session.turns.iter().enumerate().filter(|&(number, turn)| !is_known(number, turn))
+            {
                 news.extend(seen.take_news(turn).map(|(event, node)| (event, node, &**session)));
             }
         }
@@ -106,7 +121,11 @@ impl Printer {
         let mut out = output::stdout();
         for (event, node, session) in news {
             if self.json {
-                writeln!(out, "{}", text::inert_json(&self.object(event, node, session).to_string()))?;
+                writeln!(
+                    out,
+                    "{}",
+                    text::inert_json(&self.object(event, node, session).to_string())
+                )?;
             } else {
                 writeln!(out, "{}", self.line(event, node, session))?;
             }
@@ -115,7 +134,8 @@ impl Printer {
     }
 
     fn seen_of(&mut self, session: &Session) -> &mut Seen {
-        let absorbed: Vec<Seen> = session.keys.iter().skip(1).filter_map(|key| self.seen.remove(key)).collect();
+        let absorbed: Vec<Seen> =
+            session.keys.iter().skip(1).filter_map(|key| self.seen.remove(key)).collect();
         let seen = self.seen.entry(session.key()).or_default();
         absorbed.into_iter().for_each(|other| seen.events.extend(other.events));
         seen
@@ -126,17 +146,23 @@ impl Printer {
         let label = label::event(node, event, session);
         let has_ended = event.kind == EventKind::Ended && label.text != node.status.name();
         let outcome = if has_ended { format!(" {}", node.status.name()) } else { String::new() };
-        let agent = self.subagent(node, session).map(|name| format!("in {name}: ")).unwrap_or_default();
+        let agent =
+            self.subagent(node, session).map(|name| format!("in {name}: ")).unwrap_or_default();
         let time = figures::local(event.at, &self.zone, "%Y-%m-%d %H:%M:%S");
         let id = text::line(&self.masking.name(&session.id()));
-        let said = format!("{}{outcome}: {}", self.masking.name(&label.name), self.masking.label(&label.text, node));
+        let said = format!(
+            "{}{outcome}: {}",
+            self.masking.name(&label.name),
+            self.masking.label(&label.text, node)
+        );
         format!("{time} {} {agent}{}", text::start_within(&id, 8), said.trim_matches([':', ' ']))
     }
 
     fn object(&self, event: Event, node: NodeRef<'_>, session: &Session) -> Value {
         let label = label::event(node, event, session);
         let is_over = matches!(event.kind, EventKind::Ended | EventKind::Answered);
-        let status = if event.kind == EventKind::Answered { node.answer() } else { node.status.name() };
+        let status =
+            if event.kind == EventKind::Answered { node.answer() } else { node.status.name() };
         let identified = if node.kind == Kind::Wait { node.call().unwrap_or(node) } else { node };
         let duration = if is_over { node.duration(event.at) } else { None };
         json!({
@@ -178,13 +204,16 @@ impl Masking {
 
 impl Seen {
     fn take_news<'a>(&mut self, turn: &'a Turn) -> impl Iterator<Item = (Event, NodeRef<'a>)> {
-        turn.events().iter().map(|event| (*event, turn.node(event.node as usize))).filter(|(event, node)| {
-            // What was taken for unfinished can still end, and that is news.
-            let outcome = matches!(event.kind, EventKind::Ended | EventKind::Answered).then_some(node.status);
-            let identities = || node.entity.keys().map(|key| (key, event.kind, outcome));
-            let is_new = !identities().any(|identity| self.events.contains(&identity));
-            self.events.extend(identities());
-            is_new && !node.flags.contains(Flags::INHERITED)
-        })
+        turn.events().iter().map(|event| (*event, turn.node(event.node as usize))).filter(
+            |(event, node)| {
+                // What was taken for unfinished can still end, and that is news.
+                let outcome = matches!(event.kind, EventKind::Ended | EventKind::Answered)
+                    .then_some(node.status);
+                let identities = || node.entity.keys().map(|key| (key, event.kind, outcome));
+                let is_new = !identities().any(|identity| self.events.contains(&identity));
+                self.events.extend(identities());
+                is_new && !node.flags.contains(Flags::INHERITED)
+            },
+        )
     }
 }

@@ -15,17 +15,28 @@ use crate::output;
 
 pub fn run(args: &ExportArgs) -> Result<()> {
     if let Some(output) = &args.output {
-        ensure!(!is_input(output, &args.paths), "{} is being read, so it is not replaced.", output.display());
+        ensure!(
+            !is_input(output, &args.paths),
+            "{} is being read, so it is not replaced.",
+            output.display()
+        );
     }
     let engine = Engine::load(&args.paths, Bodies::new(Some(Bodies::DEFAULT_CAP), None))?;
     let snapshot = engine.snapshot();
-    let sessions: Vec<&Session> = chosen(&snapshot, args.session.as_deref())?.into_iter().map(|s| &**s).collect();
+    let sessions: Vec<&Session> =
+        chosen(&snapshot, args.session.as_deref())?.into_iter().map(|s| &**s).collect();
     let disclosure = match (args.no_content, args.no_mask) {
         (true, _) => Disclosure::NoContent,
         (_, true) => Disclosure::Everything,
         _ => Disclosure::Masked,
     };
-    let export = Export { sessions: &sessions, bodies: &*engine.bodies, format: args.format, disclosure, now: now() };
+    let export = Export {
+        sessions: &sessions,
+        bodies: &*engine.bodies,
+        format: args.format,
+        disclosure,
+        now: now(),
+    };
     let masked = match &args.output {
         Some(path) => export.save(path, args.force)?,
         None => export.write(&mut output::stdout())?,
@@ -43,6 +54,8 @@ pub fn run(args: &ExportArgs) -> Result<()> {
 /// Whether a file is one of the paths, or lies under one and is in a format that would be read.
 fn is_input(file: &Path, paths: &[PathBuf]) -> bool {
     let Ok(file) = file.canonicalize() else { return false };
-    let reads = |path: PathBuf| file == path || (file.starts_with(path) && spanwatch_ingest::check_path(&file).is_ok());
+    let reads = |path: PathBuf| {
+        file == path || (file.starts_with(path) && spanwatch_ingest::check_path(&file).is_ok())
+    };
     paths.iter().filter_map(|path| path.canonicalize().ok()).any(reads)
 }

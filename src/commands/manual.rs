@@ -1,4 +1,5 @@
-//! What is installed beside the program: completions and the man page, both made from the command line's definition.
+//! What is installed beside the program: completions and the man page, both made from the command
+//! line's definition.
 
 use std::io::Write;
 
@@ -32,7 +33,11 @@ pub fn man() -> Result<()> {
     }
     for subcommand in command.get_subcommands() {
         let (own, mut text) = (Man::new(subcommand.clone()), Vec::new());
-        for section in [Man::render_synopsis_section, Man::render_description_section, Man::render_options_section] {
+        for section in [
+            Man::render_synopsis_section,
+            Man::render_description_section,
+            Man::render_options_section,
+        ] {
             section(&own, &mut text)?;
         }
         let text = String::from_utf8_lossy(&text).replace(".SH ", ".SS ");

@@ -59,13 +59,17 @@ fn or_local_results(paths: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
         return Ok(paths);
     }
     let local = PathBuf::from(".niceeval");
-    anyhow::ensure!(local.is_dir(), "there is no .niceeval folder here. Name the file or folder to replay.");
+    anyhow::ensure!(
+        local.is_dir(),
+        "there is no .niceeval folder here. Name the file or folder to replay."
+    );
     Ok(vec![local])
 }
 
 /// The sessions that reports speak of, oldest first.
 fn conversations(snapshot: &Snapshot) -> Vec<&Arc<Session>> {
-    let mut sessions: Vec<_> = snapshot.sessions.iter().filter(|session| session.is_conversation()).collect();
+    let mut sessions: Vec<_> =
+        snapshot.sessions.iter().filter(|session| session.is_conversation()).collect();
     sessions.sort_by_key(|session| (session.start(), session.key()));
     sessions
 }
@@ -76,7 +80,11 @@ fn chosen<'a>(snapshot: &'a Snapshot, id: Option<&str>) -> Result<Vec<&'a Arc<Se
     anyhow::ensure!(!sessions.is_empty(), "there is no session in it");
     let Some(id) = id else { return Ok(sessions) };
     let is_whole = sessions.iter().any(|session| session.id() == id);
-    sessions.retain(|session| if is_whole { session.id() == id } else { session.id().starts_with(id) });
-    anyhow::ensure!(!sessions.is_empty(), "no session's id starts with `{id}`. `spanwatch summary` lists them.");
+    sessions
+        .retain(|session| if is_whole { session.id() == id } else { session.id().starts_with(id) });
+    anyhow::ensure!(
+        !sessions.is_empty(),
+        "no session's id starts with `{id}`. `spanwatch summary` lists them."
+    );
     Ok(sessions)
 }

@@ -29,14 +29,19 @@ pub fn run(args: &RecordArgs) -> Result<()> {
         delivery.notices.iter().filter(is_new).for_each(|notice| warn(notice));
         delivery.report_to(&mut intake);
     };
-    let (receiver, problems) = network.listen(Inlet { bodies: bodies.clone(), deliver: Arc::new(deliver) })?;
+    let (receiver, problems) =
+        network.listen(Inlet { bodies: bodies.clone(), deliver: Arc::new(deliver) })?;
     if receiver.listening.is_empty() {
         std::fs::remove_file(&args.file).ok();
         bail!("{}", problems.join("\n"));
     }
     problems.iter().for_each(|problem| warn(problem));
     let addresses: Vec<String> = receiver.listening.iter().map(SocketAddr::to_string).collect();
-    warn(&format!("Recording OTLP from {} to {}. Ctrl-C stops.", addresses.join(", "), args.file.display()));
+    warn(&format!(
+        "Recording OTLP from {} to {}. Ctrl-C stops.",
+        addresses.join(", "),
+        args.file.display()
+    ));
 
     signals.forever().next();
     drop(receiver);
@@ -51,7 +56,10 @@ pub fn run(args: &RecordArgs) -> Result<()> {
 pub fn create(path: &Path) -> Result<Recording> {
     Recording::create(path).map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists => {
-            anyhow!("{} exists already, and a recording never overwrites. Pick another name.", path.display())
+            anyhow!(
+                "{} exists already, and a recording never overwrites. Pick another name.",
+                path.display()
+            )
         }
         _ => anyhow!(error).context(format!("cannot create {}", path.display())),
     })

@@ -49,16 +49,19 @@ fn wire(args: &SetupArgs, file: SettingsFile) -> Result<()> {
 /// Where to send OTLP. If there is no such place, the user is told why.
 fn address(args: &SetupArgs, settings: &Settings, receipt: &Receipt) -> Option<SocketAddr> {
     let target = Target::find(args.listen.as_ref());
-    let address = match target.claim(args.agent.name(), &args.agent.exports(settings), receipt.address) {
-        Ok(address) => address,
-        Err(why) => {
-            warn(&why);
-            return None;
-        }
-    };
+    let address =
+        match target.claim(args.agent.name(), &args.agent.exports(settings), receipt.address) {
+            Ok(address) => address,
+            Err(why) => {
+                warn(&why);
+                return None;
+            }
+        };
     if target.needs_token() {
         let variables = args.agent.header_variables(settings).join(" and ");
-        warn(&format!("The viewer needs a token, which is never written to a file. Export it in {variables}."));
+        warn(&format!(
+            "The viewer needs a token, which is never written to a file. Export it in {variables}."
+        ));
     }
     Some(address)
 }

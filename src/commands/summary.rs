@@ -7,7 +7,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::{Value, json};
 use spanwatch_ingest::Bodies;
-use spanwatch_model::{BodyStore, Channel, Counted, Field, Flags, Kind, NodeRef, Session, Status, Time, Totals};
+use spanwatch_model::{
+    BodyStore, Channel, Counted, Field, Flags, Kind, NodeRef, Session, Status, Time, Totals,
+};
 use spanwatch_ui::{figures, text};
 
 use super::{conversations, verdicts};
@@ -38,11 +40,15 @@ pub fn run(args: &SummaryArgs) -> Result<()> {
         print_table(&mut out, &sessions, &totals)?;
         print_unpriced(&mut out, &sessions)?;
         verdicts::print(&mut out, &snapshot.intake.eval_runs())?;
-        sessions.iter().filter(|_| args.steps).try_for_each(|session| print_steps(&mut out, session))?;
+        sessions
+            .iter()
+            .filter(|_| args.steps)
+            .try_for_each(|session| print_steps(&mut out, session))?;
         output::print_skipped(&mut out, &snapshot.intake)?;
         out.flush()?;
     }
-    // The process is about to end, and freeing a large model node by node takes longer than printing it.
+    // The process is about to end, and freeing a large model node by node takes longer than
+    // printing it.
     std::mem::forget((engine, snapshot));
     Ok(())
 }
@@ -76,9 +82,12 @@ fn session_json(session: &Session, bodies: Option<&Bodies>) -> Value {
         "eval": session.about.eval.as_deref().map(verdicts::eval_json),
     });
     if let Some(bodies) = bodies {
-        json["user_prompts"] =
-            steps(session).filter(|node| node.is_user_prompt()).map(|node| prompt_json(node, bodies)).collect();
-        json["tool_calls"] = steps(session).filter(|node| node.kind == Kind::Tool).map(call_json).collect();
+        json["user_prompts"] = steps(session)
+            .filter(|node| node.is_user_prompt())
+            .map(|node| prompt_json(node, bodies))
+            .collect();
+        json["tool_calls"] =
+            steps(session).filter(|node| node.kind == Kind::Tool).map(call_json).collect();
         json["human_prompts"] = steps(session).filter_map(human_prompt_json).collect();
     }
     json
@@ -90,8 +99,10 @@ fn steps(session: &Session) -> impl Iterator<Item = NodeRef<'_>> {
 
 fn prompt_json(node: NodeRef<'_>, bodies: &Bodies) -> Value {
     let pieces = node.content(Field::Prompt).map_or(&[][..], |(_, pieces)| pieces);
-    let texts: Option<Vec<String>> =
-        pieces.iter().map(|piece| bodies.text(piece).ok().filter(|_| !piece.is_withheld())).collect();
+    let texts: Option<Vec<String>> = pieces
+        .iter()
+        .map(|piece| bodies.text(piece).ok().filter(|_| !piece.is_withheld()))
+        .collect();
     texts.map(|texts| texts.join("\n")).into()
 }
 
@@ -109,14 +120,29 @@ fn human_prompt_json(wait: NodeRef<'_>) -> Option<Value> {
     }))
 }
 
-fn print_table(out: &mut impl Write, sessions: &[&Arc<Session>], totals: &Totals) -> std::io::Result<()> {
+fn print_table(
+    out: &mut impl Write,
+    sessions: &[&Arc<Session>],
+    totals: &Totals,
+) -> std::io::Result<()> {
     if sessions.is_empty() {
         return writeln!(out, "No sessions.");
     }
     let figures = |totals: &Totals| {
-        let counts = [Counted::REQUESTS, Counted::ERRORS, Counted::TOOL_CALLS].map(|what| totals.known(what));
-        let tokens = [totals.tokens.input, totals.tokens.output, totals.tokens.cache_read, totals.tokens.cache_write];
-        counts.into_iter().chain(tokens).map(figures::exact).chain([figures::cost(totals)]).collect::<Vec<_>>()
+        let counts = [Counted::REQUESTS, Counted::ERRORS, Counted::TOOL_CALLS]
+            .map(|what| totals.known(what));
+        let tokens = [
+            totals.tokens.input,
+            totals.tokens.output,
+            totals.tokens.cache_read,
+            totals.tokens.cache_write,
+        ];
+        counts
+            .into_iter()
+            .chain(tokens)
+            .map(figures::exact)
+            .chain([figures::cost(totals)])
+            .collect::<Vec<_>>()
     };
     let header = [
         "SESSION",
@@ -136,7 +162,8 @@ fn print_table(out: &mut impl Write, sessions: &[&Arc<Session>], totals: &Totals
     let mut rows = vec![header.map(String::from).to_vec()];
     let zone = jiff::tz::TimeZone::system();
     for session in sessions {
-        let started = session.start().map(|start: Time| figures::local(start, &zone, "%Y-%m-%d %H:%M"));
+        let started =
+            session.start().map(|start: Time| figures::local(start, &zone, "%Y-%m-%d %H:%M"));
         let verdict = session.about.eval.as_ref().and_then(|eval| eval.attempt.verdict);
         let labels = [
             text::start_within(&session.id(), 8).to_owned(),
@@ -154,7 +181,8 @@ fn print_table(out: &mut impl Write, sessions: &[&Arc<Session>], totals: &Totals
 }
 
 fn print_unpriced(out: &mut impl Write, sessions: &[&Arc<Session>]) -> std::io::Result<()> {
-    let models: BTreeSet<&str> = sessions.iter().flat_map(|session| session.unpriced_models()).collect();
+    let models: BTreeSet<&str> =
+        sessions.iter().flat_map(|session| session.unpriced_models()).collect();
     if models.is_empty() {
         return Ok(());
     }
@@ -164,14 +192,18 @@ fn print_unpriced(out: &mut impl Write, sessions: &[&Arc<Session>]) -> std::io::
 fn print_steps(out: &mut impl Write, session: &Session) -> std::io::Result<()> {
     writeln!(out, "\n{}", text::line(&session.id()))?;
     for node in steps(session) {
-        let said = |field| node.preview(field).unwrap_or(if node.gap(field).is_some() { "(withheld)" } else { "" });
+        let said = |field| {
+            node.preview(field).unwrap_or(if node.gap(field).is_some() { "(withheld)" } else { "" })
+        };
         let (indent, line) = match node.human_prompt() {
             _ if node.is_user_prompt() => (2, format!("> {}", said(Field::Prompt))),
             _ if node.kind == Kind::Tool => {
                 (4, format!("{}: {} {}", node.status.name(), node.name(), said(Field::Input)))
             }
             Some(kind) => {
-                let waited = node.duration(now()).map(|waited| format!(" after {}", figures::duration(waited)));
+                let waited = node
+                    .duration(now())
+                    .map(|waited| format!(" after {}", figures::duration(waited)));
                 (6, format!("{} {}{}", kind.name(), node.answer(), waited.unwrap_or_default()))
             }
             None => continue,

@@ -8,7 +8,10 @@ use spanwatch_ui::{figures, text};
 
 pub fn eval_json(evaluation: &Evaluation) -> Value {
     let attempt = &evaluation.attempt;
-    let changes = evaluation.changes.iter().map(|change| json!({"path": change.path, "change": change.kind.name()}));
+    let changes = evaluation
+        .changes
+        .iter()
+        .map(|change| json!({"path": change.path, "change": change.kind.name()}));
     json!({
         "experiment": attempt.experiment,
         "id": attempt.eval,
@@ -22,7 +25,9 @@ pub fn eval_json(evaluation: &Evaluation) -> Value {
 }
 
 fn assertion_json(assertion: &Assertion) -> Value {
-    let detail = |wanted| assertion.details.iter().find(|(label, _)| *label == wanted).map(|(_, value)| value);
+    let detail = |wanted| {
+        assertion.details.iter().find(|(label, _)| *label == wanted).map(|(_, value)| value)
+    };
     json!({
         "name": assertion.name,
         "passed": assertion.passed,
@@ -33,7 +38,8 @@ fn assertion_json(assertion: &Assertion) -> Value {
     })
 }
 
-/// Each run's count of verdicts, and why each of its failures failed. Oldest first, like the table above it.
+/// Each run's count of verdicts, and why each of its failures failed. Oldest first, like the table
+/// above it.
 pub fn print(out: &mut impl Write, runs: &[EvalRun]) -> io::Result<()> {
     for run in runs.iter().rev() {
         let tally = figures::verdicts(&run.attempts);
@@ -42,9 +48,13 @@ pub fn print(out: &mut impl Write, runs: &[EvalRun]) -> io::Result<()> {
             writeln!(out, "  {}", gap.explanation)?;
         }
         for attempt in run.attempts.iter().filter(|attempt| attempt.is_failure()) {
-            let name =
-                [attempt.experiment.clone(), attempt.label()].into_iter().flatten().collect::<Vec<_>>().join(" ");
-            let reason = attempt.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+            let name = [attempt.experiment.clone(), attempt.label()]
+                .into_iter()
+                .flatten()
+                .collect::<Vec<_>>()
+                .join(" ");
+            let reason =
+                attempt.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
             let line = text::line(&format!("{name}{reason}"));
             writeln!(out, "  {:9}{}", figures::verdict(attempt.verdict), text::fit(&line, 160))?;
         }

@@ -1,4 +1,5 @@
-//! Answers sessions that are attached by URL. Their streams say what is pending, so offers follow the snapshots.
+//! Answers sessions that are attached by URL. Their streams say what is pending, so offers follow
+//! the snapshots.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -33,7 +34,8 @@ pub struct Attached {
     desk: Arc<Desk>,
     engine: Arc<Engine>,
     inlet: Inlet,
-    /// Every wait that has been offered. One whose answer may have arrived stays here, so that it is never offered again.
+    /// Every wait that has been offered. One whose answer may have arrived stays here, so that it
+    /// is never offered again.
     offered: Arc<Mutex<HashMap<Key, OfferId>>>,
 }
 
@@ -44,7 +46,9 @@ impl Attached {
 
     pub fn review(&self, snapshot: &Snapshot) {
         let (mut offered, control) = (self.offered(), self.desk.control());
-        for offer in control.offers.iter().filter(|offer| offered.get(&offer.wait) == Some(&offer.id)) {
+        for offer in
+            control.offers.iter().filter(|offer| offered.get(&offer.wait) == Some(&offer.id))
+        {
             if !self.is_pending(offer.wait, snapshot) {
                 self.desk.withdraw(offer.id, "answered elsewhere");
             }
@@ -58,11 +62,14 @@ impl Attached {
             match self.answerer.offer(wait) {
                 Ok((offer, interaction)) => {
                     let (route, key) = (self.clone(), offer.wait);
-                    let deliver =
-                        move |answer| drop(std::thread::spawn(move || route.send(key, &interaction, &answer)));
+                    let deliver = move |answer| {
+                        drop(std::thread::spawn(move || route.send(key, &interaction, &answer)))
+                    };
                     offered.insert(key, self.desk.post(offer, deliver));
                 }
-                Err(excuse) if control.excuse_for(&wait) != Some(excuse) => self.desk.excuse(wait.key(), excuse),
+                Err(excuse) if control.excuse_for(&wait) != Some(excuse) => {
+                    self.desk.excuse(wait.key(), excuse)
+                }
                 Err(_) => {}
             }
         }
@@ -74,7 +81,9 @@ impl Attached {
         let notice = loop {
             match self.attempt(wait, interaction, answer) {
                 Attempt::Sent => return,
-                Attempt::Settled => break "That prompt was answered elsewhere first, so nothing was sent.".into(),
+                Attempt::Settled => {
+                    break "That prompt was answered elsewhere first, so nothing was sent.".into();
+                }
                 Attempt::NotReady(_) if Instant::now() < give_up => {
                     std::thread::sleep(pause);
                     pause = LONGEST_PAUSE.min(pause * 2);
@@ -85,18 +94,23 @@ impl Attached {
                 }
                 Attempt::Unchecked(cause) => {
                     self.offered().remove(&wait);
-                    break format!("Nothing was sent, since the prompt may be settled already: {cause}.");
+                    break format!(
+                        "Nothing was sent, since the prompt may be settled already: {cause}."
+                    );
                 }
                 Attempt::Failed(cause) => {
                     self.desk.excuse(wait, "sending failed, and is not tried twice");
-                    break format!("The answer may not have arrived, and is not sent again: {cause}.");
+                    break format!(
+                        "The answer may not have arrived, and is not sent again: {cause}."
+                    );
                 }
             }
         };
         self.inlet.notify(notice);
     }
 
-    /// Every try starts with a look at the stream, since somebody else may have answered during the pause.
+    /// Every try starts with a look at the stream, since somebody else may have answered during the
+    /// pause.
     fn attempt(&self, wait: Key, interaction: &Interaction, answer: &Answer) -> Attempt {
         match self.answerer.catch_up() {
             Ok(()) => {}
@@ -114,7 +128,10 @@ impl Attached {
     }
 
     fn is_pending(&self, wait: Key, snapshot: &Snapshot) -> bool {
-        let mut pending = snapshot.session(self.answerer.session()).into_iter().flat_map(|it| it.pending_prompts());
+        let mut pending = snapshot
+            .session(self.answerer.session())
+            .into_iter()
+            .flat_map(|it| it.pending_prompts());
         pending.any(|prompt| prompt.entity.keys().any(|key| key == wait))
     }
 

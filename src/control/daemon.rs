@@ -20,7 +20,9 @@ pub fn start(path: PathBuf, desk: Arc<Desk>, inlet: Inlet) {
             if let Ok(daemon) = Daemon::connect(&path, inlet.clone()) {
                 let mut posted = HashMap::new();
                 serve(daemon, &desk, &mut posted).ok();
-                posted.into_values().for_each(|offer| desk.withdraw(offer, "the agent's daemon has gone"));
+                posted
+                    .into_values()
+                    .for_each(|offer| desk.withdraw(offer, "the agent's daemon has gone"));
                 desk.set_served(Default::default());
             }
             std::thread::sleep(RETRY);
@@ -28,7 +30,8 @@ pub fn start(path: PathBuf, desk: Arc<Desk>, inlet: Inlet) {
     });
 }
 
-/// A request's id means something only on its own connection, so the answers' channel ends with that.
+/// A request's id means something only on its own connection, so the answers' channel ends with
+/// that.
 fn serve(mut daemon: Daemon, desk: &Desk, posted: &mut HashMap<String, OfferId>) -> io::Result<()> {
     let (sender, answers) = mpsc::channel::<(String, Answer)>();
     loop {
@@ -41,7 +44,10 @@ fn serve(mut daemon: Daemon, desk: &Desk, posted: &mut HashMap<String, OfferId>)
                 News::Asked(request, offer) => {
                     let sender = sender.clone();
                     let answered = request.clone();
-                    posted.insert(request, desk.post(*offer, move |answer| drop(sender.send((answered, answer)))));
+                    posted.insert(
+                        request,
+                        desk.post(*offer, move |answer| drop(sender.send((answered, answer)))),
+                    );
                 }
                 News::Unanswerable(wait, why) => desk.excuse(wait, &why.to_string()),
                 News::Resolved(request) => {

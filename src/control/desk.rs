@@ -44,7 +44,8 @@ struct State {
 
 impl Desk {
     pub fn new(breakpoints: Vec<String>, wake: impl Fn() + Send + Sync + 'static) -> Arc<Desk> {
-        let state = State { control: Control { breakpoints, ..Control::default() }, ..State::default() };
+        let state =
+            State { control: Control { breakpoints, ..Control::default() }, ..State::default() };
         Arc::new(Desk { state: Mutex::new(state), wake: Box::new(wake) })
     }
 
@@ -52,7 +53,8 @@ impl Desk {
         self.lock().control.clone()
     }
 
-    /// `deliver` runs on the screen's thread, so it must not wait. It is dropped if the offer is withdrawn.
+    /// `deliver` runs on the screen's thread, so it must not wait. It is dropped if the offer is
+    /// withdrawn.
     pub fn post(&self, offer: Offer, deliver: impl FnOnce(Answer) + Send + 'static) -> OfferId {
         self.change(|state| {
             state.posted += 1;
@@ -65,7 +67,11 @@ impl Desk {
 
     /// Returns whether the offer was still open.
     pub fn answer(&self, id: OfferId, answer: Answer) -> bool {
-        let excuse = if answer == Answer::HandBack { "handed back to the agent" } else { "your answer is on its way" };
+        let excuse = if answer == Answer::HandBack {
+            "handed back to the agent"
+        } else {
+            "your answer is on its way"
+        };
         let deliver = self.change(|state| {
             state.control.offer(id).filter(|offer| offer.accepts(&answer))?;
             state.remove(id, excuse)
@@ -86,24 +92,34 @@ impl Desk {
         self.change(|state| state.excuse(wait, excuse));
     }
 
-    /// The user is dealing with this offer. A stop cannot be kept longer, since its limit is the agent's.
+    /// The user is dealing with this offer. A stop cannot be kept longer, since its limit is the
+    /// agent's.
     pub fn attend(&self, id: OfferId) {
         let mut state = self.lock();
-        for offer in state.control.offers.iter_mut().filter(|offer| offer.id == id && !offer.is_stop()) {
-            Arc::make_mut(offer).deadline = offer.deadline.map(|deadline| deadline.max(now() + ATTENTION));
+        for offer in
+            state.control.offers.iter_mut().filter(|offer| offer.id == id && !offer.is_stop())
+        {
+            Arc::make_mut(offer).deadline =
+                offer.deadline.map(|deadline| deadline.max(now() + ATTENTION));
         }
     }
 
     pub fn is_overdue(&self, id: OfferId) -> bool {
-        self.lock().control.offer(id).and_then(|offer| offer.deadline).is_some_and(|deadline| deadline <= now())
+        self.lock()
+            .control
+            .offer(id)
+            .and_then(|offer| offer.deadline)
+            .is_some_and(|deadline| deadline <= now())
     }
 
-    /// Learns from the agent's other channels what its hooks do not say: that a prompt was answered in its own
-    /// terminal, or that its own dialog is showing after all.
+    /// Learns from the agent's other channels what its hooks do not say: that a prompt was answered
+    /// in its own terminal, or that its own dialog is showing after all.
     pub fn review(&self, snapshot: &Snapshot) {
         let mut state = self.lock();
         state.note_live_sessions(snapshot);
-        for offer in state.control.offers.clone().iter().filter(|offer| offer.is_held && !offer.is_stop()) {
+        for offer in
+            state.control.offers.clone().iter().filter(|offer| offer.is_held && !offer.is_stop())
+        {
             let Some(session) = snapshot.session(offer.session) else { continue };
             let mut recent = session.turns.iter().rev().take(RECENT_TURNS);
             let Some(wait) = recent.find_map(|turn| turn.find(offer.wait)) else { continue };
@@ -131,7 +147,8 @@ impl Desk {
         }
     }
 
-    /// This viewer has the socket from now on, and with it the breakpoints that one that died has left.
+    /// This viewer has the socket from now on, and with it the breakpoints that one that died has
+    /// left.
     pub fn take_hooks(&self, left: Breakpoints) -> io::Result<()> {
         self.change(|state| {
             state.edit_breakpoints(|set| set.merge(left))?;
@@ -140,7 +157,8 @@ impl Desk {
         })
     }
 
-    /// Changes the breakpoints. If hooks cannot be told, nothing changes, so that the screen shows none that is not set.
+    /// Changes the breakpoints. If hooks cannot be told, nothing changes, so that the screen shows
+    /// none that is not set.
     pub fn edit_breakpoints(&self, edit: impl FnOnce(&mut Breakpoints)) -> io::Result<()> {
         let mut state = self.lock();
         if !state.has_hooks() {
@@ -191,7 +209,10 @@ impl State {
     }
 
     fn edit_breakpoints(&mut self, edit: impl FnOnce(&mut Breakpoints)) -> io::Result<()> {
-        let mut set = Breakpoints { patterns: self.control.breakpoints.clone(), paused: self.control.paused.clone() };
+        let mut set = Breakpoints {
+            patterns: self.control.breakpoints.clone(),
+            paused: self.control.paused.clone(),
+        };
         edit(&mut set);
         if !set.patterns.is_empty() {
             for session in &self.live {
@@ -206,8 +227,12 @@ impl State {
 
     /// Breakpoints also cover a session that is idle, and fires no hook before the viewer dies.
     fn note_live_sessions(&mut self, snapshot: &Snapshot) {
-        let live = snapshot.sessions.iter().filter(|session| session.state != spanwatch_model::State::Ended);
-        let live: BTreeSet<String> = live.filter_map(|session| session.about.id.get()).map(str::to_owned).collect();
+        let live = snapshot
+            .sessions
+            .iter()
+            .filter(|session| session.state != spanwatch_model::State::Ended);
+        let live: BTreeSet<String> =
+            live.filter_map(|session| session.about.id.get()).map(str::to_owned).collect();
         if self.has_hooks() && !self.control.breakpoints.is_empty() {
             for session in live.difference(&self.live) {
                 // Its next hook tries again.
@@ -245,7 +270,9 @@ mod tests {
         let (desk, (sender, delivered)) = (Desk::new(Vec::new(), || {}), mpsc::channel());
         let post = |name: &'static str| {
             let (key, sender) = (Key::new(Role::Wait, "the same"), sender.clone());
-            desk.post(Offer::new(key, key, now(), OfferKind::Permission), move |_| sender.send(name).unwrap())
+            desk.post(Offer::new(key, key, now(), OfferKind::Permission), move |_| {
+                sender.send(name).unwrap()
+            })
         };
         let first = post("first");
         desk.withdraw(first, "answered elsewhere");

@@ -39,7 +39,12 @@ pub fn to(known: Option<Pane>, cwd: Option<&str>) -> Result<()> {
 }
 
 fn find(own: &Pane, cwd: &str) -> Result<String> {
-    let panes = tmux(&["list-panes", "-a", "-F", "#{pane_id}:#{pane_current_command}:#{pane_current_path}"])?;
+    let panes = tmux(&[
+        "list-panes",
+        "-a",
+        "-F",
+        "#{pane_id}:#{pane_current_command}:#{pane_current_path}",
+    ])?;
     let fitting = |line: &str| {
         let (id, rest) = line.split_once(':')?;
         let (command, path) = rest.split_once(':')?;
@@ -53,7 +58,11 @@ fn find(own: &Pane, cwd: &str) -> Result<String> {
 }
 
 fn tmux(arguments: &[&str]) -> Result<String> {
-    let output = Command::new("tmux").args(arguments).stdin(Stdio::null()).output().context("cannot run tmux")?;
+    let output = Command::new("tmux")
+        .args(arguments)
+        .stdin(Stdio::null())
+        .output()
+        .context("cannot run tmux")?;
     ensure!(output.status.success(), "tmux: {}", String::from_utf8_lossy(&output.stderr).trim());
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -1,5 +1,5 @@
-//! Answering agents. Each route posts its prompts to the [`Desk`], and only a key on the screen takes one off with an
-//! answer.
+//! Answering agents. Each route posts its prompts to the [`Desk`], and only a key on the screen
+//! takes one off with an answer.
 
 mod attached;
 pub mod daemon;

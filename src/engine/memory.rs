@@ -1,7 +1,7 @@
 //! Keeps memory level: sessions that nobody is looking at shrink to their totals.
 //!
-//! One that came from files alone loses nothing, since they are read again when it is shown or grows. Any other is
-//! shrunk only past the cap, and the user is told.
+//! One that came from files alone loses nothing, since they are read again when it is shown or
+//! grows. Any other is shrunk only past the cap, and the user is told.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
@@ -12,7 +12,8 @@ use spanwatch_model::{Batch, Key, Observation, Session, State, World};
 
 /// About 700 MB.
 const DEFAULT_CAP: usize = 1_000_000;
-/// Below this many nodes nothing is shrunk, so switching between everyday sessions never reads a file again.
+/// Below this many nodes nothing is shrunk, so switching between everyday sessions never reads a
+/// file again.
 const COMFORTABLE: usize = 30_000;
 /// How many observations pass between two looks at the total.
 const LOOK_EVERY: usize = 20_000;
@@ -71,34 +72,45 @@ impl Memory {
             let origin = self.origins.entry(run[0].0).or_default();
             origin.delivery = self.deliveries;
             // Only facts are dropped, so a source that gave nothing else need not be read again.
-            if !run.iter().any(|(_, seen)| matches!(seen, Observation::Fact(_) | Observation::Stray { .. })) {
+            if !run
+                .iter()
+                .any(|(_, seen)| matches!(seen, Observation::Fact(_) | Observation::Stray { .. }))
+            {
                 continue;
             }
             origin.is_fleeting |= delivery.file.is_none();
-            origin.files.extend(delivery.file.clone().filter(|file| origin.files.last() != Some(file)));
+            origin
+                .files
+                .extend(delivery.file.clone().filter(|file| origin.files.last() != Some(file)));
         }
         self.since_look += delivery.batch.len();
         self.since_look >= LOOK_EVERY.min(self.cap)
     }
 
-    /// Shrinks the sessions that have been quiet longest. Returns how many lost their tree for good.
+    /// Shrinks the sessions that have been quiet longest. Returns how many lost their tree for
+    /// good.
     pub fn trim(&mut self, world: &mut World) -> usize {
         self.since_look = 0;
-        // With one large session there is nothing to shrink, and deriving it here would only hold up its reader.
+        // With one large session there is nothing to shrink, and deriving it here would only hold
+        // up its reader.
         let is_busy = |origin: &Origin| origin.delivery + LATEST > self.deliveries;
-        if self
-            .origins
-            .iter()
-            .all(|(key, origin)| is_busy(origin) && !(origin.is_fleeting && world.size(*key) > self.cap))
-        {
+        if self.origins.iter().all(|(key, origin)| {
+            is_busy(origin) && !(origin.is_fleeting && world.size(*key) > self.cap)
+        }) {
             return 0;
         }
         let sessions = world.sessions(super::now());
         let mut held: Vec<(u64, usize, &Arc<Session>)> = Vec::new();
-        for (size, session) in
-            sessions.iter().map(|session| (world.size(session.key()), session)).filter(|(size, _)| *size > 0)
+        for (size, session) in sessions
+            .iter()
+            .map(|session| (world.size(session.key()), session))
+            .filter(|(size, _)| *size > 0)
         {
-            held.push((self.origins_of(session).map(|origin| origin.delivery).max().unwrap_or(0), size, session));
+            held.push((
+                self.origins_of(session).map(|origin| origin.delivery).max().unwrap_or(0),
+                size,
+                session,
+            ));
         }
         held.sort_by_key(|(delivery, ..)| *delivery);
         let mut total: usize = held.iter().map(|(_, size, _)| size).sum();
@@ -107,15 +119,24 @@ impl Memory {
         for for_good in [false, true] {
             for &(delivery, size, session) in &held {
                 let is_shown = self.shown.is_some_and(|shown| session.keys.contains(&shown));
-                let is_quiet = delivery + LATEST <= self.deliveries && session.state != State::Waiting && !is_shown;
+                let is_quiet = delivery + LATEST <= self.deliveries
+                    && session.state != State::Waiting
+                    && !is_shown;
                 let can_go = match for_good {
                     true => total > self.cap,
-                    false => total > comfortable && (self.only_totals || session.state == State::Ended),
+                    false => {
+                        total > comfortable && (self.only_totals || session.state == State::Ended)
+                    }
                 };
                 let awaits_restoring = session.keys.iter().any(|key| self.shelved.contains(key));
-                // An endless session would pass any cap, so it starts afresh even while it is in view.
+                // An endless session would pass any cap, so it starts afresh even while it is in
+                // view.
                 let is_overgrown = for_good && size > self.cap && session.state != State::Waiting;
-                if (is_quiet || is_overgrown) && can_go && !awaits_restoring && self.is_fleeting(session) == for_good {
+                if (is_quiet || is_overgrown)
+                    && can_go
+                    && !awaits_restoring
+                    && self.is_fleeting(session) == for_good
+                {
                     world.shrink(session.key());
                     self.shelved.extend((!for_good).then_some(session.key()));
                     (total, lost) = (total - size, lost + usize::from(for_good));
@@ -132,13 +153,18 @@ impl Memory {
         sessions: impl Iterator<Item = &'a Arc<Session>>,
     ) -> Vec<Restoration> {
         self.shown = shown;
-        let is_shown = |session: &Session| self.shown.is_some_and(|shown| session.keys.contains(&shown));
-        let wanted = sessions
-            .filter(|session| session.has_grown_since_shrinking() || (session.is_shrunk() && is_shown(session)));
+        let is_shown =
+            |session: &Session| self.shown.is_some_and(|shown| session.keys.contains(&shown));
+        let wanted = sessions.filter(|session| {
+            session.has_grown_since_shrinking() || (session.is_shrunk() && is_shown(session))
+        });
         let mut restorations = Vec::new();
         for session in wanted.collect::<Vec<_>>() {
             if session.keys.iter().filter(|key| self.shelved.remove(key)).count() > 0 {
-                let files = self.origins_of(session).flat_map(|origin| origin.files.iter().cloned()).collect();
+                let files = self
+                    .origins_of(session)
+                    .flat_map(|origin| origin.files.iter().cloned())
+                    .collect();
                 restorations.push(Restoration { session: session.clone(), files });
             }
         }
@@ -155,7 +181,8 @@ impl Memory {
 }
 
 impl Restoration {
-    /// What the session's files say about it. An error leaves the session as it is, with its totals.
+    /// What the session's files say about it. An error leaves the session as it is, with its
+    /// totals.
     pub fn read(&self, bodies: &Arc<Bodies>) -> std::io::Result<Batch> {
         let batch = Arc::new(Mutex::new(Batch::new()));
         let (collected, keys) = (batch.clone(), self.session.keys.clone());
@@ -164,7 +191,9 @@ impl Restoration {
             collected.lock().map(|mut batch| batch.extend(own)).ok();
         };
         let inlet = Inlet { bodies: bodies.clone(), deliver: Arc::new(deliver) };
-        self.files.iter().try_for_each(|file| spanwatch_ingest::read_alone(file, &inlet).map(drop))?;
+        self.files
+            .iter()
+            .try_for_each(|file| spanwatch_ingest::read_alone(file, &inlet).map(drop))?;
         Ok(batch.lock().map(|mut batch| std::mem::take(&mut *batch)).unwrap_or_default())
     }
 }

@@ -14,11 +14,13 @@ pub use spanwatch_ingest::now;
 pub use self::memory::Memory;
 use crate::config::Config;
 
-/// Transports add to the model on their own threads, so a slow model slows them down and no queue can grow.
+/// Transports add to the model on their own threads, so a slow model slows them down and no queue
+/// can grow.
 pub struct Engine {
     pub bodies: Arc<Bodies>,
     state: Mutex<State>,
-    /// The session on screen. It has a lock of its own so that the screen never waits for the model.
+    /// The session on screen. It has a lock of its own so that the screen never waits for the
+    /// model.
     shown: Mutex<Option<Key>>,
 }
 
@@ -32,7 +34,11 @@ struct State {
 
 impl Engine {
     pub fn new(bodies: Bodies) -> Arc<Engine> {
-        Arc::new(Engine { bodies: Arc::new(bodies), state: Mutex::default(), shown: Mutex::default() })
+        Arc::new(Engine {
+            bodies: Arc::new(bodies),
+            state: Mutex::default(),
+            shown: Mutex::default(),
+        })
     }
 
     pub fn limit_memory(&self, memory: Memory) {
@@ -55,14 +61,19 @@ impl Engine {
         let inlet = engine.inlet(|_| {});
         let (stdin, files) = split_stdin(paths);
         let (sessions, files) = split_urls(files)?;
-        sessions.into_iter().try_for_each(|session| spanwatch_ingest::read_session(session, &inlet))?;
+        sessions
+            .into_iter()
+            .try_for_each(|session| spanwatch_ingest::read_session(session, &inlet))?;
         if stdin {
             spanwatch_ingest::read_stream(std::io::stdin(), "stdin", Some(0), false, &inlet)?;
         }
         spanwatch_ingest::read_paths(&files, &inlet)?;
         if paths.is_empty() {
             // An agent that has never run leaves an empty folder, which is no fault of the user's.
-            places().homes().into_iter().for_each(|home| drop(spanwatch_ingest::read_paths(&[home], &inlet)));
+            places()
+                .homes()
+                .into_iter()
+                .for_each(|home| drop(spanwatch_ingest::read_paths(&[home], &inlet)));
         }
         Ok(engine)
     }
@@ -73,7 +84,8 @@ impl Engine {
         let deliver = move |delivery: Delivery| {
             let arrived = delivery.arrived;
             let mut state = engine.lock();
-            let is_time_to_trim = state.memory.as_mut().is_some_and(|memory| memory.note(&delivery));
+            let is_time_to_trim =
+                state.memory.as_mut().is_some_and(|memory| memory.note(&delivery));
             let batch = delivery.report_to(Arc::make_mut(&mut state.intake));
             state.world.add(batch, arrived);
             if is_time_to_trim {
@@ -114,16 +126,18 @@ impl Engine {
         }
         let mut sessions = state.world.sessions(now());
         let shown = self.shown.lock().ok().and_then(|shown| *shown);
-        let wanted = state.memory.as_mut().map(|memory| memory.take_restorations(shown, sessions.iter()));
+        let wanted =
+            state.memory.as_mut().map(|memory| memory.take_restorations(shown, sessions.iter()));
         for restoration in wanted.unwrap_or_default() {
             drop(state);
             let read = restoration.read(&self.bodies);
             state = self.lock();
             match read {
                 Ok(everything) => state.world.restore(restoration.session.key(), everything),
-                Err(error) => {
-                    state.notify(format!("Session {} cannot be read again: {error}.", restoration.session.id()))
-                }
+                Err(error) => state.notify(format!(
+                    "Session {} cannot be read again: {error}.",
+                    restoration.session.id()
+                )),
             }
             sessions = state.world.sessions(now());
         }
@@ -150,19 +164,27 @@ impl State {
 
 /// Whether `-` is among the paths, and the others.
 pub fn split_stdin(paths: &[PathBuf]) -> (bool, Vec<PathBuf>) {
-    let files: Vec<PathBuf> = paths.iter().filter(|path| path.as_os_str() != "-").cloned().collect();
+    let files: Vec<PathBuf> =
+        paths.iter().filter(|path| path.as_os_str() != "-").cloned().collect();
     (files.len() < paths.len(), files)
 }
 
 /// The sessions that URLs among the paths name, and the other paths.
 pub fn split_urls(paths: Vec<PathBuf>) -> Result<(Vec<Address>, Vec<PathBuf>)> {
-    let (urls, paths): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| is_url(&path.to_string_lossy()));
-    let address = |url: &PathBuf| Address::parse(&url.to_string_lossy(), std::env::var(TOKEN_VARIABLE).ok());
+    let (urls, paths): (Vec<_>, Vec<_>) =
+        paths.into_iter().partition(|path| is_url(&path.to_string_lossy()));
+    let address =
+        |url: &PathBuf| Address::parse(&url.to_string_lossy(), std::env::var(TOKEN_VARIABLE).ok());
     let sessions: Result<_, _> = urls.iter().map(address).collect();
     Ok((sessions.map_err(anyhow::Error::msg)?, paths))
 }
 
 pub fn places() -> Places {
-    let variables = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into())));
-    Places { home: std::env::home_dir(), cwd: std::env::current_dir().ok(), variables: variables.collect() }
+    let variables = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into())));
+    Places {
+        home: std::env::home_dir(),
+        cwd: std::env::current_dir().ok(),
+        variables: variables.collect(),
+    }
 }

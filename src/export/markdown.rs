@@ -1,4 +1,5 @@
-//! A report to read. Outside text appears only in code spans and fences, so that it never becomes a link or an image.
+//! A report to read. Outside text appears only in code spans and fences, so that it never becomes a
+//! link or an image.
 
 use std::io::{self, Write};
 
@@ -26,7 +27,8 @@ impl Report<'_> {
     fn overview(&mut self, session: &Session) -> io::Result<()> {
         let (texts, totals) = (self.texts, &session.totals);
         writeln!(self.out, "# Session {}\n", code(&texts.identifier(&session.id())))?;
-        let unpriced: Vec<String> = session.unpriced_models().iter().map(|m| code(&texts.identifier(m))).collect();
+        let unpriced: Vec<String> =
+            session.unpriced_models().iter().map(|m| code(&texts.identifier(m))).collect();
         let split = session.time_split(self.now);
         let facts = [
             ("Title", texts.line(session.about.title.get()).as_deref().map(code)),
@@ -34,14 +36,19 @@ impl Report<'_> {
             ("Folder", texts.line(session.about.cwd.get()).as_deref().map(code)),
             ("Started", session.start().map(figures::timestamp)),
             ("State", Some(session.state.name().to_owned())),
-            ("Time", Some(format!("{} {}", figures::duration(split.total()), finding::shares(&split)))),
+            (
+                "Time",
+                Some(format!("{} {}", figures::duration(split.total()), finding::shares(&split))),
+            ),
             ("Work", Some(work(totals))),
             ("Tokens", Some(figures::tokens(&totals.tokens))),
             ("Cost", Some(figures::cost(totals))),
             ("No price for", (!unpriced.is_empty()).then(|| unpriced.join(", "))),
         ];
         for (label, value) in facts {
-            value.into_iter().try_for_each(|value| writeln!(self.out, "- {label}: {}", value.trim_end()))?;
+            value
+                .into_iter()
+                .try_for_each(|value| writeln!(self.out, "- {label}: {}", value.trim_end()))?;
         }
         for (index, found) in session.findings(self.now).iter().enumerate() {
             let heading = if index == 0 { "\n## Findings\n\n" } else { "" };
@@ -56,14 +63,21 @@ impl Report<'_> {
         writeln!(self.out, "## Turn {number}\n\n{}\n", self.details(turn.root(), [shares]))?;
         for (agent, node) in turn.nodes_by_agent() {
             let by = (agent.index > 0).then(|| format!("in {}", code(&self.texts.name(agent))));
-            let is_routine = node.flags.contains(Flags::BOOKKEEPING) && node.status != Status::Failed;
+            let is_routine =
+                node.flags.contains(Flags::BOOKKEEPING) && node.status != Status::Failed;
             let title = match (node.kind, node.human_prompt()) {
                 (Kind::Turn, _) => None,
-                (_, Some(kind)) => Some(format!("Asked you ({}): {}", kind.name().replace('_', "-"), node.answer())),
+                (_, Some(kind)) => Some(format!(
+                    "Asked you ({}): {}",
+                    kind.name().replace('_', "-"),
+                    node.answer()
+                )),
                 (Kind::Wait | Kind::Execution, _) => continue,
                 (Kind::Other, _) if is_routine => continue,
                 (Kind::Prompt, _) => Some("You".to_owned()),
-                (Kind::Request, _) if node.flags.contains(Flags::SIDE) => Some(self.named("Side call", node)),
+                (Kind::Request, _) if node.flags.contains(Flags::SIDE) => {
+                    Some(self.named("Side call", node))
+                }
                 (Kind::Request, _) => Some(self.named("Model", node)),
                 (Kind::Tool, _) => Some(self.named("Tool", node)),
                 (Kind::Subagent, _) => Some(self.named("Subagent", node)),
@@ -82,22 +96,33 @@ impl Report<'_> {
     }
 
     fn details(&self, node: NodeRef<'_>, more: impl IntoIterator<Item = String>) -> String {
-        let spent = if matches!(node.kind, Kind::Turn | Kind::Subagent) { node.totals() } else { node.spent() };
+        let spent = if matches!(node.kind, Kind::Turn | Kind::Subagent) {
+            node.totals()
+        } else {
+            node.spent()
+        };
         let parts = [
             Some(node.status.name().to_owned()),
             node.flags.contains(Flags::INHERITED).then(|| "copied from another session".to_owned()),
             node.duration(self.now).map(figures::duration),
-            spent.tokens.total().map(|tokens| format!("{} tokens · {}", figures::count(tokens), figures::cost(&spent))),
+            spent.tokens.total().map(|tokens| {
+                format!("{} tokens · {}", figures::count(tokens), figures::cost(&spent))
+            }),
         ];
-        let parts: Vec<String> = parts.into_iter().flatten().chain(more).filter(|part| !part.is_empty()).collect();
+        let parts: Vec<String> =
+            parts.into_iter().flatten().chain(more).filter(|part| !part.is_empty()).collect();
         parts.join(" · ")
     }
 
     fn contents(&mut self, node: NodeRef<'_>) -> io::Result<()> {
         // A call that starts a subagent has the task in its input too.
-        for field in CONTENT.into_iter().filter(|&field| (node.kind, field) != (Kind::Tool, Field::Prompt)) {
+        for field in
+            CONTENT.into_iter().filter(|&field| (node.kind, field) != (Kind::Tool, Field::Prompt))
+        {
             let label = label::field_name(field);
-            let is_incomplete = node.content(field).is_some_and(|(_, pieces)| pieces.iter().any(|p| p.gap.is_some()));
+            let is_incomplete = node
+                .content(field)
+                .is_some_and(|(_, pieces)| pieces.iter().any(|p| p.gap.is_some()));
             match self.texts.field(node, field).filter(|content| !content.trim().is_empty()) {
                 Some(content) => {
                     let content = text::block(&content);
@@ -105,7 +130,9 @@ impl Report<'_> {
                     let note = if is_incomplete { " (cut short by the agent)" } else { "" };
                     writeln!(self.out, "{label}{note}:\n\n{fence}text\n{content}\n{fence}\n")?;
                 }
-                None if is_incomplete && field != Field::Thinking => writeln!(self.out, "{label}: withheld.\n")?,
+                None if is_incomplete && field != Field::Thinking => {
+                    writeln!(self.out, "{label}: withheld.\n")?
+                }
                 None => {}
             }
         }
@@ -121,7 +148,10 @@ fn work(totals: &Totals) -> String {
         (totals.tool_calls, "call"),
         (totals.subagents, "subagent"),
     ];
-    let counts = counts.into_iter().filter(|&(count, _)| count > 0).map(|(count, noun)| figures::plural(count, noun));
+    let counts = counts
+        .into_iter()
+        .filter(|&(count, _)| count > 0)
+        .map(|(count, noun)| figures::plural(count, noun));
     counts.collect::<Vec<_>>().join(", ")
 }
 

@@ -18,7 +18,8 @@ use spanwatch_ui::{ExportFormat, text};
 pub use texts::Disclosure;
 use texts::Texts;
 
-const CONTENT: [Field; 6] = [Field::Prompt, Field::Thinking, Field::Reply, Field::Input, Field::Output, Field::Error];
+const CONTENT: [Field; 6] =
+    [Field::Prompt, Field::Thinking, Field::Reply, Field::Input, Field::Output, Field::Error];
 
 pub struct Export<'a> {
     pub sessions: &'a [&'a Session],
@@ -44,14 +45,21 @@ impl Export<'_> {
 
     /// The file appears whole or not at all, and only its owner can read it.
     pub fn save(&self, path: &Path, overwrite: bool) -> Result<u64> {
-        let taken = || anyhow!("{} exists already. Pick another name, or pass --force.", path.display());
+        let taken =
+            || anyhow!("{} exists already. Pick another name, or pass --force.", path.display());
         if let Ok(existing) = path.symlink_metadata() {
             ensure!(overwrite, taken());
-            ensure!(existing.is_file(), "{} is not a regular file, so it is not replaced.", path.display());
+            ensure!(
+                existing.is_file(),
+                "{} is not a regular file, so it is not replaced.",
+                path.display()
+            );
         }
         let cannot = || format!("cannot write to {}", path.display());
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let file = tempfile::NamedTempFile::new_in(folder).map_err(|error| io::Error::from(error.kind()));
+        let folder =
+            path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let file =
+            tempfile::NamedTempFile::new_in(folder).map_err(|error| io::Error::from(error.kind()));
         let file = file.with_context(cannot)?;
         let masked = self.write(&mut BufWriter::new(file.as_file())).with_context(cannot)?;
         match if overwrite { file.persist(path) } else { file.persist_noclobber(path) } {
@@ -62,10 +70,20 @@ impl Export<'_> {
     }
 }
 
-/// Writes the items of a JSON array one at a time, so that a large session is never in memory whole.
-fn write_items(out: &mut dyn Write, items: impl Iterator<Item = Value>, separator: &str) -> io::Result<()> {
+/// Writes the items of a JSON array one at a time, so that a large session is never in memory
+/// whole.
+fn write_items(
+    out: &mut dyn Write,
+    items: impl Iterator<Item = Value>,
+    separator: &str,
+) -> io::Result<()> {
     for (index, item) in items.enumerate() {
-        write!(out, "{}{}", if index == 0 { "" } else { separator }, text::inert_json(&item.to_string()))?;
+        write!(
+            out,
+            "{}{}",
+            if index == 0 { "" } else { separator },
+            text::inert_json(&item.to_string())
+        )?;
     }
     Ok(())
 }

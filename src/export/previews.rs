@@ -1,6 +1,7 @@
 //! Masks the first words of a text, as `events` prints them.
 //!
-//! A preview can end in the middle of a secret, and a label has lost its line breaks, so the whole text decides.
+//! A preview can end in the middle of a secret, and a label has lost its line breaks, so the whole
+//! text decides.
 
 use serde_json::Value;
 use spanwatch_model::{BodyStore, Content, Field, NodeRef};
@@ -18,7 +19,9 @@ pub fn mask_label(label: &str, node: NodeRef<'_>, bodies: &dyn BodyStore) -> Str
     for quoted in [Some(node), node.call()].into_iter().flatten() {
         for field in Field::ALL {
             let Some((_, pieces)) = quoted.content(field) else { continue };
-            let Some(piece) = pieces.iter().find(|piece| !piece.preview.trim().is_empty()) else { continue };
+            let Some(piece) = pieces.iter().find(|piece| !piece.preview.trim().is_empty()) else {
+                continue;
+            };
             if may_quote(&label, &piece.preview) {
                 label = mask_quotation(&label, piece, bodies);
             }
@@ -74,8 +77,10 @@ fn locate(piece: &Content, bodies: &dyn BodyStore) -> Option<(String, usize)> {
     if let Some(at) = whole.find(preview) {
         return Some((whole, at));
     }
-    // A call's preview is one of its arguments, without JSON's escapes. A reader may also have put it together.
-    let argument = serde_json::from_str(&whole).ok().and_then(|input| argument_with(&input, preview));
+    // A call's preview is one of its arguments, without JSON's escapes. A reader may also have put
+    // it together.
+    let argument =
+        serde_json::from_str(&whole).ok().and_then(|input| argument_with(&input, preview));
     let source = argument.unwrap_or_else(|| preview.to_owned());
     let at = source.find(preview)?;
     Some((source, at))
@@ -84,7 +89,9 @@ fn locate(piece: &Content, bodies: &dyn BodyStore) -> Option<(String, usize)> {
 fn argument_with(input: &Value, preview: &str) -> Option<String> {
     match input {
         Value::String(argument) => argument.contains(preview).then(|| argument.clone()),
-        Value::Object(members) => members.values().find_map(|member| argument_with(member, preview)),
+        Value::Object(members) => {
+            members.values().find_map(|member| argument_with(member, preview))
+        }
         Value::Array(items) => {
             let command = items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ");
             if command.contains(preview) {

@@ -44,8 +44,11 @@ impl<'a> Texts<'a> {
         }
         let (_, pieces) = node.content(field)?;
         // The start alone could end in the middle of a secret, which no pattern would then find.
-        let read = |piece: &Content| self.bodies.text(piece).unwrap_or_else(|_| "[could not be read back]".into());
-        let texts: Vec<String> = pieces.iter().filter(|piece| !piece.is_withheld()).map(read).collect();
+        let read = |piece: &Content| {
+            self.bodies.text(piece).unwrap_or_else(|_| "[could not be read back]".into())
+        };
+        let texts: Vec<String> =
+            pieces.iter().filter(|piece| !piece.is_withheld()).map(read).collect();
         (!texts.is_empty()).then(|| self.mask(&texts.join("\n")))
     }
 
@@ -62,7 +65,9 @@ impl<'a> Texts<'a> {
     /// An application can put anything in the name of a span, so that counts as content.
     pub fn name(&self, node: NodeRef<'_>) -> String {
         let (name, fallback) = match node.kind {
-            _ if node.kind == Kind::Other && node.flags.contains(Flags::COMPACTION) => (None, "compaction"),
+            _ if node.kind == Kind::Other && node.flags.contains(Flags::COMPACTION) => {
+                (None, "compaction")
+            }
             Kind::Turn => (self.line(Some(node.name())), "turn"),
             Kind::Other => (self.line(Some(node.name())), "span"),
             Kind::Tool => (Some(self.identifier(node.name())), "tool"),

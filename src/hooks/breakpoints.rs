@@ -1,8 +1,10 @@
-//! Breakpoints. The hook itself matches them, from a file beside the socket, so it knows that a call must not run even
-//! when the viewer says nothing, and no other call ever waits for the viewer.
+//! Breakpoints. The hook itself matches them, from a file beside the socket, so it knows that a
+//! call must not run even when the viewer says nothing, and no other call ever waits for the
+//! viewer.
 //!
-//! The file outlives a viewer that dies. Its breakpoints then hold for the sessions that they covered, each of which
-//! has an empty file of its own, so that hooks and the viewer can add one without a lock.
+//! The file outlives a viewer that dies. Its breakpoints then hold for the sessions that they
+//! covered, each of which has an empty file of its own, so that hooks and the viewer can add one
+//! without a lock.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};

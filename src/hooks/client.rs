@@ -1,8 +1,9 @@
-//! `spanwatch hook`: hands one payload to the viewer, and prints the answer if the agent awaits one.
+//! `spanwatch hook`: hands one payload to the viewer, and prints the answer if the agent awaits
+//! one.
 //!
-//! It always exits with 0, and prints nothing when there is neither a viewer nor a breakpoint. It does not trust the
-//! viewer to stay alive: whenever it gives up, it prints what hands the prompt or the stopped call to the agent's own
-//! dialog.
+//! It always exits with 0, and prints nothing when there is neither a viewer nor a breakpoint. It
+//! does not trust the viewer to stay alive: whenever it gives up, it prints what hands the prompt
+//! or the stopped call to the agent's own dialog.
 
 use std::io::{self, BufReader, Read, Write};
 use std::time::Duration;
@@ -55,10 +56,13 @@ fn exchange(payload: &str) -> Option<String> {
     }
 
     let hook = Hook::parse(&record)?;
-    let is_scripted = std::env::var("CLAUDE_CODE_ENTRYPOINT").is_ok_and(|entry| entry.starts_with("sdk"));
+    let is_scripted =
+        std::env::var("CLAUDE_CODE_ENTRYPOINT").is_ok_and(|entry| entry.starts_with("sdk"));
     let request = Request::Hook(Arrival { record: record.clone(), pane: Pane::own(), is_scripted });
     if hook.awaits_answer() {
-        return Some(ask(&request, &hook, started).unwrap_or_else(|_| hook.reply(&Answer::HandBack)));
+        return Some(
+            ask(&request, &hook, started).unwrap_or_else(|_| hook.reply(&Answer::HandBack)),
+        );
     }
     socket::send(&socket::connect().ok()?, &request).ok();
     None

@@ -1,7 +1,7 @@
 //! Reads each client's request without waiting for any one of them.
 //!
-//! One thread reads the connections oldest first. An agent fires a hook only after the last has written all it has, so
-//! its hooks come out in the order in which they fired.
+//! One thread reads the connections oldest first. An agent fires a hook only after the last has
+//! written all it has, so its hooks come out in the order in which they fired.
 
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -11,7 +11,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::socket::Request;
 
-/// A client writes as soon as it has connected, so one that is silent for this long has been stopped.
+/// A client writes as soon as it has connected, so one that is silent for this long has been
+/// stopped.
 const SILENCE: Duration = Duration::from_secs(10);
 /// macOS gives a process 256 descriptors.
 const MOST_UNFINISHED: usize = 100;
@@ -37,9 +38,15 @@ pub fn serve(listener: &UnixListener, mut handle: impl FnMut(Incoming)) -> io::R
         match listener.accept() {
             Ok((stream, _)) => {
                 stream.set_nonblocking(true)?;
-                unfinished.push(Connection { stream, received: Vec::new(), last_heard: Instant::now() });
+                unfinished.push(Connection {
+                    stream,
+                    received: Vec::new(),
+                    last_heard: Instant::now(),
+                });
             }
-            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::ConnectionAborted) => {}
+            Err(error)
+                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::ConnectionAborted) => {
+            }
             Err(error) => return Err(error),
         }
         let mut finished: Vec<Connection> = unfinished.extract_if(.., Connection::read).collect();
@@ -58,7 +65,9 @@ pub fn serve(listener: &UnixListener, mut handle: impl FnMut(Incoming)) -> io::R
 
 fn wait(listener: &UnixListener, connections: &[Connection]) -> io::Result<()> {
     let mut watched = vec![PollFd::new(listener, PollFlags::IN)];
-    watched.extend(connections.iter().map(|connection| PollFd::new(&connection.stream, PollFlags::IN)));
+    watched.extend(
+        connections.iter().map(|connection| PollFd::new(&connection.stream, PollFlags::IN)),
+    );
     let timeout = if connections.is_empty() { None } else { Timespec::try_from(SILENCE).ok() };
     rustix::io::retry_on_intr(|| poll(&mut watched, timeout.as_ref()))?;
     Ok(())

@@ -1,4 +1,5 @@
-//! Carries hooks' records to the model. The model can be busy for seconds, so adding to the queue never waits.
+//! Carries hooks' records to the model. The model can be busy for seconds, so adding to the queue
+//! never waits.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -37,7 +38,9 @@ impl Queue {
                 deliver(entry);
                 let dropped = load.dropped.swap(0, Relaxed);
                 if dropped > 0 {
-                    deliver(Entry::Notice(format!("Hooks came faster than they could be read: {dropped} lost.")));
+                    deliver(Entry::Notice(format!(
+                        "Hooks came faster than they could be read: {dropped} lost."
+                    )));
                 }
             }
         });
@@ -83,7 +86,12 @@ mod tests {
             .collect();
         assert_eq!(
             starts,
-            ["first", "Hooks came faster than they could be read: 1 lost.", &"x".repeat(60), "a prompt"]
+            [
+                "first",
+                "Hooks came faster than they could be read: 1 lost.",
+                &"x".repeat(60),
+                "a prompt"
+            ]
         );
     }
 }

@@ -1,4 +1,5 @@
-//! The viewer's end of the socket: takes each hook into the model, and holds those that await an answer.
+//! The viewer's end of the socket: takes each hook into the model, and holds those that await an
+//! answer.
 
 use std::io;
 use std::os::unix::net::UnixStream;
@@ -33,7 +34,8 @@ struct Server {
     queue: Queue,
 }
 
-/// Takes the socket now, or else as soon as the viewer that has it quits. The error says why it is not now.
+/// Takes the socket now, or else as soon as the viewer that has it quits. The error says why it is
+/// not now.
 pub fn start(status: Status, desk: Arc<Desk>, inlet: Inlet) -> io::Result<()> {
     let mut feed = Feed::hooks(inlet.clone());
     let queue = Queue::start(move |entry| match entry {
@@ -100,7 +102,8 @@ impl Server {
             return self.queue.add_unless_full(arrival.record);
         }
         self.queue.add(arrival.record.clone());
-        // macOS refuses these once the client has closed its end, which the first heartbeat then notices.
+        // macOS refuses these once the client has closed its end, which the first heartbeat then
+        // notices.
         stream.set_nonblocking(false).ok();
         stream.set_write_timeout(Some(CLIENT_PATIENCE)).ok();
         let server = self.clone();
@@ -124,7 +127,10 @@ impl Server {
         let (sender, answers) = mpsc::channel();
         let id = self.desk.post(offer, move |answer| drop(sender.send(answer)));
         let answer = loop {
-            if self.desk.is_hung() || self.desk.is_overdue(id) || socket::send(stream, &Reply::Hold).is_err() {
+            if self.desk.is_hung()
+                || self.desk.is_overdue(id)
+                || socket::send(stream, &Reply::Hold).is_err()
+            {
                 self.desk.withdraw(id, "handed back to the agent");
             }
             match answers.recv_timeout(HEARTBEAT) {
@@ -146,5 +152,8 @@ impl Server {
 fn inherited_notice(left: &Breakpoints) -> String {
     let mut names = left.patterns.clone();
     names.extend(left.paused.iter().map(|session| format!("a pause of session {session}")));
-    format!("Still set from a viewer that died: {}. Remove them here, or quit to lift them all.", names.join(", "))
+    format!(
+        "Still set from a viewer that died: {}. Remove them here, or quit to lift them all.",
+        names.join(", ")
+    )
 }

@@ -30,7 +30,8 @@ const WRAPPERS: &[&str] = &[
     "xargs",
 ];
 const FIND_ACTIONS: &[&str] = &["-exec", "-execdir", "-ok", "-okdir"];
-/// Where the parser takes one of these for a program, it has misread the script, as it does after `time`.
+/// Where the parser takes one of these for a program, it has misread the script, as it does after
+/// `time`.
 const KEYWORDS: &[&str] = &["!", "}", "do", "done", "then", "else", "fi", "esac"];
 /// How many wrappers and inner scripts are followed, which bounds the stack.
 const MOST_UNWRAPPED: usize = 200;
@@ -38,11 +39,13 @@ const MOST_UNWRAPPED: usize = 200;
 const PATIENCE: Duration = Duration::from_millis(500);
 
 pub struct Script {
-    /// Each command in every spelling that a pattern may have: as written, unquoted, and without the program's folder.
+    /// Each command in every spelling that a pattern may have: as written, unquoted, and without
+    /// the program's folder.
     ///
     /// `A=1 /bin/rm "x"` gives that text, `/bin/rm x` and `rm x`.
     pub commands: Vec<String>,
-    /// The script's lines, as written and as bare words, if it does not parse or only its run would tell what it runs. Otherwise empty.
+    /// The script's lines, as written and as bare words, if it does not parse or only its run would
+    /// tell what it runs. Otherwise empty.
     pub unclear_lines: Vec<String>,
     is_unclear: bool,
     unwrapped: usize,
@@ -111,11 +114,18 @@ impl Script {
                     self.add_command(&words);
                 }
             }
-            "pipeline" | "declaration_command" | "unset_command" | "test_command" | "variable_assignment" => {
+            "pipeline"
+            | "declaration_command"
+            | "unset_command"
+            | "test_command"
+            | "variable_assignment" => {
                 self.commands.push(written.to_owned());
             }
-            // The parser leaves some substitutions in these as text, and joins a line that starts with `\` to the last.
-            "word" | "regex" => self.is_unclear |= has_substitution(written) || written.contains('\n'),
+            // The parser leaves some substitutions in these as text, and joins a line that starts
+            // with `\` to the last.
+            "word" | "regex" => {
+                self.is_unclear |= has_substitution(written) || written.contains('\n')
+            }
             "heredoc_redirect" => self.is_unclear |= has_expanding_body(node, source),
             _ => {}
         }
@@ -141,7 +151,10 @@ impl Script {
             }
         } else if program == "find" {
             for action in arguments.split(|word| FIND_ACTIONS.contains(&word.as_str())).skip(1) {
-                let end = action.iter().position(|word| word == ";" || word == "+").unwrap_or(action.len());
+                let end = action
+                    .iter()
+                    .position(|word| word == ";" || word == "+")
+                    .unwrap_or(action.len());
                 self.add_inner_command(&action[..end]);
             }
         } else if WRAPPERS.contains(&program) {
@@ -154,9 +167,11 @@ impl Script {
     }
 
     fn add_shell(&mut self, arguments: &[String]) {
-        let is_command_option = |word: &String| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
+        let is_command_option =
+            |word: &String| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
         if let Some(option) = arguments.iter().position(is_command_option) {
-            // The script is the first word after `-c` that is neither an option nor an option's value.
+            // The script is the first word after `-c` that is neither an option nor an option's
+            // value.
             for (before, word) in arguments[option..].iter().zip(&arguments[option + 1..]) {
                 if !word.starts_with('-') && !before.ends_with('o') {
                     return self.add_inner_source(word);
@@ -164,23 +179,30 @@ impl Script {
             }
         }
         // Unless it is given a file, it runs its input, which may be anywhere in the script.
-        let runs_file =
-            arguments.first().is_some_and(|word| !word.starts_with(['-', '<']) && !word.starts_with("/dev/"));
+        let runs_file = arguments
+            .first()
+            .is_some_and(|word| !word.starts_with(['-', '<']) && !word.starts_with("/dev/"));
         self.is_unclear |= !runs_file;
     }
 
-    /// Each wrapper has options of its own. A word after one may be its value or the command, so both are tried.
+    /// Each wrapper has options of its own. A word after one may be its value or the command, so
+    /// both are tried.
     fn add_wrapped(&mut self, arguments: &[String]) {
         let mut may_be_value = false;
         for (index, word) in arguments.iter().enumerate() {
             if let Some(option) = word.strip_prefix('-') {
                 let is_long = option.len() > 1 && option.starts_with('-');
-                may_be_value = if is_long { !option.contains('=') } else { option.ends_with(char::is_alphabetic) };
+                may_be_value = if is_long {
+                    !option.contains('=')
+                } else {
+                    option.ends_with(char::is_alphabetic)
+                };
                 continue;
             }
             // `env` takes assignments, `timeout` a duration, and `xargs -I` a placeholder.
-            let is_setting =
-                word.contains('=') || word.starts_with(|first: char| first.is_ascii_digit()) || word == "{}";
+            let is_setting = word.contains('=')
+                || word.starts_with(|first: char| first.is_ascii_digit())
+                || word == "{}";
             if !is_setting {
                 if word.contains(' ') {
                     // `watch` and `env -S` take a whole command as one word.
@@ -219,9 +241,18 @@ fn syntax_tree(source: &str, started: Instant) -> Option<Tree> {
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
     let mut read = |offset: usize, _| source.as_bytes().get(offset..).unwrap_or_default();
-    let mut check_time =
-        |_: &ParseState| if started.elapsed() > PATIENCE { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
-    parser.parse_with_options(&mut read, None, Some(ParseOptions::new().progress_callback(&mut check_time)))
+    let mut check_time = |_: &ParseState| {
+        if started.elapsed() > PATIENCE {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
+    };
+    parser.parse_with_options(
+        &mut read,
+        None,
+        Some(ParseOptions::new().progress_callback(&mut check_time)),
+    )
 }
 
 fn text<'a>(node: Node<'_>, source: &'a str) -> &'a str {
@@ -236,7 +267,8 @@ fn words(command: Node<'_>, source: &str) -> Vec<String> {
     name.into_iter().chain(arguments).map(|word| unquoted(word, source)).collect()
 }
 
-/// The parser files the `x` of `rm 2>log x` under the redirect, and the redirect under the whole list or pipeline.
+/// The parser files the `x` of `rm 2>log x` under the redirect, and the redirect under the whole
+/// list or pipeline.
 fn words_around_redirects(statement: Node<'_>, source: &str) -> Option<Vec<String>> {
     let mut later = Vec::new();
     for redirect in statement.children_by_field_name("redirect", &mut statement.walk()) {
@@ -264,10 +296,12 @@ fn has_substitution(text: &str) -> bool {
     text.contains('`') || text.contains("$(")
 }
 
-/// Whether a here-document has substitutions that the shell runs, which it does unless the delimiter is quoted.
+/// Whether a here-document has substitutions that the shell runs, which it does unless the
+/// delimiter is quoted.
 fn has_expanding_body(redirect: Node<'_>, source: &str) -> bool {
     let part = |kind| {
-        let found = redirect.named_children(&mut redirect.walk()).find(|child| child.kind() == kind);
+        let found =
+            redirect.named_children(&mut redirect.walk()).find(|child| child.kind() == kind);
         found.map_or("", |child| text(child, source))
     };
     !part("heredoc_start").contains(['\'', '"', '\\']) && has_substitution(part("heredoc_body"))
@@ -276,13 +310,19 @@ fn has_expanding_body(redirect: Node<'_>, source: &str) -> bool {
 /// Whether a line is continued in the middle of a word, where the parser sees two words.
 fn has_broken_word(source: &str) -> bool {
     source.match_indices("\\\n").any(|(at, found)| {
-        source[..at].ends_with(char::is_alphanumeric) && source[at + found.len()..].starts_with(char::is_alphanumeric)
+        source[..at].ends_with(char::is_alphanumeric)
+            && source[at + found.len()..].starts_with(char::is_alphanumeric)
     })
 }
 
-/// The text between the shell's separators, with no quotes or brackets, and one space between words.
+/// The text between the shell's separators, with no quotes or brackets, and one space between
+/// words.
 fn bare_lines(source: &str) -> Vec<String> {
     let unescaped = source.replace("\\\n", "").replace("\\n", "\n");
-    let bare = unescaped.replace(['\'', '"', '\\', '$'], "").replace(['(', ')', '`', '{', '}', '<', '>'], " ");
-    bare.split(['\n', ';', '&', '|']).map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
+    let bare = unescaped
+        .replace(['\'', '"', '\\', '$'], "")
+        .replace(['(', ')', '`', '{', '}', '<', '>'], " ");
+    bare.split(['\n', ';', '&', '|'])
+        .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "))
+        .collect()
 }

@@ -1,6 +1,7 @@
 //! The viewer's Unix socket, and the lines of JSON that cross it.
 //!
-//! Nothing that a client sends can answer a prompt: answers only ever travel from the viewer to a hook.
+//! Nothing that a client sends can answer a prompt: answers only ever travel from the viewer to a
+//! hook.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, BufRead, BufReader, Write};
@@ -19,7 +20,8 @@ use crate::control::jump::Pane;
 const SOCKET: &str = "viewer.sock";
 const LOCK: &str = "viewer.lock";
 const STATUS_PATIENCE: Duration = Duration::from_secs(1);
-/// Connecting and writing wait only when the socket's buffers are full and the viewer does not read.
+/// Connecting and writing wait only when the socket's buffers are full and the viewer does not
+/// read.
 const WRITE_PATIENCE: Duration = Duration::from_millis(250);
 
 /// A client's first line.
@@ -69,7 +71,8 @@ pub fn running_viewer() -> Option<Status> {
     receive(&mut BufReader::new(stream)).ok()
 }
 
-/// Whether a viewer exists, even one that is suspended. The system frees the lock however a viewer ends.
+/// Whether a viewer exists, even one that is suspended. The system frees the lock however a viewer
+/// ends.
 pub fn is_claimed() -> bool {
     let lock = existing_folder().and_then(|folder| File::open(folder.join(LOCK)));
     lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
@@ -81,7 +84,8 @@ pub fn connect() -> io::Result<UnixStream> {
         check_private(target.parent().unwrap_or(&target))?;
         path = target;
     }
-    // The standard library cannot set a timeout before it connects, and Linux waits while the backlog is full.
+    // The standard library cannot set a timeout before it connects, and Linux waits while the
+    // backlog is full.
     let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
     socket.set_write_timeout(Some(WRITE_PATIENCE))?;
     socket.connect(&SockAddr::unix(path)?)?;
@@ -104,7 +108,8 @@ pub fn claim() -> io::Result<Option<Claim>> {
     Ok(Some(Claim { listener: listen(&folder.join(SOCKET))?, _lock: lock }))
 }
 
-/// A socket's path has room for about 100 bytes. If this one is longer, it becomes a link to a socket under `/tmp`.
+/// A socket's path has room for about 100 bytes. If this one is longer, it becomes a link to a
+/// socket under `/tmp`.
 fn listen(path: &Path) -> io::Result<UnixListener> {
     // With the lock in hand, a socket that is there belongs to a viewer that has gone.
     if let Ok(target) = fs::read_link(path)
@@ -120,7 +125,8 @@ fn listen(path: &Path) -> io::Result<UnixListener> {
     }
     // `TMPDIR` can be as long as the home.
     let private = PermissionsExt::from_mode(0o700);
-    let folder = tempfile::Builder::new().prefix("spanwatch-").permissions(private).tempdir_in("/tmp")?;
+    let folder =
+        tempfile::Builder::new().prefix("spanwatch-").permissions(private).tempdir_in("/tmp")?;
     let listener = UnixListener::bind(folder.path().join(SOCKET))?;
     symlink(folder.keep().join(SOCKET), path)?;
     Ok(listener)
@@ -143,7 +149,8 @@ pub(super) fn existing_folder() -> io::Result<PathBuf> {
 pub fn send(mut stream: &UnixStream, message: &impl Serialize) -> io::Result<()> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
-    // A blocking write is short only when its timeout has passed, and trying again would wait as long once more.
+    // A blocking write is short only when its timeout has passed, and trying again would wait as
+    // long once more.
     if stream.write(&line)? < line.len() {
         return Err(io::ErrorKind::TimedOut.into());
     }
@@ -156,8 +163,8 @@ pub fn receive<T: DeserializeOwned>(reader: &mut impl BufRead) -> io::Result<T> 
     Ok(serde_json::from_slice(&line)?)
 }
 
-/// It depends on the home alone. The XDG variables differ between a desktop, SSH, tmux, cron and an editor, and an
-/// agent that looked elsewhere would pass every breakpoint.
+/// It depends on the home alone. The XDG variables differ between a desktop, SSH, tmux, cron and an
+/// editor, and an agent that looked elsewhere would pass every breakpoint.
 fn folder() -> io::Result<PathBuf> {
     let home = std::env::home_dir().ok_or_else(|| io::Error::other("there is no home folder"))?;
     Ok(home.join(".local/state/spanwatch/hooks"))
@@ -166,8 +173,14 @@ fn folder() -> io::Result<PathBuf> {
 /// Whoever can enter the folder can read every call and approve any of them.
 fn check_private(folder: &Path) -> io::Result<()> {
     let found = fs::symlink_metadata(folder)?;
-    if found.is_dir() && found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o077 == 0 {
+    if found.is_dir()
+        && found.uid() == rustix::process::geteuid().as_raw()
+        && found.mode() & 0o077 == 0
+    {
         return Ok(());
     }
-    Err(io::Error::other(format!("{} must be a folder of your own with mode 700", folder.display())))
+    Err(io::Error::other(format!(
+        "{} must be a folder of your own with mode 700",
+        folder.display()
+    )))
 }

@@ -11,16 +11,20 @@ pub const AGENT_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 const PROGRAM: &str = "spanwatch";
 
-/// The shell command for a hook: this program by its absolute path. Codex asks for a review whenever it changes.
+/// The shell command for a hook: this program by its absolute path. Codex asks for a review
+/// whenever it changes.
 pub fn command() -> io::Result<String> {
     let program = lasting_path()?;
-    let program = program.to_str().ok_or_else(|| io::Error::other("the path of spanwatch is not UTF-8"))?;
+    let program =
+        program.to_str().ok_or_else(|| io::Error::other("the path of spanwatch is not UTF-8"))?;
     Ok(format!("{} hook", quoted(program)))
 }
 
 /// Whether a hook's command is ours, wherever the program was installed at the time.
 pub fn is_ours(command: &str) -> bool {
-    command.strip_suffix(" hook").is_some_and(|program| program.trim_end_matches('\'').ends_with("/spanwatch"))
+    command
+        .strip_suffix(" hook")
+        .is_some_and(|program| program.trim_end_matches('\'').ends_with("/spanwatch"))
 }
 
 /// The command of an entry under `hooks.<Event>`, if that entry runs spanwatch and nothing else.
@@ -29,8 +33,9 @@ pub fn command_of(entry: &Value) -> Option<&str> {
     hook["command"].as_str().filter(|command| is_ours(command))
 }
 
-/// A package manager keeps each version in a folder that its next upgrade removes, and a link to it that stays.
-/// So a link to this program is preferred: the one that it was started by, or else one in `PATH`.
+/// A package manager keeps each version in a folder that its next upgrade removes, and a link to it
+/// that stays. So a link to this program is preferred: the one that it was started by, or else one
+/// in `PATH`.
 fn lasting_path() -> io::Result<PathBuf> {
     let real = std::env::current_exe()?.canonicalize()?;
     let started_by = std::env::args_os().next().and_then(|name| which::which(name).ok());
@@ -46,7 +51,8 @@ fn lasting_path() -> io::Result<PathBuf> {
 }
 
 fn quoted(word: &str) -> String {
-    let is_plain = word.chars().all(|letter| letter.is_ascii_alphanumeric() || "/._-+".contains(letter));
+    let is_plain =
+        word.chars().all(|letter| letter.is_ascii_alphanumeric() || "/._-+".contains(letter));
     if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 

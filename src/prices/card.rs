@@ -43,7 +43,8 @@ impl Card {
             (written - written_1h, write_rate),
             (written_1h, rates.cache_write_1h.unwrap_or(write_rate)),
         ];
-        let for_tokens: f64 = buckets.into_iter().map(|(count, rate)| count as f64 * rate.0 / 1e6).sum();
+        let for_tokens: f64 =
+            buckets.into_iter().map(|(count, rate)| count as f64 * rate.0 / 1e6).sum();
         for_tokens + purchase.web_searches as f64 * self.web_search.0 + self.request.0
     }
 }
@@ -52,6 +53,10 @@ impl TryFrom<f64> for Rate {
     type Error = &'static str;
 
     fn try_from(usd: f64) -> Result<Rate, Self::Error> {
-        if usd.is_finite() && usd >= 0.0 { Ok(Rate(usd)) } else { Err("a rate is a number of US dollars, 0 or more") }
+        if usd.is_finite() && usd >= 0.0 {
+            Ok(Rate(usd))
+        } else {
+            Err("a rate is a number of US dollars, 0 or more")
+        }
     }
 }

@@ -26,8 +26,16 @@ fn check(list: &List, purchase: Purchase<'_>, usd: Option<f64>) {
 fn each_bucket_has_its_rate() {
     let (list, cached) = (list(""), purchase("claude-opus-4-8", [54_007, 50_000, 4_000, 300]));
     check(&list, cached, Some(0.057535));
-    check(&list, Purchase { usage: Usage { cache_write_1h: Some(3_000), ..cached.usage }, ..cached }, Some(0.068785));
-    check(&list, Purchase { web_searches: 3, ..purchase("claude-opus-4-8", [10_000, 0, 0, 1_000]) }, Some(0.105));
+    check(
+        &list,
+        Purchase { usage: Usage { cache_write_1h: Some(3_000), ..cached.usage }, ..cached },
+        Some(0.068785),
+    );
+    check(
+        &list,
+        Purchase { web_searches: 3, ..purchase("claude-opus-4-8", [10_000, 0, 0, 1_000]) },
+        Some(0.105),
+    );
     check(&list, purchase("gpt-5", [20_000, 15_000, 0, 2_000]), Some(0.028125));
 }
 
@@ -76,14 +84,21 @@ fn names_are_understood_but_never_guessed() {
     for (model, usd) in per_hundred_thousand {
         check(&list, purchase(model, [100_000, 0, 0, 0]), usd);
     }
-    check(&list, Purchase { provider: Some("my-proxy"), ..purchase("gpt-5", [100_000, 0, 0, 0]) }, Some(0.125));
-    let windows = ["claude-haiku-4-5", "claude-haiku-4-5[1m]", "gpt-6.2-sol", "opus"].map(|m| list.context_window(m));
+    check(
+        &list,
+        Purchase { provider: Some("my-proxy"), ..purchase("gpt-5", [100_000, 0, 0, 0]) },
+        Some(0.125),
+    );
+    let windows = ["claude-haiku-4-5", "claude-haiku-4-5[1m]", "gpt-6.2-sol", "opus"]
+        .map(|m| list.context_window(m));
     assert_eq!(windows, [Some(200_000), Some(1_000_000), Some(1_050_000), None]);
 }
 
 #[test]
 fn the_users_rates_come_first() {
-    let list = list("gpt-5 = { input = 1, output = 2 }\nlocal = { input = 0, output = 0, context_window = 8192 }");
+    let list = list(
+        "gpt-5 = { input = 1, output = 2 }\nlocal = { input = 0, output = 0, context_window = 8192 }",
+    );
     check(&list, purchase("gpt-5-2025-08-07", [1_000_000, 500_000, 0, 1_000_000]), Some(3.0));
     check(&list, purchase("ollama/local", [10, 0, 0, 10]), Some(0.0));
     assert_eq!(list.context_window("local"), Some(8192));

@@ -1,4 +1,5 @@
-//! What `setup` is about to do to one file. It is worked out in full, so that it can be shown before it is made.
+//! What `setup` is about to do to one file. It is worked out in full, so that it can be shown
+//! before it is made.
 
 use anyhow::Result;
 
@@ -23,7 +24,8 @@ pub struct Change {
     /// The file's new text.
     pub text: String,
     pub removes_file: bool,
-    /// Lines for the user. They hold only our own values, since a diff's context could hold the user's keys.
+    /// Lines for the user. They hold only our own values, since a diff's context could hold the
+    /// user's keys.
     pub removed: Vec<String>,
     pub added: Vec<String>,
     /// Sentences about what is left as the user has it.
@@ -36,10 +38,19 @@ impl Change {
     /// It changes nothing yet.
     pub fn new(file: SettingsFile) -> Change {
         let text = file.text().to_owned();
-        Change { file, text, removes_file: false, removed: vec![], added: vec![], kept: vec![], receipt: None }
+        Change {
+            file,
+            text,
+            removes_file: false,
+            removed: vec![],
+            added: vec![],
+            kept: vec![],
+            receipt: None,
+        }
     }
 
-    /// Adds what is missing, and replaces in its place what an earlier run wrote for another port or path.
+    /// Adds what is missing, and replaces in its place what an earlier run wrote for another port
+    /// or path.
     pub fn wire(file: SettingsFile, mut receipt: Receipt, wanted: &[Addition]) -> Result<Change> {
         let mut change = Change::new(file);
         let format = change.file.format;
@@ -52,7 +63,9 @@ impl Change {
                 change.removed.push(old.described(format));
             } else if !addition.is_element && addition.current(&change.file.value).is_some() {
                 let name = addition.name();
-                change.kept.push(format!("Keeping your own {name}. `spanwatch doctor` says if it is in the way."));
+                change.kept.push(format!(
+                    "Keeping your own {name}. `spanwatch doctor` says if it is in the way."
+                ));
                 continue;
             } else {
                 change.text = receipt.add(format, &change.text, addition)?;
@@ -64,7 +77,8 @@ impl Change {
         Ok(change)
     }
 
-    /// Takes our hooks off these events, and then the events themselves, since an agent may reject the very name.
+    /// Takes our hooks off these events, and then the events themselves, since an agent may reject
+    /// the very name.
     pub fn remove_events(&mut self, events: &[&str]) -> Result<()> {
         let format = self.file.format;
         for hook in Addition::hooks_in(&self.file.value) {
@@ -90,14 +104,17 @@ impl Change {
             if addition.is_in(&change.file.value) {
                 change.removed.push(addition.described(format));
             } else if addition.current(&change.file.value).is_some() {
-                change.kept.push(format!("Keeping {}, which has been changed since.", addition.name()));
+                change
+                    .kept
+                    .push(format!("Keeping {}, which has been changed since.", addition.name()));
             }
         }
         for addition in receipt.additions.iter().rev() {
             change.take_out(agent, addition)?;
         }
         change.text = receipt.prune(format, &change.text)?;
-        let is_blank = change.text.chars().all(|letter| letter.is_whitespace() || "{}".contains(letter));
+        let is_blank =
+            change.text.chars().all(|letter| letter.is_whitespace() || "{}".contains(letter));
         change.removes_file = receipt.made_file && is_blank;
         change.receipt = Some(Receipt::default());
         Ok(change)
@@ -124,9 +141,12 @@ impl Change {
         let format = self.file.format;
         let is_followed = addition.is_followed_in(&format.parse(&self.text)?);
         self.text = match agent.hook_placeholder() {
-            Some(placeholder) if is_followed => {
-                edit::replace(format, &self.text, addition, &Addition { value: placeholder, ..addition.clone() })?
-            }
+            Some(placeholder) if is_followed => edit::replace(
+                format,
+                &self.text,
+                addition,
+                &Addition { value: placeholder, ..addition.clone() },
+            )?,
             _ => edit::remove(format, &self.text, addition)?,
         };
         Ok(())
@@ -144,11 +164,16 @@ pub fn without_hand_wired(
     hooks
 }
 
-/// What stands in the place of `wanted`: a value that `setup` wrote, or a hook whose spanwatch is gone.
+/// What stands in the place of `wanted`: a value that `setup` wrote, or a hook whose spanwatch is
+/// gone.
 fn outdated(file: &SettingsFile, receipt: &Receipt, wanted: &Addition) -> Option<Addition> {
     if let Some(written) = receipt.written(&file.value, wanted) {
         return Some(written.clone());
     }
-    let is_dead = |hook: &Addition| wiring::command_of(&hook.value).is_some_and(|command| !is_installed(command));
-    Addition::hooks_in(&file.value).into_iter().find(|hook| hook.name() == wanted.name() && is_dead(hook))
+    let is_dead = |hook: &Addition| {
+        wiring::command_of(&hook.value).is_some_and(|command| !is_installed(command))
+    };
+    Addition::hooks_in(&file.value)
+        .into_iter()
+        .find(|hook| hook.name() == wanted.name() && is_dead(hook))
 }

@@ -1,4 +1,5 @@
-//! Adds values to the text of a settings file and takes them out again, leaving the rest as it was written.
+//! Adds values to the text of a settings file and takes them out again, leaving the rest as it was
+//! written.
 
 use anyhow::{Context, Result};
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
@@ -48,7 +49,11 @@ impl Addition {
     }
 
     pub fn is_in(&self, document: &Value) -> bool {
-        if self.is_element { self.index_in(document).is_some() } else { self.current(document) == Some(&self.value) }
+        if self.is_element {
+            self.index_in(document).is_some()
+        } else {
+            self.current(document) == Some(&self.value)
+        }
     }
 
     /// Whether it is an element with others after it.
@@ -88,8 +93,10 @@ pub fn add(format: Format, text: &str, addition: &Addition) -> Result<String> {
         Format::Toml => edit_toml(text, |document| add_toml(document, addition)),
     };
     // Reading it back catches what an edit cannot see, such as a key that is there twice.
-    let edited = edited.filter(|text| format.parse(text).is_ok_and(|document| addition.is_in(&document)));
-    edited.with_context(|| format!("{} has a shape that spanwatch does not expect", addition.name()))
+    let edited =
+        edited.filter(|text| format.parse(text).is_ok_and(|document| addition.is_in(&document)));
+    edited
+        .with_context(|| format!("{} has a shape that spanwatch does not expect", addition.name()))
 }
 
 /// Puts `new` where `old` is, so that no other element moves.
@@ -99,7 +106,8 @@ pub fn replace(format: Format, text: &str, old: &Addition, new: &Addition) -> Re
         Format::Json => replace_json(text, new, index),
         Format::Toml => edit_toml(text, |document| replace_toml(document, new, index)),
     };
-    let edited = edited.filter(|text| format.parse(text).is_ok_and(|document| new.is_in(&document)));
+    let edited =
+        edited.filter(|text| format.parse(text).is_ok_and(|document| new.is_in(&document)));
     edited.with_context(|| format!("{} has a shape that spanwatch does not expect", new.name()))
 }
 
@@ -123,7 +131,13 @@ pub fn prune(format: Format, text: &str, section: &str, key: Option<&str>) -> Re
     if is_empty { take_out(format, text, section, key, None) } else { Ok(text.to_owned()) }
 }
 
-fn take_out(format: Format, text: &str, section: &str, key: Option<&str>, index: Option<usize>) -> Result<String> {
+fn take_out(
+    format: Format,
+    text: &str,
+    section: &str,
+    key: Option<&str>,
+    index: Option<usize>,
+) -> Result<String> {
     let edited = match format {
         Format::Json => take_out_json(text, section, key, index),
         Format::Toml => edit_toml(text, |document| take_out_toml(document, section, key, index)),
@@ -150,7 +164,12 @@ fn replace_json(text: &str, new: &Addition, index: usize) -> Option<String> {
     Some(root.to_string())
 }
 
-fn take_out_json(text: &str, section: &str, key: Option<&str>, index: Option<usize>) -> Option<String> {
+fn take_out_json(
+    text: &str,
+    section: &str,
+    key: Option<&str>,
+    index: Option<usize>,
+) -> Option<String> {
     let root = CstRootNode::parse(text, &Default::default()).ok()?;
     let section = root.object_value()?.get(section)?;
     match (key, index) {
@@ -168,11 +187,19 @@ fn edit_toml(text: &str, edit: impl FnOnce(&mut DocumentMut) -> Option<()>) -> O
     edit(&mut document)?;
     // toml_edit writes every line end as LF.
     let edited = document.to_string();
-    Some(if text.contains("\r\n") { edited.replace("\r\n", "\n").replace('\n', "\r\n") } else { edited })
+    Some(if text.contains("\r\n") {
+        edited.replace("\r\n", "\n").replace('\n', "\r\n")
+    } else {
+        edited
+    })
 }
 
-fn add_toml(document: &mut DocumentMut, Addition { section, key, value, is_element }: &Addition) -> Option<()> {
-    let section = document.entry(section).or_insert(Item::Table(Table::new())).as_table_like_mut()?;
+fn add_toml(
+    document: &mut DocumentMut,
+    Addition { section, key, value, is_element }: &Addition,
+) -> Option<()> {
+    let section =
+        document.entry(section).or_insert(Item::Table(Table::new())).as_table_like_mut()?;
     let value = toml_value(value);
     if !is_element {
         section.insert(key, value.into());
@@ -201,7 +228,12 @@ fn replace_toml(document: &mut DocumentMut, new: &Addition, index: usize) -> Opt
     Some(())
 }
 
-fn take_out_toml(document: &mut DocumentMut, section: &str, key: Option<&str>, index: Option<usize>) -> Option<()> {
+fn take_out_toml(
+    document: &mut DocumentMut,
+    section: &str,
+    key: Option<&str>,
+    index: Option<usize>,
+) -> Option<()> {
     let Some(key) = key else { return document.remove(section).map(drop) };
     let section = document.get_mut(section)?;
     let Some(index) = index else {
@@ -219,7 +251,10 @@ fn take_out_toml(document: &mut DocumentMut, section: &str, key: Option<&str>, i
 /// A table that holds only tables had no header of its own until a key was added to it.
 fn drop_needless_header(table: &mut Table) {
     let around = [table.decor().prefix(), table.decor().suffix()];
-    let has_comment = around.into_iter().flatten().any(|text| text.as_str().is_some_and(|text| text.contains('#')));
+    let has_comment = around
+        .into_iter()
+        .flatten()
+        .any(|text| text.as_str().is_some_and(|text| text.contains('#')));
     if !table.is_empty() && !has_comment {
         table.set_implicit(true);
     }
@@ -232,9 +267,9 @@ fn json_value(value: &Value) -> CstInputValue {
         Value::Number(number) => CstInputValue::Number(number.to_string()),
         Value::String(text) => CstInputValue::String(text.clone()),
         Value::Array(list) => CstInputValue::Array(list.iter().map(json_value).collect()),
-        Value::Object(map) => {
-            CstInputValue::Object(map.iter().map(|(key, it)| (key.clone(), json_value(it))).collect())
-        }
+        Value::Object(map) => CstInputValue::Object(
+            map.iter().map(|(key, it)| (key.clone(), json_value(it))).collect(),
+        ),
     }
 }
 

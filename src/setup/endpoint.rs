@@ -39,7 +39,9 @@ impl Endpoint {
 
     /// What it stands for, if that is known without looking a name up.
     pub fn addresses(&self) -> Vec<SocketAddr> {
-        let Some((url, host)) = self.url.as_ref().and_then(|url| Some((url, url.host()?))) else { return Vec::new() };
+        let Some((url, host)) = self.url.as_ref().and_then(|url| Some((url, url.host()?))) else {
+            return Vec::new();
+        };
         let port = url.port_u16().unwrap_or(if self.scheme() == Some("https") { 443 } else { 80 });
         let hosts: Vec<IpAddr> = match host.to_lowercase().as_str() {
             "localhost" => vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()],
@@ -56,13 +58,20 @@ impl Endpoint {
         self.addresses().iter().any(|address| listeners.contains(address))
     }
 
-    /// Without its user, password and query. It goes by the text, since a URL with a raw password may not parse.
+    /// Without its user, password and query. It goes by the text, since a URL with a raw password
+    /// may not parse.
     pub fn shown(&self) -> String {
-        let scheme = ["http://", "https://", "grpc://"].into_iter().find(|scheme| self.text.starts_with(scheme));
+        let scheme = ["http://", "https://", "grpc://"]
+            .into_iter()
+            .find(|scheme| self.text.starts_with(scheme));
         let rest = &self.text[scheme.map_or(0, str::len)..];
         let (place, query) = rest.split_at(rest.find(['?', '#']).unwrap_or(rest.len()));
         // With an @ after a question mark, nobody can tell a password from a query.
-        let place = if query.contains('@') { "(hidden)" } else { place.rsplit('@').next().unwrap_or_default() };
+        let place = if query.contains('@') {
+            "(hidden)"
+        } else {
+            place.rsplit('@').next().unwrap_or_default()
+        };
         format!("{}{place}", scheme.unwrap_or_default())
     }
 }
@@ -74,7 +83,8 @@ impl Export {
         let shown = endpoint.shown();
         let own_path = format!("/v1/{}", self.signal.name());
         let url = shown.strip_suffix(&own_path).filter(|_| self.is_whole_url).unwrap_or(&shown);
-        let url = if endpoint.scheme().is_some() { url.to_owned() } else { format!("http://{url}") };
+        let url =
+            if endpoint.scheme().is_some() { url.to_owned() } else { format!("http://{url}") };
         let has_our_port = endpoint.reaches(&spanwatch_ingest::DEFAULT_ADDRESSES);
         let listen = if has_our_port { " --listen 127.0.0.1:4319" } else { "" };
         Some(format!("spanwatch{listen} --forward {}", shlex::try_quote(&url).ok()?))

@@ -31,10 +31,15 @@ pub enum Format {
 impl SettingsFile {
     /// A file that is not there reads as empty.
     pub fn read(path: &Path) -> Result<SettingsFile> {
-        let format = if path.extension().is_some_and(|own| own == "toml") { Format::Toml } else { Format::Json };
+        let format = if path.extension().is_some_and(|own| own == "toml") {
+            Format::Toml
+        } else {
+            Format::Json
+        };
         let mut file = SettingsFile::read_unparsed(path)?;
         file.format = format;
-        file.value = format.parse(file.text()).with_context(|| format!("cannot parse {}", shown(path)))?;
+        file.value =
+            format.parse(file.text()).with_context(|| format!("cannot parse {}", shown(path)))?;
         Ok(file)
     }
 
@@ -43,7 +48,13 @@ impl SettingsFile {
         let whole = read_text(path).with_context(|| format!("cannot read {}", shown(path)))?;
         let has_bom = whole.as_ref().is_some_and(|text| text.starts_with(BOM));
         let text = whole.map(|text| text.strip_prefix(BOM).unwrap_or(&text).to_owned());
-        Ok(SettingsFile { path: path.to_owned(), format: Format::Json, text, value: json!({}), has_bom })
+        Ok(SettingsFile {
+            path: path.to_owned(),
+            format: Format::Json,
+            text,
+            value: json!({}),
+            has_bom,
+        })
     }
 
     /// Empty if there is no file.
@@ -57,7 +68,10 @@ impl SettingsFile {
             bail!("{} has changed meanwhile, so it was left alone. Try again.", shown(&self.path));
         }
         let written = match text {
-            Some(text) => write_atomically(&self.path, &format!("{}{text}", if self.has_bom { BOM } else { "" })),
+            Some(text) => write_atomically(
+                &self.path,
+                &format!("{}{text}", if self.has_bom { BOM } else { "" }),
+            ),
             None => link_target(&self.path).and_then(fs::remove_file),
         };
         written.with_context(|| format!("cannot write {}", shown(&self.path)))
@@ -72,14 +86,19 @@ impl Format {
             Format::Json => serde_json::from_str(text)?,
             Format::Toml => toml::from_str(text).map_err(|error| {
                 let before = text.bytes().take(error.span().map_or(0, |span| span.start));
-                anyhow!("{} at line {}", error.message(), 1 + before.filter(|&byte| byte == b'\n').count())
+                anyhow!(
+                    "{} at line {}",
+                    error.message(),
+                    1 + before.filter(|&byte| byte == b'\n').count()
+                )
             })?,
         };
         if value.is_object() { Ok(value) } else { Err(anyhow!("expected an object at line 1")) }
     }
 }
 
-/// Keeps the file's mode and owner, and a link to it stays a link. A new file is for this user only.
+/// Keeps the file's mode and owner, and a link to it stays a link. A new file is for this user
+/// only.
 pub fn write_atomically(path: &Path, text: &str) -> io::Result<()> {
     let path = link_target(path)?;
     let folder = path.parent().unwrap_or(Path::new("."));
@@ -112,7 +131,9 @@ fn link_target(path: &Path) -> io::Result<PathBuf> {
 
 fn read_text(path: &Path) -> io::Result<Option<String>> {
     match path.metadata() {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
         // Opening a FIFO would wait for a writer.
         Ok(found) if !found.is_file() => Err(io::Error::other("not a regular file")),
         _ => fs::read_to_string(path).map(Some),

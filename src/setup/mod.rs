@@ -1,5 +1,5 @@
-//! How agents are wired to the viewer. `doctor` checks it, `run` arranges it for one process, and `setup` for good.
-//! All three read the agents' settings through this module.
+//! How agents are wired to the viewer. `doctor` checks it, `run` arranges it for one process, and
+//! `setup` for good. All three read the agents' settings through this module.
 
 pub mod change;
 pub mod check;
@@ -67,7 +67,8 @@ impl Agent {
             Agent::Claude => ("CLAUDE_CONFIG_DIR", ".claude", "settings.json"),
             Agent::Codex => ("CODEX_HOME", ".codex", "config.toml"),
         };
-        let folder = crate::engine::places().folder(variable, usual).context("there is no home folder")?;
+        let folder =
+            crate::engine::places().folder(variable, usual).context("there is no home folder")?;
         Ok(std::path::absolute(folder.join(name))?)
     }
 
@@ -83,8 +84,11 @@ impl Agent {
     pub fn header_variables(self, settings: &Settings) -> Vec<String> {
         match self {
             Agent::Claude => otel::header_variables(settings),
-            // Codex has a metrics exporter that does not send to us, and the variable for all signals would reach it.
-            Agent::Codex => codex::EXPORTERS.map(|(signal, _)| otel::own_name(signal, "HEADERS")).into(),
+            // Codex has a metrics exporter that does not send to us, and the variable for all
+            // signals would reach it.
+            Agent::Codex => {
+                codex::EXPORTERS.map(|(signal, _)| otel::own_name(signal, "HEADERS")).into()
+            }
         }
     }
 
@@ -103,7 +107,8 @@ impl Agent {
         }
     }
 
-    /// The OTLP settings that `setup` writes, and their address, if this file shows that it wrote them.
+    /// The OTLP settings that `setup` writes, and their address, if this file shows that it wrote
+    /// them.
     fn recognise_telemetry(self, file: &SettingsFile) -> Option<(SocketAddr, Vec<Addition>)> {
         match self {
             Agent::Claude => claude::telemetry::recognise(&file.value),
@@ -141,6 +146,7 @@ fn system_folder(path: &str) -> PathBuf {
 
 /// A path with the home folder as `~`.
 pub fn shown(path: &Path) -> String {
-    let within = std::env::home_dir().and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
+    let within = std::env::home_dir()
+        .and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
     within.as_deref().unwrap_or(path).display().to_string()
 }

@@ -16,7 +16,8 @@ use super::{Agent, shown};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// The agent itself, and not a wrapper. A wrapper may ignore its arguments and set to work, so it is never asked.
+/// The agent itself, and not a wrapper. A wrapper may ignore its arguments and set to work, so it
+/// is never asked.
 pub struct Program {
     path: PathBuf,
 }
@@ -31,7 +32,8 @@ pub struct Probe {
 impl Program {
     /// `name` is a path, or is looked up in `PATH`.
     pub fn find(agent: Agent, name: &OsStr) -> Result<Program> {
-        let path = which::which(name).with_context(|| format!("{} was not found", name.display()))?;
+        let path =
+            which::which(name).with_context(|| format!("{} was not found", name.display()))?;
         let real = path.canonicalize()?;
         let package = Path::new("node_modules").join(agent.npm_package());
         let is_npm_launcher = real.ancestors().any(|folder| folder.ends_with(&package));
@@ -52,7 +54,9 @@ impl Program {
 impl Probe {
     pub fn start(command: &mut Command) -> Result<Probe> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0);
-        let mut child = command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))?;
+        let mut child = command
+            .spawn()
+            .with_context(|| format!("cannot start {}", command.get_program().display()))?;
         let stdout = child.stdout.take().expect("stdout is piped");
         let (sender, lines) = mpsc::channel();
         std::thread::spawn(move || {
@@ -91,7 +95,8 @@ impl Drop for Probe {
     }
 }
 
-/// A shell also runs a text file that has no `#!` line, so this looks for the zero bytes in a binary's header.
+/// A shell also runs a text file that has no `#!` line, so this looks for the zero bytes in a
+/// binary's header.
 fn is_script(path: &Path) -> bool {
     let mut start = Vec::new();
     let read = File::open(path).and_then(|file| file.take(64).read_to_end(&mut start));

@@ -1,4 +1,5 @@
-//! The proxy variables. Exporters heed them even for a loopback address, so the viewer's has to be exempted.
+//! The proxy variables. Exporters heed them even for a loopback address, so the viewer's has to be
+//! exempted.
 
 use std::net::IpAddr;
 
@@ -10,9 +11,11 @@ pub const LOWER: &str = "no_proxy";
 /// gRPC reads this in place of `no_proxy`, and nothing else reads it.
 pub const FOR_GRPC: &str = "no_grpc_proxy";
 /// Some libraries read these in place of the usual two.
-const OTHER_LISTS: [&str; 4] = [FOR_GRPC, "npm_config_no_proxy", "NPM_CONFIG_NO_PROXY", "GLOBAL_AGENT_NO_PROXY"];
+const OTHER_LISTS: [&str; 4] =
+    [FOR_GRPC, "npm_config_no_proxy", "NPM_CONFIG_NO_PROXY", "GLOBAL_AGENT_NO_PROXY"];
 
-/// They are kept apart from other settings and never printed, since a proxy's URL can hold a password.
+/// They are kept apart from other settings and never printed, since a proxy's URL can hold a
+/// password.
 #[derive(Default)]
 pub struct Proxy {
     /// Later ones win.
@@ -44,7 +47,9 @@ impl Proxy {
         let endings = ["http_proxy", "https_proxy", "all_proxy", "grpc_proxy"];
         self.variables.iter().any(|variable| {
             let name = variable.name.to_lowercase();
-            name != FOR_GRPC && endings.iter().any(|end| name.ends_with(end)) && self.get(&variable.name).is_some()
+            name != FOR_GRPC
+                && endings.iter().any(|end| name.ends_with(end))
+                && self.get(&variable.name).is_some()
         })
     }
 
@@ -61,12 +66,12 @@ impl Proxy {
         self.fixed_lists.iter().find(|list| !has_host(&list.value, host))
     }
 
-    /// The variables that add `host` to the user's exemptions. A spelling that is not set starts from the other's
-    /// value, which it would otherwise hide.
+    /// The variables that add `host` to the user's exemptions. A spelling that is not set starts
+    /// from the other's value, which it would otherwise hide.
     pub fn exempting(&self, host: IpAddr) -> Variables {
         let upper = with_host(self.first_list(&[UPPER, LOWER]), host);
-        // curl and Python read the lower case first, and take `*` only when it stands alone. Codex reads the upper
-        // case first, and does not apply `*` to an IP address.
+        // curl and Python read the lower case first, and take `*` only when it stands alone. Codex
+        // reads the upper case first, and does not apply `*` to an IP address.
         let lower = match self.first_list(&[LOWER, UPPER]) {
             "*" => "*".to_owned(),
             list => with_host(list, host),

@@ -1,5 +1,6 @@
-//! What `setup` added to a settings file, kept outside that file so that `--undo` removes this and nothing else.
-//! Without it, as on a machine that got the settings from another, what `setup` writes is known by its form.
+//! What `setup` added to a settings file, kept outside that file so that `--undo` removes this and
+//! nothing else. Without it, as on a machine that got the settings from another, what `setup`
+//! writes is known by its form.
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -31,10 +32,14 @@ impl Receipt {
         let mut receipt = Receipt::load(&file.path).unwrap_or_default();
         let is_lost = receipt.additions.is_empty();
         let mut hooks = Addition::hooks_in(&file.value);
-        hooks.retain(|hook| wiring::command_of(&hook.value).is_some_and(|it| hook.value == agent.hook_entry(it)));
+        hooks.retain(|hook| {
+            wiring::command_of(&hook.value).is_some_and(|it| hook.value == agent.hook_entry(it))
+        });
         if is_lost && let Some((address, telemetry)) = agent.recognise_telemetry(file) {
             receipt.address = Some(address);
-            receipt.adopt(telemetry.into_iter().filter(|addition| addition.is_in(&file.value)).collect());
+            receipt.adopt(
+                telemetry.into_iter().filter(|addition| addition.is_in(&file.value)).collect(),
+            );
         }
         hooks.retain(|hook| !receipt.additions.contains(hook));
         receipt.adopt(hooks);
@@ -83,7 +88,13 @@ impl Receipt {
     }
 
     /// Returns the text with `new` in the place of `old`, and notes it.
-    pub fn replace(&mut self, format: Format, text: &str, old: &Addition, new: &Addition) -> Result<String> {
+    pub fn replace(
+        &mut self,
+        format: Format,
+        text: &str,
+        old: &Addition,
+        new: &Addition,
+    ) -> Result<String> {
         self.additions.retain(|earlier| earlier != old);
         self.additions.push(new.clone());
         edit::replace(format, text, old, new)
@@ -115,7 +126,11 @@ impl Receipt {
 
 /// There is one for each settings file, since a variable can move an agent's folder.
 fn location(settings: &Path) -> Result<PathBuf> {
-    let state = etcetera::base_strategy::Xdg::new()?.state_dir().context("there is no home folder")?;
-    let name = format!("setup-{:016x}.json", spanwatch_model::hash(settings.as_os_str().as_encoded_bytes()));
+    let state =
+        etcetera::base_strategy::Xdg::new()?.state_dir().context("there is no home folder")?;
+    let name = format!(
+        "setup-{:016x}.json",
+        spanwatch_model::hash(settings.as_os_str().as_encoded_bytes())
+    );
     Ok(state.join("spanwatch").join(name))
 }

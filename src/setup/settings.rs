@@ -1,4 +1,5 @@
-//! One program's telemetry settings and hooks, from every place that has a say, in order of precedence.
+//! One program's telemetry settings and hooks, from every place that has a say, in order of
+//! precedence.
 
 use std::path::Path;
 
@@ -68,15 +69,25 @@ impl Settings {
     /// Both agents keep hooks as `hooks.<Event>[].hooks[].command`.
     pub fn add_hooks(&mut self, document: &Value) {
         for (event, groups) in document["hooks"].as_object().into_iter().flatten() {
-            let hooks = groups.as_array().into_iter().flatten().filter_map(|group| group["hooks"].as_array()).flatten();
-            let ours = hooks.filter_map(|hook| hook["command"].as_str()).filter(|it| crate::hooks::wiring::is_ours(it));
+            let hooks = groups
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|group| group["hooks"].as_array())
+                .flatten();
+            let ours = hooks
+                .filter_map(|hook| hook["command"].as_str())
+                .filter(|it| crate::hooks::wiring::is_ours(it));
             self.hooks.extend(ours.map(|command| (event.clone(), command.to_owned())));
         }
     }
 
     /// The setting in force. OpenTelemetry takes an empty value for none.
     pub fn get(&self, name: &str) -> Option<&Setting> {
-        self.entries.iter().rfind(|setting| setting.name == name).filter(|setting| !setting.value.trim().is_empty())
+        self.entries
+            .iter()
+            .rfind(|setting| setting.name == name)
+            .filter(|setting| !setting.value.trim().is_empty())
     }
 
     pub fn value(&self, name: &str) -> Option<&str> {
@@ -132,5 +143,7 @@ impl Setting {
 
 /// Whether the program that a hook's command names is there.
 pub fn is_installed(command: &str) -> bool {
-    shlex::Shlex::new(command).next().is_some_and(|program| !program.starts_with('/') || Path::new(&program).exists())
+    shlex::Shlex::new(command)
+        .next()
+        .is_some_and(|program| !program.starts_with('/') || Path::new(&program).exists())
 }

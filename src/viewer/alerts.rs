@@ -55,7 +55,14 @@ impl Default for AlertSettings {
 
 impl Alerts {
     pub fn new(settings: AlertSettings, started: Time) -> Alerts {
-        Alerts { settings, started, states: HashMap::new(), has_focus: None, last_key: None, titled: None }
+        Alerts {
+            settings,
+            started,
+            states: HashMap::new(),
+            has_focus: None,
+            last_key: None,
+            titled: None,
+        }
     }
 
     pub fn note(&mut self, event: &Event) {
@@ -69,21 +76,33 @@ impl Alerts {
     }
 
     pub fn review(&mut self, snapshot: &Snapshot) -> io::Result<()> {
-        if self.titled.is_some_and(|(key, state)| snapshot.session(key).is_none_or(|it| it.state != state)) {
+        if self
+            .titled
+            .is_some_and(|(key, state)| snapshot.session(key).is_none_or(|it| it.state != state))
+        {
             self.clear_title();
         }
-        let is_watching = self.has_focus.unwrap_or(self.last_key.is_some_and(|key| key.elapsed() < RECENT_KEY));
-        let states = snapshot.sessions.iter().map(|session| (session.key(), session.state)).collect();
+        let is_watching =
+            self.has_focus.unwrap_or(self.last_key.is_some_and(|key| key.elapsed() < RECENT_KEY));
+        let states =
+            snapshot.sessions.iter().map(|session| (session.key(), session.state)).collect();
         let before = std::mem::replace(&mut self.states, states);
         // History changes state too, while it loads.
         let started = self.started;
-        for session in snapshot.sessions.iter().filter(|session| !is_watching && session.heard > Some(started)) {
-            let occasion = match (session.keys.iter().find_map(|key| before.get(key)), session.state) {
-                (Some(State::Waiting), State::Waiting) => continue,
-                (_, State::Waiting) => Occasion::Waiting,
-                (Some(State::Working), State::Idle | State::Ended) if session.is_conversation() => Occasion::TurnEnd,
-                _ => continue,
-            };
+        for session in
+            snapshot.sessions.iter().filter(|session| !is_watching && session.heard > Some(started))
+        {
+            let occasion =
+                match (session.keys.iter().find_map(|key| before.get(key)), session.state) {
+                    (Some(State::Waiting), State::Waiting) => continue,
+                    (_, State::Waiting) => Occasion::Waiting,
+                    (Some(State::Working), State::Idle | State::Ended)
+                        if session.is_conversation() =>
+                    {
+                        Occasion::TurnEnd
+                    }
+                    _ => continue,
+                };
             if self.settings.on.contains(&occasion) {
                 self.raise(occasion, session)?;
             }
@@ -109,9 +128,15 @@ impl Alerts {
         let Some(command) = &self.settings.command else { return Ok(()) };
         let detail = asked.map(|wait| label::prompt(wait, session).plain());
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", command]).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        shell
+            .args(["-c", command])
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         shell.env("SPANWATCH_EVENT", event).env("SPANWATCH_MESSAGE", headline);
-        shell.env("SPANWATCH_SESSION", text::line(&session.id())).env("SPANWATCH_PROMPT", detail.unwrap_or_default());
+        shell
+            .env("SPANWATCH_SESSION", text::line(&session.id()))
+            .env("SPANWATCH_PROMPT", detail.unwrap_or_default());
         let mut child = shell.spawn()?;
         std::thread::spawn(move || child.wait());
         Ok(())

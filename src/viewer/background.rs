@@ -1,4 +1,5 @@
-//! A viewer in the background draws nothing and reads no key, while its other threads go on receiving.
+//! A viewer in the background draws nothing and reads no key, while its other threads go on
+//! receiving.
 
 use std::io;
 use std::time::Duration;

@@ -19,7 +19,9 @@ pub fn copy(text: &str) -> Result<String> {
     // By default tmux drops a program's OSC 52, but it sends its own.
     if is_set("TMUX") {
         pipe(text, Command::new("tmux").args(["load-buffer", "-w", "-"]))?;
-        return Ok(format!("Copied {size} to tmux's buffer, and to the clipboard if your terminal allows it."));
+        return Ok(format!(
+            "Copied {size} to tmux's buffer, and to the clipboard if your terminal allows it."
+        ));
     }
     // OSC 52 also reaches the user's own machine over SSH, but no terminal confirms it.
     crossterm::execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))?;
@@ -32,6 +34,10 @@ fn pipe(text: &str, command: &mut Command) -> Result<()> {
     let mut child = command.spawn().with_context(|| format!("cannot run {program}"))?;
     let written = child.stdin.take().expect("stdin is piped").write_all(text.as_bytes());
     let output = child.wait_with_output()?;
-    ensure!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr).trim());
+    ensure!(
+        output.status.success(),
+        "{program}: {}",
+        String::from_utf8_lossy(&output.stderr).trim()
+    );
     Ok(written?)
 }

@@ -22,13 +22,18 @@ pub fn edit(json: &str) -> Result<String> {
 }
 
 fn open((variables, usual): Program, text: &str, suffix: &str) -> Result<tempfile::NamedTempFile> {
-    let named = variables.iter().find_map(|name| std::env::var(name).ok().filter(|program| !program.is_empty()));
+    let named = variables
+        .iter()
+        .find_map(|name| std::env::var(name).ok().filter(|program| !program.is_empty()));
     let program = named.unwrap_or(usual.to_owned());
     let mut file = tempfile::Builder::new().prefix("spanwatch-").suffix(suffix).tempfile()?;
     file.write_all(text.as_bytes())?;
     // The setting can have arguments, so a shell reads it. The text is only ever in the file.
     let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", &format!("{program} \"$1\""), "sh"]).arg(file.path()).stdin(std::fs::File::open("/dev/tty")?);
+    shell
+        .args(["-c", &format!("{program} \"$1\""), "sh"])
+        .arg(file.path())
+        .stdin(std::fs::File::open("/dev/tty")?);
     let status = shell.status().with_context(|| format!("Cannot run {program}"))?;
     ensure!(status.success(), "{program} failed ({status}); set {}", variables.join(" or "));
     Ok(file)

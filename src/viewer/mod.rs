@@ -35,12 +35,14 @@ use crate::control::{Attached, Desk};
 use crate::engine::{Engine, Memory, now};
 use crate::export::{Disclosure, Export};
 
-/// How long the first frame waits for data, so that a session at hand does not flash the welcome text first.
+/// How long the first frame waits for data, so that a session at hand does not flash the welcome
+/// text first.
 const FIRST_FRAME: Duration = Duration::from_millis(4);
 
 enum Message {
     Input(crossterm::event::Event),
-    /// Input that arrived together with other keys, as pasted text does in a terminal that does not mark it.
+    /// Input that arrived together with other keys, as pasted text does in a terminal that does not
+    /// mark it.
     Burst(crossterm::event::Event),
     /// A snapshot is ready, or some background work is.
     Wake,
@@ -85,19 +87,28 @@ pub fn run_beside(
     let mut settings = config.settings(&args.look)?;
     inputs.check()?;
     if !std::io::stdout().is_terminal() {
-        bail!("the viewer needs a terminal. For a pipe, use `spanwatch summary` or `spanwatch events`.");
+        bail!(
+            "the viewer needs a terminal. For a pipe, use `spanwatch summary` or `spanwatch events`."
+        );
     }
     settings.cwd = settings.cwd.filter(|_| inputs.is_everything());
     let recording = args.record.as_deref().map(crate::commands::record::create).transpose()?;
     let engine = Engine::new(Bodies::new(Some(config.spool_cap()), recording));
 
     let (sender, messages) = mpsc::channel();
-    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGCONT])?;
+    let mut signals =
+        signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGCONT])?;
     let (to_loop, mouse) = (sender.clone(), settings.mouse);
-    std::thread::spawn(move || signals.forever().try_for_each(|signal| to_loop.send(Message::Signal(signal))));
+    std::thread::spawn(move || {
+        signals.forever().try_for_each(|signal| to_loop.send(Message::Signal(signal)))
+    });
     engine.limit_memory(Memory::for_viewer(config.max_nodes));
     let publisher = Publisher::start(engine.clone(), sender.clone());
-    let host = host::Host { engine: engine.clone(), messages: sender.clone(), changes: publisher.changes() };
+    let host = host::Host {
+        engine: engine.clone(),
+        messages: sender.clone(),
+        changes: publisher.changes(),
+    };
     let mut app = App::new(settings, Arc::new(host), now());
     engine.price_in_background(&config, publisher.inlet(&engine));
     let sources = Sources::start(inputs, Some(&args.network), &engine, publisher.inlet(&engine))?;
@@ -131,10 +142,14 @@ pub fn run_beside(
     drop((alerts, screen, sources));
     exports.into_iter().for_each(|export| _ = export.join());
     farewell.into_iter().for_each(|farewell| crate::output::warn(&farewell));
-    engine.forwarding().iter().for_each(|forwarding| crate::output::warn(&figures::forwarding(forwarding)));
+    engine
+        .forwarding()
+        .iter()
+        .for_each(|forwarding| crate::output::warn(&figures::forwarding(forwarding)));
     let forwarded = crate::network::check_forwarded(engine.forwarding().as_ref());
     engine.bodies.sync()?;
-    // The process is about to end, and freeing a large model node by node would only delay the prompt.
+    // The process is about to end, and freeing a large model node by node would only delay the
+    // prompt.
     std::mem::forget((app, engine));
     result.and(forwarded)
 }
@@ -145,13 +160,16 @@ impl Viewer {
         let (mut wait, mut has_data) = (Some(FIRST_FRAME), false);
         loop {
             self.desk.set_busy(false);
-            let first =
-                match wait.map_or_else(|| messages.recv().map_err(Into::into), |wait| messages.recv_timeout(wait)) {
-                    Err(RecvTimeoutError::Disconnected) => return Ok(()),
-                    received => received.ok(),
-                };
+            let first = match wait.map_or_else(
+                || messages.recv().map_err(Into::into),
+                |wait| messages.recv_timeout(wait),
+            ) {
+                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                received => received.ok(),
+            };
             self.desk.set_busy(true);
-            // Keys act on what the user saw, so they are handled before a newer snapshot is taken in.
+            // Keys act on what the user saw, so they are handled before a newer snapshot is taken
+            // in.
             for message in first.into_iter().chain(messages.try_iter().take(256)) {
                 if !self.handle(message)? {
                     return Ok(());
@@ -220,7 +238,9 @@ impl Viewer {
             Command::Quit => return self.quit(),
             Command::Suspend => return self.suspend(),
             Command::CaptureMouse(on) => self.screen.capture_mouse(on)?,
-            Command::Order(order) => self.carry_out(order).unwrap_or_else(|error| self.app.warn(format!("{error:#}."))),
+            Command::Order(order) => {
+                self.carry_out(order).unwrap_or_else(|error| self.app.warn(format!("{error:#}.")))
+            }
             Command::Open(path) => self.sources.open(path),
             Command::Load(attempt) => self.sources.load(attempt),
             Command::Copy(text) => match clipboard::copy(&text) {
@@ -259,15 +279,22 @@ impl Viewer {
         self.app.tell("Exporting…");
         self.exports.push(std::thread::spawn(move || {
             let disclosure = if with_content { Disclosure::Masked } else { Disclosure::NoContent };
-            let export = Export { sessions: &[&session], bodies: &*bodies, format, disclosure, now };
+            let export =
+                Export { sessions: &[&session], bodies: &*bodies, format, disclosure, now };
             let path = crate::output::fresh_name(format.extension());
-            let done =
-                |masked| format!("Exported to {}, with {} masked.", path.display(), figures::plural(masked, "secret"));
+            let done = |masked| {
+                format!(
+                    "Exported to {}, with {} masked.",
+                    path.display(),
+                    figures::plural(masked, "secret")
+                )
+            };
             messages.send(Message::Exported(export.save(&path, false).map(done))).ok();
         }));
     }
 
-    /// A viewer that waits for the user's pager or editor is not hung, so its stopped calls stay stopped.
+    /// A viewer that waits for the user's pager or editor is not hung, so its stopped calls stay
+    /// stopped.
     fn lend<T>(&mut self, run: impl FnOnce() -> T) -> std::io::Result<T> {
         self.desk.set_busy(false);
         self.app.disarm();

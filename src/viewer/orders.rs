@@ -1,4 +1,5 @@
-//! Carries out what the user's keys ask of the agents. This is the only caller of [`crate::control::Desk::answer`].
+//! Carries out what the user's keys ask of the agents. This is the only caller of
+//! [`crate::control::Desk::answer`].
 
 use anyhow::{Context, Result, anyhow, ensure};
 use spanwatch_model::control::{Answer, OfferId};
@@ -17,17 +18,27 @@ impl Viewer {
             Order::Answer(offer, answer) => ensure!(self.desk.answer(offer, answer), CLOSED),
             Order::Attend(offer) => self.desk.attend(offer),
             Order::Resume { offer, stops_again } => {
-                let session = self.desk.control().offer(offer).map(|offer| offer.session).context(CLOSED)?;
+                let session =
+                    self.desk.control().offer(offer).map(|offer| offer.session).context(CLOSED)?;
                 // The next call can come at once, so the pause has to be in place first.
-                self.pause(self.app.snapshot().session(session).context(CLOSED)?.id(), stops_again)?;
+                self.pause(
+                    self.app.snapshot().session(session).context(CLOSED)?.id(),
+                    stops_again,
+                )?;
                 ensure!(self.desk.answer(offer, Answer::Proceed), CLOSED);
             }
             Order::Pause { session, pauses } => self.pause(session, pauses)?,
             Order::ToggleBreakpoint(pattern) => {
-                let pattern = breakpoints::parse(&pattern).map_err(|hint| anyhow!("That is no breakpoint: {hint}"))?;
-                self.desk.edit_breakpoints(|set| set.toggle(pattern.clone())).context("Cannot set a breakpoint")?;
+                let pattern = breakpoints::parse(&pattern)
+                    .map_err(|hint| anyhow!("That is no breakpoint: {hint}"))?;
+                self.desk
+                    .edit_breakpoints(|set| set.toggle(pattern.clone()))
+                    .context("Cannot set a breakpoint")?;
                 let is_set = self.desk.control().breakpoints.contains(&pattern);
-                self.app.tell(format!("Breakpoint {}: {pattern}", if is_set { "set" } else { "removed" }));
+                self.app.tell(format!(
+                    "Breakpoint {}: {pattern}",
+                    if is_set { "set" } else { "removed" }
+                ));
             }
             Order::Edit(offer, input) => self.edit(offer, &input)?,
             Order::Jump { keys, cwd } => {

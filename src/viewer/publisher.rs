@@ -55,8 +55,13 @@ impl Publisher {
                 let snapshot = engine.snapshot();
                 due = Instant::now() + CLOCK;
                 if !snapshot.is_same_as(&last) {
-                    // A live turn is new in every snapshot, and examining a long one would hold up its frame.
-                    snapshot.sessions.iter().filter_map(|session| session.turns.back()).for_each(|turn| turn.prepare());
+                    // A live turn is new in every snapshot, and examining a long one would hold up
+                    // its frame.
+                    snapshot
+                        .sessions
+                        .iter()
+                        .filter_map(|session| session.turns.back())
+                        .for_each(|turn| turn.prepare());
                     (last, published) = (snapshot.clone(), Instant::now());
                     slot.lock().map(|mut slot| slot.replace(snapshot)).ok();
                     messages.send(Message::Wake).ok();

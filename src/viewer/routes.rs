@@ -11,16 +11,28 @@ use crate::engine::{Engine, places};
 use crate::hooks::server;
 use crate::hooks::socket::Status;
 
-/// A viewer of saved runs takes no hooks, so that they stay with the one that watches. The routes that are returned
-/// have to be shown each snapshot.
-pub fn open(sources: &Sources, desk: &Arc<Desk>, engine: &Arc<Engine>, inlet: Inlet) -> Result<Vec<Attached>> {
+/// A viewer of saved runs takes no hooks, so that they stay with the one that watches. The routes
+/// that are returned have to be shown each snapshot.
+pub fn open(
+    sources: &Sources,
+    desk: &Arc<Desk>,
+    engine: &Arc<Engine>,
+    inlet: Inlet,
+) -> Result<Vec<Attached>> {
     let has_breakpoints = !desk.control().breakpoints.is_empty();
     if sources.receiver.is_some() || has_breakpoints {
-        let otlp = sources.receiver.iter().flat_map(|receiver| receiver.listening.clone()).collect();
+        let otlp =
+            sources.receiver.iter().flat_map(|receiver| receiver.listening.clone()).collect();
         match server::start(Status { pid: std::process::id(), otlp }, desk.clone(), inlet.clone()) {
-            Err(cause) if has_breakpoints => bail!("breakpoints need the agents' hooks, but {cause}."),
+            Err(cause) if has_breakpoints => {
+                bail!("breakpoints need the agents' hooks, but {cause}.")
+            }
             // A port that is taken has the same cause, and its notice says what to do.
-            Err(_) if sources.receiver.as_ref().is_some_and(|receiver| receiver.listening.is_empty()) => {}
+            Err(_)
+                if sources
+                    .receiver
+                    .as_ref()
+                    .is_some_and(|receiver| receiver.listening.is_empty()) => {}
             Err(cause) => inlet.notify(format!("This viewer gets no hooks: {cause}.")),
             Ok(()) => {}
         }
@@ -28,6 +40,8 @@ pub fn open(sources: &Sources, desk: &Arc<Desk>, engine: &Arc<Engine>, inlet: In
     if let Some(path) = Daemon::path(&places()).filter(|_| sources.follows_homes) {
         daemon::start(path, desk.clone(), inlet.clone());
     }
-    let route = |session: &Attachment| Attached::new(session.answerer(), desk.clone(), engine.clone(), inlet.clone());
+    let route = |session: &Attachment| {
+        Attached::new(session.answerer(), desk.clone(), engine.clone(), inlet.clone())
+    };
     Ok(sources.attachments.iter().map(route).collect())
 }

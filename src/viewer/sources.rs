@@ -46,18 +46,26 @@ impl Inputs {
 
 impl Sources {
     /// Without `network`, nothing is listened for.
-    pub fn start(inputs: Inputs, network: Option<&NetworkArgs>, engine: &Engine, inlet: Inlet) -> Result<Sources> {
+    pub fn start(
+        inputs: Inputs,
+        network: Option<&NetworkArgs>,
+        engine: &Engine,
+        inlet: Inlet,
+    ) -> Result<Sources> {
         let everything = inputs.is_everything();
         let paths = match inputs {
             Inputs::Paths(paths) => paths,
             Inputs::Bundled(files) => {
-                files.iter().try_for_each(|(name, bytes)| read_stream(*bytes, name, None, false, &inlet))?;
+                files
+                    .iter()
+                    .try_for_each(|(name, bytes)| read_stream(*bytes, name, None, false, &inlet))?;
                 Vec::new()
             }
         };
         let (stdin, paths) = split_stdin(&paths);
         let (sessions, paths) = split_urls(paths)?;
-        let attachments = sessions.into_iter().map(|session| Attachment::start(session, inlet.clone())).collect();
+        let attachments =
+            sessions.into_iter().map(|session| Attachment::start(session, inlet.clone())).collect();
         let (files, pipes): (Vec<PathBuf>, Vec<PathBuf>) =
             paths.into_iter().partition(|path| path.is_file() || path.is_dir());
         let follower = Follower::start(files, everything.then(places), inlet.clone());
@@ -65,20 +73,23 @@ impl Sources {
         let read = |(number, pipe)| {
             let inlet = inlet.clone();
             std::thread::spawn(move || {
-                read_pipe(pipe, number, &inlet).unwrap_or_else(|error| inlet.notify(format!("{error:#}")))
+                read_pipe(pipe, number, &inlet)
+                    .unwrap_or_else(|error| inlet.notify(format!("{error:#}")))
             })
         };
         let pipes = (0..).zip(pipes).map(read).collect();
         let mut receiver = None;
-        let is_wanted = |network: &&NetworkArgs| everything || network.listen.is_some() || network.forward.is_some();
+        let is_wanted = |network: &&NetworkArgs| {
+            everything || network.listen.is_some() || network.forward.is_some()
+        };
         if let Some(network) = network.filter(is_wanted) {
             let (started, problems) = Network::new(network)?.listen(inlet.clone())?;
             engine.set_listening(started.listening.iter().map(SocketAddr::to_string).collect());
-            // Both loopback addresses are usually taken together, and the last notice is the one on screen.
-            problems
-                .into_iter()
-                .rev()
-                .for_each(|problem| inlet.notify(format!("OTLP: {problem} Files are still followed.")));
+            // Both loopback addresses are usually taken together, and the last notice is the one on
+            // screen.
+            problems.into_iter().rev().for_each(|problem| {
+                inlet.notify(format!("OTLP: {problem} Files are still followed."))
+            });
             (inlet.deliver)(Default::default());
             receiver = Some(started);
         }
@@ -113,5 +124,11 @@ fn read_pipe(path: Option<PathBuf>, number: u16, inlet: &Inlet) -> Result<()> {
         }
         return Ok(());
     };
-    Ok(read_stream(std::fs::File::open(&path)?, &path.display().to_string(), Some(number), true, inlet)?)
+    Ok(read_stream(
+        std::fs::File::open(&path)?,
+        &path.display().to_string(),
+        Some(number),
+        true,
+        inlet,
+    )?)
 }

@@ -7,9 +7,12 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crossterm::event::{
-    self, DisableBracketedPaste, DisableFocusChange, DisableMouseCapture, EnableBracketedPaste, EnableFocusChange,
+    self, DisableBracketedPaste, DisableFocusChange, DisableMouseCapture, EnableBracketedPaste,
+    EnableFocusChange,
 };
-use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
+use crossterm::terminal::{
+    EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode,
+};
 use crossterm::{cursor, execute};
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
@@ -20,7 +23,8 @@ use super::Message;
 use crate::engine::now;
 use crate::job_control;
 
-/// Clicks, drags and the wheel. crossterm's own command also reports every movement, which would wake us for nothing.
+/// Clicks, drags and the wheel. crossterm's own command also reports every movement, which would
+/// wake us for nothing.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
 /// How soon the reader notices that another program needs the keyboard.
 const READ_PAUSE: Duration = Duration::from_millis(200);
@@ -30,7 +34,8 @@ const LONGEST_BURST: usize = 1 << 20;
 
 pub struct Screen {
     terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
-    /// The last frame. One that equals it is not written, since even an empty frame costs a few bytes.
+    /// The last frame. One that equals it is not written, since even an empty frame costs a few
+    /// bytes.
     shown: Buffer,
     mouse: bool,
     keyboard: Arc<Keyboard>,
@@ -52,10 +57,18 @@ impl Screen {
             // In a build that unwinds, the other threads would go on drawing over the message.
             std::process::exit(101);
         }));
-        let terminal = Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, stdout())))?;
-        let screen = Screen { terminal, shown: Buffer::default(), mouse, keyboard: Arc::default(), lent_until: None };
+        let terminal =
+            Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, stdout())))?;
+        let screen = Screen {
+            terminal,
+            shown: Buffer::default(),
+            mouse,
+            keyboard: Arc::default(),
+            lent_until: None,
+        };
         screen.take_over()?;
-        // On a terminal that has hung up without a SIGHUP, crossterm reads in a loop and never returns.
+        // On a terminal that has hung up without a SIGHUP, crossterm reads in a loop and never
+        // returns.
         let closed = messages.clone();
         crate::output::when_closed(move || _ = closed.send(Message::Closed));
         let keyboard = screen.keyboard.clone();
@@ -69,7 +82,13 @@ impl Screen {
     fn take_over(&self) -> io::Result<()> {
         enable_raw_mode()?;
         write!(stdout(), "{}", if self.mouse { MOUSE_ON } else { "" })?;
-        execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste, EnableFocusChange, cursor::Hide)
+        execute!(
+            stdout(),
+            EnterAlternateScreen,
+            EnableBracketedPaste,
+            EnableFocusChange,
+            cursor::Hide
+        )
     }
 
     pub fn draw(&mut self, app: &mut App) -> io::Result<()> {
@@ -88,15 +107,21 @@ impl Screen {
 
     pub fn capture_mouse(&mut self, on: bool) -> io::Result<()> {
         self.mouse = on;
-        execute!(stdout(), DisableMouseCapture, crossterm::style::Print(if on { MOUSE_ON } else { "" }))
+        execute!(
+            stdout(),
+            DisableMouseCapture,
+            crossterm::style::Print(if on { MOUSE_ON } else { "" })
+        )
     }
 
     pub fn resume(&mut self) -> io::Result<()> {
-        // The shell resets the terminal's modes after any stop, and crossterm would think that they still hold.
+        // The shell resets the terminal's modes after any stop, and crossterm would think that they
+        // still hold.
         disable_raw_mode()?;
         self.take_over()?;
         self.shown = Buffer::default();
-        // Resizing clears the screen and forgets the last frame, without asking the terminal for its cursor.
+        // Resizing clears the screen and forgets the last frame, without asking the terminal for
+        // its cursor.
         let area = self.terminal.size()?.into();
         self.terminal.resize(area)
     }
@@ -137,7 +162,10 @@ impl Keyboard {
             }
             let is_burst = events.iter().filter(|event| event.is_key()).count() > 1;
             let message = if is_burst { Message::Burst } else { Message::Input };
-            events.into_iter().try_for_each(|event| messages.send(message(event))).map_err(io::Error::other)?;
+            events
+                .into_iter()
+                .try_for_each(|event| messages.send(message(event)))
+                .map_err(io::Error::other)?;
         }
         Ok(())
     }

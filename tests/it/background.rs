@@ -1,4 +1,5 @@
-//! Ctrl-Z and `&` in a shell with job control. Nothing that writes to spanwatch may have to wait for `fg`.
+//! Ctrl-Z and `&` in a shell with job control. Nothing that writes to spanwatch may have to wait
+//! for `fg`.
 
 use serde_json::json;
 
@@ -42,13 +43,19 @@ fn a_suspended_viewer_restores_the_terminal_answers_exporters_and_shows_their_da
 #[test]
 fn a_suspended_viewer_lets_its_command_print_and_can_be_killed() {
     let sandbox = Sandbox::new();
-    sandbox.write("chatty", "echo waits; until [ -e go ]; do /bin/sleep 0.05; done; /usr/bin/seq 300000; : > done");
+    sandbox.write(
+        "chatty",
+        "echo waits; until [ -e go ]; do /bin/sleep 0.05; done; /usr/bin/seq 300000; : > done",
+    );
     let mut shell = shell(&sandbox, "$0 run --watch --listen 127.0.0.1:0 -- /bin/sh chatty");
     shell.wait_for("waits");
     shell.press(CTRL_Z);
     shell.wait_for("Stopped");
     sandbox.write("go", "");
-    eventually(|| "the command to end".into(), || sandbox.home().join("done").exists().then_some(()));
+    eventually(
+        || "the command to end".into(),
+        || sandbox.home().join("done").exists().then_some(()),
+    );
 
     shell.press("pid=$(jobs -p); kill $pid; while kill -0 $pid; do /bin/sleep 0.05; done; echo $((6 * 7))nd\n");
     shell.wait_for("42nd");

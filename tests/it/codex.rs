@@ -18,7 +18,8 @@ const TELEMETRY: &str = "otlp.spanwatch.gz";
 #[test]
 fn trees_have_the_expected_shape() {
     for name in ["exec-subagents", "old-0.77-exec", "tui-approvals", "tui-steering"] {
-        let inputs = ["home", TELEMETRY].map(|input| fixtures::path(&format!("codex/{name}/{input}")));
+        let inputs =
+            ["home", TELEMETRY].map(|input| fixtures::path(&format!("codex/{name}/{input}")));
         insta::assert_snapshot!(name, outline::of(fixtures::observe_paths(&inputs).0));
     }
 }
@@ -34,7 +35,8 @@ fn a_rollout_brings_its_subagents_and_its_title() {
     assert_eq!(world.sessions(much_later())[0].title(), Some("Pick a store"));
 }
 
-/// A resumed thread is appended to in the folder of the day on which it began, and Codex never closes the file.
+/// A resumed thread is appended to in the folder of the day on which it began, and Codex never
+/// closes the file.
 #[test]
 fn a_writer_that_keeps_its_file_open_is_followed() {
     let recorded = first_rollout("exec-errors-resume");
@@ -43,7 +45,10 @@ fn a_writer_that_keeps_its_file_open_is_followed() {
     fs::create_dir_all(&folder).unwrap();
     let path = folder.join(recorded.file_name().unwrap());
     let mut writer = File::create(&path).unwrap();
-    let places = Places { variables: [("CODEX_HOME".into(), home.path().into())].into(), ..Places::default() };
+    let places = Places {
+        variables: [("CODEX_HOME".into(), home.path().into())].into(),
+        ..Places::default()
+    };
     let mut watch = Watch::start(Vec::new(), Some(places));
 
     let bytes = fs::read(recorded).unwrap();
@@ -62,9 +67,15 @@ fn a_large_rollout_shows_its_end_first_and_then_equals_a_whole_read() {
     let started: serde_json::Value = serde_json::from_str(turn.lines().next().unwrap()).unwrap();
     let turn_id = started["payload"]["turn_id"].as_str().unwrap();
     let turns = (10..50).map(|minute| {
-        let renamed = turn.replace(turn_id, &format!("turn-{minute}")).replace("call_one", &format!("one-{minute}"));
-        let renamed = renamed.replace("call_two", &format!("two-{minute}")).replace("exec-", &format!("exec-{minute}"));
-        renamed.replace("T12:44", &format!("T13:{minute}")).replace("T12:45", &format!("T13:{minute}"))
+        let renamed = turn
+            .replace(turn_id, &format!("turn-{minute}"))
+            .replace("call_one", &format!("one-{minute}"));
+        let renamed = renamed
+            .replace("call_two", &format!("two-{minute}"))
+            .replace("exec-", &format!("exec-{minute}"));
+        renamed
+            .replace("T12:44", &format!("T13:{minute}"))
+            .replace("T12:45", &format!("T13:{minute}"))
     });
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("copy.jsonl");
@@ -74,8 +85,9 @@ fn a_large_rollout_shows_its_end_first_and_then_equals_a_whole_read() {
     while watch.seen.is_empty() {
         watch.receive();
     }
-    let is_seen =
-        |id: &str| watch.seen.iter().any(|(_, seen)| matches!(seen, Observation::Fact(fact) if fact.id == id));
+    let is_seen = |id: &str| {
+        watch.seen.iter().any(|(_, seen)| matches!(seen, Observation::Fact(fact) if fact.id == id))
+    };
     assert_eq!((is_seen("turn-10"), is_seen("turn-49")), (false, true));
     watch.until_it_matches(&path);
 }
@@ -88,7 +100,8 @@ fn spans_alone_tell_subagents_and_the_title_thread_from_sessions() {
         let mut world = World::default();
         world.add(fixtures::observe_paths(&[file.path().into()]).0, None);
         let sessions = world.sessions(much_later());
-        let found: Vec<_> = sessions.iter().map(|it| (it.totals.llm_requests, it.totals.subagents)).collect();
+        let found: Vec<_> =
+            sessions.iter().map(|it| (it.totals.llm_requests, it.totals.subagents)).collect();
         assert_eq!(found, [(requests, subagents)], "{name}");
     }
 }
@@ -96,14 +109,18 @@ fn spans_alone_tell_subagents_and_the_title_thread_from_sessions() {
 #[test]
 fn noise_spans_leave_nothing_in_memory() {
     // The run sent 953 spans.
-    let (batch, _) = fixtures::observe_paths(&[fixtures::path(&format!("codex/exec-code-mode/{TELEMETRY}"))]);
-    let facts = batch.iter().filter(|(_, seen)| matches!(seen, Observation::Fact(_) | Observation::Stray { .. }));
+    let (batch, _) =
+        fixtures::observe_paths(&[fixtures::path(&format!("codex/exec-code-mode/{TELEMETRY}"))]);
+    let facts = batch
+        .iter()
+        .filter(|(_, seen)| matches!(seen, Observation::Fact(_) | Observation::Stray { .. }));
     assert!((10..50).contains(&facts.count()));
 }
 
 #[test]
 fn the_environment_in_old_span_events_is_in_no_text_or_raw_record() {
-    let (batch, bodies) = fixtures::observe_paths(&[fixtures::path(&format!("codex/old-0.77-exec/{TELEMETRY}"))]);
+    let (batch, bodies) =
+        fixtures::observe_paths(&[fixtures::path(&format!("codex/old-0.77-exec/{TELEMETRY}"))]);
     let mut shown = format!("{batch:?}");
     for (_, seen) in &batch {
         let (Observation::Fact(fact) | Observation::Stray { fact, .. }) = seen else { continue };
@@ -121,9 +138,11 @@ fn first_rollout(name: &str) -> PathBuf {
 
 /// A recording without the frames that hold logs.
 fn traces_of(name: &str) -> Vec<u8> {
-    let (file, mut bytes) = (File::open(fixtures::path(&format!("codex/{name}/{TELEMETRY}"))).unwrap(), Vec::new());
+    let (file, mut bytes) =
+        (File::open(fixtures::path(&format!("codex/{name}/{TELEMETRY}"))).unwrap(), Vec::new());
     flate2::read::GzDecoder::new(file).read_to_end(&mut bytes).unwrap();
-    let (first_line, mut rest) = bytes.split_at(bytes.iter().position(|&byte| byte == b'\n').unwrap() + 1);
+    let (first_line, mut rest) =
+        bytes.split_at(bytes.iter().position(|&byte| byte == b'\n').unwrap() + 1);
     let mut kept = first_line.to_vec();
     while !rest.is_empty() {
         let (kind, len) = (rest[4], u32::from_le_bytes(rest[8..12].try_into().unwrap()));
@@ -149,7 +168,9 @@ impl Watch {
 
     /// The limit only keeps a failure from hanging.
     fn receive(&mut self) {
-        self.seen.extend(self.batches.recv_timeout(Duration::from_secs(60)).expect("the follower fell silent"));
+        self.seen.extend(
+            self.batches.recv_timeout(Duration::from_secs(60)).expect("the follower fell silent"),
+        );
     }
 
     fn until_it_matches(&mut self, path: &Path) {
@@ -163,13 +184,19 @@ impl Watch {
 #[test]
 fn a_stream_beside_a_rollout_or_telemetry_adds_no_second_copy_of_a_call() {
     let sandbox = crate::sandbox::Sandbox::new();
-    for (name, other) in [("exec-code-mode", "home"), ("exec-code-mode", TELEMETRY), ("exec-subagents", "home")] {
-        let [stream, other] = ["stream.jsonl", other].map(|input| fixtures::path(&format!("codex/{name}/{input}")));
+    for (name, other) in
+        [("exec-code-mode", "home"), ("exec-code-mode", TELEMETRY), ("exec-subagents", "home")]
+    {
+        let [stream, other] =
+            ["stream.jsonl", other].map(|input| fixtures::path(&format!("codex/{name}/{input}")));
         let alone = sandbox.summary(std::slice::from_ref(&other));
         for both in [[stream.clone(), other.clone()], [other, stream]] {
             let both = sandbox.summary(&both);
             assert_eq!(both["totals"], alone["totals"], "{name}");
-            assert_eq!(both["sessions"][0]["tool_calls"], alone["sessions"][0]["tool_calls"], "{name}");
+            assert_eq!(
+                both["sessions"][0]["tool_calls"], alone["sessions"][0]["tool_calls"],
+                "{name}"
+            );
         }
     }
 }

@@ -71,7 +71,10 @@ fn each_call_is_asked_for_once_and_answered_once() {
             assert_eq!(part["name"], call["gen_ai.tool.name"]);
             assert!(!part["arguments"].is_null());
             let response = &answered.iter().find(|part| part["id"] == *id).unwrap()["response"];
-            assert!(*response == call["gen_ai.tool.call.result"] || *response == call["spanwatch.error"]);
+            assert!(
+                *response == call["gen_ai.tool.call.result"]
+                    || *response == call["spanwatch.error"]
+            );
         }
         for reply in replies {
             let has_calls = !parts(std::slice::from_ref(&reply), "tool_call").is_empty();
@@ -84,7 +87,9 @@ fn each_call_is_asked_for_once_and_answered_once() {
 fn each_prompt_is_the_input_of_one_request() {
     for recording in RECORDINGS {
         let export = export(fixtures::path(recording));
-        let prompts = |operation| parts(&messages(&spans(&export, operation), "gen_ai.input.messages"), "text");
+        let prompts = |operation| {
+            parts(&messages(&spans(&export, operation), "gen_ai.input.messages"), "text")
+        };
         assert!(!prompts("chat").is_empty());
         assert_eq!(prompts("chat"), prompts("invoke_agent"), "{recording}");
     }

@@ -15,7 +15,9 @@ pub fn results(recording: &str) -> PathBuf {
 
 pub fn copy(from: &Path, to: &Path) -> PathBuf {
     std::fs::create_dir_all(to.parent().unwrap()).unwrap();
-    assert!(std::process::Command::new("cp").arg("-R").args([from, to]).status().unwrap().success());
+    assert!(
+        std::process::Command::new("cp").arg("-R").args([from, to]).status().unwrap().success()
+    );
     to.to_owned()
 }
 
@@ -25,7 +27,8 @@ pub fn synthetic_database(sandbox: &Sandbox, prefix: &str) -> (PathBuf, rusqlite
     std::fs::create_dir(&folder).unwrap();
     let writer = rusqlite::Connection::open(folder.join("record.sqlite")).unwrap();
     writer.pragma_update(None, "journal_mode", "wal").unwrap();
-    let statements = std::fs::read_to_string(fixtures::path("niceeval/synthetic-record.sql")).unwrap();
+    let statements =
+        std::fs::read_to_string(fixtures::path("niceeval/synthetic-record.sql")).unwrap();
     writer.execute_batch(&statements.replace("ne19_", prefix)).unwrap();
     (folder, writer)
 }
@@ -66,8 +69,14 @@ fn a_path_can_name_any_level() {
     ];
     for (path, attempts) in levels {
         let summary = Sandbox::new().summary(std::slice::from_ref(&path));
-        let judged = sessions(&summary).iter().filter(|session| session["eval"]["verdict"].is_string());
-        assert_eq!((judged.count(), sessions(&summary).len()), (attempts, attempts), "{}", path.display());
+        let judged =
+            sessions(&summary).iter().filter(|session| session["eval"]["verdict"].is_string());
+        assert_eq!(
+            (judged.count(), sessions(&summary).len()),
+            (attempts, attempts),
+            "{}",
+            path.display()
+        );
     }
 }
 
@@ -86,12 +95,14 @@ fn results_are_known_under_any_name() {
     }
 }
 
-/// The shape of Codex's traces: layers of spans with their parents missing, and ids that its events do not use.
+/// The shape of Codex's traces: layers of spans with their parents missing, and ids that its events
+/// do not use.
 #[test]
 fn calls_that_share_no_id_with_their_spans_appear_once() {
     let sandbox = Sandbox::new();
     let span = |id: &str, kind: &str, name: &str, start: u64, end: u64| {
-        let attributes = if name == "exec" { json!({"call_id": "call_x"}) } else { json!({"model": "m"}) };
+        let attributes =
+            if name == "exec" { json!({"call_id": "call_x"}) } else { json!({"model": "m"}) };
         json!({"spanId": id, "parentSpanId": "lost", "kind": kind, "name": name, "attributes": attributes,
                "startMs": 1_798_880_000_000 + start, "endMs": 1_798_880_000_000 + end})
     };
@@ -132,11 +143,19 @@ fn a_bad_file_costs_only_itself_and_is_named() {
     assert_eq!(attempt(&summary, "coding/fix-cart")["totals"]["tool_calls"], 5);
     assert_eq!(attempt(&summary, "hitl/parked")["user_prompts"], json!(["Ship order 77."]));
     assert_eq!(attempt(&summary, "errors/turn-failed")["eval"]["verdict"], "failed");
-    let named = summary["skipped"].as_array().unwrap().iter().map(|skipped| skipped["source"].as_str().unwrap());
+    let named = summary["skipped"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|skipped| skipped["source"].as_str().unwrap());
     let named: Vec<&str> = named.map(|source| source.split_once("-m5bq/").unwrap().1).collect();
     assert_eq!(
         named,
-        ["coding/fix-cart/a0/trace.json", "errors/turn-failed/a0/events.json", "hitl/parked/a0/result.json"]
+        [
+            "coding/fix-cart/a0/trace.json",
+            "errors/turn-failed/a0/events.json",
+            "hitl/parked/a0/result.json"
+        ]
     );
 }
 
@@ -145,14 +164,23 @@ fn stored_paths_and_links_cannot_lead_outside() {
     let sandbox = Sandbox::new();
     let outside = sandbox.home().join("outside");
     std::fs::create_dir(&outside).unwrap();
-    std::fs::write(outside.join("events.json"), r#"[{"type":"message","role":"user","text":"private"}]"#).unwrap();
+    std::fs::write(
+        outside.join("events.json"),
+        r#"[{"type":"message","role":"user","text":"private"}]"#,
+    )
+    .unwrap();
     let folder = copy(&results("0.12.1-mixed"), &sandbox.home().join(".niceeval"));
     let run = folder.join(TRACED_RUN);
-    for (eval, base) in [("hitl/parked", Path::new("../outside")), ("hitl/delete-denied", &outside)] {
+    for (eval, base) in [("hitl/parked", Path::new("../outside")), ("hitl/delete-denied", &outside)]
+    {
         let result = json!({"id": eval, "verdict": "passed", "artifactBase": base});
         std::fs::write(run.join(eval).join("a0/result.json"), result.to_string()).unwrap();
     }
-    std::os::unix::fs::symlink(outside.join("events.json"), run.join("payments-live/a0/events.json")).unwrap();
+    std::os::unix::fs::symlink(
+        outside.join("events.json"),
+        run.join("payments-live/a0/events.json"),
+    )
+    .unwrap();
     std::os::unix::fs::symlink(&outside, run.join("linked")).unwrap();
 
     let summary = sandbox.summary(&[folder]).to_string();
@@ -177,14 +205,21 @@ fn a_synthetic_database_is_read_with_any_prefix_and_left_alone() {
         assert_eq!((sessions(&summary).len(), &summary["skipped"]), (2, &json!([])));
         assert_eq!(attempt(&summary, "greet")["eval"]["verdict"], "passed");
         let stock = attempt(&summary, "stock");
-        assert_eq!((&stock["eval"]["verdict"], &stock["totals"]["cost_usd"]), (&json!("failed"), &json!(0.25)));
+        assert_eq!(
+            (&stock["eval"]["verdict"], &stock["totals"]["cost_usd"]),
+            (&json!("failed"), &json!(0.25))
+        );
         assert_eq!(stock["eval"]["assertions"][0]["received"], "None in 库");
-        assert_eq!(stock["eval"]["file_changes"], json!([{"path": "stock.txt", "change": "added"}]));
+        assert_eq!(
+            stock["eval"]["file_changes"],
+            json!([{"path": "stock.txt", "change": "added"}])
+        );
         insta::allow_duplicates!(insta::assert_snapshot!("database", outline_of(folder.clone())));
 
         let doctor = sandbox.json(&["doctor", "--json"], std::slice::from_ref(&folder));
-        let with_cause =
-            |cause: &str| doctor["gaps"].as_array().unwrap().iter().filter(|gap| gap["cause"] == cause).count();
+        let with_cause = |cause: &str| {
+            doctor["gaps"].as_array().unwrap().iter().filter(|gap| gap["cause"] == cause).count()
+        };
         assert_eq!((with_cause("never_ended"), with_cause("truncated")), (1, 1));
         assert_eq!(folder.read_dir().unwrap().count(), 1);
         assert!(std::fs::read(folder.join("record.sqlite")).unwrap() == before);
@@ -198,8 +233,12 @@ fn a_synthetic_database_is_read_with_any_prefix_and_left_alone() {
 fn a_database_that_cannot_be_read_names_its_format() {
     let sandbox = Sandbox::new();
     let (folder, writer) = synthetic_database(&sandbox, "ne19_");
-    let changes = "UPDATE ne19_record_metadata SET format = 'niceeval.record.9'; DROP TABLE ne19_attempts";
+    let changes =
+        "UPDATE ne19_record_metadata SET format = 'niceeval.record.9'; DROP TABLE ne19_attempts";
     writer.execute_batch(changes).unwrap();
     let skipped = sandbox.summary(&[folder])["skipped"].to_string();
-    assert!(skipped.contains("niceeval.record.9") && skipped.contains("ne19_attempts"), "{skipped}");
+    assert!(
+        skipped.contains("niceeval.record.9") && skipped.contains("ne19_attempts"),
+        "{skipped}"
+    );
 }

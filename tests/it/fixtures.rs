@@ -19,14 +19,21 @@ pub fn path(name: &str) -> PathBuf {
 }
 
 pub fn views() -> Vec<View> {
-    let folders = |folder: PathBuf| folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
+    let folders = |folder: PathBuf| {
+        folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path())
+    };
     let mut views = Vec::new();
-    for recording in folders(path("")).flat_map(folders).filter(|folder| folder.join("expect.json").exists()) {
+    for recording in
+        folders(path("")).flat_map(folders).filter(|folder| folder.join("expect.json").exists())
+    {
         let expectations: Value =
             serde_json::from_slice(&std::fs::read(recording.join("expect.json")).unwrap()).unwrap();
         for (view, expected) in expectations.as_object().unwrap() {
-            let inputs =
-                expected["inputs"].as_array().unwrap().iter().map(|input| recording.join(input.as_str().unwrap()));
+            let inputs = expected["inputs"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|input| recording.join(input.as_str().unwrap()));
             let name = format!("{} [{view}]", recording.strip_prefix(path("")).unwrap().display());
             views.push(View { name, inputs: inputs.collect(), expected: expected.clone() });
         }
@@ -39,7 +46,8 @@ pub fn views() -> Vec<View> {
 /// Everything that `read` observes, with the bodies that it refers to.
 pub fn observe(read: impl FnOnce(&Inlet)) -> (Batch, Arc<Bodies>) {
     let batch = Arc::new(Mutex::new(Batch::new()));
-    let (collected, bodies) = (batch.clone(), Arc::new(Bodies::new(Some(Bodies::DEFAULT_CAP), None)));
+    let (collected, bodies) =
+        (batch.clone(), Arc::new(Bodies::new(Some(Bodies::DEFAULT_CAP), None)));
     let deliver = move |delivery: Delivery| collected.lock().unwrap().extend(delivery.batch);
     read(&Inlet { bodies: bodies.clone(), deliver: Arc::new(deliver) });
     (std::mem::take(&mut batch.lock().unwrap()), bodies)

@@ -35,14 +35,17 @@ fn check_dropped(mut recorder: Recorder, dropped: usize) {
     assert_eq!(recorder.stop(Signal::INT), Some(1));
     let said = recorder.said();
     assert!(
-        said.contains(&format!("0 refused, {dropped} dropped")) && said.contains("could not be forwarded"),
+        said.contains(&format!("0 refused, {dropped} dropped"))
+            && said.contains("could not be forwarded"),
         "{said}"
     );
 }
 
 /// The headers of a gRPC failure whose `RetryInfo` asks for this many seconds.
 fn retry_info(code: &str, seconds: u8) -> Vec<(&'static str, String)> {
-    let detail = [field(1, b"type.googleapis.com/google.rpc.RetryInfo"), field(2, &field(1, &[8, seconds]))].concat();
+    let detail =
+        [field(1, b"type.googleapis.com/google.rpc.RetryInfo"), field(2, &field(1, &[8, seconds]))]
+            .concat();
     let details = base64::prelude::BASE64_STANDARD.encode(field(3, &detail));
     vec![("grpc-status", code.into()), ("grpc-status-details-bin", details)]
 }
@@ -54,9 +57,19 @@ fn requests_arrive_unchanged() {
     let (zipped, key) = (gzip(&protobuf(&[span(2)])), ("authorization", "Bearer theirs"));
     let requests = [
         ("/v1/traces", "/otel/v1/traces?key=hidden", vec![JSON, key], json_request(1)),
-        ("/v1/traces", "/otel/v1/traces?key=hidden", vec![PROTOBUF, ("content-encoding", "gzip")], zipped.clone()),
+        (
+            "/v1/traces",
+            "/otel/v1/traces?key=hidden",
+            vec![PROTOBUF, ("content-encoding", "gzip")],
+            zipped.clone(),
+        ),
         ("/v1/logs", "/otel/v1/logs?key=hidden", vec![PROTOBUF, ("x-team", "a")], Vec::new()),
-        (GRPC_TRACES, GRPC_TRACES, vec![GRPC, ("grpc-encoding", "gzip"), key], grpc_frame(true, &zipped)),
+        (
+            GRPC_TRACES,
+            GRPC_TRACES,
+            vec![GRPC, ("grpc-encoding", "gzip"), key],
+            grpc_frame(true, &zipped),
+        ),
     ];
     assert_eq!(post(recorder.address, "/v1/traces", &[JSON], b"refused here").status, 400);
     for (index, (path, onward, headers, body)) in requests.iter().enumerate() {
@@ -66,14 +79,20 @@ fn requests_arrive_unchanged() {
         headers.iter().for_each(|(name, value)| assert_eq!(arrived.header(name), *value));
     }
     assert_eq!(recorder.calls(), ["Tool1", "Tool2"]);
-    assert!(!check_counts(recorder, "4 sent, 0 waiting, 0 retried, 0 refused, 0 dropped").contains("hidden"));
+    assert!(
+        !check_counts(recorder, "4 sent, 0 waiting, 0 retried, 0 refused, 0 dropped")
+            .contains("hidden")
+    );
 }
 
 #[test]
 fn our_token_is_never_passed_on() {
-    for (own_headers, expected) in [("", ""), ("Authorization=Basic%20a2V5, x-team=a", "Basic a2V5")] {
+    for (own_headers, expected) in
+        [("", ""), ("Authorization=Basic%20a2V5, x-team=a", "Basic a2V5")]
+    {
         let backend = Backend::accepting();
-        let variables = [("SPANWATCH_TOKEN", "our-token"), ("SPANWATCH_FORWARD_HEADERS", own_headers)];
+        let variables =
+            [("SPANWATCH_TOKEN", "our-token"), ("SPANWATCH_FORWARD_HEADERS", own_headers)];
         let recorder = forwarding(&backend.url(), &variables);
         let (bearer, copy) = (("authorization", "Bearer our-token"), ("x-api-key", "our-token"));
         assert_eq!(post(recorder.address, "/v1/traces", &[JSON], &json_request(1)).status, 401);
@@ -94,7 +113,10 @@ fn an_endpoint_of_one_signal_gets_only_that_signal() {
     post(recorder.address, "/v1/logs", &[JSON], b"{}");
     send(recorder.address);
     check_counts(recorder, "1 sent, 0 waiting, 0 retried, 0 refused");
-    assert_eq!(backend.received().iter().map(|arrived| &arrived.path).collect::<Vec<_>>(), ["/v1/traces"]);
+    assert_eq!(
+        backend.received().iter().map(|arrived| &arrived.path).collect::<Vec<_>>(),
+        ["/v1/traces"]
+    );
 }
 
 #[test]
@@ -105,7 +127,8 @@ fn a_busy_back_end_is_tried_again() {
     assert!(backend.wait_for(3).iter().all(|arrived| arrived.body == json_request(1)));
     check_counts(recorder, "1 sent, 0 waiting, 2 retried");
 
-    let backend = Backend::answering(|before| (200, vec![("grpc-status", ["14", "3"][before].into())]));
+    let backend =
+        Backend::answering(|before| (200, vec![("grpc-status", ["14", "3"][before].into())]));
     let recorder = forwarding(&backend.url(), &[]);
     post(recorder.address, GRPC_TRACES, &[GRPC], &[0; 5]);
     recorder.wait_for("refused: gRPC status 3");
@@ -151,7 +174,9 @@ fn nothing_is_sent_during_a_pause_that_the_back_end_asked_for() {
 fn a_partial_success_is_reported_and_not_sent_again() {
     let reason = "too old for key their-own-key";
     let partial = field(1, &[&[8, 7][..], &field(2, reason.as_bytes())].concat());
-    let json = serde_json::json!({"partialSuccess": {"rejectedLogRecords": "7", "errorMessage": reason}}).to_string();
+    let json =
+        serde_json::json!({"partialSuccess": {"rejectedLogRecords": "7", "errorMessage": reason}})
+            .to_string();
     for (path, kind, body, answer_headers, answer) in [
         ("/v1/logs", PROTOBUF, &b""[..], vec![PROTOBUF], partial.clone()),
         ("/v1/logs", JSON, b"{}", vec![JSON], json.clone().into()),
@@ -165,12 +190,15 @@ fn a_partial_success_is_reported_and_not_sent_again() {
             grpc_frame(true, &zstd(&partial)),
         ),
     ] {
-        let headers: Vec<_> = answer_headers.into_iter().map(|(name, value)| (name, value.to_owned())).collect();
+        let headers: Vec<_> =
+            answer_headers.into_iter().map(|(name, value)| (name, value.to_owned())).collect();
         let backend = Backend::answering_with_body(answer, move |_| (200, headers.clone()));
         let recorder = forwarding(&backend.url(), &[]);
         post(recorder.address, path, &[kind, ("authorization", "Bearer their-own-key")], body);
-        let said =
-            check_counts(recorder, "1 sent, 0 waiting, 0 retried, 0 refused, 0 dropped. The back end rejected 7");
+        let said = check_counts(
+            recorder,
+            "1 sent, 0 waiting, 0 retried, 0 refused, 0 dropped. The back end rejected 7",
+        );
         assert!(said.contains("were rejected: too old for key (hidden)"), "{said}");
     }
 }
@@ -179,12 +207,15 @@ fn a_partial_success_is_reported_and_not_sent_again() {
 fn a_proxy_in_the_environment_is_not_used() {
     let (proxy, backend) = (Backend::accepting(), Backend::accepting());
     let url = proxy.url();
-    let variables = ["HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "ALL_PROXY", "all_proxy"].map(|name| (name, &*url));
+    let variables = ["HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "ALL_PROXY", "all_proxy"]
+        .map(|name| (name, &*url));
     let recorder = forwarding(&backend.url(), &variables);
     send(recorder.address);
     post(recorder.address, GRPC_TRACES, &[GRPC], &[0; 5]);
-    let mut doctor = recorder.sandbox.command(["doctor", "--json", "--listen", &recorder.address.to_string()]);
-    let report: serde_json::Value = serde_json::from_slice(&doctor.envs(variables).output().unwrap().stdout).unwrap();
+    let mut doctor =
+        recorder.sandbox.command(["doctor", "--json", "--listen", &recorder.address.to_string()]);
+    let report: serde_json::Value =
+        serde_json::from_slice(&doctor.envs(variables).output().unwrap().stdout).unwrap();
     assert_eq!(report["setup"]["listeners"][0]["held_by"], "spanwatch");
     check_counts(recorder, "2 sent");
     assert_eq!((backend.received().len(), proxy.received().len()), (2, 0));
@@ -199,7 +230,8 @@ fn a_viewer_that_dropped_requests_fails_unless_its_command_failed() {
                 let url = format!("http://{}", down.address);
                 let mut args = vec!["--listen", ANY_PORT, "--forward", &url];
                 if let Some(script) = script {
-                    args = [&["run", "--watch"], &args[..], &["--", "/bin/sh", "-c", script]].concat();
+                    args =
+                        [&["run", "--watch"], &args[..], &["--", "/bin/sh", "-c", script]].concat();
                 }
                 let mut viewer = Terminal::start(&sandbox, args);
                 if script.is_some() {
@@ -254,7 +286,8 @@ fn the_queue_is_bounded_in_size_and_time() {
     let check = |limits: Limits, holds: fn(&Forwarding) -> bool| {
         let (down, intake) = (Vacant::new(), Arc::new(Mutex::new(Intake::default())));
         let counts = intake.clone();
-        let deliver = move |delivery: Delivery| drop(delivery.report_to(&mut counts.lock().unwrap()));
+        let deliver =
+            move |delivery: Delivery| drop(delivery.report_to(&mut counts.lock().unwrap()));
         let inlet = Inlet { bodies: Arc::new(Bodies::new(None, None)), deliver: Arc::new(deliver) };
         let forward = Destination::new(&format!("http://{}", down.address), "").ok();
         let options = ReceiverOptions { forward, limits, token: None };
@@ -263,7 +296,9 @@ fn the_queue_is_bounded_in_size_and_time() {
         let counts = || intake.lock().unwrap().forwarding.clone();
         eventually(|| format!("other counts than {:?}", counts()), || counts().filter(holds));
     };
-    check(Limits { forward_queue: 6000, ..Limits::default() }, |counts| (counts.waiting, counts.dropped) == (2, 3));
+    check(Limits { forward_queue: 6000, ..Limits::default() }, |counts| {
+        (counts.waiting, counts.dropped) == (2, 3)
+    });
     let impatient = Limits { forward_patience: Duration::ZERO, ..Limits::default() };
     check(impatient, |counts| (counts.waiting, counts.dropped) == (0, 5));
 }
@@ -274,17 +309,23 @@ fn a_request_that_comes_round_again_is_refused() {
     let recorder = forwarding(&backend.url(), &[]);
     send(recorder.address);
     let onward = backend.wait_for(1).remove(0);
-    let again = post(recorder.address, "/v1/traces", &[JSON, ("via", onward.header("via"))], &onward.body);
+    let again =
+        post(recorder.address, "/v1/traces", &[JSON, ("via", onward.header("via"))], &onward.body);
     assert!(again.status == 508 && again.text().contains("leads back"));
 }
 
 #[test]
 fn a_bad_url_is_refused_without_quoting_it() {
     let sandbox = Sandbox::new();
-    for (url, why) in [("localhost:1", "must look like"), ("http://me:hunter2@localhost:1", "holds credentials")] {
+    for (url, why) in
+        [("localhost:1", "must look like"), ("http://me:hunter2@localhost:1", "holds credentials")]
+    {
         let output = sandbox.run(["record", "new", "--listen", ANY_PORT, "--forward", url]);
         let said = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.code() == Some(1) && said.contains(why) && !said.contains("hunter2"), "{said}");
+        assert!(
+            output.status.code() == Some(1) && said.contains(why) && !said.contains("hunter2"),
+            "{said}"
+        );
         assert!(!sandbox.home().join("new").exists());
     }
 }

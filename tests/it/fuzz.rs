@@ -1,4 +1,5 @@
-//! Damaged inputs, and random keys at random sizes. Seeded and quick; `FUZZ_ROUNDS` makes it a long run.
+//! Damaged inputs, and random keys at random sizes. Seeded and quick; `FUZZ_ROUNDS` makes it a long
+//! run.
 
 use std::io::Read;
 use std::path::PathBuf;
@@ -15,7 +16,9 @@ use crate::screens::{Stage, snapshot_of};
 
 pub fn rounds() -> impl Iterator<Item = (u64, TestRng)> {
     let count = std::env::var("FUZZ_ROUNDS").map_or(2, |rounds| rounds.parse().unwrap());
-    (0..count).map(|seed: u64| (seed, TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4))))
+    (0..count).map(|seed: u64| {
+        (seed, TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4)))
+    })
 }
 
 /// Every fixture that is a sequence of records, inflated.
@@ -26,9 +29,8 @@ fn samples() -> Vec<(PathBuf, Vec<u8>)> {
         paths.extend(path.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path()));
         let mut bytes = Vec::new();
         match path.extension().and_then(|extension| extension.to_str()) {
-            Some("gz") => {
-                flate2::read::MultiGzDecoder::new(std::fs::File::open(&path).unwrap()).read_to_end(&mut bytes)
-            }
+            Some("gz") => flate2::read::MultiGzDecoder::new(std::fs::File::open(&path).unwrap())
+                .read_to_end(&mut bytes),
             Some("jsonl" | "sse") => std::fs::File::open(&path).unwrap().read_to_end(&mut bytes),
             _ => continue,
         }
@@ -103,14 +105,19 @@ fn damaged_input_still_gives_a_sound_tree_and_a_screen() {
                 damage_bytes(&mut bytes, &mut rng);
             }
             let read = |inlet: &_| {
-                drop(spanwatch_ingest::read_stream(std::io::Cursor::new(bytes), "test", Some(0), false, inlet))
+                drop(spanwatch_ingest::read_stream(
+                    std::io::Cursor::new(bytes),
+                    "test",
+                    Some(0),
+                    false,
+                    inlet,
+                ))
             };
             let (batch, bodies) = fixtures::observe(read);
             let snapshot = snapshot_of(batch, much_later());
-            snapshot
-                .sessions
-                .iter()
-                .for_each(|session| assert_sound(session, &format!("{} with seed {seed}", path.display())));
+            snapshot.sessions.iter().for_each(|session| {
+                assert_sound(session, &format!("{} with seed {seed}", path.display()))
+            });
             assert!(
                 !Stage::new(snapshot, bodies, much_later())
                     .screen(120, 20)
@@ -141,15 +148,24 @@ fn every_key_is_safe_in_every_state_and_size() {
             let mut stage = Stage::new(snapshot_of(Vec::new(), Time::MIN), bodies, much_later());
             for step in 0..100 {
                 if step % 20 == 5 {
-                    stage
-                        .app
-                        .update(snapshot_of(batch[..batch.len() * (step + 15) / 100].to_vec(), Time::MIN), stage.now);
+                    stage.app.update(
+                        snapshot_of(batch[..batch.len() * (step + 15) / 100].to_vec(), Time::MIN),
+                        stage.now,
+                    );
                 }
                 let (width, height) = if below(3, &mut rng) == 0 { (12, 8) } else { (170, 40) };
                 let [width, height, column, row] =
                     [width, height, width, height].map(|limit| below(limit, &mut rng) as u16);
-                assert_eq!(stage.screen(width + 1, height + 1).lines().count(), usize::from(height) + 1);
-                let mouse = MouseEvent { kind: clicks[below(4, &mut rng)], column, row, modifiers: KeyModifiers::NONE };
+                assert_eq!(
+                    stage.screen(width + 1, height + 1).lines().count(),
+                    usize::from(height) + 1
+                );
+                let mouse = MouseEvent {
+                    kind: clicks[below(4, &mut rng)],
+                    column,
+                    row,
+                    modifiers: KeyModifiers::NONE,
+                };
                 let event = if below(6, &mut rng) == 0 {
                     Event::Mouse(mouse)
                 } else {

@@ -22,9 +22,12 @@ fn ordinary_recordings_raise_no_alarm_and_their_time_adds_up() {
                 let length = turn.root().end.unwrap_or(much_later()).since(turn.start());
                 assert_eq!(turn.time_split(much_later()).total(), length, "{}", view.name);
             }
-            let is_true = |rule: &Rule| matches!(rule, Rule::Retries { .. }) && session.totals.llm_errors > 0;
+            let is_true =
+                |rule: &Rule| matches!(rule, Rule::Retries { .. }) && session.totals.llm_errors > 0;
             let rules = session.findings(much_later()).into_iter().map(|finding| finding.rule);
-            alarms.extend(rules.filter(|rule| !is_true(rule)).map(|rule| format!("{}: {rule:?}", view.name)));
+            alarms.extend(
+                rules.filter(|rule| !is_true(rule)).map(|rule| format!("{}: {rule:?}", view.name)),
+            );
         }
     }
     assert_eq!(alarms, BTreeSet::new());
@@ -42,7 +45,9 @@ fn the_summary_at_three_sizes() {
 #[test]
 fn a_finding_leads_to_its_loop_which_is_folded_until_opened() {
     let mut stage = Stage::of(&[STUCK]);
-    let runs = |stage: &mut Stage| stage.screen(100, 50).lines().filter(|row| row.contains("✗ Bash")).count();
+    let runs = |stage: &mut Stage| {
+        stage.screen(100, 50).lines().filter(|row| row.contains("✗ Bash")).count()
+    };
     insta::assert_snapshot!(stage.press("sj\n").screen(140, 30));
     assert_eq!((runs(&mut stage), runs(stage.press("l"))), (1, 8));
 }
@@ -52,16 +57,30 @@ fn the_status_line_says_looping_with_no_key() {
     let (batch, bodies) = fixtures::observe_paths(&[fixtures::path(STUCK)]);
     let whole = snapshot_of(batch, much_later()).sessions[0].clone();
     let now = whole.turns[0].node(whole.turns[0].loops()[0].latest).start;
-    let snapshot =
-        Snapshot { sessions: [std::sync::Arc::new(whole.at(now))].into_iter().collect(), ..Snapshot::default() };
-    assert!(Stage::new(snapshot, bodies, now).screen(60, 20).lines().nth(1).unwrap().contains("looping ×7"));
+    let snapshot = Snapshot {
+        sessions: [std::sync::Arc::new(whole.at(now))].into_iter().collect(),
+        ..Snapshot::default()
+    };
+    assert!(
+        Stage::new(snapshot, bodies, now)
+            .screen(60, 20)
+            .lines()
+            .nth(1)
+            .unwrap()
+            .contains("looping ×7")
+    );
 }
 
 #[test]
 fn the_diff_opens_at_the_first_divergence() {
     let side = |name: &str| {
-        let (batch, bodies) = fixtures::observe_paths(&[fixtures::path(&format!("synthetic-insight/{name}.jsonl"))]);
-        Side { name: name.into(), session: snapshot_of(batch, much_later()).sessions[0].clone(), bodies }
+        let (batch, bodies) =
+            fixtures::observe_paths(&[fixtures::path(&format!("synthetic-insight/{name}.jsonl"))]);
+        Side {
+            name: name.into(),
+            session: snapshot_of(batch, much_later()).sessions[0].clone(),
+            bodies,
+        }
     };
     let mut stage = Stage::of(&[]);
     stage.app.open_page(Box::new(Diff::alone([side("smooth"), side("stuck")])));

@@ -22,7 +22,11 @@ fn the_key_reference_lists_every_binding() {
         let keys: Vec<String> = keymap.keys(binding.action).map(|key| format!("`{key}`")).collect();
         assert!(!keys.is_empty(), "another action has taken the key of {:?}", binding.action);
         let word = |letter: char| {
-            if letter.is_uppercase() { format!("_{}", letter.to_lowercase()) } else { letter.to_string() }
+            if letter.is_uppercase() {
+                format!("_{}", letter.to_lowercase())
+            } else {
+                letter.to_string()
+            }
         };
         let name: String = format!("{:?}", binding.action).chars().map(word).collect();
         format!("| {} | {} | `{}` |\n", keys.join(" "), binding.help, &name[1..])
@@ -36,11 +40,13 @@ fn the_readme_the_man_page_and_the_completions_have_every_command() {
     let help = printed(&["--help"]);
     let listed = help.split_once("Commands:\n").unwrap().1.split_once("\n\n").unwrap().0;
     let commands = listed.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-    let (readme, man, completions) = (doc("README.md"), printed(&["man"]), printed(&["completions", "fish"]));
+    let (readme, man, completions) =
+        (doc("README.md"), printed(&["man"]), printed(&["completions", "fish"]));
     for command in commands.filter(|command| !["", "help"].contains(command)) {
         assert!(readme.contains(&format!("`{command}")), "README.md lacks {command}");
         assert!(
-            man.contains(&format!("SPANWATCH {}", command.to_uppercase())) && completions.contains(command),
+            man.contains(&format!("SPANWATCH {}", command.to_uppercase()))
+                && completions.contains(command),
             "{command}"
         );
     }
@@ -49,7 +55,14 @@ fn the_readme_the_man_page_and_the_completions_have_every_command() {
 #[test]
 fn the_config_in_the_docs_is_valid() {
     let sandbox = Sandbox::new();
-    let example = doc("docs/config.md").split_once("```toml\n").unwrap().1.split_once("```").unwrap().0.to_owned();
+    let example = doc("docs/config.md")
+        .split_once("```toml\n")
+        .unwrap()
+        .1
+        .split_once("```")
+        .unwrap()
+        .0
+        .to_owned();
     std::fs::create_dir_all(sandbox.home().join(".config/spanwatch")).unwrap();
     std::fs::write(sandbox.home().join(".config/spanwatch/config.toml"), example).unwrap();
     let said = String::from_utf8(sandbox.run(["demo"]).stderr).unwrap();

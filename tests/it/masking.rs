@@ -72,7 +72,10 @@ fn no_way_out_has_a_secret_unless_asked() {
     let path = transcript(&sandbox, &setting, lines.concat());
     for way in WAYS_OUT {
         let masked = printed(&sandbox, way, &[], &path);
-        assert!(masked.contains("AZURE_OPENAI_KEY=[masked]") && !masked.contains(&secret[..6]), "{way:?}: {masked}");
+        assert!(
+            masked.contains("AZURE_OPENAI_KEY=[masked]") && !masked.contains(&secret[..6]),
+            "{way:?}: {masked}"
+        );
         assert!(printed(&sandbox, way, &["--no-mask"], &path).contains(&secret), "{way:?}");
     }
 }
@@ -82,12 +85,19 @@ fn events_mask_a_secret_that_their_first_words_cut_in_two() {
     let (sandbox, secret) = (Sandbox::new(), secret());
     let text = format!("{} \"postgres://app:{secret}@db\"", "x".repeat(62));
     let path = transcript(&sandbox, &text, call("t1", "Bash", json!({"command": text}), &text));
-    assert_eq!(printed(&sandbox, &["events"], &["--no-mask"], &path).matches(&secret[..6]).count(), 3);
+    assert_eq!(
+        printed(&sandbox, &["events"], &["--no-mask"], &path).matches(&secret[..6]).count(),
+        3
+    );
     let from_file = printed(&sandbox, &["events"], &[], &path);
     assert_eq!(from_file.matches("postgres://app:[masked]").count(), 3, "{from_file}");
 
-    let mut piped =
-        sandbox.command(["events", "--follow", "-"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut piped = sandbox
+        .command(["events", "--follow", "-"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     piped.stdin.take().unwrap().write_all(&std::fs::read(&path).unwrap()).unwrap();
     let from_pipe = String::from_utf8(piped.wait_with_output().unwrap().stdout).unwrap();
     assert_eq!(from_pipe.matches("postgres://app:[masked]").count(), 3, "{from_pipe}");
@@ -96,12 +106,17 @@ fn events_mask_a_secret_that_their_first_words_cut_in_two() {
 #[test]
 fn text_with_no_secret_is_the_same_masked_or_not() {
     let sandbox = Sandbox::new();
-    let json = "{\r\n\t\"id\": 123456789012345678901234567890,\n  \"price\": 1.10, \"a\": 1, \"a\": 2\n}";
+    let json =
+        "{\r\n\t\"id\": 123456789012345678901234567890,\n  \"price\": 1.10, \"a\": 1, \"a\": 2\n}";
     let mut lines = call("t1", "Bash", json!({"command": "token=$(cat file)"}), json);
     lines.push(json!({"type": "system", "subtype": "turn_duration"}));
     let path = transcript(&sandbox, "for _, token := range tokens {", lines);
     for way in WAYS_OUT {
-        assert_eq!(printed(&sandbox, way, &[], &path), printed(&sandbox, way, &["--no-mask"], &path), "{way:?}");
+        assert_eq!(
+            printed(&sandbox, way, &[], &path),
+            printed(&sandbox, way, &["--no-mask"], &path),
+            "{way:?}"
+        );
     }
 }
 
@@ -110,12 +125,19 @@ fn an_api_error_is_its_message_without_the_responses_headers() {
     let sandbox = Sandbox::new();
     let headers = json!({"x-visitor": "plain-words"});
     let body = json!({"type": "error", "error": {"message": "Invalid credentials"}});
-    let errors = [json!({"status": 401, "headers": headers, "error": body}), json!({"headers": headers, "odd": 1})];
-    let lines = errors.map(|error| json!({"type": "system", "subtype": "api_error", "error": error}));
+    let errors = [
+        json!({"status": 401, "headers": headers, "error": body}),
+        json!({"headers": headers, "odd": 1}),
+    ];
+    let lines =
+        errors.map(|error| json!({"type": "system", "subtype": "api_error", "error": error}));
     let path = transcript(&sandbox, "hello", lines.into());
     for way in WAYS_OUT {
         let text = printed(&sandbox, way, &["--no-mask"], &path);
-        assert!(text.contains("401 Invalid credentials") && !text.contains("plain-words"), "{way:?}: {text}");
+        assert!(
+            text.contains("401 Invalid credentials") && !text.contains("plain-words"),
+            "{way:?}: {text}"
+        );
     }
 }
 
@@ -124,7 +146,9 @@ fn the_environment_in_old_codex_telemetry_reaches_no_way_out() {
     let sandbox = Sandbox::new();
     let path = fixtures::path("codex/old-0.77-exec/otlp.spanwatch.gz");
     let mut recorded = Vec::new();
-    flate2::read::MultiGzDecoder::new(std::fs::File::open(&path).unwrap()).read_to_end(&mut recorded).unwrap();
+    flate2::read::MultiGzDecoder::new(std::fs::File::open(&path).unwrap())
+        .read_to_end(&mut recorded)
+        .unwrap();
     assert!(String::from_utf8_lossy(&recorded).contains("MOCK_API_KEY"));
     for way in WAYS_OUT {
         let text = printed(&sandbox, way, &["--no-mask"], &path);

@@ -48,8 +48,14 @@ fn totals_are_exact_when_a_session_returns_after_it_was_shrunk() {
         session.as_object_mut().unwrap().retain(|_, value| !value.is_array());
     }
     assert_eq!((&lean["totals"], &lean["totals"]["tool_calls"]), (&whole["totals"], &json!(8000)));
-    for (lean, whole) in lean["sessions"].as_array().unwrap().iter().zip(whole["sessions"].as_array().unwrap()) {
-        whole.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&lean[key], value, "{key}"));
+    for (lean, whole) in
+        lean["sessions"].as_array().unwrap().iter().zip(whole["sessions"].as_array().unwrap())
+    {
+        whole
+            .as_object()
+            .unwrap()
+            .iter()
+            .for_each(|(key, value)| assert_eq!(&lean[key], value, "{key}"));
     }
 }
 
@@ -77,7 +83,10 @@ fn past_the_cap_the_screen_says_that_trees_were_dropped() {
     for number in 1..30 {
         let attributes = json!({"session.id": format!("s{number}"), "user_prompt": "go", "user_prompt_length": 2});
         assert_eq!(
-            post_traces(port, traces(&[span(number, 1, 0, "claude_code.interaction", at..at + 5000, attributes)])),
+            post_traces(
+                port,
+                traces(&[span(number, 1, 0, "claude_code.interaction", at..at + 5000, attributes)])
+            ),
             200
         );
     }
@@ -90,7 +99,9 @@ fn an_endless_session_starts_afresh_at_the_cap_and_goes_on() {
     set_cap(&sandbox, 50);
     let terminal = Terminal::start(&sandbox, ["--listen", "127.0.0.1:0"]);
     let port = terminal.port();
-    let step = |trace: u8| span(trace, 1, 0, &format!("step {trace}."), i64::from(trace) * 1000..300_000, json!({}));
+    let step = |trace: u8| {
+        span(trace, 1, 0, &format!("step {trace}."), i64::from(trace) * 1000..300_000, json!({}))
+    };
     post_traces(port, traces(&(1..=30).map(step).collect::<Vec<_>>()));
     terminal.wait_for("step 30.");
     post_traces(port, traces(&(31..=60).map(step).collect::<Vec<_>>()));

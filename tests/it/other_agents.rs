@@ -1,4 +1,5 @@
-//! OpenClaw, Hermes and bub: their trees, finding them with no set-up, and databases that are being written.
+//! OpenClaw, Hermes and bub: their trees, finding them with no set-up, and databases that are being
+//! written.
 
 use std::path::{Path, PathBuf};
 
@@ -20,9 +21,15 @@ const VIEWER: [&str; 2] = ["--listen", "127.0.0.1:0"];
 
 #[test]
 fn trees_have_the_expected_shape() {
-    for (name, inputs) in [("openclaw", &["home"][..]), ("hermes", &["home"]), ("bub", &["home", "otlp.spanwatch.gz"])]
-    {
-        let inputs: Vec<_> = inputs.iter().map(|input| fixtures::path(&format!("{name}/fix-test/{input}"))).collect();
+    for (name, inputs) in [
+        ("openclaw", &["home"][..]),
+        ("hermes", &["home"]),
+        ("bub", &["home", "otlp.spanwatch.gz"]),
+    ] {
+        let inputs: Vec<_> = inputs
+            .iter()
+            .map(|input| fixtures::path(&format!("{name}/fix-test/{input}")))
+            .collect();
         insta::assert_snapshot!(name, outline::of(fixtures::observe_paths(&inputs).0));
     }
 }
@@ -30,11 +37,15 @@ fn trees_have_the_expected_shape() {
 #[test]
 fn each_is_found_with_no_set_up_and_nothing_is_left_beside_it() {
     let sandbox = Sandbox::new();
-    let files =
-        [("hermes", HERMES), ("openclaw", OPENCLAW), ("bub", TAPE)].map(|(agent, file)| install(&sandbox, agent, file));
+    let files = [("hermes", HERMES), ("openclaw", OPENCLAW), ("bub", TAPE)]
+        .map(|(agent, file)| install(&sandbox, agent, file));
     let summary = sandbox.summary(&[]);
-    let mut agents: Vec<_> =
-        summary["sessions"].as_array().unwrap().iter().map(|s| s["agent"].as_str().unwrap()).collect();
+    let mut agents: Vec<_> = summary["sessions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|s| s["agent"].as_str().unwrap())
+        .collect();
     agents.sort_unstable();
     assert_eq!(agents, ["bub", "hermes", "openclaw"]);
     assert_eq!(files.map(|file| file.parent().unwrap().read_dir().unwrap().count()), [1; 3]);
@@ -49,7 +60,9 @@ fn a_database_is_followed_from_its_creation_through_its_log_alone() {
     let writer = writer(&path);
     writer.execute_batch(HERMES_TABLES).unwrap();
     let main_file = std::fs::read(&path).unwrap();
-    for (role, text) in [("user", "first question"), ("assistant", "first answer"), ("user", "second question")] {
+    for (role, text) in
+        [("user", "first question"), ("assistant", "first answer"), ("user", "second question")]
+    {
         say(&writer, "s1", role, text);
         viewer.wait_for(text);
     }
@@ -85,7 +98,9 @@ fn an_open_transaction_is_neither_seen_nor_held_up() {
 #[test]
 fn a_bad_database_is_explained_and_the_others_go_on() {
     let newer = format!("{HERMES_TABLES} UPDATE schema_version SET version = 23;");
-    let locked = format!("{HERMES_TABLES} PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; DELETE FROM sessions;");
+    let locked = format!(
+        "{HERMES_TABLES} PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; DELETE FROM sessions;"
+    );
     let changed = format!("{HERMES_TABLES} ALTER TABLE messages DROP COLUMN session_id;");
     for (statements, cause) in [
         ("", "half created"),
@@ -99,7 +114,9 @@ fn a_bad_database_is_explained_and_the_others_go_on() {
         writer.execute_batch(statements).unwrap();
         let summary = sandbox.summary(&[]);
         assert!(summary["skipped"].to_string().contains(cause), "{cause}: {summary}");
-        assert!(summary["sessions"].as_array().unwrap().iter().any(|session| session["agent"] == "bub"));
+        assert!(
+            summary["sessions"].as_array().unwrap().iter().any(|session| session["agent"] == "bub")
+        );
     }
 }
 
@@ -120,11 +137,17 @@ fn a_hermes_subagent_is_part_of_its_parents_session() {
     let sandbox = Sandbox::new();
     let path = place(&sandbox, HERMES);
     let writer = writer(&path);
-    writer.execute_batch(&format!("{HERMES_TABLES} INSERT INTO sessions VALUES ('s2', 'subagent', 's1', 5);")).unwrap();
+    writer
+        .execute_batch(&format!(
+            "{HERMES_TABLES} INSERT INTO sessions VALUES ('s2', 'subagent', 's1', 5);"
+        ))
+        .unwrap();
     say(&writer, "s1", "user", "delegate it");
     say(&writer, "s1", "assistant", "");
     let calls = json!([{"id": "c1", "function": {"name": "delegate_task", "arguments": r#"{"goal": "count files"}"#}}]);
-    writer.execute("UPDATE messages SET tool_calls = ? WHERE role = 'assistant'", [calls.to_string()]).unwrap();
+    writer
+        .execute("UPDATE messages SET tool_calls = ? WHERE role = 'assistant'", [calls.to_string()])
+        .unwrap();
     say(&writer, "s2", "user", "count files");
     say(&writer, "s2", "assistant", "three");
     let summary = sandbox.summary(std::slice::from_ref(&path));
@@ -164,7 +187,8 @@ fn a_database_copied_with_its_log_is_read_whole_and_left_as_it_was() {
     let sandbox = Sandbox::new();
     let live = install(&sandbox, "hermes", ".hermes/state.db");
     let writer = writer(&live);
-    let session: String = writer.query_row("SELECT id FROM sessions", [], |row| row.get(0)).unwrap();
+    let session: String =
+        writer.query_row("SELECT id FROM sessions", [], |row| row.get(0)).unwrap();
     say(&writer, &session, "user", "only in the log");
     let copy = place(&sandbox, "copy/state.db");
     std::fs::copy(&live, &copy).unwrap();

@@ -1,4 +1,5 @@
-//! The ways in which real data has misled tools like this one, each with a small input and the right answer.
+//! The ways in which real data has misled tools like this one, each with a small input and the
+//! right answer.
 
 use std::process::Stdio;
 
@@ -13,7 +14,12 @@ use crate::script::{Script, append, span, summary_of, traces};
 const AT: i64 = 1_750_000_000_000;
 
 fn steps(summary: &Value, list: &str, field: &str) -> Value {
-    summary["sessions"][0][list].as_array().unwrap().iter().map(|step| step[field].clone()).collect()
+    summary["sessions"][0][list]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|step| step[field].clone())
+        .collect()
 }
 
 /// Reads bytes in this process, as a file that stays on disk while `check` runs.
@@ -23,7 +29,11 @@ fn examine(bytes: impl AsRef<[u8]>, check: impl FnOnce(&Session, &dyn BodyStore,
     append(&path, bytes);
     let (batch, bodies) = fixtures::observe_paths(&[path]);
     let snapshot = snapshot_of(batch, fixtures::much_later());
-    check(&snapshot.sessions[0], &*bodies, &mut Stage::new(snapshot.clone(), bodies.clone(), fixtures::much_later()));
+    check(
+        &snapshot.sessions[0],
+        &*bodies,
+        &mut Stage::new(snapshot.clone(), bodies.clone(), fixtures::much_later()),
+    );
 }
 
 #[test]
@@ -35,9 +45,15 @@ fn a_reply_counts_once_with_its_largest_usage_and_needs_no_request_id() {
     }
     examine(script.take(), |session, _, _| {
         let tokens = session.totals.tokens;
-        assert_eq!((session.totals.llm_requests, tokens.input, tokens.output), (1, Some(10), Some(159)));
+        assert_eq!(
+            (session.totals.llm_requests, tokens.input, tokens.output),
+            (1, Some(10), Some(159))
+        );
         let pieces = session.turns[0].node(1).get().content(Field::Reply).unwrap().1;
-        assert_eq!(pieces.iter().map(|piece| &*piece.preview).collect::<Vec<_>>(), ["one", "two", "three"]);
+        assert_eq!(
+            pieces.iter().map(|piece| &*piece.preview).collect::<Vec<_>>(),
+            ["one", "two", "three"]
+        );
     });
 }
 
@@ -48,9 +64,15 @@ fn copied_history_counts_once_with_no_pointer_back() {
     append(&script.path_in(&sandbox), &shared);
     let copy = shared.replace(&script.session, "fork");
     script.session = "fork".into();
-    append(&script.path_in(&sandbox), [copy.clone(), copy, script.prompt("own").reply("done").take()].concat());
+    append(
+        &script.path_in(&sandbox),
+        [copy.clone(), copy, script.prompt("own").reply("done").take()].concat(),
+    );
     let summary = sandbox.summary(&[sandbox.home().to_owned()]);
-    assert_eq!((&summary["totals"]["llm_requests"], &summary["totals"]["tool_calls"]), (&json!(3), &json!(1)));
+    assert_eq!(
+        (&summary["totals"]["llm_requests"], &summary["totals"]["tool_calls"]),
+        (&json!(3), &json!(1))
+    );
     let mut prompts: Vec<String> = summary["sessions"]
         .as_array()
         .unwrap()
@@ -67,8 +89,7 @@ fn metrics_give_totals_only_when_nothing_else_does() {
     let metric = |temporality: u8, points: &[(i64, u64)]| {
         let attributes = json!([{"key": "session.id", "value": {"stringValue": crate::script::SESSION}}, {"key": "type", "value": {"stringValue": "output"}}]);
         let point = |(at, value): &(i64, u64)| json!({"startTimeUnixNano": "1", "timeUnixNano": format!("{}000000", AT + at), "asInt": value.to_string(), "attributes": attributes});
-        let sum =
-            json!({"aggregationTemporality": temporality, "dataPoints": points.iter().map(point).collect::<Value>()});
+        let sum = json!({"aggregationTemporality": temporality, "dataPoints": points.iter().map(point).collect::<Value>()});
         json!({"resourceMetrics": [{"scopeMetrics": [{"metrics": [{"name": "claude_code.token.usage", "sum": sum}]}]}]})
             .to_string()
             + "\n"
@@ -87,16 +108,24 @@ fn metrics_give_totals_only_when_nothing_else_does() {
 #[test]
 fn a_synthetic_message_is_no_request_and_keeps_the_model_and_context() {
     let mut script = Script::old();
-    script.prompt("go").reply("real").reply("No response requested.").amend("/message/model", json!("<synthetic>"));
+    script
+        .prompt("go")
+        .reply("real")
+        .reply("No response requested.")
+        .amend("/message/model", json!("<synthetic>"));
     examine(script.take(), |session, _, _| {
-        assert_eq!((session.totals.llm_requests, session.latest_request().unwrap().name()), (1, "claude-haiku-4-5"));
+        assert_eq!(
+            (session.totals.llm_requests, session.latest_request().unwrap().name()),
+            (1, "claude-haiku-4-5")
+        );
     });
 }
 
 #[test]
 fn a_huge_line_stays_on_disk_and_its_end_can_be_reached() {
     let output: String = (0..200_000).map(|line| format!("output line {line}\n")).collect();
-    let image = json!([{"type": "image", "source": {"type": "base64", "data": "A".repeat(2_800_000)}}]);
+    let image =
+        json!([{"type": "image", "source": {"type": "base64", "data": "A".repeat(2_800_000)}}]);
     examine(
         Script::old()
             .prompt("go")
@@ -106,7 +135,8 @@ fn a_huge_line_stays_on_disk_and_its_end_can_be_reached() {
             .result("c", output)
             .take(),
         |session, _, stage| {
-            let previews: Vec<_> = session.nodes().filter_map(|node| node.get().preview(Field::Output)).collect();
+            let previews: Vec<_> =
+                session.nodes().filter_map(|node| node.get().preview(Field::Output)).collect();
             assert_eq!(previews[0], "[image 2.1 MB]");
             assert!(previews[1].len() < 100);
             assert!(stage.press("\nG").screen(100, 30).contains("output line 199999"));
@@ -125,7 +155,10 @@ fn half_an_emoji_and_invalid_bytes_cost_one_character() {
     let (before, after) = text.split_once("BAD").unwrap();
     let summary = summary_of([before.as_bytes(), b"caf\xe9", after.as_bytes()].concat());
     assert_eq!(summary["sessions"][0]["user_prompts"], json!(["\u{fffd} and caf\u{fffd}"]));
-    assert_eq!((steps(&summary, "tool_calls", "status"), &summary["skipped"]), (json!(["completed"]), &json!([])));
+    assert_eq!(
+        (steps(&summary, "tool_calls", "status"), &summary["skipped"]),
+        (json!(["completed"]), &json!([]))
+    );
 }
 
 #[test]
@@ -133,7 +166,8 @@ fn junk_and_unknown_records_are_counted_and_cost_only_themselves() {
     let mut script = Script::old();
     let first = script.prompt("go").take();
     let rest = script.line("hologram", json!({})).line("hologram", json!({})).reply("done").take();
-    let deep = format!(r#"{{"type":"user","extra":{}{}}}"#, "[".repeat(100_000), "]".repeat(100_000));
+    let deep =
+        format!(r#"{{"type":"user","extra":{}{}}}"#, "[".repeat(100_000), "]".repeat(100_000));
     let summary = summary_of(format!("{first}{{\"cut\n42\n{deep}\n{rest}{{\"type\":\"assis"));
     let skipped: Vec<String> = summary["skipped"]
         .as_array()
@@ -166,11 +200,23 @@ fn a_field_of_the_wrong_type_costs_only_itself() {
         .amend("/message/usage", Value::Null)
         .reply("b")
         .amend("/message/usage/input_tokens", Value::Null);
-    script.block("m", json!({"type": "tool_use", "id": "c", "name": "Bash", "input": {"command": ["ls", 1]}}), 1);
-    script.result("c", json!([{"type": "text", "text": "ok"}, 5])).amend("/toolUseResult", json!([1]));
+    script.block(
+        "m",
+        json!({"type": "tool_use", "id": "c", "name": "Bash", "input": {"command": ["ls", 1]}}),
+        1,
+    );
+    script
+        .result("c", json!([{"type": "text", "text": "ok"}, 5]))
+        .amend("/toolUseResult", json!([1]));
     let summary = summary_of(script.take());
-    assert_eq!((&summary["totals"]["llm_requests"], &summary["totals"]["tokens"]["output"]), (&json!(3), &json!(6)));
-    assert_eq!((steps(&summary, "tool_calls", "status"), &summary["skipped"]), (json!(["completed"]), &json!([])));
+    assert_eq!(
+        (&summary["totals"]["llm_requests"], &summary["totals"]["tokens"]["output"]),
+        (&json!(3), &json!(6))
+    );
+    assert_eq!(
+        (steps(&summary, "tool_calls", "status"), &summary["skipped"]),
+        (json!(["completed"]), &json!([]))
+    );
 }
 
 #[test]
@@ -180,8 +226,15 @@ fn file_order_beats_a_clock_that_jumps_and_no_time_is_1970() {
     script.clock -= 3_600_000;
     script.result("c", "ok").reply("two").reply("undated").amend("/timestamp", Value::Null);
     examine(script.take(), |session, _, _| {
-        assert_eq!(session.turns.iter().map(|turn| turn.totals().llm_requests).collect::<Vec<_>>(), [1, 3]);
-        assert!(session.nodes().all(|node| node.end >= Some(node.start) && node.start.millis() > AT - 4_000_000));
+        assert_eq!(
+            session.turns.iter().map(|turn| turn.totals().llm_requests).collect::<Vec<_>>(),
+            [1, 3]
+        );
+        assert!(
+            session
+                .nodes()
+                .all(|node| node.end >= Some(node.start) && node.start.millis() > AT - 4_000_000)
+        );
     });
 }
 
@@ -211,20 +264,31 @@ fn a_slow_call_is_not_a_prompt_and_ends_with_the_next_turn() {
 
 #[test]
 fn a_call_from_a_transcript_alone_says_that_its_time_may_include_a_wait() {
-    examine(Script::old().prompt("go").call("c", "make").result("c", "ok").take(), |_, _, stage| {
-        assert!(stage.press("\n").screen(120, 20).contains("includes any wait"));
-    });
+    examine(
+        Script::old().prompt("go").call("c", "make").result("c", "ok").take(),
+        |_, _, stage| {
+            assert!(stage.press("\n").screen(120, 20).contains("includes any wait"));
+        },
+    );
 }
 
 #[test]
 fn a_session_works_while_its_background_subagent_does() {
     let mut script = Script::recent();
-    script.prompt("go").block("m", json!({"type": "tool_use", "id": "spawn", "name": "Agent", "input": {}}), 1);
+    script.prompt("go").block(
+        "m",
+        json!({"type": "tool_use", "id": "spawn", "name": "Agent", "input": {}}),
+        1,
+    );
     script
         .result("spawn", "launched")
         .amend("/toolUseResult", json!({"status": "async_launched", "agentId": "a1"}))
         .reply("It is running.");
-    script.call("inner", "sleep 9").amend("/agentId", json!("a1")).prompt("meanwhile").reply("done");
+    script
+        .call("inner", "sleep 9")
+        .amend("/agentId", json!("a1"))
+        .prompt("meanwhile")
+        .reply("done");
     let summary = summary_of(script.take());
     assert_eq!(
         (&summary["sessions"][0]["state"], steps(&summary, "tool_calls", "status")),
@@ -239,7 +303,10 @@ fn outcomes_come_from_fields_and_never_from_the_output() {
     let endings = [
         ("failed", json!({})),
         ("denied", json!({"toolDenialKind": "permission-rule"})),
-        ("stopped", json!({"toolDenialKind": "user-rejected", "toolCallEnded": "stopped_during_run"})),
+        (
+            "stopped",
+            json!({"toolDenialKind": "user-rejected", "toolCallEnded": "stopped_during_run"}),
+        ),
     ];
     for (id, marks) in endings {
         let block = json!({"type": "tool_result", "tool_use_id": id, "content": "all good", "is_error": true});
@@ -254,9 +321,10 @@ fn outcomes_come_from_fields_and_never_from_the_output() {
 #[test]
 fn only_what_a_person_typed_is_a_prompt() {
     let mut script = Script::old();
-    script
-        .prompt("real")
-        .line("attachment", json!({"attachment": {"type": "queued_command", "prompt": "typed mid-turn"}}));
+    script.prompt("real").line(
+        "attachment",
+        json!({"attachment": {"type": "queued_command", "prompt": "typed mid-turn"}}),
+    );
     for text in [
         "<command-name>/cost</command-name>",
         "<local-command-stdout>$1</local-command-stdout>",
@@ -271,7 +339,10 @@ fn only_what_a_person_typed_is_a_prompt() {
         .amend("/isCompactSummary", json!(true))
         .prompt("caveat")
         .amend("/isMeta", json!(true));
-    assert_eq!(summary_of(script.take())["sessions"][0]["user_prompts"], json!(["real", "typed mid-turn"]));
+    assert_eq!(
+        summary_of(script.take())["sessions"][0]["user_prompts"],
+        json!(["real", "typed mid-turn"])
+    );
 }
 
 #[test]
@@ -279,7 +350,12 @@ fn a_rewound_turn_is_marked_and_still_costs() {
     let mut script = Script::old();
     script.prompt("start").amend("/parentUuid", Value::Null).reply("ok");
     let fork = script.lines[1]["uuid"].clone();
-    script.prompt("wrong turn").amend("/parentUuid", fork.clone()).reply("oops").prompt("further astray").reply("oops");
+    script
+        .prompt("wrong turn")
+        .amend("/parentUuid", fork.clone())
+        .reply("oops")
+        .prompt("further astray")
+        .reply("oops");
     script.prompt("second try").amend("/parentUuid", fork).reply("better");
     examine(script.take(), |session, _, stage| {
         let abandoned: Vec<bool> = (0..4).map(|turn| session.is_abandoned(turn)).collect();
@@ -330,8 +406,9 @@ fn an_oversized_result_is_read_from_its_own_folder_and_nowhere_else() {
     let (batch, bodies) = fixtures::observe_paths(&[path]);
     let snapshot = snapshot_of(batch, fixtures::much_later());
     let outputs = snapshot.sessions[0].nodes().filter_map(|node| node.get().content(Field::Output));
-    let texts: Vec<String> =
-        outputs.map(|(_, pieces)| bodies.text(&pieces[0]).unwrap_or_else(|reason| reason)).collect();
+    let texts: Vec<String> = outputs
+        .map(|(_, pieces)| bodies.text(&pieces[0]).unwrap_or_else(|reason| reason))
+        .collect();
     assert_eq!((texts.len(), texts[0].as_str()), (4, "the whole output"));
     assert!(texts.iter().all(|text| !text.contains("a secret")), "{texts:?}");
 }
@@ -350,12 +427,12 @@ fn a_body_whose_file_was_rewritten_is_refused_and_not_misread() {
 
 #[test]
 fn otlp_json_is_read_as_exporters_really_write_it() {
-    let attributes =
-        json!({"session.id": "s", "input_tokens": "12", "output_tokens": 1e21, "success": "true", "request_id": "r"});
+    let attributes = json!({"session.id": "s", "input_tokens": "12", "output_tokens": 1e21, "success": "true", "request_id": "r"});
     let mut request = span(1, 2, 1, "claude_code.llm_request", AT..AT + 1, attributes);
     (request["spanId"], request["kind"], request["status"]) =
         (json!("AAAAAAAAAAI="), json!("SPAN_KIND_CLIENT"), json!({"code": "STATUS_CODE_OK"}));
-    (request["startTimeUnixNano"], request["links"]) = (json!(1_750_000_000_000_000_123_i64), Value::Null);
+    (request["startTimeUnixNano"], request["links"]) =
+        (json!(1_750_000_000_000_000_123_i64), Value::Null);
     request["attributes"].as_array_mut().unwrap().extend([
         json!({"key": "a", "value": {"arrayValue": {}}}),
         json!({"key": "b", "value": {"doubleValue": "NaN"}}),
@@ -381,7 +458,11 @@ fn a_log_with_no_time_takes_another_and_a_repeat_counts_once() {
     let logs = json!({"resourceLogs": [{"scopeLogs": [{"logRecords": [observed, observed, log(4, json!({}))]}]}]});
     examine(logs.to_string(), |session, _, _| {
         assert_eq!((session.totals.llm_requests, session.start().unwrap().millis()), (2, AT));
-        let lost = session.diagnose(fixtures::much_later()).gaps.into_iter().find(|gap| gap.field == Field::Records);
+        let lost = session
+            .diagnose(fixtures::much_later())
+            .gaps
+            .into_iter()
+            .find(|gap| gap.field == Field::Records);
         assert_eq!(lost.map(|gap| gap.count), Some(3));
     });
 }
@@ -395,14 +476,17 @@ fn spans_that_name_each_other_as_parents_or_nest_without_end_still_make_a_tree()
     ];
     spans.extend((10..8000).map(|id: u64| {
         let mut nested = span(1, 0, 0, "nested", AT..AT + 1, json!({}));
-        (nested["spanId"], nested["parentSpanId"]) = (json!(format!("{id:016x}")), json!(format!("{:016x}", id - 1)));
+        (nested["spanId"], nested["parentSpanId"]) =
+            (json!(format!("{id:016x}")), json!(format!("{:016x}", id - 1)));
         nested
     }));
     examine(traces(&spans).to_string(), |session, _, stage| {
         assert_eq!(
             session
                 .nodes()
-                .filter(|node| !node.flags.contains(Flags::IMPLIED) && node.status == Status::Completed)
+                .filter(
+                    |node| !node.flags.contains(Flags::IMPLIED) && node.status == Status::Completed
+                )
                 .count(),
             spans.len()
         );
@@ -419,8 +503,13 @@ fn printed_text_is_inert_and_a_closed_pipe_is_no_error() {
     }
     script.append_to(&path);
     for command in [&["summary", "--steps"][..], &["summary", "--steps", "--json"], &["doctor"]] {
-        let printed = String::from_utf8(sandbox.command(command).arg(&path).output().unwrap().stdout).unwrap();
-        assert!(printed.contains("text") && !printed.contains(['\x1b', '\u{9b}', '\u{202e}']), "{command:?}");
+        let printed =
+            String::from_utf8(sandbox.command(command).arg(&path).output().unwrap().stdout)
+                .unwrap();
+        assert!(
+            printed.contains("text") && !printed.contains(['\x1b', '\u{9b}', '\u{202e}']),
+            "{command:?}"
+        );
     }
     let mut child = sandbox
         .command(["summary", "--steps"])
@@ -437,13 +526,17 @@ fn printed_text_is_inert_and_a_closed_pipe_is_no_error() {
 #[test]
 fn fail_on_exits_with_1_only_for_a_gap_that_is_open() {
     let sandbox = Sandbox::new();
-    let [otlp, home] =
-        ["otlp.spanwatch.gz", "home"].map(|input| fixtures::path(&format!("claude-code/interrupt/{input}")));
+    let [otlp, home] = ["otlp.spanwatch.gz", "home"]
+        .map(|input| fixtures::path(&format!("claude-code/interrupt/{input}")));
     let status = |fields: &str, paths: &[&std::path::Path]| {
         sandbox.command(["doctor", "--fail-on", fields]).args(paths).output().unwrap().status.code()
     };
     assert_eq!(
-        [status("usage,prompt", &[&otlp]), status("usage", &[&otlp]), status("prompt", &[&otlp, &home])],
+        [
+            status("usage,prompt", &[&otlp]),
+            status("usage", &[&otlp]),
+            status("prompt", &[&otlp, &home])
+        ],
         [Some(1), Some(0), Some(0)]
     );
 }

@@ -50,8 +50,11 @@ fn every_encoding_is_accepted_and_answered_in_kind() {
     let recorder = Recorder::start();
     let to = recorder.address;
     let mut deflated = Vec::new();
-    flate2::read::ZlibEncoder::new(&request(4)[..], flate2::Compression::default()).read_to_end(&mut deflated).unwrap();
-    let (grpc_gzip, charset) = (("grpc-encoding", "gzip"), ("content-type", "application/json; charset=utf-8"));
+    flate2::read::ZlibEncoder::new(&request(4)[..], flate2::Compression::default())
+        .read_to_end(&mut deflated)
+        .unwrap();
+    let (grpc_gzip, charset) =
+        (("grpc-encoding", "gzip"), ("content-type", "application/json; charset=utf-8"));
 
     for (path, headers, body, kind, empty) in [
         (TRACES, &[PROTOBUF][..], request(1), PROTOBUF, &b""[..]),
@@ -65,8 +68,20 @@ fn every_encoding_is_accepted_and_answered_in_kind() {
         ("/api/public/otel/v1/traces", &[PROTOBUF], request(9), PROTOBUF, b""),
         ("/v1/logs", &[PROTOBUF], Vec::new(), PROTOBUF, b""),
         ("/v1/metrics", &[JSON], b"{}".into(), JSON, b"{}"),
-        ("/opentelemetry.proto.collector.logs.v1.LogsService/Export", &[GRPC], vec![0; 5], GRPC, &[0; 5]),
-        ("/opentelemetry.proto.collector.metrics.v1.MetricsService/Export", &[GRPC], vec![0; 5], GRPC, &[0; 5]),
+        (
+            "/opentelemetry.proto.collector.logs.v1.LogsService/Export",
+            &[GRPC],
+            vec![0; 5],
+            GRPC,
+            &[0; 5],
+        ),
+        (
+            "/opentelemetry.proto.collector.metrics.v1.MetricsService/Export",
+            &[GRPC],
+            vec![0; 5],
+            GRPC,
+            &[0; 5],
+        ),
     ] {
         let answer = post(to, path, headers, &body);
         assert_eq!(
@@ -91,7 +106,9 @@ fn zstd_is_read_to_its_last_frame_and_checked() {
 
     let mut altered = zstd(&request(4));
     *altered.last_mut().unwrap() ^= 1;
-    assert!(post(recorder.address, TRACES, &[PROTOBUF, ZSTD], &altered).text().contains("checksum"));
+    assert!(
+        post(recorder.address, TRACES, &[PROTOBUF, ZSTD], &altered).text().contains("checksum")
+    );
     assert_eq!(recorder.calls(), tools(1..=3));
 }
 
@@ -108,11 +125,12 @@ fn a_zstd_window_counts_against_the_limits() {
 #[test]
 fn a_chunked_body_is_put_together() {
     let recorder = Recorder::start();
-    let head =
-        "POST /v1/traces HTTP/1.1\r\nhost: x\r\ncontent-type: application/json\r\ntransfer-encoding: chunked\r\n\r\n";
+    let head = "POST /v1/traces HTTP/1.1\r\nhost: x\r\ncontent-type: application/json\r\ntransfer-encoding: chunked\r\n\r\n";
     let mut stream = send_raw(recorder.address, head.as_bytes());
     for chunk in json_request(1).chunks(7).chain([&[][..]]) {
-        stream.write_all(&[format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat()).unwrap();
+        stream
+            .write_all(&[format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat())
+            .unwrap();
     }
     assert_eq!(status_line(&stream), "HTTP/1.1 200 OK");
     assert_eq!(recorder.calls(), tools([1]));
@@ -142,16 +160,28 @@ fn a_repeated_request_counts_once() {
 fn a_bad_record_is_a_partial_success() {
     let recorder = Recorder::start();
     let mixed = |number| protobuf(&[span(number), vec![0xff; 3]]);
-    let one_rejected = field(1, &[&[8, 1][..], &field(2, b"some records could not be decoded")].concat());
+    let one_rejected =
+        field(1, &[&[8, 1][..], &field(2, b"some records could not be decoded")].concat());
     let answer = post(recorder.address, TRACES, &[PROTOBUF], &mixed(1));
     assert_eq!((answer.status, &answer.body), (200, &one_rejected));
     let answer = post(recorder.address, GRPC_TRACES, &[GRPC], &grpc_frame(false, &mixed(2)));
-    assert_eq!((answer.header("grpc-status"), &answer.body), ("0", &grpc_frame(false, &one_rejected)));
+    assert_eq!(
+        (answer.header("grpc-status"), &answer.body),
+        ("0", &grpc_frame(false, &one_rejected))
+    );
 
     for (path, body, counter) in [
         (TRACES, json!({"resourceSpans": [{"scopeSpans": [{"spans": [7]}]}]}), "rejectedSpans"),
-        ("/v1/logs", json!({"resourceLogs": [{"scopeLogs": [{"logRecords": [7]}]}]}), "rejectedLogRecords"),
-        ("/v1/metrics", json!({"resourceMetrics": [{"scopeMetrics": [{"metrics": [7]}]}]}), "rejectedDataPoints"),
+        (
+            "/v1/logs",
+            json!({"resourceLogs": [{"scopeLogs": [{"logRecords": [7]}]}]}),
+            "rejectedLogRecords",
+        ),
+        (
+            "/v1/metrics",
+            json!({"resourceMetrics": [{"scopeMetrics": [{"metrics": [7]}]}]}),
+            "rejectedDataPoints",
+        ),
     ] {
         let answer = post(recorder.address, path, &[JSON], body.to_string().as_bytes());
         let body: Value = serde_json::from_slice(&answer.body).unwrap();
@@ -166,8 +196,20 @@ fn each_mistake_is_refused_with_its_fix() {
     for (path, headers, body, status, fix) in [
         ("/", &[JSON][..], json_request(1), 404, "must end in /v1/traces"),
         ("/", &[JSON], vec![b' '; 3 << 20], 404, "must end in /v1/traces"),
-        (TRACES, &[("content-type", "text/plain")], json_request(1), 415, "OTEL_EXPORTER_OTLP_PROTOCOL"),
-        (TRACES, &[JSON, ("content-encoding", "br")], json_request(1), 415, "OTEL_EXPORTER_OTLP_COMPRESSION"),
+        (
+            TRACES,
+            &[("content-type", "text/plain")],
+            json_request(1),
+            415,
+            "OTEL_EXPORTER_OTLP_PROTOCOL",
+        ),
+        (
+            TRACES,
+            &[JSON, ("content-encoding", "br")],
+            json_request(1),
+            415,
+            "OTEL_EXPORTER_OTLP_COMPRESSION",
+        ),
         (TRACES, &[JSON], b"{\"resourceSpans\": [".into(), 400, "not OTLP JSON"),
         (TRACES, &[PROTOBUF], vec![0xff; 9], 400, "not an OTLP protobuf"),
         (TRACES, &[PROTOBUF], json_request(1), 400, "content type says protobuf"),
@@ -181,15 +223,24 @@ fn each_mistake_is_refused_with_its_fix() {
         (TRACES, &[JSON, ("sec-fetch-site", "same-origin")], json_request(1), 403, "web pages"),
     ] {
         let answer = post(recorder.address, path, headers, &body);
-        assert!(answer.status == status && answer.text().contains(fix), "{headers:?}: {}", answer.text());
+        assert!(
+            answer.status == status && answer.text().contains(fix),
+            "{headers:?}: {}",
+            answer.text()
+        );
         // The body is a google.rpc.Status, whose first field is its code.
-        let (kind, start) = if headers[0] == PROTOBUF { (PROTOBUF, &[8][..]) } else { (JSON, &b"{\"code\":"[..]) };
-        assert!(answer.header("content-type") == kind.1 && answer.body.starts_with(start), "{answer:?}");
+        let (kind, start) =
+            if headers[0] == PROTOBUF { (PROTOBUF, &[8][..]) } else { (JSON, &b"{\"code\":"[..]) };
+        assert!(
+            answer.header("content-type") == kind.1 && answer.body.starts_with(start),
+            "{answer:?}"
+        );
         recorder.wait_for(fix);
     }
     let get = send_raw(recorder.address, b"GET /v1/traces HTTP/1.1\r\nhost: x\r\n\r\n");
     assert_eq!(status_line(&get), "HTTP/1.1 405 Method Not Allowed");
-    let preflight = b"OPTIONS /v1/traces HTTP/1.1\r\nhost: x\r\norigin: https://example.com\r\n\r\n";
+    let preflight =
+        b"OPTIONS /v1/traces HTTP/1.1\r\nhost: x\r\norigin: https://example.com\r\n\r\n";
     assert_eq!(status_line(&send_raw(recorder.address, preflight)), "HTTP/1.1 403 Forbidden");
 
     for (path, body, code) in [
@@ -208,7 +259,10 @@ fn each_mistake_is_refused_with_its_fix() {
 #[test]
 fn the_size_limit_holds_before_and_after_inflating() {
     let recorder = Recorder::start();
-    assert_eq!(status_line(&send_raw(recorder.address, &head((128 << 20) + 1))), "HTTP/1.1 413 Payload Too Large");
+    assert_eq!(
+        status_line(&send_raw(recorder.address, &head((128 << 20) + 1))),
+        "HTTP/1.1 413 Payload Too Large"
+    );
     let padded = [request(1), field(15, &vec![0; 5 << 20])].concat();
     assert_eq!(post(recorder.address, TRACES, &[PROTOBUF], &padded).status, 200);
 
@@ -219,7 +273,10 @@ fn the_size_limit_holds_before_and_after_inflating() {
     assert_eq!(post(to, TRACES, &[PROTOBUF, GZIP], &gzip(&large)).status, 413);
     assert_eq!(post(to, TRACES, &[PROTOBUF, ZSTD], &zstd(&large)).status, 413);
     assert_eq!(post(to, TRACES, &[PROTOBUF, ZSTD], &zstd(&large[..60_000]).repeat(2)).status, 413);
-    assert_eq!(post(to, GRPC_TRACES, &[GRPC], &grpc_frame(false, &large)).header("grpc-status"), "8");
+    assert_eq!(
+        post(to, GRPC_TRACES, &[GRPC], &grpc_frame(false, &large)).header("grpc-status"),
+        "8"
+    );
 }
 
 #[test]
@@ -229,7 +286,8 @@ fn overload_is_answered_with_a_retry_and_spares_small_requests() {
     // Only the inflated size is past the limit.
     assert_eq!(post(to, TRACES, &[PROTOBUF, GZIP], &gzip(&padded(900_000))).status, 503);
 
-    // A stalled request may itself lose the race for memory, so more of them come until one has won.
+    // A stalled request may itself lose the race for memory, so more of them come until one has
+    // won.
     let mut stalled = Vec::new();
     let overloaded = || {
         stalled.push(send_raw(to, &[head(700_000), vec![b' '; 400_000]].concat()));
@@ -237,7 +295,10 @@ fn overload_is_answered_with_a_retry_and_spares_small_requests() {
     };
     let answer = eventually(|| "an overload".into(), overloaded);
     assert_eq!(answer.header("retry-after"), "1");
-    assert_eq!(post(to, GRPC_TRACES, &[GRPC], &grpc_frame(false, &padded(750_000))).header("grpc-status"), "14");
+    assert_eq!(
+        post(to, GRPC_TRACES, &[GRPC], &grpc_frame(false, &padded(750_000))).header("grpc-status"),
+        "14"
+    );
     assert_eq!(post(to, TRACES, &[PROTOBUF], &request(2)).status, 200);
 
     drop(stalled);
@@ -248,7 +309,12 @@ fn overload_is_answered_with_a_retry_and_spares_small_requests() {
 #[test]
 fn stalled_clients_hold_nobody_up() {
     let (_receiver, to) = limited(Limits { connections: 4, ..Limits::default() });
-    let stalls = [Vec::new(), b"POST /v1/tr".to_vec(), head(10), b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n".to_vec()];
+    let stalls = [
+        Vec::new(),
+        b"POST /v1/tr".to_vec(),
+        head(10),
+        b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n".to_vec(),
+    ];
     let stalled: Vec<_> = stalls.iter().cycle().take(12).map(|bytes| send_raw(to, bytes)).collect();
     assert_eq!(post(to, TRACES, &[PROTOBUF], &request(1)).status, 200);
     assert_eq!(status_line(&stalled[0]), "", "the quietest connection gives way");
@@ -258,13 +324,15 @@ fn stalled_clients_hold_nobody_up() {
 fn stalled_clients_are_timed_out() {
     let brief = Duration::from_millis(300);
     let (_receiver, to) = limited(Limits { patience: brief, ..Limits::default() });
-    let [silent, in_head, in_body] = [&b""[..], b"POST /v1/tr", &head(10)].map(|bytes| send_raw(to, bytes));
+    let [silent, in_head, in_body] =
+        [&b""[..], b"POST /v1/tr", &head(10)].map(|bytes| send_raw(to, bytes));
     assert_eq!(status_line(&silent), "");
     assert_eq!(status_line(&in_head), "");
     assert_eq!(status_line(&in_body), "HTTP/1.1 408 Request Timeout");
 
     let (_receiver, to) = limited(Limits { idle: brief, ..Limits::default() });
-    let (mut idle, mut answers) = (send_raw(to, &[head(2), b"{}POST /v1/tr".to_vec()].concat()), String::new());
+    let (mut idle, mut answers) =
+        (send_raw(to, &[head(2), b"{}POST /v1/tr".to_vec()].concat()), String::new());
     idle.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
     idle.read_to_string(&mut answers).unwrap();
     assert!(answers.starts_with("HTTP/1.1 200"), "{answers}");
@@ -276,25 +344,41 @@ fn a_token_is_required_over_http_and_grpc_and_never_printed() {
     std::fs::write(from_file.home().join("token"), format!("{TOKEN}\r\n")).unwrap();
     for mut recorder in [
         Recorder::start_with(Sandbox::new(), "127.0.0.1:0", &[], &[("SPANWATCH_TOKEN", TOKEN)]),
-        Recorder::start_with(from_file, "127.0.0.1:0", &["--token-file", "token"], &[("SPANWATCH_TOKEN", "other")]),
+        Recorder::start_with(
+            from_file,
+            "127.0.0.1:0",
+            &["--token-file", "token"],
+            &[("SPANWATCH_TOKEN", "other")],
+        ),
     ] {
         let send = |number, value: &str| {
             let header = (if value.is_empty() { "x-other" } else { "authorization" }, value);
             let http = post(recorder.address, TRACES, &[PROTOBUF, header], &request(number));
-            let grpc = post(recorder.address, GRPC_TRACES, &[GRPC, header], &grpc_frame(false, &request(number + 1)));
+            let grpc = post(
+                recorder.address,
+                GRPC_TRACES,
+                &[GRPC, header],
+                &grpc_frame(false, &request(number + 1)),
+            );
             assert_eq!(http.header("www-authenticate") == "Bearer", http.status == 401);
             (http.status, grpc.header("grpc-status").to_owned())
         };
         let (longer, shorter) = (format!("Bearer {TOKEN}0"), format!("Bearer {}", &TOKEN[..9]));
-        for wrong in ["", "Bearer", "Bearer other", &longer, &shorter, TOKEN, &format!("Basic {TOKEN}")] {
+        for wrong in
+            ["", "Bearer", "Bearer other", &longer, &shorter, TOKEN, &format!("Basic {TOKEN}")]
+        {
             assert_eq!(send(9, wrong), (401, "16".into()), "{wrong}");
         }
         assert_eq!(send(1, &format!("Bearer {TOKEN}")), (200, "0".into()));
         assert_eq!(send(3, &format!("bearer%20{TOKEN}")), (200, "0".into()));
         recorder.stop(Signal::INT);
         assert_eq!(recorder.calls(), tools(1..=4));
-        let everything = recorder.said() + &String::from_utf8_lossy(&std::fs::read(recorder.file()).unwrap());
-        assert!(everything.contains("with 401") && !everything.contains(&TOKEN[..9]), "{everything}");
+        let everything =
+            recorder.said() + &String::from_utf8_lossy(&std::fs::read(recorder.file()).unwrap());
+        assert!(
+            everything.contains("with 401") && !everything.contains(&TOKEN[..9]),
+            "{everything}"
+        );
     }
 }
 
@@ -303,9 +387,13 @@ fn a_token_that_cannot_work_is_refused_without_quoting_it() {
     let sandbox = Sandbox::new();
     for (token, why) in [("\n", "is empty"), ("two words", "may hold only")] {
         std::fs::write(sandbox.home().join("token"), token).unwrap();
-        let output = sandbox.run(["record", "new", "--listen", "127.0.0.1:0", "--token-file", "token"]);
+        let output =
+            sandbox.run(["record", "new", "--listen", "127.0.0.1:0", "--token-file", "token"]);
         let said = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.code() == Some(1) && said.contains(why) && !said.contains("words"), "{said}");
+        assert!(
+            output.status.code() == Some(1) && said.contains(why) && !said.contains("words"),
+            "{said}"
+        );
     }
 }
 
@@ -315,9 +403,13 @@ fn a_taken_port_fails_a_recording_and_leaves_a_viewer_its_files() {
     let address = taken.local_addr().unwrap().to_string();
     let output = sandbox.run(["record", "new", "--listen", &address]);
     let said = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.code() == Some(1) && said.contains(&address) && said.contains("--listen"), "{said}");
+    assert!(
+        output.status.code() == Some(1) && said.contains(&address) && said.contains("--listen"),
+        "{said}"
+    );
     assert!(!sandbox.home().join("new").exists());
-    Terminal::start(&sandbox, ["--listen", &address]).wait_for("another collector or viewer has it");
+    Terminal::start(&sandbox, ["--listen", &address])
+        .wait_for("another collector or viewer has it");
 }
 
 #[test]
@@ -335,10 +427,17 @@ fn a_port_that_is_held_on_any_address_is_left_whole() {
             continue;
         };
         let port = socket.local_addr().unwrap().port();
-        let asked =
-            [(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into(), ([127, 0, 0, 1], 0).into()];
+        let asked = [
+            (Ipv4Addr::LOCALHOST, port).into(),
+            (Ipv6Addr::LOCALHOST, port).into(),
+            ([127, 0, 0, 1], 0).into(),
+        ];
         let receiver = Receiver::start(&asked, ReceiverOptions::default(), nowhere()).unwrap();
-        assert!(matches!(receiver.listening[..], [only] if only.port() != port), "{holder}: {:?}", receiver.listening);
+        assert!(
+            matches!(receiver.listening[..], [only] if only.port() != port),
+            "{holder}: {:?}",
+            receiver.listening
+        );
         assert_eq!(receiver.failed.len(), 1, "{holder}");
     }
 }
@@ -351,7 +450,8 @@ fn a_port_can_be_taken_again_right_after_its_last_use() {
     drop(first);
     drop(connection);
     // A process that another test is starting holds a copy of the old listener for a moment.
-    let start = || Receiver::start(&[address, address], ReceiverOptions::default(), nowhere()).unwrap();
+    let start =
+        || Receiver::start(&[address, address], ReceiverOptions::default(), nowhere()).unwrap();
     eventually(|| "the port".into(), || (start().listening == [address]).then_some(()));
 }
 
@@ -361,19 +461,26 @@ fn a_recording_is_private_and_never_overwritten() {
     post(recorder.address, TRACES, &[PROTOBUF], &request(1));
     assert_eq!(recorder.file().metadata().unwrap().permissions().mode() & 0o777, 0o600);
     let second = recorder.sandbox.run(["record", "run.spanwatch", "--listen", "127.0.0.1:0"]);
-    assert!(second.status.code() == Some(1) && String::from_utf8_lossy(&second.stderr).contains("never overwrites"));
+    assert!(
+        second.status.code() == Some(1)
+            && String::from_utf8_lossy(&second.stderr).contains("never overwrites")
+    );
     assert_eq!(recorder.calls(), tools([1]));
 }
 
 #[test]
 fn what_was_acknowledged_survives_every_signal() {
-    for (signal, code) in
-        [(Signal::INT, Some(0)), (Signal::TERM, Some(0)), (Signal::HUP, Some(0)), (Signal::KILL, None)]
-    {
+    for (signal, code) in [
+        (Signal::INT, Some(0)),
+        (Signal::TERM, Some(0)),
+        (Signal::HUP, Some(0)),
+        (Signal::KILL, None),
+    ] {
         let mut recorder = Recorder::start();
         let _stalled = send_raw(recorder.address, &head(10));
-        (1..=3)
-            .for_each(|number| assert_eq!(post(recorder.address, TRACES, &[PROTOBUF], &request(number)).status, 200));
+        (1..=3).for_each(|number| {
+            assert_eq!(post(recorder.address, TRACES, &[PROTOBUF], &request(number)).status, 200)
+        });
         assert_eq!(recorder.stop(signal), code);
         assert_eq!(recorder.said().contains("Saved 3 requests"), code.is_some());
         assert_eq!(recorder.calls(), tools(1..=3));

@@ -39,7 +39,8 @@ impl Started {
     }
 }
 
-/// A child writes it, because a file that this process has open for writing cannot be run by its other threads.
+/// A child writes it, because a file that this process has open for writing cannot be run by its
+/// other threads.
 pub fn script(sandbox: &Sandbox, name: &str, body: &str) {
     std::fs::create_dir_all(sandbox.home().join(name).parent().unwrap()).unwrap();
     let write = r#"printf '#!/bin/sh\n%s\n' "$1" > "$0" && chmod +x "$0""#;
@@ -58,11 +59,15 @@ pub fn script(sandbox: &Sandbox, name: &str, body: &str) {
 fn start(sandbox: &Sandbox, words: &[&str], variables: &[(&str, &str)]) -> Started {
     let program = words.iter().find(|word| word.starts_with("./")).unwrap();
     script(sandbox, program, r#"for word; do printf '%s\n' "$word"; done; echo ====; env"#);
-    let output = sandbox.command(["run"]).args(words).envs(variables.iter().copied()).output().unwrap();
+    let output =
+        sandbox.command(["run"]).args(words).envs(variables.iter().copied()).output().unwrap();
     assert!(output.status.success(), "{output:?}");
     let printed = String::from_utf8(output.stdout).unwrap();
     let (args, variables) = printed.split_once("====\n").unwrap();
-    let variables = variables.lines().filter_map(|line| line.split_once('=')).map(|(a, b)| (a.into(), b.into()));
+    let variables = variables
+        .lines()
+        .filter_map(|line| line.split_once('='))
+        .map(|(a, b)| (a.into(), b.into()));
     let said = String::from_utf8(output.stderr).unwrap();
     Started { args: args.lines().map(Into::into).collect(), variables: variables.collect(), said }
 }
@@ -78,7 +83,10 @@ fn any_program_gets_the_standard_variables_and_no_content_switch() {
     let sandbox = Sandbox::new();
     let (_viewer, url) = viewer(&sandbox, &[]);
     let started = start(&sandbox, &["--", "./agent", "--watch", "two words"], &[]);
-    assert_eq!((&started.args[..], started.said.as_str()), (&["--watch".to_owned(), "two words".into()][..], ""));
+    assert_eq!(
+        (&started.args[..], started.said.as_str()),
+        (&["--watch".to_owned(), "two words".into()][..], "")
+    );
     assert_eq!(started.variables[ENDPOINT], url);
     assert_eq!(started.variables["OTEL_TRACES_EXPORTER"], "otlp");
     assert_eq!(started.variables["OTEL_BSP_SCHEDULE_DELAY"], "1000");
@@ -89,7 +97,8 @@ fn any_program_gets_the_standard_variables_and_no_content_switch() {
 fn claude_gets_otlp_and_hooks_merged_with_its_own_settings() {
     let sandbox = Sandbox::new();
     let (_viewer, url) = viewer(&sandbox, &[]);
-    let own = json!({"model": "m", "env": {"KEY": "hunter2"}, "hooks": {"Stop": [{"hooks": []}]}}).to_string();
+    let own = json!({"model": "m", "env": {"KEY": "hunter2"}, "hooks": {"Stop": [{"hooks": []}]}})
+        .to_string();
     let file = sandbox.write("own.json", &own);
     for flag in [&["--settings", "{}", "--settings", &own][..], &["--settings=own.json"]] {
         let started = start(&sandbox, &[&["--", "./claude", "-p", "hi"], flag].concat(), &[]);
@@ -102,17 +111,24 @@ fn claude_gets_otlp_and_hooks_merged_with_its_own_settings() {
         assert_eq!(settings["hooks"]["Stop"][0], json!({"hooks": []}));
         assert_eq!(settings["hooks"]["Stop"][1]["hooks"][0]["command"], format!("{BINARY} hook"));
     }
-    let [first, second] =
-        [(); 2].map(|()| start(&sandbox, &["./claude", "--settings", "own.json"], &[]).args.remove(1));
+    let [first, second] = [(); 2]
+        .map(|()| start(&sandbox, &["./claude", "--settings", "own.json"], &[]).args.remove(1));
     assert!(std::fs::metadata(first).is_err(), "a copy goes once its process has");
     assert_eq!(std::fs::metadata(second).unwrap().permissions().mode() & 0o777, 0o600);
-    assert!(std::fs::read_to_string(file).unwrap() == own && !sandbox.home().join(".claude").exists());
+    assert!(
+        std::fs::read_to_string(file).unwrap() == own && !sandbox.home().join(".claude").exists()
+    );
 }
 
 #[test]
 fn after_setup_no_hook_runs_twice_and_the_viewers_port_wins() {
     let (sandbox, old) = (Sandbox::new(), Vacant::new());
-    assert!(sandbox.run(["setup", "claude", "--yes", "--listen", &old.address.to_string()]).status.success());
+    assert!(
+        sandbox
+            .run(["setup", "claude", "--yes", "--listen", &old.address.to_string()])
+            .status
+            .success()
+    );
     let (_viewer, url) = viewer(&sandbox, &[]);
     let settings = start(&sandbox, &["./claude"], &[]).settings();
     assert!(settings["hooks"].is_null() && settings["env"][ENDPOINT] == url, "{settings}");
@@ -124,13 +140,24 @@ fn codex_gets_otlp_only_for_exec() {
     let (_viewer, url) = viewer(&sandbox, &[]);
     for words in [&["-m", "exec", "a prompt"][..], &["resume", "exec"], &[]] {
         let started = start(&sandbox, &[&["--", "./codex"], words].concat(), &[]);
-        assert!(started.args == words && !started.variables.keys().any(|name| name.starts_with("OTEL_")));
+        assert!(
+            started.args == words
+                && !started.variables.keys().any(|name| name.starts_with("OTEL_"))
+        );
     }
-    let started = start(&sandbox, &["--", "./codex", "-m", "m", "exec", "-c", "otel.log_user_prompt=false", "hi"], &[]);
-    let overrides = started.args.windows(2).filter(|pair| pair[0] == "-c").map(|pair| format!("{}\n", pair[1]));
+    let started = start(
+        &sandbox,
+        &["--", "./codex", "-m", "m", "exec", "-c", "otel.log_user_prompt=false", "hi"],
+        &[],
+    );
+    let overrides =
+        started.args.windows(2).filter(|pair| pair[0] == "-c").map(|pair| format!("{}\n", pair[1]));
     let otel = toml::from_str::<Value>(&overrides.collect::<String>()).unwrap()["otel"].take();
     assert_eq!(otel["trace_exporter"]["otlp-http"]["endpoint"], format!("{url}/v1/traces"));
-    assert_eq!((&otel["log_user_prompt"], &otel["log_agent_responses"]), (&json!(false), &Value::Null));
+    assert_eq!(
+        (&otel["log_user_prompt"], &otel["log_agent_responses"]),
+        (&json!(false), &Value::Null)
+    );
     assert_eq!((started.args[2].as_str(), started.args.last().unwrap().as_str()), ("exec", "hi"));
 }
 
@@ -140,7 +167,10 @@ fn no_agent_gets_a_content_switch() {
     let (_viewer, url) = viewer(&sandbox, &[]);
     for command in [&["./claude"][..], &["./codex", "exec"]] {
         let started = start(&sandbox, command, &[]);
-        assert!(started.args.concat().contains(&url) && !started.has_content_switch(), "{command:?}");
+        assert!(
+            started.args.concat().contains(&url) && !started.has_content_switch(),
+            "{command:?}"
+        );
     }
 }
 
@@ -148,10 +178,18 @@ fn no_agent_gets_a_content_switch() {
 fn claude_gets_only_the_events_that_its_version_accepts() {
     let (sandbox, vacant) = (Sandbox::new(), Vacant::new());
     let events = ["PreToolUse", "PermissionRequest", "StopFailure", "Interrupt"];
-    for (version, accepted) in [("2.0.0", 1), ("2.0.54", 2), ("unknown", 2), ("2.1.300", 3), ("2.1.358", 4)] {
-        script(&sandbox, CLAUDE_FROM_NPM, &format!(r#"[ "$1" = --version ] && echo {version} || echo "$2""#));
-        let settings = sandbox.json(&["run", "--listen", &vacant.address.to_string(), CLAUDE_FROM_NPM], &[]);
-        let hooked: Vec<&str> = events.into_iter().filter(|event| settings["hooks"][event].is_array()).collect();
+    for (version, accepted) in
+        [("2.0.0", 1), ("2.0.54", 2), ("unknown", 2), ("2.1.300", 3), ("2.1.358", 4)]
+    {
+        script(
+            &sandbox,
+            CLAUDE_FROM_NPM,
+            &format!(r#"[ "$1" = --version ] && echo {version} || echo "$2""#),
+        );
+        let settings =
+            sandbox.json(&["run", "--listen", &vacant.address.to_string(), CLAUDE_FROM_NPM], &[]);
+        let hooked: Vec<&str> =
+            events.into_iter().filter(|event| settings["hooks"][event].is_array()).collect();
         assert_eq!(hooked, events[..accepted], "{version}");
     }
 }
@@ -170,14 +208,18 @@ fn an_existing_exporter_is_left_untouched() {
             started.said
         );
         assert!(!started.args.concat().contains("127.0.0.1") && !started.has_content_switch());
-        assert_eq!(started.variables.keys().filter(|name| name.contains("OTEL_")).count(), variables.len());
+        assert_eq!(
+            started.variables.keys().filter(|name| name.contains("OTEL_")).count(),
+            variables.len()
+        );
         started
     };
     assert_eq!(check(&["./agent"], &[(ENDPOINT, url)]).variables[ENDPOINT], url);
     check(&["./claude"], &[("OTEL_EXPORTER_OTLP_LOGS_ENDPOINT", &format!("{url}/v1/logs"))]);
     check(&["./claude"], &[("OTEL_LOGS_EXPORTER", "console"), (ENDPOINT, url)]);
     check(&["./codex", "exec", &format!("-cotel.exporter.otlp-grpc.endpoint={url}")], &[]);
-    sandbox.write(".codex/work.config.toml", &format!("otel.exporter.otlp-grpc.endpoint = '{url}'"));
+    sandbox
+        .write(".codex/work.config.toml", &format!("otel.exporter.otlp-grpc.endpoint = '{url}'"));
     check(&["./codex", "exec", "--profile", "work"], &[]);
     sandbox.write(".claude/settings.json", &json!({"env": {ENDPOINT: url}}).to_string());
     let settings = check(&["./claude"], &[]).settings();
@@ -190,11 +232,19 @@ fn the_token_travels_in_a_variable() {
     sandbox.write("token", "hunter2");
     let _viewer = viewer(&sandbox, &["--token-file", "token"]);
     assert!(start(&sandbox, &["./claude"], &[]).said.contains("needs its token"));
-    let started = start(&sandbox, &["--token-file", "token", "./claude"], &[("OTEL_EXPORTER_OTLP_HEADERS", "a=b")]);
-    assert_eq!(started.variables["OTEL_EXPORTER_OTLP_HEADERS"], "a=b,Authorization=Bearer%20hunter2");
+    let started = start(
+        &sandbox,
+        &["--token-file", "token", "./claude"],
+        &[("OTEL_EXPORTER_OTLP_HEADERS", "a=b")],
+    );
+    assert_eq!(
+        started.variables["OTEL_EXPORTER_OTLP_HEADERS"],
+        "a=b,Authorization=Bearer%20hunter2"
+    );
     assert!(!started.args.concat().contains("hunter2") && started.said.is_empty());
     let codex = start(&sandbox, &["--token-file", "token", "./codex", "exec"], &[]).variables;
-    let holders: Vec<_> = codex.iter().filter(|(_, value)| value.contains("hunter2")).map(|(name, _)| name).collect();
+    let holders: Vec<_> =
+        codex.iter().filter(|(_, value)| value.contains("hunter2")).map(|(name, _)| name).collect();
     assert_eq!(holders, ["OTEL_EXPORTER_OTLP_LOGS_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS"]);
 }
 
@@ -205,7 +255,10 @@ fn with_no_viewer_it_says_how_to_start_one_and_goes_on() {
     assert!(started.said.contains(&format!("Start `spanwatch --listen {}`", vacant.address)));
     assert_eq!(started.variables[ENDPOINT], format!("http://{}", vacant.address));
     let started = start(&sandbox, &["--listen", &other.address.to_string(), "./agent"], &[]);
-    assert!(started.said.contains("Another program listens") && !started.variables.contains_key(ENDPOINT));
+    assert!(
+        started.said.contains("Another program listens")
+            && !started.variables.contains_key(ENDPOINT)
+    );
 }
 
 #[test]
@@ -214,7 +267,8 @@ fn a_breakpoint_that_no_viewer_would_keep_stops_the_launch() {
     script(&sandbox, CLAUDE_FROM_NPM, r#": > "${CLAUDE_CONFIG_DIR:-.}/hook-ran"; echo ran"#);
     let check = || {
         let address = vacant.address.to_string();
-        let output = sandbox.run(["run", "--listen", &address, "--break", "Bash", "--", CLAUDE_FROM_NPM]);
+        let output =
+            sandbox.run(["run", "--listen", &address, "--break", "Bash", "--", CLAUDE_FROM_NPM]);
         assert!(String::from_utf8_lossy(&output.stderr).contains("opened none"), "{output:?}");
         assert!(output.status.code() == Some(1) && output.stdout.is_empty(), "{output:?}");
     };
@@ -231,7 +285,8 @@ fn inside_tmux_it_opens_a_viewer_first() {
         "PATH=$HOME:/usr/bin:/bin TMUX=x TMUX_PANE=%3 '{BINARY}' run --listen 127.0.0.1:0 -- printenv {ENDPOINT}"
     );
     let shell = Terminal::start_program(&sandbox, "/bin/sh", ["-c", &line]);
-    let asked = eventually(|| "tmux".into(), || std::fs::read_to_string(sandbox.home().join("asked")).ok());
+    let asked =
+        eventually(|| "tmux".into(), || std::fs::read_to_string(sandbox.home().join("asked")).ok());
     assert!(asked.starts_with("split-window -d -h -t %3 env "), "{asked}");
     assert!(asked.ends_with(&format!("{BINARY} --listen 127.0.0.1:0\n")), "{asked}");
     let (_viewer, url) = viewer(&sandbox, &[]);
@@ -248,7 +303,8 @@ fn the_exit_status_and_signals_are_the_commands() {
     assert_eq!(run(&["/bin/sh", "-c", "exit 7"]).wait().unwrap().code(), Some(7));
     assert_eq!(run(&["/bin/sh", "-c", "kill -9 $$"]).wait().unwrap().signal(), Some(9));
     assert_eq!(run(&["./missing"]).wait().unwrap().code(), Some(127));
-    let mut child = run(&["/bin/sh", "-c", "trap 'exit 9' TERM; : > ready; while :; do sleep 0.05; done"]);
+    let mut child =
+        run(&["/bin/sh", "-c", "trap 'exit 9' TERM; : > ready; while :; do sleep 0.05; done"]);
     eventually(|| "the trap".into(), || sandbox.home().join("ready").exists().then_some(()));
     kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(9));
@@ -259,7 +315,8 @@ fn watch_shows_the_output_beside_the_run_and_passes_the_status_on() {
     let sandbox = Sandbox::new();
     let body = format!(r#"seq 1 60; printf '\033]0;title\007to %s.\n' "${ENDPOINT}" >&2; exit 3"#);
     script(&sandbox, "agent", &body);
-    let mut terminal = Terminal::start(&sandbox, ["run", "--watch", ANY_PORT[0], ANY_PORT[1], "--", "./agent"]);
+    let mut terminal =
+        Terminal::start(&sandbox, ["run", "--watch", ANY_PORT[0], ANY_PORT[1], "--", "./agent"]);
     let port = terminal.port();
     terminal.wait_for(&format!("to http://127.0.0.1:{port}."));
     post(([127, 0, 0, 1], port).into(), "/v1/traces", &[JSON], &json_request(1));
@@ -276,7 +333,9 @@ fn watch_shows_the_output_beside_the_run_and_passes_the_status_on() {
 #[test]
 fn quitting_a_watch_ends_its_command() {
     let sandbox = Sandbox::new();
-    let watch = |words: &[&str]| Terminal::start(&sandbox, [&["run", "--watch"], &ANY_PORT[..], words].concat());
+    let watch = |words: &[&str]| {
+        Terminal::start(&sandbox, [&["run", "--watch"], &ANY_PORT[..], words].concat())
+    };
     let mut terminal = watch(&["/bin/sh", "-c", "echo $((6 * 7))nd; exec sleep 600"]);
     terminal.wait_for("42nd");
     terminal.press("q");

@@ -20,9 +20,17 @@ fn stage(paths: &[PathBuf]) -> Stage {
         let (batch, intake) = &mut *shared.lock().unwrap();
         batch.extend(delivery.report_to(intake));
     };
-    spanwatch_ingest::read_paths(paths, &Inlet { bodies: bodies.clone(), deliver: Arc::new(deliver) }).unwrap();
+    spanwatch_ingest::read_paths(
+        paths,
+        &Inlet { bodies: bodies.clone(), deliver: Arc::new(deliver) },
+    )
+    .unwrap();
     let (batch, intake) = std::mem::take(&mut *read.lock().unwrap());
-    Stage::new(Snapshot { intake: Arc::new(intake), ..snapshot_of(batch, much_later()) }, bodies, much_later())
+    Stage::new(
+        Snapshot { intake: Arc::new(intake), ..snapshot_of(batch, much_later()) },
+        bodies,
+        much_later(),
+    )
 }
 
 #[test]
@@ -34,7 +42,8 @@ fn screens() {
     insta::assert_snapshot!("filter", mixed().press("fflaky passed\n").screen(100, 16));
     insta::assert_snapshot!("attempt", mixed().press("ee\n").screen(140, 30));
     insta::assert_snapshot!("compare", mixed().press("eeV").screen(120, 20));
-    let several = ["0.13.3-rerun", "0.13.3-killed", "0.1.2-killed", "0.12.1-interrupted"].map(results);
+    let several =
+        ["0.13.3-rerun", "0.13.3-killed", "0.1.2-killed", "0.12.1-interrupted"].map(results);
     insta::assert_snapshot!("several-runs", stage(&several).screen(140, 14));
 }
 
@@ -42,7 +51,10 @@ fn screens() {
 fn an_attempt_that_saved_nothing_still_shows_its_verdict() {
     let mut stage = stage(&[results("0.12.1-mixed")]);
     let screen = stage.press("fpayments\nG\n").press(" ,.e]gjlr\t\t\t\t\t").screen(140, 20);
-    assert!(screen.contains("no payment sandbox is configured") && !screen.contains("eval runs"), "{screen}");
+    assert!(
+        screen.contains("no payment sandbox is configured") && !screen.contains("eval runs"),
+        "{screen}"
+    );
 }
 
 #[test]
@@ -66,7 +78,10 @@ fn from_a_run_to_its_failed_assertion_and_through_that_attempt() {
     terminal.wait_for("llm I could not check.");
 
     terminal.press("R");
-    assert!(terminal.wait_for("eval runs").contains("stock-lookup #2"), "the cursor stays on the attempt");
+    assert!(
+        terminal.wait_for("eval runs").contains("stock-lookup #2"),
+        "the cursor stays on the attempt"
+    );
     terminal.press("V");
     terminal.wait_for("passed stock-lookup #1");
 }
@@ -93,7 +108,10 @@ fn a_database_gains_attempts_while_its_writer_has_it_open() {
     let terminal = Terminal::start(&sandbox, [folder]);
     terminal.wait_for("3 attempts");
     writer
-        .execute("INSERT INTO ne19_run_slot_bindings VALUES ('new', 's3', 'new', 'unbound', 'executed')", [])
+        .execute(
+            "INSERT INTO ne19_run_slot_bindings VALUES ('new', 's3', 'new', 'unbound', 'executed')",
+            [],
+        )
         .unwrap();
     terminal.wait_for("⚠ late");
 }

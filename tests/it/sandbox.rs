@@ -44,7 +44,12 @@ impl Sandbox {
 
     pub fn command(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
         let mut command = Command::new(BINARY);
-        command.args(args).env_clear().envs(self.environment()).current_dir(self.home()).stdin(Stdio::null());
+        command
+            .args(args)
+            .env_clear()
+            .envs(self.environment())
+            .current_dir(self.home())
+            .stdin(Stdio::null());
         command
     }
 
@@ -54,8 +59,13 @@ impl Sandbox {
 
     /// The JSON that a command prints for these paths. It must succeed.
     pub fn json(&self, command: &[&str], paths: &[PathBuf]) -> Value {
-        let output = self.run(command.iter().map(OsStr::new).chain(paths.iter().map(|path| path.as_os_str())));
-        assert!(output.status.success(), "{command:?} {paths:?}: {}", String::from_utf8_lossy(&output.stderr));
+        let output = self
+            .run(command.iter().map(OsStr::new).chain(paths.iter().map(|path| path.as_os_str())));
+        assert!(
+            output.status.success(),
+            "{command:?} {paths:?}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         serde_json::from_slice(&output.stdout).unwrap()
     }
 

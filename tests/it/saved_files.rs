@@ -1,4 +1,5 @@
-//! Files as people really save them give the same result as clean ones, or a message that names the cause.
+//! Files as people really save them give the same result as clean ones, or a message that names the
+//! cause.
 
 use std::io::Write;
 use std::process::Stdio;
@@ -15,7 +16,8 @@ fn utf16(text: &str, to_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
 }
 
 fn variants(clean: &str) -> Vec<(&'static str, Vec<u8>)> {
-    let records: Vec<Value> = clean.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let records: Vec<Value> =
+        clean.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let (crlf, middle) = (clean.replace('\n', "\r\n"), clean.len() / 2);
     let pretty: String = records.iter().map(|record| format!("{record:#}\n")).collect();
     vec![
@@ -28,26 +30,45 @@ fn variants(clean: &str) -> Vec<(&'static str, Vec<u8>)> {
         ("NUL after a crash", clean.replace('\n', "\n\0\0\0").into()),
         ("log lines above", format!("npm warn deprecated\n[INFO] starting\n{clean}").into()),
         ("pretty-printed", pretty.clone().into()),
-        ("pretty-printed with CRLF and a BOM", format!("\u{feff}{}", pretty.replace('\n', "\r\n")).into()),
+        (
+            "pretty-printed with CRLF and a BOM",
+            format!("\u{feff}{}", pretty.replace('\n', "\r\n")).into(),
+        ),
         ("one array", Value::from(records.clone()).to_string().into()),
         ("one pretty-printed array", format!("{:#}", Value::from(records)).into()),
         ("gzip", gzip(clean.as_bytes())),
-        ("gzip in two members", [gzip(&clean.as_bytes()[..middle]), gzip(&clean.as_bytes()[middle..])].concat()),
+        (
+            "gzip in two members",
+            [gzip(&clean.as_bytes()[..middle]), gzip(&clean.as_bytes()[middle..])].concat(),
+        ),
     ]
 }
 
 #[test]
 fn every_variant_of_every_line_format_reads_the_same() {
     let views = fixtures::views();
-    let mut samples: Vec<_> =
-        views.iter().flat_map(|view| &view.inputs).filter(|path| path.ends_with("stream.jsonl")).collect();
+    let mut samples: Vec<_> = views
+        .iter()
+        .flat_map(|view| &view.inputs)
+        .filter(|path| path.ends_with("stream.jsonl"))
+        .collect();
     samples.dedup_by_key(|path| path.ancestors().nth(2).map(ToOwned::to_owned));
-    let mut texts: Vec<String> = samples.iter().map(|path| std::fs::read_to_string(path).unwrap()).collect();
-    texts.push(Script::old().prompt("café ☕").call("c", "ls").result("c", "a\nb").reply("done").take());
+    let mut texts: Vec<String> =
+        samples.iter().map(|path| std::fs::read_to_string(path).unwrap()).collect();
+    texts.push(
+        Script::old().prompt("café ☕").call("c", "ls").result("c", "a\nb").reply("done").take(),
+    );
     let request = json!({"session.id": "s", "input_tokens": 7, "request_id": "r"});
     texts.push(format!(
         "{}\n",
-        traces(&[span(1, 2, 1, "claude_code.llm_request", 1_750_000_000_000..1_750_000_000_500, request)])
+        traces(&[span(
+            1,
+            2,
+            1,
+            "claude_code.llm_request",
+            1_750_000_000_000..1_750_000_000_500,
+            request
+        )])
     ));
 
     // Undated records take their time from the file, and unnamed sessions their id.
@@ -58,14 +79,21 @@ fn every_variant_of_every_line_format_reads_the_same() {
             summary["sessions"][0]["tool_calls"].clone(),
         )
     };
-    for clean in texts
-        .iter()
-        .map(|text| text.lines().filter(|line| !line.is_empty()).map(|line| format!("{line}\n")).collect::<String>())
-    {
+    for clean in texts.iter().map(|text| {
+        text.lines()
+            .filter(|line| !line.is_empty())
+            .map(|line| format!("{line}\n"))
+            .collect::<String>()
+    }) {
         let expected = essence(summary_of(&clean));
         assert!(expected.2.is_array());
         for (name, bytes) in variants(&clean) {
-            assert_eq!(essence(summary_of(bytes)), expected, "{name}: {}", &clean[..clean.floor_char_boundary(80)]);
+            assert_eq!(
+                essence(summary_of(bytes)),
+                expected,
+                "{name}: {}",
+                &clean[..clean.floor_char_boundary(80)]
+            );
         }
     }
 }
@@ -93,7 +121,8 @@ fn what_cannot_be_read_is_named() {
     let sandbox = Sandbox::new();
     append(&sandbox.home().join("notes.txt"), "just some words\n");
     append(&sandbox.home().join("future.spanwatch"), "spanwatch-recording 9\n");
-    sandbox.write("mac.jsonl", &Script::old().prompt("hello").reply("hi").take().replace('\n', "\r"));
+    sandbox
+        .write("mac.jsonl", &Script::old().prompt("hello").reply("hi").take().replace('\n', "\r"));
     std::fs::create_dir(sandbox.home().join("empty")).unwrap();
     let cases = [
         ("mac.jsonl", "mac.jsonl is saved with lines that end in a lone CR"),
@@ -107,7 +136,10 @@ fn what_cannot_be_read_is_named() {
         let said = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.code() == Some(1) && said.contains(message), "{path}: {said}");
     }
-    assert!(String::from_utf8_lossy(&sandbox.run(["notes.txt"]).stderr).contains("notes.txt is not in a format"));
+    assert!(
+        String::from_utf8_lossy(&sandbox.run(["notes.txt"]).stderr)
+            .contains("notes.txt is not in a format")
+    );
     assert_eq!(sandbox.run(["summary", "--no-such-option"]).status.code(), Some(2));
 }
 
@@ -117,14 +149,26 @@ fn a_config_or_theme_is_read_however_it_was_saved_and_a_mistake_is_located() {
     let folder = sandbox.home().join(".config/spanwatch");
     std::fs::create_dir_all(folder.join("themes")).unwrap();
     let complaint = |config: &str, theme: &str| {
-        std::fs::write(folder.join("config.toml"), utf16(&config.replace('\n', "\r\n"), u16::to_le_bytes)).unwrap();
+        std::fs::write(
+            folder.join("config.toml"),
+            utf16(&config.replace('\n', "\r\n"), u16::to_le_bytes),
+        )
+        .unwrap();
         std::fs::write(folder.join("themes/mine.toml"), format!("\u{feff}{theme}")).unwrap();
         String::from_utf8(sandbox.run(["demo"]).stderr).unwrap()
     };
     let cases = [
-        ("theme = 'mine'\n[keys]\nquit = ['ctrl-q']\n", "tool = 'bold #ff8800'\n", &["needs a terminal"][..]),
+        (
+            "theme = 'mine'\n[keys]\nquit = ['ctrl-q']\n",
+            "tool = 'bold #ff8800'\n",
+            &["needs a terminal"][..],
+        ),
         ("\nthem = 'dark'\n", "", &["config.toml", "line 2", "unknown field `them`"]),
-        ("[keys]\n\nquit = ['kontrol-q']\n", "", &["config.toml", "line 3", "quit = ", "`kontrol-q` is no key"]),
+        (
+            "[keys]\n\nquit = ['kontrol-q']\n",
+            "",
+            &["config.toml", "line 3", "quit = ", "`kontrol-q` is no key"],
+        ),
         (
             "theme = 'mine'\n",
             "ok = 'green'\nerror = 'rouge'\n",

@@ -60,8 +60,9 @@ impl Stage {
 
     /// Paths are under `fixtures/`.
     pub fn of(paths: &[&str]) -> Stage {
-        let (batch, bodies) =
-            fixtures::observe_paths(&paths.iter().map(|path| fixtures::path(path)).collect::<Vec<_>>());
+        let (batch, bodies) = fixtures::observe_paths(
+            &paths.iter().map(|path| fixtures::path(path)).collect::<Vec<_>>(),
+        );
         Stage::new(snapshot_of(batch, much_later()), bodies, much_later())
     }
 
@@ -97,7 +98,10 @@ impl Stage {
 }
 
 fn both_channels(scenario: &str) -> Stage {
-    Stage::of(&[&format!("claude-code/{scenario}/home"), &format!("claude-code/{scenario}/otlp.spanwatch.gz")])
+    Stage::of(&[
+        &format!("claude-code/{scenario}/home"),
+        &format!("claude-code/{scenario}/otlp.spanwatch.gz"),
+    ])
 }
 
 #[test]
@@ -130,7 +134,9 @@ fn an_edit_is_a_diff() {
 
 #[test]
 fn withheld_content_says_why_in_place() {
-    insta::assert_snapshot!(Stage::of(&["claude-code/kill-9/otlp.spanwatch.gz"]).press("gjj").screen(140, 36));
+    insta::assert_snapshot!(
+        Stage::of(&["claude-code/kill-9/otlp.spanwatch.gz"]).press("gjj").screen(140, 36)
+    );
 }
 
 #[test]
@@ -141,16 +147,24 @@ fn pages() {
     insta::assert_snapshot!("raw", redacted().press("gjjr").screen(80, 20));
     insta::assert_snapshot!("picker", both_channels("compaction").press("ofresh").screen(100, 10));
     insta::assert_snapshot!("events", both_channels("hook-answers").press("\t").screen(70, 24));
-    insta::assert_snapshot!("filter", both_channels("tool-failures").press("fstatus:failed\n").screen(100, 16));
+    insta::assert_snapshot!(
+        "filter",
+        both_channels("tool-failures").press("fstatus:failed\n").screen(100, 16)
+    );
 }
 
 #[test]
 fn the_empty_screen_says_where_it_listens_and_looks() {
     let watched = vec![Watched { path: "/home/dev/.claude/projects".into(), exists: false }];
-    let intake =
-        Intake { listening: vec!["127.0.0.1:4318".into(), "127.0.0.1:4317".into()], watched, ..Intake::default() };
+    let intake = Intake {
+        listening: vec!["127.0.0.1:4318".into(), "127.0.0.1:4317".into()],
+        watched,
+        ..Intake::default()
+    };
     let snapshot = Snapshot { intake: Arc::new(intake), ..Snapshot::default() };
-    insta::assert_snapshot!(Stage::new(snapshot, Arc::new(Bodies::new(None, None)), much_later()).screen(100, 24));
+    insta::assert_snapshot!(
+        Stage::new(snapshot, Arc::new(Bodies::new(None, None)), much_later()).screen(100, 24)
+    );
 }
 
 #[test]
@@ -161,12 +175,19 @@ fn a_bad_regex_is_explained_in_the_search_line() {
 
 #[test]
 fn the_cursor_holds_its_row_while_data_arrives() {
-    let (batch, bodies) = fixtures::observe_paths(&[fixtures::path("claude-code/hook-answers/home")]);
-    let mut stage = Stage::new(snapshot_of(batch[..batch.len() / 2].to_vec(), much_later()), bodies, much_later());
-    let row_of_first_call =
-        |stage: &mut Stage| stage.screen(100, 12).lines().position(|line| line.contains("touch one"));
+    let (batch, bodies) =
+        fixtures::observe_paths(&[fixtures::path("claude-code/hook-answers/home")]);
+    let mut stage = Stage::new(
+        snapshot_of(batch[..batch.len() / 2].to_vec(), much_later()),
+        bodies,
+        much_later(),
+    );
+    let row_of_first_call = |stage: &mut Stage| {
+        stage.screen(100, 12).lines().position(|line| line.contains("touch one"))
+    };
     let before = row_of_first_call(stage.press("gjj"));
-    let (spans, _) = fixtures::observe_paths(&[fixtures::path("claude-code/hook-answers/otlp.spanwatch.gz")]);
+    let (spans, _) =
+        fixtures::observe_paths(&[fixtures::path("claude-code/hook-answers/otlp.spanwatch.gz")]);
     stage.app.update(snapshot_of([batch, spans].concat(), much_later()), much_later());
     assert!(before.is_some());
     assert_eq!(row_of_first_call(&mut stage), before);

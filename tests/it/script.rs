@@ -1,4 +1,5 @@
-//! Small inputs written for one test: transcript lines, OTLP requests, and the files that hold them.
+//! Small inputs written for one test: transcript lines, OTLP requests, and the files that hold
+//! them.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -33,8 +34,7 @@ impl Script {
         self.clock += 1000;
         let timestamp = jiff::Timestamp::from_millisecond(self.clock).unwrap().to_string();
         let uuid = format!("line-{}", self.clock);
-        let mut line =
-            json!({"type": kind, "uuid": uuid, "timestamp": timestamp, "sessionId": self.session, "cwd": "/work/api"});
+        let mut line = json!({"type": kind, "uuid": uuid, "timestamp": timestamp, "sessionId": self.session, "cwd": "/work/api"});
         line.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
         self.lines.push(line);
         self
@@ -94,7 +94,13 @@ impl Script {
 }
 
 pub fn append(path: &Path, bytes: impl AsRef<[u8]>) {
-    std::fs::File::options().create(true).append(true).open(path).unwrap().write_all(bytes.as_ref()).unwrap();
+    std::fs::File::options()
+        .create(true)
+        .append(true)
+        .open(path)
+        .unwrap()
+        .write_all(bytes.as_ref())
+        .unwrap();
 }
 
 /// The summary of these bytes, saved as a file.
@@ -105,8 +111,16 @@ pub fn summary_of(bytes: impl AsRef<[u8]>) -> Value {
     sandbox.summary(&[path])
 }
 
-/// A span in OTLP/JSON, in a trace of its own number. Times are milliseconds since 1970; a parent of 0 is none.
-pub fn span(trace: u8, id: u8, parent: u8, name: &str, during: std::ops::Range<i64>, attributes: Value) -> Value {
+/// A span in OTLP/JSON, in a trace of its own number. Times are milliseconds since 1970; a parent
+/// of 0 is none.
+pub fn span(
+    trace: u8,
+    id: u8,
+    parent: u8,
+    name: &str,
+    during: std::ops::Range<i64>,
+    attributes: Value,
+) -> Value {
     let attribute = |(key, value): (&String, &Value)| match value {
         Value::String(text) => json!({"key": key, "value": {"stringValue": text}}),
         Value::Bool(value) => json!({"key": key, "value": {"boolValue": value}}),
@@ -121,13 +135,16 @@ pub fn span(trace: u8, id: u8, parent: u8, name: &str, during: std::ops::Range<i
 }
 
 pub fn traces(spans: &[Value]) -> Value {
-    let resource = json!({"attributes": [{"key": "service.name", "value": {"stringValue": "shop"}}]});
+    let resource =
+        json!({"attributes": [{"key": "service.name", "value": {"stringValue": "shop"}}]});
     json!({"resourceSpans": [{"resource": resource, "scopeSpans": [{"spans": spans}]}]})
 }
 
 /// Returns the status.
 pub fn post_traces(port: u16, body: impl ToString) -> u16 {
-    let agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().new_agent();
-    let request = agent.post(format!("http://127.0.0.1:{port}/v1/traces")).content_type("application/json");
+    let agent =
+        ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().new_agent();
+    let request =
+        agent.post(format!("http://127.0.0.1:{port}/v1/traces")).content_type("application/json");
     request.send(body.to_string()).unwrap().status().as_u16()
 }

@@ -68,13 +68,18 @@ impl Home {
 
     fn value(&self) -> Value {
         let text = self.text();
-        if self.agent == "claude" { serde_json::from_str(&text).unwrap() } else { toml::from_str(&text).unwrap() }
+        if self.agent == "claude" {
+            serde_json::from_str(&text).unwrap()
+        } else {
+            toml::from_str(&text).unwrap()
+        }
     }
 
     /// Returns all that it printed.
     #[track_caller]
     fn setup_with(&self, flags: &[&str], variables: &[(&str, &str)], code: i32) -> String {
-        let mut command = self.sandbox.command(["setup", self.agent, "--listen", &self.port.address.to_string()]);
+        let mut command =
+            self.sandbox.command(["setup", self.agent, "--listen", &self.port.address.to_string()]);
         let output = command.args(flags).envs(variables.iter().copied()).output().unwrap();
         let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         assert!(output.status.code() == Some(code) && !said.contains("hunter2"), "{said}");
@@ -92,7 +97,10 @@ fn it_adds_the_wiring_and_no_content_switch() {
     let claude = Home::new("claude", Some(CLAUDE));
     claude.setup(&["--yes"]);
     let settings = claude.value();
-    assert_eq!(settings["env"]["OTEL_EXPORTER_OTLP_ENDPOINT"], format!("http://{}", claude.port.address));
+    assert_eq!(
+        settings["env"]["OTEL_EXPORTER_OTLP_ENDPOINT"],
+        format!("http://{}", claude.port.address)
+    );
     assert_eq!(settings["env"]["OTEL_LOGS_EXPORT_INTERVAL"], "1000");
     assert_eq!(settings["env"]["API_KEY"], "hunter2");
     assert!(!claude.text().contains("OTEL_LOG_") && claude.text().contains("\"ratio\": 1.50"));
@@ -100,8 +108,14 @@ fn it_adds_the_wiring_and_no_content_switch() {
     let codex = Home::new("codex", Some(CODEX));
     codex.setup(&["--yes"]);
     let endpoint = format!("http://{}/v1/logs", codex.port.address);
-    assert_eq!(codex.value()["otel"]["exporter"], json!({"otlp-http": {"endpoint": endpoint, "protocol": "binary"}}));
-    assert!(!codex.text().contains("log_") && codex.text().starts_with("# Mine.\nmodel   = \"gpt\"  # aligned\n"));
+    assert_eq!(
+        codex.value()["otel"]["exporter"],
+        json!({"otlp-http": {"endpoint": endpoint, "protocol": "binary"}})
+    );
+    assert!(
+        !codex.text().contains("log_")
+            && codex.text().starts_with("# Mine.\nmodel   = \"gpt\"  # aligned\n")
+    );
 
     for hooks in [&settings["hooks"], &codex.value()["hooks"]] {
         assert_eq!(hooks["Stop"][0]["hooks"][0]["command"], "say done");
@@ -110,8 +124,13 @@ fn it_adds_the_wiring_and_no_content_switch() {
     }
     for (home, subject) in [(&claude, "claude-code"), (&codex, "codex")] {
         let report = home.sandbox.json(&["doctor", "--json"], &[]);
-        let findings = report["setup"]["findings"].as_array().unwrap().iter().filter(|it| it["subject"] == subject);
-        let codes: Vec<_> = findings.filter(|it| it["level"] != "note").map(|it| &it["code"]).collect();
+        let findings = report["setup"]["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| it["subject"] == subject);
+        let codes: Vec<_> =
+            findings.filter(|it| it["level"] != "note").map(|it| &it["code"]).collect();
         assert_eq!(codes, ["exports", "hooks"]);
     }
 }
@@ -133,7 +152,11 @@ fn it_is_idempotent_and_undo_restores_every_byte() {
         let home = Home::new(agent, Some(&text));
         home.setup(&["--yes"]);
         let wired = home.text();
-        assert!(wired != text && home.setup(&["--yes"]).contains("Nothing to add") && home.text() == wired);
+        assert!(
+            wired != text
+                && home.setup(&["--yes"]).contains("Nothing to add")
+                && home.text() == wired
+        );
         home.setup(&["--undo", "--yes"]);
         assert_eq!(home.text(), text);
         assert!(home.setup(&["--undo", "--yes"]).contains("Nothing that"));
@@ -153,16 +176,17 @@ fn a_new_file_is_private_and_undo_removes_it() {
 
 #[test]
 fn undo_keeps_what_the_user_had_or_has_changed_since() {
-    let home =
-        Home::new("claude", Some(r#"{"env": {"CLAUDE_CODE_ENABLE_TELEMETRY": "1", "OTEL_LOGS_EXPORTER": "none"}}"#));
+    let home = Home::new(
+        "claude",
+        Some(r#"{"env": {"CLAUDE_CODE_ENABLE_TELEMETRY": "1", "OTEL_LOGS_EXPORTER": "none"}}"#),
+    );
     assert!(home.setup(&["--yes"]).contains("Keeping your own env.OTEL_LOGS_EXPORTER"));
     let mut settings = home.value();
     settings["env"]["OTEL_LOGS_EXPORT_INTERVAL"] = "200".into();
     settings["hooks"]["Stop"].as_array_mut().unwrap().insert(0, json!({"hooks": []}));
     home.write(&settings.to_string());
     home.setup(&["--undo", "--yes"]);
-    let env =
-        json!({"CLAUDE_CODE_ENABLE_TELEMETRY": "1", "OTEL_LOGS_EXPORTER": "none", "OTEL_LOGS_EXPORT_INTERVAL": "200"});
+    let env = json!({"CLAUDE_CODE_ENABLE_TELEMETRY": "1", "OTEL_LOGS_EXPORTER": "none", "OTEL_LOGS_EXPORT_INTERVAL": "200"});
     assert_eq!(home.value(), json!({"env": env, "hooks": {"Stop": [{"hooks": []}]}}));
 }
 
@@ -174,7 +198,8 @@ fn a_second_run_moves_the_port() {
         let old = std::mem::replace(&mut home.port, Vacant::new());
         home.setup(&["--yes"]);
         assert!(
-            home.text().contains(&home.port.address.to_string()) && !home.text().contains(&old.address.to_string())
+            home.text().contains(&home.port.address.to_string())
+                && !home.text().contains(&old.address.to_string())
         );
         home.setup(&["--undo", "--yes"]);
         assert_eq!(home.text(), text);
@@ -187,9 +212,13 @@ fn it_shows_the_change_and_asks_first() {
     assert!(home.setup(&["--print"]).contains("+ env.CLAUDE_CODE_ENABLE_TELEMETRY = \"1\""));
     assert!(home.setup_with(&[], &[], 1).contains("--yes"));
     for (answer, changes) in [("\n", false), ("y\n", true)] {
-        let mut terminal =
-            Terminal::start(&home.sandbox, ["setup", "claude", "--listen", &home.port.address.to_string()]);
-        assert!(terminal.wait_for("[y/N]").contains("+ hooks.PreToolUse[]") && home.text() == CLAUDE);
+        let mut terminal = Terminal::start(
+            &home.sandbox,
+            ["setup", "claude", "--listen", &home.port.address.to_string()],
+        );
+        assert!(
+            terminal.wait_for("[y/N]").contains("+ hooks.PreToolUse[]") && home.text() == CLAUDE
+        );
         terminal.press(answer);
         assert_eq!((terminal.wait_for_exit(), home.text() != CLAUDE), (0, changes));
     }
@@ -200,15 +229,19 @@ fn it_shows_the_change_and_asks_first() {
 fn an_existing_exporter_is_left_untouched() {
     let (name, url) = ("OTEL_EXPORTER_OTLP_ENDPOINT", "https://me:hunter2@collector.invalid");
     let in_file = json!({"env": {name: url}}).to_string();
-    let for_codex = format!("[otel.exporter.otlp-http]\nendpoint = '{url}/v1/logs'\nprotocol = 'json'\n");
-    for (agent, text, variables) in
-        [("claude", &*in_file, &[][..]), ("claude", "{}", &[(name, url)]), ("codex", &for_codex, &[])]
-    {
+    let for_codex =
+        format!("[otel.exporter.otlp-http]\nendpoint = '{url}/v1/logs'\nprotocol = 'json'\n");
+    for (agent, text, variables) in [
+        ("claude", &*in_file, &[][..]),
+        ("claude", "{}", &[(name, url)]),
+        ("codex", &for_codex, &[]),
+    ] {
         let home = Home::new(agent, Some(text));
         let mut expected = home.value();
         let said = home.setup_with(&["--yes"], variables, 0);
         assert!(
-            said.contains("left untouched") && said.contains("spanwatch --forward https://collector.invalid\n"),
+            said.contains("left untouched")
+                && said.contains("spanwatch --forward https://collector.invalid\n"),
             "{said}"
         );
         expected["hooks"] = home.value()["hooks"].take();
@@ -219,7 +252,8 @@ fn an_existing_exporter_is_left_untouched() {
 #[test]
 fn another_programs_port_is_not_wired() {
     let (home, other) = (Home::new("claude", None), Backend::accepting());
-    let output = home.sandbox.run(["setup", "claude", "--yes", "--listen", &other.address.to_string()]);
+    let output =
+        home.sandbox.run(["setup", "claude", "--yes", "--listen", &other.address.to_string()]);
     assert!(String::from_utf8_lossy(&output.stderr).contains("Another program listens"));
     assert!(home.value()["env"].is_null() && home.value()["hooks"].is_object());
 }
@@ -232,7 +266,10 @@ fn the_mode_and_a_link_are_kept() {
     std::fs::remove_file(home.path()).unwrap();
     symlink("../dotfiles/codex.toml", home.path()).unwrap();
     home.setup(&["--yes"]);
-    assert!(home.path().is_symlink() && std::fs::read_to_string(&real).unwrap().contains("trace_exporter"));
+    assert!(
+        home.path().is_symlink()
+            && std::fs::read_to_string(&real).unwrap().contains("trace_exporter")
+    );
     assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o640);
     assert_eq!(real.parent().unwrap().read_dir().unwrap().count(), 1);
 }

@@ -1,4 +1,5 @@
-//! `spanwatch doctor` with no path. Each test names its address, so that the default ports are never probed.
+//! `spanwatch doctor` with no path. Each test names its address, so that the default ports are
+//! never probed.
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -26,12 +27,24 @@ impl Wired {
     }
 
     fn output(&self, changes: &[(&str, &str)], flags: &[&str]) -> String {
-        let mut command = self.receiver.sandbox.command(["doctor", "--listen", &self.receiver.address.to_string()]);
+        let mut command = self.receiver.sandbox.command([
+            "doctor",
+            "--listen",
+            &self.receiver.address.to_string(),
+        ]);
         command.args(flags).env(ENDPOINT, &self.url);
-        command.envs(["CLAUDE_CODE_ENABLE_TELEMETRY", "CLAUDE_CODE_ENHANCED_TELEMETRY_BETA"].map(|name| (name, "1")));
+        command.envs(
+            ["CLAUDE_CODE_ENABLE_TELEMETRY", "CLAUDE_CODE_ENHANCED_TELEMETRY_BETA"]
+                .map(|name| (name, "1")),
+        );
         command.envs(["OTEL_TRACES_EXPORTER", "OTEL_LOGS_EXPORTER"].map(|name| (name, "otlp")));
-        let intervals = ["OTEL_TRACES_EXPORT_INTERVAL", "OTEL_LOGS_EXPORT_INTERVAL", "OTEL_BSP_SCHEDULE_DELAY"];
-        let output = command.envs(intervals.map(|name| (name, "1000"))).envs(changes.iter().copied()).output().unwrap();
+        let intervals =
+            ["OTEL_TRACES_EXPORT_INTERVAL", "OTEL_LOGS_EXPORT_INTERVAL", "OTEL_BSP_SCHEDULE_DELAY"];
+        let output = command
+            .envs(intervals.map(|name| (name, "1000")))
+            .envs(changes.iter().copied())
+            .output()
+            .unwrap();
         assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
         String::from_utf8(output.stdout).unwrap()
     }
@@ -45,14 +58,17 @@ impl Wired {
     fn check(&self, changes: &[(&str, &str)], subject: &str, code: &str, fix: &str) {
         let found = complaints(&self.setup(changes), subject);
         assert!(
-            found.len() == 1 && found[0]["code"] == code && found[0]["fix"].to_string().contains(fix),
+            found.len() == 1
+                && found[0]["code"] == code
+                && found[0]["fix"].to_string().contains(fix),
             "{found:#?}"
         );
     }
 }
 
 fn complaints(setup: &Value, subject: &str) -> Vec<Value> {
-    let is_complaint = |it: &&Value| it["subject"] == subject && it["level"] != "ok" && it["code"] != "no_hooks";
+    let is_complaint =
+        |it: &&Value| it["subject"] == subject && it["level"] != "ok" && it["code"] != "no_hooks";
     setup["findings"].as_array().unwrap().iter().filter(is_complaint).cloned().collect()
 }
 
@@ -65,27 +81,42 @@ fn a_sound_set_up_has_no_complaint_and_the_check_leaves_no_trace() {
     for subject in ["viewer", "claude-code", "sdk"] {
         assert_eq!(complaints(&setup, subject), Vec::<Value>::new());
     }
-    assert_eq!(setup["listeners"], json!([{"address": wired.receiver.address, "held_by": "spanwatch"}]));
+    assert_eq!(
+        setup["listeners"],
+        json!([{"address": wired.receiver.address, "held_by": "spanwatch"}])
+    );
     let folders = setup["folders"].as_array().unwrap();
     assert!(folders.contains(&json!({"path": "~/.claude/projects", "exists": true})));
     assert!(folders.contains(&json!({"path": "~/.codex/sessions", "exists": false})));
     assert!(wired.output(&[], &[]).contains("✓ spanwatch is listening on 127.0.0.1:"));
     assert_eq!(files(), before);
     wired.receiver.stop(Signal::INT);
-    assert!(wired.receiver.said().contains("Saved 0 requests") && !wired.receiver.said().contains("Refused"));
+    assert!(
+        wired.receiver.said().contains("Saved 0 requests")
+            && !wired.receiver.said().contains("Refused")
+    );
 }
 
 #[test]
 fn it_says_who_has_the_configured_port() {
     let (sandbox, vacant, other) = (Sandbox::new(), Vacant::new(), Backend::accepting());
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    for (address, code) in
-        [(vacant.address, "no_viewer"), (other.address, "port_taken"), (silent.local_addr().unwrap(), "port_taken")]
-    {
-        let output = sandbox.command(["doctor", "--json"]).env(ENDPOINT, format!("http://{address}")).output().unwrap();
+    for (address, code) in [
+        (vacant.address, "no_viewer"),
+        (other.address, "port_taken"),
+        (silent.local_addr().unwrap(), "port_taken"),
+    ] {
+        let output = sandbox
+            .command(["doctor", "--json"])
+            .env(ENDPOINT, format!("http://{address}"))
+            .output()
+            .unwrap();
         let report: Value = serde_json::from_slice(&output.stdout).unwrap();
         let found = complaints(&report["setup"], "viewer");
-        assert!(found[0]["code"] == code && found[0].to_string().contains(&address.to_string()), "{found:?}");
+        assert!(
+            found[0]["code"] == code && found[0].to_string().contains(&address.to_string()),
+            "{found:?}"
+        );
         assert_eq!(report["gaps"], json!([]));
     }
 }
@@ -95,7 +126,11 @@ fn it_finds_the_running_viewer_on_any_port() {
     let (sandbox, vacant) = (Sandbox::new(), Vacant::new());
     let viewer = Terminal::start(&sandbox, ["--listen", "127.0.0.1:0"]);
     let port = viewer.port();
-    let output = sandbox.command(["doctor"]).env(ENDPOINT, format!("http://{}", vacant.address)).output().unwrap();
+    let output = sandbox
+        .command(["doctor"])
+        .env(ENDPOINT, format!("http://{}", vacant.address))
+        .output()
+        .unwrap();
     let text = String::from_utf8(output.stdout).unwrap();
     assert!(text.contains(&format!("fix: send to http://127.0.0.1:{port}")), "{text}");
 }
@@ -119,10 +154,28 @@ fn a_switch_is_off() {
 #[test]
 fn the_protocol_or_compression_is_wrong() {
     let wired = Wired::new();
-    wired.check(&[("OTEL_EXPORTER_OTLP_PROTOCOL", "http")], "claude-code", "wrong_protocol", "=http/protobuf");
-    wired.check(&[("OTEL_EXPORTER_OTLP_LOGS_PROTOCOL", "json")], "claude-code", "wrong_protocol", "LOGS_PROTOCOL=");
-    wired.check(&[("OTEL_EXPORTER_OTLP_COMPRESSION", "snappy")], "claude-code", "wrong_compression", "=gzip");
-    assert!(complaints(&wired.setup(&[("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")]), "claude-code").is_empty());
+    wired.check(
+        &[("OTEL_EXPORTER_OTLP_PROTOCOL", "http")],
+        "claude-code",
+        "wrong_protocol",
+        "=http/protobuf",
+    );
+    wired.check(
+        &[("OTEL_EXPORTER_OTLP_LOGS_PROTOCOL", "json")],
+        "claude-code",
+        "wrong_protocol",
+        "LOGS_PROTOCOL=",
+    );
+    wired.check(
+        &[("OTEL_EXPORTER_OTLP_COMPRESSION", "snappy")],
+        "claude-code",
+        "wrong_compression",
+        "=gzip",
+    );
+    assert!(
+        complaints(&wired.setup(&[("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")]), "claude-code")
+            .is_empty()
+    );
 }
 
 #[test]
@@ -136,7 +189,12 @@ fn the_endpoint_is_wrong() {
         (ENDPOINT, &address.to_string(), "wrong_scheme", url),
         (ENDPOINT, &format!("{url}/v1/traces"), "wrong_path", url),
         ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", url, "wrong_path", &format!("{url}/v1/traces")),
-        (ENDPOINT, "https://collector.invalid", "exports_elsewhere", "spanwatch --forward https://collector.invalid"),
+        (
+            ENDPOINT,
+            "https://collector.invalid",
+            "exports_elsewhere",
+            "spanwatch --forward https://collector.invalid",
+        ),
     ] {
         let found = complaints(&wired.setup(&[(name, value)]), "claude-code");
         let is_right = |it: &Value| it["code"] == code && it["fix"].to_string().contains(fix);
@@ -147,18 +205,37 @@ fn the_endpoint_is_wrong() {
 #[test]
 fn the_interval_is_slow() {
     let wired = Wired::new();
-    wired.check(&[("OTEL_LOGS_EXPORT_INTERVAL", "60000")], "claude-code", "slow_interval", "LOGS_EXPORT_INTERVAL=1000");
-    wired.check(&[("OTEL_TRACES_EXPORT_INTERVAL", "")], "claude-code", "slow_interval", "TRACES_EXPORT_INTERVAL=1000");
-    wired.check(&[("OTEL_BSP_SCHEDULE_DELAY", "")], "sdk", "slow_interval", "OTEL_BSP_SCHEDULE_DELAY=1000");
+    wired.check(
+        &[("OTEL_LOGS_EXPORT_INTERVAL", "60000")],
+        "claude-code",
+        "slow_interval",
+        "LOGS_EXPORT_INTERVAL=1000",
+    );
+    wired.check(
+        &[("OTEL_TRACES_EXPORT_INTERVAL", "")],
+        "claude-code",
+        "slow_interval",
+        "TRACES_EXPORT_INTERVAL=1000",
+    );
+    wired.check(
+        &[("OTEL_BSP_SCHEDULE_DELAY", "")],
+        "sdk",
+        "slow_interval",
+        "OTEL_BSP_SCHEDULE_DELAY=1000",
+    );
 }
 
 #[test]
 fn settings_files_override_the_shell() {
     let wired = Wired::new();
     let sandbox = &wired.receiver.sandbox;
-    sandbox.write(".claude/settings.json", &json!({"env": {ENDPOINT: "http://localhost:1"}}).to_string());
+    sandbox.write(
+        ".claude/settings.json",
+        &json!({"env": {ENDPOINT: "http://localhost:1"}}).to_string(),
+    );
     let setup = wired.setup(&[]);
-    let codes: Vec<Value> = complaints(&setup, "claude-code").into_iter().map(|mut it| it["code"].take()).collect();
+    let codes: Vec<Value> =
+        complaints(&setup, "claude-code").into_iter().map(|mut it| it["code"].take()).collect();
     assert_eq!(codes, ["overridden", "wrong_port"]);
     assert!(complaints(&setup, "sdk").is_empty(), "an SDK does not read that file");
     assert!(setup["settings"].as_array().unwrap().contains(&json!({
@@ -167,7 +244,10 @@ fn settings_files_override_the_shell() {
     })));
 
     for folder in ["etc/claude-code", "Library/Application Support/ClaudeCode"] {
-        sandbox.write(&format!("{folder}/managed-settings.json"), &json!({"env": {ENDPOINT: wired.url}}).to_string());
+        sandbox.write(
+            &format!("{folder}/managed-settings.json"),
+            &json!({"env": {ENDPOINT: wired.url}}).to_string(),
+        );
     }
     wired.check(&[], "claude-code", "overridden", "managed-settings.json");
 }
@@ -193,7 +273,10 @@ fn a_file_that_cannot_be_parsed_is_named_with_its_line() {
     let setup = wired.setup(&[]);
     for (subject, line) in [("claude-code", "line 3"), ("codex", "line 2")] {
         let found = &complaints(&setup, subject)[0];
-        assert!(found["code"] == "unreadable_settings" && found.to_string().contains(line), "{found}");
+        assert!(
+            found["code"] == "unreadable_settings" && found.to_string().contains(line),
+            "{found}"
+        );
     }
     assert!(!setup.to_string().contains("hunter2"));
 }
@@ -202,14 +285,24 @@ fn a_file_that_cannot_be_parsed_is_named_with_its_line() {
 fn codex_goes_by_its_config_alone() {
     let wired = Wired::new();
     let found = complaints(&wired.setup(&[]), "codex");
-    assert!(found[0]["code"] == "telemetry_off" && found[0].to_string().contains("ignores this shell"), "{found:?}");
+    assert!(
+        found[0]["code"] == "telemetry_off" && found[0].to_string().contains("ignores this shell"),
+        "{found:?}"
+    );
 
     let configure = |traces: &str| {
-        let logs = format!(r#"{{ otlp-http = {{ endpoint = "{}/v1/logs", protocol = "binary" }} }}"#, wired.url);
-        wired.receiver.sandbox.write(".codex/config.toml", &format!("[otel]\nexporter = {logs}\n{traces}"));
+        let logs = format!(
+            r#"{{ otlp-http = {{ endpoint = "{}/v1/logs", protocol = "binary" }} }}"#,
+            wired.url
+        );
+        wired
+            .receiver
+            .sandbox
+            .write(".codex/config.toml", &format!("[otel]\nexporter = {logs}\n{traces}"));
     };
-    let traces =
-        |url: &str, protocol| format!("[otel.trace_exporter.otlp-http]\nendpoint = '{url}'\nprotocol = '{protocol}'");
+    let traces = |url: &str, protocol| {
+        format!("[otel.trace_exporter.otlp-http]\nendpoint = '{url}'\nprotocol = '{protocol}'")
+    };
     let whole = format!("{}/v1/traces", wired.url);
     for (traces, code, fix) in [
         ("trace_exporter = 'none'".to_owned(), "exporter_off", "setup codex"),
@@ -226,7 +319,12 @@ fn codex_goes_by_its_config_alone() {
 
 #[test]
 fn the_token_is_missing() {
-    let wired = Wired::to(Recorder::start_with(Sandbox::new(), "127.0.0.1:0", &[], &[("SPANWATCH_TOKEN", "t")]));
+    let wired = Wired::to(Recorder::start_with(
+        Sandbox::new(),
+        "127.0.0.1:0",
+        &[],
+        &[("SPANWATCH_TOKEN", "t")],
+    ));
     wired.check(&[], "claude-code", "token_missing", "OTEL_EXPORTER_OTLP_HEADERS");
     let setup = wired.setup(&[("OTEL_EXPORTER_OTLP_HEADERS", "Authorization=Bearer t")]);
     assert!(complaints(&setup, "claude-code").is_empty());
@@ -250,9 +348,11 @@ fn no_secret_is_printed() {
     let wired = Wired::new();
     let env = json!({"OTEL_EXPORTER_OTLP_HEADERS": "k=SECRET", "ANTHROPIC_API_KEY": "SECRET", ENDPOINT: "https://SECRET@a.invalid"});
     let sandbox = &wired.receiver.sandbox;
-    sandbox.write(".claude/settings.json", &json!({"env": env, "otelHeadersHelper": "echo SECRET"}).to_string());
-    let exporter =
-        "endpoint = 'https://b.invalid/v1/logs?key=SECRET'\nheaders = { protocol = 'SECRET', endpoint = 'SECRET' }";
+    sandbox.write(
+        ".claude/settings.json",
+        &json!({"env": env, "otelHeadersHelper": "echo SECRET"}).to_string(),
+    );
+    let exporter = "endpoint = 'https://b.invalid/v1/logs?key=SECRET'\nheaders = { protocol = 'SECRET', endpoint = 'SECRET' }";
     sandbox.write(".codex/config.toml", &format!("[otel.exporter.otlp-http]\n{exporter}"));
     let shell = [
         (ENDPOINT, "https://me:SECRET@c.invalid/?key=SECRET"),
@@ -267,7 +367,9 @@ fn no_secret_is_printed() {
         let output = wired.output(&shell, flags);
         assert!(!output.contains("SEC"), "{output}");
         assert!(
-            ["OTEL_EXPORTER_OTLP_HEADERS", "a.invalid", "b.invalid", "c.invalid"].iter().all(|it| output.contains(it))
+            ["OTEL_EXPORTER_OTLP_HEADERS", "a.invalid", "b.invalid", "c.invalid"]
+                .iter()
+                .all(|it| output.contains(it))
         );
     }
 }

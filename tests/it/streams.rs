@@ -13,13 +13,17 @@ fn trees_have_the_expected_shape() {
         ("cursor", "cursor/synthetic-two-runs/run_events.ndjson"),
     ];
     for (name, path) in streams {
-        insta::assert_snapshot!(name, outline::of(fixtures::observe_paths(&[fixtures::path(path)]).0));
+        insta::assert_snapshot!(
+            name,
+            outline::of(fixtures::observe_paths(&[fixtures::path(path)]).0)
+        );
     }
 }
 
 /// What a file that ends after the first line with `marker` shows.
 fn up_to(marker: &str) -> Batch {
-    let stream = std::fs::read_to_string(fixtures::path("ag-ui/plan-interrupts/stream.sse")).unwrap();
+    let stream =
+        std::fs::read_to_string(fixtures::path("ag-ui/plan-interrupts/stream.sse")).unwrap();
     let at = stream.find(marker).unwrap();
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, &stream[..=at + stream[at..].find('\n').unwrap()]).unwrap();
@@ -41,14 +45,23 @@ fn an_open_interrupt_waits_for_the_user() {
 
 #[test]
 fn a_long_message_is_whole_and_is_not_stored_once_for_each_delta() {
-    let event = |kind: &str, delta: &str| format!("{}\n", json!({"type": kind, "messageId": "m", "delta": delta}));
-    let stream = event("TEXT_MESSAGE_CONTENT", "word ").repeat(20_000) + &event("TEXT_MESSAGE_END", "");
-    let read =
-        |inlet: &_| spanwatch_ingest::read_stream(std::io::Cursor::new(stream), "test", Some(0), false, inlet).unwrap();
+    let event = |kind: &str, delta: &str| {
+        format!("{}\n", json!({"type": kind, "messageId": "m", "delta": delta}))
+    };
+    let stream =
+        event("TEXT_MESSAGE_CONTENT", "word ").repeat(20_000) + &event("TEXT_MESSAGE_END", "");
+    let read = |inlet: &_| {
+        spanwatch_ingest::read_stream(std::io::Cursor::new(stream), "test", Some(0), false, inlet)
+            .unwrap()
+    };
     let (batch, bodies) = fixtures::observe(read);
-    let facts = batch.iter().filter_map(|(_, seen)| if let Observation::Fact(fact) = seen { Some(fact) } else { None });
-    let texts: Vec<String> =
-        facts.flat_map(|fact| fact.pieces(Field::Reply)).map(|it| bodies.text(it).unwrap()).collect();
+    let facts = batch
+        .iter()
+        .filter_map(|(_, seen)| if let Observation::Fact(fact) = seen { Some(fact) } else { None });
+    let texts: Vec<String> = facts
+        .flat_map(|fact| fact.pieces(Field::Reply))
+        .map(|it| bodies.text(it).unwrap())
+        .collect();
     assert_eq!(texts.last(), Some(&"word ".repeat(20_000)));
     assert!(texts.concat().len() < 20 * 100_000);
 }

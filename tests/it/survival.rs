@@ -1,4 +1,5 @@
-//! When the disk, a file or the terminal fails, spanwatch goes on or ends, and never claims to have kept what it lost.
+//! When the disk, a file or the terminal fails, spanwatch goes on or ends, and never claims to have
+//! kept what it lost.
 
 use std::io::{BufRead, BufReader, Read};
 use std::process::Stdio;
@@ -15,7 +16,17 @@ fn shell(sandbox: &Sandbox, script: &str) -> Terminal {
 }
 
 fn post(port: u16, id: u8, size: usize) -> u16 {
-    post_traces(port, traces(&[span(1, id, 0, &format!("step {id}"), 1000..2000, json!({"note": "x".repeat(size)}))]))
+    post_traces(
+        port,
+        traces(&[span(
+            1,
+            id,
+            0,
+            &format!("step {id}"),
+            1000..2000,
+            json!({"note": "x".repeat(size)}),
+        )]),
+    )
 }
 
 #[test]
@@ -31,7 +42,8 @@ fn a_save_says_when_the_spool_could_not_keep_everything() {
 #[test]
 fn a_recording_that_cannot_grow_refuses_requests_stays_readable_and_ends_in_an_error() {
     let sandbox = Sandbox::new();
-    let mut terminal = shell(&sandbox, r#"ulimit -f 64; exec "$0" --listen 127.0.0.1:0 --record run"#);
+    let mut terminal =
+        shell(&sandbox, r#"ulimit -f 64; exec "$0" --listen 127.0.0.1:0 --record run"#);
     let port = terminal.port();
     assert_eq!([post(port, 1, 10), post(port, 2, 100_000), post(port, 3, 10)], [200, 503, 200]);
     terminal.press("q");
@@ -58,7 +70,8 @@ fn what_a_deleted_recording_held_can_still_be_saved() {
 
 #[test]
 fn the_viewer_ends_when_its_terminal_closes_without_a_signal() {
-    let (sandbox, pair) = (Sandbox::new(), native_pty_system().openpty(PtySize::default()).unwrap());
+    let (sandbox, pair) =
+        (Sandbox::new(), native_pty_system().openpty(PtySize::default()).unwrap());
     let mut command = CommandBuilder::new("/bin/sh");
     command.args(["-c", r#"trap : HUP; "$0" demo; true"#, BINARY]);
     command.env_clear();
@@ -73,7 +86,11 @@ fn the_viewer_ends_when_its_terminal_closes_without_a_signal() {
 fn following_events_ends_with_its_reader() {
     let sandbox = Sandbox::new();
     sandbox.write("run.jsonl", &Script::old().prompt("hello").take());
-    let mut child = sandbox.command(["events", "--follow", "run.jsonl"]).stdout(Stdio::piped()).spawn().unwrap();
+    let mut child = sandbox
+        .command(["events", "--follow", "run.jsonl"])
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     let first = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     assert!(first.contains("hello"), "{first}");
     eventually(|| "the command to end".into(), || child.try_wait().unwrap());

@@ -43,15 +43,19 @@ impl Terminal {
         program: &str,
         args: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> Terminal {
-        let pair = native_pty_system().openpty(PtySize { rows: 40, cols: 140, ..PtySize::default() }).unwrap();
+        let pair = native_pty_system()
+            .openpty(PtySize { rows: 40, cols: 140, ..PtySize::default() })
+            .unwrap();
         let mut command = CommandBuilder::new(program);
         command.args(args);
         command.env_clear();
         sandbox.environment().into_iter().for_each(|(name, value)| command.env(name, value));
         command.cwd(sandbox.home());
         let child = pair.slave.spawn_command(command).unwrap();
-        let output =
-            Arc::new(Mutex::new((vt100::Parser::new(40.try_into().unwrap(), 140.try_into().unwrap(), 0), Vec::new())));
+        let output = Arc::new(Mutex::new((
+            vt100::Parser::new(40.try_into().unwrap(), 140.try_into().unwrap(), 0),
+            Vec::new(),
+        )));
         let (mut reader, shared) = (pair.master.try_clone_reader().unwrap(), output.clone());
         std::thread::spawn(move || {
             let mut buffer = [0; 1 << 14];
@@ -61,7 +65,12 @@ impl Terminal {
                 raw.extend(&buffer[..read]);
             }
         });
-        Terminal { child, keyboard: pair.master.take_writer().unwrap(), master: pair.master, output }
+        Terminal {
+            child,
+            keyboard: pair.master.take_writer().unwrap(),
+            master: pair.master,
+            output,
+        }
     }
 
     pub fn screen(&self) -> String {
@@ -107,7 +116,15 @@ impl Terminal {
     /// The port that a viewer started with `--listen 127.0.0.1:0` shows on its empty screen.
     pub fn port(&self) -> u16 {
         let screen = self.wait_for("(OTLP over HTTP and gRPC)");
-        screen.split_once("127.0.0.1:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
+        screen
+            .split_once("127.0.0.1:")
+            .unwrap()
+            .1
+            .split_whitespace()
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap()
     }
 
     pub fn wait_for_exit(&mut self) -> u32 {
@@ -118,9 +135,14 @@ impl Terminal {
         let is_restored = || {
             let output = self.output.lock().unwrap();
             let screen = output.0.screen();
-            let is_cooked = format!("{:?}", self.master.get_termios().unwrap().local_flags).contains("ICANON");
+            let is_cooked =
+                format!("{:?}", self.master.get_termios().unwrap().local_flags).contains("ICANON");
             let has_mouse = screen.mouse_protocol_mode() != vt100::MouseProtocolMode::None;
-            is_cooked && !(screen.alternate_screen() || screen.hide_cursor() || screen.bracketed_paste() || has_mouse)
+            is_cooked
+                && !(screen.alternate_screen()
+                    || screen.hide_cursor()
+                    || screen.bracketed_paste()
+                    || has_mouse)
         };
         eventually(|| "the terminal to be restored".into(), || is_restored().then_some(()));
     }

@@ -14,15 +14,19 @@ fn a_rewound_session_has_nothing_from_the_future() {
         let snapshot = snapshot_of(fixtures::observe_paths(&view.inputs).0, much_later());
         for (session, (_, mut rng)) in snapshot.sessions.iter().zip(rounds()) {
             let Some((start, last)) = session.start().zip(session.last()) else { continue };
-            let mut moments: Vec<Time> =
-                (0..5).map(|_| start + last.since(start).mul_f64(below(1000, &mut rng) as f64 / 1000.0)).collect();
+            let mut moments: Vec<Time> = (0..5)
+                .map(|_| start + last.since(start).mul_f64(below(1000, &mut rng) as f64 / 1000.0))
+                .collect();
             moments.sort();
             let mut played: Option<Session> = None;
             for moment in moments {
                 let sought = session.at(moment);
-                // Nothing is from the future, and whatever had begun by the previous moment is still there.
+                // Nothing is from the future, and whatever had begun by the previous moment is
+                // still there.
                 assert!(
-                    sought.nodes().all(|node| node.start <= moment && node.end.is_none_or(|end| end <= moment)),
+                    sought.nodes().all(
+                        |node| node.start <= moment && node.end.is_none_or(|end| end <= moment)
+                    ),
                     "{}",
                     view.name
                 );
@@ -36,7 +40,12 @@ fn a_rewound_session_has_nothing_from_the_future() {
                     );
                 }
             }
-            assert_eq!(outline::of_session(&session.at(last)), outline::of_session(session), "{}", view.name);
+            assert_eq!(
+                outline::of_session(&session.at(last)),
+                outline::of_session(session),
+                "{}",
+                view.name
+            );
         }
     }
 }
@@ -47,14 +56,16 @@ fn seeking_to_a_time_equals_playing_up_to_it() {
     for (_, mut rng) in rounds() {
         for view in (0..4).map(|_| &views[below(views.len(), &mut rng)]).collect::<Vec<_>>() {
             let (batch, bodies) = fixtures::observe_paths(&view.inputs);
-            let [mut played, mut sought] =
-                [(); 2].map(|()| Stage::new(snapshot_of(batch.clone(), much_later()), bodies.clone(), much_later()));
+            let [mut played, mut sought] = [(); 2].map(|()| {
+                Stage::new(snapshot_of(batch.clone(), much_later()), bodies.clone(), much_later())
+            });
             for stage in [&mut played, &mut sought] {
                 stage.app.replay();
                 stage.press("i");
             }
             for _ in 0..8 {
-                played.now = played.now + std::time::Duration::from_millis(below(700, &mut rng) as u64);
+                played.now =
+                    played.now + std::time::Duration::from_millis(below(700, &mut rng) as u64);
                 played.screen(120, 40);
             }
             sought.now = played.now;

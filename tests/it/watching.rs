@@ -49,9 +49,15 @@ fn spans_and_transcript_lines_grow_one_tree() {
     let path = script.path_in(&sandbox);
     script.prompt("fix the flaky test").call("call-1", "pytest -x").append_to(&path);
     let screen = terminal.wait_for("▾ ● Bash pytest -x");
-    assert!(screen.contains("fix the flaky test") && !screen.contains("turn in progress"), "{screen}");
+    assert!(
+        screen.contains("fix the flaky test") && !screen.contains("turn in progress"),
+        "{screen}"
+    );
 
-    assert_eq!(post_traces(port, traces(&[span(1, 2, 1, "claude_code.tool", at..at + 6500, ids)])), 200);
+    assert_eq!(
+        post_traces(port, traces(&[span(1, 2, 1, "claude_code.tool", at..at + 6500, ids)])),
+        200
+    );
     let screen = terminal.wait_for("▾ ✓ Bash ◌ pytest -x");
     assert_eq!(screen.matches("▾ ✓ Bash").count(), 1, "{screen}");
     assert!(screen.contains("6.5s"), "{screen}");
@@ -60,8 +66,12 @@ fn spans_and_transcript_lines_grow_one_tree() {
 #[test]
 fn a_pending_prompt_names_its_call_only_once_that_is_on_disk() {
     let (sandbox, terminal, mut script, path) = following();
-    let mut agent = std::process::Command::new("/bin/sleep").arg("600").env_clear().spawn().unwrap();
-    script.call("old", "sleep 500").line("call-started", json!({"toolUseId": "old", "name": "Bash"})).append_to(&path);
+    let mut agent =
+        std::process::Command::new("/bin/sleep").arg("600").env_clear().spawn().unwrap();
+    script
+        .call("old", "sleep 500")
+        .line("call-started", json!({"toolUseId": "old", "name": "Bash"}))
+        .append_to(&path);
     write_status(&sandbox, agent.id(), "waiting", script.clock + 1000);
     let screen = terminal.wait_for("has not written down what it is asking");
     assert!(screen.contains("WAITING FOR YOU") && !screen.contains("◆ Bash sleep 500"), "{screen}");
@@ -91,8 +101,14 @@ fn a_new_session_and_its_subagent_are_found_as_they_appear() {
 
     let folder = second.with_extension("").join("subagents");
     std::fs::create_dir_all(&folder).unwrap();
-    append(&folder.join("agent-a1.meta.json"), json!({"agentType": "Explore", "toolUseId": "spawn"}).to_string());
-    script.call("inner", "grep -r TODO").amend("/agentId", json!("a1")).append_to(&folder.join("agent-a1.jsonl"));
+    append(
+        &folder.join("agent-a1.meta.json"),
+        json!({"agentType": "Explore", "toolUseId": "spawn"}).to_string(),
+    );
+    script
+        .call("inner", "grep -r TODO")
+        .amend("/agentId", json!("a1"))
+        .append_to(&folder.join("agent-a1.jsonl"));
     terminal.wait_for("Explore › Bash grep -r TODO");
 }
 
@@ -123,19 +139,29 @@ fn a_file_that_is_truncated_replaced_or_deleted_loses_and_doubles_nothing() {
     terminal.wait_for("fourth prompt");
     terminal.press("z");
     terminal.wait_until_gone("events");
-    assert_eq!(terminal.screen().lines().skip(2).filter(|line| line.contains("first prompt")).count(), 1);
+    assert_eq!(
+        terminal.screen().lines().skip(2).filter(|line| line.contains("first prompt")).count(),
+        1
+    );
 }
 
 #[test]
 fn odd_things_in_a_watched_folder_hold_nothing_up() {
     let (_sandbox, terminal, mut script, path) = following();
     let folder = path.parent().unwrap();
-    assert!(std::process::Command::new("mkfifo").arg(folder.join("pipe.jsonl")).status().unwrap().success());
+    assert!(
+        std::process::Command::new("mkfifo")
+            .arg(folder.join("pipe.jsonl"))
+            .status()
+            .unwrap()
+            .success()
+    );
     std::os::unix::fs::symlink(folder, folder.join("loop")).unwrap();
     std::os::unix::fs::symlink("/dev/zero", folder.join("endless.jsonl")).unwrap();
     std::os::unix::fs::symlink("nowhere", folder.join("dangling.jsonl")).unwrap();
     append(&folder.join("locked.jsonl"), "{}\n");
-    std::fs::set_permissions(folder.join("locked.jsonl"), PermissionsExt::from_mode(0o000)).unwrap();
+    std::fs::set_permissions(folder.join("locked.jsonl"), PermissionsExt::from_mode(0o000))
+        .unwrap();
     script.prompt("still following").append_to(&path);
     terminal.wait_for("still following");
 }
@@ -176,13 +202,19 @@ fn escape_codes_never_reach_the_terminal() {
         .result("c", hostile)
         .append_to(&path);
     terminal.wait_for("✓ Bash");
-    for (keys, shown) in [("\r", "Esc back"), ("r", "raw records"), ("rzkkd", "doctor"), ("do", "sessions")] {
+    for (keys, shown) in
+        [("\r", "Esc back"), ("r", "raw records"), ("rzkkd", "doctor"), ("do", "sessions")]
+    {
         terminal.press(keys);
         terminal.wait_for(shown);
     }
     let raw = terminal.raw();
     assert!(raw.contains("marker"));
-    assert!(!raw.contains("\x1b]0;owned") && !raw.contains("\x1b]52") && !raw.contains(['\u{9b}', '\u{202e}']));
+    assert!(
+        !raw.contains("\x1b]0;owned")
+            && !raw.contains("\x1b]52")
+            && !raw.contains(['\u{9b}', '\u{202e}'])
+    );
 }
 
 #[test]
@@ -214,7 +246,8 @@ fn a_refused_request_and_a_bad_line_are_shown() {
 fn a_taken_port_is_reported_and_files_are_still_followed() {
     let (sandbox, mut script) = (Sandbox::new(), Script::recent());
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let terminal = Terminal::start(&sandbox, ["--listen", &taken.local_addr().unwrap().to_string()]);
+    let terminal =
+        Terminal::start(&sandbox, ["--listen", &taken.local_addr().unwrap().to_string()]);
     terminal.wait_for("another collector or viewer has it");
     let path = script.path_in(&sandbox);
     script.prompt("from the transcript").append_to(&path);
@@ -226,7 +259,17 @@ fn unknown_spans_are_a_plain_tree_and_quitting_offers_to_save_them() {
     let sandbox = Sandbox::new();
     let mut terminal = Terminal::start(&sandbox, LISTEN);
     let (port, at) = (terminal.port(), Script::recent().clock);
-    post_traces(port, traces(&[span(1, 2, 1, "SELECT orders", at + 10..at + 40, json!({"db.system": "postgres"}))]));
+    post_traces(
+        port,
+        traces(&[span(
+            1,
+            2,
+            1,
+            "SELECT orders",
+            at + 10..at + 40,
+            json!({"db.system": "postgres"}),
+        )]),
+    );
     terminal.wait_for("▾ ● turn in progress");
     terminal.wait_for("postgres");
     post_traces(port, traces(&[span(1, 1, 0, "GET /checkout", at..at + 90, json!({}))]));
@@ -251,12 +294,20 @@ fn unknown_spans_are_a_plain_tree_and_quitting_offers_to_save_them() {
 fn a_stream_on_stdin_is_shown_and_recorded() {
     let sandbox = Sandbox::new();
     let stream = fixtures::path("claude-code/agent-sdk/stream.jsonl");
-    let pipeline = ["-c", r#"/bin/cat "$1" | "$0" --record saved.spanwatch -"#, BINARY, stream.to_str().unwrap()];
+    let pipeline = [
+        "-c",
+        r#"/bin/cat "$1" | "$0" --record saved.spanwatch -"#,
+        BINARY,
+        stream.to_str().unwrap(),
+    ];
     let mut terminal = Terminal::start_program(&sandbox, "/bin/sh", pipeline);
     terminal.wait_for("■ ended");
     terminal.press("q");
     assert_eq!(terminal.wait_for_exit(), 0);
-    assert_eq!(sandbox.summary(&[sandbox.home().join("saved.spanwatch")]), sandbox.summary(&[stream]));
+    assert_eq!(
+        sandbox.summary(&[sandbox.home().join("saved.spanwatch")]),
+        sandbox.summary(&[stream])
+    );
 }
 
 #[test]
@@ -303,8 +354,11 @@ fn the_detail_opens_in_the_pager_as_a_file() {
     let mut terminal = Terminal::start_program(&sandbox, "/usr/bin/env", words);
     terminal.wait_for("first prompt");
     terminal.press("p");
-    let paged =
-        || std::fs::read_to_string(sandbox.home().join("paged")).ok().filter(|text| text.contains("first prompt"));
+    let paged = || {
+        std::fs::read_to_string(sandbox.home().join("paged"))
+            .ok()
+            .filter(|text| text.contains("first prompt"))
+    };
     eventually(|| "the pager".into(), paged);
     terminal.press("y");
     terminal.wait_for("clipboard");
@@ -314,8 +368,10 @@ fn the_detail_opens_in_the_pager_as_a_file() {
 #[test]
 fn in_tmux_a_copy_goes_through_tmux_and_its_failure_is_told() {
     let (sandbox, _first, _, path) = following();
-    let tmux =
-        sandbox.write("bin/tmux", "#!/bin/sh\n[ -e copied ] && echo no server >&2 && exit 1\n/bin/cat > copied\n");
+    let tmux = sandbox.write(
+        "bin/tmux",
+        "#!/bin/sh\n[ -e copied ] && echo no server >&2 && exit 1\n/bin/cat > copied\n",
+    );
     std::fs::set_permissions(tmux, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     let words = ["SSH_CONNECTION=1", "TMUX=socket,1,0", "PATH=bin", BINARY, path.to_str().unwrap()];
     let mut terminal = Terminal::start_program(&sandbox, "/usr/bin/env", words);

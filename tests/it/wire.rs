@@ -1,4 +1,5 @@
-//! Both ends of OTLP on loopback: request bodies, a client, a mock back end, and `spanwatch record` between them.
+//! Both ends of OTLP on loopback: request bodies, a client, a mock back end, and `spanwatch record`
+//! between them.
 
 use std::convert::Infallible;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -56,7 +57,11 @@ pub fn field(number: u8, value: &[u8]) -> Vec<u8> {
 }
 
 fn call_attributes(number: u8) -> [(&'static str, String); 3] {
-    [("session.id", "wire".into()), ("tool_name", format!("Tool{number}")), ("tool_use_id", format!("call{number}"))]
+    [
+        ("session.id", "wire".into()),
+        ("tool_name", format!("Tool{number}")),
+        ("tool_use_id", format!("call{number}")),
+    ]
 }
 
 /// A tool call's span, which a summary lists as `Tool<number>`.
@@ -76,7 +81,8 @@ pub fn protobuf(records: &[Vec<u8>]) -> Vec<u8> {
 }
 
 pub fn json_request(number: u8) -> Vec<u8> {
-    let attributes = call_attributes(number).map(|(key, value)| json!({"key": key, "value": {"stringValue": value}}));
+    let attributes = call_attributes(number)
+        .map(|(key, value)| json!({"key": key, "value": {"stringValue": value}}));
     let span = json!({
         "traceId": "01".repeat(16), "spanId": format!("{number:02x}").repeat(8), "name": "claude_code.tool",
         "startTimeUnixNano": START + u64::from(number), "endTimeUnixNano": START + 1000, "attributes": attributes,
@@ -86,7 +92,9 @@ pub fn json_request(number: u8) -> Vec<u8> {
 
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut compressed = Vec::new();
-    flate2::read::GzEncoder::new(bytes, flate2::Compression::default()).read_to_end(&mut compressed).unwrap();
+    flate2::read::GzEncoder::new(bytes, flate2::Compression::default())
+        .read_to_end(&mut compressed)
+        .unwrap();
     compressed
 }
 
@@ -105,17 +113,29 @@ fn runtime() -> tokio::runtime::Runtime {
 /// Over HTTP/2 if the content type is gRPC's.
 pub fn post(to: SocketAddr, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Message {
     let request = hyper::Request::post(format!("http://{to}{path}"));
-    let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+    let request =
+        headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
     runtime().block_on(async {
-        // As gRPC's own clients do. Otherwise each request waits 40 ms for a delayed acknowledgement.
+        // As gRPC's own clients do. Otherwise each request waits 40 ms for a delayed
+        // acknowledgement.
         let mut connector = HttpConnector::new();
         connector.set_nodelay(true);
-        let client = Client::builder(TokioExecutor::new()).http2_only(headers.contains(&GRPC)).build(connector);
-        let answer = client.request(request.body(Full::new(Bytes::copy_from_slice(body))).unwrap()).await.unwrap();
+        let client = Client::builder(TokioExecutor::new())
+            .http2_only(headers.contains(&GRPC))
+            .build(connector);
+        let answer = client
+            .request(request.body(Full::new(Bytes::copy_from_slice(body))).unwrap())
+            .await
+            .unwrap();
         let (mut head, body) = answer.into_parts();
         let body = body.collect().await.unwrap();
         head.headers.extend(body.trailers().cloned().unwrap_or_default());
-        Message { status: head.status.as_u16(), path: path.into(), headers: head.headers, body: body.to_bytes().into() }
+        Message {
+            status: head.status.as_u16(),
+            path: path.into(),
+            headers: head.headers,
+            body: body.to_bytes().into(),
+        }
     })
 }
 
@@ -131,7 +151,9 @@ pub fn send_raw(to: SocketAddr, bytes: &[u8]) -> TcpStream {
 pub fn status_line(stream: &TcpStream) -> String {
     let mut line = String::new();
     match BufReader::new(stream).read_line(&mut line) {
-        Err(error) if error.kind() != std::io::ErrorKind::ConnectionReset => panic!("no answer: {error}"),
+        Err(error) if error.kind() != std::io::ErrorKind::ConnectionReset => {
+            panic!("no answer: {error}")
+        }
         _ => line.trim_end().to_owned(),
     }
 }
@@ -162,7 +184,9 @@ impl Backend {
     }
 
     /// `answer` gives a status and headers, from the number of requests that came before.
-    pub fn answering(answer: impl Fn(usize) -> (u16, Vec<(&'static str, String)>) + Send + Sync + 'static) -> Backend {
+    pub fn answering(
+        answer: impl Fn(usize) -> (u16, Vec<(&'static str, String)>) + Send + Sync + 'static,
+    ) -> Backend {
         Backend::answering_with_body(Vec::new(), answer)
     }
 
@@ -174,28 +198,32 @@ impl Backend {
         listener.set_nonblocking(true).unwrap();
         let backend = Backend { address: listener.local_addr().unwrap(), received: Arc::default() };
         let (received, answer) = (backend.received.clone(), Arc::new(answer));
-        let service = hyper::service::service_fn(move |request: hyper::Request<hyper::body::Incoming>| {
-            let (received, answer) = (received.clone(), answer.clone());
-            let answer_body = Bytes::from(answer_body.clone());
-            async move {
-                let (head, body) = request.into_parts();
-                let body = body.collect().await.unwrap().to_bytes().into();
-                let mut received = received.lock().unwrap();
-                let (status, headers) = answer(received.len());
-                let path = head.uri.path_and_query().unwrap().to_string();
-                received.push(Message { status, path, headers: head.headers, body });
-                let response = hyper::Response::builder().status(status);
-                let response =
-                    headers.into_iter().fold(response, |response, (name, value)| response.header(name, value));
-                Ok::<_, Infallible>(response.body(Full::new(answer_body)).unwrap())
-            }
-        });
+        let service =
+            hyper::service::service_fn(move |request: hyper::Request<hyper::body::Incoming>| {
+                let (received, answer) = (received.clone(), answer.clone());
+                let answer_body = Bytes::from(answer_body.clone());
+                async move {
+                    let (head, body) = request.into_parts();
+                    let body = body.collect().await.unwrap().to_bytes().into();
+                    let mut received = received.lock().unwrap();
+                    let (status, headers) = answer(received.len());
+                    let path = head.uri.path_and_query().unwrap().to_string();
+                    received.push(Message { status, path, headers: head.headers, body });
+                    let response = hyper::Response::builder().status(status);
+                    let response = headers
+                        .into_iter()
+                        .fold(response, |response, (name, value)| response.header(name, value));
+                    Ok::<_, Infallible>(response.body(Full::new(answer_body)).unwrap())
+                }
+            });
         std::thread::spawn(move || {
             runtime().block_on(async {
                 let listener = tokio::net::TcpListener::from_std(listener).unwrap();
                 while let Ok((stream, _)) = listener.accept().await {
                     let server = hyper_util::server::conn::auto::Builder::new(TokioExecutor::new());
-                    tokio::spawn(server.serve_connection(TokioIo::new(stream), service.clone()).into_owned());
+                    tokio::spawn(
+                        server.serve_connection(TokioIo::new(stream), service.clone()).into_owned(),
+                    );
                 }
             })
         });
@@ -211,7 +239,10 @@ impl Backend {
     }
 
     pub fn wait_for(&self, count: usize) -> Vec<Message> {
-        eventually(|| format!("{count} requests"), || Some(self.received()).filter(|received| received.len() >= count))
+        eventually(
+            || format!("{count} requests"),
+            || Some(self.received()).filter(|received| received.len() >= count),
+        )
     }
 }
 
@@ -227,14 +258,24 @@ impl Recorder {
         Recorder::start_with(Sandbox::new(), "127.0.0.1:0", &[], &[])
     }
 
-    pub fn start_with(sandbox: Sandbox, listen: &str, args: &[&str], variables: &[(&str, &str)]) -> Recorder {
+    pub fn start_with(
+        sandbox: Sandbox,
+        listen: &str,
+        args: &[&str],
+        variables: &[(&str, &str)],
+    ) -> Recorder {
         let log = sandbox.home().join("stderr");
         let mut command = sandbox.command(["record", "run.spanwatch", "--listen", listen]);
         command.args(args).envs(variables.iter().copied());
-        let child = command.stdout(Stdio::null()).stderr(std::fs::File::create(log).unwrap()).spawn().unwrap();
+        let child = command
+            .stdout(Stdio::null())
+            .stderr(std::fs::File::create(log).unwrap())
+            .spawn()
+            .unwrap();
         let mut recorder = Recorder { sandbox, address: ([127, 0, 0, 1], 0).into(), child };
         let said = recorder.wait_for("Ctrl-C stops");
-        recorder.address = said.split_once(" from ").unwrap().1.split_once(' ').unwrap().0.parse().unwrap();
+        recorder.address =
+            said.split_once(" from ").unwrap().1.split_once(' ').unwrap().0.parse().unwrap();
         recorder
     }
 
@@ -247,7 +288,10 @@ impl Recorder {
     }
 
     pub fn wait_for(&self, text: &str) -> String {
-        eventually(|| format!("{text:?} in:\n{}", self.said()), || Some(self.said()).filter(|said| said.contains(text)))
+        eventually(
+            || format!("{text:?} in:\n{}", self.said()),
+            || Some(self.said()).filter(|said| said.contains(text)),
+        )
     }
 
     /// Returns the exit code.

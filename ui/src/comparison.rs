@@ -37,7 +37,8 @@ impl Side {
 impl Comparison {
     /// Takes time in proportion to the runs, and reads the texts that may differ.
     pub fn of(sides: [Side; 2], now: Time) -> Comparison {
-        let alignment = Alignment::of(sides.each_ref().map(Side::run), Some(Instant::now() + PATIENCE));
+        let alignment =
+            Alignment::of(sides.each_ref().map(Side::run), Some(Instant::now() + PATIENCE));
         let figures = changes(sides.each_ref().map(|side| &*side.session), now);
         Comparison { divergence: alignment.divergence(), sides, alignment, figures }
     }
@@ -49,16 +50,22 @@ impl Comparison {
     pub fn label(&self, pair: &Pair, side: usize) -> Option<label::Label> {
         let node = self.node(pair, side)?;
         let label = label::node(node, &self.sides[side].session);
-        Some(if node.kind == Kind::Tool { label } else { label::Label { name: "you".into(), ..label } })
+        Some(if node.kind == Kind::Tool {
+            label
+        } else {
+            label::Label { name: "you".into(), ..label }
+        })
     }
 
     /// The fields that both runs have whole and that differ, what was given first.
     pub fn differing_texts(&self, pair: &Pair) -> impl Iterator<Item = (Field, [String; 2])> {
         let is_call = self.node(pair, 0).is_some_and(|node| node.kind == Kind::Tool);
-        let fields: &[Field] = if is_call { &[Field::Input, Field::Output, Field::Error] } else { &[Field::Prompt] };
+        let fields: &[Field] =
+            if is_call { &[Field::Input, Field::Output, Field::Error] } else { &[Field::Prompt] };
         fields.iter().filter_map(move |&field| {
-            let whole =
-                |side: usize| Some(readable(&self.sides[side].run().whole_text(self.node(pair, side)?, field)?));
+            let whole = |side: usize| {
+                Some(readable(&self.sides[side].run().whole_text(self.node(pair, side)?, field)?))
+            };
             Some((field, [whole(0)?, whole(1)?])).filter(|(_, [a, b])| a != b)
         })
     }
@@ -66,10 +73,12 @@ impl Comparison {
     /// For two steps whose labels are alike, the first line of each that the other lacks.
     fn first_changed_lines(&self, pair: &Pair) -> Option<[String; 2]> {
         let [a, b] = [0, 1].map(|side| self.label(pair, side).map(|label| label.plain()));
-        let (_, texts) =
-            (pair.difference == Difference::Input && a == b).then(|| self.differing_texts(pair).next())??;
+        let (_, texts) = (pair.difference == Difference::Input && a == b)
+            .then(|| self.differing_texts(pair).next())??;
         let same = texts[0].lines().zip(texts[1].lines()).take_while(|(a, b)| a == b).count();
-        Some(texts.map(|whole| text::fit(&text::line(whole.lines().nth(same).unwrap_or_default()), 200).into_owned()))
+        Some(texts.map(|whole| {
+            text::fit(&text::line(whole.lines().nth(same).unwrap_or_default()), 200).into_owned()
+        }))
     }
 
     /// One sentence on where the runs part ways.
@@ -78,7 +87,11 @@ impl Comparison {
             let steps = figures::plural(self.alignment.pairs.len() as u64, "step");
             return format!("No divergence in {steps}, as far as their content is known.");
         };
-        format!("First divergence at step {}: {}.", step + 1, self.explain(&self.alignment.pairs[step]))
+        format!(
+            "First divergence at step {}: {}.",
+            step + 1,
+            self.explain(&self.alignment.pairs[step])
+        )
     }
 
     pub fn explain(&self, pair: &Pair) -> String {
@@ -92,23 +105,33 @@ impl Comparison {
             (Difference::Missing, false) => format!("only {} has this prompt", LETTERS[side]),
             (Difference::Input, true) => format!("{name} has another input"),
             (Difference::Input, false) => "the prompts differ".into(),
-            (Difference::Outcome, true) => format!("{name} {} in A and {} in B", status(0), status(1)),
-            (Difference::Outcome, false) => format!("the turn {} in A and {} in B", status(0), status(1)),
+            (Difference::Outcome, true) => {
+                format!("{name} {} in A and {} in B", status(0), status(1))
+            }
+            (Difference::Outcome, false) => {
+                format!("the turn {} in A and {} in B", status(0), status(1))
+            }
             (Difference::Output, _) => format!("{name} has another output"),
         }
     }
 
     /// With one step under the other, so that nothing is cut to fit a column.
     pub fn plain_lines(&self) -> impl Iterator<Item = String> {
-        let names = [0, 1].map(|side| format!("{}  {}", LETTERS[side], text::line(&self.sides[side].name)));
+        let names =
+            [0, 1].map(|side| format!("{}  {}", LETTERS[side], text::line(&self.sides[side].name)));
         let header = ["", "A", "B", "change"].map(String::from);
-        let table: Vec<Vec<String>> = [&header].into_iter().chain(&self.figures).map(|row| row.to_vec()).collect();
+        let table: Vec<Vec<String>> =
+            [&header].into_iter().chain(&self.figures).map(|row| row.to_vec()).collect();
         let digits = self.alignment.pairs.len().to_string().len();
         let steps = self.alignment.pairs.iter().zip(1..).flat_map(move |(pair, step)| {
             let changed = self.first_changed_lines(pair);
             let line = move |(sign, side): (char, usize)| {
-                let changed = changed.as_ref().map(|lines| format!("  [{}]", lines[side])).unwrap_or_default();
-                let (label, status) = (self.label(pair, side)?.plain(), self.node(pair, side)?.status.name());
+                let changed = changed
+                    .as_ref()
+                    .map(|lines| format!("  [{}]", lines[side]))
+                    .unwrap_or_default();
+                let (label, status) =
+                    (self.label(pair, side)?.plain(), self.node(pair, side)?.status.name());
                 Some(format!("{sign} {step:>digits$}  {status:<10}  {label}{changed}"))
             };
             let sides: &[(char, usize)] = match pair.difference {
@@ -120,20 +143,32 @@ impl Comparison {
         });
         let legend = "- in A   + in B   ~ same call, another output".to_owned();
         let middle = [String::new(), self.verdict(), legend, String::new()];
-        names.into_iter().chain([String::new()]).chain(text::columns(&table, 1)).chain(middle).chain(steps)
+        names
+            .into_iter()
+            .chain([String::new()])
+            .chain(text::columns(&table, 1))
+            .chain(middle)
+            .chain(steps)
     }
 }
 
 fn changes(sessions: [&Session; 2], now: Time) -> Vec<[String; 4]> {
-    let (splits, totals) = (sessions.map(|session| session.time_split(now)), sessions.map(|session| session.totals));
+    let (splits, totals) =
+        (sessions.map(|session| session.time_split(now)), sessions.map(|session| session.totals));
     let time = |name: &str, times: [Duration; 2]| {
         let millis = times.map(|time| Some(time.as_millis() as u64));
         change(name, millis, |millis| figures::duration(Duration::from_millis(millis)))
     };
-    let count = |name, of: fn(&Totals) -> Option<u64>| change(name, totals.each_ref().map(of), figures::count);
+    let count = |name, of: fn(&Totals) -> Option<u64>| {
+        change(name, totals.each_ref().map(of), figures::count)
+    };
     let mut rows = vec![time("time", splits.map(|split| split.total()))];
-    let phases = Phase::ALL.into_iter().filter(|&phase| splits.iter().any(|s| s.shares().any(|(p, _)| p == phase)));
-    rows.extend(phases.map(|phase| time(&format!("· {}", phase.name()), splits.map(|split| split[phase]))));
+    let phases = Phase::ALL
+        .into_iter()
+        .filter(|&phase| splits.iter().any(|s| s.shares().any(|(p, _)| p == phase)));
+    rows.extend(
+        phases.map(|phase| time(&format!("· {}", phase.name()), splits.map(|split| split[phase]))),
+    );
     rows.extend([
         count("requests", |totals| totals.known(Counted::REQUESTS)),
         count("calls", |totals| totals.known(Counted::TOOL_CALLS)),
@@ -142,10 +177,15 @@ fn changes(sessions: [&Session; 2], now: Time) -> Vec<[String; 4]> {
         count("tokens out", |totals| totals.tokens.output),
     ]);
     // The difference between two lower bounds says nothing.
-    let micros =
-        totals.map(|totals| totals.cost.filter(|_| totals.unpriced == 0).map(|cost| (cost.usd() * 1e6) as u64));
-    let dollars =
-        |micros| figures::fine_cost(&Totals { cost: Cost::from_usd(micros as f64 / 1e6), ..Totals::default() });
+    let micros = totals.map(|totals| {
+        totals.cost.filter(|_| totals.unpriced == 0).map(|cost| (cost.usd() * 1e6) as u64)
+    });
+    let dollars = |micros| {
+        figures::fine_cost(&Totals {
+            cost: Cost::from_usd(micros as f64 / 1e6),
+            ..Totals::default()
+        })
+    };
     let [name, _, _, difference] = change("cost", micros, dollars);
     let is_guess = totals.iter().any(|totals| totals.estimated > 0) && difference.contains('$');
     let difference = if is_guess { format!("≈{difference}") } else { difference };
@@ -158,7 +198,8 @@ fn change(name: &str, values: [Option<u64>; 2], show: impl Fn(u64) -> String) ->
         [Some(a), Some(b)] if a == b => "=".into(),
         [Some(a), Some(b)] => {
             let sign = if b > a { '+' } else { '-' };
-            let percent = (a > 0).then(|| format!(" ({sign}{:.0}%)", a.abs_diff(b) as f64 * 100.0 / a as f64));
+            let percent = (a > 0)
+                .then(|| format!(" ({sign}{:.0}%)", a.abs_diff(b) as f64 * 100.0 / a as f64));
             format!("{sign}{}{}", show(a.abs_diff(b)), percent.unwrap_or_default())
         }
         _ => "?".into(),
@@ -169,7 +210,9 @@ fn change(name: &str, values: [Option<u64>; 2], show: impl Fn(u64) -> String) ->
 
 /// Arguments in JSON are one line, so they are spread over as many as they have.
 fn readable(content: &str) -> String {
-    let Ok(arguments) = serde_json::from_str::<serde_json::Map<_, _>>(content) else { return content.to_owned() };
+    let Ok(arguments) = serde_json::from_str::<serde_json::Map<_, _>>(content) else {
+        return content.to_owned();
+    };
     let lines = arguments.iter().map(|(name, value)| match value.as_str() {
         Some(words) => format!("{name}: {words}"),
         None => format!("{name}: {value:#}"),

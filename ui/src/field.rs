@@ -1,4 +1,5 @@
-//! A line that the user types into. While it is open it owns the keyboard, so that typing fires no shortcut.
+//! A line that the user types into. While it is open it owns the keyboard, so that typing fires no
+//! shortcut.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::style::{Modifier, Style};
@@ -39,8 +40,12 @@ impl TextField {
             KeyCode::Char('h') if control => drop(self.before.pop()),
             KeyCode::Char(typed) if !control => self.before.push(typed),
             KeyCode::Delete => drop(self.take_next()),
-            KeyCode::Left => self.before.pop().into_iter().for_each(|moved| self.after.insert(0, moved)),
-            KeyCode::Right => self.take_next().into_iter().for_each(|moved| self.before.push(moved)),
+            KeyCode::Left => {
+                self.before.pop().into_iter().for_each(|moved| self.after.insert(0, moved))
+            }
+            KeyCode::Right => {
+                self.take_next().into_iter().for_each(|moved| self.before.push(moved))
+            }
             KeyCode::Home => (self.after, self.before) = (self.text(), String::new()),
             KeyCode::End => *self = TextField::new(&self.text()),
             _ => return false,
@@ -64,7 +69,8 @@ impl TextField {
     /// The text with its cursor, scrolled so that the cursor is within `cells`.
     pub fn spans(&self, cells: usize) -> Vec<Span<'static>> {
         let before = text::revealed(&self.before).replace('\n', "↵");
-        let hidden = text::start_within(&before, (text::width(&before) + 1).saturating_sub(cells)).len();
+        let hidden =
+            text::start_within(&before, (text::width(&before) + 1).saturating_sub(cells)).len();
         let after = text::revealed(&self.after).replace('\n', "↵") + " ";
         let (cursor, rest) = after.split_at(after.chars().next().map_or(0, char::len_utf8));
         let cursor = Span::styled(cursor.to_owned(), Style::new().add_modifier(Modifier::REVERSED));

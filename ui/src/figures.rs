@@ -29,7 +29,11 @@ pub fn clock(duration: Duration) -> String {
 /// At most five cells wide.
 pub fn count(count: u64) -> String {
     let units = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
-    match units.into_iter().map(|(size, unit)| (count as f64 / size, unit)).find(|(scaled, _)| *scaled >= 0.9995) {
+    match units
+        .into_iter()
+        .map(|(size, unit)| (count as f64 / size, unit))
+        .find(|(scaled, _)| *scaled >= 0.9995)
+    {
         Some((scaled, unit)) if scaled < 99.95 => format!("{scaled:.1}{unit}"),
         Some((scaled, unit)) => format!("{scaled:.0}{unit}"),
         None => count.to_string(),
@@ -53,10 +57,15 @@ pub fn bytes(size: u64) -> String {
 /// `context 14%`, with a gauge if there is room, or the number of tokens if the window is unknown.
 pub fn context(context: Context, with_gauge: bool) -> String {
     const CELLS: usize = 5;
-    let Some(percent) = context.percent() else { return format!("context {}", count(context.tokens)) };
+    let Some(percent) = context.percent() else {
+        return format!("context {}", count(context.tokens));
+    };
     let filled = (percent as usize * CELLS + 50) / 100;
-    let gauge =
-        if with_gauge { format!("{}{} ", "▰".repeat(filled), "▱".repeat(CELLS - filled)) } else { String::new() };
+    let gauge = if with_gauge {
+        format!("{}{} ", "▰".repeat(filled), "▱".repeat(CELLS - filled))
+    } else {
+        String::new()
+    };
     format!("context {gauge}{percent}%")
 }
 
@@ -95,7 +104,10 @@ fn dollars(totals: &Totals, places: usize) -> String {
 
 /// Why a cost is only a lower bound, and what to do about it.
 pub fn unpriced(models: &[&str]) -> String {
-    crate::text::line(&format!("No price for {}. Add rates under [prices] in the config.", models.join(", ")))
+    crate::text::line(&format!(
+        "No price for {}. Add rates under [prices] in the config.",
+        models.join(", ")
+    ))
 }
 
 pub fn verdict(verdict: Option<Verdict>) -> &'static str {
@@ -106,18 +118,34 @@ pub fn verdict(verdict: Option<Verdict>) -> &'static str {
 pub fn verdicts(attempts: &[Attempt]) -> String {
     let counted = Verdict::ALL.map(Some).into_iter().chain([None]).filter_map(|wanted| {
         let count = attempts.iter().filter(|attempt| attempt.verdict == wanted).count();
-        (count > 0).then(|| format!("{count} {}", wanted.map_or("without a verdict", Verdict::name)))
+        (count > 0)
+            .then(|| format!("{count} {}", wanted.map_or("without a verdict", Verdict::name)))
     });
-    if attempts.is_empty() { "no attempts saved".into() } else { counted.collect::<Vec<_>>().join(", ") }
+    if attempts.is_empty() {
+        "no attempts saved".into()
+    } else {
+        counted.collect::<Vec<_>>().join(", ")
+    }
 }
 
 pub fn forwarding(forwarding: &spanwatch_model::Forwarding) -> String {
-    let spanwatch_model::Forwarding { to, sent, waiting, retries, refused, dropped, rejected_records } = forwarding;
+    let spanwatch_model::Forwarding {
+        to,
+        sent,
+        waiting,
+        retries,
+        refused,
+        dropped,
+        rejected_records,
+    } = forwarding;
     let mut line = format!(
         "Forwarding to {to}: {sent} sent, {waiting} waiting, {retries} retried, {refused} refused, {dropped} dropped."
     );
     if *rejected_records > 0 {
-        line += &format!(" The back end rejected {} of those sent.", plural(*rejected_records, "record"));
+        line += &format!(
+            " The back end rejected {} of those sent.",
+            plural(*rejected_records, "record")
+        );
     }
     line
 }
@@ -153,9 +181,13 @@ mod tests {
 
     #[test]
     fn figures_are_short_and_never_round_into_the_next_unit() {
-        let durations = [999, 59_999, 72_000, 3_600_000].map(|ms| duration(Duration::from_millis(ms)));
+        let durations =
+            [999, 59_999, 72_000, 3_600_000].map(|ms| duration(Duration::from_millis(ms)));
         assert_eq!(durations, ["999ms", "59.9s", "1m12s", "1h00m"]);
         assert_eq!([999, 1_000, 99_960, 999_600].map(count), ["999", "1.0k", "100k", "1.0M"]);
-        assert_eq!([exact(Some(1_234_567)), exact(None), bytes(2_100_000)], ["1,234,567", "?", "2.1 MB"]);
+        assert_eq!(
+            [exact(Some(1_234_567)), exact(None), bytes(2_100_000)],
+            ["1,234,567", "?", "2.1 MB"]
+        );
     }
 }

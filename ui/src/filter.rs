@@ -1,4 +1,5 @@
-//! Which nodes the tree shows: `kind:tool tool:bash status:failed agent:explore >2s`, and plain words.
+//! Which nodes the tree shows: `kind:tool tool:bash status:failed agent:explore >2s`, and plain
+//! words.
 
 use std::time::Duration;
 
@@ -36,7 +37,8 @@ const KINDS: [(&str, Kind); 7] = [
 
 impl Filter {
     pub fn parse(text: &str) -> Result<Filter, String> {
-        let terms = text.to_lowercase().split_whitespace().map(Term::parse).collect::<Result<_, _>>()?;
+        let terms =
+            text.to_lowercase().split_whitespace().map(Term::parse).collect::<Result<_, _>>()?;
         Ok(Filter { text: text.trim().to_owned(), terms })
     }
 
@@ -47,19 +49,26 @@ impl Filter {
             Term::Status(statuses) => statuses.contains(&node.status),
             Term::Tool(names) => {
                 let class = node.entity.class().map_or("", |class| class.name());
-                node.kind == Kind::Tool && names.iter().any(|name| has(node.name(), name) || has(class, name))
+                node.kind == Kind::Tool
+                    && names.iter().any(|name| has(node.name(), name) || has(class, name))
             }
             Term::Agent(names) => {
-                let agent = std::iter::once(node).chain(node.ancestors()).find(|above| above.kind == Kind::Subagent);
-                let (name, task) =
-                    agent.map_or(("main", None), |agent| (agent.get().name(), agent.get().entity.note("description")));
+                let agent = std::iter::once(node)
+                    .chain(node.ancestors())
+                    .find(|above| above.kind == Kind::Subagent);
+                let (name, task) = agent.map_or(("main", None), |agent| {
+                    (agent.get().name(), agent.get().entity.note("description"))
+                });
                 names.iter().any(|part| has(name, part) || has(task.unwrap_or_default(), part))
             }
             Term::Longer(limit) => node.duration(now).is_some_and(|took| took > *limit),
             Term::Shorter(limit) => node.duration(now).is_some_and(|took| took < *limit),
             Term::Word(word) => {
                 has(node.name(), word)
-                    || Field::ALL.iter().filter_map(|&field| node.preview(field)).any(|text| has(text, word))
+                    || Field::ALL
+                        .iter()
+                        .filter_map(|&field| node.preview(field))
+                        .any(|text| has(text, word))
             }
         })
     }
@@ -68,8 +77,8 @@ impl Filter {
 impl Term {
     fn parse(term: &str) -> Result<Term, String> {
         use Status::*;
-        let statuses =
-            [Running, Waiting, Completed, Failed, Rejected, Unfinished].map(|status| (status.name(), status));
+        let statuses = [Running, Waiting, Completed, Failed, Rejected, Unfinished]
+            .map(|status| (status.name(), status));
         let values = |list: &str| list.split(',').map(str::to_owned).collect();
         Ok(match term.split_once(':') {
             Some(("kind", list)) => Term::Kind(choose(list, &KINDS)?),
@@ -90,7 +99,9 @@ fn choose<T: Copy>(list: &str, choices: &[(&str, T)]) -> Result<Vec<T>, String> 
     let mut chosen = Vec::new();
     for start in list.split(',') {
         let before = chosen.len();
-        chosen.extend(choices.iter().filter(|(name, _)| name.starts_with(start)).map(|(_, choice)| *choice));
+        chosen.extend(
+            choices.iter().filter(|(name, _)| name.starts_with(start)).map(|(_, choice)| *choice),
+        );
         if chosen.len() == before {
             let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
             return Err(format!("`{start}` is not one of {}", names.join(", ")));

@@ -17,25 +17,42 @@ pub fn sentence(finding: &Finding, session: &Session) -> String {
             format!("{tool} ran {rounds} times in a row with the same input and result.")
         }
         Rule::Loop { rounds, calls_per_round } => {
-            format!("The same {calls_per_round} calls, from {tool} on, ran {rounds} times with the same results.")
+            format!(
+                "The same {calls_per_round} calls, from {tool} on, ran {rounds} times with the same results."
+            )
         }
         Rule::Failures { count } => format!("{tool} failed {count} times in a row."),
         Rule::Retries { count, lost } => {
-            let took = if lost.is_zero() { String::new() } else { format!(", which took {}", figures::duration(lost)) };
+            let took = if lost.is_zero() {
+                String::new()
+            } else {
+                format!(", which took {}", figures::duration(lost))
+            };
             format!("The API failed {}{took}.", figures::plural(count, "time"))
         }
         Rule::CacheMiss { tokens, extra, pause } => {
-            let extra = extra.map(|cost| Totals { cost: Some(cost), estimated: 1, ..Totals::default() });
-            let cost = extra.map(|extra| format!(", for {} more", figures::cost(&extra))).unwrap_or_default();
+            let extra =
+                extra.map(|cost| Totals { cost: Some(cost), estimated: 1, ..Totals::default() });
+            let cost = extra
+                .map(|extra| format!(", for {} more", figures::cost(&extra)))
+                .unwrap_or_default();
             // No provider's cache expires sooner, so a shorter pause is not the reason.
-            let after =
-                if pause.as_secs() < 300 { String::new() } else { format!(" after {} idle", figures::duration(pause)) };
+            let after = if pause.as_secs() < 300 {
+                String::new()
+            } else {
+                format!(" after {} idle", figures::duration(pause))
+            };
             format!("{} tokens missed the cache{after}{cost}.", figures::count(tokens))
         }
-        Rule::Swell { tokens } => format!("{tool}'s result added ≈{} tokens to the context.", figures::count(tokens)),
+        Rule::Swell { tokens } => {
+            format!("{tool}'s result added ≈{} tokens to the context.", figures::count(tokens))
+        }
         Rule::Silent { since } => {
             let open = if node.kind == spanwatch_model::Kind::Tool { tool } else { "the turn" };
-            format!("Nothing has arrived for {}, and {open} has not ended.", figures::duration(since))
+            format!(
+                "Nothing has arrived for {}, and {open} has not ended.",
+                figures::duration(since)
+            )
         }
     }
 }
@@ -55,10 +72,13 @@ pub fn shares(split: &TimeSplit) -> String {
 
 /// The shares that fit. The smallest are the first to go.
 pub(crate) fn share_spans(split: &TimeSplit, cells: usize, theme: &Theme) -> Vec<Span<'static>> {
-    let span =
-        |(phase, percent): (Phase, u8)| Span::styled(format!("{} {percent}%", phase.name()), style(phase, theme));
+    let span = |(phase, percent): (Phase, u8)| {
+        Span::styled(format!("{} {percent}%", phase.name()), style(phase, theme))
+    };
     let mut shares: Vec<(Phase, u8)> = split.shares().collect();
-    while shares.iter().map(|&share| span(share).width() + 1).sum::<usize>().saturating_sub(1) > cells {
+    while shares.iter().map(|&share| span(share).width() + 1).sum::<usize>().saturating_sub(1)
+        > cells
+    {
         let smallest = shares.iter().copied().min_by_key(|&(_, percent)| percent);
         shares.retain(|&share| Some(share) != smallest);
     }

@@ -1,4 +1,5 @@
-//! What each key does. The footer, the help and the config's key names all come from this one table.
+//! What each key does. The footer, the help and the config's key names all come from this one
+//! table.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -134,21 +135,28 @@ const NAMED: [(&str, &str, KeyCode); 15] = [
 ];
 
 impl Keymap {
-    /// The defaults, with the keys of each action in `own` replaced. A key that the user took is no longer a default.
+    /// The defaults, with the keys of each action in `own` replaced. A key that the user took is no
+    /// longer a default.
     pub fn new(own: &BTreeMap<Action, Vec<Chord>>) -> Keymap {
-        let mut keys: Vec<(Chord, Action)> =
-            own.iter().flat_map(|(action, chords)| chords.iter().map(|chord| (*chord, *action))).collect();
+        let mut keys: Vec<(Chord, Action)> = own
+            .iter()
+            .flat_map(|(action, chords)| chords.iter().map(|chord| (*chord, *action)))
+            .collect();
         for binding in BINDINGS.iter().filter(|binding| !own.contains_key(&binding.action)) {
-            let chords =
-                binding.keys.split(' ').map(|name| Chord::try_from(name.to_owned()).expect("the defaults are valid"));
-            let free: Vec<Chord> = chords.filter(|chord| keys.iter().all(|(taken, _)| taken != chord)).collect();
+            let chords = binding
+                .keys
+                .split(' ')
+                .map(|name| Chord::try_from(name.to_owned()).expect("the defaults are valid"));
+            let free: Vec<Chord> =
+                chords.filter(|chord| keys.iter().all(|(taken, _)| taken != chord)).collect();
             keys.extend(free.into_iter().map(|chord| (chord, binding.action)));
         }
         Keymap(keys)
     }
 
     pub fn action(&self, key: KeyEvent) -> Option<Action> {
-        // A capital letter is its own key, and terminals disagree on whether to report the shift too.
+        // A capital letter is its own key, and terminals disagree on whether to report the shift
+        // too.
         let pressed = Chord(key.code, key.modifiers & (KeyModifiers::CONTROL | KeyModifiers::ALT));
         self.0.iter().find(|(chord, _)| *chord == pressed).map(|(_, action)| *action)
     }
@@ -174,9 +182,14 @@ impl TryFrom<String> for Chord {
 
     fn try_from(text: String) -> Result<Chord, String> {
         let prefixes = [("ctrl-", KeyModifiers::CONTROL), ("alt-", KeyModifiers::ALT)];
-        let prefixed = prefixes.iter().find_map(|(prefix, modifier)| Some((text.strip_prefix(prefix)?, *modifier)));
+        let prefixed = prefixes
+            .iter()
+            .find_map(|(prefix, modifier)| Some((text.strip_prefix(prefix)?, *modifier)));
         let (name, modifiers) = prefixed.unwrap_or((&text, KeyModifiers::NONE));
-        let named = NAMED.iter().find(|(known, ..)| name.eq_ignore_ascii_case(known)).map(|(.., code)| *code);
+        let named = NAMED
+            .iter()
+            .find(|(known, ..)| name.eq_ignore_ascii_case(known))
+            .map(|(.., code)| *code);
         let function = || name.strip_prefix('f')?.parse().ok().map(KeyCode::F);
         let code = named.or(name.parse().ok().map(KeyCode::Char)).or_else(function);
         code.map(|code| Chord(code, modifiers))
@@ -206,7 +219,12 @@ mod tests {
     fn no_default_key_is_taken_twice() {
         let keymap = Keymap::default();
         for binding in BINDINGS {
-            assert_eq!(keymap.keys(binding.action).count(), binding.keys.split(' ').count(), "{:?}", binding.action);
+            assert_eq!(
+                keymap.keys(binding.action).count(),
+                binding.keys.split(' ').count(),
+                "{:?}",
+                binding.action
+            );
         }
     }
 }

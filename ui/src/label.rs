@@ -1,4 +1,5 @@
-//! The words for a node, an event or a session, the same on screen and in plain text. All of them are cleaned.
+//! The words for a node, an event or a session, the same on screen and in plain text. All of them
+//! are cleaned.
 
 use ratatui::style::Style;
 use ratatui::text::Span;
@@ -26,11 +27,16 @@ impl Label {
     /// A field's first words, or that it is withheld.
     fn of_field(name: &str, node: NodeRef<'_>, field: Field) -> Option<Label> {
         let is_output = matches!(field, Field::Output | Field::Error);
-        let quote = |text: &str| Label::quoting(name, &if is_output { without_rules(text) } else { text.into() });
+        let quote = |text: &str| {
+            Label::quoting(name, &if is_output { without_rules(text) } else { text.into() })
+        };
         let quoted = node.preview(field).map(quote);
         quoted.or_else(|| {
             let withheld = node.content(field)?.1.iter().find(|piece| piece.is_withheld())?;
-            let size = withheld.size.map(|size| format!(", {}", figures::bytes(size.get().into()))).unwrap_or_default();
+            let size = withheld
+                .size
+                .map(|size| format!(", {}", figures::bytes(size.get().into())))
+                .unwrap_or_default();
             Some(Label::remarking(name, &format!("{} withheld{size}", field_name(field))))
         })
     }
@@ -42,7 +48,8 @@ impl Label {
 
 /// Test runners open with lines such as `=====`, which would fill a row.
 fn without_rules(text: &str) -> String {
-    let is_rule = |word: &str| word.len() > 7 && word.chars().all(|letter| "=-_*#─━".contains(letter));
+    let is_rule =
+        |word: &str| word.len() > 7 && word.chars().all(|letter| "=-_*#─━".contains(letter));
     text.split_whitespace().filter(|word| !is_rule(word)).collect::<Vec<_>>().join(" ")
 }
 
@@ -57,25 +64,33 @@ pub fn field_name(field: Field) -> &'static str {
 pub fn node(node: NodeRef<'_>, session: &Session) -> Label {
     let name = node.name();
     match node.kind {
-        Kind::Turn | Kind::Prompt => Label::of_field("", node, Field::Prompt).unwrap_or_else(|| match name {
-            "" if node.is_open() => Label::remarking("", "turn in progress"),
-            "" => Label::remarking("", "turn whose start was not seen"),
-            name => Label::quoting("", name),
-        }),
+        Kind::Turn | Kind::Prompt => {
+            Label::of_field("", node, Field::Prompt).unwrap_or_else(|| match name {
+                "" if node.is_open() => Label::remarking("", "turn in progress"),
+                "" => Label::remarking("", "turn whose start was not seen"),
+                name => Label::quoting("", name),
+            })
+        }
         Kind::Request => request(node),
         Kind::Tool => {
-            let mut label =
-                Label::of_field(tool_name(name), node, Field::Input).unwrap_or(Label::quoting(tool_name(name), ""));
+            let mut label = Label::of_field(tool_name(name), node, Field::Input)
+                .unwrap_or(Label::quoting(tool_name(name), ""));
             if let Some(cwd) = session.about.cwd.get().filter(|cwd| cwd.len() > 1) {
-                label.text = label.text.strip_prefix(&format!("{cwd}/")).map_or(label.text.clone(), str::to_owned);
+                label.text = label
+                    .text
+                    .strip_prefix(&format!("{cwd}/"))
+                    .map_or(label.text.clone(), str::to_owned);
             }
             label
         }
-        Kind::Wait if node.flags.contains(Flags::STOP) => Label::remarking("breakpoint", &wait_outcome(node)),
+        Kind::Wait if node.flags.contains(Flags::STOP) => {
+            Label::remarking("breakpoint", &wait_outcome(node))
+        }
         Kind::Wait => Label::remarking("blocked on user", &wait_outcome(node)),
         Kind::Execution => Label::quoting("execution", ""),
         Kind::Subagent => {
-            let task = node.entity.note("description").or(node.preview(Field::Prompt)).unwrap_or_default();
+            let task =
+                node.entity.note("description").or(node.preview(Field::Prompt)).unwrap_or_default();
             Label::quoting(if name.is_empty() { "subagent" } else { name }, task)
         }
         Kind::Other if name.is_empty() => Label::remarking("", "span that has not arrived"),
@@ -93,10 +108,15 @@ fn tool_name(name: &str) -> &str {
 
 fn request(node: NodeRef<'_>) -> Label {
     if node.flags.contains(Flags::SIDE) {
-        return Label::remarking("llm", &format!("side call: {}", node.entity.note("purpose").unwrap_or(node.name())));
+        return Label::remarking(
+            "llm",
+            &format!("side call: {}", node.entity.note("purpose").unwrap_or(node.name())),
+        );
     }
     let thought = || node.preview(Field::Thinking).map(|thought| Label::remarking("llm", thought));
-    let said = [Field::Error, Field::Reply].into_iter().find_map(|field| Label::of_field("llm", node, field));
+    let said = [Field::Error, Field::Reply]
+        .into_iter()
+        .find_map(|field| Label::of_field("llm", node, field));
     said.or_else(thought).unwrap_or_else(|| Label::remarking("llm", node.name()))
 }
 
@@ -119,11 +139,16 @@ pub fn prompt(wait: NodeRef<'_>, session: &Session) -> Label {
     };
     match (wait.call(), own) {
         (Some(call), None) => node(call, session),
-        (Some(call), Some(_)) if kind == "permission" && call.preview(Field::Input).is_some() => node(call, session),
+        (Some(call), Some(_)) if kind == "permission" && call.preview(Field::Input).is_some() => {
+            node(call, session)
+        }
         (_, Some(own)) => Label::quoting(kind, own),
         (None, None) => {
             let name = if wait.name().is_empty() { kind } else { wait.name() };
-            Label::remarking(name, "the agent has not written down what it is asking; see its terminal")
+            Label::remarking(
+                name,
+                "the agent has not written down what it is asking; see its terminal",
+            )
         }
     }
 }
@@ -146,13 +171,21 @@ pub fn event(node: NodeRef<'_>, event: Event, session: &Session) -> Label {
             let asked = prompt(node, session);
             Label { is_remark: asked.is_remark, ..Label::quoting("asks", &asked.plain()) }
         }
-        EventKind::Answered if node.status == Status::Unfinished => Label::remarking("nobody", "answered"),
+        EventKind::Answered if node.status == Status::Unfinished => {
+            Label::remarking("nobody", "answered")
+        }
         EventKind::Answered => {
-            let waited = node.duration(event.at).map(|waited| format!(" after {}", figures::duration(waited)));
+            let waited = node
+                .duration(event.at)
+                .map(|waited| format!(" after {}", figures::duration(waited)));
             Label::quoting("you", &format!("{}{}", node.answer(), waited.unwrap_or_default()))
         }
         EventKind::Ended => {
-            let fields = if node.status == Status::Rejected { &[][..] } else { &[Field::Output, Field::Error] };
+            let fields = if node.status == Status::Rejected {
+                &[][..]
+            } else {
+                &[Field::Output, Field::Error]
+            };
             let result = fields.iter().find_map(|&field| node.preview(field));
             Label {
                 is_remark: node.status == Status::Completed,
@@ -164,7 +197,11 @@ pub fn event(node: NodeRef<'_>, event: Event, session: &Session) -> Label {
 
 /// A session's folder, or else what tells it from others.
 pub fn session(session: &Session) -> String {
-    let folder = session.about.cwd.get().and_then(|cwd| cwd.trim_end_matches('/').rsplit(['/', '\\']).next());
+    let folder = session
+        .about
+        .cwd
+        .get()
+        .and_then(|cwd| cwd.trim_end_matches('/').rsplit(['/', '\\']).next());
     let name = folder.filter(|folder| !folder.is_empty()).or(session.about.agent.get());
     text::line(name.unwrap_or(text::start_within(&session.id(), 8)))
 }
@@ -182,13 +219,17 @@ pub(crate) fn name_style(node: NodeRef<'_>, theme: &Theme) -> Style {
 
 /// A label's text, after a small mark if some of the node's content is missing.
 pub(crate) fn text_spans(label: &Label, node: NodeRef<'_>, theme: &Theme) -> [Span<'static>; 2] {
-    let is_prompt =
-        matches!(node.kind, Kind::Turn | Kind::Prompt) && !node.flags.intersects(Flags::COMMAND | Flags::INJECTED);
+    let is_prompt = matches!(node.kind, Kind::Turn | Kind::Prompt)
+        && !node.flags.intersects(Flags::COMMAND | Flags::INJECTED);
     let style = match label.is_remark || node.flags.contains(Flags::INHERITED) {
         true => theme.muted,
         false if is_prompt => theme.user,
         false => Style::new(),
     };
-    let has_gap = node.expected_fields().any(|field| field != Field::Thinking && node.gap(field).is_some());
-    [Span::styled(if has_gap { "◌ " } else { "" }, theme.gap), Span::styled(label.text.clone(), style)]
+    let has_gap =
+        node.expected_fields().any(|field| field != Field::Thinking && node.gap(field).is_some());
+    [
+        Span::styled(if has_gap { "◌ " } else { "" }, theme.gap),
+        Span::styled(label.text.clone(), style),
+    ]
 }

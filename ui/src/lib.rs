@@ -1,4 +1,5 @@
-//! Snapshot in, frame and commands out. This crate never touches a file or a socket; its [`Host`] does.
+//! Snapshot in, frame and commands out. This crate never touches a file or a socket; its [`Host`]
+//! does.
 
 mod app;
 mod card;
@@ -39,7 +40,8 @@ pub trait Host: Send + Sync {
     fn bodies(&self) -> &dyn BodyStore;
     /// Runs work off the drawing thread.
     fn spawn(&self, work: Box<dyn FnOnce() + Send>);
-    /// Says which session is on screen. Others may be shrunk to their totals, and this one is brought back if it was.
+    /// Says which session is on screen. Others may be shrunk to their totals, and this one is
+    /// brought back if it was.
     fn showing(&self, _session: spanwatch_model::Key) {}
     /// Asks for a new frame, from any thread.
     fn wake(&self);

@@ -44,7 +44,9 @@ impl List {
 
     /// The index of the item that was drawn on a row of the screen.
     pub fn at(&self, y: u16) -> Option<usize> {
-        (self.area.y..self.area.bottom()).contains(&y).then(|| self.top + usize::from(y - self.area.y))
+        (self.area.y..self.area.bottom())
+            .contains(&y)
+            .then(|| self.top + usize::from(y - self.area.y))
     }
 
     pub fn draw<'a>(
@@ -58,8 +60,11 @@ impl List {
         let height = usize::from(area.height);
         self.area = area;
         self.selected = self.selected.min(len.saturating_sub(1));
-        self.top =
-            self.top.min(self.selected).max((self.selected + 1).saturating_sub(height)).min(len.saturating_sub(height));
+        self.top = self
+            .top
+            .min(self.selected)
+            .max((self.selected + 1).saturating_sub(height))
+            .min(len.saturating_sub(height));
         for (row, index) in area.rows().zip(self.top..len) {
             paint::put(line(index), row, buffer);
             if index == self.selected && !self.hides_selection {

@@ -1,6 +1,8 @@
-//! Which rows of a session's tree are showing, and where the cursor is among them. Plain logic, with no drawing.
+//! Which rows of a session's tree are showing, and where the cursor is among them. Plain logic,
+//! with no drawing.
 //!
-//! Rows are worked out a turn at a time and only for the turns in view, so no step here grows with the session.
+//! Rows are worked out a turn at a time and only for the turns in view, so no step here grows with
+//! the session.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -15,9 +17,11 @@ const MARGIN: usize = 2;
 
 #[derive(Default)]
 pub struct Outline {
-    /// None while following. Nodes are remembered by key, since new facts move them and re-parent them.
+    /// None while following. Nodes are remembered by key, since new facts move them and re-parent
+    /// them.
     cursor: Option<Anchor>,
-    /// The cursor's row on screen. Holding it still is what keeps the view from moving as data arrives.
+    /// The cursor's row on screen. Holding it still is what keeps the view from moving as data
+    /// arrives.
     screen_row: usize,
     /// What the user opened (true) or folded (false).
     folds: HashMap<Key, bool>,
@@ -64,7 +68,9 @@ impl Anchor {
     /// Looks in the turns near where it was.
     pub fn find(self, session: &Session) -> Option<Spot> {
         let guess = session.turns_begun_by(self.turn_start).saturating_sub(1);
-        let nearby = (0..20).flat_map(|distance| [guess.checked_sub(distance), Some(guess + distance + 1)]).flatten();
+        let nearby = (0..20)
+            .flat_map(|distance| [guess.checked_sub(distance), Some(guess + distance + 1)])
+            .flatten();
         Spot::search(session, self.key, nearby)
     }
 }
@@ -74,7 +80,11 @@ impl Spot {
         session.turns[self.turn].node(self.node)
     }
 
-    pub fn search(session: &Session, key: Key, mut turns: impl Iterator<Item = usize>) -> Option<Spot> {
+    pub fn search(
+        session: &Session,
+        key: Key,
+        mut turns: impl Iterator<Item = usize>,
+    ) -> Option<Spot> {
         turns.find_map(|turn| Some(Spot { turn, node: session.turns.get(turn)?.find(key)?.index }))
     }
 }
@@ -115,8 +125,15 @@ impl Outline {
     }
 
     /// The rows for a pane of this height, and the index of the cursor's.
-    pub fn window(&mut self, session: &Session, height: usize, now: Time) -> (Vec<(usize, Row)>, usize) {
-        let Some(cursor) = self.position(session, now).filter(|_| height > 0) else { return (Vec::new(), 0) };
+    pub fn window(
+        &mut self,
+        session: &Session,
+        height: usize,
+        now: Time,
+    ) -> (Vec<(usize, Row)>, usize) {
+        let Some(cursor) = self.position(session, now).filter(|_| height > 0) else {
+            return (Vec::new(), 0);
+        };
         let below = self.walk(session, cursor, 1, height, now);
         let wanted = match self.cursor {
             None => height - 1 - below.len().min(height / 2),
@@ -126,7 +143,9 @@ impl Outline {
         self.screen_row = above.len();
         let positions = above.into_iter().rev().chain([cursor]).chain(below).take(height);
         let rows = positions
-            .map(|position| (position.turn, self.rows_of(session, position.turn, now)[position.row]))
+            .map(|position| {
+                (position.turn, self.rows_of(session, position.turn, now)[position.row])
+            })
             .collect();
         (rows, self.screen_row)
     }
@@ -148,7 +167,8 @@ impl Outline {
     }
 
     pub fn go_to_start(&mut self, session: &Session, now: Time) {
-        let first = (0..session.turns.len()).find(|&turn| !self.rows_of(session, turn, now).is_empty());
+        let first =
+            (0..session.turns.len()).find(|&turn| !self.rows_of(session, turn, now).is_empty());
         self.cursor = first.map(|turn| Anchor::of(session.turns[turn].root()));
     }
 
@@ -156,7 +176,8 @@ impl Outline {
     pub fn reveal(&mut self, session: &Session, spot: Spot, height: usize, now: Time) {
         let (window, _) = self.window(session, height, now);
         let node = spot.get(session);
-        let was_showing = window.iter().position(|(turn, row)| (*turn, row.node) == (spot.turn, spot.node));
+        let was_showing =
+            window.iter().position(|(turn, row)| (*turn, row.node) == (spot.turn, spot.node));
         if was_showing.is_none() {
             node.ancestors().chain(node.repeat_of()).for_each(|above| self.set_open(above, true));
         }
@@ -175,7 +196,9 @@ impl Outline {
             self.cursor = Some(Anchor::of(node));
         } else if open {
             self.step(session, row.open.map_or(0, isize::from), height, now);
-        } else if let Some(parent) = rows[..position.row].iter().rposition(|above| above.depth < row.depth) {
+        } else if let Some(parent) =
+            rows[..position.row].iter().rposition(|above| above.depth < row.depth)
+        {
             self.step(session, parent as isize - position.row as isize, height, now);
         }
     }
@@ -191,19 +214,28 @@ impl Outline {
     }
 
     fn spot(&mut self, session: &Session, position: Position, now: Time) -> Spot {
-        Spot { turn: position.turn, node: self.rows_of(session, position.turn, now)[position.row].node }
+        Spot {
+            turn: position.turn,
+            node: self.rows_of(session, position.turn, now)[position.row].node,
+        }
     }
 
     /// The cursor's row, or the nearest one before it if its node is hidden or gone.
     fn position(&mut self, session: &Session, now: Time) -> Option<Position> {
         let last = Spot { turn: session.turns.len().checked_sub(1)?, node: usize::MAX };
         let spot = match self.cursor {
-            Some(anchor) => anchor
-                .find(session)
-                .unwrap_or(Spot { turn: session.turns_begun_by(anchor.turn_start).saturating_sub(1), ..last }),
-            None => session.pending_prompts().last().and_then(|wait| Anchor::of(wait).find(session)).unwrap_or(last),
+            Some(anchor) => anchor.find(session).unwrap_or(Spot {
+                turn: session.turns_begun_by(anchor.turn_start).saturating_sub(1),
+                ..last
+            }),
+            None => session
+                .pending_prompts()
+                .last()
+                .and_then(|wait| Anchor::of(wait).find(session))
+                .unwrap_or(last),
         };
-        let before = self.rows_of(session, spot.turn, now).partition_point(|row| row.node <= spot.node);
+        let before =
+            self.rows_of(session, spot.turn, now).partition_point(|row| row.node <= spot.node);
         let outside = Position { turn: spot.turn, row: 0 };
         let nearest = before.checked_sub(1).map(|row| Position { row, ..outside });
         nearest
@@ -211,19 +243,34 @@ impl Outline {
             .or_else(|| self.neighbour(session, outside, 1, now))
     }
 
-    fn walk(&mut self, session: &Session, from: Position, direction: isize, count: usize, now: Time) -> Vec<Position> {
+    fn walk(
+        &mut self,
+        session: &Session,
+        from: Position,
+        direction: isize,
+        count: usize,
+        now: Time,
+    ) -> Vec<Position> {
         std::iter::successors(Some(from), |&at| self.neighbour(session, at, direction, now))
             .skip(1)
             .take(count)
             .collect()
     }
 
-    fn neighbour(&mut self, session: &Session, from: Position, direction: isize, now: Time) -> Option<Position> {
+    fn neighbour(
+        &mut self,
+        session: &Session,
+        from: Position,
+        direction: isize,
+        now: Time,
+    ) -> Option<Position> {
         let len = self.rows_of(session, from.turn, now).len();
         if let Some(row) = from.row.checked_add_signed(direction).filter(|&row| row < len) {
             return Some(Position { row, ..from });
         }
-        let next = |turn: &usize| turn.checked_add_signed(direction).filter(|&turn| turn < session.turns.len());
+        let next = |turn: &usize| {
+            turn.checked_add_signed(direction).filter(|&turn| turn < session.turns.len())
+        };
         std::iter::successors(next(&from.turn), next).find_map(|turn| {
             let last = self.rows_of(session, turn, now).len().checked_sub(1)?;
             Some(Position { turn, row: if direction < 0 { last } else { 0 } })
@@ -232,7 +279,8 @@ impl Outline {
 
     fn rows_of(&mut self, session: &Session, index: usize, now: Time) -> Rc<[Row]> {
         let turn = &session.turns[index];
-        if let Some((_, rows)) = self.rows.get(&index).filter(|(known, _)| Arc::ptr_eq(known, turn)) {
+        if let Some((_, rows)) = self.rows.get(&index).filter(|(known, _)| Arc::ptr_eq(known, turn))
+        {
             return rows.clone();
         }
         let rows: Rc<[Row]> = self.lay_out(turn, now).into();
@@ -244,13 +292,16 @@ impl Outline {
         // For each node, the next one from it on that has a row of its own merit.
         let mut next_wanted = vec![usize::MAX; turn.nodes().len() + 1];
         for node in turn.nodes().rev() {
-            let wanted = !self.passes_over(node) && self.filter.as_ref().is_none_or(|filter| filter.matches(node, now));
+            let wanted = !self.passes_over(node)
+                && self.filter.as_ref().is_none_or(|filter| filter.matches(node, now));
             next_wanted[node.index] = if wanted { node.index } else { next_wanted[node.index + 1] };
         }
         let (mut rows, mut ends_above, mut index) = (Vec::new(), Vec::new(), 0);
         while index < turn.nodes().len() {
             let node = turn.node(index);
-            if next_wanted[index] >= node.after() || node.repeat_of().is_some_and(|first| !self.is_open(first)) {
+            if next_wanted[index] >= node.after()
+                || node.repeat_of().is_some_and(|first| !self.is_open(first))
+            {
                 index = node.after();
                 continue;
             }
@@ -259,7 +310,8 @@ impl Outline {
                 continue;
             }
             ends_above.truncate(ends_above.partition_point(|&end| end > node.index));
-            let open = (next_wanted[index] < node.after() || folds_repeats(node)).then(|| self.is_open(node));
+            let open = (next_wanted[index] < node.after() || folds_repeats(node))
+                .then(|| self.is_open(node));
             rows.push(Row { node: node.index, depth: ends_above.len(), open });
             ends_above.push(node.after());
             if open == Some(false) {
@@ -272,8 +324,10 @@ impl Outline {
     /// Its children take its place.
     fn passes_over(&self, node: NodeRef<'_>) -> bool {
         // A subagent's row says all that its call's execution would.
-        let beside_subagent =
-            || node.call().is_some_and(|call| call.children().any(|child| child.kind == Kind::Subagent));
+        let beside_subagent = || {
+            node.call()
+                .is_some_and(|call| call.children().any(|child| child.kind == Kind::Subagent))
+        };
         node.index > 0
             && (node.flags.contains(Flags::BOOKKEEPING) || (is_routine(node) && beside_subagent()))
             && !node.is_problem()
@@ -281,12 +335,14 @@ impl Outline {
     }
 
     fn is_open(&self, node: NodeRef<'_>) -> bool {
-        node.entity.keys().find_map(|key| self.folds.get(&key).copied()).unwrap_or_else(|| match node.kind {
-            _ if self.filter.is_some() => true,
-            Kind::Turn => !self.turns_folded && !node.flags.contains(Flags::INHERITED),
-            Kind::Tool if folds_repeats(node) => false,
-            Kind::Tool => !node.children().all(is_routine),
-            _ => true,
+        node.entity.keys().find_map(|key| self.folds.get(&key).copied()).unwrap_or_else(|| {
+            match node.kind {
+                _ if self.filter.is_some() => true,
+                Kind::Turn => !self.turns_folded && !node.flags.contains(Flags::INHERITED),
+                Kind::Tool if folds_repeats(node) => false,
+                Kind::Tool => !node.children().all(is_routine),
+                _ => true,
+            }
         })
     }
 }

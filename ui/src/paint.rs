@@ -9,15 +9,27 @@ use ratatui::widgets::{Block, BorderType, Widget};
 use crate::{Theme, text};
 
 /// Draws a pane's border with a title and a note, and returns the area inside.
-pub fn frame(title: &str, note: &str, focused: bool, theme: &Theme, area: Rect, buffer: &mut Buffer) -> Rect {
-    let (border, heading) =
-        if focused { (theme.focus, theme.focus.patch(theme.strong)) } else { (theme.border, theme.muted) };
+pub fn frame(
+    title: &str,
+    note: &str,
+    focused: bool,
+    theme: &Theme,
+    area: Rect,
+    buffer: &mut Buffer,
+) -> Rect {
+    let (border, heading) = if focused {
+        (theme.focus, theme.focus.patch(theme.strong))
+    } else {
+        (theme.border, theme.muted)
+    };
     let room = usize::from(area.width).saturating_sub(text::width(title) + 8);
     let mut block = Block::bordered().border_type(BorderType::Rounded).border_style(border);
     block = block.title(Span::styled(format!(" {title} "), theme.base.patch(heading)));
     if !note.is_empty() && room > 4 {
-        block = block
-            .title(Line::styled(format!(" {} ", text::fit(note, room)), theme.base.patch(theme.muted)).right_aligned());
+        block = block.title(
+            Line::styled(format!(" {} ", text::fit(note, room)), theme.base.patch(theme.muted))
+                .right_aligned(),
+        );
     }
     let inner = block.inner(area);
     block.render(area, buffer);
@@ -38,7 +50,10 @@ pub fn fit(line: Line<'_>, cells: usize) -> Line<'_> {
     let (mut spans, mut left) = (Vec::new(), cells.saturating_sub(1));
     for span in line.spans {
         if span.width() > left {
-            spans.push(Span::styled(format!("{}…", text::start_within(&span.content, left)), span.style));
+            spans.push(Span::styled(
+                format!("{}…", text::start_within(&span.content, left)),
+                span.style,
+            ));
             break;
         }
         left -= span.width();
@@ -63,8 +78,12 @@ pub fn put_apart(left: Line<'_>, right: Line<'_>, area: Rect, buffer: &mut Buffe
 pub fn select(focused: bool, theme: &Theme, area: Rect, buffer: &mut Buffer) {
     let style = if focused { theme.selection } else { theme.selection_unfocused };
     // Reversing coloured text would give each word a background of its own.
-    let plain = Style::new().fg(theme.base.fg.unwrap_or(Color::Reset)).remove_modifier(Modifier::DIM);
-    buffer.set_style(area, if style.add_modifier.contains(Modifier::REVERSED) { plain.patch(style) } else { style });
+    let plain =
+        Style::new().fg(theme.base.fg.unwrap_or(Color::Reset)).remove_modifier(Modifier::DIM);
+    buffer.set_style(
+        area,
+        if style.add_modifier.contains(Modifier::REVERSED) { plain.patch(style) } else { style },
+    );
 }
 
 /// Marks what a search matches in text that is already drawn.
@@ -79,13 +98,17 @@ pub fn mark_matches(pattern: &regex::Regex, style: Style, area: Rect, buffer: &m
         }
         for found in pattern.find_iter(&drawn) {
             for (_, x) in cells.iter().filter(|(offset, _)| found.range().contains(offset)) {
-                buffer[(*x, row.y)].set_style(style.remove_modifier(Modifier::REVERSED | Modifier::DIM));
+                buffer[(*x, row.y)]
+                    .set_style(style.remove_modifier(Modifier::REVERSED | Modifier::DIM));
             }
         }
     }
 }
 
 /// Puts a separator between the parts that are there.
-pub fn joined<'a>(parts: impl IntoIterator<Item = Option<Span<'a>>>, separator: Span<'a>) -> Vec<Span<'a>> {
+pub fn joined<'a>(
+    parts: impl IntoIterator<Item = Option<Span<'a>>>,
+    separator: Span<'a>,
+) -> Vec<Span<'a>> {
     parts.into_iter().flatten().flat_map(|part| [separator.clone(), part]).skip(1).collect()
 }

@@ -36,13 +36,16 @@ impl Player {
     /// Playing at the end starts again.
     pub fn toggle(&mut self, session: &Session, now: Time) {
         self.played_at = self.played_at.xor(Some(now));
-        if self.is_playing() && session.state == spanwatch_model::State::Ended && session.last() <= Some(self.position)
+        if self.is_playing()
+            && session.state == spanwatch_model::State::Ended
+            && session.last() <= Some(self.position)
         {
             self.position = session.start().unwrap_or(self.position);
         }
     }
 
-    /// Moves on with the clock. Returns false once it has reached the session's last event, where it pauses.
+    /// Moves on with the clock. Returns false once it has reached the session's last event, where
+    /// it pauses.
     pub fn advance(&mut self, session: &Session, now: Time) -> bool {
         let Some(played_at) = self.played_at.replace(now) else {
             self.played_at = None;
@@ -67,9 +70,14 @@ impl Player {
     /// Pauses at the next or the previous event.
     pub fn step(&mut self, session: &Session, forward: bool) {
         let event = match forward {
-            true => session.events_after(Moment::after(self.position), 1).pop().map(|next| next.at).or(session.last()),
+            true => session
+                .events_after(Moment::after(self.position), 1)
+                .pop()
+                .map(|next| next.at)
+                .or(session.last()),
             false => {
-                // The event on screen is the latest one so far, so a step back goes to the one before that.
+                // The event on screen is the latest one so far, so a step back goes to the one
+                // before that.
                 let showing = session.events_before(Moment::after(self.position), 1).pop();
                 showing
                     .and_then(|showing| session.events_before(Moment::before(showing.at), 1).pop())

@@ -13,10 +13,12 @@ pub struct Report {
     width: usize,
 }
 
-/// The switches that close the open gaps, ready to copy: shell commands, or the agent's own settings format.
+/// The switches that close the open gaps, ready to copy: shell commands, or the agent's own
+/// settings format.
 pub fn fixes(session: &Session, diagnosis: &Diagnosis, as_settings: bool) -> String {
     let switches = diagnosis.switches();
-    let variables: Vec<(&str, &str)> = switches.iter().filter_map(|switch| switch.variable()).collect();
+    let variables: Vec<(&str, &str)> =
+        switches.iter().filter_map(|switch| switch.variable()).collect();
     if let Some(file) = session
         .about
         .settings_file
@@ -54,7 +56,9 @@ impl Report {
     pub fn say(&mut self, mark: Span<'static>, sentence: &str, style: Style, node: Option<Key>) {
         let indent = Span::raw(" ".repeat(mark.width()));
         for (index, row) in
-            text::wrap(&text::line(sentence), self.width.saturating_sub(mark.width())).into_iter().enumerate()
+            text::wrap(&text::line(sentence), self.width.saturating_sub(mark.width()))
+                .into_iter()
+                .enumerate()
         {
             let lead = if index == 0 { mark.clone() } else { indent.clone() };
             self.rows.push((vec![lead, Span::styled(row.to_owned(), style)].into(), node));
@@ -65,18 +69,34 @@ impl Report {
         let theme = self.theme;
         self.heading("What to turn on");
         if fixes.is_empty() && session.closable_gaps() > 0 {
-            self.say("  ".into(), "Too early to say: the next export may bring what is missing.", theme.muted, None);
+            self.say(
+                "  ".into(),
+                "Too early to say: the next export may bring what is missing.",
+                theme.muted,
+                None,
+            );
         } else if fixes.is_empty() {
-            let is_filled = diagnosis.gaps.iter().any(|gap| gap.filled_from == Some(Channel::Transcript));
+            let is_filled =
+                diagnosis.gaps.iter().any(|gap| gap.filled_from == Some(Channel::Transcript));
             let why = match diagnosis.open_gaps().next() {
                 Some(_) => "No switch would close the gaps below.",
-                None if is_filled => "The transcript has filled everything that the telemetry withheld.",
+                None if is_filled => {
+                    "The transcript has filled everything that the telemetry withheld."
+                }
                 None => "Nothing is missing.",
             };
-            self.say(Span::styled("✓ ", theme.ok), &format!("Nothing needs turning on. {why}"), Style::new(), None);
+            self.say(
+                Span::styled("✓ ", theme.ok),
+                &format!("Nothing needs turning on. {why}"),
+                Style::new(),
+                None,
+            );
         } else {
-            fixes.lines().for_each(|line| self.rows.push((Span::styled(format!("  {line}"), theme.code).into(), None)));
-            let mut exposed: Vec<&str> = diagnosis.switches().iter().map(|switch| switch.exposes).collect();
+            fixes.lines().for_each(|line| {
+                self.rows.push((Span::styled(format!("  {line}"), theme.code).into(), None))
+            });
+            let mut exposed: Vec<&str> =
+                diagnosis.switches().iter().map(|switch| switch.exposes).collect();
             exposed.dedup();
             let file = session
                 .about
@@ -99,7 +119,12 @@ impl Report {
     }
 
     pub fn gap(&mut self, gap: &Gap) {
-        let what = format!("{} {} ×{}", label::field_name(gap.field), gap.cause.name().replace('_', " "), gap.count);
+        let what = format!(
+            "{} {} ×{}",
+            label::field_name(gap.field),
+            gap.cause.name().replace('_', " "),
+            gap.count
+        );
         match gap.filled_from {
             Some(channel) => self.say(
                 Span::styled("✓ ", self.theme.ok),
@@ -119,9 +144,14 @@ impl Report {
     fn coverage(&mut self, diagnosis: &Diagnosis) {
         let row = |(&(field, channel), cell): (&(_, Channel), &Coverage)| {
             let counts = [cell.present, cell.filled, cell.truncated, cell.redacted, cell.absent];
-            let counts = counts.map(|count| if count == 0 { "·".to_owned() } else { figures::exact(Some(count)) });
+            let counts = counts
+                .map(|count| if count == 0 { "·".to_owned() } else { figures::exact(Some(count)) });
             (
-                [vec![label::field_name(field).to_owned(), channel.name().to_owned()], counts.to_vec()].concat(),
+                [
+                    vec![label::field_name(field).to_owned(), channel.name().to_owned()],
+                    counts.to_vec(),
+                ]
+                .concat(),
                 cell.node,
             )
         };
@@ -131,7 +161,8 @@ impl Report {
 
     fn channels(&mut self, diagnosis: &Diagnosis) {
         let row = |total: &spanwatch_model::ChannelTotals| {
-            let counts = [total.requests, total.calls, total.tokens.prompt(), total.tokens.output].map(figures::exact);
+            let counts = [total.requests, total.calls, total.tokens.prompt(), total.tokens.output]
+                .map(figures::exact);
             ([vec![total.channel.name().to_owned()], counts.to_vec()].concat(), None)
         };
         self.table(
@@ -145,16 +176,27 @@ impl Report {
         }
     }
 
-    fn table(&mut self, title: &str, header: &[&str], left: usize, rows: Vec<(Vec<String>, Option<Key>)>) {
+    fn table(
+        &mut self,
+        title: &str,
+        header: &[&str],
+        left: usize,
+        rows: Vec<(Vec<String>, Option<Key>)>,
+    ) {
         if rows.is_empty() {
             return;
         }
         self.heading(title);
         let header = header.iter().map(|name| (*name).to_owned()).collect();
-        let (cells, nodes): (Vec<Vec<String>>, Vec<Option<Key>>) = [(header, None)].into_iter().chain(rows).unzip();
+        let (cells, nodes): (Vec<Vec<String>>, Vec<Option<Key>>) =
+            [(header, None)].into_iter().chain(rows).unzip();
         for (index, (row, node)) in text::columns(&cells, left).into_iter().zip(nodes).enumerate() {
             self.rows.push((
-                Span::styled(format!("  {row}"), if index == 0 { self.theme.muted } else { Style::new() }).into(),
+                Span::styled(
+                    format!("  {row}"),
+                    if index == 0 { self.theme.muted } else { Style::new() },
+                )
+                .into(),
                 node,
             ));
         }
@@ -164,40 +206,65 @@ impl Report {
     pub fn intake(&mut self, intake: &Intake, settings: &Settings) {
         let theme = self.theme;
         self.heading("Sources");
-        let light = |on: bool| if on { Span::styled("● ", theme.ok) } else { Span::styled("○ ", theme.muted) };
+        let light = |on: bool| {
+            if on { Span::styled("● ", theme.ok) } else { Span::styled("○ ", theme.muted) }
+        };
         let listening = match intake.listening.join(", ") {
-            addresses if addresses.is_empty() => "Not listening for OTLP. --listen turns that on.".to_owned(),
+            addresses if addresses.is_empty() => {
+                "Not listening for OTLP. --listen turns that on.".to_owned()
+            }
             addresses if intake.signals.is_empty() => {
-                format!("Listening on {addresses}, and nothing has come. `spanwatch doctor` checks the set-up.")
+                format!(
+                    "Listening on {addresses}, and nothing has come. `spanwatch doctor` checks the set-up."
+                )
             }
             addresses => format!("Listening on {addresses}"),
         };
         self.say(light(!intake.signals.is_empty()), &listening, Style::new(), None);
         if let Some(forwarding) = &intake.forwarding {
-            self.say(light(forwarding.sent > 0), &figures::forwarding(forwarding), Style::new(), None);
+            self.say(
+                light(forwarding.sent > 0),
+                &figures::forwarding(forwarding),
+                Style::new(),
+                None,
+            );
         }
         for watched in &intake.watched {
             let state = if watched.exists { "" } else { ": not there" };
-            self.say(light(watched.exists), &format!("{}{state}", settings.shorten(&watched.path)), Style::new(), None);
+            self.say(
+                light(watched.exists),
+                &format!("{}{state}", settings.shorten(&watched.path)),
+                Style::new(),
+                None,
+            );
         }
         if let Some(last) = intake.last_file_news {
             let when = figures::local(last, &settings.zone, "%H:%M:%S");
             self.say(
                 "  ".into(),
-                &format!("Following {}; the last change came at {when}.", figures::plural(intake.files as u64, "file")),
+                &format!(
+                    "Following {}; the last change came at {when}.",
+                    figures::plural(intake.files as u64, "file")
+                ),
                 theme.muted,
                 None,
             );
         }
         let signals = intake.signals.iter().map(|(signal, count)| {
-            let [requests, records] = [count.requests, count.records].map(|count| figures::exact(Some(count)));
+            let [requests, records] =
+                [count.requests, count.records].map(|count| figures::exact(Some(count)));
             let (last, interval) = (
                 figures::local(count.last, &settings.zone, "%H:%M:%S"),
                 count.interval.map_or("?".into(), figures::duration),
             );
             (vec![signal.name().to_owned(), requests, records, last, interval], None)
         });
-        self.table("Received", &["signal", "requests", "records", "last", "interval"], 1, signals.collect());
+        self.table(
+            "Received",
+            &["signal", "requests", "records", "last", "interval"],
+            1,
+            signals.collect(),
+        );
         self.problems(intake);
     }
 
@@ -211,12 +278,21 @@ impl Report {
             self.heading("Refused and skipped");
         }
         for notice in intake.notices.iter().rev() {
-            let times = if notice.count > 1 { format!("{}× ", notice.count) } else { String::new() };
-            self.say(Span::styled("⚠ ", theme.waiting), &format!("{times}{}", notice.text), Style::new(), None);
+            let times =
+                if notice.count > 1 { format!("{}× ", notice.count) } else { String::new() };
+            self.say(
+                Span::styled("⚠ ", theme.waiting),
+                &format!("{times}{}", notice.text),
+                Style::new(),
+                None,
+            );
         }
         for ((source, reason), skipped) in intake.skipped.iter().take(200) {
-            let mark =
-                if skipped.damaged { Span::styled("✗ ", theme.error) } else { Span::styled("· ", theme.muted) };
+            let mark = if skipped.damaged {
+                Span::styled("✗ ", theme.error)
+            } else {
+                Span::styled("· ", theme.muted)
+            };
             self.say(mark, &figures::skipped(source, reason, skipped), Style::new(), None);
         }
     }

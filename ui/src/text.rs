@@ -1,4 +1,5 @@
-//! Makes outside text safe for a terminal, and fits it to a width. Everything that an agent wrote passes through here.
+//! Makes outside text safe for a terminal, and fits it to a width. Everything that an agent wrote
+//! passes through here.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -16,8 +17,10 @@ fn is_hidden(c: char) -> bool {
 /// Removes escape sequences whole, so that `[31m` is not left behind.
 pub fn strip_escapes(text: &str) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\x1b(?:\[[0-?]*[ -/]*[@-~]?|[\]P_^X][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~]?)")
-            .expect("the pattern is valid")
+        Regex::new(
+            r"\x1b(?:\[[0-?]*[ -/]*[@-~]?|[\]P_^X][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~]?)",
+        )
+        .expect("the pattern is valid")
     });
     if text.contains('\x1b') { ESCAPE.replace_all(text, "") } else { text.into() }
 }
@@ -32,11 +35,13 @@ pub fn line(text: &str) -> String {
 /// The text as a terminal would have shown it: of a line that `\r` redrew, only the last version.
 pub fn block(text: &str) -> String {
     let text = strip_escapes(text);
-    let lines: Vec<String> = text.lines().map(|line| expand_tabs(last_drawn(line), 0).replace(is_hidden, "")).collect();
+    let lines: Vec<String> =
+        text.lines().map(|line| expand_tabs(last_drawn(line), 0).replace(is_hidden, "")).collect();
     lines.join("\n")
 }
 
-/// The text with its tabs and newlines, and nothing else that a terminal would obey when it is pasted.
+/// The text with its tabs and newlines, and nothing else that a terminal would obey when it is
+/// pasted.
 pub fn without_controls(text: &str) -> String {
     strip_escapes(text).replace(|c| is_hidden(c) && c != '\n' && c != '\t', "")
 }
@@ -59,7 +64,8 @@ pub fn expand_tabs(text: &str, column: usize) -> Cow<'_, str> {
     expanded.into()
 }
 
-/// The text with every hidden character spelled out, for a command that someone is asked to approve.
+/// The text with every hidden character spelled out, for a command that someone is asked to
+/// approve.
 pub fn revealed(text: &str) -> String {
     let spell = |c: char| match c {
         '\n' => c.to_string(),
@@ -77,14 +83,20 @@ fn is_blank(c: char) -> bool {
         || matches!(c, '\u{e0100}'..='\u{e01ef}')
 }
 
-/// The same JSON, with the characters that JSON may leave bare but a terminal obeys written as escapes.
+/// The same JSON, with the characters that JSON may leave bare but a terminal obeys written as
+/// escapes.
 pub fn inert_json(json: &str) -> Cow<'_, str> {
     let is_bare = |c: char| is_hidden(c) && c != '\n';
     if !json.contains(is_bare) {
         return json.into();
     }
-    let escape = |c: char| c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect::<String>();
-    json.chars().map(|c| if is_bare(c) { escape(c) } else { c.to_string() }).collect::<String>().into()
+    let escape = |c: char| {
+        c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect::<String>()
+    };
+    json.chars()
+        .map(|c| if is_bare(c) { escape(c) } else { c.to_string() })
+        .collect::<String>()
+        .into()
 }
 
 pub fn width(text: &str) -> usize {
@@ -124,19 +136,25 @@ pub fn pad(text: &str, cells: usize) -> String {
 
 /// Rows of cleaned cells, lined up. The first `left` columns are aligned left, and the rest right.
 pub fn columns(rows: &[Vec<String>], left: usize) -> Vec<String> {
-    let rows: Vec<Vec<String>> = rows.iter().map(|row| row.iter().map(|cell| line(cell)).collect()).collect();
-    let widest = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max();
+    let rows: Vec<Vec<String>> =
+        rows.iter().map(|row| row.iter().map(|cell| line(cell)).collect()).collect();
+    let widest = |column: usize| {
+        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max()
+    };
     let widths: Vec<usize> = (0..).map_while(widest).collect();
     let align = |(column, cell): (usize, &String)| {
         let padding = " ".repeat(widths[column] - cell.width());
         if column < left { format!("{cell}{padding}") } else { format!("{padding}{cell}") }
     };
     rows.iter()
-        .map(|row| row.iter().enumerate().map(align).collect::<Vec<_>>().join("  ").trim_end().to_owned())
+        .map(|row| {
+            row.iter().enumerate().map(align).collect::<Vec<_>>().join("  ").trim_end().to_owned()
+        })
         .collect()
 }
 
-/// Where the first row of a wrapped line ends: after a space if there is one, and never at the very start.
+/// Where the first row of a wrapped line ends: after a space if there is one, and never at the very
+/// start.
 pub fn wrap_point(line: &str, cells: usize) -> usize {
     let row = start_within(line, cells);
     if row.len() == line.len() {
@@ -166,7 +184,8 @@ mod tests {
 
     #[test]
     fn escape_codes_leave_nothing_behind() {
-        let hostile = "\x1b[31mred\x1b[0m \x1b]0;title\x07\x1b]52;c;AAAA\x1b\\ok\u{202e}\u{9b}\x08 \x1b[2J";
+        let hostile =
+            "\x1b[31mred\x1b[0m \x1b]0;title\x07\x1b]52;c;AAAA\x1b\\ok\u{202e}\u{9b}\x08 \x1b[2J";
         assert_eq!(line(hostile), "red ok");
     }
 

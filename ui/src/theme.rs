@@ -1,4 +1,5 @@
-//! Named styles, read from TOML, and the last pass over a frame for terminals without colour or Unicode.
+//! Named styles, read from TOML, and the last pass over a frame for terminals without colour or
+//! Unicode.
 
 use ratatui::buffer::Buffer;
 use ratatui::style::{Color, Modifier, Style};
@@ -45,12 +46,16 @@ impl TryFrom<String> for StyleText {
     type Error = String;
 
     fn try_from(text: String) -> Result<StyleText, String> {
-        let colour = |word: &str| word.parse::<Color>().map_err(|_| format!("`{word}` is no colour or text style"));
+        let colour = |word: &str| {
+            word.parse::<Color>().map_err(|_| format!("`{word}` is no colour or text style"))
+        };
         let (mut style, mut words) = (Style::new(), text.split_whitespace());
         while let Some(word) = words.next() {
             style = match Modifier::from_name(&word.to_uppercase()) {
                 Some(modifier) => style.add_modifier(modifier),
-                None if word == "on" => style.bg(colour(words.next().ok_or("`on` needs a colour after it")?)?),
+                None if word == "on" => {
+                    style.bg(colour(words.next().ok_or("`on` needs a colour after it")?)?)
+                }
                 None => style.fg(colour(word)?),
             };
         }
@@ -127,7 +132,9 @@ pub(crate) fn replace_symbols(buffer: &mut Buffer) {
         ("−", '-'),
     ];
     for cell in buffer.content.iter_mut().filter(|cell| !cell.symbol().is_ascii()) {
-        if let Some((_, stand_in)) = STAND_INS.iter().find(|(symbols, _)| symbols.contains(cell.symbol())) {
+        if let Some((_, stand_in)) =
+            STAND_INS.iter().find(|(symbols, _)| symbols.contains(cell.symbol()))
+        {
             cell.set_char(*stand_in);
         }
     }

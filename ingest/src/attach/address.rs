@@ -41,7 +41,9 @@ impl std::fmt::Display for Refusal {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Refusal::Silent => f.write_str("the server does not answer"),
-            Refusal::NotReady(cause) | Refusal::ForNow(cause) | Refusal::ForGood(cause) => f.write_str(cause),
+            Refusal::NotReady(cause) | Refusal::ForNow(cause) | Refusal::ForGood(cause) => {
+                f.write_str(cause)
+            }
         }
     }
 }
@@ -55,12 +57,16 @@ impl Address {
     /// The error is a sentence for the user. It does not repeat the URL, which may hold a password.
     pub fn parse(url: &str, token: Option<String>) -> Result<Address, String> {
         let uri: Uri = url.parse().map_err(|error| format!("the URL is not valid: {error}"))?;
-        let (scheme, authority) = uri.scheme_str().zip(uri.authority()).ok_or("the URL names no server")?;
+        let (scheme, authority) =
+            uri.scheme_str().zip(uri.authority()).ok_or("the URL names no server")?;
         if authority.as_str().contains('@') {
-            return Err(format!("the URL holds a user name; put a bearer token in {TOKEN_VARIABLE} instead"));
+            return Err(format!(
+                "the URL holds a user name; put a bearer token in {TOKEN_VARIABLE} instead"
+            ));
         }
         let route = uri.path().trim_end_matches('/').split_once(ROUTE);
-        let named = route.map(|(prefix, rest)| (prefix, rest.strip_suffix("/stream").unwrap_or(rest)));
+        let named =
+            route.map(|(prefix, rest)| (prefix, rest.strip_suffix("/stream").unwrap_or(rest)));
         let Some((prefix, session)) = named.filter(|(_, session)| is_plain_name(session)) else {
             return Err(format!(
                 "the URL names no session; write it like {scheme}://{authority}{ROUTE}SESSION_ID\n  \
@@ -69,13 +75,21 @@ impl Address {
         };
         let token = token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
         if token.is_some() && scheme == "http" && !is_loopback(authority.host()) {
-            return Err(format!("{TOKEN_VARIABLE} would cross the network unencrypted; use https, or unset it"));
+            return Err(format!(
+                "{TOKEN_VARIABLE} would cross the network unencrypted; use https, or unset it"
+            ));
         }
         // It fails only if a provider is installed already, which does as well.
         crate::tls::provider().install_default().ok();
-        let config = Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
+        let config =
+            Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
         let client = config.timeout_connect(Some(CONNECT_TIME)).build().into();
-        Ok(Address { base: format!("{scheme}://{authority}{prefix}{ROUTE}"), session: session.into(), token, client })
+        Ok(Address {
+            base: format!("{scheme}://{authority}{prefix}{ROUTE}"),
+            session: session.into(),
+            token,
+            client,
+        })
     }
 
     /// Another session on the same server. None for an id that could lead elsewhere.
@@ -88,14 +102,25 @@ impl Address {
     }
 
     /// Opens the stream at a stored line. Reading it fails once `limit` has passed.
-    pub(super) fn open(&self, line: u64, follow: bool, limit: Duration) -> Result<Response<Body>, Refusal> {
-        let url = format!("{}/stream?startIndex={line}{}", self.name(), if follow { "" } else { "&follow=false" });
+    pub(super) fn open(
+        &self,
+        line: u64,
+        follow: bool,
+        limit: Duration,
+    ) -> Result<Response<Body>, Refusal> {
+        let url = format!(
+            "{}/stream?startIndex={line}{}",
+            self.name(),
+            if follow { "" } else { "&follow=false" }
+        );
         self.accepted(self.prepared(self.client.get(url), limit).call())
     }
 
     /// Sends JSON to the session, once.
     pub(super) fn post(&self, json: &str) -> Result<(), Refusal> {
-        let request = self.prepared(self.client.post(self.name()), POST_TIME).content_type("application/json");
+        let request = self
+            .prepared(self.client.post(self.name()), POST_TIME)
+            .content_type("application/json");
         self.accepted(request.send(json)).map(drop)
     }
 
@@ -107,12 +132,19 @@ impl Address {
         }
     }
 
-    fn accepted(&self, result: Result<Response<Body>, ureq::Error>) -> Result<Response<Body>, Refusal> {
+    fn accepted(
+        &self,
+        result: Result<Response<Body>, ureq::Error>,
+    ) -> Result<Response<Body>, Refusal> {
         match result {
             Ok(response) if response.status().is_success() => Ok(response),
             Ok(response) => Err(self.refusal(response)),
-            Err(ureq::Error::Timeout(timeout)) if timeout != ureq::Timeout::Connect => Err(Refusal::Silent),
-            Err(ureq::Error::Http(_)) => Err(Refusal::ForGood(format!("{TOKEN_VARIABLE} cannot be sent as a header"))),
+            Err(ureq::Error::Timeout(timeout)) if timeout != ureq::Timeout::Connect => {
+                Err(Refusal::Silent)
+            }
+            Err(ureq::Error::Http(_)) => {
+                Err(Refusal::ForGood(format!("{TOKEN_VARIABLE} cannot be sent as a header")))
+            }
             Err(ureq::Error::Io(error)) => Err(Refusal::ForNow(format!("cannot connect: {error}"))),
             Err(error) => Err(Refusal::ForNow(format!("cannot connect: {error}"))),
         }
@@ -125,11 +157,15 @@ impl Address {
         let passing = |cause: &str| Refusal::ForNow(format!("{cause} (HTTP {status})"));
         match status {
             300..=399 => lasting("the server redirects, which is not followed; give the final URL"),
-            401 | 403 if self.token.is_some() => lasting(&format!("the server refused the token in {TOKEN_VARIABLE}")),
+            401 | 403 if self.token.is_some() => {
+                lasting(&format!("the server refused the token in {TOKEN_VARIABLE}"))
+            }
             401 | 403 => lasting(&format!("the server wants a bearer token; set {TOKEN_VARIABLE}")),
             404 => passing("the server does not know this session"),
             409 => match error_code(response).as_str() {
-                "session_stranded" => lasting("another version of eve made this session, so it cannot go on"),
+                "session_stranded" => {
+                    lasting("another version of eve made this session, so it cannot go on")
+                }
                 "session_not_active" => not_ready("the session is not active"),
                 _ => not_ready("the session is not ready"),
             },
@@ -144,12 +180,18 @@ impl Address {
 
 /// Empty if the body names none.
 fn error_code(mut response: Response<Body>) -> String {
-    let body = response.body_mut().with_config().limit(LONGEST_REFUSAL).read_to_string().unwrap_or_default();
+    let body = response
+        .body_mut()
+        .with_config()
+        .limit(LONGEST_REFUSAL)
+        .read_to_string()
+        .unwrap_or_default();
     Raw::of(&body).get("code").text().into_owned()
 }
 
 fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+    host == "localhost"
+        || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
 }
 
 #[cfg(test)]
@@ -171,8 +213,16 @@ mod tests {
 
     #[test]
     fn secrets_stay_out_of_plain_http_and_of_messages() {
-        assert!(name("http://app.invalid/eve/v1/session/s", Some("t")).unwrap_err().contains("unencrypted"));
+        assert!(
+            name("http://app.invalid/eve/v1/session/s", Some("t"))
+                .unwrap_err()
+                .contains("unencrypted")
+        );
         assert!(name("http://[::1]:2000/eve/v1/session/s", Some("t")).is_ok());
-        assert!(!name("http://me:hunter2@localhost/eve/v1/session/s", None).unwrap_err().contains("hunter2"));
+        assert!(
+            !name("http://me:hunter2@localhost/eve/v1/session/s", None)
+                .unwrap_err()
+                .contains("hunter2")
+        );
     }
 }

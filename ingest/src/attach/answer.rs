@@ -1,7 +1,8 @@
 //! Answers an attached session's prompts.
 //!
-//! To eve, an answer to a prompt that is settled is a new message, which starts a turn. So the caller makes sure with
-//! [`Answerer::catch_up`] that it knows how things stand, and sends again only after [`AnswerError::NotReady`].
+//! To eve, an answer to a prompt that is settled is a new message, which starts a turn. So the
+//! caller makes sure with [`Answerer::catch_up`] that it knows how things stand, and sends again
+//! only after [`AnswerError::NotReady`].
 
 use std::io::{BufRead, BufReader};
 use std::sync::Arc;
@@ -75,23 +76,39 @@ impl Answerer {
             return Err("this eve lets only a session's starter answer");
         }
         let input = |node: NodeRef<'_>| {
-            let whole = node.content(Field::Input)?.1.first().filter(|input| input.gap.is_none())?;
+            let whole =
+                node.content(Field::Input)?.1.first().filter(|input| input.gap.is_none())?;
             self.family.inlet.bodies.text(whole).ok()
         };
-        let (id, request) = wait.entity.id().zip(input(wait)).ok_or("its request has not been seen")?;
+        let (id, request) =
+            wait.entity.id().zip(input(wait)).ok_or("its request has not been seen")?;
         let request = Raw::of(&request).object();
-        let (text, choices) = (request.get("prompt").text().into_owned(), tools::choices(request.get("options")));
+        let (text, choices) =
+            (request.get("prompt").text().into_owned(), tools::choices(request.get("options")));
         let offer = |kind| Offer::new(self.session(), wait.key(), wait.start, kind);
         if wait.flags.contains(Flags::QUESTION) {
             let takes_text = choices.is_empty() || request.get("allowFreeform").is_true();
-            let question =
-                Question { id: id.into(), text, choices, takes_several: false, takes_text, is_secret: false };
+            let question = Question {
+                id: id.into(),
+                text,
+                choices,
+                takes_several: false,
+                takes_text,
+                is_secret: false,
+            };
             let offer = Offer { can_deny: false, ..offer(OfferKind::Questions(vec![question])) };
             return Ok((offer, Interaction { id: id.into(), verdicts: None }));
         }
-        let find =
-            |ids: &[&str]| choices.iter().map(|Choice { id, .. }| id).find(|id| ids.contains(&id.as_str())).cloned();
-        let verdicts = find(&["approve"]).zip(find(&["deny", "cancel"])).ok_or("its options are not yes and no")?;
+        let find = |ids: &[&str]| {
+            choices
+                .iter()
+                .map(|Choice { id, .. }| id)
+                .find(|id| ids.contains(&id.as_str()))
+                .cloned()
+        };
+        let verdicts = find(&["approve"])
+            .zip(find(&["deny", "cancel"]))
+            .ok_or("its options are not yes and no")?;
         let call = wait.call().ok_or("its call has not been seen")?;
         let offer = Offer {
             tool: call.name().into(),
@@ -125,7 +142,9 @@ impl Answerer {
     pub fn send(&self, interaction: &Interaction, answer: &Answer) -> Result<(), AnswerError> {
         let mut response = match (answer, &interaction.verdicts) {
             (Answer::Allow, Some((yes, _))) => json!({"optionId": yes}),
-            (Answer::Deny(reason), Some((_, no))) if reason.trim().is_empty() => json!({"optionId": no}),
+            (Answer::Deny(reason), Some((_, no))) if reason.trim().is_empty() => {
+                json!({"optionId": no})
+            }
             (Answer::Deny(reason), Some((_, no))) => json!({"optionId": no, "text": reason}),
             (Answer::Replies(replies), None) => match replies.first() {
                 Some(Reply::Chosen(ids)) => json!({"optionId": ids.first()}),
@@ -135,7 +154,8 @@ impl Answerer {
             _ => return Ok(()),
         };
         let is_current = self.version() >= INTERACTIONS;
-        let (list, id) = if is_current { ("answers", "interactionId") } else { ("inputResponses", "requestId") };
+        let (list, id) =
+            if is_current { ("answers", "interactionId") } else { ("inputResponses", "requestId") };
         response[id] = interaction.id.as_str().into();
         Ok(self.address.post(&json!({list: [response]}).to_string())?)
     }

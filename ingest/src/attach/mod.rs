@@ -1,4 +1,5 @@
-//! Attaches to a session on an eve server: reads its stream and its subagents', and resumes each where it broke off.
+//! Attaches to a session on an eve server: reads its stream and its subagents', and resumes each
+//! where it broke off.
 
 mod address;
 mod answer;
@@ -22,13 +23,16 @@ use crate::registry::Origin;
 use crate::sink::Sink;
 use crate::{Inlet, OpenError};
 
-/// eve ends a connection after a minute. One that lasts longer is renewed anyway, which also finds a dead one.
+/// eve ends a connection after a minute. One that lasts longer is renewed anyway, which also finds
+/// a dead one.
 const LEASE: Duration = Duration::from_secs(75);
-/// eve 0.17 never answers for an unknown session, and never ends a response, so silence this long has to do for both.
+/// eve 0.17 never answers for an unknown session, and never ends a response, so silence this long
+/// has to do for both.
 const SILENCE: Duration = Duration::from_secs(3);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
-/// A subagent's session may not exist yet when it is announced, or may be on another server for good.
+/// A subagent's session may not exist yet when it is announced, or may be on another server for
+/// good.
 const SUBAGENT_ATTEMPTS: u32 = 6;
 /// How often a command that reads once asks a session that is not ready.
 const NOT_READY_ATTEMPTS: u32 = 5;
@@ -124,13 +128,19 @@ impl Family {
             return reading.give_up(&format!("{MOST_FOLLOWED} streams are followed already"), self);
         }
         let family = self.clone();
-        std::thread::spawn(move || reading.run(&family).unwrap_or_else(|cause| reading.give_up(&cause, &family)));
+        std::thread::spawn(move || {
+            reading.run(&family).unwrap_or_else(|cause| reading.give_up(&cause, &family))
+        });
     }
 
-    /// The child's address is made from its id alone. The path that the stream gives for it is never used.
+    /// The child's address is made from its id alone. The path that the stream gives for it is
+    /// never used.
     fn adopt(self: &Arc<Self>, parent: &Reading, child: Child) {
         let Some(address) = parent.address.sibling(&child.session) else {
-            return parent.give_up("a subagent's session id is not a plain name, so its stream is not read", self);
+            return parent.give_up(
+                "a subagent's session id is not a plain name, so its stream is not read",
+                self,
+            );
         };
         if lock(&self.sessions).insert(child.session) {
             let reading = Reading::new(address, Some((parent.address.session.clone(), child.call)));
@@ -145,40 +155,50 @@ impl Family {
 
 impl Reading {
     fn new(address: Address, parent: Option<(String, String)>) -> Reading {
-        let (decoder, number) = (Decoder::new(Origin::default()), NEXT_STREAM.fetch_add(1, Ordering::Relaxed));
+        let (decoder, number) =
+            (Decoder::new(Origin::default()), NEXT_STREAM.fetch_add(1, Ordering::Relaxed));
         Reading { address, parent, decoder, number, lines: 0, greeted: false, trouble: None }
     }
 
-    /// Connects until the stream ends, or until trying again cannot help. The error names the cause.
+    /// Connects until the stream ends, or until trying again cannot help. The error names the
+    /// cause.
     fn run(&mut self, family: &Arc<Family>) -> Result<(), String> {
         let mut fruitless = 0;
         while !family.is_stopped() {
             let (lines_before, began) = (self.lines, Instant::now());
             let ending = self.connect(family);
-            let attempts = if matches!(ending, Err(Refusal::NotReady(_))) { NOT_READY_ATTEMPTS } else { 1 };
+            let attempts =
+                if matches!(ending, Err(Refusal::NotReady(_))) { NOT_READY_ATTEMPTS } else { 1 };
             let cause = match ending {
                 Ok(Ending::Finished) => break,
-                Ok(Ending::Closed) | Err(Refusal::Silent) if !family.follow && self.greeted => break,
+                Ok(Ending::Closed) | Err(Refusal::Silent) if !family.follow && self.greeted => {
+                    break;
+                }
                 Ok(Ending::TimedOut(quiet)) if !family.follow && quiet > SILENCE / 2 => break,
                 Ok(_) => None,
                 // eve 0.17 holds back its headers while it has nothing to send.
                 Err(Refusal::Silent) if self.greeted => None,
-                Err(Refusal::Silent) => {
-                    Some("the server does not answer, as eve 0.17 does for an unknown session".into())
-                }
+                Err(Refusal::Silent) => Some(
+                    "the server does not answer, as eve 0.17 does for an unknown session".into(),
+                ),
                 Err(Refusal::NotReady(cause) | Refusal::ForNow(cause)) => Some(cause),
                 Err(Refusal::ForGood(cause)) => return Err(cause),
             };
-            let was_sound = self.lines > lines_before || (cause.is_none() && began.elapsed() > SILENCE);
+            let was_sound =
+                self.lines > lines_before || (cause.is_none() && began.elapsed() > SILENCE);
             fruitless = if was_sound { 0 } else { fruitless + 1 };
             if let Some(cause) = cause {
                 let is_missing_child = self.parent.is_some() && !self.greeted;
-                if (!family.follow && fruitless >= attempts) || (is_missing_child && fruitless >= SUBAGENT_ATTEMPTS) {
+                if (!family.follow && fruitless >= attempts)
+                    || (is_missing_child && fruitless >= SUBAGENT_ATTEMPTS)
+                {
                     return Err(cause);
                 }
                 // The server is the same for all, so only the root speaks of it.
                 if self.parent.is_none() && family.follow && self.trouble.as_ref() != Some(&cause) {
-                    family.inlet.notify(format!("eve: {cause}. Trying {} again.", self.address.name()));
+                    family
+                        .inlet
+                        .notify(format!("eve: {cause}. Trying {} again.", self.address.name()));
                     self.trouble = Some(cause);
                 }
             }
@@ -192,23 +212,38 @@ impl Reading {
         let response = self.address.open(self.lines, family.follow, limit)?;
         let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
         let version = header("x-eve-stream-version");
-        if version.is_none() && !header("content-type").is_some_and(|kind| kind.contains("ndjson")) {
+        if version.is_none() && !header("content-type").is_some_and(|kind| kind.contains("ndjson"))
+        {
             return Err(Refusal::ForGood("the answer is not an eve stream".into()));
         }
         if self.parent.is_none() {
-            family.version.store(version.and_then(|version| version.parse().ok()).unwrap_or(0), Ordering::Relaxed);
+            family.version.store(
+                version.and_then(|version| version.parse().ok()).unwrap_or(0),
+                Ordering::Relaxed,
+            );
         }
         if self.trouble.take().is_some() {
-            family.inlet.notify(format!("eve: connected to {}, from line {}.", self.address.name(), self.lines));
+            family.inlet.notify(format!(
+                "eve: connected to {}, from line {}.",
+                self.address.name(),
+                self.lines
+            ));
         }
         let parent = self.parent.as_ref().map(|(session, call)| (session.as_str(), call.as_str()));
         let greeting = Greeting { session: &self.address.session, version, parent }.line();
         self.deliver(greeting.as_bytes(), false, family);
         self.greeted = true;
-        self.read_lines(BufReader::with_capacity(1 << 16, response.into_body().into_reader()), family)
+        self.read_lines(
+            BufReader::with_capacity(1 << 16, response.into_body().into_reader()),
+            family,
+        )
     }
 
-    fn read_lines(&mut self, mut body: BufReader<impl Read>, family: &Arc<Family>) -> Result<Ending, Refusal> {
+    fn read_lines(
+        &mut self,
+        mut body: BufReader<impl Read>,
+        family: &Arc<Family>,
+    ) -> Result<Ending, Refusal> {
         let (mut batch, mut heard) = (Vec::new(), Instant::now());
         while !family.is_stopped() {
             let start = batch.len();
@@ -216,14 +251,19 @@ impl Reading {
             // Half a line is dropped. The next connection brings it whole.
             match read {
                 Ok(length) if length > 0 && batch.ends_with(b"\n") => heard = Instant::now(),
-                Ok(LONGEST_RECORD) => return Err(Refusal::ForGood("a line is longer than 256 MiB".into())),
+                Ok(LONGEST_RECORD) => {
+                    return Err(Refusal::ForGood("a line is longer than 256 MiB".into()));
+                }
                 Ok(_) => return Ok(Ending::Closed),
                 Err(error) if is_timeout(&error) => return Ok(Ending::TimedOut(heard.elapsed())),
-                Err(error) => return Err(Refusal::ForNow(format!("the connection was lost: {error}"))),
+                Err(error) => {
+                    return Err(Refusal::ForNow(format!("the connection was lost: {error}")));
+                }
             }
             let line = Line::of(&String::from_utf8_lossy(&batch[start..]));
             self.lines += u64::from(line.stored);
-            // Lines are delivered together only while the next one is here already, so none is held over a read.
+            // Lines are delivered together only while the next one is here already, so none is held
+            // over a read.
             if line.last || !body.buffer().contains(&b'\n') {
                 self.deliver(&std::mem::take(&mut batch), line.last, family);
             }

@@ -19,11 +19,13 @@ pub fn list_archived(places: &Places, found: &mut dyn FnMut(Archived) -> Control
         let entries = walk(&home.folder, |_| false)
             .flatten()
             .filter(|entry| entry.file_type().is_file() && (home.holds)(entry.path()));
-        files
-            .extend(entries.filter_map(|entry| Some((Stamp::of(&entry.metadata().ok()?).modified, entry.into_path()))));
+        files.extend(entries.filter_map(|entry| {
+            Some((Stamp::of(&entry.metadata().ok()?).modified, entry.into_path()))
+        }));
     }
     files.sort_unstable_by(|a, b| b.cmp(a));
-    let _ = files.into_iter().flat_map(|(modified, path)| describe(path, modified)).try_for_each(found);
+    let _ =
+        files.into_iter().flat_map(|(modified, path)| describe(path, modified)).try_for_each(found);
 }
 
 /// Nothing for a file in which nobody asks anything, such as a subagent's.
@@ -37,13 +39,14 @@ fn describe(path: PathBuf, modified: Time) -> Vec<Archived> {
     let mut world = World::default();
     world.add(std::mem::take(&mut lock(&batch)), None);
     let sessions = world.sessions(Time::MAX);
-    let described = sessions.iter().filter(|session| session.totals.user_prompts > 0).map(|session| Archived {
-        path: path.clone(),
-        session: session.key(),
-        agent: session.about.agent.get().unwrap_or_default().to_owned(),
-        title: session.title().unwrap_or_default().to_owned(),
-        cwd: session.about.cwd.get().map(str::to_owned),
-        modified,
-    });
+    let described =
+        sessions.iter().filter(|session| session.totals.user_prompts > 0).map(|session| Archived {
+            path: path.clone(),
+            session: session.key(),
+            agent: session.about.agent.get().unwrap_or_default().to_owned(),
+            title: session.title().unwrap_or_default().to_owned(),
+            cwd: session.about.cwd.get().map(str::to_owned),
+            modified,
+        });
     described.collect()
 }

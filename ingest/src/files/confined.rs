@@ -24,7 +24,8 @@ pub struct Confined {
 #[derive(Default)]
 pub struct Saved {
     pub text: String,
-    /// Where the same bytes lie. None for text from a database, and for text that had to be repaired.
+    /// Where the same bytes lie. None for text from a database, and for text that had to be
+    /// repaired.
     pub path: Option<PathBuf>,
 }
 
@@ -47,7 +48,8 @@ impl Confined {
     pub fn read(&self, path: &Path, inlet: &Inlet) -> Option<Saved> {
         match self.resolve(path).and_then(read) {
             Ok(saved) => return Some(saved),
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
             Err(error) => self.damaged(path, &format!("cannot be read: {error}"), inlet),
         }
         None
@@ -77,8 +79,10 @@ impl Confined {
 
     /// What a folder holds, in order of name. Empty if it is absent or outside.
     pub fn entries(&self, folder: &Path) -> Vec<PathBuf> {
-        let listed = self.resolve(folder).and_then(std::fs::read_dir).into_iter().flatten().flatten();
-        let mut entries: Vec<PathBuf> = listed.map(|entry| folder.join(entry.file_name())).collect();
+        let listed =
+            self.resolve(folder).and_then(std::fs::read_dir).into_iter().flatten().flatten();
+        let mut entries: Vec<PathBuf> =
+            listed.map(|entry| folder.join(entry.file_name())).collect();
         entries.sort_unstable();
         entries
     }
@@ -102,7 +106,9 @@ fn read(path: PathBuf) -> io::Result<Saved> {
 /// The first bytes of a file, for recognising it. Empty if it cannot be read.
 pub fn head(path: &Path) -> String {
     let mut bytes = Vec::new();
-    open_regular(path, OFlags::empty()).and_then(|file| file.take(4096).read_to_end(&mut bytes)).ok();
+    open_regular(path, OFlags::empty())
+        .and_then(|file| file.take(4096).read_to_end(&mut bytes))
+        .ok();
     String::from_utf8_lossy(&bytes).into_owned()
 }
 

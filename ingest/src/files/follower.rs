@@ -18,7 +18,8 @@ use crate::delivery::{FileStatus, now};
 use crate::registry::{HOMES, Home};
 use crate::{Delivery, Inlet};
 
-// macOS reports no change while the writer keeps the file open, nor do network mounts, so files are polled too.
+// macOS reports no change while the writer keeps the file open, nor do network mounts, so files are
+// polled too.
 const POLL: Duration = Duration::from_millis(100);
 /// Files written within this time are polled every tick, and within the next at every fifth.
 const HOT: Duration = Duration::from_secs(60);
@@ -74,9 +75,20 @@ impl Follower {
         let events = sender.clone();
         std::thread::spawn(move || {
             let (roots, sources, dormant, queue, unwatched, status, shelf) = Default::default();
-            let mut following =
-                Following { inlet, watcher: None, roots, sources, dormant, queue, unwatched, status, shelf };
-            for home in places.iter().flat_map(|places| HOMES.iter().flat_map(|homes| homes(places))) {
+            let mut following = Following {
+                inlet,
+                watcher: None,
+                roots,
+                sources,
+                dormant,
+                queue,
+                unwatched,
+                status,
+                shelf,
+            };
+            for home in
+                places.iter().flat_map(|places| HOMES.iter().flat_map(|homes| homes(places)))
+            {
                 following.add_root(home.folder.clone(), Some(home), true, true);
             }
             paths.into_iter().for_each(|path| following.add_root(path, None, true, false));
@@ -135,7 +147,8 @@ impl Following {
             let started = Instant::now();
             if started >= next_rescan {
                 self.rescan();
-                next_rescan = Instant::now() + RESCAN.max(started.elapsed() * RESCAN_REST).min(Duration::from_secs(60));
+                next_rescan = Instant::now()
+                    + RESCAN.max(started.elapsed() * RESCAN_REST).min(Duration::from_secs(60));
             } else if started >= next_poll {
                 ticks += 1;
                 self.poll_active(ticks.is_multiple_of(5));
@@ -147,7 +160,8 @@ impl Following {
 
     fn add_root(&mut self, path: PathBuf, home: Option<Home>, listed: bool, discovered: bool) {
         let path = std::path::absolute(&path).unwrap_or(path);
-        let root = Root { home, listed, discovered, exists: false, scanned: false, added: Instant::now() };
+        let root =
+            Root { home, listed, discovered, exists: false, scanned: false, added: Instant::now() };
         self.roots.entry(path).or_insert(root);
     }
 
@@ -155,10 +169,13 @@ impl Following {
     fn show_local_session(&mut self) {
         let homes = self.roots.values().filter_map(|root| root.home.as_ref());
         let local = homes.flat_map(|home| {
-            let entries = home.local.iter().filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
+            let entries =
+                home.local.iter().filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
             entries.filter(|entry| (home.holds)(&entry.path()))
         });
-        if let Some(newest) = local.max_by_key(|entry| entry.metadata().and_then(|metadata| metadata.modified()).ok()) {
+        if let Some(newest) =
+            local.max_by_key(|entry| entry.metadata().and_then(|metadata| metadata.modified()).ok())
+        {
             self.follow(newest.path(), true, true);
             self.step();
         }
@@ -171,8 +188,11 @@ impl Following {
     }
 
     fn outermost_roots(&self) -> Vec<PathBuf> {
-        let is_nested =
-            |path: &Path| path.ancestors().skip(1).any(|above| self.roots.get(above).is_some_and(|root| root.exists));
+        let is_nested = |path: &Path| {
+            path.ancestors()
+                .skip(1)
+                .any(|above| self.roots.get(above).is_some_and(|root| root.exists))
+        };
         self.roots.keys().filter(|path| !is_nested(path)).cloned().collect()
     }
 
@@ -188,7 +208,11 @@ impl Following {
             return self.scan(path);
         }
         // A folder on the way to a root has appeared.
-        let below = self.roots.range(path.to_owned()..).map(|(root, _)| root).take_while(|root| root.starts_with(path));
+        let below = self
+            .roots
+            .range(path.to_owned()..)
+            .map(|(root, _)| root)
+            .take_while(|root| root.starts_with(path));
         below.cloned().collect::<Vec<_>>().iter().for_each(|root| self.scan(root));
     }
 
@@ -199,10 +223,12 @@ impl Following {
     fn scan(&mut self, path: &Path) {
         let mut found: Vec<(Stamp, PathBuf)> = Vec::new();
         let recently = now() - RECENT;
-        // Results are looked for only where the user pointed, which spares the agents' large folders.
+        // Results are looked for only where the user pointed, which spares the agents' large
+        // folders.
         let nearest = path.ancestors().find_map(|above| self.roots.get_key_value(above));
         let named = nearest.filter(|(_, root)| !root.discovered).map(|(named, _)| named);
-        let claim = |found: &Path| named.is_some_and(|named| self.shelf.claim(found, named, &self.inlet));
+        let claim =
+            |found: &Path| named.is_some_and(|named| self.shelf.claim(found, named, &self.inlet));
         for entry in walk(path, claim).flatten() {
             let Ok(metadata) = entry.metadata() else { continue };
             let stamp = Stamp::of(&metadata).with_log(entry.path());
@@ -225,14 +251,19 @@ impl Following {
                 Some(home) if !(home.holds)(&file) => continue,
                 Some(home) if !home.whole => match self.dormant.get(&file) {
                     Some(known) => *known != stamp,
-                    None => (taken == 0 && !is_news) || (taken < MOST_AT_START && stamp.modified > recently),
+                    None => {
+                        (taken == 0 && !is_news)
+                            || (taken < MOST_AT_START && stamp.modified > recently)
+                    }
                 },
                 _ => true,
             };
             if wanted {
                 taken += 1;
                 self.follow(file.clone(), discovered, is_news);
-                if let Some(source) = self.sources.get_mut(&file).filter(|_| is_news && stamp.modified > recently) {
+                if let Some(source) =
+                    self.sources.get_mut(&file).filter(|_| is_news && stamp.modified > recently)
+                {
                     source.mark_live();
                 }
             } else {
@@ -242,7 +273,9 @@ impl Following {
         if let Some(root) = self.roots.get_mut(path) {
             (root.exists, root.scanned) = (path.exists(), true);
             // A root can be replaced or made later, which only the folder above it sees.
-            self.unwatched.extend(path.ancestors().skip(1).take(2).find(|above| above.exists()).map(Path::to_owned));
+            self.unwatched.extend(
+                path.ancestors().skip(1).take(2).find(|above| above.exists()).map(Path::to_owned),
+            );
         }
     }
 
@@ -268,14 +301,23 @@ impl Following {
 
     fn poll_active(&mut self, all_recent: bool) {
         let since: Time = now() - if all_recent { RECENT } else { HOT };
-        let is_active = |source: &Source| source.modified() > Some(since) || (all_recent && source.is_restless());
-        let active: Vec<PathBuf> =
-            self.sources.iter().filter(|(_, source)| is_active(source)).map(|(path, _)| path.clone()).collect();
+        let is_active = |source: &Source| {
+            source.modified() > Some(since) || (all_recent && source.is_restless())
+        };
+        let active: Vec<PathBuf> = self
+            .sources
+            .iter()
+            .filter(|(_, source)| is_active(source))
+            .map(|(path, _)| path.clone())
+            .collect();
         active.iter().for_each(|path| self.poll(path));
         if all_recent {
-            let awaited =
-                self.roots.iter().filter(|(_, root)| !root.exists && (root.listed || root.added.elapsed() < HOT));
-            let appeared: Vec<PathBuf> = awaited.map(|(path, _)| path).filter(|path| path.exists()).cloned().collect();
+            let awaited = self
+                .roots
+                .iter()
+                .filter(|(_, root)| !root.exists && (root.listed || root.added.elapsed() < HOT));
+            let appeared: Vec<PathBuf> =
+                awaited.map(|(path, _)| path).filter(|path| path.exists()).cloned().collect();
             appeared.iter().for_each(|root| self.scan(root));
         }
     }
@@ -286,16 +328,27 @@ impl Following {
         let Some(source) = self.sources.get_mut(&path) else { return };
         let (more, related) = match source.step(&self.inlet) {
             Ok(stepped) => stepped,
-            // It shrank or went away between the look and the read, and the next look will say which.
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) => return,
-            Err(error) => return count(&path, &format!("cannot be read: {error}"), true, &self.inlet),
+            // It shrank or went away between the look and the read, and the next look will say
+            // which.
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) =>
+            {
+                return;
+            }
+            Err(error) => {
+                return count(&path, &format!("cannot be read: {error}"), true, &self.inlet);
+            }
         };
-        if let Some(OpenError::Unknown { what, .. }) = source.newly_foreign().filter(|_| looks_like_records(&path)) {
+        if let Some(OpenError::Unknown { what, .. }) =
+            source.newly_foreign().filter(|_| looks_like_records(&path))
+        {
             count(&path, &what, false, &self.inlet);
         }
         let discovered = source.is_discovered();
         self.queue.extend(more.then_some(path));
-        for path in related.into_iter().filter(|path| !self.roots.contains_key(path)).collect::<Vec<_>>() {
+        for path in
+            related.into_iter().filter(|path| !self.roots.contains_key(path)).collect::<Vec<_>>()
+        {
             self.add_root(path.clone(), None, false, discovered);
             self.scan(&path);
         }
@@ -310,8 +363,10 @@ impl Following {
         let Some(watcher) = &mut self.watcher else { return };
         let folders = watcher.watch(std::mem::take(&mut self.unwatched), roots, &self.inlet);
         // A file can be written between the scan and the watch, and would then raise no event.
-        for entry in folders.iter().filter_map(|folder| folder.read_dir().ok()).flatten().flatten() {
-            let is_fresh = |metadata: std::fs::Metadata| Stamp::of(&metadata).modified > now() - RESCAN;
+        for entry in folders.iter().filter_map(|folder| folder.read_dir().ok()).flatten().flatten()
+        {
+            let is_fresh =
+                |metadata: std::fs::Metadata| Stamp::of(&metadata).modified > now() - RESCAN;
             if entry.metadata().is_ok_and(is_fresh) {
                 self.changed(&entry.path());
             }
@@ -319,13 +374,21 @@ impl Following {
     }
 
     fn report_status(&mut self) {
-        let unread: u64 =
-            self.queue.iter().take(1000).filter_map(|path| self.sources.get(path)).map(Source::unread).sum();
+        let unread: u64 = self
+            .queue
+            .iter()
+            .take(1000)
+            .filter_map(|path| self.sources.get(path))
+            .map(Source::unread)
+            .sum();
         let all = self.status.loading.map_or(0, |(_, all)| all).max(unread);
         let listed = self.roots.iter().filter(|(_, root)| root.listed);
         let status = FileStatus {
             watched: listed
-                .map(|(path, root)| Watched { path: path.display().to_string(), exists: root.exists })
+                .map(|(path, root)| Watched {
+                    path: path.display().to_string(),
+                    exists: root.exists,
+                })
                 .collect(),
             followed: self.sources.len(),
             loading: (unread > 0 && all > 1 << 20).then_some((all - unread, all)),

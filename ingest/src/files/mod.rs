@@ -21,7 +21,8 @@ pub use source::read_document;
 
 use crate::decoder::Decoder;
 
-/// What decides where the agents keep their files. It is passed in so that nothing here reads the environment.
+/// What decides where the agents keep their files. It is passed in so that nothing here reads the
+/// environment.
 #[derive(Clone, Debug, Default)]
 pub struct Places {
     pub home: Option<PathBuf>,
@@ -50,7 +51,11 @@ impl Places {
     }
 
     pub fn all_homes(&self) -> Vec<PathBuf> {
-        crate::registry::HOMES.iter().flat_map(|homes| homes(self)).map(|home| home.folder).collect()
+        crate::registry::HOMES
+            .iter()
+            .flat_map(|homes| homes(self))
+            .map(|home| home.folder)
+            .collect()
     }
 }
 
@@ -60,16 +65,26 @@ impl OpenError {
     }
 
     pub(crate) fn unknown(name: &str, decoder: &Decoder) -> OpenError {
-        OpenError::Unknown { name: name.to_owned(), what: decoder.refusal().unwrap_or(UNKNOWN_FORMAT).to_owned() }
+        OpenError::Unknown {
+            name: name.to_owned(),
+            what: decoder.refusal().unwrap_or(UNKNOWN_FORMAT).to_owned(),
+        }
     }
 }
 
 const UNKNOWN_FORMAT: &str = "not in a format that spanwatch knows";
 
-/// Every file and folder under `root`, hidden ones too. Links are followed; a loop is an error like any other.
-/// Whatever `claim` takes is left out, with all that is under it.
-fn walk(root: &Path, mut claim: impl FnMut(&Path) -> bool) -> impl Iterator<Item = walkdir::Result<walkdir::DirEntry>> {
-    let is_foreign = |entry: &walkdir::DirEntry| entry.file_name() == ".git" || entry.file_name() == "node_modules";
-    let is_wanted = move |entry: &walkdir::DirEntry| (entry.depth() == 0 || !is_foreign(entry)) && !claim(entry.path());
+/// Every file and folder under `root`, hidden ones too. Links are followed; a loop is an error like
+/// any other. Whatever `claim` takes is left out, with all that is under it.
+fn walk(
+    root: &Path,
+    mut claim: impl FnMut(&Path) -> bool,
+) -> impl Iterator<Item = walkdir::Result<walkdir::DirEntry>> {
+    let is_foreign = |entry: &walkdir::DirEntry| {
+        entry.file_name() == ".git" || entry.file_name() == "node_modules"
+    };
+    let is_wanted = move |entry: &walkdir::DirEntry| {
+        (entry.depth() == 0 || !is_foreign(entry)) && !claim(entry.path())
+    };
     walkdir::WalkDir::new(root).follow_links(true).into_iter().filter_entry(is_wanted)
 }

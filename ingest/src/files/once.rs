@@ -14,11 +14,13 @@ use crate::delivery::now;
 use crate::sink::Sink;
 use crate::{Bodies, Inlet, read_stream};
 
-/// Fails on a path that is missing, or that holds nothing in a known format. Inside a folder, a bad file is counted.
+/// Fails on a path that is missing, or that holds nothing in a known format. Inside a folder, a bad
+/// file is counted.
 pub fn read_paths(paths: &[PathBuf], inlet: &Inlet) -> Result<(), OpenError> {
     let seen = Mutex::new(BTreeSet::new());
     for (number, path) in (1..).zip(paths) {
-        let metadata = std::fs::metadata(path).map_err(|error| OpenError::unreadable(path, error))?;
+        let metadata =
+            std::fs::metadata(path).map_err(|error| OpenError::unreadable(path, error))?;
         if metadata.is_dir() {
             path.read_dir().map_err(|error| OpenError::unreadable(path, error))?;
         }
@@ -30,14 +32,16 @@ pub fn read_paths(paths: &[PathBuf], inlet: &Inlet) -> Result<(), OpenError> {
         } else if metadata.is_file() {
             read_file(path, inlet, &seen)?;
         } else {
-            let pipe = std::fs::File::open(path).map_err(|error| OpenError::unreadable(path, error))?;
+            let pipe =
+                std::fs::File::open(path).map_err(|error| OpenError::unreadable(path, error))?;
             read_stream(pipe, &path.display().to_string(), Some(number), false, inlet)?;
         }
     }
     Ok(())
 }
 
-/// Fails on a path that a viewer could never show, without reading more of it than it takes to know.
+/// Fails on a path that a viewer could never show, without reading more of it than it takes to
+/// know.
 pub fn check_path(path: &Path) -> Result<(), OpenError> {
     let unreadable = |error| OpenError::unreadable(path, error);
     if !std::fs::metadata(path).map_err(unreadable)?.is_file() || is_results(path) {
@@ -57,14 +61,22 @@ fn read_folder(folder: &Path, inlet: &Inlet, seen: &Mutex<BTreeSet<PathBuf>>) ->
             Ok(entry) if entry.file_type().is_file() => files.push(entry.into_path()),
             Ok(_) => {}
             Err(error) => {
-                let why = error.io_error().map_or("its link leads back to a folder above".into(), ToString::to_string);
-                count(error.path().unwrap_or(folder), &format!("cannot be read: {why}"), true, inlet)
+                let why = error
+                    .io_error()
+                    .map_or("its link leads back to a folder above".into(), ToString::to_string);
+                count(
+                    error.path().unwrap_or(folder),
+                    &format!("cannot be read: {why}"),
+                    true,
+                    inlet,
+                )
             }
         }
     }
     shelf.load_all(inlet);
     files.sort_unstable_by(|a, b| b.cmp(a));
-    let workers = std::thread::available_parallelism().map_or(1, NonZero::get).min(files.len() / 8 + 1);
+    let workers =
+        std::thread::available_parallelism().map_or(1, NonZero::get).min(files.len() / 8 + 1);
     let (queue, recognised) = (Mutex::new(files), AtomicBool::new(!shelf.is_empty()));
     let work = || {
         while let Some(path) = { lock(&queue).pop() } {
@@ -73,7 +85,9 @@ fn read_folder(folder: &Path, inlet: &Inlet, seen: &Mutex<BTreeSet<PathBuf>>) ->
                 Err(OpenError::Unreadable { source, .. }) => {
                     count(&path, &format!("cannot be read: {source}"), true, inlet)
                 }
-                Err(OpenError::Unknown { what, .. }) if looks_like_records(&path) => count(&path, &what, false, inlet),
+                Err(OpenError::Unknown { what, .. }) if looks_like_records(&path) => {
+                    count(&path, &what, false, inlet)
+                }
                 Err(OpenError::Unknown { .. }) => {}
             }
         }
@@ -87,15 +101,21 @@ fn read_folder(folder: &Path, inlet: &Inlet, seen: &Mutex<BTreeSet<PathBuf>>) ->
     recognised.into_inner()
 }
 
-/// Reads a file and those that belong with it. Returns whether it was recognised, which an empty file is not.
-fn read_file(path: &Path, inlet: &Inlet, seen: &Mutex<BTreeSet<PathBuf>>) -> Result<bool, OpenError> {
+/// Reads a file and those that belong with it. Returns whether it was recognised, which an empty
+/// file is not.
+fn read_file(
+    path: &Path,
+    inlet: &Inlet,
+    seen: &Mutex<BTreeSet<PathBuf>>,
+) -> Result<bool, OpenError> {
     if !lock(seen).insert(std::path::absolute(path).unwrap_or_else(|_| path.to_owned())) {
         return Ok(true);
     }
     let mut source = Source::new(path.to_owned(), false, false);
     let mut related = BTreeSet::new();
     loop {
-        let (more, paths) = source.step(inlet).map_err(|error| OpenError::unreadable(path, error))?;
+        let (more, paths) =
+            source.step(inlet).map_err(|error| OpenError::unreadable(path, error))?;
         related.extend(paths);
         if !more {
             break;
@@ -116,9 +136,12 @@ pub fn read_alone(path: &Path, inlet: &Inlet) -> std::io::Result<bool> {
     Ok(source.is_recognised())
 }
 
-/// Folders hold all sorts of files. Only those that might have been meant for us are worth a mention.
+/// Folders hold all sorts of files. Only those that might have been meant for us are worth a
+/// mention.
 pub(super) fn looks_like_records(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| ["jsonl", "ndjson", "spanwatch"].iter().any(|known| extension == *known))
+    path.extension().is_some_and(|extension| {
+        ["jsonl", "ndjson", "spanwatch"].iter().any(|known| extension == *known)
+    })
 }
 
 pub(super) fn count(path: &Path, reason: &str, damaged: bool, inlet: &Inlet) {

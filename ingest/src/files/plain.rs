@@ -1,4 +1,5 @@
-//! A file whose bytes are its records: read from where we left off, with its history filled in from the end.
+//! A file whose bytes are its records: read from where we left off, with its history filled in from
+//! the end.
 
 use std::cell::RefCell;
 use std::fs::File;
@@ -14,7 +15,8 @@ use crate::recording;
 use crate::registry::{Origin, RecordFormat};
 use crate::sink::Sink;
 
-/// Small enough to stay in the processor's cache, and for new lines never to wait long behind history.
+/// Small enough to stay in the processor's cache, and for new lines never to wait long behind
+/// history.
 const STEP: usize = 512 << 10;
 /// What is read before the first frame.
 const LAST_TURNS: u64 = 192 << 10;
@@ -32,7 +34,8 @@ pub struct Plain {
     origin: Origin,
     source: u32,
     offset: u64,
-    /// The length at which the rest was last found to be no whole record, and the start of that rest.
+    /// The length at which the rest was last found to be no whole record, and the start of that
+    /// rest.
     stalled: Option<(u64, Vec<u8>)>,
     witness: u64,
     history: Option<History>,
@@ -59,8 +62,9 @@ impl Plain {
         }
         let head = read_at(file, 0, LAST_TURNS.min(64 << 10))?;
         let first_lines = head.split(|&byte| byte == b'\n').take(3);
-        let format =
-            first_lines.filter_map(|line| str::from_utf8(decoder::trim(line)).ok()).find_map(decoder::format_of);
+        let format = first_lines
+            .filter_map(|line| str::from_utf8(decoder::trim(line)).ok())
+            .find_map(decoder::format_of);
         if let Some(format) = format.filter(|format| format.can_start_at.is_some()) {
             self.offset = starting_point(file, format, len, LAST_TURNS)?;
             self.decoder = Decoder::resume(self.origin.clone(), format, self.offset);
@@ -75,28 +79,36 @@ impl Plain {
     }
 
     pub fn has_news(&self, len: u64) -> bool {
-        self.offset < len && self.stalled.as_ref().is_none_or(|(at, _)| *at != len) && self.decoder.refusal().is_none()
+        self.offset < len
+            && self.stalled.as_ref().is_none_or(|(at, _)| *at != len)
+            && self.decoder.refusal().is_none()
     }
 
     pub fn unread(&self, len: u64) -> u64 {
-        let stretch = |history: &History| history.stretch.as_ref().map_or(0, |(_, offset, end)| end - offset);
+        let stretch =
+            |history: &History| history.stretch.as_ref().map_or(0, |(_, offset, end)| end - offset);
         let history = self.history.as_ref().map_or(0, |history| history.before + stretch(history));
         history + if self.has_news(len) { len - self.offset } else { 0 }
     }
 
     pub fn was_only_appended_to(&self, path: &Path) -> bool {
         let file = open_regular(path, OFlags::empty());
-        file.and_then(|file| witness(&file, self.offset)).is_ok_and(|witness| witness == self.witness)
+        file.and_then(|file| witness(&file, self.offset))
+            .is_ok_and(|witness| witness == self.witness)
     }
 
     /// Returns whether there is more to read.
     pub fn step(&mut self, file: &File, len: u64, out: &mut Sink<'_>) -> io::Result<bool> {
         if self.has_news(len) {
-            let (consumed, rest) = feed(file, self.source, self.offset..len, &mut self.decoder, out)?;
+            let (consumed, rest) =
+                feed(file, self.source, self.offset..len, &mut self.decoder, out)?;
             self.offset += consumed;
             self.stalled = rest.map(|rest| (len, rest));
             self.witness = witness(file, self.offset)?;
-            if self.stalled.is_some() && self.decoder.is_recording() && !recording::is_being_written(file) {
+            if self.stalled.is_some()
+                && self.decoder.is_recording()
+                && !recording::is_being_written(file)
+            {
                 self.decoder.close(out);
             }
         } else if let Some(history) = &mut self.history {
@@ -111,7 +123,13 @@ impl Plain {
 }
 
 impl History {
-    fn step(&mut self, file: &File, source: u32, origin: &Origin, out: &mut Sink<'_>) -> io::Result<()> {
+    fn step(
+        &mut self,
+        file: &File,
+        source: u32,
+        origin: &Origin,
+        out: &mut Sink<'_>,
+    ) -> io::Result<()> {
         let (mut decoder, offset, end) = match self.stretch.take() {
             Some(stretch) => stretch,
             None => {
@@ -126,7 +144,8 @@ impl History {
     }
 }
 
-/// Feeds one step of a range. Returns how much was consumed and, at the range's end, the start of what was left over.
+/// Feeds one step of a range. Returns how much was consumed and, at the range's end, the start of
+/// what was left over.
 fn feed(
     file: &File,
     source: u32,
@@ -145,8 +164,9 @@ fn feed(
             filled = wanted;
             let consumed = decoder.feed(&buffer[..filled], storage, out);
             if consumed > 0 || filled == available {
-                let rest = (filled == available)
-                    .then(|| decoder::trim(&buffer[consumed..filled]).iter().take(8).copied().collect());
+                let rest = (filled == available).then(|| {
+                    decoder::trim(&buffer[consumed..filled]).iter().take(8).copied().collect()
+                });
                 break (consumed as u64, rest);
             }
         };
@@ -156,17 +176,23 @@ fn feed(
     })
 }
 
-/// The offset of a record at which a reader can start, about `distance` before `end` or else at the file's start.
+/// The offset of a record at which a reader can start, about `distance` before `end` or else at the
+/// file's start.
 fn starting_point(file: &File, format: &RecordFormat, end: u64, distance: u64) -> io::Result<u64> {
-    let can_start_at =
-        |line: &[u8]| format.can_start_at.zip(str::from_utf8(line).ok()).is_some_and(|(test, line)| test(line));
+    let can_start_at = |line: &[u8]| {
+        format.can_start_at.zip(str::from_utf8(line).ok()).is_some_and(|(test, line)| test(line))
+    };
     let mut limit = end;
-    for from in (1..).map(|jumps| end.saturating_sub(jumps * distance)).take_while(|&from| from > 0) {
-        // Each window starts inside a line, so a line that two windows share is passed over. That only moves the start.
+    for from in (1..).map(|jumps| end.saturating_sub(jumps * distance)).take_while(|&from| from > 0)
+    {
+        // Each window starts inside a line, so a line that two windows share is passed over. That
+        // only moves the start.
         for offset in (from..limit).step_by(LAST_TURNS as usize) {
             let window = read_at(file, offset, LAST_TURNS.min(limit - offset))?;
             let ends: Vec<usize> = memchr::memchr_iter(b'\n', &window).collect();
-            if let Some(line) = ends.windows(2).find(|line| can_start_at(&window[line[0] + 1..line[1]])) {
+            if let Some(line) =
+                ends.windows(2).find(|line| can_start_at(&window[line[0] + 1..line[1]]))
+            {
                 return Ok(offset + line[0] as u64 + 1);
             }
         }

@@ -1,4 +1,5 @@
-//! Eval results folders. Each is claimed as a whole and listed cheaply, and its attempts are loaded one by one.
+//! Eval results folders. Each is claimed as a whole and listed cheaply, and its attempts are loaded
+//! one by one.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -12,7 +13,8 @@ use crate::registry::{RESULTS_FORMATS, Results};
 use crate::sink::Sink;
 use crate::{Delivery, Inlet};
 
-/// A folder is listed again after this long, or after `REST` times as long as its last listing took.
+/// A folder is listed again after this long, or after `REST` times as long as its last listing
+/// took.
 const RELIST: Duration = Duration::from_millis(500);
 const REST: u32 = 100;
 
@@ -40,14 +42,19 @@ fn open(path: &Path, named: &Path) -> Option<Box<dyn Results>> {
 }
 
 impl Shelf {
-    /// Whether `path`, found under the path that the user `named`, belongs to a results format. A new one is listed.
+    /// Whether `path`, found under the path that the user `named`, belongs to a results format. A
+    /// new one is listed.
     pub fn claim(&mut self, path: &Path, named: &Path, inlet: &Inlet) -> bool {
         if self.holds(path) {
             return true;
         }
         let Some(results) = open(path, named) else { return false };
         self.claimed.insert(path.to_owned());
-        self.folders.entry(results.scope().to_owned()).or_insert(Listed { results, runs: None, due: Instant::now() });
+        self.folders.entry(results.scope().to_owned()).or_insert(Listed {
+            results,
+            runs: None,
+            due: Instant::now(),
+        });
         self.refresh(inlet);
         true
     }
@@ -65,10 +72,14 @@ impl Shelf {
         let started = Instant::now();
         for (scope, listed) in self.folders.iter_mut().filter(|(_, listed)| listed.due <= started) {
             let runs: Arc<[EvalRun]> = listed.results.list(inlet).into();
-            listed.due = Instant::now() + RELIST.max(started.elapsed() * REST).min(Duration::from_secs(20));
+            listed.due =
+                Instant::now() + RELIST.max(started.elapsed() * REST).min(Duration::from_secs(20));
             if listed.runs.as_ref() != Some(&runs) {
                 listed.runs = Some(runs.clone());
-                (inlet.deliver)(Delivery { listing: Some((scope.display().to_string(), runs)), ..Delivery::default() });
+                (inlet.deliver)(Delivery {
+                    listing: Some((scope.display().to_string(), runs)),
+                    ..Delivery::default()
+                });
             }
         }
     }
@@ -84,7 +95,8 @@ impl Shelf {
     fn load_where(&mut self, wanted: impl Fn(Key) -> bool, inlet: &Inlet) {
         for (scope, Listed { results, runs, .. }) in &mut self.folders {
             let attempts = runs.iter().flat_map(|runs| runs.iter()).flat_map(|run| &run.attempts);
-            let sessions: BTreeSet<Key> = attempts.map(|attempt| attempt.session).filter(|&key| wanted(key)).collect();
+            let sessions: BTreeSet<Key> =
+                attempts.map(|attempt| attempt.session).filter(|&key| wanted(key)).collect();
             let name = scope.display().to_string();
             for session in sessions {
                 let mut out = Sink::new(inlet, &name, now());

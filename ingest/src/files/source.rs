@@ -58,12 +58,19 @@ enum State {
 impl Stamp {
     pub fn of(metadata: &Metadata) -> Stamp {
         let modified = metadata.modified().map_or(Time::MIN, Time::from);
-        Stamp { identity: (metadata.dev(), metadata.ino()), len: metadata.len(), modified, logged: 0 }
+        Stamp {
+            identity: (metadata.dev(), metadata.ino()),
+            len: metadata.len(),
+            modified,
+            logged: 0,
+        }
     }
 
     /// Counts a write to a database's log as a write to the database.
     pub fn with_log(self, path: &Path) -> Stamp {
-        let Some(log) = crate::sqlite::log_of(path).and_then(|log| log.metadata().ok()) else { return self };
+        let Some(log) = crate::sqlite::log_of(path).and_then(|log| log.metadata().ok()) else {
+            return self;
+        };
         Stamp { modified: self.modified.max(Stamp::of(&log).modified), logged: log.len(), ..self }
     }
 }
@@ -98,14 +105,20 @@ impl Source {
     }
 
     pub fn is_recognised(&self) -> bool {
-        matches!(self.state, State::Document { .. }) || self.decoder().is_some_and(Decoder::is_recognised)
+        matches!(self.state, State::Document { .. })
+            || self.decoder().is_some_and(Decoder::is_recognised)
     }
 
     /// Why this file is of no use, once that is certain or it has been read to its end.
     pub fn foreign(&self) -> Option<OpenError> {
         match &self.state {
-            State::Foreign(what) => Some(OpenError::Unknown { name: self.name.clone(), what: what.clone() }),
-            _ => self.decoder().filter(|decoder| decoder.is_foreign()).map(|d| OpenError::unknown(&self.name, d)),
+            State::Foreign(what) => {
+                Some(OpenError::Unknown { name: self.name.clone(), what: what.clone() })
+            }
+            _ => self
+                .decoder()
+                .filter(|decoder| decoder.is_foreign())
+                .map(|d| OpenError::unknown(&self.name, d)),
         }
     }
 
@@ -146,11 +159,15 @@ impl Source {
         let before = std::mem::replace(&mut self.stamp, stamp);
         let changed = before != stamp;
         self.live |= changed && before.is_some();
-        let same_file = before.zip(stamp).is_some_and(|(before, after)| before.identity == after.identity);
+        let same_file =
+            before.zip(stamp).is_some_and(|(before, after)| before.identity == after.identity);
         match &mut self.state {
             State::Document { document, change } => {
                 let written = if stamp.is_some() { Change::Written } else { Change::Removed };
-                *change = changed.then_some(written).or(*change).or(document.is_restless().then_some(Change::None));
+                *change = changed
+                    .then_some(written)
+                    .or(*change)
+                    .or(document.is_restless().then_some(Change::None));
                 return Ok(change.is_some());
             }
             _ if !changed => return Ok(false),
@@ -160,7 +177,9 @@ impl Source {
             State::Plain(plain) if same_file && plain.was_only_appended_to(&self.path) => {}
             state => {
                 if let State::Plain(plain) = std::mem::replace(state, State::Unopened) {
-                    let renamed = before.filter(|_| !same_file).and_then(|before| renamed(&self.path, before));
+                    let renamed = before
+                        .filter(|_| !same_file)
+                        .and_then(|before| renamed(&self.path, before));
                     // A deleted file's number can pass to a new one.
                     let renamed = renamed.filter(|path| plain.was_only_appended_to(path));
                     self.rotated = renamed.map(|path| (path, plain));
@@ -170,14 +189,18 @@ impl Source {
         Ok(stamp.is_some() || self.rotated.is_some())
     }
 
-    /// Reads a little, newest first. Returns whether there is more, and the paths that its reader asked for.
+    /// Reads a little, newest first. Returns whether there is more, and the paths that its reader
+    /// asked for.
     pub fn step(&mut self, inlet: &Inlet) -> io::Result<(bool, Vec<PathBuf>)> {
         if let Some((path, mut plain)) = self.rotated.take() {
-            // A writer's last lines can come just before it rotates, and texts are read back from the old file.
+            // A writer's last lines can come just before it rotates, and texts are read back from
+            // the old file.
             plain.moved_to(&path, inlet);
             let mut out = Sink::new(inlet, &self.name, now());
             let rest = open_regular(&path, OFlags::empty());
-            let more = rest.and_then(|file| plain.step(&file, file.metadata()?.len(), &mut out)).unwrap_or(false);
+            let more = rest
+                .and_then(|file| plain.step(&file, file.metadata()?.len(), &mut out))
+                .unwrap_or(false);
             self.rotated = more.then_some((path, plain));
             return Ok((more || self.stamp.is_some(), out.deliver(true)));
         }
@@ -231,7 +254,11 @@ impl Source {
             return Ok(State::Document { document, change: Some(Change::Written) });
         }
         if stream::is_encoded(&head) {
-            let stream = Stream::open(io::Cursor::new(head).chain(file), self.origin.clone(), Payload::Copy)?;
+            let stream = Stream::open(
+                io::Cursor::new(head).chain(file),
+                self.origin.clone(),
+                Payload::Copy,
+            )?;
             return Ok(State::Encoded { stream: Box::new(stream), more: true });
         }
         if !could_hold_records(&head, metadata.len()) {
@@ -247,9 +274,15 @@ impl Source {
 
 /// The name that the file which was at `path` now has in the same folder.
 fn renamed(path: &Path, was: Stamp) -> Option<PathBuf> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder =
+        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let is_same = |metadata: Metadata| Stamp::of(&metadata).identity == was.identity;
-    folder.read_dir().ok()?.flatten().find(|entry| entry.metadata().is_ok_and(is_same)).map(|entry| entry.path())
+    folder
+        .read_dir()
+        .ok()?
+        .flatten()
+        .find(|entry| entry.metadata().is_ok_and(is_same))
+        .map(|entry| entry.path())
 }
 
 /// Spares a folder's images, archives and other binary files from being read in search of a line.

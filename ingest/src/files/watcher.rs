@@ -19,9 +19,11 @@ pub struct Watcher {
 
 /// What one of the system's watches covers.
 enum Reach {
-    /// Linux: one folder. Watching a tree would walk it and spend a watch on every folder of every old session.
+    /// Linux: one folder. Watching a tree would walk it and spend a watch on every folder of every
+    /// old session.
     Folder,
-    /// macOS: a whole tree, whatever is asked for. One on the user's home would wake us for all that any program does.
+    /// macOS: a whole tree, whatever is asked for. One on the user's home would wake us for all
+    /// that any program does.
     Tree { home: Option<PathBuf> },
 }
 
@@ -48,7 +50,12 @@ impl Watcher {
     }
 
     /// Covers `folders`, which lie in or just above `roots`. Returns the paths whose watch is new.
-    pub fn watch(&mut self, folders: Vec<PathBuf>, roots: Vec<PathBuf>, inlet: &Inlet) -> Vec<PathBuf> {
+    pub fn watch(
+        &mut self,
+        folders: Vec<PathBuf>,
+        roots: Vec<PathBuf>,
+        inlet: &Inlet,
+    ) -> Vec<PathBuf> {
         let mut added = Vec::new();
         let Some(inner) = &mut self.inner else { return added };
         for path in self.reach.paths_to_watch(folders, roots) {
@@ -89,7 +96,8 @@ impl Reach {
 
     fn most_watches(&self) -> usize {
         match self {
-            // Watches are shared with the user's editor and agents, and Linux may allow as few as 8,192.
+            // Watches are shared with the user's editor and agents, and Linux may allow as few as
+            // 8,192.
             Reach::Folder => 1024,
             // With the default of 256 open files, FSEvents takes 21.
             Reach::Tree { .. } => 16,
@@ -105,7 +113,9 @@ impl Reach {
 }
 
 fn polling_only(error: &notify::Error) -> String {
-    format!("Some files are polled, so their changes show a little later. Events are not available: {error}")
+    format!(
+        "Some files are polled, so their changes show a little later. Events are not available: {error}"
+    )
 }
 
 #[cfg(test)]
@@ -114,9 +124,11 @@ mod tests {
 
     #[test]
     fn on_macos_each_root_is_one_watch_and_the_home_is_none() {
-        let mut folders: Vec<PathBuf> = (0..100).map(|n| format!("/Users/me/.claude/projects/{n}").into()).collect();
+        let mut folders: Vec<PathBuf> =
+            (0..100).map(|n| format!("/Users/me/.claude/projects/{n}").into()).collect();
         folders.push("/Users/me".into());
-        let roots = ["/Users", "/Users/me", "/Users/me/.claude/projects", "/runs"].map(PathBuf::from);
+        let roots =
+            ["/Users", "/Users/me", "/Users/me/.claude/projects", "/runs"].map(PathBuf::from);
         let reach = Reach::Tree { home: Some("/Users/me".into()) };
         assert_eq!(reach.paths_to_watch(folders, roots.to_vec()), roots[2..]);
         assert_eq!(reach.mode(), RecursiveMode::Recursive);

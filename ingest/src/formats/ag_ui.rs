@@ -1,11 +1,12 @@
 //! AG-UI event streams, as server-sent events or JSON Lines.
 //!
-//! An interrupt ends a run, and the next run brings the answer. Such runs are one turn here, with the wait inside it.
+//! An interrupt ends a run, and the next run brings the answer. Such runs are one turn here, with
+//! the wait inside it.
 
 use rustc_hash::FxHashMap;
 use spanwatch_model::{
-    About, Cause, Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Remedy, Report, Role,
-    Tokens,
+    About, Cause, Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome,
+    Remedy, Report, Role, Tokens,
 };
 
 use super::run::{Growing, Run};
@@ -18,7 +19,15 @@ pub static EVENTS: RecordFormat = RecordFormat {
     recognises,
     reader: |origin| {
         let (open, chunk, interrupts, result, calls, answered) = Default::default();
-        Box::new(Events { run: Run::new(&DIALECT, origin), open, chunk, interrupts, result, calls, answered })
+        Box::new(Events {
+            run: Run::new(&DIALECT, origin),
+            open,
+            chunk,
+            interrupts,
+            result,
+            calls,
+            answered,
+        })
     },
     can_start_at: None,
 };
@@ -43,7 +52,8 @@ struct Events {
     run: Run,
     /// Messages and arguments that are still arriving.
     open: FxHashMap<Key, (Field, Growing)>,
-    /// What the latest `_CHUNK` event belongs to. The next may leave its id out, and none says that it is the last.
+    /// What the latest `_CHUNK` event belongs to. The next may leave its id out, and none says that
+    /// it is the last.
     chunk: Option<Key>,
     /// By session, the turn that waits and what for.
     interrupts: FxHashMap<Key, (Option<Key>, Vec<Interrupt>)>,
@@ -57,7 +67,8 @@ struct Events {
 
 /// The calls that have had one id.
 struct Uses {
-    /// Where the first was asked for. It goes by the id alone, so that another stream can bring its result.
+    /// Where the first was asked for. It goes by the id alone, so that another stream can bring its
+    /// result.
     first: Key,
     latest: Key,
 }
@@ -87,25 +98,37 @@ impl Reader for Events {
             ("RUN", "FINISHED") => self.finished(&event, out),
             ("RUN", "ERROR") => {
                 self.close_all(out);
-                self.run.end_turn(Outcome::Failed, out.json(Field::Error, event.get("message")), out);
+                self.run.end_turn(
+                    Outcome::Failed,
+                    out.json(Field::Error, event.get("message")),
+                    out,
+                );
             }
             ("TOOL_CALL", "RESULT") => self.result(&event, out),
             ("TOOL_CALL", phase) => self.piece(Field::Input, phase, &event, out),
             ("TEXT_MESSAGE", phase) => self.piece(Field::Reply, phase, &event, out),
-            ("REASONING_MESSAGE" | "THINKING_TEXT_MESSAGE", phase) => self.piece(Field::Thinking, phase, &event, out),
+            ("REASONING_MESSAGE" | "THINKING_TEXT_MESSAGE", phase) => {
+                self.piece(Field::Thinking, phase, &event, out)
+            }
             ("REASONING_ENCRYPTED", _) => self.verdict(&event, out),
             ("SUBAGENT", phase) => self.subagent(phase, &event, out),
             ("STEP", phase) => {
                 let name = event.get("stepName").text();
                 let key = self.scoped(Role::Record, "step").and(name.as_bytes());
                 let step = self.run.node(Kind::Other, key).named(name).flagged(Flags::BOOKKEEPING);
-                out.fact(self.run.session, step.until((phase == "FINISHED").then_some(self.run.now)));
+                out.fact(
+                    self.run.session,
+                    step.until((phase == "FINISHED").then_some(self.run.now)),
+                );
             }
             ("STATE" | "ACTIVITY" | "CUSTOM", _) => {
-                let name = event.get("name").str().unwrap_or(kind.to_lowercase().replace('_', " ").into());
-                let value = ["snapshot", "delta", "content", "patch", "value"].map(|name| event.get(name));
+                let name =
+                    event.get("name").str().unwrap_or(kind.to_lowercase().replace('_', " ").into());
+                let value =
+                    ["snapshot", "delta", "content", "patch", "value"].map(|name| event.get(name));
                 let value = value.into_iter().find_map(|value| out.json(Field::Output, value));
-                let change = self.run.node(Kind::Other, self.run.here()).named(name).until(self.run.now);
+                let change =
+                    self.run.node(Kind::Other, self.run.here()).named(name).until(self.run.now);
                 out.fact(self.run.session, change.with(value).flagged(Flags::BOOKKEEPING));
             }
             ("REASONING" | "THINKING" | "MESSAGES" | "RAW", _) => {}
@@ -132,7 +155,10 @@ impl Events {
         let Some(bare) = key_of(Role::Tool, id) else { return };
         let results = self.answered.get(&bare).copied().unwrap_or(0);
         let place = self.scoped(Role::Tool, &id.text()).and(results.to_le_bytes());
-        let uses = self.calls.entry((self.run.session, bare)).or_insert(Uses { first: place, latest: bare });
+        let uses = self
+            .calls
+            .entry((self.run.session, bare))
+            .or_insert(Uses { first: place, latest: bare });
         uses.latest = if uses.first == place { bare } else { place };
     }
 
@@ -149,7 +175,9 @@ impl Events {
         }
         if let Some((turn, interrupts)) = self.interrupts.remove(&self.run.session) {
             self.run.turn = turn;
-            return interrupts.iter().for_each(|interrupt| self.resume(interrupt, input.get("resume"), out));
+            return interrupts
+                .iter()
+                .for_each(|interrupt| self.resume(interrupt, input.get("resume"), out));
         }
         self.answered.clear();
         // A run that only brings such results answers no new prompt.
@@ -157,17 +185,19 @@ impl Events {
         let last = messages.last().filter(|message| message.get("role").is("user"));
         let prompt = last.and_then(|message| text_of(Field::Prompt, message.get("content"), out));
         let id = event.get("runId");
-        let turn = self.run.begin_turn(key_of(Role::Turn, id).unwrap_or(self.run.here())).id(id.text());
+        let turn =
+            self.run.begin_turn(key_of(Role::Turn, id).unwrap_or(self.run.here())).id(id.text());
         let prompt = prompt.or((!continues).then(|| Content::withheld(Field::Prompt, &NO_PROMPT)));
         out.fact(self.run.session, turn.with(prompt).flagged_if(continues, Flags::INJECTED));
     }
 
     /// Without the answer itself, a wait takes its outcome from its call.
     fn resume(&self, interrupt: &Interrupt, answers: Raw<'_>, out: &mut Sink<'_>) {
-        let answer = answers.items().into_iter().find(|answer| answer.get("interruptId").is(&interrupt.id));
+        let answer =
+            answers.items().into_iter().find(|answer| answer.get("interruptId").is(&interrupt.id));
         let answer = answer.unwrap_or_default().object();
-        let refused =
-            answer.get("status").is("cancelled") || answer.get("payload").get("approved").bool() == Some(false);
+        let refused = answer.get("status").is("cancelled")
+            || answer.get("payload").get("approved").bool() == Some(false);
         let wait = Fact::new(Kind::Wait, &DIALECT, interrupt.wait).until(self.run.now);
         let wait = wait.with(out.json(Field::Output, answer.get("payload")));
         out.mention(self.run.session, wait.ended(refused.then_some(Outcome::Rejected)));
@@ -182,12 +212,19 @@ impl Events {
             let [input, output, read, write] =
                 ["inputTokens", "outputTokens", "cachedInputTokens", "cacheWriteInputTokens"]
                     .map(|n| usage.get(n).u64());
-            let key = key_of(Role::Record, event.get("runId")).unwrap_or(self.run.here()).and(index.to_le_bytes());
-            let (usage, at) = (Tokens::from_inclusive(input, output, read, write).into(), Some(self.run.now));
-            out.report(self.run.session, Report { key, channel: Channel::Stream, at, usage, llm_requests: None });
+            let key = key_of(Role::Record, event.get("runId"))
+                .unwrap_or(self.run.here())
+                .and(index.to_le_bytes());
+            let (usage, at) =
+                (Tokens::from_inclusive(input, output, read, write).into(), Some(self.run.now));
+            out.report(
+                self.run.session,
+                Report { key, channel: Channel::Stream, at, usage, llm_requests: None },
+            );
         }
         let outcome = event.get("outcome").object();
-        let interrupts: Vec<_> = outcome.get("interrupts").items().into_iter().map(|it| self.ask(it, out)).collect();
+        let interrupts: Vec<_> =
+            outcome.get("interrupts").items().into_iter().map(|it| self.ask(it, out)).collect();
         if !interrupts.is_empty() {
             self.interrupts.insert(self.run.session, (self.run.turn, interrupts));
         } else if outcome.get("type").is("cancelled") {
@@ -201,9 +238,17 @@ impl Events {
         let interrupt = interrupt.object();
         let (id, call) = (interrupt.get("id").text(), self.call(interrupt.get("toolCallId")));
         let key = self.run.here().as_role(Role::Wait).and(id.as_bytes());
-        let is_permission = matches!(&*interrupt.get("reason").text(), "tool_call" | "confirmation");
-        let wait = self.run.node(Kind::Wait, key).under(call).with(out.json(Field::Prompt, interrupt.get("message")));
-        out.fact(self.run.session, wait.flagged(Flags::ASKED).flagged_if(!is_permission, Flags::QUESTION));
+        let is_permission =
+            matches!(&*interrupt.get("reason").text(), "tool_call" | "confirmation");
+        let wait = self
+            .run
+            .node(Kind::Wait, key)
+            .under(call)
+            .with(out.json(Field::Prompt, interrupt.get("message")));
+        out.fact(
+            self.run.session,
+            wait.flagged(Flags::ASKED).flagged_if(!is_permission, Flags::QUESTION),
+        );
         Interrupt { id: id.into(), wait: key, call }
     }
 
@@ -216,13 +261,21 @@ impl Events {
         let message = event.get("messageId").str().map(|id| self.scoped(Role::Record, &id));
         let named = if field == Field::Input { self.call(call_id) } else { message };
         // Thinking had no id before it was called reasoning.
-        let unnamed = || self.open.iter().find(|(_, (open, _))| *open == field).map(|(key, _)| *key);
+        let unnamed =
+            || self.open.iter().find(|(_, (open, _))| *open == field).map(|(key, _)| *key);
         let key = named.or_else(unnamed).unwrap_or(self.run.here());
         if phase == "CHUNK" {
-            self.chunk.replace(key).filter(|&last| last != key).into_iter().for_each(|last| self.close(last, out));
+            self.chunk
+                .replace(key)
+                .filter(|&last| last != key)
+                .into_iter()
+                .for_each(|last| self.close(last, out));
         }
         if let Some(name) = event.get("toolCallName").str() {
-            out.fact(self.run.session, tools::named(self.run.node(Kind::Tool, key), &name).id(call_id.text()));
+            out.fact(
+                self.run.session,
+                tools::named(self.run.node(Kind::Tool, key), &name).id(call_id.text()),
+            );
         }
         let field = if event.get("role").is("user") { Field::Prompt } else { field };
         let (_, growing) = self.open.entry(key).or_insert((field, Growing::default()));
@@ -234,13 +287,19 @@ impl Events {
     }
 
     fn show(&self, key: Key, is_whole: bool, out: &mut Sink<'_>) {
-        let Some((field, growing)) = self.open.get(&key).filter(|(_, growing)| !growing.text.is_empty()) else {
+        let Some((field, growing)) =
+            self.open.get(&key).filter(|(_, growing)| !growing.text.is_empty())
+        else {
             return;
         };
         let (owner, text) = match field {
-            Field::Input => (Fact::new(Kind::Tool, &DIALECT, key), tools::input(&growing.text, out)),
+            Field::Input => {
+                (Fact::new(Kind::Tool, &DIALECT, key), tools::input(&growing.text, out))
+            }
             Field::Prompt => match self.run.turn {
-                Some(turn) => (Fact::new(Kind::Turn, &DIALECT, turn), out.text(Field::Prompt, &growing.text)),
+                Some(turn) => {
+                    (Fact::new(Kind::Turn, &DIALECT, turn), out.text(Field::Prompt, &growing.text))
+                }
                 None => return,
             },
             _ => return self.run.say(key, Some(out.text(*field, &growing.text)), is_whole, out),
@@ -273,7 +332,9 @@ impl Events {
     /// A result has no error flag. Pydantic AI follows a bad one with its outcome, in plain JSON.
     fn verdict(&self, event: &Object<'_>, out: &mut Sink<'_>) {
         let about = key_of(Role::Record, event.get("entityId"));
-        let Some((_, call)) = self.result.filter(|(message, _)| Some(*message) == about) else { return };
+        let Some((_, call)) = self.result.filter(|(message, _)| Some(*message) == about) else {
+            return;
+        };
         let value = event.get("encryptedValue").text();
         let outcome = match &*Raw::of(&value).get("pydantic_ai").get("outcome").text() {
             "denied" => Outcome::Rejected,
@@ -287,13 +348,19 @@ impl Events {
         let Some(key) = self.run.agent else { return };
         self.run.agent = key_of(Role::Agent, event.get("parentSubagentRunId"));
         let agent = match phase {
-            "STARTED" => self.run.node(Kind::Subagent, key).under(self.call(event.get("parentToolCallId"))),
-            "ERROR" => {
-                self.run.ended(Kind::Subagent, key, Outcome::Failed).with(out.json(Field::Error, event.get("message")))
+            "STARTED" => {
+                self.run.node(Kind::Subagent, key).under(self.call(event.get("parentToolCallId")))
             }
+            "ERROR" => self
+                .run
+                .ended(Kind::Subagent, key, Outcome::Failed)
+                .with(out.json(Field::Error, event.get("message"))),
             _ => self.run.ended(Kind::Subagent, key, Outcome::Completed),
         };
-        out.fact(self.run.session, agent.id(event.get("subagentRunId").text()).named(event.get("name").text()));
+        out.fact(
+            self.run.session,
+            agent.id(event.get("subagentRunId").text()).named(event.get("name").text()),
+        );
     }
 }
 

@@ -3,7 +3,8 @@
 //! Written from the types of `@cursor/sdk` 1.5.3, with no recording.
 
 use spanwatch_model::{
-    About, Cause, Channel, Content, Counted, Dialect, Fact, Field, Key, Kind, Outcome, Remedy, Report, Role, Tokens,
+    About, Cause, Channel, Content, Counted, Dialect, Fact, Field, Key, Kind, Outcome, Remedy,
+    Report, Role, Tokens,
 };
 
 use super::run::{Growing, Run};
@@ -25,8 +26,10 @@ static DIALECT: Dialect = Dialect {
     expects: &[],
 };
 
-static NO_PROMPT: Remedy = Remedy::new(Cause::NotRecorded, "The Cursor SDK did not echo this run's prompt.", &[]);
-static CUT: Remedy = Remedy::new(Cause::Truncated, "The Cursor SDK shortens large arguments and results.", &[]);
+static NO_PROMPT: Remedy =
+    Remedy::new(Cause::NotRecorded, "The Cursor SDK did not echo this run's prompt.", &[]);
+static CUT: Remedy =
+    Remedy::new(Cause::Truncated, "The Cursor SDK shortens large arguments and results.", &[]);
 
 const AGENT: &str = "cursor";
 
@@ -37,7 +40,8 @@ struct Messages {
 }
 
 fn recognises(line: &Object<'_>) -> bool {
-    let is_stored = line.has("runId") && line.has("eventType") && line.get("payload").get("agentId").exists();
+    let is_stored =
+        line.has("runId") && line.has("eventType") && line.get("payload").get("agentId").exists();
     is_stored || (line.has("type") && line.has("agent_id") && line.has("run_id"))
 }
 
@@ -45,7 +49,8 @@ impl Reader for Messages {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
         let line: Object<'_> = serde_json::from_str(json)?;
         self.run.tick(line.get("createdAt").time(), out);
-        let message = if line.has("payload") { line.get("payload").get("message").object() } else { line };
+        let message =
+            if line.has("payload") { line.get("payload").get("message").object() } else { line };
         // The store's `result` and `done` repeat the last status.
         let Some(kind) = message.get("type").str() else { return Ok(()) };
         if !matches!(&*kind, "assistant" | "thinking") {
@@ -55,10 +60,11 @@ impl Reader for Messages {
         let blocks = message.get("message").get("content").items();
         match &*kind {
             "user" => {
-                let texts = (0..)
-                    .zip(blocks)
-                    .filter_map(|(slot, block)| Some(out.json(Field::Prompt, block.get("text"))?.in_slot(slot)));
-                let turn = self.run.turn.map(|turn| Fact::new(Kind::Turn, &DIALECT, turn).with(texts));
+                let texts = (0..).zip(blocks).filter_map(|(slot, block)| {
+                    Some(out.json(Field::Prompt, block.get("text"))?.in_slot(slot))
+                });
+                let turn =
+                    self.run.turn.map(|turn| Fact::new(Kind::Turn, &DIALECT, turn).with(texts));
                 turn.into_iter().for_each(|turn| out.fact(self.run.session, turn));
             }
             "assistant" => blocks.iter().for_each(|block| self.block(&block.object(), out)),
@@ -67,7 +73,8 @@ impl Reader for Messages {
             "status" => self.status(&message, out),
             "usage" => self.usage(&message.get("usage").object(), out),
             "task" | "summary" if message.has("text") => {
-                let note = self.run.node(Kind::Other, self.run.here()).named(&kind).until(self.run.now);
+                let note =
+                    self.run.node(Kind::Other, self.run.here()).named(&kind).until(self.run.now);
                 let text = out.json(Field::Output, message.get("text"));
                 out.fact(self.run.session, note.with(text));
             }
@@ -89,7 +96,13 @@ impl Messages {
             self.fall_silent(out);
             self.run.session = session;
             out.about(session, About::new(AGENT, &agent));
-            out.mention(session, self.run.begin_turn(key).id(run).with([Content::withheld(Field::Prompt, &NO_PROMPT)]));
+            out.mention(
+                session,
+                self.run
+                    .begin_turn(key)
+                    .id(run)
+                    .with([Content::withheld(Field::Prompt, &NO_PROMPT)]),
+            );
         }
         let model = message.get("model");
         if let Some(model) = model.get("id").or(model).str() {
@@ -110,27 +123,31 @@ impl Messages {
         if self.saying.as_ref().is_some_and(|(_, said, _)| *said != field) {
             self.fall_silent(out);
         }
-        let (key, _, growing) = self.saying.get_or_insert_with(|| (self.run.here(), field, Growing::default()));
+        let (key, _, growing) =
+            self.saying.get_or_insert_with(|| (self.run.here(), field, Growing::default()));
         if growing.push(&piece.text()) {
             self.run.say(*key, Some(out.text(field, &growing.text)), false, out);
         }
     }
 
     fn fall_silent(&mut self, out: &mut Sink<'_>) {
-        if let Some((key, field, growing)) = self.saying.take().filter(|(.., growing)| !growing.text.is_empty()) {
+        if let Some((key, field, growing)) =
+            self.saying.take().filter(|(.., growing)| !growing.text.is_empty())
+        {
             self.run.say(key, Some(out.text(field, &growing.text)), true, out);
         }
     }
 
     fn named_call(&self, id: Raw<'_>, name: Raw<'_>) -> Fact {
         let id = id.text();
-        tools::named(self.run.node(Kind::Tool, Key::new(Role::Tool, id.as_bytes())), &name.text()).id(id)
+        tools::named(self.run.node(Kind::Tool, Key::new(Role::Tool, id.as_bytes())), &name.text())
+            .id(id)
     }
 
     fn call(&self, message: &Object<'_>, out: &mut Sink<'_>) {
         let result = message.get("result");
-        let has_failed =
-            result.get("status").is("error") || result.get("value").get("exitCode").i64().unwrap_or(0) != 0;
+        let has_failed = result.get("status").is("error")
+            || result.get("value").get("exitCode").i64().unwrap_or(0) != 0;
         let outcome = match &*message.get("status").text() {
             "completed" if !has_failed => Some(Outcome::Completed),
             "completed" | "error" => Some(Outcome::Failed),
@@ -142,14 +159,19 @@ impl Messages {
         };
         let input = message.get("args").json().map(|json| marked("args", tools::input(json, out)));
         let printed = out.json(Field::Output, result).map(|printed| marked("result", printed));
-        let call = self.named_call(message.get("call_id"), message.get("name")).with(input).with(printed);
+        let call =
+            self.named_call(message.get("call_id"), message.get("name")).with(input).with(printed);
         out.fact(self.run.session, call.until(outcome.map(|_| self.run.now)).ended(outcome));
     }
 
     fn status(&self, message: &Object<'_>, out: &mut Sink<'_>) {
         match &*message.get("status").text() {
             "FINISHED" => self.run.end_turn(Outcome::Completed, None, out),
-            "ERROR" => self.run.end_turn(Outcome::Failed, out.json(Field::Error, message.get("message")), out),
+            "ERROR" => self.run.end_turn(
+                Outcome::Failed,
+                out.json(Field::Error, message.get("message")),
+                out,
+            ),
             "CANCELLED" | "EXPIRED" => self.run.end_turn(Outcome::Unfinished, None, out),
             _ => {}
         }
@@ -162,7 +184,11 @@ impl Messages {
         // The types do not say whether the input includes the cache, but the total shows it.
         let apart = Tokens { input, output, cache_read, cache_write };
         let is_inclusive = total.is_some() && total < apart.total();
-        let tokens = if is_inclusive { Tokens::from_inclusive(input, output, cache_read, cache_write) } else { apart };
+        let tokens = if is_inclusive {
+            Tokens::from_inclusive(input, output, cache_read, cache_write)
+        } else {
+            apart
+        };
         let (key, at) = (self.run.here(), Some(self.run.now));
         out.report(
             self.run.session,

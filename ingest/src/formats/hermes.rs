@@ -1,12 +1,13 @@
-//! Hermes Agent's `state.db`: a row for each prompt, reply and result, and each session's running totals.
+//! Hermes Agent's `state.db`: a row for each prompt, reply and result, and each session's running
+//! totals.
 
 use std::collections::VecDeque;
 
 use rusqlite::{Connection, Params};
 use rustc_hash::FxHashMap;
 use spanwatch_model::{
-    About, Cause, Channel, Cost, Counted, Dialect, Fact, Field, Flags, Key, Kind, Observation, Outcome, Ranked, Remedy,
-    Report, Role, SessionGap, Time, Tokens, ToolClass, Usage,
+    About, Cause, Channel, Cost, Counted, Dialect, Fact, Field, Flags, Key, Kind, Observation,
+    Outcome, Ranked, Remedy, Report, Role, SessionGap, Time, Tokens, ToolClass, Usage,
 };
 
 use crate::json::{Object, Raw};
@@ -17,7 +18,11 @@ use crate::{Places, tools};
 
 pub static DATABASE: DatabaseFormat = DatabaseFormat {
     producer: "Hermes",
-    recognises: |tables| ["sessions", "messages", "schema_version"].iter().all(|name| tables.iter().any(|t| t == name)),
+    recognises: |tables| {
+        ["sessions", "messages", "schema_version"]
+            .iter()
+            .all(|name| tables.iter().any(|t| t == name))
+    },
     version: Some(("SELECT max(version) FROM schema_version", 22)),
     reader: |origin| Box::new(State { only_recent: origin.discovered, ..State::default() }),
 };
@@ -29,10 +34,14 @@ static DIALECT: Dialect = Dialect {
     counts: Counted::all().difference(Counted::ERRORS),
     expects: &[],
 };
-static TOTALS_ONLY: Remedy =
-    Remedy::new(Cause::NotRecorded, "Hermes keeps tokens for a whole session, and none for a single request.", &[]);
+static TOTALS_ONLY: Remedy = Remedy::new(
+    Cause::NotRecorded,
+    "Hermes keeps tokens for a whole session, and none for a single request.",
+    &[],
+);
 
-/// Totals and titles change in place, with no new message, so this many of the latest sessions are read each time.
+/// Totals and titles change in place, with no new message, so this many of the latest sessions are
+/// read each time.
 const WATCHED: usize = 16;
 
 #[derive(Default)]
@@ -52,7 +61,8 @@ struct Session {
     /// In a subagent's session, the subagent.
     turn: Option<Key>,
     parent: Option<String>,
-    /// The calls that have no result yet, by id. Some models number their calls afresh in every reply.
+    /// The calls that have no result yet, by id. Some models number their calls afresh in every
+    /// reply.
     calls: FxHashMap<String, Key>,
     /// The calls that started subagents, with their times and arguments.
     delegations: Vec<(Option<Time>, Key, String)>,
@@ -61,14 +71,20 @@ struct Session {
 pub fn homes(places: &Places) -> Vec<Home> {
     // The rest of the folder is large: it holds Hermes itself.
     let database = places.folder("HERMES_HOME", ".hermes").map(|root| root.join("state.db"));
-    database.map(|folder| Home { folder, local: None, holds: |_| true, whole: true }).into_iter().collect()
+    database
+        .map(|folder| Home { folder, local: None, holds: |_| true, whole: true })
+        .into_iter()
+        .collect()
 }
 
 impl Tables for State {
     fn read(&mut self, database: &Connection, out: &mut Sink<'_>) -> rusqlite::Result<()> {
-        let last: Option<i64> = database.query_row("SELECT max(id) FROM messages", [], |row| row.get(0))?;
-        let since = if self.only_recent { (crate::delivery::now() - RECENT).millis() / 1000 } else { 0 };
-        let changed = "SELECT session_id FROM messages WHERE id > ?1 AND (timestamp >= ?2 OR id = ?3)";
+        let last: Option<i64> =
+            database.query_row("SELECT max(id) FROM messages", [], |row| row.get(0))?;
+        let since =
+            if self.only_recent { (crate::delivery::now() - RECENT).millis() / 1000 } else { 0 };
+        let changed =
+            "SELECT session_id FROM messages WHERE id > ?1 AND (timestamp >= ?2 OR id = ?3)";
         let mut changed = ids(database, changed, (self.last_message, since, last))?;
         changed.extend(self.latest.iter().cloned());
         // Ids begin with the time, which puts a parent before its subagents.
@@ -77,7 +93,8 @@ impl Tables for State {
         let mut queue = VecDeque::from(changed);
         while let Some(id) = queue.pop_front() {
             if !self.sessions.contains_key(&id) {
-                let children = "SELECT id FROM sessions WHERE parent_session_id = ? AND source = 'subagent'";
+                let children =
+                    "SELECT id FROM sessions WHERE parent_session_id = ? AND source = 'subagent'";
                 let unread = |child: &String| !self.sessions.contains_key(child);
                 queue.extend(ids(database, children, [&id])?.into_iter().filter(unread));
             }
@@ -89,15 +106,23 @@ impl Tables for State {
 }
 
 impl State {
-    fn read_session(&mut self, id: &str, database: &Connection, out: &mut Sink<'_>) -> rusqlite::Result<()> {
+    fn read_session(
+        &mut self,
+        id: &str,
+        database: &Connection,
+        out: &mut Sink<'_>,
+    ) -> rusqlite::Result<()> {
         let mut session = self.sessions.remove(id).unwrap_or_else(|| Session::new(id));
         let before = session.last_message;
-        let read = each_row(database, "SELECT * FROM sessions WHERE id = ?", [id], out, |row, out| {
-            session.describe(row, out);
-        });
+        let read =
+            each_row(database, "SELECT * FROM sessions WHERE id = ?", [id], out, |row, out| {
+                session.describe(row, out);
+            });
         let messages = "SELECT * FROM messages WHERE session_id = ? AND id > ? ORDER BY id";
         let read = read.and_then(|()| {
-            each_row(database, messages, (id, before), out, |row, out| session.message(row, &self.sessions, out))
+            each_row(database, messages, (id, before), out, |row, out| {
+                session.message(row, &self.sessions, out)
+            })
         });
         if session.last_message > before {
             self.latest.retain(|latest| latest != id);
@@ -113,19 +138,33 @@ impl Session {
     fn new(id: &str) -> Session {
         let (model, calls, delegations) = Default::default();
         let key = Key::new(Role::Session, id);
-        Session { key, model, last_message: 0, previous: None, turn: None, parent: None, calls, delegations }
+        Session {
+            key,
+            model,
+            last_message: 0,
+            previous: None,
+            turn: None,
+            parent: None,
+            calls,
+            delegations,
+        }
     }
 
     fn describe(&mut self, row: &Object<'_>, out: &mut Sink<'_>) {
         self.model = row.get("model").text().into();
-        self.parent = row.get("parent_session_id").str().filter(|_| row.get("source").is("subagent")).map(String::from);
+        self.parent = row
+            .get("parent_session_id")
+            .str()
+            .filter(|_| row.get("source").is("subagent"))
+            .map(String::from);
         if let Some(parent) = &self.parent {
             out.observe(self.key, Observation::SameSession(Key::new(Role::Session, parent)));
         } else if let Some(end) = seconds(row.get("ended_at")) {
             out.observe(self.key, Observation::Over(end));
         }
         let rank = if self.parent.is_some() { 0 } else { About::OWN };
-        let [id, title, cwd] = ["id", "title", "cwd"].map(|name| Ranked::new(rank, row.get(name).str()));
+        let [id, title, cwd] =
+            ["id", "title", "cwd"].map(|name| Ranked::new(rank, row.get(name).str()));
         out.about(self.key, About { id, title, cwd, ..About::new("hermes", "") });
 
         let [input, output, cache_read, cache_write] =
@@ -135,20 +174,36 @@ impl Session {
         let usd = ["actual_cost_usd", "estimated_cost_usd"]
             .iter()
             .find_map(|name| row.get(name).f64().filter(|&usd| usd > 0.0));
-        let usage =
-            Usage { cost: usd.and_then(Cost::from_usd), ..Tokens { input, output, cache_read, cache_write }.into() };
+        let usage = Usage {
+            cost: usd.and_then(Cost::from_usd),
+            ..Tokens { input, output, cache_read, cache_write }.into()
+        };
         let llm_requests = row.get("api_call_count").u64();
-        out.report(self.key, Report { key: self.key, channel: Channel::Transcript, at: None, usage, llm_requests });
+        out.report(
+            self.key,
+            Report { key: self.key, channel: Channel::Transcript, at: None, usage, llm_requests },
+        );
         out.observe(
             self.key,
-            Observation::Gap(SessionGap { field: Field::Usage, remedy: &TOTALS_ONLY, key: self.key }),
+            Observation::Gap(SessionGap {
+                field: Field::Usage,
+                remedy: &TOTALS_ONLY,
+                key: self.key,
+            }),
         );
     }
 
-    fn message(&mut self, row: &Object<'_>, others: &FxHashMap<String, Session>, out: &mut Sink<'_>) {
+    fn message(
+        &mut self,
+        row: &Object<'_>,
+        others: &FxHashMap<String, Session>,
+        out: &mut Sink<'_>,
+    ) {
         let (role, at) = (row.get("role").text(), seconds(row.get("timestamp")));
-        // A rewrite deletes a session's rows and inserts them again under new ids, so the id is no part of the key.
-        let parts = ["role", "timestamp", "content", "tool_calls"].map(|name| row.get(name).json().unwrap_or_default());
+        // A rewrite deletes a session's rows and inserts them again under new ids, so the id is no
+        // part of the key.
+        let parts = ["role", "timestamp", "content", "tool_calls"]
+            .map(|name| row.get(name).json().unwrap_or_default());
         let key = parts.iter().fold(self.key, |key, part| key.and(part));
         match &*role {
             "user" => self.prompt(row, key, at, others, out),
@@ -171,12 +226,15 @@ impl Session {
         let node = match (&self.parent, self.turn) {
             (None, _) => Fact::new(Kind::Turn, &DIALECT, key.as_role(Role::Turn)),
             (Some(parent), None) => {
-                let call = others.get(parent).and_then(|parent| parent.call_for(row.get("content"), at));
-                Fact::new(Kind::Subagent, &DIALECT, self.key.as_role(Role::Agent)).under(call).flagged(Flags::DETACHED)
+                let call =
+                    others.get(parent).and_then(|parent| parent.call_for(row.get("content"), at));
+                Fact::new(Kind::Subagent, &DIALECT, self.key.as_role(Role::Agent))
+                    .under(call)
+                    .flagged(Flags::DETACHED)
             }
-            (Some(_), agent) => {
-                Fact::new(Kind::Prompt, &DIALECT, key.as_role(Role::Record)).under(agent).flagged(Flags::INJECTED)
-            }
+            (Some(_), agent) => Fact::new(Kind::Prompt, &DIALECT, key.as_role(Role::Record))
+                .under(agent)
+                .flagged(Flags::INJECTED),
         };
         if node.kind != Kind::Prompt {
             self.turn = Some(node.keys()[0]);
@@ -185,10 +243,12 @@ impl Session {
         out.fact(self.key, node.from(at).with(prompt));
     }
 
-    /// A subagent's row names no call. Its call is the latest before it, preferably one that holds its task.
+    /// A subagent's row names no call. Its call is the latest before it, preferably one that holds
+    /// its task.
     fn call_for(&self, task: Raw<'_>, began: Option<Time>) -> Option<Key> {
         let task = task.json().unwrap_or_default().trim_matches('"');
-        let earlier = &self.delegations[..self.delegations.partition_point(|(at, ..)| *at <= began)];
+        let earlier =
+            &self.delegations[..self.delegations.partition_point(|(at, ..)| *at <= began)];
         let with_task = earlier.iter().rfind(|(.., arguments)| arguments.contains(task));
         with_task.or(earlier.last()).map(|(_, call, _)| *call)
     }
@@ -199,9 +259,16 @@ impl Session {
             let id = listed.get("id").text();
             let own = key.and(id.as_bytes()).as_role(Role::Tool);
             self.calls.insert(id.into(), own);
-            let call = tools::function_call(&DIALECT, own, listed, out).under(key).under(self.turn).from(at);
+            let call = tools::function_call(&DIALECT, own, listed, out)
+                .under(key)
+                .under(self.turn)
+                .from(at);
             if call.class == Some(ToolClass::Subagent) {
-                self.delegations.push((at, call.keys()[0], listed.get("function").get("arguments").text().into()));
+                self.delegations.push((
+                    at,
+                    call.keys()[0],
+                    listed.get("function").get("arguments").text().into(),
+                ));
             }
             out.fact(self.key, call);
         }
@@ -214,10 +281,15 @@ impl Session {
             .filter(|(_, text)| !text.is(""))
             .filter_map(|(field, text)| out.json(field, text))
             .collect();
-        let request = Fact::new(Kind::Request, &DIALECT, key).under(self.turn).named(&self.model).with(said);
+        let request =
+            Fact::new(Kind::Request, &DIALECT, key).under(self.turn).named(&self.model).with(said);
         out.fact(
             self.key,
-            request.from(self.previous).flagged(Flags::START_ESTIMATED).until(at).ended(Outcome::Completed),
+            request
+                .from(self.previous)
+                .flagged(Flags::START_ESTIMATED)
+                .until(at)
+                .ended(Outcome::Completed),
         );
     }
 
@@ -236,14 +308,26 @@ impl Session {
         };
         let id = row.get("tool_call_id").text();
         let key = self.calls.remove(&*id).unwrap_or_else(|| Key::new(Role::Tool, id.as_bytes()));
-        let call = tools::named(Fact::new(Kind::Tool, &DIALECT, key).id(id), &row.get("tool_name").text());
+        let call =
+            tools::named(Fact::new(Kind::Tool, &DIALECT, key).id(id), &row.get("tool_name").text());
         let error = out.json(Field::Error, result.get("error")).filter(|_| has_error);
-        let call = call.under(self.turn).until(at).ended(outcome).with(out.json(Field::Output, row.get("content")));
-        out.fact(self.key, call.with(error).note("exit code", exit_code.map(|code| code.to_string())));
+        let call = call
+            .under(self.turn)
+            .until(at)
+            .ended(outcome)
+            .with(out.json(Field::Output, row.get("content")));
+        out.fact(
+            self.key,
+            call.with(error).note("exit code", exit_code.map(|code| code.to_string())),
+        );
     }
 }
 
-fn ids(database: &Connection, query: &str, parameters: impl Params) -> rusqlite::Result<Vec<String>> {
+fn ids(
+    database: &Connection,
+    query: &str,
+    parameters: impl Params,
+) -> rusqlite::Result<Vec<String>> {
     database.prepare(query)?.query_map(parameters, |row| row.get(0))?.collect()
 }
 

@@ -1,4 +1,5 @@
-//! What the event streams of a running agent share: they may have no times, and they mark no model requests.
+//! What the event streams of a running agent share: they may have no times, and they mark no model
+//! requests.
 
 use spanwatch_model::{Content, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role, Time};
 
@@ -23,10 +24,24 @@ pub struct Run {
 impl Run {
     /// Until the stream names its session, its source stands for one.
     pub fn new(dialect: &'static Dialect, origin: &Origin) -> Run {
-        let path = origin.path.as_deref().map(|path| path.as_os_str().as_encoded_bytes()).unwrap_or_default();
+        let path = origin
+            .path
+            .as_deref()
+            .map(|path| path.as_os_str().as_encoded_bytes())
+            .unwrap_or_default();
         let source = Key::new(Role::Session, dialect.name).and(path);
         let (clock, flags) = Default::default();
-        Run { session: source, turn: None, agent: None, now: Time::MIN, dialect, source, records: 0, clock, flags }
+        Run {
+            session: source,
+            turn: None,
+            agent: None,
+            now: Time::MIN,
+            dialect,
+            source,
+            records: 0,
+            clock,
+            flags,
+        }
     }
 
     /// Moves on to the next record.
@@ -42,7 +57,11 @@ impl Run {
 
     /// A node of the current turn, which began by now.
     pub fn node(&self, kind: Kind, key: Key) -> Fact {
-        Fact::new(kind, self.dialect, key).under(self.agent).under(self.turn).from(self.now).flagged(self.flags)
+        Fact::new(kind, self.dialect, key)
+            .under(self.agent)
+            .under(self.turn)
+            .from(self.now)
+            .flagged(self.flags)
     }
 
     /// A node that has ended now.
@@ -66,7 +85,10 @@ impl Run {
     pub fn say(&self, key: Key, text: Option<Content>, is_whole: bool, out: &mut Sink<'_>) {
         let Some(text) = text else { return };
         let name = if text.field == Field::Thinking { "thinking" } else { "reply" };
-        let said = self.node(Kind::Other, key.as_role(Role::Record)).named(name).with([text.at(Some(self.now))]);
+        let said = self
+            .node(Kind::Other, key.as_role(Role::Record))
+            .named(name)
+            .with([text.at(Some(self.now))]);
         out.fact(self.session, said.until(is_whole.then_some(self.now)));
     }
 }
@@ -79,7 +101,8 @@ pub struct Growing {
 }
 
 impl Growing {
-    /// Returns whether it has grown enough to be stored again. Storing it after every piece would be quadratic.
+    /// Returns whether it has grown enough to be stored again. Storing it after every piece would
+    /// be quadratic.
     pub fn push(&mut self, piece: &str) -> bool {
         self.text.push_str(piece);
         let is_due = self.text.len() > self.shown + self.shown / 16;

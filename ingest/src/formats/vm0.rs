@@ -1,4 +1,5 @@
-//! vm0's wrapper, `{sequenceNumber, eventType, eventData, createdAt}`, around the events of the agent that it hosts.
+//! vm0's wrapper, `{sequenceNumber, eventType, eventData, createdAt}`, around the events of the
+//! agent that it hosts.
 //!
 //! Written from its public API contract, with no recording.
 
@@ -9,7 +10,8 @@ use crate::sink::Sink;
 
 pub static EVENTS: RecordFormat = RecordFormat {
     recognises: |line| {
-        is_wrapper(line) || line.get("events").items().first().is_some_and(|it| is_wrapper(&it.object()))
+        is_wrapper(line)
+            || line.get("events").items().first().is_some_and(|it| is_wrapper(&it.object()))
     },
     reader: |origin| Box::new(Wrapped { origin: origin.clone(), inner: None }),
     can_start_at: None,
@@ -44,7 +46,9 @@ impl Wrapped {
             let format = format_of(json).filter(|format| !std::ptr::eq(*format, &EVENTS));
             self.inner = format.map(|format| (format.reader)(&self.origin));
         }
-        let Some(inner) = &mut self.inner else { return out.unknown("vm0 event", &event.get("eventType").text()) };
+        let Some(inner) = &mut self.inner else {
+            return out.unknown("vm0 event", &event.get("eventType").text());
+        };
         // The inner events may have no times, and are then dated by their arrival.
         let arrived = out.arrived;
         out.arrived = event.get("createdAt").time().unwrap_or(arrived);

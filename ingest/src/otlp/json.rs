@@ -1,5 +1,5 @@
-//! OTLP/JSON into the same structs as protobuf. It takes what real exporters write, legal or not: numbers as strings,
-//! enum names, base64 ids, `null`, snake case and Tempo's older key names.
+//! OTLP/JSON into the same structs as protobuf. It takes what real exporters write, legal or not:
+//! numbers as strings, enum names, base64 ids, `null`, snake case and Tempo's older key names.
 
 use std::borrow::Cow;
 
@@ -42,7 +42,12 @@ struct Request<'a> {
 struct ResourceGroup<'a> {
     #[serde(borrow)]
     resource: Nested<Record<'a>>,
-    #[serde(alias = "scopeSpans", alias = "scopeLogs", alias = "scopeMetrics", alias = "instrumentationLibrarySpans")]
+    #[serde(
+        alias = "scopeSpans",
+        alias = "scopeLogs",
+        alias = "scopeMetrics",
+        alias = "instrumentationLibrarySpans"
+    )]
     #[serde(alias = "scope_spans", alias = "scope_logs", alias = "scope_metrics")]
     scopes: Option<Vec<ScopeGroup<'a>>>,
 }
@@ -56,7 +61,8 @@ struct ScopeGroup<'a> {
     records: Option<Vec<Raw<'a>>>,
 }
 
-/// The fields of spans, events, links, log records and data points, which overlap more than they differ.
+/// The fields of spans, events, links, log records and data points, which overlap more than they
+/// differ.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Record<'a> {
@@ -114,7 +120,8 @@ struct AnyValue<'a> {
     bytes_value: Raw<'a>,
 }
 
-/// The bytes being read. Text without escapes is shared with them, which also lets its place on disk be found.
+/// The bytes being read. Text without escapes is shared with them, which also lets its place on
+/// disk be found.
 #[derive(Clone, Copy)]
 struct Source<'a>(&'a Bytes);
 
@@ -123,7 +130,8 @@ pub fn request(body: &Bytes) -> serde_json::Result<Vec<(Signal, proto::ResourceG
     if !json.trim_start().starts_with('{') && !body.is_empty() {
         return Err(serde::de::Error::custom("expected a JSON object"));
     }
-    let request: Request<'_> = if body.is_empty() { Request::default() } else { serde_json::from_str(&json)? };
+    let request: Request<'_> =
+        if body.is_empty() { Request::default() } else { serde_json::from_str(&json)? };
     let source = Source(body);
     let scope_group = |group: ScopeGroup<'_>| proto::ScopeGroup {
         scope: Some(proto::Library {
@@ -138,7 +146,9 @@ pub fn request(body: &Bytes) -> serde_json::Result<Vec<(Signal, proto::ResourceG
             .collect(),
     };
     let resource_group = |group: ResourceGroup<'_>| proto::ResourceGroup {
-        resource: Some(proto::Resource { attributes: source.attributes(&group.resource.attributes, 0) }),
+        resource: Some(proto::Resource {
+            attributes: source.attributes(&group.resource.attributes, 0),
+        }),
         scopes: group.scopes.into_iter().flatten().map(scope_group).collect(),
     };
     let signals = [
@@ -146,8 +156,9 @@ pub fn request(body: &Bytes) -> serde_json::Result<Vec<(Signal, proto::ResourceG
         (Signal::Logs, request.resource_logs),
         (Signal::Metrics, request.resource_metrics),
     ];
-    let groups =
-        signals.into_iter().flat_map(|(signal, groups)| groups.into_iter().flatten().map(move |group| (signal, group)));
+    let groups = signals.into_iter().flat_map(|(signal, groups)| {
+        groups.into_iter().flatten().map(move |group| (signal, group))
+    });
     Ok(groups.map(|(signal, group)| (signal, resource_group(group))).collect())
 }
 
@@ -159,7 +170,8 @@ pub fn span(bytes: &Bytes) -> Option<proto::Span> {
         name: source.string(event.name),
         attributes: source.attributes(&event.attributes, 0),
     };
-    let link = |link: &Record<'_>| proto::Link { trace_id: id(link.trace_id), span_id: id(link.span_id) };
+    let link =
+        |link: &Record<'_>| proto::Link { trace_id: id(link.trace_id), span_id: id(link.span_id) };
     let status = record.status.object();
     let code = status.get("code");
     let code = if code.text().to_ascii_uppercase().ends_with("ERROR") {
@@ -209,10 +221,14 @@ pub fn metric(bytes: &Bytes) -> Option<proto::Metric> {
         attributes: source.attributes(&point.attributes, 0),
     };
     let temporality = sum.get("aggregationTemporality").or(sum.get("aggregation_temporality"));
-    let cumulative = temporality.i64() == Some(proto::CUMULATIVE.into()) || temporality.text().ends_with("CUMULATIVE");
+    let cumulative = temporality.i64() == Some(proto::CUMULATIVE.into())
+        || temporality.text().ends_with("CUMULATIVE");
     let points = sum.get("dataPoints").or(sum.get("data_points")).items();
     let data_points = points.into_iter().filter_map(Raw::parse).map(point).collect();
-    let sum = proto::Sum { data_points, aggregation_temporality: if cumulative { proto::CUMULATIVE } else { 1 } };
+    let sum = proto::Sum {
+        data_points,
+        aggregation_temporality: if cumulative { proto::CUMULATIVE } else { 1 },
+    };
     Some(proto::Metric { name: source.string(metric.get("name")), sum: Some(sum) })
 }
 
@@ -229,7 +245,9 @@ fn id(value: Raw<'_>) -> Bytes {
 impl Source<'_> {
     fn share(self, text: Cow<'_, str>) -> Bytes {
         match text {
-            Cow::Borrowed(text) if self.0.as_ptr_range().contains(&text.as_ptr()) => self.0.slice_ref(text.as_bytes()),
+            Cow::Borrowed(text) if self.0.as_ptr_range().contains(&text.as_ptr()) => {
+                self.0.slice_ref(text.as_bytes())
+            }
             other => other.into_owned().into(),
         }
     }
@@ -238,7 +256,11 @@ impl Source<'_> {
         self.share(value.text())
     }
 
-    fn attributes(self, attributes: &Blocks<'_, KeyValue<'_>>, depth: usize) -> Vec<proto::KeyValue> {
+    fn attributes(
+        self,
+        attributes: &Blocks<'_, KeyValue<'_>>,
+        depth: usize,
+    ) -> Vec<proto::KeyValue> {
         let convert = |pair: &KeyValue<'_>| proto::KeyValue {
             key: self.share(Cow::Borrowed(&pair.key)),
             value: Some(self.any(&pair.value, depth)),
@@ -252,14 +274,21 @@ impl Source<'_> {
         } else if let Some(number) = any.int_value.i64() {
             Some(Value::Int(number))
         } else if any.array_value.exists() && depth < LARGEST_DEPTH {
-            let items: Blocks<'_, AnyValue<'_>> = any.array_value.get("values").parse().unwrap_or_default();
-            Some(Value::List(proto::List { values: items.iter().map(|item| self.any(item, depth + 1)).collect() }))
+            let items: Blocks<'_, AnyValue<'_>> =
+                any.array_value.get("values").parse().unwrap_or_default();
+            Some(Value::List(proto::List {
+                values: items.iter().map(|item| self.any(item, depth + 1)).collect(),
+            }))
         } else if any.kvlist_value.exists() && depth < LARGEST_DEPTH {
             let pairs = any.kvlist_value.get("values").parse().unwrap_or_default();
             Some(Value::Map(proto::Map { values: self.attributes(&pairs, depth + 1) }))
         } else {
             let binary = || base64::prelude::BASE64_STANDARD.decode(&*any.bytes_value.str()?).ok();
-            let scalar = any.bool_value.bool().map(Value::Bool).or(any.double_value.f64().map(Value::Double));
+            let scalar = any
+                .bool_value
+                .bool()
+                .map(Value::Bool)
+                .or(any.double_value.f64().map(Value::Double));
             scalar.or_else(|| binary().map(|bytes| Value::Binary(bytes.into())))
         };
         proto::AnyValue { value }

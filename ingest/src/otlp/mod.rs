@@ -1,4 +1,5 @@
-//! OTLP requests, in protobuf or JSON, from the network or a file: decoded, and handed record by record to a producer.
+//! OTLP requests, in protobuf or JSON, from the network or a file: decoded, and handed record by
+//! record to a producer.
 
 mod json;
 pub mod plain;
@@ -17,8 +18,11 @@ use crate::registry::{OTLP_PRODUCERS, Reader, RecordFormat};
 use crate::sink::Sink;
 
 /// OTLP/JSON in a file, as the Collector's file exporter writes it.
-pub static FILE: RecordFormat =
-    RecordFormat { recognises: json::is_request, reader: |_| Box::new(Readers::default()), can_start_at: None };
+pub static FILE: RecordFormat = RecordFormat {
+    recognises: json::is_request,
+    reader: |_| Box::new(Readers::default()),
+    can_start_at: None,
+};
 
 /// Decoded records are several times their encoded size, so a large request is taken in parts.
 const DECODED_AT_ONCE: usize = 1024;
@@ -75,15 +79,23 @@ impl Request {
         let resources = match wire {
             Wire::Json => json::request(body).map_err(|error| error.to_string())?,
             Wire::Protobuf => {
-                let request = proto::Request::decode(body.clone()).map_err(|error| error.to_string())?;
-                request.resources.into_iter().map(|resource| (signal.unwrap_or(Signal::Traces), resource)).collect()
+                let request =
+                    proto::Request::decode(body.clone()).map_err(|error| error.to_string())?;
+                request
+                    .resources
+                    .into_iter()
+                    .map(|resource| (signal.unwrap_or(Signal::Traces), resource))
+                    .collect()
             }
         };
         let mut groups = Vec::new();
         for (signal, group) in resources {
             let resource = group.resource.unwrap_or_default().attributes;
             groups.extend(
-                group.scopes.into_iter().map(|group| (signal, Scope::new(&resource, group.scope), group.records)),
+                group
+                    .scopes
+                    .into_iter()
+                    .map(|group| (signal, Scope::new(&resource, group.scope), group.records)),
             );
         }
         Ok(Request { wire, groups })
@@ -92,11 +104,14 @@ impl Request {
 
 impl Scope {
     fn new(resource: &[KeyValue], library: Option<proto::Library>) -> Scope {
-        let identity =
-            ["service.name", "service.instance.id", "host.name", "process.pid"].map(|key| resource.text(key));
-        let process = identity.iter().fold(Key::new(Role::Session, "process"), |key, part| key.and(part.as_bytes()));
+        let identity = ["service.name", "service.instance.id", "host.name", "process.pid"]
+            .map(|key| resource.text(key));
+        let process = identity
+            .iter()
+            .fold(Key::new(Role::Session, "process"), |key, part| key.and(part.as_bytes()));
         let library = library.unwrap_or_default();
-        let [name, version] = [library.name, library.version].map(|text| String::from_utf8_lossy(&text).into_owned());
+        let [name, version] =
+            [library.name, library.version].map(|text| String::from_utf8_lossy(&text).into_owned());
         Scope { resource: resource.to_vec(), name, version, process }
     }
 }
@@ -115,13 +130,24 @@ impl Readers {
             count += records.len() as u64;
             for batch in records.chunks(DECODED_AT_ONCE) {
                 let decoding = batch.par_iter().with_min_len(WORTH_A_THREAD);
-                let decoded: Vec<_> = decoding.map(|bytes| Record::decode(signal, request.wire, bytes)).collect();
+                let decoded: Vec<_> =
+                    decoding.map(|bytes| Record::decode(signal, request.wire, bytes)).collect();
                 for (bytes, record) in batch.iter().zip(decoded) {
-                    let binary = if signal == Signal::Traces { Encoding::ProtobufSpan } else { Encoding::ProtobufLog };
-                    out.begin_record(bytes, if request.wire == Wire::Json { Encoding::Json } else { binary });
+                    let binary = if signal == Signal::Traces {
+                        Encoding::ProtobufSpan
+                    } else {
+                        Encoding::ProtobufLog
+                    };
+                    out.begin_record(
+                        bytes,
+                        if request.wire == Wire::Json { Encoding::Json } else { binary },
+                    );
                     match record {
                         Some(record) => self.read_record(&scope, &record, out),
-                        None => out.damaged(format!("a record of the {} signal cannot be decoded", signal.name())),
+                        None => out.damaged(format!(
+                            "a record of the {} signal cannot be decoded",
+                            signal.name()
+                        )),
                     }
                 }
             }
@@ -146,17 +172,24 @@ impl Readers {
 
 impl Record {
     fn decode(signal: Signal, wire: Wire, bytes: &Bytes) -> Option<Record> {
-        // Each string shares the record's reference count. On the request's own, the threads would contend.
+        // Each string shares the record's reference count. On the request's own, the threads would
+        // contend.
         let bytes = Bytes::from_owner(bytes.clone());
         match signal {
-            Signal::Traces => decode(wire, bytes, json::span).filter(|span| !span.span_id.is_empty()).map(Record::Span),
+            Signal::Traces => decode(wire, bytes, json::span)
+                .filter(|span| !span.span_id.is_empty())
+                .map(Record::Span),
             Signal::Logs => decode(wire, bytes, json::log).map(Record::Log),
             Signal::Metrics => decode(wire, bytes, json::metric).map(Record::Metric),
         }
     }
 }
 
-fn decode<T: Message + Default>(wire: Wire, record: Bytes, from_json: fn(&Bytes) -> Option<T>) -> Option<T> {
+fn decode<T: Message + Default>(
+    wire: Wire,
+    record: Bytes,
+    from_json: fn(&Bytes) -> Option<T>,
+) -> Option<T> {
     match wire {
         Wire::Protobuf => T::decode(record).ok(),
         Wire::Json => from_json(&record),

@@ -1,13 +1,21 @@
-//! Spans and logs that no producer claims, as a plain tree. They wait with their process until their trace is claimed.
+//! Spans and logs that no producer claims, as a plain tree. They wait with their process until
+//! their trace is claimed.
 
-use spanwatch_model::{About, Channel, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Ranked};
+use spanwatch_model::{
+    About, Channel, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Ranked,
+};
 
 use super::{Attributes, LogRecord, Scope, Span};
 use crate::sink::Sink;
 
-static SPANS: Dialect = Dialect { name: "plain span", channel: Channel::Spans, counts: Counted::empty(), expects: &[] };
-static LOGS: Dialect =
-    Dialect { name: "plain log record", channel: Channel::Logs, counts: Counted::empty(), expects: &[] };
+static SPANS: Dialect =
+    Dialect { name: "plain span", channel: Channel::Spans, counts: Counted::empty(), expects: &[] };
+static LOGS: Dialect = Dialect {
+    name: "plain log record",
+    channel: Channel::Logs,
+    counts: Counted::empty(),
+    expects: &[],
+};
 const ERROR_SEVERITY: i32 = 17;
 
 pub fn span(scope: &Scope, span: &Span, out: &mut Sink<'_>) {
@@ -17,7 +25,8 @@ pub fn span(scope: &Scope, span: &Span, out: &mut Sink<'_>) {
         None => Fact::new(Kind::Turn, &SPANS, span.key()).also(trace),
     };
     let outcome = if span.has_failed() { Outcome::Failed } else { Outcome::Completed };
-    let error = span.error().filter(|_| span.has_failed()).map(|error| out.text(Field::Error, &error));
+    let error =
+        span.error().filter(|_| span.has_failed()).map(|error| out.text(Field::Error, &error));
     let node = node
         .note(Fact::LIBRARY, library(scope).filter(|_| span.parent().is_none()))
         .named(span.name())
@@ -28,9 +37,12 @@ pub fn span(scope: &Scope, span: &Span, out: &mut Sink<'_>) {
 }
 
 pub fn log(scope: &Scope, log: &LogRecord, out: &mut Sink<'_>) {
-    let Some(trace) = log.trace() else { return out.unknown("log record outside any trace, from", &scope.name) };
+    let Some(trace) = log.trace() else {
+        return out.unknown("log record outside any trace, from", &scope.name);
+    };
     let at = log.time().unwrap_or(out.arrived);
-    let outcome = if log.severity_number >= ERROR_SEVERITY { Outcome::Failed } else { Outcome::Completed };
+    let outcome =
+        if log.severity_number >= ERROR_SEVERITY { Outcome::Failed } else { Outcome::Completed };
     let body = log.body().map(|body| out.text(Field::Output, &body.text()));
     let name = Some(log.name()).filter(|name| !name.is_empty()).unwrap_or("log".into());
     let node = Fact::new(Kind::Other, &LOGS, log.key()).under(log.span()).under(trace).named(name);
@@ -39,18 +51,23 @@ pub fn log(scope: &Scope, log: &LogRecord, out: &mut Sink<'_>) {
 
 /// The instrumentation that made a record, with its version.
 pub fn library(scope: &Scope) -> Option<String> {
-    (!scope.name.is_empty()).then(|| format!("{} {}", scope.name, scope.version).trim_end().to_owned())
+    (!scope.name.is_empty())
+        .then(|| format!("{} {}", scope.name, scope.version).trim_end().to_owned())
 }
 
 /// Adds a node that proves no conversation.
 pub fn add(scope: &Scope, trace: Key, node: Fact, out: &mut Sink<'_>) {
     if out.is_new(scope.process) {
         let service = Ranked::new(0, scope.resource.str("service.name"));
-        out.about(scope.process, About { agent: service.clone(), title: service, ..About::default() });
+        out.about(
+            scope.process,
+            About { agent: service.clone(), title: service, ..About::default() },
+        );
     }
     if node.kind != Kind::Turn && out.is_new(trace) {
         // The root is exported last, and one trace beginning says nothing about another one's end.
-        let root = Fact::new(Kind::Turn, &SPANS, trace).flagged(Flags::IMPLIED | Flags::PLAIN | Flags::DETACHED);
+        let root = Fact::new(Kind::Turn, &SPANS, trace)
+            .flagged(Flags::IMPLIED | Flags::PLAIN | Flags::DETACHED);
         out.observe(scope.process, spanwatch_model::Observation::Stray { trace, fact: root });
     }
     out.stray(scope.process, trace, node.flagged(Flags::PLAIN));

@@ -1,7 +1,8 @@
 //! The OTLP messages, with only the fields that are read.
 //!
-//! Strings are `Bytes`: with `String`, one invalid byte would fail a whole record, and each would be a copy.
-//! The three signals number their envelopes alike, so one set of structs serves them all.
+//! Strings are `Bytes`: with `String`, one invalid byte would fail a whole record, and each would
+//! be a copy. The three signals number their envelopes alike, so one set of structs serves them
+//! all.
 
 use bytes::Bytes;
 use prost::{Message, Oneof};

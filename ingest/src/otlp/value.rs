@@ -77,7 +77,10 @@ pub fn span_key(trace_id: &[u8], span_id: &[u8]) -> Option<Key> {
 }
 
 /// The keys of the trace and the span that a transcript names, in hex.
-pub fn span_in(trace_id: crate::json::Raw<'_>, span_id: crate::json::Raw<'_>) -> Option<(Key, Key)> {
+pub fn span_in(
+    trace_id: crate::json::Raw<'_>,
+    span_id: crate::json::Raw<'_>,
+) -> Option<(Key, Key)> {
     let [trace, span] = [trace_id, span_id].map(|id| hex::decode(&*id.text()).unwrap_or_default());
     Some((Key::new(Role::Trace, &trace), span_key(&trace, &span).filter(|_| is_set(&trace))?))
 }
@@ -109,7 +112,10 @@ fn any_to_json(value: Option<&AnyValue>) -> serde_json::Value {
 }
 
 pub fn attributes_to_json(attributes: &[KeyValue]) -> serde_json::Value {
-    attributes.iter().map(|attribute| (text(&attribute.key), any_to_json(attribute.value.as_ref()))).collect()
+    attributes
+        .iter()
+        .map(|attribute| (text(&attribute.key), any_to_json(attribute.value.as_ref())))
+        .collect()
 }
 
 impl Span {
@@ -148,8 +154,12 @@ impl Span {
 
     /// The text of its exception, or else of its status.
     pub fn error(&self) -> Option<Cow<'_, str>> {
-        let thrown = self.event("exception").and_then(|exception| exception.str("exception.message"));
-        thrown.into_iter().chain(self.status.as_ref().map(|status| text(&status.message))).find(|text| !text.is_empty())
+        let thrown =
+            self.event("exception").and_then(|exception| exception.str("exception.message"));
+        thrown
+            .into_iter()
+            .chain(self.status.as_ref().map(|status| text(&status.message)))
+            .find(|text| !text.is_empty())
     }
 
     pub(super) fn to_json(&self) -> serde_json::Value {

@@ -32,8 +32,10 @@ impl Refusal {
     }
 
     pub fn too_large(limits: &Limits) -> Refusal {
-        let message =
-            format!("the body is larger than {} MiB. Lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE", limits.body >> 20);
+        let message = format!(
+            "the body is larger than {} MiB. Lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE",
+            limits.body >> 20
+        );
         Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
     }
 
@@ -51,8 +53,8 @@ impl Refusal {
 }
 
 pub fn accepted(protocol: Protocol, signal: Signal, rejected: u64) -> Response {
-    let partial_success =
-        (rejected > 0).then(|| proto::PartialSuccess { rejected: rejected as i64, error_message: PARTLY.into() });
+    let partial_success = (rejected > 0)
+        .then(|| proto::PartialSuccess { rejected: rejected as i64, error_message: PARTLY.into() });
     let message = proto::Response { partial_success }.encode_to_vec();
     let counter = match signal {
         Signal::Traces => "rejectedSpans",
@@ -62,17 +64,22 @@ pub fn accepted(protocol: Protocol, signal: Signal, rejected: u64) -> Response {
     match protocol {
         Protocol::Grpc => {
             let framed = [&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat();
-            let trailers =
-                HeaderMap::from_iter([(header::HeaderName::from_static("grpc-status"), HeaderValue::from(0))]);
+            let trailers = HeaderMap::from_iter([(
+                header::HeaderName::from_static("grpc-status"),
+                HeaderValue::from(0),
+            )]);
             let body = Full::new(Bytes::from(framed)).with_trailers(async { Some(Ok(trailers)) });
             typed(StatusCode::OK, "application/grpc", Body::new(body))
         }
         Protocol::Json if rejected == 0 => typed(StatusCode::OK, "application/json", "{}"),
         Protocol::Json => {
-            let body = json!({"partialSuccess": {counter: rejected.to_string(), "errorMessage": PARTLY}});
+            let body =
+                json!({"partialSuccess": {counter: rejected.to_string(), "errorMessage": PARTLY}});
             typed(StatusCode::OK, "application/json", body.to_string())
         }
-        Protocol::Protobuf | Protocol::Unknown => typed(StatusCode::OK, "application/x-protobuf", message),
+        Protocol::Protobuf | Protocol::Unknown => {
+            typed(StatusCode::OK, "application/x-protobuf", message)
+        }
     }
 }
 
@@ -81,16 +88,23 @@ pub fn refused(protocol: Protocol, refusal: &Refusal) -> Response {
     let mut response = match protocol {
         Protocol::Grpc => {
             // The header is percent-encoded ASCII, and a message can quote the input.
-            let message: String = message.chars().filter(|&c| c == ' ' || (c.is_ascii_graphic() && c != '%')).collect();
+            let message: String = message
+                .chars()
+                .filter(|&c| c == ' ' || (c.is_ascii_graphic() && c != '%'))
+                .collect();
             let status = [("grpc-status", code.to_string()), ("grpc-message", message)];
             (status, typed(StatusCode::OK, "application/grpc", Body::empty())).into_response()
         }
-        Protocol::Protobuf => {
-            typed(refusal.status, "application/x-protobuf", proto::RpcStatus { code, message }.encode_to_vec())
-        }
-        Protocol::Json | Protocol::Unknown => {
-            typed(refusal.status, "application/json", json!({"code": code, "message": message}).to_string())
-        }
+        Protocol::Protobuf => typed(
+            refusal.status,
+            "application/x-protobuf",
+            proto::RpcStatus { code, message }.encode_to_vec(),
+        ),
+        Protocol::Json | Protocol::Unknown => typed(
+            refusal.status,
+            "application/json",
+            json!({"code": code, "message": message}).to_string(),
+        ),
     };
     let advice = match refusal.status {
         StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "1")),
@@ -98,7 +112,9 @@ pub fn refused(protocol: Protocol, refusal: &Refusal) -> Response {
         StatusCode::METHOD_NOT_ALLOWED => Some((header::ALLOW, "POST")),
         _ => None,
     };
-    response.headers_mut().extend(advice.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+        .headers_mut()
+        .extend(advice.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }
 

@@ -14,14 +14,19 @@ use super::route::Route;
 
 const DISCARD_FOR: Duration = Duration::from_secs(1);
 
-pub async fn collect(body: &mut Body, limits: &Limits, share: &mut Share) -> Result<Bytes, Refusal> {
+pub async fn collect(
+    body: &mut Body,
+    limits: &Limits,
+    share: &mut Share,
+) -> Result<Bytes, Refusal> {
     if body.size_hint().lower() > limits.body as u64 {
         return Err(Refusal::too_large(limits));
     }
     let collected = async {
         let mut bytes = Vec::new();
         while let Some(frame) = body.frame().await {
-            let frame = frame.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "the body was cut off"))?;
+            let frame =
+                frame.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "the body was cut off"))?;
             let Some(data) = frame.data_ref() else { continue };
             if bytes.len() + data.len() > limits.body {
                 return Err(Refusal::too_large(limits));
@@ -32,27 +37,43 @@ pub async fn collect(body: &mut Body, limits: &Limits, share: &mut Share) -> Res
         Ok(bytes.into())
     };
     let too_slow = |_| {
-        let message = format!("the body took more than {} seconds to arrive", limits.patience.as_secs());
+        let message =
+            format!("the body took more than {} seconds to arrive", limits.patience.as_secs());
         Refusal::new(StatusCode::REQUEST_TIMEOUT, message)
     };
     tokio::time::timeout(limits.patience, collected).await.map_err(too_slow)?
 }
 
-/// Reads on for a moment after a refusal. A client that is still sending would see a reset, and not the reason.
+/// Reads on for a moment after a refusal. A client that is still sending would see a reset, and not
+/// the reason.
 pub async fn discard(mut body: Body) {
-    tokio::time::timeout(DISCARD_FOR, async { while let Some(Ok(_)) = body.frame().await {} }).await.ok();
+    tokio::time::timeout(DISCARD_FOR, async { while let Some(Ok(_)) = body.frame().await {} })
+        .await
+        .ok();
 }
 
-pub fn unwrap(route: &Route, body: Bytes, limits: &Limits, share: &mut Share) -> Result<Bytes, Refusal> {
-    let (body, compression) = if route.grpc { unframe(body, route.compression)? } else { (body, route.compression) };
+pub fn unwrap(
+    route: &Route,
+    body: Bytes,
+    limits: &Limits,
+    share: &mut Share,
+) -> Result<Bytes, Refusal> {
+    let (body, compression) =
+        if route.grpc { unframe(body, route.compression)? } else { (body, route.compression) };
     match compression {
-        Some(compression) if !body.is_empty() => Ok(compression.inflate(&body, limits, share)?.into()),
+        Some(compression) if !body.is_empty() => {
+            Ok(compression.inflate(&body, limits, share)?.into())
+        }
         _ => Ok(body),
     }
 }
 
-/// The message in a gRPC frame, and its compression. The frame says whether the one that the headers name was used.
-pub fn unframe(mut body: Bytes, named: Option<Compression>) -> Result<(Bytes, Option<Compression>), Refusal> {
+/// The message in a gRPC frame, and its compression. The frame says whether the one that the
+/// headers name was used.
+pub fn unframe(
+    mut body: Bytes,
+    named: Option<Compression>,
+) -> Result<(Bytes, Option<Compression>), Refusal> {
     let flag = body.try_get_u8();
     let is_whole = body.try_get_u32().is_ok_and(|length| length as usize == body.len());
     match flag {

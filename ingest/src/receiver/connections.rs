@@ -30,8 +30,13 @@ struct Open {
 }
 
 /// Runs until `stopped` changes.
-pub async fn serve(listeners: Vec<std::net::TcpListener>, shared: Arc<Shared>, mut stopped: watch::Receiver<()>) {
-    let listeners: Vec<_> = listeners.into_iter().filter_map(|listener| TcpListener::from_std(listener).ok()).collect();
+pub async fn serve(
+    listeners: Vec<std::net::TcpListener>,
+    shared: Arc<Shared>,
+    mut stopped: watch::Receiver<()>,
+) {
+    let listeners: Vec<_> =
+        listeners.into_iter().filter_map(|listener| TcpListener::from_std(listener).ok()).collect();
     let (mut tasks, mut open) = (JoinSet::new(), Vec::new());
     loop {
         let stream = tokio::select! {
@@ -41,7 +46,8 @@ pub async fn serve(listeners: Vec<std::net::TcpListener>, shared: Arc<Shared>, m
         };
         make_room(&mut open, &shared);
         let last_request = Arc::<Mutex<_>>::default();
-        let task = tasks.spawn(converse(stream, shared.clone(), last_request.clone(), stopped.clone()));
+        let task =
+            tasks.spawn(converse(stream, shared.clone(), last_request.clone(), stopped.clone()));
         open.push(Open { accepted: Instant::now(), last_request, task });
         // The connection that gave way is closed only once its task has run.
         tokio::task::yield_now().await;
@@ -62,17 +68,21 @@ async fn accept(listeners: &[TcpListener]) -> TcpStream {
     }
 }
 
-/// An exporter whose idle connection was closed opens another, while one that is turned away loses data.
+/// An exporter whose idle connection was closed opens another, while one that is turned away loses
+/// data.
 fn make_room(open: &mut Vec<Open>, shared: &Shared) {
     open.retain(|connection| !connection.task.is_finished());
     let limit = shared.limits.connections;
     if open.len() < limit {
         return;
     }
-    let quiet_since = |&index: &usize| lock(&open[index].last_request).unwrap_or(open[index].accepted);
+    let quiet_since =
+        |&index: &usize| lock(&open[index].last_request).unwrap_or(open[index].accepted);
     if let Some(quietest) = (0..open.len()).min_by_key(quiet_since) {
         open.swap_remove(quietest).task.abort();
-        shared.inlet.notify(format!("More than {limit} OTLP connections were open, so the quietest was closed."));
+        shared.inlet.notify(format!(
+            "More than {limit} OTLP connections were open, so the quietest was closed."
+        ));
     }
 }
 
@@ -85,7 +95,8 @@ async fn converse(
     // Without this, a gRPC answer's trailer waits 40 ms for an acknowledgement.
     stream.set_nodelay(true).ok();
     let (limits, accepted) = (shared.limits, Instant::now());
-    let deadline = || lock(&last_request).map_or(accepted + limits.patience, |last| last + limits.idle);
+    let deadline =
+        || lock(&last_request).map_or(accepted + limits.patience, |last| last + limits.idle);
     let service = hyper::service::service_fn(|request: hyper::Request<_>| {
         *lock(&last_request) = Some(Instant::now());
         let answer = super::handle(shared.clone(), request.map(Body::new));

@@ -23,7 +23,8 @@ const LONGEST_QUOTE: usize = 300;
 /// Shorter words of a header or query are names and settings, such as `Bearer` and `gzip`.
 const SHORTEST_KEY: usize = 7;
 
-/// An OTLP endpoint. Its query and headers can hold keys, so only [`Destination::name`] is ever shown.
+/// An OTLP endpoint. Its query and headers can hold keys, so only [`Destination::name`] is ever
+/// shown.
 #[derive(Clone)]
 pub struct Destination {
     origin: String,
@@ -56,11 +57,15 @@ impl Destination {
     pub fn new(url: &str, headers: &str) -> Result<Destination, &'static str> {
         const NOT_A_URL: &str = "the URL must look like http://host:4318 or https://host/path";
         let url: Uri = url.parse().map_err(|_| NOT_A_URL)?;
-        let (Some(scheme @ ("http" | "https")), Some(authority)) = (url.scheme_str(), url.authority()) else {
+        let (Some(scheme @ ("http" | "https")), Some(authority)) =
+            (url.scheme_str(), url.authority())
+        else {
             return Err(NOT_A_URL);
         };
         if authority.as_str().contains('@') {
-            return Err("the URL holds credentials. Put an Authorization header in SPANWATCH_FORWARD_HEADERS");
+            return Err(
+                "the URL holds credentials. Put an Authorization header in SPANWATCH_FORWARD_HEADERS",
+            );
         }
         let path = url.path().trim_end_matches('/');
         let signals = [Signal::Traces, Signal::Logs, Signal::Metrics];
@@ -68,8 +73,11 @@ impl Destination {
             origin: format!("{scheme}://{authority}"),
             path: path.to_owned(),
             query: url.query().map(|query| format!("?{query}")).unwrap_or_default(),
-            only: signals.into_iter().find(|signal| path.ends_with(&format!("/v1/{}", signal.name()))),
-            headers: parse_headers(headers).ok_or("SPANWATCH_FORWARD_HEADERS must look like name=value,name=value")?,
+            only: signals
+                .into_iter()
+                .find(|signal| path.ends_with(&format!("/v1/{}", signal.name()))),
+            headers: parse_headers(headers)
+                .ok_or("SPANWATCH_FORWARD_HEADERS must look like name=value,name=value")?,
         })
     }
 
@@ -77,8 +85,15 @@ impl Destination {
         format!("{}{}", self.origin, self.path)
     }
 
-    /// None for a signal that this endpoint does not take. `headers` are those of the request that may travel on.
-    pub(super) fn parcel(&self, head: &Parts, route: &Route, mut headers: HeaderMap, body: Bytes) -> Option<Parcel> {
+    /// None for a signal that this endpoint does not take. `headers` are those of the request that
+    /// may travel on.
+    pub(super) fn parcel(
+        &self,
+        head: &Parts,
+        route: &Route,
+        mut headers: HeaderMap,
+        body: Bytes,
+    ) -> Option<Parcel> {
         let (name, query, signal) = (self.name(), &self.query, route.signal);
         let url = match self.only {
             Some(only) if only != signal => return None,
@@ -110,7 +125,8 @@ impl Parcel {
         2048 + self.url.len() + headers.sum::<usize>() + self.body.len()
     }
 
-    /// What a back end said about this request, as one short line without the keys that the request carried.
+    /// What a back end said about this request, as one short line without the keys that the request
+    /// carried.
     pub fn quotable(&self, said: &str) -> String {
         let query = self.url.split_once('?').map_or("", |(_, query)| query);
         let decoded_query = percent_encoding::percent_decode_str(query).decode_utf8_lossy();
@@ -128,7 +144,8 @@ impl Parcel {
 }
 
 impl Courier {
-    /// https trusts the system's certificates, or those that `SSL_CERT_FILE` and `SSL_CERT_DIR` name.
+    /// https trusts the system's certificates, or those that `SSL_CERT_FILE` and `SSL_CERT_DIR`
+    /// name.
     pub fn new(destination: &Destination) -> io::Result<Courier> {
         let tls = ClientConfig::builder_with_provider(crate::tls::provider().into());
         let tls = tls.with_safe_default_protocol_versions().map_err(io::Error::other)?;
@@ -137,7 +154,8 @@ impl Courier {
         } else {
             tls.with_root_certificates(RootCertStore::empty()).with_no_client_auth()
         };
-        let connector = || HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_or_http();
+        let connector =
+            || HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_or_http();
         let client = || Client::builder(TokioExecutor::new());
         Ok(Courier {
             http: client().build(connector().enable_http1().build()),
@@ -153,7 +171,10 @@ impl Courier {
     }
 
     async fn attempt(&self, parcel: &Parcel) -> Verdict {
-        let request = Request::builder().method(Method::POST).uri(&parcel.url).body(Full::new(parcel.body.clone()));
+        let request = Request::builder()
+            .method(Method::POST)
+            .uri(&parcel.url)
+            .body(Full::new(parcel.body.clone()));
         let mut request = match request {
             Ok(request) => request,
             Err(error) => return Verdict::Refused(error.to_string()),

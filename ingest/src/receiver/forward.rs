@@ -1,4 +1,5 @@
-//! Passes accepted requests on, from a bounded queue on a thread of its own. A slow back end never slows an agent.
+//! Passes accepted requests on, from a bounded queue on a thread of its own. A slow back end never
+//! slows an agent.
 
 use std::io;
 use std::sync::Arc;
@@ -20,7 +21,8 @@ use crate::Inlet;
 
 /// How long what is still queued gets when the receiver stops.
 const LAST_CHANCE: Duration = Duration::from_secs(3);
-/// These describe one hop, and not the request. The answer comes to us, so the encodings that the exporter reads go too.
+/// These describe one hop, and not the request. The answer comes to us, so the encodings that the
+/// exporter reads go too.
 const NOT_PASSED_ON: &str = "accept-encoding connection content-length expect grpc-accept-encoding grpc-timeout host \
                              http2-settings keep-alive proxy-authorization proxy-connection te trailer \
                              transfer-encoding upgrade";
@@ -44,7 +46,8 @@ struct Running {
 impl Forwarder {
     pub fn start(destination: Destination, limits: Limits, inlet: Inlet) -> io::Result<Forwarder> {
         let courier = Courier::new(&destination)?;
-        let sender = Arc::new(Sender::new(courier, destination.name(), limits.forward_patience, inlet));
+        let sender =
+            Arc::new(Sender::new(courier, destination.name(), limits.forward_patience, inlet));
         sender.count(None, |_| {});
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let (queue, queued) = mpsc::unbounded_channel();
@@ -74,9 +77,13 @@ impl Forwarder {
     }
 
     pub fn refuse_loops(&self, head: &Parts) -> Result<(), Refusal> {
-        let is_ours = |via: &HeaderValue| memchr::memmem::find(via.as_bytes(), self.via.as_bytes()).is_some();
+        let is_ours =
+            |via: &HeaderValue| memchr::memmem::find(via.as_bytes(), self.via.as_bytes()).is_some();
         if head.headers.get_all(header::VIA).iter().any(is_ours) {
-            return Err(Refusal::new(StatusCode::LOOP_DETECTED, "--forward leads back to this receiver"));
+            return Err(Refusal::new(
+                StatusCode::LOOP_DETECTED,
+                "--forward leads back to this receiver",
+            ));
         }
         Ok(())
     }
@@ -93,7 +100,8 @@ impl Forwarder {
         };
         let mut headers: HeaderMap = head.headers.iter().filter(travels).filter_map(copy).collect();
         headers.append(header::VIA, self.via.clone());
-        let Some((parcel, running)) = self.destination.parcel(head, route, headers, body).zip(self.running.as_ref())
+        let Some((parcel, running)) =
+            self.destination.parcel(head, route, headers, body).zip(self.running.as_ref())
         else {
             return;
         };

@@ -42,7 +42,12 @@ impl Compression {
         }
     }
 
-    pub fn inflate(self, body: &[u8], limits: &Limits, share: &mut Share) -> Result<Vec<u8>, Refusal> {
+    pub fn inflate(
+        self,
+        body: &[u8],
+        limits: &Limits,
+        share: &mut Share,
+    ) -> Result<Vec<u8>, Refusal> {
         let mut output = Output { bytes: Vec::new(), limits, share };
         match self {
             Compression::Gzip => output.read(flate2::bufread::MultiGzDecoder::new(body))?,
@@ -56,7 +61,8 @@ impl Compression {
 impl Output<'_> {
     fn read(&mut self, mut inflater: impl Read) -> Result<(), Refusal> {
         loop {
-            let added = inflater.by_ref().take(STEP).read_to_end(&mut self.bytes).map_err(damaged)?;
+            let added =
+                inflater.by_ref().take(STEP).read_to_end(&mut self.bytes).map_err(damaged)?;
             if added == 0 {
                 return Ok(());
             }
@@ -67,8 +73,9 @@ impl Output<'_> {
         }
     }
 
-    /// A zstd decoder fills a window, whose size the sender chooses, before it gives out a byte. So it starts with no
-    /// room for one, and gets what each frame asks for only once that memory is claimed.
+    /// A zstd decoder fills a window, whose size the sender chooses, before it gives out a byte. So
+    /// it starts with no room for one, and gets what each frame asks for only once that memory is
+    /// claimed.
     fn read_zstd(&mut self, mut body: &[u8]) -> Result<(), Refusal> {
         let mut decoder = FrameDecoder::new();
         decoder.set_max_window_size(0);
@@ -90,7 +97,10 @@ impl Output<'_> {
                     self.share.grow((requested - max) as usize)?;
                     decoder.set_max_window_size(requested);
                 }
-                Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame { length, .. })) => {
+                Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
+                    length,
+                    ..
+                })) => {
                     body = rest.get(length as usize..).ok_or_else(|| damaged("it is cut off"))?;
                 }
                 Err(error) => return Err(damaged(error)),

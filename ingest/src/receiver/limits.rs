@@ -12,7 +12,8 @@ use super::answer::Refusal;
 pub struct Limits {
     /// One body, before and after inflating.
     pub body: usize,
-    /// All bodies together, inflated copies included. Past it the answer is 503, which exporters retry.
+    /// All bodies together, inflated copies included. Past it the answer is 503, which exporters
+    /// retry.
     pub memory: usize,
     /// Past it, the connection that has been quiet for longest is closed.
     pub connections: usize,
@@ -29,7 +30,8 @@ pub struct Limits {
 /// The bytes of request bodies that may be held at once.
 pub struct Memory {
     free: Arc<Semaphore>,
-    /// Large requests leave this much free, so that a few stalled ones do not shut out everybody else.
+    /// Large requests leave this much free, so that a few stalled ones do not shut out everybody
+    /// else.
     reserve: usize,
 }
 
@@ -75,7 +77,8 @@ impl Share {
         let size = self.held.as_ref().map_or(0, OwnedSemaphorePermit::num_permits) + bytes;
         let is_large = size > self.reserve / 8;
         let has_room = !is_large || self.free.available_permits() >= bytes + self.reserve;
-        let taken = has_room.then(|| self.free.clone().try_acquire_many_owned(bytes as u32).ok()).flatten();
+        let taken =
+            has_room.then(|| self.free.clone().try_acquire_many_owned(bytes as u32).ok()).flatten();
         let taken = taken.ok_or_else(|| Refusal::unavailable("too much is arriving at once"))?;
         match &mut self.held {
             Some(held) => held.merge(taken),

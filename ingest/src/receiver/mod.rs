@@ -50,7 +50,8 @@ pub const DEFAULT_ADDRESSES: [SocketAddr; 4] = [
 ];
 
 const SOURCE: &str = "OTLP receiver";
-/// Enough that small requests get past a few large ones. [`Limits::memory`] bounds what they hold together.
+/// Enough that small requests get past a few large ones. [`Limits::memory`] bounds what they hold
+/// together.
 const WORKERS: usize = 8;
 
 /// Stops when it is dropped, once the requests in flight have been answered.
@@ -91,7 +92,11 @@ impl Identity {
 
 impl Receiver {
     /// Listens on every address whose port nobody else has.
-    pub fn start(addresses: &[SocketAddr], options: ReceiverOptions, inlet: Inlet) -> io::Result<Receiver> {
+    pub fn start(
+        addresses: &[SocketAddr],
+        options: ReceiverOptions,
+        inlet: Inlet,
+    ) -> io::Result<Receiver> {
         let ReceiverOptions { token, forward, limits } = options;
         let Bound { listeners, failed } = ports::bind(addresses);
         let mut listening = Vec::new();
@@ -99,12 +104,17 @@ impl Receiver {
             listener.set_nonblocking(true)?;
             listening.push(listener.local_addr()?);
         }
-        let runtime =
-            tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(WORKERS).build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .max_blocking_threads(WORKERS)
+            .build()?;
         let (stop, stopped) = watch::channel(());
-        let forwarder = forward.map(|destination| Forwarder::start(destination, limits, inlet.clone())).transpose()?;
+        let forwarder = forward
+            .map(|destination| Forwarder::start(destination, limits, inlet.clone()))
+            .transpose()?;
         let memory = Memory::new(limits.memory);
-        let shared = Arc::new(Shared { inlet, readers: Mutex::default(), token, forwarder, limits, memory });
+        let shared =
+            Arc::new(Shared { inlet, readers: Mutex::default(), token, forwarder, limits, memory });
         let thread = std::thread::spawn(move || {
             runtime.block_on(connections::serve(listeners, shared.clone(), stopped));
             // The forwarder, which takes its time to stop, goes last.
@@ -123,9 +133,17 @@ impl Drop for Receiver {
 
 async fn handle(shared: Arc<Shared>, request: Request<Body>) -> Response {
     let (head, mut body) = request.into_parts();
-    if head.method == Method::GET && head.uri.path() == Identity::PATH && route::refuse_web_pages(&head).is_ok() {
-        let identity = Identity { needs_token: shared.token.is_some(), forwards: shared.forwarder.is_some() };
-        return answer::typed(StatusCode::OK, "application/json", serde_json::json!(identity).to_string());
+    if head.method == Method::GET
+        && head.uri.path() == Identity::PATH
+        && route::refuse_web_pages(&head).is_ok()
+    {
+        let identity =
+            Identity { needs_token: shared.token.is_some(), forwards: shared.forwarder.is_some() };
+        return answer::typed(
+            StatusCode::OK,
+            "application/json",
+            serde_json::json!(identity).to_string(),
+        );
     }
     let protocol = route::protocol(&head);
     match receive(&shared, &head, &mut body).await {
@@ -139,7 +157,11 @@ async fn handle(shared: Arc<Shared>, request: Request<Body>) -> Response {
 }
 
 /// Returns the signal, and how many records were refused.
-async fn receive(shared: &Arc<Shared>, head: &Parts, body: &mut Body) -> Result<(Signal, u64), Refusal> {
+async fn receive(
+    shared: &Arc<Shared>,
+    head: &Parts,
+    body: &mut Body,
+) -> Result<(Signal, u64), Refusal> {
     route::refuse_web_pages(head)?;
     shared.token.iter().try_for_each(|token| token.check(head))?;
     shared.forwarder.iter().try_for_each(|forwarder| forwarder.refuse_loops(head))?;
@@ -154,7 +176,8 @@ async fn receive(shared: &Arc<Shared>, head: &Parts, body: &mut Body) -> Result<
             if let Some(forwarder) = &shared.forwarder {
                 forwarder.pass_on(&head, &route, bytes, shared.token.as_ref());
             }
-            // The exporter need not wait for the model. Once every worker does, new requests wait too.
+            // The exporter need not wait for the model. Once every worker does, new requests wait
+            // too.
             answer.send(Ok((route.signal, rejected))).ok();
             (shared.inlet.deliver)(delivery);
         }
@@ -164,13 +187,20 @@ async fn receive(shared: &Arc<Shared>, head: &Parts, body: &mut Body) -> Result<
 }
 
 impl Shared {
-    /// Returns what was read, and how many records were refused. The request is then in the spool and the recording.
-    fn accept(&self, route: &Route, body: Bytes, share: &mut Share) -> Result<(Delivery, u64), Refusal> {
+    /// Returns what was read, and how many records were refused. The request is then in the spool
+    /// and the recording.
+    fn accept(
+        &self,
+        route: &Route,
+        body: Bytes,
+        share: &mut Share,
+    ) -> Result<(Delivery, u64), Refusal> {
         let body = body::unwrap(route, body, &self.limits, share)?;
         let request = otlp::Request::decode(Some(route.signal), route.wire, &body)
             .map_err(|error| route.undecodable(&body, &error))?;
         let mut out = Sink::new(&self.inlet, SOURCE, now());
-        let kept = self.inlet.bodies.keep(Payload::Otlp(route.signal, route.wire), out.arrived, &body);
+        let kept =
+            self.inlet.bodies.keep(Payload::Otlp(route.signal, route.wire), out.arrived, &body);
         let position = kept.map_err(|error| Refusal::unavailable(error.to_string()))?;
         let records = out.within(&body, position, |out| lock(&self.readers).read(request, out));
         let rejected = out.damaged_so_far();
@@ -184,7 +214,11 @@ impl Shared {
         let mut out = Sink::new(&self.inlet, SOURCE, now());
         out.damaged(format!("a request was refused with {}", refusal.status.as_u16()));
         let method: String = head.method.as_str().chars().take(16).collect();
-        out.notice(format!("Refused {method} {path} with {}: {}", refusal.status.as_u16(), refusal.message));
+        out.notice(format!(
+            "Refused {method} {path} with {}: {}",
+            refusal.status.as_u16(),
+            refusal.message
+        ));
         out.deliver(true);
     }
 }

@@ -1,7 +1,7 @@
 //! Takes a port only if nobody else has it, on any address.
 //!
-//! Systems let two programs share a port on different addresses. If a collector has `0.0.0.0:4318` and we took
-//! `[::1]:4318`, we would get what exporters send to `localhost`.
+//! Systems let two programs share a port on different addresses. If a collector has `0.0.0.0:4318`
+//! and we took `[::1]:4318`, we would get what exporters send to `localhost`.
 
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
@@ -16,7 +16,8 @@ pub struct Bound {
 }
 
 pub fn bind(addresses: &[SocketAddr]) -> Bound {
-    // A name can resolve to one address twice, and our own listener must not pass for somebody else's.
+    // A name can resolve to one address twice, and our own listener must not pass for somebody
+    // else's.
     let mut by_port: Vec<Vec<SocketAddr>> = Vec::new();
     for &address in addresses {
         match by_port.iter_mut().find(|group| group[0].port() == address.port()) {
@@ -41,8 +42,9 @@ pub fn bind(addresses: &[SocketAddr]) -> Bound {
 
 /// Whether another socket has this port.
 ///
-/// On Linux, a listener on any address stands in the way of a wildcard. On macOS, `SO_REUSEADDR` lets a wildcard and a
-/// specific address bind beside each other, so each address that `localhost` can reach is tried by itself.
+/// On Linux, a listener on any address stands in the way of a wildcard. On macOS, `SO_REUSEADDR`
+/// lets a wildcard and a specific address bind beside each other, so each address that `localhost`
+/// can reach is tried by itself.
 pub fn is_port_taken(port: u16) -> bool {
     let addresses: [IpAddr; 4] = [
         Ipv4Addr::UNSPECIFIED.into(),
@@ -50,7 +52,9 @@ pub fn is_port_taken(port: u16) -> bool {
         Ipv4Addr::LOCALHOST.into(),
         Ipv6Addr::LOCALHOST.into(),
     ];
-    addresses.into_iter().any(|ip| probe((ip, port).into()).is_err_and(|error| error.kind() == ErrorKind::AddrInUse))
+    addresses
+        .into_iter()
+        .any(|ip| probe((ip, port).into()).is_err_and(|error| error.kind() == ErrorKind::AddrInUse))
 }
 
 /// The addresses share one port. None if somebody else has it.
@@ -72,7 +76,8 @@ fn bind_port(addresses: &[SocketAddr]) -> Option<Bound> {
 /// Binds and lets go. The socket never listens, so nothing can connect to it.
 fn probe(address: SocketAddr) -> io::Result<()> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
-    // Otherwise the connections of a viewer that has just ended would count as a holder for a minute.
+    // Otherwise the connections of a viewer that has just ended would count as a holder for a
+    // minute.
     socket.set_reuseaddr(true)?;
     socket.bind(address)
 }

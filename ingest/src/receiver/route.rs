@@ -30,10 +30,14 @@ pub enum Protocol {
     Unknown,
 }
 
-/// Any web page can post to loopback. Browsers name the page in these headers, and exporters never send them.
+/// Any web page can post to loopback. Browsers name the page in these headers, and exporters never
+/// send them.
 pub fn refuse_web_pages(head: &Parts) -> Result<(), Refusal> {
     if head.headers.contains_key(header::ORIGIN) || head.headers.contains_key("sec-fetch-site") {
-        return Err(Refusal::new(StatusCode::FORBIDDEN, "requests from web pages are not accepted"));
+        return Err(Refusal::new(
+            StatusCode::FORBIDDEN,
+            "requests from web pages are not accepted",
+        ));
     }
     Ok(())
 }
@@ -54,9 +58,11 @@ pub fn header_text(headers: &HeaderMap, name: &str) -> String {
 
 impl Route {
     pub fn of(head: &Parts) -> Result<Route, Refusal> {
-        // Matching the end also takes a doubled `/v1/traces/v1/traces`, and Langfuse's `/api/public/otel/v1/traces`.
+        // Matching the end also takes a doubled `/v1/traces/v1/traces`, and Langfuse's
+        // `/api/public/otel/v1/traces`.
         let path = head.uri.path().trim_end_matches('/');
-        let Some(&(signal, ..)) = SIGNALS.iter().find(|(_, http, grpc)| path.ends_with(http) || path.ends_with(grpc))
+        let Some(&(signal, ..)) =
+            SIGNALS.iter().find(|(_, http, grpc)| path.ends_with(http) || path.ends_with(grpc))
         else {
             let fix = "the path must end in /v1/traces, /v1/logs or /v1/metrics. OTEL_EXPORTER_OTLP_ENDPOINT adds that; \
                        a per-signal endpoint must include it";
@@ -72,7 +78,10 @@ impl Route {
             return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, fix));
         }
         let grpc = protocol == Protocol::Grpc;
-        let compression = Compression::of(&head.headers, if grpc { "grpc-encoding" } else { "content-encoding" })?;
+        let compression = Compression::of(
+            &head.headers,
+            if grpc { "grpc-encoding" } else { "content-encoding" },
+        )?;
         Ok(Route {
             signal,
             wire: if protocol == Protocol::Json { Wire::Json } else { Wire::Protobuf },
@@ -83,7 +92,9 @@ impl Route {
 
     pub fn undecodable(&self, body: &[u8], error: &str) -> Refusal {
         let message = match self.wire {
-            _ if body.starts_with(b"\x1f\x8b") => "the body is gzip, but has no Content-Encoding: gzip".to_owned(),
+            _ if body.starts_with(b"\x1f\x8b") => {
+                "the body is gzip, but has no Content-Encoding: gzip".to_owned()
+            }
             _ if body.starts_with(b"\x28\xb5\x2f\xfd") => {
                 "the body is zstd, but has no Content-Encoding: zstd".to_owned()
             }
@@ -91,7 +102,9 @@ impl Route {
                 "the body is JSON, but its content type says protobuf".to_owned()
             }
             Wire::Protobuf => format!("the body is not an OTLP protobuf message ({error})"),
-            Wire::Json => format!("the body is not OTLP JSON ({})", &error[..error.floor_char_boundary(120)]),
+            Wire::Json => {
+                format!("the body is not OTLP JSON ({})", &error[..error.floor_char_boundary(120)])
+            }
         };
         Refusal::new(StatusCode::BAD_REQUEST, message)
     }

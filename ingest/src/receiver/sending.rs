@@ -1,4 +1,5 @@
-//! Sends the forwarding queue: a few requests at once, each tried again for as long as that can help.
+//! Sends the forwarding queue: a few requests at once, each tried again for as long as that can
+//! help.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -17,7 +18,8 @@ use crate::{Delivery, Inlet};
 const AT_ONCE: usize = 4;
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
-/// A request that is told to wait longer is dropped, so that one wrong date cannot stop forwarding for good.
+/// A request that is told to wait longer is dropped, so that one wrong date cannot stop forwarding
+/// for good.
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
 /// The permit is its room in the queue.
@@ -37,7 +39,14 @@ pub struct Sender {
 impl Sender {
     pub fn new(courier: Courier, to: String, patience: Duration, inlet: Inlet) -> Sender {
         let counts = Mutex::new(Forwarding { to, ..Forwarding::default() });
-        Sender { courier, patience, paused_until: Mutex::new(Instant::now()), hurry: Notify::new(), counts, inlet }
+        Sender {
+            courier,
+            patience,
+            paused_until: Mutex::new(Instant::now()),
+            hurry: Notify::new(),
+            counts,
+            inlet,
+        }
     }
 
     /// Returns once the queue is closed and empty.
@@ -67,7 +76,11 @@ impl Sender {
         let mut counts = lock(&self.counts);
         change(&mut counts);
         let notices = notice.into_iter().collect();
-        (self.inlet.deliver)(Delivery { forwarding: Some(counts.clone()), notices, ..Delivery::default() });
+        (self.inlet.deliver)(Delivery {
+            forwarding: Some(counts.clone()),
+            notices,
+            ..Delivery::default()
+        });
     }
 
     async fn send(&self, parcel: &Parcel) {
@@ -79,10 +92,13 @@ impl Sender {
             let (cause, pause) = match self.courier.send(parcel).await {
                 Verdict::Accepted(partial) => return self.accepted(parcel, &partial),
                 Verdict::Refused(cause) => {
-                    return self.count(Some(format!("Forwarded {signal} were refused: {cause}.")), |counts| {
-                        counts.waiting -= 1;
-                        counts.refused += 1;
-                    });
+                    return self.count(
+                        Some(format!("Forwarded {signal} were refused: {cause}.")),
+                        |counts| {
+                            counts.waiting -= 1;
+                            counts.refused += 1;
+                        },
+                    );
                 }
                 Verdict::Retry { cause, pause } => (cause, pause.unwrap_or_default()),
             };
@@ -95,7 +111,9 @@ impl Sender {
             if Instant::now() >= give_up {
                 return self.give_up(parcel, &cause);
             }
-            self.count(Some(format!("Cannot forward yet: {cause}. Trying again.")), |counts| counts.retries += 1);
+            self.count(Some(format!("Cannot forward yet: {cause}. Trying again.")), |counts| {
+                counts.retries += 1
+            });
             timeout(jittered(backoff), self.hurry.notified()).await.ok();
             backoff = LONGEST_BACKOFF.min(backoff * 2);
         }
@@ -124,7 +142,9 @@ impl Sender {
         let notice = match (rejected, reason.as_str()) {
             (0, "") => None,
             (0, _) => Some(format!("Forwarded {signal} were taken with a warning: {reason}")),
-            (_, "") => Some(format!("Some forwarded {signal} were rejected, with no reason given.")),
+            (_, "") => {
+                Some(format!("Some forwarded {signal} were rejected, with no reason given."))
+            }
             (_, _) => Some(format!("Some forwarded {signal} were rejected: {reason}")),
         };
         self.count(notice, |counts| {
@@ -135,14 +155,18 @@ impl Sender {
     }
 
     fn give_up(&self, parcel: &Parcel, cause: &str) {
-        self.count(Some(format!("Gave up forwarding {}: {cause}.", parcel.signal.name())), |counts| {
-            counts.waiting -= 1;
-            counts.dropped += 1;
-        });
+        self.count(
+            Some(format!("Gave up forwarding {}: {cause}.", parcel.signal.name())),
+            |counts| {
+                counts.waiting -= 1;
+                counts.dropped += 1;
+            },
+        );
     }
 }
 
-/// Between half and one and a half times `wait`, so that clients that failed together do not return together.
+/// Between half and one and a half times `wait`, so that clients that failed together do not return
+/// together.
 fn jittered(wait: Duration) -> Duration {
     wait.mul_f64(0.5 + fastrand::f64())
 }
@@ -154,7 +178,11 @@ mod tests {
     #[test]
     fn waits_differ_within_their_bounds() {
         let waits: Vec<Duration> = (0..100).map(|_| jittered(Duration::from_secs(2))).collect();
-        assert!(waits.iter().all(|wait| (Duration::from_secs(1)..=Duration::from_secs(3)).contains(wait)));
+        assert!(
+            waits
+                .iter()
+                .all(|wait| (Duration::from_secs(1)..=Duration::from_secs(3)).contains(wait))
+        );
         assert!(waits.iter().any(|wait| *wait != waits[0]));
     }
 }

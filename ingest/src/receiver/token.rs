@@ -28,7 +28,12 @@ impl Token {
     }
 
     pub(super) fn check(&self, head: &Parts) -> Result<(), Refusal> {
-        if head.headers.get_all(header::AUTHORIZATION).iter().any(|value| self.is_presented_by(value)) {
+        if head
+            .headers
+            .get_all(header::AUTHORIZATION)
+            .iter()
+            .any(|value| self.is_presented_by(value))
+        {
             return Ok(());
         }
         let fix = "the bearer token is missing or wrong. Set OTEL_EXPORTER_OTLP_HEADERS to Authorization=Bearer TOKEN";
@@ -42,7 +47,11 @@ impl Token {
     fn is_presented_by(&self, value: &HeaderValue) -> bool {
         let value = value.to_str().unwrap_or_default();
         // Header variables are percent-encoded, and not every exporter decodes them.
-        let Some((scheme, given)) = value.split_once(' ').or_else(|| value.split_once("%20")) else { return false };
-        scheme.eq_ignore_ascii_case("bearer") && given.trim().as_bytes().ct_eq(self.0.as_bytes()).into()
+        let Some((scheme, given)) = value.split_once(' ').or_else(|| value.split_once("%20"))
+        else {
+            return false;
+        };
+        scheme.eq_ignore_ascii_case("bearer")
+            && given.trim().as_bytes().ct_eq(self.0.as_bytes()).into()
     }
 }

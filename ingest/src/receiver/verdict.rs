@@ -92,7 +92,9 @@ impl Verdict {
             return Verdict::Refused("the answer is not gRPC".into());
         };
         if code == 0 {
-            return Verdict::Accepted(grpc_partial_success(&head.headers, body.to_bytes()).unwrap_or_default());
+            return Verdict::Accepted(
+                grpc_partial_success(&head.headers, body.to_bytes()).unwrap_or_default(),
+            );
         }
         let cause = format!("gRPC status {code}");
         let pause = retry_info(trailers);
@@ -108,7 +110,10 @@ fn http_failure(head: &Parts) -> Option<Verdict> {
     if status.is_success() {
         None
     } else if RETRIED_HTTP.contains(&status.as_u16()) {
-        Some(Verdict::Retry { cause: status.to_string(), pause: retry_after(&head.headers, SystemTime::now()) })
+        Some(Verdict::Retry {
+            cause: status.to_string(),
+            pause: retry_after(&head.headers, SystemTime::now()),
+        })
     } else if status.is_redirection() {
         Some(Verdict::Refused(format!("{status}, and redirects are not followed")))
     } else {
@@ -129,7 +134,8 @@ fn retry_info(trailers: &HeaderMap) -> Option<Duration> {
     // gRPC allows base64 with or without padding.
     let encoded = trailers.get("grpc-status-details-bin")?.to_str().ok()?.trim_end_matches('=');
     let status = StatusDetails::decode(&*BASE64_STANDARD_NO_PAD.decode(encoded).ok()?).ok()?;
-    let detail = status.details.iter().find(|detail| detail.type_url.ends_with("/google.rpc.RetryInfo"))?;
+    let detail =
+        status.details.iter().find(|detail| detail.type_url.ends_with("/google.rpc.RetryInfo"))?;
     let delay = RetryInfo::decode(&*detail.value).ok()?.retry_delay.unwrap_or_default();
     Some(Duration::new(delay.seconds.try_into().unwrap_or(0), delay.nanos.try_into().unwrap_or(0)))
 }
@@ -147,7 +153,8 @@ fn http_partial_success(headers: &HeaderMap, body: Bytes) -> Option<PartialSucce
 }
 
 fn grpc_partial_success(headers: &HeaderMap, body: Bytes) -> Option<PartialSuccess> {
-    let (message, compression) = body::unframe(body, Compression::of(headers, "grpc-encoding").ok()?).ok()?;
+    let (message, compression) =
+        body::unframe(body, Compression::of(headers, "grpc-encoding").ok()?).ok()?;
     Response::decode(inflated(message, compression)?).ok()?.partial_success
 }
 

@@ -1,7 +1,9 @@
-//! Matches the stretches in which an agent's status said "waiting" to the calls that it was asking about.
+//! Matches the stretches in which an agent's status said "waiting" to the calls that it was asking
+//! about.
 //!
-//! The status does not name the call, and the call's own record is often held back until the answer. Naming the wrong
-//! command is worse than naming none, so a call is chosen only on evidence.
+//! The status does not name the call, and the call's own record is often held back until the
+//! answer. Naming the wrong command is worse than naming none, so a call is chosen only on
+//! evidence.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,7 +26,8 @@ pub(super) fn attach(forest: &mut Forest, dialogs: &[Dialog]) -> Vec<Key> {
     let mut claimed = Vec::new();
     for dialog in dialogs {
         let Some(call) = asked_about(forest, dialog) else { continue };
-        let known = forest.children(call, Kind::Wait).rfind(|&wait| !forest.drafts[wait].is(Flags::STOP));
+        let known =
+            forest.children(call, Kind::Wait).rfind(|&wait| !forest.drafts[wait].is(Flags::STOP));
         match known {
             Some(wait) => forest.merge(wait, &entity(dialog)),
             None => {
@@ -38,7 +41,8 @@ pub(super) fn attach(forest: &mut Forest, dialogs: &[Dialog]) -> Vec<Key> {
     claimed
 }
 
-/// Shows a dialog without its call: under the request whose reply is being held back, or else under the last turn.
+/// Shows a dialog without its call: under the request whose reply is being held back, or else under
+/// the last turn.
 pub(super) fn attach_unclaimed(forest: &mut Forest, dialog: &Dialog) {
     let open: Vec<usize> = open_requests(forest, dialog).collect();
     let last_turn = forest.of_kind(Kind::Turn).max_by_key(|&turn| forest.drafts[turn].start);
@@ -48,9 +52,13 @@ pub(super) fn attach_unclaimed(forest: &mut Forest, dialog: &Dialog) {
 }
 
 fn entity(dialog: &Dialog) -> Entity {
-    let fact = Fact::new(Kind::Wait, dialog.dialect, dialog.key.as_role(Role::Wait)).named(&dialog.tool);
+    let fact =
+        Fact::new(Kind::Wait, dialog.dialect, dialog.key.as_role(Role::Wait)).named(&dialog.tool);
     Entity::new(
-        fact.from(dialog.start).until(dialog.end).flagged(Flags::ASKED).flagged_if(dialog.question, Flags::QUESTION),
+        fact.from(dialog.start)
+            .until(dialog.end)
+            .flagged(Flags::ASKED)
+            .flagged_if(dialog.question, Flags::QUESTION),
     )
 }
 
@@ -65,27 +73,32 @@ fn asked_about(forest: &Forest, dialog: &Dialog) -> Option<usize> {
     let mut candidates: Vec<usize> =
         forest.of_kind(Kind::Tool).filter(|&call| could_ask(forest, call, dialog)).collect();
     candidates.sort_by_key(|&call| forest.drafts[call].start);
-    // Several calls can wait at once while hooks hide their dialogs. One that began with this dialog is the one shown.
+    // Several calls can wait at once while hooks hide their dialogs. One that began with this
+    // dialog is the one shown.
     let waits = candidates.iter().filter_map(|&call| Some((call, forest.child(call, Kind::Wait)?)));
-    if let Some((known, _)) = waits.min_by_key(|(_, wait)| wait.start.distance(dialog.start) > PROMPTLY) {
+    if let Some((known, _)) =
+        waits.min_by_key(|(_, wait)| wait.start.distance(dialog.start) > PROMPTLY)
+    {
         return Some(known);
     }
     // While a reply is missing, the call in question may be in it.
     let reply_missing = open_requests(forest, dialog).next().is_some();
     let window = if reply_missing { PROMPTLY } else { PAIRING_WINDOW };
-    let timely = candidates.iter().find(|&&call| ready_at(forest, call, dialog.start).distance(dialog.start) <= window);
+    let timely = candidates
+        .iter()
+        .find(|&&call| ready_at(forest, call, dialog.start).distance(dialog.start) <= window);
     timely.copied().or_else(|| {
-        candidates
-            .first()
-            .copied()
-            .filter(|_| candidates.len() == 1 && !reply_missing && forest.drafts[candidates[0]].end.is_none())
+        candidates.first().copied().filter(|_| {
+            candidates.len() == 1 && !reply_missing && forest.drafts[candidates[0]].end.is_none()
+        })
     })
 }
 
 fn could_ask(forest: &Forest, call: usize, dialog: &Dialog) -> bool {
     let draft = &forest.drafts[call];
     let over = |end: Option<Time>| end.is_some_and(|end| end + JITTER < dialog.start);
-    let already_ran = [Kind::Execution, Kind::Subagent].into_iter().filter_map(|kind| forest.child(call, kind));
+    let already_ran =
+        [Kind::Execution, Kind::Subagent].into_iter().filter_map(|kind| forest.child(call, kind));
     let wait = forest.child(call, Kind::Wait);
     draft.start <= dialog.start + PROMPTLY
         && draft.end.is_none_or(|end| end > dialog.start)
@@ -93,20 +106,27 @@ fn could_ask(forest: &Forest, call: usize, dialog: &Dialog) -> bool {
         && !already_ran.into_iter().any(|run| run.start <= dialog.start)
         && match wait {
             Some(wait) => {
-                wait.is(Flags::ASKED) && !over(wait.end) && !wait.entity.channels().contains(dialog.dialect.channel)
+                wait.is(Flags::ASKED)
+                    && !over(wait.end)
+                    && !wait.entity.channels().contains(dialog.dialect.channel)
             }
             // A call that finished well before the dialog closed was running beside it.
             None => {
                 !dialog.question
-                    && draft.end.is_none_or(|end| dialog.end.is_some_and(|closed| closed <= end + PROMPTLY))
+                    && draft
+                        .end
+                        .is_none_or(|end| dialog.end.is_some_and(|closed| closed <= end + PROMPTLY))
             }
         }
 }
 
-/// When a call's turn to be asked about came: the calls of one reply are asked about one after the other.
+/// When a call's turn to be asked about came: the calls of one reply are asked about one after the
+/// other.
 pub(super) fn ready_at(forest: &Forest, call: usize, by: Time) -> Time {
     let draft = &forest.drafts[call];
     let siblings = draft.parent.into_iter().flat_map(|parent| forest.children(parent, Kind::Tool));
-    let earlier = siblings.take_while(|&sibling| sibling != call).filter_map(|sibling| forest.drafts[sibling].end);
+    let earlier = siblings
+        .take_while(|&sibling| sibling != call)
+        .filter_map(|sibling| forest.drafts[sibling].end);
     earlier.filter(|&end| end <= by + JITTER).fold(draft.start, Time::max)
 }

@@ -1,4 +1,5 @@
-//! The tree while it is being worked on. Nothing here recurses: subagents can nest as deep as an input likes.
+//! The tree while it is being worked on. Nothing here recurses: subagents can nest as deep as an
+//! input likes.
 
 use std::sync::Arc;
 
@@ -7,7 +8,8 @@ use smallvec::SmallVec;
 use super::pair::Entities;
 use crate::time::earliest;
 use crate::{
-    Channel, Counted, Dialect, Entity, Fact, Flags, Key, Kind, Node, Outcome, Prices, Role, Status, Time, Turn,
+    Channel, Counted, Dialect, Entity, Fact, Flags, Key, Kind, Node, Outcome, Prices, Role, Status,
+    Time, Turn,
 };
 
 pub(super) struct Forest {
@@ -35,7 +37,12 @@ pub(super) struct Draft {
 /// Stand-ins have no channel of their own, so they borrow the one whose parent they are.
 static STAND_INS: [Dialect; Channel::ALL.len()] = {
     const fn on(channel: Channel) -> Dialect {
-        Dialect { name: "stand-in for a missing parent", channel, counts: Counted::empty(), expects: &[] }
+        Dialect {
+            name: "stand-in for a missing parent",
+            channel,
+            counts: Counted::empty(),
+            expects: &[],
+        }
     }
     let mut dialects = [const { on(Channel::Spans) }; Channel::ALL.len()];
     let mut index = 0;
@@ -66,23 +73,33 @@ impl Forest {
             let entity = forest.drafts[index].entity.clone();
             let mut named: SmallVec<[Key; 6]> = entity.parents().collect();
             named.sort_unstable();
-            let nearest = named.iter().copied().find(|&key| find(key).is_some_and(|parent| parent != index));
+            let nearest =
+                named.iter().copied().find(|&key| find(key).is_some_and(|parent| parent != index));
             let mut parent = nearest.and_then(|nearest| {
-                let rivals = named.iter().filter(|key| key.same_role(nearest)).filter_map(|&key| find(key));
+                let rivals =
+                    named.iter().filter(|key| key.same_role(nearest)).filter_map(|&key| find(key));
                 forest.likeliest_parent(index, rivals)
             });
-            // A span whose parent is still open goes under a stand-in, which keeps it with its siblings.
-            let missing_span = named.iter().find(|key| key.is(Role::Span)).filter(|&&span| find(span).is_none());
-            if let (Some(&span), Some(trace)) = (missing_span, nearest.filter(|key| key.is(Role::Trace))) {
-                let above = find(trace).filter(|&root| !forest.drafts[root].flags.contains(Flags::IMPLIED));
+            // A span whose parent is still open goes under a stand-in, which keeps it with its
+            // siblings.
+            let missing_span =
+                named.iter().find(|key| key.is(Role::Span)).filter(|&&span| find(span).is_none());
+            if let (Some(&span), Some(trace)) =
+                (missing_span, nearest.filter(|key| key.is(Role::Trace)))
+            {
+                let above =
+                    find(trace).filter(|&root| !forest.drafts[root].flags.contains(Flags::IMPLIED));
                 if above.is_some() {
                     parent = Some(
-                        *stand_ins.entry(span).or_insert_with(|| forest.stand_in(Kind::Other, span, index, above)),
+                        *stand_ins
+                            .entry(span)
+                            .or_insert_with(|| forest.stand_in(Kind::Other, span, index, above)),
                     );
                 }
             }
             forest.drafts[index].parent = parent;
-            forest.drafts[index].awaits_request = named.iter().any(|&key| key.is(Role::Request) && find(key).is_none());
+            forest.drafts[index].awaits_request =
+                named.iter().any(|&key| key.is(Role::Request) && find(key).is_none());
         }
         forest.break_cycles();
         forest.date();
@@ -119,13 +136,15 @@ impl Forest {
         let draft = &mut self.drafts[index];
         let entity = Arc::make_mut(&mut draft.entity);
         other.facts().iter().for_each(|fact| entity.add(fact.clone()));
-        draft.flags = entity.flags() | (draft.flags & (Flags::JOINED_BY_GUESS | Flags::PLACED_BY_GUESS));
+        draft.flags =
+            entity.flags() | (draft.flags & (Flags::JOINED_BY_GUESS | Flags::PLACED_BY_GUESS));
         draft.start = entity.start().unwrap_or(draft.start);
         (draft.end, draft.outcome) = (entity.end(), entity.outcome());
         draft.last = draft.last.max(draft.end.unwrap_or(draft.start));
     }
 
-    /// A repeated line can name a second turn as its parent. The one that it happened in is the latest before it.
+    /// A repeated line can name a second turn as its parent. The one that it happened in is the
+    /// latest before it.
     fn likeliest_parent(&self, child: usize, rivals: impl Iterator<Item = usize>) -> Option<usize> {
         let began = self.drafts[child].start;
         rivals.filter(|&rival| rival != child).min_by_key(|&rival| {
@@ -141,7 +160,9 @@ impl Forest {
             while reached_from[index] == usize::MAX {
                 reached_from[index] = origin;
                 match self.drafts[index].parent {
-                    Some(parent) if reached_from[parent] == origin => self.drafts[index].parent = None,
+                    Some(parent) if reached_from[parent] == origin => {
+                        self.drafts[index].parent = None
+                    }
                     Some(parent) => index = parent,
                     None => {}
                 }
@@ -149,7 +170,8 @@ impl Forest {
         }
     }
 
-    /// Gives a start to the nodes whose facts have none: their first child's, or else their parent's.
+    /// Gives a start to the nodes whose facts have none: their first child's, or else their
+    /// parent's.
     pub fn date(&mut self) {
         let order = self.order();
         for &index in order.iter().rev() {
@@ -176,11 +198,16 @@ impl Forest {
     /// Sorts every node's children by time, and returns the nodes in drawing order.
     pub fn order(&mut self) -> Vec<usize> {
         self.drafts.iter_mut().for_each(|draft| draft.children.clear());
-        let mut by_time: Vec<usize> = (0..self.drafts.len()).filter(|&index| !self.drafts[index].removed).collect();
-        by_time.sort_unstable_by_key(|&index| (self.drafts[index].start, self.drafts[index].kind, index));
+        let mut by_time: Vec<usize> =
+            (0..self.drafts.len()).filter(|&index| !self.drafts[index].removed).collect();
+        by_time.sort_unstable_by_key(|&index| {
+            (self.drafts[index].start, self.drafts[index].kind, index)
+        });
         let mut stack = Vec::new();
         for &index in &by_time {
-            let mut ancestors = std::iter::successors(self.drafts[index].parent, |&above| self.drafts[above].parent);
+            let mut ancestors = std::iter::successors(self.drafts[index].parent, |&above| {
+                self.drafts[above].parent
+            });
             self.drafts[index].parent = ancestors.find(|&above| !self.drafts[above].removed);
             match self.drafts[index].parent {
                 Some(parent) => self.drafts[parent].children.push(index),
@@ -197,26 +224,39 @@ impl Forest {
     }
 
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = usize> {
-        (0..self.drafts.len()).filter(move |&index| self.drafts[index].kind == kind && !self.drafts[index].removed)
+        (0..self.drafts.len())
+            .filter(move |&index| self.drafts[index].kind == kind && !self.drafts[index].removed)
     }
 
     pub fn children(&self, index: usize, kind: Kind) -> impl DoubleEndedIterator<Item = usize> {
-        self.drafts[index].children.iter().copied().filter(move |&child| self.drafts[child].kind == kind)
+        self.drafts[index]
+            .children
+            .iter()
+            .copied()
+            .filter(move |&child| self.drafts[child].kind == kind)
     }
 
-    /// The latest child of a kind. A stop at a breakpoint is ours, and says nothing about what the agent did.
+    /// The latest child of a kind. A stop at a breakpoint is ours, and says nothing about what the
+    /// agent did.
     pub fn child(&self, index: usize, kind: Kind) -> Option<&Draft> {
-        self.children(index, kind).map(|child| &self.drafts[child]).rfind(|child| !child.is(Flags::STOP))
+        self.children(index, kind)
+            .map(|child| &self.drafts[child])
+            .rfind(|child| !child.is(Flags::STOP))
     }
 
     /// Whether `index` is `ancestor` or lies under it.
     pub fn is_within(&self, index: usize, ancestor: usize) -> bool {
-        std::iter::successors(Some(index), |&above| self.drafts[above].parent).any(|above| above == ancestor)
+        std::iter::successors(Some(index), |&above| self.drafts[above].parent)
+            .any(|above| above == ancestor)
     }
 
     pub fn span(&self) -> (Time, Time) {
-        let start = self.drafts.iter().fold(None, |first, draft| earliest(first, Some(draft.start)));
-        (start.unwrap_or(Time::MAX), self.drafts.iter().map(|draft| draft.last).max().unwrap_or(Time::MIN))
+        let start =
+            self.drafts.iter().fold(None, |first, draft| earliest(first, Some(draft.start)));
+        (
+            start.unwrap_or(Time::MAX),
+            self.drafts.iter().map(|draft| draft.last).max().unwrap_or(Time::MIN),
+        )
     }
 
     pub fn into_turns(mut self, prices: &Prices) -> impl Iterator<Item = Turn> + use<> {
@@ -229,7 +269,8 @@ impl Forest {
                 turns.push(Vec::new());
             }
             let nodes = turns.last_mut().expect("drawing order starts at a root");
-            let is_pending = |draft: &Draft| draft.outcome.is_none() && draft.flags.contains(Flags::ASKED);
+            let is_pending =
+                |draft: &Draft| draft.outcome.is_none() && draft.flags.contains(Flags::ASKED);
             let waiting = is_pending(draft)
                 || (draft.kind == Kind::Tool
                     && self.children(index, Kind::Wait).any(|wait| is_pending(&self.drafts[wait])));
@@ -237,7 +278,9 @@ impl Forest {
             nodes.push(Node {
                 entity: draft.entity.clone(),
                 kind: draft.kind,
-                status: draft.outcome.map_or(if waiting { Status::Waiting } else { Status::Running }, Status::from),
+                status: draft
+                    .outcome
+                    .map_or(if waiting { Status::Waiting } else { Status::Running }, Status::from),
                 flags: draft.flags,
                 start: draft.start,
                 end: draft.outcome.map(|_| draft.end.unwrap_or(draft.last).max(draft.start)),

@@ -36,7 +36,8 @@ pub(crate) struct Derived {
     pub turns: SmallVec<[Arc<Turn>; 1]>,
     /// The dialogs that were matched to a call.
     pub claimed: Vec<Key>,
-    /// The times that it covers. The end is [`Time::MAX`] if only the liveness can say whether its work goes on.
+    /// The times that it covers. The end is [`Time::MAX`] if only the liveness can say whether its
+    /// work goes on.
     pub reach: (Time, Time),
 }
 
@@ -48,8 +49,10 @@ pub(crate) fn turns(entities: Vec<Arc<Entity>>, context: &Context<'_>) -> Derive
     shape::arrange(&mut forest);
 
     let (start, last) = forest.span();
-    let reach = (start, if settle::depends_on_liveness(&forest, context) { Time::MAX } else { last });
-    let claimed = dialogs::attach(&mut forest, dialogs_within(&context.liveness.dialogs, reach.0, reach.1));
+    let reach =
+        (start, if settle::depends_on_liveness(&forest, context) { Time::MAX } else { last });
+    let claimed =
+        dialogs::attach(&mut forest, dialogs_within(&context.liveness.dialogs, reach.0, reach.1));
     if let Some(dialog) = context.unclaimed {
         dialogs::attach_unclaimed(&mut forest, dialog);
     }

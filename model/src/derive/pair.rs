@@ -1,4 +1,5 @@
-//! Unites entities that are the same node but share no key. These joins are guesses, so they are made afresh each time.
+//! Unites entities that are the same node but share no key. These joins are guesses, so they are
+//! made afresh each time.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,9 +25,19 @@ impl Entities {
     pub fn new(mut entities: Vec<Arc<Entity>>) -> Entities {
         // Every later tie is broken by position, which must not depend on the order of arrival.
         entities.sort_by_cached_key(|entity| entity.key());
-        let mut by_key = FxHashMap::with_capacity_and_hasher(entities.len() * 2, Default::default());
-        by_key.extend(entities.iter().enumerate().flat_map(|(index, entity)| entity.keys().map(move |k| (k, index))));
-        Entities { items: entities.into_iter().map(Some).collect(), by_key, guessed: FxHashSet::default() }
+        let mut by_key =
+            FxHashMap::with_capacity_and_hasher(entities.len() * 2, Default::default());
+        by_key.extend(
+            entities
+                .iter()
+                .enumerate()
+                .flat_map(|(index, entity)| entity.keys().map(move |k| (k, index))),
+        );
+        Entities {
+            items: entities.into_iter().map(Some).collect(),
+            by_key,
+            guessed: FxHashSet::default(),
+        }
     }
 
     pub fn pair(&mut self) {
@@ -70,11 +81,13 @@ impl Entities {
         Some(kept)
     }
 
-    /// A child has one parent. If two channels name different ones of the same kind, those are the same.
+    /// A child has one parent. If two channels name different ones of the same kind, those are the
+    /// same.
     fn pair_by_children(&mut self, kind: Kind) {
         let mut pairs = Vec::new();
         for (_, child) in self.live().filter(|(_, child)| child.facts().len() > 1) {
-            let is_kind = |key: &Key| self.resolve(*key).is_some_and(|(_, parent)| parent.kind() == kind);
+            let is_kind =
+                |key: &Key| self.resolve(*key).is_some_and(|(_, parent)| parent.kind() == kind);
             let parents: SmallVec<[Key; 4]> = child.parents().filter(is_kind).collect();
             pairs.extend(parents.iter().skip(1).map(|&other| (parents[0], other)));
         }
@@ -86,11 +99,16 @@ impl Entities {
     /// A call waits once and runs once.
     fn pair_parts_of_calls(&mut self) {
         let mut parts: Vec<(usize, Kind, Key)> = Vec::new();
-        for (_, part) in self.live().filter(|(_, part)| matches!(part.kind(), Kind::Wait | Kind::Execution)) {
+        for (_, part) in
+            self.live().filter(|(_, part)| matches!(part.kind(), Kind::Wait | Kind::Execution))
+        {
             if part.flags().contains(Flags::STOP) {
                 continue;
             }
-            let call = part.parents().filter_map(|key| self.resolve(key)).find(|(_, call)| call.kind() == Kind::Tool);
+            let call = part
+                .parents()
+                .filter_map(|key| self.resolve(key))
+                .find(|(_, call)| call.kind() == Kind::Tool);
             parts.extend(call.map(|(call, _)| (call, part.kind(), part.key())));
         }
         parts.sort_unstable();
@@ -111,8 +129,11 @@ impl Entities {
                 self.of_kind(kind).filter_map(|(_, e)| Some((clock(e)?, &**e))).collect();
             timed.sort_by_key(|(time, _)| *time);
             for (position, (_, a)) in timed.iter().enumerate() {
-                let later = timed[position + 1..].iter().take(NEIGHBOURS).filter(|(_, b)| may_be_one(a, b));
-                candidates.extend(later.filter_map(|(_, b)| Some((unlikeness(kind, a, b)?, a.key(), b.key()))));
+                let later =
+                    timed[position + 1..].iter().take(NEIGHBOURS).filter(|(_, b)| may_be_one(a, b));
+                candidates.extend(
+                    later.filter_map(|(_, b)| Some((unlikeness(kind, a, b)?, a.key(), b.key()))),
+                );
             }
         }
         candidates.sort_unstable();
@@ -137,9 +158,13 @@ fn unlikeness(kind: Kind, a: &Entity, b: &Entity) -> Option<(bool, Duration)> {
         Kind::Request => {
             let prompt = |entity: &Entity| entity.usage().and_then(|usage| usage.tokens.prompt());
             if let Some((first, second)) = prompt(a).zip(prompt(b)) {
-                return ends.or(starts).filter(|_| first == second).map(|distance| (false, distance));
+                return ends
+                    .or(starts)
+                    .filter(|_| first == second)
+                    .map(|distance| (false, distance));
             }
-            let alike = a.flags().contains(Flags::SIDE) == b.flags().contains(Flags::SIDE) && same_agent(a, b);
+            let alike = a.flags().contains(Flags::SIDE) == b.flags().contains(Flags::SIDE)
+                && same_agent(a, b);
             near(if a.end().is_some() && b.end().is_some() { ends } else { starts })
                 .filter(|_| alike)
                 .map(|d| (true, d))
@@ -148,15 +173,18 @@ fn unlikeness(kind: Kind, a: &Entity, b: &Entity) -> Option<(bool, Duration)> {
             if !(a.name() == b.name() || a.name().is_empty() || b.name().is_empty()) {
                 return None;
             }
-            // A call in a model's messages finds its span later, when their places in the trace are known.
+            // A call in a model's messages finds its span later, when their places in the trace are
+            // known.
             let both = a.channels() | b.channels();
             if both.contains(Channel::Messages) && both.contains(Channel::Spans) {
                 return None;
             }
-            let input = |entity: &Entity| entity.content(Field::Input).map(|(_, pieces)| pieces[0].hash);
+            let input =
+                |entity: &Entity| entity.content(Field::Input).map(|(_, pieces)| pieces[0].hash);
             let inputs_differ = input(a).is_none() || input(a) != input(b);
             // A call can be asked for long before it starts, so its end says more.
-            let distance = if ends.is_some() { near(ends) } else { starts.filter(|_| overlap(a, b)) };
+            let distance =
+                if ends.is_some() { near(ends) } else { starts.filter(|_| overlap(a, b)) };
             distance.map(|distance| (inputs_differ, distance))
         }
         Kind::Other => {
@@ -173,7 +201,8 @@ fn same_agent(a: &Entity, b: &Entity) -> bool {
 }
 
 fn overlap(a: &Entity, b: &Entity) -> bool {
-    let reaches =
-        |a: &Entity, b: &Entity| a.end().zip(b.start()).is_none_or(|(end, start)| start <= end + PAIRING_WINDOW);
+    let reaches = |a: &Entity, b: &Entity| {
+        a.end().zip(b.start()).is_none_or(|(end, start)| start <= end + PAIRING_WINDOW)
+    };
     reaches(a, b) && reaches(b, a)
 }

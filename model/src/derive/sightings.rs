@@ -1,7 +1,8 @@
 //! Tells apart the calls that share an id. Some model servers start their ids again in every reply.
 //!
-//! A reader gives each sighting of a call a key of its own. Each reply that asks for an id opens a call. Spans, histories
-//! and approvals then join the call that fits them best, and open another only if they contradict them all.
+//! A reader gives each sighting of a call a key of its own. Each reply that asks for an id opens a
+//! call. Spans, histories and approvals then join the call that fits them best, and open another
+//! only if they contradict them all.
 
 use std::sync::Arc;
 
@@ -74,7 +75,8 @@ type Call<'a> = SmallVec<[Sighting<'a>; 4]>;
 impl<'a> Scene<'a> {
     fn new(entities: &'a Entities) -> Scene<'a> {
         let mut scene = Scene { entities, requests: FxHashMap::default() };
-        for (index, request) in entities.live().filter(|(_, entity)| entity.kind() == Kind::Request) {
+        for (index, request) in entities.live().filter(|(_, entity)| entity.kind() == Kind::Request)
+        {
             let Some(start) = request.start().or(request.end()) else { continue };
             let own = request.keys().filter(|key| key.is(Role::Span));
             for scope in own.chain(scene.scopes_within_call(request)).collect::<Vec<_>>() {
@@ -85,9 +87,11 @@ impl<'a> Scene<'a> {
         scene
     }
 
-    /// Each sighting's position, with its id's key and its call's. The first call of an id has the id's key.
+    /// Each sighting's position, with its id's key and its call's. The first call of an id has the
+    /// id's key.
     fn calls(&self) -> Vec<(usize, Key, Key)> {
-        let mut sightings: Vec<_> = self.entities.live().filter_map(|(index, it)| self.sighting(index, it)).collect();
+        let mut sightings: Vec<_> =
+            self.entities.live().filter_map(|(index, it)| self.sighting(index, it)).collect();
         sightings.sort_by_key(|sighting| (sighting.id, sighting.at, sighting.place));
         let mut keys = Vec::with_capacity(sightings.len());
         for same_id in sightings.chunk_by(|a, b| a.id == b.id) {
@@ -104,7 +108,9 @@ impl<'a> Scene<'a> {
 
     fn sighting(&self, index: usize, entity: &'a Entity) -> Option<Sighting<'a>> {
         let (id, at) = sighted(entity)?;
-        let request = |role| entity.parents().filter(|key| key.is(role)).find_map(|key| self.entities.resolve(key));
+        let request = |role| {
+            entity.parents().filter(|key| key.is(role)).find_map(|key| self.entities.resolve(key))
+        };
         let (place, at, asker) = if entity.kind() == Kind::Wait {
             (Place::Approval, at, None)
         } else if let Some((asker, request)) = request(Role::Request) {
@@ -117,7 +123,8 @@ impl<'a> Scene<'a> {
         } else {
             (Place::History, at, None)
         };
-        // What a request was sent came before its reply, even where one time is all that is known of both.
+        // What a request was sent came before its reply, even where one time is all that is known
+        // of both.
         let at = if place == Place::Reply { at + std::time::Duration::from_nanos(1) } else { at };
         Some(Sighting { index, entity, id, at, place, asker })
     }
@@ -128,10 +135,13 @@ impl<'a> Scene<'a> {
         let mut call_of: FxHashMap<usize, usize> = FxHashMap::default();
         let named_call = |wait: &Sighting<'_>| {
             let mut parents = wait.entity.parents().filter_map(|key| self.entities.resolve(key));
-            parents.find(|(_, parent)| sighted(parent).is_some_and(|(id, _)| id == wait.id)).map(|(index, _)| index)
+            parents
+                .find(|(_, parent)| sighted(parent).is_some_and(|(id, _)| id == wait.id))
+                .map(|(index, _)| index)
         };
-        let (named, others): (Vec<_>, Vec<_>) =
-            sightings.iter().partition(|sighting| sighting.place == Place::Approval && named_call(sighting).is_some());
+        let (named, others): (Vec<_>, Vec<_>) = sightings.iter().partition(|sighting| {
+            sighting.place == Place::Approval && named_call(sighting).is_some()
+        });
         for sighting in others.into_iter().chain(named) {
             let known = named_call(sighting).and_then(|parent| call_of.get(&parent).copied());
             let position = known.or_else(|| {
@@ -158,21 +168,29 @@ impl<'a> Scene<'a> {
                 _ => call[0].place == Place::Reply || is_early_span_of(old, new),
             }),
             Place::Span => {
-                let is_asked_anew = new.asker.is_some() && telling(call).all(|old| old.asker != new.asker);
+                let is_asked_anew =
+                    new.asker.is_some() && telling(call).all(|old| old.asker != new.asker);
                 !known.any(|old| match old.place {
                     _ if old.entity.outcome().is_none() => false,
-                    Place::Span if library(old.entity) != library(new.entity) && overlap(old.entity, new.entity) => {
+                    Place::Span
+                        if library(old.entity) != library(new.entity)
+                            && overlap(old.entity, new.entity) =>
+                    {
                         false
                     }
-                    Place::Span => is_asked_anew || names_differ(old, new) || differ(old, new, Field::Input),
+                    Place::Span => {
+                        is_asked_anew || names_differ(old, new) || differ(old, new, Field::Input)
+                    }
                     Place::News | Place::History => is_asked_anew && old.at + JITTER < new.at,
                     Place::Reply | Place::Approval => false,
                 })
             }
-            // Histories spell one call in several ways, so one difference in content proves nothing.
+            // Histories spell one call in several ways, so one difference in content proves
+            // nothing.
             Place::News | Place::History => !known.any(|old| {
                 matches!(old.place, Place::News | Place::History)
-                    && (names_differ(old, new) || (differ(old, new, Field::Input) && differ(old, new, Field::Output)))
+                    && (names_differ(old, new)
+                        || (differ(old, new, Field::Input) && differ(old, new, Field::Output)))
             }),
             Place::Approval => true,
         }
@@ -180,21 +198,32 @@ impl<'a> Scene<'a> {
 
     /// Whether two requests are one, as reported by a wrapper or by a second source.
     fn is_one_request(&self, a: Option<usize>, b: Option<usize>) -> bool {
-        let [Some(first), Some(second)] = [a, b].map(|index| self.entities.items[index?].as_deref()) else {
+        let [Some(first), Some(second)] =
+            [a, b].map(|index| self.entities.items[index?].as_deref())
+        else {
             return false;
         };
-        let wraps = |outer: &Entity, inner| self.scopes_within_call(inner).any(|it| outer.keys().any(|key| key == it));
-        let end_together = first.end().zip(second.end()).is_some_and(|(a, b)| a.distance(b) <= PAIRING_WINDOW);
+        let wraps = |outer: &Entity, inner| {
+            self.scopes_within_call(inner).any(|it| outer.keys().any(|key| key == it))
+        };
+        let end_together =
+            first.end().zip(second.end()).is_some_and(|(a, b)| a.distance(b) <= PAIRING_WINDOW);
         let share_a_clock = first.channels().overlaps(second.channels());
         let coincide = overlap(first, second) || (end_together && !share_a_clock);
-        a == b || wraps(first, second) || wraps(second, first) || (library(first) != library(second) && coincide)
+        a == b
+            || wraps(first, second)
+            || wraps(second, first)
+            || (library(first) != library(second) && coincide)
     }
 
-    /// The latest request to begin before a time, in the nearest span around an entity that has one.
+    /// The latest request to begin before a time, in the nearest span around an entity that has
+    /// one.
     fn request_before(&self, entity: &'a Entity, at: Time) -> Option<usize> {
         self.scopes(entity).find_map(|scope| {
             let requests = self.requests.get(&scope)?;
-            requests[..requests.partition_point(|(start, _)| *start < at)].last().map(|(_, request)| *request)
+            requests[..requests.partition_point(|(start, _)| *start < at)]
+                .last()
+                .map(|(_, request)| *request)
         })
     }
 
@@ -202,21 +231,27 @@ impl<'a> Scene<'a> {
     fn scopes(&self, entity: &'a Entity) -> impl Iterator<Item = Key> {
         let parent = |entity: &Entity, role| entity.parents().find(|key| key.is(role));
         let above = move |span: &Key| parent(self.entities.resolve(*span)?.1, Role::Span);
-        std::iter::successors(parent(entity, Role::Span), above).take(DEPTH).chain(parent(entity, Role::Trace))
+        std::iter::successors(parent(entity, Role::Span), above)
+            .take(DEPTH)
+            .chain(parent(entity, Role::Trace))
     }
 
     fn scopes_within_call(&self, entity: &'a Entity) -> impl Iterator<Item = Key> {
-        self.scopes(entity).take_while(|&key| self.entities.resolve(key).is_none_or(|(_, it)| it.kind() != Kind::Tool))
+        self.scopes(entity).take_while(|&key| {
+            self.entities.resolve(key).is_none_or(|(_, it)| it.kind() != Kind::Tool)
+        })
     }
 }
 
 /// The higher, the likelier that a sighting is of a call.
 fn likeness(new: &Sighting<'_>, call: &Call<'_>) -> [bool; 5] {
     let any = |holds: &dyn Fn(&Sighting<'_>) -> bool| telling(call).any(holds);
-    let same = |field| any(&|old| shown(old, field).is_some() && shown(old, field) == shown(new, field));
+    let same =
+        |field| any(&|old| shown(old, field).is_some() && shown(old, field) == shown(new, field));
     // Each place tells of a call's end once. An approval comes before any does.
     let has_ended = any(&|old| {
-        let is_rival = old.place == new.place || matches!(new.place, Place::History | Place::Approval);
+        let is_rival =
+            old.place == new.place || matches!(new.place, Place::History | Place::Approval);
         is_rival && old.place != Place::Approval && old.entity.outcome().is_some()
     });
     [
@@ -265,6 +300,7 @@ fn library(entity: &Entity) -> Option<&str> {
 }
 
 fn overlap(a: &Entity, b: &Entity) -> bool {
-    let reaches = |a: &Entity, b: &Entity| a.end().zip(b.start()).is_some_and(|(end, start)| start <= end);
+    let reaches =
+        |a: &Entity, b: &Entity| a.end().zip(b.start()).is_some_and(|(end, start)| start <= end);
     reaches(a, b) && reaches(b, a)
 }

@@ -39,7 +39,9 @@ impl Session {
         for turn in &self.turns {
             let mut spenders: Vec<_> = turn.root().spenders().collect();
             for (agent, node) in turn.nodes_by_agent() {
-                spenders.pop_if(|(spender, _)| spender.index == node.index).inspect(|(_, own)| spent += own);
+                spenders
+                    .pop_if(|(spender, _)| spender.index == node.index)
+                    .inspect(|(_, own)| spent += own);
                 compacted |= agent.index == 0 && node.flags.contains(Flags::COMPACTION);
                 if let Some(context) = prompt_size(node).filter(|_| agent.index == 0) {
                     let follows_compaction = std::mem::take(&mut compacted);
@@ -60,6 +62,7 @@ impl Context {
 
 /// The size of the prompt, for a request that is part of a conversation.
 pub(super) fn prompt_size(node: NodeRef<'_>) -> Option<u64> {
-    let converses = node.kind == Kind::Request && !node.flags.intersects(Flags::SIDE | Flags::COMPACTION);
+    let converses =
+        node.kind == Kind::Request && !node.flags.intersects(Flags::SIDE | Flags::COMPACTION);
     converses.then(|| node.usage()?.tokens.prompt()).flatten().filter(|&tokens| tokens > 0)
 }

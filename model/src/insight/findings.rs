@@ -1,4 +1,5 @@
-//! Findings: small rules that each point at one node. A false alarm costs trust, so every threshold is generous.
+//! Findings: small rules that each point at one node. A false alarm costs trust, so every threshold
+//! is generous.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -34,7 +35,8 @@ pub enum Rule {
     Silent { since: Duration },
 }
 
-/// What one turn shows by itself, and the ends of its main agent's conversation, where it meets its neighbours.
+/// What one turn shows by itself, and the ends of its main agent's conversation, where it meets its
+/// neighbours.
 #[derive(Debug, Default)]
 pub(super) struct Examined {
     found: Vec<(usize, Rule)>,
@@ -49,17 +51,26 @@ pub(super) struct Examined {
 impl Session {
     /// In the order of the tree.
     pub fn findings(&self, now: Time) -> Vec<Finding> {
-        (0..self.turns.len()).flat_map(|turn| self.findings_in(turn)).chain(self.silence(now)).collect()
+        (0..self.turns.len())
+            .flat_map(|turn| self.findings_in(turn))
+            .chain(self.silence(now))
+            .collect()
     }
 
-    /// Those of the turn at this position, apart from silence. Only the first call for a turn takes time.
+    /// Those of the turn at this position, apart from silence. Only the first call for a turn takes
+    /// time.
     pub fn findings_in(&self, number: usize) -> Vec<Finding> {
         let Some(turn) = self.turns.get(number) else { return Vec::new() };
         let examined = turn.examined();
         let across_turns = examined.first_request.and_then(|first| {
-            let before =
-                (0..number).rev().map(|earlier| &self.turns[earlier]).find(|turn| turn.examined().converses)?;
-            Some((first, cache_miss(before.node(before.examined().last_request?), turn.node(first))?))
+            let before = (0..number)
+                .rev()
+                .map(|earlier| &self.turns[earlier])
+                .find(|turn| turn.examined().converses)?;
+            Some((
+                first,
+                cache_miss(before.node(before.examined().last_request?), turn.node(first))?,
+            ))
         });
         let mut found: Vec<_> = across_turns.iter().chain(&examined.found).copied().collect();
         found.sort_by_key(|&(index, _)| index);
@@ -79,13 +90,17 @@ impl Session {
         if self.state != State::Working || since < SILENCE {
             return None;
         }
-        let (number, turn) = self.turns.iter().enumerate().rfind(|(_, turn)| turn.has_open_nodes())?;
-        let open = turn.nodes().filter(|node| node.is_open() && !matches!(node.kind, Kind::Execution | Kind::Wait));
+        let (number, turn) =
+            self.turns.iter().enumerate().rfind(|(_, turn)| turn.has_open_nodes())?;
+        let open = turn
+            .nodes()
+            .filter(|node| node.is_open() && !matches!(node.kind, Kind::Execution | Kind::Wait));
         let newest = open.max_by_key(|node| node.start)?;
         Some(Finding { place: Place::of(number, newest), rule: Rule::Silent { since } })
     }
 
-    /// The list price of a request, less what it would have been with `missed` more tokens read from the cache.
+    /// The list price of a request, less what it would have been with `missed` more tokens read
+    /// from the cache.
     fn price_of_miss(&self, request: NodeRef<'_>, missed: u64) -> Option<Cost> {
         let paid = request.usage()?;
         let unwritten = paid.tokens.cache_write.unwrap_or(0).min(missed);
@@ -105,7 +120,10 @@ impl Turn {
         self.memo.findings.get_or_init(|| {
             let mut examined = conversations(self);
             examined.found.extend(self.loops().iter().map(|found| {
-                (found.call, Rule::Loop { rounds: found.rounds, calls_per_round: found.calls_per_round })
+                (
+                    found.call,
+                    Rule::Loop { rounds: found.rounds, calls_per_round: found.calls_per_round },
+                )
             }));
             examined.found.extend(failures(self).chain(retries(self)));
             examined.found.retain(|&(index, _)| !self.node(index).flags.contains(Flags::INHERITED));
@@ -120,7 +138,9 @@ fn failures(turn: &Turn) -> impl Iterator<Item = (usize, Rule)> {
         by_tool.entry((agent.index, call.get().name())).or_default().push(call);
     }
     let mut found = Vec::new();
-    for streak in by_tool.values().flat_map(|calls| calls.split(|call| call.status != Status::Failed)) {
+    for streak in
+        by_tool.values().flat_map(|calls| calls.split(|call| call.status != Status::Failed))
+    {
         // Calls of one reply fail together, and the model has had no chance to learn from that.
         let replies = streak.chunk_by(|call, next| call.step().index == next.step().index).count();
         if replies >= FEWEST_FAILURES && !is_within_loop(turn, streak) {
@@ -141,7 +161,9 @@ fn retries(turn: &Turn) -> Option<(usize, Rule)> {
     let count = Some(turn.totals().llm_errors).filter(|&count| count > 0)?;
     let requests = turn.nodes().filter(|node| node.kind == Kind::Request);
     let failed = requests.clone().find(|request| request.status == Status::Failed);
-    let first = failed.or_else(|| requests.clone().find(|node| node.entity.facts().iter().any(|f| f.retries > 0)))?;
+    let first = failed.or_else(|| {
+        requests.clone().find(|node| node.entity.facts().iter().any(|f| f.retries > 0))
+    })?;
     Some((first.index, Rule::Retries { count, lost: turn.time_split(turn.last())[Phase::Retries] }))
 }
 
@@ -163,7 +185,9 @@ fn conversations(turn: &Turn) -> Examined {
             conversation.calls.push(node);
         } else if request.is_some() || node.flags.contains(Flags::COMPACTION) {
             if let Some((before, request)) = conversation.request.zip(request) {
-                examined.found.extend(cache_miss(before, request).map(|rule| (request.index, rule)));
+                examined
+                    .found
+                    .extend(cache_miss(before, request).map(|rule| (request.index, rule)));
                 examined.found.extend(swell(before, &conversation.calls, request));
             }
             *conversation = Conversation { request, calls: Vec::new() };
@@ -181,16 +205,27 @@ fn conversations(turn: &Turn) -> Examined {
 fn cache_miss(before: NodeRef<'_>, request: NodeRef<'_>) -> Option<Rule> {
     let (then, now) = (before.usage()?.tokens, request.usage()?.tokens);
     // Another model has another cache, and a shorter prompt is another conversation.
-    if before.name() != request.name() || now.prompt() < then.prompt() || request.flags.contains(Flags::INHERITED) {
+    if before.name() != request.name()
+        || now.prompt() < then.prompt()
+        || request.flags.contains(Flags::INHERITED)
+    {
         return None;
     }
     let cached = then.cache_read.unwrap_or(0).saturating_add(then.cache_write.unwrap_or(0));
     let tokens = cached.saturating_sub(now.cache_read?);
     let pause = request.start.since(before.end.unwrap_or(before.start));
-    (tokens >= SMALLEST_CACHE_MISS.max(cached / 2)).then_some(Rule::CacheMiss { tokens, extra: None, pause })
+    (tokens >= SMALLEST_CACHE_MISS.max(cached / 2)).then_some(Rule::CacheMiss {
+        tokens,
+        extra: None,
+        pause,
+    })
 }
 
-fn swell(before: NodeRef<'_>, calls: &[NodeRef<'_>], request: NodeRef<'_>) -> Option<(usize, Rule)> {
+fn swell(
+    before: NodeRef<'_>,
+    calls: &[NodeRef<'_>],
+    request: NodeRef<'_>,
+) -> Option<(usize, Rule)> {
     let growth = prompt_size(request)?.checked_sub(before.usage()?.tokens.total()?)?;
     let size = |call: &NodeRef<'_>| {
         let pieces = call.content(Field::Output).map_or(&[][..], |(_, pieces)| pieces);
@@ -200,11 +235,16 @@ fn swell(before: NodeRef<'_>, calls: &[NodeRef<'_>], request: NodeRef<'_>) -> Op
     let all: u64 = calls.iter().map(size).sum();
     // A token is at least a byte, so results smaller than the growth did not cause it.
     let tokens = match all {
-        0 if calls.len() == 1 && largest.content(Field::Output).is_none_or(|(_, p)| p[0].is_withheld()) => growth,
+        0 if calls.len() == 1
+            && largest.content(Field::Output).is_none_or(|(_, p)| p[0].is_withheld()) =>
+        {
+            growth
+        }
         _ if all >= growth.max(1) => (growth as f64 * size(largest) as f64 / all as f64) as u64,
         _ => 0,
     };
-    (tokens >= SMALLEST_SWELL && before.name() == request.name()).then_some((largest.index, Rule::Swell { tokens }))
+    (tokens >= SMALLEST_SWELL && before.name() == request.name())
+        .then_some((largest.index, Rule::Swell { tokens }))
 }
 
 impl Rule {

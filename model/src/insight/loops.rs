@@ -1,6 +1,7 @@
 //! Loops: an agent makes the same calls and gets the same results, with nothing else between.
 //!
-//! Polling and running tests again after an edit repeat the input too, so the result must match and the repeats touch.
+//! Polling and running tests again after an edit repeat the input too, so the result must match and
+//! the repeats touch.
 
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
@@ -33,7 +34,8 @@ impl Turn {
     /// In order of their first call. Only the first use takes time.
     pub fn loops(&self) -> &[Loop] {
         self.memo.loops.get_or_init(|| {
-            let mut loops: Vec<Loop> = calls_by_agent(self).values().flat_map(|calls| loops_among(calls)).collect();
+            let mut loops: Vec<Loop> =
+                calls_by_agent(self).values().flat_map(|calls| loops_among(calls)).collect();
             loops.sort_by_key(|found| found.call);
             loops.into()
         })
@@ -50,7 +52,9 @@ impl<'a> NodeRef<'a> {
     /// The first call of the loop among whose foldable repeats this node lies.
     pub fn repeat_of(self) -> Option<NodeRef<'a>> {
         let begun = self.turn.loops().partition_point(|found| found.call < self.index);
-        let found = self.turn.loops()[..begun].last().filter(|found| found.repeats.contains(&self.index))?;
+        let found = self.turn.loops()[..begun]
+            .last()
+            .filter(|found| found.repeats.contains(&self.index))?;
         Some(self.turn.node(found.call))
     }
 }
@@ -64,16 +68,20 @@ impl Session {
     }
 }
 
-/// A finished call, and a hash of what went in and came out. That is None when either is not known in full.
+/// A finished call, and a hash of what went in and came out. That is None when either is not known
+/// in full.
 type Call<'a> = (NodeRef<'a>, Option<u64>);
 
 fn calls_by_agent(turn: &Turn) -> BTreeMap<usize, Vec<Call<'_>>> {
     let mut by_agent: BTreeMap<usize, Vec<Call<'_>>> = BTreeMap::new();
-    for (agent, call) in turn.nodes_by_agent().filter(|(_, node)| node.is_innermost_call() && !node.is_open()) {
+    for (agent, call) in
+        turn.nodes_by_agent().filter(|(_, node)| node.is_innermost_call() && !node.is_open())
+    {
         let (calls, signature) = (by_agent.entry(agent.index).or_default(), signature(call));
         // Equal calls in one reply were made before any of their results was seen.
-        let is_twin =
-            calls.last().is_some_and(|&(last, known)| known == signature && last.step().index == call.step().index);
+        let is_twin = calls.last().is_some_and(|&(last, known)| {
+            known == signature && last.step().index == call.step().index
+        });
         if !is_twin && !call.flags.contains(Flags::INHERITED) {
             calls.push((call, signature));
         }
@@ -83,7 +91,8 @@ fn calls_by_agent(turn: &Turn) -> BTreeMap<usize, Vec<Call<'_>>> {
 
 fn signature(call: NodeRef<'_>) -> Option<u64> {
     let pieces = |field| call.get().content(field).map(|(_, pieces)| pieces);
-    let input = pieces(Field::Input).filter(|pieces| pieces.iter().all(|piece| piece.gap.is_none()))?;
+    let input =
+        pieces(Field::Input).filter(|pieces| pieces.iter().all(|piece| piece.gap.is_none()))?;
     let is_known = |pieces: &&[Content]| !pieces.iter().any(Content::is_withheld);
     let result = pieces(Field::Output).filter(is_known).or(pieces(Field::Error).filter(is_known))?;
     let mut hasher = FxHasher::default();
@@ -99,7 +108,8 @@ fn loops_among(calls: &[Call<'_>]) -> Vec<Loop> {
         let rest = &calls[start..];
         let repeating = (1..=LONGEST_ROUND).find_map(|period| {
             let pairs = rest.iter().zip(rest.iter().skip(period));
-            let length = period + pairs.take_while(|(call, later)| call.1.is_some() && call.1 == later.1).count();
+            let length = period
+                + pairs.take_while(|(call, later)| call.1.is_some() && call.1 == later.1).count();
             (length / period >= FEWEST_ROUNDS).then_some((period, length))
         });
         let Some((period, length)) = repeating else {
@@ -121,12 +131,16 @@ fn loops_among(calls: &[Call<'_>]) -> Vec<Loop> {
     loops
 }
 
-/// The subtrees after the first call's step up to the end of the last one's, if they hold no other work.
+/// The subtrees after the first call's step up to the end of the last one's, if they hold no other
+/// work.
 fn foldable(calls: &[Call<'_>]) -> Range<usize> {
     let (before, after) = (calls[0].0.step(), calls[calls.len() - 1].0.step());
     let between = before.after()..after.after();
-    let are_siblings = before.parent().map(|parent| parent.index) == after.parent().map(|parent| parent.index);
-    let matters = |node: &NodeRef<'_>| node.is_innermost_call() || node.is_open() || node.kind == Kind::Prompt;
+    let are_siblings =
+        before.parent().map(|parent| parent.index) == after.parent().map(|parent| parent.index);
+    let matters = |node: &NodeRef<'_>| {
+        node.is_innermost_call() || node.is_open() || node.kind == Kind::Prompt
+    };
     let inside = between.clone().map(|index| before.turn.node(index)).filter(matters).count();
     if are_siblings && inside == calls.len() - 1 { between } else { 0..0 }
 }

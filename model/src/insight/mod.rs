@@ -1,6 +1,8 @@
-//! Answers to a debugger's questions, as pure functions of the tree. They hold for a rewound session too.
+//! Answers to a debugger's questions, as pure functions of the tree. They hold for a rewound
+//! session too.
 //!
-//! What a row of the tree needs is cached on its [`crate::Turn`]. The rest takes time in proportion to the session.
+//! What a row of the tree needs is cached on its [`crate::Turn`]. The rest takes time in proportion
+//! to the session.
 
 mod alignment;
 mod context;
@@ -24,7 +26,8 @@ pub use touched::{Contact, Touch};
 
 use crate::{Key, NodeRef, Session, Turn};
 
-/// Where a node is. The positions hold in the session that they came from, and the key in later ones too.
+/// Where a node is. The positions hold in the session that they came from, and the key in later
+/// ones too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
     pub turn: usize,

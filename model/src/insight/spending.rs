@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use super::Place;
 use crate::{Flags, Kind, NodeRef, Session, Totals};
 
-/// Each list has the costliest first. Only tokens and cost are filled in, and for a model its number of requests.
+/// Each list has the costliest first. Only tokens and cost are filled in, and for a model its
+/// number of requests.
 #[derive(Clone, Debug, Default)]
 pub struct Spending {
     /// The name is empty for usage that names no model.
@@ -33,18 +34,23 @@ impl Session {
             let mut own: BTreeMap<usize, Totals> = BTreeMap::new();
             for (node, spent) in turn.root().spenders() {
                 let is_request = node.kind == Kind::Request;
-                let agent = if node.kind == Kind::Subagent { node.index } else { agents[node.index] };
+                let agent =
+                    if node.kind == Kind::Subagent { node.index } else { agents[node.index] };
                 *own.entry(agent).or_default() += &spent;
-                let model = models.entry(node.get().entity.model().unwrap_or_default()).or_default();
+                let model =
+                    models.entry(node.get().entity.model().unwrap_or_default()).or_default();
                 *model += &Totals { llm_requests: u64::from(is_request), ..spent };
-                let request = Spender { place: Place::of(number, node), own: spent, inclusive: spent };
+                let request =
+                    Spender { place: Place::of(number, node), own: spent, inclusive: spent };
                 spending.requests.extend(is_request.then_some(request));
             }
-            // Children come after their parents, so the last agent left has had all that is its due.
+            // Children come after their parents, so the last agent left has had all that is its
+            // due.
             let mut inclusive = own.clone();
             while let Some((index, sum)) = inclusive.pop_last() {
                 let own = own.get(&index).copied().unwrap_or_default();
-                let spender = Spender { place: Place::of(number, turn.node(index)), own, inclusive: sum };
+                let spender =
+                    Spender { place: Place::of(number, turn.node(index)), own, inclusive: sum };
                 if index == 0 {
                     spending.turns.push(spender);
                 } else {
@@ -53,7 +59,8 @@ impl Session {
                 }
             }
         }
-        spending.models = models.into_iter().map(|(name, totals)| (name.to_owned(), totals)).collect();
+        spending.models =
+            models.into_iter().map(|(name, totals)| (name.to_owned(), totals)).collect();
         spending.models.sort_by_key(|(_, totals)| costliest_first(totals));
         for list in [&mut spending.turns, &mut spending.subagents, &mut spending.requests] {
             list.sort_by_key(|spender| costliest_first(&spender.inclusive));
@@ -63,9 +70,12 @@ impl Session {
 
     /// The models whose missing price makes the cost a lower bound.
     pub fn unpriced_models(&self) -> Vec<&str> {
-        let turns = self.turns.iter().filter(|turn| self.totals.unpriced > 0 && turn.totals().unpriced > 0);
-        let unpriced = turns.flat_map(|turn| turn.root().spenders()).filter(|(_, spent)| spent.unpriced > 0);
-        let earlier = self.dropped.iter().flat_map(|dropped| &dropped.unpriced_models).map(String::as_str);
+        let turns =
+            self.turns.iter().filter(|turn| self.totals.unpriced > 0 && turn.totals().unpriced > 0);
+        let unpriced =
+            turns.flat_map(|turn| turn.root().spenders()).filter(|(_, spent)| spent.unpriced > 0);
+        let earlier =
+            self.dropped.iter().flat_map(|dropped| &dropped.unpriced_models).map(String::as_str);
         let names: std::collections::BTreeSet<_> =
             unpriced.filter_map(|(node, _)| node.get().entity.model()).chain(earlier).collect();
         names.into_iter().collect()
@@ -73,7 +83,8 @@ impl Session {
 }
 
 impl NodeRef<'_> {
-    /// The tokens and cost of this subtree without the subagents in it. [`NodeRef::totals`] includes them.
+    /// The tokens and cost of this subtree without the subagents in it. [`NodeRef::totals`]
+    /// includes them.
     pub fn own_spending(self) -> Totals {
         let mut own = Totals::default();
         let mut spenders: Vec<_> = self.spenders().collect();

@@ -4,18 +4,20 @@ use std::time::Duration;
 
 use super::*;
 use crate::{
-    BodyStore, Cause, Channel, Content, Cost, Counted, Dialect, Fact, Field, Flags, Kind, Location, Observation,
-    Outcome, PriceList, Prices, Purchase, Remedy, Role, Time, Tokens, Usage, World,
+    BodyStore, Cause, Channel, Content, Cost, Counted, Dialect, Fact, Field, Flags, Kind, Location,
+    Observation, Outcome, PriceList, Prices, Purchase, Remedy, Role, Time, Tokens, Usage, World,
 };
 
-static DIALECT: Dialect = Dialect { name: "test", channel: Channel::Transcript, counts: Counted::all(), expects: &[] };
+static DIALECT: Dialect =
+    Dialect { name: "test", channel: Channel::Transcript, counts: Counted::all(), expects: &[] };
 static HIDDEN: Remedy = Remedy::new(Cause::Redacted, "hidden", &[]);
 
 fn at(seconds: u64) -> Time {
     Time::MIN + Duration::from_secs(1_800_000_000 + seconds)
 }
 
-/// A dollar for each million tokens, a tenth of that from the cache, and no price for any model but `known`.
+/// A dollar for each million tokens, a tenth of that from the cache, and no price for any model but
+/// `known`.
 struct Flat;
 
 impl PriceList for Flat {
@@ -58,38 +60,55 @@ impl Script {
 
     fn add(&mut self, kind: Kind, role: Role, change: impl FnOnce(Fact) -> Fact) -> Key {
         let key = Key::new(role, self.facts.len().to_le_bytes());
-        self.facts.push(change(Fact::new(kind, &DIALECT, key).id(format!("{key:?}")).from(at(self.clock))));
+        self.facts.push(change(
+            Fact::new(kind, &DIALECT, key).id(format!("{key:?}")).from(at(self.clock)),
+        ));
         key
     }
 
     fn turn(&mut self) {
-        self.agent = self.add(Kind::Turn, Role::Turn, |turn| turn.with([Content::inline(Field::Prompt, "go")]));
+        self.agent = self
+            .add(Kind::Turn, Role::Turn, |turn| turn.with([Content::inline(Field::Prompt, "go")]));
     }
 
-    fn timed(&mut self, kind: Kind, role: Role, parent: Key, change: impl FnOnce(Fact) -> Fact) -> Key {
+    fn timed(
+        &mut self,
+        kind: Kind,
+        role: Role,
+        parent: Key,
+        change: impl FnOnce(Fact) -> Fact,
+    ) -> Key {
         let end = at(self.clock + 1);
-        let key = self.add(kind, role, |fact| change(fact.under(parent).until(end).ended(Outcome::Completed)));
+        let key = self.add(kind, role, |fact| {
+            change(fact.under(parent).until(end).ended(Outcome::Completed))
+        });
         self.clock += 1;
         key
     }
 
     fn request(&mut self, model: &str, [input, cache_read, cache_write]: [u64; 3]) -> Key {
-        let [input, output, cache_read, cache_write] = [input, 0, cache_read, cache_write].map(Some);
+        let [input, output, cache_read, cache_write] =
+            [input, 0, cache_read, cache_write].map(Some);
         let usage = Usage::from(Tokens { input, output, cache_read, cache_write });
-        self.timed(Kind::Request, Role::Request, self.agent, |request| request.named(model).used(usage))
+        self.timed(Kind::Request, Role::Request, self.agent, |request| {
+            request.named(model).used(usage)
+        })
     }
 
     fn call(&mut self, request: Key, input: &str, output: Content, outcome: Outcome) -> Key {
         let (name, input) = input.split_once(' ').expect("a tool and its input");
         let contents = [Content::inline(Field::Input, input), output];
-        self.timed(Kind::Tool, Role::Tool, request, |call| call.named(name).with(contents).ended(outcome))
+        self.timed(Kind::Tool, Role::Tool, request, |call| {
+            call.named(name).with(contents).ended(outcome)
+        })
     }
 
     /// Each step is `tool input > output`, and fails if its output starts with `!`.
     fn steps<'a>(mut self, steps: impl IntoIterator<Item = &'a str>) -> Script {
         for step in steps {
             let (input, output) = step.split_once(" > ").expect("an output");
-            let outcome = if output.starts_with('!') { Outcome::Failed } else { Outcome::Completed };
+            let outcome =
+                if output.starts_with('!') { Outcome::Failed } else { Outcome::Completed };
             let output = match output {
                 "withheld" => Content::withheld(Field::Output, &HIDDEN),
                 output => Content::inline(Field::Output, output),
@@ -102,7 +121,8 @@ impl Script {
 
     fn world(&self) -> World {
         let mut world = World::default();
-        let addressed = |fact: &Fact| (Key::new(Role::Session, "s"), Observation::Fact(fact.clone()));
+        let addressed =
+            |fact: &Fact| (Key::new(Role::Session, "s"), Observation::Fact(fact.clone()));
         world.add(self.facts.iter().map(addressed).collect(), None);
         world
     }
@@ -149,10 +169,22 @@ fn overlapping_work_is_counted_once_and_an_open_turn_runs_to_now() {
 fn a_loop_needs_the_same_result_and_nothing_between() {
     let rules = |steps: &[&str]| Script::new().steps(steps.iter().copied()).rules();
     assert_eq!(rules(&["Bash test > !red"; 8]), [Rule::Loop { rounds: 8, calls_per_round: 1 }]);
-    assert_eq!(rules(&["Read a > 1", "Grep b > 2"].repeat(3)), [Rule::Loop { rounds: 3, calls_per_round: 2 }]);
+    assert_eq!(
+        rules(&["Read a > 1", "Grep b > 2"].repeat(3)),
+        [Rule::Loop { rounds: 3, calls_per_round: 2 }]
+    );
     assert_eq!(rules(&["Bash test > ok"; 2]), []);
     assert_eq!(rules(&["Bash poll > 1%", "Bash poll > 2%", "Bash poll > 3%"]), []);
-    assert_eq!(rules(&["Bash test > ok", "Edit a > ok", "Bash test > ok", "Edit b > ok", "Bash test > ok"]), []);
+    assert_eq!(
+        rules(&[
+            "Bash test > ok",
+            "Edit a > ok",
+            "Bash test > ok",
+            "Edit b > ok",
+            "Bash test > ok"
+        ]),
+        []
+    );
     assert_eq!(rules(&["Bash test > withheld"; 8]), []);
 }
 
@@ -171,7 +203,10 @@ fn a_loop_is_live_until_another_call_ends_and_folds_after_its_first_round() {
 fn failures_count_until_the_tool_succeeds() {
     let steps = ["Bash a > !1", "Edit x > ok", "Bash b > !2", "Bash c > !3"];
     assert_eq!(Script::new().steps(steps).rules(), [Rule::Failures { count: 3 }]);
-    assert_eq!(Script::new().steps(["Bash a > !1", "Bash b > !2", "Bash c > ok", "Bash d > !3"]).rules(), []);
+    assert_eq!(
+        Script::new().steps(["Bash a > !1", "Bash b > !2", "Bash c > ok", "Bash d > !3"]).rules(),
+        []
+    );
 }
 
 #[test]
@@ -182,17 +217,27 @@ fn a_cache_miss_is_priced_unless_a_compaction_explains_it() {
         script.clock += 600;
         script.turn();
         if compacts {
-            script.timed(Kind::Other, Role::Record, script.agent, |other| other.flagged(Flags::COMPACTION));
+            script.timed(Kind::Other, Role::Record, script.agent, |other| {
+                other.flagged(Flags::COMPACTION)
+            });
         }
         script.request("known", [0, 0, 51_000]);
         script.request("known", [0, 51_000, 500]);
         script
     };
-    let miss = Rule::CacheMiss { tokens: 50_000, extra: Cost::from_usd(0.045), pause: Duration::from_secs(600) };
+    let miss = Rule::CacheMiss {
+        tokens: 50_000,
+        extra: Cost::from_usd(0.045),
+        pause: Duration::from_secs(600),
+    };
     assert_eq!(after_a_break(false).rules(), [miss]);
     assert_eq!(after_a_break(true).rules(), []);
-    let marks: Vec<bool> =
-        after_a_break(true).session().context_series().iter().map(|s| s.follows_compaction).collect();
+    let marks: Vec<bool> = after_a_break(true)
+        .session()
+        .context_series()
+        .iter()
+        .map(|s| s.follows_compaction)
+        .collect();
     assert_eq!(marks, [false, true, false]);
 }
 
@@ -201,13 +246,21 @@ fn a_swell_is_blamed_only_on_a_result_that_is_large_enough() {
     let with_result = |bytes| {
         let mut script = Script::new();
         let request = script.request("known", [1_000, 0, 0]);
-        script.call(request, "Read log", Content::inline(Field::Output, "x").of_size(Some(bytes)), Outcome::Completed);
+        script.call(
+            request,
+            "Read log",
+            Content::inline(Field::Output, "x").of_size(Some(bytes)),
+            Outcome::Completed,
+        );
         script.request("known", [31_000, 0, 0]);
         script
     };
     assert_eq!(with_result(120_000).rules(), [Rule::Swell { tokens: 30_000 }]);
     assert_eq!(with_result(500).rules(), []);
-    assert_eq!(with_result(500).session().context().and_then(|context| context.percent()), Some(31));
+    assert_eq!(
+        with_result(500).session().context().and_then(|context| context.percent()),
+        Some(31)
+    );
 }
 
 #[test]
@@ -231,7 +284,9 @@ fn a_subagents_cost_is_inclusive_above_it_and_an_unknown_model_is_named() {
 
     let session = script.session();
     let spending = session.spending();
-    let usd = |spender: &Spender| [spender.own, spender.inclusive].map(|totals| totals.cost.map(Cost::usd));
+    let usd = |spender: &Spender| {
+        [spender.own, spender.inclusive].map(|totals| totals.cost.map(Cost::usd))
+    };
     assert_eq!(usd(&spending.turns[0]), [Some(1.0), Some(3.0)]);
     assert_eq!(usd(&spending.subagents[0]), [Some(2.0), Some(2.0)]);
     assert_eq!(session.turns[0].root().own_spending(), spending.turns[0].own);
@@ -241,10 +296,20 @@ fn a_subagents_cost_is_inclusive_above_it_and_an_unknown_model_is_named() {
 
 #[test]
 fn runs_diverge_where_they_first_act_differently() {
-    let left = Script::new().steps(["Bash date > 1", "Read a > x", "Edit one > ok", "Bash test > ok"]).session();
-    let right = Script::new().steps(["Bash date > 2", "Read a > x", "Grep b > x", "Edit two > ok", "Bash test > !no"]);
+    let left = Script::new()
+        .steps(["Bash date > 1", "Read a > x", "Edit one > ok", "Bash test > ok"])
+        .session();
+    let right = Script::new().steps([
+        "Bash date > 2",
+        "Read a > x",
+        "Grep b > x",
+        "Edit two > ok",
+        "Bash test > !no",
+    ]);
     let right = right.session();
-    let align = |sessions: [&Session; 2]| Alignment::of(sessions.map(|session| Run { session, bodies: &Inline }), None);
+    let align = |sessions: [&Session; 2]| {
+        Alignment::of(sessions.map(|session| Run { session, bodies: &Inline }), None)
+    };
     let alignment = align([&left, &right]);
     let differences: Vec<Difference> = alignment.pairs.iter().map(|pair| pair.difference).collect();
     use Difference::{Input, Missing, Outcome, Output};

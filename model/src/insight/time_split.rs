@@ -1,4 +1,5 @@
-//! Where a turn's time went. Calls and subagents overlap, so each moment is given to one phase and the parts add up.
+//! Where a turn's time went. Calls and subagents overlap, so each moment is given to one phase and
+//! the parts add up.
 
 use std::ops::{AddAssign, Index};
 use std::time::Duration;
@@ -27,7 +28,8 @@ pub(super) struct Measured {
     ongoing: Phase,
 }
 
-/// Of several claims to one moment, the first here wins. A call beats a request, since some requests span their calls.
+/// Of several claims to one moment, the first here wins. A call beats a request, since some
+/// requests span their calls.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Claim {
     You,
@@ -38,10 +40,12 @@ enum Claim {
     BackgroundModel,
 }
 
-const PHASE_OF_CLAIM: [Phase; 6] = [Phase::You, Phase::Tools, Phase::Retries, Phase::Model, Phase::Tools, Phase::Model];
+const PHASE_OF_CLAIM: [Phase; 6] =
+    [Phase::You, Phase::Tools, Phase::Retries, Phase::Model, Phase::Tools, Phase::Model];
 
 impl Turn {
-    /// The parts add up to the turn's duration, which for an open turn runs to `now`. Only the first call takes time.
+    /// The parts add up to the turn's duration, which for an open turn runs to `now`. Only the
+    /// first call takes time.
     pub fn time_split(&self, now: Time) -> TimeSplit {
         let measured = self.memo.time.get_or_init(|| Box::new(measure(self)));
         let mut split = measured.split;
@@ -54,7 +58,9 @@ impl Turn {
     /// From the prompt to the first token of the first reply, if the producer reports that.
     pub fn first_token(&self) -> Option<Duration> {
         let answers = |node: &NodeRef<'_>| {
-            node.kind == Kind::Request && node.status != Status::Failed && !node.flags.contains(Flags::SIDE)
+            node.kind == Kind::Request
+                && node.status != Status::Failed
+                && !node.flags.contains(Flags::SIDE)
         };
         let request = self.nodes().find(answers)?;
         Some(last_attempt(request).since(self.start()) + request.usage()?.first_token()?)
@@ -86,7 +92,10 @@ fn measure(turn: &Turn) -> Measured {
     for (at, claim, change) in edges {
         split.0[phase as usize] += at.since(since);
         active[claim as usize] += change;
-        phase = active.iter().position(|&count| count > 0).map_or(Phase::Unaccounted, |best| PHASE_OF_CLAIM[best]);
+        phase = active
+            .iter()
+            .position(|&count| count > 0)
+            .map_or(Phase::Unaccounted, |best| PHASE_OF_CLAIM[best]);
         since = at;
     }
     split.0[phase as usize] += end.since(since);
@@ -108,7 +117,9 @@ fn claims(turn: &Turn, mut claim: impl FnMut(Claim, Time, Option<Time>)) {
             Kind::Tool if in_background => claim(Claim::BackgroundTools, node.start, node.end),
             Kind::Tool => claim(Claim::Tools, node.start, node.end),
             Kind::Request if in_background => claim(Claim::BackgroundModel, node.start, node.end),
-            Kind::Request if node.status == Status::Failed => claim(Claim::Retries, node.start, retried_at(node)),
+            Kind::Request if node.status == Status::Failed => {
+                claim(Claim::Retries, node.start, retried_at(node))
+            }
             Kind::Request => {
                 claim(Claim::Retries, node.start, Some(last_attempt(node)));
                 claim(Claim::Model, node.start, node.end);
@@ -119,7 +130,9 @@ fn claims(turn: &Turn, mut claim: impl FnMut(Claim, Time, Option<Time>)) {
                     claim(Claim::BackgroundModel, ready, Some(node.start));
                 }
             }
-            Kind::Other if node.flags.contains(Flags::COMPACTION) => claim(Claim::Model, node.start, node.end),
+            Kind::Other if node.flags.contains(Flags::COMPACTION) => {
+                claim(Claim::Model, node.start, node.end)
+            }
             _ => {}
         }
     }
@@ -131,8 +144,10 @@ fn delegates(child: NodeRef<'_>) -> bool {
 
 /// When the attempt after a failed one began, or else when the failed one ended.
 fn retried_at(failed: NodeRef<'_>) -> Option<Time> {
-    let next =
-        failed.parent().filter(|parent| failed.after() < parent.after()).map(|_| failed.turn.node(failed.after()));
+    let next = failed
+        .parent()
+        .filter(|parent| failed.after() < parent.after())
+        .map(|_| failed.turn.node(failed.after()));
     failed.end.max(next.filter(|next| next.kind == Kind::Request).map(|next| next.start))
 }
 
@@ -142,8 +157,14 @@ fn last_attempt(request: NodeRef<'_>) -> Time {
     if facts.iter().all(|fact| fact.retries == 0) {
         return request.start;
     }
-    let dated = facts.iter().filter(|fact| !fact.flags.contains(Flags::START_ESTIMATED)).filter_map(|fact| fact.start);
-    let failures = request.children().filter(|child| child.kind == Kind::Request).filter_map(|failed| failed.end);
+    let dated = facts
+        .iter()
+        .filter(|fact| !fact.flags.contains(Flags::START_ESTIMATED))
+        .filter_map(|fact| fact.start);
+    let failures = request
+        .children()
+        .filter(|child| child.kind == Kind::Request)
+        .filter_map(|failed| failed.end);
     dated.chain(failures).fold(request.start, Time::max)
 }
 
@@ -175,12 +196,16 @@ impl Index<Phase> for TimeSplit {
 
 impl AddAssign for TimeSplit {
     fn add_assign(&mut self, other: TimeSplit) {
-        self.0.iter_mut().zip(other.0).for_each(|(mine, theirs)| *mine = mine.saturating_add(theirs));
+        self.0
+            .iter_mut()
+            .zip(other.0)
+            .for_each(|(mine, theirs)| *mine = mine.saturating_add(theirs));
     }
 }
 
 impl Phase {
-    pub const ALL: [Phase; 5] = [Phase::Model, Phase::Tools, Phase::You, Phase::Retries, Phase::Unaccounted];
+    pub const ALL: [Phase; 5] =
+        [Phase::Model, Phase::Tools, Phase::You, Phase::Retries, Phase::Unaccounted];
 
     pub fn name(self) -> &'static str {
         match self {

@@ -28,18 +28,25 @@ pub enum Contact {
 }
 
 impl Session {
-    /// In order of kind, then of first use. A refused call touched nothing, and neither did a failed edit.
+    /// In order of kind, then of first use. A refused call touched nothing, and neither did a
+    /// failed edit.
     ///
-    /// `targets` gives the paths, commands or addresses in a call's input, which lies on disk in its producer's form.
+    /// `targets` gives the paths, commands or addresses in a call's input, which lies on disk in
+    /// its producer's form.
     pub fn touched(&self, mut targets: impl FnMut(NodeRef<'_>) -> Vec<String>) -> Vec<Touch> {
         let mut touches: BTreeMap<_, (Vec<Place>, usize)> = BTreeMap::new();
         for (number, turn) in self.turns.iter().enumerate() {
-            for (agent, call) in turn.nodes_by_agent().filter(|(_, node)| node.is_innermost_call()) {
+            for (agent, call) in turn.nodes_by_agent().filter(|(_, node)| node.is_innermost_call())
+            {
                 let subagent = (agent.kind == Kind::Subagent).then(|| Place::of(number, agent));
                 let Some(contact) = contact(call) else { continue };
                 let mut names = match contact {
-                    Contact::Host => targets(call).iter().map(|address| host(address).to_lowercase()).collect(),
-                    Contact::Mcp => vec![call.name().trim_start_matches("mcp__").replace("__", " ")],
+                    Contact::Host => {
+                        targets(call).iter().map(|address| host(address).to_lowercase()).collect()
+                    }
+                    Contact::Mcp => {
+                        vec![call.name().trim_start_matches("mcp__").replace("__", " ")]
+                    }
                     Contact::Tool => vec![call.name().to_owned()],
                     _ => targets(call),
                 };
@@ -52,7 +59,13 @@ impl Session {
                 }
             }
         }
-        let touch = |((contact, subagent, target), (calls, failed))| Touch { contact, target, subagent, calls, failed };
+        let touch = |((contact, subagent, target), (calls, failed))| Touch {
+            contact,
+            target,
+            subagent,
+            calls,
+            failed,
+        };
         let mut touches: Vec<Touch> = touches.into_iter().map(touch).collect();
         touches.sort_by_key(|touch| (touch.contact, touch.calls[0]));
         touches
@@ -60,11 +73,15 @@ impl Session {
 }
 
 fn contact(call: NodeRef<'_>) -> Option<Contact> {
-    if matches!(call.status, Status::Rejected | Status::Waiting) || call.flags.contains(Flags::INHERITED) {
+    if matches!(call.status, Status::Rejected | Status::Waiting)
+        || call.flags.contains(Flags::INHERITED)
+    {
         return None;
     }
     match call.entity.class() {
-        Some(ToolClass::FileEdit | ToolClass::FileWrite) => (call.status != Status::Failed).then_some(Contact::Changed),
+        Some(ToolClass::FileEdit | ToolClass::FileWrite) => {
+            (call.status != Status::Failed).then_some(Contact::Changed)
+        }
         Some(ToolClass::FileRead) => Some(Contact::Read),
         Some(ToolClass::Shell) => Some(Contact::Command),
         Some(ToolClass::WebFetch) => Some(Contact::Host),

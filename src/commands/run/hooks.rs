@@ -1,4 +1,5 @@
-//! Whether a run needs hooks. With a breakpoint it does, and a command that would run without them is not started.
+//! Whether a run needs hooks. With a breakpoint it does, and a command that would run without them
+//! is not started.
 
 use std::ffi::OsString;
 

@@ -1,7 +1,7 @@
 //! The user's command, with the flags and variables that wire its kind of program to the viewer.
 //!
-//! No content switch is ever set. Transcripts bring the content, and a switch would outlive the viewer, and feed
-//! whoever has its port next.
+//! No content switch is ever set. Transcripts bring the content, and a switch would outlive the
+//! viewer, and feed whoever has its port next.
 
 use std::ffi::{OsStr, OsString};
 use std::net::SocketAddr;
@@ -36,7 +36,12 @@ struct Wiring<'a> {
 
 impl Launch {
     /// `words` start with the program.
-    pub fn new(words: &[OsString], hooks: Hooks, target: &Target, token: Option<Token>) -> Result<Launch> {
+    pub fn new(
+        words: &[OsString],
+        hooks: Hooks,
+        target: &Target,
+        token: Option<Token>,
+    ) -> Result<Launch> {
         let mut wiring = Wiring { target, token, variables: Vec::new(), notes: Vec::new() };
         let (program, mut args) = (&words[0], words[1..].to_vec());
         match Agent::named(program) {
@@ -68,8 +73,8 @@ impl Wiring<'_> {
         Ok(())
     }
 
-    /// Only `codex exec` gets OTLP: `-c otel…` would take an interactive Codex off the daemon through which it is
-    /// watched.
+    /// Only `codex exec` gets OTLP: `-c otel…` would take an interactive Codex off the daemon
+    /// through which it is watched.
     fn codex(&mut self, args: &mut Vec<OsString>, hooks: Hooks) {
         let arguments = Arguments::new(args);
         let mut additions = match hooks {
@@ -91,16 +96,21 @@ impl Wiring<'_> {
     fn any_program(&mut self) {
         let shell = otel::settings();
         let claimed = self.target.claim("This shell", &otel::exports(&shell), None);
-        let Some(address) = self.admitted(claimed, &shell, &otel::header_variables(&shell)) else { return };
+        let Some(address) = self.admitted(claimed, &shell, &otel::header_variables(&shell)) else {
+            return;
+        };
         self.variables.extend(otel::wiring(&shell, address, &otel::SDK_INTERVALS));
 
-        // The program may start Claude Code, as the Agent SDK does. A new `no_proxy` must not hide the list in its
-        // settings, and one that is there already wins over ours.
+        // The program may start Claude Code, as the Agent SDK does. A new `no_proxy` must not hide
+        // the list in its settings, and one that is there already wins over ours.
         let claude = claude::settings(None);
         let has_own_list = !shell.proxy.first_list(&[proxy::LOWER, proxy::UPPER]).is_empty();
         let exemptions = if has_own_list { &shell.proxy } else { &claude.proxy };
         self.variables.extend(exemptions.exempting(address.ip()));
-        let is_free = self.target.claim("", &otel::exports(&claude), Receipt::address_of(Agent::Claude)).is_ok();
+        let is_free = self
+            .target
+            .claim("", &otel::exports(&claude), Receipt::address_of(Agent::Claude))
+            .is_ok();
         if is_free && !claude::telemetry::overrides_exemption(&claude, address) {
             self.variables.extend(claude::telemetry::switched_on());
             self.variables.extend(otel::every_second(&claude::INTERVALS));
@@ -108,7 +118,8 @@ impl Wiring<'_> {
     }
 
     fn address(&mut self, agent: Agent, settings: &Settings) -> Option<SocketAddr> {
-        let claimed = self.target.claim(agent.name(), &agent.exports(settings), Receipt::address_of(agent));
+        let claimed =
+            self.target.claim(agent.name(), &agent.exports(settings), Receipt::address_of(agent));
         if let Ok(address) = claimed
             && let Some(list) = settings.proxy.obstacle(address.ip())
         {
@@ -123,7 +134,8 @@ impl Wiring<'_> {
         self.admitted(claimed, settings, &agent.header_variables(settings))
     }
 
-    /// Notes a refusal, or else arranges for the token. That goes in a variable, since anybody can list arguments.
+    /// Notes a refusal, or else arranges for the token. That goes in a variable, since anybody can
+    /// list arguments.
     fn admitted(
         &mut self,
         claimed: Result<SocketAddr, String>,
@@ -138,25 +150,40 @@ impl Wiring<'_> {
         match self.token.as_ref().filter(|_| self.target.is_own) {
             Some(token) => {
                 for name in header_variables {
-                    let own = settings.value(name).or(settings.value(otel::HEADERS)).map(|own| format!("{own},"));
-                    self.variables.push((name.clone(), own.unwrap_or_default() + &token.as_exporter_headers()));
+                    let own = settings
+                        .value(name)
+                        .or(settings.value(otel::HEADERS))
+                        .map(|own| format!("{own},"));
+                    self.variables.push((
+                        name.clone(),
+                        own.unwrap_or_default() + &token.as_exporter_headers(),
+                    ));
                 }
             }
             None if header_variables.iter().any(|name| settings.get(name).is_some()) => {}
             None if self.target.is_own => {
-                self.notes.push("The viewer needs its token. Set SPANWATCH_TOKEN or give --token-file.".into());
+                self.notes.push(
+                    "The viewer needs its token. Set SPANWATCH_TOKEN or give --token-file.".into(),
+                );
             }
-            None => self
-                .notes
-                .push(format!("{address} needs a token and is not your viewer. Set {}.", header_variables.join(", "))),
+            None => self.notes.push(format!(
+                "{address} needs a token and is not your viewer. Set {}.",
+                header_variables.join(", ")
+            )),
         }
         Some(address)
     }
 }
 
-/// A hook for each event that this Claude Code accepts, and on which it does not run spanwatch already.
-fn missing_claude_hooks(program: &OsStr, args: &[OsString], settings: &Settings) -> Result<Vec<Addition>> {
-    let mut hooks = claude::hooks::additions(&wiring::command()?, Version::of(program).unwrap_or(BASELINE));
+/// A hook for each event that this Claude Code accepts, and on which it does not run spanwatch
+/// already.
+fn missing_claude_hooks(
+    program: &OsStr,
+    args: &[OsString],
+    settings: &Settings,
+) -> Result<Vec<Addition>> {
+    let mut hooks =
+        claude::hooks::additions(&wiring::command()?, Version::of(program).unwrap_or(BASELINE));
     // With this flag, the file that holds a hook of ours may not be read.
     if !args.iter().any(|word| word.as_encoded_bytes().starts_with(b"--setting-sources")) {
         hooks.retain(|hook| !settings.has_hook(&hook.key));

@@ -34,10 +34,13 @@ pub fn run(args: RunArgs) -> Result<ExitCode> {
     // A mistake in these options would only flash by in a new pane.
     crate::network::Network::new(network)?;
     let has_viewer = running_viewer().is_some();
-    let needs_new_viewer = network.forward.is_some() || args.view.record.is_some() || !args.view.breakpoints.is_empty();
+    let needs_new_viewer = network.forward.is_some()
+        || args.view.record.is_some()
+        || !args.view.breakpoints.is_empty();
     let is_in_tmux = std::env::var_os("TMUX").is_some() && io::stderr().is_terminal();
     if !has_viewer && is_in_tmux {
-        open_in_split(&args).unwrap_or_else(|error| warn(&format!("spanwatch: cannot open a viewer: {error:#}.")));
+        open_in_split(&args)
+            .unwrap_or_else(|error| warn(&format!("spanwatch: cannot open a viewer: {error:#}.")));
     }
     // Going on would run a call that was meant to be stopped, or lose what was meant to be kept.
     ensure!(
@@ -47,14 +50,20 @@ pub fn run(args: RunArgs) -> Result<ExitCode> {
     );
     let target = Target::find(network.listen.as_ref());
     if !has_viewer && !matches!(target.listener, Listener::Spanwatch(_)) {
-        let listen = network.listen.as_ref().map(|_| format!(" --listen {}", target.addresses[0])).unwrap_or_default();
+        let listen = network
+            .listen
+            .as_ref()
+            .map(|_| format!(" --listen {}", target.addresses[0]))
+            .unwrap_or_default();
         warn(&format!(
             "spanwatch: no viewer is running. Start `spanwatch{listen}` in another terminal to see this run."
         ));
     }
-    let Launch { mut command, notes } = Launch::new(&args.command, hooks, &target, crate::network::token(network)?)?;
+    let Launch { mut command, notes } =
+        Launch::new(&args.command, hooks, &target, crate::network::token(network)?)?;
     notes.iter().for_each(|note| warn(&format!("spanwatch: {note}")));
-    // The program takes this process's place, so the terminal, signals and exit status are simply its own.
+    // The program takes this process's place, so the terminal, signals and exit status are simply
+    // its own.
     Ok(cannot_start(&args.command[0], &command.exec()))
 }
 
@@ -72,7 +81,8 @@ fn open_in_split(args: &RunArgs) -> Result<()> {
         tmux.arg("-t").arg(pane);
     }
     tmux.arg("env").args(PLACES.map(|name| format!("-u{name}")));
-    let assignment = |name: &str| Some([name.into(), std::env::var_os(name)?].join(OsStr::new("=")));
+    let assignment =
+        |name: &str| Some([name.into(), std::env::var_os(name)?].join(OsStr::new("=")));
     tmux.args(PLACES.into_iter().filter_map(assignment));
     // What stands between `run` and the command are the viewer's own options.
     let words: Vec<OsString> = std::env::args_os().collect();

@@ -35,7 +35,10 @@ impl SettingsFlag {
         }
         let Some(value) = last else { return Ok(SettingsFlag::Absent) };
         if let Some(json) = value.to_str().filter(|text| text.trim_start().starts_with('{')) {
-            return Format::Json.parse(json).map(SettingsFlag::Inline).context("cannot parse --settings");
+            return Format::Json
+                .parse(json)
+                .map(SettingsFlag::Inline)
+                .context("cannot parse --settings");
         }
         let file = SettingsFile::read(Path::new(&value))?;
         ensure!(file.text.is_some(), "--settings names {}, which is not there", value.display());
@@ -52,23 +55,33 @@ impl SettingsFlag {
     /// The flag's new value.
     pub fn merged_with(&self, additions: &[Addition]) -> Result<OsString> {
         let own = self.document().map(Value::to_string).unwrap_or_default();
-        let merged = additions.iter().try_fold(own, |text, addition| edit::add(Format::Json, &text, addition))?;
+        let merged = additions
+            .iter()
+            .try_fold(own, |text, addition| edit::add(Format::Json, &text, addition))?;
         let merged = Format::Json.parse(&merged)?.to_string();
         match self {
             // A file can hold keys, and anybody can list a process's arguments.
-            SettingsFlag::File(_) => private_copy(&merged).context("cannot write the merged --settings"),
+            SettingsFlag::File(_) => {
+                private_copy(&merged).context("cannot write the merged --settings")
+            }
             _ => Ok(merged.into()),
         }
     }
 }
 
-/// The agent takes this process's place and its id, so the copy is removed by the next run that finds it gone.
+/// The agent takes this process's place and its id, so the copy is removed by the next run that
+/// finds it gone.
 fn private_copy(text: &str) -> std::io::Result<OsString> {
     let folder = crate::hooks::socket::private_folder()?;
     for entry in folder.read_dir()?.flatten() {
         let name = entry.file_name();
-        let owner = name.to_str().and_then(|name| name.strip_prefix(COPY_PREFIX)?.strip_suffix(".json")?.parse().ok());
-        if owner.and_then(Pid::from_raw).is_some_and(|owner| test_kill_process(owner) == Err(Errno::SRCH)) {
+        let owner = name
+            .to_str()
+            .and_then(|name| name.strip_prefix(COPY_PREFIX)?.strip_suffix(".json")?.parse().ok());
+        if owner
+            .and_then(Pid::from_raw)
+            .is_some_and(|owner| test_kill_process(owner) == Err(Errno::SRCH))
+        {
             std::fs::remove_file(entry.path()).ok();
         }
     }

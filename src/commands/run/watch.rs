@@ -41,7 +41,8 @@ pub fn run(mut args: RunArgs, hooks: Hooks) -> Result<ExitCode> {
     let token = crate::network::token(&args.view.network)?;
     let (mut watched, mut failure) = (None, None);
     let viewed = viewer::run_beside(Inputs::Paths(Vec::new()), &args.view, |app, listening| {
-        let Launch { command, notes } = Launch::new(&args.command, hooks, &Target::own(listening), token)?;
+        let Launch { command, notes } =
+            Launch::new(&args.command, hooks, &Target::own(listening), token)?;
         let words: Vec<_> = args.command.iter().map(|word| word.to_string_lossy()).collect();
         let output = app.show_output(&words.join(" "));
         notes.iter().for_each(|note| output.add(&format!("spanwatch: {note}")));
@@ -66,16 +67,27 @@ impl Watched {
         let (reader, writer) = io::pipe()?;
         // The keyboard is the viewer's, but what is piped in is meant for the command.
         let stdin = if io::stdin().is_terminal() { Stdio::null() } else { Stdio::inherit() };
-        let child = command.stdin(stdin).stdout(writer.try_clone()?).stderr(writer).process_group(0).spawn()?;
+        let child = command
+            .stdin(stdin)
+            .stdout(writer.try_clone()?)
+            .stderr(writer)
+            .process_group(0)
+            .spawn()?;
         let ((running, ended), (reading, drained)) = (mpsc::channel(), mpsc::channel());
         let (pid, pane) = (Pid::from_child(&child), output.clone());
         std::thread::spawn(move || {
-            // It is not reaped yet, so that its id cannot pass to another process before it is signalled.
-            let status = retry_on_intr(|| waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT));
+            // It is not reaped yet, so that its id cannot pass to another process before it is
+            // signalled.
+            let status = retry_on_intr(|| {
+                waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)
+            });
             let status = status.ok().flatten();
             pane.end(match status.as_ref().and_then(|status| status.terminating_signal()) {
                 Some(signal) => format!("killed by signal {signal}"),
-                None => format!("exited with {}", status.and_then(|status| status.exit_status()).unwrap_or(-1)),
+                None => format!(
+                    "exited with {}",
+                    status.and_then(|status| status.exit_status()).unwrap_or(-1)
+                ),
             });
             drop(running);
         });

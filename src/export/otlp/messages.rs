@@ -35,7 +35,8 @@ enum Arguments {
 
 /// By the index of a request, the prompts and calls whose text was new to the model in it.
 ///
-/// A real request repeats the whole conversation, which would make an export grow with the square of its length.
+/// A real request repeats the whole conversation, which would make an export grow with the square
+/// of its length.
 ///
 /// ```text
 /// turn "fix it"
@@ -45,7 +46,8 @@ enum Arguments {
 /// ```
 pub fn new_inputs(turn: &Turn) -> HashMap<usize, Vec<NodeRef<'_>>> {
     let mut inputs = HashMap::new();
-    // A subagent has a conversation of its own, and so has a tool that asks a model. Each goes by its index.
+    // A subagent has a conversation of its own, and so has a tool that asks a model. Each goes by
+    // its index.
     let mut conversation_below: Vec<usize> = Vec::new();
     let mut unsent: HashMap<usize, Vec<NodeRef<'_>>> = HashMap::new();
     for node in turn.nodes() {
@@ -73,9 +75,14 @@ pub fn input(sources: &[NodeRef<'_>], texts: &Texts<'_>) -> Option<String> {
     for &source in sources {
         if source.kind != Kind::Tool {
             if let Some(content) = texts.field(source, Field::Prompt) {
-                messages.push(Message { role: "user", parts: vec![Part::Text { content }], finish_reason: None });
+                messages.push(Message {
+                    role: "user",
+                    parts: vec![Part::Text { content }],
+                    finish_reason: None,
+                });
             }
-        } else if let Some(response) = texts.field(source, Field::Output).or_else(|| texts.field(source, Field::Error))
+        } else if let Some(response) =
+            texts.field(source, Field::Output).or_else(|| texts.field(source, Field::Error))
         {
             let parts = vec![Part::ToolCallResponse { id: call_id(source, texts), response }];
             messages.push(Message { role: "tool", parts, finish_reason: None });

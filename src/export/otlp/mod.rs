@@ -1,4 +1,5 @@
-//! The merged tree as OTLP/JSON spans in the OpenTelemetry GenAI conventions: a trace for each turn.
+//! The merged tree as OTLP/JSON spans in the OpenTelemetry GenAI conventions: a trace for each
+//! turn.
 //!
 //! What the conventions have no word for is under `spanwatch.`.
 
@@ -9,7 +10,9 @@ use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
-use spanwatch_model::{Counted, Fact, Field, Flags, Key, Kind, NodeRef, Session, Status, Time, Totals, Turn, hash};
+use spanwatch_model::{
+    Counted, Fact, Field, Flags, Key, Kind, NodeRef, Session, Status, Time, Totals, Turn, hash,
+};
 
 use self::provider::Provider;
 use super::{CONTENT, Export, Texts, write_items};
@@ -21,7 +24,8 @@ const STATUS_ERROR: u8 = 2;
 pub(super) fn write(export: &Export<'_>, texts: &Texts<'_>, out: &mut dyn Write) -> io::Result<()> {
     write!(out, r#"{{"resourceSpans":["#)?;
     for (index, session) in export.sessions.iter().enumerate() {
-        let writer = Writer { session, id: texts.identifier(&session.id()), texts, now: export.now };
+        let writer =
+            Writer { session, id: texts.identifier(&session.id()), texts, now: export.now };
         let scope = json!({"name": "spanwatch", "version": env!("CARGO_PKG_VERSION")});
         write!(out, r#"{}{{"resource":"#, if index == 0 { "" } else { "," })?;
         write_items(out, [writer.resource()].into_iter(), "")?;
@@ -56,15 +60,21 @@ impl Writer<'_> {
         json!({"attributes": attributes.0})
     }
 
-    /// What a fork inherited is counted in the session that it came from, so it is left to that one's export.
+    /// What a fork inherited is counted in the session that it came from, so it is left to that
+    /// one's export.
     fn spans(&self) -> impl Iterator<Item = Value> {
         let nodes = self.session.turns.iter().flat_map(move |turn| {
-            let counted: HashSet<usize> = turn.root().spenders().map(|(node, _)| node.index).collect();
+            let counted: HashSet<usize> =
+                turn.root().spenders().map(|(node, _)| node.index).collect();
             let retries = unlisted_retries(turn);
             let inputs = messages::new_inputs(turn);
             turn.nodes().filter(|node| is_own(*node)).map(move |node| {
                 let mut attributes = self.description(node);
-                self.add_messages(node, inputs.get(&node.index).map_or(&[], Vec::as_slice), &mut attributes);
+                self.add_messages(
+                    node,
+                    inputs.get(&node.index).map_or(&[], Vec::as_slice),
+                    &mut attributes,
+                );
                 attributes.set("spanwatch.retries", retries.get(&node.index).copied());
                 if counted.contains(&node.index) {
                     self.add_usage(node, &mut attributes);
@@ -91,7 +101,8 @@ impl Writer<'_> {
         }
         if node.status == Status::Failed {
             let error = self.texts.field(node, Field::Error).unwrap_or_default();
-            span["status"] = json!({"code": STATUS_ERROR, "message": error.lines().next().unwrap_or_default()});
+            span["status"] =
+                json!({"code": STATUS_ERROR, "message": error.lines().next().unwrap_or_default()});
         }
         span
     }
@@ -99,11 +110,15 @@ impl Writer<'_> {
     fn description(&self, node: NodeRef<'_>) -> Attributes {
         let name = (!node.name().is_empty()).then(|| self.texts.name(node));
         let id = node.entity.id().map(|id| self.texts.identifier(id));
-        let flags: Vec<&str> = (node.flags & Flags::EXPORTED).iter_names().map(|(name, _)| name).collect();
+        let flags: Vec<&str> =
+            (node.flags & Flags::EXPORTED).iter_names().map(|(name, _)| name).collect();
         let mut attributes = Attributes::default();
         attributes.set("gen_ai.operation.name", operation(node.kind));
         attributes.set("gen_ai.conversation.id", &*self.id);
-        attributes.set("gen_ai.request.model", node.entity.model().map(|model| self.texts.identifier(model)));
+        attributes.set(
+            "gen_ai.request.model",
+            node.entity.model().map(|model| self.texts.identifier(model)),
+        );
         match node.kind {
             Kind::Subagent => {
                 attributes.set("gen_ai.agent.name", name.clone());
@@ -115,7 +130,10 @@ impl Writer<'_> {
             }
             Kind::Request => {
                 attributes.set("gen_ai.response.id", id);
-                attributes.set("gen_ai.response.finish_reasons", messages::finish_reason(node).map(|why| vec![why]));
+                attributes.set(
+                    "gen_ai.response.finish_reasons",
+                    messages::finish_reason(node).map(|why| vec![why]),
+                );
             }
             _ => {}
         }
@@ -133,7 +151,9 @@ impl Writer<'_> {
 
     fn add_provider(&self, node: NodeRef<'_>, attributes: &mut Attributes) {
         match provider::of(node, self.session) {
-            Provider::Stated(name) => attributes.set("gen_ai.provider.name", self.texts.identifier(name)),
+            Provider::Stated(name) => {
+                attributes.set("gen_ai.provider.name", self.texts.identifier(name))
+            }
             Provider::Inferred(name) => {
                 attributes.set("gen_ai.provider.name", name);
                 attributes.set("spanwatch.provider_inferred", true);
@@ -168,7 +188,8 @@ impl Writer<'_> {
                 withheld.push(field.name());
             }
             let key = match (field, node.kind) {
-                (Field::Prompt, Kind::Turn | Kind::Subagent) | (Field::Thinking | Field::Reply, Kind::Request) => {
+                (Field::Prompt, Kind::Turn | Kind::Subagent)
+                | (Field::Thinking | Field::Reply, Kind::Request) => {
                     continue;
                 }
                 (Field::Input, Kind::Tool) => "gen_ai.tool.call.arguments".to_owned(),
@@ -185,20 +206,28 @@ impl Writer<'_> {
     fn add_usage(&self, node: NodeRef<'_>, attributes: &mut Attributes) {
         let usage = node.usage().unwrap_or_default();
         attributes.set_spending(&node.spent());
-        attributes.set("gen_ai.response.time_to_first_chunk", usage.first_token().map(|time| time.as_secs_f64()));
+        attributes.set(
+            "gen_ai.response.time_to_first_chunk",
+            usage.first_token().map(|time| time.as_secs_f64()),
+        );
         attributes.set("spanwatch.cache_write_1h", usage.cache_write_1h);
-        attributes.set("spanwatch.context_window", usage.context_window.or(self.session.about.context_window));
+        attributes.set(
+            "spanwatch.context_window",
+            usage.context_window.or(self.session.about.context_window),
+        );
         for label in Fact::PRICE_NOTES {
             let note = node.entity.note(label).map(|note| self.texts.identifier(note));
             attributes.set(&format!("spanwatch.{}", label.replace(' ', "_")), note);
         }
     }
 
-    /// The agent's own totals, where they hold more than the tree. The span is no operation, so sums pass it by.
+    /// The agent's own totals, where they hold more than the tree. The span is no operation, so
+    /// sums pass it by.
     fn totals(&self) -> Option<Value> {
         let (whole, mut in_tree) = (self.session.totals, Totals::default());
         self.session.turns.iter().for_each(|turn| in_tree += turn.totals());
-        let figures = |totals: Totals| (totals.tokens, totals.cost, totals.estimated, totals.llm_requests);
+        let figures =
+            |totals: Totals| (totals.tokens, totals.cost, totals.estimated, totals.llm_requests);
         if figures(whole) == figures(in_tree) {
             return None;
         }
@@ -206,8 +235,13 @@ impl Writer<'_> {
         attributes.set("gen_ai.conversation.id", &*self.id);
         attributes.set("spanwatch.kind", "totals");
         attributes.set("spanwatch.requests", whole.known(Counted::REQUESTS));
-        attributes.set_spending(&if whole.unpriced > 0 { Totals { cost: None, ..whole } } else { whole });
-        let (key, at) = (self.session.key(), self.session.last().unwrap_or(self.now).nanos().to_string());
+        attributes.set_spending(&if whole.unpriced > 0 {
+            Totals { cost: None, ..whole }
+        } else {
+            whole
+        });
+        let (key, at) =
+            (self.session.key(), self.session.last().unwrap_or(self.now).nanos().to_string());
         Some(json!({
             "traceId": self.trace_id(key), "spanId": self.span_id(key, 0), "name": "session totals", "kind": INTERNAL,
             "startTimeUnixNano": at, "endTimeUnixNano": at, "attributes": attributes.0,
@@ -218,7 +252,8 @@ impl Writer<'_> {
         self.span_id(root, 1) + &self.span_id(root, 2)
     }
 
-    /// The same in every export of the session, so that a collector which gets two can tell the repeats.
+    /// The same in every export of the session, so that a collector which gets two can tell the
+    /// repeats.
     fn span_id(&self, key: Key, salt: u8) -> String {
         format!("{:016x}", hash(format!("{} {key:?} {salt}", self.id).as_bytes()))
     }
@@ -239,11 +274,14 @@ fn operation(kind: Kind) -> Option<&'static str> {
 
 /// By request, the failed attempts that a channel counted but that have no node of their own.
 fn unlisted_retries(turn: &Turn) -> HashMap<usize, u64> {
-    let has_failed = |node: &NodeRef<'_>| node.kind == Kind::Request && node.status == Status::Failed;
-    let mut left = turn.totals().llm_errors.saturating_sub(turn.nodes().filter(has_failed).count() as u64);
+    let has_failed =
+        |node: &NodeRef<'_>| node.kind == Kind::Request && node.status == Status::Failed;
+    let mut left =
+        turn.totals().llm_errors.saturating_sub(turn.nodes().filter(has_failed).count() as u64);
     let unlisted = turn.nodes().filter_map(|request| {
         let counted = request.entity.facts().iter().map(|fact| u64::from(fact.retries)).max()?;
-        let retries = counted.saturating_sub(request.children().filter(has_failed).count() as u64).min(left);
+        let retries =
+            counted.saturating_sub(request.children().filter(has_failed).count() as u64).min(left);
         left -= retries;
         (retries > 0).then_some((request.index, retries))
     });
@@ -264,7 +302,8 @@ impl Attributes {
         self.set("gen_ai.usage.output_tokens", spent.tokens.output);
         self.set("gen_ai.usage.cache_read.input_tokens", spent.tokens.cache_read);
         self.set("gen_ai.usage.cache_creation.input_tokens", spent.tokens.cache_write);
-        let cost = if spent.estimated > 0 { "spanwatch.estimated_cost" } else { "gen_ai.usage.cost" };
+        let cost =
+            if spent.estimated > 0 { "spanwatch.estimated_cost" } else { "gen_ai.usage.cost" };
         self.set(cost, spent.cost.map(|cost| cost.usd()));
     }
 }
@@ -274,7 +313,9 @@ fn any_value(value: Value) -> Value {
         Value::Bool(flag) => json!({"boolValue": flag}),
         Value::Number(number) if number.is_f64() => json!({"doubleValue": number}),
         Value::Number(number) => json!({"intValue": number.to_string()}),
-        Value::Array(items) => json!({"arrayValue": {"values": items.into_iter().map(any_value).collect::<Vec<_>>()}}),
+        Value::Array(items) => {
+            json!({"arrayValue": {"values": items.into_iter().map(any_value).collect::<Vec<_>>()}})
+        }
         text => json!({"stringValue": text}),
     }
 }

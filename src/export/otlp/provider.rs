@@ -22,17 +22,20 @@ const MAKERS: [(&str, &[&str]); 7] = [
 
 /// A request's provider. A turn or a subagent has that of its first request.
 pub fn of<'a>(node: NodeRef<'a>, session: &Session) -> Provider<'a> {
-    let request = node.subtree().find(|below| below.kind == Kind::Request && below.entity.model().is_some());
+    let request =
+        node.subtree().find(|below| below.kind == Kind::Request && below.entity.model().is_some());
     let entity = &request.unwrap_or(node).get().entity;
     if let Some(stated) = entity.note("provider") {
         return Provider::Stated(stated);
     }
-    let inferred = entity.model().and_then(by_model).or_else(|| by_agent(session.about.agent.get()?));
+    let inferred =
+        entity.model().and_then(by_model).or_else(|| by_agent(session.about.agent.get()?));
     inferred.map_or(Provider::Unknown, Provider::Inferred)
 }
 
 fn by_model(model: &str) -> Option<&'static str> {
-    // Bedrock writes `us.anthropic.claude-…`, Vertex `claude-…@20250514`, and routers `anthropic/claude-…`.
+    // Bedrock writes `us.anthropic.claude-…`, Vertex `claude-…@20250514`, and routers
+    // `anthropic/claude-…`.
     if model.contains("anthropic.") || model.contains("amazon.") {
         return Some("aws.bedrock");
     }
@@ -40,7 +43,8 @@ fn by_model(model: &str) -> Option<&'static str> {
         return Some("gcp.vertex_ai");
     }
     let name = model.rsplit('/').next()?.to_ascii_lowercase();
-    let (maker, _) = MAKERS.iter().find(|(_, starts)| starts.iter().any(|start| name.starts_with(start)))?;
+    let (maker, _) =
+        MAKERS.iter().find(|(_, starts)| starts.iter().any(|start| name.starts_with(start)))?;
     Some(maker)
 }
 

@@ -9,7 +9,8 @@ use super::{Secret, headers, literals, randomness};
 
 /// How far from a name its value is looked for. The limit keeps the work linear.
 const REACH: usize = 1024;
-/// The same for cookies and YAML blocks, which can hold many secrets. Servers take no longer headers.
+/// The same for cookies and YAML blocks, which can hold many secrets. Servers take no longer
+/// headers.
 const LONG_REACH: usize = 16 * 1024;
 const LONGEST_NAME: usize = 100;
 
@@ -32,7 +33,8 @@ pub fn find(text: &str) -> Vec<Secret> {
             }
         }
         let found = name.secrets();
-        // A long secret is not searched again. The members of a collection are, since they have names of their own.
+        // A long secret is not searched again. The members of a collection are, since they have
+        // names of their own.
         if let Some(long) = found.iter().find(|secret| secret.range.len() > REACH) {
             from = long.range.end;
         }
@@ -61,9 +63,11 @@ struct Name<'a> {
 impl<'a> Name<'a> {
     fn new(text: &'a str, range: Range<usize>) -> Option<Name<'a>> {
         let name = &text[range.clone()];
-        let near = &text[text.floor_char_boundary(range.start.saturating_sub(LONGEST_NAME))..range.start];
+        let near =
+            &text[text.floor_char_boundary(range.start.saturating_sub(LONGEST_NAME))..range.start];
         let before = near.rsplit(['\n', '\r']).next().unwrap_or_default();
-        // After a backslash, the first letter is an escape's. Such a name is seen again once that is decoded.
+        // After a backslash, the first letter is an escape's. Such a name is seen again once that
+        // is decoded.
         let follows_escape = before.ends_with('\\') && name.starts_with(['n', 'r', 't', 'u']);
         if name.len() > LONGEST_NAME || name.ends_with('.') || follows_escape {
             return None;
@@ -72,7 +76,8 @@ impl<'a> Name<'a> {
             Meaning::BareKey if before.ends_with(['?', '&']) => Meaning::Possible,
             // Prose writes `API key` as two words.
             Meaning::BareKey => {
-                let previous = before.strip_suffix(' ').and_then(|before| before.rsplit([' ', '*']).next());
+                let previous =
+                    before.strip_suffix(' ').and_then(|before| before.rsplit([' ', '*']).next());
                 match names::meaning(&format!("{} key", previous.unwrap_or_default())) {
                     Some(Meaning::Secret) => Meaning::Token,
                     _ => Meaning::BareKey,
@@ -85,10 +90,15 @@ impl<'a> Name<'a> {
 
     fn secrets(&self) -> Vec<Secret> {
         let is_tag = self.before.ends_with(['<', ':']);
-        let Some((link, length)) = Link::at_start_of(self.near(self.end), is_tag) else { return Vec::new() };
+        let Some((link, length)) = Link::at_start_of(self.near(self.end), is_tag) else {
+            return Vec::new();
+        };
         let start = self.end + length;
         let rest = self.near(start);
-        if link.assigns() && rest.starts_with(['{', '[', '(']) && !values::is_placeholder(literals::word(rest)) {
+        if link.assigns()
+            && rest.starts_with(['{', '[', '('])
+            && !values::is_placeholder(literals::word(rest))
+        {
             let members = self.in_collection(start);
             // A generated password can start with a bracket too.
             if !members.is_empty() || literals::line(rest).contains(['"', '\'', ' ']) {
@@ -106,7 +116,8 @@ impl<'a> Name<'a> {
         {
             return self.judge(start + argument.start..start + argument.end, Syntax::Nearby);
         }
-        if link == Link::Element || (link == Link::ValueMember && self.text[..start].ends_with('>')) {
+        if link == Link::Element || (link == Link::ValueMember && self.text[..start].ends_with('>'))
+        {
             return self.judge(start..start + literals::element_text(rest).len(), Syntax::Literal);
         }
         self.without_quotes(start, link)
@@ -144,14 +155,21 @@ impl<'a> Name<'a> {
         }
         if link == Link::Equals && self.before.ends_with(['?', '&']) {
             // A connection URL often has its password unescaped.
-            let value = if self.meaning == Meaning::Password { literals::word(rest) } else { literals::member(rest) };
+            let value = if self.meaning == Meaning::Password {
+                literals::word(rest)
+            } else {
+                literals::member(rest)
+            };
             return self.judge(start..start + value.len(), Syntax::Literal);
         }
 
         let value = literals::word(rest);
-        // In an environment file a dot is part of the value, but `KEY=os.getenv(…)` and `KEY=env.KEY` are code.
-        let is_environment =
-            between == "=" && self.is_variable() && !line.contains(['(', '[']) && !value.contains("env");
+        // In an environment file a dot is part of the value, but `KEY=os.getenv(…)` and
+        // `KEY=env.KEY` are code.
+        let is_environment = between == "="
+            && self.is_variable()
+            && !line.contains(['(', '['])
+            && !value.contains("env");
         if values::is_expression(value) && !is_environment {
             return Vec::new();
         }
@@ -164,7 +182,9 @@ impl<'a> Name<'a> {
         }
         let is_setting = line == value && (is_yaml || (between == "=" && self.starts_line()));
         let syntax = match link {
-            Link::Equals if between == "=" && (self.is_variable() || self.is_flag()) => Syntax::Literal,
+            Link::Equals if between == "=" && (self.is_variable() || self.is_flag()) => {
+                Syntax::Literal
+            }
             // A connection string.
             Link::Equals if between == "=" && self.before.ends_with(';') => Syntax::Literal,
             Link::Default if between == ":-" => Syntax::Literal,
@@ -181,7 +201,9 @@ impl<'a> Name<'a> {
         let between = &self.text[self.end..value.start];
         let previous_word = self.before.split_whitespace().next_back().unwrap_or_default();
         let is_argument = self.is_flag() && between == " " && !values::is_prose(previous_word);
-        let is_netrc = self.name == "password" && self.before.contains("machine ") && self.before.contains(" login ");
+        let is_netrc = self.name == "password"
+            && self.before.contains("machine ")
+            && self.before.contains(" login ");
         if previous_word == "ENV" {
             self.judge(value, Syntax::Literal)
         } else if is_argument || is_netrc {
@@ -200,9 +222,15 @@ impl<'a> Name<'a> {
         let value = literals::member(self.near(start));
         let range = start..start + value.len();
         if value.parse::<f64>().is_err() {
-            return if values::is_expression(value) { Vec::new() } else { self.judge(range, Syntax::Nearby) };
+            return if values::is_expression(value) {
+                Vec::new()
+            } else {
+                self.judge(range, Syntax::Nearby)
+            };
         }
-        if self.meaning == Meaning::Password && values::is_secret(value, self.meaning, Syntax::Literal) {
+        if self.meaning == Meaning::Password
+            && values::is_secret(value, self.meaning, Syntax::Literal)
+        {
             return vec![Secret::json_number(range)];
         }
         Vec::new()
@@ -245,7 +273,9 @@ impl<'a> Name<'a> {
                 item = value;
             }
             range.start += content.len() - item.len();
-            if let Some(quoted) = literals::quoted(item).filter(|quoted| !item[quoted.end..].contains(':')) {
+            if let Some(quoted) =
+                literals::quoted(item).filter(|quoted| !item[quoted.end..].contains(':'))
+            {
                 range = range.start + quoted.start..range.start + quoted.end;
             } else if item.contains([' ', ':', '(']) {
                 break;
@@ -278,7 +308,9 @@ impl<'a> Name<'a> {
 
     /// `SET_PASSWORD = "SetPassword"` names a constant.
     fn is_spelled_by(&self, value: &str) -> bool {
-        randomness::parts(self.name).concat().eq_ignore_ascii_case(&randomness::parts(value).concat())
+        randomness::parts(self.name)
+            .concat()
+            .eq_ignore_ascii_case(&randomness::parts(value).concat())
     }
 
     fn near(&self, start: usize) -> &'a str {
@@ -305,7 +337,8 @@ impl<'a> Name<'a> {
         matches!(self.meaning, Meaning::Authorization | Meaning::Cookie)
     }
 
-    /// A line number, a diff's mark and a list's dash do not count, and a string's start is a line's start.
+    /// A line number, a diff's mark and a list's dash do not count, and a string's start is a
+    /// line's start.
     fn starts_line(&self) -> bool {
         let before = self.before.trim_end_matches([' ', '-', '+', '#']);
         let is_numbered = before.trim_end_matches(':').ends_with(|c: char| c.is_ascii_digit());

@@ -1,6 +1,7 @@
 //! Text as its reader would see it, with the way back to the original bytes.
 //!
-//! `\n` in a JSON string hides where a line begins, and a colour code can stand between a name and its value.
+//! `\n` in a JSON string hides where a line begins, and a colour code can stand between a name and
+//! its value.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -11,10 +12,13 @@ use super::pattern;
 
 /// Terminal escape sequences, and characters that take no room.
 static HIDDEN: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"\x1b(?:\[[0-?]*[ -/]*[@-~]?|[\]P_^X][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~]?)|[\p{Cf}\p{Cc}--\t\n\r]")
+    pattern(
+        r"\x1b(?:\[[0-?]*[ -/]*[@-~]?|[\]P_^X][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~]?)|[\p{Cf}\p{Cc}--\t\n\r]",
+    )
 });
 
-static STRING_ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\\(?:[nrt"'/\\]|u[0-9a-fA-F]{4})"#));
+static STRING_ESCAPE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"\\(?:[nrt"'/\\]|u[0-9a-fA-F]{4})"#));
 
 pub struct Decoded {
     pub text: String,
@@ -35,14 +39,16 @@ impl Decoded {
 
     /// Each stretch between double quotes or line ends that has escapes in it.
     ///
-    /// Quotes are not paired up, so this also works for JSON that was cut short or is part of other text.
+    /// Quotes are not paired up, so this also works for JSON that was cut short or is part of other
+    /// text.
     pub fn escaped_strings(text: &str) -> Vec<Decoded> {
         let mut strings = Vec::new();
         let bytes = text.as_bytes();
         let mut end = 0;
         while let Some(distance) = text[end..].find('\\') {
             let backslash = end + distance;
-            let start = text[end..backslash].rfind(['"', '\n']).map_or(end, |quote| end + quote + 1);
+            let start =
+                text[end..backslash].rfind(['"', '\n']).map_or(end, |quote| end + quote + 1);
             end = backslash;
             while end < bytes.len() && !matches!(bytes[end], b'"' | b'\n') {
                 end += if bytes[end] == b'\\' { 2 } else { 1 };
@@ -56,7 +62,8 @@ impl Decoded {
     /// Where a range of the decoded text came from.
     pub fn original(&self, range: Range<usize>) -> Range<usize> {
         // What was dropped right before or after the range is no part of it.
-        let first = &self.anchors[self.anchors.partition_point(|anchor| anchor.decoded <= range.start) - 1];
+        let first =
+            &self.anchors[self.anchors.partition_point(|anchor| anchor.decoded <= range.start) - 1];
         let next = self.anchors.partition_point(|anchor| anchor.decoded < range.end);
         let end = match self.anchors.get(next) {
             Some(anchor) if anchor.decoded == range.end => anchor.original,
@@ -65,7 +72,12 @@ impl Decoded {
         first.original + (range.start - first.decoded)..end
     }
 
-    fn new(whole: &str, part: Range<usize>, escape: &Regex, decode: fn(&str) -> Option<char>) -> Option<Decoded> {
+    fn new(
+        whole: &str,
+        part: Range<usize>,
+        escape: &Regex,
+        decode: fn(&str) -> Option<char>,
+    ) -> Option<Decoded> {
         let source = &whole[part.clone()];
         let mut text = String::new();
         let mut anchors = Vec::new();

@@ -13,19 +13,25 @@ const COOKIE_ATTRIBUTES: &str = "path domain expires max-age samesite priority";
 pub fn credentials(value: &str, meaning: Meaning, syntax: Syntax) -> Option<Range<usize>> {
     if let Some((scheme, rest)) = value.split_once(' ') {
         let is_known = is_among(scheme, SCHEMES);
-        if is_known || meaning == Meaning::Authorization && !values::is_secret(scheme, Meaning::Token, Syntax::Nearby) {
+        if is_known
+            || meaning == Meaning::Authorization
+                && !values::is_secret(scheme, Meaning::Token, Syntax::Nearby)
+        {
             let start = scheme.len() + 1;
             // Schemes such as `Digest` and AWS's have a list of parameters.
             let has_parameters = literals::word(rest).trim_end_matches('=').contains('=');
             let token = if has_parameters { rest } else { literals::word(rest) };
             let syntax = if is_known { Syntax::Loose } else { Syntax::Nearby };
-            let is_secret = |word| !values::is_expression(word) && values::is_secret(word, Meaning::Token, syntax);
+            let is_secret = |word| {
+                !values::is_expression(word) && values::is_secret(word, Meaning::Token, syntax)
+            };
             return token.split([' ', '"']).any(is_secret).then_some(start..start + token.len());
         }
     }
     if meaning == Meaning::Authorization {
         let token = literals::word(value);
-        let is_secret = !values::is_expression(token) && values::is_secret(token, Meaning::Token, syntax);
+        let is_secret =
+            !values::is_expression(token) && values::is_secret(token, Meaning::Token, syntax);
         return is_secret.then_some(0..token.len());
     }
     values::is_secret(value, meaning, syntax).then_some(0..value.len())
@@ -42,7 +48,10 @@ pub fn cookies(header: &str, syntax: Syntax) -> Vec<Range<usize>> {
         };
         let value = literals::word(&cookie[offset..]);
         let is_cookie = !name.contains([' ', '(']) && !is_among(name, COOKIE_ATTRIBUTES);
-        if is_cookie && !values::is_expression(value) && values::is_secret(value, Meaning::Token, syntax) {
+        if is_cookie
+            && !values::is_expression(value)
+            && values::is_secret(value, Meaning::Token, syntax)
+        {
             secrets.push(start + offset..start + offset + value.len());
         }
         start += cookie.len() + 1;

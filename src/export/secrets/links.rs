@@ -41,7 +41,10 @@ static LINKS: LazyLock<Vec<(Link, Regex)>> = LazyLock::new(|| {
             r"(?:\??: *(?:&(?:'static )?)?[A-Za-z][0-9A-Za-z_.:]*(?:[\[<][0-9A-Za-z_.:, |&]*[\]>]+)?\??(?: \| [A-Za-z]+)* +| string +|\[[0-9]*\] *)= +",
         ),
         (Link::Comparison, r#"["']?[\])]? *[=!]==? *"#),
-        (Link::Default, r#"["']?[\])]? *(?:\|\|=?|\?\?=?| or |\.unwrap_or\(|\{\s+(?:default *=)?) *|:-"#),
+        (
+            Link::Default,
+            r#"["']?[\])]? *(?:\|\|=?|\?\?=?| or |\.unwrap_or\(|\{\s+(?:default *=)?) *|:-"#,
+        ),
         (Link::Equals, r#"["'`]?\]?[ \t]*(?::=|=>|\?=|=|<-)[ \t]*"#),
         (Link::Colon, r#"["'`]?\*{0,2}\]?[ \t]*(?::|：)(?:\*\* )?[ \t]*"#),
         (Link::Element, r"(?: [^<>\n]{0,80})?>\s*(?:<!\[CDATA\[)?"),
@@ -54,7 +57,8 @@ static LINKS: LazyLock<Vec<(Link, Regex)>> = LazyLock::new(|| {
 });
 
 impl Link {
-    /// The link at the start of a text, and its length. Only a name that opens a tag can be an element.
+    /// The link at the start of a text, and its length. Only a name that opens a tag can be an
+    /// element.
     pub fn at_start_of(text: &str, is_tag: bool) -> Option<(Link, usize)> {
         for (link, pattern) in LINKS.iter() {
             if *link == Link::Element && !is_tag {

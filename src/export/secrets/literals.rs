@@ -1,4 +1,5 @@
-//! Where a value ends, in text whose language is not known. Each function looks at the start of its text.
+//! Where a value ends, in text whose language is not known. Each function looks at the start of its
+//! text.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -31,13 +32,15 @@ pub fn quoted(text: &str) -> Option<Range<usize>> {
 
 /// The string in `SecretStr("…")` or `Some(String::from("…"))`.
 pub fn first_argument(text: &str) -> Option<Range<usize>> {
-    static CALLS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:new |\[\])?(?:[A-Za-z0-9_.:]+\()+(?:default=)?"));
+    static CALLS: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^(?:new |\[\])?(?:[A-Za-z0-9_.:]+\()+(?:default=)?"));
     let start = CALLS.find(text)?.end();
     let argument = quoted(&text[start..])?;
     Some(start + argument.start..start + argument.end)
 }
 
-/// A value without quotes, up to a space, the next `name=`, or the end of the string that it stands in.
+/// A value without quotes, up to a space, the next `name=`, or the end of the string that it stands
+/// in.
 pub fn word(text: &str) -> &str {
     static NEXT: LazyLock<Regex> = LazyLock::new(|| {
         pattern(

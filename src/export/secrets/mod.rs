@@ -1,7 +1,8 @@
 //! Finds secrets in text and replaces them in place. Every other byte stays as it was.
 //!
-//! A secret is known by its [shape](shapes), or by the [name](names) that it is [given to](assignments) together with
-//! how its [value](values) looks. Both are also looked for behind [escapes].
+//! A secret is known by its [shape](shapes), or by the [name](names) that it is [given
+//! to](assignments) together with how its [value](values) looks. Both are also looked for behind
+//! [escapes].
 
 mod assignments;
 mod escapes;
@@ -50,7 +51,9 @@ pub fn find(text: &str) -> Vec<Secret> {
     let mut merged: Vec<Secret> = Vec::new();
     for secret in found {
         match merged.last_mut() {
-            Some(last) if secret.range.start < last.range.end => last.range.end = last.range.end.max(secret.range.end),
+            Some(last) if secret.range.start < last.range.end => {
+                last.range.end = last.range.end.max(secret.range.end)
+            }
             _ => merged.push(secret),
         }
     }

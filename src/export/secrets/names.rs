@@ -7,8 +7,9 @@ use regex::Regex;
 use super::{pattern, randomness};
 
 /// Every name that [`meaning`] knows has one of these in it.
-pub static KEYWORD: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i-u:pass|pwd|secret|token|key|cred|auth|cookie|jwt|psk|salt|_pat\b|_pw\b)"));
+pub static KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i-u:pass|pwd|secret|token|key|cred|auth|cookie|jwt|psk|salt|_pat\b|_pw\b)")
+});
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Meaning {
@@ -44,13 +45,18 @@ const ORDINARY_KEYS: &str = "primary foreign sort partition range row cache idem
 const ORDINARY_TOKENS: &str = "page next continuation pagination cursor sync cancel cancellation eos bos pad unk sep \
     cls mask stop start end first last max min per";
 
-const PASSWORD_OWNERS: &str = "db database smtp mail user admin root redis mysql pg postgres ftp ssh proxy auth";
+const PASSWORD_OWNERS: &str =
+    "db database smtp mail user admin root redis mysql pg postgres ftp ssh proxy auth";
 
 /// None for a name that says nothing of a secret, such as `max_tokens` or `sort_key`.
 pub fn meaning(name: &str) -> Option<Meaning> {
-    let lowered: Vec<String> = randomness::parts(name).iter().map(|part| part.to_ascii_lowercase()).collect();
+    let lowered: Vec<String> =
+        randomness::parts(name).iter().map(|part| part.to_ascii_lowercase()).collect();
     let mut words: Vec<&str> = lowered.iter().map(String::as_str).collect();
-    while words.pop_if(|word| is_among(word, QUALIFIERS) || word.starts_with(|c: char| c.is_ascii_digit())).is_some() {}
+    while words
+        .pop_if(|word| is_among(word, QUALIFIERS) || word.starts_with(|c: char| c.is_ascii_digit()))
+        .is_some()
+    {}
 
     let is_variable = is_upper_case(name);
     if let Some(meaning) = by_last_word(&words, is_variable) {
@@ -74,7 +80,10 @@ pub fn meaning(name: &str) -> Option<Meaning> {
 fn by_last_word(words: &[&str], is_variable: bool) -> Option<Meaning> {
     let (&last, rest) = words.split_last()?;
     let previous = rest.last().copied().unwrap_or_default();
-    if ["password", "passwd", "passphrase", "passcode", "requirepass"].iter().any(|word| last.ends_with(word)) {
+    if ["password", "passwd", "passphrase", "passcode", "requirepass"]
+        .iter()
+        .any(|word| last.ends_with(word))
+    {
         return Some(Meaning::Password);
     }
     if last.ends_with("secret") {
@@ -85,7 +94,11 @@ fn by_last_word(words: &[&str], is_variable: bool) -> Option<Meaning> {
         if is_among(kind, ORDINARY_TOKENS) {
             return None;
         }
-        return Some(if is_variable && !kind.is_empty() { Meaning::Secret } else { Meaning::Token });
+        return Some(if is_variable && !kind.is_empty() {
+            Meaning::Secret
+        } else {
+            Meaning::Token
+        });
     }
     if let Some(glued) = last.strip_suffix("key") {
         return match if glued.is_empty() { previous } else { glued } {
@@ -101,7 +114,9 @@ fn by_last_word(words: &[&str], is_variable: bool) -> Option<Meaning> {
         "pass" | "pwd" | "pw" if is_variable && !previous.is_empty() => Some(Meaning::Password),
         // Test runners print `PASS: name`, and a shell's `PWD` is a folder.
         "pass" | "pwd" if is_variable => None,
-        "pass" | "pwd" | "auth" | "credential" | "credentials" | "creds" | "jwt" => Some(Meaning::Token),
+        "pass" | "pwd" | "auth" | "credential" | "credentials" | "creds" | "jwt" => {
+            Some(Meaning::Token)
+        }
         "psk" => Some(Meaning::Password),
         "passwords" | "secrets" => Some(Meaning::Token),
         "keys" if is_among(previous, SECRET_KEYS) => Some(Meaning::Token),

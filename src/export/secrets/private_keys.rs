@@ -1,7 +1,7 @@
 //! PEM and PGP private keys.
 //!
-//! A key that was cut short has no last line, and a file that was read has numbers or quotes between its lines.
-//! Code that only mentions the first line has no key after it, and stays.
+//! A key that was cut short has no last line, and a file that was read has numbers or quotes
+//! between its lines. Code that only mentions the first line has no key after it, and stays.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -11,7 +11,8 @@ use regex::Regex;
 use super::randomness::is_made_of_words;
 use super::{Secret, pattern};
 
-static BEGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"));
+static BEGIN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"));
 static END: LazyLock<Regex> = LazyLock::new(|| pattern(r"-----END [A-Z0-9 ]*-----"));
 static BASE64: LazyLock<Regex> = LazyLock::new(|| pattern(r"[A-Za-z0-9+/]{16,}=*"));
 

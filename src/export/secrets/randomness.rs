@@ -1,6 +1,7 @@
 //! Tells what a generator made from what a person wrote.
 //!
-//! Entropy alone cannot: `getDefaultBucketPolicy` has as much of it as a key of its length. So spelling counts too.
+//! Entropy alone cannot: `getDefaultBucketPolicy` has as much of it as a key of its length. So
+//! spelling counts too.
 
 /// For each letter, those that often follow it in English and in code.
 #[rustfmt::skip]
@@ -39,7 +40,8 @@ pub fn is_made_of_words(text: &str) -> bool {
     in_words * 2 >= all
 }
 
-/// Splits at punctuation, at digits and where the case changes: `myAPIKey_2` gives `my`, `API`, `Key` and `2`.
+/// Splits at punctuation, at digits and where the case changes: `myAPIKey_2` gives `my`, `API`,
+/// `Key` and `2`.
 pub fn parts(text: &str) -> Vec<&str> {
     let mut parts = Vec::new();
     for run in text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|run| !run.is_empty()) {
@@ -47,7 +49,8 @@ pub fn parts(text: &str) -> Vec<&str> {
         let mut start = 0;
         for at in 1..bytes.len() {
             let lower_follows = bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase);
-            let begins_word = bytes[at].is_ascii_uppercase() && (bytes[at - 1].is_ascii_lowercase() || lower_follows);
+            let begins_word = bytes[at].is_ascii_uppercase()
+                && (bytes[at - 1].is_ascii_lowercase() || lower_follows);
             if begins_word || bytes[at].is_ascii_digit() != bytes[at - 1].is_ascii_digit() {
                 parts.push(&run[start..at]);
                 start = at;
@@ -58,10 +61,11 @@ pub fn parts(text: &str) -> Vec<&str> {
     parts
 }
 
-/// `aes_gcm_ctx` has no word in it, but a generator does not put an underscore after every few letters.
+/// `aes_gcm_ctx` has no word in it, but a generator does not put an underscore after every few
+/// letters.
 fn is_snake_case(text: &str) -> bool {
-    let has_both_cases =
-        text.contains(|c: char| c.is_ascii_lowercase()) && text.contains(|c: char| c.is_ascii_uppercase());
+    let has_both_cases = text.contains(|c: char| c.is_ascii_lowercase())
+        && text.contains(|c: char| c.is_ascii_uppercase());
     !has_both_cases && text.contains('_') && text.split('_').all(|piece| piece.len() <= 10)
 }
 
@@ -82,6 +86,9 @@ fn entropy(text: &str) -> f64 {
     for byte in text.bytes() {
         counts[usize::from(byte)] += 1;
     }
-    let shares = counts.iter().filter(|&&count| count > 0).map(|&count| f64::from(count) / text.len() as f64);
+    let shares = counts
+        .iter()
+        .filter(|&&count| count > 0)
+        .map(|&count| f64::from(count) / text.len() as f64);
     shares.map(|share| -share * share.log2()).sum()
 }

@@ -1,4 +1,5 @@
-//! Secrets that need no name: vendors' keys, [private keys](private_keys), and passwords in URLs and on well-known command lines.
+//! Secrets that need no name: vendors' keys, [private keys](private_keys), and passwords in URLs
+//! and on well-known command lines.
 
 use std::sync::LazyLock;
 
@@ -38,33 +39,62 @@ struct Rule {
 
 static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
     let rule = |source: &str, test| Rule { pattern: byte_pattern(source), test };
-    let option =
-        |programs: &str, option: &str| format!(r"\b(?:{programs})\b(?:[ \t][^\n|;&\\]{{0,160}}?)? {option}{ARGUMENT}");
+    let option = |programs: &str, option: &str| {
+        format!(r"\b(?:{programs})\b(?:[ \t][^\n|;&\\]{{0,160}}?)? {option}{ARGUMENT}")
+    };
     vec![
-        rule(&format!(r"\b((?:{PREFIXES})[\w-]{{20,}}(?:\.[\w-]{{6,}})*=*)"), |key| !is_made_of_words(key)),
-        // A JWT, even if it was cut short. `leakguard` takes quadratic time over text that repeats a JWT's start.
+        rule(&format!(r"\b((?:{PREFIXES})[\w-]{{20,}}(?:\.[\w-]{{6,}})*=*)"), |key| {
+            !is_made_of_words(key)
+        }),
+        // A JWT, even if it was cut short. `leakguard` takes quadratic time over text that repeats
+        // a JWT's start.
         rule(r"\b(eyJ[\w-]{8,}\.[\w.-]{8,}[\w-])", |token| is_random(token, 12)),
         rule(r"(?i)\bbearer +([\w.~+/=-]{12,})", |token| is_random(token, 12)),
         rule(r"\bBasic ([A-Za-z0-9+/]{16,}=*)", |token| is_random(token, 16)),
         rule(r#"://[^\s/:@"'\\]*:([^\s/"'\\]{1,256})@[\w\[$\{]"#, is_password),
-        rule(r#"://[^\s/:@"'\\]*:([A-Za-z+][\w+/=]{15,256})@\w"#, |password| is_random(password, 16)),
+        rule(r#"://[^\s/:@"'\\]*:([A-Za-z+][\w+/=]{15,256})@\w"#, |password| {
+            is_random(password, 16)
+        }),
         rule(r"://([\w-]{16,})(?::[\w-]*)?@\w", |token| is_random(token, 16)),
-        rule(r"(?i)[?&](?:sig|signature|x-amz-signature|x-goog-signature)=([\w%+/=-]{16,})", |sig| is_random(sig, 16)),
-        rule(r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/]+)", |path| is_random(path, 16)),
+        rule(
+            r"(?i)[?&](?:sig|signature|x-amz-signature|x-goog-signature)=([\w%+/=-]{16,})",
+            |sig| is_random(sig, 16),
+        ),
+        rule(r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/]+)", |path| {
+            is_random(path, 16)
+        }),
         rule(r"discord(?:app)?\.com/api/webhooks/\d+/([\w-]+)", |token| is_random(token, 16)),
-        rule(r#"\bcurl\b(?:[^\n]|\\\n){0,200}? (?:-u ?|--user[ =])["']?[^\s:"']*:([^\s"'\\`]+)"#, is_password),
+        rule(
+            r#"\bcurl\b(?:[^\n]|\\\n){0,200}? (?:-u ?|--user[ =])["']?[^\s:"']*:([^\s"'\\`]+)"#,
+            is_password,
+        ),
         rule(&option("mysql|mysqldump|mysqladmin|mariadb|mariadb-dump", "-p"), is_password),
         rule(
-            &option("(?:docker|podman|az|oc|registry) login|mongo|mongosh|mongodump|mongorestore", "-p +"),
+            &option(
+                "(?:docker|podman|az|oc|registry) login|mongo|mongosh|mongodump|mongorestore",
+                "-p +",
+            ),
             is_password,
         ),
         rule(&format!(r"\bsshpass +-p *{ARGUMENT}"), is_password),
         rule(&option("redis-cli", "-a +"), is_password),
-        rule(&format!(r"\becho +(?:-n +)?{ARGUMENT} *\|[^\n|]{{0,160}}?--(?:password-stdin|with-token)"), is_password),
-        rule(r#"\bcurl\b[^\n]{0,200}? -b +["']?[\w-]+=([^\s;"'\\`]+)"#, |cookie| is_random(cookie, 12)),
+        rule(
+            &format!(
+                r"\becho +(?:-n +)?{ARGUMENT} *\|[^\n|]{{0,160}}?--(?:password-stdin|with-token)"
+            ),
+            is_password,
+        ),
+        rule(r#"\bcurl\b[^\n]{0,200}? -b +["']?[\w-]+=([^\s;"'\\`]+)"#, |cookie| {
+            is_random(cookie, 12)
+        }),
         // Each back end has its own name for the header that holds its key.
-        rule(r#"OTLP_(?:[A-Z]+_)?HEADERS["']? ?[=:] ?["']?[\w-]+=([^\s"'\\]+)"#, |headers| is_random(headers, 16)),
-        rule(r#""(?i:value)": ?"([^"\\]+)",\s*"(?i:name|key)": ?"\w*(?:PASSWORD|SECRET|TOKEN|API_KEY)""#, is_password),
+        rule(r#"OTLP_(?:[A-Z]+_)?HEADERS["']? ?[=:] ?["']?[\w-]+=([^\s"'\\]+)"#, |headers| {
+            is_random(headers, 16)
+        }),
+        rule(
+            r#""(?i:value)": ?"([^"\\]+)",\s*"(?i:name|key)": ?"\w*(?:PASSWORD|SECRET|TOKEN|API_KEY)""#,
+            is_password,
+        ),
         rule(r"(?i)\bidentified (?:with \w+ )?by '([^'\n]+)'", is_password),
     ]
 });
@@ -82,7 +112,8 @@ pub fn find(text: &str) -> Vec<Secret> {
     for rule in RULES.iter() {
         for groups in rule.pattern.captures_iter(text.as_bytes()) {
             let Some(group) = groups.iter().skip(1).flatten().next() else { continue };
-            if text.get(group.range()).is_some_and(|value| !is_filler(value) && (rule.test)(value)) {
+            if text.get(group.range()).is_some_and(|value| !is_filler(value) && (rule.test)(value))
+            {
                 secrets.push(Secret::at(group.range()));
             }
         }

@@ -118,12 +118,19 @@ const ORDINARY: &[&str] = &[
 ];
 
 fn config() -> ProptestConfig {
-    ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, failure_persistence: None, ..Default::default() }
+    ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        cases: 64,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }
 
 fn generated(length: usize) -> String {
     let alphabet: Vec<char> = ('0'..='9').chain('a'..='z').chain('A'..='Z').collect();
-    let pick = |index: usize| alphabet[spanwatch_model::hash(&index.to_le_bytes()) as usize % alphabet.len()];
+    let pick = |index: usize| {
+        alphabet[spanwatch_model::hash(&index.to_le_bytes()) as usize % alphabet.len()]
+    };
     (0..length).map(pick).collect()
 }
 
@@ -147,15 +154,32 @@ fn check(form: &str, secret: &str) {
 fn a_generated_secret_goes_and_nothing_else() {
     for form in FORMS {
         check(form, &generated(24));
-        check(form, &format!("{:016x}{:016x}", spanwatch_model::hash(b"a"), spanwatch_model::hash(b"b")));
+        check(
+            form,
+            &format!("{:016x}{:016x}", spanwatch_model::hash(b"a"), spanwatch_model::hash(b"b")),
+        );
     }
 }
 
 #[test]
 fn a_chosen_password_goes_whole() {
-    let forms = ["DB_PASSWORD=§", "password: §", "password = \"§\"", "{\"password\": \"§\"}", "run --password '§' -v"];
+    let forms = [
+        "DB_PASSWORD=§",
+        "password: §",
+        "password = \"§\"",
+        "{\"password\": \"§\"}",
+        "run --password '§' -v",
+    ];
     for form in forms {
-        for password in ["hunter2", "swordfish", "Xy7!&q;Lm#2", "$7up4Ever", "p@ss(w0rd", "Tr0ub4dor&3", "13572468"] {
+        for password in [
+            "hunter2",
+            "swordfish",
+            "Xy7!&q;Lm#2",
+            "$7up4Ever",
+            "p@ss(w0rd",
+            "Tr0ub4dor&3",
+            "13572468",
+        ] {
             check(form, password);
         }
     }
@@ -165,9 +189,17 @@ fn a_chosen_password_goes_whole() {
 
 #[test]
 fn a_vendors_key_needs_no_name() {
-    for prefix in
-        ["ghp_", "sk-ant-api03-", "sk-proj-", "glpat-", "hf_", "xoxb-", "sk_live_", "ya29.", "eyJhbGciOiJub25lIn0.e30."]
-    {
+    for prefix in [
+        "ghp_",
+        "sk-ant-api03-",
+        "sk-proj-",
+        "glpat-",
+        "hf_",
+        "xoxb-",
+        "sk_live_",
+        "ya29.",
+        "eyJhbGciOiJub25lIn0.e30.",
+    ] {
         check("first line\n§ here", &format!("{prefix}{}", generated(36)));
     }
 }

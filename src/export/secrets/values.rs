@@ -43,19 +43,28 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-static STAND_IN: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i-u)^\$[a-z_]|^your|your[-_]|[-_]here$|placeholder|example|dummy|^replace|^insert"));
+static STAND_IN: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i-u)^\$[a-z_]|^your|your[-_]|[-_]here$|placeholder|example|dummy|^replace|^insert")
+});
 
 /// A path or a URL. A secret within a URL is found by its own rule.
-static LOCATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[.~]{0,2}/|[A-Za-z]:\\|[a-z][a-z0-9+.-]*://|arn:)"));
+static LOCATION: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:[.~]{0,2}/|[A-Za-z]:\\|[a-z][a-z0-9+.-]*://|arn:)"));
 
 /// The start of a call, an index, a generic type or a path to a member.
 static EXPRESSION: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?-u)^(?:[&*!@$\[\]]*[A-Za-z_]\w*(?:!?[(\[<{]|(?:[?!]?\.|::|->)[A-Za-z_$\#])|&?[(\[<])")
+    pattern(
+        r"(?-u)^(?:[&*!@$\[\]]*[A-Za-z_]\w*(?:!?[(\[<{]|(?:[?!]?\.|::|->)[A-Za-z_$\#])|&?[(\[<])",
+    )
 });
 
 pub fn is_secret(value: &str, meaning: Meaning, syntax: Syntax) -> bool {
-    if value.len() < 4 || is_placeholder(value) || is_among(value, KEYWORDS) || is_prose(value) || is_location(value) {
+    if value.len() < 4
+        || is_placeholder(value)
+        || is_among(value, KEYWORDS)
+        || is_prose(value)
+        || is_location(value)
+    {
         return false;
     }
     if value.contains(' ') {
@@ -63,7 +72,8 @@ pub fn is_secret(value: &str, meaning: Meaning, syntax: Syntax) -> bool {
     }
     if meaning == Meaning::BareKey {
         let is_hash = value.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
-        let has_both_cases = !names::is_upper_case(value) && value.contains(|c: char| c.is_ascii_uppercase());
+        let has_both_cases =
+            !names::is_upper_case(value) && value.contains(|c: char| c.is_ascii_uppercase());
         return !is_hash && has_both_cases && is_random(value, 20);
     }
     if is_random(value, 16) {
@@ -73,7 +83,11 @@ pub fn is_secret(value: &str, meaning: Meaning, syntax: Syntax) -> bool {
         return false;
     }
     if value.bytes().all(|byte| byte.is_ascii_digit()) {
-        return if meaning == Meaning::Password { syntax != Syntax::Loose } else { value.len() >= 12 };
+        return if meaning == Meaning::Password {
+            syntax != Syntax::Loose
+        } else {
+            value.len() >= 12
+        };
     }
     if meaning != Meaning::Password && is_reference(value) {
         return false;
@@ -84,9 +98,17 @@ pub fn is_secret(value: &str, meaning: Meaning, syntax: Syntax) -> bool {
         return !(syntax == Syntax::Loose && may_be_name && is_made_of_words(value));
     }
     match (meaning, syntax) {
-        (Meaning::Password, Syntax::Literal) => value.starts_with(char::is_alphanumeric) || is_random(value, 6),
-        (Meaning::Secret, Syntax::Literal) => value.len() >= 8 && value.starts_with(char::is_alphanumeric),
-        (Meaning::Password, Syntax::Setting) if value.chars().all(|c| c.is_lowercase() || c == '-') => true,
+        (Meaning::Password, Syntax::Literal) => {
+            value.starts_with(char::is_alphanumeric) || is_random(value, 6)
+        }
+        (Meaning::Secret, Syntax::Literal) => {
+            value.len() >= 8 && value.starts_with(char::is_alphanumeric)
+        }
+        (Meaning::Password, Syntax::Setting)
+            if value.chars().all(|c| c.is_lowercase() || c == '-') =>
+        {
+            true
+        }
         (_, Syntax::Literal | Syntax::Setting) => is_random(value, 12),
         _ => false,
     }
@@ -101,11 +123,16 @@ pub fn is_placeholder(value: &str) -> bool {
     (is_marked && !is_random(value, 16)) || (STAND_IN.is_match(value) && is_made_of_words(value))
 }
 
-/// Whether a value without quotes is code. A generated password can have a dot or a bracket in it too.
+/// Whether a value without quotes is code. A generated password can have a dot or a bracket in it
+/// too.
 pub fn is_expression(value: &str) -> bool {
     let has_odd_symbol = value.trim_start_matches('@').contains(['@', '#', '%', '^', '~']);
     let has_code_punctuation = value.contains(['.', ',', '_', ':', '"', '\'']);
-    let joined = if has_code_punctuation { value.to_owned() } else { value.replace(['(', ')', '[', ']'], "") };
+    let joined = if has_code_punctuation {
+        value.to_owned()
+    } else {
+        value.replace(['(', ')', '[', ']'], "")
+    };
     let is_generated = is_random(&joined, 16) && is_mixed(value);
     EXPRESSION.is_match(value) && !has_odd_symbol && !is_generated
 }
@@ -113,7 +140,10 @@ pub fn is_expression(value: &str) -> bool {
 fn is_secret_phrase(phrase: &str, meaning: Meaning, syntax: Syntax) -> bool {
     let is_chosen = matches!(meaning, Meaning::Password | Meaning::Secret);
     let words: Vec<&str> = phrase.split(' ').collect();
-    if !is_chosen || matches!(syntax, Syntax::Loose | Syntax::Nearby) || !phrase.starts_with(char::is_alphanumeric) {
+    if !is_chosen
+        || matches!(syntax, Syntax::Loose | Syntax::Nearby)
+        || !phrase.starts_with(char::is_alphanumeric)
+    {
         return false;
     }
     if words.iter().any(|word| is_expression(word) || matches!(*word, "=" | "|" | "+" | "?")) {
@@ -125,8 +155,10 @@ fn is_secret_phrase(phrase: &str, meaning: Meaning, syntax: Syntax) -> bool {
     if words.iter().any(|word| is_prose(word) || is_among(word, KEYWORDS)) {
         return false;
     }
-    let is_plain = words.iter().all(|word| word.chars().all(|c| c.is_lowercase() || c.is_ascii_digit()));
-    let is_long_enough = syntax == Syntax::Literal || (meaning == Meaning::Password && words.len() >= 3);
+    let is_plain =
+        words.iter().all(|word| word.chars().all(|c| c.is_lowercase() || c.is_ascii_digit()));
+    let is_long_enough =
+        syntax == Syntax::Literal || (meaning == Meaning::Password && words.len() >= 3);
     (is_plain && is_long_enough) || words.iter().any(|word| word.len() >= 6 && is_mixed(word))
 }
 
@@ -134,7 +166,8 @@ fn is_secret_phrase(phrase: &str, meaning: Meaning, syntax: Syntax) -> bool {
 fn is_mixed(value: &str) -> bool {
     let inner = value.trim_matches(|c: char| !c.is_alphanumeric());
     let has_digit = inner.contains(|c: char| c.is_ascii_digit());
-    inner.contains(char::is_alphabetic) && (has_digit || inner.contains(['!', '@', '#', '%', '^', '&', '*', '$']))
+    inner.contains(char::is_alphabetic)
+        && (has_digit || inner.contains(['!', '@', '#', '%', '^', '&', '*', '$']))
 }
 
 /// `GITHUB_TOKEN` or `oauth2Token`: it says where the secret is.

@@ -1,4 +1,5 @@
-//! Which calls a breakpoint's pattern matches. It is `TOOL` or `TOOL:ARGUMENT`, where `*` stands for any text.
+//! Which calls a breakpoint's pattern matches. It is `TOOL` or `TOOL:ARGUMENT`, where `*` stands
+//! for any text.
 
 use std::cell::LazyCell;
 use std::path::{Component, Path, PathBuf};
@@ -8,7 +9,8 @@ use spanwatch_model::ToolClass;
 
 use super::shell::Script;
 
-/// Refuses what can match no call, since a breakpoint that never stops anything looks just like one that works.
+/// Refuses what can match no call, since a breakpoint that never stops anything looks just like one
+/// that works.
 pub fn parse(pattern: &str) -> Result<String, &'static str> {
     let (tool, argument) = parts(pattern);
     let is_name = |letter: char| letter.is_alphanumeric() || "_-.*".contains(letter);
@@ -64,7 +66,8 @@ fn fits_script(wanted: &str, script: &Script) -> bool {
     script.unclear_lines.iter().any(|line| anywhere.iter().any(|wanted| fits(wanted, line)))
 }
 
-/// An agent changes its working folder as it goes, so a relative pattern may start at any folder of the path.
+/// An agent changes its working folder as it goes, so a relative pattern may start at any folder of
+/// the path.
 fn fits_path(wanted: &str, path: &str, cwd: &Path) -> bool {
     if fits(wanted, path) {
         return true;
@@ -113,7 +116,9 @@ fn without_links(path: &Path) -> PathBuf {
 fn fits(pattern: &str, text: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
     let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let Some(mut inner) = text.strip_prefix(start).and_then(|text| text.strip_suffix(end)) else { return false };
+    let Some(mut inner) = text.strip_prefix(start).and_then(|text| text.strip_suffix(end)) else {
+        return false;
+    };
     for part in middle.split('*') {
         let Some((_, after)) = inner.split_once(part) else { return false };
         inner = after;

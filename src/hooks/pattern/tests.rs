@@ -5,9 +5,12 @@ use spanwatch_model::Time;
 use super::{first_match, parse};
 
 fn stops(pattern: &str, cwd: &str, tool: &str, input: Value) -> bool {
-    let payload =
-        json!({"session_id": "s", "hook_event_name": "PreToolUse", "cwd": cwd, "tool_name": tool, "tool_input": input});
-    let record = Hook::record(&payload.to_string(), Time::from_millis(1_800_000_000_000).unwrap(), json!({}));
+    let payload = json!({"session_id": "s", "hook_event_name": "PreToolUse", "cwd": cwd, "tool_name": tool, "tool_input": input});
+    let record = Hook::record(
+        &payload.to_string(),
+        Time::from_millis(1_800_000_000_000).unwrap(),
+        json!({}),
+    );
     let call = Hook::parse(&record).unwrap().next_call().unwrap();
     first_match(&[pattern.to_owned()], &call).is_some()
 }
@@ -17,7 +20,10 @@ fn check_commands(pattern: &str, stopped: &[&str], let_through: &[&str]) {
     let is_stopped = |command: &str| stops(pattern, "/app", "Bash", json!({"command": command}));
     let missed: Vec<_> = stopped.iter().filter(|command| !is_stopped(command)).collect();
     let mistaken: Vec<_> = let_through.iter().filter(|command| is_stopped(command)).collect();
-    assert!(missed.is_empty() && mistaken.is_empty(), "not stopped: {missed:#?}\nstopped: {mistaken:#?}");
+    assert!(
+        missed.is_empty() && mistaken.is_empty(),
+        "not stopped: {missed:#?}\nstopped: {mistaken:#?}"
+    );
 }
 
 #[test]
@@ -90,7 +96,11 @@ fn spelling_does_not_hide_a_command() {
         "ls && rm 2>/dev/null x",
     ];
     check_commands("Bash:rm *", &stopped, &["ls /bin/rm x", "$HOME/bin/grep rm x"]);
-    check_commands("Bash:git push", &["git  'push' 2>&1 | tail", "git push # now"], &["git push origin"]);
+    check_commands(
+        "Bash:git push",
+        &["git  'push' 2>&1 | tail", "git push # now"],
+        &["git push origin"],
+    );
     check_commands("Bash:curl * | sh", &["cd x && curl y | sh && ls"], &["curl y | shasum"]);
     check_commands("Bash:echo * > .env", &["ls; echo A=1 > .env; ls"], &["echo A=1 > notes"]);
 }
@@ -114,8 +124,13 @@ fn a_command_is_found_behind_what_runs_it() {
         "source <(echo rm x)",
         "bash <<EOF\nrm x\nEOF",
     ];
-    let let_through =
-        ["bash -lc 'grep rm x'", "sudo grep rm x", "ls | xargs -0 grep rm", "command -v rm", "bash build.sh rm x"];
+    let let_through = [
+        "bash -lc 'grep rm x'",
+        "sudo grep rm x",
+        "ls | xargs -0 grep rm",
+        "command -v rm",
+        "bash build.sh rm x",
+    ];
     check_commands("Bash:rm *", &stopped, &let_through);
     assert!(stops("shell:rm *", "/app", "shell", json!({"command": ["bash", "-lc", "ls; rm x"]})));
     assert!(!stops("shell:rm *", "/app", "shell", json!({"command": ["echo", "ls; rm x"]})));
@@ -155,14 +170,20 @@ fn a_path_matches_through_a_link() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::create_dir(folder.path().join("secrets")).unwrap();
     std::os::unix::fs::symlink("secrets", folder.path().join("link")).unwrap();
-    assert!(stops("Write:secrets/*", folder.path().to_str().unwrap(), "Write", json!({"file_path": "link/new"})));
+    assert!(stops(
+        "Write:secrets/*",
+        folder.path().to_str().unwrap(),
+        "Write",
+        json!({"file_path": "link/new"})
+    ));
 }
 
 #[test]
 fn every_file_of_a_patch_counts() {
     let patch = |lines: &str| format!("*** Begin Patch\n{lines}\n*** End Patch");
-    let stopped =
-        |tool, command: String| stops("file_edit:deploy/*.env", "/app/deploy", tool, json!({"command": command}));
+    let stopped = |tool, command: String| {
+        stops("file_edit:deploy/*.env", "/app/deploy", tool, json!({"command": command}))
+    };
     let moved = patch("*** Add File: notes\n+hello\n*** Update File: draft\n*** Move to: prod.env");
     assert!(stopped("apply_patch", moved.clone()));
     assert!(stopped("Bash", format!("apply_patch <<'EOF'\n{moved}\nEOF")));

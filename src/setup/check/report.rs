@@ -9,8 +9,9 @@ use crate::setup::listener::Listener;
 
 impl Check {
     pub fn report(&self, report: &mut Report) {
-        let say =
-            |report: &mut Report, mark: &'static str, text: &str| report.say(mark.into(), text, Style::new(), None);
+        let say = |report: &mut Report, mark: &'static str, text: &str| {
+            report.say(mark.into(), text, Style::new(), None)
+        };
         report.heading("== Set-up");
         report.heading("Agents' folders");
         for (path, exists) in &self.folders {
@@ -25,7 +26,11 @@ impl Check {
             }
             for (index, setting) in settings.entries.iter().enumerate() {
                 let fate = if settings.overriding(index).is_some() { ", overridden" } else { "" };
-                say(report, "  ", &format!("{}={} ({}{fate})", setting.name, setting.shown(), setting.source));
+                say(
+                    report,
+                    "  ",
+                    &format!("{}={} ({}{fate})", setting.name, setting.shown(), setting.source),
+                );
             }
         }
     }

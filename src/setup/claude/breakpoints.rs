@@ -30,9 +30,11 @@ const RUN_ELSEWHERE: [&str; 12] = [
     "ultrareview",
 ];
 
-/// The hooks to add to `--settings`, or why they would not run. `flag` is the user's own `--settings`.
+/// The hooks to add to `--settings`, or why they would not run. `flag` is the user's own
+/// `--settings`.
 ///
-/// They are added even after `setup`, since the file that it wrote may not be read. Claude Code runs equal hooks once.
+/// They are added even after `setup`, since the file that it wrote may not be read. Claude Code
+/// runs equal hooks once.
 pub fn wire(name: &OsStr, args: &[OsString], flag: Option<&Value>) -> Result<Vec<Addition>> {
     let program = Program::find(Agent::Claude, name)?;
     check_arguments(args)?;
@@ -49,7 +51,10 @@ fn check_arguments(args: &[OsString]) -> Result<()> {
         let word = word.to_string_lossy();
         let name = word.split('=').next().unwrap_or_default();
         ensure!(!SKIP_HOOKS.contains(&name), "{name} can switch Claude Code's hooks off");
-        ensure!(!RUN_ELSEWHERE.contains(&name), "with `{name}`, Claude Code's calls are made elsewhere");
+        ensure!(
+            !RUN_ELSEWHERE.contains(&name),
+            "with `{name}`, Claude Code's calls are made elsewhere"
+        );
     }
     Ok(())
 }
@@ -60,15 +65,18 @@ fn check_settings(flag: Option<&Value>) -> Result<()> {
     if let Some(why) = settings.unreadable.first() {
         bail!("{why}, and that file may switch hooks off");
     }
-    // Even one that is overridden counts, since `--setting-sources` can leave out the file that overrides it.
-    let disabled = settings.entries.iter().find(|setting| setting.name == hooks::DISABLED && setting.is_on());
+    // Even one that is overridden counts, since `--setting-sources` can leave out the file that
+    // overrides it.
+    let disabled =
+        settings.entries.iter().find(|setting| setting.name == hooks::DISABLED && setting.is_on());
     if let Some(setting) = disabled.or(hooks::switched_off_by(&settings)) {
         bail!("{} switches Claude Code's hooks off", setting.described());
     }
     Ok(())
 }
 
-/// A session that starts in a subfolder, or in a new worktree, can get the settings at the repository's root.
+/// A session that starts in a subfolder, or in a new worktree, can get the settings at the
+/// repository's root.
 fn add_repository_root(settings: &mut Settings) -> Result<()> {
     let here = std::env::current_dir()?;
     if let Some(root) = here.ancestors().find(|folder| folder.join(".git").exists()) {
@@ -79,18 +87,29 @@ fn add_repository_root(settings: &mut Settings) -> Result<()> {
     Ok(())
 }
 
-/// Starts Claude Code with no prompt, and sees whether a hook runs. That shows what no file does: a policy in a macOS
-/// profile, or a `--settings` that this version rejects. It gets an empty folder in place of the user's own.
+/// Starts Claude Code with no prompt, and sees whether a hook runs. That shows what no file does: a
+/// policy in a macOS profile, or a `--settings` that this version rejects. It gets an empty folder
+/// in place of the user's own.
 fn runs_a_hook(program: &Program, flag: Option<&Value>) -> Result<bool> {
     let folder = tempfile::tempdir()?;
-    let hook = Addition::element(["hooks", "SessionStart"], hooks::entry(r#": > "$CLAUDE_CONFIG_DIR/hook-ran""#));
+    let hook = Addition::element(
+        ["hooks", "SessionStart"],
+        hooks::entry(r#": > "$CLAUDE_CONFIG_DIR/hook-ran""#),
+    );
     let document = flag.map_or(json!({}), without_effects);
     let file = folder.path().join("trial.json");
     std::fs::write(&file, edit::add(Format::Json, &document.to_string(), &hook)?)?;
 
     let mut command = program.command();
     command.arg("--settings").arg(&file).args(["--setting-sources", "", "--strict-mcp-config"]);
-    command.args(["-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"]);
+    command.args([
+        "-p",
+        "--verbose",
+        "--input-format",
+        "stream-json",
+        "--output-format",
+        "stream-json",
+    ]);
     command.current_dir(folder.path()).env("CLAUDE_CONFIG_DIR", folder.path());
     // Nothing can listen on port 0, so the trial reaches no provider.
     command.env("ANTHROPIC_BASE_URL", "http://127.0.0.1:0").env("ANTHROPIC_API_KEY", "none");
@@ -99,11 +118,14 @@ fn runs_a_hook(program: &Program, flag: Option<&Value>) -> Result<bool> {
     Ok(folder.path().join("hook-ran").exists())
 }
 
-/// The user's `--settings`, as valid or invalid as it was, without what would run or connect at the start.
+/// The user's `--settings`, as valid or invalid as it was, without what would run or connect at the
+/// start.
 fn without_effects(flag: &Value) -> Value {
     let mut document = flag.clone();
     if let Some(keys) = document.as_object_mut() {
-        for key in ["env", "apiKeyHelper", "otelHeadersHelper", "enabledPlugins", "extraKnownMarketplaces"] {
+        for key in
+            ["env", "apiKeyHelper", "otelHeadersHelper", "enabledPlugins", "extraKnownMarketplaces"]
+        {
             keys.remove(key);
         }
     }

@@ -1,6 +1,7 @@
 //! Claude Code's hooks: which events each version accepts, and what switches hooks off.
 //!
-//! For one event that it does not know, 2.1.100 drops the whole settings file, deny rules included. Later versions warn.
+//! For one event that it does not know, 2.1.100 drops the whole settings file, deny rules included.
+//! Later versions warn.
 
 use std::ffi::OsStr;
 
@@ -18,8 +19,9 @@ pub const OFF_VARIABLES: [&str; 2] = ["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MO
 pub const MANAGED_ONLY: &str = "allowManagedHooksOnly";
 pub const PLUGINS_ONLY: &str = "strictPluginOnlyCustomization";
 
-/// What a file is written for when any version may read it, as an editor's or an SDK's own copy of Claude Code does.
-/// It is the oldest that was seen to accept `PermissionRequest`, without which no prompt can be answered.
+/// What a file is written for when any version may read it, as an editor's or an SDK's own copy of
+/// Claude Code does. It is the oldest that was seen to accept `PermissionRequest`, without which no
+/// prompt can be answered.
 pub const BASELINE: Version = Version(2, 0, 54);
 const ANY: Version = Version(0, 0, 0);
 

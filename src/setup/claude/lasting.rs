@@ -14,10 +14,20 @@ use crate::setup::receipt::Receipt;
 use crate::setup::settings::Settings;
 
 /// With no address, only hooks are added.
-pub fn wire(file: SettingsFile, mut receipt: Receipt, settings: Settings, address: Option<SocketAddr>) -> Result<Plan> {
+pub fn wire(
+    file: SettingsFile,
+    mut receipt: Receipt,
+    settings: Settings,
+    address: Option<SocketAddr>,
+) -> Result<Plan> {
     let installed = Version::of(Agent::Claude.program().as_ref());
     let oldest_reader = installed.map_or(BASELINE, |version| version.min(BASELINE));
-    let hooks = without_hand_wired(hooks::additions(&wiring::command()?, oldest_reader), &file, &receipt, &settings);
+    let hooks = without_hand_wired(
+        hooks::additions(&wiring::command()?, oldest_reader),
+        &file,
+        &receipt,
+        &settings,
+    );
 
     let mut wanted = Vec::new();
     let mut notes = Vec::new();

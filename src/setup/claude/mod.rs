@@ -18,10 +18,14 @@ pub const INTERVALS: [&str; 3] =
     ["OTEL_TRACES_EXPORT_INTERVAL", "OTEL_LOGS_EXPORT_INTERVAL", "OTEL_METRIC_EXPORT_INTERVAL"];
 
 const PROJECT_FILES: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
-const MANAGED: &str =
-    if cfg!(target_os = "macos") { "Library/Application Support/ClaudeCode" } else { "etc/claude-code" };
+const MANAGED: &str = if cfg!(target_os = "macos") {
+    "Library/Application Support/ClaudeCode"
+} else {
+    "etc/claude-code"
+};
 
-/// From weakest to strongest: the shell, the user's file, the project's two, `--settings`, and managed settings.
+/// From weakest to strongest: the shell, the user's file, the project's two, `--settings`, and
+/// managed settings.
 pub fn settings(flag: Option<&Value>) -> Settings {
     let mut settings = Settings::of_shell(is_relevant);
     let user = Agent::Claude.user_file().ok();
@@ -30,7 +34,9 @@ pub fn settings(flag: Option<&Value>) -> Settings {
     }
     let project = std::env::current_dir().unwrap_or_default();
     for path in PROJECT_FILES.map(|name| project.join(name)) {
-        if user.as_ref().is_none_or(|user| user.canonicalize().ok() != path.canonicalize().ok() || !path.exists()) {
+        if user.as_ref().is_none_or(|user| {
+            user.canonicalize().ok() != path.canonicalize().ok() || !path.exists()
+        }) {
             settings.read(&path, add_from_project);
         }
     }
@@ -60,13 +66,15 @@ fn add(settings: &mut Settings, document: &Value, source: &str) {
     settings.add_hooks(document);
 }
 
-/// A project can switch telemetry off. It cannot switch it on or send it elsewhere (seen in 2.1.358).
+/// A project can switch telemetry off. It cannot switch it on or send it elsewhere (seen in
+/// 2.1.358).
 fn add_from_project(settings: &mut Settings, document: &Value, source: &str) {
     let first = settings.entries.len();
     add(settings, document, source);
     let is_ignored = |setting: &mut Setting| {
         let name = &setting.name;
-        let is_switch = name == TELEMETRY || name.ends_with("_EXPORTER") || name.starts_with("OTEL_LOG_");
+        let is_switch =
+            name == TELEMETRY || name.ends_with("_EXPORTER") || name.starts_with("OTEL_LOG_");
         name.ends_with("_ENDPOINT") || (is_switch && !setting.is_off())
     };
     settings.ignored.extend(settings.entries.extract_if(first.., is_ignored));
@@ -81,7 +89,9 @@ fn add_managed(settings: &mut Settings, document: &Value, source: &str) {
     }
     // It is either true, or a list of the things that only plugins may bring.
     let plugins_only = &document[hooks::PLUGINS_ONLY];
-    if *plugins_only == true || plugins_only.as_array().is_some_and(|list| list.contains(&"hooks".into())) {
+    if *plugins_only == true
+        || plugins_only.as_array().is_some_and(|list| list.contains(&"hooks".into()))
+    {
         settings.set(hooks::PLUGINS_ONLY, &true.into(), source);
     }
     // Claude Code prefers the lower case, so ours is beaten only in that spelling.
@@ -99,8 +109,15 @@ fn is_relevant(name: &str) -> bool {
 
 fn managed_files() -> Vec<PathBuf> {
     let folder = system_folder(MANAGED);
-    let parts = folder.join("managed-settings.d").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut parts: Vec<PathBuf> = parts.filter(|path| path.extension().is_some_and(|own| own == "json")).collect();
+    let parts = folder
+        .join("managed-settings.d")
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    let mut parts: Vec<PathBuf> =
+        parts.filter(|path| path.extension().is_some_and(|own| own == "json")).collect();
     parts.sort();
     [vec![folder.join("managed-settings.json")], parts].concat()
 }

@@ -15,7 +15,8 @@ use crate::setup::receipt::Receipt;
 use crate::setup::settings::{SHELL, Settings};
 
 const PROTOCOL: &str = "OTEL_EXPORTER_OTLP_PROTOCOL";
-/// The oldest version that was seen to keep a loopback endpoint from the proxy by itself. 2.1.119 does not.
+/// The oldest version that was seen to keep a loopback endpoint from the proxy by itself. 2.1.119
+/// does not.
 const SKIPS_PROXY_SINCE: Version = Version(2, 1, 358);
 
 /// Turns on spans, logs and metrics, and no content.
@@ -31,8 +32,8 @@ pub fn as_additions(variables: Variables) -> Vec<Addition> {
     variables.into_iter().map(|(name, value)| Addition::key(["env", &name], value.into())).collect()
 }
 
-/// What `setup` writes. A `NO_PROXY` in the file would replace that of every future shell, so where a proxy could
-/// get the export, this chooses gRPC, which has a list of exemptions of its own.
+/// What `setup` writes. A `NO_PROXY` in the file would replace that of every future shell, so where
+/// a proxy could get the export, this chooses gRPC, which has a list of exemptions of its own.
 pub fn lasting(
     mut settings: Settings,
     receipt: &Receipt,
@@ -40,41 +41,57 @@ pub fn lasting(
     installed: Option<Version>,
 ) -> Result<Vec<Addition>> {
     let host = address.ip();
-    let may_be_proxied = settings.proxy.is_used() || installed.is_some_and(|version| version < SKIPS_PROXY_SINCE);
+    let may_be_proxied =
+        settings.proxy.is_used() || installed.is_some_and(|version| version < SKIPS_PROXY_SINCE);
     if !may_be_proxied {
         return Ok(as_additions(variables(&settings, address)));
     }
     if !can_choose_grpc(&settings, receipt, address) {
         if is_proxied(&settings, address) {
-            bail!("A proxy would get the telemetry, so OTLP is not wired. Add {host} to NO_PROXY and no_proxy.");
+            bail!(
+                "A proxy would get the telemetry, so OTLP is not wired. Add {host} to NO_PROXY and no_proxy."
+            );
         }
         return Ok(as_additions(variables(&settings, address)));
     }
     settings.set(PROTOCOL, &"grpc".into(), "setup");
     let mut variables = variables(&settings, address);
-    variables.push((FOR_GRPC.into(), proxy::with_host(settings.proxy.first_list(&[FOR_GRPC, LOWER]), host)));
+    variables.push((
+        FOR_GRPC.into(),
+        proxy::with_host(settings.proxy.first_list(&[FOR_GRPC, LOWER]), host),
+    ));
     Ok(as_additions(variables))
 }
 
-/// Whether a version that heeds the proxy variables would send an export for this address to a proxy.
+/// Whether a version that heeds the proxy variables would send an export for this address to a
+/// proxy.
 pub fn is_proxied(settings: &Settings, address: SocketAddr) -> bool {
-    let lists = if settings.value(PROTOCOL) == Some("grpc") { [FOR_GRPC, LOWER] } else { [LOWER, UPPER] };
+    let lists =
+        if settings.value(PROTOCOL) == Some("grpc") { [FOR_GRPC, LOWER] } else { [LOWER, UPPER] };
     let list = settings.proxy.first_list(&lists);
     settings.proxy.is_used() && list != "*" && !proxy::has_host(list, address.ip())
 }
 
-/// Whether a settings file would undo an exemption that Claude Code inherits from the program that starts it.
+/// Whether a settings file would undo an exemption that Claude Code inherits from the program that
+/// starts it.
 pub fn overrides_exemption(settings: &Settings, address: SocketAddr) -> bool {
     let mut lists = [LOWER, FOR_GRPC].into_iter().filter_map(|name| settings.proxy.get(name));
-    settings.proxy.is_used() && lists.any(|list| list.source != SHELL && !proxy::has_host(&list.value, address.ip()))
+    settings.proxy.is_used()
+        && lists.any(|list| list.source != SHELL && !proxy::has_host(&list.value, address.ip()))
 }
 
-/// What `setup` wrote in this document, and the address, if it is known by our hooks and three intervals.
+/// What `setup` wrote in this document, and the address, if it is known by our hooks and three
+/// intervals.
 pub fn recognise(document: &Value) -> Option<(SocketAddr, Vec<Addition>)> {
-    let address: SocketAddr =
-        document["env"]["OTEL_EXPORTER_OTLP_ENDPOINT"].as_str()?.strip_prefix("http://")?.parse().ok()?;
-    let has_our_hook = Addition::hooks_in(document).iter().any(|hook| wiring::command_of(&hook.value).is_some());
-    let has_our_intervals = as_additions(otel::every_second(&INTERVALS)).iter().all(|it| it.is_in(document));
+    let address: SocketAddr = document["env"]["OTEL_EXPORTER_OTLP_ENDPOINT"]
+        .as_str()?
+        .strip_prefix("http://")?
+        .parse()
+        .ok()?;
+    let has_our_hook =
+        Addition::hooks_in(document).iter().any(|hook| wiring::command_of(&hook.value).is_some());
+    let has_our_intervals =
+        as_additions(otel::every_second(&INTERVALS)).iter().all(|it| it.is_in(document));
     if !has_our_hook || !has_our_intervals {
         return None;
     }

@@ -48,20 +48,27 @@ impl Arguments {
         super::settings(self.values(&["-p", "--profile"]).pop(), &self.overrides())
     }
 
-    /// Adds a `-c` for each addition, beside the user's last, since one after a subcommand can hide those before it.
+    /// Adds a `-c` for each addition, beside the user's last, since one after a subcommand can hide
+    /// those before it.
     pub fn insert(&self, args: &mut Vec<OsString>, additions: &[Addition]) {
-        let last_override = (0..self.words.len()).rfind(|&index| self.value_at(index, &CONFIG).is_some());
+        let last_override =
+            (0..self.words.len()).rfind(|&index| self.value_at(index, &CONFIG).is_some());
         let subcommand = if self.is_exec() { self.first_operand_index() } else { None };
         let place = last_override.or(subcommand).map_or(0, |index| index + 1);
-        args.splice(place..place, additions.iter().flat_map(|addition| ["-c".into(), addition.as_override().into()]));
+        args.splice(
+            place..place,
+            additions.iter().flat_map(|addition| ["-c".into(), addition.as_override().into()]),
+        );
     }
 
     fn first_operand_index(&self) -> Option<usize> {
         let options: Vec<&str> = TAKE_A_VALUE.split_whitespace().collect();
-        (0..self.words.len()).find(|&index| !self.words[index].starts_with('-') && !self.follows(index, &options))
+        (0..self.words.len())
+            .find(|&index| !self.words[index].starts_with('-') && !self.follows(index, &options))
     }
 
-    /// The value in this word, which is one of `VALUE` after the option, `--long=VALUE`, `-s=VALUE` and `-sVALUE`.
+    /// The value in this word, which is one of `VALUE` after the option, `--long=VALUE`, `-s=VALUE`
+    /// and `-sVALUE`.
     fn value_at(&self, index: usize, names: &[&str]) -> Option<&str> {
         let word = &self.words[index];
         if self.follows(index, names) {

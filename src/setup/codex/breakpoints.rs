@@ -1,7 +1,8 @@
 //! Makes sure that one run of Codex will call our hook before each tool call.
 //!
-//! Codex skips a hook that is not trusted, and says nothing. So our hooks come by `-c`, along with trust in them alone
-//! and for this run alone, and Codex's app server is asked whether it would run them.
+//! Codex skips a hook that is not trusted, and says nothing. So our hooks come by `-c`, along with
+//! trust in them alone and for this run alone, and Codex's app server is asked whether it would run
+//! them.
 
 use std::ffi::{OsStr, OsString};
 
@@ -18,8 +19,16 @@ use crate::setup::program::{Probe, Program};
 
 /// With these, the calls are made by another process, or on another machine.
 const REMOTE_OPTIONS: [&str; 2] = ["--remote", "--cloud"];
-const REMOTE_SUBCOMMANDS: [&str; 8] =
-    ["agents", "app", "app-server", "cloud", "exec-server", "mcp-server", "queue", "remote-control"];
+const REMOTE_SUBCOMMANDS: [&str; 8] = [
+    "agents",
+    "app",
+    "app-server",
+    "cloud",
+    "exec-server",
+    "mcp-server",
+    "queue",
+    "remote-control",
+];
 /// Codex would put any other client's name in its requests to the provider.
 const CLIENT_NAME: &str = "codex_app_server_daemon";
 
@@ -68,7 +77,10 @@ impl Listed {
     }
 
     fn stops_calls(&self) -> bool {
-        self.is_from_flag() && self.event_name == "preToolUse" && self.enabled && self.trust_status == "trusted"
+        self.is_from_flag()
+            && self.event_name == "preToolUse"
+            && self.enabled
+            && self.trust_status == "trusted"
     }
 }
 
@@ -78,8 +90,13 @@ fn check(arguments: &Arguments) -> Result<()> {
     if let Some(word) = option.or(subcommand) {
         bail!("with `{word}`, Codex's calls are made elsewhere");
     }
-    let sets_hooks = |pair: &&str| pair.split(['.', '=']).next().is_some_and(|section| section.trim() == "hooks");
-    ensure!(!arguments.overrides().iter().any(sets_hooks), "spanwatch's hooks would replace those in your own -c");
+    let sets_hooks = |pair: &&str| {
+        pair.split(['.', '=']).next().is_some_and(|section| section.trim() == "hooks")
+    };
+    ensure!(
+        !arguments.overrides().iter().any(sets_hooks),
+        "spanwatch's hooks would replace those in your own -c"
+    );
     // The app server takes no profile, so it cannot tell what one switches off.
     let settings = arguments.settings();
     let is_enabled_by_flag = arguments.values(&["--enable"]).contains(&"hooks");
@@ -91,8 +108,13 @@ fn check(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-/// The hooks that run spanwatch, among those that Codex finds with the user's options and our additions.
-fn our_hooks(program: &Program, arguments: &Arguments, additions: &[Addition]) -> Result<Vec<Listed>> {
+/// The hooks that run spanwatch, among those that Codex finds with the user's options and our
+/// additions.
+fn our_hooks(
+    program: &Program,
+    arguments: &Arguments,
+    additions: &[Addition],
+) -> Result<Vec<Listed>> {
     let mut command = program.command();
     command.arg("app-server");
     for names in [&["-c", "--config"][..], &["--enable"], &["--disable"]] {
@@ -107,10 +129,12 @@ fn our_hooks(program: &Program, arguments: &Arguments, additions: &[Addition]) -
 
     let mut server = Probe::start(&mut command)?;
     let client = json!({"clientInfo": {"name": CLIENT_NAME, "version": env!("CARGO_PKG_VERSION")}});
-    call(&mut server, 1, "initialize", client).context("`codex app-server` did not start. Run it to see why")?;
+    call(&mut server, 1, "initialize", client)
+        .context("`codex app-server` did not start. Run it to see why")?;
     server.write_line(r#"{"method": "initialized"}"#);
     let answer = call(&mut server, 2, "hooks/list", json!({"cwds": [folder.to_string_lossy()]}));
-    let listed = answer.and_then(|answer| Vec::<Listed>::deserialize(&answer["data"][0]["hooks"]).ok());
+    let listed =
+        answer.and_then(|answer| Vec::<Listed>::deserialize(&answer["data"][0]["hooks"]).ok());
     let mut listed = listed.context("this Codex does not list its hooks, and may have none")?;
     listed.retain(|hook| hook.command.as_deref().is_some_and(wiring::is_ours));
     Ok(listed)

@@ -1,5 +1,5 @@
-//! The `.env` in Codex's folder, whose variables replace the shell's. Codex's config has no say in proxies, so this is
-//! the one lasting place to exempt the viewer.
+//! The `.env` in Codex's folder, whose variables replace the shell's. Codex's config has no say in
+//! proxies, so this is the one lasting place to exempt the viewer.
 
 use std::net::IpAddr;
 
@@ -21,10 +21,12 @@ pub fn read() -> Result<SettingsFile> {
 pub fn add_to(settings: &mut Settings) {
     let Ok(file) = read() else { return };
     let mut fixed_list = None;
-    for (name, value) in assignments(&file).into_iter().filter(|(name, _)| proxy::is_variable(name)) {
+    for (name, value) in assignments(&file).into_iter().filter(|(name, _)| proxy::is_variable(name))
+    {
         let builds_on_earlier = value.contains("${NO_PROXY}");
         let earlier = settings.proxy.first_list(&[UPPER]);
-        let variable = Setting::new(name, &value.replace("${NO_PROXY}", earlier).into(), &shown(&file.path));
+        let variable =
+            Setting::new(name, &value.replace("${NO_PROXY}", earlier).into(), &shown(&file.path));
         if name == UPPER && (fixed_list.is_some() || !builds_on_earlier) {
             fixed_list = Some(variable.clone());
         }
@@ -39,7 +41,8 @@ pub fn has_exemption(file: &SettingsFile) -> bool {
     file.text().lines().any(is_ours)
 }
 
-/// Adds `host` to whatever the shell and the lines above exempt at the time. Codex prefers the upper case.
+/// Adds `host` to whatever the shell and the lines above exempt at the time. Codex prefers the
+/// upper case.
 pub fn exempt(file: SettingsFile, host: IpAddr) -> Change {
     let line = format!(r#"NO_PROXY="${{NO_PROXY}},${{no_proxy}},{host}" {MARK}"#);
     let last_list = file.text().lines().rfind(|line| line.to_uppercase().contains(UPPER));
@@ -75,7 +78,9 @@ fn is_ours(line: &str) -> bool {
 fn assignments(file: &SettingsFile) -> Vec<(&str, &str)> {
     let mut assignments = Vec::new();
     for line in file.text().lines().map(str::trim).filter(|line| !line.starts_with('#')) {
-        let Some((name, rest)) = line.trim_start_matches("export ").split_once('=') else { continue };
+        let Some((name, rest)) = line.trim_start_matches("export ").split_once('=') else {
+            continue;
+        };
         let value = rest.split(" #").next().unwrap_or_default();
         assignments.push((name.trim(), value.trim().trim_matches(['"', '\''])));
     }

@@ -1,4 +1,5 @@
-//! What `setup codex` changes: `config.toml`, `.env`, and `hooks.json` if the user's hooks are there.
+//! What `setup codex` changes: `config.toml`, `.env`, and `hooks.json` if the user's hooks are
+//! there.
 
 use std::net::SocketAddr;
 
@@ -14,8 +15,7 @@ use crate::setup::file::SettingsFile;
 use crate::setup::receipt::Receipt;
 use crate::setup::settings::Settings;
 
-const LOGS_HOLD_CALLS: &str =
-    "Codex's log events always hold each call's arguments and output. Prompts and replies stay off.";
+const LOGS_HOLD_CALLS: &str = "Codex's log events always hold each call's arguments and output. Prompts and replies stay off.";
 const NEXT_STEP: &str = "Restart Codex, and its daemon if that runs. It then asks you to review any new hooks, and \
                          until you have, `codex exec` skips them.";
 /// Version 0.1.0 wrote no `.env`, and wrote a hook's keys in this order.
@@ -38,7 +38,9 @@ pub fn wire(
             wanted = exporters(settings, address);
             receipt.address = Some(address);
         }
-        (Some(_), Err(why)) => notes.push(format!("OTLP is not wired, since a proxy could get it: {why:#}.")),
+        (Some(_), Err(why)) => {
+            notes.push(format!("OTLP is not wired, since a proxy could get it: {why:#}."))
+        }
         (None, Ok(file)) => {
             // An earlier run's exporters stay, and so they need it too.
             if let Some(earlier) = receipt.address {
@@ -83,8 +85,9 @@ pub fn undo(config: SettingsFile) -> Result<Vec<Change>> {
     Ok(changes)
 }
 
-/// The exporters that `setup` writes, and their address, if this file shows that it wrote them. Their form alone
-/// does not, since a user's own collector on this machine is named in the same way.
+/// The exporters that `setup` writes, and their address, if this file shows that it wrote them.
+/// Their form alone does not, since a user's own collector on this machine is named in the same
+/// way.
 pub fn recognise(config: &SettingsFile) -> Option<(SocketAddr, Vec<Addition>)> {
     let has_exemption = dotenv::read().is_ok_and(|file| dotenv::has_exemption(&file));
     if !has_exemption && !config.text().contains(HOOK_OF_FIRST_RELEASE) {

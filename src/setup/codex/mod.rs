@@ -1,4 +1,5 @@
-//! Codex's settings: where they are, which one wins, and what wires it to the viewer. It ignores `OTEL_*` endpoints.
+//! Codex's settings: where they are, which one wins, and what wires it to the viewer. It ignores
+//! `OTEL_*` endpoints.
 
 pub mod arguments;
 pub mod breakpoints;
@@ -17,13 +18,16 @@ use super::settings::{Setting, Settings};
 use super::{Agent, proxy, system_folder};
 
 /// Under `[otel]`. Its metrics are left alone: they say nothing about a session.
-pub const EXPORTERS: [(Signal, &str); 2] = [(Signal::Logs, "exporter"), (Signal::Traces, "trace_exporter")];
+pub const EXPORTERS: [(Signal, &str); 2] =
+    [(Signal::Logs, "exporter"), (Signal::Traces, "trace_exporter")];
 pub const SPAN_INTERVAL: &str = "OTEL_BSP_SCHEDULE_DELAY";
 
-/// From weakest to strongest: the system's file, the user's, a profile's, each `-c`, and managed settings.
+/// From weakest to strongest: the system's file, the user's, a profile's, each `-c`, and managed
+/// settings.
 pub fn settings(profile: Option<&str>, overrides: &[&str]) -> Settings {
-    let mut settings =
-        Settings::of_shell(|name| name == SPAN_INTERVAL || (name.starts_with("OTEL_") && name.ends_with("_HEADERS")));
+    let mut settings = Settings::of_shell(|name| {
+        name == SPAN_INTERVAL || (name.starts_with("OTEL_") && name.ends_with("_HEADERS"))
+    });
     let system = system_folder("etc/codex");
     settings.read(&system.join("config.toml"), add);
     if let Ok(user) = Agent::Codex.user_file() {
@@ -46,9 +50,11 @@ pub fn settings(profile: Option<&str>, overrides: &[&str]) -> Settings {
     settings
 }
 
-/// The last of the settings under `otel.<key>` that says where it sends: an endpoint, or a word such as `none`.
+/// The last of the settings under `otel.<key>` that says where it sends: an endpoint, or a word
+/// such as `none`.
 pub fn exporter<'a>(settings: &'a Settings, key: &str) -> Option<&'a Setting> {
-    let names = ["", ".otlp-http.endpoint", ".otlp-grpc.endpoint"].map(|rest| format!("otel.{key}{rest}"));
+    let names =
+        ["", ".otlp-http.endpoint", ".otlp-grpc.endpoint"].map(|rest| format!("otel.{key}{rest}"));
     settings.entries.iter().rfind(|setting| names.contains(&setting.name))
 }
 
@@ -65,7 +71,9 @@ pub fn exports(settings: &Settings) -> Vec<Export> {
 pub fn exporters(settings: &Settings, address: SocketAddr) -> Vec<Addition> {
     let addition = |(signal, key): (Signal, &str)| {
         // Codex merges tables, and refuses one that ends up with two kinds of exporter.
-        let value = if exporter(settings, key).is_some_and(|setting| setting.name.contains("otlp-grpc")) {
+        let value = if exporter(settings, key)
+            .is_some_and(|setting| setting.name.contains("otlp-grpc"))
+        {
             json!({"otlp-grpc": {"endpoint": format!("http://{address}")}})
         } else {
             json!({"otlp-http": {"endpoint": format!("http://{address}/v1/{}", signal.name()), "protocol": "binary"}})
@@ -77,7 +85,8 @@ pub fn exporters(settings: &Settings, address: SocketAddr) -> Vec<Addition> {
 
 /// Whether an export for this address would go to a proxy. Codex's gRPC exporter uses none.
 pub fn is_proxied(settings: &Settings, address: SocketAddr) -> bool {
-    let is_exempt = proxy::has_host(settings.proxy.first_list(&[proxy::UPPER, proxy::LOWER]), address.ip());
+    let is_exempt =
+        proxy::has_host(settings.proxy.first_list(&[proxy::UPPER, proxy::LOWER]), address.ip());
     settings.proxy.is_used() && !is_exempt && exports(settings).iter().any(|export| !export.is_grpc)
 }
 
@@ -104,9 +113,9 @@ fn add_managed(settings: &mut Settings, document: &Value, source: &str) {
 
 fn add_leaves(settings: &mut Settings, name: &str, value: &Value, source: &str) {
     match value.as_object() {
-        Some(table) => {
-            table.iter().for_each(|(key, value)| add_leaves(settings, &format!("{name}.{key}"), value, source))
-        }
+        Some(table) => table
+            .iter()
+            .for_each(|(key, value)| add_leaves(settings, &format!("{name}.{key}"), value, source)),
         None => settings.set(name, value, source),
     }
 }

@@ -16,7 +16,8 @@ fn alerts_come_only_while_the_terminal_has_no_focus() {
     let folder = sandbox.home().join(".config/spanwatch");
     std::fs::create_dir_all(&folder).unwrap();
     std::fs::write(folder.join("config.toml"), CONFIG).unwrap();
-    let (mut screen, mut agent) = (viewer(&sandbox, &[]), Agent::new(&sandbox, "claude-code-suspended"));
+    let (mut screen, mut agent) =
+        (viewer(&sandbox, &[]), Agent::new(&sandbox, "claude-code-suspended"));
     let log = || std::fs::read_to_string(sandbox.home().join("alerts")).unwrap_or_default();
 
     screen.steps(&[("\x1b[Iw", "Nothing is waiting")]);

@@ -29,7 +29,12 @@ fn stepping_editing_and_continuing_in_auto_mode_and_then_dying() {
 
     let hook = agent.calls("touch b");
     screen.wait_for_card("$ touch b");
-    screen.steps(&[("I", "keep the change"), ("2", "$ touch b2"), ("\r", "edited"), ("C", "only be allowed once")]);
+    screen.steps(&[
+        ("I", "keep the change"),
+        ("2", "$ touch b2"),
+        ("\r", "edited"),
+        ("C", "only be allowed once"),
+    ]);
     screen.press("A");
     let reply = hook.reply();
     assert_eq!(
@@ -47,13 +52,18 @@ fn stepping_editing_and_continuing_in_auto_mode_and_then_dying() {
     screen.signal(Signal::KILL);
     assert_eq!(hook.verdict(), "ask");
     screen.wait_for_exit();
-    assert_eq!(Agent::new(&sandbox, AUTO_MODE).calls("rm a").verdict(), "ask", "its breakpoints outlive it");
+    assert_eq!(
+        Agent::new(&sandbox, AUTO_MODE).calls("rm a").verdict(),
+        "ask",
+        "its breakpoints outlive it"
+    );
 }
 
 #[test]
 fn continuing_grants_nothing_and_a_suspended_viewer_fails_closed() {
     let sandbox = Sandbox::new();
-    let (mut screen, mut agent) = (viewer(&sandbox, RM), Agent::new(&sandbox, "claude-code-suspended"));
+    let (mut screen, mut agent) =
+        (viewer(&sandbox, RM), Agent::new(&sandbox, "claude-code-suspended"));
     let hook = agent.calls("rm old.log");
     screen.wait_for_card("stopped before Bash");
     screen.press("C");
@@ -81,7 +91,12 @@ fn breakpoints_are_set_and_removed_live_and_a_session_is_paused() {
     screen.deny("Not now.");
     assert_eq!(hook.reply()["permissionDecisionReason"], "Not now.");
 
-    screen.steps(&[("B", "Tab picks"), ("\t", "Enter removes it"), ("\r", "Breakpoint removed"), ("P", "‖ stepping")]);
+    screen.steps(&[
+        ("B", "Tab picks"),
+        ("\t", "Enter removes it"),
+        ("\r", "Breakpoint removed"),
+        ("P", "‖ stepping"),
+    ]);
     let hook = agent.calls("rm a");
     screen.wait_for_card("stopped by  pause");
     screen.press("H");
@@ -99,10 +114,12 @@ fn breakpoints_are_set_and_removed_live_and_a_session_is_paused() {
 #[test]
 fn where_there_is_no_dialog_a_released_call_is_denied() {
     let sandbox = Sandbox::new();
-    let (screen, mut codex) = (viewer(&sandbox, &["--break", "Bash"]), Agent::new(&sandbox, "codex-hooks"));
+    let (screen, mut codex) =
+        (viewer(&sandbox, &["--break", "Bash"]), Agent::new(&sandbox, "codex-hooks"));
     codex.skip_to("echo last");
     let stopped = codex.calls("echo last");
-    // Half a surrogate pair is not valid JSON to every parser, and must not get a call past a breakpoint.
+    // Half a surrogate pair is not valid JSON to every parser, and must not get a call past a
+    // breakpoint.
     let unchecked = r#"{"session_id":"s","hook_event_name":"PreToolUse","permission_mode":"bypassPermissions",
         "tool_name":"Bash","tool_use_id":"t","tool_input":{"command":"echo \ud83d"}}"#;
     let bypassing = Hook::fire(&sandbox, unchecked);
@@ -172,7 +189,12 @@ fn a_live_session_without_hooks_is_marked() {
     screen.wait_until_gone("‖✗");
     screen.wait_until_gone("cannot stop");
 
-    script.result("ls", "").reply("Done.").prompt("resumed without hooks").call("pwd", "pwd").append_to(&transcript);
+    script
+        .result("ls", "")
+        .reply("Done.")
+        .prompt("resumed without hooks")
+        .call("pwd", "pwd")
+        .append_to(&transcript);
     screen.wait_for("breakpoints cannot stop it");
 }
 
@@ -188,7 +210,10 @@ fn an_agent_finds_the_viewer_whatever_their_xdg_folders_and_however_long_the_hom
         screen.wait_for("hooks ○");
 
         let mut command = sandbox.command(["hook"]);
-        command.env("HOME", &home).env("XDG_RUNTIME_DIR", "/elsewhere").env("XDG_STATE_HOME", "/elsewhere");
+        command
+            .env("HOME", &home)
+            .env("XDG_RUNTIME_DIR", "/elsewhere")
+            .env("XDG_STATE_HOME", "/elsewhere");
         let hook = Hook::start(command, &call("s", "rm a"));
         screen.wait_for_card("$ rm a");
         screen.press("A");

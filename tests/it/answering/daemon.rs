@@ -24,7 +24,11 @@ impl Daemon {
         let folder = sandbox.home().join(".codex/app-server-control");
         std::fs::create_dir_all(&folder).unwrap();
         let listener = UnixListener::bind(sandbox.home().join("s")).unwrap();
-        std::os::unix::fs::symlink(sandbox.home().join("s"), folder.join("app-server-control.sock")).unwrap();
+        std::os::unix::fs::symlink(
+            sandbox.home().join("s"),
+            folder.join("app-server-control.sock"),
+        )
+        .unwrap();
         listener.set_nonblocking(true).unwrap();
         let screen = viewer(sandbox, &["--record", RECORDING]);
         let (stream, _) = eventually(|| "the viewer to connect".into(), || listener.accept().ok());
@@ -36,7 +40,10 @@ impl Daemon {
         let mut daemon = Daemon { socket, records: records.into_iter(), thread: thread.clone() };
 
         let client = daemon.serve("initialize", json!({}))["clientInfo"].take();
-        assert_eq!(client["name"], "codex_app_server_daemon", "another name would relabel Codex's requests");
+        assert_eq!(
+            client["name"], "codex_app_server_daemon",
+            "another name would relabel Codex's requests"
+        );
         assert_eq!(client["title"], "spanwatch");
         daemon.serve("initialized", json!({}));
         daemon.serve("thread/loaded/list", json!({"data": [thread]}));
@@ -161,7 +168,8 @@ fn mcp_approvals_and_forms_are_answered() {
 
 fn fill_in_form(screen: &mut Terminal, hours: &str) {
     screen.wait_for_card("MCP server tracker: How was it resolved?");
-    screen.steps(&[("A", "▸ 1."), (&format!("\x1b[200~{hours}\x1b[201~"), &format!("▸ 1. {hours}"))]);
+    screen
+        .steps(&[("A", "▸ 1."), (&format!("\x1b[200~{hours}\x1b[201~"), &format!("▸ 1. {hours}"))]);
     screen.steps(&[("\r", "▸ 1. leave empty"), ("\r", "▸ 1. yes"), ("\r", "▸ 1. fixed")]);
     screen.press("\r");
 }
@@ -209,10 +217,15 @@ fn an_mcp_servers_link_waits_and_is_left_to_the_browser() {
 #[test]
 fn a_secret_answer_is_neither_shown_nor_recorded() {
     let question = json!({"id": "key", "question": "Which key?", "isSecret": true});
-    let schema = json!({"type": "object", "properties": {"key": {"type": "string"}}, "required": ["key"]});
+    let schema =
+        json!({"type": "object", "properties": {"key": {"type": "string"}}, "required": ["key"]});
     let form = json!({"serverName": "tracker", "mode": "form", "message": "Which key?", "requestedSchema": schema});
     for (method, params, shown) in [
-        ("item/tool/requestUserInput", json!({"itemId": "call_ask", "questions": [question]}), "▸ 1. •••••••"),
+        (
+            "item/tool/requestUserInput",
+            json!({"itemId": "call_ask", "questions": [question]}),
+            "▸ 1. •••••••",
+        ),
         ("mcpServer/elicitation/request", form, "▸ 1. hunter2"),
     ] {
         let sandbox = Sandbox::new();
@@ -223,7 +236,10 @@ fn a_secret_answer_is_neither_shown_nor_recorded() {
         screen.steps(&[("A", "▸ 1."), ("\x1b[200~hunter2\x1b[201~", shown)]);
         screen.press("\r");
         assert!(daemon.receive().to_string().contains("hunter2"));
-        let recorded = || String::from_utf8_lossy(&std::fs::read(sandbox.home().join(RECORDING)).unwrap()).into_owned();
+        let recorded = || {
+            String::from_utf8_lossy(&std::fs::read(sandbox.home().join(RECORDING)).unwrap())
+                .into_owned()
+        };
         eventually(recorded, || recorded().contains("[withheld]").then_some(()));
         assert!(!recorded().contains("hunter2"));
     }
@@ -233,10 +249,14 @@ fn a_secret_answer_is_neither_shown_nor_recorded() {
 fn a_history_of_over_16_mib_is_read() {
     let sandbox = Sandbox::new();
     let (mut daemon, screen) = Daemon::start(&sandbox, "codex-daemon");
-    let change = json!({"path": "notes.txt", "kind": {"type": "add"}, "diff": "from the history\n"});
+    let change =
+        json!({"path": "notes.txt", "kind": {"type": "add"}, "diff": "from the history\n"});
     let pending = json!({"type": "fileChange", "id": "call_patch", "status": "inProgress", "changes": [change]});
     let earlier = json!({"type": "agentMessage", "text": "x".repeat(17 << 20)});
-    daemon.serve("thread/resume", json!({"thread": {"turns": [{"items": [earlier]}, {"items": [pending]}]}}));
+    daemon.serve(
+        "thread/resume",
+        json!({"thread": {"turns": [{"items": [earlier]}, {"items": [pending]}]}}),
+    );
     daemon.request("item/fileChange/requestApproval", json!({"itemId": "call_patch"}));
     screen.wait_for_card("+from the history");
 }

@@ -34,7 +34,10 @@ impl Server {
         let lines = records("eve").iter().map(|line| format!("{line}\n")).collect();
         let server = Server(Arc::new(Mutex::new(State { version, lines, ..State::default() })));
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (url, serving) = (format!("http://{}/eve/v1/session/s1", listener.local_addr().unwrap()), server.clone());
+        let (url, serving) = (
+            format!("http://{}/eve/v1/session/s1", listener.local_addr().unwrap()),
+            server.clone(),
+        );
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 let server = serving.clone();
@@ -51,15 +54,23 @@ impl Server {
 
     fn go_to_next_prompt(&self) {
         let mut state = self.state();
-        let ahead = state.lines[state.stored..].iter().position(|line| line.contains("interaction.opened"));
+        let ahead =
+            state.lines[state.stored..].iter().position(|line| line.contains("interaction.opened"));
         state.stored = ahead.map_or(state.lines.len(), |ahead| state.stored + ahead + 1);
     }
 
     fn serve(&self, mut stream: TcpStream) -> io::Result<()> {
         let mut reader = BufReader::new(stream.try_clone()?);
-        let head: Vec<String> = reader.by_ref().lines().map_while(Result::ok).take_while(|it| !it.is_empty()).collect();
+        let head: Vec<String> =
+            reader.by_ref().lines().map_while(Result::ok).take_while(|it| !it.is_empty()).collect();
         let number = |label: &str| {
-            let digits = head.iter().find_map(|line| line.split_once(label)).unwrap().1.split(['&', ' ']).next();
+            let digits = head
+                .iter()
+                .find_map(|line| line.split_once(label))
+                .unwrap()
+                .1
+                .split(['&', ' '])
+                .next();
             digits.unwrap().parse::<usize>().unwrap()
         };
         if head[0].starts_with("POST") {
@@ -69,7 +80,10 @@ impl Server {
             if self.state().is_overtaken {
                 self.go_to_next_prompt();
             }
-            return write!(stream, "HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-length: 0\r\n\r\n");
+            return write!(
+                stream,
+                "HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
+            );
         }
         let (follows, mut sent) = (!head[0].contains("follow=false"), number("startIndex="));
         write!(
@@ -98,15 +112,23 @@ impl Server {
 fn eve_gets_each_answer_once() {
     let sandbox = Sandbox::new();
     let (server, mut screen) = Server::start(&sandbox, 27);
-    let facts: Vec<Value> =
-        records("eve").iter().filter_map(|line| line["facts"].as_array()).flatten().cloned().collect();
+    let facts: Vec<Value> = records("eve")
+        .iter()
+        .filter_map(|line| line["facts"].as_array())
+        .flatten()
+        .cloned()
+        .collect();
     let submitted = facts.iter().filter(|fact| fact["type"] == "response.submitted").map(|fact| {
         let mut answer = fact["data"]["value"].clone();
         answer["interactionId"] = fact["data"]["interactionId"].clone();
         json!({"answers": [answer]})
     });
-    let posted =
-        |count| eventually(|| format!("answer {count}"), || (server.state().posts.len() >= count).then_some(()));
+    let posted = |count| {
+        eventually(
+            || format!("answer {count}"),
+            || (server.state().posts.len() >= count).then_some(()),
+        )
+    };
 
     screen.wait_for_card("1881");
     screen.steps(&[("A", "your answer is on its way"), ("A", "Cannot answer here")]);
@@ -121,7 +143,11 @@ fn eve_gets_each_answer_once() {
     posted(3);
     server.go_to_next_prompt();
     screen.wait_for_card("gift note");
-    screen.steps(&[("A", "Enter send"), ("\x1b[200~Happy birthday\x1b[201~", "Happy birthday"), ("\r", "on its way")]);
+    screen.steps(&[
+        ("A", "Enter send"),
+        ("\x1b[200~Happy birthday\x1b[201~", "Happy birthday"),
+        ("\r", "on its way"),
+    ]);
     posted(4);
     assert_eq!(server.state().posts, submitted.collect::<Vec<_>>());
 }

@@ -1,5 +1,6 @@
-//! Answering, breakpoints and alerts. Exchanges that were recorded with the real agents are played against the real
-//! binary, and the replies that are expected here are ones that those agents accepted.
+//! Answering, breakpoints and alerts. Exchanges that were recorded with the real agents are played
+//! against the real binary, and the replies that are expected here are ones that those agents
+//! accepted.
 
 mod alerts;
 mod breakpoints;
@@ -44,7 +45,8 @@ impl Terminal {
     /// Waits until the card shows this text, and takes keys.
     fn wait_for_card(&self, text: &str) {
         let is_ready = |screen: String| {
-            let card = screen.rfind("╭ ◆").or(screen.rfind("╭ ‖")).map_or("", |start| &screen[start..]);
+            let card =
+                screen.rfind("╭ ◆").or(screen.rfind("╭ ‖")).map_or("", |start| &screen[start..]);
             (card.contains(text) && card.contains("J its pane")).then_some(())
         };
         eventually(
@@ -58,7 +60,8 @@ impl Terminal {
         );
     }
 
-    /// Each step is keys, and the text that shows that they have been taken. Keys that come at once answer nothing.
+    /// Each step is keys, and the text that shows that they have been taken. Keys that come at once
+    /// answer nothing.
     fn steps(&mut self, steps: &[(&str, &str)]) {
         for (keys, shown) in steps {
             self.press(keys);
@@ -74,7 +77,8 @@ impl Terminal {
 
 impl<'a> Agent<'a> {
     fn new(sandbox: &'a Sandbox, recording: &str) -> Agent<'a> {
-        let payloads: Vec<Value> = records(recording).iter().filter_map(|it| it.get("payload").cloned()).collect();
+        let payloads: Vec<Value> =
+            records(recording).iter().filter_map(|it| it.get("payload").cloned()).collect();
         Agent { sandbox, payloads: payloads.into_iter() }
     }
 
@@ -111,7 +115,12 @@ impl Hook {
     }
 
     fn start(mut command: Command, payload: &str) -> Hook {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         child.stdin.take().unwrap().write_all(payload.as_bytes()).unwrap();
         Hook(child)
     }
@@ -120,7 +129,8 @@ impl Hook {
         self.0.try_wait().unwrap().is_none()
     }
 
-    /// Null if it printed nothing. Any other exit status, or a word on stderr, would show in the agent.
+    /// Null if it printed nothing. Any other exit status, or a word on stderr, would show in the
+    /// agent.
     fn reply(mut self) -> Value {
         eventually(|| "the hook to end".into(), || (!self.is_held()).then_some(()));
         let output = self.0.wait_with_output().unwrap();

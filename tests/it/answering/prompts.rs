@@ -16,7 +16,8 @@ const ANSWERS: &str = "claude-code-answers";
 #[test]
 fn claude_code_is_allowed_denied_edited_and_answered() {
     let sandbox = Sandbox::new();
-    let (mut screen, mut agent) = (viewer(&sandbox, &["--record", "saved"]), Agent::new(&sandbox, ANSWERS));
+    let (mut screen, mut agent) =
+        (viewer(&sandbox, &["--record", "saved"]), Agent::new(&sandbox, ANSWERS));
     let hook = agent.asks("touch one");
     screen.wait_for_card("$ touch one");
     screen.wait_for("hooks ●");
@@ -30,13 +31,25 @@ fn claude_code_is_allowed_denied_edited_and_answered() {
 
     let hook = agent.asks("touch three");
     screen.wait_for_card("$ touch three");
-    screen.steps(&[("I", "keep the change"), (".edited", "$ touch three.edited"), ("\r", "Bash, edited")]);
+    screen.steps(&[
+        ("I", "keep the change"),
+        (".edited", "$ touch three.edited"),
+        ("\r", "Bash, edited"),
+    ]);
     screen.press("A");
-    assert_eq!(hook.decision()["updatedInput"], json!({"command": "touch three.edited", "description": "Step three"}));
+    assert_eq!(
+        hook.decision()["updatedInput"],
+        json!({"command": "touch three.edited", "description": "Step three"})
+    );
 
     let hook = agent.asks("Which database?");
     screen.wait_for_card("Which database?");
-    screen.steps(&[("A", "▸ 1. SQLite"), ("2", "▸ 2. Postgres"), ("\r", "Space tick"), ("13", "☑ Search")]);
+    screen.steps(&[
+        ("A", "▸ 1. SQLite"),
+        ("2", "▸ 2. Postgres"),
+        ("\r", "Space tick"),
+        ("13", "☑ Search"),
+    ]);
     screen.steps(&[("\r", "▸ 1. a"), ("3my shop", "3. my shop"), ("\r", "answered")]);
     let answers = json!({"Which database?": "Postgres", "Which extras?": "Cache, Search", "What name?": "my shop"});
     assert_eq!(hook.decision()["updatedInput"]["answers"], answers);
@@ -68,8 +81,10 @@ fn a_grant_for_the_session_is_never_saved_to_the_settings() {
 #[test]
 fn any_other_input_is_edited_in_the_editor_and_shown_before_it_is_allowed() {
     let sandbox = Sandbox::new();
-    let script = "EDITOR='sed -i.old s/first/changed/' PATH=/usr/bin:/bin exec \"$0\" --listen 127.0.0.1:0";
-    let mut screen = Terminal::start_program(&sandbox, "/bin/sh", ["-c", script, crate::sandbox::BINARY]);
+    let script =
+        "EDITOR='sed -i.old s/first/changed/' PATH=/usr/bin:/bin exec \"$0\" --listen 127.0.0.1:0";
+    let mut screen =
+        Terminal::start_program(&sandbox, "/bin/sh", ["-c", script, crate::sandbox::BINARY]);
     screen.wait_for("hooks ○");
     let mut agent = Agent::new(&sandbox, ANSWERS);
     agent.skip_to("notes.txt");
@@ -110,7 +125,8 @@ fn a_prompt_answered_in_the_cli_closes_here() {
 #[test]
 fn a_background_subagents_prompt_is_handed_back_unless_it_is_dealt_with() {
     let sandbox = Sandbox::new();
-    let (mut screen, mut agent) = (viewer(&sandbox, &[]), Agent::new(&sandbox, "claude-code-background"));
+    let (mut screen, mut agent) =
+        (viewer(&sandbox, &[]), Agent::new(&sandbox, "claude-code-background"));
     let hook = agent.asks("touch report");
     screen.wait_for("hands back in");
     assert_eq!(hook.reply(), Value::Null);
@@ -120,7 +136,9 @@ fn a_background_subagents_prompt_is_handed_back_unless_it_is_dealt_with() {
     let hook = agent.asks("touch second");
     screen.wait_for("hands back in");
     screen.press("w");
-    let is_kept = |screen: String| (10..=60).any(|seconds| screen.contains(&format!("hands back in {seconds}s")));
+    let is_kept = |screen: String| {
+        (10..=60).any(|seconds| screen.contains(&format!("hands back in {seconds}s")))
+    };
     eventually(|| screen.screen(), || is_kept(screen.screen()).then_some(()));
     screen.wait_for_card("$ touch second");
     screen.press("A");
@@ -143,7 +161,10 @@ fn codex_is_answered_by_hook_or_handed_back() {
     assert_eq!(hook.decision(), json!({"behavior": "allow"}));
     let hook = ask(&mut screen, "touch two");
     screen.steps(&[("D", "Enter deny"), ("\r", "denied")]);
-    assert_eq!(hook.decision(), json!({"behavior": "deny", "message": "The user denied this call."}));
+    assert_eq!(
+        hook.decision(),
+        json!({"behavior": "deny", "message": "The user denied this call."})
+    );
     let hook = ask(&mut screen, "touch three");
     screen.press("H");
     assert_eq!(hook.reply(), Value::Null);

@@ -19,7 +19,11 @@ fn recorded(name: &str) -> spanwatch_model::Batch {
 }
 
 fn prompts(session: &Session) -> Vec<&str> {
-    session.nodes().filter(|node| node.is_user_prompt()).filter_map(|node| node.get().preview(Field::Prompt)).collect()
+    session
+        .nodes()
+        .filter(|node| node.is_user_prompt())
+        .filter_map(|node| node.get().preview(Field::Prompt))
+        .collect()
 }
 
 /// Checks the prompts of each session, with the requests in their order and reversed.
@@ -74,7 +78,12 @@ fn a_conversation_that_is_repeated_word_for_word_is_a_new_one() {
     let run = |id: u32, at: u64| {
         [
             span("a", (id, id, 0), (at, at + 100), chat(&["tea?", "Yes."])),
-            span("a", (id + 1, id + 1, 0), (at + 200, at + 300), chat(&["tea?", "Yes.", "milk?", "No."])),
+            span(
+                "a",
+                (id + 1, id + 1, 0),
+                (at + 200, at + 300),
+                chat(&["tea?", "Yes.", "milk?", "No."]),
+            ),
         ]
     };
     check_sessions([run(1, 0), run(3, 1000)].concat(), &[&["tea?", "milk?"], &["tea?", "milk?"]]);
@@ -88,7 +97,12 @@ fn session_ids_overrule_a_history_in_common() {
     };
     let lines = vec![
         span("a", (1, 1, 0), (0, 100), in_session("first", chat(&["tea?", "Yes."]))),
-        span("a", (2, 2, 0), (200, 300), in_session("second", chat(&["tea?", "Yes.", "milk?", "No."]))),
+        span(
+            "a",
+            (2, 2, 0),
+            (200, 300),
+            in_session("second", chat(&["tea?", "Yes.", "milk?", "No."])),
+        ),
         span("b", (3, 3, 0), (400, 500), in_session("first", chat(&["rain?", "No."]))),
     ];
     check_sessions(lines, &[&["tea?", "rain?"], &["milk?"]]);
@@ -106,20 +120,30 @@ fn a_chat_inside_one_application_span_has_each_prompt_once() {
 
 #[test]
 fn three_hundred_requests_keep_each_message_once() {
-    let texts: Vec<String> =
-        (0..600).map(|number| format!("message {number} {}", "of some length ".repeat(7))).collect();
+    let texts: Vec<String> = (0..600)
+        .map(|number| format!("message {number} {}", "of some length ".repeat(7)))
+        .collect();
     let request = |turn: u32| {
         let at = u64::from(turn) * 1000;
         span("a", (turn, turn, 0), (at, at + 500), chat(&texts[..2 * turn as usize]))
     };
     let (batch, _) = spans::observe(&(1..=300).map(request).collect::<Vec<_>>());
-    let facts = batch.iter().filter_map(|(_, seen)| if let Observation::Fact(fact) = seen { Some(fact) } else { None });
+    let facts = batch
+        .iter()
+        .filter_map(|(_, seen)| if let Observation::Fact(fact) = seen { Some(fact) } else { None });
     assert_eq!(facts.map(|fact| fact.contents().len()).sum::<usize>(), texts.len());
 
     let [session] = &live(batch)[..] else { panic!("the requests continue each other") };
-    let kept: Vec<_> = session.nodes().flat_map(|node| node.get().entity.facts()).flat_map(|f| f.contents()).collect();
+    let kept: Vec<_> = session
+        .nodes()
+        .flat_map(|node| node.get().entity.facts())
+        .flat_map(|f| f.contents())
+        .collect();
     assert_eq!(kept.len(), texts.len());
-    assert_eq!(kept.iter().map(|text| text.body.unwrap()).collect::<BTreeSet<_>>().len(), texts.len());
+    assert_eq!(
+        kept.iter().map(|text| text.body.unwrap()).collect::<BTreeSet<_>>().len(),
+        texts.len()
+    );
     assert_eq!((session.totals.user_prompts, session.totals.llm_requests), (300, 300));
 }
 
@@ -128,9 +152,15 @@ fn requests_without_content_have_a_prompt_for_each_trace_and_an_unknown_number_o
     let mut request = chat(&["", ""]);
     request.as_object_mut().unwrap().retain(|key, _| !key.ends_with(".messages"));
     request["session.id"] = "s".into();
-    let lines = [span("a", (1, 1, 0), (0, 100), request.clone()), span("a", (2, 2, 0), (200, 300), request)];
+    let lines = [
+        span("a", (1, 1, 0), (0, 100), request.clone()),
+        span("a", (2, 2, 0), (200, 300), request),
+    ];
     let totals = live(spans::observe(&lines).0)[0].totals;
-    assert_eq!((totals.user_prompts, totals.llm_requests, totals.known(Counted::TOOL_CALLS)), (2, 2, None));
+    assert_eq!(
+        (totals.user_prompts, totals.llm_requests, totals.known(Counted::TOOL_CALLS)),
+        (2, 2, None)
+    );
 }
 
 #[test]
@@ -155,13 +185,17 @@ fn each_encoding_of_an_approval_is_pending_when_its_trace_ends() {
         "pydantic-ai/approval",
     ] {
         let mut batch = recorded(name);
-        let first_trace = batch.iter().map(|(address, _)| *address).find(|key| key.is(spanwatch_model::Role::Trace));
+        let first_trace = batch
+            .iter()
+            .map(|(address, _)| *address)
+            .find(|key| key.is(spanwatch_model::Role::Trace));
         batch.retain(|(address, seen)| {
             Some(*address) == first_trace && !matches!(seen, Observation::Over(_))
                 || matches!(seen, Observation::Stray { trace, .. } if Some(*trace) == first_trace)
         });
         let sessions = live(batch);
-        let asked: Vec<_> = sessions[0].pending_prompts().map(|wait| wait.call().unwrap().get().name()).collect();
+        let asked: Vec<_> =
+            sessions[0].pending_prompts().map(|wait| wait.call().unwrap().get().name()).collect();
         assert_eq!((asked, sessions[0].state), (vec!["write_file"], State::Waiting), "{name}");
         assert!(!sessions[0].nodes().any(|node| node.is_problem()), "{name}");
     }
@@ -181,16 +215,23 @@ fn a_graph_that_is_resumed_with_a_bare_value_answers_its_open_interrupt() {
     ];
     let sessions = live(spans::observe(&lines).0);
     let waits = sessions[0].nodes().filter(|node| node.kind == Kind::Wait);
-    let waits: Vec<_> = waits.map(|wait| (wait.answer(), wait.end.unwrap().since(wait.start).as_secs())).collect();
+    let waits: Vec<_> =
+        waits.map(|wait| (wait.answer(), wait.end.unwrap().since(wait.start).as_secs())).collect();
     assert_eq!((sessions[0].turns.len(), waits), (1, vec![("denied", 5)]));
 }
 
 #[test]
 fn a_score_goes_under_the_request_that_it_judges() {
-    let score = json!({"gen_ai.evaluation.name": "relevance", "gen_ai.evaluation.score.value": 0.5});
-    let line = with_event(span("a", (1, 1, 0), (0, 100), chat(&["tea?", "Yes."])), "gen_ai.evaluation.result", score);
+    let score =
+        json!({"gen_ai.evaluation.name": "relevance", "gen_ai.evaluation.score.value": 0.5});
+    let line = with_event(
+        span("a", (1, 1, 0), (0, 100), chat(&["tea?", "Yes."])),
+        "gen_ai.evaluation.result",
+        score,
+    );
     let sessions = live(spans::observe(&[line]).0);
-    let score = sessions[0].nodes().find(|node| node.name() == "evaluation relevance: 0.5").unwrap();
+    let score =
+        sessions[0].nodes().find(|node| node.name() == "evaluation relevance: 0.5").unwrap();
     assert_eq!(score.parent().unwrap().kind, Kind::Request);
 }
 
@@ -205,7 +246,11 @@ fn bad_values_cost_only_themselves() {
     let totals = sessions[0].totals;
     assert_eq!(prompts(&sessions[0]), [r#"[{"role": "us"#]);
     assert_eq!((totals.tokens.input, totals.tokens.output, totals.tool_calls), (None, Some(10), 0));
-    assert!(sessions[0].nodes().any(|node| node.name() == "lookup" && node.flags.contains(Flags::PLAIN)));
+    assert!(
+        sessions[0]
+            .nodes()
+            .any(|node| node.name() == "lookup" && node.flags.contains(Flags::PLAIN))
+    );
 }
 
 #[test]
@@ -215,7 +260,12 @@ fn a_collectors_file_is_followed_across_rotation() {
     let texts = ["first question", "one", "second question", "two", "third question", "three"];
     let line = |turn: u32| {
         let at = u64::from(turn) * 1000;
-        spans::file(&[span("a", (turn, turn, 0), (at, at + 100), chat(&texts[..2 * turn as usize]))])
+        spans::file(&[span(
+            "a",
+            (turn, turn, 0),
+            (at, at + 100),
+            chat(&texts[..2 * turn as usize]),
+        )])
     };
     let mut file = std::fs::File::create(&path).unwrap();
     let second = line(2);
@@ -224,7 +274,8 @@ fn a_collectors_file_is_followed_across_rotation() {
     let terminal = Terminal::start(&sandbox, [&path]);
     terminal.wait_for("first question");
 
-    // The viewer is stopped meanwhile, so that it cannot see the old file's last line under the old name.
+    // The viewer is stopped meanwhile, so that it cannot see the old file's last line under the old
+    // name.
     let next = sandbox.home().join("next");
     std::fs::write(&next, line(3)).unwrap();
     terminal.signal(rustix::process::Signal::STOP);

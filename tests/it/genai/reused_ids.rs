@@ -75,7 +75,9 @@ fn check(lines: Vec<Value>, expected: &[(&str, &str, u128)]) {
     }
     let calls = session.nodes().map(|node| node.get()).filter(|node| node.kind == Kind::Tool);
     let took = |call: &Node| call.end.map_or(0, |end| end.since(call.start).as_millis());
-    let calls: Vec<_> = calls.map(|call| (text(call, Field::Input), text(call, Field::Output), took(call))).collect();
+    let calls: Vec<_> = calls
+        .map(|call| (text(call, Field::Input), text(call, Field::Output), took(call)))
+        .collect();
     assert_eq!(calls, expected, "{}", outline::of_session(&session));
 }
 
@@ -114,15 +116,27 @@ fn a_history_holds_the_calls_whose_requests_were_missed() {
     let last = three_reads(["a", "b", "c"], ["x", "y", "z"], |span| (1, span, 1)).split_off(3);
     let session = session(last);
     let calls = session.nodes().map(|node| node.get()).filter(|node| node.kind == Kind::Tool);
-    let mut calls: Vec<_> = calls.filter_map(|it| it.preview(Field::Input).zip(it.preview(Field::Output))).collect();
+    let mut calls: Vec<_> =
+        calls.filter_map(|it| it.preview(Field::Input).zip(it.preview(Field::Output))).collect();
     calls.sort_unstable();
     assert_eq!(calls, [("a", "x"), ("b", "y"), ("c", "z")]);
 }
 
 #[test]
 fn each_turn_has_its_own_call_with_or_without_content() {
-    let all = [user("one"), asks("a"), result("x"), says("Ok."), user("two"), asks("b"), result("y"), says("Ok.")];
-    for (shown, expected) in [(1, [("a", "x", 10), ("b", "y", 20)]), (0, [("", "", 10), ("", "", 20)])] {
+    let all = [
+        user("one"),
+        asks("a"),
+        result("x"),
+        says("Ok."),
+        user("two"),
+        asks("b"),
+        result("y"),
+        says("Ok."),
+    ];
+    for (shown, expected) in
+        [(1, [("a", "x", 10), ("b", "y", 20)]), (0, [("", "", 10), ("", "", 20)])]
+    {
         let lines = vec![
             agent((1, 1, 0), (0, 500)),
             request((1, 2, 1), 10, &all[..2 * shown]),
@@ -133,7 +147,8 @@ fn each_turn_has_its_own_call_with_or_without_content() {
             tool((2, 3, 1), (5200, 5220), None),
             request((2, 4, 1), 5300, &all[..8 * shown]),
         ];
-        let calls: Vec<_> = session(lines.clone()).turns.iter().map(|turn| turn.totals().tool_calls).collect();
+        let calls: Vec<_> =
+            session(lines.clone()).turns.iter().map(|turn| turn.totals().tool_calls).collect();
         assert_eq!(calls, [1, 1]);
         check(lines, &expected);
     }
@@ -205,7 +220,9 @@ fn each_call_has_its_own_approval() {
     ];
     let session = session(lines);
     let waits = session.nodes().filter(|node| node.kind == Kind::Wait);
-    let waits: Vec<_> = waits.map(|wait| (wait.call().unwrap().get().preview(Field::Input), wait.answer())).collect();
+    let waits: Vec<_> = waits
+        .map(|wait| (wait.call().unwrap().get().preview(Field::Input), wait.answer()))
+        .collect();
     assert_eq!(waits, [(Some("a"), "approved"), (Some("b"), "denied")]);
     assert_eq!((session.turns.len(), session.totals.tool_calls), (1, 2));
 }
@@ -224,10 +241,13 @@ fn other_formats_keep_such_calls_apart() {
             json!({"type": "TOOL_CALL_RESULT", "toolCallId": "call_0", "content": text, "timestamp": timestamp}),
         ]);
         let entry = |kind, payload| json!({"id": step, "kind": kind, "payload": payload, "meta": {"run_id": path}, "date": date});
-        let call = json!({"id": "call_0", "function": {"name": "read_file", "arguments": arguments}});
-        bub.extend([entry("tool_call", json!({"calls": [call]})), entry("tool_result", json!({"results": [text]}))]);
-        let entry =
-            |id, message| json!({"type": "message", "id": id, "parentId": "p", "timestamp": date, "message": message});
+        let call =
+            json!({"id": "call_0", "function": {"name": "read_file", "arguments": arguments}});
+        bub.extend([
+            entry("tool_call", json!({"calls": [call]})),
+            entry("tool_result", json!({"results": [text]})),
+        ]);
+        let entry = |id, message| json!({"type": "message", "id": id, "parentId": "p", "timestamp": date, "message": message});
         let call = json!({"type": "toolCall", "id": "call_0", "name": "read_file", "arguments": arguments});
         openclaw.extend([
             entry(path, json!({"role": "assistant", "timestamp": date, "content": [call]})),
@@ -236,8 +256,10 @@ fn other_formats_keep_such_calls_apart() {
     }
     for lines in [[ag_ui.clone(), ag_ui].concat(), bub, openclaw] {
         let sessions = live(spans::observe(&lines).0);
-        let calls = sessions[0].nodes().map(|node| node.get()).filter(|node| node.kind == Kind::Tool);
-        let calls: Vec<_> = calls.map(|call| call.preview(Field::Input).zip(call.preview(Field::Output))).collect();
+        let calls =
+            sessions[0].nodes().map(|node| node.get()).filter(|node| node.kind == Kind::Tool);
+        let calls: Vec<_> =
+            calls.map(|call| call.preview(Field::Input).zip(call.preview(Field::Output))).collect();
         assert_eq!(calls, [Some(("a", "x")), Some(("b", "y"))], "{}", lines[0]);
     }
 }

@@ -14,7 +14,12 @@ pub type Ids = (u32, u32, u32);
 const EPOCH_MS: u64 = 1_800_000_000_000;
 
 /// One line of an OTLP file. Times are in milliseconds.
-pub fn span(process: &str, (trace, id, parent): Ids, times: (u64, u64), attributes: Value) -> Value {
+pub fn span(
+    process: &str,
+    (trace, id, parent): Ids,
+    times: (u64, u64),
+    attributes: Value,
+) -> Value {
     let nanos = |ms: u64| ((EPOCH_MS + ms) * 1_000_000).to_string();
     let span = json!({
         "traceId": format!("{trace:032x}"),
@@ -32,7 +37,8 @@ pub fn span(process: &str, (trace, id, parent): Ids, times: (u64, u64), attribut
 pub fn with_event(mut line: Value, name: &str, attributes: Value) -> Value {
     let span = &mut line["resourceSpans"][0]["scopeSpans"][0]["spans"][0];
     let event = json!({"name": name, "timeUnixNano": span["endTimeUnixNano"], "attributes": key_values(&attributes)});
-    span["events"] = span["events"].as_array().into_iter().flatten().cloned().chain([event]).collect();
+    span["events"] =
+        span["events"].as_array().into_iter().flatten().cloned().chain([event]).collect();
     line
 }
 
@@ -42,10 +48,12 @@ fn key_values(attributes: &Value) -> Value {
     members.map(|(key, value)| json!({"key": key, "value": {"stringValue": text(value)}})).collect()
 }
 
-/// The attributes of a request. The texts are the user's and the model's in turn, and the last is the reply.
+/// The attributes of a request. The texts are the user's and the model's in turn, and the last is
+/// the reply.
 pub fn chat(texts: &[impl AsRef<str>]) -> Value {
     let roles = ["user", "assistant"].into_iter().cycle();
-    let message = |(text, role)| json!({"role": role, "parts": [{"type": "text", "content": text}]});
+    let message =
+        |(text, role)| json!({"role": role, "parts": [{"type": "text", "content": text}]});
     let mut input: Vec<Value> = texts.iter().map(AsRef::as_ref).zip(roles).map(message).collect();
     let output = input.pop();
     json!({

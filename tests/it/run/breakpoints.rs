@@ -40,7 +40,10 @@ fn with_agents() -> Sandbox {
 fn started(sandbox: &Sandbox, command: &[&str]) -> Vec<String> {
     let words = [&["run", "--watch", "--break", "Bash"], &ANY_PORT[..], &["--"], command].concat();
     let _viewer = Terminal::start(sandbox, words);
-    let noted = eventually(|| "the command".into(), || std::fs::read_to_string(sandbox.home().join("started")).ok());
+    let noted = eventually(
+        || "the command".into(),
+        || std::fs::read_to_string(sandbox.home().join("started")).ok(),
+    );
     noted.lines().map(str::to_owned).collect()
 }
 
@@ -59,7 +62,9 @@ fn check_refused(sandbox: &Sandbox, command: &[&str], variables: &[(&str, &str)]
 #[test]
 fn a_wrapper_is_refused_and_never_run_whatever_its_name() {
     let sandbox = Sandbox::new();
-    for (name, reason) in [("./agent", "cannot be given hooks"), ("./claude", "a script"), ("./codex", "a script")] {
+    for (name, reason) in
+        [("./agent", "cannot be given hooks"), ("./claude", "a script"), ("./codex", "a script")]
+    {
         script(&sandbox, name, NOTE_ARGUMENTS);
         check_refused(&sandbox, &[name], &[], reason);
     }
@@ -74,14 +79,29 @@ fn an_agent_that_would_skip_the_hooks_is_refused() {
     for name in ["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"] {
         check_refused(&sandbox, &[CLAUDE_FROM_NPM], &[(name, "1")], name);
     }
-    check_refused(&sandbox, &[CLAUDE_FROM_NPM, "--settings", r#"{"disableAllHooks": true}"#], &[], "disableAllHooks");
+    check_refused(
+        &sandbox,
+        &[CLAUDE_FROM_NPM, "--settings", r#"{"disableAllHooks": true}"#],
+        &[],
+        "disableAllHooks",
+    );
     check_refused(&sandbox, &[CLAUDE_FROM_NPM], &[("UNSEEN_POLICY", "1")], "ran no hook");
 
     check_refused(&sandbox, &[CODEX_FROM_NPM, "--remote=unix://"], &[], "--remote");
     check_refused(&sandbox, &[CODEX_FROM_NPM, "queue"], &[], "queue");
-    check_refused(&sandbox, &[CODEX_FROM_NPM, "exec", "-c", "features.hooks=false"], &[], "features.hooks");
+    check_refused(
+        &sandbox,
+        &[CODEX_FROM_NPM, "exec", "-c", "features.hooks=false"],
+        &[],
+        "features.hooks",
+    );
     check_refused(&sandbox, &[CODEX_FROM_NPM, "exec", "-c", "hooks.Stop=[]"], &[], "your own -c");
-    check_refused(&sandbox, &[CODEX_FROM_NPM, "exec"], &[("UNSEEN_POLICY", "1")], "would not run the hook");
+    check_refused(
+        &sandbox,
+        &[CODEX_FROM_NPM, "exec"],
+        &[("UNSEEN_POLICY", "1")],
+        "would not run the hook",
+    );
 }
 
 #[test]
@@ -90,12 +110,42 @@ fn a_settings_file_that_switches_hooks_off_is_named() {
     let managed = managed.map(|folder| format!("{folder}/managed-settings.json"));
     let managed = managed.each_ref().map(String::as_str);
     for (program, files, text, reason) in [
-        (CLAUDE_FROM_NPM, &[".claude/settings.local.json"][..], r#"{"disableAllHooks": true}"#, "disableAllHooks=true"),
-        (CLAUDE_FROM_NPM, &[".claude/settings.json"], r#"{"env": {"CLAUDE_CODE_SIMPLE": "1"}}"#, "CLAUDE_CODE_SIMPLE"),
-        (CLAUDE_FROM_NPM, &managed, r#"{"allowManagedHooksOnly": true}"#, "allowManagedHooksOnly=true"),
-        (CLAUDE_FROM_NPM, &managed, r#"{"strictPluginOnlyCustomization": ["hooks"]}"#, "strictPluginOnly"),
-        (CODEX_FROM_NPM, &[".codex/config.toml"], "[features]\nhooks = false", "features.hooks=false"),
-        (CODEX_FROM_NPM, &["etc/codex/requirements.toml"], "allow_managed_hooks_only = true", "managed_hooks_only"),
+        (
+            CLAUDE_FROM_NPM,
+            &[".claude/settings.local.json"][..],
+            r#"{"disableAllHooks": true}"#,
+            "disableAllHooks=true",
+        ),
+        (
+            CLAUDE_FROM_NPM,
+            &[".claude/settings.json"],
+            r#"{"env": {"CLAUDE_CODE_SIMPLE": "1"}}"#,
+            "CLAUDE_CODE_SIMPLE",
+        ),
+        (
+            CLAUDE_FROM_NPM,
+            &managed,
+            r#"{"allowManagedHooksOnly": true}"#,
+            "allowManagedHooksOnly=true",
+        ),
+        (
+            CLAUDE_FROM_NPM,
+            &managed,
+            r#"{"strictPluginOnlyCustomization": ["hooks"]}"#,
+            "strictPluginOnly",
+        ),
+        (
+            CODEX_FROM_NPM,
+            &[".codex/config.toml"],
+            "[features]\nhooks = false",
+            "features.hooks=false",
+        ),
+        (
+            CODEX_FROM_NPM,
+            &["etc/codex/requirements.toml"],
+            "allow_managed_hooks_only = true",
+            "managed_hooks_only",
+        ),
     ] {
         let sandbox = with_agents();
         for file in files {
@@ -104,7 +154,10 @@ fn a_settings_file_that_switches_hooks_off_is_named() {
         check_refused(&sandbox, &[program], &[], reason);
         let report = sandbox.json(&["doctor", "--json", ANY_PORT[0], ANY_PORT[1]], &[]);
         let findings = report["setup"]["findings"].as_array().unwrap();
-        assert!(findings.iter().any(|it| it["code"] == "hooks_off" && it.to_string().contains(reason)), "{report}");
+        assert!(
+            findings.iter().any(|it| it["code"] == "hooks_off" && it.to_string().contains(reason)),
+            "{report}"
+        );
     }
 }
 
@@ -121,9 +174,13 @@ fn codex_gets_the_hook_with_trust_in_it_alone() {
     for command in [&[CODEX_FROM_NPM, "exec", "hi"][..], &[CODEX_FROM_NPM, "hi"]] {
         let sandbox = with_agents();
         let args = started(&sandbox, command);
-        let overrides = args.windows(2).filter(|pair| pair[0] == "-c").map(|pair| format!("{}\n", pair[1]));
+        let overrides =
+            args.windows(2).filter(|pair| pair[0] == "-c").map(|pair| format!("{}\n", pair[1]));
         let config: Value = toml::from_str(&overrides.collect::<String>()).unwrap();
-        assert_eq!(config["hooks"]["PreToolUse"][0]["hooks"][0]["command"], format!("{BINARY} hook"));
+        assert_eq!(
+            config["hooks"]["PreToolUse"][0]["hooks"][0]["command"],
+            format!("{BINARY} hook")
+        );
         let state = json!({"flag": {"enabled": true, "trusted_hash": "sha256:ours"}, "setup": {"enabled": false}});
         assert_eq!(config["hooks"]["state"], state);
         assert!(args.last().unwrap() == "hi" && !sandbox.home().join(".codex").exists());

@@ -36,7 +36,10 @@ fn a_list_in_claudes_settings_is_kept() {
     let sandbox = Sandbox::new();
     let _viewer = viewer(&sandbox, &[]);
     sandbox.write(".claude/settings.json", r#"{"env": {"NO_PROXY": "own"}}"#);
-    assert_eq!(start(&sandbox, &["./claude"], &[PROXY]).settings()["env"]["no_proxy"], "own,127.0.0.1");
+    assert_eq!(
+        start(&sandbox, &["./claude"], &[PROXY]).settings()["env"]["no_proxy"],
+        "own,127.0.0.1"
+    );
     assert_eq!(start(&sandbox, &["./agent"], &[PROXY]).variables["no_proxy"], "own,127.0.0.1");
 }
 
@@ -48,12 +51,25 @@ fn otlp_is_not_wired_where_a_stronger_list_would_undo_the_exemption() {
         sandbox.write(&format!("{folder}/managed-settings.json"), r#"{"env": {"no_proxy": "a"}}"#);
     }
     let claude = start(&sandbox, &["./claude"], &[PROXY]);
-    assert!(claude.settings()["env"][ENDPOINT].is_null() && claude.said.contains("A proxy"), "{}", claude.said);
-    assert!(!start(&sandbox, &["./agent"], &[PROXY]).variables.contains_key("CLAUDE_CODE_ENABLE_TELEMETRY"));
+    assert!(
+        claude.settings()["env"][ENDPOINT].is_null() && claude.said.contains("A proxy"),
+        "{}",
+        claude.said
+    );
+    assert!(
+        !start(&sandbox, &["./agent"], &[PROXY])
+            .variables
+            .contains_key("CLAUDE_CODE_ENABLE_TELEMETRY")
+    );
 
-    sandbox.write(".codex/.env", "ALL_PROXY=http://me:hunter2@proxy.invalid\nexport NO_PROXY='a'\n");
+    sandbox
+        .write(".codex/.env", "ALL_PROXY=http://me:hunter2@proxy.invalid\nexport NO_PROXY='a'\n");
     let codex = start(&sandbox, &["./codex", "exec"], &[]);
-    assert!(codex.args == ["exec"] && codex.said.contains("~/.codex/.env") && !codex.said.contains("hunter2"));
+    assert!(
+        codex.args == ["exec"]
+            && codex.said.contains("~/.codex/.env")
+            && !codex.said.contains("hunter2")
+    );
     assert!(sandbox.run(["setup", "codex", "--yes"]).status.success());
     assert!(start(&sandbox, &["./codex", "exec"], &[]).args.concat().contains("otel.exporter"));
 }

@@ -1,4 +1,5 @@
-//! `setup` costs the user no setting and sends nothing to a proxy, and it mends what version 0.1.0 wrote.
+//! `setup` costs the user no setting and sends nothing to a proxy, and it mends what version 0.1.0
+//! wrote.
 
 use std::os::unix::fs::symlink;
 use std::path::Path;
@@ -11,8 +12,7 @@ use crate::run::{CLAUDE_FROM_NPM, script};
 use crate::sandbox::BINARY;
 
 /// All that Claude Code 2.0.0 accepts, and what 2.0.54 adds.
-const EVENTS_OF_2_0_0: &str =
-    "PreToolUse PostToolUse Notification UserPromptSubmit SessionStart SessionEnd Stop SubagentStop PreCompact";
+const EVENTS_OF_2_0_0: &str = "PreToolUse PostToolUse Notification UserPromptSubmit SessionStart SessionEnd Stop SubagentStop PreCompact";
 const ADDED_BY_2_0_54: &str = "SubagentStart PermissionRequest";
 const PROXY: (&str, &str) = ("HTTPS_PROXY", "http://me:hunter2@proxy.invalid");
 
@@ -22,15 +22,25 @@ impl Home {
     }
 
     fn has_finding(&self, code: &str, variables: &[(&str, &str)]) -> bool {
-        let mut doctor = self.sandbox.command(["doctor", "--json", "--listen", &self.port.address.to_string()]);
-        let report: Value = serde_json::from_slice(&doctor.envs(variables.to_vec()).output().unwrap().stdout).unwrap();
-        report["setup"]["findings"].as_array().unwrap().iter().any(|finding| finding["code"] == code)
+        let mut doctor =
+            self.sandbox.command(["doctor", "--json", "--listen", &self.port.address.to_string()]);
+        let report: Value =
+            serde_json::from_slice(&doctor.envs(variables.to_vec()).output().unwrap().stdout)
+                .unwrap();
+        report["setup"]["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|finding| finding["code"] == code)
     }
 
     #[track_caller]
     fn check_events_are_among(&self, known: &[&str]) {
         for event in self.value()["hooks"].as_object().unwrap().keys() {
-            assert!(known.iter().flat_map(|list| list.split(' ')).any(|known| known == event), "{event}");
+            assert!(
+                known.iter().flat_map(|list| list.split(' ')).any(|known| known == event),
+                "{event}"
+            );
         }
     }
 
@@ -88,7 +98,10 @@ fn codexs_hooks_go_beside_the_users_own() {
     let home = Home::new("codex", Some(""));
     let file = home.sandbox.write(".codex/hooks.json", own);
     home.setup(&["--yes"]);
-    assert!(home.value()["hooks"].is_null() && std::fs::read_to_string(&file).unwrap().contains("PreToolUse"));
+    assert!(
+        home.value()["hooks"].is_null()
+            && std::fs::read_to_string(&file).unwrap().contains("PreToolUse")
+    );
     assert!(home.setup(&["--yes"]).contains("Nothing to add"));
     home.setup(&["--undo", "--yes"]);
     assert_eq!((std::fs::read_to_string(&file).unwrap().as_str(), home.text().as_str()), (own, ""));
@@ -96,7 +109,9 @@ fn codexs_hooks_go_beside_the_users_own() {
 
 #[test]
 fn undo_needs_no_receipt() {
-    for (agent, text, variables) in [("claude", CLAUDE, &[][..]), ("claude", CLAUDE, &[PROXY]), ("codex", CODEX, &[])] {
+    for (agent, text, variables) in
+        [("claude", CLAUDE, &[][..]), ("claude", CLAUDE, &[PROXY]), ("codex", CODEX, &[])]
+    {
         let home = Home::new(agent, Some(text));
         home.setup_with(&["--yes"], variables, 0);
         home.lose_receipts();
@@ -109,7 +124,8 @@ fn undo_needs_no_receipt() {
 #[test]
 fn undo_without_a_receipt_keeps_the_users_own_collector() {
     let claude = "{\n  \"env\": {\"OTEL_EXPORTER_OTLP_ENDPOINT\": \"http://127.0.0.1:1\"}\n}\n";
-    for (agent, text) in [("claude", claude.to_owned()), ("codex", codex_exporters("127.0.0.1:1"))] {
+    for (agent, text) in [("claude", claude.to_owned()), ("codex", codex_exporters("127.0.0.1:1"))]
+    {
         let home = Home::new(agent, Some(&text));
         home.setup(&["--yes"]);
         home.lose_receipts();
@@ -124,14 +140,18 @@ fn the_hook_names_the_link_that_outlives_an_upgrade() {
         let home = Home::new("claude", None);
         let link = home.sandbox.home().join("spanwatch");
         symlink(BINARY, &link).unwrap();
-        let mut setup = Command::new(if is_started_by_link { link.as_path() } else { Path::new(BINARY) });
+        let mut setup =
+            Command::new(if is_started_by_link { link.as_path() } else { Path::new(BINARY) });
         setup.args(["setup", "claude", "--yes", "--listen", &home.port.address.to_string()]);
         setup.env_clear().envs(home.sandbox.environment()).current_dir(home.sandbox.home());
         if !is_started_by_link {
             setup.env("PATH", home.sandbox.home());
         }
         assert!(setup.output().unwrap().status.success());
-        assert_eq!(home.value()["hooks"]["Stop"][0]["hooks"][0]["command"], format!("{} hook", link.display()));
+        assert_eq!(
+            home.value()["hooks"]["Stop"][0]["hooks"][0]["command"],
+            format!("{} hook", link.display())
+        );
     }
 }
 
@@ -146,7 +166,12 @@ fn codex_is_exempted_from_any_proxy_in_its_env_file() {
 
     home.setup(&["--yes"]);
     let text = std::fs::read_to_string(&file).unwrap();
-    assert!(text.strip_prefix(own).unwrap().starts_with(r#"NO_PROXY="${NO_PROXY},${no_proxy},127.0.0.1" #"#), "{text}");
+    assert!(
+        text.strip_prefix(own)
+            .unwrap()
+            .starts_with(r#"NO_PROXY="${NO_PROXY},${no_proxy},127.0.0.1" #"#),
+        "{text}"
+    );
     assert!(!home.has_finding("proxied", &[PROXY]));
     home.setup(&["--undo", "--yes"]);
     assert_eq!((std::fs::read_to_string(&file).unwrap().as_str(), home.text().trim()), (own, ""));
@@ -156,8 +181,14 @@ fn codex_is_exempted_from_any_proxy_in_its_env_file() {
 fn claude_gets_grpc_where_a_proxy_could_see_http() {
     let check = |home: &Home| {
         let env = home.value()["env"].take();
-        assert!(env["OTEL_EXPORTER_OTLP_PROTOCOL"] == "grpc" && env["no_grpc_proxy"] == "127.0.0.1", "{env}");
-        assert!(env["NO_PROXY"].is_null() && env["no_proxy"].is_null(), "the shell's own must stay in force");
+        assert!(
+            env["OTEL_EXPORTER_OTLP_PROTOCOL"] == "grpc" && env["no_grpc_proxy"] == "127.0.0.1",
+            "{env}"
+        );
+        assert!(
+            env["NO_PROXY"].is_null() && env["no_proxy"].is_null(),
+            "the shell's own must stay in force"
+        );
         assert!(!home.has_finding("proxied", &[PROXY]));
     };
     let home = Home::new("claude", None);
@@ -171,12 +202,16 @@ fn claude_gets_grpc_where_a_proxy_could_see_http() {
     check(&home);
 
     let home = Home::new("claude", None);
-    let said = home.setup_with(&["--yes"], &[PROXY, ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json")], 0);
+    let said =
+        home.setup_with(&["--yes"], &[PROXY, ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json")], 0);
     assert!(said.contains("A proxy would get") && home.value()["env"].is_null(), "{said}");
 }
 
 fn codex_exporters(address: &str) -> String {
-    let exporter =
-        |signal| format!(r#"{{ otlp-http = {{ endpoint = "http://{address}/v1/{signal}", protocol = "binary" }} }}"#);
+    let exporter = |signal| {
+        format!(
+            r#"{{ otlp-http = {{ endpoint = "http://{address}/v1/{signal}", protocol = "binary" }} }}"#
+        )
+    };
     format!("[otel]\nexporter = {}\ntrace_exporter = {}\n", exporter("logs"), exporter("traces"))
 }

@@ -30,12 +30,16 @@ impl App {
             Action::Quit => self.quit(),
             Action::Suspend => self.commands.push(Command::Suspend),
             Action::Save if has_unsaved => self.commands.push(Command::Save { then_quit: false }),
-            Action::Save => self.tell("Nothing to save: all that has arrived is in a file already."),
+            Action::Save => {
+                self.tell("Nothing to save: all that has arrived is in a file already.")
+            }
             Action::Help => self.open_page(Box::<Help>::default()),
             Action::Doctor => self.open_page(Box::<Doctor>::default()),
             Action::Output => match &self.output {
                 Some(output) => self.open_page(Box::new(output.page())),
-                None => self.tell("Only a command that `spanwatch run --watch` started has its output here."),
+                None => self.tell(
+                    "Only a command that `spanwatch run --watch` started has its output here.",
+                ),
             },
             Action::Open => self.open_page(Box::new(Picker::new(&self.scene.context()))),
             Action::Runs => self.open_runs(),
@@ -96,7 +100,8 @@ impl App {
         if let Some(steps) = list::steps(action, self.panes.welcome.area.height) {
             self.panes.welcome.scroll(&welcome::document(&cx).lines, steps);
         } else if action == Action::Copy {
-            self.commands.extend(welcome::exports(&cx).map(|exports| Command::Copy(exports.concat())));
+            self.commands
+                .extend(welcome::exports(&cx).map(|exports| Command::Copy(exports.concat())));
         }
     }
 
@@ -104,14 +109,20 @@ impl App {
         let (height, now) = (self.panes.tree.height(), self.scene.now());
         self.choice.pin();
         match action {
-            Action::Left | Action::Right => self.outline.fold(session, action == Action::Right, height, now),
+            Action::Left | Action::Right => {
+                self.outline.fold(session, action == Action::Right, height, now)
+            }
             Action::Summary => self.open_page(Box::<Summary>::default()),
             Action::Export => self.open_page(Box::<Export>::default()),
             Action::Compare => self.compare_attempt(session.key()),
             Action::FoldTurns => self.outline.toggle_turns(),
             Action::Bookkeeping => {
                 let shown = self.outline.toggle_bookkeeping();
-                self.tell(if shown { "Showing frameworks' own spans." } else { "Hiding frameworks' own spans." });
+                self.tell(if shown {
+                    "Showing frameworks' own spans."
+                } else {
+                    "Hiding frameworks' own spans."
+                });
             }
             Action::NextTurn | Action::PreviousTurn => {
                 self.jump(action == Action::NextTurn, false, "turn", |_, _| vec![0])
@@ -119,30 +130,37 @@ impl App {
             Action::NextProblem | Action::PreviousProblem => {
                 self.jump(action == Action::NextProblem, true, "problem", problems)
             }
-            Action::Search => self.question = Some(Question::Search { field: TextField::default(), error: None }),
+            Action::Search => {
+                self.question = Some(Question::Search { field: TextField::default(), error: None })
+            }
             Action::Filter => {
                 let field = TextField::new(self.outline.filter().map_or("", |filter| &filter.text));
                 self.question = Some(Question::Filter { field, error: None });
             }
             Action::NextMatch | Action::PreviousMatch => {
                 let from = self.outline.selected(session, now);
-                match from.and_then(|from| self.search.next(session, from, action == Action::NextMatch)) {
+                match from
+                    .and_then(|from| self.search.next(session, from, action == Action::NextMatch))
+                {
                     Some(spot) => self.outline.reveal(session, spot, height, now),
                     None => self.tell("No match."),
                 }
             }
-            Action::Raw => self
-                .subject()
-                .into_iter()
-                .for_each(|subject| self.open_page(Box::new(RawRecords::of(subject, &self.scene.context())))),
+            Action::Raw => self.subject().into_iter().for_each(|subject| {
+                self.open_page(Box::new(RawRecords::of(subject, &self.scene.context())))
+            }),
             Action::Copy | Action::Pager | Action::Editor if self.panes.focus == Pane::Verdict => {
-                self.commands.extend(self.panes.verdict.document().and_then(|document| document.hand_over(action)))
+                self.commands.extend(
+                    self.panes.verdict.document().and_then(|document| document.hand_over(action)),
+                )
             }
             Action::Copy | Action::Pager | Action::Editor => {
                 self.subject()
                     .into_iter()
                     .for_each(|subject| self.panes.detail.prepare(&subject, &self.scene.context()));
-                self.commands.extend(self.panes.detail.document().and_then(|document| document.hand_over(action)));
+                self.commands.extend(
+                    self.panes.detail.document().and_then(|document| document.hand_over(action)),
+                );
             }
             Action::Pause
             | Action::StepBack
@@ -157,7 +175,9 @@ impl App {
                     Pane::Verdict => self.panes.verdict.height(),
                     Pane::Tree | Pane::Prompts => height as u16,
                 };
-                list::steps(action, page).into_iter().for_each(|steps| self.scroll(self.panes.focus, steps));
+                list::steps(action, page)
+                    .into_iter()
+                    .for_each(|steps| self.scroll(self.panes.focus, steps));
             }
         }
     }
@@ -175,14 +195,19 @@ impl App {
                 self.outline.follow();
             }
             (Pane::Prompts, _) => {
-                let last = prompts::list(&self.scene.context(), self.player.is_some()).len().saturating_sub(1);
-                let next = self.selected_prompt().map_or(0, |selected| selected.saturating_add_signed(steps).min(last));
+                let last = prompts::list(&self.scene.context(), self.player.is_some())
+                    .len()
+                    .saturating_sub(1);
+                let next = self
+                    .selected_prompt()
+                    .map_or(0, |selected| selected.saturating_add_signed(steps).min(last));
                 self.show_prompt(next);
             }
             (_, isize::MIN) => self.outline.go_to_start(&session, now),
             (Pane::Tree, _) => self.outline.step(&session, steps, height, now),
             (Pane::Events, _) => {
-                let cursor = self.outline.selected(&session, now).filter(|_| !self.outline.is_following());
+                let cursor =
+                    self.outline.selected(&session, now).filter(|_| !self.outline.is_following());
                 match self.panes.events.step(&session, cursor, steps) {
                     Some(spot) => self.outline.reveal(&session, spot, height, now),
                     None if steps > 0 => self.outline.follow(),
@@ -207,21 +232,36 @@ impl App {
 
     /// Goes to the next or previous node of those that `wanted` gives for each turn.
     /// The player seeks to it, since it may lie in the future.
-    fn jump(&mut self, forward: bool, wraps: bool, what: &str, wanted: fn(&Session, usize) -> Vec<usize>) {
-        let Some((whole, shown)) = self.scene.session.clone().zip(self.scene.shown().cloned()) else { return };
-        let wanted_in = |turn: usize| wanted(&whole, turn).into_iter().map(move |node| Spot { turn, node });
+    fn jump(
+        &mut self,
+        forward: bool,
+        wraps: bool,
+        what: &str,
+        wanted: fn(&Session, usize) -> Vec<usize>,
+    ) {
+        let Some((whole, shown)) = self.scene.session.clone().zip(self.scene.shown().cloned())
+        else {
+            return;
+        };
+        let wanted_in =
+            |turn: usize| wanted(&whole, turn).into_iter().map(move |node| Spot { turn, node });
         let moment = |spot: Spot| {
-            Some(spot.get(&whole))
-                .map(|node| if node.kind == Kind::Turn && !wraps { node.start } else { node.end.unwrap_or(node.start) })
+            Some(spot.get(&whole)).map(|node| {
+                if node.kind == Kind::Turn && !wraps {
+                    node.start
+                } else {
+                    node.end.unwrap_or(node.start)
+                }
+            })
         };
         let all = || (0..whole.turns.len()).flat_map(wanted_in);
         let found = match (&self.player, self.outline.selected(&shown, self.scene.now())) {
-            (Some(player), _) if forward => {
-                all().filter(|&spot| moment(spot) > Some(player.position)).min_by_key(|&spot| moment(spot))
-            }
-            (Some(player), _) => {
-                all().filter(|&spot| moment(spot) < Some(player.position)).max_by_key(|&spot| moment(spot))
-            }
+            (Some(player), _) if forward => all()
+                .filter(|&spot| moment(spot) > Some(player.position))
+                .min_by_key(|&spot| moment(spot)),
+            (Some(player), _) => all()
+                .filter(|&spot| moment(spot) < Some(player.position))
+                .max_by_key(|&spot| moment(spot)),
             // From the end, the nearest problem is the latest one.
             (None, Some(_)) if wraps && self.outline.is_following() => all().next_back(),
             (None, Some(from)) if forward => {
@@ -230,8 +270,10 @@ impl App {
             (None, Some(from)) => (0..=from.turn).flat_map(wanted_in).rfind(|&spot| spot < from),
             (None, None) => None,
         };
-        let around =
-            || if forward == self.player.is_none() { all().next() } else { all().next_back() }.filter(|_| wraps);
+        let around = || {
+            if forward == self.player.is_none() { all().next() } else { all().next_back() }
+                .filter(|_| wraps)
+        };
         let Some(spot) = found.or_else(around) else {
             return self.tell(
                 format!(
@@ -255,25 +297,32 @@ impl App {
             }
         }
         self.show(whole.key(), Some(spot.get(&whole).key()));
-        let found = whole.findings_in(spot.turn).into_iter().find(|found| found.place.node == spot.node);
+        let found =
+            whole.findings_in(spot.turn).into_iter().find(|found| found.place.node == spot.node);
         found.into_iter().for_each(|found| self.tell(finding::sentence(&found, &whole)));
     }
 
     fn play(&mut self, action: Action) {
         let Some(session) = self.scene.session.clone() else { return };
         let (now, is_live) = (self.scene.real_now, self.player.is_none());
-        let end = if session.has_open_nodes() { session.last().max(Some(now)) } else { session.last() };
+        let end =
+            if session.has_open_nodes() { session.last().max(Some(now)) } else { session.last() };
         let player = self.player.get_or_insert(Player::paused_at(end.unwrap_or(now)));
         match action {
             Action::Pause if is_live && session.state != spanwatch_model::State::Ended => {}
             Action::Pause => player.toggle(&session, now),
-            Action::StepBack | Action::StepForward => player.step(&session, action == Action::StepForward),
+            Action::StepBack | Action::StepForward => {
+                player.step(&session, action == Action::StepForward)
+            }
             Action::Slower => return player.change_speed(-1),
             Action::Faster => return player.change_speed(1),
             _ => {
                 player.skips_idle ^= true;
-                let text =
-                    if player.skips_idle { "Skipping idle stretches." } else { "Playing idle stretches in full." };
+                let text = if player.skips_idle {
+                    "Skipping idle stretches."
+                } else {
+                    "Playing idle stretches in full."
+                };
                 return self.tell(text);
             }
         }
@@ -295,9 +344,12 @@ impl App {
 
     pub(super) fn show_prompt(&mut self, index: usize) {
         let prompts = prompts::list(&self.scene.context(), self.player.is_some());
-        let offer = prompts.get(index).and_then(|prompt| self.scene.control.offer_for(&prompt.wait));
+        let offer =
+            prompts.get(index).and_then(|prompt| self.scene.control.offer_for(&prompt.wait));
         let offer = offer.map(|offer| offer.id);
-        if let Some((session, wait)) = prompts.get(index).map(|prompt| (prompt.session.key(), prompt.wait.key())) {
+        if let Some((session, wait)) =
+            prompts.get(index).map(|prompt| (prompt.session.key(), prompt.wait.key()))
+        {
             self.show(session, Some(wait));
         }
         if let Some(offer) = offer {
@@ -311,13 +363,19 @@ impl App {
         let subject = self.subject()?;
         let is_selected = |node: NodeRef<'_>| std::ptr::eq(node.get(), subject.node().get());
         let prompts = prompts::list(&self.scene.context(), self.player.is_some());
-        prompts.iter().position(|prompt| is_selected(prompt.wait) || prompt.wait.call().is_some_and(is_selected))
+        prompts.iter().position(|prompt| {
+            is_selected(prompt.wait) || prompt.wait.call().is_some_and(is_selected)
+        })
     }
 }
 
-/// The nodes of a turn that went wrong or have a finding, in order. A loop is one problem, however often it failed.
+/// The nodes of a turn that went wrong or have a finding, in order. A loop is one problem, however
+/// often it failed.
 fn problems(session: &Session, turn: usize) -> Vec<usize> {
-    let wrong = session.turns[turn].nodes().filter(|node| node.is_problem() && node.repeat_of().is_none());
+    let wrong =
+        session.turns[turn].nodes().filter(|node| node.is_problem() && node.repeat_of().is_none());
     let found = session.findings_in(turn).into_iter().map(|found| found.place.node);
-    Vec::from_iter(wrong.map(|node| node.index).chain(found).collect::<std::collections::BTreeSet<_>>())
+    Vec::from_iter(
+        wrong.map(|node| node.index).chain(found).collect::<std::collections::BTreeSet<_>>(),
+    )
 }

@@ -27,7 +27,8 @@ impl App {
         self.choose_card();
     }
 
-    /// For a key that arrived together with others. A terminal that does not mark pastes sends them like this.
+    /// For a key that arrived together with others. A terminal that does not mark pastes sends them
+    /// like this.
     pub fn handle_in_burst(&mut self, event: Event, now: Time) {
         self.typing.in_burst = true;
         self.handle(event, now);
@@ -53,7 +54,9 @@ impl App {
             match scene.control.offer(card.offer.id) {
                 Some(offer) => return card.offer = offer.clone(),
                 None if card.owns_keyboard() => return card.is_closed = true,
-                None if answering.answered != Some(card.offer.id) => answering.lost = Some(scene.real_now),
+                None if answering.answered != Some(card.offer.id) => {
+                    answering.lost = Some(scene.real_now)
+                }
                 None => {}
             }
             answering.card = None;
@@ -62,15 +65,22 @@ impl App {
             }
         }
         let mut offers = self.scene.control.offers.iter();
-        let oldest = offers.find(|offer| self.scene.snapshot.session(offer.session).is_some()).map(|offer| offer.id);
+        let oldest = offers
+            .find(|offer| self.scene.snapshot.session(offer.session).is_some())
+            .map(|offer| offer.id);
         oldest.into_iter().for_each(|offer| self.put_on_card(offer));
     }
 
     pub(super) fn put_on_card(&mut self, id: OfferId) {
-        let is_there = self.answering.card.as_ref().is_some_and(|card| card.offer.id == id || card.owns_keyboard());
+        let is_there = self
+            .answering
+            .card
+            .as_ref()
+            .is_some_and(|card| card.offer.id == id || card.owns_keyboard());
         if let Some(offer) = self.scene.control.offer(id).filter(|_| !is_there) {
             let not_before = self.answering.lost.map_or(Time::MIN, |lost| lost + ARMING_AFTER_LOSS);
-            self.answering.card = Some(Card::new(offer.clone(), not_before, self.scene.settings.theme));
+            self.answering.card =
+                Some(Card::new(offer.clone(), not_before, self.scene.settings.theme));
         }
     }
 
@@ -78,7 +88,8 @@ impl App {
         self.panes.zoomed && self.panes.focus == Pane::Prompts
     }
 
-    /// Brings the card out from behind whatever hides it, and keeps its prompt from being handed back for now.
+    /// Brings the card out from behind whatever hides it, and keeps its prompt from being handed
+    /// back for now.
     pub(super) fn reveal_card(&mut self) {
         let Some(card) = &self.answering.card else { return };
         self.commands.push(Command::Order(Order::Attend(card.offer.id)));
@@ -92,9 +103,13 @@ impl App {
         let is_zoomed = self.is_card_zoomed();
         let Some(card) = &mut self.answering.card else { return false };
         let outcome = match action {
-            _ if card.owns_keyboard() && key.code == KeyCode::Enter && self.typing.in_burst => Outcome::Refused(PASTED),
+            _ if card.owns_keyboard() && key.code == KeyCode::Enter && self.typing.in_burst => {
+                Outcome::Refused(PASTED)
+            }
             _ if card.owns_keyboard() => card.key(key, action),
-            Some(action) if is_zoomed && card.is_on_screen() && card.scroll(action) => Outcome::Nothing,
+            Some(action) if is_zoomed && card.is_on_screen() && card.scroll(action) => {
+                Outcome::Nothing
+            }
             _ => return false,
         };
         self.carry_out(outcome);
@@ -112,7 +127,9 @@ impl App {
             Action::Breakpoint => self.question = Some(Question::Breakpoint(TextField::default())),
             Action::Jump => self.jump_to_agent(),
             Action::PauseAgent => self.pause(None),
-            Action::Step | Action::Continue if !is_stopped => self.pause(Some(action == Action::Step)),
+            Action::Step | Action::Continue if !is_stopped => {
+                self.pause(Some(action == Action::Step))
+            }
             _ => self.answer_card(action, pressed),
         }
     }
@@ -120,14 +137,18 @@ impl App {
     fn answer_card(&mut self, action: Action, pressed: Time) {
         let (cursor, cx) = (self.cursor_prompt(), self.scene.context());
         let listed = prompts::list(&cx, false);
-        let meant = cursor.or(self.answering.card.is_none().then_some(0)).and_then(|index| listed.get(index));
+        let meant = cursor
+            .or(self.answering.card.is_none().then_some(0))
+            .and_then(|index| listed.get(index));
         if let Some(prompt) = meant.filter(|prompt| prompt.wait.is_open()) {
             match cx.control.offer_for(&prompt.wait).map(|offer| offer.id) {
                 // If this changes the card, the new one ignores the key.
                 Some(offer) => self.put_on_card(offer),
                 None => {
-                    let (excuse, jump) = (prompts::excuse(*prompt, &cx), cx.settings.keymap.key(Action::Jump));
-                    return self.warn(format!("Cannot answer here: {excuse}. {jump} goes to its pane."));
+                    let (excuse, jump) =
+                        (prompts::excuse(*prompt, &cx), cx.settings.keymap.key(Action::Jump));
+                    return self
+                        .warn(format!("Cannot answer here: {excuse}. {jump} goes to its pane."));
                 }
             }
         }
@@ -165,12 +186,18 @@ impl App {
 
     /// With None it toggles.
     fn pause(&mut self, pauses: Option<bool>) {
-        let Some(session) = self.scene.session.clone() else { return self.tell("There is no session to pause.") };
+        let Some(session) = self.scene.session.clone() else {
+            return self.tell("There is no session to pause.");
+        };
         let is_paused = self.scene.control.paused.contains(&session.id());
         let pauses = pauses.unwrap_or(!is_paused);
         match pauses {
-            true if session.channels.contains(Channel::Hooks) => self.tell("It stops before its next call."),
-            true => self.warn("No hook has come from this session. Without hooks, nothing stops it."),
+            true if session.channels.contains(Channel::Hooks) => {
+                self.tell("It stops before its next call.")
+            }
+            true => {
+                self.warn("No hook has come from this session. Without hooks, nothing stops it.")
+            }
             false if is_paused => self.tell("It stops only at breakpoints."),
             false => return self.tell("Nothing is stopped."),
         }
@@ -180,12 +207,18 @@ impl App {
     fn jump_to_agent(&mut self) {
         let (cursor, cx) = (self.cursor_prompt(), self.scene.context());
         let listed = prompts::list(&cx, false);
-        let pending = |index: usize| listed.get(index).filter(|prompt| prompt.wait.is_open()).map(|it| it.session);
-        let on_card = self.answering.card.as_ref().and_then(|card| cx.snapshot.session(card.offer.session));
+        let pending = |index: usize| {
+            listed.get(index).filter(|prompt| prompt.wait.is_open()).map(|it| it.session)
+        };
+        let on_card =
+            self.answering.card.as_ref().and_then(|card| cx.snapshot.session(card.offer.session));
         let session = cursor.and_then(pending).or(on_card).or(pending(0)).or(cx.session).cloned();
         if let Some(session) = session {
             let cwd = session.about.cwd.get().map(str::to_owned);
-            self.commands.push(Command::Order(Order::Jump { keys: session.keys.iter().copied().collect(), cwd }));
+            self.commands.push(Command::Order(Order::Jump {
+                keys: session.keys.iter().copied().collect(),
+                cwd,
+            }));
         }
     }
 }

@@ -16,7 +16,8 @@ pub struct Evals {
     parked: Option<Box<dyn Page>>,
     has_opened: bool,
     has_played_the_only_one: bool,
-    /// Whether attempts play from their start, as under `replay`. Otherwise they are paused at their end.
+    /// Whether attempts play from their start, as under `replay`. Otherwise they are paused at
+    /// their end.
     plays: bool,
     /// The attempt that gets the player once it is on screen.
     awaited: Option<Key>,
@@ -25,7 +26,8 @@ pub struct Evals {
 }
 
 impl App {
-    /// Opens the browser when the first results turn up, or the attempt itself if there is nothing to choose from.
+    /// Opens the browser when the first results turn up, or the attempt itself if there is nothing
+    /// to choose from.
     pub(super) fn notice_results(&mut self) {
         if self.evals.has_opened || self.scene.snapshot.intake.listings.is_empty() {
             return;
@@ -47,7 +49,8 @@ impl App {
 
     pub(super) fn open_runs(&mut self) {
         if self.scene.snapshot.intake.listings.is_empty() {
-            return self.tell("No eval runs are open. Start spanwatch with the path of a results folder.");
+            return self
+                .tell("No eval runs are open. Start spanwatch with the path of a results folder.");
         }
         if self.shows_attempt() {
             self.player = None;
@@ -84,7 +87,9 @@ impl App {
     }
 
     pub(super) fn start_awaited_attempt(&mut self) {
-        let Some(session) = self.scene.session.as_ref().filter(|_| self.shows_attempt()) else { return };
+        let Some(session) = self.scene.session.as_ref().filter(|_| self.shows_attempt()) else {
+            return;
+        };
         if self.evals.awaited.take_if(|awaited| session.keys.contains(awaited)).is_some() {
             self.wants_replay = self.evals.plays && session.last().is_some();
             self.player = session.last().map(Player::paused_at);
@@ -94,9 +99,11 @@ impl App {
 
     pub(super) fn compare_attempt(&mut self, session: Key) {
         let Some(pair) = opposites(&self.scene.snapshot.intake.eval_runs(), session) else {
-            return self.tell("Comparing needs an eval that has both a passing and a failing attempt.");
+            return self
+                .tell("Comparing needs an eval that has both a passing and a failing attempt.");
         };
-        let unread = pair.iter().filter(|attempt| self.scene.snapshot.session(attempt.session).is_none());
+        let unread =
+            pair.iter().filter(|attempt| self.scene.snapshot.session(attempt.session).is_none());
         self.commands.extend(unread.map(|attempt| Command::Load(attempt.session)));
         self.evals.compared = Some(pair);
         self.open_awaited_comparison();
@@ -104,12 +111,20 @@ impl App {
 
     pub(super) fn open_awaited_comparison(&mut self) {
         let side = |attempt: &Attempt| {
-            let session =
-                self.scene.snapshot.session(attempt.session).filter(|session| session.about.eval.is_some())?;
-            let name = format!("{} {}", figures::verdict(attempt.verdict), attempt.label().unwrap_or_default());
+            let session = self
+                .scene
+                .snapshot
+                .session(attempt.session)
+                .filter(|session| session.about.eval.is_some())?;
+            let name = format!(
+                "{} {}",
+                figures::verdict(attempt.verdict),
+                attempt.label().unwrap_or_default()
+            );
             Some((name, session.clone()))
         };
-        if let Some([Some(passing), Some(failing)]) = self.evals.compared.as_ref().map(|pair| pair.each_ref().map(side))
+        if let Some([Some(passing), Some(failing)]) =
+            self.evals.compared.as_ref().map(|pair| pair.each_ref().map(side))
         {
             self.evals.compared = None;
             self.open_page(Box::new(Diff::of([passing, failing], &self.scene.context())));
@@ -125,15 +140,21 @@ impl App {
     }
 }
 
-/// An attempt and the nearest one of its eval with the opposite verdict, the passing one first. The same experiment is
-/// nearer than another, and then the same run or the closest.
+/// An attempt and the nearest one of its eval with the opposite verdict, the passing one first. The
+/// same experiment is nearer than another, and then the same run or the closest.
 fn opposites(runs: &[EvalRun], session: Key) -> Option<[Attempt; 2]> {
-    let all = || runs.iter().enumerate().flat_map(|(age, run)| run.attempts.iter().map(move |attempt| (age, attempt)));
+    let all = || {
+        runs.iter()
+            .enumerate()
+            .flat_map(|(age, run)| run.attempts.iter().map(move |attempt| (age, attempt)))
+    };
     let (own_age, own) = all().find(|(_, attempt)| attempt.session == session)?;
     let passed = |attempt: &Attempt| attempt.verdict == Some(Verdict::Passed);
-    let is_opposite = |other: &Attempt| (passed(own) && other.is_failure()) || (own.is_failure() && passed(other));
+    let is_opposite = |other: &Attempt| {
+        (passed(own) && other.is_failure()) || (own.is_failure() && passed(other))
+    };
     let candidates = all().filter(|(_, other)| other.eval == own.eval && is_opposite(other));
-    let (_, other) =
-        candidates.min_by_key(|(age, other)| (other.experiment != own.experiment, age.abs_diff(own_age)))?;
+    let (_, other) = candidates
+        .min_by_key(|(age, other)| (other.experiment != own.experiment, age.abs_diff(own_age)))?;
     Some(if passed(own) { [own, other] } else { [other, own] }.map(Attempt::clone))
 }

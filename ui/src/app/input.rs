@@ -1,4 +1,5 @@
-//! Sends each key or paste to whatever owns the keyboard: the footer's question, then a page, then the panes.
+//! Sends each key or paste to whatever owns the keyboard: the footer's question, then a page, then
+//! the panes.
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use spanwatch_model::Time;
@@ -30,7 +31,9 @@ impl App {
                     self.apply_question();
                 }
                 Some(Question::Breakpoint(field)) => field.paste(&pasted),
-                _ if self.pages.is_empty() => self.answering.card.iter_mut().for_each(|card| card.paste(&pasted)),
+                _ if self.pages.is_empty() => {
+                    self.answering.card.iter_mut().for_each(|card| card.paste(&pasted))
+                }
                 _ => _ = self.offer_to_page(Input::Paste(pasted)),
             },
             Event::Mouse(mouse) => self.mouse(mouse),
@@ -47,7 +50,8 @@ impl App {
         if self.offer_to_card(key, action) || self.offer_to_page(Input::Key(key, action)) {
             return;
         }
-        // Quitting lifts the breakpoints and hands every prompt back. A viewer of saved files has neither.
+        // Quitting lifts the breakpoints and hands every prompt back. A viewer of saved files has
+        // neither.
         let control = &self.scene.control;
         let reaches_agents = control.hooks != Hooks::Off || !control.offers.is_empty();
         if action == Some(Action::Quit) && typing::is_text(key) && reaches_agents {
@@ -56,16 +60,24 @@ impl App {
         let Some(page) = self.pages.last() else {
             return match (action, key.code) {
                 (Some(action), _) => self.act(action),
-                (None, KeyCode::Char(digit @ '1'..='9')) => self.switch_to_tab(digit as usize - '1' as usize),
+                (None, KeyCode::Char(digit @ '1'..='9')) => {
+                    self.switch_to_tab(digit as usize - '1' as usize)
+                }
                 _ => {}
             };
         };
         match action {
-            Some(action) if action == Action::Back || Some(action) == page.opened_by() => self.close_page(),
-            Some(Action::Doctor) if !page.is_about_session() => self.act(Action::Doctor),
-            Some(action @ (Action::Quit | Action::Help | Action::Suspend | Action::Mouse | Action::Waiting)) => {
-                self.act(action)
+            Some(action) if action == Action::Back || Some(action) == page.opened_by() => {
+                self.close_page()
             }
+            Some(Action::Doctor) if !page.is_about_session() => self.act(Action::Doctor),
+            Some(
+                action @ (Action::Quit
+                | Action::Help
+                | Action::Suspend
+                | Action::Mouse
+                | Action::Waiting),
+            ) => self.act(action),
             _ => {}
         }
     }
@@ -96,12 +108,17 @@ impl App {
     }
 
     fn answer(&mut self, key: KeyEvent) {
-        let interrupts = key.code == KeyCode::Char('c') && key.modifiers.contains(KeyModifiers::CONTROL);
+        let interrupts =
+            key.code == KeyCode::Char('c') && key.modifiers.contains(KeyModifiers::CONTROL);
         let cancels = interrupts || key.code == KeyCode::Esc;
         match &mut self.question {
             Some(Question::SaveBeforeQuitting) => match key.code {
-                KeyCode::Char('y') | KeyCode::Enter => self.commands.push(Command::Save { then_quit: true }),
-                _ if interrupts || key.code == KeyCode::Char('n') => self.commands.push(Command::Quit),
+                KeyCode::Char('y') | KeyCode::Enter => {
+                    self.commands.push(Command::Save { then_quit: true })
+                }
+                _ if interrupts || key.code == KeyCode::Char('n') => {
+                    self.commands.push(Command::Quit)
+                }
                 KeyCode::Esc => {}
                 _ => return,
             },
@@ -116,11 +133,16 @@ impl App {
             Some(Question::Breakpoint(_)) if cancels => {}
             Some(Question::Breakpoint(field)) if key.code == KeyCode::Enter => {
                 let pattern = Some(field.text()).filter(|pattern| !pattern.is_empty());
-                self.commands.extend(pattern.map(|pattern| Command::Order(Order::ToggleBreakpoint(pattern))));
+                self.commands.extend(
+                    pattern.map(|pattern| Command::Order(Order::ToggleBreakpoint(pattern))),
+                );
             }
             Some(Question::Breakpoint(field)) if key.code == KeyCode::Tab => {
                 let set = &self.scene.control.breakpoints;
-                let next = set.iter().position(|pattern| *pattern == field.text()).map_or(0, |index| index + 1);
+                let next = set
+                    .iter()
+                    .position(|pattern| *pattern == field.text())
+                    .map_or(0, |index| index + 1);
                 return *field = TextField::new(set.get(next).map_or("", String::as_str));
             }
             Some(Question::Breakpoint(field)) => {
@@ -140,7 +162,8 @@ impl App {
                 (self.search, *error) = (Search::default(), None)
             }
             Some(Question::Search { field, error }) => {
-                let from = self.outline.selected(&session, self.scene.now()).map_or(0, |spot| spot.turn);
+                let from =
+                    self.outline.selected(&session, self.scene.now()).map_or(0, |spot| spot.turn);
                 *error = search::compile(&field.text())
                     .map(|pattern| self.search.start(pattern, &session, from, &self.scene.host))
                     .err();
@@ -148,7 +171,10 @@ impl App {
             Some(Question::Filter { field, error }) => {
                 let parsed = Filter::parse(&field.text());
                 *error = parsed
-                    .map(|filter| self.outline.set_filter(Some(filter).filter(|filter| !filter.text.is_empty())))
+                    .map(|filter| {
+                        self.outline
+                            .set_filter(Some(filter).filter(|filter| !filter.text.is_empty()))
+                    })
                     .err();
             }
             _ => {}

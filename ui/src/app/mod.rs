@@ -163,7 +163,8 @@ impl App {
     }
 
     pub fn update(&mut self, snapshot: Snapshot, now: Time) {
-        let (before, after) = (self.scene.snapshot.intake.notices.last(), snapshot.intake.notices.last());
+        let (before, after) =
+            (self.scene.snapshot.intake.notices.last(), snapshot.intake.notices.last());
         let news = after.filter(|_| after != before).map(|notice| notice.text.clone());
         (self.scene.snapshot, self.scene.real_now) = (snapshot, now);
         news.into_iter().for_each(|text| self.warn(text));
@@ -188,20 +189,27 @@ impl App {
     }
 
     pub fn tell(&mut self, text: impl Into<String>) {
-        self.message =
-            Some(Message { text: text.into(), is_warning: false, until: self.scene.real_now + MESSAGE_TIME });
+        self.message = Some(Message {
+            text: text.into(),
+            is_warning: false,
+            until: self.scene.real_now + MESSAGE_TIME,
+        });
     }
 
     pub fn warn(&mut self, text: impl Into<String>) {
-        self.message =
-            Some(Message { text: text.into(), is_warning: true, until: self.scene.real_now + 2 * MESSAGE_TIME });
+        self.message = Some(Message {
+            text: text.into(),
+            is_warning: true,
+            until: self.scene.real_now + 2 * MESSAGE_TIME,
+        });
     }
 
     /// How long until the frame changes by itself. None for a screen that is at rest.
     pub fn next_change(&self) -> Option<Duration> {
         let now = self.scene.real_now;
         let has_clocks = |session: &Arc<Session>| {
-            session.has_open_nodes() && (self.is_shown(session) || session.state == spanwatch_model::State::Waiting)
+            session.has_open_nodes()
+                && (self.is_shown(session) || session.state == spanwatch_model::State::Waiting)
         };
         let clocks = match &self.player {
             Some(player) => player.is_playing().then_some(PLAYING_FRAME),
@@ -228,8 +236,9 @@ impl App {
         self.message = self.message.take().filter(|message| now < message.until);
         self.start_awaited_attempt();
         let Some(session) = self.scene.session.clone() else { return };
-        if let Some(start) =
-            session.start().filter(|_| self.wants_replay && self.scene.snapshot.intake.loading.is_none())
+        if let Some(start) = session
+            .start()
+            .filter(|_| self.wants_replay && self.scene.snapshot.intake.loading.is_none())
         {
             self.wants_replay = false;
             self.choice.pin();
@@ -241,11 +250,12 @@ impl App {
         }
         let known = self.scene.rewound.take();
         self.scene.rewound = self.player.as_ref().map(|player| {
-            let is_current =
-                |(_, at, whole): &(_, Time, Arc<Session>)| *at == player.position && Arc::ptr_eq(whole, &session);
-            known
-                .filter(is_current)
-                .unwrap_or_else(|| (Arc::new(session.at(player.position)), player.position, session.clone()))
+            let is_current = |(_, at, whole): &(_, Time, Arc<Session>)| {
+                *at == player.position && Arc::ptr_eq(whole, &session)
+            };
+            known.filter(is_current).unwrap_or_else(|| {
+                (Arc::new(session.at(player.position)), player.position, session.clone())
+            })
         });
     }
 

@@ -14,7 +14,9 @@ impl App {
         let (x, y) = (mouse.column, mouse.row);
         let under = self.panes.areas.iter().find(|(_, area)| area.contains((x, y).into())).copied();
         match mouse.kind {
-            MouseEventKind::ScrollUp => self.wheel(under.map(|(pane, _)| pane), KeyCode::Up, Action::Up, -WHEEL_ROWS),
+            MouseEventKind::ScrollUp => {
+                self.wheel(under.map(|(pane, _)| pane), KeyCode::Up, Action::Up, -WHEEL_ROWS)
+            }
             MouseEventKind::ScrollDown => {
                 self.wheel(under.map(|(pane, _)| pane), KeyCode::Down, Action::Down, WHEEL_ROWS)
             }
@@ -22,13 +24,20 @@ impl App {
                 _ = self.offer_to_page(Input::Click { x, y })
             }
             MouseEventKind::Down(MouseButton::Left) => {
-                self.panes.dragging = under.is_some_and(|(pane, area)| pane == Pane::Tree && x + 1 == area.right());
+                self.panes.dragging =
+                    under.is_some_and(|(pane, area)| pane == Pane::Tree && x + 1 == area.right());
                 if !self.panes.dragging {
                     self.click(under.map(|(pane, _)| pane), x, y);
                 }
             }
             MouseEventKind::Drag(MouseButton::Left) if self.panes.dragging => {
-                let width = self.panes.areas.iter().map(|(_, area)| u32::from(area.right())).max().unwrap_or(1);
+                let width = self
+                    .panes
+                    .areas
+                    .iter()
+                    .map(|(_, area)| u32::from(area.right()))
+                    .max()
+                    .unwrap_or(1);
                 self.panes.split.0 = ((u32::from(x) + 1) * 100 / width.max(1)).clamp(20, 85) as u16;
             }
             MouseEventKind::Drag(MouseButton::Left) => self.scrub(x, y),
@@ -68,7 +77,9 @@ impl App {
                 .click(&session, y)
                 .into_iter()
                 .for_each(|spot| self.outline.reveal(&session, spot, height, now)),
-            Some(Pane::Prompts) => self.panes.prompts.at(y).into_iter().for_each(|index| self.show_prompt(index)),
+            Some(Pane::Prompts) => {
+                self.panes.prompts.at(y).into_iter().for_each(|index| self.show_prompt(index))
+            }
             Some(Pane::Detail | Pane::Verdict) => {}
             None if y == 0 => self
                 .panes
@@ -83,7 +94,8 @@ impl App {
     }
 
     fn scrub(&mut self, x: u16, y: u16) {
-        let moment = self.scene.session.as_ref().and_then(|session| self.panes.scrub.at(session, x, y));
+        let moment =
+            self.scene.session.as_ref().and_then(|session| self.panes.scrub.at(session, x, y));
         if let Some((player, moment)) = self.player.as_mut().zip(moment) {
             player.position = moment;
             self.outline.follow();

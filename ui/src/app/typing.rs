@@ -1,8 +1,10 @@
-//! Tells a key that was meant for the viewer from one that is part of something else: a sentence typed into the wrong
-//! pane, or an arrow key whose bytes a slow link has split (`↑` ends in `A`, and `→` in `C`).
+//! Tells a key that was meant for the viewer from one that is part of something else: a sentence
+//! typed into the wrong pane, or an arrow key whose bytes a slow link has split (`↑` ends in `A`,
+//! and `→` in `C`).
 //!
-//! A key that acts on an agent has to stand alone. No text comes just before it, and it is held for a moment to see that
-//! no key follows. A key that only opens a field acts at once, and the field's `Enter` is what is doubted.
+//! A key that acts on an agent has to stand alone. No text comes just before it, and it is held for
+//! a moment to see that no key follows. A key that only opens a field acts at once, and the field's
+//! `Enter` is what is doubted.
 
 use std::time::Duration;
 
@@ -23,8 +25,10 @@ const WORD_LETTERS: usize = 3;
 const SLOWEST_LINK: Duration = Duration::from_secs(10);
 
 pub const PASTED: &str = "That key came with others, as pasted text does, so it answers nothing.";
-const TYPED: &str = "That looked like typing, so it did nothing. Wait a moment, then press the key by itself.";
-const DOUBTED: &str = "That may have been meant for another pane. To send it, wait a moment and press Enter again.";
+const TYPED: &str =
+    "That looked like typing, so it did nothing. Wait a moment, then press the key by itself.";
+const DOUBTED: &str =
+    "That may have been meant for another pane. To send it, wait a moment and press Enter again.";
 
 #[derive(Default)]
 pub struct Typing {
@@ -61,14 +65,18 @@ enum Field {
     #[default]
     Trusted,
     Opened(Time),
-    /// Letters followed its key at once, as in "Don't". It has the time of the refused `Enter`, if that was the last key.
+    /// Letters followed its key at once, as in "Don't". It has the time of the refused `Enter`, if
+    /// that was the last key.
     Doubted(Option<Time>),
 }
 
 impl App {
-    /// Carries out the held key, if no other has followed it. All input that has arrived must be handled first.
+    /// Carries out the held key, if no other has followed it. All input that has arrived must be
+    /// handled first.
     pub fn act_on_lone_key(&mut self, now: Time) {
-        let Some(held) = self.typing.held.take_if(|held| now.since(held.pressed) >= HOLD) else { return };
+        let Some(held) = self.typing.held.take_if(|held| now.since(held.pressed) >= HOLD) else {
+            return;
+        };
         self.tick(now);
         self.message = None;
         if held.action == Action::Quit {
@@ -124,8 +132,9 @@ impl App {
 
         // The keys that lead to a prompt spell no word, and an answer may follow them at once.
         let action = self.scene.settings.keymap.action(key);
-        let is_move = matches!(action, Some(Action::Up | Action::Down | Action::Bottom | Action::Waiting))
-            && self.typing.recent_letters(now) == 0;
+        let is_move =
+            matches!(action, Some(Action::Up | Action::Down | Action::Bottom | Action::Waiting))
+                && self.typing.recent_letters(now) == 0;
         let is_meant = was_in_field || self.is_in_agent_field() || self.typing.held.is_some();
         if is_text(key) && !is_move && !is_meant {
             self.count_letter();
@@ -140,7 +149,12 @@ impl App {
     fn count_letter(&mut self) {
         let now = self.scene.real_now;
         self.typing.letters = self.typing.recent_letters(now) + 1;
-        let quiet_at = now + if self.typing.letters < WORD_LETTERS { QUIET_AFTER_LETTER } else { QUIET_AFTER_WORD };
+        let quiet_at = now
+            + if self.typing.letters < WORD_LETTERS {
+                QUIET_AFTER_LETTER
+            } else {
+                QUIET_AFTER_WORD
+            };
         self.typing.quiet_at = Some(quiet_at);
         if let Some(card) = &mut self.answering.card {
             card.take_no_key_before(quiet_at);
@@ -164,8 +178,12 @@ impl Typing {
     fn follow_sequence(&mut self, key: KeyEvent, now: Time) {
         self.sequence = match (self.sequence, key.code) {
             (_, KeyCode::Esc) => Sequence::Escape(now),
-            (Sequence::Escape(at), KeyCode::Char('[' | 'O')) if now.since(at) < SLOWEST_LINK => Sequence::Open(now),
-            (Sequence::Open(_), KeyCode::Char('0'..='9' | ';' | ':')) if self.is_in_sequence(now) => {
+            (Sequence::Escape(at), KeyCode::Char('[' | 'O')) if now.since(at) < SLOWEST_LINK => {
+                Sequence::Open(now)
+            }
+            (Sequence::Open(_), KeyCode::Char('0'..='9' | ';' | ':'))
+                if self.is_in_sequence(now) =>
+            {
                 Sequence::Open(now)
             }
             _ => Sequence::None,
@@ -178,7 +196,9 @@ impl Typing {
             Field::Trusted => {}
             // A paste says nothing about how its field was opened.
             Field::Opened(_) if self.in_burst => {}
-            Field::Opened(at) if is_text(key) && now.since(at) < HOLD => self.field = Field::Doubted(None),
+            Field::Opened(at) if is_text(key) && now.since(at) < HOLD => {
+                self.field = Field::Doubted(None)
+            }
             Field::Opened(_) => self.field = Field::Trusted,
             Field::Doubted(_) if key.code != KeyCode::Enter => self.field = Field::Doubted(None),
             Field::Doubted(Some(refused)) if now.since(refused) >= HOLD => {}
@@ -193,5 +213,6 @@ impl Typing {
 
 /// Whether the key can be part of a sentence.
 pub fn is_text(key: KeyEvent) -> bool {
-    matches!(key.code, KeyCode::Char(_)) && !key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT)
+    matches!(key.code, KeyCode::Char(_))
+        && !key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT)
 }

@@ -1,7 +1,8 @@
 //! The one prompt that keys can answer, shown whole.
 //!
-//! A card belongs to one offer for its whole life, and takes no answer until it has been on screen for a moment. That
-//! is what keeps a key that was meant for one prompt away from the one that takes its place.
+//! A card belongs to one offer for its whole life, and takes no answer until it has been on screen
+//! for a moment. That is what keeps a key that was meant for one prompt away from the one that
+//! takes its place.
 
 mod draw;
 mod questions;
@@ -60,7 +61,17 @@ impl Card {
     pub fn new(offer: Arc<Offer>, not_before: Time, theme: Theme) -> Card {
         let (document, view) = (draw::describe(&offer, None, theme), DocumentView::default());
         let (is_closed, has_shown_end, mode) = (false, false, Mode::Showing);
-        Card { offer, is_closed, armed_at: None, not_before, has_shown_end, edited: None, mode, document, view }
+        Card {
+            offer,
+            is_closed,
+            armed_at: None,
+            not_before,
+            has_shown_end,
+            edited: None,
+            mode,
+            document,
+            view,
+        }
     }
 
     pub fn owns_keyboard(&self) -> bool {
@@ -91,8 +102,8 @@ impl Card {
 
     /// Takes the input as the user has changed it. It is shown, and allowing it takes another key.
     pub fn set_edited(&mut self, input: &str) -> Result<(), String> {
-        let members: Map<String, Value> =
-            serde_json::from_str(input).map_err(|error| format!("The input is not a JSON object: {error}."))?;
+        let members: Map<String, Value> = serde_json::from_str(input)
+            .map_err(|error| format!("The input is not a JSON object: {error}."))?;
         let is_changed = serde_json::from_str(&self.offer.input).ok().as_ref() != Some(&members);
         self.edited = is_changed.then(|| Value::Object(members).to_string());
         self.document = draw::describe(&self.offer, self.edited.as_deref(), self.document.theme);
@@ -112,15 +123,29 @@ impl Card {
             (Action::Allow, OfferKind::Questions(_)) => self.enter(Mode::Choosing(Form::default())),
             (Action::Deny, _) if offer.can_deny => self.enter(Mode::Denying(TextField::default())),
             (Action::HandBack, _) if offer.is_held => answer(Answer::HandBack),
-            (Action::HandBack, _) => Outcome::Refused("The agent is not waiting for us: it can be answered there too."),
+            (Action::HandBack, _) => {
+                Outcome::Refused("The agent is not waiting for us: it can be answered there too.")
+            }
             (_, OfferKind::Questions(_)) => Outcome::Refused("A question needs an answer."),
             (Action::EditInput, _) if offer.can_edit => self.edit(),
-            (Action::EditInput, _) => Outcome::Refused("The agent takes no changed input for this prompt."),
-            (Action::Allow | Action::AllowForSession, _) if !self.has_shown_end => Outcome::NeedsRoom,
-            (Action::Allow, _) => answer(self.edited.clone().map_or(Answer::Allow, Answer::AllowEdited)),
-            _ if self.edited.is_some() => Outcome::Refused("An edited call can only be allowed once, or denied."),
-            (Action::AllowForSession, _) if offer.for_session.is_some() => answer(Answer::AllowForSession),
-            (Action::AllowForSession, _) => Outcome::Refused("The agent does not offer that for this call."),
+            (Action::EditInput, _) => {
+                Outcome::Refused("The agent takes no changed input for this prompt.")
+            }
+            (Action::Allow | Action::AllowForSession, _) if !self.has_shown_end => {
+                Outcome::NeedsRoom
+            }
+            (Action::Allow, _) => {
+                answer(self.edited.clone().map_or(Answer::Allow, Answer::AllowEdited))
+            }
+            _ if self.edited.is_some() => {
+                Outcome::Refused("An edited call can only be allowed once, or denied.")
+            }
+            (Action::AllowForSession, _) if offer.for_session.is_some() => {
+                answer(Answer::AllowForSession)
+            }
+            (Action::AllowForSession, _) => {
+                Outcome::Refused("The agent does not offer that for this call.")
+            }
             (Action::Step | Action::Continue, OfferKind::Stop) => {
                 Outcome::Order(Order::Resume { offer: id, stops_again: action == Action::Step })
             }
@@ -130,7 +155,8 @@ impl Card {
 
     /// A key while the card owns the keyboard.
     pub fn key(&mut self, key: KeyEvent, action: Option<Action>) -> Outcome {
-        let interrupts = key.code == KeyCode::Char('c') && key.modifiers.contains(KeyModifiers::CONTROL);
+        let interrupts =
+            key.code == KeyCode::Char('c') && key.modifiers.contains(KeyModifiers::CONTROL);
         let confirms = key.code == KeyCode::Enter;
         if interrupts || key.code == KeyCode::Esc || (confirms && self.is_closed) {
             return self.enter(Mode::Showing);
@@ -148,7 +174,9 @@ impl Card {
                 field.edit(key);
                 None
             }
-            (Mode::Choosing(form), OfferKind::Questions(asked)) => form.key(key, action, asked).map(Answer::Replies),
+            (Mode::Choosing(form), OfferKind::Questions(asked)) => {
+                form.key(key, action, asked).map(Answer::Replies)
+            }
             _ => None,
         };
         let Some(answer) = answer else { return Outcome::Nothing };
@@ -170,7 +198,9 @@ impl Card {
         let input = self.input();
         match input["command"].as_str().filter(|_| self.offer.class == Some(ToolClass::Shell)) {
             Some(command) => self.enter(Mode::Editing(TextField::new(command))),
-            None if input.is_object() => Outcome::Order(Order::Edit(self.offer.id, format!("{input:#}\n"))),
+            None if input.is_object() => {
+                Outcome::Order(Order::Edit(self.offer.id, format!("{input:#}\n")))
+            }
             None => Outcome::Refused("This input cannot be edited."),
         }
     }

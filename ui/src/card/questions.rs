@@ -26,14 +26,22 @@ impl Form {
     }
 
     /// Returns the replies once the last question has one.
-    pub fn key(&mut self, key: KeyEvent, action: Option<Action>, questions: &[Question]) -> Option<Vec<Reply>> {
+    pub fn key(
+        &mut self,
+        key: KeyEvent,
+        action: Option<Action>,
+        questions: &[Question],
+    ) -> Option<Vec<Reply>> {
         let question = self.current(questions)?;
         let choices = question.choices.len();
         let last = (choices + usize::from(question.takes_text)).saturating_sub(1);
         match (key.code, action) {
             (KeyCode::Enter, _) => {
                 let reply = self.reply(question)?;
-                *self = Form { replies: [std::mem::take(&mut self.replies), vec![reply]].concat(), ..Form::default() };
+                *self = Form {
+                    replies: [std::mem::take(&mut self.replies), vec![reply]].concat(),
+                    ..Form::default()
+                };
             }
             _ if self.cursor == choices && self.typed.edit(key) => {}
             (KeyCode::Char(' '), _) => self.tick(question),
@@ -61,16 +69,22 @@ impl Form {
     }
 
     fn tick(&mut self, question: &Question) {
-        if question.takes_several && self.cursor < question.choices.len() && !self.ticked.remove(&self.cursor) {
+        if question.takes_several
+            && self.cursor < question.choices.len()
+            && !self.ticked.remove(&self.cursor)
+        {
             self.ticked.insert(self.cursor);
         }
     }
 
     fn reply(&self, question: &Question) -> Option<Reply> {
         let Some(under_cursor) = question.choices.get(self.cursor) else {
-            return Some(self.typed.text()).filter(|typed| !typed.trim().is_empty()).map(Reply::Typed);
+            return Some(self.typed.text())
+                .filter(|typed| !typed.trim().is_empty())
+                .map(Reply::Typed);
         };
-        let ticked: Vec<String> = self.ticked.iter().map(|&index| question.choices[index].id.clone()).collect();
+        let ticked: Vec<String> =
+            self.ticked.iter().map(|&index| question.choices[index].id.clone()).collect();
         Some(Reply::Chosen(if ticked.is_empty() { vec![under_cursor.id.clone()] } else { ticked }))
     }
 }
@@ -83,7 +97,11 @@ pub fn write_question(
     document: &mut Document,
 ) -> usize {
     let (theme, Some(question)) = (document.theme, questions.get(index)) else { return 0 };
-    let number = if questions.len() > 1 { format!("{}/{} ", index + 1, questions.len()) } else { String::new() };
+    let number = if questions.len() > 1 {
+        format!("{}/{} ", index + 1, questions.len())
+    } else {
+        String::new()
+    };
     document.plain(&format!("{number}{}", text::revealed(&question.text)), theme.strong);
     let first = document.lines.len();
     let lead = |row: usize| {
@@ -97,12 +115,15 @@ pub fn write_question(
         Span::styled(format!("{} {}. {tick}", if is_current { "▸" } else { " " }, row + 1), style)
     };
     for (row, choice) in question.choices.iter().enumerate() {
-        let description = Span::styled(format!("  {}", text::line(&choice.description)), theme.muted);
+        let description =
+            Span::styled(format!("  {}", text::line(&choice.description)), theme.muted);
         document.line([lead(row), text::line(&text::revealed(&choice.label)).into(), description]);
     }
     if question.takes_text {
         let field = match form.filter(|(form, _)| form.cursor == question.choices.len()) {
-            Some((form, width)) if question.is_secret => form.typed.concealed().spans(width.saturating_sub(6)),
+            Some((form, width)) if question.is_secret => {
+                form.typed.concealed().spans(width.saturating_sub(6))
+            }
             Some((form, width)) => form.typed.spans(width.saturating_sub(6)),
             None => vec![Span::styled("type an answer", theme.muted)],
         };

@@ -25,7 +25,11 @@ impl Document {
                     ChangeTag::Equal => ("  ", Style::new()),
                 };
                 let words = change.iter_strings_lossy().map(|(changed, words)| {
-                    let style = if changed { style.add_modifier(Modifier::BOLD | Modifier::UNDERLINED) } else { style };
+                    let style = if changed {
+                        style.add_modifier(Modifier::BOLD | Modifier::UNDERLINED)
+                    } else {
+                        style
+                    };
                     Span::styled(words.trim_end_matches('\n').to_owned(), style)
                 });
                 self.line([Span::styled(sign, style)].into_iter().chain(words));
@@ -37,9 +41,10 @@ impl Document {
     pub fn patch(&mut self, patch: &str) {
         for line in text::block(patch).lines() {
             let style = match line.as_bytes() {
-                [b'@', b'@', ..] | [b'*', b'*', b'*', ..] | [b'+', b'+', b'+', ..] | [b'-', b'-', b'-', ..] => {
-                    self.theme.muted
-                }
+                [b'@', b'@', ..]
+                | [b'*', b'*', b'*', ..]
+                | [b'+', b'+', b'+', ..]
+                | [b'-', b'-', b'-', ..] => self.theme.muted,
                 [b'+', ..] => self.theme.added,
                 [b'-', ..] => self.theme.removed,
                 _ => Style::new(),

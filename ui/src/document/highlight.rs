@@ -61,12 +61,12 @@ impl Highlighter {
         let mut spans = Vec::new();
         for (part, change) in ScopeRegionIterator::new(&changes, line) {
             self.scopes.apply(change).ok()?;
-            let role =
-                ROLES.iter().find(|(wanted, _)| self.scopes.as_slice().iter().any(|scope| wanted.is_prefix_of(*scope)));
-            spans.extend(
-                (!part.is_empty())
-                    .then(|| Span::styled(part.to_owned(), role.map_or(Style::new(), |(_, role)| role(theme)))),
-            );
+            let role = ROLES.iter().find(|(wanted, _)| {
+                self.scopes.as_slice().iter().any(|scope| wanted.is_prefix_of(*scope))
+            });
+            spans.extend((!part.is_empty()).then(|| {
+                Span::styled(part.to_owned(), role.map_or(Style::new(), |(_, role)| role(theme)))
+            }));
         }
         Some(spans)
     }

@@ -24,8 +24,10 @@ struct Writer {
 impl Document {
     pub fn markdown(&mut self, markdown: &str, style: Style) {
         let mut writer = Writer { styles: vec![style], ..Writer::default() };
-        let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
-        Parser::new_ext(&text::block(markdown), options).for_each(|event| writer.event(event, self));
+        let options =
+            Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
+        Parser::new_ext(&text::block(markdown), options)
+            .for_each(|event| writer.event(event, self));
         writer.end_line(self);
     }
 }
@@ -36,15 +38,17 @@ impl Writer {
         match event {
             Event::Start(tag) => self.start(tag, document),
             Event::End(tag) => self.end(tag, document),
-            Event::Text(words) | Event::Html(words) | Event::InlineHtml(words) => match &mut self.code {
-                Some((_, code)) => code.push_str(&words),
-                None => words.split_inclusive('\n').for_each(|part| {
-                    self.write(part.trim_end_matches('\n'), Style::new());
-                    if part.ends_with('\n') {
-                        self.end_line(document);
-                    }
-                }),
-            },
+            Event::Text(words) | Event::Html(words) | Event::InlineHtml(words) => {
+                match &mut self.code {
+                    Some((_, code)) => code.push_str(&words),
+                    None => words.split_inclusive('\n').for_each(|part| {
+                        self.write(part.trim_end_matches('\n'), Style::new());
+                        if part.ends_with('\n') {
+                            self.end_line(document);
+                        }
+                    }),
+                }
+            }
             Event::Code(code) => self.write(&code, theme.code),
             // People break their prompts' lines on purpose.
             Event::SoftBreak | Event::HardBreak => self.end_line(document),
@@ -61,7 +65,9 @@ impl Writer {
             Tag::Strong | Tag::TableHead => style = document.theme.strong,
             Tag::Strikethrough => style = style.add_modifier(Modifier::CROSSED_OUT),
             Tag::Heading { .. } => style = document.theme.heading,
-            Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => self.link = Some(dest_url.to_string()),
+            Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
+                self.link = Some(dest_url.to_string())
+            }
             Tag::BlockQuote(_) => self.quotes += 1,
             Tag::List(first) => {
                 self.end_line(document);
@@ -77,7 +83,11 @@ impl Writer {
             }
             Tag::CodeBlock(kind) => {
                 self.end_line(document);
-                let language = if let CodeBlockKind::Fenced(info) = kind { info.to_string() } else { String::new() };
+                let language = if let CodeBlockKind::Fenced(info) = kind {
+                    info.to_string()
+                } else {
+                    String::new()
+                };
                 self.code = Some((language, String::new()));
             }
             _ => {}
@@ -89,17 +99,22 @@ impl Writer {
         self.styles.pop();
         match tag {
             TagEnd::Link | TagEnd::Image => {
-                let target =
-                    self.link.take().filter(|target| self.line.last().is_none_or(|words| words.content != *target));
-                target
-                    .into_iter()
-                    .for_each(|target| self.write(&format!(" ({})", text::fit(&target, 200)), document.theme.muted));
+                let target = self
+                    .link
+                    .take()
+                    .filter(|target| self.line.last().is_none_or(|words| words.content != *target));
+                target.into_iter().for_each(|target| {
+                    self.write(&format!(" ({})", text::fit(&target, 200)), document.theme.muted)
+                });
             }
             TagEnd::TableCell => {
                 if self.table.is_empty() {
                     self.table.push(Vec::new());
                 }
-                self.table.last_mut().into_iter().for_each(|row| row.push(std::mem::take(&mut self.line)));
+                self.table
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|row| row.push(std::mem::take(&mut self.line)));
             }
             TagEnd::TableHead | TagEnd::TableRow => self.table.push(Vec::new()),
             TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough => {}
@@ -110,11 +125,9 @@ impl Writer {
                     TagEnd::List(_) => drop(self.lists.pop()),
                     TagEnd::BlockQuote(_) => self.quotes = self.quotes.saturating_sub(1),
                     TagEnd::Table => self.write_table(document),
-                    _ => self
-                        .code
-                        .take()
-                        .into_iter()
-                        .for_each(|(language, code)| document.code(&code, &language, |_| "  ".into())),
+                    _ => self.code.take().into_iter().for_each(|(language, code)| {
+                        document.code(&code, &language, |_| "  ".into())
+                    }),
                 }
                 if self.lists.is_empty() {
                     document.gap();
@@ -129,7 +142,8 @@ impl Writer {
 
     /// Cleans again, since an entity such as `&#27;` becomes a character only now.
     fn write(&mut self, words: &str, style: Style) {
-        self.line.push(Span::styled(text::block(words).replace('\n', " "), self.style().patch(style)));
+        self.line
+            .push(Span::styled(text::block(words).replace('\n', " "), self.style().patch(style)));
     }
 
     fn end_line(&mut self, document: &mut Document) {
@@ -142,14 +156,17 @@ impl Writer {
             "│ ".repeat(self.quotes.min(6)),
             "  ".repeat(self.lists.len().saturating_sub(1).min(6))
         );
-        document.line([Span::styled(lead, document.theme.muted)].into_iter().chain(self.line.drain(..)));
+        document.line(
+            [Span::styled(lead, document.theme.muted)].into_iter().chain(self.line.drain(..)),
+        );
     }
 
     fn write_table(&mut self, document: &mut Document) {
         let width = |cell: &Vec<Span<'_>>| cell.iter().map(Span::width).sum::<usize>();
         let rows = std::mem::take(&mut self.table);
-        let widths: Vec<usize> =
-            (0..).map_while(|column| rows.iter().filter_map(|row| row.get(column)).map(width).max()).collect();
+        let widths: Vec<usize> = (0..)
+            .map_while(|column| rows.iter().filter_map(|row| row.get(column)).map(width).max())
+            .collect();
         for row in rows.into_iter().filter(|row| !row.is_empty()) {
             document.line(row.into_iter().zip(&widths).flat_map(|(cell, widest)| {
                 let padding = " ".repeat((*widest).min(40).saturating_sub(width(&cell)) + 2);

@@ -1,4 +1,5 @@
-//! Styled text of any length: built once, off the drawing thread when it is large, and wrapped only where it is in view.
+//! Styled text of any length: built once, off the drawing thread when it is large, and wrapped only
+//! where it is in view.
 
 mod edits;
 mod highlight;
@@ -26,7 +27,8 @@ pub struct Document {
     /// The text that copying gives: the content, without the headings and figures around it.
     pub content: Vec<String>,
     pub theme: Theme,
-    /// Highlighting takes tens of milliseconds the first time, so a document is shown without it first.
+    /// Highlighting takes tens of milliseconds the first time, so a document is shown without it
+    /// first.
     highlights: bool,
     /// Whether there was code that highlighting would change.
     pub has_code: bool,
@@ -71,17 +73,23 @@ impl Document {
     }
 
     pub fn pair(&mut self, label: &str, value: &str) {
-        self.line([Span::styled(format!("{:<11} ", text::line(label)), self.theme.muted), text::line(value).into()]);
+        self.line([
+            Span::styled(format!("{:<11} ", text::line(label)), self.theme.muted),
+            text::line(value).into(),
+        ]);
     }
 
     pub fn plain(&mut self, outside: &str, style: Style) {
-        text::block(outside).lines().for_each(|line| self.line([Span::styled(line.to_owned(), style)]));
+        text::block(outside)
+            .lines()
+            .for_each(|line| self.line([Span::styled(line.to_owned(), style)]));
     }
 
     /// A command's output, in its own colours. They become styles, so no escape code is passed on.
     pub fn terminal_output(&mut self, output: &str, style: Style) {
         let drawn = || output.lines().map(text::last_drawn).collect::<Vec<_>>().join("\n");
-        let Some(parsed) = output.contains("\x1b[").then(|| drawn().into_text().ok()).flatten() else {
+        let Some(parsed) = output.contains("\x1b[").then(|| drawn().into_text().ok()).flatten()
+        else {
             return self.plain(output, style);
         };
         for line in parsed.lines {
@@ -89,27 +97,43 @@ impl Document {
                 let kept = span.style.add_modifier
                     & (Modifier::BOLD | Modifier::DIM | Modifier::ITALIC | Modifier::UNDERLINED);
                 // White or black text would vanish on one background or the other.
-                let fg =
-                    span.style.fg.filter(|fg| !matches!(fg, Color::Reset | Color::White | Color::Black | Color::Gray));
-                Span::styled(text::block(&span.content), style.patch(Style { fg, add_modifier: kept, ..Style::new() }))
+                let fg = span.style.fg.filter(|fg| {
+                    !matches!(fg, Color::Reset | Color::White | Color::Black | Color::Gray)
+                });
+                Span::styled(
+                    text::block(&span.content),
+                    style.patch(Style { fg, add_modifier: kept, ..Style::new() }),
+                )
             }));
         }
     }
 
     /// Code in a language named by its extension or its name, with `gutter` before each line.
-    pub fn code(&mut self, code: &str, language: &str, mut gutter: impl FnMut(usize) -> Span<'static>) {
+    pub fn code(
+        &mut self,
+        code: &str,
+        language: &str,
+        mut gutter: impl FnMut(usize) -> Span<'static>,
+    ) {
         self.has_code = true;
-        let mut highlighter = self.highlights.then(|| highlight::Highlighter::new(language)).flatten();
+        let mut highlighter =
+            self.highlights.then(|| highlight::Highlighter::new(language)).flatten();
         for (index, line) in text::block(code).lines().enumerate() {
-            let spans = highlighter.as_mut().and_then(|highlighter| highlighter.line(line, &self.theme));
-            self.line([gutter(index)].into_iter().chain(spans.unwrap_or_else(|| vec![line.to_owned().into()])));
+            let spans =
+                highlighter.as_mut().and_then(|highlighter| highlighter.line(line, &self.theme));
+            self.line(
+                [gutter(index)]
+                    .into_iter()
+                    .chain(spans.unwrap_or_else(|| vec![line.to_owned().into()])),
+            );
         }
     }
 
     /// JSON indented, and anything else as it is.
     pub fn data(&mut self, data: &str, style: Style) {
         let is_structured = data.trim_start().starts_with(['{', '[']);
-        match is_structured.then(|| serde_json::from_str::<serde_json::Value>(data).ok()).flatten() {
+        match is_structured.then(|| serde_json::from_str::<serde_json::Value>(data).ok()).flatten()
+        {
             Some(value) => self.code(&format!("{value:#}"), "json", |_| Span::default()),
             None => self.terminal_output(data, style),
         }

@@ -11,7 +11,8 @@ use crate::text;
 type Arguments = Map<String, Value>;
 
 impl Document {
-    /// With `reveals`, for a call that awaits approval, hidden characters are spelled out. Every argument is shown.
+    /// With `reveals`, for a call that awaits approval, hidden characters are spelled out. Every
+    /// argument is shown.
     pub(crate) fn tool_input(&mut self, class: Option<ToolClass>, input: &str, reveals: bool) {
         let shown = |text: &str| if reveals { text::revealed(text) } else { text.to_owned() };
         let Ok(mut arguments) = serde_json::from_str::<Arguments>(input) else {
@@ -36,25 +37,34 @@ impl Document {
                 self.content.push(command);
             }),
             Some(ToolClass::FileEdit) => {
-                match (take(&["old_string", "oldText", "old"]), take(&["new_string", "newText", "new"])) {
-                    (None, None) => {
-                        take(&["patch", "input", "diff", "command"]).into_iter().for_each(|patch| self.patch(&patch))
+                match (
+                    take(&["old_string", "oldText", "old"]),
+                    take(&["new_string", "newText", "new"]),
+                ) {
+                    (None, None) => take(&["patch", "input", "diff", "command"])
+                        .into_iter()
+                        .for_each(|patch| self.patch(&patch)),
+                    (old, new) => {
+                        self.difference(&old.unwrap_or_default(), &new.unwrap_or_default())
                     }
-                    (old, new) => self.difference(&old.unwrap_or_default(), &new.unwrap_or_default()),
                 }
             }
             Some(ToolClass::FileWrite) => {
                 let added = Span::styled("+ ", self.theme.added);
-                take(&["content"]).into_iter().for_each(|content| self.code(&content, &language, |_| added.clone()));
+                take(&["content"])
+                    .into_iter()
+                    .for_each(|content| self.code(&content, &language, |_| added.clone()));
             }
-            Some(ToolClass::Subagent) => {
-                take(&["prompt", "task"]).into_iter().for_each(|task| self.markdown(&task, Style::new()))
-            }
+            Some(ToolClass::Subagent) => take(&["prompt", "task"])
+                .into_iter()
+                .for_each(|task| self.markdown(&task, Style::new())),
             _ => {}
         }
-        // The short forms leave out members that they do not know, which will not do for an approval.
+        // The short forms leave out members that they do not know, which will not do for an
+        // approval.
         let fits = |items: &[Value], known: &[&str]| {
-            let is_known = |members: &Arguments| members.keys().all(|name| known.contains(&name.as_str()));
+            let is_known =
+                |members: &Arguments| members.keys().all(|name| known.contains(&name.as_str()));
             !reveals || items.iter().all(|item| item.as_object().is_none_or(is_known))
         };
         for (name, value) in arguments {
@@ -64,22 +74,30 @@ impl Document {
                         && fits(edits, &["old_string", "new_string"]) =>
                 {
                     edits.iter().for_each(|edit| {
-                        let [old, new] =
-                            ["old_string", "new_string"].map(|key| shown(edit[key].as_str().unwrap_or_default()));
+                        let [old, new] = ["old_string", "new_string"]
+                            .map(|key| shown(edit[key].as_str().unwrap_or_default()));
                         self.difference(&old, &new);
                         self.gap();
                     })
                 }
-                ("todos" | "plan", Value::Array(items)) if !reveals || class == Some(ToolClass::Todo) => {
+                ("todos" | "plan", Value::Array(items))
+                    if !reveals || class == Some(ToolClass::Todo) =>
+                {
                     items.iter().for_each(|item| self.todo(item))
                 }
-                ("questions", Value::Array(questions)) if !reveals || class == Some(ToolClass::Question) => {
+                ("questions", Value::Array(questions))
+                    if !reveals || class == Some(ToolClass::Question) =>
+                {
                     questions.iter().for_each(|question| self.question(question))
                 }
-                ("options", Value::Array(options)) if fits(options, &["id", "label", "description", "style"]) => {
+                ("options", Value::Array(options))
+                    if fits(options, &["id", "label", "description", "style"]) =>
+                {
                     self.options(options)
                 }
-                (_, Value::String(words)) if !words.contains('\n') => self.pair(&name, &shown(words)),
+                (_, Value::String(words)) if !words.contains('\n') => {
+                    self.pair(&name, &shown(words))
+                }
                 (_, Value::String(words)) => {
                     self.pair(&name, "");
                     self.plain(&shown(words), Style::new());
@@ -99,7 +117,9 @@ impl Document {
             Some(ToolClass::Subagent | ToolClass::WebFetch | ToolClass::WebSearch) => {
                 self.markdown(output, Style::new())
             }
-            Some(ToolClass::FileRead) => self.file(output, &language(&serde_json::from_str(input).unwrap_or_default())),
+            Some(ToolClass::FileRead) => {
+                self.file(output, &language(&serde_json::from_str(input).unwrap_or_default()))
+            }
             _ => self.data(output, Style::new()),
         }
     }
@@ -112,11 +132,14 @@ impl Document {
     /// Agents number the lines of a file that they read, which would confuse a highlighter.
     fn file(&mut self, output: &str, language: &str) {
         fn split(line: &str) -> Option<(&str, &str)> {
-            line.trim_start().split_once(['\t', '→']).filter(|(number, _)| number.parse::<u32>().is_ok())
+            line.trim_start()
+                .split_once(['\t', '→'])
+                .filter(|(number, _)| number.parse::<u32>().is_ok())
         }
         let (numbers, code): (Vec<&str>, Vec<&str>) =
             output.lines().map(|line| split(line).unwrap_or(("", line))).unzip();
-        let (width, muted) = (numbers.iter().map(|number| number.len()).max().unwrap_or(0), self.theme.muted);
+        let (width, muted) =
+            (numbers.iter().map(|number| number.len()).max().unwrap_or(0), self.theme.muted);
         let gutter = |line: usize| match numbers.get(line).filter(|_| width > 0) {
             Some(number) => Span::styled(format!("{number:>width$} "), muted),
             None => Span::default(),
@@ -130,7 +153,10 @@ impl Document {
             Some("in_progress") => ("▶ ", self.theme.strong),
             _ => ("☐ ", Style::new()),
         };
-        self.line([Span::styled(mark, style), Span::styled(words(item, &["content", "step", "text"]), style)]);
+        self.line([
+            Span::styled(mark, style),
+            Span::styled(words(item, &["content", "step", "text"]), style),
+        ]);
     }
 
     fn question(&mut self, question: &Value) {
@@ -140,8 +166,9 @@ impl Document {
 
     fn options(&mut self, options: &[Value]) {
         for (number, option) in (1..).zip(options) {
-            let description =
-                option["description"].as_str().map(|description| format!("  {}", text::line(description)));
+            let description = option["description"]
+                .as_str()
+                .map(|description| format!("  {}", text::line(description)));
             let label = words(option, &["label", "id"]);
             self.line([
                 format!("  {number}. ").into(),

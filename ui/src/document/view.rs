@@ -1,4 +1,5 @@
-//! Scrolls through a document. The position is a line and a wrapped row in it, so there is no limit on length.
+//! Scrolls through a document. The position is a line and a wrapped row in it, so there is no limit
+//! on length.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -38,15 +39,20 @@ impl DocumentView {
             self.row -= 1;
         } else if self.line > 0 {
             self.line -= 1;
-            self.row = lines.get(self.line).map_or(0, |line| wrap(line, self.area.width.into()).len() - 1);
+            self.row =
+                lines.get(self.line).map_or(0, |line| wrap(line, self.area.width.into()).len() - 1);
         }
     }
 
-    /// Returns how far through the document the view reaches, in percent, unless it shows all of it.
+    /// Returns how far through the document the view reaches, in percent, unless it shows all of
+    /// it.
     pub fn draw(&mut self, lines: &[Line<'_>], area: Rect, buffer: &mut Buffer) -> Option<usize> {
         self.area = area;
         let (width, height) = (usize::from(area.width), usize::from(area.height));
-        while let Some(rows) = lines.get(self.line).map(|line| wrap(line, width).len()).filter(|&rows| self.row >= rows)
+        while let Some(rows) = lines
+            .get(self.line)
+            .map(|line| wrap(line, width).len())
+            .filter(|&rows| self.row >= rows)
         {
             (self.line, self.row) = (self.line + 1, self.row - rows);
         }
@@ -56,7 +62,9 @@ impl DocumentView {
         let from = |view: &DocumentView| -> Vec<(usize, Line<'_>)> {
             let numbered = lines.iter().enumerate().skip(view.line);
             numbered
-                .flat_map(|(index, line)| wrap(line, width).into_iter().map(move |row| (index, row)))
+                .flat_map(|(index, line)| {
+                    wrap(line, width).into_iter().map(move |row| (index, row))
+                })
                 .skip(view.row)
                 .take(height + 1)
                 .collect()

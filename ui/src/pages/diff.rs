@@ -1,4 +1,5 @@
-//! Two runs side by side: the changes in their figures, their steps aligned, and what differs in the selected one.
+//! Two runs side by side: the changes in their figures, their steps aligned, and what differs in
+//! the selected one.
 
 use std::sync::Arc;
 
@@ -45,7 +46,17 @@ impl Diff {
 
     fn new(sides: [Side; 2]) -> Diff {
         let (job, comparison, list, detail_job, detail, view) = Default::default();
-        Diff { sides, job, comparison, list, detail_job, detail, view, zoomed: false, stands_alone: false }
+        Diff {
+            sides,
+            job,
+            comparison,
+            list,
+            detail_job,
+            detail,
+            view,
+            zoomed: false,
+            stands_alone: false,
+        }
     }
 
     /// For runs that were loaded apart from the viewer's sessions.
@@ -61,32 +72,52 @@ impl Diff {
             self.comparison = Some(Arc::new(comparison));
         }
         let (comparison, step) = (self.comparison.clone()?, self.list.selected);
-        if self.detail_job.request(step, cx.host, move |progress| progress.publish(detail(&comparison, step, theme))) {
+        if self.detail_job.request(step, cx.host, move |progress| {
+            progress.publish(detail(&comparison, step, theme))
+        }) {
             self.view.scroll_to(0);
         }
         self.detail = self.detail_job.take().or(self.detail.take());
         self.comparison.clone()
     }
 
-    fn draw_steps(&mut self, comparison: &Comparison, theme: &Theme, area: Rect, buffer: &mut Buffer) {
+    fn draw_steps(
+        &mut self,
+        comparison: &Comparison,
+        theme: &Theme,
+        area: Rect,
+        buffer: &mut Buffer,
+    ) {
         let pairs = &comparison.alignment.pairs;
         let place = format!("{} of {}", (self.list.selected + 1).min(pairs.len()), pairs.len());
         let inner = paint::frame("diff", &place, true, theme, area, buffer);
         let [verdict, names, steps] =
-            Layout::vertical([Constraint::Length(1), Constraint::Length(1), Constraint::Fill(1)]).areas(inner);
+            Layout::vertical([Constraint::Length(1), Constraint::Length(1), Constraint::Fill(1)])
+                .areas(inner);
         let style = if comparison.divergence.is_some() { theme.waiting } else { theme.ok };
         paint::put(Line::styled(format!(" {}", comparison.verdict()), style), verdict, buffer);
 
         let digits = pairs.len().to_string().len();
         let half = usize::from(inner.width).saturating_sub(digits + 6) / 2;
-        let beside = |number: Span<'static>, [left, right]: [Line<'static>; 2], sign: Span<'static>| -> Line<'static> {
+        let beside = |number: Span<'static>,
+                      [left, right]: [Line<'static>; 2],
+                      sign: Span<'static>|
+         -> Line<'static> {
             [vec![number], left.spans, vec![sign], right.spans].concat().into()
         };
         let name = |side: usize| {
-            let name = text::fit_end(&text::line(&comparison.sides[side].name), half.saturating_sub(2));
-            Line::from(Span::styled(text::pad(&format!("{} {name}", LETTERS[side]), half), theme.heading))
+            let name =
+                text::fit_end(&text::line(&comparison.sides[side].name), half.saturating_sub(2));
+            Line::from(Span::styled(
+                text::pad(&format!("{} {name}", LETTERS[side]), half),
+                theme.heading,
+            ))
         };
-        paint::put(beside(" ".repeat(digits + 2).into(), [name(0), name(1)], "   ".into()), names, buffer);
+        paint::put(
+            beside(" ".repeat(digits + 2).into(), [name(0), name(1)], "   ".into()),
+            names,
+            buffer,
+        );
         let line = |step: usize| {
             let number = Span::styled(format!(" {:>digits$} ", step + 1), theme.muted);
             beside(
@@ -98,19 +129,29 @@ impl Diff {
         self.list.draw(pairs.len(), line, theme, steps, buffer);
     }
 
-    fn draw_detail(&mut self, comparison: &Comparison, theme: &Theme, area: Rect, buffer: &mut Buffer) {
+    fn draw_detail(
+        &mut self,
+        comparison: &Comparison,
+        theme: &Theme,
+        area: Rect,
+        buffer: &mut Buffer,
+    ) {
         let lines = self.detail.as_ref().map_or(&[][..], |detail| &detail.lines);
         let reached = self.view.draw(lines, area.inner(Margin::new(2, 1)), buffer);
-        let title = comparison.alignment.pairs.get(self.list.selected).map(|pair| comparison.explain(pair));
+        let title =
+            comparison.alignment.pairs.get(self.list.selected).map(|pair| comparison.explain(pair));
         let note = reached.map(|percent| format!("{percent}%")).unwrap_or_default();
         paint::frame(&title.unwrap_or("detail".into()), &note, self.zoomed, theme, area, buffer);
     }
 
     fn go_to_difference(&mut self, pairs: &[Pair], forward: bool) {
-        let differing = || (0..pairs.len()).filter(|&step| pairs[step].difference != Difference::None);
+        let differing =
+            || (0..pairs.len()).filter(|&step| pairs[step].difference != Difference::None);
         let found = match forward {
             true => differing().find(|&step| step > self.list.selected).or(differing().next()),
-            false => differing().rfind(|&step| step < self.list.selected).or(differing().next_back()),
+            false => {
+                differing().rfind(|&step| step < self.list.selected).or(differing().next_back())
+            }
         };
         self.list.selected = found.unwrap_or(self.list.selected);
     }
@@ -126,23 +167,41 @@ impl Page for Diff {
             return self.draw_detail(&comparison, cx.theme, area, buffer);
         }
         let is_roomy = area.width >= WIDE || area.height >= 40;
-        let shown = comparison.figures.iter().filter(|row| is_roomy || MAIN_FIGURES.contains(&&*row[0]));
+        let shown =
+            comparison.figures.iter().filter(|row| is_roomy || MAIN_FIGURES.contains(&&*row[0]));
         let header = ["", "A", "B", "change"].map(String::from);
-        let table = text::columns(&Vec::from_iter([&header].into_iter().chain(shown).map(|row| row.to_vec())), 1);
-        let steps_height = Constraint::Max((comparison.alignment.pairs.len() + 4).min(area.height.into()) as u16);
+        let table = text::columns(
+            &Vec::from_iter([&header].into_iter().chain(shown).map(|row| row.to_vec())),
+            1,
+        );
+        let steps_height =
+            Constraint::Max((comparison.alignment.pairs.len() + 4).min(area.height.into()) as u16);
         let [figures, steps, detail] = if area.width >= WIDE {
-            let [steps, below] = Layout::vertical([steps_height, Constraint::Min(area.height * 2 / 5)]).areas(area);
+            let [steps, below] =
+                Layout::vertical([steps_height, Constraint::Min(area.height * 2 / 5)]).areas(area);
             let figures_width = Constraint::Length(text::width(&table[0]) as u16 + 4);
-            let [detail, figures] = Layout::horizontal([Constraint::Fill(1), figures_width]).areas(below);
+            let [detail, figures] =
+                Layout::horizontal([Constraint::Fill(1), figures_width]).areas(below);
             [figures, steps, detail]
         } else {
-            let detail_height = if area.height < 24 { Constraint::Length(0) } else { Constraint::Min(area.height / 3) };
+            let detail_height = if area.height < 24 {
+                Constraint::Length(0)
+            } else {
+                Constraint::Min(area.height / 3)
+            };
             let steps_height = if area.height < 24 { Constraint::Fill(1) } else { steps_height };
-            Layout::vertical([Constraint::Length(table.len() as u16 + 2), steps_height, detail_height]).areas(area)
+            Layout::vertical([
+                Constraint::Length(table.len() as u16 + 2),
+                steps_height,
+                detail_height,
+            ])
+            .areas(area)
         };
-        let inner = paint::frame("figures", "", false, cx.theme, figures, buffer).inner(Margin::new(1, 0));
+        let inner =
+            paint::frame("figures", "", false, cx.theme, figures, buffer).inner(Margin::new(1, 0));
         for (index, row) in table.into_iter().enumerate() {
-            let style = if index == 0 || row.starts_with('·') { cx.theme.muted } else { Style::new() };
+            let style =
+                if index == 0 || row.starts_with('·') { cx.theme.muted } else { Style::new() };
             paint::put(Line::styled(row, style), paint::row(inner, index), buffer);
         }
         self.draw_steps(&comparison, cx.theme, steps, buffer);
@@ -155,12 +214,18 @@ impl Page for Diff {
         let action = match input {
             Input::Key(_, Some(action)) => action,
             Input::Click { y, .. } if !self.zoomed => {
-                self.list.selected = self.list.at(y).filter(|&step| step < pairs.len()).unwrap_or(self.list.selected);
+                self.list.selected = self
+                    .list
+                    .at(y)
+                    .filter(|&step| step < pairs.len())
+                    .unwrap_or(self.list.selected);
                 return Reaction::Handled;
             }
             _ => return Reaction::Ignored,
         };
-        let scrolled = list::steps(action, self.view.area.height).zip(self.detail.as_ref()).filter(|_| self.zoomed);
+        let scrolled = list::steps(action, self.view.area.height)
+            .zip(self.detail.as_ref())
+            .filter(|_| self.zoomed);
         if let Some((steps, detail)) = scrolled {
             self.view.scroll(&detail.lines, steps);
             return Reaction::Handled;
@@ -174,8 +239,15 @@ impl Page for Diff {
             Action::Back if self.stands_alone => return Reaction::Command(Command::Quit),
             Action::Left | Action::Right if !self.stands_alone => {
                 let side = usize::from(action == Action::Right);
-                let node = pairs.get(self.list.selected).and_then(|pair| pair.places[side]).map(|place| place.key);
-                return Reaction::Show { session: self.sides[side].session.key(), node, load: None };
+                let node = pairs
+                    .get(self.list.selected)
+                    .and_then(|pair| pair.places[side])
+                    .map(|place| place.key);
+                return Reaction::Show {
+                    session: self.sides[side].session.key(),
+                    node,
+                    load: None,
+                };
             }
             _ => return Reaction::Ignored,
         }
@@ -186,8 +258,16 @@ impl Page for Diff {
         let mut hints = vec![(Action::Up, if self.zoomed { "scroll" } else { "move" })];
         hints.push((Action::NextProblem, "next difference"));
         hints.extend((!self.zoomed).then_some((Action::Select, "detail")));
-        hints.extend([(Action::Left, "open in A"), (Action::Right, "in B")].into_iter().filter(|_| !self.stands_alone));
-        hints.push(if self.stands_alone && !self.zoomed { (Action::Quit, "quit") } else { (Action::Back, "back") });
+        hints.extend(
+            [(Action::Left, "open in A"), (Action::Right, "in B")]
+                .into_iter()
+                .filter(|_| !self.stands_alone),
+        );
+        hints.push(if self.stands_alone && !self.zoomed {
+            (Action::Quit, "quit")
+        } else {
+            (Action::Back, "back")
+        });
         hints
     }
 }
@@ -205,12 +285,19 @@ impl BodyStore for HostBodies {
 }
 
 /// One run's half of a row, exactly `cells` wide.
-fn cell(comparison: &Comparison, pair: &Pair, side: usize, cells: usize, theme: &Theme) -> Line<'static> {
+fn cell(
+    comparison: &Comparison,
+    pair: &Pair,
+    side: usize,
+    cells: usize,
+    theme: &Theme,
+) -> Line<'static> {
     let Some((node, label)) = comparison.node(pair, side).zip(comparison.label(pair, side)) else {
         return " ".repeat(cells).into();
     };
     let (glyph, glyph_style) = theme.status(node.status);
-    let took = node.end.and_then(|end| node.duration(end)).filter(|_| cells >= 40).map(figures::duration);
+    let took =
+        node.end.and_then(|end| node.duration(end)).filter(|_| cells >= 40).map(figures::duration);
     let took = took.map(|took| format!("{took:>7}")).unwrap_or_default();
     let style = match pair.difference {
         Difference::Input | Difference::Missing => [theme.removed, theme.added][side],
@@ -250,7 +337,11 @@ fn detail(comparison: &Comparison, step: usize, theme: Theme) -> Document {
     let side = usize::from(pair.places[0].is_none());
     if let Some(place) = pair.places[side].filter(|_| document.lines.is_empty()) {
         let Side { session, bodies, .. } = &comparison.sides[side];
-        let subject = Subject { session: session.clone(), turn: session.turns[place.turn].clone(), index: place.node };
+        let subject = Subject {
+            session: session.clone(),
+            turn: session.turns[place.turn].clone(),
+            index: place.node,
+        };
         describe(&subject, &**bodies, &mut document);
     }
     document

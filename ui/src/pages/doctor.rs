@@ -32,9 +32,11 @@ impl Page for Doctor {
         if let Some(session) = cx.session {
             // What is merely late becomes a gap with time alone.
             let (examined, now) = (session.clone(), cx.now);
-            self.job.request((Same(session.clone()), now.millis() / 2000), cx.host, move |progress| {
-                progress.publish(examined.diagnose(now))
-            });
+            self.job.request(
+                (Same(session.clone()), now.millis() / 2000),
+                cx.host,
+                move |progress| progress.publish(examined.diagnose(now)),
+            );
         }
         self.diagnosis = self.job.take().map(Arc::new).or(self.diagnosis.take());
         let inner = paint::frame("doctor", "", true, cx.theme, area, buffer);
@@ -45,7 +47,9 @@ impl Page for Doctor {
         }
         report.intake(&cx.snapshot.intake, cx.settings);
         self.targets = report.rows.iter().map(|(_, target)| *target).collect();
-        let line = |index: usize| [" ".into()].into_iter().chain(report.rows[index].0.clone()).collect::<Line<'_>>();
+        let line = |index: usize| {
+            [" ".into()].into_iter().chain(report.rows[index].0.clone()).collect::<Line<'_>>()
+        };
         self.list.draw(report.rows.len(), line, cx.theme, inner, buffer);
     }
 
@@ -53,7 +57,9 @@ impl Page for Doctor {
         match input {
             Input::Key(_, Some(action)) if self.list.handle(action, self.targets.len()) => {}
             Input::Key(_, Some(Action::Select)) => {
-                if let Some((session, node)) = cx.session.zip(self.targets.get(self.list.selected).copied().flatten()) {
+                if let Some((session, node)) =
+                    cx.session.zip(self.targets.get(self.list.selected).copied().flatten())
+                {
                     return Reaction::Show { session: session.key(), node: Some(node), load: None };
                 }
             }
@@ -61,7 +67,9 @@ impl Page for Doctor {
                 return Reaction::Command(Command::Copy(self.fixes.clone()));
             }
             Input::Key(_, Some(Action::NextPane)) => self.as_settings ^= true,
-            Input::Click { y, .. } => self.list.selected = self.list.at(y).unwrap_or(self.list.selected),
+            Input::Click { y, .. } => {
+                self.list.selected = self.list.at(y).unwrap_or(self.list.selected)
+            }
             _ => return Reaction::Ignored,
         }
         Reaction::Handled
@@ -69,8 +77,9 @@ impl Page for Doctor {
 
     fn hints(&self) -> Hints {
         let format = if self.as_settings { "as shell exports" } else { "as settings" };
-        let fixes =
-            [(Action::Copy, "copy the fix"), (Action::NextPane, format)].into_iter().filter(|_| !self.fixes.is_empty());
+        let fixes = [(Action::Copy, "copy the fix"), (Action::NextPane, format)]
+            .into_iter()
+            .filter(|_| !self.fixes.is_empty());
         [(Action::Up, "move"), (Action::Select, "go to a node")]
             .into_iter()
             .chain(fixes)

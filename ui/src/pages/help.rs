@@ -35,19 +35,33 @@ impl Page for Help {
                 text::pad(help, COLUMN - KEYS_WIDTH - 1).into(),
             ]
         };
-        let heading = |title: &str| vec![Span::styled(text::pad(&format!(" {title}"), COLUMN), cx.theme.heading)];
+        let heading = |title: &str| {
+            vec![Span::styled(text::pad(&format!(" {title}"), COLUMN), cx.theme.heading)]
+        };
         let mut groups: Vec<Vec<Vec<Span<'static>>>> = Vec::new();
         for group in BINDINGS.chunk_by(|a, b| a.group == b.group) {
-            let keys =
-                |action| cx.settings.keymap.keys(action).map(|chord| chord.to_string()).collect::<Vec<_>>().join(" ");
+            let keys = |action| {
+                cx.settings
+                    .keymap
+                    .keys(action)
+                    .map(|chord| chord.to_string())
+                    .collect::<Vec<_>>()
+                    .join(" ")
+            };
             let entries = group.iter().map(|binding| entry(&keys(binding.action), binding.help));
-            groups.push([heading(group[0].group)].into_iter().chain(entries).chain([heading("")]).collect());
+            groups.push(
+                [heading(group[0].group)].into_iter().chain(entries).chain([heading("")]).collect(),
+            );
         }
         groups.push(
-            [heading("Symbols")].into_iter().chain(SYMBOLS.map(|(symbols, meaning)| entry(symbols, meaning))).collect(),
+            [heading("Symbols")]
+                .into_iter()
+                .chain(SYMBOLS.map(|(symbols, meaning)| entry(symbols, meaning)))
+                .collect(),
         );
 
-        let mut columns = vec![Vec::new(); (usize::from(area.width.saturating_sub(2)) / COLUMN).clamp(1, 3)];
+        let mut columns =
+            vec![Vec::new(); (usize::from(area.width.saturating_sub(2)) / COLUMN).clamp(1, 3)];
         for group in groups {
             columns
                 .iter_mut()
@@ -55,13 +69,18 @@ impl Page for Help {
                 .into_iter()
                 .for_each(|shortest| shortest.extend(group.clone()));
         }
-        let cell =
-            |column: &Vec<Vec<Span<'static>>>, row: usize| column.get(row).cloned().unwrap_or_else(|| heading(""));
+        let cell = |column: &Vec<Vec<Span<'static>>>, row: usize| {
+            column.get(row).cloned().unwrap_or_else(|| heading(""))
+        };
         let rows = 0..columns.iter().map(Vec::len).max().unwrap_or(0);
         let width = usize::from(area.width.saturating_sub(2));
-        self.lines =
-            rows.map(|row| paint::fit(columns.iter().flat_map(|column| cell(column, row)).collect(), width)).collect();
-        let reached = self.view.draw(&self.lines, area.inner(ratatui::layout::Margin::new(1, 1)), buffer);
+        self.lines = rows
+            .map(|row| {
+                paint::fit(columns.iter().flat_map(|column| cell(column, row)).collect(), width)
+            })
+            .collect();
+        let reached =
+            self.view.draw(&self.lines, area.inner(ratatui::layout::Margin::new(1, 1)), buffer);
         let reached = reached.map(|percent| format!("{percent}%")).unwrap_or_default();
         paint::frame("keys", &reached, true, cx.theme, area, buffer);
     }

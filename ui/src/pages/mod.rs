@@ -30,7 +30,8 @@ pub trait Page {
         None
     }
 
-    /// False for a page that is not about the session behind it, whose status and player are then hidden.
+    /// False for a page that is not about the session behind it, whose status and player are then
+    /// hidden.
     fn is_about_session(&self) -> bool {
         true
     }

@@ -1,4 +1,5 @@
-//! What a command that was started beside the viewer prints: its last lines in a pane, or all of them as a page.
+//! What a command that was started beside the viewer prints: its last lines in a pane, or all of
+//! them as a page.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -45,7 +46,10 @@ pub struct OutputPage {
 
 impl Output {
     pub(crate) fn new(command: &str, host: Arc<dyn Host>) -> Output {
-        Output { state: Arc::new(Mutex::new(State { command: text::line(command), ..State::default() })), host }
+        Output {
+            state: Arc::new(Mutex::new(State { command: text::line(command), ..State::default() })),
+            host,
+        }
     }
 
     /// Whole lines.
@@ -75,7 +79,8 @@ impl Output {
 
     /// Draws the pane at the bottom of `area`, and returns what is left of it.
     pub(crate) fn draw_pane(&self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) -> Rect {
-        let [rest, pane] = Layout::vertical([Constraint::Fill(1), Constraint::Percentage(25)]).areas(area);
+        let [rest, pane] =
+            Layout::vertical([Constraint::Fill(1), Constraint::Percentage(25)]).areas(area);
         self.draw(None, false, cx, pane, buffer);
         rest
     }
@@ -84,7 +89,14 @@ impl Output {
         OutputPage { output: self.clone(), end: None, height: 0 }
     }
 
-    fn draw(&self, end: Option<usize>, is_page: bool, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
+    fn draw(
+        &self,
+        end: Option<usize>,
+        is_page: bool,
+        cx: &Context<'_>,
+        area: Rect,
+        buffer: &mut Buffer,
+    ) {
         let mut state = self.lock();
         state.is_due = false;
         let status = state.ending.as_deref().unwrap_or("running");
@@ -92,7 +104,9 @@ impl Output {
         let note = if is_page { status.to_owned() } else { format!("{status} · {key} enlarges") };
         let title = text::fit(&state.command, usize::from(area.width / 2));
         let inner = paint::frame(&title, &note, is_page, cx.theme, area, buffer);
-        let shown = end.map_or(state.lines.len(), |end| end.saturating_sub(state.dropped).min(state.lines.len()));
+        let shown = end.map_or(state.lines.len(), |end| {
+            end.saturating_sub(state.dropped).min(state.lines.len())
+        });
         let width = usize::from(inner.width).max(2);
         let rows = state.lines.range(..shown).rev().flat_map(|line| {
             let line = text::start_within(line, if is_page { CELLS_DRAWN } else { width });
@@ -101,7 +115,10 @@ impl Output {
             rows.into_iter().rev()
         });
         let rows: Vec<&str> = rows.take(inner.height.into()).collect();
-        rows.into_iter().rev().zip(inner.rows()).for_each(|(row, place)| paint::put(Line::raw(row), place, buffer));
+        rows.into_iter()
+            .rev()
+            .zip(inner.rows())
+            .for_each(|(row, place)| paint::put(Line::raw(row), place, buffer));
     }
 
     fn change(&self, change: impl FnOnce(&mut State)) {
@@ -140,7 +157,12 @@ impl Page for OutputPage {
     }
 
     fn hints(&self) -> Hints {
-        vec![(Action::Up, "scroll"), (Action::Copy, "copy"), (Action::Pager, "pager"), (Action::Back, "back")]
+        vec![
+            (Action::Up, "scroll"),
+            (Action::Copy, "copy"),
+            (Action::Pager, "pager"),
+            (Action::Back, "back"),
+        ]
     }
 
     fn opened_by(&self) -> Option<Action> {

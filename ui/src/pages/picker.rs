@@ -1,4 +1,5 @@
-//! A fuzzy list of every agent's sessions: those in memory, most urgent first, and then the ones on disk.
+//! A fuzzy list of every agent's sessions: those in memory, most urgent first, and then the ones on
+//! disk.
 
 use std::collections::HashSet;
 use std::ops::ControlFlow;
@@ -52,12 +53,17 @@ impl Picker {
                 if found.len().is_power_of_two() {
                     progress.publish((found.clone(), false));
                 }
-                if progress.is_wanted() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+                if progress.is_wanted() {
+                    ControlFlow::Continue(())
+                } else {
+                    ControlFlow::Break(())
+                }
             });
             progress.publish((found, true));
         });
         let (query, list, entries, matches, archived) = Default::default();
-        let mut picker = Picker { query, list, entries, loaded: 0, matches, archive, archived, listed: false };
+        let mut picker =
+            Picker { query, list, entries, loaded: 0, matches, archive, archived, listed: false };
         picker.gather(cx);
         picker
     }
@@ -67,22 +73,39 @@ impl Picker {
         let mut sessions: Vec<_> = cx.snapshot.sessions.iter().collect();
         sessions.sort_by_key(|session| (session.state, std::cmp::Reverse(session.heard)));
         let entries = sessions.into_iter().map(|session| {
-            let (about, title) = (&session.about, session.title().map_or_else(|| session.id(), str::to_owned));
-            let described =
-                Entry::new(session.key(), about.agent.get().unwrap_or_default(), about.cwd.get(), &title, cx);
+            let (about, title) =
+                (&session.about, session.title().map_or_else(|| session.id(), str::to_owned));
+            let described = Entry::new(
+                session.key(),
+                about.agent.get().unwrap_or_default(),
+                about.cwd.get(),
+                &title,
+                cx,
+            );
             Entry { state: session.state, when: session.heard, ..described }
         });
         self.entries = entries.collect();
         self.loaded = self.entries.len();
         let known: HashSet<Key> =
             cx.snapshot.sessions.iter().flat_map(|session| session.keys.iter().copied()).collect();
-        self.entries.extend(self.archived.iter().filter(|archived| !known.contains(&archived.session)).map(
-            |archived| {
-                let described =
-                    Entry::new(archived.session, &archived.agent, archived.cwd.as_deref(), &archived.title, cx);
-                Entry { path: Some(archived.path.clone()), when: Some(archived.modified), ..described }
-            },
-        ));
+        self.entries.extend(
+            self.archived.iter().filter(|archived| !known.contains(&archived.session)).map(
+                |archived| {
+                    let described = Entry::new(
+                        archived.session,
+                        &archived.agent,
+                        archived.cwd.as_deref(),
+                        &archived.title,
+                        cx,
+                    );
+                    Entry {
+                        path: Some(archived.path.clone()),
+                        when: Some(archived.modified),
+                        ..described
+                    }
+                },
+            ),
+        );
         self.rank();
     }
 
@@ -92,36 +115,52 @@ impl Picker {
         self.matches = match query.trim() {
             "" => (0..words.len()).collect(),
             query => {
-                let found = frizbee::Matcher::from_query(query, &frizbee::Config::default()).match_list(&words);
+                let found = frizbee::Matcher::from_query(query, &frizbee::Config::default())
+                    .match_list(&words);
                 found.into_iter().map(|found| found.index as usize).collect()
             }
         };
     }
 
     fn choose(&self) -> Reaction {
-        let Some(entry) = self.matches.get(self.list.selected).map(|&index| &self.entries[index]) else {
+        let Some(entry) = self.matches.get(self.list.selected).map(|&index| &self.entries[index])
+        else {
             return Reaction::Handled;
         };
-        Reaction::Show { session: entry.session, node: None, load: entry.path.clone().map(Command::Open) }
+        Reaction::Show {
+            session: entry.session,
+            node: None,
+            load: entry.path.clone().map(Command::Open),
+        }
     }
 }
 
 impl Entry {
     fn new(session: Key, agent: &str, cwd: Option<&str>, title: &str, cx: &Context<'_>) -> Entry {
-        let [agent, folder, title] = [agent, &cx.settings.shorten(cwd.unwrap_or_default()), title].map(text::line);
+        let [agent, folder, title] =
+            [agent, &cx.settings.shorten(cwd.unwrap_or_default()), title].map(text::line);
         let words = format!("{title} {folder} {agent}");
         Entry { session, path: None, state: State::Ended, when: None, agent, folder, title, words }
     }
 
     fn line(&self, width: u16, cx: &Context<'_>) -> Line<'static> {
         let (glyph, word, style) = cx.theme.state(self.state);
-        let when = self.when.map(|when| figures::local(when, &cx.settings.zone, "%b %d %H:%M")).unwrap_or_default();
+        let when = self
+            .when
+            .map(|when| figures::local(when, &cx.settings.zone, "%b %d %H:%M"))
+            .unwrap_or_default();
         let wide = |cells: usize| if width >= 90 { cells } else { 0 };
         let quarter = usize::from(width) / 4;
         Line::from(vec![
             Span::styled(format!(" {glyph} {}", text::pad(word, wide(10))), style),
-            Span::styled(format!("{when:<12}  {}", text::pad(&self.agent, wide(13))), cx.theme.muted),
-            Span::styled(text::pad(&text::fit_end(&self.folder, quarter), quarter) + " ", cx.theme.tool),
+            Span::styled(
+                format!("{when:<12}  {}", text::pad(&self.agent, wide(13))),
+                cx.theme.muted,
+            ),
+            Span::styled(
+                text::pad(&text::fit_end(&self.folder, quarter), quarter) + " ",
+                cx.theme.tool,
+            ),
             self.title.clone().into(),
         ])
     }
@@ -135,12 +174,24 @@ impl Page for Picker {
         } else if self.loaded != cx.snapshot.sessions.len() {
             self.gather(cx);
         }
-        let count = format!("{} of {}{}", self.matches.len(), self.entries.len(), if self.listed { "" } else { "…" });
+        let count = format!(
+            "{} of {}{}",
+            self.matches.len(),
+            self.entries.len(),
+            if self.listed { "" } else { "…" }
+        );
         let inner = paint::frame("sessions", &count, true, cx.theme, area, buffer);
-        let query = [vec![Span::styled(" › ", cx.theme.focus)], self.query.spans(inner.width.saturating_sub(3).into())]
-            .concat();
+        let query = [
+            vec![Span::styled(" › ", cx.theme.focus)],
+            self.query.spans(inner.width.saturating_sub(3).into()),
+        ]
+        .concat();
         paint::put(query.into(), paint::row(inner, 0), buffer);
-        let rows = Rect { y: inner.y + inner.height.min(1), height: inner.height.saturating_sub(1), ..inner };
+        let rows = Rect {
+            y: inner.y + inner.height.min(1),
+            height: inner.height.saturating_sub(1),
+            ..inner
+        };
         self.list.draw(
             self.matches.len(),
             |index| self.entries[self.matches[index]].line(rows.width, cx),

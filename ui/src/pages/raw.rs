@@ -33,8 +33,13 @@ impl RawRecords {
 impl Page for RawRecords {
     fn draw(&mut self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
         self.job.take().into_iter().for_each(|document| self.document = document);
-        let inner = ratatui::widgets::Block::bordered().padding(ratatui::widgets::Padding::horizontal(1)).inner(area);
-        let reached = self.view.draw(&self.document.lines, inner, buffer).map(|percent| format!("{percent}%"));
+        let inner = ratatui::widgets::Block::bordered()
+            .padding(ratatui::widgets::Padding::horizontal(1))
+            .inner(area);
+        let reached = self
+            .view
+            .draw(&self.document.lines, inner, buffer)
+            .map(|percent| format!("{percent}%"));
         paint::frame("raw records", &reached.unwrap_or_default(), true, cx.theme, area, buffer);
     }
 
@@ -48,7 +53,12 @@ impl Page for RawRecords {
     }
 
     fn hints(&self) -> Hints {
-        vec![(Action::Up, "scroll"), (Action::Copy, "copy"), (Action::Pager, "pager"), (Action::Back, "back")]
+        vec![
+            (Action::Up, "scroll"),
+            (Action::Copy, "copy"),
+            (Action::Pager, "pager"),
+            (Action::Back, "back"),
+        ]
     }
 
     fn opened_by(&self) -> Option<Action> {

@@ -1,4 +1,5 @@
-//! The selected node in full. Small ones are built at once, so that moving the cursor never shows a blank pane.
+//! The selected node in full. Small ones are built at once, so that moving the cursor never shows a
+//! blank pane.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -42,11 +43,13 @@ impl DetailPane {
     /// Keeps the document up to date, also while the pane is hidden, since copying needs it.
     pub fn prepare(&mut self, subject: &Subject, cx: &Context<'_>) {
         let node = subject.node();
-        let is_another = self.subject.is_none_or(|shown| node.entity.keys().all(|key| key != shown));
+        let is_another =
+            self.subject.is_none_or(|shown| node.entity.keys().all(|key| key != shown));
         let call = node.call().map(|call| Same(call.entity.clone()));
         let grows = matches!(node.kind, Kind::Turn | Kind::Subagent) || node.opens_loop().is_some();
         let latest = grows.then(|| node.turn.last());
-        let version = (Same(node.entity.clone()), call, node.status, node.after() - node.index, latest);
+        let version =
+            (Same(node.entity.clone()), call, node.status, node.after() - node.index, latest);
         let is_small = subject.size() <= SMALL && node.after() - node.index < 1000;
         let (theme, host, wanted) = (*cx.theme, cx.host.clone(), subject.clone());
         let build = move |highlights| {
@@ -85,8 +88,13 @@ impl DetailPane {
         buffer: &mut Buffer,
     ) {
         let inner = ratatui::widgets::Block::bordered().inner(area);
-        let inner = Rect { x: inner.x + inner.width.min(1), width: inner.width.saturating_sub(2), ..inner };
-        let body = Rect { y: inner.y + inner.height.min(1), height: inner.height.saturating_sub(1), ..inner };
+        let inner =
+            Rect { x: inner.x + inner.width.min(1), width: inner.width.saturating_sub(2), ..inner };
+        let body = Rect {
+            y: inner.y + inner.height.min(1),
+            height: inner.height.saturating_sub(1),
+            ..inner
+        };
         let mut reached = None;
         if let Some(subject) = subject {
             heading(subject, cx, paint::row(inner, 0), buffer);
@@ -132,8 +140,13 @@ fn heading(subject: &Subject, cx: &Context<'_>, area: Rect, buffer: &mut Buffer)
 fn state(node: NodeRef<'_>, cx: &Context<'_>) -> String {
     let word = if node.human_prompt().is_some() { node.answer() } else { node.status.name() };
     match node.duration(cx.now) {
-        // A transcript cannot tell a slow call from one that waits for approval, so neither is claimed.
-        Some(so_far) if node.status == Status::Running && node.kind == Kind::Tool && !node.has_children() => {
+        // A transcript cannot tell a slow call from one that waits for approval, so neither is
+        // claimed.
+        Some(so_far)
+            if node.status == Status::Running
+                && node.kind == Kind::Tool
+                && !node.has_children() =>
+        {
             format!("no result for {}", figures::clock(so_far))
         }
         Some(so_far) if node.is_open() => format!("{word} for {}", figures::clock(so_far)),

@@ -22,7 +22,8 @@ impl EventsPane {
         self.area.height
     }
 
-    /// The node of the event that is `steps` from the selected one. `cursor` is None while following.
+    /// The node of the event that is `steps` from the selected one. `cursor` is None while
+    /// following.
     pub fn step(&mut self, session: &Session, cursor: Option<Spot>, steps: isize) -> Option<Spot> {
         let from = self.selected(session, cursor)?;
         let to = match steps {
@@ -36,8 +37,9 @@ impl EventsPane {
 
     pub fn click(&mut self, session: &Session, y: u16) -> Option<Spot> {
         let row = usize::from(y.checked_sub(self.area.y)?);
-        let is_current =
-            |moment: &&Moment| session.turns.get(moment.turn).is_some_and(|turn| moment.event < turn.events().len());
+        let is_current = |moment: &&Moment| {
+            session.turns.get(moment.turn).is_some_and(|turn| moment.event < turn.events().len())
+        };
         let moment = *self.shown.get(row).filter(is_current)?;
         self.screen_row = Some(row);
         Some(self.choose(session, moment))
@@ -51,9 +53,14 @@ impl EventsPane {
 
     /// For a node with no event of its own, the last one before it.
     fn selected(&self, session: &Session, cursor: Option<Spot>) -> Option<Moment> {
-        let Some(spot) = cursor else { return session.events_before(Moment::after(Time::MAX), 1).pop() };
-        let own =
-            session.turns[spot.turn].events().iter().enumerate().filter(|(_, event)| event.node as usize == spot.node);
+        let Some(spot) = cursor else {
+            return session.events_before(Moment::after(Time::MAX), 1).pop();
+        };
+        let own = session.turns[spot.turn]
+            .events()
+            .iter()
+            .enumerate()
+            .filter(|(_, event)| event.node as usize == spot.node);
         let own = own.min_by_key(|(_, event)| Some(event.kind) != self.chosen);
         let own = own.map(|(event, found)| Moment { at: found.at, turn: spot.turn, event });
         own.or_else(|| session.events_before(Moment::after(spot.get(session).start), 1).pop())
@@ -70,12 +77,17 @@ impl EventsPane {
     ) {
         self.area = paint::frame("events", "", focused, cx.theme, area, buffer);
         let height = usize::from(self.area.height);
-        let Some(selected) = self.selected(session, cursor).filter(|_| height > 0) else { return self.shown.clear() };
+        let Some(selected) = self.selected(session, cursor).filter(|_| height > 0) else {
+            return self.shown.clear();
+        };
         let after = session.events_after(selected, height);
         let on_screen = self.shown.iter().position(|shown| *shown == selected);
-        let wanted = if focused { self.screen_row.or(on_screen) } else { on_screen }.unwrap_or(height / 2);
-        let before =
-            session.events_before(selected, wanted.max(height.saturating_sub(1 + after.len())).min(height - 1));
+        let wanted =
+            if focused { self.screen_row.or(on_screen) } else { on_screen }.unwrap_or(height / 2);
+        let before = session.events_before(
+            selected,
+            wanted.max(height.saturating_sub(1 + after.len())).min(height - 1),
+        );
         self.screen_row = Some(before.len());
         self.shown = before.into_iter().chain([selected]).chain(after).take(height).collect();
         for (&moment, row) in self.shown.iter().zip(self.area.rows()) {
@@ -100,9 +112,12 @@ fn line(session: &Session, moment: Moment, cx: &Context<'_>) -> Line<'static> {
         _ => None,
     };
     line.extend(
-        status.map(|status| theme.status(status)).map(|(glyph, style)| Span::styled(format!("{glyph} "), style)),
+        status
+            .map(|status| theme.status(status))
+            .map(|(glyph, style)| Span::styled(format!("{glyph} "), style)),
     );
-    if event.kind != EventKind::Prompt && node.ancestors().any(|above| above.kind == Kind::Subagent) {
+    if event.kind != EventKind::Prompt && node.ancestors().any(|above| above.kind == Kind::Subagent)
+    {
         line.spans.insert(1, Span::styled("↳ ", theme.subagent));
     }
     line.extend(label::text_spans(&label, node, theme));

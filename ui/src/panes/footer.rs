@@ -16,13 +16,17 @@ pub fn hint(action: Action, words: &'static str, cx: &Context<'_>) -> Vec<Span<'
         Action::Slower => keymap.key(Action::Slower) + &keymap.key(Action::Faster),
         action => keymap.key(action),
     };
-    let spans = vec![Span::styled(format!(" {key}"), cx.theme.key), Span::styled(format!(" {words} "), cx.theme.muted)];
+    let spans = vec![
+        Span::styled(format!(" {key}"), cx.theme.key),
+        Span::styled(format!(" {words} "), cx.theme.muted),
+    ];
     if key.is_empty() { Vec::new() } else { spans }
 }
 
 /// As many of the hints as fit. The last one is always kept.
 pub fn hints(hints: &[(Action, &'static str)], cells: usize, cx: &Context<'_>) -> Line<'static> {
-    let mut all: Vec<Line<'static>> = hints.iter().map(|&(action, words)| hint(action, words, cx).into()).collect();
+    let mut all: Vec<Line<'static>> =
+        hints.iter().map(|&(action, words)| hint(action, words, cx).into()).collect();
     while all.len() > 1 && all.iter().map(Line::width).sum::<usize>() > cells {
         all.remove(all.len() - 2);
     }

@@ -25,7 +25,8 @@ impl Pane {
     const ALL: [Pane; 5] = [Pane::Tree, Pane::Verdict, Pane::Events, Pane::Detail, Pane::Prompts];
 
     pub fn next(self, forward: bool, has_verdict: bool) -> Pane {
-        let next = Pane::ALL[(self as usize + if forward { 1 } else { Pane::ALL.len() - 1 }) % Pane::ALL.len()];
+        let next = Pane::ALL
+            [(self as usize + if forward { 1 } else { Pane::ALL.len() - 1 }) % Pane::ALL.len()];
         if next == Pane::Verdict && !has_verdict { next.next(forward, has_verdict) } else { next }
     }
 }

@@ -30,33 +30,57 @@ enum Mark {
 impl ScrubBar {
     /// The moment under a click.
     pub fn at(&self, session: &Session, x: u16, y: u16) -> Option<Time> {
-        let (start, end) = session.start().zip(session.last()).filter(|_| self.area.contains((x, y).into()))?;
-        Some(start + end.since(start).mul_f64(f64::from(x - self.area.x) / f64::from(self.area.width.max(2) - 1)))
+        let (start, end) =
+            session.start().zip(session.last()).filter(|_| self.area.contains((x, y).into()))?;
+        Some(
+            start
+                + end
+                    .since(start)
+                    .mul_f64(f64::from(x - self.area.x) / f64::from(self.area.width.max(2) - 1)),
+        )
     }
 
     /// `session` is the whole of it, and not the rewound one.
-    pub fn draw(&mut self, player: &Player, session: &Arc<Session>, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
+    pub fn draw(
+        &mut self,
+        player: &Player,
+        session: &Arc<Session>,
+        cx: &Context<'_>,
+        area: Rect,
+        buffer: &mut Buffer,
+    ) {
         let Some((start, end)) = session.start().zip(session.last()) else { return };
         let theme = cx.theme;
-        let state = format!(" {} {}× ", if player.is_playing() { "▶" } else { "‖" }, player.speed());
-        let times =
-            format!(" {} / {} ", figures::clock(player.position.since(start)), figures::clock(end.since(start)));
-        let [left, bar, right] =
-            Layout::horizontal([Constraint::Length(9), Constraint::Fill(1), Constraint::Length(times.len() as u16)])
-                .areas(area);
+        let state =
+            format!(" {} {}× ", if player.is_playing() { "▶" } else { "‖" }, player.speed());
+        let times = format!(
+            " {} / {} ",
+            figures::clock(player.position.since(start)),
+            figures::clock(end.since(start))
+        );
+        let [left, bar, right] = Layout::horizontal([
+            Constraint::Length(9),
+            Constraint::Fill(1),
+            Constraint::Length(times.len() as u16),
+        ])
+        .areas(area);
         paint::put(Line::styled(state, theme.strong), left, buffer);
         paint::put(Line::raw(times), right, buffer);
         self.area = bar;
         let Some(last) = usize::from(bar.width).checked_sub(1) else { return };
         let column = |time: Time| {
-            ((time.since(start).as_secs_f64() / end.since(start).as_secs_f64().max(1e-9) * last as f64) as usize)
+            ((time.since(start).as_secs_f64() / end.since(start).as_secs_f64().max(1e-9)
+                * last as f64) as usize)
                 .min(last)
         };
 
-        let known =
-            self.marks.take().filter(|(known, marks)| Arc::ptr_eq(&known.0, session) && marks.len() == last + 1);
-        let (_, marks) =
-            self.marks.insert(known.unwrap_or_else(|| (Same(session.clone()), marks(session, last + 1, column))));
+        let known = self
+            .marks
+            .take()
+            .filter(|(known, marks)| Arc::ptr_eq(&known.0, session) && marks.len() == last + 1);
+        let (_, marks) = self.marks.insert(
+            known.unwrap_or_else(|| (Same(session.clone()), marks(session, last + 1, column))),
+        );
         let here = column(player.position);
         let cell = |(index, mark): (usize, &Mark)| {
             let played = if index < here { theme.focus } else { theme.border };

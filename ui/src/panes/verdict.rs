@@ -40,7 +40,8 @@ impl VerdictPane {
         buffer: &mut Buffer,
     ) {
         if self.shown.as_ref().map(|(shown, _)| Arc::as_ptr(shown)) != evaluation.map(Arc::as_ptr) {
-            self.shown = evaluation.map(|evaluation| (evaluation.clone(), describe(evaluation, cx)));
+            self.shown =
+                evaluation.map(|evaluation| (evaluation.clone(), describe(evaluation, cx)));
             self.view.scroll_to(0);
         }
         let reading = [Line::styled("Reading…", cx.theme.muted)];
@@ -56,18 +57,35 @@ fn describe(evaluation: &Evaluation, cx: &Context<'_>) -> Document {
     let (attempt, theme) = (&evaluation.attempt, *cx.theme);
     let mut document = Document::new(theme, false);
     let (glyph, style) = theme.verdict(attempt.verdict);
-    let passed = evaluation.assertions.iter().filter(|assertion| assertion.passed == Some(true)).count();
-    let score = format!("  {passed} of {} met", figures::plural(evaluation.assertions.len() as u64, "assertion"));
+    let passed =
+        evaluation.assertions.iter().filter(|assertion| assertion.passed == Some(true)).count();
+    let score = format!(
+        "  {passed} of {} met",
+        figures::plural(evaluation.assertions.len() as u64, "assertion")
+    );
     document.line([
-        Span::styled(format!("{glyph} {}", figures::verdict(attempt.verdict)), style.patch(theme.strong)),
-        Span::styled(format!("  {}", text::line(&attempt.label().unwrap_or_default())), theme.strong),
-        Span::styled(if evaluation.assertions.is_empty() { String::new() } else { score }, theme.muted),
+        Span::styled(
+            format!("{glyph} {}", figures::verdict(attempt.verdict)),
+            style.patch(theme.strong),
+        ),
+        Span::styled(
+            format!("  {}", text::line(&attempt.label().unwrap_or_default())),
+            theme.strong,
+        ),
+        Span::styled(
+            if evaluation.assertions.is_empty() { String::new() } else { score },
+            theme.muted,
+        ),
     ]);
     let (message, stack) = evaluation.error.as_deref().map_or(("", ""), |error| {
-        error.find("\n    at ").map_or((error, ""), |frames| (&error[..frames], &error[frames + 1..]))
+        error
+            .find("\n    at ")
+            .map_or((error, ""), |frames| (&error[..frames], &error[frames + 1..]))
     });
     document.plain(message, theme.error);
-    if let Some(reason) = attempt.reason.as_ref().filter(|_| !attempt.is_failure() && message.is_empty()) {
+    if let Some(reason) =
+        attempt.reason.as_ref().filter(|_| !attempt.is_failure() && message.is_empty())
+    {
         document.plain(reason, Style::new());
     }
 
@@ -85,7 +103,9 @@ fn describe(evaluation: &Evaluation, cx: &Context<'_>) -> Document {
         stack.lines().for_each(|frame| document.plain(frame.trim_start(), theme.muted));
     }
     document.gap();
-    let started = attempt.started.map(|started| figures::local(started, &cx.settings.zone, "%Y-%m-%d %H:%M:%S"));
+    let started = attempt
+        .started
+        .map(|started| figures::local(started, &cx.settings.zone, "%Y-%m-%d %H:%M:%S"));
     let facts = [
         ("about", &evaluation.description),
         ("experiment", &attempt.experiment),
@@ -111,8 +131,12 @@ fn describe_assertion(assertion: &Assertion, document: &mut Document) {
     let is_met = assertion.passed == Some(true);
     let mut labelled = |label: &str, value: &str, style: Style| {
         for (index, line) in text::block(value).lines().enumerate() {
-            let label = Span::styled(format!("  {:<10}", if index == 0 { label } else { "" }), theme.muted);
-            document.line([label, Span::styled(line.to_owned(), if is_met { theme.muted } else { style })]);
+            let label =
+                Span::styled(format!("  {:<10}", if index == 0 { label } else { "" }), theme.muted);
+            document.line([
+                label,
+                Span::styled(line.to_owned(), if is_met { theme.muted } else { style }),
+            ]);
         }
     };
     for (label, value) in &assertion.details {

@@ -16,7 +16,8 @@ pub struct Waterfall<'a> {
 
 impl Waterfall<'_> {
     pub fn draw(&self, node: NodeRef<'_>, area: Rect, buffer: &mut Buffer) {
-        let area = Rect { x: area.x + area.width.min(1), width: area.width.saturating_sub(2), ..area };
+        let area =
+            Rect { x: area.x + area.width.min(1), width: area.width.saturating_sub(2), ..area };
         if node.kind == Kind::Turn {
             return paint::put(self.summary(node), area, buffer);
         }
@@ -27,7 +28,8 @@ impl Waterfall<'_> {
         }
         let cells = f64::from(area.width);
         let column = |time: Time| {
-            (time.since(start).as_secs_f64() / end.since(start).as_secs_f64().max(1e-9) * cells).min(cells)
+            (time.since(start).as_secs_f64() / end.since(start).as_secs_f64().max(1e-9) * cells)
+                .min(cells)
         };
         let theme = self.cx.theme;
         let style = if node.is_problem() || node.status == Status::Failed {
@@ -40,15 +42,17 @@ impl Waterfall<'_> {
         } else {
             Some(node)
         };
-        let wait = wait.filter(|wait| wait.human_prompt().is_some() && !wait.flags.contains(Flags::UNTIMED));
+        let wait = wait
+            .filter(|wait| wait.human_prompt().is_some() && !wait.flags.contains(Flags::UNTIMED));
         let waited = wait.map(|wait| column(wait.start)..column(wait.end.unwrap_or(self.cx.now)));
 
         let first = (column(node.start) as u16).min(area.width - 1);
         let last = (column(until).round() as u16).clamp(first + 1, area.width);
         let is_sliver = column(until) - column(node.start) < 0.5;
         for x in first..last {
-            let is_wait =
-                waited.as_ref().is_some_and(|waited| node.kind == Kind::Wait || waited.contains(&(f64::from(x) + 0.5)));
+            let is_wait = waited.as_ref().is_some_and(|waited| {
+                node.kind == Kind::Wait || waited.contains(&(f64::from(x) + 0.5))
+            });
             let (symbol, style) = match is_wait {
                 _ if node.is_open() && x + 1 == last => ("▶", theme.status(node.status).1),
                 _ if is_sliver => ("▎", style),
@@ -72,8 +76,10 @@ impl Waterfall<'_> {
 
     fn summary(&self, turn: NodeRef<'_>) -> Line<'static> {
         let (totals, theme) = (turn.turn.totals(), self.cx.theme);
-        let tokens =
-            totals.tokens.total().map(|tokens| Span::styled(format!("{} tokens", figures::count(tokens)), theme.muted));
+        let tokens = totals
+            .tokens
+            .total()
+            .map(|tokens| Span::styled(format!("{} tokens", figures::count(tokens)), theme.muted));
         paint::joined([tokens], Span::raw(" ")).into()
     }
 }

@@ -16,7 +16,10 @@ pub fn exports(cx: &Context<'_>) -> Option<[String; 2]> {
     let claude = "export CLAUDE_CODE_ENABLE_TELEMETRY=1 CLAUDE_CODE_ENHANCED_TELEMETRY_BETA=1\n\
                   export OTEL_TRACES_EXPORTER=otlp OTEL_LOGS_EXPORTER=otlp\n\
                   export OTEL_TRACES_EXPORT_INTERVAL=1000 OTEL_LOGS_EXPORT_INTERVAL=1000\n";
-    Some([endpoint + claude, "export OTEL_BSP_SCHEDULE_DELAY=1000 OTEL_BLRP_SCHEDULE_DELAY=1000\n".to_owned()])
+    Some([
+        endpoint + claude,
+        "export OTEL_BSP_SCHEDULE_DELAY=1000 OTEL_BLRP_SCHEDULE_DELAY=1000\n".to_owned(),
+    ])
 }
 
 pub fn document(cx: &Context<'_>) -> Document {
@@ -30,11 +33,16 @@ pub fn document(cx: &Context<'_>) -> Document {
     document.plain(waiting, theme.strong);
     document.gap();
     if !intake.listening.is_empty() {
-        document.pair("listening", &format!("{} (OTLP over HTTP and gRPC)", intake.listening.join(", ")));
+        document.pair(
+            "listening",
+            &format!("{} (OTLP over HTTP and gRPC)", intake.listening.join(", ")),
+        );
     }
     for (index, watched) in intake.watched.iter().enumerate() {
-        let label = Span::styled(if index == 0 { "looking in  " } else { "            " }, theme.muted);
-        let missing = Span::styled(if watched.exists { "" } else { "  not there yet" }, theme.muted);
+        let label =
+            Span::styled(if index == 0 { "looking in  " } else { "            " }, theme.muted);
+        let missing =
+            Span::styled(if watched.exists { "" } else { "  not there yet" }, theme.muted);
         document.line([label, text::line(&cx.settings.shorten(&watched.path)).into(), missing]);
     }
     for notice in intake.notices.iter().rev().take(3) {
@@ -51,7 +59,8 @@ pub fn document(cx: &Context<'_>) -> Document {
         document.gap();
         document.plain(&claude, theme.code);
         document.gap();
-        document.plain("An OpenTelemetry SDK takes the first two lines and this one:", Style::new());
+        document
+            .plain("An OpenTelemetry SDK takes the first two lines and this one:", Style::new());
         document.gap();
         document.plain(&others, theme.code);
     }

@@ -27,7 +27,8 @@ pub(super) struct Call<'s> {
 pub(super) fn calls<'s>(script: &'s Script<'_>, windows: &[Window]) -> Vec<Call<'s>> {
     let mut calls = paired(script);
     let mut ran_in: Vec<Vec<&mut Call<'s>>> = windows.iter().map(|_| Vec::new()).collect();
-    for call in calls.iter_mut().filter(|call| !matches!(call.result, Some((_, Outcome::Rejected)))) {
+    for call in calls.iter_mut().filter(|call| !matches!(call.result, Some((_, Outcome::Rejected))))
+    {
         let (send, _) = call.result.map_or(call.made, |(place, _)| place);
         ran_in[send].push(call);
     }
@@ -87,7 +88,9 @@ fn paired<'s>(script: &'s Script<'_>) -> Vec<Call<'s>> {
 /// By id, then by name in order, and then in order alone if as many spans are left as calls.
 fn find_spans(calls: &mut [&mut Call<'_>], script: &Script<'_>, window: &Window) {
     let spans = &script.spans;
-    let agents_above = |index: usize| ancestors(spans, index).filter(|&a| spans[a].kind == SpanKind::Agent).count();
+    let agents_above = |index: usize| {
+        ancestors(spans, index).filter(|&a| spans[a].kind == SpanKind::Agent).count()
+    };
     let could_be_a_call = |&index: &usize| match spans[index].kind {
         SpanKind::Tool => true,
         SpanKind::Agent => spans[index].call_id.is_some() || agents_above(index) > 0,
@@ -100,12 +103,15 @@ fn find_spans(calls: &mut [&mut Call<'_>], script: &Script<'_>, window: &Window)
     for by_name in [false, true] {
         let mut queues: FxHashMap<&str, VecDeque<usize>> = FxHashMap::default();
         for &index in &free {
-            let label = if by_name { Some(&*spans[index].name) } else { spans[index].call_id.as_deref() };
+            let label =
+                if by_name { Some(&*spans[index].name) } else { spans[index].call_id.as_deref() };
             label.into_iter().for_each(|label| queues.entry(label).or_default().push_back(index));
         }
         let mut taken = FxHashSet::default();
         for call in calls.iter_mut().filter(|call| call.span.is_none()) {
-            call.span = queues.get_mut(if by_name { call.name } else { call.id }).and_then(VecDeque::pop_front);
+            call.span = queues
+                .get_mut(if by_name { call.name } else { call.id })
+                .and_then(VecDeque::pop_front);
             call.guessed = by_name && call.span.is_some();
             taken.extend(call.span);
         }
@@ -113,8 +119,11 @@ fn find_spans(calls: &mut [&mut Call<'_>], script: &Script<'_>, window: &Window)
     }
 
     free.retain(|&index| spans[index].kind == SpanKind::Tool && agents_above(index) <= 1);
-    let left: Vec<_> = calls.iter_mut().filter(|call| call.span.is_none() && !call.subagent).collect();
+    let left: Vec<_> =
+        calls.iter_mut().filter(|call| call.span.is_none() && !call.subagent).collect();
     if left.len() == free.len() {
-        left.into_iter().zip(free).for_each(|(call, span)| (call.span, call.guessed) = (Some(span), true));
+        left.into_iter()
+            .zip(free)
+            .for_each(|(call, span)| (call.span, call.guessed) = (Some(span), true));
     }
 }

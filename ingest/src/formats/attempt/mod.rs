@@ -1,7 +1,8 @@
-//! One tree from what eval frameworks save of an attempt: steps without times, and perhaps spans without text.
+//! One tree from what eval frameworks save of an attempt: steps without times, and perhaps spans
+//! without text.
 //!
-//! A format fills in a [`Script`]. `join` finds each call's span, `clock` estimates the times that are left, and `tree`
-//! states the facts.
+//! A format fills in a [`Script`]. `join` finds each call's span, `clock` estimates the times that
+//! are left, and `tree` states the facts.
 
 mod clock;
 mod join;
@@ -13,8 +14,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use spanwatch_model::{
-    About, Channel, Evaluation, Field, Key, Observation, Outcome, Ranked, Remedy, Report, Role, SessionGap, Time,
-    ToolClass,
+    About, Channel, Evaluation, Field, Key, Observation, Outcome, Ranked, Remedy, Report, Role,
+    SessionGap, Time, ToolClass,
 };
 
 pub use spans::{Span, SpanKind};
@@ -35,7 +36,8 @@ pub struct Script<'a> {
     pub near: Option<Time>,
 }
 
-/// One message to the agent and all that it did until it stopped. An answer to a prompt is a send, but not a turn.
+/// One message to the agent and all that it did until it stopped. An answer to a prompt is a send,
+/// but not a turn.
 #[derive(Default)]
 pub struct Send<'a> {
     pub message: Option<Text<'a>>,
@@ -122,12 +124,19 @@ impl<'a> Script<'a> {
     }
 }
 
-/// Introduces an attempt's session with its judgement and totals, and says that nothing more will happen in it.
-pub fn conclude(evaluation: Evaluation, mut about: About, llm_requests: Option<u64>, out: &mut Sink<'_>) {
+/// Introduces an attempt's session with its judgement and totals, and says that nothing more will
+/// happen in it.
+pub fn conclude(
+    evaluation: Evaluation,
+    mut about: About,
+    llm_requests: Option<u64>,
+    out: &mut Sink<'_>,
+) {
     let attempt = &evaluation.attempt;
     let session = attempt.session;
     if attempt.usage != Default::default() || llm_requests.is_some() {
-        let at = attempt.started.zip(attempt.duration).map(|(started, duration)| started + duration);
+        let at =
+            attempt.started.zip(attempt.duration).map(|(started, duration)| started + duration);
         let (key, channel) = (session.as_role(Role::Record), Channel::Results);
         out.report(session, Report { key, channel, at, usage: attempt.usage, llm_requests });
     }
@@ -142,10 +151,14 @@ pub fn lacks(session: Key, field: Field, remedy: &'static Remedy, out: &mut Sink
     out.observe(session, Observation::Gap(SessionGap { field, remedy, key: session }));
 }
 
-/// The time in a folder name that starts like `2027-01-02T12-30-10-363Z` or `2027-01-02T12-30-10.363Z`.
+/// The time in a folder name that starts like `2027-01-02T12-30-10-363Z` or
+/// `2027-01-02T12-30-10.363Z`.
 pub fn time_in_name(name: &str) -> Option<Time> {
     let (date, clock) = name.get(..24)?.strip_suffix('Z')?.split_once('T')?;
-    let [hour, minute, second, millis] = clock.split(['-', '.', ':']).collect::<Vec<_>>()[..] else { return None };
+    let [hour, minute, second, millis] = clock.split(['-', '.', ':']).collect::<Vec<_>>()[..]
+    else {
+        return None;
+    };
     crate::json::parse_time(&format!("{date}T{hour}:{minute}:{second}.{millis}Z"))
 }
 
@@ -170,5 +183,8 @@ pub fn millis(value: Raw<'_>) -> Option<Duration> {
 
 /// Lines count from 1.
 pub fn source_line(source: &str, line: u64) -> Option<String> {
-    source.lines().nth(usize::try_from(line).ok()?.checked_sub(1)?).map(|line| shortened(line.trim()))
+    source
+        .lines()
+        .nth(usize::try_from(line).ok()?.checked_sub(1)?)
+        .map(|line| shortened(line.trim()))
 }

@@ -40,7 +40,8 @@ pub enum SpanKind {
     Other,
 }
 
-/// Puts the spans in order, links them, and demotes those that are only a layer of a request or call.
+/// Puts the spans in order, links them, and demotes those that are only a layer of a request or
+/// call.
 pub(super) fn prepare(spans: &mut [Span<'_>]) {
     spans.sort_by_key(|span| span.start);
     if spans.iter().all(|span| span.parent_id.is_none()) {
@@ -50,7 +51,8 @@ pub(super) fn prepare(spans: &mut [Span<'_>]) {
     }
     demote_layers(spans, SpanKind::Model);
     demote_layers(spans, SpanKind::Tool);
-    // Times are whole milliseconds. A nanosecond apiece keeps spans of one moment in their stored order.
+    // Times are whole milliseconds. A nanosecond apiece keeps spans of one moment in their stored
+    // order.
     for (index, span) in (1..).zip(spans) {
         span.start = span.start + Duration::from_nanos(index);
         span.end = span.end.max(span.start);
@@ -63,8 +65,10 @@ pub(super) fn ancestors(spans: &[Span<'_>], index: usize) -> impl Iterator<Item 
 }
 
 fn link_by_id(spans: &mut [Span<'_>]) {
-    let by_id: FxHashMap<&str, usize> = spans.iter().enumerate().map(|(index, span)| (&*span.id, index)).collect();
-    let parents: Vec<_> = spans.iter().map(|span| by_id.get(span.parent_id.as_deref()?).copied()).collect();
+    let by_id: FxHashMap<&str, usize> =
+        spans.iter().enumerate().map(|(index, span)| (&*span.id, index)).collect();
+    let parents: Vec<_> =
+        spans.iter().map(|span| by_id.get(span.parent_id.as_deref()?).copied()).collect();
     spans.iter_mut().zip(parents).for_each(|(span, parent)| span.parent = parent);
 }
 
@@ -93,11 +97,16 @@ fn demote_layers(spans: &mut [Span<'_>], kind: SpanKind) {
     let mut layers = Vec::new();
     for index in outermost_first(spans).into_iter().filter(|&index| spans[index].kind == kind) {
         let span = &spans[index];
-        let mut above = ancestors(spans, index).map(|above| &spans[above]).take_while(|a| a.kind != SpanKind::Agent);
-        let is_nested = above.any(|above| above.kind == kind && (span.call_id.is_none() || above.call_id.is_some()));
-        let covering =
-            outer.map(|outer| &spans[outer]).filter(|outer| span.end <= outer.end && outer.operation != span.operation);
-        // Work that runs in parallel overlaps too, but it has an agent above it, or tokens of its own.
+        let mut above = ancestors(spans, index)
+            .map(|above| &spans[above])
+            .take_while(|a| a.kind != SpanKind::Agent);
+        let is_nested = above
+            .any(|above| above.kind == kind && (span.call_id.is_none() || above.call_id.is_some()));
+        let covering = outer
+            .map(|outer| &spans[outer])
+            .filter(|outer| span.end <= outer.end && outer.operation != span.operation);
+        // Work that runs in parallel overlaps too, but it has an agent above it, or tokens of its
+        // own.
         let has_agent = ancestors(spans, index).any(|above| spans[above].kind == SpanKind::Agent);
         if is_nested || (covering.is_some() && !has_agent && span.tokens.total().is_none()) {
             layers.push(index);

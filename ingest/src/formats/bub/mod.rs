@@ -1,4 +1,5 @@
-//! bub: tapes, which reach the disk when a turn ends, and OTLP, which shows it live. They share these keys:
+//! bub: tapes, which reach the disk when a turn ends, and OTLP, which shows it live. They share
+//! these keys:
 //!
 //! | node | keys |
 //! | --- | --- |
@@ -21,9 +22,12 @@ use crate::registry::Home;
 const AGENT: &str = "bub";
 
 pub fn homes(places: &Places) -> Vec<Home> {
-    let holds = |path: &std::path::Path| path.extension().is_some_and(|extension| extension == "jsonl");
+    let holds =
+        |path: &std::path::Path| path.extension().is_some_and(|extension| extension == "jsonl");
     let root = places.folder("BUB_HOME", ".bub");
-    root.map(|root| Home { folder: root.join("tapes"), local: None, holds, whole: false }).into_iter().collect()
+    root.map(|root| Home { folder: root.join("tapes"), local: None, holds, whole: false })
+        .into_iter()
+        .collect()
 }
 
 fn tape_key(name: &str) -> Key {
@@ -38,7 +42,11 @@ fn request_key(run: &str) -> Key {
 fn typed(prompt: &str) -> &str {
     let mut lines = prompt.splitn(3, '\n');
     match (lines.next(), lines.next(), lines.next()) {
-        (Some(sender), Some(date), Some(text)) if sender.contains('=') && date.starts_with("---Date: ") => text,
+        (Some(sender), Some(date), Some(text))
+            if sender.contains('=') && date.starts_with("---Date: ") =>
+        {
+            text
+        }
         _ => prompt,
     }
 }

@@ -1,4 +1,5 @@
-//! bub's spans. They carry both the GenAI conventions and OpenInference, and only the first is read.
+//! bub's spans. They carry both the GenAI conventions and OpenInference, and only the first is
+//! read.
 
 use serde_json::Value;
 use spanwatch_model::{About, Cause, Fact, Kind, Observation, Ranked, Remedy};
@@ -10,8 +11,11 @@ use crate::formats::genai::step::Operation;
 use crate::otlp::{Attributes, Producer, Scope, Span};
 use crate::sink::Sink;
 
-static LEFT_OUT: Remedy =
-    Remedy::new(Cause::NotRecorded, "bub exports all the content that it has, and had none here.", &[]);
+static LEFT_OUT: Remedy = Remedy::new(
+    Cause::NotRecorded,
+    "bub exports all the content that it has, and had none here.",
+    &[],
+);
 
 const SESSION_ATTRIBUTES: [&str; 2] = ["gen_ai.conversation.id", "session.id"];
 
@@ -23,31 +27,43 @@ pub fn spans() -> Box<dyn Producer> {
 
 impl Producer for Spans {
     fn span(&mut self, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> bool {
-        let Some(mut step) = (scope.name == AGENT).then(|| semconv::read(scope, span)).flatten() else { return false };
+        let Some(mut step) = (scope.name == AGENT).then(|| semconv::read(scope, span)).flatten()
+        else {
+            return false;
+        };
         let (attributes, trace) = (&span.attributes[..], span.trace());
         // A subagent has a session id of its own, in the same trace.
-        let id = Ranked::new(1 + u64::from(span.parent().is_none()), attributes.str(SESSION_ATTRIBUTES[0]));
+        let id = Ranked::new(
+            1 + u64::from(span.parent().is_none()),
+            attributes.str(SESSION_ATTRIBUTES[0]),
+        );
         out.about(trace, About { id, ..About::new(AGENT, "") });
         if let Some(tape) = attributes.str("bub.tape") {
             out.observe(trace, Observation::SameSession(tape_key(&tape)));
         }
-        if let Some(run) = attributes.str("bub.run_id").filter(|_| step.operation == Operation::Model) {
-            step.extras.push(Fact::new(Kind::Request, step.dialect, span.key()).also(request_key(&run)));
+        if let Some(run) =
+            attributes.str("bub.run_id").filter(|_| step.operation == Operation::Model)
+        {
+            step.extras
+                .push(Fact::new(Kind::Request, step.dialect, span.key()).also(request_key(&run)));
         }
         if step.operation != Operation::Tool {
             step.input.iter_mut().for_each(strip_headers);
         }
         step.hidden = Hidden::both(&LEFT_OUT);
-        // Workspaces use the same session ids, so it is the tape that tells one session from another.
+        // Workspaces use the same session ids, so it is the tape that tells one session from
+        // another.
         let mut span = span.clone();
-        span.attributes.retain(|attribute| !SESSION_ATTRIBUTES.iter().any(|key| attribute.key == key));
+        span.attributes
+            .retain(|attribute| !SESSION_ATTRIBUTES.iter().any(|key| attribute.key == key));
         step.emit(scope, &span, out);
         true
     }
 }
 
 fn strip_headers(messages: &mut Value) {
-    let users = messages.as_array_mut().into_iter().flatten().filter(|message| message["role"] == "user");
+    let users =
+        messages.as_array_mut().into_iter().flatten().filter(|message| message["role"] == "user");
     for text in users.filter_map(|message| message.pointer_mut("/parts/0/content")) {
         if let Value::String(text) = text {
             *text = typed(text).to_owned();

@@ -1,8 +1,9 @@
-//! A tape: one session's events, messages, calls and results. A step's entries are all dated at the step's end.
+//! A tape: one session's events, messages, calls and results. A step's entries are all dated at the
+//! step's end.
 
 use spanwatch_model::{
-    About, Cause, Channel, Counted, Dialect, Fact, Field, Flags, Key, Kind, Observation, Outcome, Ranked, Remedy, Role,
-    Switch, Time, Tokens, Usage,
+    About, Cause, Channel, Counted, Dialect, Fact, Field, Flags, Key, Kind, Observation, Outcome,
+    Ranked, Remedy, Role, Switch, Time, Tokens, Usage,
 };
 
 use super::{AGENT, request_key, tape_key, typed};
@@ -25,10 +26,14 @@ static NO_SPANS: Remedy = Remedy::new(
     "A tape is written when its turn ends, and has no tool durations. bub's spans show a turn live, with its times.",
     &[&TRACE_EXTRA, &ENDPOINT],
 );
-static TRACE_EXTRA: Switch =
-    Switch::new("Install bub with tracing: pip install 'bub[trace]'", "the times of requests and calls");
-static ENDPOINT: Switch =
-    Switch::new("OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:4318", "prompts, replies, and tools' input and output");
+static TRACE_EXTRA: Switch = Switch::new(
+    "Install bub with tracing: pip install 'bub[trace]'",
+    "the times of requests and calls",
+);
+static ENDPOINT: Switch = Switch::new(
+    "OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:4318",
+    "prompts, replies, and tools' input and output",
+);
 
 struct Tape {
     /// The file's stem. Without one, the first entry stands for the session.
@@ -60,12 +65,18 @@ impl Reader for Tape {
         let session = *self.session.get_or_insert_with(|| {
             let session = tape_key(self.name.as_deref().unwrap_or(json));
             // Only the spans have the session's id. The tape's name is a hash of it.
-            out.about(session, About { id: Ranked::new(0, self.name.as_ref()), ..About::new(AGENT, "") });
+            out.about(
+                session,
+                About { id: Ranked::new(0, self.name.as_ref()), ..About::new(AGENT, "") },
+            );
             session
         });
-        let (payload, meta, at) = (entry.get("payload").object(), entry.get("meta").object(), entry.get("date").time());
-        let request =
-            meta.get("run_id").str().map(|run| Fact::new(Kind::Request, &DIALECT, request_key(&run)).under(self.turn));
+        let (payload, meta, at) =
+            (entry.get("payload").object(), entry.get("meta").object(), entry.get("date").time());
+        let request = meta
+            .get("run_id")
+            .str()
+            .map(|run| Fact::new(Kind::Request, &DIALECT, request_key(&run)).under(self.turn));
         let said = |field, out: &mut Sink<'_>| {
             out.json(field, payload.get("content")).filter(|_| !payload.get("content").is(""))
         };
@@ -82,9 +93,14 @@ impl Reader for Tape {
                     let id = call.get("id").text();
                     let step = asked_by.unwrap_or(session.and(json)).as_role(Role::Record);
                     let key = step.and(id.as_bytes());
-                    let call = tools::function_call(&DIALECT, key, call, out).under(asked_by).under(self.turn);
+                    let call = tools::function_call(&DIALECT, key, call, out)
+                        .under(asked_by)
+                        .under(self.turn);
                     self.calls.push(call.keys()[0]);
-                    out.fact(session, call.sighting(&id, at).from(at).flagged(Flags::START_ESTIMATED));
+                    out.fact(
+                        session,
+                        call.sighting(&id, at).from(at).flagged(Flags::START_ESTIMATED),
+                    );
                 }
                 request.map(|request| request.with(said(Field::Reply, out)))
             }
@@ -125,11 +141,17 @@ impl Tape {
         match &*event.get("name").text() {
             "loop.start" => {
                 let span = otlp::span_in(meta.get("trace_id"), meta.get("span_id"));
-                span.into_iter().for_each(|(trace, _)| out.observe(session, Observation::SameSession(trace)));
+                span.into_iter()
+                    .for_each(|(trace, _)| out.observe(session, Observation::SameSession(trace)));
                 let own = session.and(at.map_or(0, Time::nanos).to_le_bytes()).as_role(Role::Turn);
                 self.turn = Some(own);
                 let prompt = out.text(Field::Prompt, typed(&words(data.get("prompt"))));
-                Some(Fact::new(Kind::Turn, &DIALECT, own).also(span.map(|(_, span)| span)).from(at).with([prompt]))
+                Some(
+                    Fact::new(Kind::Turn, &DIALECT, own)
+                        .also(span.map(|(_, span)| span))
+                        .from(at)
+                        .with([prompt]),
+                )
             }
             "loop.step.start" => {
                 self.step_began = at;
@@ -142,12 +164,22 @@ impl Tape {
                     _ => return None,
                 };
                 let error = out.json(Field::Error, data.get("error"));
-                Some(Fact::new(Kind::Turn, &DIALECT, self.turn?).until(at).ended(outcome).with(error))
+                Some(
+                    Fact::new(Kind::Turn, &DIALECT, self.turn?)
+                        .until(at)
+                        .ended(outcome)
+                        .with(error),
+                )
             }
             "run" => {
-                let outcome = if data.get("status").is("error") { Outcome::Failed } else { Outcome::Completed };
+                let outcome = if data.get("status").is("error") {
+                    Outcome::Failed
+                } else {
+                    Outcome::Completed
+                };
                 let model = data.get("model").text();
-                let request = request?.named(model.split_once(':').map_or(&*model, |(_provider, model)| model));
+                let request = request?
+                    .named(model.split_once(':').map_or(&*model, |(_provider, model)| model));
                 // The step's time includes its tools'.
                 let request = request.from(self.step_began).until(at).flagged(Flags::END_ESTIMATED);
                 Some(request.ended(outcome).used(usage(&data.get("usage").object())))
@@ -160,23 +192,38 @@ impl Tape {
 
 /// A prompt is a string, or a list of parts.
 fn words(prompt: Raw<'_>) -> String {
-    let parts = || prompt.items().iter().filter_map(|part| part.get("text").str()).collect::<Vec<_>>().join("\n");
+    let parts = || {
+        prompt
+            .items()
+            .iter()
+            .filter_map(|part| part.get("text").str())
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
     prompt.str().map_or_else(parts, String::from)
 }
 
 fn finished(call: Key, result: Raw<'_>, out: &mut Sink<'_>) -> Fact {
-    let failure = Some(result.object()).filter(|result| result.has("kind") && result.has("message"));
-    let error = failure
-        .as_ref()
-        .and_then(|failure| out.json(Field::Error, failure.get("details").get("error").or(failure.get("message"))));
+    let failure =
+        Some(result.object()).filter(|result| result.has("kind") && result.has("message"));
+    let error = failure.as_ref().and_then(|failure| {
+        out.json(Field::Error, failure.get("details").get("error").or(failure.get("message")))
+    });
     let outcome = if failure.is_some() { Outcome::Failed } else { Outcome::Completed };
-    Fact::new(Kind::Tool, &DIALECT, call).ended(outcome).with(out.json(Field::Output, result)).with(error)
+    Fact::new(Kind::Tool, &DIALECT, call)
+        .ended(outcome)
+        .with(out.json(Field::Output, result))
+        .with(error)
 }
 
 /// The provider's own figures, whose prompt includes the cache.
 fn usage(usage: &Object<'_>) -> Usage {
     let input = usage.get("prompt_tokens").or(usage.get("input_tokens")).u64();
     let output = usage.get("completion_tokens").or(usage.get("output_tokens")).u64();
-    let cached = usage.get("prompt_tokens_details").or(usage.get("input_tokens_details")).get("cached_tokens").u64();
+    let cached = usage
+        .get("prompt_tokens_details")
+        .or(usage.get("input_tokens_details"))
+        .get("cached_tokens")
+        .u64();
     Tokens::from_inclusive(input, output, cached, None).into()
 }

@@ -1,9 +1,11 @@
-//! Claude Code's log events. They mark starts as well as ends, and name spans that have not been exported yet.
+//! Claude Code's log events. They mark starts as well as ends, and name spans that have not been
+//! exported yet.
 
 use std::time::Duration;
 
 use spanwatch_model::{
-    Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role, Time, ToolClass,
+    Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role, Time,
+    ToolClass,
 };
 
 use super::telemetry::{marked_text, missing_output, switched_on, usage};
@@ -50,7 +52,13 @@ struct Event<'a> {
 
 pub fn read(log: &LogRecord, session: Key, is_old: bool, out: &mut Sink<'_>) {
     let dialect = if is_old { &OLD_DIALECT } else { &DIALECT };
-    let event = Event { log, attributes: &log.attributes, dialect, session, at: log.time().unwrap_or(out.arrived) };
+    let event = Event {
+        log,
+        attributes: &log.attributes,
+        dialect,
+        session,
+        at: log.time().unwrap_or(out.arrived),
+    };
     let attributes = event.attributes;
     if let Some(number) = attributes.u64("event.sequence") {
         out.observe(session, spanwatch_model::Observation::Numbered { number, at: event.at });
@@ -58,18 +66,37 @@ pub fn read(log: &LogRecord, session: Key, is_old: bool, out: &mut Sink<'_>) {
     let fact = match &*log.name() {
         "user_prompt" => event.prompt(out),
         "api_request" => {
-            let outcome =
-                if attributes.is("request_status", "cancelled") { Outcome::Unfinished } else { Outcome::Completed };
-            event.request(out).from(event.began()).until(event.at).ended(outcome).used(usage(attributes))
+            let outcome = if attributes.is("request_status", "cancelled") {
+                Outcome::Unfinished
+            } else {
+                Outcome::Completed
+            };
+            event
+                .request(out)
+                .from(event.began())
+                .until(event.at)
+                .ended(outcome)
+                .used(usage(attributes))
         }
         "api_error" => {
             let error = attributes.str("error").map(|error| out.text(Field::Error, &error));
-            let mut failed = event.request(out).from(event.began()).until(event.at).ended(Outcome::Failed).with(error);
-            failed.retries = attributes.u64("attempt").map_or(0, |attempt| attempt.saturating_sub(1) as u16);
+            let mut failed = event
+                .request(out)
+                .from(event.began())
+                .until(event.at)
+                .ended(Outcome::Failed)
+                .with(error);
+            failed.retries =
+                attributes.u64("attempt").map_or(0, |attempt| attempt.saturating_sub(1) as u16);
             failed
         }
         "assistant_response" => {
-            let reply = marked_text(Field::Reply, attributes.str("response"), attributes.u64("response_length"), out);
+            let reply = marked_text(
+                Field::Reply,
+                attributes.str("response"),
+                attributes.u64("response_length"),
+                out,
+            );
             event.request(out).with([reply.at(Some(event.at))])
         }
         "tool_decision" => return event.decision(out),
@@ -84,7 +111,11 @@ pub fn read(log: &LogRecord, session: Key, is_old: bool, out: &mut Sink<'_>) {
             agent.flagged_if(attributes.bool("is_async") == Some(true), Flags::DETACHED)
         }
         "compaction" => {
-            let fact = compaction(dialect, log.key(), attributes.u64("pre_tokens").zip(attributes.u64("post_tokens")));
+            let fact = compaction(
+                dialect,
+                log.key(),
+                attributes.u64("pre_tokens").zip(attributes.u64("post_tokens")),
+            );
             let failed = attributes.bool("success") == Some(false);
             event.placed(fact).from(event.began()).until(event.at).ended(if failed {
                 Outcome::Failed
@@ -113,7 +144,8 @@ impl Event<'_> {
 
     /// In a subagent, an event's span is the execution of the call that started it.
     fn subagent(&self) -> Option<Fact> {
-        let agent = Fact::new(Kind::Subagent, self.dialect, self.attributes.key(Role::Agent, "agent_id")?);
+        let agent =
+            Fact::new(Kind::Subagent, self.dialect, self.attributes.key(Role::Agent, "agent_id")?);
         Some(agent.id(self.attributes.text("agent_id")).under(self.log.span()).under(self.turn()))
     }
 
@@ -122,7 +154,9 @@ impl Event<'_> {
         let attributes = self.attributes;
         let key = attributes.key(Role::Record, "message.uuid").unwrap_or_else(|| self.log.key());
         let turn_key = self.turn().unwrap_or(key.as_role(Role::Turn));
-        let turn = Fact::new(Kind::Turn, self.dialect, turn_key).also(self.log.span()).id(attributes.text("prompt.id"));
+        let turn = Fact::new(Kind::Turn, self.dialect, turn_key)
+            .also(self.log.span())
+            .id(attributes.text("prompt.id"));
         out.mention(self.session, turn.from(self.at));
 
         let text = attributes.str("prompt").or_else(|| attributes.str("prompt_text"));
@@ -132,17 +166,21 @@ impl Event<'_> {
         if let Some(name) = command.as_ref().filter(|_| content.is_withheld()) {
             content = Content::inline(Field::Prompt, &format!("/{name}"));
         }
-        let prompt =
-            Fact::new(Kind::Prompt, self.dialect, key).under(turn_key).from(self.at).with([content.at(Some(self.at))]);
+        let prompt = Fact::new(Kind::Prompt, self.dialect, key)
+            .under(turn_key)
+            .from(self.at)
+            .with([content.at(Some(self.at))]);
         prompt.flagged_if(command.is_some(), Flags::COMMAND).flagged_if(is_report, Flags::INJECTED)
     }
 
     fn request(&self, out: &mut Sink<'_>) -> Fact {
         let attributes = self.attributes;
-        self.subagent()
-            .into_iter()
-            .for_each(|agent| out.mention(self.session, agent.named(attributes.text("agent.name"))));
-        let key = attributes.key(Role::Request, "request_id").unwrap_or_else(|| self.log.key().as_role(Role::Request));
+        self.subagent().into_iter().for_each(|agent| {
+            out.mention(self.session, agent.named(attributes.text("agent.name")))
+        });
+        let key = attributes
+            .key(Role::Request, "request_id")
+            .unwrap_or_else(|| self.log.key().as_role(Role::Request));
         let request = Fact::new(Kind::Request, self.dialect, key)
             .id(attributes.text("request_id"))
             .named(attributes.text("model"));
@@ -151,31 +189,43 @@ impl Event<'_> {
 
     fn call(&self, out: &mut Sink<'_>) -> Fact {
         let attributes = self.attributes;
-        let id = attributes.str("tool_use_id").or_else(|| attributes.str("use_id")).unwrap_or_default();
-        let key = if id.is_empty() { self.log.key().as_role(Role::Tool) } else { Key::new(Role::Tool, id.as_bytes()) };
+        let id =
+            attributes.str("tool_use_id").or_else(|| attributes.str("use_id")).unwrap_or_default();
+        let key = if id.is_empty() {
+            self.log.key().as_role(Role::Tool)
+        } else {
+            Key::new(Role::Tool, id.as_bytes())
+        };
         let (whole, main) = (attributes.str("tool_input"), attributes.str("tool_parameters"));
-        let mcp = main
-            .as_deref()
-            .map(Raw::of)
-            .and_then(|main| main.get("mcp_server_name").str().zip(main.get("mcp_tool_name").str()));
-        let name = mcp.map_or(attributes.text("tool_name"), |(server, tool)| format!("mcp__{server}__{tool}").into());
+        let mcp = main.as_deref().map(Raw::of).and_then(|main| {
+            main.get("mcp_server_name").str().zip(main.get("mcp_tool_name").str())
+        });
+        let name = mcp.map_or(attributes.text("tool_name"), |(server, tool)| {
+            format!("mcp__{server}__{tool}").into()
+        });
         let is_old = self.dialect == &OLD_DIALECT;
         if (whole.is_some() || main.is_some()) && !is_old {
             switched_on(self.session, &[&switches::TOOL_DETAILS], out);
         }
         let command = main.as_deref().and_then(|main| Raw::of(main).get("full_command").str());
-        let input = match whole.or(command.map(|command| serde_json::json!({"command": command}).to_string().into())) {
+        let input = match whole
+            .or(command.map(|command| serde_json::json!({"command": command}).to_string().into()))
+        {
             Some(json) if json.contains(" chars]\"") || json.contains("\"<nested>\"") => {
                 tools::input(&json, out).cut(&switches::INPUT_LIMIT)
             }
             Some(json) => tools::input(&json, out),
             None => {
                 let remedy = if is_old { &switches::OLD_VERSION } else { &switches::INPUT };
-                Content::withheld(Field::Input, remedy).of_size(attributes.u64("tool_input_size_bytes"))
+                Content::withheld(Field::Input, remedy)
+                    .of_size(attributes.u64("tool_input_size_bytes"))
             }
         };
-        let call = tools::named(Fact::new(Kind::Tool, self.dialect, key).id(id), &name).with([input.at(Some(self.at))]);
-        self.placed(call).under(attributes.key(Role::Request, "request_id")).flagged(Flags::START_ESTIMATED)
+        let call = tools::named(Fact::new(Kind::Tool, self.dialect, key).id(id), &name)
+            .with([input.at(Some(self.at))]);
+        self.placed(call)
+            .under(attributes.key(Role::Request, "request_id"))
+            .flagged(Flags::START_ESTIMATED)
     }
 
     fn decision(&self, out: &mut Sink<'_>) {
@@ -187,15 +237,24 @@ impl Event<'_> {
         }
         let wait = part_of(key, Kind::Wait, self.dialect).also(self.log.span()).until(self.at);
         let wait = decided(wait, &decision, &self.attributes.text("source"));
-        out.fact(self.session, wait.flagged_if(call.class == Some(ToolClass::Question), Flags::QUESTION));
+        out.fact(
+            self.session,
+            wait.flagged_if(call.class == Some(ToolClass::Question), Flags::QUESTION),
+        );
         out.fact(self.session, call);
     }
 
     fn result(&self, out: &mut Sink<'_>) -> Fact {
         let attributes = self.attributes;
         let call = self.call(out).from(self.began()).until(self.at);
-        let outcome = if attributes.bool("success") == Some(false) { Outcome::Failed } else { Outcome::Completed };
-        let run = part_of(call.keys()[0], Kind::Execution, self.dialect).from(self.began()).until(self.at);
+        let outcome = if attributes.bool("success") == Some(false) {
+            Outcome::Failed
+        } else {
+            Outcome::Completed
+        };
+        let run = part_of(call.keys()[0], Kind::Execution, self.dialect)
+            .from(self.began())
+            .until(self.at);
         out.fact(self.session, run.ended(outcome));
 
         let remedy = match outcome {
@@ -203,7 +262,8 @@ impl Event<'_> {
             Outcome::Failed => &switches::OUTPUT_NEVER_SENT,
             _ => missing_output(call.class),
         };
-        let output = Content::withheld(Field::Output, remedy).of_size(attributes.u64("tool_result_size_bytes"));
+        let output = Content::withheld(Field::Output, remedy)
+            .of_size(attributes.u64("tool_result_size_bytes"));
         let error = attributes
             .str("error")
             .or_else(|| attributes.str("error_type"))

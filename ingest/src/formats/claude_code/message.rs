@@ -1,9 +1,12 @@
-//! The messages that transcripts and the SDK's stream have in common: replies, and the results of calls.
+//! The messages that transcripts and the SDK's stream have in common: replies, and the results of
+//! calls.
 
 use std::borrow::Cow;
 
 use serde::Deserialize;
-use spanwatch_model::{Content, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role, Time, Tokens, ToolClass, Usage};
+use spanwatch_model::{
+    Content, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role, Time, Tokens, ToolClass, Usage,
+};
 
 use super::{decided, part_of, switches};
 use crate::json::{Blocks, Nested, Raw};
@@ -161,32 +164,49 @@ impl Block<'_> {
 }
 
 /// Emits the calls in one line of a reply, and returns that line's fact about the request.
-pub fn reply(message: &Message<'_>, line: Key, block_index: Option<u64>, place: Place, out: &mut Sink<'_>) -> Fact {
+pub fn reply(
+    message: &Message<'_>,
+    line: Key,
+    block_index: Option<u64>,
+    place: Place,
+    out: &mut Sink<'_>,
+) -> Fact {
     let id = message.id.text();
-    let key = if id.is_empty() { line.as_role(Role::Request) } else { Key::new(Role::Request, id.as_bytes()) };
-    let mut request =
-        Fact::new(Kind::Request, place.dialect, key).id(&id).named(message.model.text()).under(place.parent);
+    let key = if id.is_empty() {
+        line.as_role(Role::Request)
+    } else {
+        Key::new(Role::Request, id.as_bytes())
+    };
+    let mut request = Fact::new(Kind::Request, place.dialect, key)
+        .id(&id)
+        .named(message.model.text())
+        .under(place.parent);
     if let Blocks::Text(text) = &message.content {
         request = request.with([out.text(Field::Reply, text).at(place.at)]);
     }
     for (position, block) in (0..).zip(message.content.iter()) {
         // Older versions do not number a reply's blocks, but they do date them.
-        let slot = block_index.unwrap_or_else(|| place.at.map_or(0, |at| at.millis() as u64 % (1 << 28)) * 8) as u32;
+        let slot = block_index
+            .unwrap_or_else(|| place.at.map_or(0, |at| at.millis() as u64 % (1 << 28)) * 8)
+            as u32;
         let slot = slot.wrapping_add(position);
         let content = match &*block.kind.text() {
             "text" => out.json(Field::Reply, block.text),
             "thinking" if block.thinking.json().is_some_and(|json| json.len() > 2) => {
                 out.json(Field::Thinking, block.thinking)
             }
-            "thinking" | "redacted_thinking" => Some(Content::withheld(Field::Thinking, &switches::THINKING)),
+            "thinking" | "redacted_thinking" => {
+                Some(Content::withheld(Field::Thinking, &switches::THINKING))
+            }
             "tool_use" | "server_tool_use" | "mcp_tool_use" => {
                 call(block.id, block.name, block.input, Place { parent: Some(key), ..place }, out);
                 None
             }
             // The API runs some tools itself, and puts their results in the reply.
             _ if block.tool_use_id.exists() => {
-                let done =
-                    tools::call(place.dialect, &block.tool_use_id.text(), "").until(place.at).ended(Outcome::Completed);
+                let done = tools::call(place.dialect, &block.tool_use_id.text(), "")
+                    .until(place.at)
+                    .ended(Outcome::Completed);
                 let output = out.json(Field::Output, block.content);
                 out.fact(place.session, done.with(output).flagged(place.flags));
                 None
@@ -199,7 +219,8 @@ pub fn reply(message: &Message<'_>, line: Key, block_index: Option<u64>, place: 
         request = request.with(content.map(|content| content.at(place.at).in_slot(slot)));
     }
     let usage = &message.usage;
-    let cache_write_1h = usage.cache_creation.ephemeral_1h_input_tokens.u64().map(|tokens| tokens as u32);
+    let cache_write_1h =
+        usage.cache_creation.ephemeral_1h_input_tokens.u64().map(|tokens| tokens as u32);
     let searches = usage.server_tool_use.web_search_requests.u64().filter(|&count| count > 0);
     let goes_on = message.stop_reason.is("tool_use") || message.stop_reason.is("pause_turn");
     request
@@ -208,16 +229,27 @@ pub fn reply(message: &Message<'_>, line: Key, block_index: Option<u64>, place: 
         .used(Usage { cache_write_1h, ..usage.tokens().into() })
         .flagged(place.flags)
         .flagged_if(goes_on, Flags::CONTINUES)
-        .note("stop reason", message.stop_reason.str().filter(|reason| !goes_on && reason != "end_turn"))
+        .note(
+            "stop reason",
+            message.stop_reason.str().filter(|reason| !goes_on && reason != "end_turn"),
+        )
         .note("web searches", searches.map(|count| count.to_string()))
         .note("speed", usage.speed.str().filter(|speed| speed == "fast"))
         .note("region", usage.inference_geo.str().filter(|region| region == "us"))
 }
 
 /// A call that the model asked for.
-pub fn call(id: Raw<'_>, name: Raw<'_>, input: Raw<'_>, place: Place, out: &mut Sink<'_>) -> Option<Key> {
-    let mut call =
-        tools::call(place.dialect, &id.str()?, &name.text()).under(place.parent).from(place.at).flagged(place.flags);
+pub fn call(
+    id: Raw<'_>,
+    name: Raw<'_>,
+    input: Raw<'_>,
+    place: Place,
+    out: &mut Sink<'_>,
+) -> Option<Key> {
+    let mut call = tools::call(place.dialect, &id.str()?, &name.text())
+        .under(place.parent)
+        .from(place.at)
+        .flagged(place.flags);
     let key = call.keys()[0];
     call = call.with(input.json().map(|json| tools::input(json, out).at(place.at)));
     match call.class {
@@ -226,7 +258,10 @@ pub fn call(id: Raw<'_>, name: Raw<'_>, input: Raw<'_>, place: Place, out: &mut 
             call = call.with(input.get("prompt").str().map(|task| out.text(Field::Prompt, &task)))
         }
         Some(ToolClass::Question) => {
-            out.fact(place.session, part_of(key, Kind::Wait, place.dialect).flagged(Flags::ASKED | Flags::QUESTION));
+            out.fact(
+                place.session,
+                part_of(key, Kind::Wait, place.dialect).flagged(Flags::ASKED | Flags::QUESTION),
+            );
         }
         _ => {}
     }
@@ -244,16 +279,20 @@ pub fn result(
 ) -> Fact {
     let call = tools::call(place.dialect, &block.tool_use_id.text(), "");
     let key = call.keys()[0];
-    let report = Some(details.content).filter(|content| details.agent_id.exists() && content.exists());
+    let report =
+        Some(details.content).filter(|content| details.agent_id.exists() && content.exists());
     let output = output(report.unwrap_or(block.content), place.at, out);
 
     let is_error = block.is_error.is_true();
-    let cut_short = matches!(&*ending.ended_by, "stopped_during_run" | "end_unknown") || ending.denial == "interrupted";
-    let refused =
-        ending.denial == "user-rejected" || output.first().is_some_and(|text| text.preview.starts_with(REFUSAL));
+    let cut_short = matches!(&*ending.ended_by, "stopped_during_run" | "end_unknown")
+        || ending.denial == "interrupted";
+    let refused = ending.denial == "user-rejected"
+        || output.first().is_some_and(|text| text.preview.starts_with(REFUSAL));
     let outcome = match is_error {
         _ if cut_short || details.interrupted.is_true() => Outcome::Unfinished,
-        true if refused || !ending.denial.is_empty() || ending.decision.decision.is("reject") => Outcome::Rejected,
+        true if refused || !ending.denial.is_empty() || ending.decision.decision.is("reject") => {
+            Outcome::Rejected
+        }
         true => Outcome::Failed,
         false => Outcome::Completed,
     };
@@ -267,11 +306,16 @@ pub fn result(
         out.fact(place.session, wait);
     }
     if let Some(agent) = details.agent_id.str() {
-        let agent = Fact::new(Kind::Subagent, place.dialect, Key::new(Role::Agent, agent.as_bytes())).id(&agent);
+        let agent =
+            Fact::new(Kind::Subagent, place.dialect, Key::new(Role::Agent, agent.as_bytes()))
+                .id(&agent);
         let in_background = details.status.is("async_launched");
         out.mention(
             place.session,
-            agent.also(key.as_role(Role::Agent)).under(key).flagged_if(in_background, Flags::DETACHED),
+            agent
+                .also(key.as_role(Role::Agent))
+                .under(key)
+                .flagged_if(in_background, Flags::DETACHED),
         );
     }
     call.until(place.at).ended(outcome).with(output).flagged(place.flags)

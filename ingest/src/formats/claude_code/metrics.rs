@@ -18,15 +18,21 @@ pub fn read(name: &[u8], sum: &Sum, point: &DataPoint, session: Key, out: &mut S
         (b"token.usage", "cacheCreation") => usage.tokens.cache_write = tokens,
         _ => return,
     }
-    // Deltas add up. The points of a cumulative series share a key, so that only the largest counts.
+    // Deltas add up. The points of a cumulative series share a key, so that only the largest
+    // counts.
     let until = if sum.aggregation_temporality == CUMULATIVE { 0 } else { point.time_unix_nano };
-    let series = point
-        .attributes
-        .iter()
-        .fold(Key::new(Role::Record, name), |key, attribute| key.and(prost::Message::encode_to_vec(attribute)));
+    let series = point.attributes.iter().fold(Key::new(Role::Record, name), |key, attribute| {
+        key.and(prost::Message::encode_to_vec(attribute))
+    });
     let key = series.and(point.start_time_unix_nano.to_le_bytes()).and(until.to_le_bytes());
     out.report(
         session,
-        Report { key, channel: Channel::Metrics, at: time(point.time_unix_nano), usage, llm_requests: None },
+        Report {
+            key,
+            channel: Channel::Metrics,
+            at: time(point.time_unix_nano),
+            usage,
+            llm_requests: None,
+        },
     );
 }

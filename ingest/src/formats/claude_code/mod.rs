@@ -39,7 +39,12 @@ pub fn homes(places: &Places) -> Vec<Home> {
         path.extension().is_some_and(|own| own == extension)
     }
     vec![
-        Home { folder: root.join("sessions"), local: None, holds: |path| is(path, "json"), whole: true },
+        Home {
+            folder: root.join("sessions"),
+            local: None,
+            holds: |path| is(path, "json"),
+            whole: true,
+        },
         Home { folder: projects, local, holds: |path| is(path, "jsonl"), whole: false },
     ]
 }
@@ -59,7 +64,8 @@ fn part_of(call: Key, kind: Kind, dialect: &'static Dialect) -> Fact {
     Fact::new(kind, dialect, call.as_role(role)).under(call)
 }
 
-/// Enters a permission decision. `config` means that a rule or mode settled it; a hook stands in for a person.
+/// Enters a permission decision. `config` means that a rule or mode settled it; a hook stands in
+/// for a person.
 fn decided(wait: Fact, decision: &str, source: &str) -> Fact {
     let outcome = match decision {
         "accept" => Some(Outcome::Completed),
@@ -72,7 +78,9 @@ fn decided(wait: Fact, decision: &str, source: &str) -> Fact {
         "user_permanent" => Some("you, for good"),
         _ => source.starts_with("user_").then_some("you"),
     };
-    wait.ended(outcome).note("decided by", by).flagged_if(source == "hook" || source.starts_with("user_"), Flags::ASKED)
+    wait.ended(outcome)
+        .note("decided by", by)
+        .flagged_if(source == "hook" || source.starts_with("user_"), Flags::ASKED)
 }
 
 /// The flags of a request that was made for this purpose.
@@ -80,14 +88,20 @@ fn purpose(query_source: &str) -> Flags {
     match query_source {
         "" | "sdk" => Flags::empty(),
         "compact" => Flags::SIDE | Flags::COMPACTION,
-        source if source.starts_with("repl_main_thread") || source.starts_with("agent") => Flags::empty(),
+        source if source.starts_with("repl_main_thread") || source.starts_with("agent") => {
+            Flags::empty()
+        }
         _ => Flags::SIDE,
     }
 }
 
 fn for_purpose(request: Fact, query_source: &str) -> Fact {
     let flags = purpose(query_source);
-    let name = if query_source == "generate_session_title" { "title".into() } else { query_source.replace('_', " ") };
+    let name = if query_source == "generate_session_title" {
+        "title".into()
+    } else {
+        query_source.replace('_', " ")
+    };
     request.flagged(flags).note("purpose", flags.contains(Flags::SIDE).then_some(name))
 }
 

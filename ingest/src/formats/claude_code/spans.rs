@@ -1,7 +1,10 @@
-//! Claude Code's spans. Each arrives only after it has ended, so each also vouches for the parent that it names.
+//! Claude Code's spans. Each arrives only after it has ended, so each also vouches for the parent
+//! that it names.
 
 use serde_json::json;
-use spanwatch_model::{Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role, ToolClass};
+use spanwatch_model::{
+    Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role, ToolClass,
+};
 
 use super::telemetry::{limited_text, marked_text, missing_output, switched_on, usage};
 use super::{decided, for_purpose, switches};
@@ -19,23 +22,34 @@ static DIALECT: Dialect = Dialect {
 const LONGEST_SHELL_OUTPUT: usize = 30_000;
 
 pub fn read(kind: &str, span: &Span, session: Key, out: &mut Sink<'_>) {
-    let node = |kind| Fact::new(kind, &DIALECT, span.key()).under(span.parent()).from(span.start()).until(span.end());
+    let node = |kind| {
+        Fact::new(kind, &DIALECT, span.key())
+            .under(span.parent())
+            .from(span.start())
+            .until(span.end())
+    };
     let outcome = if span.has_failed() { Outcome::Failed } else { Outcome::Completed };
     let attributes = &span.attributes[..];
     let fact = match kind {
         "interaction" => {
-            let prompt =
-                marked_text(Field::Prompt, attributes.str("user_prompt"), attributes.u64("user_prompt_length"), out);
-            // A slash command makes an interaction too, and only its log event says so. Its parent, from
-            // TRACEPARENT, is shared by every turn and never arrives.
-            let turn = Fact::new(Kind::Turn, &DIALECT, span.key()).from(span.start()).until(span.end());
+            let prompt = marked_text(
+                Field::Prompt,
+                attributes.str("user_prompt"),
+                attributes.u64("user_prompt_length"),
+                out,
+            );
+            // A slash command makes an interaction too, and only its log event says so. Its parent,
+            // from TRACEPARENT, is shared by every turn and never arrives.
+            let turn =
+                Fact::new(Kind::Turn, &DIALECT, span.key()).from(span.start()).until(span.end());
             turn.ended(outcome).with([prompt]).flagged(Flags::TENTATIVE)
         }
         "llm_request" => request(node(Kind::Request), span, session, out),
         "tool" => tool(node(Kind::Tool), span, session, out),
         "tool.blocked_on_user" => {
             let wait = part(node(Kind::Wait), Role::Wait, span, session, out);
-            let is_question = tools::class(&attributes.text("tool_name")) == Some(ToolClass::Question);
+            let is_question =
+                tools::class(&attributes.text("tool_name")) == Some(ToolClass::Question);
             decided(wait, &attributes.text("decision"), &attributes.text("source"))
                 .flagged_if(is_question, Flags::QUESTION)
         }
@@ -46,7 +60,10 @@ pub fn read(kind: &str, span: &Span, session: Key, out: &mut Sink<'_>) {
                 let output = Content::withheld(Field::Output, &switches::OUTPUT_NEVER_SENT);
                 out.mention(
                     session,
-                    Fact::new(Kind::Tool, &DIALECT, call).flagged(Flags::IMPLIED).with(error).with([output]),
+                    Fact::new(Kind::Tool, &DIALECT, call)
+                        .flagged(Flags::IMPLIED)
+                        .with(error)
+                        .with([output]),
                 );
             }
             part(node(Kind::Execution), Role::Execution, span, session, out).ended(if failed {
@@ -57,7 +74,10 @@ pub fn read(kind: &str, span: &Span, session: Key, out: &mut Sink<'_>) {
         }
         other => {
             let name = [other, &attributes.text("hook_name")].join(" ");
-            node(Kind::Other).named(name.trim_end()).ended(outcome).flagged_if(!span.has_failed(), Flags::BOOKKEEPING)
+            node(Kind::Other)
+                .named(name.trim_end())
+                .ended(outcome)
+                .flagged_if(!span.has_failed(), Flags::BOOKKEEPING)
         }
     };
     out.fact(session, fact);
@@ -82,28 +102,37 @@ fn request(request: Fact, span: &Span, session: Key, out: &mut Sink<'_>) -> Fact
         .with(error)
         .flagged_if(attributes.is("stop_reason", "tool_use"), Flags::CONTINUES)
         .note("HTTP status", attributes.str("status_code"));
-    request.retries = attributes.u64("attempt").map_or(0, |attempt| attempt.saturating_sub(1) as u16);
+    request.retries =
+        attributes.u64("attempt").map_or(0, |attempt| attempt.saturating_sub(1) as u16);
 
     let Some(parent) = span.parent() else { return request };
     let context = attributes.text("llm_request.context");
     if context == "interaction" {
         let turn = Fact::new(Kind::Turn, &DIALECT, parent).from(span.start());
-        out.mention(session, turn.flagged(Flags::IMPLIED | Flags::TENTATIVE | Flags::START_ESTIMATED));
+        out.mention(
+            session,
+            turn.flagged(Flags::IMPLIED | Flags::TENTATIVE | Flags::START_ESTIMATED),
+        );
     }
     // 2.1.119 has no agent id, and tells a subagent only by the call that its requests are under.
-    let unnamed = (context == "tool" && !request.flags.contains(Flags::SIDE)).then(|| parent.as_role(Role::Agent));
+    let unnamed = (context == "tool" && !request.flags.contains(Flags::SIDE))
+        .then(|| parent.as_role(Role::Agent));
     let class = attributes
         .str("query_source_safe")
         .and_then(|source| Some(source.strip_prefix("agent.")?.rsplit('.').next()?.to_owned()));
     match attributes.key(Role::Agent, "agent_id") {
         Some(key) => out.mention(session, subagent(key, span).named(class.unwrap_or_default())),
-        None => unnamed.into_iter().for_each(|key| out.mention(session, subagent(key, span).flagged(Flags::TENTATIVE))),
+        None => unnamed
+            .into_iter()
+            .for_each(|key| out.mention(session, subagent(key, span).flagged(Flags::TENTATIVE))),
     }
     request.under(attributes.key(Role::Agent, "agent_id").or(unnamed))
 }
 
 fn subagent(key: Key, span: &Span) -> Fact {
-    let agent = Fact::new(Kind::Subagent, &DIALECT, key).id(span.attributes.text("agent_id")).under(span.parent());
+    let agent = Fact::new(Kind::Subagent, &DIALECT, key)
+        .id(span.attributes.text("agent_id"))
+        .under(span.parent());
     agent.under(span.attributes.key(Role::Agent, "parent_agent_id"))
 }
 
@@ -113,20 +142,27 @@ fn tool(call: Fact, span: &Span, session: Key, out: &mut Sink<'_>) -> Fact {
     agent.into_iter().for_each(|key| out.mention(session, subagent(key, span)));
     let call = identified(call, span).under(agent);
 
-    let arguments = [("command", "full_command"), ("file_path", "file_path"), ("subagent_type", "subagent_type")];
-    let input = match arguments.iter().find_map(|(name, key)| Some(json!({*name: attributes.str(key)?}))) {
-        Some(argument) => {
-            switched_on(session, &[&switches::TOOL_DETAILS], out);
-            let input = tools::input(&argument.to_string(), out);
-            let is_whole = matches!(call.class, Some(ToolClass::Shell | ToolClass::FileRead));
-            if is_whole { input } else { input.cut(&switches::MAIN_ARGUMENT_ONLY) }
-        }
-        None => Content::withheld(Field::Input, &switches::INPUT),
-    };
+    let arguments = [
+        ("command", "full_command"),
+        ("file_path", "file_path"),
+        ("subagent_type", "subagent_type"),
+    ];
+    let input =
+        match arguments.iter().find_map(|(name, key)| Some(json!({*name: attributes.str(key)?}))) {
+            Some(argument) => {
+                switched_on(session, &[&switches::TOOL_DETAILS], out);
+                let input = tools::input(&argument.to_string(), out);
+                let is_whole = matches!(call.class, Some(ToolClass::Shell | ToolClass::FileRead));
+                if is_whole { input } else { input.cut(&switches::MAIN_ARGUMENT_ONLY) }
+            }
+            None => Content::withheld(Field::Input, &switches::INPUT),
+        };
     let event = span.event("tool.output");
     event.into_iter().for_each(|_| switched_on(session, &[&switches::TOOL_CONTENT], out));
     let output = event.and_then(|event| {
-        ["output", "content", "diff"].into_iter().find_map(|key| Some((key, event.str(key)?, event)))
+        ["output", "content", "diff"]
+            .into_iter()
+            .find_map(|key| Some((key, event.str(key)?, event)))
     });
     let output = match output {
         Some((_, text, _))
@@ -139,18 +175,24 @@ fn tool(call: Fact, span: &Span, session: Key, out: &mut Sink<'_>) -> Fact {
             let size = event.u64(&format!("{key}_original_length")).or(Some(text.len() as u64));
             limited_text(Field::Output, &text, out).of_size(size)
         }
-        None if event.is_some() && call.class == Some(ToolClass::Shell) => Content::inline(Field::Output, ""),
+        None if event.is_some() && call.class == Some(ToolClass::Shell) => {
+            Content::inline(Field::Output, "")
+        }
         None => Content::withheld(Field::Output, missing_output(call.class)),
     };
-    call.with([input, output]).note("program", attributes.str("bash_argv0").filter(|_| !attributes.has("full_command")))
+    call.with([input, output])
+        .note("program", attributes.str("bash_argv0").filter(|_| !attributes.has("full_command")))
 }
 
 fn identified(call: Fact, span: &Span) -> Fact {
-    let call = call.also(span.attributes.key(Role::Tool, "tool_use_id")).id(span.attributes.text("tool_use_id"));
+    let call = call
+        .also(span.attributes.key(Role::Tool, "tool_use_id"))
+        .id(span.attributes.text("tool_use_id"));
     tools::named(call, &span.attributes.text("tool_name"))
 }
 
-/// A wait or an execution ends before its call does, and is the first sign of that call in the spans.
+/// A wait or an execution ends before its call does, and is the first sign of that call in the
+/// spans.
 fn part(part: Fact, role: Role, span: &Span, session: Key, out: &mut Sink<'_>) -> Fact {
     if let Some(parent) = span.parent() {
         let call = identified(Fact::new(Kind::Tool, &DIALECT, parent), span).from(span.start());

@@ -8,18 +8,31 @@ static USER_PROMPTS: Switch = Switch {
     includes: &[&ASSISTANT_RESPONSES],
     ..Switch::new("OTEL_LOG_USER_PROMPTS=1", "your prompts and the model's replies")
 };
-static ASSISTANT_RESPONSES: Switch = Switch::new("OTEL_LOG_ASSISTANT_RESPONSES=1", "the model's replies");
-pub static TOOL_DETAILS: Switch = Switch::new("OTEL_LOG_TOOL_DETAILS=1", "commands, paths and other tool arguments");
-pub static TOOL_CONTENT: Switch = Switch::new("OTEL_LOG_TOOL_CONTENT=1", "command output and the contents of files");
-pub static TRACES_BETA: Switch = Switch::new("CLAUDE_CODE_ENHANCED_TELEMETRY_BETA=1", "spans: names and times");
-pub static TRACES_EXPORTER: Switch = Switch::new("OTEL_TRACES_EXPORTER=otlp", "spans: names and times");
-pub static LOGS_EXPORTER: Switch = Switch::new("OTEL_LOGS_EXPORTER=otlp", "log events: names, times and sizes");
-static LONGER_CONTENT: Switch = Switch::new("CLAUDE_CODE_OTEL_CONTENT_MAX_LENGTH=1000000", "longer texts");
+static ASSISTANT_RESPONSES: Switch =
+    Switch::new("OTEL_LOG_ASSISTANT_RESPONSES=1", "the model's replies");
+pub static TOOL_DETAILS: Switch =
+    Switch::new("OTEL_LOG_TOOL_DETAILS=1", "commands, paths and other tool arguments");
+pub static TOOL_CONTENT: Switch =
+    Switch::new("OTEL_LOG_TOOL_CONTENT=1", "command output and the contents of files");
+pub static TRACES_BETA: Switch =
+    Switch::new("CLAUDE_CODE_ENHANCED_TELEMETRY_BETA=1", "spans: names and times");
+pub static TRACES_EXPORTER: Switch =
+    Switch::new("OTEL_TRACES_EXPORTER=otlp", "spans: names and times");
+pub static LOGS_EXPORTER: Switch =
+    Switch::new("OTEL_LOGS_EXPORTER=otlp", "log events: names, times and sizes");
+static LONGER_CONTENT: Switch =
+    Switch::new("CLAUDE_CODE_OTEL_CONTENT_MAX_LENGTH=1000000", "longer texts");
 
-pub static PROMPT: Remedy =
-    Remedy::new(Cause::Redacted, "Claude Code exports only a prompt's length by default.", &[&USER_PROMPTS]);
-pub static REPLY: Remedy =
-    Remedy::new(Cause::Redacted, "Claude Code exports only a reply's length by default.", &[&ASSISTANT_RESPONSES]);
+pub static PROMPT: Remedy = Remedy::new(
+    Cause::Redacted,
+    "Claude Code exports only a prompt's length by default.",
+    &[&USER_PROMPTS],
+);
+pub static REPLY: Remedy = Remedy::new(
+    Cause::Redacted,
+    "Claude Code exports only a reply's length by default.",
+    &[&ASSISTANT_RESPONSES],
+);
 pub static INPUT: Remedy = Remedy::new(
     Cause::Redacted,
     "Claude Code leaves a call's input out of its telemetry by default.",
@@ -40,15 +53,21 @@ pub static OUTPUT_NEVER_SENT: Remedy = Remedy::new(
     "Claude Code exports no output for a failed call, a subagent or a question. The transcript has it.",
     &[],
 );
-pub static OLD_VERSION: Remedy =
-    Remedy::new(Cause::NotRecorded, "Claude Code before 2.1 cannot export this. The transcript has it.", &[]);
+pub static OLD_VERSION: Remedy = Remedy::new(
+    Cause::NotRecorded,
+    "Claude Code before 2.1 cannot export this. The transcript has it.",
+    &[],
+);
 pub static MAIN_ARGUMENT_ONLY: Remedy = Remedy::new(
     Cause::NotExported,
     "Spans carry only a call's main argument. Log events have the whole input.",
     &[&LOGS_EXPORTER],
 );
-pub static CONTENT_LIMIT: Remedy =
-    Remedy::new(Cause::Truncated, "Claude Code cuts exported text at 61,440 characters.", &[&LONGER_CONTENT]);
+pub static CONTENT_LIMIT: Remedy = Remedy::new(
+    Cause::Truncated,
+    "Claude Code cuts exported text at 61,440 characters.",
+    &[&LONGER_CONTENT],
+);
 pub static INPUT_LIMIT: Remedy = Remedy::new(
     Cause::Truncated,
     "Claude Code shortens long and deeply nested values in an exported input. The transcript has them whole.",
@@ -69,8 +88,11 @@ pub static THINKING: Remedy = Remedy::new(
     "The API sent this thinking without its text. The showThinkingSummaries setting can bring a summary.",
     &[],
 );
-pub static NOT_ECHOED: Remedy =
-    Remedy::new(Cause::NotRecorded, "The stream does not echo the prompt. The transcript has it.", &[]);
+pub static NOT_ECHOED: Remedy = Remedy::new(
+    Cause::NotRecorded,
+    "The stream does not echo the prompt. The transcript has it.",
+    &[],
+);
 pub static SPANS_OFF: Remedy = Remedy::new(
     Cause::NotExported,
     "No spans arrived, so waits and runs have no exact times.",

@@ -25,7 +25,9 @@ fn is_ours(scope: &Scope) -> bool {
 impl Producer for Telemetry {
     fn span(&mut self, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> bool {
         let name = span.name();
-        let Some(kind) = name.strip_prefix(PREFIX).or(is_ours(scope).then_some(&name)) else { return false };
+        let Some(kind) = name.strip_prefix(PREFIX).or(is_ours(scope).then_some(&name)) else {
+            return false;
+        };
         let session = session(scope, &span.attributes, Some(span.trace()), out);
         switched_on(session, &[&switches::TRACES_BETA, &switches::TRACES_EXPORTER], out);
         spans::read(kind, span, session, out);
@@ -55,7 +57,8 @@ impl Producer for Telemetry {
     }
 }
 
-/// `OTEL_METRICS_INCLUDE_SESSION_ID=false` leaves the id only on spans, which then tie the logs to it by their trace.
+/// `OTEL_METRICS_INCLUDE_SESSION_ID=false` leaves the id only on spans, which then tie the logs to
+/// it by their trace.
 fn session(scope: &Scope, attributes: &[KeyValue], trace: Option<Key>, out: &mut Sink<'_>) -> Key {
     let own_id = attributes.str("session.id");
     let id = own_id.clone().or_else(|| attributes.str("gen_ai.conversation.id"));
@@ -67,7 +70,11 @@ fn session(scope: &Scope, attributes: &[KeyValue], trace: Option<Key>, out: &mut
         let version = Ranked::new(1, scope.resource.str("service.version"));
         out.about(
             session,
-            About { version, settings_file: Some(&switches::SETTINGS), ..About::new(AGENT, &id.unwrap_or_default()) },
+            About {
+                version,
+                settings_file: Some(&switches::SETTINGS),
+                ..About::new(AGENT, &id.unwrap_or_default())
+            },
         );
     }
     session
@@ -76,7 +83,10 @@ fn session(scope: &Scope, attributes: &[KeyValue], trace: Option<Key>, out: &mut
 /// No record lists the switches, so each is known only by what it lets through.
 pub fn switched_on(session: Key, switches: &[&'static Switch], out: &mut Sink<'_>) {
     if out.is_new(session.and(switches[0].setting)) {
-        out.about(session, About { switches_on: switches.iter().copied().collect(), ..About::default() });
+        out.about(
+            session,
+            About { switches_on: switches.iter().copied().collect(), ..About::default() },
+        );
     }
 }
 
@@ -97,7 +107,12 @@ pub fn usage(attributes: &[KeyValue]) -> Usage {
 }
 
 /// A prompt or a reply, which are the two things that show a marker when they are redacted.
-pub fn marked_text(field: Field, text: Option<Cow<'_, str>>, length: Option<u64>, out: &mut Sink<'_>) -> Content {
+pub fn marked_text(
+    field: Field,
+    text: Option<Cow<'_, str>>,
+    length: Option<u64>,
+    out: &mut Sink<'_>,
+) -> Content {
     let remedy = if field == Field::Prompt { &switches::PROMPT } else { &switches::REPLY };
     match text.filter(|text| text != "<REDACTED>") {
         Some(text) => limited_text(field, &text, out),
@@ -110,7 +125,11 @@ pub fn marked_text(field: Field, text: Option<Cow<'_, str>>, length: Option<u64>
 pub fn limited_text(field: Field, text: &str, out: &mut Sink<'_>) -> Content {
     let content = out.text(field, text);
     let last_line = text.rsplit('\n').next().unwrap_or_default();
-    if last_line.contains("[TRUNCATED - Content exceeds") { content.cut(&switches::CONTENT_LIMIT) } else { content }
+    if last_line.contains("[TRUNCATED - Content exceeds") {
+        content.cut(&switches::CONTENT_LIMIT)
+    } else {
+        content
+    }
 }
 
 /// Why a call that succeeded has no output.

@@ -1,4 +1,5 @@
-//! Transcripts: `~/.claude/projects/<folder>/<session>.jsonl`, and the subagents' files beside them.
+//! Transcripts: `~/.claude/projects/<folder>/<session>.jsonl`, and the subagents' files beside
+//! them.
 //!
 //! Lines are taken in file order. `parentUuid` branches, and the times are not in order either.
 
@@ -8,7 +9,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use spanwatch_model::{
-    About, Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Ranked, Role, Time,
+    About, Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Ranked,
+    Role, Time,
 };
 
 use super::message::{self, Decision, Ending, Message, Place, ResultDetails};
@@ -23,8 +25,12 @@ pub static TRANSCRIPT: RecordFormat = RecordFormat {
     can_start_at: Some(opens_turn),
 };
 
-pub(super) static DIALECT: Dialect =
-    Dialect { name: "Claude Code transcript", channel: Channel::Transcript, counts: Counted::all(), expects: &[] };
+pub(super) static DIALECT: Dialect = Dialect {
+    name: "Claude Code transcript",
+    channel: Channel::Transcript,
+    counts: Counted::all(),
+    expects: &[],
+};
 
 /// Bookkeeping that says nothing about the conversation. `api-request-blob` repeats its messages.
 const IGNORED: [&str; 12] = [
@@ -138,7 +144,8 @@ enum Speaker {
 
 fn recognises(line: &Object<'_>) -> bool {
     let kind = line.get("type").text();
-    let has_no_session = kind.starts_with("file-history-") || (kind == "summary" && line.has("leafUuid"));
+    let has_no_session =
+        kind.starts_with("file-history-") || (kind == "summary" && line.has("leafUuid"));
     has_no_session || (!kind.is_empty() && line.has("sessionId") && !line.has("traceSchema"))
 }
 
@@ -147,7 +154,9 @@ fn opens_turn(json: &str) -> bool {
     json.contains(r#""role":"user""#)
         && !json.contains(r#""tool_use_id":"#)
         && line().is_some_and(|line| {
-            line.kind.is("user") && !line.is_sidechain.is_true() && line.speaker() == Speaker::Person
+            line.kind.is("user")
+                && !line.is_sidechain.is_true()
+                && line.speaker() == Speaker::Person
         })
 }
 
@@ -164,7 +173,9 @@ impl Line<'_> {
             Speaker::Machinery
         } else if opens(&["<command-name>", "<command-message>", "<bash-input>"]) {
             Speaker::Command
-        } else if opens(&["<task-notification>"]) || self.origin.get("kind").str().is_some_and(|kind| kind != "human") {
+        } else if opens(&["<task-notification>"])
+            || self.origin.get("kind").str().is_some_and(|kind| kind != "human")
+        {
             Speaker::Report
         } else {
             Speaker::Person
@@ -186,7 +197,8 @@ impl Reader for Transcript {
         }
         let Some(session) = self.session(&line, out) else { return Ok(()) };
         let at = line.timestamp.time();
-        let mut place = Place { dialect: &DIALECT, session, parent: self.turn, at, flags: Flags::empty() };
+        let mut place =
+            Place { dialect: &DIALECT, session, parent: self.turn, at, flags: Flags::empty() };
         if at.is_none() {
             (place.at, place.flags) = (Some(out.arrived), Flags::ESTIMATED);
         }
@@ -198,18 +210,24 @@ impl Reader for Transcript {
             "assistant" => self.assistant(&line, line.key(json), place, out),
             "api-request" => self.request_began(&line, place, out),
             "call-started" => {
-                // The call's own line can come later, so its request may be known only as the one in flight.
+                // The call's own line can come later, so its request may be known only as the one
+                // in flight.
                 let asked = Place { parent: self.attempt, flags: Flags::START_ESTIMATED, ..place };
-                if let Some(call) = message::call(line.tool_use_id, line.name, line.input, asked, out) {
+                if let Some(call) =
+                    message::call(line.tool_use_id, line.name, line.input, asked, out)
+                {
                     out.fact(session, part_of(call, Kind::Execution, &DIALECT).from(at));
                 }
             }
             "system" => self.system(&line, line.key(json), place, out),
-            "attachment" if line.attachment.kind.is("queued_command") => queued(&line, line.key(json), place, out),
+            "attachment" if line.attachment.kind.is("queued_command") => {
+                queued(&line, line.key(json), place, out)
+            }
             "attachment" => {}
             "ai-title" | "custom-title" | "summary" => {
                 let title = line.custom_title.or(line.ai_title).or(line.summary).str();
-                let rank = u64::from(line.custom_title.exists()) << 60 | (About::OWN + out.offset());
+                let rank =
+                    u64::from(line.custom_title.exists()) << 60 | (About::OWN + out.offset());
                 out.about(session, About { title: Ranked::new(rank, title), ..About::default() });
             }
             other => out.unknown("record type", other),
@@ -221,7 +239,8 @@ impl Reader for Transcript {
 impl Transcript {
     fn session(&mut self, line: &Line<'_>, out: &mut Sink<'_>) -> Option<Key> {
         let id = line.session_id.str();
-        if let Some(id) = id.filter(|id| self.session.as_ref().is_none_or(|(known, _)| known != id)) {
+        if let Some(id) = id.filter(|id| self.session.as_ref().is_none_or(|(known, _)| known != id))
+        {
             (self.session, self.described) = (Some((id.to_string(), session_key(&id))), false);
             out.about(session_key(&id), About { born: self.origin.born, ..About::new(AGENT, &id) });
             self.follow_relatives(&id, out);
@@ -229,9 +248,11 @@ impl Transcript {
         let (_, session) = self.session.as_ref()?;
         if !self.described && line.cwd.exists() {
             self.described = true;
-            // The directory at the session's start names the project. A subagent or a `cd` can be anywhere.
+            // The directory at the session's start names the project. A subagent or a `cd` can be
+            // anywhere.
             let rank = if line.is_sidechain.is_true() { 0 } else { u64::MAX - out.offset() };
-            let (cwd, version) = (Ranked::new(rank, line.cwd.str()), Ranked::new(rank, line.version.str()));
+            let (cwd, version) =
+                (Ranked::new(rank, line.cwd.str()), Ranked::new(rank, line.version.str()));
             out.about(*session, About { cwd, version, ..About::default() });
         }
         Some(*session)
@@ -242,7 +263,11 @@ impl Transcript {
         if self.origin.stem() == Some(id) {
             out.follow(folder.join(id).join("subagents"));
         } else if self.origin.discovered {
-            let project = folder.ancestors().find(|above| above.ends_with(id)).and_then(Path::parent).unwrap_or(folder);
+            let project = folder
+                .ancestors()
+                .find(|above| above.ends_with(id))
+                .and_then(Path::parent)
+                .unwrap_or(folder);
             out.follow(project.join(format!("{id}.jsonl")));
         }
     }
@@ -250,34 +275,52 @@ impl Transcript {
     /// The subagent that a line belongs to.
     fn subagent(&mut self, line: &Line<'_>, place: Place, out: &mut Sink<'_>) -> Option<Key> {
         let id = line.agent_id.str().filter(|_| line.is_sidechain.bool() != Some(false));
-        let inline = || self.turn.filter(|_| line.is_sidechain.is_true()).map(|turn| turn.as_role(Role::Agent));
+        let inline = || {
+            self.turn.filter(|_| line.is_sidechain.is_true()).map(|turn| turn.as_role(Role::Agent))
+        };
         let key = id.as_ref().map(|id| Key::new(Role::Agent, id.as_bytes())).or_else(inline)?;
         if self.agent.replace(key) != Some(key) {
             // 2.0 also writes such files for warm-up requests, which no call started.
-            let agent = Fact::new(Kind::Subagent, &DIALECT, key).id(id.unwrap_or_default()).flagged(Flags::TENTATIVE);
+            let agent = Fact::new(Kind::Subagent, &DIALECT, key)
+                .id(id.unwrap_or_default())
+                .flagged(Flags::TENTATIVE);
             out.mention(place.session, agent.from(place.at).flagged(place.flags));
         }
         Some(key)
     }
 
-    fn user(&mut self, line: &Line<'_>, key: Key, agent: Option<Key>, place: Place, out: &mut Sink<'_>) {
+    fn user(
+        &mut self,
+        line: &Line<'_>,
+        key: Key,
+        agent: Option<Key>,
+        place: Place,
+        out: &mut Sink<'_>,
+    ) {
         let (speaker, text) = (line.speaker(), line.message.first_text());
         let flags = match (speaker, agent) {
             (Speaker::Machinery, _) => return,
             (Speaker::Interrupt, _) => return self.interrupted(&text, agent.is_some(), place, out),
             (_, Some(_)) if text == "Warmup" => return,
             (_, Some(agent)) => {
-                let task =
-                    line.message.prompt(out).at(place.at).in_slot(place.at.map_or(0, |at| (at.millis() / 100) as u32));
-                return out.fact(place.session, Fact::new(Kind::Subagent, &DIALECT, agent).with([task]));
+                let task = line
+                    .message
+                    .prompt(out)
+                    .at(place.at)
+                    .in_slot(place.at.map_or(0, |at| (at.millis() / 100) as u32));
+                return out
+                    .fact(place.session, Fact::new(Kind::Subagent, &DIALECT, agent).with([task]));
             }
             (Speaker::Person, None) => Flags::empty(),
             (Speaker::Command, None) => Flags::COMMAND,
             (Speaker::Report, None) => Flags::INJECTED,
         };
-        // A fork rewrites `promptId` on the lines that it copies, so only `turnPromptId` can be trusted to name a turn.
-        let id = line.turn_prompt_id.str().or(line.prompt_id.str().filter(|_| flags == Flags::COMMAND));
-        let copied = line.turn_prompt_id.exists() && line.prompt_id.str().is_some_and(|own| Some(own) != id);
+        // A fork rewrites `promptId` on the lines that it copies, so only `turnPromptId` can be
+        // trusted to name a turn.
+        let id =
+            line.turn_prompt_id.str().or(line.prompt_id.str().filter(|_| flags == Flags::COMMAND));
+        let copied =
+            line.turn_prompt_id.exists() && line.prompt_id.str().is_some_and(|own| Some(own) != id);
         let prompt = match flags {
             Flags::COMMAND => out.text(Field::Prompt, &command_line(&text)),
             Flags::INJECTED => report(&text, place, out),
@@ -287,10 +330,15 @@ impl Transcript {
         let turn = Fact::new(Kind::Turn, &DIALECT, turn_key)
             .also(key)
             .also(id.as_ref().map(|id| Key::new(Role::Turn, id.as_bytes())));
-        let turn =
-            turn.id(id.unwrap_or_default()).from(place.at).with([prompt.at(place.at)]).flagged(flags | place.flags);
+        let turn = turn
+            .id(id.unwrap_or_default())
+            .from(place.at)
+            .with([prompt.at(place.at)])
+            .flagged(flags | place.flags);
         out.fact(place.session, turn.flagged_if(copied, Flags::INHERITED));
-        if let Some((parent, at)) = line.parent_uuid.str().zip(place.at).filter(|_| flags.is_empty()) {
+        if let Some((parent, at)) =
+            line.parent_uuid.str().zip(place.at).filter(|_| flags.is_empty())
+        {
             let point = Key::new(Role::Record, parent.as_bytes());
             out.observe(place.session, spanwatch_model::Observation::Continues { point, at });
         }
@@ -299,17 +347,28 @@ impl Transcript {
 
     fn interrupted(&mut self, text: &str, in_subagent: bool, place: Place, out: &mut Sink<'_>) {
         let streaming = self.unconfirmed.take().filter(|_| !text.contains("for tool use"));
-        let request = self.attempt.take().or(streaming).map(|key| Fact::new(Kind::Request, &DIALECT, key));
+        let request =
+            self.attempt.take().or(streaming).map(|key| Fact::new(Kind::Request, &DIALECT, key));
         let kind = if in_subagent { Kind::Subagent } else { Kind::Turn };
-        for fact in request.into_iter().chain(place.parent.map(|key| Fact::new(kind, &DIALECT, key))) {
-            out.mention(place.session, fact.until(place.at).ended(Outcome::Unfinished).flagged(place.flags));
+        for fact in
+            request.into_iter().chain(place.parent.map(|key| Fact::new(kind, &DIALECT, key)))
+        {
+            out.mention(
+                place.session,
+                fact.until(place.at).ended(Outcome::Unfinished).flagged(place.flags),
+            );
         }
     }
 
     fn request_began(&mut self, line: &Line<'_>, place: Place, out: &mut Sink<'_>) {
-        let Some(key) = line.id.str().map(|id| Key::new(Role::Request, id.as_bytes())) else { return };
-        let request = Fact::new(Kind::Request, &DIALECT, key).named(line.params.model.text()).under(place.parent);
-        let request = for_purpose(request.from(place.at).flagged(place.flags), &line.query_source.text());
+        let Some(key) = line.id.str().map(|id| Key::new(Role::Request, id.as_bytes())) else {
+            return;
+        };
+        let request = Fact::new(Kind::Request, &DIALECT, key)
+            .named(line.params.model.text())
+            .under(place.parent);
+        let request =
+            for_purpose(request.from(place.at).flagged(place.flags), &line.query_source.text());
         self.unanswered.insert(0, key);
         self.unanswered.truncate(MOST_UNANSWERED);
         if !request.flags.contains(Flags::SIDE) {
@@ -327,30 +386,47 @@ impl Transcript {
         let request_key = |id: Raw<'_>| id.str().map(|id| Key::new(Role::Request, id.as_bytes()));
         if line.is_api_error_message.is_true() {
             let failed = self.failed_attempt(key, &line.message.first_text(), place, out);
-            out.fact(place.session, failed.also(request_key(line.request_id)).id(line.request_id.text()));
+            out.fact(
+                place.session,
+                failed.also(request_key(line.request_id)).id(line.request_id.text()),
+            );
             let kind = if place.parent == self.turn { Kind::Turn } else { Kind::Subagent };
-            let ended = place.parent.map(|key| Fact::new(kind, &DIALECT, key).until(place.at).ended(Outcome::Failed));
+            let ended = place
+                .parent
+                .map(|key| Fact::new(kind, &DIALECT, key).until(place.at).ended(Outcome::Failed));
             return ended.into_iter().for_each(|ended| out.mention(place.session, ended));
         }
         if line.message.is_synthetic() {
             return;
         }
         let request = message::reply(&line.message, key, line.api_block_index.u64(), place, out);
-        let copied = line.request_session_id.str().is_some_and(|origin| Some(origin) != line.session_id.str());
+        let copied = line
+            .request_session_id
+            .str()
+            .is_some_and(|origin| Some(origin) != line.session_id.str());
         let began = request_key(line.request_ref);
         self.unconfirmed = (!line.message.stop_reason.exists()).then_some(request.keys()[0]);
         self.attempt = self.attempt.filter(|&attempt| began.is_some_and(|began| began != attempt));
-        // A start belongs to the first reply that names it. A second message is a second request, whatever it names.
+        // A start belongs to the first reply that names it. A second message is a second request,
+        // whatever it names.
         let began = self.unanswered.extract_if(.., |start| Some(*start) == began).next();
-        let request = request.also(request_key(line.request_id)).also(began).flagged_if(copied, Flags::INHERITED);
+        let request = request
+            .also(request_key(line.request_id))
+            .also(began)
+            .flagged_if(copied, Flags::INHERITED);
         // With no line for its start, a request spans its blocks.
         let request = request.from(place.at).flagged(Flags::START_ESTIMATED);
         out.fact(place.session, request.flagged_if(line.message.id.exists(), Flags::GLOBAL_ID));
     }
 
     fn failed_attempt(&mut self, line: Key, error: &str, place: Place, out: &mut Sink<'_>) -> Fact {
-        let failed = Fact::new(Kind::Request, &DIALECT, line.as_role(Role::Request)).also(self.attempt.take());
-        failed.under(place.parent).until(place.at).ended(Outcome::Failed).with([out.text(Field::Error, error)])
+        let failed = Fact::new(Kind::Request, &DIALECT, line.as_role(Role::Request))
+            .also(self.attempt.take());
+        failed
+            .under(place.parent)
+            .until(place.at)
+            .ended(Outcome::Failed)
+            .with([out.text(Field::Error, error)])
     }
 
     fn results(&mut self, line: &Line<'_>, place: Place, out: &mut Sink<'_>) {
@@ -359,22 +435,36 @@ impl Transcript {
         let ending = Ending { denial, ended_by, decision: &line.permission_decision };
         for block in line.message.results() {
             let call = message::result(block, details, &ending, place, out).under(place.parent);
-            let whole = self.side_file(block.content, details, out).map(|whole| whole.at(Some(Time::MAX)));
+            let whole =
+                self.side_file(block.content, details, out).map(|whole| whole.at(Some(Time::MAX)));
             out.fact(place.session, call.with(whole));
         }
-        // 2.0 keeps a subagent's file beside the session's, under a name that only this result gives.
+        // 2.0 keeps a subagent's file beside the session's, under a name that only this result
+        // gives.
         let old_agent = details.agent_id.str().filter(|id| id.len() <= 8 && is_plain_name(id));
         if let Some((folder, id)) = self.origin.folder().zip(old_agent) {
             out.follow(folder.join(format!("agent-{id}.jsonl")));
         }
     }
 
-    /// An oversized result is moved to a file. Only its name is taken from the record, so the path cannot lead astray.
-    fn side_file(&self, content: Raw<'_>, details: &ResultDetails<'_>, out: &mut Sink<'_>) -> Option<Content> {
-        let notice = content.json().filter(|json| json.starts_with("\"<persisted-output>")).and(content.str())?;
+    /// An oversized result is moved to a file. Only its name is taken from the record, so the path
+    /// cannot lead astray.
+    fn side_file(
+        &self,
+        content: Raw<'_>,
+        details: &ResultDetails<'_>,
+        out: &mut Sink<'_>,
+    ) -> Option<Content> {
+        let notice = content
+            .json()
+            .filter(|json| json.starts_with("\"<persisted-output>"))
+            .and(content.str())?;
         let stated = details.persisted_output_path.str();
-        let stated = stated.as_deref().or_else(|| notice.split_once("saved to: ")?.1.lines().next());
-        let name = stated.and_then(|path| path.rsplit(['/', '\\']).next()).filter(|name| is_plain_name(name));
+        let stated =
+            stated.as_deref().or_else(|| notice.split_once("saved to: ")?.1.lines().next());
+        let name = stated
+            .and_then(|path| path.rsplit(['/', '\\']).next())
+            .filter(|name| is_plain_name(name));
         let session = self.session.as_ref().map(|(id, _)| id).filter(|id| is_plain_name(id));
         let path = self.origin.folder().zip(session).zip(name).map(|((folder, id), name)| {
             let own = folder.ancestors().take(2).find(|above| above.ends_with(id));
@@ -395,19 +485,26 @@ impl Transcript {
                 out.fact(place.session, failed);
             }
             "turn_duration" => {
-                let ended = self
-                    .turn
-                    .map(|turn| Fact::new(Kind::Turn, &DIALECT, turn).until(place.at).ended(Outcome::Completed));
+                let ended = self.turn.map(|turn| {
+                    Fact::new(Kind::Turn, &DIALECT, turn).until(place.at).ended(Outcome::Completed)
+                });
                 ended.into_iter().for_each(|ended| out.mention(place.session, ended));
             }
             "compact_boundary" => {
                 let details = line.compact_metadata.object();
-                let took = details.get("durationMs").u64().map(Duration::from_millis).unwrap_or_default();
-                let fact =
-                    compaction(&DIALECT, key, details.get("preTokens").u64().zip(details.get("postTokens").u64()));
+                let took =
+                    details.get("durationMs").u64().map(Duration::from_millis).unwrap_or_default();
+                let fact = compaction(
+                    &DIALECT,
+                    key,
+                    details.get("preTokens").u64().zip(details.get("postTokens").u64()),
+                );
                 // `/compact` writes its own line after the boundary, so that one is placed by time.
                 let parent = place.parent.filter(|_| !details.get("trigger").is("manual"));
-                out.fact(place.session, fact.under(parent).from(place.at.map(|end| end - took)).until(place.at));
+                out.fact(
+                    place.session,
+                    fact.under(parent).from(place.at.map(|end| end - took)).until(place.at),
+                );
             }
             _ => {}
         }
@@ -417,13 +514,19 @@ impl Transcript {
 /// A prompt that was typed, or a report that came, while a turn was running.
 fn queued(line: &Line<'_>, key: Key, place: Place, out: &mut Sink<'_>) {
     let queued = &line.attachment;
-    let message = Message { content: queued.prompt.parse().unwrap_or(Blocks::None), ..Message::default() };
+    let message =
+        Message { content: queued.prompt.parse().unwrap_or(Blocks::None), ..Message::default() };
     let text = message.first_text();
-    let is_report = text.starts_with("<task-notification>") || queued.command_mode.is("task-notification");
+    let is_report =
+        text.starts_with("<task-notification>") || queued.command_mode.is("task-notification");
     let content = if is_report { report(&text, place, out) } else { message.prompt(out) };
     let key = queued.source_uuid.str().map_or(key, |uuid| Key::new(Role::Record, uuid.as_bytes()));
-    let prompt = Fact::new(Kind::Prompt, &DIALECT, key).under(place.parent).from(place.at).until(place.at);
-    out.fact(place.session, prompt.with([content.at(place.at)]).flagged_if(is_report, Flags::INJECTED));
+    let prompt =
+        Fact::new(Kind::Prompt, &DIALECT, key).under(place.parent).from(place.at).until(place.at);
+    out.fact(
+        place.session,
+        prompt.with([content.at(place.at)]).flagged_if(is_report, Flags::INJECTED),
+    );
 }
 
 /// A background task's report, which also says that its subagent has ended.
@@ -431,10 +534,14 @@ fn report(text: &str, place: Place, out: &mut Sink<'_>) -> Content {
     if let Some((task, status)) = tag(text, "task-id").zip(tag(text, "status")) {
         // Background commands report in the same way. Only a subagent's id starts with `a`.
         if task.starts_with('a') {
-            let agent = Fact::new(Kind::Subagent, &DIALECT, Key::new(Role::Agent, task)).flagged(Flags::TENTATIVE);
+            let agent = Fact::new(Kind::Subagent, &DIALECT, Key::new(Role::Agent, task))
+                .flagged(Flags::TENTATIVE);
             out.mention(
                 place.session,
-                agent.until(place.at).flagged(Flags::END_ESTIMATED).ended(super::task_outcome(status)),
+                agent
+                    .until(place.at)
+                    .flagged(Flags::END_ESTIMATED)
+                    .ended(super::task_outcome(status)),
             );
         }
     }
@@ -445,11 +552,13 @@ fn report(text: &str, place: Place, out: &mut Sink<'_>) -> Content {
 fn command_line(text: &str) -> String {
     match tag(text, "bash-input") {
         Some(command) => format!("! {command}"),
-        None => {
-            format!("{} {}", tag(text, "command-name").unwrap_or(text), tag(text, "command-args").unwrap_or_default())
-                .trim_end()
-                .to_owned()
-        }
+        None => format!(
+            "{} {}",
+            tag(text, "command-name").unwrap_or(text),
+            tag(text, "command-args").unwrap_or_default()
+        )
+        .trim_end()
+        .to_owned(),
     }
 }
 
@@ -464,8 +573,12 @@ fn api_error_text(error: Raw<'_>) -> String {
     }
     let body = error.get("error");
     let cause = error.get("cause");
-    let message =
-        body.get("error").get("message").or(body.get("message")).or(cause.get("message")).or(cause.get("code"));
+    let message = body
+        .get("error")
+        .get("message")
+        .or(body.get("message"))
+        .or(cause.get("message"))
+        .or(cause.get("code"));
     let status = error.get("status").u64().map(|status| status.to_string());
     let parts: Vec<String> = status.into_iter().chain(message.str().map(Cow::into_owned)).collect();
     if !parts.is_empty() {

@@ -1,9 +1,11 @@
-//! `codex exec --json`, which is also what the Codex SDK yields. It has no times, prompts, call ids or request boundaries.
+//! `codex exec --json`, which is also what the Codex SDK yields. It has no times, prompts, call ids
+//! or request boundaries.
 
 use std::borrow::Cow;
 
 use spanwatch_model::{
-    About, Channel, Content, Counted, Dialect, Field, Key, Kind, Outcome, Report, Role, Tokens, ToolClass,
+    About, Channel, Content, Counted, Dialect, Field, Key, Kind, Outcome, Report, Role, Tokens,
+    ToolClass,
 };
 
 use super::{AGENT, Counts, output, session_key, subagent, switches};
@@ -56,7 +58,10 @@ impl Reader for Exec {
             "turn.started" => {
                 self.failure = None;
                 let turn = self.run.begin_turn(self.run.here());
-                out.fact(self.run.session, turn.with([Content::withheld(Field::Prompt, &switches::NOT_ECHOED)]));
+                out.fact(
+                    self.run.session,
+                    turn.with([Content::withheld(Field::Prompt, &switches::NOT_ECHOED)]),
+                );
             }
             kind @ ("item.started" | "item.updated" | "item.completed") => {
                 self.item(line.get("item"), kind == "item.completed", out);
@@ -85,10 +90,17 @@ impl Exec {
         // Ids start again in each process.
         let key = run.turn.unwrap_or(run.session).and(item.get("id").text().as_bytes());
         let (name, arguments): (Cow<'_, str>, _) = match &*item.get("type").text() {
-            "agent_message" => return run.say(key, out.json(Field::Reply, item.get("text")), completed, out),
-            "reasoning" => return run.say(key, out.json(Field::Thinking, item.get("text")), completed, out),
+            "agent_message" => {
+                return run.say(key, out.json(Field::Reply, item.get("text")), completed, out);
+            }
+            "reasoning" => {
+                return run.say(key, out.json(Field::Thinking, item.get("text")), completed, out);
+            }
             "error" => {
-                let warning = run.node(Kind::Other, key.as_role(Role::Record)).named("warning").until(run.now);
+                let warning = run
+                    .node(Kind::Other, key.as_role(Role::Record))
+                    .named("warning")
+                    .until(run.now);
                 let message = out.json(Field::Output, item.get("message"));
                 return out.fact(run.session, warning.with(message));
             }
@@ -97,7 +109,9 @@ impl Exec {
             "web_search" => ("web_search".into(), item.get("query")),
             "todo_list" => ("update_plan".into(), item.get("items")),
             "mcp_tool_call" => (item.get("tool").text(), item.get("arguments")),
-            "collab_tool_call" if item.get("tool").is("wait") => ("wait_agent".into(), Raw::default()),
+            "collab_tool_call" if item.get("tool").is("wait") => {
+                ("wait_agent".into(), Raw::default())
+            }
             "collab_tool_call" => (item.get("tool").text(), item.get("prompt")),
             other => return out.unknown("item", other),
         };
@@ -106,16 +120,25 @@ impl Exec {
         call.class = if item.has("server") { Some(ToolClass::Mcp) } else { call.class };
         call = call.with(input(arguments, out).map(|input| input.at(Some(run.now))));
         if completed {
-            let printed = out.json(Field::Output, item.get("aggregated_output").or(item.get("result")));
+            let printed =
+                out.json(Field::Output, item.get("aggregated_output").or(item.get("result")));
             let error = out.json(Field::Error, item.get("error").get("message"));
-            call = call.until(run.now).ended(output::of_status(&item.get("status").text())).with(printed).with(error);
+            call = call
+                .until(run.now)
+                .ended(output::of_status(&item.get("status").text()))
+                .with(printed)
+                .with(error);
         }
         let starts_them = call.class == Some(ToolClass::Subagent);
         out.fact(run.session, call);
         for thread in item.get("receiver_thread_ids").items().into_iter().filter_map(Raw::str) {
             if starts_them {
-                // The stream does not follow a subagent, so it is over with the turn for all that we know.
-                let agent = run.node(Kind::Subagent, subagent(&DIALECT, &thread).keys()[0]).id(&thread).under(key);
+                // The stream does not follow a subagent, so it is over with the turn for all that
+                // we know.
+                let agent = run
+                    .node(Kind::Subagent, subagent(&DIALECT, &thread).keys()[0])
+                    .id(&thread)
+                    .under(key);
                 out.fact(run.session, agent);
             }
         }
@@ -124,13 +147,17 @@ impl Exec {
     fn fail(&mut self, message: Raw<'_>, out: &mut Sink<'_>) {
         let text = message.text();
         if self.failure.replace(text.to_string()).is_none_or(|before| before != text) {
-            let attempt = self.run.node(Kind::Request, self.run.here().as_role(Role::Request)).until(self.run.now);
+            let attempt = self
+                .run
+                .node(Kind::Request, self.run.here().as_role(Role::Request))
+                .until(self.run.now);
             let error = out.json(Field::Error, message);
             out.fact(self.run.session, attempt.ended(Outcome::Failed).with(error));
         }
     }
 
-    /// `usage` is the thread's running total. It was the process's in the versions that do not count reasoning.
+    /// `usage` is the thread's running total. It was the process's in the versions that do not
+    /// count reasoning.
     fn report(&mut self, usage: &Counts<'_>, out: &mut Sink<'_>) {
         let tokens = usage.tokens();
         let key = match self.total {
@@ -141,16 +168,22 @@ impl Exec {
         };
         self.total = Some((tokens, key));
         let (channel, at) = (Channel::Stream, Some(self.run.now));
-        out.report(self.run.session, Report { key, channel, at, usage: tokens.into(), llm_requests: None });
+        out.report(
+            self.run.session,
+            Report { key, channel, at, usage: tokens.into(), llm_requests: None },
+        );
     }
 }
 
 fn input(arguments: Raw<'_>, out: &mut Sink<'_>) -> Option<Content> {
     let command = arguments.str();
-    let in_shell = command.as_deref().and_then(|line| line.split_once("sh -lc ")).map(|(_, quoted)| quoted);
-    let unquoted =
-        in_shell.map(|quoted| quoted.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')).unwrap_or(quoted));
-    let first = arguments.items().first().map(|first| first.get("path").or(first.get("text")).text());
+    let in_shell =
+        command.as_deref().and_then(|line| line.split_once("sh -lc ")).map(|(_, quoted)| quoted);
+    let unquoted = in_shell.map(|quoted| {
+        quoted.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')).unwrap_or(quoted)
+    });
+    let first =
+        arguments.items().first().map(|first| first.get("path").or(first.get("text")).text());
     let named = || tools::headline(arguments.json()?);
     match unquoted.map(Cow::from).or(first).or_else(named) {
         Some(headline) => out.json_headed(Field::Input, arguments, &headline),

@@ -1,4 +1,5 @@
-//! Codex's folder: where rollouts are, how one thread's file leads to another's, and the index of titles.
+//! Codex's folder: where rollouts are, how one thread's file leads to another's, and the index of
+//! titles.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -34,18 +35,23 @@ pub fn titles_of(rollout: &Path) -> Option<PathBuf> {
     Some(root_of(rollout)?.join("session_index.jsonl"))
 }
 
-/// Looks for another thread's rollout. Its id is only compared with file names, and never becomes part of a path.
+/// Looks for another thread's rollout. Its id is only compared with file names, and never becomes
+/// part of a path.
 pub fn find_rollout(thread: &str, beside: &Path) -> Option<PathBuf> {
     let mut folders = vec![beside.parent()?.to_owned()];
     if let Some(root) = root_of(beside) {
         // A day's folder is named in the local time of whichever machine wrote it.
         let days = created(thread).into_iter().flat_map(|time| [time, time - DAY, time + DAY]);
         let days = days.filter_map(|day| jiff::Timestamp::from_millisecond(day.millis()).ok());
-        folders.extend(days.map(|day| root.join(FOLDERS[0]).join(day.strftime("%Y/%m/%d").to_string())));
+        folders.extend(
+            days.map(|day| root.join(FOLDERS[0]).join(day.strftime("%Y/%m/%d").to_string())),
+        );
         folders.push(root.join(FOLDERS[1]));
     }
     let entries = folders.iter().filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
-    let mut files = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file())).map(|file| file.path());
+    let mut files = entries
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()))
+        .map(|file| file.path());
     files.find(|path| thread_in(path) == Some(thread))
 }
 
@@ -63,7 +69,11 @@ pub fn created(id: &str) -> Option<Time> {
 }
 
 fn root_of(rollout: &Path) -> Option<&Path> {
-    rollout.ancestors().take(5).find(|above| FOLDERS.iter().any(|name| above.ends_with(name)))?.parent()
+    rollout
+        .ancestors()
+        .take(5)
+        .find(|above| FOLDERS.iter().any(|name| above.ends_with(name)))?
+        .parent()
 }
 
 impl Reader for Titles {

@@ -69,7 +69,11 @@ fn call(dialect: &'static Dialect, id: &str, name: &str, namespace: &str) -> Fac
 
 /// What names a call on screen. A script says most from its first call on.
 fn headline<'a>(tool: &str, arguments: &'a str) -> Option<Cow<'a, str>> {
-    if tool == SCRIPT { Some(arguments.split_once("tools.")?.1.into()) } else { tools::headline(arguments) }
+    if tool == SCRIPT {
+        Some(arguments.split_once("tools.")?.1.into())
+    } else {
+        tools::headline(arguments)
+    }
 }
 
 /// Whether a script made this call, and not the model.
@@ -90,5 +94,7 @@ fn question(call: &Fact) -> Option<Fact> {
 
 /// The call that starts a subagent returns at once.
 fn subagent(dialect: &'static Dialect, thread: &str) -> Fact {
-    Fact::new(Kind::Subagent, dialect, Key::new(Role::Agent, thread)).id(thread).flagged(Flags::DETACHED)
+    Fact::new(Kind::Subagent, dialect, Key::new(Role::Agent, thread))
+        .id(thread)
+        .flagged(Flags::DETACHED)
 }

@@ -1,4 +1,5 @@
-//! How a call ended. Codex has no error flag, but it starts each output with a header or a message of its own.
+//! How a call ended. Codex has no error flag, but it starts each output with a header or a message
+//! of its own.
 
 use spanwatch_model::Outcome;
 
@@ -7,7 +8,8 @@ use crate::json::Raw;
 /// No header is longer.
 pub const HEADER: usize = 400;
 
-const REFUSALS: [&str; 4] = ["exec command rejected", "patch rejected", "rejected by user", "approval policy is"];
+const REFUSALS: [&str; 4] =
+    ["exec command rejected", "patch rejected", "rejected by user", "approval policy is"];
 const MCP_REFUSALS: [&str; 2] = ["user rejected MCP tool call", "user cancelled MCP tool call"];
 const FAILURES: [&str; 6] = [
     "Script failed",
@@ -32,7 +34,8 @@ pub fn outcome(tool: &str, output: &str) -> Outcome {
     }
     let mut lines = output.lines();
     let first = lines.next().unwrap_or_default();
-    let message = if first.starts_with("Wall time") { lines.next().unwrap_or_default() } else { first };
+    let message =
+        if first.starts_with("Wall time") { lines.next().unwrap_or_default() } else { first };
     let own_error = message.strip_prefix(tool).filter(|rest| rest.starts_with(" failed"));
     let opens = |phrases: &[&str]| phrases.iter().any(|phrase| message.starts_with(phrase));
     if message.starts_with("aborted") {
@@ -56,7 +59,8 @@ pub fn exit_code(output: &str) -> Option<i64> {
         return Raw::of(output).get("metadata").get("exit_code").i64();
     }
     let code = |line: &str| {
-        let code = line.strip_prefix("Process exited with code ").or(line.strip_prefix("Exit code: "))?;
+        let code =
+            line.strip_prefix("Process exited with code ").or(line.strip_prefix("Exit code: "))?;
         code.parse().ok()
     };
     split(output).0.lines().find_map(code)
@@ -72,7 +76,8 @@ pub fn of_status(status: &str) -> Option<Outcome> {
     }
 }
 
-/// The same for an item that can have an error. A refused MCP call has the status `failed`, and only its error tells.
+/// The same for an item that can have an error. A refused MCP call has the status `failed`, and
+/// only its error tells.
 pub fn of_item(status: &str, error: &str) -> Option<Outcome> {
     if MCP_REFUSALS.contains(&error) { Some(Outcome::Rejected) } else { of_status(status) }
 }
@@ -84,12 +89,24 @@ mod tests {
     #[test]
     fn only_the_header_decides() {
         let cases = [
-            ("Wall time: 1 seconds\nProcess exited with code 0\nOutput:\nExit code: 1\n", Outcome::Completed),
-            ("Wall time: 1 seconds\nProcess running with session ID 7\nOutput:\naborted", Outcome::Completed),
+            (
+                "Wall time: 1 seconds\nProcess exited with code 0\nOutput:\nExit code: 1\n",
+                Outcome::Completed,
+            ),
+            (
+                "Wall time: 1 seconds\nProcess running with session ID 7\nOutput:\naborted",
+                Outcome::Completed,
+            ),
             ("Exit code: 2\nWall time: 0.1 seconds\nOutput:\nok", Outcome::Failed),
             (r#"{"output":"ok","metadata":{"exit_code":1}}"#, Outcome::Failed),
-            ("Script failed\nWall time 2 seconds\nOutput:\nshell failed: Rejected(\"no\")", Outcome::Failed),
-            ("shell failed: CreateProcess { message: \"Rejected(\\\"no\\\")\" }", Outcome::Rejected),
+            (
+                "Script failed\nWall time 2 seconds\nOutput:\nshell failed: Rejected(\"no\")",
+                Outcome::Failed,
+            ),
+            (
+                "shell failed: CreateProcess { message: \"Rejected(\\\"no\\\")\" }",
+                Outcome::Rejected,
+            ),
             ("Wall time: 3.3 seconds\naborted by user", Outcome::Unfinished),
             ("3 tests failed", Outcome::Completed),
         ];

@@ -2,11 +2,13 @@
 
 use rustc_hash::FxHashMap;
 use spanwatch_model::{
-    About, Cause, Channel, Content, Delegation, Fact, Field, Flags, Key, Kind, Observation, Outcome, Ranked, Remedy,
-    Report, Role, Side, Time,
+    About, Cause, Channel, Content, Delegation, Fact, Field, Flags, Key, Kind, Observation,
+    Outcome, Ranked, Remedy, Report, Role, Side, Time,
 };
 
-use super::stream::{Call, DIALECT, Lineage, Stream, compaction, error_of, outcome, subagent, usage};
+use super::stream::{
+    Call, DIALECT, Lineage, Stream, compaction, error_of, outcome, subagent, usage,
+};
 use super::{prompts, session_key};
 use crate::json::{Object, Raw};
 use crate::sink::Sink;
@@ -30,9 +32,11 @@ pub struct Events {
     steps: u32,
     /// The prompts that wait.
     prompts: Vec<Prompt>,
-    /// Older versions end the turn at a prompt, and open another with the answer. The two are shown as one.
+    /// Older versions end the turn at a prompt, and open another with the answer. The two are shown
+    /// as one.
     parked: Option<Time>,
-    /// The `turn.started` after a parked turn, until the next event shows whether a new prompt came with it.
+    /// The `turn.started` after a parked turn, until the next event shows whether a new prompt came
+    /// with it.
     reopening: Option<String>,
     /// The calls to subagents that are still at work, and the task that each was given.
     delegated: FxHashMap<Key, Key>,
@@ -56,10 +60,15 @@ impl Events {
         self.resume_turn(stream, &kind, out);
         match &*kind {
             "session.started" => {
-                let (runtime, invocation) = (data.get("runtime").object(), data.get("invocation").object());
+                let (runtime, invocation) =
+                    (data.get("runtime").object(), data.get("invocation").object());
                 self.model = runtime.get("modelId").text().into();
                 stream.start(&runtime, out);
-                stream.descends_from(invocation.get("parentSessionId"), invocation.get("parentCallId"), out);
+                stream.descends_from(
+                    invocation.get("parentSessionId"),
+                    invocation.get("parentCallId"),
+                    out,
+                );
             }
             "session.waiting" | "turn.waiting" => running_total(stream, &data, out),
             "session.completed" | "session.failed" => {
@@ -86,8 +95,10 @@ impl Events {
                 stream.add(request, out);
             }
             "step.completed" | "step.failed" => {
-                let request = self.step(stream, out).ended(outcome(kind.trim_start_matches("step.")));
-                let request = request.used(usage(data.get("usage"))).with(error_of(event.get("data"), out));
+                let request =
+                    self.step(stream, out).ended(outcome(kind.trim_start_matches("step.")));
+                let request =
+                    request.used(usage(data.get("usage"))).with(error_of(event.get("data"), out));
                 stream.end_request(request, out);
             }
             "message.appended"
@@ -95,13 +106,20 @@ impl Events {
             | "reasoning.appended"
             | "reasoning.completed"
             | "result.completed" => self.content(stream, &kind, &data, out),
-            "actions.requested" => {
-                data.get("actions").items().iter().for_each(|a| self.action(stream, &a.object(), out))
+            "actions.requested" => data
+                .get("actions")
+                .items()
+                .iter()
+                .for_each(|a| self.action(stream, &a.object(), out)),
+            "subagent.called" | "agent.started" | "task.started" => {
+                self.started(stream, &kind, &data, out)
             }
-            "subagent.called" | "agent.started" | "task.started" => self.started(stream, &kind, &data, out),
             "action.result" | "task.settled" => self.result(stream, &data, out),
             "input.requested" => {
-                data.get("requests").items().iter().for_each(|request| self.ask(stream, &request.object(), &data, out));
+                data.get("requests")
+                    .items()
+                    .iter()
+                    .for_each(|request| self.ask(stream, &request.object(), &data, out));
             }
             "input.resolved" => {
                 for resolution in data.get("resolutions").items().into_iter().map(Raw::object) {
@@ -110,7 +128,9 @@ impl Events {
                     settle(stream, &id, &resolution, out);
                 }
             }
-            "authorization.required" | "authorization.completed" => self.sign_in(stream, &data, out),
+            "authorization.required" | "authorization.completed" => {
+                self.sign_in(stream, &data, out)
+            }
             "compaction.requested" | "compaction.completed" | "context.cleared" => {
                 self.compact(stream, &kind, &data, out)
             }
@@ -157,9 +177,17 @@ impl Events {
         let (part, stage) = kind.split_once('.').unwrap_or_default();
         let request = self.step(stream, out).keys()[0];
         let id = format!("{part} {}", self.steps);
-        stream.begin_part(&id, request, if part == "reasoning" { Field::Thinking } else { Field::Reply });
+        stream.begin_part(
+            &id,
+            request,
+            if part == "reasoning" { Field::Thinking } else { Field::Reply },
+        );
         match stage {
-            "appended" => stream.extend_part(&id, &data.get("messageDelta").or(data.get("reasoningDelta")).text(), out),
+            "appended" => stream.extend_part(
+                &id,
+                &data.get("messageDelta").or(data.get("reasoningDelta")).text(),
+                out,
+            ),
             _ => stream.end_part(&id, data.get(part), out),
         }
     }
@@ -180,7 +208,10 @@ impl Events {
         let child = match kind {
             "task.started" => {
                 self.tasks.push(call);
-                out.mention(stream.session, Fact::new(Kind::Tool, &DIALECT, call).flagged(Flags::DETACHED));
+                out.mention(
+                    stream.session,
+                    Fact::new(Kind::Tool, &DIALECT, call).flagged(Flags::DETACHED),
+                );
                 None
             }
             "agent.started" => data.get("sessionId").str(),
@@ -191,7 +222,8 @@ impl Events {
         if child.is_some() || task.is_some() {
             stream.add(subagent(call).named(data.get("name").text()).note("session", child), out);
         }
-        task.into_iter().for_each(|&task| delegate(stream, task, Side::Caller, call.as_role(Role::Agent), out));
+        task.into_iter()
+            .for_each(|&task| delegate(stream, task, Side::Caller, call.as_role(Role::Agent), out));
     }
 
     fn result(&mut self, stream: &mut Stream, data: &Object<'_>, out: &mut Sink<'_>) {
@@ -205,14 +237,28 @@ impl Events {
         self.delegated.remove(&call);
         // Only the subagent's own stream can say how its prompts ended.
         self.prompts.retain(|prompt| prompt.relay != Some(call));
-        stream.end_call(call, ended, result.get("output").or(data.get("output")), data.get("error"), out);
+        stream.end_call(
+            call,
+            ended,
+            result.get("output").or(data.get("output")),
+            data.get("error"),
+            out,
+        );
     }
 
-    fn ask(&mut self, stream: &mut Stream, request: &Object<'_>, data: &Object<'_>, out: &mut Sink<'_>) {
+    fn ask(
+        &mut self,
+        stream: &mut Stream,
+        request: &Object<'_>,
+        data: &Object<'_>,
+        out: &mut Sink<'_>,
+    ) {
         let (id, action) = (request.get("requestId").text(), request.get("action").object());
-        let unannounced = stream.call(action.get("callId")).filter(|call| !stream.calls.contains_key(call));
+        let unannounced =
+            stream.call(action.get("callId")).filter(|call| !stream.calls.contains_key(call));
         // While subagents work, a call that this stream never announced is one of theirs.
-        let named_relay = stream.call(data.get("callId")).filter(|relay| self.delegated.contains_key(relay));
+        let named_relay =
+            stream.call(data.get("callId")).filter(|relay| self.delegated.contains_key(relay));
         let relay = unannounced.and(named_relay.or_else(|| self.delegated.keys().copied().min()));
         if let Some(relay) = relay {
             let call = call_of(&action).fact(unannounced, out);
@@ -221,24 +267,37 @@ impl Events {
             self.action(stream, &action, out);
         }
         let call = stream.call(action.get("callId"));
-        let wait = prompts::asked(prompts::wait(&DIALECT, &id), request, prompts::is_question(request), out);
+        let wait = prompts::asked(
+            prompts::wait(&DIALECT, &id),
+            request,
+            prompts::is_question(request),
+            out,
+        );
         let turn = stream.turn_key(out);
         stream.add(wait.under(call).under(turn).from(stream.at), out);
-        let silent_call = unannounced.and(call).filter(|_| relay.is_none() && prompts::is_question(request));
+        let silent_call =
+            unannounced.and(call).filter(|_| relay.is_none() && prompts::is_question(request));
         // A subagent stops at its prompt with no event to say so.
         self.parked = stream.at.filter(|_| relay.is_none()).or(self.parked);
         self.prompts.push(Prompt { id: id.into(), relay, silent_call });
     }
 
-    /// Where no event reports an answer, work going on shows that there was one. The call's result says which.
+    /// Where no event reports an answer, work going on shows that there was one. The call's result
+    /// says which.
     fn end_prompts(&mut self, stream: &mut Stream, out: &mut Sink<'_>) {
         for prompt in self.prompts.extract_if(.., |prompt| prompt.relay.is_none()) {
-            let wait = prompts::wait(&DIALECT, &prompt.id).until(stream.at).flagged(Flags::END_ESTIMATED);
+            let wait =
+                prompts::wait(&DIALECT, &prompt.id).until(stream.at).flagged(Flags::END_ESTIMATED);
             out.mention(stream.session, wait);
             if let Some(call) = prompt.silent_call {
                 stream.calls.remove(&call);
-                let call = Fact::new(Kind::Tool, &DIALECT, call).until(stream.at).ended(Outcome::Completed);
-                out.mention(stream.session, call.with([Content::withheld(Field::Output, &ANSWER_UNSTATED)]));
+                let call = Fact::new(Kind::Tool, &DIALECT, call)
+                    .until(stream.at)
+                    .ended(Outcome::Completed);
+                out.mention(
+                    stream.session,
+                    call.with([Content::withheld(Field::Output, &ANSWER_UNSTATED)]),
+                );
             }
         }
     }
@@ -246,12 +305,21 @@ impl Events {
     fn sign_in(&mut self, stream: &mut Stream, data: &Object<'_>, out: &mut Sink<'_>) {
         let name = data.get("name").text();
         if data.has("outcome") {
-            return self.sign_ins.remove(&*name).into_iter().for_each(|id| settle(stream, &id, data, out));
+            return self
+                .sign_ins
+                .remove(&*name)
+                .into_iter()
+                .for_each(|id| settle(stream, &id, data, out));
         }
         let made_up = || format!("{name} at {}", stream.at.map_or(0, Time::millis));
         let id = data.get("attemptId").str().map_or_else(made_up, String::from);
         let challenge = data.get("authorization").object();
-        let wait = prompts::sign_in(prompts::wait(&DIALECT, &id), data.get("description"), &challenge, out);
+        let wait = prompts::sign_in(
+            prompts::wait(&DIALECT, &id),
+            data.get("description"),
+            &challenge,
+            out,
+        );
         stream.hold_up_running_call(wait, out);
         self.sign_ins.insert(name.into(), id);
     }
@@ -261,8 +329,12 @@ impl Events {
         let fresh = turn.and(stream.at.map_or(0, Time::nanos).to_le_bytes()).as_role(Role::Record);
         let before = data.get("usageInputTokens");
         let change = match kind {
-            "compaction.requested" => compaction(*self.compaction.insert(fresh), "compaction", before).from(stream.at),
-            "context.cleared" => compaction(fresh, "clear", before).from(stream.at).until(stream.at),
+            "compaction.requested" => {
+                compaction(*self.compaction.insert(fresh), "compaction", before).from(stream.at)
+            }
+            "context.cleared" => {
+                compaction(fresh, "clear", before).from(stream.at).until(stream.at)
+            }
             _ => compaction(self.compaction.take().unwrap_or(fresh), "compaction", before)
                 .until(stream.at)
                 .with([Content::withheld(Field::Usage, &COMPACTION_UNCOUNTED)]),
@@ -282,7 +354,8 @@ fn message(stream: &mut Stream, message: Raw<'_>, out: &mut Sink<'_>) {
 
 /// eve puts its own words before the caller's message, so the two have their last line in common.
 fn task_key(agent: &str, message: &str) -> Key {
-    Key::new(Role::Agent, agent).and(message.trim_end().lines().next_back().unwrap_or_default().trim())
+    Key::new(Role::Agent, agent)
+        .and(message.trim_end().lines().next_back().unwrap_or_default().trim())
 }
 
 fn delegate(stream: &Stream, task: Key, side: Side, node: Key, out: &mut Sink<'_>) {
@@ -295,11 +368,18 @@ fn delegate(stream: &Stream, task: Key, side: Side, node: Key, out: &mut Sink<'_
 fn call_of<'a>(action: &Object<'a>) -> Call<'a> {
     let agent = action.get("subagentName").or(action.get("remoteAgentName"));
     let name = action.get("toolName").or(agent).or(action.get("name")).or(action.get("kind"));
-    Call { id: action.get("callId"), name, input: action.get("input"), starts_subagent: agent.exists() }
+    Call {
+        id: action.get("callId"),
+        name,
+        input: action.get("input"),
+        starts_subagent: agent.exists(),
+    }
 }
 
 fn settle(stream: &Stream, id: &str, how: &Object<'_>, out: &mut Sink<'_>) {
-    let wait = prompts::wait(&DIALECT, id).until(stream.at).ended(prompts::outcome(&how.get("outcome").text()));
+    let wait = prompts::wait(&DIALECT, id)
+        .until(stream.at)
+        .ended(prompts::outcome(&how.get("outcome").text()));
     stream.add(wait.with(prompts::answer(how.get("response"), out)), out);
 }
 
@@ -307,6 +387,9 @@ fn settle(stream: &Stream, id: &str, how: &Object<'_>, out: &mut Sink<'_>) {
 fn running_total(stream: &Stream, data: &Object<'_>, out: &mut Sink<'_>) {
     if data.has("usage") {
         let (key, usage) = (Key::new(Role::Record, "eve running total"), usage(data.get("usage")));
-        out.report(stream.session, Report { key, channel: Channel::Stream, at: stream.at, usage, llm_requests: None });
+        out.report(
+            stream.session,
+            Report { key, channel: Channel::Stream, at: stream.at, usage, llm_requests: None },
+        );
     }
 }

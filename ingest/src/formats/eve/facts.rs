@@ -2,13 +2,16 @@
 
 use spanwatch_model::{Fact, Field, Flags, Key, Kind, Outcome, Role};
 
-use super::stream::{Call, DIALECT, Lineage, Stream, compaction, error_of, key, outcome, subagent, usage};
+use super::stream::{
+    Call, DIALECT, Lineage, Stream, compaction, error_of, key, outcome, subagent, usage,
+};
 use super::{prompts, session_key};
 use crate::json::{Object, Raw};
 use crate::sink::Sink;
 
 pub fn read(stream: &mut Stream, fact: &Object<'_>, out: &mut Sink<'_>) {
-    let (kind, data, scope) = (fact.get("type").text(), fact.get("data").object(), fact.get("scope").object());
+    let (kind, data, scope) =
+        (fact.get("type").text(), fact.get("data").object(), fact.get("scope").object());
     let ended = outcome(&data.get("outcome").text());
     match &*kind {
         "session.started" => {
@@ -16,7 +19,11 @@ pub fn read(stream: &mut Stream, fact: &Object<'_>, out: &mut Sink<'_>) {
             if stream.lineage == Lineage::Unknown {
                 stream.lineage = Lineage::Root;
             }
-            stream.descends_from(data.get("parent").get("sessionId"), data.get("parent").get("callId"), out);
+            stream.descends_from(
+                data.get("parent").get("sessionId"),
+                data.get("parent").get("callId"),
+                out,
+            );
         }
         "session.ended" => stream.end(out),
         "turn.started" => {
@@ -24,14 +31,19 @@ pub fn read(stream: &mut Stream, fact: &Object<'_>, out: &mut Sink<'_>) {
             if turn.kind == Kind::Subagent {
                 turn = turn.also(join_delivery(stream, data.get("cause").get("deliveryId"), out));
             } else if stream.lineage == Lineage::Root {
-                // A trace's spans come before its root, and until then know their turn only by the trace.
+                // A trace's spans come before its root, and until then know their turn only by the
+                // trace.
                 turn = turn.also(stream.span.map(|(trace, _)| trace));
             }
             stream.add(turn, out);
         }
         "turn.settled" => {
             // A model's error ends the session, and eve then calls the turn cancelled.
-            let outcome = if ended == Outcome::Unfinished && stream.request_failed { Outcome::Failed } else { ended };
+            let outcome = if ended == Outcome::Unfinished && stream.request_failed {
+                Outcome::Failed
+            } else {
+                ended
+            };
             let error = error_of(data.get("error"), out);
             stream.end_turn(outcome, error, out);
         }
@@ -46,33 +58,44 @@ pub fn read(stream: &mut Stream, fact: &Object<'_>, out: &mut Sink<'_>) {
                 stream.prompt(&texts.collect::<Vec<_>>().join("\n"), out);
             }
         }
-        "model.started" | "model.retried" | "model.settled" => model(stream, &kind, &data, &scope, out),
+        "model.started" | "model.retried" | "model.settled" => {
+            model(stream, &kind, &data, &scope, out)
+        }
         "content.delta" | "content.completed" => content(stream, &data, &scope, out),
         "usage.recorded" => {
             let owner = data.get("owner").object();
             let spender = match (owner.get("runId").str(), stream.call(owner.get("callId"))) {
                 (Some(run), _) => stream.request(&run, out),
-                // This is a subagent's total, which counts only while its own stream has not been read.
+                // This is a subagent's total, which counts only while its own stream has not been
+                // read.
                 (None, Some(call)) => Fact::new(Kind::Tool, &DIALECT, call),
-                (None, None) => return out.unknown("owner of eve usage", data.get("kind").text().as_ref()),
+                (None, None) => {
+                    return out.unknown("owner of eve usage", data.get("kind").text().as_ref());
+                }
             };
             out.mention(stream.session, spender.used(usage(data.get("usage"))));
         }
         "call.requested" => {
             let capability = data.get("capability").object();
             let (id, name, input) = (data.get("callId"), capability.get("name"), data.get("input"));
-            let call = Call { id, name, input, starts_subagent: capability.get("kind").is("agent") };
+            let call =
+                Call { id, name, input, starts_subagent: capability.get("kind").is("agent") };
             let owner = data.get("owner").object();
             let request = owner.get("runId").str().map(|run| stream.request(&run, out).keys()[0]);
-            let call = stream.begin_call(call, request, out).under(stream.call(owner.get("callId")));
+            let call =
+                stream.begin_call(call, request, out).under(stream.call(owner.get("callId")));
             stream.add(call, out);
         }
         "call.started" => {
             let Some(call) = stream.call(data.get("callId")) else { return };
             if data.has("taskId") {
-                out.mention(stream.session, Fact::new(Kind::Tool, &DIALECT, call).flagged(Flags::DETACHED));
+                out.mention(
+                    stream.session,
+                    Fact::new(Kind::Tool, &DIALECT, call).flagged(Flags::DETACHED),
+                );
             } else if data.has("clearedBy") {
-                // A call that nobody was asked about is all execution, which needs no row of its own.
+                // A call that nobody was asked about is all execution, which needs no row of its
+                // own.
                 let execution = Fact::new(Kind::Execution, &DIALECT, call.as_role(Role::Execution));
                 stream.add(execution.under(call).from(stream.at), out);
             }
@@ -88,10 +111,20 @@ pub fn read(stream: &mut Stream, fact: &Object<'_>, out: &mut Sink<'_>) {
             stream.add(wait.with(prompts::answer(data.get("response"), out)), out);
         }
         "child.opened" | "child.sent" => {
-            let Some(call) = stream.call(data.get("callId").or(data.get("owner").get("callId"))) else { return };
-            data.get("sessionId").str().into_iter().for_each(|child| stream.is_part_of(session_key(&child), out));
-            let agent = subagent(call).also(join_delivery(stream, data.get("childDeliveryId"), out));
-            stream.add(agent.named(data.get("name").text()).note("session", data.get("sessionId").str()), out);
+            let Some(call) = stream.call(data.get("callId").or(data.get("owner").get("callId")))
+            else {
+                return;
+            };
+            data.get("sessionId")
+                .str()
+                .into_iter()
+                .for_each(|child| stream.is_part_of(session_key(&child), out));
+            let agent =
+                subagent(call).also(join_delivery(stream, data.get("childDeliveryId"), out));
+            stream.add(
+                agent.named(data.get("name").text()).note("session", data.get("sessionId").str()),
+                out,
+            );
         }
         "context.started" | "context.settled" => {
             let turn = stream.turn_key(out);
@@ -99,33 +132,48 @@ pub fn read(stream: &mut Stream, fact: &Object<'_>, out: &mut Sink<'_>) {
             let own = turn.and(&*data.get("changeId").text()).as_role(Role::Record);
             let change = compaction(own, &data.get("kind").text(), before).under(turn);
             stream.add(
-                if data.has("outcome") { change.until(stream.at).ended(ended) } else { change.from(stream.at) },
+                if data.has("outcome") {
+                    change.until(stream.at).ended(ended)
+                } else {
+                    change.from(stream.at)
+                },
                 out,
             );
         }
         // These repeat what the facts above say.
-        "delivery.admitted" | "delivery.settled" | "turn.paused" | "model.requested" | "call.input"
-        | "call.progress" | "response.submitted" | "response.admitted" | "response.settled" | "task.started"
-        | "task.ended" => {}
+        "delivery.admitted" | "delivery.settled" | "turn.paused" | "model.requested"
+        | "call.input" | "call.progress" | "response.submitted" | "response.admitted"
+        | "response.settled" | "task.started" | "task.ended" => {}
         other => out.unknown("eve fact", other),
     }
 }
 
-/// A message to a subagent has one id in both streams, which may be all that two saved ones have in common.
+/// A message to a subagent has one id in both streams, which may be all that two saved ones have in
+/// common.
 fn join_delivery(stream: &Stream, id: Raw<'_>, out: &mut Sink<'_>) -> Option<Key> {
     let agent = key(Role::Agent, id)?;
     stream.is_part_of(agent.as_role(Role::Session), out);
     Some(agent)
 }
 
-fn model(stream: &mut Stream, kind: &str, data: &Object<'_>, scope: &Object<'_>, out: &mut Sink<'_>) {
+fn model(
+    stream: &mut Stream,
+    kind: &str,
+    data: &Object<'_>,
+    scope: &Object<'_>,
+    out: &mut Sink<'_>,
+) {
     let mut request = stream.request(&data.get("runId").text(), out);
     if scope.has("changeId") {
-        request = request.flagged(Flags::SIDE | Flags::COMPACTION).note("purpose", Some("compaction"));
+        request =
+            request.flagged(Flags::SIDE | Flags::COMPACTION).note("purpose", Some("compaction"));
     }
     match kind {
         "model.started" => {
-            request.retries = data.get("attempt").u64().map_or(0, |attempt| attempt.try_into().unwrap_or(u16::MAX));
+            request.retries = data
+                .get("attempt")
+                .u64()
+                .map_or(0, |attempt| attempt.try_into().unwrap_or(u16::MAX));
             stream.add(request.named(data.get("modelId").text()).from(stream.at), out);
         }
         "model.retried" => {
@@ -133,7 +181,9 @@ fn model(stream: &mut Stream, kind: &str, data: &Object<'_>, scope: &Object<'_>,
             stream.add(request.note("retried after", data.get("error").get("message").str()), out);
         }
         _ => {
-            let request = request.ended(outcome(&data.get("outcome").text())).with(error_of(data.get("error"), out));
+            let request = request
+                .ended(outcome(&data.get("outcome").text()))
+                .with(error_of(data.get("error"), out));
             stream.end_request(request, out);
         }
     }
@@ -163,7 +213,8 @@ fn interaction(stream: &mut Stream, data: &Object<'_>, out: &mut Sink<'_>) {
     }
     let wait = prompts::asked(wait, &request, prompts::is_question(&request), out);
     // A subagent's prompt is repeated here. Its subject is then the call that started the subagent.
-    let (subject, origin) = (stream.call(data.get("subject").get("callId")), data.get("origin").get("call").object());
+    let (subject, origin) =
+        (stream.call(data.get("subject").get("callId")), data.get("origin").get("call").object());
     let asking = stream.call(origin.get("callId")).or(subject);
     if let Some(relay) = subject.filter(|_| asking != subject) {
         let call = Call {

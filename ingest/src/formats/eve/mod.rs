@@ -1,4 +1,5 @@
-//! eve: session streams of versions 16 to 27, and the dev server's trace files. They share these keys:
+//! eve: session streams of versions 16 to 27, and the dev server's trace files. They share these
+//! keys:
 //!
 //! | node | keys |
 //! | --- | --- |
@@ -30,8 +31,12 @@ const AGENT: &str = "eve";
 /// eve keeps its traces in the app's folder, a file for each span.
 pub fn homes(places: &Places) -> Vec<Home> {
     let state = places.cwd.as_ref().map(|cwd| cwd.join(".eve")).filter(|state| state.is_dir());
-    let holds = |path: &std::path::Path| path.extension().is_some_and(|extension| extension == "json");
-    state.map(|state| Home { folder: state.join("traces"), local: None, holds, whole: true }).into_iter().collect()
+    let holds =
+        |path: &std::path::Path| path.extension().is_some_and(|extension| extension == "json");
+    state
+        .map(|state| Home { folder: state.join("traces"), local: None, holds, whole: true })
+        .into_iter()
+        .collect()
 }
 
 fn session_key(id: &str) -> Key {

@@ -1,4 +1,5 @@
-//! Approvals, choices, free-text questions and sign-ins. A wait's id is eve's, and its input is the request as JSON.
+//! Approvals, choices, free-text questions and sign-ins. A wait's id is eve's, and its input is the
+//! request as JSON.
 
 use serde_json::json;
 use spanwatch_model::{Content, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role};
@@ -28,16 +29,25 @@ pub fn asked(wait: Fact, request: &Object<'_>, is_question: bool, out: &mut Sink
     let members = ["prompt", "display", "options", "allowFreeform"].into_iter();
     let input: serde_json::Map<_, _> =
         members.filter_map(|name| Some((name.into(), request.get(name).parse()?))).collect();
-    let input = out.text_headed(Field::Input, &json!(input).to_string(), &request.get("prompt").text());
+    let input =
+        out.text_headed(Field::Input, &json!(input).to_string(), &request.get("prompt").text());
     wait.named(name).flagged_if(is_question, Flags::QUESTION).with([input])
 }
 
-/// Whoever has a sign-in's URL can complete it, so only its site is kept. The raw record has the rest.
+/// Whoever has a sign-in's URL can complete it, so only its site is kept. The raw record has the
+/// rest.
 pub fn sign_in(wait: Fact, prompt: Raw<'_>, challenge: &Object<'_>, out: &mut Sink<'_>) -> Fact {
-    let site = challenge.get("url").str().and_then(|url| Some(url.parse::<ureq::http::Uri>().ok()?.host()?.to_owned()));
+    let site = challenge
+        .get("url")
+        .str()
+        .and_then(|url| Some(url.parse::<ureq::http::Uri>().ok()?.host()?.to_owned()));
     let (prompt, code) = (prompt.text(), challenge.get("userCode").str());
     let input = json!({"prompt": prompt, "site": site, "userCode": code}).to_string();
-    let wait = wait.named("sign-in").flagged(Flags::SIGN_IN).with([out.text_headed(Field::Input, &input, &prompt)]);
+    let wait = wait.named("sign-in").flagged(Flags::SIGN_IN).with([out.text_headed(
+        Field::Input,
+        &input,
+        &prompt,
+    )]);
     wait.note("link", site.map(|site| format!("to {site}, in the raw record")))
 }
 

@@ -1,8 +1,10 @@
-//! The spans that `eve dev` writes under `.eve/traces`: the GenAI conventions, and eve's own approvals and outcomes.
+//! The spans that `eve dev` writes under `.eve/traces`: the GenAI conventions, and eve's own
+//! approvals and outcomes.
 
 use serde_json::Value;
 use spanwatch_model::{
-    About, Cause, Channel, Counted, Dialect, Fact, Key, Kind, Outcome, Ranked, Remedy, Role, Switch, ToolClass,
+    About, Cause, Channel, Counted, Dialect, Fact, Key, Kind, Outcome, Ranked, Remedy, Role,
+    Switch, ToolClass,
 };
 
 use super::{AGENT, prompts};
@@ -13,9 +15,11 @@ use crate::json::Raw;
 use crate::otlp::{Attributes, Producer, Scope, Span};
 use crate::sink::Sink;
 
-static DIALECT: Dialect = Dialect { name: "eve trace", channel: Channel::Spans, counts: Counted::all(), expects: &[] };
+static DIALECT: Dialect =
+    Dialect { name: "eve trace", channel: Channel::Spans, counts: Counted::all(), expects: &[] };
 
-static CONTENT: Switch = Switch::new("unset EVE_TRACES_CONTENT", "prompts, replies, and tools' arguments and results");
+static CONTENT: Switch =
+    Switch::new("unset EVE_TRACES_CONTENT", "prompts, replies, and tools' arguments and results");
 static NO_CONTENT: Remedy = Remedy::new(
     Cause::Redacted,
     "eve was told to keep content out of its traces. The session's stream has it all the same.",
@@ -47,7 +51,9 @@ impl Producer for Spans {
         match step.operation {
             Operation::Tool => step.extras.push(call(span)),
             Operation::Agent => step.extras.extend(subagent(span).into_iter().flatten()),
-            Operation::Other if span.name() == "agent.step" => step.operation = Operation::Bookkeeping,
+            Operation::Other if span.name() == "agent.step" => {
+                step.operation = Operation::Bookkeeping
+            }
             _ => {}
         }
         drop_eves_own_messages(&mut step);
@@ -58,9 +64,14 @@ impl Producer for Spans {
 
 fn approval(span: &Span, out: &mut Sink<'_>) -> Fact {
     let attributes = &span.attributes[..];
-    let (request, response) = (attributes.text("agent.approval.request"), attributes.text("agent.approval.response"));
-    let id = attributes.str("agent.approval.request_id").unwrap_or_else(|| hex::encode(&span.span_id).into());
-    let wait = prompts::wait(&DIALECT, &id).also(span.key()).under(attributes.key(Role::Tool, "gen_ai.tool.call.id"));
+    let (request, response) =
+        (attributes.text("agent.approval.request"), attributes.text("agent.approval.response"));
+    let id = attributes
+        .str("agent.approval.request_id")
+        .unwrap_or_else(|| hex::encode(&span.span_id).into());
+    let wait = prompts::wait(&DIALECT, &id)
+        .also(span.key())
+        .under(attributes.key(Role::Tool, "gen_ai.tool.call.id"));
     let wait = wait.under(span.parent()).under(span.trace()).from(span.start()).until(span.end());
     let request = Raw::of(&request).object();
     let wait = match &*attributes.text("agent.approval.kind") {
@@ -79,11 +90,13 @@ fn call(span: &Span) -> Fact {
         _ => None,
     };
     let mut call = Fact::new(Kind::Tool, &DIALECT, span.key()).ended(outcome);
-    call.class = span.attributes.is("agent.action.kind", "subagent-call").then_some(ToolClass::Subagent);
+    call.class =
+        span.attributes.is("agent.action.kind", "subagent-call").then_some(ToolClass::Subagent);
     call
 }
 
-/// A subagent, and its call. That one's span ends once the subagent has started, but the call goes on until it answers.
+/// A subagent, and its call. That one's span ends once the subagent has started, but the call goes
+/// on until it answers.
 fn subagent(span: &Span) -> Option<[Fact; 2]> {
     let call: Key = span.attributes.key(Role::Tool, "agent.parent_call.id")?;
     let agent = Fact::new(Kind::Subagent, &DIALECT, span.key()).under(span.parent()).under(call);
@@ -92,7 +105,11 @@ fn subagent(span: &Span) -> Option<[Fact; 2]> {
 
 /// eve sends its own state and its subagents' reports in the user's role, with another `kind`.
 fn drop_eves_own_messages(step: &mut Step) {
-    if let Some(Value::Array(messages)) = &mut step.input.as_mut().filter(|_| step.operation != Operation::Tool) {
-        messages.retain(|message| message["role"] != "user" || message.get("kind").is_none_or(|kind| kind == "user"));
+    if let Some(Value::Array(messages)) =
+        &mut step.input.as_mut().filter(|_| step.operation != Operation::Tool)
+    {
+        messages.retain(|message| {
+            message["role"] != "user" || message.get("kind").is_none_or(|kind| kind == "user")
+        });
     }
 }

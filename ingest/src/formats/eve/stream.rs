@@ -1,11 +1,12 @@
-//! One session's stream: which session it is, and the turns, requests and calls that both vocabularies speak of.
+//! One session's stream: which session it is, and the turns, requests and calls that both
+//! vocabularies speak of.
 
 use std::ops::RangeInclusive;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spanwatch_model::{
-    About, Channel, Content, Cost, Counted, Dialect, Fact, Field, Flags, Key, Kind, Observation, Outcome, Ranked, Role,
-    Time, Tokens, ToolClass, Usage,
+    About, Channel, Content, Cost, Counted, Dialect, Fact, Field, Flags, Key, Kind, Observation,
+    Outcome, Ranked, Role, Time, Tokens, ToolClass, Usage,
 };
 
 use super::events::Events;
@@ -16,10 +17,15 @@ use crate::registry::{Reader, RecordFormat};
 use crate::sink::Sink;
 use crate::{otlp, tools};
 
-pub static STREAM: RecordFormat = RecordFormat { recognises, reader: |_| Box::<Lines>::default(), can_start_at: None };
+pub static STREAM: RecordFormat =
+    RecordFormat { recognises, reader: |_| Box::<Lines>::default(), can_start_at: None };
 
-pub(super) static DIALECT: Dialect =
-    Dialect { name: "eve session stream", channel: Channel::Stream, counts: Counted::all(), expects: &[] };
+pub(super) static DIALECT: Dialect = Dialect {
+    name: "eve session stream",
+    channel: Channel::Stream,
+    counts: Counted::all(),
+    expects: &[],
+};
 
 const KNOWN_VERSIONS: RangeInclusive<u64> = 16..=27;
 
@@ -41,7 +47,8 @@ pub(super) struct Stream {
     turn: Option<(Kind, Key)>,
     /// The latest turn's trace and span, if no earlier turn was in that trace.
     pub span: Option<(Key, Key)>,
-    /// The traces and spans that turns have named. One that several turns share cannot be the key of any but the first.
+    /// The traces and spans that turns have named. One that several turns share cannot be the key
+    /// of any but the first.
     traces: FxHashSet<Key>,
     /// How often each call id has been used. Some models number their calls afresh in every reply.
     uses: FxHashMap<Key, u32>,
@@ -82,8 +89,13 @@ struct Draft {
 
 fn recognises(line: &Object<'_>) -> bool {
     let is_event = line.get("type").text().contains('.') && line.get("meta").get("at").exists();
-    let has_facts = line.has("at") && line.get("facts").items().first().is_some_and(|fact| fact.get("type").exists());
-    is_event || has_facts || line.has("$eve") || line.has(GREETING) || line.get("progress").get("type").exists()
+    let has_facts = line.has("at")
+        && line.get("facts").items().first().is_some_and(|fact| fact.get("type").exists());
+    is_event
+        || has_facts
+        || line.has("$eve")
+        || line.has(GREETING)
+        || line.get("progress").get("type").exists()
 }
 
 impl Reader for Lines {
@@ -92,7 +104,9 @@ impl Reader for Lines {
         if line.has(GREETING) {
             let greeting = line.get(GREETING).object();
             let session = session_key(&greeting.get("sessionId").text());
-            self.stream.get_or_insert_with(|| Stream::greeted(session, &greeting, out)).is_alive(out);
+            self.stream
+                .get_or_insert_with(|| Stream::greeted(session, &greeting, out))
+                .is_alive(out);
             return Ok(());
         }
         if line.has("$eve") {
@@ -105,9 +119,13 @@ impl Reader for Lines {
             self.events.read(stream, &line, out);
         } else if line.has("facts") || line.has("progress") {
             let all = line.get("facts").items().into_iter().chain([line.get("progress")]);
-            all.filter(|fact| fact.exists()).for_each(|fact| facts::read(stream, &fact.object(), out));
+            all.filter(|fact| fact.exists())
+                .for_each(|fact| facts::read(stream, &fact.object(), out));
         } else {
-            out.unknown("kind of line in an eve stream, starting with", line.0.first().map_or("", |(name, _)| name));
+            out.unknown(
+                "kind of line in an eve stream, starting with",
+                line.0.first().map_or("", |(name, _)| name),
+            );
         }
         Ok(())
     }
@@ -115,7 +133,10 @@ impl Reader for Lines {
 
 impl Stream {
     fn new(session: Key, out: &mut Sink<'_>) -> Stream {
-        out.about(session, About { agent: Ranked::new(About::OWN, Some(AGENT)), ..About::default() });
+        out.about(
+            session,
+            About { agent: Ranked::new(About::OWN, Some(AGENT)), ..About::default() },
+        );
         let (agent, span, traces, uses, requests, calls, drafts) = Default::default();
         let lineage = Lineage::Unknown;
         Stream {
@@ -144,8 +165,10 @@ impl Stream {
             out.about(session, About::new(AGENT, &greeting.get("sessionId").text()));
         }
         let version = greeting.get("version");
-        if version.exists() && !version.u64().is_some_and(|number| KNOWN_VERSIONS.contains(&number)) {
-            let (version, first, last) = (version.text(), KNOWN_VERSIONS.start(), KNOWN_VERSIONS.end());
+        if version.exists() && !version.u64().is_some_and(|number| KNOWN_VERSIONS.contains(&number))
+        {
+            let (version, first, last) =
+                (version.text(), KNOWN_VERSIONS.start(), KNOWN_VERSIONS.end());
             out.unknown("eve stream version", &version);
             out.notice(format!(
                 "eve stream version {version} is not among {first} to {last}, so it is read as far as possible."
@@ -161,7 +184,10 @@ impl Stream {
 
     pub fn start(&mut self, runtime: &Object<'_>, out: &mut Sink<'_>) {
         self.agent = runtime.get("agentId").text().into();
-        out.about(self.session, About { version: Ranked::new(1, runtime.get("eveVersion").str()), ..About::default() });
+        out.about(
+            self.session,
+            About { version: Ranked::new(1, runtime.get("eveVersion").str()), ..About::default() },
+        );
     }
 
     pub fn descends_from(&mut self, session: Raw<'_>, call: Raw<'_>, out: &mut Sink<'_>) {
@@ -194,7 +220,8 @@ impl Stream {
         traced.into_iter().for_each(|(trace, _)| self.is_part_of(trace, out));
         self.span = traced.filter(|&(trace, _)| self.traces.insert(trace));
         let span = traced.map(|(_, span)| span).filter(|&span| self.traces.insert(span));
-        let own = span.unwrap_or_else(|| self.session.and(&*data.get("turnId").text()).as_role(Role::Turn));
+        let own = span
+            .unwrap_or_else(|| self.session.and(&*data.get("turnId").text()).as_role(Role::Turn));
         let turn = match &mut self.lineage {
             Lineage::Child(call) => match call.take() {
                 Some(call) => subagent(call).also(own),
@@ -228,9 +255,18 @@ impl Stream {
         if !std::mem::replace(&mut self.prompted, true) {
             return self.add(turn.with([content]), out);
         }
-        let own = turn.keys()[0].and(text).and(self.at.map_or(0, Time::nanos).to_le_bytes()).as_role(Role::Record);
-        let prompt = Fact::new(Kind::Prompt, &DIALECT, own).under(turn.keys()[0]).from(self.at).until(self.at);
-        self.add(prompt.with([content]).flagged_if(turn.kind == Kind::Subagent, Flags::INJECTED), out);
+        let own = turn.keys()[0]
+            .and(text)
+            .and(self.at.map_or(0, Time::nanos).to_le_bytes())
+            .as_role(Role::Record);
+        let prompt = Fact::new(Kind::Prompt, &DIALECT, own)
+            .under(turn.keys()[0])
+            .from(self.at)
+            .until(self.at);
+        self.add(
+            prompt.with([content]).flagged_if(turn.kind == Kind::Subagent, Flags::INJECTED),
+            out,
+        );
     }
 
     pub fn end_turn(&mut self, outcome: Outcome, error: Option<Content>, out: &mut Sink<'_>) {
@@ -243,16 +279,23 @@ impl Stream {
     /// The request with this id in the latest turn.
     pub fn request(&mut self, id: &str, out: &mut Sink<'_>) -> Fact {
         let turn = self.turn_key(out);
-        // The stream says when a turn ends, and a plain reply does not: a subagent's answer can bring another request.
-        Fact::new(Kind::Request, &DIALECT, turn.and(id).as_role(Role::Request)).under(turn).flagged(Flags::CONTINUES)
+        // The stream says when a turn ends, and a plain reply does not: a subagent's answer can
+        // bring another request.
+        Fact::new(Kind::Request, &DIALECT, turn.and(id).as_role(Role::Request))
+            .under(turn)
+            .flagged(Flags::CONTINUES)
     }
 
     pub fn end_request(&mut self, request: Fact, out: &mut Sink<'_>) {
         self.request_failed = request.outcome == Some(Outcome::Failed);
-        // eve settles a request only after its tools, so then the model's part ended with the last thing that it said.
+        // eve settles a request only after its tools, so then the model's part ended with the last
+        // thing that it said.
         let state = self.requests.remove(&request.keys()[0]).unwrap_or_default();
         let said = state.last_output.filter(|_| state.ran_tools);
-        self.add(request.until(said.or(self.at)).flagged_if(said.is_some(), Flags::END_ESTIMATED), out);
+        self.add(
+            request.until(said.or(self.at)).flagged_if(said.is_some(), Flags::END_ESTIMATED),
+            out,
+        );
     }
 
     /// Starts a piece of a reply or of thinking, unless this part has begun already.
@@ -260,39 +303,54 @@ impl Stream {
         if !self.drafts.contains_key(part) {
             let state = self.requests.entry(request).or_default();
             state.parts += 1;
-            self.drafts.insert(part.into(), Draft { request, field, slot: state.parts, text: String::new(), shown: 0 });
+            self.drafts.insert(
+                part.into(),
+                Draft { request, field, slot: state.parts, text: String::new(), shown: 0 },
+            );
         }
     }
 
     pub fn extend_part(&mut self, part: &str, delta: &str, out: &mut Sink<'_>) {
         let Some(draft) = self.drafts.get_mut(part) else { return };
         draft.text.push_str(delta);
-        // Each version is stored whole, so showing it only when it has grown by an eighth keeps the cost linear.
+        // Each version is stored whole, so showing it only when it has grown by an eighth keeps the
+        // cost linear.
         if draft.text.len() > draft.shown + draft.shown / 8 {
             draft.shown = draft.text.len();
             let content = out.text(draft.field, &draft.text).in_slot(draft.slot);
-            out.mention(self.session, Fact::new(Kind::Request, &DIALECT, draft.request).with([content]));
+            out.mention(
+                self.session,
+                Fact::new(Kind::Request, &DIALECT, draft.request).with([content]),
+            );
         }
     }
 
     pub fn end_part(&mut self, part: &str, value: Raw<'_>, out: &mut Sink<'_>) {
         let Some(draft) = self.drafts.remove(part) else { return };
         self.requests.entry(draft.request).or_default().last_output = self.at;
-        let content = out.json(draft.field, value).map(|content| content.in_slot(draft.slot).at(self.at));
+        let content =
+            out.json(draft.field, value).map(|content| content.in_slot(draft.slot).at(self.at));
         self.add(Fact::new(Kind::Request, &DIALECT, draft.request).with(content), out);
     }
 
     /// The latest call with this id.
     pub fn call(&self, id: Raw<'_>) -> Option<Key> {
         let first = key(Role::Tool, id)?;
-        Some(self.uses.get(&first).filter(|&&uses| uses > 1).map_or(first, |uses| first.and(uses.to_le_bytes())))
+        Some(
+            self.uses
+                .get(&first)
+                .filter(|&&uses| uses > 1)
+                .map_or(first, |uses| first.and(uses.to_le_bytes())),
+        )
     }
 
     /// Adds a sign-in. It names no call, but if only one is running, that is the one that needs it.
     pub fn hold_up_running_call(&mut self, wait: Fact, out: &mut Sink<'_>) {
         let only = self.calls.keys().next().copied().filter(|_| self.calls.len() == 1);
-        let wait =
-            wait.under(only).under(self.turn_key(out)).note("call", only.map(|_| "guessed: no other was running"));
+        let wait = wait
+            .under(only)
+            .under(self.turn_key(out))
+            .note("call", only.map(|_| "guessed: no other was running"));
         self.add(wait.from(self.at), out);
     }
 
@@ -300,13 +358,26 @@ impl Stream {
     pub fn begin_call(&mut self, call: Call<'_>, request: Option<Key>, out: &mut Sink<'_>) -> Fact {
         let id = call.id.text();
         *self.uses.entry(Key::new(Role::Tool, id.as_bytes())).or_default() += 1;
-        let fact = call.fact(self.call(call.id), out).under(request).under(self.turn_key(out)).from(self.at);
+        let fact = call
+            .fact(self.call(call.id), out)
+            .under(request)
+            .under(self.turn_key(out))
+            .from(self.at);
         self.calls.insert(fact.keys()[0], request);
-        request.into_iter().for_each(|request| self.requests.entry(request).or_default().last_output = self.at);
+        request
+            .into_iter()
+            .for_each(|request| self.requests.entry(request).or_default().last_output = self.at);
         fact
     }
 
-    pub fn end_call(&mut self, call: Key, outcome: Outcome, output: Raw<'_>, error: Raw<'_>, out: &mut Sink<'_>) {
+    pub fn end_call(
+        &mut self,
+        call: Key,
+        outcome: Outcome,
+        output: Raw<'_>,
+        error: Raw<'_>,
+        out: &mut Sink<'_>,
+    ) {
         let request = self.calls.remove(&call).flatten();
         if let Some(request) = request.and_then(|request| self.requests.get_mut(&request)) {
             request.ran_tools = true;
@@ -314,7 +385,8 @@ impl Stream {
         let exit_code = output.get("exitCode").i64().filter(|&code| code != 0);
         let outcome = if exit_code.is_some() { outcome.max(Outcome::Failed) } else { outcome };
         let contents = [out.json(Field::Output, output), error_of(error, out)];
-        let call = Fact::new(Kind::Tool, &DIALECT, call).note("exit code", exit_code.map(|code| code.to_string()));
+        let call = Fact::new(Kind::Tool, &DIALECT, call)
+            .note("exit code", exit_code.map(|code| code.to_string()));
         self.add(call.until(self.at).ended(outcome).with(contents.into_iter().flatten()), out);
     }
 }
@@ -330,8 +402,12 @@ pub(super) struct Call<'a> {
 
 impl Call<'_> {
     pub fn fact(self, key: Option<Key>, out: &mut Sink<'_>) -> Fact {
-        let key = key.unwrap_or_else(|| Key::new(Role::Tool, self.input.json().unwrap_or_default()));
-        let mut call = tools::named(Fact::new(Kind::Tool, &DIALECT, key).id(self.id.text()), &self.name.text());
+        let key =
+            key.unwrap_or_else(|| Key::new(Role::Tool, self.input.json().unwrap_or_default()));
+        let mut call = tools::named(
+            Fact::new(Kind::Tool, &DIALECT, key).id(self.id.text()),
+            &self.name.text(),
+        );
         if self.starts_subagent {
             call.class = Some(ToolClass::Subagent);
         }
@@ -364,12 +440,16 @@ pub(super) fn error_of(error: Raw<'_>, out: &mut Sink<'_>) -> Option<Content> {
 pub(super) fn usage(usage: Raw<'_>) -> Usage {
     let usage = usage.object();
     let [input, output, read, write] =
-        ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"].map(|name| usage.get(name).u64());
+        ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"]
+            .map(|name| usage.get(name).u64());
     let cost = usage.get("costUsd").f64().and_then(Cost::from_usd);
     Usage { cost, ..Tokens::from_inclusive(input, output, read, write).into() }
 }
 
 pub(super) fn compaction(key: Key, name: &str, tokens_before: Raw<'_>) -> Fact {
     let before = tokens_before.u64().map(|tokens| format!("{tokens} tokens before"));
-    Fact::new(Kind::Other, &DIALECT, key).named(name).flagged(Flags::COMPACTION).note("context", before)
+    Fact::new(Kind::Other, &DIALECT, key)
+        .named(name)
+        .flagged(Flags::COMPACTION)
+        .note("context", before)
 }

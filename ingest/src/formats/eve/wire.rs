@@ -1,4 +1,5 @@
-//! What a transport has to know about a stream's lines to resume it, to stop, and to follow its subagents.
+//! What a transport has to know about a stream's lines to resume it, to stop, and to follow its
+//! subagents.
 
 use serde_json::json;
 
@@ -7,8 +8,8 @@ use crate::json::{Object, Raw};
 /// The member that marks a [`Greeting`].
 pub(super) const GREETING: &str = "$spanwatch.eve";
 
-/// What the request and its response's headers say about a stream. It goes before the stream's own lines, so that a
-/// recording has it too.
+/// What the request and its response's headers say about a stream. It goes before the stream's own
+/// lines, so that a recording has it too.
 pub struct Greeting<'a> {
     pub session: &'a str,
     pub version: Option<&'a str>,
@@ -34,8 +35,12 @@ pub struct Line {
 
 impl Greeting<'_> {
     pub fn line(&self) -> String {
-        let parent = self.parent.map(|(session, call)| json!({"sessionId": session, "callId": call}));
-        format!("{}\n", json!({GREETING: {"sessionId": self.session, "version": self.version, "parent": parent}}))
+        let parent =
+            self.parent.map(|(session, call)| json!({"sessionId": session, "callId": call}));
+        format!(
+            "{}\n",
+            json!({GREETING: {"sessionId": self.session, "version": self.version, "parent": parent}})
+        )
     }
 }
 
@@ -47,7 +52,11 @@ impl Line {
         }
         let last = matches!(&*record.get("type").text(), "session.completed" | "session.failed");
         let facts = record.get("facts").items().into_iter().map(Raw::object);
-        Line { stored: true, last, children: facts.chain([record]).filter_map(|event| child(&event)).collect() }
+        Line {
+            stored: true,
+            last,
+            children: facts.chain([record]).filter_map(|event| child(&event)).collect(),
+        }
     }
 }
 

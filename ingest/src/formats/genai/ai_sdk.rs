@@ -1,4 +1,5 @@
-//! The Vercel AI SDK's `ai.*` attributes. With `@ai-sdk/otel` it speaks the semantic conventions instead.
+//! The Vercel AI SDK's `ai.*` attributes. With `@ai-sdk/otel` it speaks the semantic conventions
+//! instead.
 
 use serde_json::json;
 use spanwatch_model::{Cause, Channel, Dialect, Remedy, Switch};
@@ -11,12 +12,18 @@ use crate::otlp::{Attributes, Scope, Span};
 
 static DIALECT: Dialect = dialect("AI SDK ai.* attributes", Channel::Spans);
 
-static RECORD_INPUTS: Switch =
-    Switch::new("in code: recordInputs: true in the call's telemetry settings", "prompts and tools' arguments");
-static RECORD_OUTPUTS: Switch =
-    Switch::new("in code: recordOutputs: true in the call's telemetry settings", "replies and tools' results");
-static INPUTS: Remedy = Remedy::new(Cause::Redacted, "The AI SDK was told not to record inputs.", &[&RECORD_INPUTS]);
-static OUTPUTS: Remedy = Remedy::new(Cause::Redacted, "The AI SDK was told not to record outputs.", &[&RECORD_OUTPUTS]);
+static RECORD_INPUTS: Switch = Switch::new(
+    "in code: recordInputs: true in the call's telemetry settings",
+    "prompts and tools' arguments",
+);
+static RECORD_OUTPUTS: Switch = Switch::new(
+    "in code: recordOutputs: true in the call's telemetry settings",
+    "replies and tools' results",
+);
+static INPUTS: Remedy =
+    Remedy::new(Cause::Redacted, "The AI SDK was told not to record inputs.", &[&RECORD_INPUTS]);
+static OUTPUTS: Remedy =
+    Remedy::new(Cause::Redacted, "The AI SDK was told not to record outputs.", &[&RECORD_OUTPUTS]);
 pub const HIDDEN: Hidden = Hidden { input: &INPUTS, output: &OUTPUTS };
 
 pub fn read(_: &Scope, span: &Span) -> Option<Step> {
@@ -40,8 +47,13 @@ pub fn read(_: &Scope, span: &Span) -> Option<Step> {
     let calls = content(attributes, &["ai.response.toolCalls"]);
     if text.is_some() || calls.is_some() {
         let thinking = attributes.str("ai.response.reasoning");
-        step.output =
-            Some(json!({"role": "assistant", "content": text, "toolCalls": calls, "reasoning_content": thinking}));
+        step.output = Some(
+            json!({"role": "assistant", "content": text, "toolCalls": calls, "reasoning_content": thinking}),
+        );
     }
-    Some(if operation == Operation::Agent { step.named_by(span, &["ai.telemetry.functionId"]) } else { step })
+    Some(if operation == Operation::Agent {
+        step.named_by(span, &["ai.telemetry.functionId"])
+    } else {
+        step
+    })
 }

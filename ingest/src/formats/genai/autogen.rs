@@ -1,7 +1,10 @@
-//! AutoGen's runtime. It has no model spans, but traces each message between agents, and those hold the conversation.
+//! AutoGen's runtime. It has no model spans, but traces each message between agents, and those hold
+//! the conversation.
 
 use serde_json::Value;
-use spanwatch_model::{Channel, Dialect, Fact, Field, Flags, Key, Kind, Observation, Outcome, Role, Time, Usage};
+use spanwatch_model::{
+    Channel, Dialect, Fact, Field, Flags, Key, Kind, Observation, Outcome, Role, Time, Usage,
+};
 
 use super::conversation::{self, Hidden, MESSAGES};
 use super::pauses::Seen;
@@ -25,15 +28,21 @@ pub fn read(scope: &Scope, span: &Span, out: &mut Sink<'_>) -> bool {
     step.name = format!("autogen {}", span.attributes.text("messaging.operation"));
     step.emit(scope, span, out);
 
-    // Every message starts a trace. Its destination is `type.(team)`, and the team is what they have in common.
+    // Every message starts a trace. Its destination is `type.(team)`, and the team is what they
+    // have in common.
     let destination = span.attributes.text("messaging.destination");
-    let Some((team, _)) = destination.rsplit_once(".(").and_then(|(_, rest)| rest.split_once(')')) else { return true };
+    let Some((team, _)) = destination.rsplit_once(".(").and_then(|(_, rest)| rest.split_once(')'))
+    else {
+        return true;
+    };
     let team = scope.process.and(team);
     out.observe(trace, Observation::SameSession(team));
     open_trace(scope, trace, span.start().filter(|_| span.parent().is_none()), out);
     out.mention(
         trace,
-        Fact::new(Kind::Turn, &RUNTIME, trace).under(team.as_role(Role::Record)).flagged(Flags::IMPLIED),
+        Fact::new(Kind::Turn, &RUNTIME, trace)
+            .under(team.as_role(Role::Record))
+            .flagged(Flags::IMPLIED),
     );
 
     let payload = content(&span.attributes, &["message"]).unwrap_or_default();
@@ -48,10 +57,13 @@ pub fn read(scope: &Scope, span: &Span, out: &mut Sink<'_>) -> bool {
     true
 }
 
-/// The chat messages anywhere in a payload. Each is repeated for every receiver, and known again by its id.
+/// The chat messages anywhere in a payload. Each is repeated for every receiver, and known again by
+/// its id.
 fn collect<'a>(value: &'a Value, found: &mut Vec<&'a Value>) {
     match value {
-        Value::Object(members) if members.contains_key("source") && members.contains_key("content") => {
+        Value::Object(members)
+            if members.contains_key("source") && members.contains_key("content") =>
+        {
             found.push(value)
         }
         Value::Object(members) => members.values().for_each(|member| collect(member, found)),
@@ -70,13 +82,23 @@ fn facts(message: &Value, at: Option<Time>, hidden: Hidden, out: &mut Sink<'_>) 
     } else if let Some(tokens) = usage::from_json(&message["models_usage"]) {
         let request = Fact::new(Kind::Request, &RUNTIME, key).until(at).ended(Outcome::Completed);
         let reply = said.as_str().map(|reply| out.text(Field::Reply, reply));
-        facts.push(request.used(Usage::from(tokens)).with(reply).note("agent", string(message, &["source"])));
+        facts.push(
+            request
+                .used(Usage::from(tokens))
+                .with(reply)
+                .note("agent", string(message, &["source"])),
+        );
     } else if let Some(thought) = said.as_str().filter(|_| message["type"] == "ThoughtEvent") {
-        let node = Fact::new(Kind::Other, &RUNTIME, key.as_role(Role::Record)).named("thought").from(at).until(at);
+        let node = Fact::new(Kind::Other, &RUNTIME, key.as_role(Role::Record))
+            .named("thought")
+            .from(at)
+            .until(at);
         facts.push(node.with([out.text(Field::Output, thought)]));
     }
     for part in items(Some(said)) {
-        let Some((id, name)) = string(part, &["call_id", "id"]).zip(string(part, &["name"])) else { continue };
+        let Some((id, name)) = string(part, &["call_id", "id"]).zip(string(part, &["name"])) else {
+            continue;
+        };
         let seen = Seen { key: key.as_role(Role::Record).and(id), id, at };
         let call = tools::named(seen.call(&MESSAGES), name);
         facts.push(match part.get("arguments") {
@@ -85,7 +107,8 @@ fn facts(message: &Value, at: Option<Time>, hidden: Hidden, out: &mut Sink<'_>) 
                 call.under(key).from(at).flagged(Flags::START_ESTIMATED).with([input])
             }
             None => {
-                let outcome = if part["is_error"] == true { Outcome::Failed } else { Outcome::Completed };
+                let outcome =
+                    if part["is_error"] == true { Outcome::Failed } else { Outcome::Completed };
                 let output = conversation::output(part.get("content"), hidden, out);
                 call.until(at).ended(outcome).flagged(Flags::END_ESTIMATED).with([output])
             }

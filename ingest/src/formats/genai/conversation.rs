@@ -1,9 +1,11 @@
-//! What is new in one exchange with a model. Every request repeats the history, so only its end is read.
+//! What is new in one exchange with a model. Every request repeats the history, so only its end is
+//! read.
 
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 use spanwatch_model::{
-    Channel, Content, Dialect, Fact, Field, Flags, Handover, Key, Observation, Outcome, Remedy, Role, Time,
+    Channel, Content, Dialect, Fact, Field, Flags, Handover, Key, Observation, Outcome, Remedy,
+    Role, Time,
 };
 
 use super::messages::{Message, Part, Speaker, without_blocks};
@@ -45,15 +47,16 @@ impl Hidden {
 }
 
 impl Exchange<'_> {
-    /// Adds the prompt and the reply to a request's fact, and emits the calls and results that it carries.
-    /// `key` is the request's, in [`Role::Request`].
+    /// Adds the prompt and the reply to a request's fact, and emits the calls and results that it
+    /// carries. `key` is the request's, in [`Role::Request`].
     pub fn of_request(&self, key: Key, request: Fact, out: &mut Sink<'_>) -> Fact {
         let mut request = self.prompted(request.also(key).also(key.as_role(Role::Record)), out);
         if !request.flags.contains(Flags::RESUMES) {
             let system = self.input.iter().filter(|message| message.speaker == Speaker::System);
             let mut texts: Vec<String> = system.filter_map(|message| message.text()?).collect();
             texts.dedup();
-            request = request.with((!texts.is_empty()).then(|| out.text(Field::System, &texts.join("\n\n"))));
+            request = request
+                .with((!texts.is_empty()).then(|| out.text(Field::System, &texts.join("\n\n"))));
         }
         let messages: Vec<&Message> = self.input.iter().chain(self.output).collect();
         let (last_reply, _) = last_reply(self.input);
@@ -61,14 +64,20 @@ impl Exchange<'_> {
         let mut calls = Calls::new(self, &messages[..recent], self.start);
         for (position, message) in messages.iter().enumerate().skip(recent) {
             let asker = (position >= self.input.len()).then_some(key);
-            calls.read(message, asker, (position >= last_reply).then(|| key.as_role(Role::Record)), out);
+            calls.read(
+                message,
+                asker,
+                (position >= last_reply).then(|| key.as_role(Role::Record)),
+                out,
+            );
         }
         self.hand_over(out);
         let reply = self.reply(request.outcome, out);
         request.with(reply).flagged_if(self.output.iter().any(Message::has_calls), Flags::CONTINUES)
     }
 
-    /// An agent repeats its requests' messages, but is the only one to see a pause, or the results of its last calls.
+    /// An agent repeats its requests' messages, but is the only one to see a pause, or the results
+    /// of its last calls.
     pub fn of_agent(&self, agent: Fact, out: &mut Sink<'_>) -> Fact {
         let messages: Vec<&Message> = self.input.iter().chain(self.output).collect();
         let recent = recent(&messages);
@@ -79,12 +88,18 @@ impl Exchange<'_> {
 
     fn prompted(&self, node: Fact, out: &mut Sink<'_>) -> Fact {
         let tail = &self.input[last_reply(self.input).1..];
-        let has_results = || tail.iter().flat_map(|message| &message.parts).any(|part| !matches!(part, Part::Text(_)));
+        let has_results = || {
+            tail.iter()
+                .flat_map(|message| &message.parts)
+                .any(|part| !matches!(part, Part::Text(_)))
+        };
         let withheld = Content::withheld(Field::Prompt, self.hidden.input);
         match tail.iter().rev().find_map(prompt) {
             Some(Some(text)) => node.with([out.text(Field::Prompt, &text)]),
             Some(None) => node.with([withheld]),
-            None if self.input.iter().all(|message| message.speaker == Speaker::System) => node.with([withheld]),
+            None if self.input.iter().all(|message| message.speaker == Speaker::System) => {
+                node.with([withheld])
+            }
             None => node.flagged_if(has_results(), Flags::RESUMES),
         }
     }
@@ -101,24 +116,34 @@ impl Exchange<'_> {
             None | Some(Outcome::Failed) => None,
             Some(_) => Some(Content::withheld(Field::Reply, self.hidden.output)),
         };
-        let thoughts =
-            parts().filter_map(|part| if let Part::Thinking(text) = part { Some(text.as_str()) } else { None });
+        let thoughts = parts().filter_map(|part| {
+            if let Part::Thinking(text) = part { Some(text.as_str()) } else { None }
+        });
         let thinking = thoughts.collect::<Vec<_>>().join("\n");
-        reply.into_iter().chain((!thinking.trim().is_empty()).then(|| out.text(Field::Thinking, &thinking))).collect()
+        reply
+            .into_iter()
+            .chain((!thinking.trim().is_empty()).then(|| out.text(Field::Thinking, &thinking)))
+            .collect()
     }
 
     /// With no session id, a trace continues the one whose last reply its history ends with.
     fn hand_over(&self, out: &mut Sink<'_>) {
         let (from, to) = last_reply(self.input);
-        if let Some((mark, at)) = self.mark(&self.input[..from], &self.input[from..to]).zip(self.start) {
+        if let Some((mark, at)) =
+            self.mark(&self.input[..from], &self.input[from..to]).zip(self.start)
+        {
             out.observe(self.trace, Observation::Handover(Handover::TakesUp { mark, at }));
         }
         if let Some((mark, from)) = self.mark(self.input, self.output).zip(self.start) {
-            out.observe(self.trace, Observation::Handover(Handover::Leaves { mark, from, until: Time::MAX }));
+            out.observe(
+                self.trace,
+                Observation::Handover(Handover::Leaves { mark, from, until: Time::MAX }),
+            );
         }
     }
 
-    /// Only what every framework sends back unchanged: the user's words, and the reply's call ids or else its text.
+    /// Only what every framework sends back unchanged: the user's words, and the reply's call ids
+    /// or else its text.
     fn mark(&self, history: &[Message], reply: &[Message]) -> Option<Key> {
         let calls = reply.iter().flat_map(|message| &message.parts).filter_map(|part| match part {
             Part::Call { id, name, .. } => Some(format!("{id} {name}")),
@@ -147,7 +172,13 @@ fn prompt(message: &Message) -> Option<Option<String>> {
 fn last_reply(messages: &[Message]) -> (usize, usize) {
     let is_reply = |message: &Message| message.speaker == Speaker::Assistant;
     let end = messages.iter().rposition(is_reply).map_or(0, |last| last + 1);
-    (messages[..end].iter().rposition(|message| !is_reply(message)).map_or(0, |before| before + 1), end)
+    (
+        messages[..end]
+            .iter()
+            .rposition(|message| !is_reply(message))
+            .map_or(0, |before| before + 1),
+        end,
+    )
 }
 
 /// Where the latest messages since the last prompt begin.
@@ -159,12 +190,14 @@ fn recent(messages: &[&Message]) -> usize {
 /// Emits the calls, results and approvals of consecutive messages.
 struct Calls<'a> {
     exchange: &'a Exchange<'a>,
-    /// A call with no id is known by how many of its name came before it, which only a whole history tells.
+    /// A call with no id is known by how many of its name came before it, which only a whole
+    /// history tells.
     needs_id: bool,
     seen: FxHashMap<&'a str, u32>,
     /// When these messages were seen.
     at: Option<Time>,
-    /// Stands for the trace and the latest prompt, so that the requests which repeat a history share its sightings.
+    /// Stands for the trace and the latest prompt, so that the requests which repeat a history
+    /// share its sightings.
     history: Key,
     unanswered: Vec<(&'a str, Seen<'a>)>,
     /// By id, the latest call.
@@ -180,24 +213,38 @@ impl<'a> Calls<'a> {
                 *seen.entry(name.as_str()).or_default() += 1;
             }
         }
-        let asked = exchange.input.iter().rev().find_map(|message| prompt(message)?).unwrap_or_default();
+        let asked =
+            exchange.input.iter().rev().find_map(|message| prompt(message)?).unwrap_or_default();
         let history = exchange.trace.as_role(Role::Record).and(asked);
         let (unanswered, latest, approvals) = Default::default();
         Calls { exchange, needs_id: false, seen, at, history, unanswered, latest, approvals }
     }
 
-    /// `asker` is the request whose reply this is, and `carrier` the one that its results were new to.
-    fn read(&mut self, message: &'a Message, asker: Option<Key>, carrier: Option<Key>, out: &mut Sink<'_>) {
+    /// `asker` is the request whose reply this is, and `carrier` the one that its results were new
+    /// to.
+    fn read(
+        &mut self,
+        message: &'a Message,
+        asker: Option<Key>,
+        carrier: Option<Key>,
+        out: &mut Sink<'_>,
+    ) {
         let Exchange { trace, hidden, start, end, .. } = *self.exchange;
         for part in &message.parts {
             match part {
                 // An attribute limit can leave a call with neither id nor name.
-                Part::Call { id, name, .. } if id.is_empty() && (self.needs_id || name.is_empty()) => {}
+                Part::Call { id, name, .. }
+                    if id.is_empty() && (self.needs_id || name.is_empty()) => {}
                 Part::Call { id, name, arguments } => {
                     let call = self.see_call(id, name, arguments, carrier).call(&MESSAGES);
-                    let call = tools::named(call, name).with([input(arguments.as_ref(), hidden, out)]).under(trace);
+                    let call = tools::named(call, name)
+                        .with([input(arguments.as_ref(), hidden, out)])
+                        .under(trace);
                     match asker {
-                        Some(asker) => out.fact(trace, call.under(asker).from(end).flagged(Flags::START_ESTIMATED)),
+                        Some(asker) => out.fact(
+                            trace,
+                            call.under(asker).from(end).flagged(Flags::START_ESTIMATED),
+                        ),
                         None => out.mention(trace, call),
                     }
                 }
@@ -211,9 +258,15 @@ impl<'a> Calls<'a> {
                         _ if *failed => Outcome::Failed,
                         _ => Outcome::Completed,
                     };
-                    let call =
-                        seen.call(&MESSAGES).under(trace).under(carrier).until(carrier.and(start)).ended(outcome);
-                    let call = call.with([output(value.as_ref(), hidden, out)]).flagged(Flags::END_ESTIMATED);
+                    let call = seen
+                        .call(&MESSAGES)
+                        .under(trace)
+                        .under(carrier)
+                        .until(carrier.and(start))
+                        .ended(outcome);
+                    let call = call
+                        .with([output(value.as_ref(), hidden, out)])
+                        .flagged(Flags::END_ESTIMATED);
                     out.mention(trace, call);
                 }
                 Part::ApprovalRequest { approval, call } => {
@@ -231,14 +284,21 @@ impl<'a> Calls<'a> {
     }
 
     /// `request` is the one that this call is new to, in its input or its reply.
-    fn see_call(&mut self, id: &'a str, name: &'a str, arguments: &Option<Value>, request: Option<Key>) -> Seen<'a> {
+    fn see_call(
+        &mut self,
+        id: &'a str,
+        name: &'a str,
+        arguments: &Option<Value>,
+        request: Option<Key>,
+    ) -> Seen<'a> {
         let count = self.seen.entry(name).or_default();
         *count += 1;
         let scope = match id {
             "" => Key::new(Role::Tool, name),
             _ => request.unwrap_or(self.history).and(id).and(name),
         };
-        let key = scope.and(count.to_le_bytes()).and(arguments.as_ref().map(text).unwrap_or_default());
+        let key =
+            scope.and(count.to_le_bytes()).and(arguments.as_ref().map(text).unwrap_or_default());
         let seen = Seen { key, id, at: self.at };
         self.unanswered.push((name, seen));
         self.latest.insert(id, seen);
@@ -259,7 +319,8 @@ impl<'a> Calls<'a> {
     }
 }
 
-/// A call's input, in one spelling whatever the producer's spacing, so that equal inputs have equal hashes.
+/// A call's input, in one spelling whatever the producer's spacing, so that equal inputs have equal
+/// hashes.
 pub fn input(arguments: Option<&Value>, hidden: Hidden, out: &mut Sink<'_>) -> Content {
     match arguments {
         Some(arguments) => tools::input(&text(arguments), out),

@@ -1,5 +1,5 @@
-//! The conventions' events, in logs or on spans: one for each message up to 1.36, one for the whole exchange since,
-//! and evaluation results.
+//! The conventions' events, in logs or on spans: one for each message up to 1.36, one for the whole
+//! exchange since, and evaluation results.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -23,7 +23,8 @@ const CHOICE_EVENT: &str = "gen_ai.choice";
 /// The messages of this many unanswered requests are kept.
 const MOST_IN_FLIGHT: usize = 256;
 
-/// The only state among the dialects: a history comes a record at a time, and only its end says what is new.
+/// The only state among the dialects: a history comes a record at a time, and only its end says
+/// what is new.
 #[derive(Default)]
 pub struct Events {
     in_flight: VecDeque<(Key, History)>,
@@ -50,9 +51,12 @@ impl Events {
             let (trace, key) = (log.key().as_role(Role::Trace), log.key());
             match &*name {
                 DETAILS_EVENT => details(scope, log, trace, key, out),
-                EVALUATION_EVENT => {
-                    plain::add(scope, trace, evaluation(key, &log.attributes, at, out).under(trace), out)
-                }
+                EVALUATION_EVENT => plain::add(
+                    scope,
+                    trace,
+                    evaluation(key, &log.attributes, at, out).under(trace),
+                    out,
+                ),
                 _ => return false,
             }
             return true;
@@ -60,9 +64,16 @@ impl Events {
         if name == DETAILS_EVENT {
             details(scope, log, trace, span, out);
         } else if name == EVALUATION_EVENT {
-            plain::add(scope, trace, evaluation(log.key(), &log.attributes, at, out).under(span).under(trace), out);
-        } else if let Some(message) = message(&name, log.body().map(|body| parsed(body.to_json()))) {
-            // The ADK's events say nothing without content, not even who spoke. Its spans have the rest.
+            plain::add(
+                scope,
+                trace,
+                evaluation(log.key(), &log.attributes, at, out).under(span).under(trace),
+                out,
+            );
+        } else if let Some(message) = message(&name, log.body().map(|body| parsed(body.to_json())))
+        {
+            // The ADK's events say nothing without content, not even who spoke. Its spans have the
+            // rest.
             if !(scope.name == super::adk::SCOPE && is_marker(&message["content"])) {
                 self.add(scope, log, (trace, span), &message, out);
             }
@@ -74,10 +85,13 @@ impl Events {
 
     /// Emits the span's scores, and the input of a request that failed and so will have no reply.
     pub fn span_ended(&mut self, scope: &Scope, span: &Span, out: &mut Sink<'_>) {
-        for (position, event) in span.events.iter().enumerate().filter(|(_, event)| event.name == EVALUATION_EVENT) {
+        for (position, event) in
+            span.events.iter().enumerate().filter(|(_, event)| event.name == EVALUATION_EVENT)
+        {
             let key = span.key().as_role(Role::Record).and(position.to_le_bytes());
             let at = time(event.time_unix_nano).unwrap_or(out.arrived);
-            let score = evaluation(key, &event.attributes, at, out).under(span.key()).under(span.trace());
+            let score =
+                evaluation(key, &event.attributes, at, out).under(span.key()).under(span.trace());
             plain::add(scope, span.trace(), score, out);
         }
         if let Some(history) = span.has_failed().then(|| self.take(span.key())).flatten() {
@@ -86,13 +100,29 @@ impl Events {
         }
     }
 
-    fn add(&mut self, scope: &Scope, log: &LogRecord, (trace, span): (Key, Key), message: &Value, out: &mut Sink<'_>) {
-        let request = Fact::new(Kind::Request, &PER_MESSAGE, span).id(hex::encode(&log.span_id)).under(trace);
+    fn add(
+        &mut self,
+        scope: &Scope,
+        log: &LogRecord,
+        (trace, span): (Key, Key),
+        message: &Value,
+        out: &mut Sink<'_>,
+    ) {
+        let request =
+            Fact::new(Kind::Request, &PER_MESSAGE, span).id(hex::encode(&log.span_id)).under(trace);
         let mut history = self.take(span).unwrap_or_default();
         step::open_trace(scope, trace, None, out);
         if log.name() == CHOICE_EVENT {
-            let request = request.until(log.time()).ended(Outcome::Completed).flagged(Flags::END_ESTIMATED);
-            return finish(scope, trace, request, history, &messages::read(message, Speaker::Assistant), out);
+            let request =
+                request.until(log.time()).ended(Outcome::Completed).flagged(Flags::END_ESTIMATED);
+            return finish(
+                scope,
+                trace,
+                request,
+                history,
+                &messages::read(message, Speaker::Assistant),
+                out,
+            );
         }
         // These are sent as the request starts, and are the only sign of one in flight.
         if history.is_empty() {
@@ -112,11 +142,26 @@ impl Events {
     }
 }
 
-fn finish(scope: &Scope, trace: Key, request: Fact, history: History, output: &[Message], out: &mut Sink<'_>) {
+fn finish(
+    scope: &Scope,
+    trace: Key,
+    request: Fact,
+    history: History,
+    output: &[Message],
+    out: &mut Sink<'_>,
+) {
     let start = history.keys().next().and_then(|(at, _)| *at);
     let input: Vec<Message> = history.into_values().flat_map(|(_, messages)| messages).collect();
     let hidden = Hidden::both(&semconv::NOT_LOGGED);
-    let exchange = Exchange { input: &input, output, trace, process: scope.process, hidden, start, end: request.end };
+    let exchange = Exchange {
+        input: &input,
+        output,
+        trace,
+        process: scope.process,
+        hidden,
+        start,
+        end: request.end,
+    };
     let request = exchange.of_request(request.keys()[0].as_role(Role::Request), request, out);
     out.fact(trace, request);
 }
@@ -124,19 +169,30 @@ fn finish(scope: &Scope, trace: Key, request: Fact, history: History, output: &[
 fn details(scope: &Scope, log: &LogRecord, trace: Key, span: Key, out: &mut Sink<'_>) {
     let attributes = &log.attributes[..];
     let Said { system, input, output, .. } = whole_exchange(attributes);
-    let read = |value: Option<Value>, speaker| value.map(|value| messages::read(&value, speaker)).unwrap_or_default();
+    let read = |value: Option<Value>, speaker| {
+        value.map(|value| messages::read(&value, speaker)).unwrap_or_default()
+    };
     let input = [read(system, Speaker::System), read(input, Speaker::User)].concat();
     let output = read(output, Speaker::Assistant);
     let at = log.time().unwrap_or(out.arrived);
     let outcome = if attributes.has("error.type") { Outcome::Failed } else { Outcome::Completed };
-    let request = Fact::new(Kind::Request, &DETAILS, span).id(hex::encode(&log.span_id)).under(trace);
-    let mut request =
-        request.named(step::model(attributes).unwrap_or_default()).used(usage::from_attributes(attributes));
+    let request =
+        Fact::new(Kind::Request, &DETAILS, span).id(hex::encode(&log.span_id)).under(trace);
+    let mut request = request
+        .named(step::model(attributes).unwrap_or_default())
+        .used(usage::from_attributes(attributes));
     request = request.until(at).ended(outcome).flagged(Flags::END_ESTIMATED);
     if !(input.is_empty() && output.is_empty()) {
         let (process, hidden) = (scope.process, semconv::hidden(scope, attributes));
-        let exchange =
-            Exchange { input: &input, output: &output, trace, process, hidden, start: Some(at), end: Some(at) };
+        let exchange = Exchange {
+            input: &input,
+            output: &output,
+            trace,
+            process,
+            hidden,
+            start: Some(at),
+            end: Some(at),
+        };
         request = exchange.of_request(span.as_role(Role::Request), request, out);
     }
     step::open_trace(scope, trace, log.span().is_none().then_some(at), out);
@@ -144,8 +200,9 @@ fn details(scope: &Scope, log: &LogRecord, trace: Key, span: Key, out: &mut Sink
 }
 
 fn whole_exchange(attributes: &[KeyValue]) -> Said {
-    let [system, input, output] = ["gen_ai.system_instructions", "gen_ai.input.messages", "gen_ai.output.messages"]
-        .map(|key| content(attributes, &[key]));
+    let [system, input, output] =
+        ["gen_ai.system_instructions", "gen_ai.input.messages", "gen_ai.output.messages"]
+            .map(|key| content(attributes, &[key]));
     Said { system, input, output, is_early: false }
 }
 
@@ -161,10 +218,12 @@ pub fn on_span(span: &Span) -> Said {
                     (said.system.or(system), said.input.or(input), output.or(said.output));
             }
             "gen_ai.content.prompt" => said.input = content(attributes, &["gen_ai.prompt"]),
-            "gen_ai.content.completion" => said.output = content(attributes, &["gen_ai.completion"]),
+            "gen_ai.content.completion" => {
+                said.output = content(attributes, &["gen_ai.completion"])
+            }
             _ => {
-                let body =
-                    content(attributes, &["gen_ai.event.content"]).unwrap_or_else(|| attributes_to_json(attributes));
+                let body = content(attributes, &["gen_ai.event.content"])
+                    .unwrap_or_else(|| attributes_to_json(attributes));
                 let list = if name == CHOICE_EVENT { &mut output } else { &mut input };
                 list.extend(message(&name, Some(body)));
             }
@@ -196,10 +255,16 @@ fn message(event: &str, body: Option<Value>) -> Option<Value> {
 }
 
 fn evaluation(key: Key, attributes: &[KeyValue], at: Time, out: &mut Sink<'_>) -> Fact {
-    let [name, value, label] =
-        ["name", "score.value", "score.label"].map(|key| attributes.text(&format!("gen_ai.evaluation.{key}")));
-    let explanation = attributes.str("gen_ai.evaluation.explanation").map(|text| out.text(Field::Output, &text));
+    let [name, value, label] = ["name", "score.value", "score.label"]
+        .map(|key| attributes.text(&format!("gen_ai.evaluation.{key}")));
+    let explanation =
+        attributes.str("gen_ai.evaluation.explanation").map(|text| out.text(Field::Output, &text));
     let outcome = if attributes.has("error.type") { Outcome::Failed } else { Outcome::Completed };
     let title = format!("evaluation {name}: {}", format!("{value} {label}").trim());
-    Fact::new(Kind::Other, &EVALUATION, key).named(title).from(at).until(at).ended(outcome).with(explanation)
+    Fact::new(Kind::Other, &EVALUATION, key)
+        .named(title)
+        .from(at)
+        .until(at)
+        .ended(outcome)
+        .with(explanation)
 }

@@ -1,10 +1,11 @@
-//! The spans that `spanwatch export` writes. They follow the GenAI conventions, and say outright under `spanwatch.`
-//! what has to be inferred for other producers, so that an export reads back as the tree that it was made from.
+//! The spans that `spanwatch export` writes. They follow the GenAI conventions, and say outright
+//! under `spanwatch.` what has to be inferred for other producers, so that an export reads back as
+//! the tree that it was made from.
 
 use serde::Deserialize;
 use spanwatch_model::{
-    About, Cause, Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Observation, Outcome, Ranked,
-    Remedy, Report, Role, Usage,
+    About, Cause, Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Observation,
+    Outcome, Ranked, Remedy, Report, Role, Usage,
 };
 
 use super::usage;
@@ -12,10 +13,14 @@ use crate::otlp::{Attributes, KeyValue, Scope, Span};
 use crate::sink::Sink;
 use crate::tools;
 
-static LEFT_OUT: Remedy =
-    Remedy::new(Cause::NotRecorded, "This was withheld by the agent, or left out of the export.", &[]);
+static LEFT_OUT: Remedy = Remedy::new(
+    Cause::NotRecorded,
+    "This was withheld by the agent, or left out of the export.",
+    &[],
+);
 
-/// One for each set of things that the source counted, so that what was unknown there does not become zero.
+/// One for each set of things that the source counted, so that what was unknown there does not
+/// become zero.
 static DIALECTS: [Dialect; Counted::all().bits() as usize + 1] = {
     let mut dialects = [const { super::dialect("spanwatch export", Channel::Spans) }; _];
     let mut bits = 0;
@@ -29,7 +34,9 @@ static DIALECTS: [Dialect; Counted::all().bits() as usize + 1] = {
 /// Returns whether the span is one of an export.
 pub fn read(scope: &Scope, span: &Span, out: &mut Sink<'_>) -> bool {
     let attributes = &span.attributes[..];
-    let Some((kind, id)) = attributes.str("spanwatch.kind").zip(attributes.str("gen_ai.conversation.id")) else {
+    let Some((kind, id)) =
+        attributes.str("spanwatch.kind").zip(attributes.str("gen_ai.conversation.id"))
+    else {
         return false;
     };
     let session = Key::new(Role::Session, id.as_bytes());
@@ -43,8 +50,18 @@ pub fn read(scope: &Scope, span: &Span, out: &mut Sink<'_>) -> bool {
             out.fact(session, node);
         }
         None if kind == "totals" => {
-            let (usage, llm_requests) = (usage_in(attributes), attributes.u64("spanwatch.requests"));
-            out.report(session, Report { key: session, channel: Channel::Spans, at: span.end(), usage, llm_requests });
+            let (usage, llm_requests) =
+                (usage_in(attributes), attributes.u64("spanwatch.requests"));
+            out.report(
+                session,
+                Report {
+                    key: session,
+                    channel: Channel::Spans,
+                    at: span.end(),
+                    usage,
+                    llm_requests,
+                },
+            );
         }
         None => out.unknown("kind of exported span", &kind),
     }
@@ -53,22 +70,26 @@ pub fn read(scope: &Scope, span: &Span, out: &mut Sink<'_>) -> bool {
 
 fn about(id: &str, resource: &[KeyValue]) -> About {
     let own = |key| Ranked::new(About::OWN, resource.str(key));
-    let (version, title, cwd) = (own("service.version"), own("spanwatch.title"), own("process.working_directory"));
+    let (version, title, cwd) =
+        (own("service.version"), own("spanwatch.title"), own("process.working_directory"));
     About { version, title, cwd, ..About::new(&resource.text("service.name"), id) }
 }
 
 fn node(kind: Kind, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> Fact {
     let attributes = &span.attributes[..];
-    let counted = Counted::from_bits_truncate(scope.resource.u64("spanwatch.counted").unwrap_or(0) as u8);
+    let counted =
+        Counted::from_bits_truncate(scope.resource.u64("spanwatch.counted").unwrap_or(0) as u8);
     let outcome = match &*attributes.text("spanwatch.status") {
         "completed" => Outcome::Completed,
         "failed" => Outcome::Failed,
         "rejected" => Outcome::Rejected,
         _ => Outcome::Unfinished,
     };
-    let flags: Flags = attributes.text("spanwatch.flags").split(' ').filter_map(Flags::from_name).collect();
-    let id =
-        ["gen_ai.tool.call.id", "gen_ai.response.id", "gen_ai.agent.id"].iter().find_map(|key| attributes.str(key));
+    let flags: Flags =
+        attributes.text("spanwatch.flags").split(' ').filter_map(Flags::from_name).collect();
+    let id = ["gen_ai.tool.call.id", "gen_ai.response.id", "gen_ai.agent.id"]
+        .iter()
+        .find_map(|key| attributes.str(key));
     let mut node = Fact::new(kind, &DIALECTS[usize::from(counted.bits())], span.key())
         .under(span.parent())
         .id(id.unwrap_or_default())
@@ -80,24 +101,31 @@ fn node(kind: Kind, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> Fact {
         .used(usage_in(attributes))
         .note("model", attributes.str("gen_ai.request.model").filter(|_| kind != Kind::Request));
     node.class = tools::class(&node.name).filter(|_| kind == Kind::Tool);
-    node.retries = attributes.u64("spanwatch.retries").map_or(0, |retries| retries.try_into().unwrap_or(u16::MAX));
+    node.retries = attributes
+        .u64("spanwatch.retries")
+        .map_or(0, |retries| retries.try_into().unwrap_or(u16::MAX));
     for label in Fact::PRICE_NOTES {
         node = node.note(label, attributes.str(&format!("spanwatch.{}", label.replace(' ', "_"))));
     }
-    for field in [Field::Prompt, Field::Thinking, Field::Reply, Field::Input, Field::Output, Field::Error] {
-        let is_missing = attributes.text("spanwatch.withheld").split(' ').any(|name| name == field.name());
+    for field in
+        [Field::Prompt, Field::Thinking, Field::Reply, Field::Input, Field::Output, Field::Error]
+    {
+        let is_missing =
+            attributes.text("spanwatch.withheld").split(' ').any(|name| name == field.name());
         let content = match (text(span, kind, field), field) {
             (Some(arguments), Field::Input) => Some(tools::input(&arguments, out)),
             (text, _) => text.map(|text| out.text(field, &text)),
         };
-        let incomplete =
-            |content: Option<Content>| Some(content.map_or(Content::withheld(field, &LEFT_OUT), |c| c.cut(&LEFT_OUT)));
+        let incomplete = |content: Option<Content>| {
+            Some(content.map_or(Content::withheld(field, &LEFT_OUT), |c| c.cut(&LEFT_OUT)))
+        };
         node = node.with(if is_missing { incomplete(content) } else { content });
     }
     node
 }
 
-/// Only what is read back. A call's arguments are skipped unparsed, so none can cost a reply its text.
+/// Only what is read back. A call's arguments are skipped unparsed, so none can cost a reply its
+/// text.
 #[derive(Deserialize)]
 struct Message {
     parts: Vec<Part>,
@@ -129,6 +157,7 @@ fn text(span: &Span, kind: Kind, field: Field) -> Option<String> {
 
 fn usage_in(attributes: &[KeyValue]) -> Usage {
     let small = |key| attributes.u64(key).and_then(|number| number.try_into().ok());
-    let (cache_write_1h, context_window) = (small("spanwatch.cache_write_1h"), small("spanwatch.context_window"));
+    let (cache_write_1h, context_window) =
+        (small("spanwatch.cache_write_1h"), small("spanwatch.context_window"));
     Usage { cache_write_1h, context_window, ..usage::from_attributes(attributes) }
 }

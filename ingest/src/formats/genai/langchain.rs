@@ -1,4 +1,5 @@
-//! What LangChain and LangGraph put in a span, whichever dialect carries it: agents, wrapped results and interrupts.
+//! What LangChain and LangGraph put in a span, whichever dialect carries it: agents, wrapped
+//! results and interrupts.
 
 use std::sync::LazyLock;
 
@@ -32,7 +33,10 @@ pub fn chain(span: &Span, agent: Option<&str>) -> Operation {
         || ["PromptTemplate", "OutputParser", ".wrap_tool_call", ".wrap_model_call"]
             .iter()
             .any(|end| name.ends_with(end));
-    if span.parent().is_none() || agent == Some(&name) || matches!(&*name, "LangGraph" | "AgentExecutor") {
+    if span.parent().is_none()
+        || agent == Some(&name)
+        || matches!(&*name, "LangGraph" | "AgentExecutor")
+    {
         Operation::Agent
     } else if is_wrapper {
         Operation::Bookkeeping
@@ -41,11 +45,14 @@ pub fn chain(span: &Span, agent: Option<&str>) -> Operation {
     }
 }
 
-/// Unwraps a tool's result, and reads an interrupt as a pause. `thread` is the id of the graph's thread.
+/// Unwraps a tool's result, and reads an interrupt as a pause. `thread` is the id of the graph's
+/// thread.
 pub fn amend(mut step: Step, span: &Span, thread: Option<&str>) -> Step {
     let wrapped = step.output.as_ref().filter(|_| step.operation == Operation::Tool);
-    let message = wrapped.and_then(|output| member(output, &["data", "output", "kwargs"]).or(Some(output)));
-    if let Some(message) = message.filter(|message| message.get("tool_call_id").is_some()).cloned() {
+    let message =
+        wrapped.and_then(|output| member(output, &["data", "output", "kwargs"]).or(Some(output)));
+    if let Some(message) = message.filter(|message| message.get("tool_call_id").is_some()).cloned()
+    {
         step.id = string(&message, &["tool_call_id"]).map_or(step.id, str::to_owned);
         step.output = message.get("content").cloned();
         step.error = step.error.or((message["status"] == "error").then(String::new));
@@ -54,34 +61,46 @@ pub fn amend(mut step: Step, span: &Span, thread: Option<&str>) -> Step {
     let thread = thread.map(|thread| Key::new(Role::Record, thread).and("paused"));
     if let Some(interrupt) = interrupt(span) {
         step.error = None;
-        let ids: Vec<&str> =
-            INTERRUPT_ID.captures_iter(&interrupt).filter_map(|found| Some(found.get(1)?.as_str())).collect();
+        let ids: Vec<&str> = INTERRUPT_ID
+            .captures_iter(&interrupt)
+            .filter_map(|found| Some(found.get(1)?.as_str()))
+            .collect();
         let unnamed = ids.is_empty().then(|| span.trace().as_role(Role::Wait));
         for key in ids.iter().map(|id| Key::new(Role::Wait, id)).chain(unnamed) {
-            let pause = pauses::pause(step.dialect, key).under(span.key()).under(span.trace()).under(thread);
+            let pause = pauses::pause(step.dialect, key)
+                .under(span.key())
+                .under(span.trace())
+                .under(thread);
             step.pauses.push(pause.from(span.end()));
         }
     }
-    let resume = step.input.as_ref().and_then(|input| member(input, &["resume", "input/resume"])).cloned();
+    let resume =
+        step.input.as_ref().and_then(|input| member(input, &["resume", "input/resume"])).cloned();
     if let Some(resume) = resume.filter(|_| step.operation == Operation::Agent) {
         step.flags |= Flags::RESUMES;
         let by_id = resume.as_object().into_iter().flatten().filter(|(id, _)| is_interrupt_id(id));
-        let mut answers: Vec<_> = by_id.map(|(id, value)| (Key::new(Role::Wait, id), value, Flags::empty())).collect();
+        let mut answers: Vec<_> =
+            by_id.map(|(id, value)| (Key::new(Role::Wait, id), value, Flags::empty())).collect();
         if answers.is_empty() {
             answers.push((span.key().as_role(Role::Wait), &resume, Flags::RESUMES));
         }
         for (key, value, flags) in answers {
             let approved = is_approval(value);
-            let answer = pauses::pause(step.dialect, key).under(span.trace()).under(thread).until(span.start());
-            let answer = answer.ended(approved.map_or(Outcome::Completed, pauses::verdict)).flagged(flags);
+            let answer = pauses::pause(step.dialect, key)
+                .under(span.trace())
+                .under(thread)
+                .until(span.start());
+            let answer =
+                answer.ended(approved.map_or(Outcome::Completed, pauses::verdict)).flagged(flags);
             step.extras.push(answer.flagged_if(approved.is_none(), Flags::QUESTION));
         }
     }
     step
 }
 
-static INTERRUPT_ID: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"id['"]?[=:] ?['"]([0-9a-f]{32})['"]"#).expect("the pattern is valid"));
+static INTERRUPT_ID: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"id['"]?[=:] ?['"]([0-9a-f]{32})['"]"#).expect("the pattern is valid")
+});
 
 fn is_interrupt_id(key: &str) -> bool {
     key.len() == 32 && key.bytes().all(|byte| byte.is_ascii_hexdigit())
@@ -91,8 +110,8 @@ fn is_interrupt_id(key: &str) -> bool {
 fn interrupt(span: &Span) -> Option<String> {
     let exception = span.event("exception")?;
     let message = exception.text("exception.message");
-    let is_interrupt =
-        exception.text("exception.type").ends_with("GraphInterrupt") || message.starts_with("GraphInterrupt(");
+    let is_interrupt = exception.text("exception.type").ends_with("GraphInterrupt")
+        || message.starts_with("GraphInterrupt(");
     is_interrupt.then(|| message.into_owned())
 }
 

@@ -10,25 +10,37 @@ use crate::otlp::{Attributes, Scope, Span};
 
 static DIALECT: Dialect = dialect("LangSmith", Channel::Spans);
 
-static SHOW_INPUTS: Switch = Switch::new("unset LANGSMITH_HIDE_INPUTS", "prompts and tools' arguments");
-static SHOW_OUTPUTS: Switch = Switch::new("unset LANGSMITH_HIDE_OUTPUTS", "replies and tools' results");
-static INPUTS: Remedy = Remedy::new(Cause::Redacted, "LangSmith was told to hide inputs.", &[&SHOW_INPUTS]);
-static OUTPUTS: Remedy = Remedy::new(Cause::Redacted, "LangSmith was told to hide outputs.", &[&SHOW_OUTPUTS]);
+static SHOW_INPUTS: Switch =
+    Switch::new("unset LANGSMITH_HIDE_INPUTS", "prompts and tools' arguments");
+static SHOW_OUTPUTS: Switch =
+    Switch::new("unset LANGSMITH_HIDE_OUTPUTS", "replies and tools' results");
+static INPUTS: Remedy =
+    Remedy::new(Cause::Redacted, "LangSmith was told to hide inputs.", &[&SHOW_INPUTS]);
+static OUTPUTS: Remedy =
+    Remedy::new(Cause::Redacted, "LangSmith was told to hide outputs.", &[&SHOW_OUTPUTS]);
 
 pub fn read(_: &Scope, span: &Span) -> Option<Step> {
     let attributes = &span.attributes[..];
     let operation = match &*attributes.str("langsmith.span.kind")?.to_ascii_lowercase() {
         "llm" => Operation::Model,
         "tool" => Operation::Tool,
-        "chain" => langchain::chain(span, attributes.str("langsmith.metadata.lc_agent_name").as_deref()),
+        "chain" => {
+            langchain::chain(span, attributes.str("langsmith.metadata.lc_agent_name").as_deref())
+        }
         "prompt" | "parser" => Operation::Bookkeeping,
         _ => Operation::Other,
     };
-    let mut step = Step::new(&DIALECT, operation, Hidden { input: &INPUTS, output: &OUTPUTS }, span);
-    let shown = |key| content(attributes, &[key]).filter(|value| value.as_object().is_none_or(|all| !all.is_empty()));
+    let mut step =
+        Step::new(&DIALECT, operation, Hidden { input: &INPUTS, output: &OUTPUTS }, span);
+    let shown = |key| {
+        content(attributes, &[key])
+            .filter(|value| value.as_object().is_none_or(|all| !all.is_empty()))
+    };
     (step.input, step.output) = (shown("gen_ai.prompt"), shown("gen_ai.completion"));
     // A failed tool's span has the status OK.
-    step.error = step.error.or_else(|| span.event("exception").map(|_| span.error().unwrap_or_default().into_owned()));
+    step.error = step
+        .error
+        .or_else(|| span.event("exception").map(|_| span.error().unwrap_or_default().into_owned()));
     let metadata = content(attributes, &["langsmith.metadata.usage_metadata"]);
     step.usage.tokens = metadata.as_ref().and_then(usage::from_json).unwrap_or(step.usage.tokens);
     if operation == Operation::Tool {

@@ -1,5 +1,6 @@
-//! One reader for model messages in every shape that reaches telemetry: the semantic conventions' own, and the raw
-//! requests and responses of OpenAI, Anthropic, Gemini, Bedrock, LangChain and the AI SDK.
+//! One reader for model messages in every shape that reaches telemetry: the semantic conventions'
+//! own, and the raw requests and responses of OpenAI, Anthropic, Gemini, Bedrock, LangChain and the
+//! AI SDK.
 
 use serde_json::Value;
 
@@ -31,16 +32,34 @@ pub enum Part {
 }
 
 /// The members in which a request, a response or a framework's state keeps its messages.
-const LISTS: [&str; 9] =
-    ["messages", "contents", "choices", "generations", "candidates", "output", "input", "prompt", "message"];
-const SYSTEM: [&str; 5] =
-    ["system", "instructions", "system_instruction", "systemInstruction", "config/system_instruction"];
+const LISTS: [&str; 9] = [
+    "messages",
+    "contents",
+    "choices",
+    "generations",
+    "candidates",
+    "output",
+    "input",
+    "prompt",
+    "message",
+];
+const SYSTEM: [&str; 5] = [
+    "system",
+    "instructions",
+    "system_instruction",
+    "systemInstruction",
+    "config/system_instruction",
+];
 
 /// The messages in a value. A value of no known shape is one message of `speaker`'s, as text.
 pub fn read(value: &Value, speaker: Speaker) -> Vec<Message> {
     let messages = recognised(value, speaker);
     let is_blank = value.is_null() || value.as_array().is_some_and(Vec::is_empty);
-    if messages.is_empty() && !is_blank { vec![Message { speaker, parts: vec![said(value)] }] } else { messages }
+    if messages.is_empty() && !is_blank {
+        vec![Message { speaker, parts: vec![said(value)] }]
+    } else {
+        messages
+    }
 }
 
 /// Like [`read`], but empty for a value of no known shape.
@@ -50,19 +69,25 @@ pub fn recognised(value: &Value, speaker: Speaker) -> Vec<Message> {
     messages
 }
 
-/// The text of a list of text blocks, which is how many tools return a string. Any other value stays as it is.
+/// The text of a list of text blocks, which is how many tools return a string. Any other value
+/// stays as it is.
 pub fn without_blocks(value: &Value) -> String {
     let blocks = items(member(value, &["blocks"]).or(Some(value)));
-    let is_text =
-        |block: &&Value| block.as_object().is_some_and(|all| all.keys().all(|key| key == "text" || key == "type"));
-    let texts: Option<Vec<&str>> = blocks.iter().map(|block| Some(block).filter(is_text)?["text"].as_str()).collect();
+    let is_text = |block: &&Value| {
+        block.as_object().is_some_and(|all| all.keys().all(|key| key == "text" || key == "type"))
+    };
+    let texts: Option<Vec<&str>> =
+        blocks.iter().map(|block| Some(block).filter(is_text)?["text"].as_str()).collect();
     texts.filter(|texts| !texts.is_empty()).map_or_else(|| text(value), |texts| texts.join("\n"))
 }
 
 impl Message {
     /// Its text parts as one. The inner None is text that was withheld.
     pub fn text(&self) -> Option<Option<String>> {
-        let texts = self.parts.iter().filter_map(|part| if let Part::Text(text) = part { Some(text) } else { None });
+        let texts = self
+            .parts
+            .iter()
+            .filter_map(|part| if let Part::Text(text) = part { Some(text) } else { None });
         let texts: Vec<Option<&str>> = texts.map(Option::as_deref).collect();
         let visible: Vec<&str> = texts.iter().flatten().copied().collect();
         (!texts.is_empty()).then(|| (!visible.is_empty()).then(|| visible.join("\n")))
@@ -88,12 +113,17 @@ fn collect(value: &Value, speaker: Speaker, messages: &mut Vec<Message>) {
 }
 
 fn collect_object(object: &Value, speaker: Speaker, messages: &mut Vec<Message>) {
-    let role = string(object, &["role"]).or(string(object, &["type"]).filter(|kind| !kind.contains('-')));
+    let role =
+        string(object, &["role"]).or(string(object, &["type"]).filter(|kind| !kind.contains('-')));
     let named = role.and_then(speaker_named).or_else(|| langchain_class(object));
     // LangChain puts the message itself one level down.
-    let body = member(object, &["kwargs", "data"]).filter(|body| body.is_object() && named.is_some()).unwrap_or(object);
+    let body = member(object, &["kwargs", "data"])
+        .filter(|body| body.is_object() && named.is_some())
+        .unwrap_or(object);
     let has_content = member(body, &["parts", "content", "tool_calls"]).is_some();
-    if let Some(content) = body.get("content").filter(|content| named.is_none() && content.get("parts").is_some()) {
+    if let Some(content) =
+        body.get("content").filter(|content| named.is_none() && content.get("parts").is_some())
+    {
         collect(content, speaker, messages);
     } else if named.is_some() || (has_content && member(object, &LISTS).is_none()) {
         messages.push(message(body, named.unwrap_or(speaker)));
@@ -108,20 +138,28 @@ fn collect_object(object: &Value, speaker: Speaker, messages: &mut Vec<Message>)
     } else if let Some(list) = member(object, &LISTS).or_else(|| member(object, &["text"])) {
         // A response repeats its request's instructions.
         let system = member(object, &SYSTEM).filter(|_| speaker != Speaker::Assistant);
-        messages.extend(system.map(|system| Message { speaker: Speaker::System, parts: parts(system) }));
+        messages.extend(
+            system.map(|system| Message { speaker: Speaker::System, parts: parts(system) }),
+        );
         collect(list, speaker, messages);
     }
 }
 
 fn speaker_named(role: &str) -> Option<Speaker> {
     let role = role.to_ascii_lowercase();
-    Some(match role.trim_start_matches("messagerole.").trim_end_matches("chunk").trim_end_matches("message") {
-        "system" | "developer" => Speaker::System,
-        "user" | "human" => Speaker::User,
-        "assistant" | "ai" | "model" | "tool-call" => Speaker::Assistant,
-        "tool" | "tool-response" => Speaker::Tool,
-        _ => return None,
-    })
+    Some(
+        match role
+            .trim_start_matches("messagerole.")
+            .trim_end_matches("chunk")
+            .trim_end_matches("message")
+        {
+            "system" | "developer" => Speaker::System,
+            "user" | "human" => Speaker::User,
+            "assistant" | "ai" | "model" | "tool-call" => Speaker::Assistant,
+            "tool" | "tool-response" => Speaker::Tool,
+            _ => return None,
+        },
+    )
 }
 
 /// A serialised LangChain object names its class last in its `id`.
@@ -135,7 +173,11 @@ fn message(body: &Value, speaker: Speaker) -> Message {
     let has_results = found.iter().any(|part| !matches!(part, Part::Text(_)));
     if speaker == Speaker::Tool && !has_results {
         let is_text = matches!(content, Some(Value::Array(_))) && !found.is_empty();
-        let as_text = Message { speaker, parts: found }.text().flatten().filter(|_| is_text).map(Value::String);
+        let as_text = Message { speaker, parts: found }
+            .text()
+            .flatten()
+            .filter(|_| is_text)
+            .map(Value::String);
         return Message { speaker, parts: vec![result(body, as_text.as_ref().or(content))] };
     }
     // One instrumentation prints a reply that has only calls as Python sees it.
@@ -148,9 +190,13 @@ fn message(body: &Value, speaker: Speaker) -> Message {
     }
     let thinking = string(body, &["reasoning_content", "additional_kwargs/reasoning_content"]);
     found.extend(thinking.map(|thinking| Part::Thinking(thinking.to_owned())));
-    let listed = member(body, &["tool_calls", "toolCalls", "additional_kwargs/tool_calls"]).cloned().map(parsed);
+    let listed = member(body, &["tool_calls", "toolCalls", "additional_kwargs/tool_calls"])
+        .cloned()
+        .map(parsed);
     if !found.iter().any(|part| matches!(part, Part::Call { .. })) {
-        found.extend(items(listed.as_ref()).iter().chain(member(body, &["function_call"])).map(call));
+        found.extend(
+            items(listed.as_ref()).iter().chain(member(body, &["function_call"])).map(call),
+        );
     }
     if found.is_empty() && content.is_none() && speaker != Speaker::Assistant {
         found.push(Part::Text(None));
@@ -167,7 +213,9 @@ fn parts(content: &Value) -> Vec<Part> {
             let blocks: Option<Vec<Part>> = items(Some(&list)).iter().map(block).collect();
             blocks.filter(|blocks| !blocks.is_empty()).unwrap_or_else(|| vec![said(content)])
         }
-        Value::Array(list) => list.iter().map(|item| block(item).unwrap_or_else(|| unknown_block(item))).collect(),
+        Value::Array(list) => {
+            list.iter().map(|item| block(item).unwrap_or_else(|| unknown_block(item))).collect()
+        }
         other => match other.get("parts") {
             Some(inner) => parts(inner),
             None => vec![block(other).unwrap_or_else(|| said(other))],
@@ -182,7 +230,9 @@ fn block(block: &Value) -> Option<Part> {
         Some(part)
     } else if let Some(inner) = member(block, &["function_call", "functionCall", "toolUse"]) {
         Some(call(inner))
-    } else if let Some(inner) = member(block, &["function_response", "functionResponse", "toolResult"]) {
+    } else if let Some(inner) =
+        member(block, &["function_response", "functionResponse", "toolResult"])
+    {
         Some(result(inner, member(inner, &["response", "content"])))
     } else if let Some(thinking) = string(block, &["reasoningContent/reasoningText/text"]) {
         Some(Part::Thinking(thinking.to_owned()))
@@ -199,20 +249,31 @@ fn typed_part(part: &Value) -> Option<Part> {
             member(part, &["content", "text", "refusal"]).map_or(Part::Text(None), said)
         }
         "reasoning" | "thinking" | "redacted_thinking" => {
-            let summary = items(part.get("summary")).iter().filter_map(|line| string(line, &["text"]));
-            Part::Thinking(own(&["content", "text", "thinking", "reasoning"]) + &summary.collect::<Vec<_>>().join("\n"))
+            let summary =
+                items(part.get("summary")).iter().filter_map(|line| string(line, &["text"]));
+            Part::Thinking(
+                own(&["content", "text", "thinking", "reasoning"])
+                    + &summary.collect::<Vec<_>>().join("\n"),
+            )
         }
-        "tool_call" | "tool_use" | "function_call" | "server_tool_call" | "server_tool_use" => call(part),
-        "tool_call_response" | "tool_result" | "function_call_output" | "server_tool_call_response" => {
-            result(part, member(part, &["response", "result", "output", "content", "server_tool_call_response"]))
+        "tool_call" | "tool_use" | "function_call" | "server_tool_call" | "server_tool_use" => {
+            call(part)
         }
+        "tool_call_response"
+        | "tool_result"
+        | "function_call_output"
+        | "server_tool_call_response" => result(
+            part,
+            member(part, &["response", "result", "output", "content", "server_tool_call_response"]),
+        ),
         "tool_approval_request" => Part::ApprovalRequest {
             approval: own(&["approval_id", "approvalId"]),
             call: own(&["tool_call_id", "toolCallId"]),
         },
-        "tool_approval_response" => {
-            Part::ApprovalResponse { approval: own(&["approval_id", "approvalId"]), approved: part["approved"] == true }
-        }
+        "tool_approval_response" => Part::ApprovalResponse {
+            approval: own(&["approval_id", "approvalId"]),
+            approved: part["approved"] == true,
+        },
         _ => return None,
     })
 }
@@ -220,10 +281,13 @@ fn typed_part(part: &Value) -> Option<Part> {
 /// Media is named and not shown: it can be megabytes of base64.
 fn unknown_block(block: &Value) -> Part {
     let is_media = |kind: &&str| {
-        ["image", "audio", "video", "blob", "file", "uri", "document"].iter().any(|media| kind.contains(media))
+        ["image", "audio", "video", "blob", "file", "uri", "document"]
+            .iter()
+            .any(|media| kind.contains(media))
     };
     let kind = string(block, &["type", "message_content/type"]).filter(is_media);
-    let kind = kind.or_else(|| member(block, &["inline_data", "inlineData", "image"]).map(|_| "media"));
+    let kind =
+        kind.or_else(|| member(block, &["inline_data", "inlineData", "image"]).map(|_| "media"));
     kind.map_or_else(|| said(block), |kind| Part::Text(Some(format!("[{kind}]"))))
 }
 
@@ -233,10 +297,13 @@ fn said(value: &Value) -> Part {
 
 fn call(call: &Value) -> Part {
     let call = member(call, &["tool_call"]).unwrap_or(call);
-    let arguments = member(call, &["function/arguments", "arguments", "args", "input", "server_tool_call"]);
+    let arguments =
+        member(call, &["function/arguments", "arguments", "args", "input", "server_tool_call"]);
     Part::Call {
         id: call_id(call),
-        name: string(call, &["function/name", "name", "toolName", "tool_name"]).unwrap_or_default().to_owned(),
+        name: string(call, &["function/name", "name", "toolName", "tool_name"])
+            .unwrap_or_default()
+            .to_owned(),
         arguments: arguments.filter(|arguments| !is_marker(arguments)).cloned().map(parsed),
     }
 }
@@ -249,12 +316,15 @@ fn result(result: &Value, value: Option<&Value>) -> Part {
         id: call_id(result),
         name: string(result, &["name", "toolName"]).unwrap_or_default().to_owned(),
         value: unwrapped.or(value).filter(|value| !is_marker(value)).cloned(),
-        failed: result["is_error"] == true || result["status"] == "error" || kind.starts_with("error-"),
+        failed: result["is_error"] == true
+            || result["status"] == "error"
+            || kind.starts_with("error-"),
     }
 }
 
 fn call_id(part: &Value) -> String {
-    let id = string(part, &["tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "call_id", "id"]);
+    let id =
+        string(part, &["tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "call_id", "id"]);
     id.unwrap_or_default().to_owned()
 }
 
@@ -293,17 +363,24 @@ mod tests {
         let expected = [
             Part::Text(Some("hi".into())),
             Part::Call { id: "1".into(), name: "read".into(), arguments: Some(arguments.clone()) },
-            Part::Result { id: "1".into(), name: String::new(), value: Some(json!("ok")), failed: false },
+            Part::Result {
+                id: "1".into(),
+                name: String::new(),
+                value: Some(json!("ok")),
+                failed: false,
+            },
         ];
         for shape in shapes {
-            let parts: Vec<Part> = read(&shape, Speaker::User).into_iter().flat_map(|message| message.parts).collect();
+            let parts: Vec<Part> =
+                read(&shape, Speaker::User).into_iter().flat_map(|message| message.parts).collect();
             assert_eq!(parts, expected, "{shape}");
         }
     }
 
     #[test]
     fn a_value_of_no_known_shape_is_text() {
-        let expected = Message { speaker: Speaker::User, parts: vec![Part::Text(Some(r#"{"a":1}"#.into()))] };
+        let expected =
+            Message { speaker: Speaker::User, parts: vec![Part::Text(Some(r#"{"a":1}"#.into()))] };
         assert_eq!(read(&json!({"a": 1}), Speaker::User), [expected]);
     }
 }

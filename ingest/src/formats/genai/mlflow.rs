@@ -9,7 +9,8 @@ use super::{dialect, langchain, usage};
 use crate::otlp::{Scope, Span};
 
 static DIALECT: Dialect = dialect("MLflow", Channel::Spans);
-static NOT_SET: Remedy = Remedy::new(Cause::NotRecorded, "The application gave this MLflow span no content.", &[]);
+static NOT_SET: Remedy =
+    Remedy::new(Cause::NotRecorded, "The application gave this MLflow span no content.", &[]);
 
 pub fn read(_: &Scope, span: &Span) -> Option<Step> {
     let attributes = &span.attributes[..];
@@ -24,9 +25,11 @@ pub fn read(_: &Scope, span: &Span) -> Option<Step> {
     let mut step = Step::new(&DIALECT, operation, Hidden::both(&NOT_SET), span);
     step.input = content(attributes, &["mlflow.spanInputs"]);
     step.output = content(attributes, &["mlflow.spanOutputs"]);
-    let tokens = content(attributes, &["mlflow.chat.tokenUsage"]).as_ref().and_then(usage::from_json);
+    let tokens =
+        content(attributes, &["mlflow.chat.tokenUsage"]).as_ref().and_then(usage::from_json);
     step.usage.tokens = tokens.unwrap_or(step.usage.tokens);
-    let cost = content(attributes, &["mlflow.llm.cost"]).and_then(|cost| Cost::from_usd(cost["total_cost"].as_f64()?));
+    let cost = content(attributes, &["mlflow.llm.cost"])
+        .and_then(|cost| Cost::from_usd(cost["total_cost"].as_f64()?));
     step.usage.cost = cost.or(step.usage.cost);
     Some(langchain::amend(step, span, None))
 }

@@ -1,7 +1,7 @@
 //! The OpenTelemetry dialects of agent frameworks and model clients.
 //!
-//! Each dialect's module reads a span into a [`Step`], and [`Step::emit`] turns any step into facts. A producer that
-//! builds on a dialect can read a step with it, amend that, and emit it.
+//! Each dialect's module reads a span into a [`Step`], and [`Step::emit`] turns any step into
+//! facts. A producer that builds on a dialect can read a step with it, amend that, and emit it.
 
 mod adk;
 mod ai_sdk;
@@ -28,7 +28,8 @@ use crate::otlp::{LogRecord, Producer, Scope, Span};
 use crate::sink::Sink;
 use step::Step;
 
-/// A span can carry two vocabularies, and the vendor's says more, so the semantic conventions come last.
+/// A span can carry two vocabularies, and the vendor's says more, so the semantic conventions come
+/// last.
 const DIALECTS: [fn(&Scope, &Span) -> Option<Step>; 8] = [
     ai_sdk::read,
     openinference::read,

@@ -1,4 +1,5 @@
-//! OpenInference: a kind on each span, messages as indexed attributes, and the raw input and output beside them.
+//! OpenInference: a kind on each span, messages as indexed attributes, and the raw input and output
+//! beside them.
 
 use serde_json::Value;
 use spanwatch_model::{Cause, Channel, Dialect, Remedy, Switch};
@@ -12,12 +13,17 @@ use crate::otlp::{Attributes, Scope, Span};
 
 static DIALECT: Dialect = dialect("OpenInference", Channel::Spans);
 
-static SHOW_INPUTS: Switch = Switch::new("unset OPENINFERENCE_HIDE_INPUTS", "prompts and tools' arguments");
-static SHOW_OUTPUTS: Switch = Switch::new("unset OPENINFERENCE_HIDE_OUTPUTS", "replies and tools' results");
-static INPUTS: Remedy = Remedy::new(Cause::Redacted, "OpenInference was told to hide inputs.", &[&SHOW_INPUTS]);
-static OUTPUTS: Remedy = Remedy::new(Cause::Redacted, "OpenInference was told to hide outputs.", &[&SHOW_OUTPUTS]);
+static SHOW_INPUTS: Switch =
+    Switch::new("unset OPENINFERENCE_HIDE_INPUTS", "prompts and tools' arguments");
+static SHOW_OUTPUTS: Switch =
+    Switch::new("unset OPENINFERENCE_HIDE_OUTPUTS", "replies and tools' results");
+static INPUTS: Remedy =
+    Remedy::new(Cause::Redacted, "OpenInference was told to hide inputs.", &[&SHOW_INPUTS]);
+static OUTPUTS: Remedy =
+    Remedy::new(Cause::Redacted, "OpenInference was told to hide outputs.", &[&SHOW_OUTPUTS]);
 /// Hiding leaves a marker, so content that is simply absent was never there.
-static NOT_SET: Remedy = Remedy::new(Cause::NotRecorded, "The instrumentation gave this span no content.", &[]);
+static NOT_SET: Remedy =
+    Remedy::new(Cause::NotRecorded, "The instrumentation gave this span no content.", &[]);
 
 /// How the names of the steps in LlamaIndex's and smolagents' own loops begin.
 const LOOP_STEPS: [&str; 3] = ["BaseWorkflowAgent.", "AgentWorkflow.", "Step "];
@@ -26,19 +32,27 @@ pub fn read(_: &Scope, span: &Span) -> Option<Step> {
     let attributes = &span.attributes[..];
     // The kind is set last, so it is the first to go when a span has too many attributes.
     let has_messages = || attributes.has("llm.input_messages.0.message.role").then(|| "LLM".into());
-    let kind = attributes.str("openinference.span.kind").or_else(has_messages)?.to_ascii_uppercase();
+    let kind =
+        attributes.str("openinference.span.kind").or_else(has_messages)?.to_ascii_uppercase();
     let metadata = content(attributes, &["metadata"]).unwrap_or_default();
     let name = span.name();
     let operation = match &*kind {
-        // LlamaIndex gives this kind to every method of a model's class, even those that only prepare a request.
+        // LlamaIndex gives this kind to every method of a model's class, even those that only
+        // prepare a request.
         "LLM" if name.contains("._prepare") => Operation::Bookkeeping,
         "LLM" => Operation::Model,
         "TOOL" => Operation::Tool,
-        // This instrumentation calls any run with "agent" in its name an agent, even a graph's node.
-        "AGENT" if metadata["langgraph_node"] == "agent" && name == "agent" => Operation::Bookkeeping,
+        // This instrumentation calls any run with "agent" in its name an agent, even a graph's
+        // node.
+        "AGENT" if metadata["langgraph_node"] == "agent" && name == "agent" => {
+            Operation::Bookkeeping
+        }
         "AGENT" => Operation::Agent,
         "CHAIN" if name.ends_with("Agent.run") || name == "AgentWorkflow.run" => Operation::Agent,
-        "CHAIN" if span.parent().is_some() && LOOP_STEPS.iter().any(|start| name.starts_with(start)) => {
+        "CHAIN"
+            if span.parent().is_some()
+                && LOOP_STEPS.iter().any(|start| name.starts_with(start)) =>
+        {
             Operation::Bookkeeping
         }
         "CHAIN" => langchain::chain(span, string(&metadata, &["lc_agent_name"])),
@@ -46,12 +60,15 @@ pub fn read(_: &Scope, span: &Span) -> Option<Step> {
         _ => Operation::Other,
     };
     let remedy = |key, hidden| if attributes.has(key) { hidden } else { &NOT_SET };
-    let hidden = Hidden { input: remedy("input.value", &INPUTS), output: remedy("output.value", &OUTPUTS) };
+    let hidden =
+        Hidden { input: remedy("input.value", &INPUTS), output: remedy("output.value", &OUTPUTS) };
     let mut step = Step::new(&DIALECT, operation, hidden, span);
-    (step.input, step.output) = (content(attributes, &["input.value"]), content(attributes, &["output.value"]));
+    (step.input, step.output) =
+        (content(attributes, &["input.value"]), content(attributes, &["output.value"]));
     match operation {
         Operation::Model => {
-            let reported = step.output.as_ref().and_then(|response| usage::from_json(&response["usage"]));
+            let reported =
+                step.output.as_ref().and_then(|response| usage::from_json(&response["usage"]));
             if step.usage.tokens.total().is_none() || span.dropped_attributes_count > 0 {
                 step.usage.tokens = reported.unwrap_or(step.usage.tokens);
             }
@@ -68,11 +85,14 @@ pub fn read(_: &Scope, span: &Span) -> Option<Step> {
         }
         Operation::Tool => {
             let id = label(attributes, &["tool.id", "tool_call.id", "gen_ai.tool.call.id"]);
-            step.id = id.or_else(|| string(&metadata, &["lc_tool_call_id"]).map(str::to_owned)).unwrap_or_default();
+            step.id = id
+                .or_else(|| string(&metadata, &["lc_tool_call_id"]).map(str::to_owned))
+                .unwrap_or_default();
             step = step.named_by(span, &["tool.name"]);
         }
         Operation::Agent => {
-            let task = content(attributes, &["crew_tasks"]).and_then(|tasks| tasks.pointer("/0/description").cloned());
+            let task = content(attributes, &["crew_tasks"])
+                .and_then(|tasks| tasks.pointer("/0/description").cloned());
             step.input = task.or(step.input);
             step = step.named_by(span, &["agent.name", "graph.node.name", "graph.node.id"]);
         }
@@ -84,8 +104,10 @@ pub fn read(_: &Scope, span: &Span) -> Option<Step> {
 /// The indexed messages, unless some are cut off or masked and the raw value has them.
 fn fuller(span: &Span, prefix: &str, raw: Option<Value>) -> Option<Value> {
     let Some(listed) = indexed(&span.attributes, prefix) else { return raw };
-    let parts =
-        |value: &Value| messages::recognised(value, Speaker::User).into_iter().flat_map(|message| message.parts);
-    let is_flawed = span.dropped_attributes_count > 0 || parts(&listed).any(|part| part == Part::Text(None));
+    let parts = |value: &Value| {
+        messages::recognised(value, Speaker::User).into_iter().flat_map(|message| message.parts)
+    };
+    let is_flawed =
+        span.dropped_attributes_count > 0 || parts(&listed).any(|part| part == Part::Text(None));
     raw.filter(|raw| is_flawed && !raw.is_string() && parts(raw).next().is_some()).or(Some(listed))
 }

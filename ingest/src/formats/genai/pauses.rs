@@ -1,4 +1,5 @@
-//! Waiting for a person. No dialect has a span for it: the question ends one trace, and the answer starts another.
+//! Waiting for a person. No dialect has a span for it: the question ends one trace, and the answer
+//! starts another.
 
 use serde_json::Value;
 use spanwatch_model::{Dialect, Fact, Flags, Key, Kind, Outcome, Role, Time};
@@ -7,7 +8,8 @@ use super::values::string;
 use crate::otlp::Span;
 use crate::sink::Sink;
 
-/// One sighting of a call: the key that only this sighting has, the call's id, and when it was seen.
+/// One sighting of a call: the key that only this sighting has, the call's id, and when it was
+/// seen.
 #[derive(Clone, Copy)]
 pub struct Seen<'a> {
     pub key: Key,
@@ -30,7 +32,14 @@ impl<'a> Seen<'a> {
         pause(dialect, self.key.as_role(Role::Wait)).under(self.key).sighting(self.id, self.at)
     }
 
-    pub fn answer(self, dialect: &'static Dialect, approved: bool, at: Option<Time>, trace: Key, out: &mut Sink<'_>) {
+    pub fn answer(
+        self,
+        dialect: &'static Dialect,
+        approved: bool,
+        at: Option<Time>,
+        trace: Key,
+        out: &mut Sink<'_>,
+    ) {
         out.mention(trace, self.question(dialect).under(trace).until(at).ended(verdict(approved)));
         if !approved {
             let refused = self.call(dialect).under(trace).until(at);
@@ -49,13 +58,16 @@ pub fn verdict(approved: bool) -> Outcome {
 
 /// Whether this is the result that Google's ADK gives a call which has yet to be approved.
 pub fn asks_for_approval(result: &Value) -> bool {
-    string(result, &["error"]).is_some_and(|error| error.starts_with("This tool call requires confirmation"))
+    string(result, &["error"])
+        .is_some_and(|error| error.starts_with("This tool call requires confirmation"))
 }
 
-/// Whether this is the result that the ADK, the AI SDK or the OpenAI Agents SDK gives a call that was refused.
+/// Whether this is the result that the ADK, the AI SDK or the OpenAI Agents SDK gives a call that
+/// was refused.
 pub fn is_refusal(result: &Value) -> bool {
     result["error"] == "This tool call is rejected."
         || result["type"] == "execution-denied"
-        || (result["denied"] == true && result.as_object().is_some_and(|members| members.len() <= 2))
+        || (result["denied"] == true
+            && result.as_object().is_some_and(|members| members.len() <= 2))
         || result == "Tool execution was not approved."
 }

@@ -14,17 +14,21 @@ use crate::otlp::{Attributes, KeyValue, Scope, Span, time};
 static CURRENT: Dialect = dialect("GenAI semantic conventions 1.37+", Channel::Spans);
 static EARLY: Dialect = dialect("GenAI semantic conventions up to 1.36", Channel::Spans);
 /// A request without its reply does not say whether it asked for calls.
-static CURRENT_BARE: Dialect = Dialect { counts: Counted::REQUESTS.union(Counted::ERRORS), ..CURRENT };
+static CURRENT_BARE: Dialect =
+    Dialect { counts: Counted::REQUESTS.union(Counted::ERRORS), ..CURRENT };
 static EARLY_BARE: Dialect = Dialect { counts: CURRENT_BARE.counts, ..EARLY };
 static MCP: Dialect = dialect("MCP semantic conventions", Channel::Spans);
 
 const EVERYTHING: &str = "prompts, replies, and tools' arguments and results";
 static CAPTURE_ON_SPANS: Switch =
     Switch::new("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only", EVERYTHING);
-static CAPTURE_IN_LOGS: Switch = Switch::new("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true", EVERYTHING);
-static SENSITIVE_DATA: Switch = Switch::new("OPENAI_AGENTS_TRACE_INCLUDE_SENSITIVE_DATA=true", EVERYTHING);
+static CAPTURE_IN_LOGS: Switch =
+    Switch::new("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true", EVERYTHING);
+static SENSITIVE_DATA: Switch =
+    Switch::new("OPENAI_AGENTS_TRACE_INCLUDE_SENSITIVE_DATA=true", EVERYTHING);
 static ENABLE_SENSITIVE: Switch = Switch::new("ENABLE_SENSITIVE_DATA=true", EVERYTHING);
-static INCLUDE_CONTENT: Switch = Switch::new("in code: InstrumentationSettings(include_content=True)", EVERYTHING);
+static INCLUDE_CONTENT: Switch =
+    Switch::new("in code: InstrumentationSettings(include_content=True)", EVERYTHING);
 
 pub static NOT_CAPTURED: Remedy = Remedy::new(
     Cause::Redacted,
@@ -41,11 +45,18 @@ static NOT_SENSITIVE: Remedy = Remedy::new(
     "The OpenAI Agents SDK was told to keep content out of its traces.",
     &[&SENSITIVE_DATA],
 );
-static NOT_INCLUDED: Remedy =
-    Remedy::new(Cause::Redacted, "Pydantic AI was instrumented without content.", &[&INCLUDE_CONTENT]);
-static NOT_ENABLED: Remedy =
-    Remedy::new(Cause::Redacted, "Microsoft Agent Framework exports no content by default.", &[&ENABLE_SENSITIVE]);
-static NEVER_SENT: Remedy = Remedy::new(Cause::NotRecorded, "This framework puts no content on such spans.", &[]);
+static NOT_INCLUDED: Remedy = Remedy::new(
+    Cause::Redacted,
+    "Pydantic AI was instrumented without content.",
+    &[&INCLUDE_CONTENT],
+);
+static NOT_ENABLED: Remedy = Remedy::new(
+    Cause::Redacted,
+    "Microsoft Agent Framework exports no content by default.",
+    &[&ENABLE_SENSITIVE],
+);
+static NEVER_SENT: Remedy =
+    Remedy::new(Cause::NotRecorded, "This framework puts no content on such spans.", &[]);
 
 const OPENAI_AGENTS: &str = "opentelemetry.instrumentation.openai_agents";
 /// A call that stopped to ask is over this quickly.
@@ -56,13 +67,17 @@ pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
     let method = attributes.str("mcp.method.name");
     let name = attributes.text("gen_ai.operation.name");
     let operation = match &*name {
-        "chat" | "generate_content" | "text_completion" | "chat.completions" | "chat.streaming_completions" => {
-            Operation::Model
-        }
+        "chat"
+        | "generate_content"
+        | "text_completion"
+        | "chat.completions"
+        | "chat.streaming_completions" => Operation::Model,
         "execute_tool" => Operation::Tool,
         _ if method.as_deref() == Some("tools/call") => Operation::Tool,
         "invoke_agent" | "invoke_workflow" => Operation::Agent,
-        "create_agent" | "agent_step" | "execute_event_loop_cycle" | "unknown" => Operation::Bookkeeping,
+        "create_agent" | "agent_step" | "execute_event_loop_cycle" | "unknown" => {
+            Operation::Bookkeeping
+        }
         "" if method.is_some() || attributes.has("event_loop.cycle_id") => Operation::Bookkeeping,
         "" => unnamed_operation(attributes)?,
         _ => Operation::Other,
@@ -78,9 +93,8 @@ pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
     step.flags.set(Flags::HOP, method.is_some() && operation == Operation::Tool);
     let mut step = match operation {
         Operation::Tool => tool(step, scope, span),
-        Operation::Agent => {
-            with_messages(step, attributes).named_by(span, &["gen_ai.workflow.name", "gen_ai.agent.name"])
-        }
+        Operation::Agent => with_messages(step, attributes)
+            .named_by(span, &["gen_ai.workflow.name", "gen_ai.agent.name"]),
         Operation::Model => with_messages(step, attributes),
         Operation::Other => other(with_messages(step, attributes), attributes),
         Operation::Bookkeeping => step,
@@ -94,7 +108,9 @@ pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
 
 /// Instrumentations from before `gen_ai.operation.name` are known by what else they say.
 fn unnamed_operation(attributes: &[KeyValue]) -> Option<Operation> {
-    let has_usage = ["gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"].iter().any(|key| attributes.has(key));
+    let has_usage = ["gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"]
+        .iter()
+        .any(|key| attributes.has(key));
     if attributes.has("gen_ai.tool.name") && attributes.has("gen_ai.tool.call.id") {
         Some(Operation::Tool)
     } else {
@@ -103,7 +119,8 @@ fn unnamed_operation(attributes: &[KeyValue]) -> Option<Operation> {
 }
 
 fn is_early(scope: &Scope, attributes: &[KeyValue]) -> bool {
-    let is_renamed = attributes.has("gen_ai.provider.name") || attributes.has("gen_ai.input.messages");
+    let is_renamed =
+        attributes.has("gen_ai.provider.name") || attributes.has("gen_ai.input.messages");
     scope.name.ends_with(".openai_v2") || (attributes.has("gen_ai.system") && !is_renamed)
 }
 
@@ -115,7 +132,9 @@ pub fn hidden(scope: &Scope, attributes: &[KeyValue]) -> Hidden {
         "pydantic-ai" => &NOT_INCLUDED,
         "opentelemetry.instrumentation.openai_v2" => &NOT_LOGGED,
         // Without the messages this instrumentation cannot tell that the request was a chat.
-        OPENAI_AGENTS if attributes.is("gen_ai.operation.name", "text_completion") => &NOT_SENSITIVE,
+        OPENAI_AGENTS if attributes.is("gen_ai.operation.name", "text_completion") => {
+            &NOT_SENSITIVE
+        }
         name if name.starts_with("autogen") || attributes.has("mcp.method.name") => &NEVER_SENT,
         _ => &NOT_CAPTURED,
     })
@@ -123,7 +142,9 @@ pub fn hidden(scope: &Scope, attributes: &[KeyValue]) -> Hidden {
 
 /// Fills in the messages that the attributes hold.
 pub fn with_messages(mut step: Step, attributes: &[KeyValue]) -> Step {
-    let find = |key: &str, early: &str| content(attributes, &[key, early]).or_else(|| indexed(attributes, early));
+    let find = |key: &str, early: &str| {
+        content(attributes, &[key, early]).or_else(|| indexed(attributes, early))
+    };
     step.input = find("gen_ai.input.messages", "gen_ai.prompt").or(step.input);
     step.output = find("gen_ai.output.messages", "gen_ai.completion").or(step.output);
     step.output = step.output.or_else(|| content(attributes, &["pydantic_ai.all_messages"]));
@@ -135,15 +156,19 @@ fn tool(mut step: Step, scope: &Scope, span: &Span) -> Step {
     let attributes = &span.attributes[..];
     step.name = step.name.rsplit(' ').next().unwrap_or_default().to_owned();
     step.id = attributes.text("gen_ai.tool.call.id").into_owned();
-    step.input = content(attributes, &["gen_ai.tool.call.arguments", "tool_arguments"]).or(step.input);
-    step.output = content(attributes, &["gen_ai.tool.call.result", "tool_response"]).or(step.output);
+    step.input =
+        content(attributes, &["gen_ai.tool.call.arguments", "tool_arguments"]).or(step.input);
+    step.output =
+        content(attributes, &["gen_ai.tool.call.result", "tool_response"]).or(step.output);
     if label(attributes, &["gen_ai.tool.status", "tool.status"]).as_deref() == Some("error")
         || attributes.is("error.type", "tool_error")
     {
         step.error.get_or_insert_default();
     }
-    // The OpenAI Agents SDK does not mark a call that needs approval, but ends its span at once with no result.
-    let is_instant = span.end().zip(span.start()).is_some_and(|(end, start)| end.since(start) < INSTANT);
+    // The OpenAI Agents SDK does not mark a call that needs approval, but ends its span at once
+    // with no result.
+    let is_instant =
+        span.end().zip(span.start()).is_some_and(|(end, start)| end.since(start) < INSTANT);
     let is_unanswered = step.input.is_some() && step.output.is_none() && step.error.is_none();
     if scope.name.ends_with("openai_agents") && is_instant && is_unanswered {
         let pause = pauses::pause(step.dialect, span.key().as_role(Role::Wait)).from(span.end());
@@ -154,7 +179,11 @@ fn tool(mut step: Step, scope: &Scope, span: &Span) -> Step {
         );
     }
     if step.output.as_ref().is_some_and(pauses::asks_for_approval) {
-        step.pauses.push(pauses::Seen::in_span(span, &step.id, span.end()).question(step.dialect).from(span.end()));
+        step.pauses.push(
+            pauses::Seen::in_span(span, &step.id, span.end())
+                .question(step.dialect)
+                .from(span.end()),
+        );
     }
     step.named_by(span, &["gen_ai.tool.name"])
 }
@@ -162,7 +191,8 @@ fn tool(mut step: Step, scope: &Scope, span: &Span) -> Step {
 /// Handoffs, guardrails, retrievals, embeddings and plans.
 fn other(mut step: Step, attributes: &[KeyValue]) -> Step {
     if let Some(to) = attributes.str("gen_ai.handoff.to_agent") {
-        step.name = format!("handoff from {} to {to}", attributes.text("gen_ai.handoff.from_agent"));
+        step.name =
+            format!("handoff from {} to {to}", attributes.text("gen_ai.handoff.from_agent"));
     }
     if let Some(name) = attributes.str("gen_ai.guardrail.name") {
         step.name = format!("guardrail {name}");
@@ -170,20 +200,27 @@ fn other(mut step: Step, attributes: &[KeyValue]) -> Step {
     if attributes.bool("gen_ai.guardrail.triggered") == Some(true) {
         step.error.get_or_insert_with(|| "The guardrail was triggered.".into());
     }
-    step.input = step.input.or_else(|| label(attributes, &["gen_ai.retrieval.query.text"]).map(Value::String));
+    step.input = step
+        .input
+        .or_else(|| label(attributes, &["gen_ai.retrieval.query.text"]).map(Value::String));
     step.output = step.output.or_else(|| content(attributes, &["gen_ai.retrieval.documents"]));
     step
 }
 
-/// Pydantic AI ends a run with the calls that need approval as its result, and marks each decision with an event.
+/// Pydantic AI ends a run with the calls that need approval as its result, and marks each decision
+/// with an event.
 fn pydantic_approvals(step: &mut Step, span: &Span) {
     let result = content(&span.attributes, &["final_result"]).unwrap_or_default();
-    for call in items(result.get("approvals")).iter().filter_map(|call| string(call, &["tool_call_id"])) {
+    for call in
+        items(result.get("approvals")).iter().filter_map(|call| string(call, &["tool_call_id"]))
+    {
         let question = pauses::Seen::in_span(span, call, span.end()).question(step.dialect);
         step.pauses.push(question.under(span.trace()).from(span.end()));
     }
     for event in span.events.iter().filter(|event| event.name == "pydantic_ai.approval.decision") {
-        let Some(approved) = event.attributes.bool("pydantic_ai.approval.approved") else { continue };
+        let Some(approved) = event.attributes.bool("pydantic_ai.approval.approved") else {
+            continue;
+        };
         let (call, at) = (event.attributes.text("gen_ai.tool.call.id"), time(event.time_unix_nano));
         let seen = pauses::Seen::in_span(span, &call, at);
         // The same run can go on to ask about another call with this id.
@@ -191,7 +228,8 @@ fn pydantic_approvals(step: &mut Step, span: &Span) {
         let answer = seen.question(step.dialect).under(span.trace()).until(at);
         step.extras.push(answer.ended(pauses::verdict(approved)));
         let refused = seen.call(step.dialect).until(at);
-        let refused = crate::tools::named(refused, &event.attributes.text("gen_ai.tool.name")).ended(Outcome::Rejected);
+        let refused = crate::tools::named(refused, &event.attributes.text("gen_ai.tool.name"))
+            .ended(Outcome::Rejected);
         step.extras.extend((!approved).then(|| refused.under(span.trace())));
     }
 }

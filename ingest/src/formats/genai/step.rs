@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 use spanwatch_model::{
-    About, Cause, Channel, Content, Counted, Dialect, Fact, Field, Flags, Handover, Key, Kind, Observation, Outcome,
-    Ranked, Remedy, Role, Switch, Time, Usage,
+    About, Cause, Channel, Content, Counted, Dialect, Fact, Field, Flags, Handover, Key, Kind,
+    Observation, Outcome, Ranked, Remedy, Role, Switch, Time, Usage,
 };
 
 use super::conversation::{self, Exchange, Hidden};
@@ -17,7 +17,8 @@ use crate::sink::Sink;
 use crate::tools;
 
 /// Its name sorts after every other's, so the root span's own dialect replaces it.
-static TRACE: Dialect = Dialect { counts: Counted::empty(), ..dialect("trace with no root span", Channel::Spans) };
+static TRACE: Dialect =
+    Dialect { counts: Counted::empty(), ..dialect("trace with no root span", Channel::Spans) };
 
 static MORE_ATTRIBUTES: Switch =
     Switch::new("OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=10000", "every message of long histories");
@@ -54,7 +55,8 @@ const MODEL_KEYS: [&str; 7] = [
     "gen_ai.request.model",
     "ai.model.id",
 ];
-const SERVICE_TIER_KEYS: [&str; 2] = ["openai.response.service_tier", "gen_ai.openai.response.service_tier"];
+const SERVICE_TIER_KEYS: [&str; 2] =
+    ["openai.response.service_tier", "gen_ai.openai.response.service_tier"];
 /// Two instrumentations of one request start their spans within this time of each other.
 const STACKED: Duration = Duration::from_secs(2);
 
@@ -93,7 +95,12 @@ pub enum Operation {
 
 impl Step {
     /// A step with what every dialect says in the same way: its name, usage and failure.
-    pub fn new(dialect: &'static Dialect, operation: Operation, hidden: Hidden, span: &Span) -> Step {
+    pub fn new(
+        dialect: &'static Dialect,
+        operation: Operation,
+        hidden: Hidden,
+        span: &Span,
+    ) -> Step {
         let model = model(&span.attributes).filter(|_| operation == Operation::Model);
         let code = || span.attributes.text("error.type");
         Step {
@@ -133,8 +140,12 @@ impl Step {
             Operation::Other | Operation::Bookkeeping => self.other(node, out),
         };
         join_session(scope, span, out);
-        if matches!(self.operation, Operation::Other | Operation::Bookkeeping) && self.pauses.is_empty() {
-            return std::iter::once(node).chain(self.extras).for_each(|fact| plain::add(scope, trace, fact, out));
+        if matches!(self.operation, Operation::Other | Operation::Bookkeeping)
+            && self.pauses.is_empty()
+        {
+            return std::iter::once(node)
+                .chain(self.extras)
+                .for_each(|fact| plain::add(scope, trace, fact, out));
         }
         // A request or call with no span around it is a whole trace, so no root is to come.
         open_trace(scope, trace, span.start().filter(|_| span.parent().is_none()), out);
@@ -146,11 +157,21 @@ impl Step {
         let node = match self.operation {
             Operation::Model => Fact::new(Kind::Request, self.dialect, span.key()),
             Operation::Tool => Fact::new(Kind::Tool, self.dialect, span.key()),
-            _ if span.parent().is_none() => Fact::new(Kind::Turn, self.dialect, span.key()).also(span.trace()),
+            _ if span.parent().is_none() => {
+                Fact::new(Kind::Turn, self.dialect, span.key()).also(span.trace())
+            }
             _ => Fact::new(Kind::Other, self.dialect, span.key()),
         };
-        let node = if node.kind == Kind::Turn { node } else { node.under(span.parent()).under(span.trace()) };
-        let error = self.error.as_deref().filter(|error| !error.is_empty()).map(|error| out.text(Field::Error, error));
+        let node = if node.kind == Kind::Turn {
+            node
+        } else {
+            node.under(span.parent()).under(span.trace())
+        };
+        let error = self
+            .error
+            .as_deref()
+            .filter(|error| !error.is_empty())
+            .map(|error| out.text(Field::Error, error));
         let lost = if self.usage.tokens.total().is_none() && node.kind == Kind::Request {
             Field::Usage
         } else {
@@ -164,28 +185,43 @@ impl Step {
             .flagged_if(self.operation == Operation::Bookkeeping, Flags::BOOKKEEPING)
             .note(Fact::LIBRARY, plain::library(scope))
             .with(error)
-            .with((span.dropped_attributes_count > 0).then(|| Content::withheld(lost, &ATTRIBUTE_LIMIT)))
+            .with(
+                (span.dropped_attributes_count > 0)
+                    .then(|| Content::withheld(lost, &ATTRIBUTE_LIMIT)),
+            )
     }
 
     fn request(&self, request: Fact, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> Fact {
         let [input, output] = self.messages(messages::read);
-        // Having an id keeps it from being paired by time with a neighbour whose span has yet to come.
+        // Having an id keeps it from being paired by time with a neighbour whose span has yet to
+        // come.
         let id = if self.id.is_empty() { hex::encode(&span.span_id) } else { self.id.clone() };
         let request = request
-            .note("provider", label(&span.attributes, &["gen_ai.provider.name", "gen_ai.system", "llm.provider"]))
-            .note("service tier", label(&span.attributes, &SERVICE_TIER_KEYS).filter(|tier| tier != "default"));
+            .note(
+                "provider",
+                label(&span.attributes, &["gen_ai.provider.name", "gen_ai.system", "llm.provider"]),
+            )
+            .note(
+                "service tier",
+                label(&span.attributes, &SERVICE_TIER_KEYS).filter(|tier| tier != "default"),
+            );
         let request = self.meet_double(request.id(id).used(self.usage), scope, span, out);
-        self.exchange(&input, &output, scope, span).of_request(span.key().as_role(Role::Request), request, out)
+        self.exchange(&input, &output, scope, span).of_request(
+            span.key().as_role(Role::Request),
+            request,
+            out,
+        )
     }
 
-    /// A second instrumentation can report this request in a trace of its own. This brings the two together, in one
-    /// session and under a key in common, for the model to compare.
+    /// A second instrumentation can report this request in a trace of its own. This brings the two
+    /// together, in one session and under a key in common, for the model to compare.
     fn meet_double(&self, request: Fact, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> Fact {
         let tokens = self.usage.tokens.prompt().zip(self.usage.tokens.output);
         let Some(((prompt, output), start)) = tokens.zip(span.start()) else { return request };
         let mark = scope.process.and(prompt.to_le_bytes()).and(output.to_le_bytes());
-        let period =
-            |at: Time| mark.as_role(Role::Record).and((at.millis() / STACKED.as_millis() as i64).to_le_bytes());
+        let period = |at: Time| {
+            mark.as_role(Role::Record).and((at.millis() / STACKED.as_millis() as i64).to_le_bytes())
+        };
         let (handover, earlier) = match span.parent() {
             Some(_) => (Handover::Leaves { mark, from: start, until: start + STACKED }, None),
             None => (Handover::TakesUp { mark, at: start }, Some(period(start - STACKED))),
@@ -215,13 +251,22 @@ impl Step {
     fn agent(&self, agent: Fact, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> Fact {
         let [mut input, output] = self.messages(messages::recognised);
         if input.is_empty() {
-            input =
-                self.input.as_ref().and_then(task).map(|task| messages::read(task, Speaker::User)).unwrap_or_default();
+            input = self
+                .input
+                .as_ref()
+                .and_then(task)
+                .map(|task| messages::read(task, Speaker::User))
+                .unwrap_or_default();
         }
         // Its answer is its last request's reply, unless it has no requests.
-        let answer = output.last().filter(|last| last.speaker == Speaker::Assistant).and_then(|last| last.text()?);
-        let agent =
-            agent.flagged(Flags::AGENT).used(self.usage).with(answer.map(|text| out.text(Field::Output, &text)));
+        let answer = output
+            .last()
+            .filter(|last| last.speaker == Speaker::Assistant)
+            .and_then(|last| last.text()?);
+        let agent = agent
+            .flagged(Flags::AGENT)
+            .used(self.usage)
+            .with(answer.map(|text| out.text(Field::Output, &text)));
         self.exchange(&input, &output, scope, span).of_agent(agent, out)
     }
 
@@ -236,13 +281,24 @@ impl Step {
     }
 
     fn messages(&self, read: fn(&Value, Speaker) -> Vec<Message>) -> [Vec<Message>; 2] {
-        let [system, input, output] =
-            [(&self.system, Speaker::System), (&self.input, Speaker::User), (&self.output, Speaker::Assistant)]
-                .map(|(value, speaker)| value.as_ref().map(|value| read(value, speaker)).unwrap_or_default());
+        let [system, input, output] = [
+            (&self.system, Speaker::System),
+            (&self.input, Speaker::User),
+            (&self.output, Speaker::Assistant),
+        ]
+        .map(|(value, speaker)| {
+            value.as_ref().map(|value| read(value, speaker)).unwrap_or_default()
+        });
         [system.into_iter().chain(input).collect(), output]
     }
 
-    fn exchange<'a>(&self, input: &'a [Message], output: &'a [Message], scope: &Scope, span: &Span) -> Exchange<'a> {
+    fn exchange<'a>(
+        &self,
+        input: &'a [Message],
+        output: &'a [Message],
+        scope: &Scope,
+        span: &Span,
+    ) -> Exchange<'a> {
         let (trace, process, hidden) = (span.trace(), scope.process, self.hidden);
         Exchange { input, output, trace, process, hidden, start: span.start(), end: span.end() }
     }
@@ -257,9 +313,14 @@ pub fn open_trace(scope: &Scope, trace: Key, start: Option<Time>, out: &mut Sink
     if out.is_new(trace.and("turn")) || start.is_some() {
         let turn = Fact::new(Kind::Turn, &TRACE, trace).from(start).flagged(Flags::TRACE);
         out.mention(trace, turn.flagged_if(start.is_none(), Flags::IMPLIED));
-        let service = scope.resource.str("service.name").filter(|name| !name.starts_with("unknown_service"));
-        // A tool server's spans are in the same trace, but the process that holds the root is the agent.
-        let agent = Ranked::new(u64::from(start.is_some()), Some(service.unwrap_or("opentelemetry".into())));
+        let service =
+            scope.resource.str("service.name").filter(|name| !name.starts_with("unknown_service"));
+        // A tool server's spans are in the same trace, but the process that holds the root is the
+        // agent.
+        let agent = Ranked::new(
+            u64::from(start.is_some()),
+            Some(service.unwrap_or("opentelemetry".into())),
+        );
         out.about(trace, About { agent, ..About::default() });
     }
 }
@@ -269,13 +330,17 @@ pub fn join_session(scope: &Scope, span: &Span, out: &mut Sink<'_>) {
     let Some(id) = label(&span.attributes, &SESSION_KEYS) else { return };
     out.observe(span.trace(), Observation::SameSession(Key::new(Role::Session, &id)));
     let rank = About::OWN - u64::from(span.parent().is_some());
-    let agent = Ranked::new(0, scope.resource.str("service.name").filter(|name| !name.starts_with("unknown_service")));
+    let agent = Ranked::new(
+        0,
+        scope.resource.str("service.name").filter(|name| !name.starts_with("unknown_service")),
+    );
     out.about(span.trace(), About { id: Ranked::new(rank, Some(id)), agent, ..About::default() });
 }
 
 /// A function's arguments, without the `args` and `kwargs` that a decorator wraps them in.
 fn arguments(input: &Value) -> &Value {
-    let is_wrapped = input.get("args").is_some() || input.as_object().is_some_and(|all| all.len() == 1);
+    let is_wrapped =
+        input.get("args").is_some() || input.as_object().is_some_and(|all| all.len() == 1);
     let Some(named) = input.get("kwargs").filter(|_| is_wrapped) else { return input };
     match items(input.get("args")) {
         [] => named,
@@ -287,5 +352,7 @@ fn arguments(input: &Value) -> &Value {
 /// The argument that an agent was given its task in.
 fn task(input: &Value) -> Option<&Value> {
     let input = arguments(input);
-    member(input, &["prompt", "task", "question", "query", "user_msg"]).or(Some(input)).filter(|task| task.is_string())
+    member(input, &["prompt", "task", "question", "query", "user_msg"])
+        .or(Some(input))
+        .filter(|task| task.is_string())
 }

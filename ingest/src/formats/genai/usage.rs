@@ -1,4 +1,5 @@
-//! Token counts under every name that the dialects give them. In all of them the input includes the cache.
+//! Token counts under every name that the dialects give them. In all of them the input includes the
+//! cache.
 
 use serde_json::Value;
 use spanwatch_model::{Cost, Tokens, Usage};
@@ -50,9 +51,16 @@ const FIRST_TOKEN: [(&str, f64); 3] = [
 pub fn from_attributes(attributes: &[KeyValue]) -> Usage {
     let count = |keys: &[&str]| keys.iter().find_map(|key| attributes.u64(key));
     Usage {
-        tokens: Tokens::from_inclusive(count(&INPUT), count(&OUTPUT), count(&CACHE_READ), count(&CACHE_WRITE)),
+        tokens: Tokens::from_inclusive(
+            count(&INPUT),
+            count(&OUTPUT),
+            count(&CACHE_READ),
+            count(&CACHE_WRITE),
+        ),
         cost: COST.iter().find_map(|key| Cost::from_usd(attributes.f64(key)?)),
-        first_token_ms: FIRST_TOKEN.iter().find_map(|(key, unit)| Some((attributes.f64(key)? * unit) as u32)),
+        first_token_ms: FIRST_TOKEN
+            .iter()
+            .find_map(|(key, unit)| Some((attributes.f64(key)? * unit) as u32)),
         ..Usage::default()
     }
 }

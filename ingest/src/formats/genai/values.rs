@@ -1,4 +1,5 @@
-//! Attribute values as JSON, however they were written: structured, in a string, over indexed keys, or by Python.
+//! Attribute values as JSON, however they were written: structured, in a string, over indexed keys,
+//! or by Python.
 
 use std::collections::BTreeMap;
 
@@ -14,11 +15,13 @@ const DEEPEST_KEY: usize = 12;
 
 /// The first of these attributes that holds content, parsed if it is JSON and as text if it is not.
 pub fn content(attributes: &[KeyValue], keys: &[&str]) -> Option<Value> {
-    let mut values = keys.iter().filter_map(|key| attributes.value(key)).map(|value| parsed(value.to_json()));
+    let mut values =
+        keys.iter().filter_map(|key| attributes.value(key)).map(|value| parsed(value.to_json()));
     values.find(|value| !is_marker(value))
 }
 
-/// The first of these attributes that is not empty, without the quotes of those that encode everything as JSON.
+/// The first of these attributes that is not empty, without the quotes of those that encode
+/// everything as JSON.
 pub fn label(attributes: &[KeyValue], keys: &[&str]) -> Option<String> {
     let labels = keys.iter().filter_map(|key| attributes.str(key));
     labels.map(|label| label.trim_matches('"').to_owned()).find(|label| !label.is_empty())
@@ -30,7 +33,9 @@ pub fn is_marker(value: &Value) -> bool {
 
 /// Decodes a string that holds a JSON object, list or string, even twice over.
 pub fn parsed(mut value: Value) -> Value {
-    while let Some(json) = value.as_str().filter(|text| text.trim_start().starts_with(['{', '[', '"'])) {
+    while let Some(json) =
+        value.as_str().filter(|text| text.trim_start().starts_with(['{', '[', '"']))
+    {
         let decode = |json: &str| serde_json::from_str(json).ok();
         match decode(json).or_else(|| decode(&repair_surrogates(json)?)) {
             Some(inner) => value = inner,
@@ -63,13 +68,19 @@ pub fn items(value: Option<&Value>) -> &[Value] {
 pub fn indexed(attributes: &[KeyValue], prefix: &str) -> Option<Value> {
     let mut root = Branch::default();
     for attribute in attributes {
-        let path = attribute.key.strip_prefix(prefix.as_bytes()).and_then(|rest| rest.strip_prefix(b"."));
+        let path =
+            attribute.key.strip_prefix(prefix.as_bytes()).and_then(|rest| rest.strip_prefix(b"."));
         let Some(path) = path.and_then(|path| str::from_utf8(path).ok()) else { continue };
         if path.starts_with(|first: char| first.is_ascii_digit()) {
             let segments = path.splitn(DEEPEST_KEY, '.');
-            let leaf =
-                segments.fold(&mut root, |branch, key| branch.children.entry((key.parse().ok(), key)).or_default());
-            leaf.value = attribute.value.as_ref().and_then(|any| any.value.as_ref()).map(|value| value.to_json());
+            let leaf = segments.fold(&mut root, |branch, key| {
+                branch.children.entry((key.parse().ok(), key)).or_default()
+            });
+            leaf.value = attribute
+                .value
+                .as_ref()
+                .and_then(|any| any.value.as_ref())
+                .map(|value| value.to_json());
         }
     }
     (!root.children.is_empty()).then(|| root.into_json())
@@ -87,18 +98,24 @@ impl Branch<'_> {
         match self.children.keys().next() {
             None => self.value.unwrap_or_default(),
             Some((Some(_), _)) => self.children.into_values().map(Branch::into_json).collect(),
-            Some((None, _)) => self.children.into_iter().map(|((_, key), child)| (key, child.into_json())).collect(),
+            Some((None, _)) => self
+                .children
+                .into_iter()
+                .map(|((_, key), child)| (key, child.into_json()))
+                .collect(),
         }
     }
 }
 
-/// The value of a Python `repr` that holds only dictionaries, lists, strings, numbers and constants.
+/// The value of a Python `repr` that holds only dictionaries, lists, strings, numbers and
+/// constants.
 pub fn from_python(repr: &str) -> Option<Value> {
     let mut json = String::with_capacity(repr.len());
     let mut rest = repr;
     while let Some(first) = rest.chars().next() {
         let constants = [("None", "null"), ("True", "true"), ("False", "false")];
-        if let Some((python, same)) = constants.iter().find(|(python, _)| rest.starts_with(python)) {
+        if let Some((python, same)) = constants.iter().find(|(python, _)| rest.starts_with(python))
+        {
             json.push_str(same);
             rest = &rest[python.len()..];
         } else if matches!(first, '\'' | '"') {
@@ -124,9 +141,13 @@ fn python_string(rest: &str, quote: char) -> Option<(String, &str)> {
                 'r' => '\r',
                 't' => '\t',
                 kind @ ('x' | 'u' | 'U') => {
-                    let length = [('x', 2), ('u', 4)].iter().find(|(own, _)| *own == kind).map_or(8, |known| known.1);
+                    let length = [('x', 2), ('u', 4)]
+                        .iter()
+                        .find(|(own, _)| *own == kind)
+                        .map_or(8, |known| known.1);
                     let digits: String = chars.by_ref().take(length).collect();
-                    char::from_u32(u32::from_str_radix(&digits, 16).ok()?).unwrap_or(char::REPLACEMENT_CHARACTER)
+                    char::from_u32(u32::from_str_radix(&digits, 16).ok()?)
+                        .unwrap_or(char::REPLACEMENT_CHARACTER)
                 }
                 escaped => escaped,
             },
@@ -144,7 +165,10 @@ mod tests {
     #[test]
     fn a_python_repr_is_read_without_touching_its_strings() {
         let repr = r#"{'a': None, 'b': ["it's None", 'x\n\'\xe9'], 'c': True}"#;
-        assert_eq!(from_python(repr), Some(json!({"a": null, "b": ["it's None", "x\n'é"], "c": true})));
+        assert_eq!(
+            from_python(repr),
+            Some(json!({"a": null, "b": ["it's None", "x\n'é"], "c": true}))
+        );
         assert_eq!(from_python("{'a': Thing(1)}"), None);
     }
 

@@ -1,8 +1,9 @@
 //! The hooks of Claude Code and Codex, which share one protocol.
 //!
-//! A record is `{"at_unix_ms", "payload"}`, where the payload is what the agent gave the hook. `spanwatch hook` adds an
-//! `id`, and `stopped` when a breakpoint holds the call. What became of a held hook follows as
-//! `{"at_unix_ms", "settles": id, "outcome"}`, with the `input` if the user changed it.
+//! A record is `{"at_unix_ms", "payload"}`, where the payload is what the agent gave the hook.
+//! `spanwatch hook` adds an `id`, and `stopped` when a breakpoint holds the call. What became of a
+//! held hook follows as `{"at_unix_ms", "settles": id, "outcome"}`, with the `input` if the user
+//! changed it.
 
 mod reader;
 mod reply;
@@ -44,14 +45,20 @@ impl<'a> Hook<'a> {
     pub fn record(payload: &str, at: Time, mut more: Value) -> String {
         more["at_unix_ms"] = json!(at.millis());
         let members = more.to_string();
-        // The payload is not parsed and written again, since it can hold half a surrogate pair, which would not parse.
-        format!("{},\"payload\":{}}}", &members[..members.len() - 1], payload.trim().replace(['\n', '\r'], " "))
+        // The payload is not parsed and written again, since it can hold half a surrogate pair,
+        // which would not parse.
+        format!(
+            "{},\"payload\":{}}}",
+            &members[..members.len() - 1],
+            payload.trim().replace(['\n', '\r'], " ")
+        )
     }
 
     pub fn parse(record: &'a str) -> Option<Hook<'a>> {
         let record: Object<'a> = serde_json::from_str(record).ok()?;
         let payload = record.get("payload").object();
-        (payload.has("hook_event_name") && payload.has("session_id")).then_some(Hook { record, payload })
+        (payload.has("hook_event_name") && payload.has("session_id"))
+            .then_some(Hook { record, payload })
     }
 
     pub fn next_call(&self) -> Option<NextCall<'a>> {
@@ -60,8 +67,11 @@ impl<'a> Hook<'a> {
         }
         let tool = self.text("tool_name");
         let input = self.get("tool_input");
-        let main = input.str().or_else(|| tools::headline(self.input())).unwrap_or(self.input().into());
-        let is_path = tools::PATH_KEYS.iter().any(|key| input.get(key).str().is_some_and(|path| path == main));
+        let main =
+            input.str().or_else(|| tools::headline(self.input())).unwrap_or(self.input().into());
+        let is_path = tools::PATH_KEYS
+            .iter()
+            .any(|key| input.get(key).str().is_some_and(|path| path == main));
         let words = input.get("command").or(input.get("cmd")).items();
         let words: Vec<String> = words.into_iter().map(|word| word.text().into()).collect();
         Some(NextCall {
@@ -72,7 +82,11 @@ impl<'a> Hook<'a> {
             command_words: (!words.is_empty()).then_some(words),
             path: is_path.then(|| main.to_string()),
             patched_files: tools::patched_files(&main).into_iter().map(str::to_owned).collect(),
-            main_argument: if main.starts_with(tools::PATCH_START) { String::new() } else { main.into_owned() },
+            main_argument: if main.starts_with(tools::PATCH_START) {
+                String::new()
+            } else {
+                main.into_owned()
+            },
         })
     }
 
@@ -98,14 +112,18 @@ impl<'a> Hook<'a> {
         Key::new(Role::Session, self.session_id().as_bytes())
     }
 
-    /// Codex's hooks can be run by its daemon, whose environment says nothing about the session's terminal.
+    /// Codex's hooks can be run by its daemon, whose environment says nothing about the session's
+    /// terminal.
     pub fn is_codex(&self) -> bool {
         let transcript = self.text("transcript_path");
-        self.payload.has("turn_id") || transcript.rsplit('/').next().is_some_and(|name| name.starts_with("rollout-"))
+        self.payload.has("turn_id")
+            || transcript.rsplit('/').next().is_some_and(|name| name.starts_with("rollout-"))
     }
 
     fn id(&self) -> Cow<'a, str> {
-        let made_up = || format!("{} {}", self.record.get("at_unix_ms").json().unwrap_or_default(), self.input());
+        let made_up = || {
+            format!("{} {}", self.record.get("at_unix_ms").json().unwrap_or_default(), self.input())
+        };
         self.record.get("id").str().unwrap_or_else(|| made_up().into())
     }
 

@@ -6,8 +6,8 @@ use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 use spanwatch_model::{
-    About, Channel, Counted, Dialect, Fact, Field, Flags, Key, Kind, Observation, Outcome, Ranked, Role, Time,
-    ToolClass, hash,
+    About, Channel, Counted, Dialect, Fact, Field, Flags, Key, Kind, Observation, Outcome, Ranked,
+    Role, Time, ToolClass, hash,
 };
 
 use super::Hook;
@@ -17,12 +17,15 @@ use crate::sink::Sink;
 use crate::tools;
 
 pub static HOOKS: RecordFormat = RecordFormat {
-    recognises: |record| record.has("at_unix_ms") && record.get("payload").get("hook_event_name").exists(),
+    recognises: |record| {
+        record.has("at_unix_ms") && record.get("payload").get("hook_event_name").exists()
+    },
     reader: |_| Box::<Hooks>::default(),
     can_start_at: None,
 };
 
-static DIALECT: Dialect = Dialect { name: "hooks", channel: Channel::Hooks, counts: Counted::TOOL_CALLS, expects: &[] };
+static DIALECT: Dialect =
+    Dialect { name: "hooks", channel: Channel::Hooks, counts: Counted::TOOL_CALLS, expects: &[] };
 
 /// Other channels say all that these do.
 const UNUSED: [&str; 7] = [
@@ -60,7 +63,8 @@ struct OpenCall {
     stop: Option<Key>,
 }
 
-/// Hashes of a call's input and of its main argument. Codex adds a description to the input when it asks.
+/// Hashes of a call's input and of its main argument. Codex adds a description to the input when it
+/// asks.
 type Likeness = (u64, u64);
 
 struct Held {
@@ -124,7 +128,9 @@ impl Hooks {
     }
 
     fn settle(&mut self, record: &Object<'_>, out: &mut Sink<'_>) {
-        let Some(id) = record.get("settles").str() else { return out.damaged("a hook record names no session") };
+        let Some(id) = record.get("settles").str() else {
+            return out.damaged("a hook record names no session");
+        };
         let Some(Held { session, wait, call, is_stop }) = self.held.remove(&*id) else { return };
         let at = record.get("at_unix_ms").time().unwrap_or(out.arrived);
         let (outcome, by) = match &*record.get("outcome").text() {
@@ -135,9 +141,14 @@ impl Hooks {
             _ => return,
         };
         let (edited, progress) = (record.get("input"), self.sessions.entry(session).or_default());
-        let wait = Fact::new(Kind::Wait, &DIALECT, wait).until(at).ended(outcome).note("decided by", Some(by));
+        let wait = Fact::new(Kind::Wait, &DIALECT, wait)
+            .until(at)
+            .ended(outcome)
+            .note("decided by", Some(by));
         out.mention(session, wait.note("edited to", edited.json().and_then(tools::headline)));
-        if let Some(open) = progress.open.iter_mut().find(|open| edited.exists() && open.key == call) {
+        if let Some(open) =
+            progress.open.iter_mut().find(|open| edited.exists() && open.key == call)
+        {
             open.likeness = likeness(edited);
         }
         if outcome == Outcome::Rejected {
@@ -151,14 +162,18 @@ impl Progress {
     fn prompt(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
         let by_time = || event.session.as_role(Role::Turn).and(event.at.nanos().to_le_bytes());
         let key = event.turn.unwrap_or_else(by_time);
-        // A prompt typed during a turn has that turn's id, and nothing to join its other records by.
+        // A prompt typed during a turn has that turn's id, and nothing to join its other records
+        // by.
         if self.turn.replace(key) == Some(key) {
             return;
         }
         let prompt = event.hook.get("prompt");
         let is_report = prompt.json().is_some_and(|json| json.starts_with("\"<task-notification>"));
         let text = out.json(Field::Prompt, prompt).map(|text| text.at(Some(event.at)));
-        let turn = Fact::new(Kind::Turn, &DIALECT, key).id(turn_id(&event.hook).text()).from(event.at).with(text);
+        let turn = Fact::new(Kind::Turn, &DIALECT, key)
+            .id(turn_id(&event.hook).text())
+            .from(event.at)
+            .with(text);
         out.fact(event.session, turn.flagged_if(is_report, Flags::INJECTED));
     }
 
@@ -177,8 +192,14 @@ impl Progress {
         });
         out.fact(event.session, call);
         let breakpoint = event.hook.record.get("stopped").str()?;
-        let stop = Fact::new(Kind::Wait, &DIALECT, event.hook.wait()).under(key).named("breakpoint").from(event.at);
-        out.fact(event.session, stop.flagged(Flags::ASKED | Flags::STOP).note("stopped by", Some(breakpoint)));
+        let stop = Fact::new(Kind::Wait, &DIALECT, event.hook.wait())
+            .under(key)
+            .named("breakpoint")
+            .from(event.at);
+        out.fact(
+            event.session,
+            stop.flagged(Flags::ASKED | Flags::STOP).note("stopped by", Some(breakpoint)),
+        );
         Some(Held { session: event.session, wait: event.hook.wait(), call: key, is_stop: true })
     }
 
@@ -192,23 +213,34 @@ impl Progress {
         });
         let open = &mut self.open[index];
         // A suspended viewer learns only now that the hook let go. An earlier answer still counts.
-        let released = open.stop.take().map(|stop| closed(stop, event.at).ended(Outcome::Unfinished));
+        let released =
+            open.stop.take().map(|stop| closed(stop, event.at).ended(Outcome::Unfinished));
         released.into_iter().for_each(|stop| out.mention(event.session, stop));
 
         let is_first = open.wait.replace(key).is_none();
-        let wait = Fact::new(Kind::Wait, &DIALECT, key).also(is_first.then(|| open.key.as_role(Role::Wait)));
+        let wait = Fact::new(Kind::Wait, &DIALECT, key)
+            .also(is_first.then(|| open.key.as_role(Role::Wait)));
         let is_question = tools::class(&tool) == Some(ToolClass::Question);
-        let wait = wait.under(open.key).from(event.at).flagged(Flags::ASKED).flagged_if(is_question, Flags::QUESTION);
+        let wait = wait
+            .under(open.key)
+            .from(event.at)
+            .flagged(Flags::ASKED)
+            .flagged_if(is_question, Flags::QUESTION);
         out.fact(event.session, wait);
         Held { session: event.session, wait: key, call: open.key, is_stop: false }
     }
 
     /// Of equals, the oldest that has not been asked about.
     fn most_alike(&self, event: &Event<'_>) -> Option<usize> {
-        let (tool, (whole, main)) = (event.hook.text("tool_name"), likeness(event.hook.get("tool_input")));
-        let is_alike = |open: &OpenCall| open.agent == event.agent && open.tool == *tool && open.likeness.1 == main;
+        let (tool, (whole, main)) =
+            (event.hook.text("tool_name"), likeness(event.hook.get("tool_input")));
+        let is_alike = |open: &OpenCall| {
+            open.agent == event.agent && open.tool == *tool && open.likeness.1 == main
+        };
         let alike = self.open.iter().enumerate().filter(|(_, open)| is_alike(open));
-        alike.min_by_key(|(_, open)| (open.wait.is_some(), open.likeness.0 != whole)).map(|(index, _)| index)
+        alike
+            .min_by_key(|(_, open)| (open.wait.is_some(), open.likeness.0 != whole))
+            .map(|(index, _)| index)
     }
 
     fn end_call(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
@@ -222,24 +254,37 @@ impl Progress {
             true => Outcome::Failed,
             false => Outcome::Completed,
         };
-        if let Some(took) = hook.get("duration_ms").u64().filter(|_| call.class != Some(ToolClass::Subagent)) {
+        if let Some(took) =
+            hook.get("duration_ms").u64().filter(|_| call.class != Some(ToolClass::Subagent))
+        {
             let run = Fact::new(Kind::Execution, &DIALECT, key.as_role(Role::Execution)).under(key);
-            out.fact(event.session, run.from(event.at - Duration::from_millis(took)).until(event.at).ended(outcome));
+            out.fact(
+                event.session,
+                run.from(event.at - Duration::from_millis(took)).until(event.at).ended(outcome),
+            );
         }
         let response = hook.get("tool_response");
         if let Some(id) = response.get("agentId").str() {
-            let agent = Fact::new(Kind::Subagent, &DIALECT, Key::new(Role::Agent, id.as_bytes())).id(&id).under(key);
-            out.mention(event.session, agent.flagged_if(response.get("isAsync").is_true(), Flags::DETACHED));
+            let agent = Fact::new(Kind::Subagent, &DIALECT, Key::new(Role::Agent, id.as_bytes()))
+                .id(&id)
+                .under(key);
+            out.mention(
+                event.session,
+                agent.flagged_if(response.get("isAsync").is_true(), Flags::DETACHED),
+            );
         }
         let printed = Some(response.get("stdout")).filter(|_| response.get("stderr").is(""));
-        let output = out.json(Field::Output, printed.unwrap_or(response)).map(|output| output.at(Some(event.at)));
+        let output = out
+            .json(Field::Output, printed.unwrap_or(response))
+            .map(|output| output.at(Some(event.at)));
         let error = out.json(Field::Error, hook.get("error"));
         out.fact(event.session, call.until(event.at).ended(outcome).with(output).with(error));
     }
 
     /// No hook of Codex's reports an answer, but the model is not asked again before there is one.
     fn go_on(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
-        let answered = self.open.extract_if(.., |open| open.agent == event.agent && open.wait.is_some());
+        let answered =
+            self.open.extract_if(.., |open| open.agent == event.agent && open.wait.is_some());
         for wait in answered.filter_map(|open| open.wait) {
             out.mention(event.session, closed(wait, event.at).ended(Outcome::Unfinished));
         }
@@ -248,25 +293,35 @@ impl Progress {
     fn end_turn(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
         let name = event.hook.event();
         // Claude Code fires no hook for a call that the user refused.
-        let refused = event.hook.get("reason").is("permission_denied") || (name == "Stop" && !event.hook.is_codex());
+        let refused = event.hook.get("reason").is("permission_denied")
+            || (name == "Stop" && !event.hook.is_codex());
         for open in self.open.extract_if(.., |open| open.agent == event.agent) {
-            let wait = open.wait.filter(|_| refused).map(|wait| closed(wait, event.at).ended(Outcome::Rejected));
+            let wait = open
+                .wait
+                .filter(|_| refused)
+                .map(|wait| closed(wait, event.at).ended(Outcome::Rejected));
             wait.into_iter().for_each(|wait| out.mention(event.session, wait));
         }
-        let is_known = |turn: &Key| event.agent.is_none() && event.turn.is_none_or(|named| named == *turn);
+        let is_known =
+            |turn: &Key| event.agent.is_none() && event.turn.is_none_or(|named| named == *turn);
         let Some(turn) = self.turn.take_if(|turn| is_known(turn)) else { return };
         let outcome = match &*name {
             "Stop" => Outcome::Completed,
             "StopFailure" => Outcome::Failed,
             _ => Outcome::Unfinished,
         };
-        out.mention(event.session, Fact::new(Kind::Turn, &DIALECT, turn).until(event.at).ended(outcome));
+        out.mention(
+            event.session,
+            Fact::new(Kind::Turn, &DIALECT, turn).until(event.at).ended(outcome),
+        );
     }
 
     /// Claude Code also reports the end of its own helpers, which never started as subagents.
     fn subagent(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
         let Some(key) = event.agent.filter(|_| !event.hook.is_codex()) else { return };
-        let agent = Fact::new(Kind::Subagent, &DIALECT, key).id(event.hook.text("agent_id")).under(event.turn);
+        let agent = Fact::new(Kind::Subagent, &DIALECT, key)
+            .id(event.hook.text("agent_id"))
+            .under(event.turn);
         if event.hook.event() == "SubagentStart" {
             self.subagents.push(key);
             out.fact(event.session, agent.named(event.hook.text("agent_type")).from(event.at));
@@ -279,7 +334,10 @@ impl Progress {
     fn call(&self, event: &Event<'_>, out: &mut Sink<'_>) -> Fact {
         let (id, name) = (event.hook.text("tool_use_id"), event.hook.text("tool_name"));
         let call = match id.is_empty() {
-            true => tools::named(Fact::new(Kind::Tool, &DIALECT, event.hook.wait().as_role(Role::Tool)), &name),
+            true => tools::named(
+                Fact::new(Kind::Tool, &DIALECT, event.hook.wait().as_role(Role::Tool)),
+                &name,
+            ),
             false => tools::call(&DIALECT, &id, &name),
         };
         self.placed(call, event).with([tools::input(event.hook.input(), out).at(Some(event.at))])

@@ -15,20 +15,29 @@ const ASKING_MODES: [&str; 4] = ["default", "acceptEdits", "plan", "auto"];
 impl Hook<'_> {
     pub fn offer(&self) -> Option<Offer> {
         let tool = self.text("tool_name");
-        let (class, questions) = (tools::class(&tool), tools::questions(self.get("tool_input").get("questions")));
+        let (class, questions) =
+            (tools::class(&tool), tools::questions(self.get("tool_input").get("questions")));
         let kind = match class {
             _ if self.is_stopped() => OfferKind::Stop,
-            Some(ToolClass::Question) if !questions.is_empty() && !self.is_codex() => OfferKind::Questions(questions),
+            Some(ToolClass::Question) if !questions.is_empty() && !self.is_codex() => {
+                OfferKind::Questions(questions)
+            }
             _ => OfferKind::Permission,
         };
-        let notes = [("stopped by", self.record.get("stopped")), ("subagent", self.get("agent_type"))];
-        let grants: Vec<String> = self.session_grants().into_iter().map(|(_, words)| words).collect();
+        let notes =
+            [("stopped by", self.record.get("stopped")), ("subagent", self.get("agent_type"))];
+        let grants: Vec<String> =
+            self.session_grants().into_iter().map(|(_, words)| words).collect();
         Some(Offer {
             tool: tool.into(),
             class,
             input: self.input().into(),
-            notes: notes.into_iter().filter_map(|(label, value)| Some((label, value.str()?.into()))).collect(),
-            for_session: (kind == OfferKind::Permission && !grants.is_empty()).then(|| grants.join("; ")),
+            notes: notes
+                .into_iter()
+                .filter_map(|(label, value)| Some((label, value.str()?.into())))
+                .collect(),
+            for_session: (kind == OfferKind::Permission && !grants.is_empty())
+                .then(|| grants.join("; ")),
             // Codex refuses a changed input in the reply to a permission request.
             can_edit: self.is_stopped() || !self.is_codex(),
             is_held: true,
@@ -38,7 +47,8 @@ impl Hook<'_> {
 
     /// What the hook prints. Nothing at all leaves the decision to the agent.
     pub fn reply(&self, answer: &Answer) -> String {
-        let output = if self.is_stopped() { self.stop_reply(answer) } else { self.permission_reply(answer) };
+        let output =
+            if self.is_stopped() { self.stop_reply(answer) } else { self.permission_reply(answer) };
         let Some(mut output) = output else { return String::new() };
         output["hookEventName"] = json!(self.event());
         json!({"hookSpecificOutput": output}).to_string()
@@ -52,7 +62,8 @@ impl Hook<'_> {
             Answer::HandBack => "handed back",
             _ => "allowed",
         };
-        let mut record = json!({"at_unix_ms": at.millis(), "settles": self.id(), "outcome": outcome});
+        let mut record =
+            json!({"at_unix_ms": at.millis(), "settles": self.id(), "outcome": outcome});
         if let Answer::AllowEdited(input) = answer {
             record["input"] = object(input).into();
         }
@@ -65,8 +76,7 @@ impl Hook<'_> {
     }
 
     fn stop_reply(&self, answer: &Answer) -> Option<Value> {
-        let refuse =
-            |decision, reason: &str| json!({"permissionDecision": decision, "permissionDecisionReason": reason});
+        let refuse = |decision, reason: &str| json!({"permissionDecision": decision, "permissionDecisionReason": reason});
         Some(match answer {
             Answer::Proceed => return None,
             // Codex lets a hook allow a call only in order to change it.
@@ -93,16 +103,21 @@ impl Hook<'_> {
         let mut decision = json!({"behavior": "allow"});
         match answer {
             Answer::HandBack | Answer::Proceed => return None,
-            Answer::Deny(reason) => decision = json!({"behavior": "deny", "message": or_default(reason)}),
+            Answer::Deny(reason) => {
+                decision = json!({"behavior": "deny", "message": or_default(reason)})
+            }
             Answer::AllowEdited(input) => decision["updatedInput"] = object(input)?,
             Answer::Replies(replies) => decision["updatedInput"] = self.answered(replies)?,
             Answer::AllowForSession => {
-                decision["updatedPermissions"] = self.session_grants().into_iter().map(|(grant, _)| grant).collect()
+                decision["updatedPermissions"] =
+                    self.session_grants().into_iter().map(|(grant, _)| grant).collect()
             }
             Answer::Allow => {}
         }
         // Claude Code ignores a bare allow for a plan.
-        if self.text("tool_name") == "ExitPlanMode" && matches!(answer, Answer::Allow | Answer::AllowForSession) {
+        if self.text("tool_name") == "ExitPlanMode"
+            && matches!(answer, Answer::Allow | Answer::AllowForSession)
+        {
             decision["updatedInput"] = object(self.input())?;
         }
         Some(json!({"decision": decision}))
@@ -110,22 +125,32 @@ impl Hook<'_> {
 
     fn answered(&self, replies: &[Reply]) -> Option<Value> {
         let questions = tools::questions(self.get("tool_input").get("questions"));
-        let answers = questions.into_iter().zip(replies).map(|(asked, reply)| (asked.text, reply.words().join(", ")));
+        let answers = questions
+            .into_iter()
+            .zip(replies)
+            .map(|(asked, reply)| (asked.text, reply.words().join(", ")));
         let mut input = object(self.input())?;
         input["answers"] = answers.collect();
         Some(input)
     }
 
-    /// The agent's own suggestions, each in words. They last for the session, wherever the agent would save them.
+    /// The agent's own suggestions, each in words. They last for the session, wherever the agent
+    /// would save them.
     fn session_grants(&self) -> Vec<(Value, String)> {
         let grant = |suggestion: Raw<'_>| {
             let listed = |name, word: fn(Raw<'_>) -> String| {
                 suggestion.get(name).items().into_iter().map(word).collect::<Vec<_>>().join(", ")
             };
             let words = match &*suggestion.get("type").text() {
-                "addRules" if suggestion.get("behavior").is("allow") => format!("allow {}", listed("rules", rule)),
-                "addDirectories" => format!("work in {}", listed("directories", |folder| folder.text().into())),
-                "setMode" if suggestion.get("mode").is("acceptEdits") => "accept all edits".to_owned(),
+                "addRules" if suggestion.get("behavior").is("allow") => {
+                    format!("allow {}", listed("rules", rule))
+                }
+                "addDirectories" => {
+                    format!("work in {}", listed("directories", |folder| folder.text().into()))
+                }
+                "setMode" if suggestion.get("mode").is("acceptEdits") => {
+                    "accept all edits".to_owned()
+                }
                 _ => return None,
             };
             let mut grant = object(suggestion.json()?)?;

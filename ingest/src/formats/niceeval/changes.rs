@@ -25,12 +25,19 @@ pub fn from_diff(diff: Raw<'_>) -> Vec<FileChange> {
     let text = |value: Raw<'_>| value.str().map(String::from);
     let mut edits = Vec::new();
     for (path, after) in diff.get("generatedFiles").object().0 {
-        edits.push(Edit { path: path.into(), kind: ChangeKind::Written, before: None, after: text(after) });
+        edits.push(Edit {
+            path: path.into(),
+            kind: ChangeKind::Written,
+            before: None,
+            after: text(after),
+        });
     }
     for path in diff.get("deletedFiles").items().into_iter().filter_map(text) {
         edits.push(Edit { path, kind: ChangeKind::Deleted, before: None, after: None });
     }
-    for (path, change) in diff.items().into_iter().flat_map(|window| window.get("changes").object().0) {
+    for (path, change) in
+        diff.items().into_iter().flat_map(|window| window.get("changes").object().0)
+    {
         let change = change.object();
         let (before, after) = (text(change.get("before")), text(change.get("after")));
         edits.push(Edit { path: path.into(), kind: kind(change.get("status")), before, after });
@@ -68,7 +75,8 @@ fn change(edit: Edit, last: ChangeKind) -> Option<FileChange> {
         (ChangeKind::Deleted, _) => ChangeKind::Modified,
         (first, _) => first,
     };
-    let before = edit.before.or(matches!(kind, ChangeKind::Added | ChangeKind::Written).then(String::new));
+    let before =
+        edit.before.or(matches!(kind, ChangeKind::Added | ChangeKind::Written).then(String::new));
     let after = edit.after.or((kind == ChangeKind::Deleted).then(String::new));
     let patch = before.zip(after).map(|(before, after)| {
         let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(&before, &after);
@@ -87,7 +95,8 @@ mod tests {
             {"changes": {"a": {"status": "modified", "before": "1\n", "after": "2\n"}, "tmp": {"status": "added"}}},
             {"changes": {"a": {"status": "modified", "before": "2\n", "after": "3\n"}, "tmp": {"status": "deleted"},
                          "logo.png": {"status": "added", "elided": {}}}}]"#;
-        let changes: Vec<_> = from_diff(Raw::of(diff)).into_iter().map(|c| (c.path, c.kind, c.patch)).collect();
+        let changes: Vec<_> =
+            from_diff(Raw::of(diff)).into_iter().map(|c| (c.path, c.kind, c.patch)).collect();
         let edited = ("a".into(), ChangeKind::Modified, Some("@@ -1 +1 @@\n-1\n+3\n".into()));
         assert_eq!(changes, [edited, ("logo.png".into(), ChangeKind::Added, None)]);
     }

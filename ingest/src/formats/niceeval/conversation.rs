@@ -1,4 +1,5 @@
-//! The conversation items of generations D, E and F. They keep neither times nor the agent's own call ids.
+//! The conversation items of generations D, E and F. They keep neither times nor the agent's own
+//! call ids.
 
 use rustc_hash::FxHashMap;
 
@@ -12,7 +13,8 @@ use crate::sink::Sink;
 /// A cut text is 16,384 bytes long, less the rest of a character.
 const SHORTEST_CUT: usize = 16_381;
 
-/// Generation D has `whole`, one list of items. The later ones have `segments`, a list for each send.
+/// Generation D has `whole`, one list of items. The later ones have `segments`, a list for each
+/// send.
 pub fn read<'a>(
     whole: &Object<'a>,
     segments: &[Object<'a>],
@@ -32,15 +34,17 @@ pub fn read<'a>(
     }));
 
     let listed = whole.get("items").items().into_iter().map(|item| (None, item));
-    let nested = segments
-        .iter()
-        .enumerate()
-        .flat_map(|(index, segment)| segment.get("items").items().into_iter().map(move |item| (Some(index), item)));
+    let nested = segments.iter().enumerate().flat_map(|(index, segment)| {
+        segment.get("items").items().into_iter().map(move |item| (Some(index), item))
+    });
     let mut current = 0;
     for (segment, record) in listed.chain(nested) {
         let item = record.object();
         // In generation D a result names its call's turn, even when it came in a later one.
-        let named = position.get(&item.get("turnId").text()).copied().filter(|_| !item.get("kind").is("tool-result"));
+        let named = position
+            .get(&item.get("turnId").text())
+            .copied()
+            .filter(|_| !item.get("kind").is("tool-result"));
         current = segment.or(named).unwrap_or(current);
         let Some(send) = script.sends.get_mut(current) else { continue };
         if item.get("role").is("user") && send.message.is_none() && send.steps.is_empty() {
@@ -48,12 +52,15 @@ pub fn read<'a>(
             continue;
         }
         match step(&item) {
-            Some((what, field)) => send.steps.push(Step { what, text: text(&item, field, was_cut), record }),
+            Some((what, field)) => {
+                send.steps.push(Step { what, text: text(&item, field, was_cut), record })
+            }
             None => out.unknown("conversation item", &item.get("kind").text()),
         }
     }
 
-    let mut timed: Vec<_> = intervals.iter().filter(|interval| interval.get("phase").is("agent.send")).collect();
+    let mut timed: Vec<_> =
+        intervals.iter().filter(|interval| interval.get("phase").is("agent.send")).collect();
     timed.sort_by_key(|interval| interval.get("startOffsetMs").u64());
     for (order, interval) in timed.into_iter().enumerate() {
         let index = position.get(&interval.get("turnId").text()).copied().unwrap_or(order);
@@ -66,15 +73,24 @@ pub fn read<'a>(
 
 /// What an item is, and the name of the field with its text.
 fn step<'a>(item: &Object<'a>) -> Option<(What<'a>, &'static str)> {
-    let id = item.get("callId").or(item.get("toolOccurrenceId")).or(item.get("occurrence").get("toolOccurrenceId"));
+    let id = item
+        .get("callId")
+        .or(item.get("toolOccurrenceId"))
+        .or(item.get("occurrence").get("toolOccurrenceId"));
     let label = item.get("label").text();
     Some(match &*item.get("kind").text() {
         "message" if item.get("role").is("user") => (What::Note("added message".into()), "text"),
         "message" => (What::Reply, "text"),
         "thinking-summary" => (What::Thinking, "summary"),
-        "tool-call" | "tool-start" => {
-            (What::Call { id: id.text(), name: item.get("tool").text(), class: None, subagent: false }, "inputSummary")
-        }
+        "tool-call" | "tool-start" => (
+            What::Call {
+                id: id.text(),
+                name: item.get("tool").text(),
+                class: None,
+                subagent: false,
+            },
+            "inputSummary",
+        ),
         "tool-result" | "tool-finish" if !id.exists() => {
             (What::Note("result of an unknown call".into()), "outputSummary")
         }
@@ -104,7 +120,8 @@ fn text<'a>(item: &Object<'a>, field: &str, was_cut: bool) -> Option<Text<'a>> {
         "<truncated>" => withheld(&gaps::DROPPED_AS_CUT),
         "Output unavailable." => None,
         text => {
-            let is_cut = item.get("textTruncations").get(field).exists() || (was_cut && text.len() >= SHORTEST_CUT);
+            let is_cut = item.get("textTruncations").get(field).exists()
+                || (was_cut && text.len() >= SHORTEST_CUT);
             Some(Text { value, gap: is_cut.then_some(&gaps::CUT_AT_16_KIB) })
         }
     }

@@ -1,4 +1,5 @@
-//! `events.json`: what was said and done in an attempt of generation A, B or C, in order and without times.
+//! `events.json`: what was said and done in an attempt of generation A, B or C, in order and
+//! without times.
 
 use spanwatch_model::Outcome;
 
@@ -11,14 +12,20 @@ use crate::tools;
 /// Every attempt begins with the eval's message.
 pub fn is_events(head: &str) -> bool {
     let packed: String = head.chars().filter(|c| !c.is_whitespace()).take(64).collect();
-    let starts = [r#"[{"type":"message","role":"user","text":"#, r#"[{"type":"message","role":"assistant","text":"#];
+    let starts = [
+        r#"[{"type":"message","role":"user","text":"#,
+        r#"[{"type":"message","role":"assistant","text":"#,
+    ];
     starts.iter().any(|start| packed.starts_with(start))
 }
 
 pub fn read<'a>(events: Raw<'a>, script: &mut Script<'a>, out: &mut Sink<'_>) {
-    let events: Vec<(Raw<'a>, Object<'a>)> = events.items().into_iter().map(|raw| (raw, raw.object())).collect();
-    // The eval's own messages say where in the eval they were sent. The others are an adapter's echo or context.
-    let marks_sends = events.iter().any(|(_, event)| event.get("role").is("user") && event.has("loc"));
+    let events: Vec<(Raw<'a>, Object<'a>)> =
+        events.items().into_iter().map(|raw| (raw, raw.object())).collect();
+    // The eval's own messages say where in the eval they were sent. The others are an adapter's
+    // echo or context.
+    let marks_sends =
+        events.iter().any(|(_, event)| event.get("role").is("user") && event.has("loc"));
     for (record, event) in events {
         if event.get("role").is("user") && (event.has("loc") || !marks_sends) {
             script.sends.push(Send { message: text(event.get("text")), record, ..Send::default() });
@@ -38,7 +45,9 @@ fn step<'a>(event: &Object<'a>) -> Option<(What<'a>, Raw<'a>)> {
         (What::Call { id, name: call.get("name").text(), class, subagent }, call.get("input"))
     };
     Some(match &*event.get("type").text() {
-        "message" if event.get("role").is("user") => (What::Note("added message".into()), event.get("text")),
+        "message" if event.get("role").is("user") => {
+            (What::Note("added message".into()), event.get("text"))
+        }
         "message" => (What::Reply, event.get("text")),
         "thinking" => (What::Thinking, event.get("text")),
         "action.called" => call(id, event, false),
@@ -54,13 +63,18 @@ fn step<'a>(event: &Object<'a>) -> Option<(What<'a>, Raw<'a>)> {
             let request = event.get("request").object();
             let about = request.get("action").str().map_or(Subject::Nothing, Subject::Tool);
             let options = request.get("options").items();
-            let labels: Vec<_> = options.iter().map(|option| option.get("label").or(option.get("id")).text()).collect();
+            let labels: Vec<_> = options
+                .iter()
+                .map(|option| option.get("label").or(option.get("id")).text())
+                .collect();
             let options = (!labels.is_empty()).then(|| labels.join(", "));
             (What::Ask { about, options }, request.get("prompt").or(request.get("input")))
         }
         "compaction" => (What::Compaction, event.get("reason")),
         "error" => (What::Error, event.get("message")),
-        "skill.loaded" => (What::Note(format!("skill {}", event.get("skill").text()).into()), Raw::default()),
+        "skill.loaded" => {
+            (What::Note(format!("skill {}", event.get("skill").text()).into()), Raw::default())
+        }
         "context.injected" => (What::Note("injected context".into()), event.get("text")),
         _ => return None,
     })

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use spanwatch_model::{Attempt, EvalRun, Evaluation, Field, Key, Role, RunState, Time};
 
-use super::{ATTEMPT_FILES, Run, about, changes, events, gaps, holds_steps_or_spans, result, trace};
+use super::{
+    ATTEMPT_FILES, Run, about, changes, events, gaps, holds_steps_or_spans, result, trace,
+};
 use crate::Inlet;
 use crate::files::{Confined, Saved, head, name_of};
 use crate::formats::attempt::{Script, conclude, lacks, source_line, time_in_name};
@@ -21,7 +23,8 @@ const NEWEST_SCHEMA: u64 = 15;
 pub struct Folders {
     finished: FxHashMap<PathBuf, Run>,
     stored: FxHashMap<Key, Stored>,
-    /// Where generation A's attempts have their files, by what a later run repeats of them when it reuses one.
+    /// Where generation A's attempts have their files, by what a later run repeats of them when it
+    /// reuses one.
     originals: Option<FxHashMap<Key, PathBuf>>,
 }
 
@@ -44,7 +47,8 @@ enum Source {
 pub fn is_run(folder: &Path) -> bool {
     let is_ours = |name: &str| {
         let head = head(&folder.join(name));
-        let is_unversioned = ["\"skipped\"", "\"errored\"", "\"results\""].iter().all(|key| head.contains(key));
+        let is_unversioned =
+            ["\"skipped\"", "\"errored\"", "\"results\""].iter().all(|key| head.contains(key));
         head.contains("\"niceeval.results\"") || (name == SUMMARY && is_unversioned)
     };
     RUN_FILES.into_iter().any(is_ours)
@@ -54,7 +58,8 @@ impl Folders {
     pub fn list(&mut self, files: &Confined, scope: &Path, inlet: &Inlet) -> Vec<Run> {
         let is_run = |folder: &Path| time_in_name(name_of(folder)).is_some() || is_run(folder);
         let inside = scope.ancestors().take_while(|above| above.starts_with(&files.root));
-        let mut folders: Vec<PathBuf> = inside.filter(|above| is_run(above)).take(1).map(Path::to_owned).collect();
+        let mut folders: Vec<PathBuf> =
+            inside.filter(|above| is_run(above)).take(1).map(Path::to_owned).collect();
         if !scope.is_dir() || (folders.is_empty() && has_attempt_files(scope)) {
             return self.lone(scope).into_iter().collect();
         }
@@ -67,7 +72,11 @@ impl Folders {
         }
         let mut runs = Vec::new();
         for folder in folders {
-            let run = self.finished.get(&folder).cloned().unwrap_or_else(|| self.run(files, &folder, scope, inlet));
+            let run = self
+                .finished
+                .get(&folder)
+                .cloned()
+                .unwrap_or_else(|| self.run(files, &folder, scope, inlet));
             if run.listed.state == RunState::Finished {
                 self.finished.entry(folder).or_insert_with(|| run.clone());
             }
@@ -81,23 +90,42 @@ impl Folders {
             return None;
         }
         let attempt = Attempt::new(Key::new(Role::Session, place.as_os_str().as_encoded_bytes()));
-        let attempts = vec![self.keep(Stored { attempt, place: place.into(), result: Source::Missing, agent: None })];
-        let listed = EvalRun { name: place.display().to_string(), started: None, state: RunState::Finished, attempts };
+        let attempts = vec![self.keep(Stored {
+            attempt,
+            place: place.into(),
+            result: Source::Missing,
+            agent: None,
+        })];
+        let listed = EvalRun {
+            name: place.display().to_string(),
+            started: None,
+            state: RunState::Finished,
+            attempts,
+        };
         Some(Run { id: String::new(), listed })
     }
 
     fn run(&mut self, files: &Confined, folder: &Path, scope: &Path, inlet: &Inlet) -> Run {
-        let saved = RUN_FILES.iter().find_map(|name| files.json(&folder.join(name), inlet)).unwrap_or_default();
+        let saved = RUN_FILES
+            .iter()
+            .find_map(|name| files.json(&folder.join(name), inlet))
+            .unwrap_or_default();
         let run = saved.object();
-        if let Some(schema) = run.get("schemaVersion").u64().filter(|&schema| schema > NEWEST_SCHEMA) {
-            let reason =
-                format!("niceeval.results schema {schema} is newer than known, and is read as far as possible");
+        if let Some(schema) =
+            run.get("schemaVersion").u64().filter(|&schema| schema > NEWEST_SCHEMA)
+        {
+            let reason = format!(
+                "niceeval.results schema {schema} is newer than known, and is read as far as possible"
+            );
             files.damaged(folder, &reason, inlet);
         }
         let within = if scope.starts_with(folder) { scope } else { folder };
         let found = match run.get("results").exists() {
             true => self.summarised(files, folder, within, &run, inlet),
-            false => attempt_folders(within).into_iter().map(|at| stored(files, folder, at, &run, inlet)).collect(),
+            false => attempt_folders(within)
+                .into_iter()
+                .map(|at| stored(files, folder, at, &run, inlet))
+                .collect(),
         };
         let listed = EvalRun {
             name: name_of(folder).into(),
@@ -128,18 +156,26 @@ impl Folders {
         let mut found = Vec::new();
         for (index, entry) in run.get("results").items().into_iter().enumerate() {
             let result = entry.object();
-            let own =
-                folder.join(result.get("artifactsDir").str().unwrap_or(format!("attempt {index}").into()).as_ref());
+            let own = folder.join(
+                result
+                    .get("artifactsDir")
+                    .str()
+                    .unwrap_or(format!("attempt {index}").into())
+                    .as_ref(),
+            );
             if !own.starts_with(within) && within != folder {
                 continue;
             }
             let originals = || originals(files, folder.parent().unwrap_or(folder), inlet);
             let original = match own.exists() {
                 true => None,
-                false => self.originals.get_or_insert_with(originals).get(&identity(&result)).cloned(),
+                false => {
+                    self.originals.get_or_insert_with(originals).get(&identity(&result)).cloned()
+                }
             };
             let (reused, place) = (original.is_some(), original.unwrap_or(own));
-            let attempt = Attempt { reused, ..result::evaluation(session_key(&place), &result, run).attempt };
+            let attempt =
+                Attempt { reused, ..result::evaluation(session_key(&place), &result, run).attempt };
             let agent = result.get("agent").or(run.get("agent")).str().map(Arc::from);
             found.push(Stored {
                 attempt,
@@ -163,11 +199,17 @@ impl Folders {
         let saved = saved.unwrap_or_default();
         let result = saved.object();
         let [steps, spans] = ["events", "trace"].map(|artifact| {
-            let path = if place.is_file() { place.clone() } else { place.join(format!("{artifact}.json")) };
+            let path = if place.is_file() {
+                place.clone()
+            } else {
+                place.join(format!("{artifact}.json"))
+            };
             let is_due = result::promises(&result, artifact) || path.symlink_metadata().is_ok();
             let saved = is_due.then(|| files.required_json(&path, inlet)).flatten();
             is_whole &= saved.is_some() || !is_due;
-            saved.filter(|saved| !place.is_file() || events::is_events(&saved.text) == (artifact == "events"))
+            saved.filter(|saved| {
+                !place.is_file() || events::is_events(&saved.text) == (artifact == "events")
+            })
         });
 
         let read = result::evaluation(session, &result, &Object::default());
@@ -176,16 +218,27 @@ impl Folders {
         let diff = files.json(&place.join("diff.json"), inlet);
         evaluation.changes = diff.map(|diff| changes::from_diff(diff.value())).unwrap_or_default();
 
-        let written = || place.metadata().and_then(|metadata| metadata.modified()).ok().map(Time::from);
+        let written =
+            || place.metadata().and_then(|metadata| metadata.modified()).ok().map(Time::from);
         let near = run_folder(place).and_then(|run| time_in_name(name_of(run))).or_else(written);
-        let mut script = Script { steps_file: steps.as_ref(), spans_file: spans.as_ref(), near, ..Script::default() };
+        let mut script = Script {
+            steps_file: steps.as_ref(),
+            spans_file: spans.as_ref(),
+            near,
+            ..Script::default()
+        };
         steps.iter().for_each(|steps| events::read(steps.value(), &mut script, out));
-        script.spans = spans.iter().flat_map(|spans| spans.value().items()).filter_map(trace::span).collect();
+        script.spans =
+            spans.iter().flat_map(|spans| spans.value().items()).filter_map(trace::span).collect();
         result::time_sends(&result, &mut script.sends);
 
         let lacking = [
             (!is_whole, Field::Records, &gaps::UNREADABLE),
-            (is_whole && steps.is_none() && evaluation.error.is_some(), Field::Records, &gaps::NOTHING_SAVED),
+            (
+                is_whole && steps.is_none() && evaluation.error.is_some(),
+                Field::Records,
+                &gaps::NOTHING_SAVED,
+            ),
             (is_whole && steps.is_some() && spans.is_none(), Field::Spans, &gaps::UNTRACED),
             (
                 is_whole && evaluation.attempt.verdict.is_none() && !saved.text.is_empty(),
@@ -193,8 +246,12 @@ impl Folders {
                 &gaps::NO_VERDICT,
             ),
         ];
-        lacking.into_iter().filter(|gap| gap.0).for_each(|(_, field, remedy)| lacks(session, field, remedy, out));
-        result::uncaptured(&result).for_each(|field| lacks(session, field, &gaps::NOT_CAPTURED, out));
+        lacking
+            .into_iter()
+            .filter(|gap| gap.0)
+            .for_each(|(_, field, remedy)| lacks(session, field, remedy, out));
+        result::uncaptured(&result)
+            .for_each(|field| lacks(session, field, &gaps::NOT_CAPTURED, out));
         script.tell(&evaluation, out);
         let about = about(stored.agent.as_deref(), result.get("locator").str().as_deref());
         conclude(evaluation, about, result.get("usage").get("requests").u64(), out);
@@ -208,17 +265,26 @@ fn has_attempt_files(folder: &Path) -> bool {
 /// An eval's id keeps its slashes, so attempts lie at any depth and are known by their files.
 fn attempt_folders(within: &Path) -> Vec<PathBuf> {
     let marks = |entry: &walkdir::DirEntry| {
-        ["result.json", "o11y.json", "events.json", "trace.json"].iter().any(|name| entry.file_name() == *name)
+        ["result.json", "o11y.json", "events.json", "trace.json"]
+            .iter()
+            .any(|name| entry.file_name() == *name)
     };
     let entries = walkdir::WalkDir::new(within).into_iter().flatten().filter(marks);
-    let mut folders: Vec<PathBuf> = entries.filter_map(|entry| entry.path().parent().map(Path::to_owned)).collect();
+    let mut folders: Vec<PathBuf> =
+        entries.filter_map(|entry| entry.path().parent().map(Path::to_owned)).collect();
     folders.sort_unstable();
     folders.dedup();
     folders
 }
 
 /// An attempt of generation B or C, or one of A whose run has no summary.
-fn stored(files: &Confined, run_folder: &Path, folder: PathBuf, run: &Object<'_>, inlet: &Inlet) -> Stored {
+fn stored(
+    files: &Confined,
+    run_folder: &Path,
+    folder: PathBuf,
+    run: &Object<'_>,
+    inlet: &Inlet,
+) -> Stored {
     let path = folder.join("result.json");
     let saved = files.json(&path, inlet);
     let is_generation_a = saved.is_none() && run.0.is_empty() && !path.exists();
@@ -226,17 +292,24 @@ fn stored(files: &Confined, run_folder: &Path, folder: PathBuf, run: &Object<'_>
     let result = saved.object();
     let original = result.get("artifactBase").str().map(|base| reused_folder(run_folder, &base));
     let (reused, place) = (original.is_some(), original.unwrap_or(folder.clone()));
-    let mut attempt = Attempt { reused, ..result::evaluation(session_key(&place), &result, run).attempt };
+    let mut attempt =
+        Attempt { reused, ..result::evaluation(session_key(&place), &result, run).attempt };
     let mut agent = run.get("agent").str().map(Arc::from);
 
     if attempt.eval.is_none() {
-        let mut parts: Vec<_> =
-            folder.strip_prefix(run_folder).into_iter().flatten().map(|p| p.to_string_lossy()).collect();
+        let mut parts: Vec<_> = folder
+            .strip_prefix(run_folder)
+            .into_iter()
+            .flatten()
+            .map(|p| p.to_string_lossy())
+            .collect();
         attempt.number = parts.pop().and_then(|last| last.strip_prefix('a')?.parse().ok());
         if is_generation_a && parts.len() > 2 {
-            // `<eval>/<agent>/<model>`. Release 0.5 adds the experiment, which the eval's own file name gives away.
+            // `<eval>/<agent>/<model>`. Release 0.5 adds the experiment, which the eval's own file
+            // name gives away.
             let sources = files.json(&folder.join("sources.json"), inlet).unwrap_or_default();
-            let ends_at = |end: usize| sources.text.contains(&format!("/{}.eval.", parts[..end].join("/")));
+            let ends_at =
+                |end: usize| sources.text.contains(&format!("/{}.eval.", parts[..end].join("/")));
             let has_experiment = !ends_at(parts.len() - 2) && ends_at(parts.len() - 3);
             attempt.experiment = parts.pop_if(|_| has_experiment).map(String::from);
             attempt.model = parts.pop().map(String::from);
@@ -244,7 +317,12 @@ fn stored(files: &Confined, run_folder: &Path, folder: PathBuf, run: &Object<'_>
         }
         attempt.eval = Some(parts.join("/"));
     }
-    Stored { attempt, place, result: if is_generation_a { Source::Missing } else { Source::File(path) }, agent }
+    Stored {
+        attempt,
+        place,
+        result: if is_generation_a { Source::Missing } else { Source::File(path) },
+        agent,
+    }
 }
 
 /// `artifactBase` starts two levels above the run. Reading it is confined like any other path.
@@ -256,7 +334,8 @@ fn run_folder(place: &Path) -> Option<&Path> {
     place.ancestors().find(|above| time_in_name(name_of(above)).is_some())
 }
 
-/// An attempt is the folder of its files. The path is taken from its run on, so that a copy is the same attempt.
+/// An attempt is the folder of its files. The path is taken from its run on, so that a copy is the
+/// same attempt.
 fn session_key(place: &Path) -> Key {
     let above_run = run_folder(place).and_then(Path::parent);
     let own = above_run.and_then(|above| place.strip_prefix(above).ok()).unwrap_or(place);
@@ -275,21 +354,28 @@ fn originals(files: &Confined, all_runs: &Path, inlet: &Inlet) -> FxHashMap<Key,
         let summary = files.json(&run.join(SUMMARY), inlet).unwrap_or_default();
         for result in summary.object().get("results").items().into_iter().map(Raw::object) {
             let folder = result.get("artifactsDir").str().map(|folder| run.join(&*folder));
-            originals.extend(folder.filter(|folder| folder.exists()).map(|folder| (identity(&result), folder)));
+            originals.extend(
+                folder.filter(|folder| folder.exists()).map(|folder| (identity(&result), folder)),
+            );
         }
     }
     originals
 }
 
-/// Generation A keeps the eval's source beside the attempt, and B and C keep it once in the run, by its hash.
+/// Generation A keeps the eval's source beside the attempt, and B and C keep it once in the run, by
+/// its hash.
 fn quote_sources(files: &Confined, place: &Path, evaluation: &mut Evaluation, inlet: &Inlet) {
     let Some(sources) = files.json(&place.join("sources.json"), inlet) else { return };
     for source in sources.value().items().into_iter().map(Raw::object) {
         let path = source.get("path").text();
-        let quoted = evaluation.assertions.iter_mut().filter_map(|assertion| assertion.source.as_mut());
+        let quoted =
+            evaluation.assertions.iter_mut().filter_map(|assertion| assertion.source.as_mut());
         let mut quoted = quoted.filter(|line| line.file == path).peekable();
         let by_hash = || -> Option<Saved> {
-            files.json(&run_folder(place)?.join(format!("sources/{}.json", source.get("sha256").str()?)), inlet)
+            files.json(
+                &run_folder(place)?.join(format!("sources/{}.json", source.get("sha256").str()?)),
+                inlet,
+            )
         };
         let shared = quoted.peek().and_then(|_| by_hash()).unwrap_or_default();
         let text = source.get("content").or(shared.value().get("content")).text();

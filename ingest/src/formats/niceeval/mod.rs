@@ -1,4 +1,5 @@
-//! niceeval's results, in every layout that it has had. They can lie side by side in one `.niceeval` folder.
+//! niceeval's results, in every layout that it has had. They can lie side by side in one
+//! `.niceeval` folder.
 //!
 //! | generation | a run is | read by |
 //! | --- | --- | --- |
@@ -62,9 +63,11 @@ pub fn open(path: &Path, named: &Path) -> Option<Box<dyn Results>> {
     let folder = if real.is_dir() { &real } else { real.parent()? };
     let own_folder = real.ancestors().find(|above| name_of(above) == FOLDER);
     let own_folder = own_folder.or((name == FOLDER).then_some(&*real));
-    let run = folder.ancestors().find(|above| folders::is_run(above) || record_tree::is_record(above));
+    let run =
+        folder.ancestors().find(|above| folders::is_run(above) || record_tree::is_record(above));
     let is_lone = !real.is_dir() && (database::is_record(&real) || holds_steps_or_spans(&real));
-    let is_foreign_file = real.is_file() && real.extension().is_some_and(|extension| extension != "json");
+    let is_foreign_file =
+        real.is_file() && real.extension().is_some_and(|extension| extension != "json");
     if !is_lone && (is_foreign_file || own_folder.or(run).is_none()) {
         return None;
     }
@@ -74,7 +77,12 @@ pub fn open(path: &Path, named: &Path) -> Option<Box<dyn Results>> {
     let stands_alone = is_lone && !ATTEMPT_FILES.contains(&name);
     let scope = if stands_alone { &real } else { folder };
     let (files, scope) = (Confined::new(root.to_owned()), scope.to_owned());
-    Some(Box::new(Niceeval { files, scope, folders: Folders::default(), records: Records::default() }))
+    Some(Box::new(Niceeval {
+        files,
+        scope,
+        folders: Folders::default(),
+        records: Records::default(),
+    }))
 }
 
 fn holds_steps_or_spans(file: &Path) -> bool {
@@ -83,7 +91,11 @@ fn holds_steps_or_spans(file: &Path) -> bool {
 }
 
 fn about(agent: Option<&str>, id: Option<&str>) -> About {
-    About { agent: Ranked::new(About::OWN, agent), id: Ranked::new(About::OWN, id), ..About::default() }
+    About {
+        agent: Ranked::new(About::OWN, agent),
+        id: Ranked::new(About::OWN, id),
+        ..About::default()
+    }
 }
 
 impl Results for Niceeval {
@@ -94,10 +106,19 @@ impl Results for Niceeval {
     fn list(&mut self, inlet: &Inlet) -> Vec<EvalRun> {
         let mut runs = self.folders.list(&self.files, &self.scope, inlet);
         let trees = self.scope.ancestors().map(Path::to_owned).chain([self.scope.join("record")]);
-        for folder in trees.filter(|folder| folder.starts_with(&self.files.root) && record_tree::is_record(folder)) {
-            runs.extend(self.records.list(&folder, &RecordTree::new(&self.files, &folder, &self.scope, inlet)));
+        for folder in trees
+            .filter(|folder| folder.starts_with(&self.files.root) && record_tree::is_record(folder))
+        {
+            runs.extend(
+                self.records
+                    .list(&folder, &RecordTree::new(&self.files, &folder, &self.scope, inlet)),
+            );
         }
-        for file in [self.scope.clone(), self.scope.join(DATABASE), self.scope.join("record").join(DATABASE)] {
+        for file in [
+            self.scope.clone(),
+            self.scope.join(DATABASE),
+            self.scope.join("record").join(DATABASE),
+        ] {
             if let Some(database) = Database::open(&self.files, &file, inlet) {
                 runs.extend(self.records.list(&file, &database));
             }
@@ -111,16 +132,23 @@ impl Results for Niceeval {
         let Some(place) = self.records.place_of(session) else { return };
         match Database::open(&self.files, place, out.inlet()) {
             Some(database) => self.records.load(session, &database, out),
-            None => self.records.load(session, &RecordTree::new(&self.files, place, place, out.inlet()), out),
+            None => self.records.load(
+                session,
+                &RecordTree::new(&self.files, place, place, out.inlet()),
+                out,
+            ),
         }
     }
 }
 
 impl Niceeval {
-    /// Only `sessions/` says that a run was interrupted, or that one exists which has saved nothing yet.
+    /// Only `sessions/` says that a run was interrupted, or that one exists which has saved nothing
+    /// yet.
     fn apply_session_files(&self, runs: &mut Vec<Run>, inlet: &Inlet) {
         let paths = self.files.entries(&self.files.root.join("sessions"));
-        let paths = paths.iter().filter(|path| name_of(path).starts_with("s_") && name_of(path).ends_with(".json"));
+        let paths = paths
+            .iter()
+            .filter(|path| name_of(path).starts_with("s_") && name_of(path).ends_with(".json"));
         for saved in paths.filter_map(|path| self.files.json(path, inlet)) {
             let session = saved.object();
             let state = match &*session.get("status").text() {
@@ -128,15 +156,23 @@ impl Niceeval {
                 "interrupted" => RunState::Interrupted,
                 _ => continue,
             };
-            let ids: Vec<_> =
-                session.get("experiments").items().iter().map(|entry| entry.get("runId").text()).collect();
+            let ids: Vec<_> = session
+                .get("experiments")
+                .items()
+                .iter()
+                .map(|entry| entry.get("runId").text())
+                .collect();
             let mut is_listed = false;
             for run in runs.iter_mut().filter(|run| ids.iter().any(|id| *id == run.id)) {
                 (run.listed.state, is_listed) = (run.listed.state.max(state), true);
             }
             if !is_listed && state == RunState::Unfinished && self.scope == self.files.root {
-                let (name, started) = (session.get("sessionId").text().into(), session.get("startedAt").time());
-                runs.push(Run { id: String::new(), listed: EvalRun { name, started, state, attempts: Vec::new() } });
+                let (name, started) =
+                    (session.get("sessionId").text().into(), session.get("startedAt").time());
+                runs.push(Run {
+                    id: String::new(),
+                    listed: EvalRun { name, started, state, attempts: Vec::new() },
+                });
             }
         }
     }

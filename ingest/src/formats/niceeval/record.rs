@@ -43,7 +43,8 @@ pub struct Slot {
     pub owner: Owner,
     pub eval: Option<String>,
     pub ordinal: Option<u32>,
-    /// `completed`, `errored`, `cancelled` or `interrupted`. Empty if the attempt's document cannot be read.
+    /// `completed`, `errored`, `cancelled` or `interrupted`. Empty if the attempt's document cannot
+    /// be read.
     pub outcome: String,
     pub locator: Option<String>,
 }
@@ -101,13 +102,20 @@ impl Records {
         }
         let document = run.document.object();
         let execution = document.get("context").get("execution").object();
-        let agent = execution.get("agentId").or(execution.get("adapter").or(execution.get("application")).get("name"));
+        let agent = execution
+            .get("agentId")
+            .or(execution.get("adapter").or(execution.get("application")).get("name"));
         let started = document.get("startedAt").time().or(run.started);
         let mut attempts = Vec::new();
         for slot in run.slots {
-            let session = Key::new(Role::Session, slot.owner.attempt.as_deref().unwrap_or_default());
+            let session =
+                Key::new(Role::Session, slot.owner.attempt.as_deref().unwrap_or_default());
             let planned = Attempt {
-                experiment: document.get("experimentId").str().map(String::from).or(run.experiment.clone()),
+                experiment: document
+                    .get("experimentId")
+                    .str()
+                    .map(String::from)
+                    .or(run.experiment.clone()),
                 eval: slot.eval.clone(),
                 number: slot.ordinal,
                 model: execution.get("model").str().map(String::from),
@@ -119,10 +127,16 @@ impl Records {
             attempts.push(attempt.clone());
             if !(attempt.reused && self.stored.contains_key(&session)) {
                 let agent = agent.str().map(String::from);
-                self.stored.insert(session, Stored { place: place.into(), slot, attempt, agent, run_started: started });
+                self.stored.insert(
+                    session,
+                    Stored { place: place.into(), slot, attempt, agent, run_started: started },
+                );
             }
         }
-        let listed = Run { listed: EvalRun { name: run.id.clone(), started, state: run.state, attempts }, id: run.id };
+        let listed = Run {
+            listed: EvalRun { name: run.id.clone(), started, state: run.state, attempts },
+            id: run.id,
+        };
         if run.state != RunState::Unfinished {
             self.finished.insert(listed.id.clone(), listed.clone());
         }
@@ -138,39 +152,58 @@ impl Records {
         let owner = &stored.slot.owner;
         let payloads = Payloads::read(owner, store);
         let observed = payloads.observed();
-        let (mut evaluation, requests) = judge(stored.attempt.clone(), &stored.slot, &payloads, &observed, store);
+        let (mut evaluation, requests) =
+            judge(stored.attempt.clone(), &stored.slot, &payloads, &observed, store);
         if let Some(payload) = &payloads.assertions {
             evaluation.assertions = assertions::in_full(&payload.object(), owner, store);
         }
         evaluation.changes = file_changes(owner, store);
 
         let (spans, traces) = (otel_trace(owner, store), store.payload(owner, "execution-traces"));
-        let steps_file = if observed.turns.is_empty() { &payloads.observability } else { &payloads.turns };
+        let steps_file =
+            if observed.turns.is_empty() { &payloads.observability } else { &payloads.turns };
         let (steps_file, spans_file, near) = (Some(steps_file), spans.as_ref(), stored.run_started);
         let mut script = Script { steps_file, spans_file, near, ..Script::default() };
         let limitations = observed.collection.get("limitations").items();
-        let is_limited = |code: &str| limitations.iter().any(|limitation| limitation.get("code").is(code));
+        let is_limited =
+            |code: &str| limitations.iter().any(|limitation| limitation.get("code").is(code));
         let was_cut = is_limited("text-truncated");
-        conversation::read(&observed.conversation, &observed.turns, &observed.intervals, was_cut, &mut script, out);
-        script.spans = spans.iter().flat_map(|spans| spans.value().items()).filter_map(trace::span).collect();
+        conversation::read(
+            &observed.conversation,
+            &observed.turns,
+            &observed.intervals,
+            was_cut,
+            &mut script,
+            out,
+        );
+        script.spans =
+            spans.iter().flat_map(|spans| spans.value().items()).filter_map(trace::span).collect();
         let lost_spans = traces.as_ref().is_some_and(|traces| read_traces(traces, &mut script));
 
         let is_d = !observed.conversation.0.is_empty();
         let texts = [("observability", &payloads.observability), ("agent-turns", &payloads.turns)];
-        let is_damaged = texts.iter().any(|(family, saved)| saved.text.is_empty() && store.has(owner, family))
-            || (payloads.assertions.is_none() && store.has(owner, "assertions"))
-            || stored.slot.outcome.is_empty();
+        let is_damaged =
+            texts.iter().any(|(family, saved)| saved.text.is_empty() && store.has(owner, family))
+                || (payloads.assertions.is_none() && store.has(owner, "assertions"))
+                || stored.slot.outcome.is_empty();
         let ended_badly = ["errored", "interrupted"].contains(&&*stored.slot.outcome);
         let lacking = [
             (is_damaged, Field::Records, &gaps::UNREADABLE),
             (is_limited("unsupported-input") && is_d, Field::Thinking, &gaps::NO_THINKING),
             (is_limited("unsupported-input") && !is_d, Field::Records, &gaps::UNSUPPORTED_ITEMS),
             (is_limited("collection-cap-reached"), Field::Records, &gaps::CAPPED),
-            (script.sends.is_empty() && ended_badly && !is_damaged, Field::Records, &gaps::NOTHING_SAVED),
+            (
+                script.sends.is_empty() && ended_badly && !is_damaged,
+                Field::Records,
+                &gaps::NOTHING_SAVED,
+            ),
             (!script.sends.is_empty() && script.spans.is_empty(), Field::Spans, &gaps::UNTRACED),
             (lost_spans, Field::Spans, &gaps::SPANS_LOST),
         ];
-        lacking.into_iter().filter(|gap| gap.0).for_each(|(_, field, remedy)| lacks(session, field, remedy, out));
+        lacking
+            .into_iter()
+            .filter(|gap| gap.0)
+            .for_each(|(_, field, remedy)| lacks(session, field, remedy, out));
         script.tell(&evaluation, out);
         let id = stored.slot.locator.as_deref().or(owner.attempt.as_deref());
         conclude(evaluation, about(stored.agent.as_deref(), id), requests, out);
@@ -180,8 +213,13 @@ impl Records {
 impl Payloads {
     fn read(owner: &Owner, store: &dyn Store) -> Payloads {
         let observability = store.payload(owner, "observability");
-        let split =
-            |family| observability.is_none().then(|| store.payload(owner, family)).flatten().unwrap_or_default();
+        let split = |family| {
+            observability
+                .is_none()
+                .then(|| store.payload(owner, family))
+                .flatten()
+                .unwrap_or_default()
+        };
         Payloads {
             assertions: store.payload(owner, "assertions"),
             turns: split("agent-turns"),
@@ -197,7 +235,11 @@ impl Payloads {
         let segments = objects(turns.get("segments-data"));
         let mut usage = objects(whole.get("usage-data").get("observations"));
         usage.extend(segments.iter().flat_map(|turn| objects(turn.get("usage"))));
-        let intervals = self.activities.object().get("segments-data").or(whole.get("timing-data").get("intervals"));
+        let intervals = self
+            .activities
+            .object()
+            .get("segments-data")
+            .or(whole.get("timing-data").get("intervals"));
         let diagnostics = whole.get("diagnostics-data").get("diagnostics");
         Observed {
             collection: turns.get("collection-data").or(conversation.get("collection")),
@@ -228,35 +270,42 @@ fn judge(
     };
     let (mut usage, mut requests) = usage(&observed.usage);
     if payloads.observability.text.is_empty() {
-        if let Some(calls) = store.payload(&slot.owner, "adapter-usage").filter(|_| observed.usage.is_empty()) {
+        if let Some(calls) =
+            store.payload(&slot.owner, "adapter-usage").filter(|_| observed.usage.is_empty())
+        {
             (usage, requests) = adapter_usage(&calls.object());
         }
         let cost = store.payload(&slot.owner, "attempt-cost").unwrap_or_default();
-        let amount = |basis| cost.object().get(basis).get("amountUSD").f64().and_then(Cost::from_usd);
+        let amount =
+            |basis| cost.object().get(basis).get("amountUSD").f64().and_then(Cost::from_usd);
         usage.cost = amount("observed").or(usage.cost).or(amount("estimated"));
     }
     (attempt.verdict, attempt.duration, attempt.usage) =
         (verdict, observed.intervals.iter().filter_map(end).max(), usage);
-    let error = observed.diagnostics.iter().find(|diagnostic| diagnostic.get("kind").is("execution-error"));
+    let error =
+        observed.diagnostics.iter().find(|diagnostic| diagnostic.get("kind").is("execution-error"));
     let interrupted = (slot.outcome == "interrupted").then(|| "interrupted".to_owned());
     let error = error.and_then(|error| excerpt(error.get("summary"))).or(interrupted);
     (Evaluation::new(attempt, assertions, error), requests)
 }
 
 fn usage(observations: &[Object<'_>]) -> (Usage, Option<u64>) {
-    let of_kind = |kind| observations.iter().filter(move |observation| observation.get("kind").is(kind));
+    let of_kind =
+        |kind| observations.iter().filter(move |observation| observation.get("kind").is(kind));
     let bucket = |name| {
         let own = of_kind("token-bucket").filter(|observation| observation.get("bucket").is(name));
         own.filter_map(|observation| observation.get("tokens").u64()).reduce(u64::saturating_add)
     };
-    let [input, output, cache_read, cache_write] = ["input", "output", "cache-read", "cache-write"].map(bucket);
+    let [input, output, cache_read, cache_write] =
+        ["input", "output", "cache-read", "cache-write"].map(bucket);
     let cost = of_kind("provider-cost").map(dollars).fold(None, Cost::sum);
     let requests = Some(of_kind("request").count() as u64).filter(|&count| count > 0);
     (Usage { cost, ..Tokens { input, output, cache_read, cache_write }.into() }, requests)
 }
 
 fn dollars(amount: &Object<'_>) -> Option<Cost> {
-    let is_dollars = amount.get("currency").str().is_none_or(|currency| currency.eq_ignore_ascii_case("usd"));
+    let is_dollars =
+        amount.get("currency").str().is_none_or(|currency| currency.eq_ignore_ascii_case("usd"));
     amount.get("amount").f64().filter(|_| is_dollars).and_then(Cost::from_usd)
 }
 
@@ -266,7 +315,8 @@ fn adapter_usage(payload: &Object<'_>) -> (Usage, Option<u64>) {
     let mut usage = Usage::default();
     for call in &calls {
         let [input, output, cache_read, cache_write] =
-            ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"].map(|name| call.get(name).u64());
+            ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"]
+                .map(|name| call.get(name).u64());
         usage.tokens = usage.tokens + Tokens { input, output, cache_read, cache_write };
         usage.cost = Cost::sum(usage.cost, dollars(&call.get("cost").object()));
     }
@@ -289,7 +339,8 @@ fn otel_trace(owner: &Owner, store: &dyn Store) -> Option<Saved> {
     pointed_to(trace.get("content"), owner, "artifacts", store)
 }
 
-/// Generation F's spans, and the events of an adapter that has no turns. Returns whether spans were lost.
+/// Generation F's spans, and the events of an adapter that has no turns. Returns whether spans were
+/// lost.
 fn read_traces<'a>(traces: &'a Saved, script: &mut Script<'a>) -> bool {
     let (mut steps, mut lost_spans) = (Vec::new(), false);
     for record in traces.object().get("items").items() {
@@ -314,10 +365,14 @@ fn read_traces<'a>(traces: &'a Saved, script: &mut Script<'a>) -> bool {
 fn file_changes(owner: &Owner, store: &dyn Store) -> Vec<FileChange> {
     let payload = store.payload(owner, "file-changes").unwrap_or_default();
     let windows = payload.object().get("windows-data").items();
-    let edits = windows.into_iter().flat_map(|window| objects(window.get("changes"))).map(|change| {
-        let text = |side| pointed_to(change.get(side), owner, "file-changes", store).map(|saved| saved.text);
-        let (path, kind) = (change.get("path").text().into(), changes::kind(change.get("kind")));
-        Edit { path, kind, before: text("before"), after: text("after") }
-    });
+    let edits =
+        windows.into_iter().flat_map(|window| objects(window.get("changes"))).map(|change| {
+            let text = |side| {
+                pointed_to(change.get(side), owner, "file-changes", store).map(|saved| saved.text)
+            };
+            let (path, kind) =
+                (change.get("path").text().into(), changes::kind(change.get("kind")));
+            Edit { path, kind, before: text("before"), after: text("after") }
+        });
     changes::net(edits.collect())
 }

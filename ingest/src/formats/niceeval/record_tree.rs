@@ -9,7 +9,8 @@ use super::record::{Owner, Slot, Store, StoredRun, objects};
 use crate::Inlet;
 use crate::files::{Confined, Saved, head, name_of};
 
-const KNOWN_FORMATS: [&str; 3] = ["niceeval.record", "niceeval.record.source-receipts", "niceeval.record.attachments"];
+const KNOWN_FORMATS: [&str; 3] =
+    ["niceeval.record", "niceeval.record.source-receipts", "niceeval.record.attachments"];
 
 pub struct RecordTree<'a> {
     files: &'a Confined,
@@ -23,7 +24,12 @@ pub fn is_record(folder: &Path) -> bool {
 }
 
 impl<'a> RecordTree<'a> {
-    pub fn new(files: &'a Confined, folder: &'a Path, scope: &'a Path, inlet: &'a Inlet) -> RecordTree<'a> {
+    pub fn new(
+        files: &'a Confined,
+        folder: &'a Path,
+        scope: &'a Path,
+        inlet: &'a Inlet,
+    ) -> RecordTree<'a> {
         RecordTree { files, folder, scope, inlet }
     }
 
@@ -41,20 +47,27 @@ impl<'a> RecordTree<'a> {
     }
 
     fn run(&self, folder: &Path, is_known: bool) -> StoredRun {
-        let state = if folder.join("complete").exists() { RunState::Finished } else { RunState::Unfinished };
+        let state = if folder.join("complete").exists() {
+            RunState::Finished
+        } else {
+            RunState::Unfinished
+        };
         let (id, document) = (name_of(folder).to_owned(), Saved::default());
-        let mut run = StoredRun { id, document, experiment: None, started: None, state, slots: Vec::new() };
+        let mut run =
+            StoredRun { id, document, experiment: None, started: None, state, slots: Vec::new() };
         if is_known {
             return run;
         }
         run.document = self.files.json(&folder.join("run.json"), self.inlet).unwrap_or_default();
-        // A copy that went through git or an archive can lose the empty file that marks a run as complete.
+        // A copy that went through git or an archive can lose the empty file that marks a run as
+        // complete.
         let document = run.document.object();
         if document.has("completedAt") {
             run.state = RunState::Finished;
         }
         let planned = objects(document.get("expectedSlots"));
-        let planned: FxHashMap<_, _> = planned.iter().map(|slot| (slot.get("slotId").text(), slot)).collect();
+        let planned: FxHashMap<_, _> =
+            planned.iter().map(|slot| (slot.get("slotId").text(), slot)).collect();
         for path in self.files.entries(&folder.join("members")) {
             let Some(member) = self.files.json(&path, self.inlet) else { continue };
             let (member, attempt) = (member.object(), member.value().get("attempt").object());
@@ -62,13 +75,20 @@ impl<'a> RecordTree<'a> {
                 run.state = run.state.max(interrupted_if(member.get("action").is("interrupted")));
                 continue;
             };
-            let owner = Owner { run: attempt.get("originRunId").text().into(), attempt: Some(id.into()) };
+            let owner =
+                Owner { run: attempt.get("originRunId").text().into(), attempt: Some(id.into()) };
             if !folder.starts_with(self.scope) && !self.is_in_scope(&self.folder_of(&owner)) {
                 continue;
             }
-            let own = self.files.required_json(&self.folder_of(&owner).join("attempt.json"), self.inlet);
+            let own =
+                self.files.required_json(&self.folder_of(&owner).join("attempt.json"), self.inlet);
             let own = own.as_ref().map(Saved::object).unwrap_or_default();
-            let plan = |name| planned.get(&member.get("slotId").text()).map(|slot| slot.get(name)).unwrap_or_default();
+            let plan = |name| {
+                planned
+                    .get(&member.get("slotId").text())
+                    .map(|slot| slot.get(name))
+                    .unwrap_or_default()
+            };
             run.state = run.state.max(interrupted_if(own.get("outcome").is("interrupted")));
             run.slots.push(Slot {
                 eval: own.get("evalId").or(plan("evalId")).str().map(String::from),
@@ -92,7 +112,9 @@ impl Store for RecordTree<'_> {
         let saved = self.files.json(&marker, self.inlet).unwrap_or_default();
         let format = saved.object().get("format").text();
         if !KNOWN_FORMATS.contains(&&*format) {
-            let reason = format!("the format `{format:.80}` is not a known one, and is read as far as possible");
+            let reason = format!(
+                "the format `{format:.80}` is not a known one, and is read as far as possible"
+            );
             self.files.damaged(&marker, &reason, self.inlet);
         }
         let folders = self.files.entries(&self.folder.join("runs"));
@@ -105,9 +127,16 @@ impl Store for RecordTree<'_> {
         self.files.json(&folder.join("payload.json"), self.inlet).or_else(|| {
             // The last format before SQLite names a payload by its hash.
             let envelope = self.files.json(&folder.join("attachment.json"), self.inlet)?;
-            let by_hash =
-                envelope.value().get("payload").get("sha256").str().map(|hash| format!("payload/sha256/{hash}"));
-            self.files.required_json(&folder.join(by_hash.as_deref().unwrap_or("payload.json")), self.inlet)
+            let by_hash = envelope
+                .value()
+                .get("payload")
+                .get("sha256")
+                .str()
+                .map(|hash| format!("payload/sha256/{hash}"));
+            self.files.required_json(
+                &folder.join(by_hash.as_deref().unwrap_or("payload.json")),
+                self.inlet,
+            )
         })
     }
 

@@ -1,6 +1,8 @@
 //! An attempt's result in generations A, B and C: an entry of `summary.json`, or a `result.json`.
 
-use spanwatch_model::{Assertion, Attempt, Cost, Evaluation, Field, Key, Outcome, SourceLine, Tokens, Usage, Verdict};
+use spanwatch_model::{
+    Assertion, Attempt, Cost, Evaluation, Field, Key, Outcome, SourceLine, Tokens, Usage, Verdict,
+};
 
 use crate::formats::attempt::{Send, Timing, excerpt, millis};
 use crate::json::{Object, Raw};
@@ -33,7 +35,8 @@ fn usage(result: &Object<'_>) -> Usage {
         cache_read: usage.get("cacheReadTokens").u64(),
         cache_write: usage.get("cacheCreationTokens").or(usage.get("cacheWriteTokens")).u64(),
     };
-    let cost = usage.get("costUSD").or(result.get("estimatedCostUSD")).f64().and_then(Cost::from_usd);
+    let cost =
+        usage.get("costUSD").or(result.get("estimatedCostUSD")).f64().and_then(Cost::from_usd);
     Usage { tokens, cost, ..Usage::default() }
 }
 
@@ -51,12 +54,14 @@ fn assertion(raw: Raw<'_>) -> Assertion {
         "failed" => Some(false),
         _ => assertion.get("passed").bool(),
     };
-    let mut names: Vec<_> = assertion.get("groupPath").items().into_iter().filter_map(Raw::str).collect();
+    let mut names: Vec<_> =
+        assertion.get("groupPath").items().into_iter().filter_map(Raw::str).collect();
     names.extend(assertion.get("group").str().filter(|_| names.is_empty()));
     names.push(assertion.get("name").text());
     // Without a threshold, the score only repeats the outcome.
     let scored = assertion.has("threshold").then_some(["score", "threshold"]).into_iter().flatten();
-    let labels = ["expected", "received", "reason", "detail"].into_iter().chain(scored).chain(["evidence"]);
+    let labels =
+        ["expected", "received", "reason", "detail"].into_iter().chain(scored).chain(["evidence"]);
     let place = assertion.get("loc").object();
     let source = place.get("file").str().zip(place.get("line").u64());
     Assertion {
@@ -75,7 +80,9 @@ pub fn time_sends(result: &Object<'_>, sends: &mut [Send<'_>]) {
     while let Some(node) = unvisited.pop().map(Raw::object) {
         if !(node.get("kind").is("turn") || node.get("key").is("agent.turn")) {
             unvisited.extend(node.get("children").items());
-        } else if let Some((offset, duration)) = millis(node.get("startOffsetMs")).zip(millis(node.get("durationMs"))) {
+        } else if let Some((offset, duration)) =
+            millis(node.get("startOffsetMs")).zip(millis(node.get("durationMs")))
+        {
             turns.push((Timing { offset, duration }, node.get("failed").is_true()));
         }
     }
@@ -89,14 +96,20 @@ pub fn time_sends(result: &Object<'_>, sends: &mut [Send<'_>]) {
 /// Whether the result says that it has this file: `events` or `trace`.
 pub fn promises(result: &Object<'_>, artifact: &str) -> bool {
     let flag = if artifact == "events" { "hasEvents" } else { "hasTrace" };
-    result.get(flag).is_true() || result.get("artifacts").items().iter().any(|listed| listed.is(artifact))
+    result.get(flag).is_true()
+        || result.get("artifacts").items().iter().any(|listed| listed.is(artifact))
 }
 
 /// The fields that the adapter says it could not capture in full.
 pub fn uncaptured(result: &Object<'_>) -> impl Iterator<Item = Field> + use<> {
     let coverage = result.get("evidenceCoverage").or(result.get("coverage")).object();
-    let parts =
-        [("events", Field::Records), ("actions", Field::Records), ("messages", Field::Reply), ("usage", Field::Usage)];
-    let is_lacking = |part| ["partial", "unavailable"].contains(&&*coverage.get(part).get("status").text());
+    let parts = [
+        ("events", Field::Records),
+        ("actions", Field::Records),
+        ("messages", Field::Reply),
+        ("usage", Field::Usage),
+    ];
+    let is_lacking =
+        |part| ["partial", "unavailable"].contains(&&*coverage.get(part).get("status").text());
     parts.map(|(part, field)| is_lacking(part).then_some(field)).into_iter().flatten()
 }

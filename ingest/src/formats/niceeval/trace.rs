@@ -6,23 +6,34 @@ use crate::formats::attempt::{Span, SpanKind};
 use crate::json::Raw;
 
 pub fn is_trace(head: &str) -> bool {
-    head.trim_start().starts_with('[') && head.contains("\"spanId\"") && head.contains("\"startMs\"")
+    head.trim_start().starts_with('[')
+        && head.contains("\"spanId\"")
+        && head.contains("\"startMs\"")
 }
 
 pub fn span(record: Raw<'_>) -> Option<Span<'_>> {
     let span = record.object();
     let attributes = span.get("attributes").object();
-    let first = |keys: &[&str]| keys.iter().fold(Raw::default(), |found, key| found.or(attributes.get(key)));
+    let first = |keys: &[&str]| {
+        keys.iter().fold(Raw::default(), |found, key| found.or(attributes.get(key)))
+    };
     let (kind, name) = match &*span.get("kind").text() {
-        "model" => (SpanKind::Model, first(&["gen_ai.request.model", "gen_ai.response.model", "model"])),
+        "model" => {
+            (SpanKind::Model, first(&["gen_ai.request.model", "gen_ai.response.model", "model"]))
+        }
         "tool" => (SpanKind::Tool, first(&["gen_ai.tool.name", "tool_name", "io.tool"])),
         "agent" => (SpanKind::Agent, first(&["gen_ai.agent.name"])),
         _ => (SpanKind::Other, Raw::default()),
     };
     // The convention names a span after its operation and then its subject: `execute_tool Bash`.
     let operation = span.get("name").text();
-    let subject = ["chat ", "execute_tool ", "invoke_agent "].iter().find_map(|start| operation.strip_prefix(start));
-    let name = name.str().or(subject.map(|subject| subject.to_owned().into())).unwrap_or(operation.clone());
+    let subject = ["chat ", "execute_tool ", "invoke_agent "]
+        .iter()
+        .find_map(|start| operation.strip_prefix(start));
+    let name = name
+        .str()
+        .or(subject.map(|subject| subject.to_owned().into()))
+        .unwrap_or(operation.clone());
     let count = |name: &str| attributes.get(&format!("gen_ai.usage.{name}")).u64();
     let (read, write) = (count("cache_read.input_tokens"), count("cache_creation.input_tokens"));
     let start = span.get("startMs").time()?;

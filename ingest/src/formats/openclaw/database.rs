@@ -17,10 +17,13 @@ pub static DATABASE: DatabaseFormat = DatabaseFormat {
     producer: "OpenClaw",
     recognises: |tables| tables.iter().any(|table| table == "transcript_events"),
     version: Some(("PRAGMA user_version", 23)),
-    reader: |origin| Box::new(Sessions { only_recent: origin.discovered, known: FxHashMap::default() }),
+    reader: |origin| {
+        Box::new(Sessions { only_recent: origin.discovered, known: FxHashMap::default() })
+    },
 };
 
-/// The sessions, newest first, each with what shows that it has changed. The subqueries only look at an index's end.
+/// The sessions, newest first, each with what shows that it has changed. The subqueries only look
+/// at an index's end.
 const SESSIONS: &str = "SELECT session_id, session_key, updated_at,
     (SELECT max(seq) FROM transcript_events e WHERE e.session_id = w.session_id)
     FROM session_windows w ORDER BY updated_at DESC";
@@ -47,7 +50,8 @@ type Mark = (Option<i64>, Option<i64>);
 
 impl Tables for Sessions {
     fn read(&mut self, database: &Connection, out: &mut Sink<'_>) -> rusqlite::Result<()> {
-        let listed = |row: &Row<'_>| Ok((row.get(0)?, row.get(1)?, (row.get(2).ok(), row.get(3).ok())));
+        let listed =
+            |row: &Row<'_>| Ok((row.get(0)?, row.get(1)?, (row.get(2).ok(), row.get(3).ok())));
         let sessions: Vec<(String, String, Mark)> =
             database.prepare(SESSIONS)?.query_map([], listed)?.collect::<Result<_, _>>()?;
         let recently = (crate::delivery::now() - RECENT).millis();
@@ -55,7 +59,8 @@ impl Tables for Sessions {
             let is_recent = mark.0 > Some(recently);
             let session = self.known.entry(id.clone()).or_default();
             let is_left_alone = self.only_recent && position > 0 && !is_recent;
-            // The trajectory grows without the mark moving, so a recent session is always looked at.
+            // The trajectory grows without the mark moving, so a recent session is always looked
+            // at.
             if !is_left_alone && (is_recent || session.seen != mark) {
                 session.read(&id, &name, database, out)?;
             }
@@ -67,10 +72,18 @@ impl Tables for Sessions {
 }
 
 impl Session {
-    fn read(&mut self, id: &str, name: &str, database: &Connection, out: &mut Sink<'_>) -> rusqlite::Result<()> {
-        // Other versions may lack the watermarks and the trajectory, and the transcript is whole without them.
+    fn read(
+        &mut self,
+        id: &str,
+        name: &str,
+        database: &Connection,
+        out: &mut Sink<'_>,
+    ) -> rusqlite::Result<()> {
+        // Other versions may lack the watermarks and the trajectory, and the transcript is whole
+        // without them.
         let watermark = "SELECT generation FROM transcript_rewrite_watermarks WHERE session_id = ?";
-        let generation = database.query_row(watermark, [id], |row| row.get(0)).optional().ok().flatten();
+        let generation =
+            database.query_row(watermark, [id], |row| row.get(0)).optional().ok().flatten();
         if self.generation != generation {
             (self.generation, self.transcript, self.next_entry) = (generation, None, 0);
         }
@@ -100,8 +113,9 @@ fn each_event(
     next: &mut i64,
     mut read: impl FnMut(Option<&str>),
 ) -> rusqlite::Result<()> {
-    let mut statement =
-        database.prepare(&format!("SELECT * FROM {table} WHERE session_id = ? AND seq >= ? ORDER BY seq"))?;
+    let mut statement = database.prepare(&format!(
+        "SELECT * FROM {table} WHERE session_id = ? AND seq >= ? ORDER BY seq"
+    ))?;
     let mut rows = statement.query((session, *next))?;
     while let Some(row) = rows.next()? {
         read(json_of(row).as_deref());

@@ -1,6 +1,8 @@
-//! OpenClaw: transcripts in JSON Lines or SQLite, which hold the same entries, the trajectory beside them, and spans.
+//! OpenClaw: transcripts in JSON Lines or SQLite, which hold the same entries, the trajectory
+//! beside them, and spans.
 //!
-//! Spans name no session. A trace joins the transcript that has one of its calls or replies at the same time.
+//! Spans name no session. A trace joins the transcript that has one of its calls or replies at the
+//! same time.
 
 mod database;
 mod spans;
@@ -23,13 +25,16 @@ const AGENT: &str = "openclaw";
 
 pub fn homes(places: &Places) -> Vec<Home> {
     let root = places.folder("OPENCLAW_STATE_DIR", ".openclaw");
-    root.map(|root| Home { folder: root.join("agents"), local: None, holds, whole: false }).into_iter().collect()
+    root.map(|root| Home { folder: root.join("agents"), local: None, holds, whole: false })
+        .into_iter()
+        .collect()
 }
 
 fn holds(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let in_sessions = path.parent().is_some_and(|folder| folder.ends_with("sessions"));
-    name == "openclaw-agent.sqlite" || (in_sessions && name.ends_with(".jsonl") && !name.ends_with(".trajectory.jsonl"))
+    name == "openclaw-agent.sqlite"
+        || (in_sessions && name.ends_with(".jsonl") && !name.ends_with(".trajectory.jsonl"))
 }
 
 fn session_key(id: &str) -> Key {

@@ -1,9 +1,10 @@
-//! The spans of the `diagnostics-otel` plugin. Their names change with its settings, so attributes decide what they are.
+//! The spans of the `diagnostics-otel` plugin. Their names change with its settings, so attributes
+//! decide what they are.
 
 use rustc_hash::FxHashSet;
 use spanwatch_model::{
-    About, Cause, Channel, Counted, Dialect, Fact, Handover, Key, Kind, Observation, Outcome, Remedy, Report, Role,
-    Switch, Tokens, Usage,
+    About, Cause, Channel, Counted, Dialect, Fact, Handover, Key, Kind, Observation, Outcome,
+    Remedy, Report, Role, Switch, Tokens, Usage,
 };
 
 use super::{AGENT, reply_mark};
@@ -43,7 +44,9 @@ pub fn spans() -> Box<dyn Producer> {
 impl Producer for Spans {
     fn span(&mut self, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> bool {
         let (name, attributes) = (span.name(), &span.attributes[..]);
-        let has = |prefix: &str| attributes.iter().any(|attribute| attribute.key.starts_with(prefix.as_bytes()));
+        let has = |prefix: &str| {
+            attributes.iter().any(|attribute| attribute.key.starts_with(prefix.as_bytes()))
+        };
         if !name.starts_with("openclaw.") && !has("openclaw.") {
             return false;
         }
@@ -71,10 +74,13 @@ impl Producer for Spans {
         }
         let mark = match step.operation {
             Operation::Tool => attributes.key(Role::Tool, "gen_ai.tool.call.id"),
-            Operation::Model => step.usage.tokens.output.map(|output| reply_mark(&step.name, output)),
+            Operation::Model => {
+                step.usage.tokens.output.map(|output| reply_mark(&step.name, output))
+            }
             _ => None,
         };
-        self.counted.extend(mark.filter(|_| step.operation == Operation::Model).map(|_| scope.process));
+        self.counted
+            .extend(mark.filter(|_| step.operation == Operation::Model).map(|_| scope.process));
         if let Some((mark, at)) = mark.zip(span.start()) {
             out.observe(span.trace(), Observation::Handover(Handover::TakesUp { mark, at }));
         }
@@ -85,20 +91,32 @@ impl Producer for Spans {
 }
 
 impl Spans {
-    /// This span repeats the tokens of a run's requests. As a report it counts only where they have none.
+    /// This span repeats the tokens of a run's requests. As a report it counts only where they have
+    /// none.
     fn run_total(&self, scope: &Scope, span: &Span, out: &mut Sink<'_>) {
         if span.parent().is_none() && self.counted.contains(&scope.process) {
             return;
         }
-        let [input, output, cache_read, cache_write] = ["input", "output", "cache_read", "cache_write"]
-            .map(|name| span.attributes.u64(&format!("openclaw.tokens.{name}")));
+        let [input, output, cache_read, cache_write] =
+            ["input", "output", "cache_read", "cache_write"]
+                .map(|name| span.attributes.u64(&format!("openclaw.tokens.{name}")));
         let own = Tokens { input, output, cache_read, cache_write };
-        let usage: Usage = if own.total().is_some() { own.into() } else { usage::from_attributes(&span.attributes) };
+        let usage: Usage = if own.total().is_some() {
+            own.into()
+        } else {
+            usage::from_attributes(&span.attributes)
+        };
         let session = if span.parent().is_some() { span.trace() } else { scope.process };
         out.about(session, About::new(AGENT, ""));
         out.report(
             session,
-            Report { key: span.key(), channel: Channel::Spans, at: span.end(), usage, llm_requests: None },
+            Report {
+                key: span.key(),
+                channel: Channel::Spans,
+                at: span.end(),
+                usage,
+                llm_requests: None,
+            },
         );
     }
 }

@@ -1,4 +1,5 @@
-//! The runtime's own log. The transcript writes parallel results together after the slowest; this has their true times.
+//! The runtime's own log. The transcript writes parallel results together after the slowest; this
+//! has their true times.
 
 use spanwatch_model::{About, Channel, Counted, Dialect, Fact, Key, Kind, Ranked, Role};
 
@@ -14,8 +15,12 @@ pub static TRAJECTORY: RecordFormat = RecordFormat {
     can_start_at: None,
 };
 
-static DIALECT: Dialect =
-    Dialect { name: "OpenClaw trajectory", channel: Channel::Logs, counts: Counted::empty(), expects: &[] };
+static DIALECT: Dialect = Dialect {
+    name: "OpenClaw trajectory",
+    channel: Channel::Logs,
+    counts: Counted::empty(),
+    expects: &[],
+};
 
 struct Trajectory;
 
@@ -32,7 +37,10 @@ pub(super) fn read(session: Key, event: &Object<'_>, out: &mut Sink<'_>) {
     let call = || {
         let id = data.get("toolCallId").str()?;
         let key = session.as_role(Role::Record).and(id.as_bytes()).and(at?.nanos().to_le_bytes());
-        Some(tools::named(Fact::new(Kind::Tool, &DIALECT, key).id(&id).sighting(&id, at), &data.get("name").text()))
+        Some(tools::named(
+            Fact::new(Kind::Tool, &DIALECT, key).id(&id).sighting(&id, at),
+            &data.get("name").text(),
+        ))
     };
     let timed = match &*event.get("type").text() {
         "tool.call" => call().map(|call| call.from(at)),

@@ -1,11 +1,12 @@
-//! A session's entries: one for each prompt, reply and result, with settings and bookkeeping between them.
+//! A session's entries: one for each prompt, reply and result, with settings and bookkeeping
+//! between them.
 
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use spanwatch_model::{
-    About, Channel, Content, Cost, Counted, Dialect, Fact, Field, Flags, Handover, Key, Kind, Observation, Outcome,
-    Ranked, Role, Time, Tokens, Usage,
+    About, Channel, Content, Cost, Counted, Dialect, Fact, Field, Flags, Handover, Key, Kind,
+    Observation, Outcome, Ranked, Role, Time, Tokens, Usage,
 };
 
 use super::{AGENT, reply_mark, session_key};
@@ -40,7 +41,8 @@ pub(super) struct Transcript {
 
 fn recognises(entry: &Object<'_>) -> bool {
     let is_header = entry.get("type").is("session") && entry.has("version") && entry.has("cwd");
-    let is_message = entry.get("type").is("message") && entry.has("parentId") && entry.has("message");
+    let is_message =
+        entry.get("type").is("message") && entry.has("parentId") && entry.has("message");
     (is_header || is_message) && entry.has("id") && entry.has("timestamp")
 }
 
@@ -58,7 +60,8 @@ impl Reader for Transcript {
             "session" => {
                 self.session = session_key(&id);
                 let rank = if self.subagent.is_some() { 0 } else { About::OWN };
-                let (id, cwd) = (Ranked::new(rank, Some(&id)), Ranked::new(rank, entry.get("cwd").str()));
+                let (id, cwd) =
+                    (Ranked::new(rank, Some(&id)), Ranked::new(rank, entry.get("cwd").str()));
                 out.about(self.session, About { id, cwd, born: at, ..About::new(AGENT, "") });
             }
             "message" => {
@@ -72,9 +75,13 @@ impl Reader for Transcript {
                 }
             }
             kind @ ("compaction" | "reset" | "branch_summary") => {
-                let before = entry.get("tokensBefore").u64().map(|tokens| format!("{tokens} tokens before"));
-                let change = Fact::new(Kind::Other, &DIALECT, key.as_role(Role::Record)).named(kind.replace('_', " "));
-                let change = change.flagged_if(kind == "compaction", Flags::COMPACTION).note("context", before);
+                let before =
+                    entry.get("tokensBefore").u64().map(|tokens| format!("{tokens} tokens before"));
+                let change = Fact::new(Kind::Other, &DIALECT, key.as_role(Role::Record))
+                    .named(kind.replace('_', " "));
+                let change = change
+                    .flagged_if(kind == "compaction", Flags::COMPACTION)
+                    .note("context", before);
                 let summary = out.json(Field::Output, entry.get("summary"));
                 out.fact(self.session, change.under(self.turn).from(at).until(at).with(summary));
             }
@@ -110,12 +117,15 @@ impl Transcript {
     fn prompt(&mut self, message: &Object<'_>, key: Key, at: Option<Time>, out: &mut Sink<'_>) {
         let turn = match self.subagent {
             Some(agent) if self.turn.is_none() => Fact::new(Kind::Subagent, &DIALECT, agent),
-            Some(agent) => Fact::new(Kind::Prompt, &DIALECT, key.as_role(Role::Record)).under(agent),
+            Some(agent) => {
+                Fact::new(Kind::Prompt, &DIALECT, key.as_role(Role::Record)).under(agent)
+            }
             None => Fact::new(Kind::Turn, &DIALECT, key.as_role(Role::Turn)),
         };
         self.turn = self.subagent.or(Some(turn.keys()[0]));
         // A subagent's report comes back as a user's message that says where it is from.
-        let is_report = message.get("provenance").get("kind").str().is_some_and(|kind| kind != "external_user");
+        let is_report =
+            message.get("provenance").get("kind").str().is_some_and(|kind| kind != "external_user");
         let prompt = text_of(Field::Prompt, message.get("content"), out);
         let turn = turn.flagged_if(is_report || self.subagent.is_some(), Flags::INJECTED);
         out.fact(self.session, turn.from(at).with(prompt));
@@ -132,9 +142,16 @@ impl Transcript {
             "aborted" => Outcome::Unfinished,
             _ => Outcome::Completed,
         };
-        let mut request = Fact::new(Kind::Request, &DIALECT, key).under(self.turn).named(message.get("model").text());
-        request = request.from(message.get("timestamp").time().or(self.previous)).until(at).ended(outcome);
-        request = request.used(usage(&message.get("usage").object())).note("provider", message.get("provider").str());
+        let mut request = Fact::new(Kind::Request, &DIALECT, key)
+            .under(self.turn)
+            .named(message.get("model").text());
+        request = request
+            .from(message.get("timestamp").time().or(self.previous))
+            .until(at)
+            .ended(outcome);
+        request = request
+            .used(usage(&message.get("usage").object()))
+            .note("provider", message.get("provider").str());
         request = request.with(out.json(Field::Error, message.get("errorMessage")));
         let content = message.get("content");
         request = request.with(content.str().map(|text| out.text(Field::Reply, &text)));
@@ -144,9 +161,15 @@ impl Transcript {
                 "thinking" => out.json(Field::Thinking, block.get("thinking")),
                 "toolCall" => {
                     let id = block.get("id").text();
-                    let call = call(key.as_role(Role::Record).and(id.as_bytes()), &id, &block.get("name").text(), at);
+                    let call = call(
+                        key.as_role(Role::Record).and(id.as_bytes()),
+                        &id,
+                        &block.get("name").text(),
+                        at,
+                    );
                     self.unanswered.insert(id.to_string(), call.keys()[0]);
-                    let input = block.get("arguments").json().map(|arguments| tools::input(arguments, out));
+                    let input =
+                        block.get("arguments").json().map(|arguments| tools::input(arguments, out));
                     self.leave(Some(Key::new(Role::Tool, id.as_bytes())), at, out);
                     out.fact(self.session, call.under(key).under(self.turn).from(at).with(input));
                     None
@@ -158,7 +181,8 @@ impl Transcript {
             };
             request = request.with(said.map(|content| content.in_slot(slot)));
         }
-        // A reply that only calls tools is whole with no text, which a span with no content cannot tell.
+        // A reply that only calls tools is whole with no text, which a span with no content cannot
+        // tell.
         if request.pieces(Field::Reply).is_empty() {
             request = request.with([Content::inline(Field::Reply, "")]);
         }
@@ -172,7 +196,11 @@ impl Transcript {
         if let Some((mark, at)) = mark.zip(at) {
             out.observe(
                 self.session,
-                Observation::Handover(Handover::Leaves { mark, from: at - SLACK, until: at + SLACK }),
+                Observation::Handover(Handover::Leaves {
+                    mark,
+                    from: at - SLACK,
+                    until: at + SLACK,
+                }),
             );
         }
     }
@@ -222,7 +250,8 @@ fn text_of(field: Field, content: Raw<'_>, out: &mut Sink<'_>) -> Vec<Content> {
     let piece = |(slot, block): (u32, Raw<'_>)| {
         let block = block.object();
         let text = out.json(field, block.get("text"));
-        text.unwrap_or_else(|| out.text(field, &format!("[{}]", block.get("type").text()))).in_slot(slot)
+        text.unwrap_or_else(|| out.text(field, &format!("[{}]", block.get("type").text())))
+            .in_slot(slot)
     };
     (0..).zip(blocks).map(piece).collect()
 }
@@ -231,6 +260,7 @@ fn usage(usage: &Object<'_>) -> Usage {
     let [input, output, cache_read, cache_write] =
         ["input", "output", "cacheRead", "cacheWrite"].map(|name| usage.get(name).u64());
     // A model with no configured price is given a cost of zero.
-    let cost = usage.get("cost").get("total").f64().filter(|&usd| usd > 0.0).and_then(Cost::from_usd);
+    let cost =
+        usage.get("cost").get("total").f64().filter(|&usd| usd > 0.0).and_then(Cost::from_usd);
     Usage { cost, ..Tokens { input, output, cache_read, cache_write }.into() }
 }

@@ -1,7 +1,8 @@
 //! From the spans of an instrumented program to a conversation.
 //!
-//! A span says what it did, but only its place in the trace says what that was: a call or its echo, an agent or a
-//! subagent, a prompt or a task, a new turn or the rest of one. These rules apply to turns with [`Flags::TRACE`].
+//! A span says what it did, but only its place in the trace says what that was: a call or its echo,
+//! an agent or a subagent, a prompt or a task, a new turn or the rest of one. These rules apply to
+//! turns with [`Flags::TRACE`].
 
 mod calls;
 mod prompts;
@@ -14,7 +15,10 @@ use super::forest::{Draft, Forest};
 use crate::{Channel, Entity, Fact, Flags, Kind, Outcome};
 
 pub(super) fn arrange(forest: &mut Forest) {
-    if !forest.drafts.iter().any(|draft| draft.is(Flags::TRACE) || draft.entity.channels().contains(Channel::Messages))
+    if !forest
+        .drafts
+        .iter()
+        .any(|draft| draft.is(Flags::TRACE) || draft.entity.channels().contains(Channel::Messages))
     {
         return;
     }
@@ -49,7 +53,9 @@ fn settle_flags(draft: &mut Draft) {
 fn fold_lone_agents(forest: &mut Forest) {
     let order = forest.order();
     let owners = owners(forest, &order);
-    let is_agent = |&index: &usize| forest.drafts[index].kind == Kind::Other && forest.drafts[index].is(Flags::AGENT);
+    let is_agent = |&index: &usize| {
+        forest.drafts[index].kind == Kind::Other && forest.drafts[index].is(Flags::AGENT)
+    };
     let mut agents: Vec<(Option<usize>, usize)> =
         order.iter().copied().filter(is_agent).map(|agent| (owners[agent], agent)).collect();
     agents.sort_unstable();
@@ -88,7 +94,8 @@ fn lift_out_of_bookkeeping(forest: &mut Forest) {
     }
 }
 
-/// Makes a span bookkeeping. What it consumed is the sum of its children, which are about to leave it.
+/// Makes a span bookkeeping. What it consumed is the sum of its children, which are about to leave
+/// it.
 fn fold(forest: &mut Forest, index: usize) {
     if !forest.drafts[index].children.is_empty() && forest.drafts[index].entity.usage().is_some() {
         edit(forest, index, |fact| fact.usage = None);
@@ -102,7 +109,8 @@ fn owners(forest: &Forest, order: &[usize]) -> Vec<Option<usize>> {
     let mut owners = vec![None; forest.drafts.len()];
     for &index in order {
         let Some(parent) = forest.drafts[index].parent else { continue };
-        owners[index] = if forest.drafts[parent].kind == Kind::Other { owners[parent] } else { Some(parent) };
+        owners[index] =
+            if forest.drafts[parent].kind == Kind::Other { owners[parent] } else { Some(parent) };
     }
     owners
 }

@@ -1,5 +1,5 @@
-//! Finds what a person asked. Requests and agents each carry the user text that ends their input, so one prompt is
-//! offered many times, and so are subagents' tasks.
+//! Finds what a person asked. Requests and agents each carry the user text that ends their input,
+//! so one prompt is offered many times, and so are subagents' tasks.
 
 use std::sync::Arc;
 
@@ -35,7 +35,11 @@ pub(super) fn find(forest: &mut Forest) {
                 Kind::Turn => new_prompts(forest, &speakers, &busy),
                 Kind::Subagent => opening(forest, &speakers).into_iter().collect(),
                 // A request that a call made is the only place for what it asked.
-                _ => speakers.iter().filter_map(|&index| offer(forest, index)).filter(|o| !o.1.is_withheld()).collect(),
+                _ => speakers
+                    .iter()
+                    .filter_map(|&index| offer(forest, index))
+                    .filter(|o| !o.1.is_withheld())
+                    .collect(),
             };
             speakers.iter().for_each(|&index| tidy(forest, index));
             place(forest, owner, offers);
@@ -53,18 +57,28 @@ fn offer(forest: &Forest, index: usize) -> Option<Offer> {
     Some((index, pieces[0].clone()))
 }
 
-/// What a run began with. The model's input is believed before an agent's, which can be any argument.
+/// What a run began with. The model's input is believed before an agent's, which can be any
+/// argument.
 fn opening(forest: &Forest, speakers: &[usize]) -> Option<Offer> {
     let is_request = |index: &usize| forest.drafts[*index].kind == Kind::Request;
-    let (requests, agents): (Vec<usize>, Vec<usize>) = speakers.iter().copied().partition(is_request);
-    if requests.first().or(agents.first()).is_some_and(|&first| forest.drafts[first].is(Flags::RESUMES)) {
+    let (requests, agents): (Vec<usize>, Vec<usize>) =
+        speakers.iter().copied().partition(is_request);
+    if requests
+        .first()
+        .or(agents.first())
+        .is_some_and(|&first| forest.drafts[first].is(Flags::RESUMES))
+    {
         return None;
     }
-    let until_answered = requests.iter().position(|&request| forest.drafts[request].entity.usage().is_some());
+    let until_answered =
+        requests.iter().position(|&request| forest.drafts[request].entity.usage().is_some());
     let attempts = &requests[..until_answered.map_or(requests.len(), |position| position + 1)];
     let offers = attempts.iter().chain(&agents).filter_map(|&index| offer(forest, index));
     let first = offers.min_by_key(|(_, text)| text.is_withheld())?;
-    let bare = agents.iter().filter_map(|&agent| offer(forest, agent)).find(|(_, task)| wraps(&first.1, task));
+    let bare = agents
+        .iter()
+        .filter_map(|&agent| offer(forest, agent))
+        .find(|(_, task)| wraps(&first.1, task));
     bare.or(Some(first))
 }
 
@@ -74,7 +88,8 @@ fn wraps(sent: &Content, task: &Content) -> bool {
     !start.is_empty() && task.size < sent.size && sent.preview.contains(start)
 }
 
-/// An agent's run has one prompt. Outside any agent, each new text is one, unless a call was waiting for it.
+/// An agent's run has one prompt. Outside any agent, each new text is one, unless a call was
+/// waiting for it.
 fn new_prompts(forest: &Forest, speakers: &[usize], busy: &[(Time, Time)]) -> Vec<Offer> {
     let run_of = |index: usize| {
         let ancestors = std::iter::successors(Some(index), |&above| forest.drafts[above].parent);
@@ -90,9 +105,10 @@ fn new_prompts(forest: &Forest, speakers: &[usize], busy: &[(Time, Time)]) -> Ve
         }
         let draft = &forest.drafts[request];
         let begun = &busy[..busy.partition_point(|(start, _)| *start <= draft.start)];
-        let is_awaited = begun.last().is_some_and(|(_, until)| draft.end.unwrap_or(Time::MAX) <= *until);
-        let new =
-            offer(forest, request).filter(|(_, text)| !text.is_withheld() && !is_awaited && texts.insert(text.hash));
+        let is_awaited =
+            begun.last().is_some_and(|(_, until)| draft.end.unwrap_or(Time::MAX) <= *until);
+        let new = offer(forest, request)
+            .filter(|(_, text)| !text.is_withheld() && !is_awaited && texts.insert(text.hash));
         offers.extend(new);
     }
     offers
@@ -100,10 +116,14 @@ fn new_prompts(forest: &Forest, speakers: &[usize], busy: &[(Time, Time)]) -> Ve
 
 /// When each call began, with the latest end of any that had begun by then.
 fn running_calls(forest: &Forest, tree: &[usize]) -> Vec<(Time, Time)> {
-    let calls = tree.iter().map(|&index| &forest.drafts[index]).filter(|draft| draft.kind == Kind::Tool);
+    let calls =
+        tree.iter().map(|&index| &forest.drafts[index]).filter(|draft| draft.kind == Kind::Tool);
     let open_until = |has_outcome: bool, start| if has_outcome { start } else { Time::MAX };
-    let mut busy: Vec<(Time, Time)> =
-        calls.map(|call| (call.start, call.end.unwrap_or(open_until(call.outcome.is_some(), call.start)))).collect();
+    let mut busy: Vec<(Time, Time)> = calls
+        .map(|call| {
+            (call.start, call.end.unwrap_or(open_until(call.outcome.is_some(), call.start)))
+        })
+        .collect();
     busy.sort_unstable();
     for position in 1..busy.len() {
         busy[position].1 = busy[position].1.max(busy[position - 1].1);
@@ -115,7 +135,8 @@ fn running_calls(forest: &Forest, tree: &[usize]) -> Vec<(Time, Time)> {
 fn tidy(forest: &mut Forest, index: usize) {
     let entity = &forest.drafts[index].entity;
     let is_empty = |text: &Content| text.gap.is_none() && text.size.is_none();
-    let said_nothing = entity.content(Field::Reply).is_some_and(|(_, pieces)| pieces.iter().all(is_empty));
+    let said_nothing =
+        entity.content(Field::Reply).is_some_and(|(_, pieces)| pieces.iter().all(is_empty));
     if said_nothing || entity.content(Field::Prompt).is_some() {
         let is_dropped = |field| field == Field::Prompt || (said_nothing && field == Field::Reply);
         edit(forest, index, |fact| fact.contents.retain(|content| !is_dropped(content.field)));
@@ -128,15 +149,20 @@ fn place(forest: &mut Forest, owner: usize, offers: Vec<Offer>) {
     for (position, (speaker, text)) in offers.into_iter().enumerate() {
         let (entity, start) = (forest.drafts[speaker].entity.clone(), forest.drafts[speaker].start);
         if is_run && position > 0 {
-            let mut prompt =
-                Fact::new(Kind::Prompt, entity.facts()[0].dialect, entity.key().as_role(Role::Record).and("prompt"));
+            let mut prompt = Fact::new(
+                Kind::Prompt,
+                entity.facts()[0].dialect,
+                entity.key().as_role(Role::Record).and("prompt"),
+            );
             prompt.record = entity.facts()[0].record;
             let prompt = prompt.from(start - std::time::Duration::from_nanos(1)).with([text]);
             forest.add(Arc::new(Entity::new(prompt)), Some(owner));
         } else {
-            let holder = Arc::make_mut(&mut forest.drafts[if is_run { owner } else { speaker }].entity);
+            let holder =
+                Arc::make_mut(&mut forest.drafts[if is_run { owner } else { speaker }].entity);
             let fact = &holder.facts()[0];
-            let told = Fact::new(fact.kind, fact.dialect, fact.keys[0]).flagged(fact.flags).with([text]);
+            let told =
+                Fact::new(fact.kind, fact.dialect, fact.keys[0]).flagged(fact.flags).with([text]);
             holder.add(told);
         }
     }

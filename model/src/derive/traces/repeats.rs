@@ -1,4 +1,5 @@
-//! One call, reported more than once: by a wrapper, by each hop of a protocol, or by a second instrumentation.
+//! One call, reported more than once: by a wrapper, by each hop of a protocol, or by a second
+//! instrumentation.
 
 use std::sync::Arc;
 
@@ -9,27 +10,33 @@ use crate::{Flags, Kind, Outcome};
 /// How many of the requests that end next are tried as a request's double.
 const NEIGHBOURS: usize = 8;
 
-/// A tool span inside another is the same call if it is a hop, or if it has the same name and no id of its own.
+/// A tool span inside another is the same call if it is a hop, or if it has the same name and no id
+/// of its own.
 pub(super) fn fold_hops(forest: &mut Forest) {
     let order = forest.order();
     let owners = owners(forest, &order);
     let is_hop = |&index: &usize| {
         let inner = &forest.drafts[index];
-        let outer = owners[index].map(|owner| &forest.drafts[owner]).filter(|outer| outer.kind == Kind::Tool);
+        let outer = owners[index]
+            .map(|owner| &forest.drafts[owner])
+            .filter(|outer| outer.kind == Kind::Tool);
         let echoes = |name: &str| inner.entity.id().is_none() && inner.entity.name() == name;
-        inner.kind == Kind::Tool && outer.is_some_and(|outer| inner.is(Flags::HOP) || echoes(outer.entity.name()))
+        inner.kind == Kind::Tool
+            && outer.is_some_and(|outer| inner.is(Flags::HOP) || echoes(outer.entity.name()))
     };
     for hop in order.iter().copied().filter(is_hop).collect::<Vec<_>>() {
         edit(forest, hop, |fact| fact.contents.retain(|content| !content.is_withheld()));
         fold(forest, hop);
         let call = std::iter::successors(owners[hop], |&outer| owners[outer])
             .find(|&outer| forest.drafts[outer].kind == Kind::Tool);
-        let call_failed = call.is_some_and(|call| forest.drafts[call].outcome == Some(Outcome::Failed));
+        let call_failed =
+            call.is_some_and(|call| forest.drafts[call].outcome == Some(Outcome::Failed));
         forest.drafts[hop].flags.set(Flags::ECHO, call_failed);
     }
 }
 
-/// A model span around other model spans is not a call itself. Around one, it may know more of what was said.
+/// A model span around other model spans is not a call itself. Around one, it may know more of what
+/// was said.
 pub(super) fn merge_wrappers(forest: &mut Forest) {
     let order = forest.order();
     let owners = owners(forest, &order);
@@ -46,7 +53,8 @@ pub(super) fn merge_wrappers(forest: &mut Forest) {
                 let call = *calls.iter().find(succeeded).unwrap_or(&calls[0]);
                 // Only the wrapper's tools belong to the request. The rest happened beside it.
                 let is_beside = |child: &usize| forest.drafts[*child].kind != Kind::Tool;
-                let beside: Vec<usize> = forest.drafts[index].children.iter().copied().filter(is_beside).collect();
+                let beside: Vec<usize> =
+                    forest.drafts[index].children.iter().copied().filter(is_beside).collect();
                 for &child in beside.iter().chain(&calls) {
                     forest.drafts[child].parent = forest.drafts[index].parent;
                 }
@@ -57,7 +65,9 @@ pub(super) fn merge_wrappers(forest: &mut Forest) {
                 calls.clear();
             }
         }
-        if let Some(wrapper) = owners[index].filter(|&owner| forest.drafts[owner].kind == Kind::Request) {
+        if let Some(wrapper) =
+            owners[index].filter(|&owner| forest.drafts[owner].kind == Kind::Request)
+        {
             inside[wrapper].extend(calls);
         }
     }
@@ -72,7 +82,9 @@ pub(super) fn merge_stacked(forest: &mut Forest) {
         let Some(second) = later.find(|&second| is_double(forest, first, second)) else { continue };
         // The framework's span begins first, and is the one that has a place in the tree.
         let mut pair = [first, second];
-        pair.sort_by_key(|&request| (forest.drafts[request].entity.start().is_none(), forest.drafts[request].start));
+        pair.sort_by_key(|&request| {
+            (forest.drafts[request].entity.start().is_none(), forest.drafts[request].start)
+        });
         if !forest.is_within(pair[0], pair[1]) {
             absorb(forest, pair[0], pair[1]);
             forest.drafts[pair[0]].flags |= Flags::JOINED_BY_GUESS;
@@ -96,10 +108,16 @@ fn is_double(forest: &Forest, a: usize, b: usize) -> bool {
 fn absorb(forest: &mut Forest, kept: usize, repeat: usize) {
     let other = forest.drafts[repeat].entity.clone();
     let own = forest.drafts[kept].entity.clone();
-    let usage = own.usage().into_iter().chain(other.usage()).reduce(|own, other| own.or(&other)).map(Box::new);
+    let usage = own
+        .usage()
+        .into_iter()
+        .chain(other.usage())
+        .reduce(|own, other| own.or(&other))
+        .map(Box::new);
     edit(forest, kept, |fact| {
         fact.usage.clone_from(&usage);
-        fact.contents.retain(|content| !content.is_withheld() || other.content(content.field).is_none());
+        fact.contents
+            .retain(|content| !content.is_withheld() || other.content(content.field).is_none());
     });
     let entity = Arc::make_mut(&mut forest.drafts[kept].entity);
     for mut fact in other.facts().iter().cloned() {

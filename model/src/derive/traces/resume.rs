@@ -1,5 +1,6 @@
-//! A turn that goes on over several traces. Frameworks pause for a person by ending the trace, and a bare model client
-//! starts one for each request. Traces meet here only if a key links them, such as a call's id.
+//! A turn that goes on over several traces. Frameworks pause for a person by ending the trace, and
+//! a bare model client starts one for each request. Traces meet here only if a key links them, such
+//! as a call's id.
 
 use rustc_hash::FxHashSet;
 
@@ -16,19 +17,24 @@ pub(super) fn join_traces(forest: &mut Forest) {
         if !forest.drafts[trace].is(Flags::TRACE) {
             continue;
         }
-        let prompt = |index: usize| forest.drafts[index].entity.content(Field::Prompt).map(|(_, pieces)| &pieces[0]);
+        let prompt = |index: usize| {
+            forest.drafts[index].entity.content(Field::Prompt).map(|(_, pieces)| &pieces[0])
+        };
         let has_text = |index: usize| prompt(index).is_some_and(|text| !text.is_withheld());
         let has_requests = tree.iter().any(|&index| forest.drafts[index].kind == Kind::Request);
         // A withheld prompt is only assumed, and a call that goes on is better evidence.
         let is_carried = forest.drafts[trace].entity.keys().any(|key| carried_into.contains(&key));
         let is_assumed = prompt(trace).is_some() && has_requests && !is_carried;
-        let is_prompted = is_assumed || has_text(trace) || forest.children(trace, Kind::Prompt).any(has_text);
+        let is_prompted =
+            is_assumed || has_text(trace) || forest.children(trace, Kind::Prompt).any(has_text);
         let has_work = is_prompted || has_requests;
         let lasting = tree
             .iter()
             .map(|&index| &forest.drafts[index])
             .filter(|draft| matches!(draft.kind, Kind::Tool | Kind::Wait));
-        carried_into.extend(lasting.flat_map(|draft| draft.entity.parents()).filter(|key| key.is(Role::Trace)));
+        carried_into.extend(
+            lasting.flat_map(|draft| draft.entity.parents()).filter(|key| key.is(Role::Trace)),
+        );
         match &mut current {
             Some((turn, has_begun)) if !(is_prompted && *has_begun) => {
                 resumed_at.push(forest.drafts[trace].start);
@@ -49,7 +55,8 @@ fn continue_turn(forest: &mut Forest, turn: usize, trace: usize, is_prompted: bo
             edit(forest, turn, |fact| *fact = fact.clone().with(prompt.iter().cloned()));
         }
     }
-    let (end, outcome, last) = (forest.drafts[trace].end, forest.drafts[trace].outcome, forest.drafts[trace].last);
+    let (end, outcome, last) =
+        (forest.drafts[trace].end, forest.drafts[trace].outcome, forest.drafts[trace].last);
     let first = &mut forest.drafts[turn];
     if last >= first.last {
         (first.end, first.outcome, first.last) = (end, outcome, last);
@@ -81,7 +88,10 @@ fn answer_pauses(forest: &mut Forest, resumed_at: &[Time]) {
     }
     for wait in open {
         let draft = &forest.drafts[wait];
-        let call = draft.parent.map(|parent| &forest.drafts[parent]).filter(|parent| parent.kind == Kind::Tool);
+        let call = draft
+            .parent
+            .map(|parent| &forest.drafts[parent])
+            .filter(|parent| parent.kind == Kind::Tool);
         if call.is_some_and(|call| call.outcome.is_none()) {
             continue;
         }

@@ -15,10 +15,17 @@ const ROOMY: u16 = 70;
 const MOST_FAILURES_LISTED: usize = 100;
 
 pub fn header(width: u16, theme: &Theme) -> Line<'static> {
-    Line::styled(columns(["time", "tokens", "cost"].map(String::from), width), theme.muted).right_aligned()
+    Line::styled(columns(["time", "tokens", "cost"].map(String::from), width), theme.muted)
+        .right_aligned()
 }
 
-pub fn row(rows: &Rows, index: usize, is_open: bool, width: u16, cx: &Context<'_>) -> Line<'static> {
+pub fn row(
+    rows: &Rows,
+    index: usize,
+    is_open: bool,
+    width: u16,
+    cx: &Context<'_>,
+) -> Line<'static> {
     let (row, attempts, theme) = (&rows.rows[index], rows.attempts_of(index), cx.theme);
     let mark = match rows.attempt_at(index) {
         Some(attempt) => {
@@ -38,19 +45,28 @@ pub fn row(rows: &Rows, index: usize, is_open: bool, width: u16, cx: &Context<'_
             attempt.reused.then(|| Span::styled("reused", theme.muted)),
             attempt.reason.as_ref().map(|reason| Span::styled(text::line(reason), theme.muted)),
         ]),
-        None => {
-            notes.extend(tally(attempts, theme).chain([trouble(row).map(|word| Span::styled(word, theme.waiting))]))
-        }
+        None => notes.extend(
+            tally(attempts, theme)
+                .chain([trouble(row).map(|word| Span::styled(word, theme.waiting))]),
+        ),
     }
-    let start =
-        [" ".repeat(1 + 2 * row.depth).into(), mark, " ".into(), Span::styled(name(row, cx), style), "  ".into()];
+    let start = [
+        " ".repeat(1 + 2 * row.depth).into(),
+        mark,
+        " ".into(),
+        Span::styled(name(row, cx), style),
+        "  ".into(),
+    ];
     let left = Line::from([start.to_vec(), paint::joined(notes, " ".into())].concat());
 
     let figures = if attempts.is_empty() { String::new() } else { columns(sums(attempts), width) };
     let room = usize::from(width).saturating_sub(text::width(&figures));
     let mut line = paint::fit(left, room);
     line.push_span(" ".repeat(room.saturating_sub(line.width())));
-    line.push_span(Span::styled(figures, if row.level == Level::Attempt { Style::new() } else { theme.muted }));
+    line.push_span(Span::styled(
+        figures,
+        if row.level == Level::Attempt { Style::new() } else { theme.muted },
+    ));
     line
 }
 
@@ -58,23 +74,39 @@ pub fn row(rows: &Rows, index: usize, is_open: bool, width: u16, cx: &Context<'_
 pub fn overview(rows: &Rows, index: usize, cx: &Context<'_>) -> Document {
     let (row, attempts, theme) = (&rows.rows[index], rows.attempts_of(index), *cx.theme);
     let mut document = Document::new(theme, false);
-    document.line([Span::styled(name(row, cx), theme.strong), format!("  {}", figures::verdicts(attempts)).into()]);
+    document.line([
+        Span::styled(name(row, cx), theme.strong),
+        format!("  {}", figures::verdicts(attempts)).into(),
+    ]);
     if let Level::Run { state, .. } = row.level {
         document.plain(&row.name, theme.muted);
-        state.remedy().into_iter().for_each(|remedy| document.plain(remedy.explanation, theme.waiting));
+        state
+            .remedy()
+            .into_iter()
+            .for_each(|remedy| document.plain(remedy.explanation, theme.waiting));
     }
     let flaky = rows.rows[index..row.after].iter().filter(|row| row.flaky).count();
     if flaky > 0 {
-        document.plain(&format!("{} both passed and failed.", figures::plural(flaky as u64, "eval")), theme.waiting);
+        document.plain(
+            &format!("{} both passed and failed.", figures::plural(flaky as u64, "eval")),
+            theme.waiting,
+        );
     }
-    let mut failures: Vec<&Attempt> = attempts.iter().filter(|attempt| attempt.is_failure()).collect();
+    let mut failures: Vec<&Attempt> =
+        attempts.iter().filter(|attempt| attempt.is_failure()).collect();
     failures.sort_by_key(|attempt| urgency(attempt));
     document.gap();
     for attempt in failures.iter().take(MOST_FAILURES_LISTED) {
         let (glyph, style) = theme.verdict(attempt.verdict);
-        let (label, reason) = (attempt.label().unwrap_or_default(), attempt.reason.as_deref().unwrap_or_default());
-        let reason = Span::styled(format!("  {}", text::fit(&text::line(reason), 200)), theme.muted);
-        document.line([Span::styled(format!("{glyph} "), style), text::line(&label).into(), reason]);
+        let (label, reason) =
+            (attempt.label().unwrap_or_default(), attempt.reason.as_deref().unwrap_or_default());
+        let reason =
+            Span::styled(format!("  {}", text::fit(&text::line(reason), 200)), theme.muted);
+        document.line([
+            Span::styled(format!("{glyph} "), style),
+            text::line(&label).into(),
+            reason,
+        ]);
     }
     if let Some(more @ 1..) = failures.len().checked_sub(MOST_FAILURES_LISTED) {
         document.plain(&format!("and {more} more"), theme.muted);
@@ -84,7 +116,9 @@ pub fn overview(rows: &Rows, index: usize, cx: &Context<'_>) -> Document {
 
 fn name(row: &Row, cx: &Context<'_>) -> String {
     match row.level {
-        Level::Run { started: Some(started), .. } => figures::local(started, &cx.settings.zone, "%b %d %H:%M:%S"),
+        Level::Run { started: Some(started), .. } => {
+            figures::local(started, &cx.settings.zone, "%b %d %H:%M:%S")
+        }
         _ => text::line(&row.name),
     }
 }
@@ -113,11 +147,20 @@ fn sums(attempts: &[Attempt]) -> [String; 3] {
         totals.cost = Cost::sum(totals.cost, usage.cost);
         totals.unpriced += u64::from(usage.cost.is_none() && usage.tokens.total() > Some(0));
     }
-    let time = attempts.iter().filter_map(|attempt| attempt.duration).reduce(Duration::saturating_add);
+    let time =
+        attempts.iter().filter_map(|attempt| attempt.duration).reduce(Duration::saturating_add);
     let tokens = totals.tokens.total().map(figures::count);
-    [time.map_or("?".into(), figures::duration), tokens.unwrap_or("?".into()), figures::cost(&totals)]
+    [
+        time.map_or("?".into(), figures::duration),
+        tokens.unwrap_or("?".into()),
+        figures::cost(&totals),
+    ]
 }
 
 fn columns([time, tokens, cost]: [String; 3], width: u16) -> String {
-    if width < ROOMY { format!(" {time:>6} {cost:>7} ") } else { format!(" {time:>6} {tokens:>7} {cost:>8} ") }
+    if width < ROOMY {
+        format!(" {time:>6} {cost:>7} ")
+    } else {
+        format!(" {time:>6} {tokens:>7} {cost:>8} ")
+    }
 }

@@ -49,19 +49,25 @@ impl Browser {
     fn update(&mut self, cx: &Context<'_>) {
         let listings = &cx.snapshot.intake.listings;
         let is_same = |(ours, theirs)| Arc::ptr_eq(ours, theirs);
-        if self.listings.len() == listings.len() && self.listings.values().zip(listings.values()).all(is_same) {
+        if self.listings.len() == listings.len()
+            && self.listings.values().zip(listings.values()).all(is_same)
+        {
             return;
         }
         (self.listings, self.runs) = (listings.clone(), cx.snapshot.intake.eval_runs());
         // An attempt that was read before its run had saved its verdict is read again.
         let is_stale = |attempt: &&Attempt| {
-            let loaded = self.requested.contains(&attempt.session).then(|| cx.snapshot.session(attempt.session));
+            let loaded = self
+                .requested
+                .contains(&attempt.session)
+                .then(|| cx.snapshot.session(attempt.session));
             loaded
                 .flatten()
                 .and_then(|session| session.about.eval.as_ref())
                 .is_some_and(|eval| eval.attempt != **attempt)
         };
-        let stale: Vec<&Attempt> = self.runs.iter().flat_map(|run| &run.attempts).filter(is_stale).collect();
+        let stale: Vec<&Attempt> =
+            self.runs.iter().flat_map(|run| &run.attempts).filter(is_stale).collect();
         stale.iter().for_each(|attempt| _ = self.requested.remove(&attempt.session));
         self.rebuild();
     }
@@ -82,7 +88,8 @@ impl Browser {
         self.rows.attempt_at(self.selected()?)
     }
 
-    /// By default the newest run that has attempts is open, down to its failures. A filter opens everything.
+    /// By default the newest run that has attempts is open, down to its failures. A filter opens
+    /// everything.
     fn is_open(&self, index: usize) -> bool {
         let row = &self.rows.rows[index];
         let by_default = || match row.level {
@@ -96,11 +103,16 @@ impl Browser {
 
     /// Moves the cursor to a row, and opens what hides it.
     fn select(&mut self, row: usize) {
-        let closed: Vec<usize> = self.rows.ancestors(row).filter(|&above| !self.is_open(above)).collect();
+        let closed: Vec<usize> =
+            self.rows.ancestors(row).filter(|&above| !self.is_open(above)).collect();
         self.folds.extend(closed.into_iter().map(|above| (self.rows.rows[above].id, true)));
-        let next = |&index: &usize| Some(if self.is_open(index) { index + 1 } else { self.rows.rows[index].after });
+        let next = |&index: &usize| {
+            Some(if self.is_open(index) { index + 1 } else { self.rows.rows[index].after })
+        };
         let exists = |index: &usize| *index < self.rows.rows.len();
-        self.visible = std::iter::successors(Some(0).filter(exists), |index| next(index).filter(exists)).collect();
+        self.visible =
+            std::iter::successors(Some(0).filter(exists), |index| next(index).filter(exists))
+                .collect();
         self.list.selected = self.visible.partition_point(|&index| index < row);
     }
 
@@ -116,7 +128,11 @@ impl Browser {
     fn go_to_failure(&mut self, from: usize, forward: bool) -> Reaction {
         let mut around = (from + 1..self.rows.rows.len()).chain(0..=from);
         let is_failure = |&row: &usize| self.rows.attempt_at(row).is_some_and(Attempt::is_failure);
-        let found = if forward { around.find(is_failure) } else { around.rev().skip(1).chain([from]).find(is_failure) };
+        let found = if forward {
+            around.find(is_failure)
+        } else {
+            around.rev().skip(1).chain([from]).find(is_failure)
+        };
         let Some(row) = found else { return Reaction::Tell("No attempt failed.".into()) };
         self.select(row);
         Reaction::Handled
@@ -147,21 +163,26 @@ impl Browser {
     }
 
     fn act(&mut self, action: Action) -> Reaction {
-        let scrolled = list::steps(action, self.verdict.height()).filter(|_| self.preview_has_focus);
+        let scrolled =
+            list::steps(action, self.verdict.height()).filter(|_| self.preview_has_focus);
         match (action, self.selected(), scrolled) {
             (_, _, Some(steps)) if self.selected_attempt().is_some() => self.verdict.scroll(steps),
-            (_, _, Some(steps)) => {
-                self.overview_text.iter().for_each(|text| self.overview.1.scroll(&text.lines, steps))
-            }
+            (_, _, Some(steps)) => self
+                .overview_text
+                .iter()
+                .for_each(|text| self.overview.1.scroll(&text.lines, steps)),
             _ if self.list.handle(action, self.visible.len()) => {}
             (Action::NextPane | Action::PreviousPane, ..) => self.preview_has_focus ^= true,
             (Action::Back, ..) if self.preview_has_focus => self.preview_has_focus = false,
             (Action::Back, ..) if !self.filter.text().is_empty() => self.clear_filter(),
-            (Action::Filter | Action::Search, ..) => (self.is_typing, self.preview_has_focus) = (true, false),
+            (Action::Filter | Action::Search, ..) => {
+                (self.is_typing, self.preview_has_focus) = (true, false)
+            }
             (Action::Left | Action::Right, Some(row), _) => self.fold(row, action == Action::Right),
             (Action::Compare, Some(row), _) => {
                 let attempt = self.rows.attempts_of(row).first();
-                return attempt.map_or(Reaction::Handled, |attempt| Reaction::Compare(attempt.session));
+                return attempt
+                    .map_or(Reaction::Handled, |attempt| Reaction::Compare(attempt.session));
             }
             (Action::Select, Some(row), _) => return self.choose(row),
             (Action::NextProblem | Action::PreviousProblem, Some(row), _) => {
@@ -173,21 +194,40 @@ impl Browser {
     }
 
     fn draw_list(&mut self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
-        let (all, shown) = (self.runs.iter().map(|run| run.attempts.len()).sum::<usize>(), self.rows.attempts.len());
+        let (all, shown) = (
+            self.runs.iter().map(|run| run.attempts.len()).sum::<usize>(),
+            self.rows.attempts.len(),
+        );
         let counted = figures::plural(all as u64, "attempt");
         let note = if shown < all { format!("{shown} of {counted}") } else { counted };
-        let inner = paint::frame("eval runs", &note, !self.preview_has_focus, cx.theme, area, buffer);
+        let inner =
+            paint::frame("eval runs", &note, !self.preview_has_focus, cx.theme, area, buffer);
         let lead = Span::styled(" filter: ", cx.theme.focus);
         let filter = match self.filter.text() {
-            _ if self.is_typing => [vec![lead], self.filter.spans(usize::from(inner.width) / 2)].concat(),
+            _ if self.is_typing => {
+                [vec![lead], self.filter.spans(usize::from(inner.width) / 2)].concat()
+            }
             text if text.is_empty() => Vec::new(),
             text => vec![lead, crate::text::line(&text).into()],
         };
-        paint::put_apart(filter.into(), lines::header(inner.width, cx.theme), paint::row(inner, 0), buffer);
+        paint::put_apart(
+            filter.into(),
+            lines::header(inner.width, cx.theme),
+            paint::row(inner, 0),
+            buffer,
+        );
 
-        let body = Rect { y: inner.y + inner.height.min(1), height: inner.height.saturating_sub(1), ..inner };
+        let body = Rect {
+            y: inner.y + inner.height.min(1),
+            height: inner.height.saturating_sub(1),
+            ..inner
+        };
         if self.visible.is_empty() {
-            let why = if self.runs.is_empty() { " No run has been saved here yet." } else { " No attempt matches." };
+            let why = if self.runs.is_empty() {
+                " No run has been saved here yet."
+            } else {
+                " No attempt matches."
+            };
             paint::put(Span::styled(why, cx.theme.muted).into(), paint::row(body, 0), buffer);
         }
         let mut list = std::mem::take(&mut self.list);
@@ -201,7 +241,10 @@ impl Browser {
 
     fn draw_preview(&mut self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
         if let Some(attempt) = self.selected_attempt() {
-            let loaded = cx.snapshot.session(attempt.session).and_then(|session| session.about.eval.as_ref());
+            let loaded = cx
+                .snapshot
+                .session(attempt.session)
+                .and_then(|session| session.about.eval.as_ref());
             return self.verdict.draw(loaded, self.preview_has_focus, cx, area, buffer);
         }
         let selected = self.selected();
@@ -254,7 +297,11 @@ impl Page for Browser {
             return vec![(Select, "keep the filter"), (Back, "clear it")];
         }
         let enter = if self.selected_attempt().is_some() { "replay" } else { "fold" };
-        let (moves, other) = if self.preview_has_focus { ("scroll", "list") } else { ("move", "scroll the preview") };
+        let (moves, other) = if self.preview_has_focus {
+            ("scroll", "list")
+        } else {
+            ("move", "scroll the preview")
+        };
         vec![
             (NextProblem, "failure"),
             (Select, enter),

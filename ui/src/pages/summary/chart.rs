@@ -1,4 +1,5 @@
-//! Context and cost over the session, a bar for each request of the main agent, with compactions marked.
+//! Context and cost over the session, a bar for each request of the main agent, with compactions
+//! marked.
 //!
 //! The axis counts requests and not time, since a session is mostly pauses.
 
@@ -22,24 +23,31 @@ pub struct Chart<'a> {
 impl Chart<'_> {
     pub fn lines(&self, context: Option<Context>) -> Vec<Line<'static>> {
         let columns = self.columns();
-        let peak = |samples: &[Sample]| samples.iter().map(|sample| sample.context).max().unwrap_or(0);
+        let peak =
+            |samples: &[Sample]| samples.iter().map(|sample| sample.context).max().unwrap_or(0);
         let in_use = context.map(|context| match context.window {
-            Some(window) => format!("{} of {} now", figures::context(context, false), figures::count(window)),
+            Some(window) => {
+                format!("{} of {} now", figures::context(context, false), figures::count(window))
+            }
             None => format!("{} now", figures::context(context, false)),
         });
-        let mut lines = vec![Span::styled(in_use.unwrap_or("context".into()), self.theme.muted).into()];
+        let mut lines =
+            vec![Span::styled(in_use.unwrap_or("context".into()), self.theme.muted).into()];
         let sizes: Vec<f64> = columns.iter().map(|column| column.map_or(0, peak) as f64).collect();
         lines.extend(self.plot(&sizes, 4, &figures::count(peak(self.samples)), self.theme.model));
         lines.extend(self.compactions(&columns));
 
         let spent = self.samples[self.samples.len() - 1].spent;
         if spent.cost.is_some() {
-            let so_far = |column: &Option<&[Sample]>| Some(column.as_ref()?.last()?.spent.cost?.usd());
-            let costs: Vec<f64> = columns.iter().map(|column| so_far(column).unwrap_or(0.0)).collect();
+            let so_far =
+                |column: &Option<&[Sample]>| Some(column.as_ref()?.last()?.spent.cost?.usd());
+            let costs: Vec<f64> =
+                columns.iter().map(|column| so_far(column).unwrap_or(0.0)).collect();
             lines.push(Span::styled("cost so far", self.theme.muted).into());
             lines.extend(self.plot(&costs, 3, &figures::cost(&spent), self.theme.ok));
         }
-        let axis = format!("{:GUTTER$}{} →", "", figures::plural(self.samples.len() as u64, "request"));
+        let axis =
+            format!("{:GUTTER$}{} →", "", figures::plural(self.samples.len() as u64, "request"));
         lines.push(Span::styled(axis, self.theme.muted).into());
         lines
     }
@@ -53,7 +61,8 @@ impl Chart<'_> {
                 .collect();
         }
         let wide = (cells / count).min(WIDEST_BAR);
-        let bar = |sample| (0..wide).map(move |cell| (wide < 3 || cell + 1 < wide).then_some(sample));
+        let bar =
+            |sample| (0..wide).map(move |cell| (wide < 3 || cell + 1 < wide).then_some(sample));
         self.samples.chunks(1).flat_map(bar).collect()
     }
 
@@ -76,7 +85,8 @@ impl Chart<'_> {
     fn compactions(&self, columns: &[Option<&[Sample]>]) -> Option<Line<'static>> {
         let mark = |(index, column): (usize, &Option<&[Sample]>)| {
             let begins = index == 0 || columns[index - 1] != *column;
-            if begins && column.is_some_and(|samples| samples.iter().any(|s| s.follows_compaction)) {
+            if begins && column.is_some_and(|samples| samples.iter().any(|s| s.follows_compaction))
+            {
                 '▲'
             } else {
                 ' '

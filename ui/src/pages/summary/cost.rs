@@ -34,7 +34,11 @@ impl Sheet<'_> {
         let models = spending.models.iter().map(|(name, spent)| {
             let name = if name.is_empty() { "model not named".into() } else { text::line(name) };
             let requests = Some(spent.llm_requests).filter(|&count| count > 0).map(figures::count);
-            let figures = vec![requests.unwrap_or_default().into(), tokens(spent), figures::fine_cost(spent).into()];
+            let figures = vec![
+                requests.unwrap_or_default().into(),
+                tokens(spent),
+                figures::fine_cost(spent).into(),
+            ];
             Entry { label: Span::styled(name, self.theme.model).into(), figures, node: None }
         });
         let models = models.collect();
@@ -50,21 +54,31 @@ impl Sheet<'_> {
             self.say(Span::styled("⚠ ", self.theme.waiting), &figures::unpriced(&unpriced), None);
         }
         if totals.tokens.total() > itemised.tokens.total() {
-            self.remark("The agent's own total has more than its requests show, such as side calls.");
+            self.remark(
+                "The agent's own total has more than its requests show, such as side calls.",
+            );
         }
         match totals.cost {
             None => {}
             Some(_) if totals.estimated > 0 => {
                 self.remark("Estimated at API list prices. Subscriptions pay otherwise.")
             }
-            Some(_) => self.remark("The agent's own figure, at API list prices. Subscriptions pay otherwise."),
+            Some(_) => self
+                .remark("The agent's own figure, at API list prices. Subscriptions pay otherwise."),
         }
     }
 
     fn costliest(&mut self, title: &str, spenders: &[Spender]) {
         let entries = spenders.iter().take(COSTLIEST).map(|Spender { place, own, inclusive }| {
-            let own = if own.tokens == inclusive.tokens { String::new() } else { figures::fine_cost(own) };
-            self.entry(*place, vec![own.into(), tokens(inclusive), figures::fine_cost(inclusive).into()])
+            let own = if own.tokens == inclusive.tokens {
+                String::new()
+            } else {
+                figures::fine_cost(own)
+            };
+            self.entry(
+                *place,
+                vec![own.into(), tokens(inclusive), figures::fine_cost(inclusive).into()],
+            )
         });
         let entries = entries.collect();
         self.spaced_table(&[title, "own", "tokens", "cost"], entries);

@@ -1,4 +1,5 @@
-//! Reads from a call's input what it acted on: a command, an address, or files with the lines that changed.
+//! Reads from a call's input what it acted on: a command, an address, or files with the lines that
+//! changed.
 
 use std::time::Duration;
 
@@ -21,19 +22,25 @@ pub fn targets(call: NodeRef<'_>, bodies: &dyn BodyStore) -> Vec<Target> {
     let whole = || bodies.text(call.content(Field::Input)?.1.first()?).ok();
     let found = match call.entity.class() {
         Some(ToolClass::FileEdit | ToolClass::FileWrite) => whole().map(|input| changes(&input)),
-        Some(ToolClass::FileRead) if preview.len() >= WHOLE_PREVIEW => whole()
-            .and_then(|input| Some(vec![Target { name: path(&serde_json::from_str(&input).ok()?)?, lines: None }])),
+        Some(ToolClass::FileRead) if preview.len() >= WHOLE_PREVIEW => whole().and_then(|input| {
+            Some(vec![Target { name: path(&serde_json::from_str(&input).ok()?)?, lines: None }])
+        }),
         _ => None,
     };
-    found.filter(|found| !found.is_empty()).unwrap_or_else(|| vec![Target { name: preview.into(), lines: None }])
+    found
+        .filter(|found| !found.is_empty())
+        .unwrap_or_else(|| vec![Target { name: preview.into(), lines: None }])
 }
 
 fn changes(input: &str) -> Vec<Target> {
     let Ok(arguments) = serde_json::from_str::<Value>(input) else { return patched(input) };
-    let in_patch = text(&arguments, &["patch", "input"]).map(patched).filter(|files| !files.is_empty());
+    let in_patch =
+        text(&arguments, &["patch", "input"]).map(patched).filter(|files| !files.is_empty());
     let change = |name: String, change: &Value| Target { name, lines: lines(change) };
     in_patch.unwrap_or_else(|| match arguments.get("changes").unwrap_or(&arguments) {
-        Value::Array(listed) => listed.iter().filter_map(|one| Some(change(path(one)?, one))).collect(),
+        Value::Array(listed) => {
+            listed.iter().filter_map(|one| Some(change(path(one)?, one))).collect()
+        }
         Value::Object(by_path) if by_path.values().all(Value::is_object) => {
             by_path.iter().map(|(name, one)| change(name.clone(), one)).collect()
         }
@@ -68,7 +75,8 @@ fn lines(change: &Value) -> Option<[u64; 2]> {
 fn patched(patch: &str) -> Vec<Target> {
     let mut files: Vec<Target> = Vec::new();
     for line in patch.lines() {
-        let named = line.strip_prefix("*** ").and_then(|header| Some(header.split_once(" File: ")?.1));
+        let named =
+            line.strip_prefix("*** ").and_then(|header| Some(header.split_once(" File: ")?.1));
         match named.or(line.strip_prefix("+++ b/")) {
             Some(name) => files.push(Target { name: name.to_owned(), lines: None }),
             None => files.last_mut().into_iter().for_each(|file| {
@@ -80,7 +88,8 @@ fn patched(patch: &str) -> Vec<Target> {
 }
 
 fn patch_line(line: &str) -> [u64; 2] {
-    [("+", "+++ "), ("-", "--- ")].map(|(sign, header)| u64::from(line.starts_with(sign) && !line.starts_with(header)))
+    [("+", "+++ "), ("-", "--- ")]
+        .map(|(sign, header)| u64::from(line.starts_with(sign) && !line.starts_with(header)))
 }
 
 pub fn sum(a: [u64; 2], b: [u64; 2]) -> [u64; 2] {
@@ -93,11 +102,17 @@ mod tests {
 
     #[test]
     fn edits_and_patches_give_their_files_and_lines() {
-        let found = |input| changes(input).into_iter().map(|file| (file.name, file.lines)).collect::<Vec<_>>();
+        let found = |input| {
+            changes(input).into_iter().map(|file| (file.name, file.lines)).collect::<Vec<_>>()
+        };
         let edit = r#"{"file_path": "a.py", "old_string": "x\ny", "new_string": "x\nz\nw"}"#;
         assert_eq!(found(edit), [("a.py".into(), Some([2, 1]))]);
-        let patch = "*** Begin Patch\n*** Update File: a\n@@\n-x\n+y\n*** Add File: b\n+z\n*** End Patch";
+        let patch =
+            "*** Begin Patch\n*** Update File: a\n@@\n-x\n+y\n*** Add File: b\n+z\n*** End Patch";
         assert_eq!(found(patch), [("a".into(), Some([1, 1])), ("b".into(), Some([1, 0]))]);
-        assert_eq!(found(r#"{"changes": [{"path": "c", "kind": "update"}]}"#), [("c".into(), None)]);
+        assert_eq!(
+            found(r#"{"changes": [{"path": "c", "kind": "update"}]}"#),
+            [("c".into(), None)]
+        );
     }
 }

@@ -1,4 +1,5 @@
-//! The summary: findings, where the time went, what it cost and what it touched. Enter goes to a row's node.
+//! The summary: findings, where the time went, what it cost and what it touched. Enter goes to a
+//! row's node.
 
 mod chart;
 mod cost;
@@ -61,10 +62,12 @@ impl Page for Summary {
             let focused = index == self.focus;
             let hidden = pane.list.below(pane.rows.len(), area.height.saturating_sub(2).into());
             let note = if hidden > 0 { format!("↓ {hidden} more") } else { String::new() };
-            let inner = paint::frame(["summary", "cost"][index], &note, focused, cx.theme, area, buffer);
+            let inner =
+                paint::frame(["summary", "cost"][index], &note, focused, cx.theme, area, buffer);
             pane.area = area;
             pane.list.hides_selection = !focused || pane.target().is_none();
-            let line = |row: usize| [Span::raw(" ")].into_iter().chain(pane.rows[row].0.clone()).collect();
+            let line =
+                |row: usize| [Span::raw(" ")].into_iter().chain(pane.rows[row].0.clone()).collect();
             pane.list.draw(pane.rows.len(), line, cx.theme, inner, buffer);
         }
     }
@@ -75,17 +78,26 @@ impl Page for Summary {
             self.focus = clicked.unwrap_or(self.focus);
         }
         let count = self.panes.len();
-        let Some((pane, session)) = self.panes.get_mut(self.focus).zip(cx.session) else { return Reaction::Ignored };
+        let Some((pane, session)) = self.panes.get_mut(self.focus).zip(cx.session) else {
+            return Reaction::Ignored;
+        };
         match input {
-            Input::Key(_, Some(action @ (Action::Up | Action::Down))) => pane.step(action == Action::Down),
+            Input::Key(_, Some(action @ (Action::Up | Action::Down))) => {
+                pane.step(action == Action::Down)
+            }
             Input::Key(_, Some(action)) if pane.list.handle(action, pane.rows.len()) => {}
             Input::Key(_, Some(Action::Select)) if pane.target().is_some() => {
                 return Reaction::Show { session: session.key(), node: pane.target(), load: None };
             }
-            Input::Key(_, Some(Action::NextPane | Action::PreviousPane | Action::Left | Action::Right)) => {
+            Input::Key(
+                _,
+                Some(Action::NextPane | Action::PreviousPane | Action::Left | Action::Right),
+            ) => {
                 self.focus = (self.focus + 1) % count;
             }
-            Input::Click { y, .. } => pane.list.selected = pane.list.at(y).unwrap_or(pane.list.selected),
+            Input::Click { y, .. } => {
+                pane.list.selected = pane.list.at(y).unwrap_or(pane.list.selected)
+            }
             _ => return Reaction::Ignored,
         }
         Reaction::Handled
@@ -108,7 +120,8 @@ impl Summary {
         let version = (Same(session.clone()), second, widths.clone());
         let (session, now, theme, host) = (session.clone(), cx.now, *cx.theme, cx.host.clone());
         self.is_working = self.job.request(version, cx.host, move |progress| {
-            let sheet = |width: &u16| Sheet::new(&session, now, theme, width.saturating_sub(4).into());
+            let sheet =
+                |width: &u16| Sheet::new(&session, now, theme, width.saturating_sub(4).into());
             let mut sheets: Vec<Sheet<'_>> = widths.iter().map(sheet).collect();
             sheets[0].findings();
             sheets[0].time();
@@ -125,11 +138,13 @@ impl Summary {
         self.panes.resize_with(sheets.len(), Pane::default);
         self.focus = self.focus.min(sheets.len() - 1);
         for (pane, rows) in self.panes.iter_mut().zip(sheets) {
-            let (is_new, before, target) = (pane.rows.is_empty(), pane.list.selected, pane.target());
+            let (is_new, before, target) =
+                (pane.rows.is_empty(), pane.list.selected, pane.target());
             // Rows come and go above the cursor while the session runs, and it stays with its node.
             let same = (0..rows.len()).filter(|&row| target.is_some() && rows[row].1 == target);
             let first = rows.iter().take(8).position(|(_, target)| is_new && target.is_some());
-            pane.list.selected = same.min_by_key(|row| row.abs_diff(before)).or(first).unwrap_or(before);
+            pane.list.selected =
+                same.min_by_key(|row| row.abs_diff(before)).or(first).unwrap_or(before);
             pane.rows = rows;
         }
     }
@@ -145,7 +160,8 @@ impl Pane {
         let reach = usize::from(self.area.height.saturating_sub(3).max(1));
         let last = self.rows.len().saturating_sub(1);
         let from = self.list.selected;
-        let away = |rows: usize| if down { (from + rows).min(last) } else { from.saturating_sub(rows) };
+        let away =
+            |rows: usize| if down { (from + rows).min(last) } else { from.saturating_sub(rows) };
         let next = (1..=reach).map(away).find(|&row| row != from && self.rows[row].1.is_some());
         self.list.selected = next.unwrap_or(away(reach));
     }
@@ -157,15 +173,23 @@ impl Sheet<'_> {
         let findings = self.session.findings(self.now);
         self.heading("Findings", "");
         if findings.is_empty() {
-            return self.remark("None: no loop, repeated failure, API retry, cache miss, large result or silence.");
+            return self.remark(
+                "None: no loop, repeated failure, API retry, cache miss, large result or silence.",
+            );
         }
         let earlier = findings.len().saturating_sub(MOST);
         for found in &findings[earlier..] {
-            let sentence = format!("Turn {}: {}", found.place.turn + 1, finding::sentence(found, self.session));
+            let sentence = format!(
+                "Turn {}: {}",
+                found.place.turn + 1,
+                finding::sentence(found, self.session)
+            );
             self.say(Span::styled("⚠ ", self.theme.waiting), &sentence, Some(found.place.key));
         }
         if earlier > 0 {
-            self.remark(&format!("And {earlier} earlier, which the keys for problems visit in the tree."));
+            self.remark(&format!(
+                "And {earlier} earlier, which the keys for problems visit in the tree."
+            ));
         }
     }
 }

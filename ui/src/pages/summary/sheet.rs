@@ -67,17 +67,26 @@ impl<'a> Sheet<'a> {
         self.table(titles, entries);
     }
 
-    /// `titles` has one for the labels and one for each figure. Figures that do not fit are dropped from the right.
+    /// `titles` has one for the labels and one for each figure. Figures that do not fit are dropped
+    /// from the right.
     pub fn table(&mut self, titles: &[&str], entries: Vec<Entry>) {
         if entries.is_empty() {
             return;
         }
         let title = |title: &&str| Line::from(Span::styled(title.to_string(), self.theme.muted));
-        let header = Entry { label: title(&titles[0]), figures: titles[1..].iter().map(title).collect(), node: None };
-        let widest = |column: usize| entries.iter().map(|entry| entry.figures[column].width()).max().unwrap_or(0);
+        let header = Entry {
+            label: title(&titles[0]),
+            figures: titles[1..].iter().map(title).collect(),
+            node: None,
+        };
+        let widest = |column: usize| {
+            entries.iter().map(|entry| entry.figures[column].width()).max().unwrap_or(0)
+        };
         let filled = (0..header.figures.len()).filter(|&column| widest(column) > 0);
-        let mut columns: Vec<_> = filled.map(|at| (at, widest(at).max(header.figures[at].width()) + 2)).collect();
-        let taken = |columns: &[(usize, usize)]| columns.iter().map(|(_, width)| width).sum::<usize>();
+        let mut columns: Vec<_> =
+            filled.map(|at| (at, widest(at).max(header.figures[at].width()) + 2)).collect();
+        let taken =
+            |columns: &[(usize, usize)]| columns.iter().map(|(_, width)| width).sum::<usize>();
         while columns.len() > 1 && taken(&columns) + NARROWEST_LABEL > self.width {
             columns.pop();
         }
@@ -99,9 +108,13 @@ impl<'a> Sheet<'a> {
         let node = place.within(self.session);
         let label = label::node(node, self.session);
         let digits = self.session.turns.len().to_string().len();
-        let mut line = Line::from(Span::styled(format!("#{:<digits$} ", place.turn + 1), self.theme.muted));
+        let mut line =
+            Line::from(Span::styled(format!("#{:<digits$} ", place.turn + 1), self.theme.muted));
         if !label.name.is_empty() && node.kind != Kind::Request {
-            line.push_span(Span::styled(format!("{} ", label.name), label::name_style(node, &self.theme)));
+            line.push_span(Span::styled(
+                format!("{} ", label.name),
+                label::name_style(node, &self.theme),
+            ));
         }
         let style = if label.is_remark { self.theme.muted } else { Style::new() };
         line.push_span(Span::styled(text::fit(&label.text, self.width).into_owned(), style));

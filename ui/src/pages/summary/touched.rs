@@ -1,4 +1,5 @@
-//! What it touched, by kind and agent. A changed file lists its edits, each of which leads to its diff.
+//! What it touched, by kind and agent. A changed file lists its edits, each of which leads to its
+//! diff.
 
 use std::collections::HashMap;
 
@@ -46,8 +47,11 @@ impl Sheet<'_> {
             "" => Span::styled("◌ input withheld", theme.gap),
             target => text::line(target).into(),
         };
-        let failed = (touch.failed > 0).then(|| Span::styled(format!("✗ {}  ", touch.failed), theme.error));
-        let calls = Line::from_iter(failed.into_iter().chain([figures::count(touch.calls.len() as u64).into()]));
+        let failed =
+            (touch.failed > 0).then(|| Span::styled(format!("✗ {}  ", touch.failed), theme.error));
+        let calls = Line::from_iter(
+            failed.into_iter().chain([figures::count(touch.calls.len() as u64).into()]),
+        );
         let by = touch.subagent.map(|agent| {
             let label = label::node(agent.within(self.session), self.session);
             let name = if label.text.is_empty() { label.name } else { label.text };
@@ -55,12 +59,25 @@ impl Sheet<'_> {
         });
         let in_all = self.line_counts(touch.calls.iter().filter_map(changed).reduce(inputs::sum));
         let figures = vec![in_all, calls, by.unwrap_or_default().into()];
-        let mut entries = vec![Entry { label: label.into(), figures, node: touch.calls.last().map(|call| call.key) }];
+        let mut entries = vec![Entry {
+            label: label.into(),
+            figures,
+            node: touch.calls.last().map(|call| call.key),
+        }];
         if touch.contact == Contact::Changed && touch.calls.len() > 1 {
             entries.extend(touch.calls.iter().map(|call| {
-                let edit = format!("  ↳ {} in turn {}", text::line(call.within(self.session).name()), call.turn + 1);
-                let figures = vec![self.line_counts(changed(call)), Line::default(), Line::default()];
-                Entry { label: Span::styled(edit, theme.muted).into(), figures, node: Some(call.key) }
+                let edit = format!(
+                    "  ↳ {} in turn {}",
+                    text::line(call.within(self.session).name()),
+                    call.turn + 1
+                );
+                let figures =
+                    vec![self.line_counts(changed(call)), Line::default(), Line::default()];
+                Entry {
+                    label: Span::styled(edit, theme.muted).into(),
+                    figures,
+                    node: Some(call.key),
+                }
             }));
         }
         entries
@@ -68,7 +85,8 @@ impl Sheet<'_> {
 
     fn line_counts(&self, lines: Option<[u64; 2]>) -> Line<'static> {
         let Some([added, removed]) = lines else { return Line::default() };
-        let removed = (removed > 0).then(|| Span::styled(format!(" −{removed}"), self.theme.removed));
+        let removed =
+            (removed > 0).then(|| Span::styled(format!(" −{removed}"), self.theme.removed));
         [Span::styled(format!("+{added}"), self.theme.added)].into_iter().chain(removed).collect()
     }
 }

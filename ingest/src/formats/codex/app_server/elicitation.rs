@@ -1,4 +1,5 @@
-//! `mcpServer/elicitation/request`: Codex asks whether an MCP tool may run, or an MCP server asks something itself.
+//! `mcpServer/elicitation/request`: Codex asks whether an MCP tool may run, or an MCP server asks
+//! something itself.
 
 use serde_json::{Value, json};
 use spanwatch_model::control::{Answer, Offer, OfferKind};
@@ -105,10 +106,16 @@ impl<'a> Elicitation<'a> {
     pub fn result(&self, answer: &Answer) -> Result<Value, Unanswerable> {
         match answer {
             Answer::Allow => Ok(json!({"action": "accept", "content": {}})),
-            Answer::AllowForSession => Ok(json!({"action": "accept", "content": {}, "_meta": {"persist": "session"}})),
+            Answer::AllowForSession => {
+                Ok(json!({"action": "accept", "content": {}, "_meta": {"persist": "session"}}))
+            }
             Answer::Deny(_) => Ok(json!({"action": "decline"})),
-            Answer::Replies(replies) => Ok(json!({"action": "accept", "content": self.form()?.content(replies)?})),
-            Answer::AllowEdited(_) | Answer::Proceed | Answer::HandBack => Err(Unanswerable::NotOffered),
+            Answer::Replies(replies) => {
+                Ok(json!({"action": "accept", "content": self.form()?.content(replies)?}))
+            }
+            Answer::AllowEdited(_) | Answer::Proceed | Answer::HandBack => {
+                Err(Unanswerable::NotOffered)
+            }
         }
     }
 

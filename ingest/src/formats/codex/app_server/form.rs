@@ -48,7 +48,8 @@ impl Form {
                 kind,
                 options,
                 is_required,
-                is_secret: property.get("format").is("password") || property.get("writeOnly").is_true(),
+                is_secret: property.get("format").is("password")
+                    || property.get("writeOnly").is_true(),
             });
         }
         Some(Form { fields })
@@ -80,7 +81,11 @@ impl Form {
 
 impl Field {
     fn question(&self) -> Question {
-        let choice = |id: String, label: &str| Choice { id, label: label.into(), description: String::new() };
+        let choice = |id: String, label: &str| Choice {
+            id,
+            label: label.into(),
+            description: String::new(),
+        };
         let mut choices = Vec::new();
         for (index, (label, _)) in self.options.iter().enumerate() {
             choices.push(choice(index.to_string(), label));
@@ -106,14 +111,22 @@ impl Field {
     fn chosen(&self, ids: &[String]) -> Option<Value> {
         let options = ids.iter().filter_map(|id| self.options.get(id.parse::<usize>().ok()?));
         let mut values: Vec<Value> = options.map(|(_, value)| value.clone()).collect();
-        if self.kind == FieldKind::AnyOf && !values.is_empty() { Some(values.into()) } else { values.pop() }
+        if self.kind == FieldKind::AnyOf && !values.is_empty() {
+            Some(values.into())
+        } else {
+            values.pop()
+        }
     }
 
     fn typed(&self, text: &str) -> Result<Value, Unanswerable> {
         let wrong = |wanted| Unanswerable::WrongType { field: self.title.clone(), wanted };
         match self.kind {
-            FieldKind::Integer => text.trim().parse::<i64>().map(Value::from).map_err(|_| wrong("a whole number")),
-            FieldKind::Number => text.trim().parse::<Number>().map(Value::from).map_err(|_| wrong("a number")),
+            FieldKind::Integer => {
+                text.trim().parse::<i64>().map(Value::from).map_err(|_| wrong("a whole number"))
+            }
+            FieldKind::Number => {
+                text.trim().parse::<Number>().map(Value::from).map_err(|_| wrong("a number"))
+            }
             FieldKind::Text | FieldKind::OneOf | FieldKind::AnyOf => Ok(text.into()),
         }
     }
@@ -125,7 +138,9 @@ fn kind_and_options(property: Raw<'_>) -> Option<(FieldKind, Vec<(String, Value)
     match &*property.get("type").text() {
         _ if !own.is_empty() => Some((FieldKind::OneOf, own)),
         "array" if !of_items.is_empty() => Some((FieldKind::AnyOf, of_items)),
-        "boolean" => Some((FieldKind::OneOf, vec![("yes".into(), true.into()), ("no".into(), false.into())])),
+        "boolean" => {
+            Some((FieldKind::OneOf, vec![("yes".into(), true.into()), ("no".into(), false.into())]))
+        }
         "string" => Some((FieldKind::Text, Vec::new())),
         "number" => Some((FieldKind::Number, Vec::new())),
         "integer" => Some((FieldKind::Integer, Vec::new())),
@@ -133,7 +148,8 @@ fn kind_and_options(property: Raw<'_>) -> Option<(FieldKind, Vec<(String, Value)
     }
 }
 
-/// MCP lists options as `enum`, with labels in `enumNames`, or as `{const, title}` under `oneOf` or `anyOf`.
+/// MCP lists options as `enum`, with labels in `enumNames`, or as `{const, title}` under `oneOf` or
+/// `anyOf`.
 fn options(schema: Raw<'_>) -> Vec<(String, Value)> {
     let option = |label: Raw<'_>, value: Raw<'_>| {
         let label = label.str().or(value.str()).unwrap_or(value.json()?.into());
@@ -161,8 +177,10 @@ mod tests {
         let schema = json!({"properties": {"field": property}}).to_string();
         let form = Form::of(Raw::of(&schema)).unwrap();
         let choices = form.questions("").remove(0).choices.into_iter();
-        let ids: Vec<String> =
-            choices.filter(|choice| given.contains(&&*choice.label)).map(|choice| choice.id).collect();
+        let ids: Vec<String> = choices
+            .filter(|choice| given.contains(&&*choice.label))
+            .map(|choice| choice.id)
+            .collect();
         let reply = if ids.is_empty() { Reply::Typed(given[0].into()) } else { Reply::Chosen(ids) };
         assert_eq!(Value::from(form.content(&[reply]).unwrap())["field"], expected);
     }
@@ -174,9 +192,17 @@ mod tests {
         check(json!({"type": "string"}), &["leave empty"], Value::Null);
         check(json!({"type": "number"}), &[" 1.5"], json!(1.5));
         check(json!({"type": "boolean"}), &["no"], json!(false));
-        check(json!({"type": "string", "enum": ["r", "g"], "enumNames": ["Red", "Green"]}), &["Green"], json!("g"));
+        check(
+            json!({"type": "string", "enum": ["r", "g"], "enumNames": ["Red", "Green"]}),
+            &["Green"],
+            json!("g"),
+        );
         check(json!({"type": "string", "oneOf": titled}), &["Red"], json!("r"));
-        check(json!({"type": "array", "items": {"anyOf": titled}}), &["Red", "Green"], json!(["r", "g"]));
+        check(
+            json!({"type": "array", "items": {"anyOf": titled}}),
+            &["Red", "Green"],
+            json!(["r", "g"]),
+        );
         check(json!({"type": "array", "items": {"enum": ["none"]}}), &["none"], json!(["none"]));
     }
 

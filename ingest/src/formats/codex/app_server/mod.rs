@@ -1,4 +1,5 @@
-//! What Codex's daemon tells a second client: requests for approval, questions, and the calls that they are about.
+//! What Codex's daemon tells a second client: requests for approval, questions, and the calls that
+//! they are about.
 //!
 //! A record is `{"at_unix_ms", "direction", "message"}`, and the message is JSON-RPC.
 
@@ -8,7 +9,9 @@ mod request;
 
 use rustc_hash::FxHashMap;
 use serde_json::json;
-use spanwatch_model::{Channel, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role, Time};
+use spanwatch_model::{
+    Channel, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role, Time,
+};
 
 use self::elicitation::{Elicitation, McpCall};
 pub use self::request::{Request, Unanswerable};
@@ -19,13 +22,19 @@ use crate::sink::Sink;
 use crate::tools;
 
 pub static APP_SERVER: RecordFormat = RecordFormat {
-    recognises: |record| record.has("at_unix_ms") && record.has("direction") && record.has("message"),
+    recognises: |record| {
+        record.has("at_unix_ms") && record.has("direction") && record.has("message")
+    },
     reader: |_| Box::<Exchanges>::default(),
     can_start_at: None,
 };
 
-static DIALECT: Dialect =
-    Dialect { name: "Codex's daemon", channel: Channel::Stream, counts: Counted::CALL_IDS, expects: &[] };
+static DIALECT: Dialect = Dialect {
+    name: "Codex's daemon",
+    channel: Channel::Stream,
+    counts: Counted::CALL_IDS,
+    expects: &[],
+};
 
 /// The kinds of item that a request can be about.
 pub const CALL_ITEMS: [&str; 3] = ["commandExecution", "fileChange", "mcpToolCall"];
@@ -43,7 +52,8 @@ struct Asked {
     call: AskedAbout,
     wait: Key,
     resolved: Option<Time>,
-    /// Whether we refused it. An MCP call goes on after its server's question is refused, so its end does not tell.
+    /// Whether we refused it. An MCP call goes on after its server's question is refused, so its
+    /// end does not tell.
     declined: bool,
 }
 
@@ -73,12 +83,18 @@ pub fn patch(item: &Object<'_>) -> Option<String> {
             "delete" => ("Delete", "-"),
             _ => ("Update", ""),
         };
-        let moved = kind.get("move_path").str().map(|path| format!("*** Move to: {path}\n")).unwrap_or_default();
-        let lines: String = diff.split_terminator('\n').map(|line| format!("{sign}{line}\n")).collect();
+        let moved = kind
+            .get("move_path")
+            .str()
+            .map(|path| format!("*** Move to: {path}\n"))
+            .unwrap_or_default();
+        let lines: String =
+            diff.split_terminator('\n').map(|line| format!("{sign}{line}\n")).collect();
         format!("*** {verb} File: {}\n{moved}{lines}", change.get("path").text())
     };
     let changes: String = item.get("changes").items().into_iter().map(change).collect();
-    (item.get("type").is("fileChange") && !changes.is_empty()).then(|| format!("*** Begin Patch\n{changes}"))
+    (item.get("type").is("fileChange") && !changes.is_empty())
+        .then(|| format!("*** Begin Patch\n{changes}"))
 }
 
 impl Reader for Exchanges {
@@ -111,10 +127,13 @@ impl Exchanges {
         }
         let session = request.session();
         let start = request.start(at);
-        let mut wait = Fact::new(Kind::Wait, &DIALECT, request.wait()).from(start).flagged(request.wait_flags());
+        let mut wait = Fact::new(Kind::Wait, &DIALECT, request.wait())
+            .from(start)
+            .flagged(request.wait_flags());
         let call = match request.elicitation() {
             Some(elicitation) => {
-                let turn = request.params.get("turnId").str().map(|turn| Key::new(Role::Turn, &*turn));
+                let turn =
+                    request.params.get("turnId").str().map(|turn| Key::new(Role::Turn, &*turn));
                 wait = wait.under(turn).with([out.text(Field::Input, &elicitation.message())]);
                 let call = self.find_mcp_call(&elicitation, session, out);
                 // Codex's hooks know a call's approval by this key.
@@ -127,8 +146,10 @@ impl Exchanges {
             }
             None => {
                 let command = request.params.get("command").str();
-                let input = command.map(|command| tools::input(&json!({"command": command}).to_string(), out));
-                let call = tools::call(&DIALECT, &request.params.get("itemId").text(), request.tool());
+                let input = command
+                    .map(|command| tools::input(&json!({"command": command}).to_string(), out));
+                let call =
+                    tools::call(&DIALECT, &request.params.get("itemId").text(), request.tool());
                 out.fact(session, call.from(start).with(input).flagged(Flags::START_ESTIMATED));
                 AskedAbout::Call(request.call())
             }
@@ -141,10 +162,17 @@ impl Exchanges {
         self.asked.insert(request.id.json().unwrap_or_default().to_owned(), asked);
     }
 
-    /// Finds the call that an elicitation is about, and reports it, since the rollout may have it only once it ends.
-    fn find_mcp_call(&mut self, elicitation: &Elicitation<'_>, session: Key, out: &mut Sink<'_>) -> AskedAbout {
+    /// Finds the call that an elicitation is about, and reports it, since the rollout may have it
+    /// only once it ends.
+    fn find_mcp_call(
+        &mut self,
+        elicitation: &Elicitation<'_>,
+        session: Key,
+        out: &mut Sink<'_>,
+    ) -> AskedAbout {
         let described = elicitation.call();
-        let mut candidates = self.running.iter_mut().filter(|running| described.could_be(&running.call));
+        let mut candidates =
+            self.running.iter_mut().filter(|running| described.could_be(&running.call));
         let running = if elicitation.is_approval() {
             // Calls that are alike in everything are asked about in turn.
             let Some(running) = candidates.find(|running| !running.has_approval) else {
@@ -170,7 +198,10 @@ impl Exchanges {
         let Some(asked) = self.asked_with(id) else { return };
         asked.resolved = Some(at);
         let outcome = asked.declined.then_some(Outcome::Rejected);
-        out.mention(asked.session, Fact::new(Kind::Wait, &DIALECT, asked.wait).until(at).ended(outcome));
+        out.mention(
+            asked.session,
+            Fact::new(Kind::Wait, &DIALECT, asked.wait).until(at).ended(outcome),
+        );
     }
 
     fn start_call(&mut self, params: &Object<'_>, at: Time, out: &mut Sink<'_>) {
@@ -178,14 +209,22 @@ impl Exchanges {
         let id = item.get("id").text();
         let thread = params.get("threadId").text();
         if let Some(patch) = patch(&item) {
-            let call = tools::call(&DIALECT, &id, "apply_patch").from(at).with([tools::input(&patch, out)]);
+            let call = tools::call(&DIALECT, &id, "apply_patch")
+                .from(at)
+                .with([tools::input(&patch, out)]);
             out.fact(session_key(&thread), call);
         }
         if let Some(call) = McpCall::of_item(&thread, &item) {
             let turn = params.get("turnId").text().into_owned();
             // The calls of an interrupted turn may never be reported as ended.
             self.running.retain(|running| running.call.thread != thread || running.turn == turn);
-            self.running.push(Running { id: id.into(), turn, start: at, call, has_approval: false });
+            self.running.push(Running {
+                id: id.into(),
+                turn,
+                start: at,
+                call,
+                has_approval: false,
+            });
         }
     }
 
@@ -202,12 +241,15 @@ impl Exchanges {
             call = super::call(&DIALECT, &id, &item.get("tool").text(), "mcp");
         }
 
-        let outcome = output::of_item(&item.get("status").text(), &item.get("error").get("message").text());
+        let outcome =
+            output::of_item(&item.get("status").text(), &item.get("error").get("message").text());
         let mut was_asked = false;
         for (_, asked) in self.asked.extract_if(|_, asked| asked.call == AskedAbout::Call(key)) {
             let is_refused = asked.declined || outcome == Some(Outcome::Rejected);
             let answer = if is_refused { Outcome::Rejected } else { Outcome::Completed };
-            let wait = Fact::new(Kind::Wait, &DIALECT, asked.wait).under(key).until(asked.resolved.unwrap_or(at));
+            let wait = Fact::new(Kind::Wait, &DIALECT, asked.wait)
+                .under(key)
+                .until(asked.resolved.unwrap_or(at));
             out.mention(asked.session, wait.ended(answer));
             was_asked = true;
         }

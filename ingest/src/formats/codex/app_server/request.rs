@@ -66,24 +66,45 @@ impl<'a> Request<'a> {
             "mcpServer/elicitation/request" => Subject::Elicitation,
             _ => return None,
         };
-        message.has("id").then(|| Request { subject, id: message.get("id"), params: message.get("params").object() })
+        message.has("id").then(|| Request {
+            subject,
+            id: message.get("id"),
+            params: message.get("params").object(),
+        })
     }
 
-    /// A request to change files does not hold the changes, so `patch` gives them by the item's id. Without them there
-    /// is nothing to show, and so no offer.
-    pub fn offer(&self, patch: impl Fn(&str) -> Option<String>, at: Time) -> Result<Offer, Unanswerable> {
-        let mut offer = Offer::new(self.session(), self.wait(), self.start(at), OfferKind::Permission);
-        let shown = self.params.0.iter().filter(|(name, value)| value.exists() && !PLUMBING.contains(&&**name));
-        let mut input: Value = shown.map(|(name, value)| (&**name, value.parse::<Value>())).collect();
+    /// A request to change files does not hold the changes, so `patch` gives them by the item's id.
+    /// Without them there is nothing to show, and so no offer.
+    pub fn offer(
+        &self,
+        patch: impl Fn(&str) -> Option<String>,
+        at: Time,
+    ) -> Result<Offer, Unanswerable> {
+        let mut offer =
+            Offer::new(self.session(), self.wait(), self.start(at), OfferKind::Permission);
+        let shown = self
+            .params
+            .0
+            .iter()
+            .filter(|(name, value)| value.exists() && !PLUMBING.contains(&&**name));
+        let mut input: Value =
+            shown.map(|(name, value)| (&**name, value.parse::<Value>())).collect();
         match self.subject {
             Subject::Elicitation => return Elicitation::new(&self.params).offer(offer),
             Subject::Command => {
-                if self.params.get("availableDecisions").items().iter().any(|it| it.is("acceptForSession")) {
+                if self
+                    .params
+                    .get("availableDecisions")
+                    .items()
+                    .iter()
+                    .any(|it| it.is("acceptForSession"))
+                {
                     offer.for_session = Some("allow this command".into());
                 }
             }
             Subject::Files => {
-                input["patch"] = patch(&self.params.get("itemId").text()).ok_or(Unanswerable::Unclear)?.into();
+                input["patch"] =
+                    patch(&self.params.get("itemId").text()).ok_or(Unanswerable::Unclear)?.into();
                 offer.for_session = Some("allow changes to these files".into());
             }
             Subject::Permissions => offer.for_session = Some("keep these permissions".into()),
@@ -104,15 +125,20 @@ impl<'a> Request<'a> {
 
     /// The message that answers it.
     pub fn response(&self, answer: &Answer) -> Result<Value, Unanswerable> {
-        let permissions = || self.params.get("permissions").parse::<Value>().ok_or(Unanswerable::Unclear);
+        let permissions =
+            || self.params.get("permissions").parse::<Value>().ok_or(Unanswerable::Unclear);
         let result = match (self.subject, answer) {
             (Subject::Elicitation, _) => Elicitation::new(&self.params).result(answer)?,
             (Subject::Questions, Answer::Replies(replies)) => {
-                let answers = tools::questions(self.params.get("questions")).into_iter().zip(replies);
-                let answers = answers.map(|(question, reply)| (question.id, json!({"answers": reply.words()})));
+                let answers =
+                    tools::questions(self.params.get("questions")).into_iter().zip(replies);
+                let answers = answers
+                    .map(|(question, reply)| (question.id, json!({"answers": reply.words()})));
                 json!({"answers": answers.collect::<Value>()})
             }
-            (Subject::Permissions, Answer::Allow) => json!({"permissions": permissions()?, "scope": "turn"}),
+            (Subject::Permissions, Answer::Allow) => {
+                json!({"permissions": permissions()?, "scope": "turn"})
+            }
             (Subject::Permissions, Answer::AllowForSession) => {
                 json!({"permissions": permissions()?, "scope": "session"})
             }
@@ -142,22 +168,28 @@ impl<'a> Request<'a> {
         response
     }
 
-    /// A refusal has no room for a reason, so that is added to the turn as the user's words, with `turn/steer`.
-    /// None if the request belongs to no turn.
+    /// A refusal has no room for a reason, so that is added to the turn as the user's words, with
+    /// `turn/steer`. None if the request belongs to no turn.
     pub fn steering(&self, reason: &str) -> Option<Value> {
         let thread = self.params.get("threadId").text();
         let turn = self.params.get("turnId").str()?;
-        Some(json!({"threadId": thread, "expectedTurnId": turn, "input": [{"type": "text", "text": reason}]}))
+        Some(
+            json!({"threadId": thread, "expectedTurnId": turn, "input": [{"type": "text", "text": reason}]}),
+        )
     }
 
     pub fn wait(&self) -> Key {
         if self.subject == Subject::Elicitation {
             // It names no call, and request ids start again with each daemon.
-            let in_turn = self.session().as_role(Role::Wait).and(self.params.get("turnId").text().as_bytes());
+            let in_turn =
+                self.session().as_role(Role::Wait).and(self.params.get("turnId").text().as_bytes());
             return in_turn.and(self.id.json().unwrap_or_default());
         }
         let of_call = self.call().as_role(Role::Wait);
-        self.params.get("approvalId").str().map_or(of_call, |further| of_call.and(further.as_bytes()))
+        self.params
+            .get("approvalId")
+            .str()
+            .map_or(of_call, |further| of_call.and(further.as_bytes()))
     }
 
     pub(super) fn elicitation(&self) -> Option<Elicitation<'_>> {

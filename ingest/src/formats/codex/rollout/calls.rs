@@ -1,5 +1,5 @@
-//! Tool calls. The model's call and its output are response items, and most calls also leave an item with true times.
-//! A call that a script made leaves only the item.
+//! Tool calls. The model's call and its output are response items, and most calls also leave an
+//! item with true times. A call that a script made leaves only the item.
 
 use std::time::Duration;
 
@@ -54,18 +54,28 @@ impl Calls {
     pub fn asked(&mut self, payload: &Payload<'_>, request: Key, place: Place, out: &mut Sink<'_>) {
         let kind = payload.kind.text();
         let name = payload.name.str().unwrap_or(kind.trim_end_matches("_call").into());
-        let id = payload.call_id.or(payload.id).str().unwrap_or_else(|| format!("{name}@{}", out.offset()).into());
+        let id = payload
+            .call_id
+            .or(payload.id)
+            .str()
+            .unwrap_or_else(|| format!("{name}@{}", out.offset()).into());
         let arguments = payload.arguments.or(payload.input).or(payload.action);
         let escalated = arguments.json().is_some_and(|json| json.contains("require_escalated"));
         let mut call = call(&DIALECT, &id, &name, &payload.namespace.text())
             .under(request)
             .from(place.at)
             .with(input(&name, arguments, out).map(|input| input.at(Some(place.at))))
-            .note("sandbox", escalated.then_some("asks to run outside it, which may need your approval"))
+            .note(
+                "sandbox",
+                escalated.then_some("asks to run outside it, which may need your approval"),
+            )
             .flagged(place.flags);
         let key = call.keys()[0];
         if payload.call_id.exists() {
-            self.open.insert(key, Open { name: call.name.clone(), escalated, ended: false, has_output: false });
+            self.open.insert(
+                key,
+                Open { name: call.name.clone(), escalated, ended: false, has_output: false },
+            );
         } else {
             // The provider ran it, as it does a web search, so no output follows.
             call = call.until(place.at).ended(output::of_status(&payload.status.text()));
@@ -77,15 +87,24 @@ impl Calls {
         out.fact(place.session, call);
     }
 
-    /// Returns how the output says that the call ended, and the thread that it started, if it names one.
-    pub fn answered(&mut self, payload: &Payload<'_>, place: Place, out: &mut Sink<'_>) -> (Outcome, Option<String>) {
+    /// Returns how the output says that the call ended, and the thread that it started, if it names
+    /// one.
+    pub fn answered(
+        &mut self,
+        payload: &Payload<'_>,
+        place: Place,
+        out: &mut Sink<'_>,
+    ) -> (Outcome, Option<String>) {
         let id = payload.call_id.text();
         let mut call = Fact::new(Kind::Tool, &DIALECT, Key::new(Role::Tool, id.as_bytes())).id(&id);
         let open = self.open.remove(&call.keys()[0]);
         let name = open.as_ref().map_or("", |open| &open.name);
         let parts = parts(payload.output);
         let first = parts.first().map(|part| part.text).unwrap_or_default();
-        let mut start = first.json().and_then(|json| decode_string_start(json, output::HEADER)).unwrap_or_default();
+        let mut start = first
+            .json()
+            .and_then(|json| decode_string_start(json, output::HEADER))
+            .unwrap_or_default();
         if output::is_wrapped(&start) {
             start = first.text().into();
         }
@@ -98,18 +117,24 @@ impl Calls {
             };
             // A row shows what the tool printed, and not Codex's header.
             let has_header = printed.len() < start.len();
-            let mut contents =
-                Vec::from_iter(has_header.then(|| out.json_headed(Field::Output, first, &printed)).flatten());
+            let mut contents = Vec::from_iter(
+                has_header.then(|| out.json_headed(Field::Output, first, &printed)).flatten(),
+            );
             let skipped = contents.len();
             contents.extend(texts(Field::Output, &parts[skipped..], out));
-            call = call.with((0..).zip(contents).map(|(slot, content)| content.in_slot(slot).at(Some(place.at))));
+            call = call.with(
+                (0..).zip(contents).map(|(slot, content)| content.in_slot(slot).at(Some(place.at))),
+            );
         }
         if !open.as_ref().is_some_and(|open| open.ended) {
             call = exited(call.until(place.at).ended(outcome), output::exit_code(&start));
         }
         out.fact(place.session, call.flagged(place.flags));
         let starts_one = tools::class(name) == Some(ToolClass::Subagent);
-        (outcome, starts_one.then(|| Raw::of(&start).get("agent_id").str().map(Into::into)).flatten())
+        (
+            outcome,
+            starts_one.then(|| Raw::of(&start).get("agent_id").str().map(Into::into)).flatten(),
+        )
     }
 
     /// Returns false for an item that is no call.
@@ -126,7 +151,8 @@ impl Calls {
         };
         let key = Key::new(Role::Tool, id.as_bytes());
         let script = self.script.filter(|_| is_nested(&id));
-        let (start, end) = (payload.started_at_ms.time(), payload.completed_at_ms.time().unwrap_or(place.at));
+        let (start, end) =
+            (payload.started_at_ms.time(), payload.completed_at_ms.time().unwrap_or(place.at));
         let outcome = output::of_item(&item.status.text(), &item.error.get("message").text());
         let printed = out.json(Field::Output, item.aggregated_output.or(item.result));
         let (call, escalated) = match self.open.get_mut(&key) {
@@ -135,12 +161,20 @@ impl Calls {
                 (Fact::new(Kind::Tool, &DIALECT, key), open.escalated)
             }
             None => {
-                let call = call(&DIALECT, &id, &name, namespace).from(start).with(item_input(item, out));
-                (call.under(script.map(|(script, _)| script)), script.is_some_and(|(_, escalated)| escalated))
+                let call =
+                    call(&DIALECT, &id, &name, namespace).from(start).with(item_input(item, out));
+                (
+                    call.under(script.map(|(script, _)| script)),
+                    script.is_some_and(|(_, escalated)| escalated),
+                )
             }
         };
         let error = out.json(Field::Error, item.error.get("message"));
-        let call = call.until(end).ended(outcome).with(printed.map(|printed| printed.at(Some(place.at)))).with(error);
+        let call = call
+            .until(end)
+            .ended(outcome)
+            .with(printed.map(|printed| printed.at(Some(place.at))))
+            .with(error);
         out.fact(place.session, exited(call, item.exit_code.i64()));
         if let Some(start) = start {
             self.approval(key, item, escalated, start..end, place, out);
@@ -159,12 +193,14 @@ impl Calls {
         out: &mut Sink<'_>,
     ) {
         let declined = item.status.is("declined");
-        let may_ask = declined || (item.duration.exists() && (escalated || self.approvals == Approvals::Any));
+        let may_ask =
+            declined || (item.duration.exists() && (escalated || self.approvals == Approvals::Any));
         if !may_ask || self.approvals == Approvals::Nobody {
             return;
         }
         let part = |name| item.duration.get(name).u64().unwrap_or(0);
-        let answered = span.end - Duration::from_secs(part("secs")).saturating_add(Duration::from_nanos(part("nanos")));
+        let answered = span.end
+            - Duration::from_secs(part("secs")).saturating_add(Duration::from_nanos(part("nanos")));
         if answered.since(span.start) < SHORTEST_ANSWER {
             return;
         }
@@ -172,7 +208,8 @@ impl Calls {
         if declined {
             return out.fact(place.session, wait.ended(Outcome::Rejected));
         }
-        let guessed = wait.ended(Outcome::Completed).note("evidence", Some("a pause before the command ran"));
+        let guessed =
+            wait.ended(Outcome::Completed).note("evidence", Some("a pause before the command ran"));
         out.fact(place.session, guessed.flagged(Flags::ESTIMATED));
     }
 }
@@ -186,7 +223,9 @@ fn input(tool: &str, arguments: Raw<'_>, out: &mut Sink<'_>) -> Option<Content> 
     // Only arguments in JSON have to be read to their end. A script or a patch can be long.
     let text = match json {
         _ if json.starts_with("\"{") => arguments.text(),
-        _ if json.starts_with('"') => decode_string_start(json, output::HEADER).unwrap_or_default().into(),
+        _ if json.starts_with('"') => {
+            decode_string_start(json, output::HEADER).unwrap_or_default().into()
+        }
         _ => json.into(),
     };
     match headline(tool, &text) {
@@ -200,7 +239,9 @@ fn item_input(item: &Item<'_>, out: &mut Sink<'_>) -> Option<Content> {
         return out.json_headed(Field::Input, item.changes, path);
     }
     match item.command.items()[..] {
-        [_shell, flag, command] if flag.is("-lc") || flag.is("-c") => out.json(Field::Input, command),
+        [_shell, flag, command] if flag.is("-lc") || flag.is("-c") => {
+            out.json(Field::Input, command)
+        }
         _ => input("", item.command.or(item.arguments).or(item.query).or(item.path), out),
     }
 }

@@ -1,4 +1,5 @@
-//! A rollout's line, borrowed and read in one pass. One struct holds the fields of every type of payload.
+//! A rollout's line, borrowed and read in one pass. One struct holds the fields of every type of
+//! payload.
 
 use serde::Deserialize;
 
@@ -105,9 +106,12 @@ pub struct Part<'a> {
 /// The pieces of a list, or a plain string as one piece.
 pub fn parts(value: Raw<'_>) -> Vec<Part<'_>> {
     match value.json() {
-        Some(json) if json.starts_with('[') => {
-            value.parse::<Vec<Nested<Part<'_>>>>().into_iter().flatten().map(|part| part.0).collect()
-        }
+        Some(json) if json.starts_with('[') => value
+            .parse::<Vec<Nested<Part<'_>>>>()
+            .into_iter()
+            .flatten()
+            .map(|part| part.0)
+            .collect(),
         Some(_) => vec![Part { text: value, ..Part::default() }],
         None => Vec::new(),
     }

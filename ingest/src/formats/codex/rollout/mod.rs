@@ -1,7 +1,8 @@
 //! Rollouts: `~/.codex/sessions/YYYY/MM/DD/rollout-<time>-<thread id>.jsonl`, one for each thread.
 //!
-//! A message is written twice, as a response item and as an event. Replies are taken from the items. Prompts are taken
-//! from the events, because items with the `user` role also carry what Codex itself tells the model.
+//! A message is written twice, as a response item and as an event. Replies are taken from the
+//! items. Prompts are taken from the events, because items with the `user` role also carry what
+//! Codex itself tells the model.
 
 mod calls;
 mod line;
@@ -9,8 +10,8 @@ mod requests;
 mod thread;
 
 use spanwatch_model::{
-    About, Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Observation, Outcome, Role, Time, Tokens,
-    Usage,
+    About, Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Observation, Outcome,
+    Role, Time, Tokens, Usage,
 };
 
 use super::{home, output, session_key, subagent, switches};
@@ -29,10 +30,15 @@ pub static ROLLOUT: RecordFormat = RecordFormat {
     can_start_at: Some(opens_turn),
 };
 
-static DIALECT: Dialect =
-    Dialect { name: "Codex rollout", channel: Channel::Transcript, counts: Counted::all(), expects: &[] };
+static DIALECT: Dialect = Dialect {
+    name: "Codex rollout",
+    channel: Channel::Transcript,
+    counts: Counted::all(),
+    expects: &[],
+};
 
-/// How many times a subagent's file is looked for. It can appear a moment after the call that starts it.
+/// How many times a subagent's file is looked for. It can appear a moment after the call that
+/// starts it.
 const SEARCHES: u8 = 4;
 
 #[derive(Default)]
@@ -75,19 +81,23 @@ fn recognises(line: &Object<'_>) -> bool {
     let kinds = ["session_meta", "response_item", "event_msg", "turn_context"];
     let is_wrapped = line.has("payload") && kinds.iter().any(|kind| line.get("type").is(kind));
     // The earliest versions write a header and then bare response items.
-    let is_bare = !line.has("type") && line.has("id") && line.0.iter().any(|(name, _)| name == "instructions");
+    let is_bare = !line.has("type")
+        && line.has("id")
+        && line.0.iter().any(|(name, _)| name == "instructions");
     (is_wrapped || is_bare) && line.has("timestamp")
 }
 
 fn opens_turn(json: &str) -> bool {
     let payload = || serde_json::from_str::<Line<'_>>(json).ok()?.payload;
-    json.contains(r#""task_started""#) && payload().is_some_and(|payload| payload.kind.is("task_started"))
+    json.contains(r#""task_started""#)
+        && payload().is_some_and(|payload| payload.kind.is("task_started"))
 }
 
 impl Reader for Rollout {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
         let line: Line<'_> = serde_json::from_str(json)?;
-        let bare: Option<Box<Payload<'_>>> = line.payload.is_none().then(|| serde_json::from_str(json)).transpose()?;
+        let bare: Option<Box<Payload<'_>>> =
+            line.payload.is_none().then(|| serde_json::from_str(json)).transpose()?;
         let Some(payload) = line.payload.as_deref().or(bare.as_deref()) else { return Ok(()) };
         let (at, flags) = self.clock.tick(line.timestamp.time(), out.arrived);
         let thread = self.thread(&line, json, out);
@@ -105,7 +115,9 @@ impl Reader for Rollout {
             "turn_context" => self.context(payload),
             "token_usage_record" => {
                 self.turn.iter_mut().for_each(|turn| turn.has_records = true);
-                if let Some(model) = payload.model.str().filter(|model| *model != self.requests.model) {
+                if let Some(model) =
+                    payload.model.str().filter(|model| *model != self.requests.model)
+                {
                     self.requests.model = model.into();
                 }
                 self.count(&payload.response_id.text(), payload.usage.tokens(), place, out);
@@ -128,8 +140,13 @@ impl Rollout {
                 "" => Thread::of(Raw::of(json), None),
                 _ => None,
             };
-            self.total = stated.as_ref().filter(|thread| !thread.inherits).map(|_| Tokens::default());
-            let lost = || Thread::named(path.and_then(home::thread_in).or(self.origin.stem()).unwrap_or("codex"));
+            self.total =
+                stated.as_ref().filter(|thread| !thread.inherits).map(|_| Tokens::default());
+            let lost = || {
+                Thread::named(
+                    path.and_then(home::thread_in).or(self.origin.stem()).unwrap_or("codex"),
+                )
+            };
             let thread = stated.or_else(|| Thread::of_file(path?)).unwrap_or_else(lost);
             thread.introduce(&self.origin, out);
             thread
@@ -144,18 +161,27 @@ impl Rollout {
             "reasoning" => {
                 let mut parts = parts(payload.summary);
                 parts.extend(line::parts(payload.content));
-                let hidden = parts.is_empty().then(|| Content::withheld(Field::Thinking, &switches::THINKING));
-                self.requests.say(texts(Field::Thinking, &parts, out).into_iter().chain(hidden), place, out);
+                let hidden = parts
+                    .is_empty()
+                    .then(|| Content::withheld(Field::Thinking, &switches::THINKING));
+                self.requests.say(
+                    texts(Field::Thinking, &parts, out).into_iter().chain(hidden),
+                    place,
+                    out,
+                );
             }
             "agent_message" => self.agent_message(payload, place, out),
-            "message" | "additional_tools" | "ghost_snapshot" | "compaction" | "compaction_summary" => {}
+            "message" | "additional_tools" | "ghost_snapshot" | "compaction"
+            | "compaction_summary" => {}
             kind if kind.ends_with("_call") => {
                 let request = self.requests.asking(place, out);
                 self.calls.asked(payload, request, place, out);
             }
             kind if kind.ends_with("_output") => {
                 let (outcome, started) = self.calls.answered(payload, place, out);
-                started.into_iter().for_each(|thread| self.spawned(&thread, payload.call_id, place, out));
+                started
+                    .into_iter()
+                    .for_each(|thread| self.spawned(&thread, payload.call_id, place, out));
                 if self.calls.is_idle() && outcome != Outcome::Unfinished {
                     self.requests.expect(place, out);
                 }
@@ -175,18 +201,24 @@ impl Rollout {
         }
     }
 
-    /// Events are what Codex's own screen is drawn from. Most repeat a response item, and so are passed over.
+    /// Events are what Codex's own screen is drawn from. Most repeat a response item, and so are
+    /// passed over.
     fn event(&mut self, payload: &Payload<'_>, place: Place, out: &mut Sink<'_>) {
         match &*payload.kind.text() {
             "task_started" | "turn_started" => {
-                self.context_window = payload.model_context_window.u64().and_then(|size| size.try_into().ok());
+                self.context_window =
+                    payload.model_context_window.u64().and_then(|size| size.try_into().ok());
                 let place = self.begin_turn(&payload.turn_id.text(), true, place, out);
                 if place.parent.is_some_and(|parent| parent.is(Role::Agent)) {
                     self.requests.expect(place, out);
                 }
             }
             "task_complete" | "turn_complete" if payload.error.exists() => {
-                self.requests.fail(out.json(Field::Error, payload.error.get("message")), place, out);
+                self.requests.fail(
+                    out.json(Field::Error, payload.error.get("message")),
+                    place,
+                    out,
+                );
                 self.end_turn(Outcome::Failed, place, out);
             }
             "task_complete" | "turn_complete" => self.end_turn(Outcome::Completed, place, out),
@@ -199,7 +231,11 @@ impl Rollout {
                 self.requests.service_tier = tier.filter(|tier| tier != "default").map(Into::into);
             }
             "patch_apply_end" => {
-                let call = Fact::new(Kind::Tool, &DIALECT, Key::new(Role::Tool, payload.call_id.text().as_bytes()));
+                let call = Fact::new(
+                    Kind::Tool,
+                    &DIALECT,
+                    Key::new(Role::Tool, payload.call_id.text().as_bytes()),
+                );
                 out.mention(place.session, call.ended(output::of_status(&payload.status.text())));
             }
             _ => {}
@@ -215,13 +251,22 @@ impl Rollout {
             }
             "SubAgentActivity" if item.activity.is("completed") => {
                 let agent = subagent(&DIALECT, &item.agent_thread_id.text()).until(place.at);
-                out.mention(place.session, agent.ended(Outcome::Completed).flagged(Flags::END_ESTIMATED));
+                out.mention(
+                    place.session,
+                    agent.ended(Outcome::Completed).flagged(Flags::END_ESTIMATED),
+                );
             }
             "CommandExecution" if item.source.is("user_shell") => {
-                let typed = item.command.items().last().map(|command| command.text()).unwrap_or_default();
+                let typed =
+                    item.command.items().last().map(|command| command.text()).unwrap_or_default();
                 self.command(&format!("! {typed}"), place, out);
-                let shell = remark(Kind::Other, place, out).named("your shell").from(payload.started_at_ms.time());
-                let contents = [Some(out.text(Field::Input, &typed)), out.json(Field::Output, item.aggregated_output)];
+                let shell = remark(Kind::Other, place, out)
+                    .named("your shell")
+                    .from(payload.started_at_ms.time());
+                let contents = [
+                    Some(out.text(Field::Input, &typed)),
+                    out.json(Field::Output, item.aggregated_output),
+                ];
                 let outcome = output::of_status(&item.status.text());
                 out.fact(place.session, shell.ended(outcome).with(contents.into_iter().flatten()));
             }
@@ -249,13 +294,15 @@ impl Rollout {
         }
         let by_position = || place.session.as_role(Role::Turn).and(out.offset().to_le_bytes());
         let key = if id.is_empty() { by_position() } else { Key::new(Role::Turn, id) };
-        self.turn = Some(Turn { key, marked, prompted: false, compacted: false, has_records: false });
+        self.turn =
+            Some(Turn { key, marked, prompted: false, compacted: false, has_records: false });
         self.requests.begin_turn(key, place.at);
         self.calls.begin_turn();
         if place.parent.is_some_and(|parent| parent.is(Role::Agent)) {
             return place;
         }
-        // The prompt's time replaces this one, since it is all that log events have to be paired by.
+        // The prompt's time replaces this one, since it is all that log events have to be paired
+        // by.
         let turn = Fact::new(Kind::Turn, &DIALECT, key).id(id).from(place.at);
         out.mention(place.session, turn.flagged(Flags::START_ESTIMATED));
         Place { parent: Some(key), ..place }
@@ -277,10 +324,15 @@ impl Rollout {
         if !self.turn.is_some_and(|turn| turn.marked) {
             place = self.begin_turn("", false, place, out);
         }
-        let is_first = self.turn.as_mut().is_some_and(|turn| !std::mem::replace(&mut turn.prompted, true));
-        let said = texts(Field::Prompt, &parts(content), out).into_iter().map(|text| text.at(Some(place.at)));
+        let is_first =
+            self.turn.as_mut().is_some_and(|turn| !std::mem::replace(&mut turn.prompted, true));
+        let said = texts(Field::Prompt, &parts(content), out)
+            .into_iter()
+            .map(|text| text.at(Some(place.at)));
         let fact = match owner(place) {
-            Some(agent) if agent.kind == Kind::Subagent => agent.with(said.map(|task| later_piece(task, place))),
+            Some(agent) if agent.kind == Kind::Subagent => {
+                agent.with(said.map(|task| later_piece(task, place)))
+            }
             Some(turn) if is_first => turn.with(said),
             _ => remark(Kind::Prompt, place, out).with(said),
         };
@@ -290,8 +342,11 @@ impl Rollout {
 
     /// A turn with no prompt was opened by what the user typed for Codex itself.
     fn command(&self, typed: &str, place: Place, out: &mut Sink<'_>) {
-        if let Some(turn) = self.turn.filter(|turn| !turn.prompted && Some(turn.key) == place.parent) {
-            let command = Fact::new(Kind::Turn, &DIALECT, turn.key).with([out.text(Field::Prompt, typed)]);
+        if let Some(turn) =
+            self.turn.filter(|turn| !turn.prompted && Some(turn.key) == place.parent)
+        {
+            let command =
+                Fact::new(Kind::Turn, &DIALECT, turn.key).with([out.text(Field::Prompt, typed)]);
             out.mention(place.session, command.flagged(Flags::COMMAND));
         }
     }
@@ -305,29 +360,38 @@ impl Rollout {
         if body.is_empty() && heading.contains("NEW_TASK") {
             return;
         }
-        let message = remark(Kind::Prompt, place, out).with(out.json_headed(Field::Prompt, text, body));
-        out.fact(place.session, message.flagged(Flags::INJECTED).note("from", payload.author.str()));
+        let message =
+            remark(Kind::Prompt, place, out).with(out.json_headed(Field::Prompt, text, body));
+        out.fact(
+            place.session,
+            message.flagged(Flags::INJECTED).note("from", payload.author.str()),
+        );
     }
 
     fn compacted(&mut self, payload: &Payload<'_>, place: Place, out: &mut Sink<'_>) {
         self.requests.compacted(place, out);
         self.turn.iter_mut().for_each(|turn| turn.compacted = true);
-        let compaction = remark(Kind::Other, place, out).named("compaction").flagged(Flags::COMPACTION);
+        let compaction =
+            remark(Kind::Other, place, out).named("compaction").flagged(Flags::COMPACTION);
         let summary = out.json(Field::Output, payload.message);
         out.fact(place.session, compaction.with(summary));
     }
 
-    /// Where there are no records, a request's tokens are in the first `token_count` whose total has moved.
+    /// Where there are no records, a request's tokens are in the first `token_count` whose total
+    /// has moved.
     fn running_count(&mut self, info: &RunningCounts<'_>, place: Place, out: &mut Sink<'_>) {
         let total = info.total_token_usage.tokens();
         if total.total().is_none() {
             return;
         }
-        // With no earlier total to go by, it may be a repeat or a parent's. Only a reply shows that it is news.
-        let moved = self.total.replace(total).map_or(self.requests.has_reply(), |before| before != total);
+        // With no earlier total to go by, it may be a repeat or a parent's. Only a reply shows that
+        // it is news.
+        let moved =
+            self.total.replace(total).map_or(self.requests.has_reply(), |before| before != total);
         let last = info.last_token_usage.tokens();
         if moved && last.total() > Some(0) && !self.turn.is_some_and(|turn| turn.has_records) {
-            self.context_window = info.model_context_window.u64().and_then(|size| size.try_into().ok());
+            self.context_window =
+                info.model_context_window.u64().and_then(|size| size.try_into().ok());
             self.count("", last, place, out);
         }
     }
@@ -368,7 +432,11 @@ fn owner(place: Place) -> Option<Fact> {
 /// A node of one line, which has no id and takes no time.
 fn remark(kind: Kind, place: Place, out: &Sink<'_>) -> Fact {
     let key = place.session.as_role(Role::Record).and(out.offset().to_le_bytes());
-    Fact::new(kind, &DIALECT, key).under(place.parent).from(place.at).until(place.at).flagged(place.flags)
+    Fact::new(kind, &DIALECT, key)
+        .under(place.parent)
+        .from(place.at)
+        .until(place.at)
+        .flagged(place.flags)
 }
 
 /// A subagent can be given more tasks, which add up.
@@ -379,7 +447,8 @@ fn later_piece(content: Content, place: Place) -> Content {
 
 fn texts(field: Field, parts: &[Part<'_>], out: &mut Sink<'_>) -> Vec<Content> {
     let content = |(slot, part): (u32, &Part<'_>)| {
-        let image = || part.kind.text().contains("image").then(|| Content::inline(field, "[image]"));
+        let image =
+            || part.kind.text().contains("image").then(|| Content::inline(field, "[image]"));
         Some(out.json(field, part.text).or_else(image)?.in_slot(slot))
     };
     (0..).zip(parts).filter_map(content).collect()

@@ -1,4 +1,5 @@
-//! The model requests of one turn. No line starts one: it runs from the prompt, or the last output, to its token counts.
+//! The model requests of one turn. No line starts one: it runs from the prompt, or the last output,
+//! to its token counts.
 
 use spanwatch_model::{Content, Fact, Field, Flags, Key, Kind, Outcome, Role, Time, Usage};
 
@@ -33,7 +34,13 @@ struct Request {
 impl Requests {
     pub fn begin_turn(&mut self, turn: Key, at: Time) {
         let (model, service_tier) = (std::mem::take(&mut self.model), self.service_tier.take());
-        *self = Requests { model, service_tier, turn: Some(turn), ready: Some(at), ..Requests::default() };
+        *self = Requests {
+            model,
+            service_tier,
+            turn: Some(turn),
+            ready: Some(at),
+            ..Requests::default()
+        };
     }
 
     /// Since the turn began or was compacted.
@@ -42,7 +49,8 @@ impl Requests {
     }
 
     pub fn has_reply(&self) -> bool {
-        self.open.is_some_and(|open| open.replied.is_some()) || self.last.is_some_and(|last| !last.counted)
+        self.open.is_some_and(|open| open.replied.is_some())
+            || self.last.is_some_and(|last| !last.counted)
     }
 
     /// The model has been given something to answer.
@@ -55,7 +63,12 @@ impl Requests {
     }
 
     /// Adds thinking or text to the reply.
-    pub fn say(&mut self, contents: impl IntoIterator<Item = Content>, place: Place, out: &mut Sink<'_>) {
+    pub fn say(
+        &mut self,
+        contents: impl IntoIterator<Item = Content>,
+        place: Place,
+        out: &mut Sink<'_>,
+    ) {
         let request = self.replying(place, out);
         let mut fact = Fact::new(Kind::Request, &DIALECT, request.key);
         for content in contents {
@@ -90,7 +103,8 @@ impl Requests {
     /// The reply that came just before a compaction was its summary.
     pub fn compacted(&mut self, place: Place, out: &mut Sink<'_>) {
         if let Some(summary) = self.last.filter(|last| !last.has_calls) {
-            let request = Fact::new(Kind::Request, &DIALECT, summary.key).flagged(Flags::SIDE | Flags::COMPACTION);
+            let request = Fact::new(Kind::Request, &DIALECT, summary.key)
+                .flagged(Flags::SIDE | Flags::COMPACTION);
             out.mention(place.session, request.note("purpose", Some("compact")));
         }
         (self.last, self.ready) = (None, Some(place.at));
@@ -114,7 +128,8 @@ impl Requests {
         if !is_late {
             self.current(place, out);
         }
-        let request = self.open.as_mut().or(self.last.as_mut()).expect("one of them was just found");
+        let request =
+            self.open.as_mut().or(self.last.as_mut()).expect("one of them was just found");
         request.replied = Some(place.at);
         request
     }
@@ -122,9 +137,17 @@ impl Requests {
     fn current(&mut self, place: Place, out: &mut Sink<'_>) -> &mut Request {
         self.open.get_or_insert_with(|| {
             self.count += 1;
-            let key = self.turn.unwrap_or(place.session).as_role(Role::Request).and(self.count.to_le_bytes());
-            let request = Fact::new(Kind::Request, &DIALECT, key).named(&self.model).under(place.parent);
-            out.mention(place.session, request.from(self.ready.unwrap_or(place.at)).flagged(Flags::START_ESTIMATED));
+            let key = self
+                .turn
+                .unwrap_or(place.session)
+                .as_role(Role::Request)
+                .and(self.count.to_le_bytes());
+            let request =
+                Fact::new(Kind::Request, &DIALECT, key).named(&self.model).under(place.parent);
+            out.mention(
+                place.session,
+                request.from(self.ready.unwrap_or(place.at)).flagged(Flags::START_ESTIMATED),
+            );
             Request {
                 key,
                 replied: None,
@@ -137,7 +160,13 @@ impl Requests {
         })
     }
 
-    fn finish(&mut self, outcome: Outcome, error: Option<Content>, place: Place, out: &mut Sink<'_>) {
+    fn finish(
+        &mut self,
+        outcome: Outcome,
+        error: Option<Content>,
+        place: Place,
+        out: &mut Sink<'_>,
+    ) {
         let Some(request) = self.open.take() else { return };
         let completed = outcome == Outcome::Completed;
         self.last = Some(Request { counted: !completed, ..request });

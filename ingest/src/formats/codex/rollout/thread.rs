@@ -1,4 +1,5 @@
-//! Whose rollout this is, from its first line, and which of its lines are copies of another thread's.
+//! Whose rollout this is, from its first line, and which of its lines are copies of another
+//! thread's.
 
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
@@ -36,7 +37,8 @@ pub struct Thread {
 enum Copies {
     None,
     BeforeOrdinal(u64),
-    /// An older fork, which does not say where its own lines start. `latest` is set while the copy lasts.
+    /// An older fork, which does not say where its own lines start. `latest` is set while the copy
+    /// lasts.
     Unmarked {
         latest: Option<Time>,
     },
@@ -49,13 +51,16 @@ impl Thread {
         let file = open_regular(path, OFlags::empty()).ok()?;
         BufReader::new(file.take(LONGEST_FIRST_LINE)).read_line(&mut first).ok()?;
         let line = Raw::of(first.trim_start_matches('\u{feff}')).object();
-        line.get("type").is("session_meta").then(|| Thread::of(line.get("payload"), line.get("timestamp").time()))?
+        line.get("type")
+            .is("session_meta")
+            .then(|| Thread::of(line.get("payload"), line.get("timestamp").time()))?
     }
 
     pub fn of(meta: Raw<'_>, written: Option<Time>) -> Option<Thread> {
         let meta = meta.object();
         let id = meta.get("id").str()?;
-        let spawned_by = meta.get("source").get("subagent").get("thread_spawn").get("parent_thread_id");
+        let spawned_by =
+            meta.get("source").get("subagent").get("thread_spawn").get("parent_thread_id");
         let parent = meta.get("parent_thread_id").or(spawned_by).str();
         let is_fork = meta.has("forked_from_id");
         let copies = match meta.get("subagent_history_start_ordinal").u64() {
@@ -105,12 +110,17 @@ impl Thread {
         path.and_then(home::titles_of).into_iter().for_each(|titles| out.follow(titles));
         let Some(parent) = &self.parent else { return };
         out.observe(self.session, Observation::SameSession(session_key(parent)));
-        out.mention(self.session, subagent(&DIALECT, &self.id).named(&self.nickname).from(self.started));
-        let found = path.filter(|_| origin.discovered).and_then(|path| home::find_rollout(parent, path));
+        out.mention(
+            self.session,
+            subagent(&DIALECT, &self.id).named(&self.nickname).from(self.started),
+        );
+        let found =
+            path.filter(|_| origin.discovered).and_then(|path| home::find_rollout(parent, path));
         found.into_iter().for_each(|rollout| out.follow(rollout));
     }
 
-    /// Whether a line belongs to the history that this thread was started with. It must see every line, in order.
+    /// Whether a line belongs to the history that this thread was started with. It must see every
+    /// line, in order.
     pub fn is_copy(&mut self, ordinal: Option<u64>, at: Time, payload: &Payload<'_>) -> bool {
         match &mut self.copies {
             Copies::None => false,
@@ -118,7 +128,8 @@ impl Thread {
             Copies::Unmarked { latest } => {
                 let turn = payload.turn_id.str().and_then(|id| home::created(&id));
                 let older = turn.zip(home::created(&self.id)).map(|(turn, thread)| turn < thread);
-                let is_copy = older.unwrap_or(latest.is_some_and(|latest| at.since(latest) < COPYING_PAUSE));
+                let is_copy =
+                    older.unwrap_or(latest.is_some_and(|latest| at.since(latest) < COPYING_PAUSE));
                 *latest = is_copy.then_some(at);
                 is_copy
             }

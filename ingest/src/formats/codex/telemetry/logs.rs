@@ -1,16 +1,18 @@
-//! Codex's log events. They name a thread and a call, but no turn or request. Some turns, such as `/compact`, log no
-//! prompt either, so the model places what they describe by time.
+//! Codex's log events. They name a thread and a call, but no turn or request. Some turns, such as
+//! `/compact`, log no prompt either, so the model places what they describe by time.
 
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use spanwatch_model::{
-    About, Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role, Switch, Time, Tokens,
-    ToolClass, Usage,
+    About, Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role,
+    Switch, Time, Tokens, ToolClass, Usage,
 };
 
 use super::{NestedCalls, Purpose, Thread, Threads, remember};
-use crate::formats::codex::{SCRIPT, call, headline, is_nested, output, question, session_key, switches, wait};
+use crate::formats::codex::{
+    SCRIPT, call, headline, is_nested, output, question, session_key, switches, wait,
+};
 use crate::json::Raw;
 use crate::otlp::{Attributes, KeyValue, LogRecord, Scope};
 use crate::sink::Sink;
@@ -62,15 +64,26 @@ struct Event<'a> {
 }
 
 impl Logs {
-    pub fn read(&mut self, name: &str, scope: &Scope, log: &LogRecord, threads: &mut Threads, out: &mut Sink<'_>) {
+    pub fn read(
+        &mut self,
+        name: &str,
+        scope: &Scope,
+        log: &LogRecord,
+        threads: &mut Threads,
+        out: &mut Sink<'_>,
+    ) {
         let attributes = &log.attributes[..];
         let is_stream_event = matches!(name, "sse_event" | "websocket_event");
-        if is_stream_event && !attributes.has("input_token_count") && !attributes.has("error.message") {
+        if is_stream_event
+            && !attributes.has("input_token_count")
+            && !attributes.has("error.message")
+        {
             return;
         }
         let at = log.time().unwrap_or(out.arrived);
         if name == "agent_communication" && attributes.is("kind", "spawn") {
-            let (parent, child) = (attributes.text("sender_thread_id"), attributes.text("receiver_thread_id"));
+            let (parent, child) =
+                (attributes.text("sender_thread_id"), attributes.text("receiver_thread_id"));
             return spawned(&child, threads.active(&parent, scope, out), None, at, threads, out);
         }
         let Some(id) = attributes.str("conversation.id") else { return };
@@ -91,7 +104,9 @@ impl Logs {
         let thread = threads.active(&id, scope, out);
         read(self, &Event { attributes, key: log.key(), at, trace: log.trace(), thread }, out);
         // Older versions name a subagent only in the output of the call that started it.
-        if name == "tool_result" && tools::class(&attributes.text("tool_name")) == Some(ToolClass::Subagent) {
+        if name == "tool_result"
+            && tools::class(&attributes.text("tool_name")) == Some(ToolClass::Subagent)
+        {
             let (output, call) = (attributes.text("output"), attributes.key(Role::Tool, "call_id"));
             if let Some(child) = Raw::of(&output).get("agent_id").str() {
                 spawned(&child, thread, call, at, threads, out);
@@ -105,7 +120,10 @@ impl Logs {
 
     fn started(&mut self, session: Key, scope: &Scope, attributes: &[KeyValue], at: Time) {
         let unattended = attributes.is("approval_policy", "never");
-        self.progress.insert(session, Progress { unattended: unattended.then_some(at), ..Progress::default() });
+        self.progress.insert(
+            session,
+            Progress { unattended: unattended.then_some(at), ..Progress::default() },
+        );
         let awaits_prompt = self
             .latest
             .get(&scope.process)
@@ -125,7 +143,8 @@ impl Logs {
         threads: &mut Threads,
         out: &mut Sink<'_>,
     ) {
-        if threads.purpose(session) != Purpose::Main && !threads.ownerless_titles.contains(&session) {
+        if threads.purpose(session) != Purpose::Main && !threads.ownerless_titles.contains(&session)
+        {
             return;
         }
         let started = self.progress.get(&session).and_then(|progress| progress.unattended);
@@ -142,9 +161,12 @@ impl Logs {
 
     fn prompt(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
         let progress = self.of(event.thread);
-        // A prompt that is typed during a turn is logged when the model gets it, which is usually with a call's output.
-        let follows_call = progress.last_result.is_some_and(|result| event.at.since(result) < HANDED_OVER);
-        let is_midway = if event.trace.is_some() { event.trace == progress.trace } else { follows_call };
+        // A prompt that is typed during a turn is logged when the model gets it, which is usually
+        // with a call's output.
+        let follows_call =
+            progress.last_result.is_some_and(|result| event.at.since(result) < HANDED_OVER);
+        let is_midway =
+            if event.trace.is_some() { event.trace == progress.trace } else { follows_call };
         (progress.trace, progress.open) = (event.trace, None);
         let (kind, key) = match event.thread.parent(None) {
             _ if event.thread.purpose == Purpose::Title => return,
@@ -157,9 +179,13 @@ impl Logs {
                 switched_on(event.thread, &switches::USER_PROMPTS, out);
                 out.text(Field::Prompt, &text)
             }
-            None => Content::withheld(Field::Prompt, &switches::PROMPT).of_size(event.attributes.u64("prompt_length")),
+            None => Content::withheld(Field::Prompt, &switches::PROMPT)
+                .of_size(event.attributes.u64("prompt_length")),
         };
-        out.fact(event.thread.session, Fact::new(kind, &DIALECT, key).from(event.at).with([prompt]));
+        out.fact(
+            event.thread.session,
+            Fact::new(kind, &DIALECT, key).from(event.at).with([prompt]),
+        );
     }
 
     /// Logged when the response's headers have come.
@@ -168,11 +194,14 @@ impl Logs {
         let status = event.attributes.u64("http.response.status_code");
         let request = event.request(event.key.as_role(Role::Request)).from(event.start());
         if event.attributes.has("error.message") || status >= Some(400) {
-            let failed = event.failed(request, out).note("HTTP status", status.map(|status| status.to_string()));
+            let failed = event
+                .failed(request, out)
+                .note("HTTP status", status.map(|status| status.to_string()));
             return out.fact(event.thread.session, failed);
         }
         // Other endpoints, such as the one that compacts, send no stream to say that they are done.
-        if event.attributes.str("endpoint").is_none_or(|endpoint| endpoint.ends_with("/responses")) {
+        if event.attributes.str("endpoint").is_none_or(|endpoint| endpoint.ends_with("/responses"))
+        {
             progress.open = Some(request.keys()[0]);
             out.fact(event.thread.session, request);
         }
@@ -189,7 +218,12 @@ impl Logs {
             return failed.into_iter().for_each(|failed| out.fact(event.thread.session, failed));
         }
         let count = |bucket: &str| attributes.u64(&format!("{bucket}_token_count"));
-        let tokens = Tokens::from_inclusive(count("input"), count("output"), count("cached"), count("cache_write"));
+        let tokens = Tokens::from_inclusive(
+            count("input"),
+            count("output"),
+            count("cached"),
+            count("cache_write"),
+        );
         let first_token_ms = attributes.u64("ttft_ms").and_then(|ms| ms.try_into().ok());
         progress.last = Some(key);
         let withheld = (!progress.logs_replies).then(|| {
@@ -209,23 +243,29 @@ impl Logs {
             out.mention(event.thread.session, said(silent, Content::inline(Field::Reply, "")));
         }
         if let Some(request) = progress.open.or(progress.last) {
-            let reply = out.text(Field::Reply, &event.attributes.text("response")).at(Some(event.at));
+            let reply =
+                out.text(Field::Reply, &event.attributes.text("response")).at(Some(event.at));
             let reply = event.cut_if("response_truncated", reply);
             out.mention(event.thread.session, said(request, reply));
         }
     }
 
-    /// A hook's decision is logged like a rule's, so only the user's is known to have been asked for.
+    /// A hook's decision is logged like a rule's, so only the user's is known to have been asked
+    /// for.
     fn decision(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
         let Some(call) = event.call() else { return };
-        let approved = !matches!(&*event.attributes.text("decision"), "denied" | "abort" | "timed_out");
+        let approved =
+            !matches!(&*event.attributes.text("decision"), "denied" | "abort" | "timed_out");
         if event.attributes.text("source").eq_ignore_ascii_case("user") {
             let outcome = if approved { Outcome::Completed } else { Outcome::Rejected };
             let asked = wait(&DIALECT, call.keys()[0]).until(event.at).ended(outcome);
             out.fact(event.thread.session, asked.note("decided by", Some("you")));
         }
         let call = call.from(event.at).flagged(Flags::START_ESTIMATED);
-        out.fact(event.thread.session, if approved { call } else { call.until(event.at).ended(Outcome::Rejected) });
+        out.fact(
+            event.thread.session,
+            if approved { call } else { call.until(event.at).ended(Outcome::Rejected) },
+        );
     }
 
     fn result(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
@@ -233,13 +273,25 @@ impl Logs {
         let (attributes, text) = (event.attributes, event.attributes.text("output"));
         // `success` is true for a command that ran and exited with 1.
         let said = output::outcome(&call.name, &text);
-        let outcome = said.max(if attributes.bool("success") == Some(false) { Outcome::Failed } else { said });
-        let input = attributes.str("arguments").map(|arguments| {
-            out.text_headed(Field::Input, &arguments, headline(&call.name, &arguments).as_deref().unwrap_or(&arguments))
+        let outcome = said.max(if attributes.bool("success") == Some(false) {
+            Outcome::Failed
+        } else {
+            said
         });
-        let printed = event.cut_if("output_truncated", out.text_headed(Field::Output, &text, output::split(&text).1));
+        let input = attributes.str("arguments").map(|arguments| {
+            out.text_headed(
+                Field::Input,
+                &arguments,
+                headline(&call.name, &arguments).as_deref().unwrap_or(&arguments),
+            )
+        });
+        let printed = event.cut_if(
+            "output_truncated",
+            out.text_headed(Field::Output, &text, output::split(&text).1),
+        );
         self.of(event.thread).last_result = Some(event.at);
-        let call = call.from(event.start()).until(event.at).ended(outcome).with(input).with([printed]);
+        let call =
+            call.from(event.start()).until(event.at).ended(outcome).with(input).with([printed]);
         if is_nested(&call.id) {
             self.nested.add(event.thread, &call);
         } else if call.name == SCRIPT {
@@ -260,21 +312,37 @@ impl Event<'_> {
     }
 
     fn failed(&self, request: Fact, out: &mut Sink<'_>) -> Fact {
-        let error = self.attributes.str("error.message").map(|error| out.text(Field::Error, &error));
+        let error =
+            self.attributes.str("error.message").map(|error| out.text(Field::Error, &error));
         request.until(self.at).ended(Outcome::Failed).with(error)
     }
 
     fn cut_if(&self, flag: &str, content: Content) -> Content {
-        if self.attributes.bool(flag) == Some(true) { content.cut(&switches::LOG_LIMIT) } else { content }
+        if self.attributes.bool(flag) == Some(true) {
+            content.cut(&switches::LOG_LIMIT)
+        } else {
+            content
+        }
     }
 
     fn call(&self) -> Option<Fact> {
-        let [name, namespace] = ["tool_name", "tool_namespace"].map(|key| self.attributes.text(key));
-        Some(call(&DIALECT, &self.attributes.str("call_id")?, &name, &namespace).under(self.thread.parent(None)))
+        let [name, namespace] =
+            ["tool_name", "tool_namespace"].map(|key| self.attributes.text(key));
+        Some(
+            call(&DIALECT, &self.attributes.str("call_id")?, &name, &namespace)
+                .under(self.thread.parent(None)),
+        )
     }
 }
 
-fn spawned(child: &str, parent: Thread, call: Option<Key>, at: Time, threads: &mut Threads, out: &mut Sink<'_>) {
+fn spawned(
+    child: &str,
+    parent: Thread,
+    call: Option<Key>,
+    at: Time,
+    threads: &mut Threads,
+    out: &mut Sink<'_>,
+) {
     let agent = threads.spawn(&DIALECT, child, parent.session, out);
     out.fact(parent.session, agent.under(call).under(parent.parent(None)).from(at));
 }

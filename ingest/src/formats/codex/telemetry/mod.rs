@@ -1,5 +1,5 @@
-//! Codex's OTLP. Subagents and the hidden request for a title are threads like any other there, so this first works out
-//! what each thread is.
+//! Codex's OTLP. Subagents and the hidden request for a title are threads like any other there, so
+//! this first works out what each thread is.
 
 mod logs;
 mod spans;
@@ -13,7 +13,8 @@ use super::{AGENT, session_key, subagent};
 use crate::otlp::{Attributes, LogRecord, Producer, Scope, Span};
 use crate::sink::Sink;
 
-/// A call in a script can be dated a little before the script, whose times are in whole milliseconds.
+/// A call in a script can be dated a little before the script, whose times are in whole
+/// milliseconds.
 const ROUNDING: Duration = Duration::from_millis(5);
 /// How many things wait for a later record, at most. Whatever waited longest is then forgotten.
 const MOST_WAITING: usize = 256;
@@ -54,9 +55,11 @@ pub fn telemetry() -> Box<dyn Producer> {
     Box::<Telemetry>::default()
 }
 
-/// The service is named after whatever embeds Codex: `codex_exec`, `codex_cli_rs`, `codex-app-server` and others.
+/// The service is named after whatever embeds Codex: `codex_exec`, `codex_cli_rs`,
+/// `codex-app-server` and others.
 fn is_ours(scope: &Scope) -> bool {
-    let is_codex = |name: &str| name.get(..AGENT.len()).is_some_and(|start| start.eq_ignore_ascii_case(AGENT));
+    let is_codex =
+        |name: &str| name.get(..AGENT.len()).is_some_and(|start| start.eq_ignore_ascii_case(AGENT));
     scope.resource.is("telemetry.sdk.language", "rust")
         && (is_codex(&scope.name) || is_codex(&scope.resource.text("service.name")))
 }
@@ -75,7 +78,9 @@ impl Producer for Telemetry {
     fn log(&mut self, scope: &Scope, log: &LogRecord, out: &mut Sink<'_>) -> bool {
         let name = log.name();
         let event = name.strip_prefix("codex.");
-        event.into_iter().for_each(|event| self.logs.read(event, scope, log, &mut self.threads, out));
+        event
+            .into_iter()
+            .for_each(|event| self.logs.read(event, scope, log, &mut self.threads, out));
         event.is_some() || is_ours(scope)
     }
 }
@@ -91,7 +96,8 @@ impl Threads {
         let purpose = self.purpose(session);
         if purpose == Purpose::Main && out.is_new(session) {
             // A rollout knows better, should this be a subagent whose start was missed.
-            let (id, version) = (Ranked::new(0, Some(id)), Ranked::new(0, scope.resource.str("service.version")));
+            let (id, version) =
+                (Ranked::new(0, Some(id)), Ranked::new(0, scope.resource.str("service.version")));
             out.about(session, About { id, version, ..About::new(AGENT, "") });
         }
         Thread { session, purpose }
@@ -104,11 +110,19 @@ impl Threads {
     }
 
     fn give_titles_to(&mut self, owner: Key, out: &mut Sink<'_>) {
-        self.ownerless_titles.drain(..).for_each(|title| out.observe(title, Observation::SameSession(owner)));
+        self.ownerless_titles
+            .drain(..)
+            .for_each(|title| out.observe(title, Observation::SameSession(owner)));
     }
 
     /// Returns the fact that the subagent exists.
-    fn spawn(&mut self, dialect: &'static Dialect, id: &str, parent: Key, out: &mut Sink<'_>) -> Fact {
+    fn spawn(
+        &mut self,
+        dialect: &'static Dialect,
+        id: &str,
+        parent: Key,
+        out: &mut Sink<'_>,
+    ) -> Fact {
         self.adopt(session_key(id), Purpose::Subagent, parent, out);
         subagent(dialect, id)
     }
@@ -142,7 +156,10 @@ impl NestedCalls {
             *session == thread.session && Some(*start + ROUNDING) >= script.start
         };
         for (session, call, _) in self.0.extract_if(.., is_inside) {
-            out.mention(session, Fact::new(Kind::Tool, script.dialect, call).under(script.keys()[0]));
+            out.mention(
+                session,
+                Fact::new(Kind::Tool, script.dialect, call).under(script.keys()[0]),
+            );
         }
     }
 }

@@ -1,5 +1,5 @@
-//! Codex's spans. About one in a hundred is a turn, a request or a call. Those name their thread and turn themselves, so
-//! nothing has to be kept of the rest, not even their place in the trace.
+//! Codex's spans. About one in a hundred is a turn, a request or a call. Those name their thread
+//! and turn themselves, so nothing has to be kept of the rest, not even their place in the trace.
 
 use std::borrow::Cow;
 use std::collections::hash_map::Entry;
@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use spanwatch_model::{
-    Channel, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role, Time, Tokens, ToolClass,
+    Channel, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role, Time, Tokens,
+    ToolClass,
 };
 
 use super::{NestedCalls, Purpose, Thread, Threads, remember};
@@ -33,7 +34,8 @@ pub struct Spans {
     nested: NestedCalls,
     /// Traces in which a subagent was started. It shares the trace.
     spawns: Vec<Key>,
-    /// The first thread to ask the model in each recent trace. An older version's spans do not name it themselves.
+    /// The first thread to ask the model in each recent trace. An older version's spans do not name
+    /// it themselves.
     owners: Vec<(Key, String)>,
     /// The model that each thread last asked, which a request's own span does not say.
     models: FxHashMap<Key, String>,
@@ -41,14 +43,22 @@ pub struct Spans {
 
 impl Spans {
     /// Returns whether the span was of any use.
-    pub fn read(&mut self, scope: &Scope, span: &Span, threads: &mut Threads, out: &mut Sink<'_>) -> bool {
+    pub fn read(
+        &mut self,
+        scope: &Scope,
+        span: &Span,
+        threads: &mut Threads,
+        out: &mut Sink<'_>,
+    ) -> bool {
         let attributes = &span.attributes[..];
         let read = match &*span.name() {
             "session_task.turn" | "run_task" => Spans::turn,
             "codex.sampling" => Spans::request,
             "handle_responses" => return self.hold_counts(span).is_some(),
             "thread/start" => return thread_started(span, threads).is_some(),
-            "stream_request" | "endpoint_session.stream_encoded_json_with" | "dispatch_tool_call" => {
+            "stream_request"
+            | "endpoint_session.stream_encoded_json_with"
+            | "dispatch_tool_call" => {
                 self.note_sender(span);
                 return false;
             }
@@ -57,7 +67,9 @@ impl Spans {
                 remember(&mut self.spawns, span.trace());
                 return false;
             }
-            _ if attributes.has("call_id") && (attributes.has("codex.tool.phase") || attributes.has("aborted")) => {
+            _ if attributes.has("call_id")
+                && (attributes.has("codex.tool.phase") || attributes.has("aborted")) =>
+            {
                 Spans::tool
             }
             _ => return false,
@@ -67,12 +79,15 @@ impl Spans {
         self.find_subagent(&id, span, threads, out);
         let thread = threads.active(&id, scope, out);
         if thread.purpose == Purpose::Main {
-            // A title is asked for just after the prompt, so the next thread to do something is the one that it names.
+            // A title is asked for just after the prompt, so the next thread to do something is the
+            // one that it names.
             threads.give_titles_to(thread.session, out);
         }
         let Some(fact) = read(self, span, thread, out) else { return false };
-        // Older versions put each command's environment, API keys included, in events. Such a span has no raw view.
-        if span.events.iter().all(|event| event.attributes.text("event.name").starts_with("codex.")) {
+        // Older versions put each command's environment, API keys included, in events. Such a span
+        // has no raw view.
+        if span.events.iter().all(|event| event.attributes.text("event.name").starts_with("codex."))
+        {
             out.fact(thread.session, fact);
         } else {
             out.mention(thread.session, fact);
@@ -81,9 +96,13 @@ impl Spans {
     }
 
     fn thread_id<'a>(&self, span: &'a Span) -> Option<Cow<'a, str>> {
-        // `thread.id` is first the system's thread, a number, and on some spans comes again as Codex's.
+        // `thread.id` is first the system's thread, a number, and on some spans comes again as
+        // Codex's.
         let own = span.attributes.str("thread.id").filter(|id| id.contains('-'));
-        span.attributes.str("conversation.id").or(own).or_else(|| Some(self.owner(span)?.to_owned().into()))
+        span.attributes
+            .str("conversation.id")
+            .or(own)
+            .or_else(|| Some(self.owner(span)?.to_owned().into()))
     }
 
     fn owner(&self, span: &Span) -> Option<&str> {
@@ -106,8 +125,11 @@ impl Spans {
 
     /// A second thread in a trace that starts subagents is one of them, unless a client started it.
     fn find_subagent(&self, id: &str, span: &Span, threads: &mut Threads, out: &mut Sink<'_>) {
-        let is_unknown = self.spawns.contains(&span.trace()) && !threads.purposes.contains_key(&session_key(id));
-        if let Some(parent) = self.owner(span).filter(|&owner| is_unknown && owner != id).map(session_key) {
+        let is_unknown =
+            self.spawns.contains(&span.trace()) && !threads.purposes.contains_key(&session_key(id));
+        if let Some(parent) =
+            self.owner(span).filter(|&owner| is_unknown && owner != id).map(session_key)
+        {
             let agent = threads.spawn(&DIALECT, id, parent, out);
             out.mention(parent, agent);
         }
@@ -117,7 +139,8 @@ impl Spans {
         let fact = match thread.purpose {
             Purpose::Title => return None,
             Purpose::Subagent => subagent(&DIALECT, &self.thread_id(span)?),
-            // A log event's turn is paired by the time of its prompt, which comes after any slow start-up.
+            // A log event's turn is paired by the time of its prompt, which comes after any slow
+            // start-up.
             Purpose::Main => Fact::new(Kind::Turn, &DIALECT, turn_of(span).unwrap_or(span.key()))
                 .id(span.attributes.text("turn.id"))
                 .flagged(Flags::START_ESTIMATED),
@@ -141,9 +164,11 @@ impl Spans {
     fn request(&mut self, span: &Span, thread: Thread, _: &mut Sink<'_>) -> Option<Fact> {
         let end = span.end()?;
         let held = self.counts.iter().enumerate().filter(|(_, (trace, ..))| *trace == span.trace());
-        let (distance, nearest) = held.map(|(index, (_, at, _))| (at.distance(end), index)).min()?;
+        let (distance, nearest) =
+            held.map(|(index, (_, at, _))| (at.distance(end), index)).min()?;
         let (.., tokens) = (distance <= TOGETHER).then(|| self.counts.remove(nearest))?;
-        let request = thread.request(&DIALECT, span.key(), turn_of(span)).from(span.start()).until(end);
+        let request =
+            thread.request(&DIALECT, span.key(), turn_of(span)).from(span.start()).until(end);
         let model = self.models.get(&thread.session).map_or("", String::as_str);
         Some(request.named(model).ended(Outcome::Completed).used(Some(tokens.into())))
     }
