@@ -227,9 +227,9 @@ impl Kept {
 
 impl BodyStore for Bodies {
     fn text(&self, content: &Content) -> Result<String, String> {
-        let Some(body) = content.body else { return Ok(content.preview.to_string()) };
+        let Some(body) = content.body() else { return Ok(content.preview().to_string()) };
         let bytes = self.read(body)?;
-        if body.encoding != Encoding::SideFile && hash(&bytes) != content.hash {
+        if body.encoding != Encoding::SideFile && hash(&bytes) != content.hash() {
             return Err(REWRITTEN.into());
         }
         let text = json::text(&bytes);

@@ -258,7 +258,7 @@ impl Decoder {
                 let position = storage.position(payload, out);
                 match Request::decode(Some(signal), wire, &body) {
                     Ok(request) => {
-                        drop(out.within(&body, position, |out| frames.otlp.read(request, out)))
+                        out.within(&body, position, |out| frames.otlp.read(request, out));
                     }
                     Err(_) => out.damaged("an OTLP request cannot be decoded"),
                 }

@@ -48,14 +48,14 @@ impl<'a> Sink<'a> {
         }
     }
 
-    pub fn fact(&mut self, session: Key, mut fact: Fact) {
-        fact.record = fact.record.or(self.record);
+    pub fn fact(&mut self, session: Key, fact: Fact) {
+        let fact = fact.read_from(self.record);
         self.observe(session, Observation::Fact(fact));
     }
 
     /// See [`Observation::Stray`].
-    pub fn stray(&mut self, process: Key, trace: Key, mut fact: Fact) {
-        fact.record = fact.record.or(self.record);
+    pub fn stray(&mut self, process: Key, trace: Key, fact: Fact) {
+        let fact = fact.read_from(self.record);
         self.observe(process, Observation::Stray { trace, fact });
     }
 
@@ -101,8 +101,7 @@ impl<'a> Sink<'a> {
         if text.len() <= PREVIEW {
             return Content::inline(field, text);
         }
-        let stored = self.stored(field, text, Encoding::Text);
-        Content { preview: preview(text).into(), ..stored }
+        self.stored(field, text, Encoding::Text, text)
     }
 
     /// A JSON string as its text, or any other value as JSON.
@@ -115,10 +114,7 @@ impl<'a> Sink<'a> {
             return Some(Content::inline(field, &value.str()?));
         }
         let start = json::decode_string_start(json, PREVIEW).unwrap_or_default();
-        Some(Content {
-            preview: preview(&start).into(),
-            ..self.stored(field, json, Encoding::Json)
-        })
+        Some(self.stored(field, json, Encoding::Json, &start))
     }
 
     /// Text whose row shows `headline` and not its first words.
@@ -126,15 +122,12 @@ impl<'a> Sink<'a> {
         if text == headline {
             return self.text(field, text);
         }
-        Content { preview: preview(headline).into(), ..self.stored(field, text, Encoding::Text) }
+        self.stored(field, text, Encoding::Text, headline)
     }
 
     /// Like [`Sink::json`], for a row that shows `headline` and not the value's first words.
     pub fn json_headed(&mut self, field: Field, value: Raw<'_>, headline: &str) -> Option<Content> {
-        Some(Content {
-            preview: preview(headline).into(),
-            ..self.stored(field, value.json()?, Encoding::Json)
-        })
+        Some(self.stored(field, value.json()?, Encoding::Json, headline))
     }
 
     /// A whole file that holds a record's text. It is read only when someone looks at it.
@@ -145,16 +138,17 @@ impl<'a> Sink<'a> {
             len: 0,
             encoding: Encoding::SideFile,
         };
-        Content { body: Some(body), size: None, ..Content::inline(field, preview(start)) }
+        let start = preview(start);
+        Content::stored(field, start, Some(body), hash(start.as_bytes()))
     }
 
-    fn stored(&mut self, field: Field, text: &str, encoding: Encoding) -> Content {
+    fn stored(&mut self, field: Field, text: &str, encoding: Encoding, headline: &str) -> Content {
         let hash = hash(text.as_bytes());
         let position = self
             .position_of(text.as_bytes())
             .or_else(|| self.inlet.bodies.keep_text(text, hash, self.arrived));
         let body = position.map(|position| located(position, text.len(), encoding));
-        Content { body, hash, ..Content::inline(field, "") }.of_size(Some(text.len() as u64))
+        Content::stored(field, preview(headline), body, hash).of_size(Some(text.len() as u64))
     }
 
     /// Counts a record that cannot be read.

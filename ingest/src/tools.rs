@@ -40,7 +40,7 @@ pub const PATCH_START: &str = "*** Begin Patch";
 
 /// The fact that a call with this id and name exists.
 pub fn call(dialect: &'static Dialect, id: &str, name: &str) -> Fact {
-    named(Fact::new(Kind::Tool, dialect, Key::new(Role::Tool, id)).id(id), name)
+    named(Fact::new(Kind::Tool, dialect, Key::new(Role::Tool, id)).with_id(id), name)
 }
 
 /// A call as OpenAI's chat format has it: `{id, function: {name, arguments}}`.
@@ -54,7 +54,7 @@ pub fn function_call(
     let arguments = function.get("arguments");
     let arguments = arguments.str().or(arguments.json().map(Cow::Borrowed));
     named(
-        Fact::new(Kind::Tool, dialect, key).id(listed.get("id").text()),
+        Fact::new(Kind::Tool, dialect, key).with_id(listed.get("id").text()),
         &function.get("name").text(),
     )
     .with(arguments.map(|text| input(&text, out)))
@@ -62,9 +62,7 @@ pub fn function_call(
 
 /// Gives a call its agent's name for the tool, and ours.
 pub fn named(call: Fact, name: &str) -> Fact {
-    let mut call = call.named(name);
-    call.class = class(name);
-    call
+    call.named(name).classed(class(name))
 }
 
 /// What a tool does. Case and separators are ignored, so `WebFetch`, `web_fetch` and `web.fetch`

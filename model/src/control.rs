@@ -7,7 +7,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::{Channel, Key, Kind, Node, Session, State, Time, ToolClass};
+use crate::fact::{Channel, Key, Kind, Time, ToolClass};
+use crate::session::{Session, State};
+use crate::tree::Node;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Control {
@@ -132,17 +134,19 @@ impl Control {
         }
         // A session that had hooks can be resumed without them.
         let Some(turn) = session.turns.back() else { return false };
-        let has_hooks = turn.nodes().any(|node| node.entity.channels().contains(Channel::Hooks));
-        !has_hooks && turn.nodes().any(|node| node.kind == Kind::Tool)
+        let has_hooks = turn.nodes().any(|node| node.entity().channels().contains(Channel::Hooks));
+        !has_hooks && turn.nodes().any(|node| node.kind() == Kind::Tool)
     }
 
     pub fn offer_for(&self, wait: &Node) -> Option<&Arc<Offer>> {
-        self.offers.iter().find(|offer| wait.entity.keys().any(|key| key == offer.wait))
+        self.offers.iter().find(|offer| wait.entity().keys().any(|key| key == offer.wait))
     }
 
     pub fn excuse_for(&self, wait: &Node) -> Option<&str> {
-        let found =
-            self.excuses.iter().rfind(|(excused, _)| wait.entity.keys().any(|key| key == *excused));
+        let found = self
+            .excuses
+            .iter()
+            .rfind(|(excused, _)| wait.entity().keys().any(|key| key == *excused));
         found.map(|(_, excuse)| excuse.as_str())
     }
 }

@@ -10,9 +10,7 @@ use anyhow::Result;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 use spanwatch_ingest::Bodies;
-use spanwatch_model::{
-    Event, EventKind, Flags, Key, Kind, NodeRef, Session, Snapshot, Status, Turn,
-};
+use spanwatch_model::{Event, EventKind, Key, Kind, NodeRef, Session, Snapshot, Status, Turn};
 use spanwatch_ui::{figures, label, text};
 
 use crate::cli::EventsArgs;
@@ -144,8 +142,8 @@ impl Printer {
     /// Words and no symbols, so that it reads aloud.
     fn line(&self, event: Event, node: NodeRef<'_>, session: &Session) -> String {
         let label = label::event(node, event, session);
-        let has_ended = event.kind == EventKind::Ended && label.text != node.status.name();
-        let outcome = if has_ended { format!(" {}", node.status.name()) } else { String::new() };
+        let has_ended = event.kind == EventKind::Ended && label.text != node.status().name();
+        let outcome = if has_ended { format!(" {}", node.status().name()) } else { String::new() };
         let agent =
             self.subagent(node, session).map(|name| format!("in {name}: ")).unwrap_or_default();
         let time = figures::local(event.at, &self.zone, "%Y-%m-%d %H:%M:%S");
@@ -162,15 +160,15 @@ impl Printer {
         let label = label::event(node, event, session);
         let is_over = matches!(event.kind, EventKind::Ended | EventKind::Answered);
         let status =
-            if event.kind == EventKind::Answered { node.answer() } else { node.status.name() };
-        let identified = if node.kind == Kind::Wait { node.call().unwrap_or(node) } else { node };
+            if event.kind == EventKind::Answered { node.answer() } else { node.status().name() };
+        let identified = if node.kind() == Kind::Wait { node.call().unwrap_or(node) } else { node };
         let duration = if is_over { node.duration(event.at) } else { None };
         json!({
             "time": figures::timestamp(event.at),
             "session": self.masking.name(&session.id()),
             "event": format!("{:?}", event.kind).to_lowercase(),
-            "kind": node.kind.name(),
-            "id": identified.entity.id().map(|id| self.masking.name(id)),
+            "kind": node.kind().name(),
+            "id": identified.entity().id().map(|id| self.masking.name(id)),
             "name": (!node.name().is_empty()).then(|| self.masking.name(node.name())),
             "subagent": self.subagent(node, session),
             "status": is_over.then_some(status),
@@ -182,7 +180,8 @@ impl Printer {
     /// The name of the subagent that a node is in.
     fn subagent(&self, node: NodeRef<'_>, session: &Session) -> Option<String> {
         let agent = node.agent();
-        (agent.kind == Kind::Subagent).then(|| self.masking.name(&label::node(agent, session).name))
+        (agent.kind() == Kind::Subagent)
+            .then(|| self.masking.name(&label::node(agent, session).name))
     }
 }
 
@@ -208,11 +207,11 @@ impl Seen {
             |(event, node)| {
                 // What was taken for unfinished can still end, and that is news.
                 let outcome = matches!(event.kind, EventKind::Ended | EventKind::Answered)
-                    .then_some(node.status);
-                let identities = || node.entity.keys().map(|key| (key, event.kind, outcome));
+                    .then_some(node.status());
+                let identities = || node.entity().keys().map(|key| (key, event.kind, outcome));
                 let is_new = !identities().any(|identity| self.events.contains(&identity));
                 self.events.extend(identities());
-                is_new && !node.flags.contains(Flags::INHERITED)
+                is_new && !node.is_copy()
             },
         )
     }

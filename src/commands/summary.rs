@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use spanwatch_ingest::Bodies;
 use spanwatch_model::{
-    BodyStore, Channel, Counted, Field, Flags, Kind, NodeRef, Session, Status, Time, Totals,
+    BodyStore, Channel, Counted, Field, Kind, NodeRef, Session, Status, Time, Totals,
 };
 use spanwatch_ui::{figures, text};
 
@@ -87,14 +87,14 @@ fn session_json(session: &Session, bodies: Option<&Bodies>) -> Value {
             .map(|node| prompt_json(node, bodies))
             .collect();
         json["tool_calls"] =
-            steps(session).filter(|node| node.kind == Kind::Tool).map(call_json).collect();
+            steps(session).filter(|node| node.kind() == Kind::Tool).map(call_json).collect();
         json["human_prompts"] = steps(session).filter_map(human_prompt_json).collect();
     }
     json
 }
 
 fn steps(session: &Session) -> impl Iterator<Item = NodeRef<'_>> {
-    session.nodes().filter(|node| !node.flags.contains(Flags::INHERITED))
+    session.nodes().filter(|node| !node.is_copy())
 }
 
 fn prompt_json(node: NodeRef<'_>, bodies: &Bodies) -> Value {
@@ -107,14 +107,14 @@ fn prompt_json(node: NodeRef<'_>, bodies: &Bodies) -> Value {
 }
 
 fn call_json(call: NodeRef<'_>) -> Value {
-    let status = if call.status == Status::Waiting { Status::Running } else { call.status };
-    json!({"id": call.entity.id(), "name": call.name(), "class": call.entity.class().map(|class| class.name()), "status": status.name()})
+    let status = if call.status() == Status::Waiting { Status::Running } else { call.status() };
+    json!({"id": call.entity().id(), "name": call.name(), "class": call.entity().class().map(|class| class.name()), "status": status.name()})
 }
 
 fn human_prompt_json(wait: NodeRef<'_>) -> Option<Value> {
     Some(json!({
         "kind": wait.human_prompt()?.name(),
-        "tool_call_id": wait.call().and_then(|call| call.get().entity.id()),
+        "tool_call_id": wait.call().and_then(|call| call.get().entity().id()),
         "waited_ms": wait.duration(now()).map(|waited| waited.as_millis() as u64),
         "outcome": wait.answer(),
     }))
@@ -197,8 +197,8 @@ fn print_steps(out: &mut impl Write, session: &Session) -> std::io::Result<()> {
         };
         let (indent, line) = match node.human_prompt() {
             _ if node.is_user_prompt() => (2, format!("> {}", said(Field::Prompt))),
-            _ if node.kind == Kind::Tool => {
-                (4, format!("{}: {} {}", node.status.name(), node.name(), said(Field::Input)))
+            _ if node.kind() == Kind::Tool => {
+                (4, format!("{}: {} {}", node.status().name(), node.name(), said(Field::Input)))
             }
             Some(kind) => {
                 let waited = node

@@ -56,7 +56,7 @@ impl Attached {
         let Some(session) = snapshot.session(self.answerer.session()) else { return };
         let pending: Vec<_> = session.pending_prompts().collect();
         for wait in pending.into_iter().rev() {
-            if wait.entity.keys().any(|key| offered.contains_key(&key)) {
+            if wait.entity().keys().any(|key| offered.contains_key(&key)) {
                 continue;
             }
             match self.answerer.offer(wait) {
@@ -132,7 +132,7 @@ impl Attached {
             .session(self.answerer.session())
             .into_iter()
             .flat_map(|it| it.pending_prompts());
-        pending.any(|prompt| prompt.entity.keys().any(|key| key == wait))
+        pending.any(|prompt| prompt.entity().keys().any(|key| key == wait))
     }
 
     fn offered(&self) -> MutexGuard<'_, HashMap<Key, OfferId>> {

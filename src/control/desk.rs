@@ -125,7 +125,8 @@ impl Desk {
             let Some(wait) = recent.find_map(|turn| turn.find(offer.wait)) else { continue };
             if !wait.is_open() {
                 state.remove(offer.id, "answered elsewhere");
-            } else if offer.deadline.is_some() && wait.entity.channels().contains(Channel::Status) {
+            } else if offer.deadline.is_some() && wait.entity().channels().contains(Channel::Status)
+            {
                 let shown = state.control.offers.iter_mut().filter(|open| open.id == offer.id);
                 shown.for_each(|open| Arc::make_mut(open).deadline = None);
             }

@@ -3,7 +3,7 @@
 
 use std::io::{self, Write};
 
-use spanwatch_model::{Field, Flags, Kind, NodeRef, Session, Status, Time, Totals, Turn};
+use spanwatch_model::{Field, Kind, NodeRef, Session, Status, Time, Totals, Turn};
 use spanwatch_ui::{figures, finding, label, text};
 
 use super::{CONTENT, Export, Texts};
@@ -63,9 +63,8 @@ impl Report<'_> {
         writeln!(self.out, "## Turn {number}\n\n{}\n", self.details(turn.root(), [shares]))?;
         for (agent, node) in turn.nodes_by_agent() {
             let by = (agent.index > 0).then(|| format!("in {}", code(&self.texts.name(agent))));
-            let is_routine =
-                node.flags.contains(Flags::BOOKKEEPING) && node.status != Status::Failed;
-            let title = match (node.kind, node.human_prompt()) {
+            let is_routine = node.is_bookkeeping() && node.status() != Status::Failed;
+            let title = match (node.kind(), node.human_prompt()) {
                 (Kind::Turn, _) => None,
                 (_, Some(kind)) => Some(format!(
                     "Asked you ({}): {}",
@@ -75,9 +74,7 @@ impl Report<'_> {
                 (Kind::Wait | Kind::Execution, _) => continue,
                 (Kind::Other, _) if is_routine => continue,
                 (Kind::Prompt, _) => Some("You".to_owned()),
-                (Kind::Request, _) if node.flags.contains(Flags::SIDE) => {
-                    Some(self.named("Side call", node))
-                }
+                (Kind::Request, _) if node.is_side_call() => Some(self.named("Side call", node)),
                 (Kind::Request, _) => Some(self.named("Model", node)),
                 (Kind::Tool, _) => Some(self.named("Tool", node)),
                 (Kind::Subagent, _) => Some(self.named("Subagent", node)),
@@ -96,14 +93,14 @@ impl Report<'_> {
     }
 
     fn details(&self, node: NodeRef<'_>, more: impl IntoIterator<Item = String>) -> String {
-        let spent = if matches!(node.kind, Kind::Turn | Kind::Subagent) {
+        let spent = if matches!(node.kind(), Kind::Turn | Kind::Subagent) {
             node.totals()
         } else {
             node.spent()
         };
         let parts = [
-            Some(node.status.name().to_owned()),
-            node.flags.contains(Flags::INHERITED).then(|| "copied from another session".to_owned()),
+            Some(node.status().name().to_owned()),
+            node.is_copy().then(|| "copied from another session".to_owned()),
             node.duration(self.now).map(figures::duration),
             spent.tokens.total().map(|tokens| {
                 format!("{} tokens · {}", figures::count(tokens), figures::cost(&spent))
@@ -117,12 +114,12 @@ impl Report<'_> {
     fn contents(&mut self, node: NodeRef<'_>) -> io::Result<()> {
         // A call that starts a subagent has the task in its input too.
         for field in
-            CONTENT.into_iter().filter(|&field| (node.kind, field) != (Kind::Tool, Field::Prompt))
+            CONTENT.into_iter().filter(|&field| (node.kind(), field) != (Kind::Tool, Field::Prompt))
         {
             let label = label::field_name(field);
             let is_incomplete = node
                 .content(field)
-                .is_some_and(|(_, pieces)| pieces.iter().any(|p| p.gap.is_some()));
+                .is_some_and(|(_, pieces)| pieces.iter().any(|p| p.gap().is_some()));
             match self.texts.field(node, field).filter(|content| !content.trim().is_empty()) {
                 Some(content) => {
                     let content = text::block(&content);

@@ -14,7 +14,7 @@ pub(super) fn write(export: &Export<'_>, texts: &Texts<'_>, out: &mut dyn Write)
     // Readers hold times as floats, which have no room for both the years since 1970 and
     // microseconds.
     let origin =
-        export.sessions.iter().flat_map(|session| session.nodes()).map(|node| node.start).min();
+        export.sessions.iter().flat_map(|session| session.nodes()).map(|node| node.start()).min();
     let trace = Trace { texts, origin: origin.unwrap_or(export.now), now: export.now };
     let started = spanwatch_ui::figures::timestamp(trace.origin);
     writeln!(
@@ -46,14 +46,14 @@ impl Trace<'_> {
             json!({"ph": "M", "name": "process_name", "pid": pid, "args": {"name": name}});
         let mut nodes: Vec<NodeRef<'_>> = session.nodes().collect();
         nodes.sort_by_key(|&node| {
-            (self.interval(node).0, Reverse(self.interval(node).1), node.depth)
+            (self.interval(node).0, Reverse(self.interval(node).1), node.depth())
         });
         let mut lanes = Lanes::default();
         let slices = nodes.into_iter().map(move |node| {
             let (start, end) = self.interval(node);
             json!({
                 "ph": "X", "pid": pid, "tid": lanes.place(node, start, end) + 1, "ts": start, "dur": end - start,
-                "name": self.texts.name(node), "cat": node.kind.name(), "args": self.arguments(node),
+                "name": self.texts.name(node), "cat": node.kind().name(), "args": self.arguments(node),
             })
         });
         let counters = session.context_series().into_iter().flat_map(move |sample| {
@@ -66,7 +66,7 @@ impl Trace<'_> {
     }
 
     fn interval(&self, node: NodeRef<'_>) -> (u64, u64) {
-        (self.micros(node.start), self.micros(node.end.unwrap_or(self.now).max(node.start)))
+        (self.micros(node.start()), self.micros(node.end().unwrap_or(self.now).max(node.start())))
     }
 
     fn micros(&self, time: Time) -> u64 {
@@ -76,8 +76,8 @@ impl Trace<'_> {
     fn arguments(&self, node: NodeRef<'_>) -> Map<String, Value> {
         let spent = node.spent();
         let figures = [
-            ("status", json!(node.status.name())),
-            ("id", json!(node.entity.id().map(|id| self.texts.identifier(id)))),
+            ("status", json!(node.status().name())),
+            ("id", json!(node.entity().id().map(|id| self.texts.identifier(id)))),
             ("input_tokens", json!(spent.tokens.input)),
             ("output_tokens", json!(spent.tokens.output)),
             ("cache_read_tokens", json!(spent.tokens.cache_read)),

@@ -19,10 +19,10 @@ pub fn mask_label(label: &str, node: NodeRef<'_>, bodies: &dyn BodyStore) -> Str
     for quoted in [Some(node), node.call()].into_iter().flatten() {
         for field in Field::ALL {
             let Some((_, pieces)) = quoted.content(field) else { continue };
-            let Some(piece) = pieces.iter().find(|piece| !piece.preview.trim().is_empty()) else {
+            let Some(piece) = pieces.iter().find(|piece| !piece.preview().trim().is_empty()) else {
                 continue;
             };
-            if may_quote(&label, &piece.preview) {
+            if may_quote(&label, &piece.preview()) {
                 label = mask_quotation(&label, piece, bodies);
             }
         }
@@ -44,7 +44,7 @@ fn may_quote(label: &str, preview: &str) -> bool {
 }
 
 fn mask_quotation(label: &str, piece: &Content, bodies: &dyn BodyStore) -> String {
-    let preview = &*piece.preview;
+    let preview = &*piece.preview();
     let shown = text::line(preview);
     let Some((whole, at)) = locate(piece, bodies) else {
         // Nothing tells whether the last word is the start of a secret.
@@ -72,7 +72,7 @@ fn mask_quotation(label: &str, piece: &Content, bodies: &dyn BodyStore) -> Strin
 
 /// The text that a preview was cut from, and its offset there.
 fn locate(piece: &Content, bodies: &dyn BodyStore) -> Option<(String, usize)> {
-    let preview = &*piece.preview;
+    let preview = &*piece.preview();
     let whole = bodies.text(piece).ok()?;
     if let Some(at) = whole.find(preview) {
         return Some((whole, at));

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 
-use spanwatch_model::{BodyStore, Content, Field, Flags, Kind, NodeRef, hash};
+use spanwatch_model::{BodyStore, Content, Field, Kind, NodeRef, hash};
 use spanwatch_ui::text;
 
 use super::secrets;
@@ -64,10 +64,8 @@ impl<'a> Texts<'a> {
 
     /// An application can put anything in the name of a span, so that counts as content.
     pub fn name(&self, node: NodeRef<'_>) -> String {
-        let (name, fallback) = match node.kind {
-            _ if node.kind == Kind::Other && node.flags.contains(Flags::COMPACTION) => {
-                (None, "compaction")
-            }
+        let (name, fallback) = match node.kind() {
+            _ if node.kind() == Kind::Other && node.is_compaction() => (None, "compaction"),
             Kind::Turn => (self.line(Some(node.name())), "turn"),
             Kind::Other => (self.line(Some(node.name())), "span"),
             Kind::Tool => (Some(self.identifier(node.name())), "tool"),

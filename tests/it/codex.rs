@@ -86,7 +86,10 @@ fn a_large_rollout_shows_its_end_first_and_then_equals_a_whole_read() {
         watch.receive();
     }
     let is_seen = |id: &str| {
-        watch.seen.iter().any(|(_, seen)| matches!(seen, Observation::Fact(fact) if fact.id == id))
+        watch
+            .seen
+            .iter()
+            .any(|(_, seen)| matches!(seen, Observation::Fact(fact) if fact.id() == id))
     };
     assert_eq!((is_seen("turn-10"), is_seen("turn-49")), (false, true));
     watch.until_it_matches(&path);
@@ -124,7 +127,7 @@ fn the_environment_in_old_span_events_is_in_no_text_or_raw_record() {
     let mut shown = format!("{batch:?}");
     for (_, seen) in &batch {
         let (Observation::Fact(fact) | Observation::Stray { fact, .. }) = seen else { continue };
-        shown.extend(fact.record.map(|record| bodies.record(record).unwrap()));
+        shown.extend(fact.record().map(|record| bodies.record(record).unwrap()));
         shown.extend(fact.contents().iter().map(|content| bodies.text(content).unwrap()));
     }
     assert!(shown.contains("spanId") && !shown.contains("MOCK_API_KEY"));

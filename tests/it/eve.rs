@@ -96,7 +96,7 @@ fn a_prompt_keeps_its_id_and_its_options() {
         serde_json::from_str(&bodies.text(&wait.content(Field::Input).unwrap().1[0]).unwrap())
             .unwrap();
     assert_eq!(
-        (wait.entity.id(), &input["options"][1]["id"]),
+        (wait.entity().id(), &input["options"][1]["id"]),
         (Some("ocEH8a04flx814TU"), &json!("deny"))
     );
 }
@@ -108,7 +108,7 @@ fn a_sign_ins_link_is_only_in_its_raw_record() {
         let mut world = World::default();
         world.add(batch, None);
         let session = world.sessions(fixtures::much_later())[0].clone();
-        let facts = || session.nodes().flat_map(|node| node.get().entity.facts());
+        let facts = || session.nodes().flat_map(|node| node.get().entity().facts());
         let texts =
             facts().flat_map(|fact| fact.contents()).map(|content| bodies.text(content).unwrap());
         let shown: String = texts

@@ -88,8 +88,8 @@ fn damage_records(bytes: &[u8], rng: &mut TestRng) -> Vec<u8> {
 
 fn assert_sound(session: &Session, context: &str) {
     for node in session.nodes() {
-        assert!(node.end.is_none_or(|end| end >= node.start), "{context}");
-        assert_eq!(node.parent().map_or(0, |parent| parent.depth + 1), node.depth, "{context}");
+        assert!(node.end().is_none_or(|end| end >= node.start()), "{context}");
+        assert_eq!(node.parent().map_or(0, |parent| parent.depth() + 1), node.depth(), "{context}");
     }
 }
 

@@ -19,7 +19,7 @@ fn ordinary_recordings_raise_no_alarm_and_their_time_adds_up() {
     for view in fixtures::views() {
         for session in snapshot_of(fixtures::observe_paths(&view.inputs).0, much_later()).sessions {
             for turn in &session.turns {
-                let length = turn.root().end.unwrap_or(much_later()).since(turn.start());
+                let length = turn.root().end().unwrap_or(much_later()).since(turn.start());
                 assert_eq!(turn.time_split(much_later()).total(), length, "{}", view.name);
             }
             let is_true =
@@ -56,7 +56,7 @@ fn a_finding_leads_to_its_loop_which_is_folded_until_opened() {
 fn the_status_line_says_looping_with_no_key() {
     let (batch, bodies) = fixtures::observe_paths(&[fixtures::path(STUCK)]);
     let whole = snapshot_of(batch, much_later()).sessions[0].clone();
-    let now = whole.turns[0].node(whole.turns[0].loops()[0].latest).start;
+    let now = whole.turns[0].node(whole.turns[0].loops()[0].latest).start();
     let snapshot = Snapshot {
         sessions: [std::sync::Arc::new(whole.at(now))].into_iter().collect(),
         ..Snapshot::default()

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use spanwatch_model::{Batch, Field, Flags, Session, World};
+use spanwatch_model::{Author, Batch, Field, Node, Precision, Session, WaitReason, World};
 
 use crate::fixtures::much_later;
 
@@ -39,22 +39,49 @@ pub fn of_session(session: &Session) -> String {
         let said = [Field::Prompt, Field::Input, Field::Reply]
             .into_iter()
             .find_map(|field| node.preview(field));
-        let end = node.end.map(|end| since_start(end).to_string()).unwrap_or_default();
+        let end = node.end().map(|end| since_start(end).to_string()).unwrap_or_default();
         let label =
             [node.name(), said.unwrap_or_default().lines().next().unwrap_or_default()].join(" ");
-        let (indent, flags) =
-            (2 + 2 * node.depth as usize, node.flags - Flags::CONTINUES - Flags::GLOBAL_ID);
-        let flags: Vec<_> = flags.iter_names().map(|(name, _)| name.to_lowercase()).collect();
-        let status = node.status.name();
+        let indent = 2 + 2 * node.depth() as usize;
+        let remarks = remarks(&node).join(", ");
+        let status = node.status().name();
         writeln!(
             text,
-            "{:indent$}{:?} {status} {}..{end} {} {flags:?}",
+            "{:indent$}{:?} {status} {}..{end} {} [{remarks}]",
             "",
-            node.kind,
-            since_start(node.start),
+            node.kind(),
+            since_start(node.start()),
             label.trim()
         )
         .unwrap();
     }
     text.replace(" []\n", "\n").replace('"', "")
+}
+
+/// What sets a node apart from the plain one of its kind.
+fn remarks(node: &Node) -> Vec<&'static str> {
+    let provenance = node.provenance();
+    let all = [
+        ("side call", node.is_side_call()),
+        ("copy", provenance.is_copy),
+        ("outlives parent", node.outlives_parent()),
+        ("asked", node.human_prompt().is_some()),
+        ("question", node.wait_reason() == Some(WaitReason::Question)),
+        ("sign-in", node.wait_reason() == Some(WaitReason::SignIn)),
+        ("breakpoint", node.wait_reason() == Some(WaitReason::Breakpoint)),
+        ("command", node.author() == Some(Author::Command)),
+        ("by the agent", node.author() == Some(Author::Agent)),
+        ("bookkeeping", node.is_bookkeeping()),
+        ("plain span", provenance.is_plain_span),
+        ("compaction", node.is_compaction()),
+        ("start estimated", provenance.start == Precision::Estimated),
+        ("end estimated", provenance.end == Precision::Estimated),
+        ("implied", provenance.is_implied),
+        ("joined by guess", provenance.is_joined_by_guess),
+        ("placed by guess", provenance.is_placed_by_guess),
+        ("untimed", provenance.is_untimed),
+        ("rewound", node.is_rewound()),
+        ("echo", provenance.is_echo),
+    ];
+    all.into_iter().filter(|(_, holds)| *holds).map(|(remark, _)| remark).collect()
 }

@@ -4,7 +4,7 @@
 use std::process::Stdio;
 
 use serde_json::{Value, json};
-use spanwatch_model::{BodyStore, Field, Flags, Kind, Session, Status};
+use spanwatch_model::{BodyStore, Field, Kind, Session, Status};
 
 use crate::fixtures;
 use crate::sandbox::Sandbox;
@@ -51,7 +51,7 @@ fn a_reply_counts_once_with_its_largest_usage_and_needs_no_request_id() {
         );
         let pieces = session.turns[0].node(1).get().content(Field::Reply).unwrap().1;
         assert_eq!(
-            pieces.iter().map(|piece| &*piece.preview).collect::<Vec<_>>(),
+            pieces.iter().map(|piece| &*piece.preview()).collect::<Vec<_>>(),
             ["one", "two", "three"]
         );
     });
@@ -233,7 +233,8 @@ fn file_order_beats_a_clock_that_jumps_and_no_time_is_1970() {
         assert!(
             session
                 .nodes()
-                .all(|node| node.end >= Some(node.start) && node.start.millis() > AT - 4_000_000)
+                .all(|node| node.end() >= Some(node.start())
+                    && node.start().millis() > AT - 4_000_000)
         );
     });
 }
@@ -440,9 +441,9 @@ fn otlp_json_is_read_as_exporters_really_write_it() {
     ]);
     let line = format!("{}\n", traces(&[request, json!("not a span")]));
     examine(line.repeat(2), |session, _, _| {
-        let request = session.nodes().find(|node| node.kind == Kind::Request).unwrap();
+        let request = session.nodes().find(|node| node.kind() == Kind::Request).unwrap();
         assert_eq!((session.totals.llm_requests, session.totals.tokens.input), (1, Some(12)));
-        assert_eq!(request.start.nanos(), 1_750_000_000_000_000_123);
+        assert_eq!(request.start().nanos(), 1_750_000_000_000_000_123);
     });
 }
 
@@ -484,9 +485,7 @@ fn spans_that_name_each_other_as_parents_or_nest_without_end_still_make_a_tree()
         assert_eq!(
             session
                 .nodes()
-                .filter(
-                    |node| !node.flags.contains(Flags::IMPLIED) && node.status == Status::Completed
-                )
+                .filter(|node| !node.provenance().is_implied && node.status() == Status::Completed)
                 .count(),
             spans.len()
         );

@@ -24,15 +24,16 @@ fn a_rewound_session_has_nothing_from_the_future() {
                 // Nothing is from the future, and whatever had begun by the previous moment is
                 // still there.
                 assert!(
-                    sought.nodes().all(
-                        |node| node.start <= moment && node.end.is_none_or(|end| end <= moment)
-                    ),
+                    sought
+                        .nodes()
+                        .all(|node| node.start() <= moment
+                            && node.end().is_none_or(|end| end <= moment)),
                     "{}",
                     view.name
                 );
                 assert!(sought.nodes().all(|node| !node.is_open()
                     || node.usage().is_none()
-                    || node.kind != spanwatch_model::Kind::Request));
+                    || node.kind() != spanwatch_model::Kind::Request));
                 if let Some(earlier) = played.replace(sought.clone()) {
                     assert!(
                         earlier.totals.tokens.total() <= sought.totals.tokens.total()

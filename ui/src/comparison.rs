@@ -50,7 +50,7 @@ impl Comparison {
     pub fn label(&self, pair: &Pair, side: usize) -> Option<label::Label> {
         let node = self.node(pair, side)?;
         let label = label::node(node, &self.sides[side].session);
-        Some(if node.kind == Kind::Tool {
+        Some(if node.kind() == Kind::Tool {
             label
         } else {
             label::Label { name: "you".into(), ..label }
@@ -59,7 +59,7 @@ impl Comparison {
 
     /// The fields that both runs have whole and that differ, what was given first.
     pub fn differing_texts(&self, pair: &Pair) -> impl Iterator<Item = (Field, [String; 2])> {
-        let is_call = self.node(pair, 0).is_some_and(|node| node.kind == Kind::Tool);
+        let is_call = self.node(pair, 0).is_some_and(|node| node.kind() == Kind::Tool);
         let fields: &[Field] =
             if is_call { &[Field::Input, Field::Output, Field::Error] } else { &[Field::Prompt] };
         fields.iter().filter_map(move |&field| {
@@ -98,8 +98,8 @@ impl Comparison {
         let side = usize::from(pair.places[0].is_none());
         let Some(node) = self.node(pair, side) else { return String::new() };
         let name = self.label(pair, side).map(|label| label.name).unwrap_or_default();
-        let status = |side| self.node(pair, side).map_or("", |node| node.status.name());
-        match (pair.difference, node.kind == Kind::Tool) {
+        let status = |side| self.node(pair, side).map_or("", |node| node.status().name());
+        match (pair.difference, node.kind() == Kind::Tool) {
             (Difference::None, _) => "the same in both".into(),
             (Difference::Missing, true) => format!("only {} calls {name}", LETTERS[side]),
             (Difference::Missing, false) => format!("only {} has this prompt", LETTERS[side]),
@@ -131,7 +131,7 @@ impl Comparison {
                     .map(|lines| format!("  [{}]", lines[side]))
                     .unwrap_or_default();
                 let (label, status) =
-                    (self.label(pair, side)?.plain(), self.node(pair, side)?.status.name());
+                    (self.label(pair, side)?.plain(), self.node(pair, side)?.status().name());
                 Some(format!("{sign} {step:>digits$}  {status:<10}  {label}{changed}"))
             };
             let sides: &[(char, usize)] = match pair.difference {

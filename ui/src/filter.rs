@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use spanwatch_model::{Field, Kind, NodeRef, Status, Time};
+use spanwatch_model::{Field, Kind, NodeRef, Note, Status, Time};
 
 pub const EXAMPLES: &str = "kind:tool  tool:bash  status:failed  agent:explore  >2s  <1m  words";
 
@@ -45,19 +45,19 @@ impl Filter {
     pub fn matches(&self, node: NodeRef<'_>, now: Time) -> bool {
         let has = |text: &str, part: &String| text.to_lowercase().contains(part);
         self.terms.iter().all(|term| match term {
-            Term::Kind(kinds) => kinds.contains(&node.kind),
-            Term::Status(statuses) => statuses.contains(&node.status),
+            Term::Kind(kinds) => kinds.contains(&node.kind()),
+            Term::Status(statuses) => statuses.contains(&node.status()),
             Term::Tool(names) => {
-                let class = node.entity.class().map_or("", |class| class.name());
-                node.kind == Kind::Tool
+                let class = node.entity().class().map_or("", |class| class.name());
+                node.kind() == Kind::Tool
                     && names.iter().any(|name| has(node.name(), name) || has(class, name))
             }
             Term::Agent(names) => {
                 let agent = std::iter::once(node)
                     .chain(node.ancestors())
-                    .find(|above| above.kind == Kind::Subagent);
+                    .find(|above| above.kind() == Kind::Subagent);
                 let (name, task) = agent.map_or(("main", None), |agent| {
-                    (agent.get().name(), agent.get().entity.note("description"))
+                    (agent.get().name(), agent.get().entity().note(Note::Task))
                 });
                 names.iter().any(|part| has(name, part) || has(task.unwrap_or_default(), part))
             }

@@ -48,7 +48,7 @@ pub fn sentence(finding: &Finding, session: &Session) -> String {
             format!("{tool}'s result added ≈{} tokens to the context.", figures::count(tokens))
         }
         Rule::Silent { since } => {
-            let open = if node.kind == spanwatch_model::Kind::Tool { tool } else { "the turn" };
+            let open = if node.kind() == spanwatch_model::Kind::Tool { tool } else { "the turn" };
             format!(
                 "Nothing has arrived for {}, and {open} has not ended.",
                 figures::duration(since)

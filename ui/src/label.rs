@@ -3,7 +3,9 @@
 
 use ratatui::style::Style;
 use ratatui::text::Span;
-use spanwatch_model::{Event, EventKind, Field, Flags, Kind, NodeRef, PromptKind, Session, Status};
+use spanwatch_model::{
+    Author, Event, EventKind, Field, Kind, NodeRef, Note, PromptKind, Session, Status, WaitReason,
+};
 
 use crate::{Theme, figures, text};
 
@@ -34,7 +36,7 @@ impl Label {
         quoted.or_else(|| {
             let withheld = node.content(field)?.1.iter().find(|piece| piece.is_withheld())?;
             let size = withheld
-                .size
+                .size()
                 .map(|size| format!(", {}", figures::bytes(size.get().into())))
                 .unwrap_or_default();
             Some(Label::remarking(name, &format!("{} withheld{size}", field_name(field))))
@@ -63,7 +65,7 @@ pub fn field_name(field: Field) -> &'static str {
 
 pub fn node(node: NodeRef<'_>, session: &Session) -> Label {
     let name = node.name();
-    match node.kind {
+    match node.kind() {
         Kind::Turn | Kind::Prompt => {
             Label::of_field("", node, Field::Prompt).unwrap_or_else(|| match name {
                 "" if node.is_open() => Label::remarking("", "turn in progress"),
@@ -83,21 +85,21 @@ pub fn node(node: NodeRef<'_>, session: &Session) -> Label {
             }
             label
         }
-        Kind::Wait if node.flags.contains(Flags::STOP) => {
+        Kind::Wait if node.wait_reason() == Some(WaitReason::Breakpoint) => {
             Label::remarking("breakpoint", &wait_outcome(node))
         }
         Kind::Wait => Label::remarking("blocked on user", &wait_outcome(node)),
         Kind::Execution => Label::quoting("execution", ""),
         Kind::Subagent => {
             let task =
-                node.entity.note("description").or(node.preview(Field::Prompt)).unwrap_or_default();
+                node.entity().note(Note::Task).or(node.preview(Field::Prompt)).unwrap_or_default();
             Label::quoting(if name.is_empty() { "subagent" } else { name }, task)
         }
         Kind::Other if name.is_empty() => Label::remarking("", "span that has not arrived"),
         Kind::Other => {
             let fields = [Field::Error, Field::Input, Field::Output, Field::Reply, Field::Thinking];
             let said = fields.into_iter().find_map(|field| node.preview(field));
-            Label::quoting(name, node.entity.note("context").or(said).unwrap_or_default())
+            Label::quoting(name, node.entity().note(Note::Context).or(said).unwrap_or_default())
         }
     }
 }
@@ -107,10 +109,10 @@ fn tool_name(name: &str) -> &str {
 }
 
 fn request(node: NodeRef<'_>) -> Label {
-    if node.flags.contains(Flags::SIDE) {
+    if node.is_side_call() {
         return Label::remarking(
             "llm",
-            &format!("side call: {}", node.entity.note("purpose").unwrap_or(node.name())),
+            &format!("side call: {}", node.entity().note(Note::Purpose).unwrap_or(node.name())),
         );
     }
     let thought = || node.preview(Field::Thinking).map(|thought| Label::remarking("llm", thought));
@@ -121,7 +123,7 @@ fn request(node: NodeRef<'_>) -> Label {
 }
 
 fn wait_outcome(wait: NodeRef<'_>) -> String {
-    match (wait.human_prompt(), wait.status) {
+    match (wait.human_prompt(), wait.status()) {
         (Some(_), Status::Waiting) => String::new(),
         (Some(_), _) => wait.answer().to_owned(),
         (None, Status::Rejected) => "not asked: refused by a rule".to_owned(),
@@ -155,8 +157,8 @@ pub fn prompt(wait: NodeRef<'_>, session: &Session) -> Label {
 
 pub fn event(node: NodeRef<'_>, event: Event, session: &Session) -> Label {
     let own = self::node(node, session);
-    let speaker = match node.kind {
-        Kind::Turn | Kind::Prompt if node.flags.contains(Flags::INJECTED) => "report",
+    let speaker = match node.kind() {
+        Kind::Turn | Kind::Prompt if node.author() == Some(Author::Agent) => "report",
         Kind::Turn | Kind::Prompt if event.kind == EventKind::Prompt => "you",
         Kind::Turn => "turn",
         _ => &own.name,
@@ -165,13 +167,13 @@ pub fn event(node: NodeRef<'_>, event: Event, session: &Session) -> Label {
     match event.kind {
         EventKind::Prompt | EventKind::Started => Label { name: speaker.to_owned(), ..own },
         EventKind::Thinking => Label { is_remark: true, ..said("thinks", Field::Thinking) },
-        EventKind::Reply if node.flags.contains(Flags::SIDE) => own,
+        EventKind::Reply if node.is_side_call() => own,
         EventKind::Reply => said("llm", Field::Reply),
         EventKind::Asked => {
             let asked = prompt(node, session);
             Label { is_remark: asked.is_remark, ..Label::quoting("asks", &asked.plain()) }
         }
-        EventKind::Answered if node.status == Status::Unfinished => {
+        EventKind::Answered if node.status() == Status::Unfinished => {
             Label::remarking("nobody", "answered")
         }
         EventKind::Answered => {
@@ -181,15 +183,15 @@ pub fn event(node: NodeRef<'_>, event: Event, session: &Session) -> Label {
             Label::quoting("you", &format!("{}{}", node.answer(), waited.unwrap_or_default()))
         }
         EventKind::Ended => {
-            let fields = if node.status == Status::Rejected {
+            let fields = if node.status() == Status::Rejected {
                 &[][..]
             } else {
                 &[Field::Output, Field::Error]
             };
             let result = fields.iter().find_map(|&field| node.preview(field));
             Label {
-                is_remark: node.status == Status::Completed,
-                ..Label::quoting(speaker, result.unwrap_or(node.status.name()))
+                is_remark: node.status() == Status::Completed,
+                ..Label::quoting(speaker, result.unwrap_or(node.status().name()))
             }
         }
     }
@@ -207,7 +209,7 @@ pub fn session(session: &Session) -> String {
 }
 
 pub(crate) fn name_style(node: NodeRef<'_>, theme: &Theme) -> Style {
-    match node.kind {
+    match node.kind() {
         Kind::Turn | Kind::Prompt => theme.user,
         Kind::Request => theme.model,
         Kind::Tool => theme.tool,
@@ -219,9 +221,8 @@ pub(crate) fn name_style(node: NodeRef<'_>, theme: &Theme) -> Style {
 
 /// A label's text, after a small mark if some of the node's content is missing.
 pub(crate) fn text_spans(label: &Label, node: NodeRef<'_>, theme: &Theme) -> [Span<'static>; 2] {
-    let is_prompt = matches!(node.kind, Kind::Turn | Kind::Prompt)
-        && !node.flags.intersects(Flags::COMMAND | Flags::INJECTED);
-    let style = match label.is_remark || node.flags.contains(Flags::INHERITED) {
+    let is_prompt = node.author() == Some(Author::Person);
+    let style = match label.is_remark || node.is_copy() {
         true => theme.muted,
         false if is_prompt => theme.user,
         false => Style::new(),

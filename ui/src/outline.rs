@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use spanwatch_model::{Flags, Key, Kind, NodeRef, Session, Time, Turn};
+use spanwatch_model::{Key, Kind, NodeRef, Session, Time, Turn};
 
 use crate::filter::Filter;
 
@@ -209,7 +209,7 @@ impl Outline {
     }
 
     fn set_open(&mut self, node: NodeRef<'_>, open: bool) {
-        self.folds.extend(node.entity.keys().map(|key| (key, open)));
+        self.folds.extend(node.entity().keys().map(|key| (key, open)));
         self.rows.clear();
     }
 
@@ -326,19 +326,19 @@ impl Outline {
         // A subagent's row says all that its call's execution would.
         let beside_subagent = || {
             node.call()
-                .is_some_and(|call| call.children().any(|child| child.kind == Kind::Subagent))
+                .is_some_and(|call| call.children().any(|child| child.kind() == Kind::Subagent))
         };
         node.index > 0
-            && (node.flags.contains(Flags::BOOKKEEPING) || (is_routine(node) && beside_subagent()))
+            && (node.is_bookkeeping() || (is_routine(node) && beside_subagent()))
             && !node.is_problem()
             && !self.shows_bookkeeping
     }
 
     fn is_open(&self, node: NodeRef<'_>) -> bool {
-        node.entity.keys().find_map(|key| self.folds.get(&key).copied()).unwrap_or_else(|| {
-            match node.kind {
+        node.entity().keys().find_map(|key| self.folds.get(&key).copied()).unwrap_or_else(|| {
+            match node.kind() {
                 _ if self.filter.is_some() => true,
-                Kind::Turn => !self.turns_folded && !node.flags.contains(Flags::INHERITED),
+                Kind::Turn => !self.turns_folded && !node.is_copy(),
                 Kind::Tool if folds_repeats(node) => false,
                 Kind::Tool => !node.children().all(is_routine),
                 _ => true,
@@ -354,5 +354,5 @@ fn folds_repeats(node: NodeRef<'_>) -> bool {
 
 /// A part of a call that is not worth unfolding it for.
 fn is_routine(node: NodeRef<'_>) -> bool {
-    node.kind == Kind::Execution || (node.kind == Kind::Wait && node.human_prompt().is_none())
+    node.kind() == Kind::Execution || (node.kind() == Kind::Wait && node.human_prompt().is_none())
 }

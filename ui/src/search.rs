@@ -138,8 +138,8 @@ fn matches(pattern: &Regex, node: NodeRef<'_>, bodies: &dyn BodyStore) -> bool {
         .filter_map(|field| node.content(field))
         .flat_map(|(_, pieces)| pieces);
     let in_body = |piece: &spanwatch_model::Content| {
-        piece.body.is_some() && bodies.text(piece).is_ok_and(|text| pattern.is_match(&text))
+        piece.body().is_some() && bodies.text(piece).is_ok_and(|text| pattern.is_match(&text))
     };
-    (node.kind != spanwatch_model::Kind::Request && pattern.is_match(node.name()))
-        || pieces.any(|piece| pattern.is_match(&piece.preview) || in_body(piece))
+    (node.kind() != spanwatch_model::Kind::Request && pattern.is_match(node.name()))
+        || pieces.any(|piece| pattern.is_match(&piece.preview()) || in_body(piece))
 }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 use spanwatch_model::control::{Answer, Choice, Offer, OfferKind, Question, Reply};
-use spanwatch_model::{BodyStore, Field, Flags, Key, NodeRef, Role};
+use spanwatch_model::{BodyStore, Field, Key, NodeRef, Role, WaitReason};
 
 use super::{Address, Attachment, Family, Refusal, SILENCE};
 use crate::formats::eve::Line;
@@ -69,7 +69,7 @@ impl Answerer {
 
     /// The error says why it cannot be answered.
     pub fn offer(&self, wait: NodeRef<'_>) -> Result<(Offer, Interaction), &'static str> {
-        if wait.flags.contains(Flags::SIGN_IN) {
+        if wait.wait_reason() == Some(WaitReason::SignIn) {
             return Err("a sign-in is done in a browser");
         }
         if self.version() < FIRST_ANSWERABLE {
@@ -77,16 +77,16 @@ impl Answerer {
         }
         let input = |node: NodeRef<'_>| {
             let whole =
-                node.content(Field::Input)?.1.first().filter(|input| input.gap.is_none())?;
+                node.content(Field::Input)?.1.first().filter(|input| input.gap().is_none())?;
             self.family.inlet.bodies.text(whole).ok()
         };
         let (id, request) =
-            wait.entity.id().zip(input(wait)).ok_or("its request has not been seen")?;
+            wait.entity().id().zip(input(wait)).ok_or("its request has not been seen")?;
         let request = Raw::of(&request).object();
         let (text, choices) =
             (request.get("prompt").text().into_owned(), tools::choices(request.get("options")));
-        let offer = |kind| Offer::new(self.session(), wait.key(), wait.start, kind);
-        if wait.flags.contains(Flags::QUESTION) {
+        let offer = |kind| Offer::new(self.session(), wait.key(), wait.start(), kind);
+        if wait.wait_reason() == Some(WaitReason::Question) {
             let takes_text = choices.is_empty() || request.get("allowFreeform").is_true();
             let question = Question {
                 id: id.into(),
@@ -112,7 +112,7 @@ impl Answerer {
         let call = wait.call().ok_or("its call has not been seen")?;
         let offer = Offer {
             tool: call.name().into(),
-            class: call.entity.class(),
+            class: call.entity().class(),
             input: input(call).ok_or("its call's input is not whole")?,
             notes: vec![("asks", text)],
             ..offer(OfferKind::Permission)

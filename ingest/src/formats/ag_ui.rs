@@ -5,8 +5,8 @@
 
 use rustc_hash::FxHashMap;
 use spanwatch_model::{
-    About, Cause, Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome,
-    Remedy, Report, Role, Tokens,
+    About, Author, Cause, Channel, Content, Counted, Dialect, Fact, Field, Key, Kind, Outcome,
+    Remedy, Report, Role, Tokens, WaitReason,
 };
 
 use super::run::{Growing, Run};
@@ -115,7 +115,7 @@ impl Reader for Events {
             ("STEP", phase) => {
                 let name = event.get("stepName").text();
                 let key = self.scoped(Role::Record, "step").and(name.as_bytes());
-                let step = self.run.node(Kind::Other, key).named(name).flagged(Flags::BOOKKEEPING);
+                let step = self.run.node(Kind::Other, key).named(name).bookkeeping();
                 out.fact(
                     self.run.session,
                     step.until((phase == "FINISHED").then_some(self.run.now)),
@@ -129,7 +129,7 @@ impl Reader for Events {
                 let value = value.into_iter().find_map(|value| out.json(Field::Output, value));
                 let change =
                     self.run.node(Kind::Other, self.run.here()).named(name).until(self.run.now);
-                out.fact(self.run.session, change.with(value).flagged(Flags::BOOKKEEPING));
+                out.fact(self.run.session, change.with(value).bookkeeping());
             }
             ("REASONING" | "THINKING" | "MESSAGES" | "RAW", _) => {}
             _ => out.unknown("event", &kind),
@@ -185,10 +185,15 @@ impl Events {
         let last = messages.last().filter(|message| message.get("role").is("user"));
         let prompt = last.and_then(|message| text_of(Field::Prompt, message.get("content"), out));
         let id = event.get("runId");
-        let turn =
-            self.run.begin_turn(key_of(Role::Turn, id).unwrap_or(self.run.here())).id(id.text());
+        let turn = self
+            .run
+            .begin_turn(key_of(Role::Turn, id).unwrap_or(self.run.here()))
+            .with_id(id.text());
         let prompt = prompt.or((!continues).then(|| Content::withheld(Field::Prompt, &NO_PROMPT)));
-        out.fact(self.run.session, turn.with(prompt).flagged_if(continues, Flags::INJECTED));
+        out.fact(
+            self.run.session,
+            turn.with(prompt).written_by(if continues { Author::Agent } else { Author::Person }),
+        );
     }
 
     /// Without the answer itself, a wait takes its outcome from its call.
@@ -247,7 +252,11 @@ impl Events {
             .with(out.json(Field::Prompt, interrupt.get("message")));
         out.fact(
             self.run.session,
-            wait.flagged(Flags::ASKED).flagged_if(!is_permission, Flags::QUESTION),
+            wait.asked().waiting_for(if !is_permission {
+                WaitReason::Question
+            } else {
+                WaitReason::Permission
+            }),
         );
         Interrupt { id: id.into(), wait: key, call }
     }
@@ -274,7 +283,7 @@ impl Events {
         if let Some(name) = event.get("toolCallName").str() {
             out.fact(
                 self.run.session,
-                tools::named(self.run.node(Kind::Tool, key), &name).id(call_id.text()),
+                tools::named(self.run.node(Kind::Tool, key), &name).with_id(call_id.text()),
             );
         }
         let field = if event.get("role").is("user") { Field::Prompt } else { field };
@@ -324,7 +333,7 @@ impl Events {
         *self.answered.entry(bare).or_default() += 1;
         self.result = key_of(Role::Record, event.get("messageId")).map(|message| (message, key));
         let outcome = if event.has("error") { Outcome::Failed } else { Outcome::Completed };
-        let call = self.run.ended(Kind::Tool, key, outcome).id(event.get("toolCallId").text());
+        let call = self.run.ended(Kind::Tool, key, outcome).with_id(event.get("toolCallId").text());
         let printed = text_of(Field::Output, event.get("content"), out);
         out.fact(self.run.session, call.with(printed));
     }
@@ -359,7 +368,7 @@ impl Events {
         };
         out.fact(
             self.run.session,
-            agent.id(event.get("subagentRunId").text()).named(event.get("name").text()),
+            agent.with_id(event.get("subagentRunId").text()).named(event.get("name").text()),
         );
     }
 }

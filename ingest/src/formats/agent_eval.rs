@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use spanwatch_model::{
-    About, Attempt, EvalRun, Evaluation, Key, Observation, Outcome, Ranked, Role, RunState, Time,
-    Verdict,
+    About, Attempt, EvalRun, Evaluation, Key, Observation, Outcome, Rank, Ranked, Role, RunState,
+    Time, Verdict,
 };
 
 use super::attempt::{Script, Send, Step, Text, What, conclude, excerpt, time_in_name};
@@ -131,7 +131,7 @@ impl Results for AgentEval {
         if !self.read_raw(&folder.join("transcript-raw.jsonl"), session, out.inlet())
             && let Some(transcript) = self.files.json(&folder.join("transcript.json"), out.inlet())
         {
-            about.agent = Ranked::new(About::OWN, transcript.object().get("agent").str());
+            about.agent = Ranked::new(Rank::Own, transcript.object().get("agent").str());
             script(&transcript, time_in_name(name_of(&self.files.root)), out)
                 .tell(&evaluation, out);
         }

@@ -3,8 +3,8 @@
 //! Written from the types of `@cursor/sdk` 1.5.3, with no recording.
 
 use spanwatch_model::{
-    About, Cause, Channel, Content, Counted, Dialect, Fact, Field, Key, Kind, Outcome, Remedy,
-    Report, Role, Tokens,
+    About, Cause, Channel, Content, Counted, Dialect, Fact, Field, Key, Kind, Note, Outcome,
+    Remedy, Report, Role, Tokens,
 };
 
 use super::run::{Growing, Run};
@@ -100,13 +100,16 @@ impl Messages {
                 session,
                 self.run
                     .begin_turn(key)
-                    .id(run)
+                    .with_id(run)
                     .with([Content::withheld(Field::Prompt, &NO_PROMPT)]),
             );
         }
         let model = message.get("model");
         if let Some(model) = model.get("id").or(model).str() {
-            out.mention(session, Fact::new(Kind::Turn, &DIALECT, key).note("model", Some(model)));
+            out.mention(
+                session,
+                Fact::new(Kind::Turn, &DIALECT, key).note(Note::Model, Some(model)),
+            );
         }
     }
 
@@ -141,7 +144,7 @@ impl Messages {
     fn named_call(&self, id: Raw<'_>, name: Raw<'_>) -> Fact {
         let id = id.text();
         tools::named(self.run.node(Kind::Tool, Key::new(Role::Tool, id.as_bytes())), &name.text())
-            .id(id)
+            .with_id(id)
     }
 
     fn call(&self, message: &Object<'_>, out: &mut Sink<'_>) {

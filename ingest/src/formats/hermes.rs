@@ -6,8 +6,9 @@ use std::collections::VecDeque;
 use rusqlite::{Connection, Params};
 use rustc_hash::FxHashMap;
 use spanwatch_model::{
-    About, Cause, Channel, Cost, Counted, Dialect, Fact, Field, Flags, Key, Kind, Observation,
-    Outcome, Ranked, Remedy, Report, Role, SessionGap, Time, Tokens, ToolClass, Usage,
+    About, Author, Cause, Channel, Cost, Counted, Dialect, Fact, Field, Key, Kind, Lifetime,
+    Observation, Outcome, Rank, Ranked, Remedy, Report, Role, SessionGap, Time, Tokens, ToolClass,
+    Usage,
 };
 
 use crate::json::{Object, Raw};
@@ -162,7 +163,7 @@ impl Session {
         } else if let Some(end) = seconds(row.get("ended_at")) {
             out.observe(self.key, Observation::Over(end));
         }
-        let rank = if self.parent.is_some() { 0 } else { About::OWN };
+        let rank = if self.parent.is_some() { Rank::Fallback } else { Rank::Own };
         let [id, title, cwd] =
             ["id", "title", "cwd"].map(|name| Ranked::new(rank, row.get(name).str()));
         out.about(self.key, About { id, title, cwd, ..About::new("hermes", "") });
@@ -230,17 +231,17 @@ impl Session {
                     others.get(parent).and_then(|parent| parent.call_for(row.get("content"), at));
                 Fact::new(Kind::Subagent, &DIALECT, self.key.as_role(Role::Agent))
                     .under(call)
-                    .flagged(Flags::DETACHED)
+                    .lasting(Lifetime::Background)
             }
             (Some(_), agent) => Fact::new(Kind::Prompt, &DIALECT, key.as_role(Role::Record))
                 .under(agent)
-                .flagged(Flags::INJECTED),
+                .written_by(Author::Agent),
         };
-        if node.kind != Kind::Prompt {
-            self.turn = Some(node.keys()[0]);
+        if node.kind() != Kind::Prompt {
+            self.turn = Some(node.key());
         }
         let prompt = out.json(Field::Prompt, row.get("content"));
-        out.fact(self.key, node.from(at).with(prompt));
+        out.fact(self.key, node.starting(at).with(prompt));
     }
 
     /// A subagent's row names no call. Its call is the latest before it, preferably one that holds
@@ -262,11 +263,11 @@ impl Session {
             let call = tools::function_call(&DIALECT, own, listed, out)
                 .under(key)
                 .under(self.turn)
-                .from(at);
-            if call.class == Some(ToolClass::Subagent) {
+                .starting(at);
+            if call.class() == Some(ToolClass::Subagent) {
                 self.delegations.push((
                     at,
-                    call.keys()[0],
+                    call.key(),
                     listed.get("function").get("arguments").text().into(),
                 ));
             }
@@ -285,11 +286,7 @@ impl Session {
             Fact::new(Kind::Request, &DIALECT, key).under(self.turn).named(&self.model).with(said);
         out.fact(
             self.key,
-            request
-                .from(self.previous)
-                .flagged(Flags::START_ESTIMATED)
-                .until(at)
-                .ended(Outcome::Completed),
+            request.starting(self.previous).start_estimated().until(at).ended(Outcome::Completed),
         );
     }
 
@@ -308,8 +305,10 @@ impl Session {
         };
         let id = row.get("tool_call_id").text();
         let key = self.calls.remove(&*id).unwrap_or_else(|| Key::new(Role::Tool, id.as_bytes()));
-        let call =
-            tools::named(Fact::new(Kind::Tool, &DIALECT, key).id(id), &row.get("tool_name").text());
+        let call = tools::named(
+            Fact::new(Kind::Tool, &DIALECT, key).with_id(id),
+            &row.get("tool_name").text(),
+        );
         let error = out.json(Field::Error, result.get("error")).filter(|_| has_error);
         let call = call
             .under(self.turn)

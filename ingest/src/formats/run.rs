@@ -1,7 +1,7 @@
 //! What the event streams of a running agent share: they may have no times, and they mark no model
 //! requests.
 
-use spanwatch_model::{Content, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role, Time};
+use spanwatch_model::{Content, Dialect, Fact, Field, Key, Kind, Outcome, Precision, Role, Time};
 
 use crate::clock::Clock;
 use crate::registry::Origin;
@@ -18,7 +18,7 @@ pub struct Run {
     source: Key,
     records: u64,
     clock: Clock,
-    flags: Flags,
+    precision: Precision,
 }
 
 impl Run {
@@ -30,7 +30,7 @@ impl Run {
             .map(|path| path.as_os_str().as_encoded_bytes())
             .unwrap_or_default();
         let source = Key::new(Role::Session, dialect.name).and(path);
-        let (clock, flags) = Default::default();
+
         Run {
             session: source,
             turn: None,
@@ -39,15 +39,15 @@ impl Run {
             dialect,
             source,
             records: 0,
-            clock,
-            flags,
+            clock: Clock::default(),
+            precision: Precision::Measured,
         }
     }
 
     /// Moves on to the next record.
     pub fn tick(&mut self, stamped: Option<Time>, out: &Sink<'_>) {
         self.records += 1;
-        (self.now, self.flags) = self.clock.tick(stamped, out.arrived);
+        (self.now, self.precision) = self.clock.tick(stamped, out.arrived);
     }
 
     /// A key for what the current record describes, when that has no id.
@@ -60,19 +60,19 @@ impl Run {
         Fact::new(kind, self.dialect, key)
             .under(self.agent)
             .under(self.turn)
-            .from(self.now)
-            .flagged(self.flags)
+            .starting(self.now)
+            .timed(self.precision)
     }
 
     /// A node that has ended now.
     pub fn ended(&self, kind: Kind, key: Key, outcome: Outcome) -> Fact {
-        Fact::new(kind, self.dialect, key).until(self.now).ended(outcome).flagged(self.flags)
+        Fact::new(kind, self.dialect, key).until(self.now).ended(outcome).timed(self.precision)
     }
 
     pub fn begin_turn(&mut self, key: Key) -> Fact {
         let key = key.as_role(Role::Turn);
         self.turn = Some(key);
-        Fact::new(Kind::Turn, self.dialect, key).from(self.now).flagged(self.flags)
+        Fact::new(Kind::Turn, self.dialect, key).starting(self.now).timed(self.precision)
     }
 
     pub fn end_turn(&self, outcome: Outcome, error: Option<Content>, out: &mut Sink<'_>) {
@@ -84,7 +84,7 @@ impl Run {
     /// A reply or a thought. It is a row of its own, since there is no request to hold it.
     pub fn say(&self, key: Key, text: Option<Content>, is_whole: bool, out: &mut Sink<'_>) {
         let Some(text) = text else { return };
-        let name = if text.field == Field::Thinking { "thinking" } else { "reply" };
+        let name = if text.field() == Field::Thinking { "thinking" } else { "reply" };
         let said = self
             .node(Kind::Other, key.as_role(Role::Record))
             .named(name)

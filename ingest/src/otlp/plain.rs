@@ -2,7 +2,8 @@
 //! their trace is claimed.
 
 use spanwatch_model::{
-    About, Channel, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Ranked,
+    About, Channel, Counted, Dialect, Fact, Field, Hint, Key, Kind, Lifetime, Note, Outcome, Rank,
+    Ranked,
 };
 
 use super::{Attributes, LogRecord, Scope, Span};
@@ -28,9 +29,9 @@ pub fn span(scope: &Scope, span: &Span, out: &mut Sink<'_>) {
     let error =
         span.error().filter(|_| span.has_failed()).map(|error| out.text(Field::Error, &error));
     let node = node
-        .note(Fact::LIBRARY, library(scope).filter(|_| span.parent().is_none()))
+        .note(Note::Library, library(scope).filter(|_| span.parent().is_none()))
         .named(span.name())
-        .from(span.start())
+        .starting(span.start())
         .until(span.end().unwrap_or(out.arrived))
         .ended(outcome);
     add(scope, trace, node.with(error), out);
@@ -46,7 +47,7 @@ pub fn log(scope: &Scope, log: &LogRecord, out: &mut Sink<'_>) {
     let body = log.body().map(|body| out.text(Field::Output, &body.text()));
     let name = Some(log.name()).filter(|name| !name.is_empty()).unwrap_or("log".into());
     let node = Fact::new(Kind::Other, &LOGS, log.key()).under(log.span()).under(trace).named(name);
-    add(scope, trace, node.from(at).until(at).ended(outcome).with(body), out);
+    add(scope, trace, node.starting(at).until(at).ended(outcome).with(body), out);
 }
 
 /// The instrumentation that made a record, with its version.
@@ -58,17 +59,19 @@ pub fn library(scope: &Scope) -> Option<String> {
 /// Adds a node that proves no conversation.
 pub fn add(scope: &Scope, trace: Key, node: Fact, out: &mut Sink<'_>) {
     if out.is_new(scope.process) {
-        let service = Ranked::new(0, scope.resource.str("service.name"));
+        let service = Ranked::new(Rank::Fallback, scope.resource.str("service.name"));
         out.about(
             scope.process,
             About { agent: service.clone(), title: service, ..About::default() },
         );
     }
-    if node.kind != Kind::Turn && out.is_new(trace) {
+    if node.kind() != Kind::Turn && out.is_new(trace) {
         // The root is exported last, and one trace beginning says nothing about another one's end.
         let root = Fact::new(Kind::Turn, &SPANS, trace)
-            .flagged(Flags::IMPLIED | Flags::PLAIN | Flags::DETACHED);
+            .hint(Hint::Implied)
+            .hint(Hint::PlainSpan)
+            .lasting(Lifetime::Concurrent);
         out.observe(scope.process, spanwatch_model::Observation::Stray { trace, fact: root });
     }
-    out.stray(scope.process, trace, node.flagged(Flags::PLAIN));
+    out.stray(scope.process, trace, node.hint(Hint::PlainSpan));
 }

@@ -5,35 +5,33 @@
 //! answer. Naming the wrong command is worse than naming none, so a call is chosen only on
 //! evidence.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use super::forest::Forest;
-use super::{JITTER, PAIRING_WINDOW};
-use crate::presence::Dialog;
-use crate::{Entity, Fact, Flags, Key, Kind, Role, Time};
+use super::forest::{Draft, Forest, NodeId};
+use super::link::fill_in_starts;
+use super::liveness::Dialog;
+use super::tolerance::{JITTER, PAIRING_WINDOW};
+use crate::fact::{Entity, Fact, Key, Kind, Role, Time, WaitReason};
 
 /// A dialog opens within this time of its call's record, unless a hook delays it.
 const PROMPTLY: Duration = Duration::from_millis(400);
 
-pub(crate) fn dialogs_within(dialogs: &[Dialog], start: Time, end: Time) -> &[Dialog] {
-    let from = &dialogs[dialogs.partition_point(|dialog| dialog.start < start)..];
-    &from[..from.partition_point(|dialog| dialog.start <= end)]
-}
-
-/// Returns the keys of the dialogs that found their call.
+/// Gives each dialog to its call, and returns the keys of those that found one.
+///
+/// ```text
+/// call 3                      call 3
+///                        →      wait 3..8
+/// status: waiting 3..8
+/// ```
 pub(super) fn attach(forest: &mut Forest, dialogs: &[Dialog]) -> Vec<Key> {
     let mut claimed = Vec::new();
     for dialog in dialogs {
         let Some(call) = asked_about(forest, dialog) else { continue };
-        let known =
-            forest.children(call, Kind::Wait).rfind(|&wait| !forest.drafts[wait].is(Flags::STOP));
-        match known {
-            Some(wait) => forest.merge(wait, &entity(dialog)),
+        match forest.latest_child(call, Kind::Wait) {
+            Some(wait) => forest.merge(wait, &Entity::new(wait_fact(dialog))),
             None => {
-                let wait = forest.add(Arc::new(entity(dialog)), Some(call));
-                forest.drafts[wait].flags |= Flags::PLACED_BY_GUESS;
-                forest.drafts[call].children.push(wait);
+                let wait = forest.add(Draft::of_fact(wait_fact(dialog)), Some(call));
+                forest[wait].provenance.is_placed_by_guess = true;
             }
         }
         claimed.push(dialog.key);
@@ -43,90 +41,115 @@ pub(super) fn attach(forest: &mut Forest, dialogs: &[Dialog]) -> Vec<Key> {
 
 /// Shows a dialog without its call: under the request whose reply is being held back, or else under
 /// the last turn.
+///
+/// ```text
+/// turn                        turn
+///   request 1, open      →      request 1, open
+/// status: waiting 3               wait 3
+/// ```
 pub(super) fn attach_unclaimed(forest: &mut Forest, dialog: &Dialog) {
-    let open: Vec<usize> = open_requests(forest, dialog).collect();
-    let last_turn = forest.of_kind(Kind::Turn).max_by_key(|&turn| forest.drafts[turn].start);
-    let parent = if let [request] = open[..] { Some(request) } else { last_turn };
-    forest.add(Arc::new(entity(dialog)), parent);
-    forest.date();
-}
-
-fn entity(dialog: &Dialog) -> Entity {
-    let fact =
-        Fact::new(Kind::Wait, dialog.dialect, dialog.key.as_role(Role::Wait)).named(&dialog.tool);
-    Entity::new(
-        fact.from(dialog.start)
-            .until(dialog.end)
-            .flagged(Flags::ASKED)
-            .flagged_if(dialog.question, Flags::QUESTION),
-    )
-}
-
-fn open_requests(forest: &Forest, dialog: &Dialog) -> impl Iterator<Item = usize> {
-    forest.of_kind(Kind::Request).filter(|&index| {
-        let request = &forest.drafts[index];
-        request.is_open() && !request.is(Flags::SIDE) && request.start <= dialog.start
-    })
-}
-
-fn asked_about(forest: &Forest, dialog: &Dialog) -> Option<usize> {
-    let mut candidates: Vec<usize> =
-        forest.of_kind(Kind::Tool).filter(|&call| could_ask(forest, call, dialog)).collect();
-    candidates.sort_by_key(|&call| forest.drafts[call].start);
-    // Several calls can wait at once while hooks hide their dialogs. One that began with this
-    // dialog is the one shown.
-    let waits = candidates.iter().filter_map(|&call| Some((call, forest.child(call, Kind::Wait)?)));
-    if let Some((known, _)) =
-        waits.min_by_key(|(_, wait)| wait.start.distance(dialog.start) > PROMPTLY)
-    {
-        return Some(known);
-    }
-    // While a reply is missing, the call in question may be in it.
-    let reply_missing = open_requests(forest, dialog).next().is_some();
-    let window = if reply_missing { PROMPTLY } else { PAIRING_WINDOW };
-    let timely = candidates
-        .iter()
-        .find(|&&call| ready_at(forest, call, dialog.start).distance(dialog.start) <= window);
-    timely.copied().or_else(|| {
-        candidates.first().copied().filter(|_| {
-            candidates.len() == 1 && !reply_missing && forest.drafts[candidates[0]].end.is_none()
-        })
-    })
-}
-
-fn could_ask(forest: &Forest, call: usize, dialog: &Dialog) -> bool {
-    let draft = &forest.drafts[call];
-    let over = |end: Option<Time>| end.is_some_and(|end| end + JITTER < dialog.start);
-    let already_ran =
-        [Kind::Execution, Kind::Subagent].into_iter().filter_map(|kind| forest.child(call, kind));
-    let wait = forest.child(call, Kind::Wait);
-    draft.start <= dialog.start + PROMPTLY
-        && draft.end.is_none_or(|end| end > dialog.start)
-        && (dialog.tool.is_empty() || dialog.tool == draft.entity.name())
-        && !already_ran.into_iter().any(|run| run.start <= dialog.start)
-        && match wait {
-            Some(wait) => {
-                wait.is(Flags::ASKED)
-                    && !over(wait.end)
-                    && !wait.entity.channels().contains(dialog.dialect.channel)
-            }
-            // A call that finished well before the dialog closed was running beside it.
-            None => {
-                !dialog.question
-                    && draft
-                        .end
-                        .is_none_or(|end| dialog.end.is_some_and(|closed| closed <= end + PROMPTLY))
-            }
-        }
+    let parent = match open_requests(forest, dialog)[..] {
+        [request] => Some(request),
+        _ => forest.of_kind(Kind::Turn).into_iter().max_by_key(|&turn| forest[turn].start()),
+    };
+    forest.add(Draft::of_fact(wait_fact(dialog)), parent);
+    fill_in_starts(forest);
 }
 
 /// When a call's turn to be asked about came: the calls of one reply are asked about one after the
 /// other.
-pub(super) fn ready_at(forest: &Forest, call: usize, by: Time) -> Time {
-    let draft = &forest.drafts[call];
-    let siblings = draft.parent.into_iter().flat_map(|parent| forest.children(parent, Kind::Tool));
-    let earlier = siblings
-        .take_while(|&sibling| sibling != call)
-        .filter_map(|sibling| forest.drafts[sibling].end);
-    earlier.filter(|&end| end <= by + JITTER).fold(draft.start, Time::max)
+pub(super) fn ready_at(forest: &Forest, call: NodeId, by: Time) -> Time {
+    let mut ready = forest[call].start();
+    let Some(parent) = forest[call].parent() else { return ready };
+    for sibling in forest.children_of_kind(parent, Kind::Tool) {
+        if sibling == call {
+            break;
+        }
+        if let Some(end) = forest[sibling].end
+            && end <= by + JITTER
+        {
+            ready = ready.max(end);
+        }
+    }
+    ready
+}
+
+fn wait_fact(dialog: &Dialog) -> Fact {
+    let reason = if dialog.question { WaitReason::Question } else { WaitReason::Permission };
+    Fact::new(Kind::Wait, dialog.dialect, dialog.key.as_role(Role::Wait))
+        .named(&dialog.tool)
+        .starting(dialog.start)
+        .until(dialog.end)
+        .waiting_for(reason)
+        .asked()
+}
+
+fn open_requests(forest: &Forest, dialog: &Dialog) -> Vec<NodeId> {
+    let mut requests = forest.of_kind(Kind::Request);
+    requests.retain(|&id| {
+        let request = &forest[id];
+        request.is_open() && !request.is_side_call() && request.start() <= dialog.start
+    });
+    requests
+}
+
+fn asked_about(forest: &Forest, dialog: &Dialog) -> Option<NodeId> {
+    let mut candidates = forest.of_kind(Kind::Tool);
+    candidates.retain(|&call| could_ask(forest, call, dialog));
+    candidates.sort_by_key(|&call| forest[call].start());
+
+    // Several calls can wait at once while hooks hide their dialogs. One that began with this
+    // dialog is the one shown.
+    let mut first_waiting = None;
+    for &call in &candidates {
+        let Some(wait) = forest.latest_child(call, Kind::Wait) else { continue };
+        if forest[wait].start().distance(dialog.start) <= PROMPTLY {
+            return Some(call);
+        }
+        first_waiting = first_waiting.or(Some(call));
+    }
+    if first_waiting.is_some() {
+        return first_waiting;
+    }
+
+    // While a reply is missing, the call in question may be in it.
+    let is_reply_missing = !open_requests(forest, dialog).is_empty();
+    let window = if is_reply_missing { PROMPTLY } else { PAIRING_WINDOW };
+    for &call in &candidates {
+        if ready_at(forest, call, dialog.start).distance(dialog.start) <= window {
+            return Some(call);
+        }
+    }
+    match candidates[..] {
+        [only] if !is_reply_missing && forest[only].end.is_none() => Some(only),
+        _ => None,
+    }
+}
+
+fn could_ask(forest: &Forest, id: NodeId, dialog: &Dialog) -> bool {
+    let call = &forest[id];
+    let was_open =
+        call.start() <= dialog.start + PROMPTLY && call.end.is_none_or(|end| end > dialog.start);
+    if !was_open || (!dialog.tool.is_empty() && dialog.tool != call.entity.name()) {
+        return false;
+    }
+    for kind in [Kind::Execution, Kind::Subagent] {
+        if forest.latest_child(id, kind).is_some_and(|run| forest[run].start() <= dialog.start) {
+            return false;
+        }
+    }
+    if let Some(wait) = forest.latest_child(id, Kind::Wait) {
+        let wait = &forest[wait];
+        let was_answered = wait.end.is_some_and(|end| end + JITTER < dialog.start);
+        let has_dialog = wait.entity.channels().contains(dialog.dialect.channel);
+        return wait.description.is_asked && !was_answered && !has_dialog;
+    }
+    if dialog.question {
+        return false;
+    }
+    match call.end {
+        // A call that finished well before the dialog closed was running beside it.
+        Some(end) => dialog.end.is_some_and(|closed| closed <= end + PROMPTLY),
+        None => true,
+    }
 }

@@ -1,48 +1,68 @@
-//! The tree while it is being worked on. Nothing here recurses: subagents can nest as deep as an
-//! input likes.
+//! The tree while it is being worked on.
+//!
+//! A node's children are always the nodes that have it as their parent, in order of time. So a
+//! node's parent, start and kind can be changed only through the [`Forest`].
+//!
+//! Nothing here recurses: subagents can nest as deep as an input likes.
 
+use std::collections::BTreeSet;
+use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::pair::Entities;
-use crate::time::earliest;
-use crate::{
-    Channel, Counted, Dialect, Entity, Fact, Flags, Key, Kind, Node, Outcome, Prices, Role, Status,
-    Time, Turn,
+use crate::fact::{
+    Channel, Counted, Description, Dialect, Entity, Fact, Hint, Hints, Key, Kind, Lifetime,
+    Outcome, Precision, Purpose, Time, WaitReason,
 };
+use crate::tree::{Detail, Node, Prices, Provenance, Status, Turn};
 
 pub(super) struct Forest {
-    pub drafts: Vec<Draft>,
+    drafts: Vec<Draft>,
+    roots: BTreeSet<Sibling>,
 }
 
+/// Ids follow the order of the entities' keys, so a tie that is broken by id does not depend on the
+/// order of arrival.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct NodeId(u32);
+
+/// A node that is being worked on.
 pub(super) struct Draft {
     pub entity: Arc<Entity>,
-    pub kind: Kind,
-    pub flags: Flags,
-    pub start: Time,
+    pub description: Description,
+    pub hints: Hints,
+    pub provenance: Provenance,
     pub end: Option<Time>,
     /// The latest time known in its subtree.
     pub last: Time,
     pub outcome: Option<Outcome>,
-    pub parent: Option<usize>,
-    /// In order of time, as of the last [`Forest::order`].
-    pub children: SmallVec<[usize; 2]>,
     /// It names the request that asked for it, and that has not arrived.
     pub awaits_request: bool,
-    /// Merged into another node, or dissolved. Its children move up to its parent.
-    pub removed: bool,
+    kind: Kind,
+    /// [`Time::MAX`] until one is known.
+    start: Time,
+    parent: Option<NodeId>,
+    children: BTreeSet<Sibling>,
+    is_removed: bool,
 }
+
+/// A node's position among the children of its parent.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Sibling {
+    start: Time,
+    kind: Kind,
+    id: NodeId,
+}
+
+/// A value for each node, which a pass keeps on the side.
+pub(super) struct PerNode<T>(Vec<T>);
 
 /// Stand-ins have no channel of their own, so they borrow the one whose parent they are.
 static STAND_INS: [Dialect; Channel::ALL.len()] = {
     const fn on(channel: Channel) -> Dialect {
-        Dialect {
-            name: "stand-in for a missing parent",
-            channel,
-            counts: Counted::empty(),
-            expects: &[],
-        }
+        let name = "stand-in for a missing parent";
+        Dialect { name, channel, counts: Counted::empty(), expects: &[] }
     }
     let mut dialects = [const { on(Channel::Spans) }; Channel::ALL.len()];
     let mut index = 0;
@@ -53,253 +73,361 @@ static STAND_INS: [Dialect; Channel::ALL.len()] = {
     dialects
 };
 
+/// Changing.
 impl Forest {
-    /// Links each entity to its nearest parent that exists.
-    pub fn grow(entities: Entities) -> Forest {
-        let mut position = vec![usize::MAX; entities.items.len()];
-        let mut forest = Forest { drafts: Vec::with_capacity(entities.items.len()) };
-        for (index, entity) in entities.live() {
-            position[index] = forest.add(entity.clone(), None);
-            if entities.guessed.contains(&index) {
-                forest.drafts[position[index]].flags |= Flags::JOINED_BY_GUESS;
-            }
+    /// `parents` has each draft's parent as a position in `drafts`, and must hold no cycle.
+    pub fn new(drafts: Vec<Draft>, parents: &[Option<usize>]) -> Forest {
+        let mut forest = Forest { drafts, roots: BTreeSet::new() };
+        for (index, parent) in parents.iter().enumerate() {
+            let id = NodeId(index as u32);
+            forest[id].parent = parent.map(|parent| NodeId(parent as u32));
+            forest.attach(id);
         }
-        let find = |key: Key| entities.by_key.get(&key).map(|&index| position[index]);
-        let mut stand_ins = rustc_hash::FxHashMap::default();
-        for index in 0..forest.drafts.len() {
-            if forest.drafts[index].kind == Kind::Turn {
-                continue;
-            }
-            let entity = forest.drafts[index].entity.clone();
-            let mut named: SmallVec<[Key; 6]> = entity.parents().collect();
-            named.sort_unstable();
-            let nearest =
-                named.iter().copied().find(|&key| find(key).is_some_and(|parent| parent != index));
-            let mut parent = nearest.and_then(|nearest| {
-                let rivals =
-                    named.iter().filter(|key| key.same_role(nearest)).filter_map(|&key| find(key));
-                forest.likeliest_parent(index, rivals)
-            });
-            // A span whose parent is still open goes under a stand-in, which keeps it with its
-            // siblings.
-            let missing_span =
-                named.iter().find(|key| key.is(Role::Span)).filter(|&&span| find(span).is_none());
-            if let (Some(&span), Some(trace)) =
-                (missing_span, nearest.filter(|key| key.is(Role::Trace)))
-            {
-                let above =
-                    find(trace).filter(|&root| !forest.drafts[root].flags.contains(Flags::IMPLIED));
-                if above.is_some() {
-                    parent = Some(
-                        *stand_ins
-                            .entry(span)
-                            .or_insert_with(|| forest.stand_in(Kind::Other, span, index, above)),
-                    );
-                }
-            }
-            forest.drafts[index].parent = parent;
-            forest.drafts[index].awaits_request =
-                named.iter().any(|&key| key.is(Role::Request) && find(key).is_none());
-        }
-        forest.break_cycles();
-        forest.date();
         forest
     }
 
-    pub fn add(&mut self, entity: Arc<Entity>, parent: Option<usize>) -> usize {
-        let (start, end) = (entity.start(), entity.end());
-        self.drafts.push(Draft {
-            kind: entity.kind(),
-            flags: entity.flags(),
-            start: start.or(end).unwrap_or(Time::MAX),
-            last: start.max(end).unwrap_or(Time::MIN),
-            outcome: entity.outcome(),
-            children: SmallVec::new(),
-            awaits_request: false,
-            removed: false,
-            end,
-            parent,
-            entity,
-        });
-        self.drafts.len() - 1
+    pub fn add(&mut self, mut draft: Draft, parent: Option<NodeId>) -> NodeId {
+        let id = NodeId(self.drafts.len() as u32);
+        draft.parent = parent;
+        self.drafts.push(draft);
+        self.attach(id);
+        id
     }
 
-    /// Adds a node for a parent that `child` needs and no fact describes.
-    pub fn stand_in(&mut self, kind: Kind, key: Key, child: usize, parent: Option<usize>) -> usize {
-        let channel = self.drafts[child].entity.facts()[0].channel();
-        let fact = Fact::new(kind, &STAND_INS[channel as usize], key).flagged(Flags::IMPLIED);
-        self.add(Arc::new(Entity::new(fact)), parent)
-    }
-
-    /// Takes another entity's facts into a node, which keeps its place in the tree.
-    pub fn merge(&mut self, index: usize, other: &Entity) {
-        let draft = &mut self.drafts[index];
-        let entity = Arc::make_mut(&mut draft.entity);
-        other.facts().iter().for_each(|fact| entity.add(fact.clone()));
-        draft.flags =
-            entity.flags() | (draft.flags & (Flags::JOINED_BY_GUESS | Flags::PLACED_BY_GUESS));
-        draft.start = entity.start().unwrap_or(draft.start);
-        (draft.end, draft.outcome) = (entity.end(), entity.outcome());
-        draft.last = draft.last.max(draft.end.unwrap_or(draft.start));
-    }
-
-    /// A repeated line can name a second turn as its parent. The one that it happened in is the
-    /// latest before it.
-    fn likeliest_parent(&self, child: usize, rivals: impl Iterator<Item = usize>) -> Option<usize> {
-        let began = self.drafts[child].start;
-        rivals.filter(|&rival| rival != child).min_by_key(|&rival| {
-            let start = self.drafts[rival].start;
-            (start > began, start.distance(began), rival)
-        })
-    }
-
-    fn break_cycles(&mut self) {
-        let mut reached_from = vec![usize::MAX; self.drafts.len()];
-        for origin in 0..self.drafts.len() {
-            let mut index = origin;
-            while reached_from[index] == usize::MAX {
-                reached_from[index] = origin;
-                match self.drafts[index].parent {
-                    Some(parent) if reached_from[parent] == origin => {
-                        self.drafts[index].parent = None
-                    }
-                    Some(parent) => index = parent,
-                    None => {}
-                }
-            }
+    /// `parent` must not lie under the node.
+    pub fn set_parent(&mut self, id: NodeId, parent: impl Into<Option<NodeId>>) {
+        let parent = parent.into();
+        if self[id].parent != parent {
+            self.detach(id);
+            self[id].parent = parent;
+            self.attach(id);
         }
     }
 
-    /// Gives a start to the nodes whose facts have none: their first child's, or else their
-    /// parent's.
-    pub fn date(&mut self) {
-        let order = self.order();
-        for &index in order.iter().rev() {
-            let (start, last) = (self.drafts[index].start, self.drafts[index].last);
-            if let Some(parent) = self.drafts[index].parent.map(|parent| &mut self.drafts[parent]) {
-                parent.last = parent.last.max(last);
-                if parent.entity.start().is_none() || parent.flags.contains(Flags::IMPLIED) {
-                    parent.start = parent.start.min(start);
-                }
-            }
-        }
-        let first = self.drafts.iter().map(|draft| draft.start).min().unwrap_or(Time::MAX);
-        for index in order {
-            let above = self.drafts[index].parent.map_or(first, |parent| self.drafts[parent].start);
-            let draft = &mut self.drafts[index];
-            draft.start = if draft.start == Time::MAX { above } else { draft.start };
-            draft.last = draft.last.max(draft.start);
-            if draft.entity.start().is_none() {
-                draft.flags |= Flags::START_ESTIMATED;
-            }
+    pub fn set_start(&mut self, id: NodeId, start: Time) {
+        if self[id].start != start {
+            self.detach(id);
+            self[id].start = start;
+            self.attach(id);
         }
     }
 
-    /// Sorts every node's children by time, and returns the nodes in drawing order.
-    pub fn order(&mut self) -> Vec<usize> {
-        self.drafts.iter_mut().for_each(|draft| draft.children.clear());
-        let mut by_time: Vec<usize> =
-            (0..self.drafts.len()).filter(|&index| !self.drafts[index].removed).collect();
-        by_time.sort_unstable_by_key(|&index| {
-            (self.drafts[index].start, self.drafts[index].kind, index)
-        });
-        let mut stack = Vec::new();
-        for &index in &by_time {
-            let mut ancestors = std::iter::successors(self.drafts[index].parent, |&above| {
-                self.drafts[above].parent
-            });
-            self.drafts[index].parent = ancestors.find(|&above| !self.drafts[above].removed);
-            match self.drafts[index].parent {
-                Some(parent) => self.drafts[parent].children.push(index),
-                None => stack.push(index),
-            }
+    pub fn set_kind(&mut self, id: NodeId, kind: Kind) {
+        self.detach(id);
+        self[id].kind = kind;
+        self.attach(id);
+    }
+
+    /// Dissolves a node. Its children move up to its parent.
+    pub fn remove(&mut self, id: NodeId) {
+        self.remove_giving_children_to(id, self[id].parent);
+    }
+
+    /// Removes a node whose facts another has taken in. Its children follow them, so `by` must not
+    /// lie under it.
+    pub fn replace(&mut self, id: NodeId, by: NodeId) {
+        self.remove_giving_children_to(id, Some(by));
+    }
+
+    /// Takes another entity's facts into a node, which keeps its parent and its kind.
+    pub fn merge(&mut self, id: NodeId, other: &Entity) {
+        let draft = &mut self[id];
+        Arc::make_mut(&mut draft.entity).add_all(other);
+        let before = draft.provenance;
+        draft.description = draft.entity.description();
+        draft.hints = draft.entity.hints();
+        draft.provenance = provenance_of(&draft.entity, draft.hints);
+        draft.provenance.is_joined_by_guess |= before.is_joined_by_guess;
+        draft.provenance.is_placed_by_guess = before.is_placed_by_guess;
+        draft.end = draft.entity.end();
+        draft.outcome = draft.entity.outcome();
+        let start = draft.entity.start().unwrap_or(draft.start);
+        draft.last = draft.last.max(draft.end.unwrap_or(start));
+        self.set_start(id, start);
+    }
+
+    fn remove_giving_children_to(&mut self, id: NodeId, heir: Option<NodeId>) {
+        for child in std::mem::take(&mut self[id].children) {
+            self[child.id].parent = heir;
+            self.attach(child.id);
         }
+        self.detach(id);
+        self[id].parent = heir;
+        self[id].is_removed = true;
+    }
+
+    fn attach(&mut self, id: NodeId) {
+        let position = self.position(id);
+        if !self[id].is_removed {
+            self.siblings_mut(id).insert(position);
+        }
+    }
+
+    fn detach(&mut self, id: NodeId) {
+        let position = self.position(id);
+        self.siblings_mut(id).remove(&position);
+    }
+
+    fn position(&self, id: NodeId) -> Sibling {
+        Sibling { start: self[id].start, kind: self[id].kind, id }
+    }
+
+    fn siblings_mut(&mut self, id: NodeId) -> &mut BTreeSet<Sibling> {
+        match self[id].parent {
+            Some(parent) => &mut self[parent].children,
+            None => &mut self.roots,
+        }
+    }
+}
+
+/// Looking. Lists are returned whole where a pass changes the forest as it goes through them.
+impl Forest {
+    /// Every node, by id.
+    pub fn ids(&self) -> impl Iterator<Item = NodeId> {
+        (0..self.drafts.len() as u32).map(NodeId).filter(|&id| !self[id].is_removed)
+    }
+
+    /// By id.
+    pub fn of_kind(&self, kind: Kind) -> Vec<NodeId> {
+        self.ids().filter(|&id| self[id].kind == kind).collect()
+    }
+
+    /// In order of time.
+    pub fn roots(&self) -> Vec<NodeId> {
+        self.roots.iter().map(|root| root.id).collect()
+    }
+
+    /// Every node in drawing order: parents before children, and siblings in order of time.
+    pub fn walk(&self) -> Vec<NodeId> {
+        self.walk_from(self.roots())
+    }
+
+    /// A node and its descendants, in drawing order.
+    pub fn subtree(&self, id: NodeId) -> Vec<NodeId> {
+        self.walk_from(vec![id])
+    }
+
+    fn walk_from(&self, mut stack: Vec<NodeId>) -> Vec<NodeId> {
         stack.reverse();
-        by_time.clear();
-        while let Some(index) = stack.pop() {
-            by_time.push(index);
-            stack.extend(self.drafts[index].children.iter().rev());
+        let mut order = Vec::new();
+        while let Some(id) = stack.pop() {
+            order.push(id);
+            stack.extend(self.children(id).rev());
         }
-        by_time
+        order
     }
 
-    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = usize> {
-        (0..self.drafts.len())
-            .filter(move |&index| self.drafts[index].kind == kind && !self.drafts[index].removed)
+    /// In order of time.
+    pub fn children(&self, id: NodeId) -> impl DoubleEndedIterator<Item = NodeId> {
+        self[id].children.iter().map(|child| child.id)
     }
 
-    pub fn children(&self, index: usize, kind: Kind) -> impl DoubleEndedIterator<Item = usize> {
-        self.drafts[index]
-            .children
-            .iter()
-            .copied()
-            .filter(move |&child| self.drafts[child].kind == kind)
+    pub fn children_of_kind(
+        &self,
+        id: NodeId,
+        kind: Kind,
+    ) -> impl DoubleEndedIterator<Item = NodeId> {
+        self[id].children.iter().filter(move |child| child.kind == kind).map(|child| child.id)
     }
 
-    /// The latest child of a kind. A stop at a breakpoint is ours, and says nothing about what the
-    /// agent did.
-    pub fn child(&self, index: usize, kind: Kind) -> Option<&Draft> {
-        self.children(index, kind)
-            .map(|child| &self.drafts[child])
-            .rfind(|child| !child.is(Flags::STOP))
+    /// A stop at a breakpoint is left out. It is ours, and says nothing about what the agent did.
+    pub fn latest_child(&self, id: NodeId, kind: Kind) -> Option<NodeId> {
+        let is_stop = |child: NodeId| self[child].description.reason == WaitReason::Breakpoint;
+        self.children_of_kind(id, kind).rfind(|&child| !is_stop(child))
     }
 
-    /// Whether `index` is `ancestor` or lies under it.
-    pub fn is_within(&self, index: usize, ancestor: usize) -> bool {
-        std::iter::successors(Some(index), |&above| self.drafts[above].parent)
-            .any(|above| above == ancestor)
+    pub fn parent_of_kind(&self, id: NodeId, kind: Kind) -> Option<NodeId> {
+        self[id].parent.filter(|&parent| self[parent].kind == kind)
     }
 
-    pub fn span(&self) -> (Time, Time) {
-        let start =
-            self.drafts.iter().fold(None, |first, draft| earliest(first, Some(draft.start)));
-        (
-            start.unwrap_or(Time::MAX),
-            self.drafts.iter().map(|draft| draft.last).max().unwrap_or(Time::MIN),
-        )
+    /// The node itself, then its parent, and so on up to its root.
+    pub fn lineage(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+        std::iter::successors(Some(id), |&below| self[below].parent)
     }
 
-    pub fn into_turns(mut self, prices: &Prices) -> impl Iterator<Item = Turn> + use<> {
-        let order = self.order();
-        let mut position = vec![0; self.drafts.len()];
-        let mut turns: Vec<Vec<Node>> = Vec::new();
-        for index in order {
-            let draft = &self.drafts[index];
-            if draft.parent.is_none() {
-                turns.push(Vec::new());
+    /// Whether `id` is `ancestor` or lies under it.
+    pub fn is_within(&self, id: NodeId, ancestor: NodeId) -> bool {
+        self.lineage(id).any(|above| above == ancestor)
+    }
+
+    pub fn earliest(&self) -> Time {
+        self.drafts.iter().map(|draft| draft.start).min().unwrap_or(Time::MAX)
+    }
+
+    pub fn latest(&self) -> Time {
+        self.drafts.iter().map(|draft| draft.last).max().unwrap_or(Time::MIN)
+    }
+
+    pub fn per_node<T: Clone>(&self, value: T) -> PerNode<T> {
+        PerNode(vec![value; self.drafts.len()])
+    }
+}
+
+/// Finishing.
+impl Forest {
+    pub fn into_turns(self, prices: &Prices) -> SmallVec<[Arc<Turn>; 1]> {
+        let mut turns = SmallVec::new();
+        let mut index_in_turn = self.per_node(0);
+        for root in self.roots() {
+            let subtree = self.subtree(root);
+            let mut nodes = Vec::with_capacity(subtree.len());
+            for id in subtree {
+                let draft = &self[id];
+                index_in_turn[id] = nodes.len() as u32;
+                let end = draft.end.unwrap_or(draft.last).max(draft.start);
+                nodes.push(Node {
+                    entity: draft.entity.clone(),
+                    detail: Detail::new(draft.kind, draft.description),
+                    provenance: draft.provenance,
+                    status: self.status(id),
+                    start: draft.start,
+                    end: if draft.outcome.is_some() { Some(end) } else { None },
+                    is_rewound: false,
+                    estimate: prices.estimate(&draft.entity, draft.start),
+                    parent: draft.parent.map_or(0, |parent| index_in_turn[parent]),
+                    depth: 0,
+                    descendants: 0,
+                });
             }
-            let nodes = turns.last_mut().expect("drawing order starts at a root");
-            let is_pending =
-                |draft: &Draft| draft.outcome.is_none() && draft.flags.contains(Flags::ASKED);
-            let waiting = is_pending(draft)
-                || (draft.kind == Kind::Tool
-                    && self.children(index, Kind::Wait).any(|wait| is_pending(&self.drafts[wait])));
-            position[index] = nodes.len() as u32;
-            nodes.push(Node {
-                entity: draft.entity.clone(),
-                kind: draft.kind,
-                status: draft
-                    .outcome
-                    .map_or(if waiting { Status::Waiting } else { Status::Running }, Status::from),
-                flags: draft.flags,
-                start: draft.start,
-                end: draft.outcome.map(|_| draft.end.unwrap_or(draft.last).max(draft.start)),
-                parent: draft.parent.map_or(0, |parent| position[parent]),
-                estimate: prices.estimate(&draft.entity, draft.start),
-                depth: 0,
-                descendants: 0,
-            });
+            turns.push(Arc::new(Turn::new(nodes)));
         }
-        turns.into_iter().map(Turn::new)
+        turns
+    }
+
+    fn status(&self, id: NodeId) -> Status {
+        if let Some(outcome) = self[id].outcome {
+            return outcome.into();
+        }
+        let is_pending = |id: NodeId| self[id].outcome.is_none() && self[id].description.is_asked;
+        let is_held_up =
+            self[id].kind == Kind::Tool && self.children_of_kind(id, Kind::Wait).any(is_pending);
+        if is_pending(id) || is_held_up { Status::Waiting } else { Status::Running }
     }
 }
 
 impl Draft {
-    pub fn is(&self, flags: Flags) -> bool {
-        self.flags.contains(flags)
+    pub fn new(entity: Arc<Entity>) -> Draft {
+        let start = entity.start();
+        let end = entity.end();
+        let hints = entity.hints();
+        Draft {
+            description: entity.description(),
+            hints,
+            provenance: provenance_of(&entity, hints),
+            end,
+            last: start.max(end).unwrap_or(Time::MIN),
+            outcome: entity.outcome(),
+            awaits_request: false,
+            kind: entity.kind(),
+            start: start.or(end).unwrap_or(Time::MAX),
+            parent: None,
+            children: BTreeSet::new(),
+            is_removed: false,
+            entity,
+        }
+    }
+
+    pub fn of_fact(fact: Fact) -> Draft {
+        Draft::new(Arc::new(Entity::new(fact)))
+    }
+
+    /// A parent that `child` needs and no fact describes.
+    pub fn stand_in(kind: Kind, key: Key, child: &Entity) -> Draft {
+        let channel = child.facts()[0].channel();
+        Draft::of_fact(Fact::new(kind, &STAND_INS[channel as usize], key).hint(Hint::Implied))
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    pub fn start(&self) -> Time {
+        self.start
+    }
+
+    pub fn parent(&self) -> Option<NodeId> {
+        self.parent
+    }
+
+    pub fn has_children(&self) -> bool {
+        !self.children.is_empty()
+    }
+
+    /// Whether an earlier step of the running pass has merged it into another node.
+    pub fn is_removed(&self) -> bool {
+        self.is_removed
     }
 
     pub fn is_open(&self) -> bool {
         self.outcome.is_none() && self.end.is_none()
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.outcome == Some(Outcome::Failed)
+    }
+
+    /// For a request.
+    pub fn is_side_call(&self) -> bool {
+        self.description.purpose != Purpose::Conversation
+    }
+
+    /// For a wait.
+    pub fn is_question(&self) -> bool {
+        self.description.reason == WaitReason::Question
+    }
+
+    pub fn outlives_parent(&self) -> bool {
+        self.description.lifetime != Lifetime::WithParent
+    }
+
+    pub fn is_start_estimated(&self) -> bool {
+        self.provenance.start == Precision::Estimated
+    }
+
+    /// This tree's own copy of the node's facts.
+    pub fn facts_mut(&mut self) -> &mut [Fact] {
+        Arc::make_mut(&mut self.entity).facts_mut()
+    }
+}
+
+fn provenance_of(entity: &Entity, hints: Hints) -> Provenance {
+    Provenance {
+        start: entity.timed_start().map(Fact::start_precision).unwrap_or_default(),
+        end: entity.timed_end().map(Fact::end_precision).unwrap_or_default(),
+        is_untimed: hints.has(Hint::Untimed),
+        is_copy: hints.has(Hint::Copied),
+        is_implied: hints.has(Hint::Implied),
+        is_plain_span: hints.has(Hint::PlainSpan),
+        is_joined_by_guess: hints.has(Hint::Delegated),
+        is_placed_by_guess: false,
+        is_echo: false,
+    }
+}
+
+impl Index<NodeId> for Forest {
+    type Output = Draft;
+
+    fn index(&self, id: NodeId) -> &Draft {
+        &self.drafts[id.0 as usize]
+    }
+}
+
+impl IndexMut<NodeId> for Forest {
+    fn index_mut(&mut self, id: NodeId) -> &mut Draft {
+        &mut self.drafts[id.0 as usize]
+    }
+}
+
+impl<T> Index<NodeId> for PerNode<T> {
+    type Output = T;
+
+    fn index(&self, id: NodeId) -> &T {
+        &self.0[id.0 as usize]
+    }
+}
+
+impl<T> IndexMut<NodeId> for PerNode<T> {
+    fn index_mut(&mut self, id: NodeId) -> &mut T {
+        &mut self.0[id.0 as usize]
     }
 }

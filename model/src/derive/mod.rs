@@ -1,26 +1,70 @@
-//! From the entities of one stretch of time to its turns. A pure function, in seven steps.
+//! From the entities of one stretch of time to its turns: a pure function, made of small passes.
+//!
+//! Each pass has an example in its comment, with the tree before it on the left and after it on the
+//! right.
 
 mod dialogs;
+mod entities;
 mod forest;
+mod link;
+mod liveness;
 mod pair;
 mod settle;
 mod shape;
 mod sightings;
+mod tolerance;
 mod traces;
 
 use std::sync::Arc;
-use std::time::Duration;
 
-pub(crate) use dialogs::dialogs_within;
 use smallvec::SmallVec;
 
-use crate::presence::{Dialog, Liveness};
-use crate::{Entity, Key, Prices, Time, Turn};
+use self::entities::Entities;
+use self::forest::Forest;
+pub(crate) use self::liveness::{Dialog, Liveness};
+pub(crate) use self::tolerance::PAIRING_WINDOW;
+use crate::fact::{Entity, Key, Time};
+use crate::tree::{Prices, Turn};
 
-/// How far apart two channels may date the same moment.
-pub(crate) const PAIRING_WINDOW: Duration = Duration::from_secs(2);
-/// How far the order of two events may be wrong when different channels dated them.
-const JITTER: Duration = Duration::from_millis(100);
+type Pass = fn(&mut Forest);
+
+/// From the spans of an instrumented program to a conversation.
+const TRACE_PASSES: &[Pass] = &[
+    traces::claim_roots,
+    traces::mark_untimed_requests,
+    // Each request and call has to be one node before anything is joined to it.
+    traces::fold_hops,
+    traces::merge_wrappers,
+    traces::merge_stacked,
+    // Pairing and adopting go by time, so calls are timed first.
+    traces::time_calls_by_results,
+    traces::pair_calls_with_spans,
+    traces::adopt_work,
+    traces::find_subagents,
+    // A prompt belongs to a turn or a subagent, and a trace with none continues the one before.
+    traces::find_prompts,
+    traces::join_traces,
+    // These only change what is shown.
+    traces::fold_lone_agents,
+    traces::mark_echoes,
+    traces::lift_out_of_bookkeeping,
+];
+
+/// From the parents that producers name to turn → request → tool → wait, execution or subagent.
+const SHAPE_PASSES: &[Pass] = &[
+    shape::lift_out_of_executions,
+    // A subagent looks for its call before whatever is still loose goes to a turn.
+    shape::attach_subagents,
+    shape::attach_to_turns,
+    shape::dissolve_warm_ups,
+    shape::absorb_opening_prompts,
+    // Calls go under requests only once both are with the right agent.
+    shape::gather_subagents_work,
+    shape::nest_under_requests,
+    link::fill_in_starts,
+    shape::mark_commands,
+    shape::mark_copies,
+];
 
 /// What a stretch of time cannot know by itself.
 pub(crate) struct Context<'a> {
@@ -36,26 +80,38 @@ pub(crate) struct Derived {
     pub turns: SmallVec<[Arc<Turn>; 1]>,
     /// The dialogs that were matched to a call.
     pub claimed: Vec<Key>,
-    /// The times that it covers. The end is [`Time::MAX`] if only the liveness can say whether its
-    /// work goes on.
-    pub reach: (Time, Time),
+    pub start: Time,
+    /// [`Time::MAX`] if only the liveness can say whether its work goes on.
+    pub end: Time,
 }
 
 pub(crate) fn turns(entities: Vec<Arc<Entity>>, context: &Context<'_>) -> Derived {
-    let mut entities = pair::Entities::new(sightings::unite(entities));
-    entities.pair();
-    let mut forest = forest::Forest::grow(entities);
-    traces::arrange(&mut forest);
-    shape::arrange(&mut forest);
+    let mut entities = Entities::new(sightings::unite(entities));
+    pair::across_channels(&mut entities);
 
-    let (start, last) = forest.span();
-    let reach =
-        (start, if settle::depends_on_liveness(&forest, context) { Time::MAX } else { last });
-    let claimed =
-        dialogs::attach(&mut forest, dialogs_within(&context.liveness.dialogs, reach.0, reach.1));
+    let mut forest = link::to_parents(entities);
+    if traces::are_present(&forest) {
+        run(TRACE_PASSES, &mut forest);
+    }
+    run(SHAPE_PASSES, &mut forest);
+
+    // From here on the session's state matters too.
+    let start = forest.earliest();
+    let may_go_on = !context.followed || settle::has_work_that_can_outlive_its_turn(&forest);
+    let end = if may_go_on { Time::MAX } else { forest.latest() };
+    let claimed = dialogs::attach(&mut forest, context.liveness.dialogs_within(start, end));
     if let Some(dialog) = context.unclaimed {
         dialogs::attach_unclaimed(&mut forest, dialog);
     }
-    settle::outcomes(&mut forest, context);
-    Derived { turns: forest.into_turns(context.prices).map(Arc::new).collect(), claimed, reach }
+    settle::conclude_from_children(&mut forest);
+    settle::time_waits(&mut forest);
+    settle::close_what_is_over(&mut forest, context.liveness, context.followed);
+
+    Derived { turns: forest.into_turns(context.prices), claimed, start, end }
+}
+
+fn run(passes: &[Pass], forest: &mut Forest) {
+    for pass in passes {
+        pass(forest);
+    }
 }

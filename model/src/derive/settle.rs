@@ -1,179 +1,252 @@
 //! Decides how each node ended, or that it is still open, where its own facts do not say.
 
 use super::dialogs::ready_at;
-use super::forest::Forest;
-use super::{Context, JITTER};
-use crate::{Flags, Kind, Outcome, Time};
-
-pub(super) fn outcomes(forest: &mut Forest, context: &Context<'_>) {
-    let order = forest.order();
-    for &index in order.iter().rev() {
-        conclude(forest, index);
-    }
-    for index in forest.of_kind(Kind::Wait).collect::<Vec<_>>() {
-        time_wait(forest, index);
-    }
-    close(forest, &order, context);
-}
+use super::forest::{Draft, Forest, NodeId};
+use super::liveness::Liveness;
+use super::tolerance::JITTER;
+use crate::fact::{Author, Hint, Kind, Lifetime, Outcome, Time};
 
 /// Whether anything may still be open once the facts and the next turn have had their say.
-pub(super) fn depends_on_liveness(forest: &Forest, context: &Context<'_>) -> bool {
-    let may_outlive =
-        |draft: &super::forest::Draft| draft.is(Flags::DETACHED) || draft.kind == Kind::Subagent;
-    let drafts = || forest.drafts.iter().filter(|draft| !draft.removed);
-    !context.followed || (drafts().any(may_outlive) && drafts().any(|draft| draft.is_open()))
+pub(super) fn has_work_that_can_outlive_its_turn(forest: &Forest) -> bool {
+    let can_outlive =
+        |id: NodeId| forest[id].outlives_parent() || forest[id].kind() == Kind::Subagent;
+    forest.ids().any(can_outlive) && forest.ids().any(|id| forest[id].is_open())
 }
 
 /// Takes a node's outcome from its own end and from its children.
-fn conclude(forest: &mut Forest, index: usize) {
-    let draft = &forest.drafts[index];
-    let ended = draft.end.map(|_| Outcome::Completed);
-    let mut detached = false;
-    let outcome = draft.outcome.or_else(|| match draft.kind {
-        Kind::Tool => {
-            let (wait, run) =
-                (forest.child(index, Kind::Wait), forest.child(index, Kind::Execution));
-            // A framework that pauses by ending its trace leaves the call's span behind, though the
-            // call goes on.
-            detached = wait.is_some_and(|wait| wait.is(Flags::DETACHED) && wait.is_open());
-            let denied =
-                wait.and_then(|wait| wait.outcome).filter(|&outcome| outcome == Outcome::Rejected);
-            run.map_or(denied, |run| run.outcome).or(ended).filter(|_| !detached)
+///
+/// ```text
+/// turn                            turn, completed
+///   request, completed              request, completed
+///     call                     →      call, failed
+///       execution, failed               execution, failed
+///   request, completed              request, completed
+/// ```
+pub(super) fn conclude_from_children(forest: &mut Forest) {
+    for id in forest.walk().into_iter().rev() {
+        if forest[id].outcome.is_none() {
+            match forest[id].kind() {
+                Kind::Tool => conclude_call(forest, id),
+                Kind::Turn | Kind::Subagent => conclude_agent(forest, id),
+                Kind::Wait => conclude_wait(forest, id),
+                Kind::Prompt => forest[id].outcome = Some(Outcome::Completed),
+                Kind::Request | Kind::Execution | Kind::Other => {
+                    forest[id].outcome = completed_if_ended(&forest[id]);
+                }
+            }
         }
-        Kind::Turn | Kind::Subagent => {
-            ended.or_else(|| has_answered(forest, index).then_some(Outcome::Completed))
+        if forest[id].kind() == Kind::Subagent && outlasts_its_call(forest, id) {
+            forest[id].description.lifetime = Lifetime::Background;
         }
-        Kind::Prompt => Some(Outcome::Completed),
-        // The status says when a dialog closed, but not how.
-        Kind::Wait => ended.filter(|_| {
-            !draft.is(Flags::ASKED)
-                || draft.parent.is_none_or(|p| forest.drafts[p].kind != Kind::Tool)
-        }),
-        Kind::Request | Kind::Execution | Kind::Other => ended,
-    });
-    let call = draft
-        .parent
-        .map(|parent| &forest.drafts[parent])
-        .filter(|parent| parent.kind == Kind::Tool);
-    detached |= draft.kind == Kind::Subagent
-        && call.and_then(|call| call.end).is_some_and(|end| draft.last > end + JITTER);
-    // A turn is over when its last request is, however long its background work goes on.
-    let answered_at = matches!(draft.kind, Kind::Turn | Kind::Subagent)
-        .then(|| last_request(forest, index))
-        .flatten();
-    let answered_at = answered_at.and_then(|request| forest.drafts[request].end);
-
-    let draft = &mut forest.drafts[index];
-    if draft.outcome.is_none() && outcome.is_some() {
-        draft.end = draft.end.or(answered_at);
-    }
-    draft.outcome = outcome;
-    if detached {
-        draft.flags |= Flags::DETACHED;
-        draft.end = draft.end.filter(|_| outcome.is_some());
     }
 }
 
-fn last_request(forest: &Forest, index: usize) -> Option<usize> {
-    forest.children(index, Kind::Request).rfind(|&request| !forest.drafts[request].is(Flags::SIDE))
+fn completed_if_ended(draft: &Draft) -> Option<Outcome> {
+    draft.end.map(|_| Outcome::Completed)
+}
+
+fn conclude_call(forest: &mut Forest, call: NodeId) {
+    let wait = forest.latest_child(call, Kind::Wait).map(|wait| &forest[wait]);
+    // A framework that pauses by ending its trace leaves the call's span behind, though the call
+    // goes on.
+    if wait.is_some_and(|wait| wait.outlives_parent() && wait.is_open()) {
+        forest[call].description.lifetime = Lifetime::Paused;
+        forest[call].end = None;
+        return;
+    }
+    let is_denied = wait.is_some_and(|wait| wait.outcome == Some(Outcome::Rejected));
+    let from_children = match forest.latest_child(call, Kind::Execution) {
+        Some(execution) => forest[execution].outcome,
+        None if is_denied => Some(Outcome::Rejected),
+        None => None,
+    };
+    forest[call].outcome = from_children.or(completed_if_ended(&forest[call]));
+}
+
+/// A turn is over when its last request is, however long its background work goes on.
+fn conclude_agent(forest: &mut Forest, agent: NodeId) {
+    if forest[agent].end.is_some() {
+        forest[agent].outcome = Some(Outcome::Completed);
+        return;
+    }
+    let last_request =
+        forest.children_of_kind(agent, Kind::Request).rfind(|&id| !forest[id].is_side_call());
+    match last_request {
+        Some(request) if is_final_reply(forest, agent, request) => {
+            forest[agent].outcome = Some(Outcome::Completed);
+            forest[agent].end = forest[request].end;
+        }
+        None if forest[agent].description.author == Author::Command => {
+            forest[agent].outcome = Some(Outcome::Completed);
+        }
+        _ => {}
+    }
 }
 
 /// Not every channel marks a turn's end, but a reply that asks for no tool is one.
-fn has_answered(forest: &Forest, index: usize) -> bool {
-    let draft = &forest.drafts[index];
-    let Some(last) = last_request(forest, index) else { return draft.is(Flags::COMMAND) };
-    let reply = &forest.drafts[last];
-    let goes_on =
-        |&child: &usize| forest.drafts[child].start > reply.start && forest.drafts[child].is_open();
-    !draft.is(Flags::PLAIN)
+fn is_final_reply(forest: &Forest, agent: NodeId, request: NodeId) -> bool {
+    let reply = &forest[request];
+    let goes_on = |child: NodeId| forest[child].start() > reply.start() && forest[child].is_open();
+    !forest[agent].provenance.is_plain_span
         && reply.outcome == Some(Outcome::Completed)
-        && !reply.is(Flags::CONTINUES)
-        && forest.child(last, Kind::Tool).is_none()
-        && !draft.children.iter().any(goes_on)
+        && !reply.hints.has(Hint::AsksForTools)
+        && forest.latest_child(request, Kind::Tool).is_none()
+        && !forest.children(agent).any(goes_on)
+}
+
+fn conclude_wait(forest: &mut Forest, wait: NodeId) {
+    // The status says when a dialog closed, but not how. Its call will tell.
+    let has_call = forest.parent_of_kind(wait, Kind::Tool).is_some();
+    if !(forest[wait].description.is_asked && has_call) {
+        forest[wait].outcome = completed_if_ended(&forest[wait]);
+    }
+}
+
+fn outlasts_its_call(forest: &Forest, agent: NodeId) -> bool {
+    let Some(call) = forest.parent_of_kind(agent, Kind::Tool) else { return false };
+    forest[call].end.is_some_and(|end| forest[agent].last > end + JITTER)
 }
 
 /// Fills in what a wait's facts leave out from the call around it.
-fn time_wait(forest: &mut Forest, index: usize) {
-    let wait = &forest.drafts[index];
-    let Some(call) = wait.parent.filter(|&parent| forest.drafts[parent].kind == Kind::Tool) else {
-        return;
-    };
-    let (tool, run) = (&forest.drafts[call], forest.child(call, Kind::Execution));
-    let outcome = wait.outcome.or(match tool.outcome {
-        Some(Outcome::Rejected) => tool.outcome,
-        _ if run.is_some() => Some(Outcome::Completed),
-        Some(Outcome::Failed) if !wait.is(Flags::QUESTION) => Some(Outcome::Completed),
-        Some(Outcome::Failed) => Some(Outcome::Unfinished),
-        // The dialog has closed and the call was not refused.
-        other => other.or(wait.end.map(|_| Outcome::Completed)),
-    });
-    let ends_with_call = outcome == Some(Outcome::Rejected) || wait.is(Flags::QUESTION);
-    let run_start = run
-        .filter(|run| !run.is(Flags::START_ESTIMATED) && !wait.is(Flags::QUESTION))
-        .map(|run| run.start);
-    let end = wait.end.or(run_start).or(tool.end.filter(|_| ends_with_call));
-    let mut start = wait.start;
-    if wait.is(Flags::START_ESTIMATED) && wait.entity.start().is_none() {
-        // A call that is known only from its answer was asked about when the reply ended.
-        let reply = tool
-            .parent
-            .map(|parent| &forest.drafts[parent])
-            .filter(|parent| parent.kind == Kind::Request);
-        let asked = reply
-            .and_then(|reply| reply.end)
-            .filter(|_| tool.is(Flags::START_ESTIMATED) && wait.is(Flags::ASKED));
-        let ready = ready_at(forest, call, end.or(tool.end).unwrap_or(Time::MAX));
-        let earlier_call = Some(ready).filter(|&ready| ready > tool.start);
-        start = earlier_call
-            .or(asked.filter(|&asked| asked < ready))
-            .unwrap_or(ready)
-            .min(end.unwrap_or(Time::MAX));
-    }
+///
+/// ```text
+/// call 1..9               call 1..9
+///   wait ?           →      wait 1..7, approved
+///   execution 7..9          execution 7..9
+/// ```
+pub(super) fn time_waits(forest: &mut Forest) {
+    let mut timed = Vec::new();
+    for wait in forest.of_kind(Kind::Wait) {
+        let Some(call) = forest.parent_of_kind(wait, Kind::Tool) else { continue };
+        let execution = forest.latest_child(call, Kind::Execution).map(|id| &forest[id]);
+        let outcome = outcome_of_wait(&forest[wait], &forest[call], execution);
+        let end = end_of_wait(&forest[wait], &forest[call], execution, outcome);
+        let start = start_of_wait(forest, wait, call, end);
 
-    let wait = &mut forest.drafts[index];
-    (wait.start, wait.end, wait.outcome) = (start, end, outcome);
-    if outcome.is_some() && end.is_none() {
-        wait.flags |= Flags::UNTIMED;
-        wait.last = start;
+        forest.set_start(wait, start);
+        let draft = &mut forest[wait];
+        draft.end = end;
+        draft.outcome = outcome;
+        if outcome.is_some() && end.is_none() {
+            draft.provenance.is_untimed = true;
+            draft.last = start;
+        }
+        timed.push((call, start));
     }
-    forest.drafts[call].start = forest.drafts[call].start.min(start);
+    // This can change the order of the calls, which the timing of their waits goes by.
+    for (call, start) in timed {
+        forest.set_start(call, forest[call].start().min(start));
+    }
+}
+
+fn outcome_of_wait(wait: &Draft, call: &Draft, execution: Option<&Draft>) -> Option<Outcome> {
+    if wait.outcome.is_some() {
+        return wait.outcome;
+    }
+    if execution.is_some() && call.outcome != Some(Outcome::Rejected) {
+        return Some(Outcome::Completed);
+    }
+    match call.outcome {
+        Some(Outcome::Failed) if wait.is_question() => Some(Outcome::Unfinished),
+        // It was allowed to run, and then failed.
+        Some(Outcome::Failed) => Some(Outcome::Completed),
+        Some(outcome) => Some(outcome),
+        // The dialog has closed and the call was not refused.
+        None => completed_if_ended(wait),
+    }
+}
+
+fn end_of_wait(
+    wait: &Draft,
+    call: &Draft,
+    execution: Option<&Draft>,
+    outcome: Option<Outcome>,
+) -> Option<Time> {
+    if wait.end.is_some() {
+        return wait.end;
+    }
+    if wait.is_question() {
+        return call.end;
+    }
+    match execution {
+        Some(execution) if !execution.is_start_estimated() => Some(execution.start()),
+        _ if outcome == Some(Outcome::Rejected) => call.end,
+        _ => None,
+    }
+}
+
+fn start_of_wait(forest: &Forest, wait: NodeId, call: NodeId, end: Option<Time>) -> Time {
+    if !forest[wait].is_start_estimated() || forest[wait].entity.start().is_some() {
+        return forest[wait].start();
+    }
+    let mut start = ready_at(forest, call, end.or(forest[call].end).unwrap_or(Time::MAX));
+    let followed_another_call = start > forest[call].start();
+    // A call that is known only from its answer was asked about when the reply ended.
+    if !followed_another_call
+        && forest[call].is_start_estimated()
+        && forest[wait].description.is_asked
+        && let Some(request) = forest.parent_of_kind(call, Kind::Request)
+        && let Some(replied) = forest[request].end
+    {
+        start = start.min(replied);
+    }
+    start.min(end.unwrap_or(Time::MAX))
 }
 
 /// Closes what was left open when its parent ended, the next turn began or the process went away.
-fn close(forest: &mut Forest, order: &[usize], context: &Context<'_>) {
-    let last_turn = order.iter().rfind(|&&index| forest.drafts[index].parent.is_none()).copied();
-    // For each node, the time before which its children must have begun to be over with it.
-    let mut over_for_children: Vec<Option<Time>> = vec![None; forest.drafts.len()];
-    for &index in order {
-        let draft = &forest.drafts[index];
-        let over = match draft.parent {
-            _ if draft.is(Flags::DETACHED) => None,
-            Some(parent) => over_for_children[parent],
-            None if context.followed || Some(index) != last_turn => Some(Time::MAX),
-            None => context.liveness.idle.filter(|&idle| draft.start < idle).map(|_| Time::MAX),
+///
+/// ```text
+/// turn                     turn, unfinished
+///   call, running     →      call, unfinished
+/// turn                     turn
+/// ```
+pub(super) fn close_what_is_over(forest: &mut Forest, liveness: &Liveness, is_followed: bool) {
+    let last_turn = forest.roots().pop();
+    // For each node, the time by which its children must have begun to be over with it.
+    let mut closes_children_until = forest.per_node(None);
+    for id in forest.walk() {
+        let draft = &forest[id];
+        let closes_until = if draft.outlives_parent() {
+            None
+        } else if let Some(parent) = draft.parent() {
+            closes_children_until[parent]
+        } else {
+            let is_idle = liveness.idle.is_some_and(|idle| draft.start() < idle);
+            (is_followed || Some(id) != last_turn || is_idle).then_some(Time::MAX)
         };
-        let stopped = context.liveness.stopped.is_some_and(|stopped| draft.last <= stopped);
-        if draft.outcome.is_none() && (stopped || over.is_some_and(|over| draft.start <= over)) {
-            let call = draft
-                .parent
-                .map(|parent| &forest.drafts[parent])
-                .filter(|parent| parent.kind == Kind::Tool);
-            let call = call.filter(|call| !call.is(Flags::UNTIMED) && !draft.is(Flags::DETACHED));
-            let shares_its_end = matches!(draft.kind, Kind::Execution | Kind::Subagent);
-            let with_call =
-                call.filter(|_| shares_its_end).and_then(|call| call.outcome.zip(call.end));
-            let draft = &mut forest.drafts[index];
-            (draft.outcome, draft.end) = (
-                Some(with_call.map_or(Outcome::Unfinished, |ended| ended.0)),
-                with_call.map(|ended| ended.1),
-            );
-            draft.flags.set(Flags::UNTIMED, with_call.is_none());
+        let is_over = closes_until.is_some_and(|until| draft.start() <= until)
+            || liveness.stopped.is_some_and(|stopped| draft.last <= stopped);
+        if draft.outcome.is_none() && is_over {
+            close(forest, id);
         }
-        let draft = &forest.drafts[index];
+
+        closes_children_until[id] = closes_until;
+        let draft = &forest[id];
         // The calls of a request, and the children of a plain span, can outlive it.
-        let ends_children =
-            draft.outcome.is_some() && draft.kind != Kind::Request && !draft.is(Flags::PLAIN);
-        over_for_children[index] =
-            over.max(ends_children.then(|| draft.end.unwrap_or(draft.last) + JITTER));
+        let can_be_outlived = draft.kind() == Kind::Request || draft.provenance.is_plain_span;
+        if draft.outcome.is_some() && !can_be_outlived {
+            let end = draft.end.unwrap_or(draft.last);
+            closes_children_until[id] = closes_until.max(Some(end + JITTER));
+        }
+    }
+}
+
+/// An execution or a subagent ends with its call. Anything else is unfinished, at an unknown time.
+fn close(forest: &mut Forest, id: NodeId) {
+    if matches!(forest[id].kind(), Kind::Execution | Kind::Subagent)
+        && !forest[id].outlives_parent()
+        && let Some(call) = forest.parent_of_kind(id, Kind::Tool)
+        && !forest[call].provenance.is_untimed
+        && let (Some(outcome), Some(end)) = (forest[call].outcome, forest[call].end)
+    {
+        let draft = &mut forest[id];
+        draft.outcome = Some(outcome);
+        draft.end = Some(end);
+        draft.provenance.is_untimed = false;
+    } else {
+        let draft = &mut forest[id];
+        draft.outcome = Some(Outcome::Unfinished);
+        draft.end = None;
+        draft.provenance.is_untimed = true;
     }
 }

@@ -3,150 +3,180 @@
 
 use std::time::Duration;
 
-use super::forest::Forest;
-use super::{JITTER, PAIRING_WINDOW};
-use crate::{Field, Flags, Kind, Outcome, Role, ToolClass};
+use smallvec::SmallVec;
+
+use super::forest::{Draft, Forest, NodeId};
+use super::tolerance::{JITTER, PAIRING_WINDOW};
+use crate::fact::{Author, Content, Field, Hint, Kind, Purpose, Role, ToolClass};
 
 /// A turn that asks no model and is over this quickly was a slash command.
 const COMMAND_TIME: Duration = Duration::from_secs(1);
 
-pub(super) fn arrange(forest: &mut Forest) {
-    lift_out_of_executions(forest);
-    forest.order();
-    attach_subagents(forest);
-    attach_to_turns(forest);
-    forest.order();
-    absorb_opening_prompts(forest);
-    gather_subagents_work(forest);
-    forest.order();
-    for parent in 0..forest.drafts.len() {
-        nest_under_requests(forest, parent);
-    }
-    forest.date();
-    classify_turns(forest);
-}
-
 /// A subagent's spans name the execution as their parent, but belong beside it, under the call.
-fn lift_out_of_executions(forest: &mut Forest) {
-    for index in 0..forest.drafts.len() {
-        let Some(parent) = forest.drafts[index].parent.map(|parent| &forest.drafts[parent]) else {
-            continue;
-        };
-        if parent.kind == Kind::Execution
-            && parent.parent.is_some()
-            && forest.drafts[index].kind != Kind::Other
+///
+/// ```text
+/// call                 call
+///   execution     →      execution
+///     request            request
+/// ```
+pub(super) fn lift_out_of_executions(forest: &mut Forest) {
+    for id in forest.ids().collect::<Vec<_>>() {
+        if forest[id].kind() != Kind::Other
+            && let Some(execution) = forest.parent_of_kind(id, Kind::Execution)
+            && let Some(call) = forest[execution].parent()
         {
-            forest.drafts[index].parent = parent.parent;
+            forest.set_parent(id, call);
         }
     }
 }
 
 /// A subagent that names no call belongs to one that was running when it began, preferably one with
 /// its task.
-fn attach_subagents(forest: &mut Forest) {
-    let has_call = |index: usize| {
-        forest.drafts[index].parent.is_some_and(|p| forest.drafts[p].kind == Kind::Tool)
-    };
-    let mut orphans: Vec<usize> =
-        forest.of_kind(Kind::Subagent).filter(|&index| !has_call(index)).collect();
+///
+/// ```text
+/// turn                 turn
+///   Task 1..9     →      Task 1..9
+/// subagent 2               subagent 2
+/// ```
+pub(super) fn attach_subagents(forest: &mut Forest) {
+    let mut orphans = subagents_without_call(forest);
     if orphans.is_empty() {
         return;
     }
-    orphans.sort_by_key(|&index| forest.drafts[index].start);
-    let starts_one =
-        |&call: &usize| forest.drafts[call].entity.class() == Some(ToolClass::Subagent);
-    let mut calls: Vec<usize> = forest.of_kind(Kind::Tool).filter(starts_one).collect();
-    calls.retain(|&call| forest.child(call, Kind::Subagent).is_none());
-    for index in orphans {
-        let agent = &forest.drafts[index];
-        let task = |index: usize| {
-            forest.drafts[index].entity.content(Field::Prompt).map(|(_, pieces)| pieces[0].hash)
-        };
-        let was_running = |call: usize| {
-            let draft = &forest.drafts[call];
-            draft.start <= agent.start + JITTER
-                && draft.end.is_none_or(|end| agent.start <= end + JITTER)
-        };
-        let fitting = calls
-            .iter()
-            .enumerate()
-            .filter(|&(_, &call)| was_running(call) && !forest.is_within(call, index));
-        let best = fitting.min_by_key(|&(_, &call)| {
-            (task(call).is_none() || task(call) != task(index), forest.drafts[call].start)
-        });
-        if let Some((position, _)) = best {
-            forest.drafts[index].parent = Some(calls.remove(position));
-            forest.drafts[index].flags |= Flags::PLACED_BY_GUESS;
-        } else if agent.is(Flags::TENTATIVE) {
-            // Nothing started it, so its requests were the agent's own housekeeping.
-            for child in agent.children.clone() {
-                forest.drafts[child].flags |= Flags::SIDE;
-            }
-            forest.drafts[index].removed = true;
-        }
+    orphans.sort_by_key(|&agent| forest[agent].start());
+    let mut free_calls = forest.of_kind(Kind::Tool);
+    free_calls.retain(|&call| {
+        forest[call].description.class == Some(ToolClass::Subagent)
+            && forest.latest_child(call, Kind::Subagent).is_none()
+    });
+    for agent in orphans {
+        let Some(call) = likeliest_call(forest, agent, &free_calls) else { continue };
+        free_calls.retain(|&free| free != call);
+        forest.set_parent(agent, call);
+        forest[agent].provenance.is_placed_by_guess = true;
     }
+}
+
+fn subagents_without_call(forest: &Forest) -> Vec<NodeId> {
+    let mut agents = forest.of_kind(Kind::Subagent);
+    agents.retain(|&agent| forest.parent_of_kind(agent, Kind::Tool).is_none());
+    agents
+}
+
+fn likeliest_call(forest: &Forest, agent: NodeId, calls: &[NodeId]) -> Option<NodeId> {
+    let began = forest[agent].start();
+    let was_running = |call: NodeId| {
+        forest[call].start() <= began + JITTER
+            && forest[call].end.is_none_or(|end| began <= end + JITTER)
+    };
+    let task = |id: NodeId| forest[id].entity.first_piece(Field::Prompt).map(Content::hash);
+    let has_its_task = |call: NodeId| task(call).is_some() && task(call) == task(agent);
+    let possible =
+        calls.iter().copied().filter(|&call| was_running(call) && !forest.is_within(call, agent));
+    possible.min_by_key(|&call| (!has_its_task(call), forest[call].start()))
 }
 
 /// Whatever has no parent goes under the latest turn that began before it, or under a stand-in if
 /// there is none.
-fn attach_to_turns(forest: &mut Forest) {
-    let mut turns: Vec<usize> = forest.of_kind(Kind::Turn).collect();
-    turns.sort_by_key(|&index| forest.drafts[index].start);
-    let mut loose: Vec<usize> =
-        (0..forest.drafts.len()).filter(|&i| forest.drafts[i].parent.is_none()).collect();
-    loose.retain(|&index| forest.drafts[index].kind != Kind::Turn);
-    if let Some(&first) =
-        loose.iter().min_by_key(|&&index| forest.drafts[index].start).filter(|_| turns.is_empty())
-    {
-        let key = forest.drafts[first].entity.key().as_role(Role::Turn).and("stand-in");
-        turns.push(forest.stand_in(Kind::Turn, key, first, None));
+///
+/// ```text
+/// turn 0             turn 0
+/// request 1     →      request 1
+/// turn 5             turn 5
+/// ```
+pub(super) fn attach_to_turns(forest: &mut Forest) {
+    let mut loose = forest.roots();
+    loose.retain(|&id| forest[id].kind() != Kind::Turn);
+    let Some(&first) = loose.iter().min_by_key(|&&id| (forest[id].start(), id)) else { return };
+
+    let mut turns = forest.of_kind(Kind::Turn);
+    turns.sort_by_key(|&turn| forest[turn].start());
+    if turns.is_empty() {
+        let entity = &forest[first].entity;
+        let key = entity.key().as_role(Role::Turn).and("stand-in");
+        turns.push(forest.add(Draft::stand_in(Kind::Turn, key, entity), None));
     }
-    for index in loose {
-        let begun =
-            turns.partition_point(|&turn| forest.drafts[turn].start <= forest.drafts[index].start);
-        forest.drafts[index].parent = Some(turns[begun.saturating_sub(1)]);
+    for id in loose {
+        let begun = turns.partition_point(|&turn| forest[turn].start() <= forest[id].start());
+        forest.set_parent(id, turns[begun.saturating_sub(1)]);
     }
 }
 
-fn absorb_opening_prompts(forest: &mut Forest) {
-    for turn in forest.of_kind(Kind::Turn).collect::<Vec<_>>() {
-        let Some(first) = forest.children(turn, Kind::Prompt).next() else { continue };
-        let (root, prompt) = (&forest.drafts[turn], &forest.drafts[first]);
-        let mut told = root
-            .entity
-            .facts()
-            .iter()
-            .filter(|fact| fact.contents().iter().any(|c| c.field == Field::Prompt));
-        let is_second = told.any(|fact| prompt.entity.channels().contains(fact.channel()));
-        if !is_second
-            && (root.is(Flags::IMPLIED) || prompt.start.distance(root.start) <= PAIRING_WINDOW)
-        {
-            let prompt = prompt.entity.clone();
-            let (is_trace, derived) = (root.is(Flags::TRACE), (root.flags, root.end, root.outcome));
-            forest.merge(turn, &prompt);
-            if is_trace {
-                // It may have gone on in later traces, which its own facts do not say.
-                let root = &mut forest.drafts[turn];
-                (root.flags, root.end, root.outcome) = derived;
-            }
-            forest.drafts[first].removed = true;
+/// A doubtful subagent that no call started was the agent's own warm-up.
+///
+/// ```text
+/// turn                   turn
+///   subagent?       →      request, a side call
+///     request
+/// ```
+pub(super) fn dissolve_warm_ups(forest: &mut Forest) {
+    for agent in subagents_without_call(forest) {
+        if !forest[agent].hints.has(Hint::MaybeWarmUp) {
+            continue;
+        }
+        for request in forest.children_of_kind(agent, Kind::Request).collect::<Vec<_>>() {
+            let purpose = &mut forest[request].description.purpose;
+            *purpose = Purpose::Side.max(*purpose);
+        }
+        forest.remove(agent);
+    }
+}
+
+/// The prompt that opened a turn is part of the turn's own row.
+///
+/// ```text
+/// turn 0                    turn 0 "Fix it"
+///   prompt 0 "Fix it"  →      prompt 9 "And test it"
+///   prompt 9 "And test it"
+/// ```
+pub(super) fn absorb_opening_prompts(forest: &mut Forest) {
+    for turn in forest.of_kind(Kind::Turn) {
+        let Some(prompt) = forest.children_of_kind(turn, Kind::Prompt).next() else { continue };
+        if !opens(&forest[prompt], &forest[turn]) {
+            continue;
+        }
+        let entity = forest[prompt].entity.clone();
+        let Draft { description, hints, provenance, end, outcome, .. } = forest[turn];
+        forest.merge(turn, &entity);
+        if hints.has(Hint::Trace) {
+            // It may have gone on in later traces, which its own facts do not say.
+            let root = &mut forest[turn];
+            root.description = description;
+            root.hints = hints;
+            root.provenance = provenance;
+            root.end = end;
+            root.outcome = outcome;
+        }
+        forest.remove(prompt);
+    }
+}
+
+fn opens(prompt: &Draft, turn: &Draft) -> bool {
+    for fact in turn.entity.facts() {
+        let has_prompt = !fact.pieces(Field::Prompt).is_empty();
+        if has_prompt && prompt.entity.channels().contains(fact.channel()) {
+            // That channel gave the turn a prompt already, so this is a second one.
+            return false;
         }
     }
+    turn.provenance.is_implied || prompt.start().distance(turn.start()) <= PAIRING_WINDOW
 }
 
 /// Requests and calls directly under a call that started one subagent are that subagent's.
-fn gather_subagents_work(forest: &mut Forest) {
-    for index in 0..forest.drafts.len() {
-        let draft = &forest.drafts[index];
-        let Some(call) = draft.parent.filter(|_| matches!(draft.kind, Kind::Request | Kind::Tool))
-        else {
-            continue;
-        };
-        if forest.drafts[call].kind == Kind::Tool {
-            let agents: smallvec::SmallVec<[usize; 2]> =
-                forest.children(call, Kind::Subagent).take(2).collect();
-            if let [agent] = agents[..] {
-                forest.drafts[index].parent = Some(agent);
+///
+/// ```text
+/// Task                Task
+///   subagent     →      subagent
+///   request               request
+/// ```
+pub(super) fn gather_subagents_work(forest: &mut Forest) {
+    for call in forest.of_kind(Kind::Tool) {
+        let agents: SmallVec<[NodeId; 2]> =
+            forest.children_of_kind(call, Kind::Subagent).take(2).collect();
+        let [agent] = agents[..] else { continue };
+        for child in forest.children(call).collect::<Vec<_>>() {
+            if matches!(forest[child].kind(), Kind::Request | Kind::Tool) {
+                forest.set_parent(child, agent);
             }
         }
     }
@@ -154,69 +184,100 @@ fn gather_subagents_work(forest: &mut Forest) {
 
 /// A call goes under the request before it. A failed attempt goes under the request whose span
 /// covers it.
-fn nest_under_requests(forest: &mut Forest, parent: usize) {
-    let mut latest: Option<usize> = None;
-    for position in 0..forest.drafts[parent].children.len() {
-        let index = forest.drafts[parent].children[position];
-        let (draft, request) =
-            (&forest.drafts[index], latest.map(|request| &forest.drafts[request]));
-        let fits = request.is_some_and(|request| match draft.kind {
-            // If the request that it names is missing, an earlier one that has ended is certainly
-            // wrong.
-            Kind::Tool => {
-                request.outcome != Some(Outcome::Failed)
-                    && (request.is_open() || !draft.awaits_request)
+///
+/// ```text
+/// turn                        turn
+///   request 1..6                request 1..6
+///   request 2, failed    →        request 2, failed
+///   call 7                        call 7
+/// ```
+pub(super) fn nest_under_requests(forest: &mut Forest) {
+    let mut moves = Vec::new();
+    for parent in forest.ids() {
+        let mut latest_request: Option<NodeId> = None;
+        for child in forest.children(parent) {
+            if let Some(request) = latest_request
+                && belongs_under(&forest[child], &forest[request])
+            {
+                moves.push((child, request));
+            } else if forest[child].kind() == Kind::Request && !forest[child].is_side_call() {
+                latest_request = Some(child);
             }
-            Kind::Request => {
-                let retried = request.entity.facts().iter().any(|fact| fact.retries > 0);
-                retried
-                    && draft.outcome == Some(Outcome::Failed)
-                    && request.end.is_some_and(|end| draft.start < end)
-            }
-            _ => false,
-        });
-        if fits {
-            forest.drafts[index].parent = latest;
-            forest.drafts[index].flags |= Flags::PLACED_BY_GUESS;
-        } else if draft.kind == Kind::Request && !draft.is(Flags::SIDE) {
-            latest = Some(index);
+        }
+    }
+    for (child, request) in moves {
+        forest.set_parent(child, request);
+        forest[child].provenance.is_placed_by_guess = true;
+    }
+}
+
+fn belongs_under(child: &Draft, request: &Draft) -> bool {
+    match child.kind() {
+        // If the request that it names is missing, an earlier one that has ended is certainly
+        // wrong.
+        Kind::Tool => !request.has_failed() && (request.is_open() || !child.awaits_request),
+        Kind::Request => {
+            child.has_failed()
+                && request.entity.was_retried()
+                && request.end.is_some_and(|end| child.start() < end)
+        }
+        _ => false,
+    }
+}
+
+/// Spans do not tell a slash command from a prompt, but a command does no work beyond compacting.
+///
+/// ```text
+/// turn "/compact"             turn "/compact", a command
+///   request, compaction  →      request, compaction
+/// ```
+pub(super) fn mark_commands(forest: &mut Forest) {
+    for turn in forest.roots() {
+        if forest[turn].hints.has(Hint::MaybeCommand) && did_no_work(forest, turn) {
+            forest[turn].description.author = Author::Command;
         }
     }
 }
 
-/// Finds the turns that are copies or commands, where only their contents show it.
-fn classify_turns(forest: &mut Forest) {
-    let order = forest.order();
-    for turn in order.chunk_by(|_, &next| forest.drafts[next].parent.is_some()).collect::<Vec<_>>()
-    {
-        let requests = || {
-            turn.iter()
-                .map(|&index| &forest.drafts[index])
-                .filter(|draft| draft.kind == Kind::Request)
-        };
-        let root = &forest.drafts[turn[0]];
-        let answered = |draft: &&super::forest::Draft| !draft.is_open();
-        let has_own = requests().filter(answered).any(|request| !request.is(Flags::INHERITED));
-        let copied = !has_own
-            && (root.is(Flags::INHERITED)
-                || requests().any(|request| request.is(Flags::INHERITED)));
-        let only_housekeeping = requests().count() > 0
-            || root.end.is_some_and(|end| end.since(root.start) < COMMAND_TIME);
-        let command = root.is(Flags::TENTATIVE)
-            && only_housekeeping
-            && requests().all(|request| request.is(Flags::COMPACTION))
-            && turn.iter().all(|&index| forest.drafts[index].kind != Kind::Tool);
-
-        forest.drafts[turn[0]].flags.set(Flags::INHERITED, copied);
-        if command {
-            forest.drafts[turn[0]].flags |= Flags::COMMAND;
+fn did_no_work(forest: &Forest, turn: NodeId) -> bool {
+    let mut has_compacted = false;
+    for id in forest.subtree(turn) {
+        match forest[id].kind() {
+            Kind::Request if forest[id].description.purpose == Purpose::Compaction => {
+                has_compacted = true;
+            }
+            Kind::Request | Kind::Tool => return false,
+            _ => {}
         }
-        for &index in &turn[1..] {
-            if forest.drafts[index]
-                .parent
-                .is_some_and(|parent| forest.drafts[parent].is(Flags::INHERITED))
-            {
-                forest.drafts[index].flags |= Flags::INHERITED;
+    }
+    let root = &forest[turn];
+    has_compacted || root.end.is_some_and(|end| end.since(root.start()) < COMMAND_TIME)
+}
+
+/// A turn with no answered request of its own is a copy if any part of it is. So is all that lies
+/// under a copy.
+///
+/// ```text
+/// turn                    turn, a copy
+///   request, a copy  →      request, a copy
+///     call                    call, a copy
+/// ```
+pub(super) fn mark_copies(forest: &mut Forest) {
+    for turn in forest.roots() {
+        let subtree = forest.subtree(turn);
+        let mut has_copy = forest[turn].provenance.is_copy;
+        let mut has_own_answer = false;
+        for &id in &subtree {
+            let draft = &forest[id];
+            if draft.kind() == Kind::Request {
+                has_copy |= draft.provenance.is_copy;
+                has_own_answer |= !draft.provenance.is_copy && !draft.is_open();
+            }
+        }
+        forest[turn].provenance.is_copy = has_copy && !has_own_answer;
+        for id in subtree {
+            if forest[id].parent().is_some_and(|parent| forest[parent].provenance.is_copy) {
+                forest[id].provenance.is_copy = true;
             }
         }
     }

@@ -9,9 +9,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::pair::Entities;
-use super::{JITTER, PAIRING_WINDOW};
-use crate::{Entity, Fact, Field, Key, Kind, Role, Time};
+use super::entities::Entities;
+use super::tolerance::{JITTER, PAIRING_WINDOW};
+use crate::fact::{Entity, Field, Key, Kind, Note, Role, Time};
 
 /// How many of the latest calls with an id are tried as the one that a sighting is of.
 const CANDIDATES: usize = 32;
@@ -24,14 +24,13 @@ pub(super) fn unite(entities: Vec<Arc<Entity>>) -> Vec<Arc<Entity>> {
         return entities;
     }
     let mut entities = Entities::new(entities);
-    for (index, id, call) in Scene::new(&entities).calls() {
+    for (index, call) in Scene::new(&entities).calls() {
         let Some(sighting) = entities.items[index].take() else { continue };
         let is_wait = sighting.kind() == Kind::Wait;
         let key = if is_wait { call.as_role(Role::Wait) } else { call };
         let home = *entities.by_key.entry(key).or_insert(index);
         for mut fact in Arc::unwrap_or_clone(sighting).into_facts() {
-            fact.parents.retain(|parent| *parent != id);
-            fact.sighted = None;
+            fact.resolve_sighting();
             let fact = fact.also(key).under(is_wait.then_some(call));
             match &mut entities.items[home] {
                 Some(entity) => Arc::make_mut(entity).add(fact),
@@ -87,9 +86,8 @@ impl<'a> Scene<'a> {
         scene
     }
 
-    /// Each sighting's position, with its id's key and its call's. The first call of an id has the
-    /// id's key.
-    fn calls(&self) -> Vec<(usize, Key, Key)> {
+    /// Each sighting's position, with its call's key. The first call of an id has the id's key.
+    fn calls(&self) -> Vec<(usize, Key)> {
         let mut sightings: Vec<_> =
             self.entities.live().filter_map(|(index, it)| self.sighting(index, it)).collect();
         sightings.sort_by_key(|sighting| (sighting.id, sighting.at, sighting.place));
@@ -100,7 +98,7 @@ impl<'a> Scene<'a> {
             let is_unique = self.entities.by_key.contains_key(&id);
             for (number, call) in (0u64..).zip(self.tell_apart(same_id)) {
                 let key = if is_unique || number == 0 { id } else { id.and(number.to_le_bytes()) };
-                keys.extend(call.iter().map(|sighting| (sighting.index, id, key)));
+                keys.extend(call.iter().map(|sighting| (sighting.index, key)));
             }
         }
         keys
@@ -277,7 +275,7 @@ fn is_early_span_of(span: &Sighting<'_>, asked: &Sighting<'_>) -> bool {
 }
 
 fn sighted(entity: &Entity) -> Option<(Key, Time)> {
-    entity.facts().iter().find_map(|fact| fact.sighted.as_deref().copied())
+    entity.facts().iter().find_map(|fact| fact.sighted())
 }
 
 fn names_differ(a: &Sighting<'_>, b: &Sighting<'_>) -> bool {
@@ -292,11 +290,11 @@ fn differ(a: &Sighting<'_>, b: &Sighting<'_>, field: Field) -> bool {
 /// The hash of a field that was not withheld.
 fn shown(sighting: &Sighting<'_>, field: Field) -> Option<u64> {
     let (_, pieces) = sighting.entity.content(field)?;
-    (!pieces[0].is_withheld()).then_some(pieces[0].hash)
+    (!pieces[0].is_withheld()).then_some(pieces[0].hash())
 }
 
 fn library(entity: &Entity) -> Option<&str> {
-    entity.note(Fact::LIBRARY)
+    entity.note(Note::Library)
 }
 
 fn overlap(a: &Entity, b: &Entity) -> bool {

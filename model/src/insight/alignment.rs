@@ -5,7 +5,9 @@ use std::time::Instant;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 use super::Place;
-use crate::{BodyStore, Field, Flags, Kind, NodeRef, Session, hash};
+use crate::fact::{BodyStore, Field, Kind, hash};
+use crate::session::Session;
+use crate::tree::NodeRef;
 
 #[derive(Clone, Debug, Default)]
 pub struct Alignment {
@@ -93,9 +95,7 @@ impl Run<'_> {
     fn steps(self) -> Vec<Step> {
         let mut steps = Vec::new();
         for (number, turn) in self.session.turns.iter().enumerate() {
-            let is_own_call = |node: &NodeRef<'_>| {
-                node.kind == Kind::Tool && !node.flags.contains(Flags::INHERITED)
-            };
+            let is_own_call = |node: &NodeRef<'_>| node.kind() == Kind::Tool && !node.is_copy();
             steps.extend(
                 turn.nodes().filter(|node| is_own_call(node) || node.is_user_prompt()).map(
                     |node| {
@@ -120,8 +120,8 @@ impl Run<'_> {
     /// A field as it is compared. None when any of it is missing.
     pub fn whole_text(self, node: NodeRef<'_>, field: Field) -> Option<String> {
         let pieces = node.get().content(field)?.1.iter();
-        let texts =
-            pieces.map(|piece| piece.gap.is_none().then(|| self.bodies.text(piece).ok()).flatten());
+        let texts = pieces
+            .map(|piece| piece.gap().is_none().then(|| self.bodies.text(piece).ok()).flatten());
         Some(self.portable(&texts.collect::<Option<String>>()?))
     }
 }
@@ -131,28 +131,28 @@ fn compare(runs: [Run<'_>; 2], places: [Option<Place>; 2]) -> Difference {
     let nodes = [left.within(runs[0].session), right.within(runs[1].session)];
     let differ = |field| {
         let hashes = |side: usize| {
-            nodes[side].get().content(field).into_iter().flat_map(|(_, p)| p).map(|p| p.hash)
+            nodes[side].get().content(field).into_iter().flat_map(|(_, p)| p).map(|p| p.hash())
         };
         let text = |side: usize| runs[side].whole_text(nodes[side], field);
         !hashes(0).eq(hashes(1)) && text(0).zip(text(1)).is_some_and(|(left, right)| left != right)
     };
     match nodes {
         _ if differ(given(nodes[0])) => Difference::Input,
-        [left, right] if left.status != right.status => Difference::Outcome,
+        [left, right] if left.status() != right.status() => Difference::Outcome,
         _ if differ(Field::Output) => Difference::Output,
         _ => Difference::None,
     }
 }
 
 fn given(node: NodeRef<'_>) -> Field {
-    if node.kind == Kind::Tool { Field::Input } else { Field::Prompt }
+    if node.kind() == Kind::Tool { Field::Input } else { Field::Prompt }
 }
 
 /// Two agents have two names for a shell, so its class stands for a tool, unless that covers very
 /// different ones.
 fn tool(node: NodeRef<'_>) -> &str {
-    match node.entity.class() {
-        _ if node.kind != Kind::Tool => "",
+    match node.entity().class() {
+        _ if node.kind() != Kind::Tool => "",
         None
         | Some(crate::ToolClass::Mcp | crate::ToolClass::Subagent | crate::ToolClass::Search) => {
             node.get().name()

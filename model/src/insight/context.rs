@@ -1,6 +1,8 @@
 //! How full the context is. That is the whole prompt of an agent's latest request, never a sum.
 
-use crate::{Flags, Kind, NodeRef, Session, Time, Totals};
+use crate::fact::{Kind, Time};
+use crate::session::Session;
+use crate::tree::{NodeRef, Totals};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Context {
@@ -42,10 +44,10 @@ impl Session {
                 spenders
                     .pop_if(|(spender, _)| spender.index == node.index)
                     .inspect(|(_, own)| spent += own);
-                compacted |= agent.index == 0 && node.flags.contains(Flags::COMPACTION);
+                compacted |= agent.index == 0 && node.is_compaction();
                 if let Some(context) = prompt_size(node).filter(|_| agent.index == 0) {
                     let follows_compaction = std::mem::take(&mut compacted);
-                    samples.push(Sample { at: node.start, context, spent, follows_compaction });
+                    samples.push(Sample { at: node.start(), context, spent, follows_compaction });
                 }
             }
         }
@@ -62,7 +64,6 @@ impl Context {
 
 /// The size of the prompt, for a request that is part of a conversation.
 pub(super) fn prompt_size(node: NodeRef<'_>) -> Option<u64> {
-    let converses =
-        node.kind == Kind::Request && !node.flags.intersects(Flags::SIDE | Flags::COMPACTION);
+    let converses = node.kind() == Kind::Request && !node.is_side_call();
     converses.then(|| node.usage()?.tokens.prompt()).flatten().filter(|&tokens| tokens > 0)
 }

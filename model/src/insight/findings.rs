@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use super::context::prompt_size;
 use super::{Phase, Place};
-use crate::{Cost, Field, Flags, Kind, NodeRef, Session, State, Status, Time, Tokens, Turn, Usage};
+use crate::fact::{Cost, Field, Kind, Time, Tokens, Usage};
+use crate::session::{Session, State};
+use crate::tree::{NodeRef, Status, Turn};
 
 const FEWEST_FAILURES: usize = 3;
 const SMALLEST_CACHE_MISS: u64 = 10_000;
@@ -94,8 +96,8 @@ impl Session {
             self.turns.iter().enumerate().rfind(|(_, turn)| turn.has_open_nodes())?;
         let open = turn
             .nodes()
-            .filter(|node| node.is_open() && !matches!(node.kind, Kind::Execution | Kind::Wait));
-        let newest = open.max_by_key(|node| node.start)?;
+            .filter(|node| node.is_open() && !matches!(node.kind(), Kind::Execution | Kind::Wait));
+        let newest = open.max_by_key(|node| node.start())?;
         Some(Finding { place: Place::of(number, newest), rule: Rule::Silent { since } })
     }
 
@@ -110,14 +112,14 @@ impl Session {
             cache_read: Some(paid.tokens.cache_read.unwrap_or(0).saturating_add(missed)),
             ..paid.tokens
         };
-        let price = |usage| self.prices.cost(&request.entity, request.start, usage);
+        let price = |usage| self.prices.cost(&request.entity(), request.start(), usage);
         Some(price(paid)?.minus(price(Usage { tokens, ..paid })?))
     }
 }
 
 impl Turn {
     pub(super) fn examined(&self) -> &Examined {
-        self.memo.findings.get_or_init(|| {
+        self.memo::<super::Memo>().findings.get_or_init(|| {
             let mut examined = conversations(self);
             examined.found.extend(self.loops().iter().map(|found| {
                 (
@@ -126,7 +128,7 @@ impl Turn {
                 )
             }));
             examined.found.extend(failures(self).chain(retries(self)));
-            examined.found.retain(|&(index, _)| !self.node(index).flags.contains(Flags::INHERITED));
+            examined.found.retain(|&(index, _)| !self.node(index).is_copy());
             Box::new(examined)
         })
     }
@@ -139,7 +141,7 @@ fn failures(turn: &Turn) -> impl Iterator<Item = (usize, Rule)> {
     }
     let mut found = Vec::new();
     for streak in
-        by_tool.values().flat_map(|calls| calls.split(|call| call.status != Status::Failed))
+        by_tool.values().flat_map(|calls| calls.split(|call| call.status() != Status::Failed))
     {
         // Calls of one reply fail together, and the model has had no chance to learn from that.
         let replies = streak.chunk_by(|call, next| call.step().index == next.step().index).count();
@@ -159,10 +161,10 @@ fn is_within_loop(turn: &Turn, streak: &[NodeRef<'_>]) -> bool {
 
 fn retries(turn: &Turn) -> Option<(usize, Rule)> {
     let count = Some(turn.totals().llm_errors).filter(|&count| count > 0)?;
-    let requests = turn.nodes().filter(|node| node.kind == Kind::Request);
-    let failed = requests.clone().find(|request| request.status == Status::Failed);
+    let requests = turn.nodes().filter(|node| node.kind() == Kind::Request);
+    let failed = requests.clone().find(|request| request.status() == Status::Failed);
     let first = failed.or_else(|| {
-        requests.clone().find(|node| node.entity.facts().iter().any(|f| f.retries > 0))
+        requests.clone().find(|node| node.entity().facts().iter().any(|f| f.retries() > 0))
     })?;
     Some((first.index, Rule::Retries { count, lost: turn.time_split(turn.last())[Phase::Retries] }))
 }
@@ -183,7 +185,7 @@ fn conversations(turn: &Turn) -> Examined {
         let request = prompt_size(node).map(|_| node);
         if node.is_innermost_call() {
             conversation.calls.push(node);
-        } else if request.is_some() || node.flags.contains(Flags::COMPACTION) {
+        } else if request.is_some() || node.is_compaction() {
             if let Some((before, request)) = conversation.request.zip(request) {
                 examined
                     .found
@@ -205,15 +207,12 @@ fn conversations(turn: &Turn) -> Examined {
 fn cache_miss(before: NodeRef<'_>, request: NodeRef<'_>) -> Option<Rule> {
     let (then, now) = (before.usage()?.tokens, request.usage()?.tokens);
     // Another model has another cache, and a shorter prompt is another conversation.
-    if before.name() != request.name()
-        || now.prompt() < then.prompt()
-        || request.flags.contains(Flags::INHERITED)
-    {
+    if before.name() != request.name() || now.prompt() < then.prompt() || request.is_copy() {
         return None;
     }
     let cached = then.cache_read.unwrap_or(0).saturating_add(then.cache_write.unwrap_or(0));
     let tokens = cached.saturating_sub(now.cache_read?);
-    let pause = request.start.since(before.end.unwrap_or(before.start));
+    let pause = request.start().since(before.end().unwrap_or(before.start()));
     (tokens >= SMALLEST_CACHE_MISS.max(cached / 2)).then_some(Rule::CacheMiss {
         tokens,
         extra: None,
@@ -229,7 +228,11 @@ fn swell(
     let growth = prompt_size(request)?.checked_sub(before.usage()?.tokens.total()?)?;
     let size = |call: &NodeRef<'_>| {
         let pieces = call.content(Field::Output).map_or(&[][..], |(_, pieces)| pieces);
-        pieces.iter().filter_map(|piece| piece.size).map(|size| u64::from(size.get())).sum::<u64>()
+        pieces
+            .iter()
+            .filter_map(|piece| piece.size())
+            .map(|size| u64::from(size.get()))
+            .sum::<u64>()
     };
     let largest = calls.iter().max_by_key(|call| size(call))?;
     let all: u64 = calls.iter().map(size).sum();

@@ -9,7 +9,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHasher;
 
-use crate::{Content, Field, Flags, Kind, NodeRef, Session, Turn};
+use crate::fact::{Content, Field, Kind};
+use crate::session::Session;
+use crate::tree::{NodeRef, Turn};
 
 const FEWEST_ROUNDS: usize = 3;
 const LONGEST_ROUND: usize = 4;
@@ -33,7 +35,7 @@ pub struct Loop {
 impl Turn {
     /// In order of their first call. Only the first use takes time.
     pub fn loops(&self) -> &[Loop] {
-        self.memo.loops.get_or_init(|| {
+        self.memo::<super::Memo>().loops.get_or_init(|| {
             let mut loops: Vec<Loop> =
                 calls_by_agent(self).values().flat_map(|calls| loops_among(calls)).collect();
             loops.sort_by_key(|found| found.call);
@@ -82,7 +84,7 @@ fn calls_by_agent(turn: &Turn) -> BTreeMap<usize, Vec<Call<'_>>> {
         let is_twin = calls.last().is_some_and(|&(last, known)| {
             known == signature && last.step().index == call.step().index
         });
-        if !is_twin && !call.flags.contains(Flags::INHERITED) {
+        if !is_twin && !call.is_copy() {
             calls.push((call, signature));
         }
     }
@@ -92,12 +94,12 @@ fn calls_by_agent(turn: &Turn) -> BTreeMap<usize, Vec<Call<'_>>> {
 fn signature(call: NodeRef<'_>) -> Option<u64> {
     let pieces = |field| call.get().content(field).map(|(_, pieces)| pieces);
     let input =
-        pieces(Field::Input).filter(|pieces| pieces.iter().all(|piece| piece.gap.is_none()))?;
+        pieces(Field::Input).filter(|pieces| pieces.iter().all(|piece| piece.gap().is_none()))?;
     let is_known = |pieces: &&[Content]| !pieces.iter().any(Content::is_withheld);
     let result = pieces(Field::Output).filter(is_known).or(pieces(Field::Error).filter(is_known))?;
     let mut hasher = FxHasher::default();
-    (call.name(), call.status).hash(&mut hasher);
-    input.iter().chain(result).for_each(|piece| piece.hash.hash(&mut hasher));
+    (call.name(), call.status()).hash(&mut hasher);
+    input.iter().chain(result).for_each(|piece| piece.hash().hash(&mut hasher));
     Some(hasher.finish())
 }
 
@@ -139,7 +141,7 @@ fn foldable(calls: &[Call<'_>]) -> Range<usize> {
     let are_siblings =
         before.parent().map(|parent| parent.index) == after.parent().map(|parent| parent.index);
     let matters = |node: &NodeRef<'_>| {
-        node.is_innermost_call() || node.is_open() || node.kind == Kind::Prompt
+        node.is_innermost_call() || node.is_open() || node.kind() == Kind::Prompt
     };
     let inside = between.clone().map(|index| before.turn.node(index)).filter(matters).count();
     if are_siblings && inside == calls.len() - 1 { between } else { 0..0 }

@@ -5,8 +5,11 @@
 //! to the session.
 
 mod alignment;
+mod channel_totals;
 mod context;
+mod events;
 mod findings;
+mod gaps;
 mod loops;
 mod spending;
 #[cfg(test)]
@@ -17,14 +20,19 @@ mod touched;
 use std::sync::OnceLock;
 
 pub use alignment::{Alignment, Difference, Pair, Run};
+pub use channel_totals::{ChannelTotals, Shortfall};
 pub use context::{Context, Sample};
+pub use events::{Event, EventKind, Moment};
 pub use findings::{Finding, Rule};
+pub use gaps::{Coverage, Diagnosis, Gap};
 pub use loops::Loop;
 pub use spending::{Spender, Spending};
 pub use time_split::{Phase, TimeSplit};
 pub use touched::{Contact, Touch};
 
-use crate::{Key, NodeRef, Session, Turn};
+use crate::fact::Key;
+use crate::session::Session;
+use crate::tree::{NodeRef, Turn};
 
 /// Where a node is. The positions hold in the session that they came from, and the key in later
 /// ones too.
@@ -56,7 +64,8 @@ impl Turn {
 
 /// What has been worked out about one turn. A turn never changes, so nothing here goes stale.
 #[derive(Debug, Default)]
-pub(crate) struct Memo {
+struct Memo {
+    events: OnceLock<Box<[Event]>>,
     time: OnceLock<Box<time_split::Measured>>,
     loops: OnceLock<Box<[Loop]>>,
     findings: OnceLock<Box<findings::Examined>>,

@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::Place;
-use crate::{Flags, Kind, NodeRef, Session, Totals};
+use crate::fact::Kind;
+use crate::session::Session;
+use crate::tree::{NodeRef, Totals};
 
 /// Each list has the costliest first. Only tokens and cost are filled in, and for a model its
 /// number of requests.
@@ -33,12 +35,12 @@ impl Session {
             let agents: Vec<usize> = turn.nodes_by_agent().map(|(agent, _)| agent.index).collect();
             let mut own: BTreeMap<usize, Totals> = BTreeMap::new();
             for (node, spent) in turn.root().spenders() {
-                let is_request = node.kind == Kind::Request;
+                let is_request = node.kind() == Kind::Request;
                 let agent =
-                    if node.kind == Kind::Subagent { node.index } else { agents[node.index] };
+                    if node.kind() == Kind::Subagent { node.index } else { agents[node.index] };
                 *own.entry(agent).or_default() += &spent;
                 let model =
-                    models.entry(node.get().entity.model().unwrap_or_default()).or_default();
+                    models.entry(node.get().entity().model().unwrap_or_default()).or_default();
                 *model += &Totals { llm_requests: u64::from(is_request), ..spent };
                 let request =
                     Spender { place: Place::of(number, node), own: spent, inclusive: spent };
@@ -67,19 +69,6 @@ impl Session {
         }
         spending
     }
-
-    /// The models whose missing price makes the cost a lower bound.
-    pub fn unpriced_models(&self) -> Vec<&str> {
-        let turns =
-            self.turns.iter().filter(|turn| self.totals.unpriced > 0 && turn.totals().unpriced > 0);
-        let unpriced =
-            turns.flat_map(|turn| turn.root().spenders()).filter(|(_, spent)| spent.unpriced > 0);
-        let earlier =
-            self.dropped.iter().flat_map(|dropped| &dropped.unpriced_models).map(String::as_str);
-        let names: std::collections::BTreeSet<_> =
-            unpriced.filter_map(|(node, _)| node.get().entity.model()).chain(earlier).collect();
-        names.into_iter().collect()
-    }
 }
 
 impl NodeRef<'_> {
@@ -89,8 +78,8 @@ impl NodeRef<'_> {
         let mut own = Totals::default();
         let mut spenders: Vec<_> = self.spenders().collect();
         let mut delegated_until = 0;
-        for node in self.subtree().filter(|node| !node.flags.contains(Flags::INHERITED)) {
-            if node.kind == Kind::Subagent && node.index != self.index {
+        for node in self.subtree().filter(|node| !node.is_copy()) {
+            if node.kind() == Kind::Subagent && node.index != self.index {
                 delegated_until = delegated_until.max(node.after());
             }
             let spent = spenders.pop_if(|(spender, _)| spender.index == node.index);

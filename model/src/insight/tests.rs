@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use super::*;
-use crate::{
-    BodyStore, Cause, Channel, Content, Cost, Counted, Dialect, Fact, Field, Flags, Kind, Location,
-    Observation, Outcome, PriceList, Prices, Purchase, Remedy, Role, Time, Tokens, Usage, World,
+use crate::fact::{
+    BodyStore, Cause, Channel, Content, Cost, Counted, Dialect, Fact, Field, Kind, Location,
+    Observation, Outcome, Purpose, Remedy, Role, Time, Tokens, Usage,
 };
+use crate::session::World;
+use crate::tree::{PriceList, Prices, Purchase};
 
 static DIALECT: Dialect =
     Dialect { name: "test", channel: Channel::Transcript, counts: Counted::all(), expects: &[] };
@@ -36,7 +38,7 @@ struct Inline;
 
 impl BodyStore for Inline {
     fn text(&self, content: &Content) -> Result<String, String> {
-        Ok(content.preview.to_string())
+        Ok(content.preview().to_string())
     }
 
     fn record(&self, _: Location) -> Result<String, String> {
@@ -61,7 +63,7 @@ impl Script {
     fn add(&mut self, kind: Kind, role: Role, change: impl FnOnce(Fact) -> Fact) -> Key {
         let key = Key::new(role, self.facts.len().to_le_bytes());
         self.facts.push(change(
-            Fact::new(kind, &DIALECT, key).id(format!("{key:?}")).from(at(self.clock)),
+            Fact::new(kind, &DIALECT, key).with_id(format!("{key:?}")).starting(at(self.clock)),
         ));
         key
     }
@@ -157,7 +159,7 @@ fn overlapping_work_is_counted_once_and_an_open_turn_runs_to_now() {
     }
     script.clock = 8;
     let call = script.add(Kind::Tool, Role::Tool, |call| call.under(request));
-    script.add(Kind::Wait, Role::Wait, |wait| wait.under(call).flagged(Flags::ASKED));
+    script.add(Kind::Wait, Role::Wait, |wait| wait.under(call).asked());
 
     let session = script.session();
     assert_eq!(seconds(session.time_split(at(20))), [1, 3, 12, 3, 1]);
@@ -218,7 +220,7 @@ fn a_cache_miss_is_priced_unless_a_compaction_explains_it() {
         script.turn();
         if compacts {
             script.timed(Kind::Other, Role::Record, script.agent, |other| {
-                other.flagged(Flags::COMPACTION)
+                other.made_for(Purpose::Compaction)
             });
         }
         script.request("known", [0, 0, 51_000]);

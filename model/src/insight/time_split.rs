@@ -4,7 +4,9 @@
 use std::ops::{AddAssign, Index};
 use std::time::Duration;
 
-use crate::{Flags, Kind, NodeRef, Session, Status, Time, Turn};
+use crate::fact::{Kind, Precision, Time};
+use crate::session::Session;
+use crate::tree::{NodeRef, Status, Turn};
 
 /// The length of a turn, or of several, by phase.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,7 +49,7 @@ impl Turn {
     /// The parts add up to the turn's duration, which for an open turn runs to `now`. Only the
     /// first call takes time.
     pub fn time_split(&self, now: Time) -> TimeSplit {
-        let measured = self.memo.time.get_or_init(|| Box::new(measure(self)));
+        let measured = self.memo::<super::Memo>().time.get_or_init(|| Box::new(measure(self)));
         let mut split = measured.split;
         if self.root().is_open() {
             split.0[measured.ongoing as usize] += now.since(self.last());
@@ -58,9 +60,7 @@ impl Turn {
     /// From the prompt to the first token of the first reply, if the producer reports that.
     pub fn first_token(&self) -> Option<Duration> {
         let answers = |node: &NodeRef<'_>| {
-            node.kind == Kind::Request
-                && node.status != Status::Failed
-                && !node.flags.contains(Flags::SIDE)
+            node.kind() == Kind::Request && node.status() != Status::Failed && !node.is_side_call()
         };
         let request = self.nodes().find(answers)?;
         Some(last_attempt(request).since(self.start()) + request.usage()?.first_token()?)
@@ -71,14 +71,14 @@ impl Session {
     /// The sum over its own turns. The time between turns is in none of them.
     pub fn time_split(&self, now: Time) -> TimeSplit {
         let mut sum = TimeSplit::default();
-        let own = self.turns.iter().filter(|turn| !turn.root().flags.contains(Flags::INHERITED));
+        let own = self.turns.iter().filter(|turn| !turn.root().is_copy());
         own.for_each(|turn| sum += turn.time_split(now));
         sum
     }
 }
 
 fn measure(turn: &Turn) -> Measured {
-    let (start, end) = (turn.start(), turn.root().end.unwrap_or(turn.last()));
+    let (start, end) = (turn.start(), turn.root().end().unwrap_or(turn.last()));
     let mut edges: Vec<(Time, Claim, i32)> = Vec::new();
     claims(turn, |claim, from, until| {
         edges.push((from.clamp(start, end), claim, 1));
@@ -106,40 +106,43 @@ fn measure(turn: &Turn) -> Measured {
 fn claims(turn: &Turn, mut claim: impl FnMut(Claim, Time, Option<Time>)) {
     let mut background_until = 0;
     for node in turn.nodes() {
-        if node.flags.contains(Flags::DETACHED) {
+        if node.outlives_parent() {
             background_until = background_until.max(node.after());
         }
-        let in_background = node.index < background_until || node.flags.contains(Flags::SIDE);
-        match node.kind {
-            Kind::Wait if node.human_prompt().is_some() => claim(Claim::You, node.start, node.end),
+        let in_background = node.index < background_until || node.is_side_call();
+        match node.kind() {
+            Kind::Wait if node.human_prompt().is_some() => {
+                claim(Claim::You, node.start(), node.end())
+            }
             // A call that hands its work to a model is accounted for by what lies under it.
             Kind::Tool if node.children().any(delegates) => {}
-            Kind::Tool if in_background => claim(Claim::BackgroundTools, node.start, node.end),
-            Kind::Tool => claim(Claim::Tools, node.start, node.end),
-            Kind::Request if in_background => claim(Claim::BackgroundModel, node.start, node.end),
-            Kind::Request if node.status == Status::Failed => {
-                claim(Claim::Retries, node.start, retried_at(node))
+            Kind::Tool if in_background => claim(Claim::BackgroundTools, node.start(), node.end()),
+            Kind::Tool => claim(Claim::Tools, node.start(), node.end()),
+            Kind::Request if in_background => {
+                claim(Claim::BackgroundModel, node.start(), node.end())
+            }
+            Kind::Request if node.status() == Status::Failed => {
+                claim(Claim::Retries, node.start(), retried_at(node))
             }
             Kind::Request => {
-                claim(Claim::Retries, node.start, Some(last_attempt(node)));
-                claim(Claim::Model, node.start, node.end);
+                claim(Claim::Retries, node.start(), Some(last_attempt(node)));
+                claim(Claim::Model, node.start(), node.end());
                 // A request that is dated by its reply began when the step before it ended.
-                if node.flags.contains(Flags::START_ESTIMATED) {
+                if node.provenance().start == Precision::Estimated {
                     let before = turn.node(node.index - 1);
-                    let ready = before.end.filter(|&end| end <= node.start).unwrap_or(before.start);
-                    claim(Claim::BackgroundModel, ready, Some(node.start));
+                    let ready =
+                        before.end().filter(|&end| end <= node.start()).unwrap_or(before.start());
+                    claim(Claim::BackgroundModel, ready, Some(node.start()));
                 }
             }
-            Kind::Other if node.flags.contains(Flags::COMPACTION) => {
-                claim(Claim::Model, node.start, node.end)
-            }
+            Kind::Other if node.is_compaction() => claim(Claim::Model, node.start(), node.end()),
             _ => {}
         }
     }
 }
 
 fn delegates(child: NodeRef<'_>) -> bool {
-    child.kind == Kind::Request || (child.kind == Kind::Subagent && child.has_children())
+    child.kind() == Kind::Request || (child.kind() == Kind::Subagent && child.has_children())
 }
 
 /// When the attempt after a failed one began, or else when the failed one ended.
@@ -148,24 +151,24 @@ fn retried_at(failed: NodeRef<'_>) -> Option<Time> {
         .parent()
         .filter(|parent| failed.after() < parent.after())
         .map(|_| failed.turn.node(failed.after()));
-    failed.end.max(next.filter(|next| next.kind == Kind::Request).map(|next| next.start))
+    failed.end().max(next.filter(|next| next.kind() == Kind::Request).map(|next| next.start()))
 }
 
 /// A span covers all attempts at a request, while other channels date only the last.
 fn last_attempt(request: NodeRef<'_>) -> Time {
-    let facts = request.entity.facts();
-    if facts.iter().all(|fact| fact.retries == 0) {
-        return request.start;
+    let facts = request.entity().facts();
+    if facts.iter().all(|fact| fact.retries() == 0) {
+        return request.start();
     }
     let dated = facts
         .iter()
-        .filter(|fact| !fact.flags.contains(Flags::START_ESTIMATED))
-        .filter_map(|fact| fact.start);
+        .filter(|fact| fact.start_precision() == Precision::Measured)
+        .filter_map(|fact| fact.start());
     let failures = request
         .children()
-        .filter(|child| child.kind == Kind::Request)
-        .filter_map(|failed| failed.end);
-    dated.chain(failures).fold(request.start, Time::max)
+        .filter(|child| child.kind() == Kind::Request)
+        .filter_map(|failed| failed.end());
+    dated.chain(failures).fold(request.start(), Time::max)
 }
 
 impl TimeSplit {

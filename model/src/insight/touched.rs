@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::Place;
-use crate::{Flags, Kind, NodeRef, Session, Status, ToolClass};
+use crate::fact::{Kind, ToolClass};
+use crate::session::Session;
+use crate::tree::{NodeRef, Status};
 
 /// Everything that one agent did of one kind to one thing.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,7 +40,7 @@ impl Session {
         for (number, turn) in self.turns.iter().enumerate() {
             for (agent, call) in turn.nodes_by_agent().filter(|(_, node)| node.is_innermost_call())
             {
-                let subagent = (agent.kind == Kind::Subagent).then(|| Place::of(number, agent));
+                let subagent = (agent.kind() == Kind::Subagent).then(|| Place::of(number, agent));
                 let Some(contact) = contact(call) else { continue };
                 let mut names = match contact {
                     Contact::Host => {
@@ -55,7 +57,7 @@ impl Session {
                 for name in names {
                     let (calls, failed) = touches.entry((contact, subagent, name)).or_default();
                     calls.push(Place::of(number, call));
-                    *failed += usize::from(call.status == Status::Failed);
+                    *failed += usize::from(call.status() == Status::Failed);
                 }
             }
         }
@@ -73,14 +75,12 @@ impl Session {
 }
 
 fn contact(call: NodeRef<'_>) -> Option<Contact> {
-    if matches!(call.status, Status::Rejected | Status::Waiting)
-        || call.flags.contains(Flags::INHERITED)
-    {
+    if matches!(call.status(), Status::Rejected | Status::Waiting) || call.is_copy() {
         return None;
     }
-    match call.entity.class() {
+    match call.entity().class() {
         Some(ToolClass::FileEdit | ToolClass::FileWrite) => {
-            (call.status != Status::Failed).then_some(Contact::Changed)
+            (call.status() != Status::Failed).then_some(Contact::Changed)
         }
         Some(ToolClass::FileRead) => Some(Contact::Read),
         Some(ToolClass::Shell) => Some(Contact::Command),

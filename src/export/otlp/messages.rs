@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 use serde_json::value::RawValue;
-use spanwatch_model::{Field, Flags, Kind, NodeRef, Status, Turn};
+use spanwatch_model::{Field, Kind, NodeRef, Note, Status, Turn};
 
 use crate::export::Texts;
 
@@ -52,15 +52,15 @@ pub fn new_inputs(turn: &Turn) -> HashMap<usize, Vec<NodeRef<'_>>> {
     let mut unsent: HashMap<usize, Vec<NodeRef<'_>>> = HashMap::new();
     for node in turn.nodes() {
         let conversation = node.parent().map_or(0, |parent| conversation_below[parent.index]);
-        let has_own = matches!(node.kind, Kind::Subagent | Kind::Tool);
+        let has_own = matches!(node.kind(), Kind::Subagent | Kind::Tool);
         conversation_below.push(if has_own { node.index } else { conversation });
-        if node.flags.contains(Flags::INHERITED) {
+        if node.is_copy() {
             continue;
         }
-        match node.kind {
+        match node.kind() {
             Kind::Turn | Kind::Subagent => unsent.entry(node.index).or_default().push(node),
             Kind::Prompt | Kind::Tool => unsent.entry(conversation).or_default().push(node),
-            Kind::Request if node.status != Status::Failed && !node.flags.contains(Flags::SIDE) => {
+            Kind::Request if node.status() != Status::Failed && !node.is_side_call() => {
                 inputs.insert(node.index, unsent.remove(&conversation).unwrap_or_default());
             }
             _ => {}
@@ -73,7 +73,7 @@ pub fn new_inputs(turn: &Turn) -> HashMap<usize, Vec<NodeRef<'_>>> {
 pub fn input(sources: &[NodeRef<'_>], texts: &Texts<'_>) -> Option<String> {
     let mut messages = Vec::new();
     for &source in sources {
-        if source.kind != Kind::Tool {
+        if source.kind() != Kind::Tool {
             if let Some(content) = texts.field(source, Field::Prompt) {
                 messages.push(Message {
                     role: "user",
@@ -114,14 +114,14 @@ pub fn output(request: NodeRef<'_>, texts: &Texts<'_>) -> Option<String> {
 
 /// None if the request did not finish, or nothing is known of its reply.
 pub fn finish_reason(request: NodeRef<'_>) -> Option<&'static str> {
-    if request.status == Status::Failed {
+    if request.status() == Status::Failed {
         return Some("error");
     }
-    match request.entity.note("stop reason") {
+    match request.entity().note(Note::StopReason) {
         Some("max_tokens" | "model_context_window_exceeded") => Some("length"),
         Some("refusal") => Some("content_filter"),
         _ if calls(request).next().is_some() => Some("tool_call"),
-        _ if request.status == Status::Completed && has_reply(request) => Some("stop"),
+        _ if request.status() == Status::Completed && has_reply(request) => Some("stop"),
         _ => None,
     }
 }
@@ -131,11 +131,11 @@ fn has_reply(request: NodeRef<'_>) -> bool {
 }
 
 fn calls(request: NodeRef<'_>) -> impl Iterator<Item = NodeRef<'_>> {
-    request.children().filter(|child| child.kind == Kind::Tool)
+    request.children().filter(|child| child.kind() == Kind::Tool)
 }
 
 fn call_id(call: NodeRef<'_>, texts: &Texts<'_>) -> Option<String> {
-    call.entity.id().map(|id| texts.identifier(id))
+    call.entity().id().map(|id| texts.identifier(id))
 }
 
 fn arguments(input: String) -> Arguments {

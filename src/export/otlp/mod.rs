@@ -11,7 +11,8 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 use spanwatch_model::{
-    Counted, Fact, Field, Flags, Key, Kind, NodeRef, Session, Status, Time, Totals, Turn, hash,
+    Author, Counted, Field, Key, Kind, NodeRef, Note, Precision, Session, Status, Time, Totals,
+    Turn, WaitReason, hash,
 };
 
 use self::provider::Provider;
@@ -90,16 +91,16 @@ impl Writer<'_> {
         let mut span = json!({
             "traceId": self.trace_id(node.turn.root().key()),
             "spanId": self.span_id(node.key(), 0),
-            "name": operation(node.kind).map_or(name.clone(), |operation| format!("{operation} {name}")),
-            "kind": if node.kind == Kind::Request { CLIENT } else { INTERNAL },
-            "startTimeUnixNano": node.start.nanos().to_string(),
-            "endTimeUnixNano": node.end.unwrap_or(self.now).max(node.start).nanos().to_string(),
+            "name": operation(node.kind()).map_or(name.clone(), |operation| format!("{operation} {name}")),
+            "kind": if node.kind() == Kind::Request { CLIENT } else { INTERNAL },
+            "startTimeUnixNano": node.start().nanos().to_string(),
+            "endTimeUnixNano": node.end().unwrap_or(self.now).max(node.start()).nanos().to_string(),
             "attributes": attributes.0,
         });
         if let Some(parent) = node.ancestors().find(|above| is_own(*above)) {
             span["parentSpanId"] = self.span_id(parent.key(), 0).into();
         }
-        if node.status == Status::Failed {
+        if node.status() == Status::Failed {
             let error = self.texts.field(node, Field::Error).unwrap_or_default();
             span["status"] =
                 json!({"code": STATUS_ERROR, "message": error.lines().next().unwrap_or_default()});
@@ -109,17 +110,16 @@ impl Writer<'_> {
 
     fn description(&self, node: NodeRef<'_>) -> Attributes {
         let name = (!node.name().is_empty()).then(|| self.texts.name(node));
-        let id = node.entity.id().map(|id| self.texts.identifier(id));
-        let flags: Vec<&str> =
-            (node.flags & Flags::EXPORTED).iter_names().map(|(name, _)| name).collect();
+        let id = node.entity().id().map(|id| self.texts.identifier(id));
+        let flags = flags(node);
         let mut attributes = Attributes::default();
-        attributes.set("gen_ai.operation.name", operation(node.kind));
+        attributes.set("gen_ai.operation.name", operation(node.kind()));
         attributes.set("gen_ai.conversation.id", &*self.id);
         attributes.set(
             "gen_ai.request.model",
-            node.entity.model().map(|model| self.texts.identifier(model)),
+            node.entity().model().map(|model| self.texts.identifier(model)),
         );
-        match node.kind {
+        match node.kind() {
             Kind::Subagent => {
                 attributes.set("gen_ai.agent.name", name.clone());
                 attributes.set("gen_ai.agent.id", id);
@@ -137,13 +137,13 @@ impl Writer<'_> {
             }
             _ => {}
         }
-        if matches!(node.kind, Kind::Turn | Kind::Subagent | Kind::Request) {
+        if matches!(node.kind(), Kind::Turn | Kind::Subagent | Kind::Request) {
             self.add_provider(node, &mut attributes);
         }
-        attributes.set("error.type", (node.status == Status::Failed).then_some("_OTHER"));
-        attributes.set("spanwatch.kind", node.kind.name());
+        attributes.set("error.type", (node.status() == Status::Failed).then_some("_OTHER"));
+        attributes.set("spanwatch.kind", node.kind().name());
         attributes.set("spanwatch.name", name);
-        attributes.set("spanwatch.status", node.status.name());
+        attributes.set("spanwatch.status", node.status().name());
         attributes.set("spanwatch.flags", (!flags.is_empty()).then(|| flags.join(" ")));
         self.add_contents(node, &mut attributes);
         attributes
@@ -167,7 +167,7 @@ impl Writer<'_> {
         if !self.texts.has_content() {
             return;
         }
-        match node.kind {
+        match node.kind() {
             Kind::Turn | Kind::Subagent => {
                 attributes.set("gen_ai.input.messages", messages::input(&[node], self.texts))
             }
@@ -184,10 +184,10 @@ impl Writer<'_> {
         let mut withheld = Vec::new();
         for field in CONTENT {
             let Some((_, pieces)) = node.content(field) else { continue };
-            if !self.texts.has_content() || pieces.iter().any(|piece| piece.gap.is_some()) {
+            if !self.texts.has_content() || pieces.iter().any(|piece| piece.gap().is_some()) {
                 withheld.push(field.name());
             }
-            let key = match (field, node.kind) {
+            let key = match (field, node.kind()) {
                 (Field::Prompt, Kind::Turn | Kind::Subagent)
                 | (Field::Thinking | Field::Reply, Kind::Request) => {
                     continue;
@@ -215,9 +215,9 @@ impl Writer<'_> {
             "spanwatch.context_window",
             usage.context_window.or(self.session.about.context_window),
         );
-        for label in Fact::PRICE_NOTES {
-            let note = node.entity.note(label).map(|note| self.texts.identifier(note));
-            attributes.set(&format!("spanwatch.{}", label.replace(' ', "_")), note);
+        for label in Note::PRICING {
+            let note = node.entity().note(label).map(|note| self.texts.identifier(note));
+            attributes.set(&format!("spanwatch.{}", label.name().replace(' ', "_")), note);
         }
     }
 
@@ -260,7 +260,7 @@ impl Writer<'_> {
 }
 
 fn is_own(node: NodeRef<'_>) -> bool {
-    !node.flags.contains(Flags::INHERITED)
+    !node.is_copy()
 }
 
 fn operation(kind: Kind) -> Option<&'static str> {
@@ -275,11 +275,12 @@ fn operation(kind: Kind) -> Option<&'static str> {
 /// By request, the failed attempts that a channel counted but that have no node of their own.
 fn unlisted_retries(turn: &Turn) -> HashMap<usize, u64> {
     let has_failed =
-        |node: &NodeRef<'_>| node.kind == Kind::Request && node.status == Status::Failed;
+        |node: &NodeRef<'_>| node.kind() == Kind::Request && node.status() == Status::Failed;
     let mut left =
         turn.totals().llm_errors.saturating_sub(turn.nodes().filter(has_failed).count() as u64);
     let unlisted = turn.nodes().filter_map(|request| {
-        let counted = request.entity.facts().iter().map(|fact| u64::from(fact.retries)).max()?;
+        let counted =
+            request.entity().facts().iter().map(|fact| u64::from(fact.retries())).max()?;
         let retries =
             counted.saturating_sub(request.children().filter(has_failed).count() as u64).min(left);
         left -= retries;
@@ -318,4 +319,23 @@ fn any_value(value: Value) -> Value {
         }
         text => json!({"stringValue": text}),
     }
+}
+
+/// The words of `spanwatch.flags`. They are a stored format, and are read back.
+fn flags(node: NodeRef<'_>) -> Vec<&'static str> {
+    let provenance = node.provenance();
+    let all = [
+        ("SIDE", node.is_side_call()),
+        ("DETACHED", node.outlives_parent()),
+        ("ASKED", node.human_prompt().is_some()),
+        ("QUESTION", node.wait_reason() == Some(WaitReason::Question)),
+        ("SIGN_IN", node.wait_reason() == Some(WaitReason::SignIn)),
+        ("COMMAND", node.author() == Some(Author::Command)),
+        ("INJECTED", node.author() == Some(Author::Agent)),
+        ("BOOKKEEPING", node.is_bookkeeping()),
+        ("COMPACTION", node.is_compaction()),
+        ("START_ESTIMATED", provenance.start == Precision::Estimated),
+        ("END_ESTIMATED", provenance.end == Precision::Estimated),
+    ];
+    all.into_iter().filter(|(_, holds)| *holds).map(|(word, _)| word).collect()
 }

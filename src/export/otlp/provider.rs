@@ -1,6 +1,6 @@
 //! `gen_ai.provider.name`, which the conventions require and most transcripts do not record.
 
-use spanwatch_model::{Kind, NodeRef, Session};
+use spanwatch_model::{Kind, NodeRef, Note, Session};
 
 pub enum Provider<'a> {
     Stated(&'a str),
@@ -22,10 +22,11 @@ const MAKERS: [(&str, &[&str]); 7] = [
 
 /// A request's provider. A turn or a subagent has that of its first request.
 pub fn of<'a>(node: NodeRef<'a>, session: &Session) -> Provider<'a> {
-    let request =
-        node.subtree().find(|below| below.kind == Kind::Request && below.entity.model().is_some());
-    let entity = &request.unwrap_or(node).get().entity;
-    if let Some(stated) = entity.note("provider") {
+    let request = node
+        .subtree()
+        .find(|below| below.kind() == Kind::Request && below.entity().model().is_some());
+    let entity = &request.unwrap_or(node).get().entity();
+    if let Some(stated) = entity.note(Note::Provider) {
         return Provider::Stated(stated);
     }
     let inferred =

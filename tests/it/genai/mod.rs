@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::io::Write;
 
 use serde_json::{Value, json};
-use spanwatch_model::{Counted, Field, Flags, Kind, Observation, Session, State, Status};
+use spanwatch_model::{Counted, Field, Kind, Observation, Session, State, Status};
 
 use self::spans::{chat, live, span, with_event};
 use crate::sandbox::Sandbox;
@@ -136,12 +136,12 @@ fn three_hundred_requests_keep_each_message_once() {
     let [session] = &live(batch)[..] else { panic!("the requests continue each other") };
     let kept: Vec<_> = session
         .nodes()
-        .flat_map(|node| node.get().entity.facts())
+        .flat_map(|node| node.get().entity().facts())
         .flat_map(|f| f.contents())
         .collect();
     assert_eq!(kept.len(), texts.len());
     assert_eq!(
-        kept.iter().map(|text| text.body.unwrap()).collect::<BTreeSet<_>>().len(),
+        kept.iter().map(|text| text.body().unwrap()).collect::<BTreeSet<_>>().len(),
         texts.len()
     );
     assert_eq!((session.totals.user_prompts, session.totals.llm_requests), (300, 300));
@@ -169,8 +169,8 @@ fn a_call_runs_from_the_reply_that_asked_for_it() {
     let call = json!({"type": "tool_call", "id": "c1", "name": "read_file", "arguments": {"path": "a.py"}});
     request["gen_ai.output.messages"] = json!([{"role": "assistant", "parts": [call]}]);
     let sessions = live(spans::observe(&[span("a", (1, 2, 1), (0, 100), request)]).0);
-    let call = sessions[0].nodes().find(|node| node.kind == Kind::Tool).unwrap();
-    assert_eq!((call.status, call.preview(Field::Input)), (Status::Running, Some("a.py")));
+    let call = sessions[0].nodes().find(|node| node.kind() == Kind::Tool).unwrap();
+    assert_eq!((call.status(), call.preview(Field::Input)), (Status::Running, Some("a.py")));
     assert_eq!(sessions[0].state, State::Working);
 }
 
@@ -214,9 +214,10 @@ fn a_graph_that_is_resumed_with_a_bare_value_answers_its_open_interrupt() {
         span("a", (2, 3, 0), (5100, 5200), graph(json!({"resume": false}))),
     ];
     let sessions = live(spans::observe(&lines).0);
-    let waits = sessions[0].nodes().filter(|node| node.kind == Kind::Wait);
-    let waits: Vec<_> =
-        waits.map(|wait| (wait.answer(), wait.end.unwrap().since(wait.start).as_secs())).collect();
+    let waits = sessions[0].nodes().filter(|node| node.kind() == Kind::Wait);
+    let waits: Vec<_> = waits
+        .map(|wait| (wait.answer(), wait.end().unwrap().since(wait.start()).as_secs()))
+        .collect();
     assert_eq!((sessions[0].turns.len(), waits), (1, vec![("denied", 5)]));
 }
 
@@ -232,7 +233,7 @@ fn a_score_goes_under_the_request_that_it_judges() {
     let sessions = live(spans::observe(&[line]).0);
     let score =
         sessions[0].nodes().find(|node| node.name() == "evaluation relevance: 0.5").unwrap();
-    assert_eq!(score.parent().unwrap().kind, Kind::Request);
+    assert_eq!(score.parent().unwrap().kind(), Kind::Request);
 }
 
 #[test]
@@ -247,9 +248,7 @@ fn bad_values_cost_only_themselves() {
     assert_eq!(prompts(&sessions[0]), [r#"[{"role": "us"#]);
     assert_eq!((totals.tokens.input, totals.tokens.output, totals.tool_calls), (None, Some(10), 0));
     assert!(
-        sessions[0]
-            .nodes()
-            .any(|node| node.name() == "lookup" && node.flags.contains(Flags::PLAIN))
+        sessions[0].nodes().any(|node| node.name() == "lookup" && node.provenance().is_plain_span)
     );
 }
 

@@ -73,8 +73,8 @@ fn check(lines: Vec<Value>, expected: &[(&str, &str, u128)]) {
     fn text(call: &Node, field: Field) -> &str {
         call.preview(field).unwrap_or_default()
     }
-    let calls = session.nodes().map(|node| node.get()).filter(|node| node.kind == Kind::Tool);
-    let took = |call: &Node| call.end.map_or(0, |end| end.since(call.start).as_millis());
+    let calls = session.nodes().map(|node| node.get()).filter(|node| node.kind() == Kind::Tool);
+    let took = |call: &Node| call.end().map_or(0, |end| end.since(call.start()).as_millis());
     let calls: Vec<_> = calls
         .map(|call| (text(call, Field::Input), text(call, Field::Output), took(call)))
         .collect();
@@ -115,7 +115,7 @@ fn each_reply_asks_for_its_own_call() {
 fn a_history_holds_the_calls_whose_requests_were_missed() {
     let last = three_reads(["a", "b", "c"], ["x", "y", "z"], |span| (1, span, 1)).split_off(3);
     let session = session(last);
-    let calls = session.nodes().map(|node| node.get()).filter(|node| node.kind == Kind::Tool);
+    let calls = session.nodes().map(|node| node.get()).filter(|node| node.kind() == Kind::Tool);
     let mut calls: Vec<_> =
         calls.filter_map(|it| it.preview(Field::Input).zip(it.preview(Field::Output))).collect();
     calls.sort_unstable();
@@ -219,7 +219,7 @@ fn each_call_has_its_own_approval() {
         tool((3, 2, 1), (9000, 9010), Some(("b", refused))),
     ];
     let session = session(lines);
-    let waits = session.nodes().filter(|node| node.kind == Kind::Wait);
+    let waits = session.nodes().filter(|node| node.kind() == Kind::Wait);
     let waits: Vec<_> = waits
         .map(|wait| (wait.call().unwrap().get().preview(Field::Input), wait.answer()))
         .collect();
@@ -257,7 +257,7 @@ fn other_formats_keep_such_calls_apart() {
     for lines in [[ag_ui.clone(), ag_ui].concat(), bub, openclaw] {
         let sessions = live(spans::observe(&lines).0);
         let calls =
-            sessions[0].nodes().map(|node| node.get()).filter(|node| node.kind == Kind::Tool);
+            sessions[0].nodes().map(|node| node.get()).filter(|node| node.kind() == Kind::Tool);
         let calls: Vec<_> =
             calls.map(|call| call.preview(Field::Input).zip(call.preview(Field::Output))).collect();
         assert_eq!(calls, [Some(("a", "x")), Some(("b", "y"))], "{}", lines[0]);

@@ -247,10 +247,10 @@ impl App {
             |turn: usize| wanted(&whole, turn).into_iter().map(move |node| Spot { turn, node });
         let moment = |spot: Spot| {
             Some(spot.get(&whole)).map(|node| {
-                if node.kind == Kind::Turn && !wraps {
-                    node.start
+                if node.kind() == Kind::Turn && !wraps {
+                    node.start()
                 } else {
-                    node.end.unwrap_or(node.start)
+                    node.end().unwrap_or(node.start())
                 }
             })
         };

@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 use spanwatch_model::insight::Finding;
 use spanwatch_model::{
-    BodyStore, Content, Field, Flags, Kind, NodeRef, Remedy, Session, Status, Totals, Turn,
+    Author, BodyStore, Content, Field, Kind, NodeRef, Remedy, Session, Status, Totals, Turn,
 };
 
 use super::Document;
@@ -28,7 +28,7 @@ impl Subject {
     /// The node whose content is shown: a wait or an execution has none but its call's.
     fn speaker(&self) -> NodeRef<'_> {
         let node = self.node();
-        node.call().filter(|_| matches!(node.kind, Kind::Wait | Kind::Execution)).unwrap_or(node)
+        node.call().filter(|_| matches!(node.kind(), Kind::Wait | Kind::Execution)).unwrap_or(node)
     }
 
     fn findings(&self) -> Vec<Finding> {
@@ -42,9 +42,9 @@ impl Subject {
     /// How many bytes describing it has to read.
     pub fn size(&self) -> u64 {
         let nodes = [Some(self.speaker()), last_reply(self.node())];
-        let facts = nodes.iter().flatten().flat_map(|node| node.entity.facts());
+        let facts = nodes.iter().flatten().flat_map(|node| node.entity().facts());
         let size = |piece: &Content| {
-            piece.body.map_or(0, |body| body.len.max(piece.size.map_or(0, u32::from)))
+            piece.body().map_or(0, |body| body.len.max(piece.size().map_or(0, u32::from)))
         };
         facts.flat_map(|fact| fact.contents()).map(|piece| u64::from(size(piece))).sum()
     }
@@ -57,7 +57,7 @@ pub fn describe(subject: &Subject, bodies: &dyn BodyStore, document: &mut Docume
         document.line([Span::styled(format!("⚠ {sentence}"), document.theme.waiting)]);
     }
     let mut reader = Reader { session: &subject.session, bodies, document, input: String::new() };
-    if node.kind == Kind::Wait {
+    if node.kind() == Kind::Wait {
         reader.wait(node);
     }
     for field in [
@@ -70,7 +70,7 @@ pub fn describe(subject: &Subject, bodies: &dyn BodyStore, document: &mut Docume
         Field::System,
     ] {
         // A call's copy of its subagent's task is in its input too.
-        if !(speaker.kind == Kind::Tool && field == Field::Prompt) {
+        if !(speaker.kind() == Kind::Tool && field == Field::Prompt) {
             reader.field(speaker, field);
         }
     }
@@ -85,16 +85,16 @@ pub fn describe(subject: &Subject, bodies: &dyn BodyStore, document: &mut Docume
     }
     reader.document.gap();
     reader.figures(node);
-    if node.kind == Kind::Other || node.flags.contains(Flags::PLAIN) {
+    if node.kind() == Kind::Other || node.provenance().is_plain_span {
         reader.attributes(node);
     }
     reader.provenance(node);
 }
 
 pub fn raw_records(subject: &Subject, bodies: &dyn BodyStore, document: &mut Document) {
-    for fact in subject.node().entity.facts() {
-        document.heading(fact.dialect.name, "");
-        match fact.record.map(|location| bodies.record(location)) {
+    for fact in subject.node().entity().facts() {
+        document.heading(fact.dialect().name, "");
+        match fact.record().map(|location| bodies.record(location)) {
             Some(Ok(record)) => {
                 document.data(&record, Style::new());
                 document.content.push(record);
@@ -110,9 +110,8 @@ pub fn raw_records(subject: &Subject, bodies: &dyn BodyStore, document: &mut Doc
 
 /// What a turn or a subagent came to.
 fn last_reply(node: NodeRef<'_>) -> Option<NodeRef<'_>> {
-    let is_reply =
-        |child: &NodeRef<'_>| child.kind == Kind::Request && !child.flags.contains(Flags::SIDE);
-    let replies = matches!(node.kind, Kind::Turn | Kind::Subagent)
+    let is_reply = |child: &NodeRef<'_>| child.kind() == Kind::Request && !child.is_side_call();
+    let replies = matches!(node.kind(), Kind::Turn | Kind::Subagent)
         .then(|| node.children().filter(is_reply))?;
     replies.last().filter(|reply| !reply.has_children())
 }
@@ -141,10 +140,10 @@ impl Reader<'_> {
         let Some((channel, pieces)) = node.content(field) else { return };
         let theme = self.document.theme;
         let lacking = node
-            .entity
+            .entity()
             .facts()
             .iter()
-            .find(|fact| fact.pieces(field).iter().any(|piece| piece.gap.is_some()));
+            .find(|fact| fact.pieces(field).iter().any(|piece| piece.gap().is_some()));
         let filled = lacking
             .filter(|_| node.gap(field).is_none())
             .map(|_| format!("from the {}", channel.name()));
@@ -159,13 +158,13 @@ impl Reader<'_> {
                 Ok(text) if text.trim().is_empty() => self.document.plain("(empty)", theme.muted),
                 Ok(text) => self.text(node, field, text),
                 Err(reason) => {
-                    self.document.plain(&piece.preview, Style::new());
+                    self.document.plain(&piece.preview(), Style::new());
                     self.document.plain(&reason, theme.gap);
                 }
             }
-            if let Some(remedy) = piece.gap {
+            if let Some(remedy) = piece.gap() {
                 let size = piece
-                    .size
+                    .size()
                     .map(|size| format!(" ({} in all)", figures::bytes(size.get().into())));
                 let state = if piece.is_withheld() { "withheld" } else { "cut short" };
                 self.missing(field, &format!("{state}{}", size.unwrap_or_default()), remedy);
@@ -174,17 +173,17 @@ impl Reader<'_> {
     }
 
     fn text(&mut self, node: NodeRef<'_>, field: Field, text: String) {
-        let (class, theme) = (node.entity.class(), self.document.theme);
+        let (class, theme) = (node.entity().class(), self.document.theme);
         self.document.content.push(text.clone());
         match field {
             Field::Input => {
-                self.document.tool_input(class, &text, node.status == Status::Waiting);
+                self.document.tool_input(class, &text, node.status() == Status::Waiting);
                 self.input = text;
             }
             Field::Output => self.document.tool_output(class, &self.input, &text),
             Field::Error => self.document.terminal_output(&text, theme.error),
             Field::Thinking => self.document.markdown(&text, theme.comment),
-            Field::Prompt if node.flags.intersects(Flags::COMMAND | Flags::INJECTED) => {
+            Field::Prompt if matches!(node.author(), Some(Author::Command | Author::Agent)) => {
                 self.document.plain(&text, Style::new())
             }
             _ => self.document.markdown(&text, Style::new()),
@@ -212,11 +211,11 @@ impl Reader<'_> {
     }
 
     fn figures(&mut self, node: NodeRef<'_>) {
-        if node.kind == Kind::Request && !node.name().is_empty() {
+        if node.kind() == Kind::Request && !node.name().is_empty() {
             self.document.pair("model", node.name());
         }
         // An open turn's split changes with the clock, which its row in the tree follows.
-        if let Some(end) = node.end.filter(|_| node.index == 0 && node.has_children()) {
+        if let Some(end) = node.end().filter(|_| node.index == 0 && node.has_children()) {
             self.document.pair("time", &finding::shares(&node.turn.time_split(end)));
         }
         let own_first_token = || node.usage()?.first_token();
@@ -226,12 +225,13 @@ impl Reader<'_> {
             self.document.pair("first token", &figures::duration(first_token));
         }
         let totals = node.totals();
-        if matches!(node.kind, Kind::Turn | Kind::Subagent) && node.has_children() {
+        if matches!(node.kind(), Kind::Turn | Kind::Subagent) && node.has_children() {
             let work = [
                 (totals.llm_requests, "request"),
                 (totals.tool_calls, "call"),
                 (
-                    totals.subagents - u64::from(node.kind == Kind::Subagent).min(totals.subagents),
+                    totals.subagents
+                        - u64::from(node.kind() == Kind::Subagent).min(totals.subagents),
                     "subagent",
                 ),
             ];
@@ -244,20 +244,23 @@ impl Reader<'_> {
         }
         self.spending(node, &totals);
         let retries = node
-            .entity
+            .entity()
             .facts()
             .iter()
-            .map(|fact| fact.retries)
+            .map(|fact| fact.retries())
             .max()
             .filter(|&retries| retries > 0);
         retries.into_iter().for_each(|retries| self.document.pair("retries", &retries.to_string()));
-        if node.flags.contains(Flags::REWOUND) {
+        if node.is_rewound() {
             return;
         }
-        let mut notes: Vec<_> = node.entity.facts().iter().flat_map(|fact| fact.notes()).collect();
+        let mut notes: Vec<_> =
+            node.entity().facts().iter().flat_map(|fact| fact.notes()).collect();
         notes.sort_by_key(|(label, _)| *label);
         notes.dedup_by_key(|(label, _)| *label);
-        notes.into_iter().for_each(|(label, value)| self.document.pair(label, value));
+        for (note, value) in notes {
+            self.document.pair(note.name(), value);
+        }
     }
 
     fn spending(&mut self, node: NodeRef<'_>, totals: &Totals) {
@@ -277,7 +280,8 @@ impl Reader<'_> {
             }),
         ];
         self.document.pair("cost", &parts.into_iter().flatten().collect::<Vec<_>>().join(" · "));
-        if let Some(context) = self.session.context_at(node).filter(|_| node.kind == Kind::Request)
+        if let Some(context) =
+            self.session.context_at(node).filter(|_| node.kind() == Kind::Request)
         {
             let window = context
                 .window
@@ -290,7 +294,7 @@ impl Reader<'_> {
     /// A span that was read as nothing in particular is worth only what its attributes say.
     fn attributes(&mut self, node: NodeRef<'_>) {
         let records =
-            node.entity.facts().iter().filter_map(|fact| self.bodies.record(fact.record?).ok());
+            node.entity().facts().iter().filter_map(|fact| self.bodies.record(fact.record()?).ok());
         for record in
             records.filter_map(|record| serde_json::from_str::<serde_json::Value>(&record).ok())
         {
@@ -318,18 +322,19 @@ impl Reader<'_> {
     }
 
     fn provenance(&mut self, node: NodeRef<'_>) {
+        let provenance = node.provenance();
         let caveats = [
-            (Flags::INHERITED, "Copied from another session, and counted there."),
+            (provenance.is_copy, "Copied from another session, and counted there."),
             (
-                Flags::JOINED_BY_GUESS,
+                provenance.is_joined_by_guess,
                 "≈ Its records share no id. They were paired by name and time.",
             ),
-            (Flags::PLACED_BY_GUESS, "≈ Its place in the tree was chosen by time."),
-            (Flags::IMPLIED, "Known only because its children name it."),
-            (Flags::UNTIMED, "Nothing says when it ended."),
+            (provenance.is_placed_by_guess, "≈ Its place in the tree was chosen by time."),
+            (provenance.is_implied, "Known only because its children name it."),
+            (provenance.is_untimed, "Nothing says when it ended."),
         ];
         let dialects: Vec<&str> =
-            node.entity.facts().iter().map(|fact| fact.dialect.name).collect();
+            node.entity().facts().iter().map(|fact| fact.dialect().name).collect();
         let mut sources: Vec<String> = Field::ALL
             .iter()
             .filter_map(|&field| {
@@ -339,7 +344,8 @@ impl Reader<'_> {
                 Some(format!("{}: {}", label::field_name(field), channel.name()))
             })
             .collect();
-        let timing = node.entity.timed_start().filter(|_| !node.flags.intersects(Flags::ESTIMATED));
+        let timing =
+            node.entity().timed_start().filter(|_| !node.provenance().has_estimated_time());
         sources
             .push(format!("timing: {}", timing.map_or("estimated", |fact| fact.channel().name())));
 
@@ -349,12 +355,12 @@ impl Reader<'_> {
                 [format!("{label:<11} "), text::line(value)].map(|part| Span::styled(part, muted)),
             )
         };
-        node.entity.id().into_iter().for_each(|id| fine_print("id", id));
+        node.entity().id().into_iter().for_each(|id| fine_print("id", id));
         fine_print("source", &sources.join(" · "));
         fine_print("read as", &dialects.join(", "));
         let is_split =
-            node.children().any(|child| matches!(child.kind, Kind::Wait | Kind::Execution));
-        if node.kind == Kind::Tool
+            node.children().any(|child| matches!(child.kind(), Kind::Wait | Kind::Execution));
+        if node.kind() == Kind::Tool
             && !is_split
             && timing.is_some_and(|fact| fact.channel() != spanwatch_model::Channel::Spans)
         {
@@ -363,9 +369,10 @@ impl Reader<'_> {
                 muted,
             );
         }
-        caveats
-            .iter()
-            .filter(|(flag, _)| node.flags.contains(*flag))
-            .for_each(|(_, caveat)| self.document.plain(caveat, muted));
+        for (applies, caveat) in caveats {
+            if applies {
+                self.document.plain(caveat, muted);
+            }
+        }
     }
 }

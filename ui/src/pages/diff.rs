@@ -295,9 +295,12 @@ fn cell(
     let Some((node, label)) = comparison.node(pair, side).zip(comparison.label(pair, side)) else {
         return " ".repeat(cells).into();
     };
-    let (glyph, glyph_style) = theme.status(node.status);
-    let took =
-        node.end.and_then(|end| node.duration(end)).filter(|_| cells >= 40).map(figures::duration);
+    let (glyph, glyph_style) = theme.status(node.status());
+    let took = node
+        .end()
+        .and_then(|end| node.duration(end))
+        .filter(|_| cells >= 40)
+        .map(figures::duration);
     let took = took.map(|took| format!("{took:>7}")).unwrap_or_default();
     let style = match pair.difference {
         Difference::Input | Difference::Missing => [theme.removed, theme.added][side],

@@ -44,12 +44,13 @@ impl DetailPane {
     pub fn prepare(&mut self, subject: &Subject, cx: &Context<'_>) {
         let node = subject.node();
         let is_another =
-            self.subject.is_none_or(|shown| node.entity.keys().all(|key| key != shown));
-        let call = node.call().map(|call| Same(call.entity.clone()));
-        let grows = matches!(node.kind, Kind::Turn | Kind::Subagent) || node.opens_loop().is_some();
+            self.subject.is_none_or(|shown| node.entity().keys().all(|key| key != shown));
+        let call = node.call().map(|call| Same(call.entity().clone()));
+        let grows =
+            matches!(node.kind(), Kind::Turn | Kind::Subagent) || node.opens_loop().is_some();
         let latest = grows.then(|| node.turn.last());
         let version =
-            (Same(node.entity.clone()), call, node.status, node.after() - node.index, latest);
+            (Same(node.entity().clone()), call, node.status(), node.after() - node.index, latest);
         let is_small = subject.size() <= SMALL && node.after() - node.index < 1000;
         let (theme, host, wanted) = (*cx.theme, cx.host.clone(), subject.clone());
         let build = move |highlights| {
@@ -121,8 +122,8 @@ impl DetailPane {
 
 fn heading(subject: &Subject, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
     let (node, theme) = (subject.node(), cx.theme);
-    let (glyph, style) = theme.status(node.status);
-    let name = match node.kind {
+    let (glyph, style) = theme.status(node.status());
+    let name = match node.kind() {
         Kind::Turn => "interaction".to_owned(),
         Kind::Request => "llm request".to_owned(),
         Kind::Prompt => "prompt during the turn".to_owned(),
@@ -133,18 +134,18 @@ fn heading(subject: &Subject, cx: &Context<'_>, area: Rect, buffer: &mut Buffer)
         Span::styled(name, theme.strong),
         Span::styled(format!("  {}", state(node, cx)), style),
     ];
-    let began = figures::local(node.start, &cx.settings.zone, "%H:%M:%S");
+    let began = figures::local(node.start(), &cx.settings.zone, "%H:%M:%S");
     paint::put_apart(title.into(), Line::styled(began, theme.muted), area, buffer);
 }
 
 fn state(node: NodeRef<'_>, cx: &Context<'_>) -> String {
-    let word = if node.human_prompt().is_some() { node.answer() } else { node.status.name() };
+    let word = if node.human_prompt().is_some() { node.answer() } else { node.status().name() };
     match node.duration(cx.now) {
         // A transcript cannot tell a slow call from one that waits for approval, so neither is
         // claimed.
         Some(so_far)
-            if node.status == Status::Running
-                && node.kind == Kind::Tool
+            if node.status() == Status::Running
+                && node.kind() == Kind::Tool
                 && !node.has_children() =>
         {
             format!("no result for {}", figures::clock(so_far))

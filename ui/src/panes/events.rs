@@ -63,7 +63,7 @@ impl EventsPane {
             .filter(|(_, event)| event.node as usize == spot.node);
         let own = own.min_by_key(|(_, event)| Some(event.kind) != self.chosen);
         let own = own.map(|(event, found)| Moment { at: found.at, turn: spot.turn, event });
-        own.or_else(|| session.events_before(Moment::after(spot.get(session).start), 1).pop())
+        own.or_else(|| session.events_before(Moment::after(spot.get(session).start()), 1).pop())
     }
 
     pub fn draw(
@@ -107,7 +107,7 @@ fn line(session: &Session, moment: Moment, cx: &Context<'_>) -> Line<'static> {
         Span::styled(format!("{:<6} ", text::fit(&label.name, 16)), label::name_style(node, theme)),
     ]);
     let status = match event.kind {
-        EventKind::Ended | EventKind::Answered => Some(node.status),
+        EventKind::Ended | EventKind::Answered => Some(node.status()),
         EventKind::Asked => Some(Status::Waiting),
         _ => None,
     };
@@ -116,7 +116,8 @@ fn line(session: &Session, moment: Moment, cx: &Context<'_>) -> Line<'static> {
             .map(|status| theme.status(status))
             .map(|(glyph, style)| Span::styled(format!("{glyph} "), style)),
     );
-    if event.kind != EventKind::Prompt && node.ancestors().any(|above| above.kind == Kind::Subagent)
+    if event.kind != EventKind::Prompt
+        && node.ancestors().any(|above| above.kind() == Kind::Subagent)
     {
         line.spans.insert(1, Span::styled("↳ ", theme.subagent));
     }

@@ -177,7 +177,7 @@ fn activity(session: &Session, cx: &Context<'_>) -> Span<'static> {
     }
     if session.state == State::Waiting {
         let since =
-            session.pending_prompts().last().map(|wait| figures::clock(cx.now.since(wait.start)));
+            session.pending_prompts().last().map(|wait| figures::clock(cx.now.since(wait.start())));
         return Span::styled(
             format!(" WAITING FOR YOU {} ", since.unwrap_or_default()),
             cx.theme.alert,
@@ -191,13 +191,13 @@ fn activity(session: &Session, cx: &Context<'_>) -> Span<'static> {
         .filter(|turn| turn.has_open_nodes());
     let open = turns
         .flat_map(|turn| turn.nodes())
-        .filter(|node| node.is_open() && matches!(node.kind, Kind::Tool | Kind::Request));
-    let Some(latest) = open.max_by_key(|node| node.start) else {
+        .filter(|node| node.is_open() && matches!(node.kind(), Kind::Tool | Kind::Request));
+    let Some(latest) = open.max_by_key(|node| node.start()) else {
         return Span::styled(format!("{glyph} {word}"), style);
     };
     let agent = latest
         .ancestors()
-        .find(|above| above.kind == Kind::Subagent)
+        .find(|above| above.kind() == Kind::Subagent)
         .map(|agent| label::node(agent, session));
     let agent = agent.map(|agent| {
         format!(
@@ -205,12 +205,12 @@ fn activity(session: &Session, cx: &Context<'_>) -> Span<'static> {
             text::fit(if agent.text.is_empty() { &agent.name } else { &agent.text }, 24)
         )
     });
-    let doing = if latest.kind == Kind::Tool {
+    let doing = if latest.kind() == Kind::Tool {
         label::node(latest, session).plain()
     } else {
         "the model is replying".to_owned()
     };
-    let clock = figures::clock(cx.now.since(latest.start));
+    let clock = figures::clock(cx.now.since(latest.start()));
     Span::styled(
         format!("{glyph} {}{} {clock}", agent.unwrap_or_default(), text::fit(&doing, 40)),
         style,

@@ -7,7 +7,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use spanwatch_model::control::Hooks;
-use spanwatch_model::{Channel, Flags, NodeRef, Session, State};
+use spanwatch_model::{Channel, NodeRef, Session, State, WaitReason};
 
 use crate::keymap::Action;
 use crate::{Context, figures, label, paint};
@@ -39,13 +39,11 @@ pub fn list<'a>(cx: &Context<'a>, rewound: bool) -> Vec<Prompt<'a>> {
         .into_iter()
         .flat_map(|session| session.pending_prompts().map(move |wait| Prompt { session, wait }));
     let mut prompts: Vec<Prompt<'a>> = pending.collect();
-    prompts.sort_by_key(|prompt| prompt.wait.start);
+    prompts.sort_by_key(|prompt| prompt.wait.start());
     if let Some(session) = cx.session {
         let turns = session.turns.iter().rev().filter(|turn| turn.totals().human_prompts > 0);
         let is_answered = |wait: &NodeRef<'_>| {
-            wait.human_prompt().is_some()
-                && !wait.is_open()
-                && !wait.flags.contains(Flags::INHERITED)
+            wait.human_prompt().is_some() && !wait.is_open() && !wait.is_copy()
         };
         let count = (session.totals.human_prompts as usize).min(MOST_ANSWERED);
         prompts.extend(
@@ -135,7 +133,7 @@ impl PromptsPane {
 /// Why a pending prompt has no offer.
 pub fn excuse<'a>(Prompt { session, wait }: Prompt<'_>, cx: &Context<'a>) -> &'a str {
     cx.control.excuse_for(&wait).unwrap_or(match cx.control.hooks {
-        _ if wait.flags.contains(Flags::SIGN_IN) => "a sign-in is done in a browser",
+        _ if wait.wait_reason() == Some(WaitReason::SignIn) => "a sign-in is done in a browser",
         Hooks::Off => "this viewer only reads",
         Hooks::Unavailable => "this viewer gets no hooks",
         _ if session.channels.contains(Channel::Hooks) => "no hook waits for this answer",
@@ -157,10 +155,11 @@ fn remark(prompt: Prompt<'_>, width: u16, cx: &Context<'_>) -> Vec<Span<'static>
 }
 
 fn line(Prompt { session, wait }: Prompt<'_>, cx: &Context<'_>) -> Line<'static> {
-    let ((glyph, style), theme) = (cx.theme.status(wait.status), cx.theme);
+    let ((glyph, style), theme) = (cx.theme.status(wait.status()), cx.theme);
     let state = match wait.duration(cx.now) {
         Some(so_far) if wait.is_open() => {
-            let verb = if wait.flags.contains(Flags::STOP) { "stopped" } else { "asks" };
+            let verb =
+                if wait.wait_reason() == Some(WaitReason::Breakpoint) { "stopped" } else { "asks" };
             format!("{} {verb} {}", label::session(session), figures::clock(so_far))
         }
         Some(took) => format!("{} after {}", wait.answer(), figures::duration(took)),

@@ -99,10 +99,10 @@ impl ScrubBar {
 fn marks(session: &Session, width: usize, column: impl Fn(Time) -> usize) -> Vec<Mark> {
     let mut marks = vec![Mark::None; width];
     for node in session.nodes() {
-        let (mark, at) = match node.kind {
-            _ if node.is_problem() => (Mark::Problem, node.end.unwrap_or(node.start)),
-            Kind::Wait if node.human_prompt().is_some() => (Mark::Prompt, node.start),
-            Kind::Turn if session.turns.len() * 4 < width => (Mark::Turn, node.start),
+        let (mark, at) = match node.kind() {
+            _ if node.is_problem() => (Mark::Problem, node.end().unwrap_or(node.start())),
+            Kind::Wait if node.human_prompt().is_some() => (Mark::Prompt, node.start()),
+            Kind::Turn if session.turns.len() * 4 < width => (Mark::Turn, node.start()),
             _ => continue,
         };
         marks[column(at)] = marks[column(at)].max(mark);

@@ -6,7 +6,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::StatefulWidget;
 use spanwatch_model::insight::{Finding, Phase};
-use spanwatch_model::{Flags, Kind, NodeRef, Session, Status};
+use spanwatch_model::{Kind, NodeRef, Session, Status};
 use tui_tree_widget::{Tree, TreeItem, TreeState};
 
 use super::waterfall::Waterfall;
@@ -132,16 +132,16 @@ fn line(
     cx: &Context<'_>,
 ) -> Line<'static> {
     let (label, theme) = (label::node(node, session), cx.theme);
-    let is_turn = matches!(node.kind, Kind::Turn | Kind::Prompt);
-    let status = if node.kind == Kind::Turn && node.turn.has_pending_prompts() {
+    let is_turn = matches!(node.kind(), Kind::Turn | Kind::Prompt);
+    let status = if node.kind() == Kind::Turn && node.turn.has_pending_prompts() {
         Status::Waiting
     } else {
-        node.status
+        node.status()
     };
     let (glyph, style) =
-        if node.kind == Kind::Prompt { ("›", theme.user) } else { theme.status(status) };
+        if node.kind() == Kind::Prompt { ("›", theme.user) } else { theme.status(status) };
     let mut line = Line::default();
-    if node.kind == Kind::Prompt || !is_turn || status != Status::Completed {
+    if node.kind() == Kind::Prompt || !is_turn || status != Status::Completed {
         line.push_span(Span::styled(format!("{glyph} "), style));
     }
     if !label.name.is_empty() {
@@ -153,9 +153,9 @@ fn line(
             theme.waiting.patch(theme.strong),
         ));
     }
-    if is_turn && node.flags.contains(Flags::INHERITED) {
+    if is_turn && node.is_copy() {
         line.push_span(Span::styled("inherited: ", theme.muted));
-    } else if node.kind == Kind::Turn && session.is_abandoned(turn) {
+    } else if node.kind() == Kind::Turn && session.is_abandoned(turn) {
         line.push_span(Span::styled("abandoned: ", theme.muted));
     }
     line.extend(label::text_spans(&label, node, theme));
@@ -170,13 +170,13 @@ fn time_split(node: NodeRef<'_>, cells: u16, cx: &Context<'_>) -> Option<Line<'s
 }
 
 fn duration(node: NodeRef<'_>, cx: &Context<'_>) -> Line<'static> {
-    let guess = if node.flags.intersects(Flags::ESTIMATED) { "≈" } else { "" };
+    let guess = if node.provenance().has_estimated_time() { "≈" } else { "" };
     match node.duration(cx.now) {
         Some(so_far) if node.is_open() => {
-            Line::styled(format!("{} ", figures::clock(so_far)), cx.theme.status(node.status).1)
+            Line::styled(format!("{} ", figures::clock(so_far)), cx.theme.status(node.status()).1)
         }
-        _ if node.kind == Kind::Prompt
-            || (node.end == Some(node.start) && node.flags.intersects(Flags::ESTIMATED)) =>
+        _ if node.kind() == Kind::Prompt
+            || (node.end() == Some(node.start()) && node.provenance().has_estimated_time()) =>
         {
             Line::default()
         }

@@ -3,7 +3,7 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
-use spanwatch_model::{Flags, Kind, NodeRef, Status, Time};
+use spanwatch_model::{Kind, NodeRef, Status, Time};
 
 use crate::{Context, figures, label, paint};
 
@@ -18,12 +18,12 @@ impl Waterfall<'_> {
     pub fn draw(&self, node: NodeRef<'_>, area: Rect, buffer: &mut Buffer) {
         let area =
             Rect { x: area.x + area.width.min(1), width: area.width.saturating_sub(2), ..area };
-        if node.kind == Kind::Turn {
+        if node.kind() == Kind::Turn {
             return paint::put(self.summary(node), area, buffer);
         }
         let (start, end) = self.scale(node);
-        let until = node.end.unwrap_or(self.cx.now);
-        if area.is_empty() || node.start > end || until < start || node.kind == Kind::Prompt {
+        let until = node.end().unwrap_or(self.cx.now);
+        if area.is_empty() || node.start() > end || until < start || node.kind() == Kind::Prompt {
             return;
         }
         let cells = f64::from(area.width);
@@ -32,29 +32,30 @@ impl Waterfall<'_> {
                 .min(cells)
         };
         let theme = self.cx.theme;
-        let style = if node.is_problem() || node.status == Status::Failed {
-            theme.status(node.status).1
+        let style = if node.is_problem() || node.status() == Status::Failed {
+            theme.status(node.status()).1
         } else {
             label::name_style(node, theme)
         };
-        let wait = if node.kind == Kind::Tool {
+        let wait = if node.kind() == Kind::Tool {
             node.children().find(|child| child.human_prompt().is_some())
         } else {
             Some(node)
         };
-        let wait = wait
-            .filter(|wait| wait.human_prompt().is_some() && !wait.flags.contains(Flags::UNTIMED));
-        let waited = wait.map(|wait| column(wait.start)..column(wait.end.unwrap_or(self.cx.now)));
+        let wait =
+            wait.filter(|wait| wait.human_prompt().is_some() && !wait.provenance().is_untimed);
+        let waited =
+            wait.map(|wait| column(wait.start())..column(wait.end().unwrap_or(self.cx.now)));
 
-        let first = (column(node.start) as u16).min(area.width - 1);
+        let first = (column(node.start()) as u16).min(area.width - 1);
         let last = (column(until).round() as u16).clamp(first + 1, area.width);
-        let is_sliver = column(until) - column(node.start) < 0.5;
+        let is_sliver = column(until) - column(node.start()) < 0.5;
         for x in first..last {
             let is_wait = waited.as_ref().is_some_and(|waited| {
-                node.kind == Kind::Wait || waited.contains(&(f64::from(x) + 0.5))
+                node.kind() == Kind::Wait || waited.contains(&(f64::from(x) + 0.5))
             });
             let (symbol, style) = match is_wait {
-                _ if node.is_open() && x + 1 == last => ("▶", theme.status(node.status).1),
+                _ if node.is_open() && x + 1 == last => ("▶", theme.status(node.status()).1),
                 _ if is_sliver => ("▎", style),
                 true => ("░", theme.waiting),
                 false => ("▆", style),
@@ -70,7 +71,7 @@ impl Waterfall<'_> {
             return (turn.start(), end);
         }
         let length = end.since(turn.start()) / (1 << self.zoom);
-        let start = (self.focus.start - length / 4).min(end - length).max(turn.start());
+        let start = (self.focus.start() - length / 4).min(end - length).max(turn.start());
         (start, start + length)
     }
 

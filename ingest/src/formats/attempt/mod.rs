@@ -14,8 +14,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use spanwatch_model::{
-    About, Channel, Evaluation, Field, Key, Observation, Outcome, Ranked, Remedy, Report, Role,
-    SessionGap, Time, ToolClass,
+    About, Channel, Evaluation, Field, Key, Observation, Outcome, Rank, Ranked, Remedy, Report,
+    Role, SessionGap, Time, ToolClass,
 };
 
 pub use spans::{Span, SpanKind};
@@ -140,7 +140,7 @@ pub fn conclude(
         let (key, channel) = (session.as_role(Role::Record), Channel::Results);
         out.report(session, Report { key, channel, at, usage: attempt.usage, llm_requests });
     }
-    about.title = Ranked::new(u64::MAX, attempt.label());
+    about.title = Ranked::new(Rank::Imposed, attempt.label());
     about.eval = Some(Arc::new(evaluation));
     out.about(session, about);
     out.observe(session, Observation::Over(Time::MAX));

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use spanwatch_model::{
-    Channel, Content, Counted, Dialect, Encoding, Evaluation, Fact, Field, Flags, Key, Kind,
-    Location, Outcome, Role, Time, Tokens, ToolClass, Usage,
+    Channel, Content, Counted, Dialect, Encoding, Evaluation, Fact, Field, Hint, Key, Kind,
+    Location, Outcome, Precision, Purpose, Role, Time, Tokens, ToolClass, Usage, WaitReason,
 };
 
 use super::clock::{Window, spread};
@@ -111,13 +111,16 @@ fn content(field: Field, text: Option<Text<'_>>, out: &mut Sink<'_>) -> Option<C
         }
         Some(_) => out.json(field, value)?,
     };
-    Some(Content { gap, ..content })
+    match gap {
+        Some(gap) => Some(content.cut(gap)),
+        None => Some(content),
+    }
 }
 
 impl Teller<'_, '_> {
-    fn state(&self, mut fact: Fact, record: Raw<'_>, out: &mut Sink<'_>) {
+    fn state(&self, fact: Fact, record: Raw<'_>, out: &mut Sink<'_>) {
         let files = [self.script.steps_file, self.script.spans_file];
-        fact.record = files.into_iter().zip(self.sources).find_map(|(file, source)| {
+        let location = files.into_iter().zip(self.sources).find_map(|(file, source)| {
             let (json, text) = (record.json()?, &file?.text);
             let offset = json
                 .as_ptr()
@@ -131,7 +134,7 @@ impl Teller<'_, '_> {
                 encoding: Encoding::Json,
             })
         });
-        out.mention(self.evaluation.attempt.session, fact);
+        out.mention(self.evaluation.attempt.session, fact.read_from(location));
     }
 
     /// An answer is stored as the message after a send that stopped at a prompt.
@@ -157,12 +160,15 @@ impl Teller<'_, '_> {
         let mut fact =
             Fact::new(Kind::Turn, &STEPS, turn).until(window.worked_until).ended(outcome);
         if !self.is_answer(index) {
-            fact = fact.from(window.start).with(content(Field::Prompt, send.message, out));
+            fact = fact.starting(window.start).with(content(Field::Prompt, send.message, out));
         }
         let error =
             self.evaluation.error.as_ref().filter(|_| is_last && outcome == Outcome::Failed);
         fact = fact.with(error.map(|error| out.text(Field::Error, error)));
-        self.state(fact.flagged_if(!window.measured, Flags::ESTIMATED), send.record, out);
+        if !window.measured {
+            fact = fact.timed(Precision::Estimated);
+        }
+        self.state(fact, send.record, out);
     }
 
     /// When each step of a send happened. Words take the time of the step that they lead up to.
@@ -223,8 +229,8 @@ impl Teller<'_, '_> {
                     let fact = Fact::new(Kind::Request, &STEPS, key(Role::Request, place))
                         .under(turn)
                         .named(model);
-                    let fact = fact.from(cursor + TICK).until(time).ended(Outcome::Completed);
-                    self.state(fact.flagged(Flags::ESTIMATED), step.record, out);
+                    let fact = fact.starting(cursor + TICK).until(time).ended(Outcome::Completed);
+                    self.state(fact.timed(Precision::Estimated), step.record, out);
                 }
                 request = request.or(inferred);
             }
@@ -243,7 +249,7 @@ impl Teller<'_, '_> {
                 (What::Call { class, .. }, _) => {
                     cursor = cursor.max(time);
                     self.call(place, step, *class, out)
-                        .map(|call| call.under(turn).under(request).from(time))
+                        .map(|call| call.under(turn).under(request).starting(time))
                 }
                 (What::Result { outcome, .. }, _) => {
                     (cursor, inferred) = (cursor.max(time), None);
@@ -253,10 +259,10 @@ impl Teller<'_, '_> {
                 (What::Error, _) if self.outcome(send) == Outcome::Failed => Some(
                     self.note(place, step, out)
                         .under(turn)
-                        .from(cursor.max(time))
+                        .starting(cursor.max(time))
                         .until(cursor.max(time)),
                 ),
-                _ => Some(self.note(place, step, out).under(turn).from(cursor).until(cursor)),
+                _ => Some(self.note(place, step, out).under(turn).starting(cursor).until(cursor)),
             };
             fact.into_iter().for_each(|fact| self.state(fact, step.record, out));
         }
@@ -271,10 +277,13 @@ impl Teller<'_, '_> {
     ) -> Option<Fact> {
         let call = self.call_at.get(&place)?;
         let tool = key(Role::Tool, place);
-        let mut fact = tools::named(Fact::new(Kind::Tool, &STEPS, tool).id(call.id), call.name);
-        fact.class = class.or(fact.class);
+        let mut fact =
+            tools::named(Fact::new(Kind::Tool, &STEPS, tool).with_id(call.id), call.name);
+        if class.is_some() {
+            fact = fact.classed(class);
+        }
         if call.subagent {
-            fact.class = Some(ToolClass::Subagent);
+            fact = fact.classed(ToolClass::Subagent);
             let agent = Fact::new(Kind::Subagent, &STEPS, tool.as_role(Role::Agent))
                 .under(tool)
                 .named(call.name);
@@ -283,7 +292,7 @@ impl Teller<'_, '_> {
         let joined = call.guessed.then_some("by name or order, not by id");
         Some(
             fact.with(content(Field::Input, step.text, out))
-                .flagged(Flags::START_ESTIMATED)
+                .start_estimated()
                 .note("span found", joined),
         )
     }
@@ -300,7 +309,7 @@ impl Teller<'_, '_> {
             return None;
         };
         let fact = Fact::new(Kind::Tool, &STEPS, key(Role::Tool, call.made)).ended(outcome);
-        Some(fact.with(content(Field::Output, step.text, out)).flagged(Flags::END_ESTIMATED))
+        Some(fact.with(content(Field::Output, step.text, out)).end_estimated())
     }
 
     /// The wait is the gap between this send and the answer.
@@ -317,20 +326,22 @@ impl Teller<'_, '_> {
             .under(call.map(|call| key(Role::Tool, call.made)))
             .with(asked)
             .note("options", options)
-            .flagged(Flags::ASKED)
-            .flagged_if(is_question, Flags::QUESTION);
+            .asked()
+            .waiting_for(if is_question { WaitReason::Question } else { WaitReason::Permission });
         if !self.is_answer(send + 1) {
-            return wait.from(self.windows[send].worked_until);
+            return wait.starting(self.windows[send].worked_until);
         }
         // Option ids are the agent's own, so only the call's result says whether the answer was a
         // yes.
         let denied = call.is_some_and(|call| matches!(call.result, Some((_, Outcome::Rejected))));
         wait = wait.ended(if denied { Outcome::Rejected } else { Outcome::Completed });
         let measured = self.windows[send].measured && self.windows[send + 1].measured;
+        if !measured {
+            wait = wait.timed(Precision::Estimated).hint(Hint::Untimed);
+        }
         wait.with(content(Field::Output, self.script.sends[send + 1].message, out))
-            .from(self.windows[send].end)
+            .starting(self.windows[send].end)
             .until(self.windows[send + 1].start)
-            .flagged_if(!measured, Flags::ESTIMATED | Flags::UNTIMED)
     }
 
     fn note(&self, place: Place, step: &Step<'_>, out: &mut Sink<'_>) -> Fact {
@@ -348,8 +359,12 @@ impl Teller<'_, '_> {
             .named(name)
             .with(content(field, step.text, out))
             .ended(if is_failure { Outcome::Failed } else { Outcome::Completed })
-            .flagged(Flags::ESTIMATED)
-            .flagged_if(matches!(step.what, What::Compaction), Flags::COMPACTION)
+            .timed(Precision::Estimated)
+            .made_for(if matches!(step.what, What::Compaction) {
+                Purpose::Compaction
+            } else {
+                Purpose::Conversation
+            })
     }
 
     /// Frameworks also nest agent spans as mere wrappers, so a subagent needs a call to vouch for
@@ -385,7 +400,7 @@ impl Teller<'_, '_> {
             .map(|owner| self.tool_key(owner).as_role(Role::Agent));
         let outcome = if span.failed { Outcome::Failed } else { Outcome::Completed };
         let timed = |kind, key| {
-            Fact::new(kind, &SPANS, key).from(span.start).until(span.end).ended(outcome)
+            Fact::new(kind, &SPANS, key).starting(span.start).until(span.end).ended(outcome)
         };
         let placed = |fact: Fact| fact.named(&span.name).under(owner).under(turn);
         // Steps list all of the main agent's calls, even those that found no span, unless the send
@@ -417,9 +432,11 @@ impl Teller<'_, '_> {
             Some(_) => timed(Kind::Tool, tool),
             None if is_call && is_unlisted => {
                 let id = span.call_id.as_deref().unwrap_or(&span.id);
-                let mut fact = tools::named(placed(timed(Kind::Tool, tool)).id(id), &span.name);
-                fact.class =
-                    fact.class.or((span.kind == SpanKind::Agent).then_some(ToolClass::Subagent));
+                let mut fact =
+                    tools::named(placed(timed(Kind::Tool, tool)).with_id(id), &span.name);
+                if fact.class().is_none() && span.kind == SpanKind::Agent {
+                    fact = fact.classed(ToolClass::Subagent);
+                }
                 let input = content(Field::Input, Text::whole(span.input), out);
                 fact.with(input).with(content(Field::Output, Text::whole(span.output), out))
             }

@@ -2,7 +2,7 @@
 //! read.
 
 use serde_json::Value;
-use spanwatch_model::{About, Cause, Fact, Kind, Observation, Ranked, Remedy};
+use spanwatch_model::{About, Cause, Fact, Kind, Observation, Rank, Ranked, Remedy};
 
 use super::{AGENT, request_key, tape_key, typed};
 use crate::formats::genai::conversation::Hidden;
@@ -33,10 +33,8 @@ impl Producer for Spans {
         };
         let (attributes, trace) = (&span.attributes[..], span.trace());
         // A subagent has a session id of its own, in the same trace.
-        let id = Ranked::new(
-            1 + u64::from(span.parent().is_none()),
-            attributes.str(SESSION_ATTRIBUTES[0]),
-        );
+        let rank = if span.parent().is_none() { Rank::Stated } else { Rank::Mentioned };
+        let id = Ranked::new(rank, attributes.str(SESSION_ATTRIBUTES[0]));
         out.about(trace, About { id, ..About::new(AGENT, "") });
         if let Some(tape) = attributes.str("bub.tape") {
             out.observe(trace, Observation::SameSession(tape_key(&tape)));

@@ -2,7 +2,7 @@
 //! step's end.
 
 use spanwatch_model::{
-    About, Cause, Channel, Counted, Dialect, Fact, Field, Flags, Key, Kind, Observation, Outcome,
+    About, Cause, Channel, Counted, Dialect, Fact, Field, Key, Kind, Observation, Outcome, Rank,
     Ranked, Remedy, Role, Switch, Time, Tokens, Usage,
 };
 
@@ -67,7 +67,10 @@ impl Reader for Tape {
             // Only the spans have the session's id. The tape's name is a hash of it.
             out.about(
                 session,
-                About { id: Ranked::new(0, self.name.as_ref()), ..About::new(AGENT, "") },
+                About {
+                    id: Ranked::new(Rank::Fallback, self.name.as_ref()),
+                    ..About::new(AGENT, "")
+                },
             );
             session
         });
@@ -87,7 +90,7 @@ impl Reader for Tape {
                 request.map(|request| request.with(said(Field::Reply, out)))
             }
             "tool_call" => {
-                let asked_by = request.as_ref().map(|request| request.keys()[0]);
+                let asked_by = request.as_ref().map(|request| request.key());
                 self.calls.clear();
                 for call in payload.get("calls").items() {
                     let id = call.get("id").text();
@@ -96,17 +99,14 @@ impl Reader for Tape {
                     let call = tools::function_call(&DIALECT, key, call, out)
                         .under(asked_by)
                         .under(self.turn);
-                    self.calls.push(call.keys()[0]);
-                    out.fact(
-                        session,
-                        call.sighting(&id, at).from(at).flagged(Flags::START_ESTIMATED),
-                    );
+                    self.calls.push(call.key());
+                    out.fact(session, call.sighting(&id, at).starting(at).start_estimated());
                 }
                 request.map(|request| request.with(said(Field::Reply, out)))
             }
             "tool_result" => {
                 for (call, result) in self.calls.drain(..).zip(payload.get("results").items()) {
-                    let call = finished(call, result, out).until(at).flagged(Flags::END_ESTIMATED);
+                    let call = finished(call, result, out).until(at).end_estimated();
                     out.fact(session, call);
                 }
                 None
@@ -149,7 +149,7 @@ impl Tape {
                 Some(
                     Fact::new(Kind::Turn, &DIALECT, own)
                         .also(span.map(|(_, span)| span))
-                        .from(at)
+                        .starting(at)
                         .with([prompt]),
                 )
             }
@@ -181,7 +181,7 @@ impl Tape {
                 let request = request?
                     .named(model.split_once(':').map_or(&*model, |(_provider, model)| model));
                 // The step's time includes its tools'.
-                let request = request.from(self.step_began).until(at).flagged(Flags::END_ESTIMATED);
+                let request = request.starting(self.step_began).until(at).end_estimated();
                 Some(request.ended(outcome).used(usage(&data.get("usage").object())))
             }
             // Plugins add events of their own, which are not part of the conversation.

@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use spanwatch_model::{
-    Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role, Time,
-    ToolClass,
+    Author, Channel, Content, Counted, Dialect, Fact, Field, Key, Kind, Lifetime, Outcome, Role,
+    Time, ToolClass, WaitReason,
 };
 
 use super::telemetry::{marked_text, missing_output, switched_on, usage};
@@ -73,22 +73,20 @@ pub fn read(log: &LogRecord, session: Key, is_old: bool, out: &mut Sink<'_>) {
             };
             event
                 .request(out)
-                .from(event.began())
+                .starting(event.began())
                 .until(event.at)
                 .ended(outcome)
                 .used(usage(attributes))
         }
         "api_error" => {
             let error = attributes.str("error").map(|error| out.text(Field::Error, &error));
-            let mut failed = event
+            let failed = event
                 .request(out)
-                .from(event.began())
+                .starting(event.began())
                 .until(event.at)
                 .ended(Outcome::Failed)
                 .with(error);
-            failed.retries =
-                attributes.u64("attempt").map_or(0, |attempt| attempt.saturating_sub(1) as u16);
-            failed
+            failed.retried(attributes.u64("attempt").unwrap_or(0).saturating_sub(1))
         }
         "assistant_response" => {
             let reply = marked_text(
@@ -105,10 +103,14 @@ pub fn read(log: &LogRecord, session: Key, is_old: bool, out: &mut Sink<'_>) {
             let Some(agent) = event.subagent() else { return };
             let agent = agent
                 .named(attributes.text("agent_type"))
-                .from(event.began())
+                .starting(event.began())
                 .until(event.at)
                 .ended(Outcome::Completed);
-            agent.flagged_if(attributes.bool("is_async") == Some(true), Flags::DETACHED)
+            agent.lasting(if attributes.bool("is_async") == Some(true) {
+                Lifetime::Background
+            } else {
+                Lifetime::WithParent
+            })
         }
         "compaction" => {
             let fact = compaction(
@@ -117,7 +119,7 @@ pub fn read(log: &LogRecord, session: Key, is_old: bool, out: &mut Sink<'_>) {
                 attributes.u64("pre_tokens").zip(attributes.u64("post_tokens")),
             );
             let failed = attributes.bool("success") == Some(false);
-            event.placed(fact).from(event.began()).until(event.at).ended(if failed {
+            event.placed(fact).starting(event.began()).until(event.at).ended(if failed {
                 Outcome::Failed
             } else {
                 Outcome::Completed
@@ -146,7 +148,12 @@ impl Event<'_> {
     fn subagent(&self) -> Option<Fact> {
         let agent =
             Fact::new(Kind::Subagent, self.dialect, self.attributes.key(Role::Agent, "agent_id")?);
-        Some(agent.id(self.attributes.text("agent_id")).under(self.log.span()).under(self.turn()))
+        Some(
+            agent
+                .with_id(self.attributes.text("agent_id"))
+                .under(self.log.span())
+                .under(self.turn()),
+        )
     }
 
     /// A prompt typed during a turn has that turn's id, so the prompt and the turn are two facts.
@@ -156,8 +163,8 @@ impl Event<'_> {
         let turn_key = self.turn().unwrap_or(key.as_role(Role::Turn));
         let turn = Fact::new(Kind::Turn, self.dialect, turn_key)
             .also(self.log.span())
-            .id(attributes.text("prompt.id"));
-        out.mention(self.session, turn.from(self.at));
+            .with_id(attributes.text("prompt.id"));
+        out.mention(self.session, turn.starting(self.at));
 
         let text = attributes.str("prompt").or_else(|| attributes.str("prompt_text"));
         let is_report = text.as_ref().is_some_and(|text| text.starts_with("<task-notification>"));
@@ -168,9 +175,16 @@ impl Event<'_> {
         }
         let prompt = Fact::new(Kind::Prompt, self.dialect, key)
             .under(turn_key)
-            .from(self.at)
+            .starting(self.at)
             .with([content.at(Some(self.at))]);
-        prompt.flagged_if(command.is_some(), Flags::COMMAND).flagged_if(is_report, Flags::INJECTED)
+        let author = if is_report {
+            Author::Agent
+        } else if command.is_some() {
+            Author::Command
+        } else {
+            Author::Person
+        };
+        prompt.written_by(author)
     }
 
     fn request(&self, out: &mut Sink<'_>) -> Fact {
@@ -182,7 +196,7 @@ impl Event<'_> {
             .key(Role::Request, "request_id")
             .unwrap_or_else(|| self.log.key().as_role(Role::Request));
         let request = Fact::new(Kind::Request, self.dialect, key)
-            .id(attributes.text("request_id"))
+            .with_id(attributes.text("request_id"))
             .named(attributes.text("model"));
         self.placed(for_purpose(request, &attributes.text("query_source")))
     }
@@ -221,46 +235,48 @@ impl Event<'_> {
                     .of_size(attributes.u64("tool_input_size_bytes"))
             }
         };
-        let call = tools::named(Fact::new(Kind::Tool, self.dialect, key).id(id), &name)
+        let call = tools::named(Fact::new(Kind::Tool, self.dialect, key).with_id(id), &name)
             .with([input.at(Some(self.at))]);
-        self.placed(call)
-            .under(attributes.key(Role::Request, "request_id"))
-            .flagged(Flags::START_ESTIMATED)
+        self.placed(call).under(attributes.key(Role::Request, "request_id")).start_estimated()
     }
 
     fn decision(&self, out: &mut Sink<'_>) {
-        let call = self.call(out).from(self.at);
-        let (decision, key) = (self.attributes.text("decision"), call.keys()[0]);
+        let call = self.call(out).starting(self.at);
+        let (decision, key) = (self.attributes.text("decision"), call.key());
         // With no id, a call that goes on to run would be counted again by its result.
-        if call.id.is_empty() && decision != "reject" {
+        if call.id().is_empty() && decision != "reject" {
             return;
         }
         let wait = part_of(key, Kind::Wait, self.dialect).also(self.log.span()).until(self.at);
         let wait = decided(wait, &decision, &self.attributes.text("source"));
         out.fact(
             self.session,
-            wait.flagged_if(call.class == Some(ToolClass::Question), Flags::QUESTION),
+            wait.waiting_for(if call.class() == Some(ToolClass::Question) {
+                WaitReason::Question
+            } else {
+                WaitReason::Permission
+            }),
         );
         out.fact(self.session, call);
     }
 
     fn result(&self, out: &mut Sink<'_>) -> Fact {
         let attributes = self.attributes;
-        let call = self.call(out).from(self.began()).until(self.at);
+        let call = self.call(out).starting(self.began()).until(self.at);
         let outcome = if attributes.bool("success") == Some(false) {
             Outcome::Failed
         } else {
             Outcome::Completed
         };
-        let run = part_of(call.keys()[0], Kind::Execution, self.dialect)
-            .from(self.began())
+        let run = part_of(call.key(), Kind::Execution, self.dialect)
+            .starting(self.began())
             .until(self.at);
         out.fact(self.session, run.ended(outcome));
 
         let remedy = match outcome {
             _ if self.dialect == &OLD_DIALECT => &switches::OLD_VERSION,
             Outcome::Failed => &switches::OUTPUT_NEVER_SENT,
-            _ => missing_output(call.class),
+            _ => missing_output(call.class()),
         };
         let output = Content::withheld(Field::Output, remedy)
             .of_size(attributes.u64("tool_result_size_bytes"));

@@ -5,7 +5,8 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 use spanwatch_model::{
-    Content, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role, Time, Tokens, ToolClass, Usage,
+    Content, Dialect, Fact, Field, Hint, Key, Kind, Lifetime, Note, Outcome, Precision, Role, Time,
+    Tokens, ToolClass, Usage, WaitReason,
 };
 
 use super::{decided, part_of, switches};
@@ -109,8 +110,8 @@ pub struct Place {
     /// The turn or subagent.
     pub parent: Option<Key>,
     pub at: Option<Time>,
-    /// [`Flags::ESTIMATED`] for a line without a time of its own.
-    pub flags: Flags,
+    /// An estimate for a line without a time of its own.
+    pub precision: Precision,
 }
 
 impl ApiUsage<'_> {
@@ -178,7 +179,7 @@ pub fn reply(
         Key::new(Role::Request, id.as_bytes())
     };
     let mut request = Fact::new(Kind::Request, place.dialect, key)
-        .id(&id)
+        .with_id(&id)
         .named(message.model.text())
         .under(place.parent);
     if let Blocks::Text(text) = &message.content {
@@ -208,7 +209,7 @@ pub fn reply(
                     .until(place.at)
                     .ended(Outcome::Completed);
                 let output = out.json(Field::Output, block.content);
-                out.fact(place.session, done.with(output).flagged(place.flags));
+                out.fact(place.session, done.with(output).timed(place.precision));
                 None
             }
             other => {
@@ -227,15 +228,15 @@ pub fn reply(
         .until(place.at)
         .ended(Outcome::Completed)
         .used(Usage { cache_write_1h, ..usage.tokens().into() })
-        .flagged(place.flags)
-        .flagged_if(goes_on, Flags::CONTINUES)
+        .timed(place.precision)
+        .hint(goes_on.then_some(Hint::AsksForTools))
         .note(
             "stop reason",
             message.stop_reason.str().filter(|reason| !goes_on && reason != "end_turn"),
         )
-        .note("web searches", searches.map(|count| count.to_string()))
-        .note("speed", usage.speed.str().filter(|speed| speed == "fast"))
-        .note("region", usage.inference_geo.str().filter(|region| region == "us"))
+        .note(Note::WebSearches, searches.map(|count| count.to_string()))
+        .note(Note::Speed, usage.speed.str().filter(|speed| speed == "fast"))
+        .note(Note::Region, usage.inference_geo.str().filter(|region| region == "us"))
 }
 
 /// A call that the model asked for.
@@ -248,11 +249,11 @@ pub fn call(
 ) -> Option<Key> {
     let mut call = tools::call(place.dialect, &id.str()?, &name.text())
         .under(place.parent)
-        .from(place.at)
-        .flagged(place.flags);
-    let key = call.keys()[0];
+        .starting(place.at)
+        .timed(place.precision);
+    let key = call.key();
     call = call.with(input.json().map(|json| tools::input(json, out).at(place.at)));
-    match call.class {
+    match call.class() {
         // A subagent's file may not name its call, but it opens with the same task.
         Some(ToolClass::Subagent) => {
             call = call.with(input.get("prompt").str().map(|task| out.text(Field::Prompt, &task)))
@@ -260,7 +261,7 @@ pub fn call(
         Some(ToolClass::Question) => {
             out.fact(
                 place.session,
-                part_of(key, Kind::Wait, place.dialect).flagged(Flags::ASKED | Flags::QUESTION),
+                part_of(key, Kind::Wait, place.dialect).asked().waiting_for(WaitReason::Question),
             );
         }
         _ => {}
@@ -278,7 +279,7 @@ pub fn result(
     out: &mut Sink<'_>,
 ) -> Fact {
     let call = tools::call(place.dialect, &block.tool_use_id.text(), "");
-    let key = call.keys()[0];
+    let key = call.key();
     let report =
         Some(details.content).filter(|content| details.agent_id.exists() && content.exists());
     let output = output(report.unwrap_or(block.content), place.at, out);
@@ -287,7 +288,7 @@ pub fn result(
     let cut_short = matches!(&*ending.ended_by, "stopped_during_run" | "end_unknown")
         || ending.denial == "interrupted";
     let refused = ending.denial == "user-rejected"
-        || output.first().is_some_and(|text| text.preview.starts_with(REFUSAL));
+        || output.first().is_some_and(|text| text.preview().starts_with(REFUSAL));
     let outcome = match is_error {
         _ if cut_short || details.interrupted.is_true() => Outcome::Unfinished,
         true if refused || !ending.denial.is_empty() || ending.decision.decision.is("reject") => {
@@ -302,23 +303,24 @@ pub fn result(
         None if outcome == Outcome::Rejected && refused => decided(wait, "reject", "user_reject"),
         source => decided(wait, &ending.decision.decision.text(), &source.unwrap_or_default()),
     };
-    if wait.flags.contains(Flags::ASKED) {
+    if wait.is_asked() {
         out.fact(place.session, wait);
     }
     if let Some(agent) = details.agent_id.str() {
         let agent =
             Fact::new(Kind::Subagent, place.dialect, Key::new(Role::Agent, agent.as_bytes()))
-                .id(&agent);
+                .with_id(&agent);
         let in_background = details.status.is("async_launched");
         out.mention(
             place.session,
-            agent
-                .also(key.as_role(Role::Agent))
-                .under(key)
-                .flagged_if(in_background, Flags::DETACHED),
+            agent.also(key.as_role(Role::Agent)).under(key).lasting(if in_background {
+                Lifetime::Background
+            } else {
+                Lifetime::WithParent
+            }),
         );
     }
-    call.until(place.at).ended(outcome).with(output).flagged(place.flags)
+    call.until(place.at).ended(outcome).with(output).timed(place.precision)
 }
 
 fn output(content: Raw<'_>, at: Option<Time>, out: &mut Sink<'_>) -> Vec<Content> {

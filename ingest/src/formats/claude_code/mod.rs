@@ -19,7 +19,7 @@ mod transcript;
 
 use std::path::Path;
 
-use spanwatch_model::{Dialect, Fact, Flags, Key, Kind, Outcome, Role};
+use spanwatch_model::{Dialect, Fact, Key, Kind, Note, Outcome, Purpose, Role};
 
 pub use sidecars::{open_status, open_subagent_meta};
 pub use stream::STREAM;
@@ -78,40 +78,43 @@ fn decided(wait: Fact, decision: &str, source: &str) -> Fact {
         "user_permanent" => Some("you, for good"),
         _ => source.starts_with("user_").then_some("you"),
     };
-    wait.ended(outcome)
-        .note("decided by", by)
-        .flagged_if(source == "hook" || source.starts_with("user_"), Flags::ASKED)
+    let wait = wait.ended(outcome).note("decided by", by);
+    if source == "hook" || source.starts_with("user_") { wait.asked() } else { wait }
 }
 
-/// The flags of a request that was made for this purpose.
-fn purpose(query_source: &str) -> Flags {
-    match query_source {
-        "" | "sdk" => Flags::empty(),
-        "compact" => Flags::SIDE | Flags::COMPACTION,
-        source if source.starts_with("repl_main_thread") || source.starts_with("agent") => {
-            Flags::empty()
-        }
-        _ => Flags::SIDE,
+fn purpose(query_source: &str) -> Purpose {
+    let is_conversation = matches!(query_source, "" | "sdk")
+        || query_source.starts_with("repl_main_thread")
+        || query_source.starts_with("agent");
+    if is_conversation {
+        Purpose::Conversation
+    } else if query_source == "compact" {
+        Purpose::Compaction
+    } else {
+        Purpose::Side
     }
 }
 
 fn for_purpose(request: Fact, query_source: &str) -> Fact {
-    let flags = purpose(query_source);
+    let purpose = purpose(query_source);
+    if purpose == Purpose::Conversation {
+        return request;
+    }
     let name = if query_source == "generate_session_title" {
         "title".into()
     } else {
         query_source.replace('_', " ")
     };
-    request.flagged(flags).note("purpose", flags.contains(Flags::SIDE).then_some(name))
+    request.made_for(purpose).note(Note::Purpose, Some(name))
 }
 
 fn compaction(dialect: &'static Dialect, key: Key, tokens: Option<(u64, u64)>) -> Fact {
     let tokens = tokens.map(|(before, after)| format!("{before} → {after} tokens"));
     Fact::new(Kind::Other, dialect, key)
         .named("compaction")
-        .flagged(Flags::COMPACTION)
+        .made_for(Purpose::Compaction)
         .ended(Outcome::Completed)
-        .note("context", tokens)
+        .note(Note::Context, tokens)
 }
 
 fn task_outcome(status: &str) -> Outcome {

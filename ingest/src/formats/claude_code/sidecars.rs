@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use spanwatch_model::{
-    About, Activity, Channel, Counted, Dialect, Fact, Flags, Key, Kind, Presence, Ranked, Role,
-    Time,
+    About, Activity, Channel, Counted, Dialect, Fact, Key, Kind, Lifetime, Note, Presence, Rank,
+    Ranked, Role, Time,
 };
 
 use super::{AGENT, project_name, session_key, transcript};
@@ -156,7 +156,10 @@ impl Status {
         {
             out.follow(root.join("projects").join(project_name(cwd)).join(format!("{id}.jsonl")));
         }
-        out.about(session, About { cwd: Ranked::new(1, cwd), ..About::new(AGENT, &id) });
+        out.about(
+            session,
+            About { cwd: Ranked::new(Rank::Mentioned, cwd), ..About::new(AGENT, &id) },
+        );
         out.presence(session, presence.clone());
         self.current = Some((session, presence));
     }
@@ -178,13 +181,17 @@ impl Document for SubagentMeta {
         let key = |role, name| meta.get(name).str().map(|id| Key::new(role, id.as_bytes()));
         let agent =
             Fact::new(Kind::Subagent, &transcript::DIALECT, Key::new(Role::Agent, &self.agent))
-                .id(&self.agent)
+                .with_id(&self.agent)
                 .also(key(Role::Agent, "toolUseId"))
                 .under(key(Role::Tool, "toolUseId"))
                 .under(key(Role::Agent, "parentAgentId"))
                 .named(meta.get("agentType").text())
-                .flagged_if(meta.get("requestShape").is("background"), Flags::DETACHED)
-                .note("description", meta.get("description").str());
+                .lasting(if meta.get("requestShape").is("background") {
+                    Lifetime::Background
+                } else {
+                    Lifetime::WithParent
+                })
+                .note(Note::Task, meta.get("description").str());
         out.fact(self.session, agent);
     }
 }

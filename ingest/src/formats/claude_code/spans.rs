@@ -3,7 +3,8 @@
 
 use serde_json::json;
 use spanwatch_model::{
-    Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role, ToolClass,
+    Channel, Content, Counted, Dialect, Fact, Field, Hint, Key, Kind, Outcome, Purpose, Role,
+    ToolClass, WaitReason,
 };
 
 use super::telemetry::{limited_text, marked_text, missing_output, switched_on, usage};
@@ -25,7 +26,7 @@ pub fn read(kind: &str, span: &Span, session: Key, out: &mut Sink<'_>) {
     let node = |kind| {
         Fact::new(kind, &DIALECT, span.key())
             .under(span.parent())
-            .from(span.start())
+            .starting(span.start())
             .until(span.end())
     };
     let outcome = if span.has_failed() { Outcome::Failed } else { Outcome::Completed };
@@ -40,9 +41,10 @@ pub fn read(kind: &str, span: &Span, session: Key, out: &mut Sink<'_>) {
             );
             // A slash command makes an interaction too, and only its log event says so. Its parent,
             // from TRACEPARENT, is shared by every turn and never arrives.
-            let turn =
-                Fact::new(Kind::Turn, &DIALECT, span.key()).from(span.start()).until(span.end());
-            turn.ended(outcome).with([prompt]).flagged(Flags::TENTATIVE)
+            let turn = Fact::new(Kind::Turn, &DIALECT, span.key())
+                .starting(span.start())
+                .until(span.end());
+            turn.ended(outcome).with([prompt]).hint(Hint::MaybeCommand)
         }
         "llm_request" => request(node(Kind::Request), span, session, out),
         "tool" => tool(node(Kind::Tool), span, session, out),
@@ -50,8 +52,9 @@ pub fn read(kind: &str, span: &Span, session: Key, out: &mut Sink<'_>) {
             let wait = part(node(Kind::Wait), Role::Wait, span, session, out);
             let is_question =
                 tools::class(&attributes.text("tool_name")) == Some(ToolClass::Question);
-            decided(wait, &attributes.text("decision"), &attributes.text("source"))
-                .flagged_if(is_question, Flags::QUESTION)
+            decided(wait, &attributes.text("decision"), &attributes.text("source")).waiting_for(
+                if is_question { WaitReason::Question } else { WaitReason::Permission },
+            )
         }
         "tool.execution" => {
             let failed = attributes.bool("success") == Some(false) || span.has_failed();
@@ -61,7 +64,7 @@ pub fn read(kind: &str, span: &Span, session: Key, out: &mut Sink<'_>) {
                 out.mention(
                     session,
                     Fact::new(Kind::Tool, &DIALECT, call)
-                        .flagged(Flags::IMPLIED)
+                        .hint(Hint::Implied)
                         .with(error)
                         .with([output]),
                 );
@@ -74,10 +77,8 @@ pub fn read(kind: &str, span: &Span, session: Key, out: &mut Sink<'_>) {
         }
         other => {
             let name = [other, &attributes.text("hook_name")].join(" ");
-            node(Kind::Other)
-                .named(name.trim_end())
-                .ended(outcome)
-                .flagged_if(!span.has_failed(), Flags::BOOKKEEPING)
+            let step = node(Kind::Other).named(name.trim_end()).ended(outcome);
+            if span.has_failed() { step } else { step.bookkeeping() }
         }
     };
     out.fact(session, fact);
@@ -92,30 +93,26 @@ fn request(request: Fact, span: &Span, session: Key, out: &mut Sink<'_>) -> Fact
     };
     let id = attributes.str("gen_ai.response.id").or_else(|| attributes.str("request_id"));
     let error = attributes.str("error").map(|error| out.text(Field::Error, &error));
-    let mut request = for_purpose(request, &attributes.text("query_source_safe"))
+    let request = for_purpose(request, &attributes.text("query_source_safe"))
         .also(attributes.key(Role::Request, "request_id"))
         .also(attributes.key(Role::Request, "gen_ai.response.id"))
-        .id(id.unwrap_or_default())
+        .with_id(id.unwrap_or_default())
         .named(attributes.text("model"))
         .ended(outcome)
         .used(usage(attributes))
         .with(error)
-        .flagged_if(attributes.is("stop_reason", "tool_use"), Flags::CONTINUES)
-        .note("HTTP status", attributes.str("status_code"));
-    request.retries =
-        attributes.u64("attempt").map_or(0, |attempt| attempt.saturating_sub(1) as u16);
+        .hint(attributes.is("stop_reason", "tool_use").then_some(Hint::AsksForTools))
+        .note("HTTP status", attributes.str("status_code"))
+        .retried(attributes.u64("attempt").unwrap_or(0).saturating_sub(1));
 
     let Some(parent) = span.parent() else { return request };
     let context = attributes.text("llm_request.context");
     if context == "interaction" {
-        let turn = Fact::new(Kind::Turn, &DIALECT, parent).from(span.start());
-        out.mention(
-            session,
-            turn.flagged(Flags::IMPLIED | Flags::TENTATIVE | Flags::START_ESTIMATED),
-        );
+        let turn = Fact::new(Kind::Turn, &DIALECT, parent).starting(span.start());
+        out.mention(session, turn.hint(Hint::Implied).hint(Hint::MaybeCommand).start_estimated());
     }
     // 2.1.119 has no agent id, and tells a subagent only by the call that its requests are under.
-    let unnamed = (context == "tool" && !request.flags.contains(Flags::SIDE))
+    let unnamed = (context == "tool" && request.purpose() == Purpose::Conversation)
         .then(|| parent.as_role(Role::Agent));
     let class = attributes
         .str("query_source_safe")
@@ -124,14 +121,14 @@ fn request(request: Fact, span: &Span, session: Key, out: &mut Sink<'_>) -> Fact
         Some(key) => out.mention(session, subagent(key, span).named(class.unwrap_or_default())),
         None => unnamed
             .into_iter()
-            .for_each(|key| out.mention(session, subagent(key, span).flagged(Flags::TENTATIVE))),
+            .for_each(|key| out.mention(session, subagent(key, span).hint(Hint::MaybeWarmUp))),
     }
     request.under(attributes.key(Role::Agent, "agent_id").or(unnamed))
 }
 
 fn subagent(key: Key, span: &Span) -> Fact {
     let agent = Fact::new(Kind::Subagent, &DIALECT, key)
-        .id(span.attributes.text("agent_id"))
+        .with_id(span.attributes.text("agent_id"))
         .under(span.parent());
     agent.under(span.attributes.key(Role::Agent, "parent_agent_id"))
 }
@@ -152,7 +149,7 @@ fn tool(call: Fact, span: &Span, session: Key, out: &mut Sink<'_>) -> Fact {
             Some(argument) => {
                 switched_on(session, &[&switches::TOOL_DETAILS], out);
                 let input = tools::input(&argument.to_string(), out);
-                let is_whole = matches!(call.class, Some(ToolClass::Shell | ToolClass::FileRead));
+                let is_whole = matches!(call.class(), Some(ToolClass::Shell | ToolClass::FileRead));
                 if is_whole { input } else { input.cut(&switches::MAIN_ARGUMENT_ONLY) }
             }
             None => Content::withheld(Field::Input, &switches::INPUT),
@@ -166,7 +163,7 @@ fn tool(call: Fact, span: &Span, session: Key, out: &mut Sink<'_>) -> Fact {
     });
     let output = match output {
         Some((_, text, _))
-            if call.class == Some(ToolClass::Shell)
+            if call.class() == Some(ToolClass::Shell)
                 && text.encode_utf16().count().abs_diff(LONGEST_SHELL_OUTPUT) <= 2 =>
         {
             out.text(Field::Output, &text).cut(&switches::SHELL_LIMIT).of_size(None)
@@ -175,10 +172,10 @@ fn tool(call: Fact, span: &Span, session: Key, out: &mut Sink<'_>) -> Fact {
             let size = event.u64(&format!("{key}_original_length")).or(Some(text.len() as u64));
             limited_text(Field::Output, &text, out).of_size(size)
         }
-        None if event.is_some() && call.class == Some(ToolClass::Shell) => {
+        None if event.is_some() && call.class() == Some(ToolClass::Shell) => {
             Content::inline(Field::Output, "")
         }
-        None => Content::withheld(Field::Output, missing_output(call.class)),
+        None => Content::withheld(Field::Output, missing_output(call.class())),
     };
     call.with([input, output])
         .note("program", attributes.str("bash_argv0").filter(|_| !attributes.has("full_command")))
@@ -187,7 +184,7 @@ fn tool(call: Fact, span: &Span, session: Key, out: &mut Sink<'_>) -> Fact {
 fn identified(call: Fact, span: &Span) -> Fact {
     let call = call
         .also(span.attributes.key(Role::Tool, "tool_use_id"))
-        .id(span.attributes.text("tool_use_id"));
+        .with_id(span.attributes.text("tool_use_id"));
     tools::named(call, &span.attributes.text("tool_name"))
 }
 
@@ -195,8 +192,8 @@ fn identified(call: Fact, span: &Span) -> Fact {
 /// spans.
 fn part(part: Fact, role: Role, span: &Span, session: Key, out: &mut Sink<'_>) -> Fact {
     if let Some(parent) = span.parent() {
-        let call = identified(Fact::new(Kind::Tool, &DIALECT, parent), span).from(span.start());
-        out.mention(session, call.flagged(Flags::IMPLIED | Flags::START_ESTIMATED));
+        let call = identified(Fact::new(Kind::Tool, &DIALECT, parent), span).starting(span.start());
+        out.mention(session, call.hint(Hint::Implied).start_estimated());
     }
     part.also(span.attributes.key(role, "tool_use_id"))
 }

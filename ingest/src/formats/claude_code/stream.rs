@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use spanwatch_model::{
-    About, Channel, Content, Cost, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome,
-    Ranked, Report, Role, Time, Tokens, Usage,
+    About, Channel, Content, Cost, Counted, Dialect, Fact, Field, Hint, Key, Kind, Lifetime, Note,
+    Outcome, Precision, Rank, Ranked, Report, Role, Time, Tokens, Usage,
 };
 
 use super::message::{self, ApiUsage, Ending, Message, Place, ResultDetails};
@@ -84,9 +84,9 @@ impl Reader for Stream {
             self.clock.map(|last| last + Duration::from_millis(1)).max(Some(out.arrived))
         });
         self.clock = at;
-        let flags = if stamped.is_some() { Flags::empty() } else { Flags::ESTIMATED };
+        let precision = if stamped.is_some() { Precision::Measured } else { Precision::Estimated };
         let mut place =
-            Place { dialect: &DIALECT, session: session_key(&id), parent: None, at, flags };
+            Place { dialect: &DIALECT, session: session_key(&id), parent: None, at, precision };
         if line.subtype.is("init")
             || (self.turn.is_none() && kind == "assistant" && !line.parent_tool_use_id.exists())
         {
@@ -109,8 +109,8 @@ impl Stream {
         let key = key.as_role(Role::Turn);
         self.turn = Some(key);
         let (cwd, version) = (
-            Ranked::new(2, line.get("cwd").str()),
-            Ranked::new(2, line.get("claude_code_version").str()),
+            Ranked::new(Rank::Stated, line.get("cwd").str()),
+            Ranked::new(Rank::Stated, line.get("claude_code_version").str()),
         );
         out.about(
             place.session,
@@ -119,7 +119,10 @@ impl Stream {
         let prompt = Content::withheld(Field::Prompt, &switches::NOT_ECHOED);
         out.fact(
             place.session,
-            Fact::new(Kind::Turn, &DIALECT, key).from(place.at).with([prompt]).flagged(place.flags),
+            Fact::new(Kind::Turn, &DIALECT, key)
+                .starting(place.at)
+                .with([prompt])
+                .timed(place.precision),
         );
     }
 
@@ -130,7 +133,7 @@ impl Stream {
         );
         let agent = Fact::new(Kind::Subagent, &DIALECT, call.as_role(Role::Agent))
             .under(call)
-            .id(line.agent_id.text());
+            .with_id(line.agent_id.text());
         out.mention(
             place.session,
             agent.also(line.agent_id.str().map(|id| Key::new(Role::Agent, id.as_bytes()))),
@@ -142,7 +145,7 @@ impl Stream {
     fn system(&mut self, line: &Object<'_>, key: Key, place: Place, out: &mut Sink<'_>) {
         let id = |role, name| line.get(name).str().map(|id| Key::new(role, id.as_bytes()));
         let agent = id(Role::Agent, "task_id")
-            .map(|key| Fact::new(Kind::Subagent, &DIALECT, key).flagged(place.flags));
+            .map(|key| Fact::new(Kind::Subagent, &DIALECT, key).timed(place.precision));
         let failed = |details: &Object<'_>, parent: Option<Key>| {
             let error = format!(
                 "{} {}",
@@ -154,7 +157,7 @@ impl Stream {
                 .until(place.at);
             attempt
                 .ended(Outcome::Failed)
-                .flagged(place.flags)
+                .timed(place.precision)
                 .with([Content::inline(Field::Error, error.trim())])
         };
         let fact = match &*line.get("subtype").text() {
@@ -174,28 +177,32 @@ impl Stream {
                 self.has_subagents = true;
                 let task = line.get("prompt").str().map(|task| out.text(Field::Prompt, &task));
                 let agent = agent
-                    .id(line.get("task_id").text())
+                    .with_id(line.get("task_id").text())
                     .named(line.get("subagent_type").text())
-                    .from(place.at);
+                    .starting(place.at);
                 let agent =
                     agent.also(id(Role::Agent, "tool_use_id")).under(id(Role::Tool, "tool_use_id"));
                 let agent =
                     agent.under(id(Role::Agent, "parent_task_id")).under(place.parent).with(task);
                 agent
-                    .flagged_if(line.get("is_backgrounded").is_true(), Flags::DETACHED)
-                    .note("description", line.get("description").str())
+                    .lasting(if line.get("is_backgrounded").is_true() {
+                        Lifetime::Background
+                    } else {
+                        Lifetime::WithParent
+                    })
+                    .note(Note::Task, line.get("description").str())
             }),
             "task_notification" if line.get("task_id").text().starts_with('a') => {
                 agent.map(|agent| {
                     let outcome = super::task_outcome(&line.get("status").text());
-                    agent.flagged(Flags::TENTATIVE).until(place.at).ended(outcome)
+                    agent.hint(Hint::MaybeWarmUp).until(place.at).ended(outcome)
                 })
             }
             "compact_boundary" => Some(
                 compaction(&DIALECT, key, None)
                     .under(place.parent)
                     .until(place.at)
-                    .flagged(place.flags),
+                    .timed(place.precision),
             ),
             _ => None,
         };
@@ -212,7 +219,7 @@ impl Stream {
                 Fact::new(Kind::Turn, &DIALECT, turn)
                     .until(place.at)
                     .ended(outcome)
-                    .flagged(place.flags),
+                    .timed(place.precision),
             );
         }
         let so_far = sum_over_models(line.get("modelUsage"));
@@ -272,16 +279,19 @@ fn assistant(line: &Line<'_>, key: Key, place: Place, out: &mut Sink<'_>) {
         let error = out.text(Field::Error, &line.message.first_text());
         out.fact(
             place.session,
-            failed.until(place.at).ended(Outcome::Failed).with([error]).flagged(place.flags),
+            failed.until(place.at).ended(Outcome::Failed).with([error]).timed(place.precision),
         );
     } else if !line.message.is_synthetic() {
         let mut request = message::reply(&line.message, key, None, place, out).also(request_key);
         // A reply's lines carry the count from when it began. The true one comes only in the
         // result.
-        if let Some(usage) = request.usage.as_mut().filter(|_| !line.message.stop_reason.exists()) {
+        if !line.message.stop_reason.exists()
+            && let Some(mut usage) = request.usage()
+        {
             usage.tokens.output = None;
+            request = request.used(usage);
         }
-        out.fact(place.session, request.from(place.at).flagged(Flags::START_ESTIMATED));
+        out.fact(place.session, request.starting(place.at).start_estimated());
     }
 }
 

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use spanwatch_model::{
-    About, Content, Cost, Field, Key, Observation, Ranked, Remedy, Switch, Tokens, ToolClass, Usage,
+    About, Content, Cost, Field, Key, Observation, Rank, Ranked, Remedy, Switch, Tokens, ToolClass,
+    Usage,
 };
 
 use super::{AGENT, logs, metrics, session_key, spans, switches};
@@ -67,7 +68,7 @@ fn session(scope: &Scope, attributes: &[KeyValue], trace: Option<Key>, out: &mut
         out.observe(session, Observation::SameSession(trace));
     }
     if out.is_new(session) {
-        let version = Ranked::new(1, scope.resource.str("service.version"));
+        let version = Ranked::new(Rank::Mentioned, scope.resource.str("service.version"));
         out.about(
             session,
             About {

@@ -4,13 +4,14 @@
 //! Lines are taken in file order. `parentUuid` branches, and the times are not in order either.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::path::Path;
 use std::time::Duration;
 
 use serde::Deserialize;
 use spanwatch_model::{
-    About, Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Ranked,
-    Role, Time,
+    About, Author, Channel, Content, Counted, Dialect, Fact, Field, Hint, Key, Kind, Outcome,
+    Precision, Purpose, Rank, Ranked, Role, Time,
 };
 
 use super::message::{self, Decision, Ending, Message, Place, ResultDetails};
@@ -197,10 +198,16 @@ impl Reader for Transcript {
         }
         let Some(session) = self.session(&line, out) else { return Ok(()) };
         let at = line.timestamp.time();
-        let mut place =
-            Place { dialect: &DIALECT, session, parent: self.turn, at, flags: Flags::empty() };
+        let mut place = Place {
+            dialect: &DIALECT,
+            session,
+            parent: self.turn,
+            at,
+            precision: Precision::Measured,
+        };
         if at.is_none() {
-            (place.at, place.flags) = (Some(out.arrived), Flags::ESTIMATED);
+            place.at = Some(out.arrived);
+            place.precision = Precision::Estimated;
         }
         let agent = self.subagent(&line, place, out);
         place.parent = agent.or(self.turn);
@@ -212,11 +219,12 @@ impl Reader for Transcript {
             "call-started" => {
                 // The call's own line can come later, so its request may be known only as the one
                 // in flight.
-                let asked = Place { parent: self.attempt, flags: Flags::START_ESTIMATED, ..place };
+                let asked =
+                    Place { parent: self.attempt, precision: Precision::Estimated, ..place };
                 if let Some(call) =
                     message::call(line.tool_use_id, line.name, line.input, asked, out)
                 {
-                    out.fact(session, part_of(call, Kind::Execution, &DIALECT).from(at));
+                    out.fact(session, part_of(call, Kind::Execution, &DIALECT).starting(at));
                 }
             }
             "system" => self.system(&line, line.key(json), place, out),
@@ -226,8 +234,11 @@ impl Reader for Transcript {
             "attachment" => {}
             "ai-title" | "custom-title" | "summary" => {
                 let title = line.custom_title.or(line.ai_title).or(line.summary).str();
-                let rank =
-                    u64::from(line.custom_title.exists()) << 60 | (About::OWN + out.offset());
+                let rank = if line.custom_title.exists() {
+                    Rank::Chosen(out.offset())
+                } else {
+                    Rank::Latest(out.offset())
+                };
                 out.about(session, About { title: Ranked::new(rank, title), ..About::default() });
             }
             other => out.unknown("record type", other),
@@ -250,7 +261,11 @@ impl Transcript {
             self.described = true;
             // The directory at the session's start names the project. A subagent or a `cd` can be
             // anywhere.
-            let rank = if line.is_sidechain.is_true() { 0 } else { u64::MAX - out.offset() };
+            let rank = if line.is_sidechain.is_true() {
+                Rank::Fallback
+            } else {
+                Rank::Earliest(Reverse(out.offset()))
+            };
             let (cwd, version) =
                 (Ranked::new(rank, line.cwd.str()), Ranked::new(rank, line.version.str()));
             out.about(*session, About { cwd, version, ..About::default() });
@@ -282,9 +297,9 @@ impl Transcript {
         if self.agent.replace(key) != Some(key) {
             // 2.0 also writes such files for warm-up requests, which no call started.
             let agent = Fact::new(Kind::Subagent, &DIALECT, key)
-                .id(id.unwrap_or_default())
-                .flagged(Flags::TENTATIVE);
-            out.mention(place.session, agent.from(place.at).flagged(place.flags));
+                .with_id(id.unwrap_or_default())
+                .hint(Hint::MaybeWarmUp);
+            out.mention(place.session, agent.starting(place.at).timed(place.precision));
         }
         Some(key)
     }
@@ -298,7 +313,7 @@ impl Transcript {
         out: &mut Sink<'_>,
     ) {
         let (speaker, text) = (line.speaker(), line.message.first_text());
-        let flags = match (speaker, agent) {
+        let author = match (speaker, agent) {
             (Speaker::Machinery, _) => return,
             (Speaker::Interrupt, _) => return self.interrupted(&text, agent.is_some(), place, out),
             (_, Some(_)) if text == "Warmup" => return,
@@ -311,33 +326,36 @@ impl Transcript {
                 return out
                     .fact(place.session, Fact::new(Kind::Subagent, &DIALECT, agent).with([task]));
             }
-            (Speaker::Person, None) => Flags::empty(),
-            (Speaker::Command, None) => Flags::COMMAND,
-            (Speaker::Report, None) => Flags::INJECTED,
+            (Speaker::Person, None) => Author::Person,
+            (Speaker::Command, None) => Author::Command,
+            (Speaker::Report, None) => Author::Agent,
         };
         // A fork rewrites `promptId` on the lines that it copies, so only `turnPromptId` can be
         // trusted to name a turn.
-        let id =
-            line.turn_prompt_id.str().or(line.prompt_id.str().filter(|_| flags == Flags::COMMAND));
+        let id = line
+            .turn_prompt_id
+            .str()
+            .or(line.prompt_id.str().filter(|_| author == Author::Command));
         let copied =
             line.turn_prompt_id.exists() && line.prompt_id.str().is_some_and(|own| Some(own) != id);
-        let prompt = match flags {
-            Flags::COMMAND => out.text(Field::Prompt, &command_line(&text)),
-            Flags::INJECTED => report(&text, place, out),
-            _ => line.message.prompt(out),
+        let prompt = match author {
+            Author::Command => out.text(Field::Prompt, &command_line(&text)),
+            Author::Agent => report(&text, place, out),
+            Author::Person => line.message.prompt(out),
         };
         let turn_key = key.as_role(Role::Turn);
         let turn = Fact::new(Kind::Turn, &DIALECT, turn_key)
             .also(key)
             .also(id.as_ref().map(|id| Key::new(Role::Turn, id.as_bytes())));
         let turn = turn
-            .id(id.unwrap_or_default())
-            .from(place.at)
+            .with_id(id.unwrap_or_default())
+            .starting(place.at)
             .with([prompt.at(place.at)])
-            .flagged(flags | place.flags);
-        out.fact(place.session, turn.flagged_if(copied, Flags::INHERITED));
+            .written_by(author)
+            .timed(place.precision);
+        out.fact(place.session, turn.hint(copied.then_some(Hint::Copied)));
         if let Some((parent, at)) =
-            line.parent_uuid.str().zip(place.at).filter(|_| flags.is_empty())
+            line.parent_uuid.str().zip(place.at).filter(|_| author == Author::Person)
         {
             let point = Key::new(Role::Record, parent.as_bytes());
             out.observe(place.session, spanwatch_model::Observation::Continues { point, at });
@@ -355,7 +373,7 @@ impl Transcript {
         {
             out.mention(
                 place.session,
-                fact.until(place.at).ended(Outcome::Unfinished).flagged(place.flags),
+                fact.until(place.at).ended(Outcome::Unfinished).timed(place.precision),
             );
         }
     }
@@ -367,15 +385,17 @@ impl Transcript {
         let request = Fact::new(Kind::Request, &DIALECT, key)
             .named(line.params.model.text())
             .under(place.parent);
-        let request =
-            for_purpose(request.from(place.at).flagged(place.flags), &line.query_source.text());
+        let request = for_purpose(
+            request.starting(place.at).timed(place.precision),
+            &line.query_source.text(),
+        );
         self.unanswered.insert(0, key);
         self.unanswered.truncate(MOST_UNANSWERED);
-        if !request.flags.contains(Flags::SIDE) {
+        if request.purpose() == Purpose::Conversation {
             // A retry does not always get an error line.
             if let Some(unanswered) = self.attempt.replace(key).filter(|&earlier| earlier != key) {
                 let failed = Fact::new(Kind::Request, &DIALECT, unanswered).ended(Outcome::Failed);
-                out.mention(place.session, failed.until(place.at).flagged(Flags::END_ESTIMATED));
+                out.mention(place.session, failed.until(place.at).end_estimated());
             }
             self.unconfirmed = None;
         }
@@ -388,7 +408,7 @@ impl Transcript {
             let failed = self.failed_attempt(key, &line.message.first_text(), place, out);
             out.fact(
                 place.session,
-                failed.also(request_key(line.request_id)).id(line.request_id.text()),
+                failed.also(request_key(line.request_id)).with_id(line.request_id.text()),
             );
             let kind = if place.parent == self.turn { Kind::Turn } else { Kind::Subagent };
             let ended = place
@@ -405,7 +425,7 @@ impl Transcript {
             .str()
             .is_some_and(|origin| Some(origin) != line.session_id.str());
         let began = request_key(line.request_ref);
-        self.unconfirmed = (!line.message.stop_reason.exists()).then_some(request.keys()[0]);
+        self.unconfirmed = (!line.message.stop_reason.exists()).then_some(request.key());
         self.attempt = self.attempt.filter(|&attempt| began.is_some_and(|began| began != attempt));
         // A start belongs to the first reply that names it. A second message is a second request,
         // whatever it names.
@@ -413,10 +433,10 @@ impl Transcript {
         let request = request
             .also(request_key(line.request_id))
             .also(began)
-            .flagged_if(copied, Flags::INHERITED);
+            .hint(copied.then_some(Hint::Copied));
         // With no line for its start, a request spans its blocks.
-        let request = request.from(place.at).flagged(Flags::START_ESTIMATED);
-        out.fact(place.session, request.flagged_if(line.message.id.exists(), Flags::GLOBAL_ID));
+        let request = request.starting(place.at).start_estimated();
+        out.fact(place.session, request.hint(line.message.id.exists().then_some(Hint::GlobalId)));
     }
 
     fn failed_attempt(&mut self, line: Key, error: &str, place: Place, out: &mut Sink<'_>) -> Fact {
@@ -503,7 +523,7 @@ impl Transcript {
                 let parent = place.parent.filter(|_| !details.get("trigger").is("manual"));
                 out.fact(
                     place.session,
-                    fact.under(parent).from(place.at.map(|end| end - took)).until(place.at),
+                    fact.under(parent).starting(place.at.map(|end| end - took)).until(place.at),
                 );
             }
             _ => {}
@@ -521,11 +541,17 @@ fn queued(line: &Line<'_>, key: Key, place: Place, out: &mut Sink<'_>) {
         text.starts_with("<task-notification>") || queued.command_mode.is("task-notification");
     let content = if is_report { report(&text, place, out) } else { message.prompt(out) };
     let key = queued.source_uuid.str().map_or(key, |uuid| Key::new(Role::Record, uuid.as_bytes()));
-    let prompt =
-        Fact::new(Kind::Prompt, &DIALECT, key).under(place.parent).from(place.at).until(place.at);
+    let prompt = Fact::new(Kind::Prompt, &DIALECT, key)
+        .under(place.parent)
+        .starting(place.at)
+        .until(place.at);
     out.fact(
         place.session,
-        prompt.with([content.at(place.at)]).flagged_if(is_report, Flags::INJECTED),
+        prompt.with([content.at(place.at)]).written_by(if is_report {
+            Author::Agent
+        } else {
+            Author::Person
+        }),
     );
 }
 
@@ -535,13 +561,10 @@ fn report(text: &str, place: Place, out: &mut Sink<'_>) -> Content {
         // Background commands report in the same way. Only a subagent's id starts with `a`.
         if task.starts_with('a') {
             let agent = Fact::new(Kind::Subagent, &DIALECT, Key::new(Role::Agent, task))
-                .flagged(Flags::TENTATIVE);
+                .hint(Hint::MaybeWarmUp);
             out.mention(
                 place.session,
-                agent
-                    .until(place.at)
-                    .flagged(Flags::END_ESTIMATED)
-                    .ended(super::task_outcome(status)),
+                agent.until(place.at).end_estimated().ended(super::task_outcome(status)),
             );
         }
     }

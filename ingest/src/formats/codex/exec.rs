@@ -117,7 +117,9 @@ impl Exec {
         };
         let key = key.as_role(Role::Tool);
         let mut call = tools::named(run.node(Kind::Tool, key), &name);
-        call.class = if item.has("server") { Some(ToolClass::Mcp) } else { call.class };
+        if item.has("server") {
+            call = call.classed(ToolClass::Mcp);
+        }
         call = call.with(input(arguments, out).map(|input| input.at(Some(run.now))));
         if completed {
             let printed =
@@ -129,15 +131,15 @@ impl Exec {
                 .with(printed)
                 .with(error);
         }
-        let starts_them = call.class == Some(ToolClass::Subagent);
+        let starts_them = call.class() == Some(ToolClass::Subagent);
         out.fact(run.session, call);
         for thread in item.get("receiver_thread_ids").items().into_iter().filter_map(Raw::str) {
             if starts_them {
                 // The stream does not follow a subagent, so it is over with the turn for all that
                 // we know.
                 let agent = run
-                    .node(Kind::Subagent, subagent(&DIALECT, &thread).keys()[0])
-                    .id(&thread)
+                    .node(Kind::Subagent, subagent(&DIALECT, &thread).key())
+                    .with_id(&thread)
                     .under(key);
                 out.fact(run.session, agent);
             }

@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use spanwatch_model::{About, Ranked, Time};
+use spanwatch_model::{About, Rank, Ranked, Time};
 
 use super::session_key;
 use crate::Places;
@@ -79,7 +79,7 @@ fn root_of(rollout: &Path) -> Option<&Path> {
 impl Reader for Titles {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
         let line: Object<'_> = serde_json::from_str(json)?;
-        let title = Ranked::new(About::OWN + out.offset(), line.get("thread_name").str());
+        let title = Ranked::new(Rank::Latest(out.offset()), line.get("thread_name").str());
         out.about(session_key(&line.get("id").text()), About { title, ..About::default() });
         Ok(())
     }

@@ -19,7 +19,7 @@ mod telemetry;
 use std::borrow::Cow;
 
 use serde::Deserialize;
-use spanwatch_model::{Dialect, Fact, Flags, Key, Kind, Role, Tokens, ToolClass};
+use spanwatch_model::{Dialect, Fact, Key, Kind, Lifetime, Role, Tokens, ToolClass, WaitReason};
 
 pub use exec::EXEC;
 pub use home::{TITLES, homes};
@@ -59,10 +59,10 @@ fn session_key(thread: &str) -> Key {
 fn call(dialect: &'static Dialect, id: &str, name: &str, namespace: &str) -> Fact {
     let mut call = tools::call(dialect, id, name);
     if namespace.starts_with("mcp") {
-        call.class = Some(ToolClass::Mcp);
+        call = call.classed(ToolClass::Mcp);
     } else if name == SCRIPT {
         // Other agents call their shell `exec`.
-        call.class = None;
+        call = call.classed(None);
     }
     call
 }
@@ -83,18 +83,20 @@ fn is_nested(call_id: &str) -> bool {
 
 /// A person's part in a call.
 fn wait(dialect: &'static Dialect, call: Key) -> Fact {
-    Fact::new(Kind::Wait, dialect, call.as_role(Role::Wait)).under(call).flagged(Flags::ASKED)
+    Fact::new(Kind::Wait, dialect, call.as_role(Role::Wait)).under(call).asked()
 }
 
 /// The wait of a call that is a question. It lasts as long as the call.
 fn question(call: &Fact) -> Option<Fact> {
-    let asked = || wait(call.dialect, call.keys()[0]).from(call.start).flagged(Flags::QUESTION);
-    (call.class == Some(ToolClass::Question)).then(asked)
+    let asked = || {
+        wait(call.dialect(), call.key()).starting(call.start()).waiting_for(WaitReason::Question)
+    };
+    (call.class() == Some(ToolClass::Question)).then(asked)
 }
 
 /// The call that starts a subagent returns at once.
 fn subagent(dialect: &'static Dialect, thread: &str) -> Fact {
     Fact::new(Kind::Subagent, dialect, Key::new(Role::Agent, thread))
-        .id(thread)
-        .flagged(Flags::DETACHED)
+        .with_id(thread)
+        .lasting(Lifetime::Background)
 }

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 use spanwatch_model::{
-    About, Cause, Channel, Content, Delegation, Fact, Field, Flags, Key, Kind, Observation,
-    Outcome, Ranked, Remedy, Report, Role, Side, Time,
+    About, Cause, Channel, Content, Delegation, Fact, Field, Key, Kind, Lifetime, Observation,
+    Outcome, Rank, Ranked, Remedy, Report, Role, Side, Time,
 };
 
 use super::stream::{
@@ -91,7 +91,7 @@ impl Events {
             "step.started" => {
                 self.steps += 1;
                 let model = data.get("modelId").str().unwrap_or(self.model.as_str().into());
-                let request = self.step(stream, out).named(model).from(stream.at);
+                let request = self.step(stream, out).named(model).starting(stream.at);
                 stream.add(request, out);
             }
             "step.completed" | "step.failed" => {
@@ -147,7 +147,10 @@ impl Events {
         // A few events let slip which session this is.
         if let Some(id) = data.get("sessionId").str().filter(|_| kind != "agent.started") {
             stream.is_part_of(session_key(&id), out);
-            out.about(stream.session, About { id: Ranked::new(0, Some(id)), ..About::default() });
+            out.about(
+                stream.session,
+                About { id: Ranked::new(Rank::Fallback, Some(id)), ..About::default() },
+            );
         }
     }
 
@@ -175,7 +178,7 @@ impl Events {
 
     fn content(&self, stream: &mut Stream, kind: &str, data: &Object<'_>, out: &mut Sink<'_>) {
         let (part, stage) = kind.split_once('.').unwrap_or_default();
-        let request = self.step(stream, out).keys()[0];
+        let request = self.step(stream, out).key();
         let id = format!("{part} {}", self.steps);
         stream.begin_part(
             &id,
@@ -193,12 +196,12 @@ impl Events {
     }
 
     fn action(&mut self, stream: &mut Stream, action: &Object<'_>, out: &mut Sink<'_>) {
-        let request = self.step(stream, out).keys()[0];
+        let request = self.step(stream, out).key();
         let requested = call_of(action);
         let call = stream.begin_call(requested, Some(request), out);
         if requested.starts_subagent {
             let task = task_key(&requested.name.text(), &requested.input.get("message").text());
-            self.delegated.insert(call.keys()[0], task);
+            self.delegated.insert(call.key(), task);
         }
         stream.add(call, out);
     }
@@ -210,7 +213,7 @@ impl Events {
                 self.tasks.push(call);
                 out.mention(
                     stream.session,
-                    Fact::new(Kind::Tool, &DIALECT, call).flagged(Flags::DETACHED),
+                    Fact::new(Kind::Tool, &DIALECT, call).lasting(Lifetime::Background),
                 );
                 None
             }
@@ -274,7 +277,7 @@ impl Events {
             out,
         );
         let turn = stream.turn_key(out);
-        stream.add(wait.under(call).under(turn).from(stream.at), out);
+        stream.add(wait.under(call).under(turn).starting(stream.at), out);
         let silent_call =
             unannounced.and(call).filter(|_| relay.is_none() && prompts::is_question(request));
         // A subagent stops at its prompt with no event to say so.
@@ -286,8 +289,7 @@ impl Events {
     /// says which.
     fn end_prompts(&mut self, stream: &mut Stream, out: &mut Sink<'_>) {
         for prompt in self.prompts.extract_if(.., |prompt| prompt.relay.is_none()) {
-            let wait =
-                prompts::wait(&DIALECT, &prompt.id).until(stream.at).flagged(Flags::END_ESTIMATED);
+            let wait = prompts::wait(&DIALECT, &prompt.id).until(stream.at).end_estimated();
             out.mention(stream.session, wait);
             if let Some(call) = prompt.silent_call {
                 stream.calls.remove(&call);
@@ -330,10 +332,10 @@ impl Events {
         let before = data.get("usageInputTokens");
         let change = match kind {
             "compaction.requested" => {
-                compaction(*self.compaction.insert(fresh), "compaction", before).from(stream.at)
+                compaction(*self.compaction.insert(fresh), "compaction", before).starting(stream.at)
             }
             "context.cleared" => {
-                compaction(fresh, "clear", before).from(stream.at).until(stream.at)
+                compaction(fresh, "clear", before).starting(stream.at).until(stream.at)
             }
             _ => compaction(self.compaction.take().unwrap_or(fresh), "compaction", before)
                 .until(stream.at)

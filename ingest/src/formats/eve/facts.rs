@@ -1,6 +1,6 @@
 //! The vocabulary of stream version 27: lines of `facts`, and `progress` between them.
 
-use spanwatch_model::{Fact, Field, Flags, Key, Kind, Outcome, Role};
+use spanwatch_model::{Fact, Field, Key, Kind, Lifetime, Note, Outcome, Purpose, Role};
 
 use super::stream::{
     Call, DIALECT, Lineage, Stream, compaction, error_of, key, outcome, subagent, usage,
@@ -28,7 +28,7 @@ pub fn read(stream: &mut Stream, fact: &Object<'_>, out: &mut Sink<'_>) {
         "session.ended" => stream.end(out),
         "turn.started" => {
             let mut turn = stream.begin_turn(&data, out);
-            if turn.kind == Kind::Subagent {
+            if turn.kind() == Kind::Subagent {
                 turn = turn.also(join_delivery(stream, data.get("cause").get("deliveryId"), out));
             } else if stream.lineage == Lineage::Root {
                 // A trace's spans come before its root, and until then know their turn only by the
@@ -81,7 +81,7 @@ pub fn read(stream: &mut Stream, fact: &Object<'_>, out: &mut Sink<'_>) {
             let call =
                 Call { id, name, input, starts_subagent: capability.get("kind").is("agent") };
             let owner = data.get("owner").object();
-            let request = owner.get("runId").str().map(|run| stream.request(&run, out).keys()[0]);
+            let request = owner.get("runId").str().map(|run| stream.request(&run, out).key());
             let call =
                 stream.begin_call(call, request, out).under(stream.call(owner.get("callId")));
             stream.add(call, out);
@@ -91,13 +91,13 @@ pub fn read(stream: &mut Stream, fact: &Object<'_>, out: &mut Sink<'_>) {
             if data.has("taskId") {
                 out.mention(
                     stream.session,
-                    Fact::new(Kind::Tool, &DIALECT, call).flagged(Flags::DETACHED),
+                    Fact::new(Kind::Tool, &DIALECT, call).lasting(Lifetime::Background),
                 );
             } else if data.has("clearedBy") {
                 // A call that nobody was asked about is all execution, which needs no row of its
                 // own.
                 let execution = Fact::new(Kind::Execution, &DIALECT, call.as_role(Role::Execution));
-                stream.add(execution.under(call).from(stream.at), out);
+                stream.add(execution.under(call).starting(stream.at), out);
             }
         }
         "call.settled" => {
@@ -135,7 +135,7 @@ pub fn read(stream: &mut Stream, fact: &Object<'_>, out: &mut Sink<'_>) {
                 if data.has("outcome") {
                     change.until(stream.at).ended(ended)
                 } else {
-                    change.from(stream.at)
+                    change.starting(stream.at)
                 },
                 out,
             );
@@ -165,19 +165,15 @@ fn model(
 ) {
     let mut request = stream.request(&data.get("runId").text(), out);
     if scope.has("changeId") {
-        request =
-            request.flagged(Flags::SIDE | Flags::COMPACTION).note("purpose", Some("compaction"));
+        request = request.made_for(Purpose::Compaction).note(Note::Purpose, Some("compaction"));
     }
     match kind {
         "model.started" => {
-            request.retries = data
-                .get("attempt")
-                .u64()
-                .map_or(0, |attempt| attempt.try_into().unwrap_or(u16::MAX));
-            stream.add(request.named(data.get("modelId").text()).from(stream.at), out);
+            request = request.retried(data.get("attempt").u64().unwrap_or(0));
+            stream.add(request.named(data.get("modelId").text()).starting(stream.at), out);
         }
         "model.retried" => {
-            request.retries = 1;
+            request = request.retried(1);
             stream.add(request.note("retried after", data.get("error").get("message").str()), out);
         }
         _ => {
@@ -194,7 +190,7 @@ fn content(stream: &mut Stream, data: &Object<'_>, scope: &Object<'_>, out: &mut
     // Only a part's first delta says whose it is.
     if let Some(run) = data.get("runId").or(scope.get("runId")).str() {
         let field = if data.get("kind").is("reasoning") { Field::Thinking } else { Field::Reply };
-        let request = stream.request(&run, out).keys()[0];
+        let request = stream.request(&run, out).key();
         stream.begin_part(&part, request, field);
     }
     match data.get("delta").str() {
@@ -228,5 +224,5 @@ fn interaction(stream: &mut Stream, data: &Object<'_>, out: &mut Sink<'_>) {
         out.mention(stream.session, subagent(relay));
     }
     let turn = stream.turn_key(out);
-    stream.add(wait.under(asking).under(turn).from(stream.at), out);
+    stream.add(wait.under(asking).under(turn).starting(stream.at), out);
 }

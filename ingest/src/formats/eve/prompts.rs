@@ -2,13 +2,13 @@
 //! request as JSON.
 
 use serde_json::json;
-use spanwatch_model::{Content, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role};
+use spanwatch_model::{Content, Dialect, Fact, Field, Key, Kind, Outcome, Role, WaitReason};
 
 use crate::json::{Object, Raw};
 use crate::sink::Sink;
 
 pub fn wait(dialect: &'static Dialect, id: &str) -> Fact {
-    Fact::new(Kind::Wait, dialect, Key::new(Role::Wait, id)).id(id).flagged(Flags::ASKED)
+    Fact::new(Kind::Wait, dialect, Key::new(Role::Wait, id)).with_id(id).asked()
 }
 
 /// Version 16 gives no `kind`, and shows every approval as a confirmation.
@@ -31,7 +31,9 @@ pub fn asked(wait: Fact, request: &Object<'_>, is_question: bool, out: &mut Sink
         members.filter_map(|name| Some((name.into(), request.get(name).parse()?))).collect();
     let input =
         out.text_headed(Field::Input, &json!(input).to_string(), &request.get("prompt").text());
-    wait.named(name).flagged_if(is_question, Flags::QUESTION).with([input])
+    wait.named(name)
+        .waiting_for(if is_question { WaitReason::Question } else { WaitReason::Permission })
+        .with([input])
 }
 
 /// Whoever has a sign-in's URL can complete it, so only its site is kept. The raw record has the
@@ -43,7 +45,7 @@ pub fn sign_in(wait: Fact, prompt: Raw<'_>, challenge: &Object<'_>, out: &mut Si
         .and_then(|url| Some(url.parse::<ureq::http::Uri>().ok()?.host()?.to_owned()));
     let (prompt, code) = (prompt.text(), challenge.get("userCode").str());
     let input = json!({"prompt": prompt, "site": site, "userCode": code}).to_string();
-    let wait = wait.named("sign-in").flagged(Flags::SIGN_IN).with([out.text_headed(
+    let wait = wait.named("sign-in").waiting_for(WaitReason::SignIn).with([out.text_headed(
         Field::Input,
         &input,
         &prompt,

@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 use spanwatch_model::{
-    About, Cause, Channel, Counted, Dialect, Fact, Key, Kind, Outcome, Ranked, Remedy, Role,
+    About, Cause, Channel, Counted, Dialect, Fact, Key, Kind, Outcome, Rank, Ranked, Remedy, Role,
     Switch, ToolClass,
 };
 
@@ -37,7 +37,7 @@ impl Producer for Spans {
         if scope.name != "eve.agent" {
             return false;
         }
-        let version = Ranked::new(1, Some(&scope.version));
+        let version = Ranked::new(Rank::Mentioned, Some(&scope.version));
         out.about(span.trace(), About { version, ..About::new(AGENT, "") });
         if span.attributes.has("agent.approval.kind") {
             step::open_trace(scope, span.trace(), None, out);
@@ -72,7 +72,8 @@ fn approval(span: &Span, out: &mut Sink<'_>) -> Fact {
     let wait = prompts::wait(&DIALECT, &id)
         .also(span.key())
         .under(attributes.key(Role::Tool, "gen_ai.tool.call.id"));
-    let wait = wait.under(span.parent()).under(span.trace()).from(span.start()).until(span.end());
+    let wait =
+        wait.under(span.parent()).under(span.trace()).starting(span.start()).until(span.end());
     let request = Raw::of(&request).object();
     let wait = match &*attributes.text("agent.approval.kind") {
         "sign-in" => prompts::sign_in(wait, request.get("prompt"), &request, out),
@@ -89,10 +90,10 @@ fn call(span: &Span) -> Fact {
         "cancelled" | "abandoned" | "interrupted" => Some(Outcome::Unfinished),
         _ => None,
     };
-    let mut call = Fact::new(Kind::Tool, &DIALECT, span.key()).ended(outcome);
-    call.class =
-        span.attributes.is("agent.action.kind", "subagent-call").then_some(ToolClass::Subagent);
-    call
+    let starts_subagent = span.attributes.is("agent.action.kind", "subagent-call");
+    Fact::new(Kind::Tool, &DIALECT, span.key())
+        .ended(outcome)
+        .classed(starts_subagent.then_some(ToolClass::Subagent))
 }
 
 /// A subagent, and its call. That one's span ends once the subagent has started, but the call goes

@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spanwatch_model::{
-    About, Channel, Content, Cost, Counted, Dialect, Fact, Field, Flags, Key, Kind, Observation,
-    Outcome, Ranked, Role, Time, Tokens, ToolClass, Usage,
+    About, Author, Channel, Content, Cost, Counted, Dialect, Fact, Field, Hint, Key, Kind, Note,
+    Observation, Outcome, Purpose, Rank, Ranked, Role, Time, Tokens, ToolClass, Usage,
 };
 
 use super::events::Events;
@@ -135,7 +135,7 @@ impl Stream {
     fn new(session: Key, out: &mut Sink<'_>) -> Stream {
         out.about(
             session,
-            About { agent: Ranked::new(About::OWN, Some(AGENT)), ..About::default() },
+            About { agent: Ranked::new(Rank::Own, Some(AGENT)), ..About::default() },
         );
         let (agent, span, traces, uses, requests, calls, drafts) = Default::default();
         let lineage = Lineage::Unknown;
@@ -186,14 +186,20 @@ impl Stream {
         self.agent = runtime.get("agentId").text().into();
         out.about(
             self.session,
-            About { version: Ranked::new(1, runtime.get("eveVersion").str()), ..About::default() },
+            About {
+                version: Ranked::new(Rank::Mentioned, runtime.get("eveVersion").str()),
+                ..About::default()
+            },
         );
     }
 
     pub fn descends_from(&mut self, session: Raw<'_>, call: Raw<'_>, out: &mut Sink<'_>) {
         let Some(id) = session.str() else { return };
         self.is_part_of(session_key(&id), out);
-        out.about(self.session, About { id: Ranked::new(1, Some(id)), ..About::default() });
+        out.about(
+            self.session,
+            About { id: Ranked::new(Rank::Mentioned, Some(id)), ..About::default() },
+        );
         if self.turn.is_none() {
             self.lineage = Lineage::Child(key(Role::Tool, call));
         }
@@ -230,14 +236,14 @@ impl Stream {
             .named(&self.agent),
             _ => Fact::new(Kind::Turn, &DIALECT, own),
         };
-        (self.turn, self.prompted, self.request_failed) = (Some((turn.kind, own)), false, false);
-        turn.from(self.at)
+        (self.turn, self.prompted, self.request_failed) = (Some((turn.kind(), own)), false, false);
+        turn.starting(self.at)
     }
 
     /// The latest turn. A stream that is read from its middle starts inside one.
     pub fn turn(&mut self, out: &mut Sink<'_>) -> Fact {
         let Some((kind, key)) = self.turn else {
-            let turn = self.begin_turn(&Object::default(), out).flagged(Flags::START_ESTIMATED);
+            let turn = self.begin_turn(&Object::default(), out).start_estimated();
             self.add(turn, out);
             return self.turn(out);
         };
@@ -245,7 +251,7 @@ impl Stream {
     }
 
     pub fn turn_key(&mut self, out: &mut Sink<'_>) -> Key {
-        self.turn(out).keys()[0]
+        self.turn(out).key()
     }
 
     /// The first message of a turn is its prompt. Later ones were sent while it ran.
@@ -255,16 +261,21 @@ impl Stream {
         if !std::mem::replace(&mut self.prompted, true) {
             return self.add(turn.with([content]), out);
         }
-        let own = turn.keys()[0]
+        let own = turn
+            .key()
             .and(text)
             .and(self.at.map_or(0, Time::nanos).to_le_bytes())
             .as_role(Role::Record);
         let prompt = Fact::new(Kind::Prompt, &DIALECT, own)
-            .under(turn.keys()[0])
-            .from(self.at)
+            .under(turn.key())
+            .starting(self.at)
             .until(self.at);
         self.add(
-            prompt.with([content]).flagged_if(turn.kind == Kind::Subagent, Flags::INJECTED),
+            prompt.with([content]).written_by(if turn.kind() == Kind::Subagent {
+                Author::Agent
+            } else {
+                Author::Person
+            }),
             out,
         );
     }
@@ -283,19 +294,20 @@ impl Stream {
         // bring another request.
         Fact::new(Kind::Request, &DIALECT, turn.and(id).as_role(Role::Request))
             .under(turn)
-            .flagged(Flags::CONTINUES)
+            .hint(Hint::AsksForTools)
     }
 
     pub fn end_request(&mut self, request: Fact, out: &mut Sink<'_>) {
-        self.request_failed = request.outcome == Some(Outcome::Failed);
+        self.request_failed = request.outcome() == Some(Outcome::Failed);
         // eve settles a request only after its tools, so then the model's part ended with the last
         // thing that it said.
-        let state = self.requests.remove(&request.keys()[0]).unwrap_or_default();
+        let state = self.requests.remove(&request.key()).unwrap_or_default();
         let said = state.last_output.filter(|_| state.ran_tools);
-        self.add(
-            request.until(said.or(self.at)).flagged_if(said.is_some(), Flags::END_ESTIMATED),
-            out,
-        );
+        let request = match said {
+            Some(said) => request.until(said).end_estimated(),
+            None => request.until(self.at),
+        };
+        self.add(request, out);
     }
 
     /// Starts a piece of a reply or of thinking, unless this part has begun already.
@@ -351,7 +363,7 @@ impl Stream {
             .under(only)
             .under(self.turn_key(out))
             .note("call", only.map(|_| "guessed: no other was running"));
-        self.add(wait.from(self.at), out);
+        self.add(wait.starting(self.at), out);
     }
 
     /// Opens a call, and returns its fact for the caller to add.
@@ -362,8 +374,8 @@ impl Stream {
             .fact(self.call(call.id), out)
             .under(request)
             .under(self.turn_key(out))
-            .from(self.at);
-        self.calls.insert(fact.keys()[0], request);
+            .starting(self.at);
+        self.calls.insert(fact.key(), request);
         request
             .into_iter()
             .for_each(|request| self.requests.entry(request).or_default().last_output = self.at);
@@ -405,11 +417,11 @@ impl Call<'_> {
         let key =
             key.unwrap_or_else(|| Key::new(Role::Tool, self.input.json().unwrap_or_default()));
         let mut call = tools::named(
-            Fact::new(Kind::Tool, &DIALECT, key).id(self.id.text()),
+            Fact::new(Kind::Tool, &DIALECT, key).with_id(self.id.text()),
             &self.name.text(),
         );
         if self.starts_subagent {
-            call.class = Some(ToolClass::Subagent);
+            call = call.classed(ToolClass::Subagent);
         }
         call.with(self.input.json().map(|input| tools::input(input, out)))
     }
@@ -450,6 +462,6 @@ pub(super) fn compaction(key: Key, name: &str, tokens_before: Raw<'_>) -> Fact {
     let before = tokens_before.u64().map(|tokens| format!("{tokens} tokens before"));
     Fact::new(Kind::Other, &DIALECT, key)
         .named(name)
-        .flagged(Flags::COMPACTION)
-        .note("context", before)
+        .made_for(Purpose::Compaction)
+        .note(Note::Context, before)
 }

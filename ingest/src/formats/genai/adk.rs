@@ -41,7 +41,7 @@ pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
             step.pauses.push(
                 pauses::Seen::in_span(span, &step.id, span.end())
                     .question(&DIALECT)
-                    .from(span.end()),
+                    .starting(span.end()),
             );
         }
         return Some(step);

@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 use spanwatch_model::{
-    Channel, Dialect, Fact, Field, Flags, Key, Kind, Observation, Outcome, Role, Time, Usage,
+    Channel, Dialect, Fact, Field, Hint, Key, Kind, Note, Observation, Outcome, Role, Time, Usage,
 };
 
 use super::conversation::{self, Hidden, MESSAGES};
@@ -42,7 +42,7 @@ pub fn read(scope: &Scope, span: &Span, out: &mut Sink<'_>) -> bool {
         trace,
         Fact::new(Kind::Turn, &RUNTIME, trace)
             .under(team.as_role(Role::Record))
-            .flagged(Flags::IMPLIED),
+            .hint(Hint::Implied),
     );
 
     let payload = content(&span.attributes, &["message"]).unwrap_or_default();
@@ -51,7 +51,7 @@ pub fn read(scope: &Scope, span: &Span, out: &mut Sink<'_>) -> bool {
     for message in found {
         let at = string(message, &["created_at"]).and_then(parse_time).or(span.start());
         for fact in facts(message, at, hidden, out) {
-            out.fact(trace, fact.under(trace).note(Fact::LIBRARY, plain::library(scope)));
+            out.fact(trace, fact.under(trace).note(Note::Library, plain::library(scope)));
         }
     }
     true
@@ -78,7 +78,7 @@ fn facts(message: &Value, at: Option<Time>, hidden: Hidden, out: &mut Sink<'_>) 
     let mut facts = Vec::new();
     if message["source"] == "user" {
         let prompt = Fact::new(Kind::Prompt, &RUNTIME, key.as_role(Role::Record));
-        facts.push(prompt.from(at).with([out.text(Field::Prompt, &text(said))]));
+        facts.push(prompt.starting(at).with([out.text(Field::Prompt, &text(said))]));
     } else if let Some(tokens) = usage::from_json(&message["models_usage"]) {
         let request = Fact::new(Kind::Request, &RUNTIME, key).until(at).ended(Outcome::Completed);
         let reply = said.as_str().map(|reply| out.text(Field::Reply, reply));
@@ -91,7 +91,7 @@ fn facts(message: &Value, at: Option<Time>, hidden: Hidden, out: &mut Sink<'_>) 
     } else if let Some(thought) = said.as_str().filter(|_| message["type"] == "ThoughtEvent") {
         let node = Fact::new(Kind::Other, &RUNTIME, key.as_role(Role::Record))
             .named("thought")
-            .from(at)
+            .starting(at)
             .until(at);
         facts.push(node.with([out.text(Field::Output, thought)]));
     }
@@ -104,13 +104,13 @@ fn facts(message: &Value, at: Option<Time>, hidden: Hidden, out: &mut Sink<'_>) 
         facts.push(match part.get("arguments") {
             Some(arguments) => {
                 let input = conversation::input(Some(&parsed(arguments.clone())), hidden, out);
-                call.under(key).from(at).flagged(Flags::START_ESTIMATED).with([input])
+                call.under(key).starting(at).start_estimated().with([input])
             }
             None => {
                 let outcome =
                     if part["is_error"] == true { Outcome::Failed } else { Outcome::Completed };
                 let output = conversation::output(part.get("content"), hidden, out);
-                call.until(at).ended(outcome).flagged(Flags::END_ESTIMATED).with([output])
+                call.until(at).ended(outcome).end_estimated().with([output])
             }
         });
     }

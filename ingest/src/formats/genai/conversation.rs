@@ -4,7 +4,7 @@
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 use spanwatch_model::{
-    Channel, Content, Dialect, Fact, Field, Flags, Handover, Key, Observation, Outcome, Remedy,
+    Channel, Content, Dialect, Fact, Field, Handover, Hint, Key, Observation, Outcome, Remedy,
     Role, Time,
 };
 
@@ -51,7 +51,7 @@ impl Exchange<'_> {
     /// carries. `key` is the request's, in [`Role::Request`].
     pub fn of_request(&self, key: Key, request: Fact, out: &mut Sink<'_>) -> Fact {
         let mut request = self.prompted(request.also(key).also(key.as_role(Role::Record)), out);
-        if !request.flags.contains(Flags::RESUMES) {
+        if !self.resumes() {
             let system = self.input.iter().filter(|message| message.speaker == Speaker::System);
             let mut texts: Vec<String> = system.filter_map(|message| message.text()?).collect();
             texts.dedup();
@@ -72,8 +72,10 @@ impl Exchange<'_> {
             );
         }
         self.hand_over(out);
-        let reply = self.reply(request.outcome, out);
-        request.with(reply).flagged_if(self.output.iter().any(Message::has_calls), Flags::CONTINUES)
+        let reply = self.reply(request.outcome(), out);
+        request
+            .with(reply)
+            .hint(self.output.iter().any(Message::has_calls).then_some(Hint::AsksForTools))
     }
 
     /// An agent repeats its requests' messages, but is the only one to see a pause, or the results
@@ -88,11 +90,7 @@ impl Exchange<'_> {
 
     fn prompted(&self, node: Fact, out: &mut Sink<'_>) -> Fact {
         let tail = &self.input[last_reply(self.input).1..];
-        let has_results = || {
-            tail.iter()
-                .flat_map(|message| &message.parts)
-                .any(|part| !matches!(part, Part::Text(_)))
-        };
+
         let withheld = Content::withheld(Field::Prompt, self.hidden.input);
         match tail.iter().rev().find_map(prompt) {
             Some(Some(text)) => node.with([out.text(Field::Prompt, &text)]),
@@ -100,8 +98,18 @@ impl Exchange<'_> {
             None if self.input.iter().all(|message| message.speaker == Speaker::System) => {
                 node.with([withheld])
             }
-            None => node.flagged_if(has_results(), Flags::RESUMES),
+            None => node.hint(self.resumes().then_some(Hint::Resumes)),
         }
+    }
+
+    /// Whether the input ends with results or an answer, and holds no new prompt.
+    fn resumes(&self) -> bool {
+        let tail = &self.input[last_reply(self.input).1..];
+        if tail.iter().any(|message| prompt(message).is_some()) {
+            return false;
+        }
+        let mut parts = tail.iter().flat_map(|message| &message.parts);
+        parts.any(|part| !matches!(part, Part::Text(_)))
     }
 
     fn reply(&self, outcome: Option<Outcome>, out: &mut Sink<'_>) -> Vec<Content> {
@@ -241,10 +249,9 @@ impl<'a> Calls<'a> {
                         .with([input(arguments.as_ref(), hidden, out)])
                         .under(trace);
                     match asker {
-                        Some(asker) => out.fact(
-                            trace,
-                            call.under(asker).from(end).flagged(Flags::START_ESTIMATED),
-                        ),
+                        Some(asker) => {
+                            out.fact(trace, call.under(asker).starting(end).start_estimated())
+                        }
                         None => out.mention(trace, call),
                     }
                 }
@@ -264,14 +271,12 @@ impl<'a> Calls<'a> {
                         .under(carrier)
                         .until(carrier.and(start))
                         .ended(outcome);
-                    let call = call
-                        .with([output(value.as_ref(), hidden, out)])
-                        .flagged(Flags::END_ESTIMATED);
+                    let call = call.with([output(value.as_ref(), hidden, out)]).end_estimated();
                     out.mention(trace, call);
                 }
                 Part::ApprovalRequest { approval, call } => {
                     self.approvals.insert(approval, call);
-                    out.fact(trace, self.call_with_id(call).question(&MESSAGES).from(end));
+                    out.fact(trace, self.call_with_id(call).question(&MESSAGES).starting(end));
                 }
                 Part::ApprovalResponse { approval, approved } => {
                     if let Some(call) = self.approvals.get(approval.as_str()) {

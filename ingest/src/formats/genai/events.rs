@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use serde_json::{Value, json};
-use spanwatch_model::{Channel, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role, Time};
+use spanwatch_model::{Channel, Dialect, Fact, Field, Key, Kind, Outcome, Role, Time};
 
 use super::conversation::{Exchange, Hidden};
 use super::messages::{self, Message, Speaker};
@@ -108,13 +108,13 @@ impl Events {
         message: &Value,
         out: &mut Sink<'_>,
     ) {
-        let request =
-            Fact::new(Kind::Request, &PER_MESSAGE, span).id(hex::encode(&log.span_id)).under(trace);
+        let request = Fact::new(Kind::Request, &PER_MESSAGE, span)
+            .with_id(hex::encode(&log.span_id))
+            .under(trace);
         let mut history = self.take(span).unwrap_or_default();
         step::open_trace(scope, trace, None, out);
         if log.name() == CHOICE_EVENT {
-            let request =
-                request.until(log.time()).ended(Outcome::Completed).flagged(Flags::END_ESTIMATED);
+            let request = request.until(log.time()).ended(Outcome::Completed).end_estimated();
             return finish(
                 scope,
                 trace,
@@ -126,7 +126,7 @@ impl Events {
         }
         // These are sent as the request starts, and are the only sign of one in flight.
         if history.is_empty() {
-            out.mention(trace, request.from(log.time()).flagged(Flags::START_ESTIMATED));
+            out.mention(trace, request.starting(log.time()).start_estimated());
         }
         let (at, key) = (log.time(), log.key());
         if !history.range((at, 0)..=(at, usize::MAX)).any(|(_, (known, _))| *known == key) {
@@ -160,9 +160,9 @@ fn finish(
         process: scope.process,
         hidden,
         start,
-        end: request.end,
+        end: request.end(),
     };
-    let request = exchange.of_request(request.keys()[0].as_role(Role::Request), request, out);
+    let request = exchange.of_request(request.key().as_role(Role::Request), request, out);
     out.fact(trace, request);
 }
 
@@ -177,11 +177,11 @@ fn details(scope: &Scope, log: &LogRecord, trace: Key, span: Key, out: &mut Sink
     let at = log.time().unwrap_or(out.arrived);
     let outcome = if attributes.has("error.type") { Outcome::Failed } else { Outcome::Completed };
     let request =
-        Fact::new(Kind::Request, &DETAILS, span).id(hex::encode(&log.span_id)).under(trace);
+        Fact::new(Kind::Request, &DETAILS, span).with_id(hex::encode(&log.span_id)).under(trace);
     let mut request = request
         .named(step::model(attributes).unwrap_or_default())
         .used(usage::from_attributes(attributes));
-    request = request.until(at).ended(outcome).flagged(Flags::END_ESTIMATED);
+    request = request.until(at).ended(outcome).end_estimated();
     if !(input.is_empty() && output.is_empty()) {
         let (process, hidden) = (scope.process, semconv::hidden(scope, attributes));
         let exchange = Exchange {
@@ -263,7 +263,7 @@ fn evaluation(key: Key, attributes: &[KeyValue], at: Time, out: &mut Sink<'_>) -
     let title = format!("evaluation {name}: {}", format!("{value} {label}").trim());
     Fact::new(Kind::Other, &EVALUATION, key)
         .named(title)
-        .from(at)
+        .starting(at)
         .until(at)
         .ended(outcome)
         .with(explanation)

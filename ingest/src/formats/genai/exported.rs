@@ -4,8 +4,8 @@
 
 use serde::Deserialize;
 use spanwatch_model::{
-    About, Cause, Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Observation,
-    Outcome, Ranked, Remedy, Report, Role, Usage,
+    About, Author, Cause, Channel, Content, Counted, Dialect, Fact, Field, Key, Kind, Lifetime,
+    Note, Observation, Outcome, Purpose, Rank, Ranked, Remedy, Report, Role, Usage, WaitReason,
 };
 
 use super::usage;
@@ -69,7 +69,7 @@ pub fn read(scope: &Scope, span: &Span, out: &mut Sink<'_>) -> bool {
 }
 
 fn about(id: &str, resource: &[KeyValue]) -> About {
-    let own = |key| Ranked::new(About::OWN, resource.str(key));
+    let own = |key| Ranked::new(Rank::Own, resource.str(key));
     let (version, title, cwd) =
         (own("service.version"), own("spanwatch.title"), own("process.working_directory"));
     About { version, title, cwd, ..About::new(&resource.text("service.name"), id) }
@@ -85,27 +85,30 @@ fn node(kind: Kind, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> Fact {
         "rejected" => Outcome::Rejected,
         _ => Outcome::Unfinished,
     };
-    let flags: Flags =
-        attributes.text("spanwatch.flags").split(' ').filter_map(Flags::from_name).collect();
+
     let id = ["gen_ai.tool.call.id", "gen_ai.response.id", "gen_ai.agent.id"]
         .iter()
         .find_map(|key| attributes.str(key));
     let mut node = Fact::new(kind, &DIALECTS[usize::from(counted.bits())], span.key())
         .under(span.parent())
-        .id(id.unwrap_or_default())
+        .with_id(id.unwrap_or_default())
         .named(attributes.text("spanwatch.name"))
-        .from(span.start())
+        .starting(span.start())
         .until(span.end())
         .ended(outcome)
-        .flagged(flags & Flags::EXPORTED)
+        .retried(attributes.u64("spanwatch.retries").unwrap_or(0))
         .used(usage_in(attributes))
-        .note("model", attributes.str("gen_ai.request.model").filter(|_| kind != Kind::Request));
-    node.class = tools::class(&node.name).filter(|_| kind == Kind::Tool);
-    node.retries = attributes
-        .u64("spanwatch.retries")
-        .map_or(0, |retries| retries.try_into().unwrap_or(u16::MAX));
-    for label in Fact::PRICE_NOTES {
-        node = node.note(label, attributes.str(&format!("spanwatch.{}", label.replace(' ', "_"))));
+        .note(
+            Note::Model,
+            attributes.str("gen_ai.request.model").filter(|_| kind != Kind::Request),
+        );
+    if kind == Kind::Tool {
+        node = node.classed(tools::class(&attributes.text("spanwatch.name")));
+    }
+    node = described(node, &attributes.text("spanwatch.flags"));
+    for label in Note::PRICING {
+        node = node
+            .note(label, attributes.str(&format!("spanwatch.{}", label.name().replace(' ', "_"))));
     }
     for field in
         [Field::Prompt, Field::Thinking, Field::Reply, Field::Input, Field::Output, Field::Error]
@@ -120,6 +123,27 @@ fn node(kind: Kind, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> Fact {
             Some(content.map_or(Content::withheld(field, &LEFT_OUT), |c| c.cut(&LEFT_OUT)))
         };
         node = node.with(if is_missing { incomplete(content) } else { content });
+    }
+    node
+}
+
+/// Adds what the words of `spanwatch.flags` say. Of two that disagree, the later is more specific.
+fn described(mut node: Fact, flags: &str) -> Fact {
+    for flag in flags.split(' ') {
+        node = match flag {
+            "SIDE" => node.made_for(Purpose::Side),
+            "COMPACTION" => node.made_for(Purpose::Compaction),
+            "DETACHED" => node.lasting(Lifetime::Background),
+            "ASKED" => node.asked(),
+            "QUESTION" => node.waiting_for(WaitReason::Question),
+            "SIGN_IN" => node.waiting_for(WaitReason::SignIn),
+            "COMMAND" => node.written_by(Author::Command),
+            "INJECTED" => node.written_by(Author::Agent),
+            "BOOKKEEPING" => node.bookkeeping(),
+            "START_ESTIMATED" => node.start_estimated(),
+            "END_ESTIMATED" => node.end_estimated(),
+            _ => node,
+        };
     }
     node
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
-use spanwatch_model::{Flags, Key, Outcome, Role};
+use spanwatch_model::{Hint, Key, Outcome, Role, WaitReason};
 
 use super::pauses;
 use super::step::{Operation, Step};
@@ -71,28 +71,32 @@ pub fn amend(mut step: Step, span: &Span, thread: Option<&str>) -> Step {
                 .under(span.key())
                 .under(span.trace())
                 .under(thread);
-            step.pauses.push(pause.from(span.end()));
+            step.pauses.push(pause.starting(span.end()));
         }
     }
     let resume =
         step.input.as_ref().and_then(|input| member(input, &["resume", "input/resume"])).cloned();
     if let Some(resume) = resume.filter(|_| step.operation == Operation::Agent) {
-        step.flags |= Flags::RESUMES;
+        step.hint = Some(Hint::Resumes);
         let by_id = resume.as_object().into_iter().flatten().filter(|(id, _)| is_interrupt_id(id));
         let mut answers: Vec<_> =
-            by_id.map(|(id, value)| (Key::new(Role::Wait, id), value, Flags::empty())).collect();
+            by_id.map(|(id, value)| (Key::new(Role::Wait, id), value, None)).collect();
         if answers.is_empty() {
-            answers.push((span.key().as_role(Role::Wait), &resume, Flags::RESUMES));
+            answers.push((span.key().as_role(Role::Wait), &resume, Some(Hint::AnswersLatestPause)));
         }
-        for (key, value, flags) in answers {
+        for (key, value, hint) in answers {
             let approved = is_approval(value);
             let answer = pauses::pause(step.dialect, key)
                 .under(span.trace())
                 .under(thread)
                 .until(span.start());
             let answer =
-                answer.ended(approved.map_or(Outcome::Completed, pauses::verdict)).flagged(flags);
-            step.extras.push(answer.flagged_if(approved.is_none(), Flags::QUESTION));
+                answer.ended(approved.map_or(Outcome::Completed, pauses::verdict)).hint(hint);
+            step.extras.push(answer.waiting_for(if approved.is_none() {
+                WaitReason::Question
+            } else {
+                WaitReason::Permission
+            }));
         }
     }
     step

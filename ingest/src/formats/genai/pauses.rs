@@ -2,7 +2,7 @@
 //! starts another.
 
 use serde_json::Value;
-use spanwatch_model::{Dialect, Fact, Flags, Key, Kind, Outcome, Role, Time};
+use spanwatch_model::{Dialect, Fact, Key, Kind, Lifetime, Outcome, Role, Time};
 
 use super::values::string;
 use crate::otlp::Span;
@@ -24,7 +24,7 @@ impl<'a> Seen<'a> {
     }
 
     pub fn call(self, dialect: &'static Dialect) -> Fact {
-        Fact::new(Kind::Tool, dialect, self.key).id(self.id).sighting(self.id, self.at)
+        Fact::new(Kind::Tool, dialect, self.key).with_id(self.id).sighting(self.id, self.at)
     }
 
     /// The question whether the call may run. It stays pending after its trace has ended.
@@ -43,13 +43,13 @@ impl<'a> Seen<'a> {
         out.mention(trace, self.question(dialect).under(trace).until(at).ended(verdict(approved)));
         if !approved {
             let refused = self.call(dialect).under(trace).until(at);
-            out.mention(trace, refused.ended(Outcome::Rejected).flagged(Flags::END_ESTIMATED));
+            out.mention(trace, refused.ended(Outcome::Rejected).end_estimated());
         }
     }
 }
 
 pub fn pause(dialect: &'static Dialect, key: Key) -> Fact {
-    Fact::new(Kind::Wait, dialect, key).flagged(Flags::ASKED | Flags::DETACHED)
+    Fact::new(Kind::Wait, dialect, key).asked().lasting(Lifetime::Paused)
 }
 
 pub fn verdict(approved: bool) -> Outcome {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use spanwatch_model::{Cause, Channel, Counted, Dialect, Flags, Outcome, Remedy, Role, Switch};
+use spanwatch_model::{Cause, Channel, Counted, Dialect, Hint, Outcome, Remedy, Role, Switch};
 
 use super::conversation::Hidden;
 use super::step::{Operation, Step};
@@ -90,7 +90,9 @@ pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
     };
     let mut step = Step::new(dialect, operation, hidden(scope, attributes), span);
     (step.input, step.output, step.system) = (said.input, said.output, said.system);
-    step.flags.set(Flags::HOP, method.is_some() && operation == Operation::Tool);
+    if method.is_some() && operation == Operation::Tool {
+        step.hint = Some(Hint::Hop);
+    }
     let mut step = match operation {
         Operation::Tool => tool(step, scope, span),
         Operation::Agent => with_messages(step, attributes)
@@ -171,10 +173,12 @@ fn tool(mut step: Step, scope: &Scope, span: &Span) -> Step {
         span.end().zip(span.start()).is_some_and(|(end, start)| end.since(start) < INSTANT);
     let is_unanswered = step.input.is_some() && step.output.is_none() && step.error.is_none();
     if scope.name.ends_with("openai_agents") && is_instant && is_unanswered {
-        let pause = pauses::pause(step.dialect, span.key().as_role(Role::Wait)).from(span.end());
+        let pause =
+            pauses::pause(step.dialect, span.key().as_role(Role::Wait)).starting(span.end());
         step.pauses.push(
             pause
-                .flagged(Flags::TENTATIVE | Flags::START_ESTIMATED)
+                .hint(Hint::MaybePause)
+                .start_estimated()
                 .note("inferred from", Some("a call that ended at once with no result")),
         );
     }
@@ -182,7 +186,7 @@ fn tool(mut step: Step, scope: &Scope, span: &Span) -> Step {
         step.pauses.push(
             pauses::Seen::in_span(span, &step.id, span.end())
                 .question(step.dialect)
-                .from(span.end()),
+                .starting(span.end()),
         );
     }
     step.named_by(span, &["gen_ai.tool.name"])
@@ -215,7 +219,7 @@ fn pydantic_approvals(step: &mut Step, span: &Span) {
         items(result.get("approvals")).iter().filter_map(|call| string(call, &["tool_call_id"]))
     {
         let question = pauses::Seen::in_span(span, call, span.end()).question(step.dialect);
-        step.pauses.push(question.under(span.trace()).from(span.end()));
+        step.pauses.push(question.under(span.trace()).starting(span.end()));
     }
     for event in span.events.iter().filter(|event| event.name == "pydantic_ai.approval.decision") {
         let Some(approved) = event.attributes.bool("pydantic_ai.approval.approved") else {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 use spanwatch_model::{
-    About, Cause, Channel, Content, Counted, Dialect, Fact, Field, Flags, Handover, Key, Kind,
-    Observation, Outcome, Ranked, Remedy, Role, Switch, Time, Usage,
+    About, Cause, Channel, Content, Counted, Dialect, Fact, Field, Handover, Hint, Key, Kind, Note,
+    Observation, Outcome, Rank, Ranked, Remedy, Role, Switch, Time, Usage,
 };
 
 use super::conversation::{self, Exchange, Hidden};
@@ -75,7 +75,7 @@ pub struct Step {
     pub hidden: Hidden,
     /// Some for a failure, even one that has no text.
     pub error: Option<String>,
-    pub flags: Flags,
+    pub hint: Option<Hint>,
     /// The questions that it stopped for, and the answers that it began with.
     pub pauses: Vec<Fact>,
     /// Other facts that the span holds, such as scores.
@@ -114,7 +114,7 @@ impl Step {
             usage: usage::from_attributes(&span.attributes),
             hidden,
             error: span.has_failed().then(|| span.error().unwrap_or_else(code).into_owned()),
-            flags: Flags::empty(),
+            hint: None,
             pauses: Vec::new(),
             extras: Vec::new(),
         }
@@ -162,7 +162,7 @@ impl Step {
             }
             _ => Fact::new(Kind::Other, self.dialect, span.key()),
         };
-        let node = if node.kind == Kind::Turn {
+        let node = if node.kind() == Kind::Turn {
             node
         } else {
             node.under(span.parent()).under(span.trace())
@@ -172,18 +172,18 @@ impl Step {
             .as_deref()
             .filter(|error| !error.is_empty())
             .map(|error| out.text(Field::Error, error));
-        let lost = if self.usage.tokens.total().is_none() && node.kind == Kind::Request {
+        let lost = if self.usage.tokens.total().is_none() && node.kind() == Kind::Request {
             Field::Usage
         } else {
             Field::Records
         };
+        let node = if self.operation == Operation::Bookkeeping { node.bookkeeping() } else { node };
         node.named(&self.name)
-            .from(span.start())
+            .starting(span.start())
             .until(span.end().unwrap_or(out.arrived))
             .ended(if self.error.is_some() { Outcome::Failed } else { Outcome::Completed })
-            .flagged(self.flags)
-            .flagged_if(self.operation == Operation::Bookkeeping, Flags::BOOKKEEPING)
-            .note(Fact::LIBRARY, plain::library(scope))
+            .hint(self.hint)
+            .note(Note::Library, plain::library(scope))
             .with(error)
             .with(
                 (span.dropped_attributes_count > 0)
@@ -205,7 +205,7 @@ impl Step {
                 "service tier",
                 label(&span.attributes, &SERVICE_TIER_KEYS).filter(|tier| tier != "default"),
             );
-        let request = self.meet_double(request.id(id).used(self.usage), scope, span, out);
+        let request = self.meet_double(request.with_id(id).used(self.usage), scope, span, out);
         self.exchange(&input, &output, scope, span).of_request(
             span.key().as_role(Role::Request),
             request,
@@ -232,7 +232,8 @@ impl Step {
 
     fn call(&mut self, call: Fact, span: &Span, out: &mut Sink<'_>) -> Fact {
         let arguments = self.input.as_ref().map(arguments);
-        let call = tools::named(call.id(&self.id).sighting(&self.id, span.start()), &self.name);
+        let call =
+            tools::named(call.with_id(&self.id).sighting(&self.id, span.start()), &self.name);
         let call = call.with([conversation::input(arguments, self.hidden, out)]);
         if !self.pauses.is_empty() {
             // The span ended, but the call has not begun.
@@ -264,7 +265,7 @@ impl Step {
             .filter(|last| last.speaker == Speaker::Assistant)
             .and_then(|last| last.text()?);
         let agent = agent
-            .flagged(Flags::AGENT)
+            .hint(Hint::AgentSpan)
             .used(self.usage)
             .with(answer.map(|text| out.text(Field::Output, &text)));
         self.exchange(&input, &output, scope, span).of_agent(agent, out)
@@ -311,14 +312,14 @@ pub fn model(attributes: &[KeyValue]) -> Option<String> {
 /// Claims a trace as part of a conversation. `start` is known only when its root has come.
 pub fn open_trace(scope: &Scope, trace: Key, start: Option<Time>, out: &mut Sink<'_>) {
     if out.is_new(trace.and("turn")) || start.is_some() {
-        let turn = Fact::new(Kind::Turn, &TRACE, trace).from(start).flagged(Flags::TRACE);
-        out.mention(trace, turn.flagged_if(start.is_none(), Flags::IMPLIED));
+        let turn = Fact::new(Kind::Turn, &TRACE, trace).starting(start).hint(Hint::Trace);
+        out.mention(trace, turn.hint(start.is_none().then_some(Hint::Implied)));
         let service =
             scope.resource.str("service.name").filter(|name| !name.starts_with("unknown_service"));
         // A tool server's spans are in the same trace, but the process that holds the root is the
         // agent.
         let agent = Ranked::new(
-            u64::from(start.is_some()),
+            if start.is_some() { Rank::Mentioned } else { Rank::Fallback },
             Some(service.unwrap_or("opentelemetry".into())),
         );
         out.about(trace, About { agent, ..About::default() });
@@ -329,9 +330,9 @@ pub fn open_trace(scope: &Scope, trace: Key, start: Option<Time>, out: &mut Sink
 pub fn join_session(scope: &Scope, span: &Span, out: &mut Sink<'_>) {
     let Some(id) = label(&span.attributes, &SESSION_KEYS) else { return };
     out.observe(span.trace(), Observation::SameSession(Key::new(Role::Session, &id)));
-    let rank = About::OWN - u64::from(span.parent().is_some());
+    let rank = if span.parent().is_some() { Rank::Stated } else { Rank::Own };
     let agent = Ranked::new(
-        0,
+        Rank::Fallback,
         scope.resource.str("service.name").filter(|name| !name.starts_with("unknown_service")),
     );
     out.about(span.trace(), About { id: Ranked::new(rank, Some(id)), agent, ..About::default() });

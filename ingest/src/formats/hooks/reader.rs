@@ -6,8 +6,8 @@ use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 use spanwatch_model::{
-    About, Channel, Counted, Dialect, Fact, Field, Flags, Key, Kind, Observation, Outcome, Ranked,
-    Role, Time, ToolClass, hash,
+    About, Author, Channel, Counted, Dialect, Fact, Field, Key, Kind, Lifetime, Observation,
+    Outcome, Rank, Ranked, Role, Time, ToolClass, WaitReason, hash,
 };
 
 use super::Hook;
@@ -98,7 +98,7 @@ impl Hooks {
         let (session, at) = (hook.session(), hook.at().unwrap_or(out.arrived));
         if out.is_new(session) {
             let agent = if hook.is_codex() { "codex" } else { "claude-code" };
-            let cwd = Ranked::new(1, hook.get("cwd").str());
+            let cwd = Ranked::new(Rank::Mentioned, hook.get("cwd").str());
             out.about(session, About { cwd, ..About::new(agent, &hook.session_id()) });
         }
         let progress = self.sessions.entry(session).or_default();
@@ -171,21 +171,24 @@ impl Progress {
         let is_report = prompt.json().is_some_and(|json| json.starts_with("\"<task-notification>"));
         let text = out.json(Field::Prompt, prompt).map(|text| text.at(Some(event.at)));
         let turn = Fact::new(Kind::Turn, &DIALECT, key)
-            .id(turn_id(&event.hook).text())
-            .from(event.at)
+            .with_id(turn_id(&event.hook).text())
+            .starting(event.at)
             .with(text);
-        out.fact(event.session, turn.flagged_if(is_report, Flags::INJECTED));
+        out.fact(
+            event.session,
+            turn.written_by(if is_report { Author::Agent } else { Author::Person }),
+        );
     }
 
     fn start_call(&mut self, event: &Event<'_>, out: &mut Sink<'_>) -> Option<Held> {
-        let call = self.call(event, out).from(event.at);
-        let key = call.keys()[0];
+        let call = self.call(event, out).starting(event.at);
+        let key = call.key();
         let (agent, likeness) = (event.agent, likeness(event.hook.get("tool_input")));
         self.open.push(OpenCall {
             key,
             agent,
-            tool: call.name.clone(),
-            has_id: !call.id.is_empty(),
+            tool: call.name().into(),
+            has_id: !call.id().is_empty(),
             likeness,
             wait: None,
             stop: event.hook.is_stopped().then(|| event.hook.wait()),
@@ -195,10 +198,10 @@ impl Progress {
         let stop = Fact::new(Kind::Wait, &DIALECT, event.hook.wait())
             .under(key)
             .named("breakpoint")
-            .from(event.at);
+            .starting(event.at);
         out.fact(
             event.session,
-            stop.flagged(Flags::ASKED | Flags::STOP).note("stopped by", Some(breakpoint)),
+            stop.asked().waiting_for(WaitReason::Breakpoint).note("stopped by", Some(breakpoint)),
         );
         Some(Held { session: event.session, wait: event.hook.wait(), call: key, is_stop: true })
     }
@@ -221,11 +224,11 @@ impl Progress {
         let wait = Fact::new(Kind::Wait, &DIALECT, key)
             .also(is_first.then(|| open.key.as_role(Role::Wait)));
         let is_question = tools::class(&tool) == Some(ToolClass::Question);
-        let wait = wait
-            .under(open.key)
-            .from(event.at)
-            .flagged(Flags::ASKED)
-            .flagged_if(is_question, Flags::QUESTION);
+        let wait = wait.under(open.key).starting(event.at).asked().waiting_for(if is_question {
+            WaitReason::Question
+        } else {
+            WaitReason::Permission
+        });
         out.fact(event.session, wait);
         Held { session: event.session, wait: key, call: open.key, is_stop: false }
     }
@@ -245,7 +248,7 @@ impl Progress {
 
     fn end_call(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
         let (hook, call) = (&event.hook, self.call(event, out));
-        let key = call.keys()[0];
+        let key = call.key();
         let by_id = self.open.iter().position(|open| open.key == key);
         let by_input = || self.most_alike(event).filter(|&index| !self.open[index].has_id);
         let call = call.also(by_id.or_else(by_input).map(|index| self.open.remove(index).key));
@@ -255,22 +258,26 @@ impl Progress {
             false => Outcome::Completed,
         };
         if let Some(took) =
-            hook.get("duration_ms").u64().filter(|_| call.class != Some(ToolClass::Subagent))
+            hook.get("duration_ms").u64().filter(|_| call.class() != Some(ToolClass::Subagent))
         {
             let run = Fact::new(Kind::Execution, &DIALECT, key.as_role(Role::Execution)).under(key);
             out.fact(
                 event.session,
-                run.from(event.at - Duration::from_millis(took)).until(event.at).ended(outcome),
+                run.starting(event.at - Duration::from_millis(took)).until(event.at).ended(outcome),
             );
         }
         let response = hook.get("tool_response");
         if let Some(id) = response.get("agentId").str() {
             let agent = Fact::new(Kind::Subagent, &DIALECT, Key::new(Role::Agent, id.as_bytes()))
-                .id(&id)
+                .with_id(&id)
                 .under(key);
             out.mention(
                 event.session,
-                agent.flagged_if(response.get("isAsync").is_true(), Flags::DETACHED),
+                agent.lasting(if response.get("isAsync").is_true() {
+                    Lifetime::Background
+                } else {
+                    Lifetime::WithParent
+                }),
             );
         }
         let printed = Some(response.get("stdout")).filter(|_| response.get("stderr").is(""));
@@ -320,11 +327,11 @@ impl Progress {
     fn subagent(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
         let Some(key) = event.agent.filter(|_| !event.hook.is_codex()) else { return };
         let agent = Fact::new(Kind::Subagent, &DIALECT, key)
-            .id(event.hook.text("agent_id"))
+            .with_id(event.hook.text("agent_id"))
             .under(event.turn);
         if event.hook.event() == "SubagentStart" {
             self.subagents.push(key);
-            out.fact(event.session, agent.named(event.hook.text("agent_type")).from(event.at));
+            out.fact(event.session, agent.named(event.hook.text("agent_type")).starting(event.at));
         } else if self.subagents.extract_if(.., |started| *started == key).count() > 0 {
             out.mention(event.session, agent.until(event.at).ended(Outcome::Completed));
         }
@@ -354,7 +361,7 @@ fn turn_id<'a>(hook: &Hook<'a>) -> Raw<'a> {
 
 /// A wait that is known to be over by this time.
 fn closed(wait: Key, at: Time) -> Fact {
-    Fact::new(Kind::Wait, &DIALECT, wait).until(at).flagged(Flags::END_ESTIMATED)
+    Fact::new(Kind::Wait, &DIALECT, wait).until(at).end_estimated()
 }
 
 fn likeness(raw: Raw<'_>) -> Likeness {

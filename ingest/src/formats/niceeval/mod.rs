@@ -22,7 +22,7 @@ mod trace;
 
 use std::path::{Path, PathBuf};
 
-use spanwatch_model::{About, EvalRun, Key, Ranked, RunState};
+use spanwatch_model::{About, EvalRun, Key, Rank, Ranked, RunState};
 
 use self::database::Database;
 use self::folders::Folders;
@@ -92,8 +92,8 @@ fn holds_steps_or_spans(file: &Path) -> bool {
 
 fn about(agent: Option<&str>, id: Option<&str>) -> About {
     About {
-        agent: Ranked::new(About::OWN, agent),
-        id: Ranked::new(About::OWN, id),
+        agent: Ranked::new(Rank::Own, agent),
+        id: Ranked::new(Rank::Own, id),
         ..About::default()
     }
 }

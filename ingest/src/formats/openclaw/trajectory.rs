@@ -1,7 +1,7 @@
 //! The runtime's own log. The transcript writes parallel results together after the slowest; this
 //! has their true times.
 
-use spanwatch_model::{About, Channel, Counted, Dialect, Fact, Key, Kind, Ranked, Role};
+use spanwatch_model::{About, Channel, Counted, Dialect, Fact, Key, Kind, Rank, Ranked, Role};
 
 use super::session_key;
 use crate::json::Object;
@@ -38,15 +38,15 @@ pub(super) fn read(session: Key, event: &Object<'_>, out: &mut Sink<'_>) {
         let id = data.get("toolCallId").str()?;
         let key = session.as_role(Role::Record).and(id.as_bytes()).and(at?.nanos().to_le_bytes());
         Some(tools::named(
-            Fact::new(Kind::Tool, &DIALECT, key).id(&id).sighting(&id, at),
+            Fact::new(Kind::Tool, &DIALECT, key).with_id(&id).sighting(&id, at),
             &data.get("name").text(),
         ))
     };
     let timed = match &*event.get("type").text() {
-        "tool.call" => call().map(|call| call.from(at)),
+        "tool.call" => call().map(|call| call.starting(at)),
         "tool.result" => call().map(|call| call.until(at)),
         "trace.metadata" => {
-            let version = Ranked::new(1, data.get("harness").get("version").str());
+            let version = Ranked::new(Rank::Mentioned, data.get("harness").get("version").str());
             return out.about(session, About { version, ..About::default() });
         }
         // The rest repeats the transcript.

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use spanwatch_model::{
-    About, Channel, Content, Cost, Counted, Dialect, Fact, Field, Flags, Handover, Key, Kind,
-    Observation, Outcome, Ranked, Role, Time, Tokens, Usage,
+    About, Author, Channel, Content, Cost, Counted, Dialect, Fact, Field, Handover, Key, Kind,
+    Lifetime, Note, Observation, Outcome, Purpose, Rank, Ranked, Role, Time, Tokens, Usage,
 };
 
 use super::{AGENT, reply_mark, session_key};
@@ -59,7 +59,7 @@ impl Reader for Transcript {
         match &*entry.get("type").text() {
             "session" => {
                 self.session = session_key(&id);
-                let rank = if self.subagent.is_some() { 0 } else { About::OWN };
+                let rank = if self.subagent.is_some() { Rank::Fallback } else { Rank::Own };
                 let (id, cwd) =
                     (Ranked::new(rank, Some(&id)), Ranked::new(rank, entry.get("cwd").str()));
                 out.about(self.session, About { id, cwd, born: at, ..About::new(AGENT, "") });
@@ -80,13 +80,23 @@ impl Reader for Transcript {
                 let change = Fact::new(Kind::Other, &DIALECT, key.as_role(Role::Record))
                     .named(kind.replace('_', " "));
                 let change = change
-                    .flagged_if(kind == "compaction", Flags::COMPACTION)
-                    .note("context", before);
+                    .made_for(if kind == "compaction" {
+                        Purpose::Compaction
+                    } else {
+                        Purpose::Conversation
+                    })
+                    .note(Note::Context, before);
                 let summary = out.json(Field::Output, entry.get("summary"));
-                out.fact(self.session, change.under(self.turn).from(at).until(at).with(summary));
+                out.fact(
+                    self.session,
+                    change.under(self.turn).starting(at).until(at).with(summary),
+                );
             }
             "session_info" => {
-                let title = Ranked::new(at.map_or(0, Time::millis) as u64, entry.get("name").str());
+                let title = Ranked::new(
+                    Rank::Latest(at.map_or(0, Time::millis) as u64),
+                    entry.get("name").str(),
+                );
                 out.about(self.session, About { title, ..About::default() });
             }
             "model_change" | "thinking_level_change" | "custom" | "custom_message" | "label" => {}
@@ -122,13 +132,17 @@ impl Transcript {
             }
             None => Fact::new(Kind::Turn, &DIALECT, key.as_role(Role::Turn)),
         };
-        self.turn = self.subagent.or(Some(turn.keys()[0]));
+        self.turn = self.subagent.or(Some(turn.key()));
         // A subagent's report comes back as a user's message that says where it is from.
         let is_report =
             message.get("provenance").get("kind").str().is_some_and(|kind| kind != "external_user");
         let prompt = text_of(Field::Prompt, message.get("content"), out);
-        let turn = turn.flagged_if(is_report || self.subagent.is_some(), Flags::INJECTED);
-        out.fact(self.session, turn.from(at).with(prompt));
+        let turn = turn.written_by(if is_report || self.subagent.is_some() {
+            Author::Agent
+        } else {
+            Author::Person
+        });
+        out.fact(self.session, turn.starting(at).with(prompt));
     }
 
     fn reply(&mut self, message: &Object<'_>, key: Key, at: Option<Time>, out: &mut Sink<'_>) {
@@ -146,12 +160,12 @@ impl Transcript {
             .under(self.turn)
             .named(message.get("model").text());
         request = request
-            .from(message.get("timestamp").time().or(self.previous))
+            .starting(message.get("timestamp").time().or(self.previous))
             .until(at)
             .ended(outcome);
         request = request
             .used(usage(&message.get("usage").object()))
-            .note("provider", message.get("provider").str());
+            .note(Note::Provider, message.get("provider").str());
         request = request.with(out.json(Field::Error, message.get("errorMessage")));
         let content = message.get("content");
         request = request.with(content.str().map(|text| out.text(Field::Reply, &text)));
@@ -167,11 +181,14 @@ impl Transcript {
                         &block.get("name").text(),
                         at,
                     );
-                    self.unanswered.insert(id.to_string(), call.keys()[0]);
+                    self.unanswered.insert(id.to_string(), call.key());
                     let input =
                         block.get("arguments").json().map(|arguments| tools::input(arguments, out));
                     self.leave(Some(Key::new(Role::Tool, id.as_bytes())), at, out);
-                    out.fact(self.session, call.under(key).under(self.turn).from(at).with(input));
+                    out.fact(
+                        self.session,
+                        call.under(key).under(self.turn).starting(at).with(input),
+                    );
                     None
                 }
                 other => {
@@ -186,8 +203,8 @@ impl Transcript {
         if request.pieces(Field::Reply).is_empty() {
             request = request.with([Content::inline(Field::Reply, "")]);
         }
-        let output = request.usage.as_ref().and_then(|usage| usage.tokens.output);
-        self.leave(output.map(|output| reply_mark(&request.name, output)), request.start, out);
+        let output = request.usage().as_ref().and_then(|usage| usage.tokens.output);
+        self.leave(output.map(|output| reply_mark(&request.name(), output)), request.start(), out);
         out.fact(self.session, request);
     }
 
@@ -222,7 +239,7 @@ impl Transcript {
             let agent = Fact::new(Kind::Subagent, &DIALECT, Key::new(Role::Agent, name.as_bytes()));
             out.mention(
                 self.session,
-                agent.under(call.keys()[0]).flagged(Flags::DETACHED).note("session", Some(&name)),
+                agent.under(call.key()).lasting(Lifetime::Background).note("session", Some(&name)),
             );
             out.observe(self.session, Observation::SameSession(session_key(&name)));
         }
@@ -233,7 +250,7 @@ impl Transcript {
 }
 
 fn call(key: Key, id: &str, name: &str, at: Option<Time>) -> Fact {
-    tools::named(Fact::new(Kind::Tool, &DIALECT, key).id(id).sighting(id, at), name)
+    tools::named(Fact::new(Kind::Tool, &DIALECT, key).with_id(id).sighting(id, at), name)
 }
 
 /// Whether a session key is a subagent's: `agent:<agent>:subagent:<id>`.

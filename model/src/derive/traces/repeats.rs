@@ -3,135 +3,171 @@
 
 use std::sync::Arc;
 
-use super::{Forest, edit, fold, library, owners, replace};
-use crate::derive::PAIRING_WINDOW;
-use crate::{Flags, Kind, Outcome};
+use super::structure::{make_bookkeeping, owners};
+use crate::derive::forest::{Draft, Forest, NodeId, PerNode};
+use crate::derive::tolerance::PAIRING_WINDOW;
+use crate::fact::{Hint, Kind, Note};
 
 /// How many of the requests that end next are tried as a request's double.
 const NEIGHBOURS: usize = 8;
 
-/// A tool span inside another is the same call if it is a hop, or if it has the same name and no id
-/// of its own.
-pub(super) fn fold_hops(forest: &mut Forest) {
-    let order = forest.order();
-    let owners = owners(forest, &order);
-    let is_hop = |&index: &usize| {
-        let inner = &forest.drafts[index];
-        let outer = owners[index]
-            .map(|owner| &forest.drafts[owner])
-            .filter(|outer| outer.kind == Kind::Tool);
-        let echoes = |name: &str| inner.entity.id().is_none() && inner.entity.name() == name;
-        inner.kind == Kind::Tool
-            && outer.is_some_and(|outer| inner.is(Flags::HOP) || echoes(outer.entity.name()))
-    };
-    for hop in order.iter().copied().filter(is_hop).collect::<Vec<_>>() {
-        edit(forest, hop, |fact| fact.contents.retain(|content| !content.is_withheld()));
-        fold(forest, hop);
-        let call = std::iter::successors(owners[hop], |&outer| owners[outer])
-            .find(|&outer| forest.drafts[outer].kind == Kind::Tool);
-        let call_failed =
-            call.is_some_and(|call| forest.drafts[call].outcome == Some(Outcome::Failed));
-        forest.drafts[hop].flags.set(Flags::ECHO, call_failed);
+/// A request that is known only from the log event at its end has no duration.
+///
+/// ```text
+/// request ?..4    →    request 4, untimed
+/// ```
+pub fn mark_untimed_requests(forest: &mut Forest) {
+    for id in forest.of_kind(Kind::Request) {
+        let request = &mut forest[id];
+        if request.entity.start().is_none() && request.end.is_some() {
+            request.provenance.is_untimed = true;
+        }
     }
 }
 
-/// A model span around other model spans is not a call itself. Around one, it may know more of what
-/// was said.
-pub(super) fn merge_wrappers(forest: &mut Forest) {
-    let order = forest.order();
-    let owners = owners(forest, &order);
-    let mut inside: Vec<Vec<usize>> = vec![Vec::new(); forest.drafts.len()];
-    for &index in order.iter().rev() {
-        if forest.drafts[index].kind != Kind::Request {
+/// A tool span inside another is the same call if it is a hop, or if it has the same name and no id
+/// of its own.
+///
+/// ```text
+/// call lookup                  call lookup
+///   call lookup, over MCP  →     lookup, bookkeeping
+/// ```
+pub fn fold_hops(forest: &mut Forest) {
+    let owners = owners(forest);
+    let mut hops = forest.walk();
+    hops.retain(|&id| owners[id].is_some_and(|owner| is_hop(&forest[id], &forest[owner])));
+    for hop in hops {
+        for fact in forest[hop].facts_mut() {
+            fact.retain_contents(|content| !content.is_withheld());
+        }
+        make_bookkeeping(forest, hop);
+        let mut outward = std::iter::successors(owners[hop], |&outer| owners[outer]);
+        let call = outward.find(|&outer| forest[outer].kind() == Kind::Tool);
+        forest[hop].provenance.is_echo = call.is_some_and(|call| forest[call].has_failed());
+    }
+}
+
+fn is_hop(inner: &Draft, outer: &Draft) -> bool {
+    if inner.kind() != Kind::Tool || outer.kind() != Kind::Tool {
+        return false;
+    }
+    inner.hints.has(Hint::Hop)
+        || (inner.entity.id().is_none() && inner.entity.name() == outer.entity.name())
+}
+
+/// A model span around other model spans is not a request itself. Around one that succeeded, it may
+/// know more of what was said. Around several, it is only a step.
+///
+/// ```text
+/// request, the framework's         request, failed
+///   request, failed           →    request, from both
+///   request, the client's            call
+///   call
+/// ```
+pub fn merge_wrappers(forest: &mut Forest) {
+    let owners = owners(forest);
+    // For each model span, the real requests that were found inside it.
+    let mut inside: PerNode<Vec<NodeId>> = forest.per_node(Vec::new());
+    for id in forest.walk().into_iter().rev() {
+        if forest[id].kind() != Kind::Request {
             continue;
         }
-        let mut calls = std::mem::take(&mut inside[index]);
-        let succeeded = |call: &&usize| forest.drafts[**call].outcome != Some(Outcome::Failed);
-        match calls.iter().filter(succeeded).count() {
-            _ if calls.is_empty() => calls.push(index),
-            0 | 1 => {
-                let call = *calls.iter().find(succeeded).unwrap_or(&calls[0]);
-                // Only the wrapper's tools belong to the request. The rest happened beside it.
-                let is_beside = |child: &usize| forest.drafts[*child].kind != Kind::Tool;
-                let beside: Vec<usize> =
-                    forest.drafts[index].children.iter().copied().filter(is_beside).collect();
-                for &child in beside.iter().chain(&calls) {
-                    forest.drafts[child].parent = forest.drafts[index].parent;
-                }
-                absorb(forest, call, index);
-            }
-            _ => {
-                forest.drafts[index].kind = Kind::Other;
-                calls.clear();
-            }
+        let mut requests = std::mem::take(&mut inside[id]);
+        let successes: Vec<NodeId> =
+            requests.iter().copied().filter(|&request| !forest[request].has_failed()).collect();
+        if requests.is_empty() {
+            requests.push(id);
+        } else if successes.len() <= 1 {
+            let kept = successes.first().copied().unwrap_or(requests[0]);
+            unwrap_requests(forest, id, &requests);
+            absorb(forest, kept, id);
+        } else {
+            forest.set_kind(id, Kind::Other);
+            requests.clear();
         }
-        if let Some(wrapper) =
-            owners[index].filter(|&owner| forest.drafts[owner].kind == Kind::Request)
+        if let Some(wrapper) = owners[id]
+            && forest[wrapper].kind() == Kind::Request
         {
-            inside[wrapper].extend(calls);
+            inside[wrapper].extend(requests);
         }
+    }
+}
+
+/// Only the wrapper's tools belong to the request. The rest happened beside it.
+fn unwrap_requests(forest: &mut Forest, wrapper: NodeId, requests: &[NodeId]) {
+    let mut beside: Vec<NodeId> = forest.children(wrapper).collect();
+    beside.retain(|&child| forest[child].kind() != Kind::Tool);
+    for &id in beside.iter().chain(requests) {
+        forest.set_parent(id, forest[wrapper].parent());
     }
 }
 
 /// Two instrumentations that know nothing of each other report the same tokens at the same time.
-pub(super) fn merge_stacked(forest: &mut Forest) {
-    let mut requests: Vec<usize> = forest.of_kind(Kind::Request).collect();
-    requests.sort_by_key(|&request| forest.drafts[request].end);
+///
+/// ```text
+/// request 1..4, 120 tokens, the framework's    →    request 1..4, from both
+/// request 2..4, 120 tokens, the client's
+/// ```
+pub fn merge_stacked(forest: &mut Forest) {
+    let mut requests = forest.of_kind(Kind::Request);
+    requests.sort_by_key(|&request| forest[request].end);
     for (position, &first) in requests.iter().enumerate() {
         let mut later = requests[position + 1..].iter().copied().take(NEIGHBOURS);
-        let Some(second) = later.find(|&second| is_double(forest, first, second)) else { continue };
+        let Some(second) = later.find(|&second| are_doubles(&forest[first], &forest[second]))
+        else {
+            continue;
+        };
         // The framework's span begins first, and is the one that has a place in the tree.
         let mut pair = [first, second];
-        pair.sort_by_key(|&request| {
-            (forest.drafts[request].entity.start().is_none(), forest.drafts[request].start)
-        });
-        if !forest.is_within(pair[0], pair[1]) {
-            absorb(forest, pair[0], pair[1]);
-            forest.drafts[pair[0]].flags |= Flags::JOINED_BY_GUESS;
+        pair.sort_by_key(|&id| (forest[id].entity.start().is_none(), forest[id].start()));
+        let [kept, repeat] = pair;
+        if !forest.is_within(kept, repeat) {
+            absorb(forest, kept, repeat);
+            forest[kept].provenance.is_joined_by_guess = true;
         }
     }
 }
 
-fn is_double(forest: &Forest, a: usize, b: usize) -> bool {
-    let (a, b) = (&forest.drafts[a], &forest.drafts[b]);
-    let [tokens, others] = [a, b].map(|draft| {
-        let tokens = draft.entity.usage()?.tokens;
-        tokens.prompt().zip(tokens.output)
-    });
-    !(a.removed || b.removed)
-        && (tokens.is_some() && tokens == others)
-        && library(&a.entity).zip(library(&b.entity)).is_some_and(|(a, b)| a != b)
+fn are_doubles(a: &Draft, b: &Draft) -> bool {
+    if a.is_removed() || b.is_removed() {
+        return false;
+    }
+    let counts = |request: &Draft| {
+        let tokens = request.entity.usage()?.tokens;
+        Some((tokens.prompt()?, tokens.output?))
+    };
+    let libraries = a.entity.note(Note::Library).zip(b.entity.note(Note::Library));
+    counts(a).is_some()
+        && counts(a) == counts(b)
+        && libraries.is_some_and(|(a, b)| a != b)
         && a.end.zip(b.end).is_some_and(|(a, b)| a.distance(b) <= PAIRING_WINDOW)
 }
 
 /// Gives a request what its repeat knows. Its times, outcome and provenance stay its own.
-fn absorb(forest: &mut Forest, kept: usize, repeat: usize) {
-    let other = forest.drafts[repeat].entity.clone();
-    let own = forest.drafts[kept].entity.clone();
-    let usage = own
-        .usage()
-        .into_iter()
-        .chain(other.usage())
-        .reduce(|own, other| own.or(&other))
-        .map(Box::new);
-    edit(forest, kept, |fact| {
-        fact.usage.clone_from(&usage);
-        fact.contents
-            .retain(|content| !content.is_withheld() || other.content(content.field).is_none());
-    });
-    let entity = Arc::make_mut(&mut forest.drafts[kept].entity);
-    for mut fact in other.facts().iter().cloned() {
-        (fact.start, fact.end, fact.outcome, fact.usage) = (None, None, None, None);
-        if let Some(own) = own.facts().iter().find(|own| own.channel() == fact.channel()) {
-            (fact.dialect, fact.record) = (own.dialect, own.record);
-            fact.notes.retain(|(label, _)| own.notes().all(|(known, _)| known != *label));
-        }
-        if !own.name().is_empty() {
-            fact.name = own.name().into();
-        }
-        entity.add(fact);
+fn absorb(forest: &mut Forest, kept: NodeId, repeat: NodeId) {
+    let own = forest[kept].entity.clone();
+    let other = forest[repeat].entity.clone();
+    let usage = match (own.usage(), other.usage()) {
+        (Some(own), Some(other)) => Some(own.or(&other)),
+        (own, other) => own.or(other),
+    };
+    for fact in forest[kept].facts_mut() {
+        fact.set_usage(usage);
+        fact.retain_contents(|content| {
+            !content.is_withheld() || other.content(content.field()).is_none()
+        });
     }
-    let carried = forest.drafts[repeat].flags & (Flags::RESUMES | Flags::CONTINUES);
-    forest.drafts[kept].flags |= carried;
-    replace(forest, repeat, kept);
+    for fact in other.facts() {
+        let mut supplement = fact.as_supplement_to(own.fact_from(fact.channel()));
+        if !own.name().is_empty() {
+            supplement = supplement.named(own.name());
+        }
+        Arc::make_mut(&mut forest[kept].entity).add(supplement);
+    }
+    for hint in [Hint::Resumes, Hint::AsksForTools] {
+        if forest[repeat].hints.has(hint) {
+            forest[kept].hints.insert(hint);
+        }
+    }
+    forest.replace(repeat, kept);
 }

@@ -20,7 +20,7 @@ pub struct Target {
 pub fn targets(call: NodeRef<'_>, bodies: &dyn BodyStore) -> Vec<Target> {
     let Some(preview) = call.preview(Field::Input) else { return Vec::new() };
     let whole = || bodies.text(call.content(Field::Input)?.1.first()?).ok();
-    let found = match call.entity.class() {
+    let found = match call.entity().class() {
         Some(ToolClass::FileEdit | ToolClass::FileWrite) => whole().map(|input| changes(&input)),
         Some(ToolClass::FileRead) if preview.len() >= WHOLE_PREVIEW => whole().and_then(|input| {
             Some(vec![Target { name: path(&serde_json::from_str(&input).ok()?)?, lines: None }])

@@ -110,7 +110,7 @@ impl<'a> Sheet<'a> {
         let digits = self.session.turns.len().to_string().len();
         let mut line =
             Line::from(Span::styled(format!("#{:<digits$} ", place.turn + 1), self.theme.muted));
-        if !label.name.is_empty() && node.kind != Kind::Request {
+        if !label.name.is_empty() && node.kind() != Kind::Request {
             line.push_span(Span::styled(
                 format!("{} ", label.name),
                 label::name_style(node, &self.theme),

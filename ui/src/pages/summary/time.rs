@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ratatui::text::{Line, Span};
 use spanwatch_model::insight::{Phase, Place, TimeSplit};
-use spanwatch_model::{Flags, Kind, NodeRef};
+use spanwatch_model::{Kind, NodeRef};
 
 use super::sheet::Sheet;
 use crate::{figures, finding};
@@ -21,7 +21,8 @@ impl Sheet<'_> {
         self.phases(&split);
         self.first_tokens();
 
-        let turns = self.slowest(|node| node.kind == Kind::Turn && node.has_children()).into_iter();
+        let turns =
+            self.slowest(|node| node.kind() == Kind::Turn && node.has_children()).into_iter();
         let turns = turns.map(|(took, place)| {
             let split = self.session.turns[place.turn].time_split(self.now);
             let shares = finding::share_spans(&split, self.width.saturating_sub(32), &self.theme);
@@ -65,7 +66,7 @@ impl Sheet<'_> {
     }
 
     fn first_tokens(&mut self) {
-        let requests = self.session.nodes().filter(|node| node.kind == Kind::Request);
+        let requests = self.session.nodes().filter(|node| node.kind() == Kind::Request);
         let mut times: Vec<Duration> =
             requests.filter_map(|request| request.usage()?.first_token()).collect();
         times.sort_unstable();
@@ -81,9 +82,7 @@ impl Sheet<'_> {
     fn slowest(&self, is_wanted: impl Fn(NodeRef<'_>) -> bool) -> Vec<(Duration, Place)> {
         let mut timed = Vec::new();
         for (number, turn) in self.session.turns.iter().enumerate() {
-            let wanted = turn
-                .nodes()
-                .filter(|node| is_wanted(*node) && !node.flags.contains(Flags::INHERITED));
+            let wanted = turn.nodes().filter(|node| is_wanted(*node) && !node.is_copy());
             timed.extend(
                 wanted.filter_map(|node| Some((node.duration(self.now)?, Place::of(number, node)))),
             );

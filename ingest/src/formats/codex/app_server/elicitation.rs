@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 use spanwatch_model::control::{Answer, Offer, OfferKind};
-use spanwatch_model::{Flags, ToolClass};
+use spanwatch_model::{ToolClass, WaitReason};
 
 use super::form::Form;
 use super::request::Unanswerable;
@@ -52,11 +52,11 @@ impl<'a> Elicitation<'a> {
         self.mode == Mode::Approval
     }
 
-    pub fn wait_flags(&self) -> Flags {
+    pub fn wait_reason(&self) -> WaitReason {
         match self.mode {
-            Mode::Approval | Mode::Confirmation => Flags::ASKED,
-            Mode::Form => Flags::ASKED | Flags::QUESTION,
-            Mode::Link => Flags::ASKED | Flags::SIGN_IN,
+            Mode::Approval | Mode::Confirmation => WaitReason::Permission,
+            Mode::Form => WaitReason::Question,
+            Mode::Link => WaitReason::SignIn,
         }
     }
 

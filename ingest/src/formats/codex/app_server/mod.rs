@@ -9,9 +9,7 @@ mod request;
 
 use rustc_hash::FxHashMap;
 use serde_json::json;
-use spanwatch_model::{
-    Channel, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role, Time,
-};
+use spanwatch_model::{Channel, Counted, Dialect, Fact, Field, Key, Kind, Outcome, Role, Time};
 
 use self::elicitation::{Elicitation, McpCall};
 pub use self::request::{Request, Unanswerable};
@@ -128,8 +126,9 @@ impl Exchanges {
         let session = request.session();
         let start = request.start(at);
         let mut wait = Fact::new(Kind::Wait, &DIALECT, request.wait())
-            .from(start)
-            .flagged(request.wait_flags());
+            .starting(start)
+            .asked()
+            .waiting_for(request.wait_reason());
         let call = match request.elicitation() {
             Some(elicitation) => {
                 let turn =
@@ -150,7 +149,7 @@ impl Exchanges {
                     .map(|command| tools::input(&json!({"command": command}).to_string(), out));
                 let call =
                     tools::call(&DIALECT, &request.params.get("itemId").text(), request.tool());
-                out.fact(session, call.from(start).with(input).flagged(Flags::START_ESTIMATED));
+                out.fact(session, call.starting(start).with(input).start_estimated());
                 AskedAbout::Call(request.call())
             }
         };
@@ -190,7 +189,7 @@ impl Exchanges {
         let McpCall { tool, arguments, .. } = &running.call;
         let input = arguments.as_ref().map(|arguments| tools::input(&arguments.to_string(), out));
         let call = super::call(&DIALECT, &running.id, tool.as_deref().unwrap_or_default(), "mcp");
-        out.mention(session, call.from(running.start).with(input));
+        out.mention(session, call.starting(running.start).with(input));
         AskedAbout::Call(Key::new(Role::Tool, &running.id))
     }
 
@@ -210,7 +209,7 @@ impl Exchanges {
         let thread = params.get("threadId").text();
         if let Some(patch) = patch(&item) {
             let call = tools::call(&DIALECT, &id, "apply_patch")
-                .from(at)
+                .starting(at)
                 .with([tools::input(&patch, out)]);
             out.fact(session_key(&thread), call);
         }

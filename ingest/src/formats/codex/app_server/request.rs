@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use spanwatch_model::control::{Answer, Offer, OfferKind};
-use spanwatch_model::{Flags, Key, Role, Time};
+use spanwatch_model::{Key, Role, Time, WaitReason};
 
 use super::elicitation::Elicitation;
 use crate::formats::codex::session_key;
@@ -196,11 +196,11 @@ impl<'a> Request<'a> {
         (self.subject == Subject::Elicitation).then(|| Elicitation::new(&self.params))
     }
 
-    pub(super) fn wait_flags(&self) -> Flags {
+    pub(super) fn wait_reason(&self) -> WaitReason {
         match self.subject {
-            Subject::Command | Subject::Files | Subject::Permissions => Flags::ASKED,
-            Subject::Questions => Flags::ASKED | Flags::QUESTION,
-            Subject::Elicitation => Elicitation::new(&self.params).wait_flags(),
+            Subject::Command | Subject::Files | Subject::Permissions => WaitReason::Permission,
+            Subject::Questions => WaitReason::Question,
+            Subject::Elicitation => Elicitation::new(&self.params).wait_reason(),
         }
     }
 

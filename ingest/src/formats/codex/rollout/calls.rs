@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
-use spanwatch_model::{Content, Fact, Field, Flags, Key, Kind, Outcome, Role, Time, ToolClass};
+use spanwatch_model::{Content, Fact, Field, Key, Kind, Outcome, Precision, Role, Time, ToolClass};
 
 use super::line::{Item, Payload, parts};
 use super::{DIALECT, Place, texts};
@@ -63,18 +63,18 @@ impl Calls {
         let escalated = arguments.json().is_some_and(|json| json.contains("require_escalated"));
         let mut call = call(&DIALECT, &id, &name, &payload.namespace.text())
             .under(request)
-            .from(place.at)
+            .starting(place.at)
             .with(input(&name, arguments, out).map(|input| input.at(Some(place.at))))
             .note(
                 "sandbox",
                 escalated.then_some("asks to run outside it, which may need your approval"),
             )
-            .flagged(place.flags);
-        let key = call.keys()[0];
+            .timed(place.precision);
+        let key = call.key();
         if payload.call_id.exists() {
             self.open.insert(
                 key,
-                Open { name: call.name.clone(), escalated, ended: false, has_output: false },
+                Open { name: call.name().into(), escalated, ended: false, has_output: false },
             );
         } else {
             // The provider ran it, as it does a web search, so no output follows.
@@ -96,8 +96,9 @@ impl Calls {
         out: &mut Sink<'_>,
     ) -> (Outcome, Option<String>) {
         let id = payload.call_id.text();
-        let mut call = Fact::new(Kind::Tool, &DIALECT, Key::new(Role::Tool, id.as_bytes())).id(&id);
-        let open = self.open.remove(&call.keys()[0]);
+        let mut call =
+            Fact::new(Kind::Tool, &DIALECT, Key::new(Role::Tool, id.as_bytes())).with_id(&id);
+        let open = self.open.remove(&call.key());
         let name = open.as_ref().map_or("", |open| &open.name);
         let parts = parts(payload.output);
         let first = parts.first().map(|part| part.text).unwrap_or_default();
@@ -129,7 +130,7 @@ impl Calls {
         if !open.as_ref().is_some_and(|open| open.ended) {
             call = exited(call.until(place.at).ended(outcome), output::exit_code(&start));
         }
-        out.fact(place.session, call.flagged(place.flags));
+        out.fact(place.session, call.timed(place.precision));
         let starts_one = tools::class(name) == Some(ToolClass::Subagent);
         (
             outcome,
@@ -161,8 +162,9 @@ impl Calls {
                 (Fact::new(Kind::Tool, &DIALECT, key), open.escalated)
             }
             None => {
-                let call =
-                    call(&DIALECT, &id, &name, namespace).from(start).with(item_input(item, out));
+                let call = call(&DIALECT, &id, &name, namespace)
+                    .starting(start)
+                    .with(item_input(item, out));
                 (
                     call.under(script.map(|(script, _)| script)),
                     script.is_some_and(|(_, escalated)| escalated),
@@ -204,13 +206,13 @@ impl Calls {
         if answered.since(span.start) < SHORTEST_ANSWER {
             return;
         }
-        let wait = wait(&DIALECT, call).from(span.start).until(answered);
+        let wait = wait(&DIALECT, call).starting(span.start).until(answered);
         if declined {
             return out.fact(place.session, wait.ended(Outcome::Rejected));
         }
         let guessed =
             wait.ended(Outcome::Completed).note("evidence", Some("a pause before the command ran"));
-        out.fact(place.session, guessed.flagged(Flags::ESTIMATED));
+        out.fact(place.session, guessed.timed(Precision::Estimated));
     }
 }
 

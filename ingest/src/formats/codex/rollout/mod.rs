@@ -10,8 +10,8 @@ mod requests;
 mod thread;
 
 use spanwatch_model::{
-    About, Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Observation, Outcome,
-    Role, Time, Tokens, Usage,
+    About, Author, Channel, Content, Counted, Dialect, Fact, Field, Key, Kind, Observation,
+    Outcome, Precision, Purpose, Role, Time, Tokens, Usage,
 };
 
 use super::{home, output, session_key, subagent, switches};
@@ -74,7 +74,7 @@ struct Place {
     /// The turn, or in a subagent's file the subagent.
     parent: Option<Key>,
     at: Time,
-    flags: Flags,
+    precision: Precision,
 }
 
 fn recognises(line: &Object<'_>) -> bool {
@@ -99,14 +99,15 @@ impl Reader for Rollout {
         let bare: Option<Box<Payload<'_>>> =
             line.payload.is_none().then(|| serde_json::from_str(json)).transpose()?;
         let Some(payload) = line.payload.as_deref().or(bare.as_deref()) else { return Ok(()) };
-        let (at, flags) = self.clock.tick(line.timestamp.time(), out.arrived);
+        let (at, precision) = self.clock.tick(line.timestamp.time(), out.arrived);
         let thread = self.thread(&line, json, out);
         let (session, agent) = (thread.session, thread.agent);
         if thread.is_copy(line.ordinal.u64(), at, payload) {
             self.total = None;
             return Ok(());
         }
-        let place = Place { session, parent: agent.or(self.turn.map(|turn| turn.key)), at, flags };
+        let place =
+            Place { session, parent: agent.or(self.turn.map(|turn| turn.key)), at, precision };
         match &*line.kind.text() {
             "" | "session_meta" => {}
             _ if bare.is_some() => self.bare_item(payload, place, out),
@@ -251,10 +252,7 @@ impl Rollout {
             }
             "SubAgentActivity" if item.activity.is("completed") => {
                 let agent = subagent(&DIALECT, &item.agent_thread_id.text()).until(place.at);
-                out.mention(
-                    place.session,
-                    agent.ended(Outcome::Completed).flagged(Flags::END_ESTIMATED),
-                );
+                out.mention(place.session, agent.ended(Outcome::Completed).end_estimated());
             }
             "CommandExecution" if item.source.is("user_shell") => {
                 let typed =
@@ -262,7 +260,7 @@ impl Rollout {
                 self.command(&format!("! {typed}"), place, out);
                 let shell = remark(Kind::Other, place, out)
                     .named("your shell")
-                    .from(payload.started_at_ms.time());
+                    .starting(payload.started_at_ms.time());
                 let contents = [
                     Some(out.text(Field::Input, &typed)),
                     out.json(Field::Output, item.aggregated_output),
@@ -303,8 +301,8 @@ impl Rollout {
         }
         // The prompt's time replaces this one, since it is all that log events have to be paired
         // by.
-        let turn = Fact::new(Kind::Turn, &DIALECT, key).id(id).from(place.at);
-        out.mention(place.session, turn.flagged(Flags::START_ESTIMATED));
+        let turn = Fact::new(Kind::Turn, &DIALECT, key).with_id(id).starting(place.at);
+        out.mention(place.session, turn.start_estimated());
         Place { parent: Some(key), ..place }
     }
 
@@ -330,13 +328,13 @@ impl Rollout {
             .into_iter()
             .map(|text| text.at(Some(place.at)));
         let fact = match owner(place) {
-            Some(agent) if agent.kind == Kind::Subagent => {
+            Some(agent) if agent.kind() == Kind::Subagent => {
                 agent.with(said.map(|task| later_piece(task, place)))
             }
             Some(turn) if is_first => turn.with(said),
             _ => remark(Kind::Prompt, place, out).with(said),
         };
-        out.fact(place.session, fact.from(place.at).flagged(place.flags));
+        out.fact(place.session, fact.starting(place.at).timed(place.precision));
         self.requests.expect(place, out);
     }
 
@@ -347,7 +345,7 @@ impl Rollout {
         {
             let command =
                 Fact::new(Kind::Turn, &DIALECT, turn.key).with([out.text(Field::Prompt, typed)]);
-            out.mention(place.session, command.flagged(Flags::COMMAND));
+            out.mention(place.session, command.written_by(Author::Command));
         }
     }
 
@@ -364,7 +362,7 @@ impl Rollout {
             remark(Kind::Prompt, place, out).with(out.json_headed(Field::Prompt, text, body));
         out.fact(
             place.session,
-            message.flagged(Flags::INJECTED).note("from", payload.author.str()),
+            message.written_by(Author::Agent).note("from", payload.author.str()),
         );
     }
 
@@ -372,7 +370,7 @@ impl Rollout {
         self.requests.compacted(place, out);
         self.turn.iter_mut().for_each(|turn| turn.compacted = true);
         let compaction =
-            remark(Kind::Other, place, out).named("compaction").flagged(Flags::COMPACTION);
+            remark(Kind::Other, place, out).named("compaction").made_for(Purpose::Compaction);
         let summary = out.json(Field::Output, payload.message);
         out.fact(place.session, compaction.with(summary));
     }
@@ -407,9 +405,9 @@ impl Rollout {
 
     fn spawned(&mut self, thread: &str, call_id: Raw<'_>, place: Place, out: &mut Sink<'_>) {
         let call = Key::new(Role::Tool, call_id.text().as_bytes());
-        let agent = subagent(&DIALECT, thread).under(call).under(place.parent).from(place.at);
+        let agent = subagent(&DIALECT, thread).under(call).under(place.parent).starting(place.at);
         out.observe(place.session, Observation::SameSession(session_key(thread)));
-        out.fact(place.session, agent.flagged(Flags::START_ESTIMATED));
+        out.fact(place.session, agent.start_estimated());
         self.sought.push((thread.into(), 0));
         self.follow_subagents(out);
     }
@@ -434,14 +432,14 @@ fn remark(kind: Kind, place: Place, out: &Sink<'_>) -> Fact {
     let key = place.session.as_role(Role::Record).and(out.offset().to_le_bytes());
     Fact::new(kind, &DIALECT, key)
         .under(place.parent)
-        .from(place.at)
+        .starting(place.at)
         .until(place.at)
-        .flagged(place.flags)
+        .timed(place.precision)
 }
 
 /// A subagent can be given more tasks, which add up.
 fn later_piece(content: Content, place: Place) -> Content {
-    let slot = ((place.at.millis() / 100) as u32).wrapping_add(content.slot);
+    let slot = ((place.at.millis() / 100) as u32).wrapping_add(content.slot());
     content.in_slot(slot)
 }
 

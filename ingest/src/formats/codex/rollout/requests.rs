@@ -1,7 +1,9 @@
 //! The model requests of one turn. No line starts one: it runs from the prompt, or the last output,
 //! to its token counts.
 
-use spanwatch_model::{Content, Fact, Field, Flags, Key, Kind, Outcome, Role, Time, Usage};
+use spanwatch_model::{
+    Content, Fact, Field, Hint, Key, Kind, Note, Outcome, Purpose, Role, Time, Usage,
+};
 
 use super::{DIALECT, Place};
 use crate::sink::Sink;
@@ -72,7 +74,7 @@ impl Requests {
         let request = self.replying(place, out);
         let mut fact = Fact::new(Kind::Request, &DIALECT, request.key);
         for content in contents {
-            request.has_text |= content.field == Field::Reply;
+            request.has_text |= content.field() == Field::Reply;
             fact = fact.with([content.in_slot(request.pieces).at(Some(place.at))]);
             request.pieces += 1;
         }
@@ -97,15 +99,18 @@ impl Requests {
         }
         let Some(request) = &mut self.last else { return };
         request.counted = true;
-        out.fact(place.session, Fact::new(Kind::Request, &DIALECT, request.key).id(id).used(usage));
+        out.fact(
+            place.session,
+            Fact::new(Kind::Request, &DIALECT, request.key).with_id(id).used(usage),
+        );
     }
 
     /// The reply that came just before a compaction was its summary.
     pub fn compacted(&mut self, place: Place, out: &mut Sink<'_>) {
         if let Some(summary) = self.last.filter(|last| !last.has_calls) {
-            let request = Fact::new(Kind::Request, &DIALECT, summary.key)
-                .flagged(Flags::SIDE | Flags::COMPACTION);
-            out.mention(place.session, request.note("purpose", Some("compact")));
+            let request =
+                Fact::new(Kind::Request, &DIALECT, summary.key).made_for(Purpose::Compaction);
+            out.mention(place.session, request.note(Note::Purpose, Some("compact")));
         }
         (self.last, self.ready) = (None, Some(place.at));
     }
@@ -146,7 +151,7 @@ impl Requests {
                 Fact::new(Kind::Request, &DIALECT, key).named(&self.model).under(place.parent);
             out.mention(
                 place.session,
-                request.from(self.ready.unwrap_or(place.at)).flagged(Flags::START_ESTIMATED),
+                request.starting(self.ready.unwrap_or(place.at)).start_estimated(),
             );
             Request {
                 key,
@@ -174,11 +179,11 @@ impl Requests {
         let silence = (completed && !request.has_text).then(|| Content::inline(Field::Reply, ""));
         let fact = Fact::new(Kind::Request, &DIALECT, request.key)
             .named(&self.model)
-            .note("service tier", self.service_tier.as_ref())
+            .note(Note::ServiceTier, self.service_tier.as_ref())
             .until(request.replied.filter(|_| completed).unwrap_or(place.at))
             .ended(outcome)
             .with(error.into_iter().chain(silence))
-            .flagged_if(request.has_calls, Flags::CONTINUES);
-        out.fact(place.session, fact.flagged(place.flags));
+            .hint(request.has_calls.then_some(Hint::AsksForTools));
+        out.fact(place.session, fact.timed(place.precision));
     }
 }

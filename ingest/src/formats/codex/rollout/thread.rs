@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use rustix::fs::OFlags;
-use spanwatch_model::{About, Key, Observation, Ranked, Role, Time};
+use spanwatch_model::{About, Key, Observation, Rank, Ranked, Role, Time};
 
 use super::DIALECT;
 use super::line::Payload;
@@ -69,7 +69,7 @@ impl Thread {
             None => Copies::None,
         };
         // A subagent speaks for its session only until the main thread does.
-        let rank = if parent.is_some() { 1 } else { About::OWN };
+        let rank = if parent.is_some() { Rank::Mentioned } else { Rank::Own };
         let root = parent.clone().map(|parent| meta.get("session_id").str().unwrap_or(parent));
         let about = About {
             id: Ranked::new(rank, root.as_ref().or(Some(&id))),
@@ -112,7 +112,7 @@ impl Thread {
         out.observe(self.session, Observation::SameSession(session_key(parent)));
         out.mention(
             self.session,
-            subagent(&DIALECT, &self.id).named(&self.nickname).from(self.started),
+            subagent(&DIALECT, &self.id).named(&self.nickname).starting(self.started),
         );
         let found =
             path.filter(|_| origin.discovered).and_then(|path| home::find_rollout(parent, path));

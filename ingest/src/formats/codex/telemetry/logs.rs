@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use spanwatch_model::{
-    About, Channel, Content, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role,
-    Switch, Time, Tokens, ToolClass, Usage,
+    About, Channel, Content, Counted, Dialect, Fact, Field, Key, Kind, Outcome, Role, Switch, Time,
+    Tokens, ToolClass, Usage,
 };
 
-use super::{NestedCalls, Purpose, Thread, Threads, remember};
+use super::{NestedCalls, Thread, ThreadKind, Threads, remember};
 use crate::formats::codex::{
     SCRIPT, call, headline, is_nested, output, question, session_key, switches, wait,
 };
@@ -143,7 +143,8 @@ impl Logs {
         threads: &mut Threads,
         out: &mut Sink<'_>,
     ) {
-        if threads.purpose(session) != Purpose::Main && !threads.ownerless_titles.contains(&session)
+        if threads.purpose(session) != ThreadKind::Main
+            && !threads.ownerless_titles.contains(&session)
         {
             return;
         }
@@ -153,7 +154,7 @@ impl Logs {
             && !scope.resource.is("service.name", "codex_exec");
         match self.latest.get(&scope.process) {
             Some(&(owner, _)) if looks_like_one && owner != session => {
-                threads.adopt(session, Purpose::Title, owner, out)
+                threads.adopt(session, ThreadKind::Title, owner, out)
             }
             _ => drop(self.latest.insert(scope.process, (session, Some(at)))),
         }
@@ -169,7 +170,7 @@ impl Logs {
             if event.trace.is_some() { event.trace == progress.trace } else { follows_call };
         (progress.trace, progress.open) = (event.trace, None);
         let (kind, key) = match event.thread.parent(None) {
-            _ if event.thread.purpose == Purpose::Title => return,
+            _ if event.thread.purpose == ThreadKind::Title => return,
             Some(agent) => (Kind::Subagent, agent),
             None if is_midway => (Kind::Prompt, event.key),
             None => (Kind::Turn, event.key.as_role(Role::Turn)),
@@ -184,7 +185,7 @@ impl Logs {
         };
         out.fact(
             event.thread.session,
-            Fact::new(kind, &DIALECT, key).from(event.at).with([prompt]),
+            Fact::new(kind, &DIALECT, key).starting(event.at).with([prompt]),
         );
     }
 
@@ -192,7 +193,7 @@ impl Logs {
     fn request_sent(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
         let progress = self.of(event.thread);
         let status = event.attributes.u64("http.response.status_code");
-        let request = event.request(event.key.as_role(Role::Request)).from(event.start());
+        let request = event.request(event.key.as_role(Role::Request)).starting(event.start());
         if event.attributes.has("error.message") || status >= Some(400) {
             let failed = event
                 .failed(request, out)
@@ -202,7 +203,7 @@ impl Logs {
         // Other endpoints, such as the one that compacts, send no stream to say that they are done.
         if event.attributes.str("endpoint").is_none_or(|endpoint| endpoint.ends_with("/responses"))
         {
-            progress.open = Some(request.keys()[0]);
+            progress.open = Some(request.key());
             out.fact(event.thread.session, request);
         }
     }
@@ -258,10 +259,10 @@ impl Logs {
             !matches!(&*event.attributes.text("decision"), "denied" | "abort" | "timed_out");
         if event.attributes.text("source").eq_ignore_ascii_case("user") {
             let outcome = if approved { Outcome::Completed } else { Outcome::Rejected };
-            let asked = wait(&DIALECT, call.keys()[0]).until(event.at).ended(outcome);
+            let asked = wait(&DIALECT, call.key()).until(event.at).ended(outcome);
             out.fact(event.thread.session, asked.note("decided by", Some("you")));
         }
-        let call = call.from(event.at).flagged(Flags::START_ESTIMATED);
+        let call = call.starting(event.at).start_estimated();
         out.fact(
             event.thread.session,
             if approved { call } else { call.until(event.at).ended(Outcome::Rejected) },
@@ -272,7 +273,7 @@ impl Logs {
         let Some(call) = event.call() else { return };
         let (attributes, text) = (event.attributes, event.attributes.text("output"));
         // `success` is true for a command that ran and exited with 1.
-        let said = output::outcome(&call.name, &text);
+        let said = output::outcome(&call.name(), &text);
         let outcome = said.max(if attributes.bool("success") == Some(false) {
             Outcome::Failed
         } else {
@@ -282,7 +283,7 @@ impl Logs {
             out.text_headed(
                 Field::Input,
                 &arguments,
-                headline(&call.name, &arguments).as_deref().unwrap_or(&arguments),
+                headline(&call.name(), &arguments).as_deref().unwrap_or(&arguments),
             )
         });
         let printed = event.cut_if(
@@ -291,10 +292,10 @@ impl Logs {
         );
         self.of(event.thread).last_result = Some(event.at);
         let call =
-            call.from(event.start()).until(event.at).ended(outcome).with(input).with([printed]);
-        if is_nested(&call.id) {
+            call.starting(event.start()).until(event.at).ended(outcome).with(input).with([printed]);
+        if is_nested(&call.id()) {
             self.nested.add(event.thread, &call);
-        } else if call.name == SCRIPT {
+        } else if call.name() == SCRIPT {
             self.nested.claim(event.thread, &call, out);
         }
         question(&call).into_iter().for_each(|wait| out.fact(event.thread.session, wait));
@@ -344,7 +345,7 @@ fn spawned(
     out: &mut Sink<'_>,
 ) {
     let agent = threads.spawn(&DIALECT, child, parent.session, out);
-    out.fact(parent.session, agent.under(call).under(parent.parent(None)).from(at));
+    out.fact(parent.session, agent.under(call).under(parent.parent(None)).starting(at));
 }
 
 fn switched_on(thread: Thread, switch: &'static Switch, out: &mut Sink<'_>) {

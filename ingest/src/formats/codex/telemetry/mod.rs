@@ -7,7 +7,9 @@ mod spans;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
-use spanwatch_model::{About, Dialect, Fact, Flags, Key, Kind, Observation, Ranked, Role, Time};
+use spanwatch_model::{
+    About, Dialect, Fact, Key, Kind, Note, Observation, Purpose, Rank, Ranked, Role, Time,
+};
 
 use super::{AGENT, session_key, subagent};
 use crate::otlp::{Attributes, LogRecord, Producer, Scope, Span};
@@ -29,13 +31,13 @@ struct Telemetry {
 #[derive(Default)]
 struct Threads {
     /// A thread that is not here is taken for a main one.
-    purposes: FxHashMap<Key, Purpose>,
+    purposes: FxHashMap<Key, ThreadKind>,
     /// Title threads that spans have marked, and whose session is not known yet.
     ownerless_titles: Vec<Key>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Purpose {
+enum ThreadKind {
     Main,
     Subagent,
     Title,
@@ -44,7 +46,7 @@ enum Purpose {
 #[derive(Clone, Copy)]
 struct Thread {
     session: Key,
-    purpose: Purpose,
+    purpose: ThreadKind,
 }
 
 /// Calls that a script made. Each ends, and is reported, before the script that it belongs to.
@@ -86,24 +88,26 @@ impl Producer for Telemetry {
 }
 
 impl Threads {
-    fn purpose(&self, session: Key) -> Purpose {
-        self.purposes.get(&session).copied().unwrap_or(Purpose::Main)
+    fn purpose(&self, session: Key) -> ThreadKind {
+        self.purposes.get(&session).copied().unwrap_or(ThreadKind::Main)
     }
 
     /// A thread in which something is happening. A main thread names its session.
     fn active(&self, id: &str, scope: &Scope, out: &mut Sink<'_>) -> Thread {
         let session = session_key(id);
         let purpose = self.purpose(session);
-        if purpose == Purpose::Main && out.is_new(session) {
+        if purpose == ThreadKind::Main && out.is_new(session) {
             // A rollout knows better, should this be a subagent whose start was missed.
-            let (id, version) =
-                (Ranked::new(0, Some(id)), Ranked::new(0, scope.resource.str("service.version")));
+            let (id, version) = (
+                Ranked::new(Rank::Fallback, Some(id)),
+                Ranked::new(Rank::Fallback, scope.resource.str("service.version")),
+            );
             out.about(session, About { id, version, ..About::new(AGENT, "") });
         }
         Thread { session, purpose }
     }
 
-    fn adopt(&mut self, thread: Key, purpose: Purpose, owner: Key, out: &mut Sink<'_>) {
+    fn adopt(&mut self, thread: Key, purpose: ThreadKind, owner: Key, out: &mut Sink<'_>) {
         self.purposes.insert(thread, purpose);
         self.ownerless_titles.retain(|&title| title != thread);
         out.observe(thread, Observation::SameSession(owner));
@@ -123,7 +127,7 @@ impl Threads {
         parent: Key,
         out: &mut Sink<'_>,
     ) -> Fact {
-        self.adopt(session_key(id), Purpose::Subagent, parent, out);
+        self.adopt(session_key(id), ThreadKind::Subagent, parent, out);
         subagent(dialect, id)
     }
 }
@@ -132,34 +136,33 @@ impl Thread {
     /// What its requests and calls go under, given its turn.
     fn parent(self, turn: Option<Key>) -> Option<Key> {
         match self.purpose {
-            Purpose::Main => turn,
-            Purpose::Subagent => Some(self.session.as_role(Role::Agent)),
-            Purpose::Title => None,
+            ThreadKind::Main => turn,
+            ThreadKind::Subagent => Some(self.session.as_role(Role::Agent)),
+            ThreadKind::Title => None,
         }
     }
 
     fn request(self, dialect: &'static Dialect, key: Key, turn: Option<Key>) -> Fact {
         let request = Fact::new(Kind::Request, dialect, key).under(self.parent(turn));
-        let is_title = self.purpose == Purpose::Title;
-        request.flagged_if(is_title, Flags::SIDE).note("purpose", is_title.then_some("title"))
+        let is_title = self.purpose == ThreadKind::Title;
+        request
+            .made_for(if is_title { Purpose::Side } else { Purpose::Conversation })
+            .note(Note::Purpose, is_title.then_some("title"))
     }
 }
 
 impl NestedCalls {
     fn add(&mut self, thread: Thread, call: &Fact) {
-        remember(&mut self.0, (thread.session, call.keys()[0], call.start.unwrap_or(Time::MAX)));
+        remember(&mut self.0, (thread.session, call.key(), call.start().unwrap_or(Time::MAX)));
     }
 
     /// Puts under a script the calls that its thread began while it ran.
     fn claim(&mut self, thread: Thread, script: &Fact, out: &mut Sink<'_>) {
         let is_inside = |(session, _, start): &mut (Key, Key, Time)| {
-            *session == thread.session && Some(*start + ROUNDING) >= script.start
+            *session == thread.session && Some(*start + ROUNDING) >= script.start()
         };
         for (session, call, _) in self.0.extract_if(.., is_inside) {
-            out.mention(
-                session,
-                Fact::new(Kind::Tool, script.dialect, call).under(script.keys()[0]),
-            );
+            out.mention(session, Fact::new(Kind::Tool, script.dialect(), call).under(script.key()));
         }
     }
 }

@@ -7,11 +7,10 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use spanwatch_model::{
-    Channel, Counted, Dialect, Fact, Field, Flags, Key, Kind, Outcome, Role, Time, Tokens,
-    ToolClass,
+    Channel, Counted, Dialect, Fact, Field, Key, Kind, Outcome, Role, Time, Tokens, ToolClass,
 };
 
-use super::{NestedCalls, Purpose, Thread, Threads, remember};
+use super::{NestedCalls, Thread, ThreadKind, Threads, remember};
 use crate::formats::codex::{SCRIPT, call, is_nested, session_key, subagent, switches};
 use crate::otlp::{Attributes, KeyValue, Scope, Span};
 use crate::sink::Sink;
@@ -78,7 +77,7 @@ impl Spans {
         self.note_owner(span, &id);
         self.find_subagent(&id, span, threads, out);
         let thread = threads.active(&id, scope, out);
-        if thread.purpose == Purpose::Main {
+        if thread.purpose == ThreadKind::Main {
             // A title is asked for just after the prompt, so the next thread to do something is the
             // one that it names.
             threads.give_titles_to(thread.session, out);
@@ -137,15 +136,17 @@ impl Spans {
 
     fn turn(&mut self, span: &Span, thread: Thread, _: &mut Sink<'_>) -> Option<Fact> {
         let fact = match thread.purpose {
-            Purpose::Title => return None,
-            Purpose::Subagent => subagent(&DIALECT, &self.thread_id(span)?),
+            ThreadKind::Title => return None,
+            ThreadKind::Subagent => subagent(&DIALECT, &self.thread_id(span)?),
             // A log event's turn is paired by the time of its prompt, which comes after any slow
             // start-up.
-            Purpose::Main => Fact::new(Kind::Turn, &DIALECT, turn_of(span).unwrap_or(span.key()))
-                .id(span.attributes.text("turn.id"))
-                .flagged(Flags::START_ESTIMATED),
+            ThreadKind::Main => {
+                Fact::new(Kind::Turn, &DIALECT, turn_of(span).unwrap_or(span.key()))
+                    .with_id(span.attributes.text("turn.id"))
+                    .start_estimated()
+            }
         };
-        Some(fact.from(span.start()).until(span.end()))
+        Some(fact.starting(span.start()).until(span.end()))
     }
 
     fn hold_counts(&mut self, span: &Span) -> Option<()> {
@@ -168,7 +169,7 @@ impl Spans {
             held.map(|(index, (_, at, _))| (at.distance(end), index)).min()?;
         let (.., tokens) = (distance <= TOGETHER).then(|| self.counts.remove(nearest))?;
         let request =
-            thread.request(&DIALECT, span.key(), turn_of(span)).from(span.start()).until(end);
+            thread.request(&DIALECT, span.key(), turn_of(span)).starting(span.start()).until(end);
         let model = self.models.get(&thread.session).map_or("", String::as_str);
         Some(request.named(model).ended(Outcome::Completed).used(Some(tokens.into())))
     }
@@ -180,14 +181,14 @@ impl Spans {
         let aborted = span.attributes.bool("aborted") == Some(true);
         let call = call(&DIALECT, &span.attributes.text("call_id"), &name, &namespace)
             .under(thread.parent(turn_of(span)))
-            .from(span.start())
+            .starting(span.start())
             .until(span.end())
             .ended(if aborted { Outcome::Unfinished } else { Outcome::Completed });
-        if is_nested(&call.id) {
+        if is_nested(&call.id()) {
             self.nested.add(thread, &call);
         } else if name == SCRIPT {
             self.nested.claim(thread, &call, out);
-        } else if call.class == Some(ToolClass::Subagent) {
+        } else if call.class() == Some(ToolClass::Subagent) {
             remember(&mut self.spawns, span.trace());
         }
         Some(call)
@@ -202,7 +203,7 @@ fn thread_started(span: &Span, threads: &mut Threads) -> Option<()> {
     let thread = event_with_thread(span)?.key(Role::Session, "conversation.id")?;
     if let Entry::Vacant(purpose) = threads.purposes.entry(thread) {
         let is_title = span.attributes.text("rpc.request_id").starts_with("temporary-structured");
-        purpose.insert(if is_title { Purpose::Title } else { Purpose::Main });
+        purpose.insert(if is_title { ThreadKind::Title } else { ThreadKind::Main });
         threads.ownerless_titles.extend(is_title.then_some(thread));
     }
     Some(())

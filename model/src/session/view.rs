@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet, Vector};
 
-use crate::tree::Rollup;
-use crate::{
-    About, Activity, Channel, Channels, Cost, Counted, Field, Flags, Key, Kind, NodeRef, Prices,
-    Report, SessionGap, Time, Tokens, Totals, Turn,
+use crate::fact::{
+    About, Activity, Channel, Channels, Cost, Counted, Field, Key, Kind, Report, SessionGap, Time,
+    Tokens,
 };
+use crate::tree::Rollup;
+use crate::tree::{NodeRef, Prices, Totals, Turn};
 
 #[derive(Clone, Debug)]
 pub struct Session {
@@ -28,7 +29,7 @@ pub struct Session {
     pub(crate) dropped: Vec<Arc<Dropped>>,
     pub(crate) has_facts: bool,
     pub(crate) rewinds: OrdMap<Key, (Time, Time)>,
-    pub(crate) numbering: crate::gaps::Numbering,
+    pub(crate) numbering: super::numbering::Numbering,
     pub(crate) prices: Prices,
 }
 
@@ -72,7 +73,7 @@ impl Session {
             || llm_errors > 0
             || tool_calls > 0
             || tokens.total() > Some(0)
-            || self.rollup.inherited > 0
+            || self.rollup.copied > 0
             || self.about.eval.is_some()
     }
 
@@ -112,6 +113,19 @@ impl Session {
         }
     }
 
+    /// The models whose missing price makes the cost a lower bound.
+    pub fn unpriced_models(&self) -> Vec<&str> {
+        let turns =
+            self.turns.iter().filter(|turn| self.totals.unpriced > 0 && turn.totals().unpriced > 0);
+        let unpriced =
+            turns.flat_map(|turn| turn.root().spenders()).filter(|(_, spent)| spent.unpriced > 0);
+        let earlier =
+            self.dropped.iter().flat_map(|dropped| &dropped.unpriced_models).map(String::as_str);
+        let names: std::collections::BTreeSet<_> =
+            unpriced.filter_map(|(node, _)| node.get().entity().model()).chain(earlier).collect();
+        names.into_iter().collect()
+    }
+
     /// The time of its latest event.
     pub fn last(&self) -> Option<Time> {
         self.rollup.last
@@ -124,7 +138,7 @@ impl Session {
     /// Whether the conversation was later rewound to before this turn. What the turn cost still
     /// counts.
     pub fn is_abandoned(&self, turn: usize) -> bool {
-        let began = self.turns[turn].root().entity.facts().iter().find_map(|fact| fact.start);
+        let began = self.turns[turn].root().entity().facts().iter().find_map(|fact| fact.start());
         self.rewinds
             .values()
             .any(|(from, to)| began.is_some_and(|began| (from..to).contains(&&began)))
@@ -158,10 +172,10 @@ impl Session {
         self.turns.iter().rev().filter(|turn| turn.totals().tokens.prompt().is_some()).find_map(
             |turn| {
                 turn.nodes().rev().find(|node| {
-                    node.kind == Kind::Request
-                        && !node.flags.contains(Flags::SIDE)
+                    node.kind() == Kind::Request
+                        && !node.is_side_call()
                         && node.usage().is_some_and(|usage| usage.tokens.prompt() > Some(0))
-                        && node.ancestors().all(|ancestor| ancestor.kind != Kind::Subagent)
+                        && node.ancestors().all(|ancestor| ancestor.kind() != Kind::Subagent)
                 })
             },
         )

@@ -1,26 +1,29 @@
 //! Content as a state: present, truncated or withheld. The text itself stays on disk.
 
-use crate::Time;
+use std::num::NonZeroU32;
+
+use super::key::hash;
+use super::time::Time;
 
 /// One piece of what was said or done, as one channel has it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Content {
-    pub field: Field,
-    /// Pieces of one field with different slots add up, as a reply's blocks do. Within a slot the
-    /// better piece wins.
-    pub slot: u32,
-    pub at: Option<Time>,
-    /// Why this is not the whole text.
-    pub gap: Option<&'static Remedy>,
-    /// The size of the whole text in bytes or characters, when that is known.
-    pub size: Option<std::num::NonZeroU32>,
-    /// The text when there is no `body`. Otherwise its start, or for a tool's input the argument
-    /// that says most.
-    pub preview: Box<str>,
-    pub body: Option<Location>,
-    /// Equal texts have equal hashes. Reading a body back checks it, since the file may have been
-    /// rewritten.
-    pub hash: u64,
+    field: Field,
+    slot: u32,
+    time: Option<Time>,
+    gap: Option<&'static Remedy>,
+    size: Option<NonZeroU32>,
+    preview: Box<str>,
+    body: Option<Location>,
+    hash: u64,
+}
+
+/// Least first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Completeness {
+    Withheld,
+    Truncated,
+    Whole,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -127,45 +130,41 @@ pub trait BodyStore: Send + Sync {
 impl Content {
     /// Text that is short enough to keep in memory.
     pub fn inline(field: Field, text: &str) -> Content {
+        Content::stored(field, text, None, hash(text.as_bytes())).of_size(Some(text.len() as u64))
+    }
+
+    /// Text that lies at `body`, unless it could not be kept.
+    pub fn stored(field: Field, preview: &str, body: Option<Location>, hash: u64) -> Content {
         Content {
-            preview: text.into(),
-            hash: crate::hash(text.as_bytes()),
-            ..Content::empty(field)
+            field,
+            slot: 0,
+            time: None,
+            gap: None,
+            size: None,
+            preview: preview.into(),
+            body,
+            hash,
         }
-        .of_size(Some(text.len() as u64))
     }
 
     /// Content that the producer left out.
     pub fn withheld(field: Field, remedy: &'static Remedy) -> Content {
-        Content { gap: Some(remedy), ..Content::empty(field) }
+        Content::stored(field, "", None, 0).cut(remedy)
     }
 
-    fn empty(field: Field) -> Content {
-        Content {
-            field,
-            slot: 0,
-            at: None,
-            gap: None,
-            size: None,
-            preview: Box::default(),
-            body: None,
-            hash: 0,
-        }
+    pub fn at(self, time: Option<Time>) -> Content {
+        Content { time, ..self }
     }
 
-    pub fn at(self, at: Option<Time>) -> Content {
-        Content { at, ..self }
-    }
-
+    /// Pieces of one field with different slots add up, as a reply's blocks do. Within a slot the
+    /// better piece wins.
     pub fn in_slot(self, slot: u32) -> Content {
         Content { slot, ..self }
     }
 
     pub fn of_size(self, size: Option<u64>) -> Content {
-        Content {
-            size: size.and_then(|size| u32::try_from(size).unwrap_or(u32::MAX).try_into().ok()),
-            ..self
-        }
+        let size = u32::try_from(size.unwrap_or(0)).unwrap_or(u32::MAX);
+        Content { size: NonZeroU32::new(size), ..self }
     }
 
     /// Marks text that is there, but not whole.
@@ -173,23 +172,66 @@ impl Content {
         Content { gap: Some(remedy), ..self }
     }
 
+    pub fn field(&self) -> Field {
+        self.field
+    }
+
+    pub fn slot(&self) -> u32 {
+        self.slot
+    }
+
+    pub fn time(&self) -> Option<Time> {
+        self.time
+    }
+
+    /// Why this is not the whole text.
+    pub fn gap(&self) -> Option<&'static Remedy> {
+        self.gap
+    }
+
+    /// The size of the whole text in bytes or characters, when that is known.
+    pub fn size(&self) -> Option<NonZeroU32> {
+        self.size
+    }
+
+    /// The text when there is no body. Otherwise its start, or for a tool's input the argument that
+    /// says most.
+    pub fn preview(&self) -> &str {
+        &self.preview
+    }
+
+    pub fn body(&self) -> Option<Location> {
+        self.body
+    }
+
+    /// Equal texts have equal hashes. Reading a body back checks it, since the file may have been
+    /// rewritten.
+    pub fn hash(&self) -> u64 {
+        self.hash
+    }
+
     pub fn is_withheld(&self) -> bool {
-        self.gap.is_some() && self.body.is_none() && self.preview.is_empty()
+        self.completeness() == Completeness::Withheld
     }
 
     pub fn is_truncated(&self) -> bool {
-        self.gap.is_some() && !self.is_withheld()
+        self.completeness() == Completeness::Truncated
     }
 
-    /// Present beats truncated, which beats withheld.
-    pub(crate) fn completeness(&self) -> u8 {
-        u8::from(self.gap.is_none()) + u8::from(!self.is_withheld())
+    pub(crate) fn completeness(&self) -> Completeness {
+        if self.gap.is_none() {
+            Completeness::Whole
+        } else if self.body.is_none() && self.preview.is_empty() {
+            Completeness::Withheld
+        } else {
+            Completeness::Truncated
+        }
     }
 
     /// Orders the rivals for one slot. It covers every field, so that the winner does not depend on
-    /// arrival order.
+    /// the order of arrival.
     pub(crate) fn merit(&self) -> impl Ord {
-        (self.completeness(), self.at, self.size, self.hash, self.gap, &self.preview, self.body)
+        (self.completeness(), self.time, self.size, self.hash, self.gap, &self.preview, self.body)
     }
 }
 

@@ -8,6 +8,14 @@ use std::time::{Duration, SystemTime};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Time(NonZeroI64);
 
+/// Whether a time was measured by its producer, or is the best that could be worked out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Precision {
+    #[default]
+    Measured,
+    Estimated,
+}
+
 impl Time {
     pub const MIN: Time = Time(NonZeroI64::new(1).expect("one is not zero"));
     pub const MAX: Time = Time(NonZeroI64::MAX);
@@ -67,5 +75,8 @@ impl From<SystemTime> for Time {
 
 /// The earlier of two times, either of which may be unknown.
 pub(crate) fn earliest(a: Option<Time>, b: Option<Time>) -> Option<Time> {
-    a.into_iter().chain(b).min()
+    match (a, b) {
+        (Some(a), Some(b)) => Some(a.min(b)),
+        _ => a.or(b),
+    }
 }

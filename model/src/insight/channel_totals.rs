@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Channel, Counted, Flags, Key, Kind, NodeRef, Outcome, Session, Status, Tokens};
+use crate::fact::{Channel, Counted, Key, Kind, Outcome, Tokens};
+use crate::session::Session;
+use crate::tree::{NodeRef, Status};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ChannelTotals {
@@ -11,12 +13,12 @@ pub struct ChannelTotals {
     pub requests: Option<u64>,
     pub calls: Option<u64>,
     pub tokens: Tokens,
-    pub differences: Vec<Difference>,
+    pub differences: Vec<Shortfall>,
 }
 
 /// Something that other channels have and this one lacks.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Difference {
+pub struct Shortfall {
     pub sentence: String,
     pub node: Option<Key>,
 }
@@ -24,15 +26,13 @@ pub struct Difference {
 impl Session {
     pub(crate) fn totals_by_channel(&self) -> Vec<ChannelTotals> {
         let work = || {
-            self.nodes().filter(|node| {
-                matches!(node.kind, Kind::Request | Kind::Tool)
-                    && !node.flags.contains(Flags::INHERITED)
-            })
+            self.nodes()
+                .filter(|node| matches!(node.kind(), Kind::Request | Kind::Tool) && !node.is_copy())
         };
         let mut marked: BTreeMap<Channel, Counted> = BTreeMap::new();
         work()
-            .flat_map(|node| node.get().entity.facts())
-            .for_each(|fact| *marked.entry(fact.channel()).or_default() |= fact.dialect.counts);
+            .flat_map(|node| node.get().entity().facts())
+            .for_each(|fact| *marked.entry(fact.channel()).or_default() |= fact.dialect().counts);
         let mut totals: Vec<ChannelTotals> =
             marked.into_iter().map(|(channel, marks)| compare(channel, marks, work())).collect();
         for (channel, reported) in self.reported() {
@@ -45,7 +45,7 @@ impl Session {
                         channel.name()
                     );
                     let differences =
-                        lags.then_some(Difference { sentence, node: None }).into_iter().collect();
+                        lags.then_some(Shortfall { sentence, node: None }).into_iter().collect();
                     totals.push(ChannelTotals {
                         channel,
                         requests: reported.known(Counted::REQUESTS),
@@ -68,20 +68,19 @@ fn compare<'a>(
     let (mut requests, mut calls, mut tokens) = (0, 0, Tokens::default());
     let mut lacks: BTreeMap<(&str, &str), (u64, Key)> = BTreeMap::new();
     for node in work {
-        let own = node.entity.facts().iter().find(|fact| fact.channel() == channel);
-        let used =
-            own.and_then(|fact| fact.usage.as_ref()).map(|usage| usage.tokens).unwrap_or_default();
-        let answered = node.kind == Kind::Request && node.status == Status::Completed;
+        let own = node.entity().facts().iter().find(|fact| fact.channel() == channel);
+        let used = own.and_then(|fact| fact.usage()).map(|usage| usage.tokens).unwrap_or_default();
+        let answered = node.kind() == Kind::Request && node.status() == Status::Completed;
         tokens = tokens + used;
         requests += u64::from(
             answered
                 && own.is_some_and(|fact| {
-                    fact.outcome == Some(Outcome::Completed) || fact.end.is_some()
+                    fact.outcome() == Some(Outcome::Completed) || fact.end().is_some()
                 }),
         );
-        calls += u64::from(node.kind == Kind::Tool && own.is_some());
+        calls += u64::from(node.kind() == Kind::Tool && own.is_some());
 
-        let (noun, marked) = if node.kind == Kind::Tool {
+        let (noun, marked) = if node.kind() == Kind::Tool {
             ("call", Counted::TOOL_CALLS)
         } else {
             ("request", Counted::REQUESTS)
@@ -93,17 +92,17 @@ fn compare<'a>(
             Some(_) => continue,
             None if !marks.contains(marked)
                 || node.is_open()
-                || (node.kind == Kind::Request && node.usage().is_none()) =>
+                || (node.kind() == Kind::Request && node.usage().is_none()) =>
             {
                 continue;
             }
-            None if node.flags.contains(Flags::SIDE) => {
+            None if node.is_side_call() => {
                 "missing: side calls, such as titles and compaction, are not written there"
             }
-            None if node.status == Status::Unfinished => {
+            None if node.status() == Status::Unfinished => {
                 "missing: the process was killed or interrupted before the end"
             }
-            None if node.kind == Kind::Tool && node.status != Status::Completed => {
+            None if node.kind() == Kind::Tool && node.status() != Status::Completed => {
                 "missing: an invalid or refused call may leave no record"
             }
             None => "missing: never sent there, or sent while nothing was listening",
@@ -116,7 +115,7 @@ fn compare<'a>(
             channel.name(),
             if count == 1 { "" } else { "s" }
         );
-        Difference { sentence, node: Some(node) }
+        Shortfall { sentence, node: Some(node) }
     };
     let known = |count, what| (count > 0 || marks.contains(what)).then_some(count);
     let (requests, calls) = (known(requests, Counted::REQUESTS), known(calls, Counted::TOOL_CALLS));

@@ -12,11 +12,12 @@ use imbl::Vector;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::groups::{GroupId, Store};
 use crate::derive::{self, Context, PAIRING_WINDOW};
-use crate::presence::{Dialog, Liveness};
-use crate::store::{GroupId, Store};
+use crate::derive::{Dialog, Liveness};
+use crate::fact::{Channels, Entity, Key, Kind, Time};
 use crate::tree::Rollup;
-use crate::{Channels, Entity, Key, Kind, Prices, Time, Turn};
+use crate::tree::{Prices, Turn};
 
 #[derive(Default)]
 pub(crate) struct Timeline {
@@ -77,7 +78,7 @@ impl Timeline {
             let times = store
                 .entities(group)
                 .flat_map(|entity| entity.facts())
-                .map(|fact| fact.start.max(fact.end));
+                .map(|fact| fact.start().max(fact.end()));
             self.latest = self.latest.max(times.max().flatten());
             if let Some((place, opener)) = place_of(store, group) {
                 self.revisions += 1;
@@ -241,9 +242,8 @@ fn entities<'a>(store: &Store, groups: impl IntoIterator<Item = &'a Placed>) -> 
 }
 
 fn assumed(derived: &derive::Derived, liveness: &Liveness) -> Assumed {
-    let (start, end) = derived.reach;
-    let dialogs = derive::dialogs_within(&liveness.dialogs, start, end).to_vec();
-    if end == Time::MAX {
+    let dialogs = liveness.dialogs_within(derived.start, derived.end).to_vec();
+    if derived.end == Time::MAX {
         (liveness.stopped, liveness.idle, dialogs)
     } else {
         (None, None, dialogs)

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::{Key, Session, Time};
+use super::view::Session;
+use crate::fact::{EvalRun, Key, Time};
 
 /// Everything that a frame or a report is made from.
 #[derive(Clone, Debug, Default)]
@@ -32,7 +33,7 @@ pub struct Intake {
     /// Whether something has arrived that exists nowhere else.
     pub unsaved: bool,
     /// Saved eval runs. Their attempts are sessions only once they are loaded.
-    pub listings: crate::Listings,
+    pub listings: Listings,
 }
 
 /// Requests that are passed on to another collector.
@@ -158,5 +159,22 @@ impl Signal {
             Signal::Logs => "logs",
             Signal::Metrics => "metrics",
         }
+    }
+}
+
+/// The runs of each results folder, by its path.
+pub type Listings = BTreeMap<String, Arc<[EvalRun]>>;
+
+impl Intake {
+    /// Every run, newest first. Frameworks save each experiment apart, so parts that began together
+    /// are one run.
+    pub fn eval_runs(&self) -> Vec<EvalRun> {
+        let mut parts: Vec<&EvalRun> =
+            self.listings.values().flat_map(|runs| runs.iter()).collect();
+        parts.sort_by_key(|part| (std::cmp::Reverse(part.started), &part.name));
+        let together = |a: &&EvalRun, b: &&EvalRun| {
+            a.started == b.started && (a.started.is_some() || a.name == b.name)
+        };
+        parts.chunk_by(together).map(EvalRun::of_parts).collect()
     }
 }

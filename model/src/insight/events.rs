@@ -1,6 +1,8 @@
 //! The event stream: the moments of the tree's nodes, in order of time.
 
-use crate::{Field, Flags, Kind, NodeRef, Session, Status, Time, Turn};
+use crate::fact::{Field, Kind, Time};
+use crate::session::Session;
+use crate::tree::{NodeRef, Status, Turn};
 
 /// How many turns back to look for background work that outlasted its turn.
 const OUTLASTING: usize = 100;
@@ -109,7 +111,7 @@ impl Session {
 
 impl Turn {
     pub fn events(&self) -> &[Event] {
-        self.events.get_or_init(|| {
+        self.memo::<super::Memo>().events.get_or_init(|| {
             let mut events = Vec::new();
             for node in self.nodes() {
                 moments(node, |kind, at| {
@@ -127,16 +129,16 @@ impl Turn {
 }
 
 fn moments(node: NodeRef<'_>, mut add: impl FnMut(EventKind, Option<Time>)) {
-    let went_wrong = node.end.filter(|_| node.status != Status::Completed);
-    match node.kind {
-        _ if node.flags.contains(Flags::BOOKKEEPING) => {}
+    let went_wrong = node.end().filter(|_| node.status() != Status::Completed);
+    match node.kind() {
+        _ if node.is_bookkeeping() => {}
         Kind::Turn | Kind::Prompt => {
             let opening = if node.content(Field::Prompt).is_some() {
                 EventKind::Prompt
             } else {
                 EventKind::Started
             };
-            add(opening, Some(node.start));
+            add(opening, Some(node.start()));
             add(EventKind::Ended, went_wrong);
         }
         Kind::Request => {
@@ -145,27 +147,30 @@ fn moments(node: NodeRef<'_>, mut add: impl FnMut(EventKind, Option<Time>)) {
             {
                 // The text came before the calls that follow it, though the request ends after they
                 // start.
-                let first_call =
-                    node.children().find(|child| child.kind == Kind::Tool).map(|call| call.start);
+                let first_call = node
+                    .children()
+                    .find(|child| child.kind() == Kind::Tool)
+                    .map(|call| call.start());
                 let at =
-                    |said: Option<Time>| [said, first_call, node.end].into_iter().flatten().min();
+                    |said: Option<Time>| [said, first_call, node.end()].into_iter().flatten().min();
                 add(
                     kind,
-                    node.content(field).map(|(_, pieces)| at(pieces[0].at).unwrap_or(node.start)),
+                    node.content(field)
+                        .map(|(_, pieces)| at(pieces[0].time()).unwrap_or(node.start())),
                 );
             }
             add(EventKind::Ended, went_wrong);
         }
         Kind::Tool | Kind::Subagent => {
-            add(EventKind::Started, Some(node.start));
-            add(EventKind::Ended, node.end);
+            add(EventKind::Started, Some(node.start()));
+            add(EventKind::Ended, node.end());
         }
         Kind::Wait if node.human_prompt().is_some() => {
-            add(EventKind::Asked, Some(node.start));
-            add(EventKind::Answered, node.end);
+            add(EventKind::Asked, Some(node.start()));
+            add(EventKind::Answered, node.end());
         }
         Kind::Other => {
-            add(EventKind::Started, Some(node.start));
+            add(EventKind::Started, Some(node.start()));
             add(EventKind::Ended, went_wrong);
         }
         Kind::Wait | Kind::Execution => {}

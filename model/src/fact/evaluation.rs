@@ -1,10 +1,11 @@
 //! Saved eval runs: the listing of their attempts, and how each attempt was judged.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Cause, Field, Gap, Intake, Key, Remedy, Time, Usage};
+use super::content::{Cause, Remedy};
+use super::key::Key;
+use super::time::Time;
+use super::usage::Usage;
 
 static UNFINISHED: Remedy = Remedy::new(
     Cause::NeverEnded,
@@ -114,25 +115,8 @@ pub enum ChangeKind {
     Written,
 }
 
-/// The runs of each results folder, by its path.
-pub type Listings = BTreeMap<String, Arc<[EvalRun]>>;
-
-impl Intake {
-    /// Every run, newest first. Frameworks save each experiment apart, so parts that began together
-    /// are one run.
-    pub fn eval_runs(&self) -> Vec<EvalRun> {
-        let mut parts: Vec<&EvalRun> =
-            self.listings.values().flat_map(|runs| runs.iter()).collect();
-        parts.sort_by_key(|part| (std::cmp::Reverse(part.started), &part.name));
-        let together = |a: &&EvalRun, b: &&EvalRun| {
-            a.started == b.started && (a.started.is_some() || a.name == b.name)
-        };
-        parts.chunk_by(together).map(EvalRun::of_parts).collect()
-    }
-}
-
 impl EvalRun {
-    fn of_parts(parts: &[&EvalRun]) -> EvalRun {
+    pub(crate) fn of_parts(parts: &[&EvalRun]) -> EvalRun {
         let mut seen = rustc_hash::FxHashSet::default();
         let attempts = parts
             .iter()
@@ -144,20 +128,6 @@ impl EvalRun {
             state: parts.iter().map(|part| part.state).fold(RunState::Finished, RunState::max),
             attempts: attempts.cloned().collect(),
         }
-    }
-
-    /// What is missing from the run as a whole.
-    pub fn gap(&self) -> Option<Gap> {
-        let Remedy { cause, explanation, .. } = *self.state.remedy()?;
-        Some(Gap {
-            field: Field::Records,
-            cause,
-            explanation,
-            fix: vec![],
-            filled_from: None,
-            count: 1,
-            node: None,
-        })
     }
 }
 

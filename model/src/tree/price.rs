@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{Cost, Entity, Fact, Kind, Time, Usage};
+use crate::fact::{Cost, Entity, Note, Time, Usage};
 
 /// Asked once for each request that has no cost of its own, so it has to be fast.
 pub trait PriceList: Send + Sync {
@@ -12,8 +12,7 @@ pub trait PriceList: Send + Sync {
     fn context_window(&self, model: &str) -> Option<u64>;
 }
 
-/// A request, as far as its price goes. All but the first three fields come from
-/// [`Fact::PRICE_NOTES`].
+/// A request, as far as its price goes. All but the first three fields come from [`Note::PRICING`].
 #[derive(Clone, Copy, Debug)]
 pub struct Purchase<'a> {
     pub model: &'a str,
@@ -43,9 +42,11 @@ impl Prices {
 
     /// What a node would have cost with this usage.
     pub(crate) fn cost(&self, entity: &Entity, at: Time, usage: Usage) -> Option<Cost> {
-        usage.tokens.total().filter(|&total| total > 0)?;
+        if usage.tokens.total()? == 0 {
+            return None;
+        }
         let [provider, service_tier, speed, region, searches] =
-            Fact::PRICE_NOTES.map(|label| entity.note(label));
+            Note::PRICING.map(|label| entity.note(label));
         let web_searches = searches.and_then(|count| count.parse().ok()).unwrap_or(0);
         let model = entity.model()?;
         self.0.as_ref()?.cost(&Purchase {
@@ -76,17 +77,6 @@ impl<'a> Purchase<'a> {
             speed: None,
             region: None,
             web_searches: 0,
-        }
-    }
-}
-
-impl Entity {
-    /// A request is named for its model. Anything else that has usage says so in a note.
-    pub fn model(&self) -> Option<&str> {
-        if self.kind() == Kind::Request {
-            Some(self.name()).filter(|name| !name.is_empty())
-        } else {
-            self.note("model")
         }
     }
 }

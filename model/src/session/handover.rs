@@ -5,23 +5,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Key, Time};
-
-/// One side of a join. Unlike a shared key it has a direction and a time, so two runs that merely
-/// say the same things stay apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Handover {
-    /// A session that takes up this mark between these times is the same session.
-    Leaves {
-        mark: Key,
-        from: Time,
-        until: Time,
-    },
-    TakesUp {
-        mark: Key,
-        at: Time,
-    },
-}
+use crate::fact::{Handover, Key, Time};
 
 /// How many of the sessions that left a mark last are considered.
 const RIVALS: usize = 64;

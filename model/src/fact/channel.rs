@@ -1,6 +1,8 @@
 //! The channels that facts arrive on, and how far each is trusted.
 
-use crate::{Counted, Field, Remedy};
+use bitflags::bitflags;
+
+use super::content::{Field, Remedy};
 
 /// Where a fact came from, best content first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,10 +33,29 @@ pub struct Dialect {
     pub expects: &'static [(Channel, Field, &'static Remedy)],
 }
 
+bitflags! {
+    /// What a channel marks. The bits are stored in OTLP exports.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+    pub struct Counted: u8 {
+        const REQUESTS = 1;
+        const ERRORS = 1 << 1;
+        const TOOL_CALLS = 1 << 2;
+        const SUBAGENTS = 1 << 3;
+        /// Its calls have the ids by which other channels know them.
+        const CALL_IDS = 1 << 4;
+    }
+}
+
 impl Dialect {
+    /// Which of two to name for a node that both have read. One that marks nothing only held the
+    /// node's place. Between equals any will do, so long as it is always the same one.
+    pub(crate) fn or_better(&'static self, other: &'static Dialect) -> &'static Dialect {
+        std::cmp::min_by_key(self, other, |dialect| (dialect.counts.is_empty(), *dialect))
+    }
+
     /// A stream with neither times nor ids cannot be joined to another channel, so it serves only
     /// until there is one.
-    pub(crate) fn is_stand_in(&self) -> bool {
+    pub(crate) fn is_provisional(&self) -> bool {
         self.channel == Channel::Stream && !self.counts.contains(Counted::CALL_IDS)
     }
 }

@@ -1,9 +1,7 @@
-//! Tokens, cost and counts. Unknown is `None`, never zero.
+//! Tokens and cost. Unknown is `None`, never zero.
 
-use std::ops::{Add, AddAssign};
+use std::ops::Add;
 use std::time::Duration;
-
-use bitflags::bitflags;
 
 /// Four disjoint buckets. Readers convert their producer's convention, so `input` never includes
 /// the cache.
@@ -29,38 +27,6 @@ pub struct Usage {
     pub cache_write_1h: Option<u32>,
     pub context_window: Option<u32>,
     pub first_token_ms: Option<u32>,
-}
-
-/// The sums over a node, a turn, a session or several sessions. Inherited nodes are left out.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Totals {
-    pub user_prompts: u64,
-    pub llm_requests: u64,
-    pub llm_errors: u64,
-    pub tool_calls: u64,
-    pub failed_calls: u64,
-    pub subagents: u64,
-    pub human_prompts: u64,
-    pub tokens: Tokens,
-    pub cost: Option<Cost>,
-    /// Requests that used tokens at an unknown price, which makes `cost` a lower bound.
-    pub unpriced: u64,
-    /// Requests whose cost comes from the price list, which makes `cost` an estimate.
-    pub estimated: u64,
-    /// Which of the counts the channels behind these totals would have marked.
-    pub counted: Counted,
-}
-
-bitflags! {
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-    pub struct Counted: u8 {
-        const REQUESTS = 1;
-        const ERRORS = 1 << 1;
-        const TOOL_CALLS = 1 << 2;
-        const SUBAGENTS = 1 << 3;
-        /// Its calls have the ids by which other channels know them.
-        const CALL_IDS = 1 << 4;
-    }
 }
 
 impl Tokens {
@@ -110,7 +76,10 @@ impl Add for Tokens {
 
 /// Adds the known parts, and is unknown only when both are.
 fn sum(a: Option<u64>, b: Option<u64>) -> Option<u64> {
-    a.into_iter().chain(b).reduce(u64::saturating_add)
+    match (a, b) {
+        (Some(a), Some(b)) => Some(a.saturating_add(b)),
+        _ => a.or(b),
+    }
 }
 
 impl Cost {
@@ -176,36 +145,5 @@ impl Usage {
 impl From<Tokens> for Usage {
     fn from(tokens: Tokens) -> Usage {
         Usage { tokens, ..Usage::default() }
-    }
-}
-
-impl Totals {
-    /// A count as users should see it: unknown when it is zero only because no channel marks such
-    /// things.
-    pub fn known(&self, what: Counted) -> Option<u64> {
-        let count = match what {
-            Counted::REQUESTS => self.llm_requests,
-            Counted::ERRORS => self.llm_errors,
-            Counted::TOOL_CALLS => self.tool_calls,
-            _ => self.subagents,
-        };
-        (count > 0 || self.counted.contains(what)).then_some(count)
-    }
-}
-
-impl AddAssign<&Totals> for Totals {
-    fn add_assign(&mut self, other: &Totals) {
-        self.user_prompts += other.user_prompts;
-        self.llm_requests = self.llm_requests.saturating_add(other.llm_requests);
-        self.llm_errors += other.llm_errors;
-        self.tool_calls += other.tool_calls;
-        self.failed_calls += other.failed_calls;
-        self.subagents += other.subagents;
-        self.human_prompts += other.human_prompts;
-        self.tokens = self.tokens + other.tokens;
-        self.cost = Cost::sum(self.cost, other.cost);
-        self.unpriced += other.unpriced;
-        self.estimated += other.estimated;
-        self.counted |= other.counted;
     }
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Entity, Fact, Key, Kind};
+use crate::fact::{Entity, Fact, Key, Kind};
 
 pub(crate) type GroupId = u32;
 
@@ -38,25 +38,28 @@ struct Group {
 
 impl Store {
     pub fn add(&mut self, fact: Fact) {
-        if !self.has_full_account && fact.kind == Kind::Request && !fact.dialect.is_stand_in() {
+        if !self.has_full_account
+            && fact.kind() == Kind::Request
+            && !fact.dialect().is_provisional()
+        {
             self.has_full_account = true;
             (0..self.groups.len()).for_each(|group| self.touch(group as GroupId));
         }
         let mut home = None;
-        for key in &fact.keys {
+        for key in fact.keys() {
             if let Some(&slot) = self.by_key.get(key) {
                 home = Some(home.map_or(slot, |home| self.unite(home, slot)));
             }
         }
         let home = home.unwrap_or_else(|| {
-            let parent = fact.parents.iter().find_map(|key| self.by_key.get(key));
+            let parent = fact.parents().iter().find_map(|key| self.by_key.get(key));
             let group = parent
                 .map(|&slot| self.slots[slot as usize].group)
                 .unwrap_or_else(|| self.new_group());
             self.new_slot(group)
         });
-        self.by_key.extend(fact.keys.iter().map(|&key| (key, home)));
-        for &key in &fact.parents {
+        self.by_key.extend(fact.keys().iter().map(|&key| (key, home)));
+        for &key in fact.parents() {
             match self.by_key.get(&key) {
                 Some(&parent) => self.link(home, parent),
                 None => {
@@ -72,7 +75,8 @@ impl Store {
     pub fn entities(&self, group: GroupId) -> impl Iterator<Item = &Arc<Entity>> {
         let slots = self.groups[group as usize].slots.iter();
         let is_superseded = |entity: &Entity| {
-            self.has_full_account && entity.facts().iter().all(|fact| fact.dialect.is_stand_in())
+            self.has_full_account
+                && entity.facts().iter().all(|fact| fact.dialect().is_provisional())
         };
         slots
             .filter_map(|&slot| self.slots[slot as usize].entity.as_ref())
@@ -94,7 +98,7 @@ impl Store {
         let entities = slots.into_iter().filter_map(|slot| self.slots[slot as usize].entity.take());
         let facts: Vec<Fact> =
             entities.flat_map(|entity| Arc::unwrap_or_clone(entity).into_facts()).collect();
-        for key in facts.iter().flat_map(|fact| fact.keys.iter().chain(&fact.parents)) {
+        for key in facts.iter().flat_map(|fact| fact.keys().iter().chain(fact.parents())) {
             self.by_key.remove(key);
         }
         facts

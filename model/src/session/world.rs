@@ -6,17 +6,18 @@ use std::sync::Arc;
 use imbl::{OrdMap, OrdSet, Vector};
 use rustc_hash::FxHashMap;
 
-use crate::delegation::Delegations;
-use crate::gaps::Numbering;
-use crate::handover::Handovers;
-use crate::presence::Liveness;
-use crate::session::Dropped;
-use crate::store::Store;
-use crate::timeline::Timeline;
-use crate::{
-    About, Batch, Channels, Fact, Flags, Key, Observation, Presence, Prices, Report, Session,
-    SessionGap, State, Time,
+use super::delegation::Delegations;
+use super::groups::Store;
+use super::handover::Handovers;
+use super::numbering::Numbering;
+use super::timeline::Timeline;
+use super::view::Dropped;
+use super::view::{Session, State};
+use crate::derive::Liveness;
+use crate::fact::{
+    About, Batch, Channels, Fact, Hint, Key, Observation, Presence, Report, SessionGap, Time,
 };
+use crate::tree::Prices;
 
 #[derive(Default)]
 pub struct World {
@@ -211,9 +212,8 @@ impl World {
     }
 
     fn add_fact(&mut self, index: usize, fact: Fact) {
-        let claims =
-            fact.flags.contains(Flags::GLOBAL_ID) && !fact.flags.contains(Flags::INHERITED);
-        if let Some(key) = claims.then(|| Key::new(crate::Role::Request, &fact.id)) {
+        let claims = fact.hints().has(Hint::GlobalId) && !fact.hints().has(Hint::Copied);
+        if let Some(key) = claims.then(|| Key::new(crate::Role::Request, &fact.id())) {
             let owner = *self.owners.entry(key).or_insert(index as u32) as usize;
             // The owner may have been merged into another session since.
             let owner = self.ledgers[owner].keys.get_min().map_or(owner, |key| self.by_key[key]);
@@ -223,7 +223,7 @@ impl World {
                 self.owners.insert(key, rivals[0] as u32);
                 self.change(rivals[1])
                     .store
-                    .add(Fact::new(fact.kind, fact.dialect, key).flagged(Flags::INHERITED));
+                    .add(Fact::new(fact.kind(), fact.dialect(), key).hint(Hint::Copied));
             }
         }
         self.change(index).store.add(fact);

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::{
-    Cause, Channel, Content, Dialect, Field, Flags, Intake, Key, Node, Remedy, Session, State,
-    Status, Switch, Time,
+use crate::fact::{
+    Cause, Channel, Content, Dialect, EvalRun, Field, Hint, Key, Remedy, Switch, Time,
 };
+use crate::session::{Intake, Session, State};
+use crate::tree::Node;
 
 /// SDKs export every five seconds by default. What is younger than this may still be on its way.
 const EXPORT_DELAY: Duration = Duration::from_secs(6);
@@ -24,17 +25,11 @@ static LOST: Remedy = Remedy::new(
 );
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Numbering {
-    pub own: imbl::OrdSet<(Time, u64)>,
-    pub all: imbl::OrdSet<(u64, Time)>,
-}
-
-#[derive(Clone, Debug, Default)]
 pub struct Diagnosis {
     /// The open ones first.
     pub gaps: Vec<Gap>,
     pub coverage: BTreeMap<(Field, Channel), Coverage>,
-    pub totals: Vec<crate::ChannelTotals>,
+    pub totals: Vec<super::channel_totals::ChannelTotals>,
 }
 
 /// Everything of one field that is missing for one reason.
@@ -78,9 +73,9 @@ impl Session {
         };
         for node in self
             .nodes()
-            .filter(|node| node.end.is_some_and(|end| end <= settled) || node.is_pending_prompt())
+            .filter(|node| node.end().is_some_and(|end| end <= settled) || node.is_pending_prompt())
         {
-            dialects.extend(node.entity.facts().iter().map(|fact| fact.dialect));
+            dialects.extend(node.entity().facts().iter().map(|fact| fact.dialect()));
             if lacks_its_span(&node) {
                 count(None, Field::Spans, &NEVER_ENDED, Some(node.key()));
             }
@@ -91,7 +86,7 @@ impl Session {
                     .filter(|_| node.gap(field).is_none())
                     .map(|(channel, _)| channel);
                 let elsewhere =
-                    || node.entity.facts().iter().find_map(|fact| first_gap(fact.pieces(field)));
+                    || node.entity().facts().iter().find_map(|fact| first_gap(fact.pieces(field)));
                 if let Some(remedy) = node.gap(field).or_else(elsewhere) {
                     count(source, field, remedy, Some(node.key()));
                 }
@@ -172,24 +167,19 @@ impl Intake {
     }
 }
 
-impl Numbering {
-    fn lost(&self) -> u64 {
-        let mut previous: Option<(Time, u64)> = None;
-        let missing_before = |&(at, number): &(Time, u64)| {
-            let (since, last) = previous.replace((at, number)).unzip();
-            let Some(before) = number.checked_sub(1) else { return 0 };
-            // Events are dated a moment before they are numbered, so two of them can be out of
-            // order.
-            let window =
-                (before, since.map_or(Time::MIN, |since| since - crate::derive::PAIRING_WINDOW))
-                    ..=(before, at + crate::derive::PAIRING_WINDOW);
-            match last.filter(|&last| last < number) {
-                _ if self.all.range(window).next().is_some() => 0,
-                Some(last) => before - last,
-                None => number,
-            }
-        };
-        self.own.iter().map(missing_before).fold(0, u64::saturating_add)
+impl EvalRun {
+    /// What is missing from the run as a whole.
+    pub fn gap(&self) -> Option<Gap> {
+        let Remedy { cause, explanation, .. } = *self.state.remedy()?;
+        Some(Gap {
+            field: Field::Records,
+            cause,
+            explanation,
+            fix: vec![],
+            filled_from: None,
+            count: 1,
+            node: None,
+        })
     }
 }
 
@@ -209,47 +199,25 @@ impl Diagnosis {
     }
 }
 
-impl Node {
-    /// Why the best version of a field is not whole.
-    pub fn gap(&self, field: Field) -> Option<&'static Remedy> {
-        first_gap(self.content(field)?.1)
-    }
-
-    /// The fields that some channel speaks of, less those that nobody would miss.
-    pub fn expected_fields(&self) -> impl Iterator<Item = Field> {
-        let unimportant = self.flags.intersects(Flags::INHERITED | Flags::COMMAND | Flags::SIDE);
-        let never_ran = self.status == Status::Rejected;
-        let spoken_of = self
-            .entity
-            .facts()
-            .iter()
-            .flat_map(|fact| fact.contents())
-            .fold(0u16, |all, c| all | 1 << c.field as u16);
-        let fields =
-            Field::ALL.into_iter().filter(move |&field| spoken_of & 1 << field as u16 != 0);
-        fields.filter(move |&field| !(unimportant || never_ran && field == Field::Output))
-    }
-}
-
 fn first_gap(pieces: &[Content]) -> Option<&'static Remedy> {
-    pieces.iter().find_map(|piece| piece.gap)
+    pieces.iter().find_map(|piece| piece.gap())
 }
 
 /// A child's span names it as its parent, and its own has not come.
 fn lacks_its_span(node: &Node) -> bool {
-    let span = node.entity.facts().iter().find(|fact| fact.channel() == Channel::Spans);
-    span.is_some_and(|span| span.flags.contains(Flags::IMPLIED))
+    let span = node.entity().facts().iter().find(|fact| fact.channel() == Channel::Spans);
+    span.is_some_and(|span| span.hints().has(Hint::Implied))
 }
 
 fn cover(node: &Node, field: Field, coverage: &mut BTreeMap<(Field, Channel), Coverage>) {
-    for fact in node.entity.facts().iter().filter(|fact| !fact.pieces(field).is_empty()) {
+    for fact in node.entity().facts().iter().filter(|fact| !fact.pieces(field).is_empty()) {
         let cell = coverage.entry((field, fact.channel())).or_default();
-        let flawed = fact.pieces(field).iter().find(|piece| piece.gap.is_some());
+        let flawed = fact.pieces(field).iter().find(|piece| piece.gap().is_some());
         *match flawed {
             None => &mut cell.present,
             Some(_) if node.gap(field).is_none() => &mut cell.filled,
             Some(piece) if piece.is_truncated() => &mut cell.truncated,
-            Some(piece) if piece.gap.is_some_and(|remedy| remedy.cause == Cause::Redacted) => {
+            Some(piece) if piece.gap().is_some_and(|remedy| remedy.cause == Cause::Redacted) => {
                 &mut cell.redacted
             }
             Some(_) => &mut cell.absent,

@@ -8,29 +8,10 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Dialect, Fact, Flags, Key, Kind, Time};
+use crate::fact::{Delegation, Fact, Hint, Key, Kind};
 
 /// How far apart the two sides may date a subagent's start.
 const WINDOW: Duration = Duration::from_secs(30);
-
-/// One side of the giving of a task. A turn that is nobody's task stays a turn.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Delegation {
-    /// What both sides know, such as the agent's name and the task's text.
-    pub task: Key,
-    pub at: Time,
-    pub side: Side,
-    pub node: Key,
-    pub dialect: &'static Dialect,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Side {
-    /// The node is a subagent that was started.
-    Caller,
-    /// The node is a turn, which may be that subagent's work.
-    Callee,
-}
 
 /// By task, in order of time.
 #[derive(Default)]
@@ -58,7 +39,7 @@ impl Delegations {
             other.paired = true;
             let subagent =
                 Fact::new(Kind::Subagent, new.dialect, new.node).also(other.delegation.node);
-            (other.session, subagent.flagged(Flags::DELEGATED | Flags::JOINED_BY_GUESS))
+            (other.session, subagent.hint(Hint::Delegated))
         });
         let position = known.partition_point(|known| known.delegation.at <= new.at);
         known.insert(position, Known { session, delegation: new, paired: joined.is_some() });

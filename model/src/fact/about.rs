@@ -1,0 +1,106 @@
+//! What is known about a session as a whole.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::content::Switch;
+use super::evaluation::Evaluation;
+use super::time::{Time, earliest};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct About {
+    pub id: Ranked,
+    pub agent: Ranked,
+    pub version: Ranked,
+    pub title: Ranked,
+    pub cwd: Ranked,
+    pub context_window: Option<u32>,
+    /// When its file was created. Of two sessions with the same request, the younger one holds the
+    /// copy.
+    pub born: Option<Time>,
+    /// The switches that the data proves to be on, and that are therefore never advised.
+    pub switches_on: BTreeSet<&'static Switch>,
+    /// Set when the session is an attempt of an eval.
+    pub eval: Option<Arc<Evaluation>>,
+    pub settings_file: Option<&'static SettingsFile>,
+}
+
+/// A JSON file in which an agent takes environment variables, as an object under `key`.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SettingsFile {
+    pub path: &'static str,
+    pub key: &'static str,
+}
+
+/// Text for which several sources compete. The highest rank wins.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ranked(Option<(Rank, Box<str>)>);
+
+/// How far a source is believed, least first. A position is anything that grows along the source,
+/// such as a record's offset or time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    /// A guess, or what a subagent says about itself.
+    Fallback,
+    /// Said in passing by a channel that is about something else.
+    Mentioned,
+    /// Said outright, but not by the session's main source.
+    Stated,
+    /// Said by the session's own main file or stream.
+    Own,
+    /// The same, for a value that the agent revises, such as a title. The last position wins.
+    Latest(u64),
+    /// The same, for a value that drifts, such as the working directory. The first position wins.
+    Earliest(Reverse<u64>),
+    /// Set by a person. The last position wins.
+    Chosen(u64),
+    /// Set by whatever ran the session, as an eval names its attempt.
+    Imposed,
+}
+
+impl About {
+    pub fn new(agent: &str, id: &str) -> About {
+        About {
+            agent: Ranked::new(Rank::Own, Some(agent)),
+            id: Ranked::new(Rank::Own, Some(id)),
+            ..About::default()
+        }
+    }
+
+    pub(crate) fn absorb(&mut self, other: About) {
+        self.id.absorb(other.id);
+        self.agent.absorb(other.agent);
+        self.version.absorb(other.version);
+        self.title.absorb(other.title);
+        self.cwd.absorb(other.cwd);
+        self.context_window = self.context_window.max(other.context_window);
+        self.born = earliest(self.born, other.born);
+        self.switches_on.extend(other.switches_on);
+        if let Some(theirs) = other.eval
+            && self.eval.as_ref().is_none_or(|mine| theirs.merit() >= mine.merit())
+        {
+            self.eval = Some(theirs);
+        }
+        self.settings_file = self.settings_file.max(other.settings_file);
+    }
+}
+
+impl Ranked {
+    pub fn new(rank: Rank, text: Option<impl AsRef<str>>) -> Ranked {
+        match text {
+            Some(text) if !text.as_ref().is_empty() => Ranked(Some((rank, text.as_ref().into()))),
+            _ => Ranked(None),
+        }
+    }
+
+    pub fn get(&self) -> Option<&str> {
+        self.0.as_ref().map(|(_, text)| &**text)
+    }
+
+    fn absorb(&mut self, other: Ranked) {
+        if other > *self {
+            *self = other;
+        }
+    }
+}

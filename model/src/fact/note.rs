@@ -1,0 +1,73 @@
+//! The labels of notes, which are short values for the detail pane.
+
+use std::cmp::Ordering;
+
+/// A note that code acts on has a variant. Any other is only shown, so its wording is free.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Note {
+    /// The instrumentation that reported a span.
+    Library,
+    /// The model behind the usage of a node that is no request.
+    Model,
+    /// What a side call was for, in words.
+    Purpose,
+    /// A subagent's task, in a few words.
+    Task,
+    /// What a compaction did to the context.
+    Context,
+    Provider,
+    ServiceTier,
+    Speed,
+    Region,
+    WebSearches,
+    /// Why a model stopped, in its provider's word.
+    StopReason,
+    Shown(&'static str),
+}
+
+impl Note {
+    /// Those that bear on a request's price.
+    pub const PRICING: [Note; 5] =
+        [Note::Provider, Note::ServiceTier, Note::Speed, Note::Region, Note::WebSearches];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Note::Library => "library",
+            Note::Model => "model",
+            Note::Purpose => "purpose",
+            Note::Task => "description",
+            Note::Context => "context",
+            Note::Provider => "provider",
+            Note::ServiceTier => "service tier",
+            Note::Speed => "speed",
+            Note::Region => "region",
+            Note::WebSearches => "web searches",
+            Note::StopReason => "stop reason",
+            Note::Shown(name) => name,
+        }
+    }
+
+    fn is_only_shown(self) -> bool {
+        matches!(self, Note::Shown(_))
+    }
+}
+
+impl From<&'static str> for Note {
+    fn from(name: &'static str) -> Note {
+        Note::Shown(name)
+    }
+}
+
+/// By name, which is the order in which notes are shown.
+impl Ord for Note {
+    fn cmp(&self, other: &Note) -> Ordering {
+        let by_name = self.name().cmp(other.name());
+        by_name.then(self.is_only_shown().cmp(&other.is_only_shown()))
+    }
+}
+
+impl PartialOrd for Note {
+    fn partial_cmp(&self, other: &Note) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}

@@ -1,0 +1,32 @@
+//! Whether a session's process lives, and what it says that it is doing.
+
+use compact_str::CompactString;
+
+use super::channel::Dialect;
+use super::key::Key;
+use super::time::Time;
+
+/// One version of an agent's status.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Presence {
+    pub process: Key,
+    pub at: Time,
+    pub activity: Activity,
+    pub started: Option<Time>,
+    /// False when the process cannot be looked up, as from outside its container. Silence then ends
+    /// the session.
+    pub watched: bool,
+    pub dialect: &'static Dialect,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Activity {
+    Idle,
+    Busy,
+    /// A dialog is open. `tool` is empty unless the status names it.
+    Waiting {
+        question: bool,
+        tool: CompactString,
+    },
+    Gone,
+}

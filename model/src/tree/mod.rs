@@ -1,0 +1,14 @@
+//! What comes out of derivation: turns, each an immutable tree of nodes.
+
+mod detail;
+mod node;
+mod price;
+mod totals;
+mod turn;
+
+pub use detail::{Detail, Provenance, Step};
+pub use node::{Node, PromptKind, Status};
+pub use price::{PriceList, Prices, Purchase};
+pub use totals::Totals;
+pub(crate) use turn::Rollup;
+pub use turn::{NodeRef, Turn};

@@ -1,0 +1,327 @@
+//! A derived turn: its nodes in the order in which they are drawn, and the ways between them.
+
+use std::any::Any;
+use std::ops::{AddAssign, Deref};
+use std::sync::OnceLock;
+
+use super::node::{Node, Status};
+use super::totals::Totals;
+use crate::fact::{Author, Channel, Channels, Key, Kind, Outcome, Precision, Time};
+
+/// An interaction and everything under it, parents before children and siblings in order of time.
+#[derive(Debug)]
+pub struct Turn {
+    nodes: Box<[Node]>,
+    pub(crate) rollup: Rollup,
+    memo: OnceLock<Box<dyn Any + Send + Sync>>,
+}
+
+/// A node together with its turn, which gives the way to its relatives.
+#[derive(Clone, Copy, Debug)]
+pub struct NodeRef<'a> {
+    pub turn: &'a Turn,
+    pub index: usize,
+}
+
+/// What a session needs to know about a run of turns without looking inside them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Rollup {
+    pub totals: Totals,
+    pub open: u64,
+    pub pending: u64,
+    /// Turns that are more than a slash command.
+    pub substantial: u64,
+    /// Turns that were copied from another session.
+    pub copied: u64,
+    /// A bit for each field in which a switch could reveal something.
+    pub closable_gaps: u16,
+    pub last: Option<Time>,
+    pub channels: Channels,
+}
+
+impl Turn {
+    /// `nodes` must be in drawing order with `parent` set. The rest of the shape is filled in here.
+    pub(crate) fn new(mut nodes: Vec<Node>) -> Turn {
+        for node in &mut nodes {
+            node.depth = 0;
+            node.descendants = 0;
+        }
+        for index in 1..nodes.len() {
+            let parent = nodes[index].parent as usize;
+            nodes[index].depth = nodes[parent].depth + 1;
+        }
+        for index in (1..nodes.len()).rev() {
+            let parent = nodes[index].parent as usize;
+            nodes[parent].descendants += nodes[index].descendants + 1;
+        }
+        let mut turn =
+            Turn { nodes: nodes.into(), rollup: Rollup::default(), memo: OnceLock::new() };
+        turn.rollup = Rollup::of(&turn);
+        turn
+    }
+
+    pub fn root(&self) -> NodeRef<'_> {
+        self.node(0)
+    }
+
+    pub fn node(&self, index: usize) -> NodeRef<'_> {
+        NodeRef { turn: self, index }
+    }
+
+    pub fn nodes(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = NodeRef<'_>> + ExactSizeIterator + Clone {
+        self.root().subtree()
+    }
+
+    /// Each node, after the nearest subagent above it or else the root.
+    pub fn nodes_by_agent(&self) -> impl Iterator<Item = (NodeRef<'_>, NodeRef<'_>)> {
+        let mut subagents: Vec<NodeRef<'_>> = Vec::new();
+        self.nodes().map(move |node| {
+            while subagents.last().is_some_and(|agent| agent.after() <= node.index) {
+                subagents.pop();
+            }
+            let agent = subagents.last().copied().unwrap_or(self.root());
+            if node.kind() == Kind::Subagent {
+                subagents.push(node);
+            }
+            (agent, node)
+        })
+    }
+
+    pub fn find(&self, key: Key) -> Option<NodeRef<'_>> {
+        self.nodes().find(|node| node.entity.has_key(key))
+    }
+
+    pub fn totals(&self) -> &Totals {
+        &self.rollup.totals
+    }
+
+    pub fn start(&self) -> Time {
+        self.nodes[0].start
+    }
+
+    /// The latest moment that any of its nodes reaches. Background work can outlast the turn
+    /// itself.
+    pub fn last(&self) -> Time {
+        self.rollup.last.unwrap_or(self.start())
+    }
+
+    pub fn has_open_nodes(&self) -> bool {
+        self.rollup.open > 0
+    }
+
+    pub fn has_pending_prompts(&self) -> bool {
+        self.rollup.pending > 0
+    }
+
+    /// Room for what `insight` works out about this turn. A turn never changes, so nothing in it
+    /// goes stale.
+    pub(crate) fn memo<T: Any + Default + Send + Sync>(&self) -> &T {
+        let memo = self.memo.get_or_init(|| Box::new(T::default()));
+        memo.downcast_ref().expect("there is one type of memo")
+    }
+
+    /// The turn as it was at a moment. A node shows from its start, and its outcome and usage from
+    /// its end.
+    pub(crate) fn at(&self, moment: Time) -> Turn {
+        let mut nodes: Vec<Node> = Vec::new();
+        let mut new_index = vec![0; self.nodes.len()];
+        let mut index = 0;
+        while index < self.nodes.len() {
+            let node = self.node(index);
+            if index > 0 && node.start > moment {
+                index = node.after();
+                continue;
+            }
+            let mut past = Node { parent: new_index[node.parent as usize], ..node.get().clone() };
+            if node.end.is_none_or(|end| end > moment) {
+                reopen(&mut past);
+            }
+            if past.is_pending_prompt()
+                && let Some(call) = nodes.get_mut(past.parent as usize)
+                && call.kind() == Kind::Tool
+                && call.is_open()
+            {
+                call.status = Status::Waiting;
+            }
+            new_index[index] = nodes.len() as u32;
+            nodes.push(past);
+            index += 1;
+        }
+        Turn::new(nodes)
+    }
+}
+
+fn reopen(node: &mut Node) {
+    node.is_rewound = node.end.is_some();
+    node.end = None;
+    node.provenance.is_untimed = false;
+    node.provenance.end = Precision::Measured;
+    node.status = if node.human_prompt().is_some() { Status::Waiting } else { Status::Running };
+}
+
+impl<'a> NodeRef<'a> {
+    /// The node, borrowed for as long as its turn.
+    pub fn get(self) -> &'a Node {
+        &self.turn.nodes[self.index]
+    }
+
+    pub fn parent(self) -> Option<NodeRef<'a>> {
+        if self.index == 0 { None } else { Some(self.turn.node(self.parent as usize)) }
+    }
+
+    /// From the parent up to the root.
+    pub fn ancestors(self) -> impl Iterator<Item = NodeRef<'a>> {
+        std::iter::successors(self.parent(), |node| node.parent())
+    }
+
+    pub fn children(self) -> impl Iterator<Item = NodeRef<'a>> {
+        let within = move |index: usize| (index < self.after()).then(|| self.turn.node(index));
+        std::iter::successors(within(self.index + 1), move |child| within(child.after()))
+    }
+
+    pub fn has_children(self) -> bool {
+        self.descendants > 0
+    }
+
+    /// The index that follows this node's last descendant.
+    pub fn after(self) -> usize {
+        self.index + 1 + self.descendants as usize
+    }
+
+    /// This node and its descendants.
+    pub fn subtree(
+        self,
+    ) -> impl DoubleEndedIterator<Item = NodeRef<'a>> + ExactSizeIterator + Clone {
+        (self.index..self.after()).map(move |index| self.turn.node(index))
+    }
+
+    /// The call that a wait or an execution belongs to.
+    pub fn call(self) -> Option<NodeRef<'a>> {
+        self.parent().filter(|parent| parent.kind() == Kind::Tool)
+    }
+
+    /// The nearest subagent above this node, or else the root.
+    pub fn agent(self) -> NodeRef<'a> {
+        self.ancestors().find(|above| above.kind() == Kind::Subagent).unwrap_or(self.turn.root())
+    }
+
+    /// Whether this is a call that does its own work, unlike a script that makes other calls.
+    pub fn is_innermost_call(self) -> bool {
+        self.kind() == Kind::Tool && self.children().all(|child| child.kind() != Kind::Tool)
+    }
+
+    /// The request that asked for this call, or failing that the outermost call around it.
+    pub fn step(self) -> NodeRef<'a> {
+        let mut outermost = self;
+        while let Some(call) = outermost.call() {
+            outermost = call;
+        }
+        outermost.parent().filter(|parent| parent.kind() == Kind::Request).unwrap_or(outermost)
+    }
+
+    /// The nodes in this subtree whose usage counts, last first, each with what it
+    /// [spent](Node::spent).
+    pub fn spenders(self) -> impl Iterator<Item = (NodeRef<'a>, Totals)> {
+        let mut next_with_usage = usize::MAX;
+        self.subtree().rev().filter_map(move |node| {
+            // An agent or wrapper span repeats its children's usage, so it counts only when they
+            // have none.
+            let repeats = node.kind() != Kind::Request && next_with_usage < node.after();
+            if repeats || node.is_copy() {
+                return None;
+            }
+            let spent = node.spent();
+            if spent.tokens.total().is_none() && spent.cost.is_none() {
+                return None;
+            }
+            next_with_usage = node.index;
+            Some((node, spent))
+        })
+    }
+
+    /// The sums over this node and its descendants.
+    pub fn totals(self) -> Totals {
+        let mut totals = Totals::default();
+        for (_, spent) in self.spenders() {
+            totals += &spent;
+        }
+        // Channels mark failed attempts in different ways, as rows or as a count, so the
+        // best-informed one is believed.
+        let mut errors_by_channel = [0; Channel::ALL.len()];
+        for node in self.subtree() {
+            for fact in node.entity.facts() {
+                totals.counted |= fact.dialect().counts;
+            }
+            if node.is_copy() {
+                continue;
+            }
+            let has_failed = node.status == Status::Failed;
+            totals.user_prompts += u64::from(node.is_user_prompt());
+            totals.human_prompts += u64::from(node.human_prompt().is_some());
+            totals.subagents += u64::from(node.kind() == Kind::Subagent);
+            totals.tool_calls += u64::from(node.kind() == Kind::Tool);
+            totals.failed_calls += u64::from(node.kind() == Kind::Tool && has_failed);
+            if node.kind() == Kind::Request && !node.is_rewound {
+                totals.llm_requests += u64::from(node.status == Status::Completed);
+                for fact in node.entity.facts() {
+                    let says_failed = has_failed && fact.outcome() == Some(Outcome::Failed);
+                    errors_by_channel[fact.channel() as usize] +=
+                        u64::from(fact.retries()) + u64::from(says_failed);
+                }
+            }
+        }
+        totals.llm_errors = errors_by_channel.into_iter().max().unwrap_or(0);
+        totals
+    }
+}
+
+impl Deref for NodeRef<'_> {
+    type Target = Node;
+
+    fn deref(&self) -> &Node {
+        self.get()
+    }
+}
+
+impl Rollup {
+    fn of(turn: &Turn) -> Rollup {
+        let root = turn.root();
+        let is_trivial = root.author() == Some(Author::Command) || root.is_bookkeeping();
+        let mut rollup = Rollup {
+            totals: root.totals(),
+            substantial: u64::from(root.has_children() || !is_trivial),
+            copied: u64::from(root.is_copy()),
+            ..Rollup::default()
+        };
+        for node in turn.nodes() {
+            rollup.pending += u64::from(node.is_pending_prompt());
+            rollup.last = rollup.last.max(node.end).max(Some(node.start));
+            rollup.channels = rollup.channels | node.entity.channels();
+            if node.is_open() {
+                rollup.open += 1;
+                continue;
+            }
+            for field in node.expected_fields() {
+                if node.gap(field).is_some_and(|gap| !gap.fix.is_empty()) {
+                    rollup.closable_gaps |= 1 << field as u16;
+                }
+            }
+        }
+        rollup
+    }
+}
+
+impl AddAssign<&Rollup> for Rollup {
+    fn add_assign(&mut self, other: &Rollup) {
+        self.totals += &other.totals;
+        self.open += other.open;
+        self.pending += other.pending;
+        self.substantial += other.substantial;
+        self.copied += other.copied;
+        self.closable_gaps |= other.closable_gaps;
+        self.last = self.last.max(other.last);
+        self.channels = self.channels | other.channels;
+    }
+}
