@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
-use spanwatch_ui::ExportFormat;
+use spanwatch_report::export::ExportFormat;
 
 const EXAMPLES: &str = "\
 Examples:

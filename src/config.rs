@@ -29,7 +29,7 @@ pub struct Config {
     mouse: Option<bool>,
     pub alerts: crate::viewer::AlertSettings,
     keys: BTreeMap<Action, Vec<Chord>>,
-    pub prices: crate::prices::Overrides,
+    pub prices: spanwatch_store::prices::Overrides,
     /// How much of what the network brings is kept on disk for reading back.
     spool_mb: Option<std::num::NonZeroU64>,
     /// How many nodes may be in memory before the trees of old sessions are dropped for good.
@@ -41,7 +41,7 @@ impl Config {
         let Some(path) = folder().map(|folder| folder.join("config.toml")) else {
             return Ok(Config::default());
         };
-        match spanwatch_ingest::read_document(&path) {
+        match spanwatch_ingest::transport::files::read_document(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Config::default()),
             read => {
                 let text = read.with_context(|| format!("cannot read {}", path.display()))?;
@@ -51,7 +51,7 @@ impl Config {
     }
 
     pub fn spool_cap(&self) -> u64 {
-        self.spool_mb.map_or(spanwatch_ingest::Bodies::DEFAULT_CAP, |megabytes| {
+        self.spool_mb.map_or(spanwatch_ingest::storage::Bodies::DEFAULT_CAP, |megabytes| {
             megabytes.get().saturating_mul(1_000_000)
         })
     }
@@ -92,7 +92,7 @@ fn theme(name: &str) -> Result<Theme> {
         };
         return Ok(default.patched(built_in)?);
     };
-    let text = spanwatch_ingest::read_document(&path)
+    let text = spanwatch_ingest::transport::files::read_document(&path)
         .with_context(|| format!("cannot read the theme {}", path.display()))?;
     default.patched(&text).map_err(|error| mistake(&path, &error))
 }

@@ -1,18 +1,4 @@
-//! spanwatch: a terminal debugger for AI agents.
-
-mod cli;
-mod commands;
-mod config;
-mod control;
-mod engine;
-mod export;
-mod hooks;
-mod job_control;
-mod network;
-mod output;
-mod prices;
-mod setup;
-mod viewer;
+//! The program, with every agent and format that spanwatch knows.
 
 use std::process::ExitCode;
 
@@ -20,20 +6,5 @@ use std::process::ExitCode;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    // A write past `ulimit -f` then fails as on a full disk, and does not kill us.
-    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default()).ok();
-    // An agent waits for its hook around every call, so that does not wait for the command line to
-    // be built.
-    if std::env::args_os().skip(1).eq(["hook"]) {
-        hooks::client::run();
-        return ExitCode::SUCCESS;
-    }
-    match commands::run(clap::Parser::parse()) {
-        Ok(status) => status,
-        Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
-        Err(error) => {
-            output::warn(&format!("error: {error:#}"));
-            ExitCode::FAILURE
-        }
-    }
+    spanwatch::main(&spanwatch_ingest::registry::REGISTRY)
 }

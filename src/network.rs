@@ -4,9 +4,12 @@ use std::io::ErrorKind;
 use std::net::SocketAddr;
 
 use anyhow::{Context, Result, anyhow, bail};
-use spanwatch_ingest::{DEFAULT_ADDRESSES, Destination, Inlet, Receiver, ReceiverOptions, Token};
+use spanwatch_ingest::api::Inlet;
+use spanwatch_ingest::transport::otlp::{
+    DEFAULT_ADDRESSES, Destination, Receiver, ReceiverOptions, Token,
+};
 use spanwatch_model::Forwarding;
-use spanwatch_ui::figures;
+use spanwatch_report::figures;
 
 use crate::cli::NetworkArgs;
 

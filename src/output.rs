@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use anyhow::Result;
 use rustix::event::{PollFd, PollFlags, poll};
 use spanwatch_model::Intake;
-use spanwatch_ui::{figures, text};
+use spanwatch_report::{figures, text};
 
 pub fn stdout() -> impl Write {
     BufWriter::new(io::stdout().lock())
@@ -65,8 +65,11 @@ pub fn print_skipped(out: &mut impl Write, intake: &Intake) -> io::Result<()> {
 
 /// A name in the current folder, by the time of day, that no file has.
 pub fn fresh_name(extension: &str) -> std::path::PathBuf {
-    let stem =
-        figures::local(crate::engine::now(), &jiff::tz::TimeZone::system(), "run-%Y%m%d-%H%M%S");
+    let stem = figures::local(
+        spanwatch_ingest::api::now(),
+        &jiff::tz::TimeZone::system(),
+        "run-%Y%m%d-%H%M%S",
+    );
     let name = |copy: u32| {
         if copy == 1 { format!("{stem}.{extension}") } else { format!("{stem}-{copy}.{extension}") }
     };

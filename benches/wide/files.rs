@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::measure::{self, Figures};
+use crate::measure;
+use crate::measure::Figures;
 use crate::sandbox::Sandbox;
 use crate::script::Script;
 

@@ -2,11 +2,12 @@
 
 use std::time::Instant;
 
-use crate::measure::{self, Figures};
+use crate::measure::Figures;
 use crate::sandbox::Sandbox;
 use crate::terminal::Terminal;
 use crate::viewer::FREE_PORT;
-use crate::wire::{self, GRPC, GRPC_TRACES, PROTOBUF, field};
+use crate::wire::{GRPC, GRPC_TRACES, PROTOBUF, field};
+use crate::{measure, wire};
 
 pub const TRACES: &str = "/v1/traces";
 const BATCH: usize = 512;

@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use crate::files;
-use crate::measure::{self, Figures};
+use crate::measure::Figures;
 use crate::sandbox::Sandbox;
 use crate::script::Script;
 use crate::terminal::Terminal;
+use crate::{files, measure};
 
 pub const FREE_PORT: [&str; 2] = ["--listen", "127.0.0.1:0"];
 

@@ -4,11 +4,12 @@
 //! facts arrive, and how often, makes no difference. This crate does no I/O, reads no clock and
 //! knows no wire format.
 //!
-//! Each module uses only those before it: `fact`, `tree`, `derive`, `session`, `insight`,
+//! Each module uses only those before it: `diff`, `fact`, `tree`, `derive`, `session`, `insight`,
 //! `control`.
 
 pub mod control;
 mod derive;
+pub mod diff;
 mod fact;
 pub mod insight;
 mod session;

@@ -4,15 +4,16 @@ use std::io::{IsTerminal, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use spanwatch_ingest::Bodies;
-use spanwatch_ui::comparison::{Comparison, Side};
+use spanwatch_ingest::api::now;
+use spanwatch_ingest::storage::Bodies;
+use spanwatch_report::comparison::{Comparison, Side};
 use spanwatch_ui::pages::diff::Diff;
 
 use super::chosen;
 use crate::cli::{DiffArgs, ViewArgs};
-use crate::engine::{Engine, now};
-use crate::output;
-use crate::viewer::{self, Inputs};
+use crate::load::load;
+use crate::viewer::Inputs;
+use crate::{output, viewer};
 
 pub fn run(args: DiffArgs) -> Result<()> {
     let sides = [side(&args.a, args.sessions.first())?, side(&args.b, args.sessions.get(1))?];
@@ -29,7 +30,7 @@ pub fn run(args: DiffArgs) -> Result<()> {
 
 /// Each run gets a model of its own, or two with the same ids would merge.
 fn side(path: &Path, id: Option<&String>) -> Result<Side> {
-    let engine = Engine::load(&[path.to_owned()], Bodies::new(Some(Bodies::DEFAULT_CAP), None))?;
+    let engine = load(&[path.to_owned()], Bodies::new(Some(Bodies::DEFAULT_CAP), None))?;
     let snapshot = engine.snapshot();
     output::warn_of_damage(&snapshot.intake);
     let sessions =

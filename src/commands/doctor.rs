@@ -5,21 +5,22 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use spanwatch_ingest::Bodies;
+use spanwatch_ingest::api::now;
+use spanwatch_ingest::storage::Bodies;
 use spanwatch_model::{Diagnosis, Gap, Intake, Session};
-use spanwatch_ui::Theme;
-use spanwatch_ui::report::{self, Report};
+use spanwatch_ui::report::Report;
+use spanwatch_ui::{Theme, report};
 
 use super::conversations;
 use crate::cli::DoctorArgs;
-use crate::engine::{Engine, now};
+use crate::load::load;
 use crate::output;
 use crate::setup::check::Check;
 
 const WIDTH: usize = 100;
 
 pub fn run(args: &DoctorArgs) -> Result<ExitCode> {
-    let snapshot = Engine::load(&args.paths, Bodies::new(None, None))?.snapshot();
+    let snapshot = load(&args.paths, Bodies::new(None, None))?.snapshot();
     let sessions = conversations(&snapshot);
     let diagnoses: Vec<(&Session, Diagnosis)> =
         sessions.iter().map(|session| (&***session, session.diagnose(now()))).collect();

@@ -9,14 +9,16 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
-use spanwatch_ingest::Bodies;
+use spanwatch_ingest::storage::Bodies;
 use spanwatch_model::{Event, EventKind, Key, Kind, NodeRef, Session, Snapshot, Status, Turn};
-use spanwatch_ui::{figures, label, text};
+use spanwatch_report::{export, figures, label, text};
+use spanwatch_store::Engine;
 
 use crate::cli::EventsArgs;
-use crate::engine::Engine;
+use crate::load::load;
+use crate::output;
+use crate::registry::registry;
 use crate::viewer::sources::{Inputs, Sources};
-use crate::{export, output};
 
 /// Files that are written together are read one after the other, so their events are sorted over
 /// this long.
@@ -30,14 +32,14 @@ pub fn run(args: &EventsArgs) -> Result<()> {
     // A stream on stdin is worth following only until it ends.
     let is_stream = args.paths == [Path::new("-")];
     if !args.follow {
-        let engine = Engine::load(&args.paths, bodies)?;
+        let engine = load(&args.paths, bodies)?;
         let snapshot = engine.snapshot();
         output::warn_of_damage(&snapshot.intake);
         return Printer::new(args, &engine).print_news(&snapshot);
     }
     let inputs = Inputs::Paths(args.paths.clone());
     inputs.check()?;
-    let engine = Engine::new(bodies);
+    let engine = Engine::new(registry(), bodies);
     let mut printer = Printer::new(args, &engine);
     let (changes, changed) = mpsc::channel();
     let inlet = engine.inlet(move |_| _ = changes.send(()));

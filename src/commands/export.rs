@@ -3,15 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use spanwatch_ingest::Bodies;
+use spanwatch_ingest::api::now;
+use spanwatch_ingest::storage::Bodies;
 use spanwatch_model::Session;
-use spanwatch_ui::figures;
+use spanwatch_report::export::{Disclosure, Export};
+use spanwatch_report::figures;
 
 use super::chosen;
 use crate::cli::ExportArgs;
-use crate::engine::{Engine, now};
-use crate::export::{Disclosure, Export};
+use crate::load::load;
 use crate::output;
+use crate::registry::registry;
 
 pub fn run(args: &ExportArgs) -> Result<()> {
     if let Some(output) = &args.output {
@@ -21,7 +23,7 @@ pub fn run(args: &ExportArgs) -> Result<()> {
             output.display()
         );
     }
-    let engine = Engine::load(&args.paths, Bodies::new(Some(Bodies::DEFAULT_CAP), None))?;
+    let engine = load(&args.paths, Bodies::new(Some(Bodies::DEFAULT_CAP), None))?;
     let snapshot = engine.snapshot();
     let sessions: Vec<&Session> =
         chosen(&snapshot, args.session.as_deref())?.into_iter().map(|s| &**s).collect();
@@ -55,7 +57,9 @@ pub fn run(args: &ExportArgs) -> Result<()> {
 fn is_input(file: &Path, paths: &[PathBuf]) -> bool {
     let Ok(file) = file.canonicalize() else { return false };
     let reads = |path: PathBuf| {
-        file == path || (file.starts_with(path) && spanwatch_ingest::check_path(&file).is_ok())
+        file == path
+            || (file.starts_with(path)
+                && spanwatch_ingest::transport::files::check_path(&file, registry()).is_ok())
     };
     paths.iter().filter_map(|path| path.canonicalize().ok()).any(reads)
 }

@@ -17,11 +17,11 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use spanwatch_model::{Session, Snapshot};
-
 use spanwatch_ui::App;
 
 use crate::cli::{Cli, Command};
-use crate::viewer::{self, Inputs};
+use crate::viewer;
+use crate::viewer::Inputs;
 
 /// A real Claude Code run against a scripted model.
 const DEMO: &[(&str, &[u8])] = &[

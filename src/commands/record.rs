@@ -7,13 +7,15 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, anyhow, bail};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use spanwatch_ingest::{Bodies, Delivery, Inlet, Recording};
+use spanwatch_ingest::api::{Delivery, Inlet};
+use spanwatch_ingest::storage::{Bodies, Recording};
 use spanwatch_model::Intake;
-use spanwatch_ui::figures;
+use spanwatch_report::figures;
 
 use crate::cli::RecordArgs;
 use crate::network::{Network, check_forwarded};
 use crate::output::warn;
+use crate::registry::registry;
 
 pub fn run(args: &RecordArgs) -> Result<()> {
     let network = Network::new(&args.network)?;
@@ -29,8 +31,11 @@ pub fn run(args: &RecordArgs) -> Result<()> {
         delivery.notices.iter().filter(is_new).for_each(|notice| warn(notice));
         delivery.report_to(&mut intake);
     };
-    let (receiver, problems) =
-        network.listen(Inlet { bodies: bodies.clone(), deliver: Arc::new(deliver) })?;
+    let (receiver, problems) = network.listen(Inlet {
+        registry: registry(),
+        bodies: bodies.clone(),
+        deliver: Arc::new(deliver),
+    })?;
     if receiver.listening.is_empty() {
         std::fs::remove_file(&args.file).ok();
         bail!("{}", problems.join("\n"));

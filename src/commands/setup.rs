@@ -4,10 +4,11 @@ use std::io::{IsTerminal, Write};
 use std::net::SocketAddr;
 
 use anyhow::{Result, bail};
-use spanwatch_ui::text;
+use spanwatch_report::text;
 
 use crate::cli::SetupArgs;
-use crate::output::{self, warn};
+use crate::output;
+use crate::output::warn;
 use crate::setup::change::Change;
 use crate::setup::file::SettingsFile;
 use crate::setup::listener::Target;

@@ -6,23 +6,27 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use spanwatch_ingest::Bodies;
+use spanwatch_ingest::api::now;
+use spanwatch_ingest::storage::Bodies;
 use spanwatch_model::{
     BodyStore, Channel, Counted, Field, Kind, NodeRef, Session, Status, Time, Totals,
 };
-use spanwatch_ui::{figures, text};
+use spanwatch_report::{figures, text};
+use spanwatch_store::{Engine, Memory};
 
 use super::{conversations, verdicts};
 use crate::cli::SummaryArgs;
-use crate::engine::{Engine, Memory, now};
+use crate::load::load_into;
 use crate::output;
+use crate::registry::registry;
 
 pub fn run(args: &SummaryArgs) -> Result<()> {
-    let engine = Engine::new(Bodies::new(args.steps.then_some(Bodies::DEFAULT_CAP), None));
+    let engine =
+        Engine::new(registry(), Bodies::new(args.steps.then_some(Bodies::DEFAULT_CAP), None));
     if !args.steps {
         engine.limit_memory(Memory::for_totals());
     }
-    let engine = engine.read(&args.paths)?;
+    let engine = load_into(engine, &args.paths)?;
     let snapshot = engine.snapshot();
     let sessions = conversations(&snapshot);
     let mut totals = Totals::default();

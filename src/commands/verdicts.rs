@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 use spanwatch_model::{Assertion, EvalRun, Evaluation};
-use spanwatch_ui::{figures, text};
+use spanwatch_report::{figures, text};
 
 pub fn eval_json(evaluation: &Evaluation) -> Value {
     let attempt = &evaluation.attempt;

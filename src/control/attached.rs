@@ -5,12 +5,13 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use spanwatch_ingest::{AnswerError, Answerer, Inlet, Interaction};
+use spanwatch_ingest::agents::eve::route::{AnswerError, Answerer, Interaction};
+use spanwatch_ingest::api::Inlet;
 use spanwatch_model::control::{Answer, OfferId};
 use spanwatch_model::{Key, Snapshot};
+use spanwatch_store::Engine;
 
 use super::Desk;
-use crate::engine::Engine;
 
 /// How long a session that is not ready is tried. eve's own client gives a message as long.
 const PATIENCE: Duration = Duration::from_secs(20);

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use spanwatch_ingest::{Daemon, Inlet, News};
+use spanwatch_ingest::agents::codex::route::daemon::{Daemon, News};
+use spanwatch_ingest::api::Inlet;
 use spanwatch_model::control::{Answer, OfferId};
 
 use super::Desk;

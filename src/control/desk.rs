@@ -5,12 +5,13 @@ use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use spanwatch_ingest::api::now;
 use spanwatch_model::control::{Answer, Control, Hooks, Offer, OfferId};
 use spanwatch_model::{Channel, Key, Snapshot};
 
 use super::jump::Pane;
-use crate::engine::now;
-use crate::hooks::breakpoints::{self, Breakpoints};
+use crate::hooks::breakpoints;
+use crate::hooks::breakpoints::Breakpoints;
 
 /// How long a key keeps a prompt here that would otherwise be handed back.
 const ATTENTION: Duration = Duration::from_secs(60);

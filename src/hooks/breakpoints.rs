@@ -12,7 +12,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use spanwatch_ingest::NextCall;
+use spanwatch_ingest::formats::hooks::NextCall;
 
 pub use super::pattern::parse;
 use super::{pattern, socket};

@@ -9,14 +9,16 @@ use std::io::{self, BufReader, Read, Write};
 use std::time::Duration;
 
 use serde_json::json;
-use spanwatch_ingest::Hook;
+use spanwatch_ingest::api::now;
+use spanwatch_ingest::formats::hooks::Hook;
 use spanwatch_model::Time;
 use spanwatch_model::control::Answer;
 
-use super::breakpoints::{self, Breakpoints};
-use super::socket::{self, Arrival, Reply, Request};
+use super::breakpoints::Breakpoints;
+use super::socket::{Arrival, Reply, Request};
+use super::{breakpoints, socket};
 use crate::control::jump::Pane;
-use crate::engine::now;
+use crate::registry::registry;
 
 /// A viewer that holds a hook says so several times a second.
 const SILENCE: Duration = Duration::from_secs(2);
@@ -42,7 +44,7 @@ fn exchange(payload: &str) -> Option<String> {
     let mut record = Hook::record(payload, started, json!({"id": id}));
 
     if let Some(mut set) = published {
-        let hook = Hook::parse(&record)?;
+        let hook = Hook::parse(&record, registry().tools())?;
         if !has_viewer && !breakpoints::is_covered(&hook.session_id()) {
             set.patterns.clear();
         }
@@ -55,7 +57,7 @@ fn exchange(payload: &str) -> Option<String> {
         }
     }
 
-    let hook = Hook::parse(&record)?;
+    let hook = Hook::parse(&record, registry().tools())?;
     let is_scripted =
         std::env::var("CLAUDE_CODE_ENTRYPOINT").is_ok_and(|entry| entry.starts_with("sdk"));
     let request = Request::Hook(Arrival { record: record.clone(), pane: Pane::own(), is_scripted });

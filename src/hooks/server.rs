@@ -7,16 +7,19 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use spanwatch_ingest::{Feed, Hook, Inlet};
+use spanwatch_ingest::api::{Inlet, now};
+use spanwatch_ingest::formats::hooks::Hook;
+use spanwatch_ingest::transport::feed::Feed;
 use spanwatch_model::control::{Answer, Hooks};
 
 use super::breakpoints::Breakpoints;
 use super::client::LONGEST_STOP;
-use super::connections::{self, Incoming};
+use super::connections::Incoming;
 use super::queue::{Entry, Queue};
-use super::socket::{self, Arrival, Claim, Reply, Request, Status};
+use super::socket::{Arrival, Claim, Reply, Request, Status};
+use super::{connections, socket};
 use crate::control::Desk;
-use crate::engine::now;
+use crate::registry::registry;
 
 /// How often a held hook is told that we are still here, which is also how its going is noticed.
 const HEARTBEAT: Duration = Duration::from_millis(100);
@@ -91,7 +94,7 @@ impl Server {
     }
 
     fn take_hook(self: &Arc<Self>, arrival: Arrival, stream: UnixStream) {
-        let Some(hook) = Hook::parse(&arrival.record) else { return };
+        let Some(hook) = Hook::parse(&arrival.record, registry().tools()) else { return };
         self.desk.set_hooks(Hooks::Heard);
         if let Some(pane) = &arrival.pane
             && !hook.is_codex()
@@ -113,7 +116,7 @@ impl Server {
 
     /// Closing the stream without a reply hands the prompt back.
     fn hold(&self, arrival: &Arrival, stream: &UnixStream) -> Option<()> {
-        let hook = Hook::parse(&arrival.record)?;
+        let hook = Hook::parse(&arrival.record, registry().tools())?;
         let mut offer = hook.offer()?;
         if !hook.is_stopped() && self.desk.is_served(offer.session) {
             return None;

@@ -3,11 +3,11 @@
 
 use anyhow::Result;
 
-use super::Agent;
-use super::edit::{self, Addition};
+use super::edit::Addition;
 use super::file::SettingsFile;
 use super::receipt::Receipt;
 use super::settings::{Settings, is_installed};
+use super::{Agent, edit};
 use crate::hooks::wiring;
 
 /// All that one run of `setup` does.

@@ -85,7 +85,7 @@ impl Export {
         let url = shown.strip_suffix(&own_path).filter(|_| self.is_whole_url).unwrap_or(&shown);
         let url =
             if endpoint.scheme().is_some() { url.to_owned() } else { format!("http://{url}") };
-        let has_our_port = endpoint.reaches(&spanwatch_ingest::DEFAULT_ADDRESSES);
+        let has_our_port = endpoint.reaches(&spanwatch_ingest::transport::otlp::DEFAULT_ADDRESSES);
         let listen = if has_our_port { " --listen 127.0.0.1:4319" } else { "" };
         Some(format!("spanwatch{listen} --forward {}", shlex::try_quote(&url).ok()?))
     }

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use spanwatch_ingest::{DEFAULT_ADDRESSES, Identity};
+use spanwatch_ingest::transport::otlp::{DEFAULT_ADDRESSES, Identity};
 
 use super::endpoint::{Export, reachable};
 use crate::cli::Addresses;

@@ -67,8 +67,9 @@ impl Agent {
             Agent::Claude => ("CLAUDE_CONFIG_DIR", ".claude", "settings.json"),
             Agent::Codex => ("CODEX_HOME", ".codex", "config.toml"),
         };
-        let folder =
-            crate::engine::places().folder(variable, usual).context("there is no home folder")?;
+        let folder = spanwatch_ingest::api::Places::of_this_process()
+            .folder(variable, usual)
+            .context("there is no home folder")?;
         Ok(std::path::absolute(folder.join(name))?)
     }
 

@@ -10,9 +10,9 @@ use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::edit::{self, Addition};
+use super::edit::Addition;
 use super::file::{Format, SettingsFile, write_atomically};
-use super::{Agent, shown};
+use super::{Agent, edit, shown};
 use crate::hooks::wiring;
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::endpoint::Endpoint;
 use super::file::SettingsFile;
-use super::proxy::{self, Proxy};
+use super::proxy;
+use super::proxy::Proxy;
 
 pub const SHELL: &str = "this shell";
 

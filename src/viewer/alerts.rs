@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use crossterm::event::Event;
 use serde::Deserialize;
 use spanwatch_model::{Key, Session, Snapshot, State, Time};
-use spanwatch_ui::{label, text};
+use spanwatch_report::{label, text};
 
 /// In a terminal that does not report its focus, a key this recent is taken for it.
 const RECENT_KEY: Duration = Duration::from_secs(10);

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use crossterm::clipboard::CopyToClipboard;
-use spanwatch_ui::figures;
+use spanwatch_report::figures;
 
 /// Returns what to tell the user.
 pub fn copy(text: &str) -> Result<String> {

@@ -17,7 +17,7 @@ pub fn show(program: Program, text: &str) -> Result<()> {
 
 /// Returns the JSON as the user saved it.
 pub fn edit(json: &str) -> Result<String> {
-    let file = open(EDITOR, &spanwatch_ui::text::inert_json(json), ".json")?;
+    let file = open(EDITOR, &spanwatch_report::text::inert_json(json), ".json")?;
     std::fs::read_to_string(file.path()).context("Cannot read the edited input")
 }
 

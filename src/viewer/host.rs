@@ -4,10 +4,12 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
+use spanwatch_ingest::api::Places;
 use spanwatch_model::{Archived, BodyStore};
+use spanwatch_store::Engine;
 
 use super::Message;
-use crate::engine::{Engine, places};
+use crate::registry::registry;
 
 pub struct Host {
     pub engine: Arc<Engine>,
@@ -35,6 +37,10 @@ impl spanwatch_ui::Host for Host {
     }
 
     fn archived(&self, found: &mut dyn FnMut(Archived) -> ControlFlow<()>) {
-        spanwatch_ingest::list_archived(&places(), found);
+        spanwatch_ingest::transport::files::list_archived(
+            registry(),
+            &Places::of_this_process(),
+            found,
+        );
     }
 }

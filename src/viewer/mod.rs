@@ -19,8 +19,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
-use spanwatch_ingest::Bodies;
-use spanwatch_ui::{App, Command, ExportFormat, figures};
+use spanwatch_ingest::api::now;
+use spanwatch_ingest::storage::Bodies;
+use spanwatch_report::export::{Disclosure, Export, ExportFormat};
+use spanwatch_report::figures;
+use spanwatch_store::{Engine, Memory};
+use spanwatch_ui::{App, Command};
 
 pub use self::alerts::AlertSettings;
 use self::alerts::Alerts;
@@ -32,8 +36,7 @@ use self::terminal::Screen;
 use crate::cli::ViewArgs;
 use crate::config::Config;
 use crate::control::{Attached, Desk};
-use crate::engine::{Engine, Memory, now};
-use crate::export::{Disclosure, Export};
+use crate::registry::registry;
 
 /// How long the first frame waits for data, so that a session at hand does not flash the welcome
 /// text first.
@@ -93,7 +96,7 @@ pub fn run_beside(
     }
     settings.cwd = settings.cwd.filter(|_| inputs.is_everything());
     let recording = args.record.as_deref().map(crate::commands::record::create).transpose()?;
-    let engine = Engine::new(Bodies::new(Some(config.spool_cap()), recording));
+    let engine = Engine::new(registry(), Bodies::new(Some(config.spool_cap()), recording));
 
     let (sender, messages) = mpsc::channel();
     let mut signals =
@@ -110,7 +113,7 @@ pub fn run_beside(
         changes: publisher.changes(),
     };
     let mut app = App::new(settings, Arc::new(host), now());
-    engine.price_in_background(&config, publisher.inlet(&engine));
+    engine.price_in_background(&config.prices, publisher.inlet(&engine));
     let sources = Sources::start(inputs, Some(&args.network), &engine, publisher.inlet(&engine))?;
     let waker = sender.clone();
     let desk = Desk::new(args.breakpoints.clone(), move || drop(waker.send(Message::Wake)));

@@ -4,11 +4,11 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use spanwatch_ingest::Inlet;
+use spanwatch_ingest::api::Inlet;
 use spanwatch_model::Snapshot;
+use spanwatch_store::Engine;
 
 use super::Message;
-use crate::engine::Engine;
 
 /// Sessions fall silent and processes' statuses settle with no data arriving.
 const CLOCK: Duration = Duration::from_secs(1);

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use spanwatch_ingest::{Attachment, Daemon, Inlet};
+use spanwatch_ingest::agents::codex::route::daemon::Daemon;
+use spanwatch_ingest::agents::eve::route::Attachment;
+use spanwatch_ingest::api::{Inlet, Places};
+use spanwatch_store::Engine;
 
 use super::sources::Sources;
 use crate::control::{Attached, Desk, daemon};
-use crate::engine::{Engine, places};
 use crate::hooks::server;
 use crate::hooks::socket::Status;
 
@@ -37,7 +39,7 @@ pub fn open(
             Ok(()) => {}
         }
     }
-    if let Some(path) = Daemon::path(&places()).filter(|_| sources.follows_homes) {
+    if let Some(path) = Daemon::path(&Places::of_this_process()).filter(|_| sources.follows_homes) {
         daemon::start(path, desk.clone(), inlet.clone());
     }
     let route = |session: &Attachment| {

@@ -6,11 +6,16 @@ use std::path::PathBuf;
 use std::thread::JoinHandle;
 
 use anyhow::{Result, bail};
-use spanwatch_ingest::{Attachment, Follower, Inlet, Receiver, check_path, read_stream};
+use spanwatch_ingest::agents::eve::route::Attachment;
+use spanwatch_ingest::api::{Inlet, Places};
+use spanwatch_ingest::transport::files::{Follower, check_path};
+use spanwatch_ingest::transport::otlp::Receiver;
+use spanwatch_ingest::transport::stream::read_stream;
+use spanwatch_store::{Engine, split_stdin, split_urls};
 
 use crate::cli::NetworkArgs;
-use crate::engine::{Engine, places, split_stdin, split_urls};
 use crate::network::Network;
+use crate::registry::registry;
 
 pub enum Inputs {
     /// With none, the network and the agents' own folders.
@@ -40,7 +45,7 @@ impl Inputs {
             bail!("`-` reads a stream that is piped in, but stdin is the terminal.");
         }
         let (_, files) = split_urls(files)?;
-        Ok(files.iter().try_for_each(|path| check_path(path))?)
+        Ok(files.iter().try_for_each(|path| check_path(path, registry()))?)
     }
 }
 
@@ -68,7 +73,8 @@ impl Sources {
             sessions.into_iter().map(|session| Attachment::start(session, inlet.clone())).collect();
         let (files, pipes): (Vec<PathBuf>, Vec<PathBuf>) =
             paths.into_iter().partition(|path| path.is_file() || path.is_dir());
-        let follower = Follower::start(files, everything.then(places), inlet.clone());
+        let follower =
+            Follower::start(files, everything.then(Places::of_this_process), inlet.clone());
         let pipes = pipes.into_iter().map(Some).chain(stdin.then_some(None));
         let read = |(number, pipe)| {
             let inlet = inlet.clone();

@@ -17,10 +17,10 @@ use crossterm::{cursor, execute};
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 use ratatui::buffer::Buffer;
+use spanwatch_ingest::api::now;
 use spanwatch_ui::App;
 
 use super::Message;
-use crate::engine::now;
 use crate::job_control;
 
 /// Clicks, drags and the wheel. crossterm's own command also reports every movement, which would

@@ -7,11 +7,14 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
-use spanwatch_ingest::{Bodies, Delivery, Follower, Inlet, Places};
+use spanwatch_ingest::api::{Delivery, Inlet, Places};
+use spanwatch_ingest::registry::REGISTRY;
+use spanwatch_ingest::storage::Bodies;
+use spanwatch_ingest::transport::files::Follower;
 use spanwatch_model::{Batch, BodyStore, Observation, World};
 
-use crate::fixtures::{self, much_later};
-use crate::outline;
+use crate::fixtures::much_later;
+use crate::{fixtures, outline};
 
 const TELEMETRY: &str = "otlp.spanwatch.gz";
 
@@ -165,7 +168,8 @@ impl Watch {
     fn start(paths: Vec<PathBuf>, places: Option<Places>) -> Watch {
         let (sender, batches) = mpsc::channel();
         let deliver = Arc::new(move |delivery: Delivery| drop(sender.send(delivery.batch)));
-        let inlet = Inlet { bodies: Arc::new(Bodies::new(None, None)), deliver };
+        let inlet =
+            Inlet { registry: &REGISTRY, bodies: Arc::new(Bodies::new(None, None)), deliver };
         Watch { _follower: Follower::start(paths, places, inlet), batches, seen: Batch::new() }
     }
 

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
-use spanwatch_ingest::{Bodies, Delivery, Inlet};
+use spanwatch_ingest::api::{Delivery, Inlet};
+use spanwatch_ingest::registry::REGISTRY;
+use spanwatch_ingest::storage::Bodies;
 use spanwatch_model::{Batch, Time};
 
 /// A set of a recording's inputs, and what they should show.
@@ -49,12 +51,12 @@ pub fn observe(read: impl FnOnce(&Inlet)) -> (Batch, Arc<Bodies>) {
     let (collected, bodies) =
         (batch.clone(), Arc::new(Bodies::new(Some(Bodies::DEFAULT_CAP), None)));
     let deliver = move |delivery: Delivery| collected.lock().unwrap().extend(delivery.batch);
-    read(&Inlet { bodies: bodies.clone(), deliver: Arc::new(deliver) });
+    read(&Inlet { registry: &REGISTRY, bodies: bodies.clone(), deliver: Arc::new(deliver) });
     (std::mem::take(&mut batch.lock().unwrap()), bodies)
 }
 
 pub fn observe_paths(paths: &[PathBuf]) -> (Batch, Arc<Bodies>) {
-    observe(|inlet| spanwatch_ingest::read_paths(paths, inlet).unwrap())
+    observe(|inlet| spanwatch_ingest::transport::files::read_paths(paths, inlet).unwrap())
 }
 
 /// A moment at which every recording is long over.

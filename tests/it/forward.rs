@@ -6,7 +6,10 @@ use std::time::{Duration, SystemTime};
 
 use base64::Engine;
 use rustix::process::Signal;
-use spanwatch_ingest::{Bodies, Delivery, Destination, Inlet, Limits, Receiver, ReceiverOptions};
+use spanwatch_ingest::api::{Delivery, Inlet};
+use spanwatch_ingest::registry::REGISTRY;
+use spanwatch_ingest::storage::Bodies;
+use spanwatch_ingest::transport::otlp::{Destination, Limits, Receiver, ReceiverOptions};
 use spanwatch_model::{Forwarding, Intake};
 
 use crate::sandbox::Sandbox;
@@ -288,7 +291,11 @@ fn the_queue_is_bounded_in_size_and_time() {
         let counts = intake.clone();
         let deliver =
             move |delivery: Delivery| drop(delivery.report_to(&mut counts.lock().unwrap()));
-        let inlet = Inlet { bodies: Arc::new(Bodies::new(None, None)), deliver: Arc::new(deliver) };
+        let inlet = Inlet {
+            registry: &REGISTRY,
+            bodies: Arc::new(Bodies::new(None, None)),
+            deliver: Arc::new(deliver),
+        };
         let forward = Destination::new(&format!("http://{}", down.address), "").ok();
         let options = ReceiverOptions { forward, limits, token: None };
         let receiver = Receiver::start(&[ANY_PORT.parse().unwrap()], options, inlet).unwrap();

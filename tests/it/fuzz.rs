@@ -10,7 +10,8 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::{Value, json};
 use spanwatch_model::{Session, Time};
 
-use crate::fixtures::{self, much_later};
+use crate::fixtures;
+use crate::fixtures::much_later;
 use crate::properties::below;
 use crate::screens::{Stage, snapshot_of};
 
@@ -105,7 +106,7 @@ fn damaged_input_still_gives_a_sound_tree_and_a_screen() {
                 damage_bytes(&mut bytes, &mut rng);
             }
             let read = |inlet: &_| {
-                drop(spanwatch_ingest::read_stream(
+                drop(spanwatch_ingest::transport::stream::read_stream(
                     std::io::Cursor::new(bytes),
                     "test",
                     Some(0),

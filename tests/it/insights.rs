@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use spanwatch_model::Snapshot;
 use spanwatch_model::insight::Rule;
-use spanwatch_ui::comparison::Side;
+use spanwatch_report::comparison::Side;
+use spanwatch_report::export::ExportFormat;
+use spanwatch_ui::Command;
 use spanwatch_ui::pages::diff::Diff;
-use spanwatch_ui::{Command, ExportFormat};
 
-use crate::fixtures::{self, much_later};
+use crate::fixtures;
+use crate::fixtures::much_later;
 use crate::screens::{Stage, snapshot_of};
 
 const STUCK: &str = "synthetic-insight/stuck.jsonl";

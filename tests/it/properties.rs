@@ -7,8 +7,8 @@ use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use spanwatch_model::{Batch, World};
 
-use crate::fixtures::{self, much_later};
-use crate::outline;
+use crate::fixtures::much_later;
+use crate::{fixtures, outline};
 
 const ROUNDS: u8 = 4;
 
@@ -105,7 +105,14 @@ fn chunking_makes_no_difference() {
                 rng,
             };
             let (batch, _) = fixtures::observe(|inlet| {
-                spanwatch_ingest::read_stream(input, "test", Some(0), false, inlet).unwrap()
+                spanwatch_ingest::transport::stream::read_stream(
+                    input,
+                    "test",
+                    Some(0),
+                    false,
+                    inlet,
+                )
+                .unwrap()
             });
             assert_eq!(
                 outline::of(batch),

@@ -8,7 +8,10 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use spanwatch_ingest::{Bodies, Inlet, Limits, Receiver, ReceiverOptions};
+use spanwatch_ingest::api::Inlet;
+use spanwatch_ingest::registry::REGISTRY;
+use spanwatch_ingest::storage::Bodies;
+use spanwatch_ingest::transport::otlp::{Limits, Receiver, ReceiverOptions};
 use tokio::net::TcpSocket;
 
 use crate::sandbox::Sandbox;
@@ -34,7 +37,11 @@ fn head(length: usize) -> Vec<u8> {
 }
 
 fn nowhere() -> Inlet {
-    Inlet { bodies: Arc::new(Bodies::new(None, None)), deliver: Arc::new(drop) }
+    Inlet {
+        registry: &REGISTRY,
+        bodies: Arc::new(Bodies::new(None, None)),
+        deliver: Arc::new(drop),
+    }
 }
 
 /// The receiver in this process, with limits small enough to reach.

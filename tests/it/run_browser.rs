@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use spanwatch_ingest::{Bodies, Delivery, Inlet};
+use spanwatch_ingest::api::{Delivery, Inlet};
+use spanwatch_ingest::registry::REGISTRY;
+use spanwatch_ingest::storage::Bodies;
 use spanwatch_model::{Batch, Intake, Snapshot};
 
 use crate::evals::{TRACED_RUN, copy, results, synthetic_database};
@@ -20,9 +22,9 @@ fn stage(paths: &[PathBuf]) -> Stage {
         let (batch, intake) = &mut *shared.lock().unwrap();
         batch.extend(delivery.report_to(intake));
     };
-    spanwatch_ingest::read_paths(
+    spanwatch_ingest::transport::files::read_paths(
         paths,
-        &Inlet { bodies: bodies.clone(), deliver: Arc::new(deliver) },
+        &Inlet { registry: &REGISTRY, bodies: bodies.clone(), deliver: Arc::new(deliver) },
     )
     .unwrap();
     let (batch, intake) = std::mem::take(&mut *read.lock().unwrap());

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use crossterm::event::{Event, KeyCode};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
-use spanwatch_ingest::Bodies;
+use spanwatch_ingest::storage::Bodies;
 use spanwatch_model::{Archived, Batch, BodyStore, Intake, Snapshot, Time, Watched, World};
-use spanwatch_ui::{App, Host, Settings, Theme, text};
+use spanwatch_report::text;
+use spanwatch_ui::{App, Host, Settings, Theme};
 
-use crate::fixtures::{self, much_later};
+use crate::fixtures;
+use crate::fixtures::much_later;
 
 pub struct Stage {
     pub app: App,

@@ -51,8 +51,14 @@ fn a_long_message_is_whole_and_is_not_stored_once_for_each_delta() {
     let stream =
         event("TEXT_MESSAGE_CONTENT", "word ").repeat(20_000) + &event("TEXT_MESSAGE_END", "");
     let read = |inlet: &_| {
-        spanwatch_ingest::read_stream(std::io::Cursor::new(stream), "test", Some(0), false, inlet)
-            .unwrap()
+        spanwatch_ingest::transport::stream::read_stream(
+            std::io::Cursor::new(stream),
+            "test",
+            Some(0),
+            false,
+            inlet,
+        )
+        .unwrap()
     };
     let (batch, bodies) = fixtures::observe(read);
     let facts = batch

@@ -2,11 +2,11 @@
 
 use spanwatch_model::{Session, Time};
 
-use crate::fixtures::{self, much_later};
+use crate::fixtures::much_later;
 use crate::fuzz::rounds;
-use crate::outline;
 use crate::properties::below;
 use crate::screens::{Stage, snapshot_of};
+use crate::{fixtures, outline};
 
 #[test]
 fn a_rewound_session_has_nothing_from_the_future() {

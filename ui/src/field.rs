@@ -5,7 +5,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::style::{Modifier, Style};
 use ratatui::text::Span;
 
-use crate::text;
+use spanwatch_report::text;
 
 #[derive(Clone, Debug, Default)]
 pub struct TextField {

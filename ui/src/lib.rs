@@ -3,15 +3,11 @@
 
 mod app;
 mod card;
-pub mod comparison;
 mod document;
 mod field;
-pub mod figures;
 mod filter;
-pub mod finding;
 mod job;
 pub mod keymap;
-pub mod label;
 mod list;
 mod outline;
 pub mod pages;
@@ -20,7 +16,7 @@ mod panes;
 mod player;
 pub mod report;
 mod search;
-pub mod text;
+mod styles;
 mod theme;
 
 use std::ops::ControlFlow;
@@ -29,10 +25,10 @@ use std::sync::Arc;
 
 pub use app::App;
 use keymap::Keymap;
-pub use pages::export::ExportFormat;
 pub use pages::output::Output;
 use spanwatch_model::control::{Answer, Control, OfferId};
 use spanwatch_model::{Archived, BodyStore, Session, Snapshot, Time};
+use spanwatch_report::export::ExportFormat;
 pub use theme::Theme;
 
 /// What the screen needs from the program around it.

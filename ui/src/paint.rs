@@ -6,7 +6,9 @@ use ratatui::style::{Color, Modifier, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Widget};
 
-use crate::{Theme, text};
+use spanwatch_report::text;
+
+use crate::Theme;
 
 /// Draws a pane's border with a title and a note, and returns the area inside.
 pub fn frame(

@@ -3,8 +3,9 @@
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use spanwatch_model::{Channel, Coverage, Diagnosis, Gap, Intake, Key, Session, Switch};
+use spanwatch_report::{figures, label, text};
 
-use crate::{Settings, Theme, figures, label, text};
+use crate::{Settings, Theme};
 
 pub struct Report {
     /// Each with the node that it is about.

@@ -10,10 +10,8 @@ use spanwatch_model::{
 };
 
 use super::run::{Growing, Run};
-use crate::json::{Object, Raw};
-use crate::registry::{Reader, RecordFormat};
-use crate::sink::Sink;
-use crate::tools;
+use crate::api::{Reader, RecordFormat, Sink, tools};
+use crate::wire::json::{Object, Raw};
 
 pub static EVENTS: RecordFormat = RecordFormat {
     recognises,
@@ -283,7 +281,7 @@ impl Events {
         if let Some(name) = event.get("toolCallName").str() {
             out.fact(
                 self.run.session,
-                tools::named(self.run.node(Kind::Tool, key), &name).with_id(call_id.text()),
+                out.tools().named(self.run.node(Kind::Tool, key), &name).with_id(call_id.text()),
             );
         }
         let field = if event.get("role").is("user") { Field::Prompt } else { field };

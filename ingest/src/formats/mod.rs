@@ -1,17 +1,19 @@
-//! One module for each producer. They only translate: pairing, nesting and totals are the model's.
+//! Formats that belong to no one agent.
 
-pub mod ag_ui;
-pub mod agent_eval;
-mod attempt;
-pub mod bub;
-pub mod claude_code;
-pub mod codex;
-pub mod cursor;
-pub mod eve;
-pub mod genai;
-pub mod hermes;
+mod ag_ui;
+mod evals;
+pub(crate) mod genai;
 pub mod hooks;
-pub mod niceeval;
-pub mod openclaw;
-mod run;
-pub mod vm0;
+pub(crate) mod plain;
+pub(crate) mod run;
+
+use crate::api::Formats;
+use crate::transport::otlp_records;
+
+pub(crate) const OTLP_FILES: Formats = Formats { records: &[&otlp_records::FILE], ..Formats::NONE };
+pub(crate) const HOOKS: Formats = Formats { records: &[&hooks::HOOKS], ..Formats::NONE };
+pub(crate) const AG_UI: Formats = Formats { records: &[&ag_ui::EVENTS], ..Formats::NONE };
+pub(crate) const EVALS: Formats =
+    Formats { results: &[evals::niceeval::open, evals::agent_eval::open], ..Formats::NONE };
+pub(crate) const GENAI: Formats = Formats { otlp: &[genai::telemetry], ..Formats::NONE };
+pub(crate) const PLAIN_SPANS: Formats = Formats { otlp: &[plain::producer], ..Formats::NONE };

@@ -3,9 +3,7 @@
 
 use spanwatch_model::{Content, Dialect, Fact, Field, Key, Kind, Outcome, Precision, Role, Time};
 
-use crate::clock::Clock;
-use crate::registry::Origin;
-use crate::sink::Sink;
+use crate::api::{Clock, Origin, Sink};
 
 /// Where a stream has got to.
 pub struct Run {

@@ -2,9 +2,8 @@
 
 use std::time::Instant;
 
-use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
-
 use super::Place;
+use crate::diff;
 use crate::fact::{BodyStore, Field, Kind, hash};
 use crate::session::Session;
 use crate::tree::NodeRef;
@@ -46,20 +45,14 @@ impl Alignment {
         let exactly =
             [0, 1].map(|side| steps[side].iter().map(|step| step.identity).collect::<Vec<_>>());
         let mut matched = Vec::new();
-        for change in
-            capture_diff_slices_deadline(Algorithm::Myers, &exactly[0], &exactly[1], deadline)
-        {
-            let (_, left, right) = change.as_tag_tuple();
-            let stretch = [&steps[0][left], &steps[1][right]];
+        for change in diff::compare(&exactly[0], &exactly[1], deadline) {
+            let stretch = [&steps[0][change.old], &steps[1][change.new]];
             // Between the steps that are the same, those of the same tool correspond.
             let loosely =
                 stretch.map(|steps| steps.iter().map(|step| step.identity.0).collect::<Vec<_>>());
-            for change in
-                capture_diff_slices_deadline(Algorithm::Myers, &loosely[0], &loosely[1], deadline)
-            {
-                let (tag, left, right) = change.as_tag_tuple();
-                let (left, right) = (stretch[0][left].iter(), stretch[1][right].iter());
-                if tag == DiffTag::Equal {
+            for change in diff::compare(&loosely[0], &loosely[1], deadline) {
+                let (left, right) = (stretch[0][change.old].iter(), stretch[1][change.new].iter());
+                if change.is_equal {
                     matched.extend(
                         left.zip(right).map(|(left, right)| [Some(left.place), Some(right.place)]),
                     );

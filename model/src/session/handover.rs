@@ -23,7 +23,7 @@ impl Handovers {
         let (Handover::Leaves { mark, .. } | Handover::TakesUp { mark, .. }) = handover;
         match handover {
             Handover::Leaves { from, until, .. } => {
-                drop(self.left.insert((mark, from, until, session)))
+                self.left.insert((mark, from, until, session));
             }
             Handover::TakesUp { at, .. } => {
                 self.wanted.entry(mark).or_default().push((at, session))

@@ -8,7 +8,7 @@ use std::net::SocketAddr;
 use std::process::Command;
 
 use anyhow::Result;
-use spanwatch_ingest::Token;
+use spanwatch_ingest::transport::otlp::Token;
 
 use super::hooks::Hooks;
 use super::settings_flag::SettingsFlag;

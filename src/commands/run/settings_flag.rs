@@ -9,7 +9,8 @@ use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 use serde_json::Value;
 
-use crate::setup::edit::{self, Addition};
+use crate::setup::edit;
+use crate::setup::edit::Addition;
 use crate::setup::file::{Format, SettingsFile, write_atomically};
 
 const FLAG: &str = "--settings";

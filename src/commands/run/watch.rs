@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
-use spanwatch_ingest::{DEFAULT_ADDRESSES, is_port_taken};
+use spanwatch_ingest::transport::otlp::{DEFAULT_ADDRESSES, is_port_taken};
 use spanwatch_ui::Output;
 
 use super::hooks::Hooks;
@@ -17,7 +17,8 @@ use super::launch::Launch;
 use crate::cli::{Addresses, RunArgs};
 use crate::output::{stdout, warn};
 use crate::setup::listener::Target;
-use crate::viewer::{self, Inputs};
+use crate::viewer;
+use crate::viewer::Inputs;
 
 /// Between SIGTERM and SIGKILL, when the user quits first.
 const GRACE: Duration = Duration::from_secs(5);

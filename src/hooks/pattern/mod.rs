@@ -4,7 +4,7 @@
 use std::cell::LazyCell;
 use std::path::{Component, Path, PathBuf};
 
-use spanwatch_ingest::NextCall;
+use spanwatch_ingest::formats::hooks::NextCall;
 use spanwatch_model::ToolClass;
 
 use super::shell::Script;

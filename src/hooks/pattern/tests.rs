@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
-use spanwatch_ingest::Hook;
+use spanwatch_ingest::formats::hooks::Hook;
+use spanwatch_ingest::registry::REGISTRY;
 use spanwatch_model::Time;
 
 use super::{first_match, parse};
@@ -11,7 +12,7 @@ fn stops(pattern: &str, cwd: &str, tool: &str, input: Value) -> bool {
         Time::from_millis(1_800_000_000_000).unwrap(),
         json!({}),
     );
-    let call = Hook::parse(&record).unwrap().next_call().unwrap();
+    let call = Hook::parse(&record, REGISTRY.tools()).unwrap().next_call().unwrap();
     first_match(&[pattern.to_owned()], &call).is_some()
 }
 

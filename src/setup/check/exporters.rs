@@ -2,7 +2,8 @@
 
 use super::{Expected, Finding, Level};
 use crate::setup::endpoint::Export;
-use crate::setup::otel::{self, INTERVAL, PROTOCOLS, SIGNALS};
+use crate::setup::otel;
+use crate::setup::otel::{INTERVAL, PROTOCOLS, SIGNALS};
 use crate::setup::settings::Settings;
 
 /// Whether each export reaches the viewer.

@@ -7,13 +7,15 @@ mod report;
 
 use std::net::SocketAddr;
 
-use spanwatch_ingest::DEFAULT_ADDRESSES;
+use spanwatch_ingest::transport::otlp::DEFAULT_ADDRESSES;
 
 use super::endpoint::{Export, reachable};
 use super::listener::{Listener, probe, viewer_addresses};
 use super::settings::Settings;
 use super::{Agent, otel, shown};
 use crate::cli::Addresses;
+use crate::registry::registry;
+use spanwatch_ingest::api::Places;
 
 pub struct Check {
     listeners: Vec<(SocketAddr, Listener)>,
@@ -76,9 +78,10 @@ impl Check {
             subject("codex", Agent::Codex.name(), codex, of_codex),
             subject("sdk", "OpenTelemetry SDKs started from this shell", shell, of_shell),
         ];
-        let folders = crate::engine::places()
-            .all_homes()
+        let folders = registry()
+            .homes(&Places::of_this_process())
             .into_iter()
+            .map(|home| home.folder)
             .map(|path| (shown(&path), path.exists()));
         Check { listeners, folders: folders.collect(), subjects }
     }

@@ -5,13 +5,14 @@ use std::ffi::{OsStr, OsString};
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::hooks::{self, Version};
+use super::hooks;
+use super::hooks::Version;
 use crate::hooks::wiring;
-use crate::setup::Agent;
-use crate::setup::edit::{self, Addition};
+use crate::setup::edit::Addition;
 use crate::setup::file::Format;
 use crate::setup::program::{Probe, Program};
 use crate::setup::settings::Settings;
+use crate::setup::{Agent, edit};
 
 const SKIP_HOOKS: [&str; 3] = ["--bare", "--safe-mode", "--managed-settings"];
 /// Flags and subcommands with which the calls are made by another process, or on another machine.

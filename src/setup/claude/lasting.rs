@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 
 use anyhow::Result;
 
-use super::hooks::{self, BASELINE, Version};
-use super::telemetry;
+use super::hooks::{BASELINE, Version};
+use super::{hooks, telemetry};
 use crate::hooks::wiring;
 use crate::setup::Agent;
 use crate::setup::change::{Change, Plan, without_hand_wired};

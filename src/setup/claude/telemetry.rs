@@ -9,10 +9,11 @@ use super::hooks::Version;
 use super::{INTERVALS, TELEMETRY, TRACES_BETA};
 use crate::hooks::wiring;
 use crate::setup::edit::Addition;
-use crate::setup::otel::{self, Variables};
-use crate::setup::proxy::{self, FOR_GRPC, LOWER, UPPER};
+use crate::setup::otel::Variables;
+use crate::setup::proxy::{FOR_GRPC, LOWER, UPPER};
 use crate::setup::receipt::Receipt;
 use crate::setup::settings::{SHELL, Settings};
+use crate::setup::{otel, proxy};
 
 const PROTOCOL: &str = "OTEL_EXPORTER_OTLP_PROTOCOL";
 /// The oldest version that was seen to keep a loopback endpoint from the proxy by itself. 2.1.119

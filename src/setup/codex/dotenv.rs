@@ -7,9 +7,9 @@ use anyhow::Result;
 
 use crate::setup::change::Change;
 use crate::setup::file::SettingsFile;
-use crate::setup::proxy::{self, UPPER};
+use crate::setup::proxy::UPPER;
 use crate::setup::settings::{Setting, Settings};
-use crate::setup::{Agent, shown};
+use crate::setup::{Agent, proxy, shown};
 
 /// It ends our line, so that `--undo` needs no receipt.
 const MARK: &str = "# Keeps telemetry for spanwatch from any proxy.";

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use spanwatch_ingest::{Hook, read_stream};
+use spanwatch_ingest::formats::hooks::Hook;
+use spanwatch_ingest::registry::REGISTRY;
+use spanwatch_ingest::transport::stream::read_stream;
 use spanwatch_model::Time;
 use spanwatch_model::control::{Answer, Control, Hooks, Offer, OfferId};
 use spanwatch_ui::{Command, Order};
@@ -21,11 +23,15 @@ fn arriving(recording: &str, text: &str, change: impl Fn(&mut Value)) -> (Stage,
     let mut records = records(recording);
     let is_it = |record: &Value| {
         let line = record.to_string();
-        line.contains(text) && Hook::parse(&line).is_some_and(|hook| hook.awaits_answer())
+        line.contains(text)
+            && Hook::parse(&line, REGISTRY.tools()).is_some_and(|hook| hook.awaits_answer())
     };
     records.truncate(records.iter().rposition(is_it).unwrap() + 1);
     records.iter_mut().filter(|record| record.to_string().contains(text)).for_each(change);
-    let offer = Hook::parse(&records.last().unwrap().to_string()).unwrap().offer().unwrap();
+    let offer = Hook::parse(&records.last().unwrap().to_string(), REGISTRY.tools())
+        .unwrap()
+        .offer()
+        .unwrap();
     let lines: String = records.iter().map(|record| format!("{record}\n")).collect();
     let (batch, bodies) =
         fixtures::observe(|inlet| read_stream(Cursor::new(lines), "", None, false, inlet).unwrap());

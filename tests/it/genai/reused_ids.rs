@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 use spanwatch_model::{Field, Kind, Node, Session};
 
-use super::spans::{self, Ids, live, span};
+use super::spans;
+use super::spans::{Ids, live, span};
 use crate::outline;
 
 fn user(text: &str) -> Value {

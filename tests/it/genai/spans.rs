@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use spanwatch_ingest::Bodies;
+use spanwatch_ingest::storage::Bodies;
 use spanwatch_model::{Batch, Session, Time, World};
 
 use crate::fixtures;

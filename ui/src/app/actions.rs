@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use spanwatch_model::{Kind, NodeRef, Session};
+use spanwatch_report::finding;
 
 use super::{App, Question};
 use crate::field::TextField;
@@ -17,7 +18,7 @@ use crate::pages::summary::Summary;
 use crate::panes::{Pane, prompts, welcome};
 use crate::player::Player;
 use crate::search::Search;
-use crate::{Command, finding, list};
+use crate::{Command, list};
 
 const MOST_ZOOM: u32 = 12;
 

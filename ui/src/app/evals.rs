@@ -1,14 +1,15 @@
 //! The way between the run browser and an attempt in the player.
 
 use spanwatch_model::{Attempt, EvalRun, Key, RunState, Verdict};
+use spanwatch_report::figures;
 
 use super::App;
+use crate::Command;
 use crate::pages::Page;
 use crate::pages::diff::Diff;
 use crate::pages::runs::Browser;
 use crate::panes::Pane;
 use crate::player::Player;
-use crate::{Command, figures};
 
 #[derive(Default)]
 pub struct Evals {

@@ -4,12 +4,13 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 use spanwatch_model::Time;
+use spanwatch_report::{figures, text};
 
 use super::{App, Question};
 use crate::keymap::Action;
-use crate::panes::footer::{self, Hints};
-use crate::panes::{Pane, header, prompts, welcome};
-use crate::{figures, filter, paint, text, theme};
+use crate::panes::footer::Hints;
+use crate::panes::{Pane, footer, header, prompts, welcome};
+use crate::{filter, paint, theme};
 
 /// Under this many columns, one pane shows at a time.
 const WIDE: u16 = 110;

@@ -10,8 +10,8 @@ use crate::field::TextField;
 use crate::filter::Filter;
 use crate::keymap::Action;
 use crate::pages::{Input, Reaction};
-use crate::search::{self, Search};
-use crate::{Command, Order};
+use crate::search::Search;
+use crate::{Command, Order, search};
 
 impl App {
     pub fn handle(&mut self, event: Event, now: Time) {

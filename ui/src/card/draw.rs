@@ -4,13 +4,14 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 use spanwatch_model::control::{Offer, OfferKind};
+use spanwatch_report::{figures, label, text};
 
 use super::{ARMING, Card, Mode, questions};
 use crate::document::{Document, DocumentView};
 use crate::field::TextField;
 use crate::keymap::Action;
 use crate::panes::footer;
-use crate::{Context, Theme, figures, label, paint, text};
+use crate::{Context, Theme, paint};
 
 /// The border, and a column of space inside it.
 const MARGIN: Margin = Margin::new(2, 1);

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::text::Span;
 use spanwatch_model::control::{Question, Reply};
+use spanwatch_report::text;
 
 use crate::document::Document;
 use crate::field::TextField;
 use crate::keymap::Action;
-use crate::text;
 
 #[derive(Default)]
 pub struct Form {

@@ -6,8 +6,9 @@ use ratatui::style::{Modifier, Style};
 use ratatui::text::Span;
 use similar::{ChangeTag, TextDiff};
 
+use spanwatch_report::text;
+
 use super::Document;
-use crate::text;
 
 impl Document {
     /// The lines that differ, with the changed words marked.

@@ -4,8 +4,9 @@ use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use ratatui::style::{Modifier, Style};
 use ratatui::text::Span;
 
+use spanwatch_report::text;
+
 use super::Document;
-use crate::text;
 
 #[derive(Default)]
 struct Writer {

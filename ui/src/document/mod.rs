@@ -15,8 +15,10 @@ use ratatui::text::{Line, Span};
 pub use node::{Subject, describe, raw_records};
 pub use view::DocumentView;
 
+use spanwatch_report::text;
+
 use crate::keymap::Action;
-use crate::{Command, Theme, text};
+use crate::{Command, Theme};
 
 /// Longer lines are split, so that wrapping the one in view never takes long.
 const LONGEST_LINE: usize = 4000;

@@ -8,9 +8,9 @@ use spanwatch_model::insight::Finding;
 use spanwatch_model::{
     Author, BodyStore, Content, Field, Kind, NodeRef, Remedy, Session, Status, Totals, Turn,
 };
+use spanwatch_report::{figures, finding, label, text};
 
 use super::Document;
-use crate::{figures, finding, label, text};
 
 /// A node that can be sent to another thread.
 #[derive(Clone)]

@@ -4,9 +4,9 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 use serde_json::{Map, Value};
 use spanwatch_model::ToolClass;
+use spanwatch_report::text;
 
 use super::Document;
-use crate::text;
 
 type Arguments = Map<String, Value>;
 

@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
-use crate::text;
+use spanwatch_report::text;
 
 #[derive(Default)]
 pub struct DocumentView {

@@ -9,15 +9,16 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use spanwatch_model::insight::{Difference, Pair};
 use spanwatch_model::{BodyStore, Content, Location, Session};
+use spanwatch_report::comparison::{Comparison, LETTERS, Side};
+use spanwatch_report::{figures, label, text};
 
 use super::{Input, Page, Reaction};
-use crate::comparison::{Comparison, LETTERS, Side};
 use crate::document::{Document, DocumentView, Subject, describe};
 use crate::job::Job;
 use crate::keymap::Action;
-use crate::list::{self, List};
+use crate::list::List;
 use crate::panes::footer::Hints;
-use crate::{Command, Context, Host, Theme, figures, label, paint, text};
+use crate::{Command, Context, Host, Theme, list, paint, styles};
 
 /// The figures that a short screen has room for.
 const MAIN_FIGURES: [&str; 4] = ["time", "tokens in", "tokens out", "cost"];
@@ -309,7 +310,7 @@ fn cell(
     };
     let words = vec![
         Span::styled(format!("{glyph} "), glyph_style),
-        Span::styled(format!("{} ", label.name), label::name_style(node, theme)),
+        Span::styled(format!("{} ", label.name), styles::name_style(node, theme)),
         Span::styled(label.text, style),
     ];
     let mut line = paint::fit(words.into(), cells - took.len());

@@ -12,8 +12,8 @@ use crate::job::{Job, Same};
 use crate::keymap::Action;
 use crate::list::List;
 use crate::panes::footer::Hints;
-use crate::report::{self, Report};
-use crate::{Command, Context, paint};
+use crate::report::Report;
+use crate::{Command, Context, paint, report};
 
 #[derive(Default)]
 pub struct Doctor {

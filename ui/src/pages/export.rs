@@ -8,19 +8,14 @@ use super::{Input, Page, Reaction};
 use crate::keymap::Action;
 use crate::list::List;
 use crate::panes::footer::Hints;
-use crate::{Command, Context, paint, text};
+use crate::{Command, Context, paint};
+use spanwatch_report::export::ExportFormat;
+use spanwatch_report::text;
 
 #[derive(Default)]
 pub struct Export {
     list: List,
     drops_content: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ExportFormat {
-    Markdown,
-    Otlp,
-    Perfetto,
 }
 
 impl Page for Export {
@@ -99,34 +94,5 @@ impl Page for Export {
 
     fn opened_by(&self) -> Option<Action> {
         Some(Action::Export)
-    }
-}
-
-impl ExportFormat {
-    pub const ALL: [ExportFormat; 3] =
-        [ExportFormat::Markdown, ExportFormat::Otlp, ExportFormat::Perfetto];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            ExportFormat::Markdown => "markdown",
-            ExportFormat::Otlp => "otlp",
-            ExportFormat::Perfetto => "perfetto",
-        }
-    }
-
-    pub fn purpose(self) -> &'static str {
-        match self {
-            ExportFormat::Markdown => "A report to read",
-            ExportFormat::Otlp => "OTLP/JSON spans in the GenAI conventions",
-            ExportFormat::Perfetto => "A Chrome trace, for ui.perfetto.dev",
-        }
-    }
-
-    pub fn extension(self) -> &'static str {
-        match self {
-            ExportFormat::Markdown => "md",
-            ExportFormat::Otlp => "otlp.json",
-            ExportFormat::Perfetto => "trace.json",
-        }
     }
 }

@@ -4,11 +4,13 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
+use spanwatch_report::text;
+
 use super::{Input, Page, Reaction};
 use crate::document::DocumentView;
 use crate::keymap::{Action, BINDINGS};
 use crate::panes::footer::Hints;
-use crate::{Context, list, paint, text};
+use crate::{Context, list, paint};
 
 const KEYS_WIDTH: usize = 13;
 const COLUMN: usize = 58;

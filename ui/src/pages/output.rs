@@ -8,10 +8,12 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;
 
+use spanwatch_report::text;
+
 use super::{Input, Page, Reaction};
 use crate::keymap::Action;
 use crate::panes::footer::Hints;
-use crate::{Command, Context, Host, list, paint, text};
+use crate::{Command, Context, Host, list, paint};
 
 const BYTES_KEPT: usize = 16 << 20;
 /// What a line costs beyond its text, so that empty ones are bounded too.

@@ -10,6 +10,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use spanwatch_model::{Archived, Key, State, Time};
+use spanwatch_report::{figures, text};
 
 use super::{Input, Page, Reaction};
 use crate::field::TextField;
@@ -17,7 +18,7 @@ use crate::job::Job;
 use crate::keymap::Action;
 use crate::list::List;
 use crate::panes::footer::Hints;
-use crate::{Command, Context, figures, paint, text};
+use crate::{Command, Context, paint};
 
 pub struct Picker {
     query: TextField,

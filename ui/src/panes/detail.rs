@@ -6,10 +6,11 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use regex::Regex;
 use spanwatch_model::{Entity, Key, Kind, NodeRef, Status};
+use spanwatch_report::{figures, label};
 
 use crate::document::{Document, DocumentView, Subject, describe};
 use crate::job::{Job, Same};
-use crate::{Context, figures, label, paint};
+use crate::{Context, paint};
 
 /// Bodies up to this size are read and laid out within a frame.
 const SMALL: u64 = 16 << 10;

@@ -4,9 +4,10 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use spanwatch_model::{EventKind, Kind, Moment, Session, Status, Time};
+use spanwatch_report::{figures, label, text};
 
 use crate::outline::Spot;
-use crate::{Context, figures, label, paint, text};
+use crate::{Context, paint, styles};
 
 #[derive(Default)]
 pub struct EventsPane {
@@ -104,7 +105,10 @@ fn line(session: &Session, moment: Moment, cx: &Context<'_>) -> Line<'static> {
     let label = label::event(node, event, session);
     let mut line = Line::from(vec![
         Span::styled(figures::local(event.at, &cx.settings.zone, "%H:%M:%S "), theme.muted),
-        Span::styled(format!("{:<6} ", text::fit(&label.name, 16)), label::name_style(node, theme)),
+        Span::styled(
+            format!("{:<6} ", text::fit(&label.name, 16)),
+            styles::name_style(node, theme),
+        ),
     ]);
     let status = match event.kind {
         EventKind::Ended | EventKind::Answered => Some(node.status()),
@@ -121,6 +125,6 @@ fn line(session: &Session, moment: Moment, cx: &Context<'_>) -> Line<'static> {
     {
         line.spans.insert(1, Span::styled("↳ ", theme.subagent));
     }
-    line.extend(label::text_spans(&label, node, theme));
+    line.extend(styles::text_spans(&label, node, theme));
     line
 }

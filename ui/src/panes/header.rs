@@ -9,8 +9,9 @@ use ratatui::text::{Line, Span};
 use spanwatch_model::control::Hooks;
 use spanwatch_model::insight::Rule;
 use spanwatch_model::{Kind, Session, State};
+use spanwatch_report::{figures, label, text};
 
-use crate::{Context, figures, label, paint, text};
+use crate::{Context, paint};
 
 pub const MOST_TABS: usize = 9;
 

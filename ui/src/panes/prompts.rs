@@ -8,9 +8,10 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use spanwatch_model::control::Hooks;
 use spanwatch_model::{Channel, NodeRef, Session, State, WaitReason};
+use spanwatch_report::{figures, label};
 
 use crate::keymap::Action;
-use crate::{Context, figures, label, paint};
+use crate::{Context, paint, styles};
 
 /// How far back the answered ones go.
 const MOST_ANSWERED: usize = 200;
@@ -174,6 +175,6 @@ fn line(Prompt { session, wait }: Prompt<'_>, cx: &Context<'_>) -> Line<'static>
         ),
         Span::styled(format!("{} ", about.name), theme.tool),
     ]);
-    line.extend(label::text_spans(&about, wait, theme));
+    line.extend(styles::text_spans(&about, wait, theme));
     line
 }

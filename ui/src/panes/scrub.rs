@@ -6,10 +6,11 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 use spanwatch_model::{Kind, Session, Time};
+use spanwatch_report::figures;
 
 use crate::job::Same;
 use crate::player::Player;
-use crate::{Context, figures, paint};
+use crate::{Context, paint};
 
 #[derive(Default)]
 pub struct ScrubBar {

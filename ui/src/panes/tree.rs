@@ -7,11 +7,12 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::StatefulWidget;
 use spanwatch_model::insight::{Finding, Phase};
 use spanwatch_model::{Kind, NodeRef, Session, Status};
+use spanwatch_report::{figures, finding, label};
 use tui_tree_widget::{Tree, TreeItem, TreeState};
 
 use super::waterfall::Waterfall;
 use crate::outline::{Outline, Row, Spot};
-use crate::{Context, figures, finding, label, paint};
+use crate::{Context, paint, styles};
 
 /// The widget indents each level by this much, and its fold mark takes as much again.
 const INDENT: usize = 2;
@@ -54,9 +55,9 @@ impl TreePane {
             format!("↑ {}", label::node(session.turns[*turn].root(), session).text)
         });
         let zoom = (self.zoom > 0).then(|| format!("waterfall ×{}", 1 << self.zoom));
-        let title = outline
-            .filter()
-            .map_or("spans".into(), |filter| format!("spans: {}", crate::text::line(&filter.text)));
+        let title = outline.filter().map_or("spans".into(), |filter| {
+            format!("spans: {}", spanwatch_report::text::line(&filter.text))
+        });
         self.area = paint::frame(
             &title,
             &zoom.or(note).unwrap_or_default(),
@@ -145,7 +146,7 @@ fn line(
         line.push_span(Span::styled(format!("{glyph} "), style));
     }
     if !label.name.is_empty() {
-        line.push_span(Span::styled(format!("{} ", label.name), label::name_style(node, theme)));
+        line.push_span(Span::styled(format!("{} ", label.name), styles::name_style(node, theme)));
     }
     if let Some(found) = found {
         line.push_span(Span::styled(
@@ -158,7 +159,7 @@ fn line(
     } else if node.kind() == Kind::Turn && session.is_abandoned(turn) {
         line.push_span(Span::styled("abandoned: ", theme.muted));
     }
-    line.extend(label::text_spans(&label, node, theme));
+    line.extend(styles::text_spans(&label, node, theme));
     line
 }
 
@@ -166,7 +167,7 @@ fn line(
 fn time_split(node: NodeRef<'_>, cells: u16, cx: &Context<'_>) -> Option<Line<'static>> {
     let split = (node.index == 0).then(|| node.turn.time_split(cx.now))?;
     (split.total() > split[Phase::Unaccounted])
-        .then(|| finding::share_spans(&split, cells.into(), cx.theme).into())
+        .then(|| styles::share_spans(&split, cells.into(), cx.theme).into())
 }
 
 fn duration(node: NodeRef<'_>, cx: &Context<'_>) -> Line<'static> {

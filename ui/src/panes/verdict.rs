@@ -7,9 +7,10 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use spanwatch_model::{Assertion, Evaluation};
+use spanwatch_report::{figures, text};
 
 use crate::document::{Document, DocumentView};
-use crate::{Context, figures, paint, text};
+use crate::{Context, paint};
 
 #[derive(Default)]
 pub struct VerdictPane {

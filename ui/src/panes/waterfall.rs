@@ -4,8 +4,9 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use spanwatch_model::{Kind, NodeRef, Status, Time};
+use spanwatch_report::figures;
 
-use crate::{Context, figures, label, paint};
+use crate::{Context, paint, styles};
 
 pub struct Waterfall<'a> {
     pub zoom: u32,
@@ -35,7 +36,7 @@ impl Waterfall<'_> {
         let style = if node.is_problem() || node.status() == Status::Failed {
             theme.status(node.status()).1
         } else {
-            label::name_style(node, theme)
+            styles::name_style(node, theme)
         };
         let wait = if node.kind() == Kind::Tool {
             node.children().find(|child| child.human_prompt().is_some())

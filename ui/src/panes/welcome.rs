@@ -3,9 +3,11 @@
 use ratatui::style::Style;
 use ratatui::text::Span;
 
+use spanwatch_report::text;
+
+use crate::Context;
 use crate::document::Document;
 use crate::keymap::Action;
-use crate::{Context, text};
 
 /// The variables that make Claude Code, or any OpenTelemetry SDK, export here once a second.
 pub fn exports(cx: &Context<'_>) -> Option<[String; 2]> {

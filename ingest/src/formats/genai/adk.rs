@@ -8,7 +8,7 @@ use super::conversation::Hidden;
 use super::step::{Operation, Step};
 use super::values::content;
 use super::{dialect, pauses, semconv, usage};
-use crate::otlp::{Attributes, Scope, Span};
+use crate::wire::otlp::{Attributes, Scope, Span};
 
 pub const SCOPE: &str = "gcp.vertex.agent";
 

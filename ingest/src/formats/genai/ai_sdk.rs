@@ -8,7 +8,7 @@ use super::conversation::Hidden;
 use super::dialect;
 use super::step::{Operation, Step};
 use super::values::content;
-use crate::otlp::{Attributes, Scope, Span};
+use crate::wire::otlp::{Attributes, Scope, Span};
 
 static DIALECT: Dialect = dialect("AI SDK ai.* attributes", Channel::Spans);
 

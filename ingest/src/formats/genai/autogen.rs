@@ -6,15 +6,15 @@ use spanwatch_model::{
     Channel, Dialect, Fact, Field, Hint, Key, Kind, Note, Observation, Outcome, Role, Time, Usage,
 };
 
-use super::conversation::{self, Hidden, MESSAGES};
+use super::conversation::{Hidden, MESSAGES};
 use super::pauses::Seen;
 use super::step::{Operation, Step, open_trace};
 use super::values::{content, items, parsed, string, text};
-use super::{dialect, semconv, usage};
-use crate::json::parse_time;
-use crate::otlp::{Attributes, Scope, Span, plain};
-use crate::sink::Sink;
-use crate::tools;
+use super::{conversation, dialect, semconv, usage};
+use crate::api::Sink;
+use crate::formats::plain;
+use crate::wire::json::parse_time;
+use crate::wire::otlp::{Attributes, Scope, Span};
 
 static RUNTIME: Dialect = dialect("AutoGen runtime", Channel::Spans);
 
@@ -100,7 +100,7 @@ fn facts(message: &Value, at: Option<Time>, hidden: Hidden, out: &mut Sink<'_>) 
             continue;
         };
         let seen = Seen { key: key.as_role(Role::Record).and(id), id, at };
-        let call = tools::named(seen.call(&MESSAGES), name);
+        let call = out.tools().named(seen.call(&MESSAGES), name);
         facts.push(match part.get("arguments") {
             Some(arguments) => {
                 let input = conversation::input(Some(&parsed(arguments.clone())), hidden, out);

@@ -12,8 +12,7 @@ use super::messages::{Message, Part, Speaker, without_blocks};
 use super::pauses::Seen;
 use super::values::text;
 use super::{dialect, pauses};
-use crate::sink::Sink;
-use crate::tools;
+use crate::api::{Sink, tools};
 
 pub static MESSAGES: Dialect = dialect("GenAI model messages", Channel::Messages);
 
@@ -245,7 +244,9 @@ impl<'a> Calls<'a> {
                     if id.is_empty() && (self.needs_id || name.is_empty()) => {}
                 Part::Call { id, name, arguments } => {
                     let call = self.see_call(id, name, arguments, carrier).call(&MESSAGES);
-                    let call = tools::named(call, name)
+                    let call = out
+                        .tools()
+                        .named(call, name)
                         .with([input(arguments.as_ref(), hidden, out)])
                         .under(trace);
                     match asker {

@@ -7,11 +7,12 @@ use serde_json::{Value, json};
 use spanwatch_model::{Channel, Dialect, Fact, Field, Key, Kind, Outcome, Role, Time};
 
 use super::conversation::{Exchange, Hidden};
-use super::messages::{self, Message, Speaker};
+use super::messages::{Message, Speaker};
 use super::values::{content, is_marker, member, parsed};
-use super::{dialect, semconv, step, usage};
-use crate::otlp::{Attributes, KeyValue, LogRecord, Scope, Span, attributes_to_json, plain, time};
-use crate::sink::Sink;
+use super::{dialect, messages, semconv, step, usage};
+use crate::api::Sink;
+use crate::formats::plain;
+use crate::wire::otlp::{Attributes, KeyValue, LogRecord, Scope, Span, attributes_to_json, time};
 
 static PER_MESSAGE: Dialect = dialect("GenAI message events up to 1.36", Channel::Logs);
 static DETAILS: Dialect = dialect("GenAI details event 1.37+", Channel::Logs);

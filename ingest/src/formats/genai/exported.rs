@@ -9,9 +9,8 @@ use spanwatch_model::{
 };
 
 use super::usage;
-use crate::otlp::{Attributes, KeyValue, Scope, Span};
-use crate::sink::Sink;
-use crate::tools;
+use crate::api::{Sink, tools};
+use crate::wire::otlp::{Attributes, KeyValue, Scope, Span};
 
 static LEFT_OUT: Remedy = Remedy::new(
     Cause::NotRecorded,
@@ -103,7 +102,7 @@ fn node(kind: Kind, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> Fact {
             attributes.str("gen_ai.request.model").filter(|_| kind != Kind::Request),
         );
     if kind == Kind::Tool {
-        node = node.classed(tools::class(&attributes.text("spanwatch.name")));
+        node = node.classed(out.tools().class(&attributes.text("spanwatch.name")));
     }
     node = described(node, &attributes.text("spanwatch.flags"));
     for label in Note::PRICING {

@@ -10,7 +10,7 @@ use spanwatch_model::{Hint, Key, Outcome, Role, WaitReason};
 use super::pauses;
 use super::step::{Operation, Step};
 use super::values::{items, member, string};
-use crate::otlp::{Attributes, Span};
+use crate::wire::otlp::{Attributes, Span};
 
 /// The nodes and runnables that the library itself puts around a model or a tool.
 const WRAPPERS: [&str; 9] = [

@@ -7,7 +7,7 @@ use super::conversation::Hidden;
 use super::step::{Operation, Step};
 use super::values::{content, member};
 use super::{dialect, langchain, usage};
-use crate::otlp::{Attributes, Scope, Span};
+use crate::wire::otlp::{Attributes, Scope, Span};
 
 static DIALECT: Dialect = dialect("Langfuse", Channel::Spans);
 

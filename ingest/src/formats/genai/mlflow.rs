@@ -6,7 +6,7 @@ use super::conversation::Hidden;
 use super::step::{Operation, Step};
 use super::values::{content, label};
 use super::{dialect, langchain, usage};
-use crate::otlp::{Scope, Span};
+use crate::wire::otlp::{Scope, Span};
 
 static DIALECT: Dialect = dialect("MLflow", Channel::Spans);
 static NOT_SET: Remedy =

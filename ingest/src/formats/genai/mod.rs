@@ -24,8 +24,8 @@ pub mod values;
 
 use spanwatch_model::{Channel, Counted, Dialect};
 
-use crate::otlp::{LogRecord, Producer, Scope, Span};
-use crate::sink::Sink;
+use crate::api::{Producer, Sink};
+use crate::wire::otlp::{LogRecord, Scope, Span};
 use step::Step;
 
 /// A span can carry two vocabularies, and the vendor's says more, so the semantic conventions come

@@ -5,11 +5,11 @@ use serde_json::Value;
 use spanwatch_model::{Cause, Channel, Dialect, Remedy, Switch};
 
 use super::conversation::Hidden;
-use super::messages::{self, Part, Speaker};
+use super::messages::{Part, Speaker};
 use super::step::{Operation, Step};
 use super::values::{content, indexed, label, string};
-use super::{dialect, langchain, usage};
-use crate::otlp::{Attributes, Scope, Span};
+use super::{dialect, langchain, messages, usage};
+use crate::wire::otlp::{Attributes, Scope, Span};
 
 static DIALECT: Dialect = dialect("OpenInference", Channel::Spans);
 

@@ -7,7 +7,7 @@ use super::conversation::Hidden;
 use super::step::{Operation, Step};
 use super::values::content;
 use super::{dialect, langchain, semconv};
-use crate::otlp::{Attributes, Scope, Span};
+use crate::wire::otlp::{Attributes, Scope, Span};
 
 static DECORATORS: Dialect = dialect("OpenLLMetry", Channel::Spans);
 static INDEXED: Dialect = dialect("OpenLLMetry indexed attributes", Channel::Spans);

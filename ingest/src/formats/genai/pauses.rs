@@ -5,8 +5,8 @@ use serde_json::Value;
 use spanwatch_model::{Dialect, Fact, Key, Kind, Lifetime, Outcome, Role, Time};
 
 use super::values::string;
-use crate::otlp::Span;
-use crate::sink::Sink;
+use crate::api::Sink;
+use crate::wire::otlp::Span;
 
 /// One sighting of a call: the key that only this sighting has, the call's id, and when it was
 /// seen.

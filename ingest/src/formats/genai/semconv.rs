@@ -9,7 +9,7 @@ use super::conversation::Hidden;
 use super::step::{Operation, Step};
 use super::values::{content, indexed, items, label, string};
 use super::{ai_sdk, dialect, events, pauses};
-use crate::otlp::{Attributes, KeyValue, Scope, Span, time};
+use crate::wire::otlp::{Attributes, KeyValue, Scope, Span, time};
 
 static CURRENT: Dialect = dialect("GenAI semantic conventions 1.37+", Channel::Spans);
 static EARLY: Dialect = dialect("GenAI semantic conventions up to 1.36", Channel::Spans);
@@ -232,8 +232,8 @@ fn pydantic_approvals(step: &mut Step, span: &Span) {
         let answer = seen.question(step.dialect).under(span.trace()).until(at);
         step.extras.push(answer.ended(pauses::verdict(approved)));
         let refused = seen.call(step.dialect).until(at);
-        let refused = crate::tools::named(refused, &event.attributes.text("gen_ai.tool.name"))
-            .ended(Outcome::Rejected);
+        let refused =
+            refused.named(event.attributes.text("gen_ai.tool.name")).ended(Outcome::Rejected);
         step.extras.extend((!approved).then(|| refused.under(span.trace())));
     }
 }

@@ -8,13 +8,13 @@ use spanwatch_model::{
     Observation, Outcome, Rank, Ranked, Remedy, Role, Switch, Time, Usage,
 };
 
-use super::conversation::{self, Exchange, Hidden};
-use super::messages::{self, Message, Speaker};
+use super::conversation::{Exchange, Hidden};
+use super::messages::{Message, Speaker};
 use super::values::{items, label, member, text};
-use super::{dialect, pauses, usage};
-use crate::otlp::{Attributes, KeyValue, Scope, Span, plain};
-use crate::sink::Sink;
-use crate::tools;
+use super::{conversation, dialect, messages, pauses, usage};
+use crate::api::{Sink, tools};
+use crate::formats::plain;
+use crate::wire::otlp::{Attributes, KeyValue, Scope, Span};
 
 /// Its name sorts after every other's, so the root span's own dialect replaces it.
 static TRACE: Dialect =
@@ -150,7 +150,13 @@ impl Step {
         // A request or call with no span around it is a whole trace, so no root is to come.
         open_trace(scope, trace, span.start().filter(|_| span.parent().is_none()), out);
         out.fact(trace, node);
-        self.pauses.into_iter().chain(self.extras).for_each(|fact| out.mention(trace, fact));
+        for mut fact in self.pauses.into_iter().chain(self.extras) {
+            if fact.kind() == Kind::Tool {
+                let class = out.tools().class(fact.name());
+                fact = fact.classed(class);
+            }
+            out.mention(trace, fact);
+        }
     }
 
     fn node(&self, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> Fact {
@@ -233,7 +239,7 @@ impl Step {
     fn call(&mut self, call: Fact, span: &Span, out: &mut Sink<'_>) -> Fact {
         let arguments = self.input.as_ref().map(arguments);
         let call =
-            tools::named(call.with_id(&self.id).sighting(&self.id, span.start()), &self.name);
+            out.tools().named(call.with_id(&self.id).sighting(&self.id, span.start()), &self.name);
         let call = call.with([conversation::input(arguments, self.hidden, out)]);
         if !self.pauses.is_empty() {
             // The span ended, but the call has not begun.

@@ -5,7 +5,7 @@ use serde_json::Value;
 use spanwatch_model::{Cost, Tokens, Usage};
 
 use super::values::member;
-use crate::otlp::{Attributes, KeyValue};
+use crate::wire::otlp::{Attributes, KeyValue};
 
 const INPUT: [&str; 5] = [
     "gen_ai.usage.input_tokens",

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::json::repair_surrogates;
-use crate::otlp::{Attributes, KeyValue};
+use crate::wire::json::repair_surrogates;
+use crate::wire::otlp::{Attributes, KeyValue};
 
 /// What instrumentations write in the place of content. The misspelling is one's own.
 const MARKERS: [&str; 5] = ["__REDACTED__", "<elided>", "readacted", "[REDACTED]", "<REDACTED>"];

@@ -15,13 +15,15 @@ use spanwatch_model::{Key, Role, Time, ToolClass};
 
 pub use reader::HOOKS;
 
-use crate::json::{Object, Raw};
-use crate::tools;
+use crate::api::tools;
+use crate::api::tools::Tools;
+use crate::wire::json::{Object, Raw};
 
 /// One record.
 pub struct Hook<'a> {
     record: Object<'a>,
     payload: Object<'a>,
+    tools: Tools,
 }
 
 /// A call that is about to be made, as far as a breakpoint looks at it.
@@ -54,11 +56,14 @@ impl<'a> Hook<'a> {
         )
     }
 
-    pub fn parse(record: &'a str) -> Option<Hook<'a>> {
+    pub fn parse(record: &'a str, tools: Tools) -> Option<Hook<'a>> {
         let record: Object<'a> = serde_json::from_str(record).ok()?;
         let payload = record.get("payload").object();
-        (payload.has("hook_event_name") && payload.has("session_id"))
-            .then_some(Hook { record, payload })
+        (payload.has("hook_event_name") && payload.has("session_id")).then_some(Hook {
+            record,
+            payload,
+            tools,
+        })
     }
 
     pub fn next_call(&self) -> Option<NextCall<'a>> {
@@ -77,7 +82,7 @@ impl<'a> Hook<'a> {
         Some(NextCall {
             session: self.session_id(),
             cwd: self.text("cwd"),
-            class: tools::class(&tool),
+            class: self.tools.class(&tool),
             tool,
             command_words: (!words.is_empty()).then_some(words),
             path: is_path.then(|| main.to_string()),

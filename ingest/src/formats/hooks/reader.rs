@@ -11,10 +11,8 @@ use spanwatch_model::{
 };
 
 use super::Hook;
-use crate::json::{Object, Raw};
-use crate::registry::{Reader, RecordFormat};
-use crate::sink::Sink;
-use crate::tools;
+use crate::api::{Reader, RecordFormat, Sink, tools};
+use crate::wire::json::{Object, Raw};
 
 pub static HOOKS: RecordFormat = RecordFormat {
     recognises: |record| {
@@ -85,7 +83,7 @@ struct Event<'a> {
 
 impl Reader for Hooks {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        match Hook::parse(json) {
+        match Hook::parse(json, out.tools()) {
             Some(hook) => self.event(hook, out),
             None => self.settle(&serde_json::from_str(json)?, out),
         }
@@ -223,7 +221,7 @@ impl Progress {
         let is_first = open.wait.replace(key).is_none();
         let wait = Fact::new(Kind::Wait, &DIALECT, key)
             .also(is_first.then(|| open.key.as_role(Role::Wait)));
-        let is_question = tools::class(&tool) == Some(ToolClass::Question);
+        let is_question = out.tools().class(&tool) == Some(ToolClass::Question);
         let wait = wait.under(open.key).starting(event.at).asked().waiting_for(if is_question {
             WaitReason::Question
         } else {
@@ -341,11 +339,11 @@ impl Progress {
     fn call(&self, event: &Event<'_>, out: &mut Sink<'_>) -> Fact {
         let (id, name) = (event.hook.text("tool_use_id"), event.hook.text("tool_name"));
         let call = match id.is_empty() {
-            true => tools::named(
+            true => out.tools().named(
                 Fact::new(Kind::Tool, &DIALECT, event.hook.wait().as_role(Role::Tool)),
                 &name,
             ),
-            false => tools::call(&DIALECT, &id, &name),
+            false => out.tools().call(&DIALECT, &id, &name),
         };
         self.placed(call, event).with([tools::input(event.hook.input(), out).at(Some(event.at))])
     }

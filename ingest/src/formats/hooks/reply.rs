@@ -5,8 +5,9 @@ use spanwatch_model::control::{Answer, Offer, OfferKind, Reply};
 use spanwatch_model::{Time, ToolClass};
 
 use super::Hook;
-use crate::json::{self, Raw};
-use crate::tools;
+use crate::api::tools;
+use crate::wire::json;
+use crate::wire::json::Raw;
 
 const NO_REASON: &str = "The user denied this call.";
 /// Claude Code's modes in which `ask` is known to bring up a dialog.
@@ -16,7 +17,7 @@ impl Hook<'_> {
     pub fn offer(&self) -> Option<Offer> {
         let tool = self.text("tool_name");
         let (class, questions) =
-            (tools::class(&tool), tools::questions(self.get("tool_input").get("questions")));
+            (self.tools.class(&tool), tools::questions(self.get("tool_input").get("questions")));
         let kind = match class {
             _ if self.is_stopped() => OfferKind::Stop,
             Some(ToolClass::Question) if !questions.is_empty() && !self.is_codex() => {

@@ -5,10 +5,11 @@ use std::time::Duration;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use spanwatch_model::{Attempt, Cost, RunState, Totals, Verdict};
+use spanwatch_report::{figures, text};
 
 use super::rows::{Level, Row, Rows, urgency};
 use crate::document::Document;
-use crate::{Context, Theme, figures, paint, text};
+use crate::{Context, Theme, paint};
 
 /// Under this many columns, tokens are left out.
 const ROOMY: u16 = 70;

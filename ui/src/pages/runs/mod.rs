@@ -11,16 +11,17 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::Span;
 use spanwatch_model::{Attempt, EvalRun, Key, Listings};
+use spanwatch_report::figures;
 
 use self::rows::{Level, Rows};
 use super::{Input, Page, Reaction};
 use crate::document::{Document, DocumentView};
 use crate::field::TextField;
 use crate::keymap::Action;
-use crate::list::{self, List};
+use crate::list::List;
 use crate::panes::footer::Hints;
 use crate::panes::verdict::VerdictPane;
-use crate::{Command, Context, figures, paint};
+use crate::{Command, Context, list, paint};
 
 /// From this many columns on, the preview is beside the list and not below it.
 const WIDE: u16 = 130;
@@ -208,7 +209,7 @@ impl Browser {
                 [vec![lead], self.filter.spans(usize::from(inner.width) / 2)].concat()
             }
             text if text.is_empty() => Vec::new(),
-            text => vec![lead, crate::text::line(&text).into()],
+            text => vec![lead, spanwatch_report::text::line(&text).into()],
         };
         paint::put_apart(
             filter.into(),

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use spanwatch_model::{Attempt, EvalRun, Key, Role, RunState, Time, Verdict};
-
-use crate::figures;
+use spanwatch_report::figures;
 
 /// Parents come before their children, and each row's attempts are a stretch of `attempts`.
 #[derive(Default)]

@@ -6,8 +6,9 @@
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use spanwatch_model::insight::{Context, Sample};
+use spanwatch_report::figures;
 
-use crate::{Theme, figures};
+use crate::Theme;
 
 const EIGHTHS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const GUTTER: usize = 10;

@@ -3,10 +3,10 @@
 use ratatui::text::{Line, Span};
 use spanwatch_model::Totals;
 use spanwatch_model::insight::Spender;
+use spanwatch_report::{figures, text};
 
 use super::chart::Chart;
 use super::sheet::{Entry, Sheet};
-use crate::{figures, text};
 
 const COSTLIEST: usize = 5;
 

@@ -14,6 +14,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::Span;
 use spanwatch_model::{Key, Session};
+use spanwatch_report::finding;
 
 use self::sheet::{Rows, Sheet};
 use super::{Input, Page, Reaction};
@@ -21,7 +22,7 @@ use crate::job::{Job, Same};
 use crate::keymap::Action;
 use crate::list::List;
 use crate::panes::footer::Hints;
-use crate::{Context, finding, paint};
+use crate::{Context, paint};
 
 /// From this many columns on, the cost has a pane of its own.
 const WIDE: u16 = 140;

@@ -4,9 +4,10 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use spanwatch_model::insight::Place;
 use spanwatch_model::{Key, Kind, Session, Time};
+use spanwatch_report::{label, text};
 
 use crate::report::Report;
-use crate::{Theme, label, paint, text};
+use crate::{Theme, paint, styles};
 
 /// Each with the node that it is about.
 pub type Rows = Vec<(Line<'static>, Option<Key>)>;
@@ -113,7 +114,7 @@ impl<'a> Sheet<'a> {
         if !label.name.is_empty() && node.kind() != Kind::Request {
             line.push_span(Span::styled(
                 format!("{} ", label.name),
-                label::name_style(node, &self.theme),
+                styles::name_style(node, &self.theme),
             ));
         }
         let style = if label.is_remark { self.theme.muted } else { Style::new() };

@@ -6,9 +6,10 @@ use std::time::Duration;
 use ratatui::text::{Line, Span};
 use spanwatch_model::insight::{Phase, Place, TimeSplit};
 use spanwatch_model::{Kind, NodeRef};
+use spanwatch_report::figures;
 
 use super::sheet::Sheet;
-use crate::{figures, finding};
+use crate::styles;
 
 const SLOWEST: usize = 5;
 const WIDEST_BAR: usize = 40;
@@ -25,7 +26,7 @@ impl Sheet<'_> {
             self.slowest(|node| node.kind() == Kind::Turn && node.has_children()).into_iter();
         let turns = turns.map(|(took, place)| {
             let split = self.session.turns[place.turn].time_split(self.now);
-            let shares = finding::share_spans(&split, self.width.saturating_sub(32), &self.theme);
+            let shares = styles::share_spans(&split, self.width.saturating_sub(32), &self.theme);
             self.entry(place, vec![shares.into(), figures::duration(took).into()])
         });
         let turns = turns.collect();
@@ -53,7 +54,7 @@ impl Sheet<'_> {
     fn phases(&mut self, split: &TimeSplit) {
         let cells = self.width.saturating_sub(26).min(WIDEST_BAR);
         for (phase, percent) in split.shares() {
-            let style = finding::style(phase, &self.theme);
+            let style = styles::phase_style(phase, &self.theme);
             let name = if phase == Phase::You { "waiting for you" } else { phase.name() };
             let bar = "■".repeat((usize::from(percent) * cells).div_ceil(100));
             let figures = format!("{:>6} {percent:>3}% ", figures::duration(split[phase]));

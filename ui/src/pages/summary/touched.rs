@@ -6,10 +6,10 @@ use std::collections::HashMap;
 use ratatui::text::{Line, Span};
 use spanwatch_model::insight::{Contact, Place, Touch};
 use spanwatch_model::{BodyStore, Key};
+use spanwatch_report::{figures, label, text};
 
 use super::inputs;
 use super::sheet::{Entry, Sheet};
-use crate::{figures, label, text};
 
 /// The lines that each call added to each file, and removed.
 type Lines = HashMap<(Key, String), [u64; 2]>;

@@ -1,0 +1,7 @@
+//! Hooks.
+
+use crate::api::hooks::HookProtocol;
+
+pub struct ClaudeCodeHooks;
+
+impl HookProtocol for ClaudeCodeHooks {}

@@ -1,0 +1,55 @@
+//! Claude Code, and programs built on the Claude Agent SDK.
+
+mod hooks;
+mod read;
+mod wiring;
+
+use spanwatch_model::ToolClass;
+
+use crate::api::hooks::HookProtocol;
+use crate::api::wiring::Wiring;
+use crate::api::{Agent, Formats, Home, Places};
+
+pub struct ClaudeCode;
+
+impl Agent for ClaudeCode {
+    fn name(&self) -> &'static str {
+        read::AGENT
+    }
+
+    fn title(&self) -> &'static str {
+        "Claude Code"
+    }
+
+    fn formats(&self) -> Formats {
+        const FORMATS: Formats = Formats {
+            records: &[&read::TRANSCRIPT, &read::STREAM],
+            documents: &[read::open_status, read::open_subagent_meta],
+            otlp: &[read::telemetry],
+            ..Formats::NONE
+        };
+        FORMATS
+    }
+
+    fn homes(&self, places: &Places) -> Vec<Home> {
+        read::homes(places)
+    }
+
+    fn tools(&self) -> &'static [(&'static str, ToolClass)] {
+        &[
+            ("notebookread", ToolClass::FileRead),
+            ("multiedit", ToolClass::FileEdit),
+            ("notebookedit", ToolClass::FileEdit),
+            ("askuserquestion", ToolClass::Question),
+            ("todowrite", ToolClass::Todo),
+        ]
+    }
+
+    fn wiring(&self) -> Option<&'static dyn Wiring> {
+        Some(&wiring::ClaudeCodeWiring)
+    }
+
+    fn hooks(&self) -> Option<&'static dyn HookProtocol> {
+        Some(&hooks::ClaudeCodeHooks)
+    }
+}

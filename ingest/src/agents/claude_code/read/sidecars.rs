@@ -1,0 +1,195 @@
+//! The small JSON files beside the transcripts: a process's status, and a subagent's description.
+
+use std::path::{Path, PathBuf};
+
+use spanwatch_model::{
+    About, Activity, Channel, Counted, Dialect, Fact, Key, Kind, Lifetime, Note, Presence, Rank,
+    Ranked, Role, Time,
+};
+
+use super::{AGENT, project_name, session_key, transcript};
+use crate::api::process::Life;
+use crate::api::{Change, Document, Origin, Sink, is_plain_name, now, process};
+use crate::transport::files::read_document;
+use crate::wire::json::{Object, Raw};
+
+static STATUS: Dialect = Dialect {
+    name: "Claude Code status file",
+    channel: Channel::Status,
+    counts: Counted::empty(),
+    expects: &[],
+};
+
+/// `sessions/<pid>.json`: the only sign of an open dialog that needs no set-up. SIGKILL leaves it
+/// behind unchanged.
+struct Status {
+    origin: Origin,
+    process: process::Identity,
+    /// The session and status last reported, until the process is gone.
+    current: Option<(Key, Presence)>,
+}
+
+/// `<session>/subagents/agent-<id>.meta.json`.
+struct SubagentMeta {
+    path: PathBuf,
+    session: Key,
+    agent: String,
+}
+
+fn members(head: &[u8]) -> Option<Object<'_>> {
+    serde_json::from_slice(crate::transport::decoder::trim(head)).ok()
+}
+
+pub fn open_status(origin: &Origin, head: &[u8]) -> Option<Box<dyn Document>> {
+    members(head)
+        .filter(|status| status.has("pid") && status.has("sessionId") && !status.has("type"))?;
+    Some(Box::new(Status {
+        origin: origin.clone(),
+        process: process::Identity::default(),
+        current: None,
+    }))
+}
+
+pub fn open_subagent_meta(origin: &Origin, head: &[u8]) -> Option<Box<dyn Document>> {
+    let agent = origin.stem()?.strip_prefix("agent-")?.to_owned();
+    members(head).filter(|meta| meta.has("agentType") && !meta.has("type"))?;
+    let session = origin
+        .folder()?
+        .ancestors()
+        .find(|above| above.ends_with("subagents"))?
+        .parent()?
+        .file_name()?;
+    Some(Box::new(SubagentMeta {
+        path: origin.path.clone()?,
+        session: session_key(session.to_str()?),
+        agent,
+    }))
+}
+
+impl Document for Status {
+    fn read(&mut self, change: Change, out: &mut Sink<'_>) {
+        // It can be caught half written. The write that completes it is another change.
+        let text = self
+            .origin
+            .path
+            .as_deref()
+            .filter(|_| change == Change::Written)
+            .and_then(|path| read_document(path).ok());
+        if let Some(status) =
+            text.as_deref().map(Raw::of).map(Raw::object).filter(|status| status.has("sessionId"))
+        {
+            self.update(&status, out);
+        }
+        if change == Change::Removed || self.process.life() == Life::Dead {
+            self.leave(out);
+        }
+    }
+
+    fn is_restless(&self) -> bool {
+        self.current.as_ref().is_some_and(|(_, presence)| presence.watched)
+    }
+}
+
+impl Status {
+    fn update(&mut self, status: &Object<'_>, out: &mut Sink<'_>) {
+        let id = status.get("sessionId").text();
+        let session = session_key(&id);
+        // `/clear` moves the process on to a new session.
+        if self.current.as_ref().is_some_and(|(current, _)| *current != session) {
+            self.leave(out);
+        }
+        self.process = process::Identity {
+            pid: status.get("pid").i64().unwrap_or(0),
+            start_ticks: status.get("procStart").u64(),
+            namespace: status
+                .get("pidDomain")
+                .text()
+                .split_once("pid:")
+                .map(|(_, inode)| format!("pid:{inode}")),
+        };
+        let waiting_for = status.get("waitingFor").text();
+        let activity = match &*status.get("status").text() {
+            "busy" => Activity::Busy,
+            // The exit dialog and the menus are the user's own doing.
+            "waiting" if waiting_for != "dialog open" => {
+                let tool = waiting_for
+                    .strip_prefix("approve ")
+                    .filter(|tool| !tool.contains(' '))
+                    .unwrap_or_default();
+                Activity::Waiting {
+                    question: waiting_for == "input needed" || tool == "AskUserQuestion",
+                    tool: tool.into(),
+                }
+            }
+            _ => Activity::Idle,
+        };
+        let started = status.get("startedAt").time();
+        let at = status
+            .get("statusUpdatedAt")
+            .or(status.get("updatedAt"))
+            .time()
+            .or(started)
+            .unwrap_or(out.arrived);
+        let process = Key::new(Role::Record, self.process.pid.to_le_bytes())
+            .and(started.map_or(0, Time::nanos).to_le_bytes());
+        let life = self.process.life();
+        let presence = Presence {
+            process,
+            at,
+            activity,
+            started,
+            watched: life != Life::Unknown,
+            dialect: &STATUS,
+        };
+        // 2.1.119 dates every rewrite, also one that changes nothing.
+        if self.current.as_ref().is_some_and(|(_, last)| {
+            last.activity == presence.activity && !status.has("statusUpdatedAt")
+        }) {
+            return;
+        }
+        let cwd = status.get("cwd").str();
+        let transcript = self.origin.folder().and_then(Path::parent).zip(cwd.as_ref());
+        if let Some((root, cwd)) = transcript
+            .filter(|_| self.origin.discovered && life == Life::Alive && is_plain_name(&id))
+        {
+            out.follow(root.join("projects").join(project_name(cwd)).join(format!("{id}.jsonl")));
+        }
+        out.about(
+            session,
+            About { cwd: Ranked::new(Rank::Mentioned, cwd), ..About::new(AGENT, &id) },
+        );
+        out.presence(session, presence.clone());
+        self.current = Some((session, presence));
+    }
+
+    fn leave(&mut self, out: &mut Sink<'_>) {
+        if let Some((session, last)) = self.current.take() {
+            out.presence(
+                session,
+                Presence { at: now().max(last.at), activity: Activity::Gone, ..last },
+            );
+        }
+    }
+}
+
+impl Document for SubagentMeta {
+    fn read(&mut self, _: Change, out: &mut Sink<'_>) {
+        let Ok(text) = read_document(&self.path) else { return };
+        let meta = Raw::of(&text).object();
+        let key = |role, name| meta.get(name).str().map(|id| Key::new(role, id.as_bytes()));
+        let agent =
+            Fact::new(Kind::Subagent, &transcript::DIALECT, Key::new(Role::Agent, &self.agent))
+                .with_id(&self.agent)
+                .also(key(Role::Agent, "toolUseId"))
+                .under(key(Role::Tool, "toolUseId"))
+                .under(key(Role::Agent, "parentAgentId"))
+                .named(meta.get("agentType").text())
+                .lasting(if meta.get("requestShape").is("background") {
+                    Lifetime::Background
+                } else {
+                    Lifetime::WithParent
+                })
+                .note(Note::Task, meta.get("description").str());
+        out.fact(self.session, agent);
+    }
+}

@@ -1,0 +1,7 @@
+//! Wiring.
+
+use crate::api::wiring::Wiring;
+
+pub struct ClaudeCodeWiring;
+
+impl Wiring for ClaudeCodeWiring {}

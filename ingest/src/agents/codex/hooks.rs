@@ -1,0 +1,7 @@
+//! Hooks.
+
+use crate::api::hooks::HookProtocol;
+
+pub struct CodexHooks;
+
+impl HookProtocol for CodexHooks {}

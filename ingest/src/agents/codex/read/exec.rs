@@ -1,0 +1,192 @@
+//! `codex exec --json`, which is also what the Codex SDK yields. It has no times, prompts, call ids
+//! or request boundaries.
+
+use std::borrow::Cow;
+
+use spanwatch_model::{
+    About, Channel, Content, Counted, Dialect, Field, Key, Kind, Outcome, Report, Role, Tokens,
+    ToolClass,
+};
+
+use super::{AGENT, Counts, output, session_key, subagent, switches};
+use crate::api::{Reader, RecordFormat, Sink, tools};
+use crate::formats::run::Run;
+use crate::wire::json::{Object, Raw};
+
+pub static EXEC: RecordFormat = RecordFormat {
+    recognises,
+    reader: |origin| Box::new(Exec { run: Run::new(&DIALECT, origin), total: None, failure: None }),
+    can_start_at: None,
+};
+
+static DIALECT: Dialect = Dialect {
+    name: "codex exec --json",
+    channel: Channel::Stream,
+    counts: Counted::all().difference(Counted::REQUESTS.union(Counted::CALL_IDS)),
+    expects: &[],
+};
+
+struct Exec {
+    run: Run,
+    /// The thread's latest running total, and the key of the report that it grows in.
+    total: Option<(Tokens, Key)>,
+    /// The latest error, which `turn.failed` repeats.
+    failure: Option<String>,
+}
+
+fn recognises(line: &Object<'_>) -> bool {
+    match &*line.get("type").text() {
+        "thread.started" => line.has("thread_id"),
+        "item.started" | "item.completed" => line.get("item").get("id").text().starts_with("item_"),
+        _ => false,
+    }
+}
+
+impl Reader for Exec {
+    fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
+        let line: Object<'_> = serde_json::from_str(json)?;
+        self.run.tick(None, out);
+        match &*line.get("type").text() {
+            "thread.started" => {
+                let id = line.get("thread_id").text();
+                self.total = self.total.filter(|_| self.run.session == session_key(&id));
+                self.run.session = session_key(&id);
+                out.about(self.run.session, About::new(AGENT, &id));
+            }
+            "turn.started" => {
+                self.failure = None;
+                let turn = self.run.begin_turn(self.run.here());
+                out.fact(
+                    self.run.session,
+                    turn.with([Content::withheld(Field::Prompt, &switches::NOT_ECHOED)]),
+                );
+            }
+            kind @ ("item.started" | "item.updated" | "item.completed") => {
+                self.item(line.get("item"), kind == "item.completed", out);
+            }
+            "turn.completed" => {
+                self.report(&line.get("usage").parse().unwrap_or_default(), out);
+                self.run.end_turn(Outcome::Completed, None, out);
+            }
+            "turn.failed" => {
+                self.fail(line.get("error").get("message"), out);
+                self.run.end_turn(Outcome::Failed, None, out);
+            }
+            "error" => {
+                self.failure = None;
+                self.fail(line.get("message"), out);
+            }
+            other => out.unknown("record type", other),
+        }
+        Ok(())
+    }
+}
+
+impl Exec {
+    fn item(&mut self, raw: Raw<'_>, completed: bool, out: &mut Sink<'_>) {
+        let (run, item) = (&self.run, raw.object());
+        // Ids start again in each process.
+        let key = run.turn.unwrap_or(run.session).and(item.get("id").text().as_bytes());
+        let (name, arguments): (Cow<'_, str>, _) = match &*item.get("type").text() {
+            "agent_message" => {
+                return run.say(key, out.json(Field::Reply, item.get("text")), completed, out);
+            }
+            "reasoning" => {
+                return run.say(key, out.json(Field::Thinking, item.get("text")), completed, out);
+            }
+            "error" => {
+                let warning = run
+                    .node(Kind::Other, key.as_role(Role::Record))
+                    .named("warning")
+                    .until(run.now);
+                let message = out.json(Field::Output, item.get("message"));
+                return out.fact(run.session, warning.with(message));
+            }
+            "command_execution" => ("exec_command".into(), item.get("command")),
+            "file_change" => ("apply_patch".into(), item.get("changes")),
+            "web_search" => ("web_search".into(), item.get("query")),
+            "todo_list" => ("update_plan".into(), item.get("items")),
+            "mcp_tool_call" => (item.get("tool").text(), item.get("arguments")),
+            "collab_tool_call" if item.get("tool").is("wait") => {
+                ("wait_agent".into(), Raw::default())
+            }
+            "collab_tool_call" => (item.get("tool").text(), item.get("prompt")),
+            other => return out.unknown("item", other),
+        };
+        let key = key.as_role(Role::Tool);
+        let mut call = out.tools().named(run.node(Kind::Tool, key), &name);
+        if item.has("server") {
+            call = call.classed(ToolClass::Mcp);
+        }
+        call = call.with(input(arguments, out).map(|input| input.at(Some(run.now))));
+        if completed {
+            let printed =
+                out.json(Field::Output, item.get("aggregated_output").or(item.get("result")));
+            let error = out.json(Field::Error, item.get("error").get("message"));
+            call = call
+                .until(run.now)
+                .ended(output::of_status(&item.get("status").text()))
+                .with(printed)
+                .with(error);
+        }
+        let starts_them = call.class() == Some(ToolClass::Subagent);
+        out.fact(run.session, call);
+        for thread in item.get("receiver_thread_ids").items().into_iter().filter_map(Raw::str) {
+            if starts_them {
+                // The stream does not follow a subagent, so it is over with the turn for all that
+                // we know.
+                let agent = run
+                    .node(Kind::Subagent, subagent(&DIALECT, &thread).key())
+                    .with_id(&thread)
+                    .under(key);
+                out.fact(run.session, agent);
+            }
+        }
+    }
+
+    fn fail(&mut self, message: Raw<'_>, out: &mut Sink<'_>) {
+        let text = message.text();
+        if self.failure.replace(text.to_string()).is_none_or(|before| before != text) {
+            let attempt = self
+                .run
+                .node(Kind::Request, self.run.here().as_role(Role::Request))
+                .until(self.run.now);
+            let error = out.json(Field::Error, message);
+            out.fact(self.run.session, attempt.ended(Outcome::Failed).with(error));
+        }
+    }
+
+    /// `usage` is the thread's running total. It was the process's in the versions that do not
+    /// count reasoning.
+    fn report(&mut self, usage: &Counts<'_>, out: &mut Sink<'_>) {
+        let tokens = usage.tokens();
+        let key = match self.total {
+            _ if !usage.reasoning_output_tokens.exists() => self.run.here(),
+            Some((before, _)) if tokens.total() < before.total() => self.run.here(),
+            Some((_, key)) => key,
+            None => self.run.session,
+        };
+        self.total = Some((tokens, key));
+        let (channel, at) = (Channel::Stream, Some(self.run.now));
+        out.report(
+            self.run.session,
+            Report { key, channel, at, usage: tokens.into(), llm_requests: None },
+        );
+    }
+}
+
+fn input(arguments: Raw<'_>, out: &mut Sink<'_>) -> Option<Content> {
+    let command = arguments.str();
+    let in_shell =
+        command.as_deref().and_then(|line| line.split_once("sh -lc ")).map(|(_, quoted)| quoted);
+    let unquoted = in_shell.map(|quoted| {
+        quoted.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')).unwrap_or(quoted)
+    });
+    let first =
+        arguments.items().first().map(|first| first.get("path").or(first.get("text")).text());
+    let named = || tools::headline(arguments.json()?);
+    match unquoted.map(Cow::from).or(first).or_else(named) {
+        Some(headline) => out.json_headed(Field::Input, arguments, &headline),
+        None => out.json(Field::Input, arguments),
+    }
+}

@@ -1,0 +1,352 @@
+//! Codex's log events. They name a thread and a call, but no turn or request. Some turns, such as
+//! `/compact`, log no prompt either, so the model places what they describe by time.
+
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+use spanwatch_model::{
+    About, Channel, Content, Counted, Dialect, Fact, Field, Key, Kind, Outcome, Role, Switch, Time,
+    Tokens, ToolClass, Usage,
+};
+
+use super::{NestedCalls, Thread, ThreadKind, Threads, remember};
+use crate::agents::codex::read::{
+    SCRIPT, call, headline, is_nested, output, question, session_key, switches, wait,
+};
+use crate::api::Sink;
+use crate::wire::json::Raw;
+use crate::wire::otlp::{Attributes, KeyValue, LogRecord, Scope};
+
+static DIALECT: Dialect = Dialect {
+    name: "Codex log events",
+    channel: Channel::Logs,
+    counts: Counted::all(),
+    expects: &[(Channel::Spans, Field::Spans, &switches::SPANS_OFF)],
+};
+
+/// The title thread starts, and is prompted, within this time of the prompt that it names.
+const AT_ONCE: Duration = Duration::from_secs(1);
+/// A waiting prompt is logged within this time of the output that it goes with.
+const HANDED_OVER: Duration = Duration::from_millis(250);
+/// The title thread's prompt is Codex's instructions and then the user's words.
+const SHORTEST_TITLE_PROMPT: u64 = 300;
+
+#[derive(Default)]
+pub struct Logs {
+    progress: FxHashMap<Key, Progress>,
+    nested: NestedCalls,
+    /// For each kind of process, its latest main thread and when that had its first prompt.
+    latest: FxHashMap<Key, (Key, Option<Time>)>,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// When it started, if it asks for no approvals, as the title thread does not.
+    unattended: Option<Time>,
+    /// The trace of its latest prompt, if tracing is on.
+    trace: Option<Key>,
+    last_result: Option<Time>,
+    /// The request whose reply is streaming.
+    open: Option<Key>,
+    last: Option<Key>,
+    /// Requests whose replies count as withheld until one is logged.
+    unheard: Vec<Key>,
+    logs_replies: bool,
+}
+
+struct Event<'a> {
+    attributes: &'a [KeyValue],
+    key: Key,
+    at: Time,
+    trace: Option<Key>,
+    thread: Thread,
+}
+
+impl Logs {
+    pub fn read(
+        &mut self,
+        name: &str,
+        scope: &Scope,
+        log: &LogRecord,
+        threads: &mut Threads,
+        out: &mut Sink<'_>,
+    ) {
+        let attributes = &log.attributes[..];
+        let is_stream_event = matches!(name, "sse_event" | "websocket_event");
+        if is_stream_event
+            && !attributes.has("input_token_count")
+            && !attributes.has("error.message")
+        {
+            return;
+        }
+        let at = log.time().unwrap_or(out.arrived);
+        if name == "agent_communication" && attributes.is("kind", "spawn") {
+            let (parent, child) =
+                (attributes.text("sender_thread_id"), attributes.text("receiver_thread_id"));
+            return spawned(&child, threads.active(&parent, scope, out), None, at, threads, out);
+        }
+        let Some(id) = attributes.str("conversation.id") else { return };
+        let read = match name {
+            "conversation_starts" => return self.started(session_key(&id), scope, attributes, at),
+            "user_prompt" => {
+                self.find_title(session_key(&id), scope, attributes, at, threads, out);
+                Logs::prompt
+            }
+            "api_request" | "websocket_request" => Logs::request_sent,
+            _ if is_stream_event => Logs::reply_ended,
+            "agent_response" => Logs::reply,
+            "tool_decision" => Logs::decision,
+            "tool_result" => Logs::result,
+            // Codex also logs its own timings and probes.
+            _ => return,
+        };
+        let thread = threads.active(&id, scope, out);
+        read(self, &Event { attributes, key: log.key(), at, trace: log.trace(), thread }, out);
+        // Older versions name a subagent only in the output of the call that started it.
+        if name == "tool_result"
+            && out.tools().class(&attributes.text("tool_name")) == Some(ToolClass::Subagent)
+        {
+            let (output, call) = (attributes.text("output"), attributes.key(Role::Tool, "call_id"));
+            if let Some(child) = Raw::of(&output).get("agent_id").str() {
+                spawned(&child, thread, call, at, threads, out);
+            }
+        }
+    }
+
+    fn of(&mut self, thread: Thread) -> &mut Progress {
+        self.progress.entry(thread.session).or_default()
+    }
+
+    fn started(&mut self, session: Key, scope: &Scope, attributes: &[KeyValue], at: Time) {
+        let unattended = attributes.is("approval_policy", "never");
+        self.progress.insert(
+            session,
+            Progress { unattended: unattended.then_some(at), ..Progress::default() },
+        );
+        let awaits_prompt = self
+            .latest
+            .get(&scope.process)
+            .is_some_and(|(_, prompted)| prompted.is_none_or(|first| at.since(first) < AT_ONCE));
+        if !(unattended && awaits_prompt) {
+            self.latest.insert(scope.process, (session, None));
+        }
+    }
+
+    /// Nothing in the logs marks the title thread, so it is known by how and when it begins.
+    fn find_title(
+        &mut self,
+        session: Key,
+        scope: &Scope,
+        attributes: &[KeyValue],
+        at: Time,
+        threads: &mut Threads,
+        out: &mut Sink<'_>,
+    ) {
+        if threads.purpose(session) != ThreadKind::Main
+            && !threads.ownerless_titles.contains(&session)
+        {
+            return;
+        }
+        let started = self.progress.get(&session).and_then(|progress| progress.unattended);
+        let looks_like_one = started.is_some_and(|started| at.since(started) < AT_ONCE)
+            && attributes.u64("prompt_length") >= Some(SHORTEST_TITLE_PROMPT)
+            && !scope.resource.is("service.name", "codex_exec");
+        match self.latest.get(&scope.process) {
+            Some(&(owner, _)) if looks_like_one && owner != session => {
+                threads.adopt(session, ThreadKind::Title, owner, out)
+            }
+            _ => drop(self.latest.insert(scope.process, (session, Some(at)))),
+        }
+    }
+
+    fn prompt(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
+        let progress = self.of(event.thread);
+        // A prompt that is typed during a turn is logged when the model gets it, which is usually
+        // with a call's output.
+        let follows_call =
+            progress.last_result.is_some_and(|result| event.at.since(result) < HANDED_OVER);
+        let is_midway =
+            if event.trace.is_some() { event.trace == progress.trace } else { follows_call };
+        (progress.trace, progress.open) = (event.trace, None);
+        let (kind, key) = match event.thread.parent(None) {
+            _ if event.thread.purpose == ThreadKind::Title => return,
+            Some(agent) => (Kind::Subagent, agent),
+            None if is_midway => (Kind::Prompt, event.key),
+            None => (Kind::Turn, event.key.as_role(Role::Turn)),
+        };
+        let prompt = match event.attributes.str("prompt").filter(|text| text != "[REDACTED]") {
+            Some(text) => {
+                switched_on(event.thread, &switches::USER_PROMPTS, out);
+                out.text(Field::Prompt, &text)
+            }
+            None => Content::withheld(Field::Prompt, &switches::PROMPT)
+                .of_size(event.attributes.u64("prompt_length")),
+        };
+        out.fact(
+            event.thread.session,
+            Fact::new(kind, &DIALECT, key).starting(event.at).with([prompt]),
+        );
+    }
+
+    /// Logged when the response's headers have come.
+    fn request_sent(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
+        let progress = self.of(event.thread);
+        let status = event.attributes.u64("http.response.status_code");
+        let request = event.request(event.key.as_role(Role::Request)).starting(event.start());
+        if event.attributes.has("error.message") || status >= Some(400) {
+            let failed = event
+                .failed(request, out)
+                .note("HTTP status", status.map(|status| status.to_string()));
+            return out.fact(event.thread.session, failed);
+        }
+        // Other endpoints, such as the one that compacts, send no stream to say that they are done.
+        if event.attributes.str("endpoint").is_none_or(|endpoint| endpoint.ends_with("/responses"))
+        {
+            progress.open = Some(request.key());
+            out.fact(event.thread.session, request);
+        }
+    }
+
+    fn reply_ended(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
+        let (progress, attributes) = (self.of(event.thread), event.attributes);
+        let open = progress.open.take();
+        let key = open.unwrap_or(event.key.as_role(Role::Request));
+        let request = event.request(key);
+        if !attributes.has("input_token_count") {
+            // One failure can be logged twice: as the stream's event, and as the reply's end.
+            let failed = open.map(|_| event.failed(request, out));
+            return failed.into_iter().for_each(|failed| out.fact(event.thread.session, failed));
+        }
+        let count = |bucket: &str| attributes.u64(&format!("{bucket}_token_count"));
+        let tokens = Tokens::from_inclusive(
+            count("input"),
+            count("output"),
+            count("cached"),
+            count("cache_write"),
+        );
+        let first_token_ms = attributes.u64("ttft_ms").and_then(|ms| ms.try_into().ok());
+        progress.last = Some(key);
+        let withheld = (!progress.logs_replies).then(|| {
+            remember(&mut progress.unheard, key);
+            Content::withheld(Field::Reply, &switches::REPLY)
+        });
+        let request = request.until(event.at).ended(Outcome::Completed).with(withheld);
+        out.fact(event.thread.session, request.used(Usage { first_token_ms, ..tokens.into() }));
+    }
+
+    fn reply(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
+        switched_on(event.thread, &switches::AGENT_RESPONSES, out);
+        let progress = self.of(event.thread);
+        progress.logs_replies = true;
+        let said = |request, reply| Fact::new(Kind::Request, &DIALECT, request).with([reply]);
+        for silent in progress.unheard.drain(..) {
+            out.mention(event.thread.session, said(silent, Content::inline(Field::Reply, "")));
+        }
+        if let Some(request) = progress.open.or(progress.last) {
+            let reply =
+                out.text(Field::Reply, &event.attributes.text("response")).at(Some(event.at));
+            let reply = event.cut_if("response_truncated", reply);
+            out.mention(event.thread.session, said(request, reply));
+        }
+    }
+
+    /// A hook's decision is logged like a rule's, so only the user's is known to have been asked
+    /// for.
+    fn decision(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
+        let Some(call) = event.call(out) else { return };
+        let approved =
+            !matches!(&*event.attributes.text("decision"), "denied" | "abort" | "timed_out");
+        if event.attributes.text("source").eq_ignore_ascii_case("user") {
+            let outcome = if approved { Outcome::Completed } else { Outcome::Rejected };
+            let asked = wait(&DIALECT, call.key()).until(event.at).ended(outcome);
+            out.fact(event.thread.session, asked.note("decided by", Some("you")));
+        }
+        let call = call.starting(event.at).start_estimated();
+        out.fact(
+            event.thread.session,
+            if approved { call } else { call.until(event.at).ended(Outcome::Rejected) },
+        );
+    }
+
+    fn result(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
+        let Some(call) = event.call(out) else { return };
+        let (attributes, text) = (event.attributes, event.attributes.text("output"));
+        // `success` is true for a command that ran and exited with 1.
+        let said = output::outcome(&call.name(), &text);
+        let outcome = said.max(if attributes.bool("success") == Some(false) {
+            Outcome::Failed
+        } else {
+            said
+        });
+        let input = attributes.str("arguments").map(|arguments| {
+            out.text_headed(
+                Field::Input,
+                &arguments,
+                headline(&call.name(), &arguments).as_deref().unwrap_or(&arguments),
+            )
+        });
+        let printed = event.cut_if(
+            "output_truncated",
+            out.text_headed(Field::Output, &text, output::split(&text).1),
+        );
+        self.of(event.thread).last_result = Some(event.at);
+        let call =
+            call.starting(event.start()).until(event.at).ended(outcome).with(input).with([printed]);
+        if is_nested(&call.id()) {
+            self.nested.add(event.thread, &call);
+        } else if call.name() == SCRIPT {
+            self.nested.claim(event.thread, &call, out);
+        }
+        question(&call).into_iter().for_each(|wait| out.fact(event.thread.session, wait));
+        out.fact(event.thread.session, call);
+    }
+}
+
+impl Event<'_> {
+    fn start(&self) -> Time {
+        self.at - Duration::from_millis(self.attributes.u64("duration_ms").unwrap_or(0))
+    }
+
+    fn request(&self, key: Key) -> Fact {
+        self.thread.request(&DIALECT, key, None).named(self.attributes.text("model"))
+    }
+
+    fn failed(&self, request: Fact, out: &mut Sink<'_>) -> Fact {
+        let error =
+            self.attributes.str("error.message").map(|error| out.text(Field::Error, &error));
+        request.until(self.at).ended(Outcome::Failed).with(error)
+    }
+
+    fn cut_if(&self, flag: &str, content: Content) -> Content {
+        if self.attributes.bool(flag) == Some(true) {
+            content.cut(&switches::LOG_LIMIT)
+        } else {
+            content
+        }
+    }
+
+    fn call(&self, out: &Sink<'_>) -> Option<Fact> {
+        let [name, namespace] =
+            ["tool_name", "tool_namespace"].map(|key| self.attributes.text(key));
+        Some(
+            call(out.tools(), &DIALECT, &self.attributes.str("call_id")?, &name, &namespace)
+                .under(self.thread.parent(None)),
+        )
+    }
+}
+
+fn spawned(
+    child: &str,
+    parent: Thread,
+    call: Option<Key>,
+    at: Time,
+    threads: &mut Threads,
+    out: &mut Sink<'_>,
+) {
+    let agent = threads.spawn(&DIALECT, child, parent.session, out);
+    out.fact(parent.session, agent.under(call).under(parent.parent(None)).starting(at));
+}
+
+fn switched_on(thread: Thread, switch: &'static Switch, out: &mut Sink<'_>) {
+    out.about(thread.session, About { switches_on: [switch].into(), ..About::default() });
+}

@@ -1,0 +1,7 @@
+//! The route.
+
+pub mod daemon;
+
+pub struct CodexConnector;
+
+impl crate::api::route::Connector for CodexConnector {}

@@ -1,0 +1,7 @@
+//! Wiring.
+
+use crate::api::wiring::Wiring;
+
+pub struct CodexWiring;
+
+impl Wiring for CodexWiring {}

@@ -1,0 +1,228 @@
+//! The one server that an attachment talks to, and what its refusals mean.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use ureq::http::{Response, Uri};
+use ureq::{Agent, Body, RequestBuilder};
+
+use crate::api::is_plain_name;
+use crate::wire::json::Raw;
+
+/// The environment variable that holds the bearer token.
+pub const TOKEN_VARIABLE: &str = "SPANWATCH_EVE_TOKEN";
+const ROUTE: &str = "/eve/v1/session/";
+const CONNECT_TIME: Duration = Duration::from_secs(5);
+const POST_TIME: Duration = Duration::from_secs(30);
+const LONGEST_REFUSAL: u64 = 64 << 10;
+
+/// A session on an eve server. It has no `Debug`, since it holds the token.
+#[derive(Clone)]
+pub struct Address {
+    /// Everything before the session's id. Nothing that a server sends can change it.
+    base: String,
+    pub(super) session: String,
+    token: Option<String>,
+    client: Agent,
+}
+
+/// Why a request failed.
+pub(super) enum Refusal {
+    /// The server accepted the connection and said nothing.
+    Silent,
+    /// The server turned the request down without acting on it, and is likely to take it soon.
+    NotReady(String),
+    /// It may pass.
+    ForNow(String),
+    ForGood(String),
+}
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Refusal::Silent => f.write_str("the server does not answer"),
+            Refusal::NotReady(cause) | Refusal::ForNow(cause) | Refusal::ForGood(cause) => {
+                f.write_str(cause)
+            }
+        }
+    }
+}
+
+/// Whether an argument is meant as a URL and not as a path.
+pub fn is_url(argument: &str) -> bool {
+    argument.starts_with("http://") || argument.starts_with("https://")
+}
+
+impl Address {
+    /// The error is a sentence for the user. It does not repeat the URL, which may hold a password.
+    pub fn parse(url: &str, token: Option<String>) -> Result<Address, String> {
+        let uri: Uri = url.parse().map_err(|error| format!("the URL is not valid: {error}"))?;
+        let (scheme, authority) =
+            uri.scheme_str().zip(uri.authority()).ok_or("the URL names no server")?;
+        if authority.as_str().contains('@') {
+            return Err(format!(
+                "the URL holds a user name; put a bearer token in {TOKEN_VARIABLE} instead"
+            ));
+        }
+        let route = uri.path().trim_end_matches('/').split_once(ROUTE);
+        let named =
+            route.map(|(prefix, rest)| (prefix, rest.strip_suffix("/stream").unwrap_or(rest)));
+        let Some((prefix, session)) = named.filter(|(_, session)| is_plain_name(session)) else {
+            return Err(format!(
+                "the URL names no session; write it like {scheme}://{authority}{ROUTE}SESSION_ID\n  \
+                 eve does not list its sessions. `spanwatch summary --json APP_FOLDER` has the ids of a dev server's."
+            ));
+        };
+        let token = token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
+        if token.is_some() && scheme == "http" && !is_loopback(authority.host()) {
+            return Err(format!(
+                "{TOKEN_VARIABLE} would cross the network unencrypted; use https, or unset it"
+            ));
+        }
+        // It fails only if a provider is installed already, which does as well.
+        crate::transport::http::tls::provider().install_default().ok();
+        let config =
+            Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
+        let client = config.timeout_connect(Some(CONNECT_TIME)).build().into();
+        Ok(Address {
+            base: format!("{scheme}://{authority}{prefix}{ROUTE}"),
+            session: session.into(),
+            token,
+            client,
+        })
+    }
+
+    /// Another session on the same server. None for an id that could lead elsewhere.
+    pub(super) fn sibling(&self, session: &str) -> Option<Address> {
+        is_plain_name(session).then(|| Address { session: session.into(), ..self.clone() })
+    }
+
+    pub fn name(&self) -> String {
+        format!("{}{}", self.base, self.session)
+    }
+
+    /// Opens the stream at a stored line. Reading it fails once `limit` has passed.
+    pub(super) fn open(
+        &self,
+        line: u64,
+        follow: bool,
+        limit: Duration,
+    ) -> Result<Response<Body>, Refusal> {
+        let url = format!(
+            "{}/stream?startIndex={line}{}",
+            self.name(),
+            if follow { "" } else { "&follow=false" }
+        );
+        self.accepted(self.prepared(self.client.get(url), limit).call())
+    }
+
+    /// Sends JSON to the session, once.
+    pub(super) fn post(&self, json: &str) -> Result<(), Refusal> {
+        let request = self
+            .prepared(self.client.post(self.name()), POST_TIME)
+            .content_type("application/json");
+        self.accepted(request.send(json)).map(drop)
+    }
+
+    fn prepared<B>(&self, request: RequestBuilder<B>, limit: Duration) -> RequestBuilder<B> {
+        let request = request.config().timeout_global(Some(limit)).build();
+        match &self.token {
+            Some(token) => request.header("authorization", format!("Bearer {token}")),
+            None => request,
+        }
+    }
+
+    fn accepted(
+        &self,
+        result: Result<Response<Body>, ureq::Error>,
+    ) -> Result<Response<Body>, Refusal> {
+        match result {
+            Ok(response) if response.status().is_success() => Ok(response),
+            Ok(response) => Err(self.refusal(response)),
+            Err(ureq::Error::Timeout(timeout)) if timeout != ureq::Timeout::Connect => {
+                Err(Refusal::Silent)
+            }
+            Err(ureq::Error::Http(_)) => {
+                Err(Refusal::ForGood(format!("{TOKEN_VARIABLE} cannot be sent as a header")))
+            }
+            Err(ureq::Error::Io(error)) => Err(Refusal::ForNow(format!("cannot connect: {error}"))),
+            Err(error) => Err(Refusal::ForNow(format!("cannot connect: {error}"))),
+        }
+    }
+
+    fn refusal(&self, response: Response<Body>) -> Refusal {
+        let status = response.status().as_u16();
+        let not_ready = |cause: &str| Refusal::NotReady(format!("{cause} (HTTP {status})"));
+        let lasting = |cause: &str| Refusal::ForGood(format!("{cause} (HTTP {status})"));
+        let passing = |cause: &str| Refusal::ForNow(format!("{cause} (HTTP {status})"));
+        match status {
+            300..=399 => lasting("the server redirects, which is not followed; give the final URL"),
+            401 | 403 if self.token.is_some() => {
+                lasting(&format!("the server refused the token in {TOKEN_VARIABLE}"))
+            }
+            401 | 403 => lasting(&format!("the server wants a bearer token; set {TOKEN_VARIABLE}")),
+            404 => passing("the server does not know this session"),
+            409 => match error_code(response).as_str() {
+                "session_stranded" => {
+                    lasting("another version of eve made this session, so it cannot go on")
+                }
+                "session_not_active" => not_ready("the session is not active"),
+                _ => not_ready("the session is not ready"),
+            },
+            425 => not_ready("the session is not ready"),
+            410 => lasting("the session has expired"),
+            503 => passing("the server does not know this session, or is not ready"),
+            408 | 429 | 500.. => passing("the server cannot answer now"),
+            _ => lasting("the server refused the request"),
+        }
+    }
+}
+
+/// Empty if the body names none.
+fn error_code(mut response: Response<Body>) -> String {
+    let body = response
+        .body_mut()
+        .with_config()
+        .limit(LONGEST_REFUSAL)
+        .read_to_string()
+        .unwrap_or_default();
+    Raw::of(&body).get("code").text().into_owned()
+}
+
+fn is_loopback(host: &str) -> bool {
+    host == "localhost"
+        || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn name(url: &str, token: Option<&str>) -> Result<String, String> {
+        Address::parse(url, token.map(String::from)).map(|address| address.name())
+    }
+
+    #[test]
+    fn a_session_is_named_with_or_without_its_stream() {
+        for rest in ["", "/", "/stream", "/stream?startIndex=5"] {
+            let url = format!("http://127.0.0.1:2000/app/eve/v1/session/s_1{rest}");
+            assert_eq!(name(&url, None).unwrap(), "http://127.0.0.1:2000/app/eve/v1/session/s_1");
+        }
+        assert!(name("http://127.0.0.1:2000", None).unwrap_err().contains("names no session"));
+    }
+
+    #[test]
+    fn secrets_stay_out_of_plain_http_and_of_messages() {
+        assert!(
+            name("http://app.invalid/eve/v1/session/s", Some("t"))
+                .unwrap_err()
+                .contains("unencrypted")
+        );
+        assert!(name("http://[::1]:2000/eve/v1/session/s", Some("t")).is_ok());
+        assert!(
+            !name("http://me:hunter2@localhost/eve/v1/session/s", None)
+                .unwrap_err()
+                .contains("hunter2")
+        );
+    }
+}

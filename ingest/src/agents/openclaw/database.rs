@@ -1,0 +1,137 @@
+//! `openclaw-agent.sqlite`: one agent's sessions, with an entry or a trajectory event in each row.
+
+use std::io::{Cursor, Read};
+
+use rusqlite::{Connection, OptionalExtension, Row};
+use rustc_hash::FxHashMap;
+
+use super::transcript::{Transcript, is_subagent};
+use super::{session_key, trajectory};
+use crate::api::{DatabaseFormat, Reader, Sink, Tables};
+use crate::transport::decoder::LONGEST_RECORD;
+use crate::transport::sqlite::RECENT;
+use crate::wire::json::Raw;
+
+pub static DATABASE: DatabaseFormat = DatabaseFormat {
+    producer: "OpenClaw",
+    recognises: |tables| tables.iter().any(|table| table == "transcript_events"),
+    version: Some(("PRAGMA user_version", 23)),
+    reader: |origin| {
+        Box::new(Sessions { only_recent: origin.discovered, known: FxHashMap::default() })
+    },
+};
+
+/// The sessions, newest first, each with what shows that it has changed. The subqueries only look
+/// at an index's end.
+const SESSIONS: &str = "SELECT session_id, session_key, updated_at,
+    (SELECT max(seq) FROM transcript_events e WHERE e.session_id = w.session_id)
+    FROM session_windows w ORDER BY updated_at DESC";
+
+struct Sessions {
+    /// At the first read, old sessions are left alone until they change.
+    only_recent: bool,
+    known: FxHashMap<String, Session>,
+}
+
+#[derive(Default)]
+struct Session {
+    seen: Mark,
+    /// None until it has been read.
+    transcript: Option<Transcript>,
+    /// It changes when the transcript is rewritten.
+    generation: Option<String>,
+    next_entry: i64,
+    next_event: i64,
+}
+
+/// When a session was updated, and its last entry's number.
+type Mark = (Option<i64>, Option<i64>);
+
+impl Tables for Sessions {
+    fn read(&mut self, database: &Connection, out: &mut Sink<'_>) -> rusqlite::Result<()> {
+        let listed =
+            |row: &Row<'_>| Ok((row.get(0)?, row.get(1)?, (row.get(2).ok(), row.get(3).ok())));
+        let sessions: Vec<(String, String, Mark)> =
+            database.prepare(SESSIONS)?.query_map([], listed)?.collect::<Result<_, _>>()?;
+        let recently = (crate::api::now() - RECENT).millis();
+        for (position, (id, name, mark)) in sessions.into_iter().enumerate() {
+            let is_recent = mark.0 > Some(recently);
+            let session = self.known.entry(id.clone()).or_default();
+            let is_left_alone = self.only_recent && position > 0 && !is_recent;
+            // The trajectory grows without the mark moving, so a recent session is always looked
+            // at.
+            if !is_left_alone && (is_recent || session.seen != mark) {
+                session.read(&id, &name, database, out)?;
+            }
+            session.seen = mark;
+        }
+        self.only_recent = false;
+        Ok(())
+    }
+}
+
+impl Session {
+    fn read(
+        &mut self,
+        id: &str,
+        name: &str,
+        database: &Connection,
+        out: &mut Sink<'_>,
+    ) -> rusqlite::Result<()> {
+        // Other versions may lack the watermarks and the trajectory, and the transcript is whole
+        // without them.
+        let watermark = "SELECT generation FROM transcript_rewrite_watermarks WHERE session_id = ?";
+        let generation =
+            database.query_row(watermark, [id], |row| row.get(0)).optional().ok().flatten();
+        if self.generation != generation {
+            (self.generation, self.transcript, self.next_entry) = (generation, None, 0);
+        }
+        let transcript = self.transcript.get_or_insert_with(|| match is_subagent(name) {
+            true => Transcript::of_subagent(id, name, out),
+            false => Transcript::new(id),
+        });
+        each_event(database, "transcript_events", id, &mut self.next_entry, |json| match json {
+            Some(json) if out.with_record(json, |out| transcript.record(json, out)).is_ok() => {}
+            Some(_) => out.damaged("a record is not valid JSON"),
+            None => out.damaged("a row holds neither JSON nor zstd"),
+        })?;
+        if database.table_exists(None, "trajectory_runtime_events")? {
+            each_event(database, "trajectory_runtime_events", id, &mut self.next_event, |json| {
+                trajectory::read(session_key(id), &Raw::of(json.unwrap_or_default()).object(), out);
+            })?;
+        }
+        Ok(())
+    }
+}
+
+/// Hands over a session's rows from number `next` on, and moves it past them.
+fn each_event(
+    database: &Connection,
+    table: &str,
+    session: &str,
+    next: &mut i64,
+    mut read: impl FnMut(Option<&str>),
+) -> rusqlite::Result<()> {
+    let mut statement = database.prepare(&format!(
+        "SELECT * FROM {table} WHERE session_id = ? AND seq >= ? ORDER BY seq"
+    ))?;
+    let mut rows = statement.query((session, *next))?;
+    while let Some(row) = rows.next()? {
+        read(json_of(row).as_deref());
+        *next = row.get::<_, i64>("seq")?.saturating_add(1);
+    }
+    Ok(())
+}
+
+/// Long entries are stored as one zstd frame.
+fn json_of(row: &Row<'_>) -> Option<String> {
+    let stored = |column| row.get_ref(column).ok()?.as_bytes().ok();
+    if let Some(json) = stored("event_json") {
+        return Some(String::from_utf8_lossy(json).into_owned());
+    }
+    let mut json = Vec::new();
+    let inflated =
+        crate::transport::stream::decode(Cursor::new(stored("event_zstd")?.to_vec())).ok()?;
+    inflated.take(LONGEST_RECORD as u64).read_to_end(&mut json).ok()?;
+    Some(String::from_utf8_lossy(&json).into_owned())
+}

@@ -1,0 +1,122 @@
+//! The spans of the `diagnostics-otel` plugin. Their names change with its settings, so attributes
+//! decide what they are.
+
+use rustc_hash::FxHashSet;
+use spanwatch_model::{
+    About, Cause, Channel, Counted, Dialect, Fact, Handover, Key, Kind, Observation, Outcome,
+    Remedy, Report, Role, Switch, Tokens, Usage,
+};
+
+use super::{AGENT, reply_mark};
+use crate::api::{Producer, Sink};
+use crate::formats::genai::conversation::Hidden;
+use crate::formats::genai::step::{Operation, Step};
+use crate::formats::genai::{semconv, usage};
+use crate::wire::otlp::{Attributes, Scope, Span};
+
+static DIALECT: Dialect = Dialect {
+    name: "OpenClaw diagnostics",
+    channel: Channel::Spans,
+    counts: Counted::all().difference(Counted::SUBAGENTS),
+    expects: &[],
+};
+
+static CAPTURE: Switch = Switch::new(
+    "in openclaw.json: set diagnostics.otel.captureContent to true",
+    "prompts, replies, and tools' arguments and results",
+);
+static NOT_CAPTURED: Remedy = Remedy::new(
+    Cause::Redacted,
+    "OpenClaw exports no content unless it is told to. Its transcript has it all.",
+    &[&CAPTURE],
+);
+
+#[derive(Default)]
+struct Spans {
+    /// The processes whose requests carry their own tokens.
+    counted: FxHashSet<Key>,
+}
+
+pub fn spans() -> Box<dyn Producer> {
+    Box::<Spans>::default()
+}
+
+impl Producer for Spans {
+    fn span(&mut self, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> bool {
+        let (name, attributes) = (span.name(), &span.attributes[..]);
+        let has = |prefix: &str| {
+            attributes.iter().any(|attribute| attribute.key.starts_with(prefix.as_bytes()))
+        };
+        if !name.starts_with("openclaw.") && !has("openclaw.") {
+            return false;
+        }
+        if name == "openclaw.model.usage" {
+            self.run_total(scope, span, out);
+            return true;
+        }
+        let hidden = Hidden::both(&NOT_CAPTURED);
+        let own = |operation| Some(Step::new(&DIALECT, operation, hidden, span));
+        let step = match &*name {
+            "openclaw.run" => own(Operation::Agent),
+            "openclaw.harness.run" => own(Operation::Bookkeeping),
+            "openclaw.exec" => own(Operation::Other),
+            _ => semconv::read(scope, span),
+        };
+        let Some(mut step) = step else { return false };
+        (step.dialect, step.hidden) = (&DIALECT, hidden);
+        if let Some(code) = attributes.str("openclaw.exec.exit_code").filter(|code| code != "0") {
+            step.error.get_or_insert_with(|| format!("exit code {code}"));
+        }
+        if step.operation == Operation::Tool && attributes.is("openclaw.outcome", "blocked") {
+            let reason = attributes.text("openclaw.deniedReason");
+            step.error.get_or_insert_with(|| reason.into_owned());
+            step.extras.push(Fact::new(Kind::Tool, &DIALECT, span.key()).ended(Outcome::Rejected));
+        }
+        let mark = match step.operation {
+            Operation::Tool => attributes.key(Role::Tool, "gen_ai.tool.call.id"),
+            Operation::Model => {
+                step.usage.tokens.output.map(|output| reply_mark(&step.name, output))
+            }
+            _ => None,
+        };
+        self.counted
+            .extend(mark.filter(|_| step.operation == Operation::Model).map(|_| scope.process));
+        if let Some((mark, at)) = mark.zip(span.start()) {
+            out.observe(span.trace(), Observation::Handover(Handover::TakesUp { mark, at }));
+        }
+        out.about(span.trace(), About::new(AGENT, ""));
+        step.emit(scope, span, out);
+        true
+    }
+}
+
+impl Spans {
+    /// This span repeats the tokens of a run's requests. As a report it counts only where they have
+    /// none.
+    fn run_total(&self, scope: &Scope, span: &Span, out: &mut Sink<'_>) {
+        if span.parent().is_none() && self.counted.contains(&scope.process) {
+            return;
+        }
+        let [input, output, cache_read, cache_write] =
+            ["input", "output", "cache_read", "cache_write"]
+                .map(|name| span.attributes.u64(&format!("openclaw.tokens.{name}")));
+        let own = Tokens { input, output, cache_read, cache_write };
+        let usage: Usage = if own.total().is_some() {
+            own.into()
+        } else {
+            usage::from_attributes(&span.attributes)
+        };
+        let session = if span.parent().is_some() { span.trace() } else { scope.process };
+        out.about(session, About::new(AGENT, ""));
+        out.report(
+            session,
+            Report {
+                key: span.key(),
+                channel: Channel::Spans,
+                at: span.end(),
+                usage,
+                llm_requests: None,
+            },
+        );
+    }
+}

@@ -1,0 +1,46 @@
+//! All that spanwatch knows about one agent.
+
+use spanwatch_model::ToolClass;
+
+use super::format::Formats;
+use super::hooks::HookProtocol;
+use super::places::{Home, Places};
+use super::route::Connector;
+use super::wiring::Wiring;
+
+/// An agent needs a name and its formats. Each other method adds an ability.
+pub trait Agent: Sync {
+    /// As sessions and JSON output give it: `my-agent`.
+    fn name(&self) -> &'static str;
+
+    /// As a sentence gives it: `My Agent`.
+    fn title(&self) -> &'static str;
+
+    fn formats(&self) -> Formats;
+
+    /// The folders in which it keeps its sessions.
+    fn homes(&self, _places: &Places) -> Vec<Home> {
+        Vec::new()
+    }
+
+    /// Its names for tools, other than the common ones in [`super::tools`]. They are written in
+    /// lower case, with no separators.
+    fn tools(&self) -> &'static [(&'static str, ToolClass)] {
+        &[]
+    }
+
+    /// How `setup`, `run` and `doctor` point it at the viewer.
+    fn wiring(&self) -> Option<&'static dyn Wiring> {
+        None
+    }
+
+    /// How its hooks report, and are told to go on or to stop.
+    fn hooks(&self) -> Option<&'static dyn HookProtocol> {
+        None
+    }
+
+    /// How to reach a server of its own that takes answers.
+    fn route(&self) -> Option<&'static dyn Connector> {
+        None
+    }
+}

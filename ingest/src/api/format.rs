@@ -1,0 +1,134 @@
+//! What a format implements. Each is recognised by its content, and not by a file's name.
+
+use std::path::{Path, PathBuf};
+
+use rusqlite::Connection;
+use spanwatch_model::{EvalRun, Key, Time};
+
+use super::delivery::Inlet;
+use super::sink::Sink;
+use crate::wire::json::Object;
+use crate::wire::otlp::{LogRecord, Metric, Scope, Span};
+
+/// The formats of one agent, or of one standard, by how each is read.
+#[derive(Clone, Copy)]
+pub struct Formats {
+    pub records: &'static [&'static RecordFormat],
+    pub documents: &'static [OpenDocument],
+    pub databases: &'static [&'static DatabaseFormat],
+    pub results: &'static [OpenResults],
+    pub otlp: &'static [fn() -> Box<dyn Producer>],
+}
+
+impl Formats {
+    pub const NONE: Formats =
+        Formats { records: &[], documents: &[], databases: &[], results: &[], otlp: &[] };
+}
+
+/// A format that is a sequence of JSON objects: lines, server-sent events or pretty-printed values.
+pub struct RecordFormat {
+    pub recognises: fn(&Object<'_>) -> bool,
+    pub reader: fn(&Origin) -> Box<dyn Reader>,
+    /// Whether a new reader can start at this record and miss nothing. A large file is then shown
+    /// from its end.
+    pub can_start_at: Option<fn(&str) -> bool>,
+}
+
+pub trait Reader: Send {
+    /// An error counts the record as damaged. A field of the wrong type should cost only itself.
+    fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()>;
+}
+
+/// Opens a file that is read as a whole, given its first bytes: a JSON document or a database.
+pub type OpenDocument = fn(&Origin, &[u8]) -> Option<Box<dyn Document>>;
+
+pub trait Document: Send {
+    fn read(&mut self, change: Change, out: &mut Sink<'_>);
+
+    /// Whether it can change while its file does not, and so wants [`Change::None`] several times a
+    /// second.
+    fn is_restless(&self) -> bool {
+        false
+    }
+}
+
+/// Claims an eval framework's results, given a file or folder and the path that the user named,
+/// which is at or above it. Every path of a search is offered, so a look at its name should turn
+/// most away.
+pub type OpenResults = fn(path: &Path, named: &Path) -> Option<Box<dyn Results>>;
+
+pub trait Results: Send {
+    /// The canonical path of what is listed.
+    fn scope(&self) -> &Path;
+
+    /// The runs as they stand. It is called again and again, so it should remember those that are
+    /// finished.
+    fn list(&mut self, inlet: &Inlet) -> Vec<EvalRun>;
+
+    /// Reads a listed attempt into the session with that key.
+    fn load(&mut self, session: Key, out: &mut Sink<'_>);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Written,
+    None,
+    Removed,
+}
+
+/// Reads one producer's telemetry. Each method returns whether the record was its own.
+pub trait Producer: Send {
+    fn span(&mut self, _scope: &Scope, _span: &Span, _out: &mut Sink<'_>) -> bool {
+        false
+    }
+
+    fn log(&mut self, _scope: &Scope, _log: &LogRecord, _out: &mut Sink<'_>) -> bool {
+        false
+    }
+
+    fn metric(&mut self, _scope: &Scope, _metric: &Metric, _out: &mut Sink<'_>) -> bool {
+        false
+    }
+}
+
+/// One producer's tables.
+pub struct DatabaseFormat {
+    /// For messages: `Hermes`.
+    pub producer: &'static str,
+    /// Given the names of the tables.
+    pub recognises: fn(&[String]) -> bool,
+    /// A query for the schema's version, and the newest one that the reader knows. A newer one is
+    /// named, and read as far as possible.
+    pub version: Option<(&'static str, i64)>,
+    pub reader: fn(&Origin) -> Box<dyn Tables>,
+}
+
+pub trait Tables: Send {
+    /// Called at first and after each change. After an error it is called again later, so a cursor
+    /// should move only past rows that were read. Keep each statement short: an open one stops the
+    /// writer from emptying its log.
+    fn read(&mut self, database: &Connection, out: &mut Sink<'_>) -> rusqlite::Result<()>;
+}
+
+/// Where records come from.
+#[derive(Clone, Debug, Default)]
+pub struct Origin {
+    /// None for stdin and the network.
+    pub path: Option<PathBuf>,
+    /// When the file was created, where the file system knows.
+    pub born: Option<Time>,
+    /// Found in an agent's folder, and not named by the user. Its reader may then ask for the rest
+    /// of its session.
+    pub discovered: bool,
+}
+
+impl Origin {
+    /// The file's name up to its first dot.
+    pub fn stem(&self) -> Option<&str> {
+        self.path.as_ref()?.file_name()?.to_str()?.split('.').next()
+    }
+
+    pub fn folder(&self) -> Option<&Path> {
+        self.path.as_ref()?.parent()
+    }
+}

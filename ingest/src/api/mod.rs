@@ -1,0 +1,22 @@
+//! What formats and agents implement, and what they are given to do it with.
+
+mod agent;
+mod clock;
+mod delivery;
+mod format;
+pub mod hooks;
+mod places;
+pub mod process;
+mod registry;
+pub mod route;
+mod sink;
+pub mod tools;
+pub mod wiring;
+
+pub use agent::*;
+pub use clock::*;
+pub use delivery::*;
+pub use format::*;
+pub use places::*;
+pub use registry::*;
+pub use sink::*;

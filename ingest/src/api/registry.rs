@@ -1,0 +1,54 @@
+//! Finds the agent or format that something belongs to.
+
+use std::path::Path;
+
+use super::agent::Agent;
+use super::format::{DatabaseFormat, Document, Formats, Origin, Producer, RecordFormat, Results};
+use super::places::{Home, Places};
+use super::tools::Tools;
+use crate::wire::json::Object;
+
+/// Agents are asked first and in order, and the first to recognise something reads it.
+pub struct Registry {
+    pub agents: &'static [&'static dyn Agent],
+    /// Formats that belong to no one agent.
+    pub standards: &'static [Formats],
+}
+
+impl Registry {
+    pub fn homes(&self, places: &Places) -> Vec<Home> {
+        self.agents.iter().flat_map(|agent| agent.homes(places)).collect()
+    }
+
+    pub fn tools(&self) -> Tools {
+        Tools::of(self.agents)
+    }
+
+    pub fn record_format(&self, json: &str) -> Option<&'static RecordFormat> {
+        let members: Object<'_> = serde_json::from_str(json).ok()?;
+        let mut all = self.formats().flat_map(|formats| formats.records);
+        all.find(|format| (format.recognises)(&members)).copied()
+    }
+
+    pub fn database_format(&self, tables: &[String]) -> Option<&'static DatabaseFormat> {
+        let mut all = self.formats().flat_map(|formats| formats.databases);
+        all.find(|format| (format.recognises)(tables)).copied()
+    }
+
+    pub fn open_document(&self, origin: &Origin, head: &[u8]) -> Option<Box<dyn Document>> {
+        self.formats().flat_map(|formats| formats.documents).find_map(|open| open(origin, head))
+    }
+
+    pub fn open_results(&self, path: &Path, named: &Path) -> Option<Box<dyn Results>> {
+        self.formats().flat_map(|formats| formats.results).find_map(|open| open(path, named))
+    }
+
+    /// A new reader for each producer of OTLP.
+    pub fn producers(&self) -> Vec<Box<dyn Producer>> {
+        self.formats().flat_map(|formats| formats.otlp).map(|producer| producer()).collect()
+    }
+
+    fn formats(&self) -> impl Iterator<Item = Formats> {
+        self.agents.iter().map(|agent| agent.formats()).chain(self.standards.iter().copied())
+    }
+}

@@ -1,0 +1,3 @@
+//! The ways by which answers reach an agent.
+
+pub trait Connector: Sync {}

@@ -1,0 +1,3 @@
+//! How an agent is pointed at the viewer.
+
+pub trait Wiring: Sync {}

@@ -1,0 +1,5 @@
+//! The results that eval frameworks save.
+
+pub mod agent_eval;
+mod attempt;
+pub mod niceeval;

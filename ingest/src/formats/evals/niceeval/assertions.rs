@@ -1,0 +1,162 @@
+//! The assertions of generations D, E and F, and the verdict that follows from them.
+
+use rustc_hash::FxHashMap;
+use spanwatch_model::{Assertion, SourceLine, Verdict};
+
+use super::record::{Owner, Store, objects, pointed_to};
+use crate::formats::evals::attempt::{excerpt, shortened, source_line};
+use crate::transport::files::Saved;
+use crate::wire::json::{Object, Raw};
+
+/// The verdict, and the assertions without their details.
+pub fn judge(outcome: &str, payload: Option<&Saved>) -> (Option<Verdict>, Vec<Assertion>) {
+    let entries =
+        payload.map(|payload| objects(payload.object().get("entries-data"))).unwrap_or_default();
+    let assertions: Vec<Assertion> = entries.iter().map(assertion).collect();
+    let is_required = |entry: &Object<'_>| {
+        let requirement = entry.get("policy").get("requirement").get("value");
+        // The first schema has no policy, and shows a required assertion by its gate.
+        requirement.is("required")
+            || (!requirement.exists() && decision(entry).get("gate").is("unavailable"))
+    };
+    let was_not_evaluated =
+        |entry: &Object<'_>| ["unavailable", "errored"].contains(&&*state(&decision(entry)).text());
+    let verdict = match outcome {
+        "errored" | "interrupted" => Some(Verdict::Errored),
+        _ if entries.iter().any(|entry| was_not_evaluated(entry) && is_required(entry)) => {
+            Some(Verdict::Errored)
+        }
+        _ if entries.iter().any(|entry| decision(entry).get("gate").is("failed")) => {
+            Some(Verdict::Failed)
+        }
+        "cancelled" => Some(Verdict::Skipped),
+        "completed" => payload.map(|_| Verdict::Passed),
+        _ => None,
+    };
+    (verdict, assertions)
+}
+
+pub fn in_full(payload: &Object<'_>, owner: &Owner, store: &dyn Store) -> Vec<Assertion> {
+    let mut lines = source_lines(payload, owner, store);
+    let material = |value: Raw<'_>| {
+        let stored =
+            || pointed_to(value, owner, "assertions", store).map(|saved| shortened(&saved.text));
+        stored().or_else(|| excerpt(value.get("value")))
+    };
+    let read = |entry: &Object<'_>| {
+        let retained = entry.get("explanationRetention").get("value").get("fields").items();
+        let explained = |label: &str| {
+            let field = retained.iter().find(|field| field.get("label").is(label));
+            let retained = field.map(|field| field.get("value").get("value")).unwrap_or_default();
+            excerpt(decision(entry).get("diagnostic").get(label).or(retained))
+        };
+        let materials = entry.get("materials").object();
+        let subject = materials.get("source").or(entry.get("subject"));
+        // Only a value that the eval passed in is what it received. Other subjects are niceeval's
+        // own bookkeeping.
+        let passed_in = || {
+            criterion(entry)
+                .get("subject")
+                .is("explicit-value")
+                .then(|| material(subject))
+                .flatten()
+        };
+        let status = || {
+            excerpt(subject.get("value").get("snapshot").get("status"))
+                .map(|s| format!("status: {s}"))
+        };
+        let mut details = vec![
+            ("expected", explained("expected")),
+            ("received", explained("received").or_else(passed_in).or_else(status)),
+            ("detail", explained("message")),
+            ("points", excerpt(entry.get("contribution").get("earned"))),
+        ];
+        let evidence = materials.get("evidence").or(entry.get("evidence")).items();
+        details.extend(evidence.into_iter().map(|item| ("evidence", material(item))));
+        Assertion {
+            details: details
+                .into_iter()
+                .filter_map(|(label, value)| Some((label, value?)))
+                .collect(),
+            source: lines.remove(&*entry.get("entryId").text()),
+            ..assertion(entry)
+        }
+    };
+    objects(payload.get("entries-data")).iter().map(read).collect()
+}
+
+fn decision<'a>(entry: &Object<'a>) -> Object<'a> {
+    entry.get("decision").or(entry.get("result")).object()
+}
+
+fn state<'a>(decision: &Object<'a>) -> Raw<'a> {
+    decision.get("result").or(decision.get("state"))
+}
+
+fn criterion<'a>(entry: &Object<'a>) -> Object<'a> {
+    let criterion = entry.get("criterion");
+    criterion.get("value").or(criterion).get("data").object()
+}
+
+fn assertion(entry: &Object<'_>) -> Assertion {
+    let (display, criterion, decision) =
+        (entry.get("display").object(), criterion(entry), decision(entry));
+    let matcher = criterion.get("matcher");
+    let id = entry.get("criterion").get("value").or(entry.get("criterion")).get("id");
+    let own = [
+        display.get("label"),
+        display.get("key"),
+        matcher.get("name"),
+        matcher,
+        criterion.get("assertion"),
+        id,
+    ];
+    let mut names: Vec<_> =
+        display.get("groupPath").items().into_iter().filter_map(Raw::str).collect();
+    names.push(own.into_iter().find_map(Raw::str).unwrap_or("assertion".into()));
+    let passed = match &*state(&decision).text() {
+        "matched" => Some(true),
+        "mismatched" => Some(false),
+        _ => None,
+    };
+    Assertion {
+        name: names.join(" › "),
+        passed,
+        gates: !decision.get("gate").is("not-gate"),
+        ..Assertion::default()
+    }
+}
+
+/// Where each entry was declared, by its id. The sources belong to the run.
+fn source_lines(
+    payload: &Object<'_>,
+    owner: &Owner,
+    store: &dyn Store,
+) -> FxHashMap<String, SourceLine> {
+    let run = Owner { run: owner.run.clone(), attempt: None };
+    let sources = store.payload(&run, "sources").unwrap_or_default();
+    let sources = objects(sources.object().get("items-data"));
+    let mut texts: FxHashMap<String, Option<Saved>> = FxHashMap::default();
+    let sites = objects(payload.get("source-sites-data"));
+    let read = |site: &Object<'_>| {
+        let reference = site
+            .get("source")
+            .get("$niceeval.record.reference")
+            .get("value")
+            .or(site.get("source"));
+        let field = |name| site.get(name).or(reference.get(name));
+        let id = field("sourceItemId").str()?;
+        let source = sources.iter().find(|source| source.get("sourceItemId").is(&id))?;
+        let text = texts
+            .entry(id.into())
+            .or_insert_with(|| pointed_to(source.get("content"), &run, "sources", store));
+        let line = field("start").get("line").u64()?;
+        let text = text.as_ref().and_then(|saved| source_line(&saved.text, line));
+        Some((
+            site.get("entryId").text().into(),
+            SourceLine { file: source.get("path").text().into(), line, text },
+        ))
+    };
+    // An entry's first site is its declaration, and it has to win.
+    sites.iter().rev().filter_map(read).collect()
+}

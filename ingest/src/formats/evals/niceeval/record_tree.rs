@@ -1,0 +1,151 @@
+//! Generations D and E on disk: `record/runs/<run>/attempts/<attempt>/attachments/<family>/`.
+
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashMap;
+use spanwatch_model::RunState;
+
+use super::record::{Owner, Slot, Store, StoredRun, objects};
+use crate::api::Inlet;
+use crate::transport::files::{Confined, Saved, head, name_of};
+
+const KNOWN_FORMATS: [&str; 3] =
+    ["niceeval.record", "niceeval.record.source-receipts", "niceeval.record.attachments"];
+
+pub struct RecordTree<'a> {
+    files: &'a Confined,
+    folder: &'a Path,
+    scope: &'a Path,
+    inlet: &'a Inlet,
+}
+
+pub fn is_record(folder: &Path) -> bool {
+    head(&folder.join("record.json")).contains("\"niceeval.")
+}
+
+impl<'a> RecordTree<'a> {
+    pub fn new(
+        files: &'a Confined,
+        folder: &'a Path,
+        scope: &'a Path,
+        inlet: &'a Inlet,
+    ) -> RecordTree<'a> {
+        RecordTree { files, folder, scope, inlet }
+    }
+
+    fn folder_of(&self, owner: &Owner) -> PathBuf {
+        let run = self.folder.join("runs").join(&owner.run);
+        owner.attempt.iter().fold(run, |run, attempt| run.join("attempts").join(attempt))
+    }
+
+    fn attachment(&self, owner: &Owner, family: &str) -> PathBuf {
+        self.folder_of(owner).join(format!("attachments/niceeval.{family}"))
+    }
+
+    fn is_in_scope(&self, path: &Path) -> bool {
+        path.starts_with(self.scope) || self.scope.starts_with(path)
+    }
+
+    fn run(&self, folder: &Path, is_known: bool) -> StoredRun {
+        let state = if folder.join("complete").exists() {
+            RunState::Finished
+        } else {
+            RunState::Unfinished
+        };
+        let (id, document) = (name_of(folder).to_owned(), Saved::default());
+        let mut run =
+            StoredRun { id, document, experiment: None, started: None, state, slots: Vec::new() };
+        if is_known {
+            return run;
+        }
+        run.document = self.files.json(&folder.join("run.json"), self.inlet).unwrap_or_default();
+        // A copy that went through git or an archive can lose the empty file that marks a run as
+        // complete.
+        let document = run.document.object();
+        if document.has("completedAt") {
+            run.state = RunState::Finished;
+        }
+        let planned = objects(document.get("expectedSlots"));
+        let planned: FxHashMap<_, _> =
+            planned.iter().map(|slot| (slot.get("slotId").text(), slot)).collect();
+        for path in self.files.entries(&folder.join("members")) {
+            let Some(member) = self.files.json(&path, self.inlet) else { continue };
+            let (member, attempt) = (member.object(), member.value().get("attempt").object());
+            let Some(id) = attempt.get("attemptId").str() else {
+                run.state = run.state.max(interrupted_if(member.get("action").is("interrupted")));
+                continue;
+            };
+            let owner =
+                Owner { run: attempt.get("originRunId").text().into(), attempt: Some(id.into()) };
+            if !folder.starts_with(self.scope) && !self.is_in_scope(&self.folder_of(&owner)) {
+                continue;
+            }
+            let own =
+                self.files.required_json(&self.folder_of(&owner).join("attempt.json"), self.inlet);
+            let own = own.as_ref().map(Saved::object).unwrap_or_default();
+            let plan = |name| {
+                planned
+                    .get(&member.get("slotId").text())
+                    .map(|slot| slot.get(name))
+                    .unwrap_or_default()
+            };
+            run.state = run.state.max(interrupted_if(own.get("outcome").is("interrupted")));
+            run.slots.push(Slot {
+                eval: own.get("evalId").or(plan("evalId")).str().map(String::from),
+                ordinal: plan("attemptOrdinal").parse(),
+                outcome: own.get("outcome").text().into(),
+                locator: None,
+                owner,
+            });
+        }
+        run
+    }
+}
+
+fn interrupted_if(condition: bool) -> RunState {
+    if condition { RunState::Interrupted } else { RunState::Finished }
+}
+
+impl Store for RecordTree<'_> {
+    fn runs(&self, is_known: &dyn Fn(&str) -> bool) -> Vec<StoredRun> {
+        let marker = self.folder.join("record.json");
+        let saved = self.files.json(&marker, self.inlet).unwrap_or_default();
+        let format = saved.object().get("format").text();
+        if !KNOWN_FORMATS.contains(&&*format) {
+            let reason = format!(
+                "the format `{format:.80}` is not a known one, and is read as far as possible"
+            );
+            self.files.damaged(&marker, &reason, self.inlet);
+        }
+        let folders = self.files.entries(&self.folder.join("runs"));
+        let runs = folders.iter().filter(|folder| self.is_in_scope(folder) && folder.is_dir());
+        runs.map(|folder| self.run(folder, is_known(name_of(folder)))).collect()
+    }
+
+    fn payload(&self, owner: &Owner, family: &str) -> Option<Saved> {
+        let folder = self.attachment(owner, family);
+        self.files.json(&folder.join("payload.json"), self.inlet).or_else(|| {
+            // The last format before SQLite names a payload by its hash.
+            let envelope = self.files.json(&folder.join("attachment.json"), self.inlet)?;
+            let by_hash = envelope
+                .value()
+                .get("payload")
+                .get("sha256")
+                .str()
+                .map(|hash| format!("payload/sha256/{hash}"));
+            self.files.required_json(
+                &folder.join(by_hash.as_deref().unwrap_or("payload.json")),
+                self.inlet,
+            )
+        })
+    }
+
+    fn content(&self, owner: &Owner, family: &str, handle: &str) -> Option<Saved> {
+        let path = self.attachment(owner, family).join("blobs").join(handle);
+        self.files.read(&path, self.inlet).or_else(|| self.files.required_json(&path, self.inlet))
+    }
+
+    fn has(&self, owner: &Owner, family: &str) -> bool {
+        self.attachment(owner, family).exists()
+    }
+}

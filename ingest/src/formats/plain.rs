@@ -1,0 +1,96 @@
+//! Spans and logs that no producer claims, as a plain tree. They wait with their process until
+//! their trace is claimed.
+
+use spanwatch_model::{
+    About, Channel, Counted, Dialect, Fact, Field, Hint, Key, Kind, Lifetime, Note, Outcome, Rank,
+    Ranked,
+};
+
+use crate::api::{Producer, Sink};
+use crate::wire::otlp::{Attributes, LogRecord, Scope, Span};
+
+static SPANS: Dialect =
+    Dialect { name: "plain span", channel: Channel::Spans, counts: Counted::empty(), expects: &[] };
+static LOGS: Dialect = Dialect {
+    name: "plain log record",
+    channel: Channel::Logs,
+    counts: Counted::empty(),
+    expects: &[],
+};
+const ERROR_SEVERITY: i32 = 17;
+
+struct Plain;
+
+pub fn producer() -> Box<dyn Producer> {
+    Box::new(Plain)
+}
+
+/// Metrics repeat what spans and logs say, so those that nobody reads are no loss.
+impl Producer for Plain {
+    fn span(&mut self, scope: &Scope, record: &Span, out: &mut Sink<'_>) -> bool {
+        span(scope, record, out);
+        true
+    }
+
+    fn log(&mut self, scope: &Scope, record: &LogRecord, out: &mut Sink<'_>) -> bool {
+        log(scope, record, out);
+        true
+    }
+}
+
+pub fn span(scope: &Scope, span: &Span, out: &mut Sink<'_>) {
+    let trace = span.trace();
+    let node = match span.parent() {
+        Some(parent) => Fact::new(Kind::Other, &SPANS, span.key()).under(parent).under(trace),
+        None => Fact::new(Kind::Turn, &SPANS, span.key()).also(trace),
+    };
+    let outcome = if span.has_failed() { Outcome::Failed } else { Outcome::Completed };
+    let error =
+        span.error().filter(|_| span.has_failed()).map(|error| out.text(Field::Error, &error));
+    let node = node
+        .note(Note::Library, library(scope).filter(|_| span.parent().is_none()))
+        .named(span.name())
+        .starting(span.start())
+        .until(span.end().unwrap_or(out.arrived))
+        .ended(outcome);
+    add(scope, trace, node.with(error), out);
+}
+
+pub fn log(scope: &Scope, log: &LogRecord, out: &mut Sink<'_>) {
+    let Some(trace) = log.trace() else {
+        return out.unknown("log record outside any trace, from", &scope.name);
+    };
+    let at = log.time().unwrap_or(out.arrived);
+    let outcome =
+        if log.severity_number >= ERROR_SEVERITY { Outcome::Failed } else { Outcome::Completed };
+    let body = log.body().map(|body| out.text(Field::Output, &body.text()));
+    let name = Some(log.name()).filter(|name| !name.is_empty()).unwrap_or("log".into());
+    let node = Fact::new(Kind::Other, &LOGS, log.key()).under(log.span()).under(trace).named(name);
+    add(scope, trace, node.starting(at).until(at).ended(outcome).with(body), out);
+}
+
+/// The instrumentation that made a record, with its version.
+pub fn library(scope: &Scope) -> Option<String> {
+    (!scope.name.is_empty())
+        .then(|| format!("{} {}", scope.name, scope.version).trim_end().to_owned())
+}
+
+/// Adds a node that proves no conversation.
+pub fn add(scope: &Scope, trace: Key, node: Fact, out: &mut Sink<'_>) {
+    if out.is_new(scope.process) {
+        let service = Ranked::new(Rank::Fallback, scope.resource.str("service.name"));
+        out.about(
+            scope.process,
+            About { agent: service.clone(), title: service, ..About::default() },
+        );
+    }
+    if node.kind() != Kind::Turn && out.is_new(trace) {
+        // The root is exported last, and one trace beginning says nothing about another one's end.
+        let root = Fact::new(Kind::Turn, &SPANS, trace)
+            .hint(Hint::Implied)
+            .hint(Hint::PlainSpan)
+            .lasting(Lifetime::Concurrent);
+        out.observe(scope.process, spanwatch_model::Observation::Stray { trace, fact: root });
+    }
+    out.stray(scope.process, trace, node.hint(Hint::PlainSpan));
+}

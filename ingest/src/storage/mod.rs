@@ -1,0 +1,8 @@
+//! Where text lies on disk, and the files that keep what cannot be read again.
+
+pub(crate) mod bodies;
+pub(crate) mod recording;
+pub(crate) mod spool;
+
+pub use bodies::Bodies;
+pub use recording::Recording;

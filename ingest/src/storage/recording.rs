@@ -1,0 +1,142 @@
+//! The recording format: a first line with the version, then frames. `docs/recording.md` describes
+//! it for users.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use spanwatch_model::{Signal, Time, hash};
+
+use crate::wire::otlp::Wire;
+
+pub const MAGIC: &[u8] = b"spanwatch-recording ";
+pub const FIRST_LINE: &[u8] = b"spanwatch-recording 1\n";
+pub const HEADER_LEN: usize = 24;
+const MARKER: &[u8] = b"\xffSWF";
+
+/// A recording that is being written.
+pub struct Recording {
+    file: File,
+    len: u64,
+    path: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Payload {
+    /// One export request, inflated.
+    Otlp(Signal, Wire),
+    /// Whole lines of the stream with this number.
+    Lines(u16),
+    /// Bytes that exist elsewhere too. Only the spool has these.
+    Copy,
+    /// A kind from a later version.
+    Unknown,
+}
+
+pub struct Header {
+    pub payload: Payload,
+    pub len: usize,
+    pub arrived: Time,
+}
+
+const OTLP_KINDS: [(Signal, Wire); 6] = [
+    (Signal::Traces, Wire::Protobuf),
+    (Signal::Logs, Wire::Protobuf),
+    (Signal::Metrics, Wire::Protobuf),
+    (Signal::Traces, Wire::Json),
+    (Signal::Logs, Wire::Json),
+    (Signal::Metrics, Wire::Json),
+];
+const LINES_KIND: u16 = 6;
+const COPY_KIND: u16 = 7;
+
+impl Recording {
+    /// Fails if the path exists. Only the user can read the file, since it can hold prompts and
+    /// secrets.
+    pub fn create(path: &Path) -> io::Result<Recording> {
+        let mut file = OpenOptions::new().append(true).create_new(true).mode(0o600).open(path)?;
+        // Readers take the lock for a sign that more may come. Without it they only close open
+        // calls early.
+        file.try_lock().ok();
+        file.write_all(FIRST_LINE)?;
+        Ok(Recording { file, len: FIRST_LINE.len() as u64, path: path.to_owned() })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Nothing is buffered, so a kill loses at most the frame being written.
+    pub(crate) fn append(&mut self, header: &Header, bytes: &[u8]) -> io::Result<()> {
+        let written =
+            self.file.write_all(&header.encode()).and_then(|()| self.file.write_all(bytes));
+        match written {
+            Ok(()) => self.len += (HEADER_LEN + bytes.len()) as u64,
+            // Half a frame would swallow the start of the next one once the disk has room again.
+            Err(_) => self.file.set_len(self.len)?,
+        }
+        written
+    }
+
+    pub(crate) fn is_deleted(&self) -> bool {
+        self.file.metadata().is_ok_and(|metadata| metadata.nlink() == 0)
+    }
+
+    pub(crate) fn sync(&self) -> io::Result<()> {
+        self.file.sync_data()
+    }
+}
+
+pub fn is_being_written(file: &File) -> bool {
+    matches!(file.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock))
+}
+
+impl Header {
+    pub fn encode(&self) -> Vec<u8> {
+        let (kind, stream) = match self.payload {
+            Payload::Otlp(signal, wire) => {
+                (OTLP_KINDS.iter().take_while(|&&kind| kind != (signal, wire)).count() as u16, 0)
+            }
+            Payload::Lines(stream) => (LINES_KIND, stream),
+            Payload::Copy | Payload::Unknown => (COPY_KIND, 0),
+        };
+        let (len, arrived) = (self.len as u32, self.arrived.nanos());
+        let mut bytes = [
+            MARKER,
+            &kind.to_le_bytes(),
+            &stream.to_le_bytes(),
+            &len.to_le_bytes(),
+            &arrived.to_le_bytes(),
+        ]
+        .concat();
+        bytes.extend((hash(&bytes) as u32).to_le_bytes());
+        bytes
+    }
+
+    /// None if the bytes are not a sound header.
+    pub fn decode(bytes: &[u8; HEADER_LEN]) -> Option<Header> {
+        let (fields, check) = bytes.split_last_chunk::<4>()?;
+        let fields = fields
+            .strip_prefix(MARKER)
+            .filter(|_| hash(fields) as u32 == u32::from_le_bytes(*check))?;
+        let (kind, fields) = fields.split_first_chunk()?;
+        let (stream, fields) = fields.split_first_chunk()?;
+        let (len, arrived) = fields.split_first_chunk()?;
+        let payload = match u16::from_le_bytes(*kind) {
+            LINES_KIND => Payload::Lines(u16::from_le_bytes(*stream)),
+            COPY_KIND => Payload::Copy,
+            kind => OTLP_KINDS
+                .get(usize::from(kind))
+                .map_or(Payload::Unknown, |&(signal, wire)| Payload::Otlp(signal, wire)),
+        };
+        let arrived = Time::from_nanos(i64::from_le_bytes(arrived.try_into().ok()?))?;
+        Some(Header { payload, len: u32::from_le_bytes(*len) as usize, arrived })
+    }
+
+    /// Where the next frame may start after damage at the start of `bytes`.
+    pub fn resync(bytes: &[u8]) -> usize {
+        memchr::memmem::find(&bytes[1..], MARKER)
+            .map_or(bytes.len() - MARKER.len(), |found| found + 1)
+    }
+}

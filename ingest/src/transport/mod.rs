@@ -1,0 +1,11 @@
+//! Brings bytes in, cuts them into records, and hands those to the registry's readers. Nothing here
+//! knows a format.
+
+pub(crate) mod decoder;
+pub mod feed;
+pub mod files;
+pub mod http;
+pub mod otlp;
+pub(crate) mod otlp_records;
+pub mod sqlite;
+pub mod stream;

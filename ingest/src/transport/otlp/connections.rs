@@ -1,0 +1,120 @@
+//! Accepts connections, and closes those that stall, so that they cannot keep others out.
+
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use axum::body::Body;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+use super::Shared;
+use crate::storage::bodies::lock;
+
+/// How long requests in flight get to finish when the receiver stops.
+const GRACE: Duration = Duration::from_millis(500);
+/// Accepting fails at once, again and again, while the process is out of files.
+const AFTER_FAILURE: Duration = Duration::from_millis(100);
+const LARGEST_HEAD: usize = 128 << 10;
+const STREAMS: u32 = 64;
+
+struct Open {
+    accepted: Instant,
+    last_request: Arc<Mutex<Option<Instant>>>,
+    task: AbortHandle,
+}
+
+/// Runs until `stopped` changes.
+pub async fn serve(
+    listeners: Vec<std::net::TcpListener>,
+    shared: Arc<Shared>,
+    mut stopped: watch::Receiver<()>,
+) {
+    let listeners: Vec<_> =
+        listeners.into_iter().filter_map(|listener| TcpListener::from_std(listener).ok()).collect();
+    let (mut tasks, mut open) = (JoinSet::new(), Vec::new());
+    loop {
+        let stream = tokio::select! {
+            stream = accept(&listeners) => stream,
+            Some(_) = tasks.join_next() => continue,
+            _ = stopped.changed() => break,
+        };
+        make_room(&mut open, &shared);
+        let last_request = Arc::<Mutex<_>>::default();
+        let task =
+            tasks.spawn(converse(stream, shared.clone(), last_request.clone(), stopped.clone()));
+        open.push(Open { accepted: Instant::now(), last_request, task });
+        // The connection that gave way is closed only once its task has run.
+        tokio::task::yield_now().await;
+    }
+    timeout(GRACE, async { while tasks.join_next().await.is_some() {} }).await.ok();
+}
+
+async fn accept(listeners: &[TcpListener]) -> TcpStream {
+    loop {
+        let any = std::future::poll_fn(|cx| {
+            let mut polled = listeners.iter().map(|listener| listener.poll_accept(cx));
+            polled.find(std::task::Poll::is_ready).unwrap_or(std::task::Poll::Pending)
+        });
+        match any.await {
+            Ok((stream, _)) => return stream,
+            Err(_) => sleep(AFTER_FAILURE).await,
+        }
+    }
+}
+
+/// An exporter whose idle connection was closed opens another, while one that is turned away loses
+/// data.
+fn make_room(open: &mut Vec<Open>, shared: &Shared) {
+    open.retain(|connection| !connection.task.is_finished());
+    let limit = shared.limits.connections;
+    if open.len() < limit {
+        return;
+    }
+    let quiet_since =
+        |&index: &usize| lock(&open[index].last_request).unwrap_or(open[index].accepted);
+    if let Some(quietest) = (0..open.len()).min_by_key(quiet_since) {
+        open.swap_remove(quietest).task.abort();
+        shared.inlet.notify(format!(
+            "More than {limit} OTLP connections were open, so the quietest was closed."
+        ));
+    }
+}
+
+async fn converse(
+    stream: TcpStream,
+    shared: Arc<Shared>,
+    last_request: Arc<Mutex<Option<Instant>>>,
+    mut stopped: watch::Receiver<()>,
+) {
+    // Without this, a gRPC answer's trailer waits 40 ms for an acknowledgement.
+    stream.set_nodelay(true).ok();
+    let (limits, accepted) = (shared.limits, Instant::now());
+    let deadline =
+        || lock(&last_request).map_or(accepted + limits.patience, |last| last + limits.idle);
+    let service = hyper::service::service_fn(|request: hyper::Request<_>| {
+        *lock(&last_request) = Some(Instant::now());
+        let answer = super::handle(shared.clone(), request.map(Body::new));
+        async { Ok::<_, Infallible>(answer.await) }
+    });
+    let mut server = auto::Builder::new(TokioExecutor::new());
+    server.http1().max_buf_size(LARGEST_HEAD).half_close(true);
+    server.http2().max_concurrent_streams(STREAMS);
+    let mut connection = pin!(server.serve_connection(TokioIo::new(stream), service));
+    while Instant::now() < deadline() {
+        // A first request can bring the deadline forward.
+        let wake = deadline().min(Instant::now() + limits.idle);
+        tokio::select! {
+            _ = connection.as_mut() => return,
+            () = sleep_until(wake) => {}
+            _ = stopped.changed() => break,
+        }
+    }
+    connection.as_mut().graceful_shutdown();
+    timeout(GRACE, connection).await.ok();
+}

@@ -1,0 +1,82 @@
+//! Hands each record of an OTLP request to the producer that claims it.
+
+use bytes::Bytes;
+use rayon::prelude::*;
+use spanwatch_model::{Encoding, Signal};
+
+use crate::api::{Producer, Reader, RecordFormat, Sink};
+use crate::wire::otlp::{Record, Request, Scope, Wire, is_request};
+
+/// OTLP/JSON in a file, as the Collector's file exporter writes it.
+pub static FILE: RecordFormat = RecordFormat {
+    recognises: is_request,
+    reader: |_| Box::new(Readers::default()),
+    can_start_at: None,
+};
+
+/// Decoded records are several times their encoded size, so a large request is taken in parts.
+const DECODED_AT_ONCE: usize = 1024;
+const WORTH_A_THREAD: usize = 32;
+
+/// Every producer's reader, with the state that it keeps between requests.
+#[derive(Default)]
+pub struct Readers(Vec<Box<dyn Producer>>);
+
+impl Readers {
+    /// Returns how many records the request held.
+    pub fn read(&mut self, request: Request, out: &mut Sink<'_>) -> u64 {
+        if self.0.is_empty() {
+            self.0 = out.registry().producers();
+        }
+        let mut count = 0;
+        for (signal, scope, records) in request.groups {
+            count += records.len() as u64;
+            for batch in records.chunks(DECODED_AT_ONCE) {
+                let decoding = batch.par_iter().with_min_len(WORTH_A_THREAD);
+                let decoded: Vec<_> =
+                    decoding.map(|bytes| Record::decode(signal, request.wire, bytes)).collect();
+                for (bytes, record) in batch.iter().zip(decoded) {
+                    let binary = if signal == Signal::Traces {
+                        Encoding::ProtobufSpan
+                    } else {
+                        Encoding::ProtobufLog
+                    };
+                    out.begin_record(
+                        bytes,
+                        if request.wire == Wire::Json { Encoding::Json } else { binary },
+                    );
+                    match record {
+                        Some(record) => self.read_record(&scope, &record, out),
+                        None => out.damaged(format!(
+                            "a record of the {} signal cannot be decoded",
+                            signal.name()
+                        )),
+                    }
+                }
+            }
+        }
+        count
+    }
+
+    fn read_record(&mut self, scope: &Scope, record: &Record, out: &mut Sink<'_>) {
+        for producer in &mut self.0 {
+            let is_read = match record {
+                Record::Span(span) => producer.span(scope, span, out),
+                Record::Log(log) => producer.log(scope, log, out),
+                Record::Metric(metric) => producer.metric(scope, metric, out),
+            };
+            if is_read {
+                return;
+            }
+        }
+    }
+}
+
+impl Reader for Readers {
+    fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
+        let body = Bytes::copy_from_slice(json.as_bytes());
+        let request = Request::decode(None, Wire::Json, &body).map_err(serde::de::Error::custom)?;
+        out.within(&body, out.position_of(json.as_bytes()), |out| self.read(request, out));
+        Ok(())
+    }
+}

@@ -1,0 +1,312 @@
+//! SQLite databases that another program is writing. They are never written to, and their writer
+//! never waits for us.
+//!
+//! A producer declares a [`DatabaseFormat`] and lists it in the registry. Opening, noticing
+//! changes, retrying and explaining what went wrong all happen here.
+
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rusqlite::config::DbConfig;
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
+use serde_json::Value;
+
+use crate::api::{Change, DatabaseFormat, Document, Origin, Registry, Sink, Tables};
+use crate::wire::json::{Object, Raw};
+
+const MAGIC: &[u8] = b"SQLite format 3\0";
+/// Other files are followed on the same thread, so a lock is hardly waited for. The next poll tries
+/// again.
+const LOCK_WAIT: Duration = Duration::from_millis(40);
+/// A commit becomes visible a little after its bytes reach the log, so the connection is kept to
+/// watch for it. It is not kept for good, because a writer that exits cannot fold its log into the
+/// database while a reader is connected.
+const LINGER: Duration = Duration::from_secs(2);
+/// A database that is being created or recovered is unreadable for a moment, which is not worth a
+/// message.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// In a database that was found and not named, sessions that were last active before this are left
+/// alone.
+pub const RECENT: Duration = Duration::from_secs(30 * 60);
+
+struct Database {
+    origin: Origin,
+    path: PathBuf,
+    /// None until the tables of a known format exist.
+    reading: Option<(&'static DatabaseFormat, Box<dyn Tables>)>,
+    watch: Option<Watch>,
+    /// Since when reading has failed for a reason that can pass.
+    failing: Option<Instant>,
+    said: Vec<String>,
+}
+
+struct Watch {
+    connection: Connection,
+    data_version: i64,
+    since: Instant,
+}
+
+/// The write-ahead log beside a database.
+#[derive(Clone, Copy, PartialEq)]
+enum Log {
+    None,
+    /// It has the `-shm` file through which a writer and its readers share it.
+    Shared,
+    /// It has no `-shm` file, as when the database and its log were copied.
+    Copied,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Problem {
+    #[error("the database is locked by the program that writes it")]
+    Locked,
+    #[error("the database is only half created: its tables are not there yet")]
+    HalfCreated,
+    #[error("the database is damaged, or was copied without its -wal file: {0}")]
+    Damaged(rusqlite::Error),
+    #[error("the database is half created, or its tables have changed: {0}")]
+    Schema(String),
+    #[error("the database cannot be read: {0}")]
+    Other(rusqlite::Error),
+}
+
+/// Accepts a database of a known format, and one that cannot be told yet.
+pub fn open(origin: &Origin, head: &[u8], registry: &Registry) -> Option<Box<dyn Document>> {
+    let path = origin.path.as_ref().filter(|_| head.starts_with(MAGIC))?;
+    // SQLite keeps the log beside the file that a link leads to.
+    let path = path.canonicalize().ok()?;
+    let tables =
+        connect(&path).and_then(|connection| Ok(table_names(&connection)?)).unwrap_or_default();
+    if !tables.is_empty() && registry.database_format(&tables).is_none() {
+        return None;
+    }
+    let origin = origin.clone();
+    Some(Box::new(Database {
+        origin,
+        path,
+        reading: None,
+        watch: None,
+        failing: None,
+        said: Vec::new(),
+    }))
+}
+
+/// Runs a query and hands over each row as a JSON object, which is also the raw record of the facts
+/// made from it. With `SELECT *`, a column that an older or newer schema lacks costs only its
+/// field. Blobs are left out.
+pub fn each_row(
+    database: &Connection,
+    query: &str,
+    parameters: impl Params,
+    out: &mut Sink<'_>,
+    mut read: impl FnMut(&Object<'_>, &mut Sink<'_>),
+) -> rusqlite::Result<()> {
+    let mut statement = database.prepare(query)?;
+    let mut rows = statement.query(parameters)?;
+    while let Some(row) = rows.next()? {
+        let json = row_json(row)?;
+        out.with_record(&json, |out| read(&Raw::of(&json).object(), out));
+    }
+    Ok(())
+}
+
+/// The write-ahead log of a file that is named like a database. Most commits change only the log.
+pub fn log_of(path: &Path) -> Option<PathBuf> {
+    let extension = path.extension()?;
+    ["db", "sqlite", "sqlite3"]
+        .iter()
+        .any(|known| extension == *known)
+        .then(|| beside(path, "-wal"))
+}
+
+/// The database that a write-ahead log belongs to.
+pub fn owner_of_log(path: &Path) -> Option<PathBuf> {
+    Some(path.with_extension(path.extension()?.to_str()?.strip_suffix("-wal")?))
+}
+
+impl Document for Database {
+    fn read(&mut self, change: Change, out: &mut Sink<'_>) {
+        if change == Change::Removed {
+            (self.reading, self.watch, self.failing) = (None, None, None);
+            return;
+        }
+        if change == Change::None && self.failing.is_none() && !self.has_new_commit() {
+            self.watch.take_if(|watch| watch.since.elapsed() > LINGER);
+            return;
+        }
+        match self.read_tables(out) {
+            Ok(()) => self.failing = None,
+            Err(problem) => {
+                let since = *self.failing.get_or_insert_with(Instant::now);
+                if !self.origin.discovered || since.elapsed() > GRACE {
+                    self.say(problem.to_string(), true, out);
+                    // The others stay as they are until the file changes.
+                    self.failing.take_if(|_| {
+                        !matches!(problem, Problem::Locked) && since.elapsed() > GRACE
+                    });
+                }
+            }
+        }
+    }
+
+    fn is_restless(&self) -> bool {
+        self.watch.is_some() || self.failing.is_some()
+    }
+}
+
+impl Database {
+    fn has_new_commit(&self) -> bool {
+        self.watch
+            .as_ref()
+            .is_some_and(|watch| data_version(&watch.connection).ok() != Some(watch.data_version))
+    }
+
+    fn read_tables(&mut self, out: &mut Sink<'_>) -> Result<(), Problem> {
+        // A new connection each time follows a file that was replaced, or a log that came or went.
+        self.watch = None;
+        let connection = connect(&self.path)?;
+        let data_version = data_version(&connection)?;
+        let (format, mut tables) = match self.reading.take() {
+            Some(reading) => reading,
+            None => {
+                let format = out
+                    .registry()
+                    .database_format(&table_names(&connection)?)
+                    .ok_or(Problem::HalfCreated)?;
+                (format, (format.reader)(&self.origin))
+            }
+        };
+        if let Some(warning) = newer_than_known(format, &connection) {
+            self.say(warning, false, out);
+        }
+        let read = tables.read(&connection, out);
+        self.reading = Some((format, tables));
+        read?;
+        self.watch = Some(Watch { connection, data_version, since: Instant::now() });
+        Ok(())
+    }
+
+    fn say(&mut self, message: String, damaged: bool, out: &mut Sink<'_>) {
+        if !self.said.contains(&message) {
+            out.notice(format!("{}: {message}.", self.path.display()));
+            out.skip(message.clone(), damaged);
+            self.said.push(message);
+        }
+    }
+}
+
+impl From<rusqlite::Error> for Problem {
+    fn from(error: rusqlite::Error) -> Problem {
+        let text = error.to_string();
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Problem::Locked,
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Problem::Damaged(error),
+            // The rest of the message is our own query.
+            _ if text.starts_with("no such ") => {
+                Problem::Schema(text.split(" in ").next().unwrap_or(&text).into())
+            }
+            _ => Problem::Other(error),
+        }
+    }
+}
+
+impl Log {
+    fn of(database: &Path) -> Log {
+        if !beside(database, "-wal").exists() {
+            Log::None
+        } else if beside(database, "-shm").exists() {
+            Log::Shared
+        } else {
+            Log::Copied
+        }
+    }
+}
+
+pub fn connect(path: &Path) -> Result<Connection, Problem> {
+    let log = Log::of(path);
+    let options = match log {
+        Log::Shared => "mode=ro&readonly_shm=1",
+        // An ordinary reader would leave a -shm file. With no locks it can claim the database, and
+        // index the log in memory.
+        Log::Copied => "mode=ro&vfs=unix-none",
+        Log::None if is_mid_commit(path) => return Err(Problem::Locked),
+        // With no log the file is all there is. An ordinary reader would leave -wal and -shm files
+        // beside it, or, with a rollback journal, take a lock that makes the writer wait.
+        Log::None => "immutable=1",
+    };
+    let escape = |&byte: &u8| match byte {
+        b'/' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    let escaped: String = path.as_os_str().as_bytes().iter().map(escape).collect();
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY
+        | OpenFlags::SQLITE_OPEN_URI
+        | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let connection = Connection::open_with_flags(format!("file:{escaped}?{options}"), flags)?;
+    // The last connection would otherwise try to fold the log into the database, and delete it.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    if log == Log::Copied {
+        connection.pragma_update(None, "locking_mode", "exclusive")?;
+    }
+    connection.busy_timeout(LOCK_WAIT)?;
+    connection.pragma_update(None, "trusted_schema", false)?;
+    Ok(connection)
+}
+
+/// A rollback journal gets its header just before the database is overwritten, and loses it when
+/// the commit is done.
+fn is_mid_commit(path: &Path) -> bool {
+    let mut first = [0];
+    let journal = crate::storage::bodies::open_regular(
+        &beside(path, "-journal"),
+        rustix::fs::OFlags::empty(),
+    );
+    journal.and_then(|mut journal: File| journal.read_exact(&mut first)).is_ok() && first != [0]
+}
+
+fn beside(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+pub fn table_names(database: &Connection) -> rusqlite::Result<Vec<String>> {
+    database
+        .prepare("SELECT name FROM sqlite_schema WHERE type = 'table'")?
+        .query_map([], |row| row.get(0))?
+        .collect()
+}
+
+fn data_version(database: &Connection) -> rusqlite::Result<i64> {
+    database.pragma_query_value(None, "data_version", |row| row.get(0))
+}
+
+fn newer_than_known(format: &DatabaseFormat, database: &Connection) -> Option<String> {
+    let (query, known) = format.version?;
+    let found: i64 = database.query_row(query, [], |row| row.get(0)).ok()?;
+    let producer = format.producer;
+    (found > known).then(|| {
+        format!(
+            "{producer} schema version {found} is newer than {known}, the last known, and is read as far as possible"
+        )
+    })
+}
+
+fn row_json(row: &Row<'_>) -> rusqlite::Result<String> {
+    let mut members = serde_json::Map::new();
+    for (index, name) in row.as_ref().column_names().enumerate() {
+        let value = match row.get_ref(index)? {
+            ValueRef::Null | ValueRef::Blob(_) => continue,
+            ValueRef::Integer(number) => Value::from(number),
+            ValueRef::Real(number) => Value::from(number),
+            ValueRef::Text(text) => Value::from(String::from_utf8_lossy(text)),
+        };
+        members.insert(name.to_owned(), value);
+    }
+    Ok(Value::Object(members).to_string())
+}

@@ -1,0 +1,4 @@
+//! JSON and OTLP as they are written, before anyone says what they mean.
+
+pub mod json;
+pub mod otlp;

@@ -1,0 +1,297 @@
+//! OTLP/JSON into the same structs as protobuf. It takes what real exporters write, legal or not:
+//! numbers as strings, enum names, base64 ids, `null`, snake case and Tempo's older key names.
+
+use std::borrow::Cow;
+
+use base64::Engine;
+use bytes::Bytes;
+use serde::Deserialize;
+use spanwatch_model::Signal;
+
+use super::proto;
+use super::proto::Value;
+use crate::wire::json::{Blocks, Nested, Object, Raw, text};
+
+const ENVELOPES: [&str; 7] = [
+    "resourceSpans",
+    "resourceLogs",
+    "resourceMetrics",
+    "resource_spans",
+    "resource_logs",
+    "resource_metrics",
+    "batches",
+];
+const LARGEST_DEPTH: usize = 64;
+
+pub fn is_request(members: &Object<'_>) -> bool {
+    ENVELOPES.iter().any(|key| members.has(key))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Request<'a> {
+    #[serde(borrow, alias = "resource_spans", alias = "batches")]
+    resource_spans: Option<Vec<ResourceGroup<'a>>>,
+    #[serde(alias = "resource_logs")]
+    resource_logs: Option<Vec<ResourceGroup<'a>>>,
+    #[serde(alias = "resource_metrics")]
+    resource_metrics: Option<Vec<ResourceGroup<'a>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ResourceGroup<'a> {
+    #[serde(borrow)]
+    resource: Nested<Record<'a>>,
+    #[serde(
+        alias = "scopeSpans",
+        alias = "scopeLogs",
+        alias = "scopeMetrics",
+        alias = "instrumentationLibrarySpans"
+    )]
+    #[serde(alias = "scope_spans", alias = "scope_logs", alias = "scope_metrics")]
+    scopes: Option<Vec<ScopeGroup<'a>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ScopeGroup<'a> {
+    #[serde(borrow, alias = "instrumentationLibrary")]
+    scope: Raw<'a>,
+    #[serde(alias = "spans", alias = "logRecords", alias = "log_records", alias = "metrics")]
+    records: Option<Vec<Raw<'a>>>,
+}
+
+/// The fields of spans, events, links, log records and data points, which overlap more than they
+/// differ.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Record<'a> {
+    #[serde(borrow, alias = "trace_id")]
+    trace_id: Raw<'a>,
+    #[serde(alias = "span_id")]
+    span_id: Raw<'a>,
+    #[serde(alias = "parent_span_id")]
+    parent_span_id: Raw<'a>,
+    #[serde(alias = "eventName", alias = "event_name")]
+    name: Raw<'a>,
+    #[serde(alias = "start_time_unix_nano")]
+    start_time_unix_nano: Raw<'a>,
+    #[serde(alias = "end_time_unix_nano", alias = "endTimeUnixNano", alias = "time_unix_nano")]
+    time_unix_nano: Raw<'a>,
+    #[serde(alias = "observed_time_unix_nano")]
+    observed_time_unix_nano: Raw<'a>,
+    #[serde(alias = "severity_number")]
+    severity_number: Raw<'a>,
+    attributes: Blocks<'a, KeyValue<'a>>,
+    #[serde(alias = "dropped_attributes_count")]
+    dropped_attributes_count: Raw<'a>,
+    events: Blocks<'a, Record<'a>>,
+    links: Blocks<'a, Record<'a>>,
+    status: Raw<'a>,
+    body: Nested<AnyValue<'a>>,
+    #[serde(alias = "as_double", alias = "asInt", alias = "as_int")]
+    as_double: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct KeyValue<'a> {
+    #[serde(borrow)]
+    key: Cow<'a, str>,
+    value: Nested<AnyValue<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct AnyValue<'a> {
+    #[serde(borrow, alias = "string_value")]
+    string_value: Raw<'a>,
+    #[serde(alias = "int_value")]
+    int_value: Raw<'a>,
+    #[serde(alias = "bool_value")]
+    bool_value: Raw<'a>,
+    #[serde(alias = "double_value")]
+    double_value: Raw<'a>,
+    #[serde(alias = "array_value")]
+    array_value: Raw<'a>,
+    #[serde(alias = "kvlist_value")]
+    kvlist_value: Raw<'a>,
+    #[serde(alias = "bytes_value")]
+    bytes_value: Raw<'a>,
+}
+
+/// The bytes being read. Text without escapes is shared with them, which also lets its place on
+/// disk be found.
+#[derive(Clone, Copy)]
+struct Source<'a>(&'a Bytes);
+
+pub fn request(body: &Bytes) -> serde_json::Result<Vec<(Signal, proto::ResourceGroup)>> {
+    let json = text(body);
+    if !json.trim_start().starts_with('{') && !body.is_empty() {
+        return Err(serde::de::Error::custom("expected a JSON object"));
+    }
+    let request: Request<'_> =
+        if body.is_empty() { Request::default() } else { serde_json::from_str(&json)? };
+    let source = Source(body);
+    let scope_group = |group: ScopeGroup<'_>| proto::ScopeGroup {
+        scope: Some(proto::Library {
+            name: source.string(group.scope.get("name")),
+            version: source.string(group.scope.get("version")),
+        }),
+        records: group
+            .records
+            .iter()
+            .flatten()
+            .map(|record| source.share(record.json().unwrap_or_default().into()))
+            .collect(),
+    };
+    let resource_group = |group: ResourceGroup<'_>| proto::ResourceGroup {
+        resource: Some(proto::Resource {
+            attributes: source.attributes(&group.resource.attributes, 0),
+        }),
+        scopes: group.scopes.into_iter().flatten().map(scope_group).collect(),
+    };
+    let signals = [
+        (Signal::Traces, request.resource_spans),
+        (Signal::Logs, request.resource_logs),
+        (Signal::Metrics, request.resource_metrics),
+    ];
+    let groups = signals.into_iter().flat_map(|(signal, groups)| {
+        groups.into_iter().flatten().map(move |group| (signal, group))
+    });
+    Ok(groups.map(|(signal, group)| (signal, resource_group(group))).collect())
+}
+
+pub fn span(bytes: &Bytes) -> Option<proto::Span> {
+    let (source, json) = (Source(bytes), text(bytes));
+    let record: Record<'_> = serde_json::from_str(&json).ok()?;
+    let event = |event: &Record<'_>| proto::Event {
+        time_unix_nano: nanos(event.time_unix_nano),
+        name: source.string(event.name),
+        attributes: source.attributes(&event.attributes, 0),
+    };
+    let link =
+        |link: &Record<'_>| proto::Link { trace_id: id(link.trace_id), span_id: id(link.span_id) };
+    let status = record.status.object();
+    let code = status.get("code");
+    let code = if code.text().to_ascii_uppercase().ends_with("ERROR") {
+        proto::STATUS_ERROR
+    } else {
+        code.i64().unwrap_or(0) as i32
+    };
+    Some(proto::Span {
+        trace_id: id(record.trace_id),
+        span_id: id(record.span_id),
+        parent_span_id: id(record.parent_span_id),
+        name: source.string(record.name),
+        start_time_unix_nano: nanos(record.start_time_unix_nano),
+        end_time_unix_nano: nanos(record.time_unix_nano),
+        attributes: source.attributes(&record.attributes, 0),
+        dropped_attributes_count: record.dropped_attributes_count.u64().unwrap_or(0) as u32,
+        events: record.events.iter().map(event).collect(),
+        links: record.links.iter().map(link).collect(),
+        status: Some(proto::Status { message: source.string(status.get("message")), code }),
+    })
+}
+
+pub fn log(bytes: &Bytes) -> Option<proto::LogRecord> {
+    let (source, json) = (Source(bytes), text(bytes));
+    let record: Record<'_> = serde_json::from_str(&json).ok()?;
+    Some(proto::LogRecord {
+        time_unix_nano: nanos(record.time_unix_nano),
+        observed_time_unix_nano: nanos(record.observed_time_unix_nano),
+        severity_number: record.severity_number.i64().unwrap_or(0) as i32,
+        body: Some(source.any(&record.body, 0)),
+        attributes: source.attributes(&record.attributes, 0),
+        trace_id: id(record.trace_id),
+        span_id: id(record.span_id),
+        event_name: source.string(record.name),
+    })
+}
+
+pub fn metric(bytes: &Bytes) -> Option<proto::Metric> {
+    let (source, json) = (Source(bytes), text(bytes));
+    let metric: Object<'_> = serde_json::from_str(&json).ok()?;
+    let sum = metric.get("sum").object();
+    let point = |point: Record<'_>| proto::DataPoint {
+        start_time_unix_nano: nanos(point.start_time_unix_nano),
+        time_unix_nano: nanos(point.time_unix_nano),
+        as_double: point.as_double.f64(),
+        as_int: None,
+        attributes: source.attributes(&point.attributes, 0),
+    };
+    let temporality = sum.get("aggregationTemporality").or(sum.get("aggregation_temporality"));
+    let cumulative = temporality.i64() == Some(proto::CUMULATIVE.into())
+        || temporality.text().ends_with("CUMULATIVE");
+    let points = sum.get("dataPoints").or(sum.get("data_points")).items();
+    let data_points = points.into_iter().filter_map(Raw::parse).map(point).collect();
+    let sum = proto::Sum {
+        data_points,
+        aggregation_temporality: if cumulative { proto::CUMULATIVE } else { 1 },
+    };
+    Some(proto::Metric { name: source.string(metric.get("name")), sum: Some(sum) })
+}
+
+fn nanos(value: Raw<'_>) -> u64 {
+    value.u64().unwrap_or(0)
+}
+
+fn id(value: Raw<'_>) -> Bytes {
+    let id = value.text();
+    let decoded = hex::decode(&*id).or_else(|_| base64::prelude::BASE64_STANDARD.decode(&*id));
+    decoded.unwrap_or_else(|_| id.as_bytes().to_vec()).into()
+}
+
+impl Source<'_> {
+    fn share(self, text: Cow<'_, str>) -> Bytes {
+        match text {
+            Cow::Borrowed(text) if self.0.as_ptr_range().contains(&text.as_ptr()) => {
+                self.0.slice_ref(text.as_bytes())
+            }
+            other => other.into_owned().into(),
+        }
+    }
+
+    fn string(self, value: Raw<'_>) -> Bytes {
+        self.share(value.text())
+    }
+
+    fn attributes(
+        self,
+        attributes: &Blocks<'_, KeyValue<'_>>,
+        depth: usize,
+    ) -> Vec<proto::KeyValue> {
+        let convert = |pair: &KeyValue<'_>| proto::KeyValue {
+            key: self.share(Cow::Borrowed(&pair.key)),
+            value: Some(self.any(&pair.value, depth)),
+        };
+        attributes.iter().map(convert).collect()
+    }
+
+    fn any(self, any: &AnyValue<'_>, depth: usize) -> proto::AnyValue {
+        let value = if let Some(text) = any.string_value.str() {
+            Some(Value::Text(self.share(text)))
+        } else if let Some(number) = any.int_value.i64() {
+            Some(Value::Int(number))
+        } else if any.array_value.exists() && depth < LARGEST_DEPTH {
+            let items: Blocks<'_, AnyValue<'_>> =
+                any.array_value.get("values").parse().unwrap_or_default();
+            Some(Value::List(proto::List {
+                values: items.iter().map(|item| self.any(item, depth + 1)).collect(),
+            }))
+        } else if any.kvlist_value.exists() && depth < LARGEST_DEPTH {
+            let pairs = any.kvlist_value.get("values").parse().unwrap_or_default();
+            Some(Value::Map(proto::Map { values: self.attributes(&pairs, depth + 1) }))
+        } else {
+            let binary = || base64::prelude::BASE64_STANDARD.decode(&*any.bytes_value.str()?).ok();
+            let scalar = any
+                .bool_value
+                .bool()
+                .map(Value::Bool)
+                .or(any.double_value.f64().map(Value::Double));
+            scalar.or_else(|| binary().map(|bytes| Value::Binary(bytes.into())))
+        };
+        proto::AnyValue { value }
+    }
+}

@@ -1,0 +1,91 @@
+//! The one way by which text from a session gets into an export.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+
+use spanwatch_model::{BodyStore, Content, Field, Kind, NodeRef, hash};
+
+use super::secrets;
+use crate::text;
+
+/// How much of what was said and done is let out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Disclosure {
+    /// Structure, figures, ids, and the names of tools, models and agents.
+    NoContent,
+    Masked,
+    Everything,
+}
+
+pub(super) struct Texts<'a> {
+    bodies: &'a dyn BodyStore,
+    disclosure: Disclosure,
+    /// The hashes of the secrets so far. One that is written in several places counts once.
+    masked: RefCell<HashSet<u64>>,
+}
+
+impl<'a> Texts<'a> {
+    pub fn new(bodies: &'a dyn BodyStore, disclosure: Disclosure) -> Texts<'a> {
+        Texts { bodies, disclosure, masked: RefCell::default() }
+    }
+
+    pub fn masked(&self) -> u64 {
+        self.masked.borrow().len() as u64
+    }
+
+    pub fn has_content(&self) -> bool {
+        self.disclosure != Disclosure::NoContent
+    }
+
+    /// A field's whole text. None if it has none, or none is let out.
+    pub fn field(&self, node: NodeRef<'_>, field: Field) -> Option<String> {
+        if !self.has_content() {
+            return None;
+        }
+        let (_, pieces) = node.content(field)?;
+        // The start alone could end in the middle of a secret, which no pattern would then find.
+        let read = |piece: &Content| {
+            self.bodies.text(piece).unwrap_or_else(|_| "[could not be read back]".into())
+        };
+        let texts: Vec<String> =
+            pieces.iter().filter(|piece| !piece.is_withheld()).map(read).collect();
+        (!texts.is_empty()).then(|| self.mask(&texts.join("\n")))
+    }
+
+    /// Short content, such as a title or a folder.
+    pub fn line(&self, content: Option<&str>) -> Option<String> {
+        if self.has_content() { Some(self.identifier(content?)) } else { None }
+    }
+
+    /// An id, or the name of a tool, model or agent.
+    pub fn identifier(&self, identifier: &str) -> String {
+        text::line(&self.mask(identifier))
+    }
+
+    /// An application can put anything in the name of a span, so that counts as content.
+    pub fn name(&self, node: NodeRef<'_>) -> String {
+        let (name, fallback) = match node.kind() {
+            _ if node.kind() == Kind::Other && node.is_compaction() => (None, "compaction"),
+            Kind::Turn => (self.line(Some(node.name())), "turn"),
+            Kind::Other => (self.line(Some(node.name())), "span"),
+            Kind::Tool => (Some(self.identifier(node.name())), "tool"),
+            Kind::Request => (Some(self.identifier(node.name())), "llm"),
+            Kind::Subagent => (Some(self.identifier(node.name())), "subagent"),
+            Kind::Wait => (None, "blocked on user"),
+            Kind::Execution => (None, "execution"),
+            Kind::Prompt => (None, "prompt"),
+        };
+        name.filter(|name| !name.is_empty()).unwrap_or_else(|| fallback.to_owned())
+    }
+
+    fn mask(&self, content: &str) -> String {
+        if self.disclosure == Disclosure::Everything {
+            return content.to_owned();
+        }
+        let found = secrets::find(content);
+        for secret in &found {
+            self.masked.borrow_mut().insert(hash(content[secret.range.clone()].as_bytes()));
+        }
+        secrets::replace(content, 0..content.len(), &found)
+    }
+}

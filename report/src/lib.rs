@@ -1,0 +1,9 @@
+//! What spanwatch says about sessions, for the screen and the commands alike: text, figures,
+//! labels, JSON and exports. Nothing here knows ratatui.
+
+pub mod comparison;
+pub mod export;
+pub mod figures;
+pub mod finding;
+pub mod label;
+pub mod text;

@@ -1,0 +1,61 @@
+//! The theme's styles for nodes, labels and shares of time.
+
+use ratatui::style::Style;
+use ratatui::text::Span;
+use spanwatch_model::insight::{Phase, TimeSplit};
+use spanwatch_model::{Author, Field, Kind, NodeRef};
+use spanwatch_report::label::Label;
+
+use crate::{Theme, paint};
+
+pub(crate) fn name_style(node: NodeRef<'_>, theme: &Theme) -> Style {
+    match node.kind() {
+        Kind::Turn | Kind::Prompt => theme.user,
+        Kind::Request => theme.model,
+        Kind::Tool => theme.tool,
+        Kind::Subagent => theme.subagent,
+        Kind::Wait if node.human_prompt().is_some() => theme.waiting,
+        Kind::Wait | Kind::Execution | Kind::Other => theme.muted,
+    }
+}
+
+/// A label's text, after a small mark if some of the node's content is missing.
+pub(crate) fn text_spans(label: &Label, node: NodeRef<'_>, theme: &Theme) -> [Span<'static>; 2] {
+    let is_prompt = node.author() == Some(Author::Person);
+    let style = match label.is_remark || node.is_copy() {
+        true => theme.muted,
+        false if is_prompt => theme.user,
+        false => Style::new(),
+    };
+    let has_gap =
+        node.expected_fields().any(|field| field != Field::Thinking && node.gap(field).is_some());
+    [
+        Span::styled(if has_gap { "◌ " } else { "" }, theme.gap),
+        Span::styled(label.text.clone(), style),
+    ]
+}
+
+/// The shares that fit. The smallest are the first to go.
+pub(crate) fn share_spans(split: &TimeSplit, cells: usize, theme: &Theme) -> Vec<Span<'static>> {
+    let span = |(phase, percent): (Phase, u8)| {
+        Span::styled(format!("{} {percent}%", phase.name()), phase_style(phase, theme))
+    };
+    let mut shares: Vec<(Phase, u8)> = split.shares().collect();
+    while shares.iter().map(|&share| span(share).width() + 1).sum::<usize>().saturating_sub(1)
+        > cells
+    {
+        let smallest = shares.iter().copied().min_by_key(|&(_, percent)| percent);
+        shares.retain(|&share| Some(share) != smallest);
+    }
+    paint::joined(shares.into_iter().map(|share| Some(span(share))), " ".into())
+}
+
+pub(crate) fn phase_style(phase: Phase, theme: &Theme) -> Style {
+    match phase {
+        Phase::Model => theme.model,
+        Phase::Tools => theme.tool,
+        Phase::You => theme.waiting,
+        Phase::Retries => theme.error,
+        Phase::Unaccounted => theme.muted,
+    }
+}
