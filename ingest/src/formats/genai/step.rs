@@ -151,7 +151,7 @@ impl Step {
         open_trace(scope, trace, span.start().filter(|_| span.parent().is_none()), out);
         out.fact(trace, node);
         for mut fact in self.pauses.into_iter().chain(self.extras) {
-            if fact.kind() == Kind::Tool {
+            if fact.kind() == Kind::Tool && fact.class().is_none() {
                 let class = out.tools().class(fact.name());
                 fact = fact.classed(class);
             }
@@ -204,11 +204,11 @@ impl Step {
         let id = if self.id.is_empty() { hex::encode(&span.span_id) } else { self.id.clone() };
         let request = request
             .note(
-                "provider",
+                Note::Provider,
                 label(&span.attributes, &["gen_ai.provider.name", "gen_ai.system", "llm.provider"]),
             )
             .note(
-                "service tier",
+                Note::ServiceTier,
                 label(&span.attributes, &SERVICE_TIER_KEYS).filter(|tier| tier != "default"),
             );
         let request = self.meet_double(request.with_id(id).used(self.usage), scope, span, out);

@@ -232,7 +232,7 @@ pub fn reply(
         .timed(place.precision)
         .hint(goes_on.then_some(Hint::AsksForTools))
         .note(
-            "stop reason",
+            Note::StopReason,
             message.stop_reason.str().filter(|reason| !goes_on && reason != "end_turn"),
         )
         .note(Note::WebSearches, searches.map(|count| count.to_string()))
