@@ -13,6 +13,7 @@ pub mod diff;
 mod fact;
 pub mod insight;
 mod session;
+pub mod tool_input;
 mod tree;
 
 pub use fact::*;

@@ -2,8 +2,10 @@
 //! labels, JSON and exports. Nothing here knows ratatui.
 
 pub mod comparison;
+pub mod doctor;
 pub mod export;
 pub mod figures;
 pub mod finding;
 pub mod label;
+pub mod sheet;
 pub mod text;

@@ -176,6 +176,14 @@ pub fn wrap(mut line: &str, cells: usize) -> Vec<&str> {
     }
 }
 
+/// A path with the home folder as `~`.
+pub fn shorten_path(path: &str, home: Option<&str>) -> String {
+    match home.and_then(|home| path.strip_prefix(home)) {
+        Some(rest) if rest.is_empty() || rest.starts_with('/') => format!("~{rest}"),
+        _ => path.to_owned(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use spanwatch_ingest::api::now;
 use spanwatch_ingest::storage::Bodies;
 use spanwatch_model::{Diagnosis, Gap, Intake, Session};
-use spanwatch_ui::report::Report;
-use spanwatch_ui::{Theme, report};
+use spanwatch_report::doctor;
+use spanwatch_report::sheet::Sheet;
 
 use super::conversations;
 use crate::cli::DoctorArgs;
@@ -57,12 +57,12 @@ fn print(
     setup: Option<&Check>,
     as_settings: bool,
 ) -> Result<()> {
-    let mut report = Report::new(Theme::default(), WIDTH);
+    let mut report = Sheet::new(WIDTH);
     for (session, diagnosis) in diagnoses {
         let (agent, title) =
             (session.about.agent.get().unwrap_or("?"), session.title().unwrap_or_default());
         report.heading(&format!("== {agent} {} {title}", session.id()));
-        report.session(session, diagnosis, &report::fixes(session, diagnosis, as_settings));
+        report.session(session, diagnosis, &doctor::fixes(session, diagnosis, as_settings));
     }
     if diagnoses.is_empty() {
         report.heading("No sessions.");

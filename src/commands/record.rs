@@ -28,7 +28,7 @@ pub fn run(args: &RecordArgs) -> Result<()> {
         let Ok(mut intake) = counts.lock() else { return };
         // A misconfigured exporter repeats its mistake every second.
         let is_new = |text: &&String| intake.notices.iter().all(|notice| notice.text != **text);
-        delivery.notices.iter().filter(is_new).for_each(|notice| warn(notice));
+        delivery.notices().iter().filter(is_new).for_each(|notice| warn(notice));
         delivery.report_to(&mut intake);
     };
     let (receiver, problems) = network.listen(Inlet {

@@ -4,8 +4,9 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
-use spanwatch_ingest::api::Places;
-use spanwatch_model::{Archived, BodyStore};
+use spanwatch_ingest::api::{Places, tools};
+use spanwatch_model::tool_input::ToolInput;
+use spanwatch_model::{Archived, BodyStore, ToolClass};
 use spanwatch_store::Engine;
 
 use super::Message;
@@ -21,6 +22,10 @@ pub struct Host {
 impl spanwatch_ui::Host for Host {
     fn bodies(&self) -> &dyn BodyStore {
         &*self.engine.bodies
+    }
+
+    fn tool_input(&self, class: Option<ToolClass>, arguments: &str) -> ToolInput {
+        tools::parse(class, arguments)
     }
 
     fn spawn(&self, work: Box<dyn FnOnce() + Send>) {

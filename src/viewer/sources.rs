@@ -96,7 +96,7 @@ impl Sources {
             problems.into_iter().rev().for_each(|problem| {
                 inlet.notify(format!("OTLP: {problem} Files are still followed."))
             });
-            (inlet.deliver)(Default::default());
+            inlet.wake();
             receiver = Some(started);
         }
         Ok(Sources { follower, pipes, follows_homes: everything, receiver, attachments })

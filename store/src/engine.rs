@@ -82,7 +82,7 @@ impl Engine {
     pub fn inlet(self: &Arc<Self>, changed: impl Fn(bool) + Send + Sync + 'static) -> Inlet {
         let engine = self.clone();
         let deliver = move |delivery: Delivery| {
-            let arrived = delivery.arrived;
+            let arrived = delivery.arrived();
             let mut state = engine.lock();
             let is_time_to_trim =
                 state.memory.as_mut().is_some_and(|memory| memory.note(&delivery));
@@ -102,7 +102,7 @@ impl Engine {
         let engine = self.clone();
         self.set_prices(crate::prices::without_waiting(prices, move |prices| {
             engine.set_prices(prices);
-            (inlet.deliver)(Delivery::default());
+            inlet.wake();
         }));
     }
 

@@ -68,6 +68,7 @@ impl Memory {
 
     /// Returns whether it is time to call [`Memory::trim`].
     pub fn note(&mut self, delivery: &Delivery) -> bool {
+        let Delivery::Reading(delivery) = delivery else { return false };
         self.deliveries += 1;
         for run in delivery.batch.chunk_by(|a, b| a.0 == b.0) {
             let origin = self.origins.entry(run[0].0).or_default();
@@ -192,7 +193,8 @@ impl Restoration {
         let batch = Arc::new(Mutex::new(Batch::new()));
         let (collected, keys) = (batch.clone(), self.session.keys.clone());
         let deliver = move |delivery: Delivery| {
-            let own = delivery.batch.into_iter().filter(|(address, _)| keys.contains(address));
+            let own =
+                delivery.into_batch().into_iter().filter(|(address, _)| keys.contains(address));
             collected.lock().map(|mut batch| batch.extend(own)).ok();
         };
         let inlet = Inlet { registry, bodies: bodies.clone(), deliver: Arc::new(deliver) };

@@ -167,7 +167,7 @@ struct Watch {
 impl Watch {
     fn start(paths: Vec<PathBuf>, places: Option<Places>) -> Watch {
         let (sender, batches) = mpsc::channel();
-        let deliver = Arc::new(move |delivery: Delivery| drop(sender.send(delivery.batch)));
+        let deliver = Arc::new(move |delivery: Delivery| drop(sender.send(delivery.into_batch())));
         let inlet =
             Inlet { registry: &REGISTRY, bodies: Arc::new(Bodies::new(None, None)), deliver };
         Watch { _follower: Follower::start(paths, places, inlet), batches, seen: Batch::new() }

@@ -50,7 +50,7 @@ pub fn observe(read: impl FnOnce(&Inlet)) -> (Batch, Arc<Bodies>) {
     let batch = Arc::new(Mutex::new(Batch::new()));
     let (collected, bodies) =
         (batch.clone(), Arc::new(Bodies::new(Some(Bodies::DEFAULT_CAP), None)));
-    let deliver = move |delivery: Delivery| collected.lock().unwrap().extend(delivery.batch);
+    let deliver = move |delivery: Delivery| collected.lock().unwrap().extend(delivery.into_batch());
     read(&Inlet { registry: &REGISTRY, bodies: bodies.clone(), deliver: Arc::new(deliver) });
     (std::mem::take(&mut batch.lock().unwrap()), bodies)
 }

@@ -6,8 +6,12 @@ use std::sync::Arc;
 use crossterm::event::{Event, KeyCode};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
+use spanwatch_ingest::api::tools;
 use spanwatch_ingest::storage::Bodies;
-use spanwatch_model::{Archived, Batch, BodyStore, Intake, Snapshot, Time, Watched, World};
+use spanwatch_model::tool_input::ToolInput;
+use spanwatch_model::{
+    Archived, Batch, BodyStore, Intake, Snapshot, Time, ToolClass, Watched, World,
+};
 use spanwatch_report::text;
 use spanwatch_ui::{App, Host, Settings, Theme};
 
@@ -24,6 +28,10 @@ struct Immediate(Arc<Bodies>);
 impl Host for Immediate {
     fn bodies(&self) -> &dyn BodyStore {
         &*self.0
+    }
+
+    fn tool_input(&self, class: Option<ToolClass>, arguments: &str) -> ToolInput {
+        tools::parse(class, arguments)
     }
 
     fn spawn(&self, work: Box<dyn FnOnce() + Send>) {

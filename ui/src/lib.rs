@@ -14,7 +14,6 @@ pub mod pages;
 mod paint;
 mod panes;
 mod player;
-pub mod report;
 mod search;
 mod styles;
 mod theme;
@@ -27,13 +26,16 @@ pub use app::App;
 use keymap::Keymap;
 pub use pages::output::Output;
 use spanwatch_model::control::{Answer, Control, OfferId};
-use spanwatch_model::{Archived, BodyStore, Session, Snapshot, Time};
+use spanwatch_model::tool_input::ToolInput;
+use spanwatch_model::{Archived, BodyStore, Session, Snapshot, Time, ToolClass};
 use spanwatch_report::export::ExportFormat;
 pub use theme::Theme;
 
 /// What the screen needs from the program around it.
 pub trait Host: Send + Sync {
     fn bodies(&self) -> &dyn BodyStore;
+    /// Reads the arguments of a call.
+    fn tool_input(&self, class: Option<ToolClass>, arguments: &str) -> ToolInput;
     /// Runs work off the drawing thread.
     fn spawn(&self, work: Box<dyn FnOnce() + Send>);
     /// Says which session is on screen. Others may be shrunk to their totals, and this one is
@@ -122,12 +124,7 @@ pub struct Context<'a> {
 impl Settings {
     /// A path with the home folder as `~`.
     pub fn shorten(&self, path: &str) -> String {
-        let rest = self
-            .home
-            .as_ref()
-            .and_then(|home| path.strip_prefix(home))
-            .filter(|rest| rest.is_empty() || rest.starts_with('/'));
-        rest.map_or_else(|| path.to_owned(), |rest| format!("~{rest}"))
+        spanwatch_report::text::shorten_path(path, self.home.as_deref())
     }
 }
 

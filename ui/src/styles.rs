@@ -5,6 +5,7 @@ use ratatui::text::Span;
 use spanwatch_model::insight::{Phase, TimeSplit};
 use spanwatch_model::{Author, Field, Kind, NodeRef};
 use spanwatch_report::label::Label;
+use spanwatch_report::sheet::{Row, Tone};
 
 use crate::{Theme, paint};
 
@@ -58,4 +59,19 @@ pub(crate) fn phase_style(phase: Phase, theme: &Theme) -> Style {
         Phase::Retries => theme.error,
         Phase::Unaccounted => theme.muted,
     }
+}
+
+/// A sheet's row, in the theme's colours.
+pub(crate) fn row_spans(row: &Row, theme: &Theme) -> Vec<Span<'static>> {
+    let style = |tone| match tone {
+        Tone::Plain => Style::new(),
+        Tone::Heading => theme.heading,
+        Tone::Muted => theme.muted,
+        Tone::Code => theme.code,
+        Tone::Good => theme.ok,
+        Tone::Gap => theme.gap,
+        Tone::Warning => theme.waiting,
+        Tone::Error => theme.error,
+    };
+    row.pieces.iter().map(|piece| Span::styled(piece.text.clone(), style(piece.tone))).collect()
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use spanwatch_model::{Batch, Forwarding, Intake, Signal, Skipped, Time, Watched};
+use spanwatch_model::{Batch, EvalRun, Forwarding, Intake, Signal, Skipped, Time, Watched};
 
 use crate::api::Registry;
 use crate::storage::Bodies;
@@ -17,9 +17,24 @@ pub struct Inlet {
     pub deliver: Arc<dyn Fn(Delivery) + Send + Sync>,
 }
 
-/// Observations, and news of how reading them went.
+#[derive(Debug)]
+pub enum Delivery {
+    Reading(Reading),
+    Notice(String),
+    Files(FileStatus),
+    /// A results folder, and all its runs.
+    Listing {
+        folder: String,
+        runs: Arc<[EvalRun]>,
+    },
+    Forwarding(Forwarding),
+    /// Something changed by another way, and whoever shows the model should look again.
+    Wake,
+}
+
+/// Observations, and how reading them went.
 #[derive(Debug, Default)]
-pub struct Delivery {
+pub struct Reading {
     pub batch: Batch,
     /// Set for data that came in just now, and not for history.
     pub arrived: Option<Time>,
@@ -29,10 +44,6 @@ pub struct Delivery {
     pub skipped: Vec<(String, String, Skipped)>,
     pub notices: Vec<String>,
     pub received: Option<(Signal, u64)>,
-    pub files: Option<FileStatus>,
-    /// A results folder, and all its runs.
-    pub listing: Option<(String, Arc<[spanwatch_model::EvalRun]>)>,
-    pub forwarding: Option<Forwarding>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -44,13 +55,60 @@ pub struct FileStatus {
 
 impl Inlet {
     pub fn notify(&self, text: String) {
-        (self.deliver)(Delivery { notices: vec![text], ..Delivery::default() });
+        (self.deliver)(Delivery::Notice(text));
+    }
+
+    pub fn wake(&self) {
+        (self.deliver)(Delivery::Wake);
     }
 }
 
 impl Delivery {
+    /// Set for data that came in just now.
+    pub fn arrived(&self) -> Option<Time> {
+        match self {
+            Delivery::Reading(reading) => reading.arrived,
+            _ => None,
+        }
+    }
+
+    pub fn notices(&self) -> &[String] {
+        match self {
+            Delivery::Reading(reading) => &reading.notices,
+            Delivery::Notice(text) => std::slice::from_ref(text),
+            _ => &[],
+        }
+    }
+
+    pub fn into_batch(self) -> Batch {
+        match self {
+            Delivery::Reading(reading) => reading.batch,
+            _ => Batch::new(),
+        }
+    }
+
     /// Enters the news in `intake`, and returns the observations.
     pub fn report_to(self, intake: &mut Intake) -> Batch {
+        match self {
+            Delivery::Reading(reading) => return reading.report_to(intake),
+            Delivery::Notice(text) => intake.notify(text, now()),
+            Delivery::Files(files) => {
+                intake.watched = files.watched;
+                intake.files = files.followed;
+                intake.loading = files.loading;
+            }
+            Delivery::Listing { folder, runs } => {
+                intake.listings.insert(folder, runs);
+            }
+            Delivery::Forwarding(forwarding) => intake.forwarding = Some(forwarding),
+            Delivery::Wake => {}
+        }
+        Batch::new()
+    }
+}
+
+impl Reading {
+    fn report_to(self, intake: &mut Intake) -> Batch {
         for (source, reason, skipped) in self.skipped {
             intake.skip(source, reason, skipped);
         }
@@ -59,17 +117,8 @@ impl Delivery {
         }
         if let Some((signal, records)) = self.received {
             intake.count(signal, records, self.arrived.unwrap_or_else(now));
-        }
-        if self.received.is_none() && !self.batch.is_empty() {
+        } else if !self.batch.is_empty() {
             intake.last_file_news = intake.last_file_news.max(self.arrived);
-        }
-        if let Some(files) = self.files {
-            (intake.watched, intake.files, intake.loading) =
-                (files.watched, files.followed, files.loading);
-        }
-        intake.listings.extend(self.listing);
-        if self.forwarding.is_some() {
-            intake.forwarding = self.forwarding;
         }
         self.batch
     }

@@ -9,7 +9,7 @@ use spanwatch_model::{
 };
 
 use crate::api::tools::Tools;
-use crate::api::{Delivery, Inlet, Registry};
+use crate::api::{Delivery, Inlet, Reading, Registry};
 use crate::storage::bodies::Position;
 use crate::wire::json;
 use crate::wire::json::Raw;
@@ -22,7 +22,7 @@ const MOST_REASONS: usize = 40;
 pub struct Sink<'a> {
     inlet: &'a Inlet,
     source: &'a str,
-    delivery: Delivery,
+    delivery: Reading,
     /// When the bytes being read arrived, as far as that is known.
     pub arrived: Time,
     /// The buffer being read: its addresses, and where it lies on disk.
@@ -265,7 +265,7 @@ impl<'a> Sink<'a> {
     }
 
     /// Returns what was collected, and the paths that readers asked for.
-    pub(crate) fn finish(mut self, live: bool) -> (Delivery, Vec<PathBuf>) {
+    pub(crate) fn finish(mut self, live: bool) -> (Reading, Vec<PathBuf>) {
         self.delivery.arrived = live.then_some(self.arrived);
         self.delivery.notices.extend(self.inlet.bodies.take_notices());
         (self.delivery, self.related)
@@ -278,7 +278,7 @@ impl<'a> Sink<'a> {
             && delivery.skipped.is_empty()
             && delivery.notices.is_empty())
         {
-            (inlet.deliver)(delivery);
+            (inlet.deliver)(Delivery::Reading(delivery));
         }
         related
     }

@@ -1,16 +1,15 @@
 //! The set-up check as text and as JSON.
 
-use ratatui::style::Style;
 use serde_json::{Value, json};
-use spanwatch_ui::report::Report;
+use spanwatch_report::sheet::{Sheet, Tone};
 
 use super::{Check, Level, Subject};
 use crate::setup::listener::Listener;
 
 impl Check {
-    pub fn report(&self, report: &mut Report) {
-        let say = |report: &mut Report, mark: &'static str, text: &str| {
-            report.say(mark.into(), text, Style::new(), None)
+    pub fn report(&self, report: &mut Sheet) {
+        let say = |report: &mut Sheet, mark: &'static str, text: &str| {
+            report.say(mark.into(), text, Tone::Plain, None)
         };
         report.heading("== Set-up");
         report.heading("Agents' folders");

@@ -6,14 +6,15 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 use spanwatch_model::{Diagnosis, Key, Session};
+use spanwatch_report::doctor;
+use spanwatch_report::sheet::Sheet;
 
 use super::{Input, Page, Reaction};
 use crate::job::{Job, Same};
 use crate::keymap::Action;
 use crate::list::List;
 use crate::panes::footer::Hints;
-use crate::report::Report;
-use crate::{Command, Context, paint, report};
+use crate::{Command, Context, paint, styles};
 
 #[derive(Default)]
 pub struct Doctor {
@@ -40,15 +41,18 @@ impl Page for Doctor {
         }
         self.diagnosis = self.job.take().map(Arc::new).or(self.diagnosis.take());
         let inner = paint::frame("doctor", "", true, cx.theme, area, buffer);
-        let mut report = Report::new(*cx.theme, inner.width.saturating_sub(2).into());
+        let mut report = Sheet::new(inner.width.saturating_sub(2).into());
         if let Some((session, diagnosis)) = cx.session.zip(self.diagnosis.as_ref()) {
-            self.fixes = report::fixes(session, diagnosis, self.as_settings);
+            self.fixes = doctor::fixes(session, diagnosis, self.as_settings);
             report.session(session, diagnosis, &self.fixes);
         }
-        report.intake(&cx.snapshot.intake, cx.settings);
-        self.targets = report.rows.iter().map(|(_, target)| *target).collect();
+        report.intake(&cx.snapshot.intake, &cx.settings.zone, cx.settings.home.as_deref());
+        self.targets = report.rows.iter().map(|row| row.node).collect();
         let line = |index: usize| {
-            [" ".into()].into_iter().chain(report.rows[index].0.clone()).collect::<Line<'_>>()
+            [" ".into()]
+                .into_iter()
+                .chain(styles::row_spans(&report.rows[index], cx.theme))
+                .collect::<Line<'_>>()
         };
         self.list.draw(report.rows.len(), line, cx.theme, inner, buffer);
     }

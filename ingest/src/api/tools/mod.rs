@@ -1,5 +1,6 @@
 //! One vocabulary for every agent's tools, and the argument that names a call on screen.
 
+mod arguments;
 mod names;
 
 use std::borrow::Cow;
@@ -7,6 +8,7 @@ use std::borrow::Cow;
 use spanwatch_model::control::{Choice, Question};
 use spanwatch_model::{Content, Dialect, Fact, Field, Key, Kind};
 
+pub use self::arguments::parse;
 pub use self::names::Tools;
 use crate::api::Sink;
 use crate::wire::json::Raw;

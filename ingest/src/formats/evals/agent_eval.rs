@@ -12,7 +12,7 @@ use spanwatch_model::{
 };
 
 use super::attempt::{Script, Send, Step, Text, What, conclude, excerpt, time_in_name};
-use crate::api::{Delivery, Inlet, Results, Sink};
+use crate::api::{Delivery, Inlet, Reading, Results, Sink};
 use crate::transport::files::{Confined, Saved, name_of, read_alone};
 use crate::wire::json::Raw;
 
@@ -88,10 +88,13 @@ impl AgentEval {
     fn read_raw(&self, path: &Path, session: Key, inlet: &Inlet) -> bool {
         let deliver = inlet.deliver.clone();
         let readdress = move |mut delivery: Delivery| {
-            delivery
-                .batch
-                .retain(|(_, observation)| !matches!(observation, Observation::SameSession(_)));
-            delivery.batch.iter_mut().for_each(|(address, _)| *address = session);
+            if let Delivery::Reading(Reading { batch, .. }) = &mut delivery {
+                batch
+                    .retain(|(_, observation)| !matches!(observation, Observation::SameSession(_)));
+                for (address, _) in batch {
+                    *address = session;
+                }
+            }
             deliver(delivery);
         };
         let readdressed = Inlet { deliver: Arc::new(readdress), ..inlet.clone() };

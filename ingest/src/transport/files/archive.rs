@@ -38,7 +38,8 @@ pub fn list_archived(
 fn describe(registry: &'static Registry, path: PathBuf, modified: Time) -> Vec<Archived> {
     let batch = Arc::new(Mutex::new(Batch::new()));
     let collected = batch.clone();
-    let deliver = Arc::new(move |delivery: Delivery| lock(&collected).extend(delivery.batch));
+    let deliver =
+        Arc::new(move |delivery: Delivery| lock(&collected).extend(delivery.into_batch()));
     let inlet = Inlet { registry, bodies: Arc::new(Bodies::new(None, None)), deliver };
     Source::new(path.clone(), false, false).step(&inlet).ok();
 

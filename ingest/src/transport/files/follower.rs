@@ -392,7 +392,7 @@ impl Following {
         };
         if status != self.status {
             self.status = status.clone();
-            (self.inlet.deliver)(Delivery { files: Some(status), ..Delivery::default() });
+            (self.inlet.deliver)(Delivery::Files(status));
         }
     }
 }

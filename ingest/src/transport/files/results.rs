@@ -64,10 +64,7 @@ impl Shelf {
                 Instant::now() + RELIST.max(started.elapsed() * REST).min(Duration::from_secs(20));
             if listed.runs.as_ref() != Some(&runs) {
                 listed.runs = Some(runs.clone());
-                (inlet.deliver)(Delivery {
-                    listing: Some((scope.display().to_string(), runs)),
-                    ..Delivery::default()
-                });
+                (inlet.deliver)(Delivery::Listing { folder: scope.display().to_string(), runs });
             }
         }
     }

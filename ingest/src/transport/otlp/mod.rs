@@ -35,7 +35,7 @@ use self::ports::Bound;
 pub use self::ports::is_port_taken;
 use self::route::Route;
 pub use self::token::Token;
-use crate::api::{Delivery, Inlet, Sink, now};
+use crate::api::{Delivery, Inlet, Reading, Sink, now};
 use crate::storage::bodies::lock;
 use crate::storage::recording::Payload;
 use crate::transport::otlp_records::Readers;
@@ -179,7 +179,7 @@ async fn receive(
             // The exporter need not wait for the model. Once every worker does, new requests wait
             // too.
             answer.send(Ok((route.signal, rejected))).ok();
-            (shared.inlet.deliver)(delivery);
+            (shared.inlet.deliver)(Delivery::Reading(delivery));
         }
         Err(refusal) => drop(answer.send(Err(refusal))),
     });
@@ -194,7 +194,7 @@ impl Shared {
         route: &Route,
         body: Bytes,
         share: &mut Share,
-    ) -> Result<(Delivery, u64), Refusal> {
+    ) -> Result<(Reading, u64), Refusal> {
         let body = body::unwrap(route, body, &self.limits, share)?;
         let request = otlp::Request::decode(Some(route.signal), route.wire, &body)
             .map_err(|error| route.undecodable(&body, &error))?;

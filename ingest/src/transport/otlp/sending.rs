@@ -75,12 +75,10 @@ impl Sender {
         // The lock is held while delivering, so that an older count never overtakes a newer one.
         let mut counts = lock(&self.counts);
         change(&mut counts);
-        let notices = notice.into_iter().collect();
-        (self.inlet.deliver)(Delivery {
-            forwarding: Some(counts.clone()),
-            notices,
-            ..Delivery::default()
-        });
+        if let Some(notice) = notice {
+            self.inlet.notify(notice);
+        }
+        (self.inlet.deliver)(Delivery::Forwarding(counts.clone()));
     }
 
     async fn send(&self, parcel: &Parcel) {

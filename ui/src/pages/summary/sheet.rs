@@ -6,7 +6,6 @@ use spanwatch_model::insight::Place;
 use spanwatch_model::{Key, Kind, Session, Time};
 use spanwatch_report::{label, text};
 
-use crate::report::Report;
 use crate::{Theme, paint, styles};
 
 /// Each with the node that it is about.
@@ -20,7 +19,7 @@ pub struct Sheet<'a> {
     pub now: Time,
     pub theme: Theme,
     pub width: usize,
-    report: Report,
+    rows: Rows,
 }
 
 /// A row of a table. Its label takes the room that the figures leave.
@@ -32,33 +31,40 @@ pub struct Entry {
 
 impl<'a> Sheet<'a> {
     pub fn new(session: &'a Session, now: Time, theme: Theme, width: usize) -> Sheet<'a> {
-        Sheet { session, now, theme, width, report: Report::new(theme, width) }
+        Sheet { session, now, theme, width, rows: Rows::new() }
     }
 
     pub fn into_rows(self) -> Rows {
-        self.report.rows
+        self.rows
     }
 
     pub fn line(&mut self, line: impl Into<Line<'static>>) {
-        self.report.rows.push((line.into(), None));
+        self.rows.push((line.into(), None));
     }
 
     pub fn heading(&mut self, title: &str, figure: &str) {
-        self.report.heading(title);
-        if let Some((line, _)) = self.report.rows.last_mut() {
-            line.push_span(Span::styled(format!("  {figure}"), self.theme.strong));
+        if !self.rows.is_empty() {
+            self.line("");
         }
+        let title = Span::styled(text::line(title), self.theme.heading);
+        self.line(vec![title, Span::styled(format!("  {figure}"), self.theme.strong)]);
     }
 
     pub fn say(&mut self, mark: Span<'static>, sentence: &str, node: Option<Key>) {
-        let first = self.report.rows.len();
-        self.report.say(mark, sentence, Style::new(), node);
-        // A sentence is one stop for the cursor, however many rows it takes.
-        self.report.rows[first + 1..].iter_mut().for_each(|(_, node)| *node = None);
+        let indent = Span::raw(" ".repeat(mark.width()));
+        let sentence = text::line(sentence);
+        let rows = text::wrap(&sentence, self.width.max(20).saturating_sub(mark.width()));
+        for (index, row) in rows.into_iter().enumerate() {
+            // A sentence is one stop for the cursor, however many rows it takes.
+            let (lead, node) = if index == 0 { (&mark, node) } else { (&indent, None) };
+            self.rows.push((vec![lead.clone(), Span::raw(row.to_owned())].into(), node));
+        }
     }
 
     pub fn remark(&mut self, sentence: &str) {
-        self.report.say(Span::default(), sentence, self.theme.muted, None);
+        for row in text::wrap(&text::line(sentence), self.width.max(20)) {
+            self.line(Span::styled(row.to_owned(), self.theme.muted));
+        }
     }
 
     pub fn spaced_table(&mut self, titles: &[&str], entries: Vec<Entry>) {
@@ -100,7 +106,7 @@ impl<'a> Sheet<'a> {
                 line.push_span(" ".repeat(width - figure.width()));
                 line.extend(figure);
             }
-            self.report.rows.push((line, entry.node));
+            self.rows.push((line, entry.node));
         }
     }
 

@@ -1,18 +1,10 @@
 //! The doctor's findings in words and tables, the same on screen and on stdout.
 
-use ratatui::style::Style;
-use ratatui::text::{Line, Span};
+use jiff::tz::TimeZone;
 use spanwatch_model::{Channel, Coverage, Diagnosis, Gap, Intake, Key, Session, Switch};
-use spanwatch_report::{figures, label, text};
 
-use crate::{Settings, Theme};
-
-pub struct Report {
-    /// Each with the node that it is about.
-    pub rows: Vec<(Line<'static>, Option<Key>)>,
-    theme: Theme,
-    width: usize,
-}
+use crate::sheet::{Piece, Row, Sheet, Tone};
+use crate::{figures, label, text};
 
 /// The switches that close the open gaps, ready to copy: shell commands, or the agent's own
 /// settings format.
@@ -37,43 +29,14 @@ pub fn fixes(session: &Session, diagnosis: &Diagnosis, as_settings: bool) -> Str
     switches.iter().map(line).collect()
 }
 
-impl Report {
-    pub fn new(theme: Theme, width: usize) -> Report {
-        Report { rows: Vec::new(), theme, width: width.max(20) }
-    }
-
-    pub fn to_text(&self) -> String {
-        self.rows.iter().map(|(line, _)| format!("{}\n", line.to_string().trim_end())).collect()
-    }
-
-    pub fn heading(&mut self, title: &str) {
-        if !self.rows.is_empty() {
-            self.rows.push(Default::default());
-        }
-        self.rows.push((Span::styled(text::line(title), self.theme.heading).into(), None));
-    }
-
-    /// A sentence, wrapped under its mark.
-    pub fn say(&mut self, mark: Span<'static>, sentence: &str, style: Style, node: Option<Key>) {
-        let indent = Span::raw(" ".repeat(mark.width()));
-        for (index, row) in
-            text::wrap(&text::line(sentence), self.width.saturating_sub(mark.width()))
-                .into_iter()
-                .enumerate()
-        {
-            let lead = if index == 0 { mark.clone() } else { indent.clone() };
-            self.rows.push((vec![lead, Span::styled(row.to_owned(), style)].into(), node));
-        }
-    }
-
+impl Sheet {
     pub fn session(&mut self, session: &Session, diagnosis: &Diagnosis, fixes: &str) {
-        let theme = self.theme;
         self.heading("What to turn on");
         if fixes.is_empty() && session.closable_gaps() > 0 {
             self.say(
                 "  ".into(),
                 "Too early to say: the next export may bring what is missing.",
-                theme.muted,
+                Tone::Muted,
                 None,
             );
         } else if fixes.is_empty() {
@@ -87,14 +50,17 @@ impl Report {
                 None => "Nothing is missing.",
             };
             self.say(
-                Span::styled("✓ ", theme.ok),
+                Piece::new("✓ ", Tone::Good),
                 &format!("Nothing needs turning on. {why}"),
-                Style::new(),
+                Tone::Plain,
                 None,
             );
         } else {
             fixes.lines().for_each(|line| {
-                self.rows.push((Span::styled(format!("  {line}"), theme.code).into(), None))
+                self.rows.push(Row {
+                    pieces: vec![Piece::new(format!("  {line}"), Tone::Code)],
+                    node: None,
+                })
             });
             let mut exposed: Vec<&str> =
                 diagnosis.switches().iter().map(|switch| switch.exposes).collect();
@@ -109,7 +75,7 @@ impl Report {
                 file.unwrap_or_default(),
                 exposed.join("; ")
             );
-            self.say("  ".into(), &warning, theme.muted, None);
+            self.say("  ".into(), &warning, Tone::Muted, None);
         }
         if !diagnosis.gaps.is_empty() {
             self.heading("Gaps");
@@ -128,15 +94,15 @@ impl Report {
         );
         match gap.filled_from {
             Some(channel) => self.say(
-                Span::styled("✓ ", self.theme.ok),
+                Piece::new("✓ ", Tone::Good),
                 &format!("{what}, filled from the {}", channel.name()),
-                self.theme.muted,
+                Tone::Muted,
                 gap.node,
             ),
             None => self.say(
-                Span::styled("◌ ", self.theme.gap),
+                Piece::new("◌ ", Tone::Gap),
                 &format!("{what}. {}", gap.explanation),
-                Style::new(),
+                Tone::Plain,
                 gap.node,
             ),
         }
@@ -173,7 +139,7 @@ impl Report {
             diagnosis.totals.iter().map(row).collect(),
         );
         for difference in diagnosis.totals.iter().flat_map(|total| &total.differences) {
-            self.say("  ".into(), &difference.sentence, self.theme.muted, difference.node);
+            self.say("  ".into(), &difference.sentence, Tone::Muted, difference.node);
         }
     }
 
@@ -192,23 +158,16 @@ impl Report {
         let (cells, nodes): (Vec<Vec<String>>, Vec<Option<Key>>) =
             [(header, None)].into_iter().chain(rows).unzip();
         for (index, (row, node)) in text::columns(&cells, left).into_iter().zip(nodes).enumerate() {
-            self.rows.push((
-                Span::styled(
-                    format!("  {row}"),
-                    if index == 0 { self.theme.muted } else { Style::new() },
-                )
-                .into(),
-                node,
-            ));
+            let tone = if index == 0 { Tone::Muted } else { Tone::Plain };
+            self.rows.push(Row { pieces: vec![Piece::new(format!("  {row}"), tone)], node });
         }
     }
 
     /// How data is arriving, and what was refused or skipped.
-    pub fn intake(&mut self, intake: &Intake, settings: &Settings) {
-        let theme = self.theme;
+    pub fn intake(&mut self, intake: &Intake, zone: &TimeZone, home: Option<&str>) {
         self.heading("Sources");
         let light = |on: bool| {
-            if on { Span::styled("● ", theme.ok) } else { Span::styled("○ ", theme.muted) }
+            if on { Piece::new("● ", Tone::Good) } else { Piece::new("○ ", Tone::Muted) }
         };
         let listening = match intake.listening.join(", ") {
             addresses if addresses.is_empty() => {
@@ -221,12 +180,12 @@ impl Report {
             }
             addresses => format!("Listening on {addresses}"),
         };
-        self.say(light(!intake.signals.is_empty()), &listening, Style::new(), None);
+        self.say(light(!intake.signals.is_empty()), &listening, Tone::Plain, None);
         if let Some(forwarding) = &intake.forwarding {
             self.say(
                 light(forwarding.sent > 0),
                 &figures::forwarding(forwarding),
-                Style::new(),
+                Tone::Plain,
                 None,
             );
         }
@@ -234,20 +193,20 @@ impl Report {
             let state = if watched.exists { "" } else { ": not there" };
             self.say(
                 light(watched.exists),
-                &format!("{}{state}", settings.shorten(&watched.path)),
-                Style::new(),
+                &format!("{}{state}", text::shorten_path(&watched.path, home)),
+                Tone::Plain,
                 None,
             );
         }
         if let Some(last) = intake.last_file_news {
-            let when = figures::local(last, &settings.zone, "%H:%M:%S");
+            let when = figures::local(last, zone, "%H:%M:%S");
             self.say(
                 "  ".into(),
                 &format!(
                     "Following {}; the last change came at {when}.",
                     figures::plural(intake.files as u64, "file")
                 ),
-                theme.muted,
+                Tone::Muted,
                 None,
             );
         }
@@ -255,7 +214,7 @@ impl Report {
             let [requests, records] =
                 [count.requests, count.records].map(|count| figures::exact(Some(count)));
             let (last, interval) = (
-                figures::local(count.last, &settings.zone, "%H:%M:%S"),
+                figures::local(count.last, zone, "%H:%M:%S"),
                 count.interval.map_or("?".into(), figures::duration),
             );
             (vec![signal.name().to_owned(), requests, records, last, interval], None)
@@ -270,7 +229,6 @@ impl Report {
     }
 
     pub fn problems(&mut self, intake: &Intake) {
-        let theme = self.theme;
         for (run, gap) in intake.eval_runs().iter().filter_map(|run| Some((run, run.gap()?))) {
             self.heading(&format!("Eval run {}", run.name));
             self.gap(&gap);
@@ -282,19 +240,19 @@ impl Report {
             let times =
                 if notice.count > 1 { format!("{}× ", notice.count) } else { String::new() };
             self.say(
-                Span::styled("⚠ ", theme.waiting),
+                Piece::new("⚠ ", Tone::Warning),
                 &format!("{times}{}", notice.text),
-                Style::new(),
+                Tone::Plain,
                 None,
             );
         }
         for ((source, reason), skipped) in intake.skipped.iter().take(200) {
             let mark = if skipped.damaged {
-                Span::styled("✗ ", theme.error)
+                Piece::new("✗ ", Tone::Error)
             } else {
-                Span::styled("· ", theme.muted)
+                Piece::new("· ", Tone::Muted)
             };
-            self.say(mark, &figures::skipped(source, reason, skipped), Style::new(), None);
+            self.say(mark, &figures::skipped(source, reason, skipped), Tone::Plain, None);
         }
     }
 }

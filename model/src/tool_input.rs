@@ -1,0 +1,5 @@
+//! What a call was asked to do.
+
+pub enum ToolInput {
+    Other,
+}
