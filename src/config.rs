@@ -3,17 +3,23 @@
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
+use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
+use etcetera::BaseStrategy;
 use serde::Deserialize;
+use spanwatch_ingest::storage::Bodies;
+use spanwatch_ingest::transport::files::read_document;
+use spanwatch_store::prices::Overrides;
 use spanwatch_ui::keymap::{Action, Chord, Keymap};
 use spanwatch_ui::{Settings, Theme};
 
 use crate::cli::LookArgs;
 
+const DEFAULT_THEME: &str = include_str!("../themes/default.toml");
 const THEMES: [(&str, &str); 6] = [
-    ("default", include_str!("../themes/default.toml")),
+    ("default", DEFAULT_THEME),
     ("dark", include_str!("../themes/dark.toml")),
     ("light", include_str!("../themes/light.toml")),
     ("high-contrast", include_str!("../themes/high-contrast.toml")),
@@ -27,13 +33,32 @@ pub struct Config {
     theme: Option<String>,
     ascii: bool,
     mouse: Option<bool>,
-    pub alerts: crate::viewer::AlertSettings,
+    pub alerts: AlertSettings,
     keys: BTreeMap<Action, Vec<Chord>>,
-    pub prices: spanwatch_store::prices::Overrides,
+    pub prices: Overrides,
     /// How much of what the network brings is kept on disk for reading back.
-    spool_mb: Option<std::num::NonZeroU64>,
+    spool_mb: Option<NonZeroU64>,
     /// How many nodes may be in memory before the trees of old sessions are dropped for good.
     pub max_nodes: Option<usize>,
+}
+
+/// `[alerts]`.
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AlertSettings {
+    pub on: Vec<Occasion>,
+    pub bell: bool,
+    pub title: bool,
+    pub notification: bool,
+    /// A shell command. What happened is in its environment, never in its text.
+    pub command: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Occasion {
+    Waiting,
+    TurnEnd,
 }
 
 impl Config {
@@ -41,7 +66,7 @@ impl Config {
         let Some(path) = folder().map(|folder| folder.join("config.toml")) else {
             return Ok(Config::default());
         };
-        match spanwatch_ingest::transport::files::read_document(&path) {
+        match read_document(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Config::default()),
             read => {
                 let text = read.with_context(|| format!("cannot read {}", path.display()))?;
@@ -51,9 +76,10 @@ impl Config {
     }
 
     pub fn spool_cap(&self) -> u64 {
-        self.spool_mb.map_or(spanwatch_ingest::storage::Bodies::DEFAULT_CAP, |megabytes| {
-            megabytes.get().saturating_mul(1_000_000)
-        })
+        match self.spool_mb {
+            Some(megabytes) => megabytes.get().saturating_mul(1_000_000),
+            None => Bodies::DEFAULT_CAP,
+        }
     }
 
     pub fn settings(&self, look: &LookArgs) -> Result<Settings> {
@@ -71,30 +97,42 @@ impl Config {
     }
 }
 
+impl Default for AlertSettings {
+    fn default() -> AlertSettings {
+        let on = vec![Occasion::Waiting, Occasion::TurnEnd];
+        AlertSettings { on, bell: true, title: true, notification: false, command: None }
+    }
+}
+
 /// `~/.config/spanwatch` on every platform, unless `XDG_CONFIG_HOME` moves it.
 fn folder() -> Option<PathBuf> {
-    use etcetera::BaseStrategy;
     Some(etcetera::choose_base_strategy().ok()?.config_dir().join("spanwatch"))
 }
 
-/// A built-in theme, one in the config folder's `themes`, or a file.
+/// Every theme is a patch over the default one. The user's own comes before a built-in one.
 fn theme(name: &str) -> Result<Theme> {
-    let default = Theme::default().patched(THEMES[0].1)?;
-    let own = folder()
-        .map(|folder| folder.join("themes").join(format!("{name}.toml")))
-        .filter(|path| path.exists());
-    let Some(path) = own.or(name.ends_with(".toml").then(|| name.into())) else {
-        let Some((_, built_in)) = THEMES.iter().find(|(known, _)| *known == name) else {
-            bail!(
-                "there is no theme `{name}`. Choose {}, or give a .toml file.",
-                THEMES.map(|(name, _)| name).join(", ")
-            );
-        };
-        return Ok(default.patched(built_in)?);
+    let default = Theme::default().patched(DEFAULT_THEME)?;
+    if let Some(path) = theme_file(name) {
+        let text = read_document(&path)
+            .with_context(|| format!("cannot read the theme {}", path.display()))?;
+        return default.patched(&text).map_err(|error| mistake(&path, &error));
+    }
+    let Some((_, built_in)) = THEMES.iter().find(|(known, _)| *known == name) else {
+        let names = THEMES.map(|(name, _)| name).join(", ");
+        bail!("there is no theme `{name}`. Choose {names}, or give a .toml file.");
     };
-    let text = spanwatch_ingest::transport::files::read_document(&path)
-        .with_context(|| format!("cannot read the theme {}", path.display()))?;
-    default.patched(&text).map_err(|error| mistake(&path, &error))
+    Ok(default.patched(built_in)?)
+}
+
+/// The theme with this name in the config folder, or the file that the name is the path of.
+fn theme_file(name: &str) -> Option<PathBuf> {
+    if let Some(folder) = folder() {
+        let path = folder.join("themes").join(format!("{name}.toml"));
+        if path.exists() {
+            return Some(path);
+        }
+    }
+    if name.ends_with(".toml") { Some(name.into()) } else { None }
 }
 
 /// toml's own message gives the line and column, and quotes the line with its key.

@@ -12,8 +12,8 @@ use rustix::termios::tcgetpgrp;
 use signal_hook::consts::{SIGSTOP, SIGTSTP};
 use signal_hook::iterator::Signals;
 
-/// A stopped process cannot continue itself. The loop covers a signal that comes before we have
-/// stopped.
+/// A stopped process cannot continue itself, so a shell does. It keeps trying, since its first
+/// signal may come before we have stopped.
 const CONTINUE: &str = r#"trap '' TSTP; while sleep 0.2; kill -CONT "$1"; do :; done"#;
 
 /// Gives the shell its prompt back, and returns a moment later.
@@ -36,7 +36,9 @@ pub fn go_to_background_on_ctrl_z() -> io::Result<()> {
     std::thread::spawn(move || {
         for _ in signals.forever() {
             // If that fails we stay in the foreground, which stalls no one.
-            go_to_background().ok();
+            if let Err(error) = go_to_background() {
+                log::warn!("cannot go to the background: {error}");
+            }
         }
     });
     Ok(())

@@ -17,5 +17,6 @@ pub fn load(paths: &[PathBuf], bodies: Bodies) -> Result<Arc<Engine>> {
 
 /// [`load`], for an engine that has been set up.
 pub fn load_into(engine: Arc<Engine>, paths: &[PathBuf]) -> Result<Arc<Engine>> {
-    engine.read(paths, &Config::load()?.prices)
+    engine.read(paths, &Config::load()?.prices)?;
+    Ok(engine)
 }

@@ -1,23 +1,21 @@
-//! The prompts that can be answered now, each with the one way to answer it.
+//! The desk is where routes and the screen meet: it holds the prompts that can be answered now,
+//! each with the one way to answer it.
 
 use std::collections::{BTreeSet, HashMap};
-use std::io;
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use spanwatch_ingest::api::now;
-use spanwatch_model::control::{Answer, Control, Hooks, Offer, OfferId};
-use spanwatch_model::{Channel, Key, Snapshot};
-
-use super::jump::Pane;
-use crate::hooks::breakpoints;
-use crate::hooks::breakpoints::Breakpoints;
+use spanwatch_ingest::api::route::{RouteEvent, Withdrawal};
+use spanwatch_model::control::{Answer, Control, Offer, OfferId};
+use spanwatch_model::{Channel, Key, NodeRef, Snapshot};
 
 /// How long a key keeps a prompt here that would otherwise be handed back.
 const ATTENTION: Duration = Duration::from_secs(60);
 /// The screen counts as hung when one frame takes this long.
 const HUNG: Duration = Duration::from_secs(3);
-const EXCUSES_KEPT: usize = 64;
+const REASONS_KEPT: usize = 64;
 /// A prompt belongs to one of the latest turns, unless it is a long-running subagent's.
 const RECENT_TURNS: usize = 16;
 
@@ -27,171 +25,178 @@ pub struct Desk {
     wake: Box<dyn Fn() + Send + Sync>,
 }
 
-/// Being callable once is what keeps an answer from being sent twice.
-type Deliver = Box<dyn FnOnce(Answer) + Send>;
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct RouteId(u64);
+
+/// A route that is being served.
+pub struct OpenRoute {
+    pub events: Sender<RouteEvent>,
+    pub wants_snapshots: bool,
+    /// The sessions whose hooks it makes needless.
+    pub sessions: BTreeSet<Key>,
+}
 
 #[derive(Default)]
 struct State {
+    /// Only its offers, and the reasons why waits cannot be answered.
     control: Control,
-    routes: HashMap<u64, Deliver>,
-    posted: u64,
-    panes: HashMap<Key, Pane>,
-    /// The sessions that have a better route than their hooks.
-    served: BTreeSet<Key>,
-    /// The ids of the sessions that had not ended in the latest snapshot.
-    live: BTreeSet<String>,
+    /// By the number of the offer.
+    recipients: HashMap<u64, Recipient>,
+    routes: HashMap<RouteId, OpenRoute>,
+    /// Routes and offers are numbered from this.
+    last_id: u64,
     busy_since: Option<Instant>,
+    is_closed: bool,
 }
 
+/// Who is told what became of one offer. Telling uses it up, so no answer is sent twice.
+struct Recipient {
+    route: RouteId,
+    events: Sender<RouteEvent>,
+}
+
+/// The screen's side.
 impl Desk {
-    pub fn new(breakpoints: Vec<String>, wake: impl Fn() + Send + Sync + 'static) -> Arc<Desk> {
-        let state =
-            State { control: Control { breakpoints, ..Control::default() }, ..State::default() };
-        Arc::new(Desk { state: Mutex::new(state), wake: Box::new(wake) })
+    pub fn new(wake: impl Fn() + Send + Sync + 'static) -> Arc<Desk> {
+        Arc::new(Desk { state: Mutex::default(), wake: Box::new(wake) })
     }
 
     pub fn control(&self) -> Control {
         self.lock().control.clone()
     }
 
-    /// `deliver` runs on the screen's thread, so it must not wait. It is dropped if the offer is
-    /// withdrawn.
-    pub fn post(&self, offer: Offer, deliver: impl FnOnce(Answer) + Send + 'static) -> OfferId {
-        self.change(|state| {
-            state.posted += 1;
-            let id = OfferId(state.posted);
-            state.control.offers.push(Arc::new(Offer { id, ..offer }));
-            state.routes.insert(id.0, Box::new(deliver));
-            id
-        })
-    }
-
     /// Returns whether the offer was still open.
     pub fn answer(&self, id: OfferId, answer: Answer) -> bool {
-        let excuse = if answer == Answer::HandBack {
-            "handed back to the agent"
-        } else {
-            "your answer is on its way"
+        let reason = match answer {
+            Answer::HandBack => words(Withdrawal::HandedBack),
+            _ => "your answer is on its way",
         };
-        let deliver = self.change(|state| {
-            state.control.offer(id).filter(|offer| offer.accepts(&answer))?;
-            state.remove(id, excuse)
-        });
-        deliver.map(|deliver| deliver(answer)).is_some()
-    }
-
-    pub fn withdraw(&self, id: OfferId, excuse: &str) {
-        self.change(|state| state.remove(id, excuse));
-    }
-
-    /// Hands back whatever is held, without waiting for the process to end.
-    pub fn close(&self) {
-        self.lock().routes.clear();
-    }
-
-    pub fn excuse(&self, wait: Key, excuse: &str) {
-        self.change(|state| state.excuse(wait, excuse));
+        self.change(|state| {
+            let is_accepted = state.control.offer(id).is_some_and(|offer| offer.accepts(&answer));
+            if is_accepted && let Some(recipient) = state.remove(id, reason) {
+                recipient.tell(RouteEvent::Answered(id, answer));
+            }
+            is_accepted
+        })
     }
 
     /// The user is dealing with this offer. A stop cannot be kept longer, since its limit is the
     /// agent's.
     pub fn attend(&self, id: OfferId) {
-        let mut state = self.lock();
-        for offer in
-            state.control.offers.iter_mut().filter(|offer| offer.id == id && !offer.is_stop())
+        if let Some(offer) = self.lock().offer_mut(id)
+            && !offer.is_stop()
+            && let Some(deadline) = offer.deadline
         {
-            Arc::make_mut(offer).deadline =
-                offer.deadline.map(|deadline| deadline.max(now() + ATTENTION));
+            offer.deadline = Some(deadline.max(now() + ATTENTION));
         }
     }
 
-    pub fn is_overdue(&self, id: OfferId) -> bool {
-        self.lock()
-            .control
-            .offer(id)
-            .and_then(|offer| offer.deadline)
-            .is_some_and(|deadline| deadline <= now())
-    }
-
-    /// Learns from the agent's other channels what its hooks do not say: that a prompt was answered
-    /// in its own terminal, or that its own dialog is showing after all.
+    /// Takes in each snapshot that the screen shows.
     pub fn review(&self, snapshot: &Snapshot) {
         let mut state = self.lock();
-        state.note_live_sessions(snapshot);
-        for offer in
-            state.control.offers.clone().iter().filter(|offer| offer.is_held && !offer.is_stop())
-        {
-            let Some(session) = snapshot.session(offer.session) else { continue };
-            let mut recent = session.turns.iter().rev().take(RECENT_TURNS);
-            let Some(wait) = recent.find_map(|turn| turn.find(offer.wait)) else { continue };
-            if !wait.is_open() {
-                state.remove(offer.id, "answered elsewhere");
-            } else if offer.deadline.is_some() && wait.entity().channels().contains(Channel::Status)
-            {
-                let shown = state.control.offers.iter_mut().filter(|open| open.id == offer.id);
-                shown.for_each(|open| Arc::make_mut(open).deadline = None);
-            }
+        state.review_held_prompts(snapshot);
+        for route in state.routes.values().filter(|route| route.wants_snapshots) {
+            route.events.send(RouteEvent::Snapshot(snapshot.clone())).ok();
         }
     }
 
-    /// The screen's thread says when it starts on something, and when it is ready for a key again.
-    pub fn set_busy(&self, is_busy: bool) {
-        self.lock().busy_since = is_busy.then(Instant::now);
+    /// The screen's thread has started on something, and takes no key meanwhile.
+    pub fn mark_busy(&self) {
+        self.lock().busy_since = Some(Instant::now());
     }
 
-    pub fn is_hung(&self) -> bool {
-        self.lock().busy_since.is_some_and(|since| since.elapsed() > HUNG)
+    pub fn mark_ready(&self) {
+        self.lock().busy_since = None;
     }
 
-    pub fn set_hooks(&self, hooks: Hooks) {
-        if self.lock().control.hooks != hooks {
-            self.change(|state| state.control.hooks = hooks);
+    /// Ends every route, and so hands back whatever is held without waiting for the process to end.
+    pub fn close(&self) {
+        let mut state = self.lock();
+        state.is_closed = true;
+        for route in state.routes.values() {
+            route.events.send(RouteEvent::Quit).ok();
         }
     }
+}
 
-    /// This viewer has the socket from now on, and with it the breakpoints that one that died has
-    /// left.
-    pub fn take_hooks(&self, left: Breakpoints) -> io::Result<()> {
+/// The routes' side.
+impl Desk {
+    /// None once the desk is closed.
+    pub(super) fn open_route(&self, route: OpenRoute) -> Option<RouteId> {
+        let mut state = self.lock();
+        if state.is_closed {
+            return None;
+        }
+        let id = RouteId(state.next_id());
+        state.routes.insert(id, route);
+        Some(id)
+    }
+
+    pub(super) fn close_route(&self, route: RouteId) {
+        self.lock().routes.remove(&route);
+        self.withdraw_all("the agent's daemon has gone", |state, offer| {
+            state.recipients.get(&offer.id.0).is_some_and(|recipient| recipient.route == route)
+        });
+    }
+
+    pub(super) fn post(&self, offer: Offer, route: RouteId) -> OfferId {
         self.change(|state| {
-            state.edit_breakpoints(|set| set.merge(left))?;
-            state.control.hooks = Hooks::Listening;
-            Ok(())
+            let id = OfferId(state.next_id());
+            let events = state.routes[&route].events.clone();
+            state.recipients.insert(id.0, Recipient { route, events });
+            state.control.offers.push(Arc::new(Offer { id, ..offer }));
+            id
         })
     }
 
-    /// Changes the breakpoints. If hooks cannot be told, nothing changes, so that the screen shows
-    /// none that is not set.
-    pub fn edit_breakpoints(&self, edit: impl FnOnce(&mut Breakpoints)) -> io::Result<()> {
+    pub(super) fn withdraw(&self, id: OfferId, why: Withdrawal) {
+        self.withdraw_all(words(why), |_, offer| offer.id == id);
+    }
+
+    /// Hands back the held offers that are overdue, or all of them if the screen hangs.
+    pub(super) fn hand_back_unattended(&self) {
+        self.withdraw_all(words(Withdrawal::HandedBack), |state, offer| {
+            let is_hung = state.busy_since.is_some_and(|since| since.elapsed() > HUNG);
+            let is_overdue = offer.deadline.is_some_and(|deadline| deadline <= now());
+            offer.is_held && (is_hung || is_overdue)
+        });
+    }
+
+    pub(super) fn mark_unanswerable(&self, wait: Key, reason: &str) {
         let mut state = self.lock();
-        if !state.has_hooks() {
-            return Err(io::Error::other("this viewer does not get the agents' hooks"));
+        let latest = state.control.excuses.iter().rfind(|(known, _)| *known == wait);
+        // A route may say it again for each snapshot.
+        if latest.is_some_and(|(_, known)| known == reason) {
+            return;
         }
-        state.edit_breakpoints(edit)
+        state.add_reason(wait, reason);
+        drop(state);
+        (self.wake)();
     }
 
-    /// For when the user quits on purpose. Any other end leaves the breakpoints in force.
-    pub fn lift_breakpoints(&self) -> io::Result<()> {
+    pub(super) fn set_sessions(&self, route: RouteId, sessions: BTreeSet<Key>) {
+        if let Some(route) = self.lock().routes.get_mut(&route) {
+            route.sessions = sessions;
+        }
+    }
+
+    /// Whether the session has a better route than its hooks.
+    pub(super) fn has_route_to(&self, session: Key) -> bool {
+        self.lock().routes.values().any(|route| route.sessions.contains(&session))
+    }
+
+    fn withdraw_all(&self, reason: &str, is_meant: impl Fn(&State, &Offer) -> bool) {
         let mut state = self.lock();
-        if !state.has_hooks() {
-            return Ok(());
+        let meant = state.control.offers.iter().filter(|offer| is_meant(&state, offer));
+        let ids: Vec<OfferId> = meant.map(|offer| offer.id).collect();
+        if ids.is_empty() {
+            return;
         }
-        state.edit_breakpoints(|set| *set = Breakpoints::default())
-    }
-
-    pub fn set_pane(&self, session: Key, pane: Pane) {
-        self.lock().panes.insert(session, pane);
-    }
-
-    pub fn pane(&self, session: Key) -> Option<Pane> {
-        self.lock().panes.get(&session).cloned()
-    }
-
-    pub fn set_served(&self, sessions: BTreeSet<Key>) {
-        self.lock().served = sessions;
-    }
-
-    pub fn is_served(&self, session: Key) -> bool {
-        self.lock().served.contains(&session)
+        for id in ids {
+            state.withdraw(id, reason);
+        }
+        drop(state);
+        (self.wake)();
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
@@ -206,82 +211,122 @@ impl Desk {
 }
 
 impl State {
-    fn has_hooks(&self) -> bool {
-        matches!(self.control.hooks, Hooks::Listening | Hooks::Heard)
-    }
-
-    fn edit_breakpoints(&mut self, edit: impl FnOnce(&mut Breakpoints)) -> io::Result<()> {
-        let mut set = Breakpoints {
-            patterns: self.control.breakpoints.clone(),
-            paused: self.control.paused.clone(),
-        };
-        edit(&mut set);
-        if !set.patterns.is_empty() {
-            for session in &self.live {
-                breakpoints::cover(session)?;
+    /// Learns from the agent's other channels what its hooks do not say: that a prompt was answered
+    /// in its own terminal, or that its own dialog is showing after all.
+    fn review_held_prompts(&mut self, snapshot: &Snapshot) {
+        for offer in self.control.offers.clone() {
+            if !offer.is_held || offer.is_stop() {
+                continue;
+            }
+            let Some(wait) = find_wait(&offer, snapshot) else { continue };
+            let shows_dialog = wait.entity().channels().contains(Channel::Status);
+            if !wait.is_open() {
+                self.withdraw(offer.id, words(Withdrawal::AnsweredElsewhere));
+            } else if shows_dialog
+                && offer.deadline.is_some()
+                && let Some(offer) = self.offer_mut(offer.id)
+            {
+                offer.deadline = None;
             }
         }
-        set.publish()?;
-        self.control.breakpoints = set.patterns;
-        self.control.paused = set.paused;
-        Ok(())
     }
 
-    /// Breakpoints also cover a session that is idle, and fires no hook before the viewer dies.
-    fn note_live_sessions(&mut self, snapshot: &Snapshot) {
-        let live = snapshot
-            .sessions
-            .iter()
-            .filter(|session| session.state != spanwatch_model::State::Ended);
-        let live: BTreeSet<String> =
-            live.filter_map(|session| session.about.id.get()).map(str::to_owned).collect();
-        if self.has_hooks() && !self.control.breakpoints.is_empty() {
-            for session in live.difference(&self.live) {
-                // Its next hook tries again.
-                breakpoints::cover(session).ok();
-            }
+    fn offer_mut(&mut self, id: OfferId) -> Option<&mut Offer> {
+        self.control.offers.iter_mut().find(|offer| offer.id == id).map(Arc::make_mut)
+    }
+
+    fn withdraw(&mut self, id: OfferId, reason: &str) {
+        if let Some(recipient) = self.remove(id, reason) {
+            recipient.tell(RouteEvent::Withdrawn(id));
         }
-        self.live = live;
     }
 
-    fn remove(&mut self, id: OfferId, excuse: &str) -> Option<Deliver> {
+    fn remove(&mut self, id: OfferId, reason: &str) -> Option<Recipient> {
         let wait = self.control.offer(id)?.wait;
         self.control.offers.retain(|offer| offer.id != id);
-        self.excuse(wait, excuse);
-        self.routes.remove(&id.0)
+        self.add_reason(wait, reason);
+        self.recipients.remove(&id.0)
     }
 
-    fn excuse(&mut self, wait: Key, excuse: &str) {
-        let excuses = &mut self.control.excuses;
-        excuses.push((wait, excuse.to_owned()));
-        excuses.drain(..excuses.len().saturating_sub(EXCUSES_KEPT));
+    /// The wait's row shows it for as long as the wait is pending.
+    fn add_reason(&mut self, wait: Key, reason: &str) {
+        let reasons = &mut self.control.excuses;
+        reasons.push((wait, reason.to_owned()));
+        reasons.drain(..reasons.len().saturating_sub(REASONS_KEPT));
+    }
+
+    fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+}
+
+impl Recipient {
+    fn tell(self, event: RouteEvent) {
+        // It fails only if the route has ended.
+        self.events.send(event).ok();
+    }
+}
+
+fn find_wait<'a>(offer: &Offer, snapshot: &'a Snapshot) -> Option<NodeRef<'a>> {
+    let session = snapshot.session(offer.session)?;
+    session.turns.iter().rev().take(RECENT_TURNS).find_map(|turn| turn.find(offer.wait))
+}
+
+fn words(why: Withdrawal) -> &'static str {
+    match why {
+        Withdrawal::AnsweredElsewhere => "answered elsewhere",
+        Withdrawal::HandedBack => "handed back to the agent",
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::mpsc;
+    use std::sync::mpsc::{self, Receiver};
 
     use spanwatch_model::Role;
     use spanwatch_model::control::OfferKind;
 
     use super::*;
 
+    fn open_route(desk: &Desk) -> (RouteId, Receiver<RouteEvent>) {
+        let (events, received) = mpsc::channel();
+        let route = OpenRoute { events, wants_snapshots: false, sessions: BTreeSet::new() };
+        (desk.open_route(route).unwrap(), received)
+    }
+
+    fn post(desk: &Desk, route: RouteId) -> OfferId {
+        let key = Key::new(Role::Wait, "the same");
+        desk.post(Offer::new(key, key, now(), OfferKind::Permission), route)
+    }
+
     #[test]
     fn an_answer_reaches_only_its_own_offer_and_only_once() {
-        let (desk, (sender, delivered)) = (Desk::new(Vec::new(), || {}), mpsc::channel());
-        let post = |name: &'static str| {
-            let (key, sender) = (Key::new(Role::Wait, "the same"), sender.clone());
-            desk.post(Offer::new(key, key, now(), OfferKind::Permission), move |_| {
-                sender.send(name).unwrap()
-            })
-        };
-        let first = post("first");
-        desk.withdraw(first, "answered elsewhere");
-        let second = post("second");
+        let desk = Desk::new(|| {});
+        let (route, events) = open_route(&desk);
+        let first = post(&desk, route);
+        desk.withdraw(first, Withdrawal::AnsweredElsewhere);
+        let second = post(&desk, route);
         assert!(!desk.answer(first, Answer::Allow));
         assert!(!desk.answer(second, Answer::AllowForSession), "it was not offered");
         assert!(desk.answer(second, Answer::Allow) && !desk.answer(second, Answer::Allow));
-        assert_eq!(delivered.try_iter().collect::<Vec<_>>(), ["second"]);
+        assert!(matches!(events.try_recv(), Ok(RouteEvent::Withdrawn(id)) if id == first));
+        assert!(matches!(events.try_recv(), Ok(RouteEvent::Answered(id, _)) if id == second));
+        assert!(events.try_recv().is_err());
+    }
+
+    #[test]
+    fn a_route_that_ends_takes_only_its_own_offers_and_sessions_along() {
+        let desk = Desk::new(|| {});
+        let session = Key::new(Role::Session, "s");
+        let (ending, _) = open_route(&desk);
+        let (staying, _) = open_route(&desk);
+        let gone = post(&desk, ending);
+        let kept = post(&desk, staying);
+        desk.set_sessions(ending, BTreeSet::from([session]));
+        assert!(desk.has_route_to(session));
+        desk.close_route(ending);
+        assert!(!desk.has_route_to(session));
+        assert!(desk.control().offer(gone).is_none() && desk.control().offer(kept).is_some());
     }
 }

@@ -3,28 +3,15 @@
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::{Deserialize, Serialize};
 
+use crate::hooks::pane::Pane;
+
+/// A pane that runs one of these runs no agent.
 const SHELLS: [&str; 7] = ["sh", "bash", "zsh", "fish", "dash", "nu", "spanwatch"];
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Pane {
-    /// The socket of its tmux server.
-    server: String,
-    id: String,
-}
-
-impl Pane {
-    /// The pane that this process runs in.
-    pub fn own() -> Option<Pane> {
-        let server = std::env::var("TMUX").ok()?.rsplitn(3, ',').last()?.to_owned();
-        Some(Pane { server, id: std::env::var("TMUX_PANE").ok()? })
-    }
-}
 
 /// Goes to `known`, or else to the one pane in which a program runs in the session's folder.
 pub fn to(known: Option<Pane>, cwd: Option<&str>) -> Result<()> {
-    let own = Pane::own().context("this viewer is not inside tmux")?;
+    let own = Pane::of_this_process().context("this viewer is not inside tmux")?;
     let id = match known {
         Some(pane) if pane.server != own.server => bail!("the agent is in another tmux server"),
         Some(pane) => pane.id,
@@ -45,12 +32,18 @@ fn find(own: &Pane, cwd: &str) -> Result<String> {
         "-F",
         "#{pane_id}:#{pane_current_command}:#{pane_current_path}",
     ])?;
-    let fitting = |line: &str| {
-        let (id, rest) = line.split_once(':')?;
-        let (command, path) = rest.split_once(':')?;
-        (id != own.id && path == cwd && !SHELLS.contains(&command)).then(|| id.to_owned())
-    };
-    match &panes.lines().filter_map(fitting).collect::<Vec<_>>()[..] {
+    let mut fitting = Vec::new();
+    for line in panes.lines() {
+        let fields: Vec<&str> = line.splitn(3, ':').collect();
+        if let [id, command, path] = fields[..]
+            && id != own.id
+            && path == cwd
+            && !SHELLS.contains(&command)
+        {
+            fitting.push(id.to_owned());
+        }
+    }
+    match &fitting[..] {
         [only] => Ok(only.clone()),
         [] => bail!("no tmux pane runs a program in its folder"),
         several => bail!("{} tmux panes run a program in its folder", several.len()),

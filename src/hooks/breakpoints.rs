@@ -20,7 +20,7 @@ use super::{pattern, socket};
 const FILE: &str = "breakpoints.json";
 const COVERED: &str = "covered";
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Breakpoints {
     /// Each is `TOOL` or `TOOL:ARGUMENT`, where `*` stands for any text.
     pub patterns: Vec<String>,
@@ -31,25 +31,41 @@ pub struct Breakpoints {
 impl Breakpoints {
     /// Those of the latest viewer, which may have died since.
     pub fn published() -> Option<Breakpoints> {
-        let json = fs::read(socket::existing_folder().ok()?.join(FILE)).ok()?;
-        serde_json::from_slice(&json).ok()
+        match Breakpoints::read() {
+            Ok(set) => Some(set),
+            Err(error) => {
+                if error.kind() != ErrorKind::NotFound {
+                    log::warn!("cannot read the breakpoints: {error}");
+                }
+                None
+            }
+        }
+    }
+
+    fn read() -> io::Result<Breakpoints> {
+        let json = fs::read(socket::existing_folder()?.join(FILE))?;
+        Ok(serde_json::from_slice(&json)?)
     }
 
     /// A hook sees the old file or the new one, never a part.
     pub fn publish(&self) -> io::Result<()> {
         let folder = socket::existing_folder()?;
         if self.patterns.is_empty() && self.paused.is_empty() {
-            match fs::remove_file(folder.join(FILE)) {
-                Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-                _ => {}
+            if let Err(error) = fs::remove_file(folder.join(FILE))
+                && error.kind() != ErrorKind::NotFound
+            {
+                return Err(error);
             }
         } else {
             let mut file = tempfile::NamedTempFile::new_in(&folder)?;
             file.write_all(&serde_json::to_vec(self)?)?;
             file.persist(folder.join(FILE))?;
         }
-        if self.patterns.is_empty() {
-            fs::remove_dir_all(folder.join(COVERED)).ok();
+        if self.patterns.is_empty()
+            && let Err(error) = fs::remove_dir_all(folder.join(COVERED))
+            && error.kind() != ErrorKind::NotFound
+        {
+            log::warn!("cannot forget which sessions the breakpoints covered: {error}");
         }
         Ok(())
     }
@@ -59,7 +75,15 @@ impl Breakpoints {
         if let Some(pattern) = pattern::first_match(&self.patterns, call) {
             return Some(pattern);
         }
-        self.paused.contains(&*call.session).then_some("pause")
+        if self.paused.contains(&*call.session) { Some("pause") } else { None }
+    }
+
+    pub fn set_paused(&mut self, session: String, is_paused: bool) {
+        if is_paused {
+            self.paused.insert(session);
+        } else {
+            self.paused.remove(&session);
+        }
     }
 
     /// Adds the pattern, or removes it if it is set.

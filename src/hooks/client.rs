@@ -8,16 +8,15 @@
 use std::io::{self, BufReader, Read, Write};
 use std::time::Duration;
 
-use serde_json::json;
-use spanwatch_ingest::api::now;
-use spanwatch_ingest::formats::hooks::Hook;
+use anyhow::{Context, Result};
+use spanwatch_ingest::api::{Places, now};
+use spanwatch_ingest::formats::hooks::{Envelope, HookRecord};
 use spanwatch_model::Time;
 use spanwatch_model::control::Answer;
 
-use super::breakpoints::Breakpoints;
-use super::socket::{Arrival, Reply, Request};
-use super::{breakpoints, socket};
-use crate::control::jump::Pane;
+use super::breakpoints::{self, Breakpoints};
+use super::pane::Pane;
+use super::socket::{self, Arrival, Reply, Request};
 use crate::registry::registry;
 
 /// A viewer that holds a hook says so several times a second.
@@ -25,53 +24,96 @@ const SILENCE: Duration = Duration::from_secs(2);
 /// After 600 s, unless told otherwise, an agent kills its hook and runs the call.
 pub const LONGEST_STOP: Duration = Duration::from_secs(570);
 
+#[derive(Clone, Copy, PartialEq)]
+enum Viewer {
+    /// It may be suspended.
+    Alive,
+    Gone,
+}
+
+/// For an agent that is recognised by its payload.
 pub fn run() {
-    let mut payload = Vec::new();
-    if io::stdin().read_to_end(&mut payload).is_ok() {
-        let output = exchange(&String::from_utf8_lossy(&payload)).unwrap_or_default();
-        io::stdout().write_all(output.as_bytes()).and_then(|()| io::stdout().flush()).ok();
+    run_as(None);
+}
+
+/// For the agent with this name.
+pub fn run_for(agent: &str) {
+    run_as(Some(agent));
+}
+
+/// An error is only logged, since the agent would show anything on stderr.
+fn run_as(agent: Option<&str>) {
+    if let Err(error) = relay(agent) {
+        log::warn!("{error:#}");
     }
 }
 
-fn exchange(payload: &str) -> Option<String> {
-    let has_viewer = socket::is_claimed();
+fn relay(agent: Option<&str>) -> Result<()> {
+    let mut payload = Vec::new();
+    io::stdin().read_to_end(&mut payload).context("cannot read the payload")?;
+    let output = exchange(&String::from_utf8_lossy(&payload), agent)?;
+    let mut stdout = io::stdout();
+    stdout.write_all(output.as_bytes()).and_then(|()| stdout.flush()).context("cannot reply")
+}
+
+/// Returns what to print.
+fn exchange(payload: &str, agent: Option<&str>) -> Result<String> {
+    let viewer = if socket::is_claimed() { Viewer::Alive } else { Viewer::Gone };
     let published = Breakpoints::published();
-    if !has_viewer && published.is_none() {
-        return None;
+    if viewer == Viewer::Gone && published.is_none() {
+        log::debug!("there is no viewer and no breakpoint");
+        return Ok(String::new());
     }
     let started = now();
     let id = format!("{}-{}", started.millis(), std::process::id());
-    let mut record = Hook::record(payload, started, json!({"id": id}));
-
-    if let Some(mut set) = published {
-        let hook = Hook::parse(&record, registry().tools())?;
-        if !has_viewer && !breakpoints::is_covered(&hook.session_id()) {
-            set.patterns.clear();
-        }
-        if has_viewer && !set.patterns.is_empty() {
-            // A viewer that is suspended now may die without ever hearing of this session.
-            breakpoints::cover(&hook.session_id()).ok();
-        }
-        if let Some(breakpoint) = hook.next_call().and_then(|call| set.stopping(&call)) {
-            record = Hook::record(payload, started, json!({"id": id, "stopped": breakpoint}));
+    let mut envelope = Envelope { at: started, id, agent, stopped: None };
+    let mut line = envelope.wrap(payload);
+    if let Some(set) = published {
+        envelope.stopped = stopping_breakpoint(set, &HookRecord::parse(&line, registry())?, viewer);
+        if envelope.stopped.is_some() {
+            line = envelope.wrap(payload);
         }
     }
 
-    let hook = Hook::parse(&record, registry().tools())?;
-    let is_scripted =
-        std::env::var("CLAUDE_CODE_ENTRYPOINT").is_ok_and(|entry| entry.starts_with("sdk"));
-    let request = Request::Hook(Arrival { record: record.clone(), pane: Pane::own(), is_scripted });
-    if hook.awaits_answer() {
-        return Some(
-            ask(&request, &hook, started).unwrap_or_else(|_| hook.reply(&Answer::HandBack)),
-        );
+    let record = HookRecord::parse(&line, registry())?;
+    let request = Request::Hook(Arrival {
+        record: line.clone(),
+        pane: Pane::of_this_process(),
+        is_scripted: record.protocol.is_scripted(&Places::of_this_process()),
+    });
+    if !record.awaits_answer() {
+        let stream = socket::connect().context("cannot reach the viewer")?;
+        socket::send(&stream, &request).context("cannot send to the viewer")?;
+        return Ok(String::new());
     }
-    socket::send(&socket::connect().ok()?, &request).ok();
-    None
+    Ok(ask(&request, &record, started).unwrap_or_else(|error| {
+        log::debug!("the viewer gave no answer, so the hook hands back: {}", error.kind());
+        record.reply(&Answer::HandBack)
+    }))
+}
+
+/// Also notes that the breakpoints cover this session, while there is a viewer.
+fn stopping_breakpoint(
+    mut set: Breakpoints,
+    record: &HookRecord<'_>,
+    viewer: Viewer,
+) -> Option<String> {
+    let session = &record.hook.session;
+    if viewer == Viewer::Gone && !breakpoints::is_covered(session) {
+        set.patterns.clear();
+    }
+    // A viewer that is suspended now may die without ever hearing of this session.
+    if viewer == Viewer::Alive
+        && !set.patterns.is_empty()
+        && let Err(error) = breakpoints::cover(session)
+    {
+        log::warn!("cannot note that breakpoints cover a session: {error}");
+    }
+    set.stopping(&record.next_call()?).map(str::to_owned)
 }
 
 /// Returns what the viewer wants printed.
-fn ask(request: &Request, hook: &Hook<'_>, started: Time) -> io::Result<String> {
+fn ask(request: &Request, record: &HookRecord<'_>, started: Time) -> io::Result<String> {
     let stream = socket::connect()?;
     stream.set_write_timeout(Some(SILENCE))?;
     stream.set_read_timeout(Some(SILENCE))?;
@@ -81,7 +123,7 @@ fn ask(request: &Request, hook: &Hook<'_>, started: Time) -> io::Result<String> 
         if let Reply::Print(output) = socket::receive(&mut reader)? {
             return Ok(output);
         }
-        if hook.is_stopped() && now().since(started) >= LONGEST_STOP {
+        if record.is_stopped() && now().since(started) >= LONGEST_STOP {
             return Err(io::ErrorKind::TimedOut.into());
         }
     }

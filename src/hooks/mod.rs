@@ -1,12 +1,10 @@
-//! Agents' hooks: the command that they run, the socket that it reaches the viewer by, and the
-//! settings that call it.
+//! The agent's end of hooks: the command that it runs, the breakpoints that this matches, and the
+//! socket that it reaches the viewer by.
 
 pub mod breakpoints;
 pub mod client;
-mod connections;
+pub mod pane;
 mod pattern;
-mod queue;
-pub mod server;
 mod shell;
 pub mod socket;
 pub mod wiring;

@@ -36,7 +36,7 @@ const KEYWORDS: &[&str] = &["!", "}", "do", "done", "then", "else", "fi", "esac"
 /// How many wrappers and inner scripts are followed, which bounds the stack.
 const MOST_UNWRAPPED: usize = 200;
 /// The agent waits meanwhile. A script that takes longer counts as unclear.
-const PATIENCE: Duration = Duration::from_millis(500);
+const TIME_LIMIT: Duration = Duration::from_millis(500);
 
 pub struct Script {
     /// Each command in every spelling that a pattern may have: as written, unquoted, and without
@@ -92,7 +92,7 @@ impl Script {
         self.is_unclear |= tree.root_node().has_error() || has_broken_word(source);
         let mut unvisited = vec![tree.root_node()];
         while let Some(node) = unvisited.pop() {
-            if self.started.elapsed() > PATIENCE {
+            if self.started.elapsed() > TIME_LIMIT {
                 self.is_unclear = true;
                 return;
             }
@@ -242,7 +242,7 @@ fn syntax_tree(source: &str, started: Instant) -> Option<Tree> {
     parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
     let mut read = |offset: usize, _| source.as_bytes().get(offset..).unwrap_or_default();
     let mut check_time = |_: &ParseState| {
-        if started.elapsed() > PATIENCE {
+        if started.elapsed() > TIME_LIMIT {
             ControlFlow::Break(())
         } else {
             ControlFlow::Continue(())

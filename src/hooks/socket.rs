@@ -15,14 +15,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use socket2::{Domain, SockAddr, Socket, Type};
 
-use crate::control::jump::Pane;
+use super::pane::Pane;
 
 const SOCKET: &str = "viewer.sock";
 const LOCK: &str = "viewer.lock";
-const STATUS_PATIENCE: Duration = Duration::from_secs(1);
+const STATUS_TIMEOUT: Duration = Duration::from_secs(1);
 /// Connecting and writing wait only when the socket's buffers are full and the viewer does not
 /// read.
-const WRITE_PATIENCE: Duration = Duration::from_millis(250);
+const WRITE_TIMEOUT: Duration = Duration::from_millis(250);
 
 /// A client's first line.
 #[derive(Serialize, Deserialize)]
@@ -66,7 +66,7 @@ pub struct Claim {
 /// None if no viewer runs, or if it does not reply within a second.
 pub fn running_viewer() -> Option<Status> {
     let stream = connect().ok()?;
-    stream.set_read_timeout(Some(STATUS_PATIENCE)).ok()?;
+    stream.set_read_timeout(Some(STATUS_TIMEOUT)).ok()?;
     send(&stream, &Request::Status).ok()?;
     receive(&mut BufReader::new(stream)).ok()
 }
@@ -87,7 +87,7 @@ pub fn connect() -> io::Result<UnixStream> {
     // The standard library cannot set a timeout before it connects, and Linux waits while the
     // backlog is full.
     let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
-    socket.set_write_timeout(Some(WRITE_PATIENCE))?;
+    socket.set_write_timeout(Some(WRITE_TIMEOUT))?;
     socket.connect(&SockAddr::unix(path)?)?;
     Ok(std::os::fd::OwnedFd::from(socket).into())
 }
@@ -97,13 +97,13 @@ pub fn claim() -> io::Result<Option<Claim>> {
     let folder = private_folder()?;
     let lock = File::create(folder.join(LOCK))?;
     // A hook takes the lock for an instant, to see whether anyone else has it.
-    let again = |_| {
+    if lock.try_lock().is_err() {
         std::thread::sleep(Duration::from_millis(20));
-        lock.try_lock()
-    };
-    match lock.try_lock().or_else(again) {
-        Err(fs::TryLockError::WouldBlock) => return Ok(None),
-        locked => locked?,
+        match lock.try_lock() {
+            Ok(()) => {}
+            Err(fs::TryLockError::WouldBlock) => return Ok(None),
+            Err(fs::TryLockError::Error(error)) => return Err(error),
+        }
     }
     Ok(Some(Claim { listener: listen(&folder.join(SOCKET))?, _lock: lock }))
 }
@@ -136,7 +136,8 @@ fn listen(path: &Path) -> io::Result<UnixListener> {
 pub fn private_folder() -> io::Result<PathBuf> {
     let folder = folder()?;
     DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-    check_private(&folder).map(|()| folder)
+    check_private(&folder)?;
+    Ok(folder)
 }
 
 /// The socket's folder, if a viewer has made it and it is still private.

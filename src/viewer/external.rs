@@ -5,23 +5,28 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-/// The variables that name a program, and the usual one.
-pub type Program = (&'static [&'static str], &'static str);
+pub struct Program {
+    /// The first of these that is set names it.
+    variables: &'static [&'static str],
+    usual: &'static str,
+}
 
-pub const PAGER: Program = (&["PAGER"], "less");
-pub const EDITOR: Program = (&["VISUAL", "EDITOR"], "vi");
+pub const PAGER: Program = Program { variables: &["PAGER"], usual: "less" };
+pub const EDITOR: Program = Program { variables: &["VISUAL", "EDITOR"], usual: "vi" };
 
-pub fn show(program: Program, text: &str) -> Result<()> {
-    open(program, text, ".txt").map(drop)
+pub fn show(program: &Program, text: &str) -> Result<()> {
+    open(program, text, ".txt")?;
+    Ok(())
 }
 
 /// Returns the JSON as the user saved it.
 pub fn edit(json: &str) -> Result<String> {
-    let file = open(EDITOR, &spanwatch_report::text::inert_json(json), ".json")?;
+    let file = open(&EDITOR, &spanwatch_report::text::inert_json(json), ".json")?;
     std::fs::read_to_string(file.path()).context("Cannot read the edited input")
 }
 
-fn open((variables, usual): Program, text: &str, suffix: &str) -> Result<tempfile::NamedTempFile> {
+fn open(program: &Program, text: &str, suffix: &str) -> Result<tempfile::NamedTempFile> {
+    let Program { variables, usual } = *program;
     let named = variables
         .iter()
         .find_map(|name| std::env::var(name).ok().filter(|program| !program.is_empty()));

@@ -5,18 +5,19 @@ use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
 use spanwatch_ingest::api::{Places, tools};
+use spanwatch_ingest::transport::files::list_archived;
 use spanwatch_model::tool_input::ToolInput;
-use spanwatch_model::{Archived, BodyStore, ToolClass};
-use spanwatch_store::Engine;
+use spanwatch_model::{Archived, BodyStore, Key, ToolClass};
+use spanwatch_store::{Change, Engine};
 
-use super::Message;
+use super::message::Message;
 use crate::registry::registry;
 
 pub struct Host {
     pub engine: Arc<Engine>,
     pub messages: Sender<Message>,
     /// Asks the publisher for a new snapshot.
-    pub changes: Sender<bool>,
+    pub changes: Sender<Change>,
 }
 
 impl spanwatch_ui::Host for Host {
@@ -32,9 +33,9 @@ impl spanwatch_ui::Host for Host {
         std::thread::spawn(work);
     }
 
-    fn showing(&self, session: spanwatch_model::Key) {
+    fn showing(&self, session: Key) {
         self.engine.show(session);
-        self.changes.send(true).ok();
+        self.changes.send(Change::News).ok();
     }
 
     fn wake(&self) {
@@ -42,10 +43,6 @@ impl spanwatch_ui::Host for Host {
     }
 
     fn archived(&self, found: &mut dyn FnMut(Archived) -> ControlFlow<()>) {
-        spanwatch_ingest::transport::files::list_archived(
-            registry(),
-            &Places::of_this_process(),
-            found,
-        );
+        list_archived(registry(), &Places::of_this_process(), found);
     }
 }

@@ -1,65 +1,53 @@
-//! Carries out what the user's keys ask of the agents. This is the only caller of
-//! [`crate::control::Desk::answer`].
+//! An order is what the user's keys ask of an agent: an answer, a pause, a breakpoint. This is the
+//! only caller of [`crate::control::Desk::answer`].
 
 use anyhow::{Context, Result, anyhow, ensure};
-use spanwatch_model::control::{Answer, OfferId};
+use spanwatch_model::control::Answer;
 use spanwatch_ui::Order;
 
-use super::{Viewer, external};
+use super::external;
+use super::state::Viewer;
 use crate::control::jump;
 use crate::hooks::breakpoints;
 
 const CLOSED: &str = "That prompt has closed, so nothing was sent";
+const NOT_PAUSED: &str = "Cannot pause or continue";
 
-impl Viewer {
-    /// The error is for the footer.
-    pub(super) fn carry_out(&mut self, order: Order) -> Result<()> {
-        match order {
-            Order::Answer(offer, answer) => ensure!(self.desk.answer(offer, answer), CLOSED),
-            Order::Attend(offer) => self.desk.attend(offer),
-            Order::Resume { offer, stops_again } => {
-                let session =
-                    self.desk.control().offer(offer).map(|offer| offer.session).context(CLOSED)?;
-                // The next call can come at once, so the pause has to be in place first.
-                self.pause(
-                    self.app.snapshot().session(session).context(CLOSED)?.id(),
-                    stops_again,
-                )?;
-                ensure!(self.desk.answer(offer, Answer::Proceed), CLOSED);
-            }
-            Order::Pause { session, pauses } => self.pause(session, pauses)?,
-            Order::ToggleBreakpoint(pattern) => {
-                let pattern = breakpoints::parse(&pattern)
-                    .map_err(|hint| anyhow!("That is no breakpoint: {hint}"))?;
-                self.desk
-                    .edit_breakpoints(|set| set.toggle(pattern.clone()))
-                    .context("Cannot set a breakpoint")?;
-                let is_set = self.desk.control().breakpoints.contains(&pattern);
-                self.app.tell(format!(
-                    "Breakpoint {}: {pattern}",
-                    if is_set { "set" } else { "removed" }
-                ));
-            }
-            Order::Edit(offer, input) => self.edit(offer, &input)?,
-            Order::Jump { keys, cwd } => {
-                let pane = keys.into_iter().find_map(|key| self.desk.pane(key));
-                jump::to(pane, cwd.as_deref()).context("Cannot go to the agent's terminal")?;
-            }
+/// The error is for the footer.
+pub fn carry_out(order: Order, viewer: &mut Viewer) -> Result<()> {
+    let Viewer { app, desk, hooks, .. } = viewer;
+    match order {
+        Order::Answer(offer, answer) => ensure!(desk.answer(offer, answer), CLOSED),
+        Order::Attend(offer) => desk.attend(offer),
+        Order::Resume { offer, stops_again } => {
+            let session = desk.control().offer(offer).context(CLOSED)?.session;
+            let session = app.snapshot().session(session).context(CLOSED)?.id();
+            // The next call can come at once, so the pause has to be in place first.
+            hooks
+                .edit_breakpoints(|set| set.set_paused(session, stops_again))
+                .context(NOT_PAUSED)?;
+            ensure!(desk.answer(offer, Answer::Proceed), CLOSED);
         }
-        Ok(())
+        Order::Pause { session, pauses } => {
+            hooks.edit_breakpoints(|set| set.set_paused(session, pauses)).context(NOT_PAUSED)?;
+        }
+        Order::ToggleBreakpoint(pattern) => {
+            let pattern = breakpoints::parse(&pattern)
+                .map_err(|hint| anyhow!("That is no breakpoint: {hint}"))?;
+            hooks
+                .edit_breakpoints(|set| set.toggle(pattern.clone()))
+                .context("Cannot set a breakpoint")?;
+            let done = if hooks.patterns().contains(&pattern) { "set" } else { "removed" };
+            app.tell(format!("Breakpoint {done}: {pattern}"));
+        }
+        Order::Edit(offer, input) => {
+            let edited = viewer.lend_terminal(|| external::edit(&input))??;
+            viewer.app.set_edited(offer, &edited);
+        }
+        Order::Jump { keys, cwd } => {
+            let pane = keys.into_iter().find_map(|key| hooks.pane(key));
+            jump::to(pane, cwd.as_deref()).context("Cannot go to the agent's terminal")?;
+        }
     }
-
-    fn pause(&self, session: String, pauses: bool) -> Result<()> {
-        let edited = self.desk.edit_breakpoints(|set| match pauses {
-            true => _ = set.paused.insert(session),
-            false => _ = set.paused.remove(&session),
-        });
-        edited.context("Cannot pause or continue")
-    }
-
-    fn edit(&mut self, offer: OfferId, input: &str) -> Result<()> {
-        let edited = self.lend(|| external::edit(input))??;
-        self.app.set_edited(offer, &edited);
-        Ok(())
-    }
+    Ok(())
 }

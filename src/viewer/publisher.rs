@@ -1,14 +1,14 @@
 //! Takes snapshots on a thread of its own, so that the screen never waits for the model's lock.
 
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use spanwatch_ingest::api::Inlet;
 use spanwatch_model::Snapshot;
-use spanwatch_store::Engine;
+use spanwatch_store::{Change, Engine};
 
-use super::Message;
+use super::message::Message;
 
 /// Sessions fall silent and processes' statuses settle with no data arriving.
 const CLOCK: Duration = Duration::from_secs(1);
@@ -18,69 +18,80 @@ const HISTORY_FRAME: Duration = Duration::from_millis(100);
 const BUSY_FRAME: Duration = Duration::from_millis(12);
 
 pub struct Publisher {
-    /// Only the newest matters.
-    latest: Arc<Mutex<Option<Snapshot>>>,
-    /// Each says whether a change is news.
-    changes: Sender<bool>,
+    latest: Arc<Latest>,
+    changes: Sender<Change>,
 }
+
+/// Only the newest snapshot matters.
+type Latest = Mutex<Option<Snapshot>>;
 
 impl Publisher {
     pub fn start(engine: Arc<Engine>, messages: Sender<Message>) -> Publisher {
-        let (changes, changed) = mpsc::channel::<bool>();
-        let latest = Arc::new(Mutex::new(None));
-        let slot = latest.clone();
-        std::thread::spawn(move || {
-            let (mut last, mut published) = (Snapshot::default(), Instant::now());
-            let mut due = published + CLOCK;
-            loop {
-                match changed.recv_timeout(due.saturating_duration_since(Instant::now())) {
-                    Ok(is_news) => {
-                        let is_flood = last.intake.loading.is_some() && !last.sessions.is_empty();
-                        let rest = if !is_news && is_flood {
-                            HISTORY_FRAME
-                        } else if is_news {
-                            BUSY_FRAME
-                        } else {
-                            Duration::ZERO
-                        };
-                        due = due.min(published + rest);
-                    }
-                    Err(RecvTimeoutError::Disconnected) => return,
-                    Err(RecvTimeoutError::Timeout) => {}
-                }
-                if Instant::now() < due {
-                    continue;
-                }
-                changed.try_iter().for_each(drop);
-                let snapshot = engine.snapshot();
-                due = Instant::now() + CLOCK;
-                if !snapshot.is_same_as(&last) {
-                    // A live turn is new in every snapshot, and examining a long one would hold up
-                    // its frame.
-                    snapshot
-                        .sessions
-                        .iter()
-                        .filter_map(|session| session.turns.back())
-                        .for_each(|turn| turn.prepare());
-                    (last, published) = (snapshot.clone(), Instant::now());
-                    slot.lock().map(|mut slot| slot.replace(snapshot)).ok();
-                    messages.send(Message::Wake).ok();
-                }
-            }
-        });
-        Publisher { latest, changes }
+        let (changes, changed) = mpsc::channel();
+        let latest = Arc::new(Latest::default());
+        let publisher = Publisher { latest: latest.clone(), changes };
+        std::thread::spawn(move || publish(&engine, &changed, &latest, &messages));
+        publisher
     }
 
     pub fn inlet(&self, engine: &Arc<Engine>) -> Inlet {
         let changes = self.changes.clone();
-        engine.inlet(move |is_news| _ = changes.send(is_news))
+        engine.inlet(move |change| {
+            changes.send(change).ok();
+        })
     }
 
-    pub fn changes(&self) -> Sender<bool> {
+    pub fn changes(&self) -> Sender<Change> {
         self.changes.clone()
     }
 
     pub fn take(&self) -> Option<Snapshot> {
-        self.latest.lock().ok()?.take()
+        self.latest.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
+}
+
+fn publish(
+    engine: &Engine,
+    changes: &Receiver<Change>,
+    latest: &Latest,
+    messages: &Sender<Message>,
+) {
+    let mut last = Snapshot::default();
+    let mut published = Instant::now();
+    let mut due = published + CLOCK;
+    loop {
+        match changes.recv_timeout(due.saturating_duration_since(Instant::now())) {
+            Ok(change) => due = due.min(published + pause_after(&last, change)),
+            Err(RecvTimeoutError::Disconnected) => return,
+            Err(RecvTimeoutError::Timeout) => {}
+        }
+        if Instant::now() < due {
+            continue;
+        }
+        // The snapshot will have every change that was announced so far.
+        while changes.try_recv().is_ok() {}
+        let snapshot = engine.snapshot();
+        due = Instant::now() + CLOCK;
+        if snapshot.is_same_as(&last) {
+            continue;
+        }
+        // A live turn is new in every snapshot, and examining a long one would hold up its frame.
+        for turn in snapshot.sessions.iter().filter_map(|session| session.turns.back()) {
+            turn.prepare();
+        }
+        last = snapshot.clone();
+        published = Instant::now();
+        *latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(snapshot);
+        messages.send(Message::Wake).ok();
+    }
+}
+
+/// How long after the last snapshot a change is shown at the earliest.
+fn pause_after(last: &Snapshot, change: Change) -> Duration {
+    let is_loading = last.intake.loading.is_some() && !last.sessions.is_empty();
+    match change {
+        Change::News => BUSY_FRAME,
+        Change::History if is_loading => HISTORY_FRAME,
+        Change::History => Duration::ZERO,
     }
 }

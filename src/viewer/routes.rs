@@ -3,47 +3,49 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use spanwatch_ingest::agents::codex::route::daemon::Daemon;
-use spanwatch_ingest::agents::eve::route::Attachment;
-use spanwatch_ingest::api::{Inlet, Places};
-use spanwatch_store::Engine;
+use spanwatch_ingest::api::Places;
 
 use super::sources::Sources;
-use crate::control::{Attached, Desk, daemon};
-use crate::hooks::server;
+use crate::control::{HookState, Routes, hook_server};
 use crate::hooks::socket::Status;
+use crate::registry::registry;
 
-/// A viewer of saved runs takes no hooks, so that they stay with the one that watches. The routes
-/// that are returned have to be shown each snapshot.
-pub fn open(
-    sources: &Sources,
-    desk: &Arc<Desk>,
-    engine: &Arc<Engine>,
-    inlet: Inlet,
-) -> Result<Vec<Attached>> {
-    let has_breakpoints = !desk.control().breakpoints.is_empty();
-    if sources.receiver.is_some() || has_breakpoints {
-        let otlp =
-            sources.receiver.iter().flat_map(|receiver| receiver.listening.clone()).collect();
-        match server::start(Status { pid: std::process::id(), otlp }, desk.clone(), inlet.clone()) {
-            Err(cause) if has_breakpoints => {
-                bail!("breakpoints need the agents' hooks, but {cause}.")
+pub fn open(sources: &mut Sources, hooks: &Arc<HookState>, routes: &Routes) -> Result<()> {
+    listen_for_hooks(sources, hooks, routes)?;
+    if sources.follows_homes {
+        let places = Places::of_this_process();
+        for agent in registry().agents {
+            if let Some(connector) = agent.route()
+                && let Some(route) = connector.local(&places, &routes.inlet)
+            {
+                routes.serve_repeatedly(agent.title(), route);
             }
-            // A port that is taken has the same cause, and its notice says what to do.
-            Err(_)
-                if sources
-                    .receiver
-                    .as_ref()
-                    .is_some_and(|receiver| receiver.listening.is_empty()) => {}
-            Err(cause) => inlet.notify(format!("This viewer gets no hooks: {cause}.")),
-            Ok(()) => {}
         }
     }
-    if let Some(path) = Daemon::path(&Places::of_this_process()).filter(|_| sources.follows_homes) {
-        daemon::start(path, desk.clone(), inlet.clone());
+    for route in sources.attached.drain(..) {
+        routes.serve_once("an attached session", route);
     }
-    let route = |session: &Attachment| {
-        Attached::new(session.answerer(), desk.clone(), engine.clone(), inlet.clone())
+    Ok(())
+}
+
+fn listen_for_hooks(sources: &Sources, hooks: &Arc<HookState>, routes: &Routes) -> Result<()> {
+    let has_breakpoints = !hooks.patterns().is_empty();
+    // A viewer of saved runs takes no hooks, so that they stay with the one that watches.
+    if sources.receiver.is_none() && !has_breakpoints {
+        return Ok(());
+    }
+    let status = Status { pid: std::process::id(), otlp: sources.listening().to_vec() };
+    let Err(cause) = hook_server::start(status, hooks.clone(), routes.clone()) else {
+        return Ok(());
     };
-    Ok(sources.attachments.iter().map(route).collect())
+    if has_breakpoints {
+        bail!("breakpoints need the agents' hooks, but {cause}.");
+    }
+    if sources.listening().is_empty() {
+        // A port that is taken has the same cause, and its notice says what to do.
+        log::debug!("this viewer gets no hooks: {cause}");
+    } else {
+        routes.inlet.notify(format!("This viewer gets no hooks: {cause}."));
+    }
+    Ok(())
 }

@@ -1,52 +1,37 @@
 //! Starts the transports that a viewer's arguments call for.
 
-use std::io::IsTerminal;
+use std::io::{self, IsTerminal};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::thread::JoinHandle;
 
 use anyhow::{Result, bail};
-use spanwatch_ingest::agents::eve::route::Attachment;
+use spanwatch_ingest::api::route::Route;
 use spanwatch_ingest::api::{Inlet, Places};
-use spanwatch_ingest::transport::files::{Follower, check_path};
+use spanwatch_ingest::transport::files::Follower;
 use spanwatch_ingest::transport::otlp::Receiver;
 use spanwatch_ingest::transport::stream::read_stream;
-use spanwatch_store::{Engine, split_stdin, split_urls};
+use spanwatch_model::Key;
+use spanwatch_store::{Arguments, Engine, Pipe};
 
 use crate::cli::NetworkArgs;
 use crate::network::Network;
 use crate::registry::registry;
-
-pub enum Inputs {
-    /// With none, the network and the agents' own folders.
-    Paths(Vec<PathBuf>),
-    /// Files that are part of the program, each with a name.
-    Bundled(&'static [(&'static str, &'static [u8])]),
-}
 
 pub struct Sources {
     follower: Follower,
     pipes: Vec<JoinHandle<()>>,
     pub follows_homes: bool,
     pub receiver: Option<Receiver>,
-    pub attachments: Vec<Attachment>,
+    /// One for each URL. Its session is followed for as long as the route exists.
+    pub attached: Vec<Box<dyn Route>>,
 }
 
-impl Inputs {
-    pub fn is_everything(&self) -> bool {
-        matches!(self, Inputs::Paths(paths) if paths.is_empty())
-    }
-
-    /// Finds mistakes while they can still be printed.
-    pub fn check(&self) -> Result<()> {
-        let Inputs::Paths(paths) = self else { return Ok(()) };
-        let (stdin, files) = split_stdin(paths);
-        if stdin && std::io::stdin().is_terminal() {
-            bail!("`-` reads a stream that is piped in, but stdin is the terminal.");
-        }
-        let (_, files) = split_urls(files)?;
-        Ok(files.iter().try_for_each(|path| check_path(path, registry()))?)
-    }
+pub enum Inputs {
+    /// With none, the network and the agents' own folders.
+    Paths(Vec<PathBuf>),
+    /// Files that are part of the program, each with a name.
+    Bundled(&'static [(&'static str, &'static [u8])]),
 }
 
 impl Sources {
@@ -57,56 +42,32 @@ impl Sources {
         engine: &Engine,
         inlet: Inlet,
     ) -> Result<Sources> {
-        let everything = inputs.is_everything();
-        let paths = match inputs {
-            Inputs::Paths(paths) => paths,
-            Inputs::Bundled(files) => {
-                files
-                    .iter()
-                    .try_for_each(|(name, bytes)| read_stream(*bytes, name, None, false, &inlet))?;
-                Vec::new()
+        if let Inputs::Bundled(files) = inputs {
+            for (name, bytes) in files {
+                read_stream(*bytes, name, None, false, &inlet)?;
             }
-        };
-        let (stdin, paths) = split_stdin(&paths);
-        let (sessions, paths) = split_urls(paths)?;
-        let attachments =
-            sessions.into_iter().map(|session| Attachment::start(session, inlet.clone())).collect();
-        let (files, pipes): (Vec<PathBuf>, Vec<PathBuf>) =
-            paths.into_iter().partition(|path| path.is_file() || path.is_dir());
-        let follower =
-            Follower::start(files, everything.then(Places::of_this_process), inlet.clone());
-        let pipes = pipes.into_iter().map(Some).chain(stdin.then_some(None));
-        let read = |(number, pipe)| {
-            let inlet = inlet.clone();
-            std::thread::spawn(move || {
-                read_pipe(pipe, number, &inlet)
-                    .unwrap_or_else(|error| inlet.notify(format!("{error:#}")))
-            })
-        };
-        let pipes = (0..).zip(pipes).map(read).collect();
-        let mut receiver = None;
-        let is_wanted = |network: &&NetworkArgs| {
-            everything || network.listen.is_some() || network.forward.is_some()
-        };
-        if let Some(network) = network.filter(is_wanted) {
-            let (started, problems) = Network::new(network)?.listen(inlet.clone())?;
-            engine.set_listening(started.listening.iter().map(SocketAddr::to_string).collect());
-            // Both loopback addresses are usually taken together, and the last notice is the one on
-            // screen.
-            problems.into_iter().rev().for_each(|problem| {
-                inlet.notify(format!("OTLP: {problem} Files are still followed."))
-            });
-            inlet.wake();
-            receiver = Some(started);
         }
-        Ok(Sources { follower, pipes, follows_homes: everything, receiver, attachments })
+        let follows_homes = inputs.is_everything();
+        let Arguments { pipes, sessions, files } = inputs.arguments()?;
+        let attached = sessions.iter().map(|session| session.follow(&inlet)).collect();
+        let places = if follows_homes { Some(Places::of_this_process()) } else { None };
+        let follower = Follower::start(files, places, inlet.clone());
+        let pipes = pipes.into_iter().map(|pipe| follow_pipe(pipe, inlet.clone())).collect();
+
+        let mut receiver = None;
+        if let Some(network) = network
+            && (follows_homes || network.listen.is_some() || network.forward.is_some())
+        {
+            receiver = Some(listen(network, engine, &inlet)?);
+        }
+        Ok(Sources { follower, pipes, follows_homes, receiver, attached })
     }
 
     pub fn pipes_have_ended(&self) -> bool {
         !self.pipes.is_empty() && self.pipes.iter().all(JoinHandle::is_finished)
     }
 
-    pub fn load(&self, attempt: spanwatch_model::Key) {
+    pub fn load(&self, attempt: Key) {
         self.follower.load(attempt);
     }
 
@@ -119,22 +80,48 @@ impl Sources {
     }
 }
 
-/// None is stdin.
-fn read_pipe(path: Option<PathBuf>, number: u16, inlet: &Inlet) -> Result<()> {
-    let Some(path) = path else {
-        let read = read_stream(std::io::stdin(), "stdin", Some(number), true, inlet);
-        if let Err(error) = read {
-            inlet.notify(format!("{:#}", anyhow::Error::from(error)));
-            // The writer may be an agent, which a full pipe would stall.
-            std::io::copy(&mut std::io::stdin(), &mut std::io::sink())?;
+impl Inputs {
+    pub fn is_everything(&self) -> bool {
+        matches!(self, Inputs::Paths(paths) if paths.is_empty())
+    }
+
+    /// Finds mistakes while they can still be printed.
+    pub fn check(&self) -> Result<()> {
+        let arguments = self.arguments()?;
+        if arguments.pipes.iter().any(Pipe::is_stdin) && io::stdin().is_terminal() {
+            bail!("`-` reads a stream that is piped in, but stdin is the terminal.");
         }
-        return Ok(());
-    };
-    Ok(read_stream(
-        std::fs::File::open(&path)?,
-        &path.display().to_string(),
-        Some(number),
-        true,
-        inlet,
-    )?)
+        Ok(arguments.check_files(registry())?)
+    }
+
+    fn arguments(&self) -> Result<Arguments> {
+        match self {
+            Inputs::Paths(paths) => Ok(Arguments::sort(paths, registry())?),
+            Inputs::Bundled(_) => Ok(Arguments::default()),
+        }
+    }
+}
+
+fn follow_pipe(pipe: Pipe, inlet: Inlet) -> JoinHandle<()> {
+    std::thread::spawn(move || {
+        let Err(error) = pipe.follow(&inlet) else { return };
+        inlet.notify(format!("{:#}", anyhow::Error::from(error)));
+        // The writer may be an agent, which a full pipe would stall.
+        if pipe.is_stdin()
+            && let Err(error) = io::copy(&mut io::stdin(), &mut io::sink())
+        {
+            inlet.notify(error.to_string());
+        }
+    })
+}
+
+fn listen(network: &NetworkArgs, engine: &Engine, inlet: &Inlet) -> Result<Receiver> {
+    let (receiver, problems) = Network::new(network)?.listen(inlet.clone())?;
+    engine.set_listening(receiver.listening.iter().map(SocketAddr::to_string).collect());
+    // Both loopback addresses are usually taken together, and the last notice is the one on screen.
+    for problem in problems.iter().rev() {
+        inlet.notify(format!("OTLP: {problem} Files are still followed."));
+    }
+    inlet.wake();
+    Ok(receiver)
 }

@@ -20,8 +20,8 @@ use ratatui::buffer::Buffer;
 use spanwatch_ingest::api::now;
 use spanwatch_ui::App;
 
-use super::Message;
-use crate::job_control;
+use super::message::Message;
+use crate::{job_control, output, panics};
 
 /// Clicks, drags and the wheel. crossterm's own command also reports every movement, which would
 /// wake us for nothing.
@@ -50,13 +50,7 @@ struct Keyboard {
 
 impl Screen {
     pub fn enter(mouse: bool, messages: Sender<Message>) -> io::Result<Screen> {
-        let report = std::panic::take_hook();
-        std::panic::set_hook(Box::new(move |panic| {
-            restore();
-            report(panic);
-            // In a build that unwinds, the other threads would go on drawing over the message.
-            std::process::exit(101);
-        }));
+        panics::before_exit(restore_if_ours);
         let terminal =
             Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, stdout())))?;
         let screen = Screen {
@@ -70,18 +64,27 @@ impl Screen {
         // On a terminal that has hung up without a SIGHUP, crossterm reads in a loop and never
         // returns.
         let closed = messages.clone();
-        crate::output::when_closed(move || _ = closed.send(Message::Closed));
+        output::when_closed(move || {
+            closed.send(Message::Closed).ok();
+        });
         let keyboard = screen.keyboard.clone();
         std::thread::spawn(move || {
-            while keyboard.read(&messages).is_ok() {}
-            messages.send(Message::Closed)
+            loop {
+                if let Err(error) = keyboard.read(&messages) {
+                    log::debug!("the keyboard is no longer read: {error}");
+                    break;
+                }
+            }
+            messages.send(Message::Closed).ok();
         });
         Ok(screen)
     }
 
     fn take_over(&self) -> io::Result<()> {
         enable_raw_mode()?;
-        write!(stdout(), "{}", if self.mouse { MOUSE_ON } else { "" })?;
+        if self.mouse {
+            stdout().write_all(MOUSE_ON.as_bytes())?;
+        }
         execute!(
             stdout(),
             EnterAlternateScreen,
@@ -140,7 +143,8 @@ impl Screen {
         }
         keyboard.wanted_elsewhere.store(false, Ordering::Relaxed);
         drop(reading);
-        self.resume().map(|()| result)
+        self.resume()?;
+        Ok(result)
     }
 
     pub fn was_just_lent(&self) -> bool {
@@ -155,17 +159,17 @@ impl Keyboard {
             return Ok(());
         }
         let _reading = self.reading.lock();
-        if event::poll(READ_PAUSE)? {
-            let mut events = vec![event::read()?];
-            while events.len() < LONGEST_BURST && event::poll(NO_WAIT)? {
-                events.push(event::read()?);
-            }
-            let is_burst = events.iter().filter(|event| event.is_key()).count() > 1;
-            let message = if is_burst { Message::Burst } else { Message::Input };
-            events
-                .into_iter()
-                .try_for_each(|event| messages.send(message(event)))
-                .map_err(io::Error::other)?;
+        if !event::poll(READ_PAUSE)? {
+            return Ok(());
+        }
+        let mut events = vec![event::read()?];
+        while events.len() < LONGEST_BURST && event::poll(NO_WAIT)? {
+            events.push(event::read()?);
+        }
+        let is_burst = events.iter().filter(|event| event.is_key()).count() > 1;
+        for event in events {
+            let message = if is_burst { Message::Burst(event) } else { Message::Input(event) };
+            messages.send(message).map_err(io::Error::other)?;
         }
         Ok(())
     }
@@ -173,9 +177,14 @@ impl Keyboard {
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        if !job_control::is_in_background() {
-            restore();
-        }
+        restore_if_ours();
+    }
+}
+
+/// In the background it is restored already, and touching it would stop us.
+fn restore_if_ours() {
+    if !job_control::is_in_background() {
+        restore();
     }
 }
 

@@ -1,16 +1,18 @@
 //! Holds the one model that every source feeds, and takes snapshots of it.
 
+use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::Result;
-use spanwatch_ingest::agents::eve::route::{Address, TOKEN_VARIABLE, is_url};
 use spanwatch_ingest::api::{Delivery, Inlet, Places, Registry, now};
 use spanwatch_ingest::storage::Bodies;
+use spanwatch_ingest::transport::files::{OpenError, read_paths};
 use spanwatch_model::{Forwarding, Intake, Key, Prices, Snapshot, World};
 
+use crate::arguments::Arguments;
+use crate::error::Error;
 use crate::memory::Memory;
-use crate::prices::Overrides;
+use crate::prices::{self, Overrides};
 
 /// Transports add to the model on their own threads, so a slow model slows them down and no queue
 /// can grow.
@@ -21,6 +23,14 @@ pub struct Engine {
     /// The session on screen. It has a lock of its own so that the screen never waits for the
     /// model.
     shown: Mutex<Option<Key>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// It came in just now.
+    News,
+    /// Anything else, such as a file's earlier lines or a notice.
+    History,
 }
 
 #[derive(Default)]
@@ -46,61 +56,35 @@ impl Engine {
     }
 
     pub fn show(&self, session: Key) {
-        self.shown.lock().map(|mut shown| shown.replace(session)).ok();
+        *self.shown() = Some(session);
     }
 
     /// Reads `paths` to their end, or the agents' folders if there are none.
-    pub fn read(self: Arc<Self>, paths: &[PathBuf], prices: &Overrides) -> Result<Arc<Engine>> {
-        let engine = self;
-        engine.set_prices(crate::prices::all(prices));
-        let inlet = engine.inlet(|_| {});
-        let (stdin, files) = split_stdin(paths);
-        let (sessions, files) = split_urls(files)?;
-        sessions.into_iter().try_for_each(|session| {
-            spanwatch_ingest::agents::eve::route::read_session(session, &inlet)
-        })?;
-        if stdin {
-            spanwatch_ingest::transport::stream::read_stream(
-                std::io::stdin(),
-                "stdin",
-                Some(0),
-                false,
-                &inlet,
-            )?;
-        }
-        spanwatch_ingest::transport::files::read_paths(&files, &inlet)?;
+    pub fn read(self: &Arc<Self>, paths: &[PathBuf], overrides: &Overrides) -> Result<(), Error> {
+        self.set_prices(prices::all(overrides));
+        let inlet = self.inlet(|_| {});
         if paths.is_empty() {
-            // An agent that has never run leaves an empty folder, which is no fault of the user's.
-            for home in engine.registry.homes(&Places::of_this_process()) {
-                spanwatch_ingest::transport::files::read_paths(&[home.folder], &inlet).ok();
-            }
+            read_homes(&inlet);
+            return Ok(());
         }
-        Ok(engine)
+        Arguments::sort(paths, self.registry)?.read(&inlet)
     }
 
-    /// `changed` is told whether the change is news, as opposed to history.
-    pub fn inlet(self: &Arc<Self>, changed: impl Fn(bool) + Send + Sync + 'static) -> Inlet {
+    /// `changed` is called after each delivery, on the transport's thread.
+    pub fn inlet(self: &Arc<Self>, changed: impl Fn(Change) + Send + Sync + 'static) -> Inlet {
         let engine = self.clone();
         let deliver = move |delivery: Delivery| {
-            let arrived = delivery.arrived();
-            let mut state = engine.lock();
-            let is_time_to_trim =
-                state.memory.as_mut().is_some_and(|memory| memory.note(&delivery));
-            let batch = delivery.report_to(Arc::make_mut(&mut state.intake));
-            state.world.add(batch, arrived);
-            if is_time_to_trim {
-                state.trim();
-            }
-            drop(state);
-            changed(arrived.is_some());
+            let change = if delivery.arrived().is_some() { Change::News } else { Change::History };
+            engine.lock().add(delivery);
+            changed(change);
         };
         Inlet { registry: self.registry, bodies: self.bodies.clone(), deliver: Arc::new(deliver) }
     }
 
     /// For whoever shows data as it comes. `inlet` announces the prices that follow later.
-    pub fn price_in_background(self: &Arc<Self>, prices: &Overrides, inlet: Inlet) {
+    pub fn price_in_background(self: &Arc<Self>, overrides: &Overrides, inlet: Inlet) {
         let engine = self.clone();
-        self.set_prices(crate::prices::without_waiting(prices, move |prices| {
+        self.set_prices(prices::without_waiting(overrides, move |prices| {
             engine.set_prices(prices);
             inlet.wake();
         }));
@@ -125,10 +109,13 @@ impl Engine {
             Arc::make_mut(&mut state.intake).unsaved = unsaved;
         }
         let mut sessions = state.world.sessions(now());
-        let shown = self.shown.lock().ok().and_then(|shown| *shown);
-        let wanted =
-            state.memory.as_mut().map(|memory| memory.take_restorations(shown, sessions.iter()));
-        for restoration in wanted.unwrap_or_default() {
+        let shown = *self.shown();
+        let restorations = match &mut state.memory {
+            Some(memory) => memory.take_restorations(shown, sessions.iter()),
+            None => Vec::new(),
+        };
+        for restoration in restorations {
+            // Transports go on while the files are read.
             drop(state);
             let read = restoration.read(self.registry, &self.bodies);
             state = self.lock();
@@ -147,13 +134,29 @@ impl Engine {
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
+
+    fn shown(&self) -> MutexGuard<'_, Option<Key>> {
+        self.shown.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 impl State {
+    fn add(&mut self, delivery: Delivery) {
+        let arrived = delivery.arrived();
+        let is_time_to_trim = self.memory.as_mut().is_some_and(|memory| memory.note(&delivery));
+        let batch = delivery.report_to(Arc::make_mut(&mut self.intake));
+        self.world.add(batch, arrived);
+        if is_time_to_trim {
+            self.trim();
+        }
+    }
+
     fn trim(&mut self) {
         let Some(memory) = &mut self.memory else { return };
         if memory.trim(&mut self.world) > 0 {
-            self.notify("Memory is at its cap (max_nodes), so the oldest steps keep only their totals. A recording has them whole.".into());
+            let notice = "Memory is at its cap (max_nodes), so the oldest steps keep only their \
+                          totals. A recording has them whole.";
+            self.notify(notice.into());
         }
     }
 
@@ -162,19 +165,18 @@ impl State {
     }
 }
 
-/// Whether `-` is among the paths, and the others.
-pub fn split_stdin(paths: &[PathBuf]) -> (bool, Vec<PathBuf>) {
-    let files: Vec<PathBuf> =
-        paths.iter().filter(|path| path.as_os_str() != "-").cloned().collect();
-    (files.len() < paths.len(), files)
-}
-
-/// The sessions that URLs among the paths name, and the other paths.
-pub fn split_urls(paths: Vec<PathBuf>) -> Result<(Vec<Address>, Vec<PathBuf>)> {
-    let (urls, paths): (Vec<_>, Vec<_>) =
-        paths.into_iter().partition(|path| is_url(&path.to_string_lossy()));
-    let address =
-        |url: &PathBuf| Address::parse(&url.to_string_lossy(), std::env::var(TOKEN_VARIABLE).ok());
-    let sessions: Result<_, _> = urls.iter().map(address).collect();
-    Ok((sessions.map_err(anyhow::Error::msg)?, paths))
+/// One agent's folder that cannot be read does not keep the others from being read.
+fn read_homes(inlet: &Inlet) {
+    for home in inlet.registry.homes(&Places::of_this_process()) {
+        match read_paths(&[home.folder], inlet) {
+            Ok(()) => {}
+            Err(OpenError::Unreadable { name, source }) => {
+                if source.kind() != ErrorKind::NotFound {
+                    log::warn!("cannot read {name}: {source}");
+                }
+            }
+            // An agent that has had no session yet leaves a folder with nothing to read.
+            Err(error) => log::debug!("{error}"),
+        }
+    }
 }

@@ -57,7 +57,8 @@ fn a_suspended_viewer_lets_its_command_print_and_can_be_killed() {
         || sandbox.home().join("done").exists().then_some(()),
     );
 
-    shell.press("pid=$(jobs -p); kill $pid; while kill -0 $pid; do /bin/sleep 0.05; done; echo $((6 * 7))nd\n");
+    shell.press("pid=$(jobs -p); kill $pid; while kill -0 $pid; do /bin/sleep 0.05; done; ");
+    shell.press("echo $((6 * 7))nd\n");
     shell.wait_for("42nd");
 }
 

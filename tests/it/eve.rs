@@ -121,8 +121,8 @@ fn a_sign_ins_link_is_only_in_its_raw_record() {
 #[test]
 fn a_dropped_connection_is_resumed_and_its_recording_reads_the_same() {
     let server = Server::start(|request| {
-        let (root, child) =
-            (lines("1.9.0-tools", "stream.jsonl"), lines("1.9.0-tools", "child-1.stream.jsonl"));
+        let root = lines("1.9.0-tools", "stream.jsonl");
+        let child = lines("1.9.0-tools", "child-1.stream.jsonl");
         let from: usize = request
             .split("startIndex=")
             .nth(1)
@@ -175,12 +175,12 @@ fn a_dropped_connection_is_resumed_and_its_recording_reads_the_same() {
 fn the_token_goes_only_to_the_server_that_was_named() {
     let elsewhere = Server::start(|_| stream(27, ""));
     let lure = elsewhere.url("other");
-    let server = Server::start(move |request| match request.contains(CHILD) {
-        true => format!("HTTP/1.1 307 Temporary Redirect\r\nlocation: {lure}\r\n\r\n"),
-        false => {
-            let own_path = format!("/eve/v1/session/{CHILD}/stream");
-            stream(27, &lines("1.9.0-tools", "stream.jsonl").concat().replace(&own_path, &lure))
+    let server = Server::start(move |request| {
+        if request.contains(CHILD) {
+            return format!("HTTP/1.1 307 Temporary Redirect\r\nlocation: {lure}\r\n\r\n");
         }
+        let own_path = format!("/eve/v1/session/{CHILD}/stream");
+        stream(27, &lines("1.9.0-tools", "stream.jsonl").concat().replace(&own_path, &lure))
     });
     let mut command = Sandbox::new().command(["summary", "--json", &server.url("s1")]);
     command
@@ -216,6 +216,15 @@ fn a_refusal_names_its_cause() {
 }
 
 #[test]
+fn a_url_that_no_agent_takes_is_not_requested_and_the_error_shows_a_good_one() {
+    let server = Server::start(|_| stream(27, ""));
+    let output = Sandbox::new().run(["summary", &server.origin]);
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(said.contains(&server.url("SESSION_ID")), "{said}");
+    assert_eq!((output.status.code(), server.requests().len()), (Some(1), 0));
+}
+
+#[test]
 fn a_session_that_is_not_ready_is_asked_again() {
     let start = || {
         let asked = AtomicUsize::new(0);
@@ -247,14 +256,17 @@ fn a_stranded_session_is_not_asked_again() {
 fn the_viewer_tries_again_while_other_sources_go_on() {
     let is_ready = Arc::new(Mutex::new(false));
     let ready = is_ready.clone();
-    let server = Server::start(move |request| match *ready.lock().unwrap() {
-        true if request.contains("startIndex=0") => {
+    let server = Server::start(move |request| {
+        if !*ready.lock().unwrap() {
+            "HTTP/1.1 503 \r\ncontent-length: 0\r\n\r\n".into()
+        } else if request.contains("startIndex=0") {
             stream(99, &lines("1.9.0-failure", "stream.jsonl").concat())
+        } else {
+            stream(99, "{\"$eve\":\"stream.ended\"}\n")
         }
-        true => stream(99, "{\"$eve\":\"stream.ended\"}\n"),
-        false => "HTTP/1.1 503 \r\ncontent-length: 0\r\n\r\n".into(),
     });
-    let (sandbox, file) = (Sandbox::new(), fixtures::path("eve/1.9.0-sign-in/stream.jsonl"));
+    let sandbox = Sandbox::new();
+    let file = fixtures::path("eve/1.9.0-sign-in/stream.jsonl");
     let viewer = Terminal::start(&sandbox, [server.url("s1").as_str(), file.to_str().unwrap()]);
     viewer.wait_for("does not know this session");
     viewer.wait_for("Read the ledger.");

@@ -17,7 +17,12 @@ pub struct Terminal {
     child: Box<dyn Child + Send + Sync>,
     master: Box<dyn MasterPty + Send>,
     keyboard: Box<dyn Write + Send>,
-    output: Arc<Mutex<(vt100::Parser, Vec<u8>)>>,
+    output: Arc<Mutex<Output>>,
+}
+
+struct Output {
+    parser: vt100::Parser,
+    raw: Vec<u8>,
 }
 
 /// Waits until `check` gives a value.
@@ -49,18 +54,19 @@ impl Terminal {
         let mut command = CommandBuilder::new(program);
         command.args(args);
         command.env_clear();
-        sandbox.environment().into_iter().for_each(|(name, value)| command.env(name, value));
+        for (name, value) in sandbox.environment() {
+            command.env(name, value);
+        }
         command.cwd(sandbox.home());
         let child = pair.slave.spawn_command(command).unwrap();
-        let output = Arc::new(Mutex::new((
-            vt100::Parser::new(40.try_into().unwrap(), 140.try_into().unwrap(), 0),
-            Vec::new(),
-        )));
-        let (mut reader, shared) = (pair.master.try_clone_reader().unwrap(), output.clone());
+        let parser = vt100::Parser::new(40.try_into().unwrap(), 140.try_into().unwrap(), 0);
+        let output = Arc::new(Mutex::new(Output { parser, raw: Vec::new() }));
+        let mut reader = pair.master.try_clone_reader().unwrap();
+        let shared = output.clone();
         std::thread::spawn(move || {
             let mut buffer = [0; 1 << 14];
             while let Ok(read @ 1..) = reader.read(&mut buffer) {
-                let (parser, raw) = &mut *shared.lock().unwrap();
+                let Output { parser, raw } = &mut *shared.lock().unwrap();
                 parser.process(&buffer[..read]);
                 raw.extend(&buffer[..read]);
             }
@@ -74,12 +80,12 @@ impl Terminal {
     }
 
     pub fn screen(&self) -> String {
-        self.output.lock().unwrap().0.screen().contents()
+        self.output.lock().unwrap().parser.screen().contents()
     }
 
     /// Every byte that the program has written.
     pub fn raw(&self) -> String {
-        String::from_utf8_lossy(&self.output.lock().unwrap().1).into_owned()
+        String::from_utf8_lossy(&self.output.lock().unwrap().raw).into_owned()
     }
 
     /// Returns the screen.
@@ -134,7 +140,7 @@ impl Terminal {
     pub fn wait_until_restored(&self) {
         let is_restored = || {
             let output = self.output.lock().unwrap();
-            let screen = output.0.screen();
+            let screen = output.parser.screen();
             let is_cooked =
                 format!("{:?}", self.master.get_termios().unwrap().local_flags).contains("ICANON");
             let has_mouse = screen.mouse_protocol_mode() != vt100::MouseProtocolMode::None;

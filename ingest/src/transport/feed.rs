@@ -1,25 +1,34 @@
 //! A stream whose records are handed in one at a time. They go to the spool and the recording like
 //! any others.
 
+use std::sync::atomic::{AtomicU16, Ordering};
+
 use crate::api::{Inlet, Origin, Sink, now};
 use crate::storage::recording::Payload;
 use crate::transport::decoder::{Decoder, Storage};
 
+/// Feeds count down, since the other streams in a recording count up.
+static NEXT_NUMBER: AtomicU16 = AtomicU16::new(u16::MAX);
+
 pub struct Feed {
     name: &'static str,
-    /// Tells it from other streams in a recording, whose numbers count up from zero.
+    /// Tells it from the other streams in a recording.
     number: u16,
     decoder: Decoder,
     inlet: Inlet,
 }
 
 impl Feed {
-    pub fn hooks(inlet: Inlet) -> Feed {
-        Feed { name: "hooks", number: u16::MAX, decoder: Decoder::new(Origin::default()), inlet }
+    /// `name` is the source that skipped records are listed under.
+    pub fn new(name: &'static str, inlet: Inlet) -> Feed {
+        let number = NEXT_NUMBER.fetch_sub(1, Ordering::Relaxed);
+        Feed { name, number, decoder: Decoder::new(Origin::default()), inlet }
     }
 
-    pub(crate) fn daemon(inlet: Inlet) -> Feed {
-        Feed { name: "Codex's daemon", number: u16::MAX - 1, ..Feed::hooks(inlet) }
+    /// Forgets what its reader knew, for a new connection. A recording goes on with the same
+    /// stream.
+    pub fn restart(&mut self) {
+        self.decoder = Decoder::new(Origin::default());
     }
 
     pub fn add(&mut self, record: &str) {

@@ -9,13 +9,17 @@ use spanwatch_model::ToolClass;
 
 use super::shell::Script;
 
+#[derive(Debug, thiserror::Error)]
+#[error("write it like `Edit` or `Bash:rm *`")]
+pub struct InvalidPattern;
+
 /// Refuses what can match no call, since a breakpoint that never stops anything looks just like one
 /// that works.
-pub fn parse(pattern: &str) -> Result<String, &'static str> {
+pub fn parse(pattern: &str) -> Result<String, InvalidPattern> {
     let (tool, argument) = parts(pattern);
     let is_name = |letter: char| letter.is_alphanumeric() || "_-.*".contains(letter);
     if tool.is_empty() || !tool.chars().all(is_name) || argument.is_empty() {
-        return Err("write it like `Edit` or `Bash:rm *`");
+        return Err(InvalidPattern);
     }
     Ok(pattern.trim().to_owned())
 }
@@ -39,6 +43,7 @@ pub fn first_match<'a>(patterns: &'a [String], call: &NextCall<'_>) -> Option<&'
                 return Some(pattern);
             }
         }
+        // A shell command can hold a patch, which a pattern for edits is to stop too.
         let names_patches = is_named || names(tool, "apply_patch", Some(ToolClass::FileEdit));
         if names_patches && call.patched_files.iter().any(|file| fits_path(wanted, file, cwd)) {
             return Some(pattern);

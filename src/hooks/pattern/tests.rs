@@ -1,18 +1,22 @@
 use serde_json::{Value, json};
-use spanwatch_ingest::formats::hooks::Hook;
+use spanwatch_ingest::formats::hooks::{Envelope, HookRecord};
 use spanwatch_ingest::registry::REGISTRY;
 use spanwatch_model::Time;
 
 use super::{first_match, parse};
 
 fn stops(pattern: &str, cwd: &str, tool: &str, input: Value) -> bool {
-    let payload = json!({"session_id": "s", "hook_event_name": "PreToolUse", "cwd": cwd, "tool_name": tool, "tool_input": input});
-    let record = Hook::record(
-        &payload.to_string(),
-        Time::from_millis(1_800_000_000_000).unwrap(),
-        json!({}),
-    );
-    let call = Hook::parse(&record, REGISTRY.tools()).unwrap().next_call().unwrap();
+    let payload = json!({
+        "session_id": "s",
+        "hook_event_name": "PreToolUse",
+        "cwd": cwd,
+        "tool_name": tool,
+        "tool_input": input,
+    });
+    let at = Time::from_millis(1_800_000_000_000).unwrap();
+    let envelope = Envelope { at, id: "1".into(), agent: None, stopped: None };
+    let record = envelope.wrap(&payload.to_string());
+    let call = HookRecord::parse(&record, &REGISTRY).unwrap().next_call().unwrap();
     first_match(&[pattern.to_owned()], &call).is_some()
 }
 

@@ -13,8 +13,14 @@ const RM: &[&str] = &["--break", "Bash:rm *"];
 
 /// A call of a session that has no dialog to fall back on.
 fn call(session: &str, command: &str) -> String {
-    let payload = json!({"session_id": session, "hook_event_name": "PreToolUse", "permission_mode": "bypassPermissions",
-        "tool_name": "Bash", "tool_use_id": command, "tool_input": {"command": command}});
+    let payload = json!({
+        "session_id": session,
+        "hook_event_name": "PreToolUse",
+        "permission_mode": "bypassPermissions",
+        "tool_name": "Bash",
+        "tool_use_id": command,
+        "tool_input": {"command": command},
+    });
     payload.to_string()
 }
 
@@ -126,6 +132,21 @@ fn where_there_is_no_dialog_a_released_call_is_denied() {
     screen.wait_for("2 waiting");
     screen.signal(Signal::KILL);
     assert_eq!([stopped.verdict(), bypassing.verdict()], ["deny", "deny"]);
+}
+
+#[test]
+fn an_agent_that_names_itself_is_not_recognised_by_its_payload() {
+    let sandbox = Sandbox::new();
+    let mut screen = viewer(&sandbox, &["--break", "Bash", "--record", "saved"]);
+    let hook = Hook::start(sandbox.command(["hook", "--agent", "codex"]), &call("s", "rm a"));
+    screen.wait_for_card("$ rm a");
+    screen.press("A");
+    assert_eq!(hook.reply(), Value::Null, "Claude Code would have been told `allow`");
+    let summary = sandbox.summary(&[sandbox.home().join("saved")]);
+    assert_eq!(summary["sessions"][0]["agent"], "codex");
+
+    let unknown = Hook::start(sandbox.command(["hook", "--agent=nobody"]), &call("s", "rm a"));
+    assert_eq!(unknown.reply(), Value::Null);
 }
 
 #[test]

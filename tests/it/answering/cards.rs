@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use spanwatch_ingest::formats::hooks::Hook;
+use spanwatch_ingest::formats::hooks::HookRecord;
 use spanwatch_ingest::registry::REGISTRY;
 use spanwatch_ingest::transport::stream::read_stream;
 use spanwatch_model::Time;
@@ -24,14 +24,16 @@ fn arriving(recording: &str, text: &str, change: impl Fn(&mut Value)) -> (Stage,
     let is_it = |record: &Value| {
         let line = record.to_string();
         line.contains(text)
-            && Hook::parse(&line, REGISTRY.tools()).is_some_and(|hook| hook.awaits_answer())
+            && HookRecord::parse(&line, &REGISTRY).is_ok_and(|hook| hook.awaits_answer())
     };
     records.truncate(records.iter().rposition(is_it).unwrap() + 1);
-    records.iter_mut().filter(|record| record.to_string().contains(text)).for_each(change);
-    let offer = Hook::parse(&records.last().unwrap().to_string(), REGISTRY.tools())
-        .unwrap()
-        .offer()
-        .unwrap();
+    for record in &mut records {
+        if record.to_string().contains(text) {
+            change(record);
+        }
+    }
+    let last = records.last().unwrap().to_string();
+    let offer = HookRecord::parse(&last, &REGISTRY).unwrap().offer().unwrap();
     let lines: String = records.iter().map(|record| format!("{record}\n")).collect();
     let (batch, bodies) =
         fixtures::observe(|inlet| read_stream(Cursor::new(lines), "", None, false, inlet).unwrap());

@@ -124,14 +124,30 @@ fn codex_is_answered_through_its_daemon() {
     daemon.expect_recorded_answer();
 
     // A held hook would only hide the dialog that the daemon lets us share.
-    let asking = json!({"session_id": thread, "turn_id": "t", "hook_event_name": "PermissionRequest",
-        "tool_name": "Bash", "tool_input": {"command": "true"}});
+    let asking = json!({
+        "session_id": thread,
+        "turn_id": "t",
+        "hook_event_name": "PermissionRequest",
+        "tool_name": "Bash",
+        "tool_input": {"command": "true"},
+    });
     assert_eq!(Hook::fire(&sandbox, &asking.to_string()).reply(), Value::Null);
     assert!(!screen.raw().contains("hands back"));
 
     let idle = json!({"threadId": thread, "status": {"type": "idle"}});
     daemon.send(&json!({"method": "thread/status/changed", "params": idle}));
     daemon.serve("thread/unsubscribe", json!({}));
+}
+
+#[test]
+fn a_prompt_closes_when_its_daemon_goes() {
+    let sandbox = Sandbox::new();
+    let (mut daemon, screen) = Daemon::start(&sandbox, "codex-daemon");
+    daemon.serve("thread/resume", json!({}));
+    daemon.ask();
+    screen.wait_for_card("mkdir one");
+    drop(daemon);
+    screen.wait_for("daemon has gone");
 }
 
 #[test]
@@ -208,7 +224,12 @@ fn an_mcp_servers_link_waits_and_is_left_to_the_browser() {
     let sandbox = Sandbox::new();
     let (mut daemon, screen) = Daemon::start(&sandbox, "codex-daemon-mcp");
     daemon.serve("thread/resume", json!({}));
-    let link = json!({"serverName": "tracker", "mode": "url", "message": "Sign in.", "url": "https://sign-in.invalid"});
+    let link = json!({
+        "serverName": "tracker",
+        "mode": "url",
+        "message": "Sign in.",
+        "url": "https://sign-in.invalid",
+    });
     daemon.request("mcpServer/elicitation/request", link);
     screen.wait_for("WAITING FOR YOU");
     screen.wait_for("it is done in a browser");
@@ -219,7 +240,12 @@ fn a_secret_answer_is_neither_shown_nor_recorded() {
     let question = json!({"id": "key", "question": "Which key?", "isSecret": true});
     let schema =
         json!({"type": "object", "properties": {"key": {"type": "string"}}, "required": ["key"]});
-    let form = json!({"serverName": "tracker", "mode": "form", "message": "Which key?", "requestedSchema": schema});
+    let form = json!({
+        "serverName": "tracker",
+        "mode": "form",
+        "message": "Which key?",
+        "requestedSchema": schema,
+    });
     for (method, params, shown) in [
         (
             "item/tool/requestUserInput",
@@ -251,7 +277,12 @@ fn a_history_of_over_16_mib_is_read() {
     let (mut daemon, screen) = Daemon::start(&sandbox, "codex-daemon");
     let change =
         json!({"path": "notes.txt", "kind": {"type": "add"}, "diff": "from the history\n"});
-    let pending = json!({"type": "fileChange", "id": "call_patch", "status": "inProgress", "changes": [change]});
+    let pending = json!({
+        "type": "fileChange",
+        "id": "call_patch",
+        "status": "inProgress",
+        "changes": [change],
+    });
     let earlier = json!({"type": "agentMessage", "text": "x".repeat(17 << 20)});
     daemon.serve(
         "thread/resume",

@@ -34,10 +34,8 @@ impl Server {
         let lines = records("eve").iter().map(|line| format!("{line}\n")).collect();
         let server = Server(Arc::new(Mutex::new(State { version, lines, ..State::default() })));
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (url, serving) = (
-            format!("http://{}/eve/v1/session/s1", listener.local_addr().unwrap()),
-            server.clone(),
-        );
+        let url = format!("http://{}/eve/v1/session/s1", listener.local_addr().unwrap());
+        let serving = server.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 let server = serving.clone();
@@ -85,7 +83,8 @@ impl Server {
                 "HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
             );
         }
-        let (follows, mut sent) = (!head[0].contains("follow=false"), number("startIndex="));
+        let follows = !head[0].contains("follow=false");
+        let mut sent = number("startIndex=");
         write!(
             stream,
             "HTTP/1.1 200 OK\r\nconnection: close\r\nx-eve-stream-version: {}\r\n\r\n",

@@ -6,6 +6,7 @@ mod alerts;
 mod breakpoints;
 mod cards;
 mod daemon;
+mod debug_log;
 mod eve;
 mod prompts;
 

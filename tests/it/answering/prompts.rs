@@ -51,7 +51,11 @@ fn claude_code_is_allowed_denied_edited_and_answered() {
         ("13", "☑ Search"),
     ]);
     screen.steps(&[("\r", "▸ 1. a"), ("3my shop", "3. my shop"), ("\r", "answered")]);
-    let answers = json!({"Which database?": "Postgres", "Which extras?": "Cache, Search", "What name?": "my shop"});
+    let answers = json!({
+        "Which database?": "Postgres",
+        "Which extras?": "Cache, Search",
+        "What name?": "my shop",
+    });
     assert_eq!(hook.decision()["updatedInput"]["answers"], answers);
 
     agent.asks("touch four").0.kill().unwrap();
@@ -106,8 +110,14 @@ fn a_prompt_answered_in_the_cli_closes_here() {
     let (pid, session) = (std::process::id(), records(ANSWERS)[0]["payload"]["session_id"].clone());
     let set_status = |status: &str| {
         let now = jiff::Timestamp::now().as_millisecond();
-        let file = json!({"pid": pid, "sessionId": session, "cwd": "/home/dev/project", "status": status,
-            "waitingFor": "permission prompt", "statusUpdatedAt": now});
+        let file = json!({
+            "pid": pid,
+            "sessionId": session,
+            "cwd": "/home/dev/project",
+            "status": status,
+            "waitingFor": "permission prompt",
+            "statusUpdatedAt": now,
+        });
         std::fs::write(folder.join(format!("{pid}.json")), file.to_string()).unwrap();
     };
     set_status("busy");
@@ -250,8 +260,13 @@ fn hooks_that_fire_at_once_all_arrive() {
     let sandbox = Sandbox::new();
     let _screen = viewer(&sandbox, &["--record", "saved"]);
     let fire = |number: usize| {
-        let payload = json!({"session_id": "s", "hook_event_name": "PreToolUse", "tool_name": "Bash",
-            "tool_use_id": format!("call-{number}"), "tool_input": {"command": "ls"}});
+        let payload = json!({
+            "session_id": "s",
+            "hook_event_name": "PreToolUse",
+            "tool_name": "Bash",
+            "tool_use_id": format!("call-{number}"),
+            "tool_input": {"command": "ls"},
+        });
         Hook::fire(&sandbox, &payload.to_string())
     };
     for hook in (0..80).map(fire).collect::<Vec<_>>() {

@@ -3,7 +3,7 @@
 mod app_server;
 mod hooks;
 mod read;
-pub mod route;
+mod route;
 mod wiring;
 
 use spanwatch_model::ToolClass;

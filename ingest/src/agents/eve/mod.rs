@@ -1,7 +1,7 @@
 //! eve.
 
 mod read;
-pub mod route;
+mod route;
 
 use spanwatch_model::ToolClass;
 

@@ -1,3 +1,63 @@
 //! What an agent's hooks say, and what they can be told.
+//!
+//! The agent runs `spanwatch hook --agent NAME` with a JSON object on stdin, the payload, and reads
+//! what that prints. A [`HookProtocol`] only translates the two. Matching breakpoints, waiting for
+//! the user and building the tree are the same for every agent.
 
-pub trait HookProtocol: Sync {}
+mod decision;
+mod event;
+
+use serde_json::Value;
+
+pub use self::decision::{Abilities, Decision};
+pub use self::event::{Call, CallResult, Event, Hook, StartedSubagent};
+use super::places::Places;
+use crate::wire::json::Object;
+
+/// [`read`](Self::read) and [`reply`](Self::reply) are enough to report, to be stopped at a
+/// breakpoint, and to be allowed or denied.
+pub trait HookProtocol: Sync {
+    /// None if the payload names no session. The agent waits for this, so it should be quick.
+    fn read<'a>(&self, payload: &Object<'a>) -> Option<Hook<'a>>;
+
+    /// What to print for an [`Event::BeforeCall`] that was stopped, or for an
+    /// [`Event::PermissionRequest`]. None prints nothing, which leaves the call to the agent's own
+    /// rules, so it must never be the reply to [`Decision::Deny`].
+    fn reply(&self, payload: &Object<'_>, decision: &Decision) -> Option<Value>;
+
+    /// How the call of an [`Event::AfterCall`] went. Only the viewer asks, as an output can be
+    /// long.
+    fn result<'a>(&self, _payload: &Object<'a>) -> CallResult<'a> {
+        CallResult::default()
+    }
+
+    /// Which decisions the agent takes for this payload, besides allowing and denying.
+    fn abilities(&self, _payload: &Object<'_>) -> Abilities {
+        Abilities::default()
+    }
+
+    /// Asked for a payload from plain `spanwatch hook`, which names no agent.
+    fn recognises(&self, _payload: &Object<'_>) -> Recognition {
+        Recognition::No
+    }
+
+    /// Whether the hook's environment shows that a script runs the agent, so that it has no
+    /// terminal to ask in.
+    fn is_scripted(&self, _environment: &Places) -> bool {
+        false
+    }
+
+    /// Whether hooks inherit the environment of the session's terminal, and so know its tmux pane.
+    fn runs_in_terminal(&self) -> bool {
+        true
+    }
+}
+
+/// Whether a payload is an agent's own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Recognition {
+    No,
+    /// It has the right shape, and is taken if no other agent is certain.
+    Possible,
+    Certain,
+}

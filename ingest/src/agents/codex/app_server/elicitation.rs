@@ -6,7 +6,7 @@ use spanwatch_model::control::{Answer, Offer, OfferKind};
 use spanwatch_model::{ToolClass, WaitReason};
 
 use super::form::Form;
-use super::request::Unanswerable;
+use super::unanswerable::Unanswerable;
 use crate::wire::json::{Object, Raw};
 
 pub struct Elicitation<'a> {

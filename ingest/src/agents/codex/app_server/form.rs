@@ -3,7 +3,7 @@
 use serde_json::{Map, Number, Value};
 use spanwatch_model::control::{Choice, Question, Reply};
 
-use super::request::Unanswerable;
+use super::unanswerable::Unanswerable;
 use crate::wire::json::Raw;
 
 /// The id of the choice that leaves an optional field out. Other choices have their index as id.
@@ -18,10 +18,14 @@ struct Field {
     title: String,
     description: String,
     kind: FieldKind,
-    /// Labels and their values.
-    options: Vec<(String, Value)>,
+    options: Vec<FieldOption>,
     is_required: bool,
     is_secret: bool,
+}
+
+struct FieldOption {
+    label: String,
+    value: Value,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -87,8 +91,8 @@ impl Field {
             description: String::new(),
         };
         let mut choices = Vec::new();
-        for (index, (label, _)) in self.options.iter().enumerate() {
-            choices.push(choice(index.to_string(), label));
+        for (index, option) in self.options.iter().enumerate() {
+            choices.push(choice(index.to_string(), &option.label));
         }
         if !self.is_required {
             choices.push(choice(LEAVE_EMPTY.into(), "leave empty"));
@@ -110,7 +114,7 @@ impl Field {
     /// None if the field is left empty.
     fn chosen(&self, ids: &[String]) -> Option<Value> {
         let options = ids.iter().filter_map(|id| self.options.get(id.parse::<usize>().ok()?));
-        let mut values: Vec<Value> = options.map(|(_, value)| value.clone()).collect();
+        let mut values: Vec<Value> = options.map(|option| option.value.clone()).collect();
         if self.kind == FieldKind::AnyOf && !values.is_empty() {
             Some(values.into())
         } else {
@@ -132,14 +136,18 @@ impl Field {
     }
 }
 
-fn kind_and_options(property: Raw<'_>) -> Option<(FieldKind, Vec<(String, Value)>)> {
+fn kind_and_options(property: Raw<'_>) -> Option<(FieldKind, Vec<FieldOption>)> {
     let own = options(property);
+    if !own.is_empty() {
+        return Some((FieldKind::OneOf, own));
+    }
     let of_items = options(property.get("items"));
     match &*property.get("type").text() {
-        _ if !own.is_empty() => Some((FieldKind::OneOf, own)),
         "array" if !of_items.is_empty() => Some((FieldKind::AnyOf, of_items)),
         "boolean" => {
-            Some((FieldKind::OneOf, vec![("yes".into(), true.into()), ("no".into(), false.into())]))
+            let yes = FieldOption { label: "yes".into(), value: true.into() };
+            let no = FieldOption { label: "no".into(), value: false.into() };
+            Some((FieldKind::OneOf, vec![yes, no]))
         }
         "string" => Some((FieldKind::Text, Vec::new())),
         "number" => Some((FieldKind::Number, Vec::new())),
@@ -150,10 +158,10 @@ fn kind_and_options(property: Raw<'_>) -> Option<(FieldKind, Vec<(String, Value)
 
 /// MCP lists options as `enum`, with labels in `enumNames`, or as `{const, title}` under `oneOf` or
 /// `anyOf`.
-fn options(schema: Raw<'_>) -> Vec<(String, Value)> {
+fn options(schema: Raw<'_>) -> Vec<FieldOption> {
     let option = |label: Raw<'_>, value: Raw<'_>| {
         let label = label.str().or(value.str()).unwrap_or(value.json()?.into());
-        Some((label.into_owned(), value.parse()?))
+        Some(FieldOption { label: label.into_owned(), value: value.parse()? })
     };
     let labels = schema.get("enumNames").items();
     let mut options = Vec::new();

@@ -5,6 +5,7 @@ use spanwatch_model::control::{Answer, Offer, OfferKind};
 use spanwatch_model::{Key, Role, Time, WaitReason};
 
 use super::elicitation::Elicitation;
+use super::unanswerable::Unanswerable;
 use crate::agents::codex::read::session_key;
 use crate::api::tools;
 use crate::api::tools::Tools;
@@ -43,20 +44,6 @@ enum Subject {
     Elicitation,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum Unanswerable {
-    #[error("the agent has not said what it would do")]
-    Unclear,
-    #[error("it is done in a browser")]
-    InBrowser,
-    #[error("its form has a field that cannot be filled in here")]
-    UnknownField,
-    #[error("it does not take that answer")]
-    NotOffered,
-    #[error("\"{field}\" must be {wanted}")]
-    WrongType { field: String, wanted: &'static str },
-}
-
 impl<'a> Request<'a> {
     pub fn of(message: &Object<'a>) -> Option<Request<'a>> {
         let subject = match &*message.get("method").text() {
@@ -67,11 +54,10 @@ impl<'a> Request<'a> {
             "mcpServer/elicitation/request" => Subject::Elicitation,
             _ => return None,
         };
-        message.has("id").then(|| Request {
-            subject,
-            id: message.get("id"),
-            params: message.get("params").object(),
-        })
+        if !message.has("id") {
+            return None;
+        }
+        Some(Request { subject, id: message.get("id"), params: message.get("params").object() })
     }
 
     /// A request to change files does not hold the changes, so `patch` gives them by the item's id.
@@ -84,23 +70,12 @@ impl<'a> Request<'a> {
     ) -> Result<Offer, Unanswerable> {
         let mut offer =
             Offer::new(self.session(), self.wait(), self.start(at), OfferKind::Permission);
-        let shown = self
-            .params
-            .0
-            .iter()
-            .filter(|(name, value)| value.exists() && !PLUMBING.contains(&&**name));
-        let mut input: Value =
-            shown.map(|(name, value)| (&**name, value.parse::<Value>())).collect();
+        let mut input = self.shown_params();
         match self.subject {
             Subject::Elicitation => return Elicitation::new(&self.params).offer(offer),
             Subject::Command => {
-                if self
-                    .params
-                    .get("availableDecisions")
-                    .items()
-                    .iter()
-                    .any(|it| it.is("acceptForSession"))
-                {
+                let decisions = self.params.get("availableDecisions").items();
+                if decisions.iter().any(|decision| decision.is("acceptForSession")) {
                     offer.for_session = Some("allow this command".into());
                 }
             }
@@ -132,11 +107,12 @@ impl<'a> Request<'a> {
         let result = match (self.subject, answer) {
             (Subject::Elicitation, _) => Elicitation::new(&self.params).result(answer)?,
             (Subject::Questions, Answer::Replies(replies)) => {
-                let answers =
-                    tools::questions(self.params.get("questions")).into_iter().zip(replies);
-                let answers = answers
-                    .map(|(question, reply)| (question.id, json!({"answers": reply.words()})));
-                json!({"answers": answers.collect::<Value>()})
+                let questions = tools::questions(self.params.get("questions"));
+                let mut answers = json!({});
+                for (question, reply) in questions.into_iter().zip(replies) {
+                    answers[question.id] = json!({"answers": reply.words()});
+                }
+                json!({"answers": answers})
             }
             (Subject::Permissions, Answer::Allow) => {
                 json!({"permissions": permissions()?, "scope": "turn"})
@@ -175,9 +151,8 @@ impl<'a> Request<'a> {
     pub fn steering(&self, reason: &str) -> Option<Value> {
         let thread = self.params.get("threadId").text();
         let turn = self.params.get("turnId").str()?;
-        Some(
-            json!({"threadId": thread, "expectedTurnId": turn, "input": [{"type": "text", "text": reason}]}),
-        )
+        let input = json!([{"type": "text", "text": reason}]);
+        Some(json!({"threadId": thread, "expectedTurnId": turn, "input": input}))
     }
 
     pub fn wait(&self) -> Key {
@@ -188,14 +163,28 @@ impl<'a> Request<'a> {
             return in_turn.and(self.id.json().unwrap_or_default());
         }
         let of_call = self.call().as_role(Role::Wait);
-        self.params
-            .get("approvalId")
-            .str()
-            .map_or(of_call, |further| of_call.and(further.as_bytes()))
+        // A call's further requests have ids of their own.
+        match self.params.get("approvalId").str() {
+            Some(approval) => of_call.and(approval.as_bytes()),
+            None => of_call,
+        }
+    }
+
+    fn shown_params(&self) -> Value {
+        let mut shown = json!({});
+        for (name, value) in &self.params.0 {
+            if value.exists() && !PLUMBING.contains(&&**name) {
+                shown[&**name] = value.parse().unwrap_or_default();
+            }
+        }
+        shown
     }
 
     pub(super) fn elicitation(&self) -> Option<Elicitation<'_>> {
-        (self.subject == Subject::Elicitation).then(|| Elicitation::new(&self.params))
+        match self.subject {
+            Subject::Elicitation => Some(Elicitation::new(&self.params)),
+            _ => None,
+        }
     }
 
     pub(super) fn wait_reason(&self) -> WaitReason {

@@ -1,5 +1,6 @@
 //! The one server that an attachment talks to, and what its refusals mean.
 
+use std::io::{self, ErrorKind};
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -27,57 +28,56 @@ pub struct Address {
 }
 
 /// Why a request failed.
-pub(super) enum Refusal {
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
     /// The server accepted the connection and said nothing.
+    #[error("the server does not answer")]
     Silent,
     /// The server turned the request down without acting on it, and is likely to take it soon.
+    #[error("{0}")]
     NotReady(String),
     /// It may pass.
+    #[error("{0}")]
     ForNow(String),
+    #[error("{0}")]
     ForGood(String),
 }
 
-impl std::fmt::Display for Refusal {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Refusal::Silent => f.write_str("the server does not answer"),
-            Refusal::NotReady(cause) | Refusal::ForNow(cause) | Refusal::ForGood(cause) => {
-                f.write_str(cause)
-            }
-        }
-    }
-}
-
-/// Whether an argument is meant as a URL and not as a path.
-pub fn is_url(argument: &str) -> bool {
-    argument.starts_with("http://") || argument.starts_with("https://")
+/// None of these repeats the whole URL, which may hold a password.
+#[derive(Debug, thiserror::Error)]
+pub enum AddressError {
+    #[error("the URL is not valid: {0}")]
+    Invalid(String),
+    #[error("the URL names no server")]
+    NoServer,
+    #[error("the URL holds a user name; put a bearer token in {TOKEN_VARIABLE} instead")]
+    UserName,
+    #[error(
+        "the URL names no session; write it like {origin}{ROUTE}SESSION_ID\n  \
+         eve does not list its sessions. `spanwatch summary --json APP_FOLDER` has the ids of a \
+         dev server's."
+    )]
+    NoSession { origin: String },
+    #[error("{TOKEN_VARIABLE} would cross the network unencrypted; use https, or unset it")]
+    Unencrypted,
 }
 
 impl Address {
-    /// The error is a sentence for the user. It does not repeat the URL, which may hold a password.
-    pub fn parse(url: &str, token: Option<String>) -> Result<Address, String> {
-        let uri: Uri = url.parse().map_err(|error| format!("the URL is not valid: {error}"))?;
-        let (scheme, authority) =
-            uri.scheme_str().zip(uri.authority()).ok_or("the URL names no server")?;
-        if authority.as_str().contains('@') {
-            return Err(format!(
-                "the URL holds a user name; put a bearer token in {TOKEN_VARIABLE} instead"
-            ));
-        }
-        let route = uri.path().trim_end_matches('/').split_once(ROUTE);
-        let named =
-            route.map(|(prefix, rest)| (prefix, rest.strip_suffix("/stream").unwrap_or(rest)));
-        let Some((prefix, session)) = named.filter(|(_, session)| is_plain_name(session)) else {
-            return Err(format!(
-                "the URL names no session; write it like {scheme}://{authority}{ROUTE}SESSION_ID\n  \
-                 eve does not list its sessions. `spanwatch summary --json APP_FOLDER` has the ids of a dev server's."
-            ));
+    pub fn parse(url: &str, token: Option<&str>) -> Result<Address, AddressError> {
+        let uri = url.parse::<Uri>().map_err(|error| AddressError::Invalid(error.to_string()))?;
+        let (Some(scheme), Some(authority)) = (uri.scheme_str(), uri.authority()) else {
+            return Err(AddressError::NoServer);
         };
-        let token = token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
+        if authority.as_str().contains('@') {
+            return Err(AddressError::UserName);
+        }
+        let origin = format!("{scheme}://{authority}");
+        let Some((prefix, session)) = split_at_session(uri.path()) else {
+            return Err(AddressError::NoSession { origin });
+        };
+        let token = token.map(str::trim).filter(|token| !token.is_empty());
         if token.is_some() && scheme == "http" && !is_loopback(authority.host()) {
-            return Err(format!(
-                "{TOKEN_VARIABLE} would cross the network unencrypted; use https, or unset it"
-            ));
+            return Err(AddressError::Unencrypted);
         }
         // It fails only if a provider is installed already, which does as well.
         crate::transport::http::tls::provider().install_default().ok();
@@ -85,16 +85,19 @@ impl Address {
             Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
         let client = config.timeout_connect(Some(CONNECT_TIME)).build().into();
         Ok(Address {
-            base: format!("{scheme}://{authority}{prefix}{ROUTE}"),
+            base: format!("{origin}{prefix}{ROUTE}"),
             session: session.into(),
-            token,
+            token: token.map(str::to_owned),
             client,
         })
     }
 
     /// Another session on the same server. None for an id that could lead elsewhere.
     pub(super) fn sibling(&self, session: &str) -> Option<Address> {
-        is_plain_name(session).then(|| Address { session: session.into(), ..self.clone() })
+        if !is_plain_name(session) {
+            return None;
+        }
+        Some(Address { session: session.into(), ..self.clone() })
     }
 
     pub fn name(&self) -> String {
@@ -178,6 +181,19 @@ impl Address {
     }
 }
 
+/// Whether reading a stream failed because its time had run out.
+pub fn is_timeout(error: &io::Error) -> bool {
+    let inner = error.get_ref().and_then(|inner| inner.downcast_ref::<ureq::Error>());
+    error.kind() == ErrorKind::TimedOut || matches!(inner, Some(ureq::Error::Timeout(_)))
+}
+
+/// `/app/eve/v1/session/s1/stream` gives `/app` and `s1`.
+fn split_at_session(path: &str) -> Option<(&str, &str)> {
+    let (prefix, rest) = path.trim_end_matches('/').split_once(ROUTE)?;
+    let session = rest.strip_suffix("/stream").unwrap_or(rest);
+    if is_plain_name(session) { Some((prefix, session)) } else { None }
+}
+
 /// Empty if the body names none.
 fn error_code(mut response: Response<Body>) -> String {
     let body = response
@@ -199,7 +215,7 @@ mod tests {
     use super::*;
 
     fn name(url: &str, token: Option<&str>) -> Result<String, String> {
-        Address::parse(url, token.map(String::from)).map(|address| address.name())
+        Address::parse(url, token).map(|address| address.name()).map_err(|error| error.to_string())
     }
 
     #[test]

@@ -12,6 +12,7 @@ pub enum Entry {
     Notice(String),
 }
 
+#[derive(Clone)]
 pub struct Queue {
     entries: Sender<Entry>,
     load: Arc<Load>,

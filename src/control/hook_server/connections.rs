@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::socket::Request;
+use crate::hooks::socket::Request;
 
 /// A client writes as soon as it has connected, so one that is silent for this long has been
 /// stopped.
@@ -44,19 +44,21 @@ pub fn serve(listener: &UnixListener, mut handle: impl FnMut(Incoming)) -> io::R
                     last_heard: Instant::now(),
                 });
             }
-            Err(error)
-                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::ConnectionAborted) => {
-            }
-            Err(error) => return Err(error),
+            Err(error) => match error.kind() {
+                ErrorKind::WouldBlock | ErrorKind::ConnectionAborted => {}
+                _ => return Err(error),
+            },
         }
         let mut finished: Vec<Connection> = unfinished.extract_if(.., Connection::read).collect();
         if unfinished.len() > MOST_UNFINISHED {
             finished.push(unfinished.remove(0));
         }
         for Connection { stream, received, .. } in finished {
+            if received.is_empty() {
+                continue;
+            }
             match serde_json::from_slice(&received) {
                 Ok(request) => handle(Incoming::Request(request, stream)),
-                Err(_) if received.is_empty() => {}
                 Err(_) => handle(Incoming::Broken),
             }
         }

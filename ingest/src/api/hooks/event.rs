@@ -1,0 +1,101 @@
+//! What a hook's payload says, in words that fit every agent.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use spanwatch_model::{Author, Lifetime, Outcome};
+
+use crate::wire::json::Raw;
+
+/// One payload. Its ids are those of the agent's other channels, so that their facts are joined.
+pub struct Hook<'a> {
+    pub session: Cow<'a, str>,
+    pub event: Event<'a>,
+    pub cwd: Option<Cow<'a, str>>,
+    /// Without it, an event belongs to the turn of the latest prompt.
+    pub turn: Option<Cow<'a, str>>,
+    /// None for the main agent.
+    pub subagent: Option<Cow<'a, str>>,
+    pub subagent_name: Option<Cow<'a, str>>,
+}
+
+pub enum Event<'a> {
+    Prompt {
+        text: Raw<'a>,
+        author: Author,
+    },
+    /// A breakpoint can stop the agent here.
+    BeforeCall(Call<'a>),
+    /// The agent is about to ask its user, and takes an answer from the hook.
+    PermissionRequest(Call<'a>),
+    AfterCall(Call<'a>),
+    /// The model is asked again, so the prompts before this have been answered.
+    BeforeRequest,
+    TurnEnd {
+        outcome: Outcome,
+        /// Whether a call that was asked about, and never reported as ended, was refused.
+        open_prompts_were_refused: bool,
+    },
+    SubagentStart,
+    SubagentEnd,
+    SessionEnd,
+    /// Known, and of no use here.
+    Ignored,
+    /// It is counted under this name.
+    Unknown(Cow<'a, str>),
+}
+
+pub struct Call<'a> {
+    /// Empty if the payload has none. The call is then found by its tool and input.
+    pub id: Cow<'a, str>,
+    pub tool: Cow<'a, str>,
+    pub input: Raw<'a>,
+}
+
+pub struct CallResult<'a> {
+    pub outcome: Outcome,
+    pub output: Raw<'a>,
+    pub error: Raw<'a>,
+    /// How long the tool ran, without the wait for a permission.
+    pub duration: Option<Duration>,
+    pub subagent: Option<StartedSubagent<'a>>,
+}
+
+pub struct StartedSubagent<'a> {
+    pub id: Cow<'a, str>,
+    pub lifetime: Lifetime,
+}
+
+impl<'a> Hook<'a> {
+    pub fn new(session: Cow<'a, str>, event: Event<'a>) -> Hook<'a> {
+        Hook { session, event, cwd: None, turn: None, subagent: None, subagent_name: None }
+    }
+
+    /// The call that the event is about.
+    pub fn call(&self) -> Option<&Call<'a>> {
+        match &self.event {
+            Event::BeforeCall(call) | Event::PermissionRequest(call) | Event::AfterCall(call) => {
+                Some(call)
+            }
+            _ => None,
+        }
+    }
+}
+
+impl<'a> Call<'a> {
+    pub fn input_json(&self) -> &'a str {
+        self.input.json().unwrap_or("{}")
+    }
+}
+
+impl Default for CallResult<'_> {
+    fn default() -> Self {
+        CallResult {
+            outcome: Outcome::Completed,
+            output: Raw::default(),
+            error: Raw::default(),
+            duration: None,
+            subagent: None,
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! One record: how it is written, and which agent's protocol reads it.
+
+use std::borrow::Cow;
+
+use serde_json::json;
+use spanwatch_model::{Key, Role, Time};
+
+use crate::api::hooks::{Call, Event, Hook, HookProtocol, Recognition};
+use crate::api::tools::Tools;
+use crate::api::{Agent, Registry};
+use crate::wire::json::Object;
+
+pub struct HookRecord<'a> {
+    pub hook: Hook<'a>,
+    pub agent: &'static dyn Agent,
+    pub protocol: &'static dyn HookProtocol,
+    pub(super) members: Object<'a>,
+    pub(super) payload: Object<'a>,
+    pub(super) tools: Tools,
+}
+
+/// What `spanwatch hook` adds to a payload.
+pub struct Envelope<'a> {
+    pub at: Time,
+    pub id: String,
+    pub agent: Option<&'a str>,
+    /// The breakpoint that holds the call.
+    pub stopped: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RecordError {
+    #[error("a hook record is not a JSON object")]
+    NotAnObject,
+    #[error("a hook record names no session")]
+    NoSession,
+    #[error("no agent with hooks is called `{0}`")]
+    UnknownAgent(String),
+}
+
+impl Envelope<'_> {
+    /// The record for a payload, on one line.
+    pub fn wrap(&self, payload: &str) -> String {
+        let mut members = json!({"id": self.id});
+        if let Some(agent) = self.agent {
+            members["agent"] = json!(agent);
+        }
+        if let Some(breakpoint) = &self.stopped {
+            members["stopped"] = json!(breakpoint);
+        }
+        members["at_unix_ms"] = json!(self.at.millis());
+        let members = members.to_string();
+        let unclosed = &members[..members.len() - 1];
+        // The payload is not parsed and written again, since it can hold half a surrogate pair,
+        // which would not parse.
+        let payload = payload.trim().replace(['\n', '\r'], " ");
+        format!("{unclosed},\"payload\":{payload}}}")
+    }
+}
+
+impl<'a> HookRecord<'a> {
+    pub fn parse(record: &'a str, registry: &Registry) -> Result<HookRecord<'a>, RecordError> {
+        // serde's message can quote the input, which is not to be logged.
+        let members = serde_json::from_str(record).map_err(|_| RecordError::NotAnObject)?;
+        HookRecord::of(members, registry)
+    }
+
+    pub(super) fn of(
+        members: Object<'a>,
+        registry: &Registry,
+    ) -> Result<HookRecord<'a>, RecordError> {
+        let payload = members.get("payload").object();
+        let agent = match members.get("agent").str() {
+            Some(name) => {
+                let named = registry.agents.iter().find(|agent| agent.name() == name);
+                *named.ok_or_else(|| RecordError::UnknownAgent(name.into_owned()))?
+            }
+            None => recognise(&payload, registry).ok_or(RecordError::NoSession)?,
+        };
+        let protocol =
+            agent.hooks().ok_or_else(|| RecordError::UnknownAgent(agent.name().into()))?;
+        let hook = protocol.read(&payload).ok_or(RecordError::NoSession)?;
+        Ok(HookRecord { hook, agent, protocol, members, payload, tools: registry.tools() })
+    }
+
+    /// Whether the agent waits for what the hook prints.
+    pub fn awaits_answer(&self) -> bool {
+        self.is_stopped() || matches!(self.hook.event, Event::PermissionRequest(_))
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.members.get("stopped").exists()
+    }
+
+    pub fn session(&self) -> Key {
+        Key::new(Role::Session, self.hook.session.as_bytes())
+    }
+
+    /// The breakpoint that holds the call.
+    pub(super) fn breakpoint(&self) -> Option<Cow<'a, str>> {
+        self.members.get("stopped").str()
+    }
+
+    /// A record that another program wrote may have none, and gets one from its time and input.
+    pub(super) fn id(&self) -> Cow<'a, str> {
+        if let Some(id) = self.members.get("id").str() {
+            return id;
+        }
+        let at = self.members.get("at_unix_ms").json().unwrap_or_default();
+        let input = self.hook.call().map_or("{}", Call::input_json);
+        format!("{at} {input}").into()
+    }
+
+    pub(super) fn wait(&self) -> Key {
+        self.session().as_role(Role::Wait).and(self.id().as_bytes())
+    }
+
+    pub(super) fn at(&self) -> Option<Time> {
+        self.members.get("at_unix_ms").time()
+    }
+}
+
+/// The first agent that is certain of a payload, or else the first to find it possible.
+fn recognise(payload: &Object<'_>, registry: &Registry) -> Option<&'static dyn Agent> {
+    let mut possible = None;
+    for &agent in registry.agents {
+        let Some(protocol) = agent.hooks() else { continue };
+        match protocol.recognises(payload) {
+            Recognition::Certain => return Some(agent),
+            Recognition::Possible => possible = possible.or(Some(agent)),
+            Recognition::No => {}
+        }
+    }
+    possible
+}

@@ -1,0 +1,117 @@
+//! Does for the screen what it may not do itself: files, the clipboard, other programs, quitting.
+
+use anyhow::{Context, Result};
+use spanwatch_report::export::{Disclosure, Export, ExportFormat};
+use spanwatch_report::figures;
+use spanwatch_ui::Command;
+
+use super::background::{self, Waited};
+use super::message::Message;
+use super::state::Viewer;
+use super::{clipboard, external, orders};
+use crate::output;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Flow {
+    Continue,
+    End,
+}
+
+impl Viewer {
+    pub(super) fn perform_commands(&mut self) -> Result<Flow> {
+        for command in self.app.take_commands() {
+            if self.perform(command)? == Flow::End {
+                return Ok(Flow::End);
+            }
+        }
+        Ok(Flow::Continue)
+    }
+
+    fn perform(&mut self, command: Command) -> Result<Flow> {
+        match command {
+            Command::Quit => return self.quit(),
+            Command::Suspend => return self.suspend(),
+            Command::CaptureMouse(on) => self.screen.capture_mouse(on)?,
+            Command::Order(order) => {
+                if let Err(error) = orders::carry_out(order, self) {
+                    self.app.warn(format!("{error:#}."));
+                }
+            }
+            Command::Open(path) => self.sources.open(path),
+            Command::Load(attempt) => self.sources.load(attempt),
+            Command::Copy(text) => match clipboard::copy(&text) {
+                Ok(done) => self.app.tell(done),
+                Err(error) => self.app.warn(format!("Not copied: {error:#}.")),
+            },
+            Command::Export { format, with_content } => {
+                let disclosure =
+                    if with_content { Disclosure::Masked } else { Disclosure::NoContent };
+                self.export(format, disclosure);
+            }
+            Command::Page(text) => self.show_in(&external::PAGER, &text)?,
+            Command::Edit(text) => self.show_in(&external::EDITOR, &text)?,
+            Command::Save { then_quit } => {
+                if self.save() && then_quit {
+                    return self.quit();
+                }
+            }
+        }
+        Ok(Flow::Continue)
+    }
+
+    /// The desk stays busy meanwhile, so prompts go back to their agents.
+    pub(super) fn suspend(&mut self) -> Result<Flow> {
+        self.app.disarm();
+        Ok(match self.screen.lend(background::suspend)?? {
+            Waited::InForeground => Flow::Continue,
+            Waited::ToldToEnd => Flow::End,
+        })
+    }
+
+    /// Only this way out lifts the breakpoints.
+    fn quit(&self) -> Result<Flow> {
+        self.hooks.lift_breakpoints().context("cannot lift the breakpoints")?;
+        Ok(Flow::End)
+    }
+
+    fn show_in(&mut self, program: &external::Program, text: &str) -> Result<()> {
+        if let Err(error) = self.lend_terminal(|| external::show(program, text))? {
+            self.app.warn(format!("{error:#}."));
+        }
+        Ok(())
+    }
+
+    fn export(&mut self, format: ExportFormat, disclosure: Disclosure) {
+        let Some((session, now)) = self.app.shown() else { return };
+        let bodies = self.engine.bodies.clone();
+        let messages = self.messages.clone();
+        self.app.tell("Exporting…");
+        self.exports.push(std::thread::spawn(move || {
+            let export =
+                Export { sessions: &[&session], bodies: &*bodies, format, disclosure, now };
+            let path = output::fresh_name(format.extension());
+            let done = export.save(&path, false).map(|masked| {
+                let secrets = figures::plural(masked, "secret");
+                format!("Exported to {}, with {secrets} masked.", path.display())
+            });
+            messages.send(Message::Exported(done)).ok();
+        }));
+    }
+
+    /// Returns whether a file was written.
+    fn save(&mut self) -> bool {
+        let path = output::fresh_name("spanwatch");
+        let saved = match self.engine.bodies.save(&path) {
+            Ok(true) => "Saved",
+            Ok(false) => "Saved only a part, since the spool could not keep it all",
+            Err(error) => {
+                self.app.warn(format!("Cannot save: {error}."));
+                return false;
+            }
+        };
+        let said = format!("{saved}. Open it with: spanwatch {}", path.display());
+        self.app.tell(said.clone());
+        self.last_words = Some(said);
+        true
+    }
+}

@@ -1,0 +1,42 @@
+//! All that the screen's thread owns.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+use std::thread::JoinHandle;
+
+use spanwatch_store::Engine;
+use spanwatch_ui::App;
+
+use super::alerts::Alerts;
+use super::message::Message;
+use super::publisher::Publisher;
+use super::sources::Sources;
+use super::terminal::Screen;
+use crate::control::{Desk, HookState};
+
+pub struct Viewer {
+    pub app: App,
+    pub engine: Arc<Engine>,
+    pub publisher: Publisher,
+    pub sources: Sources,
+    pub desk: Arc<Desk>,
+    pub hooks: Arc<HookState>,
+    pub alerts: Alerts,
+    pub screen: Screen,
+    pub messages: Sender<Message>,
+    /// Quitting waits for them, so that none is lost half written.
+    pub exports: Vec<JoinHandle<()>>,
+    /// Printed once the terminal is restored.
+    pub last_words: Option<String>,
+}
+
+impl Viewer {
+    /// Gives the terminal to the user's pager or editor. The viewer is not hung meanwhile, so its
+    /// stopped calls stay stopped.
+    pub fn lend_terminal<T>(&mut self, run: impl FnOnce() -> T) -> io::Result<T> {
+        self.desk.mark_ready();
+        self.app.disarm();
+        self.screen.lend(run)
+    }
+}
