@@ -64,7 +64,8 @@ pub fn run_beside(
     inputs.check()?;
     if !std::io::stdout().is_terminal() {
         bail!(
-            "the viewer needs a terminal. For a pipe, use `spanwatch summary` or `spanwatch events`."
+            "the viewer needs a terminal. For a pipe, use `spanwatch summary` or \
+             `spanwatch events`."
         );
     }
     if !inputs.is_everything() {

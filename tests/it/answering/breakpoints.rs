@@ -126,8 +126,9 @@ fn where_there_is_no_dialog_a_released_call_is_denied() {
     let stopped = codex.calls("echo last");
     // Half a surrogate pair is not valid JSON to every parser, and must not get a call past a
     // breakpoint.
-    let unchecked = r#"{"session_id":"s","hook_event_name":"PreToolUse","permission_mode":"bypassPermissions",
-        "tool_name":"Bash","tool_use_id":"t","tool_input":{"command":"echo \ud83d"}}"#;
+    let unchecked = r#"{"session_id":"s","hook_event_name":"PreToolUse",
+        "permission_mode":"bypassPermissions","tool_name":"Bash",
+        "tool_use_id":"t","tool_input":{"command":"echo \ud83d"}}"#;
     let bypassing = Hook::fire(&sandbox, unchecked);
     screen.wait_for("2 waiting");
     screen.signal(Signal::KILL);
