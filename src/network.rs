@@ -44,15 +44,20 @@ impl Network {
     pub fn listen(self, inlet: Inlet) -> Result<(Receiver, Vec<String>)> {
         let receiver = Receiver::start(&self.addresses, self.options, inlet)
             .context("cannot start the OTLP receiver")?;
-        let problem = |(address, error): &(SocketAddr, std::io::Error)| match error.kind() {
-            ErrorKind::AddrInUse => Some(format!(
-                "cannot listen on {address}: another collector or viewer has its port. Pick a free one with --listen."
-            )),
-            // Many machines have no IPv6, which is only worth a word if it leaves nothing.
-            _ if address.is_ipv6() && self.addresses.len() > 1 => None,
-            _ => Some(format!("cannot listen on {address}: {error}")),
-        };
-        let problems = receiver.failed.iter().filter_map(problem).collect();
+        let mut problems = Vec::new();
+        for (address, error) in &receiver.failed {
+            if error.kind() == ErrorKind::AddrInUse {
+                problems.push(format!(
+                    "cannot listen on {address}: another collector or viewer has its port. \
+                     Pick a free one with --listen."
+                ));
+            } else if address.is_ipv6() && self.addresses.len() > 1 {
+                // Many machines have no IPv6, which is only worth a word if it leaves nothing.
+                log::debug!("cannot listen on {address}: {error}");
+            } else {
+                problems.push(format!("cannot listen on {address}: {error}"));
+            }
+        }
         Ok((receiver, problems))
     }
 }

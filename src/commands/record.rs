@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Result, anyhow, bail};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use spanwatch_ingest::api::{Delivery, Inlet};
-use spanwatch_ingest::storage::{Bodies, Recording};
+use spanwatch_ingest::storage::{Bodies, Recording, lock};
 use spanwatch_model::Intake;
 use spanwatch_report::figures;
 
@@ -25,10 +25,13 @@ pub fn run(args: &RecordArgs) -> Result<()> {
     let intake = Arc::new(Mutex::new(Intake::default()));
     let counts = intake.clone();
     let deliver = move |delivery: Delivery| {
-        let Ok(mut intake) = counts.lock() else { return };
-        // A misconfigured exporter repeats its mistake every second.
-        let is_new = |text: &&String| intake.notices.iter().all(|notice| notice.text != **text);
-        delivery.notices().iter().filter(is_new).for_each(|notice| warn(notice));
+        let mut intake = lock(&counts);
+        for text in delivery.notices() {
+            // A misconfigured exporter repeats its mistake every second.
+            if intake.notices.iter().all(|known| known.text != *text) {
+                warn(text);
+            }
+        }
         delivery.report_to(&mut intake);
     };
     let (receiver, problems) = network.listen(Inlet {
@@ -37,10 +40,14 @@ pub fn run(args: &RecordArgs) -> Result<()> {
         deliver: Arc::new(deliver),
     })?;
     if receiver.listening.is_empty() {
-        std::fs::remove_file(&args.file).ok();
+        if let Err(error) = std::fs::remove_file(&args.file) {
+            log::warn!("cannot remove {}: {error}", args.file.display());
+        }
         bail!("{}", problems.join("\n"));
     }
-    problems.iter().for_each(|problem| warn(problem));
+    for problem in &problems {
+        warn(problem);
+    }
     let addresses: Vec<String> = receiver.listening.iter().map(SocketAddr::to_string).collect();
     warn(&format!(
         "Recording OTLP from {} to {}. Ctrl-C stops.",
@@ -51,8 +58,10 @@ pub fn run(args: &RecordArgs) -> Result<()> {
     signals.forever().next();
     drop(receiver);
     bodies.sync()?;
-    let intake = intake.lock().map(|intake| intake.clone()).unwrap_or_default();
-    intake.forwarding.iter().for_each(|forwarding| warn(&figures::forwarding(forwarding)));
+    let intake = lock(&intake);
+    if let Some(forwarding) = &intake.forwarding {
+        warn(&figures::forwarding(forwarding));
+    }
     let requests = intake.signals.values().map(|signal| signal.requests).sum();
     warn(&format!("Saved {} to {}.", figures::plural(requests, "request"), args.file.display()));
     check_forwarded(intake.forwarding.as_ref())

@@ -1,8 +1,10 @@
 //! Who listens on an address, and whether an agent may be wired to it.
 
+use std::io::Read;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use spanwatch_ingest::transport::http::{self, Client};
 use spanwatch_ingest::transport::otlp::{DEFAULT_ADDRESSES, Identity};
 
 use super::endpoint::{Export, reachable};
@@ -10,6 +12,7 @@ use crate::cli::Addresses;
 use crate::hooks::socket::running_viewer;
 
 const PATIENCE: Duration = Duration::from_secs(2);
+const LONGEST_IDENTITY: u64 = 4096;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Listener {
@@ -30,23 +33,22 @@ pub struct Target {
 
 /// Asks with one GET, which a receiver neither counts nor keeps.
 pub fn probe(address: SocketAddr) -> Listener {
-    let config =
-        ureq::Agent::config_builder().proxy(None).max_redirects(0).timeout_global(Some(PATIENCE));
-    let config = config.timeout_connect(Some(PATIENCE / 2));
-    match ureq::Agent::from(config.build())
-        .get(format!("http://{address}{}", Identity::PATH))
-        .call()
-    {
-        Ok(mut answer) => {
-            let body =
-                answer.body_mut().with_config().limit(4096).read_to_vec().unwrap_or_default();
-            serde_json::from_slice(&body).map_or(Listener::Other, Listener::Spanwatch)
+    let origin = format!("http://{address}");
+    let client = match Client::new(&origin, PATIENCE / 2) {
+        Ok(client) => client,
+        Err(error) => {
+            log::warn!("cannot ask who listens on {address}: {error}");
+            return Listener::Nobody;
         }
-        // Whatever else went wrong, what counts is whether a connection can be made.
-        Err(_) if std::net::TcpStream::connect_timeout(&address, PATIENCE / 2).is_ok() => {
-            Listener::Other
+    };
+    match client.get(&format!("{origin}{}", Identity::PATH), &[], PATIENCE) {
+        Ok(answer) if answer.status().is_success() => {
+            let body = answer.into_body().take(LONGEST_IDENTITY);
+            serde_json::from_reader(body).map_or(Listener::Other, Listener::Spanwatch)
         }
-        Err(_) => Listener::Nobody,
+        Err(http::Error::Connect(_) | http::Error::Invalid(_)) => Listener::Nobody,
+        // Something took the connection, whatever it did next.
+        _ => Listener::Other,
     }
 }
 
@@ -94,38 +96,45 @@ impl Target {
         exports: &[Export],
         from_setup: Option<SocketAddr>,
     ) -> Result<SocketAddr, String> {
+        let mut ours: Vec<SocketAddr> = from_setup.into_iter().collect();
         // While nobody listens, an endpoint with our port may as well be the user's own collector.
-        let confirmed =
-            self.addresses.iter().filter(|_| matches!(self.listener, Listener::Spanwatch(_)));
-        let ours: Vec<SocketAddr> = confirmed.copied().chain(from_setup).collect();
-        let mut foreign = exports
+        if matches!(self.listener, Listener::Spanwatch(_)) {
+            ours.extend(&self.addresses);
+        }
+        let foreign: Vec<&Export> = exports
             .iter()
-            .filter(|export| export.endpoint.as_ref().is_none_or(|to| !to.reaches(&ours)));
-        if let Some(export) =
-            foreign.clone().find(|export| export.endpoint.is_some()).or_else(|| foreign.next())
-        {
-            let mut why = format!(
-                "{program} already exports ({}), so its OTLP settings are left untouched.",
-                export.cause
-            );
-            let is_our_port =
-                export.endpoint.as_ref().is_some_and(|endpoint| endpoint.reaches(&self.addresses));
-            if is_our_port && matches!(self.listener, Listener::Nobody) {
-                why += "\n  If that is meant for spanwatch, start the viewer first.";
-            }
-            if let Some(line) = export.forward_line() {
-                why += &format!(
-                    "\n  To feed both, point the endpoint at the viewer, and start the viewer with:\n    {line}"
-                );
-            }
-            return Err(why);
+            .filter(|export| export.endpoint.as_ref().is_none_or(|to| !to.reaches(&ours)))
+            .collect();
+        let with_endpoint = foreign.iter().find(|export| export.endpoint.is_some());
+        if let Some(export) = with_endpoint.or(foreign.first()) {
+            return Err(self.already_exports(program, export));
         }
         match (self.addresses.first(), self.listener) {
             (Some(address), Listener::Other) => Err(format!(
-                "Another program listens on {address}, so OTLP is not wired. Pick a free port with --listen."
+                "Another program listens on {address}, so OTLP is not wired. \
+                 Pick a free port with --listen."
             )),
             (Some(&address), _) if address.port() != 0 => Ok(address),
             _ => Err("The viewer has no port, so OTLP is not wired.".into()),
         }
+    }
+
+    fn already_exports(&self, program: &str, export: &Export) -> String {
+        let mut why = format!(
+            "{program} already exports ({}), so its OTLP settings are left untouched.",
+            export.cause
+        );
+        let is_our_port =
+            export.endpoint.as_ref().is_some_and(|endpoint| endpoint.reaches(&self.addresses));
+        if is_our_port && matches!(self.listener, Listener::Nobody) {
+            why += "\n  If that is meant for spanwatch, start the viewer first.";
+        }
+        if let Some(line) = export.forward_line() {
+            why += &format!(
+                "\n  To feed both, point the endpoint at the viewer, and start the viewer with:\
+                 \n    {line}"
+            );
+        }
+        why
     }
 }

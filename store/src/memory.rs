@@ -5,13 +5,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use spanwatch_ingest::api::{Delivery, Inlet, Registry, now};
+use spanwatch_ingest::api::{Delivery, Registry, collect_batch, now};
 use spanwatch_ingest::storage::Bodies;
+use spanwatch_ingest::transport::files::read_alone;
 use spanwatch_model::{Batch, Key, Observation, Session, State, World};
 
-/// About 700 MB.
+/// In nodes, which take up to about a kilobyte each.
 const DEFAULT_CAP: usize = 1_000_000;
 /// Below this many nodes nothing is shrunk, so switching between everyday sessions never reads a
 /// file again.
@@ -30,16 +31,24 @@ pub struct Memory {
     deliveries: u64,
     since_look: usize,
     /// Sessions that were shrunk and can be read again.
-    shelved: BTreeSet<Key>,
+    restorable: BTreeSet<Key>,
 }
 
 /// Where the observations for one address came from.
 #[derive(Default)]
 struct Origin {
     files: Vec<Arc<Path>>,
-    /// Some came over the network or through a pipe.
-    is_fleeting: bool,
-    delivery: u64,
+    /// Some came over the network or through a pipe, and cannot be read again.
+    has_streamed: bool,
+    /// The number of the last delivery that addressed it.
+    last_delivery: u64,
+}
+
+/// A session whose tree is in memory.
+struct Held<'a> {
+    session: &'a Session,
+    size: usize,
+    last_delivery: u64,
 }
 
 /// A session to read again.
@@ -50,15 +59,14 @@ pub struct Restoration {
 
 impl Memory {
     pub fn for_viewer(cap: Option<usize>) -> Memory {
-        let (origins, shelved) = Default::default();
         Memory {
             cap: cap.unwrap_or(DEFAULT_CAP),
             only_totals: false,
             shown: None,
-            origins,
+            origins: HashMap::new(),
             deliveries: 0,
             since_look: 0,
-            shelved,
+            restorable: BTreeSet::new(),
         }
     }
 
@@ -68,24 +76,25 @@ impl Memory {
 
     /// Returns whether it is time to call [`Memory::trim`].
     pub fn note(&mut self, delivery: &Delivery) -> bool {
-        let Delivery::Reading(delivery) = delivery else { return false };
+        let Delivery::Reading(reading) = delivery else { return false };
         self.deliveries += 1;
-        for run in delivery.batch.chunk_by(|a, b| a.0 == b.0) {
+        for run in reading.batch.chunk_by(|a, b| a.0 == b.0) {
             let origin = self.origins.entry(run[0].0).or_default();
-            origin.delivery = self.deliveries;
+            origin.last_delivery = self.deliveries;
             // Only facts are dropped, so a source that gave nothing else need not be read again.
-            if !run
+            let has_facts = run
                 .iter()
-                .any(|(_, seen)| matches!(seen, Observation::Fact(_) | Observation::Stray { .. }))
-            {
+                .any(|(_, seen)| matches!(seen, Observation::Fact(_) | Observation::Stray { .. }));
+            if !has_facts {
                 continue;
             }
-            origin.is_fleeting |= delivery.file.is_none();
-            origin
-                .files
-                .extend(delivery.file.clone().filter(|file| origin.files.last() != Some(file)));
+            match &reading.file {
+                Some(file) if origin.files.last() == Some(file) => {}
+                Some(file) => origin.files.push(file.clone()),
+                None => origin.has_streamed = true,
+            }
         }
-        self.since_look += delivery.batch.len();
+        self.since_look += reading.batch.len();
         self.since_look >= LOOK_EVERY.min(self.cap)
     }
 
@@ -93,56 +102,35 @@ impl Memory {
     /// good.
     pub fn trim(&mut self, world: &mut World) -> usize {
         self.since_look = 0;
-        // With one large session there is nothing to shrink, and deriving it here would only hold
-        // up its reader.
-        let is_busy = |origin: &Origin| origin.delivery + LATEST > self.deliveries;
-        if self.origins.iter().all(|(key, origin)| {
-            is_busy(origin) && !(origin.is_fleeting && world.size(*key) > self.cap)
-        }) {
+        if !self.may_have_something_to_shrink(world) {
             return 0;
         }
         let sessions = world.sessions(now());
-        let mut held: Vec<(u64, usize, &Arc<Session>)> = Vec::new();
-        for (size, session) in sessions
-            .iter()
-            .map(|session| (world.size(session.key()), session))
-            .filter(|(size, _)| *size > 0)
-        {
-            held.push((
-                self.origins_of(session).map(|origin| origin.delivery).max().unwrap_or(0),
-                size,
-                session,
-            ));
+        let mut held = Vec::new();
+        for session in sessions.iter() {
+            let size = world.size(session.key());
+            if size > 0 {
+                let deliveries = self.origins_of(session).map(|origin| origin.last_delivery);
+                held.push(Held { session, size, last_delivery: deliveries.max().unwrap_or(0) });
+            }
         }
-        held.sort_by_key(|(delivery, ..)| *delivery);
-        let mut total: usize = held.iter().map(|(_, size, _)| size).sum();
+        held.sort_by_key(|held| held.last_delivery);
+        let mut total: usize = held.iter().map(|held| held.size).sum();
+
         let comfortable = if self.only_totals { 0 } else { COMFORTABLE.min(self.cap) };
+        for held in &held {
+            if total > comfortable && self.can_shrink_until_wanted(held) {
+                world.shrink(held.session.key());
+                self.restorable.insert(held.session.key());
+                total -= held.size;
+            }
+        }
         let mut lost = 0;
-        for for_good in [false, true] {
-            for &(delivery, size, session) in &held {
-                let is_shown = self.shown.is_some_and(|shown| session.keys.contains(&shown));
-                let is_quiet = delivery + LATEST <= self.deliveries
-                    && session.state != State::Waiting
-                    && !is_shown;
-                let can_go = match for_good {
-                    true => total > self.cap,
-                    false => {
-                        total > comfortable && (self.only_totals || session.state == State::Ended)
-                    }
-                };
-                let awaits_restoring = session.keys.iter().any(|key| self.shelved.contains(key));
-                // An endless session would pass any cap, so it starts afresh even while it is in
-                // view.
-                let is_overgrown = for_good && size > self.cap && session.state != State::Waiting;
-                if (is_quiet || is_overgrown)
-                    && can_go
-                    && !awaits_restoring
-                    && self.is_fleeting(session) == for_good
-                {
-                    world.shrink(session.key());
-                    self.shelved.extend((!for_good).then_some(session.key()));
-                    (total, lost) = (total - size, lost + usize::from(for_good));
-                }
+        for held in &held {
+            if total > self.cap && self.can_shrink_for_good(held) {
+                world.shrink(held.session.key());
+                total -= held.size;
+                lost += 1;
             }
         }
         lost
@@ -155,26 +143,69 @@ impl Memory {
         sessions: impl Iterator<Item = &'a Arc<Session>>,
     ) -> Vec<Restoration> {
         self.shown = shown;
-        let is_shown =
-            |session: &Session| self.shown.is_some_and(|shown| session.keys.contains(&shown));
-        let wanted = sessions.filter(|session| {
-            session.has_grown_since_shrinking() || (session.is_shrunk() && is_shown(session))
-        });
         let mut restorations = Vec::new();
-        for session in wanted.collect::<Vec<_>>() {
-            if session.keys.iter().filter(|key| self.shelved.remove(key)).count() > 0 {
-                let files = self
-                    .origins_of(session)
-                    .flat_map(|origin| origin.files.iter().cloned())
-                    .collect();
-                restorations.push(Restoration { session: session.clone(), files });
+        for session in sessions {
+            let is_wanted = session.has_grown_since_shrinking()
+                || (session.is_shrunk() && self.is_shown(session));
+            if !is_wanted || !self.is_restorable(session) {
+                continue;
             }
+            for key in session.keys.iter() {
+                self.restorable.remove(key);
+            }
+            let files =
+                self.origins_of(session).flat_map(|origin| &origin.files).cloned().collect();
+            restorations.push(Restoration { session: session.clone(), files });
         }
         restorations
     }
 
-    fn is_fleeting(&self, session: &Session) -> bool {
-        self.origins_of(session).any(|origin| origin.is_fleeting)
+    /// With one large session there is nothing to shrink, and deriving it to find that out would
+    /// only hold up its reader.
+    fn may_have_something_to_shrink(&self, world: &World) -> bool {
+        self.origins.iter().any(|(key, origin)| {
+            !self.is_latest(origin.last_delivery)
+                || (origin.has_streamed && world.size(*key) > self.cap)
+        })
+    }
+
+    fn can_shrink_until_wanted(&self, held: &Held<'_>) -> bool {
+        let session = held.session;
+        (self.only_totals || session.state == State::Ended)
+            && self.is_quiet(held)
+            && !self.has_streamed(session)
+            && !self.is_restorable(session)
+    }
+
+    fn can_shrink_for_good(&self, held: &Held<'_>) -> bool {
+        let session = held.session;
+        // An endless session would pass any cap, so it starts afresh even while it is in view.
+        let is_overgrown = held.size > self.cap && session.state != State::Waiting;
+        (self.is_quiet(held) || is_overgrown)
+            && self.has_streamed(session)
+            && !self.is_restorable(session)
+    }
+
+    fn is_quiet(&self, held: &Held<'_>) -> bool {
+        !self.is_latest(held.last_delivery)
+            && held.session.state != State::Waiting
+            && !self.is_shown(held.session)
+    }
+
+    fn is_latest(&self, delivery: u64) -> bool {
+        delivery + LATEST > self.deliveries
+    }
+
+    fn is_shown(&self, session: &Session) -> bool {
+        self.shown.is_some_and(|shown| session.keys.contains(&shown))
+    }
+
+    fn is_restorable(&self, session: &Session) -> bool {
+        session.keys.iter().any(|key| self.restorable.contains(key))
+    }
+
+    fn has_streamed(&self, session: &Session) -> bool {
+        self.origins_of(session).any(|origin| origin.has_streamed)
     }
 
     fn origins_of(&self, session: &Session) -> impl Iterator<Item = &Origin> {
@@ -190,17 +221,13 @@ impl Restoration {
         registry: &'static Registry,
         bodies: &Arc<Bodies>,
     ) -> std::io::Result<Batch> {
-        let batch = Arc::new(Mutex::new(Batch::new()));
-        let (collected, keys) = (batch.clone(), self.session.keys.clone());
-        let deliver = move |delivery: Delivery| {
-            let own =
-                delivery.into_batch().into_iter().filter(|(address, _)| keys.contains(address));
-            collected.lock().map(|mut batch| batch.extend(own)).ok();
-        };
-        let inlet = Inlet { registry, bodies: bodies.clone(), deliver: Arc::new(deliver) };
-        self.files.iter().try_for_each(|file| {
-            spanwatch_ingest::transport::files::read_alone(file, &inlet).map(drop)
-        })?;
-        Ok(batch.lock().map(|mut batch| std::mem::take(&mut *batch)).unwrap_or_default())
+        let keys = self.session.keys.clone();
+        let is_own = move |address| keys.contains(&address);
+        collect_batch(registry, bodies.clone(), is_own, |inlet| {
+            for file in &self.files {
+                read_alone(file, inlet)?;
+            }
+            Ok(())
+        })
     }
 }

@@ -79,7 +79,9 @@ fn requests_arrive_unchanged() {
         post(recorder.address, path, headers, body);
         let arrived = &backend.wait_for(index + 1)[index];
         assert_eq!((arrived.path.as_str(), &arrived.body), (*onward, body));
-        headers.iter().for_each(|(name, value)| assert_eq!(arrived.header(name), *value));
+        for (name, value) in headers {
+            assert_eq!(arrived.header(name), *value);
+        }
     }
     assert_eq!(recorder.calls(), ["Tool1", "Tool2"]);
     assert!(
@@ -299,7 +301,9 @@ fn the_queue_is_bounded_in_size_and_time() {
         let forward = Destination::new(&format!("http://{}", down.address), "").ok();
         let options = ReceiverOptions { forward, limits, token: None };
         let receiver = Receiver::start(&[ANY_PORT.parse().unwrap()], options, inlet).unwrap();
-        (0..5).for_each(|_| send(receiver.listening[0]));
+        for _ in 0..5 {
+            send(receiver.listening[0]);
+        }
         let counts = || intake.lock().unwrap().forwarding.clone();
         eventually(|| format!("other counts than {:?}", counts()), || counts().filter(holds));
     };

@@ -15,7 +15,8 @@ fn set_cap(sandbox: &Sandbox, nodes: usize) {
 /// Returns the first session's lines.
 fn write_sessions(sandbox: &Sandbox, count: usize, calls: usize) -> String {
     let mut script = Script::old();
-    let mut texts = (0..count).map(|number| {
+    let mut first = None;
+    for number in 0..count {
         script.session = format!("session-{number:03}");
         script.prompt(&format!("task {number:03}"));
         for call in 0..calls {
@@ -25,11 +26,9 @@ fn write_sessions(sandbox: &Sandbox, count: usize, calls: usize) -> String {
         }
         let text = script.take();
         append(&script.path_in(sandbox), &text);
-        text
-    });
-    let first = texts.next().unwrap();
-    texts.for_each(drop);
-    first
+        first.get_or_insert(text);
+    }
+    first.unwrap()
 }
 
 #[test]
@@ -51,11 +50,9 @@ fn totals_are_exact_when_a_session_returns_after_it_was_shrunk() {
     for (lean, whole) in
         lean["sessions"].as_array().unwrap().iter().zip(whole["sessions"].as_array().unwrap())
     {
-        whole
-            .as_object()
-            .unwrap()
-            .iter()
-            .for_each(|(key, value)| assert_eq!(&lean[key], value, "{key}"));
+        for (key, value) in whole.as_object().unwrap() {
+            assert_eq!(&lean[key], value, "{key}");
+        }
     }
 }
 
@@ -81,7 +78,9 @@ fn past_the_cap_the_screen_says_that_trees_were_dropped() {
     let terminal = Terminal::start(&sandbox, ["--listen", "127.0.0.1:0"]);
     let (port, at) = (terminal.port(), Script::recent().clock);
     for number in 1..30 {
-        let attributes = json!({"session.id": format!("s{number}"), "user_prompt": "go", "user_prompt_length": 2});
+        let attributes = json!({
+            "session.id": format!("s{number}"), "user_prompt": "go", "user_prompt_length": 2,
+        });
         assert_eq!(
             post_traces(
                 port,

@@ -79,12 +79,9 @@ fn every_variant_of_every_line_format_reads_the_same() {
             summary["sessions"][0]["tool_calls"].clone(),
         )
     };
-    for clean in texts.iter().map(|text| {
-        text.lines()
-            .filter(|line| !line.is_empty())
-            .map(|line| format!("{line}\n"))
-            .collect::<String>()
-    }) {
+    for text in texts {
+        let lines = text.lines().filter(|line| !line.is_empty());
+        let clean: String = lines.map(|line| format!("{line}\n")).collect();
         let expected = essence(summary_of(&clean));
         assert!(expected.2.is_array());
         for (name, bytes) in variants(&clean) {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::sandbox::Sandbox;
+use crate::wire::{JSON, post};
 
 pub const SESSION: &str = "11111111-1111-4111-8111-111111111111";
 
@@ -34,7 +35,10 @@ impl Script {
         self.clock += 1000;
         let timestamp = jiff::Timestamp::from_millisecond(self.clock).unwrap().to_string();
         let uuid = format!("line-{}", self.clock);
-        let mut line = json!({"type": kind, "uuid": uuid, "timestamp": timestamp, "sessionId": self.session, "cwd": "/work/api"});
+        let mut line = json!({
+            "type": kind, "uuid": uuid, "timestamp": timestamp,
+            "sessionId": self.session, "cwd": "/work/api",
+        });
         line.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
         self.lines.push(line);
         self
@@ -48,7 +52,10 @@ impl Script {
     pub fn block(&mut self, message: &str, block: Value, output_tokens: u64) -> &mut Script {
         let stop_reason = if block["type"] == "tool_use" { "tool_use" } else { "end_turn" };
         let usage = json!({"input_tokens": 10, "output_tokens": output_tokens});
-        let message = json!({"id": message, "model": "claude-haiku-4-5", "content": [block], "stop_reason": stop_reason, "usage": usage});
+        let message = json!({
+            "id": message, "model": "claude-haiku-4-5", "content": [block],
+            "stop_reason": stop_reason, "usage": usage,
+        });
         self.line("assistant", json!({"message": message}))
     }
 
@@ -129,7 +136,8 @@ pub fn span(
     json!({
         "traceId": format!("{trace:032x}"), "spanId": format!("{id:016x}"), "name": name,
         "parentSpanId": if parent == 0 { String::new() } else { format!("{parent:016x}") },
-        "startTimeUnixNano": format!("{}000000", during.start), "endTimeUnixNano": format!("{}000000", during.end),
+        "startTimeUnixNano": format!("{}000000", during.start),
+        "endTimeUnixNano": format!("{}000000", during.end),
         "attributes": attributes.as_object().unwrap().iter().map(attribute).collect::<Value>(),
     })
 }
@@ -142,9 +150,5 @@ pub fn traces(spans: &[Value]) -> Value {
 
 /// Returns the status.
 pub fn post_traces(port: u16, body: impl ToString) -> u16 {
-    let agent =
-        ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().new_agent();
-    let request =
-        agent.post(format!("http://127.0.0.1:{port}/v1/traces")).content_type("application/json");
-    request.send(body.to_string()).unwrap().status().as_u16()
+    post(([127, 0, 0, 1], port).into(), "/v1/traces", &[JSON], body.to_string().as_bytes()).status
 }

@@ -1,6 +1,8 @@
 //! When the disk, a file or the terminal fails, spanwatch goes on or ends, and never claims to have
 //! kept what it lost.
 
+mod panics;
+
 use std::io::{BufRead, BufReader, Read};
 use std::process::Stdio;
 
@@ -75,7 +77,9 @@ fn the_viewer_ends_when_its_terminal_closes_without_a_signal() {
     let mut command = CommandBuilder::new("/bin/sh");
     command.args(["-c", r#"trap : HUP; "$0" demo; true"#, BINARY]);
     command.env_clear();
-    sandbox.environment().into_iter().for_each(|(name, value)| command.env(name, value));
+    for (name, value) in sandbox.environment() {
+        command.env(name, value);
+    }
     let mut child = pair.slave.spawn_command(command).unwrap();
     pair.master.try_clone_reader().unwrap().read_exact(&mut [0; 200]).unwrap();
     drop(pair);

@@ -27,7 +27,10 @@ fn following() -> (Sandbox, Terminal, Script, PathBuf) {
 fn write_status(sandbox: &Sandbox, pid: u32, status: &str, at: i64) {
     let folder = sandbox.home().join(".claude/sessions");
     std::fs::create_dir_all(&folder).unwrap();
-    let status = json!({"pid": pid, "sessionId": SESSION, "status": status, "waitingFor": "permission prompt", "statusUpdatedAt": at});
+    let status = json!({
+        "pid": pid, "sessionId": SESSION, "status": status,
+        "waitingFor": "permission prompt", "statusUpdatedAt": at,
+    });
     std::fs::write(folder.join(format!("{pid}.json")), status.to_string()).unwrap();
 }
 
@@ -40,7 +43,10 @@ fn spans_and_transcript_lines_grow_one_tree() {
 
     // The call's spans come first, redacted, and with no parent yet.
     let at = script.clock + 2000;
-    let ids = json!({"session.id": SESSION, "tool_use_id": "call-1", "tool_name": "Bash", "decision": "accept", "source": "user_temporary"});
+    let ids = json!({
+        "session.id": SESSION, "tool_use_id": "call-1", "tool_name": "Bash",
+        "decision": "accept", "source": "user_temporary",
+    });
     let wait = span(1, 3, 2, "claude_code.tool.blocked_on_user", at..at + 4200, ids.clone());
     assert_eq!(post_traces(port, traces(&[wait])), 200);
     terminal.wait_for("turn in progress");

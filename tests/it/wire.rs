@@ -48,7 +48,8 @@ impl Message {
 
 /// A length-delimited protobuf field.
 pub fn field(number: u8, value: &[u8]) -> Vec<u8> {
-    let (mut bytes, mut len) = (vec![number << 3 | 2], value.len());
+    let mut bytes = vec![number << 3 | 2];
+    let mut len = value.len();
     while len > 127 {
         bytes.push(len as u8 | 128);
         len >>= 7;
@@ -84,8 +85,9 @@ pub fn json_request(number: u8) -> Vec<u8> {
     let attributes = call_attributes(number)
         .map(|(key, value)| json!({"key": key, "value": {"stringValue": value}}));
     let span = json!({
-        "traceId": "01".repeat(16), "spanId": format!("{number:02x}").repeat(8), "name": "claude_code.tool",
-        "startTimeUnixNano": START + u64::from(number), "endTimeUnixNano": START + 1000, "attributes": attributes,
+        "traceId": "01".repeat(16), "spanId": format!("{number:02x}").repeat(8),
+        "name": "claude_code.tool", "attributes": attributes,
+        "startTimeUnixNano": START + u64::from(number), "endTimeUnixNano": START + 1000,
     });
     json!({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}).to_string().into_bytes()
 }
@@ -112,9 +114,10 @@ fn runtime() -> tokio::runtime::Runtime {
 
 /// Over HTTP/2 if the content type is gRPC's.
 pub fn post(to: SocketAddr, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Message {
-    let request = hyper::Request::post(format!("http://{to}{path}"));
-    let request =
-        headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+    let mut request = hyper::Request::post(format!("http://{to}{path}"));
+    for (name, value) in headers {
+        request = request.header(*name, *value);
+    }
     runtime().block_on(async {
         // As gRPC's own clients do. Otherwise each request waits 40 ms for a delayed
         // acknowledgement.
@@ -209,10 +212,10 @@ impl Backend {
                     let (status, headers) = answer(received.len());
                     let path = head.uri.path_and_query().unwrap().to_string();
                     received.push(Message { status, path, headers: head.headers, body });
-                    let response = hyper::Response::builder().status(status);
-                    let response = headers
-                        .into_iter()
-                        .fold(response, |response, (name, value)| response.header(name, value));
+                    let mut response = hyper::Response::builder().status(status);
+                    for (name, value) in headers {
+                        response = response.header(name, value);
+                    }
                     Ok::<_, Infallible>(response.body(Full::new(answer_body)).unwrap())
                 }
             });

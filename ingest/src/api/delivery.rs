@@ -1,11 +1,13 @@
 //! What transports hand to their owner.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use spanwatch_model::{Batch, EvalRun, Forwarding, Intake, Signal, Skipped, Time, Watched};
 
-use crate::api::Registry;
+use super::guard::unguarded;
+use super::registry::Registry;
 use crate::storage::Bodies;
 
 /// The way in that every transport shares.
@@ -39,27 +41,47 @@ pub struct Reading {
     /// Set for data that came in just now, and not for history.
     pub arrived: Option<Time>,
     /// The file that the batch was read from, which could give it again.
-    pub file: Option<Arc<std::path::Path>>,
-    /// Source, reason and extent.
-    pub skipped: Vec<(String, String, Skipped)>,
+    pub file: Option<Arc<Path>>,
+    pub skipped: Vec<Skip>,
     pub notices: Vec<String>,
-    pub received: Option<(Signal, u64)>,
+    pub received: Option<Received>,
+}
+
+/// Records of one source that were passed over for one reason.
+#[derive(Debug)]
+pub struct Skip {
+    pub source: String,
+    pub reason: String,
+    pub records: Skipped,
+}
+
+/// The OTLP request that a reading came from.
+#[derive(Clone, Copy, Debug)]
+pub struct Received {
+    pub signal: Signal,
+    pub records: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FileStatus {
     pub watched: Vec<Watched>,
     pub followed: usize,
+    /// Bytes read and bytes in all, while history is loading.
     pub loading: Option<(u64, u64)>,
 }
 
 impl Inlet {
+    pub(crate) fn send(&self, delivery: Delivery) {
+        // Readers of eval results deliver as they go, and a fault of the model is not theirs.
+        unguarded(|| (self.deliver)(delivery));
+    }
+
     pub fn notify(&self, text: String) {
-        (self.deliver)(Delivery::Notice(text));
+        self.send(Delivery::Notice(text));
     }
 
     pub fn wake(&self) {
-        (self.deliver)(Delivery::Wake);
+        self.send(Delivery::Wake);
     }
 }
 
@@ -108,14 +130,18 @@ impl Delivery {
 }
 
 impl Reading {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.batch.is_empty() && self.skipped.is_empty() && self.notices.is_empty()
+    }
+
     fn report_to(self, intake: &mut Intake) -> Batch {
-        for (source, reason, skipped) in self.skipped {
-            intake.skip(source, reason, skipped);
+        for skip in self.skipped {
+            intake.skip(skip.source, skip.reason, skip.records);
         }
         for text in self.notices {
             intake.notify(text, now());
         }
-        if let Some((signal, records)) = self.received {
+        if let Some(Received { signal, records }) = self.received {
             intake.count(signal, records, self.arrived.unwrap_or_else(now));
         } else if !self.batch.is_empty() {
             intake.last_file_news = intake.last_file_news.max(self.arrived);

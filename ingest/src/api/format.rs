@@ -1,4 +1,6 @@
 //! What a format implements. Each is recognised by its content, and not by a file's name.
+//!
+//! A reader that panics is dropped, and the user is told. A [`Producer`] is then made anew.
 
 use std::path::{Path, PathBuf};
 
@@ -46,7 +48,7 @@ pub trait Document: Send {
     fn read(&mut self, change: Change, out: &mut Sink<'_>);
 
     /// Whether it can change while its file does not, and so wants [`Change::None`] several times a
-    /// second.
+    /// second. It is asked after each read.
     fn is_restless(&self) -> bool {
         false
     }

@@ -2,8 +2,10 @@
 
 mod agent;
 mod clock;
+mod collect;
 mod delivery;
 mod format;
+mod guard;
 pub mod hooks;
 mod places;
 pub mod process;
@@ -15,8 +17,10 @@ pub mod wiring;
 
 pub use agent::*;
 pub use clock::*;
+pub use collect::*;
 pub use delivery::*;
 pub use format::*;
+pub use guard::*;
 pub use places::*;
 pub use registry::*;
 pub use sink::*;

@@ -22,10 +22,7 @@ pub enum Life {
 
 impl Identity {
     pub fn life(&self) -> Life {
-        let own_namespace = || std::fs::read_link("/proc/self/ns/pid").ok();
-        if self.namespace.as_ref().is_some_and(|theirs| {
-            own_namespace().is_none_or(|own| own.as_os_str() != theirs.as_str())
-        }) {
+        if self.is_in_another_namespace() {
             return Life::Unknown;
         }
         let Some(pid) = i32::try_from(self.pid).ok().filter(|&pid| pid > 0).and_then(Pid::from_raw)
@@ -35,14 +32,24 @@ impl Identity {
         if test_kill_process(pid) == Err(Errno::SRCH) {
             return Life::Dead;
         }
+        // Only Linux has this file.
         let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.pid)).unwrap_or_default();
-        // The fields after the command's name, which can hold spaces: the state is the first and
-        // the start the 20th.
-        let fields: Vec<&str> =
-            stat.rsplit_once(") ").map(|(_, rest)| rest.split(' ').collect()).unwrap_or_default();
+        // The command's name can hold spaces. After it, the state is the first field and the start
+        // the 20th.
+        let Some((_, rest)) = stat.rsplit_once(") ") else { return Life::Alive };
+        let fields: Vec<&str> = rest.split(' ').collect();
+        let is_zombie = fields.first() == Some(&"Z");
         let started = fields.get(19).and_then(|ticks| ticks.parse::<u64>().ok());
         let is_another =
             started.zip(self.start_ticks).is_some_and(|(actual, stated)| actual != stated);
-        if is_another || fields.first() == Some(&"Z") { Life::Dead } else { Life::Alive }
+        if is_another || is_zombie { Life::Dead } else { Life::Alive }
+    }
+
+    fn is_in_another_namespace(&self) -> bool {
+        let Some(theirs) = &self.namespace else { return false };
+        match std::fs::read_link("/proc/self/ns/pid") {
+            Ok(own) => own.as_os_str() != theirs.as_str(),
+            Err(_) => true,
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! What a reader writes to: it collects facts, turns text into references to the disk, and counts
 //! what is skipped.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use spanwatch_model::{
@@ -8,11 +9,12 @@ use spanwatch_model::{
     Time, hash,
 };
 
-use crate::api::tools::Tools;
-use crate::api::{Delivery, Inlet, Reading, Registry};
+use super::delivery::{Delivery, Inlet, Reading, Skip};
+use super::guard::{Loss, Panicked, guard};
+use super::registry::Registry;
+use super::tools::Tools;
 use crate::storage::bodies::Position;
-use crate::wire::json;
-use crate::wire::json::Raw;
+use crate::wire::json::{self, Raw};
 
 /// Enough for a row of the tree. Text up to this long is not stored anywhere else.
 const PREVIEW: usize = 88;
@@ -22,11 +24,10 @@ const MOST_REASONS: usize = 40;
 pub struct Sink<'a> {
     inlet: &'a Inlet,
     source: &'a str,
-    delivery: Reading,
+    reading: Reading,
     /// When the bytes being read arrived, as far as that is known.
     pub arrived: Time,
-    /// The buffer being read: its addresses, and where it lies on disk.
-    window: Option<(std::ops::Range<usize>, Position)>,
+    window: Option<Window>,
     record: Option<Location>,
     /// The offset of the record being read within its input.
     offset: Option<u64>,
@@ -34,19 +35,25 @@ pub struct Sink<'a> {
     related: Vec<PathBuf>,
 }
 
+/// The buffer being read. Text at these addresses is on the disk already, and need not be copied.
+#[derive(Clone)]
+struct Window {
+    addresses: Range<usize>,
+    start: Position,
+}
+
 impl<'a> Sink<'a> {
     pub(crate) fn new(inlet: &'a Inlet, source: &'a str, arrived: Time) -> Sink<'a> {
-        let (delivery, introduced, related) = Default::default();
         Sink {
             inlet,
             source,
-            delivery,
+            reading: Reading::default(),
             arrived,
             window: None,
             record: None,
             offset: None,
-            introduced,
-            related,
+            introduced: Vec::new(),
+            related: Vec::new(),
         }
     }
 
@@ -83,7 +90,9 @@ impl<'a> Sink<'a> {
     /// [`About`].
     pub fn is_new(&mut self, key: Key) -> bool {
         let is_new = !self.introduced.iter().rev().take(8).any(|&known| known == key);
-        self.introduced.extend(is_new.then_some(key));
+        if is_new {
+            self.introduced.push(key);
+        }
         is_new
     }
 
@@ -96,7 +105,7 @@ impl<'a> Sink<'a> {
     }
 
     pub fn observe(&mut self, session: Key, observation: Observation) {
-        self.delivery.batch.push((session, observation));
+        self.reading.batch.push((session, observation));
     }
 
     /// Asks for a file or folder that belongs with this one to be read too, now or once it exists.
@@ -171,22 +180,54 @@ impl<'a> Sink<'a> {
         self.skip(format!("unknown {what} `{}`", &name[..name.floor_char_boundary(60)]), false);
     }
 
+    /// Counts something that is sound, but is not read.
+    pub fn pass_over(&mut self, reason: impl Into<String>) {
+        self.skip(reason.into(), false);
+    }
+
     pub(crate) fn skip(&mut self, reason: String, damaged: bool) {
-        let skipped = &mut self.delivery.skipped;
+        let skipped = &mut self.reading.skipped;
         let reason =
             if skipped.len() < MOST_REASONS { reason } else { "records of other kinds".into() };
-        match skipped.iter_mut().find(|(_, known, _)| *known == reason) {
-            Some((_, _, known)) => known.count += 1,
-            None => skipped.push((
-                self.source.to_owned(),
+        match skipped.iter_mut().find(|known| known.reason == reason) {
+            Some(known) => known.records.count += 1,
+            None => skipped.push(Skip {
+                source: self.source.to_owned(),
                 reason,
-                Skipped { count: 1, first_at: self.offset, damaged },
-            )),
+                records: Skipped { count: 1, first_at: self.offset, damaged },
+            }),
         }
     }
 
+    /// Runs a reader's code as [`guard`] does, and reports a panic.
+    pub(crate) fn guard<T>(
+        &mut self,
+        loss: Loss,
+        read: impl FnOnce(&mut Self) -> T,
+    ) -> Result<T, Panicked> {
+        let window = self.window.clone();
+        let result = guard(|| read(self));
+        if result.is_err() {
+            // The panic may have come from inside `within`, whose buffer is gone.
+            self.window = window;
+            self.record = None;
+            self.report_panic(loss);
+        }
+        result
+    }
+
+    pub(crate) fn report_panic(&mut self, loss: Loss) {
+        let reason = match loss {
+            Loss::Record => "a reader failed, so a record is not read",
+            Loss::Source => "its reader failed, so the rest is not read",
+        };
+        log::error!("{}: {reason}", self.source);
+        self.damaged(reason);
+        self.notice(format!("{}: {reason}. This is a bug in spanwatch.", self.source));
+    }
+
     pub fn notice(&mut self, text: String) {
-        self.delivery.notices.push(text);
+        self.reading.notices.push(text);
     }
 
     /// The offset of the record being read. Later records have higher ones.
@@ -200,16 +241,12 @@ impl<'a> Sink<'a> {
 
     /// The session of each observation so far.
     pub(crate) fn addresses(&self) -> impl ExactSizeIterator<Item = Key> {
-        self.delivery.batch.iter().map(|(session, _)| *session)
+        self.reading.batch.iter().map(|(session, _)| *session)
     }
 
     pub(crate) fn damaged_so_far(&self) -> u64 {
-        self.delivery
-            .skipped
-            .iter()
-            .filter(|(.., skipped)| skipped.damaged)
-            .map(|(.., skipped)| skipped.count)
-            .sum()
+        let skipped = self.reading.skipped.iter().map(|skip| &skip.records);
+        skipped.filter(|records| records.damaged).map(|records| records.count).sum()
     }
 
     /// Runs `read` with the knowledge that `buffer` lies at `position`, so that its slices need not
@@ -220,24 +257,24 @@ impl<'a> Sink<'a> {
         position: Option<Position>,
         read: impl FnOnce(&mut Self) -> T,
     ) -> T {
-        let start = buffer.as_ptr().addr();
-        let outer = std::mem::replace(
-            &mut self.window,
-            position.map(|position| (start..start + buffer.len(), position)),
-        );
+        let address = buffer.as_ptr().addr();
+        let window =
+            position.map(|start| Window { addresses: address..address + buffer.len(), start });
+        let outer = std::mem::replace(&mut self.window, window);
         let result = read(self);
-        (self.window, self.record) = (outer, None);
+        self.window = outer;
+        self.record = None;
         result
     }
 
+    /// None unless `slice` is a part of the buffer being read. A copy of it is not.
     pub(crate) fn position_of(&self, slice: &[u8]) -> Option<Position> {
-        let (addresses, position) = self.window.as_ref()?;
-        let inside = slice
-            .as_ptr()
-            .addr()
-            .checked_sub(addresses.start)
-            .filter(|at| at + slice.len() <= addresses.len())?;
-        Some(Position { offset: position.offset + inside as u64, ..*position })
+        let window = self.window.as_ref()?;
+        let offset = slice.as_ptr().addr().checked_sub(window.addresses.start)?;
+        if offset + slice.len() > window.addresses.len() {
+            return None;
+        }
+        Some(window.start.after(offset))
     }
 
     /// Makes a slice of the buffer the raw record of the facts that follow.
@@ -257,28 +294,27 @@ impl<'a> Sink<'a> {
     }
 
     pub(crate) fn set_file(&mut self, path: &Path) {
-        self.delivery.file = Some(path.into());
+        self.reading.file = Some(path.into());
     }
 
     pub(crate) fn set_offset(&mut self, offset: u64) {
         self.offset = Some(offset);
     }
 
-    /// Returns what was collected, and the paths that readers asked for.
-    pub(crate) fn finish(mut self, live: bool) -> (Reading, Vec<PathBuf>) {
-        self.delivery.arrived = live.then_some(self.arrived);
-        self.delivery.notices.extend(self.inlet.bodies.take_notices());
-        (self.delivery, self.related)
+    /// What was collected. `live` says that it came in just now, and is not history.
+    pub(crate) fn into_reading(mut self, live: bool) -> Reading {
+        self.reading.arrived = live.then_some(self.arrived);
+        self.reading.notices.extend(self.inlet.bodies.take_notices());
+        self.reading
     }
 
-    pub(crate) fn deliver(self, live: bool) -> Vec<PathBuf> {
+    /// Hands over what was collected, and returns the paths that readers asked for.
+    pub(crate) fn deliver(mut self, live: bool) -> Vec<PathBuf> {
         let inlet = self.inlet;
-        let (delivery, related) = self.finish(live);
-        if !(delivery.batch.is_empty()
-            && delivery.skipped.is_empty()
-            && delivery.notices.is_empty())
-        {
-            (inlet.deliver)(Delivery::Reading(delivery));
+        let related = std::mem::take(&mut self.related);
+        let reading = self.into_reading(live);
+        if !reading.is_empty() {
+            inlet.send(Delivery::Reading(reading));
         }
         related
     }

@@ -4,12 +4,13 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 use rustix::fs::{Mode, OFlags};
 use spanwatch_model::{BodyStore, Content, Encoding, Location, Time, hash};
 
+pub(crate) use crate::storage::locking::lock;
 use crate::storage::recording::{Header, Payload, Recording};
 use crate::storage::spool::Spool;
 use crate::wire::{json, otlp};
@@ -22,8 +23,13 @@ const LARGEST_SIDE_FILE: u64 = 256 << 20;
 pub struct Bodies {
     files: Mutex<Vec<PathBuf>>,
     /// The file that was read last. A search reads one file a hundred thousand times.
-    open: Mutex<Option<(u32, Arc<File>)>>,
+    open: Mutex<Option<OpenFile>>,
     kept: Mutex<Kept>,
+}
+
+struct OpenFile {
+    source: u32,
+    file: Arc<File>,
 }
 
 #[derive(Default)]
@@ -48,6 +54,23 @@ struct Kept {
 pub(crate) struct Position {
     pub source: u32,
     pub offset: u64,
+}
+
+/// Why a body cannot be read back, as a sentence for the user.
+#[derive(Debug, thiserror::Error)]
+enum ReadError {
+    #[error("This text was dropped to keep the spool under its cap.")]
+    Evicted,
+    #[error("Cannot read the spool: {0}.")]
+    Spool(io::Error),
+    #[error("Cannot read {}: {error}.", path.display())]
+    File { path: PathBuf, error: io::Error },
+}
+
+impl Position {
+    pub fn after(self, bytes: usize) -> Position {
+        Position { offset: self.offset + bytes as u64, ..self }
+    }
 }
 
 impl Bodies {
@@ -76,15 +99,16 @@ impl Bodies {
             // The lock is taken for each frame, so that exporters are answered while a large spool
             // is copied.
             let mut kept = lock(&self.kept);
-            let next = kept
-                .spool
-                .as_ref()
-                .map(|spool| spool.copy_frame(offset, &mut recording))
-                .transpose()?;
-            let Some(next) = next.flatten() else {
+            let next = match &kept.spool {
+                Some(spool) => spool.copy_frame(offset, &mut recording)?,
+                None => None,
+            };
+            let Some(next) = next else {
                 kept.unsaved = false;
                 recording.sync()?;
-                kept.failure = kept.failure.take().filter(|_| kept.has_holes);
+                if !kept.has_holes {
+                    kept.failure = None;
+                }
                 return Ok(!kept.has_holes);
             };
             offset = next;
@@ -95,10 +119,13 @@ impl Bodies {
     pub fn sync(&self) -> io::Result<()> {
         let mut kept = lock(&self.kept);
         kept.give_up_deleted_recording();
-        kept.recording.iter().try_for_each(Recording::sync)?;
-        kept.failure.iter().try_for_each(|why| {
-            Err(io::Error::other(format!("the recording is incomplete: {why}")))
-        })
+        if let Some(recording) = &kept.recording {
+            recording.sync()?;
+        }
+        match &kept.failure {
+            Some(why) => Err(io::Error::other(format!("the recording is incomplete: {why}"))),
+            None => Ok(()),
+        }
     }
 
     pub(crate) fn add_file(&self, path: &Path) -> u32 {
@@ -121,60 +148,48 @@ impl Bodies {
     ) -> io::Result<Option<Position>> {
         let header = Header { payload, len: bytes.len(), arrived };
         let mut kept = lock(&self.kept);
-        match &mut kept.recording {
-            _ if payload == Payload::Copy => {}
-            None => kept.unsaved = true,
-            Some(recording) => {
-                if let Err(error) = recording.append(&header, bytes) {
-                    let why = format!("cannot write to {}: {error}", recording.path().display());
-                    kept.failure.get_or_insert(why.clone());
-                    if matches!(payload, Payload::Otlp(..)) {
-                        return Err(io::Error::new(error.kind(), why));
-                    }
-                    kept.notices.push(why);
-                    kept.unsaved = true;
-                }
-            }
+        if payload != Payload::Copy {
+            kept.record(&header, bytes)?;
         }
         Ok(kept.spool(&header, bytes).map(|offset| Position { source: SPOOL, offset }))
     }
 
     pub(crate) fn keep_text(&self, text: &str, hash: u64, arrived: Time) -> Option<Position> {
         let mut kept = lock(&self.kept);
-        let offset = kept.texts.get(&hash).copied().or_else(|| {
-            let offset = kept.spool(
-                &Header { payload: Payload::Copy, len: text.len(), arrived },
-                text.as_bytes(),
-            )?;
-            kept.texts.insert(hash, offset);
-            Some(offset)
-        });
-        offset.map(|offset| Position { source: SPOOL, offset })
+        if let Some(&offset) = kept.texts.get(&hash) {
+            return Some(Position { source: SPOOL, offset });
+        }
+        let header = Header { payload: Payload::Copy, len: text.len(), arrived };
+        let offset = kept.spool(&header, text.as_bytes())?;
+        kept.texts.insert(hash, offset);
+        Some(Position { source: SPOOL, offset })
     }
 
     pub(crate) fn take_notices(&self) -> Vec<String> {
         std::mem::take(&mut lock(&self.kept).notices)
     }
 
-    fn read(&self, location: Location) -> Result<Vec<u8>, String> {
-        if location.source == SPOOL {
-            let kept = lock(&self.kept);
-            let read = kept
-                .spool
-                .as_ref()
-                .and_then(|spool| spool.read(location.offset, location.len as usize));
-            let read = read.ok_or("This text was dropped to keep the spool under its cap.")?;
-            return read.map_err(|error| format!("Cannot read the spool: {error}."));
+    fn read(&self, location: Location) -> Result<Vec<u8>, ReadError> {
+        if location.source != SPOOL {
+            let read = self.read_file(location);
+            return read.map_err(|error| ReadError::File { path: self.path(location), error });
         }
+        let kept = lock(&self.kept);
+        let spool = kept.spool.as_ref().ok_or(ReadError::Evicted)?;
+        let read = spool.read(location.offset, location.len as usize).ok_or(ReadError::Evicted)?;
+        read.map_err(ReadError::Spool)
+    }
+
+    fn read_file(&self, location: Location) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; location.len as usize];
-        let read = self.file(location).and_then(|file| match location.encoding {
-            Encoding::SideFile => {
-                (&*file).take(LARGEST_SIDE_FILE).read_to_end(&mut bytes).map(drop)
-            }
-            _ => file.read_exact_at(&mut bytes, location.offset),
-        });
-        read.map(|()| bytes)
-            .map_err(|error| format!("Cannot read {}: {error}.", self.path(location).display()))
+        if location.encoding == Encoding::SideFile {
+            // The name came from a record, so it must not lead anywhere else through a link.
+            let file = open_regular(&self.path(location), OFlags::NOFOLLOW)?;
+            file.take(LARGEST_SIDE_FILE).read_to_end(&mut bytes)?;
+        } else {
+            self.file(location)?.read_exact_at(&mut bytes, location.offset)?;
+        }
+        Ok(bytes)
     }
 
     fn path(&self, location: Location) -> PathBuf {
@@ -182,22 +197,34 @@ impl Bodies {
     }
 
     fn file(&self, location: Location) -> io::Result<Arc<File>> {
-        if location.encoding == Encoding::SideFile {
-            // The name came from a record, so it must not lead anywhere else through a link.
-            return open_regular(&self.path(location), OFlags::NOFOLLOW).map(Arc::new);
-        }
-        if let Some((_, file)) =
-            lock(&self.open).as_ref().filter(|(source, _)| *source == location.source)
+        if let Some(open) = &*lock(&self.open)
+            && open.source == location.source
         {
-            return Ok(file.clone());
+            return Ok(open.file.clone());
         }
         let file = Arc::new(open_regular(&self.path(location), OFlags::empty())?);
-        *lock(&self.open) = Some((location.source, file.clone()));
+        *lock(&self.open) = Some(OpenFile { source: location.source, file: file.clone() });
         Ok(file)
     }
 }
 
 impl Kept {
+    fn record(&mut self, header: &Header, bytes: &[u8]) -> io::Result<()> {
+        let Some(recording) = &mut self.recording else {
+            self.unsaved = true;
+            return Ok(());
+        };
+        let Err(error) = recording.append(header, bytes) else { return Ok(()) };
+        let why = format!("cannot write to {}: {error}", recording.path().display());
+        self.failure.get_or_insert(why.clone());
+        if matches!(header.payload, Payload::Otlp(..)) {
+            return Err(io::Error::new(error.kind(), why));
+        }
+        self.notices.push(why);
+        self.unsaved = true;
+        Ok(())
+    }
+
     fn give_up_deleted_recording(&mut self) {
         if let Some(deleted) = self.recording.take_if(|recording| recording.is_deleted()) {
             self.failure = Some(format!("{} was deleted", deleted.path().display()));
@@ -209,37 +236,45 @@ impl Kept {
         let spool = self.spool.as_mut()?;
         let oldest = spool.start();
         let appended = spool.append(header, bytes);
-        self.has_holes |=
-            spool.start() > oldest || (appended.is_err() && header.payload != Payload::Copy);
         if spool.start() > oldest {
+            self.has_holes = true;
             self.texts.retain(|_, offset| *offset >= spool.start());
-            self.notices
-                .push("The spool is at its cap, so the oldest texts were dropped. Trees and totals are whole.".into());
+            let notice = "The spool is at its cap, so the oldest texts were dropped. \
+                          Trees and totals are whole.";
+            self.notices.push(notice.into());
         }
-        let failed = |error| {
-            format!(
-                "Cannot write to the spool, so new texts are not kept: {error}. TMPDIR moves it."
-            )
-        };
-        appended.map_err(|error| self.notices.push(failed(error))).ok()
+        match appended {
+            Ok(offset) => Some(offset),
+            Err(error) => {
+                self.has_holes |= header.payload != Payload::Copy;
+                self.notices.push(format!(
+                    "Cannot write to the spool, so new texts are not kept: {error}. \
+                     TMPDIR moves it."
+                ));
+                None
+            }
+        }
     }
 }
 
 impl BodyStore for Bodies {
     fn text(&self, content: &Content) -> Result<String, String> {
         let Some(body) = content.body() else { return Ok(content.preview().to_string()) };
-        let bytes = self.read(body)?;
+        let bytes = self.read(body).map_err(|error| error.to_string())?;
         if body.encoding != Encoding::SideFile && hash(&bytes) != content.hash() {
             return Err(REWRITTEN.into());
         }
         let text = json::text(&bytes);
-        let decoded =
-            (body.encoding == Encoding::Json).then(|| json::decode_string(&text)).flatten();
-        Ok(decoded.as_deref().unwrap_or(&text).to_owned())
+        if body.encoding == Encoding::Json
+            && let Some(decoded) = json::decode_string(&text)
+        {
+            return Ok(decoded.into_owned());
+        }
+        Ok(text.into_owned())
     }
 
     fn record(&self, location: Location) -> Result<String, String> {
-        let bytes = self.read(location)?;
+        let bytes = self.read(location).map_err(|error| error.to_string())?;
         match location.encoding {
             Encoding::ProtobufSpan | Encoding::ProtobufLog => {
                 otlp::describe(location.encoding, bytes.into()).ok_or_else(|| REWRITTEN.to_owned())
@@ -260,9 +295,4 @@ pub(crate) fn open_regular(path: &Path, flags: OFlags) -> io::Result<File> {
         Mode::empty(),
     )?);
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
-}
-
-/// A panic ends the program, so a poisoned lock is never seen by anything that matters.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -40,6 +40,7 @@ pub struct Header {
     pub arrived: Time,
 }
 
+/// A frame's kind is its index here.
 const OTLP_KINDS: [(Signal, Wire); 6] = [
     (Signal::Traces, Wire::Protobuf),
     (Signal::Logs, Wire::Protobuf),
@@ -58,7 +59,9 @@ impl Recording {
         let mut file = OpenOptions::new().append(true).create_new(true).mode(0o600).open(path)?;
         // Readers take the lock for a sign that more may come. Without it they only close open
         // calls early.
-        file.try_lock().ok();
+        if let Err(error) = file.try_lock() {
+            log::debug!("cannot lock {}: {error}", path.display());
+        }
         file.write_all(FIRST_LINE)?;
         Ok(Recording { file, len: FIRST_LINE.len() as u64, path: path.to_owned() })
     }
@@ -101,13 +104,12 @@ impl Header {
             Payload::Lines(stream) => (LINES_KIND, stream),
             Payload::Copy | Payload::Unknown => (COPY_KIND, 0),
         };
-        let (len, arrived) = (self.len as u32, self.arrived.nanos());
         let mut bytes = [
             MARKER,
             &kind.to_le_bytes(),
             &stream.to_le_bytes(),
-            &len.to_le_bytes(),
-            &arrived.to_le_bytes(),
+            &(self.len as u32).to_le_bytes(),
+            &self.arrived.nanos().to_le_bytes(),
         ]
         .concat();
         bytes.extend((hash(&bytes) as u32).to_le_bytes());
@@ -117,9 +119,10 @@ impl Header {
     /// None if the bytes are not a sound header.
     pub fn decode(bytes: &[u8; HEADER_LEN]) -> Option<Header> {
         let (fields, check) = bytes.split_last_chunk::<4>()?;
-        let fields = fields
-            .strip_prefix(MARKER)
-            .filter(|_| hash(fields) as u32 == u32::from_le_bytes(*check))?;
+        if hash(fields) as u32 != u32::from_le_bytes(*check) {
+            return None;
+        }
+        let fields = fields.strip_prefix(MARKER)?;
         let (kind, fields) = fields.split_first_chunk()?;
         let (stream, fields) = fields.split_first_chunk()?;
         let (len, arrived) = fields.split_first_chunk()?;

@@ -7,24 +7,28 @@ use bytes::Bytes;
 use serde::de::IgnoredAny;
 use spanwatch_model::{Encoding, Key, Observation, Time};
 
-use crate::api::{Origin, Reader, RecordFormat, Sink};
+use crate::api::{Loss, Origin, Reader, RecordFormat, Sink};
 use crate::storage::bodies::Position;
 use crate::storage::recording::{FIRST_LINE, HEADER_LEN, Header, MAGIC, Payload};
+use crate::transport::error::UNKNOWN_FORMAT;
+pub(crate) use crate::transport::lines::trim;
+use crate::transport::lines::{is_whole_json, record_in_line, trim_start};
 use crate::transport::otlp_records::Readers;
-use crate::wire::json;
-use crate::wire::json::Raw;
+use crate::wire::json::{self, Raw};
 use crate::wire::otlp::Request;
 
 /// Longer records are skipped and counted.
 pub const LONGEST_RECORD: usize = 256 << 20;
 /// An input is of no known format once this many records went unrecognised.
-const PATIENCE: usize = 1000;
-const BOM: &[u8] = b"\xef\xbb\xbf";
+const MOST_UNRECOGNISED: usize = 1000;
 
 pub struct Decoder {
     origin: Origin,
     framing: Framing,
-    reading: Option<(&'static RecordFormat, Box<dyn Reader>)>,
+    /// None until a record is recognised, and after the reader has panicked.
+    reader: Option<Box<dyn Reader>>,
+    /// Records are still cut out after a panic, so that a recording gets all of a stream.
+    has_failed: bool,
     /// The offsets of the records before the first one that was recognised.
     unrecognised: Vec<u64>,
     /// How many bytes have been consumed.
@@ -61,7 +65,8 @@ impl Decoder {
         Decoder {
             origin,
             framing: Framing::Lines,
-            reading: None,
+            reader: None,
+            has_failed: false,
             unrecognised: Vec::new(),
             offset: 0,
             skipping: false,
@@ -71,15 +76,16 @@ impl Decoder {
 
     /// A decoder for lines of a known format, from the middle of a file.
     pub fn resume(origin: Origin, format: &'static RecordFormat, offset: u64) -> Decoder {
-        Decoder {
-            reading: Some((format, (format.reader)(&origin))),
-            offset,
-            ..Decoder::new(origin)
-        }
+        Decoder { reader: Some((format.reader)(&origin)), offset, ..Decoder::new(origin) }
     }
 
     pub fn is_recognised(&self) -> bool {
-        self.reading.is_some() || matches!(self.framing, Framing::Frames(_))
+        self.reader.is_some() || self.has_failed || self.is_recording()
+    }
+
+    /// Whether the reader has panicked.
+    pub fn has_failed(&self) -> bool {
+        self.has_failed
     }
 
     /// Whether anything but blank space has gone by unrecognised.
@@ -95,7 +101,8 @@ impl Decoder {
     /// Reads the whole records at the start of `bytes`, and returns their length. The rest must be
     /// fed again.
     pub fn feed(&mut self, bytes: &[u8], storage: Storage, out: &mut Sink<'_>) -> usize {
-        let (mut consumed, observed) = (0, out.addresses().len());
+        let observed = out.addresses().len();
+        let mut consumed = 0;
         loop {
             let rest = &bytes[consumed..];
             let storage = storage.after(consumed);
@@ -122,7 +129,9 @@ impl Decoder {
     /// Counts what was left over when the input ended.
     pub fn finish(&mut self, rest: &[u8], out: &mut Sink<'_>) {
         if trim(rest).is_empty() {
-        } else if self.is_recognised() {
+            return;
+        }
+        if self.is_recognised() {
             self.skip("the last record is cut off", out);
         } else {
             self.unrecognised.push(self.offset);
@@ -141,13 +150,14 @@ impl Decoder {
         } else {
             out.arrived
         };
-        std::mem::take(&mut self.sessions)
-            .into_iter()
-            .for_each(|session| out.observe(session, Observation::Over(at)));
+        for session in std::mem::take(&mut self.sessions) {
+            out.observe(session, Observation::Over(at));
+        }
     }
 
     fn skip(&mut self, reason: &str, out: &mut Sink<'_>) {
-        if !std::mem::replace(&mut self.skipping, true) {
+        if !self.skipping {
+            self.skipping = true;
             out.set_offset(self.offset);
             out.damaged(reason);
         }
@@ -159,23 +169,26 @@ impl Decoder {
             self.skipping = end.is_none();
             return end.map_or(bytes.len(), |end| end + 1);
         }
-        let mut end = match self.reading {
-            Some(_) => memchr::memrchr(b'\n', bytes),
-            None => memchr::memchr(b'\n', bytes),
-        }
-        .map_or(0, |newline| newline + 1);
+        // Until the format is known, any line can change the framing, so they go one at a time.
+        let is_recognised = self.is_recognised();
+        let newline = if is_recognised {
+            memchr::memrchr(b'\n', bytes)
+        } else {
+            memchr::memchr(b'\n', bytes)
+        };
+        let mut end = newline.map_or(0, |newline| newline + 1);
         // A whole object cannot grow, so its newline need not be waited for.
         if end == 0 && is_whole_json(trim(bytes)) {
             end = bytes.len();
         }
-        if end == 0 && self.reading.is_none() && memchr::memmem::find(bytes, b"}\r{").is_some() {
+        if end == 0 && !is_recognised && memchr::memmem::find(bytes, b"}\r{").is_some() {
             let why = "saved with lines that end in a lone CR; save it with LF or CRLF";
             return self.switch(Framing::Refused(why.into()), bytes.len());
         }
         if end == 0 {
             return 0;
         }
-        if self.reading.is_none() {
+        if !is_recognised {
             match framing_of(&bytes[..end], self.offset) {
                 Some(framing @ Framing::Values) => return self.switch(framing, 0),
                 Some(framing) => return self.switch(framing, end),
@@ -187,7 +200,7 @@ impl Decoder {
         out.within(run, position, |out| {
             let mut start = 0;
             for end in memchr::memchr_iter(b'\n', run).chain([run.len()]) {
-                if let Some(record) = unwrap_event(trim(&run[start..end])) {
+                if let Some(record) = record_in_line(trim(&run[start..end])) {
                     self.record(record, self.offset + start as u64, out);
                 }
                 start = (end + 1).min(run.len());
@@ -208,6 +221,7 @@ impl Decoder {
         let end = match values.next() {
             Some(Ok(_)) => start + values.byte_offset(),
             Some(Err(error)) if !error.is_eof() => {
+                // The damage is taken to end where a line opens the next object.
                 let Some(next) = memchr::memmem::find(&bytes[start..], b"\n{") else { return 0 };
                 start + next + 1
             }
@@ -223,11 +237,8 @@ impl Decoder {
                 self.record(&run[start..end], self.offset, out);
             }
             for json in items.iter().filter_map(|item| item.json()) {
-                self.record(
-                    json.as_bytes(),
-                    self.offset + (json.as_ptr().addr() - text.as_ptr().addr()) as u64,
-                    out,
-                );
+                let within_list = json.as_ptr().addr() - text.as_ptr().addr();
+                self.record(json.as_bytes(), self.offset + within_list as u64, out);
             }
         });
         run.len()
@@ -241,14 +252,12 @@ impl Decoder {
             self.skip("a frame is damaged", out);
             return Header::resync(bytes);
         };
-        let (Some(payload), Framing::Frames(frames)) =
-            (bytes.get(HEADER_LEN..HEADER_LEN + header.len), &mut self.framing)
-        else {
-            return 0;
-        };
+        let Some(payload) = bytes.get(HEADER_LEN..HEADER_LEN + header.len) else { return 0 };
+        let Framing::Frames(frames) = &mut self.framing else { return 0 };
         self.skipping = false;
         out.set_offset(self.offset);
-        (out.arrived, frames.last_arrival) = (header.arrived, header.arrived);
+        out.arrived = header.arrived;
+        frames.last_arrival = header.arrived;
         let storage = match storage {
             Storage::Spool(Payload::Lines(_)) => Storage::Spool(header.payload),
             storage => storage.after(HEADER_LEN),
@@ -271,29 +280,39 @@ impl Decoder {
                     .or_insert_with(|| Decoder::new(Origin::default()))
                     .feed(payload, storage, out);
             }
-            Payload::Copy | Payload::Unknown => {
-                out.skip("a frame from a later version".into(), false)
-            }
+            Payload::Copy | Payload::Unknown => out.pass_over("a frame from a later version"),
         }
         HEADER_LEN + header.len
     }
 
     fn record(&mut self, bytes: &[u8], offset: u64, out: &mut Sink<'_>) {
+        if self.has_failed {
+            return;
+        }
+        if out.guard(Loss::Source, |out| self.read_record(bytes, offset, out)).is_err() {
+            self.has_failed = true;
+            self.reader = None;
+        }
+    }
+
+    fn read_record(&mut self, bytes: &[u8], offset: u64, out: &mut Sink<'_>) {
         let json = json::text(bytes);
-        if self.reading.is_none() {
+        if self.reader.is_none() {
             self.recognise(&json, offset, out);
         }
-        let Some((_, reader)) = &mut self.reading else { return };
+        let Some(reader) = &mut self.reader else { return };
         out.set_offset(offset);
         out.begin_record(bytes, Encoding::Json);
         if !json.starts_with('{') {
             return out.damaged("a line is not a JSON object");
         }
-        let read = reader.record(&json, out);
-        if read
-            .or_else(|error| reader.record(&json::repair_surrogates(&json).ok_or(error)?, out))
-            .is_err()
+        let mut read = reader.record(&json, out);
+        if read.is_err()
+            && let Some(repaired) = json::repair_surrogates(&json)
         {
+            read = reader.record(&repaired, out);
+        }
+        if read.is_err() {
             out.damaged("a record is not valid JSON");
         }
     }
@@ -301,15 +320,15 @@ impl Decoder {
     fn recognise(&mut self, json: &str, offset: u64, out: &mut Sink<'_>) {
         let Some(format) = out.registry().record_format(json) else {
             self.unrecognised.push(offset);
-            if self.unrecognised.len() >= PATIENCE {
-                self.framing = Framing::Refused("not in a format that spanwatch knows".into());
+            if self.unrecognised.len() >= MOST_UNRECOGNISED {
+                self.framing = Framing::Refused(UNKNOWN_FORMAT.into());
             }
             return;
         };
-        self.reading = Some((format, (format.reader)(&self.origin)));
+        self.reader = Some((format.reader)(&self.origin));
         for offset in self.unrecognised.drain(..) {
             out.set_offset(offset);
-            out.skip("a line before the first record".into(), false);
+            out.pass_over("a line before the first record");
         }
     }
 }
@@ -317,9 +336,7 @@ impl Decoder {
 impl Storage {
     fn after(self, bytes: usize) -> Storage {
         match self {
-            Storage::At(Some(position)) => {
-                Storage::At(Some(Position { offset: position.offset + bytes as u64, ..position }))
-            }
+            Storage::At(Some(position)) => Storage::At(Some(position.after(bytes))),
             other => other,
         }
     }
@@ -327,10 +344,13 @@ impl Storage {
     fn position(self, bytes: &[u8], out: &mut Sink<'_>) -> Option<Position> {
         match self {
             Storage::At(position) => position,
-            Storage::Spool(payload) => {
-                let kept = out.inlet().bodies.keep(payload, out.arrived, bytes);
-                kept.map_err(|error| out.notice(error.to_string())).ok().flatten()
-            }
+            Storage::Spool(payload) => match out.inlet().bodies.keep(payload, out.arrived, bytes) {
+                Ok(position) => position,
+                Err(error) => {
+                    out.notice(error.to_string());
+                    None
+                }
+            },
         }
     }
 }
@@ -344,7 +364,9 @@ fn framing_of(line: &[u8], offset: u64) -> Option<Framing> {
             last_arrival: Time::MIN,
         })));
     }
-    if let Some(version) = line.strip_prefix(MAGIC).filter(|_| offset == 0) {
+    if offset == 0
+        && let Some(version) = line.strip_prefix(MAGIC)
+    {
         let version = trim(version).escape_ascii();
         return Some(Framing::Refused(format!(
             "a recording of format version {version}, which needs a newer spanwatch"
@@ -355,28 +377,4 @@ fn framing_of(line: &[u8], offset: u64) -> Option<Framing> {
         .strip_prefix(b"[")
         .is_some_and(|rest| matches!(trim_start(rest).first(), None | Some(b'{')));
     (line == b"{" || opens_list).then_some(Framing::Values)
-}
-
-fn is_whole_json(bytes: &[u8]) -> bool {
-    matches!(bytes.last(), Some(b'}' | b']'))
-        && unwrap_event(bytes)
-            .is_some_and(|json| serde_json::from_slice::<IgnoredAny>(json).is_ok())
-}
-
-/// The record in a line, which may be a server-sent event's. None for a line that holds none.
-fn unwrap_event(line: &[u8]) -> Option<&[u8]> {
-    let is_event_field =
-        [&b":"[..], b"event:", b"id:", b"retry:"].iter().any(|field| line.starts_with(field));
-    let record = line.strip_prefix(b"data:").map_or(line, trim_start);
-    (!record.is_empty() && !is_event_field).then_some(record)
-}
-
-/// A crash can leave a run of NUL before the next line.
-fn trim_start(bytes: &[u8]) -> &[u8] {
-    let bytes = bytes.strip_prefix(BOM).unwrap_or(bytes);
-    &bytes[bytes.iter().take_while(|byte| byte.is_ascii_whitespace() || **byte == 0).count()..]
-}
-
-pub fn trim(bytes: &[u8]) -> &[u8] {
-    trim_start(bytes).trim_ascii_end()
 }

@@ -2,9 +2,11 @@
 //! knows a format.
 
 pub(crate) mod decoder;
+mod error;
 pub mod feed;
 pub mod files;
 pub mod http;
+mod lines;
 pub mod otlp;
 pub(crate) mod otlp_records;
 pub mod sqlite;

@@ -4,8 +4,8 @@ use bytes::Bytes;
 use rayon::prelude::*;
 use spanwatch_model::{Encoding, Signal};
 
-use crate::api::{Producer, Reader, RecordFormat, Sink};
-use crate::wire::otlp::{Record, Request, Scope, Wire, is_request};
+use crate::api::{Loss, Producer, Reader, RecordFormat, Sink};
+use crate::wire::otlp::{Group, Record, Request, Scope, Wire, is_request};
 
 /// OTLP/JSON in a file, as the Collector's file exporter writes it.
 pub static FILE: RecordFormat = RecordFormat {
@@ -29,44 +29,53 @@ impl Readers {
             self.0 = out.registry().producers();
         }
         let mut count = 0;
-        for (signal, scope, records) in request.groups {
-            count += records.len() as u64;
-            for batch in records.chunks(DECODED_AT_ONCE) {
-                let decoding = batch.par_iter().with_min_len(WORTH_A_THREAD);
-                let decoded: Vec<_> =
-                    decoding.map(|bytes| Record::decode(signal, request.wire, bytes)).collect();
-                for (bytes, record) in batch.iter().zip(decoded) {
-                    let binary = if signal == Signal::Traces {
-                        Encoding::ProtobufSpan
-                    } else {
-                        Encoding::ProtobufLog
-                    };
-                    out.begin_record(
-                        bytes,
-                        if request.wire == Wire::Json { Encoding::Json } else { binary },
-                    );
-                    match record {
-                        Some(record) => self.read_record(&scope, &record, out),
-                        None => out.damaged(format!(
-                            "a record of the {} signal cannot be decoded",
-                            signal.name()
-                        )),
-                    }
-                }
-            }
+        for group in &request.groups {
+            count += group.records.len() as u64;
+            self.read_group(group, request.wire, out);
         }
         count
     }
 
+    fn read_group(&mut self, group: &Group, wire: Wire, out: &mut Sink<'_>) {
+        let signal = group.signal;
+        let encoding = match (wire, signal) {
+            (Wire::Json, _) => Encoding::Json,
+            (Wire::Protobuf, Signal::Traces) => Encoding::ProtobufSpan,
+            (Wire::Protobuf, Signal::Logs | Signal::Metrics) => Encoding::ProtobufLog,
+        };
+        for part in group.records.chunks(DECODED_AT_ONCE) {
+            let decoding = part.par_iter().with_min_len(WORTH_A_THREAD);
+            let decoded: Vec<_> =
+                decoding.map(|bytes| Record::decode(signal, wire, bytes)).collect();
+            for (bytes, record) in part.iter().zip(decoded) {
+                out.begin_record(bytes, encoding);
+                match record {
+                    Some(record) => self.read_record(&group.scope, &record, out),
+                    None => out.damaged(format!(
+                        "a record of the {} signal cannot be decoded",
+                        signal.name()
+                    )),
+                }
+            }
+        }
+    }
+
+    /// Every exporter shares these readers, so a panic costs only the record and one producer's
+    /// state.
     fn read_record(&mut self, scope: &Scope, record: &Record, out: &mut Sink<'_>) {
-        for producer in &mut self.0 {
-            let is_read = match record {
+        for (index, producer) in self.0.iter_mut().enumerate() {
+            let is_read = out.guard(Loss::Record, |out| match record {
                 Record::Span(span) => producer.span(scope, span, out),
                 Record::Log(log) => producer.log(scope, log, out),
                 Record::Metric(metric) => producer.metric(scope, metric, out),
-            };
-            if is_read {
-                return;
+            });
+            match is_read {
+                Ok(false) => {}
+                Ok(true) => return,
+                Err(_) => {
+                    *producer = out.registry().producers().swap_remove(index);
+                    return;
+                }
             }
         }
     }

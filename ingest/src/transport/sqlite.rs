@@ -4,21 +4,25 @@
 //! A producer declares a [`DatabaseFormat`] and lists it in the registry. Opening, noticing
 //! changes, retrying and explaining what went wrong all happen here.
 
-use std::fs::File;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
+use rustix::fs::OFlags;
 use serde_json::Value;
 
 use crate::api::{Change, DatabaseFormat, Document, Origin, Registry, Sink, Tables};
+use crate::storage::bodies::open_regular;
 use crate::wire::json::{Object, Raw};
 
 const MAGIC: &[u8] = b"SQLite format 3\0";
+/// A path in a `file:` URI keeps only its letters, digits and slashes.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/');
 /// Other files are followed on the same thread, so a lock is hardly waited for. The next poll tries
 /// again.
 const LOCK_WAIT: Duration = Duration::from_millis(40);
@@ -42,6 +46,7 @@ struct Database {
     watch: Option<Watch>,
     /// Since when reading has failed for a reason that can pass.
     failing: Option<Instant>,
+    /// What the user has been told, so that it is said once.
     said: Vec<String>,
 }
 
@@ -77,17 +82,19 @@ pub enum Problem {
 
 /// Accepts a database of a known format, and one that cannot be told yet.
 pub fn open(origin: &Origin, head: &[u8], registry: &Registry) -> Option<Box<dyn Document>> {
-    let path = origin.path.as_ref().filter(|_| head.starts_with(MAGIC))?;
+    if !head.starts_with(MAGIC) {
+        return None;
+    }
     // SQLite keeps the log beside the file that a link leads to.
-    let path = path.canonicalize().ok()?;
+    let path = origin.path.as_ref()?.canonicalize().ok()?;
+    // What goes wrong here is met again, and reported, when the database is read.
     let tables =
         connect(&path).and_then(|connection| Ok(table_names(&connection)?)).unwrap_or_default();
     if !tables.is_empty() && registry.database_format(&tables).is_none() {
         return None;
     }
-    let origin = origin.clone();
     Some(Box::new(Database {
-        origin,
+        origin: origin.clone(),
         path,
         reading: None,
         watch: None,
@@ -132,7 +139,9 @@ pub fn owner_of_log(path: &Path) -> Option<PathBuf> {
 impl Document for Database {
     fn read(&mut self, change: Change, out: &mut Sink<'_>) {
         if change == Change::Removed {
-            (self.reading, self.watch, self.failing) = (None, None, None);
+            self.reading = None;
+            self.watch = None;
+            self.failing = None;
             return;
         }
         if change == Change::None && self.failing.is_none() && !self.has_new_commit() {
@@ -141,16 +150,7 @@ impl Document for Database {
         }
         match self.read_tables(out) {
             Ok(()) => self.failing = None,
-            Err(problem) => {
-                let since = *self.failing.get_or_insert_with(Instant::now);
-                if !self.origin.discovered || since.elapsed() > GRACE {
-                    self.say(problem.to_string(), true, out);
-                    // The others stay as they are until the file changes.
-                    self.failing.take_if(|_| {
-                        !matches!(problem, Problem::Locked) && since.elapsed() > GRACE
-                    });
-                }
-            }
+            Err(problem) => self.failed(&problem, out),
         }
     }
 
@@ -181,8 +181,10 @@ impl Database {
                 (format, (format.reader)(&self.origin))
             }
         };
-        if let Some(warning) = newer_than_known(format, &connection) {
-            self.say(warning, false, out);
+        if let Some(warning) = newer_than_known(format, &connection)
+            && self.say_once(&warning, out)
+        {
+            out.pass_over(warning);
         }
         let read = tables.read(&connection, out);
         self.reading = Some((format, tables));
@@ -191,12 +193,29 @@ impl Database {
         Ok(())
     }
 
-    fn say(&mut self, message: String, damaged: bool, out: &mut Sink<'_>) {
-        if !self.said.contains(&message) {
-            out.notice(format!("{}: {message}.", self.path.display()));
-            out.skip(message.clone(), damaged);
-            self.said.push(message);
+    fn failed(&mut self, problem: &Problem, out: &mut Sink<'_>) {
+        let is_lasting = self.failing.get_or_insert_with(Instant::now).elapsed() > GRACE;
+        if self.origin.discovered && !is_lasting {
+            return;
         }
+        let message = problem.to_string();
+        if self.say_once(&message, out) {
+            out.damaged(message);
+        }
+        // Only a lock can pass while the file stays as it is, so nothing else is tried again.
+        if is_lasting && !matches!(problem, Problem::Locked) {
+            self.failing = None;
+        }
+    }
+
+    /// Returns whether the message is new.
+    fn say_once(&mut self, message: &str, out: &mut Sink<'_>) -> bool {
+        if self.said.iter().any(|said| said == message) {
+            return false;
+        }
+        out.notice(format!("{}: {message}.", self.path.display()));
+        self.said.push(message.to_owned());
+        true
     }
 }
 
@@ -239,11 +258,7 @@ pub fn connect(path: &Path) -> Result<Connection, Problem> {
         // beside it, or, with a rollback journal, take a lock that makes the writer wait.
         Log::None => "immutable=1",
     };
-    let escape = |&byte: &u8| match byte {
-        b'/' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    let escaped: String = path.as_os_str().as_bytes().iter().map(escape).collect();
+    let escaped = percent_encode(path.as_os_str().as_bytes(), ESCAPED);
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY
         | OpenFlags::SQLITE_OPEN_URI
         | OpenFlags::SQLITE_OPEN_NO_MUTEX;
@@ -262,11 +277,8 @@ pub fn connect(path: &Path) -> Result<Connection, Problem> {
 /// the commit is done.
 fn is_mid_commit(path: &Path) -> bool {
     let mut first = [0];
-    let journal = crate::storage::bodies::open_regular(
-        &beside(path, "-journal"),
-        rustix::fs::OFlags::empty(),
-    );
-    journal.and_then(|mut journal: File| journal.read_exact(&mut first)).is_ok() && first != [0]
+    let journal = open_regular(&beside(path, "-journal"), OFlags::empty());
+    journal.and_then(|mut journal| journal.read_exact(&mut first)).is_ok() && first != [0]
 }
 
 fn beside(path: &Path, suffix: &str) -> PathBuf {
@@ -289,12 +301,14 @@ fn data_version(database: &Connection) -> rusqlite::Result<i64> {
 fn newer_than_known(format: &DatabaseFormat, database: &Connection) -> Option<String> {
     let (query, known) = format.version?;
     let found: i64 = database.query_row(query, [], |row| row.get(0)).ok()?;
-    let producer = format.producer;
-    (found > known).then(|| {
-        format!(
-            "{producer} schema version {found} is newer than {known}, the last known, and is read as far as possible"
-        )
-    })
+    if found <= known {
+        return None;
+    }
+    Some(format!(
+        "{} schema version {found} is newer than {known}, the last known, \
+         and is read as far as possible",
+        format.producer
+    ))
 }
 
 fn row_json(row: &Row<'_>) -> rusqlite::Result<String> {

@@ -5,8 +5,8 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use crate::api::{Inlet, Origin, Sink, now};
 use crate::storage::recording::Payload;
-use crate::transport::decoder::{Decoder, Storage};
-use crate::transport::files::OpenError;
+use crate::transport::decoder::{Decoder, LONGEST_RECORD, Storage};
+use crate::transport::error::OpenError;
 
 const CHUNK: usize = 1 << 20;
 const GZIP: &[u8] = b"\x1f\x8b";
@@ -30,16 +30,15 @@ pub fn read_stream(
     inlet: &Inlet,
 ) -> Result<(), OpenError> {
     let failed = |source| OpenError::Unreadable { name: name.to_owned(), source };
-    let mut stream =
-        Stream::open(input, Origin::default(), number.map_or(Payload::Copy, Payload::Lines))
-            .map_err(failed)?;
+    let payload = number.map_or(Payload::Copy, Payload::Lines);
+    let mut stream = Stream::open(input, Origin::default(), payload).map_err(failed)?;
     loop {
-        let more = stream.fill();
+        let filled = stream.fill();
         let mut out = Sink::new(inlet, name, now());
-        let more = stream.digest(more, &mut out);
+        let more = stream.digest(filled, &mut out);
         out.deliver(live);
         if stream.decoder.refusal().is_some() || (!more && stream.decoder.is_foreign()) {
-            return Err(OpenError::unknown(name, &stream.decoder));
+            return Err(OpenError::unknown(name, stream.decoder.refusal()));
         }
         if !more {
             return Ok(());
@@ -59,12 +58,13 @@ fn is_utf16(head: &[u8]) -> bool {
 /// The text in `input`, whatever it is compressed or encoded with.
 pub(crate) fn decode(input: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
     let mut input = BufReader::new(input);
-    let inflated: Box<dyn Read + Send> = match input.fill_buf()? {
-        head if head.starts_with(GZIP) => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
-        head if head.starts_with(ZSTD) => {
-            Box::new(ZstdFrames { input, frame: ruzstd::decoding::FrameDecoder::new() })
-        }
-        _ => Box::new(input),
+    let head = input.fill_buf()?;
+    let inflated: Box<dyn Read + Send> = if head.starts_with(GZIP) {
+        Box::new(flate2::bufread::MultiGzDecoder::new(input))
+    } else if head.starts_with(ZSTD) {
+        Box::new(ZstdFrames { input, frame: ruzstd::decoding::FrameDecoder::new() })
+    } else {
+        Box::new(input)
     };
     Ok(Box::new(
         encoding_rs_io::DecodeReaderBytesBuilder::new()
@@ -91,7 +91,6 @@ impl Stream {
 
     /// Waits for more bytes. False at the end of the input.
     pub fn fill(&mut self) -> io::Result<bool> {
-        self.buffer.resize(self.buffer.len().max(self.filled + CHUNK), 0);
         // Looking through a long record again after each small read would be quadratic, so it has
         // to double first.
         let wanted = if self.filled < CHUNK { self.filled + 1 } else { self.filled * 2 };
@@ -104,9 +103,7 @@ impl Stream {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
             }
-            if self.buffer[before..self.filled].ends_with(b"}\n")
-                || self.filled > crate::transport::decoder::LONGEST_RECORD
-            {
+            if self.buffer[before..self.filled].ends_with(b"}\n") || self.filled > LONGEST_RECORD {
                 break;
             }
         }

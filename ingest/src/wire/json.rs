@@ -105,10 +105,7 @@ impl<'a> Raw<'a> {
 
     /// Empty unless this is an object.
     pub fn object(self) -> Object<'a> {
-        self.json()
-            .filter(|json| json.starts_with('{'))
-            .and_then(|_| self.parse())
-            .unwrap_or_default()
+        self.parse_if_it_opens_with('{')
     }
 
     /// Scans the whole value, so take [`Raw::object`] once to read several members.
@@ -118,10 +115,15 @@ impl<'a> Raw<'a> {
 
     /// Empty unless this is an array.
     pub fn items(self) -> Vec<Raw<'a>> {
-        self.json()
-            .filter(|json| json.starts_with('['))
-            .and_then(|_| self.parse())
-            .unwrap_or_default()
+        self.parse_if_it_opens_with('[')
+    }
+
+    /// The look at the first character spares building an error for a value of another type.
+    fn parse_if_it_opens_with<T: Deserialize<'a> + Default>(self, bracket: char) -> T {
+        match self.json() {
+            Some(json) if json.starts_with(bracket) => self.parse().unwrap_or_default(),
+            _ => T::default(),
+        }
     }
 }
 
@@ -161,9 +163,11 @@ pub fn text(bytes: &[u8]) -> Cow<'_, str> {
 
 /// A whole number, also where JavaScript wrote it as `1e+21` or `12.0`.
 pub fn parse_integer(text: &str) -> Option<i64> {
-    text.parse()
-        .ok()
-        .or_else(|| text.parse::<f64>().ok().filter(|number| number.is_finite()).map(|n| n as i64))
+    if let Ok(number) = text.parse() {
+        return Some(number);
+    }
+    let number: f64 = text.parse().ok()?;
+    number.is_finite().then_some(number as i64)
 }
 
 pub fn parse_time(text: &str) -> Option<Time> {
@@ -183,16 +187,23 @@ pub fn decode_string(json: &str) -> Option<Cow<'_, str>> {
 /// The start of a JSON string literal's text, from at most about `limit` of its bytes.
 pub fn decode_string_start(json: &str, limit: usize) -> Option<String> {
     // The cut can fall inside an escape, which is at most six bytes long.
-    let cuts =
-        (0..7).map(|back| json.floor_char_boundary(limit.min(json.len() - 1).saturating_sub(back)));
-    cuts.filter(|&cut| cut > 0)
-        .find_map(|cut| Some(decode_string(&format!("{}\"", &json[..cut]))?.into_owned()))
+    let longest = limit.min(json.len() - 1);
+    for back in 0..=6 {
+        let cut = json.floor_char_boundary(longest.saturating_sub(back));
+        if cut > 0
+            && let Some(text) = decode_string(&format!("{}\"", &json[..cut]))
+        {
+            return Some(text.into_owned());
+        }
+    }
+    None
 }
 
 /// JavaScript cuts strings inside emoji and writes half of the pair, which serde_json refuses.
 /// Returns the text with each such half as `\ufffd`, or None if it has none.
 pub fn repair_surrogates(json: &str) -> Option<String> {
     static ESCAPE: LazyLock<regex::Regex> = LazyLock::new(|| {
+        // An escaped backslash and a whole pair match too, so that neither is taken for a half.
         let pattern =
             r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})";
         regex::Regex::new(pattern).expect("the pattern is valid")

@@ -2,15 +2,15 @@
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use spanwatch_model::{Archived, Batch, Time, World};
+use spanwatch_model::{Archived, Time, World};
 
-use super::source::{Source, Stamp};
-use super::walk;
-use crate::api::{Delivery, Inlet, Places, Registry};
+use super::source::{Mode, Source};
+use super::stamp::Stamp;
+use super::walk::walk;
+use crate::api::{Inlet, Places, Registry, collect_batch};
 use crate::storage::Bodies;
-use crate::storage::bodies::lock;
 
 /// Calls `found` for each session, newest first, until it breaks.
 pub fn list_archived(
@@ -20,31 +20,34 @@ pub fn list_archived(
 ) {
     let mut files: Vec<(Time, PathBuf)> = Vec::new();
     for home in registry.homes(places).into_iter().filter(|home| !home.whole) {
-        let entries = walk(&home.folder, |_| false)
-            .flatten()
-            .filter(|entry| entry.file_type().is_file() && (home.holds)(entry.path()));
-        files.extend(entries.filter_map(|entry| {
-            Some((Stamp::of(&entry.metadata().ok()?).modified, entry.into_path()))
-        }));
+        for entry in walk(&home.folder, |_| false).flatten() {
+            if entry.file_type().is_file()
+                && (home.holds)(entry.path())
+                && let Ok(metadata) = entry.metadata()
+            {
+                files.push((Stamp::of(&metadata).modified, entry.into_path()));
+            }
+        }
     }
     files.sort_unstable_by(|a, b| b.cmp(a));
-    let _ = files
-        .into_iter()
-        .flat_map(|(modified, path)| describe(registry, path, modified))
-        .try_for_each(found);
+    for (modified, path) in files {
+        for session in describe(registry, path, modified) {
+            if found(session).is_break() {
+                return;
+            }
+        }
+    }
 }
 
 /// Nothing for a file in which nobody asks anything, such as a subagent's.
 fn describe(registry: &'static Registry, path: PathBuf, modified: Time) -> Vec<Archived> {
-    let batch = Arc::new(Mutex::new(Batch::new()));
-    let collected = batch.clone();
-    let deliver =
-        Arc::new(move |delivery: Delivery| lock(&collected).extend(delivery.into_batch()));
-    let inlet = Inlet { registry, bodies: Arc::new(Bodies::new(None, None)), deliver };
-    Source::new(path.clone(), false, false).step(&inlet).ok();
-
+    let read_start = |inlet: &Inlet| Source::new(path.clone(), Mode::Once).step(inlet).map(drop);
+    let bodies = Arc::new(Bodies::new(None, None));
     let mut world = World::default();
-    world.add(std::mem::take(&mut lock(&batch)), None);
+    match collect_batch(registry, bodies, |_| true, read_start) {
+        Ok(batch) => world.add(batch, None),
+        Err(error) => log::debug!("cannot read {}: {error}", path.display()),
+    }
     let sessions = world.sessions(Time::MAX);
     let described =
         sessions.iter().filter(|session| session.totals.user_prompts > 0).map(|session| Archived {

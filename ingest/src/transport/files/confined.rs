@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 use rustix::fs::OFlags;
 use serde::de::IgnoredAny;
 
-use super::once::count;
+use super::skipped::count_damaged;
 use crate::api::Inlet;
 use crate::storage::bodies::open_regular;
 use crate::transport::decoder::LONGEST_RECORD;
+use crate::wire::json::{Object, Raw};
 
 pub struct Confined {
     /// Canonical.
@@ -58,8 +59,11 @@ impl Confined {
     /// [`Confined::read`] for a file that must be one JSON value.
     pub fn json(&self, path: &Path, inlet: &Inlet) -> Option<Saved> {
         let saved = self.read(path, inlet)?;
-        let checked = serde_json::from_str::<IgnoredAny>(&saved.text);
-        checked.map_err(|_| self.damaged(path, "not valid JSON", inlet)).ok().map(|_| saved)
+        if serde_json::from_str::<IgnoredAny>(&saved.text).is_err() {
+            self.damaged(path, "not valid JSON", inlet);
+            return None;
+        }
+        Some(saved)
     }
 
     /// [`Confined::json`] for a file whose absence is a fault.
@@ -73,16 +77,17 @@ impl Confined {
 
     pub fn damaged(&self, path: &Path, reason: &str, inlet: &Inlet) {
         if self.reported.borrow_mut().insert(path.to_owned()) {
-            count(path, reason, true, inlet);
+            count_damaged(path, reason, inlet);
         }
     }
 
     /// What a folder holds, in order of name. Empty if it is absent or outside.
     pub fn entries(&self, folder: &Path) -> Vec<PathBuf> {
-        let listed =
-            self.resolve(folder).and_then(std::fs::read_dir).into_iter().flatten().flatten();
+        let Ok(listed) = self.resolve(folder).and_then(std::fs::read_dir) else {
+            return Vec::new();
+        };
         let mut entries: Vec<PathBuf> =
-            listed.map(|entry| folder.join(entry.file_name())).collect();
+            listed.flatten().map(|entry| folder.join(entry.file_name())).collect();
         entries.sort_unstable();
         entries
     }
@@ -106,9 +111,11 @@ fn read(path: PathBuf) -> io::Result<Saved> {
 /// The first bytes of a file, for recognising it. Empty if it cannot be read.
 pub fn head(path: &Path) -> String {
     let mut bytes = Vec::new();
-    open_regular(path, OFlags::empty())
-        .and_then(|file| file.take(4096).read_to_end(&mut bytes))
-        .ok();
+    if let Ok(file) = open_regular(path, OFlags::empty())
+        && let Err(error) = file.take(4096).read_to_end(&mut bytes)
+    {
+        log::debug!("cannot read {}: {error}", path.display());
+    }
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
@@ -118,12 +125,12 @@ pub fn name_of(path: &Path) -> &str {
 }
 
 impl Saved {
-    pub fn value(&self) -> crate::wire::json::Raw<'_> {
-        crate::wire::json::Raw::of(&self.text)
+    pub fn value(&self) -> Raw<'_> {
+        Raw::of(&self.text)
     }
 
     /// Empty unless the text is an object.
-    pub fn object(&self) -> crate::wire::json::Object<'_> {
+    pub fn object(&self) -> Object<'_> {
         serde_json::from_str(&self.text).unwrap_or_default()
     }
 }

@@ -1,18 +1,25 @@
 //! Reads files and folders to their end, for the commands that print and exit.
 
 use std::collections::BTreeSet;
+use std::io::{self, Read};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use super::results::Shelf;
-use super::source::Source;
-use super::{OpenError, walk};
-use crate::api::{Inlet, Registry, Sink, now};
-use crate::storage::Bodies;
-use crate::storage::bodies::lock;
-use crate::transport::stream::read_stream;
+use rustix::fs::OFlags;
+
+use super::results::{ResultsFolders, is_results};
+use super::skipped::{count_damaged, count_unknown};
+use super::source::{Found, Mode, Source};
+use super::walk::walk;
+use crate::api::{Inlet, Registry};
+use crate::storage::bodies::open_regular;
+use crate::storage::{Bodies, lock};
+use crate::transport::decoder::LONGEST_RECORD;
+use crate::transport::error::OpenError;
+use crate::transport::stream::{decode, read_stream};
+use crate::wire::json;
 
 /// Fails on a path that is missing, or that holds nothing in a known format. Inside a folder, a bad
 /// file is counted.
@@ -24,7 +31,7 @@ pub fn read_paths(paths: &[PathBuf], inlet: &Inlet) -> Result<(), OpenError> {
         if metadata.is_dir() {
             path.read_dir().map_err(|error| OpenError::unreadable(path, error))?;
         }
-        if metadata.is_dir() || inlet.registry.open_results(path, path).is_some() {
+        if metadata.is_dir() || is_results(path, inlet.registry) {
             if !read_folder(path, inlet, &seen) {
                 let what = "a folder with nothing in a format that spanwatch knows".into();
                 return Err(OpenError::Unknown { name: path.display().to_string(), what });
@@ -44,54 +51,55 @@ pub fn read_paths(paths: &[PathBuf], inlet: &Inlet) -> Result<(), OpenError> {
 /// know.
 pub fn check_path(path: &Path, registry: &'static Registry) -> Result<(), OpenError> {
     let unreadable = |error| OpenError::unreadable(path, error);
-    if !std::fs::metadata(path).map_err(unreadable)?.is_file()
-        || registry.open_results(path, path).is_some()
-    {
+    if !std::fs::metadata(path).map_err(unreadable)?.is_file() || is_results(path, registry) {
         return Ok(());
     }
     let nowhere =
         Inlet { registry, bodies: Arc::new(Bodies::new(None, None)), deliver: Arc::new(drop) };
-    let mut source = Source::new(path.to_owned(), false, true);
-    while source.step(&nowhere).map_err(unreadable)?.0 && !source.is_recognised() {}
+    let mut source = Source::new(path.to_owned(), Mode::Follow(Found::Named));
+    while source.step(&nowhere).map_err(unreadable)?.has_more && !source.is_recognised() {}
     source.foreign().map_or(Ok(()), Err)
 }
 
 /// Returns whether any file was recognised.
 fn read_folder(folder: &Path, inlet: &Inlet, seen: &Mutex<BTreeSet<PathBuf>>) -> bool {
-    let (mut files, mut shelf) = (Vec::new(), Shelf::default());
-    for entry in walk(folder, |path| shelf.claim(path, folder, inlet)) {
+    let mut files = Vec::new();
+    let mut results = ResultsFolders::default();
+    for entry in walk(folder, |path| results.claim(path, folder, inlet)) {
         match entry {
             Ok(entry) if entry.file_type().is_file() => files.push(entry.into_path()),
             Ok(_) => {}
             Err(error) => {
-                let why = error
-                    .io_error()
-                    .map_or("its link leads back to a folder above".into(), ToString::to_string);
-                count(
-                    error.path().unwrap_or(folder),
-                    &format!("cannot be read: {why}"),
-                    true,
-                    inlet,
-                )
+                let reason = match error.io_error() {
+                    Some(cause) => format!("cannot be read: {cause}"),
+                    None => "cannot be read: its link leads back to a folder above".into(),
+                };
+                count_damaged(error.path().unwrap_or(folder), &reason, inlet);
             }
         }
     }
-    shelf.load_all(inlet);
+    results.load_all(inlet);
+    let has_known_files = read_files(files, inlet, seen);
+    has_known_files || !results.is_empty()
+}
+
+/// Reads in order of name, on several threads. Returns whether any file was recognised.
+fn read_files(mut files: Vec<PathBuf>, inlet: &Inlet, seen: &Mutex<BTreeSet<PathBuf>>) -> bool {
     files.sort_unstable_by(|a, b| b.cmp(a));
     let workers =
         std::thread::available_parallelism().map_or(1, NonZero::get).min(files.len() / 8 + 1);
-    let (queue, recognised) = (Mutex::new(files), AtomicBool::new(!shelf.is_empty()));
+    let queue = Mutex::new(files);
+    let take_next = || lock(&queue).pop();
+    let recognised = AtomicBool::new(false);
     let work = || {
-        while let Some(path) = { lock(&queue).pop() } {
+        while let Some(path) = take_next() {
             match read_file(&path, inlet, seen) {
-                Ok(known) => drop(recognised.fetch_or(known, Ordering::Relaxed)),
+                Ok(true) => recognised.store(true, Ordering::Relaxed),
+                Ok(false) => {}
                 Err(OpenError::Unreadable { source, .. }) => {
-                    count(&path, &format!("cannot be read: {source}"), true, inlet)
+                    count_damaged(&path, &format!("cannot be read: {source}"), inlet);
                 }
-                Err(OpenError::Unknown { what, .. }) if looks_like_records(&path) => {
-                    count(&path, &what, false, inlet)
-                }
-                Err(OpenError::Unknown { .. }) => {}
+                Err(OpenError::Unknown { what, .. }) => count_unknown(&path, &what, inlet),
             }
         }
     };
@@ -114,13 +122,12 @@ fn read_file(
     if !lock(seen).insert(std::path::absolute(path).unwrap_or_else(|_| path.to_owned())) {
         return Ok(true);
     }
-    let mut source = Source::new(path.to_owned(), false, false);
+    let mut source = Source::new(path.to_owned(), Mode::Once);
     let mut related = BTreeSet::new();
     loop {
-        let (more, paths) =
-            source.step(inlet).map_err(|error| OpenError::unreadable(path, error))?;
-        related.extend(paths);
-        if !more {
+        let step = source.step(inlet).map_err(|error| OpenError::unreadable(path, error))?;
+        related.extend(step.related);
+        if !step.has_more {
             break;
         }
     }
@@ -132,24 +139,17 @@ fn read_file(
 }
 
 /// Reads a file without those that its reader asks for. Returns whether it was recognised.
-pub fn read_alone(path: &Path, inlet: &Inlet) -> std::io::Result<bool> {
-    let mut source = Source::new(path.to_owned(), false, false);
-    while source.step(inlet)?.0 {}
+pub fn read_alone(path: &Path, inlet: &Inlet) -> io::Result<bool> {
+    let mut source = Source::new(path.to_owned(), Mode::Once);
+    while source.step(inlet)?.has_more {}
     source.finish(inlet);
     Ok(source.is_recognised())
 }
 
-/// Folders hold all sorts of files. Only those that might have been meant for us are worth a
-/// mention.
-pub(super) fn looks_like_records(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| {
-        ["jsonl", "ndjson", "spanwatch"].iter().any(|known| extension == *known)
-    })
-}
-
-pub(super) fn count(path: &Path, reason: &str, damaged: bool, inlet: &Inlet) {
-    let name = path.display().to_string();
-    let mut out = Sink::new(inlet, &name, now());
-    out.skip(reason.to_owned(), damaged);
-    out.deliver(false);
+/// The text of a small document, however it was saved.
+pub fn read_document(path: &Path) -> io::Result<String> {
+    let file = open_regular(path, OFlags::empty())?;
+    let mut bytes = Vec::new();
+    decode(file)?.take(LONGEST_RECORD as u64).read_to_end(&mut bytes)?;
+    Ok(json::text(&bytes).into_owned())
 }

@@ -4,16 +4,16 @@
 use std::cell::RefCell;
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use rustix::fs::OFlags;
 
-use crate::api::{Origin, RecordFormat, Registry, Sink};
+use crate::api::{Inlet, Origin, RecordFormat, Registry, Sink};
 use crate::storage::bodies::{Position, open_regular};
 use crate::storage::recording;
-use crate::transport::decoder;
-use crate::transport::decoder::{Decoder, Storage};
+use crate::transport::decoder::{self, Decoder, Storage};
 
 /// Small enough to stay in the processor's cache, and for new lines never to wait long behind
 /// history.
@@ -23,7 +23,7 @@ const LAST_TURNS: u64 = 192 << 10;
 /// How much history each jump backwards takes in.
 const STRETCH: u64 = 4 << 20;
 /// How many bytes at each end of what was read must be unchanged for a write to count as an append.
-const WITNESS: u64 = 256;
+const FINGERPRINTED: u64 = 256;
 
 thread_local! {
     static BUFFER: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
@@ -34,11 +34,17 @@ pub struct Plain {
     origin: Origin,
     source: u32,
     offset: u64,
-    /// The length at which the rest was last found to be no whole record, and the start of that
-    /// rest.
-    stalled: Option<(u64, Vec<u8>)>,
-    witness: u64,
+    leftover: Option<Leftover>,
+    /// A hash of both ends of the bytes before `offset`.
+    fingerprint: u64,
     history: Option<History>,
+}
+
+/// What follows the last whole record. It is not looked at again until the file has grown.
+struct Leftover {
+    file_len: u64,
+    /// Enough to tell a cut record from blank space.
+    start: Vec<u8>,
 }
 
 /// The part of the file before the point where reading began.
@@ -46,14 +52,33 @@ struct History {
     format: &'static RecordFormat,
     /// Everything before this is unread.
     before: u64,
-    /// The stretch being read, from its offset to its end.
-    stretch: Option<(Decoder, u64, u64)>,
+    stretch: Option<Stretch>,
+    has_failed: bool,
+}
+
+/// The part of the history that is being read.
+struct Stretch {
+    decoder: Decoder,
+    unread: Range<u64>,
+}
+
+struct Fed {
+    consumed: u64,
+    /// Set once the end of the range is reached.
+    leftover_start: Option<Vec<u8>>,
 }
 
 impl Plain {
     pub fn new(origin: Origin, source: u32) -> Plain {
-        let (decoder, witness) = (Decoder::new(origin.clone()), spanwatch_model::hash(&[]));
-        Plain { decoder, origin, source, offset: 0, stalled: None, witness, history: None }
+        Plain {
+            decoder: Decoder::new(origin.clone()),
+            origin,
+            source,
+            offset: 0,
+            leftover: None,
+            fingerprint: spanwatch_model::hash(&[]),
+            history: None,
+        }
     }
 
     pub fn skip_to_last_turns(
@@ -73,44 +98,51 @@ impl Plain {
         if let Some(format) = format.filter(|format| format.can_start_at.is_some()) {
             self.offset = starting_point(file, format, len, LAST_TURNS)?;
             self.decoder = Decoder::resume(self.origin.clone(), format, self.offset);
-            self.history = Some(History { format, before: self.offset, stretch: None });
-            self.witness = witness(file, self.offset)?;
+            self.history =
+                Some(History { format, before: self.offset, stretch: None, has_failed: false });
+            self.fingerprint = fingerprint(file, self.offset)?;
         }
         Ok(())
     }
 
-    pub fn moved_to(&self, path: &Path, inlet: &crate::api::Inlet) {
+    pub fn moved_to(&self, path: &Path, inlet: &Inlet) {
         inlet.bodies.move_file(self.source, path);
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.offset > 0
+    }
+
+    /// Whether a reader has panicked.
+    pub fn has_failed(&self) -> bool {
+        self.decoder.has_failed() || self.history.as_ref().is_some_and(|history| history.has_failed)
     }
 
     pub fn has_news(&self, len: u64) -> bool {
         self.offset < len
-            && self.stalled.as_ref().is_none_or(|(at, _)| *at != len)
+            && self.leftover.as_ref().is_none_or(|leftover| leftover.file_len != len)
             && self.decoder.refusal().is_none()
     }
 
     pub fn unread(&self, len: u64) -> u64 {
-        let stretch =
-            |history: &History| history.stretch.as_ref().map_or(0, |(_, offset, end)| end - offset);
-        let history = self.history.as_ref().map_or(0, |history| history.before + stretch(history));
-        history + if self.has_news(len) { len - self.offset } else { 0 }
+        let news = if self.has_news(len) { len - self.offset } else { 0 };
+        news + self.history.as_ref().map_or(0, History::unread)
     }
 
     pub fn was_only_appended_to(&self, path: &Path) -> bool {
         let file = open_regular(path, OFlags::empty());
-        file.and_then(|file| witness(&file, self.offset))
-            .is_ok_and(|witness| witness == self.witness)
+        file.and_then(|file| fingerprint(&file, self.offset))
+            .is_ok_and(|fingerprint| fingerprint == self.fingerprint)
     }
 
     /// Returns whether there is more to read.
     pub fn step(&mut self, file: &File, len: u64, out: &mut Sink<'_>) -> io::Result<bool> {
         if self.has_news(len) {
-            let (consumed, rest) =
-                feed(file, self.source, self.offset..len, &mut self.decoder, out)?;
-            self.offset += consumed;
-            self.stalled = rest.map(|rest| (len, rest));
-            self.witness = witness(file, self.offset)?;
-            if self.stalled.is_some()
+            let fed = feed(file, self.source, self.offset..len, &mut self.decoder, out)?;
+            self.offset += fed.consumed;
+            self.leftover = fed.leftover_start.map(|start| Leftover { file_len: len, start });
+            self.fingerprint = fingerprint(file, self.offset)?;
+            if self.leftover.is_some()
                 && self.decoder.is_recording()
                 && !recording::is_being_written(file)
             {
@@ -123,11 +155,18 @@ impl Plain {
     }
 
     pub fn finish(&mut self, out: &mut Sink<'_>) {
-        self.decoder.finish(self.stalled.as_ref().map_or(&[], |(_, rest)| rest), out);
+        if let Some(leftover) = &self.leftover {
+            self.decoder.finish(&leftover.start, out);
+        }
     }
 }
 
 impl History {
+    fn unread(&self) -> u64 {
+        let stretch = self.stretch.as_ref();
+        self.before + stretch.map_or(0, |stretch| stretch.unread.end - stretch.unread.start)
+    }
+
     fn step(
         &mut self,
         file: &File,
@@ -135,29 +174,33 @@ impl History {
         origin: &Origin,
         out: &mut Sink<'_>,
     ) -> io::Result<()> {
-        let (mut decoder, offset, end) = match self.stretch.take() {
+        let mut stretch = match self.stretch.take() {
             Some(stretch) => stretch,
             None => {
                 let end = self.before;
                 self.before = starting_point(file, self.format, end, STRETCH)?;
-                (Decoder::resume(origin.clone(), self.format, self.before), self.before, end)
+                let decoder = Decoder::resume(origin.clone(), self.format, self.before);
+                Stretch { decoder, unread: self.before..end }
             }
         };
-        let (consumed, rest) = feed(file, source, offset..end, &mut decoder, out)?;
-        self.stretch = rest.is_none().then_some((decoder, offset + consumed, end));
+        let fed = feed(file, source, stretch.unread.clone(), &mut stretch.decoder, out)?;
+        self.has_failed = stretch.decoder.has_failed();
+        if fed.leftover_start.is_none() {
+            stretch.unread.start += fed.consumed;
+            self.stretch = Some(stretch);
+        }
         Ok(())
     }
 }
 
-/// Feeds one step of a range. Returns how much was consumed and, at the range's end, the start of
-/// what was left over.
+/// Feeds one step of a range, or as much more as its first record takes.
 fn feed(
     file: &File,
     source: u32,
-    range: std::ops::Range<u64>,
+    range: Range<u64>,
     decoder: &mut Decoder,
     out: &mut Sink<'_>,
-) -> io::Result<(u64, Option<Vec<u8>>)> {
+) -> io::Result<Fed> {
     BUFFER.with_borrow_mut(|buffer| {
         let storage = Storage::At(Some(Position { source, offset: range.start }));
         let available = usize::try_from(range.end - range.start).unwrap_or(usize::MAX);
@@ -168,11 +211,13 @@ fn feed(
             file.read_exact_at(&mut buffer[filled..wanted], range.start + filled as u64)?;
             filled = wanted;
             let consumed = decoder.feed(&buffer[..filled], storage, out);
-            if consumed > 0 || filled == available {
-                let rest = (filled == available).then(|| {
-                    decoder::trim(&buffer[consumed..filled]).iter().take(8).copied().collect()
-                });
-                break (consumed as u64, rest);
+            if filled == available {
+                let leftover = decoder::trim(&buffer[consumed..filled]);
+                let start = leftover.iter().take(8).copied().collect();
+                break Fed { consumed: consumed as u64, leftover_start: Some(start) };
+            }
+            if consumed > 0 {
+                break Fed { consumed: consumed as u64, leftover_start: None };
             }
         };
         buffer.truncate(STEP);
@@ -184,12 +229,11 @@ fn feed(
 /// The offset of a record at which a reader can start, about `distance` before `end` or else at the
 /// file's start.
 fn starting_point(file: &File, format: &RecordFormat, end: u64, distance: u64) -> io::Result<u64> {
-    let can_start_at = |line: &[u8]| {
-        format.can_start_at.zip(str::from_utf8(line).ok()).is_some_and(|(test, line)| test(line))
-    };
+    let Some(can_start_at) = format.can_start_at else { return Ok(0) };
+    let can_start_at = |line: &[u8]| str::from_utf8(line).is_ok_and(can_start_at);
     let mut limit = end;
-    for from in (1..).map(|jumps| end.saturating_sub(jumps * distance)).take_while(|&from| from > 0)
-    {
+    while limit > distance {
+        let from = limit - distance;
         // Each window starts inside a line, so a line that two windows share is passed over. That
         // only moves the start.
         for offset in (from..limit).step_by(LAST_TURNS as usize) {
@@ -206,8 +250,8 @@ fn starting_point(file: &File, format: &RecordFormat, end: u64, distance: u64) -
     Ok(0)
 }
 
-fn witness(file: &File, offset: u64) -> io::Result<u64> {
-    let len = WITNESS.min(offset);
+fn fingerprint(file: &File, offset: u64) -> io::Result<u64> {
+    let len = FINGERPRINTED.min(offset);
     Ok(spanwatch_model::hash(&[read_at(file, 0, len)?, read_at(file, offset - len, len)?].concat()))
 }
 

@@ -1,12 +1,10 @@
 //! Change events. They only mean "look now": polling finds whatever they miss.
 
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::Sender;
 
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _, WatcherKind};
 use rustc_hash::FxHashSet;
 
-use super::follower::Message;
 use crate::api::Inlet;
 
 pub struct Watcher {
@@ -15,6 +13,12 @@ pub struct Watcher {
     watched: FxHashSet<PathBuf>,
     /// Ours, or the system's if that turns out to be lower.
     limit: usize,
+}
+
+pub enum Event {
+    Changed(Vec<PathBuf>),
+    /// Events were lost, so anything may have changed.
+    Missed,
 }
 
 /// What one of the system's watches covers.
@@ -28,10 +32,15 @@ enum Reach {
 }
 
 impl Watcher {
-    pub fn new(messages: Sender<Message>, home: Option<PathBuf>, inlet: &Inlet) -> Watcher {
+    /// `report` is called on a thread of the watcher's.
+    pub fn new(
+        report: impl Fn(Event) + Send + 'static,
+        home: Option<PathBuf>,
+        inlet: &Inlet,
+    ) -> Watcher {
         let handler = move |event: notify::Result<notify::Event>| match event {
-            Ok(event) if !event.need_rescan() => drop(messages.send(Message::Changed(event.paths))),
-            _ => drop(messages.send(Message::Rescan)),
+            Ok(event) if !event.need_rescan() => report(Event::Changed(event.paths)),
+            _ => report(Event::Missed),
         };
         // By default our own reads are events too, which would be a loop.
         let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
@@ -72,8 +81,8 @@ impl Watcher {
                     inlet.notify(polling_only(&error));
                     self.limit = self.watched.len();
                 }
-                // It has gone since the scan.
-                Err(_) => {}
+                // Most often it has gone since the scan.
+                Err(error) => log::debug!("cannot watch {}: {error}", path.display()),
             }
         }
         added
@@ -114,7 +123,8 @@ impl Reach {
 
 fn polling_only(error: &notify::Error) -> String {
     format!(
-        "Some files are polled, so their changes show a little later. Events are not available: {error}"
+        "Some files are polled, so their changes show a little later. \
+         Events are not available: {error}"
     )
 }
 
@@ -125,10 +135,10 @@ mod tests {
     #[test]
     fn on_macos_each_root_is_one_watch_and_the_home_is_none() {
         let mut folders: Vec<PathBuf> =
-            (0..100).map(|n| format!("/Users/me/.claude/projects/{n}").into()).collect();
+            (0..100).map(|n| format!("/Users/me/.agent/sessions/{n}").into()).collect();
         folders.push("/Users/me".into());
         let roots =
-            ["/Users", "/Users/me", "/Users/me/.claude/projects", "/runs"].map(PathBuf::from);
+            ["/Users", "/Users/me", "/Users/me/.agent/sessions", "/runs"].map(PathBuf::from);
         let reach = Reach::Tree { home: Some("/Users/me".into()) };
         assert_eq!(reach.paths_to_watch(folders, roots.to_vec()), roots[2..]);
         assert_eq!(reach.mode(), RecursiveMode::Recursive);

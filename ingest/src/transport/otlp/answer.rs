@@ -9,50 +9,22 @@ use prost::Message;
 use serde_json::json;
 use spanwatch_model::Signal;
 
-use super::limits::Limits;
-use super::route::Protocol;
+use super::headers::Protocol;
+use super::refusal::Refusal;
 use crate::wire::otlp::proto;
 
 const PARTLY: &str = "some records could not be decoded";
 
-pub struct Refusal {
-    pub status: StatusCode,
-    /// The cause and, where there is one, the fix.
-    pub message: String,
+/// A request that was kept.
+#[derive(Clone, Copy)]
+pub struct Accepted {
+    pub signal: Signal,
+    /// How many of its records could not be read.
+    pub rejected: u64,
 }
 
-impl Refusal {
-    pub fn new(status: StatusCode, message: impl Into<String>) -> Refusal {
-        Refusal { status, message: message.into() }
-    }
-
-    /// The exporter will try again.
-    pub fn unavailable(message: impl Into<String>) -> Refusal {
-        Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message)
-    }
-
-    pub fn too_large(limits: &Limits) -> Refusal {
-        let message = format!(
-            "the body is larger than {} MiB. Lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE",
-            limits.body >> 20
-        );
-        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
-    }
-
-    fn grpc_code(&self) -> i32 {
-        match self.status {
-            StatusCode::REQUEST_TIMEOUT => 4,
-            StatusCode::FORBIDDEN => 7,
-            StatusCode::PAYLOAD_TOO_LARGE => 8,
-            StatusCode::NOT_FOUND | StatusCode::UNSUPPORTED_MEDIA_TYPE => 12,
-            StatusCode::SERVICE_UNAVAILABLE => 14,
-            StatusCode::UNAUTHORIZED => 16,
-            _ => 3,
-        }
-    }
-}
-
-pub fn accepted(protocol: Protocol, signal: Signal, rejected: u64) -> Response {
+pub fn accepted(protocol: Protocol, accepted: Accepted) -> Response {
+    let Accepted { signal, rejected } = accepted;
     let partial_success = (rejected > 0)
         .then(|| proto::PartialSuccess { rejected: rejected as i64, error_message: PARTLY.into() });
     let message = proto::Response { partial_success }.encode_to_vec();
@@ -84,7 +56,8 @@ pub fn accepted(protocol: Protocol, signal: Signal, rejected: u64) -> Response {
 }
 
 pub fn refused(protocol: Protocol, refusal: &Refusal) -> Response {
-    let (code, message) = (refusal.grpc_code(), refusal.message.clone());
+    let code = refusal.grpc_code();
+    let message = refusal.message.clone();
     let mut response = match protocol {
         Protocol::Grpc => {
             // The header is percent-encoded ASCII, and a message can quote the input.
@@ -112,9 +85,9 @@ pub fn refused(protocol: Protocol, refusal: &Refusal) -> Response {
         StatusCode::METHOD_NOT_ALLOWED => Some((header::ALLOW, "POST")),
         _ => None,
     };
-    response
-        .headers_mut()
-        .extend(advice.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    if let Some((name, value)) = advice {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
     response
 }
 

@@ -7,9 +7,9 @@ use axum::http::StatusCode;
 use bytes::{Buf, Bytes};
 use http_body_util::BodyExt;
 
-use super::answer::Refusal;
 use super::inflate::Compression;
 use super::limits::{Limits, Share};
+use super::refusal::Refusal;
 use super::route::Route;
 
 const DISCARD_FOR: Duration = Duration::from_secs(1);
@@ -20,7 +20,7 @@ pub async fn collect(
     share: &mut Share,
 ) -> Result<Bytes, Refusal> {
     if body.size_hint().lower() > limits.body as u64 {
-        return Err(Refusal::too_large(limits));
+        return Err(Refusal::too_large(limits.body));
     }
     let collected = async {
         let mut bytes = Vec::new();
@@ -29,7 +29,7 @@ pub async fn collect(
                 frame.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "the body was cut off"))?;
             let Some(data) = frame.data_ref() else { continue };
             if bytes.len() + data.len() > limits.body {
-                return Err(Refusal::too_large(limits));
+                return Err(Refusal::too_large(limits.body));
             }
             share.grow(data.len())?;
             bytes.extend_from_slice(data);
@@ -52,7 +52,8 @@ pub async fn discard(mut body: Body) {
         .ok();
 }
 
-pub fn unwrap(
+/// The OTLP message in a body.
+pub fn message(
     route: &Route,
     body: Bytes,
     limits: &Limits,

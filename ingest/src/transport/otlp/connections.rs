@@ -13,8 +13,8 @@ use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::Shared;
-use crate::storage::bodies::lock;
+use super::handler::Handler;
+use crate::storage::lock;
 
 /// How long requests in flight get to finish when the receiver stops.
 const GRACE: Duration = Duration::from_millis(500);
@@ -23,7 +23,7 @@ const AFTER_FAILURE: Duration = Duration::from_millis(100);
 const LARGEST_HEAD: usize = 128 << 10;
 const STREAMS: u32 = 64;
 
-struct Open {
+struct Connection {
     accepted: Instant,
     last_request: Arc<Mutex<Option<Instant>>>,
     task: AbortHandle,
@@ -32,27 +32,42 @@ struct Open {
 /// Runs until `stopped` changes.
 pub async fn serve(
     listeners: Vec<std::net::TcpListener>,
-    shared: Arc<Shared>,
+    handler: Arc<Handler>,
     mut stopped: watch::Receiver<()>,
 ) {
-    let listeners: Vec<_> =
-        listeners.into_iter().filter_map(|listener| TcpListener::from_std(listener).ok()).collect();
-    let (mut tasks, mut open) = (JoinSet::new(), Vec::new());
+    let listeners = register(listeners);
+    let mut tasks = JoinSet::new();
+    let mut open = Vec::new();
     loop {
         let stream = tokio::select! {
             stream = accept(&listeners) => stream,
             Some(_) = tasks.join_next() => continue,
             _ = stopped.changed() => break,
         };
-        make_room(&mut open, &shared);
+        make_room(&mut open, &handler);
         let last_request = Arc::<Mutex<_>>::default();
-        let task =
-            tasks.spawn(converse(stream, shared.clone(), last_request.clone(), stopped.clone()));
-        open.push(Open { accepted: Instant::now(), last_request, task });
+        let task = tasks.spawn(serve_connection(
+            stream,
+            handler.clone(),
+            last_request.clone(),
+            stopped.clone(),
+        ));
+        open.push(Connection { accepted: Instant::now(), last_request, task });
         // The connection that gave way is closed only once its task has run.
         tokio::task::yield_now().await;
     }
     timeout(GRACE, async { while tasks.join_next().await.is_some() {} }).await.ok();
+}
+
+fn register(listeners: Vec<std::net::TcpListener>) -> Vec<TcpListener> {
+    let mut registered = Vec::new();
+    for listener in listeners {
+        match TcpListener::from_std(listener) {
+            Ok(listener) => registered.push(listener),
+            Err(error) => log::warn!("cannot listen for OTLP: {error}"),
+        }
+    }
+    registered
 }
 
 async fn accept(listeners: &[TcpListener]) -> TcpStream {
@@ -63,16 +78,19 @@ async fn accept(listeners: &[TcpListener]) -> TcpStream {
         });
         match any.await {
             Ok((stream, _)) => return stream,
-            Err(_) => sleep(AFTER_FAILURE).await,
+            Err(error) => {
+                log::debug!("cannot accept an OTLP connection: {error}");
+                sleep(AFTER_FAILURE).await;
+            }
         }
     }
 }
 
 /// An exporter whose idle connection was closed opens another, while one that is turned away loses
 /// data.
-fn make_room(open: &mut Vec<Open>, shared: &Shared) {
+fn make_room(open: &mut Vec<Connection>, handler: &Handler) {
     open.retain(|connection| !connection.task.is_finished());
-    let limit = shared.limits.connections;
+    let limit = handler.limits.connections;
     if open.len() < limit {
         return;
     }
@@ -80,26 +98,27 @@ fn make_room(open: &mut Vec<Open>, shared: &Shared) {
         |&index: &usize| lock(&open[index].last_request).unwrap_or(open[index].accepted);
     if let Some(quietest) = (0..open.len()).min_by_key(quiet_since) {
         open.swap_remove(quietest).task.abort();
-        shared.inlet.notify(format!(
+        handler.inlet.notify(format!(
             "More than {limit} OTLP connections were open, so the quietest was closed."
         ));
     }
 }
 
-async fn converse(
+async fn serve_connection(
     stream: TcpStream,
-    shared: Arc<Shared>,
+    handler: Arc<Handler>,
     last_request: Arc<Mutex<Option<Instant>>>,
     mut stopped: watch::Receiver<()>,
 ) {
     // Without this, a gRPC answer's trailer waits 40 ms for an acknowledgement.
     stream.set_nodelay(true).ok();
-    let (limits, accepted) = (shared.limits, Instant::now());
+    let limits = handler.limits;
+    let accepted = Instant::now();
     let deadline =
         || lock(&last_request).map_or(accepted + limits.patience, |last| last + limits.idle);
     let service = hyper::service::service_fn(|request: hyper::Request<_>| {
         *lock(&last_request) = Some(Instant::now());
-        let answer = super::handle(shared.clone(), request.map(Body::new));
+        let answer = handler.clone().handle(request.map(Body::new));
         async { Ok::<_, Infallible>(answer.await) }
     });
     let mut server = auto::Builder::new(TokioExecutor::new());

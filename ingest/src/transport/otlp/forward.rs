@@ -6,14 +6,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use bytes::Bytes;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio::time::sleep;
 
-use super::answer::Refusal;
-use super::destination::{Courier, Destination};
+use super::backend::Backend;
+use super::destination::Destination;
 use super::limits::Limits;
+use super::refusal::Refusal;
 use super::route::Route;
 use super::sending::{Queued, Sender};
 use super::token::Token;
@@ -23,9 +24,23 @@ use crate::api::Inlet;
 const LAST_CHANCE: Duration = Duration::from_secs(3);
 /// These describe one hop, and not the request. The answer comes to us, so the encodings that the
 /// exporter reads go too.
-const NOT_PASSED_ON: &str = "accept-encoding connection content-length expect grpc-accept-encoding grpc-timeout host \
-                             http2-settings keep-alive proxy-authorization proxy-connection te trailer \
-                             transfer-encoding upgrade";
+const NOT_PASSED_ON: &[&str] = &[
+    "accept-encoding",
+    "connection",
+    "content-length",
+    "expect",
+    "grpc-accept-encoding",
+    "grpc-timeout",
+    "host",
+    "http2-settings",
+    "keep-alive",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+];
 
 /// When it is dropped, it sends what it still can.
 pub struct Forwarder {
@@ -45,9 +60,10 @@ struct Running {
 
 impl Forwarder {
     pub fn start(destination: Destination, limits: Limits, inlet: Inlet) -> io::Result<Forwarder> {
-        let courier = Courier::new(&destination)?;
+        let backend = Backend::new(&destination)?;
         let sender =
-            Arc::new(Sender::new(courier, destination.name(), limits.forward_patience, inlet));
+            Arc::new(Sender::new(backend, destination.name(), limits.forward_patience, inlet));
+        // The destination is shown before anything is sent there.
         sender.count(None, |_| {});
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let (queue, queued) = mpsc::unbounded_channel();
@@ -90,28 +106,29 @@ impl Forwarder {
 
     /// `body` is as it arrived: still compressed, and in its gRPC frame.
     pub fn pass_on(&self, head: &Parts, route: &Route, body: Bytes, token: Option<&Token>) {
-        let travels = |(name, value): &(&HeaderName, &HeaderValue)| {
-            let is_ours = token.is_some_and(|token| token.occurs_in(value));
-            !is_ours && !NOT_PASSED_ON.split_whitespace().any(|hop| hop == name.as_str())
-        };
-        // A header's value is a slice of the connection's buffer, which a clone would keep alive.
-        let copy = |(name, value): (&HeaderName, &HeaderValue)| {
-            Some((name.clone(), HeaderValue::from_bytes(value.as_bytes()).ok()?))
-        };
-        let mut headers: HeaderMap = head.headers.iter().filter(travels).filter_map(copy).collect();
+        let mut headers = HeaderMap::new();
+        for (name, value) in &head.headers {
+            let has_our_token = token.is_some_and(|token| token.occurs_in(value));
+            if has_our_token || NOT_PASSED_ON.contains(&name.as_str()) {
+                continue;
+            }
+            // The value is a slice of the connection's buffer, which a clone would keep alive.
+            if let Ok(copy) = HeaderValue::from_bytes(value.as_bytes()) {
+                headers.append(name.clone(), copy);
+            }
+        }
         headers.append(header::VIA, self.via.clone());
-        let Some((parcel, running)) =
-            self.destination.parcel(head, route, headers, body).zip(self.running.as_ref())
-        else {
-            return;
-        };
-        match self.room.clone().try_acquire_many_owned(parcel.size() as u32) {
+        let Some(outgoing) = self.destination.outgoing(head, route, headers, body) else { return };
+        let Some(running) = &self.running else { return };
+        match self.room.clone().try_acquire_many_owned(outgoing.size() as u32) {
             Ok(room) => {
                 self.sender.count(None, |counts| counts.waiting += 1);
-                running.queue.send((parcel, room)).ok();
+                // What is never sent stays counted as waiting, and at the end as dropped.
+                running.queue.send(Queued { outgoing, room }).ok();
             }
             Err(_) => {
-                let notice = "The forwarding queue is full, so new requests are kept here but not passed on.";
+                let notice = "The forwarding queue is full, \
+                              so new requests are kept here but not passed on.";
                 self.sender.count(Some(notice.into()), |counts| counts.dropped += 1);
             }
         }
@@ -121,8 +138,11 @@ impl Forwarder {
 impl Drop for Forwarder {
     fn drop(&mut self) {
         if let Some(Running { queue, stop, thread }) = self.running.take() {
-            drop((queue, stop));
-            thread.join().ok();
+            drop(queue);
+            drop(stop);
+            if thread.join().is_err() {
+                log::error!("forwarding ended in a panic");
+            }
         }
         self.sender.count(None, |counts| counts.dropped += std::mem::take(&mut counts.waiting));
     }

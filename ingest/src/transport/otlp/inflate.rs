@@ -7,9 +7,9 @@ use axum::http::{HeaderMap, StatusCode};
 use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use ruzstd::decoding::{DEFAULT_MAX_WINDOW_SIZE, FrameDecoder, StreamingDecoder};
 
-use super::answer::Refusal;
+use super::headers::header_text;
 use super::limits::{Limits, Share};
-use super::route::header_text;
+use super::refusal::Refusal;
 
 /// Memory is claimed in steps of this size.
 const STEP: u64 = 64 << 10;
@@ -36,7 +36,8 @@ impl Compression {
             "deflate" => Ok(Some(Compression::Deflate)),
             "zstd" => Ok(Some(Compression::Zstd)),
             _ => {
-                let fix = "the compression is not gzip, zstd or deflate. Set OTEL_EXPORTER_OTLP_COMPRESSION=gzip";
+                let fix = "the compression is not gzip, zstd or deflate. \
+                           Set OTEL_EXPORTER_OTLP_COMPRESSION=gzip";
                 Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, fix))
             }
         }
@@ -67,7 +68,7 @@ impl Output<'_> {
                 return Ok(());
             }
             if self.bytes.len() > self.limits.body {
-                return Err(Refusal::too_large(self.limits));
+                return Err(Refusal::too_large(self.limits.body));
             }
             self.share.grow(added)?;
         }
@@ -92,7 +93,7 @@ impl Output<'_> {
                 }
                 Err(FrameDecoderError::WindowSizeTooBig { requested, max }) => {
                     if requested > DEFAULT_MAX_WINDOW_SIZE {
-                        return Err(Refusal::too_large(self.limits));
+                        return Err(Refusal::too_large(self.limits.body));
                     }
                     self.share.grow((requested - max) as usize)?;
                     decoder.set_max_window_size(requested);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rustix::process::{Resource, getrlimit};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::answer::Refusal;
+use super::refusal::Refusal;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -76,10 +76,12 @@ impl Share {
     pub fn grow(&mut self, bytes: usize) -> Result<(), Refusal> {
         let size = self.held.as_ref().map_or(0, OwnedSemaphorePermit::num_permits) + bytes;
         let is_large = size > self.reserve / 8;
-        let has_room = !is_large || self.free.available_permits() >= bytes + self.reserve;
+        let overloaded = || Refusal::unavailable("too much is arriving at once");
+        if is_large && self.free.available_permits() < bytes + self.reserve {
+            return Err(overloaded());
+        }
         let taken =
-            has_room.then(|| self.free.clone().try_acquire_many_owned(bytes as u32).ok()).flatten();
-        let taken = taken.ok_or_else(|| Refusal::unavailable("too much is arriving at once"))?;
+            self.free.clone().try_acquire_many_owned(bytes as u32).map_err(|_| overloaded())?;
         match &mut self.held {
             Some(held) => held.merge(taken),
             None => self.held = Some(taken),

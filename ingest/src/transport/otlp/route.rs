@@ -1,13 +1,15 @@
 //! What a request's head says: its signal and encoding, or the mistake in the exporter's settings.
 
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::http::{Method, StatusCode};
 use spanwatch_model::Signal;
 
-use super::answer::Refusal;
+use super::headers::Protocol;
 use super::inflate::Compression;
-use crate::wire::otlp::Wire;
+use super::refusal::Refusal;
+use crate::wire::otlp::{DecodeError, Wire};
 
+/// Each signal, and how its path ends over HTTP and over gRPC.
 const SIGNALS: [(Signal, &str, &str); 3] = [
     (Signal::Traces, "/v1/traces", ".TraceService/Export"),
     (Signal::Logs, "/v1/logs", ".LogsService/Export"),
@@ -22,40 +24,6 @@ pub struct Route {
     pub compression: Option<Compression>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Protocol {
-    Grpc,
-    Protobuf,
-    Json,
-    Unknown,
-}
-
-/// Any web page can post to loopback. Browsers name the page in these headers, and exporters never
-/// send them.
-pub fn refuse_web_pages(head: &Parts) -> Result<(), Refusal> {
-    if head.headers.contains_key(header::ORIGIN) || head.headers.contains_key("sec-fetch-site") {
-        return Err(Refusal::new(
-            StatusCode::FORBIDDEN,
-            "requests from web pages are not accepted",
-        ));
-    }
-    Ok(())
-}
-
-pub fn protocol(head: &Parts) -> Protocol {
-    match header_text(&head.headers, "content-type").split(';').next().unwrap_or_default().trim() {
-        "application/grpc" | "application/grpc+proto" => Protocol::Grpc,
-        "application/x-protobuf" | "application/protobuf" => Protocol::Protobuf,
-        "application/json" => Protocol::Json,
-        _ => Protocol::Unknown,
-    }
-}
-
-/// In lower case. Empty if there is no such header.
-pub fn header_text(headers: &HeaderMap, name: &str) -> String {
-    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().to_ascii_lowercase()
-}
-
 impl Route {
     pub fn of(head: &Parts) -> Result<Route, Refusal> {
         // Matching the end also takes a doubled `/v1/traces/v1/traces`, and Langfuse's
@@ -64,14 +32,15 @@ impl Route {
         let Some(&(signal, ..)) =
             SIGNALS.iter().find(|(_, http, grpc)| path.ends_with(http) || path.ends_with(grpc))
         else {
-            let fix = "the path must end in /v1/traces, /v1/logs or /v1/metrics. OTEL_EXPORTER_OTLP_ENDPOINT adds that; \
+            let fix = "the path must end in /v1/traces, /v1/logs or /v1/metrics. \
+                       OTEL_EXPORTER_OTLP_ENDPOINT adds that; \
                        a per-signal endpoint must include it";
             return Err(Refusal::new(StatusCode::NOT_FOUND, fix));
         };
         if head.method != Method::POST {
             return Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "OTLP is sent with POST"));
         }
-        let protocol = protocol(head);
+        let protocol = Protocol::of(head);
         if protocol == Protocol::Unknown {
             let fix = "the content type must be application/x-protobuf or application/json. \
                        Set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf";
@@ -90,21 +59,18 @@ impl Route {
         })
     }
 
-    pub fn undecodable(&self, body: &[u8], error: &str) -> Refusal {
-        let message = match self.wire {
-            _ if body.starts_with(b"\x1f\x8b") => {
-                "the body is gzip, but has no Content-Encoding: gzip".to_owned()
-            }
-            _ if body.starts_with(b"\x28\xb5\x2f\xfd") => {
-                "the body is zstd, but has no Content-Encoding: zstd".to_owned()
-            }
-            Wire::Protobuf if body.starts_with(b"{") => {
-                "the body is JSON, but its content type says protobuf".to_owned()
-            }
-            Wire::Protobuf => format!("the body is not an OTLP protobuf message ({error})"),
-            Wire::Json => {
-                format!("the body is not OTLP JSON ({})", &error[..error.floor_char_boundary(120)])
-            }
+    pub fn undecodable(&self, body: &[u8], error: &DecodeError) -> Refusal {
+        let message = if body.starts_with(b"\x1f\x8b") {
+            "the body is gzip, but has no Content-Encoding: gzip".to_owned()
+        } else if body.starts_with(b"\x28\xb5\x2f\xfd") {
+            "the body is zstd, but has no Content-Encoding: zstd".to_owned()
+        } else if self.wire == Wire::Json {
+            let error = error.to_string();
+            format!("the body is not OTLP JSON ({})", &error[..error.floor_char_boundary(120)])
+        } else if body.starts_with(b"{") {
+            "the body is JSON, but its content type says protobuf".to_owned()
+        } else {
+            format!("the body is not an OTLP protobuf message ({error})")
         };
         Refusal::new(StatusCode::BAD_REQUEST, message)
     }

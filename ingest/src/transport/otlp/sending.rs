@@ -9,10 +9,11 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::destination::{Courier, Parcel};
+use super::backend::Backend;
+use super::destination::Outgoing;
 use super::verdict::Verdict;
 use crate::api::{Delivery, Inlet};
-use crate::storage::bodies::lock;
+use crate::storage::lock;
 use crate::wire::otlp::proto::PartialSuccess;
 
 const AT_ONCE: usize = 4;
@@ -22,11 +23,14 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
 /// for good.
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
-/// The permit is its room in the queue.
-pub type Queued = (Parcel, OwnedSemaphorePermit);
+pub struct Queued {
+    pub outgoing: Outgoing,
+    /// Its share of the queue's size.
+    pub room: OwnedSemaphorePermit,
+}
 
 pub struct Sender {
-    courier: Courier,
+    backend: Backend,
     /// How long one request is tried.
     patience: Duration,
     /// A back end that asks for a pause means all requests, not only the one that it answered.
@@ -37,10 +41,10 @@ pub struct Sender {
 }
 
 impl Sender {
-    pub fn new(courier: Courier, to: String, patience: Duration, inlet: Inlet) -> Sender {
+    pub fn new(backend: Backend, to: String, patience: Duration, inlet: Inlet) -> Sender {
         let counts = Mutex::new(Forwarding { to, ..Forwarding::default() });
         Sender {
-            courier,
+            backend,
             patience,
             paused_until: Mutex::new(Instant::now()),
             hurry: Notify::new(),
@@ -52,13 +56,13 @@ impl Sender {
     /// Returns once the queue is closed and empty.
     pub async fn send_all(self: Arc<Self>, mut queue: mpsc::UnboundedReceiver<Queued>) {
         let mut sending = JoinSet::new();
-        while let Some((parcel, room)) = queue.recv().await {
+        while let Some(Queued { outgoing, room }) = queue.recv().await {
             if sending.len() == AT_ONCE {
                 sending.join_next().await;
             }
             let sender = self.clone();
             sending.spawn(async move {
-                sender.send(&parcel).await;
+                sender.send(&outgoing).await;
                 drop(room);
             });
             while sending.try_join_next().is_some() {}
@@ -78,40 +82,30 @@ impl Sender {
         if let Some(notice) = notice {
             self.inlet.notify(notice);
         }
-        (self.inlet.deliver)(Delivery::Forwarding(counts.clone()));
+        self.inlet.send(Delivery::Forwarding(counts.clone()));
     }
 
-    async fn send(&self, parcel: &Parcel) {
-        let signal = parcel.signal.name();
+    async fn send(&self, outgoing: &Outgoing) {
         let give_up = Instant::now() + self.patience;
         let mut backoff = FIRST_BACKOFF;
         loop {
             self.wait_out_pause().await;
-            let (cause, pause) = match self.courier.send(parcel).await {
-                Verdict::Accepted(partial) => return self.accepted(parcel, &partial),
-                Verdict::Refused(cause) => {
-                    return self.count(
-                        Some(format!("Forwarded {signal} were refused: {cause}.")),
-                        |counts| {
-                            counts.waiting -= 1;
-                            counts.refused += 1;
-                        },
-                    );
-                }
+            let (cause, pause) = match self.backend.send(outgoing).await {
+                Verdict::Accepted(partial) => return self.accepted(outgoing, &partial),
+                Verdict::Refused(cause) => return self.refused(outgoing, &cause),
                 Verdict::Retry { cause, pause } => (cause, pause.unwrap_or_default()),
             };
             if pause > LONGEST_PAUSE {
-                return self.give_up(parcel, &format!("{cause}, with a wait of over an hour"));
+                return self.give_up(outgoing, &format!("{cause}, with a wait of over an hour"));
             }
             if !pause.is_zero() {
                 self.pause_for(pause + jittered(FIRST_BACKOFF));
             }
             if Instant::now() >= give_up {
-                return self.give_up(parcel, &cause);
+                return self.give_up(outgoing, &cause);
             }
-            self.count(Some(format!("Cannot forward yet: {cause}. Trying again.")), |counts| {
-                counts.retries += 1
-            });
+            let notice = format!("Cannot forward yet: {cause}. Trying again.");
+            self.count(Some(notice), |counts| counts.retries += 1);
             timeout(jittered(backoff), self.hurry.notified()).await.ok();
             backoff = LONGEST_BACKOFF.min(backoff * 2);
         }
@@ -133,10 +127,10 @@ impl Sender {
         }
     }
 
-    fn accepted(&self, parcel: &Parcel, partial: &PartialSuccess) {
-        let signal = parcel.signal.name();
+    fn accepted(&self, outgoing: &Outgoing, partial: &PartialSuccess) {
+        let signal = outgoing.signal.name();
         let rejected = u64::try_from(partial.rejected).unwrap_or(0);
-        let reason = parcel.quotable(&partial.error_message);
+        let reason = outgoing.quotable(&partial.error_message);
         let notice = match (rejected, reason.as_str()) {
             (0, "") => None,
             (0, _) => Some(format!("Forwarded {signal} were taken with a warning: {reason}")),
@@ -152,14 +146,20 @@ impl Sender {
         });
     }
 
-    fn give_up(&self, parcel: &Parcel, cause: &str) {
-        self.count(
-            Some(format!("Gave up forwarding {}: {cause}.", parcel.signal.name())),
-            |counts| {
-                counts.waiting -= 1;
-                counts.dropped += 1;
-            },
-        );
+    fn refused(&self, outgoing: &Outgoing, cause: &str) {
+        let notice = format!("Forwarded {} were refused: {cause}.", outgoing.signal.name());
+        self.count(Some(notice), |counts| {
+            counts.waiting -= 1;
+            counts.refused += 1;
+        });
+    }
+
+    fn give_up(&self, outgoing: &Outgoing, cause: &str) {
+        let notice = format!("Gave up forwarding {}: {cause}.", outgoing.signal.name());
+        self.count(Some(notice), |counts| {
+            counts.waiting -= 1;
+            counts.dropped += 1;
+        });
     }
 }
 

@@ -4,22 +4,32 @@ use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode, header};
 use subtle::ConstantTimeEq;
 
-use super::answer::Refusal;
+use super::refusal::Refusal;
 
 #[derive(Clone)]
 pub struct Token(String);
 
+/// It ends a sentence that starts "the token".
+#[derive(Debug, thiserror::Error)]
+pub enum TokenError {
+    #[error("is empty")]
+    Empty,
+    #[error("may hold only letters, digits and -._~+/=")]
+    BadCharacter,
+}
+
 impl Token {
-    /// The error ends a sentence that starts "the token".
-    pub fn new(text: &str) -> Result<Token, &'static str> {
+    pub fn new(text: &str) -> Result<Token, TokenError> {
         let text = text.trim_start_matches('\u{feff}').trim();
         // RFC 6750's alphabet, which also passes through OTEL_EXPORTER_OTLP_HEADERS as it is.
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-._~+/=".contains(c);
-        match text {
-            "" => Err("is empty"),
-            _ if !text.chars().all(is_allowed) => Err("may hold only letters, digits and -._~+/="),
-            _ => Ok(Token(text.to_owned())),
+        if text.is_empty() {
+            return Err(TokenError::Empty);
         }
+        if !text.chars().all(is_allowed) {
+            return Err(TokenError::BadCharacter);
+        }
+        Ok(Token(text.to_owned()))
     }
 
     /// The value of `OTEL_EXPORTER_OTLP_HEADERS` that presents this token.
@@ -28,15 +38,12 @@ impl Token {
     }
 
     pub(super) fn check(&self, head: &Parts) -> Result<(), Refusal> {
-        if head
-            .headers
-            .get_all(header::AUTHORIZATION)
-            .iter()
-            .any(|value| self.is_presented_by(value))
-        {
+        let presented = head.headers.get_all(header::AUTHORIZATION);
+        if presented.iter().any(|value| self.is_presented_by(value)) {
             return Ok(());
         }
-        let fix = "the bearer token is missing or wrong. Set OTEL_EXPORTER_OTLP_HEADERS to Authorization=Bearer TOKEN";
+        let fix = "the bearer token is missing or wrong. \
+                   Set OTEL_EXPORTER_OTLP_HEADERS to Authorization=Bearer TOKEN";
         Err(Refusal::new(StatusCode::UNAUTHORIZED, fix))
     }
 

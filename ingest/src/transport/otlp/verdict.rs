@@ -13,11 +13,10 @@ use http_body_util::Collected;
 use prost::Message;
 
 use super::body;
+use super::headers::header_text;
 use super::inflate::Compression;
 use super::limits::{Limits, Memory};
-use super::route::header_text;
-use crate::wire::json;
-use crate::wire::json::Raw;
+use crate::wire::json::{self, Raw};
 use crate::wire::otlp::proto::{PartialSuccess, Response};
 
 pub const LARGEST_ANSWER: usize = 4 << 20;

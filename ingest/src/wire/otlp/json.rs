@@ -127,12 +127,14 @@ struct AnyValue<'a> {
 struct Source<'a>(&'a Bytes);
 
 pub fn request(body: &Bytes) -> serde_json::Result<Vec<(Signal, proto::ResourceGroup)>> {
+    if body.is_empty() {
+        return Ok(Vec::new());
+    }
     let json = text(body);
-    if !json.trim_start().starts_with('{') && !body.is_empty() {
+    if !json.trim_start().starts_with('{') {
         return Err(serde::de::Error::custom("expected a JSON object"));
     }
-    let request: Request<'_> =
-        if body.is_empty() { Request::default() } else { serde_json::from_str(&json)? };
+    let request: Request<'_> = serde_json::from_str(&json)?;
     let source = Source(body);
     let scope_group = |group: ScopeGroup<'_>| proto::ScopeGroup {
         scope: Some(proto::Library {
@@ -157,14 +159,18 @@ pub fn request(body: &Bytes) -> serde_json::Result<Vec<(Signal, proto::ResourceG
         (Signal::Logs, request.resource_logs),
         (Signal::Metrics, request.resource_metrics),
     ];
-    let groups = signals.into_iter().flat_map(|(signal, groups)| {
-        groups.into_iter().flatten().map(move |group| (signal, group))
-    });
-    Ok(groups.map(|(signal, group)| (signal, resource_group(group))).collect())
+    let mut all = Vec::new();
+    for (signal, groups) in signals {
+        for group in groups.unwrap_or_default() {
+            all.push((signal, resource_group(group)));
+        }
+    }
+    Ok(all)
 }
 
 pub fn span(bytes: &Bytes) -> Option<proto::Span> {
-    let (source, json) = (Source(bytes), text(bytes));
+    let source = Source(bytes);
+    let json = text(bytes);
     let record: Record<'_> = serde_json::from_str(&json).ok()?;
     let event = |event: &Record<'_>| proto::Event {
         time_unix_nano: nanos(event.time_unix_nano),
@@ -196,7 +202,8 @@ pub fn span(bytes: &Bytes) -> Option<proto::Span> {
 }
 
 pub fn log(bytes: &Bytes) -> Option<proto::LogRecord> {
-    let (source, json) = (Source(bytes), text(bytes));
+    let source = Source(bytes);
+    let json = text(bytes);
     let record: Record<'_> = serde_json::from_str(&json).ok()?;
     Some(proto::LogRecord {
         time_unix_nano: nanos(record.time_unix_nano),
@@ -211,7 +218,8 @@ pub fn log(bytes: &Bytes) -> Option<proto::LogRecord> {
 }
 
 pub fn metric(bytes: &Bytes) -> Option<proto::Metric> {
-    let (source, json) = (Source(bytes), text(bytes));
+    let source = Source(bytes);
+    let json = text(bytes);
     let metric: Object<'_> = serde_json::from_str(&json).ok()?;
     let sum = metric.get("sum").object();
     let point = |point: Record<'_>| proto::DataPoint {
@@ -228,7 +236,7 @@ pub fn metric(bytes: &Bytes) -> Option<proto::Metric> {
     let data_points = points.into_iter().filter_map(Raw::parse).map(point).collect();
     let sum = proto::Sum {
         data_points,
-        aggregation_temporality: if cumulative { proto::CUMULATIVE } else { 1 },
+        aggregation_temporality: if cumulative { proto::CUMULATIVE } else { proto::DELTA },
     };
     Some(proto::Metric { name: source.string(metric.get("name")), sum: Some(sum) })
 }
@@ -283,14 +291,15 @@ impl Source<'_> {
         } else if any.kvlist_value.exists() && depth < LARGEST_DEPTH {
             let pairs = any.kvlist_value.get("values").parse().unwrap_or_default();
             Some(Value::Map(proto::Map { values: self.attributes(&pairs, depth + 1) }))
+        } else if let Some(value) = any.bool_value.bool() {
+            Some(Value::Bool(value))
+        } else if let Some(number) = any.double_value.f64() {
+            Some(Value::Double(number))
+        } else if let Some(encoded) = any.bytes_value.str() {
+            let decoded = base64::prelude::BASE64_STANDARD.decode(&*encoded);
+            decoded.ok().map(|bytes| Value::Binary(bytes.into()))
         } else {
-            let binary = || base64::prelude::BASE64_STANDARD.decode(&*any.bytes_value.str()?).ok();
-            let scalar = any
-                .bool_value
-                .bool()
-                .map(Value::Bool)
-                .or(any.double_value.f64().map(Value::Double));
-            scalar.or_else(|| binary().map(|bytes| Value::Binary(bytes.into())))
+            None
         };
         proto::AnyValue { value }
     }

@@ -30,7 +30,22 @@ pub struct Scope {
 /// A request whose records are still encoded, so that a bad one costs only itself.
 pub struct Request {
     pub wire: Wire,
-    pub groups: Vec<(Signal, Scope, Vec<Bytes>)>,
+    pub groups: Vec<Group>,
+}
+
+/// The records of one signal from one library.
+pub struct Group {
+    pub signal: Signal,
+    pub scope: Scope,
+    pub records: Vec<Bytes>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum DecodeError {
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+    #[error(transparent)]
+    Protobuf(#[from] prost::DecodeError),
 }
 
 pub enum Record {
@@ -41,28 +56,26 @@ pub enum Record {
 
 impl Request {
     /// JSON names its own signals. Protobuf needs `signal`.
-    pub fn decode(signal: Option<Signal>, wire: Wire, body: &Bytes) -> Result<Request, String> {
+    pub fn decode(
+        signal: Option<Signal>,
+        wire: Wire,
+        body: &Bytes,
+    ) -> Result<Request, DecodeError> {
         let resources = match wire {
-            Wire::Json => json::request(body).map_err(|error| error.to_string())?,
+            Wire::Json => json::request(body)?,
             Wire::Protobuf => {
-                let request =
-                    proto::Request::decode(body.clone()).map_err(|error| error.to_string())?;
-                request
-                    .resources
-                    .into_iter()
-                    .map(|resource| (signal.unwrap_or(Signal::Traces), resource))
-                    .collect()
+                let signal = signal.unwrap_or(Signal::Traces);
+                let request = proto::Request::decode(body.clone())?;
+                request.resources.into_iter().map(|resource| (signal, resource)).collect()
             }
         };
         let mut groups = Vec::new();
         for (signal, group) in resources {
             let resource = group.resource.unwrap_or_default().attributes;
-            groups.extend(
-                group
-                    .scopes
-                    .into_iter()
-                    .map(|group| (signal, Scope::new(&resource, group.scope), group.records)),
-            );
+            for library in group.scopes {
+                let scope = Scope::new(&resource, library.scope);
+                groups.push(Group { signal, scope, records: library.records });
+            }
         }
         Ok(Request { wire, groups })
     }
@@ -70,15 +83,17 @@ impl Request {
 
 impl Scope {
     fn new(resource: &[KeyValue], library: Option<proto::Library>) -> Scope {
-        let identity = ["service.name", "service.instance.id", "host.name", "process.pid"]
-            .map(|key| resource.text(key));
-        let process = identity
-            .iter()
-            .fold(Key::new(Role::Session, "process"), |key, part| key.and(part.as_bytes()));
+        let mut process = Key::new(Role::Session, "process");
+        for attribute in ["service.name", "service.instance.id", "host.name", "process.pid"] {
+            process = process.and(resource.text(attribute).as_bytes());
+        }
         let library = library.unwrap_or_default();
-        let [name, version] =
-            [library.name, library.version].map(|text| String::from_utf8_lossy(&text).into_owned());
-        Scope { resource: resource.to_vec(), name, version, process }
+        Scope {
+            resource: resource.to_vec(),
+            name: String::from_utf8_lossy(&library.name).into_owned(),
+            version: String::from_utf8_lossy(&library.version).into_owned(),
+            process,
+        }
     }
 }
 

@@ -214,4 +214,5 @@ pub struct RpcStatus {
 }
 
 pub const STATUS_ERROR: i32 = 2;
+pub const DELTA: i32 = 1;
 pub const CUMULATIVE: i32 = 2;

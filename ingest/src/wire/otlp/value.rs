@@ -6,7 +6,7 @@ use serde_json::json;
 use spanwatch_model::{Key, Role, Time};
 
 use super::proto::{AnyValue, KeyValue, LogRecord, STATUS_ERROR, Span, Value};
-use crate::wire::json::{parse_integer, parse_time, text};
+use crate::wire::json::{Raw, parse_integer, parse_time, text};
 
 /// Producers write numbers and booleans as strings as often as not, so each getter takes both.
 pub trait Attributes {
@@ -77,12 +77,13 @@ pub fn span_key(trace_id: &[u8], span_id: &[u8]) -> Option<Key> {
 }
 
 /// The keys of the trace and the span that a transcript names, in hex.
-pub fn span_in(
-    trace_id: crate::wire::json::Raw<'_>,
-    span_id: crate::wire::json::Raw<'_>,
-) -> Option<(Key, Key)> {
-    let [trace, span] = [trace_id, span_id].map(|id| hex::decode(&*id.text()).unwrap_or_default());
-    Some((Key::new(Role::Trace, &trace), span_key(&trace, &span).filter(|_| is_set(&trace))?))
+pub fn span_in(trace_id: Raw<'_>, span_id: Raw<'_>) -> Option<(Key, Key)> {
+    let trace = hex::decode(&*trace_id.text()).ok()?;
+    let span = hex::decode(&*span_id.text()).ok()?;
+    if !is_set(&trace) {
+        return None;
+    }
+    Some((Key::new(Role::Trace, &trace), span_key(&trace, &span)?))
 }
 
 impl Value {
@@ -156,16 +157,23 @@ impl Span {
     pub fn error(&self) -> Option<Cow<'_, str>> {
         let thrown =
             self.event("exception").and_then(|exception| exception.str("exception.message"));
-        thrown
-            .into_iter()
-            .chain(self.status.as_ref().map(|status| text(&status.message)))
-            .find(|text| !text.is_empty())
+        let stated = || self.status.as_ref().map(|status| text(&status.message));
+        let has_text = |text: &Cow<'_, str>| !text.is_empty();
+        thrown.filter(has_text).or_else(|| stated().filter(has_text))
     }
 
     pub(super) fn to_json(&self) -> serde_json::Value {
         let events = self.events.iter().map(|event| {
-            json!({"name": text(&event.name), "timeUnixNano": event.time_unix_nano, "attributes": attributes_to_json(&event.attributes)})
+            json!({
+                "name": text(&event.name),
+                "timeUnixNano": event.time_unix_nano,
+                "attributes": attributes_to_json(&event.attributes),
+            })
         });
+        let status = self
+            .status
+            .as_ref()
+            .map(|status| json!({"code": status.code, "message": text(&status.message)}));
         json!({
             "name": self.name(),
             "traceId": hex::encode(&self.trace_id),
@@ -173,7 +181,7 @@ impl Span {
             "parentSpanId": hex::encode(&self.parent_span_id),
             "startTimeUnixNano": self.start_time_unix_nano,
             "endTimeUnixNano": self.end_time_unix_nano,
-            "status": self.status.as_ref().map(|status| json!({"code": status.code, "message": text(&status.message)})),
+            "status": status,
             "attributes": attributes_to_json(&self.attributes),
             "droppedAttributesCount": self.dropped_attributes_count,
             "events": events.collect::<Vec<_>>(),

@@ -1,0 +1,126 @@
+//! Rotations at chosen moments between the follower's looks and reads.
+
+use std::fs::File;
+use std::io::Write;
+use std::sync::{Arc, Mutex};
+
+use super::*;
+use crate::api::{Formats, Reader, RecordFormat, Registry, Sink};
+use crate::storage::{Bodies, lock};
+use crate::wire::json::Raw;
+
+/// Says each record's `word` as a notice.
+struct Echo;
+
+impl Reader for Echo {
+    fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
+        out.notice(Raw::of(json).get("word").text().into_owned());
+        Ok(())
+    }
+}
+
+static ECHO: RecordFormat =
+    RecordFormat { recognises: |_| true, reader: |_| Box::new(Echo), can_start_at: None };
+static REGISTRY: Registry =
+    Registry { agents: &[], standards: &[Formats { records: &[&ECHO], ..Formats::NONE }] };
+
+/// A followed file called `log`.
+struct Log {
+    folder: tempfile::TempDir,
+    followed: Followed,
+    words: Arc<Mutex<Vec<String>>>,
+}
+
+impl Log {
+    fn start() -> (Log, File) {
+        let folder = tempfile::tempdir().unwrap();
+        let file = File::create(folder.path().join("log")).unwrap();
+        let words = Arc::new(Mutex::new(Vec::new()));
+        let shared = words.clone();
+        let inlet = Inlet {
+            registry: &REGISTRY,
+            bodies: Arc::new(Bodies::new(None, None)),
+            deliver: Arc::new(move |delivery| lock(&shared).extend_from_slice(delivery.notices())),
+        };
+        let mut roots = Roots::default();
+        roots.add(folder.path().join("log"), RootKind::Named);
+        let mut followed = Followed::new(roots, inlet);
+        followed.rescan();
+        (Log { folder, followed, words }, file)
+    }
+
+    fn rename(&self, from: &str, to: &str) {
+        std::fs::rename(self.folder.path().join(from), self.folder.path().join(to)).unwrap();
+    }
+
+    /// Returns the new file.
+    fn rotate(&self) -> File {
+        self.rename("log", "log.1");
+        File::create(self.folder.path().join("log")).unwrap()
+    }
+
+    /// Reads what is queued, looks, reads again, and returns every word so far.
+    fn catch_up(&mut self) -> Vec<String> {
+        self.read_queued();
+        self.followed.poll_hot();
+        self.read_queued();
+        let mut words = lock(&self.words).clone();
+        words.sort();
+        words
+    }
+
+    fn read_queued(&mut self) {
+        while self.followed.has_unread() {
+            self.followed.step();
+        }
+    }
+}
+
+fn write(mut file: &File, word: &str) {
+    writeln!(file, r#"{{"word": "{word}"}}"#).unwrap();
+}
+
+#[test]
+fn a_writer_may_go_on_in_a_file_that_was_rotated() {
+    let (mut log, first) = Log::start();
+    write(&first, "a");
+    log.catch_up();
+    let second = log.rotate();
+    write(&second, "b");
+    assert_eq!(log.catch_up(), ["a", "b"]);
+    write(&first, "c");
+    assert_eq!(log.catch_up(), ["a", "b", "c"]);
+
+    log.rename("log.1", "log.2");
+    let third = log.rotate();
+    log.catch_up();
+    write(&first, "d");
+    write(&second, "e");
+    write(&third, "f");
+    assert_eq!(log.catch_up(), ["a", "b", "c", "d", "e", "f"]);
+}
+
+#[test]
+fn a_rotation_between_the_look_and_the_read_loses_nothing() {
+    let (mut log, first) = Log::start();
+    write(&first, "a");
+    log.catch_up();
+    write(&first, "b");
+    log.followed.poll_hot();
+    let second = log.rotate();
+    write(&second, "c");
+    write(&second, "d");
+    assert_eq!(log.catch_up(), ["a", "b", "c", "d"]);
+}
+
+#[test]
+fn a_file_that_was_empty_at_the_last_look_is_read_after_its_rotation() {
+    let (mut log, first) = Log::start();
+    if first.metadata().unwrap().created().is_err() {
+        return eprintln!("skipped: this file system does not know when a file was made");
+    }
+    log.catch_up();
+    write(&first, "a");
+    write(&log.rotate(), "b");
+    assert_eq!(log.catch_up(), ["a", "b"]);
+}
