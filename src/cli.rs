@@ -1,11 +1,14 @@
 //! The command line. Help, the man page and completions all come from this definition.
 
+use std::ffi::OsString;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use spanwatch_report::export::ExportFormat;
+
+use crate::setup::agents::WiredAgent;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -15,6 +18,9 @@ Examples:
   spanwatch replay                    browse the newest eval run in ./.niceeval
   spanwatch doctor run.spanwatch      say why content is missing
   spanwatch summary --json ~/.claude  totals for scripts";
+
+const GAP_FIELDS: [&str; 8] =
+    ["prompt", "reply", "thinking", "tool_input", "tool_output", "usage", "spans", "records"];
 
 /// A terminal debugger for AI agents: one live tree from OpenTelemetry and transcripts.
 ///
@@ -76,7 +82,8 @@ pub struct ViewArgs {
     pub record: Option<PathBuf>,
 
     /// Stop before each call that matches, such as 'Edit' or 'Bash:rm *'. Can be repeated
-    #[arg(long = "break", value_name = "TOOL[:GLOB]", value_parser = crate::hooks::breakpoints::parse)]
+    #[arg(long = "break", value_name = "TOOL[:GLOB]")]
+    #[arg(value_parser = crate::hooks::breakpoints::parse)]
     pub breakpoints: Vec<String>,
 
     #[command(flatten)]
@@ -135,13 +142,14 @@ pub struct RunArgs {
 
     /// The program and its arguments, after `--`
     #[arg(required = true, trailing_var_arg = true)]
-    pub command: Vec<std::ffi::OsString>,
+    pub command: Vec<OsString>,
 }
 
 #[derive(Args)]
 pub struct SetupArgs {
     /// The agent whose settings get the hooks and the OTLP exporter
-    pub agent: crate::setup::Agent,
+    #[arg(value_parser = wired_agents())]
+    pub agent: WiredAgent,
 
     /// Only show the change
     #[arg(long, conflicts_with = "yes")]
@@ -158,6 +166,11 @@ pub struct SetupArgs {
     /// Where the viewer listens, if it is not running now and not on port 4318
     #[arg(long, value_name = "HOST:PORT", value_parser = addresses)]
     pub listen: Option<Addresses>,
+}
+
+fn wired_agents() -> impl TypedValueParser<Value = WiredAgent> {
+    let agent = |name: String| WiredAgent::of_program(name.as_ref()).ok_or("no such agent");
+    PossibleValuesParser::new(WiredAgent::all().map(WiredAgent::program)).try_map(agent)
 }
 
 #[derive(Args)]
@@ -194,7 +207,7 @@ pub struct DoctorArgs {
 
     /// Exit with 1 if one of these fields has a gap that is still open
     #[arg(long, value_name = "FIELD,...", value_delimiter = ',')]
-    #[arg(value_parser = ["prompt", "reply", "thinking", "tool_input", "tool_output", "usage", "spans", "records"])]
+    #[arg(value_parser = GAP_FIELDS)]
     pub fail_on: Vec<String>,
 
     /// Print the fixes in the agent's own settings format, and not as shell exports
@@ -283,9 +296,12 @@ pub struct DiffArgs {
 #[derive(Clone)]
 pub struct Addresses(pub Vec<SocketAddr>);
 
-fn addresses(text: &str) -> Result<Addresses, String> {
-    let resolved =
-        text.to_socket_addrs().map_err(|error| format!("{error}; write it like 127.0.0.1:4318"))?;
+#[derive(Debug, thiserror::Error)]
+#[error("{0}; write it like 127.0.0.1:4318")]
+struct BadAddress(std::io::Error);
+
+fn addresses(text: &str) -> Result<Addresses, BadAddress> {
+    let resolved = text.to_socket_addrs().map_err(BadAddress)?;
     let mut addresses: Vec<SocketAddr> = resolved.collect();
     addresses.dedup();
     Ok(Addresses(addresses))

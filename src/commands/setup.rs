@@ -4,42 +4,52 @@ use std::io::{IsTerminal, Write};
 use std::net::SocketAddr;
 
 use anyhow::{Result, bail};
+use spanwatch_ingest::api::wiring::{Edit, Settings, SettingsFile, Setup};
 use spanwatch_report::text;
 
 use crate::cli::SetupArgs;
-use crate::output;
-use crate::output::warn;
+use crate::output::{self, warn};
 use crate::setup::change::Change;
-use crate::setup::file::SettingsFile;
 use crate::setup::listener::Target;
 use crate::setup::receipt::Receipt;
-use crate::setup::settings::Settings;
-use crate::setup::{Agent, claude, codex, shown};
 
 pub fn run(args: &SetupArgs) -> Result<()> {
-    let file = SettingsFile::read(&args.agent.user_file()?)?;
-    if args.undo { undo(args, file) } else { wire(args, file) }
+    let wiring = args.agent.wiring;
+    let file = SettingsFile::read(&wiring.installation().user_file()?)?;
+    let settings = wiring.settings();
+    let receipt = Receipt::of(wiring, &file);
+    if args.undo {
+        undo(args, file, &settings, &receipt)
+    } else {
+        wire(args, file, &settings, &receipt)
+    }
 }
 
-/// Never a content switch: whoever listens on the port in future would get the content.
-fn wire(args: &SetupArgs, file: SettingsFile) -> Result<()> {
-    let agent = args.agent;
-    let name = shown(&file.path);
-    let settings = agent.settings();
-    let receipt = Receipt::of(agent, &file);
-    let address = address(args, &settings, &receipt);
-    let plan = match agent {
-        Agent::Claude => claude::lasting::wire(file, receipt, settings, address)?,
-        Agent::Codex => codex::lasting::wire(file, receipt, &settings, address)?,
-    };
+fn wire(
+    args: &SetupArgs,
+    file: SettingsFile,
+    settings: &Settings,
+    receipt: &Receipt,
+) -> Result<()> {
+    let name = file.name();
+    let plan = args.agent.wiring.setup(Setup {
+        file,
+        settings,
+        address: address(args, settings, receipt),
+        earlier_address: receipt.address,
+        written: &receipt.additions,
+    })?;
+    let changes = work_out(args, plan.edits, settings)?;
     for note in &plan.notes {
         warn(note);
     }
-    if show(&plan.changes)? == 0 {
+    show(&changes)?;
+    if changes.iter().all(Change::is_empty) {
         warn(&format!("Nothing to add to {name}."));
     } else if is_confirmed(args)? {
-        make(&plan.changes)?;
-        warn(&format!("Done. `spanwatch setup {} --undo` takes it out again.", agent.program()));
+        make(&changes)?;
+        let program = args.agent.program();
+        warn(&format!("Done. `spanwatch setup {program} --undo` takes it out again."));
         if let Some(next_step) = plan.next_step {
             warn(next_step);
         }
@@ -50,16 +60,16 @@ fn wire(args: &SetupArgs, file: SettingsFile) -> Result<()> {
 /// Where to send OTLP. If there is no such place, the user is told why.
 fn address(args: &SetupArgs, settings: &Settings, receipt: &Receipt) -> Option<SocketAddr> {
     let target = Target::find(args.listen.as_ref());
-    let address =
-        match target.claim(args.agent.name(), &args.agent.exports(settings), receipt.address) {
-            Ok(address) => address,
-            Err(why) => {
-                warn(&why);
-                return None;
-            }
-        };
+    let exports = args.agent.wiring.exports(settings);
+    let address = match target.claim(args.agent.title(), &exports, receipt.address) {
+        Ok(address) => address,
+        Err(why) => {
+            warn(&why);
+            return None;
+        }
+    };
     if target.needs_token() {
-        let variables = args.agent.header_variables(settings).join(" and ");
+        let variables = args.agent.wiring.header_variables(settings).join(" and ");
         warn(&format!(
             "The viewer needs a token, which is never written to a file. Export it in {variables}."
         ));
@@ -67,13 +77,17 @@ fn address(args: &SetupArgs, settings: &Settings, receipt: &Receipt) -> Option<S
     Some(address)
 }
 
-fn undo(args: &SetupArgs, file: SettingsFile) -> Result<()> {
-    let name = shown(&file.path);
-    let changes = match args.agent {
-        Agent::Claude => vec![Change::undo(Agent::Claude, file)?],
-        Agent::Codex => codex::lasting::undo(file)?,
-    };
-    if show(&changes)? == 0 {
+fn undo(
+    args: &SetupArgs,
+    file: SettingsFile,
+    settings: &Settings,
+    receipt: &Receipt,
+) -> Result<()> {
+    let name = file.name();
+    let edits = args.agent.wiring.undo(file, &receipt.additions);
+    let changes = work_out(args, edits, settings)?;
+    show(&changes)?;
+    if changes.iter().all(Change::is_empty) {
         warn(&format!("Nothing that `spanwatch setup` added is in {name}."));
     } else if is_confirmed(args)? {
         make(&changes)?;
@@ -82,25 +96,27 @@ fn undo(args: &SetupArgs, file: SettingsFile) -> Result<()> {
     Ok(())
 }
 
-/// Returns the number of files that would change.
-fn show(changes: &[Change]) -> Result<usize> {
+fn work_out(args: &SetupArgs, edits: Vec<Edit>, settings: &Settings) -> Result<Vec<Change>> {
+    edits.into_iter().map(|edit| Change::of(edit, args.agent.wiring, settings)).collect()
+}
+
+fn show(changes: &[Change]) -> Result<()> {
     for sentence in changes.iter().flat_map(|change| &change.kept) {
         warn(sentence);
     }
     let mut out = output::stdout();
-    let mut files = 0;
     for change in changes.iter().filter(|change| !change.is_empty()) {
-        files += 1;
-        writeln!(out, "{}", text::line(&format!("In {}:", shown(&change.file.path))))?;
-        for line in &change.removed {
+        let rewrite = &change.rewrite;
+        writeln!(out, "{}", text::line(&format!("In {}:", rewrite.file.name())))?;
+        for line in &rewrite.removed {
             writeln!(out, "- {}", text::line(line))?;
         }
-        for line in &change.added {
+        for line in &rewrite.added {
             writeln!(out, "+ {}", text::line(line))?;
         }
     }
     out.flush()?;
-    Ok(files)
+    Ok(())
 }
 
 fn make(changes: &[Change]) -> Result<()> {

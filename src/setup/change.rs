@@ -2,32 +2,16 @@
 //! before it is made.
 
 use anyhow::Result;
+use serde_json::Value;
+use spanwatch_ingest::api::wiring::{
+    Addition, Edit, Rewrite, Settings, SettingsFile, Syntax, Wanted, Wiring, hooks,
+};
 
-use super::edit::Addition;
-use super::file::SettingsFile;
 use super::receipt::Receipt;
-use super::settings::{Settings, is_installed};
-use super::{Agent, edit};
-use crate::hooks::wiring;
-
-/// All that one run of `setup` does.
-pub struct Plan {
-    /// In the order in which they are made.
-    pub changes: Vec<Change>,
-    /// What the user should know before agreeing.
-    pub notes: Vec<String>,
-    pub next_step: Option<&'static str>,
-}
+use super::{edit, file};
 
 pub struct Change {
-    pub file: SettingsFile,
-    /// The file's new text.
-    pub text: String,
-    pub removes_file: bool,
-    /// Lines for the user. They hold only our own values, since a diff's context could hold the
-    /// user's keys.
-    pub removed: Vec<String>,
-    pub added: Vec<String>,
+    pub rewrite: Rewrite,
     /// Sentences about what is left as the user has it.
     pub kept: Vec<String>,
     /// The receipt to keep from now on. None for a file that needs none.
@@ -35,133 +19,125 @@ pub struct Change {
 }
 
 impl Change {
-    /// It changes nothing yet.
-    pub fn new(file: SettingsFile) -> Change {
-        let text = file.text().to_owned();
-        Change {
-            file,
-            text,
-            removes_file: false,
-            removed: vec![],
-            added: vec![],
-            kept: vec![],
-            receipt: None,
-        }
-    }
-
-    /// Adds what is missing, and replaces in its place what an earlier run wrote for another port
-    /// or path.
-    pub fn wire(file: SettingsFile, mut receipt: Receipt, wanted: &[Addition]) -> Result<Change> {
-        let mut change = Change::new(file);
-        let format = change.file.format;
-        for addition in wanted {
-            if addition.is_in(&change.file.value) {
-                continue;
+    /// `settings` are all of the agent's, from every file.
+    pub fn of(edit: Edit, wiring: &dyn Wiring, settings: &Settings) -> Result<Change> {
+        match edit {
+            Edit::Add(wanted) => {
+                let receipt = Receipt::of(wiring, &wanted.file);
+                add(wanted, receipt, settings)
             }
-            if let Some(old) = outdated(&change.file, &receipt, addition) {
-                change.text = receipt.replace(format, &change.text, &old, addition)?;
-                change.removed.push(old.described(format));
-            } else if !addition.is_element && addition.current(&change.file.value).is_some() {
-                let name = addition.name();
-                change.kept.push(format!(
-                    "Keeping your own {name}. `spanwatch doctor` says if it is in the way."
-                ));
-                continue;
-            } else {
-                change.text = receipt.add(format, &change.text, addition)?;
+            Edit::TakeOut { file, placeholder } => {
+                let receipt = Receipt::of(wiring, &file);
+                take_out(file, &receipt, placeholder.as_ref())
             }
-            change.added.push(addition.described(format));
+            Edit::Rewrite(rewrite) => Ok(Change { rewrite, kept: Vec::new(), receipt: None }),
         }
-        receipt.made_file |= change.file.text.is_none();
-        change.receipt = Some(receipt);
-        Ok(change)
-    }
-
-    /// Takes our hooks off these events, and then the events themselves, since an agent may reject
-    /// the very name.
-    pub fn remove_events(&mut self, events: &[&str]) -> Result<()> {
-        let format = self.file.format;
-        for hook in Addition::hooks_in(&self.file.value) {
-            if !events.contains(&hook.key.as_str()) || wiring::command_of(&hook.value).is_none() {
-                continue;
-            }
-            self.text = edit::remove(format, &self.text, &hook)?;
-            self.text = edit::prune(format, &self.text, &hook.section, Some(&hook.key))?;
-            self.removed.push(hook.described(format));
-            if let Some(receipt) = &mut self.receipt {
-                receipt.additions.retain(|addition| *addition != hook);
-            }
-        }
-        Ok(())
-    }
-
-    /// Takes out what `setup` added, unless the user has changed it since.
-    pub fn undo(agent: Agent, file: SettingsFile) -> Result<Change> {
-        let receipt = Receipt::of(agent, &file);
-        let mut change = Change::new(file);
-        let format = change.file.format;
-        for addition in &receipt.additions {
-            if addition.is_in(&change.file.value) {
-                change.removed.push(addition.described(format));
-            } else if addition.current(&change.file.value).is_some() {
-                change
-                    .kept
-                    .push(format!("Keeping {}, which has been changed since.", addition.name()));
-            }
-        }
-        for addition in receipt.additions.iter().rev() {
-            change.take_out(agent, addition)?;
-        }
-        change.text = receipt.prune(format, &change.text)?;
-        let is_blank =
-            change.text.chars().all(|letter| letter.is_whitespace() || "{}".contains(letter));
-        change.removes_file = receipt.made_file && is_blank;
-        change.receipt = Some(Receipt::default());
-        Ok(change)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.removed.is_empty() && self.added.is_empty()
+        self.rewrite.is_empty()
     }
 
     pub fn make(&self) -> Result<()> {
-        let text = if self.removes_file { None } else { Some(self.text.as_str()) };
-        let Some(receipt) = &self.receipt else { return self.file.replace(text) };
+        let Some(receipt) = &self.receipt else { return file::write(&self.rewrite) };
         // The receipt goes first, so that nothing is ever added that it does not list.
-        let earlier = Receipt::load(&self.file.path).unwrap_or_default();
-        receipt.save(&self.file.path)?;
-        let replaced = self.file.replace(text);
-        if replaced.is_err() {
-            earlier.save(&self.file.path).ok();
+        let path = &self.rewrite.file.path;
+        let earlier = Receipt::on_record(path);
+        receipt.save(path)?;
+        let written = file::write(&self.rewrite);
+        if written.is_err()
+            && let Err(error) = earlier.save(path)
+        {
+            log::warn!("the earlier receipt was not restored: {error:#}");
         }
-        replaced
-    }
-
-    fn take_out(&mut self, agent: Agent, addition: &Addition) -> Result<()> {
-        let format = self.file.format;
-        let is_followed = addition.is_followed_in(&format.parse(&self.text)?);
-        self.text = match agent.hook_placeholder() {
-            Some(placeholder) if is_followed => edit::replace(
-                format,
-                &self.text,
-                addition,
-                &Addition { value: placeholder, ..addition.clone() },
-            )?,
-            _ => edit::remove(format, &self.text, addition)?,
-        };
-        Ok(())
+        written
     }
 }
 
-/// Leaves out the hooks for events on which the user already runs spanwatch in a way of their own.
-pub fn without_hand_wired(
-    mut hooks: Vec<Addition>,
-    file: &SettingsFile,
-    receipt: &Receipt,
-    settings: &Settings,
-) -> Vec<Addition> {
-    hooks.retain(|hook| !settings.has_hook(&hook.key) || outdated(file, receipt, hook).is_some());
-    hooks
+/// Adds what is missing, and replaces in its place what an earlier run wrote for another port or
+/// path.
+fn add(wanted: Wanted, mut receipt: Receipt, settings: &Settings) -> Result<Change> {
+    let mut additions = Vec::new();
+    if let Some(telemetry) = wanted.telemetry {
+        receipt.address = Some(telemetry.address);
+        additions = telemetry.additions;
+    }
+    for hook in wanted.hooks {
+        // The user may already run spanwatch on this event, in a way of their own.
+        if !settings.has_hook(&hook.key) || outdated(&wanted.file, &receipt, &hook).is_some() {
+            additions.push(hook);
+        }
+    }
+
+    let syntax = wanted.file.syntax;
+    let mut rewrite = Rewrite::new(wanted.file);
+    let mut kept = Vec::new();
+    for addition in &additions {
+        if addition.is_in(&rewrite.file.value) {
+            continue;
+        }
+        if let Some(old) = outdated(&rewrite.file, &receipt, addition) {
+            rewrite.text = receipt.replace(syntax, &rewrite.text, &old, addition)?;
+            rewrite.removed.push(described(&old, syntax));
+            rewrite.added.push(described(addition, syntax));
+        } else if !addition.is_element && addition.current(&rewrite.file.value).is_some() {
+            let name = addition.name();
+            kept.push(format!(
+                "Keeping your own {name}. `spanwatch doctor` says if it is in the way."
+            ));
+        } else {
+            rewrite.text = receipt.add(syntax, &rewrite.text, addition)?;
+            rewrite.added.push(described(addition, syntax));
+        }
+    }
+    receipt.made_file |= rewrite.file.text.is_none();
+    remove_events(&mut rewrite, &mut receipt, &wanted.rejected_events)?;
+    Ok(Change { rewrite, kept, receipt: Some(receipt) })
+}
+
+/// Takes our hooks off these events, and then the events themselves, since an agent may reject the
+/// very name.
+fn remove_events(rewrite: &mut Rewrite, receipt: &mut Receipt, events: &[&str]) -> Result<()> {
+    let syntax = rewrite.file.syntax;
+    for hook in hooks::entries_in(&rewrite.file.value) {
+        if !events.contains(&hook.key.as_str()) || hooks::command_of(&hook).is_none() {
+            continue;
+        }
+        rewrite.text = edit::remove(syntax, &rewrite.text, &hook)?;
+        rewrite.text = edit::remove_list_if_empty(syntax, &rewrite.text, &hook.section, &hook.key)?;
+        rewrite.removed.push(described(&hook, syntax));
+        receipt.additions.retain(|addition| *addition != hook);
+    }
+    Ok(())
+}
+
+/// Takes out what `setup` added, unless the user has changed it since.
+fn take_out(file: SettingsFile, receipt: &Receipt, placeholder: Option<&Value>) -> Result<Change> {
+    let syntax = file.syntax;
+    let mut rewrite = Rewrite::new(file);
+    let mut kept = Vec::new();
+    for addition in &receipt.additions {
+        if addition.is_in(&rewrite.file.value) {
+            rewrite.removed.push(described(addition, syntax));
+        } else if addition.current(&rewrite.file.value).is_some() {
+            kept.push(format!("Keeping {}, which has been changed since.", addition.name()));
+        }
+    }
+    for addition in receipt.additions.iter().rev() {
+        if let Some(placeholder) = placeholder
+            && is_followed(addition, &syntax.parse(&rewrite.text)?)
+        {
+            let stand_in = Addition { value: placeholder.clone(), ..addition.clone() };
+            rewrite.text = edit::replace(syntax, &rewrite.text, addition, &stand_in)?;
+        } else {
+            rewrite.text = edit::remove(syntax, &rewrite.text, addition)?;
+        }
+    }
+    rewrite.text = receipt.prune(syntax, &rewrite.text)?;
+    let is_blank =
+        rewrite.text.chars().all(|letter| letter.is_whitespace() || "{}".contains(letter));
+    rewrite.removes_file = receipt.made_file && is_blank;
+    Ok(Change { rewrite, kept, receipt: Some(Receipt::default()) })
 }
 
 /// What stands in the place of `wanted`: a value that `setup` wrote, or a hook whose spanwatch is
@@ -171,9 +147,24 @@ fn outdated(file: &SettingsFile, receipt: &Receipt, wanted: &Addition) -> Option
         return Some(written.clone());
     }
     let is_dead = |hook: &Addition| {
-        wiring::command_of(&hook.value).is_some_and(|command| !is_installed(command))
+        hooks::command_of(hook).is_some_and(|command| !hooks::is_installed(command))
     };
-    Addition::hooks_in(&file.value)
-        .into_iter()
-        .find(|hook| hook.name() == wanted.name() && is_dead(hook))
+    let entries = hooks::entries_in(&file.value);
+    entries.into_iter().find(|hook| hook.name() == wanted.name() && is_dead(hook))
+}
+
+/// Whether it is an element with others after it.
+fn is_followed(addition: &Addition, document: &Value) -> bool {
+    let length = addition.current(document).and_then(Value::as_array).map_or(0, Vec::len);
+    addition.index_in(document).is_some_and(|index| index + 1 < length)
+}
+
+/// One line, for the user to read.
+fn described(addition: &Addition, syntax: Syntax) -> String {
+    let list = if addition.is_element { "[]" } else { "" };
+    let value = match syntax {
+        Syntax::Json => addition.value.to_string(),
+        Syntax::Toml => addition.toml_value().to_string(),
+    };
+    format!("{}{list} = {value}", addition.name())
 }

@@ -40,8 +40,9 @@ fn the_readme_the_man_page_and_the_completions_have_every_command() {
     let help = printed(&["--help"]);
     let listed = help.split_once("Commands:\n").unwrap().1.split_once("\n\n").unwrap().0;
     let commands = listed.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-    let (readme, man, completions) =
-        (doc("README.md"), printed(&["man"]), printed(&["completions", "fish"]));
+    let readme = doc("README.md");
+    let man = printed(&["man"]);
+    let completions = printed(&["completions", "fish"]);
     for command in commands.filter(|command| !["", "help"].contains(command)) {
         assert!(readme.contains(&format!("`{command}")), "README.md lacks {command}");
         assert!(
@@ -55,16 +56,10 @@ fn the_readme_the_man_page_and_the_completions_have_every_command() {
 #[test]
 fn the_config_in_the_docs_is_valid() {
     let sandbox = Sandbox::new();
-    let example = doc("docs/config.md")
-        .split_once("```toml\n")
-        .unwrap()
-        .1
-        .split_once("```")
-        .unwrap()
-        .0
-        .to_owned();
-    std::fs::create_dir_all(sandbox.home().join(".config/spanwatch")).unwrap();
-    std::fs::write(sandbox.home().join(".config/spanwatch/config.toml"), example).unwrap();
+    let page = doc("docs/config.md");
+    let (_, rest) = page.split_once("```toml\n").unwrap();
+    let (example, _) = rest.split_once("```").unwrap();
+    sandbox.write(".config/spanwatch/config.toml", example);
     let said = String::from_utf8(sandbox.run(["demo"]).stderr).unwrap();
     assert!(said.contains("needs a terminal"), "{said}");
 }

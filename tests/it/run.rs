@@ -83,10 +83,8 @@ fn any_program_gets_the_standard_variables_and_no_content_switch() {
     let sandbox = Sandbox::new();
     let (_viewer, url) = viewer(&sandbox, &[]);
     let started = start(&sandbox, &["--", "./agent", "--watch", "two words"], &[]);
-    assert_eq!(
-        (&started.args[..], started.said.as_str()),
-        (&["--watch".to_owned(), "two words".into()][..], "")
-    );
+    assert_eq!(started.args, ["--watch", "two words"]);
+    assert_eq!(started.said, "");
     assert_eq!(started.variables[ENDPOINT], url);
     assert_eq!(started.variables["OTEL_TRACES_EXPORTER"], "otlp");
     assert_eq!(started.variables["OTEL_BSP_SCHEDULE_DELAY"], "1000");
@@ -104,15 +102,17 @@ fn claude_gets_otlp_and_hooks_merged_with_its_own_settings() {
         let started = start(&sandbox, &[&["--", "./claude", "-p", "hi"], flag].concat(), &[]);
         let settings = started.settings();
         assert_eq!(started.args[2..], ["-p", "hi"]);
-        assert_eq!((&settings["model"], &settings["env"]["KEY"]), (&json!("m"), &json!("hunter2")));
+        assert_eq!(settings["model"], "m");
+        assert_eq!(settings["env"]["KEY"], "hunter2");
         assert_eq!(settings["env"][ENDPOINT], url);
         assert_eq!(settings["env"]["OTEL_TRACES_EXPORT_INTERVAL"], "1000");
         assert!(!settings.to_string().contains("OTEL_LOG_"));
         assert_eq!(settings["hooks"]["Stop"][0], json!({"hooks": []}));
         assert_eq!(settings["hooks"]["Stop"][1]["hooks"][0]["command"], format!("{BINARY} hook"));
     }
-    let [first, second] = [(); 2]
-        .map(|()| start(&sandbox, &["./claude", "--settings", "own.json"], &[]).args.remove(1));
+    let copy = || start(&sandbox, &["./claude", "--settings", "own.json"], &[]).args.remove(1);
+    let first = copy();
+    let second = copy();
     assert!(std::fs::metadata(first).is_err(), "a copy goes once its process has");
     assert_eq!(std::fs::metadata(second).unwrap().permissions().mode() & 0o777, 0o600);
     assert!(
@@ -122,7 +122,8 @@ fn claude_gets_otlp_and_hooks_merged_with_its_own_settings() {
 
 #[test]
 fn after_setup_no_hook_runs_twice_and_the_viewers_port_wins() {
-    let (sandbox, old) = (Sandbox::new(), Vacant::new());
+    let sandbox = Sandbox::new();
+    let old = Vacant::new();
     assert!(
         sandbox
             .run(["setup", "claude", "--yes", "--listen", &old.address.to_string()])
@@ -154,11 +155,10 @@ fn codex_gets_otlp_only_for_exec() {
         started.args.windows(2).filter(|pair| pair[0] == "-c").map(|pair| format!("{}\n", pair[1]));
     let otel = toml::from_str::<Value>(&overrides.collect::<String>()).unwrap()["otel"].take();
     assert_eq!(otel["trace_exporter"]["otlp-http"]["endpoint"], format!("{url}/v1/traces"));
-    assert_eq!(
-        (&otel["log_user_prompt"], &otel["log_agent_responses"]),
-        (&json!(false), &Value::Null)
-    );
-    assert_eq!((started.args[2].as_str(), started.args.last().unwrap().as_str()), ("exec", "hi"));
+    assert_eq!(otel["log_user_prompt"], false);
+    assert!(otel["log_agent_responses"].is_null());
+    assert_eq!(started.args[2], "exec");
+    assert_eq!(started.args.last().unwrap(), "hi");
 }
 
 #[test]
@@ -176,7 +176,8 @@ fn no_agent_gets_a_content_switch() {
 
 #[test]
 fn claude_gets_only_the_events_that_its_version_accepts() {
-    let (sandbox, vacant) = (Sandbox::new(), Vacant::new());
+    let sandbox = Sandbox::new();
+    let vacant = Vacant::new();
     let events = ["PreToolUse", "PermissionRequest", "StopFailure", "Interrupt"];
     for (version, accepted) in
         [("2.0.0", 1), ("2.0.54", 2), ("unknown", 2), ("2.1.300", 3), ("2.1.358", 4)]
@@ -250,7 +251,9 @@ fn the_token_travels_in_a_variable() {
 
 #[test]
 fn with_no_viewer_it_says_how_to_start_one_and_goes_on() {
-    let (sandbox, vacant, other) = (Sandbox::new(), Vacant::new(), Backend::accepting());
+    let sandbox = Sandbox::new();
+    let vacant = Vacant::new();
+    let other = Backend::accepting();
     let started = start(&sandbox, &["--listen", &vacant.address.to_string(), "./agent"], &[]);
     assert!(started.said.contains(&format!("Start `spanwatch --listen {}`", vacant.address)));
     assert_eq!(started.variables[ENDPOINT], format!("http://{}", vacant.address));
@@ -263,7 +266,8 @@ fn with_no_viewer_it_says_how_to_start_one_and_goes_on() {
 
 #[test]
 fn a_breakpoint_that_no_viewer_would_keep_stops_the_launch() {
-    let (sandbox, vacant) = (Sandbox::new(), Vacant::new());
+    let sandbox = Sandbox::new();
+    let vacant = Vacant::new();
     script(&sandbox, CLAUDE_FROM_NPM, r#": > "${CLAUDE_CONFIG_DIR:-.}/hook-ran"; echo ran"#);
     let check = || {
         let address = vacant.address.to_string();
@@ -282,7 +286,8 @@ fn inside_tmux_it_opens_a_viewer_first() {
     let sandbox = Sandbox::new();
     script(&sandbox, "tmux", r#"echo "$@" > new && mv new asked"#);
     let line = format!(
-        "PATH=$HOME:/usr/bin:/bin TMUX=x TMUX_PANE=%3 '{BINARY}' run --listen 127.0.0.1:0 -- printenv {ENDPOINT}"
+        "PATH=$HOME:/usr/bin:/bin TMUX=x TMUX_PANE=%3 \
+         '{BINARY}' run --listen 127.0.0.1:0 -- printenv {ENDPOINT}"
     );
     let shell = Terminal::start_program(&sandbox, "/bin/sh", ["-c", &line]);
     let asked =
@@ -295,7 +300,8 @@ fn inside_tmux_it_opens_a_viewer_first() {
 
 #[test]
 fn the_exit_status_and_signals_are_the_commands() {
-    let (sandbox, vacant) = (Sandbox::new(), Vacant::new());
+    let sandbox = Sandbox::new();
+    let vacant = Vacant::new();
     let run = |words: &[&str]| {
         let mut command = sandbox.command(["run", "--listen", &vacant.address.to_string(), "--"]);
         command.args(words).stderr(std::process::Stdio::null()).spawn().unwrap()

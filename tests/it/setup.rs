@@ -46,7 +46,9 @@ struct Home {
 impl Home {
     fn new(agent: &'static str, text: Option<&str>) -> Home {
         let home = Home { sandbox: Sandbox::new(), agent, port: Vacant::new() };
-        text.into_iter().for_each(|text| home.write(text));
+        if let Some(text) = text {
+            home.write(text);
+        }
         home
     }
 
@@ -152,11 +154,9 @@ fn it_is_idempotent_and_undo_restores_every_byte() {
         let home = Home::new(agent, Some(&text));
         home.setup(&["--yes"]);
         let wired = home.text();
-        assert!(
-            wired != text
-                && home.setup(&["--yes"]).contains("Nothing to add")
-                && home.text() == wired
-        );
+        assert_ne!(wired, text);
+        assert!(home.setup(&["--yes"]).contains("Nothing to add"));
+        assert_eq!(home.text(), wired);
         home.setup(&["--undo", "--yes"]);
         assert_eq!(home.text(), text);
         assert!(home.setup(&["--undo", "--yes"]).contains("Nothing that"));
@@ -186,7 +186,11 @@ fn undo_keeps_what_the_user_had_or_has_changed_since() {
     settings["hooks"]["Stop"].as_array_mut().unwrap().insert(0, json!({"hooks": []}));
     home.write(&settings.to_string());
     home.setup(&["--undo", "--yes"]);
-    let env = json!({"CLAUDE_CODE_ENABLE_TELEMETRY": "1", "OTEL_LOGS_EXPORTER": "none", "OTEL_LOGS_EXPORT_INTERVAL": "200"});
+    let env = json!({
+        "CLAUDE_CODE_ENABLE_TELEMETRY": "1",
+        "OTEL_LOGS_EXPORTER": "none",
+        "OTEL_LOGS_EXPORT_INTERVAL": "200",
+    });
     assert_eq!(home.value(), json!({"env": env, "hooks": {"Stop": [{"hooks": []}]}}));
 }
 
@@ -220,7 +224,8 @@ fn it_shows_the_change_and_asks_first() {
             terminal.wait_for("[y/N]").contains("+ hooks.PreToolUse[]") && home.text() == CLAUDE
         );
         terminal.press(answer);
-        assert_eq!((terminal.wait_for_exit(), home.text() != CLAUDE), (0, changes));
+        assert_eq!(terminal.wait_for_exit(), 0);
+        assert_eq!(home.text() != CLAUDE, changes);
     }
     assert!(home.setup(&["--undo", "--print"]).contains("- hooks.Stop[]") && home.text() != CLAUDE);
 }
@@ -251,7 +256,8 @@ fn an_existing_exporter_is_left_untouched() {
 
 #[test]
 fn another_programs_port_is_not_wired() {
-    let (home, other) = (Home::new("claude", None), Backend::accepting());
+    let home = Home::new("claude", None);
+    let other = Backend::accepting();
     let output =
         home.sandbox.run(["setup", "claude", "--yes", "--listen", &other.address.to_string()]);
     assert!(String::from_utf8_lossy(&output.stderr).contains("Another program listens"));

@@ -33,18 +33,16 @@ impl Wired {
             &self.receiver.address.to_string(),
         ]);
         command.args(flags).env(ENDPOINT, &self.url);
-        command.envs(
-            ["CLAUDE_CODE_ENABLE_TELEMETRY", "CLAUDE_CODE_ENHANCED_TELEMETRY_BETA"]
-                .map(|name| (name, "1")),
-        );
-        command.envs(["OTEL_TRACES_EXPORTER", "OTEL_LOGS_EXPORTER"].map(|name| (name, "otlp")));
-        let intervals =
-            ["OTEL_TRACES_EXPORT_INTERVAL", "OTEL_LOGS_EXPORT_INTERVAL", "OTEL_BSP_SCHEDULE_DELAY"];
-        let output = command
-            .envs(intervals.map(|name| (name, "1000")))
-            .envs(changes.iter().copied())
-            .output()
-            .unwrap();
+        command.envs([
+            ("CLAUDE_CODE_ENABLE_TELEMETRY", "1"),
+            ("CLAUDE_CODE_ENHANCED_TELEMETRY_BETA", "1"),
+            ("OTEL_TRACES_EXPORTER", "otlp"),
+            ("OTEL_LOGS_EXPORTER", "otlp"),
+            ("OTEL_TRACES_EXPORT_INTERVAL", "1000"),
+            ("OTEL_LOGS_EXPORT_INTERVAL", "1000"),
+            ("OTEL_BSP_SCHEDULE_DELAY", "1000"),
+        ]);
+        let output = command.envs(changes.iter().copied()).output().unwrap();
         assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
         String::from_utf8(output.stdout).unwrap()
     }
@@ -77,7 +75,8 @@ fn a_sound_set_up_has_no_complaint_and_the_check_leaves_no_trace() {
     let mut wired = Wired::new();
     std::fs::create_dir(wired.receiver.sandbox.home().join(".claude/projects")).unwrap();
     let files = || std::fs::read_dir(wired.receiver.sandbox.home()).unwrap().count();
-    let (before, setup) = (files(), wired.setup(&[]));
+    let before = files();
+    let setup = wired.setup(&[]);
     for subject in ["viewer", "claude-code", "sdk"] {
         assert_eq!(complaints(&setup, subject), Vec::<Value>::new());
     }
@@ -99,7 +98,9 @@ fn a_sound_set_up_has_no_complaint_and_the_check_leaves_no_trace() {
 
 #[test]
 fn it_says_who_has_the_configured_port() {
-    let (sandbox, vacant, other) = (Sandbox::new(), Vacant::new(), Backend::accepting());
+    let sandbox = Sandbox::new();
+    let vacant = Vacant::new();
+    let other = Backend::accepting();
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     for (address, code) in [
         (vacant.address, "no_viewer"),
@@ -123,7 +124,8 @@ fn it_says_who_has_the_configured_port() {
 
 #[test]
 fn it_finds_the_running_viewer_on_any_port() {
-    let (sandbox, vacant) = (Sandbox::new(), Vacant::new());
+    let sandbox = Sandbox::new();
+    let vacant = Vacant::new();
     let viewer = Terminal::start(&sandbox, ["--listen", "127.0.0.1:0"]);
     let port = viewer.port();
     let output = sandbox
@@ -181,7 +183,8 @@ fn the_protocol_or_compression_is_wrong() {
 #[test]
 fn the_endpoint_is_wrong() {
     let wired = Wired::new();
-    let (url, address) = (&wired.url, wired.receiver.address);
+    let url = &wired.url;
+    let address = wired.receiver.address;
     for (name, value, code, fix) in [
         (ENDPOINT, "http://localhost:1", "wrong_port", url.as_str()),
         (ENDPOINT, "", "wrong_port", url),
@@ -336,7 +339,8 @@ fn hooks_are_off_or_their_program_has_moved() {
     for (program, is_off, code) in
         [("/gone/spanwatch", false, "hook_moved"), (crate::sandbox::BINARY, true, "hooks_off")]
     {
-        let hooks = json!({"Stop": [{"hooks": [{"type": "command", "command": format!("{program} hook")}]}]});
+        let hook = json!({"type": "command", "command": format!("{program} hook")});
+        let hooks = json!({"Stop": [{"hooks": [hook]}]});
         let settings = json!({"hooks": hooks, "disableAllHooks": is_off});
         wired.receiver.sandbox.write(".claude/settings.json", &settings.to_string());
         wired.check(&[], "claude-code", code, "");
@@ -346,13 +350,18 @@ fn hooks_are_off_or_their_program_has_moved() {
 #[test]
 fn no_secret_is_printed() {
     let wired = Wired::new();
-    let env = json!({"OTEL_EXPORTER_OTLP_HEADERS": "k=SECRET", "ANTHROPIC_API_KEY": "SECRET", ENDPOINT: "https://SECRET@a.invalid"});
+    let env = json!({
+        "OTEL_EXPORTER_OTLP_HEADERS": "k=SECRET",
+        "ANTHROPIC_API_KEY": "SECRET",
+        ENDPOINT: "https://SECRET@a.invalid",
+    });
     let sandbox = &wired.receiver.sandbox;
     sandbox.write(
         ".claude/settings.json",
         &json!({"env": env, "otelHeadersHelper": "echo SECRET"}).to_string(),
     );
-    let exporter = "endpoint = 'https://b.invalid/v1/logs?key=SECRET'\nheaders = { protocol = 'SECRET', endpoint = 'SECRET' }";
+    let exporter = "endpoint = 'https://b.invalid/v1/logs?key=SECRET'\n\
+                    headers = { protocol = 'SECRET', endpoint = 'SECRET' }";
     sandbox.write(".codex/config.toml", &format!("[otel.exporter.otlp-http]\n{exporter}"));
     let shell = [
         (ENDPOINT, "https://me:SECRET@c.invalid/?key=SECRET"),

@@ -3,127 +3,105 @@
 //! No content switch is ever set. Transcripts bring the content, and a switch would outlive the
 //! viewer, and feed whoever has its port next.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
+use std::io;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
+use serde_json::Value;
+use spanwatch_ingest::api::wiring::{Hooks, Host, Launch, Settings, Variables, otel};
 use spanwatch_ingest::transport::otlp::Token;
 
-use super::hooks::Hooks;
-use super::settings_flag::SettingsFlag;
-use crate::hooks::wiring;
-use crate::setup::claude::hooks::{BASELINE, Version};
-use crate::setup::codex::arguments::Arguments;
-use crate::setup::edit::Addition;
+use super::private_file;
+use crate::setup::agents::WiredAgent;
 use crate::setup::listener::Target;
 use crate::setup::receipt::Receipt;
-use crate::setup::settings::Settings;
-use crate::setup::{Agent, claude, codex, otel, proxy};
 
-pub struct Launch {
+pub struct WiredCommand {
     pub command: Command,
     /// What the user should know about the wiring.
     pub notes: Vec<String>,
 }
 
-struct Wiring<'a> {
+/// The way to the viewer's receiver, and what has come up while asking for it.
+struct Access<'a> {
     target: &'a Target,
     token: Option<Token>,
-    variables: otel::Variables,
+    /// The variables that present the token.
+    headers: Variables,
     notes: Vec<String>,
 }
 
-impl Launch {
+struct AgentHost<'a, 'b> {
+    agent: WiredAgent,
+    access: &'a mut Access<'b>,
+}
+
+impl WiredCommand {
     /// `words` start with the program.
     pub fn new(
         words: &[OsString],
         hooks: Hooks,
         target: &Target,
         token: Option<Token>,
-    ) -> Result<Launch> {
-        let mut wiring = Wiring { target, token, variables: Vec::new(), notes: Vec::new() };
-        let (program, mut args) = (&words[0], words[1..].to_vec());
-        match Agent::named(program) {
-            Some(Agent::Claude) => wiring.claude(program, &mut args, hooks)?,
-            Some(Agent::Codex) => wiring.codex(&mut args, hooks),
-            None => wiring.any_program(),
+    ) -> Result<WiredCommand> {
+        let mut access = Access { target, token, headers: Vec::new(), notes: Vec::new() };
+        let mut launch = Launch {
+            program: words[0].clone(),
+            args: words[1..].to_vec(),
+            variables: Vec::new(),
+            hooks,
+        };
+        match WiredAgent::of_program(&launch.program) {
+            Some(agent) => {
+                agent.wiring.run(&mut launch, &mut AgentHost { agent, access: &mut access })?
+            }
+            None => launch.variables = for_any_program(&mut access),
         }
-        let mut command = Command::new(program);
-        command.args(args).envs(wiring.variables);
-        Ok(Launch { command, notes: wiring.notes })
+        let mut command = Command::new(launch.program);
+        command.args(launch.args).envs(access.headers).envs(launch.variables);
+        Ok(WiredCommand { command, notes: access.notes })
     }
 }
 
-impl Wiring<'_> {
-    /// Through `--settings`, since variables would lose to the user's settings file.
-    fn claude(&mut self, program: &OsStr, args: &mut Vec<OsString>, hooks: Hooks) -> Result<()> {
-        let flag = SettingsFlag::take_from(args)?;
-        let settings = claude::settings(flag.document());
-        let mut additions = match hooks {
-            Hooks::Required(additions) => additions,
-            Hooks::Optional => missing_claude_hooks(program, args, &settings)?,
-        };
-        if let Some(address) = self.address(Agent::Claude, &settings) {
-            let mut variables = claude::telemetry::variables(&settings, address);
-            variables.extend(settings.proxy.exempting(address.ip()));
-            additions.extend(claude::telemetry::as_additions(variables));
+/// The standard variables, and those for each agent that the program may start.
+fn for_any_program(access: &mut Access<'_>) -> Variables {
+    let shell = otel::settings();
+    let address = match access.target.claim("This shell", &otel::exports(&shell), None) {
+        Ok(address) => address,
+        Err(why) => {
+            access.notes.push(why);
+            return Vec::new();
         }
-        args.splice(..0, ["--settings".into(), flag.merged_with(&additions)?]);
-        Ok(())
-    }
+    };
+    access.present_token(address, &shell, &otel::header_variables(&shell));
 
-    /// Only `codex exec` gets OTLP: `-c otel…` would take an interactive Codex off the daemon
-    /// through which it is watched.
-    fn codex(&mut self, args: &mut Vec<OsString>, hooks: Hooks) {
-        let arguments = Arguments::new(args);
-        let mut additions = match hooks {
-            Hooks::Required(additions) => additions,
-            Hooks::Optional => Vec::new(),
-        };
-        if arguments.is_exec() {
-            let settings = arguments.settings();
-            if let Some(address) = self.address(Agent::Codex, &settings) {
-                additions.extend(codex::exporters(&settings, address));
-                self.variables.extend(otel::every_second(&[codex::SPAN_INTERVAL]));
-                // Codex applies its own `.env` over these, so they start from the shell's alone.
-                self.variables.extend(otel::settings().proxy.exempting(address.ip()));
+    let mut variables = otel::variables(&shell, address, &otel::SDK_INTERVALS);
+    variables.extend(shell.proxy.exempting(address.ip()));
+    for agent in WiredAgent::all() {
+        let inherited = agent.wiring.inherited(address);
+        variables.extend(inherited.exemptions);
+        if !inherited.switches.is_empty() && access.claim(agent, &agent.wiring.settings()).is_ok() {
+            variables.extend(inherited.switches);
+        }
+    }
+    variables
+}
+
+impl Host for AgentHost<'_, '_> {
+    fn otlp_address(&mut self, settings: &Settings) -> Option<SocketAddr> {
+        let address = match self.access.claim(self.agent, settings) {
+            Ok(address) => address,
+            Err(why) => {
+                self.access.note_unreadable(settings);
+                self.access.notes.push(why);
+                return None;
             }
-        }
-        arguments.insert(args, &additions);
-    }
-
-    fn any_program(&mut self) {
-        let shell = otel::settings();
-        let claimed = self.target.claim("This shell", &otel::exports(&shell), None);
-        let Some(address) = self.admitted(claimed, &shell, &otel::header_variables(&shell)) else {
-            return;
         };
-        self.variables.extend(otel::wiring(&shell, address, &otel::SDK_INTERVALS));
-
-        // The program may start Claude Code, as the Agent SDK does. A new `no_proxy` must not hide
-        // the list in its settings, and one that is there already wins over ours.
-        let claude = claude::settings(None);
-        let has_own_list = !shell.proxy.first_list(&[proxy::LOWER, proxy::UPPER]).is_empty();
-        let exemptions = if has_own_list { &shell.proxy } else { &claude.proxy };
-        self.variables.extend(exemptions.exempting(address.ip()));
-        let is_free = self
-            .target
-            .claim("", &otel::exports(&claude), Receipt::address_of(Agent::Claude))
-            .is_ok();
-        if is_free && !claude::telemetry::overrides_exemption(&claude, address) {
-            self.variables.extend(claude::telemetry::switched_on());
-            self.variables.extend(otel::every_second(&claude::INTERVALS));
-        }
-    }
-
-    fn address(&mut self, agent: Agent, settings: &Settings) -> Option<SocketAddr> {
-        let claimed =
-            self.target.claim(agent.name(), &agent.exports(settings), Receipt::address_of(agent));
-        if let Ok(address) = claimed
-            && let Some(list) = settings.proxy.obstacle(address.ip())
-        {
-            self.notes.push(format!(
+        if let Some(list) = settings.proxy.obstacle(address.ip()) {
+            self.access.notes.push(format!(
                 "A proxy would get the telemetry, so OTLP is not wired. Add {} to {} in {}.",
                 address.ip(),
                 list.name,
@@ -131,62 +109,55 @@ impl Wiring<'_> {
             ));
             return None;
         }
-        self.admitted(claimed, settings, &agent.header_variables(settings))
+        self.access.note_unreadable(settings);
+        self.access.present_token(address, settings, &self.agent.wiring.header_variables(settings));
+        Some(address)
     }
 
-    /// Notes a refusal, or else arranges for the token. That goes in a variable, since anybody can
-    /// list arguments.
-    fn admitted(
-        &mut self,
-        claimed: Result<SocketAddr, String>,
-        settings: &Settings,
-        header_variables: &[String],
-    ) -> Option<SocketAddr> {
-        self.notes.extend(settings.unreadable.iter().map(|why| format!("{why}.")));
-        let address = claimed.map_err(|why| self.notes.push(why)).ok()?;
-        if !self.target.needs_token() {
-            return Some(address);
-        }
-        match self.token.as_ref().filter(|_| self.target.is_own) {
-            Some(token) => {
-                for name in header_variables {
-                    let own = settings
-                        .value(name)
-                        .or(settings.value(otel::HEADERS))
-                        .map(|own| format!("{own},"));
-                    self.variables.push((
-                        name.clone(),
-                        own.unwrap_or_default() + &token.as_exporter_headers(),
-                    ));
-                }
-            }
-            None if header_variables.iter().any(|name| settings.get(name).is_some()) => {}
-            None if self.target.is_own => {
-                self.notes.push(
-                    "The viewer needs its token. Set SPANWATCH_TOKEN or give --token-file.".into(),
-                );
-            }
-            None => self.notes.push(format!(
-                "{address} needs a token and is not your viewer. Set {}.",
-                header_variables.join(", ")
-            )),
-        }
-        Some(address)
+    fn private_file(&self, prefix: &str, document: &Value) -> io::Result<PathBuf> {
+        private_file::write(prefix, document)
     }
 }
 
-/// A hook for each event that this Claude Code accepts, and on which it does not run spanwatch
-/// already.
-fn missing_claude_hooks(
-    program: &OsStr,
-    args: &[OsString],
-    settings: &Settings,
-) -> Result<Vec<Addition>> {
-    let mut hooks =
-        claude::hooks::additions(&wiring::command()?, Version::of(program).unwrap_or(BASELINE));
-    // With this flag, the file that holds a hook of ours may not be read.
-    if !args.iter().any(|word| word.as_encoded_bytes().starts_with(b"--setting-sources")) {
-        hooks.retain(|hook| !settings.has_hook(&hook.key));
+impl Access<'_> {
+    /// The address to wire the agent to, or a note on why its OTLP settings must stay as they are.
+    fn claim(&self, agent: WiredAgent, settings: &Settings) -> Result<SocketAddr, String> {
+        let exports = agent.wiring.exports(settings);
+        self.target.claim(agent.title(), &exports, Receipt::address_of(agent.wiring))
     }
-    Ok(hooks)
+
+    fn note_unreadable(&mut self, settings: &Settings) {
+        for why in &settings.unreadable {
+            self.notes.push(format!("{why}."));
+        }
+    }
+
+    /// The token goes in variables, since anybody can list arguments, and only to the user's own
+    /// viewer.
+    fn present_token(&mut self, address: SocketAddr, settings: &Settings, variables: &[String]) {
+        if !self.target.needs_token() {
+            return;
+        }
+        if self.target.is_own
+            && let Some(token) = &self.token
+        {
+            for name in variables {
+                let headers = match settings.value(name).or(settings.value(otel::HEADERS)) {
+                    Some(own) => format!("{own},{}", token.as_exporter_headers()),
+                    None => token.as_exporter_headers(),
+                };
+                self.headers.push((name.clone(), headers));
+            }
+            return;
+        }
+        // The user's own headers may hold it.
+        if variables.iter().any(|name| settings.get(name).is_some()) {
+            return;
+        }
+        self.notes.push(if self.target.is_own {
+            "The viewer needs its token. Set SPANWATCH_TOKEN or give --token-file.".into()
+        } else {
+            format!("{address} needs a token and is not your viewer. Set {}.", variables.join(", "))
+        });
+    }
 }

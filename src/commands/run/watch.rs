@@ -1,24 +1,24 @@
 //! `spanwatch run --watch`: the viewer in this terminal, and the command's output in a pane of it.
 
 use std::io::{self, BufRead, BufReader, IsTerminal, PipeReader, Read, Write};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+use spanwatch_ingest::api::wiring::Hooks;
 use spanwatch_ingest::transport::otlp::{DEFAULT_ADDRESSES, is_port_taken};
 use spanwatch_ui::Output;
 
-use super::hooks::Hooks;
-use super::launch::Launch;
+use super::launch::WiredCommand;
+use super::status;
 use crate::cli::{Addresses, RunArgs};
 use crate::output::{stdout, warn};
 use crate::setup::listener::Target;
-use crate::viewer;
-use crate::viewer::Inputs;
+use crate::viewer::{self, Inputs};
 
 /// Between SIGTERM and SIGKILL, when the user quits first.
 const GRACE: Duration = Duration::from_secs(5);
@@ -40,21 +40,27 @@ pub fn run(mut args: RunArgs, hooks: Hooks) -> Result<ExitCode> {
         args.view.network.listen = Some(Addresses(vec![(DEFAULT_ADDRESSES[0].ip(), 0).into()]));
     }
     let token = crate::network::token(&args.view.network)?;
-    let (mut watched, mut failure) = (None, None);
+    let mut started = None;
     let viewed = viewer::run_beside(Inputs::Paths(Vec::new()), &args.view, |app, listening| {
-        let Launch { command, notes } =
-            Launch::new(&args.command, hooks, &Target::own(listening), token)?;
+        let WiredCommand { command, notes } =
+            WiredCommand::new(&args.command, hooks, &Target::own(listening), token)?;
         let words: Vec<_> = args.command.iter().map(|word| word.to_string_lossy()).collect();
         let output = app.show_output(&words.join(" "));
-        notes.iter().for_each(|note| output.add(&format!("spanwatch: {note}")));
-        watched = Watched::start(command, output).map_err(|error| failure = Some(error)).ok();
-        anyhow::ensure!(watched.is_some());
+        for note in notes {
+            output.add(&format!("spanwatch: {note}"));
+        }
+        started = Some(Watched::start(command, output));
+        if let Some(Err(_)) = started {
+            // This only closes the viewer. The user is told why below.
+            bail!("the command did not start");
+        }
         Ok(())
     });
-    if let Some(error) = failure {
-        return Ok(super::cannot_start(&args.command[0], &error));
-    }
-    let status = watched.map(Watched::finish).transpose()?.unwrap_or_default();
+    let status = match started {
+        Some(Ok(watched)) => watched.finish()?,
+        Some(Err(error)) => return Ok(status::cannot_start(&args.command[0], &error)),
+        None => ExitCode::SUCCESS,
+    };
     match viewed {
         // The command's own failure says more than ours.
         Err(error) if status != ExitCode::SUCCESS => warn(&format!("error: {error:#}")),
@@ -74,24 +80,16 @@ impl Watched {
             .stderr(writer)
             .process_group(0)
             .spawn()?;
-        let ((running, ended), (reading, drained)) = (mpsc::channel(), mpsc::channel());
-        let (pid, pane) = (Pid::from_child(&child), output.clone());
+
+        let (running, ended) = mpsc::channel();
+        let pid = Pid::from_child(&child);
+        let pane = output.clone();
         std::thread::spawn(move || {
-            // It is not reaped yet, so that its id cannot pass to another process before it is
-            // signalled.
-            let status = retry_on_intr(|| {
-                waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)
-            });
-            let status = status.ok().flatten();
-            pane.end(match status.as_ref().and_then(|status| status.terminating_signal()) {
-                Some(signal) => format!("killed by signal {signal}"),
-                None => format!(
-                    "exited with {}",
-                    status.and_then(|status| status.exit_status()).unwrap_or(-1)
-                ),
-            });
+            pane.end(wait_for_end(pid));
             drop(running);
         });
+
+        let (reading, drained) = mpsc::channel();
         let pane = output.clone();
         std::thread::spawn(move || {
             copy_lines(reader, &pane);
@@ -102,11 +100,8 @@ impl Watched {
 
     /// Ends the command if it still runs, and leaves its output in the terminal's scrollback.
     fn finish(mut self) -> Result<ExitCode> {
-        for (signal, wait) in [(Signal::TERM, Duration::ZERO), (Signal::KILL, GRACE)] {
-            if self.ended.recv_timeout(wait) == Err(mpsc::RecvTimeoutError::Timeout) {
-                kill_process_group(Pid::from_child(&self.child), signal).ok();
-            }
-        }
+        self.signal_unless_ended(Duration::ZERO, Signal::TERM);
+        self.signal_unless_ended(GRACE, Signal::KILL);
         let status = self.child.wait()?;
         // Something that it left running may keep the pipe open.
         self.drained.recv_timeout(Duration::from_millis(200)).ok();
@@ -115,14 +110,34 @@ impl Watched {
             warn(&format!("spanwatch: the first {dropped} lines of output were not kept."));
         }
         let mut out = stdout();
-        out.write_all(text.as_bytes()).and_then(|()| out.flush()).ok();
-        let code = status.code().or(status.signal().map(|signal| 128 + signal));
-        Ok(ExitCode::from(code.unwrap_or(1) as u8))
+        if let Err(error) = out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+            log::debug!("cannot print the command's output: {error}");
+        }
+        Ok(status::of_ended(status))
+    }
+
+    fn signal_unless_ended(&self, wait: Duration, signal: Signal) {
+        if self.ended.recv_timeout(wait) == Err(mpsc::RecvTimeoutError::Timeout) {
+            // It may have ended this very moment.
+            kill_process_group(Pid::from_child(&self.child), signal).ok();
+        }
     }
 }
 
+/// Says how the process ended. It is not reaped, so that its id cannot pass to another process
+/// before it is signalled.
+fn wait_for_end(pid: Pid) -> String {
+    let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+    let status = retry_on_intr(|| waitid(WaitId::Pid(pid), options)).ok().flatten();
+    if let Some(signal) = status.as_ref().and_then(|status| status.terminating_signal()) {
+        return format!("killed by signal {signal}");
+    }
+    format!("exited with {}", status.and_then(|status| status.exit_status()).unwrap_or(-1))
+}
+
 fn copy_lines(pipe: PipeReader, output: &Output) {
-    let (mut pipe, mut line) = (BufReader::new(pipe), Vec::new());
+    let mut pipe = BufReader::new(pipe);
+    let mut line = Vec::new();
     while let Ok(1..) = pipe.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line) {
         output.add(&String::from_utf8_lossy(&line));
         line.clear();

@@ -106,9 +106,10 @@ fn an_agent_that_would_skip_the_hooks_is_refused() {
 
 #[test]
 fn a_settings_file_that_switches_hooks_off_is_named() {
-    let managed = ["etc/claude-code", "Library/Application Support/ClaudeCode"];
-    let managed = managed.map(|folder| format!("{folder}/managed-settings.json"));
-    let managed = managed.each_ref().map(String::as_str);
+    let managed = [
+        "etc/claude-code/managed-settings.json",
+        "Library/Application Support/ClaudeCode/managed-settings.json",
+    ];
     for (program, files, text, reason) in [
         (
             CLAUDE_FROM_NPM,
@@ -181,7 +182,10 @@ fn codex_gets_the_hook_with_trust_in_it_alone() {
             config["hooks"]["PreToolUse"][0]["hooks"][0]["command"],
             format!("{BINARY} hook")
         );
-        let state = json!({"flag": {"enabled": true, "trusted_hash": "sha256:ours"}, "setup": {"enabled": false}});
+        let state = json!({
+            "flag": {"enabled": true, "trusted_hash": "sha256:ours"},
+            "setup": {"enabled": false},
+        });
         assert_eq!(config["hooks"]["state"], state);
         assert!(args.last().unwrap() == "hi" && !sandbox.home().join(".codex").exists());
     }

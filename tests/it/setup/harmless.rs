@@ -12,7 +12,8 @@ use crate::run::{CLAUDE_FROM_NPM, script};
 use crate::sandbox::BINARY;
 
 /// All that Claude Code 2.0.0 accepts, and what 2.0.54 adds.
-const EVENTS_OF_2_0_0: &str = "PreToolUse PostToolUse Notification UserPromptSubmit SessionStart SessionEnd Stop SubagentStop PreCompact";
+const EVENTS_OF_2_0_0: &str = "PreToolUse PostToolUse Notification UserPromptSubmit \
+                               SessionStart SessionEnd Stop SubagentStop PreCompact";
 const ADDED_BY_2_0_54: &str = "SubagentStart PermissionRequest";
 const PROXY: (&str, &str) = ("HTTPS_PROXY", "http://me:hunter2@proxy.invalid");
 
@@ -63,9 +64,15 @@ fn only_events_that_old_versions_accept_are_written() {
 
 #[test]
 fn events_that_are_too_new_are_found_and_taken_out() {
-    let ours = json!({"hooks": [{"type": "command", "command": "/gone/spanwatch hook", "timeout": 86400}]});
+    let gone = json!({"type": "command", "command": "/gone/spanwatch hook", "timeout": 86400});
+    let ours = json!({"hooks": [gone]});
     let own = json!({"hooks": [{"type": "command", "command": "say oops"}]});
-    let hooks = json!({"Stop": [ours], "Interrupt": [ours], "PostToolUseFailure": [ours], "StopFailure": [ours, own]});
+    let hooks = json!({
+        "Stop": [ours],
+        "Interrupt": [ours],
+        "PostToolUseFailure": [ours],
+        "StopFailure": [ours, own],
+    });
     let home = Home::new("claude", Some(&json!({"hooks": hooks}).to_string()));
     assert!(home.has_finding("hook_event_too_new", &[]));
     home.setup(&["--yes"]);
@@ -104,7 +111,8 @@ fn codexs_hooks_go_beside_the_users_own() {
     );
     assert!(home.setup(&["--yes"]).contains("Nothing to add"));
     home.setup(&["--undo", "--yes"]);
-    assert_eq!((std::fs::read_to_string(&file).unwrap().as_str(), home.text().as_str()), (own, ""));
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), own);
+    assert_eq!(home.text(), "");
 }
 
 #[test]
@@ -174,7 +182,18 @@ fn codex_is_exempted_from_any_proxy_in_its_env_file() {
     );
     assert!(!home.has_finding("proxied", &[PROXY]));
     home.setup(&["--undo", "--yes"]);
-    assert_eq!((std::fs::read_to_string(&file).unwrap().as_str(), home.text().trim()), (own, ""));
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), own);
+    assert_eq!(home.text().trim(), "");
+}
+
+#[test]
+fn an_exporter_that_the_user_has_changed_keeps_its_exemption() {
+    let home = Home::new("codex", None);
+    home.setup(&["--yes"]);
+    home.write(&home.text().replacen("binary", "json", 1));
+    assert!(home.setup(&["--undo", "--yes"]).contains("Keeping otel.exporter"));
+    assert!(home.value()["otel"]["trace_exporter"].is_null());
+    assert!(home.sandbox.home().join(".codex/.env").exists());
 }
 
 #[test]
@@ -209,9 +228,8 @@ fn claude_gets_grpc_where_a_proxy_could_see_http() {
 
 fn codex_exporters(address: &str) -> String {
     let exporter = |signal| {
-        format!(
-            r#"{{ otlp-http = {{ endpoint = "http://{address}/v1/{signal}", protocol = "binary" }} }}"#
-        )
+        let url = format!("http://{address}/v1/{signal}");
+        format!(r#"{{ otlp-http = {{ endpoint = "{url}", protocol = "binary" }} }}"#)
     };
     format!("[otel]\nexporter = {}\ntrace_exporter = {}\n", exporter("logs"), exporter("traces"))
 }

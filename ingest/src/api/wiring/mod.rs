@@ -1,3 +1,156 @@
-//! How an agent is pointed at the viewer.
+//! How an agent is pointed at the viewer: `run` does it for one process, `setup` for good, and
+//! `doctor` checks it.
+//!
+//! A [`Wiring`] reads this process's environment and the agent's settings, and says what should
+//! change. The commands make the change, and keep the receipts by which it is undone.
 
-pub trait Wiring: Sync {}
+mod addition;
+pub mod checks;
+mod endpoint;
+mod error;
+mod file;
+mod finding;
+pub mod hooks;
+mod installation;
+mod launch;
+pub mod otel;
+mod plan;
+mod program;
+pub mod proxy;
+mod setting;
+mod settings;
+
+use std::ffi::{OsStr, OsString};
+use std::net::SocketAddr;
+
+pub use addition::*;
+pub use endpoint::*;
+pub use error::*;
+pub use file::*;
+pub use finding::*;
+pub use installation::*;
+pub use launch::*;
+pub use plan::*;
+pub use program::*;
+pub use setting::*;
+pub use settings::*;
+
+/// Only `installation` and `setup` are required. With `variables` as well, `run` works too:
+///
+/// ```
+/// use std::net::SocketAddr;
+///
+/// use spanwatch_ingest::api::wiring::*;
+///
+/// struct ParrotWiring;
+///
+/// impl Wiring for ParrotWiring {
+///     fn installation(&self) -> Installation {
+///         Installation {
+///             program: "parrot",
+///             folder_variable: "PARROT_HOME",
+///             usual_folder: ".parrot",
+///             settings_file: "settings.json",
+///         }
+///     }
+///
+///     fn variables(&self, address: SocketAddr) -> Variables {
+///         vec![("PARROT_OTLP".into(), format!("http://{address}"))]
+///     }
+///
+///     fn setup(&self, setup: Setup<'_>) -> Result<Plan, WiringError> {
+///         let entry = |address| vec![Addition::key("otlp", "url", format!("http://{address}"))];
+///         Ok(Plan::for_telemetry(setup, entry))
+///     }
+/// }
+/// ```
+///
+/// No method may turn on a switch for content. It would outlive the viewer, and feed whoever has
+/// its port next.
+pub trait Wiring: Sync {
+    /// What its program is called, and where the user's settings are.
+    fn installation(&self) -> Installation;
+
+    /// The variables that point it at `address`, in a shell that has no others. None for an agent
+    /// that only its files or flags can point.
+    fn variables(&self, _address: SocketAddr) -> Variables {
+        Vec::new()
+    }
+
+    /// What applies when it is started here with no flags. By default, the shell's `OTEL_*`.
+    fn settings(&self) -> Settings {
+        otel::settings()
+    }
+
+    /// Where these settings send telemetry. An agent that sends elsewhere is left as it is.
+    fn exports(&self, settings: &Settings) -> Vec<Export> {
+        otel::exports(settings)
+    }
+
+    /// The variables in which the viewer's token has to go.
+    fn header_variables(&self, settings: &Settings) -> Vec<String> {
+        otel::header_variables(settings)
+    }
+
+    /// `run`: adds flags and variables to the agent's command. By default, [`Wiring::variables`]
+    /// and an exemption from any proxy.
+    fn run(&self, launch: &mut Launch, host: &mut dyn Host) -> Result<(), WiringError> {
+        let settings = self.settings();
+        if let Some(address) = host.otlp_address(&settings) {
+            launch.variables.extend(self.variables(address));
+            launch.variables.extend(settings.proxy.exempting(address.ip()));
+        }
+        Ok(())
+    }
+
+    /// `run` of some other program: what the agent must inherit, should that program start it.
+    fn inherited(&self, _address: SocketAddr) -> Inherited {
+        Inherited::default()
+    }
+
+    /// `run --break`: the settings with which this command is sure to call our hook before each
+    /// tool call, or why it would not. They come back in [`Launch::hooks`].
+    fn ensure_hooks(
+        &self,
+        program: &OsStr,
+        _args: &[OsString],
+    ) -> Result<Vec<Addition>, WiringError> {
+        Err(WiringError::NoHooks { program: program.display().to_string() })
+    }
+
+    /// `setup`: what its files should hold from now on.
+    fn setup(&self, setup: Setup<'_>) -> Result<Plan, WiringError>;
+
+    /// `setup --undo`: where to take things out. `written` is what `setup` put in `file`, which is
+    /// the user's settings file.
+    fn undo(&self, file: SettingsFile, _written: &[Addition]) -> Vec<Edit> {
+        vec![Edit::TakeOut { file, placeholder: None }]
+    }
+
+    /// What in this file has the form that `setup` writes. This stands in for a lost receipt, as on
+    /// a machine that got its settings from another.
+    fn recognise(&self, _file: &SettingsFile) -> Recognised {
+        Recognised::default()
+    }
+
+    /// `doctor`: what keeps its telemetry and hooks from the viewer. `from_setup` is where `setup`
+    /// last pointed it.
+    fn check(
+        &self,
+        settings: &Settings,
+        expected: &Expected,
+        from_setup: Option<SocketAddr>,
+    ) -> Vec<Finding> {
+        let program = self.installation().program;
+        let mut exports = self.exports(settings);
+        if let Some(address) = from_setup {
+            exports.push(Export::from_setup(program, address));
+        }
+        let mut findings = checks::sources(settings);
+        if exports.is_empty() {
+            findings.push(checks::not_set_up(program, program, "It adds exact times."));
+        }
+        findings.extend(checks::destinations(&exports, settings, expected));
+        checks::concluded(findings, expected)
+    }
+}

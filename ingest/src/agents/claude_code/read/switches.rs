@@ -2,6 +2,8 @@
 
 use spanwatch_model::{Cause, Remedy, SettingsFile, Switch};
 
+use crate::agents::claude_code::wiring::variables::TRACES_BETA_ON;
+
 pub static SETTINGS: SettingsFile = SettingsFile { path: "~/.claude/settings.json", key: "env" };
 
 static USER_PROMPTS: Switch = Switch {
@@ -14,8 +16,7 @@ pub static TOOL_DETAILS: Switch =
     Switch::new("OTEL_LOG_TOOL_DETAILS=1", "commands, paths and other tool arguments");
 pub static TOOL_CONTENT: Switch =
     Switch::new("OTEL_LOG_TOOL_CONTENT=1", "command output and the contents of files");
-pub static TRACES_BETA: Switch =
-    Switch::new("CLAUDE_CODE_ENHANCED_TELEMETRY_BETA=1", "spans: names and times");
+pub static TRACES_BETA: Switch = Switch::new(TRACES_BETA_ON, "spans: names and times");
 pub static TRACES_EXPORTER: Switch =
     Switch::new("OTEL_TRACES_EXPORTER=otlp", "spans: names and times");
 pub static LOGS_EXPORTER: Switch =

@@ -1,0 +1,124 @@
+//! The command by which an agent runs `spanwatch hook`, and the usual place for it in settings:
+//!
+//! ```json
+//! {"hooks": {"<Event>": [{"hooks": [{"type": "command", "command": "/bin/spanwatch hook"}]}]}}
+//! ```
+//!
+//! An element of an event's list is called an entry here.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::addition::Addition;
+
+const PROGRAM: &str = "spanwatch";
+
+/// The shell command for a hook: this program by its absolute path. It is for the agents whose
+/// payloads `spanwatch hook` tells apart by itself.
+pub fn command() -> io::Result<String> {
+    command_at(&lasting_path()?)
+}
+
+/// The same for any other agent, by the name that it has in the registry.
+pub fn command_for(agent: &str) -> io::Result<String> {
+    Ok(format!("{} --agent {agent}", command()?))
+}
+
+/// Whether a hook's command is ours, wherever the program was installed at the time.
+pub fn is_ours(command: &str) -> bool {
+    let words = shlex::split(command).unwrap_or_default();
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    match words[..] {
+        [.., program, "hook"] | [.., program, "hook", "--agent", _] => {
+            program.ends_with("/spanwatch")
+        }
+        _ => false,
+    }
+}
+
+/// Whether the program that a hook's command names is there.
+pub fn is_installed(command: &str) -> bool {
+    shlex::Shlex::new(command)
+        .next()
+        .is_some_and(|program| !program.starts_with('/') || Path::new(&program).exists())
+}
+
+/// An entry for this event.
+pub fn on(event: &str, entry: Value) -> Addition {
+    Addition::element("hooks", event, entry)
+}
+
+/// Every entry in a document, the user's own too. Each one's key is its event.
+pub fn entries_in(document: &Value) -> Vec<Addition> {
+    let mut found = Vec::new();
+    for (event, entries) in document["hooks"].as_object().into_iter().flatten() {
+        for entry in entries.as_array().into_iter().flatten() {
+            found.push(on(event, entry.clone()));
+        }
+    }
+    found
+}
+
+/// The entries that are exactly what `entry` makes of a command of ours.
+pub fn written_in(document: &Value, entry: fn(&str) -> Value) -> Vec<Addition> {
+    let mut found = entries_in(document);
+    found.retain(|hook| command_of(hook).is_some_and(|command| hook.value == entry(command)));
+    found
+}
+
+/// The command of an entry that runs spanwatch and nothing else.
+pub fn command_of(entry: &Addition) -> Option<&str> {
+    let [hook] = entry.value["hooks"].as_array()?.as_slice() else { return None };
+    hook["command"].as_str().filter(|command| is_ours(command))
+}
+
+fn command_at(program: &Path) -> io::Result<String> {
+    let program =
+        program.to_str().ok_or_else(|| io::Error::other("the path of spanwatch is not UTF-8"))?;
+    shlex::try_join([program, "hook"]).map_err(io::Error::other)
+}
+
+/// A package manager keeps each version in a folder that its next upgrade removes, and a link to it
+/// that stays. So a link to this program is preferred: the one that it was started by, or else one
+/// in `PATH`.
+fn lasting_path() -> io::Result<PathBuf> {
+    let real = std::env::current_exe()?.canonicalize()?;
+    let started_by = std::env::args_os().next().and_then(|name| which::which(name).ok());
+    let in_path = which::which_all(PROGRAM).into_iter().flatten();
+    for path in started_by.into_iter().chain(in_path) {
+        let path = std::path::absolute(path)?;
+        let is_link_to_us = path != real && path.canonicalize().is_ok_and(|target| target == real);
+        if is_link_to_us && path.ends_with(PROGRAM) {
+            return Ok(path);
+        }
+    }
+    Ok(real)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_with_shell_syntax_stays_one_word() {
+        for path in ["/my apps/it's $HOME/spanwatch", "/it's/spanwatch"] {
+            let command = command_at(Path::new(path)).unwrap();
+            assert_eq!(shlex::split(&command).unwrap(), [path, "hook"]);
+            assert!(is_ours(&command), "{command}");
+        }
+    }
+
+    #[test]
+    fn our_command_is_known_in_every_form_that_was_written() {
+        assert_eq!(
+            command_at(Path::new("/my apps/spanwatch")).unwrap(),
+            "'/my apps/spanwatch' hook"
+        );
+        assert!(is_ours(r"'/my apps/it'\''s $HOME/spanwatch' hook"));
+        assert!(is_ours("/bin/spanwatch hook --agent parrot"));
+        assert!(!is_ours("/usr/bin/other hook"));
+        assert!(!is_ours("/bin/spanwatch hook && guard"));
+    }
+}

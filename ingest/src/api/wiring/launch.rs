@@ -1,0 +1,49 @@
+//! What `run` gives a wiring, and gets from it.
+
+use std::ffi::OsString;
+use std::io;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::addition::Addition;
+use super::setting::Variables;
+use super::settings::Settings;
+
+/// The user's command, about to be started.
+pub struct Launch {
+    pub program: OsString,
+    pub args: Vec<OsString>,
+    /// Set on top of the shell's. Later ones win.
+    pub variables: Variables,
+    pub hooks: Hooks,
+}
+
+/// Whether a run needs hooks. With a breakpoint it does.
+pub enum Hooks {
+    /// They are added where that costs nothing.
+    Optional,
+    /// With these settings, the agent was found to run them.
+    Required(Vec<Addition>),
+}
+
+/// What the `run` command does for a wiring.
+pub trait Host {
+    /// Where an agent with these settings should send OTLP. The viewer's token is taken care of.
+    /// None if OTLP must be left as it is, and the user is then told why.
+    fn otlp_address(&mut self, settings: &Settings) -> Option<SocketAddr>;
+
+    /// Writes a JSON file that only this user can read, and that is removed some time after the
+    /// agent has ended. Its name starts with `prefix`.
+    fn private_file(&self, prefix: &str, document: &Value) -> io::Result<PathBuf>;
+}
+
+/// The variables for a program that may start the agent, beyond the standard ones.
+#[derive(Default)]
+pub struct Inherited {
+    /// Exemptions from a proxy, in place of those that start from the shell's.
+    pub exemptions: Variables,
+    /// These turn its telemetry on. They are left out if it already exports elsewhere.
+    pub switches: Variables,
+}

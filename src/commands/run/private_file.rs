@@ -1,0 +1,35 @@
+//! A file that `run` writes for the agent that it starts.
+//!
+//! The agent takes this process's place and its id, so nobody is left to remove the file. It is
+//! named after that id, and the next run removes it if the process is gone.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
+use serde_json::Value;
+
+use crate::hooks::socket::private_folder;
+use crate::setup::file::write_atomically;
+
+pub fn write(prefix: &str, document: &Value) -> io::Result<PathBuf> {
+    let folder = private_folder()?;
+    for entry in folder.read_dir()?.flatten() {
+        let path = entry.path();
+        if let Some(owner) = owner(&path, prefix)
+            && test_kill_process(owner) == Err(Errno::SRCH)
+            && let Err(error) = std::fs::remove_file(&path)
+        {
+            log::debug!("cannot remove {}: {error}", path.display());
+        }
+    }
+    let path = folder.join(format!("{prefix}{}.json", std::process::id()));
+    write_atomically(&path, &document.to_string())?;
+    Ok(path)
+}
+
+fn owner(path: &Path, prefix: &str) -> Option<Pid> {
+    let id = path.file_name()?.to_str()?.strip_prefix(prefix)?.strip_suffix(".json")?;
+    Pid::from_raw(id.parse().ok()?)
+}
