@@ -41,7 +41,8 @@ pub static INPUT: Remedy = Remedy::new(
 );
 pub static OUTPUT: Remedy = Remedy::new(
     Cause::Redacted,
-    "Claude Code leaves a call's output out of its telemetry by default, and only spans can carry it.",
+    "Claude Code leaves a call's output out of its telemetry by default, and only spans \
+     can carry it.",
     &[&TOOL_CONTENT, &TRACES_BETA, &TRACES_EXPORTER],
 );
 pub static EDIT_OUTPUT: Remedy = Remedy::new(
@@ -51,7 +52,8 @@ pub static EDIT_OUTPUT: Remedy = Remedy::new(
 );
 pub static OUTPUT_NEVER_SENT: Remedy = Remedy::new(
     Cause::NotRecorded,
-    "Claude Code exports no output for a failed call, a subagent or a question. The transcript has it.",
+    "Claude Code exports no output for a failed call, a subagent or a question. The \
+     transcript has it.",
     &[],
 );
 pub static OLD_VERSION: Remedy = Remedy::new(
@@ -71,22 +73,26 @@ pub static CONTENT_LIMIT: Remedy = Remedy::new(
 );
 pub static INPUT_LIMIT: Remedy = Remedy::new(
     Cause::Truncated,
-    "Claude Code shortens long and deeply nested values in an exported input. The transcript has them whole.",
+    "Claude Code shortens long and deeply nested values in an exported input. The transcript has \
+     them whole.",
     &[],
 );
 pub static SHELL_LIMIT: Remedy = Remedy::new(
     Cause::Truncated,
-    "Claude Code cuts a command's output at 30,000 characters, with no marker. The transcript's folder has all of it.",
+    "Claude Code cuts a command's output at 30,000 characters, with no marker. The transcript's \
+     folder has all of it.",
     &[],
 );
 pub static SIDE_FILE_MISSING: Remedy = Remedy::new(
     Cause::Truncated,
-    "Claude Code moved this output to a file in the session's tool-results folder, which is not there.",
+    "Claude Code moved this output to a file in the session's tool-results folder, which is \
+     not there.",
     &[],
 );
 pub static THINKING: Remedy = Remedy::new(
     Cause::NotRecorded,
-    "The API sent this thinking without its text. The showThinkingSummaries setting can bring a summary.",
+    "The API sent this thinking without its text. The showThinkingSummaries setting can bring \
+     a summary.",
     &[],
 );
 pub static NOT_ECHOED: Remedy = Remedy::new(
