@@ -2,6 +2,8 @@
 
 use spanwatch_model::{Cause, Remedy, SettingsFile, Switch};
 
+use crate::agents::claude_code::wiring::variables::TRACES_BETA_ON;
+
 pub static SETTINGS: SettingsFile = SettingsFile { path: "~/.claude/settings.json", key: "env" };
 
 static USER_PROMPTS: Switch = Switch {
@@ -14,8 +16,7 @@ pub static TOOL_DETAILS: Switch =
     Switch::new("OTEL_LOG_TOOL_DETAILS=1", "commands, paths and other tool arguments");
 pub static TOOL_CONTENT: Switch =
     Switch::new("OTEL_LOG_TOOL_CONTENT=1", "command output and the contents of files");
-pub static TRACES_BETA: Switch =
-    Switch::new("CLAUDE_CODE_ENHANCED_TELEMETRY_BETA=1", "spans: names and times");
+pub static TRACES_BETA: Switch = Switch::new(TRACES_BETA_ON, "spans: names and times");
 pub static TRACES_EXPORTER: Switch =
     Switch::new("OTEL_TRACES_EXPORTER=otlp", "spans: names and times");
 pub static LOGS_EXPORTER: Switch =
@@ -40,7 +41,8 @@ pub static INPUT: Remedy = Remedy::new(
 );
 pub static OUTPUT: Remedy = Remedy::new(
     Cause::Redacted,
-    "Claude Code leaves a call's output out of its telemetry by default, and only spans can carry it.",
+    "Claude Code leaves a call's output out of its telemetry by default, and only spans \
+     can carry it.",
     &[&TOOL_CONTENT, &TRACES_BETA, &TRACES_EXPORTER],
 );
 pub static EDIT_OUTPUT: Remedy = Remedy::new(
@@ -50,7 +52,8 @@ pub static EDIT_OUTPUT: Remedy = Remedy::new(
 );
 pub static OUTPUT_NEVER_SENT: Remedy = Remedy::new(
     Cause::NotRecorded,
-    "Claude Code exports no output for a failed call, a subagent or a question. The transcript has it.",
+    "Claude Code exports no output for a failed call, a subagent or a question. The \
+     transcript has it.",
     &[],
 );
 pub static OLD_VERSION: Remedy = Remedy::new(
@@ -70,22 +73,26 @@ pub static CONTENT_LIMIT: Remedy = Remedy::new(
 );
 pub static INPUT_LIMIT: Remedy = Remedy::new(
     Cause::Truncated,
-    "Claude Code shortens long and deeply nested values in an exported input. The transcript has them whole.",
+    "Claude Code shortens long and deeply nested values in an exported input. The transcript has \
+     them whole.",
     &[],
 );
 pub static SHELL_LIMIT: Remedy = Remedy::new(
     Cause::Truncated,
-    "Claude Code cuts a command's output at 30,000 characters, with no marker. The transcript's folder has all of it.",
+    "Claude Code cuts a command's output at 30,000 characters, with no marker. The transcript's \
+     folder has all of it.",
     &[],
 );
 pub static SIDE_FILE_MISSING: Remedy = Remedy::new(
     Cause::Truncated,
-    "Claude Code moved this output to a file in the session's tool-results folder, which is not there.",
+    "Claude Code moved this output to a file in the session's tool-results folder, which is \
+     not there.",
     &[],
 );
 pub static THINKING: Remedy = Remedy::new(
     Cause::NotRecorded,
-    "The API sent this thinking without its text. The showThinkingSummaries setting can bring a summary.",
+    "The API sent this thinking without its text. The showThinkingSummaries setting can bring \
+     a summary.",
     &[],
 );
 pub static NOT_ECHOED: Remedy = Remedy::new(
