@@ -1,10 +1,17 @@
 //! A snapshot: the sessions, and how their data is arriving.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::view::Session;
 use crate::fact::{EvalRun, Key, Time};
+
+const NOTICES_KEPT: usize = 50;
+/// Requests closer together than this are one export that was split into batches.
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Everything that a frame or a report is made from.
 #[derive(Clone, Debug, Default)]
@@ -36,6 +43,9 @@ pub struct Intake {
     pub listings: Listings,
 }
 
+/// The runs of each results folder, by its path.
+pub type Listings = BTreeMap<String, Arc<[EvalRun]>>;
+
 /// Requests that are passed on to another collector.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Forwarding {
@@ -56,7 +66,7 @@ pub struct Forwarding {
 /// A session on disk that has not been read, as far as its first lines describe it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Archived {
-    pub path: std::path::PathBuf,
+    pub path: PathBuf,
     pub session: Key,
     pub agent: String,
     pub title: String,
@@ -84,7 +94,7 @@ pub struct SignalCount {
     pub records: u64,
     pub last: Time,
     /// The shortest gap between two requests, which is the exporter's interval or a multiple of it.
-    pub interval: Option<std::time::Duration>,
+    pub interval: Option<Duration>,
 }
 
 /// Records of one source that were passed over for one reason.
@@ -118,37 +128,52 @@ impl Snapshot {
 }
 
 impl Intake {
-    const NOTICES_KEPT: usize = 50;
-
+    /// A notice that is repeated moves to the end, and is counted.
     pub fn notify(&mut self, text: String, at: Time) {
-        let repeated = self.notices.iter().position(|notice| notice.text == text);
-        let count = repeated.map_or(0, |index| self.notices.remove(index).count) + 1;
+        let mut count = 1;
+        if let Some(index) = self.notices.iter().position(|notice| notice.text == text) {
+            count += self.notices.remove(index).count;
+        }
         self.notices.push(Notice { at, text, count });
-        self.notices.drain(..self.notices.len().saturating_sub(Intake::NOTICES_KEPT));
+        self.notices.drain(..self.notices.len().saturating_sub(NOTICES_KEPT));
     }
 
     pub fn skip(&mut self, source: String, reason: String, skipped: Skipped) {
         let entry = self.skipped.entry((source, reason)).or_insert(Skipped { count: 0, ..skipped });
         entry.count += skipped.count;
-        entry.first_at = entry.first_at.into_iter().chain(skipped.first_at).min();
+        if let Some(at) = skipped.first_at
+            && entry.first_at.is_none_or(|first| at < first)
+        {
+            entry.first_at = Some(at);
+        }
     }
 
     pub fn count(&mut self, signal: Signal, records: u64, at: Time) {
         let first = SignalCount { requests: 0, records: 0, last: at, interval: None };
         let count = self.signals.entry(signal).or_insert(first);
-        // Requests closer together than this are one export that was split into batches.
-        let gap = Some(at.since(count.last)).filter(|gap| gap.as_millis() >= 50);
-        let interval = count.interval.into_iter().chain(gap).min();
-        *count = SignalCount {
-            requests: count.requests + 1,
-            records: count.records + records,
-            last: at,
-            interval,
-        };
+        let gap = at.since(count.last);
+        if gap >= SHORTEST_INTERVAL && count.interval.is_none_or(|shortest| gap < shortest) {
+            count.interval = Some(gap);
+        }
+        count.requests += 1;
+        count.records += records;
+        count.last = at;
     }
 
     pub fn damaged_records(&self) -> u64 {
         self.skipped.values().filter(|skipped| skipped.damaged).map(|skipped| skipped.count).sum()
+    }
+
+    /// Every run, newest first. Frameworks save each experiment apart, so parts that began together
+    /// are one run.
+    pub fn eval_runs(&self) -> Vec<EvalRun> {
+        let mut parts: Vec<&EvalRun> =
+            self.listings.values().flat_map(|runs| runs.iter()).collect();
+        parts.sort_by_key(|part| (Reverse(part.started), &part.name));
+        let together = |a: &&EvalRun, b: &&EvalRun| {
+            a.started == b.started && (a.started.is_some() || a.name == b.name)
+        };
+        parts.chunk_by(together).map(EvalRun::of_parts).collect()
     }
 }
 
@@ -159,22 +184,5 @@ impl Signal {
             Signal::Logs => "logs",
             Signal::Metrics => "metrics",
         }
-    }
-}
-
-/// The runs of each results folder, by its path.
-pub type Listings = BTreeMap<String, Arc<[EvalRun]>>;
-
-impl Intake {
-    /// Every run, newest first. Frameworks save each experiment apart, so parts that began together
-    /// are one run.
-    pub fn eval_runs(&self) -> Vec<EvalRun> {
-        let mut parts: Vec<&EvalRun> =
-            self.listings.values().flat_map(|runs| runs.iter()).collect();
-        parts.sort_by_key(|part| (std::cmp::Reverse(part.started), &part.name));
-        let together = |a: &&EvalRun, b: &&EvalRun| {
-            a.started == b.started && (a.started.is_some() || a.name == b.name)
-        };
-        parts.chunk_by(together).map(EvalRun::of_parts).collect()
     }
 }

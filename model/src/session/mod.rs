@@ -1,11 +1,15 @@
 //! Sessions: where observations are kept, and how each session's turns are kept up to date.
 
-mod delegation;
 mod groups;
-mod handover;
 mod intake;
+mod join;
+mod ledger;
+mod ledgers;
 mod numbering;
+mod published;
 mod rewind;
+#[cfg(test)]
+mod tests;
 mod timeline;
 mod view;
 mod world;

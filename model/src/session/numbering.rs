@@ -1,30 +1,42 @@
 //! Records that a process numbers in a series. A hole in the series is a lost export.
 
+use imbl::OrdSet;
+
+use crate::derive::PAIRING_WINDOW;
 use crate::fact::Time;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Numbering {
-    pub own: imbl::OrdSet<(Time, u64)>,
-    pub all: imbl::OrdSet<(u64, Time)>,
+    /// The session's records, by time.
+    pub own: OrdSet<(Time, u64)>,
+    /// Every session's records, by number.
+    pub all: OrdSet<(u64, Time)>,
 }
 
 impl Numbering {
+    /// How many records are missing before the session's own.
     pub fn lost(&self) -> u64 {
-        let mut previous: Option<(Time, u64)> = None;
-        let missing_before = |&(at, number): &(Time, u64)| {
-            let (since, last) = previous.replace((at, number)).unzip();
-            let Some(before) = number.checked_sub(1) else { return 0 };
-            // Events are dated a moment before they are numbered, so two of them can be out of
-            // order.
-            let window =
-                (before, since.map_or(Time::MIN, |since| since - crate::derive::PAIRING_WINDOW))
-                    ..=(before, at + crate::derive::PAIRING_WINDOW);
-            match last.filter(|&last| last < number) {
-                _ if self.all.range(window).next().is_some() => 0,
-                Some(last) => before - last,
-                None => number,
+        let mut lost: u64 = 0;
+        let mut previous_at = Time::MIN;
+        let mut previous_number = None;
+        for &(at, number) in &self.own {
+            if number > 0 && !self.has_record(number - 1, previous_at, at) {
+                let missing = match previous_number {
+                    Some(previous) if previous < number => number - previous - 1,
+                    // A new process has begun a series of its own.
+                    _ => number,
+                };
+                lost = lost.saturating_add(missing);
             }
-        };
-        self.own.iter().map(missing_before).fold(0, u64::saturating_add)
+            previous_at = at;
+            previous_number = Some(number);
+        }
+        lost
+    }
+
+    /// Events are dated a moment before they are numbered, so two of them can be out of order.
+    fn has_record(&self, number: u64, from: Time, until: Time) -> bool {
+        let window = (number, from - PAIRING_WINDOW)..=(number, until + PAIRING_WINDOW);
+        self.all.range(window).next().is_some()
     }
 }

@@ -1,15 +1,17 @@
 //! An immutable view of one session, cheap to share and to keep.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet, Vector};
 
+use super::numbering::Numbering;
+use crate::derive::Liveness;
 use crate::fact::{
-    About, Activity, Channel, Channels, Cost, Counted, Field, Key, Kind, Report, SessionGap, Time,
-    Tokens,
+    About, Activity, Channel, Channels, Cost, Counted, Fact, Field, Key, Kind, Report, SessionGap,
+    Time,
 };
-use crate::tree::Rollup;
-use crate::tree::{NodeRef, Prices, Totals, Turn};
+use crate::tree::{NodeRef, Prices, Rollup, Totals, Turn};
 
 #[derive(Clone, Debug)]
 pub struct Session {
@@ -28,8 +30,8 @@ pub struct Session {
     pub(crate) rollup: Rollup,
     pub(crate) dropped: Vec<Arc<Dropped>>,
     pub(crate) has_facts: bool,
-    pub(crate) rewinds: OrdMap<Key, (Time, Time)>,
-    pub(crate) numbering: super::numbering::Numbering,
+    pub(crate) rewinds: OrdMap<Key, Branches>,
+    pub(crate) numbering: Numbering,
     pub(crate) prices: Prices,
 }
 
@@ -40,6 +42,13 @@ pub(crate) struct Dropped {
     start: Option<Time>,
     title: Option<String>,
     pub unpriced_models: Vec<String>,
+}
+
+/// When the first and the last turn began that went on from one point of the conversation.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Branches {
+    pub first: Time,
+    pub last: Time,
 }
 
 /// Most urgent first.
@@ -58,10 +67,11 @@ impl Session {
 
     /// The producer's id for it, or one made from its key.
     pub fn id(&self) -> String {
-        self.about
-            .id
-            .get()
-            .map_or_else(|| format!("{:?}", self.key())[1..].to_owned(), str::to_owned)
+        match self.about.id.get() {
+            Some(id) => id.to_owned(),
+            // A key's first digit is only its role.
+            None => format!("{:?}", self.key())[1..].to_owned(),
+        }
     }
 
     /// Whether a person or a model did anything in it. A tree of plain spans is shown, but is not a
@@ -86,11 +96,10 @@ impl Session {
     }
 
     pub fn start(&self) -> Option<Time> {
-        let own = self
-            .turns
-            .front()
-            .map(|turn| turn.start())
-            .or_else(|| self.about.eval.as_ref()?.attempt.started);
+        let own = match self.turns.front() {
+            Some(turn) => Some(turn.start()),
+            None => self.about.eval.as_ref().and_then(|eval| eval.attempt.started),
+        };
         self.dropped.iter().filter_map(|dropped| dropped.start).chain(own).min()
     }
 
@@ -115,14 +124,21 @@ impl Session {
 
     /// The models whose missing price makes the cost a lower bound.
     pub fn unpriced_models(&self) -> Vec<&str> {
-        let turns =
-            self.turns.iter().filter(|turn| self.totals.unpriced > 0 && turn.totals().unpriced > 0);
-        let unpriced =
-            turns.flat_map(|turn| turn.root().spenders()).filter(|(_, spent)| spent.unpriced > 0);
-        let earlier =
-            self.dropped.iter().flat_map(|dropped| &dropped.unpriced_models).map(String::as_str);
-        let names: std::collections::BTreeSet<_> =
-            unpriced.filter_map(|(node, _)| node.get().entity().model()).chain(earlier).collect();
+        let mut names = BTreeSet::new();
+        for dropped in &self.dropped {
+            names.extend(dropped.unpriced_models.iter().map(String::as_str));
+        }
+        if self.totals.unpriced > 0 {
+            for turn in self.turns.iter().filter(|turn| turn.totals().unpriced > 0) {
+                for (node, spent) in turn.root().spenders() {
+                    if spent.unpriced > 0
+                        && let Some(model) = node.get().entity().model()
+                    {
+                        names.insert(model);
+                    }
+                }
+            }
+        }
         names.into_iter().collect()
     }
 
@@ -138,10 +154,9 @@ impl Session {
     /// Whether the conversation was later rewound to before this turn. What the turn cost still
     /// counts.
     pub fn is_abandoned(&self, turn: usize) -> bool {
-        let began = self.turns[turn].root().entity().facts().iter().find_map(|fact| fact.start());
-        self.rewinds
-            .values()
-            .any(|(from, to)| began.is_some_and(|began| (from..to).contains(&&began)))
+        let root = self.turns[turn].root().get();
+        let Some(began) = root.entity().facts().iter().find_map(Fact::start) else { return false };
+        self.rewinds.values().any(|branches| (branches.first..branches.last).contains(&began))
     }
 
     /// In how many fields something is missing that a switch could reveal.
@@ -151,10 +166,12 @@ impl Session {
 
     /// Its own title, or else the start of its first prompt.
     pub fn title(&self) -> Option<&str> {
-        let prompts =
-            || self.turns.iter().map(|turn| turn.root().get()).find(|root| root.is_user_prompt());
         let earlier = self.dropped.iter().find_map(|dropped| dropped.title.as_deref());
-        self.about.title.get().or(earlier).or_else(|| prompts()?.preview(Field::Prompt))
+        if let Some(title) = self.about.title.get().or(earlier) {
+            return Some(title);
+        }
+        let mut roots = self.turns.iter().map(|turn| turn.root().get());
+        roots.find(|root| root.is_user_prompt())?.preview(Field::Prompt)
     }
 
     /// The prompts that wait for an answer now, newest first.
@@ -162,23 +179,22 @@ impl Session {
         let turns = self.turns.iter().rev().filter(|turn| turn.has_pending_prompts());
         turns
             .flat_map(|turn| turn.nodes().rev())
-            .filter(|n| n.is_pending_prompt())
+            .filter(|node| node.is_pending_prompt())
             .take(self.rollup.pending as usize)
     }
 
     /// The main agent's latest request that has a token count. Its whole prompt is the context in
     /// use.
     pub fn latest_request(&self) -> Option<NodeRef<'_>> {
-        self.turns.iter().rev().filter(|turn| turn.totals().tokens.prompt().is_some()).find_map(
-            |turn| {
-                turn.nodes().rev().find(|node| {
-                    node.kind() == Kind::Request
-                        && !node.is_side_call()
-                        && node.usage().is_some_and(|usage| usage.tokens.prompt() > Some(0))
-                        && node.ancestors().all(|ancestor| ancestor.kind() != Kind::Subagent)
-                })
-            },
-        )
+        let is_main_request = |node: &NodeRef<'_>| {
+            node.kind() == Kind::Request
+                && !node.is_side_call()
+                && node.usage().is_some_and(|usage| usage.tokens.prompt() > Some(0))
+                && node.ancestors().all(|ancestor| ancestor.kind() != Kind::Subagent)
+        };
+        let turns = self.turns.iter().rev();
+        let mut counted = turns.filter(|turn| turn.totals().tokens.prompt().is_some());
+        counted.find_map(|turn| turn.nodes().rfind(is_main_request))
     }
 
     /// What each channel's own reports add up to.
@@ -188,58 +204,75 @@ impl Session {
             let sum = sums[report.channel as usize].get_or_insert_default();
             sum.tokens = sum.tokens + report.usage.tokens;
             sum.cost = Cost::sum(sum.cost, report.usage.own_cost());
-            sum.llm_requests = sum.llm_requests.saturating_add(report.llm_requests.unwrap_or(0));
-            sum.counted.set(
-                Counted::REQUESTS,
-                sum.counted.contains(Counted::REQUESTS) || report.llm_requests.is_some(),
-            );
+            if let Some(requests) = report.llm_requests {
+                sum.llm_requests = sum.llm_requests.saturating_add(requests);
+                sum.counted.insert(Counted::REQUESTS);
+            }
         }
         Channel::ALL.into_iter().zip(sums).filter_map(|(channel, sum)| Some((channel, sum?)))
     }
 
-    /// Sets the totals and the state from the turns and the reports.
-    pub(crate) fn summed_up(mut self, activity: Option<&Activity>, ended: bool) -> Session {
+    /// Sets the totals from the turns and the reports. Open work in the turns makes the state more
+    /// urgent than its process says.
+    pub(crate) fn summed_up(mut self) -> Session {
         let mut totals = self.rollup.totals;
         for (channel, reported) in self.reported() {
-            if channel == Channel::Metrics && totals.tokens.total().is_some() {
-                continue;
+            if channel != Channel::Metrics || totals.tokens.total().is_none() {
+                raise_to_report(&mut totals, &reported);
             }
-            let covers_all = reported.tokens.total() >= totals.tokens.total();
-            let has_more = reported.tokens.total() > totals.tokens.total();
-            // The prompt's buckets are taken together: a source without cache counts has them
-            // inside its input.
-            let prompt = if reported.tokens.prompt() >= totals.tokens.prompt() {
-                reported.tokens
-            } else {
-                totals.tokens
-            };
-            totals.tokens =
-                Tokens { output: totals.tokens.output.max(reported.tokens.output), ..prompt };
-            if reported.cost > totals.cost
-                || (reported.cost.is_some() && covers_all && totals.estimated > 0)
-            {
-                (totals.cost, totals.unpriced, totals.estimated) = (reported.cost, 0, 0);
-            } else if has_more && reported.cost.is_none() && totals.estimated > 0 {
-                // Tokens that belong to no request have no model to price them by.
-                totals.unpriced = totals.unpriced.max(1);
-            }
-            totals.llm_requests = totals.llm_requests.max(reported.llm_requests);
-            totals.counted |= reported.counted;
         }
         self.totals = totals;
-        self.state = match activity {
-            _ if self.rollup.pending > 0 => State::Waiting,
-            Some(Activity::Waiting { .. }) => State::Waiting,
-            Some(Activity::Busy) => State::Working,
-            _ if self.rollup.open > 0 => State::Working,
-            _ if ended => State::Ended,
-            _ => State::Idle,
-        };
+        if self.rollup.pending > 0 {
+            self.state = State::Waiting;
+        } else if self.rollup.open > 0 {
+            self.state = self.state.min(State::Working);
+        }
         self
     }
 }
 
+/// A producer's own total can cover requests that no node shows.
+fn raise_to_report(totals: &mut Totals, reported: &Totals) {
+    let covers_all = reported.tokens.total() >= totals.tokens.total();
+    let has_more = reported.tokens.total() > totals.tokens.total();
+
+    // The prompt's buckets are taken together: a source without cache counts has them inside its
+    // input.
+    let output = totals.tokens.output.max(reported.tokens.output);
+    if reported.tokens.prompt() >= totals.tokens.prompt() {
+        totals.tokens = reported.tokens;
+    }
+    totals.tokens.output = output;
+
+    let replaces_estimate = reported.cost.is_some() && covers_all && totals.estimated > 0;
+    if reported.cost > totals.cost || replaces_estimate {
+        totals.cost = reported.cost;
+        totals.unpriced = 0;
+        totals.estimated = 0;
+    } else if has_more && reported.cost.is_none() && totals.estimated > 0 {
+        // Tokens that belong to no request have no model to price them by.
+        totals.unpriced = totals.unpriced.max(1);
+    }
+    totals.llm_requests = totals.llm_requests.max(reported.llm_requests);
+    totals.counted |= reported.counted;
+}
+
 impl State {
+    /// As far as it can be told without the turns.
+    pub(crate) fn of_process(liveness: &Liveness) -> State {
+        match liveness.activity {
+            Some(Activity::Waiting { .. }) => State::Waiting,
+            Some(Activity::Busy) => State::Working,
+            Some(Activity::Idle | Activity::Gone) | None => {
+                if liveness.ended {
+                    State::Ended
+                } else {
+                    State::Idle
+                }
+            }
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             State::Waiting => "waiting",

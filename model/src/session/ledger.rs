@@ -1,0 +1,211 @@
+//! What has been observed of one session, from which its view is made.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use imbl::{OrdMap, OrdSet};
+use rustc_hash::FxHashMap;
+
+use super::groups::Store;
+use super::numbering::Numbering;
+use super::timeline::Timeline;
+use super::view::{Branches, Dropped, Session, State};
+use crate::derive::Liveness;
+use crate::fact::{About, Channels, Fact, Key, Presence, Report, SessionGap, Time};
+use crate::tree::Prices;
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    /// Since the last view.
+    pub has_changed: bool,
+    keys: OrdSet<Key>,
+    about: Arc<About>,
+    store: Store,
+    timeline: Timeline,
+    presences: BTreeSet<Presence>,
+    reports: OrdMap<Key, Report>,
+    gaps: OrdSet<SessionGap>,
+    /// The channels of what is not in the tree: reports and the status.
+    channels: Channels,
+    heard: Option<Time>,
+    over: Option<Time>,
+    numbered: OrdSet<(Time, u64)>,
+    /// By point of the conversation.
+    branches: FxHashMap<Key, Branches>,
+    /// Those of `branches` with more than one turn.
+    rewinds: OrdMap<Key, Branches>,
+    /// What is left of trees that were dropped: one, or more once sessions have turned out to be
+    /// the same.
+    dropped: Vec<Arc<Dropped>>,
+}
+
+/// Reading.
+impl Ledger {
+    /// None when nothing has changed since the last view.
+    pub fn view(&mut self, now: Time) -> Option<Session> {
+        let heard = self.heard.max(self.timeline.place(&mut self.store));
+        let liveness = Liveness::of(&self.presences, heard, self.over, now);
+        if !self.has_changed && self.timeline.is_current(&liveness) {
+            return None;
+        }
+        self.has_changed = false;
+
+        let state = State::of_process(&liveness);
+        let (turns, mut rollup) = self.timeline.refresh(&self.store, liveness);
+        for dropped in &self.dropped {
+            rollup += &dropped.rollup;
+        }
+        let session = Session {
+            keys: self.keys.clone(),
+            about: self.about.clone(),
+            totals: rollup.totals,
+            state,
+            channels: rollup.channels | self.channels,
+            reports: self.reports.clone(),
+            gaps: self.gaps.clone(),
+            dropped: self.dropped.clone(),
+            has_facts: self.size() > 0,
+            rewinds: self.rewinds.clone(),
+            numbering: Numbering { own: self.numbered.clone(), all: OrdSet::new() },
+            prices: self.timeline.prices().clone(),
+            turns,
+            heard,
+            rollup,
+        };
+        Some(session.summed_up())
+    }
+
+    pub fn key(&self) -> Key {
+        *self.keys.get_min().expect("a key led to this ledger")
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = Key> {
+        self.keys.iter().copied()
+    }
+
+    /// The producer's id for the session.
+    pub fn id(&self) -> Option<&str> {
+        self.about.id.get()
+    }
+
+    /// About how many nodes it holds.
+    pub fn size(&self) -> usize {
+        self.store.len()
+    }
+
+    /// The key breaks a tie, so that the order of arrival does not.
+    pub fn is_older_than(&self, other: &Ledger) -> bool {
+        let birth = |ledger: &Ledger| (ledger.about.born.unwrap_or(Time::MAX), ledger.key());
+        birth(self) < birth(other)
+    }
+}
+
+/// Changing.
+impl Ledger {
+    pub fn new(prices: Prices) -> Ledger {
+        let mut ledger = Ledger::default();
+        ledger.set_prices(prices);
+        ledger
+    }
+
+    pub fn set_prices(&mut self, prices: Prices) {
+        self.timeline.set_prices(prices);
+    }
+
+    pub fn add_key(&mut self, key: Key) {
+        self.keys.insert(key);
+    }
+
+    /// Takes note of a sign of life.
+    pub fn hear(&mut self, at: Option<Time>) {
+        self.heard = self.heard.max(at);
+    }
+
+    pub fn end_at(&mut self, at: Time) {
+        self.over = self.over.max(Some(at));
+    }
+
+    pub fn add_fact(&mut self, fact: Fact) {
+        self.store.add(fact);
+    }
+
+    /// Removes every fact that is linked to a key.
+    pub fn take_facts(&mut self, key: Key) -> Vec<Fact> {
+        self.store.take_group(key)
+    }
+
+    pub fn add_about(&mut self, about: About) {
+        Arc::make_mut(&mut self.about).absorb(about);
+    }
+
+    pub fn add_presence(&mut self, presence: Presence) {
+        self.channels = self.channels | presence.dialect.channel.into();
+        self.presences.insert(presence);
+    }
+
+    pub fn add_numbered(&mut self, number: u64, at: Time) {
+        self.numbered.insert((at, number));
+    }
+
+    pub fn add_gap(&mut self, gap: SessionGap) {
+        self.gaps.insert(gap);
+    }
+
+    pub fn add_report(&mut self, report: Report) {
+        self.channels = self.channels | report.channel.into();
+        self.hear(report.at);
+        if let Some(known) = self.reports.get_mut(&report.key) {
+            known.absorb(report);
+        } else {
+            self.reports.insert(report.key, report);
+        }
+    }
+
+    pub fn add_branch(&mut self, point: Key, at: Time) {
+        let branches = self.branches.entry(point).or_insert(Branches { first: at, last: at });
+        branches.first = branches.first.min(at);
+        branches.last = branches.last.max(at);
+        if branches.first != branches.last {
+            self.rewinds.insert(point, *branches);
+        }
+    }
+
+    /// Takes in the ledger of a session that has turned out to be this one.
+    pub fn absorb(&mut self, other: Ledger) {
+        self.keys.extend(other.keys);
+        self.add_about(Arc::unwrap_or_clone(other.about));
+        for fact in other.store.into_facts() {
+            self.add_fact(fact);
+        }
+        for (_, report) in other.reports {
+            self.add_report(report);
+        }
+        for (point, branches) in other.branches {
+            self.add_branch(point, branches.first);
+            self.add_branch(point, branches.last);
+        }
+        self.presences.extend(other.presences);
+        self.gaps.extend(other.gaps);
+        self.dropped.extend(other.dropped);
+        self.numbered.extend(other.numbered);
+        self.channels = self.channels | other.channels;
+        self.hear(other.heard);
+        self.over = self.over.max(other.over);
+    }
+
+    /// Drops the facts and the tree.
+    pub fn shrink_to(&mut self, dropped: Dropped) {
+        let prices = self.timeline.prices().clone();
+        self.store = Store::default();
+        self.timeline = Timeline::default();
+        self.set_prices(prices);
+        self.branches = FxHashMap::default();
+        self.hear(dropped.rollup.last);
+        self.dropped = vec![Arc::new(dropped)];
+    }
+
+    /// For when the facts that were dropped are about to be added again.
+    pub fn forget_dropped(&mut self) {
+        self.dropped.clear();
+    }
+}
