@@ -139,15 +139,12 @@ impl Control {
     }
 
     pub fn offer_for(&self, wait: &Node) -> Option<&Arc<Offer>> {
-        self.offers.iter().find(|offer| wait.entity().keys().any(|key| key == offer.wait))
+        self.offers.iter().find(|offer| wait.entity().has_key(offer.wait))
     }
 
     pub fn excuse_for(&self, wait: &Node) -> Option<&str> {
-        let found = self
-            .excuses
-            .iter()
-            .rfind(|(excused, _)| wait.entity().keys().any(|key| key == *excused));
-        found.map(|(_, excuse)| excuse.as_str())
+        let (_, reason) = self.excuses.iter().rfind(|(key, _)| wait.entity().has_key(*key))?;
+        Some(reason)
     }
 }
 
@@ -177,17 +174,18 @@ impl Offer {
     }
 
     pub fn accepts(&self, answer: &Answer) -> bool {
-        match (answer, &self.kind) {
-            (Answer::HandBack, _) => self.is_held,
-            (Answer::Replies(replies), OfferKind::Questions(questions)) => {
-                replies.len() == questions.len()
-            }
-            (Answer::Deny(_), _) => self.can_deny,
-            (Answer::Replies(_), _) | (_, OfferKind::Questions(_)) => false,
-            (Answer::Allow, _) => true,
-            (Answer::AllowForSession, _) => self.for_session.is_some(),
-            (Answer::AllowEdited(_), _) => self.can_edit,
-            (Answer::Proceed, kind) => *kind == OfferKind::Stop,
+        let is_question = matches!(self.kind, OfferKind::Questions(_));
+        match answer {
+            Answer::Allow => !is_question,
+            Answer::AllowForSession => !is_question && self.for_session.is_some(),
+            Answer::AllowEdited(_) => !is_question && self.can_edit,
+            Answer::Deny(_) => self.can_deny,
+            Answer::Replies(replies) => match &self.kind {
+                OfferKind::Questions(questions) => replies.len() == questions.len(),
+                OfferKind::Permission | OfferKind::Stop => false,
+            },
+            Answer::Proceed => self.is_stop(),
+            Answer::HandBack => self.is_held,
         }
     }
 }

@@ -257,6 +257,10 @@ impl Field {
         }
     }
 
+    pub(crate) fn has_text(self) -> bool {
+        !matches!(self, Field::Usage | Field::Spans | Field::Records)
+    }
+
     /// Whether this is known only once its node has ended.
     pub(crate) fn is_result(self) -> bool {
         matches!(self, Field::Thinking | Field::Reply | Field::Output | Field::Error | Field::Usage)

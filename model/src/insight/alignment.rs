@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
-use super::Place;
+use super::place::Place;
 use crate::diff;
-use crate::fact::{BodyStore, Field, Kind, hash};
+use crate::fact::{BodyStore, Content, Field, Kind, ToolClass, hash};
 use crate::session::Session;
 use crate::tree::NodeRef;
 
@@ -41,33 +41,18 @@ pub struct Run<'a> {
 impl Alignment {
     /// Very long and different runs are aligned more coarsely once `deadline` has passed.
     pub fn of(runs: [Run<'_>; 2], deadline: Option<Instant>) -> Alignment {
-        let steps = runs.map(Run::steps);
-        let exactly =
-            [0, 1].map(|side| steps[side].iter().map(|step| step.identity).collect::<Vec<_>>());
-        let mut matched = Vec::new();
-        for change in diff::compare(&exactly[0], &exactly[1], deadline) {
-            let stretch = [&steps[0][change.old], &steps[1][change.new]];
+        let [left, right] = runs.map(Run::steps);
+        let identities = |steps: &[Step]| -> Vec<(u64, u64)> {
+            steps.iter().map(|step| (step.tool, step.given)).collect()
+        };
+        let mut pairs = Vec::new();
+        for change in diff::compare(&identities(&left), &identities(&right), deadline) {
             // Between the steps that are the same, those of the same tool correspond.
-            let loosely =
-                stretch.map(|steps| steps.iter().map(|step| step.identity.0).collect::<Vec<_>>());
-            for change in diff::compare(&loosely[0], &loosely[1], deadline) {
-                let (left, right) = (stretch[0][change.old].iter(), stretch[1][change.new].iter());
-                if change.is_equal {
-                    matched.extend(
-                        left.zip(right).map(|(left, right)| [Some(left.place), Some(right.place)]),
-                    );
-                } else {
-                    matched.extend(left.map(|step| [Some(step.place), None]));
-                    matched.extend(right.map(|step| [None, Some(step.place)]));
-                }
+            for places in match_by_tool(&left[change.old], &right[change.new], deadline) {
+                pairs.push(Pair { places, difference: compare(runs, places) });
             }
         }
-        Alignment {
-            pairs: matched
-                .into_iter()
-                .map(|places| Pair { places, difference: compare(runs, places) })
-                .collect(),
-        }
+        Alignment { pairs }
     }
 
     /// The position of the first pair in which the runs did something else, or had another outcome.
@@ -78,62 +63,100 @@ impl Alignment {
     }
 }
 
+/// A prompt or a call.
 struct Step {
     place: Place,
-    /// Hashes of the tool, and of the start of what it was given.
-    identity: (u64, u64),
+    /// A hash of the tool.
+    tool: u64,
+    /// A hash of the start of the prompt or the input.
+    given: u64,
 }
 
 impl Run<'_> {
+    /// A field as it is compared. None when any of it is missing.
+    pub fn whole_text(self, node: NodeRef<'_>, field: Field) -> Option<String> {
+        let (_, pieces) = node.content(field)?;
+        let mut text = String::new();
+        for piece in pieces {
+            if piece.gap().is_some() {
+                return None;
+            }
+            text += &self.bodies.text(piece).ok()?;
+        }
+        Some(self.portable(&text))
+    }
+
     fn steps(self) -> Vec<Step> {
         let mut steps = Vec::new();
         for (number, turn) in self.session.turns.iter().enumerate() {
-            let is_own_call = |node: &NodeRef<'_>| node.kind() == Kind::Tool && !node.is_copy();
-            steps.extend(
-                turn.nodes().filter(|node| is_own_call(node) || node.is_user_prompt()).map(
-                    |node| {
-                        let start = self.portable(node.preview(given(node)).unwrap_or_default());
-                        Step {
-                            place: Place::of(number, node),
-                            identity: (hash(tool(node).as_bytes()), hash(start.as_bytes())),
-                        }
-                    },
-                ),
-            );
+            for node in turn.nodes() {
+                let is_own_call = node.kind() == Kind::Tool && !node.is_copy();
+                if !is_own_call && !node.is_user_prompt() {
+                    continue;
+                }
+                let start = self.portable(node.preview(given(node)).unwrap_or_default());
+                steps.push(Step {
+                    place: Place::of(number, node),
+                    tool: hash(tool(node).as_bytes()),
+                    given: hash(start.as_bytes()),
+                });
+            }
         }
         steps
     }
 
     /// Two attempts usually run in two folders, which is no difference between them.
     fn portable(self, text: &str) -> String {
-        let folder = self.session.about.cwd.get().filter(|folder| folder.len() > 1);
-        folder.map_or_else(|| text.to_owned(), |folder| text.replace(folder, "."))
-    }
-
-    /// A field as it is compared. None when any of it is missing.
-    pub fn whole_text(self, node: NodeRef<'_>, field: Field) -> Option<String> {
-        let pieces = node.get().content(field)?.1.iter();
-        let texts = pieces
-            .map(|piece| piece.gap().is_none().then(|| self.bodies.text(piece).ok()).flatten());
-        Some(self.portable(&texts.collect::<Option<String>>()?))
+        match self.session.about.cwd.get() {
+            Some(folder) if folder.len() > 1 => text.replace(folder, "."),
+            _ => text.to_owned(),
+        }
     }
 }
 
-fn compare(runs: [Run<'_>; 2], places: [Option<Place>; 2]) -> Difference {
+fn match_by_tool(
+    left: &[Step],
+    right: &[Step],
+    deadline: Option<Instant>,
+) -> Vec<[Option<Place>; 2]> {
+    let tools = |steps: &[Step]| -> Vec<u64> { steps.iter().map(|step| step.tool).collect() };
+    let mut matched = Vec::new();
+    for change in diff::compare(&tools(left), &tools(right), deadline) {
+        let left = left[change.old].iter().map(|step| Some(step.place));
+        let right = right[change.new].iter().map(|step| Some(step.place));
+        if change.is_equal {
+            matched.extend(left.zip(right).map(|(left, right)| [left, right]));
+        } else {
+            matched.extend(left.map(|place| [place, None]));
+            matched.extend(right.map(|place| [None, place]));
+        }
+    }
+    matched
+}
+
+fn compare([left_run, right_run]: [Run<'_>; 2], places: [Option<Place>; 2]) -> Difference {
     let [Some(left), Some(right)] = places else { return Difference::Missing };
-    let nodes = [left.within(runs[0].session), right.within(runs[1].session)];
-    let differ = |field| {
-        let hashes = |side: usize| {
-            nodes[side].get().content(field).into_iter().flat_map(|(_, p)| p).map(|p| p.hash())
-        };
-        let text = |side: usize| runs[side].whole_text(nodes[side], field);
-        !hashes(0).eq(hashes(1)) && text(0).zip(text(1)).is_some_and(|(left, right)| left != right)
+    let left = left.within(left_run.session);
+    let right = right.within(right_run.session);
+    let differ = |field: Field| {
+        // Equal hashes save reading the texts back.
+        let left_hashes = left.pieces(field).iter().map(Content::hash);
+        if left_hashes.eq(right.pieces(field).iter().map(Content::hash)) {
+            return false;
+        }
+        match (left_run.whole_text(left, field), right_run.whole_text(right, field)) {
+            (Some(left), Some(right)) => left != right,
+            _ => false,
+        }
     };
-    match nodes {
-        _ if differ(given(nodes[0])) => Difference::Input,
-        [left, right] if left.status() != right.status() => Difference::Outcome,
-        _ if differ(Field::Output) => Difference::Output,
-        _ => Difference::None,
+    if differ(given(left)) {
+        Difference::Input
+    } else if left.status() != right.status() {
+        Difference::Outcome
+    } else if differ(Field::Output) {
+        Difference::Output
+    } else {
+        Difference::None
     }
 }
 
@@ -144,12 +167,11 @@ fn given(node: NodeRef<'_>) -> Field {
 /// Two agents have two names for a shell, so its class stands for a tool, unless that covers very
 /// different ones.
 fn tool(node: NodeRef<'_>) -> &str {
+    if node.kind() != Kind::Tool {
+        return "";
+    }
     match node.entity().class() {
-        _ if node.kind() != Kind::Tool => "",
-        None
-        | Some(crate::ToolClass::Mcp | crate::ToolClass::Subagent | crate::ToolClass::Search) => {
-            node.get().name()
-        }
+        None | Some(ToolClass::Mcp | ToolClass::Subagent | ToolClass::Search) => node.get().name(),
         Some(class) => class.name(),
     }
 }

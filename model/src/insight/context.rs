@@ -37,21 +37,29 @@ impl Session {
 
     pub fn context_series(&self) -> Vec<Sample> {
         let mut samples: Vec<Sample> = Vec::new();
-        let (mut spent, mut compacted) = (Totals::default(), false);
+        let mut spent = Totals::default();
+        let mut follows_compaction = false;
         for turn in &self.turns {
+            // They come last first, so the next one is at the end.
             let mut spenders: Vec<_> = turn.root().spenders().collect();
             for (agent, node) in turn.nodes_by_agent() {
-                spenders
-                    .pop_if(|(spender, _)| spender.index == node.index)
-                    .inspect(|(_, own)| spent += own);
-                compacted |= agent.index == 0 && node.is_compaction();
-                if let Some(context) = prompt_size(node).filter(|_| agent.index == 0) {
-                    let follows_compaction = std::mem::take(&mut compacted);
+                if let Some((_, own)) = spenders.pop_if(|(next, _)| next.index == node.index) {
+                    spent += &own;
+                }
+                if agent.index != 0 {
+                    continue;
+                }
+                follows_compaction |= node.is_compaction();
+                if let Some(context) = prompt_size(node) {
                     samples.push(Sample { at: node.start(), context, spent, follows_compaction });
+                    follows_compaction = false;
                 }
             }
         }
-        samples.last_mut().into_iter().for_each(|last| last.spent = spent);
+        // What was spent after the last request would otherwise be in no sample.
+        if let Some(last) = samples.last_mut() {
+            last.spent = spent;
+        }
         samples
     }
 }
@@ -64,6 +72,8 @@ impl Context {
 
 /// The size of the prompt, for a request that is part of a conversation.
 pub(super) fn prompt_size(node: NodeRef<'_>) -> Option<u64> {
-    let converses = node.kind() == Kind::Request && !node.is_side_call();
-    converses.then(|| node.usage()?.tokens.prompt()).flatten().filter(|&tokens| tokens > 0)
+    if node.kind() != Kind::Request || node.is_side_call() {
+        return None;
+    }
+    node.usage()?.tokens.prompt().filter(|&tokens| tokens > 0)
 }

@@ -1,5 +1,9 @@
 //! The event stream: the moments of the tree's nodes, in order of time.
 
+use std::ops::Range;
+use std::time::Duration;
+
+use crate::derive::PAIRING_WINDOW;
 use crate::fact::{Field, Kind, Time};
 use crate::session::Session;
 use crate::tree::{NodeRef, Status, Turn};
@@ -42,7 +46,7 @@ impl Moment {
     }
 
     pub fn before(at: Time) -> Moment {
-        Moment::after(at - std::time::Duration::from_nanos(1))
+        Moment::after(at - Duration::from_nanos(1))
     }
 }
 
@@ -57,7 +61,7 @@ impl Session {
     pub fn events_before(&self, limit: Moment, count: usize) -> Vec<Moment> {
         let mut found: Vec<Moment> = Vec::new();
         let mut irrelevant = 0;
-        for index in (0..self.turns_begun_by(limit.at + crate::derive::PAIRING_WINDOW)).rev() {
+        for index in (0..self.turns_begun_by(limit.at + PAIRING_WINDOW)).rev() {
             if found.len() >= count
                 && found.first().is_none_or(|oldest| self.turns[index].last() < oldest.at)
             {
@@ -84,10 +88,8 @@ impl Session {
                 break;
             }
             if turn.last() >= limit.at {
-                let start = self.moments_before(
-                    index,
-                    Moment { event: limit.event.saturating_add(1), ..limit },
-                );
+                let next = Moment { event: limit.event.saturating_add(1), ..limit };
+                let start = self.moments_before(index, next);
                 found.extend(self.moments(index, start..turn.events().len()).take(count));
                 found.sort_unstable();
                 found.truncate(count);
@@ -96,11 +98,12 @@ impl Session {
         found
     }
 
-    fn moments(&self, turn: usize, events: std::ops::Range<usize>) -> impl Iterator<Item = Moment> {
+    fn moments(&self, turn: usize, events: Range<usize>) -> impl Iterator<Item = Moment> {
         let all = self.turns[turn].events();
         events.map(move |event| Moment { at: all[event].at, turn, event })
     }
 
+    /// How many of a turn's events come before `limit`.
     fn moments_before(&self, turn: usize, limit: Moment) -> usize {
         let events = self.turns[turn].events();
         let earlier = events.partition_point(|event| event.at < limit.at);
@@ -109,70 +112,59 @@ impl Session {
     }
 }
 
-impl Turn {
-    pub fn events(&self) -> &[Event] {
-        self.memo::<super::Memo>().events.get_or_init(|| {
-            let mut events = Vec::new();
-            for node in self.nodes() {
-                moments(node, |kind, at| {
-                    events.extend(at.map(|at| Event { at, node: node.index as u32, kind }))
-                });
-            }
-            // At the same moment a parent starts before its children, and ends after them.
-            let nesting = |event: &Event| {
-                if event.kind < EventKind::Answered { event.node } else { u32::MAX - event.node }
-            };
-            events.sort_unstable_by_key(|event| (event.at, nesting(event), event.kind));
-            events.into()
-        })
+pub(super) fn in_turn(turn: &Turn) -> Vec<Event> {
+    let mut events = Vec::new();
+    for node in turn.nodes().filter(|node| !node.is_bookkeeping()) {
+        add_events(node, &mut events);
     }
+    // At the same moment a parent starts before its children, and ends after them.
+    let nesting = |event: &Event| {
+        if event.kind < EventKind::Answered { event.node } else { u32::MAX - event.node }
+    };
+    events.sort_unstable_by_key(|event| (event.at, nesting(event), event.kind));
+    events
 }
 
-fn moments(node: NodeRef<'_>, mut add: impl FnMut(EventKind, Option<Time>)) {
-    let went_wrong = node.end().filter(|_| node.status() != Status::Completed);
+fn add_events(node: NodeRef<'_>, events: &mut Vec<Event>) {
+    let mut add = |kind: EventKind, at: Option<Time>| {
+        if let Some(at) = at {
+            events.push(Event { at, node: node.index as u32, kind });
+        }
+    };
+    let start = Some(node.start());
+    let went_wrong = if node.status() == Status::Completed { None } else { node.end() };
     match node.kind() {
-        _ if node.is_bookkeeping() => {}
         Kind::Turn | Kind::Prompt => {
-            let opening = if node.content(Field::Prompt).is_some() {
-                EventKind::Prompt
-            } else {
-                EventKind::Started
-            };
-            add(opening, Some(node.start()));
+            let has_prompt = node.content(Field::Prompt).is_some();
+            add(if has_prompt { EventKind::Prompt } else { EventKind::Started }, start);
             add(EventKind::Ended, went_wrong);
         }
         Kind::Request => {
-            for (field, kind) in
-                [(Field::Thinking, EventKind::Thinking), (Field::Reply, EventKind::Reply)]
-            {
-                // The text came before the calls that follow it, though the request ends after they
-                // start.
-                let first_call = node
-                    .children()
-                    .find(|child| child.kind() == Kind::Tool)
-                    .map(|call| call.start());
-                let at =
-                    |said: Option<Time>| [said, first_call, node.end()].into_iter().flatten().min();
-                add(
-                    kind,
-                    node.content(field)
-                        .map(|(_, pieces)| at(pieces[0].time()).unwrap_or(node.start())),
-                );
-            }
+            add(EventKind::Thinking, said_at(node, Field::Thinking));
+            add(EventKind::Reply, said_at(node, Field::Reply));
             add(EventKind::Ended, went_wrong);
         }
         Kind::Tool | Kind::Subagent => {
-            add(EventKind::Started, Some(node.start()));
+            add(EventKind::Started, start);
             add(EventKind::Ended, node.end());
         }
         Kind::Wait if node.human_prompt().is_some() => {
-            add(EventKind::Asked, Some(node.start()));
+            add(EventKind::Asked, start);
             add(EventKind::Answered, node.end());
         }
         Kind::Other => {
-            add(EventKind::Started, Some(node.start()));
+            add(EventKind::Started, start);
             add(EventKind::Ended, went_wrong);
         }
         Kind::Wait | Kind::Execution => {}
     }
+}
+
+/// None if the request has no such text. The text came before the calls that follow it, though the
+/// request ends after they start.
+fn said_at(request: NodeRef<'_>, field: Field) -> Option<Time> {
+    let text = request.get().pieces(field).first()?;
+    let first_call = request.children().find(|child| child.kind() == Kind::Tool);
+    let known = [text.time(), first_call.map(|call| call.start()), request.end()];
+    Some(known.into_iter().flatten().min().unwrap_or(request.start()))
 }

@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use super::channel_totals::ChannelTotals;
 use crate::fact::{
-    Cause, Channel, Content, Dialect, EvalRun, Field, Hint, Key, Remedy, Switch, Time,
+    Cause, Channel, Channels, Content, Dialect, EvalRun, Fact, Field, Hint, Key, Remedy, Switch,
+    Time,
 };
 use crate::session::{Intake, Session, State};
 use crate::tree::Node;
@@ -14,13 +16,15 @@ const EXPORT_DELAY: Duration = Duration::from_secs(6);
 
 static NEVER_ENDED: Remedy = Remedy::new(
     Cause::NeverEnded,
-    "A span is sent only when it ends, and this parent span never came: the process was killed, or its last export was lost.",
+    "A span is sent only when it ends, and this parent span never came: the process \
+     was killed, or its last export was lost.",
     &[],
 );
 
 static LOST: Remedy = Remedy::new(
     Cause::NotExported,
-    "The log events' numbers have holes: those exports were sent while nothing was listening. Start spanwatch before the agent.",
+    "The log events' numbers have holes: those exports were sent while nothing was listening. \
+     Start spanwatch before the agent.",
     &[],
 );
 
@@ -29,7 +33,7 @@ pub struct Diagnosis {
     /// The open ones first.
     pub gaps: Vec<Gap>,
     pub coverage: BTreeMap<(Field, Channel), Coverage>,
-    pub totals: Vec<super::channel_totals::ChannelTotals>,
+    pub totals: Vec<ChannelTotals>,
 }
 
 /// Everything of one field that is missing for one reason.
@@ -60,76 +64,65 @@ pub struct Coverage {
     pub node: Option<Key>,
 }
 
-type Tally = BTreeMap<(Option<Channel>, Field, &'static Remedy), (u64, Option<Key>)>;
+/// What the nodes in one [`Gap`] have in common. The order is that of [`Diagnosis::gaps`].
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Missing {
+    filled_from: Option<Channel>,
+    field: Field,
+    remedy: &'static Remedy,
+}
+
+#[derive(Default)]
+struct Occurrences {
+    count: u64,
+    first: Option<Key>,
+}
+
+#[derive(Default)]
+struct Tally {
+    missing: BTreeMap<Missing, Occurrences>,
+    coverage: BTreeMap<(Field, Channel), Coverage>,
+    dialects: BTreeSet<&'static Dialect>,
+}
 
 impl Session {
     pub fn diagnose(&self, now: Time) -> Diagnosis {
         let settled = if self.state == State::Ended { Time::MAX } else { now - EXPORT_DELAY };
-        let (mut tally, mut coverage) = (Tally::new(), BTreeMap::new());
-        let mut dialects: BTreeSet<&'static Dialect> = BTreeSet::new();
-        let mut count = |filled_from, field, remedy, node| {
-            let (count, first) = tally.entry((filled_from, field, remedy)).or_default();
-            (*count, *first) = (*count + 1, first.or(node));
-        };
-        for node in self
-            .nodes()
-            .filter(|node| node.end().is_some_and(|end| end <= settled) || node.is_pending_prompt())
-        {
-            dialects.extend(node.entity().facts().iter().map(|fact| fact.dialect()));
-            if lacks_its_span(&node) {
-                count(None, Field::Spans, &NEVER_ENDED, Some(node.key()));
-            }
-            for field in node.expected_fields() {
-                cover(&node, field, &mut coverage);
-                let source = node
-                    .content(field)
-                    .filter(|_| node.gap(field).is_none())
-                    .map(|(channel, _)| channel);
-                let elsewhere =
-                    || node.entity().facts().iter().find_map(|fact| first_gap(fact.pieces(field)));
-                if let Some(remedy) = node.gap(field).or_else(elsewhere) {
-                    count(source, field, remedy, Some(node.key()));
-                }
+        let mut tally = Tally::default();
+        for node in self.nodes() {
+            if node.end().is_some_and(|end| end <= settled) || node.is_pending_prompt() {
+                tally.add_node(&node);
             }
         }
-        let expected: BTreeSet<_> = dialects.iter().flat_map(|dialect| dialect.expects).collect();
-        for &(_, field, remedy) in
-            expected.into_iter().filter(|(channel, ..)| !self.channels.contains(*channel))
-        {
-            let has_text = field < Field::Usage && self.channels.contains(Channel::Transcript);
-            count(has_text.then_some(Channel::Transcript), field, remedy, None);
-        }
+        tally.add_absent_channels(self.channels);
         for gap in &self.gaps {
-            count(None, gap.field, gap.remedy, None);
+            tally.add(Missing::unfilled(gap.field, gap.remedy), None);
         }
-        if let lost @ 1.. = self.numbering.lost() {
-            tally.insert((None, Field::Records, &LOST), (lost, None));
+        let lost = self.numbering.lost();
+        if lost > 0 {
+            let records = Missing::unfilled(Field::Records, &LOST);
+            tally.missing.insert(records, Occurrences { count: lost, first: None });
         }
-        let gaps = tally.into_iter().map(|((filled_from, field, remedy), (count, node))| Gap {
-            filled_from,
-            count,
-            node,
-            ..self.explain(field, remedy)
-        });
-        Diagnosis { gaps: gaps.collect(), coverage, totals: self.totals_by_channel() }
+
+        let mut gaps = Vec::new();
+        for (Missing { filled_from, field, remedy }, Occurrences { count, first }) in tally.missing
+        {
+            gaps.push(Gap { filled_from, count, node: first, ..self.explain(field, remedy) });
+        }
+        Diagnosis { gaps, coverage: tally.coverage, totals: self.totals_by_channel() }
     }
 
     /// One gap, with only the advice that applies to this session.
     pub fn explain(&self, field: Field, remedy: &'static Remedy) -> Gap {
-        let fix: Vec<_> = remedy
-            .fix
-            .iter()
-            .copied()
-            .filter(|switch| !self.about.switches_on.contains(switch))
-            .collect();
-        let (cause, explanation) = match remedy.cause {
-            Cause::Redacted if fix.is_empty() && !remedy.fix.is_empty() => (
-                Cause::NotRecorded,
-                "The switch for this is on, and still the producer sent nothing here.",
-            ),
-            cause => (cause, remedy.explanation),
-        };
-        Gap { field, cause, explanation, fix, filled_from: None, count: 1, node: None }
+        let mut fix = remedy.fix.to_vec();
+        fix.retain(|switch| !self.about.switches_on.contains(switch));
+        let is_switched_on = fix.is_empty() && !remedy.fix.is_empty();
+        if remedy.cause == Cause::Redacted && is_switched_on {
+            let explanation =
+                "The switch for this is on, and still the producer sent nothing here.";
+            return Gap::new(field, Cause::NotRecorded, explanation);
+        }
+        Gap { fix, ..Gap::new(field, remedy.cause, remedy.explanation) }
     }
 }
 
@@ -141,45 +134,33 @@ impl Intake {
 
     /// The records that were skipped. Nobody knows whose they were.
     fn skipped_gaps(&self) -> impl Iterator<Item = Gap> {
-        let unknown = self
-            .skipped
-            .iter()
-            .filter(|((_, reason), skipped)| !skipped.damaged && reason.starts_with("unknown"));
-        let kinds = [
-            (
-                self.damaged_records(),
-                "These records are damaged or were refused; `skipped` says where.",
-            ),
-            (
-                unknown.map(|(_, skipped)| skipped.count).sum(),
-                "These records are of types that spanwatch does not know; `skipped` names them.",
-            ),
-        ];
-        kinds.into_iter().filter(|(count, _)| *count > 0).map(|(count, explanation)| Gap {
-            field: Field::Records,
-            cause: Cause::Unreadable,
-            explanation,
-            fix: Vec::new(),
-            filled_from: None,
+        let mut of_unknown_type = 0;
+        for ((_, reason), skipped) in &self.skipped {
+            if !skipped.damaged && reason.starts_with("unknown") {
+                of_unknown_type += skipped.count;
+            }
+        }
+        let gap = |count, explanation| Gap {
             count,
-            node: None,
-        })
+            ..Gap::new(Field::Records, Cause::Unreadable, explanation)
+        };
+        let damaged = gap(
+            self.damaged_records(),
+            "These records are damaged or were refused; `skipped` says where.",
+        );
+        let unknown = gap(
+            of_unknown_type,
+            "These records are of types that spanwatch does not know; `skipped` names them.",
+        );
+        [damaged, unknown].into_iter().filter(|gap| gap.count > 0)
     }
 }
 
 impl EvalRun {
     /// What is missing from the run as a whole.
     pub fn gap(&self) -> Option<Gap> {
-        let Remedy { cause, explanation, .. } = *self.state.remedy()?;
-        Some(Gap {
-            field: Field::Records,
-            cause,
-            explanation,
-            fix: vec![],
-            filled_from: None,
-            count: 1,
-            node: None,
-        })
+        let remedy = self.state.remedy()?;
+        Some(Gap::new(Field::Records, remedy.cause, remedy.explanation))
     }
 }
 
@@ -199,29 +180,83 @@ impl Diagnosis {
     }
 }
 
-fn first_gap(pieces: &[Content]) -> Option<&'static Remedy> {
-    pieces.iter().find_map(|piece| piece.gap())
+impl Gap {
+    fn new(field: Field, cause: Cause, explanation: &'static str) -> Gap {
+        Gap { field, cause, explanation, fix: Vec::new(), filled_from: None, count: 1, node: None }
+    }
+}
+
+impl Missing {
+    fn unfilled(field: Field, remedy: &'static Remedy) -> Missing {
+        Missing { filled_from: None, field, remedy }
+    }
+}
+
+impl Tally {
+    fn add(&mut self, missing: Missing, node: Option<Key>) {
+        let occurrences = self.missing.entry(missing).or_default();
+        occurrences.count += 1;
+        occurrences.first = occurrences.first.or(node);
+    }
+
+    fn add_node(&mut self, node: &Node) {
+        let facts = node.entity().facts();
+        self.dialects.extend(facts.iter().map(Fact::dialect));
+        if lacks_its_span(node) {
+            self.add(Missing::unfilled(Field::Spans, &NEVER_ENDED), Some(node.key()));
+        }
+        for field in node.expected_fields() {
+            self.add_coverage(node, field);
+            let mut versions = facts.iter().flat_map(|fact| fact.pieces(field));
+            if let Some(remedy) = node.gap(field) {
+                self.add(Missing::unfilled(field, remedy), Some(node.key()));
+            } else if let Some(remedy) = versions.find_map(Content::gap) {
+                let filled_from = node.content(field).map(|(channel, _)| channel);
+                self.add(Missing { filled_from, field, remedy }, Some(node.key()));
+            }
+        }
+    }
+
+    fn add_coverage(&mut self, node: &Node, field: Field) {
+        for fact in node.entity().facts() {
+            let pieces = fact.pieces(field);
+            if pieces.is_empty() {
+                continue;
+            }
+            let coverage = self.coverage.entry((field, fact.channel())).or_default();
+            let Some(flawed) = pieces.iter().find(|piece| piece.gap().is_some()) else {
+                coverage.present += 1;
+                continue;
+            };
+            coverage.node.get_or_insert(node.key());
+            if node.gap(field).is_none() {
+                coverage.filled += 1;
+            } else if flawed.is_truncated() {
+                coverage.truncated += 1;
+            } else if flawed.gap().is_some_and(|remedy| remedy.cause == Cause::Redacted) {
+                coverage.redacted += 1;
+            } else {
+                coverage.absent += 1;
+            }
+        }
+    }
+
+    /// Those that belong beside the channels of the nodes so far, and sent nothing.
+    fn add_absent_channels(&mut self, present: Channels) {
+        let expected: BTreeSet<_> =
+            self.dialects.iter().flat_map(|dialect| dialect.expects).collect();
+        for &(channel, field, remedy) in expected {
+            if present.contains(channel) {
+                continue;
+            }
+            let is_in_transcript = field.has_text() && present.contains(Channel::Transcript);
+            let filled_from = is_in_transcript.then_some(Channel::Transcript);
+            self.add(Missing { filled_from, field, remedy }, None);
+        }
+    }
 }
 
 /// A child's span names it as its parent, and its own has not come.
 fn lacks_its_span(node: &Node) -> bool {
-    let span = node.entity().facts().iter().find(|fact| fact.channel() == Channel::Spans);
-    span.is_some_and(|span| span.hints().has(Hint::Implied))
-}
-
-fn cover(node: &Node, field: Field, coverage: &mut BTreeMap<(Field, Channel), Coverage>) {
-    for fact in node.entity().facts().iter().filter(|fact| !fact.pieces(field).is_empty()) {
-        let cell = coverage.entry((field, fact.channel())).or_default();
-        let flawed = fact.pieces(field).iter().find(|piece| piece.gap().is_some());
-        *match flawed {
-            None => &mut cell.present,
-            Some(_) if node.gap(field).is_none() => &mut cell.filled,
-            Some(piece) if piece.is_truncated() => &mut cell.truncated,
-            Some(piece) if piece.gap().is_some_and(|remedy| remedy.cause == Cause::Redacted) => {
-                &mut cell.redacted
-            }
-            Some(_) => &mut cell.absent,
-        } += 1;
-        cell.node = cell.node.or(flawed.map(|_| node.key()));
-    }
+    node.entity().fact_from(Channel::Spans).is_some_and(|span| span.hints().has(Hint::Implied))
 }

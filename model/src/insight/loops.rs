@@ -1,7 +1,7 @@
 //! Loops: an agent makes the same calls and gets the same results, with nothing else between.
 //!
-//! Polling and running tests again after an edit repeat the input too, so the result must match and
-//! the repeats touch.
+//! The same input alone is no loop. Polling gets other results, and running tests again has an edit
+//! between.
 
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
@@ -32,18 +32,6 @@ pub struct Loop {
     pub is_last: bool,
 }
 
-impl Turn {
-    /// In order of their first call. Only the first use takes time.
-    pub fn loops(&self) -> &[Loop] {
-        self.memo::<super::Memo>().loops.get_or_init(|| {
-            let mut loops: Vec<Loop> =
-                calls_by_agent(self).values().flat_map(|calls| loops_among(calls)).collect();
-            loops.sort_by_key(|found| found.call);
-            loops.into()
-        })
-    }
-}
-
 impl<'a> NodeRef<'a> {
     /// The loop whose first call this is.
     pub fn opens_loop(self) -> Option<&'a Loop> {
@@ -70,79 +58,104 @@ impl Session {
     }
 }
 
-/// A finished call, and a hash of what went in and came out. That is None when either is not known
-/// in full.
-type Call<'a> = (NodeRef<'a>, Option<u64>);
+/// A finished call.
+struct Call<'a> {
+    node: NodeRef<'a>,
+    /// A hash of what went in and came out. None when either is not known in full.
+    signature: Option<u64>,
+}
+
+pub(super) fn in_turn(turn: &Turn) -> Vec<Loop> {
+    let mut loops: Vec<Loop> =
+        calls_by_agent(turn).values().flat_map(|calls| loops_among(calls)).collect();
+    loops.sort_by_key(|found| found.call);
+    loops
+}
 
 fn calls_by_agent(turn: &Turn) -> BTreeMap<usize, Vec<Call<'_>>> {
     let mut by_agent: BTreeMap<usize, Vec<Call<'_>>> = BTreeMap::new();
-    for (agent, call) in
-        turn.nodes_by_agent().filter(|(_, node)| node.is_innermost_call() && !node.is_open())
-    {
-        let (calls, signature) = (by_agent.entry(agent.index).or_default(), signature(call));
+    for (agent, node) in turn.nodes_by_agent() {
+        if !node.is_innermost_call() || node.is_open() || node.is_copy() {
+            continue;
+        }
+        let calls = by_agent.entry(agent.index).or_default();
+        let signature = signature(node);
         // Equal calls in one reply were made before any of their results was seen.
-        let is_twin = calls.last().is_some_and(|&(last, known)| {
-            known == signature && last.step().index == call.step().index
+        let is_twin = calls.last().is_some_and(|last| {
+            last.signature == signature && last.node.step().index == node.step().index
         });
-        if !is_twin && !call.is_copy() {
-            calls.push((call, signature));
+        if !is_twin {
+            calls.push(Call { node, signature });
         }
     }
     by_agent
 }
 
 fn signature(call: NodeRef<'_>) -> Option<u64> {
-    let pieces = |field| call.get().content(field).map(|(_, pieces)| pieces);
-    let input =
-        pieces(Field::Input).filter(|pieces| pieces.iter().all(|piece| piece.gap().is_none()))?;
-    let is_known = |pieces: &&[Content]| !pieces.iter().any(Content::is_withheld);
-    let result = pieces(Field::Output).filter(is_known).or(pieces(Field::Error).filter(is_known))?;
+    let input = call.pieces(Field::Input);
+    if input.is_empty() || call.gap(Field::Input).is_some() {
+        return None;
+    }
+    let is_known =
+        |pieces: &&[Content]| !pieces.is_empty() && !pieces.iter().any(Content::is_withheld);
+    let result =
+        [call.pieces(Field::Output), call.pieces(Field::Error)].into_iter().find(is_known)?;
     let mut hasher = FxHasher::default();
     (call.name(), call.status()).hash(&mut hasher);
-    input.iter().chain(result).for_each(|piece| piece.hash().hash(&mut hasher));
+    for piece in input.iter().chain(result) {
+        piece.hash().hash(&mut hasher);
+    }
     Some(hasher.finish())
 }
 
-fn loops_among(calls: &[Call<'_>]) -> Vec<Loop> {
+fn loops_among(mut calls: &[Call<'_>]) -> Vec<Loop> {
     let mut loops = Vec::new();
-    let mut start = 0;
-    while start < calls.len() {
-        let rest = &calls[start..];
-        let repeating = (1..=LONGEST_ROUND).find_map(|period| {
-            let pairs = rest.iter().zip(rest.iter().skip(period));
-            let length = period
-                + pairs.take_while(|(call, later)| call.1.is_some() && call.1 == later.1).count();
-            (length / period >= FEWEST_ROUNDS).then_some((period, length))
-        });
-        let Some((period, length)) = repeating else {
-            start += 1;
-            continue;
-        };
-        let rounds = length / period;
-        let latest = (rounds - 1) * period;
-        loops.push(Loop {
-            call: rest[0].0.index,
-            rounds,
-            calls_per_round: period,
-            latest: rest[latest].0.index,
-            repeats: foldable(&rest[period - 1..rounds * period]),
-            is_last: length == rest.len(),
-        });
-        start += rounds * period;
+    while !calls.is_empty() {
+        match loop_at_start(calls) {
+            Some(found) => {
+                calls = &calls[found.rounds * found.calls_per_round..];
+                loops.push(found);
+            }
+            None => calls = &calls[1..],
+        }
     }
     loops
+}
+
+/// The one with the shortest round, if the first call opens a loop.
+fn loop_at_start(calls: &[Call<'_>]) -> Option<Loop> {
+    for calls_per_round in 1..=LONGEST_ROUND {
+        let a_round_later = calls.iter().skip(calls_per_round);
+        let repeated = calls.iter().zip(a_round_later).take_while(|(call, later)| {
+            call.signature.is_some() && call.signature == later.signature
+        });
+        let length = calls_per_round + repeated.count();
+        let rounds = length / calls_per_round;
+        if rounds >= FEWEST_ROUNDS {
+            return Some(Loop {
+                call: calls[0].node.index,
+                rounds,
+                calls_per_round,
+                latest: calls[(rounds - 1) * calls_per_round].node.index,
+                repeats: foldable(&calls[calls_per_round - 1..rounds * calls_per_round]),
+                is_last: length == calls.len(),
+            });
+        }
+    }
+    None
 }
 
 /// The subtrees after the first call's step up to the end of the last one's, if they hold no other
 /// work.
 fn foldable(calls: &[Call<'_>]) -> Range<usize> {
-    let (before, after) = (calls[0].0.step(), calls[calls.len() - 1].0.step());
-    let between = before.after()..after.after();
+    let first = calls[0].node.step();
+    let last = calls[calls.len() - 1].node.step();
+    let between = first.after()..last.after();
     let are_siblings =
-        before.parent().map(|parent| parent.index) == after.parent().map(|parent| parent.index);
-    let matters = |node: &NodeRef<'_>| {
+        first.parent().map(|parent| parent.index) == last.parent().map(|parent| parent.index);
+    let is_work = |node: &NodeRef<'_>| {
         node.is_innermost_call() || node.is_open() || node.kind() == Kind::Prompt
     };
-    let inside = between.clone().map(|index| before.turn.node(index)).filter(matters).count();
-    if are_siblings && inside == calls.len() - 1 { between } else { 0..0 }
+    let work = between.clone().map(|index| first.turn.node(index)).filter(is_work).count();
+    if are_siblings && work == calls.len() - 1 { between } else { 0..0 }
 }

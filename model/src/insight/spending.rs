@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::Place;
+use super::place::Place;
 use crate::fact::Kind;
 use crate::session::Session;
-use crate::tree::{NodeRef, Totals};
+use crate::tree::{NodeRef, Totals, Turn};
 
 /// Each list has the costliest first. Only tokens and cost are filled in, and for a model its
 /// number of requests.
@@ -32,34 +32,24 @@ impl Session {
         let mut spending = Spending::default();
         let mut models: BTreeMap<&str, Totals> = BTreeMap::new();
         for (number, turn) in self.turns.iter().enumerate() {
-            let agents: Vec<usize> = turn.nodes_by_agent().map(|(agent, _)| agent.index).collect();
-            let mut own: BTreeMap<usize, Totals> = BTreeMap::new();
+            let agent_above: Vec<usize> =
+                turn.nodes_by_agent().map(|(agent, _)| agent.index).collect();
+            let mut by_agent: BTreeMap<usize, Totals> = BTreeMap::new();
             for (node, spent) in turn.root().spenders() {
-                let is_request = node.kind() == Kind::Request;
-                let agent =
-                    if node.kind() == Kind::Subagent { node.index } else { agents[node.index] };
-                *own.entry(agent).or_default() += &spent;
-                let model =
-                    models.entry(node.get().entity().model().unwrap_or_default()).or_default();
-                *model += &Totals { llm_requests: u64::from(is_request), ..spent };
-                let request =
-                    Spender { place: Place::of(number, node), own: spent, inclusive: spent };
-                spending.requests.extend(is_request.then_some(request));
-            }
-            // Children come after their parents, so the last agent left has had all that is its
-            // due.
-            let mut inclusive = own.clone();
-            while let Some((index, sum)) = inclusive.pop_last() {
-                let own = own.get(&index).copied().unwrap_or_default();
-                let spender =
-                    Spender { place: Place::of(number, turn.node(index)), own, inclusive: sum };
-                if index == 0 {
-                    spending.turns.push(spender);
-                } else {
-                    spending.subagents.push(spender);
-                    *inclusive.entry(agents[index]).or_default() += &sum;
+                let is_agent = node.kind() == Kind::Subagent;
+                let agent = if is_agent { node.index } else { agent_above[node.index] };
+                *by_agent.entry(agent).or_default() += &spent;
+
+                let model = node.get().entity().model().unwrap_or_default();
+                let of_model = models.entry(model).or_default();
+                *of_model += &spent;
+                if node.kind() == Kind::Request {
+                    of_model.llm_requests += 1;
+                    let place = Place::of(number, node);
+                    spending.requests.push(Spender { place, own: spent, inclusive: spent });
                 }
             }
+            spending.add_agents(number, turn, &by_agent, &agent_above);
         }
         spending.models =
             models.into_iter().map(|(name, totals)| (name.to_owned(), totals)).collect();
@@ -68,6 +58,30 @@ impl Session {
             list.sort_by_key(|spender| costliest_first(&spender.inclusive));
         }
         spending
+    }
+}
+
+impl Spending {
+    /// Adds a turn and its subagents, given what each spent itself. Nodes are given by their index.
+    fn add_agents(
+        &mut self,
+        number: usize,
+        turn: &Turn,
+        own: &BTreeMap<usize, Totals>,
+        agent_above: &[usize],
+    ) {
+        // Children come after their parents, so the sum of the last agent left is complete.
+        let mut sums = own.clone();
+        while let Some((agent, inclusive)) = sums.pop_last() {
+            let place = Place::of(number, turn.node(agent));
+            let own = own.get(&agent).copied().unwrap_or_default();
+            if agent == 0 {
+                self.turns.push(Spender { place, own, inclusive });
+            } else {
+                self.subagents.push(Spender { place, own, inclusive });
+                *sums.entry(agent_above[agent]).or_default() += &inclusive;
+            }
+        }
     }
 }
 
@@ -82,8 +96,11 @@ impl NodeRef<'_> {
             if node.kind() == Kind::Subagent && node.index != self.index {
                 delegated_until = delegated_until.max(node.after());
             }
-            let spent = spenders.pop_if(|(spender, _)| spender.index == node.index);
-            spent.filter(|_| node.index >= delegated_until).inspect(|(_, spent)| own += spent);
+            if let Some((_, spent)) = spenders.pop_if(|(next, _)| next.index == node.index)
+                && node.index >= delegated_until
+            {
+                own += &spent;
+            }
         }
         own
     }

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use super::*;
 use crate::fact::{
-    BodyStore, Cause, Channel, Content, Cost, Counted, Dialect, Fact, Field, Kind, Location,
+    BodyStore, Cause, Channel, Content, Cost, Counted, Dialect, Fact, Field, Key, Kind, Location,
     Observation, Outcome, Purpose, Remedy, Role, Time, Tokens, Usage,
 };
-use crate::session::World;
+use crate::session::{Session, World};
 use crate::tree::{PriceList, Prices, Purchase};
 
 static DIALECT: Dialect =

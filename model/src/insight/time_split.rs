@@ -1,6 +1,7 @@
 //! Where a turn's time went. Calls and subagents overlap, so each moment is given to one phase and
 //! the parts add up.
 
+use std::cmp::Reverse;
 use std::ops::{AddAssign, Index};
 use std::time::Duration;
 
@@ -42,14 +43,20 @@ enum Claim {
     BackgroundModel,
 }
 
-const PHASE_OF_CLAIM: [Phase; 6] =
-    [Phase::You, Phase::Tools, Phase::Retries, Phase::Model, Phase::Tools, Phase::Model];
+/// A moment at which a claim begins or ends. They sort by time.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Edge {
+    at: Time,
+    claim: Claim,
+    /// To the number of such claims: 1 or -1.
+    change: i32,
+}
 
 impl Turn {
     /// The parts add up to the turn's duration, which for an open turn runs to `now`. Only the
     /// first call takes time.
     pub fn time_split(&self, now: Time) -> TimeSplit {
-        let measured = self.memo::<super::Memo>().time.get_or_init(|| Box::new(measure(self)));
+        let measured = self.measured();
         let mut split = measured.split;
         if self.root().is_open() {
             split.0[measured.ongoing as usize] += now.since(self.last());
@@ -71,32 +78,37 @@ impl Session {
     /// The sum over its own turns. The time between turns is in none of them.
     pub fn time_split(&self, now: Time) -> TimeSplit {
         let mut sum = TimeSplit::default();
-        let own = self.turns.iter().filter(|turn| !turn.root().is_copy());
-        own.for_each(|turn| sum += turn.time_split(now));
+        for turn in &self.turns {
+            if !turn.root().is_copy() {
+                sum += turn.time_split(now);
+            }
+        }
         sum
     }
 }
 
-fn measure(turn: &Turn) -> Measured {
-    let (start, end) = (turn.start(), turn.root().end().unwrap_or(turn.last()));
-    let mut edges: Vec<(Time, Claim, i32)> = Vec::new();
+pub(super) fn measure(turn: &Turn) -> Measured {
+    let start = turn.start();
+    let end = turn.root().end().unwrap_or(turn.last());
+    let mut edges = Vec::new();
     claims(turn, |claim, from, until| {
-        edges.push((from.clamp(start, end), claim, 1));
-        edges.extend(until.map(|until| (until.max(from).clamp(start, end), claim, -1)));
+        edges.push(Edge { at: from.clamp(start, end), claim, change: 1 });
+        if let Some(until) = until {
+            edges.push(Edge { at: until.max(from).clamp(start, end), claim, change: -1 });
+        }
     });
     edges.sort_unstable();
 
     let mut split = TimeSplit::default();
-    let mut active = [0; PHASE_OF_CLAIM.len()];
-    let (mut phase, mut since) = (Phase::Unaccounted, start);
-    for (at, claim, change) in edges {
-        split.0[phase as usize] += at.since(since);
-        active[claim as usize] += change;
-        phase = active
-            .iter()
-            .position(|&count| count > 0)
-            .map_or(Phase::Unaccounted, |best| PHASE_OF_CLAIM[best]);
-        since = at;
+    let mut active = [0; Claim::ALL.len()];
+    let mut phase = Phase::Unaccounted;
+    let mut since = start;
+    for edge in edges {
+        split.0[phase as usize] += edge.at.since(since);
+        active[edge.claim as usize] += edge.change;
+        let best = Claim::ALL.into_iter().find(|&claim| active[claim as usize] > 0);
+        phase = best.map_or(Phase::Unaccounted, Claim::phase);
+        since = edge.at;
     }
     split.0[phase as usize] += end.since(since);
     Measured { split, ongoing: phase }
@@ -110,32 +122,29 @@ fn claims(turn: &Turn, mut claim: impl FnMut(Claim, Time, Option<Time>)) {
             background_until = background_until.max(node.after());
         }
         let in_background = node.index < background_until || node.is_side_call();
+        let start = node.start();
+        let end = node.end();
         match node.kind() {
-            Kind::Wait if node.human_prompt().is_some() => {
-                claim(Claim::You, node.start(), node.end())
-            }
+            Kind::Wait if node.human_prompt().is_some() => claim(Claim::You, start, end),
             // A call that hands its work to a model is accounted for by what lies under it.
             Kind::Tool if node.children().any(delegates) => {}
-            Kind::Tool if in_background => claim(Claim::BackgroundTools, node.start(), node.end()),
-            Kind::Tool => claim(Claim::Tools, node.start(), node.end()),
-            Kind::Request if in_background => {
-                claim(Claim::BackgroundModel, node.start(), node.end())
-            }
+            Kind::Tool if in_background => claim(Claim::BackgroundTools, start, end),
+            Kind::Tool => claim(Claim::Tools, start, end),
+            Kind::Request if in_background => claim(Claim::BackgroundModel, start, end),
             Kind::Request if node.status() == Status::Failed => {
-                claim(Claim::Retries, node.start(), retried_at(node))
+                claim(Claim::Retries, start, retried_at(node));
             }
             Kind::Request => {
-                claim(Claim::Retries, node.start(), Some(last_attempt(node)));
-                claim(Claim::Model, node.start(), node.end());
+                claim(Claim::Retries, start, Some(last_attempt(node)));
+                claim(Claim::Model, start, end);
                 // A request that is dated by its reply began when the step before it ended.
                 if node.provenance().start == Precision::Estimated {
                     let before = turn.node(node.index - 1);
-                    let ready =
-                        before.end().filter(|&end| end <= node.start()).unwrap_or(before.start());
-                    claim(Claim::BackgroundModel, ready, Some(node.start()));
+                    let ready = before.end().filter(|&end| end <= start).unwrap_or(before.start());
+                    claim(Claim::BackgroundModel, ready, Some(start));
                 }
             }
-            Kind::Other if node.is_compaction() => claim(Claim::Model, node.start(), node.end()),
+            Kind::Other if node.is_compaction() => claim(Claim::Model, start, end),
             _ => {}
         }
     }
@@ -147,28 +156,57 @@ fn delegates(child: NodeRef<'_>) -> bool {
 
 /// When the attempt after a failed one began, or else when the failed one ended.
 fn retried_at(failed: NodeRef<'_>) -> Option<Time> {
-    let next = failed
-        .parent()
-        .filter(|parent| failed.after() < parent.after())
-        .map(|_| failed.turn.node(failed.after()));
-    failed.end().max(next.filter(|next| next.kind() == Kind::Request).map(|next| next.start()))
+    let has_next_sibling = failed.parent().is_some_and(|parent| failed.after() < parent.after());
+    if has_next_sibling {
+        let next = failed.turn.node(failed.after());
+        if next.kind() == Kind::Request {
+            return failed.end().max(Some(next.start()));
+        }
+    }
+    failed.end()
 }
 
 /// A span covers all attempts at a request, while other channels date only the last.
 fn last_attempt(request: NodeRef<'_>) -> Time {
-    let facts = request.entity().facts();
-    if facts.iter().all(|fact| fact.retries() == 0) {
-        return request.start();
+    let mut latest = request.start();
+    if !request.entity().was_retried() {
+        return latest;
     }
-    let dated = facts
-        .iter()
-        .filter(|fact| fact.start_precision() == Precision::Measured)
-        .filter_map(|fact| fact.start());
-    let failures = request
-        .children()
-        .filter(|child| child.kind() == Kind::Request)
-        .filter_map(|failed| failed.end());
-    dated.chain(failures).fold(request.start(), Time::max)
+    for fact in request.entity().facts() {
+        if fact.start_precision() == Precision::Measured
+            && let Some(start) = fact.start()
+        {
+            latest = latest.max(start);
+        }
+    }
+    for failed in request.children() {
+        if failed.kind() == Kind::Request
+            && let Some(end) = failed.end()
+        {
+            latest = latest.max(end);
+        }
+    }
+    latest
+}
+
+impl Claim {
+    const ALL: [Claim; 6] = [
+        Claim::You,
+        Claim::Tools,
+        Claim::Retries,
+        Claim::Model,
+        Claim::BackgroundTools,
+        Claim::BackgroundModel,
+    ];
+
+    fn phase(self) -> Phase {
+        match self {
+            Claim::You => Phase::You,
+            Claim::Tools | Claim::BackgroundTools => Phase::Tools,
+            Claim::Retries => Phase::Retries,
+            Claim::Model | Claim::BackgroundModel => Phase::Model,
+        }
+    }
 }
 
 impl TimeSplit {
@@ -181,10 +219,13 @@ impl TimeSplit {
         let total = self.total().as_nanos().max(1);
         let scaled = self.0.map(|part| part.as_nanos() * 100);
         let mut percents = scaled.map(|part| (part / total) as u8);
+        // What rounding down left over goes to the phases that lost most by it.
         let mut by_remainder = Phase::ALL.map(|phase| phase as usize);
-        by_remainder.sort_by_key(|&index| std::cmp::Reverse(scaled[index] % total));
+        by_remainder.sort_by_key(|&index| Reverse(scaled[index] % total));
         let missing = if self.total().is_zero() { 0 } else { 100 - percents.iter().sum::<u8>() };
-        by_remainder.iter().take(missing.into()).for_each(|&index| percents[index] += 1);
+        for &index in by_remainder.iter().take(missing.into()) {
+            percents[index] += 1;
+        }
         Phase::ALL.into_iter().zip(percents).filter(|&(_, percent)| percent > 0)
     }
 }
@@ -199,10 +240,9 @@ impl Index<Phase> for TimeSplit {
 
 impl AddAssign for TimeSplit {
     fn add_assign(&mut self, other: TimeSplit) {
-        self.0
-            .iter_mut()
-            .zip(other.0)
-            .for_each(|(mine, theirs)| *mine = mine.saturating_add(theirs));
+        for (mine, theirs) in self.0.iter_mut().zip(other.0) {
+            *mine = mine.saturating_add(theirs);
+        }
     }
 }
 

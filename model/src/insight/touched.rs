@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Place;
+use super::place::Place;
 use crate::fact::{Kind, ToolClass};
 use crate::session::Session;
 use crate::tree::{NodeRef, Status};
@@ -29,6 +29,14 @@ pub enum Contact {
     Tool,
 }
 
+/// What the calls in one [`Touch`] have in common.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Subject {
+    contact: Contact,
+    subagent: Option<Place>,
+    target: String,
+}
+
 impl Session {
     /// In order of kind, then of first use. A refused call touched nothing, and neither did a
     /// failed edit.
@@ -36,46 +44,60 @@ impl Session {
     /// `targets` gives the paths, commands or addresses in a call's input, which lies on disk in
     /// its producer's form.
     pub fn touched(&self, mut targets: impl FnMut(NodeRef<'_>) -> Vec<String>) -> Vec<Touch> {
-        let mut touches: BTreeMap<_, (Vec<Place>, usize)> = BTreeMap::new();
+        let mut by_subject: BTreeMap<Subject, Vec<Place>> = BTreeMap::new();
         for (number, turn) in self.turns.iter().enumerate() {
-            for (agent, call) in turn.nodes_by_agent().filter(|(_, node)| node.is_innermost_call())
-            {
-                let subagent = (agent.kind() == Kind::Subagent).then(|| Place::of(number, agent));
+            for (agent, call) in turn.nodes_by_agent() {
                 let Some(contact) = contact(call) else { continue };
-                let mut names = match contact {
-                    Contact::Host => {
-                        targets(call).iter().map(|address| host(address).to_lowercase()).collect()
-                    }
-                    Contact::Mcp => {
-                        vec![call.name().trim_start_matches("mcp__").replace("__", " ")]
-                    }
-                    Contact::Tool => vec![call.name().to_owned()],
-                    _ => targets(call),
-                };
-                names.extend(names.is_empty().then(String::new));
-                names.dedup();
-                for name in names {
-                    let (calls, failed) = touches.entry((contact, subagent, name)).or_default();
-                    calls.push(Place::of(number, call));
-                    *failed += usize::from(call.status() == Status::Failed);
+                let subagent = (agent.kind() == Kind::Subagent).then(|| Place::of(number, agent));
+                for target in names_of_targets(call, contact, &mut targets) {
+                    let calls = by_subject.entry(Subject { contact, subagent, target });
+                    calls.or_default().push(Place::of(number, call));
                 }
             }
         }
-        let touch = |((contact, subagent, target), (calls, failed))| Touch {
-            contact,
-            target,
-            subagent,
-            calls,
-            failed,
-        };
-        let mut touches: Vec<Touch> = touches.into_iter().map(touch).collect();
+
+        let mut touches = Vec::new();
+        for (Subject { contact, subagent, target }, calls) in by_subject {
+            let has_failed = |call: &&Place| call.within(self).status() == Status::Failed;
+            let failed = calls.iter().filter(has_failed).count();
+            touches.push(Touch { contact, target, subagent, calls, failed });
+        }
         touches.sort_by_key(|touch| (touch.contact, touch.calls[0]));
         touches
     }
 }
 
+/// One empty name if the input is withheld.
+fn names_of_targets(
+    call: NodeRef<'_>,
+    contact: Contact,
+    targets: &mut impl FnMut(NodeRef<'_>) -> Vec<String>,
+) -> Vec<String> {
+    let mut names = match contact {
+        Contact::Changed | Contact::Read | Contact::Command => targets(call),
+        Contact::Host => targets(call).iter().map(|address| host(address).to_lowercase()).collect(),
+        Contact::Mcp => vec![server_and_tool(call.name())],
+        Contact::Tool => vec![call.name().to_owned()],
+    };
+    if names.is_empty() {
+        names.push(String::new());
+    }
+    names.dedup();
+    names
+}
+
+/// `mcp__tracker__read` becomes `tracker read`, and a name with no `__` stays as it is.
+///
+/// This spelling belongs to no one agent. A model sees one flat list of tools, and several MCP
+/// clients put the server into the name this way. It decides nothing here either: the reader has
+/// already said that the call is to MCP.
+fn server_and_tool(name: &str) -> String {
+    name.trim_start_matches("mcp__").replace("__", " ")
+}
+
 fn contact(call: NodeRef<'_>) -> Option<Contact> {
-    if matches!(call.status(), Status::Rejected | Status::Waiting) || call.is_copy() {
+    let was_held_back = matches!(call.status(), Status::Rejected | Status::Waiting);
+    if !call.is_innermost_call() || was_held_back || call.is_copy() {
         return None;
     }
     match call.entity().class() {
