@@ -1,7 +1,7 @@
 //! From the entities of one stretch of time to its turns: a pure function, made of small passes.
 //!
 //! Each pass has an example in its comment, with the tree before it on the left and after it on the
-//! right.
+//! right. Each also has a test in `tests/` that fails without it.
 
 mod dialogs;
 mod entities;
@@ -12,6 +12,8 @@ mod pair;
 mod settle;
 mod shape;
 mod sightings;
+#[cfg(test)]
+mod tests;
 mod tolerance;
 mod traces;
 
@@ -86,10 +88,7 @@ pub(crate) struct Derived {
 }
 
 pub(crate) fn turns(entities: Vec<Arc<Entity>>, context: &Context<'_>) -> Derived {
-    let mut entities = Entities::new(sightings::unite(entities));
-    pair::across_channels(&mut entities);
-
-    let mut forest = link::to_parents(entities);
+    let mut forest = link::to_parents(one_entity_per_node(entities));
     if traces::are_present(&forest) {
         run(TRACE_PASSES, &mut forest);
     }
@@ -108,6 +107,23 @@ pub(crate) fn turns(entities: Vec<Arc<Entity>>, context: &Context<'_>) -> Derive
     settle::close_what_is_over(&mut forest, context.liveness, context.followed);
 
     Derived { turns: forest.into_turns(context.prices), claimed, start, end }
+}
+
+/// Unites what no key unites: first the sightings of each call whose id is reused, as shown here,
+/// and then what two channels report.
+///
+/// ```text
+/// request 1                        request 1
+///   call_0, in its reply             call_0, in both
+/// call_0, a span at 3        →     request 5
+/// request 5                          call_0, in both
+///   call_0, in its reply
+/// call_0, a span at 7
+/// ```
+fn one_entity_per_node(entities: Vec<Arc<Entity>>) -> Entities {
+    let mut entities = Entities::new(sightings::unite(entities));
+    pair::across_channels(&mut entities);
+    entities
 }
 
 fn run(passes: &[Pass], forest: &mut Forest) {

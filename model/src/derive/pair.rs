@@ -21,6 +21,7 @@ enum Unlikeness {
     Nearby(Duration),
 }
 
+/// Makes one node of each that two channels report. The three steps below show how.
 pub(super) fn across_channels(entities: &mut Entities) {
     let first = entities.live().next().map(|(_, entity)| entity.channels());
     if entities.live().all(|(_, entity)| Some(entity.channels()) == first) {
@@ -197,8 +198,8 @@ fn unlikeness_of_calls(a: &Entity, b: &Entity) -> Option<Unlikeness> {
     // A call can be asked for long before it starts, so its end says more.
     let apart = match distance(a.end(), b.end()) {
         Some(ends) => near(ends)?,
-        None if may_overlap(a, b) => distance(a.start(), b.start())?,
-        None => return None,
+        None if ended_well_before(a, b) || ended_well_before(b, a) => return None,
+        None => distance(a.start(), b.start())?,
     };
     let input = |entity: &Entity| entity.first_piece(Field::Input).map(Content::hash);
     if input(a).is_some() && input(a) == input(b) {
@@ -216,11 +217,10 @@ fn near(distance: Duration) -> Option<Duration> {
     (distance <= PAIRING_WINDOW).then_some(distance)
 }
 
-/// False only when one is known to have ended well before the other began.
-fn may_overlap(a: &Entity, b: &Entity) -> bool {
-    let is_before = |a: &Entity, b: &Entity| match (a.end(), b.start()) {
+/// Whether one is known to have ended well before another began.
+fn ended_well_before(first: &Entity, second: &Entity) -> bool {
+    match (first.end(), second.start()) {
         (Some(end), Some(start)) => end + PAIRING_WINDOW < start,
         _ => false,
-    };
-    !is_before(a, b) && !is_before(b, a)
+    }
 }
