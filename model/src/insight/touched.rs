@@ -88,9 +88,9 @@ fn names_of_targets(
 
 /// `mcp__tracker__read` becomes `tracker read`, and a name with no `__` stays as it is.
 ///
-/// This spelling belongs to no one agent. A model sees one flat list of tools, and several MCP
-/// clients put the server into the name this way. It decides nothing here either: the reader has
-/// already said that the call is to MCP.
+/// This spelling belongs to no one agent. A model sees one flat list of tools, and MCP clients such
+/// as Claude Code and Codex put the server into the name this way. It decides nothing here either:
+/// the reader has already said that the call is to MCP.
 fn server_and_tool(name: &str) -> String {
     name.trim_start_matches("mcp__").replace("__", " ")
 }

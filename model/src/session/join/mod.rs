@@ -72,8 +72,8 @@ impl Joins {
         }
     }
 
-    /// Where a fact that names no session goes: to its trace's session, or else to the first process
-    /// that reported the trace.
+    /// Where a fact that names no session goes: to its trace's session, or else to the first
+    /// process that reported the trace.
     pub fn address_of_stray(&mut self, ledgers: &Ledgers, trace: Key, process: Key) -> Key {
         if ledgers.find(trace).is_some() {
             return trace;
