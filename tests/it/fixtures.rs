@@ -20,24 +20,37 @@ pub fn path(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
 }
 
+/// At any depth, in order of name.
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for entry in folder.read_dir().unwrap() {
+        let path = entry.unwrap().path();
+        if path.is_dir() {
+            files.extend(files_under(&path));
+        } else {
+            files.push(path);
+        }
+    }
+    files.sort();
+    files
+}
+
+/// Every view that an `expect.json` describes.
 pub fn views() -> Vec<View> {
-    let folders = |folder: PathBuf| {
-        folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path())
-    };
     let mut views = Vec::new();
-    for recording in
-        folders(path("")).flat_map(folders).filter(|folder| folder.join("expect.json").exists())
-    {
-        let expectations: Value =
-            serde_json::from_slice(&std::fs::read(recording.join("expect.json")).unwrap()).unwrap();
+    for file in files_under(&path("")) {
+        if !file.ends_with("expect.json") {
+            continue;
+        }
+        let recording = file.parent().unwrap();
+        let expectations: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
         for (view, expected) in expectations.as_object().unwrap() {
-            let inputs = expected["inputs"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(|input| recording.join(input.as_str().unwrap()));
-            let name = format!("{} [{view}]", recording.strip_prefix(path("")).unwrap().display());
-            views.push(View { name, inputs: inputs.collect(), expected: expected.clone() });
+            let names = expected["inputs"].as_array().unwrap();
+            views.push(View {
+                name: format!("{} [{view}]", recording.strip_prefix(path("")).unwrap().display()),
+                inputs: names.iter().map(|name| recording.join(name.as_str().unwrap())).collect(),
+                expected: expected.clone(),
+            });
         }
     }
     views.sort_by(|a, b| a.name.cmp(&b.name));
@@ -48,8 +61,8 @@ pub fn views() -> Vec<View> {
 /// Everything that `read` observes, with the bodies that it refers to.
 pub fn observe(read: impl FnOnce(&Inlet)) -> (Batch, Arc<Bodies>) {
     let batch = Arc::new(Mutex::new(Batch::new()));
-    let (collected, bodies) =
-        (batch.clone(), Arc::new(Bodies::new(Some(Bodies::DEFAULT_CAP), None)));
+    let bodies = Arc::new(Bodies::new(Some(Bodies::DEFAULT_CAP), None));
+    let collected = batch.clone();
     let deliver = move |delivery: Delivery| collected.lock().unwrap().extend(delivery.into_batch());
     read(&Inlet { registry: &REGISTRY, bodies: bodies.clone(), deliver: Arc::new(deliver) });
     (std::mem::take(&mut batch.lock().unwrap()), bodies)

@@ -1,17 +1,18 @@
 //! Damaged inputs, and random keys at random sizes. Seeded and quick; `FUZZ_ROUNDS` makes it a long
 //! run.
 
-use std::io::Read;
+use std::io::{Cursor, Read};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crossterm::event::{Event, KeyCode, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::{Value, json};
+use spanwatch_ingest::transport::stream::read_stream;
 use spanwatch_model::{Session, Time};
 
-use crate::fixtures;
-use crate::fixtures::much_later;
+use crate::fixtures::{self, much_later};
 use crate::properties::below;
 use crate::screens::{Stage, snapshot_of};
 
@@ -24,29 +25,32 @@ pub fn rounds() -> impl Iterator<Item = (u64, TestRng)> {
 
 /// Every fixture that is a sequence of records, inflated.
 fn samples() -> Vec<(PathBuf, Vec<u8>)> {
-    let mut paths = vec![fixtures::path("")];
     let mut samples = Vec::new();
-    while let Some(path) = paths.pop() {
-        paths.extend(path.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path()));
-        let mut bytes = Vec::new();
-        match path.extension().and_then(|extension| extension.to_str()) {
-            Some("gz") => flate2::read::MultiGzDecoder::new(std::fs::File::open(&path).unwrap())
-                .read_to_end(&mut bytes),
-            Some("jsonl" | "sse") => std::fs::File::open(&path).unwrap().read_to_end(&mut bytes),
+    for path in fixtures::files_under(&fixtures::path("")) {
+        let file = std::fs::File::open(&path).unwrap();
+        let mut input: Box<dyn Read> = match path.extension().and_then(|it| it.to_str()) {
+            Some("gz") => Box::new(flate2::read::MultiGzDecoder::new(file)),
+            Some("jsonl" | "sse") => Box::new(file),
             _ => continue,
+        };
+        let mut bytes = Vec::new();
+        input.read_to_end(&mut bytes).unwrap();
+        if !bytes.is_empty() {
+            samples.push((path, bytes));
         }
-        .unwrap();
-        samples.extend((!bytes.is_empty()).then_some((path, bytes)));
     }
-    samples.sort();
     samples
 }
 
 fn damage_bytes(bytes: &mut Vec<u8>, rng: &mut TestRng) {
     for _ in 0..1 + bytes.len() / 2000 {
-        let (at, from) = (below(bytes.len(), rng), below(bytes.len(), rng));
+        let at = below(bytes.len(), rng);
+        let from = below(bytes.len(), rng);
         match below(20, rng) {
-            0 => drop(bytes.splice(at..at, bytes[from..(from + 200).min(bytes.len())].to_vec())),
+            0 => {
+                let repeated = bytes[from..(from + 200).min(bytes.len())].to_vec();
+                bytes.splice(at..at, repeated);
+            }
             1..8 => bytes[at] = bytes[from],
             _ => bytes[at] = rng.next_u32() as u8,
         }
@@ -70,21 +74,28 @@ fn damage_value(value: &mut Value, rng: &mut TestRng) {
         json!("9999-12-30T00:00:00Z"),
         json!("2262-01-01T00:00:00Z"),
     ];
-    match value {
-        _ if below(40, rng) == 0 => *value = odd[below(odd.len(), rng)].clone(),
-        Value::Array(items) => items.iter_mut().for_each(|item| damage_value(item, rng)),
-        Value::Object(members) => members.values_mut().for_each(|member| damage_value(member, rng)),
-        _ => {}
+    if below(40, rng) == 0 {
+        *value = odd[below(odd.len(), rng)].clone();
+    } else if let Value::Array(items) = value {
+        for item in items {
+            damage_value(item, rng);
+        }
+    } else if let Value::Object(members) = value {
+        for member in members.values_mut() {
+            damage_value(member, rng);
+        }
     }
 }
 
 fn damage_records(bytes: &[u8], rng: &mut TestRng) -> Vec<u8> {
-    let damage = |line: &str| {
-        let mut record: Value = serde_json::from_str(line.trim_start_matches("data:")).ok()?;
-        damage_value(&mut record, rng);
-        Some(format!("{record}\n"))
-    };
-    String::from_utf8_lossy(bytes).lines().filter_map(damage).collect::<String>().into()
+    let mut damaged = String::new();
+    for line in String::from_utf8_lossy(bytes).lines() {
+        if let Ok(mut record) = serde_json::from_str(line.trim_start_matches("data:")) {
+            damage_value(&mut record, rng);
+            damaged += &format!("{record}\n");
+        }
+    }
+    damaged.into()
 }
 
 fn assert_sound(session: &Session, context: &str) {
@@ -105,76 +116,73 @@ fn damaged_input_still_gives_a_sound_tree_and_a_screen() {
             } else {
                 damage_bytes(&mut bytes, &mut rng);
             }
-            let read = |inlet: &_| {
-                drop(spanwatch_ingest::transport::stream::read_stream(
-                    std::io::Cursor::new(bytes),
-                    "test",
-                    Some(0),
-                    false,
-                    inlet,
-                ))
-            };
-            let (batch, bodies) = fixtures::observe(read);
-            let snapshot = snapshot_of(batch, much_later());
-            snapshot.sessions.iter().for_each(|session| {
-                assert_sound(session, &format!("{} with seed {seed}", path.display()))
+            let (batch, bodies) = fixtures::observe(|inlet| {
+                // Input that is too damaged to be recognised is refused, which is fine.
+                read_stream(Cursor::new(bytes), "test", Some(0), false, inlet).ok();
             });
-            assert!(
-                !Stage::new(snapshot, bodies, much_later())
-                    .screen(120, 20)
-                    .contains(|c: char| c.is_control() && c != '\n')
-            );
+            let snapshot = snapshot_of(batch, much_later());
+            let context = format!("{} with seed {seed}", path.display());
+            for session in &snapshot.sessions {
+                assert_sound(session, &context);
+            }
+            let screen = Stage::new(snapshot, bodies, much_later()).screen(120, 20);
+            assert!(!screen.contains(|c: char| c.is_control() && c != '\n'), "{context}");
         }
     }
 }
 
 #[test]
 fn every_key_is_safe_in_every_state_and_size() {
+    let views = fixtures::views();
+    for (_, mut rng) in rounds() {
+        for _ in 0..4 {
+            let view = &views[below(views.len(), &mut rng)];
+            let (batch, bodies) = fixtures::observe_paths(&view.inputs);
+            let mut stage = Stage::new(snapshot_of(Vec::new(), Time::MIN), bodies, much_later());
+            for step in 0..100 {
+                // The session arrives a fifth at a time, while keys are being pressed.
+                if step % 20 == 5 {
+                    let so_far = batch[..batch.len() * (step + 15) / 100].to_vec();
+                    stage.app.update(snapshot_of(so_far, Time::MIN), stage.now);
+                }
+                let (columns, rows) = if below(3, &mut rng) == 0 { (12, 8) } else { (170, 40) };
+                let width = 1 + below(columns, &mut rng) as u16;
+                let height = 1 + below(rows, &mut rng) as u16;
+                assert_eq!(stage.screen(width, height).lines().count(), usize::from(height));
+
+                let event = if below(6, &mut rng) == 0 {
+                    random_click(columns, rows, &mut rng)
+                } else {
+                    random_key(&mut rng)
+                };
+                stage.now = stage.now + Duration::from_millis(300);
+                stage.app.handle(event, stage.now);
+            }
+        }
+    }
+}
+
+fn random_key(rng: &mut TestRng) -> Event {
     use KeyCode::*;
-    let keys: Vec<KeyCode> = (' '..='~')
-        .map(Char)
-        .chain([Up, Down, Left, Right, PageUp, PageDown, Tab, BackTab, Backspace, Char('请')])
-        .chain([Enter, Esc].repeat(8))
-        .collect();
-    let clicks = [
+    let mut keys: Vec<KeyCode> = (' '..='~').map(Char).collect();
+    keys.extend([Up, Down, Left, Right, PageUp, PageDown, Tab, BackTab, Backspace, Char('请')]);
+    // These two open and close things, so they come more often.
+    keys.extend([Enter, Esc].repeat(8));
+    Event::Key(keys[below(keys.len(), rng)].into())
+}
+
+/// It can land outside the screen, as it does just after a resize.
+fn random_click(columns: usize, rows: usize, rng: &mut TestRng) -> Event {
+    let kinds = [
         MouseEventKind::Down(MouseButton::Left),
         MouseEventKind::Drag(MouseButton::Left),
         MouseEventKind::ScrollUp,
         MouseEventKind::ScrollDown,
     ];
-    let views = fixtures::views();
-    for (_, mut rng) in rounds() {
-        for view in (0..4).map(|_| &views[below(views.len(), &mut rng)]).collect::<Vec<_>>() {
-            let (batch, bodies) = fixtures::observe_paths(&view.inputs);
-            let mut stage = Stage::new(snapshot_of(Vec::new(), Time::MIN), bodies, much_later());
-            for step in 0..100 {
-                if step % 20 == 5 {
-                    stage.app.update(
-                        snapshot_of(batch[..batch.len() * (step + 15) / 100].to_vec(), Time::MIN),
-                        stage.now,
-                    );
-                }
-                let (width, height) = if below(3, &mut rng) == 0 { (12, 8) } else { (170, 40) };
-                let [width, height, column, row] =
-                    [width, height, width, height].map(|limit| below(limit, &mut rng) as u16);
-                assert_eq!(
-                    stage.screen(width + 1, height + 1).lines().count(),
-                    usize::from(height) + 1
-                );
-                let mouse = MouseEvent {
-                    kind: clicks[below(4, &mut rng)],
-                    column,
-                    row,
-                    modifiers: KeyModifiers::NONE,
-                };
-                let event = if below(6, &mut rng) == 0 {
-                    Event::Mouse(mouse)
-                } else {
-                    Event::Key(keys[below(keys.len(), &mut rng)].into())
-                };
-                stage.now = stage.now + std::time::Duration::from_millis(300);
-                stage.app.handle(event, stage.now);
-            }
-        }
-    }
+    Event::Mouse(MouseEvent {
+        kind: kinds[below(kinds.len(), rng)],
+        column: below(columns, rng) as u16,
+        row: below(rows, rng) as u16,
+        modifiers: KeyModifiers::NONE,
+    })
 }

@@ -9,8 +9,7 @@ use spanwatch_report::export::ExportFormat;
 use spanwatch_ui::Command;
 use spanwatch_ui::pages::diff::Diff;
 
-use crate::fixtures;
-use crate::fixtures::much_later;
+use crate::fixtures::{self, much_later};
 use crate::screens::{Stage, snapshot_of};
 
 const STUCK: &str = "synthetic-insight/stuck.jsonl";
@@ -24,12 +23,13 @@ fn ordinary_recordings_raise_no_alarm_and_their_time_adds_up() {
                 let length = turn.root().end().unwrap_or(much_later()).since(turn.start());
                 assert_eq!(turn.time_split(much_later()).total(), length, "{}", view.name);
             }
-            let is_true =
-                |rule: &Rule| matches!(rule, Rule::Retries { .. }) && session.totals.llm_errors > 0;
-            let rules = session.findings(much_later()).into_iter().map(|finding| finding.rule);
-            alarms.extend(
-                rules.filter(|rule| !is_true(rule)).map(|rule| format!("{}: {rule:?}", view.name)),
-            );
+            for finding in session.findings(much_later()) {
+                let is_true =
+                    matches!(finding.rule, Rule::Retries { .. }) && session.totals.llm_errors > 0;
+                if !is_true {
+                    alarms.insert(format!("{}: {:?}", view.name, finding.rule));
+                }
+            }
         }
     }
     assert_eq!(alarms, BTreeSet::new());
@@ -63,14 +63,9 @@ fn the_status_line_says_looping_with_no_key() {
         sessions: [std::sync::Arc::new(whole.at(now))].into_iter().collect(),
         ..Snapshot::default()
     };
-    assert!(
-        Stage::new(snapshot, bodies, now)
-            .screen(60, 20)
-            .lines()
-            .nth(1)
-            .unwrap()
-            .contains("looping ×7")
-    );
+    let screen = Stage::new(snapshot, bodies, now).screen(60, 20);
+    let status_line = screen.lines().nth(1).unwrap();
+    assert!(status_line.contains("looping ×7"), "{screen}");
 }
 
 #[test]

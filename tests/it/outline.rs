@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use spanwatch_model::{Author, Batch, Field, Node, Precision, Session, WaitReason, World};
+use spanwatch_model::{Author, Batch, Field, Node, Precision, Session, Time, WaitReason, World};
 
 use crate::fixtures::much_later;
 
@@ -22,40 +22,38 @@ pub fn of_sessions<'a>(sessions: impl IntoIterator<Item = &'a Arc<Session>>) -> 
 }
 
 pub fn of_session(session: &Session) -> String {
-    let (totals, about) = (&session.totals, &session.about);
-    let mut text =
-        format!("{} {} {}", about.agent.get().unwrap_or("?"), session.id(), session.state.name());
-    writeln!(
-        text,
-        ": {} requests, {} errors, {:?} tokens",
+    let agent = session.about.agent.get().unwrap_or("?");
+    let totals = &session.totals;
+    let mut text = format!(
+        "{agent} {} {}: {} requests, {} errors, {:?} tokens\n",
+        session.id(),
+        session.state.name(),
         totals.llm_requests,
         totals.llm_errors,
         totals.tokens.total()
-    )
-    .unwrap();
+    );
     for node in session.nodes() {
-        let since_start =
-            |time: spanwatch_model::Time| time.since(session.start().unwrap()).as_millis();
-        let said = [Field::Prompt, Field::Input, Field::Reply]
-            .into_iter()
-            .find_map(|field| node.preview(field));
-        let end = node.end().map(|end| since_start(end).to_string()).unwrap_or_default();
-        let label =
-            [node.name(), said.unwrap_or_default().lines().next().unwrap_or_default()].join(" ");
-        let indent = 2 + 2 * node.depth() as usize;
-        let remarks = remarks(&node).join(", ");
-        let status = node.status().name();
-        writeln!(
-            text,
-            "{:indent$}{:?} {status} {}..{end} {} [{remarks}]",
-            "",
-            node.kind(),
-            since_start(node.start()),
-            label.trim()
-        )
-        .unwrap();
+        let indent = "  ".repeat(1 + node.depth() as usize);
+        writeln!(text, "{indent}{}", line(&node, session.start().unwrap())).unwrap();
     }
     text.replace(" []\n", "\n").replace('"', "")
+}
+
+/// Times are in milliseconds since `origin`.
+fn line(node: &Node, origin: Time) -> String {
+    let millis = |time: Time| time.since(origin).as_millis().to_string();
+    let start = millis(node.start());
+    let end = node.end().map(millis).unwrap_or_default();
+    let mut texts = [Field::Prompt, Field::Input, Field::Reply].into_iter();
+    let said = texts.find_map(|field| node.preview(field)).unwrap_or_default();
+    let label = format!("{} {}", node.name(), said.lines().next().unwrap_or_default());
+    let remarks = remarks(node).join(", ");
+    format!(
+        "{:?} {} {start}..{end} {} [{remarks}]",
+        node.kind(),
+        node.status().name(),
+        label.trim()
+    )
 }
 
 /// What sets a node apart from the plain one of its kind.

@@ -1,12 +1,14 @@
 //! At any moment the tree, totals and prompts are what they were then.
 
-use spanwatch_model::{Session, Time};
+use std::time::Duration;
 
-use crate::fixtures::much_later;
+use spanwatch_model::{Kind, Session, Time};
+
+use crate::fixtures::{self, much_later};
 use crate::fuzz::rounds;
+use crate::outline;
 use crate::properties::below;
 use crate::screens::{Stage, snapshot_of};
-use crate::{fixtures, outline};
 
 #[test]
 fn a_rewound_session_has_nothing_from_the_future() {
@@ -18,35 +20,29 @@ fn a_rewound_session_has_nothing_from_the_future() {
                 .map(|_| start + last.since(start).mul_f64(below(1000, &mut rng) as f64 / 1000.0))
                 .collect();
             moments.sort();
-            let mut played: Option<Session> = None;
+            let mut earlier: Option<Session> = None;
             for moment in moments {
-                let sought = session.at(moment);
-                // Nothing is from the future, and whatever had begun by the previous moment is
-                // still there.
-                assert!(
-                    sought
-                        .nodes()
-                        .all(|node| node.start() <= moment
-                            && node.end().is_none_or(|end| end <= moment)),
-                    "{}",
-                    view.name
-                );
-                assert!(sought.nodes().all(|node| !node.is_open()
-                    || node.usage().is_none()
-                    || node.kind() != spanwatch_model::Kind::Request));
-                if let Some(earlier) = played.replace(sought.clone()) {
-                    assert!(
-                        earlier.totals.tokens.total() <= sought.totals.tokens.total()
-                            && earlier.nodes().count() <= sought.nodes().count()
-                    );
+                let past = session.at(moment);
+                assert_nothing_after(&past, moment, &view.name);
+                // Whatever had begun by the previous moment is still there.
+                if let Some(earlier) = &earlier {
+                    assert!(earlier.totals.tokens.total() <= past.totals.tokens.total());
+                    assert!(earlier.nodes().count() <= past.nodes().count());
                 }
+                earlier = Some(past);
             }
-            assert_eq!(
-                outline::of_session(&session.at(last)),
-                outline::of_session(session),
-                "{}",
-                view.name
-            );
+            let at_the_end = outline::of_session(&session.at(last));
+            assert_eq!(at_the_end, outline::of_session(session), "{}", view.name);
+        }
+    }
+}
+
+fn assert_nothing_after(session: &Session, moment: Time, name: &str) {
+    for node in session.nodes() {
+        assert!(node.start() <= moment, "{name}");
+        assert!(node.end().is_none_or(|end| end <= moment), "{name}");
+        if node.kind() == Kind::Request && node.is_open() {
+            assert_eq!(node.usage(), None, "{name}");
         }
     }
 }
@@ -55,18 +51,20 @@ fn a_rewound_session_has_nothing_from_the_future() {
 fn seeking_to_a_time_equals_playing_up_to_it() {
     let views = fixtures::views();
     for (_, mut rng) in rounds() {
-        for view in (0..4).map(|_| &views[below(views.len(), &mut rng)]).collect::<Vec<_>>() {
+        for _ in 0..4 {
+            let view = &views[below(views.len(), &mut rng)];
             let (batch, bodies) = fixtures::observe_paths(&view.inputs);
-            let [mut played, mut sought] = [(); 2].map(|()| {
-                Stage::new(snapshot_of(batch.clone(), much_later()), bodies.clone(), much_later())
-            });
-            for stage in [&mut played, &mut sought] {
+            let replay = || {
+                let snapshot = snapshot_of(batch.clone(), much_later());
+                let mut stage = Stage::new(snapshot, bodies.clone(), much_later());
                 stage.app.replay();
                 stage.press("i");
-            }
+                stage
+            };
+            let mut played = replay();
+            let mut sought = replay();
             for _ in 0..8 {
-                played.now =
-                    played.now + std::time::Duration::from_millis(below(700, &mut rng) as u64);
+                played.now = played.now + Duration::from_millis(below(700, &mut rng) as u64);
                 played.screen(120, 40);
             }
             sought.now = played.now;
