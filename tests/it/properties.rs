@@ -1,14 +1,19 @@
-//! Any order, duplication or chunking of the input gives the same tree, and so does deriving it bit
-//! by bit.
+//! Any order, duplication or chunking of the input gives the same sessions, and so does deriving
+//! them bit by bit.
 
-use std::io::Read;
+mod account;
+mod before_readers;
+mod recording;
+
+use std::io::{Cursor, Read};
 
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use spanwatch_model::{Batch, World};
+use spanwatch_ingest::transport::stream::read_stream;
+use spanwatch_model::{Batch, Time};
 
-use crate::fixtures::much_later;
-use crate::{fixtures, outline};
+use self::account::assert_same;
+use crate::fixtures::{self, much_later};
 
 const ROUNDS: u8 = 4;
 
@@ -20,10 +25,18 @@ pub fn below(limit: usize, rng: &mut TestRng) -> usize {
     rng.next_u32() as usize % limit
 }
 
+fn shuffle<T>(items: &mut [T], rng: &mut TestRng) {
+    items.sort_by_cached_key(|_| rng.next_u32());
+}
+
 fn shuffled_with_repeats(batch: &Batch, rng: &mut TestRng) -> Batch {
-    let repeats: Batch = batch.iter().filter(|_| below(3, rng) == 0).cloned().collect();
-    let mut all = [batch.clone(), repeats].concat();
-    all.sort_by_cached_key(|_| rng.next_u32());
+    let mut all = batch.clone();
+    for observation in batch {
+        if below(3, rng) == 0 {
+            all.push(observation.clone());
+        }
+    }
+    shuffle(&mut all, rng);
     all
 }
 
@@ -31,50 +44,49 @@ fn shuffled_with_repeats(batch: &Batch, rng: &mut TestRng) -> Batch {
 fn order_and_repetition_make_no_difference() {
     for view in fixtures::views() {
         let (batch, _) = fixtures::observe_paths(&view.inputs);
-        let expected = outline::of(batch.clone());
+        let expected = account::of(batch.clone());
         for mut rng in rounds() {
-            assert_eq!(
-                outline::of(shuffled_with_repeats(&batch, &mut rng)),
-                expected,
-                "{}",
-                view.name
-            );
+            let actual = account::of(shuffled_with_repeats(&batch, &mut rng));
+            assert_same(&expected, &actual, &view.name);
         }
     }
 }
 
-/// Every prefix is checked, so a turn that should have been derived again and was not is caught
-/// when it happens.
 #[test]
 fn incremental_derivation_equals_full_derivation() {
     for view in fixtures::views() {
-        let (batch, _) = fixtures::observe_paths(&view.inputs);
+        let (mut batch, _) = fixtures::observe_paths(&view.inputs);
         for (round, mut rng) in rounds().take(2).enumerate() {
-            let batch =
-                if round == 0 { batch.clone() } else { shuffled_with_repeats(&batch, &mut rng) };
-            let (mut world, mut added) = (World::default(), 0);
-            while added < batch.len() {
-                let upto = (added + 1 + below(batch.len() / 6 + 1, &mut rng)).min(batch.len());
-                world.add(batch[added..upto].to_vec(), None);
-                added = upto;
-                // Sessions are open until late in the input, and over from then on.
-                let now = if added * 4 > batch.len() * 3 {
-                    much_later()
-                } else {
-                    spanwatch_model::Time::MIN
-                };
-                let mut whole = World::default();
-                whole.add(batch[..added].to_vec(), None);
-                let [step_by_step, at_once] = [&mut world, &mut whole]
-                    .map(|world| outline::of_sessions(&world.sessions(now)));
-                assert_eq!(step_by_step, at_once, "{} after {added}", view.name);
+            if round > 0 {
+                batch = shuffled_with_repeats(&batch, &mut rng);
             }
+            check_step_by_step(&batch, &view.name, &mut rng);
         }
+    }
+}
+
+/// Every step is checked, so a turn that should have been derived again and was not is caught when
+/// it happens.
+fn check_step_by_step(batch: &Batch, name: &str, rng: &mut TestRng) {
+    let mut step_by_step = account::priced_world();
+    let mut added = 0;
+    while added < batch.len() {
+        let upto = (added + 1 + below(batch.len() / 6 + 1, rng)).min(batch.len());
+        step_by_step.add(batch[added..upto].to_vec(), None);
+        added = upto;
+        let mut at_once = account::priced_world();
+        at_once.add(batch[..added].to_vec(), None);
+
+        // Sessions are open until late in the input, and over from then on.
+        let now = if added * 4 > batch.len() * 3 { much_later() } else { Time::MIN };
+        let expected = account::of_world(&mut at_once, now);
+        let actual = account::of_world(&mut step_by_step, now);
+        assert_same(&expected, &actual, &format!("{name} after {added}"));
     }
 }
 
 struct Trickle {
-    bytes: std::io::Cursor<Vec<u8>>,
+    bytes: Cursor<Vec<u8>>,
     largest: usize,
     rng: TestRng,
 }
@@ -94,32 +106,18 @@ fn chunking_makes_no_difference() {
     let names = [
         "claude-code/agent-sdk/stream.jsonl",
         "claude-code/http-json/otlp.spanwatch.gz",
-        "claude-code/interactive-permission/home/.claude/projects/-home-dev-project/4646373b-d389-49f2-a190-0a611bec2cf3.jsonl",
+        "claude-code/interactive-permission/home/.claude/projects/-home-dev-project/\
+         4646373b-d389-49f2-a190-0a611bec2cf3.jsonl",
     ];
     for path in names.map(fixtures::path) {
-        let expected = outline::of(fixtures::observe_paths(std::slice::from_ref(&path)).0);
+        let expected = account::of(fixtures::observe_paths(std::slice::from_ref(&path)).0);
         for (largest, rng) in [3, 64, 700, 9000].into_iter().zip(rounds()) {
-            let input = Trickle {
-                bytes: std::io::Cursor::new(std::fs::read(&path).unwrap()),
-                largest,
-                rng,
-            };
+            let input = Trickle { bytes: Cursor::new(std::fs::read(&path).unwrap()), largest, rng };
             let (batch, _) = fixtures::observe(|inlet| {
-                spanwatch_ingest::transport::stream::read_stream(
-                    input,
-                    "test",
-                    Some(0),
-                    false,
-                    inlet,
-                )
-                .unwrap()
+                read_stream(input, "test", Some(0), false, inlet).unwrap()
             });
-            assert_eq!(
-                outline::of(batch),
-                expected,
-                "{} in chunks of up to {largest}",
-                path.display()
-            );
+            let context = format!("{} in chunks of up to {largest}", path.display());
+            assert_same(&expected, &account::of(batch), &context);
         }
     }
 }
