@@ -19,36 +19,31 @@ fn stdout(output: Output) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
+/// A sorted line for each session, with what an export must keep of it.
+fn digest(summary: &Value) -> Vec<String> {
+    let mut lines = Vec::new();
+    for session in summary["sessions"].as_array().unwrap() {
+        let count = |list: &str| session[list].as_array().unwrap().len();
+        let totals = &session["totals"];
+        let figures = [&totals["llm_requests"], &totals["llm_errors"], &totals["tokens"]["input"]];
+        // An eval attempt in which nothing ran is a session only by its verdict, which an export
+        // leaves out.
+        let has_work = count("user_prompts") + count("tool_calls") > 0
+            || figures.iter().any(|figure| figure.as_u64() > Some(0));
+        if has_work {
+            let kept =
+                json!([session["id"], totals, count("user_prompts"), count("human_prompts")]);
+            lines.push(kept.to_string());
+        }
+    }
+    lines.sort();
+    lines
+}
+
 #[test]
 fn recordings_read_back_from_otlp_to_the_same_totals() {
     let sandbox = Sandbox::new();
     let exported = sandbox.home().join("exported.json");
-    let digest = |summary: &Value| {
-        let count = |session: &Value, list: &str| session[list].as_array().unwrap().len();
-        // An eval attempt in which nothing ran is a session only by its verdict, which an export
-        // leaves out.
-        let has_work = |s: &&Value| {
-            let counts = [
-                &s["totals"]["llm_requests"],
-                &s["totals"]["llm_errors"],
-                &s["totals"]["tokens"]["input"],
-            ];
-            count(s, "user_prompts") + count(s, "tool_calls") > 0
-                || counts.iter().any(|n| n.as_u64() > Some(0))
-        };
-        let session = |s: &Value| {
-            json!([s["id"], s["totals"], count(s, "user_prompts"), count(s, "human_prompts")])
-        };
-        let mut sessions: Vec<String> = summary["sessions"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter(has_work)
-            .map(|s| session(s).to_string())
-            .collect();
-        sessions.sort();
-        sessions
-    };
     let mut faults = Vec::new();
     let views = fixtures::views();
     let by_recording = views.chunk_by(|a, b| a.name.split(' ').next() == b.name.split(' ').next());
@@ -67,9 +62,11 @@ fn recordings_read_back_from_otlp_to_the_same_totals() {
         let only = |these: &[String], those: &[String]| {
             these.iter().find(|one| !those.contains(one)).cloned()
         };
-        faults.extend((before != after).then(|| {
-            format!("{}\n{:?}\n{:?}", view.name, only(&before, &after), only(&after, &before))
-        }));
+        if before != after {
+            let lost = only(&before, &after);
+            let gained = only(&after, &before);
+            faults.push(format!("{}\n{lost:?}\n{gained:?}", view.name));
+        }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n").replace('\\', ""));
 }
@@ -82,7 +79,8 @@ fn the_conventions_alone_carry_the_requests_calls_and_tokens() {
         stdout(sandbox.command(["export", "--format", "otlp"]).args(&source).output().unwrap());
     let foreign = sandbox.home().join("foreign.json");
     std::fs::write(&foreign, otlp.replace("spanwatch", "other")).unwrap();
-    let [before, after] = [sandbox.summary(&source), sandbox.summary(&[foreign])];
+    let before = sandbox.summary(&source);
+    let after = sandbox.summary(&[foreign]);
     for figure in ["llm_requests", "tool_calls", "subagents", "tokens"] {
         assert_eq!(before["totals"][figure], after["totals"][figure], "{figure}");
     }
@@ -133,8 +131,8 @@ fn slices_on_one_thread_of_a_trace_nest() {
         &[fixtures::path("claude-code/subagent-background")],
     );
     let slices = trace["traceEvents"].as_array().unwrap().iter().filter(|event| event["ph"] == "X");
-    let [start, length] =
-        ["ts", "dur"].map(|key| move |slice: &Value| slice[key].as_u64().unwrap());
+    let start = |slice: &Value| slice["ts"].as_u64().unwrap();
+    let length = |slice: &Value| slice["dur"].as_u64().unwrap();
     let slices: Vec<_> =
         slices.map(|s| ((&s["pid"], &s["tid"]), start(s), start(s) + length(s))).collect();
     assert!(slices.len() > 15);

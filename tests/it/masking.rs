@@ -40,9 +40,10 @@ fn transcript(sandbox: &Sandbox, prompt: &str, lines: Vec<Value>) -> PathBuf {
 
 fn call(id: &str, tool: &str, input: Value, output: &str) -> Vec<Value> {
     let asked = json!({"type": "tool_use", "id": id, "name": tool, "input": input});
+    let reply = json!({"id": id, "role": "assistant", "model": "claude", "content": [asked]});
     let result = json!({"type": "tool_result", "tool_use_id": id, "content": output});
     vec![
-        json!({"type": "assistant", "message": {"id": id, "role": "assistant", "model": "claude", "content": [asked]}}),
+        json!({"type": "assistant", "message": reply}),
         json!({"type": "user", "message": {"role": "user", "content": [result]}}),
     ]
 }
@@ -55,7 +56,8 @@ fn printed(sandbox: &Sandbox, way: &[&str], flags: &[&str], path: &Path) -> Stri
 
 #[test]
 fn no_way_out_has_a_secret_unless_asked() {
-    let (sandbox, secret) = (Sandbox::new(), secret());
+    let sandbox = Sandbox::new();
+    let secret = secret();
     let setting = format!("AZURE_OPENAI_KEY={secret}");
     let lines = [
         call(
@@ -82,7 +84,8 @@ fn no_way_out_has_a_secret_unless_asked() {
 
 #[test]
 fn events_mask_a_secret_that_their_first_words_cut_in_two() {
-    let (sandbox, secret) = (Sandbox::new(), secret());
+    let sandbox = Sandbox::new();
+    let secret = secret();
     let text = format!("{} \"postgres://app:{secret}@db\"", "x".repeat(62));
     let path = transcript(&sandbox, &text, call("t1", "Bash", json!({"command": text}), &text));
     assert_eq!(

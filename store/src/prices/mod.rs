@@ -7,9 +7,10 @@ mod table;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Mutex, PoisonError, mpsc};
 
-pub use card::Card;
 use spanwatch_model::{Cost, PriceList, Prices, Purchase, Time, Usage};
-use table::Listing;
+
+pub use self::card::Card;
+use self::table::Listing;
 
 /// The `[prices]` table of the config: a card for each model.
 pub type Overrides = BTreeMap<String, Card>;
@@ -23,6 +24,7 @@ const FAST_MODE: [(&str, f64); 4] = [
     ("claude-opus-4-8", 2.0),
     ("claude-opus-5", 2.0),
 ];
+/// What running a request only in the US multiplies the price by.
 const US_ONLY: f64 = 1.1;
 
 /// Every price. Whoever first asks for a model that only the table has waits until that is parsed.
@@ -88,11 +90,14 @@ impl PriceList for List {
     }
 
     fn context_window(&self, model: &str) -> Option<u64> {
+        if model.ends_with("[1m]") {
+            return Some(1_000_000);
+        }
         // The window does not depend on the date or the seller, so any quote will do.
-        let known = self.lock().get(model).and_then(|quotes| Some(quotes.first()?.window()));
-        let window =
-            || self.with_quote(&Purchase::new(model, Time::MAX, Usage::default()), Quote::window);
-        if model.ends_with("[1m]") { Some(1_000_000) } else { known.unwrap_or_else(window) }
+        if let Some(quote) = self.lock().get(model).and_then(|quotes| quotes.first()) {
+            return quote.window();
+        }
+        self.with_quote(&Purchase::new(model, Time::MAX, Usage::default()), Quote::window)
     }
 }
 
@@ -117,12 +122,8 @@ impl List {
 
     fn with_quote<T>(&self, purchase: &Purchase<'_>, read: impl FnOnce(&Quote) -> T) -> T {
         let mut by_model = self.lock();
-        let terms = (purchase.provider, purchase.service_tier);
-        let fits = |quote: &&mut Quote| {
-            (quote.provider.as_deref(), quote.service_tier.as_deref()) == terms
-        };
-        if let Some(quote) =
-            by_model.get_mut(purchase.model).and_then(|quotes| quotes.iter_mut().find(fits))
+        if let Some(quotes) = by_model.get_mut(purchase.model)
+            && let Some(quote) = quotes.iter_mut().find(|quote| quote.has_terms_of(purchase))
         {
             if matches!(quote.source, Source::Table { period, .. } if period != period_of(purchase))
             {
@@ -137,29 +138,37 @@ impl List {
     }
 
     fn quote(&self, purchase: &Purchase<'_>) -> Quote {
-        let names =
-            [spelling(purchase.model), spelling(names(purchase.model)[1]), family(purchase.model)];
-        let find = |cards: &Overrides, source| {
-            Some((Some(names.iter().find_map(|n| cards.get(n))?.clone()), source))
+        let mut quote = Quote {
+            provider: purchase.provider.map(Into::into),
+            service_tier: purchase.service_tier.map(Into::into),
+            card: None,
+            source: Source::Nowhere,
         };
-        let listed = find(&self.overrides, Source::User)
-            .or_else(|| find(&self.supplement, Source::Supplement));
-        let (card, source) = listed.unwrap_or((None, Source::Nowhere));
-        let (provider, service_tier) =
-            (purchase.provider.map(Into::into), purchase.service_tier.map(Into::into));
-        let mut quote = Quote { provider, service_tier, card, source };
-        match (source, &self.missed) {
-            (Source::Nowhere, Some(missed)) => _ = missed.send(()),
-            (Source::Nowhere, None) => quote.consult_table(purchase),
-            _ => {}
+        if let Some(card) = find_card(&self.overrides, purchase.model) {
+            quote.card = Some(card.clone());
+            quote.source = Source::User;
+        } else if let Some(card) = find_card(&self.supplement, purchase.model) {
+            quote.card = Some(card.clone());
+            quote.source = Source::Supplement;
+        } else if let Some(missed) = &self.missed {
+            // Only the first miss is waited for, so later ones find no receiver.
+            missed.send(()).ok();
+        } else {
+            quote.consult_table(purchase);
         }
         quote
     }
 }
 
 impl Quote {
+    fn has_terms_of(&self, purchase: &Purchase<'_>) -> bool {
+        self.provider.as_deref() == purchase.provider
+            && self.service_tier.as_deref() == purchase.service_tier
+    }
+
     fn consult_table(&mut self, purchase: &Purchase<'_>) {
-        let Some(listing) = Listing::find(names(purchase.model), purchase) else { return };
+        let names = [without_window(purchase.model), bare_name(purchase.model)];
+        let Some(listing) = Listing::find(names, purchase) else { return };
         let current = listing.fingerprint();
         if !matches!(self.source, Source::Table { fingerprint, .. } if fingerprint == current) {
             self.card = Some(listing.card());
@@ -170,6 +179,12 @@ impl Quote {
     fn window(&self) -> Option<u64> {
         self.card.as_ref()?.context_window
     }
+}
+
+/// By the most exact of the model's names that has a card.
+fn find_card<'a>(cards: &'a Overrides, model: &str) -> Option<&'a Card> {
+    let names = [spelling(model), spelling(bare_name(model)), family(model)];
+    names.iter().find_map(|name| cards.get(name))
 }
 
 fn period_of(purchase: &Purchase<'_>) -> i64 {
@@ -186,10 +201,15 @@ fn surcharge(purchase: &Purchase<'_>) -> Option<f64> {
     FAST_MODE.iter().find(|(model, _)| *model == family).map(|(_, factor)| factor * for_region)
 }
 
-/// The name without a window such as `[1m]`, and then also without a route such as `anthropic/`.
-fn names(model: &str) -> [&str; 2] {
-    let routed = model.split('[').next().unwrap_or(model);
-    [routed, routed.rsplit('/').next().unwrap_or(routed)]
+/// The name without a context window such as `[1m]`.
+fn without_window(model: &str) -> &str {
+    model.split_once('[').map_or(model, |(name, _)| name)
+}
+
+/// The name without a window, or a route such as `anthropic/`.
+fn bare_name(model: &str) -> &str {
+    let routed = without_window(model);
+    routed.rsplit_once('/').map_or(routed, |(_, name)| name)
 }
 
 /// Producers write both `opus-4.8` and `opus-4-8`.
@@ -199,14 +219,17 @@ fn spelling(model: &str) -> String {
 
 /// The bare name without the date of its snapshot, which is written `-20250929` or `-2025-09-29`.
 fn family(model: &str) -> String {
-    let name = spelling(names(model)[1]);
-    let undated = ["-20000000", "-2000-00-00"].into_iter().find_map(|shape| {
-        let (rest, date) = name.split_at_checked(name.len().checked_sub(shape.len())?)?;
-        let fits =
-            |(byte, wanted): (u8, u8)| byte == wanted || (wanted == b'0' && byte.is_ascii_digit());
-        date.bytes().zip(shape.bytes()).all(fits).then_some(rest)
-    });
+    let name = spelling(bare_name(model));
+    let undated = without_date(&name, "-20000000").or(without_date(&name, "-2000-00-00"));
     undated.unwrap_or(&name).to_owned()
+}
+
+/// None unless the name ends in this shape, in which `0` stands for any digit.
+fn without_date<'a>(name: &'a str, shape: &str) -> Option<&'a str> {
+    let (rest, date) = name.split_at_checked(name.len().checked_sub(shape.len())?)?;
+    let fits =
+        |(byte, wanted): (u8, u8)| byte == wanted || (wanted == b'0' && byte.is_ascii_digit());
+    if date.bytes().zip(shape.bytes()).all(fits) { Some(rest) } else { None }
 }
 
 #[cfg(test)]

@@ -30,27 +30,30 @@ pub struct Listing<'a> {
 impl<'a> Listing<'a> {
     /// `names` are the ways to write the model, most exact first.
     pub fn find(names: [&'a str; 2], purchase: &'a Purchase<'a>) -> Option<Listing<'a>> {
-        let on_bedrock = names[0].contains("anthropic.").then_some("aws");
+        let mut providers = Vec::new();
+        if purchase.provider.is_some() {
+            providers.push(purchase.provider);
+        }
+        // Bedrock writes `us.anthropic.claude-…`.
+        if names[0].contains("anthropic.") {
+            providers.push(Some("aws"));
+        }
         // A proxy's name is no provider that the table knows, so the last resort is to give none.
-        let providers =
-            [purchase.provider, on_bedrock].into_iter().flatten().map(Some).chain([None]);
-        let mut listings =
-            providers.flat_map(|provider| names.map(|model| Listing { model, provider, purchase }));
-        listings.find(|listing| listing.calculate(&[]).is_some())
+        providers.push(None);
+        for provider in providers {
+            for model in names {
+                let listing = Listing { model, provider, purchase };
+                if listing.calculate(&[]).is_some() {
+                    return Some(listing);
+                }
+            }
+        }
+        None
     }
 
     pub fn card(&self) -> Card {
-        let found = self.calculate(&[]).and_then(|found| {
-            let provider = Calculator::bundled()
-                .providers()
-                .find(|provider| provider.id() == found.provider_id)?;
-            // A reseller falls back on the models of their makers.
-            let mut models = provider
-                .models()
-                .chain(Calculator::bundled().providers().flat_map(|any| any.models()));
-            models.find(|model| model.id() == found.model_id)?.context_window()
-        });
-        let mut card = Card { context_window: found, ..self.rates(SHORTEST_PROMPT) };
+        let mut card =
+            Card { context_window: self.context_window(), ..self.rates(SHORTEST_PROMPT) };
         let mut from = SHORTEST_PROMPT;
         while let Some(above) = self.end_of_tier(from) {
             from = above + 1;
@@ -61,15 +64,21 @@ impl<'a> Listing<'a> {
 
     /// A figure that changes whenever the rates do.
     pub fn fingerprint(&self) -> f64 {
-        let prompt = LONGEST_PROMPT;
-        let (input, output) =
-            ((UsageKey::INPUT_TOKENS, prompt), (UsageKey::OUTPUT_TOKENS, prompt / 3));
         self.usd(&[
-            input,
-            output,
-            (UsageKey::CACHE_READ_TOKENS, prompt / 5),
-            (UsageKey::CACHE_WRITE_TOKENS, prompt / 7),
+            (UsageKey::INPUT_TOKENS, LONGEST_PROMPT),
+            (UsageKey::OUTPUT_TOKENS, LONGEST_PROMPT / 3),
+            (UsageKey::CACHE_READ_TOKENS, LONGEST_PROMPT / 5),
+            (UsageKey::CACHE_WRITE_TOKENS, LONGEST_PROMPT / 7),
         ])
+    }
+
+    fn context_window(&self) -> Option<u64> {
+        let found = self.calculate(&[])?;
+        let table = Calculator::bundled();
+        let provider = table.providers().find(|provider| provider.id() == found.provider_id)?;
+        // A reseller falls back on the models of their makers.
+        let mut models = provider.models().chain(table.providers().flat_map(|any| any.models()));
+        models.find(|model| model.id() == found.model_id)?.context_window()
     }
 
     fn rates(&self, prompt: u64) -> Card {
@@ -108,8 +117,11 @@ impl<'a> Listing<'a> {
         };
         let first = rate(from);
         let differs = |prompt| (rate(prompt) - first).abs() > 1e-6;
-        let (mut same, mut different) =
-            (from, Some(LONGEST_PROMPT).filter(|&longest| differs(longest))?);
+        if !differs(LONGEST_PROMPT) {
+            return None;
+        }
+        let mut same = from;
+        let mut different = LONGEST_PROMPT;
         while different - same > 1 {
             let middle = same.midpoint(different);
             if differs(middle) { different = middle } else { same = middle }
