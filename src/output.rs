@@ -1,9 +1,13 @@
 //! Plain text and JSON for terminals and pipes.
 
 use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::PathBuf;
 
 use anyhow::Result;
+use jiff::tz::TimeZone;
 use rustix::event::{PollFd, PollFlags, poll};
+use serde::Serialize;
+use spanwatch_ingest::api::now;
 use spanwatch_model::Intake;
 use spanwatch_report::{figures, text};
 
@@ -13,6 +17,7 @@ pub fn stdout() -> impl Write {
 
 /// Messages name files and quote input, so they are cleaned like any other outside text.
 pub fn warn(message: &str) {
+    // There is nowhere to report that stderr is closed.
     writeln!(io::stderr(), "{}", text::block(message)).ok();
 }
 
@@ -29,51 +34,36 @@ pub fn when_closed(then: impl FnOnce() + Send + 'static) {
     std::thread::spawn(|| {
         let stdout = io::stdout();
         let mut watched = [PollFd::new(&stdout, PollFlags::empty())];
-        rustix::io::retry_on_intr(|| poll(&mut watched, None)).ok();
-        watched[0].revents().intersects(PollFlags::HUP | PollFlags::ERR).then(then);
+        if let Err(error) = rustix::io::retry_on_intr(|| poll(&mut watched, None)) {
+            log::debug!("cannot watch stdout: {error}");
+        }
+        if watched[0].revents().intersects(PollFlags::HUP | PollFlags::ERR) {
+            then();
+        }
     });
 }
 
-pub fn print_json(value: &serde_json::Value) -> Result<()> {
+pub fn print(text: &[u8]) -> Result<()> {
     let mut out = stdout();
-    writeln!(out, "{}", text::inert_json(&serde_json::to_string_pretty(value)?))?;
+    out.write_all(text)?;
     Ok(out.flush()?)
 }
 
-/// Columns of cleaned text. The first `left` are aligned left, and the rest right.
-pub fn table(out: &mut impl Write, rows: &[Vec<String>], left: usize) -> io::Result<()> {
-    text::columns(rows, left).iter().try_for_each(|row| writeln!(out, "{row}"))
-}
-
-pub fn tokens_json(tokens: &spanwatch_model::Tokens) -> serde_json::Value {
-    serde_json::json!({"input": tokens.input, "output": tokens.output, "cache_read": tokens.cache_read, "cache_write": tokens.cache_write})
-}
-
-pub fn skipped_json(intake: &Intake) -> serde_json::Value {
-    let entry = |((source, reason), skipped): (&(String, String), &spanwatch_model::Skipped)| serde_json::json!({"source": source, "reason": reason, "count": skipped.count, "first_at_byte": skipped.first_at});
-    intake.skipped.iter().map(entry).collect()
-}
-
-pub fn print_skipped(out: &mut impl Write, intake: &Intake) -> io::Result<()> {
-    if !intake.skipped.is_empty() {
-        writeln!(out, "\nSkipped:")?;
-    }
-    intake.skipped.iter().try_for_each(|((source, reason), skipped)| {
-        writeln!(out, "  {}", figures::skipped(source, reason, skipped))
-    })
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    let json = serde_json::to_string_pretty(value)? + "\n";
+    print(text::inert_json(&json).as_bytes())
 }
 
 /// A name in the current folder, by the time of day, that no file has.
-pub fn fresh_name(extension: &str) -> std::path::PathBuf {
-    let stem = figures::local(
-        spanwatch_ingest::api::now(),
-        &jiff::tz::TimeZone::system(),
-        "run-%Y%m%d-%H%M%S",
-    );
-    let name = |copy: u32| {
-        if copy == 1 { format!("{stem}.{extension}") } else { format!("{stem}-{copy}.{extension}") }
-    };
-    (1..).map(name).find(|name| std::fs::symlink_metadata(name).is_err()).unwrap_or_default().into()
+pub fn fresh_name(extension: &str) -> PathBuf {
+    let stem = figures::local(now(), &TimeZone::system(), "run-%Y%m%d-%H%M%S");
+    let mut name = PathBuf::from(format!("{stem}.{extension}"));
+    let mut copy = 1;
+    while name.symlink_metadata().is_ok() {
+        copy += 1;
+        name = format!("{stem}-{copy}.{extension}").into();
+    }
+    name
 }
 
 /// For commands whose output has no place for the list of what was skipped.

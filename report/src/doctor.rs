@@ -1,237 +1,198 @@
 //! The doctor's findings in words and tables, the same on screen and on stdout.
 
 use jiff::tz::TimeZone;
-use spanwatch_model::{Channel, Coverage, Diagnosis, Gap, Intake, Key, Session, Switch};
+use serde_json::{Map, Value};
+use spanwatch_model::{Channel, Diagnosis, Gap, Intake, Key, Session, Switch};
 
 use crate::sheet::{Piece, Row, Sheet, Tone};
 use crate::{figures, label, text};
+
+const PRINTED_WIDTH: usize = 100;
+const MOST_SKIPPED: usize = 200;
 
 /// The switches that close the open gaps, ready to copy: shell commands, or the agent's own
 /// settings format.
 pub fn fixes(session: &Session, diagnosis: &Diagnosis, as_settings: bool) -> String {
     let switches = diagnosis.switches();
-    let variables: Vec<(&str, &str)> =
-        switches.iter().filter_map(|switch| switch.variable()).collect();
-    if let Some(file) = session
-        .about
-        .settings_file
-        .filter(|_| as_settings && variables.len() == switches.len() && !variables.is_empty())
+    if as_settings
+        && let Some(file) = session.about.settings_file
+        && let Some(settings) = settings_json(file.key, &switches)
     {
-        let env: serde_json::Map<_, _> =
-            variables.into_iter().map(|(name, value)| (name.to_owned(), value.into())).collect();
-        return format!("{:#}\n", serde_json::json!({file.key: env}));
+        return settings;
     }
-    let line = |switch: &&Switch| match switch.setting {
-        setting if switch.variable().is_some() => format!("export {setting}\n"),
-        setting if setting.starts_with("unset ") => format!("{setting}\n"),
-        setting => format!("# {setting}\n"),
-    };
-    switches.iter().map(line).collect()
+    switches.into_iter().map(shell_line).collect()
+}
+
+/// None unless there are switches, and each is a variable.
+fn settings_json(key: &str, switches: &[&'static Switch]) -> Option<String> {
+    if switches.is_empty() {
+        return None;
+    }
+    let mut variables = Map::new();
+    for switch in switches {
+        let (name, value) = switch.variable()?;
+        variables.insert(name.to_owned(), value.into());
+    }
+    let settings = Value::from_iter([(key, variables)]);
+    Some(format!("{settings:#}\n"))
+}
+
+fn shell_line(switch: &'static Switch) -> String {
+    let setting = switch.setting;
+    if switch.variable().is_some() {
+        format!("export {setting}\n")
+    } else if setting.starts_with("unset ") {
+        format!("{setting}\n")
+    } else {
+        format!("# {setting}\n")
+    }
+}
+
+/// What `spanwatch doctor` prints about these sessions. `as_settings` is that of [`fixes`].
+pub fn sheet(diagnoses: &[(&Session, Diagnosis)], intake: &Intake, as_settings: bool) -> Sheet {
+    let mut sheet = Sheet::new(PRINTED_WIDTH);
+    for (session, diagnosis) in diagnoses {
+        let agent = session.about.agent.get().unwrap_or("?");
+        let title = session.title().unwrap_or_default();
+        sheet.heading(&format!("== {agent} {} {title}", session.id()));
+        sheet.session(session, diagnosis, &fixes(session, diagnosis, as_settings));
+    }
+    if diagnoses.is_empty() {
+        sheet.heading("No sessions.");
+    }
+    sheet.problems(intake);
+    sheet
+}
+
+struct TableRow {
+    cells: Vec<String>,
+    node: Option<Key>,
 }
 
 impl Sheet {
     pub fn session(&mut self, session: &Session, diagnosis: &Diagnosis, fixes: &str) {
         self.heading("What to turn on");
-        if fixes.is_empty() && session.closable_gaps() > 0 {
-            self.say(
-                "  ".into(),
-                "Too early to say: the next export may bring what is missing.",
-                Tone::Muted,
-                None,
-            );
-        } else if fixes.is_empty() {
-            let is_filled =
-                diagnosis.gaps.iter().any(|gap| gap.filled_from == Some(Channel::Transcript));
-            let why = match diagnosis.open_gaps().next() {
-                Some(_) => "No switch would close the gaps below.",
-                None if is_filled => {
-                    "The transcript has filled everything that the telemetry withheld."
-                }
-                None => "Nothing is missing.",
-            };
-            self.say(
-                Piece::new("✓ ", Tone::Good),
-                &format!("Nothing needs turning on. {why}"),
-                Tone::Plain,
-                None,
-            );
+        if !fixes.is_empty() {
+            self.fixes(session, diagnosis, fixes);
+        } else if session.closable_gaps() > 0 {
+            self.aside("Too early to say: the next export may bring what is missing.", None);
         } else {
-            fixes.lines().for_each(|line| {
-                self.rows.push(Row {
-                    pieces: vec![Piece::new(format!("  {line}"), Tone::Code)],
-                    node: None,
-                })
-            });
-            let mut exposed: Vec<&str> =
-                diagnosis.switches().iter().map(|switch| switch.exposes).collect();
-            exposed.dedup();
-            let file = session
-                .about
-                .settings_file
-                .filter(|_| fixes.starts_with('{'))
-                .map(|file| format!("Add it to {}. ", file.path));
-            let warning = format!(
-                "{}This exports, to every collector that the agent sends to: {}.",
-                file.unwrap_or_default(),
-                exposed.join("; ")
-            );
-            self.say("  ".into(), &warning, Tone::Muted, None);
+            let sentence = format!("Nothing needs turning on. {}", why_no_fix(diagnosis));
+            self.item(Piece::new("✓ ", Tone::Good), &sentence);
         }
         if !diagnosis.gaps.is_empty() {
             self.heading("Gaps");
-            diagnosis.gaps.iter().for_each(|gap| self.gap(gap));
+        }
+        for gap in &diagnosis.gaps {
+            self.gap(gap);
         }
         self.coverage(diagnosis);
         self.channels(diagnosis);
     }
 
+    fn fixes(&mut self, session: &Session, diagnosis: &Diagnosis, fixes: &str) {
+        for line in fixes.lines() {
+            self.unwrapped(line, Tone::Code, None);
+        }
+        let mut exposed: Vec<&str> =
+            diagnosis.switches().iter().map(|switch| switch.exposes).collect();
+        exposed.dedup();
+        let exposed = exposed.join("; ");
+        let mut warning =
+            format!("This exports, to every collector that the agent sends to: {exposed}.");
+        let is_settings = fixes.starts_with('{');
+        if is_settings && let Some(file) = session.about.settings_file {
+            warning = format!("Add it to {}. {warning}", file.path);
+        }
+        self.aside(&warning, None);
+    }
+
     pub fn gap(&mut self, gap: &Gap) {
-        let what = format!(
-            "{} {} ×{}",
-            label::field_name(gap.field),
-            gap.cause.name().replace('_', " "),
-            gap.count
-        );
-        match gap.filled_from {
-            Some(channel) => self.say(
-                Piece::new("✓ ", Tone::Good),
-                &format!("{what}, filled from the {}", channel.name()),
-                Tone::Muted,
-                gap.node,
-            ),
-            None => self.say(
-                Piece::new("◌ ", Tone::Gap),
-                &format!("{what}. {}", gap.explanation),
-                Tone::Plain,
-                gap.node,
-            ),
+        let cause = gap.cause.name().replace('_', " ");
+        let what = format!("{} {cause} ×{}", label::field_name(gap.field), gap.count);
+        if let Some(channel) = gap.filled_from {
+            let sentence = format!("{what}, filled from the {}", channel.name());
+            self.say(Piece::new("✓ ", Tone::Good), &sentence, Tone::Muted, gap.node);
+        } else {
+            let sentence = format!("{what}. {}", gap.explanation);
+            self.say(Piece::new("◌ ", Tone::Gap), &sentence, Tone::Plain, gap.node);
         }
     }
 
     fn coverage(&mut self, diagnosis: &Diagnosis) {
-        let row = |(&(field, channel), cell): (&(_, Channel), &Coverage)| {
-            let counts = [cell.present, cell.filled, cell.truncated, cell.redacted, cell.absent];
-            let counts = counts
-                .map(|count| if count == 0 { "·".to_owned() } else { figures::exact(Some(count)) });
-            (
-                [
-                    vec![label::field_name(field).to_owned(), channel.name().to_owned()],
-                    counts.to_vec(),
-                ]
-                .concat(),
-                cell.node,
-            )
-        };
+        let mut rows = Vec::new();
+        for (&(field, channel), cell) in &diagnosis.coverage {
+            let mut cells = vec![label::field_name(field).to_owned(), channel.name().to_owned()];
+            for count in [cell.present, cell.filled, cell.truncated, cell.redacted, cell.absent] {
+                cells.push(if count == 0 { "·".to_owned() } else { figures::exact(Some(count)) });
+            }
+            rows.push(TableRow { cells, node: cell.node });
+        }
         let header = ["field", "channel", "present", "filled", "cut", "redacted", "absent"];
-        self.table("Coverage", &header, 2, diagnosis.coverage.iter().map(row).collect());
+        self.table("Coverage", &header, 2, rows);
     }
 
     fn channels(&mut self, diagnosis: &Diagnosis) {
-        let row = |total: &spanwatch_model::ChannelTotals| {
-            let counts = [total.requests, total.calls, total.tokens.prompt(), total.tokens.output]
-                .map(figures::exact);
-            ([vec![total.channel.name().to_owned()], counts.to_vec()].concat(), None)
-        };
-        self.table(
-            "Totals by channel",
-            &["channel", "requests", "calls", "tokens in", "tokens out"],
-            1,
-            diagnosis.totals.iter().map(row).collect(),
-        );
+        let mut rows = Vec::new();
+        for total in &diagnosis.totals {
+            let cells = vec![
+                total.channel.name().to_owned(),
+                figures::exact(total.requests),
+                figures::exact(total.calls),
+                figures::exact(total.tokens.prompt()),
+                figures::exact(total.tokens.output),
+            ];
+            rows.push(TableRow { cells, node: None });
+        }
+        let header = ["channel", "requests", "calls", "tokens in", "tokens out"];
+        self.table("Totals by channel", &header, 1, rows);
         for difference in diagnosis.totals.iter().flat_map(|total| &total.differences) {
-            self.say("  ".into(), &difference.sentence, Tone::Muted, difference.node);
-        }
-    }
-
-    fn table(
-        &mut self,
-        title: &str,
-        header: &[&str],
-        left: usize,
-        rows: Vec<(Vec<String>, Option<Key>)>,
-    ) {
-        if rows.is_empty() {
-            return;
-        }
-        self.heading(title);
-        let header = header.iter().map(|name| (*name).to_owned()).collect();
-        let (cells, nodes): (Vec<Vec<String>>, Vec<Option<Key>>) =
-            [(header, None)].into_iter().chain(rows).unzip();
-        for (index, (row, node)) in text::columns(&cells, left).into_iter().zip(nodes).enumerate() {
-            let tone = if index == 0 { Tone::Muted } else { Tone::Plain };
-            self.rows.push(Row { pieces: vec![Piece::new(format!("  {row}"), tone)], node });
+            self.aside(&difference.sentence, difference.node);
         }
     }
 
     /// How data is arriving, and what was refused or skipped.
     pub fn intake(&mut self, intake: &Intake, zone: &TimeZone, home: Option<&str>) {
         self.heading("Sources");
-        let light = |on: bool| {
-            if on { Piece::new("● ", Tone::Good) } else { Piece::new("○ ", Tone::Muted) }
-        };
-        let listening = match intake.listening.join(", ") {
-            addresses if addresses.is_empty() => {
-                "Not listening for OTLP. --listen turns that on.".to_owned()
-            }
-            addresses if intake.signals.is_empty() => {
-                format!(
-                    "Listening on {addresses}, and nothing has come. `spanwatch doctor` checks the set-up."
-                )
-            }
-            addresses => format!("Listening on {addresses}"),
-        };
-        self.say(light(!intake.signals.is_empty()), &listening, Tone::Plain, None);
+        self.item(light(!intake.signals.is_empty()), &listening(intake));
         if let Some(forwarding) = &intake.forwarding {
-            self.say(
-                light(forwarding.sent > 0),
-                &figures::forwarding(forwarding),
-                Tone::Plain,
-                None,
-            );
+            self.item(light(forwarding.sent > 0), &figures::forwarding(forwarding));
         }
         for watched in &intake.watched {
+            let path = text::shorten_path(&watched.path, home);
             let state = if watched.exists { "" } else { ": not there" };
-            self.say(
-                light(watched.exists),
-                &format!("{}{state}", text::shorten_path(&watched.path, home)),
-                Tone::Plain,
-                None,
-            );
+            self.item(light(watched.exists), &format!("{path}{state}"));
         }
         if let Some(last) = intake.last_file_news {
+            let files = figures::plural(intake.files as u64, "file");
             let when = figures::local(last, zone, "%H:%M:%S");
-            self.say(
-                "  ".into(),
-                &format!(
-                    "Following {}; the last change came at {when}.",
-                    figures::plural(intake.files as u64, "file")
-                ),
-                Tone::Muted,
-                None,
-            );
+            self.aside(&format!("Following {files}; the last change came at {when}."), None);
         }
-        let signals = intake.signals.iter().map(|(signal, count)| {
-            let [requests, records] =
-                [count.requests, count.records].map(|count| figures::exact(Some(count)));
-            let (last, interval) = (
-                figures::local(count.last, zone, "%H:%M:%S"),
-                count.interval.map_or("?".into(), figures::duration),
-            );
-            (vec![signal.name().to_owned(), requests, records, last, interval], None)
-        });
-        self.table(
-            "Received",
-            &["signal", "requests", "records", "last", "interval"],
-            1,
-            signals.collect(),
-        );
+        self.signals(intake, zone);
         self.problems(intake);
     }
 
+    fn signals(&mut self, intake: &Intake, zone: &TimeZone) {
+        let mut rows = Vec::new();
+        for (signal, count) in &intake.signals {
+            let cells = vec![
+                signal.name().to_owned(),
+                figures::exact(Some(count.requests)),
+                figures::exact(Some(count.records)),
+                figures::local(count.last, zone, "%H:%M:%S"),
+                count.interval.map_or("?".into(), figures::duration),
+            ];
+            rows.push(TableRow { cells, node: None });
+        }
+        self.table("Received", &["signal", "requests", "records", "last", "interval"], 1, rows);
+    }
+
     pub fn problems(&mut self, intake: &Intake) {
-        for (run, gap) in intake.eval_runs().iter().filter_map(|run| Some((run, run.gap()?))) {
-            self.heading(&format!("Eval run {}", run.name));
-            self.gap(&gap);
+        for run in intake.eval_runs() {
+            if let Some(gap) = run.gap() {
+                self.heading(&format!("Eval run {}", run.name));
+                self.gap(&gap);
+            }
         }
         if !intake.notices.is_empty() || !intake.skipped.is_empty() {
             self.heading("Refused and skipped");
@@ -239,20 +200,69 @@ impl Sheet {
         for notice in intake.notices.iter().rev() {
             let times =
                 if notice.count > 1 { format!("{}× ", notice.count) } else { String::new() };
-            self.say(
-                Piece::new("⚠ ", Tone::Warning),
-                &format!("{times}{}", notice.text),
-                Tone::Plain,
-                None,
-            );
+            self.item(Piece::new("⚠ ", Tone::Warning), &format!("{times}{}", notice.text));
         }
-        for ((source, reason), skipped) in intake.skipped.iter().take(200) {
+        for ((source, reason), skipped) in intake.skipped.iter().take(MOST_SKIPPED) {
             let mark = if skipped.damaged {
                 Piece::new("✗ ", Tone::Error)
             } else {
                 Piece::new("· ", Tone::Muted)
             };
-            self.say(mark, &figures::skipped(source, reason, skipped), Tone::Plain, None);
+            self.item(mark, &figures::skipped(source, reason, skipped));
         }
     }
+
+    /// The first `left` columns are aligned left, and the rest right.
+    fn table(&mut self, title: &str, header: &[&str], left: usize, rows: Vec<TableRow>) {
+        if rows.is_empty() {
+            return;
+        }
+        self.heading(title);
+        let mut cells = vec![header.iter().map(|name| (*name).to_owned()).collect()];
+        cells.extend(rows.iter().map(|row| row.cells.clone()));
+        let lines = text::columns(&cells, left);
+        self.unwrapped(&lines[0], Tone::Muted, None);
+        for (line, row) in lines[1..].iter().zip(rows) {
+            self.unwrapped(line, Tone::Plain, row.node);
+        }
+    }
+
+    fn item(&mut self, mark: Piece, sentence: &str) {
+        self.say(mark, sentence, Tone::Plain, None);
+    }
+
+    fn aside(&mut self, sentence: &str, node: Option<Key>) {
+        self.say("  ".into(), sentence, Tone::Muted, node);
+    }
+
+    fn unwrapped(&mut self, line: &str, tone: Tone, node: Option<Key>) {
+        self.rows.push(Row { pieces: vec![Piece::new(format!("  {line}"), tone)], node });
+    }
+}
+
+fn why_no_fix(diagnosis: &Diagnosis) -> &'static str {
+    if diagnosis.open_gaps().next().is_some() {
+        "No switch would close the gaps below."
+    } else if diagnosis.gaps.iter().any(|gap| gap.filled_from == Some(Channel::Transcript)) {
+        "The transcript has filled everything that the telemetry withheld."
+    } else {
+        "Nothing is missing."
+    }
+}
+
+fn listening(intake: &Intake) -> String {
+    let addresses = intake.listening.join(", ");
+    if addresses.is_empty() {
+        "Not listening for OTLP. --listen turns that on.".to_owned()
+    } else if intake.signals.is_empty() {
+        format!(
+            "Listening on {addresses}, and nothing has come. `spanwatch doctor` checks the set-up."
+        )
+    } else {
+        format!("Listening on {addresses}")
+    }
+}
+
+fn light(is_on: bool) -> Piece {
+    if is_on { Piece::new("● ", Tone::Good) } else { Piece::new("○ ", Tone::Muted) }
 }

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use spanwatch_model::insight::Context;
-use spanwatch_model::{Attempt, Skipped, Time, Tokens, Totals, Verdict};
+use spanwatch_model::{Attempt, Forwarding, Skipped, Time, Tokens, Totals, Verdict};
+
+use crate::text;
 
 /// At most six cells wide.
 pub fn duration(duration: Duration) -> String {
@@ -28,16 +30,17 @@ pub fn clock(duration: Duration) -> String {
 
 /// At most five cells wide.
 pub fn count(count: u64) -> String {
-    let units = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
-    match units
-        .into_iter()
-        .map(|(size, unit)| (count as f64 / size, unit))
-        .find(|(scaled, _)| *scaled >= 0.9995)
-    {
-        Some((scaled, unit)) if scaled < 99.95 => format!("{scaled:.1}{unit}"),
-        Some((scaled, unit)) => format!("{scaled:.0}{unit}"),
-        None => count.to_string(),
+    for (size, unit) in [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")] {
+        // The limits are those from which a number rounds up to 100 and to 1.0.
+        let scaled = count as f64 / size;
+        if scaled >= 99.95 {
+            return format!("{scaled:.0}{unit}");
+        }
+        if scaled >= 0.9995 {
+            return format!("{scaled:.1}{unit}");
+        }
     }
+    count.to_string()
 }
 
 /// Every digit, in groups of three.
@@ -48,10 +51,12 @@ pub fn exact(count: Option<u64>) -> String {
 }
 
 pub fn bytes(size: u64) -> String {
-    match count(size) {
-        small if size < 1000 => format!("{small} B"),
-        large => format!("{} {}B", &large[..large.len() - 1], &large[large.len() - 1..]),
+    if size < 1000 {
+        return format!("{size} B");
     }
+    let short = count(size);
+    let (number, unit) = short.split_at(short.len() - 1);
+    format!("{number} {unit}B")
 }
 
 /// `context 14%`, with a gauge if there is room, or the number of tokens if the window is unknown.
@@ -92,19 +97,25 @@ pub fn fine_cost(totals: &Totals) -> String {
 fn dollars(totals: &Totals, places: usize) -> String {
     let Some(usd) = totals.cost.map(|cost| cost.usd()) else { return "$?".into() };
     let least = 0.1f64.powi(places as i32);
-    match usd {
+    if totals.unpriced > 0 {
         // A lower bound of nothing says nothing.
-        _ if totals.unpriced > 0 && usd < least => "$?".into(),
-        _ if totals.unpriced > 0 => format!("≥${:.places$}", (usd / least + 1e-6).floor() * least),
-        _ if usd > 0.0 && usd < least / 2.0 => format!("<${least:.places$}"),
-        _ if totals.estimated > 0 => format!("≈${usd:.places$}"),
-        _ => format!("${usd:.places$}"),
+        if usd < least {
+            return "$?".into();
+        }
+        let rounded_down = (usd / least + 1e-6).floor() * least;
+        format!("≥${rounded_down:.places$}")
+    } else if usd > 0.0 && usd < least / 2.0 {
+        format!("<${least:.places$}")
+    } else if totals.estimated > 0 {
+        format!("≈${usd:.places$}")
+    } else {
+        format!("${usd:.places$}")
     }
 }
 
 /// Why a cost is only a lower bound, and what to do about it.
 pub fn unpriced(models: &[&str]) -> String {
-    crate::text::line(&format!(
+    text::line(&format!(
         "No price for {}. Add rates under [prices] in the config.",
         models.join(", ")
     ))
@@ -116,30 +127,24 @@ pub fn verdict(verdict: Option<Verdict>) -> &'static str {
 
 /// `2 failed, 5 passed`.
 pub fn verdicts(attempts: &[Attempt]) -> String {
-    let counted = Verdict::ALL.map(Some).into_iter().chain([None]).filter_map(|wanted| {
-        let count = attempts.iter().filter(|attempt| attempt.verdict == wanted).count();
-        (count > 0)
-            .then(|| format!("{count} {}", wanted.map_or("without a verdict", Verdict::name)))
-    });
     if attempts.is_empty() {
-        "no attempts saved".into()
-    } else {
-        counted.collect::<Vec<_>>().join(", ")
+        return "no attempts saved".into();
     }
+    let mut parts = Vec::new();
+    for verdict in Verdict::ALL.into_iter().map(Some).chain([None]) {
+        let count = attempts.iter().filter(|attempt| attempt.verdict == verdict).count();
+        if count > 0 {
+            parts.push(format!("{count} {}", verdict.map_or("without a verdict", Verdict::name)));
+        }
+    }
+    parts.join(", ")
 }
 
-pub fn forwarding(forwarding: &spanwatch_model::Forwarding) -> String {
-    let spanwatch_model::Forwarding {
-        to,
-        sent,
-        waiting,
-        retries,
-        refused,
-        dropped,
-        rejected_records,
-    } = forwarding;
+pub fn forwarding(forwarding: &Forwarding) -> String {
+    let Forwarding { to, sent, waiting, retries, refused, dropped, rejected_records } = forwarding;
     let mut line = format!(
-        "Forwarding to {to}: {sent} sent, {waiting} waiting, {retries} retried, {refused} refused, {dropped} dropped."
+        "Forwarding to {to}: {sent} sent, {waiting} waiting, {retries} retried, \
+         {refused} refused, {dropped} dropped."
     );
     if *rejected_records > 0 {
         line += &format!(
@@ -153,6 +158,15 @@ pub fn forwarding(forwarding: &spanwatch_model::Forwarding) -> String {
 /// `1 call`, `2 calls`.
 pub fn plural(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", exact(Some(count)), if count == 1 { "" } else { "s" })
+}
+
+/// Each count with its noun, leaving out those that are zero.
+pub fn plurals(counts: &[(u64, &str)]) -> Vec<String> {
+    counts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, noun)| plural(*count, noun))
+        .collect()
 }
 
 fn instant(time: Time) -> jiff::Timestamp {
@@ -172,7 +186,7 @@ pub fn local(time: Time, zone: &TimeZone, format: &str) -> String {
 /// How many records were skipped, where and why.
 pub fn skipped(source: &str, reason: &str, skipped: &Skipped) -> String {
     let place = skipped.first_at.map(|byte| format!(", first at byte {byte}")).unwrap_or_default();
-    crate::text::line(&format!("{}× {reason} ({source}{place})", skipped.count))
+    text::line(&format!("{}× {reason} ({source}{place})", skipped.count))
 }
 
 #[cfg(test)]

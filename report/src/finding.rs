@@ -1,22 +1,25 @@
 //! The sentence for each finding, and the words for a split of time.
 
+use std::time::Duration;
+
 use spanwatch_model::insight::{Finding, Rule, TimeSplit};
-use spanwatch_model::{Session, Totals};
+use spanwatch_model::{Cost, Kind, Session, Totals};
 
 use crate::{figures, text};
 
 /// It names tools and quotes no content, so it can go anywhere that the figures can.
 pub fn sentence(finding: &Finding, session: &Session) -> String {
     let node = finding.place.within(session);
-    let name = Some(text::line(node.name())).filter(|name| !name.is_empty());
-    let tool = name.as_deref().unwrap_or("A tool");
+    let name = text::line(node.name());
+    let tool = if name.is_empty() { "A tool" } else { &name };
     match finding.rule {
         Rule::Loop { rounds, calls_per_round: 1 } => {
             format!("{tool} ran {rounds} times in a row with the same input and result.")
         }
         Rule::Loop { rounds, calls_per_round } => {
             format!(
-                "The same {calls_per_round} calls, from {tool} on, ran {rounds} times with the same results."
+                "The same {calls_per_round} calls, from {tool} on, ran {rounds} times with the \
+                 same results."
             )
         }
         Rule::Failures { count } => format!("{tool} failed {count} times in a row."),
@@ -28,31 +31,31 @@ pub fn sentence(finding: &Finding, session: &Session) -> String {
             };
             format!("The API failed {}{took}.", figures::plural(count, "time"))
         }
-        Rule::CacheMiss { tokens, extra, pause } => {
-            let extra =
-                extra.map(|cost| Totals { cost: Some(cost), estimated: 1, ..Totals::default() });
-            let cost = extra
-                .map(|extra| format!(", for {} more", figures::cost(&extra)))
-                .unwrap_or_default();
-            // No provider's cache expires sooner, so a shorter pause is not the reason.
-            let after = if pause.as_secs() < 300 {
-                String::new()
-            } else {
-                format!(" after {} idle", figures::duration(pause))
-            };
-            format!("{} tokens missed the cache{after}{cost}.", figures::count(tokens))
-        }
+        Rule::CacheMiss { tokens, extra, pause } => cache_miss(tokens, extra, pause),
         Rule::Swell { tokens } => {
             format!("{tool}'s result added ≈{} tokens to the context.", figures::count(tokens))
         }
         Rule::Silent { since } => {
-            let open = if node.kind() == spanwatch_model::Kind::Tool { tool } else { "the turn" };
+            let open = if node.kind() == Kind::Tool { tool } else { "the turn" };
             format!(
                 "Nothing has arrived for {}, and {open} has not ended.",
                 figures::duration(since)
             )
         }
     }
+}
+
+fn cache_miss(tokens: u64, extra: Option<Cost>, pause: Duration) -> String {
+    let mut sentence = format!("{} tokens missed the cache", figures::count(tokens));
+    // No provider's cache expires sooner, so a shorter pause is not the reason.
+    if pause.as_secs() >= 300 {
+        sentence += &format!(" after {} idle", figures::duration(pause));
+    }
+    if extra.is_some() {
+        let estimate = Totals { cost: extra, estimated: 1, ..Totals::default() };
+        sentence += &format!(", for {} more", figures::cost(&estimate));
+    }
+    sentence + "."
 }
 
 /// A few cells for its node's row.

@@ -2,7 +2,8 @@
 //! are cleaned.
 
 use spanwatch_model::{
-    Author, Event, EventKind, Field, Kind, NodeRef, Note, PromptKind, Session, Status, WaitReason,
+    Author, Event, EventKind, Field, Kind, NodeRef, Note, PromptKind, Session, Status, Time,
+    WaitReason,
 };
 
 use crate::{figures, text};
@@ -26,19 +27,19 @@ impl Label {
 
     /// A field's first words, or that it is withheld.
     fn of_field(name: &str, node: NodeRef<'_>, field: Field) -> Option<Label> {
-        let is_output = matches!(field, Field::Output | Field::Error);
-        let quote = |text: &str| {
-            Label::quoting(name, &if is_output { without_rules(text) } else { text.into() })
-        };
-        let quoted = node.preview(field).map(quote);
-        quoted.or_else(|| {
-            let withheld = node.content(field)?.1.iter().find(|piece| piece.is_withheld())?;
-            let size = withheld
-                .size()
-                .map(|size| format!(", {}", figures::bytes(size.get().into())))
-                .unwrap_or_default();
-            Some(Label::remarking(name, &format!("{} withheld{size}", field_name(field))))
-        })
+        if let Some(preview) = node.preview(field) {
+            return Some(match field {
+                Field::Output | Field::Error => Label::quoting(name, &without_rules(preview)),
+                _ => Label::quoting(name, preview),
+            });
+        }
+        let (_, pieces) = node.content(field)?;
+        let withheld = pieces.iter().find(|piece| piece.is_withheld())?;
+        let mut remark = format!("{} withheld", field_name(field));
+        if let Some(size) = withheld.size() {
+            remark += &format!(", {}", figures::bytes(size.get().into()));
+        }
+        Some(Label::remarking(name, &remark))
     }
 
     pub fn plain(&self) -> String {
@@ -72,17 +73,7 @@ pub fn node(node: NodeRef<'_>, session: &Session) -> Label {
             })
         }
         Kind::Request => request(node),
-        Kind::Tool => {
-            let mut label = Label::of_field(tool_name(name), node, Field::Input)
-                .unwrap_or(Label::quoting(tool_name(name), ""));
-            if let Some(cwd) = session.about.cwd.get().filter(|cwd| cwd.len() > 1) {
-                label.text = label
-                    .text
-                    .strip_prefix(&format!("{cwd}/"))
-                    .map_or(label.text.clone(), str::to_owned);
-            }
-            label
-        }
+        Kind::Tool => call(node, session),
         Kind::Wait if node.wait_reason() == Some(WaitReason::Breakpoint) => {
             Label::remarking("breakpoint", &wait_outcome(node))
         }
@@ -102,22 +93,32 @@ pub fn node(node: NodeRef<'_>, session: &Session) -> Label {
     }
 }
 
-fn tool_name(name: &str) -> &str {
-    if name.is_empty() { "tool" } else { name.strip_prefix("mcp__").unwrap_or(name) }
+fn call(node: NodeRef<'_>, session: &Session) -> Label {
+    let name = match node.name() {
+        "" => "tool",
+        name => name.strip_prefix("mcp__").unwrap_or(name),
+    };
+    let mut label = Label::of_field(name, node, Field::Input).unwrap_or(Label::quoting(name, ""));
+    if let Some(cwd) = session.about.cwd.get()
+        && cwd.len() > 1
+        && let Some(relative) = label.text.strip_prefix(&format!("{cwd}/"))
+    {
+        label.text = relative.to_owned();
+    }
+    label
 }
 
 fn request(node: NodeRef<'_>) -> Label {
     if node.is_side_call() {
-        return Label::remarking(
-            "llm",
-            &format!("side call: {}", node.entity().note(Note::Purpose).unwrap_or(node.name())),
-        );
+        let purpose = node.entity().note(Note::Purpose).unwrap_or(node.name());
+        return Label::remarking("llm", &format!("side call: {purpose}"));
     }
-    let thought = || node.preview(Field::Thinking).map(|thought| Label::remarking("llm", thought));
-    let said = [Field::Error, Field::Reply]
-        .into_iter()
-        .find_map(|field| Label::of_field("llm", node, field));
-    said.or_else(thought).unwrap_or_else(|| Label::remarking("llm", node.name()))
+    for field in [Field::Error, Field::Reply] {
+        if let Some(label) = Label::of_field("llm", node, field) {
+            return label;
+        }
+    }
+    Label::remarking("llm", node.preview(Field::Thinking).unwrap_or(node.name()))
 }
 
 fn wait_outcome(wait: NodeRef<'_>) -> String {
@@ -174,25 +175,27 @@ pub fn event(node: NodeRef<'_>, event: Event, session: &Session) -> Label {
         EventKind::Answered if node.status() == Status::Unfinished => {
             Label::remarking("nobody", "answered")
         }
-        EventKind::Answered => {
-            let waited = node
-                .duration(event.at)
-                .map(|waited| format!(" after {}", figures::duration(waited)));
-            Label::quoting("you", &format!("{}{}", node.answer(), waited.unwrap_or_default()))
-        }
-        EventKind::Ended => {
-            let fields = if node.status() == Status::Rejected {
-                &[][..]
-            } else {
-                &[Field::Output, Field::Error]
-            };
-            let result = fields.iter().find_map(|&field| node.preview(field));
-            Label {
-                is_remark: node.status() == Status::Completed,
-                ..Label::quoting(speaker, result.unwrap_or(node.status().name()))
-            }
-        }
+        EventKind::Answered => Label::quoting("you", &answer(node, event.at)),
+        EventKind::Ended => ending(speaker, node),
     }
+}
+
+/// `approved after 3.2s`.
+pub(crate) fn answer(wait: NodeRef<'_>, now: Time) -> String {
+    match wait.duration(now) {
+        Some(waited) => format!("{} after {}", wait.answer(), figures::duration(waited)),
+        None => wait.answer().to_owned(),
+    }
+}
+
+fn ending(speaker: &str, node: NodeRef<'_>) -> Label {
+    let status = node.status();
+    let result = match status {
+        Status::Rejected => None,
+        _ => node.preview(Field::Output).or(node.preview(Field::Error)),
+    };
+    let label = Label::quoting(speaker, result.unwrap_or(status.name()));
+    Label { is_remark: status == Status::Completed, ..label }
 }
 
 /// A session's folder, or else what tells it from others.

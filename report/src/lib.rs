@@ -3,9 +3,12 @@
 
 pub mod comparison;
 pub mod doctor;
+pub mod events;
 pub mod export;
 pub mod figures;
 pub mod finding;
+pub mod json;
 pub mod label;
 pub mod sheet;
+pub mod summary;
 pub mod text;

@@ -11,7 +11,8 @@ use unicode_width::UnicodeWidthStr;
 /// Whether a character would steer the terminal, or reorder or hide the text around it.
 fn is_hidden(c: char) -> bool {
     c.is_control()
-        || matches!(c, '\u{200b}' | '\u{200e}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{2028}'..='\u{2029}' | '\u{61c}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+        || matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}'..='\u{200f}' | '\u{2028}'..='\u{202e}')
+        || matches!(c, '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
 }
 
 /// Removes escape sequences whole, so that `[31m` is not left behind.
@@ -51,11 +52,11 @@ pub fn last_drawn(line: &str) -> &str {
 }
 
 /// `column` is where the text starts in its line.
-pub fn expand_tabs(text: &str, column: usize) -> Cow<'_, str> {
+pub fn expand_tabs(text: &str, mut column: usize) -> Cow<'_, str> {
     if !text.contains('\t') {
         return text.into();
     }
-    let (mut expanded, mut column) = (String::new(), column);
+    let mut expanded = String::new();
     for (index, part) in text.split('\t').enumerate() {
         let stop = if index == 0 { 0 } else { 4 - column % 4 };
         expanded.extend(std::iter::repeat_n(' ', stop).chain(part.chars()));
@@ -67,20 +68,23 @@ pub fn expand_tabs(text: &str, column: usize) -> Cow<'_, str> {
 /// The text with every hidden character spelled out, for a command that someone is asked to
 /// approve.
 pub fn revealed(text: &str) -> String {
-    let spell = |c: char| match c {
-        '\n' => c.to_string(),
-        c if is_hidden(c) || is_blank(c) => format!("⟨{}⟩", c.escape_default()),
-        c => c.to_string(),
-    };
-    text.chars().map(spell).collect()
+    let mut spelled = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c != '\n' && (is_hidden(c) || is_blank(c)) {
+            spelled += &format!("⟨{}⟩", c.escape_default());
+        } else {
+            spelled.push(c);
+        }
+    }
+    spelled
 }
 
 /// Whether a character looks like a space, or like nothing, and is neither.
 fn is_blank(c: char) -> bool {
     (c.is_whitespace() && c != ' ')
-        || matches!(c, '\u{ad}' | '\u{34f}' | '\u{115f}'..='\u{1160}' | '\u{180b}'..='\u{180f}' | '\u{200c}'..='\u{200d}')
-        || matches!(c, '\u{206a}'..='\u{206f}' | '\u{2800}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{ffa0}')
-        || matches!(c, '\u{e0100}'..='\u{e01ef}')
+        || matches!(c, '\u{ad}' | '\u{34f}' | '\u{115f}'..='\u{1160}' | '\u{180b}'..='\u{180f}')
+        || matches!(c, '\u{200c}'..='\u{200d}' | '\u{206a}'..='\u{206f}' | '\u{2800}' | '\u{3164}')
+        || matches!(c, '\u{fe00}'..='\u{fe0f}' | '\u{ffa0}' | '\u{e0100}'..='\u{e01ef}')
 }
 
 /// The same JSON, with the characters that JSON may leave bare but a terminal obeys written as
@@ -90,13 +94,17 @@ pub fn inert_json(json: &str) -> Cow<'_, str> {
     if !json.contains(is_bare) {
         return json.into();
     }
-    let escape = |c: char| {
-        c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect::<String>()
-    };
-    json.chars()
-        .map(|c| if is_bare(c) { escape(c) } else { c.to_string() })
-        .collect::<String>()
-        .into()
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        if is_bare(c) {
+            for unit in c.encode_utf16(&mut [0; 2]) {
+                escaped += &format!("\\u{unit:04x}");
+            }
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped.into()
 }
 
 pub fn width(text: &str) -> usize {
@@ -106,19 +114,23 @@ pub fn width(text: &str) -> usize {
 /// The longest start of the text that fits, cut between graphemes.
 pub fn start_within(text: &str, cells: usize) -> &str {
     let mut used = 0;
-    let overflow = text.grapheme_indices(true).find(|(_, grapheme)| {
+    for (index, grapheme) in text.grapheme_indices(true) {
         used += grapheme.width();
-        used > cells
-    });
-    &text[..overflow.map_or(text.len(), |(index, _)| index)]
+        if used > cells {
+            return &text[..index];
+        }
+    }
+    text
 }
 
 /// The text, ending in `…` if it had to be cut.
 pub fn fit(text: &str, cells: usize) -> Cow<'_, str> {
-    match start_within(text, cells) {
-        whole if whole.len() == text.len() => whole.into(),
-        _ if cells == 0 => "".into(),
-        _ => format!("{}…", start_within(text, cells - 1).trim_end()).into(),
+    if start_within(text, cells).len() == text.len() {
+        text.into()
+    } else if cells == 0 {
+        "".into()
+    } else {
+        format!("{}…", start_within(text, cells - 1).trim_end()).into()
     }
 }
 
@@ -146,11 +158,12 @@ pub fn columns(rows: &[Vec<String>], left: usize) -> Vec<String> {
         let padding = " ".repeat(widths[column] - cell.width());
         if column < left { format!("{cell}{padding}") } else { format!("{padding}{cell}") }
     };
-    rows.iter()
-        .map(|row| {
-            row.iter().enumerate().map(align).collect::<Vec<_>>().join("  ").trim_end().to_owned()
-        })
-        .collect()
+    let mut lines = Vec::new();
+    for row in &rows {
+        let cells: Vec<String> = row.iter().enumerate().map(align).collect();
+        lines.push(cells.join("  ").trim_end().to_owned());
+    }
+    lines
 }
 
 /// Where the first row of a wrapped line ends: after a space if there is one, and never at the very
@@ -213,10 +226,16 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            ..Default::default()
+        })]
 
         #[test]
-        fn cleaned_text_is_inert_and_wraps_without_loss(text in "(.|\x1b|\\[|\r|\n|\t){0,60}", cells in 1..20usize) {
+        fn cleaned_text_is_inert_and_wraps_without_loss(
+            text in "(.|\x1b|\\[|\r|\n|\t){0,60}",
+            cells in 1..20usize,
+        ) {
             prop_assert!(!line(&text).contains(char::is_control));
             prop_assert!(!block(&text).contains(|c: char| c.is_control() && c != '\n'));
             prop_assert_eq!(wrap(&line(&text), cells).concat(), line(&text));

@@ -9,7 +9,7 @@ use spanwatch_ingest::storage::Bodies;
 use spanwatch_report::comparison::{Comparison, Side};
 use spanwatch_ui::pages::diff::Diff;
 
-use super::chosen;
+use super::sessions::chosen;
 use crate::cli::{DiffArgs, ViewArgs};
 use crate::load::load;
 use crate::viewer::Inputs;
@@ -24,7 +24,7 @@ pub fn run(args: DiffArgs) -> Result<()> {
         });
     }
     let mut out = output::stdout();
-    Comparison::of(sides, now()).plain_lines().try_for_each(|line| writeln!(out, "{line}"))?;
+    Comparison::of(sides, now()).write(&mut out)?;
     Ok(out.flush()?)
 }
 

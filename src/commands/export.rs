@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use spanwatch_ingest::api::now;
 use spanwatch_ingest::storage::Bodies;
+use spanwatch_ingest::transport::files::check_path;
 use spanwatch_model::Session;
-use spanwatch_report::export::{Disclosure, Export};
+use spanwatch_report::export::{Disclosure, Export, IfExists};
 use spanwatch_report::figures;
 
-use super::chosen;
+use super::sessions::chosen;
 use crate::cli::ExportArgs;
 use crate::load::load;
 use crate::output;
@@ -26,12 +27,15 @@ pub fn run(args: &ExportArgs) -> Result<()> {
     let engine = load(&args.paths, Bodies::new(Some(Bodies::DEFAULT_CAP), None))?;
     let snapshot = engine.snapshot();
     let sessions: Vec<&Session> =
-        chosen(&snapshot, args.session.as_deref())?.into_iter().map(|s| &**s).collect();
-    let disclosure = match (args.no_content, args.no_mask) {
-        (true, _) => Disclosure::NoContent,
-        (_, true) => Disclosure::Everything,
-        _ => Disclosure::Masked,
+        chosen(&snapshot, args.session.as_deref())?.into_iter().map(AsRef::as_ref).collect();
+    let disclosure = if args.no_content {
+        Disclosure::NoContent
+    } else if args.no_mask {
+        Disclosure::Everything
+    } else {
+        Disclosure::Masked
     };
+    let if_exists = if args.force { IfExists::Replace } else { IfExists::Refuse };
     let export = Export {
         sessions: &sessions,
         bodies: &*engine.bodies,
@@ -40,7 +44,7 @@ pub fn run(args: &ExportArgs) -> Result<()> {
         now: now(),
     };
     let masked = match &args.output {
-        Some(path) => export.save(path, args.force)?,
+        Some(path) => export.save_to(path, if_exists)?,
         None => export.write(&mut output::stdout())?,
     };
     if masked > 0 {
@@ -56,10 +60,11 @@ pub fn run(args: &ExportArgs) -> Result<()> {
 /// Whether a file is one of the paths, or lies under one and is in a format that would be read.
 fn is_input(file: &Path, paths: &[PathBuf]) -> bool {
     let Ok(file) = file.canonicalize() else { return false };
-    let reads = |path: PathBuf| {
-        file == path
-            || (file.starts_with(path)
-                && spanwatch_ingest::transport::files::check_path(&file, registry()).is_ok())
-    };
-    paths.iter().filter_map(|path| path.canonicalize().ok()).any(reads)
+    for path in paths {
+        let Ok(path) = path.canonicalize() else { continue };
+        if file == path || (file.starts_with(&path) && check_path(&file, registry()).is_ok()) {
+            return true;
+        }
+    }
+    false
 }

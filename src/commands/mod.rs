@@ -7,16 +7,14 @@ mod export;
 mod manual;
 pub mod record;
 mod run;
+mod sessions;
 mod setup;
 mod summary;
-mod verdicts;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::Result;
-use spanwatch_model::{Session, Snapshot};
 use spanwatch_ui::App;
 
 use crate::cli::{Cli, Command};
@@ -64,27 +62,4 @@ fn or_local_results(paths: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
         "there is no .niceeval folder here. Name the file or folder to replay."
     );
     Ok(vec![local])
-}
-
-/// The sessions that reports speak of, oldest first.
-fn conversations(snapshot: &Snapshot) -> Vec<&Arc<Session>> {
-    let mut sessions: Vec<_> =
-        snapshot.sessions.iter().filter(|session| session.is_conversation()).collect();
-    sessions.sort_by_key(|session| (session.start(), session.key()));
-    sessions
-}
-
-/// The conversations whose id starts with `id`, or all of them. It is an error if there are none.
-fn chosen<'a>(snapshot: &'a Snapshot, id: Option<&str>) -> Result<Vec<&'a Arc<Session>>> {
-    let mut sessions = conversations(snapshot);
-    anyhow::ensure!(!sessions.is_empty(), "there is no session in it");
-    let Some(id) = id else { return Ok(sessions) };
-    let is_whole = sessions.iter().any(|session| session.id() == id);
-    sessions
-        .retain(|session| if is_whole { session.id() == id } else { session.id().starts_with(id) });
-    anyhow::ensure!(
-        !sessions.is_empty(),
-        "no session's id starts with `{id}`. `spanwatch summary` lists them."
-    );
-    Ok(sessions)
 }

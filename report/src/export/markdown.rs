@@ -5,14 +5,22 @@ use std::io::{self, Write};
 
 use spanwatch_model::{Field, Kind, NodeRef, Session, Status, Time, Totals, Turn};
 
-use super::{CONTENT, Export, Texts};
+use super::texts::{CONTENT, Texts};
 use crate::{figures, finding, label, text};
 
-pub(super) fn write(export: &Export<'_>, texts: &Texts<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let mut report = Report { texts, now: export.now, out };
-    for session in export.sessions {
+pub(super) fn write(
+    sessions: &[&Session],
+    texts: &Texts<'_>,
+    now: Time,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut report = Report { texts, now, out };
+    for session in sessions {
         report.overview(session)?;
-        session.turns.iter().zip(1..).try_for_each(|(turn, number)| report.turn(turn, number))?;
+        report.findings(session)?;
+        for (turn, number) in session.turns.iter().zip(1..) {
+            report.turn(turn, number)?;
+        }
     }
     Ok(())
 }
@@ -25,112 +33,133 @@ struct Report<'a> {
 
 impl Report<'_> {
     fn overview(&mut self, session: &Session) -> io::Result<()> {
-        let (texts, totals) = (self.texts, &session.totals);
+        let texts = self.texts;
+        let totals = &session.totals;
         writeln!(self.out, "# Session {}\n", code(&texts.identifier(&session.id())))?;
-        let unpriced: Vec<String> =
-            session.unpriced_models().iter().map(|m| code(&texts.identifier(m))).collect();
-        let split = session.time_split(self.now);
-        let facts = [
-            ("Title", texts.line(session.about.title.get()).as_deref().map(code)),
-            ("Agent", session.about.agent.get().map(|agent| code(&texts.identifier(agent)))),
-            ("Folder", texts.line(session.about.cwd.get()).as_deref().map(code)),
-            ("Started", session.start().map(figures::timestamp)),
-            ("State", Some(session.state.name().to_owned())),
-            (
-                "Time",
-                Some(format!("{} {}", figures::duration(split.total()), finding::shares(&split))),
-            ),
-            ("Work", Some(work(totals))),
-            ("Tokens", Some(figures::tokens(&totals.tokens))),
-            ("Cost", Some(figures::cost(totals))),
-            ("No price for", (!unpriced.is_empty()).then(|| unpriced.join(", "))),
-        ];
-        for (label, value) in facts {
-            value
-                .into_iter()
-                .try_for_each(|value| writeln!(self.out, "- {label}: {}", value.trim_end()))?;
+        if let Some(title) = texts.line(session.about.title.get()) {
+            self.item("Title", &code(&title))?;
         }
-        for (index, found) in session.findings(self.now).iter().enumerate() {
-            let heading = if index == 0 { "\n## Findings\n\n" } else { "" };
-            let sentence = code(&texts.identifier(&finding::sentence(found, session)));
-            writeln!(self.out, "{heading}- Turn {}: {sentence}", found.place.turn + 1)?;
+        if let Some(agent) = session.about.agent.get() {
+            self.item("Agent", &code(&texts.identifier(agent)))?;
+        }
+        if let Some(folder) = texts.line(session.about.cwd.get()) {
+            self.item("Folder", &code(&folder))?;
+        }
+        if let Some(start) = session.start() {
+            self.item("Started", &figures::timestamp(start))?;
+        }
+        self.item("State", session.state.name())?;
+        let split = session.time_split(self.now);
+        let time = format!("{} {}", figures::duration(split.total()), finding::shares(&split));
+        self.item("Time", &time)?;
+        self.item("Work", &work(totals))?;
+        self.item("Tokens", &figures::tokens(&totals.tokens))?;
+        self.item("Cost", &figures::cost(totals))?;
+        let unpriced: Vec<String> =
+            session.unpriced_models().iter().map(|model| code(&texts.identifier(model))).collect();
+        if !unpriced.is_empty() {
+            self.item("No price for", &unpriced.join(", "))?;
         }
         writeln!(self.out)
     }
 
+    fn findings(&mut self, session: &Session) -> io::Result<()> {
+        let findings = session.findings(self.now);
+        if findings.is_empty() {
+            return Ok(());
+        }
+        writeln!(self.out, "## Findings\n")?;
+        for found in &findings {
+            let sentence = code(&self.texts.identifier(&finding::sentence(found, session)));
+            self.item(&format!("Turn {}", found.place.turn + 1), &sentence)?;
+        }
+        writeln!(self.out)
+    }
+
+    fn item(&mut self, label: &str, value: &str) -> io::Result<()> {
+        writeln!(self.out, "- {label}: {}", value.trim_end())
+    }
+
     fn turn(&mut self, turn: &Turn, number: usize) -> io::Result<()> {
+        let mut details = self.details(turn.root());
         let shares = finding::shares(&turn.time_split(self.now));
-        writeln!(self.out, "## Turn {number}\n\n{}\n", self.details(turn.root(), [shares]))?;
+        if !shares.is_empty() {
+            details.push(shares);
+        }
+        writeln!(self.out, "## Turn {number}\n\n{}\n", details.join(" · "))?;
         for (agent, node) in turn.nodes_by_agent() {
-            let by = (agent.index > 0).then(|| format!("in {}", code(&self.texts.name(agent))));
-            let is_routine = node.is_bookkeeping() && node.status() != Status::Failed;
-            let title = match (node.kind(), node.human_prompt()) {
-                (Kind::Turn, _) => None,
-                (_, Some(kind)) => Some(format!(
-                    "Asked you ({}): {}",
-                    kind.name().replace('_', "-"),
-                    node.answer()
-                )),
-                (Kind::Wait | Kind::Execution, _) => continue,
-                (Kind::Other, _) if is_routine => continue,
-                (Kind::Prompt, _) => Some("You".to_owned()),
-                (Kind::Request, _) if node.is_side_call() => Some(self.named("Side call", node)),
-                (Kind::Request, _) => Some(self.named("Model", node)),
-                (Kind::Tool, _) => Some(self.named("Tool", node)),
-                (Kind::Subagent, _) => Some(self.named("Subagent", node)),
-                (Kind::Other, _) => Some(self.named("Step", node)),
-            };
-            if let Some(title) = title {
-                writeln!(self.out, "### {title}\n\n{}\n", self.details(node, by))?;
+            if node.kind() != Kind::Turn {
+                let Some(title) = self.title(node) else { continue };
+                let mut details = self.details(node);
+                if agent.index > 0 {
+                    details.push(self.named("in", agent));
+                }
+                writeln!(self.out, "### {title}\n\n{}\n", details.join(" · "))?;
             }
             self.contents(node)?;
         }
         Ok(())
     }
 
+    /// None for a node that gets no section.
+    fn title(&self, node: NodeRef<'_>) -> Option<String> {
+        if let Some(kind) = node.human_prompt() {
+            let kind = kind.name().replace('_', "-");
+            return Some(format!("Asked you ({kind}): {}", node.answer()));
+        }
+        match node.kind() {
+            Kind::Turn | Kind::Wait | Kind::Execution => None,
+            Kind::Other if node.is_bookkeeping() && node.status() != Status::Failed => None,
+            Kind::Other => Some(self.named("Step", node)),
+            Kind::Prompt => Some("You".to_owned()),
+            Kind::Request if node.is_side_call() => Some(self.named("Side call", node)),
+            Kind::Request => Some(self.named("Model", node)),
+            Kind::Tool => Some(self.named("Tool", node)),
+            Kind::Subagent => Some(self.named("Subagent", node)),
+        }
+    }
+
     fn named(&self, what: &str, node: NodeRef<'_>) -> String {
         format!("{what} {}", code(&self.texts.name(node)))
     }
 
-    fn details(&self, node: NodeRef<'_>, more: impl IntoIterator<Item = String>) -> String {
+    fn details(&self, node: NodeRef<'_>) -> Vec<String> {
         let spent = if matches!(node.kind(), Kind::Turn | Kind::Subagent) {
             node.totals()
         } else {
             node.spent()
         };
-        let parts = [
-            Some(node.status().name().to_owned()),
-            node.is_copy().then(|| "copied from another session".to_owned()),
-            node.duration(self.now).map(figures::duration),
-            spent.tokens.total().map(|tokens| {
-                format!("{} tokens · {}", figures::count(tokens), figures::cost(&spent))
-            }),
-        ];
-        let parts: Vec<String> =
-            parts.into_iter().flatten().chain(more).filter(|part| !part.is_empty()).collect();
-        parts.join(" · ")
+        let mut details = vec![node.status().name().to_owned()];
+        if node.is_copy() {
+            details.push("copied from another session".to_owned());
+        }
+        if let Some(duration) = node.duration(self.now) {
+            details.push(figures::duration(duration));
+        }
+        if let Some(tokens) = spent.tokens.total() {
+            details.push(format!("{} tokens", figures::count(tokens)));
+            details.push(figures::cost(&spent));
+        }
+        details
     }
 
     fn contents(&mut self, node: NodeRef<'_>) -> io::Result<()> {
-        // A call that starts a subagent has the task in its input too.
-        for field in
-            CONTENT.into_iter().filter(|&field| (node.kind(), field) != (Kind::Tool, Field::Prompt))
-        {
+        for field in CONTENT {
+            // A call that starts a subagent has the task in its input too.
+            if node.kind() == Kind::Tool && field == Field::Prompt {
+                continue;
+            }
+            let Some((_, pieces)) = node.content(field) else { continue };
+            let is_incomplete = pieces.iter().any(|piece| piece.gap().is_some());
             let label = label::field_name(field);
-            let is_incomplete = node
-                .content(field)
-                .is_some_and(|(_, pieces)| pieces.iter().any(|p| p.gap().is_some()));
-            match self.texts.field(node, field).filter(|content| !content.trim().is_empty()) {
-                Some(content) => {
-                    let content = text::block(&content);
-                    let fence = "`".repeat((longest_backticks(&content) + 1).max(3));
-                    let note = if is_incomplete { " (cut short by the agent)" } else { "" };
-                    writeln!(self.out, "{label}{note}:\n\n{fence}text\n{content}\n{fence}\n")?;
-                }
-                None if is_incomplete && field != Field::Thinking => {
-                    writeln!(self.out, "{label}: withheld.\n")?
-                }
-                None => {}
+            let content = self.texts.field(node, field).unwrap_or_default();
+            if !content.trim().is_empty() {
+                let content = text::block(&content);
+                let fence = "`".repeat((longest_backticks(&content) + 1).max(3));
+                let note = if is_incomplete { " (cut short by the agent)" } else { "" };
+                writeln!(self.out, "{label}{note}:\n\n{fence}text\n{content}\n{fence}\n")?;
+            } else if is_incomplete && field != Field::Thinking {
+                writeln!(self.out, "{label}: withheld.\n")?;
             }
         }
         Ok(())
@@ -145,11 +174,7 @@ fn work(totals: &Totals) -> String {
         (totals.tool_calls, "call"),
         (totals.subagents, "subagent"),
     ];
-    let counts = counts
-        .into_iter()
-        .filter(|&(count, _)| count > 0)
-        .map(|(count, noun)| figures::plural(count, noun));
-    counts.collect::<Vec<_>>().join(", ")
+    figures::plurals(&counts).join(", ")
 }
 
 /// One line of text as a code span, whatever backticks it holds.

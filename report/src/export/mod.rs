@@ -1,6 +1,8 @@
 //! Sessions as files to share. Every text passes through [`Texts`], which masks or drops it.
 
 mod format;
+mod json_list;
+mod lanes;
 mod markdown;
 mod otlp;
 mod perfetto;
@@ -9,20 +11,15 @@ mod secrets;
 mod texts;
 
 use std::io::{self, BufWriter, ErrorKind, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use serde_json::Value;
-use spanwatch_model::{BodyStore, Field, Session, Time};
+use spanwatch_model::{BodyStore, Session, Time};
+use tempfile::NamedTempFile;
 
 pub use self::format::ExportFormat;
 pub use self::previews::{mask, mask_label};
 pub use self::texts::Disclosure;
 use self::texts::Texts;
-use crate::text;
-
-const CONTENT: [Field; 6] =
-    [Field::Prompt, Field::Thinking, Field::Reply, Field::Input, Field::Output, Field::Error];
 
 pub struct Export<'a> {
     pub sessions: &'a [&'a Session],
@@ -33,60 +30,71 @@ pub struct Export<'a> {
     pub now: Time,
 }
 
+/// What to do if the file is there already.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IfExists {
+    Refuse,
+    Replace,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SaveError {
+    #[error("{} exists already. Pick another name, or pass --force.", .0.display())]
+    Exists(PathBuf),
+    #[error("{} is not a regular file, so it is not replaced.", .0.display())]
+    NotRegular(PathBuf),
+    #[error("cannot write to {}", .path.display())]
+    Write { path: PathBuf, source: io::Error },
+}
+
 impl Export<'_> {
     /// Returns how many different secrets were masked.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<u64> {
         let texts = Texts::new(self.bodies, self.disclosure);
         match self.format {
-            ExportFormat::Markdown => markdown::write(self, &texts, out)?,
-            ExportFormat::Otlp => otlp::write(self, &texts, out)?,
-            ExportFormat::Perfetto => perfetto::write(self, &texts, out)?,
+            ExportFormat::Markdown => markdown::write(self.sessions, &texts, self.now, out)?,
+            ExportFormat::Otlp => otlp::write(self.sessions, &texts, self.now, out)?,
+            ExportFormat::Perfetto => perfetto::write(self.sessions, &texts, self.now, out)?,
         }
         out.flush()?;
         Ok(texts.masked())
     }
 
     /// The file appears whole or not at all, and only its owner can read it.
-    pub fn save(&self, path: &Path, overwrite: bool) -> Result<u64> {
-        let taken =
-            || anyhow!("{} exists already. Pick another name, or pass --force.", path.display());
+    pub fn save_to(&self, path: &Path, if_exists: IfExists) -> Result<u64, SaveError> {
         if let Ok(existing) = path.symlink_metadata() {
-            ensure!(overwrite, taken());
-            ensure!(
-                existing.is_file(),
-                "{} is not a regular file, so it is not replaced.",
-                path.display()
-            );
+            if if_exists == IfExists::Refuse {
+                return Err(SaveError::Exists(path.into()));
+            }
+            if !existing.is_file() {
+                return Err(SaveError::NotRegular(path.into()));
+            }
         }
-        let cannot = || format!("cannot write to {}", path.display());
-        let folder =
-            path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let cannot_write = |source: io::Error| SaveError::Write { path: path.into(), source };
+        let folder = match path.parent() {
+            Some(folder) if !folder.as_os_str().is_empty() => folder,
+            _ => Path::new("."),
+        };
+        // The whole error would name the temporary file, which means nothing to the user.
         let file =
-            tempfile::NamedTempFile::new_in(folder).map_err(|error| io::Error::from(error.kind()));
-        let file = file.with_context(cannot)?;
-        let masked = self.write(&mut BufWriter::new(file.as_file())).with_context(cannot)?;
-        match if overwrite { file.persist(path) } else { file.persist_noclobber(path) } {
+            NamedTempFile::new_in(folder).map_err(|error| cannot_write(error.kind().into()))?;
+        let masked = self.write(&mut BufWriter::new(file.as_file())).map_err(cannot_write)?;
+        let persisted = match if_exists {
+            IfExists::Refuse => file.persist_noclobber(path),
+            IfExists::Replace => file.persist(path),
+        };
+        match persisted {
             Ok(_) => Ok(masked),
-            Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Err(taken()),
-            Err(failure) => Err(anyhow!(failure.error).context(cannot())),
+            Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => {
+                Err(SaveError::Exists(path.into()))
+            }
+            Err(failure) => Err(cannot_write(failure.error)),
         }
     }
-}
 
-/// Writes the items of a JSON array one at a time, so that a large session is never in memory
-/// whole.
-fn write_items(
-    out: &mut dyn Write,
-    items: impl Iterator<Item = Value>,
-    separator: &str,
-) -> io::Result<()> {
-    for (index, item) in items.enumerate() {
-        write!(
-            out,
-            "{}{}",
-            if index == 0 { "" } else { separator },
-            text::inert_json(&item.to_string())
-        )?;
+    /// [`Export::save_to`], with the caller's type of error.
+    pub fn save<E: From<SaveError>>(&self, path: &Path, overwrite: bool) -> Result<u64, E> {
+        let if_exists = if overwrite { IfExists::Replace } else { IfExists::Refuse };
+        Ok(self.save_to(path, if_exists)?)
     }
-    Ok(())
 }

@@ -23,7 +23,7 @@ pub fn mask_label(label: &str, node: NodeRef<'_>, bodies: &dyn BodyStore) -> Str
             let Some(piece) = pieces.iter().find(|piece| !piece.preview().trim().is_empty()) else {
                 continue;
             };
-            if may_quote(&label, &piece.preview()) {
+            if may_quote(&label, piece.preview()) {
                 label = mask_quotation(&label, piece, bodies);
             }
         }
@@ -45,7 +45,7 @@ fn may_quote(label: &str, preview: &str) -> bool {
 }
 
 fn mask_quotation(label: &str, piece: &Content, bodies: &dyn BodyStore) -> String {
-    let preview = &*piece.preview();
+    let preview = piece.preview();
     let shown = text::line(preview);
     let Some((whole, at)) = locate(piece, bodies) else {
         // Nothing tells whether the last word is the start of a secret.
@@ -73,7 +73,7 @@ fn mask_quotation(label: &str, piece: &Content, bodies: &dyn BodyStore) -> Strin
 
 /// The text that a preview was cut from, and its offset there.
 fn locate(piece: &Content, bodies: &dyn BodyStore) -> Option<(String, usize)> {
-    let preview = &*piece.preview();
+    let preview = piece.preview();
     let whole = bodies.text(piece).ok()?;
     if let Some(at) = whole.find(preview) {
         return Some((whole, at));
@@ -89,7 +89,7 @@ fn locate(piece: &Content, bodies: &dyn BodyStore) -> Option<(String, usize)> {
 
 fn argument_with(input: &Value, preview: &str) -> Option<String> {
     match input {
-        Value::String(argument) => argument.contains(preview).then(|| argument.clone()),
+        Value::String(argument) if argument.contains(preview) => Some(argument.clone()),
         Value::Object(members) => {
             members.values().find_map(|member| argument_with(member, preview))
         }

@@ -8,6 +8,10 @@ use spanwatch_model::{BodyStore, Content, Field, Kind, NodeRef, hash};
 use super::secrets;
 use crate::text;
 
+/// The fields whose text is exported.
+pub(super) const CONTENT: [Field; 6] =
+    [Field::Prompt, Field::Thinking, Field::Reply, Field::Input, Field::Output, Field::Error];
+
 /// How much of what was said and done is let out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Disclosure {
@@ -49,7 +53,7 @@ impl<'a> Texts<'a> {
         };
         let texts: Vec<String> =
             pieces.iter().filter(|piece| !piece.is_withheld()).map(read).collect();
-        (!texts.is_empty()).then(|| self.mask(&texts.join("\n")))
+        if texts.is_empty() { None } else { Some(self.mask(&texts.join("\n"))) }
     }
 
     /// Short content, such as a title or a folder.
@@ -65,7 +69,7 @@ impl<'a> Texts<'a> {
     /// An application can put anything in the name of a span, so that counts as content.
     pub fn name(&self, node: NodeRef<'_>) -> String {
         let (name, fallback) = match node.kind() {
-            _ if node.kind() == Kind::Other && node.is_compaction() => (None, "compaction"),
+            Kind::Other if node.is_compaction() => (None, "compaction"),
             Kind::Turn => (self.line(Some(node.name())), "turn"),
             Kind::Other => (self.line(Some(node.name())), "span"),
             Kind::Tool => (Some(self.identifier(node.name())), "tool"),

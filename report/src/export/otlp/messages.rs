@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use spanwatch_model::{Field, Kind, NodeRef, Note, Status, Turn};
 
-use crate::export::Texts;
+use crate::export::texts::Texts;
 
 #[derive(Serialize)]
 struct Message {

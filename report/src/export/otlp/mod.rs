@@ -3,6 +3,7 @@
 //!
 //! What the conventions have no word for is under `spanwatch.`.
 
+mod attributes;
 mod messages;
 mod provider;
 
@@ -15,23 +16,38 @@ use spanwatch_model::{
     Turn, WaitReason, hash,
 };
 
+use self::attributes::Attributes;
 use self::provider::Provider;
-use super::{CONTENT, Export, Texts, write_items};
+use super::json_list::JsonList;
+use super::texts::{CONTENT, Texts};
+use crate::text;
 
 const INTERNAL: u8 = 1;
 const CLIENT: u8 = 3;
 const STATUS_ERROR: u8 = 2;
 
-pub(super) fn write(export: &Export<'_>, texts: &Texts<'_>, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write(
+    sessions: &[&Session],
+    texts: &Texts<'_>,
+    now: Time,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let scope = json!({"name": "spanwatch", "version": env!("CARGO_PKG_VERSION")});
     write!(out, r#"{{"resourceSpans":["#)?;
-    for (index, session) in export.sessions.iter().enumerate() {
-        let writer =
-            Writer { session, id: texts.identifier(&session.id()), texts, now: export.now };
-        let scope = json!({"name": "spanwatch", "version": env!("CARGO_PKG_VERSION")});
-        write!(out, r#"{}{{"resource":"#, if index == 0 { "" } else { "," })?;
-        write_items(out, [writer.resource()].into_iter(), "")?;
+    for (index, session) in sessions.iter().enumerate() {
+        if index > 0 {
+            write!(out, ",")?;
+        }
+        let writer = Writer { session, id: texts.identifier(&session.id()), texts, now };
+        write!(out, r#"{{"resource":{}"#, text::inert_json(&writer.resource().to_string()))?;
         write!(out, r#","scopeSpans":[{{"scope":{scope},"spans":["#)?;
-        write_items(out, writer.spans(), ",")?;
+        let mut spans = JsonList::new(out, ",");
+        for turn in &session.turns {
+            writer.write_turn(turn, &mut spans)?;
+        }
+        if let Some(totals) = writer.totals() {
+            spans.push(&totals)?;
+        }
         write!(out, "]}}]}}")?;
     }
     writeln!(out, "]}}")
@@ -44,10 +60,6 @@ struct Writer<'a> {
     now: Time,
 }
 
-/// Those whose value is null are left out.
-#[derive(Default)]
-struct Attributes(Vec<Value>);
-
 impl Writer<'_> {
     fn resource(&self) -> Value {
         let about = &self.session.about;
@@ -58,46 +70,44 @@ impl Writer<'_> {
         attributes.set("process.working_directory", self.texts.line(about.cwd.get()));
         attributes.set("spanwatch.title", self.texts.line(about.title.get()));
         attributes.set("spanwatch.counted", self.session.totals.counted.bits());
-        json!({"attributes": attributes.0})
+        json!({"attributes": attributes.into_json()})
     }
 
     /// What a fork inherited is counted in the session that it came from, so it is left to that
     /// one's export.
-    fn spans(&self) -> impl Iterator<Item = Value> {
-        let nodes = self.session.turns.iter().flat_map(move |turn| {
-            let counted: HashSet<usize> =
-                turn.root().spenders().map(|(node, _)| node.index).collect();
-            let retries = unlisted_retries(turn);
-            let inputs = messages::new_inputs(turn);
-            turn.nodes().filter(|node| is_own(*node)).map(move |node| {
-                let mut attributes = self.description(node);
-                self.add_messages(
-                    node,
-                    inputs.get(&node.index).map_or(&[], Vec::as_slice),
-                    &mut attributes,
-                );
-                attributes.set("spanwatch.retries", retries.get(&node.index).copied());
-                if counted.contains(&node.index) {
-                    self.add_usage(node, &mut attributes);
-                }
-                self.span(node, attributes)
-            })
-        });
-        nodes.chain(self.totals())
+    fn write_turn(&self, turn: &Turn, spans: &mut JsonList<'_>) -> io::Result<()> {
+        let counted: HashSet<usize> = turn.root().spenders().map(|(node, _)| node.index).collect();
+        let retries = unlisted_retries(turn);
+        let mut inputs = messages::new_inputs(turn);
+        for node in turn.nodes().filter(|node| !node.is_copy()) {
+            let mut attributes = self.description(node);
+            let inputs = inputs.remove(&node.index).unwrap_or_default();
+            self.add_messages(node, &inputs, &mut attributes);
+            attributes.set("spanwatch.retries", retries.get(&node.index).copied());
+            if counted.contains(&node.index) {
+                self.add_usage(node, &mut attributes);
+            }
+            spans.push(&self.span(node, attributes))?;
+        }
+        Ok(())
     }
 
     fn span(&self, node: NodeRef<'_>, attributes: Attributes) -> Value {
-        let name = self.texts.name(node);
+        let name = match operation(node.kind()) {
+            Some(operation) => format!("{operation} {}", self.texts.name(node)),
+            None => self.texts.name(node),
+        };
+        let end = node.end().unwrap_or(self.now).max(node.start());
         let mut span = json!({
             "traceId": self.trace_id(node.turn.root().key()),
             "spanId": self.span_id(node.key(), 0),
-            "name": operation(node.kind()).map_or(name.clone(), |operation| format!("{operation} {name}")),
+            "name": name,
             "kind": if node.kind() == Kind::Request { CLIENT } else { INTERNAL },
             "startTimeUnixNano": node.start().nanos().to_string(),
-            "endTimeUnixNano": node.end().unwrap_or(self.now).max(node.start()).nanos().to_string(),
-            "attributes": attributes.0,
+            "endTimeUnixNano": end.nanos().to_string(),
+            "attributes": attributes.into_json(),
         });
-        if let Some(parent) = node.ancestors().find(|above| is_own(*above)) {
+        if let Some(parent) = node.ancestors().find(|above| !above.is_copy()) {
             span["parentSpanId"] = self.span_id(parent.key(), 0).into();
         }
         if node.status() == Status::Failed {
@@ -109,9 +119,8 @@ impl Writer<'_> {
     }
 
     fn description(&self, node: NodeRef<'_>) -> Attributes {
-        let name = (!node.name().is_empty()).then(|| self.texts.name(node));
+        let name = if node.name().is_empty() { None } else { Some(self.texts.name(node)) };
         let id = node.entity().id().map(|id| self.texts.identifier(id));
-        let flags = flags(node);
         let mut attributes = Attributes::default();
         attributes.set("gen_ai.operation.name", operation(node.kind()));
         attributes.set("gen_ai.conversation.id", &*self.id);
@@ -140,11 +149,16 @@ impl Writer<'_> {
         if matches!(node.kind(), Kind::Turn | Kind::Subagent | Kind::Request) {
             self.add_provider(node, &mut attributes);
         }
-        attributes.set("error.type", (node.status() == Status::Failed).then_some("_OTHER"));
+        if node.status() == Status::Failed {
+            attributes.set("error.type", "_OTHER");
+        }
         attributes.set("spanwatch.kind", node.kind().name());
         attributes.set("spanwatch.name", name);
         attributes.set("spanwatch.status", node.status().name());
-        attributes.set("spanwatch.flags", (!flags.is_empty()).then(|| flags.join(" ")));
+        let flags = flags(node);
+        if !flags.is_empty() {
+            attributes.set("spanwatch.flags", flags.join(" "));
+        }
         self.add_contents(node, &mut attributes);
         attributes
     }
@@ -221,11 +235,14 @@ impl Writer<'_> {
         }
     }
 
-    /// The agent's own totals, where they hold more than the tree. The span is no operation, so
-    /// sums pass it by.
+    /// The agent's own totals, where they hold more than the tree. The span names no operation, so
+    /// a reader that sums operations does not count it.
     fn totals(&self) -> Option<Value> {
-        let (whole, mut in_tree) = (self.session.totals, Totals::default());
-        self.session.turns.iter().for_each(|turn| in_tree += turn.totals());
+        let mut whole = self.session.totals;
+        let mut in_tree = Totals::default();
+        for turn in &self.session.turns {
+            in_tree += turn.totals();
+        }
         let figures =
             |totals: Totals| (totals.tokens, totals.cost, totals.estimated, totals.llm_requests);
         if figures(whole) == figures(in_tree) {
@@ -235,16 +252,21 @@ impl Writer<'_> {
         attributes.set("gen_ai.conversation.id", &*self.id);
         attributes.set("spanwatch.kind", "totals");
         attributes.set("spanwatch.requests", whole.known(Counted::REQUESTS));
-        attributes.set_spending(&if whole.unpriced > 0 {
-            Totals { cost: None, ..whole }
-        } else {
-            whole
-        });
-        let (key, at) =
-            (self.session.key(), self.session.last().unwrap_or(self.now).nanos().to_string());
+        if whole.unpriced > 0 {
+            // The cost is only a lower bound, which no attribute can say.
+            whole.cost = None;
+        }
+        attributes.set_spending(&whole);
+        let key = self.session.key();
+        let at = self.session.last().unwrap_or(self.now).nanos().to_string();
         Some(json!({
-            "traceId": self.trace_id(key), "spanId": self.span_id(key, 0), "name": "session totals", "kind": INTERNAL,
-            "startTimeUnixNano": at, "endTimeUnixNano": at, "attributes": attributes.0,
+            "traceId": self.trace_id(key),
+            "spanId": self.span_id(key, 0),
+            "name": "session totals",
+            "kind": INTERNAL,
+            "startTimeUnixNano": at,
+            "endTimeUnixNano": at,
+            "attributes": attributes.into_json(),
         }))
     }
 
@@ -257,10 +279,6 @@ impl Writer<'_> {
     fn span_id(&self, key: Key, salt: u8) -> String {
         format!("{:016x}", hash(format!("{} {key:?} {salt}", self.id).as_bytes()))
     }
-}
-
-fn is_own(node: NodeRef<'_>) -> bool {
-    !node.is_copy()
 }
 
 fn operation(kind: Kind) -> Option<&'static str> {
@@ -278,47 +296,17 @@ fn unlisted_retries(turn: &Turn) -> HashMap<usize, u64> {
         |node: &NodeRef<'_>| node.kind() == Kind::Request && node.status() == Status::Failed;
     let mut left =
         turn.totals().llm_errors.saturating_sub(turn.nodes().filter(has_failed).count() as u64);
-    let unlisted = turn.nodes().filter_map(|request| {
-        let counted =
-            request.entity().facts().iter().map(|fact| u64::from(fact.retries())).max()?;
-        let retries =
-            counted.saturating_sub(request.children().filter(has_failed).count() as u64).min(left);
-        left -= retries;
-        (retries > 0).then_some((request.index, retries))
-    });
-    unlisted.collect()
-}
-
-impl Attributes {
-    fn set(&mut self, key: &str, value: impl Into<Value>) {
-        let value = value.into();
-        if !value.is_null() {
-            self.0.push(json!({"key": key, "value": any_value(value)}));
+    let mut unlisted = HashMap::new();
+    for request in turn.nodes() {
+        let counted = request.entity().facts().iter().map(|fact| fact.retries()).max().unwrap_or(0);
+        let listed = request.children().filter(has_failed).count() as u64;
+        let retries = u64::from(counted).saturating_sub(listed).min(left);
+        if retries > 0 {
+            left -= retries;
+            unlisted.insert(request.index, retries);
         }
     }
-
-    /// By the conventions, the input includes the cached tokens.
-    fn set_spending(&mut self, spent: &Totals) {
-        self.set("gen_ai.usage.input_tokens", spent.tokens.prompt());
-        self.set("gen_ai.usage.output_tokens", spent.tokens.output);
-        self.set("gen_ai.usage.cache_read.input_tokens", spent.tokens.cache_read);
-        self.set("gen_ai.usage.cache_creation.input_tokens", spent.tokens.cache_write);
-        let cost =
-            if spent.estimated > 0 { "spanwatch.estimated_cost" } else { "gen_ai.usage.cost" };
-        self.set(cost, spent.cost.map(|cost| cost.usd()));
-    }
-}
-
-fn any_value(value: Value) -> Value {
-    match value {
-        Value::Bool(flag) => json!({"boolValue": flag}),
-        Value::Number(number) if number.is_f64() => json!({"doubleValue": number}),
-        Value::Number(number) => json!({"intValue": number.to_string()}),
-        Value::Array(items) => {
-            json!({"arrayValue": {"values": items.into_iter().map(any_value).collect::<Vec<_>>()}})
-        }
-        text => json!({"stringValue": text}),
-    }
+    unlisted
 }
 
 /// The words of `spanwatch.flags`. They are a stored format, and are read back.

@@ -1,0 +1,13 @@
+//! What the commands print with `--json`. The names and order of these fields are a public
+//! interface.
+
+mod doctor;
+mod eval;
+mod event;
+mod skipped;
+mod summary;
+mod totals;
+
+pub use self::doctor::Doctor;
+pub use self::event::Event;
+pub use self::summary::Summary;

@@ -1,0 +1,179 @@
+//! Totals by session as plain text, with the verdicts of eval runs.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use jiff::tz::TimeZone;
+use spanwatch_model::{
+    Attempt, Counted, EvalRun, Field, Intake, Kind, NodeRef, Session, Time, Totals,
+};
+
+use crate::{figures, label, text};
+
+const LABEL_TITLES: [&str; 5] = ["SESSION", "AGENT", "STARTED", "STATE", "TITLE"];
+const FIGURE_TITLES: [&str; 8] =
+    ["REQUESTS", "ERRORS", "CALLS", "INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE", "COST"];
+
+pub struct Summary<'a> {
+    /// Oldest first.
+    pub sessions: &'a [&'a Session],
+    pub intake: &'a Intake,
+    pub detail: Detail,
+    /// Where a wait that is still open is cut off.
+    pub now: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    Totals,
+    /// Each prompt, call and wait too.
+    Steps,
+}
+
+impl Summary<'_> {
+    pub fn write(&self, zone: &TimeZone, out: &mut dyn Write) -> io::Result<()> {
+        self.write_table(zone, out)?;
+        self.write_unpriced(out)?;
+        // Oldest first, like the table.
+        for run in self.intake.eval_runs().iter().rev() {
+            write_run(run, out)?;
+        }
+        if self.detail == Detail::Steps {
+            for session in self.sessions {
+                write_steps(session, self.now, out)?;
+            }
+        }
+        self.write_skipped(out)
+    }
+
+    pub(crate) fn totals(&self) -> Totals {
+        let mut totals = Totals::default();
+        for session in self.sessions {
+            totals += &session.totals;
+        }
+        totals
+    }
+
+    fn write_table(&self, zone: &TimeZone, out: &mut dyn Write) -> io::Result<()> {
+        if self.sessions.is_empty() {
+            return writeln!(out, "No sessions.");
+        }
+        let header = LABEL_TITLES.into_iter().chain(FIGURE_TITLES).map(String::from).collect();
+        let mut rows = vec![header];
+        for session in self.sessions {
+            let mut row = label_cells(session, zone);
+            row.extend(figure_cells(&session.totals));
+            rows.push(row);
+        }
+        if self.sessions.len() > 1 {
+            let mut row = vec!["total".to_owned()];
+            row.resize(LABEL_TITLES.len(), String::new());
+            row.extend(figure_cells(&self.totals()));
+            rows.push(row);
+        }
+        for row in text::columns(&rows, LABEL_TITLES.len()) {
+            writeln!(out, "{row}")?;
+        }
+        Ok(())
+    }
+
+    fn write_unpriced(&self, out: &mut dyn Write) -> io::Result<()> {
+        let models: BTreeSet<&str> =
+            self.sessions.iter().flat_map(|session| session.unpriced_models()).collect();
+        if models.is_empty() {
+            return Ok(());
+        }
+        writeln!(out, "\n{}", figures::unpriced(&Vec::from_iter(models)))
+    }
+
+    fn write_skipped(&self, out: &mut dyn Write) -> io::Result<()> {
+        if !self.intake.skipped.is_empty() {
+            writeln!(out, "\nSkipped:")?;
+        }
+        for ((source, reason), skipped) in &self.intake.skipped {
+            writeln!(out, "  {}", figures::skipped(source, reason, skipped))?;
+        }
+        Ok(())
+    }
+}
+
+fn label_cells(session: &Session, zone: &TimeZone) -> Vec<String> {
+    let started = match session.start() {
+        Some(start) => figures::local(start, zone, "%Y-%m-%d %H:%M"),
+        None => "?".to_owned(),
+    };
+    let verdict = session.about.eval.as_ref().and_then(|eval| eval.attempt.verdict);
+    vec![
+        text::start_within(&session.id(), 8).to_owned(),
+        session.about.agent.get().unwrap_or("?").to_owned(),
+        started,
+        verdict.map_or(session.state.name(), |verdict| verdict.name()).to_owned(),
+        text::fit(&text::line(session.title().unwrap_or_default()), 32).into_owned(),
+    ]
+}
+
+fn figure_cells(totals: &Totals) -> [String; FIGURE_TITLES.len()] {
+    [
+        figures::exact(totals.known(Counted::REQUESTS)),
+        figures::exact(totals.known(Counted::ERRORS)),
+        figures::exact(totals.known(Counted::TOOL_CALLS)),
+        figures::exact(totals.tokens.input),
+        figures::exact(totals.tokens.output),
+        figures::exact(totals.tokens.cache_read),
+        figures::exact(totals.tokens.cache_write),
+        figures::cost(totals),
+    ]
+}
+
+/// The count of its verdicts, and why each of its failures failed.
+fn write_run(run: &EvalRun, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "\nRun {}: {}", text::line(&run.name), figures::verdicts(&run.attempts))?;
+    if let Some(gap) = run.gap() {
+        writeln!(out, "  {}", gap.explanation)?;
+    }
+    for attempt in run.attempts.iter().filter(|attempt| attempt.is_failure()) {
+        let verdict = figures::verdict(attempt.verdict);
+        writeln!(out, "  {verdict:9}{}", text::fit(&failure(attempt), 160))?;
+    }
+    Ok(())
+}
+
+fn failure(attempt: &Attempt) -> String {
+    let names: Vec<String> = attempt.experiment.iter().cloned().chain(attempt.label()).collect();
+    let name = names.join(" ");
+    match &attempt.reason {
+        Some(reason) => text::line(&format!("{name}: {reason}")),
+        None => text::line(&name),
+    }
+}
+
+/// What a fork inherited is listed in the session that it came from.
+pub(crate) fn steps(session: &Session) -> impl Iterator<Item = NodeRef<'_>> {
+    session.nodes().filter(|node| !node.is_copy())
+}
+
+fn write_steps(session: &Session, now: Time, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "\n{}", text::line(&session.id()))?;
+    for node in steps(session) {
+        if node.is_user_prompt() {
+            let line = format!("> {}", first_words(node, Field::Prompt));
+            writeln!(out, "  {}", text::line(&line))?;
+        } else if node.kind() == Kind::Tool {
+            let input = first_words(node, Field::Input);
+            let line = format!("{}: {} {input}", node.status().name(), node.name());
+            writeln!(out, "    {}", text::line(&line))?;
+        } else if let Some(kind) = node.human_prompt() {
+            let line = format!("{} {}", kind.name(), label::answer(node, now));
+            writeln!(out, "      {}", text::line(&line))?;
+        }
+    }
+    Ok(())
+}
+
+fn first_words(node: NodeRef<'_>, field: Field) -> &str {
+    match node.get().preview(field) {
+        Some(words) => words,
+        None if node.gap(field).is_some() => "(withheld)",
+        None => "",
+    }
+}

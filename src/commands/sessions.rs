@@ -1,0 +1,31 @@
+//! Which sessions a command is about.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use spanwatch_model::{Session, Snapshot};
+
+/// The sessions that reports speak of, oldest first.
+pub fn conversations(snapshot: &Snapshot) -> Vec<&Arc<Session>> {
+    let mut sessions: Vec<_> =
+        snapshot.sessions.iter().filter(|session| session.is_conversation()).collect();
+    sessions.sort_by_key(|session| (session.start(), session.key()));
+    sessions
+}
+
+/// The conversations whose id starts with `id`, or all of them. It is an error if there are none.
+pub fn chosen<'a>(snapshot: &'a Snapshot, id: Option<&str>) -> Result<Vec<&'a Arc<Session>>> {
+    let mut sessions = conversations(snapshot);
+    ensure!(!sessions.is_empty(), "there is no session in it");
+    let Some(id) = id else { return Ok(sessions) };
+    if sessions.iter().any(|session| session.id() == id) {
+        sessions.retain(|session| session.id() == id);
+    } else {
+        sessions.retain(|session| session.id().starts_with(id));
+    }
+    ensure!(
+        !sessions.is_empty(),
+        "no session's id starts with `{id}`. `spanwatch summary` lists them."
+    );
+    Ok(sessions)
+}
