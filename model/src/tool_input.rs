@@ -1,5 +1,183 @@
-//! What a call was asked to do.
+//! What a call was asked to do, whatever its agent calls the arguments.
 
-pub enum ToolInput {
+use std::iter::Sum;
+use std::time::Instant;
+
+use crate::diff;
+
+/// Every argument of a call is in exactly one of `path`, `operation` and `arguments`, so a view
+/// that shows these three hides none.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ToolInput {
+    /// The file or folder that the call names.
+    pub path: Option<String>,
+    pub operation: Operation,
+    /// The remaining arguments, in the order in which they were written.
+    pub arguments: Vec<Argument>,
+    /// What all of the above would do to files.
+    pub changed_files: Vec<ChangedFile>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Shell {
+        command: String,
+        /// The name of the argument that holds the command. None if it is the whole input.
+        argument: Option<&'static str>,
+    },
+    Edit(Replacement),
+    Patch(String),
+    Write {
+        content: String,
+    },
+    Read,
+    Search,
+    /// Gives a subagent a task.
+    Delegate {
+        task: String,
+    },
+    /// Updates the agent's own list of tasks.
+    Tasks,
+    Question,
+    /// The whole input, which has no named arguments.
+    Text(String),
     Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Replacement {
+    pub old: String,
+    pub new: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Argument {
+    pub name: String,
+    pub value: ArgumentValue,
+    /// The same value, if it is a list of a known kind.
+    pub list: Option<List>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ArgumentValue {
+    Text(String),
+    Json { compact: String, indented: String },
+}
+
+/// A list is not complete if its items have members that it leaves out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum List {
+    Edits { edits: Vec<Replacement>, is_complete: bool },
+    Choices { choices: Vec<ListedChoice>, is_complete: bool },
+    Tasks(Vec<Task>),
+    Questions(Vec<ListedQuestion>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Task {
+    pub text: String,
+    pub progress: Progress,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    Pending,
+    Started,
+    Done,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ListedQuestion {
+    pub text: String,
+    pub choices: Vec<ListedChoice>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ListedChoice {
+    pub label: String,
+    pub description: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ChangedFile {
+    pub path: String,
+    /// Empty if the input only names the file.
+    pub changes: Vec<Change>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// Its lines are counted only on demand, since that takes a diff.
+    Replacement(Replacement),
+    Patched(LineCounts),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LineCounts {
+    pub added: u64,
+    pub removed: u64,
+}
+
+/// What a line of a patch is, by how it starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PatchLine {
+    Header,
+    Added,
+    Removed,
+    Context,
+}
+
+impl ChangedFile {
+    /// None if the input does not show them. They may be too high once `deadline` has passed.
+    pub fn line_counts(&self, deadline: Option<Instant>) -> Option<LineCounts> {
+        if self.changes.is_empty() {
+            return None;
+        }
+        let counts = self.changes.iter().map(|change| match change {
+            Change::Replacement(replacement) => replacement.line_counts(deadline),
+            Change::Patched(counts) => *counts,
+        });
+        Some(counts.sum())
+    }
+}
+
+impl Replacement {
+    fn line_counts(&self, deadline: Option<Instant>) -> LineCounts {
+        let old: Vec<&str> = self.old.lines().collect();
+        let new: Vec<&str> = self.new.lines().collect();
+        let mut counts = LineCounts::default();
+        for stretch in diff::compare(&old, &new, deadline) {
+            if !stretch.is_equal {
+                counts.added += stretch.new.len() as u64;
+                counts.removed += stretch.old.len() as u64;
+            }
+        }
+        counts
+    }
+}
+
+impl Sum for LineCounts {
+    fn sum<I: Iterator<Item = LineCounts>>(parts: I) -> LineCounts {
+        let mut total = LineCounts::default();
+        for part in parts {
+            total.added += part.added;
+            total.removed += part.removed;
+        }
+        total
+    }
+}
+
+impl PatchLine {
+    pub fn of(line: &str) -> PatchLine {
+        const HEADERS: [&str; 4] = ["@@", "***", "+++ ", "--- "];
+        if HEADERS.iter().any(|header| line.starts_with(header)) {
+            PatchLine::Header
+        } else if line.starts_with('+') {
+            PatchLine::Added
+        } else if line.starts_with('-') {
+            PatchLine::Removed
+        } else {
+            PatchLine::Context
+        }
+    }
 }

@@ -3,11 +3,12 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
-use spanwatch_model::control::{Offer, OfferKind};
+use spanwatch_model::control::OfferKind;
 use spanwatch_report::{figures, label, text};
 
-use super::{ARMING, Card, Mode, questions};
-use crate::document::{Document, DocumentView};
+use super::body::Body;
+use super::{ARMING, Card, Mode};
+use crate::document::DocumentView;
 use crate::field::TextField;
 use crate::keymap::Action;
 use crate::panes::footer;
@@ -16,69 +17,69 @@ use crate::{Context, Theme, paint};
 /// The border, and a column of space inside it.
 const MARGIN: Margin = Margin::new(2, 1);
 
-pub fn describe(offer: &Offer, edited: Option<&str>, theme: Theme) -> Document {
-    let mut document = Document::new(theme, false);
-    match &offer.kind {
-        OfferKind::Questions(asked) => (0..asked.len())
-            .for_each(|index| _ = questions::write_question(asked, index, None, &mut document)),
-        _ => document.tool_input(offer.class, edited.unwrap_or(&offer.input), true),
-    }
-    let grant =
-        offer.for_session.iter().filter(|_| edited.is_none()).map(|grant| ("for session", grant));
-    for (label, value) in offer.notes.iter().map(|(label, value)| (*label, value)).chain(grant) {
-        document.pair(label, &text::revealed(value));
-    }
-    document
-}
-
 impl Card {
     /// The rows that it needs, up to `most`.
     pub fn height(&self, width: u16, most: u16, cx: &Context<'_>) -> u16 {
         let inside = usize::from(width.saturating_sub(2 * MARGIN.horizontal));
-        let rows = DocumentView::rows(&self.document.lines, inside, most.into())
-            + self.keys(inside, cx).len()
-            + 2;
+        let body = DocumentView::rows(&self.body.document.lines, inside, most.into());
+        let rows = body + self.keys(inside, cx).len() + usize::from(2 * MARGIN.vertical);
         rows.min(most.into()) as u16
     }
 
-    pub fn draw(&mut self, focused: bool, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
-        let (inside, theme) = (area.inner(MARGIN), cx.theme);
-        let (width, keys) = (usize::from(inside.width), self.keys(inside.width.into(), cx));
-        let [body, bottom] =
-            Layout::vertical([Constraint::Fill(1), Constraint::Length(keys.len() as u16)])
-                .areas(inside);
-        let reached = match (&self.mode, &self.offer.kind) {
+    /// Lays the card out for a frame that will show it. From here on it counts as seen: its keys
+    /// begin to arm, and what is in view counts as read.
+    pub fn update(&mut self, cx: &Context<'_>, area: Rect) {
+        self.key_rows = self.keys(area.inner(MARGIN).width.into(), cx);
+        let [body_area, _] = self.split(area);
+        self.form_body = match (&self.mode, &self.offer.kind) {
             (Mode::Choosing(form), OfferKind::Questions(asked)) => {
-                let (mut document, mut view) =
-                    (Document::new(*theme, false), DocumentView::default());
-                let cursor = form.write(asked, width, &mut document);
-                let through_cursor = &document.lines[..document.lines.len().min(cursor + 1)];
-                if DocumentView::rows(through_cursor, width, usize::MAX) > body.height.into() {
-                    view.scroll_to(cursor);
-                }
-                view.draw(&document.lines, body, buffer)
+                Some(Body::of_form(form, asked, *cx.theme, body_area))
             }
-            _ => self.view.draw(&self.document.lines, body, buffer),
+            _ => None,
         };
-        if body.is_empty() {
+        let body = self.form_body.as_mut().unwrap_or(&mut self.body);
+        body.update(body_area);
+        if body_area.is_empty() {
             return self.leave_screen();
         }
-        self.has_shown_end |= reached.is_none_or(|percent| percent == 100);
-        let armed_at = *self.armed_at.get_or_insert((cx.now + ARMING).max(self.not_before));
+        if body.shows_end() {
+            self.has_shown_end = true;
+        }
+        if self.armed_at.is_none() {
+            self.armed_at = Some((cx.now + ARMING).max(self.not_before));
+        }
+    }
+
+    /// `area` is that of the last update.
+    pub fn render(&self, focused: bool, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
+        let Some(armed_at) = self.armed_at else { return };
+        let theme = cx.theme;
+        let body = self.form_body.as_ref().unwrap_or(&self.body);
+        body.render(buffer);
+        let [_, bottom] = self.split(area);
         if cx.now < armed_at && !self.owns_keyboard() {
-            paint::put(
-                Line::styled("keys work in a moment", theme.muted),
-                paint::row(bottom, 0),
-                buffer,
-            );
+            let notice = Line::styled("keys work in a moment", theme.muted);
+            paint::put(notice, paint::row(bottom, 0), buffer);
         } else {
-            keys.into_iter()
-                .zip(bottom.rows())
-                .for_each(|(line, row)| paint::put(line, row, buffer));
+            for (line, row) in self.key_rows.iter().zip(bottom.rows()) {
+                paint::put(line.clone(), row, buffer);
+            }
         }
         let alerting =
             Theme { border: theme.waiting, muted: theme.waiting.patch(theme.strong), ..*theme };
-        paint::frame(&self.title(cx), &self.note(reached, cx), focused, &alerting, area, buffer);
+        let note = self.note(body.view.reached(), cx);
+        paint::frame(&self.title(cx), &note, focused, &alerting, area, buffer);
+    }
+
+    pub fn draw(&mut self, focused: bool, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
+        self.update(cx, area);
+        self.render(focused, cx, area, buffer);
+    }
+
+    /// The areas of the body and of the keys.
+    fn split(&self, area: Rect) -> [Rect; 2] {
+        let keys = Constraint::Length(self.key_rows.len() as u16);
+        Layout::vertical([Constraint::Fill(1), keys]).areas(area.inner(MARGIN))
     }
 
     fn title(&self, cx: &Context<'_>) -> String {
@@ -87,7 +88,8 @@ impl Card {
             .session(self.offer.session)
             .map(|session| label::session(session))
             .unwrap_or_default();
-        let (who, tool) = (text::fit(&who, 24), text::line(&self.offer.tool));
+        let who = text::fit(&who, 24);
+        let tool = text::line(&self.offer.tool);
         let edited = if self.edited.is_some() { ", edited" } else { "" };
         match self.offer.kind {
             OfferKind::Permission => format!("◆ {who} asks: {tool}{edited}"),
@@ -97,90 +99,107 @@ impl Card {
     }
 
     fn note(&self, reached: Option<usize>, cx: &Context<'_>) -> String {
-        let left = self
-            .offer
-            .deadline
-            .map(|deadline| deadline.since(cx.now))
-            .filter(|left| left.as_secs() <= 60);
-        let clock = match left {
-            _ if self.is_closed => "closed".to_owned(),
-            Some(left) => format!("hands back in {}s", left.as_millis().div_ceil(1000)),
-            None => figures::clock(cx.now.since(self.offer.since)),
-        };
-        reached.map_or(clock.clone(), |percent| format!("{percent}% · {clock}"))
+        let clock = self.clock(cx);
+        match reached {
+            Some(percent) => format!("{percent}% · {clock}"),
+            None => clock,
+        }
+    }
+
+    fn clock(&self, cx: &Context<'_>) -> String {
+        if self.is_closed {
+            return "closed".to_owned();
+        }
+        match self.offer.deadline.map(|deadline| deadline.since(cx.now)) {
+            Some(left) if left.as_secs() <= 60 => {
+                format!("hands back in {}s", left.as_millis().div_ceil(1000))
+            }
+            _ => figures::clock(cx.now.since(self.offer.since)),
+        }
     }
 
     /// The rows at the bottom.
     fn keys(&self, width: usize, cx: &Context<'_>) -> Vec<Line<'static>> {
         let theme = cx.theme;
-        let typing = |lead: &'static str, field: &TextField| -> Line<'static> {
-            [vec![Span::styled(lead, theme.focus)], field.spans(width.saturating_sub(lead.len()))]
-                .concat()
-                .into()
-        };
-        let fixed = |keys: &[(&'static str, &str)]| -> Line<'static> {
-            let spans = keys.iter().flat_map(|(key, words)| {
-                [Span::styled(*key, theme.key), Span::styled(format!(" {words}  "), theme.muted)]
-            });
-            spans.collect()
-        };
+        if self.is_closed {
+            let notice = "This prompt closed while you typed. Esc leaves.";
+            return vec![Line::styled(notice, theme.error)];
+        }
         let cancel = ("Esc", "cancel");
         match (&self.mode, &self.offer.kind) {
-            _ if self.is_closed => {
-                vec![Line::styled("This prompt closed while you typed. Esc leaves.", theme.error)]
-            }
-            (Mode::Denying(field), _) => {
-                vec![typing("reason: ", field), fixed(&[("Enter", "deny"), cancel])]
-            }
-            (Mode::Editing(field), _) => {
-                vec![typing("$ ", field), fixed(&[("Enter", "keep the change"), cancel])]
-            }
+            (Mode::Denying(reason), _) => vec![
+                field_row("reason: ", reason, width, theme),
+                fixed_keys(&[("Enter", "deny"), cancel], theme),
+            ],
+            (Mode::Editing { command, .. }, _) => vec![
+                field_row("$ ", command, width, theme),
+                fixed_keys(&[("Enter", "keep the change"), cancel], theme),
+            ],
             (Mode::Choosing(form), OfferKind::Questions(asked)) => {
-                let tick = form
-                    .current(asked)
-                    .filter(|question| question.takes_several)
-                    .map(|_| ("Space", "tick"));
-                let keys = [Some(("↑↓", "pick")), tick, Some(("Enter", "send")), Some(cancel)];
-                vec![fixed(&keys.into_iter().flatten().collect::<Vec<_>>())]
+                let mut keys = vec![("↑↓", "pick")];
+                if form.current(asked).is_some_and(|question| question.takes_several) {
+                    keys.push(("Space", "tick"));
+                }
+                keys.extend([("Enter", "send"), cancel]);
+                vec![fixed_keys(&keys, theme)]
             }
-            _ => flow(self.actions().map(|(action, words)| footer::hint(action, words, cx)), width),
+            _ => {
+                let actions = self.actions().into_iter();
+                flow(actions.map(|(action, words)| footer::hint(action, words, cx)), width)
+            }
         }
     }
 
-    fn actions(&self) -> impl Iterator<Item = (Action, &'static str)> {
-        let (offer, is_question) =
-            (&self.offer, matches!(self.offer.kind, OfferKind::Questions(_)));
-        let can_go_on = offer.is_stop() && self.edited.is_none();
-        let actions = [
-            (can_go_on, Action::Continue, "continue"),
-            (can_go_on, Action::Step, "step"),
-            (true, Action::Allow, if is_question { "answer" } else { "allow" }),
-            (
-                offer.for_session.is_some() && self.edited.is_none(),
-                Action::AllowForSession,
-                "for session",
-            ),
-            (offer.can_deny, Action::Deny, "deny"),
-            (offer.can_edit && !is_question, Action::EditInput, "edit"),
-            (offer.is_held, Action::HandBack, "hand back"),
-            (true, Action::Jump, "its pane"),
-        ];
+    fn actions(&self) -> Vec<(Action, &'static str)> {
+        let offer = &self.offer;
+        let is_question = matches!(offer.kind, OfferKind::Questions(_));
+        let mut actions = Vec::new();
+        if offer.is_stop() && self.edited.is_none() {
+            actions.push((Action::Continue, "continue"));
+            actions.push((Action::Step, "step"));
+        }
+        actions.push((Action::Allow, if is_question { "answer" } else { "allow" }));
+        if offer.for_session.is_some() && self.edited.is_none() {
+            actions.push((Action::AllowForSession, "for session"));
+        }
+        if offer.can_deny {
+            actions.push((Action::Deny, "deny"));
+        }
+        if offer.can_edit && !is_question {
+            actions.push((Action::EditInput, "edit"));
+        }
+        if offer.is_held {
+            actions.push((Action::HandBack, "hand back"));
+        }
+        actions.push((Action::Jump, "its pane"));
         actions
-            .into_iter()
-            .filter_map(|(applies, action, words)| applies.then_some((action, words)))
     }
+}
+
+fn field_row(lead: &'static str, field: &TextField, width: usize, theme: &Theme) -> Line<'static> {
+    let mut row = Line::from(Span::styled(lead, theme.focus));
+    row.extend(field.spans(width.saturating_sub(lead.len())));
+    row
+}
+
+/// Keys that the keymap cannot change, each with what it does.
+fn fixed_keys(keys: &[(&'static str, &str)], theme: &Theme) -> Line<'static> {
+    let mut row = Line::default();
+    for (key, words) in keys {
+        row.push_span(Span::styled(*key, theme.key));
+        row.push_span(Span::styled(format!(" {words}  "), theme.muted));
+    }
+    row
 }
 
 /// Hints on as many rows as they need.
 fn flow(hints: impl Iterator<Item = Vec<Span<'static>>>, width: usize) -> Vec<Line<'static>> {
     let mut rows: Vec<Line<'static>> = Vec::new();
     for mut hint in hints.filter(|hint| !hint.is_empty()) {
-        match rows
-            .last_mut()
-            .filter(|row| row.width() + hint.iter().map(Span::width).sum::<usize>() <= width)
-        {
-            Some(row) => row.extend(hint),
-            None => {
+        let hint_width: usize = hint.iter().map(Span::width).sum();
+        match rows.last_mut() {
+            Some(row) if row.width() + hint_width <= width => row.extend(hint),
+            _ => {
                 hint[0].content = hint[0].content.trim_start().to_owned().into();
                 rows.push(hint.into());
             }

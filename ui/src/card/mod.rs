@@ -4,6 +4,7 @@
 //! for a moment. That is what keeps a key that was meant for one prompt away from the one that
 //! takes its place.
 
+mod body;
 mod draw;
 mod questions;
 
@@ -11,15 +12,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use ratatui::text::Line;
 use serde_json::{Map, Value};
+use spanwatch_model::Time;
 use spanwatch_model::control::{Answer, Offer, OfferKind};
-use spanwatch_model::{Time, ToolClass};
+use spanwatch_model::tool_input::Operation;
 
+use self::body::Body;
 use self::questions::Form;
-use crate::document::{Document, DocumentView};
+use crate::document::Hostless;
 use crate::field::TextField;
 use crate::keymap::Action;
-use crate::{Order, Theme, list};
+use crate::{Host, Order, Theme, list};
 
 /// Longer than a held key takes to start repeating.
 pub const ARMING: Duration = Duration::from_millis(700);
@@ -37,15 +41,23 @@ pub struct Card {
     /// The input as the user has changed it.
     edited: Option<String>,
     mode: Mode,
-    document: Document,
-    view: DocumentView,
+    host: Arc<dyn Host>,
+    body: Body,
+    /// Takes the place of `body` while a question is being answered.
+    form_body: Option<Body>,
+    /// The rows at the bottom, as of the last update.
+    key_rows: Vec<Line<'static>>,
 }
 
 /// Every mode but the first owns the keyboard.
 enum Mode {
     Showing,
     Denying(TextField),
-    Editing(TextField),
+    /// A shell command, and the name of the argument that it goes back into.
+    Editing {
+        command: TextField,
+        argument: &'static str,
+    },
     Choosing(Form),
 }
 
@@ -59,18 +71,28 @@ pub enum Outcome {
 
 impl Card {
     pub fn new(offer: Arc<Offer>, not_before: Time, theme: Theme) -> Card {
-        let (document, view) = (draw::describe(&offer, None, theme), DocumentView::default());
-        let (is_closed, has_shown_end, mode) = (false, false, Mode::Showing);
+        Card::for_offer(offer, not_before, theme, Arc::new(Hostless(None)))
+    }
+
+    pub fn for_offer(
+        offer: Arc<Offer>,
+        not_before: Time,
+        theme: Theme,
+        host: Arc<dyn Host>,
+    ) -> Card {
+        let body = Body::of_offer(&offer, None, theme, &*host);
         Card {
             offer,
-            is_closed,
+            is_closed: false,
             armed_at: None,
             not_before,
-            has_shown_end,
+            has_shown_end: false,
             edited: None,
-            mode,
-            document,
-            view,
+            mode: Mode::Showing,
+            host,
+            body,
+            form_body: None,
+            key_rows: Vec::new(),
         }
     }
 
@@ -95,19 +117,19 @@ impl Card {
         self.armed_at.filter(|&at| now < at).map(|at| at.since(now))
     }
 
+    /// Returns whether the action is one that scrolls.
     pub fn scroll(&mut self, action: Action) -> bool {
-        let steps = list::steps(action, self.view.area.height);
-        steps.map(|steps| self.view.scroll(&self.document.lines, steps)).is_some()
+        let Body { document, view } = &mut self.body;
+        let Some(steps) = list::steps(action, view.area.height) else { return false };
+        view.scroll(&document.lines, steps);
+        true
     }
 
     /// Takes the input as the user has changed it. It is shown, and allowing it takes another key.
     pub fn set_edited(&mut self, input: &str) -> Result<(), String> {
-        let members: Map<String, Value> = serde_json::from_str(input)
+        let members = serde_json::from_str(input)
             .map_err(|error| format!("The input is not a JSON object: {error}."))?;
-        let is_changed = serde_json::from_str(&self.offer.input).ok().as_ref() != Some(&members);
-        self.edited = is_changed.then(|| Value::Object(members).to_string());
-        self.document = draw::describe(&self.offer, self.edited.as_deref(), self.document.theme);
-        (self.has_shown_end, self.view) = (false, DocumentView::default());
+        self.show_edited(members);
         Ok(())
     }
 
@@ -117,37 +139,58 @@ impl Card {
             self.armed_at = self.armed_at.map(|at| at.max(now + ARMING));
             return Outcome::Refused("This prompt has only just appeared, so the key was ignored.");
         }
-        let (offer, id) = (self.offer.clone(), self.offer.id);
-        let answer = |answer: Answer| Outcome::Order(Order::Answer(id, answer));
-        match (action, &offer.kind) {
-            (Action::Allow, OfferKind::Questions(_)) => self.enter(Mode::Choosing(Form::default())),
-            (Action::Deny, _) if offer.can_deny => self.enter(Mode::Denying(TextField::default())),
-            (Action::HandBack, _) if offer.is_held => answer(Answer::HandBack),
-            (Action::HandBack, _) => {
-                Outcome::Refused("The agent is not waiting for us: it can be answered there too.")
+        if action == Action::HandBack {
+            return self.hand_back();
+        }
+        if action == Action::Deny && self.offer.can_deny {
+            return self.enter(Mode::Denying(TextField::default()));
+        }
+        match self.offer.kind {
+            OfferKind::Questions(_) => self.act_on_question(action),
+            OfferKind::Permission | OfferKind::Stop => self.act_on_call(action),
+        }
+    }
+
+    fn hand_back(&self) -> Outcome {
+        if self.offer.is_held {
+            self.answer(Answer::HandBack)
+        } else {
+            Outcome::Refused("The agent is not waiting for us: it can be answered there too.")
+        }
+    }
+
+    fn act_on_question(&mut self, action: Action) -> Outcome {
+        if action == Action::Allow {
+            self.enter(Mode::Choosing(Form::default()))
+        } else {
+            Outcome::Refused("A question needs an answer.")
+        }
+    }
+
+    fn act_on_call(&mut self, action: Action) -> Outcome {
+        if action == Action::EditInput {
+            return self.edit();
+        }
+        if matches!(action, Action::Allow | Action::AllowForSession) && !self.has_shown_end {
+            return Outcome::NeedsRoom;
+        }
+        if let Some(edited) = &self.edited {
+            return match action {
+                Action::Allow => self.answer(Answer::AllowEdited(edited.clone())),
+                _ => Outcome::Refused("An edited call can only be allowed once, or denied."),
+            };
+        }
+        match action {
+            Action::Allow => self.answer(Answer::Allow),
+            Action::AllowForSession if self.offer.for_session.is_some() => {
+                self.answer(Answer::AllowForSession)
             }
-            (_, OfferKind::Questions(_)) => Outcome::Refused("A question needs an answer."),
-            (Action::EditInput, _) if offer.can_edit => self.edit(),
-            (Action::EditInput, _) => {
-                Outcome::Refused("The agent takes no changed input for this prompt.")
-            }
-            (Action::Allow | Action::AllowForSession, _) if !self.has_shown_end => {
-                Outcome::NeedsRoom
-            }
-            (Action::Allow, _) => {
-                answer(self.edited.clone().map_or(Answer::Allow, Answer::AllowEdited))
-            }
-            _ if self.edited.is_some() => {
-                Outcome::Refused("An edited call can only be allowed once, or denied.")
-            }
-            (Action::AllowForSession, _) if offer.for_session.is_some() => {
-                answer(Answer::AllowForSession)
-            }
-            (Action::AllowForSession, _) => {
+            Action::AllowForSession => {
                 Outcome::Refused("The agent does not offer that for this call.")
             }
-            (Action::Step | Action::Continue, OfferKind::Stop) => {
-                Outcome::Order(Order::Resume { offer: id, stops_again: action == Action::Step })
+            Action::Step | Action::Continue if self.offer.is_stop() => {
+                let stops_again = action == Action::Step;
+                Outcome::Order(Order::Resume { offer: self.offer.id, stops_again })
             }
             _ => Outcome::Refused("This is a prompt, not a breakpoint: allow or deny it."),
         }
@@ -163,14 +206,16 @@ impl Card {
         }
         let answer = match (&mut self.mode, &self.offer.kind) {
             (Mode::Denying(reason), _) if confirms => Some(Answer::Deny(reason.text())),
-            (Mode::Editing(command), _) if confirms => {
+            (Mode::Editing { command, argument }, _) if confirms => {
+                let argument = (*argument).to_owned();
                 let command = command.text();
-                let mut input = self.input();
-                input["command"] = command.into();
-                self.set_edited(&input.to_string()).ok();
+                if let Some(mut members) = self.members() {
+                    members.insert(argument, command.into());
+                    self.show_edited(members);
+                }
                 return self.enter(Mode::Showing);
             }
-            (Mode::Denying(field) | Mode::Editing(field), _) => {
+            (Mode::Denying(field) | Mode::Editing { command: field, .. }, _) => {
                 field.edit(key);
                 None
             }
@@ -181,13 +226,13 @@ impl Card {
         };
         let Some(answer) = answer else { return Outcome::Nothing };
         self.mode = Mode::Showing;
-        Outcome::Order(Order::Answer(self.offer.id, answer))
+        self.answer(answer)
     }
 
     pub fn paste(&mut self, pasted: &str) {
         match (&mut self.mode, &self.offer.kind) {
             (Mode::Denying(field), _) => field.paste(pasted),
-            (Mode::Editing(field), _) => field.paste_exactly(pasted),
+            (Mode::Editing { command, .. }, _) => command.paste_exactly(pasted),
             (Mode::Choosing(form), OfferKind::Questions(asked)) => form.paste(pasted, asked),
             _ => {}
         }
@@ -195,18 +240,42 @@ impl Card {
 
     /// A command is edited in place, and anything else in the user's editor.
     fn edit(&mut self) -> Outcome {
-        let input = self.input();
-        match input["command"].as_str().filter(|_| self.offer.class == Some(ToolClass::Shell)) {
-            Some(command) => self.enter(Mode::Editing(TextField::new(command))),
-            None if input.is_object() => {
-                Outcome::Order(Order::Edit(self.offer.id, format!("{input:#}\n")))
+        if !self.offer.can_edit {
+            return Outcome::Refused("The agent takes no changed input for this prompt.");
+        }
+        let input = self.host.tool_input(self.offer.class, self.input());
+        if let Operation::Shell { command, argument: Some(argument) } = input.operation {
+            return self.enter(Mode::Editing { command: TextField::new(&command), argument });
+        }
+        match self.members() {
+            Some(members) => {
+                let json = format!("{:#}\n", Value::Object(members));
+                Outcome::Order(Order::Edit(self.offer.id, json))
             }
             None => Outcome::Refused("This input cannot be edited."),
         }
     }
 
-    fn input(&self) -> Value {
-        serde_json::from_str(self.edited.as_ref().unwrap_or(&self.offer.input)).unwrap_or_default()
+    fn show_edited(&mut self, members: Map<String, Value>) {
+        let original: Option<Map<String, Value>> = serde_json::from_str(&self.offer.input).ok();
+        let is_changed = original.as_ref() != Some(&members);
+        self.edited = if is_changed { Some(Value::Object(members).to_string()) } else { None };
+        let theme = self.body.document.theme;
+        self.body = Body::of_offer(&self.offer, self.edited.as_deref(), theme, &*self.host);
+        self.has_shown_end = false;
+    }
+
+    fn input(&self) -> &str {
+        self.edited.as_ref().unwrap_or(&self.offer.input)
+    }
+
+    /// None unless the input is a JSON object.
+    fn members(&self) -> Option<Map<String, Value>> {
+        serde_json::from_str(self.input()).ok()
+    }
+
+    fn answer(&self, answer: Answer) -> Outcome {
+        Outcome::Order(Order::Answer(self.offer.id, answer))
     }
 
     fn enter(&mut self, mode: Mode) -> Outcome {

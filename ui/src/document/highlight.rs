@@ -46,9 +46,10 @@ pub struct Highlighter {
 
 impl Highlighter {
     pub fn new(language: &str) -> Option<Highlighter> {
-        let syntax = Some(language)
-            .filter(|language| !language.is_empty())
-            .and_then(|language| SYNTAXES.find_syntax_by_token(language))?;
+        if language.is_empty() {
+            return None;
+        }
+        let syntax = SYNTAXES.find_syntax_by_token(language)?;
         Some(Highlighter { parser: ParseState::new(syntax), scopes: ScopeStack::new(), lines: 0 })
     }
 
@@ -61,12 +62,14 @@ impl Highlighter {
         let mut spans = Vec::new();
         for (part, change) in ScopeRegionIterator::new(&changes, line) {
             self.scopes.apply(change).ok()?;
+            if part.is_empty() {
+                continue;
+            }
             let role = ROLES.iter().find(|(wanted, _)| {
                 self.scopes.as_slice().iter().any(|scope| wanted.is_prefix_of(*scope))
             });
-            spans.extend((!part.is_empty()).then(|| {
-                Span::styled(part.to_owned(), role.map_or(Style::new(), |(_, role)| role(theme)))
-            }));
+            let style = role.map_or(Style::new(), |(_, role)| role(theme));
+            spans.push(Span::styled(part.to_owned(), style));
         }
         Some(spans)
     }

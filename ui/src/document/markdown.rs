@@ -3,10 +3,9 @@
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use ratatui::style::{Modifier, Style};
 use ratatui::text::Span;
-
 use spanwatch_report::text;
 
-use super::Document;
+use super::lines::Document;
 
 #[derive(Default)]
 struct Writer {
@@ -18,17 +17,26 @@ struct Writer {
     bullet: Option<String>,
     quotes: usize,
     link: Option<String>,
-    code: Option<(String, String)>,
-    table: Vec<Vec<Vec<Span<'static>>>>,
+    code: Option<CodeBlock>,
+    /// Row by row.
+    table: Vec<Vec<Cell>>,
 }
+
+struct CodeBlock {
+    language: String,
+    text: String,
+}
+
+type Cell = Vec<Span<'static>>;
 
 impl Document {
     pub fn markdown(&mut self, markdown: &str, style: Style) {
         let mut writer = Writer { styles: vec![style], ..Writer::default() };
         let options =
             Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
-        Parser::new_ext(&text::block(markdown), options)
-            .for_each(|event| writer.event(event, self));
+        for event in Parser::new_ext(&text::block(markdown), options) {
+            writer.event(event, self);
+        }
         writer.end_line(self);
     }
 }
@@ -40,15 +48,7 @@ impl Writer {
             Event::Start(tag) => self.start(tag, document),
             Event::End(tag) => self.end(tag, document),
             Event::Text(words) | Event::Html(words) | Event::InlineHtml(words) => {
-                match &mut self.code {
-                    Some((_, code)) => code.push_str(&words),
-                    None => words.split_inclusive('\n').for_each(|part| {
-                        self.write(part.trim_end_matches('\n'), Style::new());
-                        if part.ends_with('\n') {
-                            self.end_line(document);
-                        }
-                    }),
-                }
+                self.text(&words, document)
             }
             Event::Code(code) => self.write(&code, theme.code),
             // People break their prompts' lines on purpose.
@@ -56,6 +56,19 @@ impl Writer {
             Event::Rule => document.line([Span::styled("────────", theme.border)]),
             Event::TaskListMarker(done) => self.write(if done { "☑ " } else { "☐ " }, Style::new()),
             _ => {}
+        }
+    }
+
+    fn text(&mut self, words: &str, document: &mut Document) {
+        if let Some(code) = &mut self.code {
+            code.text.push_str(words);
+            return;
+        }
+        for part in words.split_inclusive('\n') {
+            self.write(part.trim_end_matches('\n'), Style::new());
+            if part.ends_with('\n') {
+                self.end_line(document);
+            }
         }
     }
 
@@ -74,66 +87,69 @@ impl Writer {
                 self.end_line(document);
                 self.lists.push(first);
             }
-            Tag::Item => {
-                let number = self
-                    .lists
-                    .last_mut()
-                    .and_then(Option::as_mut)
-                    .map(|next| std::mem::replace(next, next.saturating_add(1)));
-                self.bullet = Some(number.map_or("• ".into(), |number| format!("{number}. ")));
-            }
+            Tag::Item => self.bullet = Some(self.next_bullet()),
             Tag::CodeBlock(kind) => {
                 self.end_line(document);
-                let language = if let CodeBlockKind::Fenced(info) = kind {
-                    info.to_string()
-                } else {
-                    String::new()
+                let language = match kind {
+                    CodeBlockKind::Fenced(info) => info.to_string(),
+                    CodeBlockKind::Indented => String::new(),
                 };
-                self.code = Some((language, String::new()));
+                self.code = Some(CodeBlock { language, text: String::new() });
             }
             _ => {}
         }
         self.styles.push(self.style().patch(style));
     }
 
+    fn next_bullet(&mut self) -> String {
+        let Some(Some(number)) = self.lists.last_mut() else { return "• ".into() };
+        let bullet = format!("{number}. ");
+        *number = number.saturating_add(1);
+        bullet
+    }
+
     fn end(&mut self, tag: TagEnd, document: &mut Document) {
         self.styles.pop();
         match tag {
-            TagEnd::Link | TagEnd::Image => {
-                let target = self
-                    .link
-                    .take()
-                    .filter(|target| self.line.last().is_none_or(|words| words.content != *target));
-                target.into_iter().for_each(|target| {
-                    self.write(&format!(" ({})", text::fit(&target, 200)), document.theme.muted)
-                });
-            }
+            TagEnd::Link | TagEnd::Image => self.end_link(document),
             TagEnd::TableCell => {
-                if self.table.is_empty() {
-                    self.table.push(Vec::new());
+                let cell = std::mem::take(&mut self.line);
+                match self.table.last_mut() {
+                    Some(row) => row.push(cell),
+                    None => self.table.push(vec![cell]),
                 }
-                self.table
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|row| row.push(std::mem::take(&mut self.line)));
             }
             TagEnd::TableHead | TagEnd::TableRow => self.table.push(Vec::new()),
             TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough => {}
             TagEnd::Item => self.end_line(document),
-            block => {
-                self.end_line(document);
-                match block {
-                    TagEnd::List(_) => drop(self.lists.pop()),
-                    TagEnd::BlockQuote(_) => self.quotes = self.quotes.saturating_sub(1),
-                    TagEnd::Table => self.write_table(document),
-                    _ => self.code.take().into_iter().for_each(|(language, code)| {
-                        document.code(&code, &language, |_| "  ".into())
-                    }),
-                }
-                if self.lists.is_empty() {
-                    document.gap();
+            block => self.end_block(block, document),
+        }
+    }
+
+    fn end_link(&mut self, document: &Document) {
+        let Some(target) = self.link.take() else { return };
+        let shows_target = self.line.last().is_some_and(|words| words.content == target);
+        if !shows_target {
+            self.write(&format!(" ({})", text::fit(&target, 200)), document.theme.muted);
+        }
+    }
+
+    fn end_block(&mut self, block: TagEnd, document: &mut Document) {
+        self.end_line(document);
+        match block {
+            TagEnd::List(_) => {
+                self.lists.pop();
+            }
+            TagEnd::BlockQuote(_) => self.quotes = self.quotes.saturating_sub(1),
+            TagEnd::Table => self.write_table(document),
+            _ => {
+                if let Some(code) = self.code.take() {
+                    document.code(&code.text, &code.language, |_| "  ".into());
                 }
             }
+        }
+        if self.lists.is_empty() {
+            document.gap();
         }
     }
 
@@ -163,16 +179,19 @@ impl Writer {
     }
 
     fn write_table(&mut self, document: &mut Document) {
-        let width = |cell: &Vec<Span<'_>>| cell.iter().map(Span::width).sum::<usize>();
+        let width = |cell: &Cell| cell.iter().map(Span::width).sum::<usize>();
         let rows = std::mem::take(&mut self.table);
         let widths: Vec<usize> = (0..)
             .map_while(|column| rows.iter().filter_map(|row| row.get(column)).map(width).max())
             .collect();
         for row in rows.into_iter().filter(|row| !row.is_empty()) {
-            document.line(row.into_iter().zip(&widths).flat_map(|(cell, widest)| {
-                let padding = " ".repeat((*widest).min(40).saturating_sub(width(&cell)) + 2);
-                cell.into_iter().chain([padding.into()])
-            }));
+            let mut line = Vec::new();
+            for (cell, &widest) in row.into_iter().zip(&widths) {
+                let padding = widest.min(40).saturating_sub(width(&cell)) + 2;
+                line.extend(cell);
+                line.push(" ".repeat(padding).into());
+            }
+            document.line(line);
         }
     }
 }

@@ -1,126 +1,167 @@
 //! A call's input and output, in the form that suits what the tool does.
 
+use std::borrow::Cow;
+
 use ratatui::style::Style;
 use ratatui::text::Span;
-use serde_json::{Map, Value};
 use spanwatch_model::ToolClass;
+use spanwatch_model::tool_input::{
+    Argument, ArgumentValue, List, ListedChoice, Operation, Progress, Task, ToolInput,
+};
 use spanwatch_report::text;
 
-use super::Document;
+use super::lines::Document;
 
-type Arguments = Map<String, Value>;
+/// JSON shorter than this stays on the line of its name.
+const SHORT_JSON: usize = 60;
+
+/// Why a call's input is shown.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Reading,
+    /// Hidden characters are spelled out, and a list that would leave something out stays JSON.
+    Approving,
+}
+
+impl Purpose {
+    fn show(self, outside: &str) -> Cow<'_, str> {
+        match self {
+            Purpose::Reading => outside.into(),
+            Purpose::Approving => text::revealed(outside).into(),
+        }
+    }
+}
 
 impl Document {
-    /// With `reveals`, for a call that awaits approval, hidden characters are spelled out. Every
-    /// argument is shown.
-    pub(crate) fn tool_input(&mut self, class: Option<ToolClass>, input: &str, reveals: bool) {
-        let shown = |text: &str| if reveals { text::revealed(text) } else { text.to_owned() };
-        let Ok(mut arguments) = serde_json::from_str::<Arguments>(input) else {
-            return match class {
-                Some(ToolClass::Shell) => self.command(&shown(input)),
-                Some(ToolClass::FileEdit) => self.patch(&shown(input)),
-                _ => self.data(&shown(input), Style::new()),
-            };
-        };
-        let language = language(&arguments);
-        let mut take = |keys: &[&str]| {
-            let key = keys.iter().find(|key| arguments.get(**key).is_some_and(Value::is_string))?;
-            arguments.shift_remove(*key)?.as_str().map(shown)
-        };
-        if let Some(path) = take(&["file_path", "path"]) {
-            self.plain(&path, self.theme.strong);
+    /// Every argument is shown.
+    pub(crate) fn tool_input(&mut self, input: &ToolInput, purpose: Purpose) {
+        if let Some(path) = &input.path {
+            self.plain(&purpose.show(path), self.theme.strong);
         }
-        match class {
-            Some(ToolClass::Shell) => take(&["command", "cmd"]).into_iter().for_each(|command| {
-                self.command(&command);
-                self.content.pop();
-                self.content.push(command);
-            }),
-            Some(ToolClass::FileEdit) => {
-                match (
-                    take(&["old_string", "oldText", "old"]),
-                    take(&["new_string", "newText", "new"]),
-                ) {
-                    (None, None) => take(&["patch", "input", "diff", "command"])
-                        .into_iter()
-                        .for_each(|patch| self.patch(&patch)),
-                    (old, new) => {
-                        self.difference(&old.unwrap_or_default(), &new.unwrap_or_default())
-                    }
-                }
-            }
-            Some(ToolClass::FileWrite) => {
-                let added = Span::styled("+ ", self.theme.added);
-                take(&["content"])
-                    .into_iter()
-                    .for_each(|content| self.code(&content, &language, |_| added.clone()));
-            }
-            Some(ToolClass::Subagent) => take(&["prompt", "task"])
-                .into_iter()
-                .for_each(|task| self.markdown(&task, Style::new())),
-            _ => {}
-        }
-        // The short forms leave out members that they do not know, which will not do for an
-        // approval.
-        let fits = |items: &[Value], known: &[&str]| {
-            let is_known =
-                |members: &Arguments| members.keys().all(|name| known.contains(&name.as_str()));
-            !reveals || items.iter().all(|item| item.as_object().is_none_or(is_known))
-        };
-        for (name, value) in arguments {
-            match (name.as_str(), &value) {
-                ("edits", Value::Array(edits))
-                    if edits.iter().all(|edit| edit["old_string"].is_string())
-                        && fits(edits, &["old_string", "new_string"]) =>
+        self.operation(input, purpose);
+        for argument in &input.arguments {
+            match &argument.list {
+                Some(list)
+                    if purpose == Purpose::Reading || suits_approval(list, &input.operation) =>
                 {
-                    edits.iter().for_each(|edit| {
-                        let [old, new] = ["old_string", "new_string"]
-                            .map(|key| shown(edit[key].as_str().unwrap_or_default()));
-                        self.difference(&old, &new);
-                        self.gap();
-                    })
+                    self.list(list, purpose);
                 }
-                ("todos" | "plan", Value::Array(items))
-                    if !reveals || class == Some(ToolClass::Todo) =>
-                {
-                    items.iter().for_each(|item| self.todo(item))
-                }
-                ("questions", Value::Array(questions))
-                    if !reveals || class == Some(ToolClass::Question) =>
-                {
-                    questions.iter().for_each(|question| self.question(question))
-                }
-                ("options", Value::Array(options))
-                    if fits(options, &["id", "label", "description", "style"]) =>
-                {
-                    self.options(options)
-                }
-                (_, Value::String(words)) if !words.contains('\n') => {
-                    self.pair(&name, &shown(words))
-                }
-                (_, Value::String(words)) => {
-                    self.pair(&name, "");
-                    self.plain(&shown(words), Style::new());
-                }
-                _ if value.to_string().len() < 60 => self.pair(&name, &shown(&value.to_string())),
-                _ => {
-                    self.pair(&name, "");
-                    self.code(&shown(&format!("{value:#}")), "json", |_| Span::default());
-                }
+                _ => self.argument(argument, purpose),
             }
         }
     }
 
-    pub(super) fn tool_output(&mut self, class: Option<ToolClass>, input: &str, output: &str) {
+    /// `path` is that of the call's input.
+    pub(super) fn tool_output(
+        &mut self,
+        class: Option<ToolClass>,
+        path: Option<&str>,
+        output: &str,
+    ) {
         match class {
             Some(ToolClass::Shell) => self.terminal_output(output, Style::new()),
             Some(ToolClass::Subagent | ToolClass::WebFetch | ToolClass::WebSearch) => {
                 self.markdown(output, Style::new())
             }
-            Some(ToolClass::FileRead) => {
-                self.file(output, &language(&serde_json::from_str(input).unwrap_or_default()))
-            }
+            Some(ToolClass::FileRead) => self.file(output, language(path)),
             _ => self.data(output, Style::new()),
+        }
+    }
+
+    fn operation(&mut self, input: &ToolInput, purpose: Purpose) {
+        match &input.operation {
+            Operation::Shell { command, argument } => {
+                let command = purpose.show(command);
+                self.command(&command);
+                if argument.is_some() {
+                    // Copying gives the command, and not the JSON around it.
+                    self.content.pop();
+                    self.content.push(command.into_owned());
+                }
+            }
+            Operation::Edit(edit) => {
+                self.difference(&purpose.show(&edit.old), &purpose.show(&edit.new));
+            }
+            Operation::Patch(patch) => self.patch(&purpose.show(patch)),
+            Operation::Write { content } => {
+                let added = Span::styled("+ ", self.theme.added);
+                let language = language(input.path.as_deref());
+                self.code(&purpose.show(content), language, |_| added.clone());
+            }
+            Operation::Delegate { task } => self.markdown(&purpose.show(task), Style::new()),
+            Operation::Text(text) => self.data(&purpose.show(text), Style::new()),
+            // The path and the other arguments say it all.
+            Operation::Read
+            | Operation::Search
+            | Operation::Tasks
+            | Operation::Question
+            | Operation::Other => {}
+        }
+    }
+
+    fn argument(&mut self, argument: &Argument, purpose: Purpose) {
+        let name = &argument.name;
+        match &argument.value {
+            ArgumentValue::Text(text) if !text.contains('\n') => {
+                self.pair(name, &purpose.show(text));
+            }
+            ArgumentValue::Text(text) => {
+                self.pair(name, "");
+                self.plain(&purpose.show(text), Style::new());
+            }
+            ArgumentValue::Json { compact, .. } if compact.len() < SHORT_JSON => {
+                self.pair(name, &purpose.show(compact));
+            }
+            ArgumentValue::Json { indented, .. } => {
+                self.pair(name, "");
+                self.code(&purpose.show(indented), "json", |_| Span::default());
+            }
+        }
+    }
+
+    fn list(&mut self, list: &List, purpose: Purpose) {
+        match list {
+            List::Edits { edits, .. } => {
+                for edit in edits {
+                    self.difference(&purpose.show(&edit.old), &purpose.show(&edit.new));
+                    self.gap();
+                }
+            }
+            List::Choices { choices, .. } => self.choices(choices),
+            List::Tasks(tasks) => {
+                for task in tasks {
+                    self.task(task);
+                }
+            }
+            List::Questions(questions) => {
+                for question in questions {
+                    self.line([Span::styled(text::line(&question.text), self.theme.strong)]);
+                    self.choices(&question.choices);
+                }
+            }
+        }
+    }
+
+    fn task(&mut self, task: &Task) {
+        let (mark, style) = match task.progress {
+            Progress::Done => ("☑ ", self.theme.muted),
+            Progress::Started => ("▶ ", self.theme.strong),
+            Progress::Pending => ("☐ ", Style::new()),
+        };
+        self.line([Span::styled(mark, style), Span::styled(text::line(&task.text), style)]);
+    }
+
+    fn choices(&mut self, choices: &[ListedChoice]) {
+        for (number, choice) in (1..).zip(choices) {
+            let description = match &choice.description {
+                Some(description) => format!("  {}", text::line(description)),
+                None => String::new(),
+            };
+            self.line([
+                format!("  {number}. ").into(),
+                text::line(&choice.label).into(),
+                Span::styled(description, self.theme.muted),
+            ]);
         }
     }
 
@@ -131,66 +172,36 @@ impl Document {
 
     /// Agents number the lines of a file that they read, which would confuse a highlighter.
     fn file(&mut self, output: &str, language: &str) {
-        fn split(line: &str) -> Option<(&str, &str)> {
-            line.trim_start()
-                .split_once(['\t', '→'])
-                .filter(|(number, _)| number.parse::<u32>().is_ok())
-        }
-        let (numbers, code): (Vec<&str>, Vec<&str>) =
-            output.lines().map(|line| split(line).unwrap_or(("", line))).unzip();
-        let (width, muted) =
-            (numbers.iter().map(|number| number.len()).max().unwrap_or(0), self.theme.muted);
-        let gutter = |line: usize| match numbers.get(line).filter(|_| width > 0) {
-            Some(number) => Span::styled(format!("{number:>width$} "), muted),
-            None => Span::default(),
+        let (numbers, code): (Vec<&str>, Vec<&str>) = output.lines().map(split_number).unzip();
+        let width = numbers.iter().map(|number| number.len()).max().unwrap_or(0);
+        let muted = self.theme.muted;
+        let gutter = |line: usize| match numbers.get(line) {
+            Some(number) if width > 0 => Span::styled(format!("{number:>width$} "), muted),
+            _ => Span::default(),
         };
         self.code(&code.join("\n"), language, gutter);
     }
+}
 
-    fn todo(&mut self, item: &Value) {
-        let (mark, style) = match item["status"].as_str() {
-            Some("completed") => ("☑ ", self.theme.muted),
-            Some("in_progress") => ("▶ ", self.theme.strong),
-            _ => ("☐ ", Style::new()),
-        };
-        self.line([
-            Span::styled(mark, style),
-            Span::styled(words(item, &["content", "step", "text"]), style),
-        ]);
-    }
-
-    fn question(&mut self, question: &Value) {
-        self.line([Span::styled(words(question, &["question"]), self.theme.strong)]);
-        self.options(question["options"].as_array().map_or(&[], Vec::as_slice));
-    }
-
-    fn options(&mut self, options: &[Value]) {
-        for (number, option) in (1..).zip(options) {
-            let description = option["description"]
-                .as_str()
-                .map(|description| format!("  {}", text::line(description)));
-            let label = words(option, &["label", "id"]);
-            self.line([
-                format!("  {number}. ").into(),
-                label.into(),
-                Span::styled(description.unwrap_or_default(), self.theme.muted),
-            ]);
-        }
+/// Tasks and questions are cut down to their words, which is safe only if the tool does nothing
+/// but show them.
+fn suits_approval(list: &List, operation: &Operation) -> bool {
+    match list {
+        List::Edits { is_complete, .. } | List::Choices { is_complete, .. } => *is_complete,
+        List::Tasks(_) => *operation == Operation::Tasks,
+        List::Questions(_) => *operation == Operation::Question,
     }
 }
 
-/// The first of these members that is text, or else the whole value.
-fn words(value: &Value, keys: &[&str]) -> String {
-    text::line(
-        &keys
-            .iter()
-            .find_map(|key| value[key].as_str())
-            .or(value.as_str())
-            .map_or_else(|| value.to_string(), str::to_owned),
-    )
+/// A line's number, which may be empty, and the rest of it.
+fn split_number(line: &str) -> (&str, &str) {
+    match line.trim_start().split_once(['\t', '→']) {
+        Some((number, code)) if number.parse::<u32>().is_ok() => (number, code),
+        _ => ("", line),
+    }
 }
 
-fn language(arguments: &Arguments) -> String {
-    let path = ["file_path", "path"].iter().find_map(|key| arguments.get(*key)?.as_str());
-    path.and_then(|path| path.rsplit(['.', '/']).next()).unwrap_or_default().to_owned()
+/// A file's extension, or its name if it has none, as `Makefile` has.
+fn language(path: Option<&str>) -> &str {
+    path.and_then(|path| path.rsplit(['.', '/']).next()).unwrap_or_default()
 }

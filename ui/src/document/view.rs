@@ -5,14 +5,23 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
-
 use spanwatch_report::text;
+
+/// A first span up to this wide is taken for a label, a bullet or a gutter.
+const WIDEST_LABEL: usize = 14;
 
 #[derive(Default)]
 pub struct DocumentView {
     line: usize,
     row: usize,
     pub area: Rect,
+    reached: Option<usize>,
+}
+
+/// One row of a wrapped line.
+struct Row<'a> {
+    line: usize,
+    text: Line<'a>,
 }
 
 impl DocumentView {
@@ -22,59 +31,93 @@ impl DocumentView {
     }
 
     pub fn scroll_to(&mut self, line: usize) {
-        (self.line, self.row) = (line, 0);
+        self.line = line;
+        self.row = 0;
     }
 
+    /// A position past the end lasts only until the next [`DocumentView::update`].
     pub fn scroll(&mut self, lines: &[Line<'_>], steps: isize) {
         match steps {
             isize::MIN => self.scroll_to(0),
             isize::MAX => self.scroll_to(lines.len()),
-            _ if steps < 0 => (0..steps.unsigned_abs()).for_each(|_| self.up(lines)),
-            _ => self.row += steps.unsigned_abs(),
+            ..0 => self.scroll_up(lines, steps.unsigned_abs()),
+            0.. => self.row += steps.unsigned_abs(),
         }
     }
 
-    fn up(&mut self, lines: &[Line<'_>]) {
-        if self.row > 0 {
-            self.row -= 1;
-        } else if self.line > 0 {
-            self.line -= 1;
-            self.row =
-                lines.get(self.line).map_or(0, |line| wrap(line, self.area.width.into()).len() - 1);
-        }
-    }
-
-    /// Returns how far through the document the view reaches, in percent, unless it shows all of
-    /// it.
-    pub fn draw(&mut self, lines: &[Line<'_>], area: Rect, buffer: &mut Buffer) -> Option<usize> {
+    /// Fits the position to these lines in this area, so that no row stays empty while there are
+    /// lines above.
+    pub fn update(&mut self, lines: &[Line<'_>], area: Rect) {
         self.area = area;
-        let (width, height) = (usize::from(area.width), usize::from(area.height));
-        while let Some(rows) = lines
-            .get(self.line)
-            .map(|line| wrap(line, width).len())
-            .filter(|&rows| self.row >= rows)
-        {
-            (self.line, self.row) = (self.line + 1, self.row - rows);
-        }
-        if self.line >= lines.len() {
-            self.scroll_to(lines.len());
-        }
-        let from = |view: &DocumentView| -> Vec<(usize, Line<'_>)> {
-            let numbered = lines.iter().enumerate().skip(view.line);
-            numbered
-                .flat_map(|(index, line)| {
-                    wrap(line, width).into_iter().map(move |row| (index, row))
-                })
-                .skip(view.row)
-                .take(height + 1)
-                .collect()
+        self.carry_rows_into_lines(lines);
+        let height = usize::from(area.height);
+        let mut rows = self.rows_from_position(lines);
+        let filled = rows.by_ref().take(height).count();
+        let first_hidden_line = rows.next().map(|row| row.line);
+        self.scroll_up(lines, height - filled);
+
+        let is_at_start = self.line == 0 && self.row == 0;
+        self.reached = match first_hidden_line {
+            Some(line) => Some(line * 100 / lines.len()),
+            None if is_at_start => None,
+            None => Some(100),
         };
-        (from(self).len()..height).for_each(|_| self.up(lines));
-        let rows = from(self);
-        rows.iter().zip(area.rows()).for_each(|((_, row), area)| row.render(area, buffer));
-        let next = rows.get(height).map(|(index, _)| *index);
-        (next.is_some() || (self.line, self.row) != (0, 0))
-            .then(|| next.unwrap_or(lines.len()) * 100 / lines.len().max(1))
+    }
+
+    /// Draws the lines of the last update in its area.
+    pub fn render(&self, lines: &[Line<'_>], buffer: &mut Buffer) {
+        for (area, row) in self.area.rows().zip(self.rows_from_position(lines)) {
+            row.text.render(area, buffer);
+        }
+    }
+
+    /// How far through the document the last update reached, in percent, unless all of it fits.
+    pub fn reached(&self) -> Option<usize> {
+        self.reached
+    }
+
+    /// Updates and renders, and returns [`DocumentView::reached`].
+    pub fn draw(&mut self, lines: &[Line<'_>], area: Rect, buffer: &mut Buffer) -> Option<usize> {
+        self.update(lines, area);
+        self.render(lines, buffer);
+        self.reached()
+    }
+
+    fn scroll_up(&mut self, lines: &[Line<'_>], rows: usize) {
+        let width = usize::from(self.area.width);
+        for _ in 0..rows {
+            if self.row > 0 {
+                self.row -= 1;
+            } else if self.line > 0 {
+                self.line -= 1;
+                self.row = lines.get(self.line).map_or(0, |line| wrap(line, width).len() - 1);
+            }
+        }
+    }
+
+    /// Scrolling down only counts rows: row 5 of a line that has 3 is row 2 of the next.
+    fn carry_rows_into_lines(&mut self, lines: &[Line<'_>]) {
+        while let Some(line) = lines.get(self.line) {
+            let rows = wrap(line, self.area.width.into()).len();
+            if self.row < rows {
+                return;
+            }
+            self.line += 1;
+            self.row -= rows;
+        }
+        self.scroll_to(lines.len());
+    }
+
+    fn rows_from_position<'a>(
+        &self,
+        lines: &'a [Line<'a>],
+    ) -> impl Iterator<Item = Row<'a>> + use<'a> {
+        let width = usize::from(self.area.width);
+        let numbered = lines.iter().enumerate().skip(self.line);
+        let rows = numbered.flat_map(move |(index, line)| {
+            wrap(line, width).into_iter().map(move |text| Row { line: index, text })
+        });
+        rows.skip(self.row)
     }
 }
 
@@ -82,15 +125,19 @@ impl DocumentView {
 fn wrap<'a>(line: &'a Line<'_>, width: usize) -> Vec<Line<'a>> {
     let whole = line.to_string();
     let lead = match line.spans.as_slice() {
-        [first, _, ..] if first.content.ends_with(' ') && first.width() <= 14 => first.width(),
+        [first, _, ..] if first.content.ends_with(' ') && first.width() <= WIDEST_LABEL => {
+            first.width()
+        }
         _ => whole.len() - whole.trim_start_matches(' ').len(),
     };
     let indent = if lead * 2 < width { lead } else { 0 };
-    let (mut rows, mut start) = (Vec::new(), 0);
+    let mut rows = Vec::new();
+    let mut start = 0;
     loop {
         let margin = if rows.is_empty() { 0 } else { indent };
         let end = start + text::wrap_point(&whole[start..], width - margin);
-        let (mut row, mut offset) = (Line::from(" ".repeat(margin)), 0);
+        let mut row = Line::from(" ".repeat(margin));
+        let mut offset = 0;
         for span in &line.spans {
             let within = |at: usize| at.saturating_sub(offset).min(span.content.len());
             row.push_span(Span::styled(&span.content[within(start)..within(end)], span.style));

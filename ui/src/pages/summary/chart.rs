@@ -26,14 +26,7 @@ impl Chart<'_> {
         let columns = self.columns();
         let peak =
             |samples: &[Sample]| samples.iter().map(|sample| sample.context).max().unwrap_or(0);
-        let in_use = context.map(|context| match context.window {
-            Some(window) => {
-                format!("{} of {} now", figures::context(context, false), figures::count(window))
-            }
-            None => format!("{} now", figures::context(context, false)),
-        });
-        let mut lines =
-            vec![Span::styled(in_use.unwrap_or("context".into()), self.theme.muted).into()];
+        let mut lines = vec![Span::styled(context_title(context), self.theme.muted).into()];
         let sizes: Vec<f64> = columns.iter().map(|column| column.map_or(0, peak) as f64).collect();
         lines.extend(self.plot(&sizes, 4, &figures::count(peak(self.samples)), self.theme.model));
         lines.extend(self.compactions(&columns));
@@ -55,16 +48,22 @@ impl Chart<'_> {
 
     /// The samples that each column of cells stands for. None is the gap between two wide bars.
     fn columns(&self) -> Vec<Option<&[Sample]>> {
-        let (cells, count) = (self.width.saturating_sub(GUTTER).max(1), self.samples.len());
+        let cells = self.width.saturating_sub(GUTTER).max(1);
+        let count = self.samples.len();
         if count > cells {
             return (0..cells)
                 .map(|cell| Some(&self.samples[cell * count / cells..(cell + 1) * count / cells]))
                 .collect();
         }
-        let wide = (cells / count).min(WIDEST_BAR);
-        let bar =
-            |sample| (0..wide).map(move |cell| (wide < 3 || cell + 1 < wide).then_some(sample));
-        self.samples.chunks(1).flat_map(bar).collect()
+        let bar_width = (cells / count).min(WIDEST_BAR);
+        let mut columns = Vec::new();
+        for sample in self.samples.chunks(1) {
+            for cell in 1..=bar_width {
+                let is_gap = bar_width >= 3 && cell == bar_width;
+                columns.push(if is_gap { None } else { Some(sample) });
+            }
+        }
+        columns
     }
 
     fn plot(&self, values: &[f64], height: usize, top: &str, style: Style) -> Vec<Line<'static>> {
@@ -84,17 +83,26 @@ impl Chart<'_> {
     }
 
     fn compactions(&self, columns: &[Option<&[Sample]>]) -> Option<Line<'static>> {
-        let mark = |(index, column): (usize, &Option<&[Sample]>)| {
-            let begins = index == 0 || columns[index - 1] != *column;
-            if begins && column.is_some_and(|samples| samples.iter().any(|s| s.follows_compaction))
-            {
-                '▲'
-            } else {
-                ' '
-            }
-        };
-        let marks: String = columns.iter().enumerate().map(mark).collect();
+        let mut marks = String::new();
+        for (index, column) in columns.iter().enumerate() {
+            let begins_bar = index == 0 || columns[index - 1] != *column;
+            let is_compacted =
+                column.unwrap_or_default().iter().any(|sample| sample.follows_compaction);
+            marks.push(if begins_bar && is_compacted { '▲' } else { ' ' });
+        }
+        if !marks.contains('▲') {
+            return None;
+        }
         let legend = Span::styled(format!("{:>1$} ", "compacted", GUTTER - 1), self.theme.muted);
-        marks.contains('▲').then(|| vec![legend, Span::styled(marks, self.theme.waiting)].into())
+        Some(vec![legend, Span::styled(marks, self.theme.waiting)].into())
+    }
+}
+
+fn context_title(context: Option<Context>) -> String {
+    let Some(context) = context else { return "context".into() };
+    let in_use = figures::context(context, false);
+    match context.window {
+        Some(window) => format!("{in_use} of {} now", figures::count(window)),
+        None => format!("{in_use} now"),
     }
 }

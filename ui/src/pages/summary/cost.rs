@@ -12,7 +12,8 @@ const COSTLIEST: usize = 5;
 
 impl Sheet<'_> {
     pub(super) fn cost(&mut self) {
-        let (session, totals) = (self.session, self.session.totals);
+        let session = self.session;
+        let totals = session.totals;
         if totals.tokens.total().is_none() && totals.cost.is_none() {
             self.heading("Cost", "");
             return self.remark("Unknown: nothing has reported any tokens.");
@@ -21,31 +22,36 @@ impl Sheet<'_> {
         self.say(Span::default(), &figures::tokens(&totals.tokens), None);
         let spending = session.spending();
         let mut itemised = Totals::default();
-        spending.models.iter().for_each(|(_, spent)| itemised += spent);
+        for (_, spent) in &spending.models {
+            itemised += spent;
+        }
         self.caveats(&totals, &itemised);
 
         let samples = session.context_series();
         if samples.len() > 1 {
             let chart = Chart { samples: &samples, width: self.width, theme: self.theme };
             self.line("");
-            chart.lines(session.context()).into_iter().for_each(|line| self.line(line));
+            for line in chart.lines(session.context()) {
+                self.line(line);
+            }
         }
 
-        let models = spending.models.iter().map(|(name, spent)| {
-            let name = if name.is_empty() { "model not named".into() } else { text::line(name) };
-            let requests = Some(spent.llm_requests).filter(|&count| count > 0).map(figures::count);
-            let figures = vec![
-                requests.unwrap_or_default().into(),
-                tokens(spent),
-                figures::fine_cost(spent).into(),
-            ];
-            Entry { label: Span::styled(name, self.theme.model).into(), figures, node: None }
-        });
-        let models = models.collect();
+        let models = spending.models.iter().map(|(name, spent)| self.model(name, spent)).collect();
         self.spaced_table(&["by model", "requests", "tokens", "cost"], models);
         self.costliest("costliest turns", &spending.turns);
         self.costliest("costliest subagents", &spending.subagents);
         self.costliest("costliest requests", &spending.requests);
+    }
+
+    fn model(&self, name: &str, spent: &Totals) -> Entry {
+        let name = if name.is_empty() { "model not named".into() } else { text::line(name) };
+        let requests =
+            if spent.llm_requests > 0 { figures::count(spent.llm_requests) } else { String::new() };
+        Entry {
+            label: Span::styled(name, self.theme.model).into(),
+            figures: vec![requests.into(), tokens(spent), figures::fine_cost(spent).into()],
+            node: None,
+        }
     }
 
     fn caveats(&mut self, totals: &Totals, itemised: &Totals) {
@@ -58,29 +64,27 @@ impl Sheet<'_> {
                 "The agent's own total has more than its requests show, such as side calls.",
             );
         }
-        match totals.cost {
-            None => {}
-            Some(_) if totals.estimated > 0 => {
-                self.remark("Estimated at API list prices. Subscriptions pay otherwise.")
-            }
-            Some(_) => self
-                .remark("The agent's own figure, at API list prices. Subscriptions pay otherwise."),
+        if totals.cost.is_none() {
+            return;
+        }
+        if totals.estimated > 0 {
+            self.remark("Estimated at API list prices. Subscriptions pay otherwise.");
+        } else {
+            self.remark("The agent's own figure, at API list prices. Subscriptions pay otherwise.");
         }
     }
 
     fn costliest(&mut self, title: &str, spenders: &[Spender]) {
-        let entries = spenders.iter().take(COSTLIEST).map(|Spender { place, own, inclusive }| {
+        let mut entries = Vec::new();
+        for Spender { place, own, inclusive } in spenders.iter().take(COSTLIEST) {
             let own = if own.tokens == inclusive.tokens {
                 String::new()
             } else {
                 figures::fine_cost(own)
             };
-            self.entry(
-                *place,
-                vec![own.into(), tokens(inclusive), figures::fine_cost(inclusive).into()],
-            )
-        });
-        let entries = entries.collect();
+            let cells = vec![own.into(), tokens(inclusive), figures::fine_cost(inclusive).into()];
+            entries.push(self.entry(*place, cells));
+        }
         self.spaced_table(&[title, "own", "tokens", "cost"], entries);
     }
 }

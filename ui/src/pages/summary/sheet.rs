@@ -29,6 +29,13 @@ pub struct Entry {
     pub node: Option<Key>,
 }
 
+/// A column of figures that a table has room for.
+struct Column {
+    /// Among an entry's figures.
+    index: usize,
+    width: usize,
+}
+
 impl<'a> Sheet<'a> {
     pub fn new(session: &'a Session, now: Time, theme: Theme, width: usize) -> Sheet<'a> {
         Sheet { session, now, theme, width, rows: Rows::new() }
@@ -86,28 +93,33 @@ impl<'a> Sheet<'a> {
             figures: titles[1..].iter().map(title).collect(),
             node: None,
         };
-        let widest = |column: usize| {
-            entries.iter().map(|entry| entry.figures[column].width()).max().unwrap_or(0)
-        };
-        let filled = (0..header.figures.len()).filter(|&column| widest(column) > 0);
-        let mut columns: Vec<_> =
-            filled.map(|at| (at, widest(at).max(header.figures[at].width()) + 2)).collect();
-        let taken =
-            |columns: &[(usize, usize)]| columns.iter().map(|(_, width)| width).sum::<usize>();
-        while columns.len() > 1 && taken(&columns) + NARROWEST_LABEL > self.width {
-            columns.pop();
-        }
-        let room = self.width.saturating_sub(taken(&columns));
+        let columns = self.columns(&header, &entries);
+        let room = self.width.saturating_sub(total_width(&columns));
         for mut entry in [header].into_iter().chain(entries) {
             let mut line = paint::fit(entry.label, room);
             line.push_span(" ".repeat(room.saturating_sub(line.width())));
-            for &(column, width) in &columns {
-                let figure = std::mem::take(&mut entry.figures[column]);
-                line.push_span(" ".repeat(width - figure.width()));
+            for column in &columns {
+                let figure = std::mem::take(&mut entry.figures[column.index]);
+                line.push_span(" ".repeat(column.width - figure.width()));
                 line.extend(figure);
             }
             self.rows.push((line, entry.node));
         }
+    }
+
+    fn columns(&self, header: &Entry, entries: &[Entry]) -> Vec<Column> {
+        let mut columns = Vec::new();
+        for (index, title) in header.figures.iter().enumerate() {
+            let widest =
+                entries.iter().map(|entry| entry.figures[index].width()).max().unwrap_or(0);
+            if widest > 0 {
+                columns.push(Column { index, width: widest.max(title.width()) + 2 });
+            }
+        }
+        while columns.len() > 1 && total_width(&columns) + NARROWEST_LABEL > self.width {
+            columns.pop();
+        }
+        columns
     }
 
     /// A node as the tree shows it, after the number of its turn.
@@ -127,4 +139,8 @@ impl<'a> Sheet<'a> {
         line.push_span(Span::styled(text::fit(&label.text, self.width).into_owned(), style));
         Entry { label: line, figures, node: Some(place.key) }
     }
+}
+
+fn total_width(columns: &[Column]) -> usize {
+    columns.iter().map(|column| column.width).sum()
 }

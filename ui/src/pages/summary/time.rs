@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
-use ratatui::text::{Line, Span};
+use ratatui::text::Span;
 use spanwatch_model::insight::{Phase, Place, TimeSplit};
 use spanwatch_model::{Kind, NodeRef};
 use spanwatch_report::figures;
@@ -21,34 +21,36 @@ impl Sheet<'_> {
         self.heading("Time", &format!("{} in {turns}", figures::duration(split.total())));
         self.phases(&split);
         self.first_tokens();
+        self.slowest_turns();
+        self.slowest_calls();
+    }
 
-        let turns =
-            self.slowest(|node| node.kind() == Kind::Turn && node.has_children()).into_iter();
-        let turns = turns.map(|(took, place)| {
+    fn slowest_turns(&mut self) {
+        let mut entries = Vec::new();
+        for (took, place) in self.slowest(|node| node.kind() == Kind::Turn && node.has_children()) {
             let split = self.session.turns[place.turn].time_split(self.now);
             let shares = styles::share_spans(&split, self.width.saturating_sub(32), &self.theme);
-            self.entry(place, vec![shares.into(), figures::duration(took).into()])
-        });
-        let turns = turns.collect();
-        self.spaced_table(&["slowest turns", "", "took"], turns);
-        let calls =
-            self.slowest(|node| node.is_innermost_call() && node.repeat_of().is_none()).into_iter();
-        let calls = calls.map(|(took, place)| {
-            let waits = place
-                .within(self.session)
-                .children()
-                .filter(|child| child.human_prompt().is_some());
-            let waited =
-                waits.filter_map(|wait| wait.duration(self.now)).reduce(Duration::saturating_add);
-            let waited =
-                waited.map(|waited| Span::styled(figures::duration(waited), self.theme.waiting));
-            self.entry(
-                place,
-                vec![waited.unwrap_or_default().into(), figures::duration(took).into()],
-            )
-        });
-        let calls = calls.collect();
-        self.spaced_table(&["slowest calls", "for you", "took"], calls);
+            entries.push(self.entry(place, vec![shares.into(), figures::duration(took).into()]));
+        }
+        self.spaced_table(&["slowest turns", "", "took"], entries);
+    }
+
+    fn slowest_calls(&mut self) {
+        let mut entries = Vec::new();
+        let is_call = |node: NodeRef<'_>| node.is_innermost_call() && node.repeat_of().is_none();
+        for (took, place) in self.slowest(is_call) {
+            let waited = match self.waited_for_user(place.within(self.session)) {
+                Some(waited) => Span::styled(figures::duration(waited), self.theme.waiting),
+                None => Span::default(),
+            };
+            entries.push(self.entry(place, vec![waited.into(), figures::duration(took).into()]));
+        }
+        self.spaced_table(&["slowest calls", "for you", "took"], entries);
+    }
+
+    fn waited_for_user(&self, call: NodeRef<'_>) -> Option<Duration> {
+        let waits = call.children().filter(|child| child.human_prompt().is_some());
+        waits.filter_map(|wait| wait.duration(self.now)).reduce(Duration::saturating_add)
     }
 
     fn phases(&mut self, split: &TimeSplit) {
@@ -71,24 +73,23 @@ impl Sheet<'_> {
         let mut times: Vec<Duration> =
             requests.filter_map(|request| request.usage()?.first_token()).collect();
         times.sort_unstable();
-        if let Some((median, slowest)) = times.get(times.len() / 2).zip(times.last()) {
-            let [median, slowest] = [*median, *slowest].map(figures::duration);
-            self.line(Line::from(format!(
-                "{:<15}{median:>6} median, {slowest} at worst",
-                "first token"
-            )));
-        }
+        let Some(&slowest) = times.last() else { return };
+        let slowest = figures::duration(slowest);
+        let median = figures::duration(times[times.len() / 2]);
+        self.line(format!("{:<15}{median:>6} median, {slowest} at worst", "first token"));
     }
 
     fn slowest(&self, is_wanted: impl Fn(NodeRef<'_>) -> bool) -> Vec<(Duration, Place)> {
         let mut timed = Vec::new();
         for (number, turn) in self.session.turns.iter().enumerate() {
-            let wanted = turn.nodes().filter(|node| is_wanted(*node) && !node.is_copy());
-            timed.extend(
-                wanted.filter_map(|node| Some((node.duration(self.now)?, Place::of(number, node)))),
-            );
+            for node in turn.nodes().filter(|node| is_wanted(*node) && !node.is_copy()) {
+                if let Some(took) = node.duration(self.now)
+                    && !took.is_zero()
+                {
+                    timed.push((took, Place::of(number, node)));
+                }
+            }
         }
-        timed.retain(|(took, _)| !took.is_zero());
         timed.sort_unstable_by_key(|&(took, place)| (Reverse(took), place));
         timed.truncate(SLOWEST);
         timed

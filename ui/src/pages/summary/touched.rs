@@ -5,27 +5,37 @@ use std::collections::HashMap;
 
 use ratatui::text::{Line, Span};
 use spanwatch_model::insight::{Contact, Place, Touch};
+use spanwatch_model::tool_input::LineCounts;
 use spanwatch_model::{BodyStore, Key};
 use spanwatch_report::{figures, label, text};
 
 use super::inputs;
 use super::sheet::{Entry, Sheet};
+use crate::Host;
+use crate::document::Hostless;
 
-/// The lines that each call added to each file, and removed.
-type Lines = HashMap<(Key, String), [u64; 2]>;
+/// By the key of a call and the name of a file.
+type ChangedLines = HashMap<(Key, String), LineCounts>;
 
 impl Sheet<'_> {
     pub(super) fn touched(&mut self, bodies: &dyn BodyStore) {
+        self.touches(&Hostless(Some(bodies)));
+    }
+
+    pub(super) fn touches(&mut self, host: &dyn Host) {
         let folder = self.session.about.cwd.get().map(|folder| format!("{folder}/"));
-        let mut lines = Lines::new();
+        let mut lines = ChangedLines::new();
         let touches = self.session.touched(|call| {
-            let name = |target: inputs::Target| {
+            let mut names = Vec::new();
+            for target in inputs::targets(call, host) {
                 let relative = folder.as_ref().and_then(|folder| target.name.strip_prefix(folder));
                 let name = text::line(relative.unwrap_or(&target.name));
-                lines.extend(target.lines.map(|changed| ((call.key(), name.clone()), changed)));
-                name
-            };
-            inputs::targets(call, bodies).into_iter().map(name).collect()
+                if let Some(counts) = target.lines {
+                    lines.insert((call.key(), name.clone()), counts);
+                }
+                names.push(name);
+            }
+            names
         });
         self.heading("Touched", "");
         if touches.is_empty() {
@@ -40,53 +50,60 @@ impl Sheet<'_> {
         }
     }
 
-    fn entries(&self, touch: &Touch, lines: &Lines) -> Vec<Entry> {
-        let theme = &self.theme;
+    fn entries(&self, touch: &Touch, lines: &ChangedLines) -> Vec<Entry> {
         let changed = |call: &Place| lines.get(&(call.key, touch.target.clone())).copied();
-        let label = match &*touch.target {
-            "" => Span::styled("◌ input withheld", theme.gap),
-            target => text::line(target).into(),
-        };
-        let failed =
-            (touch.failed > 0).then(|| Span::styled(format!("✗ {}  ", touch.failed), theme.error));
-        let calls = Line::from_iter(
-            failed.into_iter().chain([figures::count(touch.calls.len() as u64).into()]),
-        );
-        let by = touch.subagent.map(|agent| {
-            let label = label::node(agent.within(self.session), self.session);
-            let name = if label.text.is_empty() { label.name } else { label.text };
-            Span::styled(text::fit(&name, self.width / 4).into_owned(), theme.subagent)
-        });
-        let in_all = self.line_counts(touch.calls.iter().filter_map(changed).reduce(inputs::sum));
-        let figures = vec![in_all, calls, by.unwrap_or_default().into()];
-        let mut entries = vec![Entry {
-            label: label.into(),
-            figures,
-            node: touch.calls.last().map(|call| call.key),
-        }];
+        let known: Vec<LineCounts> = touch.calls.iter().filter_map(changed).collect();
+        let in_all = if known.is_empty() { None } else { Some(known.into_iter().sum()) };
+        let mut entries = vec![self.target_entry(touch, in_all)];
         if touch.contact == Contact::Changed && touch.calls.len() > 1 {
-            entries.extend(touch.calls.iter().map(|call| {
-                let edit = format!(
-                    "  ↳ {} in turn {}",
-                    text::line(call.within(self.session).name()),
-                    call.turn + 1
-                );
-                let figures =
-                    vec![self.line_counts(changed(call)), Line::default(), Line::default()];
-                Entry {
-                    label: Span::styled(edit, theme.muted).into(),
-                    figures,
-                    node: Some(call.key),
-                }
-            }));
+            for call in &touch.calls {
+                entries.push(self.edit_entry(*call, changed(call)));
+            }
         }
         entries
     }
 
-    fn line_counts(&self, lines: Option<[u64; 2]>) -> Line<'static> {
-        let Some([added, removed]) = lines else { return Line::default() };
-        let removed =
-            (removed > 0).then(|| Span::styled(format!(" −{removed}"), self.theme.removed));
-        [Span::styled(format!("+{added}"), self.theme.added)].into_iter().chain(removed).collect()
+    fn target_entry(&self, touch: &Touch, lines: Option<LineCounts>) -> Entry {
+        let theme = &self.theme;
+        let label = match &*touch.target {
+            "" => Span::styled("◌ input withheld", theme.gap),
+            target => text::line(target).into(),
+        };
+        let mut calls = Line::default();
+        if touch.failed > 0 {
+            calls.push_span(Span::styled(format!("✗ {}  ", touch.failed), theme.error));
+        }
+        calls.push_span(figures::count(touch.calls.len() as u64));
+        let mut by = Line::default();
+        if let Some(subagent) = touch.subagent {
+            let label = label::node(subagent.within(self.session), self.session);
+            let name = if label.text.is_empty() { label.name } else { label.text };
+            let name = text::fit(&name, self.width / 4).into_owned();
+            by.push_span(Span::styled(name, theme.subagent));
+        }
+        Entry {
+            label: label.into(),
+            figures: vec![self.line_counts(lines), calls, by],
+            node: touch.calls.last().map(|call| call.key),
+        }
+    }
+
+    fn edit_entry(&self, call: Place, lines: Option<LineCounts>) -> Entry {
+        let tool = text::line(call.within(self.session).name());
+        let label = format!("  ↳ {tool} in turn {}", call.turn + 1);
+        Entry {
+            label: Span::styled(label, self.theme.muted).into(),
+            figures: vec![self.line_counts(lines), Line::default(), Line::default()],
+            node: Some(call.key),
+        }
+    }
+
+    fn line_counts(&self, lines: Option<LineCounts>) -> Line<'static> {
+        let Some(LineCounts { added, removed }) = lines else { return Line::default() };
+        let mut line = Line::from(Span::styled(format!("+{added}"), self.theme.added));
+        if removed > 0 {
+            line.push_span(Span::styled(format!(" −{removed}"), self.theme.removed));
+        }
+        line
     }
 }

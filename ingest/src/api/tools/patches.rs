@@ -1,0 +1,60 @@
+//! Patches: unified diffs, and those that begin with `*** Begin Patch`.
+
+use spanwatch_model::tool_input::{Change, ChangedFile, LineCounts, PatchLine};
+
+pub const PATCH_START: &str = "*** Begin Patch";
+
+/// Each is followed by a path, and begins that file's part of the patch.
+const FILE_MARKERS: [&str; 3] = ["*** Add File:", "*** Update File:", "*** Delete File:"];
+const MOVE_MARKER: &str = "*** Move to:";
+const UNIFIED_FILE_MARKER: &str = "+++ b/";
+
+/// The files that a patch in this text adds, changes, deletes or moves a file to.
+pub fn patched_files(text: &str) -> Vec<&str> {
+    let Some((_, patch)) = text.split_once(PATCH_START) else { return Vec::new() };
+    let mut files = Vec::new();
+    for line in patch.lines() {
+        // Codex ignores blank space around a marker.
+        let line = line.trim_start();
+        if let Some(file) = marked_file(line).or(line.strip_prefix(MOVE_MARKER)) {
+            files.push(file.trim());
+        }
+    }
+    files
+}
+
+/// Each file of a patch of either kind, with its lines counted.
+pub fn files(patch: &str) -> Vec<ChangedFile> {
+    let mut files = Vec::new();
+    let mut lines = patch.lines().peekable();
+    while let Some(line) = lines.next() {
+        let Some(path) = file_begun_by(line) else { continue };
+        let own_lines = std::iter::from_fn(|| lines.next_if(|line| file_begun_by(line).is_none()));
+        let changes = Vec::from_iter(change(own_lines));
+        files.push(ChangedFile { path: path.to_owned(), changes });
+    }
+    files
+}
+
+/// What these lines of a patch add and remove. None if there are no lines.
+pub fn change<'a>(lines: impl Iterator<Item = &'a str>) -> Option<Change> {
+    let mut lines = lines.peekable();
+    lines.peek()?;
+    let mut counts = LineCounts::default();
+    for line in lines {
+        match PatchLine::of(line) {
+            PatchLine::Added => counts.added += 1,
+            PatchLine::Removed => counts.removed += 1,
+            PatchLine::Header | PatchLine::Context => {}
+        }
+    }
+    Some(Change::Patched(counts))
+}
+
+fn file_begun_by(line: &str) -> Option<&str> {
+    marked_file(line).map(str::trim_start).or(line.strip_prefix(UNIFIED_FILE_MARKER))
+}
+
+fn marked_file(line: &str) -> Option<&str> {
+    FILE_MARKERS.iter().find_map(|marker| line.strip_prefix(marker))
+}

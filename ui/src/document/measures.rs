@@ -1,0 +1,102 @@
+//! A node's figures: its time, work, tokens and cost, and the notes that its records carry.
+
+use spanwatch_model::{Kind, NodeRef, Session, Totals};
+use spanwatch_report::{figures, finding};
+
+use super::lines::Document;
+
+impl Document {
+    pub(super) fn measures(&mut self, node: NodeRef<'_>, session: &Session) {
+        if node.kind() == Kind::Request && !node.name().is_empty() {
+            self.pair("model", node.name());
+        }
+        self.times(node);
+        let totals = node.totals();
+        if matches!(node.kind(), Kind::Turn | Kind::Subagent) && node.has_children() {
+            self.work(node, &totals);
+        }
+        if totals.tokens.total().is_some() || totals.cost.is_some() {
+            self.spending(node, &totals);
+            self.context(node, session);
+        }
+        let retries = node.entity().facts().iter().map(|fact| fact.retries()).max().unwrap_or(0);
+        if retries > 0 {
+            self.pair("retries", &retries.to_string());
+        }
+        if !node.is_rewound() {
+            self.notes(node);
+        }
+    }
+
+    fn times(&mut self, node: NodeRef<'_>) {
+        let is_root = node.index == 0;
+        // An open turn's split changes with the clock, which its row in the tree follows.
+        if is_root
+            && node.has_children()
+            && let Some(end) = node.end()
+        {
+            self.pair("time", &finding::shares(&node.turn.time_split(end)));
+        }
+        let first_token = if is_root {
+            node.turn.first_token()
+        } else {
+            node.usage().and_then(|usage| usage.first_token())
+        };
+        if let Some(first_token) = first_token {
+            self.pair("first token", &figures::duration(first_token));
+        }
+    }
+
+    fn work(&mut self, node: NodeRef<'_>, totals: &Totals) {
+        let mut subagents = totals.subagents;
+        if node.kind() == Kind::Subagent {
+            // Its totals count the subagent itself.
+            subagents = subagents.saturating_sub(1);
+        }
+        let work = figures::plurals(&[
+            (totals.llm_requests, "request"),
+            (totals.tool_calls, "call"),
+            (subagents, "subagent"),
+        ]);
+        self.pair("work", &work.join(" · "));
+    }
+
+    fn spending(&mut self, node: NodeRef<'_>, totals: &Totals) {
+        self.pair("tokens", &figures::tokens(&totals.tokens));
+        let mut parts = vec![figures::cost(totals)];
+        // A request's subtree holds the subagents that it asked for, and so does a turn's.
+        let own = node.own_spending();
+        if own.tokens != totals.tokens && own.tokens.total().is_some() {
+            parts.push(format!("{} without subagents", figures::cost(&own)));
+        }
+        if totals.estimated > 0 {
+            parts.push("at list prices".to_owned());
+        }
+        if totals.unpriced > 0 {
+            parts.push(format!("{} without a price", figures::plural(totals.unpriced, "request")));
+        }
+        self.pair("cost", &parts.join(" · "));
+    }
+
+    fn context(&mut self, node: NodeRef<'_>, session: &Session) {
+        if node.kind() != Kind::Request {
+            return;
+        }
+        let Some(context) = session.context_at(node) else { return };
+        let mut size = figures::count(context.tokens);
+        if let Some(window) = context.window {
+            size += &format!(" of {}", figures::count(window));
+        }
+        self.pair("context", &size);
+    }
+
+    fn notes(&mut self, node: NodeRef<'_>) {
+        let mut notes: Vec<_> =
+            node.entity().facts().iter().flat_map(|fact| fact.notes()).collect();
+        notes.sort_by_key(|(note, _)| *note);
+        notes.dedup_by_key(|(note, _)| *note);
+        for (note, value) in notes {
+            self.pair(note.name(), value);
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The node that a document is about.
+
+use std::sync::Arc;
+
+use spanwatch_model::insight::Finding;
+use spanwatch_model::{Content, Kind, NodeRef, Session, Turn};
+
+/// A node that can be sent to another thread.
+#[derive(Clone)]
+pub struct Subject {
+    pub session: Arc<Session>,
+    pub turn: Arc<Turn>,
+    pub index: usize,
+}
+
+impl Subject {
+    pub fn node(&self) -> NodeRef<'_> {
+        self.turn.node(self.index)
+    }
+
+    /// How many bytes describing it has to read.
+    pub fn size(&self) -> u64 {
+        content_size(self.content_node()) + self.last_reply().map_or(0, content_size)
+    }
+
+    /// The node whose content is shown: a wait or an execution has none but its call's.
+    pub(super) fn content_node(&self) -> NodeRef<'_> {
+        let node = self.node();
+        match node.kind() {
+            Kind::Wait | Kind::Execution => node.call().unwrap_or(node),
+            _ => node,
+        }
+    }
+
+    /// The request with which a turn or a subagent gave its result.
+    pub(super) fn last_reply(&self) -> Option<NodeRef<'_>> {
+        let node = self.node();
+        if !matches!(node.kind(), Kind::Turn | Kind::Subagent) {
+            return None;
+        }
+        let is_reply = |child: &NodeRef<'_>| child.kind() == Kind::Request && !child.is_side_call();
+        node.children().filter(is_reply).last().filter(|reply| !reply.has_children())
+    }
+
+    pub(super) fn findings(&self) -> Vec<Finding> {
+        let begun = self.session.turns_begun_by(self.turn.start());
+        let is_own_turn =
+            |position: &usize| Arc::ptr_eq(&self.session.turns[*position], &self.turn);
+        let Some(position) = (0..begun).rfind(is_own_turn) else { return Vec::new() };
+        let mut findings = Vec::new();
+        for finding in self.session.findings_in(position) {
+            if finding.place.node == self.index {
+                findings.push(finding);
+            }
+        }
+        findings
+    }
+}
+
+fn content_size(node: NodeRef<'_>) -> u64 {
+    node.entity().facts().iter().flat_map(|fact| fact.contents()).map(piece_size).sum()
+}
+
+fn piece_size(piece: &Content) -> u64 {
+    let Some(body) = piece.body() else { return 0 };
+    body.len.max(piece.size().map_or(0, u32::from)).into()
+}
