@@ -53,7 +53,10 @@ fn trees_join_events_to_spans() {
 
 #[test]
 fn a_path_can_name_any_level() {
-    let (a, c, d) = (results("0.1.2-mixed"), results("0.12.1-mixed"), results("0.13.3-mixed"));
+    // One recording each of niceeval's generations A, C and D.
+    let a = results("0.1.2-mixed");
+    let c = results("0.12.1-mixed");
+    let d = results("0.13.3-mixed");
     let d_run = d.join("record/runs/038b7550-bb68-4378-925f-1bdae5a82c5e");
     let levels = [
         (c.join(".."), 10),
@@ -103,8 +106,15 @@ fn calls_that_share_no_id_with_their_spans_appear_once() {
     let span = |id: &str, kind: &str, name: &str, start: u64, end: u64| {
         let attributes =
             if name == "exec" { json!({"call_id": "call_x"}) } else { json!({"model": "m"}) };
-        json!({"spanId": id, "parentSpanId": "lost", "kind": kind, "name": name, "attributes": attributes,
-               "startMs": 1_798_880_000_000 + start, "endMs": 1_798_880_000_000 + end})
+        json!({
+            "spanId": id,
+            "parentSpanId": "lost",
+            "kind": kind,
+            "name": name,
+            "attributes": attributes,
+            "startMs": 1_798_880_000_000 + start,
+            "endMs": 1_798_880_000_000 + end,
+        })
     };
     let trace = json!([
         span("1", "model", "run_sampling_request", 0, 900),
@@ -114,7 +124,8 @@ fn calls_that_share_no_id_with_their_spans_appear_once() {
         span("5", "model", "run_sampling_request", 901, 1500),
     ]);
     let events = r#"[{"type":"message","role":"user","text":"Go"},
-        {"type":"action.called","callId":"item_3","name":"command_execution","input":{"command":"ls"}},
+        {"type":"action.called","callId":"item_3","name":"command_execution",
+            "input":{"command":"ls"}},
         {"type":"action.result","callId":"item_3","status":"completed"},
         {"type":"message","role":"assistant","text":"Done"}]"#;
     std::fs::write(sandbox.home().join("trace.json"), trace.to_string()).unwrap();

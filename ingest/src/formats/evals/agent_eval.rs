@@ -8,13 +8,13 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use spanwatch_model::{
     About, Attempt, EvalRun, Evaluation, Key, Observation, Outcome, Rank, Ranked, Role, RunState,
-    Time, Verdict,
+    Verdict,
 };
 
-use super::attempt::{Script, Send, Step, Text, What, conclude, excerpt, time_in_name};
+use super::attempt::{self, AttemptLog, Round, Step, StepKind, Text};
+use super::values::{excerpt, time_in_name};
 use crate::api::{Delivery, Inlet, Reading, Results, Sink};
 use crate::transport::files::{Confined, Saved, name_of, read_alone};
-use crate::wire::json::Raw;
 
 const RESULT: &str = "result.json";
 
@@ -38,7 +38,7 @@ pub fn open(path: &Path, named: &Path) -> Option<Box<dyn Results>> {
         folders: FxHashMap::default(),
     };
     let has_attempts = results.attempt_folders().next().is_some();
-    has_attempts.then(|| Box::new(results) as _)
+    if has_attempts { Some(Box::new(results)) } else { None }
 }
 
 fn number_of(folder: &Path) -> Option<u32> {
@@ -86,6 +86,9 @@ impl AgentEval {
 
     /// Reads the agent's own output into the attempt's session. Returns whether any reader knew it.
     fn read_raw(&self, path: &Path, session: Key, inlet: &Inlet) -> bool {
+        if path.symlink_metadata().is_err() {
+            return false;
+        }
         let deliver = inlet.deliver.clone();
         let readdress = move |mut delivery: Delivery| {
             if let Delivery::Reading(Reading { batch, .. }) = &mut delivery {
@@ -98,9 +101,13 @@ impl AgentEval {
             deliver(delivery);
         };
         let readdressed = Inlet { deliver: Arc::new(readdress), ..inlet.clone() };
-        let read = || self.files.resolve(path).and_then(|real| read_alone(&real, &readdressed));
-        let report = |error| self.files.damaged(path, &format!("cannot be read: {error}"), inlet);
-        path.symlink_metadata().is_ok() && read().map_err(report).unwrap_or(false)
+        match self.files.resolve(path).and_then(|real| read_alone(&real, &readdressed)) {
+            Ok(was_known) => was_known,
+            Err(error) => {
+                self.files.damaged(path, &format!("cannot be read: {error}"), inlet);
+                false
+            }
+        }
     }
 }
 
@@ -133,63 +140,63 @@ impl Results for AgentEval {
             && let Some(transcript) = self.files.json(&folder.join("transcript.json"), out.inlet())
         {
             about.agent = Ranked::new(Rank::Own, transcript.object().get("agent").str());
-            script(&transcript, time_in_name(name_of(&self.files.root)), out)
-                .tell(&evaluation, out);
+            let mut log = read_transcript(&transcript, out);
+            log.fallback_start = time_in_name(name_of(&self.files.root));
+            attempt::emit(log, &evaluation, out);
         }
-        conclude(evaluation, about, None, out);
+        attempt::conclude(evaluation, about, None, out);
     }
 }
 
 /// agent-eval's own form of a transcript, for the agents that have no reader. It has no call ids
 /// and no tokens.
-fn script<'a>(transcript: &'a Saved, near: Option<Time>, out: &mut Sink<'_>) -> Script<'a> {
-    let mut script = Script { steps_file: Some(transcript), near, ..Script::default() };
-    // A result does not always name its tool, and results come in the order of their calls.
-    let (mut calls, mut results) = (0.., 0..);
-    let next =
-        |ids: &mut std::ops::RangeFrom<u64>| ids.next().unwrap_or_default().to_string().into();
+fn read_transcript<'a>(transcript: &'a Saved, out: &mut Sink<'_>) -> AttemptLog<'a> {
+    let mut log = AttemptLog { steps_file: Some(transcript), ..AttemptLog::default() };
+    // A result does not always name its tool, but results come in the order of their calls. So
+    // each is numbered, and its number serves as its id.
+    let mut calls = 0_u64;
+    let mut results = 0_u64;
     for record in transcript.object().get("events").items() {
         let event = record.object();
-        let (tool, content) = (event.get("tool").object(), event.get("content"));
-        let (what, text): (What<'a>, Raw<'a>) = match &*event.get("type").text() {
-            "message" if event.get("role").is("user") => {
-                script.sends.push(Send {
-                    message: Text::whole(content),
-                    record,
-                    ..Send::default()
-                });
-                continue;
-            }
-            "message" if event.get("role").is("system") => {
-                (What::Note("system message".into()), content)
-            }
-            "message" => (What::Reply, content),
-            "thinking" => (What::Thinking, content),
-            "error" => (What::Error, content),
+        let tool = event.get("tool").object();
+        let mut text = event.get("content");
+        let kind = match &*event.get("type").text() {
+            "message" => match &*event.get("role").text() {
+                "user" => {
+                    let message = Text::whole(text);
+                    log.rounds.push(Round { message, record, ..Round::default() });
+                    continue;
+                }
+                "system" => StepKind::Other("system message".into()),
+                _ => StepKind::Reply,
+            },
+            "thinking" => StepKind::Thinking,
+            "error" => StepKind::Error,
             "tool_call" => {
-                let (name, class) = (
-                    tool.get("originalName").or(tool.get("name")),
-                    out.tools().class(&tool.get("name").text()),
-                );
-                (
-                    What::Call { id: next(&mut calls), name: name.text(), class, subagent: false },
-                    tool.get("args"),
-                )
+                let id = calls.to_string().into();
+                calls += 1;
+                text = tool.get("args");
+                StepKind::Call {
+                    id,
+                    name: tool.get("originalName").or(tool.get("name")).text(),
+                    class: out.tools().class(&tool.get("name").text()),
+                    starts_subagent: false,
+                }
             }
             "tool_result" => {
-                let outcome = if tool.get("success").bool() == Some(false) {
-                    Outcome::Failed
-                } else {
-                    Outcome::Completed
-                };
-                (What::Result { id: next(&mut results), outcome }, tool.get("result").or(content))
+                let id = results.to_string().into();
+                results += 1;
+                text = tool.get("result").or(text);
+                let failed = tool.get("success").bool() == Some(false);
+                let outcome = if failed { Outcome::Failed } else { Outcome::Completed };
+                StepKind::Result { id, outcome }
             }
             other => {
                 out.unknown("event", other);
                 continue;
             }
         };
-        script.push(Step { what, text: Text::whole(text), record });
+        log.push(Step { kind, text: Text::whole(text), record });
     }
-    script
+    log
 }

@@ -3,3 +3,4 @@
 pub mod agent_eval;
 mod attempt;
 pub mod niceeval;
+mod values;

@@ -69,16 +69,22 @@ fn link_by_id(spans: &mut [Span<'_>]) {
         spans.iter().enumerate().map(|(index, span)| (&*span.id, index)).collect();
     let parents: Vec<_> =
         spans.iter().map(|span| by_id.get(span.parent_id.as_deref()?).copied()).collect();
-    spans.iter_mut().zip(parents).for_each(|(span, parent)| span.parent = parent);
+    for (span, parent) in spans.iter_mut().zip(parents) {
+        span.parent = parent;
+    }
 }
 
 /// Where no parents are stored, a span belongs to the innermost agent span that covers it.
 fn link_by_time(spans: &mut [Span<'_>]) {
     let mut agents: Vec<usize> = Vec::new();
     for index in outermost_first(spans) {
-        while agents.pop_if(|agent| spans[*agent].end < spans[index].end).is_some() {}
+        while agents.last().is_some_and(|&agent| spans[agent].end < spans[index].end) {
+            agents.pop();
+        }
         spans[index].parent = agents.last().copied();
-        agents.extend((spans[index].kind == SpanKind::Agent).then_some(index));
+        if spans[index].kind == SpanKind::Agent {
+            agents.push(index);
+        }
     }
 }
 
@@ -91,28 +97,44 @@ fn outermost_first(spans: &[Span<'_>]) -> Vec<usize> {
     order
 }
 
-/// Codex wraps one request or call in four to six spans, and many of their parents are not saved.
+/// Keeps only the outermost span of a request or call. Codex, for one, wraps each in four to six
+/// spans, and many of their parents are not saved.
+///
+/// ```text
+/// model run_sampling_request 0..9    →    model run_sampling_request 0..9
+/// model stream_responses_api 1..3         other stream_responses_api 1..3
+/// ```
 fn demote_layers(spans: &mut [Span<'_>], kind: SpanKind) {
+    // Of the spans that are kept so far, the one that ends last.
     let mut outer: Option<usize> = None;
     let mut layers = Vec::new();
     for index in outermost_first(spans).into_iter().filter(|&index| spans[index].kind == kind) {
-        let span = &spans[index];
-        let mut above = ancestors(spans, index)
-            .map(|above| &spans[above])
-            .take_while(|a| a.kind != SpanKind::Agent);
-        let is_nested = above
-            .any(|above| above.kind == kind && (span.call_id.is_none() || above.call_id.is_some()));
-        let covering = outer
-            .map(|outer| &spans[outer])
-            .filter(|outer| span.end <= outer.end && outer.operation != span.operation);
-        // Work that runs in parallel overlaps too, but it has an agent above it, or tokens of its
-        // own.
-        let has_agent = ancestors(spans, index).any(|above| spans[above].kind == SpanKind::Agent);
-        if is_nested || (covering.is_some() && !has_agent && span.tokens.total().is_none()) {
+        if is_layer_by_parents(spans, index)
+            || outer.is_some_and(|outer| is_layer_by_time(spans, index, &spans[outer]))
+        {
             layers.push(index);
-        } else if outer.is_none_or(|outer| spans[outer].end < span.end) {
+        } else if outer.is_none_or(|outer| spans[outer].end < spans[index].end) {
             outer = Some(index);
         }
     }
-    layers.into_iter().for_each(|index| spans[index].kind = SpanKind::Other);
+    for index in layers {
+        spans[index].kind = SpanKind::Other;
+    }
+}
+
+/// Whether the same agent has a span of its kind around it. The only one with a call id is kept.
+fn is_layer_by_parents(spans: &[Span<'_>], index: usize) -> bool {
+    let span = &spans[index];
+    ancestors(spans, index)
+        .map(|above| &spans[above])
+        .take_while(|above| above.kind != SpanKind::Agent)
+        .any(|above| above.kind == span.kind && (span.call_id.is_none() || above.call_id.is_some()))
+}
+
+/// Work that runs in parallel overlaps too, but it has an agent above it, or tokens of its own.
+fn is_layer_by_time(spans: &[Span<'_>], index: usize, outer: &Span<'_>) -> bool {
+    let span = &spans[index];
+    let is_covered = span.end <= outer.end && outer.operation != span.operation;
+    let has_agent = ancestors(spans, index).any(|above| spans[above].kind == SpanKind::Agent);
+    is_covered && !has_agent && span.tokens.total().is_none()
 }

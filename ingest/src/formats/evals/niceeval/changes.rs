@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use spanwatch_model::{ChangeKind, FileChange, diff};
 
-use crate::formats::evals::attempt::shortened;
+use crate::formats::evals::values::shortened;
 use crate::wire::json::Raw;
 
 /// After this long, a diff that is correct but not the shortest will do.
 const DIFF_TIME: Duration = Duration::from_millis(20);
 
-/// One send's change to one file.
+/// One round's change to one file.
 pub struct Edit {
     pub path: String,
     pub kind: ChangeKind,
@@ -19,7 +19,7 @@ pub struct Edit {
     pub after: Option<String>,
 }
 
-/// Reads `diff.json`: at first the new files' contents, and later a list of each send's changes.
+/// Reads `diff.json`: at first the new files' contents, and later a list of each round's changes.
 pub fn from_diff(diff: Raw<'_>) -> Vec<FileChange> {
     let text = |value: Raw<'_>| value.str().map(String::from);
     let mut edits = Vec::new();
@@ -34,12 +34,16 @@ pub fn from_diff(diff: Raw<'_>) -> Vec<FileChange> {
     for path in diff.get("deletedFiles").items().into_iter().filter_map(text) {
         edits.push(Edit { path, kind: ChangeKind::Deleted, before: None, after: None });
     }
-    for (path, change) in
-        diff.items().into_iter().flat_map(|window| window.get("changes").object().0)
-    {
-        let change = change.object();
-        let (before, after) = (text(change.get("before")), text(change.get("after")));
-        edits.push(Edit { path: path.into(), kind: kind(change.get("status")), before, after });
+    for round in diff.items() {
+        for (path, change) in round.get("changes").object().0 {
+            let change = change.object();
+            edits.push(Edit {
+                path: path.into(),
+                kind: kind(change.get("status")),
+                before: text(change.get("before")),
+                after: text(change.get("after")),
+            });
+        }
     }
     net(edits)
 }
@@ -54,33 +58,43 @@ pub fn kind(name: Raw<'_>) -> ChangeKind {
 
 /// Compares each file before its first edit with the same file after its last.
 pub fn net(edits: Vec<Edit>) -> Vec<FileChange> {
-    let mut files: BTreeMap<String, (Edit, ChangeKind)> = BTreeMap::new();
-    for edit in edits {
-        match files.get_mut(&edit.path) {
-            Some((first, last)) => (first.after, *last) = (edit.after, edit.kind),
-            None => {
-                let kind = edit.kind;
-                files.insert(edit.path.clone(), (edit, kind));
-            }
-        }
+    let mut files: BTreeMap<String, NetEdit> = BTreeMap::new();
+    for Edit { path, kind, before, after } in edits {
+        let file =
+            files.entry(path).or_insert(NetEdit { first: kind, last: kind, before, after: None });
+        file.last = kind;
+        file.after = after;
     }
-    files.into_values().filter_map(|(first, last)| change(first, last)).collect()
+    files.into_iter().filter_map(|(path, file)| change(path, file)).collect()
 }
 
-fn change(edit: Edit, last: ChangeKind) -> Option<FileChange> {
-    let kind = match (edit.kind, last) {
+/// All the edits of one file.
+struct NetEdit {
+    first: ChangeKind,
+    last: ChangeKind,
+    before: Option<String>,
+    after: Option<String>,
+}
+
+/// None for a file that was added and deleted again.
+fn change(path: String, file: NetEdit) -> Option<FileChange> {
+    let kind = match (file.first, file.last) {
         (ChangeKind::Added, ChangeKind::Deleted) => return None,
         (_, ChangeKind::Deleted) => ChangeKind::Deleted,
         (ChangeKind::Deleted, _) => ChangeKind::Modified,
         (first, _) => first,
     };
-    let before =
-        edit.before.or(matches!(kind, ChangeKind::Added | ChangeKind::Written).then(String::new));
-    let after = edit.after.or((kind == ChangeKind::Deleted).then(String::new));
+    let NetEdit { mut before, mut after, .. } = file;
+    if matches!(kind, ChangeKind::Added | ChangeKind::Written) {
+        before.get_or_insert_default();
+    }
+    if kind == ChangeKind::Deleted {
+        after.get_or_insert_default();
+    }
     let patch = before.zip(after).map(|(before, after)| {
         shortened(&diff::unified(&before, &after, 2, Some(Instant::now() + DIFF_TIME)))
     });
-    Some(FileChange { path: edit.path, kind, patch })
+    Some(FileChange { path, kind, patch })
 }
 
 #[cfg(test)]
@@ -88,10 +102,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn changes_of_several_sends_are_netted() {
+    fn changes_of_several_rounds_are_netted() {
         let diff = r#"[
-            {"changes": {"a": {"status": "modified", "before": "1\n", "after": "2\n"}, "tmp": {"status": "added"}}},
-            {"changes": {"a": {"status": "modified", "before": "2\n", "after": "3\n"}, "tmp": {"status": "deleted"},
+            {"changes": {"a": {"status": "modified", "before": "1\n", "after": "2\n"},
+                         "tmp": {"status": "added"}}},
+            {"changes": {"a": {"status": "modified", "before": "2\n", "after": "3\n"},
+                         "tmp": {"status": "deleted"},
                          "logo.png": {"status": "added", "elided": {}}}}]"#;
         let changes: Vec<_> =
             from_diff(Raw::of(diff)).into_iter().map(|c| (c.path, c.kind, c.patch)).collect();

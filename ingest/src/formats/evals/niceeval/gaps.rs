@@ -36,12 +36,14 @@ pub static CAPPED: Remedy =
 pub static REDACTED: Remedy =
     not_recorded("This text reached niceeval marked as redacted, and was not saved.");
 pub static NO_THINKING: Remedy = not_recorded(
-    "niceeval 0.13 dropped items of this attempt: it saves no thinking, compaction, injected context or empty results.",
+    "niceeval 0.13 dropped items of this attempt: \
+     it saves no thinking, compaction, injected context or empty results.",
 );
 pub static UNSUPPORTED_ITEMS: Remedy =
     not_recorded("niceeval dropped events of this attempt that it has no place for.");
 pub static NOTHING_SAVED: Remedy = not_recorded(
-    "niceeval saved no events for this attempt, which happens when one times out or is interrupted.",
+    "niceeval saved no events for this attempt, \
+     which happens when one times out or is interrupted.",
 );
 pub static NO_VERDICT: Remedy = not_recorded(
     "niceeval up to 0.5 saves verdicts only in summary.json, which is written when the run ends.",

@@ -11,6 +11,11 @@ pub fn is_trace(head: &str) -> bool {
         && head.contains("\"startMs\"")
 }
 
+pub fn spans(trace: Raw<'_>) -> Vec<Span<'_>> {
+    trace.items().into_iter().filter_map(span).collect()
+}
+
+/// None for a span without a start.
 pub fn span(record: Raw<'_>) -> Option<Span<'_>> {
     let span = record.object();
     let attributes = span.get("attributes").object();
@@ -35,7 +40,6 @@ pub fn span(record: Raw<'_>) -> Option<Span<'_>> {
         .or(subject.map(|subject| subject.to_owned().into()))
         .unwrap_or(operation.clone());
     let count = |name: &str| attributes.get(&format!("gen_ai.usage.{name}")).u64();
-    let (read, write) = (count("cache_read.input_tokens"), count("cache_creation.input_tokens"));
     let start = span.get("startMs").time()?;
     Some(Span {
         id: span.get("spanId").text(),
@@ -43,7 +47,12 @@ pub fn span(record: Raw<'_>) -> Option<Span<'_>> {
         call_id: first(&["gen_ai.tool.call.id", "call_id"]).str(),
         end: span.get("endMs").time().unwrap_or(start).max(start),
         failed: span.get("status").is("error"),
-        tokens: Tokens::from_inclusive(count("input_tokens"), count("output_tokens"), read, write),
+        tokens: Tokens::from_inclusive(
+            count("input_tokens"),
+            count("output_tokens"),
+            count("cache_read.input_tokens"),
+            count("cache_creation.input_tokens"),
+        ),
         input: first(&["gen_ai.tool.call.arguments", "io.input"]),
         output: first(&["gen_ai.tool.call.result", "io.output"]),
         parent: None,

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 use spanwatch_model::{Assertion, SourceLine, Verdict};
 
-use super::record::{Owner, Store, objects, pointed_to};
-use crate::formats::evals::attempt::{excerpt, shortened, source_line};
+use super::store::{Owner, Store, objects, pointed_to};
+use crate::formats::evals::values::{excerpt, shortened, source_line};
 use crate::transport::files::Saved;
 use crate::wire::json::{Object, Raw};
 
@@ -13,76 +13,82 @@ pub fn judge(outcome: &str, payload: Option<&Saved>) -> (Option<Verdict>, Vec<As
     let entries =
         payload.map(|payload| objects(payload.object().get("entries-data"))).unwrap_or_default();
     let assertions: Vec<Assertion> = entries.iter().map(assertion).collect();
-    let is_required = |entry: &Object<'_>| {
-        let requirement = entry.get("policy").get("requirement").get("value");
-        // The first schema has no policy, and shows a required assertion by its gate.
-        requirement.is("required")
-            || (!requirement.exists() && decision(entry).get("gate").is("unavailable"))
-    };
-    let was_not_evaluated =
-        |entry: &Object<'_>| ["unavailable", "errored"].contains(&&*state(&decision(entry)).text());
-    let verdict = match outcome {
-        "errored" | "interrupted" => Some(Verdict::Errored),
-        _ if entries.iter().any(|entry| was_not_evaluated(entry) && is_required(entry)) => {
-            Some(Verdict::Errored)
-        }
-        _ if entries.iter().any(|entry| decision(entry).get("gate").is("failed")) => {
-            Some(Verdict::Failed)
-        }
-        "cancelled" => Some(Verdict::Skipped),
-        "completed" => payload.map(|_| Verdict::Passed),
-        _ => None,
+    let verdict = if matches!(outcome, "errored" | "interrupted")
+        || entries.iter().any(|entry| was_not_evaluated(entry) && is_required(entry))
+    {
+        Some(Verdict::Errored)
+    } else if entries.iter().any(|entry| decision(entry).get("gate").is("failed")) {
+        Some(Verdict::Failed)
+    } else if outcome == "cancelled" {
+        Some(Verdict::Skipped)
+    } else if outcome == "completed" && payload.is_some() {
+        Some(Verdict::Passed)
+    } else {
+        None
     };
     (verdict, assertions)
 }
 
+/// The assertions with their details and their lines of source.
 pub fn in_full(payload: &Object<'_>, owner: &Owner, store: &dyn Store) -> Vec<Assertion> {
     let mut lines = source_lines(payload, owner, store);
-    let material = |value: Raw<'_>| {
-        let stored =
-            || pointed_to(value, owner, "assertions", store).map(|saved| shortened(&saved.text));
-        stored().or_else(|| excerpt(value.get("value")))
-    };
-    let read = |entry: &Object<'_>| {
-        let retained = entry.get("explanationRetention").get("value").get("fields").items();
-        let explained = |label: &str| {
-            let field = retained.iter().find(|field| field.get("label").is(label));
-            let retained = field.map(|field| field.get("value").get("value")).unwrap_or_default();
-            excerpt(decision(entry).get("diagnostic").get(label).or(retained))
-        };
-        let materials = entry.get("materials").object();
-        let subject = materials.get("source").or(entry.get("subject"));
-        // Only a value that the eval passed in is what it received. Other subjects are niceeval's
-        // own bookkeeping.
-        let passed_in = || {
-            criterion(entry)
-                .get("subject")
-                .is("explicit-value")
-                .then(|| material(subject))
-                .flatten()
-        };
-        let status = || {
-            excerpt(subject.get("value").get("snapshot").get("status"))
-                .map(|s| format!("status: {s}"))
-        };
-        let mut details = vec![
-            ("expected", explained("expected")),
-            ("received", explained("received").or_else(passed_in).or_else(status)),
-            ("detail", explained("message")),
-            ("points", excerpt(entry.get("contribution").get("earned"))),
-        ];
-        let evidence = materials.get("evidence").or(entry.get("evidence")).items();
-        details.extend(evidence.into_iter().map(|item| ("evidence", material(item))));
-        Assertion {
-            details: details
-                .into_iter()
-                .filter_map(|(label, value)| Some((label, value?)))
-                .collect(),
+    let mut assertions = Vec::new();
+    for entry in objects(payload.get("entries-data")) {
+        assertions.push(Assertion {
+            details: details(&entry, owner, store),
             source: lines.remove(&*entry.get("entryId").text()),
-            ..assertion(entry)
-        }
+            ..assertion(&entry)
+        });
+    }
+    assertions
+}
+
+fn details(entry: &Object<'_>, owner: &Owner, store: &dyn Store) -> Vec<(&'static str, String)> {
+    let material = |value: Raw<'_>| match pointed_to(value, owner, "assertions", store) {
+        Some(saved) => Some(shortened(&saved.text)),
+        None => excerpt(value.get("value")),
     };
-    objects(payload.get("entries-data")).iter().map(read).collect()
+    let retained = entry.get("explanationRetention").get("value").get("fields").items();
+    let explained = |label: &str| {
+        let field = retained.iter().find(|field| field.get("label").is(label));
+        let retained = field.map(|field| field.get("value").get("value")).unwrap_or_default();
+        excerpt(decision(entry).get("diagnostic").get(label).or(retained))
+    };
+    let materials = entry.get("materials").object();
+    let subject = materials.get("source").or(entry.get("subject"));
+
+    let mut received = explained("received");
+    // Only a value that the eval passed in is what it received. Other subjects are niceeval's own
+    // bookkeeping.
+    if received.is_none() && criterion(entry).get("subject").is("explicit-value") {
+        received = material(subject);
+    }
+    if received.is_none() {
+        let status = excerpt(subject.get("value").get("snapshot").get("status"));
+        received = status.map(|status| format!("status: {status}"));
+    }
+
+    let mut details = vec![
+        ("expected", explained("expected")),
+        ("received", received),
+        ("detail", explained("message")),
+        ("points", excerpt(entry.get("contribution").get("earned"))),
+    ];
+    for evidence in materials.get("evidence").or(entry.get("evidence")).items() {
+        details.push(("evidence", material(evidence)));
+    }
+    details.into_iter().filter_map(|(label, value)| Some((label, value?))).collect()
+}
+
+fn is_required(entry: &Object<'_>) -> bool {
+    let requirement = entry.get("policy").get("requirement").get("value");
+    // The first schema has no policy, and shows a required assertion by its gate.
+    requirement.is("required")
+        || (!requirement.exists() && decision(entry).get("gate").is("unavailable"))
+}
+
+fn was_not_evaluated(entry: &Object<'_>) -> bool {
+    matches!(&*state(&decision(entry)).text(), "unavailable" | "errored")
 }
 
 fn decision<'a>(entry: &Object<'a>) -> Object<'a> {
@@ -99,8 +105,9 @@ fn criterion<'a>(entry: &Object<'a>) -> Object<'a> {
 }
 
 fn assertion(entry: &Object<'_>) -> Assertion {
-    let (display, criterion, decision) =
-        (entry.get("display").object(), criterion(entry), decision(entry));
+    let display = entry.get("display").object();
+    let criterion = criterion(entry);
+    let decision = decision(entry);
     let matcher = criterion.get("matcher");
     let id = entry.get("criterion").get("value").or(entry.get("criterion")).get("id");
     let own = [

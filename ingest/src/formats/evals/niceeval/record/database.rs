@@ -1,6 +1,7 @@
 //! Generation F: `record.sqlite`. Its format's name changes often and its columns do not, so only
 //! the columns count.
 
+use std::io;
 use std::path::Path;
 
 use rusqlite::types::ValueRef;
@@ -8,12 +9,13 @@ use rusqlite::{Connection, Params};
 use rustc_hash::FxHashMap;
 use spanwatch_model::RunState;
 
-use super::record::{Owner, Slot, Store, StoredRun, objects};
+use super::store::{Owner, Slot, Store, StoredRun, objects};
 use crate::api::Inlet;
 use crate::transport::files::{Confined, Saved, head};
 use crate::transport::sqlite;
 use crate::wire::json::{Raw, parse_time};
 
+pub const FILE: &str = "record.sqlite";
 const METADATA: &str = "record_metadata";
 /// Stands for a payload that was too large for its row.
 const SPILLED: &str = "attachment-payload";
@@ -27,6 +29,16 @@ pub struct Database<'a> {
     files: &'a Confined,
     path: &'a Path,
     inlet: &'a Inlet,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum OpenError {
+    #[error(transparent)]
+    Path(#[from] io::Error),
+    #[error(transparent)]
+    Sqlite(#[from] sqlite::Problem),
+    #[error("the database has none of niceeval's tables")]
+    Foreign,
 }
 
 fn is_sqlite(path: &Path) -> bool {
@@ -47,20 +59,26 @@ fn prefix(tables: &[String]) -> Option<&str> {
 impl<'a> Database<'a> {
     /// None where there is no such file. One that cannot be read is reported.
     pub fn open(files: &'a Confined, path: &'a Path, inlet: &'a Inlet) -> Option<Database<'a>> {
-        if !(is_sqlite(path) || (path.ends_with(super::DATABASE) && path.is_file())) {
+        if !(is_sqlite(path) || (path.ends_with(FILE) && path.is_file())) {
             return None;
         }
-        let connect = || -> Result<Database<'a>, Box<dyn std::error::Error>> {
-            let connection = sqlite::connect(&files.resolve(path)?)?;
-            let tables = sqlite::table_names(&connection).map_err(sqlite::Problem::from)?;
-            let prefix =
-                prefix(&tables).ok_or("the database has none of niceeval's tables")?.to_owned();
-            let query = format!("SELECT format FROM {prefix}{METADATA}");
-            let format =
-                connection.query_row(&query, [], |row| row.get(0)).unwrap_or("unnamed".to_owned());
-            Ok(Database { connection, prefix, format, tables, files, path, inlet })
-        };
-        connect().map_err(|error| files.damaged(path, &error.to_string(), inlet)).ok()
+        match Database::connect(files, path, inlet) {
+            Ok(database) => Some(database),
+            Err(error) => {
+                files.damaged(path, &error.to_string(), inlet);
+                None
+            }
+        }
+    }
+
+    fn connect(files: &'a Confined, path: &'a Path, inlet: &'a Inlet) -> Result<Self, OpenError> {
+        let connection = sqlite::connect(&files.resolve(path)?)?;
+        let tables = sqlite::table_names(&connection).map_err(sqlite::Problem::from)?;
+        let prefix = prefix(&tables).ok_or(OpenError::Foreign)?.to_owned();
+        let query = format!("SELECT format FROM {prefix}{METADATA}");
+        let format =
+            connection.query_row(&query, [], |row| row.get(0)).unwrap_or("unnamed".to_owned());
+        Ok(Database { connection, prefix, format, tables, files, path, inlet })
     }
 
     /// `@` in the query stands for the prefix. Payloads are blobs, so every column is read as
@@ -103,11 +121,12 @@ impl<'a> Database<'a> {
     /// The attempts that a run has published so far. From release 0.15 on, that happens as each one
     /// ends.
     fn published(&self, run: &str) -> Vec<Slot> {
-        let query =
-            "SELECT s.eval_id, s.attempt_ordinal, b.origin_run_id, b.attempt_id, a.attempt_locator, a.core_payload
+        let query = "SELECT s.eval_id, s.attempt_ordinal,
+                b.origin_run_id, b.attempt_id, a.attempt_locator, a.core_payload
             FROM @run_expected_slots s
             JOIN @run_slot_bindings b ON b.target_run_id = s.run_id AND b.slot_id = s.slot_id
-            LEFT JOIN @attempts a ON a.origin_run_id = b.origin_run_id AND a.attempt_id = b.attempt_id
+            LEFT JOIN @attempts a
+                ON a.origin_run_id = b.origin_run_id AND a.attempt_id = b.attempt_id
             WHERE s.run_id = ?1 ORDER BY s.eval_id, s.attempt_ordinal";
         let rows = self.rows(query, [run]).into_iter();
         rows.map(|[eval, ordinal, rest @ ..]: [String; 6]| {
@@ -118,7 +137,9 @@ impl<'a> Database<'a> {
 
     /// The attempts of a sealed run, by its own document.
     fn members(&self, run: &str, document: &Saved) -> Vec<Slot> {
-        let query = "SELECT m.slot_id, m.origin_run_id, m.attempt_id, a.attempt_locator, a.core_payload FROM @members m
+        let query = "SELECT m.slot_id,
+                m.origin_run_id, m.attempt_id, a.attempt_locator, a.core_payload
+            FROM @members m
             JOIN @attempts a ON a.origin_run_id = m.origin_run_id AND a.attempt_id = m.attempt_id
             WHERE m.target_run_id = ?1 ORDER BY m.slot_id";
         let planned = objects(document.object().get("expectedSlots"));
@@ -132,20 +153,22 @@ impl<'a> Database<'a> {
         self.rows(query, [run]).into_iter().map(read).collect()
     }
 
-    /// A run that is not sealed has its document only inside what its attempts published.
     fn document(&self, run: &str) -> Saved {
-        let own = self
-            .rows("SELECT core_payload FROM @runs WHERE run_id = ?1", [run])
-            .pop()
-            .map(|[text]| text);
-        let published = || {
-            let query = "SELECT closure_payload FROM @attempt_publications WHERE origin_run_id = ?1
-                ORDER BY published_revision DESC LIMIT 1";
-            let [closure] =
-                self.has_table("attempt_publications").then(|| self.rows(query, [run]).pop())??;
-            Raw::of(&closure).get("originRun").json().map(str::to_owned)
-        };
-        own.filter(|text| !text.is_empty()).or_else(published).unwrap_or_default().into()
+        match self.rows("SELECT core_payload FROM @runs WHERE run_id = ?1", [run]).pop() {
+            Some([own]) if !own.is_empty() => own.into(),
+            _ => self.published_document(run).unwrap_or_default().into(),
+        }
+    }
+
+    /// A run that is not sealed has its document only inside what its attempts published.
+    fn published_document(&self, run: &str) -> Option<String> {
+        if !self.has_table("attempt_publications") {
+            return None;
+        }
+        let query = "SELECT closure_payload FROM @attempt_publications WHERE origin_run_id = ?1
+            ORDER BY published_revision DESC LIMIT 1";
+        let [closure] = self.rows(query, [run]).pop()?;
+        Raw::of(&closure).get("originRun").json().map(str::to_owned)
     }
 
     /// An attachment's id and payload.
@@ -160,11 +183,19 @@ impl<'a> Database<'a> {
         let query =
             "SELECT k.bytes FROM @contents c JOIN @content_chunks k ON k.content_id = c.content_id
             WHERE c.attachment_id = ?1 AND c.logical_handle = ?2 ORDER BY k.ordinal";
-        let chunks = self.query::<1>(query, [attachment, handle]).ok()?;
-        Some(String::from_utf8_lossy(&chunks.as_flattened().concat()).into_owned())
+        match self.query::<1>(query, [attachment, handle]) {
+            Ok(chunks) => {
+                Some(String::from_utf8_lossy(&chunks.as_flattened().concat()).into_owned())
+            }
+            Err(error) => {
+                log::warn!("cannot read a text from {}: {error}", self.path.display());
+                None
+            }
+        }
     }
 }
 
+/// The last argument is the columns that both queries for slots end with.
 fn slot(
     eval: Option<String>,
     ordinal: Option<u32>,
@@ -212,10 +243,13 @@ impl Store for Database<'_> {
                 "completed" => RunState::Finished,
                 _ => RunState::Interrupted,
             };
-            let (mut document, mut slots) = (Saved::default(), Vec::new());
+            let mut document = Saved::default();
+            let mut slots = Vec::new();
             if !is_known(&id) {
                 document = self.document(&id);
-                slots = if index < published { self.published(&id) } else { slots };
+                if index < published {
+                    slots = self.published(&id);
+                }
                 if slots.is_empty() && state != RunState::Unfinished {
                     slots = self.members(&id, &document);
                 }
@@ -248,7 +282,8 @@ impl Store for Database<'_> {
             return None;
         }
         if payload.has("collection") && payload.get("items").json() == Some("[]") {
-            let query = "SELECT canonical_payload FROM @collection_items WHERE attachment_id = ?1 ORDER BY ordinal";
+            let query = "SELECT canonical_payload FROM @collection_items
+                WHERE attachment_id = ?1 ORDER BY ordinal";
             let mut items = self.rows::<1>(query, [&id]).into_flattened();
             items.retain(|item| Raw::of(item).exists());
             text = format!(r#"{{"items":[{}]}}"#, items.join(","));

@@ -1,12 +1,11 @@
 //! `events.json`: what was said and done in an attempt of generation A, B or C, in order and
 //! without times.
 
-use spanwatch_model::Outcome;
-
-use super::gaps;
 use crate::api::Sink;
 use crate::api::tools::Tools;
-use crate::formats::evals::attempt::{Script, Send, Step, Subject, Text, What};
+use crate::formats::evals::attempt::{AttemptLog, Round, Step, StepKind, Subject, Text};
+use crate::formats::evals::niceeval::gaps;
+use crate::formats::evals::niceeval::run::outcome;
 use crate::wire::json::{Object, Raw};
 
 /// Every attempt begins with the eval's message.
@@ -19,45 +18,48 @@ pub fn is_events(head: &str) -> bool {
     starts.iter().any(|start| packed.starts_with(start))
 }
 
-pub fn read<'a>(events: Raw<'a>, script: &mut Script<'a>, out: &mut Sink<'_>) {
+pub fn read<'a>(events: Raw<'a>, log: &mut AttemptLog<'a>, out: &mut Sink<'_>) {
     let events: Vec<(Raw<'a>, Object<'a>)> =
         events.items().into_iter().map(|raw| (raw, raw.object())).collect();
     // The eval's own messages say where in the eval they were sent. The others are an adapter's
     // echo or context.
-    let marks_sends =
+    let marks_own_messages =
         events.iter().any(|(_, event)| event.get("role").is("user") && event.has("loc"));
     for (record, event) in events {
-        if event.get("role").is("user") && (event.has("loc") || !marks_sends) {
-            script.sends.push(Send { message: text(event.get("text")), record, ..Send::default() });
+        if event.get("role").is("user") && (event.has("loc") || !marks_own_messages) {
+            log.rounds.push(Round { message: text(event.get("text")), record, ..Round::default() });
             continue;
         }
         match step(&event, out.tools()) {
-            Some((what, value)) => script.push(Step { what, text: text(value), record }),
+            Some((kind, value)) => log.push(Step { kind, text: text(value), record }),
             None => out.unknown("event", &event.get("type").text()),
         }
     }
 }
 
-fn step<'a>(event: &Object<'a>, tools: Tools) -> Option<(What<'a>, Raw<'a>)> {
+/// What an event is, and its text.
+fn step<'a>(event: &Object<'a>, tools: Tools) -> Option<(StepKind<'a>, Raw<'a>)> {
     let id = event.get("operationId").or(event.get("callId")).text();
-    let call = |id, call: &Object<'a>, subagent| {
+    let call = |id, call: &Object<'a>, starts_subagent: bool| {
         let class = tools.class(&call.get("tool").text());
-        (What::Call { id, name: call.get("name").text(), class, subagent }, call.get("input"))
+        (
+            StepKind::Call { id, name: call.get("name").text(), class, starts_subagent },
+            call.get("input"),
+        )
     };
     Some(match &*event.get("type").text() {
         "message" if event.get("role").is("user") => {
-            (What::Note("added message".into()), event.get("text"))
+            (StepKind::Other("added message".into()), event.get("text"))
         }
-        "message" => (What::Reply, event.get("text")),
-        "thinking" => (What::Thinking, event.get("text")),
-        "action.called" => call(id, event, false),
-        "subagent.called" => call(id, event, true),
+        "message" => (StepKind::Reply, event.get("text")),
+        "thinking" => (StepKind::Thinking, event.get("text")),
+        kind @ ("action.called" | "subagent.called") => call(id, event, kind == "subagent.called"),
         "operation.started" => {
             let operation = event.get("operation").object();
             call(id, &operation, operation.get("kind").is("subagent"))
         }
         "action.result" | "subagent.completed" | "operation.finished" => {
-            (What::Result { id, outcome: outcome(event.get("status")) }, event.get("output"))
+            (StepKind::Result { id, outcome: outcome(event.get("status")) }, event.get("output"))
         }
         "input.requested" => {
             let request = event.get("request").object();
@@ -67,26 +69,17 @@ fn step<'a>(event: &Object<'a>, tools: Tools) -> Option<(What<'a>, Raw<'a>)> {
                 .iter()
                 .map(|option| option.get("label").or(option.get("id")).text())
                 .collect();
-            let options = (!labels.is_empty()).then(|| labels.join(", "));
-            (What::Ask { about, options }, request.get("prompt").or(request.get("input")))
+            let options = if labels.is_empty() { None } else { Some(labels.join(", ")) };
+            (StepKind::Ask { about, options }, request.get("prompt").or(request.get("input")))
         }
-        "compaction" => (What::Compaction, event.get("reason")),
-        "error" => (What::Error, event.get("message")),
+        "compaction" => (StepKind::Compaction, event.get("reason")),
+        "error" => (StepKind::Error, event.get("message")),
         "skill.loaded" => {
-            (What::Note(format!("skill {}", event.get("skill").text()).into()), Raw::default())
+            (StepKind::Other(format!("skill {}", event.get("skill").text()).into()), Raw::default())
         }
-        "context.injected" => (What::Note("injected context".into()), event.get("text")),
+        "context.injected" => (StepKind::Other("injected context".into()), event.get("text")),
         _ => return None,
     })
-}
-
-pub fn outcome(status: Raw<'_>) -> Outcome {
-    match &*status.text() {
-        "failed" => Outcome::Failed,
-        "rejected" => Outcome::Rejected,
-        "cancelled" | "interrupted" => Outcome::Unfinished,
-        _ => Outcome::Completed,
-    }
 }
 
 /// A string is cut wherever in the value it is, and ends with a marker.

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use rustc_hash::FxHashMap;
 use spanwatch_model::RunState;
 
-use super::record::{Owner, Slot, Store, StoredRun, objects};
+use super::store::{Owner, Slot, Store, StoredRun, objects};
 use crate::api::Inlet;
 use crate::transport::files::{Confined, Saved, head, name_of};
 
 const KNOWN_FORMATS: [&str; 3] =
     ["niceeval.record", "niceeval.record.source-receipts", "niceeval.record.attachments"];
 
-pub struct RecordTree<'a> {
+pub struct FileTree<'a> {
     files: &'a Confined,
     folder: &'a Path,
     scope: &'a Path,
@@ -23,19 +23,22 @@ pub fn is_record(folder: &Path) -> bool {
     head(&folder.join("record.json")).contains("\"niceeval.")
 }
 
-impl<'a> RecordTree<'a> {
+impl<'a> FileTree<'a> {
     pub fn new(
         files: &'a Confined,
         folder: &'a Path,
         scope: &'a Path,
         inlet: &'a Inlet,
-    ) -> RecordTree<'a> {
-        RecordTree { files, folder, scope, inlet }
+    ) -> FileTree<'a> {
+        FileTree { files, folder, scope, inlet }
     }
 
     fn folder_of(&self, owner: &Owner) -> PathBuf {
         let run = self.folder.join("runs").join(&owner.run);
-        owner.attempt.iter().fold(run, |run, attempt| run.join("attempts").join(attempt))
+        match &owner.attempt {
+            Some(attempt) => run.join("attempts").join(attempt),
+            None => run,
+        }
     }
 
     fn attachment(&self, owner: &Owner, family: &str) -> PathBuf {
@@ -46,18 +49,21 @@ impl<'a> RecordTree<'a> {
         path.starts_with(self.scope) || self.scope.starts_with(path)
     }
 
-    fn run(&self, folder: &Path, is_known: bool) -> StoredRun {
-        let state = if folder.join("complete").exists() {
-            RunState::Finished
-        } else {
-            RunState::Unfinished
-        };
-        let (id, document) = (name_of(folder).to_owned(), Saved::default());
-        let mut run =
-            StoredRun { id, document, experiment: None, started: None, state, slots: Vec::new() };
-        if is_known {
-            return run;
+    /// A run without its document and its slots.
+    fn bare_run(&self, folder: &Path) -> StoredRun {
+        let is_complete = folder.join("complete").exists();
+        StoredRun {
+            id: name_of(folder).to_owned(),
+            document: Saved::default(),
+            experiment: None,
+            started: None,
+            state: if is_complete { RunState::Finished } else { RunState::Unfinished },
+            slots: Vec::new(),
         }
+    }
+
+    fn whole_run(&self, folder: &Path) -> StoredRun {
+        let mut run = self.bare_run(folder);
         run.document = self.files.json(&folder.join("run.json"), self.inlet).unwrap_or_default();
         // A copy that went through git or an archive can lose the empty file that marks a run as
         // complete.
@@ -70,9 +76,12 @@ impl<'a> RecordTree<'a> {
             planned.iter().map(|slot| (slot.get("slotId").text(), slot)).collect();
         for path in self.files.entries(&folder.join("members")) {
             let Some(member) = self.files.json(&path, self.inlet) else { continue };
-            let (member, attempt) = (member.object(), member.value().get("attempt").object());
+            let member = member.object();
+            let attempt = member.get("attempt").object();
             let Some(id) = attempt.get("attemptId").str() else {
-                run.state = run.state.max(interrupted_if(member.get("action").is("interrupted")));
+                if member.get("action").is("interrupted") {
+                    run.state = run.state.max(RunState::Interrupted);
+                }
                 continue;
             };
             let owner =
@@ -89,7 +98,9 @@ impl<'a> RecordTree<'a> {
                     .map(|slot| slot.get(name))
                     .unwrap_or_default()
             };
-            run.state = run.state.max(interrupted_if(own.get("outcome").is("interrupted")));
+            if own.get("outcome").is("interrupted") {
+                run.state = run.state.max(RunState::Interrupted);
+            }
             run.slots.push(Slot {
                 eval: own.get("evalId").or(plan("evalId")).str().map(String::from),
                 ordinal: plan("attemptOrdinal").parse(),
@@ -102,11 +113,7 @@ impl<'a> RecordTree<'a> {
     }
 }
 
-fn interrupted_if(condition: bool) -> RunState {
-    if condition { RunState::Interrupted } else { RunState::Finished }
-}
-
-impl Store for RecordTree<'_> {
+impl Store for FileTree<'_> {
     fn runs(&self, is_known: &dyn Fn(&str) -> bool) -> Vec<StoredRun> {
         let marker = self.folder.join("record.json");
         let saved = self.files.json(&marker, self.inlet).unwrap_or_default();
@@ -119,29 +126,29 @@ impl Store for RecordTree<'_> {
         }
         let folders = self.files.entries(&self.folder.join("runs"));
         let runs = folders.iter().filter(|folder| self.is_in_scope(folder) && folder.is_dir());
-        runs.map(|folder| self.run(folder, is_known(name_of(folder)))).collect()
+        let read = |folder: &PathBuf| {
+            if is_known(name_of(folder)) { self.bare_run(folder) } else { self.whole_run(folder) }
+        };
+        runs.map(read).collect()
     }
 
     fn payload(&self, owner: &Owner, family: &str) -> Option<Saved> {
         let folder = self.attachment(owner, family);
-        self.files.json(&folder.join("payload.json"), self.inlet).or_else(|| {
-            // The last format before SQLite names a payload by its hash.
-            let envelope = self.files.json(&folder.join("attachment.json"), self.inlet)?;
-            let by_hash = envelope
-                .value()
-                .get("payload")
-                .get("sha256")
-                .str()
-                .map(|hash| format!("payload/sha256/{hash}"));
-            self.files.required_json(
-                &folder.join(by_hash.as_deref().unwrap_or("payload.json")),
-                self.inlet,
-            )
-        })
+        if let Some(payload) = self.files.json(&folder.join("payload.json"), self.inlet) {
+            return Some(payload);
+        }
+        // The last format before SQLite names a payload by its hash.
+        let envelope = self.files.json(&folder.join("attachment.json"), self.inlet)?;
+        let path = match envelope.value().get("payload").get("sha256").str() {
+            Some(hash) => folder.join(format!("payload/sha256/{hash}")),
+            None => folder.join("payload.json"),
+        };
+        self.files.required_json(&path, self.inlet)
     }
 
     fn content(&self, owner: &Owner, family: &str, handle: &str) -> Option<Saved> {
         let path = self.attachment(owner, family).join("blobs").join(handle);
+        // The second read only reports that the file is missing.
         self.files.read(&path, self.inlet).or_else(|| self.files.required_json(&path, self.inlet))
     }
 

@@ -4,7 +4,9 @@ use spanwatch_model::{
     Assertion, Attempt, Cost, Evaluation, Field, Key, Outcome, SourceLine, Tokens, Usage, Verdict,
 };
 
-use crate::formats::evals::attempt::{Send, Timing, excerpt, millis};
+use super::layout::Artifact;
+use crate::formats::evals::attempt::{Round, Timing};
+use crate::formats::evals::values::{excerpt, millis};
 use crate::wire::json::{Object, Raw};
 
 /// `run` has the fields that generations B and C store once for all of a run's attempts.
@@ -56,52 +58,66 @@ fn assertion(raw: Raw<'_>) -> Assertion {
     };
     let mut names: Vec<_> =
         assertion.get("groupPath").items().into_iter().filter_map(Raw::str).collect();
-    names.extend(assertion.get("group").str().filter(|_| names.is_empty()));
+    if names.is_empty() {
+        names.extend(assertion.get("group").str());
+    }
     names.push(assertion.get("name").text());
-    // Without a threshold, the score only repeats the outcome.
-    let scored = assertion.has("threshold").then_some(["score", "threshold"]).into_iter().flatten();
-    let labels =
-        ["expected", "received", "reason", "detail"].into_iter().chain(scored).chain(["evidence"]);
-    let place = assertion.get("loc").object();
-    let source = place.get("file").str().zip(place.get("line").u64());
+
+    let mut details = Vec::new();
+    for label in ["expected", "received", "reason", "detail", "score", "threshold", "evidence"] {
+        // Without a threshold, the score only repeats the outcome.
+        if label == "score" && !assertion.has("threshold") {
+            continue;
+        }
+        if let Some(value) = excerpt(assertion.get(label)) {
+            details.push((label, value));
+        }
+    }
+
+    let location = assertion.get("loc").object();
+    let source = location.get("file").str().zip(location.get("line").u64());
     Assertion {
         name: names.join(" › "),
         passed,
         gates: !assertion.get("severity").is("soft"),
-        details: labels.filter_map(|label| Some((label, excerpt(assertion.get(label))?))).collect(),
+        details,
         source: source.map(|(file, line)| SourceLine { file: file.into(), line, text: None }),
     }
 }
 
-/// Gives the sends their stored times, which schemas before 8 lack.
-pub fn time_sends(result: &Object<'_>, sends: &mut [Send<'_>]) {
-    let mut turns: Vec<(Timing, bool)> = Vec::new();
+/// Gives the rounds their stored times, which schemas before 8 lack.
+pub fn time_rounds(result: &Object<'_>, rounds: &mut [Round<'_>]) {
+    let mut turns: Vec<(Timing, Outcome)> = Vec::new();
     let mut unvisited = result.get("phases").items();
-    while let Some(node) = unvisited.pop().map(Raw::object) {
-        if !(node.get("kind").is("turn") || node.get("key").is("agent.turn")) {
-            unvisited.extend(node.get("children").items());
-        } else if let Some((offset, duration)) =
-            millis(node.get("startOffsetMs")).zip(millis(node.get("durationMs")))
+    while let Some(phase) = unvisited.pop().map(Raw::object) {
+        if !(phase.get("kind").is("turn") || phase.get("key").is("agent.turn")) {
+            unvisited.extend(phase.get("children").items());
+        } else if let Some(offset) = millis(phase.get("startOffsetMs"))
+            && let Some(duration) = millis(phase.get("durationMs"))
         {
-            turns.push((Timing { offset, duration }, node.get("failed").is_true()));
+            let failed = phase.get("failed").is_true();
+            let outcome = if failed { Outcome::Failed } else { Outcome::Completed };
+            turns.push((Timing { offset, duration }, outcome));
         }
     }
     turns.sort_by_key(|(timing, _)| timing.offset);
-    for (send, (timing, failed)) in sends.iter_mut().zip(turns) {
-        send.timing = Some(timing);
-        send.outcome = Some(if failed { Outcome::Failed } else { Outcome::Completed });
+    for (round, (timing, outcome)) in rounds.iter_mut().zip(turns) {
+        round.timing = Some(timing);
+        round.outcome = Some(outcome);
     }
 }
 
-/// Whether the result says that it has this file: `events` or `trace`.
-pub fn promises(result: &Object<'_>, artifact: &str) -> bool {
-    let flag = if artifact == "events" { "hasEvents" } else { "hasTrace" };
-    result.get(flag).is_true()
-        || result.get("artifacts").items().iter().any(|listed| listed.is(artifact))
+/// Whether the result says that the attempt has this file.
+pub fn promises(result: &Object<'_>, artifact: Artifact) -> bool {
+    let (flag, name) = match artifact {
+        Artifact::Events => ("hasEvents", "events"),
+        Artifact::Trace => ("hasTrace", "trace"),
+    };
+    result.get(flag).is_true() || result.get("artifacts").items().iter().any(|item| item.is(name))
 }
 
 /// The fields that the adapter says it could not capture in full.
-pub fn uncaptured(result: &Object<'_>) -> impl Iterator<Item = Field> + use<> {
+pub fn uncaptured(result: &Object<'_>) -> Vec<Field> {
     let coverage = result.get("evidenceCoverage").or(result.get("coverage")).object();
     let parts = [
         ("events", Field::Records),
@@ -109,7 +125,11 @@ pub fn uncaptured(result: &Object<'_>) -> impl Iterator<Item = Field> + use<> {
         ("messages", Field::Reply),
         ("usage", Field::Usage),
     ];
-    let is_lacking =
-        |part| ["partial", "unavailable"].contains(&&*coverage.get(part).get("status").text());
-    parts.map(|(part, field)| is_lacking(part).then_some(field)).into_iter().flatten()
+    let mut fields = Vec::new();
+    for (part, field) in parts {
+        if matches!(&*coverage.get(part).get("status").text(), "partial" | "unavailable") {
+            fields.push(field);
+        }
+    }
+    fields
 }

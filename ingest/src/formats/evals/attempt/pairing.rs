@@ -1,0 +1,205 @@
+//! Pairs each call with its result, its prompt and its span.
+
+use std::collections::VecDeque;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use spanwatch_model::Outcome;
+
+use super::attempt_log::{AttemptLog, StepId, StepKind, Subject};
+use super::spans::{Span, SpanKind, ancestors};
+use super::windows::Window;
+
+/// An attempt's calls, by the steps and the spans that belong to them.
+#[derive(Default)]
+pub(super) struct Calls<'a> {
+    all: Vec<Call<'a>>,
+    by_step: FxHashMap<StepId, usize>,
+    by_span: FxHashMap<usize, usize>,
+}
+
+pub(super) struct Call<'a> {
+    pub id: &'a str,
+    pub name: &'a str,
+    pub starts_subagent: bool,
+    pub made_at: StepId,
+    pub was_asked_about: bool,
+    pub result: Option<CallResult>,
+    pub span: Option<usize>,
+    /// Its span has another id, or none.
+    pub is_span_guessed: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct CallResult {
+    pub round: usize,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum MatchBy {
+    Id,
+    Name,
+}
+
+impl<'a> Calls<'a> {
+    pub fn pair(log: &'a AttemptLog<'_>, windows: &[Window]) -> Calls<'a> {
+        let mut calls = Calls::default();
+        calls.pair_steps(log);
+        calls.pair_spans(&log.spans, windows);
+        calls
+    }
+
+    /// The call that a step makes, asks about or ends.
+    pub fn of_step(&self, step: StepId) -> Option<&Call<'a>> {
+        self.by_step.get(&step).map(|&index| &self.all[index])
+    }
+
+    pub fn of_span(&self, span: usize) -> Option<&Call<'a>> {
+        self.by_span.get(&span).map(|&index| &self.all[index])
+    }
+
+    /// Ids repeat within an attempt, so a result belongs to the newest open call with its id. A
+    /// prompt belongs to the oldest open call of its round that fits it.
+    fn pair_steps(&mut self, log: &'a AttemptLog<'_>) {
+        let mut open: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
+        for (round_index, round) in log.rounds.iter().enumerate() {
+            let mut unasked: Vec<usize> = Vec::new();
+            for (step_index, step) in round.steps.iter().enumerate() {
+                let here = StepId { round: round_index, step: step_index };
+                match &step.kind {
+                    StepKind::Call { id, name, starts_subagent, .. } => {
+                        let index = self.all.len();
+                        self.all.push(Call {
+                            id,
+                            name,
+                            starts_subagent: *starts_subagent,
+                            made_at: here,
+                            was_asked_about: false,
+                            result: None,
+                            span: None,
+                            is_span_guessed: false,
+                        });
+                        self.by_step.insert(here, index);
+                        open.entry(id).or_default().push(index);
+                        unasked.push(index);
+                    }
+                    StepKind::Result { id, outcome } => {
+                        if let Some(index) = open.get_mut(&**id).and_then(Vec::pop) {
+                            let result = CallResult { round: round_index, outcome: *outcome };
+                            self.all[index].result = Some(result);
+                            self.by_step.insert(here, index);
+                        }
+                    }
+                    StepKind::Ask { about, .. } => {
+                        unasked.retain(|&index| self.all[index].result.is_none());
+                        let fits = |&index: &usize| self.all[index].may_be(about);
+                        if let Some(position) = unasked.iter().position(fits) {
+                            let index = unasked.remove(position);
+                            self.all[index].was_asked_about = true;
+                            self.by_step.insert(here, index);
+                        }
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    /// A call ran in the round that has its result. One that was refused never ran.
+    fn pair_spans(&mut self, spans: &[Span<'_>], windows: &[Window]) {
+        let mut by_round: Vec<Vec<&mut Call<'a>>> = windows.iter().map(|_| Vec::new()).collect();
+        for call in &mut self.all {
+            if !call.was_refused() {
+                let round = call.result.map_or(call.made_at.round, |result| result.round);
+                by_round[round].push(call);
+            }
+        }
+        for (calls, window) in by_round.iter_mut().zip(windows) {
+            find_spans(calls, spans, window);
+        }
+        for (index, call) in self.all.iter().enumerate() {
+            if let Some(span) = call.span {
+                self.by_span.insert(span, index);
+            }
+        }
+    }
+}
+
+impl Call<'_> {
+    pub fn was_refused(&self) -> bool {
+        self.result.is_some_and(|result| result.outcome == Outcome::Rejected)
+    }
+
+    fn may_be(&self, subject: &Subject<'_>) -> bool {
+        match subject {
+            Subject::Tool(name) => self.name == name,
+            Subject::Unknown => !self.starts_subagent,
+            Subject::Nothing => false,
+        }
+    }
+}
+
+/// By id, then by name in order, and then in order alone if as many spans are left as calls.
+fn find_spans(calls: &mut [&mut Call<'_>], spans: &[Span<'_>], window: &Window) {
+    let mut free: Vec<usize> =
+        window.spans.clone().filter(|&index| could_be_a_call(spans, index)).collect();
+    // The steps are the main agent's, and a subagent can use the same tools.
+    free.sort_by_cached_key(|&index| agents_above(spans, index));
+
+    take_matching(MatchBy::Id, calls, spans, &mut free);
+    take_matching(MatchBy::Name, calls, spans, &mut free);
+
+    free.retain(|&index| spans[index].kind == SpanKind::Tool && agents_above(spans, index) <= 1);
+    let left: Vec<_> =
+        calls.iter_mut().filter(|call| call.span.is_none() && !call.starts_subagent).collect();
+    if left.len() == free.len() {
+        for (call, span) in left.into_iter().zip(free) {
+            call.span = Some(span);
+            call.is_span_guessed = true;
+        }
+    }
+}
+
+/// Gives each call that has no span the first free one that matches it.
+fn take_matching(
+    by: MatchBy,
+    calls: &mut [&mut Call<'_>],
+    spans: &[Span<'_>],
+    free: &mut Vec<usize>,
+) {
+    let mut queues: FxHashMap<&str, VecDeque<usize>> = FxHashMap::default();
+    for &index in free.iter() {
+        let label = match by {
+            MatchBy::Id => spans[index].call_id.as_deref(),
+            MatchBy::Name => Some(&*spans[index].name),
+        };
+        if let Some(label) = label {
+            queues.entry(label).or_default().push_back(index);
+        }
+    }
+    let mut taken = FxHashSet::default();
+    for call in calls.iter_mut().filter(|call| call.span.is_none()) {
+        let label = match by {
+            MatchBy::Id => call.id,
+            MatchBy::Name => call.name,
+        };
+        if let Some(span) = queues.get_mut(label).and_then(VecDeque::pop_front) {
+            call.span = Some(span);
+            call.is_span_guessed = by == MatchBy::Name;
+            taken.insert(span);
+        }
+    }
+    free.retain(|index| !taken.contains(index));
+}
+
+fn could_be_a_call(spans: &[Span<'_>], index: usize) -> bool {
+    match spans[index].kind {
+        SpanKind::Tool => true,
+        SpanKind::Agent => spans[index].call_id.is_some() || agents_above(spans, index) > 0,
+        SpanKind::Model | SpanKind::Other => false,
+    }
+}
+
+fn agents_above(spans: &[Span<'_>], index: usize) -> usize {
+    ancestors(spans, index).filter(|&above| spans[above].kind == SpanKind::Agent).count()
+}

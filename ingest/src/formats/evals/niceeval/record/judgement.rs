@@ -1,0 +1,113 @@
+//! Derives what these generations do not store: an attempt's verdict, duration and totals.
+
+use std::time::Duration;
+
+use spanwatch_model::{Attempt, Cost, Evaluation, Tokens, Usage};
+
+use super::assertions;
+use super::payloads::{Observed, Payloads};
+use super::store::{Owner, Slot, Store, objects};
+use crate::formats::evals::values::{excerpt, millis};
+use crate::wire::json::Object;
+
+pub struct Judgement {
+    /// Its assertions have no details.
+    pub evaluation: Evaluation,
+    pub requests: Option<u64>,
+}
+
+struct Totals {
+    usage: Usage,
+    requests: Option<u64>,
+}
+
+pub fn judge(
+    mut attempt: Attempt,
+    slot: &Slot,
+    payloads: &Payloads,
+    observed: &Observed<'_>,
+    store: &dyn Store,
+) -> Judgement {
+    let (verdict, assertions) = assertions::judge(&slot.outcome, payloads.assertions.as_ref());
+    let Totals { usage, requests } = totals(&slot.owner, payloads, observed, store);
+    attempt.verdict = verdict;
+    attempt.duration = observed.intervals.iter().filter_map(end_of).max();
+    attempt.usage = usage;
+
+    let diagnostic =
+        observed.diagnostics.iter().find(|diagnostic| diagnostic.get("kind").is("execution-error"));
+    let mut error = diagnostic.and_then(|diagnostic| excerpt(diagnostic.get("summary")));
+    if error.is_none() && slot.outcome == "interrupted" {
+        error = Some("interrupted".to_owned());
+    }
+    Judgement { evaluation: Evaluation::new(attempt, assertions, error), requests }
+}
+
+fn end_of(interval: &Object<'_>) -> Option<Duration> {
+    millis(interval.get("startOffsetMs"))?.checked_add(millis(interval.get("durationMs"))?)
+}
+
+fn totals(
+    owner: &Owner,
+    payloads: &Payloads,
+    observed: &Observed<'_>,
+    store: &dyn Store,
+) -> Totals {
+    let mut totals = observed_totals(&observed.usage);
+    let is_generation_d = !payloads.observability.text.is_empty();
+    if is_generation_d {
+        return totals;
+    }
+    if let Some(calls) = store.payload(owner, "adapter-usage")
+        && observed.usage.is_empty()
+    {
+        totals = adapter_totals(&calls.object());
+    }
+    let cost = store.payload(owner, "attempt-cost").unwrap_or_default();
+    let amount = |basis| cost.object().get(basis).get("amountUSD").f64().and_then(Cost::from_usd);
+    totals.usage.cost = amount("observed").or(totals.usage.cost).or(amount("estimated"));
+    totals
+}
+
+fn observed_totals(observations: &[Object<'_>]) -> Totals {
+    let of_kind =
+        |kind| observations.iter().filter(move |observation| observation.get("kind").is(kind));
+    let bucket = |name| {
+        let own = of_kind("token-bucket").filter(|observation| observation.get("bucket").is(name));
+        own.filter_map(|observation| observation.get("tokens").u64()).reduce(u64::saturating_add)
+    };
+    let tokens = Tokens {
+        input: bucket("input"),
+        output: bucket("output"),
+        cache_read: bucket("cache-read"),
+        cache_write: bucket("cache-write"),
+    };
+    let cost = of_kind("provider-cost").map(dollars).fold(None, Cost::sum);
+    let requests = of_kind("request").count() as u64;
+    Totals { usage: Usage { cost, ..tokens.into() }, requests: (requests > 0).then_some(requests) }
+}
+
+/// A custom adapter reports each model call, and no turns.
+fn adapter_totals(payload: &Object<'_>) -> Totals {
+    let calls = objects(payload.get("calls").or(payload.get("items")));
+    let mut usage = Usage::default();
+    for call in &calls {
+        let tokens = Tokens {
+            input: call.get("inputTokens").u64(),
+            output: call.get("outputTokens").u64(),
+            cache_read: call.get("cacheReadTokens").u64(),
+            cache_write: call.get("cacheWriteTokens").u64(),
+        };
+        usage.tokens = usage.tokens + tokens;
+        usage.cost = Cost::sum(usage.cost, dollars(&call.get("cost").object()));
+    }
+    let answered = calls.iter().filter(|call| !call.get("status").is("failed")).count();
+    Totals { usage, requests: if calls.is_empty() { None } else { Some(answered as u64) } }
+}
+
+fn dollars(amount: &Object<'_>) -> Option<Cost> {
+    if amount.get("currency").str().is_some_and(|currency| !currency.eq_ignore_ascii_case("usd")) {
+        return None;
+    }
+    Cost::from_usd(amount.get("amount").f64()?)
+}
