@@ -2,14 +2,14 @@
 //! their trace is claimed.
 
 use spanwatch_model::{
-    About, Channel, Counted, Dialect, Fact, Field, Hint, Key, Kind, Lifetime, Note, Outcome, Rank,
-    Ranked,
+    About, Channel, Counted, Dialect, Fact, Field, Hint, Key, Kind, Lifetime, Note, Observation,
+    Outcome, Rank, Ranked,
 };
 
 use crate::api::{Producer, Sink};
 use crate::wire::otlp::{Attributes, LogRecord, Scope, Span};
 
-static SPANS: Dialect =
+pub static SPANS: Dialect =
     Dialect { name: "plain span", channel: Channel::Spans, counts: Counted::empty(), expects: &[] };
 static LOGS: Dialect = Dialect {
     name: "plain log record",
@@ -42,40 +42,47 @@ pub fn span(scope: &Scope, span: &Span, out: &mut Sink<'_>) {
     let trace = span.trace();
     let node = match span.parent() {
         Some(parent) => Fact::new(Kind::Other, &SPANS, span.key()).under(parent).under(trace),
-        None => Fact::new(Kind::Turn, &SPANS, span.key()).also(trace),
+        None => Fact::new(Kind::Turn, &SPANS, span.key())
+            .also(trace)
+            .note(Note::Library, library(scope)),
     };
-    let outcome = if span.has_failed() { Outcome::Failed } else { Outcome::Completed };
-    let error =
-        span.error().filter(|_| span.has_failed()).map(|error| out.text(Field::Error, &error));
-    let node = node
-        .note(Note::Library, library(scope).filter(|_| span.parent().is_none()))
+    let mut node = node
         .named(span.name())
         .starting(span.start())
         .until(span.end().unwrap_or(out.arrived))
-        .ended(outcome);
-    add(scope, trace, node.with(error), out);
+        .ended(Outcome::Completed);
+    if span.has_failed() {
+        let error = span.error().map(|error| out.text(Field::Error, &error));
+        node = node.ended(Outcome::Failed).with(error);
+    }
+    add(scope, trace, node, out);
 }
 
 pub fn log(scope: &Scope, log: &LogRecord, out: &mut Sink<'_>) {
     let Some(trace) = log.trace() else {
-        return out.unknown("log record outside any trace, from", &scope.name);
+        out.unknown("log record outside any trace, from", &scope.name);
+        return;
     };
     let at = log.time().unwrap_or(out.arrived);
     let outcome =
         if log.severity_number >= ERROR_SEVERITY { Outcome::Failed } else { Outcome::Completed };
     let body = log.body().map(|body| out.text(Field::Output, &body.text()));
-    let name = Some(log.name()).filter(|name| !name.is_empty()).unwrap_or("log".into());
+    let name = log.name();
+    let name = if name.is_empty() { "log" } else { &name };
     let node = Fact::new(Kind::Other, &LOGS, log.key()).under(log.span()).under(trace).named(name);
     add(scope, trace, node.starting(at).until(at).ended(outcome).with(body), out);
 }
 
 /// The instrumentation that made a record, with its version.
 pub fn library(scope: &Scope) -> Option<String> {
-    (!scope.name.is_empty())
-        .then(|| format!("{} {}", scope.name, scope.version).trim_end().to_owned())
+    if scope.name.is_empty() {
+        return None;
+    }
+    Some(format!("{} {}", scope.name, scope.version).trim_end().to_owned())
 }
 
-/// Adds a node that proves no conversation.
+/// Adds a node that does not show its trace to be a conversation. It is shown with its process
+/// until another does.
 pub fn add(scope: &Scope, trace: Key, node: Fact, out: &mut Sink<'_>) {
     if out.is_new(scope.process) {
         let service = Ranked::new(Rank::Fallback, scope.resource.str("service.name"));
@@ -85,12 +92,13 @@ pub fn add(scope: &Scope, trace: Key, node: Fact, out: &mut Sink<'_>) {
         );
     }
     if node.kind() != Kind::Turn && out.is_new(trace) {
-        // The root is exported last, and one trace beginning says nothing about another one's end.
+        // The root is exported last, so this holds its place. It is concurrent because one trace's
+        // start says nothing of another's end.
         let root = Fact::new(Kind::Turn, &SPANS, trace)
             .hint(Hint::Implied)
             .hint(Hint::PlainSpan)
             .lasting(Lifetime::Concurrent);
-        out.observe(scope.process, spanwatch_model::Observation::Stray { trace, fact: root });
+        out.observe(scope.process, Observation::Stray { trace, fact: root });
     }
     out.stray(scope.process, trace, node.hint(Hint::PlainSpan));
 }

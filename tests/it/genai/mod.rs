@@ -1,4 +1,4 @@
-//! The OpenTelemetry GenAI dialects: the shape of recorded trees, and what no recording has.
+//! The OpenTelemetry GenAI conventions: the shape of recorded trees, and what no recording has.
 
 mod reused_ids;
 mod spans;
@@ -166,7 +166,12 @@ fn requests_without_content_have_a_prompt_for_each_trace_and_an_unknown_number_o
 #[test]
 fn a_call_runs_from_the_reply_that_asked_for_it() {
     let mut request = chat(&["read it", ""]);
-    let call = json!({"type": "tool_call", "id": "c1", "name": "read_file", "arguments": {"path": "a.py"}});
+    let call = json!({
+        "type": "tool_call",
+        "id": "c1",
+        "name": "read_file",
+        "arguments": {"path": "a.py"},
+    });
     request["gen_ai.output.messages"] = json!([{"role": "assistant", "parts": [call]}]);
     let sessions = live(spans::observe(&[span("a", (1, 2, 1), (0, 100), request)]).0);
     let call = sessions[0].nodes().find(|node| node.kind() == Kind::Tool).unwrap();
@@ -203,7 +208,14 @@ fn each_encoding_of_an_approval_is_pending_when_its_trace_ends() {
 
 #[test]
 fn a_graph_that_is_resumed_with_a_bare_value_answers_its_open_interrupt() {
-    let graph = |input: Value| json!({"openinference.span.kind": "CHAIN", "session.id": "t", "metadata": {"thread_id": "t"}, "input.value": input});
+    let graph = |input: Value| {
+        json!({
+            "openinference.span.kind": "CHAIN",
+            "session.id": "t",
+            "metadata": {"thread_id": "t"},
+            "input.value": input,
+        })
+    };
     let interrupt = json!({
         "exception.type": "langgraph.errors.GraphInterrupt",
         "exception.message": format!("(Interrupt(value='Go on?', id='{}'),)", "a".repeat(32)),

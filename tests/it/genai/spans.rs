@@ -30,13 +30,20 @@ pub fn span(
         "endTimeUnixNano": nanos(times.1),
         "attributes": key_values(&attributes),
     });
-    let resource = json!({"attributes": key_values(&json!({"service.name": "app", "service.instance.id": process}))});
-    json!({"resourceSpans": [{"resource": resource, "scopeSpans": [{"scope": {"name": "test"}, "spans": [span]}]}]})
+    let resource = json!({"service.name": "app", "service.instance.id": process});
+    json!({"resourceSpans": [{
+        "resource": {"attributes": key_values(&resource)},
+        "scopeSpans": [{"scope": {"name": "test"}, "spans": [span]}],
+    }]})
 }
 
 pub fn with_event(mut line: Value, name: &str, attributes: Value) -> Value {
     let span = &mut line["resourceSpans"][0]["scopeSpans"][0]["spans"][0];
-    let event = json!({"name": name, "timeUnixNano": span["endTimeUnixNano"], "attributes": key_values(&attributes)});
+    let event = json!({
+        "name": name,
+        "timeUnixNano": span["endTimeUnixNano"],
+        "attributes": key_values(&attributes),
+    });
     span["events"] =
         span["events"].as_array().into_iter().flatten().cloned().chain([event]).collect();
     line

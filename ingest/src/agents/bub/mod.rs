@@ -8,17 +8,19 @@
 //! | request | the run id |
 //! | call | the call id |
 
+mod keys;
+mod prompt;
 mod spans;
 mod tape;
 
-use spanwatch_model::{Key, Role, ToolClass};
+use std::path::Path;
 
-use spans::spans;
-use tape::TAPE;
+use spanwatch_model::ToolClass;
 
+use self::keys::AGENT;
+use self::spans::spans;
+use self::tape::TAPE;
 use crate::api::{Agent, Formats, Home, Places};
-
-const AGENT: &str = "bub";
 
 pub struct Bub;
 
@@ -37,7 +39,8 @@ impl Agent for Bub {
     }
 
     fn homes(&self, places: &Places) -> Vec<Home> {
-        homes(places)
+        let Some(root) = places.folder("BUB_HOME", ".bub") else { return Vec::new() };
+        vec![Home { folder: root.join("tapes"), local: None, holds: is_tape, whole: false }]
     }
 
     fn tools(&self) -> &'static [(&'static str, ToolClass)] {
@@ -49,32 +52,6 @@ impl Agent for Bub {
     }
 }
 
-fn homes(places: &Places) -> Vec<Home> {
-    let holds =
-        |path: &std::path::Path| path.extension().is_some_and(|extension| extension == "jsonl");
-    let root = places.folder("BUB_HOME", ".bub");
-    root.map(|root| Home { folder: root.join("tapes"), local: None, holds, whole: false })
-        .into_iter()
-        .collect()
-}
-
-fn tape_key(name: &str) -> Key {
-    Key::new(Role::Session, name)
-}
-
-fn request_key(run: &str) -> Key {
-    Key::new(Role::Request, run)
-}
-
-/// What the user typed. bub puts two lines before it: who sent it and where, and the date.
-fn typed(prompt: &str) -> &str {
-    let mut lines = prompt.splitn(3, '\n');
-    match (lines.next(), lines.next(), lines.next()) {
-        (Some(sender), Some(date), Some(text))
-            if sender.contains('=') && date.starts_with("---Date: ") =>
-        {
-            text
-        }
-        _ => prompt,
-    }
+fn is_tape(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "jsonl")
 }

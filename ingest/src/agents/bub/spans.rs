@@ -4,11 +4,11 @@
 use serde_json::Value;
 use spanwatch_model::{About, Cause, Fact, Kind, Observation, Rank, Ranked, Remedy};
 
-use super::{AGENT, request_key, tape_key, typed};
+use super::keys::{AGENT, request_key, tape_key};
+use super::prompt::typed;
 use crate::api::{Producer, Sink};
-use crate::formats::genai::conversation::Hidden;
-use crate::formats::genai::semconv;
 use crate::formats::genai::step::Operation;
+use crate::formats::genai::{Hidden, semconv};
 use crate::wire::otlp::{Attributes, Scope, Span};
 
 static LEFT_OUT: Remedy = Remedy::new(
@@ -27,11 +27,12 @@ pub fn spans() -> Box<dyn Producer> {
 
 impl Producer for Spans {
     fn span(&mut self, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> bool {
-        let Some(mut step) = (scope.name == AGENT).then(|| semconv::read(scope, span)).flatten()
-        else {
+        if scope.name != AGENT {
             return false;
-        };
-        let (attributes, trace) = (&span.attributes[..], span.trace());
+        }
+        let Some(mut step) = semconv::read(scope, span) else { return false };
+        let attributes = &span.attributes[..];
+        let trace = span.trace();
         // A subagent has a session id of its own, in the same trace.
         let rank = if span.parent().is_none() { Rank::Stated } else { Rank::Mentioned };
         let id = Ranked::new(rank, attributes.str(SESSION_ATTRIBUTES[0]));
@@ -39,14 +40,16 @@ impl Producer for Spans {
         if let Some(tape) = attributes.str("bub.tape") {
             out.observe(trace, Observation::SameSession(tape_key(&tape)));
         }
-        if let Some(run) =
-            attributes.str("bub.run_id").filter(|_| step.operation == Operation::Model)
+        if step.operation == Operation::Model
+            && let Some(run) = attributes.str("bub.run_id")
         {
             step.extras
                 .push(Fact::new(Kind::Request, step.dialect, span.key()).also(request_key(&run)));
         }
-        if step.operation != Operation::Tool {
-            step.input.iter_mut().for_each(strip_headers);
+        if step.operation != Operation::Tool
+            && let Some(Value::Array(messages)) = &mut step.input
+        {
+            strip_headers(messages);
         }
         step.hidden = Hidden::both(&LEFT_OUT);
         // Workspaces use the same session ids, so it is the tape that tells one session from
@@ -59,11 +62,11 @@ impl Producer for Spans {
     }
 }
 
-fn strip_headers(messages: &mut Value) {
-    let users =
-        messages.as_array_mut().into_iter().flatten().filter(|message| message["role"] == "user");
-    for text in users.filter_map(|message| message.pointer_mut("/parts/0/content")) {
-        if let Value::String(text) = text {
+fn strip_headers(messages: &mut [Value]) {
+    for message in messages {
+        if message["role"] == "user"
+            && let Some(Value::String(text)) = message.pointer_mut("/parts/0/content")
+        {
             *text = typed(text).to_owned();
         }
     }

@@ -6,7 +6,8 @@ use spanwatch_model::{
     Ranked, Remedy, Role, Switch, Time, Tokens, Usage,
 };
 
-use super::{AGENT, request_key, tape_key, typed};
+use super::keys::{AGENT, request_key, tape_key};
+use super::prompt::typed;
 use crate::api::{Origin, Reader, RecordFormat, Sink, tools};
 use crate::wire::json::{Object, Raw};
 use crate::wire::otlp;
@@ -22,7 +23,8 @@ static DIALECT: Dialect = Dialect {
 };
 static NO_SPANS: Remedy = Remedy::new(
     Cause::NotExported,
-    "A tape is written when its turn ends, and has no tool durations. bub's spans show a turn live, with its times.",
+    "A tape is written when its turn ends, and has no tool durations. \
+     bub's spans show a turn live, with its times.",
     &[&TRACE_EXTRA, &ENDPOINT],
 );
 static TRACE_EXTRA: Switch = Switch::new(
@@ -44,6 +46,15 @@ struct Tape {
     calls: Vec<Key>,
 }
 
+/// One line of a tape.
+struct Entry<'a> {
+    json: &'a str,
+    session: Key,
+    payload: Object<'a>,
+    meta: Object<'a>,
+    at: Option<Time>,
+}
+
 fn recognises(entry: &Object<'_>) -> bool {
     ["id", "kind", "payload", "meta", "date"].iter().all(|name| entry.has(name))
 }
@@ -60,60 +71,32 @@ fn open(origin: &Origin) -> Box<dyn Reader> {
 
 impl Reader for Tape {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        let entry: Object<'_> = serde_json::from_str(json)?;
-        let session = *self.session.get_or_insert_with(|| {
-            let session = tape_key(self.name.as_deref().unwrap_or(json));
-            // Only the spans have the session's id. The tape's name is a hash of it.
-            out.about(
-                session,
-                About {
-                    id: Ranked::new(Rank::Fallback, self.name.as_ref()),
-                    ..About::new(AGENT, "")
-                },
-            );
-            session
-        });
-        let (payload, meta, at) =
-            (entry.get("payload").object(), entry.get("meta").object(), entry.get("date").time());
-        let request = meta
-            .get("run_id")
-            .str()
-            .map(|run| Fact::new(Kind::Request, &DIALECT, request_key(&run)).under(self.turn));
-        let said = |field, out: &mut Sink<'_>| {
-            out.json(field, payload.get("content")).filter(|_| !payload.get("content").is(""))
+        let line: Object<'_> = serde_json::from_str(json)?;
+        let entry = Entry {
+            json,
+            session: self.session(json, out),
+            payload: line.get("payload").object(),
+            meta: line.get("meta").object(),
+            at: line.get("date").time(),
         };
-        let fact = match &*entry.get("kind").text() {
-            "event" => self.event(session, &payload, &meta, at, request, out),
-            "system" => request.map(|request| request.with(said(Field::System, out))),
-            "message" if payload.get("role").is("assistant") => {
-                request.map(|request| request.with(said(Field::Reply, out)))
+        let fact = match &*line.get("kind").text() {
+            "event" => self.event(&entry, out),
+            "system" => self.words(&entry, Field::System, out),
+            "message" if entry.payload.get("role").is("assistant") => {
+                self.words(&entry, Field::Reply, out)
             }
             "tool_call" => {
-                let asked_by = request.as_ref().map(|request| request.key());
-                self.calls.clear();
-                for call in payload.get("calls").items() {
-                    let id = call.get("id").text();
-                    let step = asked_by.unwrap_or(session.and(json)).as_role(Role::Record);
-                    let key = step.and(id.as_bytes());
-                    let call = tools::function_call(&DIALECT, key, call, out)
-                        .under(asked_by)
-                        .under(self.turn);
-                    self.calls.push(call.key());
-                    out.fact(session, call.sighting(&id, at).starting(at).start_estimated());
-                }
-                request.map(|request| request.with(said(Field::Reply, out)))
+                self.emit_calls(&entry, out);
+                self.words(&entry, Field::Reply, out)
             }
             "tool_result" => {
-                for (call, result) in self.calls.drain(..).zip(payload.get("results").items()) {
-                    let call = finished(call, result, out).until(at).end_estimated();
-                    out.fact(session, call);
-                }
+                self.emit_results(&entry, out);
                 None
             }
-            "error" => {
-                let error = out.json(Field::Error, payload.get("message"));
-                request.map(|request| request.until(at).ended(Outcome::Failed).with(error))
-            }
+            "error" => self.request(&entry).map(|request| {
+                let error = out.json(Field::Error, entry.payload.get("message"));
+                request.until(entry.at).ended(Outcome::Failed).with(error)
+            }),
             // The user's message repeats the prompt that opened the turn.
             "message" | "anchor" => None,
             other => {
@@ -121,39 +104,69 @@ impl Reader for Tape {
                 None
             }
         };
-        fact.into_iter().for_each(|fact| out.fact(session, fact));
+        if let Some(fact) = fact {
+            out.fact(entry.session, fact);
+        }
         Ok(())
     }
 }
 
 impl Tape {
-    fn event(
-        &mut self,
-        session: Key,
-        event: &Object<'_>,
-        meta: &Object<'_>,
-        at: Option<Time>,
-        request: Option<Fact>,
-        out: &mut Sink<'_>,
-    ) -> Option<Fact> {
-        let data = event.get("data").object();
-        match &*event.get("name").text() {
-            "loop.start" => {
-                let span = otlp::span_in(meta.get("trace_id"), meta.get("span_id"));
-                span.into_iter()
-                    .for_each(|(trace, _)| out.observe(session, Observation::SameSession(trace)));
-                let own = session.and(at.map_or(0, Time::nanos).to_le_bytes()).as_role(Role::Turn);
-                self.turn = Some(own);
-                let prompt = out.text(Field::Prompt, typed(&words(data.get("prompt"))));
-                Some(
-                    Fact::new(Kind::Turn, &DIALECT, own)
-                        .also(span.map(|(_, span)| span))
-                        .starting(at)
-                        .with([prompt]),
-                )
-            }
+    fn session(&mut self, json: &str, out: &mut Sink<'_>) -> Key {
+        if let Some(session) = self.session {
+            return session;
+        }
+        let session = tape_key(self.name.as_deref().unwrap_or(json));
+        self.session = Some(session);
+        // Only the spans have the session's id. The tape's name is a hash of it.
+        let id = Ranked::new(Rank::Fallback, self.name.as_ref());
+        out.about(session, About { id, ..About::new(AGENT, "") });
+        session
+    }
+
+    /// The request that an entry belongs to.
+    fn request(&self, entry: &Entry<'_>) -> Option<Fact> {
+        let run = entry.meta.get("run_id").str()?;
+        Some(Fact::new(Kind::Request, &DIALECT, request_key(&run)).under(self.turn))
+    }
+
+    /// The entry's request, with the entry's text.
+    fn words(&self, entry: &Entry<'_>, field: Field, out: &mut Sink<'_>) -> Option<Fact> {
+        let request = self.request(entry)?;
+        let content = entry.payload.get("content");
+        Some(if content.is("") { request } else { request.with(out.json(field, content)) })
+    }
+
+    fn emit_calls(&mut self, entry: &Entry<'_>, out: &mut Sink<'_>) {
+        let request = self.request(entry).map(|request| request.key());
+        let step = request.unwrap_or(entry.session.and(entry.json)).as_role(Role::Record);
+        self.calls.clear();
+        for call in entry.payload.get("calls").items() {
+            let id = call.get("id").text();
+            let call = tools::function_call(&DIALECT, step.and(id.as_bytes()), call, out)
+                .under(request)
+                .under(self.turn)
+                .sighting(&id, entry.at)
+                .starting(entry.at)
+                .start_estimated();
+            self.calls.push(call.key());
+            out.fact(entry.session, call);
+        }
+    }
+
+    fn emit_results(&mut self, entry: &Entry<'_>, out: &mut Sink<'_>) {
+        for (call, result) in self.calls.drain(..).zip(entry.payload.get("results").items()) {
+            let call = finished(call, result, out).until(entry.at).end_estimated();
+            out.fact(entry.session, call);
+        }
+    }
+
+    fn event(&mut self, entry: &Entry<'_>, out: &mut Sink<'_>) -> Option<Fact> {
+        let data = entry.payload.get("data").object();
+        match &*entry.payload.get("name").text() {
+            "loop.start" => Some(self.begin_turn(entry, &data, out)),
             "loop.step.start" => {
-                self.step_began = at;
+                self.step_began = entry.at;
                 None
             }
             "loop.step" => {
@@ -162,57 +175,62 @@ impl Tape {
                     "error" => Outcome::Failed,
                     _ => return None,
                 };
-                let error = out.json(Field::Error, data.get("error"));
-                Some(
-                    Fact::new(Kind::Turn, &DIALECT, self.turn?)
-                        .until(at)
-                        .ended(outcome)
-                        .with(error),
-                )
+                let turn =
+                    Fact::new(Kind::Turn, &DIALECT, self.turn?).until(entry.at).ended(outcome);
+                Some(turn.with(out.json(Field::Error, data.get("error"))))
             }
             "run" => {
-                let outcome = if data.get("status").is("error") {
-                    Outcome::Failed
-                } else {
-                    Outcome::Completed
-                };
+                let failed = data.get("status").is("error");
                 let model = data.get("model").text();
-                let request = request?
-                    .named(model.split_once(':').map_or(&*model, |(_provider, model)| model));
                 // The step's time includes its tools'.
-                let request = request.starting(self.step_began).until(at).end_estimated();
-                Some(request.ended(outcome).used(usage(&data.get("usage").object())))
+                let request = self
+                    .request(entry)?
+                    .named(model.split_once(':').map_or(&*model, |(_provider, model)| model))
+                    .starting(self.step_began)
+                    .until(entry.at)
+                    .end_estimated()
+                    .ended(if failed { Outcome::Failed } else { Outcome::Completed })
+                    .used(usage(&data.get("usage").object()));
+                Some(request)
             }
             // Plugins add events of their own, which are not part of the conversation.
             _ => None,
         }
     }
+
+    fn begin_turn(&mut self, entry: &Entry<'_>, data: &Object<'_>, out: &mut Sink<'_>) -> Fact {
+        let nanos = entry.at.map_or(0, Time::nanos);
+        let key = entry.session.and(nanos.to_le_bytes()).as_role(Role::Turn);
+        self.turn = Some(key);
+        let mut turn = Fact::new(Kind::Turn, &DIALECT, key).starting(entry.at);
+        if let Some((trace, span)) =
+            otlp::span_in(entry.meta.get("trace_id"), entry.meta.get("span_id"))
+        {
+            out.observe(entry.session, Observation::SameSession(trace));
+            turn = turn.also(span);
+        }
+        turn.with([out.text(Field::Prompt, typed(&prompt_text(data.get("prompt"))))])
+    }
 }
 
 /// A prompt is a string, or a list of parts.
-fn words(prompt: Raw<'_>) -> String {
-    let parts = || {
-        prompt
-            .items()
-            .iter()
-            .filter_map(|part| part.get("text").str())
-            .collect::<Vec<_>>()
-            .join("\n")
-    };
-    prompt.str().map_or_else(parts, String::from)
+fn prompt_text(prompt: Raw<'_>) -> String {
+    if let Some(text) = prompt.str() {
+        return text.into_owned();
+    }
+    let parts: Vec<_> = prompt.items().iter().filter_map(|part| part.get("text").str()).collect();
+    parts.join("\n")
 }
 
+/// A call that failed has an object with a `kind` and a `message` as its result.
 fn finished(call: Key, result: Raw<'_>, out: &mut Sink<'_>) -> Fact {
-    let failure =
-        Some(result.object()).filter(|result| result.has("kind") && result.has("message"));
-    let error = failure.as_ref().and_then(|failure| {
-        out.json(Field::Error, failure.get("details").get("error").or(failure.get("message")))
-    });
-    let outcome = if failure.is_some() { Outcome::Failed } else { Outcome::Completed };
-    Fact::new(Kind::Tool, &DIALECT, call)
-        .ended(outcome)
-        .with(out.json(Field::Output, result))
-        .with(error)
+    let call = Fact::new(Kind::Tool, &DIALECT, call).with(out.json(Field::Output, result));
+    let failure = result.object();
+    if !(failure.has("kind") && failure.has("message")) {
+        return call.ended(Outcome::Completed);
+    }
+    let error = failure.get("details").get("error").or(failure.get("message"));
+    call.ended(Outcome::Failed).with(out.json(Field::Error, error))
 }
 
 /// The provider's own figures, whose prompt includes the cache.

@@ -5,8 +5,9 @@ use std::io::{Cursor, Read};
 use rusqlite::{Connection, OptionalExtension, Row};
 use rustc_hash::FxHashMap;
 
+use super::keys::session_key;
+use super::trajectory;
 use super::transcript::{Transcript, is_subagent};
-use super::{session_key, trajectory};
 use crate::api::{DatabaseFormat, Reader, Sink, Tables};
 use crate::transport::decoder::LONGEST_RECORD;
 use crate::transport::sqlite::RECENT;
@@ -35,7 +36,7 @@ struct Sessions {
 
 #[derive(Default)]
 struct Session {
-    seen: Mark,
+    seen: Version,
     /// None until it has been read.
     transcript: Option<Transcript>,
     /// It changes when the transcript is rewritten.
@@ -44,26 +45,39 @@ struct Session {
     next_event: i64,
 }
 
-/// When a session was updated, and its last entry's number.
-type Mark = (Option<i64>, Option<i64>);
+/// It moves when a session's transcript changes.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Version {
+    updated_at: Option<i64>,
+    last_entry: Option<i64>,
+}
+
+/// A row of [`SESSIONS`].
+struct Listed {
+    id: String,
+    name: String,
+    version: Version,
+}
 
 impl Tables for Sessions {
     fn read(&mut self, database: &Connection, out: &mut Sink<'_>) -> rusqlite::Result<()> {
-        let listed =
-            |row: &Row<'_>| Ok((row.get(0)?, row.get(1)?, (row.get(2).ok(), row.get(3).ok())));
-        let sessions: Vec<(String, String, Mark)> =
+        let listed = |row: &Row<'_>| {
+            let version = Version { updated_at: row.get(2).ok(), last_entry: row.get(3).ok() };
+            Ok(Listed { id: row.get(0)?, name: row.get(1)?, version })
+        };
+        let sessions: Vec<Listed> =
             database.prepare(SESSIONS)?.query_map([], listed)?.collect::<Result<_, _>>()?;
         let recently = (crate::api::now() - RECENT).millis();
-        for (position, (id, name, mark)) in sessions.into_iter().enumerate() {
-            let is_recent = mark.0 > Some(recently);
+        for (position, Listed { id, name, version }) in sessions.into_iter().enumerate() {
+            let is_recent = version.updated_at > Some(recently);
             let session = self.known.entry(id.clone()).or_default();
             let is_left_alone = self.only_recent && position > 0 && !is_recent;
-            // The trajectory grows without the mark moving, so a recent session is always looked
+            // The trajectory grows without the version moving, so a recent session is always looked
             // at.
-            if !is_left_alone && (is_recent || session.seen != mark) {
+            if !is_left_alone && (is_recent || session.seen != version) {
                 session.read(&id, &name, database, out)?;
             }
-            session.seen = mark;
+            session.seen = version;
         }
         self.only_recent = false;
         Ok(())
@@ -84,16 +98,25 @@ impl Session {
         let generation =
             database.query_row(watermark, [id], |row| row.get(0)).optional().ok().flatten();
         if self.generation != generation {
-            (self.generation, self.transcript, self.next_entry) = (generation, None, 0);
+            self.generation = generation;
+            self.transcript = None;
+            self.next_entry = 0;
         }
-        let transcript = self.transcript.get_or_insert_with(|| match is_subagent(name) {
-            true => Transcript::of_subagent(id, name, out),
-            false => Transcript::new(id),
+        let transcript = self.transcript.get_or_insert_with(|| {
+            if is_subagent(name) {
+                Transcript::of_subagent(id, name, out)
+            } else {
+                Transcript::new(id)
+            }
         });
-        each_event(database, "transcript_events", id, &mut self.next_entry, |json| match json {
-            Some(json) if out.with_record(json, |out| transcript.record(json, out)).is_ok() => {}
-            Some(_) => out.damaged("a record is not valid JSON"),
-            None => out.damaged("a row holds neither JSON nor zstd"),
+        each_event(database, "transcript_events", id, &mut self.next_entry, |json| {
+            let Some(json) = json else {
+                out.damaged("a row holds neither JSON nor zstd");
+                return;
+            };
+            if out.with_record(json, |out| transcript.record(json, out)).is_err() {
+                out.damaged("a record is not valid JSON");
+            }
         })?;
         if database.table_exists(None, "trajectory_runtime_events")? {
             each_event(database, "trajectory_runtime_events", id, &mut self.next_event, |json| {

@@ -5,22 +5,21 @@
 //! same time.
 
 mod database;
+mod keys;
 mod spans;
 mod trajectory;
 mod transcript;
 
 use std::path::Path;
 
-use spanwatch_model::{Key, Role, ToolClass};
+use spanwatch_model::ToolClass;
 
-use database::DATABASE;
-use spans::spans;
-use trajectory::TRAJECTORY;
-use transcript::TRANSCRIPT;
-
+use self::database::DATABASE;
+use self::keys::AGENT;
+use self::spans::spans;
+use self::trajectory::TRAJECTORY;
+use self::transcript::TRANSCRIPT;
 use crate::api::{Agent, Formats, Home, Places};
-
-const AGENT: &str = "openclaw";
 
 pub struct OpenClaw;
 
@@ -44,7 +43,10 @@ impl Agent for OpenClaw {
     }
 
     fn homes(&self, places: &Places) -> Vec<Home> {
-        homes(places)
+        let Some(root) = places.folder("OPENCLAW_STATE_DIR", ".openclaw") else {
+            return Vec::new();
+        };
+        vec![Home { folder: root.join("agents"), local: None, holds, whole: false }]
     }
 
     fn tools(&self) -> &'static [(&'static str, ToolClass)] {
@@ -52,25 +54,9 @@ impl Agent for OpenClaw {
     }
 }
 
-fn homes(places: &Places) -> Vec<Home> {
-    let root = places.folder("OPENCLAW_STATE_DIR", ".openclaw");
-    root.map(|root| Home { folder: root.join("agents"), local: None, holds, whole: false })
-        .into_iter()
-        .collect()
-}
-
 fn holds(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let in_sessions = path.parent().is_some_and(|folder| folder.ends_with("sessions"));
     name == "openclaw-agent.sqlite"
         || (in_sessions && name.ends_with(".jsonl") && !name.ends_with(".trajectory.jsonl"))
-}
-
-fn session_key(id: &str) -> Key {
-    Key::new(Role::Session, id)
-}
-
-/// What a transcript and a span both know of a reply.
-fn reply_mark(model: &str, output_tokens: u64) -> Key {
-    Key::new(Role::Request, model).and(output_tokens.to_le_bytes())
 }

@@ -7,11 +7,10 @@ use spanwatch_model::{
     Remedy, Report, Role, Switch, Tokens, Usage,
 };
 
-use super::{AGENT, reply_mark};
+use super::keys::{AGENT, reply_mark};
 use crate::api::{Producer, Sink};
-use crate::formats::genai::conversation::Hidden;
 use crate::formats::genai::step::{Operation, Step};
-use crate::formats::genai::{semconv, usage};
+use crate::formats::genai::{Hidden, semconv, usage};
 use crate::wire::otlp::{Attributes, Scope, Span};
 
 static DIALECT: Dialect = Dialect {
@@ -43,11 +42,11 @@ pub fn spans() -> Box<dyn Producer> {
 
 impl Producer for Spans {
     fn span(&mut self, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> bool {
-        let (name, attributes) = (span.name(), &span.attributes[..]);
-        let has = |prefix: &str| {
-            attributes.iter().any(|attribute| attribute.key.starts_with(prefix.as_bytes()))
-        };
-        if !name.starts_with("openclaw.") && !has("openclaw.") {
+        let name = span.name();
+        let attributes = &span.attributes[..];
+        let has_own_attributes =
+            || attributes.iter().any(|attribute| attribute.key.starts_with(b"openclaw."));
+        if !name.starts_with("openclaw.") && !has_own_attributes() {
             return false;
         }
         if name == "openclaw.model.usage" {
@@ -63,7 +62,8 @@ impl Producer for Spans {
             _ => semconv::read(scope, span),
         };
         let Some(mut step) = step else { return false };
-        (step.dialect, step.hidden) = (&DIALECT, hidden);
+        step.dialect = &DIALECT;
+        step.hidden = hidden;
         if let Some(code) = attributes.str("openclaw.exec.exit_code").filter(|code| code != "0") {
             step.error.get_or_insert_with(|| format!("exit code {code}"));
         }
@@ -79,8 +79,9 @@ impl Producer for Spans {
             }
             _ => None,
         };
-        self.counted
-            .extend(mark.filter(|_| step.operation == Operation::Model).map(|_| scope.process));
+        if step.operation == Operation::Model && step.usage.tokens.output.is_some() {
+            self.counted.insert(scope.process);
+        }
         if let Some((mark, at)) = mark.zip(span.start()) {
             out.observe(span.trace(), Observation::Handover(Handover::TakesUp { mark, at }));
         }
@@ -97,10 +98,12 @@ impl Spans {
         if span.parent().is_none() && self.counted.contains(&scope.process) {
             return;
         }
-        let [input, output, cache_read, cache_write] =
-            ["input", "output", "cache_read", "cache_write"]
-                .map(|name| span.attributes.u64(&format!("openclaw.tokens.{name}")));
-        let own = Tokens { input, output, cache_read, cache_write };
+        let own = Tokens {
+            input: span.attributes.u64("openclaw.tokens.input"),
+            output: span.attributes.u64("openclaw.tokens.output"),
+            cache_read: span.attributes.u64("openclaw.tokens.cache_read"),
+            cache_write: span.attributes.u64("openclaw.tokens.cache_write"),
+        };
         let usage: Usage = if own.total().is_some() {
             own.into()
         } else {

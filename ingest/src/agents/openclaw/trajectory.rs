@@ -1,9 +1,11 @@
 //! The runtime's own log. The transcript writes parallel results together after the slowest; this
 //! has their true times.
 
-use spanwatch_model::{About, Channel, Counted, Dialect, Fact, Key, Kind, Rank, Ranked, Role};
+use spanwatch_model::{
+    About, Channel, Counted, Dialect, Fact, Key, Kind, Rank, Ranked, Role, Time,
+};
 
-use super::session_key;
+use super::keys::session_key;
 use crate::api::{Reader, RecordFormat, Sink};
 use crate::wire::json::Object;
 
@@ -31,24 +33,33 @@ impl Reader for Trajectory {
 }
 
 pub(super) fn read(session: Key, event: &Object<'_>, out: &mut Sink<'_>) {
-    let (data, at) = (event.get("data"), event.get("ts").time());
-    let call = || {
-        let id = data.get("toolCallId").str()?;
-        let key = session.as_role(Role::Record).and(id.as_bytes()).and(at?.nanos().to_le_bytes());
-        Some(out.tools().named(
-            Fact::new(Kind::Tool, &DIALECT, key).with_id(&id).sighting(&id, at),
-            &data.get("name").text(),
-        ))
-    };
-    let timed = match &*event.get("type").text() {
-        "tool.call" => call().map(|call| call.starting(at)),
-        "tool.result" => call().map(|call| call.until(at)),
+    match &*event.get("type").text() {
+        "tool.call" => {
+            if let Some((call, at)) = call(session, event, out) {
+                out.fact(session, call.starting(at));
+            }
+        }
+        "tool.result" => {
+            if let Some((call, at)) = call(session, event, out) {
+                out.fact(session, call.until(at));
+            }
+        }
         "trace.metadata" => {
-            let version = Ranked::new(Rank::Mentioned, data.get("harness").get("version").str());
-            return out.about(session, About { version, ..About::default() });
+            let harness = event.get("data").get("harness");
+            let version = Ranked::new(Rank::Mentioned, harness.get("version").str());
+            out.about(session, About { version, ..About::default() });
         }
         // The rest repeats the transcript.
-        _ => None,
-    };
-    timed.into_iter().for_each(|call| out.fact(session, call));
+        _ => {}
+    }
+}
+
+/// The call that an event is about, and the event's time.
+fn call(session: Key, event: &Object<'_>, out: &Sink<'_>) -> Option<(Fact, Time)> {
+    let data = event.get("data").object();
+    let id = data.get("toolCallId").str()?;
+    let at = event.get("ts").time()?;
+    let key = session.as_role(Role::Record).and(id.as_bytes()).and(at.nanos().to_le_bytes());
+    let call = Fact::new(Kind::Tool, &DIALECT, key).with_id(&id).sighting(&id, Some(at));
+    Some((out.tools().named(call, &data.get("name").text()), at))
 }

@@ -9,7 +9,7 @@ use spanwatch_model::{
     Lifetime, Note, Observation, Outcome, Purpose, Rank, Ranked, Role, Time, Tokens, Usage,
 };
 
-use super::{AGENT, reply_mark, session_key};
+use super::keys::{AGENT, reply_mark, session_key};
 use crate::api::tools::Tools;
 use crate::api::{Origin, Reader, RecordFormat, Sink, tools};
 use crate::wire::json::{Object, Raw};
@@ -59,8 +59,8 @@ impl Reader for Transcript {
             "session" => {
                 self.session = session_key(&id);
                 let rank = if self.subagent.is_some() { Rank::Fallback } else { Rank::Own };
-                let (id, cwd) =
-                    (Ranked::new(rank, Some(&id)), Ranked::new(rank, entry.get("cwd").str()));
+                let cwd = Ranked::new(rank, entry.get("cwd").str());
+                let id = Ranked::new(rank, Some(&id));
                 out.about(self.session, About { id, cwd, born: at, ..About::new(AGENT, "") });
             }
             "message" => {
@@ -73,24 +73,7 @@ impl Reader for Transcript {
                     other => out.unknown("message role", other),
                 }
             }
-            kind @ ("compaction" | "reset" | "branch_summary") => {
-                let before =
-                    entry.get("tokensBefore").u64().map(|tokens| format!("{tokens} tokens before"));
-                let change = Fact::new(Kind::Other, &DIALECT, key.as_role(Role::Record))
-                    .named(kind.replace('_', " "));
-                let change = change
-                    .made_for(if kind == "compaction" {
-                        Purpose::Compaction
-                    } else {
-                        Purpose::Conversation
-                    })
-                    .note(Note::Context, before);
-                let summary = out.json(Field::Output, entry.get("summary"));
-                out.fact(
-                    self.session,
-                    change.under(self.turn).starting(at).until(at).with(summary),
-                );
-            }
+            "compaction" | "reset" | "branch_summary" => self.context_change(&entry, key, at, out),
             "session_info" => {
                 let title = Ranked::new(
                     Rank::Latest(at.map_or(0, Time::millis) as u64),
@@ -136,12 +119,27 @@ impl Transcript {
         let is_report =
             message.get("provenance").get("kind").str().is_some_and(|kind| kind != "external_user");
         let prompt = text_of(Field::Prompt, message.get("content"), out);
-        let turn = turn.written_by(if is_report || self.subagent.is_some() {
-            Author::Agent
-        } else {
-            Author::Person
-        });
-        out.fact(self.session, turn.starting(at).with(prompt));
+        let is_persons = !is_report && self.subagent.is_none();
+        let author = if is_persons { Author::Person } else { Author::Agent };
+        out.fact(self.session, turn.written_by(author).starting(at).with(prompt));
+    }
+
+    /// An entry that replaces the history with a summary, or clears it.
+    fn context_change(&self, entry: &Object<'_>, key: Key, at: Option<Time>, out: &mut Sink<'_>) {
+        let kind = entry.get("type").text();
+        let before =
+            entry.get("tokensBefore").u64().map(|tokens| format!("{tokens} tokens before"));
+        let mut change = Fact::new(Kind::Other, &DIALECT, key.as_role(Role::Record))
+            .under(self.turn)
+            .named(kind.replace('_', " "))
+            .starting(at)
+            .until(at)
+            .note(Note::Context, before)
+            .with(out.json(Field::Output, entry.get("summary")));
+        if kind == "compaction" {
+            change = change.made_for(Purpose::Compaction);
+        }
+        out.fact(self.session, change);
     }
 
     fn reply(&mut self, message: &Object<'_>, key: Key, at: Option<Time>, out: &mut Sink<'_>) {
@@ -155,40 +153,23 @@ impl Transcript {
             "aborted" => Outcome::Unfinished,
             _ => Outcome::Completed,
         };
+        let content = message.get("content");
         let mut request = Fact::new(Kind::Request, &DIALECT, key)
             .under(self.turn)
-            .named(message.get("model").text());
-        request = request
+            .named(message.get("model").text())
             .starting(message.get("timestamp").time().or(self.previous))
             .until(at)
-            .ended(outcome);
-        request = request
+            .ended(outcome)
             .used(usage(&message.get("usage").object()))
-            .note(Note::Provider, message.get("provider").str());
-        request = request.with(out.json(Field::Error, message.get("errorMessage")));
-        let content = message.get("content");
-        request = request.with(content.str().map(|text| out.text(Field::Reply, &text)));
+            .note(Note::Provider, message.get("provider").str())
+            .with(out.json(Field::Error, message.get("errorMessage")))
+            .with(content.str().map(|text| out.text(Field::Reply, &text)));
         for (slot, block) in (0..).zip(content.items().into_iter().map(Raw::object)) {
             let said = match &*block.get("type").text() {
                 "text" => out.json(Field::Reply, block.get("text")),
                 "thinking" => out.json(Field::Thinking, block.get("thinking")),
                 "toolCall" => {
-                    let id = block.get("id").text();
-                    let call = call(
-                        out.tools(),
-                        key.as_role(Role::Record).and(id.as_bytes()),
-                        &id,
-                        &block.get("name").text(),
-                        at,
-                    );
-                    self.unanswered.insert(id.to_string(), call.key());
-                    let input =
-                        block.get("arguments").json().map(|arguments| tools::input(arguments, out));
-                    self.leave(Some(Key::new(Role::Tool, id.as_bytes())), at, out);
-                    out.fact(
-                        self.session,
-                        call.under(key).under(self.turn).starting(at).with(input),
-                    );
+                    self.tool_call(&block, key, at, out);
                     None
                 }
                 other => {
@@ -203,34 +184,50 @@ impl Transcript {
         if request.pieces(Field::Reply).is_empty() {
             request = request.with([Content::inline(Field::Reply, "")]);
         }
-        let output = request.usage().as_ref().and_then(|usage| usage.tokens.output);
-        self.leave(output.map(|output| reply_mark(&request.name(), output)), request.start(), out);
+        if let Some(output) = request.usage().and_then(|usage| usage.tokens.output) {
+            self.leave_mark(reply_mark(request.name(), output), request.start(), out);
+        }
         out.fact(self.session, request);
     }
 
+    fn tool_call(
+        &mut self,
+        block: &Object<'_>,
+        request: Key,
+        at: Option<Time>,
+        out: &mut Sink<'_>,
+    ) {
+        let id = block.get("id").text();
+        let key = request.as_role(Role::Record).and(id.as_bytes());
+        self.unanswered.insert(id.to_string(), key);
+        let input = block.get("arguments").json().map(|arguments| tools::input(arguments, out));
+        self.leave_mark(Key::new(Role::Tool, id.as_bytes()), at, out);
+        let call = call(out.tools(), key, &id, &block.get("name").text(), at);
+        out.fact(self.session, call.under(request).under(self.turn).starting(at).with(input));
+    }
+
     /// Leaves a mark for the trace that has the same call or reply.
-    fn leave(&self, mark: Option<Key>, at: Option<Time>, out: &mut Sink<'_>) {
-        if let Some((mark, at)) = mark.zip(at) {
-            out.observe(
-                self.session,
-                Observation::Handover(Handover::Leaves {
-                    mark,
-                    from: at - SLACK,
-                    until: at + SLACK,
-                }),
-            );
-        }
+    fn leave_mark(&self, mark: Key, at: Option<Time>, out: &mut Sink<'_>) {
+        let Some(at) = at else { return };
+        let handover = Handover::Leaves { mark, from: at - SLACK, until: at + SLACK };
+        out.observe(self.session, Observation::Handover(handover));
     }
 
     fn result(&mut self, message: &Object<'_>, key: Key, at: Option<Time>, out: &mut Sink<'_>) {
         let details = message.get("details").object();
         // A command that exits non-zero is not marked as an error.
         let exit_code = details.get("exitCode").i64().filter(|&code| code != 0);
+        let has_failed = message.get("isError").is_true() || exit_code.is_some();
         let outcome = match &*details.get("status").text() {
             "blocked" | "denied" | "forbidden" => Outcome::Rejected,
             "error" | "failed" => Outcome::Failed,
-            _ if message.get("isError").is_true() || exit_code.is_some() => Outcome::Failed,
-            _ => Outcome::Completed,
+            _ => {
+                if has_failed {
+                    Outcome::Failed
+                } else {
+                    Outcome::Completed
+                }
+            }
         };
         let id = message.get("toolCallId").text();
         let key = self.unanswered.remove(&*id).unwrap_or(key.as_role(Role::Record));
@@ -264,20 +261,26 @@ fn text_of(field: Field, content: Raw<'_>, out: &mut Sink<'_>) -> Vec<Content> {
     if blocks.is_empty() {
         return out.json(field, content).into_iter().collect();
     }
-    let piece = |(slot, block): (u32, Raw<'_>)| {
+    let mut pieces = Vec::new();
+    for (slot, block) in (0..).zip(blocks) {
         let block = block.object();
         let text = out.json(field, block.get("text"));
-        text.unwrap_or_else(|| out.text(field, &format!("[{}]", block.get("type").text())))
-            .in_slot(slot)
-    };
-    (0..).zip(blocks).map(piece).collect()
+        let piece =
+            text.unwrap_or_else(|| out.text(field, &format!("[{}]", block.get("type").text())));
+        pieces.push(piece.in_slot(slot));
+    }
+    pieces
 }
 
 fn usage(usage: &Object<'_>) -> Usage {
-    let [input, output, cache_read, cache_write] =
-        ["input", "output", "cacheRead", "cacheWrite"].map(|name| usage.get(name).u64());
+    let tokens = Tokens {
+        input: usage.get("input").u64(),
+        output: usage.get("output").u64(),
+        cache_read: usage.get("cacheRead").u64(),
+        cache_write: usage.get("cacheWrite").u64(),
+    };
     // A model with no configured price is given a cost of zero.
     let cost =
         usage.get("cost").get("total").f64().filter(|&usd| usd > 0.0).and_then(Cost::from_usd);
-    Usage { cost, ..Tokens { input, output, cache_read, cache_write }.into() }
+    Usage { cost, ..tokens.into() }
 }

@@ -28,10 +28,13 @@ impl Reader for Wrapped {
     /// A record is one event, or a page of them as the API returns it.
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
         let record: Object<'_> = serde_json::from_str(json)?;
-        if !record.has("events") {
+        if record.has("events") {
+            for event in record.get("events").items() {
+                self.event(&event.object(), out);
+            }
+        } else {
             self.event(&record, out);
         }
-        record.get("events").items().into_iter().for_each(|event| self.event(&event.object(), out));
         Ok(())
     }
 }
@@ -46,7 +49,8 @@ impl Wrapped {
             self.inner = format.map(|format| (format.reader)(&self.origin));
         }
         let Some(inner) = &mut self.inner else {
-            return out.unknown("vm0 event", &event.get("eventType").text());
+            out.unknown("vm0 event", &event.get("eventType").text());
+            return;
         };
         // The inner events may have no times, and are then dated by their arrival.
         let arrived = out.arrived;

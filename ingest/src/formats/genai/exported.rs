@@ -8,6 +8,7 @@ use spanwatch_model::{
     Note, Observation, Outcome, Purpose, Rank, Ranked, Remedy, Report, Role, Usage, WaitReason,
 };
 
+use super::dialect::dialect;
 use super::usage;
 use crate::api::{Sink, tools};
 use crate::wire::otlp::{Attributes, KeyValue, Scope, Span};
@@ -21,7 +22,7 @@ static LEFT_OUT: Remedy = Remedy::new(
 /// One for each set of things that the source counted, so that what was unknown there does not
 /// become zero.
 static DIALECTS: [Dialect; Counted::all().bits() as usize + 1] = {
-    let mut dialects = [const { super::dialect("spanwatch export", Channel::Spans) }; _];
+    let mut dialects = [const { dialect("spanwatch export", Channel::Spans) }; _];
     let mut bits = 0;
     while bits < dialects.len() {
         dialects[bits].counts = Counted::from_bits_truncate(bits as u8);
@@ -43,35 +44,32 @@ pub fn read(scope: &Scope, span: &Span, out: &mut Sink<'_>) -> bool {
         out.about(session, about(&id, &scope.resource));
     }
     out.observe(session, Observation::Over(span.end().unwrap_or(out.arrived)));
-    match Kind::ALL.into_iter().find(|known| known.name() == kind) {
-        Some(kind) => {
-            let node = node(kind, scope, span, out);
-            out.fact(session, node);
-        }
-        None if kind == "totals" => {
-            let (usage, llm_requests) =
-                (usage_in(attributes), attributes.u64("spanwatch.requests"));
-            out.report(
-                session,
-                Report {
-                    key: session,
-                    channel: Channel::Spans,
-                    at: span.end(),
-                    usage,
-                    llm_requests,
-                },
-            );
-        }
-        None => out.unknown("kind of exported span", &kind),
+    if let Some(kind) = Kind::ALL.into_iter().find(|known| known.name() == kind) {
+        let node = node(kind, scope, span, out);
+        out.fact(session, node);
+    } else if kind == "totals" {
+        let report = Report {
+            key: session,
+            channel: Channel::Spans,
+            at: span.end(),
+            usage: usage_in(attributes),
+            llm_requests: attributes.u64("spanwatch.requests"),
+        };
+        out.report(session, report);
+    } else {
+        out.unknown("kind of exported span", &kind);
     }
     true
 }
 
 fn about(id: &str, resource: &[KeyValue]) -> About {
     let own = |key| Ranked::new(Rank::Own, resource.str(key));
-    let (version, title, cwd) =
-        (own("service.version"), own("spanwatch.title"), own("process.working_directory"));
-    About { version, title, cwd, ..About::new(&resource.text("service.name"), id) }
+    About {
+        version: own("service.version"),
+        title: own("spanwatch.title"),
+        cwd: own("process.working_directory"),
+        ..About::new(&resource.text("service.name"), id)
+    }
 }
 
 fn node(kind: Kind, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> Fact {
@@ -96,11 +94,10 @@ fn node(kind: Kind, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> Fact {
         .until(span.end())
         .ended(outcome)
         .retried(attributes.u64("spanwatch.retries").unwrap_or(0))
-        .used(usage_in(attributes))
-        .note(
-            Note::Model,
-            attributes.str("gen_ai.request.model").filter(|_| kind != Kind::Request),
-        );
+        .used(usage_in(attributes));
+    if kind != Kind::Request {
+        node = node.note(Note::Model, attributes.str("gen_ai.request.model"));
+    }
     if kind == Kind::Tool {
         node = node.classed(out.tools().class(&attributes.text("spanwatch.name")));
     }
@@ -112,18 +109,20 @@ fn node(kind: Kind, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> Fact {
     for field in
         [Field::Prompt, Field::Thinking, Field::Reply, Field::Input, Field::Output, Field::Error]
     {
-        let is_missing =
-            attributes.text("spanwatch.withheld").split(' ').any(|name| name == field.name());
-        let content = match (text(span, kind, field), field) {
-            (Some(arguments), Field::Input) => Some(tools::input(&arguments, out)),
-            (text, _) => text.map(|text| out.text(field, &text)),
-        };
-        let incomplete = |content: Option<Content>| {
-            Some(content.map_or(Content::withheld(field, &LEFT_OUT), |c| c.cut(&LEFT_OUT)))
-        };
-        node = node.with(if is_missing { incomplete(content) } else { content });
+        node = node.with(content(span, kind, field, out));
     }
     node
+}
+
+fn content(span: &Span, kind: Kind, field: Field, out: &mut Sink<'_>) -> Option<Content> {
+    let withheld = span.attributes.text("spanwatch.withheld");
+    let is_incomplete = withheld.split(' ').any(|name| name == field.name());
+    let Some(text) = text(span, kind, field) else {
+        return is_incomplete.then(|| Content::withheld(field, &LEFT_OUT));
+    };
+    let content =
+        if field == Field::Input { tools::input(&text, out) } else { out.text(field, &text) };
+    Some(if is_incomplete { content.cut(&LEFT_OUT) } else { content })
 }
 
 /// Adds what the words of `spanwatch.flags` say. Of two that disagree, the later is more specific.
@@ -180,7 +179,9 @@ fn text(span: &Span, kind: Kind, field: Field) -> Option<String> {
 
 fn usage_in(attributes: &[KeyValue]) -> Usage {
     let small = |key| attributes.u64(key).and_then(|number| number.try_into().ok());
-    let (cache_write_1h, context_window) =
-        (small("spanwatch.cache_write_1h"), small("spanwatch.context_window"));
-    Usage { cache_write_1h, context_window, ..usage::from_attributes(attributes) }
+    Usage {
+        cache_write_1h: small("spanwatch.cache_write_1h"),
+        context_window: small("spanwatch.context_window"),
+        ..usage::from_attributes(attributes)
+    }
 }

@@ -1,5 +1,5 @@
-//! Waiting for a person. No dialect has a span for it: the question ends one trace, and the answer
-//! starts another.
+//! Waiting for a person. No convention has a span for it: the question ends one trace, and the
+//! answer starts another.
 
 use serde_json::Value;
 use spanwatch_model::{Dialect, Fact, Key, Kind, Lifetime, Outcome, Role, Time};
@@ -11,16 +11,16 @@ use crate::wire::otlp::Span;
 /// One sighting of a call: the key that only this sighting has, the call's id, and when it was
 /// seen.
 #[derive(Clone, Copy)]
-pub struct Seen<'a> {
+pub struct Sighting<'a> {
     pub key: Key,
     pub id: &'a str,
     pub at: Option<Time>,
 }
 
-impl<'a> Seen<'a> {
+impl<'a> Sighting<'a> {
     /// A call that a span speaks of.
-    pub fn in_span(span: &Span, id: &'a str, at: Option<Time>) -> Seen<'a> {
-        Seen { key: span.key().as_role(Role::Record).and(id), id, at }
+    pub fn in_span(span: &Span, id: &'a str, at: Option<Time>) -> Sighting<'a> {
+        Sighting { key: span.key().as_role(Role::Record).and(id), id, at }
     }
 
     pub fn call(self, dialect: &'static Dialect) -> Fact {
@@ -32,20 +32,26 @@ impl<'a> Seen<'a> {
         pause(dialect, self.key.as_role(Role::Wait)).under(self.key).sighting(self.id, self.at)
     }
 
+    /// Emits the answer to the question, and the end of a call that was refused.
     pub fn answer(
         self,
         dialect: &'static Dialect,
-        approved: bool,
+        verdict: Outcome,
         at: Option<Time>,
         trace: Key,
         out: &mut Sink<'_>,
     ) {
-        out.mention(trace, self.question(dialect).under(trace).until(at).ended(verdict(approved)));
-        if !approved {
+        out.mention(trace, self.question(dialect).under(trace).until(at).ended(verdict));
+        if verdict == Outcome::Rejected {
             let refused = self.call(dialect).under(trace).until(at);
             out.mention(trace, refused.ended(Outcome::Rejected).end_estimated());
         }
     }
+}
+
+/// The question about a call, for which this span ended.
+pub fn question_at_end(dialect: &'static Dialect, span: &Span, call_id: &str) -> Fact {
+    Sighting::in_span(span, call_id, span.end()).question(dialect).starting(span.end())
 }
 
 pub fn pause(dialect: &'static Dialect, key: Key) -> Fact {

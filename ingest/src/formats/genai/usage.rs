@@ -1,5 +1,5 @@
-//! Token counts under every name that the dialects give them. In all of them the input includes the
-//! cache.
+//! Token counts under every name that the conventions give them. In all of them the input includes
+//! the cache.
 
 use serde_json::Value;
 use spanwatch_model::{Cost, Tokens, Usage};

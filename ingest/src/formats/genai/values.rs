@@ -2,6 +2,7 @@
 //! or by Python.
 
 use std::collections::BTreeMap;
+use std::str::Chars;
 
 use serde_json::Value;
 
@@ -25,6 +26,11 @@ pub fn content(attributes: &[KeyValue], keys: &[&str]) -> Option<Value> {
 pub fn label(attributes: &[KeyValue], keys: &[&str]) -> Option<String> {
     let labels = keys.iter().filter_map(|key| attributes.str(key));
     labels.map(|label| label.trim_matches('"').to_owned()).find(|label| !label.is_empty())
+}
+
+/// None for `{}`, which some write in the place of content.
+pub fn unless_empty(value: Option<Value>) -> Option<Value> {
+    value.filter(|value| value.as_object().is_none_or(|members| !members.is_empty()))
 }
 
 pub fn is_marker(value: &Value) -> bool {
@@ -72,10 +78,10 @@ pub fn indexed(attributes: &[KeyValue], prefix: &str) -> Option<Value> {
             attribute.key.strip_prefix(prefix.as_bytes()).and_then(|rest| rest.strip_prefix(b"."));
         let Some(path) = path.and_then(|path| str::from_utf8(path).ok()) else { continue };
         if path.starts_with(|first: char| first.is_ascii_digit()) {
-            let segments = path.splitn(DEEPEST_KEY, '.');
-            let leaf = segments.fold(&mut root, |branch, key| {
-                branch.children.entry((key.parse().ok(), key)).or_default()
-            });
+            let mut leaf = &mut root;
+            for key in path.splitn(DEEPEST_KEY, '.') {
+                leaf = leaf.children.entry((key.parse().ok(), key)).or_default();
+            }
             leaf.value = attribute
                 .value
                 .as_ref()
@@ -132,7 +138,8 @@ pub fn from_python(repr: &str) -> Option<Value> {
 
 /// The text up to the closing quote, and what follows that.
 fn python_string(rest: &str, quote: char) -> Option<(String, &str)> {
-    let (mut text, mut chars) = (String::new(), rest.chars());
+    let mut text = String::new();
+    let mut chars = rest.chars();
     loop {
         text.push(match chars.next()? {
             end if end == quote => return Some((text, chars.as_str())),
@@ -140,20 +147,20 @@ fn python_string(rest: &str, quote: char) -> Option<(String, &str)> {
                 'n' => '\n',
                 'r' => '\r',
                 't' => '\t',
-                kind @ ('x' | 'u' | 'U') => {
-                    let length = [('x', 2), ('u', 4)]
-                        .iter()
-                        .find(|(own, _)| *own == kind)
-                        .map_or(8, |known| known.1);
-                    let digits: String = chars.by_ref().take(length).collect();
-                    char::from_u32(u32::from_str_radix(&digits, 16).ok()?)
-                        .unwrap_or(char::REPLACEMENT_CHARACTER)
-                }
+                'x' => hex_escape(&mut chars, 2)?,
+                'u' => hex_escape(&mut chars, 4)?,
+                'U' => hex_escape(&mut chars, 8)?,
                 escaped => escaped,
             },
             plain => plain,
         });
     }
+}
+
+fn hex_escape(chars: &mut Chars<'_>, length: usize) -> Option<char> {
+    let digits: String = chars.take(length).collect();
+    let code = u32::from_str_radix(&digits, 16).ok()?;
+    Some(char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER))
 }
 
 #[cfg(test)]

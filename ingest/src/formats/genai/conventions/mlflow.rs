@@ -2,10 +2,12 @@
 
 use spanwatch_model::{Cause, Channel, Cost, Dialect, Remedy};
 
-use super::conversation::Hidden;
-use super::step::{Operation, Step};
-use super::values::{content, label};
-use super::{dialect, langchain, usage};
+use super::langchain;
+use crate::formats::genai::dialect::dialect;
+use crate::formats::genai::hidden::Hidden;
+use crate::formats::genai::step::{Operation, Step};
+use crate::formats::genai::usage;
+use crate::formats::genai::values::{content, label};
 use crate::wire::otlp::{Scope, Span};
 
 static DIALECT: Dialect = dialect("MLflow", Channel::Spans);

@@ -2,10 +2,12 @@
 
 use spanwatch_model::{Cause, Channel, Dialect, Remedy, Switch};
 
-use super::conversation::Hidden;
-use super::step::{Operation, Step};
-use super::values::content;
-use super::{dialect, langchain, usage};
+use super::langchain;
+use crate::formats::genai::dialect::dialect;
+use crate::formats::genai::hidden::Hidden;
+use crate::formats::genai::step::{Operation, Step};
+use crate::formats::genai::usage;
+use crate::formats::genai::values::{content, unless_empty};
 use crate::wire::otlp::{Attributes, Scope, Span};
 
 static DIALECT: Dialect = dialect("LangSmith", Channel::Spans);
@@ -32,15 +34,12 @@ pub fn read(_: &Scope, span: &Span) -> Option<Step> {
     };
     let mut step =
         Step::new(&DIALECT, operation, Hidden { input: &INPUTS, output: &OUTPUTS }, span);
-    let shown = |key| {
-        content(attributes, &[key])
-            .filter(|value| value.as_object().is_none_or(|all| !all.is_empty()))
-    };
-    (step.input, step.output) = (shown("gen_ai.prompt"), shown("gen_ai.completion"));
+    step.input = unless_empty(content(attributes, &["gen_ai.prompt"]));
+    step.output = unless_empty(content(attributes, &["gen_ai.completion"]));
     // A failed tool's span has the status OK.
-    step.error = step
-        .error
-        .or_else(|| span.event("exception").map(|_| span.error().unwrap_or_default().into_owned()));
+    if step.error.is_none() && span.event("exception").is_some() {
+        step.error = Some(span.error().unwrap_or_default().into_owned());
+    }
     let metadata = content(attributes, &["langsmith.metadata.usage_metadata"]);
     step.usage.tokens = metadata.as_ref().and_then(usage::from_json).unwrap_or(step.usage.tokens);
     if operation == Operation::Tool {

@@ -6,12 +6,16 @@ use spanwatch_model::{
     Channel, Dialect, Fact, Field, Hint, Key, Kind, Note, Observation, Outcome, Role, Time, Usage,
 };
 
-use super::conversation::{Hidden, MESSAGES};
-use super::pauses::Seen;
-use super::step::{Operation, Step, open_trace};
-use super::values::{content, items, parsed, string, text};
-use super::{conversation, dialect, semconv, usage};
+use super::semconv;
 use crate::api::Sink;
+use crate::formats::genai::calls::{self, MESSAGES};
+use crate::formats::genai::dialect::dialect;
+use crate::formats::genai::hidden::Hidden;
+use crate::formats::genai::pauses::Sighting;
+use crate::formats::genai::step::{Operation, Step};
+use crate::formats::genai::trace::{open_trace, root_start};
+use crate::formats::genai::usage;
+use crate::formats::genai::values::{content, items, parsed, string, text};
 use crate::formats::plain;
 use crate::wire::json::parse_time;
 use crate::wire::otlp::{Attributes, Scope, Span};
@@ -23,7 +27,8 @@ pub fn read(scope: &Scope, span: &Span, out: &mut Sink<'_>) -> bool {
     if !(scope.name.starts_with("autogen") && span.attributes.has("messaging.operation")) {
         return false;
     }
-    let (trace, hidden) = (span.trace(), semconv::hidden(scope, &span.attributes));
+    let trace = span.trace();
+    let hidden = semconv::hidden(scope, &span.attributes);
     let mut step = Step::new(&RUNTIME, Operation::Bookkeeping, hidden, span);
     step.name = format!("autogen {}", span.attributes.text("messaging.operation"));
     step.emit(scope, span, out);
@@ -37,7 +42,7 @@ pub fn read(scope: &Scope, span: &Span, out: &mut Sink<'_>) -> bool {
     };
     let team = scope.process.and(team);
     out.observe(trace, Observation::SameSession(team));
-    open_trace(scope, trace, span.start().filter(|_| span.parent().is_none()), out);
+    open_trace(scope, trace, root_start(span), out);
     out.mention(
         trace,
         Fact::new(Kind::Turn, &RUNTIME, trace)
@@ -66,15 +71,24 @@ fn collect<'a>(value: &'a Value, found: &mut Vec<&'a Value>) {
         {
             found.push(value)
         }
-        Value::Object(members) => members.values().for_each(|member| collect(member, found)),
-        Value::Array(list) => list.iter().for_each(|item| collect(item, found)),
+        Value::Object(members) => {
+            for member in members.values() {
+                collect(member, found);
+            }
+        }
+        Value::Array(list) => {
+            for item in list {
+                collect(item, found);
+            }
+        }
         _ => {}
     }
 }
 
 fn facts(message: &Value, at: Option<Time>, hidden: Hidden, out: &mut Sink<'_>) -> Vec<Fact> {
     let id = string(message, &["id"]).map_or_else(|| message.to_string(), str::to_owned);
-    let (key, said) = (Key::new(Role::Request, &id), &message["content"]);
+    let key = Key::new(Role::Request, &id);
+    let said = &message["content"];
     let mut facts = Vec::new();
     if message["source"] == "user" {
         let prompt = Fact::new(Kind::Prompt, &RUNTIME, key.as_role(Role::Record));
@@ -88,7 +102,9 @@ fn facts(message: &Value, at: Option<Time>, hidden: Hidden, out: &mut Sink<'_>) 
                 .with(reply)
                 .note("agent", string(message, &["source"])),
         );
-    } else if let Some(thought) = said.as_str().filter(|_| message["type"] == "ThoughtEvent") {
+    } else if message["type"] == "ThoughtEvent"
+        && let Some(thought) = said.as_str()
+    {
         let node = Fact::new(Kind::Other, &RUNTIME, key.as_role(Role::Record))
             .named("thought")
             .starting(at)
@@ -99,17 +115,17 @@ fn facts(message: &Value, at: Option<Time>, hidden: Hidden, out: &mut Sink<'_>) 
         let Some((id, name)) = string(part, &["call_id", "id"]).zip(string(part, &["name"])) else {
             continue;
         };
-        let seen = Seen { key: key.as_role(Role::Record).and(id), id, at };
-        let call = out.tools().named(seen.call(&MESSAGES), name);
+        let sighting = Sighting { key: key.as_role(Role::Record).and(id), id, at };
+        let call = out.tools().named(sighting.call(&MESSAGES), name);
         facts.push(match part.get("arguments") {
             Some(arguments) => {
-                let input = conversation::input(Some(&parsed(arguments.clone())), hidden, out);
+                let input = calls::input(Some(&parsed(arguments.clone())), hidden, out);
                 call.under(key).starting(at).start_estimated().with([input])
             }
             None => {
                 let outcome =
                     if part["is_error"] == true { Outcome::Failed } else { Outcome::Completed };
-                let output = conversation::output(part.get("content"), hidden, out);
+                let output = calls::output(part.get("content"), hidden, out);
                 call.until(at).ended(outcome).end_estimated().with([output])
             }
         });

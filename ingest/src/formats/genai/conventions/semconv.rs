@@ -3,20 +3,22 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use spanwatch_model::{Cause, Channel, Counted, Dialect, Hint, Outcome, Remedy, Role, Switch};
+use spanwatch_model::{Cause, Channel, Counted, Dialect, Hint, Remedy, Role, Switch};
 
-use super::conversation::Hidden;
-use super::step::{Operation, Step};
-use super::values::{content, indexed, items, label, string};
-use super::{ai_sdk, dialect, events, pauses};
-use crate::wire::otlp::{Attributes, KeyValue, Scope, Span, time};
+use super::{ai_sdk, pydantic_ai};
+use crate::formats::genai::dialect::dialect;
+use crate::formats::genai::hidden::Hidden;
+use crate::formats::genai::step::{Operation, Step};
+use crate::formats::genai::values::{content, indexed, label};
+use crate::formats::genai::{events, pauses};
+use crate::wire::otlp::{Attributes, KeyValue, Scope, Span};
 
 static CURRENT: Dialect = dialect("GenAI semantic conventions 1.37+", Channel::Spans);
 static EARLY: Dialect = dialect("GenAI semantic conventions up to 1.36", Channel::Spans);
 /// A request without its reply does not say whether it asked for calls.
-static CURRENT_BARE: Dialect =
+static CURRENT_WITHOUT_REPLY: Dialect =
     Dialect { counts: Counted::REQUESTS.union(Counted::ERRORS), ..CURRENT };
-static EARLY_BARE: Dialect = Dialect { counts: CURRENT_BARE.counts, ..EARLY };
+static EARLY_WITHOUT_REPLY: Dialect = Dialect { counts: CURRENT_WITHOUT_REPLY.counts, ..EARLY };
 static MCP: Dialect = dialect("MCP semantic conventions", Channel::Spans);
 
 const EVERYTHING: &str = "prompts, replies, and tools' arguments and results";
@@ -37,7 +39,8 @@ pub static NOT_CAPTURED: Remedy = Remedy::new(
 );
 pub static NOT_LOGGED: Remedy = Remedy::new(
     Cause::Redacted,
-    "This instrumentation sends content only in log events, if it is told to and a logs exporter is set up.",
+    "This instrumentation sends content only in log events, \
+     if it is told to and a logs exporter is set up.",
     &[&CAPTURE_IN_LOGS],
 );
 static NOT_SENSITIVE: Remedy = Remedy::new(
@@ -64,33 +67,21 @@ const INSTANT: Duration = Duration::from_millis(20);
 
 pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
     let attributes = &span.attributes[..];
-    let method = attributes.str("mcp.method.name");
-    let name = attributes.text("gen_ai.operation.name");
-    let operation = match &*name {
-        "chat"
-        | "generate_content"
-        | "text_completion"
-        | "chat.completions"
-        | "chat.streaming_completions" => Operation::Model,
-        "execute_tool" => Operation::Tool,
-        _ if method.as_deref() == Some("tools/call") => Operation::Tool,
-        "invoke_agent" | "invoke_workflow" => Operation::Agent,
-        "create_agent" | "agent_step" | "execute_event_loop_cycle" | "unknown" => {
-            Operation::Bookkeeping
-        }
-        "" if method.is_some() || attributes.has("event_loop.cycle_id") => Operation::Bookkeeping,
-        "" => unnamed_operation(attributes)?,
-        _ => Operation::Other,
-    };
-    let said = events::on_span(span);
-    let (dialect, bare) = match method {
-        Some(_) => (&MCP, &MCP),
-        None if said.is_early || is_early(scope, attributes) => (&EARLY, &EARLY_BARE),
-        None => (&CURRENT, &CURRENT_BARE),
+    let operation = operation(attributes)?;
+    let is_mcp = attributes.str("mcp.method.name").is_some();
+    let in_events = events::on_span(span);
+    let (dialect, without_reply) = if is_mcp {
+        (&MCP, &MCP)
+    } else if in_events.is_early || is_early(scope, attributes) {
+        (&EARLY, &EARLY_WITHOUT_REPLY)
+    } else {
+        (&CURRENT, &CURRENT_WITHOUT_REPLY)
     };
     let mut step = Step::new(dialect, operation, hidden(scope, attributes), span);
-    (step.input, step.output, step.system) = (said.input, said.output, said.system);
-    if method.is_some() && operation == Operation::Tool {
+    step.system = in_events.system;
+    step.input = in_events.input;
+    step.output = in_events.output;
+    if is_mcp && operation == Operation::Tool {
         step.hint = Some(Hint::Hop);
     }
     let mut step = match operation {
@@ -102,10 +93,33 @@ pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
         Operation::Bookkeeping => step,
     };
     if operation == Operation::Model && step.output.is_none() {
-        step.dialect = bare;
+        step.dialect = without_reply;
     }
-    pydantic_approvals(&mut step, span);
+    pydantic_ai::add_approvals(&mut step, span);
     Some(step)
+}
+
+fn operation(attributes: &[KeyValue]) -> Option<Operation> {
+    let mcp_method = attributes.str("mcp.method.name");
+    let operation = match &*attributes.text("gen_ai.operation.name") {
+        "chat"
+        | "generate_content"
+        | "text_completion"
+        | "chat.completions"
+        | "chat.streaming_completions" => return Some(Operation::Model),
+        "execute_tool" => Operation::Tool,
+        "invoke_agent" | "invoke_workflow" => Operation::Agent,
+        "create_agent" | "agent_step" | "execute_event_loop_cycle" | "unknown" => {
+            Operation::Bookkeeping
+        }
+        "" if mcp_method.is_some() || attributes.has("event_loop.cycle_id") => {
+            Operation::Bookkeeping
+        }
+        "" => return unnamed_operation(attributes),
+        _ => Operation::Other,
+    };
+    let is_mcp_call = mcp_method.as_deref() == Some("tools/call");
+    Some(if is_mcp_call { Operation::Tool } else { operation })
 }
 
 /// Instrumentations from before `gen_ai.operation.name` are known by what else they say.
@@ -115,8 +129,10 @@ fn unnamed_operation(attributes: &[KeyValue]) -> Option<Operation> {
         .any(|key| attributes.has(key));
     if attributes.has("gen_ai.tool.name") && attributes.has("gen_ai.tool.call.id") {
         Some(Operation::Tool)
+    } else if has_usage && attributes.has("gen_ai.request.model") {
+        Some(Operation::Model)
     } else {
-        (has_usage && attributes.has("gen_ai.request.model")).then_some(Operation::Model)
+        None
     }
 }
 
@@ -173,21 +189,15 @@ fn tool(mut step: Step, scope: &Scope, span: &Span) -> Step {
         span.end().zip(span.start()).is_some_and(|(end, start)| end.since(start) < INSTANT);
     let is_unanswered = step.input.is_some() && step.output.is_none() && step.error.is_none();
     if scope.name.ends_with("openai_agents") && is_instant && is_unanswered {
-        let pause =
-            pauses::pause(step.dialect, span.key().as_role(Role::Wait)).starting(span.end());
-        step.pauses.push(
-            pause
-                .hint(Hint::MaybePause)
-                .start_estimated()
-                .note("inferred from", Some("a call that ended at once with no result")),
-        );
+        let pause = pauses::pause(step.dialect, span.key().as_role(Role::Wait))
+            .starting(span.end())
+            .start_estimated()
+            .hint(Hint::MaybePause)
+            .note("inferred from", Some("a call that ended at once with no result"));
+        step.pauses.push(pause);
     }
     if step.output.as_ref().is_some_and(pauses::asks_for_approval) {
-        step.pauses.push(
-            pauses::Seen::in_span(span, &step.id, span.end())
-                .question(step.dialect)
-                .starting(span.end()),
-        );
+        step.pauses.push(pauses::question_at_end(step.dialect, span, &step.id));
     }
     step.named_by(span, &["gen_ai.tool.name"])
 }
@@ -209,31 +219,4 @@ fn other(mut step: Step, attributes: &[KeyValue]) -> Step {
         .or_else(|| label(attributes, &["gen_ai.retrieval.query.text"]).map(Value::String));
     step.output = step.output.or_else(|| content(attributes, &["gen_ai.retrieval.documents"]));
     step
-}
-
-/// Pydantic AI ends a run with the calls that need approval as its result, and marks each decision
-/// with an event.
-fn pydantic_approvals(step: &mut Step, span: &Span) {
-    let result = content(&span.attributes, &["final_result"]).unwrap_or_default();
-    for call in
-        items(result.get("approvals")).iter().filter_map(|call| string(call, &["tool_call_id"]))
-    {
-        let question = pauses::Seen::in_span(span, call, span.end()).question(step.dialect);
-        step.pauses.push(question.under(span.trace()).starting(span.end()));
-    }
-    for event in span.events.iter().filter(|event| event.name == "pydantic_ai.approval.decision") {
-        let Some(approved) = event.attributes.bool("pydantic_ai.approval.approved") else {
-            continue;
-        };
-        let (call, at) = (event.attributes.text("gen_ai.tool.call.id"), time(event.time_unix_nano));
-        let seen = pauses::Seen::in_span(span, &call, at);
-        // The same run can go on to ask about another call with this id.
-        let seen = pauses::Seen { key: seen.key.and(event.time_unix_nano.to_le_bytes()), ..seen };
-        let answer = seen.question(step.dialect).under(span.trace()).until(at);
-        step.extras.push(answer.ended(pauses::verdict(approved)));
-        let refused = seen.call(step.dialect).until(at);
-        let refused =
-            refused.named(event.attributes.text("gen_ai.tool.name")).ended(Outcome::Rejected);
-        step.extras.extend((!approved).then(|| refused.under(span.trace())));
-    }
 }

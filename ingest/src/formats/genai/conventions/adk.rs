@@ -1,13 +1,14 @@
 //! Google's Agent Development Kit. Its second schema is the semantic conventions; its first has
 //! attributes of its own.
 
-use serde_json::Value;
 use spanwatch_model::{Cause, Channel, Dialect, Remedy, Switch};
 
-use super::conversation::Hidden;
-use super::step::{Operation, Step};
-use super::values::content;
-use super::{dialect, pauses, semconv, usage};
+use super::semconv;
+use crate::formats::genai::dialect::dialect;
+use crate::formats::genai::hidden::Hidden;
+use crate::formats::genai::step::{Operation, Step};
+use crate::formats::genai::values::{content, unless_empty};
+use crate::formats::genai::{pauses, usage};
 use crate::wire::otlp::{Attributes, Scope, Span};
 
 pub const SCOPE: &str = "gcp.vertex.agent";
@@ -28,21 +29,17 @@ pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
         return Some(Step::new(&DIALECT, Operation::Bookkeeping, hidden, span));
     }
     let own = |key: &str| content(attributes, &[&format!("{SCOPE}.{key}")]);
-    let shown = |key: &str| {
-        own(key).filter(|value| value.as_object().is_none_or(|members| !members.is_empty()))
-    };
+    let shown = |key: &str| unless_empty(own(key));
     if let Some(arguments) = own("tool_call_args") {
         let mut step = Step { dialect: &DIALECT, hidden, ..semconv::read(scope, span)? };
         step.output = shown("tool_response").or(step.output);
+        step.input = shown("tool_call_args").or(step.input);
         // Hidden arguments look like none at all, except that the result is hidden too.
-        step.input =
-            shown("tool_call_args").or(step.input).or(step.output.as_ref().map(|_| arguments));
+        if step.input.is_none() && step.output.is_some() {
+            step.input = Some(arguments);
+        }
         if step.pauses.is_empty() && step.output.as_ref().is_some_and(pauses::asks_for_approval) {
-            step.pauses.push(
-                pauses::Seen::in_span(span, &step.id, span.end())
-                    .question(&DIALECT)
-                    .starting(span.end()),
-            );
+            step.pauses.push(pauses::question_at_end(&DIALECT, span, &step.id));
         }
         return Some(step);
     }
@@ -51,13 +48,13 @@ pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
     }
     own("llm_request")?;
     let mut step = Step::new(&DIALECT, Operation::Model, hidden, span);
-    (step.input, step.output) = (shown("llm_request"), shown("llm_response"));
-    let reported = step
-        .output
-        .as_ref()
-        .and_then(|response: &Value| usage::from_json(&response["usage_metadata"]));
-    if step.usage.tokens.cache_read.is_none() {
-        step.usage.tokens = reported.unwrap_or(step.usage.tokens);
+    step.input = shown("llm_request");
+    step.output = shown("llm_response");
+    if step.usage.tokens.cache_read.is_none()
+        && let Some(response) = &step.output
+        && let Some(tokens) = usage::from_json(&response["usage_metadata"])
+    {
+        step.usage.tokens = tokens;
     }
     Some(step)
 }

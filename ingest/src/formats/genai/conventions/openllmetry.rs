@@ -1,12 +1,14 @@
 //! OpenLLMetry: its decorators' spans, and model spans with indexed keys or the conventions'
 //! messages.
 
+use serde_json::Value;
 use spanwatch_model::{Cause, Channel, Dialect, Remedy, Switch};
 
-use super::conversation::Hidden;
-use super::step::{Operation, Step};
-use super::values::content;
-use super::{dialect, langchain, semconv};
+use super::{langchain, semconv};
+use crate::formats::genai::dialect::dialect;
+use crate::formats::genai::hidden::Hidden;
+use crate::formats::genai::step::{Operation, Step};
+use crate::formats::genai::values::content;
 use crate::wire::otlp::{Attributes, Scope, Span};
 
 static DECORATORS: Dialect = dialect("OpenLLMetry", Channel::Spans);
@@ -24,8 +26,8 @@ const HIDDEN: Hidden = Hidden::both(&NOT_TRACED);
 
 pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
     let attributes = &span.attributes[..];
-    if let Some(kind) =
-        attributes.str("traceloop.span.kind").filter(|_| !attributes.has("llm.request.type"))
+    if let Some(kind) = attributes.str("traceloop.span.kind")
+        && !attributes.has("llm.request.type")
     {
         return Some(decorated(&kind, span));
     }
@@ -36,11 +38,10 @@ pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
         || attributes.has("gen_ai.is_streaming")
         || scope.name.ends_with(".openai.v1");
     if attributes.has("gen_ai.operation.name") && !attributes.has("llm.request.type") {
-        return is_own.then(|| semconv::read(scope, span)).flatten().map(|step| Step {
-            dialect: &CURRENT,
-            hidden: HIDDEN,
-            ..step
-        });
+        if !is_own {
+            return None;
+        }
+        return Some(Step { dialect: &CURRENT, hidden: HIDDEN, ..semconv::read(scope, span)? });
     }
     let operation = match attributes.str("llm.request.type").as_deref() {
         Some("embedding" | "rerank") => Operation::Other,
@@ -56,10 +57,11 @@ fn decorated(kind: &str, span: &Span) -> Step {
     let operation = match kind {
         "tool" => Operation::Tool,
         "agent" | "workflow" => Operation::Agent,
-        _ if span.attributes.has("traceloop.association.properties.langgraph_node") => {
-            Operation::Bookkeeping
+        _ => {
+            let is_graph_node =
+                span.attributes.has("traceloop.association.properties.langgraph_node");
+            if is_graph_node { Operation::Bookkeeping } else { Operation::Other }
         }
-        _ => Operation::Other,
     };
     let mut step = Step::new(&DECORATORS, operation, HIDDEN, span);
     step.id = span.attributes.text("gen_ai.tool.call.id").into_owned();
@@ -67,15 +69,16 @@ fn decorated(kind: &str, span: &Span) -> Step {
         content(&span.attributes, &["gen_ai.tool.call.arguments", "traceloop.entity.input"]);
     step.output =
         content(&span.attributes, &["gen_ai.tool.call.result", "traceloop.entity.output"]);
-    // Its LangChain instrumentation wraps both with the run's tags and metadata.
-    for (value, name) in [(&mut step.input, "inputs"), (&mut step.output, "outputs")] {
-        let inner = value
-            .as_ref()
-            .filter(|value| value.get("kwargs").is_some())
-            .and_then(|value| value.get(name))
-            .cloned();
-        *value = inner.or(value.take());
-    }
+    step.input = step.input.map(|input| unwrapped(input, "inputs"));
+    step.output = step.output.map(|output| unwrapped(output, "outputs"));
     let thread = span.attributes.str("traceloop.association.properties.thread_id");
     langchain::amend(step.named_by(span, &["traceloop.entity.name"]), span, thread.as_deref())
+}
+
+/// Its LangChain instrumentation puts a value beside the run's tags and metadata, under `name`.
+fn unwrapped(value: Value, name: &str) -> Value {
+    match value.get(name) {
+        Some(inner) if value.get("kwargs").is_some() => inner.clone(),
+        _ => value,
+    }
 }

@@ -4,10 +4,10 @@
 use serde_json::json;
 use spanwatch_model::{Cause, Channel, Dialect, Remedy, Switch};
 
-use super::conversation::Hidden;
-use super::dialect;
-use super::step::{Operation, Step};
-use super::values::content;
+use crate::formats::genai::dialect::dialect;
+use crate::formats::genai::hidden::Hidden;
+use crate::formats::genai::step::{Operation, Step};
+use crate::formats::genai::values::content;
 use crate::wire::otlp::{Attributes, Scope, Span};
 
 static DIALECT: Dialect = dialect("AI SDK ai.* attributes", Channel::Spans);
@@ -47,13 +47,15 @@ pub fn read(_: &Scope, span: &Span) -> Option<Step> {
     let calls = content(attributes, &["ai.response.toolCalls"]);
     if text.is_some() || calls.is_some() {
         let thinking = attributes.str("ai.response.reasoning");
-        step.output = Some(
-            json!({"role": "assistant", "content": text, "toolCalls": calls, "reasoning_content": thinking}),
-        );
+        step.output = Some(json!({
+            "role": "assistant",
+            "content": text,
+            "toolCalls": calls,
+            "reasoning_content": thinking,
+        }));
     }
-    Some(if operation == Operation::Agent {
-        step.named_by(span, &["ai.telemetry.functionId"])
-    } else {
-        step
-    })
+    if operation == Operation::Agent {
+        step = step.named_by(span, &["ai.telemetry.functionId"]);
+    }
+    Some(step)
 }

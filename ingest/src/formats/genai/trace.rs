@@ -1,0 +1,63 @@
+//! A trace as a turn, and the session that it belongs to.
+
+use std::borrow::Cow;
+
+use spanwatch_model::{About, Fact, Hint, Key, Kind, Observation, Rank, Ranked, Role, Time};
+
+use super::dialect::NO_ROOT_YET;
+use super::values::label;
+use crate::api::Sink;
+use crate::wire::otlp::{Attributes, Scope, Span};
+
+/// The root's id comes first: a subagent can have a conversation of its own inside it.
+const SESSION_KEYS: [&str; 15] = [
+    "pydantic_ai.root_conversation_id",
+    "gen_ai.conversation.id",
+    "session.id",
+    "langfuse.session.id",
+    "langsmith.metadata.thread_id",
+    "langsmith.metadata.session_id",
+    "langsmith.metadata.conversation_id",
+    "gcp.vertex.agent.session_id",
+    "traceloop.association.properties.session_id",
+    "traceloop.association.properties.thread_id",
+    "traceloop.association.properties.conversation_id",
+    "ai.telemetry.metadata.sessionId",
+    "ai.telemetry.metadata.conversationId",
+    "ai.telemetry.metadata.threadId",
+    "ai.settings.context.sessionId",
+];
+
+/// Claims a trace as part of a conversation. `start` is known only when its root has come.
+pub fn open_trace(scope: &Scope, trace: Key, start: Option<Time>, out: &mut Sink<'_>) {
+    let has_root = start.is_some();
+    if !out.is_new(trace.and("turn")) && !has_root {
+        return;
+    }
+    let turn = Fact::new(Kind::Turn, &NO_ROOT_YET, trace).starting(start).hint(Hint::Trace);
+    out.mention(trace, if has_root { turn } else { turn.hint(Hint::Implied) });
+    // A tool server's spans are in the same trace, but the process that holds the root is the
+    // agent.
+    let rank = if has_root { Rank::Mentioned } else { Rank::Fallback };
+    let agent = Ranked::new(rank, Some(service(scope).unwrap_or("opentelemetry".into())));
+    out.about(trace, About { agent, ..About::default() });
+}
+
+/// When a span began, if it is its trace's root.
+pub fn root_start(span: &Span) -> Option<Time> {
+    if span.parent().is_none() { span.start() } else { None }
+}
+
+/// Gives the whole trace the session id that this span has, if it has one.
+pub fn join_session(scope: &Scope, span: &Span, out: &mut Sink<'_>) {
+    let Some(id) = label(&span.attributes, &SESSION_KEYS) else { return };
+    out.observe(span.trace(), Observation::SameSession(Key::new(Role::Session, &id)));
+    let rank = if span.parent().is_some() { Rank::Stated } else { Rank::Own };
+    let agent = Ranked::new(Rank::Fallback, service(scope));
+    out.about(span.trace(), About { id: Ranked::new(rank, Some(id)), agent, ..About::default() });
+}
+
+/// The SDKs name a service `unknown_service` or `unknown_service:node` by default.
+fn service(scope: &Scope) -> Option<Cow<'_, str>> {
+    scope.resource.str("service.name").filter(|name| !name.starts_with("unknown_service"))
+}
