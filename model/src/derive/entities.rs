@@ -30,7 +30,7 @@ impl Entities {
         Entities { items, by_key, guessed: FxHashSet::default() }
     }
 
-    /// Each entity, after its position.
+    /// Each entity with its position.
     pub fn live(&self) -> impl Iterator<Item = (usize, &Arc<Entity>)> {
         self.items
             .iter()
@@ -42,7 +42,7 @@ impl Entities {
         self.live().map(|(_, entity)| &**entity).filter(move |entity| entity.kind() == kind)
     }
 
-    /// The entity that has a key, after its position.
+    /// The entity that has a key, with its position.
     pub fn resolve(&self, key: Key) -> Option<(usize, &Entity)> {
         let position = *self.by_key.get(&key)?;
         Some((position, self.items[position].as_deref()?))

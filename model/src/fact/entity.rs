@@ -178,8 +178,9 @@ impl Entity {
     pub(crate) fn content(&self, field: Field) -> Option<(Channel, &[Content])> {
         let versions = self.facts.iter().map(|fact| (fact.channel(), fact.pieces(field)));
         versions.filter(|(_, pieces)| !pieces.is_empty()).min_by_key(|(_, pieces)| {
-            let states = pieces.iter().map(Content::completeness);
-            Reverse((states.clone().max(), states.min()))
+            let best = pieces.iter().map(Content::completeness).max();
+            let worst = pieces.iter().map(Content::completeness).min();
+            Reverse((best, worst))
         })
     }
 

@@ -4,7 +4,7 @@
 //! can change the tree only within its group and that group's neighbours in time, so the rest is
 //! never derived again.
 
-use std::mem::take;
+use std::mem::{swap, take};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -12,15 +12,17 @@ use rustc_hash::FxHashMap;
 use crate::fact::{Entity, Fact, Key, Kind};
 
 pub(crate) type GroupId = u32;
+type SlotId = u32;
 
 #[derive(Default)]
 pub(crate) struct Store {
-    by_key: FxHashMap<Key, u32>,
+    by_key: FxHashMap<Key, SlotId>,
     slots: Vec<Slot>,
     groups: Vec<Group>,
     spare_groups: Vec<GroupId>,
     changed: Vec<GroupId>,
-    /// Whether a channel other than a stand-in has reported a request.
+    /// Whether a dialect that is not provisional has reported a request. That hides what only
+    /// provisional ones know of.
     has_full_account: bool,
 }
 
@@ -32,7 +34,7 @@ struct Slot {
 
 #[derive(Default)]
 struct Group {
-    slots: Vec<u32>,
+    slots: Vec<SlotId>,
     changed: bool,
 }
 
@@ -43,21 +45,11 @@ impl Store {
             && !fact.dialect().is_provisional()
         {
             self.has_full_account = true;
-            (0..self.groups.len()).for_each(|group| self.touch(group as GroupId));
-        }
-        let mut home = None;
-        for key in fact.keys() {
-            if let Some(&slot) = self.by_key.get(key) {
-                home = Some(home.map_or(slot, |home| self.unite(home, slot)));
+            for group in 0..self.groups.len() {
+                self.touch(group as GroupId);
             }
         }
-        let home = home.unwrap_or_else(|| {
-            let parent = fact.parents().iter().find_map(|key| self.by_key.get(key));
-            let group = parent
-                .map(|&slot| self.slots[slot as usize].group)
-                .unwrap_or_else(|| self.new_group());
-            self.new_slot(group)
-        });
+        let home = self.slot_for(&fact);
         self.by_key.extend(fact.keys().iter().map(|&key| (key, home)));
         for &key in fact.parents() {
             match self.by_key.get(&key) {
@@ -86,7 +78,9 @@ impl Store {
     /// The groups that grew, or were emptied, since the last call.
     pub fn take_changed(&mut self) -> Vec<GroupId> {
         let changed = take(&mut self.changed);
-        changed.iter().for_each(|&group| self.groups[group as usize].changed = false);
+        for &group in &changed {
+            self.groups[group as usize].changed = false;
+        }
         changed
     }
 
@@ -94,10 +88,12 @@ impl Store {
     pub fn take_group(&mut self, key: Key) -> Vec<Fact> {
         let Some(&slot) = self.by_key.get(&key) else { return Vec::new() };
         let group = self.slots[slot as usize].group;
-        let slots = self.retire(group);
-        let entities = slots.into_iter().filter_map(|slot| self.slots[slot as usize].entity.take());
-        let facts: Vec<Fact> =
-            entities.flat_map(|entity| Arc::unwrap_or_clone(entity).into_facts()).collect();
+        let mut facts = Vec::new();
+        for slot in self.retire(group) {
+            if let Some(entity) = self.slots[slot as usize].entity.take() {
+                facts.extend(Arc::unwrap_or_clone(entity).into_facts());
+            }
+        }
         for key in facts.iter().flat_map(|fact| fact.keys().iter().chain(fact.parents())) {
             self.by_key.remove(key);
         }
@@ -112,51 +108,77 @@ impl Store {
         self.slots
             .into_iter()
             .filter_map(|slot| slot.entity)
-            .flat_map(|e| Arc::unwrap_or_clone(e).into_facts())
+            .flat_map(|entity| Arc::unwrap_or_clone(entity).into_facts())
     }
 
-    fn put(&mut self, slot: u32, fact: Fact) {
+    /// The one slot that the fact's keys lead to, or else a new one in a parent's group.
+    fn slot_for(&mut self, fact: &Fact) -> SlotId {
+        let mut home = None;
+        for key in fact.keys() {
+            let Some(&slot) = self.by_key.get(key) else { continue };
+            match home {
+                Some(home) => self.unite(home, slot),
+                None => home = Some(slot),
+            }
+        }
+        if let Some(home) = home {
+            return home;
+        }
+        let group = match fact.parents().iter().find_map(|key| self.by_key.get(key)) {
+            Some(&parent) => self.slots[parent as usize].group,
+            None => self.new_group(),
+        };
+        self.new_slot(group)
+    }
+
+    fn put(&mut self, slot: SlotId, fact: Fact) {
         match &mut self.slots[slot as usize].entity {
             Some(entity) => Arc::make_mut(entity).add(fact),
             empty => *empty = Some(Arc::new(Entity::new(fact))),
         }
     }
 
-    /// Makes two slots one entity, and returns the slot that holds it.
-    fn unite(&mut self, kept: u32, dropped: u32) -> u32 {
+    /// Makes two slots one entity.
+    fn unite(&mut self, kept: SlotId, dropped: SlotId) {
         if kept == dropped {
-            return kept;
+            return;
         }
         self.link(kept, dropped);
         if let Some(entity) = self.slots[dropped as usize].entity.take() {
             self.by_key.extend(entity.keys().map(|key| (key, kept)));
-            Arc::unwrap_or_clone(entity).into_facts().for_each(|fact| self.put(kept, fact));
+            for fact in Arc::unwrap_or_clone(entity).into_facts() {
+                self.put(kept, fact);
+            }
         }
-        kept
     }
 
     /// Puts two slots in one group. Moving the smaller group keeps the total cost at n log n.
-    fn link(&mut self, a: u32, b: u32) {
-        let mut groups = [a, b].map(|slot| self.slots[slot as usize].group);
-        if groups[0] == groups[1] {
+    fn link(&mut self, a: SlotId, b: SlotId) {
+        let mut small = self.slots[a as usize].group;
+        let mut large = self.slots[b as usize].group;
+        if small == large {
             return;
         }
-        groups.sort_by_key(|&group| self.groups[group as usize].slots.len());
-        let [small, large] = groups;
+        if self.groups[small as usize].slots.len() > self.groups[large as usize].slots.len() {
+            swap(&mut small, &mut large);
+        }
         let moved = self.retire(small);
-        moved.iter().for_each(|&slot| self.slots[slot as usize].group = large);
+        for &slot in &moved {
+            self.slots[slot as usize].group = large;
+        }
         self.groups[large as usize].slots.extend(moved);
         self.touch(large);
     }
 
-    fn retire(&mut self, group: GroupId) -> Vec<u32> {
+    fn retire(&mut self, group: GroupId) -> Vec<SlotId> {
         self.touch(group);
         self.spare_groups.push(group);
         take(&mut self.groups[group as usize].slots)
     }
 
     fn touch(&mut self, group: GroupId) {
-        if !std::mem::replace(&mut self.groups[group as usize].changed, true) {
+        if !self.groups[group as usize].changed {
+            self.groups[group as usize].changed = true;
             self.changed.push(group);
         }
     }
@@ -168,8 +190,8 @@ impl Store {
         })
     }
 
-    fn new_slot(&mut self, group: GroupId) -> u32 {
-        let slot = self.slots.len() as u32;
+    fn new_slot(&mut self, group: GroupId) -> SlotId {
+        let slot = self.slots.len() as SlotId;
         self.slots.push(Slot { entity: None, group });
         self.groups[group as usize].slots.push(slot);
         slot

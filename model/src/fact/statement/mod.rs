@@ -1,5 +1,7 @@
 //! What one channel says about one node.
 
+mod merge;
+
 use compact_str::CompactString;
 use smallvec::SmallVec;
 use thin_vec::ThinVec;
@@ -44,11 +46,18 @@ pub struct Fact {
     /// Sorted by label.
     notes: ThinVec<(Note, CompactString)>,
     /// See [`Fact::sighting`]. It is boxed because most facts have none.
-    sighted: Option<Box<(Key, Time)>>,
+    sighted: Option<Box<Sighted>>,
     record: Option<Location>,
 }
 
 type Keys = SmallVec<[Key; 2]>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Sighted {
+    /// The key of the call's id.
+    pub id: Key,
+    pub at: Time,
+}
 
 /// Building.
 impl Fact {
@@ -100,7 +109,7 @@ impl Fact {
             return self;
         }
         let id = Key::new(Role::Tool, call_id);
-        self.sighted = Some(Box::new((id, at.unwrap_or(Time::MAX))));
+        self.sighted = Some(Box::new(Sighted { id, at: at.unwrap_or(Time::MAX) }));
         // Naming the id as a parent brings all its sightings into one group.
         self.under(id)
     }
@@ -328,109 +337,17 @@ impl Fact {
         self.hints
     }
 
-    /// The key of the call's id, and when it was seen.
-    pub(crate) fn sighted(&self) -> Option<(Key, Time)> {
+    pub(crate) fn sighted(&self) -> Option<Sighted> {
         self.sighted.as_deref().copied()
     }
 }
 
-/// Merging, and the changes that derivation makes to its own copy of a fact.
+/// The changes that merging and derivation make.
 impl Fact {
-    /// Takes in another fact of the same channel about the same node.
-    ///
-    /// Every rule here is commutative, associative and idempotent. That is what makes the tree
-    /// independent of the order and repetition of its input, so a new field needs such a rule too.
-    pub(crate) fn absorb(&mut self, other: Fact) {
-        self.absorb_start(&other);
-        self.absorb_end(&other);
-        self.kind = self.kind.min(other.kind);
-        self.description = self.description.merged(other.description);
-        self.hints = self.hints.merged(other.hints);
-        self.dialect = self.dialect.or_better(other.dialect);
-        self.retries = self.retries.max(other.retries);
-        self.record = self.record.max(other.record);
-        self.sighted = match (self.sighted.take(), other.sighted) {
-            (Some(mine), Some(theirs)) => Some(mine.min(theirs)),
-            (mine, theirs) => mine.or(theirs),
-        };
-        if other.id > self.id {
-            self.id = other.id;
-        }
-        if other.name > self.name {
-            self.name = other.name;
-        }
-        if let Some(theirs) = other.usage {
-            match &mut self.usage {
-                Some(mine) => **mine = mine.larger(&theirs),
-                None => self.usage = Some(theirs),
-            }
-        }
-        for key in other.keys {
-            insert_sorted(&mut self.keys, key);
-        }
-        for parent in other.parents {
-            insert_sorted(&mut self.parents, parent);
-        }
-        for content in other.contents {
-            self.add_content(content);
-        }
-        for (label, value) in other.notes {
-            self.add_note(label, value);
-        }
-    }
-
-    /// A measured start beats an estimate, and then the earlier one wins.
-    fn absorb_start(&mut self, other: &Fact) {
-        let order = |fact: &Fact| (fact.start.is_none(), fact.start_precision, fact.start);
-        if order(other) < order(self) {
-            self.start = other.start;
-            self.start_precision = other.start_precision;
-        }
-    }
-
-    /// A measured end beats an estimate, and then the later one wins. Of two answers to a wait, the
-    /// first is the one that counted: a hook's late denial is logged for a call that ran.
-    fn absorb_end(&mut self, other: &Fact) {
-        let takes_theirs;
-        if self.kind == Kind::Wait && other.kind == Kind::Wait {
-            let order = |fact: &Fact| {
-                let end = fact.end.unwrap_or(Time::MAX);
-                (fact.outcome.is_none(), end, fact.outcome, fact.end_precision)
-            };
-            takes_theirs = order(other) < order(self);
-            if takes_theirs {
-                self.outcome = other.outcome;
-            }
-        } else {
-            let merit = |fact: &Fact| {
-                (fact.end.is_some(), fact.end_precision == Precision::Measured, fact.end)
-            };
-            takes_theirs = merit(other) > merit(self);
-            self.outcome = self.outcome.max(other.outcome);
-        }
-        if takes_theirs {
-            self.end = other.end;
-            self.end_precision = other.end_precision;
-        }
-    }
-
-    /// What a second report of a node adds to `own`, the node's fact on the same channel if it has
-    /// one: its content, keys and other notes, but no measure and no source.
-    pub(crate) fn as_supplement_to(&self, own: Option<&Fact>) -> Fact {
-        let mut supplement =
-            Fact { start: None, end: None, outcome: None, usage: None, ..self.clone() };
-        if let Some(own) = own {
-            supplement.dialect = own.dialect;
-            supplement.record = own.record;
-            supplement.notes.retain(|(label, _)| own.notes().all(|(known, _)| known != *label));
-        }
-        supplement
-    }
-
     /// Undoes [`Fact::sighting`], once it is known which call this is.
     pub(crate) fn resolve_sighting(&mut self) {
         if let Some(sighted) = self.sighted.take() {
-            self.parents.retain(|parent| *parent != sighted.0);
+            self.parents.retain(|parent| *parent != sighted.id);
         }
     }
 
