@@ -13,20 +13,18 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::groups::{GroupId, Store};
-use crate::derive::{self, Context, PAIRING_WINDOW};
-use crate::derive::{Dialog, Liveness};
+use crate::derive::{self, Context, Derived, Dialog, Liveness, PAIRING_WINDOW};
 use crate::fact::{Channels, Entity, Key, Kind, Time};
-use crate::tree::Rollup;
-use crate::tree::{Prices, Turn};
+use crate::tree::{Prices, Rollup, Turn};
 
 #[derive(Default)]
 pub(crate) struct Timeline {
-    order: BTreeMap<Place, Placed>,
-    places: FxHashMap<GroupId, Place>,
+    order: BTreeMap<Position, Placed>,
+    positions: FxHashMap<GroupId, Position>,
     segments: Vec<Segment>,
     turns: Vector<Arc<Turn>>,
-    /// The earliest place that changed since the last refresh.
-    changed_from: Option<Place>,
+    /// The earliest position that changed since the last refresh.
+    changed_from: Option<Position>,
     liveness: Liveness,
     prices: Prices,
     revisions: u64,
@@ -35,56 +33,71 @@ pub(crate) struct Timeline {
 
 /// A group's position. The key breaks ties the same way whatever the order of arrival.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Place {
+struct Position {
     time: Time,
-    loose: bool,
+    has_no_turn: bool,
     key: Key,
 }
 
 struct Placed {
     group: GroupId,
     revision: u64,
-    /// The channels of its first turn.
-    opener: Option<Channels>,
+    /// None for a group that holds no turn.
+    turns: Option<Turns>,
+}
+
+#[derive(Clone, Copy)]
+struct Turns {
+    channels_of_first: Channels,
+    start_of_last: Option<Time>,
 }
 
 struct Segment {
-    head: Place,
+    head: Position,
     revisions: SmallVec<[u64; 2]>,
     followed: bool,
-    derived: derive::Derived,
-    /// The part of the liveness that `derived` depends on.
+    derived: Derived,
     assumed: Assumed,
     /// Sums from the start of the session to the end of this segment.
     so_far: Rollup,
     turns_so_far: usize,
 }
 
-type Assumed = (Option<Time>, Option<Time>, Vec<Dialog>);
+/// The part of the liveness that a segment's turns depend on.
+#[derive(PartialEq)]
+struct Assumed {
+    stopped: Option<Time>,
+    idle: Option<Time>,
+    dialogs: Vec<Dialog>,
+}
+
+/// The groups of one segment.
+struct Cut<'a> {
+    head: Position,
+    groups: SmallVec<[&'a Placed; 2]>,
+}
 
 impl Timeline {
     /// Takes note of the groups that changed, and returns the time of the session's latest event.
     pub fn place(&mut self, store: &mut Store) -> Option<Time> {
         let changed = store.take_changed();
-        // All old places go first: a group that was merged away may have left its place to the one
-        // that absorbed it.
+        // All old positions go first: a group that was merged away may have left its position to
+        // the one that absorbed it.
         for group in &changed {
-            if let Some(old) = self.places.remove(group) {
+            if let Some(old) = self.positions.remove(group) {
                 self.order.remove(&old);
                 self.mark_changed(old);
             }
         }
         for group in changed {
-            let times = store
-                .entities(group)
-                .flat_map(|entity| entity.facts())
-                .map(|fact| fact.start().max(fact.end()));
-            self.latest = self.latest.max(times.max().flatten());
-            if let Some((place, opener)) = place_of(store, group) {
+            for fact in store.entities(group).flat_map(|entity| entity.facts()) {
+                self.latest = self.latest.max(fact.start()).max(fact.end());
+            }
+            if let Some((position, turns)) = position_of(store, group) {
                 self.revisions += 1;
-                self.order.insert(place, Placed { group, revision: self.revisions, opener });
-                self.places.insert(group, place);
-                self.mark_changed(place);
+                self.order.insert(position, Placed { group, revision: self.revisions, turns });
+                self.positions.insert(group, position);
+                self.mark_changed(position);
             }
         }
         self.latest
@@ -107,9 +120,11 @@ impl Timeline {
     }
 
     pub fn refresh(&mut self, store: &Store, liveness: Liveness) -> (Vector<Arc<Turn>>, Rollup) {
-        let unchanged =
-            |place: Place| self.segments.partition_point(|s| s.head < place).saturating_sub(1);
-        let mut kept = self.changed_from.take().map_or(self.segments.len(), unchanged);
+        let mut kept = self.segments.len();
+        if let Some(changed) = self.changed_from.take() {
+            kept =
+                self.segments.partition_point(|segment| segment.head < changed).saturating_sub(1);
+        }
         if self.liveness != liveness {
             let outdated =
                 |segment: &Segment| segment.assumed != assumed(&segment.derived, &liveness);
@@ -122,47 +137,45 @@ impl Timeline {
         self.with_unclaimed_dialog(store)
     }
 
-    fn mark_changed(&mut self, place: Place) {
-        self.changed_from = Some(self.changed_from.map_or(place, |earlier| earlier.min(place)));
+    fn mark_changed(&mut self, position: Position) {
+        self.changed_from =
+            Some(self.changed_from.map_or(position, |earlier| earlier.min(position)));
     }
 
+    /// Derives the segments after the first `kept`, except those whose groups are as they were.
     fn derive_from(&mut self, kept: usize, store: &Store) {
         let from =
             if kept == 0 { Bound::Unbounded } else { Bound::Included(self.segments[kept].head) };
         let mut old: FxHashMap<u64, Segment> =
-            self.segments.drain(kept..).map(|s| (s.revisions[0], s)).collect();
-        let (mut so_far, turns_kept) =
-            self.segments.last().map_or((Rollup::default(), 0), |s| (s.so_far, s.turns_so_far));
+            self.segments.drain(kept..).map(|segment| (segment.revisions[0], segment)).collect();
+        let (mut so_far, turns_kept) = sums_of(&self.segments);
         self.turns.truncate(turns_kept);
 
         let mut cuts = cut(self.order.range((from, Bound::Unbounded))).into_iter().peekable();
-        while let Some((head, groups)) = cuts.next() {
+        while let Some(Cut { head, groups }) = cuts.next() {
             let followed = cuts.peek().is_some();
             let revisions: SmallVec<_> = groups.iter().map(|placed| placed.revision).collect();
-            let reusable = old.remove(&revisions[0]).filter(|old| {
-                (&old.revisions, old.followed) == (&revisions, followed)
-                    && old.assumed == assumed(&old.derived, &self.liveness)
-            });
-            let derived = reusable.map(|old| old.derived).unwrap_or_else(|| {
-                let context = Context {
-                    followed,
-                    liveness: &self.liveness,
-                    prices: &self.prices,
-                    unclaimed: None,
-                };
-                derive::turns(entities(store, groups), &context)
-            });
-            derived.turns.iter().for_each(|turn| so_far += &turn.rollup);
-            self.turns.extend(derived.turns.iter().cloned());
-            let (assumed, turns_so_far) = (assumed(&derived, &self.liveness), self.turns.len());
+            let derived = if let Some(old) = old.remove(&revisions[0])
+                && old.revisions == revisions
+                && old.followed == followed
+                && old.assumed == assumed(&old.derived, &self.liveness)
+            {
+                old.derived
+            } else {
+                derive::turns(entities(store, groups), &Context { followed, ..self.context() })
+            };
+            for turn in &derived.turns {
+                so_far += &turn.rollup;
+                self.turns.push_back(turn.clone());
+            }
             self.segments.push(Segment {
                 head,
                 revisions,
                 followed,
+                assumed: assumed(&derived, &self.liveness),
                 derived,
-                assumed,
                 so_far,
-                turns_so_far,
+                turns_so_far: self.turns.len(),
             });
         }
     }
@@ -174,78 +187,96 @@ impl Timeline {
         let Some((last, earlier)) = self.segments.split_last() else {
             return (turns, Rollup::default());
         };
-        let claimed = |dialog: &&Dialog| match self.liveness.activity {
-            Some(_) => last.so_far.pending > 0,
-            None => {
-                self.segments.iter().any(|segment| segment.derived.claimed.contains(&dialog.key))
-            }
-        };
-        let Some(dialog) = self.liveness.open_dialog().filter(|dialog| !claimed(dialog)) else {
+        let unclaimed = self.liveness.open_dialog().filter(|dialog| !self.is_claimed(dialog, last));
+        if unclaimed.is_none() {
             return (turns, last.so_far);
-        };
-        let (mut rollup, turns_kept) =
-            earlier.last().map_or((Rollup::default(), 0), |s| (s.so_far, s.turns_so_far));
-        let context = Context {
-            followed: false,
-            liveness: &self.liveness,
-            prices: &self.prices,
-            unclaimed: Some(dialog),
-        };
-        let derived = derive::turns(
-            entities(store, self.order.range(last.head..).map(|(_, placed)| placed)),
-            &context,
-        );
-        derived.turns.iter().for_each(|turn| rollup += &turn.rollup);
+        }
+        let groups = self.order.range(last.head..).map(|(_, placed)| placed);
+        let derived =
+            derive::turns(entities(store, groups), &Context { unclaimed, ..self.context() });
+        let (mut rollup, turns_kept) = sums_of(earlier);
         turns.truncate(turns_kept);
-        turns.extend(derived.turns);
+        for turn in derived.turns {
+            rollup += &turn.rollup;
+            turns.push_back(turn);
+        }
         (turns, rollup)
     }
+
+    fn is_claimed(&self, dialog: &Dialog, last: &Segment) -> bool {
+        if self.liveness.activity.is_some() {
+            return last.so_far.pending > 0;
+        }
+        self.segments.iter().any(|segment| segment.derived.claimed.contains(&dialog.key))
+    }
+
+    fn context(&self) -> Context<'_> {
+        Context { followed: false, liveness: &self.liveness, prices: &self.prices, unclaimed: None }
+    }
 }
 
-fn place_of(store: &Store, group: GroupId) -> Option<(Place, Option<Channels>)> {
+/// The sums and the number of turns of the segments that begin a session.
+fn sums_of(segments: &[Segment]) -> (Rollup, usize) {
+    match segments.last() {
+        Some(last) => (last.so_far, last.turns_so_far),
+        None => (Rollup::default(), 0),
+    }
+}
+
+/// None for a group that has no time.
+fn position_of(store: &Store, group: GroupId) -> Option<(Position, Option<Turns>)> {
     let key = store.entities(group).map(|entity| entity.key()).min()?;
-    let turns = store.entities(group).filter(|entity| entity.kind() == Kind::Turn);
-    let first_turn = turns.min_by_key(|turn| (turn.start().unwrap_or(Time::MAX), turn.key()));
+    let mut turns: SmallVec<[&Arc<Entity>; 2]> =
+        store.entities(group).filter(|entity| entity.kind() == Kind::Turn).collect();
+    turns.sort_by_key(|turn| (turn.start().unwrap_or(Time::MAX), turn.key()));
     let first_event =
         || store.entities(group).filter_map(|entity| entity.start().or(entity.end())).min();
-    let time = first_turn.and_then(|turn| turn.start()).or_else(first_event)?;
-    Some((Place { time, loose: first_turn.is_none(), key }, first_turn.map(|turn| turn.channels())))
+    let time = turns.first().and_then(|turn| turn.start()).or_else(first_event)?;
+    let summary = turns.first().map(|first| Turns {
+        channels_of_first: first.channels(),
+        start_of_last: turns.iter().filter_map(|turn| turn.start()).max(),
+    });
+    Some((Position { time, has_no_turn: turns.is_empty(), key }, summary))
 }
 
-/// Two channels can each open the same turn with no id in common. Such openers stay in one segment,
-/// to be paired.
-fn cut<'a>(
-    order: impl Iterator<Item = (&'a Place, &'a Placed)>,
-) -> Vec<(Place, SmallVec<[&'a Placed; 2]>)> {
-    let mut segments: Vec<(Place, SmallVec<_>)> = Vec::new();
-    let mut previous: Option<(Time, Channels)> = None;
-    for (place, placed) in order {
-        let opens = placed.opener.is_some_and(|channels| {
-            let before = previous.replace((place.time, channels));
-            // What an agent does as it starts up belongs with its first turn.
-            let (time, others) = before
-                .or(segments.first().map(|(head, _)| (head.time, Channels::default())))
-                .unzip();
-            others.is_some_and(|others| others.overlaps(channels))
-                || time.is_none_or(|time| place.time.since(time) > PAIRING_WINDOW)
-        });
-        match segments.last_mut() {
-            Some((_, groups)) if !opens => groups.push(placed),
-            _ => segments.push((*place, smallvec::smallvec![placed])),
+/// Begins a segment at each group that holds a turn, unless it belongs with what came just before.
+fn cut<'a>(order: impl Iterator<Item = (&'a Position, &'a Placed)>) -> Vec<Cut<'a>> {
+    let mut cuts: Vec<Cut<'a>> = Vec::new();
+    let mut previous_turn: Option<(Time, Channels)> = None;
+    let mut latest_start: Option<Time> = None;
+    for (position, placed) in order {
+        let mut goes_on = true;
+        if let Some(Turns { channels_of_first: channels, start_of_last }) = placed.turns {
+            let is_near = |earlier: Time| position.time.since(earlier) <= PAIRING_WINDOW;
+            goes_on = match previous_turn {
+                // Two channels can each open one turn with no id in common. They are paired later.
+                Some((time, others)) => is_near(time) && !others.overlaps(channels),
+                // What an agent does as it starts up belongs with its first turn.
+                None => cuts.first().is_some_and(|first| is_near(first.head.time)),
+            };
+            // A call id that is used again links turns, and those between them must stay between.
+            goes_on |= Some(position.time) < latest_start;
+            latest_start = latest_start.max(start_of_last);
+            previous_turn = Some((position.time, channels));
+        }
+        if goes_on && let Some(last) = cuts.last_mut() {
+            last.groups.push(placed);
+        } else {
+            cuts.push(Cut { head: *position, groups: smallvec::smallvec![placed] });
         }
     }
-    segments
+    cuts
 }
 
 fn entities<'a>(store: &Store, groups: impl IntoIterator<Item = &'a Placed>) -> Vec<Arc<Entity>> {
     groups.into_iter().flat_map(|placed| store.entities(placed.group)).cloned().collect()
 }
 
-fn assumed(derived: &derive::Derived, liveness: &Liveness) -> Assumed {
+fn assumed(derived: &Derived, liveness: &Liveness) -> Assumed {
     let dialogs = liveness.dialogs_within(derived.start, derived.end).to_vec();
     if derived.end == Time::MAX {
-        (liveness.stopped, liveness.idle, dialogs)
+        Assumed { stopped: liveness.stopped, idle: liveness.idle, dialogs }
     } else {
-        (None, None, dialogs)
+        Assumed { stopped: None, idle: None, dialogs }
     }
 }

@@ -16,12 +16,20 @@ fn says(text: &str) -> Value {
 }
 
 fn asks(path: &str) -> Value {
-    let call = json!({"type": "tool_call", "id": "call_0", "name": "read_file", "arguments": {"path": path}});
+    let call = json!({
+        "type": "tool_call",
+        "id": "call_0",
+        "name": "read_file",
+        "arguments": {"path": path},
+    });
     json!({"role": "assistant", "parts": [call]})
 }
 
 fn result(text: &str) -> Value {
-    json!({"role": "tool", "parts": [{"type": "tool_call_response", "id": "call_0", "response": text}]})
+    json!({
+        "role": "tool",
+        "parts": [{"type": "tool_call_response", "id": "call_0", "response": text}],
+    })
 }
 
 /// A request of 100 ms whose reply is the last of the messages. With none, its content is withheld.
@@ -156,6 +164,21 @@ fn each_turn_has_its_own_call_with_or_without_content() {
 }
 
 #[test]
+fn a_turn_between_two_that_share_an_id_stays_between_them() {
+    let lines = vec![
+        agent((1, 1, 0), (0, 500)),
+        request((1, 2, 1), 10, &[user("one"), asks("a")]),
+        agent((2, 1, 0), (5000, 5500)),
+        request((2, 2, 1), 5010, &[user("two"), says("Ok.")]),
+        agent((3, 1, 0), (9000, 9500)),
+        request((3, 2, 1), 9010, &[user("three"), asks("b")]),
+    ];
+    let session = session(lines);
+    let calls: Vec<_> = session.turns.iter().map(|turn| turn.totals().tool_calls).collect();
+    assert_eq!(calls, [1, 0, 1]);
+}
+
+#[test]
 fn without_content_only_a_request_between_two_spans_makes_them_two_calls() {
     let lines = vec![
         request((1, 2, 1), 0, &[]),
@@ -230,30 +253,15 @@ fn each_call_has_its_own_approval() {
 
 #[test]
 fn other_formats_keep_such_calls_apart() {
-    let (mut ag_ui, mut bub, mut openclaw) = (Vec::new(), Vec::new(), Vec::new());
-    ag_ui.push(json!({"type": "RUN_STARTED", "threadId": "t", "runId": "r", "timestamp": 1_800_000_000_000u64}));
-    for (step, (path, text)) in [("a", "x"), ("b", "y")].into_iter().enumerate() {
-        let (arguments, date) = (json!({"path": path}), format!("2027-01-02T10:00:0{step}Z"));
-        let timestamp = 1_800_000_001_000 + 1000 * step;
-        ag_ui.extend([
-            json!({"type": "TOOL_CALL_START", "toolCallId": "call_0", "toolCallName": "read_file", "timestamp": timestamp}),
-            json!({"type": "TOOL_CALL_ARGS", "toolCallId": "call_0", "delta": arguments.to_string(), "timestamp": timestamp}),
-            json!({"type": "TOOL_CALL_END", "toolCallId": "call_0", "timestamp": timestamp}),
-            json!({"type": "TOOL_CALL_RESULT", "toolCallId": "call_0", "content": text, "timestamp": timestamp}),
-        ]);
-        let entry = |kind, payload| json!({"id": step, "kind": kind, "payload": payload, "meta": {"run_id": path}, "date": date});
-        let call =
-            json!({"id": "call_0", "function": {"name": "read_file", "arguments": arguments}});
-        bub.extend([
-            entry("tool_call", json!({"calls": [call]})),
-            entry("tool_result", json!({"results": [text]})),
-        ]);
-        let entry = |id, message| json!({"type": "message", "id": id, "parentId": "p", "timestamp": date, "message": message});
-        let call = json!({"type": "toolCall", "id": "call_0", "name": "read_file", "arguments": arguments});
-        openclaw.extend([
-            entry(path, json!({"role": "assistant", "timestamp": date, "content": [call]})),
-            entry(text, json!({"role": "toolResult", "toolCallId": "call_0", "content": text})),
-        ]);
+    let start = 1_800_000_000_000u64;
+    let mut ag_ui =
+        vec![json!({"type": "RUN_STARTED", "threadId": "t", "runId": "r", "timestamp": start})];
+    let mut bub = Vec::new();
+    let mut openclaw = Vec::new();
+    for (step, (path, text)) in (0..).zip([("a", "x"), ("b", "y")]) {
+        ag_ui.extend(ag_ui_call(start + 1000 * (step + 1), path, text));
+        bub.extend(bub_call(step, path, text));
+        openclaw.extend(openclaw_call(step, path, text));
     }
     for lines in [[ag_ui.clone(), ag_ui].concat(), bub, openclaw] {
         let sessions = live(spans::observe(&lines).0);
@@ -263,4 +271,56 @@ fn other_formats_keep_such_calls_apart() {
             calls.map(|call| call.preview(Field::Input).zip(call.preview(Field::Output))).collect();
         assert_eq!(calls, [Some(("a", "x")), Some(("b", "y"))], "{}", lines[0]);
     }
+}
+
+fn ag_ui_call(timestamp: u64, path: &str, text: &str) -> [Value; 4] {
+    let mut events = [
+        json!({"type": "TOOL_CALL_START", "toolCallName": "read_file"}),
+        json!({"type": "TOOL_CALL_ARGS", "delta": json!({"path": path}).to_string()}),
+        json!({"type": "TOOL_CALL_END"}),
+        json!({"type": "TOOL_CALL_RESULT", "content": text}),
+    ];
+    for event in &mut events {
+        event["toolCallId"] = json!("call_0");
+        event["timestamp"] = json!(timestamp);
+    }
+    events
+}
+
+fn bub_call(step: u64, path: &str, text: &str) -> [Value; 2] {
+    let date = format!("2027-01-02T10:00:0{step}Z");
+    let entry = |kind, payload| {
+        json!({
+            "id": step,
+            "kind": kind,
+            "payload": payload,
+            "meta": {"run_id": path},
+            "date": date,
+        })
+    };
+    let function = json!({"name": "read_file", "arguments": {"path": path}});
+    [
+        entry("tool_call", json!({"calls": [{"id": "call_0", "function": function}]})),
+        entry("tool_result", json!({"results": [text]})),
+    ]
+}
+
+fn openclaw_call(step: u64, path: &str, text: &str) -> [Value; 2] {
+    let date = format!("2027-01-02T10:00:0{step}Z");
+    let entry = |id, message| {
+        json!({
+            "type": "message",
+            "id": id,
+            "parentId": "p",
+            "timestamp": date,
+            "message": message,
+        })
+    };
+    let arguments = json!({"path": path});
+    let call =
+        json!({"type": "toolCall", "id": "call_0", "name": "read_file", "arguments": arguments});
+    [
+        entry(path, json!({"role": "assistant", "timestamp": date, "content": [call]})),
+        entry(text, json!({"role": "toolResult", "toolCallId": "call_0", "content": text})),
+    ]
 }
