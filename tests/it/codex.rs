@@ -14,6 +14,7 @@ use spanwatch_ingest::transport::files::Follower;
 use spanwatch_model::{Batch, BodyStore, Observation, World};
 
 use crate::fixtures::much_later;
+use crate::sandbox::Sandbox;
 use crate::{fixtures, outline};
 
 const TELEMETRY: &str = "otlp.spanwatch.gz";
@@ -136,6 +137,26 @@ fn the_environment_in_old_span_events_is_in_no_text_or_raw_record() {
     assert!(shown.contains("spanId") && !shown.contains("MOCK_API_KEY"));
 }
 
+#[test]
+fn a_stream_beside_a_rollout_or_telemetry_adds_no_second_copy_of_a_call() {
+    let sandbox = Sandbox::new();
+    for (name, other) in
+        [("exec-code-mode", "home"), ("exec-code-mode", TELEMETRY), ("exec-subagents", "home")]
+    {
+        let [stream, other] =
+            ["stream.jsonl", other].map(|input| fixtures::path(&format!("codex/{name}/{input}")));
+        let alone = sandbox.summary(std::slice::from_ref(&other));
+        for both in [[stream.clone(), other.clone()], [other, stream]] {
+            let both = sandbox.summary(&both);
+            assert_eq!(both["totals"], alone["totals"], "{name}");
+            assert_eq!(
+                both["sessions"][0]["tool_calls"], alone["sessions"][0]["tool_calls"],
+                "{name}"
+            );
+        }
+    }
+}
+
 /// The oldest rollout of a recording.
 fn first_rollout(name: &str) -> PathBuf {
     let day = fixtures::path(&format!("codex/{name}/home/.codex/sessions/2027/01/02"));
@@ -144,8 +165,8 @@ fn first_rollout(name: &str) -> PathBuf {
 
 /// A recording without the frames that hold logs.
 fn traces_of(name: &str) -> Vec<u8> {
-    let (file, mut bytes) =
-        (File::open(fixtures::path(&format!("codex/{name}/{TELEMETRY}"))).unwrap(), Vec::new());
+    let file = File::open(fixtures::path(&format!("codex/{name}/{TELEMETRY}"))).unwrap();
+    let mut bytes = Vec::new();
     flate2::read::GzDecoder::new(file).read_to_end(&mut bytes).unwrap();
     let (first_line, mut rest) =
         bytes.split_at(bytes.iter().position(|&byte| byte == b'\n').unwrap() + 1);
@@ -153,19 +174,22 @@ fn traces_of(name: &str) -> Vec<u8> {
     while !rest.is_empty() {
         let (kind, len) = (rest[4], u32::from_le_bytes(rest[8..12].try_into().unwrap()));
         let frame = rest.split_off(..24 + len as usize).unwrap();
-        kept.extend(frame.iter().filter(|_| kind == 0));
+        if kind == 0 {
+            kept.extend(frame);
+        }
     }
     kept
 }
 
-struct Watch {
+/// Follows files as the viewer does, which reads a large one from its end.
+pub struct Watch {
     _follower: Follower,
     batches: Receiver<Batch>,
     seen: Batch,
 }
 
 impl Watch {
-    fn start(paths: Vec<PathBuf>, places: Option<Places>) -> Watch {
+    pub fn start(paths: Vec<PathBuf>, places: Option<Places>) -> Watch {
         let (sender, batches) = mpsc::channel();
         let deliver = Arc::new(move |delivery: Delivery| drop(sender.send(delivery.into_batch())));
         let inlet =
@@ -180,30 +204,10 @@ impl Watch {
         );
     }
 
-    fn until_it_matches(&mut self, path: &Path) {
+    pub fn until_it_matches(&mut self, path: &Path) {
         let expected = outline::of(fixtures::observe_paths(&[path.to_owned()]).0);
         while outline::of(self.seen.clone()) != expected {
             self.receive();
-        }
-    }
-}
-
-#[test]
-fn a_stream_beside_a_rollout_or_telemetry_adds_no_second_copy_of_a_call() {
-    let sandbox = crate::sandbox::Sandbox::new();
-    for (name, other) in
-        [("exec-code-mode", "home"), ("exec-code-mode", TELEMETRY), ("exec-subagents", "home")]
-    {
-        let [stream, other] =
-            ["stream.jsonl", other].map(|input| fixtures::path(&format!("codex/{name}/{input}")));
-        let alone = sandbox.summary(std::slice::from_ref(&other));
-        for both in [[stream.clone(), other.clone()], [other, stream]] {
-            let both = sandbox.summary(&both);
-            assert_eq!(both["totals"], alone["totals"], "{name}");
-            assert_eq!(
-                both["sessions"][0]["tool_calls"], alone["sessions"][0]["tool_calls"],
-                "{name}"
-            );
         }
     }
 }

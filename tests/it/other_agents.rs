@@ -13,9 +13,13 @@ use crate::{fixtures, outline};
 const HERMES: &str = ".hermes/state.db";
 const OPENCLAW: &str = ".openclaw/agents/main/agent/openclaw-agent.sqlite";
 const TAPE: &str = ".bub/tapes/386a62c9e05fe5c9__fe01ce2a7fbac8fa.jsonl";
-const HERMES_TABLES: &str = "CREATE TABLE schema_version (version); INSERT INTO schema_version VALUES (22);
+const HERMES_TABLES: &str = "
+    CREATE TABLE schema_version (version);
+    INSERT INTO schema_version VALUES (22);
     CREATE TABLE sessions (id PRIMARY KEY, source, parent_session_id, output_tokens);
-    CREATE TABLE messages (id INTEGER PRIMARY KEY AUTOINCREMENT, session_id, role, content, tool_calls, timestamp);
+    CREATE TABLE messages (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, session_id, role, content, tool_calls, timestamp
+    );
     INSERT INTO sessions VALUES ('s1', 'cli', NULL, 7);";
 const VIEWER: [&str; 2] = ["--listen", "127.0.0.1:0"];
 
@@ -76,8 +80,14 @@ fn an_old_session_wakes_when_its_log_is_written() {
     let viewer = Terminal::start(&sandbox, VIEWER);
     viewer.wait_for("what did you change?");
     let now = jiff::Timestamp::now();
-    let entry = json!({"type": "message", "id": "new", "timestamp": now.to_string(), "message": {"role": "user", "content": "one more thing"}});
-    let insert = "INSERT INTO transcript_events (session_id, seq, event_json, created_at) SELECT session_id, 19, ?, 0 FROM session_windows";
+    let entry = json!({
+        "type": "message",
+        "id": "new",
+        "timestamp": now.to_string(),
+        "message": {"role": "user", "content": "one more thing"},
+    });
+    let insert = "INSERT INTO transcript_events (session_id, seq, event_json, created_at)
+        SELECT session_id, 19, ?, 0 FROM session_windows";
     writer.execute(insert, [entry.to_string()]).unwrap();
     viewer.wait_for("one more thing");
 }
@@ -144,7 +154,10 @@ fn a_hermes_subagent_is_part_of_its_parents_session() {
         .unwrap();
     say(&writer, "s1", "user", "delegate it");
     say(&writer, "s1", "assistant", "");
-    let calls = json!([{"id": "c1", "function": {"name": "delegate_task", "arguments": r#"{"goal": "count files"}"#}}]);
+    let calls = json!([{
+        "id": "c1",
+        "function": {"name": "delegate_task", "arguments": r#"{"goal": "count files"}"#},
+    }]);
     writer
         .execute("UPDATE messages SET tool_calls = ? WHERE role = 'assistant'", [calls.to_string()])
         .unwrap();
@@ -156,30 +169,6 @@ fn a_hermes_subagent_is_part_of_its_parents_session() {
     drop(writer);
     let tree = outline::of(fixtures::observe_paths(&[path]).0);
     assert!(tree.contains("\n        Subagent completed"), "{tree}");
-}
-
-fn place(sandbox: &Sandbox, file: &str) -> PathBuf {
-    let path = sandbox.home().join(file);
-    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-    path
-}
-
-fn install(sandbox: &Sandbox, agent: &str, file: &str) -> PathBuf {
-    let path = place(sandbox, file);
-    std::fs::copy(fixtures::path(&format!("{agent}/fix-test/home/{file}")), &path).unwrap();
-    path
-}
-
-fn writer(path: &Path) -> Connection {
-    let connection = Connection::open(path).unwrap();
-    connection.pragma_update(None, "journal_mode", "wal").unwrap();
-    connection
-}
-
-fn say(writer: &Connection, session: &str, role: &str, text: &str) {
-    let now = jiff::Timestamp::now().as_duration().as_secs_f64();
-    let insert = "INSERT INTO messages (session_id, role, content, timestamp) VALUES (?, ?, ?, ?)";
-    writer.execute(insert, (session, role, text, now)).unwrap();
 }
 
 #[test]
@@ -206,4 +195,49 @@ fn a_database_copied_with_its_log_is_read_whole_and_left_as_it_was() {
     let after = files();
     assert!(after.keys().eq(before.keys()), "{:?}", after.keys());
     assert!(after == before, "a file has changed");
+}
+
+#[test]
+fn hermes_calls_that_share_an_id_stay_apart() {
+    let sandbox = Sandbox::new();
+    let path = place(&sandbox, HERMES);
+    let writer = writer(&path);
+    writer.execute_batch(HERMES_TABLES).unwrap();
+    writer.execute_batch("ALTER TABLE messages ADD tool_call_id DEFAULT 'call_0'").unwrap();
+    let call = json!({"id": "call_0", "function": {"name": "terminal", "arguments": "{}"}});
+    say(&writer, "s1", "user", "go");
+    say(&writer, "s1", "assistant", "");
+    let update = "UPDATE messages SET tool_calls = ? WHERE role = 'assistant'";
+    writer.execute(update, [json!([call, call]).to_string()]).unwrap();
+    say(&writer, "s1", "tool", r#"{"exit_code": 0}"#);
+    say(&writer, "s1", "tool", r#"{"exit_code": 1}"#);
+    let summary = sandbox.summary(&[path]);
+    let calls = summary["sessions"][0]["tool_calls"].as_array().unwrap();
+    let mut statuses: Vec<_> = calls.iter().map(|call| call["status"].as_str().unwrap()).collect();
+    statuses.sort_unstable();
+    assert_eq!(statuses, ["completed", "failed"]);
+}
+
+fn place(sandbox: &Sandbox, file: &str) -> PathBuf {
+    let path = sandbox.home().join(file);
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    path
+}
+
+fn install(sandbox: &Sandbox, agent: &str, file: &str) -> PathBuf {
+    let path = place(sandbox, file);
+    std::fs::copy(fixtures::path(&format!("{agent}/fix-test/home/{file}")), &path).unwrap();
+    path
+}
+
+fn writer(path: &Path) -> Connection {
+    let connection = Connection::open(path).unwrap();
+    connection.pragma_update(None, "journal_mode", "wal").unwrap();
+    connection
+}
+
+fn say(writer: &Connection, session: &str, role: &str, text: &str) {
+    let now = jiff::Timestamp::now().as_duration().as_secs_f64();
+    let insert = "INSERT INTO messages (session_id, role, content, timestamp) VALUES (?, ?, ?, ?)";
+    writer.execute(insert, (session, role, text, now)).unwrap();
 }

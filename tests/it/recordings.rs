@@ -12,14 +12,12 @@ fn summary_tells_what_happened() {
     let mut faults = Vec::new();
     for view in fixtures::views().iter().filter(|view| view.expected["summary"].is_object()) {
         let found = figures(&sandbox.summary(&view.inputs));
-        let wrong = view.expected["summary"]
-            .as_object()
-            .unwrap()
-            .iter()
-            .filter(|(name, want)| !fits(want, &found[name]));
-        faults.extend(wrong.map(|(name, want)| {
-            format!("{} {name}: expected {want}, got {}", view.name, found[name])
-        }));
+        for (name, want) in view.expected["summary"].as_object().unwrap() {
+            let got = &found[name];
+            if !fits(want, got) {
+                faults.push(format!("{} {name}: expected {want}, got {got}", view.name));
+            }
+        }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
@@ -126,10 +124,18 @@ fn fits(want: &Value, got: &Value) -> bool {
 /// Whether the lists pair one to one, in any order.
 fn pair_up(wanted: &[Value], found: Vec<&Value>) -> bool {
     let Some((first, rest)) = wanted.split_first() else { return found.is_empty() };
-    let untried = |index: &usize| !found[..*index].contains(&found[*index]);
-    let without = |index: usize| [&found[..index], &found[index + 1..]].concat();
-    wanted.len() == found.len()
-        && (0..found.len())
-            .filter(untried)
-            .any(|i| fits(first, found[i]) && pair_up(rest, without(i)))
+    if wanted.len() != found.len() {
+        return false;
+    }
+    for (index, candidate) in found.iter().enumerate() {
+        let was_tried = found[..index].contains(candidate);
+        if !was_tried && fits(first, candidate) {
+            let mut others = found.clone();
+            others.remove(index);
+            if pair_up(rest, others) {
+                return true;
+            }
+        }
+    }
+    false
 }

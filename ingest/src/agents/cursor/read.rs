@@ -8,7 +8,7 @@ use spanwatch_model::{
 };
 
 use crate::api::{Reader, RecordFormat, Sink, tools};
-use crate::formats::run::{Growing, Run};
+use crate::formats::run::{Growing, Progress, Run};
 use crate::wire::json::{Object, Raw};
 
 pub static MESSAGES: RecordFormat = RecordFormat {
@@ -34,7 +34,13 @@ pub const AGENT: &str = "cursor";
 struct Messages {
     run: Run,
     /// Messages of one kind that follow each other are pieces of one text.
-    saying: Option<(Key, Field, Growing)>,
+    saying: Option<Text>,
+}
+
+struct Text {
+    key: Key,
+    field: Field,
+    growing: Growing,
 }
 
 fn recognises(line: &Object<'_>) -> bool {
@@ -52,20 +58,17 @@ impl Reader for Messages {
         // The store's `result` and `done` repeat the last status.
         let Some(kind) = message.get("type").str() else { return Ok(()) };
         if !matches!(&*kind, "assistant" | "thinking") {
-            self.fall_silent(out);
+            self.end_text(out);
         }
         self.enter(&message, out);
         let blocks = message.get("message").get("content").items();
         match &*kind {
-            "user" => {
-                let texts = (0..).zip(blocks).filter_map(|(slot, block)| {
-                    Some(out.json(Field::Prompt, block.get("text"))?.in_slot(slot))
-                });
-                let turn =
-                    self.run.turn.map(|turn| Fact::new(Kind::Turn, &DIALECT, turn).with(texts));
-                turn.into_iter().for_each(|turn| out.fact(self.run.session, turn));
+            "user" => self.prompt(&blocks, out),
+            "assistant" => {
+                for block in blocks {
+                    self.block(&block.object(), out);
+                }
             }
-            "assistant" => blocks.iter().for_each(|block| self.block(&block.object(), out)),
             "thinking" => self.say(Field::Thinking, message.get("text"), out),
             "tool_call" => self.call(&message, out),
             "status" => self.status(&message, out),
@@ -91,7 +94,7 @@ impl Messages {
         let session = Key::new(Role::Session, AGENT).and(agent.as_bytes());
         let key = session.as_role(Role::Turn).and(run.as_bytes());
         if self.run.turn != Some(key) {
-            self.fall_silent(out);
+            self.end_text(out);
             self.run.session = session;
             out.about(session, About::new(AGENT, &agent));
             out.mention(
@@ -111,11 +114,22 @@ impl Messages {
         }
     }
 
+    fn prompt(&self, blocks: &[Raw<'_>], out: &mut Sink<'_>) {
+        let Some(key) = self.run.turn else { return };
+        let mut turn = Fact::new(Kind::Turn, &DIALECT, key);
+        for (slot, block) in (0..).zip(blocks) {
+            if let Some(text) = out.json(Field::Prompt, block.get("text")) {
+                turn = turn.with([text.in_slot(slot)]);
+            }
+        }
+        out.fact(self.run.session, turn);
+    }
+
     fn block(&mut self, block: &Object<'_>, out: &mut Sink<'_>) {
         if !block.get("type").is("tool_use") {
             return self.say(Field::Reply, block.get("text"), out);
         }
-        self.fall_silent(out);
+        self.end_text(out);
         let input = block.get("input").json().map(|json| tools::input(json, out));
         out.fact(
             self.run.session,
@@ -124,21 +138,24 @@ impl Messages {
     }
 
     fn say(&mut self, field: Field, piece: Raw<'_>, out: &mut Sink<'_>) {
-        if self.saying.as_ref().is_some_and(|(_, said, _)| *said != field) {
-            self.fall_silent(out);
+        if self.saying.as_ref().is_some_and(|text| text.field != field) {
+            self.end_text(out);
         }
-        let (key, _, growing) =
-            self.saying.get_or_insert_with(|| (self.run.here(), field, Growing::default()));
+        let Text { key, growing, .. } = self.saying.get_or_insert_with(|| Text {
+            key: self.run.here(),
+            field,
+            growing: Growing::default(),
+        });
         if growing.push(&piece.text()) {
-            self.run.say(*key, Some(out.text(field, &growing.text)), false, out);
+            self.run.say(*key, Some(out.text(field, growing.text())), Progress::Partial, out);
         }
     }
 
-    fn fall_silent(&mut self, out: &mut Sink<'_>) {
-        if let Some((key, field, growing)) =
-            self.saying.take().filter(|(.., growing)| !growing.text.is_empty())
+    fn end_text(&mut self, out: &mut Sink<'_>) {
+        if let Some(Text { key, field, growing }) = self.saying.take()
+            && !growing.text().is_empty()
         {
-            self.run.say(key, Some(out.text(field, &growing.text)), true, out);
+            self.run.say(key, Some(out.text(field, growing.text())), Progress::Whole, out);
         }
     }
 
@@ -164,42 +181,48 @@ impl Messages {
         };
         let input = message.get("args").json().map(|json| marked("args", tools::input(json, out)));
         let printed = out.json(Field::Output, result).map(|printed| marked("result", printed));
-        let call = self
+        let mut call = self
             .named_call(message.get("call_id"), message.get("name"), out)
             .with(input)
             .with(printed);
-        out.fact(self.run.session, call.until(outcome.map(|_| self.run.now)).ended(outcome));
+        if let Some(outcome) = outcome {
+            call = call.until(self.run.now).ended(outcome);
+        }
+        out.fact(self.run.session, call);
     }
 
     fn status(&self, message: &Object<'_>, out: &mut Sink<'_>) {
         match &*message.get("status").text() {
             "FINISHED" => self.run.end_turn(Outcome::Completed, None, out),
-            "ERROR" => self.run.end_turn(
-                Outcome::Failed,
-                out.json(Field::Error, message.get("message")),
-                out,
-            ),
+            "ERROR" => {
+                let error = out.json(Field::Error, message.get("message"));
+                self.run.end_turn(Outcome::Failed, error, out);
+            }
             "CANCELLED" | "EXPIRED" => self.run.end_turn(Outcome::Unfinished, None, out),
             _ => {}
         }
     }
 
     fn usage(&self, usage: &Object<'_>, out: &mut Sink<'_>) {
-        let [input, output, cache_read, cache_write, total] =
-            ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens", "totalTokens"]
-                .map(|name| usage.get(name).u64());
-        // The types do not say whether the input includes the cache, but the total shows it.
-        let apart = Tokens { input, output, cache_read, cache_write };
-        let is_inclusive = total.is_some() && total < apart.total();
-        let tokens = if is_inclusive {
-            Tokens::from_inclusive(input, output, cache_read, cache_write)
-        } else {
-            apart
+        let mut tokens = Tokens {
+            input: usage.get("inputTokens").u64(),
+            output: usage.get("outputTokens").u64(),
+            cache_read: usage.get("cacheReadTokens").u64(),
+            cache_write: usage.get("cacheWriteTokens").u64(),
         };
-        let (key, at) = (self.run.here(), Some(self.run.now));
-        out.report(
-            self.run.session,
-            Report { key, channel: Channel::Stream, at, usage: tokens.into(), llm_requests: None },
-        );
+        // The types do not say whether the input includes the cache, but the total shows it.
+        let total = usage.get("totalTokens").u64();
+        if total.is_some() && total < tokens.total() {
+            let Tokens { input, output, cache_read, cache_write } = tokens;
+            tokens = Tokens::from_inclusive(input, output, cache_read, cache_write);
+        }
+        let report = Report {
+            key: self.run.here(),
+            channel: Channel::Stream,
+            at: Some(self.run.now),
+            usage: tokens.into(),
+            llm_requests: None,
+        };
+        out.report(self.run.session, report);
     }
 }

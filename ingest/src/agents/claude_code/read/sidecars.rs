@@ -3,13 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use spanwatch_model::{
-    About, Activity, Channel, Counted, Dialect, Fact, Key, Kind, Lifetime, Note, Presence, Rank,
-    Ranked, Role, Time,
+    About, Activity, Channel, Counted, Dialect, Fact, Key, Kind, Note, Presence, Rank, Ranked,
+    Role, Time,
 };
 
-use super::{AGENT, project_name, session_key, transcript};
+use super::home::project_name;
+use super::nodes::{AGENT, key_of, session_key, subagent_lifetime};
+use super::transcript;
 use crate::api::process::Life;
 use crate::api::{Change, Document, Origin, Sink, is_plain_name, now, process};
+use crate::formats::run::is_counter;
 use crate::transport::files::read_document;
 use crate::wire::json::{Object, Raw};
 
@@ -34,10 +37,6 @@ struct SubagentMeta {
     path: PathBuf,
     session: Key,
     agent: String,
-}
-
-fn members(head: &[u8]) -> Option<Object<'_>> {
-    serde_json::from_slice(crate::transport::decoder::trim(head)).ok()
 }
 
 pub fn open_status(origin: &Origin, head: &[u8]) -> Option<Box<dyn Document>> {
@@ -69,16 +68,13 @@ pub fn open_subagent_meta(origin: &Origin, head: &[u8]) -> Option<Box<dyn Docume
 impl Document for Status {
     fn read(&mut self, change: Change, out: &mut Sink<'_>) {
         // It can be caught half written. The write that completes it is another change.
-        let text = self
-            .origin
-            .path
-            .as_deref()
-            .filter(|_| change == Change::Written)
-            .and_then(|path| read_document(path).ok());
-        if let Some(status) =
-            text.as_deref().map(Raw::of).map(Raw::object).filter(|status| status.has("sessionId"))
+        if change == Change::Written
+            && let Some(text) = self.origin.path.as_deref().and_then(text_of)
         {
-            self.update(&status, out);
+            let status = Raw::of(&text).object();
+            if status.has("sessionId") {
+                self.update(&status, out);
+            }
         }
         if change == Change::Removed || self.process.life() == Life::Dead {
             self.leave(out);
@@ -107,22 +103,7 @@ impl Status {
                 .split_once("pid:")
                 .map(|(_, inode)| format!("pid:{inode}")),
         };
-        let waiting_for = status.get("waitingFor").text();
-        let activity = match &*status.get("status").text() {
-            "busy" => Activity::Busy,
-            // The exit dialog and the menus are the user's own doing.
-            "waiting" if waiting_for != "dialog open" => {
-                let tool = waiting_for
-                    .strip_prefix("approve ")
-                    .filter(|tool| !tool.contains(' '))
-                    .unwrap_or_default();
-                Activity::Waiting {
-                    question: waiting_for == "input needed" || tool == "AskUserQuestion",
-                    tool: tool.into(),
-                }
-            }
-            _ => Activity::Idle,
-        };
+        let activity = activity(status);
         let started = status.get("startedAt").time();
         let at = status
             .get("statusUpdatedAt")
@@ -148,9 +129,11 @@ impl Status {
             return;
         }
         let cwd = status.get("cwd").str();
-        let transcript = self.origin.folder().and_then(Path::parent).zip(cwd.as_ref());
-        if let Some((root, cwd)) = transcript
-            .filter(|_| self.origin.discovered && life == Life::Alive && is_plain_name(&id))
+        if self.origin.discovered
+            && life == Life::Alive
+            && is_plain_name(&id)
+            && let Some(root) = self.origin.folder().and_then(Path::parent)
+            && let Some(cwd) = &cwd
         {
             out.follow(root.join("projects").join(project_name(cwd)).join(format!("{id}.jsonl")));
         }
@@ -174,22 +157,51 @@ impl Status {
 
 impl Document for SubagentMeta {
     fn read(&mut self, _: Change, out: &mut Sink<'_>) {
-        let Ok(text) = read_document(&self.path) else { return };
+        let Some(text) = text_of(&self.path) else { return };
         let meta = Raw::of(&text).object();
-        let key = |role, name| meta.get(name).str().map(|id| Key::new(role, id.as_bytes()));
-        let agent =
-            Fact::new(Kind::Subagent, &transcript::DIALECT, Key::new(Role::Agent, &self.agent))
-                .with_id(&self.agent)
-                .also(key(Role::Agent, "toolUseId"))
-                .under(key(Role::Tool, "toolUseId"))
-                .under(key(Role::Agent, "parentAgentId"))
-                .named(meta.get("agentType").text())
-                .lasting(if meta.get("requestShape").is("background") {
-                    Lifetime::Background
-                } else {
-                    Lifetime::WithParent
-                })
-                .note(Note::Task, meta.get("description").str());
+        let key = Key::new(Role::Agent, &self.agent);
+        let mut agent = Fact::new(Kind::Subagent, &transcript::DIALECT, key)
+            .with_id(&self.agent)
+            .under(key_of(Role::Agent, meta.get("parentAgentId")))
+            .named(meta.get("agentType").text())
+            .lasting(subagent_lifetime(meta.get("requestShape").is("background")))
+            .note(Note::Task, meta.get("description").str());
+        // Many calls can have a counter as their id. The call's result then says which it was.
+        if let Some(id) = meta.get("toolUseId").str()
+            && !is_counter(&id)
+        {
+            let call = Key::new(Role::Tool, &*id);
+            agent = agent.also(call.as_role(Role::Agent)).under(call);
+        }
         out.fact(self.session, agent);
     }
+}
+
+fn activity(status: &Object<'_>) -> Activity {
+    let waiting_for = status.get("waitingFor").text();
+    match &*status.get("status").text() {
+        "busy" => Activity::Busy,
+        // The exit dialog and the menus are the user's own doing.
+        "waiting" if waiting_for != "dialog open" => {
+            let tool = waiting_for
+                .strip_prefix("approve ")
+                .filter(|tool| !tool.contains(' '))
+                .unwrap_or_default();
+            Activity::Waiting {
+                question: waiting_for == "input needed" || tool == "AskUserQuestion",
+                tool: tool.into(),
+            }
+        }
+        _ => Activity::Idle,
+    }
+}
+
+fn members(head: &[u8]) -> Option<Object<'_>> {
+    serde_json::from_slice(crate::transport::decoder::trim(head)).ok()
+}
+
+fn text_of(path: &Path) -> Option<String> {
+    read_document(path)
+        .inspect_err(|error| log::debug!("cannot read {}: {error}", path.display()))
+        .ok()
 }

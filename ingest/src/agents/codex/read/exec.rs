@@ -8,9 +8,10 @@ use spanwatch_model::{
     ToolClass,
 };
 
-use super::{AGENT, Counts, output, session_key, subagent, switches};
+use super::nodes::{AGENT, Counts, session_key, subagent};
+use super::{output, switches};
 use crate::api::{Reader, RecordFormat, Sink, tools};
-use crate::formats::run::Run;
+use crate::formats::run::{Progress, Run};
 use crate::wire::json::{Object, Raw};
 
 pub static EXEC: RecordFormat = RecordFormat {
@@ -28,10 +29,16 @@ static DIALECT: Dialect = Dialect {
 
 struct Exec {
     run: Run,
-    /// The thread's latest running total, and the key of the report that it grows in.
-    total: Option<(Tokens, Key)>,
+    total: Option<RunningTotal>,
     /// The latest error, which `turn.failed` repeats.
     failure: Option<String>,
+}
+
+#[derive(Clone, Copy)]
+struct RunningTotal {
+    tokens: Tokens,
+    /// The report that it grows in.
+    report: Key,
 }
 
 fn recognises(line: &Object<'_>) -> bool {
@@ -49,8 +56,10 @@ impl Reader for Exec {
         match &*line.get("type").text() {
             "thread.started" => {
                 let id = line.get("thread_id").text();
-                self.total = self.total.filter(|_| self.run.session == session_key(&id));
-                self.run.session = session_key(&id);
+                if self.run.session != session_key(&id) {
+                    self.run.session = session_key(&id);
+                    self.total = None;
+                }
                 out.about(self.run.session, About::new(AGENT, &id));
             }
             "turn.started" => {
@@ -61,9 +70,8 @@ impl Reader for Exec {
                     turn.with([Content::withheld(Field::Prompt, &switches::NOT_ECHOED)]),
                 );
             }
-            kind @ ("item.started" | "item.updated" | "item.completed") => {
-                self.item(line.get("item"), kind == "item.completed", out);
-            }
+            "item.started" | "item.updated" => self.item(line.get("item"), Progress::Partial, out),
+            "item.completed" => self.item(line.get("item"), Progress::Whole, out),
             "turn.completed" => {
                 self.report(&line.get("usage").parse().unwrap_or_default(), out);
                 self.run.end_turn(Outcome::Completed, None, out);
@@ -83,16 +91,17 @@ impl Reader for Exec {
 }
 
 impl Exec {
-    fn item(&mut self, raw: Raw<'_>, completed: bool, out: &mut Sink<'_>) {
-        let (run, item) = (&self.run, raw.object());
+    fn item(&mut self, raw: Raw<'_>, progress: Progress, out: &mut Sink<'_>) {
+        let run = &self.run;
+        let item = raw.object();
         // Ids start again in each process.
         let key = run.turn.unwrap_or(run.session).and(item.get("id").text().as_bytes());
         let (name, arguments): (Cow<'_, str>, _) = match &*item.get("type").text() {
             "agent_message" => {
-                return run.say(key, out.json(Field::Reply, item.get("text")), completed, out);
+                return run.say(key, out.json(Field::Reply, item.get("text")), progress, out);
             }
             "reasoning" => {
-                return run.say(key, out.json(Field::Thinking, item.get("text")), completed, out);
+                return run.say(key, out.json(Field::Thinking, item.get("text")), progress, out);
             }
             "error" => {
                 let warning = run
@@ -119,7 +128,7 @@ impl Exec {
             call = call.classed(ToolClass::Mcp);
         }
         call = call.with(input(arguments, out).map(|input| input.at(Some(run.now))));
-        if completed {
+        if progress == Progress::Whole {
             let printed =
                 out.json(Field::Output, item.get("aggregated_output").or(item.get("result")));
             let error = out.json(Field::Error, item.get("error").get("message"));
@@ -129,18 +138,18 @@ impl Exec {
                 .with(printed)
                 .with(error);
         }
-        let starts_them = call.class() == Some(ToolClass::Subagent);
+        let starts_subagents = call.class() == Some(ToolClass::Subagent);
         out.fact(run.session, call);
-        for thread in item.get("receiver_thread_ids").items().into_iter().filter_map(Raw::str) {
-            if starts_them {
-                // The stream does not follow a subagent, so it is over with the turn for all that
-                // we know.
-                let agent = run
-                    .node(Kind::Subagent, subagent(&DIALECT, &thread).key())
-                    .with_id(&thread)
-                    .under(key);
-                out.fact(run.session, agent);
-            }
+        if starts_subagents {
+            self.subagents(item.get("receiver_thread_ids"), key, out);
+        }
+    }
+
+    /// The stream does not follow a subagent, so it is over with the turn for all that we know.
+    fn subagents(&self, threads: Raw<'_>, call: Key, out: &mut Sink<'_>) {
+        for thread in threads.items().into_iter().filter_map(Raw::str) {
+            let agent = self.run.node(Kind::Subagent, subagent(&DIALECT, &thread).key());
+            out.fact(self.run.session, agent.with_id(&thread).under(call));
         }
     }
 
@@ -160,17 +169,19 @@ impl Exec {
     /// count reasoning.
     fn report(&mut self, usage: &Counts<'_>, out: &mut Sink<'_>) {
         let tokens = usage.tokens();
+        let is_threads_total = usage.reasoning_output_tokens.exists();
         let key = match self.total {
-            _ if !usage.reasoning_output_tokens.exists() => self.run.here(),
-            Some((before, _)) if tokens.total() < before.total() => self.run.here(),
-            Some((_, key)) => key,
-            None => self.run.session,
+            None if is_threads_total => self.run.session,
+            Some(before) if is_threads_total && tokens.total() >= before.tokens.total() => {
+                before.report
+            }
+            _ => self.run.here(),
         };
-        self.total = Some((tokens, key));
-        let (channel, at) = (Channel::Stream, Some(self.run.now));
+        self.total = Some(RunningTotal { tokens, report: key });
+        let at = Some(self.run.now);
         out.report(
             self.run.session,
-            Report { key, channel, at, usage: tokens.into(), llm_requests: None },
+            Report { key, channel: Channel::Stream, at, usage: tokens.into(), llm_requests: None },
         );
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use spanwatch_model::{About, Rank, Ranked, Time};
 
-use super::session_key;
+use super::nodes::session_key;
 use crate::api::{Home, Places, Reader, RecordFormat, Sink};
 use crate::wire::json::Object;
 
@@ -17,7 +17,9 @@ pub static TITLES: RecordFormat = RecordFormat {
     can_start_at: None,
 };
 
-const FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
+const CURRENT: &str = "sessions";
+const ARCHIVED: &str = "archived_sessions";
+const FOLDERS: [&str; 2] = [CURRENT, ARCHIVED];
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 struct Titles;
@@ -39,12 +41,13 @@ pub fn find_rollout(thread: &str, beside: &Path) -> Option<PathBuf> {
     let mut folders = vec![beside.parent()?.to_owned()];
     if let Some(root) = root_of(beside) {
         // A day's folder is named in the local time of whichever machine wrote it.
-        let days = created(thread).into_iter().flat_map(|time| [time, time - DAY, time + DAY]);
-        let days = days.filter_map(|day| jiff::Timestamp::from_millisecond(day.millis()).ok());
-        folders.extend(
-            days.map(|day| root.join(FOLDERS[0]).join(day.strftime("%Y/%m/%d").to_string())),
-        );
-        folders.push(root.join(FOLDERS[1]));
+        if let Some(made) = created(thread) {
+            for time in [made, made - DAY, made + DAY] {
+                let Ok(day) = jiff::Timestamp::from_millisecond(time.millis()) else { continue };
+                folders.push(root.join(CURRENT).join(day.strftime("%Y/%m/%d").to_string()));
+            }
+        }
+        folders.push(root.join(ARCHIVED));
     }
     let entries = folders.iter().filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
     let mut files = entries

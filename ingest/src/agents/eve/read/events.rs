@@ -3,24 +3,25 @@
 use rustc_hash::FxHashMap;
 use spanwatch_model::{
     About, Cause, Channel, Content, Delegation, Fact, Field, Key, Kind, Lifetime, Observation,
-    Outcome, Rank, Ranked, Remedy, Report, Role, Side, Time,
+    Outcome, Rank, Ranked, Remedy, Report, Role, Side, Time, WaitReason,
 };
 
-use super::stream::{
-    Call, DIALECT, Lineage, Stream, compaction, error_of, outcome, subagent, usage,
-};
-use super::{prompts, session_key};
+use super::nodes::{Call, DIALECT, compaction, error_of, outcome, session_key, subagent, usage};
+use super::prompts;
+use super::stream::{Lineage, Stream};
 use crate::api::Sink;
 use crate::wire::json::{Object, Raw};
 
 static ANSWER_UNSTATED: Remedy = Remedy::new(
     Cause::NotRecorded,
-    "This version of eve does not put the answer to a question on the stream. Stream version 26 does.",
+    "This version of eve does not put the answer to a question on the stream. Stream \
+     version 26 does.",
     &[],
 );
 static COMPACTION_UNCOUNTED: Remedy = Remedy::new(
     Cause::NotRecorded,
-    "Before stream version 27, eve does not report the model call that compacts the context, nor its tokens.",
+    "Before stream version 27, eve does not report the model call that compacts the context, \
+     nor its tokens.",
     &[],
 );
 
@@ -59,17 +60,7 @@ impl Events {
         let (kind, data) = (event.get("type").text(), event.get("data").object());
         self.resume_turn(stream, &kind, out);
         match &*kind {
-            "session.started" => {
-                let (runtime, invocation) =
-                    (data.get("runtime").object(), data.get("invocation").object());
-                self.model = runtime.get("modelId").text().into();
-                stream.start(&runtime, out);
-                stream.descends_from(
-                    invocation.get("parentSessionId"),
-                    invocation.get("parentCallId"),
-                    out,
-                );
-            }
+            "session.started" => self.session_started(stream, &data, out),
             "session.waiting" | "turn.waiting" => running_total(stream, &data, out),
             "session.completed" | "session.failed" => {
                 running_total(stream, &data, out);
@@ -106,20 +97,19 @@ impl Events {
             | "reasoning.appended"
             | "reasoning.completed"
             | "result.completed" => self.content(stream, &kind, &data, out),
-            "actions.requested" => data
-                .get("actions")
-                .items()
-                .iter()
-                .for_each(|a| self.action(stream, &a.object(), out)),
+            "actions.requested" => {
+                for action in data.get("actions").items() {
+                    self.action(stream, &action.object(), out);
+                }
+            }
             "subagent.called" | "agent.started" | "task.started" => {
                 self.started(stream, &kind, &data, out)
             }
             "action.result" | "task.settled" => self.result(stream, &data, out),
             "input.requested" => {
-                data.get("requests")
-                    .items()
-                    .iter()
-                    .for_each(|request| self.ask(stream, &request.object(), &data, out));
+                for request in data.get("requests").items() {
+                    self.ask(stream, &request.object(), &data, out);
+                }
             }
             "input.resolved" => {
                 for resolution in data.get("resolutions").items().into_iter().map(Raw::object) {
@@ -145,13 +135,23 @@ impl Events {
             other => out.unknown("eve event", other),
         }
         // A few events let slip which session this is.
-        if let Some(id) = data.get("sessionId").str().filter(|_| kind != "agent.started") {
+        if kind != "agent.started"
+            && let Some(id) = data.get("sessionId").str()
+        {
             stream.is_part_of(session_key(&id), out);
             out.about(
                 stream.session,
                 About { id: Ranked::new(Rank::Fallback, Some(id)), ..About::default() },
             );
         }
+    }
+
+    fn session_started(&mut self, stream: &mut Stream, data: &Object<'_>, out: &mut Sink<'_>) {
+        let runtime = data.get("runtime").object();
+        self.model = runtime.get("modelId").text().into();
+        stream.start(&runtime, out);
+        let parent = data.get("invocation").object();
+        stream.descends_from(parent.get("parentSessionId"), parent.get("parentCallId"), out);
     }
 
     fn begin_turn(&mut self, stream: &mut Stream, data: &Object<'_>, out: &mut Sink<'_>) {
@@ -162,7 +162,9 @@ impl Events {
 
     /// Decides whether the turn that follows a parked one goes on with it.
     fn resume_turn(&mut self, stream: &mut Stream, kind: &str, out: &mut Sink<'_>) {
-        if let Some(data) = self.reopening.take().filter(|_| kind == "message.received") {
+        if let Some(data) = self.reopening.take()
+            && kind == "message.received"
+        {
             let now = std::mem::replace(&mut stream.at, self.parked.take());
             stream.end_turn(Outcome::Completed, None, out);
             stream.at = now;
@@ -180,18 +182,13 @@ impl Events {
         let (part, stage) = kind.split_once('.').unwrap_or_default();
         let request = self.step(stream, out).key();
         let id = format!("{part} {}", self.steps);
-        stream.begin_part(
-            &id,
-            request,
-            if part == "reasoning" { Field::Thinking } else { Field::Reply },
-        );
-        match stage {
-            "appended" => stream.extend_part(
-                &id,
-                &data.get("messageDelta").or(data.get("reasoningDelta")).text(),
-                out,
-            ),
-            _ => stream.end_part(&id, data.get(part), out),
+        let field = if part == "reasoning" { Field::Thinking } else { Field::Reply };
+        stream.begin_part(&id, request, field);
+        if stage == "appended" {
+            let delta = data.get("messageDelta").or(data.get("reasoningDelta"));
+            stream.extend_part(&id, &delta.text(), out);
+        } else {
+            stream.end_part(&id, data.get(part), out);
         }
     }
 
@@ -220,13 +217,16 @@ impl Events {
             "agent.started" => data.get("sessionId").str(),
             _ => data.get("childSessionId").str(),
         };
-        child.iter().for_each(|child| stream.is_part_of(session_key(child), out));
+        if let Some(child) = &child {
+            stream.is_part_of(session_key(child), out);
+        }
         let task = self.delegated.get(&call);
         if child.is_some() || task.is_some() {
             stream.add(subagent(call).named(data.get("name").text()).note("session", child), out);
         }
-        task.into_iter()
-            .for_each(|&task| delegate(stream, task, Side::Caller, call.as_role(Role::Agent), out));
+        if let Some(&task) = task {
+            delegate(stream, task, Side::Caller, call.as_role(Role::Agent), out);
+        }
     }
 
     fn result(&mut self, stream: &mut Stream, data: &Object<'_>, out: &mut Sink<'_>) {
@@ -240,13 +240,8 @@ impl Events {
         self.delegated.remove(&call);
         // Only the subagent's own stream can say how its prompts ended.
         self.prompts.retain(|prompt| prompt.relay != Some(call));
-        stream.end_call(
-            call,
-            ended,
-            result.get("output").or(data.get("output")),
-            data.get("error"),
-            out,
-        );
+        let output = result.get("output").or(data.get("output"));
+        stream.end_call(call, ended, output, data.get("error"), out);
     }
 
     fn ask(
@@ -270,18 +265,18 @@ impl Events {
             self.action(stream, &action, out);
         }
         let call = stream.call(action.get("callId"));
-        let wait = prompts::asked(
-            prompts::wait(&DIALECT, &id),
-            request,
-            prompts::is_question(request),
-            out,
-        );
+        let reason = prompts::reason(request);
+        let wait = prompts::asked(prompts::wait(&DIALECT, &id), request, reason, out);
         let turn = stream.turn_key(out);
         stream.add(wait.under(call).under(turn).starting(stream.at), out);
-        let silent_call =
-            unannounced.and(call).filter(|_| relay.is_none() && prompts::is_question(request));
-        // A subagent stops at its prompt with no event to say so.
-        self.parked = stream.at.filter(|_| relay.is_none()).or(self.parked);
+        let mut silent_call = None;
+        if relay.is_none() {
+            // A subagent stops at its prompt with no event to say so.
+            self.parked = stream.at.or(self.parked);
+            if unannounced.is_some() && reason == WaitReason::Question {
+                silent_call = call;
+            }
+        }
         self.prompts.push(Prompt { id: id.into(), relay, silent_call });
     }
 
@@ -307,21 +302,16 @@ impl Events {
     fn sign_in(&mut self, stream: &mut Stream, data: &Object<'_>, out: &mut Sink<'_>) {
         let name = data.get("name").text();
         if data.has("outcome") {
-            return self
-                .sign_ins
-                .remove(&*name)
-                .into_iter()
-                .for_each(|id| settle(stream, &id, data, out));
+            if let Some(id) = self.sign_ins.remove(&*name) {
+                settle(stream, &id, data, out);
+            }
+            return;
         }
         let made_up = || format!("{name} at {}", stream.at.map_or(0, Time::millis));
         let id = data.get("attemptId").str().map_or_else(made_up, String::from);
         let challenge = data.get("authorization").object();
-        let wait = prompts::sign_in(
-            prompts::wait(&DIALECT, &id),
-            data.get("description"),
-            &challenge,
-            out,
-        );
+        let wait = prompts::wait(&DIALECT, &id);
+        let wait = prompts::sign_in(wait, data.get("description"), &challenge, out);
         stream.hold_up_running_call(wait, out);
         self.sign_ins.insert(name.into(), id);
     }

@@ -12,32 +12,28 @@
 
 mod events;
 mod facts;
+mod lines;
+mod nodes;
 mod prompts;
 mod spans;
 mod stream;
 mod wire;
 
-use spanwatch_model::{Key, Role};
+use std::path::Path;
 
+pub use lines::STREAM;
+pub use nodes::AGENT;
 pub use spans::spans;
-pub use stream::STREAM;
 pub use wire::{Child, Greeting, Line};
 
 use crate::api::{Home, Places};
 
-pub const AGENT: &str = "eve";
-
 /// eve keeps its traces in the app's folder, a file for each span.
 pub fn homes(places: &Places) -> Vec<Home> {
-    let state = places.cwd.as_ref().map(|cwd| cwd.join(".eve")).filter(|state| state.is_dir());
-    let holds =
-        |path: &std::path::Path| path.extension().is_some_and(|extension| extension == "json");
-    state
-        .map(|state| Home { folder: state.join("traces"), local: None, holds, whole: true })
-        .into_iter()
-        .collect()
-}
-
-fn session_key(id: &str) -> Key {
-    Key::new(Role::Session, id)
+    let Some(state) = places.cwd.as_ref().map(|cwd| cwd.join(".eve")) else { return Vec::new() };
+    if !state.is_dir() {
+        return Vec::new();
+    }
+    let holds = |path: &Path| path.extension().is_some_and(|extension| extension == "json");
+    vec![Home { folder: state.join("traces"), local: None, holds, whole: true }]
 }

@@ -12,28 +12,30 @@ pub fn wait(dialect: &'static Dialect, id: &str) -> Fact {
 }
 
 /// Version 16 gives no `kind`, and shows every approval as a confirmation.
-pub fn is_question(request: &Object<'_>) -> bool {
-    match request.get("kind").str() {
+pub fn reason(request: &Object<'_>) -> WaitReason {
+    let is_question = match request.get("kind").str() {
         Some(kind) => kind == "question",
         None => !request.get("display").is("confirmation"),
-    }
+    };
+    if is_question { WaitReason::Question } else { WaitReason::Permission }
 }
 
 /// An approval or a question.
-pub fn asked(wait: Fact, request: &Object<'_>, is_question: bool, out: &mut Sink<'_>) -> Fact {
-    let name = match is_question {
-        true if request.get("options").items().is_empty() => "free text",
-        true => "choice",
-        false => "approval",
+pub fn asked(wait: Fact, request: &Object<'_>, reason: WaitReason, out: &mut Sink<'_>) -> Fact {
+    let name = match reason {
+        WaitReason::Question if request.get("options").items().is_empty() => "free text",
+        WaitReason::Question => "choice",
+        _ => "approval",
     };
-    let members = ["prompt", "display", "options", "allowFreeform"].into_iter();
-    let input: serde_json::Map<_, _> =
-        members.filter_map(|name| Some((name.into(), request.get(name).parse()?))).collect();
+    let mut input = serde_json::Map::new();
+    for member in ["prompt", "display", "options", "allowFreeform"] {
+        if let Some(value) = request.get(member).parse() {
+            input.insert(member.into(), value);
+        }
+    }
     let input =
         out.text_headed(Field::Input, &json!(input).to_string(), &request.get("prompt").text());
-    wait.named(name)
-        .waiting_for(if is_question { WaitReason::Question } else { WaitReason::Permission })
-        .with([input])
+    wait.named(name).waiting_for(reason).with([input])
 }
 
 /// Whoever has a sign-in's URL can complete it, so only its site is kept. The raw record has the
@@ -45,12 +47,10 @@ pub fn sign_in(wait: Fact, prompt: Raw<'_>, challenge: &Object<'_>, out: &mut Si
         .and_then(|url| Some(url.parse::<ureq::http::Uri>().ok()?.host()?.to_owned()));
     let (prompt, code) = (prompt.text(), challenge.get("userCode").str());
     let input = json!({"prompt": prompt, "site": site, "userCode": code}).to_string();
-    let wait = wait.named("sign-in").waiting_for(WaitReason::SignIn).with([out.text_headed(
-        Field::Input,
-        &input,
-        &prompt,
-    )]);
-    wait.note("link", site.map(|site| format!("to {site}, in the raw record")))
+    wait.named("sign-in")
+        .waiting_for(WaitReason::SignIn)
+        .with([out.text_headed(Field::Input, &input, &prompt)])
+        .note("link", site.map(|site| format!("to {site}, in the raw record")))
 }
 
 pub fn answer(response: Raw<'_>, out: &mut Sink<'_>) -> Option<Content> {

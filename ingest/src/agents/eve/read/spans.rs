@@ -4,10 +4,11 @@
 use serde_json::Value;
 use spanwatch_model::{
     About, Cause, Channel, Counted, Dialect, Fact, Key, Kind, Outcome, Rank, Ranked, Remedy, Role,
-    Switch, ToolClass,
+    Switch, ToolClass, WaitReason,
 };
 
-use super::{AGENT, prompts};
+use super::nodes::AGENT;
+use super::prompts;
 use crate::api::{Producer, Sink};
 use crate::formats::genai::conversation::Hidden;
 use crate::formats::genai::step::{Operation, Step};
@@ -47,7 +48,8 @@ impl Producer for Spans {
             return true;
         }
         let Some(mut step) = semconv::read(scope, span) else { return false };
-        (step.dialect, step.hidden) = (&DIALECT, Hidden::both(&NO_CONTENT));
+        step.dialect = &DIALECT;
+        step.hidden = Hidden::both(&NO_CONTENT);
         match step.operation {
             Operation::Tool => step.extras.push(call(span)),
             Operation::Agent => step.extras.extend(subagent(span).into_iter().flatten()),
@@ -77,7 +79,8 @@ fn approval(span: &Span, out: &mut Sink<'_>) -> Fact {
     let request = Raw::of(&request).object();
     let wait = match &*attributes.text("agent.approval.kind") {
         "sign-in" => prompts::sign_in(wait, request.get("prompt"), &request, out),
-        kind => prompts::asked(wait, &request, kind == "question", out),
+        "question" => prompts::asked(wait, &request, WaitReason::Question, out),
+        _ => prompts::asked(wait, &request, WaitReason::Permission, out),
     };
     wait.ended(prompts::outcome(&attributes.text("agent.approval.outcome")))
         .with(prompts::answer(Raw::of(&response), out))
@@ -106,8 +109,8 @@ fn subagent(span: &Span) -> Option<[Fact; 2]> {
 
 /// eve sends its own state and its subagents' reports in the user's role, with another `kind`.
 fn drop_eves_own_messages(step: &mut Step) {
-    if let Some(Value::Array(messages)) =
-        &mut step.input.as_mut().filter(|_| step.operation != Operation::Tool)
+    if step.operation != Operation::Tool
+        && let Some(Value::Array(messages)) = &mut step.input
     {
         messages.retain(|message| {
             message["role"] != "user" || message.get("kind").is_none_or(|kind| kind == "user")

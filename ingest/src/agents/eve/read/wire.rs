@@ -37,10 +37,9 @@ impl Greeting<'_> {
     pub fn line(&self) -> String {
         let parent =
             self.parent.map(|(session, call)| json!({"sessionId": session, "callId": call}));
-        format!(
-            "{}\n",
-            json!({GREETING: {"sessionId": self.session, "version": self.version, "parent": parent}})
-        )
+        let greeting =
+            json!({"sessionId": self.session, "version": self.version, "parent": parent});
+        format!("{}\n", json!({GREETING: greeting}))
     }
 }
 

@@ -2,8 +2,10 @@
 //! payload.
 
 use serde::Deserialize;
+use spanwatch_model::{Content, Field};
 
-use crate::agents::codex::read::Counts;
+use crate::agents::codex::read::nodes::Counts;
+use crate::api::Sink;
 use crate::wire::json::{Nested, Raw};
 
 #[derive(Default, Deserialize)]
@@ -106,13 +108,24 @@ pub struct Part<'a> {
 /// The pieces of a list, or a plain string as one piece.
 pub fn parts(value: Raw<'_>) -> Vec<Part<'_>> {
     match value.json() {
-        Some(json) if json.starts_with('[') => value
-            .parse::<Vec<Nested<Part<'_>>>>()
-            .into_iter()
-            .flatten()
-            .map(|part| part.0)
-            .collect(),
+        Some(json) if json.starts_with('[') => {
+            let list: Vec<Nested<Part<'_>>> = value.parse().unwrap_or_default();
+            list.into_iter().map(|part| part.0).collect()
+        }
         Some(_) => vec![Part { text: value, ..Part::default() }],
         None => Vec::new(),
     }
+}
+
+/// Each part's text in a slot of its own, and a mention of each image.
+pub fn texts(field: Field, parts: &[Part<'_>], out: &mut Sink<'_>) -> Vec<Content> {
+    let mut contents = Vec::new();
+    for (slot, part) in (0..).zip(parts) {
+        if let Some(text) = out.json(field, part.text) {
+            contents.push(text.in_slot(slot));
+        } else if part.kind.text().contains("image") {
+            contents.push(Content::inline(field, "[image]").in_slot(slot));
+        }
+    }
+    contents
 }

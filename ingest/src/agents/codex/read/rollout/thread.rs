@@ -8,9 +8,10 @@ use std::time::Duration;
 use rustix::fs::OFlags;
 use spanwatch_model::{About, Key, Observation, Rank, Ranked, Role, Time};
 
-use super::DIALECT;
+use super::context::DIALECT;
 use super::line::Payload;
-use crate::agents::codex::read::{AGENT, home, session_key, subagent};
+use crate::agents::codex::read::home;
+use crate::agents::codex::read::nodes::{AGENT, session_key, subagent};
 use crate::api::{Origin, Sink};
 use crate::storage::bodies::open_regular;
 use crate::wire::json::Raw;
@@ -50,9 +51,10 @@ impl Thread {
         let file = open_regular(path, OFlags::empty()).ok()?;
         BufReader::new(file.take(LONGEST_FIRST_LINE)).read_line(&mut first).ok()?;
         let line = Raw::of(first.trim_start_matches('\u{feff}')).object();
-        line.get("type")
-            .is("session_meta")
-            .then(|| Thread::of(line.get("payload"), line.get("timestamp").time()))?
+        if !line.get("type").is("session_meta") {
+            return None;
+        }
+        Thread::of(line.get("payload"), line.get("timestamp").time())
     }
 
     pub fn of(meta: Raw<'_>, written: Option<Time>) -> Option<Thread> {
@@ -106,16 +108,20 @@ impl Thread {
     pub fn introduce(&self, origin: &Origin, out: &mut Sink<'_>) {
         out.about(self.session, self.about.clone());
         let path = origin.path.as_deref();
-        path.and_then(home::titles_of).into_iter().for_each(|titles| out.follow(titles));
+        if let Some(titles) = path.and_then(home::titles_of) {
+            out.follow(titles);
+        }
         let Some(parent) = &self.parent else { return };
         out.observe(self.session, Observation::SameSession(session_key(parent)));
         out.mention(
             self.session,
             subagent(&DIALECT, &self.id).named(&self.nickname).starting(self.started),
         );
-        let found =
-            path.filter(|_| origin.discovered).and_then(|path| home::find_rollout(parent, path));
-        found.into_iter().for_each(|rollout| out.follow(rollout));
+        if origin.discovered
+            && let Some(rollout) = path.and_then(|path| home::find_rollout(parent, path))
+        {
+            out.follow(rollout);
+        }
     }
 
     /// Whether a line belongs to the history that this thread was started with. It must see every

@@ -9,10 +9,12 @@ use spanwatch_model::{
     Tokens, ToolClass, Usage,
 };
 
-use super::{NestedCalls, Thread, ThreadKind, Threads, remember};
-use crate::agents::codex::read::{
-    SCRIPT, call, headline, is_nested, output, question, session_key, switches, wait,
+use super::threads::{NestedCalls, Thread, ThreadKind, Threads, remember};
+use super::titles::Titles;
+use crate::agents::codex::read::nodes::{
+    SCRIPT, call, headline, is_nested, question, session_key, wait,
 };
+use crate::agents::codex::read::{output, switches};
 use crate::api::Sink;
 use crate::wire::json::Raw;
 use crate::wire::otlp::{Attributes, KeyValue, LogRecord, Scope};
@@ -24,25 +26,18 @@ static DIALECT: Dialect = Dialect {
     expects: &[(Channel::Spans, Field::Spans, &switches::SPANS_OFF)],
 };
 
-/// The title thread starts, and is prompted, within this time of the prompt that it names.
-const AT_ONCE: Duration = Duration::from_secs(1);
 /// A waiting prompt is logged within this time of the output that it goes with.
 const HANDED_OVER: Duration = Duration::from_millis(250);
-/// The title thread's prompt is Codex's instructions and then the user's words.
-const SHORTEST_TITLE_PROMPT: u64 = 300;
 
 #[derive(Default)]
 pub struct Logs {
     progress: FxHashMap<Key, Progress>,
     nested: NestedCalls,
-    /// For each kind of process, its latest main thread and when that had its first prompt.
-    latest: FxHashMap<Key, (Key, Option<Time>)>,
+    titles: Titles,
 }
 
 #[derive(Default)]
 struct Progress {
-    /// When it started, if it asks for no approvals, as the title thread does not.
-    unattended: Option<Time>,
     /// The trace of its latest prompt, if tracing is on.
     trace: Option<Key>,
     last_result: Option<Time>,
@@ -50,7 +45,7 @@ struct Progress {
     open: Option<Key>,
     last: Option<Key>,
     /// Requests whose replies count as withheld until one is logged.
-    unheard: Vec<Key>,
+    withheld_replies: Vec<Key>,
     logs_replies: bool,
 }
 
@@ -87,13 +82,16 @@ impl Logs {
         }
         let Some(id) = attributes.str("conversation.id") else { return };
         let read = match name {
-            "conversation_starts" => return self.started(session_key(&id), scope, attributes, at),
+            "conversation_starts" => {
+                self.progress.remove(&session_key(&id));
+                return self.titles.started(session_key(&id), scope, attributes, at);
+            }
             "user_prompt" => {
-                self.find_title(session_key(&id), scope, attributes, at, threads, out);
+                self.titles.prompted(session_key(&id), scope, attributes, at, threads, out);
                 Logs::prompt
             }
             "api_request" | "websocket_request" => Logs::request_sent,
-            _ if is_stream_event => Logs::reply_ended,
+            "sse_event" | "websocket_event" => Logs::reply_ended,
             "agent_response" => Logs::reply,
             "tool_decision" => Logs::decision,
             "tool_result" => Logs::result,
@@ -113,63 +111,24 @@ impl Logs {
         }
     }
 
-    fn of(&mut self, thread: Thread) -> &mut Progress {
+    fn progress_of(&mut self, thread: Thread) -> &mut Progress {
         self.progress.entry(thread.session).or_default()
     }
 
-    fn started(&mut self, session: Key, scope: &Scope, attributes: &[KeyValue], at: Time) {
-        let unattended = attributes.is("approval_policy", "never");
-        self.progress.insert(
-            session,
-            Progress { unattended: unattended.then_some(at), ..Progress::default() },
-        );
-        let awaits_prompt = self
-            .latest
-            .get(&scope.process)
-            .is_some_and(|(_, prompted)| prompted.is_none_or(|first| at.since(first) < AT_ONCE));
-        if !(unattended && awaits_prompt) {
-            self.latest.insert(scope.process, (session, None));
-        }
-    }
-
-    /// Nothing in the logs marks the title thread, so it is known by how and when it begins.
-    fn find_title(
-        &mut self,
-        session: Key,
-        scope: &Scope,
-        attributes: &[KeyValue],
-        at: Time,
-        threads: &mut Threads,
-        out: &mut Sink<'_>,
-    ) {
-        if threads.purpose(session) != ThreadKind::Main
-            && !threads.ownerless_titles.contains(&session)
-        {
-            return;
-        }
-        let started = self.progress.get(&session).and_then(|progress| progress.unattended);
-        let looks_like_one = started.is_some_and(|started| at.since(started) < AT_ONCE)
-            && attributes.u64("prompt_length") >= Some(SHORTEST_TITLE_PROMPT)
-            && !scope.resource.is("service.name", "codex_exec");
-        match self.latest.get(&scope.process) {
-            Some(&(owner, _)) if looks_like_one && owner != session => {
-                threads.adopt(session, ThreadKind::Title, owner, out)
-            }
-            _ => drop(self.latest.insert(scope.process, (session, Some(at)))),
-        }
-    }
-
     fn prompt(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
-        let progress = self.of(event.thread);
+        let progress = self.progress_of(event.thread);
         // A prompt that is typed during a turn is logged when the model gets it, which is usually
         // with a call's output.
         let follows_call =
             progress.last_result.is_some_and(|result| event.at.since(result) < HANDED_OVER);
         let is_midway =
             if event.trace.is_some() { event.trace == progress.trace } else { follows_call };
-        (progress.trace, progress.open) = (event.trace, None);
+        progress.trace = event.trace;
+        progress.open = None;
+        if event.thread.kind == ThreadKind::Title {
+            return;
+        }
         let (kind, key) = match event.thread.parent(None) {
-            _ if event.thread.purpose == ThreadKind::Title => return,
             Some(agent) => (Kind::Subagent, agent),
             None if is_midway => (Kind::Prompt, event.key),
             None => (Kind::Turn, event.key.as_role(Role::Turn)),
@@ -190,7 +149,7 @@ impl Logs {
 
     /// Logged when the response's headers have come.
     fn request_sent(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
-        let progress = self.of(event.thread);
+        let progress = self.progress_of(event.thread);
         let status = event.attributes.u64("http.response.status_code");
         let request = event.request(event.key.as_role(Role::Request)).starting(event.start());
         if event.attributes.has("error.message") || status >= Some(400) {
@@ -208,14 +167,18 @@ impl Logs {
     }
 
     fn reply_ended(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
-        let (progress, attributes) = (self.of(event.thread), event.attributes);
+        let progress = self.progress_of(event.thread);
+        let attributes = event.attributes;
         let open = progress.open.take();
         let key = open.unwrap_or(event.key.as_role(Role::Request));
         let request = event.request(key);
         if !attributes.has("input_token_count") {
             // One failure can be logged twice: as the stream's event, and as the reply's end.
-            let failed = open.map(|_| event.failed(request, out));
-            return failed.into_iter().for_each(|failed| out.fact(event.thread.session, failed));
+            if open.is_some() {
+                let failed = event.failed(request, out);
+                out.fact(event.thread.session, failed);
+            }
+            return;
         }
         let count = |bucket: &str| attributes.u64(&format!("{bucket}_token_count"));
         let tokens = Tokens::from_inclusive(
@@ -226,20 +189,20 @@ impl Logs {
         );
         let first_token_ms = attributes.u64("ttft_ms").and_then(|ms| ms.try_into().ok());
         progress.last = Some(key);
-        let withheld = (!progress.logs_replies).then(|| {
-            remember(&mut progress.unheard, key);
-            Content::withheld(Field::Reply, &switches::REPLY)
-        });
-        let request = request.until(event.at).ended(Outcome::Completed).with(withheld);
+        let mut request = request.until(event.at).ended(Outcome::Completed);
+        if !progress.logs_replies {
+            remember(&mut progress.withheld_replies, key);
+            request = request.with([Content::withheld(Field::Reply, &switches::REPLY)]);
+        }
         out.fact(event.thread.session, request.used(Usage { first_token_ms, ..tokens.into() }));
     }
 
     fn reply(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
         switched_on(event.thread, &switches::AGENT_RESPONSES, out);
-        let progress = self.of(event.thread);
+        let progress = self.progress_of(event.thread);
         progress.logs_replies = true;
         let said = |request, reply| Fact::new(Kind::Request, &DIALECT, request).with([reply]);
-        for silent in progress.unheard.drain(..) {
+        for silent in progress.withheld_replies.drain(..) {
             out.mention(event.thread.session, said(silent, Content::inline(Field::Reply, "")));
         }
         if let Some(request) = progress.open.or(progress.last) {
@@ -261,43 +224,38 @@ impl Logs {
             let asked = wait(&DIALECT, call.key()).until(event.at).ended(outcome);
             out.fact(event.thread.session, asked.note("decided by", Some("you")));
         }
-        let call = call.starting(event.at).start_estimated();
-        out.fact(
-            event.thread.session,
-            if approved { call } else { call.until(event.at).ended(Outcome::Rejected) },
-        );
+        let mut call = call.starting(event.at).start_estimated();
+        if !approved {
+            call = call.until(event.at).ended(Outcome::Rejected);
+        }
+        out.fact(event.thread.session, call);
     }
 
     fn result(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
         let Some(call) = event.call(out) else { return };
         let (attributes, text) = (event.attributes, event.attributes.text("output"));
         // `success` is true for a command that ran and exited with 1.
-        let said = output::outcome(&call.name(), &text);
-        let outcome = said.max(if attributes.bool("success") == Some(false) {
-            Outcome::Failed
-        } else {
-            said
-        });
+        let mut outcome = output::outcome(call.name(), &text);
+        if attributes.bool("success") == Some(false) {
+            outcome = outcome.max(Outcome::Failed);
+        }
         let input = attributes.str("arguments").map(|arguments| {
-            out.text_headed(
-                Field::Input,
-                &arguments,
-                headline(&call.name(), &arguments).as_deref().unwrap_or(&arguments),
-            )
+            let headline = headline(call.name(), &arguments);
+            out.text_headed(Field::Input, &arguments, headline.as_deref().unwrap_or(&arguments))
         });
-        let printed = event.cut_if(
-            "output_truncated",
-            out.text_headed(Field::Output, &text, output::split(&text).1),
-        );
-        self.of(event.thread).last_result = Some(event.at);
+        let printed = out.text_headed(Field::Output, &text, output::split(&text).1);
+        let printed = event.cut_if("output_truncated", printed);
+        self.progress_of(event.thread).last_result = Some(event.at);
         let call =
             call.starting(event.start()).until(event.at).ended(outcome).with(input).with([printed]);
-        if is_nested(&call.id()) {
+        if is_nested(call.id()) {
             self.nested.add(event.thread, &call);
         } else if call.name() == SCRIPT {
             self.nested.claim(event.thread, &call, out);
         }
-        question(&call).into_iter().for_each(|wait| out.fact(event.thread.session, wait));
+        if let Some(wait) = question(&call) {
+            out.fact(event.thread.session, wait);
+        }
         out.fact(event.thread.session, call);
     }
 }
@@ -326,12 +284,10 @@ impl Event<'_> {
     }
 
     fn call(&self, out: &Sink<'_>) -> Option<Fact> {
-        let [name, namespace] =
-            ["tool_name", "tool_namespace"].map(|key| self.attributes.text(key));
-        Some(
-            call(out.tools(), &DIALECT, &self.attributes.str("call_id")?, &name, &namespace)
-                .under(self.thread.parent(None)),
-        )
+        let id = self.attributes.str("call_id")?;
+        let name = self.attributes.text("tool_name");
+        let namespace = self.attributes.text("tool_namespace");
+        Some(call(out.tools(), &DIALECT, &id, &name, &namespace).under(self.thread.parent(None)))
     }
 }
 

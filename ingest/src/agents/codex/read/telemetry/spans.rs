@@ -10,8 +10,9 @@ use spanwatch_model::{
     Channel, Counted, Dialect, Fact, Field, Key, Kind, Outcome, Role, Time, Tokens, ToolClass,
 };
 
-use super::{NestedCalls, Thread, ThreadKind, Threads, remember};
-use crate::agents::codex::read::{SCRIPT, call, is_nested, session_key, subagent, switches};
+use super::threads::{NestedCalls, Thread, ThreadKind, Threads, remember};
+use crate::agents::codex::read::nodes::{SCRIPT, call, is_nested, session_key, subagent};
+use crate::agents::codex::read::switches;
 use crate::api::Sink;
 use crate::wire::otlp::{Attributes, KeyValue, Scope, Span};
 
@@ -28,8 +29,8 @@ const TOGETHER: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub struct Spans {
-    /// Token counts that wait for their request, by trace and end.
-    counts: Vec<(Key, Time, Tokens)>,
+    /// Token counts that wait for their request.
+    counts: Vec<Counts>,
     nested: NestedCalls,
     /// Traces in which a subagent was started. It shares the trace.
     spawns: Vec<Key>,
@@ -38,6 +39,12 @@ pub struct Spans {
     owners: Vec<(Key, String)>,
     /// The model that each thread last asked, which a request's own span does not say.
     models: FxHashMap<Key, String>,
+}
+
+struct Counts {
+    trace: Key,
+    end: Time,
+    tokens: Tokens,
 }
 
 impl Spans {
@@ -66,18 +73,20 @@ impl Spans {
                 remember(&mut self.spawns, span.trace());
                 return false;
             }
-            _ if attributes.has("call_id")
-                && (attributes.has("codex.tool.phase") || attributes.has("aborted")) =>
-            {
+            _ => {
+                let is_call = attributes.has("call_id")
+                    && (attributes.has("codex.tool.phase") || attributes.has("aborted"));
+                if !is_call {
+                    return false;
+                }
                 Spans::tool
             }
-            _ => return false,
         };
         let Some(id) = self.thread_id(span) else { return false };
         self.note_owner(span, &id);
         self.find_subagent(&id, span, threads, out);
         let thread = threads.active(&id, scope, out);
-        if thread.purpose == ThreadKind::Main {
+        if thread.kind == ThreadKind::Main {
             // A title is asked for just after the prompt, so the next thread to do something is the
             // one that it names.
             threads.give_titles_to(thread.session, out);
@@ -125,17 +134,19 @@ impl Spans {
     /// A second thread in a trace that starts subagents is one of them, unless a client started it.
     fn find_subagent(&self, id: &str, span: &Span, threads: &mut Threads, out: &mut Sink<'_>) {
         let is_unknown =
-            self.spawns.contains(&span.trace()) && !threads.purposes.contains_key(&session_key(id));
-        if let Some(parent) =
-            self.owner(span).filter(|&owner| is_unknown && owner != id).map(session_key)
+            self.spawns.contains(&span.trace()) && !threads.kinds.contains_key(&session_key(id));
+        if is_unknown
+            && let Some(owner) = self.owner(span)
+            && owner != id
         {
+            let parent = session_key(owner);
             let agent = threads.spawn(&DIALECT, id, parent, out);
             out.mention(parent, agent);
         }
     }
 
     fn turn(&mut self, span: &Span, thread: Thread, _: &mut Sink<'_>) -> Option<Fact> {
-        let fact = match thread.purpose {
+        let fact = match thread.kind {
             ThreadKind::Title => return None,
             ThreadKind::Subagent => subagent(&DIALECT, &self.thread_id(span)?),
             // A log event's turn is paired by the time of its prompt, which comes after any slow
@@ -157,17 +168,20 @@ impl Spans {
             count("gen_ai.usage.cache_read.input_tokens"),
             count("gen_ai.usage.cache_write.input_tokens"),
         );
-        remember(&mut self.counts, (span.trace(), span.end()?, tokens));
+        remember(&mut self.counts, Counts { trace: span.trace(), end: span.end()?, tokens });
         Some(())
     }
 
     /// One with no tokens was cut short, and nothing here says whether by an error or by the user.
     fn request(&mut self, span: &Span, thread: Thread, _: &mut Sink<'_>) -> Option<Fact> {
         let end = span.end()?;
-        let held = self.counts.iter().enumerate().filter(|(_, (trace, ..))| *trace == span.trace());
+        let held = self.counts.iter().enumerate().filter(|(_, held)| held.trace == span.trace());
         let (distance, nearest) =
-            held.map(|(index, (_, at, _))| (at.distance(end), index)).min()?;
-        let (.., tokens) = (distance <= TOGETHER).then(|| self.counts.remove(nearest))?;
+            held.map(|(index, held)| (held.end.distance(end), index)).min()?;
+        if distance > TOGETHER {
+            return None;
+        }
+        let tokens = self.counts.remove(nearest).tokens;
         let request =
             thread.request(&DIALECT, span.key(), turn_of(span)).starting(span.start()).until(end);
         let model = self.models.get(&thread.session).map_or("", String::as_str);
@@ -184,7 +198,7 @@ impl Spans {
             .starting(span.start())
             .until(span.end())
             .ended(if aborted { Outcome::Unfinished } else { Outcome::Completed });
-        if is_nested(&call.id()) {
+        if is_nested(call.id()) {
             self.nested.add(thread, &call);
         } else if name == SCRIPT {
             self.nested.claim(thread, &call, out);
@@ -201,10 +215,13 @@ fn turn_of(span: &Span) -> Option<Key> {
 
 fn thread_started(span: &Span, threads: &mut Threads) -> Option<()> {
     let thread = event_with_thread(span)?.key(Role::Session, "conversation.id")?;
-    if let Entry::Vacant(purpose) = threads.purposes.entry(thread) {
-        let is_title = span.attributes.text("rpc.request_id").starts_with("temporary-structured");
-        purpose.insert(if is_title { ThreadKind::Title } else { ThreadKind::Main });
-        threads.ownerless_titles.extend(is_title.then_some(thread));
+    if let Entry::Vacant(kind) = threads.kinds.entry(thread) {
+        if span.attributes.text("rpc.request_id").starts_with("temporary-structured") {
+            kind.insert(ThreadKind::Title);
+            threads.ownerless_titles.push(thread);
+        } else {
+            kind.insert(ThreadKind::Main);
+        }
     }
     Some(())
 }

@@ -1,8 +1,13 @@
-//! What the event streams of a running agent share: they may have no times, and they mark no model
-//! requests.
+//! What the event streams of a running agent share: they may have no times, they mark no model
+//! requests, their text arrives in pieces, and their call ids can repeat.
+
+mod call_ids;
+mod growing;
 
 use spanwatch_model::{Content, Dialect, Fact, Field, Key, Kind, Outcome, Precision, Role, Time};
 
+pub use self::call_ids::{CallIds, Unseen, is_counter};
+pub use self::growing::{Growing, Progress};
 use crate::api::{Clock, Origin, Sink};
 
 /// Where a stream has got to.
@@ -53,6 +58,11 @@ impl Run {
         self.source.as_role(Role::Record).and(self.records.to_le_bytes())
     }
 
+    /// A fact that says nothing of when or where its node is.
+    pub fn fact(&self, kind: Kind, key: Key) -> Fact {
+        Fact::new(kind, self.dialect, key)
+    }
+
     /// A node of the current turn, which began by now.
     pub fn node(&self, kind: Kind, key: Key) -> Fact {
         Fact::new(kind, self.dialect, key)
@@ -80,33 +90,16 @@ impl Run {
     }
 
     /// A reply or a thought. It is a row of its own, since there is no request to hold it.
-    pub fn say(&self, key: Key, text: Option<Content>, is_whole: bool, out: &mut Sink<'_>) {
+    pub fn say(&self, key: Key, text: Option<Content>, progress: Progress, out: &mut Sink<'_>) {
         let Some(text) = text else { return };
         let name = if text.field() == Field::Thinking { "thinking" } else { "reply" };
-        let said = self
+        let mut said = self
             .node(Kind::Other, key.as_role(Role::Record))
             .named(name)
             .with([text.at(Some(self.now))]);
-        out.fact(self.session, said.until(is_whole.then_some(self.now)));
-    }
-}
-
-/// Text that arrives in pieces.
-#[derive(Default)]
-pub struct Growing {
-    pub text: String,
-    shown: usize,
-}
-
-impl Growing {
-    /// Returns whether it has grown enough to be stored again. Storing it after every piece would
-    /// be quadratic.
-    pub fn push(&mut self, piece: &str) -> bool {
-        self.text.push_str(piece);
-        let is_due = self.text.len() > self.shown + self.shown / 16;
-        if is_due {
-            self.shown = self.text.len();
+        if progress == Progress::Whole {
+            said = said.until(self.now);
         }
-        is_due
+        out.fact(self.session, said);
     }
 }

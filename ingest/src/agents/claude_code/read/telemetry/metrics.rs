@@ -21,9 +21,10 @@ pub fn read(name: &[u8], sum: &Sum, point: &DataPoint, session: Key, out: &mut S
     // Deltas add up. The points of a cumulative series share a key, so that only the largest
     // counts.
     let until = if sum.aggregation_temporality == CUMULATIVE { 0 } else { point.time_unix_nano };
-    let series = point.attributes.iter().fold(Key::new(Role::Record, name), |key, attribute| {
-        key.and(prost::Message::encode_to_vec(attribute))
-    });
+    let mut series = Key::new(Role::Record, name);
+    for attribute in &point.attributes {
+        series = series.and(prost::Message::encode_to_vec(attribute));
+    }
     let key = series.and(point.start_time_unix_nano.to_le_bytes()).and(until.to_le_bytes());
     out.report(
         session,

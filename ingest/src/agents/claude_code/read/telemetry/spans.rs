@@ -4,11 +4,12 @@
 use serde_json::json;
 use spanwatch_model::{
     Channel, Content, Counted, Dialect, Fact, Field, Hint, Key, Kind, Outcome, Purpose, Role,
-    ToolClass, WaitReason,
+    ToolClass,
 };
 
-use super::telemetry::{limited_text, marked_text, missing_output, switched_on, usage};
-use super::{decided, for_purpose, switches};
+use super::attributes::{limited_text, marked_text, missing_output, switched_on, usage};
+use crate::agents::claude_code::read::nodes::{decided, for_purpose, wait_reason};
+use crate::agents::claude_code::read::switches;
 use crate::api::{Sink, tools};
 use crate::wire::otlp::{Attributes, Span};
 
@@ -49,31 +50,11 @@ pub fn read(kind: &str, span: &Span, session: Key, out: &mut Sink<'_>) {
         "tool" => tool(node(Kind::Tool), span, session, out),
         "tool.blocked_on_user" => {
             let wait = part(node(Kind::Wait), Role::Wait, span, session, out);
-            let is_question =
-                out.tools().class(&attributes.text("tool_name")) == Some(ToolClass::Question);
-            decided(wait, &attributes.text("decision"), &attributes.text("source")).waiting_for(
-                if is_question { WaitReason::Question } else { WaitReason::Permission },
-            )
+            let reason = wait_reason(out.tools().class(&attributes.text("tool_name")));
+            decided(wait, &attributes.text("decision"), &attributes.text("source"))
+                .waiting_for(reason)
         }
-        "tool.execution" => {
-            let failed = attributes.bool("success") == Some(false) || span.has_failed();
-            if let Some(call) = span.parent().filter(|_| failed) {
-                let error = attributes.str("error").map(|error| out.text(Field::Error, &error));
-                let output = Content::withheld(Field::Output, &switches::OUTPUT_NEVER_SENT);
-                out.mention(
-                    session,
-                    Fact::new(Kind::Tool, &DIALECT, call)
-                        .hint(Hint::Implied)
-                        .with(error)
-                        .with([output]),
-                );
-            }
-            part(node(Kind::Execution), Role::Execution, span, session, out).ended(if failed {
-                Outcome::Failed
-            } else {
-                outcome
-            })
-        }
+        "tool.execution" => execution(node(Kind::Execution), span, session, out),
         other => {
             let name = [other, &attributes.text("hook_name")].join(" ");
             let step = node(Kind::Other).named(name.trim_end()).ended(outcome);
@@ -83,12 +64,26 @@ pub fn read(kind: &str, span: &Span, session: Key, out: &mut Sink<'_>) {
     out.fact(session, fact);
 }
 
+fn execution(execution: Fact, span: &Span, session: Key, out: &mut Sink<'_>) -> Fact {
+    let has_failed = span.attributes.bool("success") == Some(false) || span.has_failed();
+    if has_failed && let Some(call) = span.parent() {
+        let error = span.attributes.str("error").map(|error| out.text(Field::Error, &error));
+        let output = Content::withheld(Field::Output, &switches::OUTPUT_NEVER_SENT);
+        let call = Fact::new(Kind::Tool, &DIALECT, call).hint(Hint::Implied);
+        out.mention(session, call.with(error).with([output]));
+    }
+    let outcome = if has_failed { Outcome::Failed } else { Outcome::Completed };
+    part(execution, Role::Execution, span, session, out).ended(outcome)
+}
+
 fn request(request: Fact, span: &Span, session: Key, out: &mut Sink<'_>) -> Fact {
     let attributes = &span.attributes[..];
-    let outcome = match attributes.bool("success") {
-        _ if attributes.is("error_class", "aborted") => Outcome::Unfinished,
-        Some(false) => Outcome::Failed,
-        _ => Outcome::Completed,
+    let outcome = if attributes.is("error_class", "aborted") {
+        Outcome::Unfinished
+    } else if attributes.bool("success") == Some(false) {
+        Outcome::Failed
+    } else {
+        Outcome::Completed
     };
     let id = attributes.str("gen_ai.response.id").or_else(|| attributes.str("request_id"));
     let error = attributes.str("error").map(|error| out.text(Field::Error, &error));
@@ -110,19 +105,19 @@ fn request(request: Fact, span: &Span, session: Key, out: &mut Sink<'_>) -> Fact
         let turn = Fact::new(Kind::Turn, &DIALECT, parent).starting(span.start());
         out.mention(session, turn.hint(Hint::Implied).hint(Hint::MaybeCommand).start_estimated());
     }
-    // 2.1.119 has no agent id, and tells a subagent only by the call that its requests are under.
-    let unnamed = (context == "tool" && request.purpose() == Purpose::Conversation)
-        .then(|| parent.as_role(Role::Agent));
-    let class = attributes
-        .str("query_source_safe")
-        .and_then(|source| Some(source.strip_prefix("agent.")?.rsplit('.').next()?.to_owned()));
-    match attributes.key(Role::Agent, "agent_id") {
-        Some(key) => out.mention(session, subagent(key, span).named(class.unwrap_or_default())),
-        None => unnamed
-            .into_iter()
-            .for_each(|key| out.mention(session, subagent(key, span).hint(Hint::MaybeWarmUp))),
+    if let Some(agent) = attributes.key(Role::Agent, "agent_id") {
+        let source = attributes.text("query_source_safe");
+        let name = source.strip_prefix("agent.").and_then(|path| path.rsplit('.').next());
+        out.mention(session, subagent(agent, span).named(name.unwrap_or_default()));
+        return request.under(agent);
     }
-    request.under(attributes.key(Role::Agent, "agent_id").or(unnamed))
+    // 2.1.119 has no agent id, and tells a subagent only by the call that its requests are under.
+    if context == "tool" && request.purpose() == Purpose::Conversation {
+        let agent = parent.as_role(Role::Agent);
+        out.mention(session, subagent(agent, span).hint(Hint::MaybeWarmUp));
+        return request.under(agent);
+    }
+    request
 }
 
 fn subagent(key: Key, span: &Span) -> Fact {
@@ -135,49 +130,47 @@ fn subagent(key: Key, span: &Span) -> Fact {
 fn tool(call: Fact, span: &Span, session: Key, out: &mut Sink<'_>) -> Fact {
     let attributes = &span.attributes[..];
     let agent = attributes.key(Role::Agent, "agent_id");
-    agent.into_iter().for_each(|key| out.mention(session, subagent(key, span)));
+    if let Some(agent) = agent {
+        out.mention(session, subagent(agent, span));
+    }
     let call = identified(call, span, out).under(agent);
+    let input = input(call.class(), span, session, out);
+    let output = output(call.class(), span, session, out);
+    let program = if attributes.has("full_command") { None } else { attributes.str("bash_argv0") };
+    call.with([input, output]).note("program", program)
+}
 
+/// A span holds only a call's main argument.
+fn input(class: Option<ToolClass>, span: &Span, session: Key, out: &mut Sink<'_>) -> Content {
     let arguments = [
         ("command", "full_command"),
         ("file_path", "file_path"),
         ("subagent_type", "subagent_type"),
     ];
-    let input =
-        match arguments.iter().find_map(|(name, key)| Some(json!({*name: attributes.str(key)?}))) {
-            Some(argument) => {
-                switched_on(session, &[&switches::TOOL_DETAILS], out);
-                let input = tools::input(&argument.to_string(), out);
-                let is_whole = matches!(call.class(), Some(ToolClass::Shell | ToolClass::FileRead));
-                if is_whole { input } else { input.cut(&switches::MAIN_ARGUMENT_ONLY) }
-            }
-            None => Content::withheld(Field::Input, &switches::INPUT),
-        };
-    let event = span.event("tool.output");
-    event.into_iter().for_each(|_| switched_on(session, &[&switches::TOOL_CONTENT], out));
-    let output = event.and_then(|event| {
-        ["output", "content", "diff"]
-            .into_iter()
-            .find_map(|key| Some((key, event.str(key)?, event)))
-    });
-    let output = match output {
-        Some((_, text, _))
-            if call.class() == Some(ToolClass::Shell)
-                && text.encode_utf16().count().abs_diff(LONGEST_SHELL_OUTPUT) <= 2 =>
-        {
-            out.text(Field::Output, &text).cut(&switches::SHELL_LIMIT).of_size(None)
+    for (name, attribute) in arguments {
+        let Some(value) = span.attributes.str(attribute) else { continue };
+        switched_on(session, &[&switches::TOOL_DETAILS], out);
+        let input = tools::input(&json!({name: value}).to_string(), out);
+        let is_whole = matches!(class, Some(ToolClass::Shell | ToolClass::FileRead));
+        return if is_whole { input } else { input.cut(&switches::MAIN_ARGUMENT_ONLY) };
+    }
+    Content::withheld(Field::Input, &switches::INPUT)
+}
+
+fn output(class: Option<ToolClass>, span: &Span, session: Key, out: &mut Sink<'_>) -> Content {
+    let withheld = Content::withheld(Field::Output, missing_output(class));
+    let Some(event) = span.event("tool.output") else { return withheld };
+    switched_on(session, &[&switches::TOOL_CONTENT], out);
+    let is_shell = class == Some(ToolClass::Shell);
+    for attribute in ["output", "content", "diff"] {
+        let Some(text) = event.str(attribute) else { continue };
+        if is_shell && text.encode_utf16().count().abs_diff(LONGEST_SHELL_OUTPUT) <= 2 {
+            return out.text(Field::Output, &text).cut(&switches::SHELL_LIMIT).of_size(None);
         }
-        Some((key, text, event)) => {
-            let size = event.u64(&format!("{key}_original_length")).or(Some(text.len() as u64));
-            limited_text(Field::Output, &text, out).of_size(size)
-        }
-        None if event.is_some() && call.class() == Some(ToolClass::Shell) => {
-            Content::inline(Field::Output, "")
-        }
-        None => Content::withheld(Field::Output, missing_output(call.class())),
-    };
-    call.with([input, output])
-        .note("program", attributes.str("bash_argv0").filter(|_| !attributes.has("full_command")))
+        let size = event.u64(&format!("{attribute}_original_length")).unwrap_or(text.len() as u64);
+        return limited_text(Field::Output, &text, out).of_size(Some(size));
+    }
+    if is_shell { Content::inline(Field::Output, "") } else { withheld }
 }
 
 fn identified(call: Fact, span: &Span, out: &Sink<'_>) -> Fact {

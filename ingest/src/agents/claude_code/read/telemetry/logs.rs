@@ -3,13 +3,17 @@
 
 use std::time::Duration;
 
+use serde_json::json;
 use spanwatch_model::{
-    Author, Channel, Content, Counted, Dialect, Fact, Field, Key, Kind, Lifetime, Outcome, Role,
-    Time, ToolClass, WaitReason,
+    Author, Channel, Content, Counted, Dialect, Fact, Field, Key, Kind, Observation, Outcome, Role,
+    Time,
 };
 
-use super::telemetry::{marked_text, missing_output, switched_on, usage};
-use super::{compaction, decided, for_purpose, part_of, switches};
+use super::attributes::{marked_text, missing_output, switched_on, usage};
+use crate::agents::claude_code::read::nodes::{
+    compaction, decided, for_purpose, part_of, subagent_lifetime, wait_reason,
+};
+use crate::agents::claude_code::read::switches;
 use crate::api::{Sink, tools};
 use crate::wire::json::Raw;
 use crate::wire::otlp::{Attributes, KeyValue, LogRecord};
@@ -41,93 +45,49 @@ const NOISE: [&str; 9] = [
     "api_retries_exhausted",
 ];
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Version {
+    /// 2.0 or before.
+    Old,
+    Current,
+}
+
 struct Event<'a> {
     log: &'a LogRecord,
     attributes: &'a [KeyValue],
+    version: Version,
     dialect: &'static Dialect,
     session: Key,
     at: Time,
 }
 
-pub fn read(log: &LogRecord, session: Key, is_old: bool, out: &mut Sink<'_>) {
-    let dialect = if is_old { &OLD_DIALECT } else { &DIALECT };
-    let event = Event {
-        log,
-        attributes: &log.attributes,
-        dialect,
-        session,
-        at: log.time().unwrap_or(out.arrived),
-    };
-    let attributes = event.attributes;
-    if let Some(number) = attributes.u64("event.sequence") {
-        out.observe(session, spanwatch_model::Observation::Numbered { number, at: event.at });
+pub fn read(log: &LogRecord, session: Key, version: Version, out: &mut Sink<'_>) {
+    let dialect = if version == Version::Old { &OLD_DIALECT } else { &DIALECT };
+    let at = log.time().unwrap_or(out.arrived);
+    let event = Event { log, attributes: &log.attributes, version, dialect, session, at };
+    if let Some(number) = event.attributes.u64("event.sequence") {
+        out.observe(session, Observation::Numbered { number, at });
     }
     let fact = match &*log.name() {
         "user_prompt" => event.prompt(out),
-        "api_request" => {
-            let outcome = if attributes.is("request_status", "cancelled") {
-                Outcome::Unfinished
-            } else {
-                Outcome::Completed
-            };
-            event
-                .request(out)
-                .starting(event.began())
-                .until(event.at)
-                .ended(outcome)
-                .used(usage(attributes))
-        }
-        "api_error" => {
-            let error = attributes.str("error").map(|error| out.text(Field::Error, &error));
-            let failed = event
-                .request(out)
-                .starting(event.began())
-                .until(event.at)
-                .ended(Outcome::Failed)
-                .with(error);
-            failed.retried(attributes.u64("attempt").unwrap_or(0).saturating_sub(1))
-        }
-        "assistant_response" => {
-            let reply = marked_text(
-                Field::Reply,
-                attributes.str("response"),
-                attributes.u64("response_length"),
-                out,
-            );
-            event.request(out).with([reply.at(Some(event.at))])
-        }
+        "api_request" => event.answered_request(out),
+        "api_error" => event.failed_request(out),
+        "assistant_response" => event.reply(out),
         "tool_decision" => return event.decision(out),
         "tool_result" => event.result(out),
-        "subagent_completed" => {
-            let Some(agent) = event.subagent() else { return };
-            let agent = agent
-                .named(attributes.text("agent_type"))
-                .starting(event.began())
-                .until(event.at)
-                .ended(Outcome::Completed);
-            agent.lasting(if attributes.bool("is_async") == Some(true) {
-                Lifetime::Background
-            } else {
-                Lifetime::WithParent
-            })
-        }
-        "compaction" => {
-            let fact = compaction(
-                dialect,
-                log.key(),
-                attributes.u64("pre_tokens").zip(attributes.u64("post_tokens")),
-            );
-            let failed = attributes.bool("success") == Some(false);
-            event.placed(fact).starting(event.began()).until(event.at).ended(if failed {
-                Outcome::Failed
-            } else {
-                Outcome::Completed
-            })
-        }
+        "subagent_completed" => return event.subagent_completed(out),
+        "compaction" => event.compaction(),
         name if NOISE.iter().any(|noise| name.starts_with(noise)) => return,
         name => return out.unknown("log event", name),
     };
     out.fact(session, fact);
+}
+
+impl Version {
+    pub fn of(number: &str) -> Version {
+        let is_old = number.starts_with("2.0.") || number.starts_with("1.");
+        if is_old { Version::Old } else { Version::Current }
+    }
 }
 
 impl Event<'_> {
@@ -137,6 +97,11 @@ impl Event<'_> {
 
     fn began(&self) -> Option<Time> {
         self.attributes.u64("duration_ms").map(|ms| self.at - Duration::from_millis(ms))
+    }
+
+    fn outcome(&self) -> Outcome {
+        let has_failed = self.attributes.bool("success") == Some(false);
+        if has_failed { Outcome::Failed } else { Outcome::Completed }
     }
 
     fn placed(&self, fact: Fact) -> Fact {
@@ -155,6 +120,23 @@ impl Event<'_> {
         )
     }
 
+    fn subagent_completed(&self, out: &mut Sink<'_>) {
+        let Some(agent) = self.subagent() else { return };
+        let agent = agent
+            .named(self.attributes.text("agent_type"))
+            .starting(self.began())
+            .until(self.at)
+            .ended(Outcome::Completed)
+            .lasting(subagent_lifetime(self.attributes.bool("is_async") == Some(true)));
+        out.fact(self.session, agent);
+    }
+
+    fn compaction(&self) -> Fact {
+        let tokens = self.attributes.u64("pre_tokens").zip(self.attributes.u64("post_tokens"));
+        let compaction = compaction(self.dialect, self.log.key(), tokens);
+        self.placed(compaction).starting(self.began()).until(self.at).ended(self.outcome())
+    }
+
     /// A prompt typed during a turn has that turn's id, so the prompt and the turn are two facts.
     fn prompt(&self, out: &mut Sink<'_>) -> Fact {
         let attributes = self.attributes;
@@ -169,7 +151,9 @@ impl Event<'_> {
         let is_report = text.as_ref().is_some_and(|text| text.starts_with("<task-notification>"));
         let mut content = marked_text(Field::Prompt, text, attributes.u64("prompt_length"), out);
         let command = attributes.str("command_name");
-        if let Some(name) = command.as_ref().filter(|_| content.is_withheld()) {
+        if content.is_withheld()
+            && let Some(name) = &command
+        {
             content = Content::inline(Field::Prompt, &format!("/{name}"));
         }
         let prompt = Fact::new(Kind::Prompt, self.dialect, key)
@@ -188,9 +172,9 @@ impl Event<'_> {
 
     fn request(&self, out: &mut Sink<'_>) -> Fact {
         let attributes = self.attributes;
-        self.subagent().into_iter().for_each(|agent| {
-            out.mention(self.session, agent.named(attributes.text("agent.name")))
-        });
+        if let Some(agent) = self.subagent() {
+            out.mention(self.session, agent.named(attributes.text("agent.name")));
+        }
         let key = attributes
             .key(Role::Request, "request_id")
             .unwrap_or_else(|| self.log.key().as_role(Role::Request));
@@ -198,6 +182,26 @@ impl Event<'_> {
             .with_id(attributes.text("request_id"))
             .named(attributes.text("model"));
         self.placed(for_purpose(request, &attributes.text("query_source")))
+    }
+
+    fn answered_request(&self, out: &mut Sink<'_>) -> Fact {
+        let is_cancelled = self.attributes.is("request_status", "cancelled");
+        let outcome = if is_cancelled { Outcome::Unfinished } else { Outcome::Completed };
+        let request = self.request(out).starting(self.began()).until(self.at);
+        request.ended(outcome).used(usage(self.attributes))
+    }
+
+    fn failed_request(&self, out: &mut Sink<'_>) -> Fact {
+        let error = self.attributes.str("error").map(|error| out.text(Field::Error, &error));
+        let retries = self.attributes.u64("attempt").unwrap_or(0).saturating_sub(1);
+        let request = self.request(out).starting(self.began()).until(self.at);
+        request.ended(Outcome::Failed).with(error).retried(retries)
+    }
+
+    fn reply(&self, out: &mut Sink<'_>) -> Fact {
+        let length = self.attributes.u64("response_length");
+        let reply = marked_text(Field::Reply, self.attributes.str("response"), length, out);
+        self.request(out).with([reply.at(Some(self.at))])
     }
 
     fn call(&self, out: &mut Sink<'_>) -> Fact {
@@ -209,36 +213,41 @@ impl Event<'_> {
         } else {
             Key::new(Role::Tool, id.as_bytes())
         };
-        let (whole, main) = (attributes.str("tool_input"), attributes.str("tool_parameters"));
-        let mcp = main.as_deref().map(Raw::of).and_then(|main| {
-            main.get("mcp_server_name").str().zip(main.get("mcp_tool_name").str())
-        });
-        let name = mcp.map_or(attributes.text("tool_name"), |(server, tool)| {
-            format!("mcp__{server}__{tool}").into()
-        });
-        let is_old = self.dialect == &OLD_DIALECT;
-        if (whole.is_some() || main.is_some()) && !is_old {
+        let mut name = attributes.text("tool_name");
+        let parameters = attributes.str("tool_parameters");
+        let parameters = parameters.as_deref().map(Raw::of).unwrap_or_default().object();
+        if let Some(server) = parameters.get("mcp_server_name").str()
+            && let Some(tool) = parameters.get("mcp_tool_name").str()
+        {
+            name = format!("mcp__{server}__{tool}").into();
+        }
+        let has_details =
+            attributes.str("tool_input").is_some() || attributes.str("tool_parameters").is_some();
+        if has_details && self.version == Version::Current {
             switched_on(self.session, &[&switches::TOOL_DETAILS], out);
         }
-        let command = main.as_deref().and_then(|main| Raw::of(main).get("full_command").str());
-        let input = match whole
-            .or(command.map(|command| serde_json::json!({"command": command}).to_string().into()))
-        {
-            Some(json) if json.contains(" chars]\"") || json.contains("\"<nested>\"") => {
-                tools::input(&json, out).cut(&switches::INPUT_LIMIT)
-            }
-            Some(json) => tools::input(&json, out),
-            None => {
-                let remedy = if is_old { &switches::OLD_VERSION } else { &switches::INPUT };
-                Content::withheld(Field::Input, remedy)
-                    .of_size(attributes.u64("tool_input_size_bytes"))
-            }
+        let input = self.input(parameters.get("full_command"), out).at(Some(self.at));
+        let call = Fact::new(Kind::Tool, self.dialect, key)
+            .with_id(id)
+            .with([input])
+            .under(attributes.key(Role::Request, "request_id"))
+            .start_estimated();
+        self.placed(out.tools().named(call, &name))
+    }
+
+    fn input(&self, command: Raw<'_>, out: &mut Sink<'_>) -> Content {
+        let from_command = || Some(json!({"command": command.str()?}).to_string().into());
+        let Some(json) = self.attributes.str("tool_input").or_else(from_command) else {
+            let remedy = match self.version {
+                Version::Old => &switches::OLD_VERSION,
+                Version::Current => &switches::INPUT,
+            };
+            let size = self.attributes.u64("tool_input_size_bytes");
+            return Content::withheld(Field::Input, remedy).of_size(size);
         };
-        let call = out
-            .tools()
-            .named(Fact::new(Kind::Tool, self.dialect, key).with_id(id), &name)
-            .with([input.at(Some(self.at))]);
-        self.placed(call).under(attributes.key(Role::Request, "request_id")).start_estimated()
+        let input = tools::input(&json, out);
+        let is_cut = json.contains(" chars]\"") || json.contains("\"<nested>\"");
+        if is_cut { input.cut(&switches::INPUT_LIMIT) } else { input }
     }
 
     fn decision(&self, out: &mut Sink<'_>) {
@@ -250,34 +259,25 @@ impl Event<'_> {
         }
         let wait = part_of(key, Kind::Wait, self.dialect).also(self.log.span()).until(self.at);
         let wait = decided(wait, &decision, &self.attributes.text("source"));
-        out.fact(
-            self.session,
-            wait.waiting_for(if call.class() == Some(ToolClass::Question) {
-                WaitReason::Question
-            } else {
-                WaitReason::Permission
-            }),
-        );
+        out.fact(self.session, wait.waiting_for(wait_reason(call.class())));
         out.fact(self.session, call);
     }
 
     fn result(&self, out: &mut Sink<'_>) -> Fact {
         let attributes = self.attributes;
         let call = self.call(out).starting(self.began()).until(self.at);
-        let outcome = if attributes.bool("success") == Some(false) {
-            Outcome::Failed
-        } else {
-            Outcome::Completed
-        };
+        let outcome = self.outcome();
         let run = part_of(call.key(), Kind::Execution, self.dialect)
             .starting(self.began())
             .until(self.at);
         out.fact(self.session, run.ended(outcome));
 
-        let remedy = match outcome {
-            _ if self.dialect == &OLD_DIALECT => &switches::OLD_VERSION,
-            Outcome::Failed => &switches::OUTPUT_NEVER_SENT,
-            _ => missing_output(call.class()),
+        let remedy = if self.version == Version::Old {
+            &switches::OLD_VERSION
+        } else if outcome == Outcome::Failed {
+            &switches::OUTPUT_NEVER_SENT
+        } else {
+            missing_output(call.class())
         };
         let output = Content::withheld(Field::Output, remedy)
             .of_size(attributes.u64("tool_result_size_bytes"));

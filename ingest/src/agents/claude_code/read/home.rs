@@ -1,0 +1,25 @@
+//! Claude Code's folder.
+
+use std::path::Path;
+
+use crate::api::{Home, Places};
+
+pub fn homes(places: &Places) -> Vec<Home> {
+    let Some(root) = places.folder("CLAUDE_CONFIG_DIR", ".claude") else { return Vec::new() };
+    let projects = root.join("projects");
+    let local = places.cwd.as_ref().map(|cwd| projects.join(project_name(&cwd.to_string_lossy())));
+    let statuses = root.join("sessions");
+    vec![
+        Home { folder: statuses, local: None, holds: |path| ends_in(path, "json"), whole: true },
+        Home { folder: projects, local, holds: |path| ends_in(path, "jsonl"), whole: false },
+    ]
+}
+
+/// The folder that holds a working directory's transcripts.
+pub fn project_name(cwd: &str) -> String {
+    cwd.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect()
+}
+
+fn ends_in(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|own| own == extension)
+}

@@ -1,0 +1,92 @@
+//! The keys and facts that more than one of Claude Code's channels makes.
+
+use spanwatch_model::{
+    Dialect, Fact, Key, Kind, Lifetime, Note, Outcome, Purpose, Role, ToolClass, WaitReason,
+};
+
+use crate::wire::json::Raw;
+
+pub const AGENT: &str = "claude-code";
+
+pub fn session_key(id: &str) -> Key {
+    Key::new(Role::Session, id)
+}
+
+pub fn key_of(role: Role, id: Raw<'_>) -> Option<Key> {
+    id.str().map(|id| Key::new(role, id.as_bytes()))
+}
+
+/// A call's wait or execution, which shares its id.
+pub fn part_of(call: Key, kind: Kind, dialect: &'static Dialect) -> Fact {
+    let role = if kind == Kind::Wait { Role::Wait } else { Role::Execution };
+    Fact::new(kind, dialect, call.as_role(role)).under(call)
+}
+
+/// Enters a permission decision. `config` means that a rule or mode settled it; a hook stands in
+/// for a person.
+pub fn decided(wait: Fact, decision: &str, source: &str) -> Fact {
+    let outcome = match decision {
+        "accept" => Some(Outcome::Completed),
+        "reject" => Some(Outcome::Rejected),
+        _ => None,
+    };
+    let by = match source {
+        "config" => Some("a rule or mode"),
+        "hook" => Some("a hook"),
+        "user_permanent" => Some("you, for good"),
+        _ => source.starts_with("user_").then_some("you"),
+    };
+    let wait = wait.ended(outcome).note("decided by", by);
+    if source == "hook" || source.starts_with("user_") { wait.asked() } else { wait }
+}
+
+fn purpose(query_source: &str) -> Purpose {
+    let is_conversation = matches!(query_source, "" | "sdk")
+        || query_source.starts_with("repl_main_thread")
+        || query_source.starts_with("agent");
+    if is_conversation {
+        Purpose::Conversation
+    } else if query_source == "compact" {
+        Purpose::Compaction
+    } else {
+        Purpose::Side
+    }
+}
+
+pub fn for_purpose(request: Fact, query_source: &str) -> Fact {
+    let purpose = purpose(query_source);
+    if purpose == Purpose::Conversation {
+        return request;
+    }
+    let name = if query_source == "generate_session_title" {
+        "title".into()
+    } else {
+        query_source.replace('_', " ")
+    };
+    request.made_for(purpose).note(Note::Purpose, Some(name))
+}
+
+pub fn compaction(dialect: &'static Dialect, key: Key, tokens: Option<(u64, u64)>) -> Fact {
+    let tokens = tokens.map(|(before, after)| format!("{before} → {after} tokens"));
+    Fact::new(Kind::Other, dialect, key)
+        .named("compaction")
+        .made_for(Purpose::Compaction)
+        .ended(Outcome::Completed)
+        .note(Note::Context, tokens)
+}
+
+pub fn task_outcome(status: &str) -> Outcome {
+    match status {
+        "completed" => Outcome::Completed,
+        "failed" => Outcome::Failed,
+        _ => Outcome::Unfinished,
+    }
+}
+
+pub fn subagent_lifetime(in_background: bool) -> Lifetime {
+    if in_background { Lifetime::Background } else { Lifetime::WithParent }
+}
+
+pub fn wait_reason(call: Option<ToolClass>) -> WaitReason {
+    if call == Some(ToolClass::Question) { WaitReason::Question } else { WaitReason::Permission }
+}

@@ -1,0 +1,117 @@
+//! A transcript's line, borrowed and read in one pass. One struct holds the fields of every type.
+
+use serde::Deserialize;
+use spanwatch_model::{Channel, Counted, Dialect, Key, Role};
+
+use crate::agents::claude_code::read::message::{Decision, Message, ResultDetails};
+use crate::wire::json::{Nested, Raw};
+
+pub static DIALECT: Dialect = Dialect {
+    name: "Claude Code transcript",
+    channel: Channel::Transcript,
+    counts: Counted::all(),
+    expects: &[],
+};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Line<'a> {
+    #[serde(borrow, rename = "type")]
+    pub kind: Raw<'a>,
+    pub subtype: Raw<'a>,
+    pub uuid: Raw<'a>,
+    pub parent_uuid: Raw<'a>,
+    pub timestamp: Raw<'a>,
+    pub session_id: Raw<'a>,
+    pub agent_id: Raw<'a>,
+    pub is_sidechain: Raw<'a>,
+    pub cwd: Raw<'a>,
+    pub version: Raw<'a>,
+    pub message: Nested<Message<'a>>,
+
+    pub prompt_id: Raw<'a>,
+    pub turn_prompt_id: Raw<'a>,
+    pub origin: Raw<'a>,
+    pub is_meta: Raw<'a>,
+    pub is_compact_summary: Raw<'a>,
+
+    pub request_id: Raw<'a>,
+    pub request_ref: Raw<'a>,
+    pub request_session_id: Raw<'a>,
+    pub api_block_index: Raw<'a>,
+    pub is_api_error_message: Raw<'a>,
+
+    pub tool_use_result: Nested<ResultDetails<'a>>,
+    pub permission_decision: Nested<Decision<'a>>,
+    pub tool_denial_kind: Raw<'a>,
+    pub tool_call_ended: Raw<'a>,
+
+    pub id: Raw<'a>,
+    pub query_source: Raw<'a>,
+    pub params: Nested<Params<'a>>,
+    pub tool_use_id: Raw<'a>,
+    pub name: Raw<'a>,
+    pub input: Raw<'a>,
+    pub error: Raw<'a>,
+    pub compact_metadata: Raw<'a>,
+    pub attachment: Nested<Attachment<'a>>,
+    pub ai_title: Raw<'a>,
+    pub custom_title: Raw<'a>,
+    pub summary: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Params<'a> {
+    #[serde(borrow)]
+    pub model: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Attachment<'a> {
+    #[serde(borrow, rename = "type")]
+    pub kind: Raw<'a>,
+    pub prompt: Raw<'a>,
+    pub source_uuid: Raw<'a>,
+    #[serde(rename = "commandMode")]
+    pub command_mode: Raw<'a>,
+}
+
+/// Not every `user` line is a person.
+#[derive(PartialEq)]
+pub enum Speaker {
+    Person,
+    Command,
+    Report,
+    Interrupt,
+    Machinery,
+}
+
+impl Line<'_> {
+    pub fn speaker(&self) -> Speaker {
+        let text = self.message.first_text();
+        let opens = |tags: &[&str]| tags.iter().any(|tag| text.starts_with(tag));
+        if opens(&["[Request interrupted by user"]) {
+            Speaker::Interrupt
+        } else if self.is_meta.is_true()
+            || self.is_compact_summary.is_true()
+            || opens(&["<local-command-", "<bash-std"])
+        {
+            Speaker::Machinery
+        } else if opens(&["<command-name>", "<command-message>", "<bash-input>"]) {
+            Speaker::Command
+        } else if opens(&["<task-notification>"])
+            || self.origin.get("kind").str().is_some_and(|kind| kind != "human")
+        {
+            Speaker::Report
+        } else {
+            Speaker::Person
+        }
+    }
+
+    /// The key that log events know this line by.
+    pub fn key(&self, json: &str) -> Key {
+        Key::new(Role::Record, self.uuid.str().unwrap_or(json.into()).as_bytes())
+    }
+}

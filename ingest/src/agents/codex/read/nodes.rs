@@ -1,0 +1,92 @@
+//! The keys, facts and counts that more than one of Codex's channels makes.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use spanwatch_model::{Dialect, Fact, Key, Kind, Lifetime, Role, Tokens, ToolClass, WaitReason};
+
+use crate::api::tools::{self, Tools};
+use crate::wire::json::Raw;
+
+pub const AGENT: &str = "codex";
+/// In code mode the model calls this tool with JavaScript, which calls the real tools.
+pub const SCRIPT: &str = "exec";
+
+/// Token counts as rollouts and `exec --json` write them.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Counts<'a> {
+    #[serde(borrow)]
+    input_tokens: Raw<'a>,
+    cached_input_tokens: Raw<'a>,
+    cache_write_input_tokens: Raw<'a>,
+    output_tokens: Raw<'a>,
+    pub reasoning_output_tokens: Raw<'a>,
+}
+
+impl Counts<'_> {
+    pub fn tokens(&self) -> Tokens {
+        let (read, write) = (self.cached_input_tokens.u64(), self.cache_write_input_tokens.u64());
+        Tokens::from_inclusive(self.input_tokens.u64(), self.output_tokens.u64(), read, write)
+    }
+}
+
+pub fn session_key(thread: &str) -> Key {
+    Key::new(Role::Session, thread)
+}
+
+pub fn call(
+    tools: Tools,
+    dialect: &'static Dialect,
+    id: &str,
+    name: &str,
+    namespace: &str,
+) -> Fact {
+    classed(tools.call(dialect, id, name), namespace)
+}
+
+/// Corrects the class that a call's name alone gave it.
+pub fn classed(call: Fact, namespace: &str) -> Fact {
+    if namespace.starts_with("mcp") {
+        call.classed(ToolClass::Mcp)
+    } else if call.name() == SCRIPT {
+        // Other agents call their shell `exec`.
+        call.classed(None)
+    } else {
+        call
+    }
+}
+
+/// What names a call on screen. A script says most from its first call on.
+pub fn headline<'a>(tool: &str, arguments: &'a str) -> Option<Cow<'a, str>> {
+    if tool == SCRIPT {
+        Some(arguments.split_once("tools.")?.1.into())
+    } else {
+        tools::headline(arguments)
+    }
+}
+
+/// Whether a script made this call, and not the model.
+pub fn is_nested(call_id: &str) -> bool {
+    call_id.starts_with("exec-")
+}
+
+/// A person's part in a call.
+pub fn wait(dialect: &'static Dialect, call: Key) -> Fact {
+    Fact::new(Kind::Wait, dialect, call.as_role(Role::Wait)).under(call).asked()
+}
+
+/// The wait of a call that is a question. It lasts as long as the call.
+pub fn question(call: &Fact) -> Option<Fact> {
+    if call.class() != Some(ToolClass::Question) {
+        return None;
+    }
+    Some(wait(call.dialect(), call.key()).starting(call.start()).waiting_for(WaitReason::Question))
+}
+
+/// The call that starts a subagent returns at once.
+pub fn subagent(dialect: &'static Dialect, thread: &str) -> Fact {
+    Fact::new(Kind::Subagent, dialect, Key::new(Role::Agent, thread))
+        .with_id(thread)
+        .lasting(Lifetime::Background)
+}
