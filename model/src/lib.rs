@@ -12,6 +12,7 @@ mod derive;
 pub mod diff;
 mod fact;
 pub mod insight;
+pub mod query;
 mod session;
 pub mod tool_input;
 mod tree;

@@ -21,11 +21,13 @@ pub struct Progress<T> {
 type Work<T> = Box<dyn FnOnce(&Progress<T>) + Send>;
 
 struct Shared<T> {
+    /// Goes up whenever work is cancelled or replaced.
     generation: AtomicU64,
     state: Mutex<State<T>>,
 }
 
 struct State<T> {
+    /// The work that waits for the thread, and its generation.
     next: Option<(u64, Work<T>)>,
     running: bool,
     result: Option<T>,
@@ -46,7 +48,8 @@ impl<K: PartialEq, T: Send + 'static> Job<K, T> {
         self.wanted = Some(request);
         let mut state = self.shared.lock();
         state.next = Some((self.shared.generation.load(Ordering::Relaxed), Box::new(work)));
-        if !std::mem::replace(&mut state.running, true) {
+        if !state.running {
+            state.running = true;
             drop(state);
             let (shared, owner) = (self.shared.clone(), host.clone());
             host.spawn(Box::new(move || {
@@ -68,7 +71,9 @@ impl<K, T> Job<K, T> {
     pub fn cancel(&mut self) {
         let mut state = self.shared.lock();
         self.shared.generation.fetch_add(1, Ordering::Relaxed);
-        (self.wanted, state.next, state.result) = (None, None, None);
+        self.wanted = None;
+        state.next = None;
+        state.result = None;
     }
 }
 
@@ -86,6 +91,10 @@ impl<K, T> Drop for Job<K, T> {
 }
 
 impl<T> Progress<T> {
+    pub fn host(&self) -> &dyn Host {
+        &*self.host
+    }
+
     pub fn is_wanted(&self) -> bool {
         self.shared.generation.load(Ordering::Relaxed) == self.generation
     }

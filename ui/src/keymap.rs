@@ -116,6 +116,11 @@ pub struct Chord(KeyCode, KeyModifiers);
 #[derive(Clone, Debug)]
 pub struct Keymap(Vec<(Chord, Action)>);
 
+#[derive(Debug, thiserror::Error)]
+#[error("`{0}` is no key; write it like `x`, `ctrl-x`, `pageup` or `f5`")]
+pub struct UnknownKey(String);
+
+/// Each key's name in the config, its name on screen, and its code.
 const NAMED: [(&str, &str, KeyCode); 15] = [
     ("up", "↑", KeyCode::Up),
     ("down", "↓", KeyCode::Down),
@@ -138,18 +143,17 @@ impl Keymap {
     /// The defaults, with the keys of each action in `own` replaced. A key that the user took is no
     /// longer a default.
     pub fn new(own: &BTreeMap<Action, Vec<Chord>>) -> Keymap {
-        let mut keys: Vec<(Chord, Action)> = own
-            .iter()
-            .flat_map(|(action, chords)| chords.iter().map(|chord| (*chord, *action)))
-            .collect();
+        let mut keys = Vec::new();
+        for (action, chords) in own {
+            keys.extend(chords.iter().map(|chord| (*chord, *action)));
+        }
         for binding in BINDINGS.iter().filter(|binding| !own.contains_key(&binding.action)) {
-            let chords = binding
-                .keys
-                .split(' ')
-                .map(|name| Chord::try_from(name.to_owned()).expect("the defaults are valid"));
-            let free: Vec<Chord> =
-                chords.filter(|chord| keys.iter().all(|(taken, _)| taken != chord)).collect();
-            keys.extend(free.into_iter().map(|chord| (chord, binding.action)));
+            for name in binding.keys.split(' ') {
+                let chord = Chord::try_from(name.to_owned()).expect("the defaults are valid");
+                if keys.iter().all(|(taken, _)| *taken != chord) {
+                    keys.push((chord, binding.action));
+                }
+            }
         }
         Keymap(keys)
     }
@@ -178,23 +182,31 @@ impl Default for Keymap {
 }
 
 impl TryFrom<String> for Chord {
-    type Error = String;
+    type Error = UnknownKey;
 
-    fn try_from(text: String) -> Result<Chord, String> {
-        let prefixes = [("ctrl-", KeyModifiers::CONTROL), ("alt-", KeyModifiers::ALT)];
-        let prefixed = prefixes
-            .iter()
-            .find_map(|(prefix, modifier)| Some((text.strip_prefix(prefix)?, *modifier)));
-        let (name, modifiers) = prefixed.unwrap_or((&text, KeyModifiers::NONE));
-        let named = NAMED
-            .iter()
-            .find(|(known, ..)| name.eq_ignore_ascii_case(known))
-            .map(|(.., code)| *code);
-        let function = || name.strip_prefix('f')?.parse().ok().map(KeyCode::F);
-        let code = named.or(name.parse().ok().map(KeyCode::Char)).or_else(function);
-        code.map(|code| Chord(code, modifiers))
-            .ok_or(format!("`{text}` is no key; write it like `x`, `ctrl-x`, `pageup` or `f5`"))
+    fn try_from(text: String) -> Result<Chord, UnknownKey> {
+        let (name, modifiers) = if let Some(name) = text.strip_prefix("ctrl-") {
+            (name, KeyModifiers::CONTROL)
+        } else if let Some(name) = text.strip_prefix("alt-") {
+            (name, KeyModifiers::ALT)
+        } else {
+            (text.as_str(), KeyModifiers::NONE)
+        };
+        match key_code(name) {
+            Some(code) => Ok(Chord(code, modifiers)),
+            None => Err(UnknownKey(text)),
+        }
     }
+}
+
+fn key_code(name: &str) -> Option<KeyCode> {
+    if let Some((.., code)) = NAMED.iter().find(|(known, ..)| name.eq_ignore_ascii_case(known)) {
+        return Some(*code);
+    }
+    if let Ok(letter) = name.parse() {
+        return Some(KeyCode::Char(letter));
+    }
+    name.strip_prefix('f')?.parse().ok().map(KeyCode::F)
 }
 
 impl fmt::Display for Chord {

@@ -5,7 +5,6 @@ use ratatui::layout::Rect;
 use ratatui::style::{Color, Modifier, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Widget};
-
 use spanwatch_report::text;
 
 use crate::Theme;
@@ -38,6 +37,31 @@ pub fn frame(
     inner
 }
 
+/// The area that [`frame`] leaves inside its border.
+pub fn inside(area: Rect) -> Rect {
+    Block::bordered().inner(area)
+}
+
+/// A frame's note on how far a document has been scrolled.
+pub fn percent_note(reached: Option<usize>) -> String {
+    reached.map(|percent| format!("{percent}%")).unwrap_or_default()
+}
+
+pub fn below_first_row(area: Rect) -> Rect {
+    Rect { y: area.y + area.height.min(1), height: area.height.saturating_sub(1), ..area }
+}
+
+/// Leaves a column of space on each side.
+pub fn padded(area: Rect) -> Rect {
+    Rect { x: area.x + area.width.min(1), width: area.width.saturating_sub(2), ..area }
+}
+
+/// Which of an area's rows is at this height on the screen.
+pub fn row_at(area: Rect, y: u16) -> Option<usize> {
+    let row = y.checked_sub(area.y)?;
+    (row < area.height).then_some(row.into())
+}
+
 /// The `index`th row of an area, or an empty one past its end.
 pub fn row(area: Rect, index: usize) -> Rect {
     let index = index.min(area.height.into()) as u16;
@@ -49,7 +73,8 @@ pub fn fit(line: Line<'_>, cells: usize) -> Line<'_> {
     if line.width() <= cells {
         return line;
     }
-    let (mut spans, mut left) = (Vec::new(), cells.saturating_sub(1));
+    let mut spans = Vec::new();
+    let mut left = cells.saturating_sub(1);
     for span in line.spans {
         if span.width() > left {
             spans.push(Span::styled(
@@ -78,20 +103,22 @@ pub fn put_apart(left: Line<'_>, right: Line<'_>, area: Rect, buffer: &mut Buffe
 }
 
 pub fn select(focused: bool, theme: &Theme, area: Rect, buffer: &mut Buffer) {
-    let style = if focused { theme.selection } else { theme.selection_unfocused };
-    // Reversing coloured text would give each word a background of its own.
-    let plain =
-        Style::new().fg(theme.base.fg.unwrap_or(Color::Reset)).remove_modifier(Modifier::DIM);
-    buffer.set_style(
-        area,
-        if style.add_modifier.contains(Modifier::REVERSED) { plain.patch(style) } else { style },
-    );
+    let mut style = if focused { theme.selection } else { theme.selection_unfocused };
+    if style.add_modifier.contains(Modifier::REVERSED) {
+        // Reversing coloured text would give each word a background of its own.
+        let plain = Style::new().fg(theme.base.fg.unwrap_or(Color::Reset));
+        style = plain.remove_modifier(Modifier::DIM).patch(style);
+    }
+    buffer.set_style(area, style);
 }
 
 /// Marks what a search matches in text that is already drawn.
 pub fn mark_matches(pattern: &regex::Regex, style: Style, area: Rect, buffer: &mut Buffer) {
     for row in area.intersection(buffer.area).rows() {
-        let (mut drawn, mut cells, mut x) = (String::new(), Vec::new(), row.x);
+        let mut drawn = String::new();
+        // For each symbol, its offset in `drawn` and its column.
+        let mut cells = Vec::new();
+        let mut x = row.x;
         while x < row.right() {
             let symbol = buffer[(x, row.y)].symbol();
             cells.push((drawn.len(), x));
@@ -112,5 +139,12 @@ pub fn joined<'a>(
     parts: impl IntoIterator<Item = Option<Span<'a>>>,
     separator: Span<'a>,
 ) -> Vec<Span<'a>> {
-    parts.into_iter().flatten().flat_map(|part| [separator.clone(), part]).skip(1).collect()
+    let mut spans = Vec::new();
+    for part in parts.into_iter().flatten() {
+        if !spans.is_empty() {
+            spans.push(separator.clone());
+        }
+        spans.push(part);
+    }
+    spans
 }

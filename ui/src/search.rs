@@ -1,145 +1,77 @@
-//! Search through all of a session's content, bodies on disk included, off the drawing thread.
+//! The search that is in force, which runs off the drawing thread.
 
 use std::sync::Arc;
 
-use regex::{Regex, RegexBuilder};
-use spanwatch_model::{BodyStore, Field, NodeRef, Session};
+use regex::Regex;
+use spanwatch_model::Session;
+use spanwatch_model::query::{Bookmark, Matches, Search};
 
 use crate::Host;
-use crate::job::{Job, Progress};
-use crate::outline::{Anchor, Spot};
-
-/// Partial results are shown after the first match, and then after this many turns.
-const TURNS_PER_REPORT: usize = 500;
+use crate::job::Job;
 
 #[derive(Default)]
-pub struct Search {
-    pub pattern: Option<Regex>,
-    pub found: Found,
-    job: Job<(String, usize), Found>,
+pub struct SearchJob {
+    search: Option<Search>,
+    matches: Matches,
+    job: Job<Request, Matches>,
 }
 
-#[derive(Clone, Default)]
-pub struct Found {
-    /// In the order in which they were found: backwards from where the search began, and round from
-    /// the end.
-    pub matches: Vec<Anchor>,
-    pub finished: bool,
+#[derive(PartialEq)]
+struct Request {
+    pattern: String,
+    /// An address, since an `Arc` would keep an old snapshot in memory.
+    session: usize,
 }
 
-/// Case matters only if the pattern has a capital letter. The error is one line.
-pub fn compile(pattern: &str) -> Result<Regex, String> {
-    let has_capital = pattern
-        .split('\\')
-        .enumerate()
-        .any(|(index, part)| part.chars().skip(index.min(1)).any(char::is_uppercase));
-    let built = RegexBuilder::new(pattern).case_insensitive(!has_capital).multi_line(true).build();
-    built.map_err(|error| {
-        error
-            .to_string()
-            .lines()
-            .last()
-            .unwrap_or_default()
-            .trim_start_matches("error: ")
-            .to_owned()
-    })
-}
+impl SearchJob {
+    pub fn is_active(&self) -> bool {
+        self.search.is_some()
+    }
 
-impl Search {
+    pub fn regex(&self) -> Option<&Regex> {
+        self.search.as_ref().map(Search::regex)
+    }
+
+    pub fn matches(&self) -> &Matches {
+        &self.matches
+    }
+
     pub fn start(
         &mut self,
-        pattern: Regex,
+        search: Search,
         session: &Arc<Session>,
         from_turn: usize,
         host: &Arc<dyn Host>,
     ) {
-        let request = (pattern.as_str().to_owned(), Arc::as_ptr(session).addr());
-        let (session, owner, regex) = (session.clone(), host.clone(), pattern.clone());
-        if self.job.request(request, host, move |progress| {
-            run(&regex, &session, from_turn, owner.bodies(), progress)
-        }) {
-            (self.pattern, self.found) = (Some(pattern), Found::default());
+        let request = Request {
+            pattern: search.regex().as_str().to_owned(),
+            session: Arc::as_ptr(session).addr(),
+        };
+        let (query, session) = (search.clone(), session.clone());
+        let is_new = self.job.request(request, host, move |progress| {
+            let matches = query.run(
+                &session,
+                from_turn,
+                progress.host().bodies(),
+                || progress.is_wanted(),
+                |so_far| progress.publish(so_far.clone()),
+            );
+            progress.publish(matches);
+        });
+        if is_new {
+            self.search = Some(search);
+            self.matches = Matches::default();
         }
+    }
+
+    pub fn end(&mut self) {
+        *self = SearchJob::default();
     }
 
     /// Takes in new results, and returns the first match when it has just been found.
-    pub fn poll(&mut self) -> Option<Anchor> {
-        let found = self.job.take()?;
-        let had_none = std::mem::replace(&mut self.found, found).matches.is_empty();
-        self.found.matches.first().copied().filter(|_| had_none)
+    pub fn poll(&mut self) -> Option<Bookmark> {
+        let had_none = self.matches.nodes.is_empty();
+        self.matches = self.job.take()?;
+        if had_none { self.matches.nodes.first().copied() } else { None }
     }
-
-    /// The match after or before a node, going round at the ends.
-    pub fn next(&self, session: &Session, from: Spot, forward: bool) -> Option<Spot> {
-        let start = session.turns[from.turn].start();
-        let in_turn = self
-            .found
-            .matches
-            .iter()
-            .filter(|found| found.turn_start == start)
-            .filter_map(|found| found.find(session));
-        let later = |found: &&Anchor| {
-            if forward { found.turn_start > start } else { found.turn_start < start }
-        };
-        // Within a turn the matches were found last to first.
-        let all = || self.found.matches.iter();
-        let elsewhere = match forward {
-            true => all()
-                .rev()
-                .filter(later)
-                .min_by_key(|found| found.turn_start)
-                .or(all().rev().min_by_key(|found| found.turn_start)),
-            false => all()
-                .rev()
-                .filter(later)
-                .max_by_key(|found| found.turn_start)
-                .or(all().rev().max_by_key(|found| found.turn_start)),
-        };
-        let nearby = if forward {
-            in_turn.filter(|spot| *spot > from).min()
-        } else {
-            in_turn.filter(|spot| *spot < from).max()
-        };
-        nearby.or_else(|| elsewhere?.find(session))
-    }
-}
-
-fn run(
-    pattern: &Regex,
-    session: &Session,
-    from_turn: usize,
-    bodies: &dyn BodyStore,
-    progress: &Progress<Found>,
-) {
-    let mut found = Found::default();
-    let from = (from_turn + 1).min(session.turns.len());
-    for (searched, turn) in (0..from).rev().chain((from..session.turns.len()).rev()).enumerate() {
-        for node in session.turns[turn].nodes().rev() {
-            if !progress.is_wanted() {
-                return;
-            }
-            if matches(pattern, node, bodies) {
-                found.matches.push(Anchor::of(node));
-                if found.matches.len() == 1 {
-                    progress.publish(found.clone());
-                }
-            }
-        }
-        if searched % TURNS_PER_REPORT == TURNS_PER_REPORT - 1 {
-            progress.publish(found.clone());
-        }
-    }
-    progress.publish(Found { finished: true, ..found });
-}
-
-fn matches(pattern: &Regex, node: NodeRef<'_>, bodies: &dyn BodyStore) -> bool {
-    let mut pieces = Field::ALL
-        .into_iter()
-        .filter_map(|field| node.content(field))
-        .flat_map(|(_, pieces)| pieces);
-    let in_body = |piece: &spanwatch_model::Content| {
-        piece.body().is_some() && bodies.text(piece).is_ok_and(|text| pattern.is_match(&text))
-    };
-    (node.kind() != spanwatch_model::Kind::Request && pattern.is_match(node.name()))
-        || pieces.any(|piece| pattern.is_match(&piece.preview()) || in_body(piece))
 }

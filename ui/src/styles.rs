@@ -22,11 +22,12 @@ pub(crate) fn name_style(node: NodeRef<'_>, theme: &Theme) -> Style {
 
 /// A label's text, after a small mark if some of the node's content is missing.
 pub(crate) fn text_spans(label: &Label, node: NodeRef<'_>, theme: &Theme) -> [Span<'static>; 2] {
-    let is_prompt = node.author() == Some(Author::Person);
-    let style = match label.is_remark || node.is_copy() {
-        true => theme.muted,
-        false if is_prompt => theme.user,
-        false => Style::new(),
+    let style = if label.is_remark || node.is_copy() {
+        theme.muted
+    } else if node.author() == Some(Author::Person) {
+        theme.user
+    } else {
+        Style::new()
     };
     let has_gap =
         node.expected_fields().any(|field| field != Field::Thinking && node.gap(field).is_some());
@@ -41,10 +42,11 @@ pub(crate) fn share_spans(split: &TimeSplit, cells: usize, theme: &Theme) -> Vec
     let span = |(phase, percent): (Phase, u8)| {
         Span::styled(format!("{} {percent}%", phase.name()), phase_style(phase, theme))
     };
+    let width = |shares: &[(Phase, u8)]| {
+        shares.iter().map(|&share| span(share).width() + 1).sum::<usize>().saturating_sub(1)
+    };
     let mut shares: Vec<(Phase, u8)> = split.shares().collect();
-    while shares.iter().map(|&share| span(share).width() + 1).sum::<usize>().saturating_sub(1)
-        > cells
-    {
+    while width(&shares) > cells {
         let smallest = shares.iter().copied().min_by_key(|&(_, percent)| percent);
         shares.retain(|&share| Some(share) != smallest);
     }

@@ -42,22 +42,32 @@ roles! {
 #[serde(try_from = "String")]
 struct StyleText(Style);
 
-impl TryFrom<String> for StyleText {
-    type Error = String;
+#[derive(Debug, thiserror::Error)]
+enum StyleError {
+    #[error("`{0}` is no colour or text style")]
+    UnknownWord(String),
+    #[error("`on` needs a colour after it")]
+    NoBackground,
+}
 
-    fn try_from(text: String) -> Result<StyleText, String> {
-        let colour = |word: &str| {
-            word.parse::<Color>().map_err(|_| format!("`{word}` is no colour or text style"))
-        };
-        let (mut style, mut words) = (Style::new(), text.split_whitespace());
+/// Reads words like `bold white on red`.
+impl TryFrom<String> for StyleText {
+    type Error = StyleError;
+
+    fn try_from(text: String) -> Result<StyleText, StyleError> {
+        let colour =
+            |word: &str| word.parse::<Color>().map_err(|_| StyleError::UnknownWord(word.into()));
+        let mut style = Style::new();
+        let mut words = text.split_whitespace();
         while let Some(word) = words.next() {
-            style = match Modifier::from_name(&word.to_uppercase()) {
-                Some(modifier) => style.add_modifier(modifier),
-                None if word == "on" => {
-                    style.bg(colour(words.next().ok_or("`on` needs a colour after it")?)?)
-                }
-                None => style.fg(colour(word)?),
-            };
+            if let Some(modifier) = Modifier::from_name(&word.to_uppercase()) {
+                style = style.add_modifier(modifier);
+            } else if word == "on" {
+                let background = words.next().ok_or(StyleError::NoBackground)?;
+                style = style.bg(colour(background)?);
+            } else {
+                style = style.fg(colour(word)?);
+            }
         }
         Ok(StyleText(style))
     }
@@ -102,7 +112,8 @@ pub(crate) fn remove_colour(buffer: &mut Buffer, base: Style) {
         if cell.bg != base.bg.unwrap_or(Color::Reset) {
             cell.modifier |= Modifier::REVERSED;
         }
-        (cell.fg, cell.bg) = (Color::Reset, Color::Reset);
+        cell.fg = Color::Reset;
+        cell.bg = Color::Reset;
     }
 }
 

@@ -1,130 +1,135 @@
-//! Which session is on screen, and which have a place in the bar.
+//! Which session is on screen, and which have a tab in the bar.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
+use spanwatch_model::query::find_node;
 use spanwatch_model::{Key, Session, State, Time};
 
 use super::App;
-use crate::outline::Spot;
+use super::data::Data;
+use super::mode::Mode;
+use super::state::Choice;
 use crate::panes::Pane;
-use crate::panes::header::MOST_TABS;
-use crate::search::Search;
+use crate::panes::sessions::MOST_TABS;
 
 /// Ended sessions fill the bar only up to this many tabs.
 const FEW_TABS: usize = 3;
 
-pub struct Choice {
-    /// Once the user has picked a session or moved the cursor, the screen stays with it.
-    pinned: bool,
-    /// A session that was asked for and has not loaded yet, and the node to show in it.
-    awaited: Option<(Key, Option<Key>)>,
-    /// Whatever is heard after this is news, and not history.
-    started: Time,
-}
-
-impl Choice {
-    pub fn new(started: Time) -> Choice {
-        Choice { pinned: false, awaited: None, started }
-    }
-
-    pub fn pin(&mut self) {
-        self.pinned = true;
-    }
+/// A session's claim to the screen. The greatest wins, and earlier fields count for more.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    is_conversation: bool,
+    is_news: bool,
+    /// It is news, or it ran in the folder that the viewer was started in.
+    is_relevant: bool,
+    heard: Option<Time>,
 }
 
 impl App {
     /// Brings the session on screen up to date, or replaces it with a newer one.
     pub(super) fn choose_session(&mut self) {
-        let snapshot = self.scene.snapshot.clone();
-        let current =
-            self.scene.session.as_ref().and_then(|session| snapshot.session(session.key()));
-        self.scene.session = current.cloned();
-        if let Some((session, node)) =
-            self.choice.awaited.filter(|(session, _)| snapshot.session(*session).is_some())
+        let snapshot = &self.data.snapshot;
+        let current = self.data.session.as_ref().and_then(|old| snapshot.session(old.key()));
+        self.data.session = current.cloned();
+        if let Choice::Awaited { session, node } = self.choice
+            && snapshot.session(session).is_some()
         {
             return self.show(session, node);
         }
-        let is_busy =
-            |session: &Arc<Session>| matches!(session.state, State::Working | State::Waiting);
-        let is_local = |session: &Session| {
-            session
-                .about
-                .cwd
-                .get()
-                .zip(self.scene.settings.cwd.as_deref())
-                .is_none_or(|(its, ours)| its == ours)
-        };
-        let rank = |session: &&Arc<Session>| {
-            let is_news = session.heard > Some(self.choice.started);
-            (session.is_conversation(), is_news, is_news || is_local(session), session.heard)
-        };
-        let stays = current.is_some_and(|current| {
-            self.choice.pinned
-                || (is_busy(current) && current.is_conversation() && rank(&current).2)
-        });
+        if self.mode.is_browsing() || current.is_some_and(|current| self.keeps_screen(current)) {
+            return;
+        }
         // An eval's attempts are read for a look at their verdicts, which is no reason to show
         // them.
         let candidates = snapshot.sessions.iter().filter(|session| session.about.eval.is_none());
-        if let Some(newest) = candidates.max_by_key(rank).filter(|_| !stays && !self.is_browsing())
-        {
-            self.switch_to(newest.clone());
+        if let Some(best) = candidates.max_by_key(|session| self.rank(session)) {
+            self.switch_to(best.clone());
+        }
+    }
+
+    fn keeps_screen(&self, session: &Session) -> bool {
+        if self.choice != Choice::Automatic {
+            return true;
+        }
+        let rank = self.rank(session);
+        let is_busy = matches!(session.state, State::Working | State::Waiting);
+        is_busy && rank.is_conversation && rank.is_relevant
+    }
+
+    fn rank(&self, session: &Session) -> Rank {
+        let is_news = session.heard > Some(self.launched);
+        let is_local = match (session.about.cwd.get(), &self.data.settings.cwd) {
+            (Some(its), Some(ours)) => its == ours,
+            _ => true,
+        };
+        Rank {
+            is_conversation: session.is_conversation(),
+            is_news,
+            is_relevant: is_news || is_local,
+            heard: session.heard,
         }
     }
 
     /// Shows a session at the user's wish, now or once it has loaded.
     pub(super) fn show(&mut self, key: Key, node: Option<Key>) {
-        self.choice.pin();
-        let Some(session) = self.scene.snapshot.session(key).cloned() else {
-            self.choice.awaited = Some((key, node));
+        let Some(session) = self.data.snapshot.session(key).cloned() else {
+            self.choice = Choice::Awaited { session: key, node };
             return;
         };
-        self.choice.awaited = None;
+        self.choice = Choice::Pinned;
         self.switch_to(session);
-        let Some(shown) = self.scene.shown().cloned() else { return };
-        if let Some(spot) =
-            node.and_then(|node| Spot::search(&shown, node, (0..shown.turns.len()).rev()))
+        if let (Some(shown), Some(node)) = (self.data.shown(), node)
+            && let Some(place) = find_node(shown, node)
         {
-            self.outline.reveal(&shown, spot, self.panes.tree.height(), self.scene.now());
+            self.reveal(place);
+        }
+    }
+
+    pub(super) fn switch_to_tab(&mut self, index: usize) {
+        let key = tabs(&self.data, &self.mode).get(index).map(|session| session.key());
+        if let Some(key) = key {
+            self.show(key, None);
         }
     }
 
     fn switch_to(&mut self, session: Arc<Session>) {
-        if self.is_shown(&session) {
+        if self.data.is_on_screen(&session) {
             return;
         }
-        self.scene.host.showing(session.key());
-        let outline = std::mem::replace(
-            &mut self.outline,
-            self.outlines.remove(&session.key()).unwrap_or_default(),
-        );
-        if let Some(previous) =
-            self.scene.session.replace(session).filter(|_| !outline.is_following())
+        self.data.host.showing(session.key());
+        let outline = self.outlines.remove(&session.key()).unwrap_or_default();
+        let previous_outline = std::mem::replace(&mut self.outline, outline);
+        if let Some(previous) = self.data.session.replace(session)
+            && !previous_outline.is_following()
         {
-            self.outlines.insert(previous.key(), outline);
+            self.outlines.insert(previous.key(), previous_outline);
         }
-        (self.player, self.scene.rewound, self.search) = (None, None, Search::default());
+        self.player = None;
+        self.data.rewound = None;
+        self.search.end();
         if self.panes.focus == Pane::Verdict {
             self.panes.focus = Pane::Tree;
         }
     }
+}
 
-    /// The most urgent sessions, in the order in which they were first seen, so that their numbers
-    /// hold still.
-    pub(super) fn tabs(&self) -> Vec<&Arc<Session>> {
-        let mut tabs: Vec<(usize, &Arc<Session>)> =
-            self.scene.snapshot.sessions.iter().enumerate().collect();
-        tabs.retain(|(_, session)| {
-            !self.is_browsing() && (session.about.eval.is_none() || self.is_shown(session))
-        });
-        tabs.sort_by_key(|(_, session)| {
-            (!self.is_shown(session), session.state, std::cmp::Reverse(session.heard))
-        });
-        let alive = tabs
-            .iter()
-            .filter(|(_, session)| session.state != State::Ended || self.is_shown(session))
-            .count();
-        tabs.truncate(alive.clamp(FEW_TABS, MOST_TABS));
-        tabs.sort_by_key(|(position, _)| *position);
-        tabs.into_iter().map(|(_, session)| session).collect()
+/// The most urgent sessions, in the order in which they were first seen, so that their numbers hold
+/// still.
+pub fn tabs<'a>(data: &'a Data, mode: &Mode) -> Vec<&'a Arc<Session>> {
+    if mode.is_browsing() {
+        return Vec::new();
     }
+    let mut tabs: Vec<(usize, &Arc<Session>)> = data.snapshot.sessions.iter().enumerate().collect();
+    tabs.retain(|(_, session)| session.about.eval.is_none() || data.is_on_screen(session));
+    tabs.sort_by_key(|(_, session)| {
+        (!data.is_on_screen(session), session.state, Reverse(session.heard))
+    });
+    let alive = tabs
+        .iter()
+        .filter(|(_, session)| session.state != State::Ended || data.is_on_screen(session))
+        .count();
+    tabs.truncate(alive.clamp(FEW_TABS, MOST_TABS));
+    tabs.sort_by_key(|(position, _)| *position);
+    tabs.into_iter().map(|(_, session)| session).collect()
 }

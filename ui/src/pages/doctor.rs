@@ -1,13 +1,11 @@
 //! The doctor: what is missing from the session and how to get it, and how data is arriving.
 
-use std::sync::Arc;
-
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
-use spanwatch_model::{Diagnosis, Key, Session};
+use spanwatch_model::{Diagnosis, Session};
 use spanwatch_report::doctor;
-use spanwatch_report::sheet::Sheet;
+use spanwatch_report::sheet::{Row, Sheet};
 
 use super::{Input, Page, Reaction};
 use crate::job::{Job, Same};
@@ -16,79 +14,92 @@ use crate::list::List;
 use crate::panes::footer::Hints;
 use crate::{Command, Context, paint, styles};
 
+/// What is merely late becomes a gap with time alone, so a session at rest is examined again this
+/// often.
+const PERIOD_MILLIS: i64 = 2000;
+
 #[derive(Default)]
 pub struct Doctor {
     list: List,
-    job: Job<(Same<Session>, i64), Diagnosis>,
-    diagnosis: Option<Arc<Diagnosis>>,
-    /// For each row, the node that Enter goes to.
-    targets: Vec<Option<Key>>,
+    job: Job<Version, Diagnosis>,
+    diagnosis: Option<Diagnosis>,
+    rows: Vec<Row>,
     /// Whether fixes are shown in the agent's own settings format, and not as shell exports.
     as_settings: bool,
     fixes: String,
 }
 
+#[derive(PartialEq)]
+struct Version {
+    session: Same<Session>,
+    period: i64,
+}
+
 impl Page for Doctor {
-    fn draw(&mut self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
+    fn update(&mut self, cx: &Context<'_>, area: Rect) {
         if let Some(session) = cx.session {
-            // What is merely late becomes a gap with time alone.
-            let (examined, now) = (session.clone(), cx.now);
-            self.job.request(
-                (Same(session.clone()), now.millis() / 2000),
-                cx.host,
-                move |progress| progress.publish(examined.diagnose(now)),
-            );
+            let (session, now) = (session.clone(), cx.now);
+            let version =
+                Version { session: Same(session.clone()), period: now.millis() / PERIOD_MILLIS };
+            self.job
+                .request(version, cx.host, move |progress| progress.publish(session.diagnose(now)));
         }
-        self.diagnosis = self.job.take().map(Arc::new).or(self.diagnosis.take());
-        let inner = paint::frame("doctor", "", true, cx.theme, area, buffer);
-        let mut report = Sheet::new(inner.width.saturating_sub(2).into());
-        if let Some((session, diagnosis)) = cx.session.zip(self.diagnosis.as_ref()) {
+        if let Some(diagnosis) = self.job.take() {
+            self.diagnosis = Some(diagnosis);
+        }
+        let inner = paint::inside(area);
+        let mut sheet = Sheet::new(inner.width.saturating_sub(2).into());
+        if let (Some(session), Some(diagnosis)) = (cx.session, &self.diagnosis) {
             self.fixes = doctor::fixes(session, diagnosis, self.as_settings);
-            report.session(session, diagnosis, &self.fixes);
+            sheet.session(session, diagnosis, &self.fixes);
         }
-        report.intake(&cx.snapshot.intake, &cx.settings.zone, cx.settings.home.as_deref());
-        self.targets = report.rows.iter().map(|row| row.node).collect();
+        sheet.intake(&cx.snapshot.intake, &cx.settings.zone, cx.settings.home.as_deref());
+        self.rows = sheet.rows;
+        self.list.update(self.rows.len(), inner);
+    }
+
+    fn draw(&self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
+        paint::frame("doctor", "", true, cx.theme, area, buffer);
         let line = |index: usize| {
-            [" ".into()]
-                .into_iter()
-                .chain(styles::row_spans(&report.rows[index], cx.theme))
-                .collect::<Line<'_>>()
+            let mut line = Line::from(" ");
+            line.extend(styles::row_spans(&self.rows[index], cx.theme));
+            line
         };
-        self.list.draw(report.rows.len(), line, cx.theme, inner, buffer);
+        self.list.draw(line, cx.theme, buffer);
     }
 
     fn handle(&mut self, input: Input, cx: &Context<'_>) -> Reaction {
         match input {
-            Input::Key(_, Some(action)) if self.list.handle(action, self.targets.len()) => {}
             Input::Key(_, Some(Action::Select)) => {
-                if let Some((session, node)) =
-                    cx.session.zip(self.targets.get(self.list.selected).copied().flatten())
+                let node = self.rows.get(self.list.selected).and_then(|row| row.node);
+                if let Some(session) = cx.session
+                    && node.is_some()
                 {
-                    return Reaction::Show { session: session.key(), node: Some(node), load: None };
+                    return Reaction::Show { session: session.key(), node, command: None };
                 }
             }
             Input::Key(_, Some(Action::Copy)) if !self.fixes.is_empty() => {
                 return Reaction::Command(Command::Copy(self.fixes.clone()));
             }
-            Input::Key(_, Some(Action::NextPane)) => self.as_settings ^= true,
-            Input::Click { y, .. } => {
-                self.list.selected = self.list.at(y).unwrap_or(self.list.selected)
+            Input::Key(_, Some(Action::NextPane)) => self.as_settings = !self.as_settings,
+            Input::Key(_, Some(action)) => {
+                return Reaction::handled_if(self.list.handle(action, self.rows.len()));
             }
+            Input::Click { y, .. } => self.list.click(y),
             _ => return Reaction::Ignored,
         }
         Reaction::Handled
     }
 
     fn hints(&self) -> Hints {
-        let format = if self.as_settings { "as shell exports" } else { "as settings" };
-        let fixes = [(Action::Copy, "copy the fix"), (Action::NextPane, format)]
-            .into_iter()
-            .filter(|_| !self.fixes.is_empty());
-        [(Action::Up, "move"), (Action::Select, "go to a node")]
-            .into_iter()
-            .chain(fixes)
-            .chain([(Action::Back, "back")])
-            .collect()
+        let mut hints = vec![(Action::Up, "move"), (Action::Select, "go to a node")];
+        if !self.fixes.is_empty() {
+            let format = if self.as_settings { "as shell exports" } else { "as settings" };
+            hints.push((Action::Copy, "copy the fix"));
+            hints.push((Action::NextPane, format));
+        }
+        hints.push((Action::Back, "back"));
+        hints
     }
 
     fn opened_by(&self) -> Option<Action> {

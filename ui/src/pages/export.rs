@@ -3,14 +3,19 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
+use spanwatch_report::export::ExportFormat;
+use spanwatch_report::text;
 
 use super::{Input, Page, Reaction};
 use crate::keymap::Action;
 use crate::list::List;
 use crate::panes::footer::Hints;
 use crate::{Command, Context, paint};
-use spanwatch_report::export::ExportFormat;
-use spanwatch_report::text;
+
+const WITH_CONTENT: &str =
+    "With prompts, replies, inputs and outputs. Secrets are masked, but patterns can miss one.";
+const WITHOUT_CONTENT: &str =
+    "Without content: only structure, figures, ids and the names of tools and models.";
 
 #[derive(Default)]
 pub struct Export {
@@ -19,16 +24,13 @@ pub struct Export {
 }
 
 impl Page for Export {
-    fn draw(&mut self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
-        let inner = paint::frame(
-            "export",
-            "to a new file in the current folder",
-            true,
-            cx.theme,
-            area,
-            buffer,
-        );
-        let inner = inner.inner(Margin::new(1, 1));
+    fn update(&mut self, _: &Context<'_>, area: Rect) {
+        let (formats, inner) = (ExportFormat::ALL.len(), text_area(area));
+        self.list.update(formats, Rect { height: inner.height.min(formats as u16), ..inner });
+    }
+
+    fn draw(&self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
+        paint::frame("export", "to a new file in the current folder", true, cx.theme, area, buffer);
         let line = |index: usize| {
             let format = ExportFormat::ALL[index];
             Line::from(vec![
@@ -36,47 +38,35 @@ impl Page for Export {
                 format.purpose().into(),
             ])
         };
-        let formats = ExportFormat::ALL.len();
-        self.list.draw(
-            formats,
-            line,
-            cx.theme,
-            Rect { height: inner.height.min(formats as u16), ..inner },
-            buffer,
-        );
-        let disclosure = match self.drops_content {
-            true => {
-                "Without content: only structure, figures, ids and the names of tools and models."
-            }
-            false => {
-                "With prompts, replies, inputs and outputs. Secrets are masked, but patterns can miss one."
-            }
-        };
-        for (index, row) in
-            text::wrap(disclosure, inner.width.saturating_sub(1).into()).into_iter().enumerate()
-        {
-            paint::put(
-                Line::styled(format!(" {row}"), cx.theme.muted),
-                paint::row(inner, formats + 1 + index),
-                buffer,
-            );
+        self.list.draw(line, cx.theme, buffer);
+
+        let inner = text_area(area);
+        let disclosure = if self.drops_content { WITHOUT_CONTENT } else { WITH_CONTENT };
+        let wrapped = text::wrap(disclosure, inner.width.saturating_sub(1).into());
+        for (text, row) in wrapped.into_iter().zip(inner.rows().skip(ExportFormat::ALL.len() + 1)) {
+            paint::put(Line::styled(format!(" {text}"), cx.theme.muted), row, buffer);
         }
     }
 
     fn handle(&mut self, input: Input, cx: &Context<'_>) -> Reaction {
-        match (input, cx.session) {
-            (Input::Key(_, Some(action)), _)
-                if self.list.handle(action, ExportFormat::ALL.len()) => {}
-            (Input::Key(_, Some(Action::NextPane)), _) => self.drops_content ^= true,
-            (Input::Key(_, Some(Action::Select)), Some(session)) => {
-                let (format, with_content) =
-                    (ExportFormat::ALL[self.list.selected], !self.drops_content);
-                let load = Some(Command::Export { format, with_content });
-                return Reaction::Show { session: session.key(), node: None, load };
+        match input {
+            Input::Key(_, Some(Action::NextPane)) => self.drops_content = !self.drops_content,
+            Input::Key(_, Some(Action::Select)) => {
+                let Some(session) = cx.session else { return Reaction::Ignored };
+                let export = Command::Export {
+                    format: ExportFormat::ALL[self.list.selected],
+                    with_content: !self.drops_content,
+                };
+                return Reaction::Show {
+                    session: session.key(),
+                    node: None,
+                    command: Some(export),
+                };
             }
-            (Input::Click { y, .. }, _) => {
-                self.list.selected = self.list.at(y).unwrap_or(self.list.selected)
+            Input::Key(_, Some(action)) => {
+                return Reaction::handled_if(self.list.handle(action, ExportFormat::ALL.len()));
             }
+            Input::Click { y, .. } => self.list.click(y),
             _ => return Reaction::Ignored,
         }
         Reaction::Handled
@@ -95,4 +85,8 @@ impl Page for Export {
     fn opened_by(&self) -> Option<Action> {
         Some(Action::Export)
     }
+}
+
+fn text_area(page: Rect) -> Rect {
+    paint::inside(page).inner(Margin::new(1, 1))
 }

@@ -1,4 +1,4 @@
-//! Views that take the place of the panes until they are closed. Each is one file.
+//! Views that take the place of the panes until they are closed.
 
 pub mod diff;
 pub(crate) mod doctor;
@@ -20,24 +20,16 @@ use crate::panes::footer::Hints;
 use crate::{Command, Context};
 
 pub trait Page {
-    fn draw(&mut self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer);
+    /// Gets ready for a frame: starts jobs, takes in their results, and scrolls.
+    fn update(&mut self, cx: &Context<'_>, area: Rect);
+    /// Follows an `update` with the same arguments.
+    fn draw(&self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer);
     fn handle(&mut self, input: Input, cx: &Context<'_>) -> Reaction;
     /// For the footer, most important first.
     fn hints(&self) -> Hints;
 
     /// The action that opens this page, and so also closes it.
     fn opened_by(&self) -> Option<Action> {
-        None
-    }
-
-    /// False for a page that is not about the session behind it, whose status and player are then
-    /// hidden.
-    fn is_about_session(&self) -> bool {
-        true
-    }
-
-    /// What has to be read for the frame that was just drawn.
-    fn needs(&mut self) -> Option<Command> {
         None
     }
 }
@@ -60,7 +52,8 @@ pub enum Reaction {
     Show {
         session: Key,
         node: Option<Key>,
-        load: Option<Command>,
+        /// Issued first, such as the command that loads the session.
+        command: Option<Command>,
     },
     /// Opens an eval's attempt in the player. The run browser is kept to come back to.
     Play(Key),
@@ -68,4 +61,10 @@ pub enum Reaction {
     Compare(Key),
     Tell(String),
     Command(Command),
+}
+
+impl Reaction {
+    fn handled_if(is_handled: bool) -> Reaction {
+        if is_handled { Reaction::Handled } else { Reaction::Ignored }
+    }
 }

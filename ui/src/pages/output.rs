@@ -5,9 +5,8 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::layout::Rect;
 use ratatui::text::Line;
-
 use spanwatch_report::text;
 
 use super::{Input, Page, Reaction};
@@ -37,6 +36,12 @@ struct State {
     ending: Option<String>,
     /// Whether a frame has been asked for and not drawn yet. A flood asks for one at a time.
     is_due: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Size {
+    Pane,
+    Page,
 }
 
 pub struct OutputPage {
@@ -79,12 +84,13 @@ impl Output {
         (state.dropped, state.lines.iter().flat_map(|line| [line.as_str(), "\n"]).collect())
     }
 
-    /// Draws the pane at the bottom of `area`, and returns what is left of it.
-    pub(crate) fn draw_pane(&self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) -> Rect {
-        let [rest, pane] =
-            Layout::vertical([Constraint::Fill(1), Constraint::Percentage(25)]).areas(area);
-        self.draw(None, false, cx, pane, buffer);
-        rest
+    /// Says that a frame will show what there is so far, so that more has to ask for another.
+    pub(crate) fn update(&self) {
+        self.lock().is_due = false;
+    }
+
+    pub(crate) fn draw_pane(&self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
+        self.draw(None, Size::Pane, cx, area, buffer);
     }
 
     pub(crate) fn page(&self) -> OutputPage {
@@ -94,39 +100,48 @@ impl Output {
     fn draw(
         &self,
         end: Option<usize>,
-        is_page: bool,
+        size: Size,
         cx: &Context<'_>,
         area: Rect,
         buffer: &mut Buffer,
     ) {
-        let mut state = self.lock();
-        state.is_due = false;
+        let state = self.lock();
         let status = state.ending.as_deref().unwrap_or("running");
-        let key = cx.settings.keymap.key(Action::Output);
-        let note = if is_page { status.to_owned() } else { format!("{status} · {key} enlarges") };
         let title = text::fit(&state.command, usize::from(area.width / 2));
-        let inner = paint::frame(&title, &note, is_page, cx.theme, area, buffer);
+        let inner = match size {
+            Size::Page => paint::frame(&title, status, true, cx.theme, area, buffer),
+            Size::Pane => {
+                let key = cx.settings.keymap.key(Action::Output);
+                let note = format!("{status} · {key} enlarges");
+                paint::frame(&title, &note, false, cx.theme, area, buffer)
+            }
+        };
         let shown = end.map_or(state.lines.len(), |end| {
             end.saturating_sub(state.dropped).min(state.lines.len())
         });
         let width = usize::from(inner.width).max(2);
-        let rows = state.lines.range(..shown).rev().flat_map(|line| {
-            let line = text::start_within(line, if is_page { CELLS_DRAWN } else { width });
-            let mut rows = text::wrap(line, width);
-            rows.resize(rows.len().max(1), "");
+        let cells = match size {
+            Size::Page => CELLS_DRAWN,
+            Size::Pane => width,
+        };
+        let upwards = state.lines.range(..shown).rev().flat_map(|line| {
+            let mut rows = text::wrap(text::start_within(line, cells), width);
+            if rows.is_empty() {
+                rows.push("");
+            }
             rows.into_iter().rev()
         });
-        let rows: Vec<&str> = rows.take(inner.height.into()).collect();
-        rows.into_iter()
-            .rev()
-            .zip(inner.rows())
-            .for_each(|(row, place)| paint::put(Line::raw(row), place, buffer));
+        let upwards: Vec<&str> = upwards.take(inner.height.into()).collect();
+        for (text, row) in upwards.into_iter().rev().zip(inner.rows()) {
+            paint::put(Line::raw(text), row, buffer);
+        }
     }
 
     fn change(&self, change: impl FnOnce(&mut State)) {
         let mut state = self.lock();
         change(&mut state);
-        if !std::mem::replace(&mut state.is_due, true) {
+        if !state.is_due {
+            state.is_due = true;
             self.host.wake();
         }
     }
@@ -137,9 +152,13 @@ impl Output {
 }
 
 impl Page for OutputPage {
-    fn draw(&mut self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
-        self.height = area.height.saturating_sub(2);
-        self.output.draw(self.end, true, cx, area, buffer);
+    fn update(&mut self, _: &Context<'_>, area: Rect) {
+        self.height = paint::inside(area).height;
+        self.output.update();
+    }
+
+    fn draw(&self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
+        self.output.draw(self.end, Size::Page, cx, area, buffer);
     }
 
     fn handle(&mut self, input: Input, _: &Context<'_>) -> Reaction {
@@ -147,8 +166,8 @@ impl Page for OutputPage {
         if let Some(steps) = list::steps(action, self.height) {
             let state = self.output.lock();
             let last = state.dropped + state.lines.len();
-            let end = self.end.unwrap_or(last).saturating_add_signed(steps);
-            self.end = Some(end.max(state.dropped + 1)).filter(|&end| end < last);
+            let end = self.end.unwrap_or(last).saturating_add_signed(steps).max(state.dropped + 1);
+            self.end = if end < last { Some(end) } else { None };
             return Reaction::Handled;
         }
         match action {

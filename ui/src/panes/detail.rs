@@ -5,28 +5,42 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use regex::Regex;
-use spanwatch_model::{Entity, Key, Kind, NodeRef, Status};
+use spanwatch_model::{Entity, Key, Kind, NodeRef, Status, Time};
 use spanwatch_report::{figures, label};
 
-use crate::document::{Document, DocumentView, Subject, describe};
-use crate::job::{Job, Same};
-use crate::{Context, paint};
+use crate::document::{Document, Subject, describe};
+use crate::job::{Job, Progress, Same};
+use crate::scroll::ScrollView;
+use crate::{Context, Host, paint};
 
-/// Bodies up to this size are read and laid out within a frame.
-const SMALL: u64 = 16 << 10;
+/// A node within both of these limits is read and laid out within a frame.
+const SMALL_BYTES: u64 = 16 << 10;
+const SMALL_NODES: usize = 1000;
+/// How far down a document the view looks for the search's first match.
+const LINES_SEARCHED: usize = 100_000;
 
 #[derive(Default)]
 pub struct DetailPane {
-    view: DocumentView,
+    view: ScrollView,
     document: Option<Document>,
     job: Job<Version, Document>,
-    subject: Option<Key>,
+    /// The node that the document is about.
+    described: Option<Key>,
     /// Whether the view has yet to move to the search's first match.
     seeks_match: bool,
 }
 
 /// What changes when a node has to be described again.
-type Version = (Same<Entity>, Option<Same<Entity>>, Status, usize, Option<spanwatch_model::Time>);
+#[derive(PartialEq)]
+struct Version {
+    entity: Same<Entity>,
+    call: Option<Same<Entity>>,
+    status: Status,
+    /// With its descendants.
+    nodes: usize,
+    /// The latest time in its turn, for a node whose description sums up later ones.
+    latest: Option<Time>,
+}
 
 impl DetailPane {
     pub fn document(&self) -> Option<&Document> {
@@ -34,91 +48,110 @@ impl DetailPane {
     }
 
     pub fn height(&self) -> u16 {
-        self.view.area.height
+        self.view.height()
     }
 
     pub fn scroll(&mut self, steps: isize) {
         self.view.scroll(self.document.as_ref().map_or(&[], |document| &document.lines), steps);
     }
 
-    /// Keeps the document up to date, also while the pane is hidden, since copying needs it.
-    pub fn prepare(&mut self, subject: &Subject, cx: &Context<'_>) {
+    /// Brings the document up to date. Copying needs it also while the pane is hidden.
+    pub fn load(&mut self, subject: &Subject, cx: &Context<'_>) {
         let node = subject.node();
         let is_another =
-            self.subject.is_none_or(|shown| node.entity().keys().all(|key| key != shown));
-        let call = node.call().map(|call| Same(call.entity().clone()));
-        let grows =
-            matches!(node.kind(), Kind::Turn | Kind::Subagent) || node.opens_loop().is_some();
-        let latest = grows.then(|| node.turn.last());
-        let version =
-            (Same(node.entity().clone()), call, node.status(), node.after() - node.index, latest);
-        let is_small = subject.size() <= SMALL && node.after() - node.index < 1000;
-        let (theme, host, wanted) = (*cx.theme, cx.host.clone(), subject.clone());
-        let build = move |highlights| {
-            let mut document = Document::new(theme, highlights);
-            describe(&wanted, host.bodies(), &mut document);
-            document
-        };
-        let in_background = build.clone();
-        let work = move |progress: &crate::job::Progress<Document>| {
-            let plain = in_background(false);
+            self.described.is_none_or(|described| node.entity().keys().all(|key| key != described));
+        let version = Version::of(node);
+        let is_small = subject.size() <= SMALL_BYTES && version.nodes < SMALL_NODES;
+        let (theme, wanted) = (*cx.theme, subject.clone());
+        let work = move |progress: &Progress<Document>| {
+            let plain = build(&wanted, progress.host(), Document::new(theme, false));
             let has_code = plain.has_code;
             if !is_small {
                 progress.publish(plain);
             }
             if has_code && progress.is_wanted() {
-                progress.publish(in_background(true));
+                progress.publish(build(&wanted, progress.host(), Document::new(theme, true)));
             }
         };
-        if self.job.request(version, cx.host, work) && (is_small || is_another) {
-            self.document = is_small.then(|| build(false));
+        if self.job.request(version, cx.host, work) {
+            if is_small {
+                self.document = Some(build(subject, &**cx.host, Document::new(theme, false)));
+            } else if is_another {
+                self.document = None;
+            }
         }
-        self.document = self.job.take().or(self.document.take());
+        if let Some(document) = self.job.take() {
+            self.document = Some(document);
+        }
         if is_another {
-            (self.subject, self.seeks_match) = (Some(node.key()), true);
+            self.described = Some(node.key());
+            self.seeks_match = true;
             self.view.scroll_to(0);
         }
     }
 
-    pub fn draw(
+    pub fn update(
         &mut self,
-        subject: Option<&Subject>,
+        subject: &Subject,
         pattern: Option<&Regex>,
+        cx: &Context<'_>,
+        area: Rect,
+    ) {
+        self.load(subject, cx);
+        let reading = super::reading(cx.theme);
+        let lines = self.document.as_ref().map_or(&reading[..], |document| &document.lines);
+        if self.seeks_match && self.document.is_some() {
+            self.seeks_match = false;
+            let first = pattern.and_then(|pattern| first_match(lines, pattern));
+            self.view.scroll_to(first.map_or(0, |line| line.saturating_sub(2)));
+        }
+        self.view.update(lines, paint::below_first_row(text_area(area)));
+    }
+
+    pub fn draw(
+        &self,
+        subject: Option<&Subject>,
         focused: bool,
         cx: &Context<'_>,
         area: Rect,
         buffer: &mut Buffer,
     ) {
-        let inner = ratatui::widgets::Block::bordered().inner(area);
-        let inner =
-            Rect { x: inner.x + inner.width.min(1), width: inner.width.saturating_sub(2), ..inner };
-        let body = Rect {
-            y: inner.y + inner.height.min(1),
-            height: inner.height.saturating_sub(1),
-            ..inner
-        };
         let mut reached = None;
         if let Some(subject) = subject {
-            heading(subject, cx, paint::row(inner, 0), buffer);
-            let loading = [Line::styled("Reading…", cx.theme.muted)];
-            let lines = self.document.as_ref().map_or(&loading[..], |document| &document.lines);
-            if self.document.is_some() && std::mem::take(&mut self.seeks_match) {
-                let first = pattern.and_then(|pattern| {
-                    lines.iter().take(100_000).position(|line| pattern.is_match(&line.to_string()))
-                });
-                self.view.scroll_to(first.map_or(0, |line| line.saturating_sub(2)));
-            }
-            reached = self.view.draw(lines, body, buffer);
+            heading(subject, cx, paint::row(text_area(area), 0), buffer);
+            let reading = super::reading(cx.theme);
+            let lines = self.document.as_ref().map_or(&reading[..], |document| &document.lines);
+            reached = self.view.draw(lines, buffer);
         }
-        paint::frame(
-            "detail",
-            &reached.map(|percent| format!("{percent}%")).unwrap_or_default(),
-            focused,
-            cx.theme,
-            area,
-            buffer,
-        );
+        paint::frame("detail", &paint::percent_note(reached), focused, cx.theme, area, buffer);
     }
+}
+
+impl Version {
+    fn of(node: NodeRef<'_>) -> Version {
+        let sums_up =
+            matches!(node.kind(), Kind::Turn | Kind::Subagent) || node.opens_loop().is_some();
+        Version {
+            entity: Same(node.entity().clone()),
+            call: node.call().map(|call| Same(call.entity().clone())),
+            status: node.status(),
+            nodes: node.after() - node.index,
+            latest: sums_up.then(|| node.turn.last()),
+        }
+    }
+}
+
+fn build(subject: &Subject, host: &dyn Host, mut document: Document) -> Document {
+    describe(subject, host.bodies(), &mut document);
+    document
+}
+
+fn text_area(pane: Rect) -> Rect {
+    paint::padded(paint::inside(pane))
+}
+
+fn first_match(lines: &[Line<'_>], pattern: &Regex) -> Option<usize> {
+    lines.iter().take(LINES_SEARCHED).position(|line| pattern.is_match(&line.to_string()))
 }
 
 fn heading(subject: &Subject, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
@@ -141,18 +174,14 @@ fn heading(subject: &Subject, cx: &Context<'_>, area: Rect, buffer: &mut Buffer)
 
 fn state(node: NodeRef<'_>, cx: &Context<'_>) -> String {
     let word = if node.human_prompt().is_some() { node.answer() } else { node.status().name() };
-    match node.duration(cx.now) {
+    let Some(duration) = node.duration(cx.now) else { return word.to_owned() };
+    if node.status() == Status::Running && node.kind() == Kind::Tool && !node.has_children() {
         // A transcript cannot tell a slow call from one that waits for approval, so neither is
         // claimed.
-        Some(so_far)
-            if node.status() == Status::Running
-                && node.kind() == Kind::Tool
-                && !node.has_children() =>
-        {
-            format!("no result for {}", figures::clock(so_far))
-        }
-        Some(so_far) if node.is_open() => format!("{word} for {}", figures::clock(so_far)),
-        Some(took) => format!("{word} after {}", figures::duration(took)),
-        None => word.to_owned(),
+        format!("no result for {}", figures::clock(duration))
+    } else if node.is_open() {
+        format!("{word} for {}", figures::clock(duration))
+    } else {
+        format!("{word} after {}", figures::duration(duration))
     }
 }

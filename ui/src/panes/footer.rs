@@ -16,11 +16,13 @@ pub fn hint(action: Action, words: &'static str, cx: &Context<'_>) -> Vec<Span<'
         Action::Slower => keymap.key(Action::Slower) + &keymap.key(Action::Faster),
         action => keymap.key(action),
     };
-    let spans = vec![
+    if key.is_empty() {
+        return Vec::new();
+    }
+    vec![
         Span::styled(format!(" {key}"), cx.theme.key),
         Span::styled(format!(" {words} "), cx.theme.muted),
-    ];
-    if key.is_empty() { Vec::new() } else { spans }
+    ]
 }
 
 /// As many of the hints as fit. The last one is always kept.

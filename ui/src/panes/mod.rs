@@ -3,16 +3,22 @@
 pub mod detail;
 pub mod events;
 pub mod footer;
-pub mod header;
 pub mod prompts;
 pub mod scrub;
+pub mod sessions;
+pub mod status;
 pub mod tree;
 pub mod verdict;
-mod waterfall;
 pub mod welcome;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use ratatui::text::Line;
+use spanwatch_model::query::Direction;
+
+use crate::Theme;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Pane {
+    #[default]
     Tree,
     /// Only an eval's attempt has one.
     Verdict,
@@ -24,9 +30,18 @@ pub enum Pane {
 impl Pane {
     const ALL: [Pane; 5] = [Pane::Tree, Pane::Verdict, Pane::Events, Pane::Detail, Pane::Prompts];
 
-    pub fn next(self, forward: bool, has_verdict: bool) -> Pane {
-        let next = Pane::ALL
-            [(self as usize + if forward { 1 } else { Pane::ALL.len() - 1 }) % Pane::ALL.len()];
-        if next == Pane::Verdict && !has_verdict { next.next(forward, has_verdict) } else { next }
+    /// Goes round at the ends.
+    pub fn neighbour(self, direction: Direction) -> Pane {
+        let count = Pane::ALL.len();
+        let index = match direction {
+            Direction::Forward => self as usize + 1,
+            Direction::Backward => self as usize + count - 1,
+        };
+        Pane::ALL[index % count]
     }
+}
+
+/// What stands in for a document that is not ready.
+fn reading(theme: &Theme) -> [Line<'static>; 1] {
+    [Line::styled("Reading…", theme.muted)]
 }

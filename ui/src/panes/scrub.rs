@@ -8,15 +8,20 @@ use ratatui::text::{Line, Span};
 use spanwatch_model::{Kind, Session, Time};
 use spanwatch_report::figures;
 
-use crate::job::Same;
 use crate::player::Player;
 use crate::{Context, paint};
 
 #[derive(Default)]
 pub struct ScrubBar {
-    area: Rect,
-    /// For each column of the bar, and the session that they were found in.
-    marks: Option<(Same<Session>, Vec<Mark>)>,
+    state_area: Rect,
+    bar: Rect,
+    times_area: Rect,
+    /// The player's position and the session's length, as text.
+    times: String,
+    /// One for each column of the bar.
+    marks: Vec<Mark>,
+    /// The session that the marks were found in.
+    marked: Option<Arc<Session>>,
 }
 
 /// The last one wins a shared column.
@@ -28,85 +33,97 @@ enum Mark {
     Problem,
 }
 
+/// Spreads a session's time over the bar's columns.
+#[derive(Clone, Copy)]
+struct Scale {
+    start: Time,
+    end: Time,
+    columns: usize,
+}
+
+/// Each method takes the whole session, and not the rewound one.
 impl ScrubBar {
     /// The moment under a click.
     pub fn at(&self, session: &Session, x: u16, y: u16) -> Option<Time> {
-        let (start, end) =
-            session.start().zip(session.last()).filter(|_| self.area.contains((x, y).into()))?;
-        Some(
-            start
-                + end
-                    .since(start)
-                    .mul_f64(f64::from(x - self.area.x) / f64::from(self.area.width.max(2) - 1)),
-        )
+        if !self.bar.contains((x, y).into()) {
+            return None;
+        }
+        let (start, end) = (session.start()?, session.last()?);
+        let share = f64::from(x - self.bar.x) / f64::from(self.bar.width.max(2) - 1);
+        Some(start + end.since(start).mul_f64(share))
     }
 
-    /// `session` is the whole of it, and not the rewound one.
-    pub fn draw(
-        &mut self,
-        player: &Player,
-        session: &Arc<Session>,
-        cx: &Context<'_>,
-        area: Rect,
-        buffer: &mut Buffer,
-    ) {
-        let Some((start, end)) = session.start().zip(session.last()) else { return };
-        let theme = cx.theme;
-        let state =
-            format!(" {} {}× ", if player.is_playing() { "▶" } else { "‖" }, player.speed());
-        let times = format!(
-            " {} / {} ",
-            figures::clock(player.position.since(start)),
-            figures::clock(end.since(start))
-        );
-        let [left, bar, right] = Layout::horizontal([
-            Constraint::Length(9),
-            Constraint::Fill(1),
-            Constraint::Length(times.len() as u16),
-        ])
-        .areas(area);
-        paint::put(Line::styled(state, theme.strong), left, buffer);
-        paint::put(Line::raw(times), right, buffer);
-        self.area = bar;
-        let Some(last) = usize::from(bar.width).checked_sub(1) else { return };
-        let column = |time: Time| {
-            ((time.since(start).as_secs_f64() / end.since(start).as_secs_f64().max(1e-9)
-                * last as f64) as usize)
-                .min(last)
-        };
+    pub fn update(&mut self, player: &Player, session: &Arc<Session>, area: Rect) {
+        let (Some(start), Some(end)) = (session.start(), session.last()) else { return };
+        let played = figures::clock(player.position.since(start));
+        self.times = format!(" {played} / {} ", figures::clock(end.since(start)));
+        let times_width = Constraint::Length(self.times.len() as u16);
+        let [state, bar, times] =
+            Layout::horizontal([Constraint::Length(9), Constraint::Fill(1), times_width])
+                .areas(area);
+        self.state_area = state;
+        self.bar = bar;
+        self.times_area = times;
 
-        let known = self
-            .marks
-            .take()
-            .filter(|(known, marks)| Arc::ptr_eq(&known.0, session) && marks.len() == last + 1);
-        let (_, marks) = self.marks.insert(
-            known.unwrap_or_else(|| (Same(session.clone()), marks(session, last + 1, column))),
-        );
-        let here = column(player.position);
-        let cell = |(index, mark): (usize, &Mark)| {
-            let played = if index < here { theme.focus } else { theme.border };
+        let columns = usize::from(bar.width);
+        let is_marked = self.marked.as_ref().is_some_and(|marked| Arc::ptr_eq(marked, session));
+        if !is_marked || self.marks.len() != columns {
+            self.marks = marks(session, Scale { start, end, columns });
+            self.marked = Some(session.clone());
+        }
+    }
+
+    pub fn draw(&self, player: &Player, session: &Session, cx: &Context<'_>, buffer: &mut Buffer) {
+        let (Some(start), Some(end)) = (session.start(), session.last()) else { return };
+        let theme = cx.theme;
+        let glyph = if player.is_playing() { "▶" } else { "‖" };
+        let state = format!(" {glyph} {}× ", player.speed());
+        paint::put(Line::styled(state, theme.strong), self.state_area, buffer);
+        paint::put(Line::raw(&self.times), self.times_area, buffer);
+
+        let here = Scale { start, end, columns: self.marks.len() }.column(player.position);
+        let cell = |(column, mark): (usize, &Mark)| {
+            if column == here {
+                return Span::styled("●", theme.strong);
+            }
+            let (line, style) =
+                if column < here { ("━", theme.focus) } else { ("─", theme.border) };
             match mark {
-                _ if index == here => Span::styled("●", theme.strong),
                 Mark::Problem => Span::styled("✗", theme.error),
                 Mark::Prompt => Span::styled("◆", theme.waiting),
-                Mark::Turn => Span::styled("┼", played),
-                Mark::None => Span::styled(if index < here { "━" } else { "─" }, played),
+                Mark::Turn => Span::styled("┼", style),
+                Mark::None => Span::styled(line, style),
             }
         };
-        paint::put(marks.iter().enumerate().map(cell).collect(), bar, buffer);
+        paint::put(self.marks.iter().enumerate().map(cell).collect(), self.bar, buffer);
     }
 }
 
-fn marks(session: &Session, width: usize, column: impl Fn(Time) -> usize) -> Vec<Mark> {
-    let mut marks = vec![Mark::None; width];
+impl Scale {
+    fn column(self, time: Time) -> usize {
+        let last = self.columns.saturating_sub(1);
+        let length = self.end.since(self.start).as_secs_f64().max(1e-9);
+        let share = time.since(self.start).as_secs_f64() / length;
+        ((share * last as f64) as usize).min(last)
+    }
+}
+
+fn marks(session: &Session, scale: Scale) -> Vec<Mark> {
+    let mut marks = vec![Mark::None; scale.columns];
+    let has_room_for_turns = session.turns.len() * 4 < scale.columns;
     for node in session.nodes() {
-        let (mark, at) = match node.kind() {
-            _ if node.is_problem() => (Mark::Problem, node.end().unwrap_or(node.start())),
-            Kind::Wait if node.human_prompt().is_some() => (Mark::Prompt, node.start()),
-            Kind::Turn if session.turns.len() * 4 < width => (Mark::Turn, node.start()),
-            _ => continue,
+        let (mark, at) = if node.is_problem() {
+            (Mark::Problem, node.end().unwrap_or(node.start()))
+        } else if node.kind() == Kind::Wait && node.human_prompt().is_some() {
+            (Mark::Prompt, node.start())
+        } else if node.kind() == Kind::Turn && has_room_for_turns {
+            (Mark::Turn, node.start())
+        } else {
+            continue;
         };
-        marks[column(at)] = marks[column(at)].max(mark);
+        if let Some(known) = marks.get_mut(scale.column(at)) {
+            *known = mark.max(*known);
+        }
     }
     marks
 }

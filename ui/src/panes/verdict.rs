@@ -5,50 +5,52 @@ use std::sync::Arc;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
-use ratatui::text::{Line, Span};
+use ratatui::text::Span;
 use spanwatch_model::{Assertion, Evaluation};
 use spanwatch_report::{figures, text};
 
-use crate::document::{Document, DocumentView};
+use crate::document::Document;
+use crate::scroll::ScrollView;
 use crate::{Context, paint};
 
 #[derive(Default)]
 pub struct VerdictPane {
-    view: DocumentView,
-    shown: Option<(Arc<Evaluation>, Document)>,
+    view: ScrollView,
+    /// None while it is being read.
+    evaluation: Option<Arc<Evaluation>>,
+    document: Option<Document>,
 }
 
 impl VerdictPane {
     pub fn height(&self) -> u16 {
-        self.view.area.height
+        self.view.height()
     }
 
     pub fn document(&self) -> Option<&Document> {
-        self.shown.as_ref().map(|(_, document)| document)
+        self.document.as_ref()
     }
 
     pub fn scroll(&mut self, steps: isize) {
-        self.shown.iter().for_each(|(_, document)| self.view.scroll(&document.lines, steps));
+        if let Some(document) = &self.document {
+            self.view.scroll(&document.lines, steps);
+        }
     }
 
-    /// `evaluation` is None while it is being read.
-    pub fn draw(
-        &mut self,
-        evaluation: Option<&Arc<Evaluation>>,
-        focused: bool,
-        cx: &Context<'_>,
-        area: Rect,
-        buffer: &mut Buffer,
-    ) {
-        if self.shown.as_ref().map(|(shown, _)| Arc::as_ptr(shown)) != evaluation.map(Arc::as_ptr) {
-            self.shown =
-                evaluation.map(|evaluation| (evaluation.clone(), describe(evaluation, cx)));
+    pub fn update(&mut self, evaluation: Option<&Arc<Evaluation>>, cx: &Context<'_>, area: Rect) {
+        if self.evaluation.as_ref().map(Arc::as_ptr) != evaluation.map(Arc::as_ptr) {
+            self.evaluation = evaluation.cloned();
+            self.document = evaluation.map(|evaluation| describe(evaluation, cx));
             self.view.scroll_to(0);
         }
-        let reading = [Line::styled("Reading…", cx.theme.muted)];
-        let lines = self.shown.as_ref().map_or(&reading[..], |(_, document)| &document.lines);
-        let reached = self.view.draw(lines, area.inner(Margin::new(2, 1)), buffer);
-        let note = reached.map(|percent| format!("{percent}%")).unwrap_or_default();
+        let reading = super::reading(cx.theme);
+        let lines = self.document.as_ref().map_or(&reading[..], |document| &document.lines);
+        self.view.update(lines, area.inner(Margin::new(2, 1)));
+    }
+
+    pub fn draw(&self, focused: bool, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
+        let reading = super::reading(cx.theme);
+        let lines = self.document.as_ref().map_or(&reading[..], |document| &document.lines);
+        let note = paint::percent_note(self.view.draw(lines, buffer));
         paint::frame("verdict", &note, focused, cx.theme, area, buffer);
     }
 }
@@ -57,51 +59,34 @@ impl VerdictPane {
 fn describe(evaluation: &Evaluation, cx: &Context<'_>) -> Document {
     let (attempt, theme) = (&evaluation.attempt, *cx.theme);
     let mut document = Document::new(theme, false);
-    let (glyph, style) = theme.verdict(attempt.verdict);
-    let passed =
-        evaluation.assertions.iter().filter(|assertion| assertion.passed == Some(true)).count();
-    let score = format!(
-        "  {passed} of {} met",
-        figures::plural(evaluation.assertions.len() as u64, "assertion")
-    );
-    document.line([
-        Span::styled(
-            format!("{glyph} {}", figures::verdict(attempt.verdict)),
-            style.patch(theme.strong),
-        ),
-        Span::styled(
-            format!("  {}", text::line(&attempt.label().unwrap_or_default())),
-            theme.strong,
-        ),
-        Span::styled(
-            if evaluation.assertions.is_empty() { String::new() } else { score },
-            theme.muted,
-        ),
-    ]);
-    let (message, stack) = evaluation.error.as_deref().map_or(("", ""), |error| {
-        error
-            .find("\n    at ")
-            .map_or((error, ""), |frames| (&error[..frames], &error[frames + 1..]))
-    });
+    describe_verdict(evaluation, &mut document);
+    let (message, stack) = split_stack(evaluation.error.as_deref().unwrap_or_default());
     document.plain(message, theme.error);
-    if let Some(reason) =
-        attempt.reason.as_ref().filter(|_| !attempt.is_failure() && message.is_empty())
+    if let Some(reason) = &attempt.reason
+        && !attempt.is_failure()
+        && message.is_empty()
     {
         document.plain(reason, Style::new());
     }
 
     let mut assertions: Vec<&Assertion> = evaluation.assertions.iter().collect();
     assertions.sort_by_key(|assertion| (assertion.passed == Some(true), !assertion.gates));
-    assertions.into_iter().for_each(|assertion| describe_assertion(assertion, &mut document));
+    for assertion in assertions {
+        describe_assertion(assertion, &mut document);
+    }
 
     for change in &evaluation.changes {
         let note = if change.patch.is_some() { "" } else { "; its contents were not saved" };
         document.heading(&change.path, &format!("{}{note}", change.kind.name()));
-        change.patch.iter().for_each(|patch| document.patch(patch));
+        if let Some(patch) = &change.patch {
+            document.patch(patch);
+        }
     }
     if !stack.is_empty() {
         document.heading("stack", "");
-        stack.lines().for_each(|frame| document.plain(frame.trim_start(), theme.muted));
+        for frame in stack.lines() {
+            document.plain(frame.trim_start(), theme.muted);
+        }
     }
     document.gap();
     let started = attempt
@@ -114,9 +99,38 @@ fn describe(evaluation: &Evaluation, cx: &Context<'_>) -> Document {
         ("started", &started),
     ];
     for (label, value) in facts {
-        value.iter().for_each(|value| document.pair(label, value));
+        if let Some(value) = value {
+            document.pair(label, value);
+        }
     }
     document
+}
+
+fn describe_verdict(evaluation: &Evaluation, document: &mut Document) {
+    let Evaluation { attempt, assertions, .. } = evaluation;
+    let theme = document.theme;
+    let (glyph, style) = theme.verdict(attempt.verdict);
+    let verdict = format!("{glyph} {}", figures::verdict(attempt.verdict));
+    let name = format!("  {}", text::line(&attempt.label().unwrap_or_default()));
+    let score = if assertions.is_empty() {
+        String::new()
+    } else {
+        let met = assertions.iter().filter(|assertion| assertion.passed == Some(true)).count();
+        format!("  {met} of {} met", figures::plural(assertions.len() as u64, "assertion"))
+    };
+    document.line([
+        Span::styled(verdict, style.patch(theme.strong)),
+        Span::styled(name, theme.strong),
+        Span::styled(score, theme.muted),
+    ]);
+}
+
+/// Parts a JavaScript error into its message and its stack frames.
+fn split_stack(error: &str) -> (&str, &str) {
+    match error.find("\n    at ") {
+        Some(line_end) => (&error[..line_end], &error[line_end + 1..]),
+        None => (error, ""),
+    }
 }
 
 fn describe_assertion(assertion: &Assertion, document: &mut Document) {
@@ -127,8 +141,8 @@ fn describe_assertion(assertion: &Assertion, document: &mut Document) {
         Some(false) => ("✗ ", theme.waiting, "  soft"),
         None => ("□ ", theme.waiting, "  not evaluated"),
     };
-    let (name, note) = (text::line(&assertion.name).into(), Span::styled(note, theme.muted));
-    document.line([Span::styled(glyph, style), name, note]);
+    let name = text::line(&assertion.name);
+    document.line([Span::styled(glyph, style), name.into(), Span::styled(note, theme.muted)]);
     let is_met = assertion.passed == Some(true);
     let mut labelled = |label: &str, value: &str, style: Style| {
         for (index, line) in text::block(value).lines().enumerate() {
@@ -148,8 +162,10 @@ fn describe_assertion(assertion: &Assertion, document: &mut Document) {
         };
         labelled(label, value, style);
     }
-    if let Some(source) = assertion.source.as_ref().filter(|_| !is_met) {
+    if !is_met && let Some(source) = &assertion.source {
         labelled("source", &format!("{}:{}", source.file, source.line), Style::new());
-        source.text.iter().for_each(|text| labelled("", text, theme.code));
+        if let Some(text) = &source.text {
+            labelled("", text, theme.code);
+        }
     }
 }

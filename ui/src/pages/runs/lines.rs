@@ -9,6 +9,7 @@ use spanwatch_report::{figures, text};
 
 use super::rows::{Level, Row, Rows, urgency};
 use crate::document::Document;
+use crate::outline::Fold;
 use crate::{Context, Theme, paint};
 
 /// Under this many columns, tokens are left out.
@@ -16,51 +17,33 @@ const ROOMY: u16 = 70;
 const MOST_FAILURES_LISTED: usize = 100;
 
 pub fn header(width: u16, theme: &Theme) -> Line<'static> {
-    Line::styled(columns(["time", "tokens", "cost"].map(String::from), width), theme.muted)
-        .right_aligned()
+    Line::styled(columns("time", "tokens", "cost", width), theme.muted).right_aligned()
 }
 
-pub fn row(
-    rows: &Rows,
-    index: usize,
-    is_open: bool,
-    width: u16,
-    cx: &Context<'_>,
-) -> Line<'static> {
+pub fn row(rows: &Rows, index: usize, fold: Fold, width: u16, cx: &Context<'_>) -> Line<'static> {
     let (row, attempts, theme) = (&rows.rows[index], rows.attempts_of(index), cx.theme);
     let mark = match rows.attempt_at(index) {
         Some(attempt) => {
             let (glyph, style) = theme.verdict(attempt.verdict);
             Span::styled(glyph, style)
         }
-        None => Span::styled(if is_open { "▾" } else { "▸" }, theme.muted),
+        None => Span::styled(if fold == Fold::Open { "▾" } else { "▸" }, theme.muted),
     };
     let style = match row.level {
         Level::Run { .. } => theme.strong,
         Level::Experiment => theme.tool,
         Level::Eval | Level::Attempt => Style::new(),
     };
-    let mut notes = vec![row.flaky.then(|| Span::styled("flaky", theme.waiting))];
-    match rows.attempt_at(index) {
-        Some(attempt) => notes.extend([
-            attempt.reused.then(|| Span::styled("reused", theme.muted)),
-            attempt.reason.as_ref().map(|reason| Span::styled(text::line(reason), theme.muted)),
-        ]),
-        None => notes.extend(
-            tally(attempts, theme)
-                .chain([trouble(row).map(|word| Span::styled(word, theme.waiting))]),
-        ),
-    }
-    let start = [
+    let mut left = Line::from(vec![
         " ".repeat(1 + 2 * row.depth).into(),
         mark,
         " ".into(),
         Span::styled(name(row, cx), style),
         "  ".into(),
-    ];
-    let left = Line::from([start.to_vec(), paint::joined(notes, " ".into())].concat());
+    ]);
+    left.extend(paint::joined(notes(rows, index, theme).into_iter().map(Some), " ".into()));
 
-    let figures = if attempts.is_empty() { String::new() } else { columns(sums(attempts), width) };
+    let figures = if attempts.is_empty() { String::new() } else { sums(attempts, width) };
     let room = usize::from(width).saturating_sub(text::width(&figures));
     let mut line = paint::fit(left, room);
     line.push_span(" ".repeat(room.saturating_sub(line.width())));
@@ -81,10 +64,9 @@ pub fn overview(rows: &Rows, index: usize, cx: &Context<'_>) -> Document {
     ]);
     if let Level::Run { state, .. } = row.level {
         document.plain(&row.name, theme.muted);
-        state
-            .remedy()
-            .into_iter()
-            .for_each(|remedy| document.plain(remedy.explanation, theme.waiting));
+        if let Some(remedy) = state.remedy() {
+            document.plain(remedy.explanation, theme.waiting);
+        }
     }
     let flaky = rows.rows[index..row.after].iter().filter(|row| row.flaky).count();
     if flaky > 0 {
@@ -99,17 +81,17 @@ pub fn overview(rows: &Rows, index: usize, cx: &Context<'_>) -> Document {
     document.gap();
     for attempt in failures.iter().take(MOST_FAILURES_LISTED) {
         let (glyph, style) = theme.verdict(attempt.verdict);
-        let (label, reason) =
-            (attempt.label().unwrap_or_default(), attempt.reason.as_deref().unwrap_or_default());
-        let reason =
-            Span::styled(format!("  {}", text::fit(&text::line(reason), 200)), theme.muted);
+        let label = attempt.label().unwrap_or_default();
+        let reason = text::line(attempt.reason.as_deref().unwrap_or_default());
+        let reason = Span::styled(format!("  {}", text::fit(&reason, 200)), theme.muted);
         document.line([
             Span::styled(format!("{glyph} "), style),
             text::line(&label).into(),
             reason,
         ]);
     }
-    if let Some(more @ 1..) = failures.len().checked_sub(MOST_FAILURES_LISTED) {
+    let more = failures.len().saturating_sub(MOST_FAILURES_LISTED);
+    if more > 0 {
         document.plain(&format!("and {more} more"), theme.muted);
     }
     document
@@ -124,6 +106,36 @@ fn name(row: &Row, cx: &Context<'_>) -> String {
     }
 }
 
+/// What follows a row's name.
+fn notes(rows: &Rows, index: usize, theme: &Theme) -> Vec<Span<'static>> {
+    let row = &rows.rows[index];
+    let mut notes = Vec::new();
+    if row.flaky {
+        notes.push(Span::styled("flaky", theme.waiting));
+    }
+    if let Some(attempt) = rows.attempt_at(index) {
+        if attempt.reused {
+            notes.push(Span::styled("reused", theme.muted));
+        }
+        if let Some(reason) = &attempt.reason {
+            notes.push(Span::styled(text::line(reason), theme.muted));
+        }
+        return notes;
+    }
+    for verdict in Verdict::ALL.map(Some).into_iter().chain([None]) {
+        let attempts = rows.attempts_of(index);
+        let count = attempts.iter().filter(|attempt| attempt.verdict == verdict).count();
+        if count > 0 {
+            let (glyph, style) = theme.verdict(verdict);
+            notes.push(Span::styled(format!("{glyph}{count}"), style));
+        }
+    }
+    if let Some(word) = trouble(row) {
+        notes.push(Span::styled(word, theme.waiting));
+    }
+    notes
+}
+
 fn trouble(row: &Row) -> Option<&'static str> {
     match row.level {
         Level::Run { state: RunState::Unfinished, .. } => Some("unfinished"),
@@ -132,16 +144,7 @@ fn trouble(row: &Row) -> Option<&'static str> {
     }
 }
 
-fn tally(attempts: &[Attempt], theme: &Theme) -> impl Iterator<Item = Option<Span<'static>>> {
-    Verdict::ALL.map(Some).into_iter().chain([None]).map(|verdict| {
-        let count = attempts.iter().filter(|attempt| attempt.verdict == verdict).count();
-        let (glyph, style) = theme.verdict(verdict);
-        (count > 0).then(|| Span::styled(format!("{glyph}{count}"), style))
-    })
-}
-
-/// Time, tokens and cost.
-fn sums(attempts: &[Attempt]) -> [String; 3] {
+fn sums(attempts: &[Attempt], width: u16) -> String {
     let mut totals = Totals::default();
     for usage in attempts.iter().map(|attempt| attempt.usage) {
         totals.tokens = totals.tokens + usage.tokens;
@@ -150,15 +153,12 @@ fn sums(attempts: &[Attempt]) -> [String; 3] {
     }
     let time =
         attempts.iter().filter_map(|attempt| attempt.duration).reduce(Duration::saturating_add);
-    let tokens = totals.tokens.total().map(figures::count);
-    [
-        time.map_or("?".into(), figures::duration),
-        tokens.unwrap_or("?".into()),
-        figures::cost(&totals),
-    ]
+    let time = time.map_or("?".into(), figures::duration);
+    let tokens = totals.tokens.total().map_or("?".into(), figures::count);
+    columns(&time, &tokens, &figures::cost(&totals), width)
 }
 
-fn columns([time, tokens, cost]: [String; 3], width: u16) -> String {
+fn columns(time: &str, tokens: &str, cost: &str, width: u16) -> String {
     if width < ROOMY {
         format!(" {time:>6} {cost:>7} ")
     } else {

@@ -38,7 +38,11 @@ pub enum Level {
     Attempt,
 }
 
-type Group<'a> = (Option<&'a str>, Vec<&'a Attempt>);
+/// The attempts of one experiment, or of one eval.
+struct Group<'a> {
+    name: Option<&'a str>,
+    attempts: Vec<&'a Attempt>,
+}
 
 impl Rows {
     /// Keeps the attempts that match every word of `filter`.
@@ -47,80 +51,84 @@ impl Rows {
         let words: Vec<&str> = filter.split_whitespace().collect();
         let mut rows = Rows::default();
         for run in runs {
-            let id =
-                Key::new(Role::Record, run.started.map_or(run.name.clone(), figures::timestamp));
-            let level = Level::Run { started: run.started, state: run.state };
-            rows.nest(id, level, 0, &run.name, !words.is_empty(), |rows| {
-                for (name, attempts) in grouped(&run.attempts, |attempt| &attempt.experiment) {
-                    let id = id.and(name.unwrap_or_default());
-                    let evals = |rows: &mut Rows, depth| rows.evals(id, depth, &attempts, &words);
-                    match name {
-                        Some(name) => {
-                            rows.nest(id, Level::Experiment, 1, name, true, |rows| evals(rows, 2))
-                        }
-                        None => evals(rows, 1),
-                    }
-                }
-            });
+            rows.add_run(run, &words);
         }
         rows
     }
 
-    fn evals(&mut self, experiment: Key, depth: usize, attempts: &[&Attempt], words: &[&str]) {
-        for (name, mut attempts) in grouped(attempts.iter().copied(), |attempt| &attempt.eval) {
-            let name = name.unwrap_or("attempt");
-            let flaky = attempts.iter().any(|attempt| attempt.is_failure())
-                && attempts.iter().any(|attempt| attempt.verdict == Some(Verdict::Passed));
-            let (id, is_single, first) =
-                (experiment.and(name), attempts.len() == 1, self.rows.len());
-            attempts.retain(|attempt| matches(attempt, flaky, words));
-            attempts.sort_by_key(|attempt| (urgency(attempt), attempt.number));
-            if is_single {
-                attempts.iter().for_each(|attempt| self.attempt(id, depth, name, attempt));
-                continue;
-            }
-            self.nest(id, Level::Eval, depth, name, true, |rows| {
-                for attempt in attempts {
-                    let number =
-                        attempt.number.map_or("#?".to_owned(), |number| format!("#{number}"));
-                    rows.attempt(id, depth + 1, &number, attempt);
+    fn add_run(&mut self, run: &EvalRun, words: &[&str]) {
+        let id = Key::new(Role::Record, run.started.map_or(run.name.clone(), figures::timestamp));
+        let level = Level::Run { started: run.started, state: run.state };
+        let row = self.begin(id, level, 0, &run.name);
+        for experiment in grouped(&run.attempts, |attempt| &attempt.experiment) {
+            let id = id.and(experiment.name.unwrap_or_default());
+            match experiment.name {
+                Some(name) => {
+                    let row = self.begin(id, Level::Experiment, 1, name);
+                    self.add_evals(id, 2, experiment.attempts, words);
+                    self.end_or_drop(row);
                 }
-            });
-            self.rows.get_mut(first).into_iter().for_each(|eval| eval.flaky = flaky);
+                None => self.add_evals(id, 1, experiment.attempts, words),
+            }
+        }
+        // A run that has saved no attempt yet is listed, unless there is a filter.
+        if words.is_empty() {
+            self.end(row);
+        } else {
+            self.end_or_drop(row);
         }
     }
 
-    fn attempt(&mut self, eval: Key, depth: usize, name: &str, attempt: &Attempt) {
-        let id = eval.and(format!("{:?}", attempt.session));
-        self.nest(id, Level::Attempt, depth, name, false, |rows| {
-            rows.attempts.push(attempt.clone())
-        });
+    fn add_evals(&mut self, experiment: Key, depth: usize, all: Vec<&Attempt>, words: &[&str]) {
+        for Group { name, mut attempts } in grouped(all, |attempt| &attempt.eval) {
+            let name = name.unwrap_or("attempt");
+            let id = experiment.and(name);
+            let is_single = attempts.len() == 1;
+            let flaky = attempts.iter().any(|attempt| attempt.is_failure())
+                && attempts.iter().any(|attempt| attempt.verdict == Some(Verdict::Passed));
+            attempts.retain(|attempt| matches(attempt, flaky, words));
+            attempts.sort_by_key(|attempt| (urgency(attempt), attempt.number));
+            let Some(first) = attempts.first() else { continue };
+            if is_single {
+                self.add_attempt(id, depth, name, first);
+                continue;
+            }
+            let row = self.begin(id, Level::Eval, depth, name);
+            self.rows[row].flaky = flaky;
+            for attempt in attempts {
+                let number = attempt.number.map_or("#?".to_owned(), |number| format!("#{number}"));
+                self.add_attempt(id, depth + 1, &number, attempt);
+            }
+            self.end(row);
+        }
     }
 
-    /// Adds a row above whatever `fill` adds. An `optional` one is left out if that is nothing.
-    fn nest(
-        &mut self,
-        id: Key,
-        level: Level,
-        depth: usize,
-        name: &str,
-        optional: bool,
-        fill: impl FnOnce(&mut Rows),
-    ) {
-        let (index, first) = (self.rows.len(), self.attempts.len());
-        self.rows.push(Row {
-            id,
-            level,
-            depth,
-            name: name.to_owned(),
-            attempts: 0..0,
-            after: 0,
-            flaky: false,
-        });
-        fill(self);
-        (self.rows[index].attempts, self.rows[index].after) =
-            (first..self.attempts.len(), self.rows.len());
-        self.rows.pop_if(|_| optional && self.attempts.len() == first);
+    fn add_attempt(&mut self, eval: Key, depth: usize, name: &str, attempt: &Attempt) {
+        let id = eval.and(format!("{:?}", attempt.session));
+        let row = self.begin(id, Level::Attempt, depth, name);
+        self.attempts.push(attempt.clone());
+        self.end(row);
+    }
+
+    /// Adds a row, which holds all that is added until it is ended.
+    fn begin(&mut self, id: Key, level: Level, depth: usize, name: &str) -> usize {
+        let attempts = self.attempts.len()..self.attempts.len();
+        let name = name.to_owned();
+        self.rows.push(Row { id, level, depth, name, attempts, after: 0, flaky: false });
+        self.rows.len() - 1
+    }
+
+    fn end(&mut self, row: usize) {
+        self.rows[row].attempts.end = self.attempts.len();
+        self.rows[row].after = self.rows.len();
+    }
+
+    /// Drops a row that holds no attempt.
+    fn end_or_drop(&mut self, row: usize) {
+        self.end(row);
+        if self.rows[row].attempts.is_empty() {
+            self.rows.truncate(row);
+        }
     }
 
     pub fn attempts_of(&self, row: usize) -> &[Attempt] {
@@ -146,17 +154,18 @@ pub fn urgency(attempt: &Attempt) -> (bool, Option<Verdict>) {
     (!attempt.is_failure(), attempt.verdict)
 }
 
+/// The group with the most urgent attempt comes first.
 fn grouped<'a>(
     attempts: impl IntoIterator<Item = &'a Attempt>,
     by: impl Fn(&'a Attempt) -> &'a Option<String>,
 ) -> Vec<Group<'a>> {
     let mut groups: BTreeMap<Option<&str>, Vec<&Attempt>> = BTreeMap::new();
-    attempts
-        .into_iter()
-        .for_each(|attempt| groups.entry(by(attempt).as_deref()).or_default().push(attempt));
-    let mut groups: Vec<Group<'a>> = groups.into_iter().collect();
-    groups
-        .sort_by_cached_key(|(_, attempts)| attempts.iter().map(|attempt| urgency(attempt)).min());
+    for attempt in attempts {
+        groups.entry(by(attempt).as_deref()).or_default().push(attempt);
+    }
+    let mut groups: Vec<Group<'a>> =
+        groups.into_iter().map(|(name, attempts)| Group { name, attempts }).collect();
+    groups.sort_by_cached_key(|group| group.attempts.iter().copied().map(urgency).min());
     groups
 }
 
@@ -164,14 +173,15 @@ fn matches(attempt: &Attempt, flaky: bool, words: &[&str]) -> bool {
     if words.is_empty() {
         return true;
     }
-    let marks = [
-        Some(figures::verdict(attempt.verdict)),
-        flaky.then_some("flaky"),
-        attempt.reused.then_some("reused"),
-    ];
-    let names =
-        [&attempt.experiment, &attempt.eval, &attempt.model, &attempt.reason].map(Option::as_deref);
-    let text =
-        names.into_iter().chain(marks).flatten().collect::<Vec<_>>().join(" ").to_lowercase();
+    let names = [&attempt.experiment, &attempt.eval, &attempt.model, &attempt.reason];
+    let mut parts: Vec<&str> = names.into_iter().filter_map(Option::as_deref).collect();
+    parts.push(figures::verdict(attempt.verdict));
+    if flaky {
+        parts.push("flaky");
+    }
+    if attempt.reused {
+        parts.push("reused");
+    }
+    let text = parts.join(" ").to_lowercase();
     words.iter().all(|word| text.contains(word))
 }

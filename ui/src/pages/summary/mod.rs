@@ -8,11 +8,13 @@ mod sheet;
 mod time;
 mod touched;
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
-use ratatui::text::Span;
+use ratatui::text::{Line, Span};
+use spanwatch_model::query::Direction;
 use spanwatch_model::{Key, Session};
 use spanwatch_report::finding;
 
@@ -26,18 +28,27 @@ use crate::{Context, paint};
 
 /// From this many columns on, the cost has a pane of its own.
 const WIDE: u16 = 140;
+const TITLES: [&str; 2] = ["summary", "cost"];
+/// A new page selects the first row that leads to a node, if that is among this many.
+const FIRST_ROWS: usize = 8;
 
 #[derive(Default)]
 pub struct Summary {
     job: Job<Version, Vec<Rows>>,
-    /// A session that changes faster than it can be summed up would otherwise never be.
+    /// A job is left to finish, or a session that changes fast would never be summed up.
     is_working: bool,
     panes: Vec<Pane>,
     focus: usize,
 }
 
-/// The session, the second if its clocks run, and the width of each pane.
-type Version = (Same<Session>, Option<i64>, Vec<u16>);
+#[derive(PartialEq)]
+struct Version {
+    session: Same<Session>,
+    /// The current second, while the session's clocks run.
+    second: Option<i64>,
+    /// Of each pane.
+    widths: Vec<u16>,
+}
 
 #[derive(Default)]
 struct Pane {
@@ -47,29 +58,28 @@ struct Pane {
 }
 
 impl Page for Summary {
-    fn draw(&mut self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
-        let count = if area.width < WIDE { 1 } else { 2 };
-        let areas = Layout::horizontal(vec![Constraint::Fill(1); count]).split(area);
+    fn update(&mut self, cx: &Context<'_>, area: Rect) {
+        let areas = arrange(area);
         self.receive();
-        if let Some(session) = cx.session.filter(|_| !self.is_working) {
+        if !self.is_working
+            && let Some(session) = cx.session
+        {
             self.request(session, areas.iter().map(|area| area.width).collect(), cx);
             self.receive();
         }
-        for (index, &area) in areas.iter().enumerate() {
-            let Some(pane) = self.panes.get_mut(index) else {
-                paint::frame("summary", "reading…", true, cx.theme, area, buffer);
-                continue;
-            };
-            let focused = index == self.focus;
-            let hidden = pane.list.below(pane.rows.len(), area.height.saturating_sub(2).into());
-            let note = if hidden > 0 { format!("↓ {hidden} more") } else { String::new() };
-            let inner =
-                paint::frame(["summary", "cost"][index], &note, focused, cx.theme, area, buffer);
+        for (pane, &area) in self.panes.iter_mut().zip(areas.iter()) {
             pane.area = area;
-            pane.list.hides_selection = !focused || pane.target().is_none();
-            let line =
-                |row: usize| [Span::raw(" ")].into_iter().chain(pane.rows[row].0.clone()).collect();
-            pane.list.draw(pane.rows.len(), line, cx.theme, inner, buffer);
+            pane.list.update(pane.rows.len(), paint::inside(area));
+        }
+    }
+
+    fn draw(&self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
+        for (index, &area) in arrange(area).iter().enumerate() {
+            if let Some(pane) = self.panes.get(index) {
+                pane.draw(TITLES[index], index == self.focus, cx, buffer);
+            } else {
+                paint::frame("summary", "reading…", true, cx.theme, area, buffer);
+            }
         }
     }
 
@@ -78,36 +88,42 @@ impl Page for Summary {
             let clicked = self.panes.iter().position(|pane| pane.area.contains(Position { x, y }));
             self.focus = clicked.unwrap_or(self.focus);
         }
-        let count = self.panes.len();
-        let Some((pane, session)) = self.panes.get_mut(self.focus).zip(cx.session) else {
+        let (Some(pane), Some(session)) = (self.panes.get_mut(self.focus), cx.session) else {
             return Reaction::Ignored;
         };
-        match input {
-            Input::Key(_, Some(action @ (Action::Up | Action::Down))) => {
-                pane.step(action == Action::Down)
-            }
-            Input::Key(_, Some(action)) if pane.list.handle(action, pane.rows.len()) => {}
-            Input::Key(_, Some(Action::Select)) if pane.target().is_some() => {
-                return Reaction::Show { session: session.key(), node: pane.target(), load: None };
-            }
-            Input::Key(
-                _,
-                Some(Action::NextPane | Action::PreviousPane | Action::Left | Action::Right),
-            ) => {
-                self.focus = (self.focus + 1) % count;
-            }
+        let action = match input {
+            Input::Key(_, Some(action)) => action,
             Input::Click { y, .. } => {
-                pane.list.selected = pane.list.at(y).unwrap_or(pane.list.selected)
+                pane.list.click(y);
+                return Reaction::Handled;
             }
             _ => return Reaction::Ignored,
+        };
+        match action {
+            Action::Up => pane.step(Direction::Backward),
+            Action::Down => pane.step(Direction::Forward),
+            Action::Select if pane.target().is_some() => {
+                return Reaction::Show {
+                    session: session.key(),
+                    node: pane.target(),
+                    command: None,
+                };
+            }
+            Action::NextPane | Action::PreviousPane | Action::Left | Action::Right => {
+                self.focus = (self.focus + 1) % self.panes.len();
+            }
+            _ => return Reaction::handled_if(pane.list.handle(action, pane.rows.len())),
         }
         Reaction::Handled
     }
 
     fn hints(&self) -> Hints {
-        let other = (self.panes.len() > 1).then_some((Action::NextPane, "pane"));
-        let hints = [(Action::Up, "move"), (Action::Select, "go to the node")];
-        hints.into_iter().chain(other).chain([(Action::Back, "back")]).collect()
+        let mut hints = vec![(Action::Up, "move"), (Action::Select, "go to the node")];
+        if self.panes.len() > 1 {
+            hints.push((Action::NextPane, "pane"));
+        }
+        hints.push((Action::Back, "back"));
+        hints
     }
 
     fn opened_by(&self) -> Option<Action> {
@@ -118,7 +134,7 @@ impl Page for Summary {
 impl Summary {
     fn request(&mut self, session: &Arc<Session>, widths: Vec<u16>, cx: &Context<'_>) {
         let second = session.has_open_nodes().then_some(cx.now.millis() / 1000);
-        let version = (Same(session.clone()), second, widths.clone());
+        let version = Version { session: Same(session.clone()), second, widths: widths.clone() };
         let (session, now, theme, host) = (session.clone(), cx.now, *cx.theme, cx.host.clone());
         self.is_working = self.job.request(version, cx.host, move |progress| {
             let sheet =
@@ -126,8 +142,8 @@ impl Summary {
             let mut sheets: Vec<Sheet<'_>> = widths.iter().map(sheet).collect();
             sheets[0].findings();
             sheets[0].time();
-            let has_own_pane = sheets.len() > 1;
-            sheets[usize::from(has_own_pane)].cost();
+            let last = sheets.len() - 1;
+            sheets[last].cost();
             sheets[0].touched(host.bodies());
             progress.publish(sheets.into_iter().map(Sheet::into_rows).collect());
         });
@@ -139,30 +155,61 @@ impl Summary {
         self.panes.resize_with(sheets.len(), Pane::default);
         self.focus = self.focus.min(sheets.len() - 1);
         for (pane, rows) in self.panes.iter_mut().zip(sheets) {
-            let (is_new, before, target) =
-                (pane.rows.is_empty(), pane.list.selected, pane.target());
-            // Rows come and go above the cursor while the session runs, and it stays with its node.
-            let same = (0..rows.len()).filter(|&row| target.is_some() && rows[row].1 == target);
-            let first = rows.iter().take(8).position(|(_, target)| is_new && target.is_some());
-            pane.list.selected =
-                same.min_by_key(|row| row.abs_diff(before)).or(first).unwrap_or(before);
-            pane.rows = rows;
+            pane.set_rows(rows);
         }
     }
 }
 
+fn arrange(area: Rect) -> Rc<[Rect]> {
+    let count = if area.width < WIDE { 1 } else { 2 };
+    Layout::horizontal(vec![Constraint::Fill(1); count]).split(area)
+}
+
 impl Pane {
+    /// Rows come and go above the cursor while the session runs, and it stays with its node.
+    fn set_rows(&mut self, rows: Rows) {
+        let before = self.list.selected;
+        let row = if self.rows.is_empty() {
+            rows.iter().take(FIRST_ROWS).position(|(_, target)| target.is_some())
+        } else if let Some(target) = self.target() {
+            let same = (0..rows.len()).filter(|&row| rows[row].1 == Some(target));
+            same.min_by_key(|row| row.abs_diff(before))
+        } else {
+            None
+        };
+        self.list.selected = row.unwrap_or(before);
+        self.rows = rows;
+    }
+
+    fn draw(&self, title: &str, focused: bool, cx: &Context<'_>, buffer: &mut Buffer) {
+        let hidden = self.list.below();
+        let note = if hidden > 0 { format!("↓ {hidden} more") } else { String::new() };
+        paint::frame(title, &note, focused, cx.theme, self.area, buffer);
+        let line = |row: usize| {
+            let mut line = Line::from(" ");
+            line.extend(self.rows[row].0.clone());
+            line
+        };
+        self.list.draw_items(line, buffer);
+        if focused && self.target().is_some() {
+            self.list.draw_selection(cx.theme, buffer);
+        }
+    }
+
+    /// The node that the selected row leads to.
     fn target(&self) -> Option<Key> {
         self.rows.get(self.list.selected)?.1
     }
 
     /// To the next row that leads somewhere, unless rows would then scroll by unseen.
-    fn step(&mut self, down: bool) {
+    fn step(&mut self, direction: Direction) {
         let reach = usize::from(self.area.height.saturating_sub(3).max(1));
         let last = self.rows.len().saturating_sub(1);
         let from = self.list.selected;
-        let away =
-            |rows: usize| if down { (from + rows).min(last) } else { from.saturating_sub(rows) };
+        let away = |rows: usize| match direction {
+            Direction::Forward => (from + rows).min(last),
+            Direction::Backward => from.saturating_sub(rows),
+        };
         let next = (1..=reach).map(away).find(|&row| row != from && self.rows[row].1.is_some());
         self.list.selected = next.unwrap_or(away(reach));
     }

@@ -17,10 +17,9 @@ pub struct Waterfall<'a> {
 
 impl Waterfall<'_> {
     pub fn draw(&self, node: NodeRef<'_>, area: Rect, buffer: &mut Buffer) {
-        let area =
-            Rect { x: area.x + area.width.min(1), width: area.width.saturating_sub(2), ..area };
+        let area = paint::padded(area);
         if node.kind() == Kind::Turn {
-            return paint::put(self.summary(node), area, buffer);
+            return paint::put(self.tokens(node), area, buffer);
         }
         let (start, end) = self.scale(node);
         let until = node.end().unwrap_or(self.cx.now);
@@ -33,20 +32,14 @@ impl Waterfall<'_> {
                 .min(cells)
         };
         let theme = self.cx.theme;
+        let (_, status_style) = theme.status(node.status());
         let style = if node.is_problem() || node.status() == Status::Failed {
-            theme.status(node.status()).1
+            status_style
         } else {
             styles::name_style(node, theme)
         };
-        let wait = if node.kind() == Kind::Tool {
-            node.children().find(|child| child.human_prompt().is_some())
-        } else {
-            Some(node)
-        };
-        let wait =
-            wait.filter(|wait| wait.human_prompt().is_some() && !wait.provenance().is_untimed);
-        let waited =
-            wait.map(|wait| column(wait.start())..column(wait.end().unwrap_or(self.cx.now)));
+        let waited = timed_prompt(node)
+            .map(|wait| column(wait.start())..column(wait.end().unwrap_or(self.cx.now)));
 
         let first = (column(node.start()) as u16).min(area.width - 1);
         let last = (column(until).round() as u16).clamp(first + 1, area.width);
@@ -55,16 +48,20 @@ impl Waterfall<'_> {
             let is_wait = waited.as_ref().is_some_and(|waited| {
                 node.kind() == Kind::Wait || waited.contains(&(f64::from(x) + 0.5))
             });
-            let (symbol, style) = match is_wait {
-                _ if node.is_open() && x + 1 == last => ("▶", theme.status(node.status()).1),
-                _ if is_sliver => ("▎", style),
-                true => ("░", theme.waiting),
-                false => ("▆", style),
+            let (symbol, style) = if node.is_open() && x + 1 == last {
+                ("▶", status_style)
+            } else if is_sliver {
+                ("▎", style)
+            } else if is_wait {
+                ("░", theme.waiting)
+            } else {
+                ("▆", style)
             };
             buffer[(area.x + x, area.y)].set_symbol(symbol).set_style(style);
         }
     }
 
+    /// The times at the left and the right edge.
     fn scale(&self, node: NodeRef<'_>) -> (Time, Time) {
         let turn = node.turn;
         let end = if turn.has_open_nodes() { self.cx.now.max(turn.last()) } else { turn.last() };
@@ -76,12 +73,18 @@ impl Waterfall<'_> {
         (start, start + length)
     }
 
-    fn summary(&self, turn: NodeRef<'_>) -> Line<'static> {
-        let (totals, theme) = (turn.turn.totals(), self.cx.theme);
-        let tokens = totals
-            .tokens
-            .total()
-            .map(|tokens| Span::styled(format!("{} tokens", figures::count(tokens)), theme.muted));
-        paint::joined([tokens], Span::raw(" ")).into()
+    fn tokens(&self, turn: NodeRef<'_>) -> Line<'static> {
+        let Some(tokens) = turn.turn.totals().tokens.total() else { return Line::default() };
+        Span::styled(format!("{} tokens", figures::count(tokens)), self.cx.theme.muted).into()
     }
+}
+
+/// The wait for a person that a node is, or that a call holds, if its times are known.
+fn timed_prompt(node: NodeRef<'_>) -> Option<NodeRef<'_>> {
+    let wait = if node.kind() == Kind::Tool {
+        node.children().find(|child| child.human_prompt().is_some())?
+    } else {
+        node
+    };
+    (wait.human_prompt().is_some() && !wait.provenance().is_untimed).then_some(wait)
 }

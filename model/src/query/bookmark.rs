@@ -1,0 +1,54 @@
+//! Finding a node again after new facts have moved it.
+
+use crate::fact::{Key, Time};
+use crate::insight::Place;
+use crate::session::Session;
+use crate::tree::NodeRef;
+
+/// How many turns on each side of a bookmark are looked through.
+const NEARBY_TURNS: usize = 20;
+
+/// A way back to a node in a later snapshot, where the indexes of its [`Place`] no longer hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bookmark {
+    pub key: Key,
+    /// The start of its turn, which says where to look.
+    pub turn_start: Time,
+}
+
+impl Bookmark {
+    pub fn of(node: NodeRef<'_>) -> Bookmark {
+        Bookmark { key: node.key(), turn_start: node.turn.start() }
+    }
+
+    /// Looks only in the turns near where it was, so the time taken does not grow with the session.
+    pub fn find(self, session: &Session) -> Option<Place> {
+        let likely = self.likely_turn(session);
+        for distance in 0..NEARBY_TURNS {
+            if let Some(earlier) = likely.checked_sub(distance)
+                && let Some(place) = find_in_turn(session, earlier, self.key)
+            {
+                return Some(place);
+            }
+            if let Some(place) = find_in_turn(session, likely + distance + 1, self.key) {
+                return Some(place);
+            }
+        }
+        None
+    }
+
+    /// The index of the turn that it was in, going by the time alone.
+    pub fn likely_turn(self, session: &Session) -> usize {
+        session.turns_begun_by(self.turn_start).saturating_sub(1)
+    }
+}
+
+/// Looks through every turn, the latest first.
+pub fn find_node(session: &Session, key: Key) -> Option<Place> {
+    (0..session.turns.len()).rev().find_map(|turn| find_in_turn(session, turn, key))
+}
+
+fn find_in_turn(session: &Session, turn: usize, key: Key) -> Option<Place> {
+    let node = session.turns.get(turn)?.find(key)?;
+    Some(Place::of(turn, node))
+}

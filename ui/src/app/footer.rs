@@ -1,0 +1,164 @@
+//! What the footer shows: a question, or else a message, or else the keys that matter now.
+
+use ratatui::buffer::Buffer;
+use ratatui::text::{Line, Span};
+use spanwatch_report::{figures, text};
+
+use super::App;
+use super::areas::WIDE;
+use super::mode::{Mode, Question};
+use crate::field::TextField;
+use crate::keymap::Action;
+use crate::panes::Pane;
+use crate::panes::footer::{self, Hints};
+use crate::{Context, paint};
+
+const FILTER_EXAMPLES: &str = "kind:tool  tool:bash  status:failed  agent:explore  >2s  <1m  words";
+
+impl App {
+    pub(super) fn draw_footer(&self, cx: &Context<'_>, buffer: &mut Buffer) {
+        let area = self.areas.footer;
+        if let Mode::Question { question, .. } = &self.mode {
+            let asked = question_line(question, area.width.into(), cx);
+            paint::put_apart(asked, self.beside_question(question, cx), area, buffer);
+        } else if let Some(message) = &self.message {
+            let style = if message.is_warning { cx.theme.waiting } else { cx.theme.strong };
+            let line = Line::styled(format!(" {}", text::line(&message.text)), style);
+            paint::put(line, area, buffer);
+        } else {
+            let progress = self.progress(cx);
+            let room = usize::from(area.width).saturating_sub(progress.width() + 1);
+            paint::put_apart(footer::hints(&self.hints(), room, cx), progress, area, buffer);
+        }
+    }
+
+    /// What is wrong with the answer so far, or else some help with it.
+    fn beside_question(&self, question: &Question, cx: &Context<'_>) -> Line<'static> {
+        let width = usize::from(self.areas.footer.width);
+        let error = |error: &str| {
+            Line::styled(text::fit(&text::line(error), width * 2 / 3).into_owned(), cx.theme.error)
+        };
+        let help =
+            |help: &str| Line::styled(text::fit(help, width / 2).into_owned(), cx.theme.muted);
+        match question {
+            Question::Search(query) => match &query.error {
+                Some(problem) => error(problem),
+                None => self.progress(cx),
+            },
+            Question::Filter(query) => match &query.error {
+                Some(problem) => error(problem),
+                None => help(FILTER_EXAMPLES),
+            },
+            Question::Breakpoint(field) => match &self.message {
+                Some(message) if message.is_warning => error(&message.text),
+                _ => help(&breakpoint_help(field, &cx.control.breakpoints)),
+            },
+            Question::SaveBeforeQuitting => Line::default(),
+        }
+    }
+
+    /// How many matches there are, or else how far the view is from the present.
+    fn progress(&self, cx: &Context<'_>) -> Line<'static> {
+        let (Some(session), None) = (cx.session, self.mode.page()) else { return Line::default() };
+        let end = cx.settings.keymap.key(Action::Bottom);
+        let text = if self.search.is_active() {
+            let matches = self.search.matches();
+            let more = if matches.is_complete { "" } else { "…" };
+            match matches.nodes.len() {
+                1 => format!("1 match{more}"),
+                count => format!("{} matches{more}", figures::exact(Some(count as u64))),
+            }
+        } else if self.player.is_some() {
+            format!("{end} to now")
+        } else if self.outline.is_following() {
+            return Line::styled("following ", cx.theme.ok);
+        } else {
+            match self.panes.selected.map_or(0, |place| session.turns.len() - place.turn - 1) {
+                0 => format!("{end} follows"),
+                later => format!("↓ {} · {end} follows", figures::plural(later as u64, "turn")),
+            }
+        };
+        Line::styled(text + " ", cx.theme.muted)
+    }
+
+    fn hints(&self) -> Hints {
+        if let Some(page) = self.mode.page() {
+            return page.hints();
+        }
+        let mut hints = self.main_hints();
+        if self.areas.footer.width < WIDE && self.data.session.is_some() {
+            hints.insert(1, (Action::NextPane, "pane"));
+        }
+        if self.data.shows_attempt() && self.panes.focus == Pane::Tree && !self.search.is_active() {
+            hints.insert(2, (Action::Back, "runs"));
+        }
+        hints.push((Action::Help, "keys"));
+        hints
+    }
+
+    fn main_hints(&self) -> Hints {
+        use Action::*;
+        if self.data.session.is_none() {
+            vec![(Copy, "copy"), (Open, "older sessions"), (Doctor, "doctor"), (Quit, "quit")]
+        } else if self.is_card_zoomed() {
+            vec![(Back, "back"), (Up, "scroll"), (Bottom, "the end")]
+        } else if matches!(self.panes.focus, Pane::Detail | Pane::Verdict) {
+            vec![(Back, "back"), (Up, "scroll"), (Copy, "copy"), (Raw, "raw"), (Pager, "pager")]
+        } else if self.search.is_active() {
+            vec![(NextMatch, "next"), (PreviousMatch, "previous"), (Back, "end search")]
+        } else if let Some(player) = &self.player {
+            vec![
+                (Pause, if player.is_playing() { "pause" } else { "play" }),
+                (StepBack, "step"),
+                (Slower, "speed"),
+                (NextProblem, "problem"),
+                (NextTurn, "turn"),
+                (Up, "move"),
+            ]
+        } else {
+            vec![
+                (Up, "move"),
+                (Select, "detail"),
+                (NextProblem, "problem"),
+                (Search, "search"),
+                (Waiting, "waiting"),
+                (Summary, "summary"),
+                (Doctor, "doctor"),
+                (Pause, "pause"),
+                (Open, "open"),
+            ]
+        }
+    }
+}
+
+fn question_line(question: &Question, width: usize, cx: &Context<'_>) -> Line<'static> {
+    let typing = |lead: &'static str, field: &TextField| {
+        let mut line = Line::from(Span::styled(lead, cx.theme.focus));
+        line.extend(field.spans(width / 2));
+        line
+    };
+    match question {
+        Question::Search(query) => typing(" / ", &query.field),
+        Question::Filter(query) => typing(" filter: ", &query.field),
+        Question::Breakpoint(field) => typing(" break at: ", field),
+        Question::SaveBeforeQuitting => {
+            let asked = if width < 100 {
+                " Save what arrived? "
+            } else {
+                " What came over the network exists nowhere else. Save it? "
+            };
+            let keys = "  y save   n quit   Esc stay";
+            Line::from(vec![Span::styled(asked, cx.theme.alert), keys.into()])
+        }
+    }
+}
+
+fn breakpoint_help(field: &TextField, breakpoints: &[String]) -> String {
+    if breakpoints.contains(&field.text()) {
+        "Enter removes it ".to_owned()
+    } else if breakpoints.is_empty() {
+        "like Edit, or Bash:rm * ".to_owned()
+    } else {
+        format!("Tab picks one to remove: {} ", text::line(&breakpoints.join(", ")))
+    }
+}

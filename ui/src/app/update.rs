@@ -1,0 +1,131 @@
+//! The first step of a frame. It makes every change of state that the area and the time call for,
+//! so that drawing makes none.
+
+use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use spanwatch_model::Time;
+
+use super::areas::{Areas, Wanted};
+use super::mode::Mode;
+use super::{App, sessions};
+use crate::Command;
+use crate::panes::{Pane, prompts, welcome};
+
+impl App {
+    pub(super) fn update_frame(&mut self, area: Rect, now: Time) {
+        self.tick(now);
+        self.go_to_first_match();
+        self.areas = self.arrange_screen(area);
+        self.update_bars();
+        self.update_body();
+        if self.areas.card.is_none() {
+            self.disarm();
+        }
+    }
+
+    fn arrange_screen(&self, area: Rect) -> Areas {
+        let has_status = self.data.session.is_some() && !self.mode.is_browsing();
+        let heights = [
+            Constraint::Length(1),
+            Constraint::Length(has_status.into()),
+            Constraint::Fill(1),
+            Constraint::Length(self.player.is_some().into()),
+            Constraint::Length(1),
+        ];
+        let [sessions, status, body, scrub, footer] = Layout::vertical(heights).areas(area);
+        let mut areas = Areas { sessions, status, body, scrub, footer, ..Areas::default() };
+        if self.output.is_some() && matches!(self.mode.screen(), Mode::Panes) {
+            let [rest, output] =
+                Layout::vertical([Constraint::Fill(1), Constraint::Percentage(25)]).areas(body);
+            areas.body = rest;
+            areas.output = Some(output);
+        }
+        areas
+    }
+
+    fn update_bars(&mut self) {
+        let tabs = sessions::tabs(&self.data, &self.mode);
+        self.panes.sessions.update(&tabs, &self.data.context(), self.areas.sessions);
+        if let (Some(player), Some(session)) = (&self.player, &self.data.session) {
+            self.panes.scrub.update(player, session, self.areas.scrub);
+        }
+        if let (Some(output), Some(_)) = (&self.output, self.areas.output) {
+            output.update();
+        }
+    }
+
+    fn update_body(&mut self) {
+        let cx = self.data.context();
+        if let Some(page) = self.mode.page_mut() {
+            page.update(&cx, self.areas.body);
+        } else if cx.session.is_none() {
+            let welcome = &mut self.panes.welcome;
+            welcome.lines = welcome::document(&cx).lines;
+            welcome.view.update(&welcome.lines, self.areas.body.inner(Margin::new(1, 1)));
+        } else {
+            self.panes.selected = self.selected();
+            self.arrange_panes();
+            self.update_panes();
+        }
+        if let Mode::Runs { browser, .. } = self.mode.screen_mut()
+            && let Some(attempt) = browser.take_attempt_to_load()
+        {
+            self.commands.push(Command::Load(attempt));
+        }
+    }
+
+    /// The list of prompts decides how much room is left for the others, so it is updated here.
+    fn arrange_panes(&mut self) {
+        let (cx, body) = (self.data.context(), self.areas.body);
+        let prompts = prompts::list(&cx, self.prompt_scope());
+        // Only the present can be answered.
+        let card = if self.player.is_none() { self.answering.card.as_ref() } else { None };
+        let card_height =
+            card.map_or(0, |card| card.height(body.width, (body.height / 2).max(8), &cx));
+        // Beside a card, the list is worth its rows only for other prompts that wait.
+        let is_listed = card.is_none() || prompts::count_pending(&prompts) > 1;
+        let list_height = if is_listed { prompts::height(&prompts, body.height) } else { 0 };
+
+        let (focus, is_zoomed) = (self.panes.focus, self.mode.is_zoomed());
+        self.areas.panes = if is_zoomed {
+            vec![(focus, body)]
+        } else {
+            let has_verdict = self.data.shows_attempt();
+            let prompts_height = list_height + card_height;
+            self.split.arrange(body, Wanted { focus, has_verdict, prompts_height })
+        };
+
+        let Some(area) = self.areas.of(Pane::Prompts) else { return };
+        self.areas.prompt_list = area;
+        if card.is_some() {
+            let list_height = Constraint::Length(if is_zoomed { 0 } else { list_height });
+            let [list, card] = Layout::vertical([list_height, Constraint::Fill(1)]).areas(area);
+            self.areas.prompt_list = list;
+            self.areas.card = Some(card);
+        }
+        let selected = match (self.panes.selected, cx.session) {
+            (Some(place), Some(session)) => prompts::position(&prompts, place.within(session)),
+            _ => None,
+        };
+        self.panes.prompts.update(&prompts, selected, self.areas.prompt_list);
+    }
+
+    fn update_panes(&mut self) {
+        let (cx, panes) = (self.data.context(), &mut self.panes);
+        let Some(session) = cx.session else { return };
+        if let Some(area) = self.areas.of(Pane::Tree) {
+            panes.tree.update(&mut self.outline, session, cx.now, area);
+        }
+        if let Some(area) = self.areas.of(Pane::Events) {
+            let cursor = if self.outline.is_following() { None } else { panes.selected };
+            panes.events.update(session, cursor, panes.focus == Pane::Events, area);
+        }
+        if let Some(area) = self.areas.of(Pane::Verdict) {
+            panes.verdict.update(session.about.eval.as_ref(), &cx, area);
+        }
+        if let Some(area) = self.areas.of(Pane::Detail)
+            && let Some(subject) = panes.selected.and_then(|place| self.data.subject(place))
+        {
+            panes.detail.update(&subject, self.search.regex(), &cx, area);
+        }
+    }
+}

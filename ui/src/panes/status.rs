@@ -1,0 +1,133 @@
+//! The status line: what the session on screen is doing, with no key pressed.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use spanwatch_model::insight::Rule;
+use spanwatch_model::{Kind, NodeRef, Session, State};
+use spanwatch_report::{figures, label, text};
+
+use crate::{Context, paint};
+
+/// How many of the latest turns are looked through for work that still runs.
+const RECENT_TURNS: usize = 50;
+
+pub fn draw(session: &Session, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
+    let separator = Span::styled(" · ", cx.theme.muted);
+    let title = session.title().map(|title| Span::styled(text::line(title), cx.theme.muted));
+    let news = [
+        looping(session, cx),
+        Some(activity(session, cx)),
+        unstoppable(session, cx),
+        warning(session, cx),
+        title,
+    ];
+    let mut left = Line::from(" ");
+    left.extend(paint::joined(news, separator.clone()));
+
+    let totals = totals(session, cx, area.width).into_iter().map(Some);
+    let mut right = Line::from(paint::joined(totals, separator));
+    right.push_span(" ");
+    paint::put_apart(left, right, area, buffer);
+}
+
+/// The model, the failures, how full the context is, and what has been spent.
+fn totals(session: &Session, cx: &Context<'_>, width: u16) -> Vec<Span<'static>> {
+    let (theme, totals) = (cx.theme, &session.totals);
+    let is_wide = width >= 80;
+    let mut parts = Vec::new();
+    if is_wide && let Some(request) = session.latest_request() {
+        let model = text::line(request.name().trim_start_matches("claude-"));
+        if !model.is_empty() {
+            parts.push(Span::styled(model, theme.model));
+        }
+    }
+    let failures = totals.failed_calls + totals.llm_errors;
+    if failures > 0 {
+        parts.push(Span::styled(format!("✗ {failures}"), theme.error));
+    }
+    if is_wide && let Some(context) = session.context() {
+        parts.push(Span::raw(figures::context(context, width >= 120)));
+    }
+    if totals.cost.is_some() {
+        parts.push(Span::styled(figures::cost(totals), theme.strong));
+    } else if let Some(tokens) = totals.tokens.total() {
+        parts.push(Span::styled(format!("{} tokens", figures::count(tokens)), theme.strong));
+    }
+    parts
+}
+
+fn unstoppable(session: &Session, cx: &Context<'_>) -> Option<Span<'static>> {
+    // What is shown may be rewound, and the mark is about now.
+    let present = cx.snapshot.session(session.key())?;
+    if !cx.control.cannot_stop(present) {
+        return None;
+    }
+    Some(Span::styled("‖✗ no hooks seen: breakpoints cannot stop it", cx.theme.error))
+}
+
+fn looping(session: &Session, cx: &Context<'_>) -> Option<Span<'static>> {
+    let (found, _) = session.looping()?;
+    Some(Span::styled(format!(" looping ×{} ", found.rounds), cx.theme.alert))
+}
+
+/// Silence, or else the newest finding of the latest turn that was more than a command.
+fn warning(session: &Session, cx: &Context<'_>) -> Option<Span<'static>> {
+    let latest = || session.turns.iter().rposition(|turn| turn.root().has_children());
+    let found = session.silence(cx.now).or_else(|| session.findings_in(latest()?).pop())?;
+    let words = match found.rule {
+        Rule::Loop { .. } if session.looping().is_some() => return None,
+        Rule::Loop { rounds, .. } => format!("looped ×{rounds}"),
+        Rule::Silent { since } => format!("silent {}", figures::clock(since)),
+        rule => rule.name().to_owned(),
+    };
+    Some(Span::styled(format!("⚠ {words}"), cx.theme.waiting))
+}
+
+fn activity(session: &Session, cx: &Context<'_>) -> Span<'static> {
+    if session.state == State::Ended
+        && let Some(eval) = &session.about.eval
+    {
+        let (glyph, style) = cx.theme.verdict(eval.attempt.verdict);
+        return Span::styled(format!("{glyph} {}", figures::verdict(eval.attempt.verdict)), style);
+    }
+    if session.state == State::Waiting {
+        let since =
+            session.pending_prompts().last().map(|wait| figures::clock(cx.now.since(wait.start())));
+        return Span::styled(
+            format!(" WAITING FOR YOU {} ", since.unwrap_or_default()),
+            cx.theme.alert,
+        );
+    }
+    let (glyph, word, style) = cx.theme.state(session.state);
+    let Some(latest) = latest_running(session) else {
+        return Span::styled(format!("{glyph} {word}"), style);
+    };
+    let subagent = match latest.ancestors().find(|above| above.kind() == Kind::Subagent) {
+        Some(subagent) => {
+            let label = label::node(subagent, session);
+            let name = if label.text.is_empty() { &label.name } else { &label.text };
+            format!("{} › ", text::fit(name, 24))
+        }
+        None => String::new(),
+    };
+    let doing = if latest.kind() == Kind::Tool {
+        label::node(latest, session).plain()
+    } else {
+        "the model is replying".to_owned()
+    };
+    let clock = figures::clock(cx.now.since(latest.start()));
+    Span::styled(format!("{glyph} {subagent}{} {clock}", text::fit(&doing, 40)), style)
+}
+
+/// Of the calls and requests that are still open, the one that began last.
+fn latest_running(session: &Session) -> Option<NodeRef<'_>> {
+    if !session.has_open_nodes() {
+        return None;
+    }
+    let turns = session.turns.iter().rev().take(RECENT_TURNS).filter(|turn| turn.has_open_nodes());
+    turns
+        .flat_map(|turn| turn.nodes())
+        .filter(|node| node.is_open() && matches!(node.kind(), Kind::Tool | Kind::Request))
+        .max_by_key(|node| node.start())
+}
