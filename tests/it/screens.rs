@@ -52,16 +52,15 @@ pub fn snapshot_of(batch: Batch, now: Time) -> Snapshot {
 impl Stage {
     pub fn new(snapshot: Snapshot, bodies: Arc<Bodies>, now: Time) -> Stage {
         let theme = Theme::default().patched(include_str!("../../themes/default.toml")).unwrap();
-        let (zone, home) = (jiff::tz::TimeZone::UTC, Some("/home/dev".to_owned()));
         let settings = Settings {
             theme,
             keymap: Default::default(),
-            zone,
+            zone: jiff::tz::TimeZone::UTC,
             colour: true,
             ascii: false,
             mouse: true,
             cwd: None,
-            home,
+            home: Some("/home/dev".to_owned()),
         };
         let mut app = App::new(settings, Arc::new(Immediate(bodies)), now);
         app.update(snapshot, now);
@@ -96,7 +95,8 @@ impl Stage {
         self.app.draw(buffer.area, &mut buffer, self.now);
         let mut screen = String::new();
         for row in buffer.content.chunks(width.into()) {
-            let (mut line, mut x) = (String::new(), 0);
+            let mut line = String::new();
+            let mut x = 0;
             while let Some(cell) = row.get(x) {
                 line += cell.symbol();
                 x += if cell.symbol().len() == 1 { 1 } else { text::width(cell.symbol()).max(1) };
@@ -181,6 +181,14 @@ fn the_empty_screen_says_where_it_listens_and_looks() {
 fn a_bad_regex_is_explained_in_the_search_line() {
     let screen = both_channels("content-all").press("/a(").screen(100, 20);
     assert!(screen.lines().last().unwrap().contains("unclosed group"), "{screen}");
+}
+
+#[test]
+fn the_filter_line_reads_times_and_explains_a_bad_one() {
+    let slow = both_channels("content-all").press("f>1h30m\n").screen(100, 20);
+    assert!(slow.contains("Nothing matches the filter."), "{slow}");
+    let bad = both_channels("content-all").press("f>soon\n").screen(100, 20);
+    assert!(bad.lines().last().unwrap().contains("write a time like"), "{bad}");
 }
 
 #[test]
