@@ -1,13 +1,13 @@
 //! The command line. Help, the man page and completions all come from this definition.
 
 use std::ffi::OsString;
-use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use spanwatch_report::export::ExportFormat;
 
+use crate::addresses::Addresses;
 use crate::setup::agents::WiredAgent;
 
 const EXAMPLES: &str = "\
@@ -63,7 +63,11 @@ pub enum Command {
     /// Compare two runs: side by side on a terminal, and as plain text in a pipe
     Diff(DiffArgs),
     /// What an agent's hooks call: passes the payload on stdin to the running viewer
-    Hook,
+    Hook {
+        /// The agent that calls, unless its payload shows that
+        #[arg(long, value_name = "NAME")]
+        agent: Option<String>,
+    },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the man page
@@ -118,7 +122,7 @@ pub struct ReplayArgs {
 pub struct NetworkArgs {
     /// Listen here, for HTTP and gRPC, in place of ports 4318 and 4317. Beyond loopback it needs a
     /// token
-    #[arg(long, value_name = "HOST:PORT", value_parser = addresses)]
+    #[arg(long, value_name = "HOST:PORT", value_parser = Addresses::parse)]
     pub listen: Option<Addresses>,
 
     /// Accept only requests with the bearer token in this file. SPANWATCH_TOKEN sets one too
@@ -164,7 +168,7 @@ pub struct SetupArgs {
     pub undo: bool,
 
     /// Where the viewer listens, if it is not running now and not on port 4318
-    #[arg(long, value_name = "HOST:PORT", value_parser = addresses)]
+    #[arg(long, value_name = "HOST:PORT", value_parser = Addresses::parse)]
     pub listen: Option<Addresses>,
 }
 
@@ -202,7 +206,7 @@ pub struct DoctorArgs {
     pub paths: Vec<PathBuf>,
 
     /// For the set-up check: where the viewer should be listening
-    #[arg(long, value_name = "HOST:PORT", value_parser = addresses, conflicts_with = "paths")]
+    #[arg(long, value_name = "HOST:PORT", value_parser = Addresses::parse, conflicts_with = "paths")]
     pub listen: Option<Addresses>,
 
     /// Exit with 1 if one of these fields has a gap that is still open
@@ -290,19 +294,4 @@ pub struct DiffArgs {
 
     #[command(flatten)]
     pub look: LookArgs,
-}
-
-/// A name such as `localhost` can stand for several addresses.
-#[derive(Clone)]
-pub struct Addresses(pub Vec<SocketAddr>);
-
-#[derive(Debug, thiserror::Error)]
-#[error("{0}; write it like 127.0.0.1:4318")]
-struct BadAddress(std::io::Error);
-
-fn addresses(text: &str) -> Result<Addresses, BadAddress> {
-    let resolved = text.to_socket_addrs().map_err(BadAddress)?;
-    let mut addresses: Vec<SocketAddr> = resolved.collect();
-    addresses.dedup();
-    Ok(Addresses(addresses))
 }

@@ -1,5 +1,6 @@
 //! spanwatch: a terminal debugger for AI agents.
 
+mod addresses;
 mod cli;
 mod commands;
 mod config;
@@ -50,10 +51,10 @@ fn run_hook() -> bool {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
     let words: Option<Vec<&str>> = arguments.iter().map(|word| word.to_str()).collect();
     match words.as_deref() {
-        Some(["hook"]) => hooks::client::run(),
-        Some(["hook", "--agent", agent]) => hooks::client::run_for(agent),
+        Some(["hook"]) => hooks::client::run(None),
+        Some(["hook", "--agent", agent]) => hooks::client::run(Some(agent)),
         Some(["hook", option]) if let Some(agent) = option.strip_prefix("--agent=") => {
-            hooks::client::run_for(agent);
+            hooks::client::run(Some(agent));
         }
         _ => return false,
     }

@@ -1,13 +1,14 @@
-//! Plain text and JSON for terminals and pipes.
+//! What commands write: text and JSON for terminals and pipes, and new files.
 
 use std::io::{self, BufWriter, ErrorKind, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use jiff::tz::TimeZone;
 use rustix::event::{PollFd, PollFlags, poll};
 use serde::Serialize;
 use spanwatch_ingest::api::now;
+use spanwatch_ingest::storage::Recording;
 use spanwatch_model::Intake;
 use spanwatch_report::{figures, text};
 
@@ -72,4 +73,16 @@ pub fn warn_of_damage(intake: &Intake) {
         let records = figures::plural(intake.damaged_records(), "record");
         warn(&format!("Skipped {records} that could not be read. `spanwatch doctor` says where."));
     }
+}
+
+pub fn create_recording(path: &Path) -> Result<Recording> {
+    Recording::create(path).map_err(|error| match error.kind() {
+        ErrorKind::AlreadyExists => {
+            anyhow!(
+                "{} exists already, and a recording never overwrites. Pick another name.",
+                path.display()
+            )
+        }
+        _ => anyhow!(error).context(format!("cannot create {}", path.display())),
+    })
 }

@@ -2,6 +2,8 @@
 
 use std::sync::OnceLock;
 
+use spanwatch_ingest::api::is_guarded;
+
 /// What Rust exits with after a panic on the main thread.
 const EXIT_STATUS: i32 = 101;
 
@@ -29,11 +31,6 @@ pub fn install_hook() {
 /// Sets what runs before the message of a panic that ends the program.
 pub fn before_exit(clean_up: fn()) {
     CLEAN_UP.get_or_init(|| clean_up);
-}
-
-/// Whether this thread is inside a reader whose panic is caught.
-fn is_guarded() -> bool {
-    false
 }
 
 #[cfg(test)]

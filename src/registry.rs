@@ -13,3 +13,7 @@ pub fn set(registry: &'static Registry) {
 pub fn registry() -> &'static Registry {
     REGISTRY.get().expect("`main` sets the registry first")
 }
+
+pub fn provider_of(agent: &str) -> Option<&'static str> {
+    registry().provider_of(agent)
+}

@@ -16,7 +16,7 @@ pub struct Control {
     /// Oldest first.
     pub offers: Vec<Arc<Offer>>,
     /// Why a wait that may still be pending cannot be answered here. The latest few.
-    pub excuses: Vec<(Key, String)>,
+    pub unanswerable: Vec<(Key, String)>,
     pub breakpoints: Vec<String>,
     /// The ids of the sessions that stop before every call.
     pub paused: BTreeSet<String>,
@@ -142,8 +142,8 @@ impl Control {
         self.offers.iter().find(|offer| wait.entity().has_key(offer.wait))
     }
 
-    pub fn excuse_for(&self, wait: &Node) -> Option<&str> {
-        let (_, reason) = self.excuses.iter().rfind(|(key, _)| wait.entity().has_key(*key))?;
+    pub fn why_unanswerable(&self, wait: &Node) -> Option<&str> {
+        let (_, reason) = self.unanswerable.iter().rfind(|(key, _)| wait.entity().has_key(*key))?;
         Some(reason)
     }
 }

@@ -4,8 +4,8 @@
 //! facts arrive, and how often, makes no difference. This crate does no I/O, reads no clock and
 //! knows no wire format.
 //!
-//! Each module uses only those before it: `diff`, `fact`, `tree`, `derive`, `session`, `insight`,
-//! `control`.
+//! Each module uses only those before it: `diff`, `fact`, `tool_input`, `tree`, `derive`,
+//! `session`, `insight`, `query`, `control`.
 
 pub mod control;
 mod derive;

@@ -14,6 +14,7 @@ use super::sessions::chosen;
 use crate::cli::ExportArgs;
 use crate::load::load;
 use crate::output;
+use crate::registry::provider_of;
 use crate::registry::registry;
 
 pub fn run(args: &ExportArgs) -> Result<()> {
@@ -37,6 +38,7 @@ pub fn run(args: &ExportArgs) -> Result<()> {
     };
     let if_exists = if args.force { IfExists::Replace } else { IfExists::Refuse };
     let export = Export {
+        provider_of,
         sessions: &sessions,
         bodies: &*engine.bodies,
         format: args.format,
@@ -44,7 +46,7 @@ pub fn run(args: &ExportArgs) -> Result<()> {
         now: now(),
     };
     let masked = match &args.output {
-        Some(path) => export.save_to(path, if_exists)?,
+        Some(path) => export.save(path, if_exists)?,
         None => export.write(&mut output::stdout())?,
     };
     if masked > 0 {

@@ -35,7 +35,7 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Replay(args)) => {
             viewer::run(Inputs::Paths(or_local_results(args.paths)?), &args.view, App::replay)?
         }
-        Some(Command::Hook) => crate::hooks::client::run(),
+        Some(Command::Hook { agent }) => crate::hooks::client::run(agent.as_deref()),
         Some(Command::Run(args)) => return run::run(args),
         Some(Command::Setup(args)) => setup::run(&args)?,
         Some(Command::Completions { shell }) => manual::completions(shell)?,

@@ -1,19 +1,18 @@
 //! `spanwatch record`: the receiver without a screen.
 
-use std::io::ErrorKind;
 use std::net::SocketAddr;
-use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use spanwatch_ingest::api::{Delivery, Inlet};
-use spanwatch_ingest::storage::{Bodies, Recording, lock};
+use spanwatch_ingest::storage::{Bodies, lock};
 use spanwatch_model::Intake;
 use spanwatch_report::figures;
 
 use crate::cli::RecordArgs;
 use crate::network::{Network, check_forwarded};
+use crate::output;
 use crate::output::warn;
 use crate::registry::registry;
 
@@ -21,7 +20,7 @@ pub fn run(args: &RecordArgs) -> Result<()> {
     let network = Network::new(&args.network)?;
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])?;
     crate::job_control::go_to_background_on_ctrl_z()?;
-    let bodies = Arc::new(Bodies::new(None, Some(create(&args.file)?)));
+    let bodies = Arc::new(Bodies::new(None, Some(output::create_recording(&args.file)?)));
     let intake = Arc::new(Mutex::new(Intake::default()));
     let counts = intake.clone();
     let deliver = move |delivery: Delivery| {
@@ -65,16 +64,4 @@ pub fn run(args: &RecordArgs) -> Result<()> {
     let requests = intake.signals.values().map(|signal| signal.requests).sum();
     warn(&format!("Saved {} to {}.", figures::plural(requests, "request"), args.file.display()));
     check_forwarded(intake.forwarding.as_ref())
-}
-
-pub fn create(path: &Path) -> Result<Recording> {
-    Recording::create(path).map_err(|error| match error.kind() {
-        ErrorKind::AlreadyExists => {
-            anyhow!(
-                "{} exists already, and a recording never overwrites. Pick another name.",
-                path.display()
-            )
-        }
-        _ => anyhow!(error).context(format!("cannot create {}", path.display())),
-    })
 }

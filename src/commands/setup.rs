@@ -64,7 +64,7 @@ fn address(args: &SetupArgs, settings: &Settings, receipt: &Receipt) -> Option<S
     let address = match target.claim(args.agent.title(), &exports, receipt.address) {
         Ok(address) => address,
         Err(why) => {
-            warn(&why);
+            warn(&why.to_string());
             return None;
         }
     };

@@ -3,11 +3,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::mpsc::Sender;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use spanwatch_ingest::api::now;
 use spanwatch_ingest::api::route::{RouteEvent, Withdrawal};
+use spanwatch_ingest::storage::lock;
 use spanwatch_model::control::{Answer, Control, Offer, OfferId};
 use spanwatch_model::{Channel, Key, NodeRef, Snapshot};
 
@@ -164,7 +165,7 @@ impl Desk {
 
     pub(super) fn mark_unanswerable(&self, wait: Key, reason: &str) {
         let mut state = self.lock();
-        let latest = state.control.excuses.iter().rfind(|(known, _)| *known == wait);
+        let latest = state.control.unanswerable.iter().rfind(|(known, _)| *known == wait);
         // A route may say it again for each snapshot.
         if latest.is_some_and(|(_, known)| known == reason) {
             return;
@@ -206,7 +207,7 @@ impl Desk {
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }
 
@@ -250,7 +251,7 @@ impl State {
 
     /// The wait's row shows it for as long as the wait is pending.
     fn add_reason(&mut self, wait: Key, reason: &str) {
-        let reasons = &mut self.control.excuses;
+        let reasons = &mut self.control.unanswerable;
         reasons.push((wait, reason.to_owned()));
         reasons.drain(..reasons.len().saturating_sub(REASONS_KEPT));
     }

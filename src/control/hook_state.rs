@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
+use spanwatch_ingest::storage::lock;
 use spanwatch_model::control::{Control, Hooks};
 use spanwatch_model::{Key, Snapshot};
 
@@ -112,7 +113,7 @@ impl HookState {
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }
 

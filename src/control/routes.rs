@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::sync::mpsc::{self, Receiver};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use spanwatch_ingest::api::Inlet;
 use spanwatch_ingest::api::route::{Offers, Route, RouteEvent, Withdrawal};
+use spanwatch_ingest::storage::lock;
 use spanwatch_model::control::{Offer, OfferId};
 use spanwatch_model::{Key, Snapshot};
 use spanwatch_store::Engine;
@@ -95,7 +96,7 @@ impl Offers for RouteOffers {
 
     fn next_event(&self, timeout: Duration) -> Option<RouteEvent> {
         self.routes.desk.hand_back_unattended();
-        self.events.lock().unwrap_or_else(PoisonError::into_inner).recv_timeout(timeout).ok()
+        lock(&self.events).recv_timeout(timeout).ok()
     }
 
     fn report_failure(&self, sentence: String) {

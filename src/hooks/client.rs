@@ -31,18 +31,9 @@ enum Viewer {
     Gone,
 }
 
-/// For an agent that is recognised by its payload.
-pub fn run() {
-    run_as(None);
-}
-
-/// For the agent with this name.
-pub fn run_for(agent: &str) {
-    run_as(Some(agent));
-}
-
-/// An error is only logged, since the agent would show anything on stderr.
-fn run_as(agent: Option<&str>) {
+/// An agent that is not named is recognised by its payload. An error is only logged, since the
+/// agent would show anything on stderr.
+pub fn run(agent: Option<&str>) {
     if let Err(error) = relay(agent) {
         log::warn!("{error:#}");
     }

@@ -7,4 +7,3 @@ pub mod pane;
 mod pattern;
 mod shell;
 pub mod socket;
-pub mod wiring;

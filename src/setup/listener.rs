@@ -4,11 +4,11 @@ use std::io::Read;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use spanwatch_ingest::api::wiring::{Export, reachable};
 use spanwatch_ingest::transport::http::{self, Client};
 use spanwatch_ingest::transport::otlp::{DEFAULT_ADDRESSES, Identity};
 
-use super::endpoint::{Export, reachable};
-use crate::cli::Addresses;
+use crate::addresses::Addresses;
 use crate::hooks::socket::running_viewer;
 
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -57,6 +57,19 @@ pub fn viewer_addresses() -> Vec<SocketAddr> {
     running_viewer().into_iter().flat_map(|viewer| viewer.otlp).map(reachable).collect()
 }
 
+/// Why a program's OTLP settings must be left as they are.
+#[derive(Debug, thiserror::Error)]
+pub enum NotWired {
+    #[error("{advice}")]
+    ExportsElsewhere { advice: String },
+    #[error(
+        "Another program listens on {0}, so OTLP is not wired. Pick a free port with --listen."
+    )]
+    PortTaken(SocketAddr),
+    #[error("The viewer has no port, so OTLP is not wired.")]
+    NoPort,
+}
+
 impl Target {
     /// The address that was asked for, or else the running viewer's, or else the default.
     pub fn find(asked: Option<&Addresses>) -> Target {
@@ -88,14 +101,13 @@ impl Target {
         matches!(self.listener, Listener::Spanwatch(identity) if identity.needs_token)
     }
 
-    /// The address to wire a program to, or why its OTLP settings must be left as they are.
-    /// `from_setup` is where `spanwatch setup` once pointed it.
+    /// The address to wire a program to. `from_setup` is where `spanwatch setup` once pointed it.
     pub fn claim(
         &self,
         program: &str,
         exports: &[Export],
         from_setup: Option<SocketAddr>,
-    ) -> Result<SocketAddr, String> {
+    ) -> Result<SocketAddr, NotWired> {
         let mut ours: Vec<SocketAddr> = from_setup.into_iter().collect();
         // While nobody listens, an endpoint with our port may as well be the user's own collector.
         if matches!(self.listener, Listener::Spanwatch(_)) {
@@ -107,15 +119,14 @@ impl Target {
             .collect();
         let with_endpoint = foreign.iter().find(|export| export.endpoint.is_some());
         if let Some(export) = with_endpoint.or(foreign.first()) {
-            return Err(self.already_exports(program, export));
+            return Err(NotWired::ExportsElsewhere {
+                advice: self.already_exports(program, export),
+            });
         }
         match (self.addresses.first(), self.listener) {
-            (Some(address), Listener::Other) => Err(format!(
-                "Another program listens on {address}, so OTLP is not wired. \
-                 Pick a free port with --listen."
-            )),
+            (Some(&address), Listener::Other) => Err(NotWired::PortTaken(address)),
             (Some(&address), _) if address.port() != 0 => Ok(address),
-            _ => Err("The viewer has no port, so OTLP is not wired.".into()),
+            _ => Err(NotWired::NoPort),
         }
     }
 

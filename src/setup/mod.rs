@@ -8,7 +8,3 @@ mod edit;
 pub mod file;
 pub mod listener;
 pub mod receipt;
-
-mod endpoint {
-    pub use spanwatch_ingest::api::wiring::{Export, reachable};
-}

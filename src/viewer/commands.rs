@@ -1,7 +1,7 @@
 //! Does for the screen what it may not do itself: files, the clipboard, other programs, quitting.
 
 use anyhow::{Context, Result};
-use spanwatch_report::export::{Disclosure, Export, ExportFormat};
+use spanwatch_report::export::{Disclosure, Export, ExportFormat, IfExists};
 use spanwatch_report::figures;
 use spanwatch_ui::Command;
 
@@ -10,6 +10,7 @@ use super::message::Message;
 use super::state::Viewer;
 use super::{clipboard, external, orders};
 use crate::output;
+use crate::registry::provider_of;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Flow {
@@ -87,14 +88,20 @@ impl Viewer {
         let messages = self.messages.clone();
         self.app.tell("Exporting…");
         self.exports.push(std::thread::spawn(move || {
-            let export =
-                Export { sessions: &[&session], bodies: &*bodies, format, disclosure, now };
+            let export = Export {
+                sessions: &[&session],
+                bodies: &*bodies,
+                format,
+                disclosure,
+                now,
+                provider_of,
+            };
             let path = output::fresh_name(format.extension());
-            let done = export.save(&path, false).map(|masked| {
+            let done = export.save(&path, IfExists::Refuse).map(|masked| {
                 let secrets = figures::plural(masked, "secret");
                 format!("Exported to {}, with {secrets} masked.", path.display())
             });
-            messages.send(Message::Exported(done)).ok();
+            messages.send(Message::Exported(done.map_err(Into::into))).ok();
         }));
     }
 

@@ -1,5 +1,6 @@
 //! What the screen may ask of the program around it.
 
+use std::net::SocketAddr;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
@@ -27,6 +28,10 @@ impl spanwatch_ui::Host for Host {
 
     fn tool_input(&self, class: Option<ToolClass>, arguments: &str) -> ToolInput {
         tools::parse(class, arguments)
+    }
+
+    fn variables(&self, address: SocketAddr) -> Vec<(String, String)> {
+        registry().variables(address)
     }
 
     fn spawn(&self, work: Box<dyn FnOnce() + Send>) {

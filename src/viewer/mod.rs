@@ -116,7 +116,7 @@ pub fn run_beside(
 }
 
 fn new_engine(args: &ViewArgs, config: &Config) -> Result<Arc<Engine>> {
-    let recording = args.record.as_deref().map(crate::commands::record::create).transpose()?;
+    let recording = args.record.as_deref().map(crate::output::create_recording).transpose()?;
     let engine = Engine::new(registry(), Bodies::new(Some(config.spool_cap()), recording));
     engine.limit_memory(Memory::for_viewer(config.max_nodes));
     Ok(engine)

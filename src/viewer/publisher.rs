@@ -1,10 +1,11 @@
 //! Takes snapshots on a thread of its own, so that the screen never waits for the model's lock.
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use spanwatch_ingest::api::Inlet;
+use spanwatch_ingest::storage::lock;
 use spanwatch_model::Snapshot;
 use spanwatch_store::{Change, Engine};
 
@@ -46,7 +47,7 @@ impl Publisher {
     }
 
     pub fn take(&self) -> Option<Snapshot> {
-        self.latest.lock().unwrap_or_else(PoisonError::into_inner).take()
+        lock(&self.latest).take()
     }
 }
 
@@ -81,7 +82,7 @@ fn publish(
         }
         last = snapshot.clone();
         published = Instant::now();
-        *latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(snapshot);
+        *lock(latest) = Some(snapshot);
         messages.send(Message::Wake).ok();
     }
 }

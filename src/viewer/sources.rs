@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 
 use anyhow::{Result, bail};
 use spanwatch_ingest::api::route::Route;
-use spanwatch_ingest::api::{Inlet, Places};
+use spanwatch_ingest::api::{Age, Inlet, Places};
 use spanwatch_ingest::transport::files::Follower;
 use spanwatch_ingest::transport::otlp::Receiver;
 use spanwatch_ingest::transport::stream::read_stream;
@@ -44,7 +44,7 @@ impl Sources {
     ) -> Result<Sources> {
         if let Inputs::Bundled(files) = inputs {
             for (name, bytes) in files {
-                read_stream(*bytes, name, None, false, &inlet)?;
+                read_stream(*bytes, name, None, Age::History, &inlet)?;
             }
         }
         let follows_homes = inputs.is_everything();

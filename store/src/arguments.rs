@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use spanwatch_ingest::api::route::RemoteSession;
-use spanwatch_ingest::api::{Inlet, Places, Registry};
+use spanwatch_ingest::api::{Age, Inlet, Places, Registry};
 use spanwatch_ingest::transport::files::{OpenError, check_path, read_paths};
 use spanwatch_ingest::transport::stream::read_stream;
 
@@ -79,12 +79,12 @@ impl Pipe {
 
     /// Reads it to its end, and delivers each record as news when it comes.
     pub fn follow(&self, inlet: &Inlet) -> Result<(), Error> {
-        Ok(read_stream(self.open()?, &self.name(), Some(self.number), true, inlet)?)
+        Ok(read_stream(self.open()?, &self.name(), Some(self.number), Age::Live, inlet)?)
     }
 
     /// Reads it to its end, as history.
     fn read(&self, inlet: &Inlet) -> Result<(), Error> {
-        Ok(read_stream(self.open()?, &self.name(), Some(self.number), false, inlet)?)
+        Ok(read_stream(self.open()?, &self.name(), Some(self.number), Age::History, inlet)?)
     }
 
     fn open(&self) -> Result<Box<dyn io::Read + Send>, OpenError> {

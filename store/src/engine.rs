@@ -2,10 +2,11 @@
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use spanwatch_ingest::api::{Delivery, Inlet, Places, Registry, now};
 use spanwatch_ingest::storage::Bodies;
+use spanwatch_ingest::storage::lock;
 use spanwatch_ingest::transport::files::{OpenError, read_paths};
 use spanwatch_model::{Forwarding, Intake, Key, Prices, Snapshot, World};
 
@@ -132,11 +133,11 @@ impl Engine {
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     fn shown(&self) -> MutexGuard<'_, Option<Key>> {
-        self.shown.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.shown)
     }
 }
 

@@ -9,6 +9,7 @@ use crossterm::event::{Event, KeyCode, KeyModifiers, MouseButton, MouseEvent, Mo
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::{Value, json};
+use spanwatch_ingest::api::Age;
 use spanwatch_ingest::transport::stream::read_stream;
 use spanwatch_model::{Session, Time};
 
@@ -118,7 +119,7 @@ fn damaged_input_still_gives_a_sound_tree_and_a_screen() {
             }
             let (batch, bodies) = fixtures::observe(|inlet| {
                 // Input that is too damaged to be recognised is refused, which is fine.
-                read_stream(Cursor::new(bytes), "test", Some(0), false, inlet).ok();
+                read_stream(Cursor::new(bytes), "test", Some(0), Age::History, inlet).ok();
             });
             let snapshot = snapshot_of(batch, much_later());
             let context = format!("{} with seed {seed}", path.display());

@@ -14,6 +14,7 @@ mod forward;
 mod fuzz;
 mod genai;
 mod insights;
+mod layers;
 mod manual;
 mod masking;
 mod memory;

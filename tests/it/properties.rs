@@ -9,6 +9,7 @@ use std::io::{Cursor, Read};
 
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, TestRng};
+use spanwatch_ingest::api::Age;
 use spanwatch_ingest::transport::stream::read_stream;
 use spanwatch_model::{Batch, Time};
 
@@ -114,7 +115,7 @@ fn chunking_makes_no_difference() {
         for (largest, rng) in [3, 64, 700, 9000].into_iter().zip(rounds()) {
             let input = Trickle { bytes: Cursor::new(std::fs::read(&path).unwrap()), largest, rng };
             let (batch, _) = fixtures::observe(|inlet| {
-                read_stream(input, "test", Some(0), false, inlet).unwrap()
+                read_stream(input, "test", Some(0), Age::History, inlet).unwrap()
             });
             let context = format!("{} in chunks of up to {largest}", path.display());
             assert_same(&expected, &account::of(batch), &context);

@@ -1,5 +1,6 @@
 //! Golden screens, drawn in this process with a fixed clock. Background work runs at once.
 
+use std::net::SocketAddr;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -7,6 +8,7 @@ use crossterm::event::{Event, KeyCode};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use spanwatch_ingest::api::tools;
+use spanwatch_ingest::registry::REGISTRY;
 use spanwatch_ingest::storage::Bodies;
 use spanwatch_model::tool_input::ToolInput;
 use spanwatch_model::{
@@ -32,6 +34,10 @@ impl Host for Immediate {
 
     fn tool_input(&self, class: Option<ToolClass>, arguments: &str) -> ToolInput {
         tools::parse(class, arguments)
+    }
+
+    fn variables(&self, address: SocketAddr) -> Vec<(String, String)> {
+        REGISTRY.variables(address)
     }
 
     fn spawn(&self, work: Box<dyn FnOnce() + Send>) {

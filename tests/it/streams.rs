@@ -1,6 +1,7 @@
 //! Event streams that mark no model requests: AG-UI, the Cursor SDK and `codex exec --json`.
 
 use serde_json::json;
+use spanwatch_ingest::api::Age;
 use spanwatch_model::{Batch, BodyStore, Field, Observation, State, World};
 
 use crate::{fixtures, outline};
@@ -55,7 +56,7 @@ fn a_long_message_is_whole_and_is_not_stored_once_for_each_delta() {
             std::io::Cursor::new(stream),
             "test",
             Some(0),
-            false,
+            Age::History,
             inlet,
         )
         .unwrap()

@@ -19,7 +19,6 @@ pub mod pages;
 mod paint;
 mod panes;
 mod player;
-mod scroll;
 mod search;
 mod styles;
 mod theme;

@@ -18,6 +18,11 @@ pub trait Agent: Sync {
 
     fn formats(&self) -> Formats;
 
+    /// The API that it speaks, as `gen_ai.provider.name` gives it, if that is always the same one.
+    fn provider(&self) -> Option<&'static str> {
+        None
+    }
+
     /// The folders in which it keeps its sessions.
     fn homes(&self, _places: &Places) -> Vec<Home> {
         Vec::new()

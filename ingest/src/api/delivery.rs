@@ -70,6 +70,13 @@ pub struct FileStatus {
     pub loading: Option<(u64, u64)>,
 }
 
+/// Whether records came in just now.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Age {
+    Live,
+    History,
+}
+
 impl Inlet {
     pub(crate) fn send(&self, delivery: Delivery) {
         // Readers of eval results deliver as they go, and a fault of the model is not theirs.

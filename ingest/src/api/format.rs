@@ -49,7 +49,7 @@ pub trait Document: Send {
 
     /// Whether it can change while its file does not, and so wants [`Change::None`] several times a
     /// second. It is asked after each read.
-    fn is_restless(&self) -> bool {
+    fn needs_polling(&self) -> bool {
         false
     }
 }

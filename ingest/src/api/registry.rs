@@ -1,11 +1,13 @@
 //! Finds the agent or format that something belongs to.
 
+use std::net::SocketAddr;
 use std::path::Path;
 
 use super::agent::Agent;
 use super::format::{DatabaseFormat, Document, Formats, Origin, Producer, RecordFormat, Results};
 use super::places::{Home, Places};
 use super::tools::Tools;
+use super::wiring::{Settings, Variables, otel};
 use crate::wire::json::Object;
 
 /// Agents are asked first and in order, and the first to recognise something reads it.
@@ -18,6 +20,24 @@ pub struct Registry {
 impl Registry {
     pub fn homes(&self, places: &Places) -> Vec<Home> {
         self.agents.iter().flat_map(|agent| agent.homes(places)).collect()
+    }
+
+    /// See [`Agent::provider`].
+    pub fn provider_of(&self, agent: &str) -> Option<&'static str> {
+        self.agents.iter().find(|known| known.name() == agent)?.provider()
+    }
+
+    /// The variables that point any SDK at `address`, and every agent that variables can point.
+    pub fn variables(&self, address: SocketAddr) -> Variables {
+        let mut all = otel::variables(&Settings::default(), address, &otel::SDK_INTERVALS);
+        for wiring in self.agents.iter().filter_map(|agent| agent.wiring()) {
+            for variable in wiring.variables(address) {
+                if !all.contains(&variable) {
+                    all.push(variable);
+                }
+            }
+        }
+        all
     }
 
     pub fn tools(&self) -> Tools {

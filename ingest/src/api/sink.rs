@@ -9,7 +9,7 @@ use spanwatch_model::{
     Time, hash,
 };
 
-use super::delivery::{Delivery, Inlet, Reading, Skip};
+use super::delivery::{Age, Delivery, Inlet, Reading, Skip};
 use super::guard::{Loss, Panicked, guard};
 use super::registry::Registry;
 use super::tools::Tools;
@@ -301,18 +301,20 @@ impl<'a> Sink<'a> {
         self.offset = Some(offset);
     }
 
-    /// What was collected. `live` says that it came in just now, and is not history.
-    pub(crate) fn into_reading(mut self, live: bool) -> Reading {
-        self.reading.arrived = live.then_some(self.arrived);
+    /// What was collected.
+    pub(crate) fn into_reading(mut self, age: Age) -> Reading {
+        if age == Age::Live {
+            self.reading.arrived = Some(self.arrived);
+        }
         self.reading.notices.extend(self.inlet.bodies.take_notices());
         self.reading
     }
 
     /// Hands over what was collected, and returns the paths that readers asked for.
-    pub(crate) fn deliver(mut self, live: bool) -> Vec<PathBuf> {
+    pub(crate) fn deliver(mut self, age: Age) -> Vec<PathBuf> {
         let inlet = self.inlet;
         let related = std::mem::take(&mut self.related);
-        let reading = self.into_reading(live);
+        let reading = self.into_reading(age);
         if !reading.is_empty() {
             inlet.send(Delivery::Reading(reading));
         }

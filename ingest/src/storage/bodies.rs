@@ -8,14 +8,13 @@ use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 use rustix::fs::{Mode, OFlags};
-use spanwatch_model::{BodyStore, Content, Encoding, Location, Time, hash};
+use spanwatch_model::{BodyError, BodyStore, Content, Encoding, Location, Time, hash};
 
-pub(crate) use crate::storage::locking::lock;
+use crate::storage::locking::lock;
 use crate::storage::recording::{Header, Payload, Recording};
 use crate::storage::spool::Spool;
 use crate::wire::{json, otlp};
 
-pub(crate) const REWRITTEN: &str = "The file has been rewritten since this was read.";
 const SPOOL: u32 = 0;
 const LARGEST_SIDE_FILE: u64 = 256 << 20;
 
@@ -54,17 +53,6 @@ struct Kept {
 pub(crate) struct Position {
     pub source: u32,
     pub offset: u64,
-}
-
-/// Why a body cannot be read back, as a sentence for the user.
-#[derive(Debug, thiserror::Error)]
-enum ReadError {
-    #[error("This text was dropped to keep the spool under its cap.")]
-    Evicted,
-    #[error("Cannot read the spool: {0}.")]
-    Spool(io::Error),
-    #[error("Cannot read {}: {error}.", path.display())]
-    File { path: PathBuf, error: io::Error },
 }
 
 impl Position {
@@ -169,15 +157,15 @@ impl Bodies {
         std::mem::take(&mut lock(&self.kept).notices)
     }
 
-    fn read(&self, location: Location) -> Result<Vec<u8>, ReadError> {
+    fn read(&self, location: Location) -> Result<Vec<u8>, BodyError> {
         if location.source != SPOOL {
             let read = self.read_file(location);
-            return read.map_err(|error| ReadError::File { path: self.path(location), error });
+            return read.map_err(|error| unreadable(self.path(location).display(), error));
         }
         let kept = lock(&self.kept);
-        let spool = kept.spool.as_ref().ok_or(ReadError::Evicted)?;
-        let read = spool.read(location.offset, location.len as usize).ok_or(ReadError::Evicted)?;
-        read.map_err(ReadError::Spool)
+        let spool = kept.spool.as_ref().ok_or(BodyError::Evicted)?;
+        let read = spool.read(location.offset, location.len as usize).ok_or(BodyError::Evicted)?;
+        read.map_err(|error| unreadable("the spool", error))
     }
 
     fn read_file(&self, location: Location) -> io::Result<Vec<u8>> {
@@ -258,11 +246,11 @@ impl Kept {
 }
 
 impl BodyStore for Bodies {
-    fn text(&self, content: &Content) -> Result<String, String> {
+    fn text(&self, content: &Content) -> Result<String, BodyError> {
         let Some(body) = content.body() else { return Ok(content.preview().to_string()) };
-        let bytes = self.read(body).map_err(|error| error.to_string())?;
+        let bytes = self.read(body)?;
         if body.encoding != Encoding::SideFile && hash(&bytes) != content.hash() {
-            return Err(REWRITTEN.into());
+            return Err(BodyError::Rewritten);
         }
         let text = json::text(&bytes);
         if body.encoding == Encoding::Json
@@ -273,18 +261,24 @@ impl BodyStore for Bodies {
         Ok(text.into_owned())
     }
 
-    fn record(&self, location: Location) -> Result<String, String> {
-        let bytes = self.read(location).map_err(|error| error.to_string())?;
+    fn record(&self, location: Location) -> Result<String, BodyError> {
+        let bytes = self.read(location)?;
         match location.encoding {
             Encoding::ProtobufSpan | Encoding::ProtobufLog => {
-                otlp::describe(location.encoding, bytes.into()).ok_or_else(|| REWRITTEN.to_owned())
+                otlp::describe(location.encoding, bytes.into()).ok_or(BodyError::Rewritten)
             }
             // A record has no hash, but the same stretch of another file is hardly ever a whole
             // value.
-            Encoding::Json if !json::Raw::of(&json::text(&bytes)).exists() => Err(REWRITTEN.into()),
+            Encoding::Json if !json::Raw::of(&json::text(&bytes)).exists() => {
+                Err(BodyError::Rewritten)
+            }
             _ => Ok(json::text(&bytes).into_owned()),
         }
     }
+}
+
+fn unreadable(place: impl ToString, error: io::Error) -> BodyError {
+    BodyError::Unreadable { place: place.to_string(), cause: error.to_string() }
 }
 
 /// Opening a FIFO would wait for a writer, and reading a device might never end.

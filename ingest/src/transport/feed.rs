@@ -3,7 +3,7 @@
 
 use std::sync::atomic::{AtomicU16, Ordering};
 
-use crate::api::{Inlet, Origin, Sink, now};
+use crate::api::{Age, Inlet, Origin, Sink, now};
 use crate::storage::recording::Payload;
 use crate::transport::decoder::{Decoder, Storage};
 
@@ -38,6 +38,6 @@ impl Feed {
             Storage::Spool(Payload::Lines(self.number)),
             &mut out,
         );
-        out.deliver(true);
+        out.deliver(Age::Live);
     }
 }

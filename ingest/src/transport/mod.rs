@@ -6,7 +6,7 @@ mod error;
 pub mod feed;
 pub mod files;
 pub mod http;
-mod lines;
+pub(crate) mod lines;
 pub mod otlp;
 pub(crate) mod otlp_records;
 pub mod sqlite;

@@ -154,7 +154,7 @@ impl Document for Database {
         }
     }
 
-    fn is_restless(&self) -> bool {
+    fn needs_polling(&self) -> bool {
         self.watch.is_some() || self.failing.is_some()
     }
 }

@@ -3,7 +3,7 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use crate::api::{Inlet, Origin, Sink, now};
+use crate::api::{Age, Inlet, Origin, Sink, now};
 use crate::storage::recording::Payload;
 use crate::transport::decoder::{Decoder, LONGEST_RECORD, Storage};
 use crate::transport::error::OpenError;
@@ -26,7 +26,7 @@ pub fn read_stream(
     input: impl Read + Send + 'static,
     name: &str,
     number: Option<u16>,
-    live: bool,
+    age: Age,
     inlet: &Inlet,
 ) -> Result<(), OpenError> {
     let failed = |source| OpenError::Unreadable { name: name.to_owned(), source };
@@ -36,7 +36,7 @@ pub fn read_stream(
         let filled = stream.fill();
         let mut out = Sink::new(inlet, name, now());
         let more = stream.digest(filled, &mut out);
-        out.deliver(live);
+        out.deliver(age);
         if stream.decoder.refusal().is_some() || (!more && stream.decoder.is_foreign()) {
             return Err(OpenError::unknown(name, stream.decoder.refusal()));
         }

@@ -120,11 +120,22 @@ pub enum Encoding {
     ProtobufLog,
 }
 
-/// Reads bodies back. The error is a sentence for the user.
+/// Why a body cannot be read back, as a sentence for the user.
+#[derive(Debug, thiserror::Error)]
+pub enum BodyError {
+    #[error("The file has been rewritten since this was read.")]
+    Rewritten,
+    #[error("This text was dropped to keep the spool under its cap.")]
+    Evicted,
+    #[error("Cannot read {place}: {cause}.")]
+    Unreadable { place: String, cause: String },
+}
+
+/// Reads bodies back.
 pub trait BodyStore: Send + Sync {
-    fn text(&self, content: &Content) -> Result<String, String>;
+    fn text(&self, content: &Content) -> Result<String, BodyError>;
     /// The record that a fact was read from, as JSON where it has such a form.
-    fn record(&self, location: Location) -> Result<String, String>;
+    fn record(&self, location: Location) -> Result<String, BodyError>;
 }
 
 impl Content {

@@ -17,7 +17,9 @@ mod usage;
 
 pub use about::{About, Rank, Ranked, SettingsFile};
 pub use channel::{Channel, Channels, Counted, Dialect};
-pub use content::{BodyStore, Cause, Content, Encoding, Field, Location, Remedy, Switch};
+pub use content::{
+    BodyError, BodyStore, Cause, Content, Encoding, Field, Location, Remedy, Switch,
+};
 pub(crate) use description::Description;
 pub use description::{Author, Kind, Lifetime, Outcome, Purpose, ToolClass, WaitReason};
 pub use entity::Entity;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::*;
+use crate::fact::BodyError;
 use crate::fact::{
     BodyStore, Cause, Channel, Content, Cost, Counted, Dialect, Fact, Field, Key, Kind, Location,
     Observation, Outcome, Purpose, Remedy, Role, Time, Tokens, Usage,
@@ -37,12 +38,12 @@ impl PriceList for Flat {
 struct Inline;
 
 impl BodyStore for Inline {
-    fn text(&self, content: &Content) -> Result<String, String> {
+    fn text(&self, content: &Content) -> Result<String, BodyError> {
         Ok(content.preview().to_string())
     }
 
-    fn record(&self, _: Location) -> Result<String, String> {
-        Err("no records".into())
+    fn record(&self, _: Location) -> Result<String, BodyError> {
+        Err(BodyError::Evicted)
     }
 }
 

@@ -21,10 +21,6 @@ pub enum FilterError {
     BadDuration,
 }
 
-/// Reads a time like `500ms` or `1m30s`. This crate has no library for time, so the caller brings
-/// one.
-pub type ParseDuration = fn(&str) -> Option<Duration>;
-
 /// Its text is in lower case.
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Term {
@@ -57,10 +53,10 @@ const STATUSES: [Status; 6] = [
 ];
 
 impl Filter {
-    pub fn parse(text: &str, parse_duration: ParseDuration) -> Result<Filter, FilterError> {
+    pub fn parse(text: &str) -> Result<Filter, FilterError> {
         let mut terms = Vec::new();
         for term in text.to_lowercase().split_whitespace() {
-            terms.push(Term::parse(term, parse_duration)?);
+            terms.push(Term::parse(term)?);
         }
         Ok(Filter { text: text.trim().to_owned(), terms })
     }
@@ -81,7 +77,7 @@ impl Filter {
 }
 
 impl Term {
-    fn parse(term: &str, parse_duration: ParseDuration) -> Result<Term, FilterError> {
+    fn parse(term: &str) -> Result<Term, FilterError> {
         if let Some(limit) = term.strip_prefix('>') {
             return parse_duration(limit).map(Term::Longer).ok_or(FilterError::BadDuration);
         }
@@ -114,6 +110,11 @@ impl Term {
             }
         }
     }
+}
+
+/// Reads a time like `500ms` or `1m30s`.
+fn parse_duration(text: &str) -> Option<Duration> {
+    Some(text.parse::<jiff::SignedDuration>().ok()?.unsigned_abs())
 }
 
 /// The start of a name is enough, so that the tree narrows while it is typed.
@@ -161,8 +162,7 @@ mod tests {
     use super::*;
 
     fn parse(text: &str) -> Result<Vec<Term>, String> {
-        let seconds = |text: &str| text.strip_suffix('s')?.parse().ok().map(Duration::from_secs);
-        Filter::parse(text, seconds).map(|filter| filter.terms).map_err(|error| error.to_string())
+        Filter::parse(text).map(|filter| filter.terms).map_err(|error| error.to_string())
     }
 
     #[test]

@@ -5,5 +5,5 @@ mod filter;
 mod search;
 
 pub use bookmark::{Bookmark, find_node};
-pub use filter::{Filter, FilterError, ParseDuration};
+pub use filter::{Filter, FilterError};
 pub use search::{Direction, Matches, PatternError, Search};

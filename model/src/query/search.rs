@@ -98,7 +98,7 @@ impl Search {
     }
 
     fn matches_content(&self, content: &Content, bodies: &dyn BodyStore) -> bool {
-        if self.regex.is_match(&content.preview()) {
+        if self.regex.is_match(content.preview()) {
             return true;
         }
         content.body().is_some()

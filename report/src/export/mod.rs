@@ -17,6 +17,7 @@ use spanwatch_model::{BodyStore, Session, Time};
 use tempfile::NamedTempFile;
 
 pub use self::format::ExportFormat;
+pub use self::otlp::ProviderOf;
 pub use self::previews::{mask, mask_label};
 pub use self::texts::Disclosure;
 use self::texts::Texts;
@@ -28,6 +29,7 @@ pub struct Export<'a> {
     pub disclosure: Disclosure,
     /// Where whatever is still open is cut off.
     pub now: Time,
+    pub provider_of: ProviderOf,
 }
 
 /// What to do if the file is there already.
@@ -53,7 +55,9 @@ impl Export<'_> {
         let texts = Texts::new(self.bodies, self.disclosure);
         match self.format {
             ExportFormat::Markdown => markdown::write(self.sessions, &texts, self.now, out)?,
-            ExportFormat::Otlp => otlp::write(self.sessions, &texts, self.now, out)?,
+            ExportFormat::Otlp => {
+                otlp::write(self.sessions, &texts, self.now, self.provider_of, out)?
+            }
             ExportFormat::Perfetto => perfetto::write(self.sessions, &texts, self.now, out)?,
         }
         out.flush()?;
@@ -61,7 +65,7 @@ impl Export<'_> {
     }
 
     /// The file appears whole or not at all, and only its owner can read it.
-    pub fn save_to(&self, path: &Path, if_exists: IfExists) -> Result<u64, SaveError> {
+    pub fn save(&self, path: &Path, if_exists: IfExists) -> Result<u64, SaveError> {
         if let Ok(existing) = path.symlink_metadata() {
             if if_exists == IfExists::Refuse {
                 return Err(SaveError::Exists(path.into()));
@@ -90,11 +94,5 @@ impl Export<'_> {
             }
             Err(failure) => Err(cannot_write(failure.error)),
         }
-    }
-
-    /// [`Export::save_to`], with the caller's type of error.
-    pub fn save<E: From<SaveError>>(&self, path: &Path, overwrite: bool) -> Result<u64, E> {
-        let if_exists = if overwrite { IfExists::Replace } else { IfExists::Refuse };
-        Ok(self.save_to(path, if_exists)?)
     }
 }

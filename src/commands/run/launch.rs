@@ -16,6 +16,7 @@ use spanwatch_ingest::transport::otlp::Token;
 
 use super::private_file;
 use crate::setup::agents::WiredAgent;
+use crate::setup::listener::NotWired;
 use crate::setup::listener::Target;
 use crate::setup::receipt::Receipt;
 
@@ -72,7 +73,7 @@ fn for_any_program(access: &mut Access<'_>) -> Variables {
     let address = match access.target.claim("This shell", &otel::exports(&shell), None) {
         Ok(address) => address,
         Err(why) => {
-            access.notes.push(why);
+            access.notes.push(why.to_string());
             return Vec::new();
         }
     };
@@ -96,7 +97,7 @@ impl Host for AgentHost<'_, '_> {
             Ok(address) => address,
             Err(why) => {
                 self.access.note_unreadable(settings);
-                self.access.notes.push(why);
+                self.access.notes.push(why.to_string());
                 return None;
             }
         };
@@ -121,7 +122,7 @@ impl Host for AgentHost<'_, '_> {
 
 impl Access<'_> {
     /// The address to wire the agent to, or a note on why its OTLP settings must stay as they are.
-    fn claim(&self, agent: WiredAgent, settings: &Settings) -> Result<SocketAddr, String> {
+    fn claim(&self, agent: WiredAgent, settings: &Settings) -> Result<SocketAddr, NotWired> {
         let exports = agent.wiring.exports(settings);
         self.target.claim(agent.title(), &exports, Receipt::address_of(agent.wiring))
     }

@@ -15,7 +15,8 @@ use spanwatch_ui::Output;
 
 use super::launch::WiredCommand;
 use super::status;
-use crate::cli::{Addresses, RunArgs};
+use crate::addresses::Addresses;
+use crate::cli::RunArgs;
 use crate::output::{stdout, warn};
 use crate::setup::listener::Target;
 use crate::viewer::{self, Inputs};

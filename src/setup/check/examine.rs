@@ -6,7 +6,7 @@ use spanwatch_ingest::transport::otlp::DEFAULT_ADDRESSES;
 
 use super::ports::Ports;
 use super::sdk;
-use crate::cli::Addresses;
+use crate::addresses::Addresses;
 use crate::registry::registry;
 use crate::setup::agents::WiredAgent;
 use crate::setup::file::shown;

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use spanwatch_ingest::api::wiring::{Expected, Export, Finding, reachable};
 use spanwatch_ingest::transport::otlp::DEFAULT_ADDRESSES;
 
-use crate::cli::Addresses;
+use crate::addresses::Addresses;
 use crate::setup::listener::{Listener, probe, viewer_addresses};
 
 pub struct Ports {

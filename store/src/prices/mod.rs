@@ -5,8 +5,9 @@ mod card;
 mod table;
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::{Mutex, mpsc};
 
+use spanwatch_ingest::storage::lock;
 use spanwatch_model::{Cost, PriceList, Prices, Purchase, Time, Usage};
 
 pub use self::card::Card;
@@ -117,7 +118,7 @@ impl List {
     }
 
     fn lock(&self) -> std::sync::MutexGuard<'_, HashMap<String, Vec<Quote>>> {
-        self.quotes.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.quotes)
     }
 
     fn with_quote<T>(&self, purchase: &Purchase<'_>, read: impl FnOnce(&Quote) -> T) -> T {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use spanwatch_ingest::api::Age;
 use spanwatch_ingest::formats::hooks::HookRecord;
 use spanwatch_ingest::registry::REGISTRY;
 use spanwatch_ingest::transport::stream::read_stream;
@@ -35,8 +36,9 @@ fn arriving(recording: &str, text: &str, change: impl Fn(&mut Value)) -> (Stage,
     let last = records.last().unwrap().to_string();
     let offer = HookRecord::parse(&last, &REGISTRY).unwrap().offer().unwrap();
     let lines: String = records.iter().map(|record| format!("{record}\n")).collect();
-    let (batch, bodies) =
-        fixtures::observe(|inlet| read_stream(Cursor::new(lines), "", None, false, inlet).unwrap());
+    let (batch, bodies) = fixtures::observe(|inlet| {
+        read_stream(Cursor::new(lines), "", None, Age::History, inlet).unwrap()
+    });
     let mut stage = Stage::new(snapshot_of(batch, offer.since), bodies, offer.since);
     stage.offer(&offer, 1);
     (stage, offer)

@@ -8,6 +8,7 @@ mod cards;
 mod daemon;
 mod debug_log;
 mod eve;
+mod new_agent;
 mod prompts;
 
 use std::io::Write;
@@ -132,14 +133,18 @@ impl Hook {
 
     /// Null if it printed nothing. Any other exit status, or a word on stderr, would show in the
     /// agent.
-    fn reply(mut self) -> Value {
+    fn printed(mut self) -> Value {
         eventually(|| "the hook to end".into(), || (!self.is_held()).then_some(()));
         let output = self.0.wait_with_output().unwrap();
         assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]));
         if output.stdout.is_empty() {
             return json!(null);
         }
-        serde_json::from_slice::<Value>(&output.stdout).unwrap()["hookSpecificOutput"].take()
+        serde_json::from_slice(&output.stdout).unwrap()
+    }
+
+    fn reply(self) -> Value {
+        self.printed()["hookSpecificOutput"].clone()
     }
 
     fn decision(self) -> Value {

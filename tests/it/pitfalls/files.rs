@@ -135,7 +135,7 @@ fn an_oversized_result_is_read_from_its_own_folder_and_nowhere_else() {
     let snapshot = snapshot_of(batch, fixtures::much_later());
     let outputs = snapshot.sessions[0].nodes().filter_map(|node| node.get().content(Field::Output));
     let texts: Vec<String> = outputs
-        .map(|(_, pieces)| bodies.text(&pieces[0]).unwrap_or_else(|reason| reason))
+        .map(|(_, pieces)| bodies.text(&pieces[0]).unwrap_or_else(|reason| reason.to_string()))
         .collect();
     assert_eq!((texts.len(), texts[0].as_str()), (4, "the whole output"));
     assert!(texts.iter().all(|text| !text.contains("a secret")), "{texts:?}");
@@ -150,7 +150,7 @@ fn a_body_whose_file_was_rewritten_is_refused_and_not_misread() {
     std::fs::write(&path, text.replace("first", "other")).unwrap();
     let snapshot = snapshot_of(batch, fixtures::much_later());
     let prompt = &snapshot.sessions[0].turns[0].root().get().content(Field::Prompt).unwrap().1[0];
-    assert!(bodies.text(prompt).unwrap_err().contains("rewritten"));
+    assert!(bodies.text(prompt).unwrap_err().to_string().contains("rewritten"));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use rusqlite::Connection;
 use spanwatch_ingest::api::{
-    Change, DatabaseFormat, Delivery, Document, Formats, Inlet, Origin, Producer, Reader,
+    Age, Change, DatabaseFormat, Delivery, Document, Formats, Inlet, Origin, Producer, Reader,
     RecordFormat, Registry, Results, Sink, Tables, is_guarded,
 };
 use spanwatch_ingest::storage::{Bodies, Recording};
@@ -187,7 +187,7 @@ fn a_pipe_is_still_drained_and_recorded() {
     let told = Told::default();
     let inlet = told.inlet(Recording::create(&path).ok());
     let input = Cursor::new(lines(&["boom", "after"]));
-    read_stream(input, "stdin", Some(0), true, &inlet).unwrap();
+    read_stream(input, "stdin", Some(0), Age::Live, &inlet).unwrap();
     assert_eq!(told.notices(), [format!("stdin: {STOPPED}")]);
     assert!(std::fs::read(path).unwrap().ends_with(lines(&["after"]).as_bytes()));
 }

@@ -97,7 +97,7 @@ impl App {
         } else if action == Action::Copy
             && let Some(exports) = welcome::exports(&self.data.context())
         {
-            self.commands.push(Command::Copy(exports.concat()));
+            self.commands.push(Command::Copy(exports));
         }
     }
 

@@ -37,9 +37,9 @@ impl App {
     pub fn set_edited(&mut self, offer: OfferId, input: &str) {
         if let Some(card) = &mut self.answering.card
             && card.offer.id == offer
-            && let Err(problem) = card.set_edited(input)
+            && let Err(error) = card.set_edited(input)
         {
-            self.warn(problem);
+            self.warn(format!("The input is not a JSON object: {error}."));
         }
     }
 
@@ -78,7 +78,8 @@ impl App {
         }
         let Some(offer) = self.data.control.offer(id) else { return };
         let not_before = self.answering.lost.map_or(Time::MIN, |lost| lost + ARMING_AFTER_LOSS);
-        self.answering.card = Some(Card::new(offer.clone(), not_before, self.data.settings.theme));
+        let (theme, host) = (self.data.settings.theme, self.data.host.clone());
+        self.answering.card = Some(Card::new(offer.clone(), not_before, theme, host));
     }
 
     pub(super) fn offer_on_card(&self) -> Option<OfferId> {

@@ -64,6 +64,9 @@ impl App {
                 Pane::Prompts => {
                     let prompts = prompts::list(cx, self.prompt_scope());
                     panes.prompts.draw(&prompts, focused, cx, self.areas.prompt_list, buffer);
+                    if let (Some(card), Some(area)) = (&self.answering.card, self.areas.card) {
+                        card.draw(focused, cx, area, buffer);
+                    }
                 }
             }
             if let Some(regex) = self.search.regex() {

@@ -38,7 +38,6 @@ use self::typing::Typing;
 use crate::outline::Outline;
 use crate::pages::Page;
 use crate::pages::output::Output;
-use crate::panes::Pane;
 use crate::player::Player;
 use crate::search::SearchJob;
 use crate::{Command, Host, Settings};
@@ -115,11 +114,6 @@ impl App {
     pub fn draw(&mut self, area: Rect, buffer: &mut Buffer, now: Time) {
         self.update_frame(area, now);
         buffer.set_style(area, self.data.settings.theme.base);
-        // The card arms itself as it is drawn, so it cannot be drawn from `&self` with the rest.
-        if let (Some(card), Some(area)) = (&mut self.answering.card, self.areas.card) {
-            let focused = self.panes.focus == Pane::Prompts;
-            card.draw(focused, &self.data.context(), area, buffer);
-        }
         self.draw_frame(buffer);
     }
 

@@ -1,7 +1,5 @@
 //! What keys do while the footer asks a question.
 
-use std::time::Duration;
-
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use spanwatch_model::query::{Filter, FilterError, PatternError, Search};
 
@@ -107,14 +105,10 @@ impl App {
     }
 
     fn filter_by(&mut self, text: &str) -> Result<(), FilterError> {
-        let filter = Filter::parse(text, parse_duration)?;
+        let filter = Filter::parse(text)?;
         self.outline.rows.set_filter(if filter.is_empty() { None } else { Some(filter) });
         Ok(())
     }
-}
-
-fn parse_duration(text: &str) -> Option<Duration> {
-    Some(text.parse::<jiff::SignedDuration>().ok()?.unsigned_abs())
 }
 
 /// The breakpoint after the one in the field. After the last comes an empty field.

@@ -6,6 +6,7 @@ use spanwatch_model::insight::Place;
 use spanwatch_model::{Attempt, Key, Time};
 
 use crate::card::Card;
+use crate::document::DocumentView;
 use crate::pages::runs::Browser;
 use crate::panes::Pane;
 use crate::panes::detail::DetailPane;
@@ -15,7 +16,6 @@ use crate::panes::scrub::ScrubBar;
 use crate::panes::sessions::SessionBar;
 use crate::panes::tree::TreePane;
 use crate::panes::verdict::VerdictPane;
-use crate::scroll::ScrollView;
 
 #[derive(Default)]
 pub struct Panes {
@@ -35,7 +35,7 @@ pub struct Panes {
 #[derive(Default)]
 pub struct Welcome {
     pub lines: Vec<Line<'static>>,
-    pub view: ScrollView,
+    pub view: DocumentView,
 }
 
 /// Who decides which session is on screen.

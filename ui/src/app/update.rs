@@ -111,6 +111,9 @@ impl App {
 
     fn update_panes(&mut self) {
         let (cx, panes) = (self.data.context(), &mut self.panes);
+        if let (Some(card), Some(area)) = (&mut self.answering.card, self.areas.card) {
+            card.update(&cx, area);
+        }
         let Some(session) = cx.session else { return };
         if let Some(area) = self.areas.of(Pane::Tree) {
             panes.tree.update(&mut self.outline, session, cx.now, area);

@@ -52,8 +52,8 @@ impl Body {
         self.view.update(&self.document.lines, area);
     }
 
-    pub fn render(&self, buffer: &mut Buffer) {
-        self.view.render(&self.document.lines, buffer);
+    pub fn draw(&self, buffer: &mut Buffer) {
+        self.view.draw(&self.document.lines, buffer);
     }
 
     pub fn shows_end(&self) -> bool {

@@ -51,11 +51,11 @@ impl Card {
     }
 
     /// `area` is that of the last update.
-    pub fn render(&self, focused: bool, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
+    pub fn draw(&self, focused: bool, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
         let Some(armed_at) = self.armed_at else { return };
         let theme = cx.theme;
         let body = self.form_body.as_ref().unwrap_or(&self.body);
-        body.render(buffer);
+        body.draw(buffer);
         let [_, bottom] = self.split(area);
         if cx.now < armed_at && !self.owns_keyboard() {
             let notice = Line::styled("keys work in a moment", theme.muted);
@@ -69,11 +69,6 @@ impl Card {
             Theme { border: theme.waiting, muted: theme.waiting.patch(theme.strong), ..*theme };
         let note = self.note(body.view.reached(), cx);
         paint::frame(&self.title(cx), &note, focused, &alerting, area, buffer);
-    }
-
-    pub fn draw(&mut self, focused: bool, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
-        self.update(cx, area);
-        self.render(focused, cx, area, buffer);
     }
 
     /// The areas of the body and of the keys.

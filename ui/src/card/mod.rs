@@ -20,7 +20,6 @@ use spanwatch_model::tool_input::Operation;
 
 use self::body::Body;
 use self::questions::Form;
-use crate::document::Hostless;
 use crate::field::TextField;
 use crate::keymap::Action;
 use crate::{Host, Order, Theme, list};
@@ -70,16 +69,7 @@ pub enum Outcome {
 }
 
 impl Card {
-    pub fn new(offer: Arc<Offer>, not_before: Time, theme: Theme) -> Card {
-        Card::for_offer(offer, not_before, theme, Arc::new(Hostless(None)))
-    }
-
-    pub fn for_offer(
-        offer: Arc<Offer>,
-        not_before: Time,
-        theme: Theme,
-        host: Arc<dyn Host>,
-    ) -> Card {
+    pub fn new(offer: Arc<Offer>, not_before: Time, theme: Theme, host: Arc<dyn Host>) -> Card {
         let body = Body::of_offer(&offer, None, theme, &*host);
         Card {
             offer,
@@ -120,16 +110,14 @@ impl Card {
     /// Returns whether the action is one that scrolls.
     pub fn scroll(&mut self, action: Action) -> bool {
         let Body { document, view } = &mut self.body;
-        let Some(steps) = list::steps(action, view.area.height) else { return false };
+        let Some(steps) = list::steps(action, view.height()) else { return false };
         view.scroll(&document.lines, steps);
         true
     }
 
     /// Takes the input as the user has changed it. It is shown, and allowing it takes another key.
-    pub fn set_edited(&mut self, input: &str) -> Result<(), String> {
-        let members = serde_json::from_str(input)
-            .map_err(|error| format!("The input is not a JSON object: {error}."))?;
-        self.show_edited(members);
+    pub fn set_edited(&mut self, input: &str) -> serde_json::Result<()> {
+        self.show_edited(serde_json::from_str(input)?);
         Ok(())
     }
 

@@ -4,7 +4,6 @@
 mod edits;
 mod fine_print;
 mod highlight;
-mod hostless;
 mod lines;
 mod markdown;
 mod measures;
@@ -13,9 +12,8 @@ mod subject;
 mod tool;
 mod view;
 
-pub use self::hostless::{Hostless, describe};
 pub use self::lines::Document;
-pub use self::node::{describe_node, raw_records};
+pub use self::node::{describe, raw_records};
 pub use self::subject::Subject;
 pub use self::tool::Purpose;
 pub use self::view::DocumentView;

@@ -22,7 +22,7 @@ const FIELDS_IN_ORDER: [Field; 7] = [
 ];
 
 /// `bodies` are not the host's for a run that was loaded only to be compared.
-pub fn describe_node(
+pub fn describe(
     subject: &Subject,
     bodies: &dyn BodyStore,
     host: &dyn Host,
@@ -51,7 +51,7 @@ pub fn raw_records(subject: &Subject, bodies: &dyn BodyStore, document: &mut Doc
                 document.data(&record, Style::new());
                 document.content.push(record);
             }
-            Some(Err(reason)) => document.plain(&reason, document.theme.gap),
+            Some(Err(reason)) => document.plain(&reason.to_string(), document.theme.gap),
             None => document.plain(
                 "This channel only mentions the node, in other nodes' records.",
                 document.theme.muted,
@@ -131,7 +131,7 @@ impl ContentWriter<'_> {
                 Ok(text) => self.text(node, field, text),
                 Err(reason) => {
                     self.document.plain(piece.preview(), Style::new());
-                    self.document.plain(&reason, theme.gap);
+                    self.document.plain(&reason.to_string(), theme.gap);
                 }
             }
         }

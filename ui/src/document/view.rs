@@ -7,6 +7,8 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 use spanwatch_report::text;
 
+use crate::list::{TO_END, TO_START};
+
 /// A first span up to this wide is taken for a label, a bullet or a gutter.
 const WIDEST_LABEL: usize = 14;
 
@@ -14,7 +16,7 @@ const WIDEST_LABEL: usize = 14;
 pub struct DocumentView {
     line: usize,
     row: usize,
-    pub area: Rect,
+    area: Rect,
     reached: Option<usize>,
 }
 
@@ -30,6 +32,10 @@ impl DocumentView {
         lines.iter().flat_map(|line| wrap(line, width)).take(most).count()
     }
 
+    pub fn height(&self) -> u16 {
+        self.area.height
+    }
+
     pub fn scroll_to(&mut self, line: usize) {
         self.line = line;
         self.row = 0;
@@ -38,10 +44,10 @@ impl DocumentView {
     /// A position past the end lasts only until the next [`DocumentView::update`].
     pub fn scroll(&mut self, lines: &[Line<'_>], steps: isize) {
         match steps {
-            isize::MIN => self.scroll_to(0),
-            isize::MAX => self.scroll_to(lines.len()),
-            ..0 => self.scroll_up(lines, steps.unsigned_abs()),
-            0.. => self.row += steps.unsigned_abs(),
+            TO_START => self.scroll_to(0),
+            TO_END => self.scroll_to(lines.len()),
+            _ if steps < 0 => self.scroll_up(lines, steps.unsigned_abs()),
+            _ => self.row += steps.unsigned_abs(),
         }
     }
 
@@ -64,23 +70,17 @@ impl DocumentView {
         };
     }
 
-    /// Draws the lines of the last update in its area.
-    pub fn render(&self, lines: &[Line<'_>], buffer: &mut Buffer) {
+    /// Draws the lines of the last update in its area, and returns [`DocumentView::reached`].
+    pub fn draw(&self, lines: &[Line<'_>], buffer: &mut Buffer) -> Option<usize> {
         for (area, row) in self.area.rows().zip(self.rows_from_position(lines)) {
             row.text.render(area, buffer);
         }
+        self.reached
     }
 
     /// How far through the document the last update reached, in percent, unless all of it fits.
     pub fn reached(&self) -> Option<usize> {
         self.reached
-    }
-
-    /// Updates and renders, and returns [`DocumentView::reached`].
-    pub fn draw(&mut self, lines: &[Line<'_>], area: Rect, buffer: &mut Buffer) -> Option<usize> {
-        self.update(lines, area);
-        self.render(lines, buffer);
-        self.reached()
     }
 
     fn scroll_up(&mut self, lines: &[Line<'_>], rows: usize) {

@@ -6,9 +6,9 @@ use ratatui::text::{Line, Span};
 use spanwatch_report::text;
 
 use super::{Input, Page, Reaction};
+use crate::document::DocumentView;
 use crate::keymap::{Action, BINDINGS};
 use crate::panes::footer::Hints;
-use crate::scroll::ScrollView;
 use crate::{Context, Theme, list, paint};
 
 const KEYS_WIDTH: usize = 13;
@@ -24,7 +24,7 @@ const SYMBOLS: [(&str, &str); 6] = [
 
 #[derive(Default)]
 pub struct Help {
-    view: ScrollView,
+    view: DocumentView,
     lines: Vec<Line<'static>>,
 }
 

@@ -4,15 +4,15 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use super::{Input, Page, Reaction};
+use crate::document::DocumentView;
 use crate::document::{Document, Subject, raw_records};
 use crate::job::Job;
 use crate::keymap::Action;
 use crate::panes::footer::Hints;
-use crate::scroll::ScrollView;
 use crate::{Context, list, paint};
 
 pub struct RawRecords {
-    view: ScrollView,
+    view: DocumentView,
     job: Job<(), Document>,
     document: Document,
 }
@@ -28,7 +28,7 @@ impl RawRecords {
                 progress.publish(document);
             }
         });
-        RawRecords { view: ScrollView::default(), job, document: Document::new(theme, false) }
+        RawRecords { view: DocumentView::default(), job, document: Document::new(theme, false) }
     }
 }
 

@@ -8,9 +8,9 @@ use regex::Regex;
 use spanwatch_model::{Entity, Key, Kind, NodeRef, Status, Time};
 use spanwatch_report::{figures, label};
 
+use crate::document::DocumentView;
 use crate::document::{Document, Subject, describe};
 use crate::job::{Job, Progress, Same};
-use crate::scroll::ScrollView;
 use crate::{Context, Host, paint};
 
 /// A node within both of these limits is read and laid out within a frame.
@@ -21,7 +21,7 @@ const LINES_SEARCHED: usize = 100_000;
 
 #[derive(Default)]
 pub struct DetailPane {
-    view: ScrollView,
+    view: DocumentView,
     document: Option<Document>,
     job: Job<Version, Document>,
     /// The node that the document is about.
@@ -142,7 +142,7 @@ impl Version {
 }
 
 fn build(subject: &Subject, host: &dyn Host, mut document: Document) -> Document {
-    describe(subject, host.bodies(), &mut document);
+    describe(subject, host.bodies(), host, &mut document);
     document
 }
 

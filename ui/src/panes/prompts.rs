@@ -152,7 +152,7 @@ pub fn height(prompts: &[Prompt<'_>], screen: u16) -> u16 {
 
 /// Why a pending prompt has no offer.
 pub fn why_unanswerable<'a>(Prompt { session, wait }: Prompt<'_>, cx: &Context<'a>) -> &'a str {
-    if let Some(reason) = cx.control.excuse_for(&wait) {
+    if let Some(reason) = cx.control.why_unanswerable(&wait) {
         reason
     } else if wait.wait_reason() == Some(WaitReason::SignIn) {
         "a sign-in is done in a browser"
@@ -172,7 +172,7 @@ pub fn why_unanswerable<'a>(Prompt { session, wait }: Prompt<'_>, cx: &Context<'
 fn where_to_answer(prompt: Prompt<'_>, width: u16, cx: &Context<'_>) -> Line<'static> {
     let mut line = Line::default();
     let could_answer =
-        cx.control.hooks != Hooks::Off || cx.control.excuse_for(&prompt.wait).is_some();
+        cx.control.hooks != Hooks::Off || cx.control.why_unanswerable(&prompt.wait).is_some();
     if !could_answer || !prompt.wait.is_open() || cx.control.offer_for(&prompt.wait).is_some() {
         return line;
     }

@@ -10,12 +10,12 @@ use spanwatch_model::{Assertion, Evaluation};
 use spanwatch_report::{figures, text};
 
 use crate::document::Document;
-use crate::scroll::ScrollView;
+use crate::document::DocumentView;
 use crate::{Context, paint};
 
 #[derive(Default)]
 pub struct VerdictPane {
-    view: ScrollView,
+    view: DocumentView,
     /// None while it is being read.
     evaluation: Option<Arc<Evaluation>>,
     document: Option<Document>,

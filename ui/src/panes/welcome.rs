@@ -9,19 +9,21 @@ use crate::Context;
 use crate::document::Document;
 use crate::keymap::Action;
 
-/// The variables that make Claude Code, or any OpenTelemetry SDK, export here once a second.
-pub fn exports(cx: &Context<'_>) -> Option<[String; 2]> {
-    let address = cx.snapshot.intake.listening.first()?;
-    let endpoint = format!(
-        "export OTEL_EXPORTER_OTLP_ENDPOINT=http://{address}\nexport OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf\n"
-    );
-    let claude = "export CLAUDE_CODE_ENABLE_TELEMETRY=1 CLAUDE_CODE_ENHANCED_TELEMETRY_BETA=1\n\
-                  export OTEL_TRACES_EXPORTER=otlp OTEL_LOGS_EXPORTER=otlp\n\
-                  export OTEL_TRACES_EXPORT_INTERVAL=1000 OTEL_LOGS_EXPORT_INTERVAL=1000\n";
-    Some([
-        endpoint + claude,
-        "export OTEL_BSP_SCHEDULE_DELAY=1000 OTEL_BLRP_SCHEDULE_DELAY=1000\n".to_owned(),
-    ])
+/// A line of variables fits a screen of 80 columns.
+const LINE_WIDTH: usize = 77;
+
+/// Shell commands that make agents, and any OpenTelemetry SDK, export here once a second.
+pub fn exports(cx: &Context<'_>) -> Option<String> {
+    let address = cx.snapshot.intake.listening.first()?.parse().ok()?;
+    let mut lines: Vec<String> = Vec::new();
+    for (name, value) in cx.host.variables(address) {
+        let assignment = format!(" {name}={value}");
+        match lines.last_mut() {
+            Some(line) if line.len() + assignment.len() <= LINE_WIDTH => *line += &assignment,
+            _ => lines.push(format!("export{assignment}")),
+        }
+    }
+    Some(lines.join("\n") + "\n")
 }
 
 pub fn document(cx: &Context<'_>) -> Document {
@@ -51,20 +53,16 @@ pub fn document(cx: &Context<'_>) -> Document {
         document.gap();
         document.plain(&notice.text, theme.waiting);
     }
-    if let Some([claude, others]) = exports(cx) {
+    if let Some(exports) = exports(cx) {
         document.gap();
         let copy = cx.settings.keymap.key(Action::Copy);
-        document.plain(
-            &format!("Transcripts need no set-up. For exact times and costs, set these first ({copy} copies them):"),
-            Style::new(),
+        let advice = format!(
+            "Transcripts need no set-up. For exact times and costs, and for an OpenTelemetry SDK, \
+             set these first ({copy} copies them):"
         );
+        document.plain(&advice, Style::new());
         document.gap();
-        document.plain(&claude, theme.code);
-        document.gap();
-        document
-            .plain("An OpenTelemetry SDK takes the first two lines and this one:", Style::new());
-        document.gap();
-        document.plain(&others, theme.code);
+        document.plain(&exports, theme.code);
     }
     document
 }

@@ -1,6 +1,7 @@
 //! Claude Code, and programs built on the Claude Agent SDK.
 
 mod hooks;
+mod installation;
 mod read;
 mod wiring;
 
@@ -29,6 +30,10 @@ impl Agent for ClaudeCode {
             ..Formats::NONE
         };
         FORMATS
+    }
+
+    fn provider(&self) -> Option<&'static str> {
+        Some("anthropic")
     }
 
     fn homes(&self, places: &Places) -> Vec<Home> {

@@ -2,6 +2,7 @@
 
 mod app_server;
 mod hooks;
+mod installation;
 mod read;
 mod route;
 mod wiring;
@@ -31,6 +32,10 @@ impl Agent for Codex {
             ..Formats::NONE
         };
         FORMATS
+    }
+
+    fn provider(&self) -> Option<&'static str> {
+        Some("openai")
     }
 
     fn homes(&self, places: &Places) -> Vec<Home> {

@@ -2,8 +2,8 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
+use hyper::Uri;
 use spanwatch_model::Signal;
-use ureq::http::Uri;
 
 /// Where an OTLP exporter sends if nothing names an endpoint.
 pub(super) const DEFAULT_HTTP_URL: &str = "http://localhost:4318";

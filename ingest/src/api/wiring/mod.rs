@@ -35,35 +35,7 @@ pub use program::*;
 pub use setting::*;
 pub use settings::*;
 
-/// Only `installation` and `setup` are required. With `variables` as well, `run` works too:
-///
-/// ```
-/// use std::net::SocketAddr;
-///
-/// use spanwatch_ingest::api::wiring::*;
-///
-/// struct ParrotWiring;
-///
-/// impl Wiring for ParrotWiring {
-///     fn installation(&self) -> Installation {
-///         Installation {
-///             program: "parrot",
-///             folder_variable: "PARROT_HOME",
-///             usual_folder: ".parrot",
-///             settings_file: "settings.json",
-///         }
-///     }
-///
-///     fn variables(&self, address: SocketAddr) -> Variables {
-///         vec![("PARROT_OTLP".into(), format!("http://{address}"))]
-///     }
-///
-///     fn setup(&self, setup: Setup<'_>) -> Result<Plan, WiringError> {
-///         let entry = |address| vec![Addition::key("otlp", "url", format!("http://{address}"))];
-///         Ok(Plan::for_telemetry(setup, entry))
-///     }
-/// }
-/// ```
+/// Only `installation` and `setup` are required. With `variables` as well, `run` works too.
 ///
 /// No method may turn on a switch for content. It would outlive the viewer, and feed whoever has
 /// its port next.

@@ -8,7 +8,7 @@ use spanwatch_model::{
 };
 
 use super::calls::{self, Calls, Holder, Novelty};
-pub use super::hidden::Hidden;
+use super::hidden::Hidden;
 use super::messages::{Message, Speaker, Words};
 use super::parts::Part;
 use crate::api::Sink;

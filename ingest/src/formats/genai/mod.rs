@@ -22,7 +22,7 @@ mod pauses;
 mod producer;
 mod scores;
 pub mod step;
-mod trace;
+pub mod trace;
 pub mod usage;
 mod values;
 

@@ -13,7 +13,7 @@ use super::hidden::Hidden;
 use super::messages::{self, Message, Speaker};
 use super::pauses::{self, Sighting};
 use super::trace::root_start;
-pub use super::trace::{join_session, open_trace};
+use super::trace::{join_session, open_trace};
 use super::values::{items, label, member, text};
 use super::{calls, usage};
 use crate::api::{Sink, tools};

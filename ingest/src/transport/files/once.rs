@@ -13,7 +13,7 @@ use super::results::{ResultsFolders, is_results};
 use super::skipped::{count_damaged, count_unknown};
 use super::source::{Found, Mode, Source};
 use super::walk::walk;
-use crate::api::{Inlet, Registry};
+use crate::api::{Age, Inlet, Registry};
 use crate::storage::bodies::open_regular;
 use crate::storage::{Bodies, lock};
 use crate::transport::decoder::LONGEST_RECORD;
@@ -41,7 +41,7 @@ pub fn read_paths(paths: &[PathBuf], inlet: &Inlet) -> Result<(), OpenError> {
         } else {
             let pipe =
                 std::fs::File::open(path).map_err(|error| OpenError::unreadable(path, error))?;
-            read_stream(pipe, &path.display().to_string(), Some(number), false, inlet)?;
+            read_stream(pipe, &path.display().to_string(), Some(number), Age::History, inlet)?;
         }
     }
     Ok(())

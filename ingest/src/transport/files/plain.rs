@@ -14,6 +14,7 @@ use crate::api::{Inlet, Origin, RecordFormat, Registry, Sink};
 use crate::storage::bodies::{Position, open_regular};
 use crate::storage::recording;
 use crate::transport::decoder::{self, Decoder, Storage};
+use crate::transport::lines;
 
 /// Small enough to stay in the processor's cache, and for new lines never to wait long behind
 /// history.
@@ -93,7 +94,7 @@ impl Plain {
         let head = read_at(file, 0, LAST_TURNS.min(64 << 10))?;
         let first_lines = head.split(|&byte| byte == b'\n').take(3);
         let format = first_lines
-            .filter_map(|line| str::from_utf8(decoder::trim(line)).ok())
+            .filter_map(|line| str::from_utf8(lines::trim(line)).ok())
             .find_map(|json| registry.record_format(json));
         if let Some(format) = format.filter(|format| format.can_start_at.is_some()) {
             self.offset = starting_point(file, format, len, LAST_TURNS)?;
@@ -212,7 +213,7 @@ fn feed(
             filled = wanted;
             let consumed = decoder.feed(&buffer[..filled], storage, out);
             if filled == available {
-                let leftover = decoder::trim(&buffer[consumed..filled]);
+                let leftover = lines::trim(&buffer[consumed..filled]);
                 let start = leftover.iter().take(8).copied().collect();
                 break Fed { consumed: consumed as u64, leftover_start: Some(start) };
             }

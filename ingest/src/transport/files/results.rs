@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use spanwatch_model::{EvalRun, Key};
 
 use super::skipped::count_panic;
-use crate::api::{Delivery, Inlet, Loss, Registry, Results, Sink, guard, now};
+use crate::api::{Age, Delivery, Inlet, Loss, Registry, Results, Sink, guard, now};
 
 /// A folder is listed again after this long, or after `REST` times as long as its last listing
 /// took.
@@ -126,6 +126,6 @@ impl Folder {
         if out.guard(Loss::Source, |out| reader.load(attempt, out)).is_err() {
             self.reader = None;
         }
-        out.deliver(false);
+        out.deliver(Age::History);
     }
 }

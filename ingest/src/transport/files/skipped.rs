@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::api::{Inlet, Loss, Sink, now};
+use crate::api::{Age, Inlet, Loss, Sink, now};
 
 pub fn count_damaged(path: &Path, reason: &str, inlet: &Inlet) {
     count(path, inlet, |out| out.damaged(reason));
@@ -25,5 +25,5 @@ fn count(path: &Path, inlet: &Inlet, skip: impl FnOnce(&mut Sink<'_>)) {
     let name = path.display().to_string();
     let mut out = Sink::new(inlet, &name, now());
     skip(&mut out);
-    out.deliver(false);
+    out.deliver(Age::History);
 }

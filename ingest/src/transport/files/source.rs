@@ -9,11 +9,12 @@ use spanwatch_model::Time;
 
 use super::plain::Plain;
 use super::stamp::Stamp;
-use crate::api::{Change, Document, Inlet, Loss, Origin, Sink, now};
+use crate::api::{Age, Change, Document, Inlet, Loss, Origin, Sink, now};
 use crate::storage::bodies::open_regular;
 use crate::storage::recording::{MAGIC, Payload};
-use crate::transport::decoder::{Decoder, trim};
+use crate::transport::decoder::Decoder;
 use crate::transport::error::OpenError;
+use crate::transport::lines::trim;
 use crate::transport::sqlite;
 use crate::transport::stream::{self, Stream};
 
@@ -240,7 +241,8 @@ impl Source {
                 false
             }
         };
-        Ok(Step { has_more, related: out.deliver(live) })
+        let age = if live { Age::Live } else { Age::History };
+        Ok(Step { has_more, related: out.deliver(age) })
     }
 
     /// Counts a last record that was cut off. Only a file that will not be read again has one.
@@ -248,7 +250,7 @@ impl Source {
         if let State::Plain(plain) = &mut self.state {
             let mut out = Sink::new(inlet, &self.name, now());
             plain.finish(&mut out);
-            out.deliver(false);
+            out.deliver(Age::History);
         }
     }
 
@@ -304,7 +306,7 @@ impl Source {
             }
             State::Document { document, change, needs_polling } => {
                 document.read(change.take().unwrap_or(Change::None), out);
-                *needs_polling = document.is_restless();
+                *needs_polling = document.needs_polling();
                 Ok(false)
             }
             State::Unopened | State::Foreign | State::Failed => Ok(false),

@@ -23,6 +23,6 @@ pub fn config(origin: &str) -> io::Result<ClientConfig> {
     deprecated,
     reason = "ring has no post-quantum key exchange, but aws-lc adds a long C build"
 )]
-pub fn provider() -> rustls::crypto::CryptoProvider {
+fn provider() -> rustls::crypto::CryptoProvider {
     rustls::crypto::ring::default_provider()
 }

@@ -18,7 +18,7 @@ use super::limits::{Limits, Memory, Share};
 use super::refusal::Refusal;
 use super::route::Route;
 use super::token::Token;
-use crate::api::{Delivery, Inlet, Reading, Received, Sink, now};
+use crate::api::{Age, Delivery, Inlet, Reading, Received, Sink, now};
 use crate::storage::lock;
 use crate::storage::recording::Payload;
 use crate::transport::otlp_records::Readers;
@@ -135,7 +135,7 @@ impl Handler {
         let position = kept.map_err(|error| Refusal::unavailable(error.to_string()))?;
         let records = out.within(&body, position, |out| lock(&self.readers).read(request, out));
         let accepted = Accepted { signal: route.signal, rejected: out.damaged_so_far() };
-        let mut reading = out.into_reading(true);
+        let mut reading = out.into_reading(Age::Live);
         reading.received = Some(Received { signal: route.signal, records });
         Ok((reading, accepted))
     }
@@ -147,6 +147,6 @@ impl Handler {
         let mut out = Sink::new(&self.inlet, SOURCE, now());
         out.damaged(format!("a request was refused with {status}"));
         out.notice(format!("Refused {method} {path} with {status}: {}", refusal.message));
-        out.deliver(true);
+        out.deliver(Age::Live);
     }
 }

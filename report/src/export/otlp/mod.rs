@@ -18,6 +18,7 @@ use spanwatch_model::{
 
 use self::attributes::Attributes;
 use self::provider::Provider;
+pub use self::provider::ProviderOf;
 use super::json_list::JsonList;
 use super::texts::{CONTENT, Texts};
 use crate::text;
@@ -30,6 +31,7 @@ pub(super) fn write(
     sessions: &[&Session],
     texts: &Texts<'_>,
     now: Time,
+    provider_of: ProviderOf,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let scope = json!({"name": "spanwatch", "version": env!("CARGO_PKG_VERSION")});
@@ -38,7 +40,8 @@ pub(super) fn write(
         if index > 0 {
             write!(out, ",")?;
         }
-        let writer = Writer { session, id: texts.identifier(&session.id()), texts, now };
+        let writer =
+            Writer { session, id: texts.identifier(&session.id()), texts, now, provider_of };
         write!(out, r#"{{"resource":{}"#, text::inert_json(&writer.resource().to_string()))?;
         write!(out, r#","scopeSpans":[{{"scope":{scope},"spans":["#)?;
         let mut spans = JsonList::new(out, ",");
@@ -58,6 +61,7 @@ struct Writer<'a> {
     id: String,
     texts: &'a Texts<'a>,
     now: Time,
+    provider_of: ProviderOf,
 }
 
 impl Writer<'_> {
@@ -164,7 +168,7 @@ impl Writer<'_> {
     }
 
     fn add_provider(&self, node: NodeRef<'_>, attributes: &mut Attributes) {
-        match provider::of(node, self.session) {
+        match provider::of(node, self.session, self.provider_of) {
             Provider::Stated(name) => {
                 attributes.set("gen_ai.provider.name", self.texts.identifier(name))
             }

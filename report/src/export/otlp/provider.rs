@@ -2,6 +2,9 @@
 
 use spanwatch_model::{Kind, NodeRef, Note, Session};
 
+/// The API that an agent speaks. The conventions ask for that, whoever serves it.
+pub type ProviderOf = fn(agent: &str) -> Option<&'static str>;
+
 pub enum Provider<'a> {
     Stated(&'a str),
     /// From the model's name, or else the agent's. A proxy or a reseller in between does not show.
@@ -21,7 +24,7 @@ const MAKERS: [(&str, &[&str]); 7] = [
 ];
 
 /// A request's provider. A turn or a subagent has that of its first request.
-pub fn of<'a>(node: NodeRef<'a>, session: &Session) -> Provider<'a> {
+pub fn of<'a>(node: NodeRef<'a>, session: &Session, by_agent: ProviderOf) -> Provider<'a> {
     let request = node
         .subtree()
         .find(|below| below.kind() == Kind::Request && below.entity().model().is_some());
@@ -47,13 +50,4 @@ fn by_model(model: &str) -> Option<&'static str> {
     let (maker, _) =
         MAKERS.iter().find(|(_, starts)| starts.iter().any(|start| name.starts_with(start)))?;
     Some(maker)
-}
-
-/// The conventions ask for the API that the client speaks, whoever serves it.
-fn by_agent(agent: &str) -> Option<&'static str> {
-    match agent {
-        "claude-code" => Some("anthropic"),
-        "codex" => Some("openai"),
-        _ => None,
-    }
 }

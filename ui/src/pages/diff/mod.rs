@@ -11,18 +11,18 @@ use ratatui::style::Style;
 use ratatui::text::Line;
 use spanwatch_model::insight::{Difference, Pair};
 use spanwatch_model::query::Direction;
-use spanwatch_model::{BodyStore, Content, Location, Session};
+use spanwatch_model::{BodyError, BodyStore, Content, Location, Session};
 use spanwatch_report::comparison::{Comparison, Side};
 use spanwatch_report::{label, text};
 
 use self::steps::{A, B, Steps};
 use super::{Input, Page, Reaction};
+use crate::document::DocumentView;
 use crate::document::{Document, Subject, describe};
 use crate::job::Job;
 use crate::keymap::Action;
 use crate::list::List;
 use crate::panes::footer::Hints;
-use crate::scroll::ScrollView;
 use crate::{Command, Context, Host, Theme, list, paint};
 
 /// The figures that a short screen has room for.
@@ -37,7 +37,7 @@ pub struct Diff {
     list: List,
     detail_job: Job<usize, Document>,
     detail: Option<Document>,
-    view: ScrollView,
+    view: DocumentView,
     /// The rows of the table of figures.
     figures: Vec<String>,
     areas: Areas,
@@ -74,7 +74,7 @@ impl Diff {
             list: List::default(),
             detail_job: Job::default(),
             detail: None,
-            view: ScrollView::default(),
+            view: DocumentView::default(),
             figures: Vec::new(),
             areas: Areas::default(),
             zoomed: false,
@@ -97,7 +97,7 @@ impl Diff {
         let Some(comparison) = self.comparison.clone() else { return };
         let step = self.list.selected;
         let is_another = self.detail_job.request(step, cx.host, move |progress| {
-            progress.publish(detail(&comparison, step, theme))
+            progress.publish(detail(&comparison, step, theme, progress.host()))
         });
         if is_another {
             self.view.scroll_to(0);
@@ -286,17 +286,17 @@ fn figures_table(comparison: &Comparison, area: Rect) -> Vec<String> {
 struct HostBodies(Arc<dyn Host>);
 
 impl BodyStore for HostBodies {
-    fn text(&self, content: &Content) -> Result<String, String> {
+    fn text(&self, content: &Content) -> Result<String, BodyError> {
         self.0.bodies().text(content)
     }
 
-    fn record(&self, location: Location) -> Result<String, String> {
+    fn record(&self, location: Location) -> Result<String, BodyError> {
         self.0.bodies().record(location)
     }
 }
 
 /// The texts that differ as diffs from A to B, or else the step itself.
-fn detail(comparison: &Comparison, step: usize, theme: Theme) -> Document {
+fn detail(comparison: &Comparison, step: usize, theme: Theme, host: &dyn Host) -> Document {
     let mut document = Document::new(theme, false);
     let Some(pair) = comparison.alignment.pairs.get(step) else { return document };
     for (field, [a, b]) in comparison.differing_texts(pair) {
@@ -310,7 +310,7 @@ fn detail(comparison: &Comparison, step: usize, theme: Theme) -> Document {
         let Side { session, bodies, .. } = &comparison.sides[side];
         let turn = session.turns[place.turn].clone();
         let subject = Subject { session: session.clone(), turn, index: place.node };
-        describe(&subject, &**bodies, &mut document);
+        describe(&subject, &**bodies, host, &mut document);
     }
     document
 }

@@ -18,11 +18,11 @@ use spanwatch_report::{figures, text};
 use self::tree::RunTree;
 use super::{Input, Page, Reaction};
 use crate::document::Document;
+use crate::document::DocumentView;
 use crate::field::TextField;
 use crate::keymap::Action;
 use crate::panes::footer::Hints;
 use crate::panes::verdict::VerdictPane;
-use crate::scroll::ScrollView;
 use crate::{Context, list, paint};
 
 /// From this many columns on, the preview is beside the list and not below it.
@@ -54,7 +54,7 @@ enum Focus {
 struct Overview {
     row: usize,
     document: Document,
-    view: ScrollView,
+    view: DocumentView,
 }
 
 impl Browser {
@@ -205,7 +205,7 @@ impl Browser {
             self.overview = selected.map(|row| Overview {
                 row,
                 document: lines::overview(self.tree.rows(), row, cx),
-                view: ScrollView::default(),
+                view: DocumentView::default(),
             });
         }
         if let Some(overview) = &mut self.overview {

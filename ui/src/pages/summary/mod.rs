@@ -144,7 +144,7 @@ impl Summary {
             sheets[0].time();
             let last = sheets.len() - 1;
             sheets[last].cost();
-            sheets[0].touched(host.bodies());
+            sheets[0].touched(&*host);
             progress.publish(sheets.into_iter().map(Sheet::into_rows).collect());
         });
     }

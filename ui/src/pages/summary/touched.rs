@@ -4,25 +4,20 @@
 use std::collections::HashMap;
 
 use ratatui::text::{Line, Span};
+use spanwatch_model::Key;
 use spanwatch_model::insight::{Contact, Place, Touch};
 use spanwatch_model::tool_input::LineCounts;
-use spanwatch_model::{BodyStore, Key};
 use spanwatch_report::{figures, label, text};
 
 use super::inputs;
 use super::sheet::{Entry, Sheet};
 use crate::Host;
-use crate::document::Hostless;
 
 /// By the key of a call and the name of a file.
 type ChangedLines = HashMap<(Key, String), LineCounts>;
 
 impl Sheet<'_> {
-    pub(super) fn touched(&mut self, bodies: &dyn BodyStore) {
-        self.touches(&Hostless(Some(bodies)));
-    }
-
-    pub(super) fn touches(&mut self, host: &dyn Host) {
+    pub(super) fn touched(&mut self, host: &dyn Host) {
         let folder = self.session.about.cwd.get().map(|folder| format!("{folder}/"));
         let mut lines = ChangedLines::new();
         let touches = self.session.touched(|call| {

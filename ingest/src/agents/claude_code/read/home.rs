@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use crate::agents::claude_code::installation::INSTALLATION;
 use crate::api::{Home, Places};
 
 pub fn homes(places: &Places) -> Vec<Home> {
-    let Some(root) = places.folder("CLAUDE_CONFIG_DIR", ".claude") else { return Vec::new() };
+    let Some(root) = INSTALLATION.folder(places) else { return Vec::new() };
     let projects = root.join("projects");
     let local = places.cwd.as_ref().map(|cwd| projects.join(project_name(&cwd.to_string_lossy())));
     let statuses = root.join("sessions");

@@ -14,6 +14,7 @@ use crate::api::process::Life;
 use crate::api::{Change, Document, Origin, Sink, is_plain_name, now, process};
 use crate::formats::run::is_counter;
 use crate::transport::files::read_document;
+use crate::transport::lines;
 use crate::wire::json::{Object, Raw};
 
 static STATUS: Dialect = Dialect {
@@ -81,7 +82,7 @@ impl Document for Status {
         }
     }
 
-    fn is_restless(&self) -> bool {
+    fn needs_polling(&self) -> bool {
         self.current.as_ref().is_some_and(|(_, presence)| presence.watched)
     }
 }
@@ -197,7 +198,7 @@ fn activity(status: &Object<'_>) -> Activity {
 }
 
 fn members(head: &[u8]) -> Option<Object<'_>> {
-    serde_json::from_slice(crate::transport::decoder::trim(head)).ok()
+    serde_json::from_slice(lines::trim(head)).ok()
 }
 
 fn text_of(path: &Path) -> Option<String> {

@@ -4,10 +4,11 @@ use std::ffi::{OsStr, OsString};
 
 use serde_json::{Value, json};
 
-use super::installation::{INSTALLATION, Version, find_program};
+use super::program::{Version, find_program};
 use super::settings_flag::SettingsFlag;
 use super::variables::TELEMETRY;
 use super::{hooks, settings};
+use crate::agents::claude_code::installation::INSTALLATION;
 use crate::api::wiring::{Addition, Probe, Program, Settings, WiringError};
 
 const SKIP_HOOKS: [&str; 3] = ["--bare", "--safe-mode", "--managed-settings"];

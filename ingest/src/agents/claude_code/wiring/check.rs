@@ -5,9 +5,9 @@ use std::path::Path;
 
 use spanwatch_model::Signal;
 
-use super::installation::INSTALLATION;
 use super::variables::{LOG_INTERVAL, SPAN_INTERVAL, TELEMETRY, TRACES_BETA};
 use super::{hooks, telemetry};
+use crate::agents::claude_code::installation::INSTALLATION;
 use crate::api::wiring::checks::{self, WrongValue};
 use crate::api::wiring::{Expected, Finding, Settings, otel};
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::installation::Version;
+use super::program::Version;
 use super::variables::HOOKS_OFF;
 use crate::api::wiring::{Addition, Setting, Settings, hooks};
 

@@ -3,7 +3,7 @@
 mod breakpoints;
 mod check;
 mod hooks;
-mod installation;
+mod program;
 mod run;
 mod settings;
 mod settings_flag;
@@ -14,6 +14,7 @@ pub(super) mod variables;
 use std::ffi::{OsStr, OsString};
 use std::net::SocketAddr;
 
+use crate::agents::claude_code::installation::INSTALLATION;
 use crate::api::wiring::{
     Addition, Expected, Export, Finding, Host, Inherited, Installation, Launch, Plan, Recognised,
     Settings, SettingsFile, Setup, Variables, Wiring, WiringError,
@@ -23,7 +24,7 @@ pub struct ClaudeCodeWiring;
 
 impl Wiring for ClaudeCodeWiring {
     fn installation(&self) -> Installation {
-        installation::INSTALLATION
+        INSTALLATION
     }
 
     fn variables(&self, address: SocketAddr) -> Variables {

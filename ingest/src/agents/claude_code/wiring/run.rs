@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use super::installation::Version;
+use super::program::Version;
 use super::settings_flag::SettingsFlag;
 use super::variables::INTERVALS;
 use super::{hooks, settings, telemetry};

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::hooks;
-use super::installation::INSTALLATION;
 use super::variables::{TELEMETRY, is_relevant};
+use crate::agents::claude_code::installation::INSTALLATION;
 use crate::api::wiring::{Setting, Settings, proxy, system_folder};
 
 pub const PROJECT_FILES: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];

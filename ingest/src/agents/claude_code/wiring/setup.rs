@@ -5,9 +5,10 @@ use std::net::SocketAddr;
 use serde_json::Value;
 
 use super::hooks::{self, BASELINE};
-use super::installation::{INSTALLATION, Version};
+use super::program::Version;
 use super::telemetry;
 use super::variables::INTERVALS;
+use crate::agents::claude_code::installation::INSTALLATION;
 use crate::api::wiring::hooks::{command_of, entries_in, written_in};
 use crate::api::wiring::proxy::{self, FOR_GRPC, LOWER};
 use crate::api::wiring::{

@@ -7,6 +7,7 @@ use std::time::Duration;
 use spanwatch_model::{About, Rank, Ranked, Time};
 
 use super::nodes::session_key;
+use crate::agents::codex::installation::INSTALLATION;
 use crate::api::{Home, Places, Reader, RecordFormat, Sink};
 use crate::wire::json::Object;
 
@@ -25,7 +26,7 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 struct Titles;
 
 pub fn homes(places: &Places) -> Vec<Home> {
-    let Some(root) = places.folder("CODEX_HOME", ".codex") else { return Vec::new() };
+    let Some(root) = INSTALLATION.folder(places) else { return Vec::new() };
     let holds = |path: &Path| thread_in(path).is_some();
     FOLDERS.map(|name| Home { folder: root.join(name), local: None, holds, whole: false }).into()
 }

@@ -11,17 +11,13 @@ use spanwatch_model::control::{Answer, OfferId};
 use spanwatch_model::{Key, Role};
 
 use super::socket::Socket;
+use crate::agents::codex::app_server::CLIENT_NAME;
 use crate::agents::codex::app_server::{self, Request};
 use crate::api::now;
 use crate::api::route::{Offers, Withdrawal};
 use crate::api::tools::Tools;
 use crate::transport::feed::Feed;
 use crate::wire::json::{Object, Raw};
-
-/// The daemon makes a client's name the `originator` and part of the `User-Agent` of every
-/// session's requests to the model provider, unless the name is in its
-/// `NON_ORIGINATING_CLIENT_NAMES`, as this one is. The title says who we are.
-const CLIENT_NAME: &str = "codex_app_server_daemon";
 
 /// After an error from any method, the connection and its requests are gone.
 pub struct Daemon<'a> {

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use self::daemon::Daemon;
 use self::socket::Socket;
+use crate::agents::codex::installation::INSTALLATION;
 use crate::api::route::{Connector, Offers, Route, RouteError, RouteEvent};
 use crate::api::tools::Tools;
 use crate::api::{Inlet, Places};
@@ -28,7 +29,7 @@ struct DaemonRoute {
 impl Connector for CodexConnector {
     fn local(&self, places: &Places, inlet: &Inlet) -> Option<Box<dyn Route>> {
         Some(Box::new(DaemonRoute {
-            path: places.folder("CODEX_HOME", ".codex")?.join(SOCKET),
+            path: INSTALLATION.folder(places)?.join(SOCKET),
             feed: Feed::new("Codex's daemon", inlet.clone()),
             tools: inlet.registry.tools(),
         }))

@@ -11,7 +11,8 @@ use serde_json::{Map, Value, json};
 
 use super::arguments::{Arguments, as_overrides};
 use super::hooks;
-use super::installation::find_program;
+use super::program::find_program;
+use crate::agents::codex::app_server::CLIENT_NAME;
 use crate::api::wiring::hooks::{command, is_ours};
 use crate::api::wiring::{Addition, Probe, Program, WiringError};
 
@@ -27,8 +28,6 @@ const REMOTE_SUBCOMMANDS: [&str; 8] = [
     "queue",
     "remote-control",
 ];
-/// Codex would put any other client's name in its requests to the provider.
-const CLIENT_NAME: &str = "codex_app_server_daemon";
 
 /// One hook in the answer to `hooks/list`.
 #[derive(Default, Deserialize)]

@@ -5,8 +5,8 @@ use std::net::SocketAddr;
 use spanwatch_model::Signal;
 
 use super::hooks;
-use super::installation::INSTALLATION;
 use super::telemetry::{self, EXPORTERS, Exporter};
+use crate::agents::codex::installation::INSTALLATION;
 use crate::api::wiring::{Expected, Finding, Settings, checks, otel};
 
 const PROGRAM: &str = INSTALLATION.program;

@@ -3,7 +3,7 @@
 
 use std::net::IpAddr;
 
-use super::installation::INSTALLATION;
+use crate::agents::codex::installation::INSTALLATION;
 use crate::api::wiring::proxy::{self, UPPER};
 use crate::api::wiring::{Rewrite, Setting, Settings, SettingsFile, WiringError};
 

@@ -6,7 +6,7 @@ mod breakpoints;
 mod check;
 mod dotenv;
 mod hooks;
-mod installation;
+mod program;
 mod run;
 mod settings;
 mod setup;
@@ -15,6 +15,7 @@ mod telemetry;
 use std::ffi::{OsStr, OsString};
 use std::net::SocketAddr;
 
+use crate::agents::codex::installation::INSTALLATION;
 use crate::api::wiring::{
     Addition, Edit, Expected, Export, Finding, Host, Installation, Launch, Plan, Recognised,
     Settings, SettingsFile, Setup, Wiring, WiringError,
@@ -24,7 +25,7 @@ pub struct CodexWiring;
 
 impl Wiring for CodexWiring {
     fn installation(&self) -> Installation {
-        installation::INSTALLATION
+        INSTALLATION
     }
 
     fn settings(&self) -> Settings {

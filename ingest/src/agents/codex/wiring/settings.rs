@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::installation::INSTALLATION;
 use super::{dotenv, hooks};
+use crate::agents::codex::installation::INSTALLATION;
 use crate::api::wiring::{Settings, otel, system_folder};
 
 /// From weakest to strongest: the system's file, the user's, a profile's, each `-c`, and managed

@@ -5,6 +5,7 @@ use serde_json::json;
 use spanwatch_model::{Content, Dialect, Fact, Field, Key, Kind, Outcome, Role, WaitReason};
 
 use crate::api::Sink;
+use crate::transport::http::Uri;
 use crate::wire::json::{Object, Raw};
 
 pub fn wait(dialect: &'static Dialect, id: &str) -> Fact {
@@ -44,7 +45,7 @@ pub fn sign_in(wait: Fact, prompt: Raw<'_>, challenge: &Object<'_>, out: &mut Si
     let site = challenge
         .get("url")
         .str()
-        .and_then(|url| Some(url.parse::<ureq::http::Uri>().ok()?.host()?.to_owned()));
+        .and_then(|url| Some(url.parse::<Uri>().ok()?.host()?.to_owned()));
     let (prompt, code) = (prompt.text(), challenge.get("userCode").str());
     let input = json!({"prompt": prompt, "site": site, "userCode": code}).to_string();
     wait.named("sign-in")

@@ -10,9 +10,9 @@ use spanwatch_model::{
 use super::nodes::AGENT;
 use super::prompts;
 use crate::api::{Producer, Sink};
-use crate::formats::genai::conversation::Hidden;
+use crate::formats::genai::semconv;
 use crate::formats::genai::step::{Operation, Step};
-use crate::formats::genai::{semconv, step};
+use crate::formats::genai::{Hidden, trace};
 use crate::wire::json::Raw;
 use crate::wire::otlp::{Attributes, Scope, Span};
 
@@ -41,8 +41,8 @@ impl Producer for Spans {
         let version = Ranked::new(Rank::Mentioned, Some(&scope.version));
         out.about(span.trace(), About { version, ..About::new(AGENT, "") });
         if span.attributes.has("agent.approval.kind") {
-            step::open_trace(scope, span.trace(), None, out);
-            step::join_session(scope, span, out);
+            trace::open_trace(scope, span.trace(), None, out);
+            trace::join_session(scope, span, out);
             let wait = approval(span, out);
             out.fact(span.trace(), wait);
             return true;

@@ -1,13 +1,11 @@
 //! The one server that an attachment talks to, and what its refusals mean.
 
-use std::io::{self, ErrorKind};
+use std::io::{self, Read};
 use std::net::IpAddr;
 use std::time::Duration;
 
-use ureq::http::{Response, Uri};
-use ureq::{Agent, Body, RequestBuilder};
-
 use crate::api::is_plain_name;
+use crate::transport::http::{self, Body, Client, Response, Uri};
 use crate::wire::json::Raw;
 
 /// The environment variable that holds the bearer token.
@@ -23,8 +21,9 @@ pub struct Address {
     /// Everything before the session's id. Nothing that a server sends can change it.
     base: String,
     pub(super) session: String,
-    token: Option<String>,
-    client: Agent,
+    /// The value of the header of that name.
+    authorization: Option<String>,
+    client: Client,
 }
 
 /// Why a request failed.
@@ -60,6 +59,8 @@ pub enum AddressError {
     NoSession { origin: String },
     #[error("{TOKEN_VARIABLE} would cross the network unencrypted; use https, or unset it")]
     Unencrypted,
+    #[error("cannot make a client for the URL: {0}")]
+    Client(#[from] io::Error),
 }
 
 impl Address {
@@ -79,16 +80,11 @@ impl Address {
         if token.is_some() && scheme == "http" && !is_loopback(authority.host()) {
             return Err(AddressError::Unencrypted);
         }
-        // It fails only if a provider is installed already, which does as well.
-        crate::transport::http::tls::provider().install_default().ok();
-        let config =
-            Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
-        let client = config.timeout_connect(Some(CONNECT_TIME)).build().into();
         Ok(Address {
             base: format!("{origin}{prefix}{ROUTE}"),
             session: session.into(),
-            token: token.map(str::to_owned),
-            client,
+            authorization: token.map(|token| format!("Bearer {token}")),
+            client: Client::new(&origin, CONNECT_TIME)?,
         })
     }
 
@@ -116,39 +112,35 @@ impl Address {
             self.name(),
             if follow { "" } else { "&follow=false" }
         );
-        self.accepted(self.prepared(self.client.get(url), limit).call())
+        self.accepted(self.client.get(&url, &self.headers(), limit))
     }
 
     /// Sends JSON to the session, once.
     pub(super) fn post(&self, json: &str) -> Result<(), Refusal> {
-        let request = self
-            .prepared(self.client.post(self.name()), POST_TIME)
-            .content_type("application/json");
-        self.accepted(request.send(json)).map(drop)
+        let mut headers = self.headers();
+        headers.push(("content-type", "application/json"));
+        self.accepted(self.client.post(&self.name(), &headers, json.as_bytes(), POST_TIME))?;
+        Ok(())
     }
 
-    fn prepared<B>(&self, request: RequestBuilder<B>, limit: Duration) -> RequestBuilder<B> {
-        let request = request.config().timeout_global(Some(limit)).build();
-        match &self.token {
-            Some(token) => request.header("authorization", format!("Bearer {token}")),
-            None => request,
+    fn headers(&self) -> Vec<(&str, &str)> {
+        match &self.authorization {
+            Some(value) => vec![("authorization", value)],
+            None => Vec::new(),
         }
     }
 
     fn accepted(
         &self,
-        result: Result<Response<Body>, ureq::Error>,
+        result: Result<Response<Body>, http::Error>,
     ) -> Result<Response<Body>, Refusal> {
         match result {
             Ok(response) if response.status().is_success() => Ok(response),
             Ok(response) => Err(self.refusal(response)),
-            Err(ureq::Error::Timeout(timeout)) if timeout != ureq::Timeout::Connect => {
-                Err(Refusal::Silent)
-            }
-            Err(ureq::Error::Http(_)) => {
+            Err(http::Error::TimedOut(_)) => Err(Refusal::Silent),
+            Err(http::Error::Invalid(_)) => {
                 Err(Refusal::ForGood(format!("{TOKEN_VARIABLE} cannot be sent as a header")))
             }
-            Err(ureq::Error::Io(error)) => Err(Refusal::ForNow(format!("cannot connect: {error}"))),
             Err(error) => Err(Refusal::ForNow(format!("cannot connect: {error}"))),
         }
     }
@@ -160,7 +152,7 @@ impl Address {
         let passing = |cause: &str| Refusal::ForNow(format!("{cause} (HTTP {status})"));
         match status {
             300..=399 => lasting("the server redirects, which is not followed; give the final URL"),
-            401 | 403 if self.token.is_some() => {
+            401 | 403 if self.authorization.is_some() => {
                 lasting(&format!("the server refused the token in {TOKEN_VARIABLE}"))
             }
             401 | 403 => lasting(&format!("the server wants a bearer token; set {TOKEN_VARIABLE}")),
@@ -181,12 +173,6 @@ impl Address {
     }
 }
 
-/// Whether reading a stream failed because its time had run out.
-pub fn is_timeout(error: &io::Error) -> bool {
-    let inner = error.get_ref().and_then(|inner| inner.downcast_ref::<ureq::Error>());
-    error.kind() == ErrorKind::TimedOut || matches!(inner, Some(ureq::Error::Timeout(_)))
-}
-
 /// `/app/eve/v1/session/s1/stream` gives `/app` and `s1`.
 fn split_at_session(path: &str) -> Option<(&str, &str)> {
     let (prefix, rest) = path.trim_end_matches('/').split_once(ROUTE)?;
@@ -195,13 +181,9 @@ fn split_at_session(path: &str) -> Option<(&str, &str)> {
 }
 
 /// Empty if the body names none.
-fn error_code(mut response: Response<Body>) -> String {
-    let body = response
-        .body_mut()
-        .with_config()
-        .limit(LONGEST_REFUSAL)
-        .read_to_string()
-        .unwrap_or_default();
+fn error_code(response: Response<Body>) -> String {
+    let mut body = String::new();
+    response.into_body().take(LONGEST_REFUSAL).read_to_string(&mut body).ok();
     Raw::of(&body).get("code").text().into_owned()
 }
 

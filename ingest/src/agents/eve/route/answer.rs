@@ -109,7 +109,7 @@ impl Answerer {
     pub fn catch_up(&self) -> Result<(), Refusal> {
         let mut wanted = self.streams.root_lines();
         let response = self.address.open(wanted, false, SILENCE)?;
-        for line in BufReader::new(response.into_body().into_reader()).lines() {
+        for line in BufReader::new(response.into_body()).lines() {
             let line = line.map_err(|error| Refusal::ForNow(error.to_string()))?;
             wanted += u64::from(Line::of(&line).stored);
         }

@@ -12,7 +12,7 @@ use super::address::{Address, Refusal};
 use super::answer::{Answerer, Interaction};
 use super::stream::Streams;
 use crate::api::route::{Offers, Route, RouteError, RouteEvent, Withdrawal};
-use crate::storage::bodies::lock;
+use crate::storage::lock;
 
 /// How long a session that is not ready is tried. eve's own client gives a message as long.
 const RETRY_TIME: Duration = Duration::from_secs(20);

@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::address::{Address, Refusal, is_timeout};
+use super::address::{Address, Refusal};
 use crate::agents::eve::read::{Child, Greeting, Line};
-use crate::api::{Inlet, Origin, Sink, now};
-use crate::storage::bodies::lock;
+use crate::api::{Age, Inlet, Origin, Sink, now};
+use crate::storage::lock;
 use crate::storage::recording::Payload;
 use crate::transport::decoder::{Decoder, LONGEST_RECORD, Storage};
 
@@ -283,7 +283,7 @@ impl Stream {
         let greeting = Greeting { session: &self.address.session, version, parent }.line();
         self.deliver(greeting.as_bytes(), Position::Middle, streams);
         self.has_connected = true;
-        let body = BufReader::with_capacity(1 << 16, response.into_body().into_reader());
+        let body = BufReader::with_capacity(1 << 16, response.into_body());
         self.read_lines(body, streams)
     }
 
@@ -304,7 +304,9 @@ impl Stream {
                     return Err(Refusal::ForGood("a line is longer than 256 MiB".into()));
                 }
                 Ok(_) => return Ok(Ending::Closed),
-                Err(error) if is_timeout(&error) => return Ok(Ending::TimedOut(heard.elapsed())),
+                Err(error) if error.kind() == std::io::ErrorKind::TimedOut => {
+                    return Ok(Ending::TimedOut(heard.elapsed()));
+                }
                 Err(error) => {
                     return Err(Refusal::ForNow(format!("the connection was lost: {error}")));
                 }
@@ -336,7 +338,7 @@ impl Stream {
         if position == Position::End && self.is_root() {
             self.decoder.close(&mut out);
         }
-        out.deliver(streams.is_following());
+        out.deliver(if streams.is_following() { Age::Live } else { Age::History });
         if self.is_root() {
             streams.root_lines.store(self.lines, Ordering::Release);
         }
@@ -347,7 +349,7 @@ impl Stream {
         let mut out = Sink::new(&streams.inlet, &name, now());
         out.damaged(cause);
         out.notice(format!("eve: {cause}. Stopped at {name}."));
-        out.deliver(false);
+        out.deliver(Age::History);
     }
 
     fn is_root(&self) -> bool {

@@ -37,7 +37,7 @@ impl Producer for Telemetry {
             return false;
         }
         if !self.spans.read(scope, span, &mut self.threads, out) {
-            out.skip("Codex's internal spans, which are hidden".into(), false);
+            out.pass_over("Codex's internal spans, which are hidden");
         }
         true
     }

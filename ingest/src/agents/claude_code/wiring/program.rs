@@ -1,15 +1,8 @@
-//! Claude Code's program and folder, and which version is installed.
+//! Claude Code's program, and which version is installed.
 
 use std::ffi::OsStr;
 
-use crate::api::wiring::{Installation, Probe, Program, WiringError};
-
-pub const INSTALLATION: Installation = Installation {
-    program: "claude",
-    folder_variable: "CLAUDE_CONFIG_DIR",
-    usual_folder: ".claude",
-    settings_file: "settings.json",
-};
+use crate::api::wiring::{Probe, Program, WiringError};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u32, pub u32, pub u32);

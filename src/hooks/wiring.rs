@@ -1,1 +1,0 @@
-//! The command by which an agent runs `spanwatch hook`.
