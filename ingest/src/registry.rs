@@ -8,6 +8,10 @@ pub static REGISTRY: Registry = Registry { agents: AGENTS, standards: STANDARDS 
 pub static AGENTS: &[&dyn Agent] = &[
     &agents::claude_code::ClaudeCode,
     &agents::codex::Codex,
+    &agents::opencode::OpenCode,
+    &agents::copilot_cli::CopilotCli,
+    &agents::gemini_cli::GeminiCli,
+    &agents::pi::Pi,
     &agents::bub::Bub,
     &agents::hermes::Hermes,
     &agents::openclaw::OpenClaw,

@@ -26,6 +26,12 @@ pub enum Hint {
     Hop,
     /// A turn that proved to be a subagent's work, and is shown as that subagent.
     Delegated,
+    /// A call on a channel that marks no waits, in a mode in which the agent can ask.
+    MayHaveWaited,
+    /// A turn that the user took back.
+    Abandoned,
+    /// A compaction that the agent began by itself, because the context was full.
+    Automatic,
 
     // The rest are doubts. Any fact about the node that does not share one clears it.
     /// Known only because a child names it.

@@ -19,7 +19,6 @@ pub enum Note {
     ServiceTier,
     Speed,
     Region,
-    WebSearches,
     /// Why a model stopped, in its provider's word.
     StopReason,
     Shown(&'static str),
@@ -27,8 +26,7 @@ pub enum Note {
 
 impl Note {
     /// Those that bear on a request's price.
-    pub const PRICING: [Note; 5] =
-        [Note::Provider, Note::ServiceTier, Note::Speed, Note::Region, Note::WebSearches];
+    pub const PRICING: [Note; 4] = [Note::Provider, Note::ServiceTier, Note::Speed, Note::Region];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -41,7 +39,6 @@ impl Note {
             Note::ServiceTier => "service tier",
             Note::Speed => "speed",
             Note::Region => "region",
-            Note::WebSearches => "web searches",
             Note::StopReason => "stop reason",
             Note::Shown(name) => name,
         }

@@ -25,6 +25,10 @@ pub struct Usage {
     pub cost: Option<Cost>,
     /// The part of `cache_write` that is kept for an hour, and costs more.
     pub cache_write_1h: Option<u32>,
+    pub web_searches: Option<u32>,
+    /// How full the context was, where that is not the prompt in `tokens`: for a request of several
+    /// passes it is the last one's, and for a compaction what it began with.
+    pub context_tokens: Option<u32>,
     pub context_window: Option<u32>,
     pub first_token_ms: Option<u32>,
 }
@@ -118,6 +122,8 @@ impl Usage {
             tokens: self.tokens.zip(&other.tokens, Option::max),
             cost: self.cost.max(other.cost),
             cache_write_1h: self.cache_write_1h.max(other.cache_write_1h),
+            web_searches: self.web_searches.max(other.web_searches),
+            context_tokens: self.context_tokens.max(other.context_tokens),
             context_window: self.context_window.max(other.context_window),
             first_token_ms: self.first_token_ms.max(other.first_token_ms),
         }
@@ -136,6 +142,8 @@ impl Usage {
             tokens: Tokens { output: self.tokens.output.or(other.tokens.output), ..tokens },
             cost: self.cost.or(other.cost),
             cache_write_1h: self.cache_write_1h.or(other.cache_write_1h),
+            web_searches: self.web_searches.or(other.web_searches),
+            context_tokens: self.context_tokens.or(other.context_tokens),
             context_window: self.context_window.or(other.context_window),
             first_token_ms: self.first_token_ms.or(other.first_token_ms),
         }

@@ -22,7 +22,6 @@ pub struct Purchase<'a> {
     pub service_tier: Option<&'a str>,
     pub speed: Option<&'a str>,
     pub region: Option<&'a str>,
-    pub web_searches: u64,
 }
 
 /// A shared price list. The default one knows no model.
@@ -45,20 +44,9 @@ impl Prices {
         if usage.tokens.total()? == 0 {
             return None;
         }
-        let [provider, service_tier, speed, region, searches] =
-            Note::PRICING.map(|label| entity.note(label));
-        let web_searches = searches.and_then(|count| count.parse().ok()).unwrap_or(0);
+        let [provider, service_tier, speed, region] = Note::PRICING.map(|label| entity.note(label));
         let model = entity.model()?;
-        self.0.as_ref()?.cost(&Purchase {
-            model,
-            at,
-            usage,
-            provider,
-            service_tier,
-            speed,
-            region,
-            web_searches,
-        })
+        self.0.as_ref()?.cost(&Purchase { model, at, usage, provider, service_tier, speed, region })
     }
 
     pub(crate) fn context_window(&self, model: &str) -> Option<u64> {
@@ -68,16 +56,7 @@ impl Prices {
 
 impl<'a> Purchase<'a> {
     pub fn new(model: &'a str, at: Time, usage: Usage) -> Purchase<'a> {
-        Purchase {
-            model,
-            at,
-            usage,
-            provider: None,
-            service_tier: None,
-            speed: None,
-            region: None,
-            web_searches: 0,
-        }
+        Purchase { model, at, usage, provider: None, service_tier: None, speed: None, region: None }
     }
 }
 

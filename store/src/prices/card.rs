@@ -45,7 +45,8 @@ impl Card {
         ];
         let for_tokens: f64 =
             buckets.into_iter().map(|(count, rate)| count as f64 * rate.0 / 1e6).sum();
-        for_tokens + purchase.web_searches as f64 * self.web_search.0 + self.request.0
+        let searches = purchase.usage.web_searches.unwrap_or(0);
+        for_tokens + f64::from(searches) * self.web_search.0 + self.request.0
     }
 }
 

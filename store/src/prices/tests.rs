@@ -24,6 +24,7 @@ fn check(list: &List, purchase: Purchase<'_>, usd: Option<f64>) {
 
 #[test]
 fn each_bucket_has_its_rate() {
+    let plain = purchase("claude-opus-4-8", [10_000, 0, 0, 1_000]);
     let (list, cached) = (list(""), purchase("claude-opus-4-8", [54_007, 50_000, 4_000, 300]));
     check(&list, cached, Some(0.057535));
     check(
@@ -33,7 +34,7 @@ fn each_bucket_has_its_rate() {
     );
     check(
         &list,
-        Purchase { web_searches: 3, ..purchase("claude-opus-4-8", [10_000, 0, 0, 1_000]) },
+        Purchase { usage: Usage { web_searches: Some(3), ..plain.usage }, ..plain },
         Some(0.105),
     );
     check(&list, purchase("gpt-5", [20_000, 15_000, 0, 2_000]), Some(0.028125));

@@ -23,6 +23,9 @@ impl Document {
         if retries > 0 {
             self.pair("retries", &retries.to_string());
         }
+        if let Some(searches) = node.usage().and_then(|usage| usage.web_searches) {
+            self.pair("web searches", &searches.to_string());
+        }
         if !node.is_rewound() {
             self.notes(node);
         }

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod changes;
+mod exit;
 mod headline;
 mod keys;
 mod lists;
@@ -16,6 +17,7 @@ use std::borrow::Cow;
 use spanwatch_model::{Content, Dialect, Fact, Field, Key, Kind};
 
 pub use self::arguments::parse;
+pub use self::exit::found_nothing;
 pub use self::headline::headline;
 pub use self::keys::PATH as PATH_KEYS;
 pub use self::names::Tools;

@@ -181,6 +181,8 @@ fn usage_in(attributes: &[KeyValue]) -> Usage {
     let small = |key| attributes.u64(key).and_then(|number| number.try_into().ok());
     Usage {
         cache_write_1h: small("spanwatch.cache_write_1h"),
+        web_searches: small("spanwatch.web_searches"),
+        context_tokens: small("spanwatch.context_tokens"),
         context_window: small("spanwatch.context_window"),
         ..usage::from_attributes(attributes)
     }

@@ -229,6 +229,8 @@ impl Writer<'_> {
             usage.first_token().map(|time| time.as_secs_f64()),
         );
         attributes.set("spanwatch.cache_write_1h", usage.cache_write_1h);
+        attributes.set("spanwatch.web_searches", usage.web_searches);
+        attributes.set("spanwatch.context_tokens", usage.context_tokens);
         attributes.set(
             "spanwatch.context_window",
             usage.context_window.or(self.session.about.context_window),

@@ -82,8 +82,11 @@ fn with_usage(request: Fact, message: &Message<'_>) -> Fact {
         usage.cache_creation.ephemeral_1h_input_tokens.u64().map(|tokens| tokens as u32);
     let searches = usage.server_tool_use.web_search_requests.u64().filter(|&count| count > 0);
     request
-        .used(Usage { cache_write_1h, ..usage.tokens().into() })
-        .note(Note::WebSearches, searches.map(|count| count.to_string()))
+        .used(Usage {
+            cache_write_1h,
+            web_searches: searches.map(|count| count as u32),
+            ..usage.tokens().into()
+        })
         .note(Note::Speed, usage.speed.str().filter(|speed| speed == "fast"))
         .note(Note::Region, usage.inference_geo.str().filter(|region| region == "us"))
 }

@@ -31,6 +31,7 @@ pub fn usage(attributes: &[KeyValue]) -> Usage {
         cache_write_1h: small("cache_creation_1h_tokens"),
         context_window: small("context_window_size"),
         first_token_ms: small("ttft_ms"),
+        ..Usage::default()
     }
 }
 

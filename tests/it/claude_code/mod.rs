@@ -1,0 +1,1 @@
+//! What Claude Code's files really say.

@@ -1,0 +1,1 @@
+//! Figures and states say only what the evidence shows.

@@ -1,0 +1,1 @@
+//! One eval run against those before it.
