@@ -22,6 +22,7 @@ pub static AGENTS: &[&dyn Agent] = &[
 
 pub static STANDARDS: &[Formats] = &[
     formats::OTLP_FILES,
+    formats::SPAN_DUMPS,
     formats::HOOKS,
     formats::AG_UI,
     formats::EVALS,

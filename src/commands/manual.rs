@@ -44,5 +44,6 @@ fn render_usage(man: &Man, page: &mut Vec<u8>) -> io::Result<()> {
 }
 
 pub fn licences() -> Result<()> {
-    output::print(spanwatch_ui::syntax_licences().as_bytes())
+    let syntaxes = spanwatch_ui::syntax_licences();
+    output::print(format!("{}\n{syntaxes}", spanwatch_store::prices::LICENCE).as_bytes())
 }

@@ -81,7 +81,7 @@ pub fn run_beside(
     let host =
         Host { engine: engine.clone(), messages: sender.clone(), changes: publisher.changes() };
     let mut app = App::new(settings, Arc::new(host), now());
-    engine.price_in_background(&config.prices, inlet.clone());
+    engine.set_prices(&config.prices);
     let mut sources = Sources::start(inputs, Some(&args.network), &engine, inlet.clone())?;
 
     let desk = Desk::new(waker(sender.clone()));

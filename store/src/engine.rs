@@ -8,7 +8,7 @@ use spanwatch_ingest::api::{Delivery, Inlet, Places, Registry, now};
 use spanwatch_ingest::storage::Bodies;
 use spanwatch_ingest::storage::lock;
 use spanwatch_ingest::transport::files::{OpenError, read_paths};
-use spanwatch_model::{Forwarding, Intake, Key, Prices, Snapshot, World};
+use spanwatch_model::{Forwarding, Intake, Key, Snapshot, World};
 
 use crate::arguments::Arguments;
 use crate::error::Error;
@@ -62,7 +62,7 @@ impl Engine {
 
     /// Reads `paths` to their end, or the agents' folders if there are none.
     pub fn read(self: &Arc<Self>, paths: &[PathBuf], overrides: &Overrides) -> Result<(), Error> {
-        self.set_prices(prices::all(overrides));
+        self.set_prices(overrides);
         let inlet = self.inlet(|_| {});
         if paths.is_empty() {
             read_homes(&inlet);
@@ -82,17 +82,8 @@ impl Engine {
         Inlet { registry: self.registry, bodies: self.bodies.clone(), deliver: Arc::new(deliver) }
     }
 
-    /// For whoever shows data as it comes. `inlet` announces the prices that follow later.
-    pub fn price_in_background(self: &Arc<Self>, overrides: &Overrides, inlet: Inlet) {
-        let engine = self.clone();
-        self.set_prices(prices::without_waiting(overrides, move |prices| {
-            engine.set_prices(prices);
-            inlet.wake();
-        }));
-    }
-
-    fn set_prices(&self, prices: Prices) {
-        self.lock().world.set_prices(prices);
+    pub fn set_prices(&self, overrides: &Overrides) {
+        self.lock().world.set_prices(prices::all(overrides));
     }
 
     pub fn set_listening(&self, addresses: Vec<String>) {

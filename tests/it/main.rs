@@ -35,6 +35,7 @@ mod run;
 mod run_browser;
 mod sandbox;
 mod saved_files;
+mod saved_traces;
 mod screens;
 mod script;
 mod setup;

@@ -187,8 +187,11 @@ impl<'a> Sink<'a> {
 
     pub(crate) fn skip(&mut self, reason: String, damaged: bool) {
         let skipped = &mut self.reading.skipped;
-        let reason =
-            if skipped.len() < MOST_REASONS { reason } else { "records of other kinds".into() };
+        // Reasons for damage are our own words, and must never hide among the others.
+        let has_room = damaged
+            || skipped.len() < MOST_REASONS
+            || skipped.iter().any(|known| known.reason == reason);
+        let reason = if has_room { reason } else { "unknown records of other kinds".into() };
         match skipped.iter_mut().find(|known| known.reason == reason) {
             Some(known) => known.records.count += 1,
             None => skipped.push(Skip {

@@ -6,11 +6,13 @@ pub(crate) mod genai;
 pub mod hooks;
 pub(crate) mod plain;
 pub(crate) mod run;
+mod span_dumps;
 
 use crate::api::Formats;
 use crate::transport::otlp_records;
 
 pub(crate) const OTLP_FILES: Formats = Formats { records: &[&otlp_records::FILE], ..Formats::NONE };
+pub(crate) const SPAN_DUMPS: Formats = Formats { records: &[&span_dumps::DUMPS], ..Formats::NONE };
 pub(crate) const HOOKS: Formats = Formats { records: &[&hooks::HOOKS], ..Formats::NONE };
 pub(crate) const AG_UI: Formats = Formats { records: &[&ag_ui::EVENTS], ..Formats::NONE };
 pub(crate) const EVALS: Formats =

@@ -11,7 +11,10 @@ use crate::api::{Loss, Origin, Reader, RecordFormat, Sink};
 use crate::storage::bodies::Position;
 use crate::storage::recording::{FIRST_LINE, HEADER_LEN, Header, MAGIC, Payload};
 use crate::transport::error::UNKNOWN_FORMAT;
-use crate::transport::lines::{is_whole_json, record_in_line, trim, trim_start};
+use crate::transport::lines::{
+    is_whole_json, joined_record, record_in_line, trim, trim_start, whole_records,
+};
+use crate::transport::otlp_frames::Layout;
 use crate::transport::otlp_records::Readers;
 use crate::wire::json::{self, Raw};
 use crate::wire::otlp::Request;
@@ -26,6 +29,7 @@ pub struct Decoder {
     framing: Framing,
     /// None until a record is recognised, and after the reader has panicked.
     reader: Option<Box<dyn Reader>>,
+    format: Option<&'static RecordFormat>,
     /// Records are still cut out after a panic, so that a recording gets all of a stream.
     has_failed: bool,
     /// The offsets of the records before the first one that was recognised.
@@ -41,7 +45,9 @@ enum Framing {
     Lines,
     /// Pretty-printed JSON.
     Values,
+    /// A recording.
     Frames(Box<Frames>),
+    Otlp(Layout, Readers),
     Refused(String),
 }
 
@@ -65,6 +71,7 @@ impl Decoder {
             origin,
             framing: Framing::Lines,
             reader: None,
+            format: None,
             has_failed: false,
             unrecognised: Vec::new(),
             offset: 0,
@@ -75,11 +82,14 @@ impl Decoder {
 
     /// A decoder for lines of a known format, from the middle of a file.
     pub fn resume(origin: Origin, format: &'static RecordFormat, offset: u64) -> Decoder {
-        Decoder { reader: Some((format.reader)(&origin)), offset, ..Decoder::new(origin) }
+        let reader = Some((format.reader)(&origin));
+        Decoder { reader, format: Some(format), offset, ..Decoder::new(origin) }
     }
 
     pub fn is_recognised(&self) -> bool {
-        self.reader.is_some() || self.has_failed || self.is_recording()
+        self.reader.is_some()
+            || self.has_failed
+            || matches!(self.framing, Framing::Frames(_) | Framing::Otlp(..))
     }
 
     /// Whether the reader has panicked.
@@ -110,6 +120,7 @@ impl Decoder {
                 Framing::Lines => self.lines(rest, storage, out),
                 Framing::Values => self.values(rest, storage, out),
                 Framing::Frames(_) => self.frame(rest, storage, out),
+                Framing::Otlp(..) => self.otlp(rest, storage, out),
                 Framing::Refused(_) => rest.len(),
             };
             if length == 0 && rest.len() > LONGEST_RECORD {
@@ -168,6 +179,11 @@ impl Decoder {
             self.skipping = end.is_none();
             return end.map_or(bytes.len(), |end| end + 1);
         }
+        if self.offset == 0
+            && let Some(layout) = Layout::of(bytes)
+        {
+            return self.switch(Framing::Otlp(layout, Readers::default()), 0);
+        }
         // Until the format is known, any line can change the framing, so they go one at a time.
         let is_recognised = self.is_recognised();
         let newline = if is_recognised {
@@ -177,8 +193,8 @@ impl Decoder {
         };
         let mut end = newline.map_or(0, |newline| newline + 1);
         // A whole object cannot grow, so its newline need not be waited for.
-        if end == 0 && is_whole_json(trim(bytes)) {
-            end = bytes.len();
+        if end == 0 {
+            end = if is_whole_json(trim(bytes)) { bytes.len() } else { joined_record(bytes) };
         }
         if end == 0 && !is_recognised && memchr::memmem::find(bytes, b"}\r{").is_some() {
             let why = "saved with lines that end in a lone CR; save it with LF or CRLF";
@@ -284,6 +300,21 @@ impl Decoder {
         HEADER_LEN + header.len
     }
 
+    fn otlp(&mut self, bytes: &[u8], storage: Storage, out: &mut Sink<'_>) -> usize {
+        let Framing::Otlp(layout, readers) = &mut self.framing else { return 0 };
+        let Some(frame) = layout.frame(bytes) else { return 0 };
+        out.set_offset(self.offset);
+        let start = storage.position(frame.whole, out);
+        let position = start.zip(frame.message_offset()).map(|(start, skip)| start.after(skip));
+        match frame.decode(LONGEST_RECORD) {
+            Some((body, request)) => {
+                out.within(&body, position, |out| readers.read(request, out));
+            }
+            None => out.damaged("an OTLP request cannot be decoded"),
+        }
+        frame.whole.len()
+    }
+
     fn record(&mut self, bytes: &[u8], offset: u64, out: &mut Sink<'_>) {
         if self.has_failed {
             return;
@@ -294,40 +325,64 @@ impl Decoder {
         }
     }
 
+    /// A crash, or two writers, can leave a torn record and whole ones in one line.
     fn read_record(&mut self, bytes: &[u8], offset: u64, out: &mut Sink<'_>) {
-        let json = json::text(bytes);
-        if self.reader.is_none() {
-            self.recognise(&json, offset, out);
+        if self.read_whole(bytes, offset, out) {
+            return;
         }
-        let Some(reader) = &mut self.reader else { return };
+        let (registry, own_format) = (out.registry(), self.format);
+        let parts = whole_records(bytes, |part| {
+            let format = registry.record_format(&json::text(part));
+            format.is_some_and(|format| own_format.is_none_or(|own| std::ptr::eq(own, format)))
+        });
+        let mut unread = bytes.iter().filter(|byte| !byte.is_ascii_whitespace()).count();
+        for part in parts {
+            let record = &bytes[part.clone()];
+            if part.len() < bytes.len() && self.read_whole(record, offset + part.start as u64, out)
+            {
+                unread -= record.iter().filter(|byte| !byte.is_ascii_whitespace()).count();
+            }
+        }
         out.set_offset(offset);
-        out.begin_record(bytes, Encoding::Json);
-        if !json.starts_with('{') {
-            return out.damaged("a line is not a JSON object");
-        }
-        let mut read = reader.record(&json, out);
-        if read.is_err()
-            && let Some(repaired) = json::repair_surrogates(&json)
-        {
-            read = reader.record(&repaired, out);
-        }
-        if read.is_err() {
+        if self.reader.is_none() {
+            self.note_unrecognised(offset);
+        } else if !bytes.starts_with(b"{") {
+            out.damaged("a line is not a JSON object");
+        } else if unread > 0 {
             out.damaged("a record is not valid JSON");
         }
     }
 
-    fn recognise(&mut self, json: &str, offset: u64, out: &mut Sink<'_>) {
-        let Some(format) = out.registry().record_format(json) else {
-            self.unrecognised.push(offset);
-            if self.unrecognised.len() >= MOST_UNRECOGNISED {
-                self.framing = Framing::Refused(UNKNOWN_FORMAT.into());
-            }
-            return;
-        };
+    /// Returns whether the bytes were one record.
+    fn read_whole(&mut self, bytes: &[u8], offset: u64, out: &mut Sink<'_>) -> bool {
+        let json = json::text(bytes);
+        if self.reader.is_none() {
+            self.recognise(&json, out);
+        }
+        let Some(reader) = &mut self.reader else { return false };
+        if !json.starts_with('{') {
+            return false;
+        }
+        out.set_offset(offset);
+        out.begin_record(bytes, Encoding::Json);
+        reader.record(&json, out).is_ok()
+            || json::repair_surrogates(&json).is_some_and(|json| reader.record(&json, out).is_ok())
+    }
+
+    fn recognise(&mut self, json: &str, out: &mut Sink<'_>) {
+        let Some(format) = out.registry().record_format(json) else { return };
+        self.format = Some(format);
         self.reader = Some((format.reader)(&self.origin));
         for offset in self.unrecognised.drain(..) {
             out.set_offset(offset);
             out.pass_over("a line before the first record");
+        }
+    }
+
+    fn note_unrecognised(&mut self, offset: u64) {
+        self.unrecognised.push(offset);
+        if self.unrecognised.len() >= MOST_UNRECOGNISED {
+            self.framing = Framing::Refused(UNKNOWN_FORMAT.into());
         }
     }
 }

@@ -8,6 +8,7 @@ pub mod files;
 pub mod http;
 pub(crate) mod lines;
 pub mod otlp;
+mod otlp_frames;
 pub(crate) mod otlp_records;
 pub mod sqlite;
 pub mod stream;

@@ -6,7 +6,7 @@
 use std::ffi::OsString;
 use std::io;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
@@ -14,11 +14,16 @@ use serde_json::Value;
 use spanwatch_ingest::api::wiring::{Hooks, Host, Launch, Settings, Variables, otel};
 use spanwatch_ingest::transport::otlp::Token;
 
-use super::private_file;
+use super::{instrument, private_file};
 use crate::setup::agents::WiredAgent;
-use crate::setup::listener::NotWired;
-use crate::setup::listener::Target;
+use crate::setup::listener::{NotWired, Target};
 use crate::setup::receipt::Receipt;
+
+/// An SDK keeps 128 attributes of a span. Conventions that number their messages pass that within a
+/// few rounds of calls, and then lose the token counts.
+const ATTRIBUTE_LIMITS: [&str; 2] =
+    ["OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT", "OTEL_ATTRIBUTE_COUNT_LIMIT"];
+const MOST_ATTRIBUTES: &str = "10000";
 
 pub struct WiredCommand {
     pub command: Command,
@@ -59,7 +64,10 @@ impl WiredCommand {
             Some(agent) => {
                 agent.wiring.run(&mut launch, &mut AgentHost { agent, access: &mut access })?
             }
-            None => launch.variables = for_any_program(&mut access),
+            None => {
+                launch.variables = for_any_program(&mut access);
+                access.notes.extend(instrument::advice(words, Path::new(".")));
+            }
         }
         let mut command = Command::new(launch.program);
         command.args(launch.args).envs(access.headers).envs(launch.variables);
@@ -80,6 +88,9 @@ fn for_any_program(access: &mut Access<'_>) -> Variables {
     access.present_token(address, &shell, &otel::header_variables(&shell));
 
     let mut variables = otel::variables(&shell, address, &otel::SDK_INTERVALS);
+    if ATTRIBUTE_LIMITS.iter().all(|name| shell.get(name).is_none()) {
+        variables.push((ATTRIBUTE_LIMITS[0].into(), MOST_ATTRIBUTES.into()));
+    }
     variables.extend(shell.proxy.exempting(address.ip()));
     for agent in WiredAgent::all() {
         let inherited = agent.wiring.inherited(address);

@@ -1,6 +1,7 @@
 //! `spanwatch run`: starts a program wired to the viewer, and changes no file of the user's.
 
 mod hooks;
+mod instrument;
 mod launch;
 mod private_file;
 mod status;

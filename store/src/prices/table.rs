@@ -1,145 +1,122 @@
-//! The public price table, which is the `genai-prices` crate.
-//!
-//! The crate prices one request at a time, matching its name against every provider's rules, and
-//! does not give out its rates. That is too slow for a long session, so a model's rates are
-//! measured once, by pricing made-up requests.
+//! The public price table, which `update.py` writes. Only the line of a model that is asked for is
+//! parsed, so nobody waits for the rest.
 
-use std::time::{Duration, UNIX_EPOCH};
-
-use genai_prices::{Calculator, PriceCalculation, PriceRequest, Usage, UsageKey};
+use serde::Deserialize;
 use spanwatch_model::Purchase;
 
-use super::card::{Card, Rate};
+use super::card::Card;
+use super::names;
 
-/// Longer than any prompt at which a rate changes.
-const LONGEST_PROMPT: u64 = 100_000_000;
-const SHORTEST_PROMPT: u64 = 100;
+const TABLE: &str = include_str!("table.tsv");
+const MINUTES_A_DAY: i64 = 24 * 60;
 
-/// Parses the table, which takes tens of milliseconds. Anything else here does so on first use.
-pub fn load() {
-    let _ = Calculator::bundled();
+/// A model as one seller offers it.
+#[derive(Deserialize)]
+pub struct Listing {
+    pub context_window: Option<u64>,
+    periods: Vec<Period>,
 }
 
-/// A model as the table knows it, at one moment.
-pub struct Listing<'a> {
-    model: &'a str,
-    provider: Option<&'a str>,
-    purchase: &'a Purchase<'a>,
+#[derive(Deserialize)]
+struct Period {
+    /// In days since 1970.
+    #[serde(default)]
+    from: i64,
+    /// The part of each day, in UTC. It can go past midnight.
+    minutes: Option<[i64; 2]>,
+    service_tier: Option<String>,
+    speed: Option<String>,
+    card: Card,
 }
 
-impl<'a> Listing<'a> {
-    /// `names` are the ways to write the model, most exact first.
-    pub fn find(names: [&'a str; 2], purchase: &'a Purchase<'a>) -> Option<Listing<'a>> {
-        let mut providers = Vec::new();
-        if purchase.provider.is_some() {
-            providers.push(purchase.provider);
-        }
-        // Bedrock writes `us.anthropic.claude-…`.
-        if names[0].contains("anthropic.") {
-            providers.push(Some("aws"));
-        }
-        // A proxy's name is no provider that the table knows, so the last resort is to give none.
-        providers.push(None);
-        for provider in providers {
-            for model in names {
-                let listing = Listing { model, provider, purchase };
-                if listing.calculate(&[]).is_some() {
-                    return Some(listing);
-                }
-            }
-        }
-        None
+struct Line {
+    names: &'static str,
+    seller: &'static str,
+    is_maker: bool,
+    listing: &'static str,
+}
+
+impl Listing {
+    /// The provider's own listing if it has one, and else the maker's. A proxy is no seller that
+    /// the table knows.
+    pub fn find(model: &str, provider: Option<&str>) -> Option<Listing> {
+        let names = names::candidates(model);
+        let provider = provider.map(names::spelling).unwrap_or_default();
+        let seller = names::seller_in(model).unwrap_or(&provider);
+        let line = first_named(&names, |line| line.is_sold_by(seller))
+            .or_else(|| first_named(&names, |line| line.is_maker))?;
+        Some(serde_json::from_str(line.listing).expect("a test reads every listing"))
     }
 
-    pub fn card(&self) -> Card {
-        let mut card =
-            Card { context_window: self.context_window(), ..self.rates(SHORTEST_PROMPT) };
-        let mut from = SHORTEST_PROMPT;
-        while let Some(above) = self.end_of_tier(from) {
-            from = above + 1;
-            card.tiers.push(Card { above, ..self.rates(from) });
-        }
-        card
-    }
-
-    /// A figure that changes whenever the rates do.
-    pub fn fingerprint(&self) -> f64 {
-        self.usd(&[
-            (UsageKey::INPUT_TOKENS, LONGEST_PROMPT),
-            (UsageKey::OUTPUT_TOKENS, LONGEST_PROMPT / 3),
-            (UsageKey::CACHE_READ_TOKENS, LONGEST_PROMPT / 5),
-            (UsageKey::CACHE_WRITE_TOKENS, LONGEST_PROMPT / 7),
-        ])
-    }
-
-    fn context_window(&self) -> Option<u64> {
-        let found = self.calculate(&[])?;
-        let table = Calculator::bundled();
-        let provider = table.providers().find(|provider| provider.id() == found.provider_id)?;
-        // A reseller falls back on the models of their makers.
-        let mut models = provider.models().chain(table.providers().flat_map(|any| any.models()));
-        models.find(|model| model.id() == found.model_id)?.context_window()
-    }
-
-    fn rates(&self, prompt: u64) -> Card {
-        let request = self.usd(&[]);
-        let per_million = |parts: &[UsageKey]| {
-            let usage: Vec<_> = parts
-                .iter()
-                .chain([&UsageKey::INPUT_TOKENS])
-                .map(|key| (key.clone(), prompt))
-                .collect();
-            Rate((self.usd(&usage) - request) * 1e6 / prompt as f64)
+    /// None if no rate is known for the purchase's date and service tier at this speed.
+    pub fn card(&self, purchase: &Purchase<'_>, speed: Option<&str>) -> Option<&Card> {
+        let service_tier = match purchase.service_tier {
+            Some("default" | "auto" | "standard") => None,
+            other => other,
         };
-        let input = per_million(&[]);
-        Card {
-            input,
-            output: Rate(per_million(&[UsageKey::OUTPUT_TOKENS]).0 - input.0),
-            cache_read: Some(per_million(&[UsageKey::CACHE_READ_TOKENS])),
-            cache_write: Some(per_million(&[UsageKey::CACHE_WRITE_TOKENS])),
-            cache_write_1h: Some(per_million(&[
-                UsageKey::CACHE_WRITE_TOKENS,
-                UsageKey::CACHE_WRITE_1H_TOKENS,
-            ])),
-            web_search: Rate(self.usd(&[(UsageKey::WEB_SEARCHES, 1)]) - request),
-            request: Rate(request),
-            ..Card::default()
-        }
-    }
-
-    /// The longest prompt with the same rates as one of length `from`, unless they never change.
-    fn end_of_tier(&self, from: u64) -> Option<u64> {
-        let request = self.usd(&[]);
-        let rate = |prompt| {
-            let usd =
-                self.usd(&[(UsageKey::INPUT_TOKENS, prompt), (UsageKey::OUTPUT_TOKENS, prompt)]);
-            (usd - request) * 1e6 / prompt as f64
+        let applies = |period: &&Period| {
+            period.service_tier.as_deref() == service_tier
+                && period.speed.as_deref() == speed
+                && period.covers(purchase.at.millis() / 60_000)
         };
-        let first = rate(from);
-        let differs = |prompt| (rate(prompt) - first).abs() > 1e-6;
-        if !differs(LONGEST_PROMPT) {
-            return None;
+        Some(&self.periods.iter().rfind(applies)?.card)
+    }
+}
+
+impl Period {
+    fn covers(&self, minute: i64) -> bool {
+        if minute < self.from * MINUTES_A_DAY {
+            return false;
         }
-        let mut same = from;
-        let mut different = LONGEST_PROMPT;
-        while different - same > 1 {
-            let middle = same.midpoint(different);
-            if differs(middle) { different = middle } else { same = middle }
-        }
-        Some(same)
+        let Some([start, end]) = self.minutes else { return true };
+        (minute - start).rem_euclid(MINUTES_A_DAY) < (end - start).rem_euclid(MINUTES_A_DAY)
+    }
+}
+
+impl Line {
+    fn parse(line: &'static str) -> Option<Line> {
+        let mut columns = line.splitn(4, '\t');
+        Some(Line {
+            names: columns.next()?,
+            seller: columns.next()?,
+            is_maker: columns.next()? == "maker",
+            listing: columns.next()?,
+        })
     }
 
-    fn usd(&self, usage: &[(UsageKey, u64)]) -> f64 {
-        self.calculate(usage).map_or(0.0, |price| price.total_price)
+    /// Providers are written like `aws.bedrock` and `openai.responses`.
+    fn is_sold_by(&self, provider: &str) -> bool {
+        let provider = provider.replace('_', "-");
+        !provider.is_empty() && self.seller.split(' ').any(|name| provider.contains(name))
     }
+}
 
-    /// The crate's buckets nest: the input holds the cached tokens too.
-    fn calculate(&self, usage: &[(UsageKey, u64)]) -> Option<PriceCalculation> {
-        let usage: Usage = usage.iter().map(|(key, count)| (key.clone(), *count as f64)).collect();
-        let at = UNIX_EPOCH + Duration::from_nanos(self.purchase.at.nanos().unsigned_abs());
-        let mut request = PriceRequest::new(self.model, &usage).with_timestamp(at);
-        request.provider_id = self.provider;
-        request.price_context.extend(self.purchase.service_tier.map(|tier| ("service_tier", tier)));
-        genai_prices::calculate(&request).ok()
+fn lines() -> impl Iterator<Item = Line> {
+    TABLE.lines().filter_map(Line::parse)
+}
+
+/// By the first of the names that a wanted line has.
+fn first_named(names: &[String], is_wanted: impl Fn(&Line) -> bool) -> Option<Line> {
+    let mut wanted: Vec<Line> = lines().filter(is_wanted).collect();
+    for name in names {
+        let has_name = |line: &Line| line.names.split(' ').any(|known| known == name);
+        if let Some(index) = wanted.iter().position(has_name) {
+            return Some(wanted.swap_remove(index));
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_line_is_a_listing() {
+        assert_eq!(lines().count(), TABLE.lines().count() - 1);
+        for line in lines() {
+            let listing: Listing = serde_json::from_str(line.listing).expect(line.names);
+            assert!(!listing.periods.is_empty(), "{}", line.names);
+        }
     }
 }

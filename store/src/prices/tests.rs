@@ -1,4 +1,4 @@
-use spanwatch_model::Tokens;
+use spanwatch_model::{Time, Tokens, Usage};
 
 use super::*;
 
@@ -65,7 +65,8 @@ fn tiers_of_service_speed_and_region_change_the_price() {
     let opus = Purchase { model: "claude-opus-4-8", ..gpt };
     check(&list, Purchase { speed: Some("fast"), ..opus }, Some(0.15));
     check(&list, Purchase { region: Some("us"), ..opus }, Some(0.0825));
-    check(&list, Purchase { speed: Some("fast"), model: "claude-opus-5-6", ..opus }, None);
+    check(&list, Purchase { speed: Some("fast"), model: "claude-sonnet-5", ..opus }, None);
+    check(&list, Purchase { service_tier: Some("priority"), at: on("2026-07-22"), ..gpt }, None);
 }
 
 #[test]
@@ -78,6 +79,11 @@ fn names_are_understood_but_never_guessed() {
         ("models/gemini-2.5-pro", Some(0.125)),
         ("us.anthropic.claude-sonnet-4-5-20250929-v1:0", Some(0.33)),
         ("anthropic/claude-opus-5.6-20261201[1m]", Some(0.4)),
+        ("us.anthropic.claude-opus-5-6", Some(0.44)),
+        ("global.anthropic.claude-opus-5-6-v1:0", Some(0.4)),
+        ("gemini-2.5-pro-preview-06-05", Some(0.125)),
+        ("claude-opus-4-10", None),
+        ("gpt-5-ultra", None),
         ("opus", None),
         ("claude-opus-4-9", None),
         ("codex-auto-review", None),

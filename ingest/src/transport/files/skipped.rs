@@ -4,16 +4,22 @@ use std::path::Path;
 
 use crate::api::{Age, Inlet, Loss, Sink, now};
 
+const DATA_EXTENSIONS: [&str; 10] =
+    ["jsonl", "ndjson", "json", "spanwatch", "pb", "binpb", "gz", "zst", "db", "sqlite"];
+
 pub fn count_damaged(path: &Path, reason: &str, inlet: &Inlet) {
     count(path, inlet, |out| out.damaged(reason));
 }
 
-/// Folders hold all sorts of files, so one of an unknown format is counted only if its name says
-/// that it might have been meant for us.
+/// Folders hold all sorts of files. One whose name says that it might have been meant for us is
+/// listed by itself, and the others are counted for their folder.
 pub fn count_unknown(path: &Path, what: &str, inlet: &Inlet) {
-    let extension = path.extension().and_then(|extension| extension.to_str());
-    if matches!(extension, Some("jsonl" | "ndjson" | "spanwatch")) {
+    let extension = path.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
+    if DATA_EXTENSIONS.contains(&extension) {
         count(path, inlet, |out| out.pass_over(what));
+    } else {
+        let folder = path.parent().unwrap_or(path);
+        count(folder, inlet, |out| out.pass_over("a file of another kind"));
     }
 }
 

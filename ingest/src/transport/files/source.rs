@@ -15,6 +15,7 @@ use crate::storage::recording::{MAGIC, Payload};
 use crate::transport::decoder::Decoder;
 use crate::transport::error::OpenError;
 use crate::transport::lines::trim;
+use crate::transport::otlp_frames::Layout;
 use crate::transport::sqlite;
 use crate::transport::stream::{self, Stream};
 
@@ -358,5 +359,8 @@ fn open_as_seen(path: &Path, seen: Option<Stamp>, mode: Mode) -> io::Result<File
 
 /// Spares a folder's images, archives and other binary files from being read in search of a line.
 fn could_hold_records(head: &[u8], len: u64) -> bool {
-    head.starts_with(MAGIC) || len < HEAD || !trim(head).iter().take(64).any(|&byte| byte == 0)
+    head.starts_with(MAGIC)
+        || Layout::of(head).is_some()
+        || len < HEAD
+        || !trim(head).iter().take(64).any(|&byte| byte == 0)
 }
