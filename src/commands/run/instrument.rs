@@ -1,6 +1,7 @@
 //! For an app that calls models and sends no telemetry: the two commands that would instrument it.
 
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use spanwatch_ingest::transport::files::read_document;
@@ -32,6 +33,9 @@ const FRAMEWORKS: [(&str, &str); 6] = [
 ];
 /// Python's model clients. Their packages have the same names.
 const CLIENTS: [&str; 3] = ["openai", "anthropic", "google-genai"];
+
+/// Those of Node's `openai` that can be instrumented with no change to the app's code.
+const NODE_OPENAI_VERSIONS: RangeInclusive<u32> = 4..=6;
 
 /// None unless the command runs Python or Node, and the dependencies that are listed in `folder`
 /// have a known library and no telemetry.
@@ -69,7 +73,9 @@ fn for_node(words: &[&str], folder: &Path) -> Option<[String; 2]> {
             names.extend(dependencies.keys().cloned());
         }
     }
-    if is_instrumented(&names) || !names.iter().any(|name| name == "openai") {
+    let openai = manifest["dependencies"]["openai"].as_str()?;
+    let major = openai.trim_start_matches(['^', '~', '=']).split('.').next()?.parse().ok()?;
+    if is_instrumented(&names) || !NODE_OPENAI_VERSIONS.contains(&major) {
         return None;
     }
     // The loader is for an app that uses `import`.
@@ -78,9 +84,11 @@ fn for_node(words: &[&str], folder: &Path) -> Option<[String; 2]> {
         "--require",
         "@opentelemetry/auto-instrumentations-node/register",
     ];
+    let run = shlex::try_join([&words[..1], &options, &words[1..]].concat()).ok()?;
     Some([
         "npm install @opentelemetry/api @opentelemetry/auto-instrumentations-node".into(),
-        shlex::try_join([&words[..1], &options, &words[1..]].concat()).ok()?,
+        // By default it would also ask each cloud's metadata server where it runs.
+        format!("env OTEL_NODE_RESOURCE_DETECTORS=env {run}"),
     ])
 }
 
@@ -167,6 +175,8 @@ mod tests {
     fn a_node_app_is_told_how_to_register() {
         let told = commands("node app.js", "package.json", r#"{"dependencies": {"openai": "6"}}"#);
         assert!(told[0].starts_with("npm install") && told[1].ends_with("/register app.js"));
+        let newer = r#"{"dependencies": {"openai": "^7.1.0"}}"#;
+        assert_eq!(commands("node app.js", "package.json", newer), [""; 0]);
     }
 
     #[test]

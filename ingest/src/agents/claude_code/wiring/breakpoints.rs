@@ -11,6 +11,7 @@ use super::{hooks, settings};
 use crate::agents::claude_code::installation::INSTALLATION;
 use crate::api::wiring::{Addition, Probe, Program, Settings, WiringError};
 
+/// Flags that can switch hooks off.
 const SKIP_HOOKS: [&str; 3] = ["--bare", "--safe-mode", "--managed-settings"];
 /// Flags and subcommands with which the calls are made by another process, or on another machine.
 const RUN_ELSEWHERE: [&str; 12] = [
@@ -33,8 +34,8 @@ const ACT_AT_START: [&str; 5] =
 
 /// The hooks to add to `--settings`, or why they would not run.
 ///
-/// They are added even after `setup`, since the file that it wrote may not be read. Claude Code
-/// runs equal hooks once.
+/// They are added even after `setup`, since this run may not load the settings file that `setup`
+/// wrote. Claude Code runs identical hooks only once.
 pub fn ensure_hooks(name: &OsStr, args: &[OsString]) -> Result<Vec<Addition>, WiringError> {
     let mut args = args.to_vec();
     let flag = SettingsFlag::take_from(&mut args)?;
@@ -67,12 +68,12 @@ fn check_arguments(args: &[OsString]) -> Result<(), WiringError> {
 
 fn check_settings(flag: Option<&Value>) -> Result<(), WiringError> {
     let mut settings = settings::read(flag);
-    add_repository_root(&mut settings)?;
+    add_settings_at_repository_root(&mut settings)?;
     if let Some(why) = settings.unreadable.first() {
         return Err(WiringError::refused(format!("{why}, and that file may switch hooks off")));
     }
-    // Even one that is overridden counts, since `--setting-sources` can leave out the file that
-    // overrides it.
+    // `disableAllHooks` counts even when another file overrides it, since `--setting-sources` can
+    // leave that file out.
     let disabled =
         settings.entries.iter().find(|setting| setting.name == hooks::DISABLED && setting.is_on());
     if let Some(setting) = disabled.or(hooks::switched_off_by(&settings)) {
@@ -84,7 +85,7 @@ fn check_settings(flag: Option<&Value>) -> Result<(), WiringError> {
 
 /// A session that starts in a subfolder, or in a new worktree, can get the settings at the
 /// repository's root.
-fn add_repository_root(settings: &mut Settings) -> Result<(), WiringError> {
+fn add_settings_at_repository_root(settings: &mut Settings) -> Result<(), WiringError> {
     let here = std::env::current_dir()?;
     if let Some(root) = here.ancestors().find(|folder| folder.join(".git").exists()) {
         for name in settings::PROJECT_FILES {
@@ -94,14 +95,18 @@ fn add_repository_root(settings: &mut Settings) -> Result<(), WiringError> {
     Ok(())
 }
 
-/// Starts Claude Code with no prompt, and sees whether a hook runs. That shows what no file does: a
-/// policy in a macOS profile, or a `--settings` that this version rejects. It gets an empty folder
-/// in place of the user's own.
-fn runs_a_hook(program: &Program, flag: Option<&Value>) -> Result<bool, WiringError> {
+/// Starts Claude Code with no prompt and an empty config folder, and reports whether a hook ran.
+/// This catches what the settings files do not show: a policy in a macOS profile, or a `--settings`
+/// that this version rejects.
+fn runs_a_hook(program: &Program, user_settings: Option<&Value>) -> Result<bool, WiringError> {
     let folder = tempfile::tempdir()?;
     let folder_variable = INSTALLATION.folder_variable;
+    // The trial hook only creates the file `hook-ran`.
     let entry = hooks::entry(&format!(r#": > "${folder_variable}/hook-ran""#));
-    let mut document = flag.map_or(json!({}), without_effects);
+    let mut document = match user_settings {
+        Some(settings) => without_startup_actions(settings),
+        None => json!({}),
+    };
     Addition::element("hooks", "SessionStart", entry).add_to(&mut document)?;
     let file = folder.path().join("trial.json");
     std::fs::write(&file, document.to_string())?;
@@ -118,10 +123,10 @@ fn runs_a_hook(program: &Program, flag: Option<&Value>) -> Result<bool, WiringEr
     Ok(folder.path().join("hook-ran").exists())
 }
 
-/// The user's `--settings`, as valid or invalid as it was, without what would run or connect at the
-/// start.
-fn without_effects(flag: &Value) -> Value {
-    let mut document = flag.clone();
+/// The user's `--settings` without the keys that run a program or connect at the start. The rest is
+/// kept, so that Claude Code still rejects it if it is invalid.
+fn without_startup_actions(user_settings: &Value) -> Value {
+    let mut document = user_settings.clone();
     if let Some(keys) = document.as_object_mut() {
         for key in ACT_AT_START {
             keys.remove(key);

@@ -51,7 +51,7 @@ impl Arguments {
 
     /// Adds a `-c` for each addition, beside the user's last, since one after a subcommand can hide
     /// those before it.
-    pub fn insert(&self, args: &mut Vec<OsString>, additions: &[Addition]) {
+    pub fn insert_overrides(&self, args: &mut Vec<OsString>, additions: &[Addition]) {
         let last_override =
             (0..self.words.len()).rfind(|&index| self.value_at(index, &CONFIG).is_some());
         let subcommand = if self.is_exec() { self.first_operand_index() } else { None };

@@ -4,8 +4,8 @@ use super::arguments::Arguments;
 use super::telemetry;
 use crate::api::wiring::{Hooks, Host, Launch, otel};
 
-/// Only `codex exec` gets OTLP: `-c otel…` would take an interactive Codex off the daemon through
-/// which it is watched.
+/// Adds hooks if a breakpoint needs them, and OTLP for `codex exec` only. An interactive Codex is
+/// watched through its daemon, and `-c otel…` would stop it from using the daemon.
 pub fn wire(launch: &mut Launch, host: &mut dyn Host) {
     let arguments = Arguments::new(&launch.args);
     let mut additions = match &launch.hooks {
@@ -17,9 +17,10 @@ pub fn wire(launch: &mut Launch, host: &mut dyn Host) {
         if let Some(address) = host.otlp_address(&settings) {
             additions.extend(telemetry::additions(&settings, address));
             launch.variables.extend(otel::every_second(&[otel::SPAN_INTERVAL]));
-            // Codex applies its own `.env` over these, so they start from the shell's alone.
+            // Only the shell's proxy exemptions are extended, since Codex applies its own `.env`
+            // over them afterwards.
             launch.variables.extend(otel::settings().proxy.exempting(address.ip()));
         }
     }
-    arguments.insert(&mut launch.args, &additions);
+    arguments.insert_overrides(&mut launch.args, &additions);
 }

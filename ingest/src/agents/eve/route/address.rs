@@ -37,9 +37,9 @@ pub enum Refusal {
     NotReady(String),
     /// It may pass.
     #[error("{0}")]
-    ForNow(String),
+    Temporary(String),
     #[error("{0}")]
-    ForGood(String),
+    Permanent(String),
 }
 
 /// None of these repeats the whole URL, which may hold a password.
@@ -139,17 +139,17 @@ impl Address {
             Ok(response) => Err(self.refusal(response)),
             Err(http::Error::TimedOut(_)) => Err(Refusal::Silent),
             Err(http::Error::Invalid(_)) => {
-                Err(Refusal::ForGood(format!("{TOKEN_VARIABLE} cannot be sent as a header")))
+                Err(Refusal::Permanent(format!("{TOKEN_VARIABLE} cannot be sent as a header")))
             }
-            Err(error) => Err(Refusal::ForNow(format!("cannot connect: {error}"))),
+            Err(error) => Err(Refusal::Temporary(format!("cannot connect: {error}"))),
         }
     }
 
     fn refusal(&self, response: Response<Body>) -> Refusal {
         let status = response.status().as_u16();
         let not_ready = |cause: &str| Refusal::NotReady(format!("{cause} (HTTP {status})"));
-        let lasting = |cause: &str| Refusal::ForGood(format!("{cause} (HTTP {status})"));
-        let passing = |cause: &str| Refusal::ForNow(format!("{cause} (HTTP {status})"));
+        let lasting = |cause: &str| Refusal::Permanent(format!("{cause} (HTTP {status})"));
+        let passing = |cause: &str| Refusal::Temporary(format!("{cause} (HTTP {status})"));
         match status {
             300..=399 => lasting("the server redirects, which is not followed; give the final URL"),
             401 | 403 if self.authorization.is_some() => {

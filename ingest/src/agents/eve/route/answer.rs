@@ -72,7 +72,7 @@ impl Answerer {
         if wait.wait_reason() == Some(WaitReason::SignIn) {
             return Err(Unanswerable::SignIn);
         }
-        if self.streams.version() < FIRST_ANSWERABLE {
+        if self.streams.version() < Some(FIRST_ANSWERABLE) {
             return Err(Unanswerable::OldServer);
         }
         let id = wait.entity().id().ok_or(Unanswerable::NoRequest)?;
@@ -110,13 +110,13 @@ impl Answerer {
         let mut wanted = self.streams.root_lines();
         let response = self.address.open(wanted, false, SILENCE)?;
         for line in BufReader::new(response.into_body()).lines() {
-            let line = line.map_err(|error| Refusal::ForNow(error.to_string()))?;
+            let line = line.map_err(|error| Refusal::Temporary(error.to_string()))?;
             wanted += u64::from(Line::of(&line).stored);
         }
         let began = Instant::now();
         while self.streams.root_lines() < wanted {
             if began.elapsed() > SILENCE {
-                return Err(Refusal::ForNow("the stream is behind".into()));
+                return Err(Refusal::Temporary("the stream is behind".into()));
             }
             std::thread::sleep(Duration::from_millis(20));
         }
@@ -141,7 +141,7 @@ impl Answerer {
             // The offer accepts no other.
             _ => return Ok(()),
         };
-        let message = if self.streams.version() >= INTERACTIONS {
+        let message = if self.streams.version() >= Some(INTERACTIONS) {
             response["interactionId"] = json!(interaction.id);
             json!({"answers": [response]})
         } else {

@@ -16,8 +16,8 @@ use crate::transport::decoder::{Decoder, LONGEST_RECORD, Storage};
 /// eve ends a connection after a minute. One that lasts longer is renewed anyway, which also finds
 /// a dead one.
 const LEASE: Duration = Duration::from_secs(75);
-/// eve 0.17 never answers for an unknown session, and never ends a response, so silence this long
-/// has to do for both.
+/// eve 0.17 sends nothing for an unknown session, and never ends a response. Silence this long is
+/// taken to mean an unknown session, or the end of what is stored.
 pub const SILENCE: Duration = Duration::from_secs(3);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
@@ -28,7 +28,7 @@ const SUBAGENT_ATTEMPTS: u32 = 6;
 const NOT_READY_ATTEMPTS: u32 = 5;
 /// Each followed stream has a thread and a connection.
 const MOST_FOLLOWED: usize = 128;
-/// Stdin and pipes have the low numbers in a recording.
+/// Numbers the streams in a recording. It starts high, since stdin and pipes use the low numbers.
 static NEXT_STREAM: AtomicU16 = AtomicU16::new(1 << 14);
 
 /// What the streams of a session and its subagents share.
@@ -39,7 +39,7 @@ pub struct Streams {
     sessions: Mutex<BTreeSet<String>>,
     /// The subagents' streams that are not being read yet.
     queue: Mutex<Vec<Stream>>,
-    version: AtomicU64,
+    version: Mutex<Option<u64>>,
     root_lines: AtomicU64,
 }
 
@@ -59,7 +59,7 @@ struct Stream {
     decoder: Decoder,
     number: u16,
     /// How many stored lines have been read, which is where the next connection starts.
-    lines: u64,
+    stored_lines: u64,
     has_connected: bool,
     /// What the user was last told is wrong.
     trouble: Option<String>,
@@ -111,7 +111,7 @@ impl Streams {
             stopped: AtomicBool::new(false),
             sessions: Mutex::new(BTreeSet::from([root.session.clone()])),
             queue: Mutex::default(),
-            version: AtomicU64::new(0),
+            version: Mutex::default(),
             root_lines: AtomicU64::new(0),
         })
     }
@@ -120,9 +120,9 @@ impl Streams {
         self.stopped.store(true, Ordering::Relaxed);
     }
 
-    /// The root stream's version, or 0 if the server names none.
-    pub fn version(&self) -> u64 {
-        self.version.load(Ordering::Relaxed)
+    /// The root stream's version, if the server names one.
+    pub fn version(&self) -> Option<u64> {
+        *lock(&self.version)
     }
 
     /// How many of the root stream's stored lines the model has.
@@ -131,7 +131,7 @@ impl Streams {
     }
 
     fn spawn(self: &Arc<Self>, stream: Stream) {
-        // Each thread holds one reference.
+        // Each thread holds one reference and the route holds one, so this counts the threads.
         if Arc::strong_count(self) > MOST_FOLLOWED {
             stream.give_up(&format!("{MOST_FOLLOWED} streams are followed already"), self);
             return;
@@ -145,7 +145,7 @@ impl Streams {
     fn add_child(self: &Arc<Self>, parent: &Stream, child: Child) {
         let Some(address) = parent.address.sibling(&child.session) else {
             let cause = "a subagent's session id is not a plain name, so its stream is not read";
-            parent.give_up(cause, self);
+            parent.report_damage(cause, format!("eve: {cause}."), self);
             return;
         };
         let is_new = lock(&self.sessions).insert(child.session);
@@ -180,7 +180,7 @@ impl Stream {
             parent,
             decoder: Decoder::new(Origin::default()),
             number: NEXT_STREAM.fetch_add(1, Ordering::Relaxed),
-            lines: 0,
+            stored_lines: 0,
             has_connected: false,
             trouble: None,
         }
@@ -197,15 +197,15 @@ impl Stream {
         // How many connections in a row have brought nothing.
         let mut failures = 0;
         while !streams.is_stopped() {
-            let lines_before = self.lines;
+            let lines_before = self.stored_lines;
             let began = Instant::now();
-            let ending = self.connect(streams);
+            let ending = self.connect_and_read(streams);
             if self.is_done(&ending, streams.mode) {
                 break;
             }
             let refusal = self.refusal_in(ending);
             let was_idle = refusal.is_none() && began.elapsed() > SILENCE;
-            if self.lines > lines_before || was_idle {
+            if self.stored_lines > lines_before || was_idle {
                 failures = 0;
             } else {
                 failures += 1;
@@ -216,6 +216,7 @@ impl Stream {
                 }
                 self.report_trouble(refusal.to_string(), streams);
             }
+            // No pause after a connection that worked. Then 0.25 s, 0.75 s, 1.75 s and so on.
             let pause = FIRST_PAUSE * (2_u32.pow(failures.min(8)) - 1);
             std::thread::sleep(pause.min(LONGEST_PAUSE));
         }
@@ -226,18 +227,19 @@ impl Stream {
         match ending {
             Ok(Ending::Finished) => true,
             Ok(Ending::Closed) | Err(Refusal::Silent) => mode == Mode::Once && self.has_connected,
+            // Its time was `SILENCE`. If the second half was quiet, all stored lines were read.
             Ok(Ending::TimedOut(quiet)) => mode == Mode::Once && *quiet > SILENCE / 2,
             Err(_) => false,
         }
     }
 
-    /// None if the connection ended as a sound one can.
+    /// None if the connection ended normally.
     fn refusal_in(&self, ending: Result<Ending, Refusal>) -> Option<Refusal> {
         match ending {
             Ok(_) => None,
             // eve 0.17 holds back its headers while it has nothing to send.
             Err(Refusal::Silent) if self.has_connected => None,
-            Err(Refusal::Silent) => Some(Refusal::ForNow(
+            Err(Refusal::Silent) => Some(Refusal::Temporary(
                 "the server does not answer, as eve 0.17 does for an unknown session".into(),
             )),
             Err(refusal) => Some(refusal),
@@ -247,14 +249,14 @@ impl Stream {
     fn may_retry(&self, refusal: &Refusal, failures: u32, mode: Mode) -> bool {
         let is_missing_child = !self.is_root() && !self.has_connected;
         match (refusal, mode) {
-            (Refusal::ForGood(_), _) => false,
+            (Refusal::Permanent(_), _) => false,
             (Refusal::NotReady(_), Mode::Once) => failures < NOT_READY_ATTEMPTS,
             (_, Mode::Once) => failures == 0,
             (_, Mode::Follow) => !is_missing_child || failures < SUBAGENT_ATTEMPTS,
         }
     }
 
-    /// The server is the same for all streams, so only the root speaks of it.
+    /// All streams share one server, so only the root reports trouble with it.
     fn report_trouble(&mut self, cause: String, streams: &Streams) {
         if self.is_root() && streams.is_following() && self.trouble.as_ref() != Some(&cause) {
             streams.inlet.notify(format!("eve: {cause}. Trying {} again.", self.address.name()));
@@ -262,22 +264,24 @@ impl Stream {
         }
     }
 
-    fn connect(&mut self, streams: &Arc<Streams>) -> Result<Ending, Refusal> {
+    fn connect_and_read(&mut self, streams: &Arc<Streams>) -> Result<Ending, Refusal> {
         let limit = if streams.is_following() && self.has_connected { LEASE } else { SILENCE };
-        let response = self.address.open(self.lines, streams.is_following(), limit)?;
+        let response = self.address.open(self.stored_lines, streams.is_following(), limit)?;
         let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
         let version = header("x-eve-stream-version");
         let is_ndjson = header("content-type").is_some_and(|kind| kind.contains("ndjson"));
         if version.is_none() && !is_ndjson {
-            return Err(Refusal::ForGood("the answer is not an eve stream".into()));
+            return Err(Refusal::Permanent("the answer is not an eve stream".into()));
         }
         if self.is_root() {
             let number = version.and_then(|version| version.parse().ok()).unwrap_or(0);
-            streams.version.store(number, Ordering::Relaxed);
+            *lock(&streams.version) = Some(number);
         }
         if self.trouble.take().is_some() {
             let name = self.address.name();
-            streams.inlet.notify(format!("eve: connected to {name}, from line {}.", self.lines));
+            streams
+                .inlet
+                .notify(format!("eve: connected to {name}, from line {}.", self.stored_lines));
         }
         let parent = self.parent.as_ref().map(|parent| (&*parent.session, &*parent.call));
         let greeting = Greeting { session: &self.address.session, version, parent }.line();
@@ -293,28 +297,29 @@ impl Stream {
         streams: &Arc<Streams>,
     ) -> Result<Ending, Refusal> {
         let mut batch = Vec::new();
-        let mut heard = Instant::now();
+        let mut last_line_at = Instant::now();
         while !streams.is_stopped() {
             let start = batch.len();
             let read = body.by_ref().take(LONGEST_RECORD as u64).read_until(b'\n', &mut batch);
             // Half a line is dropped. The next connection brings it whole.
             match read {
-                Ok(length) if length > 0 && batch.ends_with(b"\n") => heard = Instant::now(),
+                Ok(length) if length > 0 && batch.ends_with(b"\n") => last_line_at = Instant::now(),
                 Ok(LONGEST_RECORD) => {
-                    return Err(Refusal::ForGood("a line is longer than 256 MiB".into()));
+                    return Err(Refusal::Permanent("a line is longer than 256 MiB".into()));
                 }
                 Ok(_) => return Ok(Ending::Closed),
                 Err(error) if error.kind() == std::io::ErrorKind::TimedOut => {
-                    return Ok(Ending::TimedOut(heard.elapsed()));
+                    return Ok(Ending::TimedOut(last_line_at.elapsed()));
                 }
                 Err(error) => {
-                    return Err(Refusal::ForNow(format!("the connection was lost: {error}")));
+                    return Err(Refusal::Temporary(format!("the connection was lost: {error}")));
                 }
             }
             let line = Line::of(&String::from_utf8_lossy(&batch[start..]));
-            self.lines += u64::from(line.stored);
-            // Lines are delivered together only while the next one is here already, so none is held
-            // over a read.
+            if line.stored {
+                self.stored_lines += 1;
+            }
+            // The next read may block, so the batch is delivered unless a whole line is buffered.
             if line.last {
                 self.deliver(&std::mem::take(&mut batch), Position::End, streams);
             } else if !body.buffer().contains(&b'\n') {
@@ -340,15 +345,20 @@ impl Stream {
         }
         out.deliver(if streams.is_following() { Age::Live } else { Age::History });
         if self.is_root() {
-            streams.root_lines.store(self.lines, Ordering::Release);
+            streams.root_lines.store(self.stored_lines, Ordering::Release);
         }
     }
 
     fn give_up(&self, cause: &str, streams: &Streams) {
+        let notice = format!("eve: {cause}. Stopped at {}.", self.address.name());
+        self.report_damage(cause, notice, streams);
+    }
+
+    fn report_damage(&self, cause: &str, notice: String, streams: &Streams) {
         let name = self.address.name();
         let mut out = Sink::new(&streams.inlet, &name, now());
         out.damaged(cause);
-        out.notice(format!("eve: {cause}. Stopped at {name}."));
+        out.notice(notice);
         out.deliver(Age::History);
     }
 
