@@ -57,11 +57,12 @@ fn exchange(payload: &str, agent: Option<&str>) -> Result<String> {
     }
     let started = now();
     let id = format!("{}-{}", started.millis(), std::process::id());
-    let mut envelope = Envelope { at: started, id, agent, stopped: None };
+    let mut envelope = Envelope { at: started, id, agent, breakpoint: None };
     let mut line = envelope.wrap(payload);
     if let Some(set) = published {
-        envelope.stopped = stopping_breakpoint(set, &HookRecord::parse(&line, registry())?, viewer);
-        if envelope.stopped.is_some() {
+        envelope.breakpoint =
+            stopping_breakpoint(set, &HookRecord::parse(&line, registry())?, viewer);
+        if envelope.breakpoint.is_some() {
             line = envelope.wrap(payload);
         }
     }

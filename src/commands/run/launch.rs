@@ -77,7 +77,7 @@ impl WiredCommand {
 
 /// The standard variables, and those for each agent that the program may start.
 fn for_any_program(access: &mut Access<'_>) -> Variables {
-    let shell = otel::settings();
+    let shell = otel::shell_settings();
     let address = match access.target.claim("This shell", &otel::exports(&shell), None) {
         Ok(address) => address,
         Err(why) => {

@@ -14,7 +14,7 @@ fn stops(pattern: &str, cwd: &str, tool: &str, input: Value) -> bool {
         "tool_input": input,
     });
     let at = Time::from_millis(1_800_000_000_000).unwrap();
-    let envelope = Envelope { at, id: "1".into(), agent: None, stopped: None };
+    let envelope = Envelope { at, id: "1".into(), agent: None, breakpoint: None };
     let record = envelope.wrap(&payload.to_string());
     let call = HookRecord::parse(&record, &REGISTRY).unwrap().next_call().unwrap();
     first_match(&[pattern.to_owned()], &call).is_some()

@@ -34,7 +34,7 @@ pub(super) struct Subject {
 
 impl Check {
     pub fn run(asked: Option<&Addresses>) -> Check {
-        let shell = otel::settings();
+        let shell = otel::shell_settings();
         let mut exports = otel::exports(&shell);
         let mut agents = Vec::new();
         for agent in WiredAgent::all() {

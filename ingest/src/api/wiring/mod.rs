@@ -51,7 +51,7 @@ pub trait Wiring: Sync {
 
     /// What applies when it is started here with no flags. By default, the shell's `OTEL_*`.
     fn settings(&self) -> Settings {
-        otel::settings()
+        otel::shell_settings()
     }
 
     /// Where these settings send telemetry. An agent that sends elsewhere is left as it is.

@@ -24,7 +24,7 @@ pub const SDK_INTERVALS: [&str; 3] = [SPAN_INTERVAL, LOG_INTERVAL, METRIC_INTERV
 pub const INTERVAL_MILLIS: u64 = 1000;
 
 /// Those of this shell.
-pub fn settings() -> Settings {
+pub fn shell_settings() -> Settings {
     Settings::of_shell(|name| name.starts_with("OTEL_"))
 }
 

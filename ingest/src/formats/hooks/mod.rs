@@ -7,6 +7,7 @@
 //! `{"at_unix_ms", "settles": id, "outcome"}`, with the `input` if the user changed it.
 
 pub(crate) mod convention;
+mod envelope;
 mod next_call;
 mod progress;
 mod reader;
@@ -15,7 +16,8 @@ mod reply;
 #[cfg(test)]
 mod tests;
 
+pub use envelope::Envelope;
 pub use next_call::NextCall;
 pub use reader::HOOKS;
-pub use record::{Envelope, HookRecord, RecordError};
+pub use record::{HookRecord, RecordError};
 pub(crate) use reply::json_object;

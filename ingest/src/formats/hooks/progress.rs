@@ -102,12 +102,12 @@ impl Progress {
             has_id: !call.id.is_empty(),
             input: InputHashes::of(call.input),
             wait: None,
-            stop: if record.is_stopped() { Some(record.wait()) } else { None },
+            stop: if record.is_stopped() { Some(record.wait_key()) } else { None },
         });
         out.fact(context.session, fact);
 
         let breakpoint = record.breakpoint()?;
-        let stop = Fact::new(Kind::Wait, &DIALECT, record.wait())
+        let stop = Fact::new(Kind::Wait, &DIALECT, record.wait_key())
             .under(key)
             .named("breakpoint")
             .starting(context.at)
@@ -115,7 +115,7 @@ impl Progress {
             .waiting_for(WaitReason::Breakpoint)
             .note("stopped by", Some(breakpoint));
         out.fact(context.session, stop);
-        Some(Held { session: context.session, wait: record.wait(), call: key, is_stop: true })
+        Some(Held { session: context.session, wait: record.wait_key(), call: key, is_stop: true })
     }
 
     /// The request does not name its call, so it is matched by subagent, tool and input.
@@ -131,7 +131,7 @@ impl Progress {
             context.close_wait(stop, Outcome::Unfinished, out);
         }
 
-        let key = context.record.wait();
+        let key = context.record.wait_key();
         let mut wait = Fact::new(Kind::Wait, &DIALECT, key);
         // Other channels know a call's first prompt by the call's key.
         if open.wait.replace(key).is_none() {
@@ -266,7 +266,7 @@ impl Progress {
 
     fn call_fact(&self, call: &Call<'_>, context: &Context<'_>, out: &mut Sink<'_>) -> Fact {
         let fact = if call.id.is_empty() {
-            let key = context.record.wait().as_role(Role::Tool);
+            let key = context.record.wait_key().as_role(Role::Tool);
             out.tools().named(Fact::new(Kind::Tool, &DIALECT, key), &call.tool)
         } else {
             out.tools().call(&DIALECT, &call.id, &call.tool)

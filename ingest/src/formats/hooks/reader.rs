@@ -33,7 +33,7 @@ impl Reader for Hooks {
             self.settle(&id, &members, out);
             return Ok(());
         }
-        match HookRecord::of(members, out.registry()) {
+        match HookRecord::from_object(members, out.registry()) {
             Ok(record) => self.event(&record, out),
             Err(RecordError::UnknownAgent(name)) => out.unknown("agent", &name),
             Err(error) => out.damaged(error.to_string()),

@@ -1,8 +1,7 @@
-//! One record: how it is written, and which agent's protocol reads it.
+//! Reads a record, through the protocol of the agent that it came from.
 
 use std::borrow::Cow;
 
-use serde_json::json;
 use spanwatch_model::{Key, Role, Time};
 
 use crate::api::hooks::{Call, Event, Hook, HookProtocol, Recognition};
@@ -19,53 +18,26 @@ pub struct HookRecord<'a> {
     pub(super) tools: Tools,
 }
 
-/// What `spanwatch hook` adds to a payload.
-pub struct Envelope<'a> {
-    pub at: Time,
-    pub id: String,
-    pub agent: Option<&'a str>,
-    /// The breakpoint that holds the call.
-    pub stopped: Option<String>,
-}
-
 #[derive(Debug, thiserror::Error)]
 pub enum RecordError {
     #[error("a hook record is not a JSON object")]
     NotAnObject,
     #[error("a hook record names no session")]
     NoSession,
+    #[error("no agent knows this hook's payload")]
+    Unrecognised,
     #[error("no agent with hooks is called `{0}`")]
     UnknownAgent(String),
-}
-
-impl Envelope<'_> {
-    /// The record for a payload, on one line.
-    pub fn wrap(&self, payload: &str) -> String {
-        let mut members = json!({"id": self.id});
-        if let Some(agent) = self.agent {
-            members["agent"] = json!(agent);
-        }
-        if let Some(breakpoint) = &self.stopped {
-            members["stopped"] = json!(breakpoint);
-        }
-        members["at_unix_ms"] = json!(self.at.millis());
-        let members = members.to_string();
-        let unclosed = &members[..members.len() - 1];
-        // The payload is not parsed and written again, since it can hold half a surrogate pair,
-        // which would not parse.
-        let payload = payload.trim().replace(['\n', '\r'], " ");
-        format!("{unclosed},\"payload\":{payload}}}")
-    }
 }
 
 impl<'a> HookRecord<'a> {
     pub fn parse(record: &'a str, registry: &Registry) -> Result<HookRecord<'a>, RecordError> {
         // serde's message can quote the input, which is not to be logged.
         let members = serde_json::from_str(record).map_err(|_| RecordError::NotAnObject)?;
-        HookRecord::of(members, registry)
+        HookRecord::from_object(members, registry)
     }
 
-    pub(super) fn of(
+    pub(super) fn from_object(
         members: Object<'a>,
         registry: &Registry,
     ) -> Result<HookRecord<'a>, RecordError> {
@@ -75,7 +47,7 @@ impl<'a> HookRecord<'a> {
                 let named = registry.agents.iter().find(|agent| agent.name() == name);
                 *named.ok_or_else(|| RecordError::UnknownAgent(name.into_owned()))?
             }
-            None => recognise(&payload, registry).ok_or(RecordError::NoSession)?,
+            None => recognise(&payload, registry).ok_or(RecordError::Unrecognised)?,
         };
         let protocol =
             agent.hooks().ok_or_else(|| RecordError::UnknownAgent(agent.name().into()))?;
@@ -88,6 +60,7 @@ impl<'a> HookRecord<'a> {
         self.is_stopped() || matches!(self.hook.event, Event::PermissionRequest(_))
     }
 
+    /// Whether a breakpoint holds the call.
     pub fn is_stopped(&self) -> bool {
         self.members.get("stopped").exists()
     }
@@ -111,7 +84,8 @@ impl<'a> HookRecord<'a> {
         format!("{at} {input}").into()
     }
 
-    pub(super) fn wait(&self) -> Key {
+    /// The key of the wait that this hook holds open.
+    pub(super) fn wait_key(&self) -> Key {
         self.session().as_role(Role::Wait).and(self.id().as_bytes())
     }
 

@@ -24,7 +24,7 @@ impl HookRecord<'_> {
             OfferKind::Permission
         };
 
-        let mut offer = Offer::new(self.session(), self.wait(), self.at()?, kind);
+        let mut offer = Offer::new(self.session(), self.wait_key(), self.at()?, kind);
         offer.tool = call.tool.to_string();
         offer.class = class;
         offer.input = call.input_json().into();

@@ -51,7 +51,7 @@ impl HookProtocol for Other {
 
 fn stopped(agent: Option<&str>) -> String {
     let at = Time::from_millis(1_800_000_000_000).unwrap();
-    Envelope { at, id: "1".into(), agent, stopped: Some("shell".into()) }.wrap(PAYLOAD)
+    Envelope { at, id: "1".into(), agent, breakpoint: Some("shell".into()) }.wrap(PAYLOAD)
 }
 
 #[test]
@@ -70,6 +70,6 @@ fn an_agent_with_names_of_its_own_is_read_stopped_and_answered() {
 #[test]
 fn a_payload_goes_only_to_the_agent_that_is_named_or_recognises_it() {
     let error = |agent| HookRecord::parse(&stopped(agent), &REGISTRY).err();
-    assert!(matches!(error(None), Some(RecordError::NoSession)));
+    assert!(matches!(error(None), Some(RecordError::Unrecognised)));
     assert!(matches!(error(Some("nobody")), Some(RecordError::UnknownAgent(_))));
 }

@@ -1,6 +1,8 @@
-//! Matches a subagent to its work where their two sources share no id: by the task, and by time.
+//! Joins a subagent to its work where the two come from sources that share no id.
 //!
-//! Unlike a handover this pairs one to one, and also makes one node of the subagent and the turn.
+//! The parent's source reports "I gave out this task", and the subagent's reports "I was given this
+//! task". Two reports are partners if they name the same task at nearly the same time. Each has at
+//! most one partner, and the subagent's node and its turn then become one node.
 
 use std::time::Duration;
 
@@ -13,8 +15,8 @@ const WINDOW: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub(super) struct Delegations {
-    /// In order of time.
-    by_task: FxHashMap<Key, Vec<Known>>,
+    /// For each task, in order of time.
+    reports: FxHashMap<Key, Vec<Report>>,
 }
 
 /// The other side of a delegation.
@@ -24,35 +26,39 @@ pub(super) struct Partner {
     pub subagent: Fact,
 }
 
-struct Known {
+/// One side of a delegation, as its source told it.
+struct Report {
     session: Key,
     delegation: Delegation,
     is_paired: bool,
 }
 
 impl Delegations {
-    /// None if the other side has yet to come, or if this side was known already.
-    pub fn pair(&mut self, session: Key, new: Delegation) -> Option<Partner> {
-        let known = self.by_task.entry(new.task).or_default();
-        let from = known.partition_point(|known| known.delegation.at < new.at - WINDOW);
-        let to = known.partition_point(|known| known.delegation.at <= new.at + WINDOW);
-        let near = &mut known[from..to];
-        if near.iter().any(|known| known.session == session && known.delegation.node == new.node) {
+    /// Remembers this side, and pairs it with the nearest unpaired report of the other side.
+    /// None if the other side has yet to come, or if this side was reported before.
+    pub fn add_and_pair(&mut self, session: Key, new: Delegation) -> Option<Partner> {
+        let reports = self.reports.entry(new.task).or_default();
+        let from = reports.partition_point(|report| report.delegation.at < new.at - WINDOW);
+        let to = reports.partition_point(|report| report.delegation.at <= new.at + WINDOW);
+        let near = &mut reports[from..to];
+        if near.iter().any(|report| report.session == session && report.delegation.node == new.node)
+        {
             return None;
         }
 
         let mut partner = None;
-        let free =
-            near.iter_mut().filter(|known| !known.is_paired && known.delegation.side != new.side);
-        if let Some(nearest) = free.min_by_key(|known| known.delegation.at.distance(new.at)) {
+        let unpaired = near
+            .iter_mut()
+            .filter(|report| !report.is_paired && report.delegation.side != new.side);
+        if let Some(nearest) = unpaired.min_by_key(|report| report.delegation.at.distance(new.at)) {
             nearest.is_paired = true;
             let subagent = Fact::new(Kind::Subagent, new.dialect, new.node)
                 .also(nearest.delegation.node)
                 .hint(Hint::Delegated);
             partner = Some(Partner { session: nearest.session, subagent });
         }
-        let position = known.partition_point(|known| known.delegation.at <= new.at);
-        known.insert(position, Known { session, delegation: new, is_paired: partner.is_some() });
+        let position = reports.partition_point(|report| report.delegation.at <= new.at);
+        reports.insert(position, Report { session, delegation: new, is_paired: partner.is_some() });
         partner
     }
 }

@@ -53,7 +53,7 @@ impl Joins {
     }
 
     pub fn add_delegation(&mut self, ledgers: &mut Ledgers, session: Key, delegation: Delegation) {
-        let Some(partner) = self.delegations.pair(session, delegation) else { return };
+        let Some(partner) = self.delegations.add_and_pair(session, delegation) else { return };
         let own = self.open(ledgers, session);
         ledgers.add_fact(own, partner.subagent);
         self.join(ledgers, session, partner.session);

@@ -35,7 +35,7 @@ pub fn inherited(address: SocketAddr) -> Inherited {
     let mut inherited = Inherited::default();
     // If the shell has no list of exemptions, a new `no_proxy` must not hide the one in the
     // settings.
-    if otel::settings().proxy.first_list(&[LOWER, UPPER]).is_empty() {
+    if otel::shell_settings().proxy.first_list(&[LOWER, UPPER]).is_empty() {
         inherited.exemptions = settings.proxy.exempting(address.ip());
     }
     if !overrides_exemption(&settings, address) {

@@ -38,7 +38,7 @@ pub fn findings(
 
 fn not_set_up() -> Finding {
     let mut more = "Rollouts show without it, and it adds exact times.".to_owned();
-    if !otel::exports(&otel::settings()).is_empty() {
+    if !otel::exports(&otel::shell_settings()).is_empty() {
         more += " Codex ignores this shell's OTEL_* endpoint.";
     }
     checks::not_set_up(PROGRAM, "codex exec", &more)

@@ -19,7 +19,7 @@ pub fn wire(launch: &mut Launch, host: &mut dyn Host) {
             launch.variables.extend(otel::every_second(&[otel::SPAN_INTERVAL]));
             // Only the shell's proxy exemptions are extended, since Codex applies its own `.env`
             // over them afterwards.
-            launch.variables.extend(otel::settings().proxy.exempting(address.ip()));
+            launch.variables.extend(otel::shell_settings().proxy.exempting(address.ip()));
         }
     }
     arguments.insert_overrides(&mut launch.args, &additions);
