@@ -15,7 +15,7 @@ use crate::setup::receipt::Receipt;
 
 pub fn run(args: &SetupArgs) -> Result<()> {
     let wiring = args.agent.wiring;
-    let file = SettingsFile::read(&wiring.installation().user_file()?)?;
+    let file = wiring.user_file()?;
     let settings = wiring.settings();
     let receipt = Receipt::of(wiring, &file);
     if args.undo {
@@ -31,7 +31,6 @@ fn wire(
     settings: &Settings,
     receipt: &Receipt,
 ) -> Result<()> {
-    let name = file.name();
     let plan = args.agent.wiring.setup(Setup {
         file,
         settings,
@@ -45,7 +44,7 @@ fn wire(
     }
     show(&changes)?;
     if changes.iter().all(Change::is_empty) {
-        warn(&format!("Nothing to add to {name}."));
+        warn(&format!("Nothing to add to {}.", names(&changes)));
     } else if is_confirmed(args)? {
         make(&changes)?;
         let program = args.agent.program();
@@ -83,12 +82,11 @@ fn undo(
     settings: &Settings,
     receipt: &Receipt,
 ) -> Result<()> {
-    let name = file.name();
     let edits = args.agent.wiring.undo(file, &receipt.additions);
     let changes = work_out(args, edits, settings)?;
     show(&changes)?;
     if changes.iter().all(Change::is_empty) {
-        warn(&format!("Nothing that `spanwatch setup` added is in {name}."));
+        warn(&format!("Nothing that `spanwatch setup` added is in {}.", names(&changes)));
     } else if is_confirmed(args)? {
         make(&changes)?;
         warn("Done.");
@@ -98,6 +96,12 @@ fn undo(
 
 fn work_out(args: &SetupArgs, edits: Vec<Edit>, settings: &Settings) -> Result<Vec<Change>> {
     edits.into_iter().map(|edit| Change::of(edit, args.agent.wiring, settings)).collect()
+}
+
+/// The files that were looked at, for a sentence.
+fn names(changes: &[Change]) -> String {
+    let names: Vec<String> = changes.iter().map(|change| change.rewrite.file.name()).collect();
+    names.join(" or ")
 }
 
 fn show(changes: &[Change]) -> Result<()> {

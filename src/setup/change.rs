@@ -8,14 +8,24 @@ use spanwatch_ingest::api::wiring::{
 };
 
 use super::receipt::Receipt;
-use super::{edit, file};
+use super::{edit, file, own_file};
 
 pub struct Change {
     pub rewrite: Rewrite,
     /// Sentences about what is left as the user has it.
     pub kept: Vec<String>,
-    /// The receipt to keep from now on. None for a file that needs none.
-    receipt: Option<Receipt>,
+    bookkeeping: Bookkeeping,
+}
+
+/// What goes with the change of the file itself.
+enum Bookkeeping {
+    None,
+    /// The receipt to keep from now on.
+    Receipt(Receipt),
+    /// A file of our own goes, and so do the folders that were made for it.
+    TidyUp {
+        folders_made: usize,
+    },
 }
 
 impl Change {
@@ -30,8 +40,21 @@ impl Change {
                 let receipt = Receipt::of(wiring, &file);
                 take_out(file, &receipt, placeholder.as_ref())
             }
-            Edit::Rewrite(rewrite) => Ok(Change { rewrite, kept: Vec::new(), receipt: None }),
+            Edit::Rewrite(rewrite) => Ok(Change::plain(rewrite)),
+            Edit::WriteOwn(wanted) => Ok(Change::plain(own_file::writing(&wanted)?)),
+            Edit::RemoveOwn(path) => {
+                let removal = own_file::removal(&path)?;
+                Ok(Change {
+                    rewrite: removal.rewrite,
+                    kept: Vec::from_iter(removal.kept),
+                    bookkeeping: Bookkeeping::TidyUp { folders_made: removal.folders_made },
+                })
+            }
         }
+    }
+
+    fn plain(rewrite: Rewrite) -> Change {
+        Change { rewrite, kept: Vec::new(), bookkeeping: Bookkeeping::None }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -39,7 +62,18 @@ impl Change {
     }
 
     pub fn make(&self) -> Result<()> {
-        let Some(receipt) = &self.receipt else { return file::write(&self.rewrite) };
+        match &self.bookkeeping {
+            Bookkeeping::None => file::write(&self.rewrite),
+            Bookkeeping::Receipt(receipt) => self.make_with(receipt),
+            Bookkeeping::TidyUp { folders_made } => {
+                file::write(&self.rewrite)?;
+                own_file::tidy_up(&self.rewrite.file.path, *folders_made);
+                Ok(())
+            }
+        }
+    }
+
+    fn make_with(&self, receipt: &Receipt) -> Result<()> {
         // The receipt goes first, so that nothing is ever added that it does not list.
         let path = &self.rewrite.file.path;
         let earlier = Receipt::on_record(path);
@@ -92,7 +126,7 @@ fn add(wanted: Wanted, mut receipt: Receipt, settings: &Settings) -> Result<Chan
     }
     receipt.made_file |= rewrite.file.text.is_none();
     remove_events(&mut rewrite, &mut receipt, &wanted.rejected_events)?;
-    Ok(Change { rewrite, kept, receipt: Some(receipt) })
+    Ok(Change { rewrite, kept, bookkeeping: Bookkeeping::Receipt(receipt) })
 }
 
 /// Takes our hooks off these events, and then the events themselves, since an agent may reject the
@@ -137,7 +171,7 @@ fn take_out(file: SettingsFile, receipt: &Receipt, placeholder: Option<&Value>) 
     let is_blank =
         rewrite.text.chars().all(|letter| letter.is_whitespace() || "{}".contains(letter));
     rewrite.removes_file = receipt.made_file && is_blank;
-    Ok(Change { rewrite, kept, receipt: Some(Receipt::default()) })
+    Ok(Change { rewrite, kept, bookkeeping: Bookkeeping::Receipt(Receipt::default()) })
 }
 
 /// What stands in the place of `wanted`: a value that `setup` wrote, or a hook whose spanwatch is
@@ -163,7 +197,7 @@ fn is_followed(addition: &Addition, document: &Value) -> bool {
 fn described(addition: &Addition, syntax: Syntax) -> String {
     let list = if addition.is_element { "[]" } else { "" };
     let value = match syntax {
-        Syntax::Json => addition.value.to_string(),
+        Syntax::Json | Syntax::Jsonc => addition.value.to_string(),
         Syntax::Toml => addition.toml_value().to_string(),
     };
     format!("{}{list} = {value}", addition.name())

@@ -7,4 +7,5 @@ pub mod check;
 mod edit;
 pub mod file;
 pub mod listener;
+mod own_file;
 pub mod receipt;

@@ -64,8 +64,7 @@ impl Receipt {
 
     /// Where `setup` last pointed this agent.
     pub fn address_of(wiring: &dyn Wiring) -> Option<SocketAddr> {
-        let path = wiring.installation().user_file().ok()?;
-        let file = SettingsFile::read(&path).ok()?;
+        let file = wiring.user_file().ok()?;
         Receipt::of(wiring, &file).address
     }
 

@@ -10,7 +10,6 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
-use serde_json::Value;
 use spanwatch_ingest::api::wiring::{Hooks, Host, Launch, Settings, Variables, otel};
 use spanwatch_ingest::transport::otlp::Token;
 
@@ -115,8 +114,8 @@ impl Host for AgentHost<'_, '_> {
         Some(address)
     }
 
-    fn private_file(&self, prefix: &str, document: &Value) -> io::Result<PathBuf> {
-        private_file::write(prefix, document)
+    fn private_text(&self, prefix: &str, suffix: &str, text: &str) -> io::Result<PathBuf> {
+        private_file::write(prefix, suffix, text)
     }
 }
 

@@ -14,7 +14,7 @@ use self::part::Part;
 /// A key's value is replaced, and an element goes at the end of its list.
 pub fn add(syntax: Syntax, text: &str, addition: &Addition) -> Result<String> {
     let edited = match syntax {
-        Syntax::Json => json::add(text, addition),
+        Syntax::Json | Syntax::Jsonc => json::add(text, addition),
         Syntax::Toml => toml::add(text, addition),
     };
     verified(syntax, edited, addition)
@@ -24,7 +24,7 @@ pub fn add(syntax: Syntax, text: &str, addition: &Addition) -> Result<String> {
 pub fn replace(syntax: Syntax, text: &str, old: &Addition, new: &Addition) -> Result<String> {
     let Some(index) = old.index_in(&syntax.parse(text)?) else { return add(syntax, text, new) };
     let edited = match syntax {
-        Syntax::Json => json::replace(text, new, index),
+        Syntax::Json | Syntax::Jsonc => json::replace(text, new, index),
         Syntax::Toml => toml::replace(text, new, index),
     };
     verified(syntax, edited, new)
@@ -66,7 +66,7 @@ pub fn remove_list_if_empty(
 
 fn take_out(syntax: Syntax, text: &str, part: Part<'_>) -> Result<String> {
     let edited = match syntax {
-        Syntax::Json => json::take_out(text, part),
+        Syntax::Json | Syntax::Jsonc => json::take_out(text, part),
         Syntax::Toml => toml::take_out(text, part),
     };
     if let Some(text) = edited

@@ -5,8 +5,10 @@ use std::net::IpAddr;
 use spanwatch_model::Signal;
 
 use super::endpoint::Export;
+use super::file::shown;
 use super::finding::{Expected, Finding, Level};
 use super::otel::{INTERVAL_MILLIS, PROTOCOLS, SIGNALS};
+use super::own_file::{Occupant, OwnFile};
 use super::setting::Setting;
 use super::settings::Settings;
 use super::{hooks, otel};
@@ -136,6 +138,29 @@ pub fn hooks(program: &str, settings: &Settings, switched_off_by: Option<&Settin
             .fix(setup_command(program));
     }
     Finding::ok("hooks", "Hooks run spanwatch.")
+}
+
+/// The same for an agent whose hooks are in a file that is all ours.
+pub fn own_file(program: &str, wanted: &OwnFile) -> Finding {
+    let name = shown(&wanted.path);
+    let finding = match Occupant::at(&wanted.path) {
+        Ok(Occupant::Ours(found)) if found.text == wanted.text => {
+            return Finding::ok("hooks", format!("{name} runs spanwatch."));
+        }
+        Ok(Occupant::Ours(_)) => Finding::problem(
+            "hook_moved",
+            format!("{name} is for another version of spanwatch, or one in another place."),
+        ),
+        Ok(Occupant::Nothing) => {
+            Finding::note("no_hooks", "No hook runs spanwatch. Breakpoints need them.")
+        }
+        Ok(Occupant::Foreign) => {
+            Finding::note("no_hooks", format!("{name} is not as `spanwatch setup` writes it."))
+                .fix("move it away")
+        }
+        Err(error) => return Finding::problem("unreadable_settings", format!("{error}.")),
+    };
+    finding.fix(setup_command(program))
 }
 
 /// Says each thing once, though three signals may share it, and says so if all is well.

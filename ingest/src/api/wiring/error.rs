@@ -36,6 +36,8 @@ pub enum SyntaxError {
     Json(#[from] serde_json::Error),
     #[error("{message} at line {line}")]
     Toml { message: String, line: usize },
+    #[error("a syntax error at line {line}")]
+    Jsonc { line: usize },
     #[error("expected an object at line 1")]
     NotAnObject,
 }

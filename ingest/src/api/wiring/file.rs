@@ -1,9 +1,11 @@
 //! An agent's settings file, read with its faults located.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use jsonc_parser::ParseOptions;
 use serde_json::{Value, json};
 
 use super::error::{SyntaxError, WiringError};
@@ -22,18 +24,26 @@ pub struct SettingsFile {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Syntax {
     Json,
+    /// JSON that may have comments and trailing commas.
+    Jsonc,
     Toml,
 }
 
 impl SettingsFile {
-    /// A file that is not there reads as empty.
+    /// In the syntax that its extension names. A file that is not there reads as empty.
     pub fn read(path: &Path) -> Result<SettingsFile, WiringError> {
+        let syntax = match path.extension().and_then(OsStr::to_str) {
+            Some("toml") => Syntax::Toml,
+            Some("jsonc") => Syntax::Jsonc,
+            _ => Syntax::Json,
+        };
+        SettingsFile::read_as(path, syntax)
+    }
+
+    pub fn read_as(path: &Path, syntax: Syntax) -> Result<SettingsFile, WiringError> {
         let mut file = SettingsFile::read_unparsed(path)?;
-        if path.extension().is_some_and(|extension| extension == "toml") {
-            file.syntax = Syntax::Toml;
-        }
-        file.value = file
-            .syntax
+        file.syntax = syntax;
+        file.value = syntax
             .parse(file.text())
             .map_err(|cause| WiringError::Unparsable { name: shown(path), cause })?;
         Ok(file)
@@ -72,6 +82,7 @@ impl Syntax {
         }
         let value = match self {
             Syntax::Json => serde_json::from_str(text)?,
+            Syntax::Jsonc => parse_jsonc(text)?,
             Syntax::Toml => parse_toml(text)?,
         };
         if value.is_object() { Ok(value) } else { Err(SyntaxError::NotAnObject) }
@@ -86,6 +97,23 @@ pub(super) fn shown(path: &Path) -> String {
         return Path::new("~").join(within).display().to_string();
     }
     path.display().to_string()
+}
+
+fn parse_jsonc(text: &str) -> Result<Value, SyntaxError> {
+    let options = ParseOptions {
+        allow_comments: true,
+        allow_trailing_commas: true,
+        allow_loose_object_property_names: false,
+        allow_missing_commas: false,
+        allow_single_quoted_strings: false,
+        allow_hexadecimal_numbers: false,
+        allow_unary_plus_numbers: false,
+        allow_bare_decimal_point_numbers: false,
+        allow_non_finite_numbers: false,
+        allow_extended_string_escapes: false,
+    };
+    jsonc_parser::parse_to_serde_value(text, &options)
+        .map_err(|error| SyntaxError::Jsonc { line: error.line_display() })
 }
 
 fn parse_toml(text: &str) -> Result<Value, SyntaxError> {

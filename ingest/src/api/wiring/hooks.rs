@@ -26,6 +26,14 @@ pub fn command_for(agent: &str) -> io::Result<String> {
     Ok(format!("{} --agent {agent}", command()?))
 }
 
+/// The source of a plugin or an extension, with this program's absolute path in the place of the
+/// first `"spanwatch"`.
+pub fn script(source: &str) -> io::Result<String> {
+    let program = lasting_path()?;
+    let quoted = |text: &str| Value::from(text).to_string();
+    Ok(source.replacen(&quoted(PROGRAM), &quoted(as_text(&program)?), 1))
+}
+
 /// Whether a hook's command is ours, wherever the program was installed at the time.
 pub fn is_ours(command: &str) -> bool {
     let words = shlex::split(command).unwrap_or_default();
@@ -75,9 +83,11 @@ pub fn command_of(entry: &Addition) -> Option<&str> {
 }
 
 fn command_at(program: &Path) -> io::Result<String> {
-    let program =
-        program.to_str().ok_or_else(|| io::Error::other("the path of spanwatch is not UTF-8"))?;
-    shlex::try_join([program, "hook"]).map_err(io::Error::other)
+    shlex::try_join([as_text(program)?, "hook"]).map_err(io::Error::other)
+}
+
+fn as_text(program: &Path) -> io::Result<&str> {
+    program.to_str().ok_or_else(|| io::Error::other("the path of spanwatch is not UTF-8"))
 }
 
 /// A package manager keeps each version in a folder that its next upgrade removes, and a link to it

@@ -34,9 +34,15 @@ pub trait Host {
     /// None if OTLP must be left as it is, and the user is then told why.
     fn otlp_address(&mut self, settings: &Settings) -> Option<SocketAddr>;
 
-    /// Writes a JSON file that only this user can read, and that is removed some time after the
-    /// agent has ended. Its name starts with `prefix`.
-    fn private_file(&self, prefix: &str, document: &Value) -> io::Result<PathBuf>;
+    /// Writes a file that only this user can read, and that is removed some time after the agent
+    /// has ended. Its path ends in `prefix`, a number and `suffix`. The suffix is an extension, as
+    /// in `.ts`, or puts the file in a folder of this run's own, as in `/plugin/hooks.json`.
+    fn private_text(&self, prefix: &str, suffix: &str, text: &str) -> io::Result<PathBuf>;
+
+    /// The same for a JSON file.
+    fn private_file(&self, prefix: &str, document: &Value) -> io::Result<PathBuf> {
+        self.private_text(prefix, ".json", &document.to_string())
+    }
 }
 
 /// The variables for a program that may start the agent, beyond the standard ones.

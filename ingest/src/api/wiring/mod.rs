@@ -14,6 +14,7 @@ pub mod hooks;
 mod installation;
 mod launch;
 pub mod otel;
+mod own_file;
 mod plan;
 mod program;
 pub mod proxy;
@@ -30,6 +31,7 @@ pub use file::*;
 pub use finding::*;
 pub use installation::*;
 pub use launch::*;
+pub use own_file::*;
 pub use plan::*;
 pub use program::*;
 pub use setting::*;
@@ -42,6 +44,11 @@ pub use settings::*;
 pub trait Wiring: Sync {
     /// What its program is called, and where the user's settings are.
     fn installation(&self) -> Installation;
+
+    /// The user's own settings. An agent that allows comments in a `.json` file says so here.
+    fn user_file(&self) -> Result<SettingsFile, WiringError> {
+        SettingsFile::read(&self.installation().user_file()?)
+    }
 
     /// The variables that point it at `address`, in a shell that has no others. None for an agent
     /// that only its files or flags can point.
@@ -94,7 +101,7 @@ pub trait Wiring: Sync {
     fn setup(&self, setup: Setup<'_>) -> Result<Plan, WiringError>;
 
     /// `setup --undo`: where to take things out. `written` is what `setup` put in `file`, which is
-    /// the user's settings file.
+    /// the user's settings file. Each [`Edit::WriteOwn`] needs an [`Edit::RemoveOwn`] here.
     fn undo(&self, file: SettingsFile, _written: &[Addition]) -> Vec<Edit> {
         vec![Edit::TakeOut { file, placeholder: None }]
     }

@@ -1,11 +1,13 @@
 //! What `setup` gives a wiring, and gets from it.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 
 use serde_json::Value;
 
 use super::addition::Addition;
 use super::file::SettingsFile;
+use super::own_file::OwnFile;
 use super::settings::Settings;
 
 /// What `setup` has found out before it asks for a plan.
@@ -44,6 +46,10 @@ pub enum Edit {
     },
     /// For a file that is neither JSON nor TOML. No receipt is kept.
     Rewrite(Rewrite),
+    /// Writes a whole file, or brings ours up to date. It fails if any other file is there.
+    WriteOwn(OwnFile),
+    /// Removes what [`Edit::WriteOwn`] wrote at this path, unless the user has changed it.
+    RemoveOwn(PathBuf),
 }
 
 /// What a settings file should hold.
