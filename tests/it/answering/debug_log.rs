@@ -25,7 +25,7 @@ fn hooks_add_to_a_private_log_that_has_no_content() {
     }
     let text = read(&log);
     assert!(text.starts_with("an earlier line\n") && !text.contains("hunter2"), "{text}");
-    assert!(text.contains("names no session") && text.contains("not a JSON object"), "{text}");
+    assert!(text.contains("no agent knows") && text.contains("not a JSON object"), "{text}");
     assert_eq!(log.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
 
