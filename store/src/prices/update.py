@@ -49,7 +49,8 @@ def rates_above(prices: Json, prompt: int) -> Json:
         if price is None:
             continue
         reached = [tier.price for tier in getattr(price, "tiers", []) if tier.start <= prompt]
-        rates[ours] = float(reached[-1] if reached else getattr(price, "base", price))
+        rate: Any = reached[-1] if reached else getattr(price, "base", price)
+        rates[ours] = float(rate)
     for theirs, ours in PER_THOUSAND.items():
         if prices.get(theirs) is not None:
             rates[ours] = float(prices[theirs] / 1000)

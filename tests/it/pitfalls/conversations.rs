@@ -23,7 +23,7 @@ fn a_reply_counts_once_with_its_largest_usage_and_needs_no_request_id() {
         );
         let pieces = session.turns[0].node(1).get().content(Field::Reply).unwrap().1;
         assert_eq!(
-            pieces.iter().map(|piece| &*piece.preview()).collect::<Vec<_>>(),
+            pieces.iter().map(|piece| piece.preview()).collect::<Vec<_>>(),
             ["one", "two", "three"]
         );
     });
