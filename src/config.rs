@@ -5,18 +5,25 @@ use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use etcetera::BaseStrategy;
 use serde::Deserialize;
+use spanwatch_ingest::api::Places;
 use spanwatch_ingest::storage::Bodies;
+use spanwatch_ingest::storage::journal::Retention;
+use spanwatch_store::Options;
 use spanwatch_ingest::transport::files::read_document;
 use spanwatch_store::prices::Overrides;
 use spanwatch_ui::keymap::{Action, Chord, Keymap};
 use spanwatch_ui::{Settings, Theme};
 
 use crate::cli::LookArgs;
+use crate::registry::registry;
 
+const DEFAULT_KEEP_DAYS: u32 = 30;
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const DEFAULT_THEME: &str = include_str!("../themes/default.toml");
 const THEMES: [(&str, &str); 6] = [
     ("default", DEFAULT_THEME),
@@ -36,9 +43,10 @@ pub struct Config {
     pub alerts: AlertSettings,
     keys: BTreeMap<Action, Vec<Chord>>,
     pub prices: Overrides,
-    /// How much of what the network brings is kept on disk for reading back.
+    keep_days: Option<u32>,
+    /// How much of what the network brings is kept on disk.
     spool_mb: Option<NonZeroU64>,
-    /// How many nodes may be in memory before the trees of old sessions are dropped for good.
+    /// How many nodes may be in memory at once.
     pub max_nodes: Option<usize>,
 }
 
@@ -80,6 +88,26 @@ impl Config {
             Some(megabytes) => megabytes.get().saturating_mul(1_000_000),
             None => Bodies::DEFAULT_CAP,
         }
+    }
+
+    pub fn retention(&self) -> Retention {
+        let days = self.keep_days.unwrap_or(DEFAULT_KEEP_DAYS);
+        Retention { age: DAY * days, bytes: self.spool_cap() }
+    }
+
+    /// Also deletes what the journal and the catalog may no longer keep.
+    pub fn store(&self) -> Options {
+        let folders = etcetera::choose_base_strategy().ok();
+        let state = folders.as_ref().and_then(BaseStrategy::state_dir);
+        let mut options = Options {
+            registry: registry(),
+            places: Places::of_this_process(),
+            prices: self.prices.clone(),
+            journal: state.map(|state| state.join("spanwatch/journal")),
+            catalog: folders.map(|folders| folders.cache_dir().join("spanwatch/catalog.sqlite")),
+        };
+        options.keep_only(self.retention());
+        options
     }
 
     pub fn settings(&self, look: &LookArgs) -> Result<Settings> {

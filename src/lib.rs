@@ -12,6 +12,7 @@ mod load;
 mod network;
 mod output;
 mod panics;
+mod progress;
 mod registry;
 mod setup;
 mod viewer;

@@ -5,18 +5,28 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use spanwatch_ingest::storage::Bodies;
-use spanwatch_store::Engine;
+use spanwatch_store::{Collection, Engine};
 
 use crate::config::Config;
+use crate::output;
+use crate::progress::ProgressBar;
 use crate::registry::registry;
 
-/// Reads `paths` to their end, or the agents' folders if there are none.
+/// Reads `paths` to their end, or the agents' folders and the journal if there are none. Every tree
+/// stays in memory.
 pub fn load(paths: &[PathBuf], bodies: Bodies) -> Result<Arc<Engine>> {
-    load_into(Engine::new(registry(), bodies), paths)
+    let engine = Engine::new(registry(), bodies);
+    engine.read(paths, &Config::load()?.store())?;
+    Ok(engine)
 }
 
-/// [`load`], for an engine that has been set up.
-pub fn load_into(engine: Arc<Engine>, paths: &[PathBuf]) -> Result<Arc<Engine>> {
-    engine.read(paths, &Config::load()?.prices)?;
-    Ok(engine)
+/// The same sessions, for a command that needs their trees one at a time or not at all.
+pub fn collect(paths: &[PathBuf]) -> Result<Collection> {
+    let bar = ProgressBar::new("Reading sessions");
+    let collection = Collection::open(paths, &Config::load()?.store(), &|it| bar.show(it))?;
+    drop(bar);
+    for notice in &collection.intake.notices {
+        output::warn(&notice.text);
+    }
+    Ok(collection)
 }

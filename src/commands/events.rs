@@ -14,6 +14,7 @@ use spanwatch_report::{json, text};
 use spanwatch_store::Engine;
 
 use crate::cli::EventsArgs;
+use crate::config::Config;
 use crate::load::load;
 use crate::output;
 use crate::registry::registry;
@@ -40,12 +41,13 @@ pub fn run(args: &EventsArgs) -> Result<()> {
 fn follow(args: &EventsArgs, bodies: Bodies) -> Result<()> {
     let inputs = Inputs::Paths(args.paths.clone());
     inputs.check()?;
+    let options = Config::load()?.store();
     let engine = Engine::new(registry(), bodies);
     let mut printer = Printer::new(args, &engine);
     let (changes, changed) = mpsc::channel();
     // Sending fails only once the loop below has ended.
     let inlet = engine.inlet(move |_| _ = changes.send(()));
-    let sources = Sources::start(inputs, None, &engine, inlet)?;
+    let sources = Sources::start(inputs, None, &options, &engine, inlet)?;
     output::when_closed(|| std::process::exit(0));
     // A stream on stdin is worth following only until it ends.
     let is_stream = args.paths == [Path::new("-")];

@@ -1,6 +1,8 @@
 //! Does for the screen what it may not do itself: files, the clipboard, other programs, quitting.
 
 use anyhow::{Context, Result};
+use spanwatch_ingest::storage::journal;
+use spanwatch_store::Change;
 use spanwatch_report::export::{Disclosure, Export, ExportFormat, IfExists};
 use spanwatch_report::figures;
 use spanwatch_ui::Command;
@@ -10,7 +12,7 @@ use super::message::Message;
 use super::state::Viewer;
 use super::{clipboard, external, orders};
 use crate::output;
-use crate::registry::provider_of;
+use crate::registry::{provider_of, registry};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Flow {
@@ -38,7 +40,10 @@ impl Viewer {
                     self.app.warn(format!("{error:#}."));
                 }
             }
-            Command::Open(path) => self.sources.open(path),
+            Command::Open(session, whereabouts) => {
+                self.engine.open(session, whereabouts);
+                self.publisher.changes().send(Change::News).ok();
+            }
             Command::Load(attempt) => self.sources.load(attempt),
             Command::Copy(text) => match clipboard::copy(&text) {
                 Ok(done) => self.app.tell(done),
@@ -51,11 +56,7 @@ impl Viewer {
             }
             Command::Page(text) => self.show_in(&external::PAGER, &text)?,
             Command::Edit(text) => self.show_in(&external::EDITOR, &text)?,
-            Command::Save { then_quit } => {
-                if self.save() && then_quit {
-                    return self.quit();
-                }
-            }
+            Command::Save => self.save(),
         }
         Ok(Flow::Continue)
     }
@@ -101,24 +102,28 @@ impl Viewer {
                 let secrets = figures::plural(masked, "secret");
                 format!("Exported to {}, with {secrets} masked.", path.display())
             });
-            messages.send(Message::Exported(done.map_err(Into::into))).ok();
+            messages.send(Message::Done(done.map_err(Into::into))).ok();
         }));
     }
 
-    /// Returns whether a file was written.
-    fn save(&mut self) -> bool {
-        let path = output::fresh_name("spanwatch");
-        let saved = match self.engine.bodies.save(&path) {
-            Ok(true) => "Saved",
-            Ok(false) => "Saved only a part, since the spool could not keep it all",
-            Err(error) => {
-                self.app.warn(format!("Cannot save: {error}."));
-                return false;
-            }
-        };
-        let said = format!("{saved}. Open it with: spanwatch {}", path.display());
-        self.app.tell(said.clone());
-        self.last_words = Some(said);
-        true
+    /// The agent's own files are not copied.
+    fn save(&mut self) {
+        let Some((session, _)) = self.app.shown() else { return };
+        let engine = self.engine.clone();
+        let messages = self.messages.clone();
+        self.exports.push(std::thread::spawn(move || {
+            let (segments, files): (Vec<_>, Vec<_>) =
+                engine.files_of(&session).into_iter().partition(|file| journal::holds(file));
+            let done = if segments.is_empty() {
+                Ok("Nothing to save: all of this session is in files already.".to_owned())
+            } else {
+                let path = output::fresh_name("spanwatch");
+                let others = if files.is_empty() { "" } else { ", with the agent's own files beside it" };
+                spanwatch_store::journal::save(&session, &segments, registry(), &path)
+                    .map(|()| format!("Saved. Open it with: spanwatch {}{others}", path.display()))
+                    .context("Cannot save")
+            };
+            messages.send(Message::Done(done)).ok();
+        }));
     }
 }

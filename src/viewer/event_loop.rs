@@ -75,8 +75,8 @@ impl Viewer {
                 self.app.handle_in_burst(event, now());
             }
             Message::Wake => {}
-            Message::Exported(Ok(done)) => self.app.tell(done),
-            Message::Exported(Err(error)) => self.app.warn(format!("{error:#}")),
+            Message::Done(Ok(done)) => self.app.tell(done),
+            Message::Done(Err(error)) => self.app.warn(format!("{error:#}")),
             Message::Signal(signal) => {
                 self.app.disarm();
                 match signal {

@@ -1,21 +1,21 @@
 //! What the screen may ask of the program around it.
 
 use std::net::SocketAddr;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
-use spanwatch_ingest::api::{Places, tools};
-use spanwatch_ingest::transport::files::list_archived;
+use spanwatch_ingest::api::{now, tools};
+use spanwatch_model::insight::Archived;
 use spanwatch_model::tool_input::ToolInput;
-use spanwatch_model::{Archived, BodyStore, Key, ToolClass};
-use spanwatch_store::{Change, Engine};
+use spanwatch_model::{BodyStore, Key, ToolClass};
+use spanwatch_store::{Change, Engine, History};
 
 use super::message::Message;
 use crate::registry::registry;
 
 pub struct Host {
     pub engine: Arc<Engine>,
+    pub history: Arc<History>,
     pub messages: Sender<Message>,
     /// Asks the publisher for a new snapshot.
     pub changes: Sender<Change>,
@@ -47,7 +47,12 @@ impl spanwatch_ui::Host for Host {
         self.messages.send(Message::Wake).ok();
     }
 
-    fn archived(&self, found: &mut dyn FnMut(Archived) -> ControlFlow<()>) {
-        list_archived(registry(), &Places::of_this_process(), found);
+    fn archived(&self, progress: &(dyn Fn(usize) + Sync)) -> Vec<Archived> {
+        let own = self.engine.bodies.own_segments();
+        let survey = self.history.survey(&own, now(), &|it| progress(it.percent()));
+        for notice in survey.intake.notices {
+            self.messages.send(Message::Done(Err(anyhow::anyhow!(notice.text)))).ok();
+        }
+        survey.sessions
     }
 }

@@ -11,8 +11,8 @@ pub enum Message {
     /// A snapshot is ready, or some background work is.
     Wake,
     Signal(i32),
-    /// What to tell the user about an export that has ended.
-    Exported(anyhow::Result<String>),
+    /// What to tell the user about work in the background that has ended.
+    Done(anyhow::Result<String>),
     /// The terminal is gone.
     Closed,
 }

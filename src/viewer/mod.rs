@@ -26,8 +26,9 @@ use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
 use spanwatch_ingest::api::now;
 use spanwatch_ingest::storage::Bodies;
+use spanwatch_ingest::storage::journal::Journal;
 use spanwatch_report::figures;
-use spanwatch_store::{Engine, Memory};
+use spanwatch_store::{Engine, Options, upkeep};
 use spanwatch_ui::App;
 
 use self::alerts::Alerts;
@@ -72,17 +73,32 @@ pub fn run_beside(
         settings.cwd = None;
     }
     let mouse = settings.mouse;
-    let engine = new_engine(args, &config)?;
+    let options = config.store();
+    let engine = new_engine(args, &config, &options)?;
 
     let (sender, messages) = mpsc::channel();
     forward_signals(sender.clone())?;
     let publisher = Publisher::start(engine.clone(), sender.clone());
     let inlet = publisher.inlet(&engine);
-    let host =
-        Host { engine: engine.clone(), messages: sender.clone(), changes: publisher.changes() };
-    let mut app = App::new(settings, Arc::new(host), now());
+    engine.limit_memory(config.max_nodes, inlet.clone());
     engine.set_prices(&config.prices);
-    let mut sources = Sources::start(inputs, Some(&args.network), &engine, inlet.clone())?;
+    let launched = now();
+    let mut sources = Sources::start(inputs, Some(&args.network), &options, &engine, inlet.clone())?;
+    let host = Host {
+        engine: engine.clone(),
+        history: sources.history.clone(),
+        messages: sender.clone(),
+        changes: publisher.changes(),
+    };
+    let mut app = App::new(settings, Arc::new(host), launched);
+    if let Some(session) = sources.first_named() {
+        engine.show(session);
+        app.open_session(session);
+    }
+    if sources.follows_homes {
+        upkeep::find_earlier_sessions(&options, sources.history.clone(), engine.clone(), inlet.clone());
+    }
+    upkeep::keep_pruning(options, config.retention());
 
     let desk = Desk::new(waker(sender.clone()));
     let hooks = HookState::new(args.breakpoints.clone(), waker(sender.clone()));
@@ -108,18 +124,17 @@ pub fn run_beside(
         screen: Screen::enter(mouse, sender.clone())?,
         messages: sender,
         exports: Vec::new(),
-        last_words: None,
     };
     let result = viewer.run(&messages);
     let cleaned_up = clean_up(viewer);
     result.and(cleaned_up)
 }
 
-fn new_engine(args: &ViewArgs, config: &Config) -> Result<Arc<Engine>> {
+fn new_engine(args: &ViewArgs, config: &Config, options: &Options) -> Result<Arc<Engine>> {
     let recording = args.record.as_deref().map(crate::output::create_recording).transpose()?;
-    let engine = Engine::new(registry(), Bodies::new(Some(config.spool_cap()), recording));
-    engine.limit_memory(Memory::for_viewer(config.max_nodes));
-    Ok(engine)
+    let journal = Journal::new(options.journal.clone(), config.retention());
+    let bodies = Bodies::new(Some(config.spool_cap()), recording).with_journal(journal);
+    Ok(Engine::new(registry(), bodies))
 }
 
 fn forward_signals(messages: Sender<Message>) -> Result<()> {
@@ -141,7 +156,7 @@ fn waker(messages: Sender<Message>) -> impl Fn() + Send + Sync {
 }
 
 fn clean_up(viewer: Viewer) -> Result<()> {
-    let Viewer { screen, sources, desk, alerts, engine, app, last_words, exports, .. } = viewer;
+    let Viewer { screen, sources, desk, alerts, engine, app, exports, .. } = viewer;
     desk.close();
     drop(alerts);
     drop(screen);
@@ -149,9 +164,6 @@ fn clean_up(viewer: Viewer) -> Result<()> {
     for export in exports {
         // A panic there would have ended the program.
         export.join().ok();
-    }
-    if let Some(last_words) = last_words {
-        output::warn(&last_words);
     }
     let forwarding = engine.forwarding();
     if let Some(forwarding) = &forwarding {

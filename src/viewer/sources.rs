@@ -3,16 +3,18 @@
 use std::io::{self, IsTerminal};
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use anyhow::{Result, bail};
 use spanwatch_ingest::api::route::Route;
-use spanwatch_ingest::api::{Age, Inlet, Places};
+use spanwatch_ingest::api::{Age, Inlet};
 use spanwatch_ingest::transport::files::Follower;
 use spanwatch_ingest::transport::otlp::Receiver;
 use spanwatch_ingest::transport::stream::read_stream;
 use spanwatch_model::Key;
-use spanwatch_store::{Arguments, Engine, Pipe};
+use spanwatch_model::insight::Archived;
+use spanwatch_store::{Arguments, Engine, History, Options, Pipe};
 
 use crate::cli::NetworkArgs;
 use crate::network::Network;
@@ -20,6 +22,10 @@ use crate::registry::registry;
 
 pub struct Sources {
     follower: Follower,
+    /// The sessions that were named by their ids, each with what follows its files.
+    named: Vec<(Key, Follower)>,
+    /// Where the list of sessions comes from.
+    pub history: Arc<History>,
     pipes: Vec<JoinHandle<()>>,
     pub follows_homes: bool,
     pub receiver: Option<Receiver>,
@@ -39,6 +45,7 @@ impl Sources {
     pub fn start(
         inputs: Inputs,
         network: Option<&NetworkArgs>,
+        options: &Options,
         engine: &Engine,
         inlet: Inlet,
     ) -> Result<Sources> {
@@ -48,10 +55,22 @@ impl Sources {
             }
         }
         let follows_homes = inputs.is_everything();
-        let Arguments { pipes, sessions, files } = inputs.arguments()?;
+        let arguments = inputs.arguments()?;
+        let mut named = Vec::new();
+        for Archived { digest, whereabouts } in arguments.find_sessions(options)? {
+            let files = whereabouts.files.iter().map(|file| file.to_path_buf()).collect();
+            let inlet = inlet.only(whereabouts.addresses.clone());
+            named.push((digest.key(), Follower::start(files, Vec::new(), inlet)));
+        }
+        let Arguments { pipes, sessions, files, .. } = arguments;
         let attached = sessions.iter().map(|session| session.follow(&inlet)).collect();
-        let places = if follows_homes { Some(Places::of_this_process()) } else { None };
-        let follower = Follower::start(files, places, inlet.clone());
+        let (homes, history) = if follows_homes {
+            (options.homes_to_follow(), History::of_homes(options))
+        } else {
+            (Vec::new(), History::of_paths(files.clone(), options))
+        };
+        let history = Arc::new(history);
+        let follower = Follower::start(files, homes, inlet.clone());
         let pipes = pipes.into_iter().map(|pipe| follow_pipe(pipe, inlet.clone())).collect();
 
         let mut receiver = None;
@@ -60,7 +79,7 @@ impl Sources {
         {
             receiver = Some(listen(network, engine, &inlet)?);
         }
-        Ok(Sources { follower, pipes, follows_homes, receiver, attached })
+        Ok(Sources { follower, named, history, pipes, follows_homes, receiver, attached })
     }
 
     pub fn pipes_have_ended(&self) -> bool {
@@ -75,8 +94,8 @@ impl Sources {
         self.receiver.as_ref().map_or(&[], |receiver| &receiver.listening)
     }
 
-    pub fn open(&self, path: PathBuf) {
-        self.follower.open(path);
+    pub fn first_named(&self) -> Option<Key> {
+        self.named.first().map(|(session, _)| *session)
     }
 }
 

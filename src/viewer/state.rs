@@ -27,8 +27,6 @@ pub struct Viewer {
     pub messages: Sender<Message>,
     /// Quitting waits for them, so that none is lost half written.
     pub exports: Vec<JoinHandle<()>>,
-    /// Printed once the terminal is restored.
-    pub last_words: Option<String>,
 }
 
 impl Viewer {

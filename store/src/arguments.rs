@@ -1,15 +1,20 @@
-//! What the paths on a command line stand for: stdin, pipes, URLs, and files or folders.
+//! What the paths on a command line stand for: stdin, pipes, URLs, files or folders, and the
+//! starts of sessions' ids.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use spanwatch_ingest::api::route::RemoteSession;
-use spanwatch_ingest::api::{Age, Inlet, Places, Registry};
+use spanwatch_ingest::api::{Age, Inlet, Places, Registry, now};
 use spanwatch_ingest::transport::files::{OpenError, check_path, read_paths};
 use spanwatch_ingest::transport::stream::read_stream;
+use spanwatch_model::insight::Archived;
 
 use crate::error::Error;
+use crate::history::History;
+use crate::options::Options;
 
 #[derive(Default)]
 pub struct Arguments {
@@ -18,6 +23,8 @@ pub struct Arguments {
     pub sessions: Vec<Box<dyn RemoteSession>>,
     /// Files and folders. A path that is missing is here too, and fails when it is read.
     pub files: Vec<PathBuf>,
+    /// Words that name no file, and could be the start of a session's id.
+    pub ids: Vec<String>,
 }
 
 /// Input that can be read only once.
@@ -41,11 +48,26 @@ impl Arguments {
                 arguments.sessions.push(remote_session(&text, registry)?);
             } else if path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
                 arguments.add_pipe(Some(path.clone()));
+            } else if could_be_id(&text) && path.symlink_metadata().is_err() {
+                arguments.ids.push(text.into_owned());
             } else {
                 arguments.files.push(path.clone());
             }
         }
         Ok(arguments)
+    }
+
+    /// The sessions that the ids stand for, among all that there are.
+    pub fn find_sessions(&self, options: &Options) -> Result<Vec<Archived>, Error> {
+        if self.ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let survey = History::of_homes(options).survey(&[], now(), &|_| {});
+        let mut found = Vec::new();
+        for id in &self.ids {
+            found.extend(with_id(&survey.sessions, id)?.into_iter().cloned());
+        }
+        Ok(found)
     }
 
     /// Fails on a file that could never be shown, without reading all of it.
@@ -101,6 +123,28 @@ impl Pipe {
             None => "stdin".to_owned(),
         }
     }
+}
+
+/// The sessions with this id, or else with the only id that starts so. Two services can use one id.
+pub fn with_id<'a>(sessions: &'a [Archived], id: &str) -> Result<Vec<&'a Archived>, Error> {
+    let mut found: Vec<&Archived> = sessions.iter().filter(|it| it.digest.id == id).collect();
+    if found.is_empty() {
+        found = sessions.iter().filter(|session| session.digest.id.starts_with(id)).collect();
+    }
+    let ids: BTreeSet<&String> = found.iter().map(|session| &session.digest.id).collect();
+    match ids.len() {
+        0 => Err(Error::NoSuchSession(id.to_owned())),
+        1 => Ok(found),
+        _ => {
+            let some = ids.iter().take(5).map(|id| id.to_string()).collect();
+            Err(Error::SeveralSessions { id: id.to_owned(), count: ids.len(), some })
+        }
+    }
+}
+
+/// A mistyped file name should not start a look through every session.
+fn could_be_id(word: &str) -> bool {
+    !word.is_empty() && !word.contains(['/', '.'])
 }
 
 fn is_stdin(path: &Path) -> bool {

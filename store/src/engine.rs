@@ -1,19 +1,23 @@
 //! Holds the one model that every source feeds, and takes snapshots of it.
 
-use std::io::ErrorKind;
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 
-use spanwatch_ingest::api::{Delivery, Inlet, Places, Registry, now};
-use spanwatch_ingest::storage::Bodies;
-use spanwatch_ingest::storage::lock;
-use spanwatch_ingest::transport::files::{OpenError, read_paths};
-use spanwatch_model::{Forwarding, Intake, Key, Snapshot, World};
+use spanwatch_ingest::api::{Delivery, Inlet, Reading, Registry, now};
+use spanwatch_ingest::storage::{Bodies, lock};
+use spanwatch_ingest::transport::files::{Order, list_files, read_files};
+use spanwatch_model::insight::{Archived, Whereabouts};
+use spanwatch_model::{Forwarding, Intake, Key, Session, Snapshot, World};
 
 use crate::arguments::Arguments;
 use crate::error::Error;
-use crate::memory::Memory;
+use crate::memory::{Loss, Memory};
+use crate::options::Options;
 use crate::prices::{self, Overrides};
+use crate::recall::{self, Recall};
+
+/// How many observations from exporters may wait while the model is busy. Past that they do.
+const MOST_DEFERRED: usize = 200_000;
 
 /// Transports add to the model on their own threads, so a slow model slows them down and no queue
 /// can grow.
@@ -21,9 +25,10 @@ pub struct Engine {
     registry: &'static Registry,
     pub bodies: Arc<Bodies>,
     state: Mutex<State>,
-    /// The session on screen. It has a lock of its own so that the screen never waits for the
-    /// model.
-    shown: Mutex<Option<Key>>,
+    /// What came from exporters while the state was locked.
+    deferred: Mutex<Deferred>,
+    /// It has a lock of its own so that the screen never waits for the model.
+    wishes: Mutex<Wishes>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +45,21 @@ struct State {
     intake: Arc<Intake>,
     /// None where every tree is needed.
     memory: Option<Memory>,
+    /// Sessions that were read only because they are tied to one that was asked for.
+    hidden: Vec<Key>,
+}
+
+#[derive(Default)]
+struct Deferred {
+    readings: Vec<Reading>,
+    observations: usize,
+}
+
+/// What the screen wants.
+#[derive(Default)]
+struct Wishes {
+    shown: Option<Key>,
+    to_open: Vec<(Key, Arc<Whereabouts>)>,
 }
 
 impl Engine {
@@ -48,27 +68,61 @@ impl Engine {
             registry,
             bodies: Arc::new(bodies),
             state: Mutex::default(),
-            shown: Mutex::default(),
+            deferred: Mutex::default(),
+            wishes: Mutex::default(),
         })
     }
 
-    pub fn limit_memory(&self, memory: Memory) {
-        self.lock().memory = Some(memory);
+    /// From now on sessions out of view are evicted, and come back through `inlet`.
+    pub fn limit_memory(&self, max_nodes: Option<usize>, inlet: Inlet) {
+        self.lock().memory = Some(Memory::new(max_nodes, Recall::new(inlet)));
     }
 
     pub fn show(&self, session: Key) {
-        *self.shown() = Some(session);
+        lock(&self.wishes).shown = Some(session);
     }
 
-    /// Reads `paths` to their end, or the agents' folders if there are none.
-    pub fn read(self: &Arc<Self>, paths: &[PathBuf], overrides: &Overrides) -> Result<(), Error> {
-        self.set_prices(overrides);
+    /// Starts to read a session with the next snapshot, and keeps it until another is shown.
+    pub fn open(&self, session: Key, whereabouts: Arc<Whereabouts>) {
+        let mut wishes = lock(&self.wishes);
+        wishes.shown = Some(session);
+        wishes.to_open.push((session, whereabouts));
+    }
+
+    /// Says where these sessions lie, so that each is made whole when it matters.
+    pub fn add_earlier(&self, sessions: &[&Archived]) {
+        // A few at a time, so that nothing waits long for the lock.
+        for some in sessions.chunks(500) {
+            if let Some(memory) = &mut self.lock().memory {
+                memory.add_earlier(some.iter().map(|session| &*session.whereabouts));
+            }
+        }
+    }
+
+    /// The files, the journal's among them, that a session in memory was read from.
+    pub fn files_of(&self, session: &Session) -> Vec<Arc<Path>> {
+        let state = self.lock();
+        let files = state.memory.as_ref().map(|it| it.files_of(session.keys.iter().copied()));
+        files.unwrap_or_default()
+    }
+
+    /// Reads `paths` to their end, or the agents' folders and the journal if there are none.
+    pub fn read(self: &Arc<Self>, paths: &[PathBuf], options: &Options) -> Result<(), Error> {
+        self.set_prices(&options.prices);
         let inlet = self.inlet(|_| {});
         if paths.is_empty() {
-            read_homes(&inlet);
+            read_homes(options, &inlet);
             return Ok(());
         }
-        Arguments::sort(paths, self.registry)?.read(&inlet)
+        let arguments = Arguments::sort(paths, self.registry)?;
+        let named = arguments.find_sessions(options)?;
+        for session in &named {
+            recall::read(&session.whereabouts, Order::StartFirst, &inlet, |_, _| {});
+        }
+        let is_named = |key: &Key| named.iter().any(|it| it.digest.keys.contains(key));
+        let addresses = named.iter().flat_map(|session| session.whereabouts.addresses.iter());
+        self.lock().hidden = addresses.copied().filter(|key| !is_named(key)).collect();
+        arguments.read(&inlet)
     }
 
     /// `changed` is called after each delivery, on the transport's thread.
@@ -76,7 +130,7 @@ impl Engine {
         let engine = self.clone();
         let deliver = move |delivery: Delivery| {
             let change = if delivery.arrived().is_some() { Change::News } else { Change::History };
-            engine.lock().add(delivery);
+            engine.add(delivery);
             changed(change);
         };
         Inlet { registry: self.registry, bodies: self.bodies.clone(), deliver: Arc::new(deliver) }
@@ -95,61 +149,100 @@ impl Engine {
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        let unsaved = self.bodies.has_unsaved();
+        let notices = self.bodies.take_notices();
         let mut state = self.lock();
-        if state.intake.unsaved != unsaved {
-            Arc::make_mut(&mut state.intake).unsaved = unsaved;
+        self.catch_up(&mut state);
+        for text in notices {
+            state.notify(text);
         }
-        let mut sessions = state.world.sessions(now());
-        let shown = *self.shown();
-        let restorations = match &mut state.memory {
-            Some(memory) => memory.take_restorations(shown, sessions.iter()),
-            None => Vec::new(),
+        let mut snapshot =
+            Snapshot { sessions: state.world.sessions(now()), intake: state.intake.clone() };
+        if !state.hidden.is_empty() {
+            snapshot.sessions.retain(|session| !state.hidden.contains(&session.key()));
+        }
+        let (shown, to_open) = {
+            let mut wishes = lock(&self.wishes);
+            (wishes.shown, std::mem::take(&mut wishes.to_open))
         };
-        for restoration in restorations {
-            // Transports go on while the files are read.
-            drop(state);
-            let read = restoration.read(self.registry, &self.bodies);
-            state = self.lock();
-            match read {
-                Ok(everything) => state.world.restore(restoration.session.key(), everything),
-                Err(error) => state.notify(format!(
-                    "Session {} cannot be read again: {error}.",
-                    restoration.session.id()
-                )),
-            }
-            sessions = state.world.sessions(now());
+        state.trim(shown, &mut snapshot);
+
+        let Some(memory) = &mut state.memory else { return snapshot };
+        for (key, whereabouts) in to_open {
+            memory.open(&whereabouts, snapshot.session(key).map(AsRef::as_ref));
         }
-        Snapshot { sessions, intake: state.intake.clone() }
+        let shown = shown.and_then(|key| snapshot.session(key)).map(AsRef::as_ref);
+        memory.make_whole(shown, snapshot.sessions.iter().map(AsRef::as_ref));
+        if let Some(progress) = memory.recall.progress() {
+            Arc::make_mut(&mut snapshot.intake).loading = Some(progress);
+        }
+        snapshot
+    }
+
+    /// An exporter's next request would wait behind a long derivation, so its data waits instead.
+    fn add(&self, delivery: Delivery) {
+        let mut state = match (self.state.try_lock(), delivery) {
+            (Err(TryLockError::WouldBlock), Delivery::Reading(reading))
+                if reading.received.is_some() =>
+            {
+                let mut deferred = lock(&self.deferred);
+                deferred.observations += reading.batch.len() + 1;
+                deferred.readings.push(reading);
+                if deferred.observations < MOST_DEFERRED {
+                    return;
+                }
+                drop(deferred);
+                self.lock()
+            }
+            (tried, delivery) => {
+                let mut state = tried.unwrap_or_else(|error| {
+                    drop(error);
+                    self.lock()
+                });
+                self.catch_up(&mut state);
+                return state.add(delivery);
+            }
+        };
+        self.catch_up(&mut state);
+    }
+
+    fn catch_up(&self, state: &mut State) {
+        let deferred = std::mem::take(&mut *lock(&self.deferred));
+        for reading in deferred.readings {
+            state.add(Delivery::Reading(reading));
+        }
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
         lock(&self.state)
     }
-
-    fn shown(&self) -> MutexGuard<'_, Option<Key>> {
-        lock(&self.shown)
-    }
 }
 
 impl State {
     fn add(&mut self, delivery: Delivery) {
+        if let (Some(memory), Delivery::Reading(reading)) = (&mut self.memory, &delivery) {
+            memory.note(reading);
+        }
         let arrived = delivery.arrived();
-        let is_time_to_trim = self.memory.as_mut().is_some_and(|memory| memory.note(&delivery));
         let batch = delivery.report_to(Arc::make_mut(&mut self.intake));
         self.world.add(batch, arrived);
-        if is_time_to_trim {
-            self.trim();
-        }
     }
 
-    fn trim(&mut self) {
-        let Some(memory) = &mut self.memory else { return };
-        if memory.trim(&mut self.world) > 0 {
-            let notice = "Memory is at its cap (max_nodes), so the oldest steps keep only their \
-                          totals. A recording has them whole.";
-            self.notify(notice.into());
+    /// Brings `snapshot` up to date if it evicts anything.
+    fn trim(&mut self, shown: Option<Key>, snapshot: &mut Snapshot) {
+        let Some(memory) = self.memory.as_mut().filter(|it| it.is_time_to_trim()) else { return };
+        match memory.trim(&mut self.world, shown) {
+            Loss::Nothing => {}
+            Loss::OldestTurns => self.notify(
+                "One session has passed max_nodes, so its oldest turns show only in its totals. \
+                 `spanwatch export ID` has them."
+                    .into(),
+            ),
+            Loss::Sessions => self.notify(
+                "Memory is at its cap (max_nodes), so some of the oldest sessions were closed."
+                    .into(),
+            ),
         }
+        *snapshot = Snapshot { sessions: self.world.sessions(now()), intake: self.intake.clone() };
     }
 
     fn notify(&mut self, text: String) {
@@ -158,17 +251,10 @@ impl State {
 }
 
 /// One agent's folder that cannot be read does not keep the others from being read.
-fn read_homes(inlet: &Inlet) {
-    for home in inlet.registry.homes(&Places::of_this_process()) {
-        match read_paths(&[home.folder], inlet) {
-            Ok(()) => {}
-            Err(OpenError::Unreadable { name, source }) => {
-                if source.kind() != ErrorKind::NotFound {
-                    log::warn!("cannot read {name}: {source}");
-                }
-            }
-            // An agent that has had no session yet leaves a folder with nothing to read.
-            Err(error) => log::debug!("{error}"),
-        }
+fn read_homes(options: &Options, inlet: &Inlet) {
+    let mut files = Vec::new();
+    for home in options.homes() {
+        files.extend(list_files(&home.folder, inlet).into_iter().filter(|file| (home.holds)(file)));
     }
+    read_files(files, inlet);
 }

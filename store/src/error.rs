@@ -16,4 +16,8 @@ pub enum Error {
     RefusedUrl { reasons: Vec<String> },
     #[error("no agent is reached by a URL")]
     NoAgentForUrl,
+    #[error("cannot read {0}: there is no such file, and no session's id starts with it")]
+    NoSuchSession(String),
+    #[error("{count} sessions' ids start with {id}. Give more of one:\n  {}", some.join("\n  "))]
+    SeveralSessions { id: String, count: usize, some: Vec<String> },
 }

@@ -1,12 +1,23 @@
-//! The engine: sources in, snapshots out.
+//! The engine: sources in, snapshots out. And the history: every session there is, through a
+//! catalog, whether or not it is in memory.
 
 mod arguments;
+mod collection;
 mod engine;
 mod error;
+mod history;
+pub mod journal;
 mod memory;
+mod options;
 pub mod prices;
+pub mod projects;
+mod recall;
+pub mod search;
+pub mod upkeep;
 
-pub use arguments::{Arguments, Pipe};
+pub use arguments::{Arguments, Pipe, with_id};
+pub use collection::Collection;
 pub use engine::{Change, Engine};
 pub use error::Error;
-pub use memory::Memory;
+pub use history::{History, Progress, Survey};
+pub use options::Options;

@@ -1,233 +1,237 @@
-//! Keeps memory level: sessions that nobody is looking at shrink to their totals.
-//!
-//! One that came from files alone loses nothing, since they are read again when it is shown or
-//! grows. Any other is shrunk only past the cap, and the user is told.
+//! Keeps a viewer's memory level: sessions that nobody is looking at are forgotten, and recalled
+//! from their files and the journal when they matter again.
 
-use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
-use spanwatch_ingest::api::{Delivery, Registry, collect_batch, now};
-use spanwatch_ingest::storage::Bodies;
-use spanwatch_ingest::transport::files::read_alone;
-use spanwatch_model::{Batch, Key, Observation, Session, State, World};
+use rustc_hash::FxHashMap;
+use spanwatch_ingest::api::Reading;
+use spanwatch_ingest::storage::journal;
+use spanwatch_model::insight::Whereabouts;
+use spanwatch_model::{Holding, Key, Observation, Session, State, World};
+
+use crate::recall::{Absence, Directory, Recall};
 
 /// In nodes, which take up to about a kilobyte each.
 const DEFAULT_CAP: usize = 1_000_000;
-/// Below this many nodes nothing is shrunk, so switching between everyday sessions never reads a
-/// file again.
+/// Below this many nodes ended sessions stay, so switching between everyday ones reads no file.
 const COMFORTABLE: usize = 30_000;
+/// Each frame looks at every session in memory, so a server's idle ones must not pile up.
+const MOST_SESSIONS: usize = 1_000;
+/// The latest few have tabs, and one of them is about to take the screen.
+const LATEST: usize = 3;
+/// With more live sessions than this, only the one on screen is made whole.
+const MOST_KEPT_WHOLE: usize = 64;
 /// How many observations pass between two looks at the total.
-const LOOK_EVERY: usize = 20_000;
-/// Sessions that one of this many latest deliveries addressed may be in the middle of being read.
-const LATEST: u64 = 8;
+const LOOK_EVERY: usize = 2_000;
 
 pub struct Memory {
     cap: usize,
-    /// In a command that prints totals, sessions need not be over to be shrunk.
-    only_totals: bool,
-    shown: Option<Key>,
-    origins: HashMap<Key, Origin>,
-    deliveries: u64,
+    pub recall: Recall,
+    directory: Directory,
+    origins: FxHashMap<Key, Origin>,
     since_look: usize,
-    /// Sessions that were shrunk and can be read again.
-    restorable: BTreeSet<Key>,
 }
 
 /// Where the observations for one address came from.
 #[derive(Default)]
 struct Origin {
     files: Vec<Arc<Path>>,
-    /// Some came over the network or through a pipe, and cannot be read again.
-    has_streamed: bool,
-    /// The number of the last delivery that addressed it.
-    last_delivery: u64,
+    /// Some of its facts are in no file that could be read again.
+    is_irreplaceable: bool,
+    /// Whether the directory has been asked for the rest of it.
+    is_looked_up: bool,
 }
 
-/// A session whose tree is in memory.
-struct Held<'a> {
-    session: &'a Session,
-    size: usize,
-    last_delivery: u64,
-}
-
-/// A session to read again.
-pub struct Restoration {
-    pub session: Arc<Session>,
-    files: BTreeSet<Arc<Path>>,
+/// What a trim has cost the user.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Loss {
+    Nothing,
+    OldestTurns,
+    Sessions,
 }
 
 impl Memory {
-    pub fn for_viewer(cap: Option<usize>) -> Memory {
+    pub fn new(cap: Option<usize>, recall: Recall) -> Memory {
         Memory {
             cap: cap.unwrap_or(DEFAULT_CAP),
-            only_totals: false,
-            shown: None,
-            origins: HashMap::new(),
-            deliveries: 0,
+            recall,
+            directory: Directory::default(),
+            origins: FxHashMap::default(),
             since_look: 0,
-            restorable: BTreeSet::new(),
         }
     }
 
-    pub fn for_totals() -> Memory {
-        Memory { only_totals: true, ..Memory::for_viewer(Some(usize::MAX)) }
-    }
-
-    /// Returns whether it is time to call [`Memory::trim`].
-    pub fn note(&mut self, delivery: &Delivery) -> bool {
-        let Delivery::Reading(reading) = delivery else { return false };
-        self.deliveries += 1;
-        for run in reading.batch.chunk_by(|a, b| a.0 == b.0) {
-            let origin = self.origins.entry(run[0].0).or_default();
-            origin.last_delivery = self.deliveries;
-            // Only facts are dropped, so a source that gave nothing else need not be read again.
-            let has_facts = run
-                .iter()
-                .any(|(_, seen)| matches!(seen, Observation::Fact(_) | Observation::Stray { .. }));
-            if !has_facts {
+    pub fn note(&mut self, reading: &Reading) {
+        self.since_look += reading.batch.len();
+        let mut previous = None;
+        for (address, seen) in &reading.batch {
+            if seen.only_title().is_some() {
                 continue;
             }
-            match &reading.file {
-                Some(file) if origin.files.last() == Some(file) => {}
-                Some(file) => origin.files.push(file.clone()),
-                None => origin.has_streamed = true,
+            let home = seen.home(*address);
+            let is_fact = matches!(seen, Observation::Fact(_) | Observation::Stray { .. });
+            if previous.replace((home, is_fact)) == Some((home, is_fact)) {
+                continue;
+            }
+            // A stray is in its process's session until its trace has one.
+            for key in [home, *address] {
+                let origin = self.origins.entry(key).or_default();
+                match &reading.file {
+                    Some(file) if origin.files.contains(file) => {}
+                    Some(file) => origin.files.push(file.clone()),
+                    None => origin.is_irreplaceable |= is_fact,
+                }
             }
         }
-        self.since_look += reading.batch.len();
+    }
+
+    /// Notes where sessions lay when the viewer started, since the follower reads only recent files.
+    pub fn add_earlier<'a>(&mut self, places: impl Iterator<Item = &'a Whereabouts>) {
+        if let Err(error) = self.directory.add(places, Absence::NeverRead) {
+            log::warn!("cannot note where earlier sessions lie: {error}");
+        }
+        for origin in self.origins.values_mut() {
+            origin.is_looked_up = false;
+        }
+    }
+
+    /// The files that have given a session something.
+    pub fn files_of(&self, keys: impl Iterator<Item = Key>) -> Vec<Arc<Path>> {
+        let origins = keys.filter_map(|key| self.origins.get(&key));
+        let mut files: Vec<Arc<Path>> = origins.flat_map(|it| it.files.iter().cloned()).collect();
+        files.sort_unstable();
+        files.dedup();
+        files
+    }
+
+    /// Starts to recall what is missing from the session on screen, or else from a live one.
+    pub fn make_whole<'a>(
+        &mut self,
+        shown: Option<&Session>,
+        sessions: impl Iterator<Item = &'a Session>,
+    ) {
+        let mut live: Vec<&Session> = sessions.filter(|it| it.state != State::Ended).collect();
+        if live.len() > MOST_KEPT_WHOLE {
+            live.retain(|session| session.state == State::Waiting);
+        }
+        for session in shown.into_iter().chain(live) {
+            // The recall that ends asks for a snapshot, which comes back here.
+            if self.recall.is_busy() {
+                return;
+            }
+            let missing = self.take_missing(session);
+            if !missing.files.is_empty() {
+                self.recall.start(missing);
+            }
+        }
+    }
+
+    /// Reads a session that the user has asked for, unless it is in memory already.
+    pub fn open(&mut self, whereabouts: &Whereabouts, in_memory: Option<&Session>) {
+        let addresses = || whereabouts.addresses.iter().copied();
+        let mut files = whereabouts.files.clone();
+        let evicted = self.directory.take(addresses(), |_| true).unwrap_or_default();
+        if let Some(session) = in_memory {
+            let read = self.files_of(session.keys.iter().copied());
+            files.retain(|file| !read.contains(file) || evicted.files.contains(file));
+        }
+        self.recall.start(Whereabouts { files, addresses: whereabouts.addresses.clone() });
+    }
+
+    pub fn is_time_to_trim(&self) -> bool {
         self.since_look >= LOOK_EVERY.min(self.cap)
     }
 
-    /// Shrinks the sessions that have been quiet longest. Returns how many lost their tree for
-    /// good.
-    pub fn trim(&mut self, world: &mut World) -> usize {
+    /// Forgets the sessions that have been quiet longest. It goes a quarter below each limit, so
+    /// that this is seldom needed.
+    pub fn trim(&mut self, world: &mut World, shown: Option<Key>) -> Loss {
         self.since_look = 0;
-        if !self.may_have_something_to_shrink(world) {
-            return 0;
-        }
-        let sessions = world.sessions(now());
-        let mut held = Vec::new();
-        for session in sessions.iter() {
-            let size = world.size(session.key());
-            if size > 0 {
-                let deliveries = self.origins_of(session).map(|origin| origin.last_delivery);
-                held.push(Held { session, size, last_delivery: deliveries.max().unwrap_or(0) });
-            }
-        }
-        held.sort_by_key(|held| held.last_delivery);
-        let mut total: usize = held.iter().map(|held| held.size).sum();
+        let mut holdings = world.holdings();
+        holdings.sort_by_key(|held| held.view.as_ref().map(|session| session.heard));
+        let mut nodes: usize = holdings.iter().map(|held| held.size).sum();
+        let mut sessions = holdings.len();
+        let below = |now: usize, limit: usize| if now > limit { limit - limit / 4 } else { limit };
+        let comfortable = below(nodes, COMFORTABLE.min(self.cap));
+        let most_nodes = below(nodes, self.cap);
+        let most_sessions = below(sessions, MOST_SESSIONS);
 
-        let comfortable = if self.only_totals { 0 } else { COMFORTABLE.min(self.cap) };
-        for held in &held {
-            if total > comfortable && self.can_shrink_until_wanted(held) {
-                world.shrink(held.session.key());
-                self.restorable.insert(held.session.key());
-                total -= held.size;
-            }
-        }
-        let mut lost = 0;
-        for held in &held {
-            if total > self.cap && self.can_shrink_for_good(held) {
-                world.shrink(held.session.key());
-                total -= held.size;
-                lost += 1;
-            }
-        }
-        lost
-    }
-
-    /// The shrunk sessions that are wanted whole again. Each is returned once.
-    pub fn take_restorations<'a>(
-        &mut self,
-        shown: Option<Key>,
-        sessions: impl Iterator<Item = &'a Arc<Session>>,
-    ) -> Vec<Restoration> {
-        self.shown = shown;
-        let mut restorations = Vec::new();
-        for session in sessions {
-            let is_wanted = session.has_grown_since_shrinking()
-                || (session.is_shrunk() && self.is_shown(session));
-            if !is_wanted || !self.is_restorable(session) {
+        let mut loss = Loss::Nothing;
+        let mut evicted = Vec::new();
+        let earlier = holdings.len().saturating_sub(LATEST);
+        for (index, held) in holdings.iter().enumerate() {
+            let view = held.view.as_deref();
+            let is_shown = shown.is_some_and(|key| held.keys.contains(&key));
+            if is_shown || index >= earlier || view.is_some_and(|it| it.state == State::Waiting) {
+                if held.size > self.cap && self.has_grown_from_journal(held) {
+                    world.drop_oldest_turns(key_of(held), self.cap / 2);
+                    loss = loss.max(Loss::OldestTurns);
+                }
                 continue;
             }
-            for key in session.keys.iter() {
-                self.restorable.remove(key);
+            // Only a conversation can be found again in the list of sessions.
+            let is_listed = view.is_none_or(Session::is_conversation);
+            let can_return = is_listed && !self.origins_of(held).any(|it| it.is_irreplaceable);
+            let is_over = view.is_some_and(|session| session.state == State::Ended);
+            let is_surplus = sessions > most_sessions || (is_over && nodes > comfortable);
+            if (can_return && is_surplus) || nodes > most_nodes {
+                if !can_return {
+                    loss = Loss::Sessions;
+                }
+                nodes -= held.size;
+                sessions -= 1;
+                evicted.push(held);
             }
-            let files =
-                self.origins_of(session).flat_map(|origin| &origin.files).cloned().collect();
-            restorations.push(Restoration { session: session.clone(), files });
         }
-        restorations
+        self.evict(&evicted, world);
+        loss
     }
 
-    /// With one large session there is nothing to shrink, and deriving it to find that out would
-    /// only hold up its reader.
-    fn may_have_something_to_shrink(&self, world: &World) -> bool {
-        self.origins.iter().any(|(key, origin)| {
-            !self.is_latest(origin.last_delivery)
-                || (origin.has_streamed && world.size(*key) > self.cap)
+    fn evict(&mut self, holdings: &[&Holding], world: &mut World) {
+        if holdings.is_empty() {
+            return;
+        }
+        let mut places = Vec::new();
+        for held in holdings {
+            let files = self.files_of(held.keys.iter().copied());
+            places.push(Whereabouts { files, addresses: held.keys.iter().copied().collect() });
+        }
+        if let Err(error) = self.directory.add(places.iter(), Absence::Evicted) {
+            log::warn!("cannot note where evicted sessions lie: {error}");
+        }
+        world.forget(&Vec::from_iter(holdings.iter().map(|held| key_of(held))));
+        self.origins.retain(|key, _| world.knows(*key));
+    }
+
+    fn take_missing(&mut self, session: &Session) -> Whereabouts {
+        let mut new_keys = Vec::new();
+        for &key in &session.keys {
+            if !std::mem::replace(&mut self.origins.entry(key).or_default().is_looked_up, true) {
+                new_keys.push(key);
+            }
+        }
+        if new_keys.is_empty() {
+            return Whereabouts::default();
+        }
+        let read = self.files_of(session.keys.iter().copied());
+        let has_read = |path: &Path| read.iter().any(|file| **file == *path);
+        self.directory.take(new_keys.into_iter(), has_read).unwrap_or_else(|error| {
+            log::warn!("cannot look up where a session lies: {error}");
+            Whereabouts::default()
         })
     }
 
-    fn can_shrink_until_wanted(&self, held: &Held<'_>) -> bool {
-        let session = held.session;
-        (self.only_totals || session.state == State::Ended)
-            && self.is_quiet(held)
-            && !self.has_streamed(session)
-            && !self.is_restorable(session)
+    /// A saved file has an end, so its session stays whole however large it is.
+    fn has_grown_from_journal(&self, held: &Holding) -> bool {
+        let is_segment = |file: &Arc<Path>| journal::holds(file);
+        self.origins_of(held).any(|it| it.is_irreplaceable || it.files.iter().any(is_segment))
     }
 
-    fn can_shrink_for_good(&self, held: &Held<'_>) -> bool {
-        let session = held.session;
-        // An endless session would pass any cap, so it starts afresh even while it is in view.
-        let is_overgrown = held.size > self.cap && session.state != State::Waiting;
-        (self.is_quiet(held) || is_overgrown)
-            && self.has_streamed(session)
-            && !self.is_restorable(session)
-    }
-
-    fn is_quiet(&self, held: &Held<'_>) -> bool {
-        !self.is_latest(held.last_delivery)
-            && held.session.state != State::Waiting
-            && !self.is_shown(held.session)
-    }
-
-    fn is_latest(&self, delivery: u64) -> bool {
-        delivery + LATEST > self.deliveries
-    }
-
-    fn is_shown(&self, session: &Session) -> bool {
-        self.shown.is_some_and(|shown| session.keys.contains(&shown))
-    }
-
-    fn is_restorable(&self, session: &Session) -> bool {
-        session.keys.iter().any(|key| self.restorable.contains(key))
-    }
-
-    fn has_streamed(&self, session: &Session) -> bool {
-        self.origins_of(session).any(|origin| origin.has_streamed)
-    }
-
-    fn origins_of(&self, session: &Session) -> impl Iterator<Item = &Origin> {
-        session.keys.iter().filter_map(|key| self.origins.get(key))
+    fn origins_of(&self, held: &Holding) -> impl Iterator<Item = &Origin> {
+        held.keys.iter().filter_map(|key| self.origins.get(key))
     }
 }
 
-impl Restoration {
-    /// What the session's files say about it. An error leaves the session as it is, with its
-    /// totals.
-    pub fn read(
-        &self,
-        registry: &'static Registry,
-        bodies: &Arc<Bodies>,
-    ) -> std::io::Result<Batch> {
-        let keys = self.session.keys.clone();
-        let is_own = move |address| keys.contains(&address);
-        collect_batch(registry, bodies.clone(), is_own, |inlet| {
-            for file in &self.files {
-                read_alone(file, inlet)?;
-            }
-            Ok(())
-        })
-    }
+fn key_of(held: &Holding) -> Key {
+    *held.keys.get_min().expect("a session has a key")
 }

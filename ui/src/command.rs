@@ -1,9 +1,10 @@
 //! What the screen asks of the program around it.
 
-use std::path::PathBuf;
+use std::sync::Arc;
 
 use spanwatch_model::Key;
 use spanwatch_model::control::{Answer, OfferId};
+use spanwatch_model::insight::Whereabouts;
 use spanwatch_report::export::ExportFormat;
 
 /// What the user asked for that the screen cannot do itself.
@@ -11,9 +12,8 @@ use spanwatch_report::export::ExportFormat;
 pub enum Command {
     Quit,
     Suspend,
-    Save {
-        then_quit: bool,
-    },
+    /// Saves the session on screen as a recording.
+    Save,
     Export {
         format: ExportFormat,
         with_content: bool,
@@ -21,7 +21,8 @@ pub enum Command {
     Copy(String),
     Page(String),
     Edit(String),
-    Open(PathBuf),
+    /// Reads a session, as far as it is not in memory.
+    Open(Key, Arc<Whereabouts>),
     /// Reads an attempt that an eval run lists.
     Load(Key),
     CaptureMouse(bool),

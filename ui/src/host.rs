@@ -1,10 +1,10 @@
 //! What the screen needs from the program around it.
 
 use std::net::SocketAddr;
-use std::ops::ControlFlow;
 
+use spanwatch_model::insight::Archived;
 use spanwatch_model::tool_input::ToolInput;
-use spanwatch_model::{Archived, BodyStore, Key, ToolClass};
+use spanwatch_model::{BodyStore, Key, ToolClass};
 
 pub trait Host: Send + Sync {
     fn bodies(&self) -> &dyn BodyStore;
@@ -14,11 +14,11 @@ pub trait Host: Send + Sync {
     fn variables(&self, address: SocketAddr) -> Vec<(String, String)>;
     /// Runs work off the drawing thread.
     fn spawn(&self, work: Box<dyn FnOnce() + Send>);
-    /// Says which session is on screen. Others may be shrunk to their totals, and this one is
-    /// brought back if it was.
+    /// Says which session is on screen. Others may be evicted, and this one is made whole.
     fn showing(&self, _session: Key) {}
     /// Asks for a new frame, from any thread.
     fn wake(&self);
-    /// Calls `found` for each session in the agents' folders, newest first, until it breaks.
-    fn archived(&self, found: &mut dyn FnMut(Archived) -> ControlFlow<()>);
+    /// Every conversation that could be opened, oldest first. The first call can take seconds, and
+    /// tells `progress` the percentage done.
+    fn archived(&self, progress: &(dyn Fn(usize) + Sync)) -> Vec<Archived>;
 }

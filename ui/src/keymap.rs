@@ -70,7 +70,7 @@ bindings! {
         Pager "p" "the detail in $PAGER",
         Editor "v" "the detail in $EDITOR",
         Export "x" "export this session to a file",
-        Save "S" "save what the network has brought",
+        Save "S" "save this session as a recording",
     }
     "Time" {
         Pause "space" "pause or play",

@@ -1,10 +1,10 @@
 //! What transports hand to their owner.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use spanwatch_model::{Batch, EvalRun, Forwarding, Intake, Signal, Skipped, Time, Watched};
+use spanwatch_model::{Batch, EvalRun, Forwarding, Intake, Key, Signal, Skipped, Time, Watched};
 
 use super::guard::unguarded;
 use super::registry::Registry;
@@ -22,6 +22,8 @@ pub struct Inlet {
 #[derive(Debug)]
 pub enum Delivery {
     Reading(Reading),
+    /// All that was skipped in a file that may have been read before.
+    Recount(Vec<Skip>),
     Notice(String),
     Files(FileStatus),
     /// A results folder, and all its runs.
@@ -42,6 +44,8 @@ pub struct Reading {
     pub arrived: Option<Time>,
     /// The file that the batch was read from, which could give it again.
     pub file: Option<Arc<Path>>,
+    /// Other files that hold text of the batch's.
+    pub side_files: Vec<PathBuf>,
     pub skipped: Vec<Skip>,
     pub notices: Vec<String>,
     pub received: Option<Received>,
@@ -87,6 +91,19 @@ impl Inlet {
         self.send(Delivery::Notice(text));
     }
 
+    /// An inlet that passes on only what is observed of these addresses, which must be sorted.
+    pub fn only(&self, addresses: Arc<[Key]>) -> Inlet {
+        let pass_on = self.deliver.clone();
+        let deliver = move |mut delivery: Delivery| {
+            if let Delivery::Reading(reading) = &mut delivery {
+                let is_wanted = |key| addresses.binary_search(&key).is_ok();
+                reading.batch.retain(|(address, seen)| is_wanted(seen.home(*address)));
+            }
+            pass_on(delivery);
+        };
+        Inlet { deliver: Arc::new(deliver), ..self.clone() }
+    }
+
     pub fn wake(&self) {
         self.send(Delivery::Wake);
     }
@@ -120,6 +137,12 @@ impl Delivery {
     pub fn report_to(self, intake: &mut Intake) -> Batch {
         match self {
             Delivery::Reading(reading) => return reading.report_to(intake),
+            Delivery::Recount(skipped) => {
+                for skip in &skipped {
+                    intake.skipped.remove(&(skip.source.clone(), skip.reason.clone()));
+                }
+                return Reading { skipped, ..Reading::default() }.report_to(intake);
+            }
             Delivery::Notice(text) => intake.notify(text, now()),
             Delivery::Files(files) => {
                 intake.watched = files.watched;

@@ -2,7 +2,6 @@
 
 mod agent;
 mod clock;
-mod collect;
 mod delivery;
 mod format;
 mod guard;
@@ -17,7 +16,6 @@ pub mod wiring;
 
 pub use agent::*;
 pub use clock::*;
-pub use collect::*;
 pub use delivery::*;
 pub use format::*;
 pub use guard::*;

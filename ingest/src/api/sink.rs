@@ -1,11 +1,13 @@
 //! What a reader writes to: it collects facts, turns text into references to the disk, and counts
 //! what is skipped.
 
+use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use spanwatch_model::{
-    About, Content, Encoding, Fact, Field, Key, Location, Observation, Presence, Report, Skipped,
+    About, Cause, Content, Encoding, Fact, Field, Key, Location, Observation, Presence, Remedy, Report, Skipped,
     Time, hash,
 };
 
@@ -14,12 +16,19 @@ use super::guard::{Loss, Panicked, guard};
 use super::registry::Registry;
 use super::tools::Tools;
 use crate::storage::bodies::Position;
+use crate::storage::recording::Payload;
 use crate::wire::json::{self, Raw};
 
 /// Enough for a row of the tree. Text up to this long is not stored anywhere else.
 const PREVIEW: usize = 88;
 /// Reasons can quote the input, which must not be able to grow the list without end.
 const MOST_REASONS: usize = 40;
+
+static NOT_KEPT: Remedy = Remedy::new(
+    Cause::Truncated,
+    "Only its start was kept, because spanwatch could not write to the disk.",
+    &[],
+);
 
 pub struct Sink<'a> {
     inlet: &'a Inlet,
@@ -156,18 +165,21 @@ impl<'a> Sink<'a> {
             offset: 0,
             len: 0,
             encoding: Encoding::SideFile,
+            check: 0,
         };
+        self.reading.side_files.push(path.to_owned());
         let start = preview(start);
         Content::stored(field, start, Some(body), hash(start.as_bytes()))
     }
 
     fn stored(&mut self, field: Field, text: &str, encoding: Encoding, headline: &str) -> Content {
         let hash = hash(text.as_bytes());
-        let position = self
-            .position_of(text.as_bytes())
-            .or_else(|| self.inlet.bodies.keep_text(text, hash, self.arrived));
-        let body = position.map(|position| located(position, text.len(), encoding));
-        Content::stored(field, preview(headline), body, hash).of_size(Some(text.len() as u64))
+        let bodies = &self.inlet.bodies;
+        let position = self.position_of(text.as_bytes()).or_else(|| bodies.keep_text(text, hash));
+        let body = position.map(|position| located(position, text.len(), hash, encoding));
+        let content =
+            Content::stored(field, preview(headline), body, hash).of_size(Some(text.len() as u64));
+        if body.is_none() && bodies.keeps_texts() { content.cut(&NOT_KEPT) } else { content }
     }
 
     /// Counts a record that cannot be read.
@@ -282,22 +294,32 @@ impl<'a> Sink<'a> {
 
     /// Makes a slice of the buffer the raw record of the facts that follow.
     pub(crate) fn begin_record(&mut self, record: &[u8], encoding: Encoding) {
-        self.record =
-            self.position_of(record).map(|position| located(position, record.len(), encoding));
+        let position = self.position_of(record);
+        self.record = position.map(|at| located(at, record.len(), hash(record), encoding));
     }
 
     /// Runs `read` with a record that no file holds as text, such as a database's row. It goes to
     /// the spool.
     pub fn with_record<T>(&mut self, json: &str, read: impl FnOnce(&mut Self) -> T) -> T {
-        let position = self.inlet.bodies.keep_text(json, hash(json.as_bytes()), self.arrived);
+        let position = self.inlet.bodies.keep_text(json, hash(json.as_bytes()));
         self.within(json.as_bytes(), position, |out| {
             out.begin_record(json.as_bytes(), Encoding::Json);
             read(out)
         })
     }
 
-    pub(crate) fn set_file(&mut self, path: &Path) {
-        self.reading.file = Some(path.into());
+    /// Names the file that could give these observations again.
+    pub(crate) fn set_file(&mut self, path: Arc<Path>) {
+        self.reading.file = Some(path);
+    }
+
+    /// Stores bytes that no file holds, and returns where they lie.
+    pub(crate) fn keep(&mut self, payload: Payload, bytes: &[u8]) -> io::Result<Option<Position>> {
+        let stored = self.inlet.bodies.keep(payload, self.arrived, bytes)?;
+        if let Some(segment) = stored.segment {
+            self.set_file(segment);
+        }
+        Ok(stored.position)
     }
 
     pub(crate) fn set_offset(&mut self, offset: u64) {
@@ -325,8 +347,9 @@ impl<'a> Sink<'a> {
     }
 }
 
-fn located(position: Position, len: usize, encoding: Encoding) -> Location {
-    Location { source: position.source, offset: position.offset, len: len as u32, encoding }
+fn located(position: Position, len: usize, hash: u64, encoding: Encoding) -> Location {
+    let Position { source, offset } = position;
+    Location { source, offset, len: len as u32, encoding, check: hash as u32 }
 }
 
 fn preview(text: &str) -> &str {

@@ -5,11 +5,13 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use rustix::fs::{Mode, OFlags};
 use spanwatch_model::{BodyError, BodyStore, Content, Encoding, Location, Time, hash};
 
+use crate::storage::journal::{self, Journal};
 use crate::storage::locking::lock;
 use crate::storage::recording::{Header, Payload, Recording};
 use crate::storage::spool::Spool;
@@ -17,8 +19,11 @@ use crate::wire::{json, otlp};
 
 const SPOOL: u32 = 0;
 const LARGEST_SIDE_FILE: u64 = 256 << 20;
+/// Past this many, the texts in the spool are forgotten, and one that comes again is stored again.
+const MOST_TEXTS_KNOWN: usize = 50_000;
 
-/// The numbered sources that a [`Location`] points into: the spool, and every file that was read.
+/// The numbered sources that a [`Location`] points into: the spool, and every file that was read
+/// or written.
 pub struct Bodies {
     files: Mutex<Vec<PathBuf>>,
     /// The file that was read last. A search reads one file a hundred thousand times.
@@ -35,13 +40,11 @@ struct OpenFile {
 struct Kept {
     /// None when nobody will ask for a body.
     spool: Option<Spool>,
+    /// None for a command, which leaves nothing behind.
+    journal: Option<Journal>,
     recording: Option<Recording>,
     /// Texts in the spool by hash, so that a message which every request repeats is stored once.
     texts: FxHashMap<u64, u64>,
-    unsaved: bool,
-    /// Whether something that arrived is not in the spool, because it could not be written or was
-    /// evicted.
-    has_holes: bool,
     /// The first write that the recording refused.
     failure: Option<String>,
     /// What went wrong since the last look.
@@ -53,6 +56,14 @@ struct Kept {
 pub(crate) struct Position {
     pub source: u32,
     pub offset: u64,
+}
+
+/// Where bytes went that no file held.
+#[derive(Default)]
+pub(crate) struct Stored {
+    pub position: Option<Position>,
+    /// The segment of the journal that has them.
+    pub segment: Option<Arc<Path>>,
 }
 
 impl Position {
@@ -71,36 +82,14 @@ impl Bodies {
         Bodies { files: Mutex::default(), open: Mutex::default(), kept: Mutex::new(kept) }
     }
 
-    /// Whether the spool holds something that is in no file.
-    pub fn has_unsaved(&self) -> bool {
-        let mut kept = lock(&self.kept);
-        kept.give_up_deleted_recording();
-        kept.unsaved
+    pub fn with_journal(self, journal: Journal) -> Bodies {
+        lock(&self.kept).journal = Some(journal);
+        self
     }
 
-    /// Writes what the network and stdin have brought to a new recording. Returns whether that is
-    /// all of it.
-    pub fn save(&self, path: &Path) -> io::Result<bool> {
-        let mut recording = Recording::create(path)?;
-        let mut offset = 0;
-        loop {
-            // The lock is taken for each frame, so that exporters are answered while a large spool
-            // is copied.
-            let mut kept = lock(&self.kept);
-            let next = match &kept.spool {
-                Some(spool) => spool.copy_frame(offset, &mut recording)?,
-                None => None,
-            };
-            let Some(next) = next else {
-                kept.unsaved = false;
-                recording.sync()?;
-                if !kept.has_holes {
-                    kept.failure = None;
-                }
-                return Ok(!kept.has_holes);
-            };
-            offset = next;
-        }
+    /// The segments of the journal that this process has written and can still read.
+    pub fn own_segments(&self) -> Vec<Arc<Path>> {
+        lock(&self.kept).journal.as_ref().map(Journal::own).unwrap_or_default()
     }
 
     /// Waits until the recording is on the disk. Fails if anything is missing from it.
@@ -133,34 +122,84 @@ impl Bodies {
         payload: Payload,
         arrived: Time,
         bytes: &[u8],
-    ) -> io::Result<Option<Position>> {
+    ) -> io::Result<Stored> {
         let header = Header { payload, len: bytes.len(), arrived };
         let mut kept = lock(&self.kept);
         if payload != Payload::Copy {
             kept.record(&header, bytes)?;
+            if let Some(journal) = &mut kept.journal {
+                match journal.append(&header, bytes, |path| self.add_file(path)) {
+                    Ok(journal::Written { path, source, offset }) => {
+                        let position = Some(Position { source, offset });
+                        return Ok(Stored { position, segment: Some(path) });
+                    }
+                    Err(error) => log::warn!("cannot write to the journal: {error}"),
+                }
+            }
         }
-        Ok(kept.spool(&header, bytes).map(|offset| Position { source: SPOOL, offset }))
+        Ok(Stored { position: kept.spool(bytes), segment: None })
     }
 
-    pub(crate) fn keep_text(&self, text: &str, hash: u64, arrived: Time) -> Option<Position> {
+    pub(crate) fn keep_text(&self, text: &str, hash: u64) -> Option<Position> {
         let mut kept = lock(&self.kept);
         if let Some(&offset) = kept.texts.get(&hash) {
             return Some(Position { source: SPOOL, offset });
         }
-        let header = Header { payload: Payload::Copy, len: text.len(), arrived };
-        let offset = kept.spool(&header, text.as_bytes())?;
-        kept.texts.insert(hash, offset);
-        Some(Position { source: SPOOL, offset })
+        let position = kept.spool(text.as_bytes())?;
+        if kept.texts.len() >= MOST_TEXTS_KNOWN {
+            kept.texts.clear();
+        }
+        kept.texts.insert(hash, position.offset);
+        Some(position)
     }
 
-    pub(crate) fn take_notices(&self) -> Vec<String> {
-        std::mem::take(&mut lock(&self.kept).notices)
+    /// False when nobody will ask for a body, so that one which is not kept is no loss.
+    pub(crate) fn keeps_texts(&self) -> bool {
+        lock(&self.kept).spool.is_some()
+    }
+
+    /// Says that a new reader takes over at the stream's next record.
+    pub(crate) fn end_stream(&self, stream: u16) {
+        if let Some(journal) = &mut lock(&self.kept).journal {
+            journal.end_stream(stream);
+        }
+    }
+
+    /// Says that a new reader could take over at the stream's next record, if nothing has come for
+    /// `pause`.
+    pub(crate) fn split_stream(&self, stream: u16, pause: Duration) {
+        if let Some(journal) = &mut lock(&self.kept).journal {
+            journal.split_stream(stream, pause);
+        }
+    }
+
+    /// What the user should know about storage, since the last call.
+    pub fn take_notices(&self) -> Vec<String> {
+        let mut kept = lock(&self.kept);
+        kept.give_up_deleted_recording();
+        let mut notices = kept.journal.as_mut().map(Journal::take_notices).unwrap_or_default();
+        notices.append(&mut kept.notices);
+        notices
+    }
+
+    /// Fails if the bytes there are no longer the ones that were read.
+    fn read_checked(&self, location: Location) -> Result<Vec<u8>, BodyError> {
+        let bytes = self.read(location)?;
+        if location.encoding != Encoding::SideFile && hash(&bytes) as u32 != location.check {
+            return Err(BodyError::Rewritten);
+        }
+        Ok(bytes)
     }
 
     fn read(&self, location: Location) -> Result<Vec<u8>, BodyError> {
         if location.source != SPOOL {
-            let read = self.read_file(location);
-            return read.map_err(|error| unreadable(self.path(location).display(), error));
+            return self.read_file(location).map_err(|error| {
+                let path = self.path(location);
+                if journal::holds(&path) && error.kind() == io::ErrorKind::NotFound {
+                    return BodyError::Evicted;
+                }
+                unreadable(path.display(), error)
+            });
         }
         let kept = lock(&self.kept);
         let spool = kept.spool.as_ref().ok_or(BodyError::Evicted)?;
@@ -198,10 +237,7 @@ impl Bodies {
 
 impl Kept {
     fn record(&mut self, header: &Header, bytes: &[u8]) -> io::Result<()> {
-        let Some(recording) = &mut self.recording else {
-            self.unsaved = true;
-            return Ok(());
-        };
+        let Some(recording) = &mut self.recording else { return Ok(()) };
         let Err(error) = recording.append(header, bytes) else { return Ok(()) };
         let why = format!("cannot write to {}: {error}", recording.path().display());
         self.failure.get_or_insert(why.clone());
@@ -209,32 +245,30 @@ impl Kept {
             return Err(io::Error::new(error.kind(), why));
         }
         self.notices.push(why);
-        self.unsaved = true;
         Ok(())
     }
 
     fn give_up_deleted_recording(&mut self) {
         if let Some(deleted) = self.recording.take_if(|recording| recording.is_deleted()) {
-            self.failure = Some(format!("{} was deleted", deleted.path().display()));
-            self.unsaved = true;
+            let why = format!("{} was deleted", deleted.path().display());
+            self.notices.push(format!("{why}, so recording has stopped."));
+            self.failure = Some(why);
         }
     }
 
-    fn spool(&mut self, header: &Header, bytes: &[u8]) -> Option<u64> {
+    fn spool(&mut self, bytes: &[u8]) -> Option<Position> {
         let spool = self.spool.as_mut()?;
         let oldest = spool.start();
-        let appended = spool.append(header, bytes);
+        let appended = spool.append(bytes);
         if spool.start() > oldest {
-            self.has_holes = true;
             self.texts.retain(|_, offset| *offset >= spool.start());
             let notice = "The spool is at its cap, so the oldest texts were dropped. \
                           Trees and totals are whole.";
             self.notices.push(notice.into());
         }
         match appended {
-            Ok(offset) => Some(offset),
+            Ok(offset) => Some(Position { source: SPOOL, offset }),
             Err(error) => {
-                self.has_holes |= header.payload != Payload::Copy;
                 self.notices.push(format!(
                     "Cannot write to the spool, so new texts are not kept: {error}. \
                      TMPDIR moves it."
@@ -248,10 +282,7 @@ impl Kept {
 impl BodyStore for Bodies {
     fn text(&self, content: &Content) -> Result<String, BodyError> {
         let Some(body) = content.body() else { return Ok(content.preview().to_string()) };
-        let bytes = self.read(body)?;
-        if body.encoding != Encoding::SideFile && hash(&bytes) != content.hash() {
-            return Err(BodyError::Rewritten);
-        }
+        let bytes = self.read_checked(body)?;
         let text = json::text(&bytes);
         if body.encoding == Encoding::Json
             && let Some(decoded) = json::decode_string(&text)
@@ -262,15 +293,10 @@ impl BodyStore for Bodies {
     }
 
     fn record(&self, location: Location) -> Result<String, BodyError> {
-        let bytes = self.read(location)?;
+        let bytes = self.read_checked(location)?;
         match location.encoding {
             Encoding::ProtobufSpan | Encoding::ProtobufLog => {
                 otlp::describe(location.encoding, bytes.into()).ok_or(BodyError::Rewritten)
-            }
-            // A record has no hash, but the same stretch of another file is hardly ever a whole
-            // value.
-            Encoding::Json if !json::Raw::of(&json::text(&bytes)).exists() => {
-                Err(BodyError::Rewritten)
             }
             _ => Ok(json::text(&bytes).into_owned()),
         }

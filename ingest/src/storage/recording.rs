@@ -2,9 +2,11 @@
 //! it for users.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::Path;
+use std::sync::Arc;
 
 use spanwatch_model::{Signal, Time, hash};
 
@@ -14,26 +16,28 @@ pub const MAGIC: &[u8] = b"spanwatch-recording ";
 pub const FIRST_LINE: &[u8] = b"spanwatch-recording 1\n";
 pub const HEADER_LEN: usize = 24;
 const MARKER: &[u8] = b"\xffSWF";
+const DESCRIPTORS: &str = "/dev/fd";
 
 /// A recording that is being written.
 pub struct Recording {
     file: File,
     len: u64,
-    path: PathBuf,
+    path: Arc<Path>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Payload {
     /// One export request, inflated.
     Otlp(Signal, Wire),
-    /// Whole lines of the stream with this number.
+    /// Whole lines of the stream with this number. A frame with none says that it has ended.
     Lines(u16),
-    /// Bytes that exist elsewhere too. Only the spool has these.
+    /// Bytes that exist elsewhere too. They go to the spool, and into no frame.
     Copy,
     /// A kind from a later version.
     Unknown,
 }
 
+#[derive(Clone, Copy)]
 pub struct Header {
     pub payload: Payload,
     pub len: usize,
@@ -56,39 +60,75 @@ impl Recording {
     /// Fails if the path exists. Only the user can read the file, since it can hold prompts and
     /// secrets.
     pub fn create(path: &Path) -> io::Result<Recording> {
-        let mut file = OpenOptions::new().append(true).create_new(true).mode(0o600).open(path)?;
+        let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)?;
+        Recording::begin(file, path).inspect_err(|_| {
+            // The disk is full, and each new try would leave an empty file.
+            std::fs::remove_file(path).ok();
+        })
+    }
+
+    /// In a temporary file, which goes with the process however that ends.
+    pub(crate) fn unnamed() -> io::Result<Recording> {
+        let file = tempfile::tempfile()?;
+        let path = Path::new(DESCRIPTORS).join(file.as_raw_fd().to_string());
+        Recording::begin(file, &path)
+    }
+
+    fn begin(file: File, path: &Path) -> io::Result<Recording> {
         // Readers take the lock for a sign that more may come. Without it they only close open
         // calls early.
         if let Err(error) = file.try_lock() {
             log::debug!("cannot lock {}: {error}", path.display());
         }
-        file.write_all(FIRST_LINE)?;
-        Ok(Recording { file, len: FIRST_LINE.len() as u64, path: path.to_owned() })
+        file.write_all_at(FIRST_LINE, 0)?;
+        Ok(Recording { file, len: FIRST_LINE.len() as u64, path: path.into() })
     }
 
-    pub fn path(&self) -> &Path {
+    pub fn path(&self) -> &Arc<Path> {
         &self.path
     }
 
-    /// Nothing is buffered, so a kill loses at most the frame being written.
-    pub(crate) fn append(&mut self, header: &Header, bytes: &[u8]) -> io::Result<()> {
-        let written =
-            self.file.write_all(&header.encode()).and_then(|()| self.file.write_all(bytes));
-        match written {
-            Ok(()) => self.len += (HEADER_LEN + bytes.len()) as u64,
+    pub(crate) fn has_name(&self) -> bool {
+        !is_unnamed(&self.path)
+    }
+
+    pub(crate) fn len(&self) -> u64 {
+        self.len
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.len == FIRST_LINE.len() as u64
+    }
+
+    /// Returns the offset of `bytes`. Nothing is buffered, so a kill loses at most the frame being
+    /// written.
+    pub(crate) fn append(&mut self, header: &Header, bytes: &[u8]) -> io::Result<u64> {
+        let offset = self.len + HEADER_LEN as u64;
+        let written = self
+            .file
+            .write_all_at(&header.encode(), self.len)
+            .and_then(|()| self.file.write_all_at(bytes, offset));
+        if let Err(error) = written {
             // Half a frame would swallow the start of the next one once the disk has room again.
-            Err(_) => self.file.set_len(self.len)?,
+            self.file.set_len(self.len)?;
+            return Err(error);
         }
-        written
+        self.len = offset + bytes.len() as u64;
+        Ok(offset)
     }
 
     pub(crate) fn is_deleted(&self) -> bool {
-        self.file.metadata().is_ok_and(|metadata| metadata.nlink() == 0)
+        self.has_name() && self.file.metadata().is_ok_and(|metadata| metadata.nlink() == 0)
     }
 
-    pub(crate) fn sync(&self) -> io::Result<()> {
+    pub fn sync(&self) -> io::Result<()> {
         self.file.sync_data()
     }
+}
+
+/// Whether a path stands for one of this process's descriptors.
+pub fn is_unnamed(path: &Path) -> bool {
+    path.starts_with(DESCRIPTORS)
 }
 
 pub fn is_being_written(file: &File) -> bool {

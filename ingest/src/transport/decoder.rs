@@ -10,9 +10,10 @@ use spanwatch_model::{Encoding, Key, Observation, Time};
 use crate::api::{Loss, Origin, Reader, RecordFormat, Sink};
 use crate::storage::bodies::Position;
 use crate::storage::recording::{FIRST_LINE, HEADER_LEN, Header, MAGIC, Payload};
+use crate::storage::journal;
 use crate::transport::error::UNKNOWN_FORMAT;
 use crate::transport::lines::{
-    is_whole_json, joined_record, record_in_line, trim, trim_start, whole_records,
+    is_whole_json, joined_record, record_in_line, starts_value, trim, trim_start, whole_records,
 };
 use crate::transport::otlp_frames::Layout;
 use crate::transport::otlp_records::Readers;
@@ -38,7 +39,11 @@ pub struct Decoder {
     offset: u64,
     /// Inside a record that is too long, or inside damage.
     skipping: bool,
+    /// False for input whose sessions go on elsewhere after it, so that they need not be noted.
+    can_end: bool,
     sessions: BTreeSet<Key>,
+    /// Why the JSON at hand is not a whole value.
+    fault: Option<String>,
 }
 
 enum Framing {
@@ -61,13 +66,15 @@ struct Frames {
 #[derive(Clone, Copy)]
 pub enum Storage {
     At(Option<Position>),
-    /// Nowhere yet. They go to the spool as this kind of frame.
+    /// Nowhere yet. They are kept as this kind of frame.
     Spool(Payload),
 }
 
 impl Decoder {
     pub fn new(origin: Origin) -> Decoder {
         Decoder {
+            can_end: !origin.path.as_deref().is_some_and(journal::holds),
+            fault: None,
             origin,
             framing: Framing::Lines,
             reader: None,
@@ -128,7 +135,9 @@ impl Decoder {
                 length = rest.len();
             }
             if length == 0 && before == std::mem::discriminant(&self.framing) {
-                self.sessions.extend(out.addresses().skip(observed));
+                if self.can_end {
+                    self.sessions.extend(out.addresses().skip(observed));
+                }
                 return consumed;
             }
             consumed += length;
@@ -142,7 +151,10 @@ impl Decoder {
             return;
         }
         if self.is_recognised() {
-            self.skip("the last record is cut off", out);
+            let fault = self.fault.take().map(|fault| format!("the last record is {fault}"));
+            self.skip(fault.as_deref().unwrap_or("the last record is cut off"), out);
+        } else if let Some(fault) = self.fault.take() {
+            self.framing = Framing::Refused(fault);
         } else {
             self.unrecognised.push(self.offset);
         }
@@ -163,6 +175,15 @@ impl Decoder {
         for session in std::mem::take(&mut self.sessions) {
             out.observe(session, Observation::Over(at));
         }
+    }
+
+    /// [`Decoder::close`] for a stream, whose end is kept like its records.
+    pub fn end_stream(&mut self, stream: u16, out: &mut Sink<'_>) {
+        if !self.sessions.is_empty() {
+            Storage::Spool(Payload::Lines(stream)).position(&[], out);
+        }
+        out.inlet().bodies.end_stream(stream);
+        self.close(out);
     }
 
     fn skip(&mut self, reason: &str, out: &mut Sink<'_>) {
@@ -204,6 +225,13 @@ impl Decoder {
             return 0;
         }
         if !is_recognised {
+            if starts_value(&bytes[..end]) {
+                // Only the next line tells it from a torn record.
+                let Some(next) = bytes.get(end) else { return 0 };
+                if matches!(next, b' ' | b'\t' | b'"') {
+                    return self.switch(Framing::Values, 0);
+                }
+            }
             match framing_of(&bytes[..end], self.offset) {
                 Some(framing @ Framing::Values) => return self.switch(framing, 0),
                 Some(framing) => return self.switch(framing, end),
@@ -235,13 +263,20 @@ impl Decoder {
             serde_json::Deserializer::from_slice(&bytes[start..]).into_iter::<IgnoredAny>();
         let end = match values.next() {
             Some(Ok(_)) => start + values.byte_offset(),
-            Some(Err(error)) if !error.is_eof() => {
+            Some(Err(error)) if error.is_eof() => {
+                self.fault = Some("cut off".into());
+                return 0;
+            }
+            Some(Err(error)) => {
+                // A syntax error names its cause and its place, and quotes nothing.
+                self.fault = Some(format!("not valid JSON: {error}"));
                 // The damage is taken to end where a line opens the next object.
                 let Some(next) = memchr::memmem::find(&bytes[start..], b"\n{") else { return 0 };
                 start + next + 1
             }
-            _ => return 0,
+            None => return 0,
         };
+        self.fault = None;
         // The newline keeps values apart when they are read back from a recording.
         let run = &bytes[..end + usize::from(bytes.get(end) == Some(&b'\n'))];
         let position = storage.position(run, out);
@@ -289,11 +324,12 @@ impl Decoder {
                 }
             }
             Payload::Lines(stream) => {
-                frames
-                    .streams
-                    .entry(stream)
-                    .or_insert_with(|| Decoder::new(Origin::default()))
-                    .feed(payload, storage, out);
+                let decoder =
+                    frames.streams.entry(stream).or_insert_with(|| Decoder::new(Origin::default()));
+                decoder.feed(payload, storage, out);
+                if payload.is_empty() {
+                    decoder.close(out);
+                }
             }
             Payload::Copy | Payload::Unknown => out.pass_over("a frame from a later version"),
         }
@@ -398,7 +434,7 @@ impl Storage {
     fn position(self, bytes: &[u8], out: &mut Sink<'_>) -> Option<Position> {
         match self {
             Storage::At(position) => position,
-            Storage::Spool(payload) => match out.inlet().bodies.keep(payload, out.arrived, bytes) {
+            Storage::Spool(payload) => match out.keep(payload, bytes) {
                 Ok(position) => position,
                 Err(error) => {
                     out.notice(error.to_string());

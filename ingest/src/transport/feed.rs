@@ -1,7 +1,8 @@
-//! A stream whose records are handed in one at a time. They go to the spool and the recording like
-//! any others.
+//! A stream whose records are handed in one at a time. They go to the journal and the recording
+//! like any others.
 
 use std::sync::atomic::{AtomicU16, Ordering};
+use std::time::Duration;
 
 use crate::api::{Age, Inlet, Origin, Sink, now};
 use crate::storage::recording::Payload;
@@ -29,6 +30,13 @@ impl Feed {
     /// stream.
     pub fn restart(&mut self) {
         self.decoder = Decoder::new(Origin::default());
+        self.inlet.bodies.end_stream(self.number);
+    }
+
+    /// Says that a reader which started at the next record would miss nothing, provided that none
+    /// has come for `pause`. The journal may then begin a segment.
+    pub fn allow_split(&self, pause: Duration) {
+        self.inlet.bodies.split_stream(self.number, pause);
     }
 
     pub fn add(&mut self, record: &str) {

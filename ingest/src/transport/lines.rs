@@ -14,6 +14,12 @@ pub fn is_whole_json(bytes: &[u8]) -> bool {
             .is_some_and(|json| serde_json::from_slice::<IgnoredAny>(json).is_ok())
 }
 
+/// Whether a line opens an object and breaks off where an indenter would, as `{"spans": [` does.
+pub fn starts_value(line: &[u8]) -> bool {
+    let line = trim(line);
+    line.len() > 1 && line.starts_with(b"{") && matches!(line.last(), Some(b'{' | b'[' | b','))
+}
+
 /// The length of a whole record that the next one follows with no line end. Otherwise 0.
 pub fn joined_record(bytes: &[u8]) -> usize {
     if !bytes.starts_with(b"{") || memchr::memmem::find(bytes, b"}{").is_none() {

@@ -10,5 +10,6 @@ pub(crate) mod lines;
 pub mod otlp;
 mod otlp_frames;
 pub(crate) mod otlp_records;
+pub mod sieve;
 pub mod sqlite;
 pub mod stream;

@@ -25,9 +25,6 @@ pub struct Readers(Vec<Box<dyn Producer>>);
 impl Readers {
     /// Returns how many records the request held.
     pub fn read(&mut self, request: Request, out: &mut Sink<'_>) -> u64 {
-        if self.0.is_empty() {
-            self.0 = out.registry().producers();
-        }
         let mut count = 0;
         for group in &request.groups {
             count += group.records.len() as u64;
@@ -62,7 +59,10 @@ impl Readers {
 
     /// Every exporter shares these readers, so a panic costs only the record and one producer's
     /// state.
-    fn read_record(&mut self, scope: &Scope, record: &Record, out: &mut Sink<'_>) {
+    pub fn read_record(&mut self, scope: &Scope, record: &Record, out: &mut Sink<'_>) {
+        if self.0.is_empty() {
+            self.0 = out.registry().producers();
+        }
         for (index, producer) in self.0.iter_mut().enumerate() {
             let is_read = out.guard(Loss::Record, |out| match record {
                 Record::Span(span) => producer.span(scope, span, out),

@@ -123,7 +123,9 @@ impl Stream {
         }
         // A compressed transcript may belong to a session that goes on elsewhere. A pipe or a
         // recording is all there is.
-        if self.payload != Payload::Copy || self.decoder.is_recording() {
+        if let Payload::Lines(stream) = self.payload {
+            self.decoder.end_stream(stream, out);
+        } else if self.decoder.is_recording() {
             self.decoder.close(out);
         }
         false

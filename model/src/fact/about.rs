@@ -4,6 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::content::Switch;
 use super::evaluation::Evaluation;
 use super::time::{Time, earliest};
@@ -34,12 +36,12 @@ pub struct SettingsFile {
 }
 
 /// Text for which several sources compete. The highest rank wins.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Ranked(Option<(Rank, Box<str>)>);
 
 /// How far a source is believed, least first. A position is anything that grows along the source,
 /// such as a record's offset or time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Rank {
     /// A guess, or what a subagent says about itself.
     Fallback,
@@ -98,7 +100,7 @@ impl Ranked {
         self.0.as_ref().map(|(_, text)| &**text)
     }
 
-    fn absorb(&mut self, other: Ranked) {
+    pub fn absorb(&mut self, other: Ranked) {
         if other > *self {
             *self = other;
         }

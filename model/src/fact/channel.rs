@@ -2,6 +2,8 @@
 
 use bitflags::bitflags;
 
+use serde::{Deserialize, Serialize};
+
 use super::content::{Field, Remedy};
 
 /// Where a fact came from, best content first.
@@ -35,7 +37,7 @@ pub struct Dialect {
 
 bitflags! {
     /// What a channel marks. The bits are stored in OTLP exports.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
     pub struct Counted: u8 {
         const REQUESTS = 1;
         const ERRORS = 1 << 1;
@@ -93,7 +95,7 @@ impl Channel {
 }
 
 /// A set of channels.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Channels(u16);
 
 impl Channels {

@@ -107,6 +107,8 @@ pub struct Location {
     pub offset: u64,
     pub len: u32,
     pub encoding: Encoding,
+    /// Part of the hash of the bytes, since the file may be rewritten before they are read back.
+    pub check: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -125,7 +127,7 @@ pub enum Encoding {
 pub enum BodyError {
     #[error("The file has been rewritten since this was read.")]
     Rewritten,
-    #[error("This text was dropped to keep the spool under its cap.")]
+    #[error("This text is no longer kept: it passed `spool_mb` or `keep_days`.")]
     Evicted,
     #[error("Cannot read {place}: {cause}.")]
     Unreadable { place: String, cause: String },
@@ -215,8 +217,7 @@ impl Content {
         self.body
     }
 
-    /// Equal texts have equal hashes. Reading a body back checks it, since the file may have been
-    /// rewritten.
+    /// Equal texts have equal hashes.
     pub fn hash(&self) -> u64 {
         self.hash
     }

@@ -2,11 +2,13 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 /// A role and a producer's id, hashed. One id in two roles names two things: Claude Code's tool,
 /// wait and execution spans share a `tool_use_id` and are three nodes.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Key(u64);
 
 /// Keys sort by role, and a node goes under the first parent that exists, so the nearest kind of
@@ -50,6 +52,11 @@ impl Key {
 
     pub fn is(self, role: Role) -> bool {
         self.0 >> ID_BITS == role as u64
+    }
+
+    /// For a table or a hash.
+    pub fn bits(self) -> u64 {
+        self.0
     }
 
     pub(crate) fn same_role(self, other: Key) -> bool {

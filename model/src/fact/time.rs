@@ -4,8 +4,10 @@ use std::num::NonZeroI64;
 use std::ops::{Add, Sub};
 use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
+
 /// A moment after 1970. Producers write zero for "unknown", so zero is not a time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Time(NonZeroI64);
 
 /// Whether a time was measured by its producer, or is the best that could be worked out.

@@ -3,9 +3,11 @@
 use std::ops::Add;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 /// Four disjoint buckets. Readers convert their producer's convention, so `input` never includes
 /// the cache.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tokens {
     pub input: Option<u64>,
     pub output: Option<u64>,
@@ -14,7 +16,7 @@ pub struct Tokens {
 }
 
 /// Billionths of a US dollar, so that sums are exact in any order.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Cost(u64);
 
 /// What a request, or something that stands for several, consumed.

@@ -7,6 +7,7 @@
 mod alignment;
 mod channel_totals;
 mod context;
+mod digest;
 mod events;
 mod findings;
 mod gaps;
@@ -23,6 +24,7 @@ mod touched;
 pub use alignment::{Alignment, Difference, Pair, Run};
 pub use channel_totals::{ChannelTotals, Shortfall};
 pub use context::{Context, Sample};
+pub use digest::{Archived, Digest, Portion, Whereabouts};
 pub use events::{Event, EventKind, Moment};
 pub use findings::Finding;
 pub use gaps::{Coverage, Diagnosis, Gap};

@@ -3,7 +3,7 @@
 use regex::{Regex, RegexBuilder};
 
 use super::bookmark::Bookmark;
-use crate::fact::{BodyStore, Content, Field, Kind};
+use crate::fact::{BodyStore, Field, Kind};
 use crate::insight::Place;
 use crate::session::Session;
 use crate::tree::NodeRef;
@@ -14,6 +14,7 @@ const TURNS_PER_REPORT: usize = 500;
 #[derive(Clone, Debug)]
 pub struct Search {
     regex: Regex,
+    ignores_case: bool,
 }
 
 /// What is wrong with a pattern, in one line.
@@ -38,11 +39,14 @@ pub enum Direction {
 impl Search {
     /// Case matters only if the pattern has a capital letter.
     pub fn new(pattern: &str) -> Result<Search, PatternError> {
-        let regex = RegexBuilder::new(pattern)
-            .case_insensitive(!has_capital(pattern))
-            .multi_line(true)
-            .build()?;
-        Ok(Search { regex })
+        let ignores_case = !has_capital(pattern);
+        let regex =
+            RegexBuilder::new(pattern).case_insensitive(ignores_case).multi_line(true).build()?;
+        Ok(Search { regex, ignores_case })
+    }
+
+    pub fn ignores_case(&self) -> bool {
+        self.ignores_case
     }
 
     pub fn regex(&self) -> &Regex {
@@ -67,7 +71,7 @@ impl Search {
                 if !is_wanted() {
                     return matches;
                 }
-                if self.matches(node, bodies) {
+                if self.text_in(node, bodies).is_some() {
                     matches.nodes.push(Bookmark::of(node));
                     if matches.nodes.len() == 1 {
                         report(&matches);
@@ -82,27 +86,22 @@ impl Search {
         matches
     }
 
-    fn matches(&self, node: NodeRef<'_>, bodies: &dyn BodyStore) -> bool {
-        // A request is named after its model, which would match in every turn.
-        if node.kind() != Kind::Request && self.regex.is_match(node.name()) {
-            return true;
-        }
-        for field in Field::ALL {
-            if let Some((_, pieces)) = node.content(field)
-                && pieces.iter().any(|piece| self.matches_content(piece, bodies))
+    /// The node's first text that matches, whole.
+    pub fn text_in(&self, node: NodeRef<'_>, bodies: &dyn BodyStore) -> Option<String> {
+        for piece in Field::ALL.into_iter().flat_map(|field| node.get().pieces(field)) {
+            if piece.body().is_some()
+                && let Ok(text) = bodies.text(piece)
+                && self.regex.is_match(&text)
             {
-                return true;
+                return Some(text);
+            }
+            if self.regex.is_match(piece.preview()) {
+                return Some(piece.preview().to_owned());
             }
         }
-        false
-    }
-
-    fn matches_content(&self, content: &Content, bodies: &dyn BodyStore) -> bool {
-        if self.regex.is_match(content.preview()) {
-            return true;
-        }
-        content.body().is_some()
-            && bodies.text(content).is_ok_and(|text| self.regex.is_match(&text))
+        // A request is named after its model, which would match in every turn.
+        let is_named = node.kind() != Kind::Request && self.regex.is_match(node.name());
+        is_named.then(|| node.name().to_owned())
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
 
 use super::view::Session;
 use crate::fact::{EvalRun, Key, Time};
@@ -37,8 +38,6 @@ pub struct Intake {
     pub notices: Vec<Notice>,
     /// Bytes read and bytes in all, while history is loading.
     pub loading: Option<(u64, u64)>,
-    /// Whether something has arrived that exists nowhere else.
-    pub unsaved: bool,
     /// Saved eval runs. Their attempts are sessions only once they are loaded.
     pub listings: Listings,
 }
@@ -61,17 +60,6 @@ pub struct Forwarding {
     /// Spans, log records and data points that the other side left out of requests that count as
     /// sent.
     pub rejected_records: u64,
-}
-
-/// A session on disk that has not been read, as far as its first lines describe it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Archived {
-    pub path: PathBuf,
-    pub session: Key,
-    pub agent: String,
-    pub title: String,
-    pub cwd: Option<String>,
-    pub modified: Time,
 }
 
 /// A folder or file in which sessions are looked for.
@@ -98,7 +86,7 @@ pub struct SignalCount {
 }
 
 /// Records of one source that were passed over for one reason.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Skipped {
     pub count: u64,
     /// The byte at which the first one starts.

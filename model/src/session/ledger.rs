@@ -34,8 +34,7 @@ pub(super) struct Ledger {
     branches: FxHashMap<Key, Branches>,
     /// Those of `branches` with more than one turn.
     rewinds: OrdMap<Key, Branches>,
-    /// What is left of trees that were dropped: one, or more once sessions have turned out to be
-    /// the same.
+    /// What is left of the turns that were dropped, oldest first.
     dropped: Vec<Arc<Dropped>>,
 }
 
@@ -64,7 +63,6 @@ impl Ledger {
             reports: self.reports.clone(),
             gaps: self.gaps.clone(),
             dropped: self.dropped.clone(),
-            has_facts: self.size() > 0,
             rewinds: self.rewinds.clone(),
             numbering: Numbering { own: self.numbered.clone(), all: OrdSet::new() },
             prices: self.timeline.prices().clone(),
@@ -81,6 +79,14 @@ impl Ledger {
 
     pub fn keys(&self) -> impl Iterator<Item = Key> {
         self.keys.iter().copied()
+    }
+
+    pub fn key_set(&self) -> &OrdSet<Key> {
+        &self.keys
+    }
+
+    pub fn numbered(&self) -> impl Iterator<Item = (Time, u64)> {
+        self.numbered.iter().copied()
     }
 
     /// The producer's id for the session.
@@ -125,7 +131,13 @@ impl Ledger {
         self.over = self.over.max(Some(at));
     }
 
+    /// One that is as old as the turns that were dropped may be in their totals already.
     pub fn add_fact(&mut self, fact: Fact) {
+        if let Some(dropped) = self.dropped.last()
+            && fact.start().or(fact.end()).is_some_and(|at| at < dropped.until)
+        {
+            return;
+        }
         self.store.add(fact);
     }
 
@@ -193,19 +205,16 @@ impl Ledger {
         self.over = self.over.max(other.over);
     }
 
-    /// Drops the facts and the tree.
-    pub fn shrink_to(&mut self, dropped: Dropped) {
+    /// `view` is the latest one.
+    pub fn drop_oldest_turns(&mut self, view: &Session, nodes: usize) {
+        let Some(cut) = self.timeline.cut_leaving(nodes, &self.store) else { return };
+        self.dropped.push(Arc::new(view.as_dropped(cut.rollup, cut.at)));
         let prices = self.timeline.prices().clone();
         self.store = Store::default();
         self.timeline = Timeline::default();
         self.set_prices(prices);
-        self.branches = FxHashMap::default();
-        self.hear(dropped.rollup.last);
-        self.dropped = vec![Arc::new(dropped)];
-    }
-
-    /// For when the facts that were dropped are about to be added again.
-    pub fn forget_dropped(&mut self) {
-        self.dropped.clear();
+        for fact in cut.kept.iter().flat_map(|entity| entity.facts()) {
+            self.store.add(fact.clone());
+        }
     }
 }

@@ -7,13 +7,17 @@ use std::ops::Index;
 use rustc_hash::FxHashMap;
 
 use super::ledger::Ledger;
+use super::ties::global_request;
 use super::view::Session;
-use crate::fact::{Fact, Hint, Key, Role, Time};
+use crate::fact::{Fact, Hint, Key, Time};
 use crate::tree::Prices;
 
 #[derive(Default)]
 pub(super) struct Ledgers {
     all: Vec<Ledger>,
+    /// Indexes in `all` that can be used again.
+    free: Vec<usize>,
+    created: u64,
     by_key: FxHashMap<Key, LedgerId>,
     /// For each globally unique request, a key of the session in which it counts.
     owners: FxHashMap<Key, Key>,
@@ -25,7 +29,10 @@ pub(super) struct Ledgers {
 /// Ids follow the order in which sessions were first seen. A merge leaves one of its two ledgers
 /// empty, so only a key is sure to lead to a session later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct LedgerId(usize);
+pub(super) struct LedgerId {
+    number: u64,
+    index: usize,
+}
 
 impl Ledgers {
     pub fn find(&self, key: Key) -> Option<LedgerId> {
@@ -34,8 +41,40 @@ impl Ledgers {
 
     /// A ledger with no key yet.
     pub fn create(&mut self) -> LedgerId {
-        self.all.push(Ledger::new(self.prices.clone()));
-        LedgerId(self.all.len() - 1)
+        let ledger = Ledger::new(self.prices.clone());
+        self.created += 1;
+        if let Some(index) = self.free.pop() {
+            self.all[index] = ledger;
+            return LedgerId { number: self.created, index };
+        }
+        self.all.push(ledger);
+        LedgerId { number: self.created, index: self.all.len() - 1 }
+    }
+
+    /// Each that has a key, once.
+    pub fn ids(&self) -> impl Iterator<Item = LedgerId> {
+        self.by_key.iter().filter(|(key, id)| self[**id].key() == **key).map(|(_, id)| *id)
+    }
+
+    /// Leaves the ledgers of these keys empty, as a merge does.
+    pub fn forget(&mut self, keys: &[Key]) {
+        for &key in keys {
+            let Some(id) = self.find(key) else { continue };
+            for key in std::mem::take(&mut self.all[id.index]).keys() {
+                self.by_key.remove(&key);
+            }
+            self.change(id);
+        }
+        self.owners.retain(|_, owner| self.by_key.contains_key(owner));
+    }
+
+    /// Frees a ledger that was left empty. Returns whether it was one.
+    pub fn free_if_empty(&mut self, id: LedgerId) -> bool {
+        let is_empty = self[id].keys().next().is_none();
+        if is_empty {
+            self.free.push(id.index);
+        }
+        is_empty
     }
 
     /// `key` must lead to no ledger yet.
@@ -46,7 +85,7 @@ impl Ledgers {
 
     /// The way to change a ledger, so that its view is made again.
     pub fn change(&mut self, id: LedgerId) -> &mut Ledger {
-        let ledger = &mut self.all[id.0];
+        let ledger = &mut self.all[id.index];
         if !ledger.has_changed {
             ledger.has_changed = true;
             self.unsettled.insert(id);
@@ -55,16 +94,15 @@ impl Ledgers {
     }
 
     pub fn add_fact(&mut self, id: LedgerId, fact: Fact) {
-        if fact.hints().has(Hint::GlobalId) && !fact.hints().has(Hint::Copied) {
-            self.claim_request(id, &fact);
+        if let Some(request) = global_request(&fact) {
+            self.claim_request(id, request, &fact);
         }
         self.change(id).add_fact(fact);
     }
 
     /// A fork repeats its parent's requests. Each counts in the older session, and is marked as a
     /// copy in the other.
-    fn claim_request(&mut self, claimant: LedgerId, fact: &Fact) {
-        let request = Key::new(Role::Request, fact.id());
+    fn claim_request(&mut self, claimant: LedgerId, request: Key, fact: &Fact) {
         let claimant_key = self[claimant].key();
         let owner_key = *self.owners.entry(request).or_insert(claimant_key);
         let owner = self.by_key[&owner_key];
@@ -84,7 +122,7 @@ impl Ledgers {
     /// show, so its view goes.
     pub fn merge(&mut self, a: LedgerId, b: LedgerId) {
         let (smaller, larger) = if self[a].size() <= self[b].size() { (a, b) } else { (b, a) };
-        let absorbed = std::mem::take(&mut self.all[smaller.0]);
+        let absorbed = std::mem::take(&mut self.all[smaller.index]);
         self.change(smaller);
         for key in absorbed.keys() {
             self.by_key.insert(key, larger);
@@ -109,7 +147,7 @@ impl Ledgers {
 
     /// None when nothing has changed since the last view.
     pub fn view(&mut self, id: LedgerId, now: Time) -> Option<Session> {
-        self.all[id.0].view(now)
+        self.all[id.index].view(now)
     }
 }
 
@@ -117,6 +155,6 @@ impl Index<LedgerId> for Ledgers {
     type Output = Ledger;
 
     fn index(&self, id: LedgerId) -> &Ledger {
-        &self.all[id.0]
+        &self.all[id.index]
     }
 }

@@ -10,12 +10,14 @@ mod published;
 mod rewind;
 #[cfg(test)]
 mod tests;
+mod ties;
 mod timeline;
 mod view;
 mod world;
 
 pub use intake::{
-    Archived, Forwarding, Intake, Listings, Notice, Signal, SignalCount, Skipped, Snapshot, Watched,
+    Forwarding, Intake, Listings, Notice, Signal, SignalCount, Skipped, Snapshot, Watched,
 };
+pub use ties::Tie;
 pub use view::{Session, State};
-pub use world::World;
+pub use world::{Holding, World};

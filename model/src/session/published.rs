@@ -27,10 +27,7 @@ impl Published {
     /// A session with nothing to show is left out, or taken out.
     pub fn update(&mut self, id: LedgerId, session: Session) {
         if !session.is_worth_showing() {
-            if self.views.remove(&id).is_some() {
-                self.list = None;
-            }
-            return;
+            return self.remove(id);
         }
         let session = Arc::new(session);
         if let Some(old) = self.views.insert(id, session.clone())
@@ -39,6 +36,12 @@ impl Published {
         {
             list.set(position, session);
         } else {
+            self.list = None;
+        }
+    }
+
+    pub fn remove(&mut self, id: LedgerId) {
+        if self.views.remove(&id).is_some() {
             self.list = None;
         }
     }

@@ -77,6 +77,15 @@ struct Cut<'a> {
     groups: SmallVec<[&'a Placed; 2]>,
 }
 
+/// A session, parted between two segments.
+pub(crate) struct Parting {
+    pub at: Time,
+    /// The sums of the earlier part.
+    pub rollup: Rollup,
+    /// All of the later part.
+    pub kept: Vec<Arc<Entity>>,
+}
+
 impl Timeline {
     /// Takes note of the groups that changed, and returns the time of the session's latest event.
     pub fn place(&mut self, store: &mut Store) -> Option<Time> {
@@ -135,6 +144,27 @@ impl Timeline {
             self.derive_from(kept, store);
         }
         self.with_unclaimed_dialog(store)
+    }
+
+    /// Parts the session so that the later part has at most `nodes` nodes, or is its last segment.
+    /// None if that leaves no earlier part, or one in which a prompt waits.
+    pub fn cut_leaving(&self, nodes: usize, store: &Store) -> Option<Parting> {
+        let size = |segment: &Segment| -> usize {
+            segment.derived.turns.iter().map(|turn| turn.nodes().len()).sum()
+        };
+        let mut first_kept = self.segments.len().checked_sub(1)?;
+        let mut kept = size(&self.segments[first_kept]);
+        while first_kept > 0 && kept + size(&self.segments[first_kept - 1]) <= nodes {
+            first_kept -= 1;
+            kept += size(&self.segments[first_kept]);
+        }
+        let (rollup, _) = sums_of(&self.segments[..first_kept]);
+        if first_kept == 0 || rollup.pending > 0 {
+            return None;
+        }
+        let head = self.segments[first_kept].head;
+        let groups = self.order.range(head..).map(|(_, placed)| placed);
+        Some(Parting { at: head.time, rollup, kept: entities(store, groups) })
     }
 
     fn mark_changed(&mut self, position: Position) {

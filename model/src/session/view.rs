@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet, Vector};
 
+use serde::{Deserialize, Serialize};
+
 use super::numbering::Numbering;
 use crate::derive::Liveness;
 use crate::fact::{
@@ -29,16 +31,17 @@ pub struct Session {
     pub heard: Option<Time>,
     pub(crate) rollup: Rollup,
     pub(crate) dropped: Vec<Arc<Dropped>>,
-    pub(crate) has_facts: bool,
     pub(crate) rewinds: OrdMap<Key, Branches>,
     pub(crate) numbering: Numbering,
     pub(crate) prices: Prices,
 }
 
-/// What is kept of a tree that was dropped to save memory.
+/// What is kept of the oldest turns of a session that passed the cap on memory by itself.
 #[derive(Debug)]
 pub(crate) struct Dropped {
     pub rollup: Rollup,
+    /// When the next turn began.
+    pub until: Time,
     start: Option<Time>,
     title: Option<String>,
     pub unpriced_models: Vec<String>,
@@ -52,7 +55,7 @@ pub(crate) struct Branches {
 }
 
 /// Most urgent first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum State {
     Waiting,
     Working,
@@ -104,18 +107,14 @@ impl Session {
     }
 
     /// Whether turns that its totals count were dropped from memory.
-    pub fn is_shrunk(&self) -> bool {
+    pub fn has_dropped_turns(&self) -> bool {
         !self.dropped.is_empty()
     }
 
-    /// Whether facts have come since it was shrunk. They may repeat or amend what was dropped.
-    pub fn has_grown_since_shrinking(&self) -> bool {
-        self.is_shrunk() && self.has_facts
-    }
-
-    pub(crate) fn as_dropped(&self) -> Dropped {
+    pub(crate) fn as_dropped(&self, rollup: Rollup, until: Time) -> Dropped {
         Dropped {
-            rollup: Rollup { open: 0, pending: 0, closable_gaps: 0, ..self.rollup },
+            rollup: Rollup { open: 0, closable_gaps: 0, ..rollup },
+            until,
             start: self.start(),
             title: self.title().map(str::to_owned),
             unpriced_models: self.unpriced_models().into_iter().map(str::to_owned).collect(),

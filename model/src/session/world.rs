@@ -21,7 +21,22 @@ pub struct World {
     numbered: OrdSet<(u64, Time)>,
 }
 
+/// What a [`World`] holds of one session, whether or not that is worth showing.
+pub struct Holding {
+    pub keys: OrdSet<Key>,
+    /// About how many nodes.
+    pub size: usize,
+    /// As of the last call to [`World::sessions`].
+    pub view: Option<Arc<Session>>,
+}
+
 impl World {
+    pub fn with_prices(prices: Prices) -> World {
+        let mut world = World::default();
+        world.set_prices(prices);
+        world
+    }
+
     /// `arrived` is the time for data that came in just now, and None for history.
     pub fn add(&mut self, batch: Batch, arrived: Option<Time>) {
         for (address, observation) in batch {
@@ -34,6 +49,10 @@ impl World {
     pub fn sessions(&mut self, now: Time) -> Vector<Arc<Session>> {
         self.joins.settle_handovers(&mut self.ledgers);
         for id in self.ledgers.take_unsettled() {
+            if self.ledgers.free_if_empty(id) {
+                self.published.remove(id);
+                continue;
+            }
             if let Some(mut session) = self.ledgers.view(id, now) {
                 session.numbering.all = self.numbered.clone();
                 self.published.update(id, session);
@@ -54,25 +73,39 @@ impl World {
         }
     }
 
-    /// About how many nodes a session holds in memory.
-    pub fn size(&self, key: Key) -> usize {
-        self.ledgers.find(key).map_or(0, |id| self.ledgers[id].size())
+    /// Whether a key leads to a session, or to strays that wait for one.
+    pub fn knows(&self, key: Key) -> bool {
+        self.ledgers.find(key).is_some() || self.joins.has_strays_of(key)
     }
 
-    /// Drops a session's tree, as of the last call to [`World::sessions`], and keeps its totals.
-    pub fn shrink(&mut self, key: Key) {
-        if let Some(id) = self.ledgers.find(key)
-            && let Some(session) = self.published.get(id)
-        {
-            self.ledgers.change(id).shrink_to(session.as_dropped());
+    pub fn holdings(&self) -> Vec<Holding> {
+        let holding = |id| Holding {
+            keys: self.ledgers[id].key_set().clone(),
+            size: self.ledgers[id].size(),
+            view: self.published.get(id).cloned(),
+        };
+        self.ledgers.ids().map(holding).collect()
+    }
+
+    /// Forgets the sessions with these keys, as if nothing had been observed of them. It looks
+    /// through all that is left, so it is best given many at once.
+    pub fn forget(&mut self, keys: &[Key]) {
+        self.ledgers.forget(keys);
+        self.joins.forget_sessions_not_in(&self.ledgers);
+        self.numbered = OrdSet::new();
+        for id in self.ledgers.ids() {
+            self.numbered.extend(self.ledgers[id].numbered().map(|(at, number)| (number, at)));
         }
     }
 
-    /// Gives a session that was shrunk its tree back, from everything that was ever observed of it.
-    pub fn restore(&mut self, key: Key, everything: Batch) {
-        let Some(id) = self.ledgers.find(key) else { return };
-        self.ledgers.change(id).forget_dropped();
-        self.add(everything, None);
+    /// Drops a session's oldest turns until about `nodes` are left, and keeps their totals. It goes
+    /// by the last call to [`World::sessions`].
+    pub fn drop_oldest_turns(&mut self, key: Key, nodes: usize) {
+        if let Some(id) = self.ledgers.find(key)
+            && let Some(session) = self.published.get(id)
+        {
+            self.ledgers.change(id).drop_oldest_turns(session, nodes);
+        }
     }
 
     fn observe(&mut self, mut address: Key, observation: Observation, arrived: Option<Time>) {

@@ -2,10 +2,12 @@
 
 use std::ops::AddAssign;
 
+use serde::{Deserialize, Serialize};
+
 use crate::fact::{Cost, Counted, Tokens};
 
 /// The sums over a node, a turn, a session or several sessions. Copies are left out.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Totals {
     pub user_prompts: u64,
     pub llm_requests: u64,

@@ -21,9 +21,8 @@ use crate::{Command, list};
 impl App {
     pub(super) fn act(&mut self, action: Action) {
         match action {
-            Action::Quit => self.quit(),
+            Action::Quit => self.commands.push(Command::Quit),
             Action::Suspend => self.commands.push(Command::Suspend),
-            Action::Save => self.save(),
             Action::Help => self.open_page(Box::<Help>::default()),
             Action::Doctor => self.open_page(Box::<Doctor>::default()),
             Action::Output => self.open_output(),
@@ -66,6 +65,7 @@ impl App {
             Action::Left => self.outline.fold(session, height, now),
             Action::Right => self.outline.unfold(session, height, now),
             Action::Summary => self.open_page(Box::<Summary>::default()),
+            Action::Save => self.commands.push(Command::Save),
             Action::Export => self.open_page(Box::<Export>::default()),
             Action::Compare => self.compare_attempt(session.key()),
             Action::FoldTurns => self.outline.rows.toggle_turns(),
@@ -99,26 +99,6 @@ impl App {
         {
             self.commands.push(Command::Copy(exports));
         }
-    }
-
-    pub(super) fn quit(&mut self) {
-        if self.has_unsaved() {
-            self.mode.ask(Question::SaveBeforeQuitting);
-        } else {
-            self.commands.push(Command::Quit);
-        }
-    }
-
-    fn save(&mut self) {
-        if self.has_unsaved() {
-            self.commands.push(Command::Save { then_quit: false });
-        } else {
-            self.tell("Nothing to save: all that has arrived is in a file already.");
-        }
-    }
-
-    fn has_unsaved(&self) -> bool {
-        self.data.snapshot.intake.unsaved && !self.data.snapshot.sessions.is_empty()
     }
 
     fn open_output(&mut self) {

@@ -100,7 +100,7 @@ impl App {
         if reaches_agents && typing::is_text(key) {
             self.act_if_alone(Action::Quit);
         } else {
-            self.quit();
+            self.commands.push(Command::Quit);
         }
     }
 

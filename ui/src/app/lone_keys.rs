@@ -17,7 +17,7 @@ impl App {
         self.tick(now);
         self.message = None;
         if held.action == Action::Quit {
-            self.quit();
+            self.commands.push(Command::Quit);
         } else if held.offer == self.offer_on_card() {
             self.act_on_agent(held.action, held.pressed);
         } else {

@@ -127,6 +127,11 @@ impl App {
         self.output.insert(Output::new(command, self.data.host.clone())).clone()
     }
 
+    /// Shows this session once it has loaded, and not the newest.
+    pub fn open_session(&mut self, session: Key) {
+        self.show(session, None);
+    }
+
     pub fn open_page(&mut self, page: Box<dyn Page>) {
         self.mode.open_page(page);
     }

@@ -10,7 +10,7 @@ use crate::pages::runs::Browser;
 /// question or the card, then any pages, and last the panes:
 ///
 /// ```text
-/// Question "save it?"  →  Page (help)  →  Runs  →  Zoomed
+/// Question (search)  →  Page (help)  →  Runs  →  Zoomed
 /// ```
 #[derive(Default)]
 pub enum Mode {
@@ -34,7 +34,6 @@ pub enum Question {
     Search(QueryField),
     Filter(QueryField),
     Breakpoint(TextField),
-    SaveBeforeQuitting,
 }
 
 /// A query that takes effect while it is typed.
@@ -185,7 +184,7 @@ mod tests {
     #[test]
     fn pages_come_and_go_beneath_a_question_and_leave_the_zoom_as_it_was() {
         let mut mode = Mode::Zoomed;
-        mode.ask(Question::SaveBeforeQuitting);
+        mode.ask(Question::Search(QueryField::default()));
         mode.open_runs(Box::default());
         mode.open_page(Box::<Help>::default());
         assert!(matches!(mode, Mode::Question { .. }));

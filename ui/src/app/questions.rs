@@ -22,8 +22,7 @@ impl App {
             match question {
                 Question::Search(_) => self.search.end(),
                 Question::Filter(_) => self.outline.rows.set_filter(None),
-                Question::SaveBeforeQuitting if interrupts => self.commands.push(Command::Quit),
-                Question::SaveBeforeQuitting | Question::Breakpoint(_) => {}
+                Question::Breakpoint(_) => {}
             }
             return self.mode.release_keyboard();
         }
@@ -49,15 +48,6 @@ impl App {
                     field.edit(key);
                 }
             },
-            Question::SaveBeforeQuitting => {
-                let command = match key.code {
-                    KeyCode::Char('y') | KeyCode::Enter => Command::Save { then_quit: true },
-                    KeyCode::Char('n') => Command::Quit,
-                    _ => return,
-                };
-                self.commands.push(command);
-                self.mode.release_keyboard();
-            }
         }
     }
 
@@ -69,7 +59,6 @@ impl App {
                 self.apply_query();
             }
             Question::Breakpoint(field) => field.paste(pasted),
-            Question::SaveBeforeQuitting => {}
         }
     }
 

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use spanwatch_model::Key;
 
 use super::results::ResultsFolders;
-use super::roots::{RootKind, Roots};
+use super::roots::{Root, RootKind, Roots};
 use super::skipped::{count_damaged, count_unknown};
 use super::source::{Found, Mode, Source};
 use super::stamp::Stamp;
@@ -27,6 +27,8 @@ const HOT: Duration = Duration::from_secs(60);
 const RECENT: Duration = Duration::from_secs(30 * 60);
 /// At the start, at most this many recent files of an agent's folder are read.
 const MOST_AT_START: usize = 200;
+/// In one scan, at most this many folders are watched only in case an old session is resumed.
+const MOST_OLD_FOLDERS: usize = 800;
 /// Fewer unread bytes than this load too fast for a progress figure.
 const WORTH_PROGRESS: u64 = 1 << 20;
 
@@ -78,14 +80,9 @@ impl Followed {
     /// Shows this folder's newest session before looking through everyone else's.
     pub fn show_local_session(&mut self) {
         if let Some(newest) = self.roots.newest_local_session() {
-            self.open(newest);
+            self.follow(newest, Found::Discovered, Priority::First);
             self.step();
         }
-    }
-
-    /// Follows a file of an agent's folder, however old.
-    pub fn open(&mut self, path: PathBuf) {
-        self.follow(path, Found::Discovered, Priority::First);
     }
 
     pub fn load(&mut self, attempt: Key) {
@@ -251,16 +248,35 @@ impl Followed {
         let claim = |found: &Path| {
             named.is_some_and(|(named, _)| self.results.claim(found, named, &self.inlet))
         };
+        let holds = match self.roots.above(path) {
+            Some((_, Root { kind: RootKind::Home(home), .. })) => home.holds,
+            _ => |_: &Path| true,
+        };
         let mut files = Vec::new();
+        let mut old_folders = Vec::new();
+        let mut depth_of_sessions = usize::MAX;
         for entry in walk(path, claim).flatten() {
             let Ok(metadata) = entry.metadata() else { continue };
             let stamp = Stamp::of(&metadata).with_log(entry.path());
             if metadata.is_file() {
+                if entry.depth() < depth_of_sessions && holds(entry.path()) {
+                    depth_of_sessions = entry.depth();
+                }
                 files.push((stamp, entry.into_path()));
-            } else if metadata.is_dir() && (entry.depth() <= 1 || stamp.modified > recently) {
+            } else if metadata.is_dir() && (entry.depth() == 0 || stamp.modified > recently) {
                 self.unwatched.push(entry.into_path());
+            } else if metadata.is_dir() {
+                old_folders.push((stamp, entry));
             }
         }
+
+        // A session begins or resumes at the depth of the others. Below it lie only their side
+        // files, which are many.
+        old_folders.retain(|(_, folder)| folder.depth() < depth_of_sessions.max(2));
+        old_folders.sort_unstable_by_key(|(stamp, folder)| (folder.depth(), Reverse(stamp.modified)));
+        old_folders.truncate(MOST_OLD_FOLDERS);
+        self.unwatched.extend(old_folders.into_iter().map(|(_, folder)| folder.into_path()));
+
         files.sort_unstable_by_key(|(stamp, _)| Reverse(stamp.modified));
         files
     }

@@ -9,7 +9,7 @@ use spanwatch_model::Key;
 use super::followed::Followed;
 use super::roots::{RootKind, Roots};
 use super::watcher::{Event, Watcher};
-use crate::api::{Inlet, Places};
+use crate::api::{Home, Inlet};
 
 // macOS reports no change while the writer keeps the file open, nor do network mounts, so files are
 // polled too.
@@ -28,22 +28,19 @@ pub struct Follower(Sender<Message>);
 
 enum Message {
     Event(Event),
-    Open(PathBuf),
     Load(Key),
     Stop,
 }
 
 impl Follower {
-    /// Follows `paths` and, with `places`, the agents' own folders.
-    pub fn start(paths: Vec<PathBuf>, places: Option<Places>, inlet: Inlet) -> Follower {
+    /// Follows all that is at or under `paths`, and what is new in `homes`.
+    pub fn start(paths: Vec<PathBuf>, homes: Vec<Home>, inlet: Inlet) -> Follower {
         let (sender, messages) = mpsc::channel();
         let events = sender.clone();
         std::thread::spawn(move || {
             let mut roots = Roots::default();
-            if let Some(places) = &places {
-                for home in inlet.registry.homes(places) {
-                    roots.add(home.folder.clone(), RootKind::Home(home));
-                }
+            for home in homes {
+                roots.add(home.folder.clone(), RootKind::Home(home));
             }
             for path in paths {
                 roots.add(path, RootKind::Named);
@@ -58,11 +55,6 @@ impl Follower {
             run(followed, &messages);
         });
         Follower(sender)
-    }
-
-    /// Reads a session that was left alone because it is old.
-    pub fn open(&self, path: PathBuf) {
-        send(&self.0, Message::Open(path));
     }
 
     /// Reads an attempt that an eval run lists.
@@ -107,7 +99,6 @@ fn run(mut followed: Followed, messages: &Receiver<Message>) {
                     }
                 }
                 Message::Event(Event::Missed) => next_rescan = Instant::now(),
-                Message::Open(path) => followed.open(path),
                 Message::Load(attempt) => followed.load(attempt),
                 Message::Stop => return,
             }

@@ -1,9 +1,9 @@
 //! Files and folders: read once, or followed as they grow.
 
-mod archive;
 mod confined;
 mod followed;
 mod follower;
+mod listing;
 mod once;
 mod plain;
 mod results;
@@ -14,9 +14,11 @@ mod stamp;
 mod walk;
 mod watcher;
 
-pub use archive::list_archived;
 pub(crate) use confined::{Confined, Saved, head, name_of};
 pub use follower::Follower;
-pub use once::{check_path, read_alone, read_document, read_paths};
+pub use listing::{Version, holds_results, list_files};
+pub use once::{
+    FileRead, Order, check_path, in_parallel, read_alone, read_counted, read_document, read_files, read_paths,
+};
 
 pub use super::error::OpenError;

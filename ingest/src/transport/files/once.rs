@@ -4,13 +4,12 @@ use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use rustix::fs::OFlags;
 
 use super::results::{ResultsFolders, is_results};
-use super::skipped::{count_damaged, count_unknown};
+use super::skipped::{count_damaged, count_unknown, count_walk_error};
 use super::source::{Found, Mode, Source};
 use super::walk::walk;
 use crate::api::{Age, Inlet, Registry};
@@ -20,6 +19,26 @@ use crate::transport::decoder::LONGEST_RECORD;
 use crate::transport::error::OpenError;
 use crate::transport::stream::{decode, read_stream};
 use crate::wire::json;
+
+/// What reading one file showed.
+#[derive(Default)]
+pub struct FileRead {
+    /// An empty file is not.
+    pub is_recognised: bool,
+    /// Whether its bytes are its records, with no compression or database around them.
+    pub is_plain: bool,
+    /// Whether an error kept it from being read to its end.
+    pub has_failed: bool,
+    /// The files and folders that belong with it. They need not exist.
+    pub related: BTreeSet<PathBuf>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Order {
+    StartFirst,
+    /// Where the format allows it, so that the last turns can be shown at once.
+    EndFirst,
+}
 
 /// Fails on a path that is missing, or that holds nothing in a known format. Inside a folder, a bad
 /// file is counted.
@@ -69,47 +88,50 @@ fn read_folder(folder: &Path, inlet: &Inlet, seen: &Mutex<BTreeSet<PathBuf>>) ->
         match entry {
             Ok(entry) if entry.file_type().is_file() => files.push(entry.into_path()),
             Ok(_) => {}
-            Err(error) => {
-                let reason = match error.io_error() {
-                    Some(cause) => format!("cannot be read: {cause}"),
-                    None => "cannot be read: its link leads back to a folder above".into(),
-                };
-                count_damaged(error.path().unwrap_or(folder), &reason, inlet);
-            }
+            Err(error) => count_walk_error(&error, folder, inlet),
         }
     }
     results.load_all(inlet);
-    let has_known_files = read_files(files, inlet, seen);
+    let has_known_files = read_unseen(files, inlet, seen);
     has_known_files || !results.is_empty()
 }
 
+/// Reads files and those that belong with them. A bad one is only counted.
+pub fn read_files(files: Vec<PathBuf>, inlet: &Inlet) {
+    read_unseen(files, inlet, &Mutex::default());
+}
+
 /// Reads in order of name, on several threads. Returns whether any file was recognised.
-fn read_files(mut files: Vec<PathBuf>, inlet: &Inlet, seen: &Mutex<BTreeSet<PathBuf>>) -> bool {
-    files.sort_unstable_by(|a, b| b.cmp(a));
-    let workers =
-        std::thread::available_parallelism().map_or(1, NonZero::get).min(files.len() / 8 + 1);
-    let queue = Mutex::new(files);
-    let take_next = || lock(&queue).pop();
-    let recognised = AtomicBool::new(false);
-    let work = || {
-        while let Some(path) = take_next() {
-            match read_file(&path, inlet, seen) {
-                Ok(true) => recognised.store(true, Ordering::Relaxed),
-                Ok(false) => {}
-                Err(OpenError::Unreadable { source, .. }) => {
-                    count_damaged(&path, &format!("cannot be read: {source}"), inlet);
-                }
-                Err(OpenError::Unknown { what, .. }) => count_unknown(&path, &what, inlet),
-            }
+fn read_unseen(mut files: Vec<PathBuf>, inlet: &Inlet, seen: &Mutex<BTreeSet<PathBuf>>) -> bool {
+    files.sort_unstable();
+    let recognised = in_parallel(&files, |path| {
+        read_file(path, inlet, seen).inspect_err(|error| count(path, error, inlet)).unwrap_or(false)
+    });
+    recognised.contains(&true)
+}
+
+/// Takes the items in order, and returns the results in no order.
+///
+/// These are threads of their own. Readers use rayon, and one of its threads that waits takes up
+/// other work, which would then find the thread's read buffer in use.
+pub fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let threads = std::thread::available_parallelism().map_or(1, NonZero::get).min(items.len());
+    let queue = Mutex::new(items.iter());
+    let take_next = || lock(&queue).next();
+    let results = Mutex::new(Vec::new());
+    let work_through = || {
+        while let Some(item) = take_next() {
+            let result = work(item);
+            lock(&results).push(result);
         }
     };
     std::thread::scope(|scope| {
-        for _ in 1..workers {
-            scope.spawn(work);
+        for _ in 1..threads {
+            scope.spawn(work_through);
         }
-        work();
+        work_through();
     });
-    recognised.into_inner()
+    std::mem::take(&mut lock(&results))
 }
 
 /// Reads a file and those that belong with it. Returns whether it was recognised, which an empty
@@ -122,28 +144,72 @@ fn read_file(
     if !lock(seen).insert(std::path::absolute(path).unwrap_or_else(|_| path.to_owned())) {
         return Ok(true);
     }
-    let mut source = Source::new(path.to_owned(), Mode::Once);
+    let read = read_one(path, Order::StartFirst, inlet, |_| {})?;
+    for path in read.related.iter().filter(|path| path.exists()) {
+        read_folder(path, inlet, seen);
+    }
+    Ok(read.is_recognised)
+}
+
+/// Reads a file without those that its reader asks for. Returns whether it was recognised.
+pub fn read_alone(path: &Path, inlet: &Inlet) -> io::Result<bool> {
+    match read_one(path, Order::StartFirst, inlet, |_| {}) {
+        Ok(read) => Ok(read.is_recognised),
+        Err(OpenError::Unknown { .. }) => Ok(false),
+        Err(OpenError::Unreadable { source, .. }) => Err(source),
+    }
+}
+
+/// The same for one file of many, so that a bad one is only counted. After each step `progress` is
+/// told how many bytes are left.
+pub fn read_counted(
+    path: &Path,
+    order: Order,
+    inlet: &Inlet,
+    progress: impl FnMut(u64),
+) -> FileRead {
+    read_one(path, order, inlet, progress).unwrap_or_else(|error| {
+        count(path, &error, inlet);
+        let has_failed = matches!(error, OpenError::Unreadable { .. });
+        FileRead { has_failed, ..FileRead::default() }
+    })
+}
+
+fn read_one(
+    path: &Path,
+    order: Order,
+    inlet: &Inlet,
+    mut progress: impl FnMut(u64),
+) -> Result<FileRead, OpenError> {
+    let mode = match order {
+        Order::StartFirst => Mode::Once,
+        Order::EndFirst => Mode::Follow(Found::Named),
+    };
+    let mut source = Source::new(path.to_owned(), mode);
     let mut related = BTreeSet::new();
     loop {
         let step = source.step(inlet).map_err(|error| OpenError::unreadable(path, error))?;
         related.extend(step.related);
+        progress(source.unread());
         if !step.has_more {
             break;
         }
     }
     source.finish(inlet);
-    for path in related.iter().filter(|path| path.exists()) {
-        read_folder(path, inlet, seen);
+    if let Some(error) = source.foreign() {
+        return Err(error);
     }
-    source.foreign().map_or(Ok(source.is_recognised()), Err)
+    let is_recognised = source.is_recognised();
+    Ok(FileRead { is_recognised, is_plain: source.is_plain(), has_failed: false, related })
 }
 
-/// Reads a file without those that its reader asks for. Returns whether it was recognised.
-pub fn read_alone(path: &Path, inlet: &Inlet) -> io::Result<bool> {
-    let mut source = Source::new(path.to_owned(), Mode::Once);
-    while source.step(inlet)?.has_more {}
-    source.finish(inlet);
-    Ok(source.is_recognised())
+fn count(path: &Path, error: &OpenError, inlet: &Inlet) {
+    match error {
+        OpenError::Unreadable { source, .. } => {
+            count_damaged(path, &format!("cannot be read: {source}"), inlet);
+        }
+        OpenError::Unknown { what, .. } => count_unknown(path, what, inlet),
+    }
 }
 
 /// The text of a small document, however it was saved.

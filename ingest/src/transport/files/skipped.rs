@@ -23,6 +23,15 @@ pub fn count_unknown(path: &Path, what: &str, inlet: &Inlet) {
     }
 }
 
+pub fn count_walk_error(error: &walkdir::Error, root: &Path, inlet: &Inlet) {
+    log::warn!("{error}");
+    let reason = match error.io_error() {
+        Some(cause) => format!("cannot be read: {cause}"),
+        None => "cannot be read: its link leads back to a folder above".into(),
+    };
+    count_damaged(error.path().unwrap_or(root), &reason, inlet);
+}
+
 pub fn count_panic(path: &Path, inlet: &Inlet) {
     count(path, inlet, |out| out.report_panic(Loss::Source));
 }

@@ -1,7 +1,7 @@
 //! One file: finds out what it is, notices when it changes, and reads it a step at a time.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::OFlags;
@@ -126,6 +126,10 @@ impl Source {
     pub fn is_recognised(&self) -> bool {
         matches!(self.state, State::Document { .. } | State::Failed)
             || self.decoder().is_some_and(Decoder::is_recognised)
+    }
+
+    pub fn is_plain(&self) -> bool {
+        matches!(self.state, State::Plain(_))
     }
 
     /// Why this file is of no use, once that is certain or it has been read to its end.
@@ -256,7 +260,9 @@ impl Source {
     }
 
     fn open(&mut self, inlet: &Inlet) -> io::Result<State> {
-        let file = open_as_seen(&self.path, self.stamp, self.mode)?;
+        let mut file = open_as_seen(&self.path, self.stamp, self.mode)?;
+        // On macOS a segment with no name is opened at its last reader's position.
+        file.rewind()?;
         let stamp = Stamp::of(&file.metadata()?).with_log(&self.path);
         self.stamp = Some(stamp);
         self.origin.born = stamp.born;
@@ -292,7 +298,7 @@ impl Source {
         }
         // A rotated file will be renamed again or deleted, so it cannot be counted on for later.
         if self.origin.path.as_ref() == Some(&self.path) {
-            out.set_file(&self.path);
+            out.set_file(self.path.as_path().into());
         }
         let len = self.len();
         match &mut self.state {

@@ -107,7 +107,7 @@ impl Reach {
         match self {
             // Watches are shared with the user's editor and agents, and Linux may allow as few as
             // 8,192.
-            Reach::Folder => 1024,
+            Reach::Folder => 2048,
             // With the default of 256 open files, FSEvents takes 21.
             Reach::Tree { .. } => 16,
         }

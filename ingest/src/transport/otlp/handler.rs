@@ -106,8 +106,7 @@ impl Handler {
                     if let Some(forwarder) = &handler.forwarder {
                         forwarder.pass_on(&head, &route, bytes, handler.token.as_ref());
                     }
-                    // The exporter need not wait for the model. Once every worker does, new
-                    // requests wait too.
+                    // The exporter need not wait for the model.
                     answer.send(Ok(accepted)).ok();
                     handler.inlet.send(Delivery::Reading(reading));
                 }
@@ -119,7 +118,7 @@ impl Handler {
         answered.await.map_err(|_| Refusal::unavailable("spanwatch is shutting down"))?
     }
 
-    /// Reads a request, which is then in the spool and the recording.
+    /// Reads a request, which is then in the journal and the recording.
     fn accept(
         &self,
         route: &Route,
@@ -130,8 +129,7 @@ impl Handler {
         let request = otlp::Request::decode(Some(route.signal), route.wire, &body)
             .map_err(|error| route.undecodable(&body, &error))?;
         let mut out = Sink::new(&self.inlet, SOURCE, now());
-        let kept =
-            self.inlet.bodies.keep(Payload::Otlp(route.signal, route.wire), out.arrived, &body);
+        let kept = out.keep(Payload::Otlp(route.signal, route.wire), &body);
         let position = kept.map_err(|error| Refusal::unavailable(error.to_string()))?;
         let records = out.within(&body, position, |out| lock(&self.readers).read(request, out));
         let accepted = Accepted { signal: route.signal, rejected: out.damaged_so_far() };

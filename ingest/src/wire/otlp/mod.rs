@@ -98,6 +98,14 @@ impl Scope {
 }
 
 impl Record {
+    pub fn trace(&self) -> Option<Key> {
+        match self {
+            Record::Span(span) => Some(span.trace()),
+            Record::Log(log) => log.trace(),
+            Record::Metric(_) => None,
+        }
+    }
+
     pub fn decode(signal: Signal, wire: Wire, bytes: &Bytes) -> Option<Record> {
         // Each string shares the record's reference count. On the request's own, the threads would
         // contend.

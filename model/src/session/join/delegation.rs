@@ -34,6 +34,13 @@ struct Report {
 }
 
 impl Delegations {
+    pub fn retain(&mut self, is_kept: impl Fn(Key) -> bool) {
+        self.reports.retain(|_, reports| {
+            reports.retain(|report| is_kept(report.session));
+            !reports.is_empty()
+        });
+    }
+
     /// Remembers this side, and pairs it with the nearest unpaired report of the other side.
     /// None if the other side has yet to come, or if this side was reported before.
     pub fn add_and_pair(&mut self, session: Key, new: Delegation) -> Option<Partner> {

@@ -57,6 +57,14 @@ impl Handovers {
         }
     }
 
+    pub fn retain(&mut self, is_kept: impl Fn(Key) -> bool) {
+        self.left.retain(|left| is_kept(left.session));
+        self.unmatched.retain(|_, takers| {
+            takers.retain(|taker| is_kept(taker.session));
+            !takers.is_empty()
+        });
+    }
+
     /// In order of time. Each is returned only once.
     pub fn take_matches(&mut self) -> Vec<Match> {
         let mut matches = Vec::new();

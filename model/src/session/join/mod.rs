@@ -81,6 +81,17 @@ impl Joins {
         *self.strays.entry(trace).or_insert(process)
     }
 
+    pub fn has_strays_of(&self, trace: Key) -> bool {
+        self.strays.contains_key(&trace)
+    }
+
+    pub fn forget_sessions_not_in(&mut self, ledgers: &Ledgers) {
+        let is_kept = |session: Key| ledgers.find(session).is_some();
+        self.delegations.retain(is_kept);
+        self.handovers.retain(is_kept);
+        self.strays.retain(|_, process| is_kept(*process));
+    }
+
     /// If the key is a trace, the facts that waited for it come along.
     fn add_key(&mut self, ledgers: &mut Ledgers, id: LedgerId, key: Key) {
         ledgers.add_key(id, key);

@@ -4,15 +4,15 @@
 mod ranking;
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
-use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use crossterm::event::KeyCode;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
-use spanwatch_model::{Archived, Key, Session, State, Time};
+use spanwatch_model::insight::{Archived, Whereabouts};
+use spanwatch_model::{Key, Session, State, Time};
 use spanwatch_report::{figures, text};
 
 use super::{Input, Page, Reaction};
@@ -36,17 +36,21 @@ pub struct Picker {
     archive: Archive,
 }
 
-/// The sessions on disk that have been found so far.
-#[derive(Clone, Default)]
-struct Archive {
-    sessions: Vec<Archived>,
-    is_complete: bool,
+/// The sessions on disk.
+enum Archive {
+    Reading { percent: usize },
+    Read(Vec<Archived>),
+}
+
+impl Default for Archive {
+    fn default() -> Archive {
+        Archive::Reading { percent: 0 }
+    }
 }
 
 struct Entry {
     session: Key,
-    /// Where it is, if it has yet to be read.
-    path: Option<PathBuf>,
+    whereabouts: Option<Arc<Whereabouts>>,
     state: State,
     when: Option<Time>,
     agent: String,
@@ -60,20 +64,8 @@ impl Picker {
     pub fn new(cx: &Context<'_>) -> Picker {
         let mut picker = Picker::default();
         picker.job.request((), cx.host, |progress| {
-            let mut archive = Archive::default();
-            progress.host().archived(&mut |session| {
-                archive.sessions.push(session);
-                if archive.sessions.len().is_power_of_two() {
-                    progress.publish(archive.clone());
-                }
-                if progress.is_wanted() {
-                    ControlFlow::Continue(())
-                } else {
-                    ControlFlow::Break(())
-                }
-            });
-            archive.is_complete = true;
-            progress.publish(archive);
+            let report = |percent| progress.publish(Archive::Reading { percent });
+            progress.publish(Archive::Read(progress.host().archived(&report)));
         });
         picker.gather(cx);
         picker
@@ -83,15 +75,28 @@ impl Picker {
     fn gather(&mut self, cx: &Context<'_>) {
         let mut sessions: Vec<_> = cx.snapshot.sessions.iter().collect();
         sessions.sort_by_key(|session| (session.state, Reverse(session.heard)));
-        self.entries = sessions.iter().map(|session| Entry::in_memory(session, cx)).collect();
-        self.loaded = self.entries.len();
-        let known: HashSet<Key> =
-            sessions.iter().flat_map(|session| session.keys.iter().copied()).collect();
-        for archived in &self.archive.sessions {
-            if !known.contains(&archived.session) {
-                self.entries.push(Entry::on_disk(archived, cx));
+        let archived = match &self.archive {
+            Archive::Reading { .. } => &[][..],
+            Archive::Read(sessions) => sessions,
+        };
+        let by_key: HashMap<Key, &Archived> =
+            archived.iter().map(|archived| (archived.digest.key(), archived)).collect();
+        let mut known: HashSet<Key> = HashSet::new();
+        self.entries.clear();
+        for session in sessions {
+            let mut entry = Entry::in_memory(session, cx);
+            // Only its latest part may be in memory, and its title is at its start.
+            if let Some(archived) = session.keys.iter().find_map(|key| by_key.get(key)) {
+                known.insert(archived.digest.key());
+                entry = Entry { state: entry.state, when: entry.when, ..Entry::on_disk(archived, cx) };
+                entry.session = session.key();
             }
+            self.entries.push(entry);
         }
+        self.loaded = self.entries.len();
+        let mut others: Vec<_> = archived.iter().filter(|it| !known.contains(&it.digest.key())).collect();
+        others.sort_by_key(|archived| Reverse(archived.digest.last));
+        self.entries.extend(others.into_iter().map(|archived| Entry::on_disk(archived, cx)));
         self.rank();
     }
 
@@ -103,7 +108,7 @@ impl Picker {
     fn choose(&self) -> Reaction {
         let Some(&index) = self.matches.get(self.list.selected) else { return Reaction::Handled };
         let entry = &self.entries[index];
-        let command = entry.path.clone().map(Command::Open);
+        let command = entry.whereabouts.clone().map(|it| Command::Open(entry.session, it));
         Reaction::Show { session: entry.session, node: None, command }
     }
 }
@@ -117,9 +122,11 @@ impl Entry {
     }
 
     fn on_disk(archived: &Archived, cx: &Context<'_>) -> Entry {
-        let cwd = archived.cwd.as_deref();
-        let entry = Entry::new(archived.session, &archived.agent, cwd, &archived.title, cx);
-        Entry { path: Some(archived.path.clone()), when: Some(archived.modified), ..entry }
+        let Archived { digest, whereabouts } = archived;
+        let agent = digest.agent.as_deref().unwrap_or_default();
+        let title = digest.title().unwrap_or(&digest.id);
+        let entry = Entry::new(digest.key(), agent, digest.cwd.as_deref(), title, cx);
+        Entry { whereabouts: Some(whereabouts.clone()), when: digest.last, ..entry }
     }
 
     fn new(session: Key, agent: &str, cwd: Option<&str>, title: &str, cx: &Context<'_>) -> Entry {
@@ -127,7 +134,7 @@ impl Entry {
         let folder = text::line(&cx.settings.shorten(cwd.unwrap_or_default()));
         let title = text::line(title);
         let words = format!("{title} {folder} {agent}");
-        Entry { session, path: None, state: State::Ended, when: None, agent, folder, title, words }
+        Entry { session, whereabouts: None, state: State::Ended, when: None, agent, folder, title, words }
     }
 
     fn line(&self, width: u16, cx: &Context<'_>) -> Line<'static> {
@@ -165,7 +172,11 @@ impl Page for Picker {
     }
 
     fn draw(&self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
-        let more = if self.archive.is_complete { "" } else { "…" };
+        let more = match self.archive {
+            Archive::Reading { percent: 0 } => "…".to_owned(),
+            Archive::Reading { percent } => format!(", reading {percent}%"),
+            Archive::Read(_) => String::new(),
+        };
         let count = format!("{} of {}{more}", self.matches.len(), self.entries.len());
         let inner = paint::frame("sessions", &count, true, cx.theme, area, buffer);
         let mut query = Line::from(Span::styled(" › ", cx.theme.focus));

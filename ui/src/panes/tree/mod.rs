@@ -108,9 +108,7 @@ impl TreePane {
         };
         paint::frame(&title, &self.note(session), focused, cx.theme, area, buffer);
         if self.window.rows.is_empty() {
-            let why = if session.is_shrunk() {
-                " Only this session's totals are in memory."
-            } else if filter.is_some() {
+            let why = if filter.is_some() {
                 " Nothing matches the filter."
             } else {
                 " Nothing has happened yet."

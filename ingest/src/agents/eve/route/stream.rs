@@ -341,7 +341,7 @@ impl Stream {
         self.decoder.feed(lines, Storage::Spool(Payload::Lines(self.number)), &mut out);
         // A subagent's end does not end the session.
         if position == Position::End && self.is_root() {
-            self.decoder.close(&mut out);
+            self.decoder.end_stream(self.number, &mut out);
         }
         out.deliver(if streams.is_following() { Age::Live } else { Age::History });
         if self.is_root() {

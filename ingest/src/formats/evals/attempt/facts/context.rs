@@ -122,6 +122,7 @@ impl<'a> SourceFile<'a> {
             offset: offset as u64,
             len: json.len() as u32,
             encoding: Encoding::Json,
+            check: spanwatch_model::hash(json.as_bytes()) as u32,
         })
     }
 }

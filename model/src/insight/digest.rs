@@ -1,0 +1,190 @@
+//! What lists and reports say of a session, without its tree.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::fact::{Channels, Cost, Evaluation, Key, Kind, Ranked, Time};
+use crate::session::{Session, State};
+use crate::tree::{NodeRef, Status, Totals};
+
+/// Every time zone's days begin on a quarter of an hour.
+const QUARTER: Duration = Duration::from_secs(15 * 60);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Digest {
+    /// Sorted, and never empty.
+    pub keys: Vec<Key>,
+    pub id: String,
+    pub agent: Option<String>,
+    /// The title that a source gave it.
+    pub given_title: Ranked,
+    fallback_title: Option<String>,
+    pub cwd: Option<String>,
+    pub start: Option<Time>,
+    pub last: Option<Time>,
+    pub state: State,
+    pub channels: Channels,
+    pub totals: Totals,
+    pub unpriced_models: Vec<String>,
+    /// In order of time. They add up to `totals`.
+    pub portions: Vec<Portion>,
+    /// A digest that has one is never stored.
+    #[serde(skip)]
+    pub eval: Option<Arc<Evaluation>>,
+}
+
+/// What a session did with one model in one quarter of an hour.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Portion {
+    /// The start of the quarter.
+    pub at: Time,
+    pub model: Option<String>,
+    pub totals: Totals,
+}
+
+/// A session that need not be in memory.
+#[derive(Clone, Debug)]
+pub struct Archived {
+    pub digest: Digest,
+    pub whereabouts: Arc<Whereabouts>,
+}
+
+/// What to read to have a session whole. Others that are tied to it come along.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Whereabouts {
+    pub files: Vec<Arc<Path>>,
+    /// What is observed of other addresses in those files is left out. They are sorted.
+    pub addresses: Arc<[Key]>,
+}
+
+#[derive(Default)]
+struct Portions<'a>(BTreeMap<(Time, Option<&'a str>), Totals>);
+
+impl Session {
+    pub fn digest(&self) -> Digest {
+        Digest {
+            keys: self.keys.iter().copied().collect(),
+            id: self.id(),
+            agent: self.about.agent.get().map(str::to_owned),
+            given_title: self.about.title.clone(),
+            fallback_title: self.title().map(str::to_owned),
+            cwd: self.about.cwd.get().map(str::to_owned),
+            start: self.start(),
+            last: self.last(),
+            state: self.state,
+            channels: self.channels,
+            totals: self.totals,
+            unpriced_models: self.unpriced_models().into_iter().map(str::to_owned).collect(),
+            portions: portions(self),
+            eval: self.about.eval.clone(),
+        }
+    }
+}
+
+impl Digest {
+    pub fn key(&self) -> Key {
+        self.keys[0]
+    }
+
+    /// As [`Session::title`].
+    pub fn title(&self) -> Option<&str> {
+        self.given_title.get().or(self.fallback_title.as_deref())
+    }
+}
+
+/// Requests, calls and tokens are dated by their own starts, and the other counts by their turn's.
+fn portions(session: &Session) -> Vec<Portion> {
+    let mut portions = Portions::default();
+    for turn in &session.turns {
+        for (node, spent) in turn.root().spenders() {
+            *portions.of(node) += &spent;
+        }
+        let mut opening = turn.root();
+        for node in turn.nodes().filter(|node| !node.is_copy()) {
+            if node.kind() == Kind::Request {
+                portions.of(node).llm_requests += u64::from(node.status() == Status::Completed);
+                if opening.kind() != Kind::Request {
+                    opening = node;
+                }
+            } else if node.kind() == Kind::Tool {
+                let totals = portions.of(node);
+                totals.tool_calls += 1;
+                totals.failed_calls += u64::from(node.status() == Status::Failed);
+            }
+        }
+        let Totals { user_prompts, llm_errors, subagents, human_prompts, .. } = *turn.totals();
+        let rest = Totals { user_prompts, llm_errors, subagents, human_prompts, ..Totals::default() };
+        if rest != Totals::default() {
+            *portions.of(opening) += &rest;
+        }
+    }
+    portions.raise_to(session);
+
+    let portion = |((at, model), totals): ((Time, Option<&str>), Totals)| Portion {
+        at,
+        model: model.map(str::to_owned),
+        totals: Totals { counted: session.totals.counted, ..totals },
+    };
+    portions.0.into_iter().map(portion).collect()
+}
+
+impl<'a> Portions<'a> {
+    /// A call goes with the model that asked for it.
+    fn of(&mut self, node: NodeRef<'a>) -> &mut Totals {
+        let asker = if node.kind() == Kind::Tool { node.step() } else { node };
+        self.0.entry((quarter_of(node.start()), asker.get().entity().model())).or_default()
+    }
+
+    /// A producer's own total can differ from what the nodes show. What no node has goes at the
+    /// session's end, under no model. A cost for the very same tokens is shared out in proportion.
+    fn raise_to(&mut self, session: &Session) {
+        let (whole, mut shown) = (session.totals, Totals::default());
+        for totals in self.0.values() {
+            shown += totals;
+        }
+        let mut rest = Totals {
+            llm_requests: whole.llm_requests.saturating_sub(shown.llm_requests),
+            ..Totals::default()
+        };
+        if whole.tokens != shown.tokens {
+            let missing = |whole: Option<u64>, shown: Option<u64>| {
+                Some(whole?.saturating_sub(shown.unwrap_or(0)))
+            };
+            rest.tokens = whole.tokens.zip(&shown.tokens, missing);
+        }
+        let shown_cost = shown.cost.unwrap_or_default();
+        if let Some(cost) = whole.cost.filter(|_| whole.cost != shown.cost) {
+            let is_for_the_rest = rest.tokens.total() > Some(0) && cost > shown_cost;
+            if is_for_the_rest || shown_cost == Cost::default() {
+                rest.cost = Some(cost.minus(shown_cost));
+            } else {
+                self.scale_costs(cost.usd() / shown_cost.usd());
+            }
+        }
+        rest.unpriced = whole.unpriced.saturating_sub(shown.unpriced);
+        for totals in self.0.values_mut() {
+            totals.unpriced = totals.unpriced.min(whole.unpriced);
+            totals.estimated = totals.estimated.min(whole.estimated);
+        }
+
+        let reported = session.reports.values().filter_map(|report| report.at).max();
+        if rest != Totals::default() {
+            let at = session.last().or(reported).or(session.heard).unwrap_or(Time::MIN);
+            *self.0.entry((quarter_of(at), None)).or_default() += &rest;
+        }
+    }
+
+    fn scale_costs(&mut self, factor: f64) {
+        for totals in self.0.values_mut() {
+            totals.cost = totals.cost.and_then(|cost| Cost::from_usd(cost.usd() * factor));
+        }
+    }
+}
+
+fn quarter_of(time: Time) -> Time {
+    time - Duration::from_nanos(time.nanos() as u64 % QUARTER.as_nanos() as u64)
+}

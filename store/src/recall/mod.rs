@@ -1,0 +1,124 @@
+//! Brings a session into memory from its files, on a thread that nobody waits for.
+
+mod directory;
+
+use std::collections::{BTreeSet, VecDeque};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use rustc_hash::FxHashMap;
+use spanwatch_ingest::api::{Delivery, Inlet};
+use spanwatch_ingest::storage::{is_unnamed, lock};
+use spanwatch_ingest::transport::files::{Order, Version, list_files, read_counted};
+use spanwatch_model::insight::Whereabouts;
+
+pub use self::directory::{Absence, Directory};
+
+/// Fewer bytes than this load too fast for a progress figure.
+const WORTH_PROGRESS: u64 = 1 << 20;
+
+#[derive(Clone)]
+pub struct Recall {
+    inlet: Inlet,
+    under_way: Arc<Mutex<UnderWay>>,
+}
+
+#[derive(Default)]
+struct UnderWay {
+    started: u64,
+    /// Bytes read and bytes in all, by the number of the recall.
+    progress: FxHashMap<u64, (u64, u64)>,
+}
+
+impl Recall {
+    pub fn new(inlet: Inlet) -> Recall {
+        Recall { inlet, under_way: Arc::default() }
+    }
+
+    pub fn start(&self, whereabouts: Whereabouts) {
+        let mut under_way = lock(&self.under_way);
+        under_way.started += 1;
+        let number = under_way.started;
+        under_way.progress.insert(number, (0, 0));
+        drop(under_way);
+
+        let Recall { inlet, under_way } = self.clone();
+        std::thread::spawn(move || {
+            read(&whereabouts, Order::EndFirst, &inlet, |read, all| {
+                lock(&under_way).progress.insert(number, (read, all));
+            });
+            lock(&under_way).progress.remove(&number);
+            inlet.wake();
+        });
+    }
+
+    pub fn is_busy(&self) -> bool {
+        !lock(&self.under_way).progress.is_empty()
+    }
+
+    /// Bytes read and bytes in all, if it is worth showing.
+    pub fn progress(&self) -> Option<(u64, u64)> {
+        let under_way = lock(&self.under_way);
+        under_way.progress.values().copied().find(|(_, all)| *all > WORTH_PROGRESS)
+    }
+}
+
+/// Reads the newest file first, and then those that the readers ask for. What was skipped in them
+/// has often been counted before, so each count is delivered as a total.
+pub fn read(
+    whereabouts: &Whereabouts,
+    order: Order,
+    inlet: &Inlet,
+    mut progress: impl FnMut(u64, u64),
+) {
+    let unnamed = inlet.bodies.own_segments();
+    let mut files = Vec::new();
+    for path in &whereabouts.files {
+        // A descriptor that was closed may be in other use by now.
+        if (!is_unnamed(path) || unnamed.contains(path))
+            && let Some(version) = Version::of(path)
+        {
+            files.push((version.modified, version.len, path.to_path_buf()));
+        }
+    }
+    files.sort_unstable_by(|a, b| b.cmp(a));
+    let all: u64 = files.iter().map(|(_, len, _)| len).sum();
+    let mut queue: VecDeque<(u64, PathBuf)> =
+        files.into_iter().map(|(_, len, path)| (len, path)).collect();
+    let mut seen: BTreeSet<PathBuf> = queue.iter().map(|(_, path)| path.clone()).collect();
+
+    let inlet = inlet.only(whereabouts.addresses.clone());
+    let mut done = 0;
+    while let Some((len, path)) = queue.pop_front() {
+        let report = |unread: u64| progress(done + len.saturating_sub(unread), all);
+        for related in read_and_recount(&path, order, &inlet, report) {
+            for file in list_files(&related, &inlet) {
+                if seen.insert(file.clone()) {
+                    queue.push_back((0, file));
+                }
+            }
+        }
+        done += len;
+    }
+}
+
+/// Returns the paths that its reader asks for.
+fn read_and_recount(
+    path: &Path,
+    order: Order,
+    inlet: &Inlet,
+    progress: impl FnMut(u64),
+) -> BTreeSet<PathBuf> {
+    let skipped = Arc::new(Mutex::new(Vec::new()));
+    let (held_back, pass_on) = (skipped.clone(), inlet.deliver.clone());
+    let deliver = move |mut delivery: Delivery| {
+        if let Delivery::Reading(reading) = &mut delivery {
+            lock(&held_back).append(&mut reading.skipped);
+        }
+        pass_on(delivery);
+    };
+    let quiet = Inlet { deliver: Arc::new(deliver), ..inlet.clone() };
+    let read = read_counted(path, order, &quiet, progress);
+    (inlet.deliver)(Delivery::Recount(std::mem::take(&mut lock(&skipped))));
+    read.related
+}
