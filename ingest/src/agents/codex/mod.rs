@@ -28,6 +28,7 @@ impl Agent for Codex {
     fn formats(&self) -> Formats {
         const FORMATS: Formats = Formats {
             records: &[&read::ROLLOUT, &read::TITLES, &read::EXEC, &app_server::APP_SERVER],
+            documents: &[read::open_lock],
             otlp: &[read::telemetry],
             ..Formats::NONE
         };

@@ -220,8 +220,12 @@ impl Exchanges {
             call = read::call(out.tools(), &DIALECT, &id, &item.get("tool").text(), "mcp");
         }
 
-        let outcome =
-            output::of_item(&item.get("status").text(), &item.get("error").get("message").text());
+        let (command, printed) = (item.get("command"), item.get("aggregatedOutput"));
+        let outcome = if output::is_empty_search(command, item.get("exitCode"), printed) {
+            Some(Outcome::Completed)
+        } else {
+            output::of_item(&item.get("status").text(), &item.get("error").get("message").text())
+        };
         let mut was_asked = false;
         for (_, asked) in self.asked.extract_if(|_, asked| asked.call == AskedAbout::Call(key)) {
             let is_refused = asked.declined || outcome == Some(Outcome::Rejected);

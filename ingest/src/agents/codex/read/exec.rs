@@ -132,11 +132,17 @@ impl Exec {
             let printed =
                 out.json(Field::Output, item.get("aggregated_output").or(item.get("result")));
             let error = out.json(Field::Error, item.get("error").get("message"));
-            call = call
-                .until(run.now)
-                .ended(output::of_status(&item.get("status").text()))
-                .with(printed)
-                .with(error);
+            let exit_code = item.get("exit_code");
+            let outcome =
+                if output::is_empty_search(arguments, exit_code, item.get("aggregated_output")) {
+                    Some(Outcome::Completed)
+                } else {
+                    output::of_item(
+                        &item.get("status").text(),
+                        &item.get("error").get("message").text(),
+                    )
+                };
+            call = call.until(run.now).ended(outcome).with(printed).with(error);
         }
         let starts_subagents = call.class() == Some(ToolClass::Subagent);
         out.fact(run.session, call);

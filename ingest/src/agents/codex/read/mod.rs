@@ -12,14 +12,18 @@
 
 mod exec;
 mod home;
+mod jobs;
+mod lock;
 mod nodes;
 pub(super) mod output;
+mod prompt;
 mod rollout;
 mod switches;
 mod telemetry;
 
 pub use exec::EXEC;
 pub use home::{TITLES, homes};
+pub use lock::open_lock;
 pub use nodes::AGENT;
 pub(super) use nodes::{call, session_key};
 pub use rollout::ROLLOUT;

@@ -5,12 +5,15 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use spanwatch_model::{Dialect, Fact, Key, Kind, Lifetime, Role, Tokens, ToolClass, WaitReason};
 
+use super::output::command_line;
 use crate::api::tools::{self, Tools};
 use crate::wire::json::Raw;
 
 pub const AGENT: &str = "codex";
 /// In code mode the model calls this tool with JavaScript, which calls the real tools.
 pub const SCRIPT: &str = "exec";
+/// How many things wait for a later record, at most. Whatever waited longest is then forgotten.
+const MOST_WAITING: usize = 256;
 
 /// Token counts as rollouts and `exec --json` write them.
 #[derive(Default, Deserialize)]
@@ -57,13 +60,43 @@ pub fn classed(call: Fact, namespace: &str) -> Fact {
     }
 }
 
-/// What names a call on screen. A script says most from its first call on.
+/// What names a call on screen.
 pub fn headline<'a>(tool: &str, arguments: &'a str) -> Option<Cow<'a, str>> {
-    if tool == SCRIPT {
-        Some(arguments.split_once("tools.")?.1.into())
-    } else {
-        tools::headline(arguments)
+    match tool {
+        SCRIPT => headline_of_script(arguments).map(Cow::Owned),
+        "shell" | "local_shell" => Some(command_line(Raw::of(arguments).get("command"))),
+        "update_plan" => headline_of_plan(Raw::of(arguments).get("plan")),
+        "wait_agent" => Some("for a subagent's report".into()),
+        _ => tools::headline(arguments),
     }
+}
+
+/// A script says most from its first call on, and most of those run a command.
+fn headline_of_script(script: &str) -> Option<String> {
+    let (_, call) = script.split_once("tools.")?;
+    if let Some(command) = literal_command(call) {
+        return Some(command);
+    }
+    Some(call.split_whitespace().take(20).collect::<Vec<_>>().join(" "))
+}
+
+/// The command in `exec_command({cmd: "ls", …`.
+fn literal_command(call: &str) -> Option<String> {
+    let arguments = call.strip_prefix("exec_command({")?.trim_start().trim_start_matches('"');
+    let value = arguments.strip_prefix("cmd")?.trim_start_matches('"').strip_prefix(':')?;
+    String::deserialize(&mut serde_json::Deserializer::from_str(value)).ok()
+}
+
+/// The step that is under way, or else the next or the last one.
+fn headline_of_plan(plan: Raw<'_>) -> Option<Cow<'_, str>> {
+    let steps = plan.items();
+    let first = |status| steps.iter().find(|step| step.get("status").is(status));
+    first("in_progress").or(first("pending")).or(steps.last())?.get("step").str()
+}
+
+/// Notes an exit code other than 0.
+pub fn exited(call: Fact, code: Option<i64>) -> Fact {
+    call.note("exit code", code.filter(|&code| code != 0).map(|code| code.to_string()))
 }
 
 /// Whether a script made this call, and not the model.
@@ -89,4 +122,9 @@ pub fn subagent(dialect: &'static Dialect, thread: &str) -> Fact {
     Fact::new(Kind::Subagent, dialect, Key::new(Role::Agent, thread))
         .with_id(thread)
         .lasting(Lifetime::Background)
+}
+
+pub fn remember<T>(waiting: &mut Vec<T>, item: T) {
+    waiting.drain(..waiting.len().saturating_sub(MOST_WAITING - 1));
+    waiting.push(item);
 }

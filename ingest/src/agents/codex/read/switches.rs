@@ -21,10 +21,15 @@ pub static PROMPT: Remedy = Remedy::new(
     "Codex exports only a prompt's length by default.",
     &[&USER_PROMPTS],
 );
-pub static REPLY: Remedy = Remedy::new(
+static REPLY: Remedy = Remedy::new(
     Cause::Redacted,
-    "Codex leaves replies out of its telemetry by default, and older versions always do.",
+    "Codex leaves replies out of its telemetry by default.",
     &[&AGENT_RESPONSES],
+);
+static REPLY_IN_OLDER_VERSION: Remedy = Remedy::new(
+    Cause::NotRecorded,
+    "This version of Codex is not known to have a setting that exports replies. The rollout has them.",
+    &[],
 );
 pub static LOG_LIMIT: Remedy = Remedy::new(
     Cause::Truncated,
@@ -33,7 +38,7 @@ pub static LOG_LIMIT: Remedy = Remedy::new(
 );
 pub static THINKING: Remedy = Remedy::new(
     Cause::NotRecorded,
-    "The API sent this reasoning encrypted. The model_reasoning_summary setting can bring a summary.",
+    "The API sent this reasoning encrypted, and with no summary.",
     &[],
 );
 pub static NOT_ECHOED: Remedy = Remedy::new(
@@ -51,3 +56,43 @@ pub static LOGS_OFF: Remedy = Remedy::new(
     "No log events arrived, and only they carry prompts, arguments, output and failures.",
     &[&LOGS_EXPORTER],
 );
+pub static SUBAGENT_FILE: Remedy = Remedy::new(
+    Cause::NotRecorded,
+    "This subagent's own rollout was not found, so its requests, calls and cost are missing.",
+    &[],
+);
+pub static EARLIER_FILE: Remedy = Remedy::new(
+    Cause::NotRecorded,
+    "This thread goes on from an earlier rollout that was not found, so its first turns are missing.",
+    &[],
+);
+pub static COMPACTION: Remedy = Remedy::new(
+    Cause::NotRecorded,
+    "Codex does not record the tokens of a compaction that the API did, so its cost is missing.",
+    &[],
+);
+pub static SCRIPT_COMMANDS: Remedy = Remedy::new(
+    Cause::NotRecorded,
+    "This version's rollout leaves out the commands that a script runs. One of them may have failed \
+     though the script completed.",
+    &[],
+);
+pub static AGENT_MESSAGE: Remedy = Remedy::new(
+    Cause::NotRecorded,
+    "The API encrypts the messages that agents send each other.",
+    &[],
+);
+pub static ERROR: Remedy = Remedy::new(
+    Cause::NotRecorded,
+    "The turn ended with no reply to this request. This version's rollout does not say why.",
+    &[],
+);
+
+/// The earliest version in which [`AGENT_RESPONSES`] was seen to work.
+const EXPORTS_REPLIES: [u32; 2] = [0, 177];
+
+/// Why a version's log events have no reply. Codex ignores a setting that it does not know.
+pub fn for_replies(version: &str) -> &'static Remedy {
+    let numbers: Vec<u32> = version.split('.').map_while(|number| number.parse().ok()).collect();
+    if numbers[..] >= EXPORTS_REPLIES[..] { &REPLY } else { &REPLY_IN_OLDER_VERSION }
+}

@@ -1,98 +1,59 @@
-//! Tool calls. The model's call and its output are response items, and most calls also leave an
-//! item with true times. A call that a script made leaves only the item.
+//! Tool calls. The model's call and its output are response items, and most calls also leave a
+//! record of their [`End`]. A call that a script made leaves only that.
 
-use std::time::Duration;
-
-use compact_str::CompactString;
 use rustc_hash::FxHashMap;
-use spanwatch_model::{Content, Fact, Field, Key, Kind, Outcome, Precision, Role, Time, ToolClass};
+use spanwatch_model::{
+    Content, Fact, Field, Hint, Key, Kind, Lifetime, Outcome, Role, Time, ToolClass,
+};
 
+use super::approvals::{Asks, Pause, Policy, Sandbox};
 use super::context::{Context, DIALECT};
-use super::line::{Item, Part, Payload, parts, texts};
-use crate::agents::codex::read::nodes::{SCRIPT, classed, headline, is_nested, question, wait};
-use crate::agents::codex::read::output;
+use super::ends::{End, Record};
+use super::line::{Part, Payload, parts, texts};
+use super::scripts::Scripts;
+use super::thread::Layout;
+use crate::agents::codex::read::jobs::{Invocation, Jobs, Verdict};
+use crate::agents::codex::read::nodes::{SCRIPT, classed, exited, is_nested, question};
+use crate::agents::codex::read::output::{self, Output};
+use crate::agents::codex::read::switches;
 use crate::api::Sink;
 use crate::formats::run::{CallIds, Unseen};
-use crate::wire::json::{Raw, decode_string_start};
-
-/// Starting a command takes less than this, and a person takes more.
-const SHORTEST_ANSWER: Duration = Duration::from_millis(500);
+use crate::wire::json::decode_string_start;
 
 #[derive(Default)]
 pub struct Calls {
-    pub approvals: Approvals,
+    pub policy: Policy,
+    layout: Layout,
     ids: CallIds,
     /// Those of this turn that have no output yet.
     open: FxHashMap<Key, Open>,
-    latest_script: Option<Script>,
+    jobs: Jobs,
+    scripts: Scripts,
+    /// When a call or an output was last written. An output is held back until the reply is over
+    /// and the outputs before it are written.
+    latest: Option<Time>,
 }
 
-/// What a call's output says.
+/// A call whose output has been read.
 pub struct Answer {
     pub call: Key,
-    pub outcome: Outcome,
-    pub started_thread: Option<String>,
-}
-
-/// Which commands a person is asked about.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Approvals {
-    Nobody,
-    #[default]
-    Escalated,
-    Any,
-}
-
-#[derive(Clone, Copy)]
-struct Script {
-    key: Key,
-    sandbox: Sandbox,
-}
-
-/// Where a call asks to run.
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Sandbox {
-    #[default]
-    Inside,
-    Outside,
+    pub invocation: Invocation,
+    pub was_interrupted: bool,
 }
 
 #[derive(Default)]
 struct Open {
-    name: CompactString,
-    sandbox: Sandbox,
-    /// Its item has said how it ended.
+    invocation: Invocation,
+    asked: Option<Time>,
+    asks: Asks,
+    /// The record of its end has been read.
     ended: bool,
     has_output: bool,
 }
 
-impl Approvals {
-    pub fn of(turn_context: &Payload<'_>) -> Approvals {
-        if turn_context.approvals_reviewer.str().is_some_and(|reviewer| reviewer != "user") {
-            return Approvals::Nobody;
-        }
-        match &*turn_context.approval_policy.text() {
-            "never" => Approvals::Nobody,
-            "untrusted" => Approvals::Any,
-            _ => Approvals::Escalated,
-        }
-    }
-
-    fn may_ask_about(self, item: &Item<'_>, sandbox: Sandbox) -> bool {
-        let declined = item.status.is("declined");
-        match self {
-            Approvals::Nobody => false,
-            Approvals::Escalated => {
-                declined || (item.duration.exists() && sandbox == Sandbox::Outside)
-            }
-            Approvals::Any => declined || item.duration.exists(),
-        }
-    }
-}
-
 impl Calls {
-    pub fn new(unseen: Unseen) -> Calls {
-        Calls { ids: CallIds::new(unseen), ..Calls::default() }
+    pub fn new(unseen: Unseen, layout: Layout) -> Calls {
+        Calls { ids: CallIds::new(unseen), layout, ..Calls::default() }
     }
 
     pub fn begin_turn(&mut self) {
@@ -127,26 +88,49 @@ impl Calls {
         } else {
             Key::new(Role::Tool, &*id)
         };
-        let arguments = payload.arguments.or(payload.input).or(payload.action);
+
+        let raw_arguments = payload.arguments.or(payload.input).or(payload.action);
+        let arguments = raw_arguments.str().or(raw_arguments.json().map(Into::into));
+        let arguments = arguments.unwrap_or_default();
+        let invocation = self.jobs.invocation(&name, &arguments);
+        let input = match &invocation.headline {
+            Some(headline) => out.json_headed(Field::Input, raw_arguments, headline),
+            None => out.json(Field::Input, raw_arguments),
+        };
         let mut call = call(key, &id, &name, &payload.namespace.text(), out)
             .under(request)
             .starting(context.at)
-            .with(input(&name, arguments, out).map(|input| input.at(Some(context.at))))
+            .with(input.map(|input| input.at(Some(context.at))))
             .timed(context.precision);
-        let mut sandbox = Sandbox::Inside;
-        if arguments.json().is_some_and(|json| json.contains("require_escalated")) {
-            sandbox = Sandbox::Outside;
-            call =
-                call.note("sandbox", Some("asks to run outside it, which may need your approval"));
+        if !is_local {
+            let outcome = output::of_status(&payload.status.text());
+            return out.fact(context.session, call.until(context.at).ended(outcome));
         }
-        if is_local {
-            self.open.insert(key, Open { name: call.name().into(), sandbox, ..Open::default() });
+
+        let runs_commands = name == SCRIPT || call.class() == Some(ToolClass::Shell);
+        let sandbox = if runs_commands { Sandbox::of(&arguments) } else { Sandbox::Inside };
+        let asks = if invocation.is_poll() {
+            Asks::Never
         } else {
-            call = call.until(context.at).ended(output::of_status(&payload.status.text()));
+            self.policy.asks_about(call.class(), sandbox)
+        };
+        if sandbox == Sandbox::Outside {
+            call = call.note("sandbox", Some("asks to run outside it"));
+        }
+        // A command's output will say how long it ran, and so whether it waited. A patch's may not.
+        let is_patch = call.class() == Some(ToolClass::FileEdit);
+        if asks == Asks::Usually || (asks == Asks::Seldom && is_patch) {
+            call = call.hint(Hint::MayHaveWaited);
         }
         if name == SCRIPT {
-            self.latest_script = Some(Script { key, sandbox });
+            self.scripts.began(key, sandbox, context.at);
+            if self.layout == Layout::Events && arguments.contains("tools.exec_command") {
+                call = call.with([Content::withheld(Field::Records, &switches::SCRIPT_COMMANDS)]);
+            }
         }
+        self.open
+            .insert(key, Open { invocation, asked: Some(context.at), asks, ..Open::default() });
+        self.latest = Some(context.at);
         if let Some(wait) = question(&call) {
             out.fact(context.session, wait);
         }
@@ -162,74 +146,127 @@ impl Calls {
         let id = payload.call_id.text();
         let key = self.ids.end(&id);
         let open = self.open.remove(&key).unwrap_or_default();
-        let parts = parts(payload.output);
+        let parts = parts(payload.output.or(payload.tools));
         let start = start_of_output(&parts);
-        let outcome = output::outcome(&open.name, &start);
+        let output = Output::of(&start);
+        let verdict = self.jobs.judge(key, &open.invocation, &output);
 
         let mut call = Fact::new(Kind::Tool, &DIALECT, key).with_id(&id).timed(context.precision);
         if !open.has_output {
-            for (slot, piece) in (0..).zip(printed(&parts, &start, out)) {
+            for (slot, piece) in (0..).zip(printed(&parts, &start, &output, out)) {
                 call = call.with([piece.in_slot(slot).at(Some(context.at))]);
             }
         }
-        if !open.ended {
-            call = exited(call.until(context.at).ended(outcome), output::exit_code(&start));
-        }
-        out.fact(context.session, call);
-
-        let mut started_thread = None;
-        if out.tools().class(&open.name) == Some(ToolClass::Subagent) {
-            started_thread = Raw::of(&start).get("agent_id").str().map(Into::into);
-        }
-        Answer { call: key, outcome, started_thread }
-    }
-
-    pub fn patched(&self, payload: &Payload<'_>, context: Context, out: &mut Sink<'_>) {
-        let call = Fact::new(Kind::Tool, &DIALECT, self.key_of(&payload.call_id.text()));
-        out.mention(context.session, call.ended(output::of_status(&payload.status.text())));
-    }
-
-    /// Reads a call's item. Any other item is counted as unknown.
-    pub fn finished(&mut self, payload: &Payload<'_>, context: Context, out: &mut Sink<'_>) {
-        let item = &*payload.item;
-        let (name, namespace) = match &*item.kind.text() {
-            "CommandExecution" => ("exec_command".into(), ""),
-            "FileChange" => ("apply_patch".into(), ""),
-            "McpToolCall" => (item.tool.text(), "mcp"),
-            "CollabAgentToolCall" | "DynamicToolCall" => (item.tool.text(), ""),
-            "WebSearch" => ("web_search".into(), ""),
-            "ImageView" => ("view_image".into(), ""),
-            other => return out.unknown("item", other),
-        };
-        let id = item.id.text();
-        let key = self.key_of(&id);
-        let start = payload.started_at_ms.time();
-        let end = payload.completed_at_ms.time().unwrap_or(context.at);
-        let printed = out.json(Field::Output, item.aggregated_output.or(item.result));
-        let (call, sandbox) = if let Some(open) = self.open.get_mut(&key) {
-            open.ended = true;
-            open.has_output = printed.is_some();
-            (Fact::new(Kind::Tool, &DIALECT, key), open.sandbox)
-        } else {
-            let call =
-                call(key, &id, &name, namespace, out).starting(start).with(item_input(item, out));
-            match self.latest_script {
-                Some(script) if is_nested(&id) => (call.under(script.key), script.sandbox),
-                _ => (call, Sandbox::Inside),
+        let outcome = match verdict {
+            Verdict::StillRunning => None,
+            Verdict::Ended(outcome) => {
+                self.scripts.ended(key, context.at);
+                call = exited(call, output.exit_code);
+                Some(outcome)
+            }
+            Verdict::SawEnd(job) => {
+                self.scripts.ended(job.call, context.at);
+                out.mention(context.session, job.fact(&DIALECT, context.at));
+                Some(Outcome::Completed)
             }
         };
-        let error = item.error.get("message");
-        let call = call
-            .until(end)
-            .ended(output::of_item(&item.status.text(), &error.text()))
-            .with(printed.map(|printed| printed.at(Some(context.at))))
-            .with(out.json(Field::Error, error));
-        out.fact(context.session, exited(call, item.exit_code.i64()));
-        if self.approvals.may_ask_about(item, sandbox)
-            && let Some(wait) = start.and_then(|start| approval(key, item, start, end))
+        if !open.ended {
+            call = self.timed_by_output(call.ended(outcome), &open, &output, context, out);
+        }
+        out.fact(context.session, call);
+        self.latest = Some(context.at);
+        let was_interrupted = outcome == Some(Outcome::Unfinished) && !output.is_status();
+        Answer { call: key, invocation: open.invocation, was_interrupted }
+    }
+
+    /// `reviewer` is given while the calls are a reviewer's, whose ends Codex copies here.
+    pub fn ended(
+        &mut self,
+        end: &End<'_>,
+        reviewer: Option<Key>,
+        context: Context,
+        out: &mut Sink<'_>,
+    ) {
+        let key = self.key_of(&end.id);
+        let mut began = end.began;
+        let mut asks = Asks::Never;
+        let mut call = Fact::new(Kind::Tool, &DIALECT, key);
+        let mut printed = None;
+        if let Some(open) = self.open.get_mut(&key) {
+            // An event's copy of the output can be shorter than the one that follows.
+            if end.record == Record::Item {
+                printed = end.printed(out);
+            }
+            open.ended = true;
+            open.has_output = printed.is_some();
+            began = began.or(open.asked);
+            asks = open.asks;
+        } else if self.jobs.has(key) {
+            printed = end.printed(out);
+            call = call.lasting(Lifetime::Background);
+        } else {
+            printed = end.printed(out);
+            let start = end.start(context.at);
+            call = self::call(key, &end.id, &end.tool, end.namespace, out);
+            call = call.starting(start).under(reviewer).with(end.input(out));
+            if end.began.is_none() {
+                call = call.start_estimated();
+            }
+            let mut sandbox = Sandbox::Inside;
+            if is_nested(&end.id)
+                && reviewer.is_none()
+                && let Some(script) = self.scripts.running_at(start)
+            {
+                sandbox = script.sandbox;
+                call = call.under(script.key);
+                if script.is_over() {
+                    call = call.lasting(Lifetime::Background);
+                }
+            }
+            asks = self.policy.asks_about(call.class(), sandbox);
+        }
+
+        let ended = end.ended.unwrap_or(context.at);
+        let printed = printed.map(|printed| printed.at(Some(context.at)));
+        let call = call.until(ended).ended(end.outcome).with(printed).with(end.error(out));
+        out.fact(context.session, exited(call, end.exit_code));
+        if let Some(began) = began
+            && let Some(pause) = Pause::before(began, ended, end.ran, end.outcome)
+            && let Some(wait) = pause.approval(key, asks, end.outcome)
         {
             out.fact(context.session, wait);
         }
+    }
+
+    /// For a call with no record of its end. Its output's own figure shows what else took time.
+    fn timed_by_output(
+        &self,
+        call: Fact,
+        open: &Open,
+        output: &Output<'_>,
+        context: Context,
+        out: &mut Sink<'_>,
+    ) -> Fact {
+        let outcome = call.outcome();
+        let pause_since = |start| Pause::before(start?, context.at, output.wall_time, outcome);
+        let own_pause = pause_since(self.latest).filter(|pause| pause.is_noticeable());
+        if let Some(pause) = own_pause
+            && let Some(wait) = pause.approval(call.key(), open.asks, outcome)
+        {
+            out.fact(context.session, wait);
+        }
+        if outcome.is_none() {
+            return call;
+        }
+        let was_held_back =
+            own_pause.is_none() && pause_since(open.asked).is_some_and(Pause::is_noticeable);
+        if was_held_back
+            && open.asks != Asks::Usually
+            && let (Some(asked), Some(ran)) = (open.asked, output.wall_time)
+        {
+            return call.until(asked + ran).end_estimated();
+        }
+        call.until(context.at)
     }
 }
 
@@ -237,78 +274,29 @@ fn call(key: Key, id: &str, name: &str, namespace: &str, out: &Sink<'_>) -> Fact
     classed(out.tools().named(Fact::new(Kind::Tool, &DIALECT, key).with_id(id), name), namespace)
 }
 
-/// Approvals are not written down, but they show as time in which the command did not run.
-fn approval(call: Key, item: &Item<'_>, start: Time, end: Time) -> Option<Fact> {
-    let part = |name| item.duration.get(name).u64().unwrap_or(0);
-    let ran = Duration::from_secs(part("secs")).saturating_add(Duration::from_nanos(part("nanos")));
-    let answered = end - ran;
-    if answered.since(start) < SHORTEST_ANSWER {
-        return None;
-    }
-    let wait = wait(&DIALECT, call).starting(start).until(answered);
-    if item.status.is("declined") {
-        return Some(wait.ended(Outcome::Rejected));
-    }
-    let guessed = wait.ended(Outcome::Completed).timed(Precision::Estimated);
-    Some(guessed.note("evidence", Some("a pause before the command ran")))
-}
-
 /// Enough of an output to tell how its call ended.
 fn start_of_output(parts: &[Part<'_>]) -> String {
     let first = parts.first().map(|part| part.text).unwrap_or_default();
-    let start = first.json().and_then(|json| decode_string_start(json, output::HEADER));
-    match start {
-        Some(start) if output::is_wrapped(&start) => first.text().into(),
+    match first.json().and_then(|json| decode_string_start(json, output::START)) {
+        Some(start) if output::needs_whole(&start) => first.text().into(),
         start => start.unwrap_or_default(),
     }
 }
 
 /// An output's pieces. Its row shows what the tool printed, and not Codex's header.
-fn printed(parts: &[Part<'_>], start: &str, out: &mut Sink<'_>) -> Vec<Content> {
-    let headline = if output::is_wrapped(start) {
-        Raw::of(start).get("output").text()
-    } else {
-        output::split(start).1.into()
-    };
-    if headline.len() < start.len()
+fn printed(
+    parts: &[Part<'_>],
+    start: &str,
+    output: &Output<'_>,
+    out: &mut Sink<'_>,
+) -> Vec<Content> {
+    if output.printed.len() < start.len()
         && let Some((first, rest)) = parts.split_first()
-        && let Some(headed) = out.json_headed(Field::Output, first.text, &headline)
+        && let Some(headed) = out.json_headed(Field::Output, first.text, &output.printed)
     {
         let mut pieces = vec![headed];
         pieces.extend(texts(Field::Output, rest, out));
         return pieces;
     }
     texts(Field::Output, parts, out)
-}
-
-fn exited(call: Fact, code: Option<i64>) -> Fact {
-    call.note("exit code", code.filter(|&code| code != 0).map(|code| code.to_string()))
-}
-
-fn input(tool: &str, arguments: Raw<'_>, out: &mut Sink<'_>) -> Option<Content> {
-    let json = arguments.json()?;
-    // Only arguments in JSON have to be read to their end. A script or a patch can be long.
-    let text = if json.starts_with("\"{") {
-        arguments.text()
-    } else if json.starts_with('"') {
-        decode_string_start(json, output::HEADER).unwrap_or_default().into()
-    } else {
-        json.into()
-    };
-    match headline(tool, &text) {
-        Some(headline) => out.json_headed(Field::Input, arguments, &headline),
-        None => out.json(Field::Input, arguments),
-    }
-}
-
-fn item_input(item: &Item<'_>, out: &mut Sink<'_>) -> Option<Content> {
-    if let Some((path, _)) = item.changes.object().0.first() {
-        return out.json_headed(Field::Input, item.changes, path);
-    }
-    match item.command.items()[..] {
-        [_shell, flag, command] if flag.is("-lc") || flag.is("-c") => {
-            out.json(Field::Input, command)
-        }
-        _ => input("", item.command.or(item.arguments).or(item.query).or(item.path), out),
-    }
 }

@@ -1,12 +1,20 @@
 //! A rollout's line, borrowed and read in one pass. One struct holds the fields of every type of
-//! payload.
+//! payload, and of every item, since those have the fields of the events that they replaced.
 
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use rustix::fs::OFlags;
 use serde::Deserialize;
 use spanwatch_model::{Content, Field};
 
 use crate::agents::codex::read::nodes::Counts;
 use crate::api::Sink;
+use crate::storage::bodies::open_regular;
 use crate::wire::json::{Nested, Raw};
+
+/// No line that leads into a turn is longer.
+const LOOK_BACK: u64 = 64 << 10;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -23,6 +31,9 @@ pub struct Line<'a> {
 pub struct Payload<'a> {
     #[serde(borrow, rename = "type")]
     pub kind: Raw<'a>,
+    #[serde(rename = "kind")]
+    pub subkind: Raw<'a>,
+    pub record_type: Raw<'a>,
     pub id: Raw<'a>,
 
     pub turn_id: Raw<'a>,
@@ -32,12 +43,19 @@ pub struct Payload<'a> {
     pub approval_policy: Raw<'a>,
     pub approvals_reviewer: Raw<'a>,
     pub error: Raw<'a>,
+    pub codex_error_info: Raw<'a>,
+    pub last_agent_message: Raw<'a>,
+    pub num_turns: Raw<'a>,
+    pub thread_name: Raw<'a>,
+    pub user_facing_hint: Raw<'a>,
+    pub review_output: Raw<'a>,
 
     pub role: Raw<'a>,
     pub content: Raw<'a>,
     pub summary: Raw<'a>,
     pub message: Raw<'a>,
     pub author: Raw<'a>,
+    pub fragments: Raw<'a>,
 
     pub call_id: Raw<'a>,
     pub name: Raw<'a>,
@@ -46,9 +64,31 @@ pub struct Payload<'a> {
     pub input: Raw<'a>,
     pub action: Raw<'a>,
     pub output: Raw<'a>,
+    pub tools: Raw<'a>,
     pub status: Raw<'a>,
 
-    pub item: Nested<Item<'a>>,
+    pub source: Raw<'a>,
+    pub command: Raw<'a>,
+    pub process_id: Raw<'a>,
+    pub aggregated_output: Raw<'a>,
+    pub exit_code: Raw<'a>,
+    pub duration: Raw<'a>,
+    pub changes: Raw<'a>,
+    pub success: Raw<'a>,
+    pub stderr: Raw<'a>,
+
+    pub tool: Raw<'a>,
+    pub invocation: Raw<'a>,
+    pub result: Raw<'a>,
+    pub query: Raw<'a>,
+    pub path: Raw<'a>,
+    pub revised_prompt: Raw<'a>,
+
+    pub event_id: Raw<'a>,
+    pub agent_thread_id: Raw<'a>,
+    pub agent_path: Raw<'a>,
+
+    item: Option<Box<Nested<Payload<'a>>>>,
     pub started_at_ms: Raw<'a>,
     pub completed_at_ms: Raw<'a>,
 
@@ -63,37 +103,7 @@ pub struct RunningCounts<'a> {
     #[serde(borrow)]
     pub total_token_usage: Nested<Counts<'a>>,
     pub last_token_usage: Nested<Counts<'a>>,
-    pub thread_settings: Raw<'a>,
     pub model_context_window: Raw<'a>,
-}
-
-/// Something that has finished, as Codex's own screen shows it.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Item<'a> {
-    #[serde(borrow, rename = "type")]
-    pub kind: Raw<'a>,
-    pub id: Raw<'a>,
-    pub status: Raw<'a>,
-    pub content: Raw<'a>,
-
-    pub source: Raw<'a>,
-    pub command: Raw<'a>,
-    pub aggregated_output: Raw<'a>,
-    pub exit_code: Raw<'a>,
-    pub duration: Raw<'a>,
-    pub changes: Raw<'a>,
-
-    pub tool: Raw<'a>,
-    pub arguments: Raw<'a>,
-    pub result: Raw<'a>,
-    pub error: Raw<'a>,
-    pub query: Raw<'a>,
-    pub path: Raw<'a>,
-
-    #[serde(rename = "kind")]
-    pub activity: Raw<'a>,
-    pub agent_thread_id: Raw<'a>,
 }
 
 /// A piece of a message or an output.
@@ -103,6 +113,21 @@ pub struct Part<'a> {
     #[serde(borrow, rename = "type")]
     pub kind: Raw<'a>,
     pub text: Raw<'a>,
+}
+
+impl<'a> Payload<'a> {
+    /// Something that has finished, as Codex's own screen shows it.
+    pub fn item(&self) -> Option<&Payload<'a>> {
+        self.item.as_deref().map(|item| &item.0)
+    }
+}
+
+/// The line that ends at `offset` in a file.
+pub fn before(offset: u64, path: &Path) -> Option<String> {
+    let start = offset.saturating_sub(LOOK_BACK);
+    let mut bytes = vec![0; (offset - start) as usize];
+    open_regular(path, OFlags::empty()).ok()?.read_exact_at(&mut bytes, start).ok()?;
+    Some(String::from_utf8_lossy(&bytes).lines().next_back()?.to_owned())
 }
 
 /// The pieces of a list, or a plain string as one piece.

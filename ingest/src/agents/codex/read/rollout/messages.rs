@@ -1,11 +1,14 @@
-//! Texts that need no state to be read: thinking, agents' messages, and the user's shell commands.
+//! Thinking, what agents and hooks tell the model, and the user's shell commands.
 
-use spanwatch_model::{Author, Content, Field, Kind};
+use spanwatch_model::{Author, Content, Fact, Field, Kind, Outcome};
 
 use super::context::Context;
+use super::ends::End;
 use super::line::{Payload, parts, texts};
-use crate::agents::codex::read::{output, switches};
+use super::subagents::Subagents;
+use crate::agents::codex::read::{prompt, switches};
 use crate::api::Sink;
+use crate::wire::json::Raw;
 
 pub fn thinking(payload: &Payload<'_>, out: &mut Sink<'_>) -> Vec<Content> {
     let mut all = parts(payload.summary);
@@ -16,21 +19,60 @@ pub fn thinking(payload: &Payload<'_>, out: &mut Sink<'_>) -> Vec<Content> {
     texts(Field::Thinking, &all, out)
 }
 
-/// A task for this subagent, or a report from another.
-pub fn from_agent(payload: &Payload<'_>, context: Context, out: &mut Sink<'_>) {
-    let Some(text) = parts(payload.content).first().map(|part| part.text) else { return };
+/// A task for this subagent, or a message or report from another.
+pub fn from_agent(
+    payload: &Payload<'_>,
+    subagents: &mut Subagents,
+    context: Context,
+    out: &mut Sink<'_>,
+) {
+    let text = parts(payload.content).first().map(|part| part.text).unwrap_or_default();
     let whole = text.text();
     let (heading, body) = whole.split_once("Payload:\n").unwrap_or(("", &whole));
     // A task's own text is encrypted. The call that started the subagent has it.
     if body.is_empty() && heading.contains("NEW_TASK") {
         return;
     }
-    let message = context
-        .remark(Kind::Prompt, out)
-        .with(out.json_headed(Field::Prompt, text, body))
-        .written_by(Author::Agent)
-        .note("from", payload.author.str());
-    out.fact(context.session, message);
+    let author = payload.author.text();
+    if heading.contains("FINAL_ANSWER") {
+        subagents.reported(&author, Outcome::Completed, body, context, out);
+    }
+    let said = if body.is_empty() {
+        Some(Content::withheld(Field::Prompt, &switches::AGENT_MESSAGE))
+    } else {
+        out.json_headed(Field::Prompt, text, body)
+    };
+    out.fact(context.session, not_typed(context, out).with(said).note("from", Some(author)));
+}
+
+/// Reads a message with the `user` role if it is a subagent's report, as older versions write one.
+pub fn notification(
+    payload: &Payload<'_>,
+    subagents: &mut Subagents,
+    context: Context,
+    out: &mut Sink<'_>,
+) {
+    const TAG: &str = "subagent_notification";
+    if !payload.content.json().is_some_and(|json| json.contains(TAG)) {
+        return;
+    }
+    for part in parts(payload.content) {
+        let text = part.text.text();
+        let Some(json) = prompt::enclosed(&text, TAG) else { continue };
+        let report = Raw::of(json).object();
+        let agent = report.get("agent_path").or(report.get("agent_id")).text();
+        let status = report.get("status");
+        subagents.status(&agent, status, context, out);
+        let headline = status.get("completed").or(status.get("errored")).or(status).text();
+        let said = out.json_headed(Field::Prompt, part.text, &headline);
+        out.fact(context.session, not_typed(context, out).with(said).note("from", Some(agent)));
+    }
+}
+
+/// What a hook told the model, to keep the turn going.
+pub fn from_hook(item: &Payload<'_>, context: Context, out: &mut Sink<'_>) {
+    let said = texts(Field::Prompt, &parts(item.fragments), out);
+    out.fact(context.session, not_typed(context, out).with(said).note("from", Some("a hook")));
 }
 
 /// A subagent can be given more tasks, which add up.
@@ -39,13 +81,17 @@ pub fn later_task(task: Content, context: Context) -> Content {
     task.in_slot(slot)
 }
 
-pub fn user_shell(typed: &str, payload: &Payload<'_>, context: Context, out: &mut Sink<'_>) {
+pub fn user_shell(end: &End<'_>, context: Context, out: &mut Sink<'_>) {
     let shell = context
         .remark(Kind::Other, out)
         .named("your shell")
-        .starting(payload.started_at_ms.time())
-        .ended(output::of_status(&payload.item.status.text()))
-        .with([out.text(Field::Input, typed)])
-        .with(out.json(Field::Output, payload.item.aggregated_output));
+        .starting(end.start(context.at))
+        .ended(end.outcome)
+        .with(end.input(out))
+        .with(end.printed(out));
     out.fact(context.session, shell);
+}
+
+fn not_typed(context: Context, out: &Sink<'_>) -> Fact {
+    context.remark(Kind::Prompt, out).written_by(Author::Agent)
 }

@@ -1,96 +1,108 @@
-//! Rollouts: `~/.codex/sessions/YYYY/MM/DD/rollout-<time>-<thread id>.jsonl`, one for each thread.
+//! Rollouts: `~/.codex/sessions/YYYY/MM/DD/rollout-<time>-<thread id>.jsonl`. This module says what
+//! each type of line is read by.
 //!
 //! A message is written twice, as a response item and as an event. Replies are taken from the
 //! items. Prompts are taken from the events, because items with the `user` role also carry what
 //! Codex itself tells the model.
 
+mod approvals;
 mod calls;
 mod context;
+mod counts;
+mod ends;
 mod line;
 mod messages;
 mod requests;
+mod review;
+mod scripts;
 mod subagents;
 mod thread;
+mod turns;
 
-use spanwatch_model::{
-    About, Author, Fact, Field, Key, Kind, Outcome, Purpose, Role, Tokens, Usage,
-};
+use spanwatch_model::{Field, Outcome, Tokens};
 
-use self::calls::{Approvals, Calls};
-use self::context::{Context, DIALECT};
-use self::line::{Line, Part, Payload, RunningCounts, parts, texts};
+use self::approvals::Policy;
+use self::calls::Calls;
+use self::context::Context;
+use self::counts::Counts;
+use self::ends::End;
+use self::line::{Line, Part, Payload, parts, texts};
 use self::requests::Requests;
 use self::subagents::Subagents;
-use self::thread::Thread;
-use super::home;
+use self::thread::{Layout, Thread};
+use self::turns::{Message, Turn};
+use super::{home, prompt};
 use crate::api::{Clock, Origin, Reader, RecordFormat, Sink};
 use crate::formats::run::Unseen;
 use crate::wire::json::{Object, Raw};
 
 pub static ROLLOUT: RecordFormat = RecordFormat {
     recognises,
-    reader: |origin| Box::new(Rollout { origin: origin.clone(), ..Rollout::default() }),
+    reader: |origin| {
+        let subagents = Subagents::new(origin);
+        Box::new(Rollout { origin: origin.clone(), subagents, ..Rollout::default() })
+    },
     can_start_at: Some(opens_turn),
 };
 
-/// Events that repeat a response item, or that only steer Codex's own screen.
-const SCREEN_EVENTS: [&str; 17] = [
+// What follows is Codex's own bookkeeping, or repeats another line.
+const IDLE_RECORDS: [&str; 7] = [
+    "dynamic_tools_updated",
+    "id_allocation",
+    "inter_agent_communication_metadata",
+    "retained_context",
+    "security_risk_score",
+    "session_meta",
+    "world_state",
+];
+const IDLE_RESPONSE_ITEMS: [&str; 8] = [
+    "additional_tools",
+    "compaction",
+    "compaction_summary",
+    "compaction_trigger",
+    "configuration_update",
+    "context_compaction",
+    "ghost_snapshot",
+    "message",
+];
+const IDLE_EVENTS: [&str; 16] = [
     "agent_message",
     "agent_reasoning",
+    "agent_reasoning_raw_content",
     "collab_agent_interaction_end",
     "collab_agent_spawn_end",
     "collab_close_end",
+    "collab_resume_end",
     "collab_waiting_end",
     "context_compacted",
     "dynamic_tool_call_request",
-    "dynamic_tool_call_response",
-    "entered_review_mode",
-    "exec_command_end",
-    "exited_review_mode",
-    "mcp_tool_call_end",
-    "sub_agent_activity",
-    "thread_name_updated",
-    "thread_rolled_back",
+    "guardian_assessment",
+    "image_generation_end",
+    "thread_goal_updated",
+    "undo_completed",
+    "view_image_tool_call",
     "web_search_end",
 ];
+const IDLE_ITEMS: [&str; 5] =
+    ["AgentMessage", "ContextCompaction", "FunctionCallOutput", "Plan", "Reasoning"];
+
+/// What the earliest versions tell the model in the user's name.
+const INJECTED: [&str; 2] = ["environment_context", "user_instructions"];
 
 #[derive(Default)]
 struct Rollout {
     origin: Origin,
     thread: Option<Thread>,
+    /// Whether nothing of the thread comes before the lines that this reader gets.
+    is_from_start: bool,
     clock: Clock,
     turn: Option<Turn>,
+    /// The user's messages that are still in the conversation.
+    messages: Vec<Message>,
     requests: Requests,
     calls: Calls,
-    /// The latest running total, which older versions repeat.
-    total: Option<Tokens>,
-    context_window: Option<u32>,
+    counts: Counts,
     subagents: Subagents,
-}
-
-#[derive(Clone, Copy)]
-struct Turn {
-    key: Key,
-    opened_by: OpenedBy,
-    is_over: bool,
-    prompted: bool,
-    compacted: bool,
-    /// It has `token_usage_record`s, which its `token_count`s repeat.
-    has_records: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum OpenedBy {
-    /// `task_started`. Later prompts are then part of the turn, until it is over.
-    Event,
-    /// Versions without that event open a turn with each prompt.
-    Prompt,
-}
-
-impl Turn {
-    fn takes_prompts(self) -> bool {
-        self.opened_by == OpenedBy::Event && !self.is_over
-    }
 }
 
 fn recognises(line: &Object<'_>) -> bool {
@@ -103,6 +115,8 @@ fn recognises(line: &Object<'_>) -> bool {
     (is_wrapped || is_bare) && line.has("timestamp")
 }
 
+/// A review and a turn's settings are written just before `task_started`. A reader can start there
+/// all the same, because it looks back one line.
 fn opens_turn(json: &str) -> bool {
     let payload = || serde_json::from_str::<Line<'_>>(json).ok()?.payload;
     json.contains(r#""task_started""#)
@@ -112,35 +126,32 @@ fn opens_turn(json: &str) -> bool {
 impl Reader for Rollout {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
         let line: Line<'_> = serde_json::from_str(json)?;
+        if self.thread.is_none() {
+            self.begin(&line, json, out);
+        }
         let bare: Option<Box<Payload<'_>>> = match line.payload {
             Some(_) => None,
             None => Some(serde_json::from_str(json)?),
         };
         let Some(payload) = line.payload.as_deref().or(bare.as_deref()) else { return Ok(()) };
-        let (at, precision) = self.clock.tick(line.timestamp.time(), out.arrived);
-        let thread = self.thread(&line, json, out);
-        let (session, agent) = (thread.session, thread.agent);
-        if thread.is_copy(line.ordinal.u64(), at, payload) {
-            self.total = None;
-            return Ok(());
-        }
-        let context =
-            Context { session, parent: agent.or(self.turn.map(|turn| turn.key)), at, precision };
-        let kind = line.kind.text();
-        if kind.is_empty() || kind == "session_meta" {
-            return Ok(());
-        }
-        if bare.is_some() {
-            self.bare_item(payload, json, context, out);
-            return Ok(());
-        }
-        match &*kind {
+        let Some(context) = self.context(&line, payload, out) else { return Ok(()) };
+        match &*line.kind.text() {
+            // The header of the earliest versions, and their notes of state.
+            "" if payload.id.exists() || payload.record_type.exists() => {}
+            "" => out.damaged("a record has no type"),
+            _ if bare.is_some() => self.bare_item(payload, json, context, out),
             "response_item" => self.response_item(payload, json, context, out),
             "event_msg" => self.event(payload, context, out),
-            "turn_context" => self.settings(payload),
+            "turn_context" => {
+                self.requests.model = payload.model.text().into();
+                self.calls.policy = Policy::of(payload);
+            }
             "token_usage_record" => self.usage_record(payload, context, out),
             "compacted" => self.compacted(payload, context, out),
-            "world_state" | "retained_context" | "inter_agent_communication_metadata" => {}
+            "inter_agent_communication" => {
+                messages::from_agent(payload, &mut self.subagents, context, out);
+            }
+            idle if IDLE_RECORDS.contains(&idle) => {}
             other => out.unknown("record type", other),
         }
         Ok(())
@@ -148,56 +159,104 @@ impl Reader for Rollout {
 }
 
 impl Rollout {
-    /// Only the first `session_meta` is this thread's. A later one is part of a copied history.
-    fn thread(&mut self, line: &Line<'_>, json: &str, out: &mut Sink<'_>) -> &mut Thread {
-        self.thread.get_or_insert_with(|| {
-            let path = self.origin.path.as_deref();
-            let stated = match &*line.kind.text() {
-                "session_meta" => Thread::of(Raw::of(json).get("payload"), line.timestamp.time()),
-                "" => Thread::of(Raw::of(json), None),
-                _ => None,
-            };
-            if stated.as_ref().is_some_and(|thread| !thread.inherits) {
-                self.total = Some(Tokens::default());
-            }
-            let thread = stated.or_else(|| Thread::of_file(path?)).unwrap_or_else(|| {
-                let id = path.and_then(home::thread_in).or(self.origin.stem());
-                Thread::named(id.unwrap_or("codex"))
-            });
-            self.calls = Calls::new(match thread.agent {
-                Some(_) => Unseen::Parent,
-                None => Unseen::before(out.offset(), &self.origin),
-            });
-            thread.introduce(&self.origin, out);
-            thread
-        })
+    /// Only the first `session_meta` is this thread's. A later one repeats it, or is part of a
+    /// copied history.
+    fn begin(&mut self, line: &Line<'_>, json: &str, out: &mut Sink<'_>) {
+        let path = self.origin.path.as_deref();
+        let stated = match &*line.kind.text() {
+            "session_meta" => Thread::of(Raw::of(json).get("payload"), line.timestamp.time()),
+            "" => Thread::of(Raw::of(json), None),
+            _ => None,
+        };
+        let has_header = stated.is_some();
+        let mut thread = stated.or_else(|| Thread::of_file(path?)).unwrap_or_else(|| {
+            let id = path.and_then(home::thread_in).or(self.origin.stem());
+            Thread::named(id.unwrap_or("codex"))
+        });
+        self.is_from_start = has_header && !thread.inherits;
+        if self.is_from_start {
+            self.counts.total = Some(Tokens::default());
+        }
+        let unseen = match thread.agent {
+            Some(_) => Unseen::Parent,
+            None => Unseen::before(out.offset(), &self.origin),
+        };
+        self.calls = Calls::new(unseen, thread.layout);
+        thread.introduce(&self.origin, out);
+        self.thread = Some(thread);
+        if !has_header {
+            self.look_back(out);
+        }
+    }
+
+    /// For a reader that starts in the middle of its file. See [`opens_turn`].
+    fn look_back(&mut self, out: &mut Sink<'_>) {
+        let Some(path) = &self.origin.path else { return };
+        let Some(json) = line::before(out.offset(), path) else { return };
+        let Ok(line) = serde_json::from_str::<Line<'_>>(&json) else { return };
+        let Some(event) = line.payload.as_deref() else { return };
+        let leads_turn = event.kind.is("thread_settings_applied")
+            || (event.kind.is("entered_review_mode") && event.turn_id.exists())
+            || event.item().is_some_and(|item| item.kind.is("EnteredReviewMode"));
+        if leads_turn && let Some(context) = self.context(&line, event, out) {
+            self.event(event, context, out);
+        }
+    }
+
+    /// None for a line that is a copy of another thread's.
+    fn context(
+        &mut self,
+        line: &Line<'_>,
+        payload: &Payload<'_>,
+        out: &Sink<'_>,
+    ) -> Option<Context> {
+        let (at, precision) = self.clock.tick(line.timestamp.time(), out.arrived);
+        let thread = self.thread.as_mut()?;
+        let ordinal = line.ordinal.u64();
+        if thread.is_copy(ordinal, at, payload) {
+            self.counts.total = None;
+            return None;
+        }
+        let parent = thread.agent.or(self.turn.map(|turn| turn.key));
+        Some(Context { session: thread.session, file: thread.file, parent, ordinal, at, precision })
+    }
+
+    fn layout(&self) -> Layout {
+        self.thread.as_ref().map(|thread| thread.layout).unwrap_or_default()
     }
 
     fn response_item(
         &mut self,
-        payload: &Payload<'_>,
+        item: &Payload<'_>,
         json: &str,
         context: Context,
         out: &mut Sink<'_>,
     ) {
-        match &*payload.kind.text() {
-            "message" if payload.role.is("assistant") => {
-                self.requests.say(texts(Field::Reply, &parts(payload.content), out), context, out);
+        match &*item.kind.text() {
+            "message" if item.role.is("assistant") => {
+                if !self.verdict(item, context, out) {
+                    self.requests.say(texts(Field::Reply, &parts(item.content), out), context, out);
+                }
             }
-            "reasoning" => self.requests.say(messages::thinking(payload, out), context, out),
-            "agent_message" => messages::from_agent(payload, context, out),
-            "message" | "additional_tools" | "ghost_snapshot" | "compaction"
-            | "compaction_summary" => {}
+            "message" if item.role.is("user") => {
+                self.leave_review();
+                messages::notification(item, &mut self.subagents, context, out);
+            }
+            "reasoning" => self.requests.say(messages::thinking(item, out), context, out),
+            "agent_message" => messages::from_agent(item, &mut self.subagents, context, out),
+            idle if IDLE_RESPONSE_ITEMS.contains(&idle) => {}
             kind if kind.ends_with("_call") => {
                 let request = self.requests.asking(context, out);
-                self.calls.asked(payload, json, request, context, out);
+                // Opening a page that a search found is free.
+                if kind == "web_search_call" && item.action.get("type").is("search") {
+                    self.requests.searched();
+                }
+                self.calls.asked(item, json, request, context, out);
             }
             kind if kind.ends_with("_output") => {
-                let answer = self.calls.answered(payload, context, out);
-                if let Some(thread) = &answer.started_thread {
-                    self.subagents.started(thread, answer.call, &self.origin, context, out);
-                }
-                if self.calls.is_idle() && answer.outcome != Outcome::Unfinished {
+                let answer = self.calls.answered(item, context, out);
+                self.subagents.answered(&answer, item.output, context, out);
+                if self.calls.is_idle() && !answer.was_interrupted {
                     self.requests.expect(context, out);
                 }
             }
@@ -205,211 +264,79 @@ impl Rollout {
         }
     }
 
-    /// With no events, a prompt is told from injected text by how it starts.
-    fn bare_item(
-        &mut self,
-        payload: &Payload<'_>,
-        json: &str,
-        context: Context,
-        out: &mut Sink<'_>,
-    ) {
-        if !payload.role.is("user") {
-            return self.response_item(payload, json, context, out);
+    /// With no events, a prompt is told from injected text by its tags.
+    fn bare_item(&mut self, item: &Payload<'_>, json: &str, context: Context, out: &mut Sink<'_>) {
+        if !item.role.is("user") {
+            return self.response_item(item, json, context, out);
         }
-        let is_typed = |part: &Part<'_>| !part.text.text().starts_with('<');
-        if parts(payload.content).iter().any(is_typed) {
-            self.prompt(payload.content, context, out);
+        let is_injected = |part: &Part<'_>| {
+            let text = part.text.text();
+            INJECTED.iter().any(|tag| prompt::enclosed(&text, tag).is_some())
+        };
+        if !parts(item.content).iter().all(is_injected) {
+            self.prompt(item.content, context, out);
         }
     }
 
-    /// Events are what Codex's own screen is drawn from. Most repeat a response item, and so are
-    /// passed over.
-    fn event(&mut self, payload: &Payload<'_>, context: Context, out: &mut Sink<'_>) {
-        match &*payload.kind.text() {
-            "task_started" | "turn_started" => {
-                self.context_window =
-                    payload.model_context_window.u64().and_then(|size| size.try_into().ok());
-                let context =
-                    self.begin_turn(&payload.turn_id.text(), OpenedBy::Event, context, out);
-                if context.is_in_subagent() {
-                    self.requests.expect(context, out);
-                }
-            }
-            "task_complete" | "turn_complete" if payload.error.exists() => {
-                let error = out.json(Field::Error, payload.error.get("message"));
-                self.requests.fail(error, context, out);
-                self.end_turn(Outcome::Failed, context, out);
-            }
-            "task_complete" | "turn_complete" => self.end_turn(Outcome::Completed, context, out),
+    /// Events are what Codex's own screen is drawn from.
+    fn event(&mut self, event: &Payload<'_>, context: Context, out: &mut Sink<'_>) {
+        match &*event.kind.text() {
+            "task_started" | "turn_started" => self.task_started(event, context, out),
+            "task_complete" | "turn_complete" => self.task_complete(event, context, out),
             "turn_aborted" => self.end_turn(Outcome::Unfinished, context, out),
-            "user_message" => self.prompt(payload.message, context, out),
-            "token_count" => self.running_count(&payload.info, context, out),
-            "item_completed" => self.item(payload, context, out),
+            "error" => self.error(event, context, out),
+            "thread_rolled_back" => self.rolled_back(event, context, out),
+            "user_message" if INJECTED.contains(&&*event.subkind.text()) => {}
+            "user_message" => self.prompt(event.message, context, out),
+            "token_count" => self.running_count(&event.info, context, out),
+            "item_completed" => self.item(event, context, out),
+            "entered_review_mode" => self.entered_review(event, event, context, out),
+            "exited_review_mode" => self.exited_review(event, context, out),
+            "sub_agent_activity" => {
+                let call = self.calls.key_of(&event.event_id.text());
+                self.subagents.activity(event, call, context, out);
+            }
+            "thread_name_updated" if context.is_in_subagent() => {}
+            "thread_name_updated" => {
+                home::name(context.session, event.thread_name, Some(context.at), out);
+            }
             "thread_settings_applied" => {
-                let tier = payload.thread_settings.get("service_tier").str();
+                let tier = event.thread_settings.get("service_tier").str();
                 self.requests.service_tier = tier.filter(|tier| tier != "default").map(Into::into);
             }
-            "patch_apply_end" => self.calls.patched(payload, context, out),
-            known if SCREEN_EVENTS.contains(&known) => {}
-            other => out.unknown("event", other),
+            other => match End::of_event(other, event) {
+                Some(end) => self.call_ended(&end, context, out),
+                None if IDLE_EVENTS.contains(&other) => {}
+                None => out.unknown("event", other),
+            },
         }
     }
 
-    fn item(&mut self, payload: &Payload<'_>, context: Context, out: &mut Sink<'_>) {
-        let item = &payload.item;
+    fn item(&mut self, event: &Payload<'_>, context: Context, out: &mut Sink<'_>) {
+        let Some(item) = event.item() else { return out.damaged("an event lacks its item") };
         match &*item.kind.text() {
             "UserMessage" => self.prompt(item.content, context, out),
-            "SubAgentActivity" if item.activity.is("started") => {
+            "HookPrompt" => messages::from_hook(item, context, out),
+            "EnteredReviewMode" => self.entered_review(event, item, context, out),
+            "ExitedReviewMode" => self.exited_review(item, context, out),
+            "SubAgentActivity" => {
                 let call = self.calls.key_of(&item.id.text());
-                let thread = item.agent_thread_id.text();
-                self.subagents.started(&thread, call, &self.origin, context, out);
+                self.subagents.activity(item, call, context, out);
             }
-            "SubAgentActivity" if item.activity.is("completed") => {
-                subagents::completed(&item.agent_thread_id.text(), context, out);
-            }
-            "CommandExecution" if item.source.is("user_shell") => {
-                let typed =
-                    item.command.items().last().map(|command| command.text()).unwrap_or_default();
-                self.command(&format!("! {typed}"), context, out);
-                messages::user_shell(&typed, payload, context, out);
-            }
-            "AgentMessage" | "Reasoning" | "Plan" | "ContextCompaction" | "SubAgentActivity" => {}
-            _ => self.calls.finished(payload, context, out),
+            idle if IDLE_ITEMS.contains(&idle) => {}
+            other => match End::of_item(item, event) {
+                Some(end) => self.call_ended(&end, context, out),
+                None => out.unknown("item", other),
+            },
         }
     }
 
-    fn settings(&mut self, payload: &Payload<'_>) {
-        self.requests.model = payload.model.text().into();
-        self.calls.approvals = Approvals::of(payload);
-    }
-
-    /// Returns the context of the lines that follow.
-    fn begin_turn(
-        &mut self,
-        id: &str,
-        opened_by: OpenedBy,
-        context: Context,
-        out: &mut Sink<'_>,
-    ) -> Context {
-        if self.turn.is_some_and(|turn| !turn.takes_prompts()) && self.requests.has_reply() {
-            self.requests.end_turn(Outcome::Completed, context, out);
+    fn call_ended(&mut self, end: &End<'_>, context: Context, out: &mut Sink<'_>) {
+        if end.is_users {
+            self.command(&format!("! {}", end.command_line()), context, out);
+            messages::user_shell(end, context, out);
+        } else {
+            self.calls.ended(end, self.reviewer(), context, out);
         }
-        let by_position = || context.session.as_role(Role::Turn).and(out.offset().to_le_bytes());
-        let key = if id.is_empty() { by_position() } else { Key::new(Role::Turn, id) };
-        self.turn = Some(Turn {
-            key,
-            opened_by,
-            is_over: false,
-            prompted: false,
-            compacted: false,
-            has_records: false,
-        });
-        self.requests.begin_turn(key, context.at);
-        self.calls.begin_turn();
-        if context.is_in_subagent() {
-            return context;
-        }
-        // The prompt's time replaces this one, since it is all that log events have to be paired
-        // by.
-        let turn = Fact::new(Kind::Turn, &DIALECT, key).with_id(id).starting(context.at);
-        out.mention(context.session, turn.start_estimated());
-        Context { parent: Some(key), ..context }
-    }
-
-    fn end_turn(&mut self, outcome: Outcome, context: Context, out: &mut Sink<'_>) {
-        self.requests.end_turn(outcome, context, out);
-        if self.turn.is_some_and(|turn| turn.compacted) && !self.requests.has_any() {
-            self.command("/compact", context, out);
-        }
-        if let Some(turn) = &mut self.turn {
-            turn.is_over = true;
-        }
-        if let Some(owner) = context.owner() {
-            out.mention(context.session, owner.until(context.at).ended(outcome));
-        }
-        self.subagents.look_for_files(&self.origin, out);
-    }
-
-    fn prompt(&mut self, content: Raw<'_>, mut context: Context, out: &mut Sink<'_>) {
-        if !self.turn.is_some_and(Turn::takes_prompts) {
-            context = self.begin_turn("", OpenedBy::Prompt, context, out);
-        }
-        let mut is_first = false;
-        if let Some(turn) = &mut self.turn {
-            is_first = !turn.prompted;
-            turn.prompted = true;
-        }
-        let said = texts(Field::Prompt, &parts(content), out)
-            .into_iter()
-            .map(|text| text.at(Some(context.at)));
-        let fact = match context.owner() {
-            Some(agent) if agent.kind() == Kind::Subagent => {
-                agent.with(said.map(|task| messages::later_task(task, context)))
-            }
-            Some(turn) if is_first => turn.with(said),
-            _ => context.remark(Kind::Prompt, out).with(said),
-        };
-        out.fact(context.session, fact.starting(context.at).timed(context.precision));
-        self.requests.expect(context, out);
-    }
-
-    /// A turn with no prompt was opened by what the user typed for Codex itself.
-    fn command(&self, typed: &str, context: Context, out: &mut Sink<'_>) {
-        if let Some(turn) =
-            self.turn.filter(|turn| !turn.prompted && Some(turn.key) == context.parent)
-        {
-            let command =
-                Fact::new(Kind::Turn, &DIALECT, turn.key).with([out.text(Field::Prompt, typed)]);
-            out.mention(context.session, command.written_by(Author::Command));
-        }
-    }
-
-    fn compacted(&mut self, payload: &Payload<'_>, context: Context, out: &mut Sink<'_>) {
-        self.requests.compacted(context, out);
-        if let Some(turn) = &mut self.turn {
-            turn.compacted = true;
-        }
-        let compaction =
-            context.remark(Kind::Other, out).named("compaction").made_for(Purpose::Compaction);
-        let summary = out.json(Field::Output, payload.message);
-        out.fact(context.session, compaction.with(summary));
-    }
-
-    fn usage_record(&mut self, payload: &Payload<'_>, context: Context, out: &mut Sink<'_>) {
-        if let Some(turn) = &mut self.turn {
-            turn.has_records = true;
-        }
-        if let Some(model) = payload.model.str().filter(|model| *model != self.requests.model) {
-            self.requests.model = model.into();
-        }
-        self.count(&payload.response_id.text(), payload.usage.tokens(), context, out);
-    }
-
-    /// Where there are no records, a request's tokens are in the first `token_count` whose total
-    /// has moved.
-    fn running_count(&mut self, info: &RunningCounts<'_>, context: Context, out: &mut Sink<'_>) {
-        let total = info.total_token_usage.tokens();
-        if total.total().is_none() {
-            return;
-        }
-        // With no earlier total to go by, it may be a repeat or a parent's. Only a reply shows that
-        // it is news.
-        let moved =
-            self.total.replace(total).map_or(self.requests.has_reply(), |before| before != total);
-        let last = info.last_token_usage.tokens();
-        if moved && last.total() > Some(0) && !self.turn.is_some_and(|turn| turn.has_records) {
-            self.context_window =
-                info.model_context_window.u64().and_then(|size| size.try_into().ok());
-            self.count("", last, context, out);
-        }
-    }
-
-    fn count(&mut self, id: &str, tokens: Tokens, context: Context, out: &mut Sink<'_>) {
-        let context_window = self.context_window;
-        if out.is_new(context.session) {
-            out.about(context.session, About { context_window, ..About::default() });
-        }
-        self.requests.count(id, Usage { context_window, ..tokens.into() }, context, out);
-        self.subagents.look_for_files(&self.origin, out);
     }
 }

@@ -19,6 +19,8 @@ pub struct Requests {
     ready: Option<Time>,
     open: Option<Request>,
     last: Option<Request>,
+    /// The last one failed, and none has been made since.
+    has_failed: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -27,6 +29,7 @@ struct Request {
     /// When the latest piece of its reply was written.
     replied: Option<Time>,
     pieces: u32,
+    web_searches: u32,
     has_text: bool,
     has_calls: bool,
     counted: bool,
@@ -53,6 +56,19 @@ impl Requests {
     pub fn has_reply(&self) -> bool {
         self.open.is_some_and(|open| open.replied.is_some())
             || self.last.is_some_and(|last| !last.counted)
+    }
+
+    /// Whether the model has been given something, and has sent nothing back.
+    pub fn is_unanswered(&self) -> bool {
+        self.open.is_some_and(|open| open.replied.is_none())
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.has_failed
+    }
+
+    pub fn ready(&self) -> Option<Time> {
+        self.ready
     }
 
     /// The model has been given something to answer.
@@ -88,6 +104,13 @@ impl Requests {
         request.key
     }
 
+    /// The reply has a web search, which is billed apart from its tokens.
+    pub fn searched(&mut self) {
+        if let Some(request) = &mut self.open {
+            request.web_searches += 1;
+        }
+    }
+
     /// Enters a request's tokens, which come as it ends or, in some versions, after its calls.
     pub fn count(&mut self, id: &str, usage: Usage, context: Context, out: &mut Sink<'_>) {
         let is_late = self.open.is_none_or(|open| open.replied.is_none()) && self.has_reply();
@@ -100,18 +123,31 @@ impl Requests {
         }
         let Some(request) = &mut self.last else { return };
         request.counted = true;
+        let web_searches = Some(request.web_searches).filter(|&count| count > 0);
+        let usage = Usage { web_searches, ..usage };
         out.fact(
             context.session,
             Fact::new(Kind::Request, &DIALECT, request.key).with_id(id).used(usage),
         );
     }
 
-    /// The reply that came just before a compaction was its summary.
+    /// The reply just before a compaction was its summary, if the model wrote one. Returns whether
+    /// there was such a reply.
+    pub fn mark_summary(&self, is_readable: bool, context: Context, out: &mut Sink<'_>) -> bool {
+        let Some(last) = self.last else { return false };
+        if self.is_unanswered() || last.has_calls || (last.has_text && !is_readable) {
+            return false;
+        }
+        let request = Fact::new(Kind::Request, &DIALECT, last.key).made_for(Purpose::Compaction);
+        out.mention(context.session, request.note(Note::Purpose, Some("compact")));
+        true
+    }
+
+    /// A request that was expected is sent only now.
     pub fn compacted(&mut self, context: Context, out: &mut Sink<'_>) {
-        if let Some(summary) = self.last.filter(|last| !last.has_calls) {
-            let request =
-                Fact::new(Kind::Request, &DIALECT, summary.key).made_for(Purpose::Compaction);
-            out.mention(context.session, request.note(Note::Purpose, Some("compact")));
+        if let Some(expected) = self.open.filter(|open| open.replied.is_none()) {
+            let request = Fact::new(Kind::Request, &DIALECT, expected.key).starting(context.at);
+            out.mention(context.session, request);
         }
         self.last = None;
         self.ready = Some(context.at);
@@ -119,6 +155,10 @@ impl Requests {
 
     /// The turn has failed, and with it a request.
     pub fn fail(&mut self, error: Option<Content>, context: Context, out: &mut Sink<'_>) {
+        // One error can be written twice: as an event, and at the turn's end.
+        if self.has_failed && self.open.is_none() {
+            return;
+        }
         self.current(context, out);
         self.finish(Outcome::Failed, error, context, out);
     }
@@ -159,6 +199,7 @@ impl Requests {
                 key,
                 replied: None,
                 pieces: 0,
+                web_searches: 0,
                 has_text: false,
                 has_calls: false,
                 counted: false,
@@ -176,6 +217,7 @@ impl Requests {
     ) {
         let Some(request) = self.open.take() else { return };
         let completed = outcome == Outcome::Completed;
+        self.has_failed = outcome == Outcome::Failed;
         self.last = Some(Request { counted: !completed, ..request });
         let end = if completed { request.replied.unwrap_or(context.at) } else { context.at };
         let mut fact = Fact::new(Kind::Request, &DIALECT, request.key)

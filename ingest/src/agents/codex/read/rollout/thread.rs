@@ -6,12 +6,16 @@ use std::path::Path;
 use std::time::Duration;
 
 use rustix::fs::OFlags;
-use spanwatch_model::{About, Key, Observation, Rank, Ranked, Role, Time};
+use spanwatch_model::{
+    About, Content, Field, Key, Observation, Rank, Ranked, Role, SessionGap, Time,
+};
 
-use super::context::DIALECT;
+use super::context::{DIALECT, point_in};
 use super::line::Payload;
-use crate::agents::codex::read::home;
+use super::review::REVIEWER;
+use crate::agents::codex::read::lock::{self, Locking};
 use crate::agents::codex::read::nodes::{AGENT, session_key, subagent};
+use crate::agents::codex::read::{home, switches};
 use crate::api::{Origin, Sink};
 use crate::storage::bodies::open_regular;
 use crate::wire::json::Raw;
@@ -22,16 +26,38 @@ const COPYING_PAUSE: Duration = Duration::from_millis(500);
 
 pub struct Thread {
     pub session: Key,
+    /// Tells the files of one thread apart.
+    pub file: Key,
+    pub layout: Layout,
     /// Set for a subagent's thread.
     pub agent: Option<Key>,
-    /// Whether its running totals start from another thread's.
+    /// Whether it goes on from another file, whose running totals it starts with.
     pub inherits: bool,
     id: String,
     parent: Option<String>,
     nickname: String,
+    base: Option<Base>,
     started: Option<Time>,
     about: About,
     copies: Copies,
+}
+
+/// How a rollout records what Codex's own screen shows.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Layout {
+    /// As events of many types, which differ between versions.
+    #[default]
+    Events,
+    /// As items, in numbered lines. Codex calls this paginated.
+    Items,
+}
+
+/// The file that this one goes on from. A rewind begins a new file for the same thread, and a fork
+/// one for a new thread.
+struct Base {
+    rollout: String,
+    /// Its lines from this one on are not part of the conversation.
+    end_ordinal: Option<u64>,
 }
 
 enum Copies {
@@ -64,6 +90,13 @@ impl Thread {
             meta.get("source").get("subagent").get("thread_spawn").get("parent_thread_id");
         let parent = meta.get("parent_thread_id").or(spawned_by).str();
         let is_fork = meta.has("forked_from_id");
+        let history_base = meta.get("history_base").object();
+        let base = history_base.get("thread_id").str().map(|rollout| Base {
+            rollout: rollout.into(),
+            end_ordinal: history_base.get("end_ordinal_exclusive").u64(),
+        });
+        let is_paginated = meta.get("history_mode").is("paginated");
+        let is_reviewer = meta.get("source").get("subagent").is(REVIEWER);
         let copies = match meta.get("subagent_history_start_ordinal").u64() {
             Some(ordinal) => Copies::BeforeOrdinal(ordinal),
             None if is_fork && !meta.has("history_base") => Copies::Unmarked { latest: written },
@@ -80,10 +113,21 @@ impl Thread {
         };
         Some(Thread {
             agent: parent.as_ref().map(|_| Key::new(Role::Agent, id.as_bytes())),
-            inherits: is_fork || parent.is_some(),
+            layout: if is_paginated { Layout::Items } else { Layout::Events },
+            inherits: is_fork || parent.is_some() || base.is_some(),
             parent: parent.map(Into::into),
-            nickname: meta.get("agent_nickname").text().into(),
-            started: meta.get("timestamp").time().or(written),
+            nickname: if is_reviewer {
+                REVIEWER.into()
+            } else {
+                meta.get("agent_nickname").text().into()
+            },
+            // A later file of a thread can repeat the time at which the thread began.
+            started: if base.is_some() {
+                written
+            } else {
+                meta.get("timestamp").time().or(written)
+            },
+            base,
             about,
             copies,
             ..Thread::named(&id)
@@ -94,29 +138,53 @@ impl Thread {
     pub fn named(id: &str) -> Thread {
         Thread {
             session: session_key(id),
+            file: session_key(id),
+            layout: Layout::Events,
             agent: None,
             inherits: false,
             id: id.into(),
             parent: None,
             nickname: String::new(),
+            base: None,
             started: None,
             about: About::new(AGENT, id),
             copies: Copies::None,
         }
     }
 
-    pub fn introduce(&self, origin: &Origin, out: &mut Sink<'_>) {
+    pub fn is_reviewer(&self) -> bool {
+        self.nickname == REVIEWER
+    }
+
+    pub fn is_child_of(&self, session: Key) -> bool {
+        self.parent.as_deref().map(session_key) == Some(session)
+    }
+
+    /// Reports the thread, and asks for the files that belong with this one.
+    pub fn introduce(&mut self, origin: &Origin, out: &mut Sink<'_>) {
         out.about(self.session, self.about.clone());
         let path = origin.path.as_deref();
         if let Some(titles) = path.and_then(home::titles_of) {
             out.follow(titles);
         }
-        let Some(parent) = &self.parent else { return };
+        if let Some(path) = path {
+            self.follow_other_parts(path, out);
+        }
+        let Some(parent) = &self.parent else {
+            let locking = match self.layout {
+                Layout::Items => Locking::Always,
+                Layout::Events => Locking::Unknown,
+            };
+            if let Some(path) = path {
+                lock::watch(&self.id, locking, path, out);
+            }
+            return;
+        };
         out.observe(self.session, Observation::SameSession(session_key(parent)));
-        out.mention(
-            self.session,
-            subagent(&DIALECT, &self.id).named(&self.nickname).starting(self.started),
-        );
+        // This replaces its parent's word that its tokens are missing.
+        let usage = Content::inline(Field::Usage, "");
+        let agent = subagent(&DIALECT, &self.id).named(&self.nickname).with([usage]);
+        out.mention(self.session, agent.starting(self.started));
         if origin.discovered
             && let Some(rollout) = path.and_then(|path| home::find_rollout(parent, path))
         {
@@ -137,6 +205,34 @@ impl Thread {
                     older.unwrap_or(latest.is_some_and(|latest| at.since(latest) < COPYING_PAUSE));
                 *latest = is_copy.then_some(at);
                 is_copy
+            }
+        }
+    }
+
+    fn follow_other_parts(&mut self, path: &Path, out: &mut Sink<'_>) {
+        for later in home::later_parts_beside(&self.id, path) {
+            out.follow(later);
+        }
+        let Some(base) = &self.base else { return };
+        let own = home::rollout_in(path).filter(|&own| own != self.id);
+        if own.is_none() && base.rollout != self.id {
+            // It is a fork, which shows only its own turns.
+            return;
+        }
+        self.file = session_key(own.unwrap_or(&self.id));
+        if let (Some(end), Some(at)) = (base.end_ordinal, self.started) {
+            let point = point_in(session_key(&base.rollout), end);
+            out.observe(self.session, Observation::Continues { point, at });
+        }
+        match home::find_rollout(&base.rollout, path) {
+            Some(earlier) if home::thread_in(&earlier) == Some(&self.id) => out.follow(earlier),
+            // A fork can be rewound into the history that it was made from.
+            Some(_) => {}
+            None => {
+                let remedy = &switches::EARLIER_FILE;
+                let gap = SessionGap { field: Field::Records, remedy, key: self.file };
+                out.observe(self.session, Observation::Gap(gap));
+                out.pass_over("the file with the start of this thread was not found");
             }
         }
     }

@@ -5,16 +5,18 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use spanwatch_model::{
-    About, Channel, Content, Counted, Dialect, Fact, Field, Key, Kind, Outcome, Role, Switch, Time,
-    Tokens, ToolClass, Usage,
+    About, Author, Channel, Content, Counted, Dialect, Fact, Field, Key, Kind, Outcome, Role,
+    Switch, Time, Tokens, ToolClass, Usage,
 };
 
-use super::threads::{NestedCalls, Thread, ThreadKind, Threads, remember};
+use super::threads::{NestedCalls, Thread, ThreadKind, Threads};
 use super::titles::Titles;
+use crate::agents::codex::read::jobs::{Jobs, Verdict};
 use crate::agents::codex::read::nodes::{
-    SCRIPT, call, headline, is_nested, question, session_key, wait,
+    SCRIPT, call, is_nested, question, remember, session_key, wait,
 };
-use crate::agents::codex::read::{output, switches};
+use crate::agents::codex::read::output::Output;
+use crate::agents::codex::read::{prompt, switches};
 use crate::api::Sink;
 use crate::wire::json::Raw;
 use crate::wire::otlp::{Attributes, KeyValue, LogRecord, Scope};
@@ -47,6 +49,7 @@ struct Progress {
     /// Requests whose replies count as withheld until one is logged.
     withheld_replies: Vec<Key>,
     logs_replies: bool,
+    jobs: Jobs,
 }
 
 struct Event<'a> {
@@ -58,6 +61,7 @@ struct Event<'a> {
 }
 
 impl Logs {
+    /// Returns whether the event was of any use.
     pub fn read(
         &mut self,
         name: &str,
@@ -65,26 +69,33 @@ impl Logs {
         log: &LogRecord,
         threads: &mut Threads,
         out: &mut Sink<'_>,
-    ) {
+    ) -> bool {
         let attributes = &log.attributes[..];
         let is_stream_event = matches!(name, "sse_event" | "websocket_event");
         if is_stream_event
             && !attributes.has("input_token_count")
             && !attributes.has("error.message")
         {
-            return;
+            return false;
         }
         let at = log.time().unwrap_or(out.arrived);
         if name == "agent_communication" && attributes.is("kind", "spawn") {
             let (parent, child) =
                 (attributes.text("sender_thread_id"), attributes.text("receiver_thread_id"));
-            return spawned(&child, threads.active(&parent, scope, out), None, at, threads, out);
+            spawned(&child, threads.active(&parent, scope, out), None, at, threads, out);
+            return true;
         }
-        let Some(id) = attributes.str("conversation.id") else { return };
+        let Some(id) = attributes.str("conversation.id") else { return false };
         let read = match name {
             "conversation_starts" => {
                 self.progress.remove(&session_key(&id));
-                return self.titles.started(session_key(&id), scope, attributes, at);
+                self.titles.started(session_key(&id), scope, attributes, at);
+                // It is there only if the user has set one.
+                if let Some(size) = attributes.u64("context_window") {
+                    let context_window = size.try_into().ok();
+                    out.about(session_key(&id), About { context_window, ..About::default() });
+                }
+                return true;
             }
             "user_prompt" => {
                 self.titles.prompted(session_key(&id), scope, attributes, at, threads, out);
@@ -96,7 +107,7 @@ impl Logs {
             "tool_decision" => Logs::decision,
             "tool_result" => Logs::result,
             // Codex also logs its own timings and probes.
-            _ => return,
+            _ => return false,
         };
         let thread = threads.active(&id, scope, out);
         read(self, &Event { attributes, key: log.key(), at, trace: log.trace(), thread }, out);
@@ -109,6 +120,7 @@ impl Logs {
                 spawned(&child, thread, call, at, threads, out);
             }
         }
+        true
     }
 
     fn progress_of(&mut self, thread: Thread) -> &mut Progress {
@@ -133,17 +145,24 @@ impl Logs {
             None if is_midway => (Kind::Prompt, event.key),
             None => (Kind::Turn, event.key.as_role(Role::Turn)),
         };
+        let mut author = Author::Person;
         let prompt = match event.attributes.str("prompt").filter(|text| text != "[REDACTED]") {
             Some(text) => {
                 switched_on(event.thread, &switches::USER_PROMPTS, out);
-                out.text(Field::Prompt, &text)
+                match prompt::unwrap(&text) {
+                    Some(unwrapped) => {
+                        author = unwrapped.author;
+                        out.text(Field::Prompt, &unwrapped.text)
+                    }
+                    None => out.text(Field::Prompt, &text),
+                }
             }
             None => Content::withheld(Field::Prompt, &switches::PROMPT)
                 .of_size(event.attributes.u64("prompt_length")),
         };
         out.fact(
             event.thread.session,
-            Fact::new(kind, &DIALECT, key).starting(event.at).with([prompt]),
+            Fact::new(kind, &DIALECT, key).starting(event.at).with([prompt]).written_by(author),
         );
     }
 
@@ -192,7 +211,8 @@ impl Logs {
         let mut request = request.until(event.at).ended(Outcome::Completed);
         if !progress.logs_replies {
             remember(&mut progress.withheld_replies, key);
-            request = request.with([Content::withheld(Field::Reply, &switches::REPLY)]);
+            let remedy = switches::for_replies(&attributes.text("app.version"));
+            request = request.with([Content::withheld(Field::Reply, remedy)]);
         }
         out.fact(event.thread.session, request.used(Usage { first_token_ms, ..tokens.into() }));
     }
@@ -233,21 +253,35 @@ impl Logs {
 
     fn result(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
         let Some(call) = event.call(out) else { return };
-        let (attributes, text) = (event.attributes, event.attributes.text("output"));
-        // `success` is true for a command that ran and exited with 1.
-        let mut outcome = output::outcome(call.name(), &text);
-        if attributes.bool("success") == Some(false) {
-            outcome = outcome.max(Outcome::Failed);
-        }
-        let input = attributes.str("arguments").map(|arguments| {
-            let headline = headline(call.name(), &arguments);
-            out.text_headed(Field::Input, &arguments, headline.as_deref().unwrap_or(&arguments))
+        let attributes = event.attributes;
+        let progress = self.progress_of(event.thread);
+        progress.last_result = Some(event.at);
+        let arguments = attributes.str("arguments");
+        let invocation =
+            progress.jobs.invocation(call.name(), arguments.as_deref().unwrap_or_default());
+        let input = arguments.map(|arguments| {
+            let headline = invocation.headline.as_deref().unwrap_or(&arguments);
+            out.text_headed(Field::Input, &arguments, headline)
         });
-        let printed = out.text_headed(Field::Output, &text, output::split(&text).1);
+        let text = attributes.text("output");
+        let output = Output::of(&text);
+        let printed = out.text_headed(Field::Output, &text, &output.printed);
         let printed = event.cut_if("output_truncated", printed);
-        self.progress_of(event.thread).last_result = Some(event.at);
-        let call =
-            call.starting(event.start()).until(event.at).ended(outcome).with(input).with([printed]);
+        let mut call = call.starting(event.start()).with(input).with([printed]);
+        match progress.jobs.judge(call.key(), &invocation, &output) {
+            Verdict::StillRunning => {}
+            Verdict::SawEnd(job) => {
+                out.mention(event.thread.session, job.fact(&DIALECT, event.at));
+                call = call.until(event.at).ended(Outcome::Completed);
+            }
+            Verdict::Ended(mut outcome) => {
+                // What `success` says of a command that exits with 1 differs between versions.
+                if output.exit_code.is_none() && attributes.bool("success") == Some(false) {
+                    outcome = outcome.max(Outcome::Failed);
+                }
+                call = call.until(event.at).ended(outcome);
+            }
+        }
         if is_nested(call.id()) {
             self.nested.add(event.thread, &call);
         } else if call.name() == SCRIPT {

@@ -44,8 +44,14 @@ impl Producer for Telemetry {
 
     fn log(&mut self, scope: &Scope, log: &LogRecord, out: &mut Sink<'_>) -> bool {
         let name = log.name();
-        let Some(event) = name.strip_prefix("codex.") else { return is_ours(scope) };
-        self.logs.read(event, scope, log, &mut self.threads, out);
+        let is_used = match name.strip_prefix("codex.") {
+            Some(event) => self.logs.read(event, scope, log, &mut self.threads, out),
+            None if is_ours(scope) => false,
+            None => return false,
+        };
+        if !is_used {
+            out.pass_over("Codex's internal log events, which are hidden");
+        }
         true
     }
 }

@@ -10,8 +10,8 @@ use spanwatch_model::{
     Channel, Counted, Dialect, Fact, Field, Key, Kind, Outcome, Role, Time, Tokens, ToolClass,
 };
 
-use super::threads::{NestedCalls, Thread, ThreadKind, Threads, remember};
-use crate::agents::codex::read::nodes::{SCRIPT, call, is_nested, session_key, subagent};
+use super::threads::{NestedCalls, Thread, ThreadKind, Threads};
+use crate::agents::codex::read::nodes::{SCRIPT, call, is_nested, remember, session_key, subagent};
 use crate::agents::codex::read::switches;
 use crate::api::Sink;
 use crate::wire::otlp::{Attributes, KeyValue, Scope, Span};

@@ -4,18 +4,17 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use spanwatch_model::{
-    About, Dialect, Fact, Key, Kind, Note, Observation, Purpose, Rank, Ranked, Role, Time,
+    About, Content, Dialect, Fact, Field, Key, Kind, Note, Observation, Purpose, Rank, Ranked,
+    Role, Time,
 };
 
-use crate::agents::codex::read::nodes::{AGENT, session_key, subagent};
+use crate::agents::codex::read::nodes::{AGENT, remember, session_key, subagent};
 use crate::api::Sink;
 use crate::wire::otlp::{Attributes, Scope};
 
 /// A call in a script can be dated a little before the script, whose times are in whole
 /// milliseconds.
 const ROUNDING: Duration = Duration::from_millis(5);
-/// How many things wait for a later record, at most. Whatever waited longest is then forgotten.
-const MOST_WAITING: usize = 256;
 
 #[derive(Default)]
 pub struct Threads {
@@ -87,7 +86,8 @@ impl Threads {
         out: &mut Sink<'_>,
     ) -> Fact {
         self.adopt(session_key(id), ThreadKind::Subagent, parent, out);
-        subagent(dialect, id)
+        // Telemetry has its requests, whether or not its rollout is there.
+        subagent(dialect, id).with([Content::inline(Field::Usage, "")])
     }
 }
 
@@ -126,9 +126,4 @@ impl NestedCalls {
             out.mention(call.session, nested);
         }
     }
-}
-
-pub fn remember<T>(waiting: &mut Vec<T>, item: T) {
-    waiting.drain(..waiting.len().saturating_sub(MOST_WAITING - 1));
-    waiting.push(item);
 }
