@@ -2,7 +2,7 @@
 //! only their reports say how they ended.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use spanwatch_model::{Content, Fact, Field, Key, Observation, Outcome, Role};
+use spanwatch_model::{Content, Fact, Field, Key, Note, Observation, Outcome, Role};
 
 use super::calls::Answer;
 use super::context::{Context, DIALECT};
@@ -52,7 +52,9 @@ impl Subagents {
             self.threads_by_path.insert(path.into(), thread.to_string());
         }
         if activity.subkind.is("started") {
-            self.started(&thread, "", call, context, out);
+            let path = activity.agent_path.str();
+            let task = path.as_deref().and_then(|path| path.rsplit('/').next());
+            self.started(subagent(&DIALECT, &thread).note(Note::Task, task), call, context, out);
         } else if activity.subkind.is("completed") {
             out.mention(context.session, ended(&thread, Outcome::Completed, context));
         }
@@ -71,8 +73,8 @@ impl Subagents {
                 let text = output.text();
                 let spawned = Raw::of(&text).object();
                 if let Some(thread) = spawned.get("agent_id").str() {
-                    let nickname = spawned.get("nickname").text();
-                    self.started(&thread, &nickname, answer.call, context, out);
+                    let agent = subagent(&DIALECT, &thread).named(spawned.get("nickname").text());
+                    self.started(agent, answer.call, context, out);
                 }
             }
             "wait_agent" => {
@@ -129,19 +131,13 @@ impl Subagents {
         }
     }
 
-    fn started(
-        &mut self,
-        thread: &str,
-        nickname: &str,
-        call: Key,
-        context: Context,
-        out: &mut Sink<'_>,
-    ) {
-        let agent = subagent(&DIALECT, thread).named(nickname).under(call).under(context.parent);
-        let agent = agent.with([Content::withheld(Field::Usage, &switches::SUBAGENT_FILE)]);
-        out.observe(context.session, Observation::SameSession(session_key(thread)));
+    fn started(&mut self, agent: Fact, call: Key, context: Context, out: &mut Sink<'_>) {
+        let thread = agent.id().to_owned();
+        let usage = Content::withheld(Field::Usage, &switches::SUBAGENT_FILE);
+        let agent = agent.under(call).under(context.parent).with([usage]);
+        out.observe(context.session, Observation::SameSession(session_key(&thread)));
         out.fact(context.session, agent.starting(context.at).start_estimated());
-        self.sought.push(Sought { thread: thread.into(), searches: 0 });
+        self.sought.push(Sought { thread, searches: 0 });
         self.look_for_files(out);
     }
 }
