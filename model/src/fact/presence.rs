@@ -21,6 +21,8 @@ pub struct Presence {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Activity {
+    /// The process lives, and does not say what it is doing.
+    Unknown,
     Idle,
     Busy,
     /// A dialog is open. `tool` is empty unless the status names it.

@@ -263,7 +263,7 @@ impl State {
         match liveness.activity {
             Some(Activity::Waiting { .. }) => State::Waiting,
             Some(Activity::Busy) => State::Working,
-            Some(Activity::Idle | Activity::Gone) | None => {
+            Some(Activity::Unknown | Activity::Idle | Activity::Gone) | None => {
                 if liveness.ended {
                     State::Ended
                 } else {
