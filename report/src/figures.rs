@@ -3,10 +3,25 @@
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
-use spanwatch_model::insight::Context;
-use spanwatch_model::{Attempt, Forwarding, Skipped, Time, Tokens, Totals, Verdict};
+use spanwatch_model::insight::{Context, Noise};
+use spanwatch_model::{Attempt, Cost, Figure, Forwarding, Skipped, Time, Totals, Verdict};
 
 use crate::text;
+
+/// A figure as `show` writes it, with the mark of its standing.
+pub fn marked<T>(figure: Figure<T>, show: impl FnOnce(T) -> String) -> String {
+    match figure {
+        Figure::Measured(value) => show(value),
+        Figure::Estimated(value) => format!("≈{}", show(value)),
+        Figure::AtLeast(value) => format!("≥{}", show(value)),
+        Figure::Unknown => "?".into(),
+    }
+}
+
+/// How long something took.
+pub fn took(time: Figure<Duration>) -> String {
+    marked(time, duration)
+}
 
 /// At most six cells wide.
 pub fn duration(duration: Duration) -> String {
@@ -62,8 +77,12 @@ pub fn bytes(size: u64) -> String {
 /// `context 14%`, with a gauge if there is room, or the number of tokens if the window is unknown.
 pub fn context(context: Context, with_gauge: bool) -> String {
     const CELLS: usize = 5;
-    let Some(percent) = context.percent() else {
-        return format!("context {}", count(context.tokens));
+    let Some(percent) = context.percent().value() else {
+        let tokens = count(context.tokens);
+        return match context.compacts_at {
+            Some(limit) if with_gauge => format!("context {tokens}, compacts at ≈{}", count(limit)),
+            _ => format!("context {tokens}"),
+        };
     };
     let filled = (percent as usize * CELLS + 50) / 100;
     let gauge = if with_gauge {
@@ -71,46 +90,67 @@ pub fn context(context: Context, with_gauge: bool) -> String {
     } else {
         String::new()
     };
-    format!("context {gauge}{percent}%")
+    format!("context {gauge}{}", marked(context.percent(), |percent| format!("{percent}%")))
 }
 
-/// The four buckets, exactly.
-pub fn tokens(tokens: &Tokens) -> String {
-    let buckets = [
-        (tokens.input, "in"),
-        (tokens.output, "out"),
-        (tokens.cache_read, "cache read"),
-        (tokens.cache_write, "cache write"),
-    ];
-    buckets.map(|(count, name)| format!("{} {name}", exact(count))).join(" · ")
+/// Input, output, cache reads and cache writes, exactly.
+pub fn buckets(totals: &Totals) -> [String; 4] {
+    totals.buckets().map(|bucket| marked(bucket, |count| exact(Some(count))))
+}
+
+/// The four buckets, each with its name.
+pub fn tokens(totals: &Totals) -> String {
+    let [input, output, read, written] = buckets(totals);
+    format!("{input} in · {output} out · {read} cache read · {written} cache write")
+}
+
+/// The sum of the buckets, in short.
+pub fn all_tokens(totals: &Totals) -> String {
+    marked(totals.all_tokens(), count)
 }
 
 pub fn cost(totals: &Totals) -> String {
-    dollars(totals, 2)
+    dollars(totals.cost(), 2)
 }
 
 /// For tables, whose rows are often worth less than a cent.
 pub fn fine_cost(totals: &Totals) -> String {
-    dollars(totals, 3)
+    dollars(totals.cost(), 3)
 }
 
-fn dollars(totals: &Totals, places: usize) -> String {
-    let Some(usd) = totals.cost.map(|cost| cost.usd()) else { return "$?".into() };
+pub fn dollars(cost: Figure<Cost>, places: usize) -> String {
     let least = 0.1f64.powi(places as i32);
-    if totals.unpriced > 0 {
+    let show = |usd: f64| format!("${usd:.places$}");
+    match cost.map(Cost::usd) {
+        Figure::Unknown => "$?".into(),
         // A lower bound of nothing says nothing.
-        if usd < least {
-            return "$?".into();
+        Figure::AtLeast(usd) if usd < least => "$?".into(),
+        Figure::AtLeast(usd) => marked(Figure::AtLeast((usd / least + 1e-6).floor() * least), show),
+        Figure::Measured(usd) | Figure::Estimated(usd) if usd > 0.0 && usd < least / 2.0 => {
+            format!("<{}", show(least))
         }
-        let rounded_down = (usd / least + 1e-6).floor() * least;
-        format!("≥${rounded_down:.places$}")
-    } else if usd > 0.0 && usd < least / 2.0 {
-        format!("<${least:.places$}")
-    } else if totals.estimated > 0 {
-        format!("≈${usd:.places$}")
-    } else {
-        format!("${usd:.places$}")
+        usd => marked(usd, show),
     }
+}
+
+/// Why tokens and cost are only lower bounds, if any tokens are missing.
+pub fn missing_tokens(totals: &Totals) -> Option<String> {
+    let mut reasons = Vec::new();
+    if totals.uncounted > 0 {
+        let noun =
+            if totals.uncounted == 1 { "subagent or request" } else { "subagents or requests" };
+        reasons.push(format!("No tokens are known for {} {noun}.", exact(Some(totals.uncounted))));
+    }
+    if totals.placeholders > 0 {
+        let requests = plural(totals.placeholders, "request");
+        reasons.push(format!("The output of {requests} was saved with too low a count."));
+    }
+    if reasons.is_empty() { None } else { Some(reasons.join(" ")) }
+}
+
+pub fn noise(noise: Noise) -> String {
+    let (records, programs) = (plural(noise.records, "record"), plural(noise.programs, "program"));
+    format!("Set aside: {records} from {programs} with no prompt, request or call.")
 }
 
 /// Why a cost is only a lower bound, and what to do about it.

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use spanwatch_model::insight::{Finding, Rule, TimeSplit};
-use spanwatch_model::{Cost, Kind, Session, Totals};
+use spanwatch_model::insight::{Finding, Rule, Share, TimeSplit};
+use spanwatch_model::{Cost, Figure, Kind, Session};
 
 use crate::{figures, text};
 
@@ -24,14 +24,18 @@ pub fn sentence(finding: &Finding, session: &Session) -> String {
         }
         Rule::Failures { count } => format!("{tool} failed {count} times in a row."),
         Rule::Retries { count, lost } => {
-            let took = if lost.is_zero() {
+            let took = if lost.value().is_none_or(|lost| lost.is_zero()) {
                 String::new()
             } else {
-                format!(", which took {}", figures::duration(lost))
+                format!(", which took {}", figures::took(lost))
             };
             format!("The API failed {}{took}.", figures::plural(count, "time"))
         }
         Rule::CacheMiss { tokens, extra, pause } => cache_miss(tokens, extra, pause),
+        Rule::CacheMisses { count, tokens, extra } => {
+            let (requests, tokens) = (figures::plural(count, "request"), figures::count(tokens));
+            format!("{requests} missed the cache, by {tokens} tokens in all{}.", for_more(extra))
+        }
         Rule::Swell { tokens } => {
             format!("{tool}'s result added ≈{} tokens to the context.", figures::count(tokens))
         }
@@ -51,11 +55,14 @@ fn cache_miss(tokens: u64, extra: Option<Cost>, pause: Duration) -> String {
     if pause.as_secs() >= 300 {
         sentence += &format!(" after {} idle", figures::duration(pause));
     }
-    if extra.is_some() {
-        let estimate = Totals { cost: extra, estimated: 1, ..Totals::default() };
-        sentence += &format!(", for {} more", figures::cost(&estimate));
+    format!("{sentence}{}.", for_more(extra))
+}
+
+fn for_more(extra: Option<Cost>) -> String {
+    match extra {
+        Some(extra) => format!(", for {} more", figures::dollars(Figure::Estimated(extra), 2)),
+        None => String::new(),
     }
-    sentence + "."
 }
 
 /// A few cells for its node's row.
@@ -68,7 +75,14 @@ pub fn mark(finding: &Finding) -> String {
 
 /// `model 14% tools 28% you 58%`.
 pub fn shares(split: &TimeSplit) -> String {
-    let shares: Vec<String> =
-        split.shares().map(|(phase, percent)| format!("{} {percent}%", phase.name())).collect();
-    shares.join(" ")
+    split.shares().into_iter().map(share).collect::<Vec<_>>().join(" ")
+}
+
+/// `you ≈58%`.
+pub fn share(share: Share) -> String {
+    format!("{} {}", share.phase.name(), percent(share))
+}
+
+pub fn percent(share: Share) -> String {
+    figures::marked(share.percent, |percent| format!("{percent}%"))
 }

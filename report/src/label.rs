@@ -3,7 +3,7 @@
 
 use spanwatch_model::{
     Author, Event, EventKind, Field, Kind, NodeRef, Note, PromptKind, Session, Status, Time,
-    WaitReason,
+    UnmarkedWait, WaitReason,
 };
 
 use crate::{figures, text};
@@ -136,6 +136,9 @@ pub fn prompt(wait: NodeRef<'_>, session: &Session) -> Label {
     let kind = match wait.human_prompt() {
         Some(PromptKind::Question) => "question",
         Some(PromptKind::SignIn) => "sign in",
+        Some(PromptKind::Dialog) => {
+            return Label::remarking("dialog", "a notice or a menu in the agent's terminal");
+        }
         _ => "permission",
     };
     match (wait.call(), own) {
@@ -146,10 +149,12 @@ pub fn prompt(wait: NodeRef<'_>, session: &Session) -> Label {
         (_, Some(own)) => Label::quoting(kind, own),
         (None, None) => {
             let name = if wait.name().is_empty() { kind } else { wait.name() };
-            Label::remarking(
-                name,
-                "the agent has not written down what it is asking; see its terminal",
-            )
+            let remark = if wait.is_open() {
+                "the agent has not written down what it is asking; see its terminal"
+            } else {
+                "the agent did not write down what it asked"
+            };
+            Label::remarking(name, remark)
         }
     }
 }
@@ -181,11 +186,21 @@ pub fn event(node: NodeRef<'_>, event: Event, session: &Session) -> Label {
 }
 
 /// `approved after 3.2s`.
-pub(crate) fn answer(wait: NodeRef<'_>, now: Time) -> String {
-    match wait.duration(now) {
-        Some(waited) => format!("{} after {}", wait.answer(), figures::duration(waited)),
-        None => wait.answer().to_owned(),
+pub fn answer(wait: NodeRef<'_>, now: Time) -> String {
+    let waited = wait.duration(now);
+    if waited.is_known() {
+        format!("{} after {}", wait.answer(), figures::took(waited))
+    } else {
+        wait.answer().to_owned()
     }
+}
+
+/// What to say beside the duration of a call that may have spent it waiting for a person.
+pub fn unmarked_wait(call: NodeRef<'_>, now: Time) -> Option<&'static str> {
+    Some(match call.unmarked_wait(now)? {
+        UnmarkedWait::Possible => "may include a wait for you",
+        UnmarkedWait::Probable => "probably waiting for you",
+    })
 }
 
 fn ending(speaker: &str, node: NodeRef<'_>) -> Label {

@@ -34,6 +34,9 @@ impl Summary<'_> {
     pub fn write(&self, zone: &TimeZone, out: &mut dyn Write) -> io::Result<()> {
         self.write_table(zone, out)?;
         self.write_unpriced(out)?;
+        if let Some(reasons) = figures::missing_tokens(&self.totals()) {
+            writeln!(out, "\n{reasons}")?;
+        }
         // Oldest first, like the table.
         for run in self.intake.eval_runs().iter().rev() {
             write_run(run, out)?;
@@ -102,25 +105,27 @@ fn label_cells(session: &Session, zone: &TimeZone) -> Vec<String> {
         Some(start) => figures::local(start, zone, "%Y-%m-%d %H:%M"),
         None => "?".to_owned(),
     };
+    let state = if session.has_failed() { "failed" } else { session.state.name() };
     let verdict = session.about.eval.as_ref().and_then(|eval| eval.attempt.verdict);
     vec![
         text::start_within(&session.id(), 8).to_owned(),
         session.about.agent.get().unwrap_or("?").to_owned(),
         started,
-        verdict.map_or(session.state.name(), |verdict| verdict.name()).to_owned(),
+        verdict.map_or(state, |verdict| verdict.name()).to_owned(),
         text::fit(&text::line(session.title().unwrap_or_default()), 32).into_owned(),
     ]
 }
 
 fn figure_cells(totals: &Totals) -> [String; FIGURE_TITLES.len()] {
+    let [input, output, cache_read, cache_write] = figures::buckets(totals);
     [
         figures::exact(totals.known(Counted::REQUESTS)),
         figures::exact(totals.known(Counted::ERRORS)),
         figures::exact(totals.known(Counted::TOOL_CALLS)),
-        figures::exact(totals.tokens.input),
-        figures::exact(totals.tokens.output),
-        figures::exact(totals.tokens.cache_read),
-        figures::exact(totals.tokens.cache_write),
+        input,
+        output,
+        cache_read,
+        cache_write,
         figures::cost(totals),
     ]
 }

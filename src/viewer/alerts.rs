@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use crossterm::event::Event;
-use spanwatch_model::{Key, Session, Snapshot, State, Time};
+use spanwatch_model::{Key, Session, Snapshot, State, Status, Time};
 use spanwatch_report::{label, text};
 
 use crate::config::{AlertSettings, Occasion};
@@ -93,6 +93,7 @@ impl Alerts {
         let name = label::session(session);
         let headline = match occasion {
             Occasion::Waiting => format!("{name} is waiting for you"),
+            Occasion::TurnEnd if session.has_failed() => format!("{name} has failed"),
             Occasion::TurnEnd => format!("{name} has ended its turn"),
         };
         let mut codes = String::new();
@@ -157,6 +158,7 @@ fn run_command(
         .env("SPANWATCH_EVENT", event)
         .env("SPANWATCH_MESSAGE", headline)
         .env("SPANWATCH_SESSION", text::line(&session.id()))
+        .env("SPANWATCH_LAST_TURN", session.last_turn().map_or("", Status::name))
         .env("SPANWATCH_PROMPT", prompt.unwrap_or_default())
         .stdin(Stdio::null())
         .stdout(Stdio::null())

@@ -2,8 +2,9 @@
 
 use ratatui::style::Style;
 use ratatui::text::Span;
-use spanwatch_model::insight::{Phase, TimeSplit};
+use spanwatch_model::insight::{Phase, Share, TimeSplit};
 use spanwatch_model::{Author, Field, Kind, NodeRef};
+use spanwatch_report::finding;
 use spanwatch_report::label::Label;
 use spanwatch_report::sheet::{Row, Tone};
 
@@ -39,15 +40,13 @@ pub(crate) fn text_spans(label: &Label, node: NodeRef<'_>, theme: &Theme) -> [Sp
 
 /// The shares that fit. The smallest are the first to go.
 pub(crate) fn share_spans(split: &TimeSplit, cells: usize, theme: &Theme) -> Vec<Span<'static>> {
-    let span = |(phase, percent): (Phase, u8)| {
-        Span::styled(format!("{} {percent}%", phase.name()), phase_style(phase, theme))
-    };
-    let width = |shares: &[(Phase, u8)]| {
+    let span = |share: Share| Span::styled(finding::share(share), phase_style(share.phase, theme));
+    let width = |shares: &[Share]| {
         shares.iter().map(|&share| span(share).width() + 1).sum::<usize>().saturating_sub(1)
     };
-    let mut shares: Vec<(Phase, u8)> = split.shares().collect();
+    let mut shares = split.shares();
     while width(&shares) > cells {
-        let smallest = shares.iter().copied().min_by_key(|&(_, percent)| percent);
+        let smallest = shares.iter().copied().min_by_key(|share| share.percent.value());
         shares.retain(|&share| Some(share) != smallest);
     }
     paint::joined(shares.into_iter().map(|share| Some(span(share))), " ".into())
@@ -56,7 +55,7 @@ pub(crate) fn share_spans(split: &TimeSplit, cells: usize, theme: &Theme) -> Vec
 pub(crate) fn phase_style(phase: Phase, theme: &Theme) -> Style {
     match phase {
         Phase::Model => theme.model,
-        Phase::Tools => theme.tool,
+        Phase::Tools | Phase::ToolsOrYou => theme.tool,
         Phase::You => theme.waiting,
         Phase::Retries => theme.error,
         Phase::Unaccounted => theme.muted,

@@ -4,7 +4,7 @@
 use ratatui::buffer::Buffer;
 use ratatui::style::{Color, Modifier, Style};
 use serde::Deserialize;
-use spanwatch_model::{State, Status, Verdict};
+use spanwatch_model::{Session, State, Status, Verdict};
 
 macro_rules! roles {
     ($($role:ident),* $(,)?) => {
@@ -94,6 +94,17 @@ impl Theme {
             Some(Verdict::Skipped) => ("○", self.muted),
             None => ("□", self.muted),
         }
+    }
+
+    /// As [`Theme::state`], but a tick is only for a turn that went well.
+    pub fn session_state(&self, session: &Session) -> (&'static str, &'static str, Style) {
+        if session.has_failed() {
+            return ("✗", "failed", self.error);
+        }
+        if session.state == State::Idle && session.last_turn() == Some(Status::Unfinished) {
+            return ("□", "your turn", self.waiting);
+        }
+        self.state(session.state)
     }
 
     pub fn state(&self, state: State) -> (&'static str, &'static str, Style) {

@@ -11,7 +11,7 @@ use super::forest::{Draft, Forest, NodeId};
 use super::link::fill_in_starts;
 use super::liveness::Dialog;
 use super::tolerance::{JITTER, PAIRING_WINDOW};
-use crate::fact::{Entity, Fact, Key, Kind, Role, Time, WaitReason};
+use crate::fact::{Entity, Fact, Hint, Key, Kind, Outcome, Role, Time, WaitReason};
 
 /// A dialog opens within this time of its call's record, unless a hook delays it.
 const PROMPTLY: Duration = Duration::from_millis(400);
@@ -25,7 +25,7 @@ const PROMPTLY: Duration = Duration::from_millis(400);
 /// ```
 pub(super) fn attach(forest: &mut Forest, dialogs: &[Dialog]) -> Vec<Key> {
     let mut claimed = Vec::new();
-    for dialog in dialogs {
+    for dialog in dialogs.iter().filter(|dialog| dialog.is_about_a_call()) {
         let Some(call) = asked_about(forest, dialog) else { continue };
         match forest.latest_child(call, Kind::Wait) {
             Some(wait) => forest.merge(wait, &Entity::new(wait_fact(dialog))),
@@ -56,6 +56,48 @@ pub(super) fn attach_unclaimed(forest: &mut Forest, dialog: &Dialog) {
     fill_in_starts(forest);
 }
 
+/// Gives a turn the dialogs that held it up and belong to no call: notices, and prompts that closed
+/// before their call was found.
+///
+/// ```text
+/// turn 0..9                   turn 0..9
+///                        →      wait 3..8
+/// status: waiting 3..8
+/// ```
+pub(super) fn attach_to_turns(forest: &mut Forest, dialogs: &[Dialog], claimed: &[Key]) {
+    for dialog in dialogs {
+        // An open prompt may be about a call of any turn, which only the timeline can tell.
+        let is_open_prompt = dialog.is_about_a_call() && dialog.end.is_none();
+        if is_open_prompt || claimed.contains(&dialog.key) || is_shown_already(forest, dialog) {
+            continue;
+        }
+        let begun = forest.roots().into_iter().rfind(|&turn| forest[turn].start() <= dialog.start);
+        if let Some(turn) = begun
+            && forest[turn].end.is_none_or(|end| end > dialog.start)
+        {
+            let mut wait = wait_fact(dialog).hint(Hint::AnswerUnseen);
+            if dialog.end.is_some() {
+                wait = wait.ended(Outcome::Completed);
+            }
+            forest.add(Draft::of_fact(wait), Some(turn));
+            forest[turn].last = forest[turn].last.max(dialog.end.unwrap_or(dialog.start));
+        }
+    }
+}
+
+/// Whether another channel has a prompt that was open when this dialog closed.
+fn is_shown_already(forest: &Forest, dialog: &Dialog) -> bool {
+    let Some(closed) = dialog.end else { return false };
+    forest.ids().any(|id| {
+        let wait = &forest[id];
+        wait.kind() == Kind::Wait
+            && wait.description.is_asked
+            && !wait.entity.channels().contains(dialog.dialect.channel)
+            && wait.start() < closed
+            && wait.end.is_none_or(|end| closed <= end + PROMPTLY)
+    })
+}
+
 /// When a call's turn to be asked about came: the calls of one reply are asked about one after the
 /// other.
 pub(super) fn ready_at(forest: &Forest, call: NodeId, by: Time) -> Time {
@@ -75,12 +117,11 @@ pub(super) fn ready_at(forest: &Forest, call: NodeId, by: Time) -> Time {
 }
 
 fn wait_fact(dialog: &Dialog) -> Fact {
-    let reason = if dialog.question { WaitReason::Question } else { WaitReason::Permission };
     Fact::new(Kind::Wait, dialog.dialect, dialog.key.as_role(Role::Wait))
         .named(&dialog.tool)
         .starting(dialog.start)
         .until(dialog.end)
-        .waiting_for(reason)
+        .waiting_for(dialog.reason)
         .asked()
 }
 
@@ -144,7 +185,7 @@ fn could_ask(forest: &Forest, id: NodeId, dialog: &Dialog) -> bool {
         let has_dialog = wait.entity.channels().contains(dialog.dialect.channel);
         return wait.description.is_asked && !was_answered && !has_dialog;
     }
-    if dialog.question {
+    if dialog.reason == WaitReason::Question {
         return false;
     }
     match call.end {

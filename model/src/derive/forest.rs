@@ -277,7 +277,7 @@ impl Forest {
                 let end = draft.end.unwrap_or(draft.last).max(draft.start);
                 nodes.push(Node {
                     entity: draft.entity.clone(),
-                    detail: Detail::new(draft.kind, draft.description),
+                    detail: Detail::new(draft.kind, draft.description, draft.hints),
                     provenance: draft.provenance,
                     status: self.status(id),
                     start: draft.start,
@@ -401,6 +401,9 @@ fn provenance_of(entity: &Entity, hints: Hints) -> Provenance {
         is_joined_by_guess: hints.has(Hint::Delegated),
         is_placed_by_guess: false,
         is_echo: false,
+        may_have_waited: false,
+        is_answer_unseen: hints.has(Hint::AnswerUnseen),
+        is_abandoned: hints.has(Hint::Abandoned),
     }
 }
 

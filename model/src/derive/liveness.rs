@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use compact_str::CompactString;
 
-use crate::fact::{Activity, Dialect, Key, Presence, Time};
+use crate::fact::{Activity, Dialect, Key, Presence, Time, WaitReason};
 
 /// With no word from its process, a session counts as over after this much silence.
 const SILENCE: Duration = Duration::from_secs(30 * 60);
+/// The same while a call is open, since a build writes nothing until it ends.
+const SILENCE_IN_A_CALL: Duration = Duration::from_secs(6 * 3600);
 /// A turn's last lines reach the disk after the status has changed, and its last spans up to an
 /// export later.
 const STRAGGLERS: Duration = Duration::from_millis(1500);
@@ -23,6 +25,8 @@ pub(crate) struct Liveness {
     pub dialogs: Vec<Dialog>,
     /// What a living process is doing now.
     pub activity: Option<Activity>,
+    /// From when the status has been seen, so that no later dialog was missed.
+    pub watched_since: Option<Time>,
     pub ended: bool,
 }
 
@@ -33,9 +37,15 @@ pub(crate) struct Dialog {
     pub start: Time,
     /// None while it is open, and when its process died.
     pub end: Option<Time>,
-    pub question: bool,
+    pub reason: WaitReason,
     pub tool: CompactString,
     pub dialect: &'static Dialect,
+}
+
+impl Dialog {
+    pub fn is_about_a_call(&self) -> bool {
+        self.reason != WaitReason::Dialog
+    }
 }
 
 impl Liveness {
@@ -46,14 +56,19 @@ impl Liveness {
         heard: Option<Time>,
         over: Option<Time>,
         now: Time,
+        is_in_a_call: impl FnOnce() -> bool,
     ) -> Liveness {
+        let tells_of_dialogs = |presence: &&Presence| {
+            matches!(presence.activity, Activity::Busy | Activity::Waiting { .. })
+        };
+        let watched_since = presences.iter().filter(tells_of_dialogs).map(|busy| busy.at).min();
         let dialogs = dialogs_in(presences);
         let mut latest: BTreeMap<Key, &Presence> = BTreeMap::new();
         for presence in presences {
             latest.insert(presence.process, presence);
         }
         let last_status = latest.values().map(|presence| presence.at).max();
-        let is_silent = heard.max(last_status).is_none_or(|heard| now.since(heard) > SILENCE);
+        let is_silent = is_silent(heard.max(last_status), now, is_in_a_call);
 
         let mut living: Vec<&Presence> = latest.into_values().collect();
         living.retain(|presence| {
@@ -66,6 +81,7 @@ impl Liveness {
                 stopped: living.iter().map(|presence| presence.started).min().flatten(),
                 idle: is_settled.then_some(newest.at),
                 activity: Some(newest.activity.clone()),
+                watched_since,
                 ended: false,
                 dialogs,
             };
@@ -75,12 +91,12 @@ impl Liveness {
         // Events after the last known process died come from one that writes no status.
         let ended = is_silent || gone.is_some_and(|gone| heard.is_none_or(|heard| heard <= gone));
         let stopped = if ended { Some(Time::MAX) } else { gone };
-        Liveness { stopped, idle: None, activity: None, ended, dialogs }
+        Liveness { stopped, idle: None, activity: None, watched_since, ended, dialogs }
     }
 
-    /// The dialog that is open now, or was open when its process died.
+    /// The prompt that is open now, or was open when its process died.
     pub fn open_dialog(&self) -> Option<&Dialog> {
-        self.dialogs.last().filter(|dialog| dialog.end.is_none())
+        self.dialogs.last().filter(|dialog| dialog.end.is_none() && dialog.is_about_a_call())
     }
 
     /// Those that opened between two times.
@@ -90,12 +106,24 @@ impl Liveness {
     }
 }
 
+/// `is_in_a_call` is asked only if that makes the difference.
+fn is_silent(heard: Option<Time>, now: Time, is_in_a_call: impl FnOnce() -> bool) -> bool {
+    let Some(heard) = heard else { return true };
+    let silence = now.since(heard);
+    silence > SILENCE_IN_A_CALL || (silence > SILENCE && !is_in_a_call())
+}
+
 /// A dialog lasts until its process's next status. Presences are sorted by process, then by time.
 fn dialogs_in(presences: &BTreeSet<Presence>) -> Vec<Dialog> {
     let mut dialogs = Vec::new();
     let mut presences = presences.iter().peekable();
     while let Some(presence) = presences.next() {
-        let Activity::Waiting { question, tool } = &presence.activity else { continue };
+        let (reason, tool) = match &presence.activity {
+            Activity::Waiting { question: true, tool } => (WaitReason::Question, tool.clone()),
+            Activity::Waiting { question: false, tool } => (WaitReason::Permission, tool.clone()),
+            Activity::Dialog => (WaitReason::Dialog, CompactString::default()),
+            _ => continue,
+        };
         let next = presences
             .peek()
             .filter(|next| next.process == presence.process && next.activity != Activity::Gone);
@@ -103,8 +131,8 @@ fn dialogs_in(presences: &BTreeSet<Presence>) -> Vec<Dialog> {
             key: presence.process.and(presence.at.nanos().to_le_bytes()),
             start: presence.at,
             end: next.map(|next| next.at),
-            question: *question,
-            tool: tool.clone(),
+            reason,
+            tool,
             dialect: presence.dialect,
         });
     }

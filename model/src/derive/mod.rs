@@ -4,6 +4,7 @@
 //! right. Each also has a test in `tests/` that fails without it.
 
 mod dialogs;
+mod doubts;
 mod entities;
 mod forest;
 mod link;
@@ -14,6 +15,7 @@ mod shape;
 mod sightings;
 #[cfg(test)]
 mod tests;
+mod timing;
 mod tolerance;
 mod traces;
 
@@ -64,6 +66,9 @@ const SHAPE_PASSES: &[Pass] = &[
     shape::gather_subagents_work,
     shape::nest_under_requests,
     link::fill_in_starts,
+    // A subagent's first request runs from the subagent's start.
+    timing::start_subagents_with_their_calls,
+    timing::start_requests_when_ready,
     shape::mark_commands,
     shape::mark_copies,
 ];
@@ -98,13 +103,20 @@ pub(crate) fn turns(entities: Vec<Arc<Entity>>, context: &Context<'_>) -> Derive
     let start = forest.earliest();
     let may_go_on = !context.followed || settle::has_work_that_can_outlive_its_turn(&forest);
     let end = if may_go_on { Time::MAX } else { forest.latest() };
-    let claimed = dialogs::attach(&mut forest, context.liveness.dialogs_within(start, end));
+    let dialogs = context.liveness.dialogs_within(start, end);
+    let claimed = dialogs::attach(&mut forest, dialogs);
     if let Some(dialog) = context.unclaimed {
         dialogs::attach_unclaimed(&mut forest, dialog);
     }
     settle::conclude_from_children(&mut forest);
     settle::time_waits(&mut forest);
+    timing::start_queued_calls(&mut forest);
+    dialogs::attach_to_turns(&mut forest, dialogs, &claimed);
     settle::close_what_is_over(&mut forest, context.liveness, context.followed);
+    settle::fail_with_last_request(&mut forest);
+    doubts::mark_unmarked_waits(&mut forest, context.liveness.watched_since);
+    doubts::mark_missing_work(&mut forest);
+    doubts::mark_reversed_times(&mut forest);
 
     Derived { turns: forest.into_turns(context.prices), claimed, start, end }
 }

@@ -69,9 +69,11 @@ fn conclude_agent(forest: &mut Forest, agent: NodeId) {
         forest[agent].outcome = Some(Outcome::Completed);
         return;
     }
-    let last_request =
-        forest.children_of_kind(agent, Kind::Request).rfind(|&id| !forest[id].is_side_call());
-    match last_request {
+    match last_request(forest, agent) {
+        Some(request) if forest[request].hints.has(Hint::GaveUp) => {
+            forest[agent].outcome = Some(Outcome::Failed);
+            forest[agent].end = forest[request].end;
+        }
         Some(request) if is_final_reply(forest, agent, request) => {
             forest[agent].outcome = Some(Outcome::Completed);
             forest[agent].end = forest[request].end;
@@ -81,6 +83,10 @@ fn conclude_agent(forest: &mut Forest, agent: NodeId) {
         }
         _ => {}
     }
+}
+
+fn last_request(forest: &Forest, agent: NodeId) -> Option<NodeId> {
+    forest.children_of_kind(agent, Kind::Request).rfind(|&id| !forest[id].is_side_call())
 }
 
 /// Not every channel marks a turn's end, but a reply that asks for no tool is one.
@@ -124,7 +130,9 @@ pub(super) fn time_waits(forest: &mut Forest) {
         let start = start_of_wait(forest, wait, call, end);
 
         forest.set_start(wait, start);
+        let has_run = matches!(forest[call].outcome, Some(Outcome::Completed | Outcome::Failed));
         let draft = &mut forest[wait];
+        draft.provenance.is_answer_unseen &= !has_run;
         draft.end = end;
         draft.outcome = outcome;
         if outcome.is_some() && end.is_none() {
@@ -248,5 +256,33 @@ fn close(forest: &mut Forest, id: NodeId) {
         draft.outcome = Some(Outcome::Unfinished);
         draft.end = None;
         draft.provenance.is_untimed = true;
+    }
+}
+
+/// A turn or subagent that is over has failed if its last request did, unless it was interrupted.
+///
+/// ```text
+/// turn, completed            turn, failed
+///   request, failed     →      request, failed
+/// ```
+pub(super) fn fail_with_last_request(forest: &mut Forest) {
+    for agent in forest.ids().collect::<Vec<_>>() {
+        let draft = &forest[agent];
+        let was_interrupted = draft.entity.outcome() == Some(Outcome::Unfinished);
+        if !matches!(draft.kind(), Kind::Turn | Kind::Subagent)
+            || !matches!(draft.outcome, Some(Outcome::Completed | Outcome::Unfinished))
+            || was_interrupted
+        {
+            continue;
+        }
+        // A program can make several requests at once, so the last is the last to end.
+        let requests = forest.children_of_kind(agent, Kind::Request);
+        let last = requests
+            .filter(|&id| !forest[id].is_side_call())
+            .max_by_key(|&id| forest[id].end.unwrap_or(forest[id].start()));
+        if last.is_some_and(|last| forest[last].has_failed()) {
+            forest[agent].outcome = Some(Outcome::Failed);
+            forest[agent].provenance.is_echo = true;
+        }
     }
 }

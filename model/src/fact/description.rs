@@ -59,6 +59,8 @@ pub enum WaitReason {
     Permission,
     Question,
     SignIn,
+    /// A notice or a menu that holds the agent up, and is about no call.
+    Dialog,
     /// One of our breakpoints. The agent can still ask about the call afterwards.
     Breakpoint,
 }
@@ -150,6 +152,12 @@ impl Kind {
 }
 
 impl ToolClass {
+    /// Whether such a tool is done within moments, whatever it is asked.
+    pub(crate) fn is_quick(self) -> bool {
+        use ToolClass::{FileEdit, FileRead, FileWrite, Search, Todo};
+        matches!(self, FileRead | FileEdit | FileWrite | Search | Todo)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             ToolClass::Shell => "shell",

@@ -170,18 +170,34 @@ impl Entity {
             return only.usage();
         }
         let mut best_first: SmallVec<[&Fact; 4]> = self.facts.iter().collect();
-        best_first.sort_by_key(|fact| fact.channel().measuring_rank());
+        best_first.sort_by_key(|fact| (fact.has_usage_gap(), fact.channel().measuring_rank()));
         best_first.into_iter().filter_map(Fact::usage).reduce(|best, next| best.or(&next))
     }
 
     /// The pieces of a field from the channel that has it most nearly whole.
     pub(crate) fn content(&self, field: Field) -> Option<(Channel, &[Content])> {
+        if field == Field::Usage
+            && let Some(channel) = self.channel_that_fills_usage()
+        {
+            return Some((channel, &[]));
+        }
         let versions = self.facts.iter().map(|fact| (fact.channel(), fact.pieces(field)));
         versions.filter(|(_, pieces)| !pieces.is_empty()).min_by_key(|(_, pieces)| {
             let best = pieces.iter().map(Content::completeness).max();
             let worst = pieces.iter().map(Content::completeness).min();
             Reverse((best, worst))
         })
+    }
+
+    /// Where one channel has a gap in its counts, another that has them all.
+    fn channel_that_fills_usage(&self) -> Option<Channel> {
+        if !self.facts.iter().any(Fact::has_usage_gap) {
+            return None;
+        }
+        let is_whole = |fact: &&Fact| {
+            !fact.has_usage_gap() && fact.usage().is_some_and(|usage| usage.tokens.output.is_some())
+        };
+        self.facts.iter().find(is_whole).map(Fact::channel)
     }
 
     /// The first piece of [`Entity::content`].

@@ -32,6 +32,12 @@ pub enum Hint {
     Abandoned,
     /// A compaction that the agent began by itself, because the context was full.
     Automatic,
+    /// A request whose start is only its reply's first record. It began when its input was ready.
+    DatedByReply,
+    /// A failed request that the agent did not try again, which ends its turn unless more follows.
+    GaveUp,
+    /// A permission that was answered, though nothing says how. Only its call's result can tell.
+    AnswerUnseen,
 
     // The rest are doubts. Any fact about the node that does not share one clears it.
     /// Known only because a child names it.

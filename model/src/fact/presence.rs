@@ -30,5 +30,7 @@ pub enum Activity {
         question: bool,
         tool: CompactString,
     },
+    /// A notice or a menu is open. It holds the agent up only in the middle of a turn.
+    Dialog,
     Gone,
 }

@@ -112,6 +112,11 @@ impl Usage {
         self.cost.filter(|cost| cost.0 > 0)
     }
 
+    /// How full the context was.
+    pub fn context(&self) -> Option<u64> {
+        self.context_tokens.map(u64::from).or(self.tokens.prompt())
+    }
+
     pub fn first_token(&self) -> Option<Duration> {
         self.first_token_ms.map(|ms| Duration::from_millis(ms.into()))
     }

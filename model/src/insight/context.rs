@@ -1,14 +1,20 @@
 //! How full the context is. That is the whole prompt of an agent's latest request, never a sum.
 
-use crate::fact::{Kind, Time};
+use crate::fact::Time;
 use crate::session::Session;
-use crate::tree::{NodeRef, Totals};
+use crate::tree::{Figure, Latest, NodeRef, Totals};
+
+/// Agents compact within this share of their window's end. One that does so sooner has a smaller
+/// window than the price list says.
+const LAST_STRETCH: f64 = 0.3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Context {
     pub tokens: u64,
-    /// The producer's figure, or else the price list's.
-    pub window: Option<u64>,
+    /// The producer's figure, or else the price list's as an estimate.
+    pub window: Figure<u64>,
+    /// Where the agent has compacted by itself, if that is all that is known of its window.
+    pub compacts_at: Option<u64>,
 }
 
 /// The session at one request of its main agent.
@@ -22,17 +28,36 @@ pub struct Sample {
 }
 
 impl Session {
+    /// None after a compaction, until a request shows what is left.
     pub fn context(&self) -> Option<Context> {
+        if self.rollup.fullness.latest == Latest::Compaction {
+            return None;
+        }
         self.context_at(self.latest_request()?)
     }
 
     pub fn context_at(&self, request: NodeRef<'_>) -> Option<Context> {
         let usage = request.usage()?;
-        let tokens = usage.tokens.prompt()?;
-        let stated = usage.context_window.or(self.about.context_window).map(u64::from);
-        let window = stated.or_else(|| self.prices.context_window(request.name()));
-        // A prompt that overflows its window shows that the window is not the one in use.
-        Some(Context { tokens, window: window.filter(|&window| window >= tokens.max(1)) })
+        let tokens = usage.context()?;
+        let mut context = Context { tokens, window: Figure::Unknown, compacts_at: None };
+        // A prompt that overflows a window shows that the window is not the one in use.
+        let fits = |window: &u64| *window >= tokens.max(1);
+        if let Some(stated) = usage.context_window.or(self.about.context_window).map(u64::from) {
+            if fits(&stated) {
+                context.window = Figure::Measured(stated);
+            }
+            return Some(context);
+        }
+        let is_near =
+            |compacts_at: u64, size: u64| compacts_at as f64 >= size as f64 * (1.0 - LAST_STRETCH);
+        let compacts_at = self.rollup.fullness.compacts_at.filter(|&at| is_near(at, tokens));
+        match self.prices.context_window(request.name()).filter(fits) {
+            Some(listed) if compacts_at.is_none_or(|at| is_near(at, listed)) => {
+                context.window = Figure::Estimated(listed);
+            }
+            _ => context.compacts_at = compacts_at,
+        }
+        Some(context)
     }
 
     pub fn context_series(&self) -> Vec<Sample> {
@@ -50,7 +75,7 @@ impl Session {
                     continue;
                 }
                 follows_compaction |= node.is_compaction();
-                if let Some(context) = prompt_size(node) {
+                if let Some(context) = node.context_size() {
                     samples.push(Sample { at: node.start(), context, spent, follows_compaction });
                     follows_compaction = false;
                 }
@@ -65,15 +90,7 @@ impl Session {
 }
 
 impl Context {
-    pub fn percent(&self) -> Option<u64> {
+    pub fn percent(&self) -> Figure<u64> {
         self.window.map(|window| (self.tokens as f64 * 100.0 / window as f64).round() as u64)
     }
-}
-
-/// The size of the prompt, for a request that is part of a conversation.
-pub(super) fn prompt_size(node: NodeRef<'_>) -> Option<u64> {
-    if node.kind() != Kind::Request || node.is_side_call() {
-        return None;
-    }
-    node.usage()?.tokens.prompt().filter(|&tokens| tokens > 0)
 }

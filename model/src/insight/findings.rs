@@ -9,6 +9,9 @@ use crate::session::{Session, State};
 use crate::tree::NodeRef;
 
 const SILENCE: Duration = Duration::from_secs(5 * 60);
+/// A cache miss is a finding of its own from this many dollars, or without a price this many tokens.
+const DEAR_USD: f64 = 2.0;
+const DEAR_TOKENS: u64 = 300_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Finding {
@@ -17,17 +20,25 @@ pub struct Finding {
 }
 
 impl Session {
-    /// In the order of the tree.
+    /// In the order of the tree. After them come the cache misses that were not dear, as one, and
+    /// silence.
     pub fn findings(&self, now: Time) -> Vec<Finding> {
-        (0..self.turns.len())
-            .flat_map(|turn| self.findings_in(turn))
-            .chain(self.silence(now))
-            .collect()
+        let all = (0..self.turns.len()).flat_map(|turn| self.all_findings_in(turn));
+        let (cheap_misses, mut findings): (Vec<Finding>, _) = all.partition(is_cheap_miss);
+        findings.extend(added_up(&cheap_misses));
+        findings.extend(self.silence(now));
+        findings
     }
 
-    /// Those of the turn at this position, apart from silence. Only the first call for a turn takes
-    /// time.
+    /// Those of the turn at this position that deserve a mark in the tree. Only the first call for
+    /// a turn takes time.
     pub fn findings_in(&self, number: usize) -> Vec<Finding> {
+        let mut findings = self.all_findings_in(number);
+        findings.retain(|finding| !is_cheap_miss(finding));
+        findings
+    }
+
+    fn all_findings_in(&self, number: usize) -> Vec<Finding> {
         let Some(turn) = self.turns.get(number) else { return Vec::new() };
         let opening_miss = self.cache_miss_at_start_of(number);
         let mut findings = Vec::new();
@@ -45,9 +56,9 @@ impl Session {
 
     /// A session that is at work, waits for nobody, and has not been heard from.
     pub fn silence(&self, now: Time) -> Option<Finding> {
-        // A rewound session still knows when it was last heard from, which may be yet to come.
-        let heard = self.heard.filter(|&heard| heard <= now);
-        let since = now.since(heard.max(self.last())?);
+        // Either can be yet to come: in a rewound session, or by a clock that is ahead.
+        let signs = [self.heard, self.last()].into_iter().flatten();
+        let since = now.since(signs.filter(|&sign| sign <= now).max()?);
         if self.state != State::Working || since < SILENCE {
             return None;
         }
@@ -83,4 +94,32 @@ impl Session {
         let price = |usage| self.prices.cost(request.entity(), request.start(), usage);
         Some(price(paid)?.minus(price(Usage { tokens, ..paid })?))
     }
+}
+
+fn is_cheap_miss(finding: &Finding) -> bool {
+    match finding.rule {
+        Rule::CacheMiss { extra: Some(extra), .. } => extra.usd() < DEAR_USD,
+        Rule::CacheMiss { tokens, .. } => tokens < DEAR_TOKENS,
+        _ => false,
+    }
+}
+
+/// One finding for all these cache misses. Their cost is unknown if that of any is.
+fn added_up(misses: &[Finding]) -> Option<Finding> {
+    let (first, others) = misses.split_first()?;
+    if others.is_empty() {
+        return Some(*first);
+    }
+    let mut largest = (0, first.place);
+    let mut all_tokens: u64 = 0;
+    let mut all_extra = Some(Cost::default());
+    for miss in misses {
+        let Rule::CacheMiss { tokens, extra, .. } = miss.rule else { continue };
+        largest = largest.max((tokens, miss.place));
+        all_tokens = all_tokens.saturating_add(tokens);
+        all_extra = all_extra.and(extra).and(Cost::sum(all_extra, extra));
+    }
+    let count = misses.len() as u64;
+    let rule = Rule::CacheMisses { count, tokens: all_tokens, extra: all_extra };
+    Some(Finding { place: largest.1, rule })
 }

@@ -4,10 +4,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::context::prompt_size;
 use super::time_split::Phase;
-use crate::fact::{Content, Cost, Field, Kind};
-use crate::tree::{NodeRef, Status, Turn};
+use crate::fact::{Content, Cost, Field, Kind, Tokens};
+use crate::tree::{Figure, NodeRef, Status, Turn};
 
 const FEWEST_FAILURES: usize = 3;
 const SMALLEST_CACHE_MISS: u64 = 10_000;
@@ -20,9 +19,11 @@ pub enum Rule {
     /// At the first of an agent's calls of one tool that failed in a row.
     Failures { count: usize },
     /// At the turn's first request that failed or was tried again.
-    Retries { count: u64, lost: Duration },
+    Retries { count: u64, lost: Figure<Duration> },
     /// At a request that paid in full for tokens which the one before it had in the cache.
     CacheMiss { tokens: u64, extra: Option<Cost>, pause: Duration },
+    /// At the largest of a session's cache misses that were not dear.
+    CacheMisses { count: u64, tokens: u64, extra: Option<Cost> },
     /// At the largest result between two requests.
     Swell { tokens: u64 },
     /// At the newest open node.
@@ -97,7 +98,7 @@ fn retries(turn: &Turn) -> Option<Hit> {
     let requests = || turn.nodes().filter(|node| node.kind() == Kind::Request);
     let failed = requests().find(|request| request.status() == Status::Failed);
     let first = failed.or_else(|| requests().find(|request| request.entity().was_retried()))?;
-    let lost = turn.time_split(turn.last())[Phase::Retries];
+    let lost = turn.time_split(turn.last()).part(Phase::Retries);
     Some(Hit { node: first.index, rule: Rule::Retries { count, lost } })
 }
 
@@ -119,7 +120,7 @@ fn compare_requests(turn: &Turn) -> Examined {
             conversation.calls.push(node);
             continue;
         }
-        let request = if prompt_size(node).is_some() {
+        let request = if node.context_size().is_some() {
             Some(node)
         } else if node.is_compaction() {
             None
@@ -144,8 +145,8 @@ fn compare_requests(turn: &Turn) -> Examined {
 
 /// The extra cost is left unknown, since a turn has no price list.
 pub(super) fn cache_miss(before: NodeRef<'_>, request: NodeRef<'_>) -> Option<Hit> {
-    let then = before.usage()?.tokens;
-    let now = request.usage()?.tokens;
+    let then = tokens_of_one_pass(before)?;
+    let now = tokens_of_one_pass(request)?;
     // Another model has another cache, and a shorter prompt is another conversation.
     if before.name() != request.name() || now.prompt() < then.prompt() || request.is_copy() {
         return None;
@@ -164,7 +165,8 @@ fn swell(before: NodeRef<'_>, calls: &[NodeRef<'_>], request: NodeRef<'_>) -> Op
     if before.name() != request.name() {
         return None;
     }
-    let growth = prompt_size(request)?.checked_sub(before.usage()?.tokens.total()?)?;
+    let growth =
+        tokens_of_one_pass(request)?.prompt()?.checked_sub(tokens_of_one_pass(before)?.total()?)?;
     let largest = *calls.iter().max_by_key(|call| output_size(**call))?;
     let all: u64 = calls.iter().map(|call| output_size(*call)).sum();
     let is_unseen = largest.pieces(Field::Output).first().is_none_or(Content::is_withheld);
@@ -182,6 +184,12 @@ fn swell(before: NodeRef<'_>, calls: &[NodeRef<'_>], request: NodeRef<'_>) -> Op
     Some(Hit { node: largest.index, rule: Rule::Swell { tokens } })
 }
 
+/// None for a request of several passes, whose counts are sums.
+fn tokens_of_one_pass(request: NodeRef<'_>) -> Option<Tokens> {
+    let usage = request.usage()?;
+    (usage.context() == usage.tokens.prompt()).then_some(usage.tokens)
+}
+
 fn output_size(call: NodeRef<'_>) -> u64 {
     let sizes = call.get().pieces(Field::Output).iter().filter_map(Content::size);
     sizes.map(|size| u64::from(size.get())).sum()
@@ -194,6 +202,7 @@ impl Rule {
             Rule::Failures { .. } => "failures",
             Rule::Retries { .. } => "retries",
             Rule::CacheMiss { .. } => "cache miss",
+            Rule::CacheMisses { .. } => "cache misses",
             Rule::Swell { .. } => "large result",
             Rule::Silent { .. } => "silent",
         }

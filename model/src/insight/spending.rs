@@ -40,6 +40,9 @@ impl Session {
                 let agent = if is_agent { node.index } else { agent_above[node.index] };
                 *by_agent.entry(agent).or_default() += &spent;
 
+                if spent.uncounted > 0 {
+                    continue;
+                }
                 let model = node.get().entity().model().unwrap_or_default();
                 let of_model = models.entry(model).or_default();
                 *of_model += &spent;

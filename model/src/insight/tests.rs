@@ -9,7 +9,7 @@ use crate::fact::{
     Observation, Outcome, Purpose, Remedy, Role, Time, Tokens, Usage,
 };
 use crate::session::{Session, World};
-use crate::tree::{PriceList, Prices, Purchase};
+use crate::tree::{Figure, PriceList, Prices, Purchase};
 
 static DIALECT: Dialect =
     Dialect { name: "test", channel: Channel::Transcript, counts: Counted::all(), expects: &[] };
@@ -144,7 +144,8 @@ impl Script {
 }
 
 fn seconds(split: TimeSplit) -> [u64; 5] {
-    Phase::ALL.map(|phase| split[phase].as_secs())
+    [Phase::Model, Phase::Tools, Phase::You, Phase::Retries, Phase::Unaccounted]
+        .map(|phase| split.part(phase).value().expect("a part is known").as_secs())
 }
 
 #[test]
@@ -165,7 +166,8 @@ fn overlapping_work_is_counted_once_and_an_open_turn_runs_to_now() {
     let session = script.session();
     assert_eq!(seconds(session.time_split(at(20))), [1, 3, 12, 3, 1]);
     assert_eq!(seconds(session.at(at(7)).time_split(at(7))), [1, 2, 0, 3, 1]);
-    assert_eq!(session.time_split(at(21)).shares().map(|(_, percent)| percent).sum::<u8>(), 100);
+    let shares = session.time_split(at(21)).shares();
+    assert_eq!(shares.iter().filter_map(|share| share.percent.value()).sum::<u8>(), 100);
 }
 
 #[test]
@@ -261,8 +263,8 @@ fn a_swell_is_blamed_only_on_a_result_that_is_large_enough() {
     assert_eq!(with_result(120_000).rules(), [Rule::Swell { tokens: 30_000 }]);
     assert_eq!(with_result(500).rules(), []);
     assert_eq!(
-        with_result(500).session().context().and_then(|context| context.percent()),
-        Some(31)
+        with_result(500).session().context().map(|context| context.percent()),
+        Some(Figure::Estimated(31))
     );
 }
 
@@ -288,7 +290,7 @@ fn a_subagents_cost_is_inclusive_above_it_and_an_unknown_model_is_named() {
     let session = script.session();
     let spending = session.spending();
     let usd = |spender: &Spender| {
-        [spender.own, spender.inclusive].map(|totals| totals.cost.map(Cost::usd))
+        [spender.own, spender.inclusive].map(|totals| totals.cost().value().map(Cost::usd))
     };
     assert_eq!(usd(&spending.turns[0]), [Some(1.0), Some(3.0)]);
     assert_eq!(usd(&spending.subagents[0]), [Some(2.0), Some(2.0)]);

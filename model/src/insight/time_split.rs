@@ -2,21 +2,41 @@
 //! the parts add up.
 
 use std::cmp::Reverse;
-use std::ops::{AddAssign, Index};
+use std::ops::AddAssign;
 use std::time::Duration;
 
 use crate::fact::{Kind, Precision, Time};
 use crate::session::Session;
-use crate::tree::{NodeRef, Status, Turn};
+use crate::tree::{Figure, NodeRef, Status, Turn, UnmarkedWait};
 
 /// The length of a turn, or of several, by phase.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct TimeSplit([Duration; Phase::ALL.len()]);
+pub struct TimeSplit {
+    parts: [Part; Phase::ALL.len()],
+    /// The turns' own lengths, which can be estimates however their parts are known.
+    whole: Part,
+}
+
+/// A length of time, and how much of it rests on a guess.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Part {
+    length: Duration,
+    guessed: Duration,
+}
+
+/// A phase's part of the whole, in percent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Share {
+    pub phase: Phase,
+    pub percent: Figure<u8>,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {
     Model,
     Tools,
+    /// Calls that may have waited for a person, where nothing marks such waits.
+    ToolsOrYou,
     /// Waiting for a person.
     You,
     /// Failed attempts at a request, and the pauses after them.
@@ -28,7 +48,7 @@ pub enum Phase {
 #[derive(Debug)]
 pub(super) struct Measured {
     split: TimeSplit,
-    ongoing: Phase,
+    ongoing: (Phase, Precision),
 }
 
 /// Of several claims to one moment, the first here wins. A call beats a request, since some
@@ -37,6 +57,8 @@ pub(super) struct Measured {
 enum Claim {
     You,
     Tools,
+    ToolsOrYou,
+    ProbablyYou,
     Retries,
     Model,
     BackgroundTools,
@@ -48,9 +70,14 @@ enum Claim {
 struct Edge {
     at: Time,
     claim: Claim,
+    precision: Precision,
     /// To the number of such claims: 1 or -1.
     change: i32,
 }
+
+/// How many claims of each kind hold at a moment: the measured ones, and the estimated.
+#[derive(Default)]
+struct Active([[i32; 2]; Claim::ALL.len()]);
 
 impl Turn {
     /// The parts add up to the turn's duration, which for an open turn runs to `now`. Only the
@@ -59,7 +86,9 @@ impl Turn {
         let measured = self.measured();
         let mut split = measured.split;
         if self.root().is_open() {
-            split.0[measured.ongoing as usize] += now.since(self.last());
+            let (phase, precision) = measured.ongoing;
+            split.parts[phase as usize].add(now.since(self.last()), precision);
+            split.whole.add(now.since(self.last()), Precision::Measured);
         }
         split
     }
@@ -91,36 +120,52 @@ pub(super) fn measure(turn: &Turn) -> Measured {
     let start = turn.start();
     let end = turn.root().end().unwrap_or(turn.last());
     let mut edges = Vec::new();
-    claims(turn, |claim, from, until| {
-        edges.push(Edge { at: from.clamp(start, end), claim, change: 1 });
+    claims(turn, |node, claim, from, until| {
+        let is_guess = claim == Claim::ProbablyYou || node.provenance().has_estimated_time();
+        let precision = if is_guess { Precision::Estimated } else { Precision::Measured };
+        edges.push(Edge { at: from.clamp(start, end), claim, precision, change: 1 });
         if let Some(until) = until {
-            edges.push(Edge { at: until.max(from).clamp(start, end), claim, change: -1 });
+            edges.push(Edge {
+                at: until.max(from).clamp(start, end),
+                claim,
+                precision,
+                change: -1,
+            });
         }
     });
     edges.sort_unstable();
 
     let mut split = TimeSplit::default();
-    let mut active = [0; Claim::ALL.len()];
-    let mut phase = Phase::Unaccounted;
+    let mut active = Active::default();
     let mut since = start;
     for edge in edges {
-        split.0[phase as usize] += edge.at.since(since);
-        active[edge.claim as usize] += edge.change;
-        let best = Claim::ALL.into_iter().find(|&claim| active[claim as usize] > 0);
-        phase = best.map_or(Phase::Unaccounted, Claim::phase);
+        let (phase, precision) = active.winner();
+        split.parts[phase as usize].add(edge.at.since(since), precision);
+        active.0[edge.claim as usize][edge.precision as usize] += edge.change;
         since = edge.at;
     }
-    split.0[phase as usize] += end.since(since);
-    Measured { split, ongoing: phase }
+    let (phase, precision) = active.winner();
+    split.parts[phase as usize].add(end.since(since), precision);
+
+    let root = turn.root().provenance();
+    let is_guess = root.is_untimed || root.has_estimated_time();
+    split
+        .whole
+        .add(end.since(start), if is_guess { Precision::Estimated } else { Precision::Measured });
+    Measured { split, ongoing: (phase, precision) }
 }
 
 /// Reports each interval that a node accounts for. One without an end is still going on.
-fn claims(turn: &Turn, mut claim: impl FnMut(Claim, Time, Option<Time>)) {
+fn claims<'a>(turn: &'a Turn, mut report: impl FnMut(NodeRef<'a>, Claim, Time, Option<Time>)) {
     let mut background_until = 0;
     for node in turn.nodes() {
         if node.outlives_parent() {
             background_until = background_until.max(node.after());
         }
+        if node.provenance().is_untimed {
+            continue;
+        }
+        let mut claim = |claim, from, until| report(node, claim, from, until);
         let in_background = node.index < background_until || node.is_side_call();
         let start = node.start();
         let end = node.end();
@@ -129,7 +174,7 @@ fn claims(turn: &Turn, mut claim: impl FnMut(Claim, Time, Option<Time>)) {
             // A call that hands its work to a model is accounted for by what lies under it.
             Kind::Tool if node.children().any(delegates) => {}
             Kind::Tool if in_background => claim(Claim::BackgroundTools, start, end),
-            Kind::Tool => claim(Claim::Tools, start, end),
+            Kind::Tool => claim(claim_of_call(node), start, end),
             Kind::Request if in_background => claim(Claim::BackgroundModel, start, end),
             Kind::Request if node.status() == Status::Failed => {
                 claim(Claim::Retries, start, retried_at(node));
@@ -147,6 +192,17 @@ fn claims(turn: &Turn, mut claim: impl FnMut(Claim, Time, Option<Time>)) {
             Kind::Other if node.is_compaction() => claim(Claim::Model, start, end),
             _ => {}
         }
+    }
+}
+
+fn claim_of_call(call: NodeRef<'_>) -> Claim {
+    let Some(end) = call.end() else {
+        return if call.provenance().may_have_waited { Claim::ToolsOrYou } else { Claim::Tools };
+    };
+    match call.unmarked_wait(end) {
+        Some(UnmarkedWait::Probable) => Claim::ProbablyYou,
+        Some(UnmarkedWait::Possible) => Claim::ToolsOrYou,
+        None => Claim::Tools,
     }
 }
 
@@ -189,10 +245,25 @@ fn last_attempt(request: NodeRef<'_>) -> Time {
     latest
 }
 
+impl Active {
+    fn winner(&self) -> (Phase, Precision) {
+        for claim in Claim::ALL {
+            for precision in [Precision::Measured, Precision::Estimated] {
+                if self.0[claim as usize][precision as usize] > 0 {
+                    return (claim.phase(), precision);
+                }
+            }
+        }
+        (Phase::Unaccounted, Precision::Measured)
+    }
+}
+
 impl Claim {
-    const ALL: [Claim; 6] = [
+    const ALL: [Claim; 8] = [
         Claim::You,
         Claim::Tools,
+        Claim::ToolsOrYou,
+        Claim::ProbablyYou,
         Claim::Retries,
         Claim::Model,
         Claim::BackgroundTools,
@@ -201,7 +272,8 @@ impl Claim {
 
     fn phase(self) -> Phase {
         match self {
-            Claim::You => Phase::You,
+            Claim::You | Claim::ProbablyYou => Phase::You,
+            Claim::ToolsOrYou => Phase::ToolsOrYou,
             Claim::Tools | Claim::BackgroundTools => Phase::Tools,
             Claim::Retries => Phase::Retries,
             Claim::Model | Claim::BackgroundModel => Phase::Model,
@@ -210,50 +282,87 @@ impl Claim {
 }
 
 impl TimeSplit {
-    pub fn total(&self) -> Duration {
-        self.0.iter().sum()
+    pub fn total(&self) -> Figure<Duration> {
+        self.whole.figure()
     }
 
-    /// Whole percentages that add up to 100, without the phases that round to nothing.
-    pub fn shares(&self) -> impl Iterator<Item = (Phase, u8)> + use<> {
-        let total = self.total().as_nanos().max(1);
-        let scaled = self.0.map(|part| part.as_nanos() * 100);
-        let mut percents = scaled.map(|part| (part / total) as u8);
+    pub fn part(&self, phase: Phase) -> Figure<Duration> {
+        self.parts[phase as usize].figure()
+    }
+
+    /// Whole percentages that add up to 100, without the phases that round to nothing. There are
+    /// none if nothing accounts for any of the time.
+    pub fn shares(&self) -> Vec<Share> {
+        if self.parts[Phase::Unaccounted as usize].length >= self.whole.length {
+            return Vec::new();
+        }
+        let total = self.whole.length.as_nanos();
+        let scaled = self.parts.map(|part| part.length.as_nanos() * 100);
+        let mut percents = scaled.map(|part| (part / total) as usize);
         // What rounding down left over goes to the phases that lost most by it.
         let mut by_remainder = Phase::ALL.map(|phase| phase as usize);
         by_remainder.sort_by_key(|&index| Reverse(scaled[index] % total));
-        let missing = if self.total().is_zero() { 0 } else { 100 - percents.iter().sum::<u8>() };
-        for &index in by_remainder.iter().take(missing.into()) {
+        let missing = 100usize.saturating_sub(percents.iter().sum());
+        for &index in by_remainder.iter().take(missing) {
             percents[index] += 1;
         }
-        Phase::ALL.into_iter().zip(percents).filter(|&(_, percent)| percent > 0)
-    }
-}
-
-impl Index<Phase> for TimeSplit {
-    type Output = Duration;
-
-    fn index(&self, phase: Phase) -> &Duration {
-        &self.0[phase as usize]
+        let mut shares = Vec::new();
+        for (phase, percent) in Phase::ALL.into_iter().zip(percents) {
+            if percent > 0 {
+                shares.push(Share { phase, percent: self.part(phase).map(|_| percent as u8) });
+            }
+        }
+        shares
     }
 }
 
 impl AddAssign for TimeSplit {
     fn add_assign(&mut self, other: TimeSplit) {
-        for (mine, theirs) in self.0.iter_mut().zip(other.0) {
-            *mine = mine.saturating_add(theirs);
+        self.whole += other.whole;
+        for (mine, theirs) in self.parts.iter_mut().zip(other.parts) {
+            *mine += theirs;
         }
     }
 }
 
+impl Part {
+    fn add(&mut self, length: Duration, precision: Precision) {
+        let guessed = if precision == Precision::Estimated { length } else { Duration::ZERO };
+        *self += Part { length, guessed };
+    }
+
+    /// A guess that is too small to change the figure as it is shown does not make it one.
+    fn figure(self) -> Figure<Duration> {
+        if self.guessed > self.length / 100 {
+            Figure::Estimated(self.length)
+        } else {
+            Figure::Measured(self.length)
+        }
+    }
+}
+
+impl AddAssign for Part {
+    fn add_assign(&mut self, other: Part) {
+        self.length = self.length.saturating_add(other.length);
+        self.guessed = self.guessed.saturating_add(other.guessed);
+    }
+}
+
 impl Phase {
-    pub const ALL: [Phase; 5] =
-        [Phase::Model, Phase::Tools, Phase::You, Phase::Retries, Phase::Unaccounted];
+    pub const ALL: [Phase; 6] = [
+        Phase::Model,
+        Phase::Tools,
+        Phase::ToolsOrYou,
+        Phase::You,
+        Phase::Retries,
+        Phase::Unaccounted,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
             Phase::Model => "model",
             Phase::Tools => "tools",
+            Phase::ToolsOrYou => "tools or you",
             Phase::You => "you",
             Phase::Retries => "retries",
             Phase::Unaccounted => "unaccounted",

@@ -27,7 +27,12 @@ pub(super) struct Ledger {
     gaps: OrdSet<SessionGap>,
     /// The channels of what is not in the tree: reports and the status.
     channels: Channels,
+    /// The latest sign of life, by our own clock.
     heard: Option<Time>,
+    /// The latest time in a record, by its producer's clock.
+    dated: Option<Time>,
+    /// What `dated` was at the last view.
+    dated_before: Option<Time>,
     over: Option<Time>,
     numbered: OrdSet<(Time, u64)>,
     /// By point of the conversation.
@@ -43,8 +48,15 @@ pub(super) struct Ledger {
 impl Ledger {
     /// None when nothing has changed since the last view.
     pub fn view(&mut self, now: Time) -> Option<Session> {
-        let heard = self.heard.max(self.timeline.place(&mut self.store));
-        let liveness = Liveness::of(&self.presences, heard, self.over, now);
+        self.dated = self.dated.max(self.timeline.place(&mut self.store));
+        if self.dated > self.dated_before {
+            self.dated_before = self.dated;
+            // A record from a clock that is ahead is no newer than the moment it was read.
+            self.hear(self.dated.min(Some(now)));
+        }
+        let heard = self.heard;
+        let is_in_a_call = || self.timeline.is_in_a_call(&self.store);
+        let liveness = Liveness::of(&self.presences, heard, self.over, now, is_in_a_call);
         if !self.has_changed && self.timeline.is_current(&liveness) {
             return None;
         }
@@ -153,7 +165,7 @@ impl Ledger {
 
     pub fn add_report(&mut self, report: Report) {
         self.channels = self.channels | report.channel.into();
-        self.hear(report.at);
+        self.dated = self.dated.max(report.at);
         if let Some(known) = self.reports.get_mut(&report.key) {
             known.absorb(report);
         } else {
@@ -200,7 +212,6 @@ impl Ledger {
         self.timeline = Timeline::default();
         self.set_prices(prices);
         self.branches = FxHashMap::default();
-        self.hear(dropped.rollup.last);
         self.dropped = vec![Arc::new(dropped)];
     }
 

@@ -8,10 +8,10 @@ use imbl::{OrdMap, OrdSet, Vector};
 use super::numbering::Numbering;
 use crate::derive::Liveness;
 use crate::fact::{
-    About, Activity, Channel, Channels, Cost, Counted, Fact, Field, Key, Kind, Report, SessionGap,
-    Time,
+    About, Activity, Author, Channel, Channels, Cost, Counted, Fact, Field, Key, Kind, Report,
+    SessionGap, Time,
 };
-use crate::tree::{NodeRef, Prices, Rollup, Totals, Turn};
+use crate::tree::{NodeRef, Prices, Rollup, Status, Totals, Turn};
 
 #[derive(Clone, Debug)]
 pub struct Session {
@@ -41,6 +41,7 @@ pub(crate) struct Dropped {
     pub rollup: Rollup,
     start: Option<Time>,
     title: Option<String>,
+    last_turn: Option<Status>,
     pub unpriced_models: Vec<String>,
 }
 
@@ -77,12 +78,10 @@ impl Session {
     /// Whether a person or a model did anything in it. A tree of plain spans is shown, but is not a
     /// conversation.
     pub fn is_conversation(&self) -> bool {
-        let Totals { user_prompts, llm_requests, llm_errors, tool_calls, tokens, .. } = self.totals;
-        user_prompts > 0
-            || llm_requests > 0
-            || llm_errors > 0
-            || tool_calls > 0
-            || tokens.total() > Some(0)
+        self.rollup.acts > 0
+            || self.totals.user_prompts > 0
+            || self.totals.llm_requests > 0
+            || self.totals.tokens.total() > Some(0)
             || self.rollup.copied > 0
             || self.about.eval.is_some()
     }
@@ -118,6 +117,7 @@ impl Session {
             rollup: Rollup { open: 0, pending: 0, closable_gaps: 0, ..self.rollup },
             start: self.start(),
             title: self.title().map(str::to_owned),
+            last_turn: self.last_turn(),
             unpriced_models: self.unpriced_models().into_iter().map(str::to_owned).collect(),
         }
     }
@@ -155,8 +155,32 @@ impl Session {
     /// counts.
     pub fn is_abandoned(&self, turn: usize) -> bool {
         let root = self.turns[turn].root().get();
+        if root.provenance().is_abandoned {
+            return true;
+        }
         let Some(began) = root.entity().facts().iter().find_map(Fact::start) else { return false };
         self.rewinds.values().any(|branches| (branches.first..branches.last).contains(&began))
+    }
+
+    /// How the latest turn went that was more than a slash command. It is [`Status::Running`] while
+    /// it waits too, and a refused one is [`Status::Unfinished`].
+    pub fn last_turn(&self) -> Option<Status> {
+        let is_conversation = |turn: &&Arc<Turn>| {
+            (turn.rollup.acts > 0 || turn.root().is_user_prompt()) && !turn.is_bare_command()
+        };
+        let Some(turn) = self.turns.iter().rfind(is_conversation) else {
+            return self.dropped.iter().find_map(|dropped| dropped.last_turn);
+        };
+        Some(match turn.root().status() {
+            Status::Waiting => Status::Running,
+            Status::Rejected => Status::Unfinished,
+            status => status,
+        })
+    }
+
+    /// Whether it stands still after a turn that failed.
+    pub fn has_failed(&self) -> bool {
+        matches!(self.state, State::Idle | State::Ended) && self.last_turn() == Some(Status::Failed)
     }
 
     /// In how many fields something is missing that a switch could reveal.
@@ -164,14 +188,18 @@ impl Session {
         self.rollup.closable_gaps.count_ones()
     }
 
-    /// Its own title, or else the start of its first prompt.
+    /// Its own title, or else the start of the first prompt or command that it worked on.
     pub fn title(&self) -> Option<&str> {
         let earlier = self.dropped.iter().find_map(|dropped| dropped.title.as_deref());
         if let Some(title) = self.about.title.get().or(earlier) {
             return Some(title);
         }
-        let mut roots = self.turns.iter().map(|turn| turn.root().get());
-        roots.find(|root| root.is_user_prompt())?.preview(Field::Prompt)
+        let is_asked_for = |turn: &&Arc<Turn>| {
+            let root = turn.root();
+            let is_own_command = root.author() == Some(Author::Command) && !root.is_copy();
+            root.is_user_prompt() || (is_own_command && !turn.is_bare_command())
+        };
+        self.turns.iter().find(is_asked_for)?.root().get().preview(Field::Prompt)
     }
 
     /// The prompts that wait for an answer now, newest first.
@@ -187,9 +215,7 @@ impl Session {
     /// use.
     pub fn latest_request(&self) -> Option<NodeRef<'_>> {
         let is_main_request = |node: &NodeRef<'_>| {
-            node.kind() == Kind::Request
-                && !node.is_side_call()
-                && node.usage().is_some_and(|usage| usage.tokens.prompt() > Some(0))
+            node.context_size().is_some()
                 && node.ancestors().all(|ancestor| ancestor.kind() != Kind::Subagent)
         };
         let turns = self.turns.iter().rev();
@@ -243,6 +269,10 @@ fn raise_to_report(totals: &mut Totals, reported: &Totals) {
         totals.tokens = reported.tokens;
     }
     totals.tokens.output = output;
+    if has_more && reported.tokens.output >= output {
+        totals.placeholders = 0;
+        totals.uncounted = 0;
+    }
 
     let replaces_estimate = reported.cost.is_some() && covers_all && totals.estimated > 0;
     if reported.cost > totals.cost || replaces_estimate {
@@ -263,7 +293,7 @@ impl State {
         match liveness.activity {
             Some(Activity::Waiting { .. }) => State::Waiting,
             Some(Activity::Busy) => State::Working,
-            Some(Activity::Unknown | Activity::Idle | Activity::Gone) | None => {
+            Some(Activity::Unknown | Activity::Idle | Activity::Dialog | Activity::Gone) | None => {
                 if liveness.ended {
                     State::Ended
                 } else {

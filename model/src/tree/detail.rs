@@ -1,6 +1,8 @@
 //! What a node is, and how derivation came to know it.
 
-use crate::fact::{Author, Description, Kind, Lifetime, Precision, Purpose, ToolClass, WaitReason};
+use crate::fact::{
+    Author, Description, Hint, Hints, Kind, Lifetime, Precision, Purpose, ToolClass, WaitReason,
+};
 
 /// A node's [`Kind`], with what can be said of that kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +44,8 @@ pub enum Step {
     /// A framework's internal step, which is folded away by default.
     Bookkeeping,
     Compaction,
+    /// One that the agent began by itself, because the context was full.
+    AutomaticCompaction,
 }
 
 /// How far a node can be trusted. Only derivation writes this.
@@ -63,10 +67,16 @@ pub struct Provenance {
     pub is_placed_by_guess: bool,
     /// Its failure only repeats that of the call around it, or of the work inside it.
     pub is_echo: bool,
+    /// A call whose time may include a wait for a person that nothing marks.
+    pub may_have_waited: bool,
+    /// A permission that was answered, though nothing says how.
+    pub is_answer_unseen: bool,
+    /// A turn that its own records say the user took back.
+    pub is_abandoned: bool,
 }
 
 impl Detail {
-    pub(crate) fn new(kind: Kind, description: Description) -> Detail {
+    pub(crate) fn new(kind: Kind, description: Description, hints: Hints) -> Detail {
         let Description { author, purpose, reason, lifetime, class, is_asked, is_bookkeeping } =
             description;
         match kind {
@@ -77,6 +87,9 @@ impl Detail {
             Kind::Wait => Detail::Wait { reason, lifetime, is_asked },
             Kind::Execution => Detail::Execution,
             Kind::Prompt => Detail::Prompt { author },
+            Kind::Other if purpose == Purpose::Compaction && hints.has(Hint::Automatic) => {
+                Detail::Other { step: Step::AutomaticCompaction }
+            }
             Kind::Other if purpose == Purpose::Compaction => {
                 Detail::Other { step: Step::Compaction }
             }

@@ -1,13 +1,17 @@
 //! What comes out of derivation: turns, each an immutable tree of nodes.
 
 mod detail;
+mod figure;
+mod fullness;
 mod node;
 mod price;
 mod totals;
 mod turn;
 
 pub use detail::{Detail, Provenance, Step};
-pub use node::{Node, PromptKind, Status};
+pub use figure::Figure;
+pub(crate) use fullness::Latest;
+pub use node::{Node, PromptKind, Status, UnmarkedWait};
 pub use price::{PriceList, Prices, Purchase};
 pub use totals::Totals;
 pub(crate) use turn::Rollup;

@@ -4,11 +4,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::detail::{Detail, Provenance, Step};
+use super::figure::Figure;
 use super::totals::Totals;
 use crate::fact::{
     Author, Channel, Content, Cost, Entity, Field, Key, Kind, Lifetime, Outcome, Precision,
     Purpose, Remedy, Time, ToolClass, Usage, WaitReason,
 };
+
+/// Nobody reads and answers a prompt faster than this.
+const QUICKEST_ANSWER: Duration = Duration::from_secs(2);
+/// A tool that only touches files does not run for this long.
+const SLOWEST_QUICK_TOOL: Duration = Duration::from_secs(30);
+/// A start that lies further than this in the future comes from a clock that is ahead.
+const CLOCK_SKEW: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -44,6 +52,16 @@ pub enum PromptKind {
     Permission,
     Question,
     SignIn,
+    Dialog,
+}
+
+/// How likely it is that a call's time was a person's, where nothing marks a wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnmarkedWait {
+    /// The tool could take this long by itself.
+    Possible,
+    /// A quick tool took very long.
+    Probable,
 }
 
 /// What it is.
@@ -112,7 +130,7 @@ impl Node {
         matches!(
             self.detail,
             Detail::Request { purpose: Purpose::Compaction }
-                | Detail::Other { step: Step::Compaction }
+                | Detail::Other { step: Step::Compaction | Step::AutomaticCompaction }
         )
     }
 
@@ -153,6 +171,7 @@ impl Node {
             WaitReason::Permission | WaitReason::Breakpoint => PromptKind::Permission,
             WaitReason::Question => PromptKind::Question,
             WaitReason::SignIn => PromptKind::SignIn,
+            WaitReason::Dialog => PromptKind::Dialog,
         })
     }
 }
@@ -182,13 +201,29 @@ impl Node {
     }
 
     /// Up to `now` for an open node, and unknown for one whose end was never seen.
-    pub fn duration(&self, now: Time) -> Option<Duration> {
+    pub fn duration(&self, now: Time) -> Figure<Duration> {
         let has_only_an_end =
             self.provenance.start == Precision::Estimated && self.end == Some(self.start);
-        if self.provenance.is_untimed || has_only_an_end {
+        let end = self.end.unwrap_or(now);
+        if self.provenance.is_untimed || has_only_an_end || end + CLOCK_SKEW < self.start {
+            return Figure::Unknown;
+        }
+        Figure::new(end.since(self.start), self.provenance.start.max(self.provenance.end))
+    }
+
+    /// None unless it is a call that may have spent its time waiting for a person.
+    pub fn unmarked_wait(&self, now: Time) -> Option<UnmarkedWait> {
+        if !self.provenance.may_have_waited {
             return None;
         }
-        Some(self.end.unwrap_or(now).since(self.start))
+        let took = self.duration(now).value()?;
+        if took < QUICKEST_ANSWER {
+            None
+        } else if took > SLOWEST_QUICK_TOOL && self.class().is_some_and(ToolClass::is_quick) {
+            Some(UnmarkedWait::Probable)
+        } else {
+            Some(UnmarkedWait::Possible)
+        }
     }
 
     pub fn is_pending_prompt(&self) -> bool {
@@ -197,8 +232,10 @@ impl Node {
 
     /// For a human prompt: `approved`, `answered`, `denied`, `pending` or `unanswered`.
     pub fn answer(&self) -> &'static str {
+        let is_yes_or_no =
+            !matches!(self.wait_reason(), Some(WaitReason::Question | WaitReason::Dialog));
         match self.status {
-            Status::Completed if self.wait_reason() == Some(WaitReason::Question) => "answered",
+            Status::Completed if !is_yes_or_no || self.provenance.is_answer_unseen => "answered",
             Status::Completed => "approved",
             Status::Rejected | Status::Failed => "denied",
             Status::Running | Status::Waiting => "pending",
@@ -229,15 +266,26 @@ impl Node {
     /// The tokens and cost of this node alone. The cost is the producer's figure, or else the list
     /// price.
     pub fn spent(&self) -> Totals {
-        let Some(usage) = self.usage() else { return Totals::default() };
-        let cost = usage.own_cost().or(self.estimate);
-        Totals {
-            tokens: usage.tokens,
-            cost,
-            estimated: u64::from(self.estimate.is_some()),
-            unpriced: u64::from(cost.is_none() && usage.tokens.total() > Some(0)),
-            ..Totals::default()
+        let mut spent = match self.usage() {
+            Some(usage) => Totals::spent(&usage, self.estimate),
+            None => Totals::default(),
+        };
+        if !self.is_open() && self.gap(Field::Usage).is_some() {
+            if spent.tokens.prompt().is_some() {
+                spent.placeholders = 1;
+            } else {
+                spent.uncounted = 1;
+            }
         }
+        spent
+    }
+
+    /// How full the context was, for a request that is part of a conversation.
+    pub fn context_size(&self) -> Option<u64> {
+        if self.kind() != Kind::Request || self.is_side_call() {
+            return None;
+        }
+        self.usage()?.context().filter(|&tokens| tokens > 0)
     }
 
     /// A field's pieces, and the channel that they came from.
@@ -315,6 +363,7 @@ impl PromptKind {
             PromptKind::Permission => "permission",
             PromptKind::Question => "question",
             PromptKind::SignIn => "sign_in",
+            PromptKind::Dialog => "dialog",
         }
     }
 }

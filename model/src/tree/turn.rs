@@ -4,6 +4,7 @@ use std::any::Any;
 use std::ops::{AddAssign, Deref};
 use std::sync::OnceLock;
 
+use super::fullness::Fullness;
 use super::node::{Node, Status};
 use super::totals::Totals;
 use crate::fact::{Author, Channel, Channels, Key, Kind, Outcome, Precision, Time};
@@ -31,12 +32,16 @@ pub(crate) struct Rollup {
     pub pending: u64,
     /// Turns that are more than a slash command.
     pub substantial: u64,
+    /// Requests, calls and prompts for a person, however they ended.
+    pub acts: u64,
+    pub nodes: u64,
     /// Turns that were copied from another session.
     pub copied: u64,
     /// A bit for each field in which a switch could reveal something.
     pub closable_gaps: u16,
     pub last: Option<Time>,
     pub channels: Channels,
+    pub fullness: Fullness,
 }
 
 impl Turn {
@@ -105,6 +110,12 @@ impl Turn {
     /// itself.
     pub fn last(&self) -> Time {
         self.rollup.last.unwrap_or(self.start())
+    }
+
+    /// Whether it is a slash command that gave the model nothing to do.
+    pub fn is_bare_command(&self) -> bool {
+        let is_reply = |node: NodeRef<'_>| node.kind() == Kind::Request && !node.is_side_call();
+        self.root().author() == Some(Author::Command) && !self.nodes().any(is_reply)
     }
 
     pub fn has_open_nodes(&self) -> bool {
@@ -233,10 +244,11 @@ impl<'a> NodeRef<'a> {
                 return None;
             }
             let spent = node.spent();
-            if spent.tokens.total().is_none() && spent.cost.is_none() {
+            if spent.tokens.total().is_some() || spent.cost.is_some() {
+                next_with_usage = node.index;
+            } else if spent.uncounted == 0 {
                 return None;
             }
-            next_with_usage = node.index;
             Some((node, spent))
         })
     }
@@ -295,7 +307,14 @@ impl Rollup {
             copied: u64::from(root.is_copy()),
             ..Rollup::default()
         };
-        for node in turn.nodes() {
+        for (agent, node) in turn.nodes_by_agent() {
+            if agent.index == 0 {
+                rollup.fullness += &Fullness::of(&node);
+            }
+            let is_act =
+                matches!(node.kind(), Kind::Request | Kind::Tool) || node.human_prompt().is_some();
+            rollup.acts += u64::from(is_act);
+            rollup.nodes += u64::from(!node.provenance.is_implied);
             rollup.pending += u64::from(node.is_pending_prompt());
             rollup.last = rollup.last.max(node.end).max(Some(node.start));
             rollup.channels = rollup.channels | node.entity.channels();
@@ -319,6 +338,9 @@ impl AddAssign<&Rollup> for Rollup {
         self.open += other.open;
         self.pending += other.pending;
         self.substantial += other.substantial;
+        self.acts += other.acts;
+        self.nodes += other.nodes;
+        self.fullness += &other.fullness;
         self.copied += other.copied;
         self.closable_gaps |= other.closable_gaps;
         self.last = self.last.max(other.last);

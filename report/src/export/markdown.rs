@@ -3,7 +3,7 @@
 
 use std::io::{self, Write};
 
-use spanwatch_model::{Field, Kind, NodeRef, Session, Status, Time, Totals, Turn};
+use spanwatch_model::{Field, Kind, NodeRef, Session, Status, Time, Totals};
 
 use super::texts::{CONTENT, Texts};
 use crate::{figures, finding, label, text};
@@ -18,8 +18,8 @@ pub(super) fn write(
     for session in sessions {
         report.overview(session)?;
         report.findings(session)?;
-        for (turn, number) in session.turns.iter().zip(1..) {
-            report.turn(turn, number)?;
+        for position in 0..session.turns.len() {
+            report.turn(session, position)?;
         }
     }
     Ok(())
@@ -50,11 +50,14 @@ impl Report<'_> {
         }
         self.item("State", session.state.name())?;
         let split = session.time_split(self.now);
-        let time = format!("{} {}", figures::duration(split.total()), finding::shares(&split));
+        let time = format!("{} {}", figures::took(split.total()), finding::shares(&split));
         self.item("Time", &time)?;
         self.item("Work", &work(totals))?;
-        self.item("Tokens", &figures::tokens(&totals.tokens))?;
+        self.item("Tokens", &figures::tokens(totals))?;
         self.item("Cost", &figures::cost(totals))?;
+        if let Some(reasons) = figures::missing_tokens(totals) {
+            self.item("Missing", &reasons)?;
+        }
         let unpriced: Vec<String> =
             session.unpriced_models().iter().map(|model| code(&texts.identifier(model))).collect();
         if !unpriced.is_empty() {
@@ -80,8 +83,12 @@ impl Report<'_> {
         writeln!(self.out, "- {label}: {}", value.trim_end())
     }
 
-    fn turn(&mut self, turn: &Turn, number: usize) -> io::Result<()> {
+    fn turn(&mut self, session: &Session, position: usize) -> io::Result<()> {
+        let (turn, number) = (&session.turns[position], position + 1);
         let mut details = self.details(turn.root());
+        if session.is_abandoned(position) {
+            details.insert(1, "abandoned".to_owned());
+        }
         let shares = finding::shares(&turn.time_split(self.now));
         if !shares.is_empty() {
             details.push(shares);
@@ -133,11 +140,13 @@ impl Report<'_> {
         if node.is_copy() {
             details.push("copied from another session".to_owned());
         }
-        if let Some(duration) = node.duration(self.now) {
-            details.push(figures::duration(duration));
+        let took = node.duration(self.now);
+        if took.is_known() {
+            details.push(figures::took(took));
         }
-        if let Some(tokens) = spent.tokens.total() {
-            details.push(format!("{} tokens", figures::count(tokens)));
+        details.extend(label::unmarked_wait(node, self.now).map(str::to_owned));
+        if spent.tokens.total().is_some() {
+            details.push(format!("{} tokens", figures::all_tokens(&spent)));
             details.push(figures::cost(&spent));
         }
         details

@@ -5,12 +5,12 @@ use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use serde_json::{Map, Value, json};
-use spanwatch_model::{NodeRef, Session, Time};
+use spanwatch_model::{Figure, NodeRef, Session, Time};
 
 use super::json_list::JsonList;
 use super::lanes::{Interval, Lanes};
 use super::texts::{CONTENT, Texts};
-use crate::figures;
+use crate::{figures, label};
 
 pub(super) fn write(
     sessions: &[&Session],
@@ -76,9 +76,14 @@ impl Process<'_> {
     }
 
     fn write_counters(&self, events: &mut JsonList<'_>) -> io::Result<()> {
+        let unit = match self.session.totals.cost() {
+            Figure::AtLeast(_) => "USD, at least",
+            Figure::Estimated(_) => "USD, estimated",
+            Figure::Measured(_) | Figure::Unknown => "USD",
+        };
         for sample in self.session.context_series() {
-            if let Some(cost) = sample.spent.cost {
-                events.push(&self.counter(sample.at, "cost", json!({"USD": cost.usd()})))?;
+            if let Some(cost) = sample.spent.cost().value() {
+                events.push(&self.counter(sample.at, "cost", json!({unit: cost.usd()})))?;
             }
             events.push(&self.counter(sample.at, "context", json!({"tokens": sample.context})))?;
         }
@@ -112,8 +117,15 @@ impl Process<'_> {
         set("output_tokens", spent.tokens.output.into());
         set("cache_read_tokens", spent.tokens.cache_read.into());
         set("cache_write_tokens", spent.tokens.cache_write.into());
-        let cost_name = if spent.estimated > 0 { "estimated_usd" } else { "usd" };
-        set(cost_name, spent.cost.map(|cost| cost.usd()).into());
+        match spent.cost() {
+            Figure::Measured(cost) => set("usd", cost.usd().into()),
+            Figure::Estimated(cost) => set("estimated_usd", cost.usd().into()),
+            Figure::AtLeast(cost) => set("usd_at_least", cost.usd().into()),
+            Figure::Unknown => {}
+        }
+        set("tokens_missing", spent.lacks_tokens().then_some(true).into());
+        set("duration_standing", node.duration(self.now).standing().into());
+        set("duration_note", label::unmarked_wait(node, self.now).into());
         for field in CONTENT {
             set(field.name(), self.texts.field(node, field).into());
         }

@@ -1,7 +1,7 @@
 //! A line of `events --json`.
 
 use serde::Serialize;
-use spanwatch_model::{EventKind, Kind};
+use spanwatch_model::{EventKind, Figure, Kind};
 
 use crate::events::{Entry, Masking};
 use crate::{figures, label};
@@ -17,6 +17,7 @@ pub struct Event {
     subagent: Option<String>,
     status: Option<&'static str>,
     duration_ms: Option<u64>,
+    duration_standing: &'static str,
     text: String,
 }
 
@@ -28,7 +29,7 @@ impl Event {
             EventKind::Ended => Some(node.status().name()),
             _ => None,
         };
-        let duration = if status.is_some() { node.duration(event.at) } else { None };
+        let duration = if status.is_some() { node.duration(event.at) } else { Figure::Unknown };
         // A wait goes by the id of the call that it holds up.
         let identified = if node.kind() == Kind::Wait { node.call().unwrap_or(node) } else { node };
         let name = if node.name().is_empty() { None } else { Some(masking.name(node.name())) };
@@ -41,7 +42,8 @@ impl Event {
             name,
             subagent: entry.subagent(masking),
             status,
-            duration_ms: duration.map(|took| took.as_millis() as u64),
+            duration_ms: duration.value().map(|took| took.as_millis() as u64),
+            duration_standing: duration.standing(),
             text: masking.label(&label::event(node, event, session).text, node),
         }
     }

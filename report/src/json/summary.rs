@@ -23,6 +23,7 @@ struct Session<'a> {
     title: Option<&'a str>,
     cwd: Option<&'a str>,
     state: &'static str,
+    last_turn: Option<&'static str>,
     started: Option<String>,
     channels: Vec<&'static str>,
     totals: Totals,
@@ -53,6 +54,7 @@ struct HumanPrompt<'a> {
     kind: &'static str,
     tool_call_id: Option<&'a str>,
     waited_ms: Option<u64>,
+    waited_standing: &'static str,
     outcome: &'static str,
 }
 
@@ -83,6 +85,7 @@ fn session<'a>(session: &'a model::Session, steps: Option<Steps<'a>>) -> Session
         title: session.title(),
         cwd: session.about.cwd.get(),
         state: session.state.name(),
+        last_turn: session.last_turn().map(Status::name),
         started: session.start().map(figures::timestamp),
         channels: channels.map(Channel::name).collect(),
         totals: Totals::new(&session.totals),
@@ -105,7 +108,8 @@ fn steps<'a>(session: &'a model::Session, bodies: &dyn BodyStore, now: Time) -> 
             steps.human_prompts.push(HumanPrompt {
                 kind: kind.name(),
                 tool_call_id: node.call().and_then(|call| call.get().entity().id()),
-                waited_ms: node.duration(now).map(|waited| waited.as_millis() as u64),
+                waited_ms: node.duration(now).value().map(|waited| waited.as_millis() as u64),
+                waited_standing: node.duration(now).standing(),
                 outcome: node.answer(),
             });
         }

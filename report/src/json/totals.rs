@@ -10,8 +10,11 @@ pub struct Totals {
     tool_calls: Option<u64>,
     subagents: Option<u64>,
     cost_usd: Option<f64>,
+    cost_standing: &'static str,
     unpriced_requests: u64,
     estimated_requests: u64,
+    placeholder_requests: u64,
+    uncounted: u64,
     tokens: Tokens,
 }
 
@@ -30,9 +33,12 @@ impl Totals {
             llm_errors: totals.known(Counted::ERRORS),
             tool_calls: totals.known(Counted::TOOL_CALLS),
             subagents: totals.known(Counted::SUBAGENTS),
-            cost_usd: totals.cost.map(|cost| cost.usd()),
+            cost_usd: totals.cost().value().map(|cost| cost.usd()),
+            cost_standing: totals.cost().standing(),
             unpriced_requests: totals.unpriced,
             estimated_requests: totals.estimated,
+            placeholder_requests: totals.placeholders,
+            uncounted: totals.uncounted,
             tokens: Tokens::new(totals.tokens),
         }
     }

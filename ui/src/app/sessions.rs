@@ -40,9 +40,13 @@ impl App {
         if self.mode.is_browsing() || current.is_some_and(|current| self.keeps_screen(current)) {
             return;
         }
-        // An eval's attempts are read for a look at their verdicts, which is no reason to show
-        // them.
-        let candidates = snapshot.sessions.iter().filter(|session| session.about.eval.is_none());
+        // Plain spans are shown unasked only where files were opened for them.
+        let shows_noise = snapshot.intake.listening.is_empty();
+        let candidates = snapshot.sessions.iter().filter(|session| {
+            // An eval's attempts are read for a look at their verdicts, which is no reason to show
+            // them.
+            session.about.eval.is_none() && (shows_noise || session.is_conversation())
+        });
         if let Some(best) = candidates.max_by_key(|session| self.rank(session)) {
             self.switch_to(best.clone());
         }
@@ -121,7 +125,9 @@ pub fn tabs<'a>(data: &'a Data, mode: &Mode) -> Vec<&'a Arc<Session>> {
         return Vec::new();
     }
     let mut tabs: Vec<(usize, &Arc<Session>)> = data.snapshot.sessions.iter().enumerate().collect();
-    tabs.retain(|(_, session)| session.about.eval.is_none() || data.is_on_screen(session));
+    tabs.retain(|(_, session)| {
+        (session.about.eval.is_none() && session.is_conversation()) || data.is_on_screen(session)
+    });
     tabs.sort_by_key(|(_, session)| {
         (!data.is_on_screen(session), session.state, Reverse(session.heard))
     });

@@ -1,7 +1,7 @@
 //! Where a node's content and timing came from, and what about it is a guess.
 
 use ratatui::text::Span;
-use spanwatch_model::{Channel, Field, Kind, NodeRef};
+use spanwatch_model::{Channel, Field, NodeRef, UnmarkedWait};
 use spanwatch_report::{label, text};
 
 use super::lines::Document;
@@ -53,12 +53,14 @@ fn timed_by(node: NodeRef<'_>) -> Option<Channel> {
 
 fn caveats(node: NodeRef<'_>) -> Vec<&'static str> {
     let mut caveats = Vec::new();
-    let is_split =
-        node.children().any(|child| matches!(child.kind(), Kind::Wait | Kind::Execution));
-    let is_timed_by_records = timed_by(node).is_some_and(|channel| channel != Channel::Spans);
-    if node.kind() == Kind::Tool && !is_split && is_timed_by_records {
-        caveats
-            .push("Its time runs from the call to the result, and includes any wait for approval.");
+    match node.end().and_then(|end| node.unmarked_wait(end)) {
+        Some(UnmarkedWait::Probable) => {
+            caveats.push("≈ This tool is quick, so most of its time was probably a wait for you.");
+        }
+        Some(UnmarkedWait::Possible) => {
+            caveats.push("Its time may include a wait for you, which nothing here marks.");
+        }
+        None => {}
     }
     let provenance = node.provenance();
     if provenance.is_copy {
@@ -74,7 +76,7 @@ fn caveats(node: NodeRef<'_>) -> Vec<&'static str> {
         caveats.push("Known only because its children name it.");
     }
     if provenance.is_untimed {
-        caveats.push("Nothing says when it ended.");
+        caveats.push("Nothing says how long it took.");
     }
     caveats
 }

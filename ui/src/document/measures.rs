@@ -15,7 +15,7 @@ impl Document {
         if matches!(node.kind(), Kind::Turn | Kind::Subagent) && node.has_children() {
             self.work(node, &totals);
         }
-        if totals.tokens.total().is_some() || totals.cost.is_some() {
+        if totals.tokens.total().is_some() || totals.cost().is_known() {
             self.spending(node, &totals);
             self.context(node, session);
         }
@@ -38,7 +38,8 @@ impl Document {
             && node.has_children()
             && let Some(end) = node.end()
         {
-            self.pair("time", &finding::shares(&node.turn.time_split(end)));
+            let shares = finding::shares(&node.turn.time_split(end));
+            self.pair("time", if shares.is_empty() { "?" } else { &shares });
         }
         let first_token = if is_root {
             node.turn.first_token()
@@ -65,7 +66,7 @@ impl Document {
     }
 
     fn spending(&mut self, node: NodeRef<'_>, totals: &Totals) {
-        self.pair("tokens", &figures::tokens(&totals.tokens));
+        self.pair("tokens", &figures::tokens(totals));
         let mut parts = vec![figures::cost(totals)];
         // A request's subtree holds the subagents that it asked for, and so does a turn's.
         let own = node.own_spending();
@@ -78,6 +79,7 @@ impl Document {
         if totals.unpriced > 0 {
             parts.push(format!("{} without a price", figures::plural(totals.unpriced, "request")));
         }
+        parts.extend(figures::missing_tokens(totals));
         self.pair("cost", &parts.join(" · "));
     }
 
@@ -87,8 +89,10 @@ impl Document {
         }
         let Some(context) = session.context_at(node) else { return };
         let mut size = figures::count(context.tokens);
-        if let Some(window) = context.window {
-            size += &format!(" of {}", figures::count(window));
+        if context.window.is_known() {
+            size += &format!(" of {}", figures::marked(context.window, figures::count));
+        } else if let Some(limit) = context.compacts_at {
+            size += &format!(", and the agent compacts at ≈{}", figures::count(limit));
         }
         self.pair("context", &size);
     }

@@ -99,7 +99,9 @@ impl ContentWriter<'_> {
             for field in [Field::Prompt, Field::Input, Field::Output] {
                 self.field(wait, field);
             }
-        } else if wait.content(Field::Prompt).or(wait.content(Field::Input)).is_none() {
+        } else if wait.is_open()
+            && wait.content(Field::Prompt).or(wait.content(Field::Input)).is_none()
+        {
             let reason = "The agent is asking something, but has not written down what. It often \
                           holds the call back until you answer, so look at its terminal.";
             self.document.plain(reason, self.document.theme.waiting);

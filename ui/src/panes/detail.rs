@@ -174,14 +174,17 @@ fn heading(subject: &Subject, cx: &Context<'_>, area: Rect, buffer: &mut Buffer)
 
 fn state(node: NodeRef<'_>, cx: &Context<'_>) -> String {
     let word = if node.human_prompt().is_some() { node.answer() } else { node.status().name() };
-    let Some(duration) = node.duration(cx.now) else { return word.to_owned() };
+    let duration = node.duration(cx.now);
+    if !duration.is_known() {
+        return word.to_owned();
+    }
     if node.status() == Status::Running && node.kind() == Kind::Tool && !node.has_children() {
         // A transcript cannot tell a slow call from one that waits for approval, so neither is
         // claimed.
-        format!("no result for {}", figures::clock(duration))
+        format!("no result for {}", figures::marked(duration, figures::clock))
     } else if node.is_open() {
-        format!("{word} for {}", figures::clock(duration))
+        format!("{word} for {}", figures::marked(duration, figures::clock))
     } else {
-        format!("{word} after {}", figures::duration(duration))
+        format!("{word} after {}", figures::took(duration))
     }
 }

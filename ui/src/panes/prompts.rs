@@ -156,6 +156,8 @@ pub fn why_unanswerable<'a>(Prompt { session, wait }: Prompt<'_>, cx: &Context<'
         reason
     } else if wait.wait_reason() == Some(WaitReason::SignIn) {
         "a sign-in is done in a browser"
+    } else if wait.wait_reason() == Some(WaitReason::Dialog) {
+        "only its terminal can close it"
     } else if cx.control.hooks == Hooks::Off {
         "this viewer only reads"
     } else if cx.control.hooks == Hooks::Unavailable {
@@ -186,14 +188,13 @@ fn where_to_answer(prompt: Prompt<'_>, width: u16, cx: &Context<'_>) -> Line<'st
 fn line(Prompt { session, wait }: Prompt<'_>, cx: &Context<'_>) -> Line<'static> {
     let theme = cx.theme;
     let (glyph, style) = theme.status(wait.status());
-    let state = match wait.duration(cx.now) {
-        Some(so_far) if wait.is_open() => {
-            let verb =
-                if wait.wait_reason() == Some(WaitReason::Breakpoint) { "stopped" } else { "asks" };
-            format!("{} {verb} {}", label::session(session), figures::clock(so_far))
-        }
-        Some(took) => format!("{} after {}", wait.answer(), figures::duration(took)),
-        None => wait.answer().to_owned(),
+    let state = if wait.is_open() {
+        let verb =
+            if wait.wait_reason() == Some(WaitReason::Breakpoint) { "stopped" } else { "asks" };
+        let so_far = figures::marked(wait.duration(cx.now), figures::clock);
+        format!("{} {verb} {so_far}", label::session(session))
+    } else {
+        label::answer(wait, cx.now)
     };
     let about = label::prompt(wait, session);
     let mut line = Line::from(vec![

@@ -89,7 +89,7 @@ impl Tab {
         };
         let name = text::fit(&label::session(shown), size.name_width).into_owned();
         let mark = if cx.control.cannot_stop(session) { " ‖✗" } else { "" };
-        let (glyph, word, state_style) = theme.state(shown.state);
+        let (glyph, word, state_style) = theme.session_state(shown);
         let state =
             if size.spells_state { format!(" {glyph} {word}  ") } else { format!(" {glyph} ") };
         let line = Line::from(vec![

@@ -4,7 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use spanwatch_model::insight::Rule;
-use spanwatch_model::{Kind, NodeRef, Session, State};
+use spanwatch_model::{Kind, NodeRef, Session, State, UnmarkedWait};
 use spanwatch_report::{figures, label, text};
 
 use crate::{Context, paint};
@@ -49,10 +49,10 @@ fn totals(session: &Session, cx: &Context<'_>, width: u16) -> Vec<Span<'static>>
     if is_wide && let Some(context) = session.context() {
         parts.push(Span::raw(figures::context(context, width >= 120)));
     }
-    if totals.cost.is_some() {
+    if totals.cost().is_known() {
         parts.push(Span::styled(figures::cost(totals), theme.strong));
-    } else if let Some(tokens) = totals.tokens.total() {
-        parts.push(Span::styled(format!("{} tokens", figures::count(tokens)), theme.strong));
+    } else if totals.tokens.total().is_some() {
+        parts.push(Span::styled(format!("{} tokens", figures::all_tokens(totals)), theme.strong));
     }
     parts
 }
@@ -99,7 +99,7 @@ fn activity(session: &Session, cx: &Context<'_>) -> Span<'static> {
             cx.theme.alert,
         );
     }
-    let (glyph, word, style) = cx.theme.state(session.state);
+    let (glyph, word, style) = cx.theme.session_state(session);
     let Some(latest) = latest_running(session) else {
         return Span::styled(format!("{glyph} {word}"), style);
     };
@@ -116,8 +116,18 @@ fn activity(session: &Session, cx: &Context<'_>) -> Span<'static> {
     } else {
         "the model is replying".to_owned()
     };
-    let clock = figures::clock(cx.now.since(latest.start()));
-    Span::styled(format!("{glyph} {subagent}{} {clock}", text::fit(&doing, 40)), style)
+    let clock = figures::marked(latest.duration(cx.now), figures::clock);
+    let words = format!("{glyph} {subagent}{} {clock}", text::fit(&doing, 40));
+    if probably_waits(latest, cx) {
+        return Span::styled(format!("{words} ≈ waiting for you"), cx.theme.waiting);
+    }
+    Span::styled(words, style)
+}
+
+/// A quick call also takes long when it is queued behind another.
+fn probably_waits(call: NodeRef<'_>, cx: &Context<'_>) -> bool {
+    let open_calls = call.turn.nodes().filter(|node| node.is_innermost_call() && node.is_open());
+    call.unmarked_wait(cx.now) == Some(UnmarkedWait::Probable) && open_calls.count() == 1
 }
 
 /// Of the calls and requests that are still open, the one that began last.

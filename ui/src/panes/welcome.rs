@@ -3,7 +3,7 @@
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use spanwatch_report::text;
+use spanwatch_report::{figures, text};
 
 use crate::Context;
 use crate::document::Document;
@@ -48,6 +48,11 @@ pub fn document(cx: &Context<'_>) -> Document {
         let missing =
             Span::styled(if watched.exists { "" } else { "  not there yet" }, theme.muted);
         document.line([label, text::line(&cx.settings.shorten(&watched.path)).into(), missing]);
+    }
+    if let Some(noise) = cx.snapshot.noise() {
+        let open = cx.settings.keymap.key(Action::Open);
+        document.gap();
+        document.plain(&format!("{} {open} lists them.", figures::noise(noise)), theme.muted);
     }
     for notice in intake.notices.iter().rev().take(3) {
         document.gap();

@@ -325,6 +325,11 @@ impl Fact {
         self.record
     }
 
+    /// Whether its counts are missing, or only placeholders.
+    pub(crate) fn has_usage_gap(&self) -> bool {
+        self.pieces(Field::Usage).iter().any(|piece| piece.gap().is_some())
+    }
+
     pub(crate) fn parents(&self) -> &[Key] {
         &self.parents
     }

@@ -1,7 +1,7 @@
 //! A list of attributes as OTLP/JSON writes it, each value tagged with its type.
 
 use serde_json::{Value, json};
-use spanwatch_model::Totals;
+use spanwatch_model::{Figure, Totals};
 
 /// Those whose value is null are left out.
 #[derive(Default)]
@@ -21,9 +21,12 @@ impl Attributes {
         self.set("gen_ai.usage.output_tokens", spent.tokens.output);
         self.set("gen_ai.usage.cache_read.input_tokens", spent.tokens.cache_read);
         self.set("gen_ai.usage.cache_creation.input_tokens", spent.tokens.cache_write);
-        let cost =
-            if spent.estimated > 0 { "spanwatch.estimated_cost" } else { "gen_ai.usage.cost" };
-        self.set(cost, spent.cost.map(|cost| cost.usd()));
+        match spent.cost() {
+            Figure::Measured(cost) => self.set("gen_ai.usage.cost", cost.usd()),
+            Figure::Estimated(cost) => self.set("spanwatch.estimated_cost", cost.usd()),
+            Figure::AtLeast(cost) => self.set("spanwatch.cost_at_least", cost.usd()),
+            Figure::Unknown => {}
+        }
     }
 
     pub fn into_json(self) -> Value {

@@ -12,8 +12,8 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 use spanwatch_model::{
-    Author, Counted, Field, Key, Kind, NodeRef, Note, Precision, Session, Status, Time, Totals,
-    Turn, WaitReason, hash,
+    Author, Counted, Detail, Field, Key, Kind, NodeRef, Note, Precision, Session, Status, Step,
+    Time, Totals, Turn, WaitReason, hash,
 };
 
 use self::attributes::Attributes;
@@ -45,8 +45,8 @@ pub(super) fn write(
         write!(out, r#"{{"resource":{}"#, text::inert_json(&writer.resource().to_string()))?;
         write!(out, r#","scopeSpans":[{{"scope":{scope},"spans":["#)?;
         let mut spans = JsonList::new(out, ",");
-        for turn in &session.turns {
-            writer.write_turn(turn, &mut spans)?;
+        for position in 0..session.turns.len() {
+            writer.write_turn(position, &mut spans)?;
         }
         if let Some(totals) = writer.totals() {
             spans.push(&totals)?;
@@ -79,7 +79,8 @@ impl Writer<'_> {
 
     /// What a fork inherited is counted in the session that it came from, so it is left to that
     /// one's export.
-    fn write_turn(&self, turn: &Turn, spans: &mut JsonList<'_>) -> io::Result<()> {
+    fn write_turn(&self, position: usize, spans: &mut JsonList<'_>) -> io::Result<()> {
+        let turn = &self.session.turns[position];
         let counted: HashSet<usize> = turn.root().spenders().map(|(node, _)| node.index).collect();
         let retries = unlisted_retries(turn);
         let mut inputs = messages::new_inputs(turn);
@@ -88,6 +89,11 @@ impl Writer<'_> {
             let inputs = inputs.remove(&node.index).unwrap_or_default();
             self.add_messages(node, &inputs, &mut attributes);
             attributes.set("spanwatch.retries", retries.get(&node.index).copied());
+            if node.index == 0 && self.session.is_abandoned(position) {
+                attributes.set("spanwatch.abandoned", true);
+            }
+            let context = node.usage().and_then(|usage| usage.context_tokens);
+            attributes.set("spanwatch.context_tokens", context);
             if counted.contains(&node.index) {
                 self.add_usage(node, &mut attributes);
             }
@@ -216,6 +222,9 @@ impl Writer<'_> {
             };
             attributes.set(&key, self.texts.field(node, field));
         }
+        if node.gap(Field::Usage).is_some() {
+            withheld.push(Field::Usage.name());
+        }
         if !withheld.is_empty() {
             attributes.set("spanwatch.withheld", withheld.join(" "));
         }
@@ -230,7 +239,6 @@ impl Writer<'_> {
         );
         attributes.set("spanwatch.cache_write_1h", usage.cache_write_1h);
         attributes.set("spanwatch.web_searches", usage.web_searches);
-        attributes.set("spanwatch.context_tokens", usage.context_tokens);
         attributes.set(
             "spanwatch.context_window",
             usage.context_window.or(self.session.about.context_window),
@@ -244,13 +252,12 @@ impl Writer<'_> {
     /// The agent's own totals, where they hold more than the tree. The span names no operation, so
     /// a reader that sums operations does not count it.
     fn totals(&self) -> Option<Value> {
-        let mut whole = self.session.totals;
+        let whole = self.session.totals;
         let mut in_tree = Totals::default();
         for turn in &self.session.turns {
             in_tree += turn.totals();
         }
-        let figures =
-            |totals: Totals| (totals.tokens, totals.cost, totals.estimated, totals.llm_requests);
+        let figures = |totals: Totals| (totals.tokens, totals.cost(), totals.llm_requests);
         if figures(whole) == figures(in_tree) {
             return None;
         }
@@ -258,10 +265,6 @@ impl Writer<'_> {
         attributes.set("gen_ai.conversation.id", &*self.id);
         attributes.set("spanwatch.kind", "totals");
         attributes.set("spanwatch.requests", whole.known(Counted::REQUESTS));
-        if whole.unpriced > 0 {
-            // The cost is only a lower bound, which no attribute can say.
-            whole.cost = None;
-        }
         attributes.set_spending(&whole);
         let key = self.session.key();
         let at = self.session.last().unwrap_or(self.now).nanos().to_string();
@@ -324,10 +327,15 @@ fn flags(node: NodeRef<'_>) -> Vec<&'static str> {
         ("ASKED", node.human_prompt().is_some()),
         ("QUESTION", node.wait_reason() == Some(WaitReason::Question)),
         ("SIGN_IN", node.wait_reason() == Some(WaitReason::SignIn)),
+        ("DIALOG", node.wait_reason() == Some(WaitReason::Dialog)),
         ("COMMAND", node.author() == Some(Author::Command)),
         ("INJECTED", node.author() == Some(Author::Agent)),
         ("BOOKKEEPING", node.is_bookkeeping()),
         ("COMPACTION", node.is_compaction()),
+        ("AUTOMATIC", node.detail() == Detail::Other { step: Step::AutomaticCompaction }),
+        ("MAY_HAVE_WAITED", provenance.may_have_waited),
+        ("ANSWER_UNSEEN", provenance.is_answer_unseen),
+        ("UNTIMED", provenance.is_untimed),
         ("START_ESTIMATED", provenance.start == Precision::Estimated),
         ("END_ESTIMATED", provenance.end == Precision::Estimated),
     ];

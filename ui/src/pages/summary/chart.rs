@@ -32,9 +32,10 @@ impl Chart<'_> {
         lines.extend(self.compactions(&columns));
 
         let spent = self.samples[self.samples.len() - 1].spent;
-        if spent.cost.is_some() {
-            let so_far =
-                |column: &Option<&[Sample]>| Some(column.as_ref()?.last()?.spent.cost?.usd());
+        if spent.cost().is_known() {
+            let so_far = |column: &Option<&[Sample]>| {
+                Some(column.as_ref()?.last()?.spent.cost().value()?.usd())
+            };
             let costs: Vec<f64> =
                 columns.iter().map(|column| so_far(column).unwrap_or(0.0)).collect();
             lines.push(Span::styled("cost so far", self.theme.muted).into());
@@ -101,8 +102,9 @@ impl Chart<'_> {
 fn context_title(context: Option<Context>) -> String {
     let Some(context) = context else { return "context".into() };
     let in_use = figures::context(context, false);
-    match context.window {
-        Some(window) => format!("{in_use} of {} now", figures::count(window)),
-        None => format!("{in_use} now"),
+    if context.window.is_known() {
+        format!("{in_use} of {} now", figures::marked(context.window, figures::count))
+    } else {
+        format!("{in_use} now")
     }
 }

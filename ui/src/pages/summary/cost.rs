@@ -14,12 +14,12 @@ impl Sheet<'_> {
     pub(super) fn cost(&mut self) {
         let session = self.session;
         let totals = session.totals;
-        if totals.tokens.total().is_none() && totals.cost.is_none() {
+        if totals.tokens.total().is_none() && !totals.cost().is_known() {
             self.heading("Cost", "");
             return self.remark("Unknown: nothing has reported any tokens.");
         }
         self.heading("Cost", &figures::cost(&totals));
-        self.say(Span::default(), &figures::tokens(&totals.tokens), None);
+        self.say(Span::default(), &figures::tokens(&totals), None);
         let spending = session.spending();
         let mut itemised = Totals::default();
         for (_, spent) in &spending.models {
@@ -59,12 +59,15 @@ impl Sheet<'_> {
         if !unpriced.is_empty() {
             self.say(Span::styled("⚠ ", self.theme.waiting), &figures::unpriced(&unpriced), None);
         }
+        if let Some(reasons) = figures::missing_tokens(totals) {
+            self.say(Span::styled("⚠ ", self.theme.waiting), &reasons, None);
+        }
         if totals.tokens.total() > itemised.tokens.total() {
             self.remark(
                 "The agent's own total has more than its requests show, such as side calls.",
             );
         }
-        if totals.cost.is_none() {
+        if !totals.cost().is_known() {
             return;
         }
         if totals.estimated > 0 {
@@ -90,5 +93,5 @@ impl Sheet<'_> {
 }
 
 fn tokens(spent: &Totals) -> Line<'static> {
-    spent.tokens.total().map_or("?".into(), figures::count).into()
+    figures::all_tokens(spent).into()
 }

@@ -7,8 +7,8 @@ mod waterfall;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
-use spanwatch_model::insight::{Finding, Phase, Place};
-use spanwatch_model::{Kind, NodeRef, Session, Status, Time};
+use spanwatch_model::insight::{Finding, Place};
+use spanwatch_model::{Kind, NodeRef, Session, Status, Time, UnmarkedWait};
 use spanwatch_report::{figures, finding, label, text};
 
 use self::names::{INDENT, Name};
@@ -200,6 +200,9 @@ fn line(
             theme.waiting.patch(theme.strong),
         ));
     }
+    if node.end().and_then(|end| node.unmarked_wait(end)) == Some(UnmarkedWait::Probable) {
+        line.push_span(Span::styled("≈ waited ", theme.waiting));
+    }
     if is_turn && node.is_copy() {
         line.push_span(Span::styled("inherited: ", theme.muted));
     } else if node.kind() == Kind::Turn && session.is_abandoned(place.turn) {
@@ -215,7 +218,7 @@ fn time_split(node: NodeRef<'_>, cells: u16, cx: &Context<'_>) -> Option<Line<'s
         return None;
     }
     let split = node.turn.time_split(cx.now);
-    if split.total() <= split[Phase::Unaccounted] {
+    if split.shares().is_empty() {
         return None;
     }
     Some(styles::share_spans(&split, cells.into(), cx.theme).into())
@@ -223,19 +226,13 @@ fn time_split(node: NodeRef<'_>, cells: u16, cx: &Context<'_>) -> Option<Line<'s
 
 fn duration(node: NodeRef<'_>, cx: &Context<'_>) -> Line<'static> {
     let duration = node.duration(cx.now);
-    if node.is_open()
-        && let Some(so_far) = duration
-    {
+    if node.is_open() {
         let (_, style) = cx.theme.status(node.status());
-        return Line::styled(format!("{} ", figures::clock(so_far)), style);
+        return Line::styled(format!("{} ", figures::marked(duration, figures::clock)), style);
     }
     let is_estimate = node.provenance().has_estimated_time();
     if node.kind() == Kind::Prompt || (is_estimate && node.end() == Some(node.start())) {
         return Line::default();
     }
-    let mark = if is_estimate { "≈" } else { "" };
-    match duration {
-        Some(took) => Line::styled(format!("{mark}{} ", figures::duration(took)), cx.theme.muted),
-        None => Line::styled("? ", cx.theme.muted),
-    }
+    Line::styled(format!("{} ", figures::took(duration)), cx.theme.muted)
 }

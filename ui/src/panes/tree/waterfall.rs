@@ -74,8 +74,11 @@ impl Waterfall<'_> {
     }
 
     fn tokens(&self, turn: NodeRef<'_>) -> Line<'static> {
-        let Some(tokens) = turn.turn.totals().tokens.total() else { return Line::default() };
-        Span::styled(format!("{} tokens", figures::count(tokens)), self.cx.theme.muted).into()
+        let totals = turn.turn.totals();
+        if totals.tokens.total().is_none() {
+            return Line::default();
+        }
+        Span::styled(format!("{} tokens", figures::all_tokens(totals)), self.cx.theme.muted).into()
     }
 }
 

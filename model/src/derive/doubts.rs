@@ -1,0 +1,83 @@
+//! Marks the figures that the evidence does not bear out.
+
+use super::forest::{Forest, NodeId};
+use super::tolerance::{JITTER, PAIRING_WINDOW};
+use crate::fact::{Cause, Channel, Content, Field, Hint, Kind, Remedy, Time};
+
+static MISSING_WORK: Remedy = Remedy::new(
+    Cause::NotRecorded,
+    "This subagent ran, but none of its requests was read, so tokens and cost are lower bounds. \
+     Its file is missing, or was not among those opened.",
+    &[],
+);
+
+/// A call may have waited for a person unless something would have shown that. `watched_since` is
+/// when the agent's status began to be seen, with every dialog in it.
+///
+/// ```text
+/// call 1..9, may have waited          call 1..9, may have waited
+/// call 9..19, may have waited    →    call 9..19
+///   execution 9..19                     execution 9..19
+/// ```
+pub(super) fn mark_unmarked_waits(forest: &mut Forest, watched_since: Option<Time>) {
+    for call in forest.of_kind(Kind::Tool) {
+        let draft = &forest[call];
+        let is_watched = watched_since.is_some_and(|since| since <= draft.start() + JITTER)
+            || draft.entity.channels().contains(Channel::Hooks);
+        let may_have_waited = match forest.latest_child(call, Kind::Wait).map(|id| &forest[id]) {
+            // A person was asked, but nothing says how much of the call's time that took.
+            Some(wait) => wait.description.is_asked && wait.provenance.is_untimed,
+            None => draft.hints.has(Hint::MayHaveWaited) && !is_watched && !is_split(forest, call),
+        };
+        forest[call].provenance.may_have_waited = may_have_waited;
+    }
+}
+
+/// Whether a call's children say when it ran.
+fn is_split(forest: &Forest, call: NodeId) -> bool {
+    forest.children(call).any(|child| {
+        matches!(forest[child].kind(), Kind::Execution | Kind::Subagent)
+            && !forest[child].is_start_estimated()
+    })
+}
+
+/// Transcripts keep a subagent's work apart from its parent's, so it can be missing. Once the work
+/// is there, a reader's own word that it is missing no longer holds.
+///
+/// ```text
+/// subagent              subagent, usage missing
+/// subagent         →    subagent
+///   request               request
+/// ```
+pub(super) fn mark_missing_work(forest: &mut Forest) {
+    for agent in forest.of_kind(Kind::Subagent) {
+        let has_work = forest.latest_child(agent, Kind::Request).is_some();
+        let draft = &mut forest[agent];
+        let has_gap = draft.entity.content(Field::Usage).is_some();
+        if has_work && has_gap {
+            for fact in draft.facts_mut() {
+                fact.retain_contents(|content| content.field() != Field::Usage);
+            }
+        } else if !has_work
+            && !has_gap
+            && draft.entity.usage().is_none()
+            && draft.entity.channels().contains(Channel::Transcript)
+        {
+            draft.facts_mut()[0].add_content(Content::withheld(Field::Usage, &MISSING_WORK));
+        }
+    }
+}
+
+/// A clock that was set back in the middle of a node leaves no way to tell how long it took.
+///
+/// ```text
+/// call 50..9    →    call 50..50, untimed
+/// ```
+pub(super) fn mark_reversed_times(forest: &mut Forest) {
+    for id in forest.ids().collect::<Vec<_>>() {
+        let draft = &mut forest[id];
+        if draft.end.is_some_and(|end| end + PAIRING_WINDOW < draft.start()) {
+            draft.provenance.is_untimed = true;
+        }
+    }
+}
