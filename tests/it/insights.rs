@@ -21,7 +21,12 @@ fn ordinary_recordings_raise_no_alarm_and_their_time_adds_up() {
         for session in snapshot_of(fixtures::observe_paths(&view.inputs).0, much_later()).sessions {
             for turn in &session.turns {
                 let length = turn.root().end().unwrap_or(much_later()).since(turn.start());
-                assert_eq!(turn.time_split(much_later()).total(), length, "{}", view.name);
+                assert_eq!(
+                    turn.time_split(much_later()).total().value(),
+                    Some(length),
+                    "{}",
+                    view.name
+                );
             }
             for finding in session.findings(much_later()) {
                 let is_true =

@@ -102,8 +102,8 @@ impl Term {
             Term::Status(statuses) => statuses.contains(&node.status()),
             Term::Tool(names) => names.iter().any(|name| is_call_of(node, name)),
             Term::Agent(names) => names.iter().any(|name| is_work_of(node, name)),
-            Term::Longer(limit) => node.duration(now).is_some_and(|took| took > *limit),
-            Term::Shorter(limit) => node.duration(now).is_some_and(|took| took < *limit),
+            Term::Longer(limit) => node.duration(now).value().is_some_and(|took| took > *limit),
+            Term::Shorter(limit) => node.duration(now).value().is_some_and(|took| took < *limit),
             Term::Word(word) => {
                 let mut previews = Field::ALL.iter().filter_map(|&field| node.preview(field));
                 contains(node.name(), word) || previews.any(|preview| contains(preview, word))

@@ -68,6 +68,7 @@ struct Segment {
 struct Assumed {
     stopped: Option<Time>,
     idle: Option<Time>,
+    watched_since: Option<Time>,
     dialogs: Vec<Dialog>,
 }
 
@@ -113,6 +114,27 @@ impl Timeline {
 
     pub fn prices(&self) -> &Prices {
         &self.prices
+    }
+
+    /// Whether the last turn has a call with no result, and no request has begun since.
+    pub fn is_in_a_call(&self, store: &Store) -> bool {
+        let mut latest_call = None;
+        let mut latest_request = None;
+        for placed in self.order.values().rev() {
+            for entity in store.entities(placed.group) {
+                let is_open = entity.outcome().is_none() && entity.end().is_none();
+                match entity.kind() {
+                    Kind::Tool if is_open => latest_call = latest_call.max(entity.start()),
+                    Kind::Request => latest_request = latest_request.max(entity.start()),
+                    Kind::Turn if !is_open => return false,
+                    _ => {}
+                }
+            }
+            if placed.turns.is_some() {
+                break;
+            }
+        }
+        latest_call.is_some() && latest_call >= latest_request
     }
 
     pub fn is_current(&self, liveness: &Liveness) -> bool {
@@ -274,9 +296,11 @@ fn entities<'a>(store: &Store, groups: impl IntoIterator<Item = &'a Placed>) -> 
 
 fn assumed(derived: &Derived, liveness: &Liveness) -> Assumed {
     let dialogs = liveness.dialogs_within(derived.start, derived.end).to_vec();
+    let watched_since =
+        liveness.watched_since.filter(|&since| since <= derived.end + PAIRING_WINDOW);
     if derived.end == Time::MAX {
-        Assumed { stopped: liveness.stopped, idle: liveness.idle, dialogs }
+        Assumed { stopped: liveness.stopped, idle: liveness.idle, watched_since, dialogs }
     } else {
-        Assumed { stopped: None, idle: None, dialogs }
+        Assumed { stopped: None, idle: None, watched_since, dialogs }
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use spanwatch_model::insight::{Phase, TimeSplit};
-use spanwatch_model::{Cost, Counted, Session, Time, Totals};
+use spanwatch_model::{Cost, Counted, Figure, Session, Time, Totals};
 
 use crate::figures;
 
@@ -29,36 +29,39 @@ pub fn rows(a: &Session, b: &Session, now: Time) -> Vec<Row> {
 fn time_rows(a: &TimeSplit, b: &TimeSplit) -> Vec<Row> {
     let mut rows = vec![time_row("time", a.total(), b.total())];
     for phase in Phase::ALL {
-        if a.shares().chain(b.shares()).any(|(with_share, _)| with_share == phase) {
-            rows.push(time_row(&format!("· {}", phase.name()), a[phase], b[phase]));
+        if a.shares().iter().chain(&b.shares()).any(|share| share.phase == phase) {
+            rows.push(time_row(&format!("· {}", phase.name()), a.part(phase), b.part(phase)));
         }
     }
     rows
 }
 
-fn time_row(name: &str, a: Duration, b: Duration) -> Row {
+fn time_row(name: &str, a: Figure<Duration>, b: Figure<Duration>) -> Row {
+    let millis = |time: Duration| time.as_millis() as u64;
     let show = |millis| figures::duration(Duration::from_millis(millis));
-    row(name, Some(a.as_millis() as u64), Some(b.as_millis() as u64), show)
+    let change = marked_change(a.map(millis), b.map(millis), show);
+    [name.to_owned(), figures::took(a), figures::took(b), change]
 }
 
 fn cost_row(a: &Totals, b: &Totals) -> Row {
+    let micros = |cost: Cost| (cost.usd() * 1e6) as u64;
     let show = |micros| {
-        let cost = Cost::from_usd(micros as f64 / 1e6);
-        figures::fine_cost(&Totals { cost, ..Totals::default() })
+        let cost = Cost::from_usd(micros as f64 / 1e6).unwrap_or_default();
+        figures::dollars(Figure::Measured(cost), 3)
     };
-    let mut change = change(whole_cost_in_micros(a), whole_cost_in_micros(b), show);
-    if (a.estimated > 0 || b.estimated > 0) && change.contains('$') {
-        change.insert(0, '≈');
-    }
+    let change = marked_change(a.cost().map(micros), b.cost().map(micros), show);
     ["cost".to_owned(), figures::fine_cost(a), figures::fine_cost(b), change]
 }
 
-/// None for a lower bound, since the difference between two says nothing.
-fn whole_cost_in_micros(totals: &Totals) -> Option<u64> {
-    if totals.unpriced > 0 {
-        return None;
+fn marked_change(a: Figure<u64>, b: Figure<u64>, show: fn(u64) -> String) -> String {
+    match a + b {
+        Figure::Estimated(_) if a.value() != b.value() => {
+            format!("≈{}", change(a.value(), b.value(), show))
+        }
+        Figure::Measured(_) | Figure::Estimated(_) => change(a.value(), b.value(), show),
+        // The difference between lower bounds says nothing.
+        Figure::AtLeast(_) | Figure::Unknown => "?".into(),
     }
-    Some((totals.cost?.usd() * 1e6) as u64)
 }
 
 fn row(name: &str, a: Option<u64>, b: Option<u64>, show: fn(u64) -> String) -> Row {

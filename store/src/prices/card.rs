@@ -31,7 +31,7 @@ pub(super) struct Rate(pub f64);
 impl Card {
     pub(super) fn usd(&self, purchase: &Purchase<'_>) -> f64 {
         let tokens = purchase.usage.tokens;
-        let reached = self.tiers.iter().filter(|tier| tokens.prompt() > Some(tier.above));
+        let reached = self.tiers.iter().filter(|tier| purchase.usage.context() > Some(tier.above));
         let rates = reached.max_by_key(|tier| tier.above).unwrap_or(self);
         let written = tokens.cache_write.unwrap_or(0);
         let written_1h = written.min(purchase.usage.cache_write_1h.unwrap_or(0).into());

@@ -77,7 +77,7 @@ fn of_session(session: &Session, now: Time) -> String {
 
 fn describe(node: &Node, text: &mut String) {
     let label = format!("{:?} {} at {}", node.kind(), node.name(), node.start().nanos());
-    let cost = node.spent().cost;
+    let cost = node.spent().cost().value();
     writeln!(text, "{label}: id {:?}, {:?}, {cost:?}", node.entity().id(), node.usage()).unwrap();
     for field in Field::ALL {
         for piece in node.pieces(field) {

@@ -4,8 +4,8 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 use spanwatch_model::{Diagnosis, Session};
-use spanwatch_report::doctor;
-use spanwatch_report::sheet::{Row, Sheet};
+use spanwatch_report::sheet::{Row, Sheet, Tone};
+use spanwatch_report::{doctor, figures};
 
 use super::{Input, Page, Reaction};
 use crate::job::{Job, Same};
@@ -54,6 +54,9 @@ impl Page for Doctor {
             sheet.session(session, diagnosis, &self.fixes);
         }
         sheet.intake(&cx.snapshot.intake, &cx.settings.zone, cx.settings.home.as_deref());
+        if let Some(noise) = cx.snapshot.noise() {
+            sheet.say("  ".into(), &figures::noise(noise), Tone::Muted, None);
+        }
         self.rows = sheet.rows;
         self.list.update(self.rows.len(), inner);
     }

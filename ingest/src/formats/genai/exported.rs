@@ -4,8 +4,9 @@
 
 use serde::Deserialize;
 use spanwatch_model::{
-    About, Author, Cause, Channel, Content, Counted, Dialect, Fact, Field, Key, Kind, Lifetime,
-    Note, Observation, Outcome, Purpose, Rank, Ranked, Remedy, Report, Role, Usage, WaitReason,
+    About, Author, Cause, Channel, Content, Counted, Dialect, Fact, Field, Hint, Key, Kind,
+    Lifetime, Note, Observation, Outcome, Purpose, Rank, Ranked, Remedy, Report, Role, Usage,
+    WaitReason,
 };
 
 use super::dialect::dialect;
@@ -106,6 +107,12 @@ fn node(kind: Kind, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> Fact {
         node = node
             .note(label, attributes.str(&format!("spanwatch.{}", label.name().replace(' ', "_"))));
     }
+    if attributes.bool("spanwatch.abandoned") == Some(true) {
+        node = node.hint(Hint::Abandoned);
+    }
+    if attributes.text("spanwatch.withheld").split(' ').any(|name| name == Field::Usage.name()) {
+        node = node.with([Content::withheld(Field::Usage, &LEFT_OUT)]);
+    }
     for field in
         [Field::Prompt, Field::Thinking, Field::Reply, Field::Input, Field::Output, Field::Error]
     {
@@ -135,6 +142,11 @@ fn described(mut node: Fact, flags: &str) -> Fact {
             "ASKED" => node.asked(),
             "QUESTION" => node.waiting_for(WaitReason::Question),
             "SIGN_IN" => node.waiting_for(WaitReason::SignIn),
+            "DIALOG" => node.waiting_for(WaitReason::Dialog),
+            "AUTOMATIC" => node.hint(Hint::Automatic),
+            "MAY_HAVE_WAITED" => node.hint(Hint::MayHaveWaited),
+            "ANSWER_UNSEEN" => node.hint(Hint::AnswerUnseen),
+            "UNTIMED" => node.hint(Hint::Untimed),
             "COMMAND" => node.written_by(Author::Command),
             "INJECTED" => node.written_by(Author::Agent),
             "BOOKKEEPING" => node.bookkeeping(),

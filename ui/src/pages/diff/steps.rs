@@ -56,8 +56,8 @@ impl<'a> Steps<'a> {
         else {
             return " ".repeat(half).into();
         };
-        let took = match node.end().and_then(|end| node.duration(end)) {
-            Some(took) if half >= 40 => format!("{:>7}", figures::duration(took)),
+        let took = match node.end().map(|end| node.duration(end)) {
+            Some(took) if half >= 40 && took.is_known() => format!("{:>7}", figures::took(took)),
             _ => String::new(),
         };
         let style = if matches!(pair.difference, Difference::Input | Difference::Missing) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use spanwatch_model::{Attempt, Cost, RunState, Totals, Verdict};
+use spanwatch_model::{Attempt, RunState, Totals, Verdict};
 use spanwatch_report::{figures, text};
 
 use super::rows::{Level, Row, Rows, urgency};
@@ -147,9 +147,7 @@ fn trouble(row: &Row) -> Option<&'static str> {
 fn sums(attempts: &[Attempt], width: u16) -> String {
     let mut totals = Totals::default();
     for usage in attempts.iter().map(|attempt| attempt.usage) {
-        totals.tokens = totals.tokens + usage.tokens;
-        totals.cost = Cost::sum(totals.cost, usage.cost);
-        totals.unpriced += u64::from(usage.cost.is_none() && usage.tokens.total() > Some(0));
+        totals += &Totals::spent(&usage, None);
     }
     let time =
         attempts.iter().filter_map(|attempt| attempt.duration).reduce(Duration::saturating_add);
