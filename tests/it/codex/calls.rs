@@ -140,7 +140,28 @@ fn a_command_that_ran_all_the_while_did_not_wait() {
     let push = json!({"cmd": "git push", "sandbox_permissions": "require_escalated"});
     rollout.turn("push").ask("push", "exec_command", push).after(40.0);
     rollout.output("push", "Exit code: 0\nWall time: 39.9 seconds\nOutput:\n").finish();
-    assert_eq!(rollout.session().totals.human_prompts, 0);
+    let session = rollout.session();
+    assert_eq!(session.totals.human_prompts, 0);
+    assert!(session.nodes().all(|node| !node.provenance().may_have_waited));
+    assert_eq!(rollout.rows(Kind::Execution), ["completed"]);
+}
+
+#[test]
+fn a_call_whose_own_time_is_unknown_may_have_waited_if_codex_can_ask() {
+    for (policy, doubted) in [("on-request", 3), ("never", 0)] {
+        let mut rollout = Rollout::new();
+        rollout.policy = policy;
+        let script = r#"tools.exec_command({cmd: "x", sandbox_permissions: "require_escalated"})"#;
+        rollout.turn("push").ask("script", "exec", json!(script)).after(40.0);
+        rollout.output("script", "Script completed\nWall time 40.0 seconds\nOutput:\n");
+        rollout.ask("order", "mcp__shop__order", json!({})).after(40.0).output("order", "3");
+        let push = json!({"cmd": "git push", "sandbox_permissions": "require_escalated"});
+        let session = rollout.ask("open", "exec_command", push).session();
+        assert_eq!(
+            session.nodes().filter(|node| node.provenance().may_have_waited).count(),
+            doubted
+        );
+    }
 }
 
 #[test]

@@ -18,7 +18,8 @@ fn a_subagent_with_no_file_ends_with_its_report_and_is_a_gap() {
     rollout.after(9.0).item("agent_message", json!({"author": "/root/stock", "content": report}));
     assert_eq!(rollout.finish().rows(Kind::Subagent), ["completed"]);
     assert_eq!(rollout.gaps(), [(Field::Usage, 1)]);
-    assert_eq!(rollout.session().totals.user_prompts, 1);
+    let totals = rollout.session().totals;
+    assert_eq!((totals.user_prompts, totals.uncounted), (1, 1));
 }
 
 #[test]

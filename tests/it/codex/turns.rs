@@ -1,7 +1,7 @@
 //! Who opened a turn, how it ended, and whether it is still part of the conversation.
 
 use serde_json::json;
-use spanwatch_model::{Field, Kind, Session};
+use spanwatch_model::{Field, Figure, Kind, Session};
 
 use super::rollout::{OTHER, Rollout, THREAD, session_in};
 
@@ -104,7 +104,7 @@ fn the_apis_compaction_has_its_own_time_and_its_cost_is_a_gap() {
         .collect();
     assert_eq!(seconds, [(Kind::Request, 1), (Kind::Other, 80), (Kind::Request, 1)]);
     assert_eq!(rollout.gaps(), [(Field::Usage, 1)]);
-    assert_eq!(session.context().unwrap().window, Some(258_400));
+    assert_eq!(session.context().unwrap().window, Figure::Measured(258_400));
 }
 
 #[test]

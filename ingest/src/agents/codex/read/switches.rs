@@ -56,11 +56,6 @@ pub static LOGS_OFF: Remedy = Remedy::new(
     "No log events arrived, and only they carry prompts, arguments, output and failures.",
     &[&LOGS_EXPORTER],
 );
-pub static SUBAGENT_FILE: Remedy = Remedy::new(
-    Cause::NotRecorded,
-    "This subagent's own rollout was not found, so its requests, calls and cost are missing.",
-    &[],
-);
 pub static EARLIER_FILE: Remedy = Remedy::new(
     Cause::NotRecorded,
     "This thread goes on from an earlier rollout that was not found, so its first turns are missing.",

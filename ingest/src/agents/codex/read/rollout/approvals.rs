@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use spanwatch_model::{Fact, Key, Outcome, Precision, Time, ToolClass};
+use spanwatch_model::{Fact, Key, Kind, Outcome, Precision, Role, Time, ToolClass};
 
 use super::context::DIALECT;
 use super::line::Payload;
@@ -104,8 +104,13 @@ impl Pause {
         self.end.since(self.start) >= SHORTEST_ANSWER
     }
 
-    /// The wait that explains this pause, if a person is likely to have caused it.
-    pub fn approval(self, call: Key, asks: Asks, outcome: Option<Outcome>) -> Option<Fact> {
+    /// The wait that explains this pause, if a person is likely to have caused it. Where one was
+    /// expected and there was no pause, the execution that shows that the call ran all the while.
+    pub fn explained(self, call: Key, asks: Asks, outcome: Option<Outcome>) -> Option<Fact> {
+        if asks == Asks::Usually && !self.is_noticeable() && outcome != Some(Outcome::Rejected) {
+            let execution = Fact::new(Kind::Execution, &DIALECT, call.as_role(Role::Execution));
+            return Some(execution.under(call).starting(self.end.max(self.start)));
+        }
         if asks == Asks::Never || !self.is_noticeable() {
             return None;
         }

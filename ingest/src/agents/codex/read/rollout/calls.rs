@@ -232,9 +232,9 @@ impl Calls {
         out.fact(context.session, exited(call, end.exit_code));
         if let Some(began) = began
             && let Some(pause) = Pause::before(began, ended, end.ran, end.outcome)
-            && let Some(wait) = pause.approval(key, asks, end.outcome)
+            && let Some(part) = pause.explained(key, asks, end.outcome)
         {
-            out.fact(context.session, wait);
+            out.fact(context.session, part);
         }
     }
 
@@ -249,17 +249,22 @@ impl Calls {
     ) -> Fact {
         let outcome = call.outcome();
         let pause_since = |start| Pause::before(start?, context.at, output.wall_time, outcome);
-        let own_pause = pause_since(self.latest).filter(|pause| pause.is_noticeable());
-        if let Some(pause) = own_pause
-            && let Some(wait) = pause.approval(call.key(), open.asks, outcome)
+        let (Some(own), Some(whole)) = (pause_since(self.latest), pause_since(open.asked)) else {
+            let call = call.hint((open.asks != Asks::Never).then_some(Hint::MayHaveWaited));
+            return if outcome.is_some() { call.until(context.at) } else { call };
+        };
+        // An output that came behind another's does not show when its own call ran.
+        let was_held_back = whole.is_noticeable() && !own.is_noticeable();
+        // A script's time includes the waits of its calls.
+        if !was_held_back
+            && open.invocation.tool != SCRIPT
+            && let Some(part) = own.explained(call.key(), open.asks, outcome)
         {
-            out.fact(context.session, wait);
+            out.fact(context.session, part);
         }
         if outcome.is_none() {
             return call;
         }
-        let was_held_back =
-            own_pause.is_none() && pause_since(open.asked).is_some_and(Pause::is_noticeable);
         if was_held_back
             && open.asks != Asks::Usually
             && let (Some(asked), Some(ran)) = (open.asked, output.wall_time)

@@ -8,14 +8,14 @@
 //! exited_review_mode, message
 //! ```
 
-use spanwatch_model::{Content, Fact, Field, Key, Kind, Outcome, Role};
+use spanwatch_model::{Fact, Field, Key, Kind, Outcome, Role};
 
 use super::Rollout;
 use super::context::{Context, DIALECT};
 use super::line::{Payload, parts, texts};
 use super::thread::Thread;
 use super::turns::{Message, OpenedBy};
-use crate::agents::codex::read::{home, switches};
+use crate::agents::codex::read::home;
 use crate::api::Sink;
 
 pub const REVIEWER: &str = "review";
@@ -48,8 +48,7 @@ impl Rollout {
         turn.review = Some(Review::Entered);
         self.messages.push(Message::Opened(turn.key));
         let reviewer = reviewer_in(turn.key).named(REVIEWER).under(context.parent);
-        let usage = Content::withheld(Field::Usage, &switches::SUBAGENT_FILE);
-        out.fact(context.session, reviewer.starting(context.at).with([usage]));
+        out.fact(context.session, reviewer.starting(context.at));
     }
 
     /// Returns whether a `task_started` is the reviewer's. Its turn's id is all that the two

@@ -2,13 +2,13 @@
 //! only their reports say how they ended.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use spanwatch_model::{Content, Fact, Field, Key, Note, Observation, Outcome, Role};
+use spanwatch_model::{Fact, Field, Key, Note, Observation, Outcome, Role};
 
 use super::calls::Answer;
 use super::context::{Context, DIALECT};
 use super::line::Payload;
+use crate::agents::codex::read::home;
 use crate::agents::codex::read::nodes::{session_key, subagent};
-use crate::agents::codex::read::{home, switches};
 use crate::api::{Origin, Sink};
 use crate::wire::json::Raw;
 
@@ -133,8 +133,7 @@ impl Subagents {
 
     fn started(&mut self, agent: Fact, call: Key, context: Context, out: &mut Sink<'_>) {
         let thread = agent.id().to_owned();
-        let usage = Content::withheld(Field::Usage, &switches::SUBAGENT_FILE);
-        let agent = agent.under(call).under(context.parent).with([usage]);
+        let agent = agent.under(call).under(context.parent);
         out.observe(context.session, Observation::SameSession(session_key(&thread)));
         out.fact(context.session, agent.starting(context.at).start_estimated());
         self.sought.push(Sought { thread, searches: 0 });

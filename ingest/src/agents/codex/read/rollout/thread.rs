@@ -6,9 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use rustix::fs::OFlags;
-use spanwatch_model::{
-    About, Content, Field, Key, Observation, Rank, Ranked, Role, SessionGap, Time,
-};
+use spanwatch_model::{About, Field, Key, Observation, Rank, Ranked, Role, SessionGap, Time};
 
 use super::context::{DIALECT, point_in};
 use super::line::Payload;
@@ -181,9 +179,7 @@ impl Thread {
             return;
         };
         out.observe(self.session, Observation::SameSession(session_key(parent)));
-        // This replaces its parent's word that its tokens are missing.
-        let usage = Content::inline(Field::Usage, "");
-        let agent = subagent(&DIALECT, &self.id).named(&self.nickname).with([usage]);
+        let agent = subagent(&DIALECT, &self.id).named(&self.nickname);
         out.mention(self.session, agent.starting(self.started));
         if origin.discovered
             && let Some(rollout) = path.and_then(|path| home::find_rollout(parent, path))

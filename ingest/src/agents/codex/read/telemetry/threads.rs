@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use spanwatch_model::{
-    About, Content, Dialect, Fact, Field, Key, Kind, Note, Observation, Purpose, Rank, Ranked,
-    Role, Time,
+    About, Dialect, Fact, Key, Kind, Note, Observation, Purpose, Rank, Ranked, Role, Time,
 };
 
 use crate::agents::codex::read::nodes::{AGENT, remember, session_key, subagent};
@@ -86,8 +85,7 @@ impl Threads {
         out: &mut Sink<'_>,
     ) -> Fact {
         self.adopt(session_key(id), ThreadKind::Subagent, parent, out);
-        // Telemetry has its requests, whether or not its rollout is there.
-        subagent(dialect, id).with([Content::inline(Field::Usage, "")])
+        subagent(dialect, id)
     }
 }
 
