@@ -2,7 +2,9 @@
 //!
 //! A reader that panics is dropped, and the user is told. A [`Producer`] is then made anew.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use rusqlite::Connection;
 use spanwatch_model::{EvalRun, Key, Time};
@@ -93,6 +95,17 @@ pub trait Producer: Send {
     }
 }
 
+/// The readers of one series of OTLP requests. They remember what earlier requests said, so files
+/// that each hold a part of a series share them.
+#[derive(Clone, Default)]
+pub struct Series(pub(crate) Arc<Mutex<Vec<Box<dyn Producer>>>>);
+
+impl fmt::Debug for Series {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Series")
+    }
+}
+
 /// One producer's tables.
 pub struct DatabaseFormat {
     /// For messages: `Hermes`.
@@ -122,6 +135,8 @@ pub struct Origin {
     /// Found in an agent's folder, and not named by the user. Its reader may then ask for the rest
     /// of its session.
     pub discovered: bool,
+    /// Set for one of several files of OTLP requests.
+    pub series: Option<Series>,
 }
 
 impl Origin {

@@ -182,7 +182,7 @@ impl Decoder {
         if self.offset == 0
             && let Some(layout) = Layout::of(bytes)
         {
-            return self.switch(Framing::Otlp(layout, Readers::default()), 0);
+            return self.switch(Framing::Otlp(layout, Readers::of(&self.origin)), 0);
         }
         // Until the format is known, any line can change the framing, so they go one at a time.
         let is_recognised = self.is_recognised();

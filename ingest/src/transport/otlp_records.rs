@@ -4,13 +4,14 @@ use bytes::Bytes;
 use rayon::prelude::*;
 use spanwatch_model::{Encoding, Signal};
 
-use crate::api::{Loss, Producer, Reader, RecordFormat, Sink};
+use crate::api::{Loss, Origin, Reader, RecordFormat, Series, Sink};
+use crate::storage::lock;
 use crate::wire::otlp::{Group, Record, Request, Scope, Wire, is_request};
 
 /// OTLP/JSON in a file, as the Collector's file exporter writes it.
 pub static FILE: RecordFormat = RecordFormat {
     recognises: is_request,
-    reader: |_| Box::new(Readers::default()),
+    reader: |origin| Box::new(Readers::of(origin)),
     can_start_at: None,
 };
 
@@ -20,14 +21,15 @@ const WORTH_A_THREAD: usize = 32;
 
 /// Every producer's reader, with the state that it keeps between requests.
 #[derive(Default)]
-pub struct Readers(Vec<Box<dyn Producer>>);
+pub struct Readers(Series);
 
 impl Readers {
+    pub fn of(origin: &Origin) -> Readers {
+        Readers(origin.series.clone().unwrap_or_default())
+    }
+
     /// Returns how many records the request held.
     pub fn read(&mut self, request: Request, out: &mut Sink<'_>) -> u64 {
-        if self.0.is_empty() {
-            self.0 = out.registry().producers();
-        }
         let mut count = 0;
         for group in &request.groups {
             count += group.records.len() as u64;
@@ -63,7 +65,11 @@ impl Readers {
     /// Every exporter shares these readers, so a panic costs only the record and one producer's
     /// state.
     fn read_record(&mut self, scope: &Scope, record: &Record, out: &mut Sink<'_>) {
-        for (index, producer) in self.0.iter_mut().enumerate() {
+        let mut producers = lock(&self.0.0);
+        if producers.is_empty() {
+            *producers = out.registry().producers();
+        }
+        for (index, producer) in producers.iter_mut().enumerate() {
             let is_read = out.guard(Loss::Record, |out| match record {
                 Record::Span(span) => producer.span(scope, span, out),
                 Record::Log(log) => producer.log(scope, log, out),

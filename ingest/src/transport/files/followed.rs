@@ -12,6 +12,7 @@ use spanwatch_model::Key;
 
 use super::results::ResultsFolders;
 use super::roots::{RootKind, Roots};
+use super::series::{SeriesByFolder, is_in_series};
 use super::skipped::{count_damaged, count_unknown};
 use super::source::{Found, Mode, Source};
 use super::stamp::Stamp;
@@ -43,6 +44,7 @@ pub struct Followed {
     unwatched: Vec<PathBuf>,
     status: FileStatus,
     results: ResultsFolders,
+    series: SeriesByFolder,
 }
 
 /// Where a new source joins the queue.
@@ -64,6 +66,7 @@ impl Followed {
             unwatched: Vec::new(),
             status: FileStatus::default(),
             results: ResultsFolders::default(),
+            series: SeriesByFolder::default(),
         }
     }
 
@@ -152,7 +155,9 @@ impl Followed {
             count_unknown(&path, &what, &self.inlet);
         }
         let found = source.found();
-        if step.has_more {
+        if step.has_more && is_in_series(&path) {
+            self.queue.push_front(path);
+        } else if step.has_more {
             self.queue.push_back(path);
         }
         for path in step.related {
@@ -223,7 +228,8 @@ impl Followed {
                 continue;
             }
             taken += 1;
-            let priority = if is_news { Priority::First } else { Priority::Last };
+            let priority =
+                if is_news && !is_in_series(&file) { Priority::First } else { Priority::Last };
             self.follow(file.clone(), root.found(), priority);
             if is_news
                 && is_recent
@@ -242,7 +248,7 @@ impl Followed {
         }
     }
 
-    /// Newest first. On the way, results are claimed and folders are noted for the watcher.
+    /// Newest first, and then those of a series by name. On the way, results are claimed and folders are noted for the watcher.
     fn files_under(&mut self, path: &Path) -> Vec<(Stamp, PathBuf)> {
         let recently = now() - RECENT;
         // Results are looked for only where the user pointed, which spares the agents' large
@@ -262,6 +268,7 @@ impl Followed {
             }
         }
         files.sort_unstable_by_key(|(stamp, _)| Reverse(stamp.modified));
+        files.sort_by_cached_key(|(_, file)| is_in_series(file).then(|| file.clone()));
         files
     }
 
@@ -270,7 +277,8 @@ impl Followed {
             return;
         }
         self.dormant.remove(&path);
-        let mut source = Source::new(path.clone(), Mode::Follow(found));
+        let mut source =
+            Source::new(path.clone(), Mode::Follow(found)).in_series(self.series.of(&path));
         if let Err(error) = source.poll(&self.inlet) {
             return log::debug!("cannot follow {}: {error}", path.display());
         }

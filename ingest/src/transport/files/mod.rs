@@ -8,6 +8,7 @@ mod once;
 mod plain;
 mod results;
 mod roots;
+mod series;
 mod skipped;
 mod source;
 mod stamp;

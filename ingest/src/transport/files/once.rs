@@ -10,10 +10,11 @@ use std::sync::{Arc, Mutex};
 use rustix::fs::OFlags;
 
 use super::results::{ResultsFolders, is_results};
+use super::series::{SeriesByFolder, is_in_series};
 use super::skipped::{count_damaged, count_unknown};
 use super::source::{Found, Mode, Source};
 use super::walk::walk;
-use crate::api::{Age, Inlet, Registry};
+use crate::api::{Age, Inlet, Registry, Series};
 use crate::storage::bodies::open_regular;
 use crate::storage::{Bodies, lock};
 use crate::transport::decoder::LONGEST_RECORD;
@@ -25,6 +26,7 @@ use crate::wire::json;
 /// file is counted.
 pub fn read_paths(paths: &[PathBuf], inlet: &Inlet) -> Result<(), OpenError> {
     let seen = Mutex::new(BTreeSet::new());
+    let mut series = SeriesByFolder::default();
     for (number, path) in (1..).zip(paths) {
         let metadata =
             std::fs::metadata(path).map_err(|error| OpenError::unreadable(path, error))?;
@@ -37,7 +39,7 @@ pub fn read_paths(paths: &[PathBuf], inlet: &Inlet) -> Result<(), OpenError> {
                 return Err(OpenError::Unknown { name: path.display().to_string(), what });
             }
         } else if metadata.is_file() {
-            read_file(path, inlet, &seen)?;
+            read_file(path, series.of(path), inlet, &seen)?;
         } else {
             let pipe =
                 std::fs::File::open(path).map_err(|error| OpenError::unreadable(path, error))?;
@@ -86,26 +88,32 @@ fn read_folder(folder: &Path, inlet: &Inlet, seen: &Mutex<BTreeSet<PathBuf>>) ->
 /// Reads in order of name, on several threads. Returns whether any file was recognised.
 fn read_files(mut files: Vec<PathBuf>, inlet: &Inlet, seen: &Mutex<BTreeSet<PathBuf>>) -> bool {
     files.sort_unstable_by(|a, b| b.cmp(a));
+    let in_series: Vec<PathBuf> = files.extract_if(.., |file| is_in_series(file)).collect();
     let workers =
         std::thread::available_parallelism().map_or(1, NonZero::get).min(files.len() / 8 + 1);
     let queue = Mutex::new(files);
     let take_next = || lock(&queue).pop();
     let recognised = AtomicBool::new(false);
+    let read = |path: &Path, series| match read_file(path, series, inlet, seen) {
+        Ok(true) => recognised.store(true, Ordering::Relaxed),
+        Ok(false) => {}
+        Err(OpenError::Unreadable { source, .. }) => {
+            count_damaged(path, &format!("cannot be read: {source}"), inlet);
+        }
+        Err(OpenError::Unknown { what, .. }) => count_unknown(path, &what, inlet),
+    };
     let work = || {
         while let Some(path) = take_next() {
-            match read_file(&path, inlet, seen) {
-                Ok(true) => recognised.store(true, Ordering::Relaxed),
-                Ok(false) => {}
-                Err(OpenError::Unreadable { source, .. }) => {
-                    count_damaged(&path, &format!("cannot be read: {source}"), inlet);
-                }
-                Err(OpenError::Unknown { what, .. }) => count_unknown(&path, &what, inlet),
-            }
+            read(&path, None);
         }
     };
     std::thread::scope(|scope| {
         for _ in 1..workers {
             scope.spawn(work);
+        }
+        let mut series = SeriesByFolder::default();
+        for path in in_series.iter().rev() {
+            read(path, series.of(path));
         }
         work();
     });
@@ -116,13 +124,14 @@ fn read_files(mut files: Vec<PathBuf>, inlet: &Inlet, seen: &Mutex<BTreeSet<Path
 /// file is not.
 fn read_file(
     path: &Path,
+    series: Option<Series>,
     inlet: &Inlet,
     seen: &Mutex<BTreeSet<PathBuf>>,
 ) -> Result<bool, OpenError> {
     if !lock(seen).insert(std::path::absolute(path).unwrap_or_else(|_| path.to_owned())) {
         return Ok(true);
     }
-    let mut source = Source::new(path.to_owned(), Mode::Once);
+    let mut source = Source::new(path.to_owned(), Mode::Once).in_series(series);
     let mut related = BTreeSet::new();
     loop {
         let step = source.step(inlet).map_err(|error| OpenError::unreadable(path, error))?;

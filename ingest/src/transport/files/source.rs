@@ -9,7 +9,7 @@ use spanwatch_model::Time;
 
 use super::plain::Plain;
 use super::stamp::Stamp;
-use crate::api::{Age, Change, Document, Inlet, Loss, Origin, Sink, now};
+use crate::api::{Age, Change, Document, Inlet, Loss, Origin, Series, Sink, now};
 use crate::storage::bodies::open_regular;
 use crate::storage::recording::{MAGIC, Payload};
 use crate::transport::decoder::Decoder;
@@ -90,7 +90,7 @@ impl Source {
     pub fn new(path: PathBuf, mode: Mode) -> Source {
         let discovered = mode == Mode::Follow(Found::Discovered);
         Source {
-            origin: Origin { path: Some(path.clone()), born: None, discovered },
+            origin: Origin { path: Some(path.clone()), born: None, discovered, series: None },
             name: path.display().to_string(),
             path,
             mode,
@@ -99,6 +99,11 @@ impl Source {
             known_foreign: false,
             state: State::Unopened,
         }
+    }
+
+    pub fn in_series(mut self, series: Option<Series>) -> Source {
+        self.origin.series = series;
+        self
     }
 
     pub fn path(&self) -> &Path {
@@ -291,7 +296,8 @@ impl Source {
             out.arrived = modified;
         }
         // A rotated file will be renamed again or deleted, so it cannot be counted on for later.
-        if self.origin.path.as_ref() == Some(&self.path) {
+        // One of a series would not read the same again by itself.
+        if self.origin.path.as_ref() == Some(&self.path) && self.origin.series.is_none() {
             out.set_file(&self.path);
         }
         let len = self.len();
