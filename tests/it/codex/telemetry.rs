@@ -5,9 +5,14 @@ use std::io::Read;
 
 use spanwatch_model::{BodyStore, Observation, World};
 
-use super::TELEMETRY;
+use super::{TELEMETRY, Watch};
 use crate::fixtures::{self, much_later};
+use crate::outline;
 use crate::sandbox::Sandbox;
+
+/// A frame's header is this long, and has its kind at this offset.
+const HEADER: usize = 24;
+const KIND: usize = 4;
 
 #[test]
 fn spans_alone_tell_subagents_and_the_title_thread_from_sessions() {
@@ -65,20 +70,40 @@ fn log_events_that_are_not_shown_are_counted() {
     assert!(skipped.contains("Codex's internal log events"), "{skipped}");
 }
 
+#[test]
+fn a_folder_of_bodies_reads_as_their_recording_does() {
+    for name in ["exec-subagents", "exec-polls-review", "tui-approvals"] {
+        let folder = tempfile::tempdir().unwrap();
+        for (number, frame) in frames_of(name).1.iter().enumerate() {
+            let signal = ["traces", "logs", "metrics"][frame[KIND] as usize];
+            let file = folder.path().join(format!("{number:03}.{signal}.pb"));
+            fs::write(file, &frame[HEADER..]).unwrap();
+        }
+        let recording = fixtures::path(&format!("codex/{name}/{TELEMETRY}"));
+        let outline_of = |path| outline::of(fixtures::observe_paths(&[path]).0);
+        assert_eq!(outline_of(folder.path().into()), outline_of(recording.clone()), "{name}");
+        Watch::start(vec![folder.path().into()], None).until_it_matches(&recording);
+    }
+}
+
 /// A recording without the frames that hold logs.
 fn traces_of(name: &str) -> Vec<u8> {
+    let (first_line, mut frames) = frames_of(name);
+    frames.retain(|frame| frame[KIND] == 0);
+    [first_line, frames.concat()].concat()
+}
+
+/// A recording's first line, and its frames.
+fn frames_of(name: &str) -> (Vec<u8>, Vec<Vec<u8>>) {
     let file = File::open(fixtures::path(&format!("codex/{name}/{TELEMETRY}"))).unwrap();
     let mut bytes = Vec::new();
     flate2::read::GzDecoder::new(file).read_to_end(&mut bytes).unwrap();
     let (first_line, mut rest) =
         bytes.split_at(bytes.iter().position(|&byte| byte == b'\n').unwrap() + 1);
-    let mut kept = first_line.to_vec();
+    let mut frames = Vec::new();
     while !rest.is_empty() {
-        let (kind, len) = (rest[4], u32::from_le_bytes(rest[8..12].try_into().unwrap()));
-        let frame = rest.split_off(..24 + len as usize).unwrap();
-        if kind == 0 {
-            kept.extend(frame);
-        }
+        let len = u32::from_le_bytes(rest[8..12].try_into().unwrap());
+        frames.push(rest.split_off(..HEADER + len as usize).unwrap().to_vec());
     }
-    kept
+    (first_line.to_vec(), frames)
 }
