@@ -173,6 +173,20 @@ fn a_refusal_after_a_pause_was_the_users() {
 }
 
 #[test]
+fn rows_say_what_a_call_does() {
+    let mut rollout = Rollout::new();
+    let poll = r#"await tools.write_stdin({ session_id: 7, chars: "" })"#;
+    rollout.turn("go").ask("script", "exec", json!(poll)).output("script", SCRIPT_DONE);
+    let plan =
+        json!([{"step": "Bump", "status": "completed"}, {"step": "Ship", "status": "pending"}]);
+    rollout.ask("plan", "update_plan", json!({"plan": plan})).output("plan", "Plan updated");
+    assert_eq!(
+        rollout.finish().rows(Kind::Tool),
+        ["completed exec poll process 7", "completed update_plan Ship"]
+    );
+}
+
+#[test]
 fn only_a_web_search_that_searches_is_billed() {
     let mut rollout = Rollout::new();
     rollout.turn("look it up");

@@ -112,6 +112,8 @@ impl Jobs {
         let arguments = Raw::of(arguments).object();
         match &*arguments.get("chars").text() {
             "" if arguments.get("terminate").is_true() => format!("stop {job}"),
+            // A script that is polled can be a poll itself.
+            "" if job.starts_with("poll ") => job,
             "" => format!("poll {job}"),
             "\u{3}" => format!("Ctrl-C to {job}"),
             "\u{4}" => format!("Ctrl-D to {job}"),

@@ -74,8 +74,8 @@ pub fn headline<'a>(tool: &str, arguments: &'a str) -> Option<Cow<'a, str>> {
 /// A script says most from its first call on, and most of those run a command.
 fn headline_of_script(script: &str) -> Option<String> {
     let (_, call) = script.split_once("tools.")?;
-    if let Some(command) = literal_command(call) {
-        return Some(command);
+    if let Some(headline) = literal_command(call).or_else(|| literal_poll(call)) {
+        return Some(headline);
     }
     Some(call.split_whitespace().take(20).collect::<Vec<_>>().join(" "))
 }
@@ -85,6 +85,15 @@ fn literal_command(call: &str) -> Option<String> {
     let arguments = call.strip_prefix("exec_command({")?.trim_start().trim_start_matches('"');
     let value = arguments.strip_prefix("cmd")?.trim_start_matches('"').strip_prefix(':')?;
     String::deserialize(&mut serde_json::Deserializer::from_str(value)).ok()
+}
+
+/// The words for `write_stdin({session_id: 7, chars: "", …`.
+fn literal_poll(call: &str) -> Option<String> {
+    let (arguments, _) = call.strip_prefix("write_stdin({")?.split_once('}')?;
+    let arguments = arguments.replace(['"', ' ', '\n'], "");
+    let value = |name| arguments.split(',').find_map(|argument| argument.strip_prefix(name));
+    let process: u64 = value("session_id:")?.parse().ok()?;
+    value("chars:").is_none_or(str::is_empty).then(|| format!("poll process {process}"))
 }
 
 /// The step that is under way, or else the next or the last one.
