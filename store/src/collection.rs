@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use spanwatch_ingest::api::now;
 use spanwatch_ingest::storage::Bodies;
-use spanwatch_ingest::transport::files::holds_results;
+use spanwatch_ingest::transport::files::is_read_file_by_file;
 use spanwatch_model::insight::Archived;
 use spanwatch_model::{Intake, Session, Snapshot};
 
@@ -45,7 +45,7 @@ impl Collection {
             let survey = history.survey(&[], now(), progress);
             return Collection::on_disk(history, survey).narrowed_to(&ids);
         }
-        if files.iter().any(|path| holds_results(path, options.registry)) {
+        if !files.iter().all(|path| is_read_file_by_file(path, options.registry)) {
             return Collection::in_memory(paths, options);
         }
         let history = History::of_paths(files.clone(), options);

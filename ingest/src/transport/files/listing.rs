@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use spanwatch_model::{Time, hash};
 
+use super::series::is_in_series;
 use super::skipped::count_walk_error;
 use super::walk::walk;
 use crate::api::{Inlet, Registry, guard};
@@ -68,9 +69,11 @@ pub fn list_files(root: &Path, inlet: &Inlet) -> Vec<PathBuf> {
     files
 }
 
-/// Whether an eval framework's results are at or under a path. They are not read file by file.
-pub fn holds_results(root: &Path, registry: &Registry) -> bool {
+/// Whether each file at or under a path reads the same by itself. An eval framework's results and a
+/// series of OTLP bodies do not.
+pub fn is_read_file_by_file(root: &Path, registry: &Registry) -> bool {
     let is_results =
         |path: &Path| guard(|| registry.open_results(path, root).is_some()).unwrap_or(true);
-    walk(root, |_| false).flatten().any(|entry| is_results(entry.path()))
+    let mut entries = walk(root, |_| false).flatten();
+    !entries.any(|entry| is_results(entry.path()) || is_in_series(entry.path()))
 }

@@ -8,6 +8,7 @@ mod once;
 mod plain;
 mod results;
 mod roots;
+mod series;
 mod skipped;
 mod source;
 mod stamp;
@@ -16,7 +17,7 @@ mod watcher;
 
 pub(crate) use confined::{Confined, Saved, head, name_of};
 pub use follower::Follower;
-pub use listing::{Version, holds_results, list_files};
+pub use listing::{Version, is_read_file_by_file, list_files};
 pub use once::{
     FileRead, Order, check_path, in_parallel, read_alone, read_counted, read_document, read_files, read_paths,
 };

@@ -9,10 +9,11 @@ use std::sync::{Arc, Mutex};
 use rustix::fs::OFlags;
 
 use super::results::{ResultsFolders, is_results};
+use super::series::{SeriesByFolder, is_in_series};
 use super::skipped::{count_damaged, count_unknown, count_walk_error};
 use super::source::{Found, Mode, Source};
 use super::walk::walk;
-use crate::api::{Age, Inlet, Registry};
+use crate::api::{Age, Inlet, Registry, Series};
 use crate::storage::bodies::open_regular;
 use crate::storage::{Bodies, lock};
 use crate::transport::decoder::LONGEST_RECORD;
@@ -44,6 +45,7 @@ pub enum Order {
 /// file is counted.
 pub fn read_paths(paths: &[PathBuf], inlet: &Inlet) -> Result<(), OpenError> {
     let seen = Mutex::new(BTreeSet::new());
+    let mut series = SeriesByFolder::default();
     for (number, path) in (1..).zip(paths) {
         let metadata =
             std::fs::metadata(path).map_err(|error| OpenError::unreadable(path, error))?;
@@ -56,7 +58,7 @@ pub fn read_paths(paths: &[PathBuf], inlet: &Inlet) -> Result<(), OpenError> {
                 return Err(OpenError::Unknown { name: path.display().to_string(), what });
             }
         } else if metadata.is_file() {
-            read_file(path, inlet, &seen)?;
+            read_file(path, series.of(path), inlet, &seen)?;
         } else {
             let pipe =
                 std::fs::File::open(path).map_err(|error| OpenError::unreadable(path, error))?;
@@ -104,9 +106,16 @@ pub fn read_files(files: Vec<PathBuf>, inlet: &Inlet) {
 /// Reads in order of name, on several threads. Returns whether any file was recognised.
 fn read_unseen(mut files: Vec<PathBuf>, inlet: &Inlet, seen: &Mutex<BTreeSet<PathBuf>>) -> bool {
     files.sort_unstable();
-    let recognised = in_parallel(&files, |path| {
-        read_file(path, inlet, seen).inspect_err(|error| count(path, error, inlet)).unwrap_or(false)
-    });
+    let read = |path: &Path, series| {
+        let read = read_file(path, series, inlet, seen);
+        read.inspect_err(|error| count(path, error, inlet)).unwrap_or(false)
+    };
+    let in_series: Vec<PathBuf> = files.extract_if(.., |file| is_in_series(file)).collect();
+    let mut recognised = in_parallel(&files, |path| read(path, None));
+    let mut series = SeriesByFolder::default();
+    for path in in_series {
+        recognised.push(read(&path, series.of(&path)));
+    }
     recognised.contains(&true)
 }
 
@@ -138,13 +147,14 @@ pub fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync)
 /// file is not.
 fn read_file(
     path: &Path,
+    series: Option<Series>,
     inlet: &Inlet,
     seen: &Mutex<BTreeSet<PathBuf>>,
 ) -> Result<bool, OpenError> {
     if !lock(seen).insert(std::path::absolute(path).unwrap_or_else(|_| path.to_owned())) {
         return Ok(true);
     }
-    let read = read_one(path, Order::StartFirst, inlet, |_| {})?;
+    let read = read_one(Source::new(path.to_owned(), Mode::Once).in_series(series), inlet, |_| {})?;
     for path in read.related.iter().filter(|path| path.exists()) {
         read_folder(path, inlet, seen);
     }
@@ -153,7 +163,7 @@ fn read_file(
 
 /// Reads a file without those that its reader asks for. Returns whether it was recognised.
 pub fn read_alone(path: &Path, inlet: &Inlet) -> io::Result<bool> {
-    match read_one(path, Order::StartFirst, inlet, |_| {}) {
+    match read_one(Source::new(path.to_owned(), Mode::Once), inlet, |_| {}) {
         Ok(read) => Ok(read.is_recognised),
         Err(OpenError::Unknown { .. }) => Ok(false),
         Err(OpenError::Unreadable { source, .. }) => Err(source),
@@ -168,7 +178,11 @@ pub fn read_counted(
     inlet: &Inlet,
     progress: impl FnMut(u64),
 ) -> FileRead {
-    read_one(path, order, inlet, progress).unwrap_or_else(|error| {
+    let mode = match order {
+        Order::StartFirst => Mode::Once,
+        Order::EndFirst => Mode::Follow(Found::Named),
+    };
+    read_one(Source::new(path.to_owned(), mode), inlet, progress).unwrap_or_else(|error| {
         count(path, &error, inlet);
         let has_failed = matches!(error, OpenError::Unreadable { .. });
         FileRead { has_failed, ..FileRead::default() }
@@ -176,16 +190,11 @@ pub fn read_counted(
 }
 
 fn read_one(
-    path: &Path,
-    order: Order,
+    mut source: Source,
     inlet: &Inlet,
     mut progress: impl FnMut(u64),
 ) -> Result<FileRead, OpenError> {
-    let mode = match order {
-        Order::StartFirst => Mode::Once,
-        Order::EndFirst => Mode::Follow(Found::Named),
-    };
-    let mut source = Source::new(path.to_owned(), mode);
+    let path = &source.path().to_owned();
     let mut related = BTreeSet::new();
     loop {
         let step = source.step(inlet).map_err(|error| OpenError::unreadable(path, error))?;
