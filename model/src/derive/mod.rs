@@ -37,12 +37,16 @@ const TRACE_PASSES: &[Pass] = &[
     // Each request and call has to be one node before anything is joined to it.
     traces::fold_hops,
     traces::merge_wrappers,
-    traces::merge_stacked,
+    traces::merge_twins,
+    traces::drop_filled_usage_gaps,
     // Pairing and adopting go by time, so calls are timed first.
     traces::time_calls_by_results,
     traces::pair_calls_with_spans,
     traces::adopt_work,
     traces::find_subagents,
+    traces::note_unseen_outcomes,
+    traces::set_guardrails_aside,
+    traces::fail_runs_that_died,
     // A prompt belongs to a turn or a subagent, and a trace with none continues the one before.
     traces::find_prompts,
     traces::join_traces,

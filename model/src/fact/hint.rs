@@ -18,6 +18,10 @@ pub enum Hint {
     Trace,
     /// An agent's span in such a turn. It is a subagent if it turns out to be under a call.
     AgentSpan,
+    /// Another step in such a turn, whose input may be what a person asked.
+    Chain,
+    /// A check on an agent's input or output. Nothing under it is part of the conversation.
+    Guardrail,
     /// A request or agent whose input ends with results or an answer, and so holds no new prompt.
     Resumes,
     /// An answer that does not say which pause it ends.

@@ -30,7 +30,7 @@ pub use hint::Hint;
 pub(crate) use hint::Hints;
 pub use key::{Key, Role, hash};
 pub use note::Note;
-pub use observation::{Batch, Delegation, Handover, Observation, Report, SessionGap, Side};
+pub use observation::{Batch, Delegation, Handover, Observation, Report, SessionGap, Side, Twin};
 pub use presence::{Activity, Presence};
 pub use statement::Fact;
 

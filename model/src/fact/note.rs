@@ -7,6 +7,8 @@ use std::cmp::Ordering;
 pub enum Note {
     /// The instrumentation that reported a span.
     Library,
+    /// The name of a request's span.
+    Span,
     /// The model behind the usage of a node that is no request.
     Model,
     /// What a side call was for, in words.
@@ -31,6 +33,7 @@ impl Note {
     pub fn name(self) -> &'static str {
         match self {
             Note::Library => "library",
+            Note::Span => "span",
             Note::Model => "model",
             Note::Purpose => "purpose",
             Note::Task => "description",

@@ -28,6 +28,7 @@ pub enum Observation {
     SameSession(Key),
     Delegation(Delegation),
     Handover(Handover),
+    Twin(Twin),
     About(Box<About>),
     Presence(Presence),
     /// The source is a finished one, such as a saved run, and covers the time up to this.
@@ -82,6 +83,16 @@ pub enum Handover {
         mark: Key,
         at: Time,
     },
+}
+
+/// A request that a second instrumentation may report too, in a trace of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Twin {
+    /// What both know, such as the process and the tokens.
+    pub mark: Key,
+    pub library: Key,
+    pub start: Time,
+    pub end: Time,
 }
 
 /// A producer's own total for a stretch of a session. Reports of one channel add up, unless they

@@ -91,6 +91,7 @@ impl World {
                 self.joins.add_delegation(&mut self.ledgers, address, delegation);
             }
             Observation::Handover(handover) => self.joins.add_handover(address, handover),
+            Observation::Twin(twin) => self.joins.add_twin(&mut self.ledgers, address, twin),
             Observation::About(about) => ledger.add_about(*about),
             Observation::Presence(presence) => ledger.add_presence(presence),
             Observation::Over(at) => ledger.end_at(at),
