@@ -1,14 +1,18 @@
 //! The doctor's findings in words and tables, the same on screen and on stdout.
 
+use std::collections::BTreeMap;
+
 use jiff::tz::TimeZone;
 use serde_json::{Map, Value};
-use spanwatch_model::{Channel, Diagnosis, Gap, Intake, Key, Session, Switch};
+use spanwatch_model::{Channel, Diagnosis, Gap, Intake, Key, Session, Skipped, State, Switch};
 
 use crate::sheet::{Piece, Row, Sheet, Tone};
 use crate::{figures, label, text};
 
 const PRINTED_WIDTH: usize = 100;
 const MOST_SKIPPED: usize = 200;
+/// What was skipped for one reason in more sources than this is said once.
+const MOST_SOURCES: usize = 3;
 
 /// The switches that close the open gaps, ready to copy: shell commands, or the agent's own
 /// settings format.
@@ -48,14 +52,23 @@ fn shell_line(switch: &'static Switch) -> String {
     }
 }
 
-/// What `spanwatch doctor` prints about these sessions. `as_settings` is that of [`fixes`].
+/// What `spanwatch doctor` prints about these sessions: one report for each agent. `as_settings` is
+/// that of [`fixes`].
 pub fn sheet(diagnoses: &[(&Session, Diagnosis)], intake: &Intake, as_settings: bool) -> Sheet {
+    let mut by_agent: BTreeMap<&str, Vec<&(&Session, Diagnosis)>> = BTreeMap::new();
+    for examined in diagnoses {
+        by_agent.entry(examined.0.about.agent.get().unwrap_or("?")).or_default().push(examined);
+    }
     let mut sheet = Sheet::new(PRINTED_WIDTH);
-    for (session, diagnosis) in diagnoses {
-        let agent = session.about.agent.get().unwrap_or("?");
-        let title = session.title().unwrap_or_default();
-        sheet.heading(&format!("== {agent} {} {title}", session.id()));
-        sheet.session(session, diagnosis, &fixes(session, diagnosis, as_settings));
+    for (agent, examined) in by_agent {
+        if let [(session, diagnosis)] = examined[..] {
+            let title = session.title().unwrap_or_default();
+            sheet.heading(&format!("== {agent} {} {title}", session.id()));
+            sheet.session(session, diagnosis, &fixes(session, diagnosis, as_settings));
+        } else {
+            sheet.heading(&format!("== {agent}, {} sessions", examined.len()));
+            sheet.sessions(&examined, as_settings);
+        }
     }
     if diagnoses.is_empty() {
         sheet.heading("No sessions.");
@@ -71,10 +84,48 @@ struct TableRow {
 
 impl Sheet {
     pub fn session(&mut self, session: &Session, diagnosis: &Diagnosis, fixes: &str) {
+        self.advice(session, diagnosis, fixes);
+        for gap in &diagnosis.gaps {
+            self.gap(gap, "");
+        }
+        self.coverage(diagnosis);
+        self.channels(diagnosis);
+    }
+
+    /// Several sessions of one agent. Each thing is said once, with its count.
+    fn sessions(&mut self, examined: &[&(&Session, Diagnosis)], as_settings: bool) {
+        let mut all = Diagnosis::default();
+        for (_, diagnosis) in examined {
+            all.absorb(diagnosis);
+        }
+        let count = |has: &dyn Fn(&Diagnosis) -> bool| {
+            let count = examined.iter().filter(|(_, diagnosis)| has(diagnosis)).count();
+            figures::plural(count as u64, "session")
+        };
+        let (latest, _) = examined[examined.len() - 1];
+        self.advice(latest, &all, &fixes(latest, &all, as_settings));
+        for gap in &all.gaps {
+            let sessions = count(&|one| one.gaps.iter().any(|own| own.is_like(gap)));
+            self.gap(gap, &format!(" in {sessions}"));
+        }
+        self.coverage(&all);
+        self.channels(&all);
+        let differs = |one: &Diagnosis| one.totals.iter().any(|it| !it.differences.is_empty());
+        if examined.iter().any(|(_, diagnosis)| differs(diagnosis)) {
+            let sessions = count(&differs);
+            self.aside(&format!("Channels differ in {sessions}. --json has each reason."), None);
+        }
+    }
+
+    /// What to turn on, and the heading of the gaps that follow.
+    fn advice(&mut self, session: &Session, diagnosis: &Diagnosis, fixes: &str) {
         self.heading("What to turn on");
+        let is_too_early = session.state != State::Ended
+            && session.closable_gaps() > 0
+            && diagnosis.open_gaps().next().is_none();
         if !fixes.is_empty() {
             self.fixes(session, diagnosis, fixes);
-        } else if session.closable_gaps() > 0 {
+        } else if is_too_early {
             self.aside("Too early to say: the next export may bring what is missing.", None);
         } else {
             let sentence = format!("Nothing needs turning on. {}", why_no_fix(diagnosis));
@@ -83,11 +134,6 @@ impl Sheet {
         if !diagnosis.gaps.is_empty() {
             self.heading("Gaps");
         }
-        for gap in &diagnosis.gaps {
-            self.gap(gap);
-        }
-        self.coverage(diagnosis);
-        self.channels(diagnosis);
     }
 
     fn fixes(&mut self, session: &Session, diagnosis: &Diagnosis, fixes: &str) {
@@ -107,9 +153,10 @@ impl Sheet {
         self.aside(&warning, None);
     }
 
-    pub fn gap(&mut self, gap: &Gap) {
+    /// `extent` follows the count.
+    fn gap(&mut self, gap: &Gap, extent: &str) {
         let cause = gap.cause.name().replace('_', " ");
-        let what = format!("{} {cause} ×{}", label::field_name(gap.field), gap.count);
+        let what = format!("{} {cause} ×{}{extent}", label::field_name(gap.field), gap.count);
         if let Some(channel) = gap.filled_from {
             let sentence = format!("{what}, filled from the {}", channel.name());
             self.say(Piece::new("✓ ", Tone::Good), &sentence, Tone::Muted, gap.node);
@@ -191,7 +238,7 @@ impl Sheet {
         for run in intake.eval_runs() {
             if let Some(gap) = run.gap() {
                 self.heading(&format!("Eval run {}", run.name));
-                self.gap(&gap);
+                self.gap(&gap, "");
             }
         }
         if !intake.notices.is_empty() || !intake.skipped.is_empty() {
@@ -202,14 +249,38 @@ impl Sheet {
                 if notice.count > 1 { format!("{}× ", notice.count) } else { String::new() };
             self.item(Piece::new("⚠ ", Tone::Warning), &format!("{times}{}", notice.text));
         }
-        for ((source, reason), skipped) in intake.skipped.iter().take(MOST_SKIPPED) {
-            let mark = if skipped.damaged {
-                Piece::new("✗ ", Tone::Error)
-            } else {
-                Piece::new("· ", Tone::Muted)
-            };
-            self.item(mark, &figures::skipped(source, reason, skipped));
+        let mut by_reason: BTreeMap<&str, Vec<(&str, &Skipped)>> = BTreeMap::new();
+        for ((source, reason), skipped) in &intake.skipped {
+            by_reason.entry(reason).or_default().push((source, skipped));
         }
+        // Damage goes first, so that it is never among what is left out.
+        let mut reasons = Vec::from_iter(by_reason);
+        reasons.sort_by_key(|(_, sources)| !sources[0].1.damaged);
+        for (reason, sources) in reasons.iter().take(MOST_SKIPPED) {
+            self.skipped(reason, sources);
+        }
+        if reasons.len() > MOST_SKIPPED {
+            let rest = figures::plural((reasons.len() - MOST_SKIPPED) as u64, "more reason");
+            self.aside(&format!("{rest}; --json has them all."), None);
+        }
+    }
+
+    fn skipped(&mut self, reason: &str, sources: &[(&str, &Skipped)]) {
+        let (first_source, first) = sources[0];
+        let mark = if first.damaged {
+            Piece::new("✗ ", Tone::Error)
+        } else {
+            Piece::new("· ", Tone::Muted)
+        };
+        if sources.len() <= MOST_SOURCES {
+            for (source, skipped) in sources {
+                self.item(mark.clone(), &figures::skipped(source, reason, skipped));
+            }
+            return;
+        }
+        let all = Skipped { count: sources.iter().map(|(_, one)| one.count).sum(), ..*first };
+        let place = format!("in {} sources, such as {first_source}", sources.len());
+        self.item(mark, &figures::skipped(&place, reason, &all));
     }
 
     /// The first `left` columns are aligned left, and the rest right.

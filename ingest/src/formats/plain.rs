@@ -2,12 +2,13 @@
 //! their trace is claimed.
 
 use spanwatch_model::{
-    About, Channel, Counted, Dialect, Fact, Field, Hint, Key, Kind, Lifetime, Note, Observation,
-    Outcome, Rank, Ranked,
+    About, Channel, Content, Counted, Dialect, Fact, Field, Hint, Key, Kind, Lifetime, Note,
+    Observation, Outcome, Rank, Ranked,
 };
 
+use super::ending::Ending;
 use crate::api::{Producer, Sink};
-use crate::wire::otlp::{Attributes, LogRecord, Scope, Span};
+use crate::wire::otlp::{Attributes, Exception, LogRecord, Scope, Span};
 
 pub static SPANS: Dialect =
     Dialect { name: "plain span", channel: Channel::Spans, counts: Counted::empty(), expects: &[] };
@@ -46,14 +47,15 @@ pub fn span(scope: &Scope, span: &Span, out: &mut Sink<'_>) {
             .also(trace)
             .note(Note::Library, library(scope)),
     };
+    let ending = Ending::of(span);
     let mut node = node
         .named(span.name())
         .starting(span.start())
         .until(span.end().unwrap_or(out.arrived))
-        .ended(Outcome::Completed);
-    if span.has_failed() {
-        let error = span.error().map(|error| out.text(Field::Error, &error));
-        node = node.ended(Outcome::Failed).with(error);
+        .ended(ending.outcome());
+    // An exception that was caught and recorded fails nothing, and is still worth finding.
+    if ending == Ending::Failed || (ending == Ending::Returned && span.exception().is_some()) {
+        node = node.with(span.error().map(|text| error(&text, out)));
     }
     add(scope, trace, node, out);
 }
@@ -70,7 +72,14 @@ pub fn log(scope: &Scope, log: &LogRecord, out: &mut Sink<'_>) {
     let name = log.name();
     let name = if name.is_empty() { "log" } else { &name };
     let node = Fact::new(Kind::Other, &LOGS, log.key()).under(log.span()).under(trace).named(name);
-    add(scope, trace, node.starting(at).until(at).ended(outcome).with(body), out);
+    let thrown = Exception::of(&log.attributes).map(|exception| error(&exception.text(), out));
+    add(scope, trace, node.starting(at).until(at).ended(outcome).with(body).with(thrown), out);
+}
+
+/// An error's row shows its first paragraph, and not the start of its traceback.
+pub fn error(text: &str, out: &mut Sink<'_>) -> Content {
+    let summary = text.trim_start().split("\n\n").next().unwrap_or(text);
+    out.text_headed(Field::Error, text, summary)
 }
 
 /// The instrumentation that made a record, with its version.

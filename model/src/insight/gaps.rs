@@ -169,6 +169,43 @@ impl Diagnosis {
         self.gaps.iter().filter(|gap| gap.filled_from.is_none())
     }
 
+    /// Adds another session's, so that what both lack for one reason is one gap. The reasons why
+    /// channels' totals differ are each session's own, and are left out.
+    pub fn absorb(&mut self, other: &Diagnosis) {
+        for gap in &other.gaps {
+            match self.gaps.iter_mut().find(|known| known.is_like(gap)) {
+                Some(known) => {
+                    known.count += gap.count;
+                    known.fix.extend(&gap.fix);
+                    known.fix.sort_unstable();
+                    known.fix.dedup();
+                }
+                None => self.gaps.push(gap.clone()),
+            }
+        }
+        self.gaps.sort_by_key(|gap| (gap.filled_from, gap.field));
+        for (cell, counts) in &other.coverage {
+            let sums = self.coverage.entry(*cell).or_default();
+            sums.present += counts.present;
+            sums.filled += counts.filled;
+            sums.truncated += counts.truncated;
+            sums.redacted += counts.redacted;
+            sums.absent += counts.absent;
+        }
+        let sum =
+            |a: Option<u64>, b: Option<u64>| a.into_iter().chain(b).reduce(u64::saturating_add);
+        for totals in &other.totals {
+            match self.totals.iter_mut().find(|known| known.channel == totals.channel) {
+                Some(known) => {
+                    known.requests = sum(known.requests, totals.requests);
+                    known.calls = sum(known.calls, totals.calls);
+                    known.tokens = known.tokens + totals.tokens;
+                }
+                None => self.totals.push(ChannelTotals { differences: Vec::new(), ..*totals }),
+            }
+        }
+    }
+
     /// The fewest switches that close every open gap that a switch can close.
     pub fn switches(&self) -> Vec<&'static Switch> {
         let all: BTreeSet<&'static Switch> =
@@ -181,6 +218,13 @@ impl Diagnosis {
 }
 
 impl Gap {
+    /// Whether the same thing is missing for the same reason.
+    pub fn is_like(&self, other: &Gap) -> bool {
+        self.field == other.field
+            && self.explanation == other.explanation
+            && self.filled_from == other.filled_from
+    }
+
     fn new(field: Field, cause: Cause, explanation: &'static str) -> Gap {
         Gap { field, cause, explanation, fix: Vec::new(), filled_from: None, count: 1, node: None }
     }

@@ -3,12 +3,13 @@
 
 use spanwatch_model::{
     About, Cause, Channel, Counted, Dialect, Fact, Field, Key, Kind, Observation, Outcome, Rank,
-    Ranked, Remedy, Role, Switch, Time, Tokens, Usage,
+    Ranked, Remedy, Role, Switch, Time, Usage,
 };
 
 use super::keys::{AGENT, request_key, tape_key};
 use super::prompt::typed;
 use crate::api::{Origin, Reader, RecordFormat, Sink, tools};
+use crate::formats::genai;
 use crate::wire::json::{Object, Raw};
 use crate::wire::otlp;
 
@@ -190,7 +191,7 @@ impl Tape {
                     .until(entry.at)
                     .end_estimated()
                     .ended(if failed { Outcome::Failed } else { Outcome::Completed })
-                    .used(usage(&data.get("usage").object()));
+                    .used(usage(data.get("usage")));
                 Some(request)
             }
             // Plugins add events of their own, which are not part of the conversation.
@@ -233,14 +234,7 @@ fn finished(call: Key, result: Raw<'_>, out: &mut Sink<'_>) -> Fact {
     call.ended(Outcome::Failed).with(out.json(Field::Error, error))
 }
 
-/// The provider's own figures, whose prompt includes the cache.
-fn usage(usage: &Object<'_>) -> Usage {
-    let input = usage.get("prompt_tokens").or(usage.get("input_tokens")).u64();
-    let output = usage.get("completion_tokens").or(usage.get("output_tokens")).u64();
-    let cached = usage
-        .get("prompt_tokens_details")
-        .or(usage.get("input_tokens_details"))
-        .get("cached_tokens")
-        .u64();
-    Tokens::from_inclusive(input, output, cached, None).into()
+/// The provider's own figures, in its own shape.
+fn usage(usage: Raw<'_>) -> Option<Usage> {
+    genai::usage::from_json(&usage.parse()?).map(Usage::from)
 }

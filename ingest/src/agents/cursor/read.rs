@@ -4,10 +4,11 @@
 
 use spanwatch_model::{
     About, Cause, Channel, Content, Counted, Dialect, Fact, Field, Key, Kind, Note, Outcome,
-    Remedy, Report, Role, Tokens,
+    Remedy, Report, Role,
 };
 
 use crate::api::{Reader, RecordFormat, Sink, tools};
+use crate::formats::genai::usage::{Counts, Lies};
 use crate::formats::run::{Growing, Progress, Run};
 use crate::wire::json::{Object, Raw};
 
@@ -169,7 +170,7 @@ impl Messages {
     fn call(&self, message: &Object<'_>, out: &mut Sink<'_>) {
         let result = message.get("result");
         let has_failed = result.get("status").is("error")
-            || result.get("value").get("exitCode").i64().unwrap_or(0) != 0;
+            || is_failed_command(message.get("args"), result.get("value"));
         let outcome = match &*message.get("status").text() {
             "completed" if !has_failed => Some(Outcome::Completed),
             "completed" | "error" => Some(Outcome::Failed),
@@ -204,25 +205,30 @@ impl Messages {
     }
 
     fn usage(&self, usage: &Object<'_>, out: &mut Sink<'_>) {
-        let mut tokens = Tokens {
+        // The types do not say whether the input includes the cache, but the total shows it.
+        let counts = Counts {
             input: usage.get("inputTokens").u64(),
             output: usage.get("outputTokens").u64(),
             cache_read: usage.get("cacheReadTokens").u64(),
             cache_write: usage.get("cacheWriteTokens").u64(),
+            reasoning: usage.get("reasoningTokens").u64(),
+            total: usage.get("totalTokens").u64(),
+            cache_is: Lies::Beside,
+            reasoning_is: Lies::Inside,
         };
-        // The types do not say whether the input includes the cache, but the total shows it.
-        let total = usage.get("totalTokens").u64();
-        if total.is_some() && total < tokens.total() {
-            let Tokens { input, output, cache_read, cache_write } = tokens;
-            tokens = Tokens::from_inclusive(input, output, cache_read, cache_write);
-        }
         let report = Report {
             key: self.run.here(),
             channel: Channel::Stream,
             at: Some(self.run.now),
-            usage: tokens.into(),
+            usage: counts.tokens().into(),
             llm_requests: None,
         };
         out.report(self.run.session, report);
     }
+}
+
+fn is_failed_command(arguments: Raw<'_>, result: Raw<'_>) -> bool {
+    let Some(code) = result.get("exitCode").i64().filter(|&code| code != 0) else { return false };
+    let printed = result.get("stdout").text() + result.get("stderr").text();
+    !tools::found_nothing(&arguments.get("command").text(), code, &printed)
 }

@@ -10,12 +10,13 @@ mod texts;
 use rustc_hash::FxHashMap;
 use spanwatch_model::{
     About, Author, Cause, Channel, Content, Counted, Dialect, Fact, Field, Key, Kind, Outcome,
-    Remedy, Report, Role, Tokens,
+    Remedy, Report, Role,
 };
 
 use self::calls::Calls;
 use self::interrupts::Interrupt;
 use self::texts::Texts;
+use super::genai::usage::Counts;
 use super::run::Run;
 use crate::api::{Origin, Reader, RecordFormat, Sink};
 use crate::wire::json::{Object, Raw};
@@ -175,17 +176,20 @@ impl Events {
     fn report_usage(&self, event: &Object<'_>, out: &mut Sink<'_>) {
         let run = key_of(Role::Record, event.get("runId")).unwrap_or(self.run.here());
         for (index, usage) in event.get("usage").items().into_iter().map(Raw::object).enumerate() {
-            let tokens = Tokens::from_inclusive(
-                usage.get("inputTokens").u64(),
-                usage.get("outputTokens").u64(),
-                usage.get("cachedInputTokens").u64(),
-                usage.get("cacheWriteInputTokens").u64(),
-            );
+            let counts = Counts {
+                input: usage.get("inputTokens").u64(),
+                output: usage.get("outputTokens").u64(),
+                cache_read: usage.get("cachedInputTokens").u64(),
+                cache_write: usage.get("cacheWriteInputTokens").u64(),
+                reasoning: usage.get("reasoningTokens").u64(),
+                total: usage.get("totalTokens").u64(),
+                ..Counts::default()
+            };
             let report = Report {
                 key: run.and(index.to_le_bytes()),
                 channel: Channel::Stream,
                 at: Some(self.run.now),
-                usage: tokens.into(),
+                usage: counts.tokens().into(),
                 llm_requests: None,
             };
             out.report(self.run.session, report);

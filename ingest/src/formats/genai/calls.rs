@@ -32,6 +32,7 @@ pub struct Calls<'a> {
 #[derive(Clone, Copy)]
 pub struct Context {
     pub holder: Holder,
+    pub reply_ids: ReplyIds,
     pub trace: Key,
     /// Stands for the trace and the latest prompt, so that the requests which repeat a history
     /// share its sightings.
@@ -45,6 +46,14 @@ pub struct Context {
 pub enum Holder {
     Request,
     Agent,
+}
+
+/// Whether the calls in a producer's replies have the ids that its later histories give them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ReplyIds {
+    Sound,
+    /// They are missing, or they are something else's.
+    Unsound,
 }
 
 /// Whether a message is new, and to which request.
@@ -82,7 +91,8 @@ impl<'a> Calls<'a> {
                     self.call(id, name, arguments.as_ref(), novelty, out);
                 }
                 Part::Result { id, name, value, failed } => {
-                    let Some(call) = self.take_unanswered(id, name) else { continue };
+                    let asked = self.take_unanswered(id, name);
+                    let Some(call) = asked.or(self.asked_elsewhere(id, novelty)) else { continue };
                     let outcome = if *failed { Outcome::Failed } else { Outcome::Completed };
                     self.result(call, value.as_ref(), outcome, novelty, out);
                 }
@@ -109,7 +119,9 @@ impl<'a> Calls<'a> {
         novelty: Novelty,
         out: &mut Sink<'_>,
     ) {
-        let Context { holder, trace, history, hidden, end, .. } = self.context;
+        let Context { holder, reply_ids, trace, history, hidden, end, .. } = self.context;
+        let is_in_reply = matches!(novelty, Novelty::ReplyOf(_));
+        let id = if is_in_reply && reply_ids == ReplyIds::Unsound { "" } else { id };
         // A call with no id is known by how many of its name came before it, which only a request's
         // whole history tells. An attribute limit can leave a call with no name either.
         if id.is_empty() && (holder == Holder::Agent || name.is_empty()) {
@@ -117,18 +129,23 @@ impl<'a> Calls<'a> {
         }
         let count = self.count_by_name.entry(name).or_default();
         *count += 1;
-        let scope = if id.is_empty() {
-            Key::new(Role::Tool, name)
+        let (count, spelled) = (count.to_le_bytes(), arguments.map(text).unwrap_or_default());
+        let key_in = |scope: Key| scope.and(count).and(&spelled);
+        let key_without_id = || key_in(Key::new(Role::Tool, name));
+        let key = if id.is_empty() {
+            key_without_id()
         } else {
-            novelty.carrier().unwrap_or(history).and(id).and(name)
+            key_in(novelty.carrier().unwrap_or(history).and(id).and(name))
         };
-        let key = scope.and(count.to_le_bytes()).and(arguments.map(text).unwrap_or_default());
         let sighting = Sighting { key, id, at: self.seen_at() };
         self.unanswered.push((name, sighting));
         self.latest_by_id.insert(id, sighting);
 
         let call = out.tools().named(sighting.call(&MESSAGES), name);
-        let call = call.with([input(arguments, hidden, out)]).under(trace);
+        let mut call = call.with([input(arguments, hidden, out)]).under(trace);
+        if reply_ids == ReplyIds::Unsound && matches!(novelty, Novelty::NewInputOf(_)) {
+            call = call.also(key_without_id());
+        }
         if let Novelty::ReplyOf(request) = novelty {
             out.fact(trace, call.under(request).starting(end).start_estimated());
         } else {
@@ -173,6 +190,15 @@ impl<'a> Calls<'a> {
             Some(call) => *call,
             None => Sighting { key: self.context.history.and(id), id, at: self.seen_at() },
         }
+    }
+
+    /// A server that keeps the history is sent a result without its call.
+    fn asked_elsewhere(&self, id: &'a str, novelty: Novelty) -> Option<Sighting<'a>> {
+        let is_known = self.latest_by_id.contains_key(id);
+        if id.is_empty() || is_known || self.context.reply_ids == ReplyIds::Unsound {
+            return None;
+        }
+        Some(Sighting { key: novelty.carrier()?.and(id), id, at: self.seen_at() })
     }
 
     /// The call that a result is of. None if these messages do not hold it.

@@ -3,15 +3,15 @@
 
 use std::ops::Range;
 
-use spanwatch_model::{
-    Content, Fact, Field, Handover, Hint, Key, Observation, Outcome, Role, Time,
-};
+use spanwatch_model::{Content, Fact, Field, Hint, Key, Outcome, Role, Time};
 
-use super::calls::{self, Calls, Holder, Novelty};
-use super::hidden::Hidden;
+use super::calls::{self, Calls, Holder, Novelty, ReplyIds};
+use super::hidden::{Hidden, report_on};
+use super::links;
 use super::messages::{Message, Speaker, Words};
 use super::parts::Part;
 use crate::api::Sink;
+use crate::wire::otlp::Scope;
 
 /// How far back results are looked for, in case a request's own were not its last messages.
 const RECENT_MESSAGES: usize = 32;
@@ -23,7 +23,8 @@ pub struct Exchange<'a> {
     pub input: &'a [Message],
     pub output: &'a [Message],
     pub trace: Key,
-    pub process: Key,
+    pub scope: &'a Scope,
+    pub reply_ids: ReplyIds,
     pub hidden: Hidden,
     pub start: Option<Time>,
     pub end: Option<Time>,
@@ -38,7 +39,8 @@ impl Exchange<'_> {
             request = request.with(self.system_prompt(out));
         }
         self.emit_calls(key, out);
-        self.hand_over(out);
+        self.report_switches(out);
+        links::by_history(self, out);
         let reply = self.reply(request.outcome(), out);
         request = request.with(reply).with(self.thinking(out));
         if self.output.iter().any(Message::has_calls) {
@@ -56,7 +58,21 @@ impl Exchange<'_> {
         for message in recent {
             calls.read(message, Novelty::Repeated, out);
         }
+        self.report_switches(out);
         self.with_prompt(agent, out)
+    }
+
+    fn report_switches(&self, out: &mut Sink<'_>) {
+        let is_shown = |part: &Part| {
+            matches!(part, Part::Text(Some(_)) | Part::Call { arguments: Some(_), .. })
+        };
+        let mut said = self.input.iter().filter(|message| message.speaker == Speaker::User);
+        if said.any(|message| message.parts.iter().any(is_shown)) {
+            report_on(self.hidden.input, self.trace, out);
+        }
+        if parts_of(self.output).any(is_shown) {
+            report_on(self.hidden.output, self.trace, out);
+        }
     }
 
     fn emit_calls(&self, request: Key, out: &mut Sink<'_>) {
@@ -79,6 +95,7 @@ impl Exchange<'_> {
         let latest_prompt = self.input.iter().rev().find_map(shown_prompt).unwrap_or_default();
         calls::Context {
             holder,
+            reply_ids: self.reply_ids,
             trace: self.trace,
             history: self.trace.as_role(Role::Record).and(latest_prompt),
             hidden: self.hidden,
@@ -135,7 +152,7 @@ impl Exchange<'_> {
             return Some(out.text(Field::Reply, &shown.join("\n")));
         }
         match outcome {
-            None | Some(Outcome::Failed) => None,
+            None | Some(Outcome::Failed | Outcome::Unfinished) => None,
             Some(_) => Some(Content::withheld(Field::Reply, self.hidden.output)),
         }
     }
@@ -153,40 +170,6 @@ impl Exchange<'_> {
         }
         Some(out.text(Field::Thinking, &thinking))
     }
-
-    /// With no session id, a trace continues the one whose last reply its history ends with.
-    fn hand_over(&self, out: &mut Sink<'_>) {
-        let Some(start) = self.start else { return };
-        let reply = last_reply(self.input);
-        if let Some(mark) = self.mark(&self.input[..reply.start], &self.input[reply]) {
-            out.observe(self.trace, Observation::Handover(Handover::TakesUp { mark, at: start }));
-        }
-        if let Some(mark) = self.mark(self.input, self.output) {
-            let handover = Handover::Leaves { mark, from: start, until: Time::MAX };
-            out.observe(self.trace, Observation::Handover(handover));
-        }
-    }
-
-    /// A key for a conversation up to a reply. It is made only of what every framework sends back
-    /// unchanged: the user's words, and the reply's call ids or else its text.
-    fn mark(&self, history: &[Message], reply: &[Message]) -> Option<Key> {
-        let calls = parts_of(reply).filter_map(|part| match part {
-            Part::Call { id, name, .. } => Some(format!("{id} {name}")),
-            _ => None,
-        });
-        let mut said: String = calls.collect();
-        if said.is_empty() {
-            said = reply.iter().filter_map(Message::shown_text).collect();
-        }
-        if said.trim().is_empty() {
-            return None;
-        }
-        let mut mark = self.process;
-        for text in history.iter().filter_map(shown_prompt) {
-            mark = mark.and(text.trim());
-        }
-        Some(mark.and(said.trim()))
-    }
 }
 
 /// The words of a message that a person may have written.
@@ -200,17 +183,17 @@ fn prompt(message: &Message) -> Option<Words> {
     }
 }
 
-fn shown_prompt(message: &Message) -> Option<String> {
+pub(super) fn shown_prompt(message: &Message) -> Option<String> {
     prompt(message)?.shown()
 }
 
-fn parts_of(messages: &[Message]) -> impl Iterator<Item = &Part> {
+pub(super) fn parts_of(messages: &[Message]) -> impl Iterator<Item = &Part> {
     messages.iter().flat_map(|message| &message.parts)
 }
 
 /// The model's last reply, which can be several messages. Empty, and at the start, if there is
 /// none.
-fn last_reply(messages: &[Message]) -> Range<usize> {
+pub(super) fn last_reply(messages: &[Message]) -> Range<usize> {
     let is_reply = |message: &Message| message.speaker == Speaker::Assistant;
     let end = messages.iter().rposition(is_reply).map_or(0, |last| last + 1);
     let before = messages[..end].iter().rposition(|message| !is_reply(message));

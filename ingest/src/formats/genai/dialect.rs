@@ -16,6 +16,13 @@ pub const fn dialect(name: &'static str, channel: Channel) -> Dialect {
     Dialect { name, channel, counts: Counted::all(), expects: &[] }
 }
 
+/// For the spans that are no requests. Many instrumentations have only those, so they do not show
+/// that no request was made.
+pub const fn without_requests(dialect: &Dialect) -> Dialect {
+    let counts = dialect.counts.difference(Counted::REQUESTS.union(Counted::ERRORS));
+    Dialect { counts, ..*dialect }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,6 +1,15 @@
 //! Why content is missing when it is. Each convention has its own switch for it.
 
-use spanwatch_model::Remedy;
+use spanwatch_model::{About, Cause, Key, Remedy};
+
+use crate::api::Sink;
+
+/// For a producer that has no switch, or none that is known.
+pub static NOT_IN_SPAN: Remedy = Remedy::new(
+    Cause::NotRecorded,
+    "This is not in the span, and no switch is known that would add it for this producer.",
+    &[],
+);
 
 #[derive(Clone, Copy)]
 pub struct Hidden {
@@ -11,5 +20,14 @@ pub struct Hidden {
 impl Hidden {
     pub const fn both(remedy: &'static Remedy) -> Hidden {
         Hidden { input: remedy, output: remedy }
+    }
+}
+
+/// Content that came shows that its switches are on, so they are not advised for what else is
+/// missing.
+pub fn report_on(remedy: &'static Remedy, trace: Key, out: &mut Sink<'_>) {
+    if remedy.cause == Cause::Redacted && out.is_new(trace.and(remedy.explanation)) {
+        let switches_on = remedy.fix.iter().copied().collect();
+        out.about(trace, About { switches_on, ..About::default() });
     }
 }

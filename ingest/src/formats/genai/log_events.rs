@@ -6,15 +6,15 @@ use std::collections::{BTreeMap, VecDeque};
 use serde_json::Value;
 use spanwatch_model::{Channel, Dialect, Fact, Key, Kind, Outcome, Role, Time};
 
-use super::conventions::{adk, semconv};
+use super::calls::ReplyIds;
+use super::conventions::adk;
 use super::conversation::Exchange;
 use super::dialect::dialect;
 use super::events::{self, CHOICE_EVENT, DETAILS_EVENT};
-use super::hidden::Hidden;
 use super::messages::{self, Message, Speaker};
 use super::trace::open_trace;
 use super::values::{is_marker, parsed};
-use super::{step, usage};
+use super::{step, switches, usage};
 use crate::api::Sink;
 use crate::wire::otlp::{Attributes, LogRecord, Scope, Span};
 
@@ -136,8 +136,9 @@ fn finish(
         input: &input,
         output,
         trace,
-        process: scope.process,
-        hidden: Hidden::both(&semconv::NOT_LOGGED),
+        scope,
+        reply_ids: ReplyIds::Sound,
+        hidden: switches::of(scope, &[]),
         start,
         end: request.end(),
     };
@@ -169,8 +170,9 @@ fn details(scope: &Scope, log: &LogRecord, trace: Key, span: Key, out: &mut Sink
             input: &input,
             output: &output,
             trace,
-            process: scope.process,
-            hidden: semconv::hidden(scope, attributes),
+            scope,
+            reply_ids: ReplyIds::Sound,
+            hidden: switches::of(scope, attributes),
             start: Some(at),
             end: Some(at),
         };

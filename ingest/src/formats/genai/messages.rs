@@ -2,6 +2,8 @@
 //! own, and the raw requests and responses of OpenAI, Anthropic, Gemini, Bedrock, LangChain and the
 //! AI SDK.
 
+use std::collections::VecDeque;
+
 use serde_json::Value;
 
 use super::parts::{self, Part};
@@ -29,8 +31,9 @@ pub enum Words {
 }
 
 /// The members in which a request, a response or a framework's state keeps its messages.
-const LISTS: [&str; 9] = [
+const LISTS: [&str; 10] = [
     "messages",
+    "replies",
     "contents",
     "choices",
     "generations",
@@ -63,6 +66,7 @@ pub fn read(value: &Value, speaker: Speaker) -> Vec<Message> {
 pub fn recognised(value: &Value, speaker: Speaker) -> Vec<Message> {
     let mut messages = Vec::new();
     collect(value, speaker, &mut messages);
+    repair_call_ids(&mut messages);
     messages
 }
 
@@ -100,6 +104,25 @@ impl Words {
         match self {
             Words::Shown(text) => Some(text),
             Words::Withheld => None,
+        }
+    }
+}
+
+/// In the Responses API a call has its own id, and another as an item of a list. OpenLLMetry gives
+/// a history's calls the item's id and their results the call's, so those are paired by their order.
+fn repair_call_ids(messages: &mut [Message]) {
+    let mut unanswered: VecDeque<&mut String> = VecDeque::new();
+    for part in messages.iter_mut().flat_map(|message| &mut message.parts) {
+        match part {
+            Part::Call { id, .. } if id.starts_with("fc_") => unanswered.push_back(id),
+            Part::Result { id, .. } if id.starts_with("call_") => {
+                if let Some(call) = unanswered.pop_front() {
+                    call.clone_from(id);
+                }
+            }
+            // Some servers' own ids begin with `fc_`, and then so do the results'.
+            Part::Call { .. } | Part::Result { .. } => unanswered.clear(),
+            _ => {}
         }
     }
 }

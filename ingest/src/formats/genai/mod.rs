@@ -8,13 +8,16 @@
 //! `derive::traces`, by way of keys and hints: which spans repeat one request or call, which agents
 //! are subagents, which text is the prompt, and which trace continues another.
 
+mod arguments;
 mod calls;
 mod conventions;
 pub mod conversation;
 mod dialect;
 mod events;
 mod exported;
+mod guardrails;
 mod hidden;
+mod links;
 mod log_events;
 mod messages;
 mod parts;
@@ -22,6 +25,7 @@ mod pauses;
 mod producer;
 mod scores;
 pub mod step;
+mod switches;
 pub mod trace;
 pub mod usage;
 mod values;

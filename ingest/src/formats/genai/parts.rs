@@ -38,6 +38,12 @@ pub fn read(content: &Value) -> Vec<Part> {
 
 /// A block that says what it is by its type, or by the name of its only member.
 fn block(block: &Value) -> Option<Part> {
+    if block.get("tool_call").is_some_and(Value::is_object) {
+        return Some(call(block));
+    }
+    if let Some(inner) = block.get("tool_call_result") {
+        return Some(haystack_result(inner));
+    }
     let block = member(block, &["message_content"]).unwrap_or(block);
     if let Some(part) = by_type(block) {
         Some(part)
@@ -47,7 +53,9 @@ fn block(block: &Value) -> Option<Part> {
         member(block, &["function_response", "functionResponse", "toolResult"])
     {
         Some(result(inner, member(inner, &["response", "content"])))
-    } else if let Some(thinking) = string(block, &["reasoningContent/reasoningText/text"]) {
+    } else if let Some(thinking) =
+        string(block, &["reasoningContent/reasoningText/text", "reasoning/reasoning_text"])
+    {
         Some(Part::Thinking(thinking.to_owned()))
     } else {
         let words = block.get("text").filter(|words| words.is_string())?;
@@ -136,6 +144,15 @@ pub fn result(result: &Value, value: Option<&Value>) -> Part {
         failed: result["is_error"] == true
             || result["status"] == "error"
             || kind.starts_with("error-"),
+    }
+}
+
+fn haystack_result(result: &Value) -> Part {
+    Part::Result {
+        id: call_id(&result["origin"]),
+        name: string(result, &["origin/tool_name"]).unwrap_or_default().to_owned(),
+        value: member(result, &["result"]).cloned(),
+        failed: result["error"] == true,
     }
 }
 

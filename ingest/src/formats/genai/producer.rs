@@ -1,23 +1,28 @@
 //! Hands each span to the first convention that knows it.
 
 use super::conventions::{
-    adk, ai_sdk, autogen, langfuse, langsmith, mlflow, openinference, openllmetry, semconv,
+    adk, ai_sdk, autogen, haystack, langfuse, langsmith, litellm, mastra, mlflow, openinference,
+    openllmetry, semconv,
 };
 use super::log_events::LogEvents;
 use super::step::Step;
-use super::{exported, scores, trace};
+use super::trace::{self, SessionIds};
+use super::{exported, guardrails, scores, switches};
 use crate::api::{Producer, Sink};
 use crate::wire::otlp::{LogRecord, Scope, Span};
 
 /// A span can follow two conventions, and the vendor's says more, so the semantic conventions come
 /// last.
-const CONVENTIONS: [fn(&Scope, &Span) -> Option<Step>; 8] = [
+const CONVENTIONS: [fn(&Scope, &Span) -> Option<Step>; 11] = [
     ai_sdk::read,
     openinference::read,
     langsmith::read,
     langfuse::read,
     mlflow::read,
     adk::read,
+    haystack::read,
+    mastra::read,
+    litellm::read,
     openllmetry::read,
     semconv::read,
 ];
@@ -36,11 +41,14 @@ impl Producer for Telemetry {
         if exported::read(scope, span, out) || autogen::read(scope, span, out) {
             return true;
         }
-        let Some(step) = CONVENTIONS.iter().find_map(|read| read(scope, span)) else {
+        let Some(mut step) = CONVENTIONS.iter().find_map(|read| read(scope, span)) else {
             // An application often puts the session's id on its own span only.
-            trace::join_session(scope, span, out);
+            trace::join_session(scope, span, SessionIds::OfApplication, out);
             return false;
         };
+        step.session_ids = SessionIds::OfApplication;
+        step.no_usage.get_or_insert_with(|| switches::for_usage(scope, &span.attributes));
+        step.extras.extend(guardrails::tripped_in(span, step.dialect));
         step.emit(scope, span, out);
         scores::on_span(scope, span, out);
         self.log_events.span_ended(scope, span, out);

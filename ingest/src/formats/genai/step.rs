@@ -1,22 +1,21 @@
 //! A span in the words that all conventions share, and the facts that follow from it.
 
-use std::time::Duration;
-
 use serde_json::Value;
 use spanwatch_model::{
-    Cause, Content, Dialect, Fact, Field, Handover, Hint, Kind, Note, Observation, Outcome, Remedy,
-    Role, Switch, Time, Usage,
+    Cause, Content, Dialect, Fact, Field, Hint, Kind, Note, Outcome, Remedy, Role, Switch, Usage,
 };
 
+use super::calls::{self, ReplyIds};
 use super::conversation::Exchange;
-use super::hidden::Hidden;
+use super::hidden::{Hidden, report_on};
+use super::links::{self, ResponseIds};
 use super::messages::{self, Message, Speaker};
 use super::pauses::{self, Sighting};
-use super::trace::root_start;
-use super::trace::{join_session, open_trace};
-use super::values::{items, label, member, text};
-use super::{calls, usage};
+use super::trace::{SessionIds, join_session, open_trace, root_start};
+use super::values::{label, string, text};
+use super::{arguments, guardrails, usage};
 use crate::api::{Sink, tools};
+use crate::formats::ending::Ending;
 use crate::formats::plain;
 use crate::wire::otlp::{Attributes, KeyValue, Scope, Span};
 
@@ -26,6 +25,12 @@ static ATTRIBUTE_LIMIT: Remedy = Remedy::new(
     Cause::AttributeLimit,
     "The SDK keeps 128 attributes on a span, and dropped the rest of this one's.",
     &[&MORE_ATTRIBUTES],
+);
+
+static CANCELLED: Remedy = Remedy::new(
+    Cause::NotRecorded,
+    "The request was cancelled before its tokens were reported. They may still be billed.",
+    &[],
 );
 
 const MODEL_KEYS: [&str; 7] = [
@@ -40,8 +45,6 @@ const MODEL_KEYS: [&str; 7] = [
 const PROVIDER_KEYS: [&str; 3] = ["gen_ai.provider.name", "gen_ai.system", "llm.provider"];
 const SERVICE_TIER_KEYS: [&str; 2] =
     ["openai.response.service_tier", "gen_ai.openai.response.service_tier"];
-/// Two instrumentations of one request start their spans within this time of each other.
-const STACKED: Duration = Duration::from_secs(2);
 
 pub struct Step {
     pub dialect: &'static Dialect,
@@ -50,14 +53,22 @@ pub struct Step {
     pub name: String,
     /// A call's id, or a response's.
     pub id: String,
+    /// The response that a request goes on from, if the server keeps the history.
+    pub previous_response: Option<String>,
     /// Messages in any shape, a call's arguments or an agent's task. None when withheld.
     pub input: Option<Value>,
     pub output: Option<Value>,
     pub system: Option<Value>,
     pub usage: Usage,
     pub hidden: Hidden,
+    /// Why a request has no tokens, if it has none. None if another record may have them.
+    pub no_usage: Option<&'static Remedy>,
     /// Some for a failure, even one that has no text.
     pub error: Option<String>,
+    /// How it ended, unless there is an error.
+    pub ending: Ending,
+    pub reply_ids: ReplyIds,
+    pub session_ids: SessionIds,
     pub hint: Option<Hint>,
     /// The questions that it stopped for, and the answers that it began with.
     pub pauses: Vec<Fact>,
@@ -70,7 +81,8 @@ pub enum Operation {
     Model,
     Tool,
     Agent,
-    /// A retrieval, guardrail, handoff or other step that is worth a row.
+    Guardrail,
+    /// A retrieval, handoff or other step that is worth a row.
     Other,
     /// A framework's own wrapper.
     Bookkeeping,
@@ -85,17 +97,23 @@ impl Step {
         span: &Span,
     ) -> Step {
         let model = if operation == Operation::Model { model(&span.attributes) } else { None };
+        let ending = Ending::of(span);
         Step {
             dialect,
             operation,
             name: model.unwrap_or_else(|| span.name().into_owned()),
             id: span.attributes.text("gen_ai.response.id").into_owned(),
+            previous_response: label(&span.attributes, &["gen_ai.request.previous_response.id"]),
             input: None,
             output: None,
             system: None,
             usage: usage::from_attributes(&span.attributes),
             hidden,
-            error: error(span),
+            no_usage: None,
+            error: if ending == Ending::Failed { Some(error(span)) } else { None },
+            ending,
+            reply_ids: ReplyIds::Sound,
+            session_ids: SessionIds::OfAgent,
             hint: None,
             pauses: Vec::new(),
             extras: Vec::new(),
@@ -106,6 +124,18 @@ impl Step {
     pub fn named_by(mut self, span: &Span, keys: &[&str]) -> Step {
         self.name = label(&span.attributes, keys).unwrap_or(self.name);
         self
+    }
+
+    /// Takes the responses' ids from a provider's own request and response, if that is what it has.
+    pub fn read_response_ids(&mut self) {
+        let find = |raw: &Option<Value>, names| Some(string(raw.as_ref()?, names)?.to_owned());
+        if self.id.is_empty() {
+            self.id = find(&self.output, &["id", "llm_output/id"]).unwrap_or_default();
+        }
+        let previous = &["previous_response_id"];
+        if self.previous_response.is_none() {
+            self.previous_response = find(&self.input, previous).or(find(&self.output, previous));
+        }
     }
 
     /// Addresses its facts to the span's trace, and joins that to the session that the span names.
@@ -119,9 +149,10 @@ impl Step {
             Operation::Model => self.request(node, scope, span, out),
             Operation::Tool => self.call(node, span, out),
             Operation::Agent => self.agent(node, scope, span, out),
-            Operation::Other | Operation::Bookkeeping => self.other(node, out),
+            Operation::Guardrail => self.guardrail(node, span, out),
+            Operation::Other | Operation::Bookkeeping => self.other(self.with_task(node, out), out),
         };
-        join_session(scope, span, out);
+        join_session(scope, span, self.session_ids, out);
         let proves_conversation = !self.pauses.is_empty()
             || matches!(self.operation, Operation::Model | Operation::Tool | Operation::Agent);
         if !proves_conversation {
@@ -148,15 +179,17 @@ impl Step {
         let kind = match self.operation {
             Operation::Model => Kind::Request,
             Operation::Tool => Kind::Tool,
-            Operation::Agent | Operation::Other | Operation::Bookkeeping => {
-                if span.parent().is_none() { Kind::Turn } else { Kind::Other }
-            }
+            _ if span.parent().is_none() => Kind::Turn,
+            _ => Kind::Other,
         };
+        let outcome =
+            if self.error.is_some() { Some(Outcome::Failed) } else { self.ending.outcome() };
+        let end = if outcome.is_some() { Some(span.end().unwrap_or(out.arrived)) } else { None };
         let mut node = Fact::new(kind, self.dialect, span.key())
             .named(&self.name)
             .starting(span.start())
-            .until(span.end().unwrap_or(out.arrived))
-            .ended(if self.error.is_some() { Outcome::Failed } else { Outcome::Completed })
+            .until(end)
+            .ended(outcome)
             .hint(self.hint)
             .note(Note::Library, plain::library(scope));
         if kind == Kind::Turn {
@@ -170,7 +203,7 @@ impl Step {
         if let Some(error) = &self.error
             && !error.is_empty()
         {
-            node = node.with([out.text(Field::Error, error)]);
+            node = node.with([plain::error(error, out)]);
         }
         if span.dropped_attributes_count > 0 {
             let lacks_tokens = kind == Kind::Request && self.usage.tokens.total().is_none();
@@ -180,57 +213,40 @@ impl Step {
         node
     }
 
-    fn request(&self, request: Fact, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> Fact {
+    fn request(&mut self, request: Fact, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> Fact {
+        self.read_response_ids();
         let (input, output) = self.messages(messages::read);
         // Having an id keeps it from being paired by time with a neighbour whose span has yet to
         // come.
         let id = if self.id.is_empty() { hex::encode(&span.span_id) } else { self.id.clone() };
         let tier = label(&span.attributes, &SERVICE_TIER_KEYS).filter(|tier| tier != "default");
-        let request = request
+        let mut request = request
             .with_id(id)
             .used(self.usage)
+            .note(Note::Span, Some(span.name()))
             .note(Note::Provider, label(&span.attributes, &PROVIDER_KEYS))
             .note(Note::ServiceTier, tier);
-        let request = self.link_to_stacked(request, scope, span, out);
+        if let Some(remedy) = self.no_usage
+            && self.usage.tokens.total().is_none()
+            && self.error.is_none()
+            && request.pieces(Field::Usage).is_empty()
+        {
+            let remedy = if self.ending == Ending::Cancelled { &CANCELLED } else { remedy };
+            request = request.with([Content::withheld(Field::Usage, remedy)]);
+        }
+        let request = links::to_twin(request, &self.id, scope, span, out);
         let exchange = self.exchange(&input, &output, scope, span);
+        let ids = ResponseIds { own: self.id.clone(), previous: self.previous_response.take() };
+        links::by_response(&exchange, &ids, out);
         exchange.of_request(span.key().as_role(Role::Request), request, out)
-    }
-
-    /// A second instrumentation can report this request in a trace of its own. The model's
-    /// `merge_stacked` makes one of the two, but only if they are in one session and share a key.
-    /// So both get a handover and a parent that are made of their tokens and their time.
-    fn link_to_stacked(
-        &self,
-        request: Fact,
-        scope: &Scope,
-        span: &Span,
-        out: &mut Sink<'_>,
-    ) -> Fact {
-        let tokens = self.usage.tokens;
-        let (Some(prompt), Some(output), Some(start)) =
-            (tokens.prompt(), tokens.output, span.start())
-        else {
-            return request;
-        };
-        let mark = scope.process.and(prompt.to_le_bytes()).and(output.to_le_bytes());
-        let period = |at: Time| {
-            mark.as_role(Role::Record).and((at.millis() / STACKED.as_millis() as i64).to_le_bytes())
-        };
-        let mut request = request.under(period(start));
-        let handover = if span.parent().is_some() {
-            Handover::Leaves { mark, from: start, until: start + STACKED }
-        } else {
-            // The framework's span begins first, perhaps in the period before.
-            request = request.under(period(start - STACKED));
-            Handover::TakesUp { mark, at: start }
-        };
-        out.observe(span.trace(), Observation::Handover(handover));
-        request
     }
 
     fn call(&mut self, call: Fact, span: &Span, out: &mut Sink<'_>) -> Fact {
         let call = call.with_id(&self.id).sighting(&self.id, span.start());
-        let input = calls::input(self.input.as_ref().map(arguments), self.hidden, out);
+        let input = calls::input(self.input.as_ref().map(arguments::unwrapped), self.hidden, out);
+        if self.input.is_some() && self.output.is_some() {
+            report_on(self.hidden.output, span.trace(), out);
+        }
         let call = out.tools().named(call, &self.name).with([input]);
         if !self.pauses.is_empty() {
             // The span ended, but the call has not begun.
@@ -241,8 +257,8 @@ impl Step {
             let sighting = Sighting { key: span.key(), id: &self.id, at: span.start() };
             sighting.answer(self.dialect, Outcome::Rejected, span.start(), span.trace(), out);
         }
-        // A call that failed has no result to withhold.
-        if self.output.is_none() && self.error.is_some() {
+        // A call that did not return has no result to withhold.
+        if self.output.is_none() && (self.error.is_some() || self.ending != Ending::Returned) {
             return call;
         }
         call.with([calls::output(self.output.as_ref(), self.hidden, out)])
@@ -251,11 +267,14 @@ impl Step {
     fn agent(&self, agent: Fact, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> Fact {
         let (mut input, output) = self.messages(messages::recognised);
         if input.is_empty()
-            && let Some(task) = self.input.as_ref().and_then(task)
+            && let Some(task) = self.input.as_ref().and_then(arguments::task)
         {
-            input = messages::read(task, Speaker::User);
+            input = messages::read(&task.into(), Speaker::User);
         }
         let mut agent = agent.hint(Hint::AgentSpan).used(self.usage);
+        if self.usage.tokens.total().is_some() {
+            agent = agent.note(Note::Model, model(&span.attributes));
+        }
         // Its answer is its last request's reply, unless it has no requests.
         if let Some(last) = output.last()
             && last.speaker == Speaker::Assistant
@@ -266,12 +285,26 @@ impl Step {
         self.exchange(&input, &output, scope, span).of_agent(agent, out)
     }
 
+    fn guardrail(&self, node: Fact, span: &Span, out: &mut Sink<'_>) -> Fact {
+        let key = span.parent().map(|outer| guardrails::key(outer, &self.name));
+        self.other(node.also(key).named(guardrails::title(&self.name)).hint(Hint::Guardrail), out)
+    }
+
+    /// Any step may be the outermost of a pipeline, whose input is what a person asked.
+    fn with_task(&self, node: Fact, out: &mut Sink<'_>) -> Fact {
+        match self.input.as_ref().and_then(arguments::task) {
+            Some(task) => node.hint(Hint::Chain).with([out.text(Field::Prompt, task)]),
+            None => node,
+        }
+    }
+
     fn other(&self, node: Fact, out: &mut Sink<'_>) -> Fact {
         // A wrapper's input and output repeat the history. They stay in its raw record.
         if self.operation == Operation::Bookkeeping {
             return node;
         }
-        let input = self.input.as_ref().map(|input| tools::input(&text(arguments(input)), out));
+        let input =
+            self.input.as_ref().map(|input| tools::input(&text(arguments::unwrapped(input)), out));
         let output = self.output.as_ref().map(|output| out.text(Field::Output, &text(output)));
         node.used(self.usage).with(input).with(output)
     }
@@ -291,14 +324,15 @@ impl Step {
         &self,
         input: &'a [Message],
         output: &'a [Message],
-        scope: &Scope,
+        scope: &'a Scope,
         span: &Span,
     ) -> Exchange<'a> {
         Exchange {
             input,
             output,
             trace: span.trace(),
-            process: scope.process,
+            scope,
+            reply_ids: self.reply_ids,
             hidden: self.hidden,
             start: span.start(),
             end: span.end(),
@@ -310,31 +344,6 @@ pub fn model(attributes: &[KeyValue]) -> Option<String> {
     label(attributes, &MODEL_KEYS)
 }
 
-fn error(span: &Span) -> Option<String> {
-    if !span.has_failed() {
-        return None;
-    }
-    Some(span.error().unwrap_or_else(|| span.attributes.text("error.type")).into_owned())
-}
-
-/// A function's arguments, without the `args` and `kwargs` that a decorator wraps them in.
-fn arguments(input: &Value) -> &Value {
-    let is_wrapped =
-        input.get("args").is_some() || input.as_object().is_some_and(|all| all.len() == 1);
-    if !is_wrapped {
-        return input;
-    }
-    let Some(named) = input.get("kwargs") else { return input };
-    match items(input.get("args")) {
-        [] => named,
-        [only] if named.as_object().is_some_and(|named| named.is_empty()) => only,
-        _ => input,
-    }
-}
-
-/// The argument that an agent was given its task in.
-fn task(input: &Value) -> Option<&Value> {
-    let input = arguments(input);
-    let task = member(input, &["prompt", "task", "question", "query", "user_msg"]).unwrap_or(input);
-    task.is_string().then_some(task)
+fn error(span: &Span) -> String {
+    span.error().unwrap_or_else(|| span.attributes.text("error.type").into_owned())
 }

@@ -10,7 +10,7 @@ use crate::api::Sink;
 use crate::wire::otlp::{Attributes, Scope, Span};
 
 /// The root's id comes first: a subagent can have a conversation of its own inside it.
-const SESSION_KEYS: [&str; 15] = [
+const SESSION_KEYS: [&str; 16] = [
     "pydantic_ai.root_conversation_id",
     "gen_ai.conversation.id",
     "session.id",
@@ -26,7 +26,19 @@ const SESSION_KEYS: [&str; 15] = [
     "ai.telemetry.metadata.conversationId",
     "ai.telemetry.metadata.threadId",
     "ai.settings.context.sessionId",
+    "mastra.metadata.threadId",
 ];
+/// An id with this many letters and digits in a row, dashes aside, was made at random.
+const RANDOM_ID: usize = 20;
+
+/// Who names a producer's sessions.
+#[derive(Clone, Copy)]
+pub enum SessionIds {
+    /// An agent, whose other channels have the same id.
+    OfAgent,
+    /// An application, which may count from 1 as another one does.
+    OfApplication,
+}
 
 /// Claims a trace as part of a conversation. `start` is known only when its root has come.
 pub fn open_trace(scope: &Scope, trace: Key, start: Option<Time>, out: &mut Sink<'_>) {
@@ -49,12 +61,26 @@ pub fn root_start(span: &Span) -> Option<Time> {
 }
 
 /// Gives the whole trace the session id that this span has, if it has one.
-pub fn join_session(scope: &Scope, span: &Span, out: &mut Sink<'_>) {
+pub fn join_session(scope: &Scope, span: &Span, ids: SessionIds, out: &mut Sink<'_>) {
     let Some(id) = label(&span.attributes, &SESSION_KEYS) else { return };
-    out.observe(span.trace(), Observation::SameSession(Key::new(Role::Session, &id)));
+    let session = match ids {
+        SessionIds::OfApplication if !is_random(&id) => scope.service.and(&id),
+        _ => Key::new(Role::Session, &id),
+    };
+    out.observe(span.trace(), Observation::SameSession(session));
     let rank = if span.parent().is_some() { Rank::Stated } else { Rank::Own };
     let agent = Ranked::new(Rank::Fallback, service(scope));
     out.about(span.trace(), About { id: Ranked::new(rank, Some(id)), agent, ..About::default() });
+}
+
+/// Two services that have the same random id, such as a UUID, share a conversation.
+fn is_random(id: &str) -> bool {
+    id.split(|c: char| !(c.is_ascii_alphanumeric() || c == '-')).any(|run| {
+        let size = run.bytes().filter(u8::is_ascii_alphanumeric).count();
+        let is_hex = run.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+        let has_digits = run.bytes().any(|byte| byte.is_ascii_digit());
+        size >= RANDOM_ID && has_digits && (is_hex || !run.contains('-'))
+    })
 }
 
 /// The SDKs name a service `unknown_service` or `unknown_service:node` by default.

@@ -7,6 +7,7 @@ use crate::wire::json::{Object, Raw};
 
 /// What JavaScript writes for the status of a span that failed.
 const STATUS_ERROR: u64 = 2;
+const FLAT_FIELDS: [&str; 4] = ["trace_id", "span_id", "start_time", "attributes"];
 
 #[derive(Clone, Copy)]
 pub enum Sdk {
@@ -16,6 +17,8 @@ pub enum Sdk {
     Go,
     /// The object that `ConsoleSpanExporter` prints, saved as JSON.
     JavaScript,
+    /// The fields of Python's span with the ids at the top, as evaluation tools save it.
+    Flat,
 }
 
 impl Sdk {
@@ -26,6 +29,8 @@ impl Sdk {
             Some(Sdk::Go)
         } else if ["traceId", "id", "duration", "attributes"].iter().all(|key| record.has(key)) {
             Some(Sdk::JavaScript)
+        } else if FLAT_FIELDS.iter().all(|key| record.has(key)) {
+            Some(Sdk::Flat)
         } else {
             None
         }
@@ -36,6 +41,7 @@ impl Sdk {
             Sdk::Python => python(record),
             Sdk::Go => go(record),
             Sdk::JavaScript => javascript(record),
+            Sdk::Flat => flat(record),
         }
     }
 }
@@ -113,6 +119,33 @@ fn javascript(saved: &Object<'_>) -> Span {
         resource: members(saved.get("resource").get("attributes")),
         library: library.get("name").text().into(),
         library_version: library.get("version").text().into(),
+    }
+}
+
+fn flat(saved: &Object<'_>) -> Span {
+    let time = |value: Raw<'_>| value.i64().map_or_else(|| value.time(), Time::from_nanos);
+    let event = |event: Raw<'_>| Event {
+        name: event.get("name").or(event.get("event_name")).text().into(),
+        at: time(event.get("timestamp")),
+        attributes: members(event.get("attributes")),
+    };
+    let status = saved.get("status");
+    let has_failed = status.get("code").or(status.get("status_code")).text().ends_with("ERROR");
+    let message = status.get("description").or(status.get("message"));
+    let events = saved.get("span_events").or(saved.get("events"));
+    Span {
+        trace_id: saved.get("trace_id").text().into(),
+        span_id: saved.get("span_id").text().into(),
+        parent_id: saved.get("parent_span_id").or(saved.get("parent_id")).text().into(),
+        name: saved.get("name").text().into(),
+        start: time(saved.get("start_time")),
+        end: time(saved.get("end_time")),
+        attributes: members(saved.get("attributes")),
+        events: events.items().into_iter().map(event).collect(),
+        error: has_failed.then(|| message.text().into()),
+        resource: members(saved.get("resource").get("attributes")),
+        library: saved.get("scope").get("name").text().into(),
+        library_version: saved.get("scope").get("version").text().into(),
     }
 }
 

@@ -1,5 +1,6 @@
 //! OTLP requests and their records, in protobuf or JSON.
 
+mod exception;
 mod json;
 pub mod proto;
 mod value;
@@ -8,6 +9,7 @@ use bytes::Bytes;
 use prost::Message;
 use spanwatch_model::{Encoding, Key, Role, Signal};
 
+pub use exception::Exception;
 pub use json::is_request;
 pub use proto::{KeyValue, LogRecord, Metric, Span};
 pub use value::{Attributes, attributes_to_json, span_in, time};
@@ -25,6 +27,8 @@ pub struct Scope {
     pub version: String,
     /// Addresses the session that stands for this process.
     pub process: Key,
+    /// What all the processes of one service have in common.
+    pub service: Key,
 }
 
 /// A request whose records are still encoded, so that a bad one costs only itself.
@@ -87,12 +91,17 @@ impl Scope {
         for attribute in ["service.name", "service.instance.id", "host.name", "process.pid"] {
             process = process.and(resource.text(attribute).as_bytes());
         }
+        let mut service = Key::new(Role::Session, "service");
+        for attribute in ["service.namespace", "service.name"] {
+            service = service.and(resource.text(attribute).as_bytes());
+        }
         let library = library.unwrap_or_default();
         Scope {
             resource: resource.to_vec(),
             name: String::from_utf8_lossy(&library.name).into_owned(),
             version: String::from_utf8_lossy(&library.version).into_owned(),
             process,
+            service,
         }
     }
 }

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde_json::json;
 use spanwatch_model::{Key, Role, Time};
 
+use super::exception::Exception;
 use super::proto::{AnyValue, KeyValue, LogRecord, STATUS_ERROR, Span, Value};
 use crate::wire::json::{Raw, parse_integer, parse_time, text};
 
@@ -153,13 +154,25 @@ impl Span {
         self.events.iter().rfind(|event| event.name == name).map(|event| &event.attributes[..])
     }
 
-    /// The text of its exception, or else of its status.
-    pub fn error(&self) -> Option<Cow<'_, str>> {
-        let thrown =
-            self.event("exception").and_then(|exception| exception.str("exception.message"));
-        let stated = || self.status.as_ref().map(|status| text(&status.message));
-        let has_text = |text: &Cow<'_, str>| !text.is_empty();
-        thrown.filter(has_text).or_else(|| stated().filter(has_text))
+    /// Its exception as [`Exception::text`] writes it, or else its status's message.
+    pub fn error(&self) -> Option<String> {
+        if let Some(exception) = self.exception() {
+            return Some(exception.text());
+        }
+        Some(self.status_message().into_owned()).filter(|message| !message.is_empty())
+    }
+
+    /// The last one that was recorded on it. Some leave its message to the status.
+    pub fn exception(&self) -> Option<Exception<'_>> {
+        let mut exception = Exception::of(self.event("exception")?)?;
+        if exception.message.is_empty() {
+            exception.message = self.status_message();
+        }
+        Some(exception)
+    }
+
+    pub fn status_message(&self) -> Cow<'_, str> {
+        self.status.as_ref().map(|status| text(&status.message)).unwrap_or_default()
     }
 
     pub(super) fn to_json(&self) -> serde_json::Value {

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::derive::entities::Entities;
 use crate::derive::tolerance::PAIRING_WINDOW;
+use crate::derive::traces::are_twins;
 use crate::fact::{Entity, Key, Kind, Note, Role, Time};
 
 /// How many of the spans around a span are searched.
@@ -66,7 +67,7 @@ impl<'a> Requests<'a> {
             first.end().zip(second.end()).is_some_and(|(a, b)| a.distance(b) <= PAIRING_WINDOW);
         let share_a_clock = first.channels().overlaps(second.channels());
         let coincide = overlap(first, second) || (end_together && !share_a_clock);
-        coincide && libraries_differ(first, second)
+        (coincide && libraries_differ(first, second)) || are_twins(first, second)
     }
 
     fn wraps(&self, outer: &Entity, inner: &Entity) -> bool {

@@ -5,10 +5,11 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
+use super::prompts::holds;
 use super::structure::owners;
 use crate::derive::forest::{Draft, Forest, NodeId};
 use crate::derive::tolerance::JITTER;
-use crate::fact::{Channel, Field, Hint, Key, Kind, Role, Time};
+use crate::fact::{Channel, Field, Hint, Key, Kind, Outcome, Role, Time};
 
 /// How many of the nearest calls are tried as the one that a span belongs to.
 const CANDIDATES: usize = 64;
@@ -131,7 +132,8 @@ fn join(forest: &mut Forest, call: NodeId, span: NodeId) {
 }
 
 /// A call with no span has no children. The agents and requests that ran wholly inside it, beside
-/// its request, are its.
+/// its request, are its. A call with a span gets only an agent whose task is its input, which some
+/// instrumentations put beside the caller.
 ///
 /// ```text
 /// request 1..2            request 1..2
@@ -142,7 +144,7 @@ pub fn adopt_work(forest: &mut Forest) {
     let owners = owners(forest);
     // By the owner of the request that asked for them.
     let mut calls_by_owner: FxHashMap<Option<NodeId>, Vec<Asked>> = FxHashMap::default();
-    for call in calls_without_span(forest) {
+    for call in forest.of_kind(Kind::Tool) {
         if let Some(request) = owners[call]
             && forest[request].kind() == Kind::Request
         {
@@ -177,7 +179,20 @@ fn call_around(forest: &Forest, work: NodeId, calls: &[Asked]) -> Option<NodeId>
     let end = forest[work].end?;
     let begun = calls.partition_point(|asked| asked.start <= forest[work].start());
     let mut latest_first = calls[..begun].iter().rev().take(CANDIDATES).map(|asked| asked.call);
-    latest_first.find(|&call| forest[call].end >= Some(end) && !forest.is_within(call, work))
+    latest_first.find(|&call| {
+        forest[call].end >= Some(end)
+            && (has_no_span(&forest[call]) || gave_task(forest, call, work))
+            && !forest.is_within(call, work)
+    })
+}
+
+fn gave_task(forest: &Forest, call: NodeId, agent: NodeId) -> bool {
+    if forest[call].has_children() {
+        return false;
+    }
+    let Some(request) = forest.children_of_kind(agent, Kind::Request).next() else { return false };
+    let Some(task) = forest[request].entity.first_piece(Field::Prompt) else { return false };
+    forest[call].entity.first_piece(Field::Input).is_some_and(|input| holds(input, task))
 }
 
 /// The outermost agent span under a call is a subagent. It goes directly under its call, where the
@@ -204,6 +219,21 @@ pub fn find_subagents(forest: &mut Forest) {
         {
             forest.set_kind(id, Kind::Subagent);
             forest.set_parent(id, call);
+        }
+    }
+}
+
+/// Most messages have no flag for a result that is an error, so "completed" is then only inferred.
+///
+/// ```text
+/// call, completed, with no span    →    call, completed, with a note
+/// ```
+pub fn note_unseen_outcomes(forest: &mut Forest) {
+    for call in calls_without_span(forest) {
+        if forest[call].outcome == Some(Outcome::Completed) {
+            let fact = &mut forest[call].facts_mut()[0];
+            let how = "probably completed: no span ran it, and its result may be an error";
+            *fact = fact.clone().note("outcome", Some(how));
         }
     }
 }

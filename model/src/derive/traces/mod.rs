@@ -4,15 +4,23 @@
 //! an agent or a subagent, a prompt or a task, a new turn or the rest of one.
 
 mod calls;
+mod outcomes;
 mod prompts;
 mod repeats;
 mod resume;
 mod structure;
+mod twins;
 
-pub(super) use calls::{adopt_work, find_subagents, pair_calls_with_spans, time_calls_by_results};
+pub(super) use calls::{
+    adopt_work, find_subagents, note_unseen_outcomes, pair_calls_with_spans, time_calls_by_results,
+};
+pub(super) use outcomes::{fail_runs_that_died, set_guardrails_aside};
 pub(super) use prompts::find_prompts;
-pub(super) use repeats::{fold_hops, mark_untimed_requests, merge_stacked, merge_wrappers};
+pub(super) use repeats::{
+    drop_filled_usage_gaps, fold_hops, mark_untimed_requests, merge_twins, merge_wrappers,
+};
 pub(super) use resume::join_traces;
 pub(super) use structure::{
     are_present, claim_roots, fold_lone_agents, lift_out_of_bookkeeping, mark_echoes,
 };
+pub(super) use twins::are_twins;

@@ -1,5 +1,5 @@
-//! Finds what a person asked. Requests and agents each carry the user text that ends their input,
-//! so one prompt is quoted many times, and so are subagents' tasks.
+//! Finds what a person asked. Requests, agents and chains each carry the user text that ends
+//! their input, so one prompt is quoted many times, and so are subagents' tasks.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use crate::fact::{Content, Fact, Field, Hint, Kind, Role, Time};
 /// This many bytes of a text are enough to know it inside another.
 const TELLING_START: usize = 24;
 
-/// A user's text, and the request or agent that carries it.
+/// A user's text, and the request, agent or chain that carries it.
 struct Quote {
     carrier: NodeId,
     text: Content,
@@ -36,13 +36,19 @@ struct RunningCalls {
 pub fn find_prompts(forest: &mut Forest) {
     let owners = owners(forest);
     for root in forest.roots() {
+        let tree = forest.subtree(root);
         if !forest[root].hints.has(Hint::Trace) {
+            // A chain that asks no model was given no prompt.
+            for id in tree {
+                if forest[id].hints.has(Hint::Chain) {
+                    drop_quote(&mut forest[id]);
+                }
+            }
             continue;
         }
-        let tree = forest.subtree(root);
         let mut carriers_by_owner: FxHashMap<NodeId, Vec<NodeId>> = FxHashMap::default();
         for &id in &tree {
-            if forest[id].kind() == Kind::Request || forest[id].hints.has(Hint::AgentSpan) {
+            if forest[id].kind() == Kind::Request || is_run(&forest[id]) {
                 let owner =
                     if takes_prompts(&forest[id]) { id } else { owners[id].unwrap_or(root) };
                 carriers_by_owner.entry(owner).or_default().push(id);
@@ -69,6 +75,10 @@ fn takes_prompts(draft: &Draft) -> bool {
     matches!(draft.kind(), Kind::Turn | Kind::Subagent)
 }
 
+fn is_run(draft: &Draft) -> bool {
+    draft.hints.has(Hint::AgentSpan) || draft.hints.has(Hint::Chain)
+}
+
 fn quote(forest: &Forest, carrier: NodeId) -> Option<Quote> {
     if forest[carrier].hints.has(Hint::Resumes) {
         return None;
@@ -78,15 +88,16 @@ fn quote(forest: &Forest, carrier: NodeId) -> Option<Quote> {
 }
 
 fn readable_quotes(forest: &Forest, carriers: &[NodeId]) -> Vec<Quote> {
-    let quotes = carriers.iter().filter_map(|&carrier| quote(forest, carrier));
+    let askers = carriers.iter().filter(|&&carrier| !forest[carrier].hints.has(Hint::Chain));
+    let quotes = askers.filter_map(|&carrier| quote(forest, carrier));
     quotes.filter(|quote| !quote.text.is_withheld()).collect()
 }
 
-/// What a run began with. The model's input is believed before an agent's, which can be any
-/// argument.
+/// What a run began with.
 fn opening(forest: &Forest, carriers: &[NodeId]) -> Option<Quote> {
-    let (mut requests, agents): (Vec<NodeId>, Vec<NodeId>) =
+    let (mut requests, mut agents): (Vec<NodeId>, Vec<NodeId>) =
         carriers.iter().partition(|&&carrier| forest[carrier].kind() == Kind::Request);
+    agents.retain(|&agent| forest[agent].hints.has(Hint::AgentSpan));
     let first = *requests.first().or(agents.first())?;
     if forest[first].hints.has(Hint::Resumes) {
         return None;
@@ -97,23 +108,47 @@ fn opening(forest: &Forest, carriers: &[NodeId]) -> Option<Quote> {
     }
     let quotes = requests.iter().chain(&agents).filter_map(|&carrier| quote(forest, carrier));
     let sent = quotes.min_by_key(|quote| quote.text.is_withheld())?;
-    for agent in agents {
-        if let Some(task) = quote(forest, agent)
-            && wraps(&sent.text, &task.text)
-        {
-            return Some(task);
+    Some(as_given(forest, first, sent))
+}
+
+/// In a graph or a pipeline it is the code that writes to the model, and a person's words are the
+/// input of the outermost run around the request. But that can be any argument, such as an id.
+fn as_given(forest: &Forest, request: NodeId, sent: Quote) -> Quote {
+    let mut given = None;
+    for run in runs_around(forest, request) {
+        let Some(task) = quote(forest, run) else { continue };
+        let is_part_of_sent = task.text.size() < sent.text.size() && holds(&sent.text, &task.text);
+        let is_dump_of_sent = task.text.size() > sent.text.size() && holds(&task.text, &sent.text);
+        if is_part_of_sent || (reads_as_words(task.text.preview()) && !is_dump_of_sent) {
+            given = Some(task);
         }
     }
-    Some(sent)
+    given.unwrap_or(sent)
 }
 
-/// Whether a framework put its own words around a task, as far as the texts' starts can tell.
-fn wraps(sent: &Content, task: &Content) -> bool {
-    let start = &task.preview()[..task.preview().floor_char_boundary(TELLING_START)];
-    !start.is_empty() && task.size() < sent.size() && sent.preview().contains(start)
+/// The agents and chains around a request within its turn or subagent, innermost first.
+fn runs_around(forest: &Forest, request: NodeId) -> impl Iterator<Item = NodeId> {
+    let outward = std::iter::successors(Some(request), |&id| {
+        if takes_prompts(&forest[id]) { None } else { forest[id].parent() }
+    });
+    outward.filter(|&id| is_run(&forest[id]))
 }
 
-/// An agent's run has one prompt. Outside any agent, each new text is one, unless a call was
+/// Whether one text has another in it, as far as their starts can tell.
+pub(super) fn holds(outer: &Content, inner: &Content) -> bool {
+    let start = &inner.preview()[..inner.preview().floor_char_boundary(TELLING_START)];
+    !start.is_empty() && outer.preview().contains(start)
+}
+
+/// As opposed to an id, or an object as a program prints it.
+fn reads_as_words(text: &str) -> bool {
+    let Some(first) = text.split_whitespace().next() else { return false };
+    let is_id = first == text && text.is_ascii() && text.contains(|c: char| c.is_ascii_digit());
+    let is_object = first.starts_with(['{', '[', '<']) || first.contains(['(', '=']);
+    !is_id && !is_object
+}
+
+/// An agent's or a chain's run has one prompt. Outside them, each new text is one, unless a call was
 /// waiting for it.
 fn new_prompts(forest: &Forest, carriers: &[NodeId], running: &RunningCalls) -> Vec<Quote> {
     let mut quotes = Vec::from_iter(opening(forest, carriers));
@@ -123,17 +158,17 @@ fn new_prompts(forest: &Forest, carriers: &[NodeId], running: &RunningCalls) -> 
         if forest[request].kind() != Kind::Request {
             continue;
         }
-        let agents = forest.lineage(request).filter(|&id| forest[id].hints.has(Hint::AgentSpan));
-        let run = agents.last().unwrap_or(request);
+        let run = runs_around(forest, request).last().unwrap_or(request);
         // The first run's prompt is the opening.
         let is_later_run = runs.insert(run) && runs.len() > 1;
         if is_later_run
             && !running.cover(&forest[request])
-            && let Some(quote) = quote(forest, request)
-            && !quote.text.is_withheld()
-            && texts.insert(quote.text.hash())
+            && let Some(sent) = quote(forest, request)
         {
-            quotes.push(quote);
+            let prompt = as_given(forest, request, sent);
+            if !prompt.text.is_withheld() && texts.insert(prompt.text.hash()) {
+                quotes.push(prompt);
+            }
         }
     }
     quotes
@@ -156,8 +191,8 @@ fn drop_quote(carrier: &mut Draft) {
     }
 }
 
-/// The first prompt is its owner's, and later ones are rows of their own. A request that a call
-/// made is the only place for what it asked.
+/// The first prompt is its owner's, and later ones are rows of their own. A request that a call or
+/// a guardrail made is the only place for what it asked.
 fn place(forest: &mut Forest, owner: NodeId, quotes: Vec<Quote>) {
     for (position, Quote { carrier, text }) in quotes.into_iter().enumerate() {
         if !takes_prompts(&forest[owner]) {

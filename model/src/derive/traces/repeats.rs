@@ -4,11 +4,11 @@
 use std::sync::Arc;
 
 use super::structure::{make_bookkeeping, owners};
+use super::twins::are_twins;
 use crate::derive::forest::{Draft, Forest, NodeId, PerNode};
-use crate::derive::tolerance::PAIRING_WINDOW;
-use crate::fact::{Hint, Kind, Note};
+use crate::fact::{Channel, Field, Hint, Kind};
 
-/// How many of the requests that end next are tried as a request's double.
+/// How many of the requests that end next are tried as a request's twin.
 const NEIGHBOURS: usize = 8;
 
 /// A request that is known only from the log event at its end has no duration.
@@ -108,15 +108,18 @@ fn unwrap_requests(forest: &mut Forest, wrapper: NodeId, requests: &[NodeId]) {
 /// request 1..4, 120 tokens, the framework's    →    request 1..4, from both
 /// request 2..4, 120 tokens, the client's
 /// ```
-pub fn merge_stacked(forest: &mut Forest) {
+pub fn merge_twins(forest: &mut Forest) {
     let mut requests = forest.of_kind(Kind::Request);
     requests.sort_by_key(|&request| forest[request].end);
     for (position, &first) in requests.iter().enumerate() {
-        let mut later = requests[position + 1..].iter().copied().take(NEIGHBOURS);
-        let Some(second) = later.find(|&second| are_doubles(&forest[first], &forest[second]))
-        else {
+        if forest[first].is_removed() {
             continue;
+        }
+        let mut later = requests[position + 1..].iter().copied().take(NEIGHBOURS);
+        let is_twin = |&second: &NodeId| {
+            !forest[second].is_removed() && are_twins(&forest[first].entity, &forest[second].entity)
         };
+        let Some(second) = later.find(is_twin) else { continue };
         // The framework's span begins first, and is the one that has a place in the tree.
         let mut pair = [first, second];
         pair.sort_by_key(|&id| (forest[id].entity.start().is_none(), forest[id].start()));
@@ -128,19 +131,30 @@ pub fn merge_stacked(forest: &mut Forest) {
     }
 }
 
-fn are_doubles(a: &Draft, b: &Draft) -> bool {
-    if a.is_removed() || b.is_removed() {
-        return false;
+/// A span's tokens are not missing if another report of its request has them, or an agent's sum.
+///
+/// ```text
+/// agent, 120 tokens                 →    agent, 120 tokens
+///   request, tokens withheld               request
+/// ```
+pub fn drop_filled_usage_gaps(forest: &mut Forest) {
+    let mut is_summed = forest.per_node(false);
+    for id in forest.walk() {
+        let draft = &forest[id];
+        let has_tokens = draft.entity.usage().is_some_and(|usage| usage.tokens.total().is_some());
+        // An agent's sum leaves out what its calls start.
+        let is_in_a_sum =
+            draft.kind() != Kind::Tool && draft.parent().is_some_and(|parent| is_summed[parent]);
+        is_summed[id] = has_tokens || is_in_a_sum;
+        let span = draft.entity.fact_from(Channel::Spans);
+        if is_summed[id] && span.is_some_and(|span| !span.pieces(Field::Usage).is_empty()) {
+            for fact in forest[id].facts_mut() {
+                if fact.channel() == Channel::Spans {
+                    fact.retain_contents(|content| content.field() != Field::Usage);
+                }
+            }
+        }
     }
-    let counts = |request: &Draft| {
-        let tokens = request.entity.usage()?.tokens;
-        Some((tokens.prompt()?, tokens.output?))
-    };
-    let libraries = a.entity.note(Note::Library).zip(b.entity.note(Note::Library));
-    counts(a).is_some()
-        && counts(a) == counts(b)
-        && libraries.is_some_and(|(a, b)| a != b)
-        && a.end.zip(b.end).is_some_and(|(a, b)| a.distance(b) <= PAIRING_WINDOW)
 }
 
 /// Gives a request what its repeat knows. Its times, outcome and provenance stay its own.

@@ -1,11 +1,12 @@
 //! The spans that are only structure: roots, agents and frameworks' wrappers.
 
 use crate::derive::forest::{Forest, NodeId, PerNode};
-use crate::fact::{Channel, Hint, Kind, Lifetime};
+use crate::fact::{Channel, Hint, Kind, Lifetime, Role};
 
 pub fn are_present(forest: &Forest) -> bool {
     forest.ids().any(|id| {
         forest[id].hints.has(Hint::Trace)
+            || forest[id].hints.has(Hint::Chain)
             || forest[id].entity.channels().contains(Channel::Messages)
     })
 }
@@ -27,7 +28,10 @@ pub fn claim_roots(forest: &mut Forest) {
         if !root.provenance.is_implied {
             root.description.lifetime = Lifetime::WithParent;
         }
-        if root.hints.has(Hint::AgentSpan) {
+        // A request with no span around it is its trace's root, whatever plain spans it holds.
+        let has_no_span =
+            !root.provenance.is_implied && !root.entity.keys().any(|key| key.is(Role::Span));
+        if root.hints.has(Hint::AgentSpan) || has_no_span {
             root.provenance.is_plain_span = false;
         }
     }
@@ -81,6 +85,7 @@ pub fn mark_echoes(forest: &mut Forest) {
 ///     request             request
 /// ```
 pub fn lift_out_of_bookkeeping(forest: &mut Forest) {
+    drop_sums(forest);
     let mut visible_parent: PerNode<Option<NodeId>> = forest.per_node(None);
     for id in forest.walk() {
         let Some(parent) = forest[id].parent() else { continue };
@@ -94,13 +99,24 @@ pub fn lift_out_of_bookkeeping(forest: &mut Forest) {
     }
 }
 
-/// What the span consumed is the sum of its children, which are about to leave it, so that goes.
-pub(super) fn make_bookkeeping(forest: &mut Forest, id: NodeId) {
-    if forest[id].has_children() && forest[id].entity.usage().is_some() {
-        for fact in forest[id].facts_mut() {
-            fact.set_usage(None);
+/// A span's usage is the sum of its children's, if they have any. They are about to leave it, and
+/// both would then count.
+fn drop_sums(forest: &mut Forest) {
+    let mut has_usage_below = forest.per_node(false);
+    for id in forest.walk().into_iter().rev() {
+        let has_usage = forest[id].entity.usage().is_some();
+        if let Some(parent) = forest[id].parent() {
+            has_usage_below[parent] |= has_usage || has_usage_below[id];
+        }
+        if has_usage && has_usage_below[id] && forest[id].description.is_bookkeeping {
+            for fact in forest[id].facts_mut() {
+                fact.set_usage(None);
+            }
         }
     }
+}
+
+pub(super) fn make_bookkeeping(forest: &mut Forest, id: NodeId) {
     forest.set_kind(id, Kind::Other);
     forest[id].description.is_bookkeeping = true;
 }
@@ -110,8 +126,9 @@ pub(super) fn owners(forest: &Forest) -> PerNode<Option<NodeId>> {
     let mut owners = forest.per_node(None);
     for id in forest.walk() {
         let Some(parent) = forest[id].parent() else { continue };
-        owners[id] =
-            if forest[parent].kind() == Kind::Other { owners[parent] } else { Some(parent) };
+        let is_structure =
+            forest[parent].kind() == Kind::Other && !forest[parent].hints.has(Hint::Guardrail);
+        owners[id] = if is_structure { owners[parent] } else { Some(parent) };
     }
     owners
 }

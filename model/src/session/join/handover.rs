@@ -1,9 +1,9 @@
 //! Matches sessions that have no id in common, because one takes up what the other left: its
-//! messages, or a request.
+//! messages, or a response's id.
 
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::fact::{Handover, Key, Time};
 
@@ -17,6 +17,8 @@ pub(super) struct Handovers {
     unmatched: FxHashMap<Key, Vec<Taker>>,
     /// The marks of `unmatched` for which something has come since the last search.
     changed: BTreeSet<Key>,
+    /// Each mark that has been taken up, with the session that left it.
+    taken: FxHashSet<(Key, Key)>,
 }
 
 /// A session that has newly found the mark that it takes up. They sort by time.
@@ -24,6 +26,7 @@ pub(super) struct Handovers {
 pub(super) struct Match {
     at: Time,
     pub session: Key,
+    pub mark: Key,
     /// Latest first.
     pub left_by: Vec<Key>,
 }
@@ -66,12 +69,20 @@ impl Handovers {
                 if left_by.is_empty() {
                     self.unmatched.entry(mark).or_default().push(taker);
                 } else {
-                    matches.push(Match { at: taker.at, session: taker.session, left_by });
+                    matches.push(Match { at: taker.at, session: taker.session, mark, left_by });
                 }
             }
         }
         matches.sort_unstable();
         matches
+    }
+
+    pub fn take(&mut self, mark: Key, left_by: Key) {
+        self.taken.insert((mark, left_by));
+    }
+
+    pub fn is_taken(&self, mark: Key, left_by: Key) -> bool {
+        self.taken.contains(&(mark, left_by))
     }
 
     /// Those whose mark could be taken up at a time, latest first.

@@ -5,28 +5,32 @@
 //! | --- | --- | --- |
 //! | `SameSession` | the one that it names | at once |
 //! | `Delegation` | the nearest in time with the other side of the task | when the second side comes |
-//! | `Handover` | the latest to leave the mark | when the sessions are next viewed |
+//! | `Twin` | the nearest in time with another library's report of the request | when the second comes |
+//! | `Handover` | the latest to leave the mark, preferably one that nothing continues yet | when the sessions are next viewed |
 //!
 //! A `Stray` joins no sessions. It waits until its trace is a key of one, and then moves there.
 //!
-//! No join is undone. Delegations and handovers take the best partner that is known at the time, so
+//! No join is undone. The last three take the best partner that is known at the time, so
 //! a better one that arrives later is missed.
 
 mod delegation;
 mod handover;
+mod twin;
 
 use rustc_hash::FxHashMap;
 
 use self::delegation::Delegations;
-use self::handover::Handovers;
+use self::handover::{Handovers, Match};
+use self::twin::Twins;
 use super::ledgers::{LedgerId, Ledgers};
-use crate::fact::{Delegation, Handover, Key};
+use crate::fact::{Delegation, Handover, Key, Twin};
 
 /// The evidence that is still waiting for its other half.
 #[derive(Default)]
 pub(super) struct Joins {
     delegations: Delegations,
     handovers: Handovers,
+    twins: Twins,
     /// For each trace that no session has, the process in whose session its facts wait.
     strays: FxHashMap<Key, Key>,
 }
@@ -59,6 +63,14 @@ impl Joins {
         self.join(ledgers, session, partner.session);
     }
 
+    pub fn add_twin(&mut self, ledgers: &mut Ledgers, session: Key, twin: Twin) {
+        if let Some(partner) = self.twins.add_and_pair(session, twin)
+            && may_be_one(ledgers, session, partner)
+        {
+            self.join(ledgers, session, partner);
+        }
+    }
+
     /// It is only noted, so that all the marks that come before the next view can compete.
     pub fn add_handover(&mut self, session: Key, handover: Handover) {
         self.handovers.add(session, handover);
@@ -66,10 +78,35 @@ impl Joins {
 
     pub fn settle_handovers(&mut self, ledgers: &mut Ledgers) {
         for found in self.handovers.take_matches() {
-            if let Some(earlier) = continued_by(ledgers, found.session, &found.left_by) {
+            if let Some(earlier) = self.continued_by(ledgers, &found) {
+                self.handovers.take(found.mark, earlier);
                 self.join(ledgers, found.session, earlier);
             }
         }
+    }
+
+    /// The session that a match continues. It continues none if it left the mark itself.
+    ///
+    /// Two users who both say "Hello" leave the same mark, and each goes on from one of the two. A
+    /// session is continued twice only if there is no other, as when a reply is asked for again.
+    fn continued_by(&self, ledgers: &Ledgers, found: &Match) -> Option<Key> {
+        let own = ledgers.find(found.session)?;
+        let mut candidates = Vec::new();
+        let mut continued = Vec::new();
+        for &candidate in &found.left_by {
+            let ledger = ledgers.find(candidate);
+            if ledger == Some(own) {
+                return None;
+            }
+            if self.handovers.is_taken(found.mark, candidate) {
+                continued.push(ledger);
+            }
+            if may_be_one(ledgers, found.session, candidate) {
+                candidates.push(candidate);
+            }
+        }
+        let free = candidates.iter().find(|&&key| !continued.contains(&ledgers.find(key)));
+        free.or(candidates.first()).copied()
     }
 
     /// Where a fact that names no session goes: to its trace's session, or else to the first
@@ -94,16 +131,11 @@ impl Joins {
     }
 }
 
-/// The first of `candidates` that a session can continue. It continues none if it left the mark
-/// itself, and never one that has another id.
-fn continued_by(ledgers: &Ledgers, session: Key, candidates: &[Key]) -> Option<Key> {
-    let own = ledgers.find(session)?;
-    if candidates.iter().any(|&candidate| ledgers.find(candidate) == Some(own)) {
-        return None;
-    }
+/// Sessions with different ids are never joined by a guess.
+fn may_be_one(ledgers: &Ledgers, a: Key, b: Key) -> bool {
     let id_of = |key: Key| ledgers[ledgers.find(key)?].id();
-    candidates.iter().copied().find(|&candidate| match (id_of(session), id_of(candidate)) {
-        (Some(own), Some(theirs)) => own == theirs,
+    match (id_of(a), id_of(b)) {
+        (Some(a), Some(b)) => a == b,
         _ => true,
-    })
+    }
 }

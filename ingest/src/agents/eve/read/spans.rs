@@ -42,7 +42,7 @@ impl Producer for Spans {
         out.about(span.trace(), About { version, ..About::new(AGENT, "") });
         if span.attributes.has("agent.approval.kind") {
             trace::open_trace(scope, span.trace(), None, out);
-            trace::join_session(scope, span, out);
+            trace::join_session(scope, span, trace::SessionIds::OfAgent, out);
             let wait = approval(span, out);
             out.fact(span.trace(), wait);
             return true;

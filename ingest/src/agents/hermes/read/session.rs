@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use spanwatch_model::{
-    About, Author, Cause, Channel, Cost, Counted, Dialect, Fact, Field, Key, Kind, Lifetime,
+    About, Author, Cause, Channel, Cost, Counted, Dialect, Fact, Field, Hint, Key, Kind, Lifetime,
     Observation, Outcome, Rank, Ranked, Remedy, Report, Role, SessionGap, Time, Tokens, ToolClass,
     Usage,
 };
@@ -37,6 +37,8 @@ pub struct Session {
     turn: Option<Key>,
     parent: Option<String>,
     calls: CallIds,
+    /// Those of the shell calls that have no result yet.
+    commands: FxHashMap<Key, String>,
     subagent_calls: Vec<SubagentCall>,
 }
 
@@ -58,6 +60,7 @@ impl Session {
             parent: None,
             // A subagent's calls share the tree with its parent's, and a rewrite can drop rows.
             calls: CallIds::new(Unseen::Anything),
+            commands: FxHashMap::default(),
             subagent_calls: Vec::new(),
         }
     }
@@ -195,10 +198,14 @@ impl Session {
             }
             asked.push(own);
             let key = self.calls.begin(&id, own, request);
-            let call = tools::function_call(&DIALECT, key, listed, out);
+            let mut call = tools::function_call(&DIALECT, key, listed, out);
+            let arguments = || listed.get("function").get("arguments").text();
             if call.class() == Some(ToolClass::Subagent) {
-                let arguments = listed.get("function").get("arguments").text().into();
-                self.subagent_calls.push(SubagentCall { key, at, arguments });
+                self.subagent_calls.push(SubagentCall { key, at, arguments: arguments().into() });
+            } else if call.class() == Some(ToolClass::Shell) {
+                self.commands.insert(key, Raw::of(&arguments()).get("command").text().into());
+                // Hermes asks before a dangerous command, and keeps no record of that.
+                call = call.hint(Hint::MayHaveWaited);
             }
             out.fact(self.key, call.under(request).under(self.turn).starting(at));
         }
@@ -210,18 +217,23 @@ impl Session {
         let mut values = serde_json::Deserializer::from_str(&content).into_iter::<Object<'_>>();
         let result = values.next().and_then(Result::ok).unwrap_or_default();
         let exit_code = result.get("exit_code").i64().filter(|&code| code != 0);
+        let id = row.get("tool_call_id").text();
+        let key = self.calls.end(&id);
+        let command = self.commands.remove(&key).unwrap_or_default();
+        let is_bad_exit = exit_code.is_some_and(|code| {
+            !tools::found_nothing(&command, code, &result.get("output").text())
+        });
         let has_error = result.has("error") && !result.get("error").is("");
         let has_failed = result.get("success").bool() == Some(false);
         let outcome = if result.get("status").is("blocked") {
             Outcome::Rejected
-        } else if has_failed || has_error || exit_code.is_some() {
+        } else if has_failed || has_error || is_bad_exit {
             Outcome::Failed
         } else {
             Outcome::Completed
         };
         let error = if has_error { out.json(Field::Error, result.get("error")) } else { None };
-        let id = row.get("tool_call_id").text();
-        let call = Fact::new(Kind::Tool, &DIALECT, self.calls.end(&id))
+        let call = Fact::new(Kind::Tool, &DIALECT, key)
             .with_id(id)
             .under(self.turn)
             .until(at)

@@ -4,11 +4,12 @@
 use serde_json::json;
 use spanwatch_model::{Cause, Channel, Dialect, Remedy, Switch};
 
+use crate::formats::ending::Ending;
 use crate::formats::genai::dialect::dialect;
 use crate::formats::genai::hidden::Hidden;
 use crate::formats::genai::step::{Operation, Step};
 use crate::formats::genai::values::content;
-use crate::wire::otlp::{Attributes, Scope, Span};
+use crate::wire::otlp::{Attributes, KeyValue, Scope, Span};
 
 static DIALECT: Dialect = dialect("AI SDK ai.* attributes", Channel::Spans);
 
@@ -54,8 +55,22 @@ pub fn read(_: &Scope, span: &Span) -> Option<Step> {
             "reasoning_content": thinking,
         }));
     }
+    notice_abort(&mut step, attributes);
     if operation == Operation::Agent {
         step = step.named_by(span, &["ai.telemetry.functionId"]);
     }
     Some(step)
+}
+
+/// The spans of a stream that was aborted end with no error. A finish reason and tokens are there
+/// whenever a reply was whole, even with its content hidden.
+pub fn notice_abort(step: &mut Step, attributes: &[KeyValue]) {
+    let has_finished = attributes.has("gen_ai.response.finish_reasons")
+        || attributes.has("ai.response.finishReason")
+        || step.usage.tokens.total().is_some()
+        || step.output.is_some();
+    let has_a_reply_due = matches!(step.operation, Operation::Model | Operation::Agent);
+    if has_a_reply_due && !has_finished && step.ending == Ending::Returned {
+        step.ending = Ending::Cancelled;
+    }
 }

@@ -6,11 +6,10 @@ use spanwatch_model::{
     Channel, Dialect, Fact, Field, Hint, Key, Kind, Note, Observation, Outcome, Role, Time, Usage,
 };
 
-use super::semconv;
 use crate::api::Sink;
 use crate::formats::genai::calls::{self, MESSAGES};
 use crate::formats::genai::dialect::dialect;
-use crate::formats::genai::hidden::Hidden;
+use crate::formats::genai::hidden::{Hidden, NOT_IN_SPAN};
 use crate::formats::genai::pauses::Sighting;
 use crate::formats::genai::step::{Operation, Step};
 use crate::formats::genai::trace::{open_trace, root_start};
@@ -28,7 +27,7 @@ pub fn read(scope: &Scope, span: &Span, out: &mut Sink<'_>) -> bool {
         return false;
     }
     let trace = span.trace();
-    let hidden = semconv::hidden(scope, &span.attributes);
+    let hidden = Hidden::both(&NOT_IN_SPAN);
     let mut step = Step::new(&RUNTIME, Operation::Bookkeeping, hidden, span);
     step.name = format!("autogen {}", span.attributes.text("messaging.operation"));
     step.emit(scope, span, out);

@@ -10,7 +10,7 @@ use spanwatch_model::{Fact, Hint, Key, Outcome, Role, WaitReason};
 use crate::formats::genai::pauses;
 use crate::formats::genai::step::{Operation, Step};
 use crate::formats::genai::values::{items, member, string};
-use crate::wire::otlp::{Attributes, Span};
+use crate::wire::otlp::{Exception, Span};
 
 /// The nodes and runnables that the library itself puts around a model or a tool.
 const WRAPPERS: [&str; 9] = [
@@ -63,7 +63,11 @@ pub fn amend(mut step: Step, span: &Span, thread: Option<&str>) -> Step {
 /// A tool's output can be a whole `ToolMessage`, with the call's id and status.
 fn unwrap_tool_message(step: &mut Step) {
     let Some(output) = &step.output else { return };
-    let message = member(output, &["data", "output", "kwargs"]).unwrap_or(output);
+    let mut message = member(output, &["data", "output", "kwargs"]).unwrap_or(output);
+    // A handoff returns a command, which ends its update of the history with the result.
+    if let Some(last) = items(member(message, &["update/messages"])).last() {
+        message = member(last, &["data", "kwargs"]).unwrap_or(last);
+    }
     if message.get("tool_call_id").is_none() {
         return;
     }
@@ -127,10 +131,10 @@ fn is_interrupt_id(key: &str) -> bool {
 
 /// The text of the exception with which a graph stops to ask.
 fn interrupt(span: &Span) -> Option<String> {
-    let exception = span.event("exception")?;
-    let message = exception.text("exception.message");
-    let is_interrupt = exception.text("exception.type").ends_with("GraphInterrupt")
-        || message.starts_with("GraphInterrupt(");
+    let Exception { class, message, .. } = span.exception()?;
+    let is_interrupt = ["GraphInterrupt", "NodeInterrupt"].iter().any(|name| {
+        class.ends_with(name) || message.strip_prefix(name).is_some_and(|it| it.starts_with('('))
+    });
     is_interrupt.then(|| message.into_owned())
 }
 

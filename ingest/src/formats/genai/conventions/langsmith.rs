@@ -3,6 +3,7 @@
 use spanwatch_model::{Cause, Channel, Dialect, Remedy, Switch};
 
 use super::langchain;
+use crate::formats::ending::Ending;
 use crate::formats::genai::dialect::dialect;
 use crate::formats::genai::hidden::Hidden;
 use crate::formats::genai::step::{Operation, Step};
@@ -37,8 +38,11 @@ pub fn read(_: &Scope, span: &Span) -> Option<Step> {
     step.input = unless_empty(content(attributes, &["gen_ai.prompt"]));
     step.output = unless_empty(content(attributes, &["gen_ai.completion"]));
     // A failed tool's span has the status OK.
-    if step.error.is_none() && span.event("exception").is_some() {
-        step.error = Some(span.error().unwrap_or_default().into_owned());
+    if step.ending == Ending::Returned && span.exception().is_some() {
+        step.ending = Ending::of_raised(span);
+        if step.ending == Ending::Failed {
+            step.error = span.error();
+        }
     }
     let metadata = content(attributes, &["langsmith.metadata.usage_metadata"]);
     step.usage.tokens = metadata.as_ref().and_then(usage::from_json).unwrap_or(step.usage.tokens);

@@ -21,6 +21,7 @@ pub fn read(_: &Scope, span: &Span) -> Option<Step> {
         "TOOL" => Operation::Tool,
         "AGENT" | "WORKFLOW" => Operation::Agent,
         "CHAIN" => langchain::chain(span, None),
+        "GUARDRAIL" => Operation::Guardrail,
         "PARSER" => Operation::Bookkeeping,
         _ => Operation::Other,
     };

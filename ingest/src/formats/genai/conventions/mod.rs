@@ -3,9 +3,12 @@
 pub mod adk;
 pub mod ai_sdk;
 pub mod autogen;
+pub mod haystack;
 mod langchain;
 pub mod langfuse;
 pub mod langsmith;
+pub mod litellm;
+pub mod mastra;
 pub mod mlflow;
 pub mod openinference;
 pub mod openllmetry;

@@ -5,8 +5,9 @@ use serde_json::Value;
 use spanwatch_model::{Cause, Channel, Dialect, Remedy, Switch};
 
 use super::{langchain, semconv};
+use crate::formats::genai::calls::ReplyIds;
 use crate::formats::genai::dialect::dialect;
-use crate::formats::genai::hidden::Hidden;
+use crate::formats::genai::hidden::{Hidden, NOT_IN_SPAN};
 use crate::formats::genai::step::{Operation, Step};
 use crate::formats::genai::values::content;
 use crate::wire::otlp::{Attributes, Scope, Span};
@@ -36,12 +37,18 @@ pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
     };
     let is_own = has_prefix("traceloop.")
         || attributes.has("gen_ai.is_streaming")
+        || span.name() == "openai.response"
         || scope.name.ends_with(".openai.v1");
     if attributes.has("gen_ai.operation.name") && !attributes.has("llm.request.type") {
         if !is_own {
             return None;
         }
-        return Some(Step { dialect: &CURRENT, hidden: HIDDEN, ..semconv::read(scope, span)? });
+        let mut step = Step { dialect: &CURRENT, hidden: HIDDEN, ..semconv::read(scope, span)? };
+        // For the Responses API it gives a reply's call the id of its item.
+        if span.name() == "openai.response" && scope.name.ends_with(".openai.v1") {
+            step.reply_ids = ReplyIds::Unsound;
+        }
+        return Some(step);
     }
     let operation = match attributes.str("llm.request.type").as_deref() {
         Some("embedding" | "rerank") => Operation::Other,
@@ -50,12 +57,16 @@ pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
         None if has_prefix("gen_ai.completion.0.") => Operation::Model,
         None => return None,
     };
-    Some(semconv::with_messages(Step::new(&INDEXED, operation, HIDDEN, span), attributes))
+    // Others have borrowed these keys, and not the switch.
+    let has_switch = is_own || scope.name.starts_with("opentelemetry.instrumentation.");
+    let hidden = if has_switch { HIDDEN } else { Hidden::both(&NOT_IN_SPAN) };
+    Some(semconv::with_messages(Step::new(&INDEXED, operation, hidden, span), attributes))
 }
 
 fn decorated(kind: &str, span: &Span) -> Step {
     let operation = match kind {
         "tool" => Operation::Tool,
+        "guardrail" => Operation::Guardrail,
         "agent" | "workflow" => Operation::Agent,
         _ => {
             let is_graph_node =
@@ -71,6 +82,9 @@ fn decorated(kind: &str, span: &Span) -> Step {
         content(&span.attributes, &["gen_ai.tool.call.result", "traceloop.entity.output"]);
     step.input = step.input.map(|input| unwrapped(input, "inputs"));
     step.output = step.output.map(|output| unwrapped(output, "outputs"));
+    if operation == Operation::Tool {
+        step = step.named_by(span, &["gen_ai.tool.name"]);
+    }
     let thread = span.attributes.str("traceloop.association.properties.thread_id");
     langchain::amend(step.named_by(span, &["traceloop.entity.name"]), span, thread.as_deref())
 }

@@ -2,14 +2,18 @@
 
 use spanwatch_model::Outcome;
 
+use crate::formats::ending::Ending;
 use crate::formats::genai::pauses::{self, Sighting};
 use crate::formats::genai::step::Step;
 use crate::formats::genai::values::{content, items, string};
 use crate::wire::otlp::{Attributes, Span, time};
 
 /// A run ends with the calls that need approval as its result, and marks each decision with an
-/// event.
+/// event. A tool that asks for approval itself has a span, in which it did not run.
 pub fn add_approvals(step: &mut Step, span: &Span) {
+    if span.attributes.has("pydantic_ai.tool.deferral.name") {
+        step.ending = Ending::Unknown;
+    }
     let result = content(&span.attributes, &["final_result"]).unwrap_or_default();
     for call in items(result.get("approvals")) {
         if let Some(id) = string(call, &["tool_call_id"]) {

@@ -3,14 +3,13 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use spanwatch_model::{Cause, Channel, Counted, Dialect, Hint, Remedy, Role, Switch};
+use spanwatch_model::{Channel, Counted, Dialect, Hint, Role};
 
-use super::{ai_sdk, pydantic_ai};
-use crate::formats::genai::dialect::dialect;
-use crate::formats::genai::hidden::Hidden;
+use super::{adk, ai_sdk, pydantic_ai};
+use crate::formats::genai::dialect::{dialect, without_requests};
 use crate::formats::genai::step::{Operation, Step};
 use crate::formats::genai::values::{content, indexed, label};
-use crate::formats::genai::{events, pauses};
+use crate::formats::genai::{events, guardrails, pauses, switches};
 use crate::wire::otlp::{Attributes, KeyValue, Scope, Span};
 
 static CURRENT: Dialect = dialect("GenAI semantic conventions 1.37+", Channel::Spans);
@@ -19,49 +18,10 @@ static EARLY: Dialect = dialect("GenAI semantic conventions up to 1.36", Channel
 static CURRENT_WITHOUT_REPLY: Dialect =
     Dialect { counts: Counted::REQUESTS.union(Counted::ERRORS), ..CURRENT };
 static EARLY_WITHOUT_REPLY: Dialect = Dialect { counts: CURRENT_WITHOUT_REPLY.counts, ..EARLY };
+static CURRENT_STEP: Dialect = without_requests(&CURRENT);
+static EARLY_STEP: Dialect = without_requests(&EARLY);
 static MCP: Dialect = dialect("MCP semantic conventions", Channel::Spans);
 
-const EVERYTHING: &str = "prompts, replies, and tools' arguments and results";
-static CAPTURE_ON_SPANS: Switch =
-    Switch::new("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only", EVERYTHING);
-static CAPTURE_IN_LOGS: Switch =
-    Switch::new("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true", EVERYTHING);
-static SENSITIVE_DATA: Switch =
-    Switch::new("OPENAI_AGENTS_TRACE_INCLUDE_SENSITIVE_DATA=true", EVERYTHING);
-static ENABLE_SENSITIVE: Switch = Switch::new("ENABLE_SENSITIVE_DATA=true", EVERYTHING);
-static INCLUDE_CONTENT: Switch =
-    Switch::new("in code: InstrumentationSettings(include_content=True)", EVERYTHING);
-
-pub static NOT_CAPTURED: Remedy = Remedy::new(
-    Cause::Redacted,
-    "This instrumentation exports no message content unless it is told to.",
-    &[&CAPTURE_ON_SPANS],
-);
-pub static NOT_LOGGED: Remedy = Remedy::new(
-    Cause::Redacted,
-    "This instrumentation sends content only in log events, \
-     if it is told to and a logs exporter is set up.",
-    &[&CAPTURE_IN_LOGS],
-);
-static NOT_SENSITIVE: Remedy = Remedy::new(
-    Cause::Redacted,
-    "The OpenAI Agents SDK was told to keep content out of its traces.",
-    &[&SENSITIVE_DATA],
-);
-static NOT_INCLUDED: Remedy = Remedy::new(
-    Cause::Redacted,
-    "Pydantic AI was instrumented without content.",
-    &[&INCLUDE_CONTENT],
-);
-static NOT_ENABLED: Remedy = Remedy::new(
-    Cause::Redacted,
-    "Microsoft Agent Framework exports no content by default.",
-    &[&ENABLE_SENSITIVE],
-);
-static NEVER_SENT: Remedy =
-    Remedy::new(Cause::NotRecorded, "This framework puts no content on such spans.", &[]);
-
-const OPENAI_AGENTS: &str = "opentelemetry.instrumentation.openai_agents";
 /// A call that stopped to ask is over this quickly.
 const INSTANT: Duration = Duration::from_millis(20);
 
@@ -70,14 +30,15 @@ pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
     let operation = operation(attributes)?;
     let is_mcp = attributes.str("mcp.method.name").is_some();
     let in_events = events::on_span(span);
-    let (dialect, without_reply) = if is_mcp {
-        (&MCP, &MCP)
+    let (dialect, without_reply, no_request) = if is_mcp {
+        (&MCP, &MCP, &MCP)
     } else if in_events.is_early || is_early(scope, attributes) {
-        (&EARLY, &EARLY_WITHOUT_REPLY)
+        (&EARLY, &EARLY_WITHOUT_REPLY, &EARLY_STEP)
     } else {
-        (&CURRENT, &CURRENT_WITHOUT_REPLY)
+        (&CURRENT, &CURRENT_WITHOUT_REPLY, &CURRENT_STEP)
     };
-    let mut step = Step::new(dialect, operation, hidden(scope, attributes), span);
+    let dialect = if operation == Operation::Model { dialect } else { no_request };
+    let mut step = Step::new(dialect, operation, switches::of(scope, attributes), span);
     step.system = in_events.system;
     step.input = in_events.input;
     step.output = in_events.output;
@@ -89,11 +50,17 @@ pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
         Operation::Agent => with_messages(step, attributes)
             .named_by(span, &["gen_ai.workflow.name", "gen_ai.agent.name"]),
         Operation::Model => with_messages(step, attributes),
+        Operation::Guardrail => guardrail(with_messages(step, attributes), span),
         Operation::Other => other(with_messages(step, attributes), attributes),
         Operation::Bookkeeping => step,
     };
     if operation == Operation::Model && step.output.is_none() {
         step.dialect = without_reply;
+    }
+    match &*scope.name {
+        adk::SCOPE => adk::count_reasoning_once(&mut step, attributes),
+        "gen_ai" => ai_sdk::notice_abort(&mut step, attributes),
+        _ => {}
     }
     pydantic_ai::add_approvals(&mut step, span);
     Some(step)
@@ -116,6 +83,7 @@ fn operation(attributes: &[KeyValue]) -> Option<Operation> {
             Operation::Bookkeeping
         }
         "" => return unnamed_operation(attributes),
+        _ if attributes.has("gen_ai.guardrail.name") => Operation::Guardrail,
         _ => Operation::Other,
     };
     let is_mcp_call = mcp_method.as_deref() == Some("tools/call");
@@ -140,22 +108,6 @@ fn is_early(scope: &Scope, attributes: &[KeyValue]) -> bool {
     let is_renamed =
         attributes.has("gen_ai.provider.name") || attributes.has("gen_ai.input.messages");
     scope.name.ends_with(".openai_v2") || (attributes.has("gen_ai.system") && !is_renamed)
-}
-
-/// The switch differs between instrumentations, and one's value is invalid in another.
-pub fn hidden(scope: &Scope, attributes: &[KeyValue]) -> Hidden {
-    Hidden::both(match &*scope.name {
-        "gen_ai" => return ai_sdk::HIDDEN,
-        "agent_framework" => &NOT_ENABLED,
-        "pydantic-ai" => &NOT_INCLUDED,
-        "opentelemetry.instrumentation.openai_v2" => &NOT_LOGGED,
-        // Without the messages this instrumentation cannot tell that the request was a chat.
-        OPENAI_AGENTS if attributes.is("gen_ai.operation.name", "text_completion") => {
-            &NOT_SENSITIVE
-        }
-        name if name.starts_with("autogen") || attributes.has("mcp.method.name") => &NEVER_SENT,
-        _ => &NOT_CAPTURED,
-    })
 }
 
 /// Fills in the messages that the attributes hold.
@@ -202,17 +154,18 @@ fn tool(mut step: Step, scope: &Scope, span: &Span) -> Step {
     step.named_by(span, &["gen_ai.tool.name"])
 }
 
-/// Handoffs, guardrails, retrievals, embeddings and plans.
+fn guardrail(mut step: Step, span: &Span) -> Step {
+    if span.attributes.bool("gen_ai.guardrail.triggered") == Some(true) {
+        step.error.get_or_insert_with(|| guardrails::TRIPPED.into());
+    }
+    step.named_by(span, &["gen_ai.guardrail.name"])
+}
+
+/// Handoffs, retrievals, embeddings and plans.
 fn other(mut step: Step, attributes: &[KeyValue]) -> Step {
     if let Some(to) = attributes.str("gen_ai.handoff.to_agent") {
         step.name =
             format!("handoff from {} to {to}", attributes.text("gen_ai.handoff.from_agent"));
-    }
-    if let Some(name) = attributes.str("gen_ai.guardrail.name") {
-        step.name = format!("guardrail {name}");
-    }
-    if attributes.bool("gen_ai.guardrail.triggered") == Some(true) {
-        step.error.get_or_insert_with(|| "The guardrail was triggered.".into());
     }
     step.input = step
         .input
