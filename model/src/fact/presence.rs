@@ -21,6 +21,8 @@ pub struct Presence {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Activity {
+    /// The process lives, and does not say what it is doing.
+    Unknown,
     Idle,
     Busy,
     /// A dialog is open. `tool` is empty unless the status names it.
@@ -28,5 +30,7 @@ pub enum Activity {
         question: bool,
         tool: CompactString,
     },
+    /// A notice or a menu is open. It holds the agent up only in the middle of a turn.
+    Dialog,
     Gone,
 }
