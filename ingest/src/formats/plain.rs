@@ -54,7 +54,8 @@ pub fn span(scope: &Scope, span: &Span, out: &mut Sink<'_>) {
         .until(span.end().unwrap_or(out.arrived))
         .ended(ending.outcome());
     // An exception that was caught and recorded fails nothing, and is still worth finding.
-    if ending == Ending::Failed || (ending == Ending::Returned && span.exception().is_some()) {
+    let has_caught = span.exception().is_some() && Ending::of_raised(span) == Ending::Failed;
+    if ending == Ending::Failed || has_caught {
         node = node.with(span.error().map(|text| error(&text, out)));
     }
     add(scope, trace, node, out);
@@ -62,7 +63,12 @@ pub fn span(scope: &Scope, span: &Span, out: &mut Sink<'_>) {
 
 pub fn log(scope: &Scope, log: &LogRecord, out: &mut Sink<'_>) {
     let Some(trace) = log.trace() else {
-        out.unknown("log record outside any trace, from", &scope.name);
+        // An event may be some agent's. A line with no name is only the program's own logging.
+        if log.name().is_empty() {
+            out.pass_over("a line of a program's log, outside any trace");
+        } else {
+            out.unknown("log record outside any trace, from", &scope.name);
+        }
         return;
     };
     let at = log.time().unwrap_or(out.arrived);

@@ -46,7 +46,6 @@ const TRACE_PASSES: &[Pass] = &[
     traces::pair_calls_with_spans,
     traces::adopt_work,
     traces::find_subagents,
-    traces::note_unseen_outcomes,
     traces::set_guardrails_aside,
     traces::fail_runs_that_died,
     // A prompt belongs to a turn or a subagent, and a trace with none continues the one before.
@@ -117,6 +116,8 @@ pub(crate) fn turns(entities: Vec<Arc<Entity>>, context: &Context<'_>) -> Derive
     timing::start_queued_calls(&mut forest);
     dialogs::attach_to_turns(&mut forest, dialogs, &claimed);
     settle::close_what_is_over(&mut forest, context.liveness, context.followed);
+    traces::conclude_runs_without_root(&mut forest);
+    traces::note_unseen_outcomes(&mut forest);
     settle::fail_with_last_request(&mut forest);
     doubts::mark_unmarked_waits(&mut forest, context.liveness.watched_since);
     doubts::mark_missing_work(&mut forest);

@@ -1,7 +1,12 @@
 //! The OpenTelemetry GenAI conventions: the shape of recorded trees, and what no recording has.
 
+mod doctor;
+mod outcomes;
+mod prompts;
 mod reused_ids;
+mod sessions;
 mod spans;
+mod tokens;
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -26,6 +31,16 @@ fn prompts(session: &Session) -> Vec<&str> {
         .collect()
 }
 
+/// The JSON that a command prints for these spans.
+fn printed(command: &[&str], lines: &[Value]) -> Value {
+    let sandbox = Sandbox::new();
+    sandbox.json(command, &[sandbox.write("traces.jsonl", &spans::file(lines))])
+}
+
+fn summary(lines: &[Value]) -> Value {
+    printed(&["summary", "--json", "--steps"], lines)
+}
+
 /// Checks the prompts of each session, with the requests in their order and reversed.
 #[track_caller]
 fn check_sessions(mut lines: Vec<Value>, expected: &[&[&str]]) {
@@ -43,6 +58,8 @@ fn trees_have_the_expected_shape() {
         "google-adk/schema-v1",
         "openai-agents-v2/content",
         "openinference-langgraph/stacked",
+        "mastra/agent",
+        "openinference-openai-agents/tripped",
         "otel-openai-v2/event-only",
         "pydantic-ai/mcp",
     ] {

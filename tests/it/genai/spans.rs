@@ -49,6 +49,27 @@ pub fn with_event(mut line: Value, name: &str, attributes: Value) -> Value {
     line
 }
 
+pub fn failed(mut line: Value) -> Value {
+    line["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["status"] = json!({"code": 2});
+    line
+}
+
+pub fn from_library(name: &str, mut line: Value) -> Value {
+    line["resourceSpans"][0]["scopeSpans"][0]["scope"]["name"] = name.into();
+    line
+}
+
+pub fn from_service(name: &str, mut line: Value) -> Value {
+    line["resourceSpans"][0]["resource"]["attributes"] = key_values(&json!({"service.name": name}));
+    line
+}
+
+/// Attributes with more added, or some replaced.
+pub fn and(mut attributes: Value, more: Value) -> Value {
+    attributes.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    attributes
+}
+
 fn key_values(attributes: &Value) -> Value {
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let members = attributes.as_object().unwrap().iter();

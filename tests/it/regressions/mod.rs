@@ -1,1 +1,4 @@
-//! One eval run against those before it.
+//! Misreadings of the smaller agents and of saved spans.
+
+mod small_agents;
+mod span_dumps;

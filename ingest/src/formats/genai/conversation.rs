@@ -7,16 +7,14 @@ use spanwatch_model::{Content, Fact, Field, Hint, Key, Outcome, Role, Time};
 
 use super::calls::{self, Calls, Holder, Novelty, ReplyIds};
 use super::hidden::{Hidden, report_on};
-use super::links;
 use super::messages::{Message, Speaker, Words};
 use super::parts::Part;
+use super::{envelopes, links};
 use crate::api::Sink;
 use crate::wire::otlp::Scope;
 
 /// How far back results are looked for, in case a request's own were not its last messages.
 const RECENT_MESSAGES: usize = 32;
-/// How frameworks begin the text that they send in the user's name.
-const INJECTED: [&str; 2] = ["For context:", "Observation:"];
 
 /// What went into a request or an agent, and what came out. Either is empty if it was withheld.
 pub struct Exchange<'a> {
@@ -178,8 +176,8 @@ fn prompt(message: &Message) -> Option<Words> {
         return None;
     }
     match message.words()? {
-        Words::Shown(text) if INJECTED.iter().any(|start| text.starts_with(start)) => None,
-        words => Some(words),
+        Words::Shown(text) => Some(Words::Shown(envelopes::typed(&text)?.to_owned())),
+        Words::Withheld => Some(Words::Withheld),
     }
 }
 

@@ -13,6 +13,7 @@ mod calls;
 mod conventions;
 pub mod conversation;
 mod dialect;
+mod envelopes;
 mod events;
 mod exported;
 mod guardrails;

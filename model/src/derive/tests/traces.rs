@@ -1,5 +1,8 @@
 use super::check::{MESSAGES, SPANS, Shorthand, check, time};
-use crate::fact::{Hint, Key, Lifetime, Note, Role, Tokens, Usage};
+use crate::fact::{
+    Cause, Content, Field, Hint, Key, Lifetime, Note, Observation, Remedy, Role, Tokens, Usage,
+};
+use crate::session::World;
 
 #[test]
 fn a_claimed_root_is_no_longer_bookkeeping() {
@@ -224,6 +227,68 @@ fn bookkeeping_holds_nothing_but_bookkeeping() {
           other outer 1..8, bookkeeping
             other inner 2..7, bookkeeping
           request r 3..4
+        ",
+    );
+}
+
+#[test]
+fn tokens_are_not_missing_where_an_agent_has_their_sum() {
+    static NONE: Remedy = Remedy::new(Cause::NotRecorded, "", &[]);
+    let trace = SPANS.trace("t").during(0, 9);
+    let request = SPANS.request("r").during(1, 2).below(&trace);
+    let request = request.with([Content::withheld(Field::Usage, &NONE)]);
+    let sum = Usage::from(Tokens { output: Some(20), ..Tokens::default() });
+    for (trace, is_missing) in [(trace.clone(), true), (trace.used(sum), false)] {
+        let facts = [trace, request.clone()].map(Observation::Fact);
+        let mut world = World::default();
+        world.add(facts.map(|fact| (Key::new(Role::Session, "s"), fact)).into(), None);
+        let session = &world.sessions(time(60))[0];
+        assert_eq!(session.nodes().any(|node| node.gap(Field::Usage).is_some()), is_missing);
+    }
+}
+
+#[test]
+fn a_tripped_guardrail_cancels_the_request_beside_it_and_fails_the_turn() {
+    let trace = SPANS.trace("t").during(0, 9);
+    let guardrail = SPANS.span("g").during(1, 4).failed().hint(Hint::Guardrail).below(&trace);
+    let check_input = SPANS.request("judge").during(2, 3).below(&guardrail);
+    let cancelled = SPANS.request("r").during(2, 4).below(&trace);
+    check(
+        &[trace, guardrail, check_input, cancelled],
+        "
+        turn t 0..9, failed, echo
+          other g 1..4, failed
+            request judge 2..3, side call
+          request r 2..4, unfinished
+        ",
+    );
+}
+
+#[test]
+fn a_turn_that_is_answered_after_an_agent_failed_did_not_die() {
+    let trace = SPANS.trace("t").during(0, 9);
+    let agent = SPANS.span("a").during(1, 4).failed().hint(Hint::AgentSpan).below(&trace);
+    let fallback = SPANS.request("r").during(5, 6).below(&trace);
+    check(
+        &[trace, agent, fallback],
+        "
+        turn t 0..9
+          other a 1..4, failed, bookkeeping
+          request r 5..6
+        ",
+    );
+}
+
+#[test]
+fn an_agent_concludes_a_turn_whose_root_never_came() {
+    let rootless = SPANS.trace("t").hint(Hint::Implied);
+    let agent = SPANS.span("a").during(1, 8).hint(Hint::AgentSpan).below(&rootless);
+    check(
+        &[rootless, agent, SPANS.trace("next").since(20)],
+        "
+        turn t ≈1..≈8, stand-in
+          other a 1..8, bookkeeping
+        turn next 20..
         ",
     );
 }

@@ -9,7 +9,7 @@ use super::prompts::holds;
 use super::structure::owners;
 use crate::derive::forest::{Draft, Forest, NodeId};
 use crate::derive::tolerance::JITTER;
-use crate::fact::{Channel, Field, Hint, Key, Kind, Outcome, Role, Time};
+use crate::fact::{Channel, Field, Hint, Key, Kind, Role, Time};
 
 /// How many of the nearest calls are tried as the one that a span belongs to.
 const CANDIDATES: usize = 64;
@@ -223,22 +223,7 @@ pub fn find_subagents(forest: &mut Forest) {
     }
 }
 
-/// Most messages have no flag for a result that is an error, so "completed" is then only inferred.
-///
-/// ```text
-/// call, completed, with no span    →    call, completed, with a note
-/// ```
-pub fn note_unseen_outcomes(forest: &mut Forest) {
-    for call in calls_without_span(forest) {
-        if forest[call].outcome == Some(Outcome::Completed) {
-            let fact = &mut forest[call].facts_mut()[0];
-            let how = "probably completed: no span ran it, and its result may be an error";
-            *fact = fact.clone().note("outcome", Some(how));
-        }
-    }
-}
-
-fn calls_without_span(forest: &Forest) -> Vec<NodeId> {
+pub(super) fn calls_without_span(forest: &Forest) -> Vec<NodeId> {
     let mut calls = forest.of_kind(Kind::Tool);
     calls.retain(|&call| has_no_span(&forest[call]));
     calls

@@ -11,10 +11,10 @@ mod resume;
 mod structure;
 mod twins;
 
-pub(super) use calls::{
-    adopt_work, find_subagents, note_unseen_outcomes, pair_calls_with_spans, time_calls_by_results,
+pub(super) use calls::{adopt_work, find_subagents, pair_calls_with_spans, time_calls_by_results};
+pub(super) use outcomes::{
+    conclude_runs_without_root, fail_runs_that_died, note_unseen_outcomes, set_guardrails_aside,
 };
-pub(super) use outcomes::{fail_runs_that_died, set_guardrails_aside};
 pub(super) use prompts::find_prompts;
 pub(super) use repeats::{
     drop_filled_usage_gaps, fold_hops, mark_untimed_requests, merge_twins, merge_wrappers,

@@ -1,8 +1,9 @@
 //! How a run went, where its spans' own statuses mislead.
 
+use super::calls::calls_without_span;
 use crate::derive::forest::{Draft, Forest, NodeId};
 use crate::derive::tolerance::JITTER;
-use crate::fact::{Field, Hint, Kind, Outcome, Purpose, Time};
+use crate::fact::{Field, Hint, Kind, Outcome, Precision, Purpose, Time};
 
 /// A guardrail's requests are outside the conversation. One that trips cancels the request that
 /// runs beside it, whose span ends as if all were well.
@@ -85,4 +86,50 @@ fn has_died(forest: &Forest, root: NodeId) -> bool {
         }
     }
     failed_at > answered_at
+}
+
+/// A trace's root can be a caller's span, which is sent elsewhere. Once nothing more is to come, an
+/// agent whose span covers all the rest says how the turn went.
+///
+/// ```text
+/// turn, a stand-in, unfinished        turn ≈1..≈8, a stand-in
+///   agent 1..8                   →      agent 1..8
+/// ```
+pub fn conclude_runs_without_root(forest: &mut Forest) {
+    for root in forest.roots() {
+        let turn = &forest[root];
+        if !turn.provenance.is_implied || turn.outcome != Some(Outcome::Unfinished) {
+            continue;
+        }
+        let covers_all = |&id: &NodeId| {
+            forest[id].hints.has(Hint::AgentSpan)
+                && forest[id].start() <= turn.start()
+                && forest[id].end >= Some(turn.last)
+        };
+        let Some(agent) = forest.children(root).find(covers_all) else { continue };
+        let Draft { outcome, end, .. } = forest[agent];
+        let turn = &mut forest[root];
+        turn.outcome = outcome;
+        turn.end = end;
+        turn.provenance.end = Precision::Estimated;
+        turn.provenance.is_untimed = false;
+        turn.provenance.is_echo = turn.has_failed();
+    }
+}
+
+/// Says how little is known of a call that has no span. Most messages have no flag for an error.
+///
+/// ```text
+/// call, completed, with no span    →    call, completed, with a note
+/// ```
+pub fn note_unseen_outcomes(forest: &mut Forest) {
+    for call in calls_without_span(forest) {
+        let note = match forest[call].outcome {
+            Some(Outcome::Completed) => "inferred: it has no span, and its result may be an error",
+            Some(Outcome::Unfinished) => "unknown: it has no span, and no request has its result",
+            _ => continue,
+        };
+        let fact = &mut forest[call].facts_mut()[0];
+        *fact = fact.clone().note("outcome", Some(note));
+    }
 }

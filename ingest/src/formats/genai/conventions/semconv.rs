@@ -22,6 +22,8 @@ static CURRENT_STEP: Dialect = without_requests(&CURRENT);
 static EARLY_STEP: Dialect = without_requests(&EARLY);
 static MCP: Dialect = dialect("MCP semantic conventions", Channel::Spans);
 
+/// These mark the spans of Strands' and Semantic Kernel's own loops.
+const LOOP_KEYS: [&str; 2] = ["event_loop.cycle_id", "sk.available_functions"];
 /// A call that stopped to ask is over this quickly.
 const INSTANT: Duration = Duration::from_millis(20);
 
@@ -79,7 +81,7 @@ fn operation(attributes: &[KeyValue]) -> Option<Operation> {
         "create_agent" | "agent_step" | "execute_event_loop_cycle" | "unknown" => {
             Operation::Bookkeeping
         }
-        "" if mcp_method.is_some() || attributes.has("event_loop.cycle_id") => {
+        "" if mcp_method.is_some() || LOOP_KEYS.iter().any(|key| attributes.has(key)) => {
             Operation::Bookkeeping
         }
         "" => return unnamed_operation(attributes),
