@@ -16,8 +16,8 @@ const EXPORT_DELAY: Duration = Duration::from_secs(6);
 
 static NEVER_ENDED: Remedy = Remedy::new(
     Cause::NeverEnded,
-    "A span is sent only when it ends, and this parent span never came: the process \
-     was killed, or its last export was lost.",
+    "A span is sent only when it ends, and this parent span never came: the process was \
+     killed, its last export was lost, or it is a caller's span that was sent elsewhere.",
     &[],
 );
 
@@ -87,10 +87,12 @@ struct Tally {
 
 impl Session {
     pub fn diagnose(&self, now: Time) -> Diagnosis {
-        let settled = if self.state == State::Ended { Time::MAX } else { now - EXPORT_DELAY };
+        // A time that is far ahead is from a clock that is wrong, and says nothing of its age.
+        let is_settled =
+            |end: Time| self.state == State::Ended || end.distance(now) >= EXPORT_DELAY;
         let mut tally = Tally::default();
         for node in self.nodes() {
-            if node.end().is_some_and(|end| end <= settled) || node.is_pending_prompt() {
+            if node.end().is_some_and(is_settled) || node.is_pending_prompt() {
                 tally.add_node(&node);
             }
         }

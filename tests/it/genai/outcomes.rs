@@ -1,6 +1,7 @@
 //! Exceptions, control flow, guardrails and runs that died.
 
 use serde_json::{Value, json};
+use spanwatch_model::query::Search;
 use spanwatch_model::{BodyStore, Field, Kind, Status};
 
 use super::spans::{self, chat, failed, live, span, with_event};
@@ -43,6 +44,10 @@ fn an_error_has_its_type_in_its_row_and_its_traceback_in_its_text() {
     assert_eq!(call.preview(Field::Error), Some("KeyError: 'total'"));
     let text = bodies.text(&call.pieces(Field::Error)[0]).unwrap();
     assert_eq!(text, format!("KeyError: 'total'\n\n{traceback}"));
+    for pattern in ["KeyError", "report.py"] {
+        let found = Search::new(pattern).unwrap().run(&sessions[0], 0, &*bodies, || true, |_| {});
+        assert_eq!(found.nodes.len(), 1, "{pattern}");
+    }
 }
 
 #[test]

@@ -36,12 +36,12 @@ fn a_search_with_no_match_is_no_failure_in_hermes() {
     let database = Connection::open(&path).unwrap();
     let tables = "
         CREATE TABLE schema_version (version);
-        CREATE TABLE sessions (id);
+        CREATE TABLE sessions (id, source, parent_session_id);
         CREATE TABLE messages (
             id INTEGER PRIMARY KEY, session_id, role, content, tool_calls, tool_call_id, timestamp
         );
         INSERT INTO schema_version VALUES (22);
-        INSERT INTO sessions VALUES ('s');";
+        INSERT INTO sessions VALUES ('s', 'cli', NULL);";
     database.execute_batch(tables).unwrap();
     let insert = "INSERT INTO messages VALUES (NULL, 's', ?, ?, ?, ?, 1793869200 + ?)";
     for (second, command) in (0..).zip(COMMANDS) {

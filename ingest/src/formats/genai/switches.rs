@@ -95,12 +95,12 @@ static NO_TOKENS: Remedy =
     Remedy::new(Cause::NotRecorded, "This request's span has no token counts.", &[]);
 
 const OPENAI_AGENTS: &str = "opentelemetry.instrumentation.openai_agents";
-/// The instrumentations of OpenAI's own client, where the application chooses a stream's options.
-const OPENAI_CLIENT: [&str; 4] = [
+/// The instrumentations of OpenAI's own client that mark a stream. There the application chooses
+/// its options.
+const OPENAI_CLIENT: [&str; 3] = [
     "openinference.instrumentation.openai",
     "opentelemetry.instrumentation.genai.openai",
     "opentelemetry.instrumentation.openai.v1",
-    "opentelemetry.instrumentation.openai_v2",
 ];
 
 /// Why a span's or a log record's content is missing, if it is.
