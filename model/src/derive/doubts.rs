@@ -1,6 +1,6 @@
 //! Marks the figures that the evidence does not bear out.
 
-use super::forest::{Forest, NodeId};
+use super::forest::{Draft, Forest, NodeId};
 use super::tolerance::{JITTER, PAIRING_WINDOW};
 use crate::fact::{Cause, Channel, Content, Field, Hint, Kind, Remedy, Time};
 
@@ -10,6 +10,16 @@ static MISSING_WORK: Remedy = Remedy::new(
      Its file is missing, or was not among those opened.",
     &[],
 );
+
+static PLACEHOLDER: Remedy = Remedy::new(
+    Cause::NotRecorded,
+    "The agent saved this reply without its final count of output tokens, so output and cost are \
+     lower bounds.",
+    &[],
+);
+
+/// Text has about four bytes to a token, and none has this many.
+const MOST_BYTES_PER_TOKEN: u64 = 8;
 
 /// A call may have waited for a person unless something would have shown that. `watched_since` is
 /// when the agent's status began to be seen, with every dialog in it.
@@ -23,21 +33,25 @@ pub(super) fn mark_unmarked_waits(forest: &mut Forest, watched_since: Option<Tim
     for call in forest.of_kind(Kind::Tool) {
         let draft = &forest[call];
         let is_watched = watched_since.is_some_and(|since| since <= draft.start() + JITTER)
-            || draft.entity.channels().contains(Channel::Hooks);
+            || draft.entity.channels().contains(Channel::Hooks)
+            || draft.hints.has(Hint::Unasked);
         let may_have_waited = match forest.latest_child(call, Kind::Wait).map(|id| &forest[id]) {
             // A person was asked, but nothing says how much of the call's time that took.
             Some(wait) => wait.description.is_asked && wait.provenance.is_untimed,
-            None => draft.hints.has(Hint::MayHaveWaited) && !is_watched && !is_split(forest, call),
+            None => {
+                draft.hints.has(Hint::MayHaveWaited) && !is_watched && !ran_at_once(forest, call)
+            }
         };
         forest[call].provenance.may_have_waited = may_have_waited;
     }
 }
 
-/// Whether a call's children say when it ran.
-fn is_split(forest: &Forest, call: NodeId) -> bool {
+/// Whether a call's work is known to have begun too soon for anyone to have been asked.
+fn ran_at_once(forest: &Forest, call: NodeId) -> bool {
     forest.children(call).any(|child| {
         matches!(forest[child].kind(), Kind::Execution | Kind::Subagent)
-            && !forest[child].is_start_estimated()
+            && forest[child].entity.start().is_some()
+            && forest[child].start() <= forest[call].start() + PAIRING_WINDOW
     })
 }
 
@@ -51,7 +65,9 @@ fn is_split(forest: &Forest, call: NodeId) -> bool {
 /// ```
 pub(super) fn mark_missing_work(forest: &mut Forest) {
     for agent in forest.of_kind(Kind::Subagent) {
-        let has_work = forest.latest_child(agent, Kind::Request).is_some();
+        let has_work = forest
+            .children(agent)
+            .any(|child| matches!(forest[child].kind(), Kind::Request | Kind::Subagent));
         let draft = &mut forest[agent];
         let has_gap = draft.entity.content(Field::Usage).is_some();
         if has_work && has_gap {
@@ -66,6 +82,37 @@ pub(super) fn mark_missing_work(forest: &mut Forest) {
             draft.facts_mut()[0].add_content(Content::withheld(Field::Usage, &MISSING_WORK));
         }
     }
+}
+
+/// A doubtful output count is a placeholder if it is too low for what the reply says.
+///
+/// ```text
+/// request, 1 token?          request, usage missing
+///   Write, 3 kB         →      Write, 3 kB
+/// ```
+pub(super) fn mark_placeholders(forest: &mut Forest) {
+    for request in forest.of_kind(Kind::Request) {
+        let draft = &forest[request];
+        if !draft.hints.has(Hint::MaybePlaceholder) {
+            continue;
+        }
+        let Some(tokens) = draft.entity.usage().and_then(|usage| usage.tokens.output) else {
+            continue;
+        };
+        let mut written = size_of(draft, Field::Reply) + size_of(draft, Field::Thinking);
+        for call in forest.children_of_kind(request, Kind::Tool) {
+            written += size_of(&forest[call], Field::Input);
+        }
+        if written > tokens.saturating_mul(MOST_BYTES_PER_TOKEN) {
+            let gap = Content::withheld(Field::Usage, &PLACEHOLDER);
+            forest[request].facts_mut()[0].add_content(gap);
+        }
+    }
+}
+
+fn size_of(draft: &Draft, field: Field) -> u64 {
+    let Some((_, pieces)) = draft.entity.content(field) else { return 0 };
+    pieces.iter().filter_map(Content::size).map(|size| u64::from(size.get())).sum()
 }
 
 /// A clock that was set back in the middle of a node leaves no way to tell how long it took.

@@ -61,6 +61,8 @@ const SHAPE_PASSES: &[Pass] = &[
     shape::attach_subagents,
     shape::attach_to_turns,
     shape::dissolve_warm_ups,
+    shape::mark_side_calls,
+    shape::drop_unasked_waits,
     shape::absorb_opening_prompts,
     // Calls go under requests only once both are with the right agent.
     shape::gather_subagents_work,
@@ -116,6 +118,7 @@ pub(crate) fn turns(entities: Vec<Arc<Entity>>, context: &Context<'_>) -> Derive
     settle::fail_with_last_request(&mut forest);
     doubts::mark_unmarked_waits(&mut forest, context.liveness.watched_since);
     doubts::mark_missing_work(&mut forest);
+    doubts::mark_placeholders(&mut forest);
     doubts::mark_reversed_times(&mut forest);
 
     Derived { turns: forest.into_turns(context.prices), claimed, start, end }

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::entities::Entities;
@@ -45,7 +46,8 @@ pub(super) fn across_channels(entities: &mut Entities) {
 /// Bash, in a span with no id, ends at 4.1 s
 /// ```
 fn by_time(entities: &mut Entities, kind: Kind) {
-    if entities.of_kind(kind).all(|entity| entity.id().is_some()) {
+    let mut ids = FxHashSet::default();
+    if entities.of_kind(kind).all(|entity| entity.id().is_some_and(|id| ids.insert(id))) {
         return;
     }
     let mut candidates = Vec::new();
@@ -150,9 +152,12 @@ fn unite(entities: &mut Entities, a: Key, b: Key) -> Option<usize> {
     Some(kept)
 }
 
-/// A channel never reports one node as two, and two ids of the producer's name two nodes.
+/// A channel never reports one node as two, and two ids of the producer's name two nodes. One id
+/// is no key if other calls may have it too.
 fn may_be_one(a: &Entity, b: &Entity) -> bool {
-    !a.channels().overlaps(b.channels()) && (a.id().is_none() || b.id().is_none())
+    let is_same_call_id = a.kind() == Kind::Tool && a.id() == b.id();
+    !a.channels().overlaps(b.channels())
+        && (a.id().is_none() || b.id().is_none() || is_same_call_id)
 }
 
 /// None when two entities cannot be the same node.

@@ -122,6 +122,39 @@ pub(super) fn dissolve_warm_ups(forest: &mut Forest) {
     }
 }
 
+/// A side call's file can repeat the conversation, so only what it alone has is the side call.
+///
+/// ```text
+/// request?          request, a side call
+/// request      →    request
+/// ```
+pub(super) fn mark_side_calls(forest: &mut Forest) {
+    for request in forest.of_kind(Kind::Request) {
+        let draft = &mut forest[request];
+        if draft.hints.has(Hint::MaybeSideCall) {
+            draft.description.purpose = Purpose::Side.max(draft.description.purpose);
+        }
+    }
+}
+
+/// A call that always asks a person does not get that far if it is invalid.
+///
+/// ```text
+/// question, failed, unasked    →    question, failed
+///   wait
+/// ```
+pub(super) fn drop_unasked_waits(forest: &mut Forest) {
+    for wait in forest.of_kind(Kind::Wait) {
+        if let Some(call) = forest.parent_of_kind(wait, Kind::Tool)
+            && forest[call].has_failed()
+            && forest[call].hints.has(Hint::Unasked)
+            && forest[wait].is_open()
+        {
+            forest.remove(wait);
+        }
+    }
+}
+
 /// The prompt that opened a turn is part of the turn's own row.
 ///
 /// ```text

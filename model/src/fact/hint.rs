@@ -28,6 +28,8 @@ pub enum Hint {
     Delegated,
     /// A call on a channel that marks no waits, in a mode in which the agent can ask.
     MayHaveWaited,
+    /// A call whose result shows that nobody was asked about it.
+    Unasked,
     /// A turn that the user took back.
     Abandoned,
     /// A compaction that the agent began by itself, because the context was full.
@@ -48,6 +50,10 @@ pub enum Hint {
     MaybeWarmUp,
     /// A wait that was a pause only if a later trace goes on from it.
     MaybePause,
+    /// A request that was a side call if the conversation's own records do not have it.
+    MaybeSideCall,
+    /// A request whose output count may be the one that its reply began with.
+    MaybePlaceholder,
 }
 
 /// A set of hints.

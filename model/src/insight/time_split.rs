@@ -175,6 +175,10 @@ fn claims<'a>(turn: &'a Turn, mut report: impl FnMut(NodeRef<'a>, Claim, Time, O
             Kind::Tool if node.children().any(delegates) => {}
             Kind::Tool if in_background => claim(Claim::BackgroundTools, start, end),
             Kind::Tool => claim(claim_of_call(node), start, end),
+            // This much of a call is the tool's, whatever came before it.
+            Kind::Execution if !in_background && node.call().is_some_and(may_have_waited) => {
+                claim(Claim::Tools, start, end);
+            }
             Kind::Request if in_background => claim(Claim::BackgroundModel, start, end),
             Kind::Request if node.status() == Status::Failed => {
                 claim(Claim::Retries, start, retried_at(node));
@@ -182,9 +186,11 @@ fn claims<'a>(turn: &'a Turn, mut report: impl FnMut(NodeRef<'a>, Claim, Time, O
             Kind::Request => {
                 claim(Claim::Retries, start, Some(last_attempt(node)));
                 claim(Claim::Model, start, end);
-                // A request that is dated by its reply began when the step before it ended.
-                if node.provenance().start == Precision::Estimated {
-                    let before = turn.node(node.index - 1);
+                // A request that is dated by its reply began when the step before it ended, unless
+                // that was a reply that left nothing to answer.
+                let before = turn.node(node.index - 1);
+                if node.provenance().start == Precision::Estimated && before.kind() != Kind::Request
+                {
                     let ready = before.end().filter(|&end| end <= start).unwrap_or(before.start());
                     claim(Claim::BackgroundModel, ready, Some(start));
                 }
@@ -195,9 +201,13 @@ fn claims<'a>(turn: &'a Turn, mut report: impl FnMut(NodeRef<'a>, Claim, Time, O
     }
 }
 
+fn may_have_waited(call: NodeRef<'_>) -> bool {
+    call.provenance().may_have_waited
+}
+
 fn claim_of_call(call: NodeRef<'_>) -> Claim {
     let Some(end) = call.end() else {
-        return if call.provenance().may_have_waited { Claim::ToolsOrYou } else { Claim::Tools };
+        return if may_have_waited(call) { Claim::ToolsOrYou } else { Claim::Tools };
     };
     match call.unmarked_wait(end) {
         Some(UnmarkedWait::Probable) => Claim::ProbablyYou,

@@ -1,117 +1,187 @@
 //! Calls and their results, as transcripts and the SDK's stream write them.
 
 use std::borrow::Cow;
+use std::time::Duration;
 
+use rustc_hash::FxHashMap;
 use spanwatch_model::{
-    Content, Fact, Field, Key, Kind, Outcome, Role, Time, ToolClass, WaitReason,
+    Content, Fact, Field, Hint, Key, Kind, Lifetime, Note, Outcome, Role, Time, ToolClass,
+    WaitReason,
 };
 
-use super::message::{Block, Context, Decision, ResultDetails};
-use super::nodes::{decided, part_of, subagent_lifetime};
+use super::ending::{Ending, Stop};
+use super::message::{Asking, Block, Context, ResultDetails};
+use super::nodes::{decided, key_of, part_of, subagent_lifetime};
 use crate::api::{Sink, tools};
-use crate::formats::run::CallIds;
+use crate::formats::run::{CallIds, Unseen};
 use crate::wire::json::{Blocks, Raw};
 
-const REFUSAL: &str = "The user doesn't want to proceed";
+/// A refusal also ends the other calls of its reply, in the same words and within this time.
+const SAME_REFUSAL: Duration = Duration::from_millis(200);
 
-/// How a channel marks the way that a call ended.
-pub struct Ending<'a> {
-    pub denial: Cow<'a, str>,
-    pub ended_by: Cow<'a, str>,
-    pub decision: &'a Decision<'a>,
+/// The calls of one session or subagent.
+#[derive(Default)]
+pub struct Calls {
+    pub ids: CallIds,
+    /// Of the calls with no result yet.
+    inputs: FxHashMap<Key, Input>,
+    last_refusal: Option<Time>,
 }
 
-/// Emits a call that the model asked for.
-pub fn ask(
-    key: Key,
-    id: &str,
-    name: Raw<'_>,
-    input: Raw<'_>,
-    context: Context,
-    out: &mut Sink<'_>,
-) {
-    let call = Fact::new(Kind::Tool, context.dialect, key)
-        .with_id(id)
-        .under(context.parent)
-        .starting(context.at)
-        .timed(context.precision)
-        .with(input.json().map(|json| tools::input(json, out).at(context.at)));
-    let mut call = out.tools().named(call, &name.text());
-    match call.class() {
-        // A subagent's file may not name its call, but it opens with the same task.
-        Some(ToolClass::Subagent) => {
-            call = call.with(input.get("prompt").str().map(|task| out.text(Field::Prompt, &task)));
-        }
-        Some(ToolClass::Question) => {
-            let wait = part_of(key, Kind::Wait, context.dialect);
-            out.fact(context.session, wait.asked().waiting_for(WaitReason::Question));
-        }
-        _ => {}
+/// The part of a call's input that its result is read by.
+enum Input {
+    Command(String),
+    Plan,
+    Task { agent: String, description: Option<String> },
+}
+
+impl Calls {
+    pub fn new(unseen: Unseen) -> Calls {
+        Calls { ids: CallIds::new(unseen), ..Calls::default() }
     }
-    out.fact(context.session, call);
+
+    /// Emits a call that the model asked for.
+    pub fn ask(
+        &mut self,
+        key: Key,
+        id: &str,
+        name: Raw<'_>,
+        input: Raw<'_>,
+        context: Context,
+        out: &mut Sink<'_>,
+    ) {
+        let call = Fact::new(Kind::Tool, context.dialect, key)
+            .with_id(id)
+            .under(context.parent)
+            .starting(context.at)
+            .timed(context.precision)
+            .hint((context.asking == Asking::Possible).then_some(Hint::MayHaveWaited))
+            .with(input.json().map(|json| tools::input(json, out).at(context.at)));
+        let mut call = out.tools().named(call, &name.text());
+        let wait = part_of(key, Kind::Wait, context.dialect).asked();
+        match call.class() {
+            Some(ToolClass::Subagent) => {
+                let input = input.object();
+                // A subagent's file may not name its call, but it opens with the same task.
+                let task = input.get("prompt").str();
+                call = call.with(task.map(|task| out.text(Field::Prompt, &task)));
+                let agent = input.get("subagent_type").text().into_owned();
+                let description = input.get("description").str().map(Cow::into_owned);
+                self.inputs.insert(key, Input::Task { agent, description });
+            }
+            Some(ToolClass::Shell) => {
+                self.inputs.insert(key, Input::Command(input.get("command").text().into_owned()));
+            }
+            Some(ToolClass::Question) => {
+                out.fact(context.session, wait.waiting_for(WaitReason::Question));
+            }
+            _ if name.is("ExitPlanMode") && context.asking != Asking::Never => {
+                self.inputs.insert(key, Input::Plan);
+                out.fact(context.session, wait);
+            }
+            _ => {}
+        }
+        out.fact(context.session, call);
+    }
+
+    /// Emits what a result says about the wait and the subagent, and returns its fact about the
+    /// call.
+    pub fn result(
+        &mut self,
+        block: &Block<'_>,
+        details: &ResultDetails<'_>,
+        ending: &Ending<'_>,
+        context: Context,
+        out: &mut Sink<'_>,
+    ) -> Fact {
+        let call = ended_call(block, &mut self.ids, context);
+        let input = self.inputs.remove(&call.key());
+        let is_subagents_report = details.agent_id.exists() && details.content.exists();
+        let content = if is_subagents_report { details.content } else { block.content };
+        let output = output(content, context.at, out);
+
+        let error = block.is_error.is_true().then(|| output.first().map_or("", Content::preview));
+        let stop = ending.stop(error, details);
+        let outcome = match (&input, stop) {
+            (Some(Input::Command(command)), Some(Stop::Failed))
+                if found_nothing(command, error.unwrap_or_default()) =>
+            {
+                Outcome::Completed
+            }
+            (_, stop) => stop.map_or(Outcome::Completed, Stop::outcome),
+        };
+
+        let wait = part_of(call.key(), Kind::Wait, context.dialect);
+        let wait = match ending.decision.source.str() {
+            Some(source) => decided(wait, &ending.decision.decision.text(), &source),
+            // A refusal at the keyboard is the one decision that is not written down as such.
+            None if stop == Some(Stop::Refused) && self.is_new_refusal(context.at) => {
+                decided(wait, "reject", "user_reject")
+            }
+            None => wait,
+        };
+        let is_marked = ending.decision.source.exists() || stop == Some(Stop::Invalid);
+        let unasked = (is_marked && !wait.is_asked()).then_some(Hint::Unasked);
+        if matches!(input, Some(Input::Plan)) && stop.is_none() {
+            // Leaving plan mode takes no time of its own.
+            out.fact(context.session, wait.until(context.at).timed(context.precision));
+        } else if wait.is_asked() {
+            out.fact(context.session, wait);
+        }
+        if let Some(agent) = started_subagent(call.key(), input, details, context) {
+            out.mention(context.session, agent);
+        }
+        call.ended(outcome).with(output).hint(unasked)
+    }
+
+    /// The API runs some tools itself, and puts their results in the reply.
+    pub fn server_result(&mut self, block: &Block<'_>, context: Context, out: &mut Sink<'_>) {
+        let output = out.json(Field::Output, block.content);
+        let has_failed = block.is_error.is_true() || block.content.get("error_code").exists();
+        let outcome = if has_failed { Outcome::Failed } else { Outcome::Completed };
+        let call = ended_call(block, &mut self.ids, context).ended(outcome).with(output);
+        out.fact(context.session, call.hint(Hint::Unasked));
+    }
+
+    fn is_new_refusal(&mut self, at: Option<Time>) -> bool {
+        let last = std::mem::replace(&mut self.last_refusal, at);
+        last.zip(at).is_none_or(|(last, at)| last.distance(at) > SAME_REFUSAL)
+    }
 }
 
-/// Emits what a result says about the wait and the subagent, and returns its fact about the call.
-pub fn result(
-    block: &Block<'_>,
+/// 1.x says only `Error` of a command that printed nothing, and gives no exit code.
+fn found_nothing(command: &str, error: &str) -> bool {
+    let printed = if error == "Error" { Some("") } else { error.strip_prefix("Exit code 1") };
+    let printed = printed.filter(|printed| printed.is_empty() || printed.starts_with('\n'));
+    printed.is_some_and(|printed| tools::found_nothing(command, 1, printed))
+}
+
+/// A workflow is a subagent whose work is other subagents.
+fn started_subagent(
+    call: Key,
+    input: Option<Input>,
     details: &ResultDetails<'_>,
-    ending: &Ending<'_>,
-    ids: &mut CallIds,
     context: Context,
-    out: &mut Sink<'_>,
-) -> Fact {
-    let call = ended_call(block, ids, context);
-    let is_subagents_report = details.agent_id.exists() && details.content.exists();
-    let content = if is_subagents_report { details.content } else { block.content };
-    let output = output(content, context.at, out);
-
-    let refused = ending.denial == "user-rejected"
-        || output.first().is_some_and(|text| text.preview().starts_with(REFUSAL));
-    let outcome = if ending.was_cut_short() || details.interrupted.is_true() {
-        Outcome::Unfinished
-    } else if !block.is_error.is_true() {
-        Outcome::Completed
-    } else if refused || ending.was_denied() {
-        Outcome::Rejected
-    } else {
-        Outcome::Failed
-    };
-
-    let wait = part_of(call.key(), Kind::Wait, context.dialect);
-    let wait = match ending.decision.source.str() {
-        // A refusal at the keyboard is the one decision that is not written down as such.
-        None if outcome == Outcome::Rejected && refused => decided(wait, "reject", "user_reject"),
-        source => decided(wait, &ending.decision.decision.text(), &source.unwrap_or_default()),
-    };
-    if wait.is_asked() {
-        out.fact(context.session, wait);
+) -> Option<Fact> {
+    let agent = Fact::new(Kind::Subagent, context.dialect, call.as_role(Role::Agent)).under(call);
+    if details.task_type.is("local_workflow") {
+        let workflow = agent
+            .also(key_of(Role::Agent, details.task_id))
+            .also(key_of(Role::Agent, details.run_id))
+            .named("workflow")
+            .note(Note::Task, details.workflow_name.str());
+        return Some(workflow.lasting(Lifetime::Background));
     }
-    if let Some(id) = details.agent_id.str() {
-        let agent = Fact::new(Kind::Subagent, context.dialect, Key::new(Role::Agent, &*id))
-            .with_id(&id)
-            .also(call.key().as_role(Role::Agent))
-            .under(call.key())
-            .lasting(subagent_lifetime(details.status.is("async_launched")));
-        out.mention(context.session, agent);
-    }
-    call.ended(outcome).with(output)
-}
-
-/// The API runs some tools itself, and puts their results in the reply.
-pub fn server_result(block: &Block<'_>, ids: &mut CallIds, context: Context, out: &mut Sink<'_>) {
-    let output = out.json(Field::Output, block.content);
-    let call = ended_call(block, ids, context).ended(Outcome::Completed).with(output);
-    out.fact(context.session, call);
-}
-
-impl Ending<'_> {
-    fn was_cut_short(&self) -> bool {
-        matches!(&*self.ended_by, "stopped_during_run" | "end_unknown")
-            || self.denial == "interrupted"
-    }
-
-    fn was_denied(&self) -> bool {
-        !self.denial.is_empty() || self.decision.decision.is("reject")
+    let id = details.agent_id.str()?;
+    let agent = agent
+        .also(Key::new(Role::Agent, &*id))
+        .with_id(&id)
+        .lasting(subagent_lifetime(details.status.is("async_launched")));
+    match input {
+        Some(Input::Task { agent: name, description }) => {
+            Some(agent.named(name).note(Note::Task, description))
+        }
+        _ => Some(agent),
     }
 }
 

@@ -9,6 +9,10 @@ use spanwatch_model::{Content, Dialect, Field, Key, Precision, Time, Tokens};
 use crate::api::Sink;
 use crate::wire::json::{Blocks, Nested, Raw};
 
+/// The tags around what the editor and Claude Code itself add to a prompt.
+const ADDED_CONTEXT: [&str; 4] =
+    ["ide_opened_file", "ide_selection", "ide_diagnostics", "system-reminder"];
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Message<'a> {
@@ -35,6 +39,12 @@ pub struct ApiUsage<'a> {
     pub server_tool_use: Nested<ServerToolUse<'a>>,
     pub speed: Raw<'a>,
     pub inference_geo: Raw<'a>,
+    /// The passes that the API made to answer one request, each a usage of its own.
+    pub iterations: Blocks<'a, ApiUsage<'a>>,
+    /// These two are only on a pass.
+    #[serde(rename = "type")]
+    pub kind: Raw<'a>,
+    pub model: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -73,6 +83,10 @@ pub struct Block<'a> {
 pub struct ResultDetails<'a> {
     #[serde(borrow)]
     pub agent_id: Raw<'a>,
+    pub task_type: Raw<'a>,
+    pub task_id: Raw<'a>,
+    pub run_id: Raw<'a>,
+    pub workflow_name: Raw<'a>,
     pub status: Raw<'a>,
     pub content: Raw<'a>,
     pub interrupted: Raw<'a>,
@@ -98,6 +112,18 @@ pub struct Context {
     pub at: Option<Time>,
     /// An estimate for a line without a time of its own.
     pub precision: Precision,
+    pub asking: Asking,
+}
+
+/// Whether a call can be held up by a permission prompt.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Asking {
+    #[default]
+    Possible,
+    /// The mode settles every permission, though a plan still needs approval.
+    OnlyForPlans,
+    /// There is nobody to ask.
+    Never,
 }
 
 impl ApiUsage<'_> {
@@ -117,11 +143,27 @@ impl Message<'_> {
         self.model.is("<synthetic>")
     }
 
+    /// Its first text that is not added context.
     pub fn first_text(&self) -> Cow<'_, str> {
         match &self.content {
             Blocks::Text(text) => Cow::Borrowed(text),
-            blocks => blocks.iter().find_map(|block| block.text.str()).unwrap_or_default(),
+            _ => self.own_blocks().find_map(|block| block.text.str()).unwrap_or_default(),
         }
+    }
+
+    /// Whether it holds added context and nothing else.
+    pub fn is_only_context(&self) -> bool {
+        match &self.content {
+            Blocks::Text(text) => is_added_context(text),
+            blocks => blocks.iter().next().is_some() && self.own_blocks().next().is_none(),
+        }
+    }
+
+    fn own_blocks(&self) -> impl Iterator<Item = &Block<'_>> {
+        self.content.iter().filter(|block| {
+            let opens_tag = block.text.json().is_some_and(|json| json.starts_with("\"<"));
+            !(opens_tag && is_added_context(&block.text.text()))
+        })
     }
 
     pub fn results(&self) -> impl Iterator<Item = &Block<'_>> {
@@ -130,7 +172,11 @@ impl Message<'_> {
 
     /// A prompt's text, with a mention of each attachment.
     pub fn prompt(&self, out: &mut Sink<'_>) -> Content {
-        let texts: Vec<Cow<'_, str>> = self.content.iter().map(Block::describe).collect();
+        let mut texts: Vec<Cow<'_, str>> = self.own_blocks().map(Block::describe).collect();
+        if texts.is_empty() {
+            // A person can type such a tag too.
+            texts.extend(self.content.iter().map(Block::describe));
+        }
         match &self.content {
             Blocks::Text(text) => out.text(Field::Prompt, text),
             _ => out.text(Field::Prompt, &texts.join("\n")),
@@ -153,4 +199,12 @@ impl Block<'_> {
             format!("[{}{}]", self.kind.text(), size.unwrap_or_default()).into()
         })
     }
+}
+
+/// Whether a text is one of those tags from its start to its end.
+fn is_added_context(text: &str) -> bool {
+    let Some((name, _)) = text.strip_prefix('<').and_then(|rest| rest.split_once('>')) else {
+        return false;
+    };
+    ADDED_CONTEXT.contains(&name) && text.trim_end().ends_with(&format!("</{name}>"))
 }

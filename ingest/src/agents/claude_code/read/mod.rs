@@ -8,8 +8,10 @@
 //! | subagent | the agent id, and the id of the call that started it |
 //!
 //! A call whose id an earlier call had has a key of its own, which only its own channel knows.
+//! Telemetry comes in no order, so there any id that is a counter is left to be paired by time.
 
 mod calls;
+mod ending;
 mod home;
 mod message;
 mod nodes;

@@ -1,7 +1,8 @@
 //! The keys and facts that more than one of Claude Code's channels makes.
 
 use spanwatch_model::{
-    Dialect, Fact, Key, Kind, Lifetime, Note, Outcome, Purpose, Role, ToolClass, WaitReason,
+    Dialect, Fact, Hint, Key, Kind, Lifetime, Note, Outcome, Purpose, Role, ToolClass, Usage,
+    WaitReason,
 };
 
 use crate::wire::json::Raw;
@@ -66,13 +67,28 @@ pub fn for_purpose(request: Fact, query_source: &str) -> Fact {
     request.made_for(purpose).note(Note::Purpose, Some(name))
 }
 
-pub fn compaction(dialect: &'static Dialect, key: Key, tokens: Option<(u64, u64)>) -> Fact {
-    let tokens = tokens.map(|(before, after)| format!("{before} → {after} tokens"));
-    Fact::new(Kind::Other, dialect, key)
-        .named("compaction")
-        .made_for(Purpose::Compaction)
-        .ended(Outcome::Completed)
-        .note(Note::Context, tokens)
+/// What a channel says about a compaction. `trigger` is `auto` or `manual`.
+pub struct Compaction<'a> {
+    pub trigger: &'a str,
+    pub tokens_before: Option<u64>,
+    pub tokens_after: Option<u64>,
+}
+
+impl Compaction<'_> {
+    pub fn fact(&self, dialect: &'static Dialect, key: Key) -> Fact {
+        let change = self.tokens_before.map(|before| match self.tokens_after {
+            Some(after) => format!("{before} → {after} tokens"),
+            None => format!("from {before} tokens"),
+        });
+        let context_tokens = self.tokens_before.and_then(|before| before.try_into().ok());
+        Fact::new(Kind::Other, dialect, key)
+            .named("compaction")
+            .made_for(Purpose::Compaction)
+            .ended(Outcome::Completed)
+            .hint((self.trigger == "auto").then_some(Hint::Automatic))
+            .used(Usage { context_tokens, ..Usage::default() })
+            .note(Note::Context, change)
+    }
 }
 
 pub fn task_outcome(status: &str) -> Outcome {
@@ -81,6 +97,11 @@ pub fn task_outcome(status: &str) -> Outcome {
         "failed" => Outcome::Failed,
         _ => Outcome::Unfinished,
     }
+}
+
+/// Whether a background task's id is a subagent's or a workflow's. A command's starts with `b`.
+pub fn is_subagents_id(task: &str) -> bool {
+    task.starts_with(['a', 'w'])
 }
 
 pub fn subagent_lifetime(in_background: bool) -> Lifetime {

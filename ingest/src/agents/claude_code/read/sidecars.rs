@@ -104,7 +104,13 @@ impl Status {
                 .split_once("pid:")
                 .map(|(_, inode)| format!("pid:{inode}")),
         };
-        let activity = activity(status);
+        let mut activity = activity(status);
+        // A menu that is opened between turns holds nothing up.
+        if activity == Activity::Dialog
+            && self.current.as_ref().is_some_and(|(_, last)| last.activity == Activity::Idle)
+        {
+            activity = Activity::Idle;
+        }
         let started = status.get("startedAt").time();
         let at = status
             .get("statusUpdatedAt")
@@ -182,8 +188,8 @@ fn activity(status: &Object<'_>) -> Activity {
     let waiting_for = status.get("waitingFor").text();
     match &*status.get("status").text() {
         "busy" => Activity::Busy,
-        // The exit dialog and the menus are the user's own doing.
-        "waiting" if waiting_for != "dialog open" => {
+        "waiting" if waiting_for == "dialog open" => Activity::Dialog,
+        "waiting" => {
             let tool = waiting_for
                 .strip_prefix("approve ")
                 .filter(|tool| !tool.contains(' '))

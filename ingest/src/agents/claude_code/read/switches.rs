@@ -23,6 +23,10 @@ pub static LOGS_EXPORTER: Switch =
     Switch::new("OTEL_LOGS_EXPORTER=otlp", "log events: names, times and sizes");
 static LONGER_CONTENT: Switch =
     Switch::new("CLAUDE_CODE_OTEL_CONTENT_MAX_LENGTH=1000000", "longer texts");
+static THINKING_SUMMARIES: Switch = Switch::new(
+    "Set \"showThinkingSummaries\": true in ~/.claude/settings.json",
+    "summaries of the model's thinking, to the transcript",
+);
 
 pub static PROMPT: Remedy = Remedy::new(
     Cause::Redacted,
@@ -91,10 +95,11 @@ pub static SIDE_FILE_MISSING: Remedy = Remedy::new(
 );
 pub static THINKING: Remedy = Remedy::new(
     Cause::NotRecorded,
-    "The API sent this thinking without its text. The showThinkingSummaries setting can bring \
-     a summary.",
-    &[],
+    "The API sent this thinking without its text, since Claude Code did not ask for a summary.",
+    &[&THINKING_SUMMARIES],
 );
+pub static ENCRYPTED_THINKING: Remedy =
+    Remedy::new(Cause::NotRecorded, "The API sent this thinking only in encrypted form.", &[]);
 pub static NOT_ECHOED: Remedy = Remedy::new(
     Cause::NotRecorded,
     "The stream does not echo the prompt. The transcript has it.",

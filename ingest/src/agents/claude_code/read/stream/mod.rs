@@ -10,12 +10,14 @@ use spanwatch_model::{
 };
 
 use self::spending::Spending;
-use super::calls::{self, Ending};
-use super::message::{Context, Message, ResultDetails};
-use super::nodes::{AGENT, compaction, key_of, session_key, subagent_lifetime, task_outcome};
+use super::calls::Calls;
+use super::ending::Ending;
+use super::message::{Asking, Context, Message, ResultDetails};
+use super::nodes::{
+    AGENT, Compaction, is_subagents_id, key_of, session_key, subagent_lifetime, task_outcome,
+};
 use super::{reply, switches};
 use crate::api::{Clock, Reader, RecordFormat, Sink};
-use crate::formats::run::CallIds;
 use crate::wire::json::{Nested, Object, Raw};
 
 pub static STREAM: RecordFormat =
@@ -49,7 +51,7 @@ struct Stream {
     turn: Option<Key>,
     clock: Clock,
     spending: Spending,
-    calls: CallIds,
+    calls: Calls,
     /// By id, the latest call that started a subagent. The subagent's own calls may use that id
     /// again while its lines still name it.
     subagent_calls: FxHashMap<String, Key>,
@@ -96,8 +98,14 @@ impl Reader for Stream {
         let stamped = line.timestamp.or(line.written_at).time();
         let (at, precision) = self.clock.tick(stamped, out.arrived);
         let session = session_key(&id);
-        let mut context =
-            Context { dialect: &DIALECT, session, parent: None, at: Some(at), precision };
+        let mut context = Context {
+            dialect: &DIALECT,
+            session,
+            parent: None,
+            at: Some(at),
+            precision,
+            asking: Asking::Never,
+        };
         let is_main_reply = kind == "assistant" && !line.parent_tool_use_id.exists();
         if line.subtype.is("init") || (self.turn.is_none() && is_main_reply) {
             self.begin_turn(&Raw::of(json).object(), key, context, out);
@@ -122,7 +130,7 @@ impl Stream {
     fn begin_turn(&mut self, line: &Object<'_>, key: Key, context: Context, out: &mut Sink<'_>) {
         if self.session != Some(context.session) {
             self.session = Some(context.session);
-            self.calls = CallIds::default();
+            self.calls = Calls::default();
             self.subagent_calls.clear();
         }
         let about = About {
@@ -156,7 +164,7 @@ impl Stream {
 
     fn subagent_call(&self, id: Raw<'_>) -> Option<Key> {
         let id = id.str()?;
-        Some(self.subagent_calls.get(&*id).copied().unwrap_or_else(|| self.calls.latest(&id)))
+        Some(self.subagent_calls.get(&*id).copied().unwrap_or_else(|| self.calls.ids.latest(&id)))
     }
 
     fn reply(&mut self, line: &Line<'_>, key: Key, context: Context, out: &mut Sink<'_>) {
@@ -170,12 +178,15 @@ impl Stream {
             usage.tokens.output = None;
             request = request.used(usage);
         }
-        out.fact(context.session, request.starting(context.at).start_estimated());
+        out.fact(
+            context.session,
+            request.starting(context.at).start_estimated().hint(Hint::DatedByReply),
+        );
 
         for call in line.message.content.iter().filter(|block| block.is_call()) {
             if out.tools().class(&call.name.text()) == Some(ToolClass::Subagent) {
                 let id = call.id.text();
-                self.subagent_calls.insert(id.to_string(), self.calls.latest(&id));
+                self.subagent_calls.insert(id.to_string(), self.calls.ids.latest(&id));
             }
         }
     }
@@ -195,7 +206,7 @@ impl Stream {
                 decision: &decision,
             };
             let details = &line.tool_use_result;
-            let call = calls::result(block, details, &ending, &mut self.calls, context, out);
+            let call = self.calls.result(block, details, &ending, context, out);
             out.fact(context.session, call.under(context.parent));
         }
     }
@@ -207,7 +218,13 @@ impl Stream {
             "task_started" => self.task_started(line, context, out),
             "task_notification" => task_ended(line, context, out),
             "compact_boundary" => {
-                let compaction = compaction(&DIALECT, key, None).under(context.parent);
+                let details = line.get("compact_metadata").object();
+                let compaction = Compaction {
+                    trigger: &details.get("trigger").text(),
+                    tokens_before: details.get("pre_tokens").u64(),
+                    tokens_after: details.get("post_tokens").u64(),
+                };
+                let compaction = compaction.fact(&DIALECT, key).under(context.parent);
                 out.fact(context.session, compaction.until(context.at).timed(context.precision));
             }
             other if PROGRESS.contains(&other) || line.has("subagent_retry") => {
@@ -288,9 +305,8 @@ fn prompt(line: &Line<'_>, context: Context, out: &mut Sink<'_>) {
 }
 
 fn task_ended(line: &Object<'_>, context: Context, out: &mut Sink<'_>) {
-    // Only a subagent's id starts with `a`.
     let id = line.get("task_id").text();
-    if id.starts_with('a') {
+    if is_subagents_id(&id) {
         let agent = Fact::new(Kind::Subagent, &DIALECT, Key::new(Role::Agent, &*id))
             .hint(Hint::MaybeWarmUp)
             .until(context.at)

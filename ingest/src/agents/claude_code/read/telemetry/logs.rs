@@ -11,10 +11,11 @@ use spanwatch_model::{
 
 use super::attributes::{marked_text, missing_output, switched_on, usage};
 use crate::agents::claude_code::read::nodes::{
-    compaction, decided, for_purpose, part_of, subagent_lifetime, wait_reason,
+    Compaction, decided, for_purpose, part_of, subagent_lifetime, wait_reason,
 };
 use crate::agents::claude_code::read::switches;
 use crate::api::{Sink, tools};
+use crate::formats::run::is_counter;
 use crate::wire::json::Raw;
 use crate::wire::otlp::{Attributes, KeyValue, LogRecord};
 
@@ -33,13 +34,17 @@ static OLD_DIALECT: Dialect = Dialect {
     expects: &[],
 };
 
-const NOISE: [&str; 9] = [
-    "plugin_",
-    "managed_settings_",
+/// Events that say nothing about the conversation, or repeat it.
+const NOISE: [&str; 12] = [
+    "plugin_installed",
+    "plugin_loaded",
+    "managed_settings_resolved",
     "retention_sweep",
     "mcp_server_connection",
     "permission_mode_changed",
-    "hook_",
+    "hook_registered",
+    "hook_execution_start",
+    "hook_execution_complete",
     "api_request_body",
     "api_response_body",
     "api_retries_exhausted",
@@ -77,7 +82,7 @@ pub fn read(log: &LogRecord, session: Key, version: Version, out: &mut Sink<'_>)
         "tool_result" => event.result(out),
         "subagent_completed" => return event.subagent_completed(out),
         "compaction" => event.compaction(),
-        name if NOISE.iter().any(|noise| name.starts_with(noise)) => return,
+        name if NOISE.contains(&name) => return,
         name => return out.unknown("log event", name),
     };
     out.fact(session, fact);
@@ -132,8 +137,12 @@ impl Event<'_> {
     }
 
     fn compaction(&self) -> Fact {
-        let tokens = self.attributes.u64("pre_tokens").zip(self.attributes.u64("post_tokens"));
-        let compaction = compaction(self.dialect, self.log.key(), tokens);
+        let compaction = Compaction {
+            trigger: &self.attributes.text("trigger"),
+            tokens_before: self.attributes.u64("pre_tokens"),
+            tokens_after: self.attributes.u64("post_tokens"),
+        };
+        let compaction = compaction.fact(self.dialect, self.log.key());
         self.placed(compaction).starting(self.began()).until(self.at).ended(self.outcome())
     }
 
@@ -210,6 +219,9 @@ impl Event<'_> {
             attributes.str("tool_use_id").or_else(|| attributes.str("use_id")).unwrap_or_default();
         let key = if id.is_empty() {
             self.log.key().as_role(Role::Tool)
+        } else if is_counter(&id) {
+            let reply = attributes.str("request_id").or_else(|| attributes.str("prompt.id"));
+            Key::new(Role::Tool, id.as_bytes()).and(reply.unwrap_or_default().as_bytes())
         } else {
             Key::new(Role::Tool, id.as_bytes())
         };

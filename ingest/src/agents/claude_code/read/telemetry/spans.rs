@@ -11,6 +11,7 @@ use super::attributes::{limited_text, marked_text, missing_output, switched_on, 
 use crate::agents::claude_code::read::nodes::{decided, for_purpose, wait_reason};
 use crate::agents::claude_code::read::switches;
 use crate::api::{Sink, tools};
+use crate::formats::run::is_counter;
 use crate::wire::otlp::{Attributes, Span};
 
 static DIALECT: Dialect = Dialect {
@@ -174,9 +175,8 @@ fn output(class: Option<ToolClass>, span: &Span, session: Key, out: &mut Sink<'_
 }
 
 fn identified(call: Fact, span: &Span, out: &Sink<'_>) -> Fact {
-    let call = call
-        .also(span.attributes.key(Role::Tool, "tool_use_id"))
-        .with_id(span.attributes.text("tool_use_id"));
+    let call =
+        call.also(key_by_call_id(Role::Tool, span)).with_id(span.attributes.text("tool_use_id"));
     out.tools().named(call, &span.attributes.text("tool_name"))
 }
 
@@ -188,5 +188,13 @@ fn part(part: Fact, role: Role, span: &Span, session: Key, out: &mut Sink<'_>) -
             identified(Fact::new(Kind::Tool, &DIALECT, parent), span, out).starting(span.start());
         out.mention(session, call.hint(Hint::Implied).start_estimated());
     }
-    part.also(span.attributes.key(role, "tool_use_id"))
+    part.also(key_by_call_id(role, span))
+}
+
+/// None for a counter, which other calls have too.
+fn key_by_call_id(role: Role, span: &Span) -> Option<Key> {
+    if is_counter(&span.attributes.text("tool_use_id")) {
+        return None;
+    }
+    span.attributes.key(role, "tool_use_id")
 }

@@ -27,6 +27,8 @@ pub struct Line<'a> {
     pub is_sidechain: Raw<'a>,
     pub cwd: Raw<'a>,
     pub version: Raw<'a>,
+    pub entrypoint: Raw<'a>,
+    pub permission_mode: Raw<'a>,
     pub message: Nested<Message<'a>>,
 
     pub prompt_id: Raw<'a>,
@@ -53,6 +55,13 @@ pub struct Line<'a> {
     pub name: Raw<'a>,
     pub input: Raw<'a>,
     pub error: Raw<'a>,
+    pub retry_in_ms: Raw<'a>,
+    pub content: Raw<'a>,
+    pub data: Nested<Progress<'a>>,
+    #[serde(rename = "parentToolUseID")]
+    pub parent_tool_use_id: Raw<'a>,
+    pub start_time: Raw<'a>,
+    pub total_duration: Raw<'a>,
     pub compact_metadata: Raw<'a>,
     pub attachment: Nested<Attachment<'a>>,
     pub ai_title: Raw<'a>,
@@ -76,6 +85,21 @@ pub struct Attachment<'a> {
     pub source_uuid: Raw<'a>,
     #[serde(rename = "commandMode")]
     pub command_mode: Raw<'a>,
+    #[serde(rename = "isMeta")]
+    pub is_meta: Raw<'a>,
+    pub origin: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Progress<'a> {
+    #[serde(borrow, rename = "type")]
+    pub kind: Raw<'a>,
+    pub agent_id: Raw<'a>,
+    /// One of a subagent's own lines.
+    pub message: Raw<'a>,
+    pub status: Raw<'a>,
+    pub elapsed_time_seconds: Raw<'a>,
 }
 
 /// Not every `user` line is a person.
@@ -92,18 +116,18 @@ impl Line<'_> {
     pub fn speaker(&self) -> Speaker {
         let text = self.message.first_text();
         let opens = |tags: &[&str]| tags.iter().any(|tag| text.starts_with(tag));
-        if opens(&["[Request interrupted by user"]) {
-            Speaker::Interrupt
-        } else if self.is_meta.is_true()
-            || self.is_compact_summary.is_true()
-            || opens(&["<local-command-", "<bash-std"])
-        {
+        if self.is_meta.is_true() || self.is_compact_summary.is_true() {
             Speaker::Machinery
-        } else if opens(&["<command-name>", "<command-message>", "<bash-input>"]) {
+        } else if is_command(&text) {
             Speaker::Command
-        } else if opens(&["<task-notification>"])
-            || self.origin.get("kind").str().is_some_and(|kind| kind != "human")
-        {
+        } else if self.origin.get("kind").is("human") {
+            // A person can type anything, our own markers too.
+            Speaker::Person
+        } else if opens(&["[Request interrupted by user"]) {
+            Speaker::Interrupt
+        } else if opens(&["<local-command-", "<bash-std"]) || self.message.is_only_context() {
+            Speaker::Machinery
+        } else if is_from_an_agent(&text, self.origin) {
             Speaker::Report
         } else {
             Speaker::Person
@@ -113,5 +137,22 @@ impl Line<'_> {
     /// The key that log events know this line by.
     pub fn key(&self, json: &str) -> Key {
         Key::new(Role::Record, self.uuid.str().unwrap_or(json.into()).as_bytes())
+    }
+}
+
+/// A slash command, or a shell command that was typed after `!`.
+fn is_command(text: &str) -> bool {
+    let is_slash = text.starts_with("<command-") && text.contains("</command-name>");
+    is_slash || (text.starts_with("<bash-input>") && text.contains("</bash-input>"))
+}
+
+/// Whether a prompt is a background task's report or another agent's message. Older versions give
+/// no origin.
+pub fn is_from_an_agent(text: &str, origin: Raw<'_>) -> bool {
+    match origin.get("kind").str() {
+        Some(kind) => kind != "human",
+        None => ["<task-notification>", "<teammate-message", "<cross-session-message"]
+            .iter()
+            .any(|tag| text.starts_with(tag)),
     }
 }

@@ -3,26 +3,31 @@
 //!
 //! Lines are taken in file order. `parentUuid` branches, and the times are not in order either.
 
+mod clock;
 mod files;
 mod line;
 mod prompts;
 mod requests;
+mod session;
+mod subagents;
+mod thread;
 mod tool_calls;
 
 use std::cmp::Reverse;
-use std::time::Duration;
 
 use spanwatch_model::{
-    About, Author, Fact, Hint, Key, Kind, Outcome, Precision, Rank, Ranked, Role,
+    About, Author, Fact, Hint, Key, Kind, Note, Observation, Outcome, Rank, Ranked, Role,
 };
 
+use self::clock::Clock;
 pub(super) use self::line::DIALECT;
 use self::line::{Line, Speaker};
-use self::requests::Requests;
-use self::tool_calls::Calls;
-use super::message::Context;
-use super::nodes::{AGENT, compaction, session_key};
-use super::reply;
+use self::prompts::CommandIds;
+use self::subagents::Subagents;
+use self::thread::Thread;
+use self::tool_calls::ToolCalls;
+use super::message::{Asking, Context};
+use super::nodes::{AGENT, key_of, session_key};
 use crate::api::{Origin, Reader, RecordFormat, Sink};
 use crate::formats::run::Unseen;
 use crate::wire::json::Object;
@@ -34,24 +39,28 @@ pub static TRANSCRIPT: RecordFormat = RecordFormat {
 };
 
 /// Bookkeeping that says nothing about the conversation. `api-request-blob` repeats its messages.
-const IGNORED: [&str; 12] = [
-    "api-request-",
-    "file-history-",
+const IGNORED: [&str; 17] = [
+    "agent-color",
+    "agent-name",
+    "agent-setting",
+    "api-request-blob",
+    "api-request-route",
+    "api-request-shape",
+    "atis-latch",
+    "bridge-session",
+    "declined-call",
+    "file-history-delta",
+    "file-history-snapshot",
     "last-prompt",
     "mode",
-    "permission-mode",
-    "tools-used",
-    "atis-latch",
+    "pr-link",
     "queue-operation",
-    "cost-state",
-    "declined-call",
-    "progress",
-    "agent-",
+    "tools-used",
+    "worktree-state",
 ];
 
 /// Subtypes of `system` lines that are only notices on Claude Code's screen. Some have no subtype.
-const NOTICES: [&str; 6] =
-    ["", "away_summary", "bridge_status", "informational", "local_command", "stop_hook_summary"];
+const NOTICES: [&str; 4] = ["", "away_summary", "bridge_status", "informational"];
 
 #[derive(Default)]
 struct Transcript {
@@ -60,10 +69,13 @@ struct Transcript {
     start: Option<u64>,
     session: Option<Session>,
     turn: Option<Key>,
-    /// The subagent that was last announced.
-    agent: Option<Key>,
-    requests: Requests,
-    calls: Calls,
+    clock: Clock,
+    asking: Asking,
+    command_ids: CommandIds,
+    subagents: Subagents,
+    thread: Thread,
+    /// What `progress` lines repeat of subagents' own.
+    relayed: Thread,
 }
 
 struct Session {
@@ -96,34 +108,55 @@ impl Reader for Transcript {
         self.start.get_or_insert(out.offset());
         let line: Line<'_> = serde_json::from_str(json)?;
         let kind = line.kind.text();
-        if IGNORED.iter().any(|ignored| kind.starts_with(ignored)) {
+        if IGNORED.contains(&&*kind) {
             return Ok(());
         }
-        let Some(session) = self.session(&line, out) else { return Ok(()) };
-        let stamped = line.timestamp.time();
-        let mut context = Context {
-            dialect: &DIALECT,
-            session,
-            parent: self.turn,
-            at: stamped.or(Some(out.arrived)),
-            precision: if stamped.is_some() { Precision::Measured } else { Precision::Estimated },
-        };
-        context.parent = self.subagent(&line, context, out).or(self.turn);
-        match &*kind {
-            "user" if line.message.results().next().is_some() => {
-                let session_id = self.session.as_ref().map_or("", |session| &session.id);
-                self.calls.results(&line, &self.origin, session_id, context, out);
+        let Some(session) = self.session(&line, out) else {
+            // Summaries at the top of a file are those of other sessions.
+            if kind != "summary" {
+                out.pass_over("a line names no session");
             }
-            "user" => self.user(&line, line.key(json), context, out),
-            "assistant" => self.assistant(&line, line.key(json), context, out),
-            "api-request" => self.requests.began(&line, context, out),
-            "call-started" => self.calls.started(&line, self.requests.in_flight(), context, out),
+            return Ok(());
+        };
+        let has_results = line.message.results().next().is_some();
+        let speaker = (kind == "user" && !has_results).then(|| line.speaker());
+        if speaker == Some(Speaker::Person) && !line.is_sidechain.is_true() {
+            self.clock.begin_turn(&line);
+        }
+        let mut context = self.context(&line, session, out);
+        if let Some(purpose) = subagents::side_call(&line) {
+            self.side_call(&line, line.key(json), purpose, context, out);
+            return Ok(());
+        }
+        context.parent = self.subagents.of(&line, &self.origin, context, out).or(self.turn);
+        if let Some(speaker) = speaker {
+            self.user(&line, line.key(json), speaker, context, out);
+            return Ok(());
+        }
+        match &*kind {
+            "user" => {
+                let session_id = self.session.as_ref().map_or("", |session| &session.id);
+                self.thread.results(&line, &self.origin, session_id, context, out);
+            }
+            "assistant" => self.thread.assistant(&line, line.key(json), context, out),
+            "api-request" => {
+                self.command_ids.release(session, out);
+                self.thread.requests.began(&line, context, out);
+            }
+            "call-started" => {
+                self.thread.calls.started(&line, self.thread.requests.in_flight(), context, out);
+            }
             "system" => self.system(&line, line.key(json), context, out),
+            "progress" => self.progress(&line, context, out),
             "attachment" if line.attachment.kind.is("queued_command") => {
                 prompts::queued(&line.attachment, line.key(json), context, out);
             }
-            "attachment" => {}
-            "ai-title" | "custom-title" | "summary" => title(&line, session, out),
+            "attachment" | "permission-mode" => {}
+            "ai-title" | "custom-title" | "summary" => session::title(&line, session, out),
+            "cost-state" => {
+                self.command_ids.release(session, out);
+                session::left(&line, self.clock.latest(), session, out);
+            }
             other => out.unknown("record type", other),
         }
         Ok(())
@@ -159,7 +192,8 @@ impl Transcript {
         self.session = Some(Session { id: id.into(), key, is_described: false });
         let is_subagents_file = line.is_sidechain.is_true()
             || self.origin.stem().is_some_and(|stem| stem.starts_with("agent-"));
-        self.calls = Calls::new(if is_subagents_file {
+        self.relayed.calls = ToolCalls::new(Unseen::Parent);
+        self.thread.calls = ToolCalls::new(if is_subagents_file {
             Unseen::Parent
         } else {
             Unseen::before(self.start.unwrap_or(0), &self.origin)
@@ -168,75 +202,164 @@ impl Transcript {
         files::follow_relatives(&self.origin, id, out);
     }
 
-    /// The subagent that a line belongs to.
-    fn subagent(&mut self, line: &Line<'_>, context: Context, out: &mut Sink<'_>) -> Option<Key> {
-        let key = match (line.agent_id.str(), line.is_sidechain.bool()) {
-            (Some(id), Some(true) | None) => Key::new(Role::Agent, id.as_bytes()),
-            // The oldest versions write a subagent's lines among the session's, with no id.
-            (None, Some(true)) => self.turn?.as_role(Role::Agent),
-            _ => return None,
-        };
-        if self.agent != Some(key) {
-            self.agent = Some(key);
-            // 2.0 also writes such files for warm-up requests, which no call started.
-            let agent = Fact::new(Kind::Subagent, &DIALECT, key)
-                .with_id(line.agent_id.text())
-                .hint(Hint::MaybeWarmUp);
-            out.mention(context.session, agent.starting(context.at).timed(context.precision));
+    /// It has no parent yet.
+    fn context(&mut self, line: &Line<'_>, session: Key, out: &Sink<'_>) -> Context {
+        if line.entrypoint.is("sdk-cli") {
+            self.asking = Asking::Never;
+        } else if let Some(mode) = line.permission_mode.str() {
+            let settles_all = matches!(&*mode, "bypassPermissions" | "dontAsk");
+            self.asking = if settles_all { Asking::OnlyForPlans } else { Asking::Possible };
         }
-        Some(key)
+        let (at, precision) = self.clock.tick(line, out.arrived);
+        Context {
+            dialect: &DIALECT,
+            session,
+            parent: None,
+            at: Some(at),
+            precision,
+            asking: self.asking,
+        }
     }
 
-    fn user(&mut self, line: &Line<'_>, key: Key, context: Context, out: &mut Sink<'_>) {
-        let author = match line.speaker() {
-            Speaker::Machinery => return,
+    fn user(
+        &mut self,
+        line: &Line<'_>,
+        key: Key,
+        speaker: Speaker,
+        mut context: Context,
+        out: &mut Sink<'_>,
+    ) {
+        let author = match speaker {
+            Speaker::Machinery => {
+                session::command_output(&line.message.first_text(), context.session, out);
+                return self.thread.requests.ready_by(context);
+            }
             Speaker::Interrupt => return self.interrupted(line, context, out),
             Speaker::Person => Author::Person,
             Speaker::Command => Author::Command,
             Speaker::Report => Author::Agent,
         };
-        if let Some(agent) = context.parent.filter(|parent| parent.is(Role::Agent)) {
-            return prompts::task(line, agent, context, out);
+        match context.parent.filter(|parent| parent.is(Role::Agent)) {
+            Some(agent) => prompts::task(line, agent, context, out),
+            None => context.parent = Some(self.open_turn(line, key, author, context, out)),
         }
-        self.turn = Some(prompts::open_turn(line, key, author, context, out));
-        self.requests.begin_turn();
-        self.calls.begin_turn();
+        self.thread.requests.ready_by(context);
+    }
+
+    fn open_turn(
+        &mut self,
+        line: &Line<'_>,
+        key: Key,
+        author: Author,
+        context: Context,
+        out: &mut Sink<'_>,
+    ) -> Key {
+        let turn = prompts::open_turn(line, key, author, context, out);
+        self.turn = Some(turn);
+        self.command_ids.opened(turn, line, author, context.session, out);
+        self.subagents.begin_turn();
+        self.thread.requests.begin_turn(context.session, out);
+        self.thread.calls.begin_turn();
+        // Older versions write nothing else as they leave.
+        if author == Author::Command
+            && prompts::command_line(&line.message.first_text()) == "/exit"
+            && let Some(at) = context.at
+        {
+            out.observe(context.session, Observation::Over(at));
+        }
+        turn
     }
 
     fn interrupted(&mut self, line: &Line<'_>, context: Context, out: &mut Sink<'_>) {
-        self.requests.interrupted(&line.message.first_text(), context, out);
+        self.thread.requests.interrupted(&line.message.first_text(), context, out);
         if let Some(owner) = owner(context) {
             let owner = owner.until(context.at).ended(Outcome::Unfinished);
             out.mention(context.session, owner.timed(context.precision));
         }
     }
 
-    fn assistant(&mut self, line: &Line<'_>, key: Key, context: Context, out: &mut Sink<'_>) {
-        if line.is_api_error_message.is_true() {
-            self.requests.gave_up(line, key, context, out);
-            if let Some(owner) = owner(context) {
-                out.mention(context.session, owner.until(context.at).ended(Outcome::Failed));
-            }
-        } else if !line.message.is_synthetic() {
-            let index = line.api_block_index.u64();
-            let request = reply::read(&line.message, key, index, &mut self.calls.ids, context, out);
-            self.requests.replied(request, line, context, out);
-            self.calls.place_early_starts(context.session, out);
+    /// Only the reply matters. The lines before it are its instructions, or the conversation again.
+    fn side_call(
+        &mut self,
+        line: &Line<'_>,
+        key: Key,
+        purpose: &str,
+        context: Context,
+        out: &mut Sink<'_>,
+    ) {
+        if !line.kind.is("assistant") || line.message.is_synthetic() {
+            return self.thread.requests.ready_by(context);
         }
+        let request = self.thread.reply(line, key, context, out);
+        let request = request.hint(Hint::MaybeSideCall).note(Note::Purpose, Some(purpose));
+        self.thread.requests.replied(request, line, context, out);
     }
 
     fn system(&mut self, line: &Line<'_>, key: Key, context: Context, out: &mut Sink<'_>) {
+        let requests = &mut self.thread.requests;
         match &*line.subtype.text() {
-            "api_error" => self.requests.failed(line, key, context, out),
+            "api_error" => requests.failed(line, key, context, out),
             "turn_duration" => {
                 if let Some(turn) = self.turn {
                     let turn = Fact::new(Kind::Turn, &DIALECT, turn).until(context.at);
-                    out.mention(context.session, turn.ended(Outcome::Completed));
+                    out.mention(
+                        context.session,
+                        turn.ended(Outcome::Completed).timed(context.precision),
+                    );
                 }
             }
-            "compact_boundary" => compacted(line, key, context, out),
+            "compact_boundary" => {
+                session::compacted(line, key, context, out);
+                requests.ready_by(context);
+            }
+            "local_command" => {
+                session::command_output(&line.content.text(), context.session, out);
+                requests.ready_by(context);
+            }
+            "stop_hook_summary" => requests.ready_by(context),
             notice if NOTICES.contains(&notice) => {}
             other => out.unknown("system subtype", other),
+        }
+    }
+
+    fn progress(&mut self, line: &Line<'_>, context: Context, out: &mut Sink<'_>) {
+        match &*line.data.kind.text() {
+            "agent_progress" => self.relay(line, context, out),
+            "bash_progress" => self.thread.calls.progressed(line, context, out),
+            "mcp_progress" if line.data.status.is("started") => {
+                self.thread.calls.progressed(line, context, out);
+            }
+            "mcp_progress"
+            | "hook_progress"
+            | "waiting_for_task"
+            | "query_update"
+            | "search_results_received" => {}
+            other => out.unknown("kind of progress", other),
+        }
+    }
+
+    /// Reads a subagent's line as its own file would have it, so that either can stand for both.
+    fn relay(&mut self, progress: &Line<'_>, context: Context, out: &mut Sink<'_>) {
+        let (Some(agent), Some(json), Some(line)) = (
+            key_of(Role::Agent, progress.data.agent_id),
+            progress.data.message.json(),
+            progress.data.message.parse::<Line<'_>>(),
+        ) else {
+            return out.pass_over("a subagent's progress has no line of that subagent");
+        };
+        let at = line.timestamp.time().or(context.at);
+        let context = Context { parent: Some(agent), at, ..context };
+        let subagent = Fact::new(Kind::Subagent, &DIALECT, agent)
+            .with_id(progress.data.agent_id.text())
+            .under(self.thread.calls.running(&progress.parent_tool_use_id.text()))
+            .starting(at)
+            .start_estimated();
+        out.mention(context.session, subagent);
+        if line.kind.is("assistant") {
+            self.relayed.assistant(&line, line.key(json), context, out);
+        } else {
+            let session_id = self.session.as_ref().map_or("", |session| &session.id);
+            self.relayed.results(&line, &self.origin, session_id, context, out);
         }
     }
 }
@@ -245,27 +368,4 @@ impl Transcript {
 fn owner(context: Context) -> Option<Fact> {
     let key = context.parent?;
     Some(Fact::new(if key.is(Role::Agent) { Kind::Subagent } else { Kind::Turn }, &DIALECT, key))
-}
-
-fn title(line: &Line<'_>, session: Key, out: &mut Sink<'_>) {
-    let title = line.custom_title.or(line.ai_title).or(line.summary).str();
-    let rank = if line.custom_title.exists() {
-        Rank::Chosen(out.offset())
-    } else {
-        Rank::Latest(out.offset())
-    };
-    out.about(session, About { title: Ranked::new(rank, title), ..About::default() });
-}
-
-fn compacted(line: &Line<'_>, key: Key, context: Context, out: &mut Sink<'_>) {
-    let details = line.compact_metadata.object();
-    let took = Duration::from_millis(details.get("durationMs").u64().unwrap_or(0));
-    let tokens = details.get("preTokens").u64().zip(details.get("postTokens").u64());
-    // `/compact` writes its own line after the boundary, so that one is placed by time.
-    let parent = if details.get("trigger").is("manual") { None } else { context.parent };
-    let compaction = compaction(&DIALECT, key, tokens)
-        .under(parent)
-        .starting(context.at.map(|end| end - took))
-        .until(context.at);
-    out.fact(context.session, compaction);
 }

@@ -2,11 +2,57 @@
 
 use spanwatch_model::{Author, Content, Fact, Field, Hint, Key, Kind, Observation, Role};
 
-use super::line::{Attachment, DIALECT, Line};
+use super::line::{Attachment, DIALECT, Line, is_from_an_agent};
 use crate::agents::claude_code::read::message::{Context, Message};
-use crate::agents::claude_code::read::nodes::{key_of, task_outcome};
+use crate::agents::claude_code::read::nodes::{is_subagents_id, key_of, task_outcome};
 use crate::api::Sink;
 use crate::wire::json::Blocks;
+
+/// Names each command's turn by its `promptId`, which is all that a command has. A fork stamps the
+/// id of its first prompt on the commands that it copies, so the first id of a file is held back
+/// until it proves to be the command's own.
+#[derive(Default)]
+pub struct CommandIds {
+    first: Option<String>,
+    held: Option<Fact>,
+}
+
+impl CommandIds {
+    /// Takes note of a line that opened a turn.
+    pub fn opened(
+        &mut self,
+        turn: Key,
+        line: &Line<'_>,
+        author: Author,
+        session: Key,
+        out: &mut Sink<'_>,
+    ) {
+        let Some(id) = line.prompt_id.str() else { return };
+        let named = (author == Author::Command && !line.turn_prompt_id.exists()).then(|| {
+            Fact::new(Kind::Turn, &DIALECT, turn).also(Key::new(Role::Turn, &*id)).with_id(&id)
+        });
+        match &self.first {
+            None => {
+                self.first = Some(id.into_owned());
+                self.held = named;
+            }
+            Some(first) if *first == id => self.held = None,
+            Some(_) => {
+                self.release(session, out);
+                if let Some(named) = named {
+                    out.mention(session, named);
+                }
+            }
+        }
+    }
+
+    /// For a line that no fork copies.
+    pub fn release(&mut self, session: Key, out: &mut Sink<'_>) {
+        if let Some(named) = self.held.take() {
+            out.mention(session, named);
+        }
+    }
+}
 
 /// Returns the key of the turn that a line opens.
 pub fn open_turn(
@@ -18,12 +64,8 @@ pub fn open_turn(
 ) -> Key {
     // A fork rewrites `promptId` on the lines that it copies, so only `turnPromptId` can be trusted
     // to name a turn.
-    let mut id = line.turn_prompt_id.str();
-    if id.is_none() && author == Author::Command {
-        id = line.prompt_id.str();
-    }
-    let is_copy =
-        line.turn_prompt_id.exists() && line.prompt_id.str().is_some_and(|own| Some(own) != id);
+    let id = line.turn_prompt_id.str();
+    let is_copy = id.is_some() && line.prompt_id.exists() && line.prompt_id.str() != id;
     let prompt = match author {
         Author::Command => out.text(Field::Prompt, &command_line(&line.message.first_text())),
         Author::Agent => report(&line.message.first_text(), context, out),
@@ -61,11 +103,15 @@ pub fn task(line: &Line<'_>, agent: Key, context: Context, out: &mut Sink<'_>) {
 
 /// A prompt that was typed, or a report that came, while a turn was running.
 pub fn queued(queued: &Attachment<'_>, line: Key, context: Context, out: &mut Sink<'_>) {
+    // A subagent is reminded of the user's prompt in this way.
+    if queued.is_meta.is_true() {
+        return;
+    }
     let message =
         Message { content: queued.prompt.parse().unwrap_or(Blocks::None), ..Message::default() };
     let text = message.first_text();
     let is_report =
-        text.starts_with("<task-notification>") || queued.command_mode.is("task-notification");
+        is_from_an_agent(&text, queued.origin) || queued.command_mode.is("task-notification");
     let (author, content) = if is_report {
         (Author::Agent, report(&text, context, out))
     } else {
@@ -83,9 +129,8 @@ pub fn queued(queued: &Attachment<'_>, line: Key, context: Context, out: &mut Si
 
 /// A background task's report, which also says that its subagent has ended.
 fn report(text: &str, context: Context, out: &mut Sink<'_>) -> Content {
-    // Background commands report in the same way. Only a subagent's id starts with `a`.
     if let Some(task) = tag(text, "task-id")
-        && task.starts_with('a')
+        && is_subagents_id(task)
         && let Some(status) = tag(text, "status")
     {
         let agent = Fact::new(Kind::Subagent, &DIALECT, Key::new(Role::Agent, task))
@@ -99,7 +144,7 @@ fn report(text: &str, context: Context, out: &mut Sink<'_>) -> Content {
 }
 
 /// A slash or shell command as it was typed.
-fn command_line(text: &str) -> String {
+pub fn command_line(text: &str) -> String {
     if let Some(command) = tag(text, "bash-input") {
         return format!("! {command}");
     }

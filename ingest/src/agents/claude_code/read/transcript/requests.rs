@@ -1,8 +1,10 @@
 //! A transcript's requests. Newer versions write a line as each begins, which its reply names.
 
 use std::borrow::Cow;
+use std::time::Duration;
 
-use spanwatch_model::{Fact, Field, Hint, Key, Kind, Outcome, Purpose, Role};
+use rustc_hash::FxHashMap;
+use spanwatch_model::{Fact, Field, Hint, Key, Kind, Outcome, Purpose, Role, Time};
 
 use super::line::{DIALECT, Line};
 use crate::agents::claude_code::read::message::Context;
@@ -16,16 +18,40 @@ const MOST_UNANSWERED: usize = 64;
 pub struct Requests {
     /// The conversation's request that has begun and has no reply yet.
     in_flight: Option<Key>,
+    /// The one before it, which failed unless its reply is only written late.
+    overtaken: Option<Overtaken>,
+    /// By turn or subagent, when its next request could begin.
+    ready: FxHashMap<Option<Key>, Time>,
     /// The latest requests, side calls too, that no reply has named yet.
     unanswered: Vec<Key>,
     /// The latest reply, unless it said why it stopped.
     streaming: Option<Key>,
 }
 
+struct Overtaken {
+    request: Key,
+    /// When the next one began.
+    at: Option<Time>,
+}
+
 impl Requests {
-    pub fn begin_turn(&mut self) {
+    pub fn begin_turn(&mut self, session: Key, out: &mut Sink<'_>) {
+        self.fail_overtaken(session, out);
         self.in_flight = None;
         self.streaming = None;
+        self.ready.clear();
+    }
+
+    /// Takes note of a line that the next request cannot have begun before.
+    pub fn ready_by(&mut self, context: Context) {
+        let Some(at) = context.at else { return };
+        let ready = self.ready.entry(context.parent).or_insert(at);
+        *ready = at.max(*ready);
+    }
+
+    /// When a request began that has no line for that, and wrote this line.
+    fn likely_start(&self, context: Context) -> Option<Time> {
+        self.ready.get(&context.parent).copied().or(context.at).min(context.at)
     }
 
     pub fn in_flight(&self) -> Option<Key> {
@@ -38,17 +64,15 @@ impl Requests {
             .named(line.params.model.text())
             .under(context.parent)
             .starting(context.at)
+            .hint(Hint::MaybePlaceholder)
             .timed(context.precision);
         let request = for_purpose(request, &line.query_source.text());
         self.unanswered.insert(0, key);
         self.unanswered.truncate(MOST_UNANSWERED);
         if request.purpose() == Purpose::Conversation {
-            // A retry does not always get an error line.
-            if let Some(earlier) = self.in_flight
-                && earlier != key
-            {
-                let failed = Fact::new(Kind::Request, &DIALECT, earlier).ended(Outcome::Failed);
-                out.mention(context.session, failed.until(context.at).end_estimated());
+            if let Some(request) = self.in_flight.filter(|&earlier| earlier != key) {
+                self.fail_overtaken(context.session, out);
+                self.overtaken = Some(Overtaken { request, at: context.at });
             }
             self.in_flight = Some(key);
             self.streaming = None;
@@ -66,7 +90,9 @@ impl Requests {
     ) {
         self.streaming = if line.message.stop_reason.exists() { None } else { Some(request.key()) };
         let start = key_of(Role::Request, line.request_ref);
+        self.overtaken.take_if(|overtaken| Some(overtaken.request) == start);
         if start.is_none() || start == self.in_flight {
+            self.fail_overtaken(context.session, out);
             self.in_flight = None;
         }
         // A start belongs to the first reply that names it. A second message is a second request,
@@ -82,14 +108,19 @@ impl Requests {
             request = request.hint(Hint::GlobalId);
         }
         request = request.also(key_of(Role::Request, line.request_id));
-        // With no line for its start, a request spans its blocks.
-        out.fact(context.session, request.starting(context.at).start_estimated());
+        if !line.message.stop_reason.exists() {
+            request = request.hint(Hint::MaybePlaceholder);
+        }
+        out.fact(context.session, request.starting(self.likely_start(context)).start_estimated());
+        self.ready_by(context);
     }
 
     /// An attempt that will be made again.
     pub fn failed(&mut self, line: &Line<'_>, key: Key, context: Context, out: &mut Sink<'_>) {
         let failed = self.failed_attempt(key, &api_error_text(line.error), context, out);
         out.fact(context.session, failed);
+        let pause = Duration::from_millis(line.retry_in_ms.u64().unwrap_or(0));
+        self.ready_by(Context { at: context.at.map(|at| at + pause), ..context });
     }
 
     /// The last attempt, whose error is written as a reply.
@@ -98,10 +129,13 @@ impl Requests {
             .failed_attempt(key, &line.message.first_text(), context, out)
             .also(key_of(Role::Request, line.request_id))
             .with_id(line.request_id.text());
-        out.fact(context.session, failed);
+        out.fact(context.session, failed.hint(Hint::GaveUp));
+        self.fail_overtaken(context.session, out);
+        self.ready_by(context);
     }
 
     pub fn interrupted(&mut self, notice: &str, context: Context, out: &mut Sink<'_>) {
+        self.fail_overtaken(context.session, out);
         if notice.contains("for tool use") {
             // The reply was whole by then.
             self.streaming = None;
@@ -110,8 +144,17 @@ impl Requests {
             let request = Fact::new(Kind::Request, &DIALECT, key)
                 .until(context.at)
                 .ended(Outcome::Unfinished)
+                .hint(Hint::MaybePlaceholder)
                 .timed(context.precision);
             out.mention(context.session, request);
+        }
+    }
+
+    /// A retry does not always get an error line.
+    fn fail_overtaken(&mut self, session: Key, out: &mut Sink<'_>) {
+        if let Some(Overtaken { request, at }) = self.overtaken.take() {
+            let failed = Fact::new(Kind::Request, &DIALECT, request).ended(Outcome::Failed);
+            out.mention(session, failed.until(at).end_estimated());
         }
     }
 
@@ -122,9 +165,15 @@ impl Requests {
         context: Context,
         out: &mut Sink<'_>,
     ) -> Fact {
+        // An error can be written after the start of the attempt that follows it.
+        let overtaken = self.overtaken.take_if(|overtaken| context.at < overtaken.at);
+        let attempt =
+            overtaken.map(|overtaken| overtaken.request).or_else(|| self.in_flight.take());
         Fact::new(Kind::Request, &DIALECT, line.as_role(Role::Request))
-            .also(self.in_flight.take())
+            .also(attempt)
             .under(context.parent)
+            .starting(self.likely_start(context))
+            .start_estimated()
             .until(context.at)
             .ended(Outcome::Failed)
             .with([out.text(Field::Error, error)])
