@@ -247,6 +247,17 @@ impl<'a> Sink<'a> {
         self.reading.batch.iter().map(|(session, _)| *session)
     }
 
+    /// The latest time in the facts so far.
+    pub(crate) fn latest_time(&self) -> Option<Time> {
+        let mut latest = None;
+        for (_, observation) in &self.reading.batch {
+            if let Observation::Fact(fact) | Observation::Stray { fact, .. } = observation {
+                latest = latest.max(fact.start()).max(fact.end());
+            }
+        }
+        latest
+    }
+
     pub(crate) fn damaged_so_far(&self) -> u64 {
         let skipped = self.reading.skipped.iter().map(|skip| &skip.records);
         skipped.filter(|records| records.damaged).map(|records| records.count).sum()

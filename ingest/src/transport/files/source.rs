@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rustix::fs::OFlags;
 use spanwatch_model::Time;
@@ -21,6 +22,8 @@ use crate::transport::stream::{self, Stream};
 
 /// How much of a file a document format sees to recognise it.
 const HEAD: u64 = 4096;
+/// A file that appears with no record newer than this was copied in.
+const COPIED_AGE: Duration = Duration::from_secs(10 * 60);
 
 pub struct Source {
     /// It keeps the path that the file had before any rotation.
@@ -32,6 +35,8 @@ pub struct Source {
     stamp: Option<Stamp>,
     /// Whether what is unread was written while we watched.
     live: bool,
+    /// Whether its records have been read to their end once.
+    has_caught_up: bool,
     known_foreign: bool,
     state: State,
 }
@@ -96,6 +101,7 @@ impl Source {
             mode,
             stamp: None,
             live: false,
+            has_caught_up: false,
             known_foreign: false,
             state: State::Unopened,
         }
@@ -242,6 +248,11 @@ impl Source {
                 false
             }
         };
+        if !self.has_caught_up && self.decoder().is_some() {
+            let latest = out.latest_time();
+            live &= latest.is_some_and(|latest| out.arrived.since(latest) < COPIED_AGE);
+            self.has_caught_up = latest.is_some() && !has_more;
+        }
         let age = if live { Age::Live } else { Age::History };
         Ok(Step { has_more, related: out.deliver(age) })
     }
