@@ -25,7 +25,10 @@ impl ProgressBar {
     pub fn show(&self, progress: Progress) {
         let percent = progress.percent();
         let mut shown = lock(&self.shown_percent);
-        if *shown >= Some(percent) || self.started.elapsed() < PATIENCE || !io::stderr().is_terminal() {
+        if *shown >= Some(percent)
+            || self.started.elapsed() < PATIENCE
+            || !io::stderr().is_terminal()
+        {
             return;
         }
         *shown = Some(percent);

@@ -1,11 +1,12 @@
 //! Totals by session as plain text, with the verdicts of eval runs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 
 use jiff::tz::TimeZone;
+use spanwatch_model::insight::Digest;
 use spanwatch_model::{
-    Attempt, Counted, EvalRun, Field, Intake, Kind, NodeRef, Session, Time, Totals,
+    Attempt, Counted, EvalRun, Field, Intake, Key, Kind, NodeRef, Session, Time, Totals,
 };
 
 use crate::{figures, label, text};
@@ -16,22 +17,18 @@ const FIGURE_TITLES: [&str; 8] =
 
 pub struct Summary<'a> {
     /// Oldest first.
-    pub sessions: &'a [&'a Session],
+    pub sessions: &'a [&'a Digest],
     pub intake: &'a Intake,
-    pub detail: Detail,
-    /// Where a wait that is still open is cut off.
-    pub now: Time,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Detail {
-    Totals,
-    /// Each prompt, call and wait too.
-    Steps,
 }
 
 impl Summary<'_> {
-    pub fn write(&self, zone: &TimeZone, out: &mut dyn Write) -> io::Result<()> {
+    /// `steps` has the [`steps_text`] of the sessions whose steps are wanted.
+    pub fn write(
+        &self,
+        steps: &HashMap<Key, String>,
+        zone: &TimeZone,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
         self.write_table(zone, out)?;
         self.write_unpriced(out)?;
         if let Some(reasons) = figures::missing_tokens(&self.totals()) {
@@ -41,10 +38,8 @@ impl Summary<'_> {
         for run in self.intake.eval_runs().iter().rev() {
             write_run(run, out)?;
         }
-        if self.detail == Detail::Steps {
-            for session in self.sessions {
-                write_steps(session, self.now, out)?;
-            }
+        for text in self.sessions.iter().filter_map(|session| steps.get(&session.key())) {
+            write!(out, "\n{text}")?;
         }
         self.write_skipped(out)
     }
@@ -81,8 +76,12 @@ impl Summary<'_> {
     }
 
     fn write_unpriced(&self, out: &mut dyn Write) -> io::Result<()> {
-        let models: BTreeSet<&str> =
-            self.sessions.iter().flat_map(|session| session.unpriced_models()).collect();
+        let models: BTreeSet<&str> = self
+            .sessions
+            .iter()
+            .flat_map(|session| &session.unpriced_models)
+            .map(String::as_str)
+            .collect();
         if models.is_empty() {
             return Ok(());
         }
@@ -100,16 +99,16 @@ impl Summary<'_> {
     }
 }
 
-fn label_cells(session: &Session, zone: &TimeZone) -> Vec<String> {
-    let started = match session.start() {
+fn label_cells(session: &Digest, zone: &TimeZone) -> Vec<String> {
+    let started = match session.start {
         Some(start) => figures::local(start, zone, "%Y-%m-%d %H:%M"),
         None => "?".to_owned(),
     };
     let state = if session.has_failed() { "failed" } else { session.state.name() };
-    let verdict = session.about.eval.as_ref().and_then(|eval| eval.attempt.verdict);
+    let verdict = session.eval.as_ref().and_then(|eval| eval.attempt.verdict);
     vec![
-        text::start_within(&session.id(), 8).to_owned(),
-        session.about.agent.get().unwrap_or("?").to_owned(),
+        text::start_within(&session.id, 8).to_owned(),
+        session.agent.as_deref().unwrap_or("?").to_owned(),
         started,
         verdict.map_or(state, |verdict| verdict.name()).to_owned(),
         text::fit(&text::line(session.title().unwrap_or_default()), 32).into_owned(),
@@ -157,22 +156,24 @@ pub(crate) fn steps(session: &Session) -> impl Iterator<Item = NodeRef<'_>> {
     session.nodes().filter(|node| !node.is_copy())
 }
 
-fn write_steps(session: &Session, now: Time, out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, "\n{}", text::line(&session.id()))?;
+/// The session's id, and a line for each prompt, call and wait. `now` is where an open wait is cut
+/// off.
+pub fn steps_text(session: &Session, now: Time) -> String {
+    let mut steps_text = text::line(&session.id()) + "\n";
     for node in steps(session) {
         if node.is_user_prompt() {
             let line = format!("> {}", first_words(node, Field::Prompt));
-            writeln!(out, "  {}", text::line(&line))?;
+            steps_text += &format!("  {}\n", text::line(&line));
         } else if node.kind() == Kind::Tool {
             let input = first_words(node, Field::Input);
             let line = format!("{}: {} {input}", node.status().name(), node.name());
-            writeln!(out, "    {}", text::line(&line))?;
+            steps_text += &format!("    {}\n", text::line(&line));
         } else if let Some(kind) = node.human_prompt() {
             let line = format!("{} {}", kind.name(), label::answer(node, now));
-            writeln!(out, "      {}", text::line(&line))?;
+            steps_text += &format!("      {}\n", text::line(&line));
         }
     }
-    Ok(())
+    steps_text
 }
 
 fn first_words(node: NodeRef<'_>, field: Field) -> &str {

@@ -25,8 +25,8 @@ pub fn run(args: &SummaryArgs) -> Result<()> {
         });
         output::print_json(&json::Summary::new(&summary, steps.into_iter().collect()))?;
     } else {
-        let steps =
-            collection.visit(&detailed, |session, _| (session.key(), summary::steps_text(session, now())));
+        let steps = collection
+            .visit(&detailed, |session, _| (session.key(), summary::steps_text(session, now())));
         let mut out = output::stdout();
         summary.write(&steps.into_iter().collect(), &TimeZone::system(), &mut out)?;
         out.flush()?;

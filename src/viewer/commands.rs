@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result};
 use spanwatch_ingest::storage::journal;
-use spanwatch_store::Change;
 use spanwatch_report::export::{Disclosure, Export, ExportFormat, IfExists};
 use spanwatch_report::figures;
+use spanwatch_store::Change;
 use spanwatch_ui::Command;
 
 use super::background::{self, Waited};
@@ -118,7 +118,8 @@ impl Viewer {
                 Ok("Nothing to save: all of this session is in files already.".to_owned())
             } else {
                 let path = output::fresh_name("spanwatch");
-                let others = if files.is_empty() { "" } else { ", with the agent's own files beside it" };
+                let others =
+                    if files.is_empty() { "" } else { ", with the agent's own files beside it" };
                 spanwatch_store::journal::save(&session, &segments, registry(), &path)
                     .map(|()| format!("Saved. Open it with: spanwatch {}{others}", path.display()))
                     .context("Cannot save")

@@ -83,7 +83,8 @@ pub fn run_beside(
     engine.limit_memory(config.max_nodes, inlet.clone());
     engine.set_prices(&config.prices);
     let launched = now();
-    let mut sources = Sources::start(inputs, Some(&args.network), &options, &engine, inlet.clone())?;
+    let mut sources =
+        Sources::start(inputs, Some(&args.network), &options, &engine, inlet.clone())?;
     let host = Host {
         engine: engine.clone(),
         history: sources.history.clone(),
@@ -96,7 +97,12 @@ pub fn run_beside(
         app.open_session(session);
     }
     if sources.follows_homes {
-        upkeep::find_earlier_sessions(&options, sources.history.clone(), engine.clone(), inlet.clone());
+        upkeep::find_earlier_sessions(
+            &options,
+            sources.history.clone(),
+            engine.clone(),
+            inlet.clone(),
+        );
     }
     upkeep::keep_pruning(options, config.retention());
 

@@ -75,7 +75,8 @@ fn required_literals(pattern: &str) -> Option<Vec<String>> {
             let parts = bytes.utf8_chunks().map(|chunk| chunk.valid());
             parts.max_by_key(|part| part.len()).unwrap_or_default().to_owned()
         };
-        let literals: Vec<String> = literals.iter().map(|it| whole_letters(it.as_bytes())).collect();
+        let literals: Vec<String> =
+            literals.iter().map(|it| whole_letters(it.as_bytes())).collect();
         if shortest(&literals) > best.as_deref().map_or(0, shortest) {
             best = Some(literals);
         }

@@ -1,7 +1,6 @@
 //! Golden screens, drawn in this process with a fixed clock. Background work runs at once.
 
 use std::net::SocketAddr;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use crossterm::event::{Event, KeyCode};
@@ -10,10 +9,9 @@ use ratatui::layout::Rect;
 use spanwatch_ingest::api::tools;
 use spanwatch_ingest::registry::REGISTRY;
 use spanwatch_ingest::storage::Bodies;
+use spanwatch_model::insight::Archived;
 use spanwatch_model::tool_input::ToolInput;
-use spanwatch_model::{
-    Archived, Batch, BodyStore, Intake, Snapshot, Time, ToolClass, Watched, World,
-};
+use spanwatch_model::{Batch, BodyStore, Intake, Snapshot, Time, ToolClass, Watched, World};
 use spanwatch_report::text;
 use spanwatch_ui::{App, Host, Settings, Theme};
 
@@ -46,7 +44,9 @@ impl Host for Immediate {
 
     fn wake(&self) {}
 
-    fn archived(&self, _: &mut dyn FnMut(Archived) -> ControlFlow<()>) {}
+    fn archived(&self, _: &(dyn Fn(usize) + Sync)) -> Vec<Archived> {
+        Vec::new()
+    }
 }
 
 pub fn snapshot_of(batch: Batch, now: Time) -> Snapshot {

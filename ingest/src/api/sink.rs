@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use spanwatch_model::{
-    About, Cause, Content, Encoding, Fact, Field, Key, Location, Observation, Presence, Remedy, Report, Skipped,
-    Time, hash,
+    About, Cause, Content, Encoding, Fact, Field, Key, Location, Observation, Presence, Remedy,
+    Report, Skipped, Time, hash,
 };
 
 use super::delivery::{Age, Delivery, Inlet, Reading, Skip};

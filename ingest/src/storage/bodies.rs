@@ -117,12 +117,7 @@ impl Bodies {
 
     /// Stores bytes that no file holds. It fails only for a request that the recording refuses,
     /// which is sent again.
-    pub(crate) fn keep(
-        &self,
-        payload: Payload,
-        arrived: Time,
-        bytes: &[u8],
-    ) -> io::Result<Stored> {
+    pub(crate) fn keep(&self, payload: Payload, arrived: Time, bytes: &[u8]) -> io::Result<Stored> {
         let header = Header { payload, len: bytes.len(), arrived };
         let mut kept = lock(&self.kept);
         if payload != Payload::Copy {

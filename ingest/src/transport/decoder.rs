@@ -9,8 +9,8 @@ use spanwatch_model::{Encoding, Key, Observation, Time};
 
 use crate::api::{Loss, Origin, Reader, RecordFormat, Sink};
 use crate::storage::bodies::Position;
-use crate::storage::recording::{FIRST_LINE, HEADER_LEN, Header, MAGIC, Payload};
 use crate::storage::journal;
+use crate::storage::recording::{FIRST_LINE, HEADER_LEN, Header, MAGIC, Payload};
 use crate::transport::error::UNKNOWN_FORMAT;
 use crate::transport::lines::{
     is_whole_json, joined_record, record_in_line, starts_value, trim, trim_start, whole_records,

@@ -97,7 +97,9 @@ pub fn copy(
     let mut copied = 0;
     for frame in frames_of(path, subject, registry)? {
         let Some(payload) = frame.without(&frame.others) else {
-            return Err(io::Error::other("a request cannot be parted from other sessions' records"));
+            return Err(io::Error::other(
+                "a request cannot be parted from other sessions' records",
+            ));
         };
         let mut header = frame.header;
         if matches!(header.payload, Payload::Lines(_)) {

@@ -27,6 +27,7 @@ pub struct Digest {
     pub start: Option<Time>,
     pub last: Option<Time>,
     pub state: State,
+    pub last_turn: Option<Status>,
     pub channels: Channels,
     pub totals: Totals,
     pub unpriced_models: Vec<String>,
@@ -76,6 +77,7 @@ impl Session {
             start: self.start(),
             last: self.last(),
             state: self.state,
+            last_turn: self.last_turn(),
             channels: self.channels,
             totals: self.totals,
             unpriced_models: self.unpriced_models().into_iter().map(str::to_owned).collect(),
@@ -88,6 +90,11 @@ impl Session {
 impl Digest {
     pub fn key(&self) -> Key {
         self.keys[0]
+    }
+
+    /// As [`Session::has_failed`].
+    pub fn has_failed(&self) -> bool {
+        self.state.is_still() && self.last_turn == Some(Status::Failed)
     }
 
     /// As [`Session::title`].
@@ -117,7 +124,8 @@ fn portions(session: &Session) -> Vec<Portion> {
             }
         }
         let Totals { user_prompts, llm_errors, subagents, human_prompts, .. } = *turn.totals();
-        let rest = Totals { user_prompts, llm_errors, subagents, human_prompts, ..Totals::default() };
+        let rest =
+            Totals { user_prompts, llm_errors, subagents, human_prompts, ..Totals::default() };
         if rest != Totals::default() {
             *portions.of(opening) += &rest;
         }
@@ -165,9 +173,12 @@ impl<'a> Portions<'a> {
                 self.scale_costs(cost.usd() / shown_cost.usd());
             }
         }
+        rest.uncounted = whole.uncounted.saturating_sub(shown.uncounted);
         rest.unpriced = whole.unpriced.saturating_sub(shown.unpriced);
         for totals in self.0.values_mut() {
             totals.unpriced = totals.unpriced.min(whole.unpriced);
+            totals.placeholders = totals.placeholders.min(whole.placeholders);
+            totals.uncounted = totals.uncounted.min(whole.uncounted);
             totals.estimated = totals.estimated.min(whole.estimated);
         }
 

@@ -10,6 +10,11 @@ pub enum Tie {
     /// To a session that wants this mark. Two that only offer it stay apart.
     Offers(Key),
     Wants(Key),
+    /// To a session that has the same mark from another library.
+    Twin {
+        mark: Key,
+        library: Key,
+    },
 }
 
 impl Observation {
@@ -27,6 +32,7 @@ impl Observation {
             Observation::Delegation(delegation) => Some(Tie::Shares(delegation.task)),
             Observation::Handover(Handover::Leaves { mark, .. }) => Some(Tie::Offers(*mark)),
             Observation::Handover(Handover::TakesUp { mark, .. }) => Some(Tie::Wants(*mark)),
+            Observation::Twin(twin) => Some(Tie::Twin { mark: twin.mark, library: twin.library }),
             Observation::Fact(fact) | Observation::Stray { fact, .. } => {
                 global_request(fact).map(Tie::Shares)
             }

@@ -168,7 +168,7 @@ impl Session {
             (turn.rollup.acts > 0 || turn.root().is_user_prompt()) && !turn.is_bare_command()
         };
         let Some(turn) = self.turns.iter().rfind(is_conversation) else {
-            return self.dropped.iter().find_map(|dropped| dropped.last_turn);
+            return self.dropped.iter().rev().find_map(|dropped| dropped.last_turn);
         };
         Some(match turn.root().status() {
             Status::Waiting => Status::Running,
@@ -179,7 +179,7 @@ impl Session {
 
     /// Whether it stands still after a turn that failed.
     pub fn has_failed(&self) -> bool {
-        matches!(self.state, State::Idle | State::Ended) && self.last_turn() == Some(Status::Failed)
+        self.state.is_still() && self.last_turn() == Some(Status::Failed)
     }
 
     /// In how many fields something is missing that a switch could reveal.
@@ -300,6 +300,11 @@ impl State {
                 }
             }
         }
+    }
+
+    /// Whether it neither works nor waits.
+    pub fn is_still(self) -> bool {
+        matches!(self, State::Idle | State::Ended)
     }
 
     pub fn name(self) -> &'static str {

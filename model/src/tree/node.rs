@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::detail::{Detail, Provenance, Step};
 use super::figure::Figure;
 use super::totals::Totals;
@@ -35,7 +37,7 @@ pub struct Node {
     pub(crate) descendants: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Status {
     Running,
     /// A pending prompt, or the call that it holds up.

@@ -10,4 +10,4 @@ mod totals;
 
 pub use self::doctor::Doctor;
 pub use self::event::Event;
-pub use self::summary::Summary;
+pub use self::summary::{Steps, Summary};

@@ -1,7 +1,10 @@
 //! `summary --json`.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
-use spanwatch_model::{self as model, BodyStore, Channel, Field, Kind, NodeRef, Status, Time};
+use spanwatch_model::insight::Digest;
+use spanwatch_model::{self as model, BodyStore, Channel, Field, Key, Kind, NodeRef, Status, Time};
 
 use super::eval::Eval;
 use super::skipped::Skipped;
@@ -18,7 +21,7 @@ pub struct Summary<'a> {
 
 #[derive(Serialize)]
 struct Session<'a> {
-    id: String,
+    id: &'a str,
     agent: Option<&'a str>,
     title: Option<&'a str>,
     cwd: Option<&'a str>,
@@ -27,94 +30,91 @@ struct Session<'a> {
     started: Option<String>,
     channels: Vec<&'static str>,
     totals: Totals,
-    unpriced_models: Vec<&'a str>,
+    unpriced_models: &'a [String],
     eval: Option<Eval<'a>>,
     #[serde(flatten)]
-    steps: Option<Steps<'a>>,
+    steps: Option<Steps>,
 }
 
 #[derive(Default, Serialize)]
-struct Steps<'a> {
+pub struct Steps {
     /// None for one that is withheld or cannot be read back.
     user_prompts: Vec<Option<String>>,
-    tool_calls: Vec<Call<'a>>,
-    human_prompts: Vec<HumanPrompt<'a>>,
+    tool_calls: Vec<Call>,
+    human_prompts: Vec<HumanPrompt>,
 }
 
 #[derive(Serialize)]
-struct Call<'a> {
-    id: Option<&'a str>,
-    name: &'a str,
+struct Call {
+    id: Option<String>,
+    name: String,
     class: Option<&'static str>,
     status: &'static str,
 }
 
 #[derive(Serialize)]
-struct HumanPrompt<'a> {
+struct HumanPrompt {
     kind: &'static str,
-    tool_call_id: Option<&'a str>,
+    tool_call_id: Option<String>,
     waited_ms: Option<u64>,
     waited_standing: &'static str,
     outcome: &'static str,
 }
 
 impl<'a> Summary<'a> {
-    pub fn new(summary: &summary::Summary<'a>, bodies: &dyn BodyStore) -> Summary<'a> {
-        let mut sessions = Vec::new();
-        for &listed in summary.sessions {
-            let steps = match summary.detail {
-                summary::Detail::Totals => None,
-                summary::Detail::Steps => Some(steps(listed, bodies, summary.now)),
-            };
-            sessions.push(session(listed, steps));
-        }
+    /// `steps` has those of the sessions whose steps are wanted.
+    pub fn new(summary: &summary::Summary<'a>, mut steps: HashMap<Key, Steps>) -> Summary<'a> {
+        let sessions = summary.sessions.iter().map(|it| session(it, steps.remove(&it.key())));
         Summary {
             version: 1,
             totals: Totals::new(&summary.totals()),
-            sessions,
+            sessions: sessions.collect(),
             skipped: Skipped::all(summary.intake),
         }
     }
 }
 
-fn session<'a>(session: &'a model::Session, steps: Option<Steps<'a>>) -> Session<'a> {
+fn session(session: &Digest, steps: Option<Steps>) -> Session<'_> {
     let channels = session.channels.iter().filter(|&channel| channel != Channel::Messages);
     Session {
-        id: session.id(),
-        agent: session.about.agent.get(),
+        id: &session.id,
+        agent: session.agent.as_deref(),
         title: session.title(),
-        cwd: session.about.cwd.get(),
+        cwd: session.cwd.as_deref(),
         state: session.state.name(),
-        last_turn: session.last_turn().map(Status::name),
-        started: session.start().map(figures::timestamp),
+        last_turn: session.last_turn.map(Status::name),
+        started: session.start.map(figures::timestamp),
         channels: channels.map(Channel::name).collect(),
         totals: Totals::new(&session.totals),
-        unpriced_models: session.unpriced_models(),
-        eval: session.about.eval.as_deref().map(Eval::new),
+        unpriced_models: &session.unpriced_models,
+        eval: session.eval.as_deref().map(Eval::new),
         steps,
     }
 }
 
-fn steps<'a>(session: &'a model::Session, bodies: &dyn BodyStore, now: Time) -> Steps<'a> {
-    let mut steps = Steps::default();
-    for node in summary::steps(session) {
-        if node.is_user_prompt() {
-            steps.user_prompts.push(prompt_text(node, bodies));
+impl Steps {
+    pub fn new(session: &model::Session, bodies: &dyn BodyStore, now: Time) -> Steps {
+        let mut steps = Steps::default();
+        for node in summary::steps(session) {
+            if node.is_user_prompt() {
+                steps.user_prompts.push(prompt_text(node, bodies));
+            }
+            if node.kind() == Kind::Tool {
+                steps.tool_calls.push(call(node));
+            }
+            if let Some(kind) = node.human_prompt() {
+                let call_id = node.call().and_then(|call| call.get().entity().id());
+                steps.human_prompts.push(HumanPrompt {
+                    kind: kind.name(),
+                    tool_call_id: call_id.map(str::to_owned),
+                    waited_ms: node.duration(now).value().map(|waited| waited.as_millis() as u64),
+                    waited_standing: node.duration(now).standing(),
+                    outcome: node.answer(),
+                });
+            }
         }
-        if node.kind() == Kind::Tool {
-            steps.tool_calls.push(call(node));
-        }
-        if let Some(kind) = node.human_prompt() {
-            steps.human_prompts.push(HumanPrompt {
-                kind: kind.name(),
-                tool_call_id: node.call().and_then(|call| call.get().entity().id()),
-                waited_ms: node.duration(now).value().map(|waited| waited.as_millis() as u64),
-                waited_standing: node.duration(now).standing(),
-                outcome: node.answer(),
-            });
-        }
+        steps
     }
-    steps
 }
 
 fn prompt_text(node: NodeRef<'_>, bodies: &dyn BodyStore) -> Option<String> {
@@ -129,15 +129,15 @@ fn prompt_text(node: NodeRef<'_>, bodies: &dyn BodyStore) -> Option<String> {
     Some(texts.join("\n"))
 }
 
-fn call(call: NodeRef<'_>) -> Call<'_> {
+fn call(call: NodeRef<'_>) -> Call {
     let call = call.get();
     let status = match call.status() {
         Status::Waiting => Status::Running,
         status => status,
     };
     Call {
-        id: call.entity().id(),
-        name: call.name(),
+        id: call.entity().id().map(str::to_owned),
+        name: call.name().to_owned(),
         class: call.entity().class().map(|class| class.name()),
         status: status.name(),
     }

@@ -63,8 +63,30 @@ fn tie(members: &[Member<'_>]) -> DisjointSet {
             sets.join(index, wanting as usize);
         }
     }
+    tie_twins(members, &mut sets);
+    tie_strays(members, &holders, &mut sets);
+    sets
+}
 
-    // Strays stay with their process only if no session has their trace.
+/// A mark ties its sessions only if more than one library has reported it.
+fn tie_twins(members: &[Member<'_>], sets: &mut DisjointSet) {
+    let mut reports = Vec::new();
+    for (index, Member { part, .. }) in members.iter().enumerate() {
+        reports.extend(part.twins.iter().map(|&(mark, library)| (mark, library, index)));
+    }
+    reports.sort_unstable();
+    for same_mark in reports.chunk_by(|a, b| a.0 == b.0) {
+        let (_, first_library, first) = same_mark[0];
+        if same_mark.iter().any(|&(_, library, _)| library != first_library) {
+            for &(_, _, index) in same_mark {
+                sets.join(first, index);
+            }
+        }
+    }
+}
+
+/// Strays stay with their process only if no session has their trace.
+fn tie_strays(members: &[Member<'_>], holders: &FxHashMap<Key, u32>, sets: &mut DisjointSet) {
     let mut has_session = vec![false; members.len()];
     for (index, Member { part, .. }) in members.iter().enumerate() {
         has_session[sets.root_of(index)] |= part.process.is_none();
@@ -80,7 +102,6 @@ fn tie(members: &[Member<'_>]) -> DisjointSet {
     for (trace, process) in homeless {
         sets.join(trace, process);
     }
-    sets
 }
 
 impl Cluster {

@@ -44,6 +44,8 @@ pub(super) struct Part {
     pub shares: Vec<Key>,
     pub offers: Vec<Key>,
     pub wants: Vec<Key>,
+    /// Each mark with its library.
+    pub twins: Vec<(Key, Key)>,
 }
 
 #[derive(Default)]
@@ -106,6 +108,7 @@ impl Indexer {
             Some(Tie::Shares(key)) => part.shares.push(key),
             Some(Tie::Offers(mark)) => part.offers.push(mark),
             Some(Tie::Wants(mark)) => part.wants.push(mark),
+            Some(Tie::Twin { mark, library }) => part.twins.push((mark, library)),
             None => {}
         }
     }
@@ -122,6 +125,7 @@ impl Indexer {
                 shares: Vec::new(),
                 offers: Vec::new(),
                 wants: Vec::new(),
+                twins: Vec::new(),
             });
         }
         &mut parts[position]

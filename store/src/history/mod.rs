@@ -167,15 +167,19 @@ impl History {
         let shared = intake.clone();
         let deliver = move |delivery: Delivery| drop(delivery.report_to(&mut lock(&shared)));
         let registry = self.options.registry;
-        let inlet =
-            Inlet { registry, bodies: Arc::new(Bodies::new(None, None)), deliver: Arc::new(deliver) };
+        let inlet = Inlet {
+            registry,
+            bodies: Arc::new(Bodies::new(None, None)),
+            deliver: Arc::new(deliver),
+        };
         let Listing { roots, mut firsts, all } = self.list(others, &inlet);
         // A session's own file lies above those that belong with it.
         firsts.sort_by_cached_key(|path| path.components().count());
 
         let untaken = Mutex::new(all);
         let (prices, outside) = (&self.prices, Mutex::default());
-        let scan = Scan { registry, prices, cache, now, inlet: &inlet, roots: &roots, untaken, outside };
+        let scan =
+            Scan { registry, prices, cache, now, inlet: &inlet, roots: &roots, untaken, outside };
         let done = AtomicUsize::new(0);
         let families = in_parallel(&firsts, |first| {
             let family = scan.family_of(first);
@@ -285,9 +289,8 @@ impl Survey {
     pub(crate) fn recognises_any_under(&self, path: &Path) -> bool {
         let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         let mut recognised = self.files.values().filter(|file| file.index.is_recognised);
-        recognised.any(|file| {
-            std::path::absolute(&file.path).is_ok_and(|file| file.starts_with(&path))
-        })
+        recognised
+            .any(|file| std::path::absolute(&file.path).is_ok_and(|file| file.starts_with(&path)))
     }
 }
 
@@ -325,5 +328,6 @@ fn do_without(catalog: &mut Catalog, error: &CatalogError, intake: &mut Intake, 
         return log::debug!("the catalog is busy");
     }
     *catalog = Catalog::in_memory();
-    intake.notify(format!("Cannot use the catalog, so all files are read each time: {error}."), now);
+    intake
+        .notify(format!("Cannot use the catalog, so all files are read each time: {error}."), now);
 }

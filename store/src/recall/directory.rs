@@ -86,7 +86,10 @@ impl Directory {
                 addresses.extend(decode::<Key>(row.get(2)?));
             }
         }
-        Ok(Whereabouts { files: files.into_iter().collect(), addresses: addresses.into_iter().collect() })
+        Ok(Whereabouts {
+            files: files.into_iter().collect(),
+            addresses: addresses.into_iter().collect(),
+        })
     }
 }
 

@@ -81,7 +81,7 @@ impl Stage {
         let mut commands = self.wait(5000).app.take_commands();
         commands.retain(|command| match command {
             Command::Order(order) => !matches!(order, Order::Attend(_)),
-            other => matches!(other, Command::Quit | Command::Save { then_quit: true }),
+            other => matches!(other, Command::Quit),
         });
         commands
     }

@@ -172,7 +172,7 @@ fn the_follower_goes_on_with_the_other_files() {
     let failing = sandbox.write("a.jsonl", &lines(&["boom"]));
     let sound = sandbox.write("b.jsonl", &lines(&["first"]));
     let told = Told::default();
-    let _follower = Follower::start(vec![sandbox.home().to_owned()], None, told.inlet(None));
+    let _follower = Follower::start(vec![sandbox.home().to_owned()], Vec::new(), told.inlet(None));
     told.wait_for(&format!("{}: {STOPPED}", failing.display()));
     append(&failing, lines(&["ignored"]));
     append(&sound, lines(&["second"]));

@@ -6,6 +6,7 @@ use spanwatch_model::control::Hooks;
 
 use super::mode::Mode;
 use super::{App, typing};
+use crate::Command;
 use crate::keymap::Action;
 use crate::pages::{Input, Reaction};
 

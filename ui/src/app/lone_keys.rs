@@ -7,6 +7,7 @@ use spanwatch_model::Time;
 use super::App;
 use super::mode::{Mode, Question};
 use super::typing::{DOUBTED, Field, HeldKey, PASTED, TYPED, is_text};
+use crate::Command;
 use crate::keymap::Action;
 
 impl App {

@@ -279,7 +279,8 @@ impl Followed {
         // A session begins or resumes at the depth of the others. Below it lie only their side
         // files, which are many.
         old_folders.retain(|(_, folder)| folder.depth() < depth_of_sessions.max(2));
-        old_folders.sort_unstable_by_key(|(stamp, folder)| (folder.depth(), Reverse(stamp.modified)));
+        old_folders
+            .sort_unstable_by_key(|(stamp, folder)| (folder.depth(), Reverse(stamp.modified)));
         old_folders.truncate(MOST_OLD_FOLDERS);
         self.unwatched.extend(old_folders.into_iter().map(|(_, folder)| folder.into_path()));
 

@@ -38,9 +38,8 @@ impl Version {
 
     fn of_one(path: &Path) -> Option<Version> {
         let found = path.metadata().ok()?;
-        let nanos = |seconds: i64, nanos: i64| {
-            seconds.saturating_mul(1_000_000_000).saturating_add(nanos)
-        };
+        let nanos =
+            |seconds: i64, nanos: i64| seconds.saturating_mul(1_000_000_000).saturating_add(nanos);
         let modified = nanos(found.mtime(), found.mtime_nsec());
         let changed = nanos(found.ctime(), found.ctime_nsec());
         let fields = [found.ino(), found.len(), modified as u64, changed as u64];

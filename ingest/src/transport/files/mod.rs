@@ -19,7 +19,8 @@ pub(crate) use confined::{Confined, Saved, head, name_of};
 pub use follower::Follower;
 pub use listing::{Version, is_read_file_by_file, list_files};
 pub use once::{
-    FileRead, Order, check_path, in_parallel, read_alone, read_counted, read_document, read_files, read_paths,
+    FileRead, Order, check_path, in_parallel, read_alone, read_counted, read_document, read_files,
+    read_paths,
 };
 
 pub use super::error::OpenError;

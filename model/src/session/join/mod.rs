@@ -126,6 +126,7 @@ impl Joins {
         let is_kept = |session: Key| ledgers.find(session).is_some();
         self.delegations.retain(is_kept);
         self.handovers.retain(is_kept);
+        self.twins.retain(is_kept);
         self.strays.retain(|_, process| is_kept(*process));
     }
 

@@ -31,6 +31,10 @@ struct Report {
 }
 
 impl Twins {
+    pub fn retain(&mut self, is_kept: impl Fn(Key) -> bool) {
+        self.reports.retain(|_, report| is_kept(report.session));
+    }
+
     /// Remembers a report, and returns the session of its partner if that has come.
     pub fn add_and_pair(&mut self, session: Key, new: Twin) -> Option<Key> {
         let Twin { mark, library, start, end } = new;

@@ -88,13 +88,15 @@ impl Picker {
             // Only its latest part may be in memory, and its title is at its start.
             if let Some(archived) = session.keys.iter().find_map(|key| by_key.get(key)) {
                 known.insert(archived.digest.key());
-                entry = Entry { state: entry.state, when: entry.when, ..Entry::on_disk(archived, cx) };
+                entry =
+                    Entry { state: entry.state, when: entry.when, ..Entry::on_disk(archived, cx) };
                 entry.session = session.key();
             }
             self.entries.push(entry);
         }
         self.loaded = self.entries.len();
-        let mut others: Vec<_> = archived.iter().filter(|it| !known.contains(&it.digest.key())).collect();
+        let mut others: Vec<_> =
+            archived.iter().filter(|it| !known.contains(&it.digest.key())).collect();
         others.sort_by_key(|archived| Reverse(archived.digest.last));
         self.entries.extend(others.into_iter().map(|archived| Entry::on_disk(archived, cx)));
         self.rank();
@@ -134,7 +136,16 @@ impl Entry {
         let folder = text::line(&cx.settings.shorten(cwd.unwrap_or_default()));
         let title = text::line(title);
         let words = format!("{title} {folder} {agent}");
-        Entry { session, whereabouts: None, state: State::Ended, when: None, agent, folder, title, words }
+        Entry {
+            session,
+            whereabouts: None,
+            state: State::Ended,
+            when: None,
+            agent,
+            folder,
+            title,
+            words,
+        }
     }
 
     fn line(&self, width: u16, cx: &Context<'_>) -> Line<'static> {
