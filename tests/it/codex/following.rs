@@ -101,7 +101,8 @@ impl Watch {
         let deliver = Arc::new(move |delivery: Delivery| drop(sender.send(delivery.into_batch())));
         let inlet =
             Inlet { registry: &REGISTRY, bodies: Arc::new(Bodies::new(None, None)), deliver };
-        Watch { _follower: Follower::start(paths, places, inlet), batches, seen: Batch::new() }
+        let homes = places.map(|places| REGISTRY.homes(&places)).unwrap_or_default();
+        Watch { _follower: Follower::start(paths, homes, inlet), batches, seen: Batch::new() }
     }
 
     /// The limit only keeps a failure from hanging.
