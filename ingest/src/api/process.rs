@@ -53,3 +53,9 @@ impl Identity {
         }
     }
 }
+
+/// Whether a Linux machine id is known not to be ours, as when a home folder is shared.
+pub fn is_another_machine(id: &str) -> bool {
+    let own = std::fs::read_to_string("/etc/machine-id").unwrap_or_default();
+    !id.is_empty() && !own.trim().is_empty() && own.trim() != id
+}

@@ -45,7 +45,8 @@ fn done_at(forest: &Forest, step: NodeId) -> Time {
     done
 }
 
-/// A subagent's records can open with copies of earlier ones, but it began no sooner than its call.
+/// A subagent began with its call if nothing says when, or if its records open with copies of
+/// earlier ones.
 ///
 /// ```text
 /// Task 50..60               Task 50..60
@@ -53,12 +54,12 @@ fn done_at(forest: &Forest, step: NodeId) -> Time {
 /// ```
 pub(super) fn start_subagents_with_their_calls(forest: &mut Forest) {
     for agent in forest.of_kind(Kind::Subagent) {
-        if let Some(call) = forest.parent_of_kind(agent, Kind::Tool)
-            && !forest[call].is_start_estimated()
-            && forest[agent].start() + PAIRING_WINDOW < forest[call].start()
-            && forest[agent].last > forest[call].start()
-        {
-            start_at_about(forest, agent, forest[call].start());
+        let Some(call) = forest.parent_of_kind(agent, Kind::Tool) else { continue };
+        let (own, called) = (&forest[agent], forest[call].start());
+        let is_undated = own.entity.start().is_none() && !own.has_children();
+        let is_early = own.start() + PAIRING_WINDOW < called && own.last > called;
+        if (is_undated || is_early) && !forest[call].is_start_estimated() {
+            start_at_about(forest, agent, called);
         }
     }
 }

@@ -6,6 +6,7 @@
 
 mod alignment;
 mod channel_totals;
+mod claims;
 mod context;
 mod events;
 mod findings;
@@ -23,6 +24,7 @@ mod touched;
 
 pub use alignment::{Alignment, Difference, Pair, Run};
 pub use channel_totals::{ChannelTotals, Shortfall};
+pub use claims::Phase;
 pub use context::{Context, Sample};
 pub use events::{Event, EventKind, Moment};
 pub use findings::Finding;
@@ -32,5 +34,5 @@ pub use noise::Noise;
 pub use place::Place;
 pub use rules::Rule;
 pub use spending::{Spender, Spending};
-pub use time_split::{Phase, Share, TimeSplit};
+pub use time_split::{Share, TimeSplit};
 pub use touched::{Contact, Touch};

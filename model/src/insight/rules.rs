@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::time_split::Phase;
+use super::claims::Phase;
 use crate::fact::{Content, Cost, Field, Kind, Tokens};
 use crate::tree::{Figure, NodeRef, Status, Turn};
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::*;
 use crate::fact::BodyError;
 use crate::fact::{
-    BodyStore, Cause, Channel, Content, Cost, Counted, Dialect, Fact, Field, Key, Kind, Location,
-    Observation, Outcome, Purpose, Remedy, Role, Time, Tokens, Usage,
+    BodyStore, Cause, Channel, Content, Cost, Counted, Dialect, Fact, Field, Hint, Key, Kind,
+    Location, Observation, Outcome, Purpose, Remedy, Role, Time, Tokens, Usage,
 };
 use crate::session::{Session, World};
 use crate::tree::{Figure, PriceList, Prices, Purchase};
@@ -244,6 +244,52 @@ fn a_cache_miss_is_priced_unless_a_compaction_explains_it() {
         .map(|s| s.follows_compaction)
         .collect();
     assert_eq!(marks, [false, true, false]);
+}
+
+#[test]
+fn cache_misses_add_up_to_one_finding_unless_one_was_dear() {
+    let mut script = Script::new();
+    for written in [50_000, 50_000, 50_000, 3_000_000, 3_000_000] {
+        script.request("known", [0, 0, written]);
+    }
+    let names: Vec<&str> = script.rules().iter().map(Rule::name).collect();
+    assert_eq!(names, ["cache miss", "cache misses"]);
+    let cheap = Rule::CacheMisses { count: 3, tokens: 150_000, extra: Cost::from_usd(0.135) };
+    assert_eq!(script.rules()[1], cheap);
+    assert_eq!(script.session().findings_in(0).len(), 1);
+}
+
+#[test]
+fn an_early_automatic_compaction_overrules_the_listed_window() {
+    let compacted_at = |tokens: u64| {
+        let mut script = Script::new();
+        script.request("known", [tokens, 0, 0]);
+        script.turn();
+        script.timed(Kind::Other, Role::Record, script.agent, |other| {
+            other.made_for(Purpose::Compaction).hint(Hint::Automatic)
+        });
+        assert_eq!(script.session().context(), None);
+        script.request("known", [10_000, 0, 0]);
+        let context = script.session().context().expect("a request has followed");
+        (context.percent(), context.compacts_at)
+    };
+    assert_eq!(compacted_at(17_000), (Figure::Unknown, Some(17_000)));
+    assert_eq!(compacted_at(85_000), (Figure::Estimated(10), None));
+}
+
+#[test]
+fn times_that_only_give_the_order_give_no_split() {
+    let mut script = Script::new();
+    script.timed(Kind::Request, Role::Request, script.agent, |request| request.hint(Hint::Untimed));
+    assert_eq!(script.session().time_split(at(1)).shares(), []);
+}
+
+#[test]
+fn a_turn_that_was_taken_back_is_abandoned() {
+    let mut script = Script::new().steps(["Read a > x"]);
+    script.add(Kind::Turn, Role::Turn, |turn| turn.hint(Hint::Abandoned));
+    let session = script.session();
+    assert_eq!([session.is_abandoned(0), session.is_abandoned(1)], [false, true]);
 }
 
 #[test]

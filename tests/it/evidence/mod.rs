@@ -1,1 +1,4 @@
 //! Figures and states say only what the evidence shows.
+
+mod figures;
+mod states;

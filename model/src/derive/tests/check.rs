@@ -80,6 +80,8 @@ fn line(node: &Node) -> String {
         ("stand-in", provenance.is_implied),
         ("untimed", provenance.is_untimed),
         ("echo", provenance.is_echo),
+        ("may have waited", provenance.may_have_waited),
+        ("usage missing", node.gap(Field::Usage).is_some() && node.kind() == Kind::Request),
         ("joined by guess", provenance.is_joined_by_guess),
         ("placed by guess", provenance.is_placed_by_guess),
     ];

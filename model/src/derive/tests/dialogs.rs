@@ -36,3 +36,17 @@ fn an_open_dialog_with_no_call_goes_under_the_open_request() {
         ",
     );
 }
+
+#[test]
+fn a_dialog_that_closed_and_found_no_call_stays_in_its_turn() {
+    let turn = TRANSCRIPT.turn("t").during(0, 30);
+    check_with_status(
+        &[turn],
+        &[(3, waiting()), (8, Activity::Dialog), (20, Activity::Idle), (40, Activity::Dialog)],
+        "
+        turn t 0..30
+          wait 3..8
+          wait 8..20
+        ",
+    );
+}

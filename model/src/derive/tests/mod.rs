@@ -3,8 +3,10 @@
 
 mod check;
 mod dialogs;
+mod doubts;
 mod link;
 mod pair;
 mod settle;
 mod shape;
+mod timing;
 mod traces;

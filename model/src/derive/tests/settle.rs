@@ -50,3 +50,16 @@ fn the_next_turn_closes_what_was_left_open() {
         ",
     );
 }
+
+#[test]
+fn a_turn_that_ended_on_a_failed_request_has_failed() {
+    let turn = TRANSCRIPT.turn("t").during(0, 9);
+    let request = TRANSCRIPT.request("r").during(1, 8).failed().below(&turn);
+    check(
+        &[turn, request],
+        "
+        turn t 0..9, failed, echo
+          request r 1..8, failed
+        ",
+    );
+}

@@ -98,11 +98,7 @@ impl Status {
         self.process = process::Identity {
             pid: status.get("pid").i64().unwrap_or(0),
             start_ticks: status.get("procStart").u64(),
-            namespace: status
-                .get("pidDomain")
-                .text()
-                .split_once("pid:")
-                .map(|(_, inode)| format!("pid:{inode}")),
+            namespace: namespace(&status.get("pidDomain").text()),
         };
         let mut activity = activity(status);
         // A menu that is opened between turns holds nothing up.
@@ -182,6 +178,14 @@ impl Document for SubagentMeta {
         }
         out.fact(self.session, agent);
     }
+}
+
+/// `domain` is `linux:<machine id>:pid:[<inode>]`. Every machine's first namespace has the same
+/// inode, so another machine's keeps its id, and matches none of ours.
+fn namespace(domain: &str) -> Option<String> {
+    let (machine, inode) = domain.split_once("pid:")?;
+    let machine = machine.trim_start_matches("linux:").trim_end_matches(':');
+    Some(if process::is_another_machine(machine) { domain.into() } else { format!("pid:{inode}") })
 }
 
 fn activity(status: &Object<'_>) -> Activity {

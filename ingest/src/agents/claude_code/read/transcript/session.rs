@@ -34,7 +34,11 @@ pub fn compacted(line: &Line<'_>, key: Key, context: Context, out: &mut Sink<'_>
     let compaction = compaction.fact(&DIALECT, key).under(parent).until(context.at);
     let compaction = match details.get("durationMs").u64() {
         Some(took) => compaction.starting(context.at.map(|end| end - Duration::from_millis(took))),
-        None => compaction.starting(context.at).start_estimated().hint(Hint::DatedByReply),
+        None => {
+            // It has to sort before the request that begins as it ends.
+            let start = context.at.map(|end| end - Duration::from_nanos(1));
+            compaction.starting(start).start_estimated().hint(Hint::DatedByReply)
+        }
     };
     out.fact(context.session, compaction);
 }
