@@ -5,6 +5,7 @@ mod alerts;
 mod background;
 mod clipboard;
 mod commands;
+mod companion;
 mod event_loop;
 mod external;
 mod host;
@@ -17,7 +18,6 @@ mod state;
 mod terminal;
 
 use std::io::IsTerminal;
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 
@@ -32,6 +32,7 @@ use spanwatch_ui::App;
 
 use self::alerts::Alerts;
 use self::background::Waited;
+pub use self::companion::Companion;
 use self::host::Host;
 use self::message::Message;
 use self::publisher::Publisher;
@@ -53,11 +54,11 @@ pub fn run(inputs: Inputs, args: &ViewArgs, prepare: impl FnOnce(&mut App)) -> R
     })
 }
 
-/// The same, for what has to start once the viewer listens. `start` is given the addresses.
+/// The same, for what has to start once the viewer listens.
 pub fn run_beside(
     inputs: Inputs,
     args: &ViewArgs,
-    start: impl FnOnce(&mut App, &[SocketAddr]) -> Result<()>,
+    start: impl FnOnce(&mut App, Companion) -> Result<()>,
 ) -> Result<()> {
     let config = Config::load()?;
     let mut settings = config.settings(&args.look)?;
@@ -88,7 +89,8 @@ pub fn run_beside(
     let hooks = HookState::new(args.breakpoints.clone(), waker(sender.clone()));
     let routes = Routes { desk: desk.clone(), engine: engine.clone(), inlet };
     routes::open(&mut sources, &hooks, &routes)?;
-    start(&mut app, sources.listening())?;
+    let listening = sources.listening().to_vec();
+    start(&mut app, Companion { listening, engine: engine.clone(), inlet: routes.inlet.clone() })?;
 
     // After `spanwatch &`, taking the terminal would stop us with the port open.
     desk.mark_busy();

@@ -19,7 +19,7 @@ use crate::addresses::Addresses;
 use crate::cli::RunArgs;
 use crate::output::{stdout, warn};
 use crate::setup::listener::Target;
-use crate::viewer::{self, Inputs};
+use crate::viewer::{self, Companion, Inputs};
 
 /// Between SIGTERM and SIGKILL, when the user quits first.
 const GRACE: Duration = Duration::from_secs(5);
@@ -42,15 +42,15 @@ pub fn run(mut args: RunArgs, hooks: Hooks) -> Result<ExitCode> {
     }
     let token = crate::network::token(&args.view.network)?;
     let mut started = None;
-    let viewed = viewer::run_beside(Inputs::Paths(Vec::new()), &args.view, |app, listening| {
+    let viewed = viewer::run_beside(Inputs::Paths(Vec::new()), &args.view, |app, viewer| {
         let WiredCommand { command, notes } =
-            WiredCommand::new(&args.command, hooks, &Target::own(listening), token)?;
+            WiredCommand::new(&args.command, hooks, &Target::own(&viewer.listening), token)?;
         let words: Vec<_> = args.command.iter().map(|word| word.to_string_lossy()).collect();
         let output = app.show_output(&words.join(" "));
         for note in notes {
             output.add(&format!("spanwatch: {note}"));
         }
-        started = Some(Watched::start(command, output));
+        started = Some(Watched::start(command, output, viewer));
         if let Some(Err(_)) = started {
             // This only closes the viewer. The user is told why below.
             bail!("the command did not start");
@@ -71,7 +71,7 @@ pub fn run(mut args: RunArgs, hooks: Hooks) -> Result<ExitCode> {
 }
 
 impl Watched {
-    fn start(mut command: Command, output: Output) -> io::Result<Watched> {
+    fn start(mut command: Command, output: Output, viewer: Companion) -> io::Result<Watched> {
         let (reader, writer) = io::pipe()?;
         // The keyboard is the viewer's, but what is piped in is meant for the command.
         let stdin = if io::stdin().is_terminal() { Stdio::null() } else { Stdio::inherit() };
@@ -88,6 +88,7 @@ impl Watched {
         std::thread::spawn(move || {
             pane.end(wait_for_end(pid));
             drop(running);
+            viewer.has_exited();
         });
 
         let (reading, drained) = mpsc::channel();
