@@ -33,6 +33,7 @@ fn a_suspended_viewer_restores_the_terminal_answers_exporters_and_shows_their_da
     shell.wait_for("42nd");
 
     shell.press("fg\n");
+    shell.open_plain_spans();
     shell.wait_for("sent meanwhile");
     shell.resize(1, 1);
     shell.resize(140, 40);

@@ -96,12 +96,13 @@ fn past_the_cap_the_screen_says_that_trees_were_dropped() {
 fn an_endless_session_starts_afresh_at_the_cap_and_goes_on() {
     let sandbox = Sandbox::new();
     set_cap(&sandbox, 50);
-    let terminal = Terminal::start(&sandbox, ["--listen", "127.0.0.1:0"]);
+    let mut terminal = Terminal::start(&sandbox, ["--listen", "127.0.0.1:0"]);
     let port = terminal.port();
     let step = |trace: u8| {
         span(trace, 1, 0, &format!("step {trace}."), i64::from(trace) * 1000..300_000, json!({}))
     };
     post_traces(port, traces(&(1..=30).map(step).collect::<Vec<_>>()));
+    terminal.open_plain_spans();
     terminal.wait_for("step 30.");
     post_traces(port, traces(&(31..=60).map(step).collect::<Vec<_>>()));
     terminal.wait_for("Memory is at its cap");

@@ -76,6 +76,12 @@ impl Script {
         self.line("user", json!({"message": {"role": "user", "content": [block]}}))
     }
 
+    /// Moves the clock, which can also go back.
+    pub fn pause(&mut self, seconds: i64) -> &mut Script {
+        self.clock += seconds * 1000;
+        self
+    }
+
     /// Changes the line that was added last.
     pub fn amend(&mut self, pointer: &str, value: Value) -> &mut Script {
         let (parent, name) = pointer.rsplit_once('/').unwrap();

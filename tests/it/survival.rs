@@ -36,7 +36,7 @@ fn a_save_says_when_the_spool_could_not_keep_everything() {
     let sandbox = Sandbox::new();
     let mut terminal = shell(&sandbox, r#"TMPDIR=missing exec "$0" --listen 127.0.0.1:0"#);
     post(terminal.port(), 1, 10);
-    terminal.wait_for("step 1");
+    terminal.wait_for("Set aside: 1 record");
     terminal.press("S");
     terminal.wait_for("Saved only a part");
 }
@@ -62,7 +62,7 @@ fn what_a_deleted_recording_held_can_still_be_saved() {
     let port = terminal.port();
     std::fs::remove_file(sandbox.home().join("run")).unwrap();
     post(port, 1, 10);
-    terminal.wait_for("step 1");
+    terminal.wait_for("Set aside: 1 record");
     terminal.press("q");
     terminal.wait_for("Save it?");
     terminal.press("y");

@@ -107,6 +107,14 @@ impl Terminal {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
     }
 
+    /// Opens the plain spans of the service `shop`, which never take the screen by themselves.
+    pub fn open_plain_spans(&mut self) {
+        self.wait_for("Set aside");
+        self.press("o");
+        self.wait_for("shop");
+        self.press("\r");
+    }
+
     pub fn resize(&mut self, cols: u16, rows: u16) {
         self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
     }

@@ -276,6 +276,7 @@ fn unknown_spans_are_a_plain_tree_and_quitting_offers_to_save_them() {
             json!({"db.system": "postgres"}),
         )]),
     );
+    terminal.open_plain_spans();
     terminal.wait_for("▾ ● turn in progress");
     terminal.wait_for("postgres");
     post_traces(port, traces(&[span(1, 1, 0, "GET /checkout", at..at + 90, json!({}))]));

@@ -119,9 +119,9 @@ fn a_slow_call_is_not_a_prompt_and_ends_with_the_next_turn() {
 #[test]
 fn a_call_from_a_transcript_alone_says_that_its_time_may_include_a_wait() {
     examine(
-        Script::old().prompt("go").call("c", "make").result("c", "ok").take(),
+        Script::old().prompt("go").call("c", "make").pause(5).result("c", "ok").take(),
         |_, _, stage| {
-            assert!(stage.press("\n").screen(120, 20).contains("includes any wait"));
+            assert!(stage.press("\n").screen(120, 20).contains("may include a wait"));
         },
     );
 }
