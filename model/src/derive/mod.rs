@@ -110,6 +110,7 @@ pub(crate) fn turns(entities: Vec<Arc<Entity>>, context: &Context<'_>) -> Derive
     if let Some(dialog) = context.unclaimed {
         dialogs::attach_unclaimed(&mut forest, dialog);
     }
+    settle::reopen_recovered_turns(&mut forest);
     settle::conclude_from_children(&mut forest);
     settle::time_waits(&mut forest);
     timing::start_queued_calls(&mut forest);

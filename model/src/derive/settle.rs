@@ -13,6 +13,26 @@ pub(super) fn has_work_that_can_outlive_its_turn(forest: &Forest) -> bool {
     forest.ids().any(can_outlive) && forest.ids().any(|id| forest[id].is_open())
 }
 
+/// A turn that went on after the agent gave up has not failed, whatever a channel said back then.
+///
+/// ```text
+/// turn 0..2, failed               turn 0..
+///   request, gave up        →       request, gave up
+///   request 8..9                    request 8..9
+/// ```
+pub(super) fn reopen_recovered_turns(forest: &mut Forest) {
+    for turn in forest.roots() {
+        let gave_up = |id: NodeId| forest[id].hints.has(Hint::GaveUp);
+        if forest[turn].has_failed()
+            && forest.children(turn).any(gave_up)
+            && last_request(forest, turn).is_some_and(|last| !forest[last].has_failed())
+        {
+            forest[turn].outcome = None;
+            forest[turn].end = None;
+        }
+    }
+}
+
 /// Takes a node's outcome from its own end and from its children.
 ///
 /// ```text

@@ -9,7 +9,7 @@ use crate::session::{Session, State};
 use crate::tree::NodeRef;
 
 const SILENCE: Duration = Duration::from_secs(5 * 60);
-/// A cache miss is a finding of its own from this many dollars, or without a price this many tokens.
+/// A cache miss is a finding of its own from this cost or, if it has no price, from this size.
 const DEAR_USD: f64 = 2.0;
 const DEAR_TOKENS: u64 = 300_000;
 

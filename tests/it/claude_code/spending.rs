@@ -14,9 +14,12 @@ fn finish(script: &mut Script) -> &mut Script {
     script.pause(9).result("c", "ok").amend("/toolUseResult", json!({"agentId": "a1"}))
 }
 
+fn pass(kind: &str, input: u64, output: u64) -> Value {
+    json!({"type": kind, "input_tokens": input, "output_tokens": output})
+}
+
 #[test]
 fn every_pass_is_billed_and_only_the_last_fills_the_context() {
-    let pass = |kind: &str, input: u64, output: u64| json!({"type": kind, "input_tokens": input, "output_tokens": output});
     let mut advice = pass("advisor_message", 4000, 700);
     advice["model"] = json!("claude-opus-4-8");
     let mut usage = pass("", 610, 40);

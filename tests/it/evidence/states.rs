@@ -21,8 +21,8 @@ fn state_of(script: &mut Script) -> String {
 /// The status file of a living process, which is this one.
 fn write_status(sandbox: &Sandbox, status: &str, waiting_for: &str) -> PathBuf {
     let status = json!({
-        "pid": std::process::id(), "sessionId": SESSION, "status": status, "waitingFor": waiting_for,
-        "statusUpdatedAt": jiff::Timestamp::now().as_millisecond(),
+        "pid": std::process::id(), "sessionId": SESSION, "status": status,
+        "waitingFor": waiting_for, "statusUpdatedAt": jiff::Timestamp::now().as_millisecond(),
     });
     sandbox.write(".claude/sessions/1.json", &status.to_string())
 }

@@ -1,4 +1,5 @@
 use super::check::{Shorthand, TRANSCRIPT, check, time};
+use crate::fact::Hint;
 
 #[test]
 fn a_call_ends_as_its_execution_did_and_a_turn_with_its_last_reply() {
@@ -60,6 +61,21 @@ fn a_turn_that_ended_on_a_failed_request_has_failed() {
         "
         turn t 0..9, failed, echo
           request r 1..8, failed
+        ",
+    );
+}
+
+#[test]
+fn a_turn_that_goes_on_after_giving_up_has_not_failed() {
+    let turn = TRANSCRIPT.turn("t").during(0, 2).failed();
+    let first = TRANSCRIPT.request("first").during(1, 2).failed().hint(Hint::GaveUp).below(&turn);
+    let second = TRANSCRIPT.request("second").during(8, 9).below(&turn);
+    check(
+        &[turn, first, second],
+        "
+        turn t 0..9
+          request first 1..2, failed
+          request second 8..9
         ",
     );
 }
