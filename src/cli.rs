@@ -62,6 +62,8 @@ pub enum Command {
     Events(EventsArgs),
     /// Compare two runs: side by side on a terminal, and as plain text in a pipe
     Diff(DiffArgs),
+    /// Say which evals regressed in the newest run, and which failures share a cause
+    Evals(EvalsArgs),
     /// What an agent's hooks call: passes the payload on stdin to the running viewer
     Hook {
         /// The agent that calls, unless its payload shows that
@@ -111,7 +113,7 @@ pub struct LookArgs {
 
 #[derive(Args)]
 pub struct ReplayArgs {
-    /// Files or folders to play. Without any, the newest eval run under ./.niceeval
+    /// Files or folders to play. Without any, the newest eval run in ./.niceeval or ./results
     pub paths: Vec<PathBuf>,
 
     #[command(flatten)]
@@ -294,4 +296,36 @@ pub struct DiffArgs {
 
     #[command(flatten)]
     pub look: LookArgs,
+}
+
+#[derive(Args)]
+pub struct EvalsArgs {
+    /// A results folder, an experiment or a run. Without it, ./.niceeval or ./results
+    pub path: Option<PathBuf>,
+
+    /// Compare with the results here, in place of the earlier runs
+    #[arg(long, value_name = "PATH")]
+    pub baseline: Option<PathBuf>,
+
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+
+    /// Print Markdown for a pull request
+    #[arg(long, conflicts_with = "json")]
+    pub markdown: bool,
+
+    /// Exit with 1 on any of these, or if the results are too incomplete to tell
+    #[arg(long, value_name = "WHAT,...", value_delimiter = ',')]
+    pub fail_on: Vec<FailOn>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum FailOn {
+    /// An eval fails that passed before
+    Regression,
+    /// An attempt failed
+    Failure,
+    /// An attempt errored
+    Error,
 }

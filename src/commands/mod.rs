@@ -2,6 +2,7 @@
 
 mod diff;
 mod doctor;
+mod evals;
 mod events;
 mod export;
 mod manual;
@@ -45,6 +46,7 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Summary(args)) => summary::run(&args)?,
         Some(Command::Events(args)) => events::run(&args)?,
         Some(Command::Diff(args)) => diff::run(args)?,
+        Some(Command::Evals(args)) => return evals::run(&args),
         Some(Command::Export(args)) => export::run(&args)?,
         Some(Command::Doctor(args)) => return doctor::run(&args),
     }
@@ -53,13 +55,5 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
 
 /// The run browser starts at the newest run.
 fn or_local_results(paths: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
-    if !paths.is_empty() {
-        return Ok(paths);
-    }
-    let local = PathBuf::from(".niceeval");
-    anyhow::ensure!(
-        local.is_dir(),
-        "there is no .niceeval folder here. Name the file or folder to replay."
-    );
-    Ok(vec![local])
+    if paths.is_empty() { Ok(vec![evals::local_results()?]) } else { Ok(paths) }
 }
