@@ -24,10 +24,18 @@ pub enum Delivery {
     Reading(Reading),
     Notice(String),
     Files(FileStatus),
+    /// A results folder is being listed for the first time, which can take a while.
+    ListingBegun {
+        folder: String,
+    },
     /// A results folder, and all its runs.
     Listing {
         folder: String,
         runs: Arc<[EvalRun]>,
+    },
+    /// A file that was counted as damaged has been read whole since.
+    Mended {
+        source: String,
     },
     Forwarding(Forwarding),
     /// Something changed by another way, and whoever shows the model should look again.
@@ -126,9 +134,12 @@ impl Delivery {
                 intake.files = files.followed;
                 intake.loading = files.loading;
             }
+            Delivery::ListingBegun { folder } => intake.being_listed = Some(folder),
             Delivery::Listing { folder, runs } => {
+                intake.being_listed = None;
                 intake.listings.insert(folder, runs);
             }
+            Delivery::Mended { source } => intake.skipped.retain(|(own, _), _| *own != source),
             Delivery::Forwarding(forwarding) => intake.forwarding = Some(forwarding),
             Delivery::Wake => {}
         }

@@ -69,6 +69,11 @@ pub trait Results: Send {
 
     /// Reads a listed attempt into the session with that key.
     fn load(&mut self, session: Key, out: &mut Sink<'_>);
+
+    /// Where the experiment's other runs lie, if the scope is one run or a part of one.
+    fn siblings(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -41,6 +41,8 @@ pub struct Intake {
     pub unsaved: bool,
     /// Saved eval runs. Their attempts are sessions only once they are loaded.
     pub listings: Listings,
+    /// The results folder whose first listing is being made.
+    pub being_listed: Option<String>,
 }
 
 /// The runs of each results folder, by its path.
@@ -169,6 +171,7 @@ impl Intake {
     pub fn eval_runs(&self) -> Vec<EvalRun> {
         let mut parts: Vec<&EvalRun> =
             self.listings.values().flat_map(|runs| runs.iter()).collect();
+        parts.retain(|part| !part.is_sibling);
         parts.sort_by_key(|part| (Reverse(part.started), &part.name));
         let together = |a: &&EvalRun, b: &&EvalRun| {
             a.started == b.started && (a.started.is_some() || a.name == b.name)

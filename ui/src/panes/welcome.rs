@@ -31,6 +31,8 @@ pub fn document(cx: &Context<'_>) -> Document {
     let mut document = Document::new(*theme, false);
     let waiting = if intake.loading.is_some() {
         "Reading…"
+    } else if intake.being_listed.is_some() {
+        "Reading eval results…"
     } else {
         "Waiting for an agent. Start one in another terminal, and it shows up here."
     };

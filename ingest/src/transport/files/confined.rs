@@ -2,17 +2,22 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::io::{self, ErrorKind, Read};
+use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::OFlags;
+use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::skipped::count_damaged;
-use crate::api::Inlet;
+use crate::api::{Delivery, Inlet};
 use crate::storage::bodies::open_regular;
 use crate::transport::decoder::LONGEST_RECORD;
 use crate::wire::json::{Object, Raw};
+
+const MISSING: &str = "the file is missing";
 
 pub struct Confined {
     /// Canonical.
@@ -47,7 +52,7 @@ impl Confined {
 
     /// None for a file that is absent or cannot be read. Only the latter is reported.
     pub fn read(&self, path: &Path, inlet: &Inlet) -> Option<Saved> {
-        match self.resolve(path).and_then(read) {
+        match self.open(path).and_then(|(file, real)| read(file, real)) {
             Ok(saved) => return Some(saved),
             Err(error)
                 if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
@@ -56,13 +61,20 @@ impl Confined {
         None
     }
 
+    /// [`Confined::read`] for a file whose absence is a fault.
+    pub fn required(&self, path: &Path, inlet: &Inlet) -> Option<Saved> {
+        let saved = self.read(path, inlet);
+        match saved {
+            Some(_) => self.mended(path, inlet),
+            None => self.damaged(path, MISSING, inlet),
+        }
+        saved
+    }
+
     /// [`Confined::read`] for a file that must be one JSON value.
     pub fn json(&self, path: &Path, inlet: &Inlet) -> Option<Saved> {
         let saved = self.read(path, inlet)?;
-        if serde_json::from_str::<IgnoredAny>(&saved.text).is_err() {
-            self.damaged(path, "not valid JSON", inlet);
-            return None;
-        }
+        self.parse::<IgnoredAny>(&saved, path, inlet)?;
         Some(saved)
     }
 
@@ -70,9 +82,56 @@ impl Confined {
     pub fn required_json(&self, path: &Path, inlet: &Inlet) -> Option<Saved> {
         let saved = self.json(path, inlet);
         if saved.is_none() {
-            self.damaged(path, "the file is missing", inlet);
+            self.damaged(path, MISSING, inlet);
         }
         saved
+    }
+
+    /// Checks and parses in one pass what [`Confined::read`] gave for `path`.
+    pub fn parse<'a, T: Deserialize<'a>>(
+        &self,
+        saved: &'a Saved,
+        path: &Path,
+        inlet: &Inlet,
+    ) -> Option<T> {
+        let parsed = serde_json::from_str(&saved.text).ok();
+        match parsed {
+            Some(_) => self.mended(path, inlet),
+            None => self.damaged(path, "not valid JSON", inlet),
+        }
+        parsed
+    }
+
+    /// Whether a file in this folder is damaged, and so may yet be read whole.
+    pub fn has_damage_in(&self, folder: &Path) -> bool {
+        let reported = self.reported.borrow();
+        let from_folder = (Bound::Excluded(folder), Bound::Unbounded);
+        reported.range::<Path, _>(from_folder).next().is_some_and(|path| path.starts_with(folder))
+    }
+
+    /// Takes back the report on a file that was only half written at the time.
+    fn mended(&self, path: &Path, inlet: &Inlet) {
+        if self.reported.borrow_mut().remove(path) {
+            inlet.send(Delivery::Mended { source: path.display().to_string() });
+        }
+    }
+
+    /// The file, and where it really is.
+    fn open(&self, path: &Path) -> io::Result<(File, PathBuf)> {
+        // Resolving takes a system call for each part of a path, and a listing opens thousands.
+        #[cfg(target_os = "linux")]
+        if path.starts_with(&self.root) && path.iter().all(|part| part != "..") {
+            use rustix::fs::{CWD, Mode, ResolveFlags, openat2};
+            let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+            match openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+                Ok(file) => return Ok((file.into(), path.to_owned())),
+                Err(rustix::io::Errno::NOENT) => return Err(ErrorKind::NotFound.into()),
+                // It has a link in it, or the kernel is too old.
+                Err(_) => {}
+            }
+        }
+        let real = self.resolve(path)?;
+        Ok((open_regular(&real, OFlags::NOFOLLOW)?, real))
     }
 
     pub fn damaged(&self, path: &Path, reason: &str, inlet: &Inlet) {
@@ -93,9 +152,12 @@ impl Confined {
     }
 }
 
-fn read(path: PathBuf) -> io::Result<Saved> {
-    let file = open_regular(&path, OFlags::NOFOLLOW)?;
-    let len = file.metadata()?.len();
+fn read(file: File, path: PathBuf) -> io::Result<Saved> {
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("not a regular file"));
+    }
+    let len = metadata.len();
     if len > LONGEST_RECORD as u64 {
         return Err(io::Error::other("it is larger than 256 MiB"));
     }

@@ -18,5 +18,6 @@ pub use archive::list_archived;
 pub(crate) use confined::{Confined, Saved, head, name_of};
 pub use follower::Follower;
 pub use once::{check_path, read_alone, read_document, read_paths};
+pub use results::ResultsFolders;
 
 pub use super::error::OpenError;
