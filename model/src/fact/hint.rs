@@ -30,6 +30,8 @@ pub enum Hint {
     MayHaveWaited,
     /// A turn that the user took back.
     Abandoned,
+    /// A permission prompt that was answered, where nothing shows whether with yes or no.
+    AnswerUnknown,
     /// A compaction that the agent began by itself, because the context was full.
     Automatic,
 

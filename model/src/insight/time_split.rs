@@ -116,6 +116,9 @@ pub(super) fn measure(turn: &Turn) -> Measured {
 
 /// Reports each interval that a node accounts for. One without an end is still going on.
 fn claims(turn: &Turn, mut claim: impl FnMut(Claim, Time, Option<Time>)) {
+    if turn.has_spread_times() {
+        return;
+    }
     let mut background_until = 0;
     for node in turn.nodes() {
         if node.outlives_parent() {
@@ -226,7 +229,9 @@ impl TimeSplit {
         for &index in by_remainder.iter().take(missing.into()) {
             percents[index] += 1;
         }
-        Phase::ALL.into_iter().zip(percents).filter(|&(_, percent)| percent > 0)
+        // Time of which nothing is known has no split.
+        let is_known = self[Phase::Unaccounted] < self.total();
+        Phase::ALL.into_iter().zip(percents).filter(move |&(_, percent)| is_known && percent > 0)
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::detail::{Detail, Provenance, Step};
 use super::totals::Totals;
 use crate::fact::{
-    Author, Channel, Content, Cost, Entity, Field, Key, Kind, Lifetime, Outcome, Precision,
+    Author, Channel, Content, Cost, Entity, Field, Hint, Key, Kind, Lifetime, Outcome, Precision,
     Purpose, Remedy, Time, ToolClass, Usage, WaitReason,
 };
 
@@ -199,6 +199,7 @@ impl Node {
     pub fn answer(&self) -> &'static str {
         match self.status {
             Status::Completed if self.wait_reason() == Some(WaitReason::Question) => "answered",
+            Status::Completed if self.entity.hints().has(Hint::AnswerUnknown) => "answered",
             Status::Completed => "approved",
             Status::Rejected | Status::Failed => "denied",
             Status::Running | Status::Waiting => "pending",
