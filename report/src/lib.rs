@@ -3,6 +3,7 @@
 
 pub mod comparison;
 pub mod doctor;
+pub mod evals;
 pub mod events;
 pub mod export;
 pub mod figures;

@@ -9,6 +9,7 @@ mod codex;
 mod conventions;
 mod copilot_cli;
 mod evals;
+mod evals_command;
 mod eve;
 mod evidence;
 mod exports;

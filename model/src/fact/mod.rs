@@ -5,6 +5,7 @@ mod channel;
 mod content;
 mod description;
 mod entity;
+mod eval_run;
 mod evaluation;
 mod hint;
 mod key;
@@ -23,8 +24,10 @@ pub use content::{
 pub(crate) use description::Description;
 pub use description::{Author, Kind, Lifetime, Outcome, Purpose, ToolClass, WaitReason};
 pub use entity::Entity;
+pub use eval_run::{EvalRun, Pending, RunState};
 pub use evaluation::{
-    Assertion, Attempt, ChangeKind, EvalRun, Evaluation, FileChange, RunState, SourceLine, Verdict,
+    Assertion, Attempt, ChangeKind, CommandOutput, Evaluation, FileChange, SourceLine, Stage,
+    UsageSource, Verdict,
 };
 pub use hint::Hint;
 pub(crate) use hint::Hints;

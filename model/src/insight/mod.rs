@@ -7,6 +7,7 @@
 mod alignment;
 mod channel_totals;
 mod context;
+pub mod evals;
 mod events;
 mod findings;
 mod gaps;

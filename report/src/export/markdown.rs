@@ -178,7 +178,7 @@ fn work(totals: &Totals) -> String {
 }
 
 /// One line of text as a code span, whatever backticks it holds.
-fn code(line: &str) -> String {
+pub(crate) fn code(line: &str) -> String {
     let ticks = "`".repeat(longest_backticks(line) + 1);
     let padding = if line.contains('`') || line.is_empty() { " " } else { "" };
     format!("{ticks}{padding}{}{padding}{ticks}", text::line(line))

@@ -17,6 +17,7 @@ use spanwatch_model::{BodyStore, Session, Time};
 use tempfile::NamedTempFile;
 
 pub use self::format::ExportFormat;
+pub(crate) use self::markdown::code as code_span;
 pub use self::otlp::ProviderOf;
 pub use self::previews::{mask, mask_label};
 pub use self::texts::Disclosure;

@@ -3,11 +3,13 @@
 
 mod doctor;
 mod eval;
+mod evals;
 mod event;
 mod skipped;
 mod summary;
 mod totals;
 
 pub use self::doctor::Doctor;
+pub use self::evals::Evals;
 pub use self::event::Event;
 pub use self::summary::Summary;

@@ -3,7 +3,8 @@
 use ratatui::text::Line;
 use spanwatch_model::control::OfferId;
 use spanwatch_model::insight::Place;
-use spanwatch_model::{Attempt, Key, Time};
+use spanwatch_model::insight::evals::Witness;
+use spanwatch_model::{Key, Time};
 
 use crate::card::Card;
 use crate::document::DocumentView;
@@ -76,7 +77,7 @@ pub struct Evals {
     /// The attempt that gets the player once it is on screen.
     pub awaited_attempt: Option<Key>,
     /// A passing and a failing attempt to compare once both have loaded.
-    pub awaited_comparison: Option<[Attempt; 2]>,
+    pub awaited_comparison: Option<[Witness; 2]>,
 }
 
 /// What the arrival of results has opened by itself. Each happens only once.

@@ -66,10 +66,8 @@ impl App {
             self.arrange_panes();
             self.update_panes();
         }
-        if let Mode::Runs { browser, .. } = self.mode.screen_mut()
-            && let Some(attempt) = browser.take_attempt_to_load()
-        {
-            self.commands.push(Command::Load(attempt));
+        if let Mode::Runs { browser, .. } = self.mode.screen_mut() {
+            self.commands.extend(browser.take_attempts_to_load().into_iter().map(Command::Load));
         }
     }
 
