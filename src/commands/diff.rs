@@ -1,4 +1,5 @@
-//! `spanwatch diff`: two runs compared, on the screen or as plain text.
+//! `spanwatch diff`: two runs compared, on the screen or as plain text. Two eval runs are
+//! compared eval by eval.
 
 use std::io::{IsTerminal, Write};
 use std::path::Path;
@@ -9,6 +10,7 @@ use spanwatch_ingest::storage::Bodies;
 use spanwatch_report::comparison::{Comparison, Side};
 use spanwatch_ui::pages::diff::Diff;
 
+use super::evals::{self, Results};
 use super::sessions::chosen;
 use crate::cli::{DiffArgs, ViewArgs};
 use crate::load::load;
@@ -16,6 +18,13 @@ use crate::viewer::Inputs;
 use crate::{output, viewer};
 
 pub fn run(args: DiffArgs) -> Result<()> {
+    if args.sessions.is_empty()
+        && let Ok(before) = Results::list(&args.a)
+        && let Ok(mut after) = Results::list(&args.b)
+        && (before.has_several_attempts() || after.has_several_attempts())
+    {
+        return evals::print_difference(&before, &mut after);
+    }
     let sides = [side(&args.a, args.sessions.first())?, side(&args.b, args.sessions.get(1))?];
     if std::io::stdout().is_terminal() {
         let view = ViewArgs { look: args.look, ..ViewArgs::default() };

@@ -140,6 +140,53 @@ fn calls_that_share_no_id_with_their_spans_appear_once() {
     assert_eq!(outline.lines().skip(1).map(str::trim).collect::<Vec<_>>(), expected);
 }
 
+/// Codex's code mode: scripts around the calls, and a poll that its events leave out.
+#[test]
+fn a_span_or_call_that_joins_nothing_costs_only_itself() {
+    let sandbox = Sandbox::new();
+    let spans = [
+        ("exec", 100, 400),
+        ("exec_command", 110, 200),
+        ("exec_command", 210, 390),
+        ("exec", 500, 700),
+        ("apply_patch", 510, 690),
+        ("exec", 800, 900),
+        ("write_stdin", 810, 890),
+    ];
+    let trace = spans.map(|(name, start, end): (&str, u64, u64)| {
+        json!({
+            "spanId": start.to_string(), "parentSpanId": "lost", "kind": "tool", "name": name,
+            "attributes": {"call_id": format!("call_{start}")},
+            "startMs": 1_798_880_000_000 + start, "endMs": 1_798_880_000_000 + end,
+        })
+    });
+    let mut events = vec![json!({"type": "message", "role": "user", "text": "Go"})];
+    for name in ["command_execution", "command_execution", "web_search", "file_change"] {
+        events.push(json!({"type": "action.called", "callId": "c", "name": name}));
+        events.push(json!({"type": "action.result", "callId": "c", "status": "completed"}));
+    }
+    sandbox.write("trace.json", &json!(trace).to_string());
+    sandbox.write("events.json", &json!(events).to_string());
+    let outline = outline_of(sandbox.home().join("trace.json"));
+    let calls: Vec<&str> = outline.lines().filter(|line| line.contains("Tool")).collect();
+    for (call, expected) in calls.iter().zip([" 10..100 ", " 110..290 ", "untimed", " 410..590 "]) {
+        assert!(call.contains(expected), "{outline}");
+    }
+    assert_eq!(calls.len(), 4, "{outline}");
+}
+
+#[test]
+fn an_answer_that_no_result_follows_is_no_approval() {
+    let sandbox = Sandbox::new();
+    let events = r#"[{"type":"message","role":"user","text":"Go"},
+        {"type":"action.called","callId":"c","name":"refund"},
+        {"type":"input.requested","request":{"action":"refund"}},
+        {"type":"message","role":"user","text":"option-2"},
+        {"type":"message","role":"assistant","text":"Done"}]"#;
+    let summary = sandbox.summary(&[sandbox.write("events.json", events)]);
+    assert_eq!(summary["sessions"][0]["human_prompts"][0]["outcome"], "answered");
+}
+
 #[test]
 fn a_bad_file_costs_only_itself_and_is_named() {
     let sandbox = Sandbox::new();

@@ -9,6 +9,7 @@ use spanwatch_ingest::storage::Bodies;
 use spanwatch_model::{Batch, Intake, Snapshot};
 
 use crate::evals::{TRACED_RUN, copy, results, synthetic_database};
+use crate::evals_command::{NEW_RUN, run_in_progress, unpacked};
 use crate::fixtures::much_later;
 use crate::sandbox::Sandbox;
 use crate::screens::{Stage, snapshot_of};
@@ -38,15 +39,78 @@ fn stage(paths: &[PathBuf]) -> Stage {
 #[test]
 fn screens() {
     let mixed = || stage(&[results("0.12.1-mixed")]);
-    insta::assert_snapshot!("run", mixed().screen(100, 30));
-    insta::assert_snapshot!("first-failure", mixed().press("e").screen(140, 18));
-    insta::assert_snapshot!("small", mixed().press("e").screen(60, 20));
-    insta::assert_snapshot!("filter", mixed().press("fflaky passed\n").screen(100, 16));
-    insta::assert_snapshot!("attempt", mixed().press("ee\n").screen(140, 30));
-    insta::assert_snapshot!("compare", mixed().press("eeV").screen(120, 20));
+    insta::assert_snapshot!("run", mixed().press("[").screen(100, 30));
+    insta::assert_snapshot!("first-failure", mixed().press("[e").screen(140, 18));
+    insta::assert_snapshot!("small", mixed().screen(60, 20));
+    insta::assert_snapshot!("filter", mixed().press("[fflaky passed\n").screen(100, 16));
+    insta::assert_snapshot!("attempt", mixed().press("[ee\n").screen(140, 30));
+    insta::assert_snapshot!("compare", mixed().press("[eeV").screen(120, 20));
     let several =
         ["0.13.3-rerun", "0.13.3-killed", "0.1.2-killed", "0.12.1-interrupted"].map(results);
-    insta::assert_snapshot!("several-runs", stage(&several).screen(140, 14));
+    insta::assert_snapshot!("several-runs", stage(&several).press("[").screen(140, 14));
+}
+
+#[test]
+fn regressions_and_the_commonest_cause_take_no_key_and_the_divergence_one() {
+    let home = unpacked("niceeval-54");
+    let mut stage = stage(&[home.home().join(".niceeval")]);
+    insta::assert_snapshot!("changes-80x24", stage.screen(80, 24));
+    insta::assert_snapshot!("regression-80x24", stage.press("V").screen(80, 24));
+}
+
+#[test]
+fn screens_of_several_experiments() {
+    let home = unpacked("niceeval-history");
+    let history = || stage(&[home.home().join(".niceeval")]);
+    insta::assert_snapshot!("changes-120x35", history().press("jjjj\n").screen(120, 35));
+    insta::assert_snapshot!("changes-60x16", history().screen(60, 16));
+    insta::assert_snapshot!("matrix", history().press("]e").screen(140, 22));
+    // No size is too small.
+    let mut stage = history();
+    for size in 1..12 {
+        for _ in 0..3 {
+            let screen = stage.press("]").screen(size * 3 + 1, size);
+            assert_eq!(screen.lines().count(), usize::from(size));
+        }
+    }
+}
+
+#[test]
+fn agent_evals_failure_shows_its_output_and_its_files() {
+    let home = unpacked("agent-eval");
+    insta::assert_snapshot!("agent-eval", stage(&[home.home().join("results")]).screen(140, 32));
+}
+
+#[test]
+fn replay_finds_agent_evals_results_and_reads_their_tokens() {
+    let sandbox = unpacked("agent-eval");
+    let mut terminal = Terminal::start(&sandbox, ["replay"]);
+    terminal.wait_for("1 regressed");
+    terminal.press("[");
+    terminal.wait_for("3.6k");
+}
+
+#[test]
+fn one_run_is_compared_with_its_sibling() {
+    let sandbox = unpacked("agent-eval");
+    let mut terminal = Terminal::start(&sandbox, [NEW_RUN]);
+    terminal.wait_for("1 regressed");
+    terminal.press("V");
+    terminal.wait_for("Bash has another input");
+}
+
+#[test]
+fn a_half_written_file_leaves_no_mark() {
+    let sandbox = unpacked("agent-eval");
+    let name = format!("{NEW_RUN}/sum/run-1/result.json");
+    let whole = std::fs::read_to_string(sandbox.home().join(&name)).unwrap();
+    sandbox.write(&name, &whole[..40]);
+    let mut terminal = Terminal::start(&sandbox, [NEW_RUN]);
+    terminal.wait_for("□1");
+    terminal.press("d");
+    terminal.wait_for("not valid JSON");
+    sandbox.write(&name, &whole);
+    terminal.wait_until_gone("not valid JSON");
 }
 
 #[test]
@@ -64,7 +128,7 @@ fn from_a_run_to_its_failed_assertion_and_through_that_attempt() {
     let sandbox = Sandbox::new();
     let mut terminal = Terminal::start(&sandbox, [results("0.13.3-mixed")]);
     terminal.wait_for("flaky");
-    terminal.press("ee");
+    terminal.press("[ee");
     terminal.wait_for("received  I could not check.");
     terminal.wait_for("evals/stock-lookup.eval.ts:9");
     terminal.press("\r");
@@ -94,9 +158,9 @@ fn replay_takes_the_local_results_and_a_run_in_progress_gains_attempts() {
     let refusal = sandbox.run(["replay"]);
     assert!(String::from_utf8_lossy(&refusal.stderr).contains("no .niceeval folder"));
 
-    let folder = copy(&results("0.12.1-killed"), &sandbox.home().join(".niceeval"));
+    let folder = run_in_progress(&sandbox);
     let terminal = Terminal::start(&sandbox, ["replay"]);
-    terminal.wait_for("unfinished");
+    terminal.wait_for("1/3 · 1 running");
     let finished = results("0.12.1-mixed").join(TRACED_RUN).join("errors");
     copy(&finished, &folder.join("shop_traced/2027-01-02T12-37-31-783Z-x3rn/errors"));
     terminal.wait_for("shop-bot exited with code 137");
@@ -107,7 +171,9 @@ fn replay_takes_the_local_results_and_a_run_in_progress_gains_attempts() {
 fn a_database_gains_attempts_while_its_writer_has_it_open() {
     let sandbox = Sandbox::new();
     let (folder, writer) = synthetic_database(&sandbox, "ne19_");
-    let terminal = Terminal::start(&sandbox, [folder]);
+    let mut terminal = Terminal::start(&sandbox, [folder]);
+    terminal.wait_for("eval runs");
+    terminal.press("[");
     terminal.wait_for("3 attempts");
     writer
         .execute(

@@ -1,41 +1,10 @@
-//! Saved eval runs: the listing of their attempts, and how each attempt was judged.
+//! An attempt of an eval, and how it was judged.
 
 use std::time::Duration;
 
-use super::content::{Cause, Remedy};
 use super::key::Key;
 use super::time::Time;
 use super::usage::Usage;
-
-static UNFINISHED: Remedy = Remedy::new(
-    Cause::NeverEnded,
-    "This eval run is still going or was killed, so only the attempts that it had saved are here.",
-    &[],
-);
-static INTERRUPTED: Remedy = Remedy::new(
-    Cause::NeverEnded,
-    "This eval run was interrupted, so the attempts that had not finished are empty or missing.",
-    &[],
-);
-
-/// One invocation of an eval framework, which can cover several experiments.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct EvalRun {
-    /// The name of its folder, or its id.
-    pub name: String,
-    pub started: Option<Time>,
-    pub state: RunState,
-    pub attempts: Vec<Attempt>,
-}
-
-/// When the parts of a run disagree, the state that comes last here wins.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum RunState {
-    Finished,
-    Interrupted,
-    /// Still going, or killed. The files do not tell these apart.
-    Unfinished,
-}
 
 /// What is known of an attempt without loading it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,12 +18,37 @@ pub struct Attempt {
     pub verdict: Option<Verdict>,
     /// One line on why it did not pass.
     pub reason: Option<String>,
+    /// The part of `reason` that other attempts can share, where that is not all of it.
+    pub cause: Option<String>,
+    /// Where it went wrong.
+    pub stage: Stage,
     pub model: Option<String>,
     pub started: Option<Time>,
     pub duration: Option<Duration>,
     pub usage: Usage,
+    pub usage_source: UsageSource,
     /// An earlier run made it, and this run took it over.
     pub reused: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// The agent's turns, and all that follows them.
+    #[default]
+    Work,
+    /// Before the agent's first turn.
+    Setup,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum UsageSource {
+    /// A figure that the framework or the agent saved.
+    #[default]
+    Saved,
+    /// Only the agent's transcript has it, and the attempt has not been loaded.
+    UnreadTranscript,
+    /// The transcript's tokens, at list prices.
+    PricedTranscript,
 }
 
 /// Most in need of attention first.
@@ -74,7 +68,20 @@ pub struct Evaluation {
     pub assertions: Vec<Assertion>,
     /// The message, then the stack where one is stored.
     pub error: Option<String>,
+    /// Of the commands that failed it.
+    pub outputs: Vec<CommandOutput>,
+    /// What the framework made of the failure.
+    pub classification: Option<String>,
     pub changes: Vec<FileChange>,
+}
+
+/// What a command printed, from where it failed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CommandOutput {
+    pub command: String,
+    /// How many lines come before `text`.
+    pub lines_before: usize,
+    pub text: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -113,32 +120,8 @@ pub enum ChangeKind {
     Deleted,
     /// Added or modified: only its new contents are known.
     Written,
-}
-
-impl EvalRun {
-    pub(crate) fn of_parts(parts: &[&EvalRun]) -> EvalRun {
-        let mut seen = rustc_hash::FxHashSet::default();
-        let attempts = parts
-            .iter()
-            .flat_map(|part| &part.attempts)
-            .filter(|attempt| seen.insert(attempt.session));
-        EvalRun {
-            name: parts[0].name.clone(),
-            started: parts[0].started,
-            state: parts.iter().map(|part| part.state).fold(RunState::Finished, RunState::max),
-            attempts: attempts.cloned().collect(),
-        }
-    }
-}
-
-impl RunState {
-    pub fn remedy(self) -> Option<&'static Remedy> {
-        match self {
-            RunState::Finished => None,
-            RunState::Interrupted => Some(&INTERRUPTED),
-            RunState::Unfinished => Some(&UNFINISHED),
-        }
-    }
+    /// The framework kept a copy, and nothing says whether it had changed.
+    Kept,
 }
 
 impl Attempt {
@@ -151,10 +134,13 @@ impl Attempt {
             number: None,
             verdict: None,
             reason: None,
+            cause: None,
+            stage: Stage::Work,
             model: None,
             started: None,
             duration: None,
             usage: Usage::default(),
+            usage_source: UsageSource::Saved,
             reused: false,
         }
     }
@@ -171,20 +157,16 @@ impl Attempt {
 }
 
 impl Evaluation {
-    /// Fills in the attempt's `reason`, unless it has one: the error, or the assertion that decided
-    /// the verdict.
-    pub fn new(
-        mut attempt: Attempt,
-        assertions: Vec<Assertion>,
-        error: Option<String>,
-    ) -> Evaluation {
-        let unmet = assertions.iter().filter(|assertion| assertion.passed != Some(true));
-        let decisive =
-            unmet.min_by_key(|assertion| !assertion.gates).filter(|_| attempt.is_failure());
-        let first_line = error.as_ref().and_then(|error| error.lines().next());
-        let unmet = decisive.map(|assertion| format!("not met: {}", assertion.name));
-        attempt.reason = attempt.reason.or(first_line.map(str::to_owned)).or(unmet);
-        Evaluation { attempt, description: None, assertions, error, changes: Vec::new() }
+    pub fn new(attempt: Attempt, assertions: Vec<Assertion>, error: Option<String>) -> Evaluation {
+        Evaluation {
+            attempt,
+            description: None,
+            assertions,
+            error,
+            outputs: Vec::new(),
+            classification: None,
+            changes: Vec::new(),
+        }
     }
 
     /// Orders two readings of one attempt. A run can save its verdicts long after its attempts'
@@ -196,6 +178,13 @@ impl Evaluation {
             self.assertions.len(),
             self.changes.len(),
         )
+    }
+}
+
+impl Assertion {
+    pub fn detail(&self, label: &str) -> Option<&str> {
+        let (_, value) = self.details.iter().find(|(own, _)| *own == label)?;
+        Some(value)
     }
 }
 
@@ -224,6 +213,7 @@ impl ChangeKind {
             ChangeKind::Modified => "modified",
             ChangeKind::Deleted => "deleted",
             ChangeKind::Written => "written",
+            ChangeKind::Kept => "kept",
         }
     }
 }

@@ -8,6 +8,9 @@ use crate::fact::{BodyStore, Content, Field, Kind, ToolClass, hash};
 use crate::session::Session;
 use crate::tree::NodeRef;
 
+/// Stands for both hashes of a reply. Two are seldom worded alike, so any two correspond.
+const REPLY: u64 = 0;
+
 #[derive(Clone, Debug, Default)]
 pub struct Alignment {
     pub pairs: Vec<Pair>,
@@ -63,7 +66,7 @@ impl Alignment {
     }
 }
 
-/// A prompt or a call.
+/// A prompt, a call or a reply.
 struct Step {
     place: Place,
     /// A hash of the tool.
@@ -100,6 +103,12 @@ impl Run<'_> {
                     tool: hash(tool(node).as_bytes()),
                     given: hash(start.as_bytes()),
                 });
+            }
+            // An eval often judges nothing but the reply.
+            if self.session.about.eval.is_some()
+                && let Some(reply) = turn.nodes().filter(|&node| is_own_reply(node)).last()
+            {
+                steps.push(Step { place: Place::of(number, reply), tool: REPLY, given: REPLY });
             }
         }
         steps
@@ -149,7 +158,9 @@ fn compare([left_run, right_run]: [Run<'_>; 2], places: [Option<Place>; 2]) -> D
             _ => false,
         }
     };
-    if differ(given(left)) {
+    if left.kind() == Kind::Request {
+        if differ(Field::Reply) { Difference::Output } else { Difference::None }
+    } else if differ(given(left)) {
         Difference::Input
     } else if left.status() != right.status() {
         Difference::Outcome
@@ -158,6 +169,13 @@ fn compare([left_run, right_run]: [Run<'_>; 2], places: [Option<Place>; 2]) -> D
     } else {
         Difference::None
     }
+}
+
+fn is_own_reply(node: NodeRef<'_>) -> bool {
+    node.kind() == Kind::Request
+        && !node.is_side_call()
+        && !node.pieces(Field::Reply).is_empty()
+        && node.parent().is_some_and(|parent| parent.kind() == Kind::Turn)
 }
 
 fn given(node: NodeRef<'_>) -> Field {

@@ -53,17 +53,21 @@ impl Comparison {
     pub fn label(&self, pair: &Pair, side: usize) -> Option<label::Label> {
         let node = self.node(pair, side)?;
         let mut label = label::node(node, &self.sides[side].session);
-        if node.kind() != Kind::Tool {
-            label.name = "you".into();
+        match node.kind() {
+            Kind::Tool => {}
+            Kind::Request => label.name = "reply".into(),
+            _ => label.name = "you".into(),
         }
         Some(label)
     }
 
     /// The fields that both runs have whole and that differ, what was given first.
     pub fn differing_texts(&self, pair: &Pair) -> impl Iterator<Item = (Field, [String; 2])> {
-        let is_call = self.node(pair, 0).is_some_and(|node| node.kind() == Kind::Tool);
-        let fields: &[Field] =
-            if is_call { &[Field::Input, Field::Output, Field::Error] } else { &[Field::Prompt] };
+        let fields: &[Field] = match self.node(pair, 0).map(|node| node.kind()) {
+            Some(Kind::Tool) => &[Field::Input, Field::Output, Field::Error],
+            Some(Kind::Request) => &[Field::Reply],
+            _ => &[Field::Prompt],
+        };
         fields.iter().filter_map(move |&field| {
             let a = self.whole_text(pair, 0, field)?;
             let b = self.whole_text(pair, 1, field)?;
@@ -110,8 +114,11 @@ impl Comparison {
         let name = self.label(pair, side).map(|label| label.name).unwrap_or_default();
         let status = |side| self.node(pair, side).map_or("", |node| node.status().name());
         let is_call = node.kind() == Kind::Tool;
+        let is_reply = node.kind() == Kind::Request;
         match pair.difference {
             Difference::None => "the same in both".into(),
+            Difference::Missing if is_reply => format!("only {} replies", LETTERS[side]),
+            Difference::Output if is_reply => "the replies differ".into(),
             Difference::Missing if is_call => format!("only {} calls {name}", LETTERS[side]),
             Difference::Missing => format!("only {} has this prompt", LETTERS[side]),
             Difference::Input if is_call => format!("{name} has another input"),
@@ -146,10 +153,11 @@ impl Comparison {
     fn write_step(&self, pair: &Pair, step: usize, out: &mut dyn Write) -> io::Result<()> {
         let digits = self.alignment.pairs.len().to_string().len();
         let changed_lines = self.first_changed_lines(pair);
+        let is_reply = self.node(pair, 0).is_some_and(|node| node.kind() == Kind::Request);
         // A's sign, and B's if it has a line of its own.
         let signs: &[char] = match pair.difference {
             Difference::None => &[' '],
-            Difference::Output => &['~'],
+            Difference::Output if !is_reply => &['~'],
             _ => &['-', '+'],
         };
         for (side, sign) in signs.iter().enumerate() {

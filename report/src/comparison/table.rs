@@ -11,7 +11,11 @@ use crate::figures;
 pub type Row = [String; 4];
 
 pub fn rows(a: &Session, b: &Session, now: Time) -> Vec<Row> {
-    let mut rows = time_rows(&a.time_split(now), &b.time_split(now));
+    let mut rows = if a.has_spread_times() || b.has_spread_times() {
+        vec![attempt_time_row(a, b)]
+    } else {
+        time_rows(&a.time_split(now), &b.time_split(now))
+    };
     let count = |name, of: fn(&Totals) -> Option<u64>| {
         row(name, of(&a.totals), of(&b.totals), figures::count)
     };
@@ -36,9 +40,23 @@ fn time_rows(a: &TimeSplit, b: &TimeSplit) -> Vec<Row> {
     rows
 }
 
+/// Of times that were spread evenly, only the whole attempt's duration was measured.
+fn attempt_time_row(a: &Session, b: &Session) -> Row {
+    let took = |session: &Session| {
+        let evaluation = session.about.eval.as_ref()?;
+        Some(evaluation.attempt.duration?.as_millis() as u64)
+    };
+    let [name, a, b, change] = row("time", took(a), took(b), show_millis);
+    let without_percent = change.split(" (").next().unwrap_or_default();
+    [name, a, b, without_percent.to_owned()]
+}
+
+fn show_millis(millis: u64) -> String {
+    figures::duration(Duration::from_millis(millis))
+}
+
 fn time_row(name: &str, a: Duration, b: Duration) -> Row {
-    let show = |millis| figures::duration(Duration::from_millis(millis));
-    row(name, Some(a.as_millis() as u64), Some(b.as_millis() as u64), show)
+    row(name, Some(a.as_millis() as u64), Some(b.as_millis() as u64), show_millis)
 }
 
 fn cost_row(a: &Totals, b: &Totals) -> Row {

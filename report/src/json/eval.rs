@@ -49,16 +49,12 @@ impl Eval<'_> {
 }
 
 fn assertion(assertion: &model::Assertion) -> Assertion<'_> {
-    let detail = |wanted| {
-        let (_, value) = assertion.details.iter().find(|(label, _)| *label == wanted)?;
-        Some(value.as_str())
-    };
     Assertion {
         name: &assertion.name,
         passed: assertion.passed,
         gate: assertion.gates,
-        expected: detail("expected"),
-        received: detail("received"),
+        expected: assertion.detail("expected"),
+        received: assertion.detail("received"),
         source: assertion.source.as_ref().map(|source| format!("{}:{}", source.file, source.line)),
     }
 }

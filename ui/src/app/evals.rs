@@ -1,6 +1,7 @@
 //! The way between the run browser and an attempt in the player.
 
-use spanwatch_model::{Attempt, EvalRun, Key, RunState, Verdict};
+use spanwatch_model::insight::evals::{Witness, opposites};
+use spanwatch_model::{Key, RunState};
 use spanwatch_report::figures;
 
 use super::App;
@@ -70,12 +71,12 @@ impl App {
     }
 
     pub(super) fn compare_attempt(&mut self, session: Key) {
-        let Some(pair) = opposites(&self.data.snapshot.intake.eval_runs(), session) else {
+        let Some(pair) = opposites(&self.data.snapshot.listed_runs(), session) else {
             return self
                 .tell("Comparing needs an eval that has both a passing and a failing attempt.");
         };
-        for attempt in &pair {
-            self.load_attempt(attempt.session);
+        for witness in &pair {
+            self.load_attempt(witness.attempt.session);
         }
         self.evals.awaited_comparison = Some(pair);
         self.open_awaited_comparison();
@@ -83,15 +84,26 @@ impl App {
 
     pub(super) fn open_awaited_comparison(&mut self) {
         let Some([passing, failing]) = &self.evals.awaited_comparison else { return };
-        let loaded = |attempt: &Attempt| {
+        let cx = self.data.context();
+        let loaded = |Witness { attempt, run_started }: &Witness| {
             let session = self.data.snapshot.session(attempt.session);
             let session = session.filter(|session| session.about.eval.is_some())?;
-            let label = attempt.label().unwrap_or_default();
-            Some((format!("{} {label}", figures::verdict(attempt.verdict)), session.clone()))
+            let mut name = vec![figures::verdict(attempt.verdict).to_owned()];
+            name.extend(attempt.label());
+            if passing.attempt.experiment != failing.attempt.experiment {
+                name.extend(attempt.experiment.as_ref().map(|own| format!("in {own}")));
+            }
+            if passing.run_started != failing.run_started {
+                let local =
+                    |started| figures::local(started, &cx.settings.zone, "· %b %d %H:%M:%S");
+                name.extend(run_started.map(local));
+            }
+            Some((name.join(" "), session.clone()))
         };
         if let (Some(passing), Some(failing)) = (loaded(passing), loaded(failing)) {
+            let page = Diff::of([passing, failing], &cx);
             self.evals.awaited_comparison = None;
-            self.open_page(Box::new(Diff::of([passing, failing], &self.data.context())));
+            self.open_page(Box::new(page));
         }
     }
 
@@ -100,24 +112,4 @@ impl App {
             self.commands.push(Command::Load(session));
         }
     }
-}
-
-/// An attempt and the nearest one of its eval with the opposite verdict, the passing one first. The
-/// same experiment is nearer than another, and then the same run or the closest.
-fn opposites(runs: &[EvalRun], session: Key) -> Option<[Attempt; 2]> {
-    let all = || {
-        runs.iter()
-            .enumerate()
-            .flat_map(|(age, run)| run.attempts.iter().map(move |attempt| (age, attempt)))
-    };
-    let (own_age, own) = all().find(|(_, attempt)| attempt.session == session)?;
-    let passed = |attempt: &Attempt| attempt.verdict == Some(Verdict::Passed);
-    let is_opposite = |other: &Attempt| {
-        (passed(own) && other.is_failure()) || (own.is_failure() && passed(other))
-    };
-    let candidates = all().filter(|(_, other)| other.eval == own.eval && is_opposite(other));
-    let (_, other) = candidates
-        .min_by_key(|(age, other)| (other.experiment != own.experiment, age.abs_diff(own_age)))?;
-    let (own, other) = (own.clone(), other.clone());
-    Some(if passed(&own) { [own, other] } else { [other, own] })
 }

@@ -6,7 +6,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
-use spanwatch_model::{Assertion, Evaluation};
+use spanwatch_model::{Assertion, CommandOutput, Evaluation};
 use spanwatch_report::{figures, text};
 
 use crate::document::Document;
@@ -61,16 +61,28 @@ fn describe(evaluation: &Evaluation, cx: &Context<'_>) -> Document {
     let mut document = Document::new(theme, false);
     describe_verdict(evaluation, &mut document);
     let (message, stack) = split_stack(evaluation.error.as_deref().unwrap_or_default());
-    document.plain(message, theme.error);
-    if let Some(reason) = &attempt.reason
-        && !attempt.is_failure()
-        && message.is_empty()
-    {
-        document.plain(reason, Style::new());
-    }
-
+    let reason = attempt.reason.as_deref().unwrap_or_default();
     let mut assertions: Vec<&Assertion> = evaluation.assertions.iter().collect();
     assertions.sort_by_key(|assertion| (assertion.passed == Some(true), !assertion.gates));
+    if !attempt.is_failure() {
+        document.plain(reason, Style::new());
+    } else if !evaluation.outputs.is_empty() {
+        // An error's message only quotes the end of the output.
+        document.plain(reason, theme.error);
+    } else if !message.is_empty() {
+        document.plain(message, theme.error);
+    } else if assertions.is_empty() {
+        document.plain(reason, theme.error);
+    }
+    if let Some(classification) = &evaluation.classification {
+        document.pair("classified", classification);
+    }
+    for output in &evaluation.outputs {
+        describe_output(output, &mut document);
+    }
+    if !evaluation.outputs.is_empty() && !assertions.is_empty() {
+        document.heading("assertions", "");
+    }
     for assertion in assertions {
         describe_assertion(assertion, &mut document);
     }
@@ -123,6 +135,15 @@ fn describe_verdict(evaluation: &Evaluation, document: &mut Document) {
         Span::styled(name, theme.strong),
         Span::styled(score, theme.muted),
     ]);
+}
+
+fn describe_output(output: &CommandOutput, document: &mut Document) {
+    let note = match output.lines_before {
+        0 => String::new(),
+        before => format!("from line {}", before + 1),
+    };
+    document.heading(&text::fit(&text::line(&output.command), 60), &note);
+    document.plain(&output.text, Style::new());
 }
 
 /// Parts a JavaScript error into its message and its stack frames.

@@ -3,4 +3,5 @@
 pub mod agent_eval;
 mod attempt;
 pub mod niceeval;
+mod reason;
 mod values;

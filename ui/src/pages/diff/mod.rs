@@ -29,6 +29,8 @@ use crate::{Command, Context, Host, Theme, list, paint};
 const MAIN_FIGURES: [&str; 4] = ["time", "tokens in", "tokens out", "cost"];
 /// From this many columns on, the figures lie beside the detail and not above the steps.
 const WIDE: u16 = 130;
+/// So many steps leave room for the detail even on a short screen.
+const FEW_STEPS: usize = 4;
 
 pub struct Diff {
     sides: [Side; 2],
@@ -118,7 +120,7 @@ impl Diff {
             return Areas { figures, steps, detail };
         }
         let figures_height = Constraint::Length(self.figures.len() as u16 + 2);
-        let heights = if area.height < 24 {
+        let heights = if area.height < 24 && self.pairs().len() > FEW_STEPS {
             [figures_height, Constraint::Fill(1), Constraint::Length(0)]
         } else {
             [figures_height, steps_height, Constraint::Min(area.height / 3)]

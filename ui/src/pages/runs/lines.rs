@@ -1,13 +1,15 @@
 //! How the run browser's rows look, and what it says about a run, experiment or eval.
 
-use std::time::Duration;
-
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use spanwatch_model::{Attempt, Cost, RunState, Totals, Verdict};
+use spanwatch_model::Attempt;
+use spanwatch_model::insight::evals::{Tally, totals};
+use spanwatch_report::evals::{self, words};
+use spanwatch_report::sheet::{Piece, Tone};
 use spanwatch_report::{figures, text};
 
 use super::rows::{Level, Row, Rows, urgency};
+use super::view;
 use crate::document::Document;
 use crate::outline::Fold;
 use crate::{Context, Theme, paint};
@@ -30,7 +32,7 @@ pub fn row(rows: &Rows, index: usize, fold: Fold, width: u16, cx: &Context<'_>) 
         None => Span::styled(if fold == Fold::Open { "▾" } else { "▸" }, theme.muted),
     };
     let style = match row.level {
-        Level::Run { .. } => theme.strong,
+        Level::Run(_) => theme.strong,
         Level::Experiment => theme.tool,
         Level::Eval | Level::Attempt => Style::new(),
     };
@@ -38,12 +40,16 @@ pub fn row(rows: &Rows, index: usize, fold: Fold, width: u16, cx: &Context<'_>) 
         " ".repeat(1 + 2 * row.depth).into(),
         mark,
         " ".into(),
-        Span::styled(name(row, cx), style),
+        Span::styled(name(rows, row, cx), style),
         "  ".into(),
     ]);
-    left.extend(paint::joined(notes(rows, index, theme).into_iter().map(Some), " ".into()));
+    left.extend(view::line("", notes(rows, index), theme).spans);
 
-    let figures = if attempts.is_empty() { String::new() } else { sums(attempts, width) };
+    let time = match row.level {
+        Level::Run(run) => words::run_duration(&rows.runs[run]),
+        _ => words::attempts_duration(attempts).map_or("?".into(), figures::duration),
+    };
+    let figures = if attempts.is_empty() { String::new() } else { sums(attempts, &time, width) };
     let room = usize::from(width).saturating_sub(text::width(&figures));
     let mut line = paint::fit(left, room);
     line.push_span(" ".repeat(room.saturating_sub(line.width())));
@@ -59,12 +65,12 @@ pub fn overview(rows: &Rows, index: usize, cx: &Context<'_>) -> Document {
     let (row, attempts, theme) = (&rows.rows[index], rows.attempts_of(index), *cx.theme);
     let mut document = Document::new(theme, false);
     document.line([
-        Span::styled(name(row, cx), theme.strong),
+        Span::styled(name(rows, row, cx), theme.strong),
         format!("  {}", figures::verdicts(attempts)).into(),
     ]);
-    if let Level::Run { state, .. } = row.level {
+    if let Level::Run(run) = row.level {
         document.plain(&row.name, theme.muted);
-        if let Some(remedy) = state.remedy() {
+        if let Some(remedy) = rows.runs[run].state.remedy() {
             document.plain(remedy.explanation, theme.waiting);
         }
     }
@@ -97,71 +103,49 @@ pub fn overview(rows: &Rows, index: usize, cx: &Context<'_>) -> Document {
     document
 }
 
-fn name(row: &Row, cx: &Context<'_>) -> String {
-    match row.level {
-        Level::Run { started: Some(started), .. } => {
-            figures::local(started, &cx.settings.zone, "%b %d %H:%M:%S")
-        }
-        _ => text::line(&row.name),
+fn name(rows: &Rows, row: &Row, cx: &Context<'_>) -> String {
+    if let Level::Run(run) = row.level
+        && let Some(started) = rows.runs[run].started
+    {
+        return figures::local(started, &cx.settings.zone, "%b %d %H:%M:%S");
     }
+    text::line(&row.name)
 }
 
 /// What follows a row's name.
-fn notes(rows: &Rows, index: usize, theme: &Theme) -> Vec<Span<'static>> {
+fn notes(rows: &Rows, index: usize) -> Vec<Piece> {
     let row = &rows.rows[index];
     let mut notes = Vec::new();
     if row.flaky {
-        notes.push(Span::styled("flaky", theme.waiting));
+        notes.push(Piece::new("flaky ", Tone::Warning));
     }
     if let Some(attempt) = rows.attempt_at(index) {
         if attempt.reused {
-            notes.push(Span::styled("reused", theme.muted));
+            notes.push(Piece::new("reused ", Tone::Gap));
         }
-        if let Some(reason) = &attempt.reason {
-            notes.push(Span::styled(text::line(reason), theme.muted));
-        }
+        let reason = attempt.reason.as_deref().unwrap_or_default();
+        notes.push(Piece::new(text::line(reason), Tone::Muted));
         return notes;
     }
-    for verdict in Verdict::ALL.map(Some).into_iter().chain([None]) {
-        let attempts = rows.attempts_of(index);
-        let count = attempts.iter().filter(|attempt| attempt.verdict == verdict).count();
-        if count > 0 {
-            let (glyph, style) = theme.verdict(verdict);
-            notes.push(Span::styled(format!("{glyph}{count}"), style));
-        }
-    }
-    if let Some(word) = trouble(row) {
-        notes.push(Span::styled(word, theme.waiting));
-    }
+    let counts = evals::counts(Tally::of(rows.attempts_of(index)));
+    let Level::Run(run) = row.level else { return [notes, counts].concat() };
+    let run = &rows.runs[run];
+    notes.extend(evals::state(run));
+    notes.extend(counts);
+    notes.push(Piece::new(format!(" {}", text::line(&run.experiments.join(", "))), Tone::Code));
     notes
 }
 
-fn trouble(row: &Row) -> Option<&'static str> {
-    match row.level {
-        Level::Run { state: RunState::Unfinished, .. } => Some("unfinished"),
-        Level::Run { state: RunState::Interrupted, .. } => Some("interrupted"),
-        _ => None,
-    }
-}
-
-fn sums(attempts: &[Attempt], width: u16) -> String {
-    let mut totals = Totals::default();
-    for usage in attempts.iter().map(|attempt| attempt.usage) {
-        totals.tokens = totals.tokens + usage.tokens;
-        totals.cost = Cost::sum(totals.cost, usage.cost);
-        totals.unpriced += u64::from(usage.cost.is_none() && usage.tokens.total() > Some(0));
-    }
-    let time =
-        attempts.iter().filter_map(|attempt| attempt.duration).reduce(Duration::saturating_add);
-    let time = time.map_or("?".into(), figures::duration);
+fn sums(attempts: &[Attempt], time: &str, width: u16) -> String {
+    let totals = totals(attempts);
     let tokens = totals.tokens.total().map_or("?".into(), figures::count);
-    columns(&time, &tokens, &figures::cost(&totals), width)
+    columns(time, &tokens, &figures::cost(&totals), width)
 }
 
 fn columns(time: &str, tokens: &str, cost: &str, width: u16) -> String {
     if width < ROOMY {
-        format!(" {time:>6} {cost:>7} ")
+        format!(" {time:>7} {cost:>7} ")
     } else {
-        format!(" {time:>6} {tokens:>7} {cost:>8} ")
+        format!(" {time:>7} {tokens:>7} {cost:>8} ")
     }
 }

@@ -1,24 +1,35 @@
-//! The run browser: saved eval runs as a tree, and beside it how the selected attempt was judged.
+//! The run browser: three views of saved eval runs, and beside them how the selected attempt was
+//! judged.
 
+mod change_rows;
+mod changes;
+mod filter;
 mod lines;
+mod matrix;
+mod results;
 mod rows;
+mod tabs;
 mod tree;
-
-use std::collections::HashSet;
-use std::sync::Arc;
+mod view;
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use ratatui::layout::{Constraint, Layout, Margin, Position, Rect};
 use ratatui::text::{Line, Span};
+use spanwatch_model::Key;
+use spanwatch_model::insight::evals::most_telling;
 use spanwatch_model::query::Direction;
-use spanwatch_model::{EvalRun, Key, Listings};
 use spanwatch_report::{figures, text};
 
+use self::changes::Changes;
+use self::filter::Filter;
+use self::matrix::MatrixView;
+use self::results::Results;
+use self::tabs::{TITLE, Tab};
 use self::tree::RunTree;
+use self::view::View;
 use super::{Input, Page, Reaction};
-use crate::document::Document;
-use crate::document::DocumentView;
+use crate::document::{Document, DocumentView};
 use crate::field::TextField;
 use crate::keymap::Action;
 use crate::panes::footer::Hints;
@@ -30,17 +41,20 @@ const WIDE: u16 = 130;
 
 #[derive(Default)]
 pub struct Browser {
-    listings: Listings,
-    runs: Vec<EvalRun>,
+    results: Results,
+    tab: Tab,
+    changes: Changes,
+    matrix: MatrixView,
     tree: RunTree,
     filter: TextField,
     focus: Focus,
+    /// The frame around the view.
+    area: Rect,
     /// The preview of an attempt.
     verdict: VerdictPane,
-    /// The preview of any other row.
-    overview: Option<Overview>,
-    /// The attempts that have been asked to load.
-    requested: HashSet<Key>,
+    /// The preview of anything else, until the next input or listing.
+    overview: Option<Document>,
+    overview_view: DocumentView,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -51,44 +65,45 @@ enum Focus {
     Preview,
 }
 
-struct Overview {
-    row: usize,
-    document: Document,
-    view: DocumentView,
-}
-
 impl Browser {
-    /// The selected attempt, the first time that its preview needs it.
-    pub fn take_attempt_to_load(&mut self) -> Option<Key> {
-        let session = self.tree.selected_attempt()?.session;
-        let is_new = self.requested.insert(session);
-        is_new.then_some(session)
+    /// The selected attempt, for its preview, and those whose tokens are wanted. Each comes once.
+    pub fn take_attempts_to_load(&mut self) -> Vec<Key> {
+        if let Some(session) = self.view().attempt().map(|attempt| attempt.session) {
+            self.results.request(session);
+        }
+        if self.tab == Tab::Runs {
+            self.results.request_usage(self.tree.selected_attempts());
+        }
+        self.results.take_requests()
     }
 
-    fn take_in_listings(&mut self, cx: &Context<'_>) {
-        let listings = &cx.snapshot.intake.listings;
-        let is_same = |(ours, theirs)| Arc::ptr_eq(ours, theirs);
-        if self.listings.len() == listings.len()
-            && self.listings.values().zip(listings.values()).all(is_same)
-        {
-            return;
+    fn view(&self) -> &dyn View {
+        match self.tab {
+            Tab::Changes => &self.changes,
+            Tab::Matrix => &self.matrix,
+            Tab::Runs => &self.tree,
         }
-        self.listings = listings.clone();
-        self.runs = cx.snapshot.intake.eval_runs();
-        // An attempt that was read before its run had saved its verdict is read again.
-        for attempt in self.runs.iter().flat_map(|run| &run.attempts) {
-            if self.requested.contains(&attempt.session)
-                && let Some(session) = cx.snapshot.session(attempt.session)
-                && session.about.eval.as_ref().is_some_and(|eval| eval.attempt != *attempt)
-            {
-                self.requested.remove(&attempt.session);
-            }
+    }
+
+    fn view_mut(&mut self) -> &mut dyn View {
+        match self.tab {
+            Tab::Changes => &mut self.changes,
+            Tab::Matrix => &mut self.matrix,
+            Tab::Runs => &mut self.tree,
         }
-        self.rebuild();
+    }
+
+    fn take_in(&mut self, cx: &Context<'_>) {
+        if self.results.take_in(cx.snapshot) {
+            self.rebuild();
+        }
     }
 
     fn rebuild(&mut self) {
-        self.tree.rebuild(&self.runs, &self.filter.text());
+        let filter = Filter::new(&self.filter.text());
+        self.changes.rebuild(self.results.review.clone(), &filter);
+        self.matrix.rebuild(self.results.review.clone(), &filter);
+        self.tree.rebuild(&self.results.runs, &filter);
         self.overview = None;
     }
 
@@ -100,7 +115,7 @@ impl Browser {
         } else if self.filter.edit(key) {
             self.rebuild();
         } else {
-            return Reaction::handled_if(action.is_some_and(|action| self.tree.move_by(action)));
+            return Reaction::handled_if(action.is_some_and(|action| self.move_by(action)));
         }
         Reaction::Handled
     }
@@ -111,13 +126,18 @@ impl Browser {
         self.rebuild();
     }
 
+    fn move_by(&mut self, action: Action) -> bool {
+        self.overview = None;
+        self.view_mut().move_by(action)
+    }
+
     fn act(&mut self, action: Action) -> Reaction {
         let is_in_preview = self.focus == Focus::Preview;
         if is_in_preview && let Some(steps) = list::steps(action, self.verdict.height()) {
             self.scroll_preview(steps);
             return Reaction::Handled;
         }
-        if self.tree.move_by(action) {
+        if self.move_by(action) {
             return Reaction::Handled;
         }
         match action {
@@ -127,60 +147,58 @@ impl Browser {
             Action::NextPane | Action::PreviousPane => self.focus = Focus::Preview,
             Action::Back if !self.filter.text().is_empty() => self.clear_filter(),
             Action::Filter | Action::Search => self.focus = Focus::Filter,
-            _ => return self.act_on_row(action),
-        }
-        Reaction::Handled
-    }
-
-    fn act_on_row(&mut self, action: Action) -> Reaction {
-        let Some(row) = self.tree.selected() else { return Reaction::Ignored };
-        match action {
-            Action::Left => self.tree.close_or_go_up(row),
-            Action::Right => self.tree.open(row),
-            Action::Select => return self.choose(row),
-            Action::NextProblem => return self.go_to_failure(row, Direction::Forward),
-            Action::PreviousProblem => return self.go_to_failure(row, Direction::Backward),
-            Action::Compare => {
-                if let Some(attempt) = self.tree.rows().attempts_of(row).first() {
-                    return Reaction::Compare(attempt.session);
-                }
-            }
+            Action::NextTurn => self.tab = self.tab.next(),
+            Action::PreviousTurn => self.tab = self.tab.previous(),
+            Action::Select => return self.choose(),
+            Action::NextProblem => return self.go_to_failure(Direction::Forward),
+            Action::PreviousProblem => return self.go_to_failure(Direction::Backward),
+            Action::Compare => return self.compare(),
             _ => return Reaction::Ignored,
         }
         Reaction::Handled
     }
 
     fn scroll_preview(&mut self, steps: isize) {
-        if self.tree.selected_attempt().is_some() {
+        if self.view().attempt().is_some() {
             self.verdict.scroll(steps);
-        } else if let Some(overview) = &mut self.overview {
-            overview.view.scroll(&overview.document.lines, steps);
+        } else if let Some(overview) = &self.overview {
+            self.overview_view.scroll(&overview.lines, steps);
         }
     }
 
-    fn go_to_failure(&mut self, from: usize, direction: Direction) -> Reaction {
-        let Some(row) = self.tree.next_failure(from, direction) else {
-            return Reaction::Tell("No attempt failed.".into());
-        };
-        self.tree.select(row);
-        Reaction::Handled
+    fn go_to_failure(&mut self, direction: Direction) -> Reaction {
+        if self.view_mut().go_to_failure(direction) {
+            return Reaction::Handled;
+        }
+        Reaction::Tell("No failure is listed here.".into())
     }
 
-    fn choose(&mut self, row: usize) -> Reaction {
-        if let Some(attempt) = self.tree.rows().attempt_at(row) {
+    fn choose(&mut self) -> Reaction {
+        if self.view().is_on_fold() {
+            self.view_mut().toggle_fold();
+        } else if let Some(attempt) = self.view().attempt() {
             return Reaction::Play(attempt.session);
         }
-        self.tree.toggle(row);
         Reaction::Handled
     }
 
-    /// A click selects a row, and a click on the selected row chooses it.
-    fn click(&mut self, y: u16) -> Reaction {
-        let Some(row) = self.tree.at(y) else { return Reaction::Handled };
-        if self.tree.selected() == Some(row) {
-            return self.choose(row);
+    fn compare(&self) -> Reaction {
+        let attempt = match self.tab {
+            Tab::Runs => most_telling(self.tree.selected_attempts()),
+            Tab::Changes | Tab::Matrix => self.view().attempt(),
+        };
+        attempt.map_or(Reaction::Handled, |attempt| Reaction::Compare(attempt.session))
+    }
+
+    /// A click selects, and a click on what is selected chooses it.
+    fn click(&mut self, x: u16, y: u16) -> Reaction {
+        let position = Position { x, y };
+        self.overview = None;
+        if let Some(tab) = Tab::at(position, self.area) {
+            self.tab = tab;
+        } else if self.area.contains(position) && self.view_mut().click(x, y) {
+            return self.choose();
         }
-        self.tree.select(row);
         Reaction::Handled
     }
 
@@ -190,93 +208,104 @@ impl Browser {
             return Layout::horizontal([Constraint::Percentage(56), Constraint::Fill(1)])
                 .areas(area);
         }
-        let share = if self.focus == Focus::Preview { 25 } else { 58 };
+        let share = if self.focus == Focus::Preview { 25 } else { 66 };
         Layout::vertical([Constraint::Percentage(share), Constraint::Fill(1)]).areas(area)
     }
 
+    fn has_filter_line(&self) -> bool {
+        self.focus == Focus::Filter || !self.filter.text().is_empty()
+    }
+
+    fn view_area(&self) -> Rect {
+        let inside = paint::inside(self.area);
+        if self.has_filter_line() { paint::below_first_row(inside) } else { inside }
+    }
+
     fn update_preview(&mut self, cx: &Context<'_>, area: Rect) {
-        if let Some(attempt) = self.tree.selected_attempt() {
+        if let Some(attempt) = self.view().attempt() {
             let session = cx.snapshot.session(attempt.session);
             let evaluation = session.and_then(|session| session.about.eval.as_ref());
             return self.verdict.update(evaluation, cx, area);
         }
-        let selected = self.tree.selected();
-        if self.overview.as_ref().map(|overview| overview.row) != selected {
-            self.overview = selected.map(|row| Overview {
-                row,
-                document: lines::overview(self.tree.rows(), row, cx),
-                view: DocumentView::default(),
-            });
+        if self.overview.is_none() {
+            self.overview = Some(self.view().overview(cx));
+            self.overview_view.scroll_to(0);
         }
-        if let Some(overview) = &mut self.overview {
-            let area = paint::inside(area).inner(Margin::new(1, 0));
-            overview.view.update(&overview.document.lines, area);
+        if let Some(overview) = &self.overview {
+            self.overview_view.update(&overview.lines, area.inner(Margin::new(2, 1)));
         }
     }
 
-    fn draw_list(&self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
-        let all: usize = self.runs.iter().map(|run| run.attempts.len()).sum();
-        let shown = self.tree.rows().attempts.len();
-        let counted = figures::plural(all as u64, "attempt");
-        let note = if shown < all { format!("{shown} of {counted}") } else { counted };
+    fn draw_list(&self, cx: &Context<'_>, buffer: &mut Buffer) {
         let focused = self.focus != Focus::Preview;
-        let inner = paint::frame("eval runs", &note, focused, cx.theme, area, buffer);
-        let filter = self.filter_line(usize::from(inner.width) / 2, cx);
-        let header = lines::header(inner.width, cx.theme);
-        paint::put_apart(filter, header, paint::row(inner, 0), buffer);
-
-        if self.tree.rows().rows.is_empty() {
-            let why = if self.runs.is_empty() {
-                " No run has been saved here yet."
-            } else {
-                " No attempt matches."
-            };
-            paint::put(Span::styled(why, cx.theme.muted).into(), paint::row(inner, 1), buffer);
+        let inner = paint::frame(TITLE, &self.note(cx), focused, cx.theme, self.area, buffer);
+        self.tab.draw_all(self.area, cx.theme, buffer);
+        if self.has_filter_line() {
+            paint::put(self.filter_line(inner.width.into(), cx), paint::row(inner, 0), buffer);
         }
-        self.tree.draw(inner.width, cx, buffer);
+        let area = self.view_area();
+        let nothing = if self.results.runs.is_empty() {
+            " No run has been saved here yet."
+        } else if self.tree.rows().rows.is_empty() && self.view().attempt().is_none() {
+            " No attempt matches."
+        } else {
+            return self.view().draw(cx, area, buffer);
+        };
+        paint::put(Span::styled(nothing, cx.theme.muted).into(), paint::row(area, 0), buffer);
+    }
+
+    fn note(&self, cx: &Context<'_>) -> String {
+        if cx.snapshot.intake.being_listed.is_some() {
+            return "reading…".into();
+        }
+        let count = match self.tab {
+            Tab::Changes => self.results.review.attempts().count(),
+            Tab::Matrix => self.results.review.matrix.attempts().count(),
+            Tab::Runs => self.tree.rows().attempts.len(),
+        };
+        figures::plural(count as u64, "attempt")
     }
 
     fn filter_line(&self, cells: usize, cx: &Context<'_>) -> Line<'static> {
         let mut line = Line::from(Span::styled(" filter: ", cx.theme.focus));
-        let typed = self.filter.text();
         if self.focus == Focus::Filter {
-            line.extend(self.filter.spans(cells));
-        } else if typed.is_empty() {
-            return Line::default();
+            line.extend(self.filter.spans(cells.saturating_sub(line.width())));
         } else {
-            line.push_span(text::line(&typed));
+            line.push_span(text::line(&self.filter.text()));
         }
         line
     }
 
     fn draw_preview(&self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
         let focused = self.focus == Focus::Preview;
-        if self.tree.selected_attempt().is_some() {
+        if self.view().attempt().is_some() {
             return self.verdict.draw(focused, cx, area, buffer);
         }
         paint::frame("overview", "", focused, cx.theme, area, buffer);
         if let Some(overview) = &self.overview {
-            overview.view.draw(&overview.document.lines, buffer);
+            self.overview_view.draw(&overview.lines, buffer);
         }
     }
 }
 
 impl Page for Browser {
     fn update(&mut self, cx: &Context<'_>, area: Rect) {
-        self.take_in_listings(cx);
+        self.take_in(cx);
         let [list, preview] = self.arrange(area);
-        self.tree.update(paint::below_first_row(paint::inside(list)));
+        self.area = list;
+        let view_area = self.view_area();
+        self.view_mut().update(view_area);
         self.update_preview(cx, preview);
     }
 
     fn draw(&self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
-        let [list, preview] = self.arrange(area);
-        self.draw_list(cx, list, buffer);
+        let [_, preview] = self.arrange(area);
+        self.draw_list(cx, buffer);
         self.draw_preview(cx, preview, buffer);
     }
 
     fn handle(&mut self, input: Input, cx: &Context<'_>) -> Reaction {
-        self.take_in_listings(cx);
+        self.take_in(cx);
         match input {
             Input::Key(key, action) if self.focus == Focus::Filter => self.type_key(key, action),
             Input::Key(_, Some(action)) => self.act(action),
@@ -285,7 +314,7 @@ impl Page for Browser {
                 self.rebuild();
                 Reaction::Handled
             }
-            Input::Click { y, .. } => self.click(y),
+            Input::Click { x, y } => self.click(x, y),
             Input::Key(_, None) | Input::Paste(_) => Reaction::Ignored,
         }
     }
@@ -297,12 +326,13 @@ impl Page for Browser {
             Focus::List => ("move", "scroll the preview"),
             Focus::Preview => ("scroll", "list"),
         };
-        let enter = if self.tree.selected_attempt().is_some() { "replay" } else { "fold" };
+        let enter = if self.view().is_on_fold() { "fold" } else { "replay" };
         vec![
-            (NextProblem, "failure"),
-            (Select, enter),
-            (Filter, "filter"),
             (Compare, "compare"),
+            (Select, enter),
+            (NextProblem, "failure"),
+            (NextTurn, self.tab.next().name()),
+            (Filter, "filter"),
             (Up, moves),
             (NextPane, other_pane),
             (Help, "keys"),

@@ -3,14 +3,19 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use spanwatch_model::{Attempt, EvalRun, Key, Role, RunState, Time, Verdict};
+use spanwatch_model::insight::evals::Tally;
+use spanwatch_model::{Attempt, EvalRun, Key, Role, Verdict};
 use spanwatch_report::figures;
+
+use super::filter::Filter;
 
 /// Parents come before their children, and each row's attempts are a stretch of `attempts`.
 #[derive(Default)]
 pub struct Rows {
     pub rows: Vec<Row>,
     pub attempts: Vec<Attempt>,
+    /// Whole, whatever the filter.
+    pub runs: Vec<EvalRun>,
 }
 
 pub struct Row {
@@ -28,10 +33,8 @@ pub struct Row {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Level {
-    Run {
-        started: Option<Time>,
-        state: RunState,
-    },
+    /// An index into the runs.
+    Run(usize),
     Experiment,
     Eval,
     /// An eval with only one attempt has no other row.
@@ -45,48 +48,44 @@ struct Group<'a> {
 }
 
 impl Rows {
-    /// Keeps the attempts that match every word of `filter`.
-    pub fn new(runs: &[EvalRun], filter: &str) -> Rows {
-        let filter = filter.to_lowercase();
-        let words: Vec<&str> = filter.split_whitespace().collect();
-        let mut rows = Rows::default();
-        for run in runs {
-            rows.add_run(run, &words);
+    pub fn new(runs: &[EvalRun], filter: &Filter) -> Rows {
+        let mut rows = Rows { runs: runs.to_vec(), ..Rows::default() };
+        for (index, run) in runs.iter().enumerate() {
+            rows.add_run(run, Level::Run(index), filter);
         }
         rows
     }
 
-    fn add_run(&mut self, run: &EvalRun, words: &[&str]) {
+    fn add_run(&mut self, run: &EvalRun, level: Level, filter: &Filter) {
         let id = Key::new(Role::Record, run.started.map_or(run.name.clone(), figures::timestamp));
-        let level = Level::Run { started: run.started, state: run.state };
         let row = self.begin(id, level, 0, &run.name);
         for experiment in grouped(&run.attempts, |attempt| &attempt.experiment) {
             let id = id.and(experiment.name.unwrap_or_default());
             match experiment.name {
                 Some(name) => {
                     let row = self.begin(id, Level::Experiment, 1, name);
-                    self.add_evals(id, 2, experiment.attempts, words);
+                    self.add_evals(id, 2, experiment.attempts, filter);
                     self.end_or_drop(row);
                 }
-                None => self.add_evals(id, 1, experiment.attempts, words),
+                None => self.add_evals(id, 1, experiment.attempts, filter),
             }
         }
         // A run that has saved no attempt yet is listed, unless there is a filter.
-        if words.is_empty() {
+        if filter.is_empty() {
             self.end(row);
         } else {
             self.end_or_drop(row);
         }
     }
 
-    fn add_evals(&mut self, experiment: Key, depth: usize, all: Vec<&Attempt>, words: &[&str]) {
+    fn add_evals(&mut self, experiment: Key, depth: usize, all: Vec<&Attempt>, filter: &Filter) {
         for Group { name, mut attempts } in grouped(all, |attempt| &attempt.eval) {
             let name = name.unwrap_or("attempt");
             let id = experiment.and(name);
             let is_single = attempts.len() == 1;
-            let flaky = attempts.iter().any(|attempt| attempt.is_failure())
-                && attempts.iter().any(|attempt| attempt.verdict == Some(Verdict::Passed));
-            attempts.retain(|attempt| matches(attempt, flaky, words));
+            let flaky = Tally::of(attempts.iter().copied()).is_flaky();
+            attempts
+                .retain(|attempt| filter.matches(attempt, if flaky { &["flaky"] } else { &[] }));
             attempts.sort_by_key(|attempt| (urgency(attempt), attempt.number));
             let Some(first) = attempts.first() else { continue };
             if is_single {
@@ -167,21 +166,4 @@ fn grouped<'a>(
         groups.into_iter().map(|(name, attempts)| Group { name, attempts }).collect();
     groups.sort_by_cached_key(|group| group.attempts.iter().copied().map(urgency).min());
     groups
-}
-
-fn matches(attempt: &Attempt, flaky: bool, words: &[&str]) -> bool {
-    if words.is_empty() {
-        return true;
-    }
-    let names = [&attempt.experiment, &attempt.eval, &attempt.model, &attempt.reason];
-    let mut parts: Vec<&str> = names.into_iter().filter_map(Option::as_deref).collect();
-    parts.push(figures::verdict(attempt.verdict));
-    if flaky {
-        parts.push("flaky");
-    }
-    if attempt.reused {
-        parts.push("reused");
-    }
-    let text = parts.join(" ").to_lowercase();
-    words.iter().all(|word| text.contains(word))
 }

@@ -8,12 +8,15 @@ use ratatui::layout::Rect;
 use spanwatch_model::query::Direction;
 use spanwatch_model::{Attempt, EvalRun, Key};
 
+use super::filter::Filter;
 use super::lines;
 use super::rows::{Level, Rows};
-use crate::Context;
+use super::view::{View, next_index};
+use crate::document::Document;
 use crate::keymap::Action;
 use crate::list::List;
 use crate::outline::Fold;
+use crate::{Context, paint};
 
 #[derive(Default)]
 pub struct RunTree {
@@ -33,33 +36,24 @@ impl RunTree {
 
     /// The cursor stays on its row. One that is still at the top stays there when a newer run
     /// comes.
-    pub fn rebuild(&mut self, runs: &[EvalRun], filter: &str) {
+    pub fn rebuild(&mut self, runs: &[EvalRun], filter: &Filter) {
         let selected = self.selected().filter(|&row| row > 0).map(|row| self.rows.rows[row].id);
         self.rows = Rows::new(runs, filter);
-        self.is_filtered = !filter.trim().is_empty();
+        self.is_filtered = !filter.is_empty();
         self.select(self.rows.rows.iter().position(|row| Some(row.id) == selected).unwrap_or(0));
     }
 
-    pub fn selected(&self) -> Option<usize> {
+    fn selected(&self) -> Option<usize> {
         self.visible.get(self.list.selected).copied()
     }
 
-    pub fn selected_attempt(&self) -> Option<&Attempt> {
-        self.rows.attempt_at(self.selected()?)
-    }
-
-    /// The row at this height on the screen.
-    pub fn at(&self, y: u16) -> Option<usize> {
-        self.visible.get(self.list.at(y)?).copied()
-    }
-
-    /// Returns whether the action was a movement.
-    pub fn move_by(&mut self, action: Action) -> bool {
-        self.list.handle(action, self.visible.len())
+    /// Those of the selected row and all under it.
+    pub fn selected_attempts(&self) -> &[Attempt] {
+        self.selected().map_or(&[], |row| self.rows.attempts_of(row))
     }
 
     /// Moves the cursor to a row, and opens what hides it.
-    pub fn select(&mut self, row: usize) {
+    fn select(&mut self, row: usize) {
         for above in self.rows.ancestors(row) {
             if self.fold(above) == Fold::Closed {
                 self.folds.insert(self.rows.rows[above].id, Fold::Open);
@@ -77,48 +71,19 @@ impl RunTree {
         self.list.selected = self.visible.partition_point(|&visible| visible < row);
     }
 
-    pub fn open(&mut self, row: usize) {
+    fn open(&mut self, row: usize) {
         if self.fold(row) == Fold::Closed {
             self.set_fold(row, Fold::Open);
         }
     }
 
-    pub fn close_or_go_up(&mut self, row: usize) {
+    fn close_or_go_up(&mut self, row: usize) {
         let parent = self.rows.ancestors(row).next();
         if self.rows.rows[row].level != Level::Attempt && self.fold(row) == Fold::Open {
             self.set_fold(row, Fold::Closed);
         } else if let Some(parent) = parent {
             self.select(parent);
         }
-    }
-
-    pub fn toggle(&mut self, row: usize) {
-        match self.fold(row) {
-            Fold::Open => self.set_fold(row, Fold::Closed),
-            Fold::Closed => self.set_fold(row, Fold::Open),
-        }
-    }
-
-    /// Goes round at the ends, and so comes to `from` itself last.
-    pub fn next_failure(&self, from: usize, direction: Direction) -> Option<usize> {
-        let len = self.rows.rows.len();
-        let is_failure = |&row: &usize| self.rows.attempt_at(row).is_some_and(Attempt::is_failure);
-        match direction {
-            Direction::Forward => (from + 1..len).chain(0..=from).find(is_failure),
-            Direction::Backward => (from..len).chain(0..from).rfind(is_failure),
-        }
-    }
-
-    pub fn update(&mut self, area: Rect) {
-        self.list.update(self.visible.len(), area);
-    }
-
-    pub fn draw(&self, width: u16, cx: &Context<'_>, buffer: &mut Buffer) {
-        let line = |index: usize| {
-            let row = self.visible[index];
-            lines::row(&self.rows, row, self.fold(row), width, cx)
-        };
-        self.list.draw(line, cx.theme, buffer);
     }
 
     fn set_fold(&mut self, row: usize, fold: Fold) {
@@ -134,10 +99,76 @@ impl RunTree {
             return *chosen;
         }
         let starts_open = match row.level {
-            Level::Run { .. } => row.attempts.start == 0,
+            Level::Run(_) => row.attempts.start == 0,
             Level::Eval => self.rows.attempts_of(index).iter().any(Attempt::is_failure),
             Level::Experiment | Level::Attempt => true,
         };
         if starts_open || self.is_filtered { Fold::Open } else { Fold::Closed }
+    }
+}
+
+impl View for RunTree {
+    fn attempt(&self) -> Option<&Attempt> {
+        self.rows.attempt_at(self.selected()?)
+    }
+
+    fn overview(&self, cx: &Context<'_>) -> Document {
+        match self.selected() {
+            Some(row) => lines::overview(&self.rows, row, cx),
+            None => Document::new(*cx.theme, false),
+        }
+    }
+
+    fn is_on_fold(&self) -> bool {
+        self.attempt().is_none()
+    }
+
+    fn toggle_fold(&mut self) {
+        let Some(row) = self.selected() else { return };
+        match self.fold(row) {
+            Fold::Open => self.set_fold(row, Fold::Closed),
+            Fold::Closed => self.set_fold(row, Fold::Open),
+        }
+    }
+
+    fn move_by(&mut self, action: Action) -> bool {
+        match (action, self.selected()) {
+            (Action::Left, Some(row)) => self.close_or_go_up(row),
+            (Action::Right, Some(row)) => self.open(row),
+            _ => return self.list.handle(action, self.visible.len()),
+        }
+        true
+    }
+
+    fn go_to_failure(&mut self, direction: Direction) -> bool {
+        let is_failure = |row| self.rows.attempt_at(row).is_some_and(Attempt::is_failure);
+        let from = self.selected().unwrap_or(0);
+        let Some(row) = next_index(from, self.rows.rows.len(), direction, is_failure) else {
+            return false;
+        };
+        self.select(row);
+        true
+    }
+
+    fn click(&mut self, _: u16, y: u16) -> bool {
+        let Some(&row) = self.list.at(y).and_then(|index| self.visible.get(index)) else {
+            return false;
+        };
+        let was_selected = self.selected() == Some(row);
+        self.select(row);
+        was_selected
+    }
+
+    fn update(&mut self, area: Rect) {
+        self.list.update(self.visible.len(), paint::below_first_row(area));
+    }
+
+    fn draw(&self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
+        paint::put(lines::header(area.width, cx.theme), paint::row(area, 0), buffer);
+        let line = |index: usize| {
+            let row = self.visible[index];
+            lines::row(&self.rows, row, self.fold(row), area.width, cx)
+        };
+        self.list.draw(line, cx.theme, buffer);
     }
 }

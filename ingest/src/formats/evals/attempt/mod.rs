@@ -17,7 +17,7 @@
 //! | --- | --- |
 //! | `spans` | which spans are requests and calls, and which only wrap one |
 //! | `windows` | when each round ran, and which spans are its own |
-//! | `pairing` | each call's result, prompt and span |
+//! | `pairing`, `span_matching` | each call's result, prompt and span |
 //! | `step_times` | when each step happened, from its call's span or by estimate |
 //! | `facts` | the turns, requests, calls and waits that follow |
 //!
@@ -28,6 +28,7 @@ mod attempt_log;
 mod facts;
 mod pairing;
 mod session;
+mod span_matching;
 mod spans;
 mod step_times;
 mod windows;

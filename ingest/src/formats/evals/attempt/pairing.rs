@@ -1,13 +1,13 @@
 //! Pairs each call with its result, its prompt and its span.
 
-use std::collections::VecDeque;
-
-use rustc_hash::{FxHashMap, FxHashSet};
-use spanwatch_model::Outcome;
+use rustc_hash::FxHashMap;
+use spanwatch_model::{Outcome, ToolClass};
 
 use super::attempt_log::{AttemptLog, StepId, StepKind, Subject};
-use super::spans::{Span, SpanKind, ancestors};
+use super::span_matching::find_spans;
+use super::spans::Span;
 use super::windows::Window;
+use crate::api::tools::Tools;
 
 /// An attempt's calls, by the steps and the spans that belong to them.
 #[derive(Default)]
@@ -20,6 +20,8 @@ pub(super) struct Calls<'a> {
 pub(super) struct Call<'a> {
     pub id: &'a str,
     pub name: &'a str,
+    /// As the framework has it.
+    pub class: Option<ToolClass>,
     pub starts_subagent: bool,
     pub made_at: StepId,
     pub was_asked_about: bool,
@@ -35,17 +37,11 @@ pub(super) struct CallResult {
     pub outcome: Outcome,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum MatchBy {
-    Id,
-    Name,
-}
-
 impl<'a> Calls<'a> {
-    pub fn pair(log: &'a AttemptLog<'_>, windows: &[Window]) -> Calls<'a> {
+    pub fn pair(log: &'a AttemptLog<'_>, windows: &[Window], tools: Tools) -> Calls<'a> {
         let mut calls = Calls::default();
         calls.pair_steps(log);
-        calls.pair_spans(&log.spans, windows);
+        calls.pair_spans(&log.spans, windows, tools);
         calls
     }
 
@@ -67,11 +63,12 @@ impl<'a> Calls<'a> {
             for (step_index, step) in round.steps.iter().enumerate() {
                 let here = StepId { round: round_index, step: step_index };
                 match &step.kind {
-                    StepKind::Call { id, name, starts_subagent, .. } => {
+                    StepKind::Call { id, name, starts_subagent, class } => {
                         let index = self.all.len();
                         self.all.push(Call {
                             id,
                             name,
+                            class: *class,
                             starts_subagent: *starts_subagent,
                             made_at: here,
                             was_asked_about: false,
@@ -106,7 +103,7 @@ impl<'a> Calls<'a> {
     }
 
     /// A call ran in the round that has its result. One that was refused never ran.
-    fn pair_spans(&mut self, spans: &[Span<'_>], windows: &[Window]) {
+    fn pair_spans(&mut self, spans: &[Span<'_>], windows: &[Window], tools: Tools) {
         let mut by_round: Vec<Vec<&mut Call<'a>>> = windows.iter().map(|_| Vec::new()).collect();
         for call in &mut self.all {
             if !call.was_refused() {
@@ -115,7 +112,7 @@ impl<'a> Calls<'a> {
             }
         }
         for (calls, window) in by_round.iter_mut().zip(windows) {
-            find_spans(calls, spans, window);
+            find_spans(calls, spans, window, tools);
         }
         for (index, call) in self.all.iter().enumerate() {
             if let Some(span) = call.span {
@@ -137,69 +134,4 @@ impl Call<'_> {
             Subject::Nothing => false,
         }
     }
-}
-
-/// By id, then by name in order, and then in order alone if as many spans are left as calls.
-fn find_spans(calls: &mut [&mut Call<'_>], spans: &[Span<'_>], window: &Window) {
-    let mut free: Vec<usize> =
-        window.spans.clone().filter(|&index| could_be_a_call(spans, index)).collect();
-    // The steps are the main agent's, and a subagent can use the same tools.
-    free.sort_by_cached_key(|&index| agents_above(spans, index));
-
-    take_matching(MatchBy::Id, calls, spans, &mut free);
-    take_matching(MatchBy::Name, calls, spans, &mut free);
-
-    free.retain(|&index| spans[index].kind == SpanKind::Tool && agents_above(spans, index) <= 1);
-    let left: Vec<_> =
-        calls.iter_mut().filter(|call| call.span.is_none() && !call.starts_subagent).collect();
-    if left.len() == free.len() {
-        for (call, span) in left.into_iter().zip(free) {
-            call.span = Some(span);
-            call.is_span_guessed = true;
-        }
-    }
-}
-
-/// Gives each call that has no span the first free one that matches it.
-fn take_matching(
-    by: MatchBy,
-    calls: &mut [&mut Call<'_>],
-    spans: &[Span<'_>],
-    free: &mut Vec<usize>,
-) {
-    let mut queues: FxHashMap<&str, VecDeque<usize>> = FxHashMap::default();
-    for &index in free.iter() {
-        let label = match by {
-            MatchBy::Id => spans[index].call_id.as_deref(),
-            MatchBy::Name => Some(&*spans[index].name),
-        };
-        if let Some(label) = label {
-            queues.entry(label).or_default().push_back(index);
-        }
-    }
-    let mut taken = FxHashSet::default();
-    for call in calls.iter_mut().filter(|call| call.span.is_none()) {
-        let label = match by {
-            MatchBy::Id => call.id,
-            MatchBy::Name => call.name,
-        };
-        if let Some(span) = queues.get_mut(label).and_then(VecDeque::pop_front) {
-            call.span = Some(span);
-            call.is_span_guessed = by == MatchBy::Name;
-            taken.insert(span);
-        }
-    }
-    free.retain(|index| !taken.contains(index));
-}
-
-fn could_be_a_call(spans: &[Span<'_>], index: usize) -> bool {
-    match spans[index].kind {
-        SpanKind::Tool => true,
-        SpanKind::Agent => spans[index].call_id.is_some() || agents_above(spans, index) > 0,
-        SpanKind::Model | SpanKind::Other => false,
-    }
-}
-
-fn agents_above(spans: &[Span<'_>], index: usize) -> usize {
-    ancestors(spans, index).filter(|&above| spans[above].kind == SpanKind::Agent).count()
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spanwatch_model::{Time, Tokens};
 
 use crate::wire::json::Raw;
@@ -108,8 +108,10 @@ fn demote_layers(spans: &mut [Span<'_>], kind: SpanKind) {
     // Of the spans that are kept so far, the one that ends last.
     let mut outer: Option<usize> = None;
     let mut layers = Vec::new();
+    let wrappers = wrappers_of_calls(spans);
     for index in outermost_first(spans).into_iter().filter(|&index| spans[index].kind == kind) {
-        if is_layer_by_parents(spans, index)
+        if wrappers.contains(&index)
+            || is_layer_by_parents(spans, index)
             || outer.is_some_and(|outer| is_layer_by_time(spans, index, &spans[outer]))
         {
             layers.push(index);
@@ -122,6 +124,19 @@ fn demote_layers(spans: &mut [Span<'_>], kind: SpanKind) {
     }
 }
 
+/// The tool spans without a call id that the same agent has around one with an id.
+fn wrappers_of_calls(spans: &[Span<'_>]) -> FxHashSet<usize> {
+    let mut wrappers = FxHashSet::default();
+    for (index, span) in spans.iter().enumerate() {
+        if span.kind != SpanKind::Tool || span.call_id.is_none() {
+            continue;
+        }
+        let own = ancestors(spans, index).take_while(|&above| spans[above].kind == SpanKind::Tool);
+        wrappers.extend(own.filter(|&above| spans[above].call_id.is_none()));
+    }
+    wrappers
+}
+
 /// Whether the same agent has a span of its kind around it. The only one with a call id is kept.
 fn is_layer_by_parents(spans: &[Span<'_>], index: usize) -> bool {
     let span = &spans[index];
@@ -131,10 +146,12 @@ fn is_layer_by_parents(spans: &[Span<'_>], index: usize) -> bool {
         .any(|above| above.kind == span.kind && (span.call_id.is_none() || above.call_id.is_some()))
 }
 
-/// Work that runs in parallel overlaps too, but it has an agent above it, or tokens of its own.
+/// Work that runs in parallel overlaps too, but it has an agent above it, or tokens or an id of its
+/// own.
 fn is_layer_by_time(spans: &[Span<'_>], index: usize, outer: &Span<'_>) -> bool {
     let span = &spans[index];
     let is_covered = span.end <= outer.end && outer.operation != span.operation;
     let has_agent = ancestors(spans, index).any(|above| spans[above].kind == SpanKind::Agent);
-    is_covered && !has_agent && span.tokens.total().is_none()
+    let has_own_id = span.call_id.is_some() && span.call_id != outer.call_id;
+    is_covered && !has_agent && !has_own_id && span.tokens.total().is_none()
 }

@@ -13,6 +13,7 @@
 mod changes;
 mod folders;
 mod gaps;
+mod invocation;
 mod record;
 mod results;
 mod run;

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use spanwatch_model::{EvalRun, Key, RunState};
+use spanwatch_model::{EvalRun, Key};
 
 use super::folders::layout::{self, ATTEMPT_FILES, holds_steps_or_spans};
 use super::folders::{self, Folders};
+use super::invocation::{self, Invocations};
 use super::record::database::{self, Database};
 use super::record::file_tree::{self, FileTree};
 use super::record::{self, Records};
-use super::run::Run;
 use crate::api::{Inlet, Results, Sink};
 use crate::formats::evals::values::time_in_name;
 use crate::transport::files::{Confined, name_of};
@@ -22,6 +22,7 @@ struct Niceeval {
     scope: PathBuf,
     folders: Folders,
     records: Records,
+    invocations: Invocations,
 }
 
 pub fn open(path: &Path, named: &Path) -> Option<Box<dyn Results>> {
@@ -57,6 +58,7 @@ pub fn open(path: &Path, named: &Path) -> Option<Box<dyn Results>> {
         scope: scope.to_owned(),
         folders: Folders::default(),
         records: Records::default(),
+        invocations: Invocations::default(),
     }))
 }
 
@@ -74,6 +76,7 @@ impl Results for Niceeval {
                 runs.extend(self.records.list(&folder, &tree));
             }
         }
+        let mut invocations = invocation::from_files(&self.files, inlet);
         let databases = [
             self.scope.clone(),
             self.scope.join(database::FILE),
@@ -82,10 +85,19 @@ impl Results for Niceeval {
         for file in databases {
             if let Some(database) = Database::open(&self.files, &file, inlet) {
                 runs.extend(self.records.list(&file, &database));
+                invocations.extend(database.invocations());
             }
         }
-        self.apply_session_files(&mut runs, inlet);
-        runs.into_iter().map(|run| run.listed).collect()
+        let mut unsaved = Vec::new();
+        for invocation in &invocations {
+            unsaved.extend(self.invocations.apply(invocation, &mut runs));
+        }
+        let mut listed: Vec<EvalRun> = runs.into_iter().map(|run| run.listed).collect();
+        // In a narrower scope, these may be runs that only lie outside it.
+        if self.scope == self.files.root {
+            listed.extend(unsaved);
+        }
+        listed
     }
 
     fn load(&mut self, session: Key, out: &mut Sink<'_>) {
@@ -101,43 +113,16 @@ impl Results for Niceeval {
             }
         }
     }
-}
 
-impl Niceeval {
-    /// Only `sessions/` says that a run was interrupted, or that one exists which has saved nothing
-    /// yet.
-    fn apply_session_files(&self, runs: &mut Vec<Run>, inlet: &Inlet) {
-        let paths = self.files.entries(&self.files.root.join("sessions"));
-        let paths = paths
-            .iter()
-            .filter(|path| name_of(path).starts_with("s_") && name_of(path).ends_with(".json"));
-        for saved in paths.filter_map(|path| self.files.json(path, inlet)) {
-            let session = saved.object();
-            let state = match &*session.get("status").text() {
-                "active" => RunState::Unfinished,
-                "interrupted" => RunState::Interrupted,
-                _ => continue,
-            };
-            let ids: Vec<_> = session
-                .get("experiments")
-                .items()
-                .iter()
-                .map(|entry| entry.get("runId").text())
-                .collect();
-            let mut is_listed = false;
-            for run in runs.iter_mut().filter(|run| ids.iter().any(|id| *id == run.id)) {
-                run.listed.state = run.listed.state.max(state);
-                is_listed = true;
+    fn siblings(&self) -> Vec<PathBuf> {
+        let holds_runs = |folder: &Path| {
+            if file_tree::is_record(folder) {
+                return Some(folder.to_owned());
             }
-            if !is_listed && state == RunState::Unfinished && self.scope == self.files.root {
-                let listed = EvalRun {
-                    name: session.get("sessionId").text().into(),
-                    started: session.get("startedAt").time(),
-                    state,
-                    attempts: Vec::new(),
-                };
-                runs.push(Run { id: String::new(), listed });
-            }
-        }
+            if layout::is_run(folder) { folder.parent().map(Path::to_owned) } else { None }
+        };
+        let holder = self.scope.ancestors().find_map(holds_runs);
+        let is_wider = |holder: &PathBuf| *holder != self.scope;
+        Vec::from_iter(holder.filter(is_wider).filter(|path| path.starts_with(&self.files.root)))
     }
 }

@@ -58,7 +58,7 @@ impl<'a> Context<'a> {
         Context {
             log,
             windows,
-            calls: Calls::pair(log, windows),
+            calls: Calls::pair(log, windows, out.tools()),
             evaluation,
             trusts_span_tokens: total.total().is_none()
                 || (counted.prompt() <= total.prompt() && counted.output <= total.output),

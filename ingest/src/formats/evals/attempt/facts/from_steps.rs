@@ -1,6 +1,8 @@
 //! The facts of a round's steps: what was said, called and returned, at estimated times.
 
-use spanwatch_model::{Fact, Field, Key, Kind, Outcome, Precision, Purpose, Role, Time, ToolClass};
+use spanwatch_model::{
+    Fact, Field, Hint, Key, Kind, Outcome, Precision, Purpose, Role, Time, ToolClass,
+};
 
 use super::context::{Context, STEPS, content, span_key, step_key};
 use super::waits;
@@ -108,7 +110,8 @@ impl Walk<'_> {
             .starting(self.reached + TICK)
             .until(time)
             .ended(Outcome::Completed)
-            .timed(Precision::Estimated);
+            .timed(Precision::Estimated)
+            .hint(Hint::Untimed);
         self.context.emit(request, self.context.log.step(id).record, out);
         key
     }
@@ -132,6 +135,9 @@ impl Walk<'_> {
             self.context.emit(subagent.under(key).named(call.name), step.record, out);
         } else if class.is_some() {
             fact = fact.classed(class);
+        }
+        if call.span.is_none() && !call.was_asked_about {
+            fact = fact.hint(Hint::Untimed);
         }
         if call.is_span_guessed {
             fact = fact.note("span found", Some("by name or order, not by id"));

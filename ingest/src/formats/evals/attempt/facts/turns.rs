@@ -1,6 +1,6 @@
 //! An attempt's turns, each with the facts of its steps and its spans.
 
-use spanwatch_model::{Evaluation, Fact, Field, Key, Kind, Outcome, Precision, Role};
+use spanwatch_model::{Evaluation, Fact, Field, Hint, Key, Kind, Outcome, Precision, Role};
 
 use super::context::{Context, STEPS, content, step_key};
 use super::{from_spans, from_steps};
@@ -53,6 +53,10 @@ fn emit_turn(context: &Context<'_>, index: usize, key: Key, out: &mut Sink<'_>) 
     }
     if !window.is_measured {
         turn = turn.timed(Precision::Estimated);
+        // The attempt's duration says something about a turn only if that is its only one.
+        if context.log.rounds.len() > 1 || context.evaluation.attempt.duration.is_none() {
+            turn = turn.hint(Hint::Untimed);
+        }
     }
     context.emit(turn, round.record, out);
 }

@@ -38,6 +38,9 @@ pub(super) fn wait(
     }
     // Option ids are the agent's own, so only the call's result says whether the answer was a yes.
     let was_refused = call.is_some_and(|call| call.was_refused());
+    if call.is_none_or(|call| call.result.is_none() && call.span.is_none()) {
+        wait = wait.hint(Hint::AnswerUnknown);
+    }
     wait.with(content(Field::Output, context.log.rounds[next_round].message, out))
         .starting(asking.end)
         .until(answering.start)

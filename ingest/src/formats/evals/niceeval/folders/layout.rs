@@ -9,6 +9,7 @@ use crate::formats::evals::niceeval::trace;
 use crate::formats::evals::values::time_in_name;
 use crate::transport::files::{head, name_of};
 
+pub const RESULT: &str = "result.json";
 pub const SUMMARY: &str = "summary.json";
 pub const RUN_FILES: [&str; 3] = ["run.json", "snapshot.json", SUMMARY];
 pub const ATTEMPT_FILES: [&str; 2] = [Artifact::Events.file_name(), Artifact::Trace.file_name()];
@@ -56,16 +57,36 @@ pub fn holds_steps_or_spans(file: &Path) -> bool {
 
 /// An eval's id keeps its slashes, so attempts lie at any depth and are known by their files.
 pub fn attempt_folders(within: &Path) -> Vec<PathBuf> {
-    let names = ["result.json", "o11y.json", "events.json", "trace.json"];
     let mut folders = Vec::new();
-    for entry in walkdir::WalkDir::new(within).into_iter().flatten() {
-        if names.iter().any(|name| entry.file_name() == *name) {
-            folders.extend(entry.path().parent().map(Path::to_owned));
+    let mut unvisited = vec![within.to_owned()];
+    while let Some(folder) = unvisited.pop() {
+        // Asking for one file takes fewer system calls than listing the folder.
+        if attempt_number(name_of(&folder)).is_some() && folder.join(RESULT).exists() {
+            folders.push(folder);
+            continue;
+        }
+        let Ok(entries) = folder.read_dir() else { continue };
+        let mut is_attempt = false;
+        for entry in entries.flatten() {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                unvisited.push(entry.path());
+            } else {
+                let name = entry.file_name();
+                is_attempt |=
+                    [RESULT, "o11y.json"].iter().chain(&ATTEMPT_FILES).any(|n| name == *n);
+            }
+        }
+        if is_attempt {
+            folders.push(folder);
         }
     }
-    folders.sort_unstable();
-    folders.dedup();
+    folders.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     folders
+}
+
+/// From its folder's name.
+pub fn attempt_number(name: &str) -> Option<u32> {
+    name.strip_prefix('a')?.parse().ok()
 }
 
 pub fn run_folder_above(path: &Path) -> Option<&Path> {

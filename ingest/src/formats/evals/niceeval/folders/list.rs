@@ -40,22 +40,46 @@ impl Folders {
             None => run_folders_below(files, scope),
         };
         let mut runs = Vec::new();
-        for folder in folders {
-            if let Some(run) = self.finished.get(&folder) {
+        for folder in &folders {
+            if let Some(run) = self.finished.get(folder) {
                 runs.push(run.clone());
                 continue;
             }
-            let run = self.run(files, &folder, scope, inlet);
-            if run.listed.state == RunState::Finished {
-                self.finished.insert(folder, run.clone());
+            let run = self.run(files, folder, scope, inlet);
+            if run.listed.state == RunState::Finished && !files.has_damage_in(folder) {
+                self.finished.insert(folder.clone(), run.clone());
             }
             runs.push(run);
         }
+        self.name_experiments_by_folder(&folders, &mut runs);
         runs
     }
 
     pub fn get(&self, session: Key) -> Option<&Listed> {
         self.attempts.get(&session)
+    }
+
+    /// A run whose own file cannot be read has the experiment of the other runs in its folder, or
+    /// else the folder's name. The runs of generation A, which have no suffix, are in no such folder.
+    fn name_experiments_by_folder(&mut self, folders: &[PathBuf], runs: &mut [Run]) {
+        for (index, folder) in folders.iter().enumerate() {
+            if !runs[index].listed.experiments.is_empty() || name_of(folder).ends_with('Z') {
+                continue;
+            }
+            let beside =
+                folders.iter().zip(&*runs).filter(|(own, _)| own.parent() == folder.parent());
+            let known = beside.filter_map(|(_, run)| run.listed.experiments.first()).next();
+            let by_folder = folder.parent().map(name_of).unwrap_or_default();
+            let name = known.map_or(by_folder, String::as_str).to_owned();
+            let run = &mut runs[index].listed;
+            run.add_experiment(&name);
+            for attempt in &mut run.attempts {
+                attempt.experiment = Some(name.clone());
+                if let Some(listed) = self.attempts.get_mut(&attempt.session) {
+                    listed.attempt.experiment = Some(name.clone());
+                }
+            }
+        }
     }
 
     /// An attempt's folder or one of its files, copied out of its run.
@@ -69,12 +93,8 @@ impl Folders {
             result: ResultSource::Missing,
             agent: None,
         });
-        let listed = EvalRun {
-            name: path.display().to_string(),
-            started: None,
-            state: RunState::Finished,
-            attempts: vec![attempt],
-        };
+        let name = path.display().to_string();
+        let listed = EvalRun::new(name, None, RunState::Finished, vec![attempt]);
         Some(Run { id: String::new(), listed })
     }
 
@@ -100,12 +120,16 @@ impl Folders {
             let attempts = layout::attempt_folders(within);
             attempts.iter().map(|own| Listed::in_folder(files, folder, own, &run, inlet)).collect()
         };
-        let listed = EvalRun {
-            name: name_of(folder).into(),
-            started: run.get("startedAt").time().or(time_in_name(name_of(folder))),
-            state: if run.has("completedAt") { RunState::Finished } else { RunState::Unfinished },
-            attempts: found.into_iter().map(|listed| self.keep(listed)).collect(),
-        };
+        let mut listed = EvalRun::new(
+            name_of(folder).into(),
+            run.get("startedAt").time().or(time_in_name(name_of(folder))),
+            if run.has("completedAt") { RunState::Finished } else { RunState::Unfinished },
+            found.into_iter().map(|listed| self.keep(listed)).collect(),
+        );
+        listed.ended = run.get("completedAt").time();
+        if let Some(experiment) = run.get("experimentId").str() {
+            listed.add_experiment(&experiment);
+        }
         Run { id: run.get("runId").text().into(), listed }
     }
 
@@ -147,7 +171,7 @@ impl Folders {
                     reused = true;
                 }
             }
-            let attempt = result::evaluation(layout::session_key(&path), &result, run).attempt;
+            let attempt = result::attempt(&path, &result, run, files, inlet);
             found.push(Listed {
                 attempt: Attempt { reused, ..attempt },
                 path,

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use spanwatch_model::Attempt;
 
-use super::layout::session_key;
+use super::layout::{RESULT, attempt_number};
 use super::result;
 use crate::api::Inlet;
-use crate::transport::files::Confined;
+use crate::transport::files::{Confined, Saved};
 use crate::wire::json::Object;
 
 pub struct Listed {
@@ -35,22 +35,25 @@ impl Listed {
         run: &Object<'_>,
         inlet: &Inlet,
     ) -> Listed {
-        let result_file = folder.join("result.json");
-        let saved = files.json(&result_file, inlet);
-        let is_generation_a = saved.is_none() && run.0.is_empty() && !result_file.exists();
-        let saved =
-            saved.or_else(|| files.json(&folder.join("o11y.json"), inlet)).unwrap_or_default();
-        let result = saved.object();
+        let result_file = folder.join(RESULT);
+        let saved = files.read(&result_file, inlet);
+        let parsed = saved.as_ref().and_then(|saved| files.parse(saved, &result_file, inlet));
+        let is_generation_a = parsed.is_none() && run.0.is_empty() && !result_file.exists();
+        let mut totals = Saved::default();
+        if parsed.is_none() {
+            totals = files.json(&folder.join("o11y.json"), inlet).unwrap_or_default();
+            if run.has("completedAt") {
+                files.required_json(&result_file, inlet);
+            }
+        }
+        let result: Object<'_> = parsed.unwrap_or_else(|| totals.object());
 
         let original =
             result.get("artifactBase").str().map(|base| reused_folder(run_folder, &base));
         let reused = original.is_some();
         let path = original.unwrap_or_else(|| folder.to_owned());
         let mut listed = Listed {
-            attempt: Attempt {
-                reused,
-                ..result::evaluation(session_key(&path), &result, run).attempt
-            },
+            attempt: Attempt { reused, ..result::attempt(&path, &result, run, files, inlet) },
             path,
             result: if is_generation_a {
                 ResultSource::Missing
@@ -81,7 +84,7 @@ impl Listed {
     ) {
         let in_run = folder.strip_prefix(run_folder).unwrap_or(Path::new(""));
         let mut parts: Vec<_> = in_run.iter().map(|part| part.to_string_lossy()).collect();
-        self.attempt.number = parts.pop().and_then(|last| last.strip_prefix('a')?.parse().ok());
+        self.attempt.number = parts.pop().and_then(|last| attempt_number(&last));
         let is_generation_a = matches!(self.result, ResultSource::Missing);
         if is_generation_a && parts.len() > 2 {
             // An eval's id can have slashes too. The name of its source file shows where it ends.

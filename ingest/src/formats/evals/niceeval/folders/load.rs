@@ -24,8 +24,8 @@ pub fn load(listed: &Listed, files: &Confined, out: &mut Sink<'_>) {
     let steps = folder.artifact(Artifact::Events, &result);
     let spans = folder.artifact(Artifact::Trace, &result);
 
-    let mut evaluation = result::evaluation(session, &result, &Object::default());
-    evaluation.attempt = listed.attempt.clone();
+    let mut evaluation =
+        result::evaluation(listed.attempt.clone(), &listed.path, &result, files, out.inlet());
     folder.quote_sources(&mut evaluation);
     if let Some(diff) = folder.optional("diff.json") {
         evaluation.changes = changes::from_diff(diff.value());

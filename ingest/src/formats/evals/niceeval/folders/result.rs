@@ -1,18 +1,76 @@
 //! An attempt's result in generations A, B and C: an entry of `summary.json`, or a `result.json`.
 
+use std::path::Path;
+
 use spanwatch_model::{
-    Assertion, Attempt, Cost, Evaluation, Field, Key, Outcome, SourceLine, Tokens, Usage, Verdict,
+    Assertion, Attempt, Cost, Evaluation, Field, Key, Outcome, SourceLine, Stage, Tokens, Usage,
+    Verdict,
 };
 
-use super::layout::Artifact;
+use super::layout::{Artifact, session_key};
+use crate::api::Inlet;
 use crate::formats::evals::attempt::{Round, Timing};
+use crate::formats::evals::reason::{self, Printed};
 use crate::formats::evals::values::{excerpt, millis};
+use crate::transport::files::Confined;
 use crate::wire::json::{Object, Raw};
 
+/// For a listing, which needs the assertions only of a failure. `folder` has the attempt's files.
+///
 /// `run` has the fields that generations B and C store once for all of a run's attempts.
-pub fn evaluation(session: Key, result: &Object<'_>, run: &Object<'_>) -> Evaluation {
+pub fn attempt(
+    folder: &Path,
+    result: &Object<'_>,
+    run: &Object<'_>,
+    files: &Confined,
+    inlet: &Inlet,
+) -> Attempt {
+    let attempt = unexplained(session_key(folder), result, run);
+    if !attempt.is_failure() {
+        return attempt;
+    }
+    evaluation(attempt, folder, result, files, inlet).attempt
+}
+
+pub fn evaluation(
+    mut attempt: Attempt,
+    folder: &Path,
+    result: &Object<'_>,
+    files: &Confined,
+    inlet: &Inlet,
+) -> Evaluation {
+    if failed_in_setup(result) {
+        attempt.stage = Stage::Setup;
+    }
+    let assertions = result.get("assertions").items().into_iter().map(assertion).collect();
+    let mut evaluation = Evaluation::new(attempt, assertions, error(result.get("error")));
+    evaluation.description = excerpt(result.get("description"));
+    reason::explain(&mut evaluation, || failed_commands(folder, files, inlet));
+    evaluation
+}
+
+/// An eval's own commands run in the same phase as its turns, so the phase's name does not tell.
+fn failed_in_setup(result: &Object<'_>) -> bool {
+    let error = result.get("error").object();
+    let has_phase = error.has("origin") || error.has("phase");
+    has_phase && !promises(result, Artifact::Events) && turns(result).is_empty()
+}
+
+fn failed_commands(folder: &Path, files: &Confined, inlet: &Inlet) -> Vec<Printed> {
+    let saved = files.json(&folder.join("commands.json"), inlet).unwrap_or_default();
+    let mut failed = Vec::new();
+    for command in saved.value().items().into_iter().map(Raw::object) {
+        if command.get("exitCode").i64() != Some(0) {
+            let output = [command.get("stdout").text(), command.get("stderr").text()].join("\n");
+            failed.push(Printed::new(&command.get("display").text(), &output));
+        }
+    }
+    failed
+}
+
+fn unexplained(session: Key, result: &Object<'_>, run: &Object<'_>) -> Attempt {
     let either = |key: &str| result.get(key).or(run.get(key)).str().map(String::from);
-    let attempt = Attempt {
+    Attempt {
         experiment: either("experimentId"),
         eval: result.get("id").str().map(String::from),
         number: result.get("attempt").parse(),
@@ -23,10 +81,7 @@ pub fn evaluation(session: Key, result: &Object<'_>, run: &Object<'_>) -> Evalua
         duration: millis(result.get("durationMs")),
         usage: usage(result),
         ..Attempt::new(session)
-    };
-    let assertions = result.get("assertions").items().into_iter().map(assertion).collect();
-    let evaluation = Evaluation::new(attempt, assertions, error(result.get("error")));
-    Evaluation { description: excerpt(result.get("description")), ..evaluation }
+    }
 }
 
 fn usage(result: &Object<'_>) -> Usage {
@@ -74,6 +129,10 @@ fn assertion(raw: Raw<'_>) -> Assertion {
         }
     }
 
+    if assertion.get("expected").text().starts_with("exit ") {
+        describe_command(&mut details);
+    }
+
     let location = assertion.get("loc").object();
     let source = location.get("file").str().zip(location.get("line").u64());
     Assertion {
@@ -85,8 +144,38 @@ fn assertion(raw: Raw<'_>) -> Assertion {
     }
 }
 
+/// An assertion about a command has that as its evidence, and this as what it received:
+///
+/// ```text
+/// exit 1 · "…the last words"
+/// output tail:
+/// FAIL cart.test.js
+/// ```
+fn describe_command(details: &mut Vec<(&'static str, String)>) {
+    let mut output = None;
+    for (label, value) in details.iter_mut() {
+        if *label == "evidence" {
+            *label = "command";
+        } else if *label == "received"
+            && let Some((exit, rest)) = value.split_once(" · ")
+        {
+            let tail = rest.split_once("\noutput tail:\n").map(|(_, tail)| tail);
+            output = Some(tail.unwrap_or(rest.trim_matches('"')).to_owned());
+            *value = exit.to_owned();
+        }
+    }
+    details.extend(output.map(|output| (reason::OUTPUT, output)));
+}
+
 /// Gives the rounds their stored times, which schemas before 8 lack.
 pub fn time_rounds(result: &Object<'_>, rounds: &mut [Round<'_>]) {
+    for (round, (timing, outcome)) in rounds.iter_mut().zip(turns(result)) {
+        round.timing = Some(timing);
+        round.outcome = Some(outcome);
+    }
+}
+
+fn turns(result: &Object<'_>) -> Vec<(Timing, Outcome)> {
     let mut turns: Vec<(Timing, Outcome)> = Vec::new();
     let mut unvisited = result.get("phases").items();
     while let Some(phase) = unvisited.pop().map(Raw::object) {
@@ -101,10 +190,7 @@ pub fn time_rounds(result: &Object<'_>, rounds: &mut [Round<'_>]) {
         }
     }
     turns.sort_by_key(|(timing, _)| timing.offset);
-    for (round, (timing, outcome)) in rounds.iter_mut().zip(turns) {
-        round.timing = Some(timing);
-        round.outcome = Some(outcome);
-    }
+    turns
 }
 
 /// Whether the result says that the attempt has this file.

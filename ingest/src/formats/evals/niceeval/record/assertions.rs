@@ -4,16 +4,15 @@ use rustc_hash::FxHashMap;
 use spanwatch_model::{Assertion, SourceLine, Verdict};
 
 use super::store::{Owner, Store, objects, pointed_to};
+use crate::formats::evals::reason;
 use crate::formats::evals::values::{excerpt, shortened, source_line};
 use crate::transport::files::Saved;
 use crate::wire::json::{Object, Raw};
 
-/// The verdict, and the assertions without their details.
-pub fn judge(outcome: &str, payload: Option<&Saved>) -> (Option<Verdict>, Vec<Assertion>) {
+pub fn verdict(outcome: &str, payload: Option<&Saved>) -> Option<Verdict> {
     let entries =
         payload.map(|payload| objects(payload.object().get("entries-data"))).unwrap_or_default();
-    let assertions: Vec<Assertion> = entries.iter().map(assertion).collect();
-    let verdict = if matches!(outcome, "errored" | "interrupted")
+    if matches!(outcome, "errored" | "interrupted")
         || entries.iter().any(|entry| was_not_evaluated(entry) && is_required(entry))
     {
         Some(Verdict::Errored)
@@ -25,22 +24,28 @@ pub fn judge(outcome: &str, payload: Option<&Saved>) -> (Option<Verdict>, Vec<As
         Some(Verdict::Passed)
     } else {
         None
-    };
-    (verdict, assertions)
+    }
 }
 
-/// The assertions with their details and their lines of source.
-pub fn in_full(payload: &Object<'_>, owner: &Owner, store: &dyn Store) -> Vec<Assertion> {
-    let mut lines = source_lines(payload, owner, store);
+pub fn read(payload: &Object<'_>, owner: &Owner, store: &dyn Store) -> Vec<Assertion> {
     let mut assertions = Vec::new();
     for entry in objects(payload.get("entries-data")) {
-        assertions.push(Assertion {
-            details: details(&entry, owner, store),
-            source: lines.remove(&*entry.get("entryId").text()),
-            ..assertion(&entry)
-        });
+        assertions.push(Assertion { details: details(&entry, owner, store), ..assertion(&entry) });
     }
     assertions
+}
+
+/// Gives the assertions that were [`read`] from a payload their lines of source.
+pub fn quote_sources(
+    assertions: &mut [Assertion],
+    payload: &Object<'_>,
+    owner: &Owner,
+    store: &dyn Store,
+) {
+    let mut lines = source_lines(payload, owner, store);
+    for (assertion, entry) in assertions.iter_mut().zip(objects(payload.get("entries-data"))) {
+        assertion.source = lines.remove(&*entry.get("entryId").text());
+    }
 }
 
 fn details(entry: &Object<'_>, owner: &Owner, store: &dyn Store) -> Vec<(&'static str, String)> {
@@ -56,6 +61,12 @@ fn details(entry: &Object<'_>, owner: &Owner, store: &dyn Store) -> Vec<(&'stati
     };
     let materials = entry.get("materials").object();
     let subject = materials.get("source").or(entry.get("subject"));
+
+    let stored = pointed_to(subject, owner, "assertions", store);
+    let value = stored.as_ref().map_or(subject.get("value"), Saved::value).object();
+    if let Some(exit_code) = value.get("exitCode").i64() {
+        return command_details(&value, exit_code, explained("expected"), is_met(entry));
+    }
 
     let mut received = explained("received");
     // Only a value that the eval passed in is what it received. Other subjects are niceeval's own
@@ -78,6 +89,32 @@ fn details(entry: &Object<'_>, owner: &Owner, store: &dyn Store) -> Vec<(&'stati
         details.push(("evidence", material(evidence)));
     }
     details.into_iter().filter_map(|(label, value)| Some((label, value?))).collect()
+}
+
+fn command_details(
+    result: &Object<'_>,
+    exit_code: i64,
+    expected: Option<String>,
+    is_met: Option<bool>,
+) -> Vec<(&'static str, String)> {
+    let mut details = vec![
+        ("expected", expected.unwrap_or("exit 0".into())),
+        ("received", format!("exit {exit_code}")),
+        ("command", excerpt(result.get("command")).unwrap_or("the command".into())),
+    ];
+    if is_met != Some(true) {
+        let output = [result.get("stdout").text(), result.get("stderr").text()].join("\n");
+        details.push((reason::OUTPUT, output));
+    }
+    details
+}
+
+fn is_met(entry: &Object<'_>) -> Option<bool> {
+    match &*state(&decision(entry)).text() {
+        "matched" => Some(true),
+        "mismatched" => Some(false),
+        _ => None,
+    }
 }
 
 fn is_required(entry: &Object<'_>) -> bool {
@@ -116,19 +153,19 @@ fn assertion(entry: &Object<'_>) -> Assertion {
         matcher.get("name"),
         matcher,
         criterion.get("assertion"),
-        id,
     ];
     let mut names: Vec<_> =
         display.get("groupPath").items().into_iter().filter_map(Raw::str).collect();
-    names.push(own.into_iter().find_map(Raw::str).unwrap_or("assertion".into()));
-    let passed = match &*state(&decision).text() {
-        "matched" => Some(true),
-        "mismatched" => Some(false),
-        _ => None,
-    };
+    // The first schema names a matcher only in its message: `includes("42") did not find…`.
+    let message = decision.get("diagnostic").get("message").text();
+    let in_message = message.rfind(") ").map(|end| &message[..=end]);
+    let id = id.str().unwrap_or("assertion".into());
+    let unversioned = id.split('/').next().unwrap_or_default();
+    let fallback = in_message.unwrap_or(unversioned);
+    names.push(own.into_iter().find_map(Raw::str).unwrap_or(fallback.into()));
     Assertion {
         name: names.join(" › "),
-        passed,
+        passed: is_met(entry),
         gates: !decision.get("gate").is("not-gate"),
         ..Assertion::default()
     }

@@ -11,6 +11,7 @@ use spanwatch_model::RunState;
 
 use super::store::{Owner, Slot, Store, StoredRun, objects};
 use crate::api::Inlet;
+use crate::formats::evals::niceeval::invocation::{self, Invocation, Status};
 use crate::transport::files::{Confined, Saved, head};
 use crate::transport::sqlite;
 use crate::wire::json::{Raw, parse_time};
@@ -79,6 +80,27 @@ impl<'a> Database<'a> {
         let format =
             connection.query_row(&query, [], |row| row.get(0)).unwrap_or("unnamed".to_owned());
         Ok(Database { connection, prefix, format, tables, files, path, inlet })
+    }
+
+    /// Those that are active. A run's own row says if it was interrupted.
+    pub fn invocations(&self) -> Vec<Invocation> {
+        let query = "SELECT owner_pid, heartbeat_at, active_projection FROM @invocation_sessions
+            WHERE state IN ('active', 'recovering')";
+        // The older formats have no such table.
+        let rows = self.query::<3>(query, []).unwrap_or_default();
+        let mut invocations = Vec::new();
+        for row in rows {
+            let [pid, heartbeat, projection] =
+                row.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+            let heartbeat = parse_time(&heartbeat);
+            invocations.push(Invocation {
+                id: format!("process {pid}"),
+                started: None,
+                status: Status::Active { pid: pid.parse().ok(), heartbeat },
+                experiments: invocation::experiments(Raw::of(&projection).get("experiments")),
+            });
+        }
+        invocations
     }
 
     /// `@` in the query stands for the prefix. Payloads are blobs, so every column is read as

@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
-use spanwatch_model::{Attempt, Cost, Evaluation, Tokens, Usage};
+use spanwatch_model::{Attempt, Cost, Evaluation, Stage, Tokens, Usage};
 
 use super::assertions;
 use super::payloads::{Observed, Payloads};
-use super::store::{Owner, Slot, Store, objects};
+use super::store::{Owner, Slot, Store, objects, pointed_to};
+use crate::formats::evals::reason::{self, Printed};
 use crate::formats::evals::values::{excerpt, millis};
-use crate::wire::json::Object;
+use crate::wire::json::{Object, Raw};
 
 pub struct Judgement {
-    /// Its assertions have no details.
+    /// Only a failure has its assertions, and they have no lines of source.
     pub evaluation: Evaluation,
     pub requests: Option<u64>,
 }
@@ -28,7 +29,7 @@ pub fn judge(
     observed: &Observed<'_>,
     store: &dyn Store,
 ) -> Judgement {
-    let (verdict, assertions) = assertions::judge(&slot.outcome, payloads.assertions.as_ref());
+    let verdict = assertions::verdict(&slot.outcome, payloads.assertions.as_ref());
     let Totals { usage, requests } = totals(&slot.owner, payloads, observed, store);
     attempt.verdict = verdict;
     attempt.duration = observed.intervals.iter().filter_map(end_of).max();
@@ -40,7 +41,45 @@ pub fn judge(
     if error.is_none() && slot.outcome == "interrupted" {
         error = Some("interrupted".to_owned());
     }
-    Judgement { evaluation: Evaluation::new(attempt, assertions, error), requests }
+    if diagnostic.is_some_and(|diagnostic| came_in_setup(diagnostic, observed)) {
+        attempt.stage = Stage::Setup;
+    }
+
+    let mut evaluation = Evaluation::new(attempt, Vec::new(), error);
+    if evaluation.attempt.is_failure()
+        && let Some(payload) = &payloads.assertions
+    {
+        evaluation.assertions = assertions::read(&payload.object(), &slot.owner, store);
+    }
+    reason::explain(&mut evaluation, || failed_commands(&slot.owner, payloads, store));
+    Judgement { evaluation, requests }
+}
+
+/// A timeout can lose every trace of the turn that it ended.
+fn came_in_setup(error: &Object<'_>, observed: &Observed<'_>) -> bool {
+    let has_turns = !observed.turns.is_empty()
+        || !observed.conversation.get("turns").items().is_empty()
+        || observed.intervals.iter().any(|interval| interval.get("phase").is("agent.send"));
+    !has_turns && !error.get("code").text().contains("timeout")
+}
+
+/// Generation D's. Later ones have only what an assertion kept of its command.
+fn failed_commands(owner: &Owner, payloads: &Payloads, store: &dyn Store) -> Vec<Printed> {
+    let text = |stream: Raw<'_>| match stream.get("storage").get("text").str() {
+        Some(text) => text.into_owned(),
+        None => pointed_to(stream, owner, "observability", store).unwrap_or_default().text,
+    };
+    let commands = payloads.observability.object().get("commands-data").get("commands");
+    let mut failed = Vec::new();
+    for command in objects(commands) {
+        let result = command.get("result").object();
+        if result.get("outcome").get("exitCode").i64() != Some(0) {
+            let line = command.get("manifest").get("invocation").get("command").text();
+            let output = [text(result.get("stdout")), text(result.get("stderr"))].join("\n");
+            failed.push(Printed::new(&line, &output));
+        }
+    }
+    failed
 }
 
 fn end_of(interval: &Object<'_>) -> Option<Duration> {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
-use spanwatch_model::{Attempt, EvalRun, Key, Role, RunState, Time};
+use spanwatch_model::{Attempt, EvalRun, Key, Role, Time};
 
 use super::judgement::judge;
 use super::payloads::Payloads;
@@ -77,11 +77,17 @@ impl Records {
             }
         }
 
-        let listed = Run {
-            listed: EvalRun { name: run.id.clone(), started, state: run.state, attempts },
-            id: run.id,
-        };
-        if run.state != RunState::Unfinished {
+        let is_whole = attempts.iter().all(|attempt| attempt.verdict.is_some());
+        let mut listed = EvalRun::new(run.id.clone(), started, run.state, attempts);
+        if let Some(experiment) = &experiment {
+            listed.add_experiment(experiment);
+        }
+        // A run that is not sealed has a document whose end means nothing.
+        if run.state.is_over() {
+            listed.ended = document.get("completedAt").time();
+        }
+        let listed = Run { listed, id: run.id };
+        if run.state.is_over() && is_whole {
             self.finished.insert(listed.id.clone(), listed.clone());
         }
         listed

@@ -22,7 +22,11 @@ pub fn load(listed: &Listed, store: &dyn Store, out: &mut Sink<'_>) {
     let Judgement { mut evaluation, requests } =
         judge(listed.attempt.clone(), &listed.slot, &payloads, &observed, store);
     if let Some(payload) = &payloads.assertions {
-        evaluation.assertions = assertions::in_full(&payload.object(), owner, store);
+        let payload = payload.object();
+        if evaluation.assertions.is_empty() {
+            evaluation.assertions = assertions::read(&payload, owner, store);
+        }
+        assertions::quote_sources(&mut evaluation.assertions, &payload, owner, store);
     }
     evaluation.changes = file_changes(owner, store);
 
