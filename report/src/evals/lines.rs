@@ -59,12 +59,18 @@ impl Lines {
             Piece::new(format!("{started}  "), Tone::Muted),
         ];
         pieces.extend(state(run));
+        // What it took over from earlier runs cost it nothing.
+        let (reused, made): (Vec<_>, Vec<_>) =
+            run.attempts.iter().partition(|attempt| attempt.reused);
         if !run.attempts.is_empty() {
-            let cost = figures::cost(&totals(&run.attempts));
+            let cost = if made.is_empty() { String::new() } else { figures::cost(&totals(made)) };
             let took = words::run_duration(run);
             pieces.push(Piece::new(format!("{took:>6} {cost:>7}  "), Tone::Muted));
         }
         pieces.extend(counts(Tally::of(&run.attempts)));
+        if !reused.is_empty() {
+            pieces.push(Piece::new(format!(" {} reused ", reused.len()), Tone::Muted));
+        }
         pieces
     }
 

@@ -3,7 +3,7 @@
 
 use std::io::{self, Write};
 
-use spanwatch_model::insight::evals::{Change, ComparedEval, Matrix, Review};
+use spanwatch_model::insight::evals::{ComparedEval, Matrix, Review};
 
 use super::plain::{joined, some_of};
 use super::{Grid, Lines, Section, words};
@@ -26,7 +26,7 @@ pub fn write(review: &Review, out: &mut dyn Write) -> io::Result<()> {
     }
     let lines = Lines::new(review, usize::MAX);
     for section in Section::ALL {
-        if section != Section::Evals(Change::StillPassing) {
+        if !section.is_routine(review) {
             write_section(section, review, &lines, out)?;
         }
     }

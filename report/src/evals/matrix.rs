@@ -31,7 +31,7 @@ impl Grid {
         for row in &matrix.rows {
             grid.eval_width = grid.eval_width.max(text::width(&text::line(&row.eval)));
             for result in row.cells.iter().flatten() {
-                grid.cell_width = grid.cell_width.max(2 + text::width(&words::score(result.tally)));
+                grid.cell_width = grid.cell_width.max(text::width(&Grid::cell(Some(result)).text));
             }
         }
         // The evals' names give way to the columns, down to a point.
@@ -67,11 +67,11 @@ impl Grid {
         pieces
     }
 
-    /// `✗ 1/2`
+    /// `✗ 1/2`, or only the mark where that says it all.
     pub fn cell(result: Option<&EvalResult>) -> Piece {
         match result {
             None => Piece::new("·", Tone::Muted),
-            Some(result) if result.tally.decided() == 0 => mark(result.tally.verdict(), ""),
+            Some(result) if result.tally.decided() <= 1 => mark(result.tally.verdict(), ""),
             Some(result) => {
                 mark(result.tally.verdict(), &format!(" {}", words::score(result.tally)))
             }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use jiff::tz::TimeZone;
-use spanwatch_model::insight::evals::{Change, Review};
+use spanwatch_model::insight::evals::Review;
 
 use super::{Grid, Lines, Section};
 use crate::sheet::Piece;
@@ -22,7 +22,7 @@ pub fn write(review: &Review, zone: &TimeZone, out: &mut dyn Write) -> io::Resul
     }
     write_line("\n", &Lines::headline(review), out)?;
     for section in Section::ALL {
-        if section.len(review) == 0 || section == Section::Evals(Change::StillPassing) {
+        if section.len(review) == 0 || section.is_routine(review) {
             continue;
         }
         writeln!(out, "\n{}", section.title())?;

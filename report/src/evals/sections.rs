@@ -6,6 +6,8 @@ use spanwatch_model::insight::evals::{Change, ComparedEval, Review, SharedCause}
 use super::words;
 use crate::sheet::Tone;
 
+const FEW_EVALS: usize = 5;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Section {
     Evals(Change),
@@ -48,6 +50,16 @@ impl Section {
 
     pub fn causes(self, review: &Review) -> impl Iterator<Item = &SharedCause> {
         review.causes.iter().filter(move |cause| self == Section::Causes(cause.stage))
+    }
+
+    /// Whether its rows would only repeat what is said elsewhere: that all is well, or the errors
+    /// that the causes have summed up.
+    pub fn is_routine(self, review: &Review) -> bool {
+        match self {
+            Section::Evals(Change::StillPassing) => true,
+            Section::Evals(Change::Unknown) => self.len(review) > FEW_EVALS,
+            _ => false,
+        }
     }
 
     pub fn len(self, review: &Review) -> usize {

@@ -18,6 +18,7 @@ pub enum Item {
     Section {
         section: Section,
         count: usize,
+        starts_open: bool,
     },
     /// An index into the review's evals.
     Eval(usize),
@@ -66,7 +67,9 @@ pub fn rows_of(section: Section, review: &Review, filter: &Filter) -> Vec<Row> {
         let count = rows.iter().filter(|row| row.item.depth() == 1).count();
         let id = Key::new(Role::Record, section.title());
         let attempt = first.attempt.clone();
-        rows.insert(0, Row { id, item: Item::Section { section, count }, attempt });
+        let is_all = count == review.evals.len() && review.causes.is_empty();
+        let starts_open = !section.is_routine(review) || !filter.is_empty() || is_all;
+        rows.insert(0, Row { id, item: Item::Section { section, count, starts_open }, attempt });
     }
     rows
 }

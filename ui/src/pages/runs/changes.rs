@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
-use spanwatch_model::insight::evals::{Change, Review};
+use spanwatch_model::insight::evals::Review;
 use spanwatch_model::query::Direction;
 use spanwatch_model::{Attempt, Key};
 use spanwatch_report::evals::{Lines, Section};
@@ -68,10 +68,7 @@ impl Changes {
     fn fold(&self, row: usize) -> Option<Fold> {
         let row = &self.rows[row];
         let starts_open = match &row.item {
-            Item::Section { section: Section::Evals(Change::StillPassing), count } => {
-                self.is_filtered || *count == self.review.evals.len()
-            }
-            Item::Section { .. } => true,
+            Item::Section { starts_open, .. } => *starts_open,
             Item::Cause(_) => false,
             Item::Eval(_) | Item::Attempt => return None,
         };
@@ -117,7 +114,7 @@ impl Changes {
         let arrow = if self.fold(index) == Some(Fold::Open) { "▾ " } else { "▸ " };
         let mut pieces = vec![Piece::new(arrow, Tone::Muted)];
         match &row.item {
-            Item::Section { section, count } => {
+            Item::Section { section, count, .. } => {
                 pieces.push(Piece::new(section.title(), section.tone()));
                 let mut line = line(" ", pieces, cx.theme).patch_style(cx.theme.strong);
                 line.push_span(Span::styled(format!("  {count}"), cx.theme.muted));

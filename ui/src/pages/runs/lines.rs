@@ -2,8 +2,8 @@
 
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use spanwatch_model::Attempt;
 use spanwatch_model::insight::evals::{Tally, totals};
+use spanwatch_model::{Attempt, Totals};
 use spanwatch_report::evals::{self, words};
 use spanwatch_report::sheet::{Piece, Tone};
 use spanwatch_report::{figures, text};
@@ -45,11 +45,18 @@ pub fn row(rows: &Rows, index: usize, fold: Fold, width: u16, cx: &Context<'_>) 
     ]);
     left.extend(view::line("", notes(rows, index), theme).spans);
 
-    let time = match row.level {
-        Level::Run(run) => words::run_duration(&rows.runs[run]),
-        _ => words::attempts_duration(attempts).map_or("?".into(), figures::duration),
+    let figures = match row.level {
+        _ if attempts.is_empty() => String::new(),
+        // What a run took over from earlier ones cost it nothing.
+        Level::Run(run) => {
+            let made = attempts.iter().filter(|attempt| !attempt.reused);
+            sums(&totals(made), &words::run_duration(&rows.runs[run]), width)
+        }
+        _ => {
+            let time = words::attempts_duration(attempts).map_or("?".into(), figures::duration);
+            sums(&totals(attempts), &time, width)
+        }
     };
-    let figures = if attempts.is_empty() { String::new() } else { sums(attempts, &time, width) };
     let room = usize::from(width).saturating_sub(text::width(&figures));
     let mut line = paint::fit(left, room);
     line.push_span(" ".repeat(room.saturating_sub(line.width())));
@@ -136,10 +143,9 @@ fn notes(rows: &Rows, index: usize) -> Vec<Piece> {
     notes
 }
 
-fn sums(attempts: &[Attempt], time: &str, width: u16) -> String {
-    let totals = totals(attempts);
+fn sums(totals: &Totals, time: &str, width: u16) -> String {
     let tokens = totals.tokens.total().map_or("?".into(), figures::count);
-    columns(time, &tokens, &figures::cost(&totals), width)
+    columns(time, &tokens, &figures::cost(totals), width)
 }
 
 fn columns(time: &str, tokens: &str, cost: &str, width: u16) -> String {

@@ -44,6 +44,12 @@ impl Printed {
         Printed { command: command.to_owned(), text: without_colours(text).into_owned() }
     }
 
+    /// The order in which the two were written is not saved.
+    pub fn of_streams(command: &str, stdout: &str, stderr: &str) -> Printed {
+        let gap = if stdout.is_empty() || stdout.ends_with('\n') { "" } else { "\n" };
+        Printed::new(command, &format!("{stdout}{gap}{stderr}"))
+    }
+
     pub fn contains(&self, text: &str) -> bool {
         self.text.contains(&*without_colours(text))
     }
@@ -148,9 +154,14 @@ fn listed_test(line: &str) -> Option<&str> {
 /// What a failed test's report says is wrong.
 fn problem_in(report: &[&str]) -> Option<String> {
     let value = |labels: [&str; 2]| {
-        report.iter().find_map(|line| {
-            let (label, value) = line.split_once(": ")?;
-            labels.iter().any(|known| label.starts_with(known)).then_some(value.trim())
+        report.iter().enumerate().find_map(|(index, line)| {
+            let (label, value) = line.split_once(':')?;
+            if !labels.iter().any(|known| label.starts_with(known)) {
+                return None;
+            }
+            // Some matchers put the value on a line of its own.
+            let value = if value.is_empty() { report.get(index + 1)? } else { value.trim() };
+            Some(value).filter(|value| !value.is_empty())
         })
     };
     let received = value(["Received", "left"]);
@@ -272,6 +283,10 @@ mod tests {
         check(
             "---- tax stdout ----\nthread 'tax' panicked at a.rs\n  left: 1\n right: 2",
             "tax: expected 2, received 1",
+        );
+        check(
+            "● opens\n Expected the element to have class:\n  shown\n Received:\n  hidden",
+            "opens: expected shown, received hidden",
         );
         check("--- FAIL: TestTax (0.00s)\n    a.go:9: got 1", "TestTax: a.go:9: got 1");
         check("✓ sums (1 ms)\n✕ adds (4 ms)", "adds failed");

@@ -61,8 +61,9 @@ fn failed_commands(folder: &Path, files: &Confined, inlet: &Inlet) -> Vec<Printe
     let mut failed = Vec::new();
     for command in saved.value().items().into_iter().map(Raw::object) {
         if command.get("exitCode").i64() != Some(0) {
-            let output = [command.get("stdout").text(), command.get("stderr").text()].join("\n");
-            failed.push(Printed::new(&command.get("display").text(), &output));
+            let [line, stdout, stderr] =
+                ["display", "stdout", "stderr"].map(|key| command.get(key).text());
+            failed.push(Printed::of_streams(&line, &stdout, &stderr));
         }
     }
     failed

@@ -75,8 +75,8 @@ fn failed_commands(owner: &Owner, payloads: &Payloads, store: &dyn Store) -> Vec
         let result = command.get("result").object();
         if result.get("outcome").get("exitCode").i64() != Some(0) {
             let line = command.get("manifest").get("invocation").get("command").text();
-            let output = [text(result.get("stdout")), text(result.get("stderr"))].join("\n");
-            failed.push(Printed::new(&line, &output));
+            let [stdout, stderr] = ["stdout", "stderr"].map(|key| text(result.get(key)));
+            failed.push(Printed::of_streams(&line, &stdout, &stderr));
         }
     }
     failed
