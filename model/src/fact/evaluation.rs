@@ -49,6 +49,8 @@ pub enum UsageSource {
     UnreadTranscript,
     /// The transcript's tokens, at list prices.
     PricedTranscript,
+    /// The transcript lacks some tokens or a price, so these are lower bounds.
+    PartialTranscript,
 }
 
 /// Most in need of attention first.

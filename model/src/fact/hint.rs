@@ -28,12 +28,18 @@ pub enum Hint {
     Delegated,
     /// A call on a channel that marks no waits, in a mode in which the agent can ask.
     MayHaveWaited,
+    /// A call whose result shows that nobody was asked about it.
+    Unasked,
     /// A turn that the user took back.
     Abandoned,
-    /// A permission prompt that was answered, where nothing shows whether with yes or no.
-    AnswerUnknown,
     /// A compaction that the agent began by itself, because the context was full.
     Automatic,
+    /// A request whose start is only its reply's first record. It began when its input was ready.
+    DatedByReply,
+    /// A failed request that the agent did not try again, which ends its turn unless more follows.
+    GaveUp,
+    /// A permission that was answered, though nothing says how. Only its call's result can tell.
+    AnswerUnseen,
 
     // The rest are doubts. Any fact about the node that does not share one clears it.
     /// Known only because a child names it.
@@ -44,6 +50,10 @@ pub enum Hint {
     MaybeWarmUp,
     /// A wait that was a pause only if a later trace goes on from it.
     MaybePause,
+    /// A request that was a side call if the conversation's own records do not have it.
+    MaybeSideCall,
+    /// A request whose output count may be the one that its reply began with.
+    MaybePlaceholder,
 }
 
 /// A set of hints.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use spanwatch_model::insight::{Phase, TimeSplit};
-use spanwatch_model::{Cost, Counted, Session, Time, Totals};
+use spanwatch_model::{Cost, Counted, Figure, Session, Time, Totals};
 
 use crate::figures;
 
@@ -33,50 +33,51 @@ pub fn rows(a: &Session, b: &Session, now: Time) -> Vec<Row> {
 fn time_rows(a: &TimeSplit, b: &TimeSplit) -> Vec<Row> {
     let mut rows = vec![time_row("time", a.total(), b.total())];
     for phase in Phase::ALL {
-        if a.shares().chain(b.shares()).any(|(with_share, _)| with_share == phase) {
-            rows.push(time_row(&format!("· {}", phase.name()), a[phase], b[phase]));
+        if a.shares().iter().chain(&b.shares()).any(|share| share.phase == phase) {
+            rows.push(time_row(&format!("· {}", phase.name()), a.part(phase), b.part(phase)));
         }
     }
     rows
 }
 
-/// Of times that were spread evenly, only the whole attempt's duration was measured.
+/// Where times were spread evenly, only the whole attempt's duration was measured. That includes
+/// its set-up and its checks, so a change in percent would say little about the agent.
 fn attempt_time_row(a: &Session, b: &Session) -> Row {
     let took = |session: &Session| {
-        let evaluation = session.about.eval.as_ref()?;
-        Some(evaluation.attempt.duration?.as_millis() as u64)
+        let duration = session.about.eval.as_ref().and_then(|eval| eval.attempt.duration);
+        duration.map_or(Figure::Unknown, Figure::Measured)
     };
-    let [name, a, b, change] = row("time", took(a), took(b), show_millis);
+    let [name, a, b, change] = time_row("time", took(a), took(b));
     let without_percent = change.split(" (").next().unwrap_or_default();
     [name, a, b, without_percent.to_owned()]
 }
 
-fn show_millis(millis: u64) -> String {
-    figures::duration(Duration::from_millis(millis))
-}
-
-fn time_row(name: &str, a: Duration, b: Duration) -> Row {
-    row(name, Some(a.as_millis() as u64), Some(b.as_millis() as u64), show_millis)
+fn time_row(name: &str, a: Figure<Duration>, b: Figure<Duration>) -> Row {
+    let millis = |time: Duration| time.as_millis() as u64;
+    let show = |millis| figures::duration(Duration::from_millis(millis));
+    let change = marked_change(a.map(millis), b.map(millis), show);
+    [name.to_owned(), figures::took(a), figures::took(b), change]
 }
 
 fn cost_row(a: &Totals, b: &Totals) -> Row {
+    let micros = |cost: Cost| (cost.usd() * 1e6) as u64;
     let show = |micros| {
-        let cost = Cost::from_usd(micros as f64 / 1e6);
-        figures::fine_cost(&Totals { cost, ..Totals::default() })
+        let cost = Cost::from_usd(micros as f64 / 1e6).unwrap_or_default();
+        figures::dollars(Figure::Measured(cost), 3)
     };
-    let mut change = change(whole_cost_in_micros(a), whole_cost_in_micros(b), show);
-    if (a.estimated > 0 || b.estimated > 0) && change.contains('$') {
-        change.insert(0, '≈');
-    }
+    let change = marked_change(a.cost().map(micros), b.cost().map(micros), show);
     ["cost".to_owned(), figures::fine_cost(a), figures::fine_cost(b), change]
 }
 
-/// None for a lower bound, since the difference between two says nothing.
-fn whole_cost_in_micros(totals: &Totals) -> Option<u64> {
-    if totals.unpriced > 0 {
-        return None;
+fn marked_change(a: Figure<u64>, b: Figure<u64>, show: fn(u64) -> String) -> String {
+    match a + b {
+        Figure::Estimated(_) if a.value() != b.value() => {
+            format!("≈{}", change(a.value(), b.value(), show))
+        }
+        Figure::Measured(_) | Figure::Estimated(_) => change(a.value(), b.value(), show),
+        // The difference between lower bounds says nothing.
+        Figure::AtLeast(_) | Figure::Unknown => "?".into(),
     }
-    Some((totals.cost?.usd() * 1e6) as u64)
 }
 
 fn row(name: &str, a: Option<u64>, b: Option<u64>, show: fn(u64) -> String) -> Row {

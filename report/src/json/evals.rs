@@ -87,8 +87,7 @@ struct Column<'a> {
     pass_rate: Option<f64>,
     tokens: Option<u64>,
     cost_usd: Option<f64>,
-    cost_is_estimate: bool,
-    cost_is_lower_bound: bool,
+    cost_standing: &'static str,
     attempts_duration_ms: Option<u64>,
     evals: Vec<Cell<'a>>,
 }
@@ -183,9 +182,8 @@ fn column(matrix: &Matrix, index: usize) -> Column<'_> {
         experiment: &matrix.experiments[index],
         pass_rate: Tally::of(matrix.column(index)).pass_rate(),
         tokens: totals.tokens.total(),
-        cost_usd: totals.cost.map(|cost| cost.usd()),
-        cost_is_estimate: totals.estimated > 0,
-        cost_is_lower_bound: totals.unpriced > 0,
+        cost_usd: totals.cost().value().map(|cost| cost.usd()),
+        cost_standing: totals.cost().standing(),
         attempts_duration_ms: words::attempts_duration(matrix.column(index)).map(millis),
         evals: cells,
     }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::fact::{Attempt, EvalRun, Key, UsageSource};
 use crate::session::Snapshot;
-use crate::tree::Totals;
+use crate::tree::{Figure, Totals};
 
 impl Snapshot {
     /// Every run as its folder lists it, siblings too.
@@ -35,7 +35,11 @@ impl Snapshot {
 
 fn take_usage(attempt: &mut Attempt, totals: &Totals) {
     attempt.usage.tokens = totals.tokens;
-    attempt.usage.cost = if totals.unpriced == 0 { totals.cost } else { None };
-    attempt.usage_source =
-        if totals.estimated > 0 { UsageSource::PricedTranscript } else { UsageSource::Saved };
+    attempt.usage.cost = totals.cost().value();
+    attempt.usage_source = match totals.cost() {
+        _ if totals.lacks_tokens() => UsageSource::PartialTranscript,
+        Figure::AtLeast(_) => UsageSource::PartialTranscript,
+        Figure::Estimated(_) => UsageSource::PricedTranscript,
+        Figure::Measured(_) | Figure::Unknown => UsageSource::Saved,
+    };
 }

@@ -1,6 +1,6 @@
 //! Sums over attempts.
 
-use crate::fact::{Attempt, Cost, UsageSource, Verdict};
+use crate::fact::{Attempt, UsageSource, Verdict};
 use crate::tree::Totals;
 
 /// Attempts, counted by verdict.
@@ -66,15 +66,11 @@ impl Tally {
 pub fn totals<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Totals {
     let mut totals = Totals::default();
     for attempt in attempts {
-        let usage = attempt.usage;
-        totals.tokens = totals.tokens + usage.tokens;
-        totals.cost = Cost::sum(totals.cost, usage.cost);
-        let lacks_price = usage.cost.is_none() && usage.tokens.total() > Some(0);
-        if lacks_price || attempt.usage_source == UsageSource::UnreadTranscript {
-            totals.unpriced += 1;
-        }
-        if attempt.usage_source == UsageSource::PricedTranscript {
-            totals.estimated += 1;
+        totals += &Totals::spent(&attempt.usage, None);
+        match attempt.usage_source {
+            UsageSource::Saved => {}
+            UsageSource::PricedTranscript => totals.estimated += 1,
+            UsageSource::UnreadTranscript | UsageSource::PartialTranscript => totals.uncounted += 1,
         }
     }
     totals

@@ -144,8 +144,7 @@ fn notes(rows: &Rows, index: usize) -> Vec<Piece> {
 }
 
 fn sums(totals: &Totals, time: &str, width: u16) -> String {
-    let tokens = totals.tokens.total().map_or("?".into(), figures::count);
-    columns(time, &tokens, &figures::cost(totals), width)
+    columns(time, &figures::all_tokens(totals), &figures::cost(totals), width)
 }
 
 fn columns(time: &str, tokens: &str, cost: &str, width: u16) -> String {
