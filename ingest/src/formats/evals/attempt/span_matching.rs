@@ -75,17 +75,10 @@ fn take_in_order(calls: &mut [&mut Call<'_>], spans: &[Span<'_>], free: &[usize]
         .collect();
     let span_classes: Vec<Option<ToolClass>> =
         free.iter().map(|&index| broad(tools.class(&spans[index].name))).collect();
-    let mut join = |own_calls: &[usize], own_spans: &[usize]| {
-        for (&call, &span) in own_calls.iter().zip(own_spans) {
-            calls[call].span = Some(span);
-            calls[call].is_span_guessed = true;
-        }
-    };
-
     let agree =
         |(a, b): (&Option<ToolClass>, &Option<ToolClass>)| a.is_none() || b.is_none() || a == b;
-    if left.len() == free.len() && call_classes.iter().zip(&span_classes).all(agree) {
-        return join(&left, free);
+    if call_classes.iter().zip(&span_classes).all(agree) && join(calls, &left, spans, free) {
+        return;
     }
     let mut tried = Vec::new();
     for &class in call_classes.iter().flatten() {
@@ -98,21 +91,40 @@ fn take_in_order(calls: &mut [&mut Call<'_>], spans: &[Span<'_>], free: &[usize]
             all.filter(|(_, own)| **own == Some(class)).map(|(&index, _)| index).collect()
         };
         let own_calls = of_class(&left, &call_classes);
-        let own_spans = of_class(free, &span_classes);
-        if let Some(own_spans) = as_many(own_calls.len(), own_spans, spans) {
-            join(&own_calls, &own_spans);
+        let mut own_spans = of_class(free, &span_classes);
+        if !join(calls, &own_calls, spans, &own_spans)
+            && let Some(&first) = own_spans.first()
+        {
+            // Another tool of the class, such as one that polls a command, may be in no step.
+            own_spans.retain(|&index| spans[index].name == spans[first].name);
+            join(calls, &own_calls, spans, &own_spans);
         }
     }
 }
 
-/// All of the spans, or those of the first one's tool, if that makes `count`. Other tools of the
-/// same class, such as one that polls a command, may be missing from the steps.
-fn as_many(count: usize, mut own: Vec<usize>, spans: &[Span<'_>]) -> Option<Vec<usize>> {
-    if own.len() > count {
-        let first = &spans[own[0]].name;
-        own.retain(|&index| spans[index].name == *first);
+/// Pairs them one to one, if there are as many and each tool's spans then have one name. Returns
+/// whether it did.
+fn join(
+    calls: &mut [&mut Call<'_>],
+    own_calls: &[usize],
+    spans: &[Span<'_>],
+    own_spans: &[usize],
+) -> bool {
+    if own_calls.len() != own_spans.len() {
+        return false;
     }
-    (own.len() == count).then_some(own)
+    let mut span_names: FxHashMap<&str, &str> = FxHashMap::default();
+    for (&call, &span) in own_calls.iter().zip(own_spans) {
+        let name = &*spans[span].name;
+        if *span_names.entry(calls[call].name).or_insert(name) != name {
+            return false;
+        }
+    }
+    for (&call, &span) in own_calls.iter().zip(own_spans) {
+        calls[call].span = Some(span);
+        calls[call].is_span_guessed = true;
+    }
+    true
 }
 
 /// One tool can both edit and create files.
