@@ -1,6 +1,8 @@
 """Makes every picture in this folder from the real program: make.py PATH/TO/spanwatch"""
 
 import sys
+import tarfile
+import tempfile
 import time
 from pathlib import Path
 
@@ -13,14 +15,16 @@ FIXTURES = HERE.parent / "fixtures"
 SIZE = (132, 36)
 FRAME_SECONDS = 0.25
 EVALS = f"{FIXTURES}/niceeval/0.12.1-mixed"
+UNPACKED = tempfile.TemporaryDirectory()
+EVAL_HISTORY = UNPACKED.name
 
 # Each picture's arguments, keys and palette.
 STILLS = {
     "watch": (["demo"], ">,>,@WAITING FOR YOU,space", DARK),
     "summary": (["demo"], "@spans,G,s", LIGHT),
     "doctor": ([f"{FIXTURES}/claude-code/interactive-permission/otlp.spanwatch.gz"], "@spans,d", DARK),
-    "player": (["replay", EVALS], "@attempts,e,j,j,j,j,j,j,enter,@spans,G,comma,comma", DARK),
-    "evals": ([EVALS], "@attempts,e", DARK),
+    "player": (["replay", EVALS], "@attempts,[,e,j,j,j,j,j,j,enter,@spans,G,comma,comma", DARK),
+    "evals": ([EVAL_HISTORY], "@regressed,@assertions", DARK),
 }
 
 
@@ -55,5 +59,7 @@ def film(program: str) -> None:
 
 if __name__ == "__main__":
     binary = str(Path(sys.argv[1]).resolve())
+    with tarfile.open(FIXTURES / "eval-runs/niceeval-history.tar.gz") as archive:
+        archive.extractall(EVAL_HISTORY)
     for picture in sys.argv[2:] or [*STILLS, "demo"]:
         film(binary) if picture == "demo" else still(binary, picture)
