@@ -18,7 +18,10 @@ use crate::viewer::Inputs;
 use crate::{output, viewer};
 
 pub fn run(args: DiffArgs) -> Result<()> {
+    // A pipe can be read only once.
+    let are_on_disk = [&args.a, &args.b].iter().all(|path| path.is_dir() || path.is_file());
     if args.sessions.is_empty()
+        && are_on_disk
         && let Ok(before) = Results::list(&args.a)
         && let Ok(mut after) = Results::list(&args.b)
         && (before.has_several_attempts() || after.has_several_attempts())

@@ -181,6 +181,12 @@ fn a_damaged_or_missing_file_costs_only_its_attempt_and_is_named() {
     sandbox.write(&format!("{}/run.json", SMALL_RUNS[2]), "{");
     assert_eq!(eval(&report(&sandbox, &[]), "totals")["change"], "regressed");
     check_fails(&sandbox, &["--fail-on", "error"], "the run of small did not finish");
+
+    let sandbox = Sandbox::new();
+    let folder = copy(&results("0.13.3-mixed"), &sandbox.home().join(".niceeval"));
+    let members = folder.join("record/runs/038b7550-bb68-4378-925f-1bdae5a82c5e/members");
+    std::fs::write(members.read_dir().unwrap().next().unwrap().unwrap().path(), "{").unwrap();
+    check_fails(&sandbox, &["--fail-on", "error"], "1 attempt without a verdict");
 }
 
 #[test]

@@ -106,7 +106,7 @@ impl Run<'_> {
             }
             // An eval often judges nothing but the reply.
             if self.session.about.eval.is_some()
-                && let Some(reply) = turn.nodes().filter(|&node| is_own_reply(node)).last()
+                && let Some(reply) = turn.nodes().rfind(|&node| is_own_reply(node))
             {
                 steps.push(Step { place: Place::of(number, reply), tool: REPLY, given: REPLY });
             }

@@ -11,6 +11,8 @@ use crate::fact::{Attempt, Stage, Verdict};
 
 const NO_REASON: &str = "no reason was saved";
 
+type Words<'a> = Vec<Cow<'a, str>>;
+
 #[derive(Clone, Debug)]
 pub struct SharedCause {
     /// What the attempts' reasons have in common, with `…` where they differ.
@@ -21,7 +23,7 @@ pub struct SharedCause {
 }
 
 pub(super) fn group<'a>(attempts: impl Iterator<Item = &'a Attempt>) -> Vec<SharedCause> {
-    let mut groups: BTreeMap<(Stage, Verdict, Vec<Cow<'_, str>>), Vec<Attempt>> = BTreeMap::new();
+    let mut groups: BTreeMap<(Stage, Verdict, Words<'_>), Vec<Attempt>> = BTreeMap::new();
     for attempt in attempts {
         if let Some(verdict @ (Verdict::Failed | Verdict::Errored)) = attempt.verdict {
             let key = (attempt.stage, verdict, masked_words(cause(attempt)));
@@ -47,7 +49,7 @@ fn cause(attempt: &Attempt) -> &str {
 /// ```text
 /// 429 from req_41 in /tmp/a/b.js    →    # from # in #
 /// ```
-fn masked_words(line: &str) -> Vec<Cow<'_, str>> {
+fn masked_words(line: &str) -> Words<'_> {
     static VARIES: LazyLock<Regex> = LazyLock::new(|| {
         let path = r"[\w.@~:-]*(?:/+[\w.@~+-]+){2,}/?|[\w.@-]*/[\w@-]+\.\w+";
         let number_or_id = r"[\w.-]*[0-9][\w.-]*";

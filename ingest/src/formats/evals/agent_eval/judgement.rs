@@ -34,8 +34,9 @@ pub fn judge(folder: &Path, files: &Confined, inlet: &Inlet) -> Evaluation {
     }
     let outputs = result.get("outputPaths").object();
     match &evaluation.error {
-        // There is no status for an attempt that never got as far as its tests.
-        Some(error) if outputs.0.is_empty() => {
+        // There is no status for an attempt that never got as far as its tests. Unless its error
+        // says that they ran, it is one that has no outputs.
+        Some(error) if outputs.0.is_empty() && !error.contains("tests failed") => {
             // A timeout and an abort lose the transcript of an agent that did begin.
             let was_cut_off = error.contains("timed out") || error.starts_with("Aborted");
             if !result.has("transcriptPath") && !result.has("transcriptRawPath") && !was_cut_off {

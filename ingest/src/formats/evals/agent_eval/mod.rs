@@ -15,7 +15,7 @@ use spanwatch_model::{Attempt, EvalRun, Key, RunState};
 use self::judgement::{RESULT, number_of};
 use super::values::time_in_name;
 use crate::api::{Inlet, Results, Sink};
-use crate::transport::files::{Confined, name_of};
+use crate::transport::files::{Confined, head, name_of};
 
 const SUMMARY: &str = "summary.json";
 /// An eval's name can have slashes, but not this many.
@@ -57,9 +57,7 @@ pub fn open(path: &Path, named: &Path) -> Option<Box<dyn Results>> {
         folders: FxHashMap::default(),
         settled: FxHashMap::default(),
     };
-    let is_ours = results.eval_folders().iter().any(|eval| {
-        eval.numbers.iter().any(|&number| eval.attempt_folder(number).join(RESULT).exists())
-    });
+    let is_ours = results.eval_folders().iter().any(EvalFolder::is_agent_evals);
     if is_ours { Some(Box::new(results)) } else { None }
 }
 
@@ -147,6 +145,12 @@ impl AgentEval {
 }
 
 impl EvalFolder {
+    /// A run whose every result is lost must still be found, or an older one would pass for it.
+    fn is_agent_evals(&self) -> bool {
+        let has_result = |&number: &u32| self.attempt_folder(number).join(RESULT).exists();
+        self.numbers.iter().any(has_result) || head(&self.path.join(SUMMARY)).contains("totalRuns")
+    }
+
     fn attempt_folder(&self, number: u32) -> PathBuf {
         self.path.join(format!("run-{number}"))
     }

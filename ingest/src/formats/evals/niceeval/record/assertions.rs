@@ -1,26 +1,40 @@
 //! The assertions of generations D, E and F, and the verdict that follows from them.
 
 use rustc_hash::FxHashMap;
+use serde::Deserialize;
 use spanwatch_model::{Assertion, SourceLine, Verdict};
 
 use super::store::{Owner, Store, objects, pointed_to};
 use crate::formats::evals::reason;
 use crate::formats::evals::values::{excerpt, shortened, source_line};
 use crate::transport::files::Saved;
-use crate::wire::json::{Object, Raw};
+use crate::wire::json::{Nested, Object, Raw};
+
+/// All of a payload that its verdict rests on. A listing reads thousands, so this takes one pass.
+#[derive(Deserialize)]
+struct Decisions<'a> {
+    #[serde(borrow, default, rename = "entries-data")]
+    entries: Vec<Nested<Object<'a>>>,
+}
 
 pub fn verdict(outcome: &str, payload: Option<&Saved>) -> Option<Verdict> {
-    let entries =
-        payload.map(|payload| objects(payload.object().get("entries-data"))).unwrap_or_default();
-    if matches!(outcome, "errored" | "interrupted")
-        || entries.iter().any(|entry| was_not_evaluated(entry) && is_required(entry))
-    {
+    let parsed =
+        payload.and_then(|payload| serde_json::from_str::<Decisions<'_>>(&payload.text).ok());
+    let mut has_failed = false;
+    let mut lacks_required = false;
+    for entry in parsed.iter().flat_map(|parsed| &parsed.entries) {
+        let decision = decision(entry);
+        has_failed |= decision.get("gate").is("failed");
+        let was_evaluated = !matches!(&*state(&decision).text(), "unavailable" | "errored");
+        lacks_required |= !was_evaluated && is_required(entry);
+    }
+    if matches!(outcome, "errored" | "interrupted") || lacks_required {
         Some(Verdict::Errored)
-    } else if entries.iter().any(|entry| decision(entry).get("gate").is("failed")) {
+    } else if has_failed {
         Some(Verdict::Failed)
     } else if outcome == "cancelled" {
         Some(Verdict::Skipped)
-    } else if outcome == "completed" && payload.is_some() {
+    } else if outcome == "completed" && parsed.is_some() {
         Some(Verdict::Passed)
     } else {
         None
@@ -122,10 +136,6 @@ fn is_required(entry: &Object<'_>) -> bool {
     // The first schema has no policy, and shows a required assertion by its gate.
     requirement.is("required")
         || (!requirement.exists() && decision(entry).get("gate").is("unavailable"))
-}
-
-fn was_not_evaluated(entry: &Object<'_>) -> bool {
-    matches!(&*state(&decision(entry)).text(), "unavailable" | "errored")
 }
 
 fn decision<'a>(entry: &Object<'a>) -> Object<'a> {

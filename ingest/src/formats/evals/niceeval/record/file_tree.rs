@@ -8,6 +8,7 @@ use spanwatch_model::RunState;
 use super::store::{Owner, Slot, Store, StoredRun, objects};
 use crate::api::Inlet;
 use crate::transport::files::{Confined, Saved, head, name_of};
+use crate::wire::json::Object;
 
 const KNOWN_FORMATS: [&str; 3] =
     ["niceeval.record", "niceeval.record.source-receipts", "niceeval.record.attachments"];
@@ -75,7 +76,16 @@ impl<'a> FileTree<'a> {
         let planned: FxHashMap<_, _> =
             planned.iter().map(|slot| (slot.get("slotId").text(), slot)).collect();
         for path in self.files.entries(&folder.join("members")) {
-            let Some(member) = self.files.json(&path, self.inlet) else { continue };
+            let Some(member) = self.files.json(&path, self.inlet) else {
+                // Its name still says which attempt has lost its verdict.
+                let id = name_of(&path).trim_end_matches(".json");
+                if let Some(plan) = planned.get(id)
+                    && folder.starts_with(self.scope)
+                {
+                    run.slots.push(unreadable_slot(&run.id, id, plan));
+                }
+                continue;
+            };
             let member = member.object();
             let attempt = member.get("attempt").object();
             let Some(id) = attempt.get("attemptId").str() else {
@@ -110,6 +120,16 @@ impl<'a> FileTree<'a> {
             });
         }
         run
+    }
+}
+
+fn unreadable_slot(run: &str, id: &str, plan: &Object<'_>) -> Slot {
+    Slot {
+        owner: Owner { run: run.into(), attempt: Some(format!("{run}-{id}")) },
+        eval: plan.get("evalId").str().map(String::from),
+        ordinal: plan.get("attemptOrdinal").parse(),
+        outcome: String::new(),
+        locator: None,
     }
 }
 

@@ -109,21 +109,31 @@ fn totals(
 }
 
 fn observed_totals(observations: &[Object<'_>]) -> Totals {
-    let of_kind =
-        |kind| observations.iter().filter(move |observation| observation.get("kind").is(kind));
-    let bucket = |name| {
-        let own = of_kind("token-bucket").filter(|observation| observation.get("bucket").is(name));
-        own.filter_map(|observation| observation.get("tokens").u64()).reduce(u64::saturating_add)
-    };
-    let tokens = Tokens {
-        input: bucket("input"),
-        output: bucket("output"),
-        cache_read: bucket("cache-read"),
-        cache_write: bucket("cache-write"),
-    };
-    let cost = of_kind("provider-cost").map(dollars).fold(None, Cost::sum);
-    let requests = of_kind("request").count() as u64;
+    let mut tokens = Tokens::default();
+    let mut cost = None;
+    let mut requests = 0;
+    for observation in observations {
+        match &*observation.get("kind").text() {
+            "token-bucket" => tokens = tokens + bucket(observation),
+            "provider-cost" => cost = Cost::sum(cost, dollars(observation)),
+            "request" => requests += 1,
+            _ => {}
+        }
+    }
     Totals { usage: Usage { cost, ..tokens.into() }, requests: (requests > 0).then_some(requests) }
+}
+
+fn bucket(observation: &Object<'_>) -> Tokens {
+    let count = observation.get("tokens").u64();
+    let mut tokens = Tokens::default();
+    match &*observation.get("bucket").text() {
+        "input" => tokens.input = count,
+        "output" => tokens.output = count,
+        "cache-read" => tokens.cache_read = count,
+        "cache-write" => tokens.cache_write = count,
+        _ => {}
+    }
+    tokens
 }
 
 /// A custom adapter reports each model call, and no turns.

@@ -72,7 +72,7 @@ fn report_gaps(
         report_gap(session, Field::Records, &gaps::UNREADABLE, out);
     }
     if observed.has_limitation("unsupported-input") {
-        let is_generation_d = !observed.conversation.0.is_empty();
+        let is_generation_d = observed.conversation.exists();
         if is_generation_d {
             report_gap(session, Field::Thinking, &gaps::NO_THINKING, out);
         } else {

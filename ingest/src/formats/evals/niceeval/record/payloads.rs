@@ -17,11 +17,11 @@ pub struct Payloads {
 
 /// The payloads of any generation, in one shape.
 pub struct Observed<'a> {
-    /// Generation D's whole conversation.
-    pub conversation: Object<'a>,
+    /// Generation D's whole conversation. It is most of the payload, and a listing leaves it unparsed.
+    pub conversation: Raw<'a>,
     /// The later generations' conversation, with one of these for each round.
     pub turns: Vec<Object<'a>>,
-    /// Says what niceeval dropped or cut.
+    /// Says what the later generations dropped or cut.
     collection: Raw<'a>,
     pub intervals: Vec<Object<'a>>,
     pub usage: Vec<Object<'a>>,
@@ -54,7 +54,7 @@ impl Payloads {
     pub fn observed(&self) -> Observed<'_> {
         let whole = self.observability.object();
         let turns = self.turns.object();
-        let conversation = whole.get("conversation-data").object();
+        let conversation = whole.get("conversation-data");
         let segments = objects(turns.get("segments-data"));
         let mut usage = objects(whole.get("usage-data").get("observations"));
         usage.extend(segments.iter().flat_map(|turn| objects(turn.get("usage"))));
@@ -65,7 +65,7 @@ impl Payloads {
             .or(whole.get("timing-data").get("intervals"));
         let diagnostics = whole.get("diagnostics-data").get("diagnostics");
         Observed {
-            collection: turns.get("collection-data").or(conversation.get("collection")),
+            collection: turns.get("collection-data"),
             intervals: objects(intervals),
             diagnostics: objects(self.diagnostics.object().get("segments-data").or(diagnostics)),
             turns: segments,
@@ -77,7 +77,8 @@ impl Payloads {
 
 impl Observed<'_> {
     pub fn has_limitation(&self, code: &str) -> bool {
-        let limitations = self.collection.get("limitations").items();
+        let collection = self.collection.or(self.conversation.get("collection"));
+        let limitations = collection.get("limitations").items();
         limitations.iter().any(|limitation| limitation.get("code").is(code))
     }
 }
