@@ -9,6 +9,7 @@ mod channel_totals;
 mod claims;
 mod context;
 mod digest;
+pub mod evals;
 mod events;
 mod findings;
 mod gaps;

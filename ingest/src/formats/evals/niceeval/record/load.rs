@@ -22,7 +22,11 @@ pub fn load(listed: &Listed, store: &dyn Store, out: &mut Sink<'_>) {
     let Judgement { mut evaluation, requests } =
         judge(listed.attempt.clone(), &listed.slot, &payloads, &observed, store);
     if let Some(payload) = &payloads.assertions {
-        evaluation.assertions = assertions::in_full(&payload.object(), owner, store);
+        let payload = payload.object();
+        if evaluation.assertions.is_empty() {
+            evaluation.assertions = assertions::read(&payload, owner, store);
+        }
+        assertions::quote_sources(&mut evaluation.assertions, &payload, owner, store);
     }
     evaluation.changes = file_changes(owner, store);
 
@@ -68,7 +72,7 @@ fn report_gaps(
         report_gap(session, Field::Records, &gaps::UNREADABLE, out);
     }
     if observed.has_limitation("unsupported-input") {
-        let is_generation_d = !observed.conversation.0.is_empty();
+        let is_generation_d = observed.conversation.exists();
         if is_generation_d {
             report_gap(session, Field::Thinking, &gaps::NO_THINKING, out);
         } else {
