@@ -2,6 +2,7 @@
 //! labels, JSON and exports. Nothing here knows ratatui.
 
 pub mod comparison;
+pub mod difference;
 pub mod doctor;
 pub mod events;
 pub mod export;
