@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
-use spanwatch_report::export::ExportFormat;
+use spanwatch_report::export::{ExportFormat, TurnRange};
 
 use crate::addresses::Addresses;
 use crate::setup::agents::WiredAgent;
@@ -56,7 +56,7 @@ pub enum Command {
     Summary(SummaryArgs),
     /// Say what is missing, why, and how to fix it
     Doctor(DoctorArgs),
-    /// Write sessions as Markdown, OTLP or a Perfetto trace, with secrets masked
+    /// Write sessions as Markdown, HTML, OTLP or a Perfetto trace, with secrets masked
     Export(ExportArgs),
     /// Print the merged event stream, a line for each event
     Events(EventsArgs),
@@ -244,11 +244,19 @@ pub struct ExportArgs {
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
 
+    /// Only these turns, with both ends included: 3, 3..5, 3.. or ..5
+    #[arg(long, value_name = "RANGE")]
+    pub turns: Option<TurnRange>,
+
+    /// Short Markdown that fits a pull request: prompts, answers and the files changed
+    #[arg(long)]
+    pub brief: bool,
+
     /// Leave out all text: prompts, replies, inputs, outputs, titles and folders
     #[arg(long)]
     pub no_content: bool,
 
-    /// Leave secrets as they are
+    /// Leave secrets and the home folder as they are
     #[arg(long, conflicts_with = "no_content")]
     pub no_mask: bool,
 }

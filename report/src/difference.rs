@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use spanwatch_model::diff;
-use spanwatch_model::tool_input::PatchLine;
+use spanwatch_model::tool_input::{ChangedFile, LineCounts, PatchLine};
 
 use crate::text;
 
@@ -69,6 +69,11 @@ pub fn of_patch(patch: &str) -> Vec<DiffLine> {
         lines.push(DiffLine::plain(kind, line.strip_prefix(sign(kind)).unwrap_or(line)));
     }
     lines
+}
+
+/// None if the call's input does not show them.
+pub fn line_counts(file: &ChangedFile) -> Option<LineCounts> {
+    file.line_counts(Some(Instant::now() + TIME_FOR_LINES))
 }
 
 /// What a line starts with in a unified diff.

@@ -1,7 +1,8 @@
 //! Does for the screen what it may not do itself: files, the clipboard, other programs, quitting.
 
 use anyhow::{Context, Result};
-use spanwatch_report::export::{Disclosure, Export, ExportFormat, IfExists};
+use spanwatch_ingest::api::tools;
+use spanwatch_report::export::{Disclosure, Excerpt, Export, ExportFormat, IfExists};
 use spanwatch_report::figures;
 use spanwatch_ui::Command;
 
@@ -88,13 +89,16 @@ impl Viewer {
         let messages = self.messages.clone();
         self.app.tell("Exporting…");
         self.exports.push(std::thread::spawn(move || {
+            let home = std::env::home_dir();
             let export = Export {
-                sessions: &[&session],
+                excerpts: &[Excerpt::whole(&session)],
                 bodies: &*bodies,
                 format,
                 disclosure,
                 now,
+                home: home.as_deref(),
                 provider_of,
+                read_input: tools::parse,
             };
             let path = output::fresh_name(format.extension());
             let done = export.save(&path, IfExists::Refuse).map(|masked| {

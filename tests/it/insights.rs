@@ -94,7 +94,7 @@ fn the_diff_opens_at_the_first_divergence() {
 fn the_export_key_asks_for_a_format() {
     let mut stage = Stage::of(&[STUCK]);
     insta::assert_snapshot!(stage.press("xj\t").screen(60, 14));
-    let export = Command::Export { format: ExportFormat::Otlp, with_content: false };
+    let export = Command::Export { format: ExportFormat::Html, with_content: false };
     assert_eq!(stage.press("\n").app.take_commands(), [export]);
 }
 

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use crate::fixtures;
 use crate::sandbox::Sandbox;
 
-const WAYS_OUT: [&[&str]; 5] = [
+const WAYS_OUT: [&[&str]; 6] = [
+    &["export", "--format", "html"],
     &["export", "--format", "markdown"],
     &["export", "--format", "otlp"],
     &["export", "--format", "perfetto"],
