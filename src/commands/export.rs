@@ -1,13 +1,13 @@
-//! `spanwatch export`: sessions as Markdown, OTLP or a Perfetto trace.
+//! `spanwatch export`: sessions as Markdown, HTML, OTLP or a Perfetto trace.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
-use spanwatch_ingest::api::now;
+use anyhow::{Result, bail, ensure};
+use spanwatch_ingest::api::{now, tools};
 use spanwatch_ingest::storage::Bodies;
 use spanwatch_ingest::transport::files::check_path;
 use spanwatch_model::Session;
-use spanwatch_report::export::{Disclosure, Export, IfExists};
+use spanwatch_report::export::{Disclosure, Excerpt, Export, ExportFormat, IfExists, TurnRange};
 use spanwatch_report::figures;
 
 use super::sessions::chosen;
@@ -18,6 +18,7 @@ use crate::registry::provider_of;
 use crate::registry::registry;
 
 pub fn run(args: &ExportArgs) -> Result<()> {
+    let format = format(args)?;
     if let Some(output) = &args.output {
         ensure!(
             !is_input(output, &args.paths),
@@ -37,11 +38,14 @@ pub fn run(args: &ExportArgs) -> Result<()> {
         Disclosure::Masked
     };
     let if_exists = if args.force { IfExists::Replace } else { IfExists::Refuse };
+    let home = std::env::home_dir();
     let export = Export {
         provider_of,
-        sessions: &sessions,
+        read_input: tools::parse,
+        excerpts: &excerpts(&sessions, args.turns)?,
+        home: home.as_deref(),
         bodies: &*engine.bodies,
-        format: args.format,
+        format,
         disclosure,
         now: now(),
     };
@@ -57,6 +61,32 @@ pub fn run(args: &ExportArgs) -> Result<()> {
     }
     output::warn_of_damage(&snapshot.intake);
     Ok(())
+}
+
+fn format(args: &ExportArgs) -> Result<ExportFormat> {
+    if !args.brief {
+        return Ok(args.format);
+    }
+    ensure!(
+        matches!(args.format, ExportFormat::Markdown | ExportFormat::Brief),
+        "--brief writes Markdown, so it does not go with --format {}.",
+        args.format.name()
+    );
+    Ok(ExportFormat::Brief)
+}
+
+fn excerpts<'a>(sessions: &[&'a Session], turns: Option<TurnRange>) -> Result<Vec<Excerpt<'a>>> {
+    let Some(range) = turns else {
+        return Ok(sessions.iter().map(|session| Excerpt::whole(session)).collect());
+    };
+    let [session] = sessions else {
+        bail!(
+            "--turns needs one session, and there are {}. Pick one with --session; \
+             `spanwatch summary` lists them.",
+            sessions.len()
+        );
+    };
+    Ok(vec![Excerpt::new(session, range)?])
 }
 
 /// Whether a file is one of the paths, or lies under one and is in a format that would be read.

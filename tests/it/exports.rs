@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::fixtures;
 use crate::sandbox::Sandbox;
 
-const FORMATS: [&str; 3] = ["markdown", "otlp", "perfetto"];
+const FORMATS: [&str; 4] = ["markdown", "html", "otlp", "perfetto"];
 
 fn synthetic(name: &str) -> String {
     fixtures::path(&format!("synthetic-insight/{name}.jsonl")).display().to_string()

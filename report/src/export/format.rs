@@ -3,17 +3,27 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ExportFormat {
     Markdown,
+    Html,
+    /// Markdown, cut down.
+    Brief,
     Otlp,
     Perfetto,
 }
 
 impl ExportFormat {
-    pub const ALL: [ExportFormat; 3] =
-        [ExportFormat::Markdown, ExportFormat::Otlp, ExportFormat::Perfetto];
+    pub const ALL: [ExportFormat; 5] = [
+        ExportFormat::Markdown,
+        ExportFormat::Html,
+        ExportFormat::Brief,
+        ExportFormat::Otlp,
+        ExportFormat::Perfetto,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
             ExportFormat::Markdown => "markdown",
+            ExportFormat::Html => "html",
+            ExportFormat::Brief => "brief",
             ExportFormat::Otlp => "otlp",
             ExportFormat::Perfetto => "perfetto",
         }
@@ -21,7 +31,9 @@ impl ExportFormat {
 
     pub fn purpose(self) -> &'static str {
         match self {
-            ExportFormat::Markdown => "A report to read",
+            ExportFormat::Markdown => "The conversation, then every step in full",
+            ExportFormat::Html => "One page for a colleague's browser",
+            ExportFormat::Brief => "Short Markdown, for a pull request",
             ExportFormat::Otlp => "OTLP/JSON spans in the GenAI conventions",
             ExportFormat::Perfetto => "A Chrome trace, for ui.perfetto.dev",
         }
@@ -29,7 +41,8 @@ impl ExportFormat {
 
     pub fn extension(self) -> &'static str {
         match self {
-            ExportFormat::Markdown => "md",
+            ExportFormat::Markdown | ExportFormat::Brief => "md",
+            ExportFormat::Html => "html",
             ExportFormat::Otlp => "otlp.json",
             ExportFormat::Perfetto => "trace.json",
         }

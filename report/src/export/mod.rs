@@ -1,35 +1,47 @@
 //! Sessions as files to share. Every text passes through [`Texts`], which masks or drops it.
 
+mod conversation;
+mod excerpt;
 mod format;
+mod homes;
+mod html;
 mod json_list;
 mod lanes;
 mod markdown;
 mod otlp;
+mod overview;
 mod perfetto;
 mod previews;
 mod secrets;
+mod step;
 mod texts;
+mod verdict;
 
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use spanwatch_model::{BodyStore, Session, Time};
+use spanwatch_model::{BodyStore, Time};
 use tempfile::NamedTempFile;
 
+pub use self::excerpt::{Excerpt, RangeError, TurnRange};
 pub use self::format::ExportFormat;
+use self::homes::Homes;
 pub use self::otlp::ProviderOf;
 pub use self::previews::{mask, mask_label};
-pub use self::texts::Disclosure;
 use self::texts::Texts;
+pub use self::texts::{Disclosure, ReadInput};
 
 pub struct Export<'a> {
-    pub sessions: &'a [&'a Session],
+    pub excerpts: &'a [Excerpt<'a>],
     pub bodies: &'a dyn BodyStore,
     pub format: ExportFormat,
     pub disclosure: Disclosure,
     /// Where whatever is still open is cut off.
     pub now: Time,
+    /// The user's home folder.
+    pub home: Option<&'a Path>,
     pub provider_of: ProviderOf,
+    pub read_input: ReadInput,
 }
 
 /// What to do if the file is there already.
@@ -52,13 +64,16 @@ pub enum SaveError {
 impl Export<'_> {
     /// Returns how many different secrets were masked.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<u64> {
-        let texts = Texts::new(self.bodies, self.disclosure);
+        let Export { excerpts, now, .. } = *self;
+        let folders = excerpts.iter().filter_map(|excerpt| excerpt.session.about.cwd.get());
+        let homes = Homes::new(self.home.and_then(Path::to_str), folders);
+        let texts = Texts::new(self.bodies, self.disclosure, homes, self.read_input);
         match self.format {
-            ExportFormat::Markdown => markdown::write(self.sessions, &texts, self.now, out)?,
-            ExportFormat::Otlp => {
-                otlp::write(self.sessions, &texts, self.now, self.provider_of, out)?
-            }
-            ExportFormat::Perfetto => perfetto::write(self.sessions, &texts, self.now, out)?,
+            ExportFormat::Markdown => markdown::full::write(excerpts, &texts, now, out)?,
+            ExportFormat::Html => html::write(excerpts, &texts, now, out)?,
+            ExportFormat::Brief => markdown::brief::write(excerpts, &texts, now, out)?,
+            ExportFormat::Otlp => otlp::write(excerpts, &texts, now, self.provider_of, out)?,
+            ExportFormat::Perfetto => perfetto::write(excerpts, &texts, now, out)?,
         }
         out.flush()?;
         Ok(texts.masked())

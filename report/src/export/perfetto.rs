@@ -5,22 +5,23 @@ use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use serde_json::{Map, Value, json};
-use spanwatch_model::{Figure, NodeRef, Session, Time};
+use spanwatch_model::{Figure, NodeRef, Time};
 
+use super::excerpt::Excerpt;
 use super::json_list::JsonList;
 use super::lanes::{Interval, Lanes};
 use super::texts::{CONTENT, Texts};
 use crate::{figures, label};
 
 pub(super) fn write(
-    sessions: &[&Session],
+    excerpts: &[Excerpt<'_>],
     texts: &Texts<'_>,
     now: Time,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     // Readers hold times as floats, which have no room for both the years since 1970 and
     // microseconds.
-    let starts = sessions.iter().flat_map(|session| session.nodes()).map(|node| node.start());
+    let starts = excerpts.iter().flat_map(Excerpt::nodes).map(|node| node.start());
     let origin = starts.min().unwrap_or(now);
     let started = figures::timestamp(origin);
     writeln!(
@@ -28,8 +29,8 @@ pub(super) fn write(
         r#"{{"displayTimeUnit":"ms","otherData":{{"started":"{started}"}},"traceEvents":["#
     )?;
     let mut events = JsonList::new(out, ",\n");
-    for (session, pid) in sessions.iter().zip(1..) {
-        let process = Process { session, pid, texts, origin, now };
+    for (excerpt, pid) in excerpts.iter().zip(1..) {
+        let process = Process { excerpt, pid, texts, origin, now };
         events.push(&process.name())?;
         process.write_slices(&mut events)?;
         process.write_counters(&mut events)?;
@@ -38,7 +39,7 @@ pub(super) fn write(
 }
 
 struct Process<'a> {
-    session: &'a Session,
+    excerpt: &'a Excerpt<'a>,
     pid: usize,
     texts: &'a Texts<'a>,
     origin: Time,
@@ -47,13 +48,13 @@ struct Process<'a> {
 
 impl Process<'_> {
     fn name(&self) -> Value {
-        let agent = self.session.about.agent.get().unwrap_or("");
-        let name = self.texts.identifier(&format!("{agent} {}", self.session.id()));
+        let agent = self.excerpt.session.about.agent.get().unwrap_or("");
+        let name = self.texts.identifier(&format!("{agent} {}", self.excerpt.session.id()));
         json!({"ph": "M", "name": "process_name", "pid": self.pid, "args": {"name": name}})
     }
 
     fn write_slices(&self, events: &mut JsonList<'_>) -> io::Result<()> {
-        let mut nodes: Vec<NodeRef<'_>> = self.session.nodes().collect();
+        let mut nodes: Vec<NodeRef<'_>> = self.excerpt.nodes().collect();
         nodes.sort_by_key(|&node| {
             let interval = self.interval(node);
             (interval.start, Reverse(interval.end), node.depth())
@@ -76,12 +77,15 @@ impl Process<'_> {
     }
 
     fn write_counters(&self, events: &mut JsonList<'_>) -> io::Result<()> {
-        let unit = match self.session.totals.cost() {
+        let unit = match self.excerpt.session.totals.cost() {
             Figure::AtLeast(_) => "USD, at least",
             Figure::Estimated(_) => "USD, estimated",
             Figure::Measured(_) | Figure::Unknown => "USD",
         };
-        for sample in self.session.context_series() {
+        for sample in self.excerpt.session.context_series() {
+            if !self.excerpt.covers(sample.at) {
+                continue;
+            }
             if let Some(cost) = sample.spent.cost().value() {
                 events.push(&self.counter(sample.at, "cost", json!({unit: cost.usd()})))?;
             }

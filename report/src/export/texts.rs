@@ -3,8 +3,11 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 
-use spanwatch_model::{BodyStore, Content, Field, Kind, NodeRef, hash};
+use spanwatch_model::tool_input::ToolInput;
+use spanwatch_model::{BodyStore, Content, Field, Kind, NodeRef, ToolClass, hash};
 
+use super::homes::Homes;
+use super::previews::mask_label;
 use super::secrets;
 use crate::text;
 
@@ -17,20 +20,51 @@ pub(super) const CONTENT: [Field; 6] =
 pub enum Disclosure {
     /// Structure, figures, ids, and the names of tools, models and agents.
     NoContent,
+    /// Without secrets, and with the home folder as `~`.
     Masked,
     Everything,
+}
+
+/// Reads the arguments of a call.
+pub type ReadInput = fn(Option<ToolClass>, &str) -> ToolInput;
+
+/// A field as a reader sees it: masked, and cleaned of control characters.
+pub(super) struct Passage {
+    /// Empty if it is withheld.
+    pub text: String,
+    pub is_whole: bool,
+}
+
+impl Passage {
+    /// What to say about it if it is not whole.
+    pub fn remark(&self) -> Option<&'static str> {
+        if self.is_whole {
+            None
+        } else if self.text.is_empty() {
+            Some("withheld")
+        } else {
+            Some("cut short by the agent")
+        }
+    }
 }
 
 pub(super) struct Texts<'a> {
     bodies: &'a dyn BodyStore,
     disclosure: Disclosure,
+    homes: Homes,
+    read_input: ReadInput,
     /// The hashes of the secrets so far. One that is written in several places counts once.
     masked: RefCell<HashSet<u64>>,
 }
 
 impl<'a> Texts<'a> {
-    pub fn new(bodies: &'a dyn BodyStore, disclosure: Disclosure) -> Texts<'a> {
-        Texts { bodies, disclosure, masked: RefCell::default() }
+    pub fn new(
+        bodies: &'a dyn BodyStore,
+        disclosure: Disclosure,
+        homes: Homes,
+        read_input: ReadInput,
+    ) -> Texts<'a> {
+        Texts { bodies, disclosure, homes, read_input, masked: RefCell::default() }
     }
 
     pub fn masked(&self) -> u64 {
@@ -54,6 +88,42 @@ impl<'a> Texts<'a> {
         let texts: Vec<String> =
             pieces.iter().filter(|piece| !piece.is_withheld()).map(read).collect();
         if texts.is_empty() { None } else { Some(self.mask(&texts.join("\n"))) }
+    }
+
+    /// None if there is no text to let out, and none is known to be missing.
+    pub fn passage(&self, node: NodeRef<'_>, field: Field) -> Option<Passage> {
+        let is_whole = node.gap(field).is_none();
+        let text = text::block(&self.field(node, field).unwrap_or_default());
+        if !text.trim().is_empty() {
+            Some(Passage { text, is_whole })
+        } else if !is_whole && self.has_content() {
+            Some(Passage { text: String::new(), is_whole })
+        } else {
+            None
+        }
+    }
+
+    /// The words that a reader picked to stand for a field.
+    pub fn preview(&self, node: NodeRef<'_>, field: Field) -> Option<String> {
+        let preview = text::line(node.preview(field)?);
+        match self.disclosure {
+            Disclosure::Masked => self.line(Some(&mask_label(&preview, node, self.bodies))),
+            _ => self.line(Some(&preview)),
+        }
+    }
+
+    /// A call's arguments. They are masked before they are read, while each still has its name
+    /// beside it.
+    pub fn tool_input(&self, call: NodeRef<'_>) -> Option<ToolInput> {
+        if call.kind() != Kind::Tool {
+            return None;
+        }
+        Some((self.read_input)(call.class(), &self.field(call, Field::Input)?))
+    }
+
+    /// Content that is in memory, with its lines.
+    pub fn block(&self, content: Option<&str>) -> Option<String> {
+        if self.has_content() { Some(text::block(&self.mask(content?))) } else { None }
     }
 
     /// Short content, such as a title or a folder.
@@ -90,6 +160,6 @@ impl<'a> Texts<'a> {
         for secret in &found {
             self.masked.borrow_mut().insert(hash(content[secret.range.clone()].as_bytes()));
         }
-        secrets::replace(content, 0..content.len(), &found)
+        self.homes.shorten(secrets::replace(content, 0..content.len(), &found))
     }
 }

@@ -19,6 +19,7 @@ use spanwatch_model::{
 use self::attributes::Attributes;
 use self::provider::Provider;
 pub use self::provider::ProviderOf;
+use super::excerpt::Excerpt;
 use super::json_list::JsonList;
 use super::texts::{CONTENT, Texts};
 use crate::text;
@@ -28,7 +29,7 @@ const CLIENT: u8 = 3;
 const STATUS_ERROR: u8 = 2;
 
 pub(super) fn write(
-    sessions: &[&Session],
+    excerpts: &[Excerpt<'_>],
     texts: &Texts<'_>,
     now: Time,
     provider_of: ProviderOf,
@@ -36,7 +37,8 @@ pub(super) fn write(
 ) -> io::Result<()> {
     let scope = json!({"name": "spanwatch", "version": env!("CARGO_PKG_VERSION")});
     write!(out, r#"{{"resourceSpans":["#)?;
-    for (index, session) in sessions.iter().enumerate() {
+    for (index, excerpt) in excerpts.iter().enumerate() {
+        let session = excerpt.session;
         if index > 0 {
             write!(out, ",")?;
         }
@@ -45,10 +47,12 @@ pub(super) fn write(
         write!(out, r#"{{"resource":{}"#, text::inert_json(&writer.resource().to_string()))?;
         write!(out, r#","scopeSpans":[{{"scope":{scope},"spans":["#)?;
         let mut spans = JsonList::new(out, ",");
-        for position in 0..session.turns.len() {
+        for position in excerpt.positions.clone() {
             writer.write_turn(position, &mut spans)?;
         }
-        if let Some(totals) = writer.totals() {
+        if excerpt.is_whole()
+            && let Some(totals) = writer.totals()
+        {
             spans.push(&totals)?;
         }
         write!(out, "]}}]}}")?;
