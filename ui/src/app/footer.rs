@@ -53,7 +53,6 @@ impl App {
                 Some(message) if message.is_warning => error(&message.text),
                 _ => help(&breakpoint_help(field, &cx.control.breakpoints)),
             },
-            Question::SaveBeforeQuitting => Line::default(),
         }
     }
 
@@ -141,15 +140,6 @@ fn question_line(question: &Question, width: usize, cx: &Context<'_>) -> Line<'s
         Question::Search(query) => typing(" / ", &query.field),
         Question::Filter(query) => typing(" filter: ", &query.field),
         Question::Breakpoint(field) => typing(" break at: ", field),
-        Question::SaveBeforeQuitting => {
-            let asked = if width < 100 {
-                " Save what arrived? "
-            } else {
-                " What came over the network exists nowhere else. Save it? "
-            };
-            let keys = "  y save   n quit   Esc stay";
-            Line::from(vec![Span::styled(asked, cx.theme.alert), keys.into()])
-        }
     }
 }
 
