@@ -6,6 +6,7 @@
 
 mod alignment;
 mod channel_totals;
+mod claims;
 mod context;
 mod digest;
 mod events;
@@ -24,6 +25,7 @@ mod touched;
 
 pub use alignment::{Alignment, Difference, Pair, Run};
 pub use channel_totals::{ChannelTotals, Shortfall};
+pub use claims::Phase;
 pub use context::{Context, Sample};
 pub use digest::{Archived, Digest, Portion, Whereabouts};
 pub use events::{Event, EventKind, Moment};
@@ -34,5 +36,5 @@ pub use noise::Noise;
 pub use place::Place;
 pub use rules::Rule;
 pub use spending::{Spender, Spending};
-pub use time_split::{Phase, Share, TimeSplit};
+pub use time_split::{Share, TimeSplit};
 pub use touched::{Contact, Touch};
