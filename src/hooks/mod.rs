@@ -5,5 +5,4 @@ pub mod breakpoints;
 pub mod client;
 pub mod pane;
 mod pattern;
-mod shell;
 pub mod socket;

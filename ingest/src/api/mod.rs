@@ -10,6 +10,7 @@ mod places;
 pub mod process;
 mod registry;
 pub mod route;
+pub mod shell;
 mod sink;
 pub mod tools;
 pub mod wiring;

@@ -4,10 +4,9 @@
 use std::cell::LazyCell;
 use std::path::{Component, Path, PathBuf};
 
+use spanwatch_ingest::api::shell::Script;
 use spanwatch_ingest::formats::hooks::NextCall;
 use spanwatch_model::ToolClass;
-
-use super::shell::Script;
 
 #[derive(Debug, thiserror::Error)]
 #[error("write it like `Edit` or `Bash:rm *`")]

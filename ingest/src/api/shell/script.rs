@@ -1,9 +1,10 @@
 //! The commands that a shell script runs, as far as its text tells.
 
-use std::ops::ControlFlow;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
+use tree_sitter::Node;
+
+use super::syntax::{TIME_LIMIT, syntax_tree, text, unquoted, words};
 
 /// Programs that run a script from `-c`, a file or their input.
 const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "ash", "ksh", "fish", "su", "source", "."];
@@ -35,8 +36,6 @@ const FIND_ACTIONS: &[&str] = &["-exec", "-execdir", "-ok", "-okdir"];
 const KEYWORDS: &[&str] = &["!", "}", "do", "done", "then", "else", "fi", "esac"];
 /// How many wrappers and inner scripts are followed, which bounds the stack.
 const MOST_UNWRAPPED: usize = 200;
-/// The agent waits meanwhile. A script that takes longer counts as unclear.
-const TIME_LIMIT: Duration = Duration::from_millis(500);
 
 pub struct Script {
     /// Each command in every spelling that a pattern may have: as written, unquoted, and without
@@ -236,37 +235,6 @@ impl Script {
     }
 }
 
-/// None if it takes too long, as recovering from many errors can.
-fn syntax_tree(source: &str, started: Instant) -> Option<Tree> {
-    let mut parser = Parser::new();
-    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
-    let mut read = |offset: usize, _| source.as_bytes().get(offset..).unwrap_or_default();
-    let mut check_time = |_: &ParseState| {
-        if started.elapsed() > TIME_LIMIT {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        }
-    };
-    parser.parse_with_options(
-        &mut read,
-        None,
-        Some(ParseOptions::new().progress_callback(&mut check_time)),
-    )
-}
-
-fn text<'a>(node: Node<'_>, source: &'a str) -> &'a str {
-    source.get(node.byte_range()).unwrap_or_default()
-}
-
-/// A command's program and arguments, without its assignments and redirects.
-fn words(command: Node<'_>, source: &str) -> Vec<String> {
-    let mut cursor = command.walk();
-    let name = command.child_by_field_name("name");
-    let arguments = command.children_by_field_name("argument", &mut cursor);
-    name.into_iter().chain(arguments).map(|word| unquoted(word, source)).collect()
-}
-
 /// The parser files the `x` of `rm 2>log x` under the redirect, and the redirect under the whole
 /// list or pipeline.
 fn words_around_redirects(statement: Node<'_>, source: &str) -> Option<Vec<String>> {
@@ -285,11 +253,6 @@ fn words_around_redirects(statement: Node<'_>, source: &str) -> Option<Vec<Strin
     let mut words = words(command, source);
     words.extend(later.into_iter().map(|word| unquoted(word, source)));
     Some(words)
-}
-
-fn unquoted(word: Node<'_>, source: &str) -> String {
-    let written = text(word, source);
-    shlex::split(written).map_or_else(|| written.to_owned(), |parts| parts.join(" "))
 }
 
 fn has_substitution(text: &str) -> bool {
