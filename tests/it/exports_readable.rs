@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::fixtures;
 use crate::sandbox::Sandbox;
-use crate::transcript::Transcript;
+use crate::script::Script;
 
 const FORMATS: [&str; 5] = ["markdown", "html", "brief", "otlp", "perfetto"];
 
@@ -29,24 +29,24 @@ fn refusal(sandbox: &Sandbox, flags: &[&str], path: &Path) -> String {
 }
 
 fn numbered_turns(sandbox: &Sandbox, count: usize, padding: &str) -> PathBuf {
-    let mut session = Transcript::new("numbered");
+    let mut session = Script::old();
     for number in 1..=count {
         session.prompt(&format!("question-{number}.{padding}"));
-        session.shell("ls", &format!("output-{number}.{padding}"));
+        session.ran("ls", &format!("output-{number}.{padding}"));
         session.reply(&format!("answer-{number}.{padding}"));
     }
-    session.save(sandbox)
+    session.saved(sandbox)
 }
 
 #[test]
 fn content_never_becomes_an_element_an_attribute_or_a_link() {
     let sandbox = Sandbox::new();
     let edit = json!({"file_path": HOSTILE, "old_string": "a", "new_string": HOSTILE, HOSTILE: 1});
-    let mut session = Transcript::new("hostile");
-    session.prompt(HOSTILE).shell(HOSTILE, HOSTILE).call("Edit", edit, HOSTILE);
-    session.call(HOSTILE, json!({}), HOSTILE).reply(HOSTILE);
+    let mut session = Script::old();
+    session.prompt(HOSTILE).ran(HOSTILE, HOSTILE).used("Edit", edit, HOSTILE);
+    session.used(HOSTILE, json!({}), HOSTILE).reply(HOSTILE);
     session.prompt("again").reply(&"> - ".repeat(5000));
-    let page = export(&sandbox, &["--format", "html"], &session.save(&sandbox));
+    let page = export(&sandbox, &["--format", "html"], &session.saved(&sandbox));
 
     let names = |pattern: &str, text: &str| -> BTreeSet<String> {
         Regex::new(pattern).unwrap().captures_iter(text).map(|name| name[1].to_owned()).collect()
@@ -70,10 +70,11 @@ fn content_never_becomes_an_element_an_attribute_or_a_link() {
 #[test]
 fn a_page_has_the_replys_structure_the_changed_words_and_a_bar_for_each_step() {
     let sandbox = Sandbox::new();
-    let edit = json!({"file_path": "/shop/tax.py", "old_string": "a - b", "new_string": "a + b"});
-    let mut session = Transcript::new("tax");
-    session.prompt("fix it").call("Edit", edit, "ok").reply("It is **fixed**:\n\n- in `tax.py`");
-    let page = export(&sandbox, &["--format", "html"], &session.save(&sandbox));
+    let edit =
+        json!({"file_path": "/work/api/tax.py", "old_string": "a - b", "new_string": "a + b"});
+    let mut session = Script::old();
+    session.prompt("fix it").used("Edit", edit, "ok").reply("It is **fixed**:\n\n- in `tax.py`");
+    let page = export(&sandbox, &["--format", "html"], &session.saved(&sandbox));
     for expected in [
         "<p>It is <strong>fixed</strong>:</p><ul><li>in <code>tax.py</code></li></ul>",
         "<del>a <mark>-</mark> b</del><ins>a <mark>+</mark> b</ins>",
@@ -136,17 +137,18 @@ fn a_range_that_does_not_exist_names_the_last_turn_and_writes_no_file() {
     assert!(refusal(&sandbox, &["--turns", "3..2"], &path).contains("comes after"));
     assert!(refusal(&sandbox, &["--turns", "3-4"], &path).contains("`3..5`"));
 
-    Transcript::new("other").prompt("hello").save(&sandbox);
-    assert!(refusal(&sandbox, &["--turns", "1"], sandbox.home()).contains("--session"));
+    Script { session: "other".into(), ..Script::old() }.pause(3600).prompt("hello").saved(&sandbox);
+    assert!(refusal(&sandbox, &["--turns", "1"], path.parent().unwrap()).contains("--session"));
 }
 
 #[test]
 fn the_users_home_and_the_sessions_become_a_tilde() {
     let sandbox = Sandbox::new();
     let own = sandbox.home().display().to_string();
-    let mut session = Transcript::new("homes").in_folder("/Users/dev/shop");
-    session.prompt(&format!("see {own}/notes and /Users/dev/plans")).reply("Done.");
-    let path = session.save(&sandbox);
+    let mut session = Script::old();
+    session.prompt(&format!("see {own}/notes and /Users/dev/plans"));
+    session.amend("/cwd", "/Users/dev/shop".into()).reply("Done.");
+    let path = session.saved(&sandbox);
     for format in FORMATS {
         let text = export(&sandbox, &["--format", format], &path);
         assert!(
@@ -162,10 +164,10 @@ fn a_title_or_a_row_that_is_cut_short_shows_no_part_of_a_secret() {
     let sandbox = Sandbox::new();
     let secret = format!("{:016x}", spanwatch_model::hash(b"one")).repeat(2);
     let url = |padding: usize| format!("{} postgres://app:{secret}@db", "x".repeat(padding));
-    let edit = json!({"file_path": "/shop/.env", "old_string": "", "new_string": url(1)});
-    let mut session = Transcript::new("cut");
-    session.prompt(&url(55)).shell(&url(135), "ok").call("Edit", edit, "ok").reply(&url(1));
-    let path = session.save(&sandbox);
+    let edit = json!({"file_path": "/work/api/.env", "old_string": "", "new_string": url(1)});
+    let mut session = Script::old();
+    session.prompt(&url(55)).ran(&url(135), "ok").used("Edit", edit, "ok").reply(&url(1));
+    let path = session.saved(&sandbox);
     for format in ["markdown", "html", "brief"] {
         let text = export(&sandbox, &["--format", format], &path);
         assert!(text.contains("app:[masked]@db") && !text.contains(&secret[..5]), "{format}");
