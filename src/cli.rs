@@ -56,6 +56,8 @@ pub enum Command {
     Summary(SummaryArgs),
     /// Say what is missing, why, and how to fix it
     Doctor(DoctorArgs),
+    /// List the permission prompts that keep interrupting, and the rule that would end each
+    Permissions(PermissionsArgs),
     /// Write sessions as Markdown, HTML, OTLP or a Perfetto trace, with secrets masked
     Export(ExportArgs),
     /// Print the merged event stream, a line for each event
@@ -217,6 +219,20 @@ pub struct DoctorArgs {
     /// Print the fixes in the agent's own settings format, and not as shell exports
     #[arg(long)]
     pub settings: bool,
+
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct PermissionsArgs {
+    /// Files, folders or the starts of sessions' ids. Without any, the agents' own folders
+    pub paths: Vec<PathBuf>,
+
+    /// Count only the prompts from then on. What was denied earlier still gets no rule
+    #[arg(long, value_name = "7d|DATE")]
+    pub since: Option<String>,
 
     /// Print JSON
     #[arg(long)]

@@ -5,13 +5,14 @@
 //! knows no wire format.
 //!
 //! Each module uses only those before it: `diff`, `fact`, `tool_input`, `tree`, `derive`,
-//! `session`, `insight`, `query`, `control`.
+//! `session`, `insight`, `permissions`, `query`, `control`.
 
 pub mod control;
 mod derive;
 pub mod diff;
 mod fact;
 pub mod insight;
+pub mod permissions;
 pub mod query;
 mod session;
 pub mod tool_input;

@@ -10,6 +10,7 @@ pub mod figures;
 pub mod finding;
 pub mod json;
 pub mod label;
+pub mod permissions;
 pub mod sheet;
 pub mod summary;
 pub mod text;

@@ -5,6 +5,7 @@ mod doctor;
 mod events;
 mod export;
 mod manual;
+mod permissions;
 pub mod record;
 mod run;
 mod sessions;
@@ -45,6 +46,7 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Summary(args)) => summary::run(&args)?,
         Some(Command::Events(args)) => events::run(&args)?,
         Some(Command::Diff(args)) => diff::run(args)?,
+        Some(Command::Permissions(args)) => permissions::run(&args)?,
         Some(Command::Export(args)) => export::run(&args)?,
         Some(Command::Doctor(args)) => return doctor::run(&args),
     }

@@ -6,9 +6,10 @@ use std::sync::mpsc::Sender;
 
 use spanwatch_ingest::api::{now, tools};
 use spanwatch_model::insight::Archived;
+use spanwatch_model::permissions::{Extent, Log};
 use spanwatch_model::tool_input::ToolInput;
-use spanwatch_model::{BodyStore, Key, ToolClass};
-use spanwatch_store::{Change, Engine, History};
+use spanwatch_model::{BodyStore, Key, Snapshot, Time, ToolClass};
+use spanwatch_store::{Change, Engine, History, permissions};
 
 use super::message::Message;
 use crate::registry::registry;
@@ -54,5 +55,9 @@ impl spanwatch_ui::Host for Host {
             self.messages.send(Message::Done(Err(anyhow::anyhow!(notice.text)))).ok();
         }
         survey.sessions
+    }
+
+    fn permission_logs(&self, open: &Snapshot, extent: Extent, now: Time) -> Vec<Log> {
+        permissions::all_logs(open, &self.engine.bodies, &self.history, registry(), extent, now)
     }
 }

@@ -9,6 +9,7 @@ mod history;
 pub mod journal;
 mod memory;
 mod options;
+pub mod permissions;
 pub mod prices;
 pub mod projects;
 mod recall;

@@ -10,9 +10,11 @@ use spanwatch_ingest::api::tools;
 use spanwatch_ingest::registry::REGISTRY;
 use spanwatch_ingest::storage::Bodies;
 use spanwatch_model::insight::Archived;
+use spanwatch_model::permissions::{Extent, Log};
 use spanwatch_model::tool_input::ToolInput;
 use spanwatch_model::{Batch, BodyStore, Intake, Snapshot, Time, ToolClass, Watched, World};
 use spanwatch_report::text;
+use spanwatch_store::permissions;
 use spanwatch_ui::{App, Host, Settings, Theme};
 
 use crate::fixtures;
@@ -46,6 +48,13 @@ impl Host for Immediate {
 
     fn archived(&self, _: &(dyn Fn(usize) + Sync)) -> Vec<Archived> {
         Vec::new()
+    }
+
+    fn permission_logs(&self, open: &Snapshot, extent: Extent, now: Time) -> Vec<Log> {
+        let sessions = open.sessions.iter();
+        sessions
+            .map(|session| permissions::log(session, &*self.0, &REGISTRY, extent, now))
+            .collect()
     }
 }
 

@@ -71,6 +71,24 @@ impl Script {
         )
     }
 
+    /// A call of any tool. Returns its id.
+    pub fn asking(&mut self, tool: &str, input: Value) -> String {
+        let id = format!("call-{}", self.clock);
+        let block = json!({"type": "tool_use", "id": id, "name": tool, "input": input});
+        self.block(&format!("msg-{id}"), block, 5);
+        id
+    }
+
+    /// A call and its result.
+    pub fn used(&mut self, tool: &str, input: Value, output: &str) -> &mut Script {
+        let id = self.asking(tool, input);
+        self.result(&id, output)
+    }
+
+    pub fn ran(&mut self, command: &str, output: &str) -> &mut Script {
+        self.used("Bash", json!({"command": command}), output)
+    }
+
     pub fn result(&mut self, id: &str, content: impl Into<Value>) -> &mut Script {
         let block = json!({"type": "tool_result", "tool_use_id": id, "content": content.into()});
         self.line("user", json!({"message": {"role": "user", "content": [block]}}))
@@ -99,6 +117,12 @@ impl Script {
         let folder = sandbox.home().join(".claude/projects/-work-api");
         std::fs::create_dir_all(&folder).unwrap();
         folder.join(format!("{}.jsonl", self.session))
+    }
+
+    pub fn saved(&mut self, sandbox: &Sandbox) -> PathBuf {
+        let path = self.path_in(sandbox);
+        self.append_to(&path);
+        path
     }
 
     pub fn append_to(&mut self, path: &Path) {

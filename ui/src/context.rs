@@ -6,6 +6,7 @@ use spanwatch_model::control::Control;
 use spanwatch_model::{Session, Snapshot, Time};
 
 use crate::keymap::Keymap;
+use crate::repeats::Repeats;
 use crate::{Host, Theme};
 
 /// What a pane or page is drawn from.
@@ -18,6 +19,7 @@ pub struct Context<'a> {
     pub now: Time,
     pub settings: &'a Settings,
     pub theme: &'a Theme,
+    pub(crate) repeats: &'a Repeats,
     pub host: &'a Arc<dyn Host>,
 }
 

@@ -3,8 +3,9 @@
 use std::net::SocketAddr;
 
 use spanwatch_model::insight::Archived;
+use spanwatch_model::permissions::{Extent, Log};
 use spanwatch_model::tool_input::ToolInput;
-use spanwatch_model::{BodyStore, Key, ToolClass};
+use spanwatch_model::{BodyStore, Key, Snapshot, Time, ToolClass};
 
 pub trait Host: Send + Sync {
     fn bodies(&self) -> &dyn BodyStore;
@@ -21,4 +22,6 @@ pub trait Host: Send + Sync {
     /// Every conversation that could be opened, oldest first. The first call can take seconds, and
     /// tells `progress` the percentage done.
     fn archived(&self, progress: &(dyn Fn(usize) + Sync)) -> Vec<Archived>;
+    /// A log for each open session, and for each other one in the history. It can take seconds.
+    fn permission_logs(&self, open: &Snapshot, extent: Extent, now: Time) -> Vec<Log>;
 }

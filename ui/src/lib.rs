@@ -19,6 +19,7 @@ pub mod pages;
 mod paint;
 mod panes;
 mod player;
+mod repeats;
 mod search;
 mod styles;
 mod theme;

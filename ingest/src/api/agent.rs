@@ -4,6 +4,7 @@ use spanwatch_model::ToolClass;
 
 use super::format::Formats;
 use super::hooks::HookProtocol;
+use super::permissions::Permissions;
 use super::places::{Home, Places};
 use super::route::Connector;
 use super::wiring::Wiring;
@@ -41,6 +42,11 @@ pub trait Agent: Sync {
 
     /// How its hooks report, and are told to go on or to stop.
     fn hooks(&self) -> Option<&'static dyn HookProtocol> {
+        None
+    }
+
+    /// Which of its rules would end a permission prompt.
+    fn permissions(&self) -> Option<&'static dyn Permissions> {
         None
     }
 

@@ -6,6 +6,7 @@ mod delivery;
 mod format;
 mod guard;
 pub mod hooks;
+pub mod permissions;
 mod places;
 pub mod process;
 mod registry;

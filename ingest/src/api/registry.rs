@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::agent::Agent;
 use super::format::{DatabaseFormat, Document, Formats, Origin, Producer, RecordFormat, Results};
+use super::permissions::Permissions;
 use super::places::{Home, Places};
 use super::tools::Tools;
 use super::wiring::{Settings, Variables, otel};
@@ -25,6 +26,11 @@ impl Registry {
     /// See [`Agent::provider`].
     pub fn provider_of(&self, agent: &str) -> Option<&'static str> {
         self.agents.iter().find(|known| known.name() == agent)?.provider()
+    }
+
+    /// See [`Agent::permissions`].
+    pub fn permissions_of(&self, agent: &str) -> Option<&'static dyn Permissions> {
+        self.agents.iter().find(|known| known.name() == agent)?.permissions()
     }
 
     /// The variables that point any SDK at `address`, and every agent that variables can point.

@@ -4,10 +4,12 @@
 mod doctor;
 mod eval;
 mod event;
+mod permissions;
 mod skipped;
 mod summary;
 mod totals;
 
 pub use self::doctor::Doctor;
 pub use self::event::Event;
+pub use self::permissions::Permissions;
 pub use self::summary::{Steps, Summary};

@@ -12,6 +12,7 @@ use crate::keymap::Action;
 use crate::pages::doctor::Doctor;
 use crate::pages::export::Export;
 use crate::pages::help::Help;
+use crate::pages::permissions::Permissions;
 use crate::pages::picker::Picker;
 use crate::pages::raw::RawRecords;
 use crate::pages::summary::Summary;
@@ -25,6 +26,7 @@ impl App {
             Action::Suspend => self.commands.push(Command::Suspend),
             Action::Help => self.open_page(Box::<Help>::default()),
             Action::Doctor => self.open_page(Box::<Doctor>::default()),
+            Action::Permissions => self.open_page(Box::<Permissions>::default()),
             Action::Output => self.open_output(),
             Action::Open => self.open_page(Box::new(Picker::new(&self.data.context()))),
             Action::Runs => self.open_runs(),

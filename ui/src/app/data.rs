@@ -7,6 +7,7 @@ use spanwatch_model::insight::Place;
 use spanwatch_model::{Session, Snapshot, Time};
 
 use crate::document::Subject;
+use crate::repeats::Repeats;
 use crate::{Context, Host, Settings};
 
 /// It is apart from the rest of the app, so that a [`Context`] can borrow it while panes change.
@@ -19,6 +20,7 @@ pub struct Data {
     pub session: Option<Arc<Session>>,
     pub rewound: Option<Rewound>,
     pub real_now: Time,
+    pub repeats: Repeats,
 }
 
 /// A session as it was at the player's position.
@@ -39,6 +41,7 @@ impl Data {
             session: None,
             rewound: None,
             real_now: now,
+            repeats: Repeats::default(),
         }
     }
 
@@ -72,6 +75,10 @@ impl Data {
         }
     }
 
+    pub fn count_repeats(&mut self) {
+        self.repeats.update(&self.snapshot, &self.host, self.real_now, &self.settings.zone);
+    }
+
     /// A node of the session on screen, in a form that a job can take to another thread.
     pub fn subject(&self, place: Place) -> Option<Subject> {
         let session = self.shown()?.clone();
@@ -86,6 +93,7 @@ impl Data {
             now: self.now(),
             settings: &self.settings,
             theme: &self.settings.theme,
+            repeats: &self.repeats,
             host: &self.host,
         }
     }

@@ -13,6 +13,7 @@ use crate::panes::{Pane, prompts, welcome};
 impl App {
     pub(super) fn update_frame(&mut self, area: Rect, now: Time) {
         self.tick(now);
+        self.data.count_repeats();
         self.go_to_first_match();
         self.areas = self.arrange_screen(area);
         self.update_bars();

@@ -67,8 +67,10 @@ impl Card {
         }
         let alerting =
             Theme { border: theme.waiting, muted: theme.waiting.patch(theme.strong), ..*theme };
-        let note = self.note(body.view.reached(), cx);
-        paint::frame(&self.title(cx), &note, focused, &alerting, area, buffer);
+        let title = self.title(cx);
+        let room = usize::from(area.width).saturating_sub(text::width(&title) + 8);
+        let note = self.note(body.view.reached(), room, cx);
+        paint::frame(&title, &note, focused, &alerting, area, buffer);
     }
 
     /// The areas of the body and of the keys.
@@ -93,12 +95,20 @@ impl Card {
         }
     }
 
-    fn note(&self, reached: Option<usize>, cx: &Context<'_>) -> String {
-        let clock = self.clock(cx);
-        match reached {
-            Some(percent) => format!("{percent}% · {clock}"),
-            None => clock,
+    fn note(&self, reached: Option<usize>, room: usize, cx: &Context<'_>) -> String {
+        let mut parts = Vec::from_iter(self.repeats(cx));
+        parts.extend(reached.map(|percent| format!("{percent}%")));
+        parts.push(self.clock(cx));
+        // The clock matters more, and a frame cuts a note at its end.
+        if text::width(&parts.join(" · ")) > room && self.repeats(cx).is_some() {
+            parts.remove(0);
         }
+        parts.join(" · ")
+    }
+
+    fn repeats(&self, cx: &Context<'_>) -> Option<String> {
+        let mut pending = cx.snapshot.session(self.offer.session)?.pending_prompts();
+        cx.repeats.remark(pending.find(|wait| wait.entity().has_key(self.offer.wait))?)
     }
 
     fn clock(&self, cx: &Context<'_>) -> String {

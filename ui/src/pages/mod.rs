@@ -5,6 +5,7 @@ pub(crate) mod doctor;
 pub(crate) mod export;
 pub(crate) mod help;
 pub(crate) mod output;
+pub(crate) mod permissions;
 pub(crate) mod picker;
 pub(crate) mod raw;
 pub(crate) mod runs;

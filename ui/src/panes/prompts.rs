@@ -206,5 +206,8 @@ fn line(Prompt { session, wait }: Prompt<'_>, cx: &Context<'_>) -> Line<'static>
         Span::styled(format!("{} ", about.name), theme.tool),
     ]);
     line.extend(styles::text_spans(&about, wait, theme));
+    if let Some(remark) = cx.repeats.remark(wait) {
+        line.push_span(Span::styled(format!(" · {remark}"), theme.muted));
+    }
     line
 }

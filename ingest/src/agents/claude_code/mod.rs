@@ -2,12 +2,14 @@
 
 mod hooks;
 mod installation;
+mod permissions;
 mod read;
 mod wiring;
 
 use spanwatch_model::ToolClass;
 
 use crate::api::hooks::HookProtocol;
+use crate::api::permissions::Permissions;
 use crate::api::wiring::Wiring;
 use crate::api::{Agent, Formats, Home, Places};
 
@@ -52,6 +54,10 @@ impl Agent for ClaudeCode {
 
     fn wiring(&self) -> Option<&'static dyn Wiring> {
         Some(&wiring::ClaudeCodeWiring)
+    }
+
+    fn permissions(&self) -> Option<&'static dyn Permissions> {
+        Some(&permissions::ClaudeCodePermissions)
     }
 
     fn hooks(&self) -> Option<&'static dyn HookProtocol> {

@@ -3,6 +3,7 @@
 mod app_server;
 mod hooks;
 mod installation;
+mod permissions;
 mod read;
 mod route;
 mod wiring;
@@ -10,6 +11,7 @@ mod wiring;
 use spanwatch_model::ToolClass;
 
 use crate::api::hooks::HookProtocol;
+use crate::api::permissions::Permissions;
 use crate::api::route::Connector;
 use crate::api::wiring::Wiring;
 use crate::api::{Agent, Formats, Home, Places};
@@ -63,6 +65,10 @@ impl Agent for Codex {
 
     fn wiring(&self) -> Option<&'static dyn Wiring> {
         Some(&wiring::CodexWiring)
+    }
+
+    fn permissions(&self) -> Option<&'static dyn Permissions> {
+        Some(&permissions::CodexPermissions)
     }
 
     fn hooks(&self) -> Option<&'static dyn HookProtocol> {

@@ -1,6 +1,8 @@
 //! What a shell script runs, as far as its text tells.
 
 mod script;
+mod sequence;
 mod syntax;
 
 pub use self::script::Script;
+pub use self::sequence::{Sequence, Syntax};

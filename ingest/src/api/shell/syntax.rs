@@ -43,4 +43,3 @@ pub fn unquoted(word: Node<'_>, source: &str) -> String {
     let written = text(word, source);
     shlex::split(written).map_or_else(|| written.to_owned(), |parts| parts.join(" "))
 }
-
