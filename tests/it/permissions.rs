@@ -139,7 +139,7 @@ fn claude_code_gets_a_rule_for_each_part_that_needs_one() {
         ("(make test)", "shell_syntax"),
         ("make 'test", "shell_syntax"),
         ("cd web && git commit", "shell_syntax"),
-        ("cd a && make test && cd ..", "shell_syntax"),
+        ("cd a && make test && cd b", "shell_syntax"),
         ("make test {a,b}", "shell_syntax"),
         ("cp -r a b", "shell_syntax"),
         ("touch *.txt", "shell_syntax"),
