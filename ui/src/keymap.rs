@@ -53,7 +53,7 @@ bindings! {
         EditInput "I" "edit the input before allowing it",
         HandBack "H" "hand back to the agent's own dialog",
         Jump "J" "go to the agent's tmux pane",
-        Permissions "a" "the prompts that keep coming, and rules for them",
+        Permissions "a" "frequent prompts, and rules that end them",
     }
     "Breakpoints" {
         Breakpoint "B" "set or remove a breakpoint",
