@@ -2,6 +2,7 @@
 //! labels, JSON and exports. Nothing here knows ratatui.
 
 pub mod comparison;
+pub mod difference;
 pub mod doctor;
 pub mod evals;
 pub mod events;
@@ -10,6 +11,7 @@ pub mod figures;
 pub mod finding;
 pub mod json;
 pub mod label;
+pub mod permissions;
 pub mod sheet;
 pub mod summary;
 pub mod text;

@@ -6,6 +6,7 @@ mod evals;
 mod events;
 mod export;
 mod manual;
+mod permissions;
 pub mod record;
 mod run;
 mod sessions;
@@ -47,6 +48,7 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Events(args)) => events::run(&args)?,
         Some(Command::Diff(args)) => diff::run(args)?,
         Some(Command::Evals(args)) => return evals::run(&args),
+        Some(Command::Permissions(args)) => permissions::run(&args)?,
         Some(Command::Export(args)) => export::run(&args)?,
         Some(Command::Doctor(args)) => return doctor::run(&args),
     }
