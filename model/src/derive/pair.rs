@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::entities::Entities;
 use super::tolerance::PAIRING_WINDOW;
-use crate::fact::{Channel, Content, Entity, Field, Key, Kind, Purpose, Role, Time, WaitReason};
+use crate::fact::{Channel, Content, Entity, Field, Key, Kind, Precision, Purpose, Role, Time, WaitReason};
 
 /// How many of an entity's neighbours in time are tried as its partner.
 const NEIGHBOURS: usize = 12;
@@ -197,8 +197,11 @@ fn unlikeness_of_calls(a: &Entity, b: &Entity) -> Option<Unlikeness> {
     }
     // A call can be asked for long before it starts, so its end says more.
     let apart = match distance(a.end(), b.end()) {
-        Some(ends) => near(ends)?,
-        None if ended_well_before(a, b) || ended_well_before(b, a) => return None,
+        Some(ends) if ends <= PAIRING_WINDOW => ends,
+        _ if ended_well_before(a, b) || ended_well_before(b, a) => return None,
+        // Some channels give all the calls of one reply the end of the slowest.
+        Some(ends) if may_have_ended_at(a, b) || may_have_ended_at(b, a) => ends,
+        Some(_) => return None,
         None => distance(a.start(), b.start())?,
     };
     let input = |entity: &Entity| entity.first_piece(Field::Input).map(Content::hash);
@@ -215,6 +218,13 @@ fn distance(a: Option<Time>, b: Option<Time>) -> Option<Duration> {
 
 fn near(distance: Duration) -> Option<Duration> {
     (distance <= PAIRING_WINDOW).then_some(distance)
+}
+
+/// Whether a call's end is only an estimate, and it was open when the other ended.
+fn may_have_ended_at(call: &Entity, other: &Entity) -> bool {
+    let is_estimate =
+        call.timed_end().is_some_and(|fact| fact.end_precision() == Precision::Estimated);
+    is_estimate && call.start() <= other.end() && other.end() <= call.end()
 }
 
 /// Whether one is known to have ended well before another began.
