@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::channel::Channels;
 use super::content::Switch;
 use super::evaluation::Evaluation;
 use super::time::{Time, earliest};
@@ -21,6 +22,8 @@ pub struct About {
     pub born: Option<Time>,
     /// The switches that the data proves to be on, and that are therefore never advised.
     pub switches_on: BTreeSet<&'static Switch>,
+    /// Those that are known to work, whether or not they have told of a node yet.
+    pub channels: Channels,
     /// Set when the session is an attempt of an eval.
     pub eval: Option<Arc<Evaluation>>,
     pub settings_file: Option<&'static SettingsFile>,
@@ -77,6 +80,7 @@ impl About {
         self.context_window = self.context_window.max(other.context_window);
         self.born = earliest(self.born, other.born);
         self.switches_on.extend(other.switches_on);
+        self.channels = self.channels | other.channels;
         if let Some(theirs) = other.eval
             && self.eval.as_ref().is_none_or(|mine| theirs.merit() >= mine.merit())
         {

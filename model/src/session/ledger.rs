@@ -60,7 +60,7 @@ impl Ledger {
             about: self.about.clone(),
             totals: rollup.totals,
             state,
-            channels: rollup.channels | self.channels,
+            channels: rollup.channels | self.channels | self.about.channels,
             reports: self.reports.clone(),
             gaps: self.gaps.clone(),
             dropped: self.dropped.clone(),
