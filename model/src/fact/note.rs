@@ -21,6 +21,8 @@ pub enum Note {
     Region,
     /// Why a model stopped, in its provider's word.
     StopReason,
+    /// Why the agent takes no answer to this wait from outside.
+    Unanswerable,
     Shown(&'static str),
 }
 
@@ -40,6 +42,7 @@ impl Note {
             Note::Speed => "speed",
             Note::Region => "region",
             Note::StopReason => "stop reason",
+            Note::Unanswerable => "answered in the agent",
             Note::Shown(name) => name,
         }
     }

@@ -7,7 +7,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use spanwatch_model::control::Hooks;
-use spanwatch_model::{Channel, NodeRef, Session, State, WaitReason};
+use spanwatch_model::{Channel, NodeRef, Note, Session, State, WaitReason};
 use spanwatch_report::{figures, label};
 
 use super::footer;
@@ -156,6 +156,8 @@ pub fn why_unanswerable<'a>(Prompt { session, wait }: Prompt<'_>, cx: &Context<'
         reason
     } else if wait.wait_reason() == Some(WaitReason::SignIn) {
         "a sign-in is done in a browser"
+    } else if let Some(reason) = wait.get().entity().note(Note::Unanswerable) {
+        reason
     } else if cx.control.hooks == Hooks::Off {
         "this viewer only reads"
     } else if cx.control.hooks == Hooks::Unavailable {
