@@ -1,4 +1,7 @@
-//! Whether a process that a file names is still running.
+//! Whether a process that a file names is still running, and how it was started.
+
+use std::path::Path;
+use std::process::Command;
 
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
@@ -51,5 +54,21 @@ impl Identity {
             Ok(own) => own.as_os_str() != theirs.as_str(),
             Err(_) => true,
         }
+    }
+}
+
+/// The program and its arguments. Empty if there is no such process. Without `/proc`, as on macOS,
+/// an argument with spaces comes as several.
+pub fn command_line(pid: i64) -> Vec<String> {
+    if Path::new("/proc/self").exists() {
+        let words = std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+        return String::from_utf8_lossy(&words).split_terminator('\0').map(Into::into).collect();
+    }
+    let pid = pid.to_string();
+    match Command::new("/bin/ps").args(["-ww", "-o", "args=", "-p", &pid]).output() {
+        Ok(listed) => {
+            String::from_utf8_lossy(&listed.stdout).split_whitespace().map(Into::into).collect()
+        }
+        Err(_) => Vec::new(),
     }
 }
