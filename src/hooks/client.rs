@@ -16,6 +16,7 @@ use spanwatch_model::control::Answer;
 
 use super::breakpoints::{self, Breakpoints};
 use super::pane::Pane;
+use super::shell;
 use super::socket::{self, Arrival, Reply, Request};
 use crate::registry::registry;
 
@@ -68,6 +69,9 @@ fn exchange(payload: &str, agent: Option<&str>) -> Result<String> {
     }
 
     let record = HookRecord::parse(&line, registry())?;
+    if !record.would_ask(shell::commands_in) {
+        return Ok(String::new());
+    }
     let request = Request::Hook(Arrival {
         record: line.clone(),
         pane: Pane::of_this_process(),
