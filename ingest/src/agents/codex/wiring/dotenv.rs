@@ -25,7 +25,7 @@ pub fn add_to(settings: &mut Settings) {
     };
     // Once a line sets `NO_PROXY` without its earlier value, what `run` adds to it is lost.
     let mut fixed_list = None;
-    for (name, value) in assignments(&file) {
+    for (name, value) in file.assignments() {
         if !proxy::is_variable(name) {
             continue;
         }
@@ -57,9 +57,10 @@ pub fn exempt(file: SettingsFile, host: IpAddr) -> Rewrite {
     }
     let mut rewrite = without_our_lines(file);
     if !rewrite.text.is_empty() && !rewrite.text.ends_with('\n') {
-        rewrite.text.push('\n');
+        rewrite.text += &format!("\n{line}");
+    } else {
+        rewrite.text += &format!("{line}\n");
     }
-    rewrite.text += &format!("{line}\n");
     rewrite.added.push(line);
     rewrite
 }
@@ -74,22 +75,14 @@ fn without_our_lines(file: SettingsFile) -> Rewrite {
     let mut rewrite = Rewrite::new(file);
     rewrite.removed =
         rewrite.text.lines().filter(|line| is_ours(line)).map(str::to_owned).collect();
+    let had_last_line_end = rewrite.text.ends_with('\n');
     rewrite.text = rewrite.text.split_inclusive('\n').filter(|line| !is_ours(line)).collect();
+    if !had_last_line_end && rewrite.text.ends_with('\n') {
+        rewrite.text.pop();
+    }
     rewrite
 }
 
 fn is_ours(line: &str) -> bool {
     line.trim_end().ends_with(MARK)
-}
-
-fn assignments(file: &SettingsFile) -> Vec<(&str, &str)> {
-    let mut assignments = Vec::new();
-    for line in file.text().lines().map(str::trim).filter(|line| !line.starts_with('#')) {
-        let Some((name, rest)) = line.trim_start_matches("export ").split_once('=') else {
-            continue;
-        };
-        let value = rest.split(" #").next().unwrap_or_default();
-        assignments.push((name.trim(), value.trim().trim_matches(['"', '\''])));
-    }
-    assignments
 }
