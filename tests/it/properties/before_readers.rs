@@ -15,6 +15,8 @@ const NEED_ORDERED_REQUESTS: &[&str] = &[
     // Codex's log events name no turn or request, so its reader pairs each with the one before. It
     // also takes a thread for a main one until it has read otherwise.
     "codex",
+    // Nor do Gemini CLI's, and a call's start is known only from the reply that was logged before.
+    "gemini-cli",
     // Up to 1.36 the GenAI conventions log each message apart. The reader gathers a request's input
     // until the reply comes, and misses what comes after that.
     "otel-openai-v2/message-events",
