@@ -22,6 +22,10 @@ enum Bookkeeping {
     None,
     /// The receipt to keep from now on.
     Receipt(Receipt),
+    /// The receipt goes, and so do the folders that were made for the file, if they are empty.
+    Undone {
+        folders_made: usize,
+    },
     /// A file of our own goes, and so do the folders that were made for it.
     TidyUp {
         folders_made: usize,
@@ -65,6 +69,11 @@ impl Change {
         match &self.bookkeeping {
             Bookkeeping::None => file::write(&self.rewrite),
             Bookkeeping::Receipt(receipt) => self.make_with(receipt),
+            Bookkeeping::Undone { folders_made } => {
+                self.make_with(&Receipt::default())?;
+                file::remove_empty_folders(&self.rewrite.file.path, *folders_made);
+                Ok(())
+            }
             Bookkeeping::TidyUp { folders_made } => {
                 file::write(&self.rewrite)?;
                 own_file::tidy_up(&self.rewrite.file.path, *folders_made);
@@ -124,7 +133,14 @@ fn add(wanted: Wanted, mut receipt: Receipt, settings: &Settings) -> Result<Chan
             rewrite.added.push(described(addition, syntax));
         }
     }
-    receipt.made_file |= rewrite.file.text.is_none();
+    match &rewrite.file.text {
+        None => {
+            receipt.made_file = true;
+            receipt.folders_made = Some(file::missing_folders(&rewrite.file.path));
+        }
+        Some(text) if text.trim().is_empty() => receipt.blank_text = Some(text.clone()),
+        Some(_) => {}
+    }
     remove_events(&mut rewrite, &mut receipt, &wanted.rejected_events)?;
     Ok(Change { rewrite, kept, bookkeeping: Bookkeeping::Receipt(receipt) })
 }
@@ -171,7 +187,11 @@ fn take_out(file: SettingsFile, receipt: &Receipt, placeholder: Option<&Value>) 
     let is_blank =
         rewrite.text.chars().all(|letter| letter.is_whitespace() || "{}".contains(letter));
     rewrite.removes_file = receipt.made_file && is_blank;
-    Ok(Change { rewrite, kept, bookkeeping: Bookkeeping::Receipt(Receipt::default()) })
+    if is_blank && let Some(text) = &receipt.blank_text {
+        rewrite.text.clone_from(text);
+    }
+    let folders_made = receipt.folders_made.unwrap_or(0);
+    Ok(Change { rewrite, kept, bookkeeping: Bookkeeping::Undone { folders_made } })
 }
 
 /// What stands in the place of `wanted`: a value that `setup` wrote, or a hook whose spanwatch is

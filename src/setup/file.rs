@@ -54,6 +54,20 @@ pub fn write_atomically(path: &Path, text: &str) -> io::Result<()> {
     Ok(())
 }
 
+/// How many folders would have to be made for a file at this path.
+pub fn missing_folders(path: &Path) -> usize {
+    path.ancestors().skip(1).take_while(|folder| folder.symlink_metadata().is_err()).count()
+}
+
+/// Removes up to `count` of the folders above a path, as far as they are empty.
+pub fn remove_empty_folders(path: &Path, count: usize) {
+    for folder in path.ancestors().skip(1).take(count) {
+        if fs::remove_dir(folder).is_err() {
+            return;
+        }
+    }
+}
+
 /// Unlike `canonicalize`, this follows a link to a file that is not there yet.
 fn link_target(path: &Path) -> io::Result<PathBuf> {
     let mut path = path.to_owned();

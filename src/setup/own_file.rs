@@ -6,6 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use spanwatch_ingest::api::wiring::{Occupant, OwnFile, Rewrite, SettingsFile};
 
+use super::file::{missing_folders, remove_empty_folders};
+
 /// The removal of a file of ours. It is empty if there is none.
 pub struct Removal {
     pub rewrite: Rewrite,
@@ -63,13 +65,5 @@ pub fn tidy_up(path: &Path, folders_made: usize) {
     {
         log::warn!("cannot remove the link {}: {error}", path.display());
     }
-    for folder in path.ancestors().skip(1).take(folders_made) {
-        if fs::remove_dir(folder).is_err() {
-            return;
-        }
-    }
-}
-
-fn missing_folders(path: &Path) -> usize {
-    path.ancestors().skip(1).take_while(|folder| folder.symlink_metadata().is_err()).count()
+    remove_empty_folders(path, folders_made);
 }

@@ -22,6 +22,12 @@ pub struct Receipt {
     /// Where the additions send OTLP.
     pub address: Option<SocketAddr>,
     pub made_file: bool,
+    /// How many of the folders above the file were made for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folders_made: Option<usize>,
+    /// What the file held, if that was nothing but blank space.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blank_text: Option<String>,
     /// Those that were not there before. Outer ones come first.
     made: Vec<Container>,
 }

@@ -1,6 +1,7 @@
 //! Adds values to the text of a settings file and takes them out again, leaving the rest as it was
 //! written.
 
+mod inline;
 mod json;
 mod part;
 mod toml;
@@ -14,7 +15,7 @@ use self::part::Part;
 /// A key's value is replaced, and an element goes at the end of its list.
 pub fn add(syntax: Syntax, text: &str, addition: &Addition) -> Result<String> {
     let edited = match syntax {
-        Syntax::Json | Syntax::Jsonc => json::add(text, addition),
+        Syntax::Json | Syntax::Jsonc => inline::add(text, addition).or_else(|| json::add(text, addition)),
         Syntax::Toml => toml::add(text, addition),
     };
     verified(syntax, edited, addition)
@@ -66,7 +67,7 @@ pub fn remove_list_if_empty(
 
 fn take_out(syntax: Syntax, text: &str, part: Part<'_>) -> Result<String> {
     let edited = match syntax {
-        Syntax::Json | Syntax::Jsonc => json::take_out(text, part),
+        Syntax::Json | Syntax::Jsonc => inline::take_out(text, part).or_else(|| json::take_out(text, part)),
         Syntax::Toml => toml::take_out(text, part),
     };
     if let Some(text) = edited

@@ -65,9 +65,12 @@ pub fn take_out(text: &str, part: Part<'_>) -> Option<String> {
     Some(with_line_ends_of(text, &document))
 }
 
-/// toml_edit writes every line end as LF.
+/// toml_edit writes every line end as LF, and gives the last line one.
 fn with_line_ends_of(original: &str, document: &DocumentMut) -> String {
-    let edited = document.to_string();
+    let mut edited = document.to_string();
+    if !original.is_empty() && !original.ends_with('\n') && edited.ends_with('\n') {
+        edited.pop();
+    }
     if original.contains("\r\n") {
         edited.replace("\r\n", "\n").replace('\n', "\r\n")
     } else {
