@@ -58,6 +58,9 @@ fn wire(
 
 /// Where to send OTLP. If there is no such place, the user is told why.
 fn address(args: &SetupArgs, settings: &Settings, receipt: &Receipt) -> Option<SocketAddr> {
+    if !args.agent.wiring.setup_wires_otlp() {
+        return None;
+    }
     let target = Target::find(args.listen.as_ref());
     let exports = args.agent.wiring.exports(settings);
     let address = match target.claim(args.agent.title(), &exports, receipt.address) {

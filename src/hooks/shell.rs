@@ -52,6 +52,20 @@ pub struct Script {
     started: Instant,
 }
 
+/// The words of each command as it is written, without what that command runs in turn.
+pub fn commands_in(source: &str) -> Vec<Vec<String>> {
+    let Some(tree) = syntax_tree(source, Instant::now()) else { return Vec::new() };
+    let mut commands = Vec::new();
+    let mut unvisited = vec![tree.root_node()];
+    while let Some(node) = unvisited.pop() {
+        if node.kind() == "command" {
+            commands.push(words(node, source));
+        }
+        unvisited.extend(node.named_children(&mut node.walk()));
+    }
+    commands
+}
+
 impl Script {
     pub fn parse(source: &str) -> Script {
         let mut script = Script::new();

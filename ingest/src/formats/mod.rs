@@ -4,6 +4,7 @@ mod ag_ui;
 mod evals;
 pub(crate) mod genai;
 pub mod hooks;
+pub(crate) mod session_file;
 pub(crate) mod plain;
 pub(crate) mod run;
 mod span_dumps;

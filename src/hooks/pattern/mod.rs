@@ -9,6 +9,14 @@ use spanwatch_model::ToolClass;
 
 use super::shell::Script;
 
+/// A breakpoint holds for every agent, so these names also stand for what others call such a tool.
+const EVERYDAY_NAMES: [(&str, ToolClass); 4] = [
+    ("bash", ToolClass::Shell),
+    ("read", ToolClass::FileRead),
+    ("edit", ToolClass::FileEdit),
+    ("write", ToolClass::FileWrite),
+];
+
 #[derive(Debug, thiserror::Error)]
 #[error("write it like `Edit` or `Bash:rm *`")]
 pub struct InvalidPattern;
@@ -59,7 +67,11 @@ fn parts(pattern: &str) -> (&str, &str) {
 
 fn names(wanted: &str, tool: &str, class: Option<ToolClass>) -> bool {
     let wanted = wanted.to_lowercase();
-    fits(&wanted, &tool.to_lowercase()) || class.is_some_and(|class| fits(&wanted, class.name()))
+    if fits(&wanted, &tool.to_lowercase()) {
+        return true;
+    }
+    let Some(class) = class else { return false };
+    fits(&wanted, class.name()) || EVERYDAY_NAMES.contains(&(wanted.as_str(), class))
 }
 
 fn fits_script(wanted: &str, script: &Script) -> bool {

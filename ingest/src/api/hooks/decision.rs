@@ -18,6 +18,12 @@ pub enum Decision {
     Ask(String),
 }
 
+impl Decision {
+    /// A stop offers neither a grant for the session nor replies. If one comes all the same, the
+    /// call must not just run, and is denied with this reason.
+    pub const MISFIT: &str = "That answer does not fit a stopped call.";
+}
+
 /// What the agent can do while one hook is held.
 #[derive(Clone, Debug, Default)]
 pub struct Abilities {

@@ -28,6 +28,9 @@ pub enum Event<'a> {
     BeforeCall(Call<'a>),
     /// The agent is about to ask its user, and takes an answer from the hook.
     PermissionRequest(Call<'a>),
+    /// The agent asks in a dialog of its own, which no hook can answer. The call is as the dialog
+    /// describes it, which may be in part.
+    OwnDialog(Call<'a>),
     AfterCall(Call<'a>),
     /// The model is asked again, so the prompts before this have been answered.
     BeforeRequest,
@@ -74,17 +77,22 @@ impl<'a> Hook<'a> {
     /// The call that the event is about.
     pub fn call(&self) -> Option<&Call<'a>> {
         match &self.event {
-            Event::BeforeCall(call) | Event::PermissionRequest(call) | Event::AfterCall(call) => {
-                Some(call)
-            }
+            Event::BeforeCall(call)
+            | Event::PermissionRequest(call)
+            | Event::OwnDialog(call)
+            | Event::AfterCall(call) => Some(call),
             _ => None,
         }
     }
 }
 
 impl<'a> Call<'a> {
-    pub fn input_json(&self) -> &'a str {
-        self.input.json().unwrap_or("{}")
+    /// Some agents send the arguments as a string that holds them.
+    pub fn input_json(&self) -> Cow<'a, str> {
+        match self.input.str() {
+            Some(text) if !Raw::of(&text).object().0.is_empty() => text.trim().to_owned().into(),
+            _ => self.input.json().unwrap_or("{}").into(),
+        }
     }
 }
 

@@ -36,6 +36,13 @@ pub trait HookProtocol: Sync {
         Abilities::default()
     }
 
+    /// For an agent that fires [`Event::PermissionRequest`] before its own rules: whether they
+    /// would leave the call to its user. It is asked in the hook's own process, and a request that
+    /// would not be put to the user is dropped there.
+    fn would_ask(&self, _payload: &Object<'_>, _caller: &Caller) -> bool {
+        true
+    }
+
     /// Asked for a payload from plain `spanwatch hook`, which names no agent.
     fn recognises(&self, _payload: &Object<'_>) -> Recognition {
         Recognition::No
@@ -52,6 +59,16 @@ pub trait HookProtocol: Sync {
         true
     }
 }
+
+/// The process that ran a hook, as the hook sees it.
+pub struct Caller {
+    pub pid: i64,
+    pub environment: Places,
+    pub commands_in: CommandsIn,
+}
+
+/// Gives the words of each command in a shell script.
+pub type CommandsIn = fn(script: &str) -> Vec<Vec<String>>;
 
 /// Whether a payload is an agent's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -105,9 +105,13 @@ pub fn exporter_off(settings: &Settings, signal: Signal) -> Finding {
 
 /// `command` is the one that `run` wires for OTLP, and `more` says what telemetry would add.
 pub fn not_set_up(program: &str, command: &str, more: &str) -> Finding {
+    not_run(command, more).fix(setup_command(program))
+}
+
+/// The same for an agent whose telemetry only `run` can wire.
+pub fn not_run(command: &str, more: &str) -> Finding {
     Finding::note("telemetry_off", format!("Telemetry is off. {more}"))
         .fix(format!("spanwatch run -- {command}"))
-        .fix(setup_command(program))
 }
 
 /// For when what `setup` wired would go to a proxy.

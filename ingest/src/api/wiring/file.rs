@@ -69,6 +69,19 @@ impl SettingsFile {
         self.text.as_deref().unwrap_or_default()
     }
 
+    /// The names and values of a `.env` file.
+    pub fn assignments(&self) -> Vec<(&str, &str)> {
+        let mut assignments = Vec::new();
+        for line in self.text().lines().map(str::trim).filter(|line| !line.starts_with('#')) {
+            let Some((name, rest)) = line.trim_start_matches("export ").split_once('=') else {
+                continue;
+            };
+            let value = rest.split(" #").next().unwrap_or_default();
+            assignments.push((name.trim(), value.trim().trim_matches(['"', '\''])));
+        }
+        assignments
+    }
+
     /// For a sentence.
     pub fn name(&self) -> String {
         shown(&self.path)

@@ -26,6 +26,12 @@ pub fn command_for(agent: &str) -> io::Result<String> {
     Ok(format!("{} --agent {agent}", command()?))
 }
 
+/// The same for an agent that denies a call when its hook fails. Once this program is uninstalled,
+/// the command does nothing.
+pub fn guarded_command_for(agent: &str) -> io::Result<String> {
+    guarded_command_at(&lasting_path()?, agent)
+}
+
 /// The source of a plugin or an extension, with this program's absolute path in the place of the
 /// first `"spanwatch"`.
 pub fn script(source: &str) -> io::Result<String> {
@@ -36,20 +42,12 @@ pub fn script(source: &str) -> io::Result<String> {
 
 /// Whether a hook's command is ours, wherever the program was installed at the time.
 pub fn is_ours(command: &str) -> bool {
-    let words = shlex::split(command).unwrap_or_default();
-    let words: Vec<&str> = words.iter().map(String::as_str).collect();
-    match words[..] {
-        [.., program, "hook"] | [.., program, "hook", "--agent", _] => {
-            program.ends_with("/spanwatch")
-        }
-        _ => false,
-    }
+    program_in(command).is_some_and(|program| program.ends_with("/spanwatch"))
 }
 
 /// Whether the program that a hook's command names is there.
 pub fn is_installed(command: &str) -> bool {
-    shlex::Shlex::new(command)
-        .next()
+    program_in(command)
         .is_some_and(|program| !program.starts_with('/') || Path::new(&program).exists())
 }
 
@@ -86,6 +84,21 @@ fn command_at(program: &Path) -> io::Result<String> {
     shlex::try_join([as_text(program)?, "hook"]).map_err(io::Error::other)
 }
 
+fn guarded_command_at(program: &Path, agent: &str) -> io::Result<String> {
+    let test = shlex::try_join(["test", "-x", as_text(program)?]).map_err(io::Error::other)?;
+    Ok(format!("{test} || exit 0; exec {} --agent {agent}", command_at(program)?))
+}
+
+/// The program of a command that ends in running its `hook`.
+fn program_in(command: &str) -> Option<String> {
+    let words = shlex::split(command)?;
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    match words[..] {
+        [.., program, "hook"] | [.., program, "hook", "--agent", _] => Some(program.to_owned()),
+        _ => None,
+    }
+}
+
 fn as_text(program: &Path) -> io::Result<&str> {
     program.to_str().ok_or_else(|| io::Error::other("the path of spanwatch is not UTF-8"))
 }
@@ -118,6 +131,14 @@ mod tests {
             assert_eq!(shlex::split(&command).unwrap(), [path, "hook"]);
             assert!(is_ours(&command), "{command}");
         }
+    }
+
+    #[test]
+    fn a_guarded_command_succeeds_in_silence_once_the_program_is_gone() {
+        let command = guarded_command_at(Path::new("/no such/spanwatch"), "parrot").unwrap();
+        assert!(is_ours(&command) && !is_installed(&command), "{command}");
+        let output = std::process::Command::new("/bin/sh").args(["-c", &command]).output().unwrap();
+        assert!(output.status.success() && output.stdout.is_empty() && output.stderr.is_empty());
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! What `run` gives a wiring, and gets from it.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -18,6 +18,18 @@ pub struct Launch {
     /// Set on top of the shell's. Later ones win.
     pub variables: Variables,
     pub hooks: Hooks,
+}
+
+/// The first of these flags or subcommands among an agent's arguments.
+pub fn first_flag<'a>(args: &[impl AsRef<OsStr>], flags: &[&'a str]) -> Option<&'a str> {
+    for word in args.iter().map(AsRef::as_ref).take_while(|word| *word != "--") {
+        let word = word.to_string_lossy();
+        let name = word.split('=').next().unwrap_or_default();
+        if let Some(flag) = flags.iter().find(|flag| **flag == name) {
+            return Some(flag);
+        }
+    }
+    None
 }
 
 /// Whether a run needs hooks. With a breakpoint it does.

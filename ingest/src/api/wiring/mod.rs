@@ -97,6 +97,11 @@ pub trait Wiring: Sync {
         Err(WiringError::NoHooks { program: program.display().to_string() })
     }
 
+    /// False if only `run` can point its telemetry at the viewer, and `setup` adds just hooks.
+    fn setup_wires_otlp(&self) -> bool {
+        true
+    }
+
     /// `setup`: what its files should hold from now on.
     fn setup(&self, setup: Setup<'_>) -> Result<Plan, WiringError>;
 

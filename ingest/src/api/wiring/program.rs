@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::error::WiringError;
-use super::file::shown;
+use super::file::{SettingsFile, shown};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -48,6 +48,13 @@ impl Program {
             return Err(WiringError::Wrapper { program: shown(&path), agent });
         }
         Ok(Program { path })
+    }
+
+    /// The version of the npm package that the program is in. Nothing is run.
+    pub fn npm_version(&self) -> Option<String> {
+        let real = self.path.canonicalize().ok()?;
+        let manifest = real.ancestors().map(|above| above.join("package.json")).find(|it| it.exists())?;
+        Some(SettingsFile::read(&manifest).ok()?.value["version"].as_str()?.to_owned())
     }
 
     pub fn command(&self) -> Command {

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::file::SettingsFile;
+use super::error::WiringError;
+use super::file::{SettingsFile, Syntax};
 use super::hooks;
 use super::proxy::{self, Proxy};
 use super::setting::{SHELL, Setting};
@@ -53,7 +54,20 @@ impl Settings {
 
     /// Hands a file's content to `add`, with the file's name.
     pub fn read(&mut self, path: &Path, add: fn(&mut Settings, &Value, &str)) {
-        match SettingsFile::read(path) {
+        self.add_file(SettingsFile::read(path), add);
+    }
+
+    /// The same for a `.json` file that may have comments.
+    pub fn read_jsonc(&mut self, path: &Path, add: fn(&mut Settings, &Value, &str)) {
+        self.add_file(SettingsFile::read_as(path, Syntax::Jsonc), add);
+    }
+
+    fn add_file(
+        &mut self,
+        file: Result<SettingsFile, WiringError>,
+        add: fn(&mut Settings, &Value, &str),
+    ) {
+        match file {
             Ok(file) => add(self, &file.value, &file.name()),
             Err(error) => self.unreadable.push(error.to_string()),
         }

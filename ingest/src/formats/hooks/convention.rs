@@ -96,10 +96,7 @@ pub fn stop_reply(decision: &Decision) -> Value {
         }
         Decision::Ask(reason) => refusal("ask", reason),
         Decision::Deny(reason) => refusal("deny", reason),
-        // A stop offers neither. If one comes all the same, the call must not just run.
-        Decision::AllowForSession | Decision::Replies(_) => {
-            refusal("deny", "That answer does not fit a stopped call.")
-        }
+        Decision::AllowForSession | Decision::Replies(_) => refusal("deny", Decision::MISFIT),
     };
     reply(BEFORE_CALL, output)
 }

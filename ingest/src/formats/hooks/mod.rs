@@ -9,6 +9,7 @@
 pub(crate) mod convention;
 mod envelope;
 mod next_call;
+mod open_calls;
 mod progress;
 mod reader;
 mod record;

@@ -7,6 +7,7 @@ use spanwatch_model::ToolClass;
 use super::record::HookRecord;
 use crate::api::hooks::Event;
 use crate::api::tools;
+use crate::wire::json::Raw;
 
 pub struct NextCall<'a> {
     pub session: Cow<'a, str>,
@@ -28,8 +29,9 @@ impl<'a> HookRecord<'a> {
     pub fn next_call(&self) -> Option<NextCall<'a>> {
         let Event::BeforeCall(call) = &self.hook.event else { return None };
         let json = call.input_json();
-        let main = call.input.str().or_else(|| tools::headline(json)).unwrap_or(json.into());
-        let input = call.input.object();
+        let input = Raw::of(&json);
+        let main = input.str().or_else(|| tools::headline(&json)).unwrap_or(Cow::Borrowed(&json));
+        let input = input.object();
         let is_path = tools::PATH_KEYS
             .iter()
             .any(|key| input.get(key).str().is_some_and(|path| path == main));

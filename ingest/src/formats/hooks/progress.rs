@@ -1,12 +1,11 @@
 //! How far one session has got, by its hooks: the turn, and the calls and subagents that are open.
 
-use compact_str::CompactString;
-use serde_json::Value;
 use spanwatch_model::{
-    Author, Channel, Counted, Dialect, Fact, Field, Key, Kind, Outcome, Role, Time, ToolClass,
-    WaitReason, hash,
+    Author, Channel, Counted, Dialect, Fact, Field, Key, Kind, Note, Outcome, Role, Time, ToolClass,
+    WaitReason,
 };
 
+use super::open_calls::{OpenCall, OpenCalls, Traits};
 use super::record::HookRecord;
 use crate::api::hooks::Call;
 use crate::api::{Sink, tools};
@@ -19,26 +18,7 @@ pub static DIALECT: Dialect =
 pub struct Progress {
     turn: Option<Key>,
     subagents: Vec<Key>,
-    /// Oldest first.
-    open: Vec<OpenCall>,
-}
-
-struct OpenCall {
-    key: Key,
-    subagent: Option<Key>,
-    tool: CompactString,
-    has_id: bool,
-    input: InputHashes,
-    /// The latest permission request for it.
-    wait: Option<Key>,
-    /// The wait at a breakpoint.
-    stop: Option<Key>,
-}
-
-/// Two hooks of one call can differ in their input: Codex adds a description when it asks.
-struct InputHashes {
-    whole: u64,
-    main_argument: u64,
+    open: OpenCalls,
 }
 
 /// A hook whose agent waits for an answer.
@@ -93,18 +73,8 @@ impl Progress {
         out: &mut Sink<'_>,
     ) -> Option<Held> {
         let record = context.record;
-        let fact = self.call_fact(call, context, out).starting(context.at);
-        let key = fact.key();
-        self.open.push(OpenCall {
-            key,
-            subagent: context.subagent,
-            tool: fact.name().into(),
-            has_id: !call.id.is_empty(),
-            input: InputHashes::of(call.input),
-            wait: None,
-            stop: if record.is_stopped() { Some(record.wait_key()) } else { None },
-        });
-        out.fact(context.session, fact);
+        let index = self.open_call(call, context, out);
+        let key = self.open.get_mut(index).key;
 
         let breakpoint = record.breakpoint()?;
         let stop = Fact::new(Kind::Wait, &DIALECT, record.wait_key())
@@ -118,32 +88,26 @@ impl Progress {
         Some(Held { session: context.session, wait: record.wait_key(), call: key, is_stop: true })
     }
 
-    /// The request does not name its call, so it is matched by subagent, tool and input.
     pub fn ask(&mut self, call: &Call<'_>, context: &Context<'_>, out: &mut Sink<'_>) -> Held {
-        let index = self.most_alike(call, context).unwrap_or_else(|| {
+        let index = match self.open.asked_about(&context.traits(call)) {
+            Some(index) => index,
             // Its start was not seen. The model pairs a call without an id with another channel's.
-            self.start_call(call, context, out);
-            self.open.len() - 1
-        });
-        let open = &mut self.open[index];
-        // A suspended viewer learns only now that the hook let go. An earlier answer still counts.
-        if let Some(stop) = open.stop.take() {
-            context.close_wait(stop, Outcome::Unfinished, out);
-        }
-
-        let key = context.record.wait_key();
-        let mut wait = Fact::new(Kind::Wait, &DIALECT, key);
-        // Other channels know a call's first prompt by the call's key.
-        if open.wait.replace(key).is_none() {
-            wait = wait.also(open.key.as_role(Role::Wait));
-        }
-        let reason = match out.tools().class(&call.tool) {
-            Some(ToolClass::Question) => WaitReason::Question,
-            _ => WaitReason::Permission,
+            None => self.open_call(call, context, out),
         };
-        let wait = wait.under(open.key).starting(context.at).asked().waiting_for(reason);
+        let open = self.open.get_mut(index);
+        let wait = context.begin_wait(open, out);
         out.fact(context.session, wait);
-        Held { session: context.session, wait: key, call: open.key, is_stop: false }
+        let wait = context.record.wait_key();
+        Held { session: context.session, wait, call: open.key, is_stop: false }
+    }
+
+    pub fn open_dialog(&mut self, call: &Call<'_>, context: &Context<'_>, out: &mut Sink<'_>) {
+        let described = self.open.asked_about(&context.traits(call));
+        // The description is too thin to stand for a call whose start was not seen.
+        let Some(index) = described.or(self.open.latest_not_asked_about()) else { return };
+        let wait = context.begin_wait(self.open.get_mut(index), out);
+        let why = format!("{} takes no answer from a hook", context.record.agent.title());
+        out.fact(context.session, wait.note(Note::Unanswerable, Some(why)));
     }
 
     pub fn end_call(&mut self, call: &Call<'_>, context: &Context<'_>, out: &mut Sink<'_>) {
@@ -151,7 +115,7 @@ impl Progress {
         let result = record.protocol.result(&record.payload);
         let fact = self.call_fact(call, context, out);
         let key = fact.key();
-        let fact = fact.also(self.take_open_call(key, call, context));
+        let fact = fact.also(self.open.end(key, &context.traits(call)));
 
         if let Some(duration) = result.duration
             && fact.class() != Some(ToolClass::Subagent)
@@ -185,7 +149,7 @@ impl Progress {
     }
 
     pub fn end_turn(&mut self, outcome: Outcome, context: &Context<'_>, out: &mut Sink<'_>) {
-        self.forget_calls_of(context.subagent);
+        self.open.forget_those_of(context.subagent);
         let Some(turn) = self.turn else { return };
         let is_another_turn = context.turn.is_some_and(|named| named != turn);
         if context.subagent.is_some() || is_another_turn {
@@ -201,7 +165,7 @@ impl Progress {
         self.subagents.push(subagent.key());
         let name = context.record.hook.subagent_name.as_deref().unwrap_or_default();
         out.fact(context.session, subagent.named(name).starting(context.at));
-        self.forget_calls_of(context.subagent);
+        self.open.forget_those_of(context.subagent);
     }
 
     /// An end with no start is left out. Claude Code reports those for its internal helpers.
@@ -212,56 +176,36 @@ impl Progress {
             self.subagents.retain(|started| *started != key);
             out.mention(context.session, subagent.until(context.at).ended(Outcome::Completed));
         }
-        self.forget_calls_of(context.subagent);
+        self.open.forget_those_of(context.subagent);
     }
 
-    /// The call's later hooks have the input as the user edited it.
-    pub fn change_input(&mut self, call: Key, input: Raw<'_>) {
-        if let Some(open) = self.open.iter_mut().find(|open| open.key == call) {
-            open.input = InputHashes::of(input);
-        }
+    pub fn change_input(&mut self, call: Key, input: &str) {
+        self.open.change_input(call, input);
     }
 
     pub fn forget_call(&mut self, call: Key) {
-        self.open.retain(|open| open.key != call);
-    }
-
-    fn forget_calls_of(&mut self, subagent: Option<Key>) {
-        self.open.retain(|open| open.subagent != subagent);
+        self.open.forget(call);
     }
 
     fn end_prompts(&mut self, outcome: Outcome, context: &Context<'_>, out: &mut Sink<'_>) {
-        let was_asked =
-            |open: &mut OpenCall| open.subagent == context.subagent && open.wait.is_some();
-        for wait in self.open.extract_if(.., was_asked).filter_map(|open| open.wait) {
+        for wait in self.open.take_waits_of(context.subagent) {
             context.close_wait(wait, outcome, out);
         }
     }
 
-    /// Returns the key under which a call that has ended was opened.
-    fn take_open_call(&mut self, key: Key, call: &Call<'_>, context: &Context<'_>) -> Option<Key> {
-        if let Some(index) = self.open.iter().position(|open| open.key == key) {
-            return Some(self.open.remove(index).key);
-        }
-        let index = self.most_alike(call, context)?;
-        if self.open[index].has_id {
-            return None;
-        }
-        Some(self.open.remove(index).key)
-    }
-
-    /// Of equals, the oldest that has not been asked about.
-    fn most_alike(&self, call: &Call<'_>, context: &Context<'_>) -> Option<usize> {
-        let input = InputHashes::of(call.input);
-        let is_alike = |open: &OpenCall| {
-            open.subagent == context.subagent
-                && open.tool == *call.tool
-                && open.input.main_argument == input.main_argument
-        };
-        let alike = self.open.iter().enumerate().filter(|(_, open)| is_alike(open));
-        alike
-            .min_by_key(|(_, open)| (open.wait.is_some(), open.input.whole != input.whole))
-            .map(|(index, _)| index)
+    /// Returns its index among the open calls.
+    fn open_call(&mut self, call: &Call<'_>, context: &Context<'_>, out: &mut Sink<'_>) -> usize {
+        let record = context.record;
+        let fact = self.call_fact(call, context, out).starting(context.at);
+        let key = fact.key();
+        out.fact(context.session, fact);
+        self.open.add(OpenCall {
+            key,
+            has_id: !call.id.is_empty(),
+            traits: context.traits(call),
+            wait: None,
+            stop: if record.is_stopped() { Some(record.wait_key()) } else { None },
+        })
     }
 
     fn call_fact(&self, call: &Call<'_>, context: &Context<'_>, out: &mut Sink<'_>) -> Fact {
@@ -274,7 +218,7 @@ impl Progress {
         // A subagent can outlast the turn that started it, so the latest turn need not be its own.
         let turn =
             if context.subagent.is_some() { context.turn } else { context.turn.or(self.turn) };
-        let input = tools::input(call.input_json(), out).at(Some(context.at));
+        let input = tools::input(&call.input_json(), out).at(Some(context.at));
         fact.under(context.subagent).under(turn).with([input])
     }
 }
@@ -290,6 +234,27 @@ impl<'a> Context<'a> {
         }
     }
 
+    fn traits(&self, call: &Call<'_>) -> Traits {
+        Traits::of(call, self.subagent, self.record.tools)
+    }
+
+    /// The fact that the user is asked about this call from now on.
+    fn begin_wait(&self, call: &mut OpenCall, out: &mut Sink<'_>) -> Fact {
+        // A suspended viewer learns only now that the hook let go. An earlier answer still counts.
+        if let Some(stop) = call.stop.take() {
+            self.close_wait(stop, Outcome::Unfinished, out);
+        }
+        let key = self.record.wait_key();
+        let mut wait = Fact::new(Kind::Wait, &DIALECT, key);
+        // Other channels know a call's first prompt by the call's key.
+        if call.wait.replace(key).is_none() {
+            wait = wait.also(call.key.as_role(Role::Wait));
+        }
+        let reason =
+            if call.traits.is_question() { WaitReason::Question } else { WaitReason::Permission };
+        wait.under(call.key).starting(self.at).asked().waiting_for(reason)
+    }
+
     /// Reports a wait that is known to be over by now.
     fn close_wait(&self, wait: Key, outcome: Outcome, out: &mut Sink<'_>) {
         let wait = Fact::new(Kind::Wait, &DIALECT, wait).until(self.at).end_estimated();
@@ -299,19 +264,6 @@ impl<'a> Context<'a> {
     fn subagent_fact(&self) -> Option<Fact> {
         let id = self.record.hook.subagent.as_deref()?;
         Some(Fact::new(Kind::Subagent, &DIALECT, subagent_key(id)).with_id(id).under(self.turn))
-    }
-}
-
-impl InputHashes {
-    fn of(input: Raw<'_>) -> InputHashes {
-        // The same input can come with its members in another order.
-        let mut sorted: Value = input.parse().unwrap_or_default();
-        sorted.sort_all_objects();
-        let main_argument = input.json().and_then(tools::headline).unwrap_or_default();
-        InputHashes {
-            whole: hash(sorted.to_string().as_bytes()),
-            main_argument: hash(main_argument.as_bytes()),
-        }
     }
 }
 

@@ -23,7 +23,9 @@ fn recognises(record: &Object<'_>) -> bool {
     if !record.has("at_unix_ms") || !record.has("payload") {
         return false;
     }
-    record.has("agent") || record.get("payload").get("hook_event_name").exists()
+    record.has("agent")
+        || record.has("event")
+        || record.get("payload").get("hook_event_name").exists()
 }
 
 impl Reader for Hooks {
@@ -49,7 +51,7 @@ impl Hooks {
         if out.is_new(session) {
             let cwd = Ranked::new(Rank::Mentioned, record.hook.cwd.clone());
             let about = About::new(record.agent.name(), &record.hook.session);
-            out.about(session, About { cwd, ..about });
+            out.about(session, About { cwd, channels: DIALECT.channel.into(), ..about });
         }
 
         let progress = self.sessions.entry(session).or_default();
@@ -58,6 +60,7 @@ impl Hooks {
             Event::Prompt { text, author } => progress.start_turn(*text, *author, &context, out),
             Event::BeforeCall(call) => held = progress.start_call(call, &context, out),
             Event::PermissionRequest(call) => held = Some(progress.ask(call, &context, out)),
+            Event::OwnDialog(call) => progress.open_dialog(call, &context, out),
             Event::AfterCall(call) => progress.end_call(call, &context, out),
             Event::BeforeRequest => progress.close_prompts(&context, out),
             Event::TurnEnd { outcome, open_prompts_were_refused } => {
@@ -107,8 +110,8 @@ impl Hooks {
         out.mention(session, wait);
 
         let progress = self.sessions.entry(session).or_default();
-        if edited.exists() {
-            progress.change_input(call, edited);
+        if let Some(input) = edited.json() {
+            progress.change_input(call, input);
         }
         if outcome == Outcome::Rejected {
             out.mention(session, Fact::new(Kind::Tool, &DIALECT, call).until(at).ended(outcome));

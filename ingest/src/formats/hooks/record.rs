@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use spanwatch_model::{Key, Role, Time};
 
-use crate::api::hooks::{Call, Event, Hook, HookProtocol, Recognition};
+use crate::api::hooks::{Call, Caller, CommandsIn, Event, Hook, HookProtocol, Recognition};
 use crate::api::tools::Tools;
-use crate::api::{Agent, Registry};
+use crate::api::{Agent, Places, Registry};
 use crate::wire::json::Object;
 
 pub struct HookRecord<'a> {
@@ -60,6 +60,17 @@ impl<'a> HookRecord<'a> {
         self.is_stopped() || matches!(self.hook.event, Event::PermissionRequest(_))
     }
 
+    /// False for a permission request that the agent would settle without its user. Only the
+    /// hook's own process can tell.
+    pub fn would_ask(&self, commands_in: CommandsIn) -> bool {
+        if !matches!(self.hook.event, Event::PermissionRequest(_)) {
+            return true;
+        }
+        let pid = std::os::unix::process::parent_id().into();
+        let caller = Caller { pid, environment: Places::of_this_process(), commands_in };
+        self.protocol.would_ask(&self.payload, &caller)
+    }
+
     /// Whether a breakpoint holds the call.
     pub fn is_stopped(&self) -> bool {
         self.members.get("stopped").exists()
@@ -80,7 +91,7 @@ impl<'a> HookRecord<'a> {
             return id;
         }
         let at = self.members.get("at_unix_ms").json().unwrap_or_default();
-        let input = self.hook.call().map_or("{}", Call::input_json);
+        let input = self.hook.call().map_or("{}".into(), Call::input_json);
         format!("{at} {input}").into()
     }
 

@@ -1,0 +1,108 @@
+//! Gemini CLI's hooks. They can hold, change and deny a call, but cannot answer its dialog.
+
+use serde_json::{Value, json};
+use spanwatch_model::Outcome;
+
+use super::read::results::ShellOutput;
+use crate::api::hooks::{
+    Abilities, Call, CallResult, Decision, Event, Hook, HookProtocol, Recognition,
+};
+use crate::wire::json::Object;
+
+/// No other agent has these.
+const OWN_EVENTS: [&str; 8] = [
+    "BeforeAgent",
+    "AfterAgent",
+    "BeforeModel",
+    "AfterModel",
+    "BeforeToolSelection",
+    "BeforeTool",
+    "AfterTool",
+    "PreCompress",
+];
+
+pub struct GeminiHooks;
+
+impl HookProtocol for GeminiHooks {
+    fn read<'a>(&self, payload: &Object<'a>) -> Option<Hook<'a>> {
+        let hook = Hook::new(payload.get("session_id").str()?, event(payload));
+        Some(Hook { cwd: payload.get("cwd").str(), ..hook })
+    }
+
+    fn reply(&self, _payload: &Object<'_>, decision: &Decision) -> Option<Value> {
+        let reason = match decision {
+            // Its dialog comes after an `allow` all the same.
+            Decision::Allow => return None,
+            Decision::AllowEdited(input) => {
+                let output = json!({"hookEventName": "BeforeTool", "tool_input": input});
+                return Some(json!({"hookSpecificOutput": output}));
+            }
+            Decision::Deny(reason) | Decision::Ask(reason) => reason,
+            Decision::AllowForSession | Decision::Replies(_) => Decision::MISFIT,
+        };
+        Some(json!({"decision": "deny", "reason": reason}))
+    }
+
+    fn result<'a>(&self, payload: &Object<'a>) -> CallResult<'a> {
+        let response = payload.get("tool_response").object();
+        let output = response.get("llmContent");
+        let error = response.get("error").get("message").or(response.get("error"));
+        let outcome = if error.exists() {
+            Outcome::Failed
+        } else if let Some(command) = payload.get("tool_input").get("command").str() {
+            ShellOutput::of(&output.text()).outcome(&command)
+        } else {
+            Outcome::Completed
+        };
+        CallResult { outcome, output, error, ..CallResult::default() }
+    }
+
+    fn abilities(&self, _payload: &Object<'_>) -> Abilities {
+        // `ask` would turn a policy's denial into a dialog, and older versions run the call.
+        Abilities { can_edit: true, can_ask: false, ..Abilities::default() }
+    }
+
+    fn recognises(&self, payload: &Object<'_>) -> Recognition {
+        let is_own = OWN_EVENTS.contains(&&*payload.get("hook_event_name").text())
+            || payload.get("transcript_path").text().contains("/chats/session-");
+        if is_own { Recognition::Certain } else { Recognition::No }
+    }
+}
+
+fn event<'a>(payload: &Object<'a>) -> Event<'a> {
+    let call = || Call {
+        id: "".into(),
+        tool: payload.get("tool_name").text(),
+        input: payload.get("tool_input"),
+    };
+    let name = payload.get("hook_event_name").text();
+    match &*name {
+        "BeforeTool" => Event::BeforeCall(call()),
+        "AfterTool" => Event::AfterCall(call()),
+        "Notification" if payload.get("notification_type").is("ToolPermission") => {
+            let details = payload.get("details");
+            let tool = tool_of_dialog(&details.get("type").text());
+            Event::OwnDialog(Call { id: "".into(), tool: tool.into(), input: details })
+        }
+        // The chat file opens the turn, but only once a model is chosen, which is too late for the
+        // two to be joined by their times. So this only shows that the turn before is over.
+        "BeforeAgent" => {
+            Event::TurnEnd { outcome: Outcome::Unfinished, open_prompts_were_refused: false }
+        }
+        "SessionEnd" => Event::SessionEnd,
+        "SessionStart" | "Notification" => Event::Ignored,
+        own if OWN_EVENTS.contains(&own) => Event::Ignored,
+        _ => Event::Unknown(name),
+    }
+}
+
+/// A dialog names only the kind of call that it is about.
+fn tool_of_dialog(kind: &str) -> &'static str {
+    match kind {
+        "exec" => "run_shell_command",
+        "edit" => "replace",
+        "ask_user" => "ask_user",
+        "mcp" => "mcp",
+        _ => "",
+    }
+}

@@ -1,0 +1,14 @@
+//! Gemini CLI's records as facts.
+
+mod chat;
+mod home;
+mod nodes;
+mod remedies;
+pub(super) mod results;
+mod stream;
+mod telemetry;
+
+pub use chat::{CHAT_FILE, open_whole_chat};
+pub use home::home;
+pub use stream::STREAM;
+pub use telemetry::telemetry;

@@ -1,0 +1,100 @@
+//! How Gemini CLI is pointed at the viewer: `run` sets variables, and `setup` adds hooks.
+//!
+//! Neither can do the other's part. It takes hooks only from files that the user or root owns for
+//! good. And telemetry that its settings turn on goes to any `OTEL_EXPORTER_OTLP_ENDPOINT` that a
+//! later shell or a project's `.env` has.
+
+mod breakpoints;
+mod hooks;
+mod settings;
+mod telemetry;
+mod trust;
+
+use std::ffi::{OsStr, OsString};
+use std::net::SocketAddr;
+
+use super::installation::INSTALLATION;
+use crate::api::wiring::{
+    Addition, Edit, Expected, Export, Finding, Host, Inherited, Installation, Launch, Plan,
+    Recognised, Settings, SettingsFile, Setup, Syntax, Wanted, Wiring, WiringError, checks,
+};
+
+pub struct GeminiWiring;
+
+impl Wiring for GeminiWiring {
+    fn installation(&self) -> Installation {
+        INSTALLATION
+    }
+
+    fn user_file(&self) -> Result<SettingsFile, WiringError> {
+        SettingsFile::read_as(&INSTALLATION.user_file()?, Syntax::Jsonc)
+    }
+
+    fn settings(&self) -> Settings {
+        settings::read()
+    }
+
+    fn exports(&self, settings: &Settings) -> Vec<Export> {
+        Vec::from_iter(telemetry::export(settings))
+    }
+
+    fn run(&self, launch: &mut Launch, host: &mut dyn Host) -> Result<(), WiringError> {
+        let settings = self.settings();
+        if let Some(address) = host.otlp_address(&settings) {
+            launch.variables.extend(telemetry::variables(&settings, address));
+            launch.variables.extend(settings.proxy.exempting(address.ip()));
+        }
+        Ok(())
+    }
+
+    fn inherited(&self, address: SocketAddr) -> Inherited {
+        let switches = telemetry::variables(&self.settings(), address);
+        Inherited { switches, ..Inherited::default() }
+    }
+
+    fn ensure_hooks(
+        &self,
+        program: &OsStr,
+        args: &[OsString],
+    ) -> Result<Vec<Addition>, WiringError> {
+        breakpoints::check(program, args, &self.settings())?;
+        Ok(Vec::new())
+    }
+
+    fn setup_wires_otlp(&self) -> bool {
+        false
+    }
+
+    fn setup(&self, setup: Setup<'_>) -> Result<Plan, WiringError> {
+        let wanted = Wanted { hooks: hooks::additions()?, ..Wanted::nothing_in(setup.file) };
+        let mut plan = Plan { edits: vec![Edit::Add(wanted)], ..Plan::default() };
+        if let Some(why) = hooks::switched_off(setup.settings) {
+            plan.notes.push(format!("{why}, so these hooks will not run."));
+        }
+        Ok(plan)
+    }
+
+    fn recognise(&self, file: &SettingsFile) -> Recognised {
+        Recognised { telemetry: None, hooks: hooks::written_in(&file.value) }
+    }
+
+    fn check(
+        &self,
+        settings: &Settings,
+        expected: &Expected,
+        _from_setup: Option<SocketAddr>,
+    ) -> Vec<Finding> {
+        let program = INSTALLATION.program;
+        let exports = self.exports(settings);
+        let mut findings = checks::sources(settings);
+        if !settings.is_on(telemetry::ENABLED) {
+            let more = "Chats show without it, and it adds failed requests and side requests.";
+            findings.push(checks::not_run(program, more));
+        } else {
+            findings.extend(checks::destinations(&exports, settings, expected));
+        }
+        let mut findings = checks::concluded(findings, expected);
+        findings.push(hooks::check(settings));
+        findings
+    }
+}

@@ -1,0 +1,157 @@
+//! The calls of a session that have begun and not ended. Many hooks do not name their call, so it
+//! is found here by its subagent, tool and input.
+
+use compact_str::CompactString;
+use serde_json::Value;
+use spanwatch_model::{Key, ToolClass, hash};
+
+use crate::api::hooks::Call;
+use crate::api::tools::{self, Tools};
+use crate::wire::json::Raw;
+
+/// Oldest first.
+#[derive(Default)]
+pub struct OpenCalls(Vec<OpenCall>);
+
+pub struct OpenCall {
+    pub key: Key,
+    pub has_id: bool,
+    pub traits: Traits,
+    /// The latest permission request for it.
+    pub wait: Option<Key>,
+    /// The wait at a breakpoint.
+    pub stop: Option<Key>,
+}
+
+/// What a call is known by, apart from an id.
+pub struct Traits {
+    subagent: Option<Key>,
+    tool: CompactString,
+    class: Option<ToolClass>,
+    input: InputHashes,
+}
+
+/// Two hooks of one call can differ in their input: Codex adds a description when it asks.
+struct InputHashes {
+    whole: u64,
+    main_argument: u64,
+}
+
+impl OpenCalls {
+    /// Returns its index.
+    pub fn add(&mut self, call: OpenCall) -> usize {
+        self.0.push(call);
+        self.0.len() - 1
+    }
+
+    pub fn get_mut(&mut self, index: usize) -> &mut OpenCall {
+        &mut self.0[index]
+    }
+
+    /// The index of the call that a request or a dialog is about.
+    pub fn asked_about(&self, traits: &Traits) -> Option<usize> {
+        if let Some(index) = self.most_alike(traits) {
+            return Some(index);
+        }
+        // An agent may ask about a kind of call, as Copilot CLI asks about an `edit` for a patch.
+        self.0.iter().rposition(|open| {
+            !open.has_id && open.wait.is_none() && open.traits.is_same_kind_as(traits)
+        })
+    }
+
+    pub fn latest_not_asked_about(&self) -> Option<usize> {
+        self.0.iter().rposition(|open| open.wait.is_none())
+    }
+
+    /// Returns the key under which a call that has ended was opened.
+    pub fn end(&mut self, key: Key, traits: &Traits) -> Option<Key> {
+        let by_key = self.0.iter().position(|open| open.key == key);
+        let by_traits = || {
+            let alike = self.0.iter().enumerate().rev();
+            let alike = alike.filter(|(_, open)| !open.has_id && open.traits.is_like(traits));
+            let likeliest =
+                alike.min_by_key(|(_, open)| open.traits.input.whole != traits.input.whole);
+            likeliest.map(|(index, _)| index)
+        };
+        let index = by_key.or_else(by_traits)?;
+        Some(self.0.remove(index).key)
+    }
+
+    /// Forgets the calls that were asked about, and returns their waits.
+    pub fn take_waits_of(&mut self, subagent: Option<Key>) -> Vec<Key> {
+        let was_asked =
+            |open: &mut OpenCall| open.traits.subagent == subagent && open.wait.is_some();
+        self.0.extract_if(.., was_asked).filter_map(|open| open.wait).collect()
+    }
+
+    /// The call's later hooks have the input as the user edited it.
+    pub fn change_input(&mut self, call: Key, input: &str) {
+        if let Some(open) = self.0.iter_mut().find(|open| open.key == call) {
+            open.traits.input = InputHashes::of(input);
+        }
+    }
+
+    pub fn forget(&mut self, call: Key) {
+        self.0.retain(|open| open.key != call);
+    }
+
+    pub fn forget_those_of(&mut self, subagent: Option<Key>) {
+        self.0.retain(|open| open.traits.subagent != subagent);
+    }
+
+    /// Of equals that have not been asked about, it is the oldest. Where calls have no ids it is
+    /// the latest, since no hook ends one that was refused, and the model may well try it again.
+    fn most_alike(&self, traits: &Traits) -> Option<usize> {
+        let alike = self.0.iter().enumerate().filter(|(_, open)| open.traits.is_like(traits));
+        let likeliest = alike.min_by_key(|(index, open)| {
+            let order = if open.has_id { *index } else { self.0.len() - index };
+            (open.wait.is_some(), open.traits.input.whole != traits.input.whole, order)
+        });
+        likeliest.map(|(index, _)| index)
+    }
+}
+
+impl Traits {
+    pub fn of(call: &Call<'_>, subagent: Option<Key>, tools: Tools) -> Traits {
+        Traits {
+            subagent,
+            tool: (*call.tool).into(),
+            class: tools.class(&call.tool),
+            input: InputHashes::of(&call.input_json()),
+        }
+    }
+
+    pub fn is_question(&self) -> bool {
+        self.class == Some(ToolClass::Question)
+    }
+
+    fn is_like(&self, other: &Traits) -> bool {
+        self.subagent == other.subagent
+            && self.tool == other.tool
+            && self.input.main_argument == other.input.main_argument
+    }
+
+    fn is_same_kind_as(&self, other: &Traits) -> bool {
+        let kind = |class| match class {
+            ToolClass::FileWrite => ToolClass::FileEdit,
+            class => class,
+        };
+        // A command is always named, so another one is another call.
+        self.subagent == other.subagent
+            && self.class.is_some_and(|class| class != ToolClass::Shell)
+            && self.class.map(kind) == other.class.map(kind)
+    }
+}
+
+impl InputHashes {
+    fn of(input: &str) -> InputHashes {
+        // The same input can come with its members in another order.
+        let mut sorted: Value = Raw::of(input).parse().unwrap_or_default();
+        sorted.sort_all_objects();
+        let main_argument = tools::headline(input).unwrap_or_default();
+        InputHashes {
+            whole: hash(sorted.to_string().as_bytes()),
+            main_argument: hash(main_argument.as_bytes()),
+        }
+    }
+}
