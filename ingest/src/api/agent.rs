@@ -1,5 +1,7 @@
 //! All that spanwatch knows about one agent.
 
+use std::path::Path;
+
 use spanwatch_model::ToolClass;
 
 use super::format::Formats;
@@ -26,6 +28,12 @@ pub trait Agent: Sync {
     /// The folders in which it keeps its sessions.
     fn homes(&self, _places: &Places) -> Vec<Home> {
         Vec::new()
+    }
+
+    /// Whether a file is its own, by the path. It is asked only to tell apart agents that share a
+    /// format.
+    fn owns(&self, _path: &Path) -> bool {
+        false
     }
 
     /// Its names for tools, other than the common ones in [`super::tools`]. They are written in

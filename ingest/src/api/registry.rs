@@ -44,9 +44,13 @@ impl Registry {
         Tools::of(self.agents)
     }
 
-    pub fn record_format(&self, json: &str) -> Option<&'static RecordFormat> {
+    /// An agent that owns the file is asked before the others.
+    pub fn record_format(&self, json: &str, origin: &Origin) -> Option<&'static RecordFormat> {
         let members: Object<'_> = serde_json::from_str(json).ok()?;
-        let mut all = self.formats().flat_map(|formats| formats.records);
+        let path = origin.path.as_deref();
+        let owners = self.agents.iter().filter(|agent| path.is_some_and(|path| agent.owns(path)));
+        let formats = owners.map(|agent| agent.formats()).chain(self.formats());
+        let mut all = formats.flat_map(|formats| formats.records);
         all.find(|format| (format.recognises)(&members)).copied()
     }
 

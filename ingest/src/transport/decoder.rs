@@ -332,7 +332,7 @@ impl Decoder {
         }
         let (registry, own_format) = (out.registry(), self.format);
         let parts = whole_records(bytes, |part| {
-            let format = registry.record_format(&json::text(part));
+            let format = registry.record_format(&json::text(part), &self.origin);
             format.is_some_and(|format| own_format.is_none_or(|own| std::ptr::eq(own, format)))
         });
         let mut unread = bytes.iter().filter(|byte| !byte.is_ascii_whitespace()).count();
@@ -370,7 +370,7 @@ impl Decoder {
     }
 
     fn recognise(&mut self, json: &str, out: &mut Sink<'_>) {
-        let Some(format) = out.registry().record_format(json) else { return };
+        let Some(format) = out.registry().record_format(json, &self.origin) else { return };
         self.format = Some(format);
         self.reader = Some((format.reader)(&self.origin));
         for offset in self.unrecognised.drain(..) {

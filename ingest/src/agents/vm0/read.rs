@@ -44,8 +44,8 @@ impl Wrapped {
         let json = event.get("eventData").json().unwrap_or_default();
         if self.inner.is_none() {
             // A wrapper inside a wrapper could go on without end.
-            let format =
-                out.registry().record_format(json).filter(|format| !std::ptr::eq(*format, &EVENTS));
+            let format = out.registry().record_format(json, &self.origin);
+            let format = format.filter(|format| !std::ptr::eq(*format, &EVENTS));
             self.inner = format.map(|format| (format.reader)(&self.origin));
         }
         let Some(inner) = &mut self.inner else {

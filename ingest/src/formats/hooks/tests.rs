@@ -57,7 +57,7 @@ fn stopped(agent: Option<&str>) -> String {
 #[test]
 fn an_agent_with_names_of_its_own_is_read_stopped_and_answered() {
     let line = stopped(Some("other"));
-    assert!(REGISTRY.record_format(&line).is_some());
+    assert!(REGISTRY.record_format(&line, &Default::default()).is_some());
     let record = HookRecord::parse(&line, &REGISTRY).unwrap();
     assert_eq!(record.next_call().unwrap().main_argument, "rm x");
     let offer = record.offer().unwrap();

@@ -95,7 +95,7 @@ impl Plain {
         let first_lines = head.split(|&byte| byte == b'\n').take(3);
         let format = first_lines
             .filter_map(|line| str::from_utf8(lines::trim(line)).ok())
-            .find_map(|json| registry.record_format(json));
+            .find_map(|json| registry.record_format(json, &self.origin));
         if let Some(format) = format.filter(|format| format.can_start_at.is_some()) {
             self.offset = starting_point(file, format, len, LAST_TURNS)?;
             self.decoder = Decoder::resume(self.origin.clone(), format, self.offset);
