@@ -14,7 +14,7 @@ pub const NEW_TEXT: Keys = &["new_string", "newString", "newText", "new"];
 /// The whole of a file.
 pub const CONTENT: Keys = &["content"];
 /// A patch that names its files.
-pub const PATCH: Keys = &["patch", "input"];
+pub const PATCH: Keys = &["patch", "patchText", "input"];
 /// A patch of one file, which is named beside it.
 pub const HUNKS: Keys = &["unified_diff", "diff", "patch"];
 /// Several replacements in one file.
