@@ -112,6 +112,9 @@ impl Server {
         {
             self.hooks.set_pane(record.session(), pane.clone());
         }
+        if let Some((wait, reason)) = record.unanswerable() {
+            self.routes.desk.mark_unanswerable(wait, reason);
+        }
         if !record.awaits_answer() {
             self.queue.add_unless_full(arrival.record);
             return;

@@ -28,6 +28,21 @@ pub enum Event<'a> {
     BeforeCall(Call<'a>),
     /// The agent is about to ask its user, and takes an answer from the hook.
     PermissionRequest(Call<'a>),
+    /// The agent shows a dialog, and takes no answer from the hook.
+    DialogOpened {
+        /// None if it is about no call.
+        call: Option<Call<'a>>,
+        title: Raw<'a>,
+        /// Why it cannot be answered here, for its row.
+        why_not: &'static str,
+    },
+    /// A dialog or a permission request was answered in the agent.
+    DialogClosed {
+        /// None for the latest dialog.
+        call: Option<Call<'a>>,
+        /// None if the agent does not say. The call's end then tells.
+        outcome: Option<Outcome>,
+    },
     AfterCall(Call<'a>),
     /// The model is asked again, so the prompts before this have been answered.
     BeforeRequest,

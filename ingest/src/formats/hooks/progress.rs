@@ -21,6 +21,8 @@ pub struct Progress {
     subagents: Vec<Key>,
     /// Oldest first.
     open: Vec<OpenCall>,
+    /// The wait of the latest dialog that takes no answer from a hook.
+    dialog: Option<Key>,
 }
 
 struct OpenCall {
@@ -118,9 +120,14 @@ impl Progress {
         Some(Held { session: context.session, wait: record.wait_key(), call: key, is_stop: true })
     }
 
-    /// The request does not name its call, so it is matched by subagent, tool and input.
+    /// A request that does not name its call is matched by subagent, tool and input.
     pub fn ask(&mut self, call: &Call<'_>, context: &Context<'_>, out: &mut Sink<'_>) -> Held {
-        let index = self.most_alike(call, context).unwrap_or_else(|| {
+        let found = if call.id.is_empty() {
+            self.most_alike(call, context)
+        } else {
+            self.open.iter().position(|open| open.key == Key::new(Role::Tool, &*call.id))
+        };
+        let index = found.unwrap_or_else(|| {
             // Its start was not seen. The model pairs a call without an id with another channel's.
             self.start_call(call, context, out);
             self.open.len() - 1
@@ -144,6 +151,42 @@ impl Progress {
         let wait = wait.under(open.key).starting(context.at).asked().waiting_for(reason);
         out.fact(context.session, wait);
         Held { session: context.session, wait: key, call: open.key, is_stop: false }
+    }
+
+    pub fn open_dialog(
+        &mut self,
+        call: Option<&Call<'_>>,
+        title: Raw<'_>,
+        context: &Context<'_>,
+        out: &mut Sink<'_>,
+    ) {
+        let key = context.record.wait_key();
+        self.dialog = Some(key);
+        let mut wait = Fact::new(Kind::Wait, &DIALECT, key).with(out.json(Field::Input, title));
+        if let Some(call) = call {
+            self.ask(call, context, out);
+        } else {
+            let parent = context.subagent.or(self.turn);
+            wait = wait.under(parent).asked().waiting_for(WaitReason::Question);
+        }
+        out.fact(context.session, wait.starting(context.at));
+    }
+
+    pub fn close_dialog(
+        &mut self,
+        call: Option<&Call<'_>>,
+        outcome: Option<Outcome>,
+        context: &Context<'_>,
+        out: &mut Sink<'_>,
+    ) {
+        let wait = match call {
+            Some(call) => self.wait_of(call, context),
+            None => self.dialog.take(),
+        };
+        if let Some(wait) = wait {
+            let wait = Fact::new(Kind::Wait, &DIALECT, wait).until(context.at).ended(outcome);
+            out.mention(context.session, wait);
+        }
     }
 
     pub fn end_call(&mut self, call: &Call<'_>, context: &Context<'_>, out: &mut Sink<'_>) {
@@ -248,6 +291,17 @@ impl Progress {
             return None;
         }
         Some(self.open.remove(index).key)
+    }
+
+    /// The latest permission request for a call.
+    fn wait_of(&self, call: &Call<'_>, context: &Context<'_>) -> Option<Key> {
+        let key = Key::new(Role::Tool, &*call.id);
+        let input = InputHashes::of(call.input).whole;
+        let is_meant = |open: &&OpenCall| {
+            let is_alike = open.subagent == context.subagent && open.input.whole == input;
+            if call.id.is_empty() { is_alike } else { open.key == key }
+        };
+        self.open.iter().rev().filter(is_meant).find_map(|open| open.wait)
     }
 
     /// Of equals, the oldest that has not been asked about.

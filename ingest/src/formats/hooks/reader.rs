@@ -58,6 +58,12 @@ impl Hooks {
             Event::Prompt { text, author } => progress.start_turn(*text, *author, &context, out),
             Event::BeforeCall(call) => held = progress.start_call(call, &context, out),
             Event::PermissionRequest(call) => held = Some(progress.ask(call, &context, out)),
+            Event::DialogOpened { call, title, .. } => {
+                progress.open_dialog(call.as_ref(), *title, &context, out);
+            }
+            Event::DialogClosed { call, outcome } => {
+                progress.close_dialog(call.as_ref(), *outcome, &context, out);
+            }
             Event::AfterCall(call) => progress.end_call(call, &context, out),
             Event::BeforeRequest => progress.close_prompts(&context, out),
             Event::TurnEnd { outcome, open_prompts_were_refused } => {

@@ -65,6 +65,12 @@ impl<'a> HookRecord<'a> {
         self.members.get("stopped").exists()
     }
 
+    /// The wait of a dialog that takes no answer from the hook, and why it takes none.
+    pub fn unanswerable(&self) -> Option<(Key, &'static str)> {
+        let Event::DialogOpened { why_not, .. } = self.hook.event else { return None };
+        Some((self.wait_key(), why_not))
+    }
+
     pub fn session(&self) -> Key {
         Key::new(Role::Session, self.hook.session.as_bytes())
     }
