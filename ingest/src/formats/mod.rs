@@ -6,6 +6,7 @@ pub(crate) mod genai;
 pub mod hooks;
 pub(crate) mod plain;
 pub(crate) mod run;
+pub(crate) mod session_tree;
 mod span_dumps;
 
 use crate::api::Formats;

@@ -49,6 +49,10 @@ impl Agent for OpenClaw {
         vec![Home { folder: root.join("agents"), local: None, holds, whole: false }]
     }
 
+    fn owns(&self, path: &Path) -> bool {
+        transcript::is_own_path(path)
+    }
+
     fn tools(&self) -> &'static [(&'static str, ToolClass)] {
         &[("sessionsspawn", ToolClass::Subagent)]
     }

@@ -67,6 +67,16 @@ impl Client {
         self.send(request(Method::POST, url, headers, Bytes::copy_from_slice(body))?, limit)
     }
 
+    /// Like [`Client::get`].
+    pub fn delete(
+        &self,
+        url: &str,
+        headers: &[(&str, &str)],
+        limit: Duration,
+    ) -> Result<Response<Body>, Error> {
+        self.send(request(Method::DELETE, url, headers, Bytes::new())?, limit)
+    }
+
     fn send(
         &self,
         request: Request<Full<Bytes>>,

@@ -1,0 +1,54 @@
+//! How a call went. A result has only `isError`, and its text tells the rest.
+
+use std::borrow::Cow;
+
+use spanwatch_model::Outcome;
+
+use crate::api::tools;
+use crate::wire::json::Object;
+
+const EXIT_LINE: &str = "Command exited with code ";
+const ABORTED_LINES: [&str; 2] = ["Command aborted", "Operation aborted"];
+
+/// For a call that ran. `command` is empty unless it is a shell's.
+pub fn outcome_of_run(command: &str, result: &Object<'_>) -> Outcome {
+    if !result.get("isError").is_true() {
+        return Outcome::Completed;
+    }
+    let text = text(result);
+    if ABORTED_LINES.iter().any(|line| text.ends_with(line)) {
+        return Outcome::Unfinished;
+    }
+    match split_exit(&text) {
+        Some((output, code)) if tools::found_nothing(command, code, output) => Outcome::Completed,
+        _ => Outcome::Failed,
+    }
+}
+
+/// For a call that never ran: the model got it wrong, the user interrupted, or an extension blocked
+/// it.
+pub fn outcome_of_refusal(result: &Object<'_>) -> Outcome {
+    let outcome = outcome_of_run("", result);
+    let text = text(result);
+    let is_unknown_tool = text.starts_with("Tool ") && text.ends_with(" not found");
+    let is_mistake = is_unknown_tool || text.starts_with("Validation failed");
+    if outcome == Outcome::Failed && !is_mistake { Outcome::Rejected } else { outcome }
+}
+
+/// None for a command that succeeded.
+pub fn exit_code(result: &Object<'_>) -> Option<i64> {
+    if !result.get("isError").is_true() {
+        return None;
+    }
+    split_exit(&text(result)).map(|(_, code)| code)
+}
+
+fn text<'a>(result: &Object<'a>) -> Cow<'a, str> {
+    result.get("content").items().pop().unwrap_or_default().get("text").text()
+}
+
+/// What a command printed, and its exit code.
+fn split_exit(text: &str) -> Option<(&str, i64)> {
+    let (output, code) = text.rsplit_once(EXIT_LINE)?;
+    Some((output.trim().trim_start_matches("(no output)"), code.trim().parse().ok()?))
+}
