@@ -18,7 +18,7 @@ pub static STREAM: RecordFormat =
 static DIALECT: Dialect = Dialect {
     name: "OpenCode run",
     channel: Channel::Stream,
-    counts: Counted::all().difference(Counted::ERRORS),
+    counts: Counted::all(),
     expects: &[(Channel::Transcript, Field::Prompt, &NO_PROMPT)],
 };
 

@@ -28,11 +28,11 @@ pub static DATABASE: DatabaseFormat = DatabaseFormat {
     },
 };
 
-/// A retried request leaves no row, so no errors does not mean none.
+/// It has the errors that ended a turn. One that was retried leaves no row.
 static DIALECT: Dialect = Dialect {
     name: "OpenCode database",
     channel: Channel::Transcript,
-    counts: Counted::all().difference(Counted::ERRORS),
+    counts: Counted::all(),
     expects: &[],
 };
 
