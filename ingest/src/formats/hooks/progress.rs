@@ -167,7 +167,7 @@ impl Progress {
             self.ask(call, context, out);
         } else {
             let parent = context.subagent.or(self.turn);
-            wait = wait.under(parent).asked().waiting_for(WaitReason::Question);
+            wait = wait.under(parent).asked().waiting_for(WaitReason::Dialog);
         }
         out.fact(context.session, wait.starting(context.at));
     }
@@ -197,7 +197,7 @@ impl Progress {
         let fact = fact.also(self.take_open_call(key, call, context));
 
         if let Some(duration) = result.duration
-            && fact.class() != Some(ToolClass::Subagent)
+            && !matches!(fact.class(), Some(ToolClass::Subagent | ToolClass::Question))
         {
             let execution = Fact::new(Kind::Execution, &DIALECT, key.as_role(Role::Execution))
                 .under(key)
