@@ -21,6 +21,7 @@ interface Events {
   session_start: object;
   session_shutdown: { reason?: string };
   before_agent_start: { prompt: string };
+  message_end: { message: { stopReason?: string } };
   agent_settled: { aborted?: boolean };
   tool_execution_start: { toolCallId: string; toolName: string; args: Input };
   tool_execution_end: { toolCallId: string; isError: boolean; result: Input; durationMs?: number };
@@ -51,6 +52,7 @@ function hook(payload: object, signal?: AbortSignal): Promise<Reply> {
 export default function (pi: Pi): void {
   const running = new Map<string, Call>();
   let names = {};
+  let failed = false;
   let sent: Promise<unknown> = Promise.resolve();
 
   // In order, and without making pi wait.
@@ -93,7 +95,10 @@ export default function (pi: Pi): void {
     if (!context.isIdle()) tell("dialog", { ...[...running.values()].at(-1), title });
   });
   pi.on("ui_prompt_end", () => tell("dialog closed"));
-  pi.on("agent_settled", ({ aborted }) => tell("idle", { aborted }));
+  pi.on("message_end", ({ message }) => {
+    failed = message.stopReason === "error";
+  });
+  pi.on("agent_settled", ({ aborted }) => tell("idle", { aborted, failed }));
   pi.on("session_shutdown", async ({ reason }) => {
     if (reason !== "reload") tell("exit");
     await sent;

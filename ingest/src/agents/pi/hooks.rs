@@ -63,8 +63,13 @@ fn event<'a>(payload: &Object<'a>) -> Event<'a> {
         },
         "dialog closed" => Event::DialogClosed { call: None, outcome: None },
         "idle" => {
-            let is_aborted = payload.get("aborted").is_true();
-            let outcome = if is_aborted { Outcome::Unfinished } else { Outcome::Completed };
+            let outcome = if payload.get("aborted").is_true() {
+                Outcome::Unfinished
+            } else if payload.get("failed").is_true() {
+                Outcome::Failed
+            } else {
+                Outcome::Completed
+            };
             Event::TurnEnd { outcome, open_prompts_were_refused: false }
         }
         "exit" => Event::SessionEnd,

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use spanwatch_model::{
-    Channel, Fact, Field, Hint, Key, Kind, Lifetime, Observation, Outcome, Role, Time, ToolClass,
+    Cause, Channel, Content, Remedy, Fact, Field, Hint, Key, Kind, Lifetime, Observation, Outcome, Role, Time, ToolClass,
     WaitReason,
 };
 
@@ -24,6 +24,12 @@ const INTERRUPTIONS: [&str; 2] = ["Tool execution interrupted", "Tool execution 
 /// Version 1 ends a command's output with one of these, and calls it completed.
 const ABORTED_COMMAND: &str = "<shell_metadata>\nUser aborted the command";
 const TIMED_OUT_COMMAND: &str = "terminated command after exceeding timeout";
+
+static WORK_ELSEWHERE: Remedy = Remedy::new(
+    Cause::NotExported,
+    "A subagent's requests are in a session of its own in OpenCode's database, which was not read.",
+    &[],
+);
 
 #[derive(Default)]
 pub struct Call<'a> {
@@ -156,6 +162,9 @@ impl<'a> Call<'a> {
             self.metadata.get("status").is("running") || self.metadata.get("background").is_true();
         if self.status == Status::Completed && goes_on {
             subagent = subagent.lasting(Lifetime::Background);
+        } else if self.status == Status::Completed {
+            // This holds only until its requests are read from somewhere.
+            subagent = subagent.with([Content::withheld(Field::Usage, &WORK_ELSEWHERE)]);
         }
         out.observe(conversation.session, Observation::SameSession(keys::session(&id)));
         out.mention(conversation.session, subagent);

@@ -82,7 +82,7 @@ impl Stream {
         let request = conversation.mention_request(&message);
         let request = match kind {
             // It is printed with the reply's first token.
-            "step_start" => request.starting(at).start_estimated(),
+            "step_start" => request.starting(at).start_estimated().hint(Hint::DatedByReply),
             "text" | "reasoning" => {
                 let field = if kind == "text" { Field::Reply } else { Field::Thinking };
                 let text = out.json(field, part.get("text")).map(|text| text.in_slot(step.texts));

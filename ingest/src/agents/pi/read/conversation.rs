@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use spanwatch_model::{
-    Author, Fact, Field, Key, Kind, Note, Outcome, Role, Time, ToolClass, WaitReason,
+    Author, Fact, Field, Hint, Key, Kind, Note, Outcome, Role, Time, ToolClass, WaitReason,
 };
 
-use super::outcome::{exit_code, outcome_of_refusal, outcome_of_run};
+use super::outcome::{exit_code, is_final_error, outcome_of_refusal, outcome_of_run};
 use super::timing::Timing;
 use crate::agents::pi::installation::AGENT;
 use crate::api::{Sink, tools};
@@ -105,7 +105,7 @@ impl Conversation {
 
     fn reply(&mut self, message: &Message<'_>, out: &mut Sink<'_>) {
         let session = self.transcript.session;
-        let Reply { request, calls } = self.transcript.reply(message, out);
+        let Reply { mut request, calls } = self.transcript.reply(message, out);
         self.has_durations = message.members.has("durationMs");
         self.is_between_steps = false;
         self.timing = Timing::default();
@@ -125,6 +125,9 @@ impl Conversation {
             let kind = if self.subagent.is_some() { Kind::Subagent } else { Kind::Turn };
             let turn = Fact::new(kind, self.transcript.dialect, turn);
             out.mention(session, turn.until(message.at).ended(Outcome::Unfinished));
+        }
+        if is_final_error(&message.members) {
+            request = request.hint(Hint::GaveUp);
         }
         out.fact(session, request);
     }

@@ -1,4 +1,4 @@
-//! How a call went. A result has only `isError`, and its text tells the rest.
+//! How a call or a request went. Each is only marked as an error, and its text tells the rest.
 
 use std::borrow::Cow;
 
@@ -41,6 +41,14 @@ pub fn exit_code(result: &Object<'_>) -> Option<i64> {
         return None;
     }
     split_exit(&text(result)).map(|(_, code)| code)
+}
+
+/// Whether a reply is an error that pi does not try again. The file does not say, but the message
+/// starts with the HTTP status.
+pub fn is_final_error(reply: &Object<'_>) -> bool {
+    let message = reply.get("errorMessage").text();
+    let status = message.split([':', ' ']).next().and_then(|status| status.parse::<u16>().ok());
+    reply.get("stopReason").is("error") && matches!(status, Some(400..=404))
 }
 
 fn text<'a>(result: &Object<'a>) -> Cow<'a, str> {
