@@ -7,6 +7,7 @@ pub mod hooks;
 pub(crate) mod session_file;
 pub(crate) mod plain;
 pub(crate) mod run;
+pub(crate) mod session_tree;
 mod span_dumps;
 
 use crate::api::Formats;

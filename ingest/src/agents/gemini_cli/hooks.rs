@@ -3,11 +3,12 @@
 use serde_json::{Value, json};
 use spanwatch_model::Outcome;
 
+use super::read::NO_ANSWERS;
 use super::read::results::ShellOutput;
 use crate::api::hooks::{
     Abilities, Call, CallResult, Decision, Event, Hook, HookProtocol, Recognition,
 };
-use crate::wire::json::Object;
+use crate::wire::json::{Object, Raw};
 
 /// No other agent has these.
 const OWN_EVENTS: [&str; 8] = [
@@ -82,7 +83,11 @@ fn event<'a>(payload: &Object<'a>) -> Event<'a> {
         "Notification" if payload.get("notification_type").is("ToolPermission") => {
             let details = payload.get("details");
             let tool = tool_of_dialog(&details.get("type").text());
-            Event::OwnDialog(Call { id: "".into(), tool: tool.into(), input: details })
+            Event::DialogOpened {
+                call: Some(Call { id: "".into(), tool: tool.into(), input: details }),
+                title: Raw::default(),
+                why_not: NO_ANSWERS,
+            }
         }
         // The chat file opens the turn, but only once a model is chosen, which is too late for the
         // two to be joined by their times. So this only shows that the turn before is over.

@@ -28,9 +28,21 @@ pub enum Event<'a> {
     BeforeCall(Call<'a>),
     /// The agent is about to ask its user, and takes an answer from the hook.
     PermissionRequest(Call<'a>),
-    /// The agent asks in a dialog of its own, which no hook can answer. The call is as the dialog
-    /// describes it, which may be in part.
-    OwnDialog(Call<'a>),
+    /// The agent shows a dialog, and takes no answer from the hook.
+    DialogOpened {
+        /// None if it is about no call. One without an id may be described only in part.
+        call: Option<Call<'a>>,
+        title: Raw<'a>,
+        /// Why it cannot be answered here, for its row.
+        why_not: &'static str,
+    },
+    /// A dialog or a permission request was answered in the agent.
+    DialogClosed {
+        /// None for the latest dialog.
+        call: Option<Call<'a>>,
+        /// None if the agent does not say. The call's end then tells.
+        outcome: Option<Outcome>,
+    },
     AfterCall(Call<'a>),
     /// The model is asked again, so the prompts before this have been answered.
     BeforeRequest,
@@ -79,7 +91,6 @@ impl<'a> Hook<'a> {
         match &self.event {
             Event::BeforeCall(call)
             | Event::PermissionRequest(call)
-            | Event::OwnDialog(call)
             | Event::AfterCall(call) => Some(call),
             _ => None,
         }

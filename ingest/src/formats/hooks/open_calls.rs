@@ -3,7 +3,7 @@
 
 use compact_str::CompactString;
 use serde_json::Value;
-use spanwatch_model::{Key, ToolClass, hash};
+use spanwatch_model::{Key, Role, ToolClass, hash};
 
 use crate::api::hooks::Call;
 use crate::api::tools::{self, Tools};
@@ -15,7 +15,6 @@ pub struct OpenCalls(Vec<OpenCall>);
 
 pub struct OpenCall {
     pub key: Key,
-    pub has_id: bool,
     pub traits: Traits,
     /// The latest permission request for it.
     pub wait: Option<Key>,
@@ -23,8 +22,10 @@ pub struct OpenCall {
     pub stop: Option<Key>,
 }
 
-/// What a call is known by, apart from an id.
+/// What one hook says about which call it means.
 pub struct Traits {
+    /// The key of its id.
+    id: Option<Key>,
     subagent: Option<Key>,
     tool: CompactString,
     class: Option<ToolClass>,
@@ -50,13 +51,28 @@ impl OpenCalls {
 
     /// The index of the call that a request or a dialog is about.
     pub fn asked_about(&self, traits: &Traits) -> Option<usize> {
+        if let Some(id) = traits.id {
+            return self.0.iter().position(|open| open.key == id);
+        }
         if let Some(index) = self.most_alike(traits) {
             return Some(index);
         }
         // An agent may ask about a kind of call, as Copilot CLI asks about an `edit` for a patch.
         self.0.iter().rposition(|open| {
-            !open.has_id && open.wait.is_none() && open.traits.is_same_kind_as(traits)
+            open.traits.id.is_none() && open.wait.is_none() && open.traits.is_same_kind_as(traits)
         })
+    }
+
+    /// The latest permission request for a call.
+    pub fn wait_of(&self, traits: &Traits) -> Option<Key> {
+        let is_meant = |open: &&OpenCall| match traits.id {
+            Some(id) => open.key == id,
+            None => {
+                open.traits.subagent == traits.subagent
+                    && open.traits.input.whole == traits.input.whole
+            }
+        };
+        self.0.iter().rev().filter(is_meant).find_map(|open| open.wait)
     }
 
     pub fn latest_not_asked_about(&self) -> Option<usize> {
@@ -68,7 +84,7 @@ impl OpenCalls {
         let by_key = self.0.iter().position(|open| open.key == key);
         let by_traits = || {
             let alike = self.0.iter().enumerate().rev();
-            let alike = alike.filter(|(_, open)| !open.has_id && open.traits.is_like(traits));
+            let alike = alike.filter(|(_, open)| open.traits.id.is_none() && open.traits.is_like(traits));
             let likeliest =
                 alike.min_by_key(|(_, open)| open.traits.input.whole != traits.input.whole);
             likeliest.map(|(index, _)| index)
@@ -104,7 +120,7 @@ impl OpenCalls {
     fn most_alike(&self, traits: &Traits) -> Option<usize> {
         let alike = self.0.iter().enumerate().filter(|(_, open)| open.traits.is_like(traits));
         let likeliest = alike.min_by_key(|(index, open)| {
-            let order = if open.has_id { *index } else { self.0.len() - index };
+            let order = if open.traits.id.is_some() { *index } else { self.0.len() - index };
             (open.wait.is_some(), open.traits.input.whole != traits.input.whole, order)
         });
         likeliest.map(|(index, _)| index)
@@ -114,6 +130,7 @@ impl OpenCalls {
 impl Traits {
     pub fn of(call: &Call<'_>, subagent: Option<Key>, tools: Tools) -> Traits {
         Traits {
+            id: if call.id.is_empty() { None } else { Some(Key::new(Role::Tool, &*call.id)) },
             subagent,
             tool: (*call.tool).into(),
             class: tools.class(&call.tool),

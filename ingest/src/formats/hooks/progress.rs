@@ -1,7 +1,7 @@
 //! How far one session has got, by its hooks: the turn, and the calls and subagents that are open.
 
 use spanwatch_model::{
-    Author, Channel, Counted, Dialect, Fact, Field, Key, Kind, Note, Outcome, Role, Time, ToolClass,
+    Author, Channel, Counted, Dialect, Fact, Field, Key, Kind, Outcome, Role, Time, ToolClass,
     WaitReason,
 };
 
@@ -19,6 +19,8 @@ pub struct Progress {
     turn: Option<Key>,
     subagents: Vec<Key>,
     open: OpenCalls,
+    /// The wait of the latest dialog that takes no answer from a hook.
+    dialog: Option<Key>,
 }
 
 /// A hook whose agent waits for an answer.
@@ -101,13 +103,50 @@ impl Progress {
         Held { session: context.session, wait, call: open.key, is_stop: false }
     }
 
-    pub fn open_dialog(&mut self, call: &Call<'_>, context: &Context<'_>, out: &mut Sink<'_>) {
-        let described = self.open.asked_about(&context.traits(call));
-        // The description is too thin to stand for a call whose start was not seen.
-        let Some(index) = described.or(self.open.latest_not_asked_about()) else { return };
-        let wait = context.begin_wait(self.open.get_mut(index), out);
-        let why = format!("{} takes no answer from a hook", context.record.agent.title());
-        out.fact(context.session, wait.note(Note::Unanswerable, Some(why)));
+    /// Returns the dialog's wait.
+    pub fn open_dialog(
+        &mut self,
+        call: Option<&Call<'_>>,
+        context: &Context<'_>,
+        out: &mut Sink<'_>,
+    ) -> Fact {
+        let key = context.record.wait_key();
+        self.dialog = Some(key);
+        let mut index = None;
+        if let Some(call) = call {
+            index = self.open.asked_about(&context.traits(call));
+            if index.is_none() && call.id.is_empty() {
+                // The description may be too thin to match, or to stand for a call.
+                index = self.open.latest_not_asked_about();
+            } else if index.is_none() {
+                index = Some(self.open_call(call, context, out));
+            }
+        }
+        if let Some(index) = index {
+            return context.begin_wait(self.open.get_mut(index), out);
+        }
+        Fact::new(Kind::Wait, &DIALECT, key)
+            .under(context.subagent.or(self.turn))
+            .starting(context.at)
+            .asked()
+            .waiting_for(WaitReason::Dialog)
+    }
+
+    pub fn close_dialog(
+        &mut self,
+        call: Option<&Call<'_>>,
+        outcome: Option<Outcome>,
+        context: &Context<'_>,
+        out: &mut Sink<'_>,
+    ) {
+        let wait = match call {
+            Some(call) => self.open.wait_of(&context.traits(call)),
+            None => self.dialog.take(),
+        };
+        if let Some(wait) = wait {
+            let wait = Fact::new(Kind::Wait, &DIALECT, wait).until(context.at).ended(outcome);
+            out.mention(context.session, wait);
+        }
     }
 
     pub fn end_call(&mut self, call: &Call<'_>, context: &Context<'_>, out: &mut Sink<'_>) {
@@ -118,7 +157,7 @@ impl Progress {
         let fact = fact.also(self.open.end(key, &context.traits(call)));
 
         if let Some(duration) = result.duration
-            && fact.class() != Some(ToolClass::Subagent)
+            && !matches!(fact.class(), Some(ToolClass::Subagent | ToolClass::Question))
         {
             let execution = Fact::new(Kind::Execution, &DIALECT, key.as_role(Role::Execution))
                 .under(key)
@@ -201,7 +240,6 @@ impl Progress {
         out.fact(context.session, fact);
         self.open.add(OpenCall {
             key,
-            has_id: !call.id.is_empty(),
             traits: context.traits(call),
             wait: None,
             stop: if record.is_stopped() { Some(record.wait_key()) } else { None },

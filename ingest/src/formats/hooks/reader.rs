@@ -1,7 +1,7 @@
 //! Hook records as facts. They use the keys of the agent's other channels.
 
 use rustc_hash::FxHashMap;
-use spanwatch_model::{About, Fact, Key, Kind, Observation, Outcome, Rank, Ranked};
+use spanwatch_model::{About, Fact, Field, Key, Kind, Note, Observation, Outcome, Rank, Ranked};
 
 use super::progress::{Context, DIALECT, Held, Progress};
 use super::record::{HookRecord, RecordError};
@@ -60,7 +60,14 @@ impl Hooks {
             Event::Prompt { text, author } => progress.start_turn(*text, *author, &context, out),
             Event::BeforeCall(call) => held = progress.start_call(call, &context, out),
             Event::PermissionRequest(call) => held = Some(progress.ask(call, &context, out)),
-            Event::OwnDialog(call) => progress.open_dialog(call, &context, out),
+            Event::DialogOpened { call, title, why_not } => {
+                let wait = progress.open_dialog(call.as_ref(), &context, out);
+                let title = out.json(Field::Input, *title);
+                out.fact(session, wait.with(title).note(Note::Unanswerable, Some(why_not)));
+            }
+            Event::DialogClosed { call, outcome } => {
+                progress.close_dialog(call.as_ref(), *outcome, &context, out);
+            }
             Event::AfterCall(call) => progress.end_call(call, &context, out),
             Event::BeforeRequest => progress.close_prompts(&context, out),
             Event::TurnEnd { outcome, open_prompts_were_refused } => {

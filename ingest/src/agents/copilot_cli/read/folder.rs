@@ -53,11 +53,10 @@ pub fn open_lock(origin: &Origin, _head: &[u8]) -> Option<Box<dyn Document>> {
     let pid = pid_of_lock(path)?;
     let session = keys::session(origin.folder()?.file_name()?.to_str()?);
     let taken = Time::from(path.metadata().ok()?.modified().ok()?);
-    // The lock does not say whether the process works or waits. Its turns do.
     let presence = Presence {
         process: Key::new(Role::Record, pid.to_le_bytes()).and(taken.nanos().to_le_bytes()),
         at: taken,
-        activity: Activity::Idle,
+        activity: Activity::Unknown,
         started: Some(taken),
         watched: true,
         dialect: &LOCK,

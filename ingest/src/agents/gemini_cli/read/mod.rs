@@ -10,5 +10,6 @@ mod telemetry;
 
 pub use chat::{CHAT_FILE, open_whole_chat};
 pub use home::home;
+pub use nodes::NO_ANSWERS;
 pub use stream::STREAM;
 pub use telemetry::telemetry;

@@ -2,6 +2,9 @@
 
 use spanwatch_model::{Key, Role, Tokens};
 
+/// Why none of its dialogs can be answered from outside.
+pub const NO_ANSWERS: &str = "Gemini CLI takes no answer from a hook";
+
 pub fn session_key(id: &str) -> Key {
     Key::new(Role::Session, id)
 }

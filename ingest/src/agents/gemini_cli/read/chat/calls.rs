@@ -5,7 +5,7 @@ use spanwatch_model::{
 };
 
 use super::{Chat, DIALECT};
-use crate::agents::gemini_cli::installation::TITLE;
+use crate::agents::gemini_cli::read::nodes::NO_ANSWERS;
 use crate::agents::gemini_cli::read::home;
 use crate::agents::gemini_cli::read::results::{self, ShellOutput};
 use crate::api::{Sink, tools};
@@ -67,9 +67,10 @@ impl Chat {
             }
             // With arguments that are not valid, nobody was asked.
             Some(ToolClass::Question) if !listed.get("status").is("error") => {
-                let why = format!("{TITLE} takes no answer from a hook");
-                let question = asked_about(key, WaitReason::Question, &DIALECT);
-                out.fact(self.session, question.starting(call.start()).note(Note::Unanswerable, Some(why)));
+                let question = asked_about(key, WaitReason::Question, &DIALECT)
+                    .starting(call.start())
+                    .note(Note::Unanswerable, Some(NO_ANSWERS));
+                out.fact(self.session, question);
                 call
             }
             Some(ToolClass::FileRead | ToolClass::Search | ToolClass::Todo) => call,
