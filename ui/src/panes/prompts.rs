@@ -151,12 +151,12 @@ pub fn height(prompts: &[Prompt<'_>], screen: u16) -> u16 {
 }
 
 /// Why a pending prompt has no offer.
-pub fn why_unanswerable<'a>(Prompt { session, wait }: Prompt<'_>, cx: &Context<'a>) -> &'a str {
+pub fn why_unanswerable<'a>(Prompt { session, wait }: Prompt<'a>, cx: &Context<'a>) -> &'a str {
     if let Some(reason) = cx.control.why_unanswerable(&wait) {
         reason
     } else if wait.wait_reason() == Some(WaitReason::SignIn) {
         "a sign-in is done in a browser"
-    } else if let Some(reason) = wait.entity().note(Note::Unanswerable) {
+    } else if let Some(reason) = wait.get().entity().note(Note::Unanswerable) {
         reason
     } else if wait.wait_reason() == Some(WaitReason::Dialog) {
         "only its terminal can close it"

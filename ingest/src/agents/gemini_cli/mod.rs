@@ -25,7 +25,7 @@ impl Agent for GeminiCli {
     fn formats(&self) -> Formats {
         const FORMATS: Formats = Formats {
             records: &[&read::CHAT_FILE, &read::STREAM],
-            documents: &[read::open_whole_chat],
+            documents: &[read::open_whole_chat, read::open_input_history],
             otlp: &[read::telemetry],
             ..Formats::NONE
         };

@@ -2,6 +2,7 @@
 
 mod chat;
 mod home;
+mod input_history;
 mod nodes;
 mod remedies;
 pub(super) mod results;
@@ -10,6 +11,7 @@ mod telemetry;
 
 pub use chat::{CHAT_FILE, open_whole_chat};
 pub use home::home;
+pub use input_history::open_input_history;
 pub use nodes::NO_ANSWERS;
 pub use stream::STREAM;
 pub use telemetry::telemetry;

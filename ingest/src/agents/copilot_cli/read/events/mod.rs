@@ -174,6 +174,7 @@ impl Events {
                 self.requests.begin(event, out);
             }
             "session.usage_record" => self.requests.usage(event, out),
+            "model.call_finished" => self.requests.attempt_finished(event, out),
             "model.call_failure" => self.requests.attempt_failed(event, out),
             "assistant.message" => {
                 let request = self.requests.reply(event, out);

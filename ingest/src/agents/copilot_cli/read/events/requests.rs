@@ -35,8 +35,8 @@ struct Request {
     key: Key,
     is_open: bool,
     has_usage: bool,
-    /// The attempts that failed. Only the stream has them.
-    failures: Vec<Key>,
+    /// The latest attempt that failed. Only the stream has those.
+    last_failure: Option<Key>,
 }
 
 impl Requests {
@@ -47,7 +47,9 @@ impl Requests {
     pub fn begin(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
         let id = event.line.id.text();
         let key = event.key.as_role(Role::Request);
-        let mut request = event.node(Kind::Request, key).with_id(&id).starting(event.at);
+        // Attempts that fail may come first.
+        let mut request =
+            event.node(Kind::Request, key).with_id(&id).starting(event.at).start_estimated();
         // A fork copies the events with their ids.
         if event.dialect.channel == Channel::Transcript && !id.is_empty() {
             request = request.also(Key::new(Role::Request, &*id)).hint(Hint::GlobalId);
@@ -91,8 +93,7 @@ impl Requests {
             .node(Kind::Request, key)
             .named(event.get("model").text())
             .until(event.at)
-            .ended(Outcome::Completed)
-            .retried(state.failures.len() as u64);
+            .ended(Outcome::Completed);
         if !state.has_usage {
             let remedy = match event.dialect.channel {
                 Channel::Stream => &remedies::NO_TOKENS_IN_STREAM,
@@ -113,10 +114,20 @@ impl Requests {
         key
     }
 
+    /// The stream has this in place of a usage record.
+    pub fn attempt_finished(&self, event: &Event<'_>, out: &mut Sink<'_>) {
+        if event.get("outcome").is("success")
+            && let Some(request) = self.latest.get(&event.agent)
+        {
+            let start = began(event.at, event.get("dispatchDurationMs"));
+            out.mention(event.session, event.fact(Kind::Request, request.key).starting(start));
+        }
+    }
+
     pub fn attempt_failed(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
         let key = event.key.as_role(Role::Request);
         if let Some(request) = self.latest.get_mut(&event.agent) {
-            request.failures.push(key);
+            request.last_failure = Some(key);
         }
         let attempt = event
             .node(Kind::Request, key)
@@ -129,7 +140,7 @@ impl Requests {
     /// The last attempt has failed, and there will be no other.
     pub fn fail(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
         let Some(request) = self.close(event) else { return };
-        let attempt = event.node(Kind::Request, request.key).also(request.failures.last().copied());
+        let attempt = event.node(Kind::Request, request.key).also(request.last_failure);
         let attempt = failed(attempt, event.get("message"), event, out);
         out.fact(event.session, attempt);
     }
@@ -174,7 +185,7 @@ impl Requests {
 
 impl Request {
     fn new(key: Key) -> Request {
-        Request { key, is_open: true, has_usage: false, failures: Vec::new() }
+        Request { key, is_open: true, has_usage: false, last_failure: None }
     }
 }
 

@@ -57,7 +57,11 @@ pub fn fail(event: &Event<'_>, thread: &mut Thread, out: &mut Sink<'_>) {
         out.fact(event.session, ended(Outcome::Unfinished, event, thread));
         return;
     }
-    let request = ended(Outcome::Failed, event, thread).note("HTTP status", status);
+    // It tries again after a rate limit or a server's error, and after no other status.
+    let is_final = event.attributes.u64("status_code").is_some_and(|code| code < 500 && code != 429);
+    let request = ended(Outcome::Failed, event, thread)
+        .hint(is_final.then_some(Hint::GaveUp))
+        .note("HTTP status", status);
     let error = out.text(Field::Error, &error);
     out.fact(event.session, request.with([error]));
 }
