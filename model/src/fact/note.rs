@@ -42,7 +42,7 @@ impl Note {
             Note::Speed => "speed",
             Note::Region => "region",
             Note::StopReason => "stop reason",
-            Note::Unanswerable => "answered in the agent",
+            Note::Unanswerable => "not answerable",
             Note::Shown(name) => name,
         }
     }

@@ -46,15 +46,17 @@ impl HookProtocol for GeminiHooks {
 
     fn result<'a>(&self, payload: &Object<'a>) -> CallResult<'a> {
         let response = payload.get("tool_response").object();
-        let output = response.get("llmContent");
         let error = response.get("error").get("message").or(response.get("error"));
         let outcome = if error.exists() {
             Outcome::Failed
         } else if let Some(command) = payload.get("tool_input").get("command").str() {
-            ShellOutput::of(&output.text()).outcome(&command)
+            ShellOutput::of(&response.get("llmContent").text()).outcome(&command)
         } else {
             Outcome::Completed
         };
+        // What the model gets is wrapped, and in a terminal a command's display is a grid of cells.
+        let display = response.get("returnDisplay");
+        let output = if display.str().is_some() { display } else { Raw::default() };
         CallResult { outcome, output, error, ..CallResult::default() }
     }
 

@@ -248,7 +248,8 @@ impl Progress {
 
     fn call_fact(&self, call: &Call<'_>, context: &Context<'_>, out: &mut Sink<'_>) -> Fact {
         let fact = if call.id.is_empty() {
-            let key = context.record.wait_key().as_role(Role::Tool);
+            // As a wait's, its key must differ from that of a stop at the same hook.
+            let key = context.record.wait_key().and("call").as_role(Role::Tool);
             out.tools().named(Fact::new(Kind::Tool, &DIALECT, key), &call.tool)
         } else {
             out.tools().call(&DIALECT, &call.id, &call.tool)

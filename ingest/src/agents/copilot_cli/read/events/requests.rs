@@ -104,8 +104,9 @@ impl Requests {
                 request.used(Usage::from(tokens)).with([Content::withheld(Field::Usage, remedy)]);
         }
         let slot = event.get("chunkIndex").u64().unwrap_or(0) as u32;
+        // An empty reply is kept, since it shows that the spans withhold nothing.
         for (field, member) in [(Field::Thinking, "reasoningText"), (Field::Reply, "content")] {
-            if !event.get(member).is("") {
+            if field == Field::Reply || !event.get(member).is("") {
                 let text = out.json(field, event.get(member));
                 request = request.with(text.map(|text| text.in_slot(slot).at(Some(event.at))));
             }

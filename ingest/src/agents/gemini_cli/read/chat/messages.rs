@@ -1,6 +1,6 @@
 //! The messages of a chat: prompts, replies and notices.
 
-use spanwatch_model::{Fact, Field, Hint, Kind, Outcome, Role, Time, Usage};
+use spanwatch_model::{Content, Fact, Field, Hint, Kind, Outcome, Role, Time, Usage};
 
 use super::{Chat, DIALECT};
 use crate::agents::gemini_cli::read::nodes::Counts;
@@ -108,9 +108,10 @@ impl Chat {
             let text = out.json(Field::Reply, text);
             request = request.with(text.map(|text| text.in_slot(slot as u32).at(at)));
         }
-        // Its calls are written a moment later, and a reply without words has some.
         if request.pieces(Field::Reply).is_empty() {
-            request = request.hint(Hint::AsksForTools);
+            // It has calls, which are written a moment later. The empty text shows that the logs
+            // withhold nothing.
+            request = request.hint(Hint::AsksForTools).with([Content::inline(Field::Reply, "")]);
         } else if self.subagent.is_none() {
             self.is_turn_open = !calls.is_empty();
         }
