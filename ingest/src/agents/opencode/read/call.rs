@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use spanwatch_model::{
-    Cause, Channel, Content, Remedy, Fact, Field, Hint, Key, Kind, Lifetime, Observation, Outcome, Role, Time, ToolClass,
-    WaitReason,
+    Cause, Channel, Content, Fact, Field, Hint, Key, Kind, Lifetime, Observation, Outcome, Remedy,
+    Role, Time, ToolClass, WaitReason,
 };
 
 use super::conversation::Conversation;

@@ -15,6 +15,7 @@ use crate::wire::json::{Object, Raw};
 
 /// A subagent's result can hold the results of its own subagents.
 const DEEPEST_SUBAGENT: usize = 8;
+const NO_TIME: Duration = Duration::from_millis(10);
 
 pub struct Conversation {
     pub transcript: Transcript,
@@ -125,6 +126,9 @@ impl Conversation {
             let kind = if self.subagent.is_some() { Kind::Subagent } else { Kind::Turn };
             let turn = Fact::new(kind, self.transcript.dialect, turn);
             out.mention(session, turn.until(message.at).ended(Outcome::Unfinished));
+        }
+        if was_never_sent(&message.members) {
+            return;
         }
         if is_final_error(&message.members) {
             request = request.hint(Hint::GaveUp);
@@ -240,6 +244,13 @@ impl Conversation {
                 .with(out.json(Field::Output, members.get("output")));
         out.fact(self.transcript.session, command);
     }
+}
+
+/// After Esc has stopped a call, pi writes a reply that no model was asked for.
+fn was_never_sent(reply: &Object<'_>) -> bool {
+    reply.get("stopReason").is("aborted")
+        && reply.get("content").items().is_empty()
+        && duration(reply).is_some_and(|duration| duration < NO_TIME)
 }
 
 fn duration(message: &Object<'_>) -> Option<Duration> {

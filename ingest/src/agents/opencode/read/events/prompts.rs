@@ -1,6 +1,6 @@
 //! Permission requests and forms, as waits under their calls.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spanwatch_model::{Fact, Field, Key, Kind, Outcome, Role, WaitReason};
 
 use super::Event;
@@ -12,7 +12,8 @@ use crate::wire::json::Raw;
 /// Those of one turn.
 #[derive(Default)]
 pub struct Prompts {
-    waits: FxHashSet<Key>,
+    /// Each with its call, if it has one.
+    waits: FxHashMap<Key, Option<Key>>,
     /// The calls that have been asked about. One can be asked about twice, as for a folder outside
     /// the project and then for the command.
     calls: FxHashSet<Key>,
@@ -44,8 +45,14 @@ impl Prompts {
             "form.cancelled" => Outcome::Rejected,
             other => return out.unknown("event", other),
         };
-        if self.waits.contains(&key) {
-            out.mention(conversation.session, wait.until(event.at).ended(outcome));
+        let Some(call) = self.waits.remove(&key) else { return };
+        out.mention(conversation.session, wait.until(event.at).ended(outcome));
+        // A question that is dismissed with a reason ends like any call that fails.
+        if outcome == Outcome::Rejected
+            && let Some(call) = call
+        {
+            let call = Fact::new(Kind::Tool, conversation.dialect, call);
+            out.mention(conversation.session, call.ended(outcome));
         }
     }
 
@@ -58,9 +65,10 @@ impl Prompts {
         conversation: &Conversation,
         out: &mut Sink<'_>,
     ) {
-        self.waits.insert(wait.key());
-        if let Some(id) = source.get("id").str() {
-            let call = keys::call(&source.get("messageID").text(), &id);
+        let call =
+            source.get("id").str().map(|id| keys::call(&source.get("messageID").text(), &id));
+        self.waits.insert(wait.key(), call);
+        if let Some(call) = call {
             wait = wait.under(call);
             // The database knows a call's first wait by the call's key.
             if self.calls.insert(call) {
