@@ -9,6 +9,8 @@ mod daemon;
 mod debug_log;
 mod eve;
 mod new_agent;
+mod opencode_server;
+mod plugins;
 mod prompts;
 
 use std::io::Write;
