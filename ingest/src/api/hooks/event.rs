@@ -30,7 +30,7 @@ pub enum Event<'a> {
     PermissionRequest(Call<'a>),
     /// The agent shows a dialog, and takes no answer from the hook.
     DialogOpened {
-        /// None if it is about no call.
+        /// None if it is about no call. One without an id may be described only in part.
         call: Option<Call<'a>>,
         title: Raw<'a>,
         /// Why it cannot be answered here, for its row.
@@ -89,17 +89,21 @@ impl<'a> Hook<'a> {
     /// The call that the event is about.
     pub fn call(&self) -> Option<&Call<'a>> {
         match &self.event {
-            Event::BeforeCall(call) | Event::PermissionRequest(call) | Event::AfterCall(call) => {
-                Some(call)
-            }
+            Event::BeforeCall(call)
+            | Event::PermissionRequest(call)
+            | Event::AfterCall(call) => Some(call),
             _ => None,
         }
     }
 }
 
 impl<'a> Call<'a> {
-    pub fn input_json(&self) -> &'a str {
-        self.input.json().unwrap_or("{}")
+    /// Some agents send the arguments as a string that holds them.
+    pub fn input_json(&self) -> Cow<'a, str> {
+        match self.input.str() {
+            Some(text) if !Raw::of(&text).object().0.is_empty() => text.trim().to_owned().into(),
+            _ => self.input.json().unwrap_or("{}").into(),
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Hook records as facts. They use the keys of the agent's other channels.
 
 use rustc_hash::FxHashMap;
-use spanwatch_model::{About, Fact, Key, Kind, Observation, Outcome, Rank, Ranked};
+use spanwatch_model::{About, Fact, Field, Key, Kind, Note, Observation, Outcome, Rank, Ranked};
 
 use super::progress::{Context, DIALECT, Held, Progress};
 use super::record::{HookRecord, RecordError};
@@ -23,7 +23,9 @@ fn recognises(record: &Object<'_>) -> bool {
     if !record.has("at_unix_ms") || !record.has("payload") {
         return false;
     }
-    record.has("agent") || record.get("payload").get("hook_event_name").exists()
+    record.has("agent")
+        || record.has("event")
+        || record.get("payload").get("hook_event_name").exists()
 }
 
 impl Reader for Hooks {
@@ -49,7 +51,7 @@ impl Hooks {
         if out.is_new(session) {
             let cwd = Ranked::new(Rank::Mentioned, record.hook.cwd.clone());
             let about = About::new(record.agent.name(), &record.hook.session);
-            out.about(session, About { cwd, ..about });
+            out.about(session, About { cwd, channels: DIALECT.channel.into(), ..about });
         }
 
         let progress = self.sessions.entry(session).or_default();
@@ -58,8 +60,10 @@ impl Hooks {
             Event::Prompt { text, author } => progress.start_turn(*text, *author, &context, out),
             Event::BeforeCall(call) => held = progress.start_call(call, &context, out),
             Event::PermissionRequest(call) => held = Some(progress.ask(call, &context, out)),
-            Event::DialogOpened { call, title, .. } => {
-                progress.open_dialog(call.as_ref(), *title, &context, out);
+            Event::DialogOpened { call, title, why_not } => {
+                let wait = progress.open_dialog(call.as_ref(), &context, out);
+                let title = out.json(Field::Input, *title);
+                out.fact(session, wait.with(title).note(Note::Unanswerable, Some(why_not)));
             }
             Event::DialogClosed { call, outcome } => {
                 progress.close_dialog(call.as_ref(), *outcome, &context, out);
@@ -113,8 +117,8 @@ impl Hooks {
         out.mention(session, wait);
 
         let progress = self.sessions.entry(session).or_default();
-        if edited.exists() {
-            progress.change_input(call, edited);
+        if let Some(input) = edited.json() {
+            progress.change_input(call, input);
         }
         if outcome == Outcome::Rejected {
             out.mention(session, Fact::new(Kind::Tool, &DIALECT, call).until(at).ended(outcome));
