@@ -161,7 +161,7 @@ fn permissions_and_questions_are_answered_and_the_password_is_kept() {
 
     let asked = server.play_to("form.created");
     screen.wait_for_card("Which format next?");
-    screen.steps(&[("A", "Enter"), ("2", "sdist")]);
+    screen.steps(&[("A", "▸ 1. wheel"), ("2", "▸ 2. sdist")]);
     screen.press("\r");
     let answer = json!({"answer": {"q0": "sdist"}});
     assert_eq!(server.take_answer(204), (reply_to(&asked["form"], "form"), answer));

@@ -69,7 +69,7 @@ fn opencode_1_is_answered_and_stopped() {
 
     let hook = plugin.play_to("ask", "Which format next?");
     screen.wait_for_card("Which format next?");
-    screen.steps(&[("A", "Enter"), ("2", "sdist")]);
+    screen.steps(&[("A", "▸ 1. wheel"), ("2", "▸ 2. sdist")]);
     screen.press("\r");
     is_sent(hook.printed(), "/question/que_", json!({"answers": [["sdist"]]}));
 

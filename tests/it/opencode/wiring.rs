@@ -49,7 +49,7 @@ fn setup(sandbox: &Sandbox, more: &[&str]) -> Output {
 fn finding(sandbox: &Sandbox) -> String {
     let output = sandbox.run([&["doctor", "--json"], &ANY_PORT[..]].concat());
     let report: Value = serde_json::from_slice(&output.stdout).unwrap();
-    let mut findings = report["findings"].as_array().unwrap().iter();
+    let mut findings = report["setup"]["findings"].as_array().unwrap().iter();
     let own = findings.find(|finding| finding["subject"] == "opencode").unwrap();
     own["code"].as_str().unwrap().into()
 }

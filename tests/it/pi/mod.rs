@@ -15,8 +15,13 @@ fn only_file(folder: &str) -> PathBuf {
     fixtures::files_under(&fixtures::path(folder)).remove(0)
 }
 
-/// The summary of a session with these entries, a second apart.
 fn summary(version: u64, entries: &[Value]) -> Value {
+    let sandbox = Sandbox::new();
+    sandbox.summary(&[session(&sandbox, version, entries)])
+}
+
+/// Writes a session with these entries, a second apart.
+fn session(sandbox: &Sandbox, version: u64, entries: &[Value]) -> PathBuf {
     let at =
         |second: u64| jiff::Timestamp::from_millisecond((START + 1000 * second) as i64).unwrap();
     let header = json!({"type": "session", "version": version, "id": "s", "timestamp": at(0).to_string(), "cwd": "/"});
@@ -32,8 +37,7 @@ fn summary(version: u64, entries: &[Value]) -> Value {
         entry["timestamp"] = json!(at(second).to_string());
         text += &format!("{entry}\n");
     }
-    let sandbox = Sandbox::new();
-    sandbox.summary(&[sandbox.write("session.jsonl", &text)])
+    sandbox.write("session.jsonl", &text)
 }
 
 fn call_and_result(command: &str, text: &str) -> [Value; 2] {
@@ -87,6 +91,20 @@ fn a_search_without_a_match_is_no_failure_and_a_reused_id_is_another_call() {
     entries.extend(call_and_result("make", "(no output)\n\nCommand exited with code 1"));
     let calls = &summary(3, &entries)["sessions"][0]["tool_calls"];
     assert_eq!([&calls[0]["status"], &calls[1]["status"]], ["completed", "failed"]);
+}
+
+#[test]
+fn a_prompt_between_steps_steers_its_turn_unless_it_comes_much_later() {
+    let turns = |pause: usize| {
+        let mut entries = vec![json!({"role": "user", "content": "build it"})];
+        entries.extend(call_and_result("make", "Command exited with code 2"));
+        entries.extend(vec![json!({"role": "system"}); pause]);
+        entries.push(json!({"role": "user", "content": "use ninja"}));
+        let sandbox = Sandbox::new();
+        let tree = outline::of(fixtures::observe_paths(&[session(&sandbox, 3, &entries)]).0);
+        tree.matches("Turn ").count()
+    };
+    assert_eq!([turns(0), turns(5)], [1, 2]);
 }
 
 #[test]

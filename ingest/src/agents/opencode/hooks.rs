@@ -95,9 +95,7 @@ fn stop_reply(decision: &Decision) -> Option<Value> {
         Decision::Allow => None,
         Decision::AllowEdited(input) => Some(json!({"input": input})),
         Decision::Deny(reason) | Decision::Ask(reason) => Some(json!({"deny": reason})),
-        Decision::AllowForSession | Decision::Replies(_) => {
-            Some(json!({"deny": "That answer does not fit a stopped call."}))
-        }
+        Decision::AllowForSession | Decision::Replies(_) => Some(json!({"deny": Decision::MISFIT})),
     }
 }
 

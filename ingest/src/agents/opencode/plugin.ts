@@ -27,7 +27,7 @@ interface Version2 {
   event: { subscribe(): AsyncIterable<{ type: string; data: EventData }> };
 }
 
-// Without spanwatch there is no reply, and OpenCode goes on. A hook that is killed may have held a call.
+// Without spanwatch there is no reply, and OpenCode goes on. A killed hook may have held a call.
 function hook(payload: object, signal?: AbortSignal): Promise<Reply> {
   return new Promise((resolve) => {
     const options = { signal, maxBuffer: Infinity };

@@ -29,7 +29,7 @@ impl HookProtocol for PiHooks {
             Decision::AllowEdited(input) => Some(json!({"input": input})),
             Decision::Deny(reason) | Decision::Ask(reason) => Some(json!({"deny": reason})),
             Decision::AllowForSession | Decision::Replies(_) => {
-                Some(json!({"deny": "That answer does not fit a stopped call."}))
+                Some(json!({"deny": Decision::MISFIT}))
             }
         }
     }

@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use super::installation::INSTALLATION;
 use crate::api::wiring::{
     Addition, Edit, Expected, Export, Finding, Host, Installation, Launch, OwnFile, Plan, Program,
-    Settings, SettingsFile, Setup, Wiring, WiringError, checks, hooks,
+    Settings, SettingsFile, Setup, Wiring, WiringError, checks, first_flag, hooks,
 };
 
 const EXTENSION: &str = include_str!("extension.ts");
@@ -38,13 +38,11 @@ impl Wiring for PiWiring {
     }
 
     fn run(&self, launch: &mut Launch, host: &mut dyn Host) -> Result<(), WiringError> {
-        let is_any = |word: &OsString, names: &[&str]| names.iter().any(|name| word == name);
-        if launch.args.first().is_some_and(|first| is_any(first, &SUBCOMMANDS)) {
+        if launch.args.first().is_some_and(|first| SUBCOMMANDS.iter().any(|name| first == name)) {
             return Ok(());
         }
         let extension = extension()?;
-        let mut options = launch.args.iter().take_while(|word| *word != "--");
-        if extension.is_in_place() && !options.any(|word| is_any(word, &OWN_EXTENSIONS)) {
+        if extension.is_in_place() && first_flag(&launch.args, &OWN_EXTENSIONS).is_none() {
             return Ok(());
         }
         let path = host.private_text("pi-", ".ts", &extension.text)?;
@@ -61,6 +59,10 @@ impl Wiring for PiWiring {
         let [present, former] = PACKAGES;
         Program::find(program, "pi", present).or_else(|_| Program::find(program, "pi", former))?;
         Ok(Vec::new())
+    }
+
+    fn setup_wires_otlp(&self) -> bool {
+        false
     }
 
     fn setup(&self, _setup: Setup<'_>) -> Result<Plan, WiringError> {

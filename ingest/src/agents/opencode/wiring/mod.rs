@@ -58,6 +58,10 @@ impl Wiring for OpenCodeWiring {
         Ok(Vec::new())
     }
 
+    fn setup_wires_otlp(&self) -> bool {
+        false
+    }
+
     fn setup(&self, _setup: Setup<'_>) -> Result<Plan, WiringError> {
         Ok(Plan {
             edits: vec![Edit::WriteOwn(plugin()?)],

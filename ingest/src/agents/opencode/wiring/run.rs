@@ -8,7 +8,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use super::config;
-use crate::api::wiring::{Hooks, Host, Launch, OwnFile, Probe, Program, WiringError};
+use crate::api::wiring::{Hooks, Host, Launch, OwnFile, Probe, Program, WiringError, first_flag};
 
 const STANDALONE: &str = "--standalone";
 
@@ -32,7 +32,7 @@ pub fn wire(launch: &mut Launch, plugin: &OwnFile, host: &mut dyn Host) -> Resul
             return Ok(());
         }
     };
-    if version == Version::Two && !has_option(&launch.args, STANDALONE) {
+    if version == Version::Two && first_flag(&launch.args, &[STANDALONE]).is_none() {
         if !is_required {
             return Ok(());
         }
@@ -51,11 +51,10 @@ pub fn wire(launch: &mut Launch, plugin: &OwnFile, host: &mut dyn Host) -> Resul
 }
 
 pub fn ensure_plugin(program: &OsStr, args: &[OsString]) -> Result<(), WiringError> {
-    if has_option(args, "--pure") {
+    if first_flag(args, &["--pure"]).is_some() {
         return Err(WiringError::refused("--pure switches plugins off"));
     }
-    let attaches = ["attach", "--attach", "--server"].iter().any(|it| has_option(args, it));
-    if attaches {
+    if first_flag(args, &["attach", "--attach", "--server"]).is_some() {
         return Err(WiringError::refused("its calls are made by a server that is running already"));
     }
     if let Some(why) = config::obstacle() {
@@ -77,11 +76,6 @@ fn inline_settings_with(list: &str, plugin: &Path) -> Result<String, WiringError
     };
     plugins.push(plugin.to_string_lossy().into());
     Ok(settings.to_string())
-}
-
-fn has_option(args: &[OsString], name: &str) -> bool {
-    let mut options = args.iter().take_while(|word| *word != "--").filter_map(|it| it.to_str());
-    options.any(|word| word.split('=').next() == Some(name))
 }
 
 fn find(program: &OsStr) -> Result<Program, WiringError> {

@@ -15,6 +15,8 @@ use crate::wire::json::{Object, Raw};
 
 /// A subagent's result can hold the results of its own subagents.
 const DEEPEST_SUBAGENT: usize = 8;
+/// A prompt that was typed during a step is written this soon after the step's results.
+const STEERING: Duration = Duration::from_secs(2);
 const NO_TIME: Duration = Duration::from_millis(10);
 
 pub struct Conversation {
@@ -94,7 +96,9 @@ impl Conversation {
     }
 
     fn prompt(&mut self, message: &Message<'_>, out: &mut Sink<'_>) -> Option<Author> {
-        let prompt = if self.is_between_steps {
+        // One that comes much later follows a run that was cut short.
+        let is_at_once = message.at <= self.transcript.latest().map(|result| result + STEERING);
+        let prompt = if self.is_between_steps && is_at_once {
             self.transcript.interjection(message, Author::Person, out)
         } else {
             self.transcript.prompt(message, Author::Person, out)
