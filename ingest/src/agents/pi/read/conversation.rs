@@ -15,6 +15,9 @@ use crate::wire::json::{Object, Raw};
 
 /// A subagent's result can hold the results of its own subagents.
 const DEEPEST_SUBAGENT: usize = 8;
+/// A prompt that was typed during a step is written this soon after the step's results.
+const STEERING: Duration = Duration::from_secs(2);
+const NO_TIME: Duration = Duration::from_millis(10);
 
 pub struct Conversation {
     pub transcript: Transcript,
@@ -93,7 +96,9 @@ impl Conversation {
     }
 
     fn prompt(&mut self, message: &Message<'_>, out: &mut Sink<'_>) -> Option<Author> {
-        let prompt = if self.is_between_steps {
+        // One that comes much later follows a run that was cut short.
+        let is_at_once = message.at <= self.transcript.latest().map(|result| result + STEERING);
+        let prompt = if self.is_between_steps && is_at_once {
             self.transcript.interjection(message, Author::Person, out)
         } else {
             self.transcript.prompt(message, Author::Person, out)
@@ -125,6 +130,9 @@ impl Conversation {
             let kind = if self.subagent.is_some() { Kind::Subagent } else { Kind::Turn };
             let turn = Fact::new(kind, self.transcript.dialect, turn);
             out.mention(session, turn.until(message.at).ended(Outcome::Unfinished));
+        }
+        if was_never_sent(&message.members) {
+            return;
         }
         if is_final_error(&message.members) {
             request = request.hint(Hint::GaveUp);
@@ -240,6 +248,13 @@ impl Conversation {
                 .with(out.json(Field::Output, members.get("output")));
         out.fact(self.transcript.session, command);
     }
+}
+
+/// After Esc has stopped a call, pi writes a reply that no model was asked for.
+fn was_never_sent(reply: &Object<'_>) -> bool {
+    reply.get("stopReason").is("aborted")
+        && reply.get("content").items().is_empty()
+        && duration(reply).is_some_and(|duration| duration < NO_TIME)
 }
 
 fn duration(message: &Object<'_>) -> Option<Duration> {
