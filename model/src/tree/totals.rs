@@ -2,11 +2,13 @@
 
 use std::ops::AddAssign;
 
+use serde::{Deserialize, Serialize};
+
 use super::figure::Figure;
 use crate::fact::{Cost, Counted, Tokens, Usage};
 
 /// The sums over a node, a turn, a session or several sessions. Copies are left out.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Totals {
     pub user_prompts: u64,
     pub llm_requests: u64,

@@ -1,7 +1,7 @@
 //! One file: finds out what it is, notices when it changes, and reads it a step at a time.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use spanwatch_model::Time;
 
 use super::plain::Plain;
 use super::stamp::Stamp;
-use crate::api::{Age, Change, Document, Inlet, Loss, Origin, Sink, now};
+use crate::api::{Age, Change, Document, Inlet, Loss, Origin, Series, Sink, now};
 use crate::storage::bodies::open_regular;
 use crate::storage::recording::{MAGIC, Payload};
 use crate::transport::decoder::Decoder;
@@ -95,7 +95,7 @@ impl Source {
     pub fn new(path: PathBuf, mode: Mode) -> Source {
         let discovered = mode == Mode::Follow(Found::Discovered);
         Source {
-            origin: Origin { path: Some(path.clone()), born: None, discovered },
+            origin: Origin { path: Some(path.clone()), born: None, discovered, series: None },
             name: path.display().to_string(),
             path,
             mode,
@@ -105,6 +105,11 @@ impl Source {
             known_foreign: false,
             state: State::Unopened,
         }
+    }
+
+    pub fn in_series(mut self, series: Option<Series>) -> Source {
+        self.origin.series = series;
+        self
     }
 
     pub fn path(&self) -> &Path {
@@ -132,6 +137,10 @@ impl Source {
     pub fn is_recognised(&self) -> bool {
         matches!(self.state, State::Document { .. } | State::Failed)
             || self.decoder().is_some_and(Decoder::is_recognised)
+    }
+
+    pub fn is_plain(&self) -> bool {
+        matches!(self.state, State::Plain(_))
     }
 
     /// Why this file is of no use, once that is certain or it has been read to its end.
@@ -267,7 +276,9 @@ impl Source {
     }
 
     fn open(&mut self, inlet: &Inlet) -> io::Result<State> {
-        let file = open_as_seen(&self.path, self.stamp, self.mode)?;
+        let mut file = open_as_seen(&self.path, self.stamp, self.mode)?;
+        // On macOS a segment with no name is opened at its last reader's position.
+        file.rewind()?;
         let stamp = Stamp::of(&file.metadata()?).with_log(&self.path);
         self.stamp = Some(stamp);
         self.origin.born = stamp.born;
@@ -302,8 +313,9 @@ impl Source {
             out.arrived = modified;
         }
         // A rotated file will be renamed again or deleted, so it cannot be counted on for later.
-        if self.origin.path.as_ref() == Some(&self.path) {
-            out.set_file(&self.path);
+        // One of a series would not read the same again by itself.
+        if self.origin.path.as_ref() == Some(&self.path) && self.origin.series.is_none() {
+            out.set_file(self.path.as_path().into());
         }
         let len = self.len();
         match &mut self.state {
