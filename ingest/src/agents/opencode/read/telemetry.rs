@@ -7,10 +7,9 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use rustc_hash::FxHashMap;
 use spanwatch_model::{
     About, Cause, Channel, Content, Counted, Dialect, Fact, Field, Hint, Key, Kind, Note,
-    Observation, Outcome, Purpose, Rank, Ranked, Remedy, Role, Switch, Time,
+    Observation, Outcome, Purpose, Rank, Ranked, Remedy, Role, Switch,
 };
 
 use super::call::{Call, Status};
@@ -49,12 +48,7 @@ static CREATED_SUBAGENT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^\W+created\W+id\W+(ses_\w+).*?\bparentID\W+(ses_\w+)").expect("it is valid")
 });
 
-#[derive(Default)]
-struct Telemetry {
-    /// When the latest call of each open request began. A request's span lasts until its calls have
-    /// ended, and so comes after theirs.
-    last_calls: FxHashMap<Key, Time>,
-}
+struct Telemetry;
 
 /// A span of one session.
 struct Step<'a> {
@@ -65,7 +59,7 @@ struct Step<'a> {
 }
 
 pub fn telemetry() -> Box<dyn Producer> {
-    Box::<Telemetry>::default()
+    Box::new(Telemetry)
 }
 
 impl Producer for Telemetry {
@@ -82,9 +76,9 @@ impl Producer for Telemetry {
         let step = Step { span, session: keys::session(&id), turn: turn_key(span.trace(), &id) };
         introduce(&id, scope, out);
         match &*name {
-            "ai.toolCall" => self.call(&step, out),
+            "ai.toolCall" => call(&step, out),
             "Tool.execute" => bare_call(&step, out),
-            _ => self.request(&step, out),
+            _ => request(&step, out),
         }
         true
     }
@@ -106,81 +100,76 @@ impl Producer for Telemetry {
     }
 }
 
-impl Telemetry {
-    /// One attempt.
-    fn request(&mut self, step: &Step<'_>, out: &mut Sink<'_>) {
-        let span = step.span;
-        let attributes = &span.attributes[..];
-        let mut text = |field, name| {
-            let text = attributes.str(name).filter(|text| !text.is_empty())?;
-            Some(out.text(field, &text))
-        };
-        let mut request = Fact::new(Kind::Request, &DIALECT, span.key())
-            .under(step.turn)
-            .named(attributes.text("ai.model.id"))
-            .starting(span.start())
-            .until(span.end())
-            .ended(Outcome::Completed)
-            .used(usage::from_attributes(attributes))
-            .note(Note::StopReason, attributes.str("ai.response.finishReason"))
-            .with(text(Field::Reply, "ai.response.text"))
-            .with(text(Field::Thinking, "ai.response.reasoning"));
-        if let Some(last_call) = self.last_calls.remove(&span.key()) {
-            request = request.until(last_call).end_estimated();
-        }
-        if span.has_failed() {
-            let error = span.error().map(|error| out.text(Field::Error, &error));
-            request = request.ended(Outcome::Failed).with(error);
-        }
-        // The requests for a title and for a summary offer no tools.
-        if attributes.has("ai.prompt.toolChoice") {
-            let turn = Fact::new(Kind::Turn, &DIALECT, step.turn).starting(span.start());
-            let prompt = prompt(&attributes.text("ai.prompt.messages"), out);
-            out.mention(step.session, turn.start_estimated().with(prompt));
-        } else {
-            request = request.made_for(Purpose::Side);
-        }
-        out.fact(step.session, request);
+/// One attempt.
+fn request(step: &Step<'_>, out: &mut Sink<'_>) {
+    let span = step.span;
+    let attributes = &span.attributes[..];
+    let mut text = |field, name| {
+        let text = attributes.str(name).filter(|text| !text.is_empty())?;
+        Some(out.text(field, &text))
+    };
+    let mut request = Fact::new(Kind::Request, &DIALECT, span.key())
+        .under(step.turn)
+        .named(attributes.text("ai.model.id"))
+        .starting(span.start())
+        .until(span.end())
+        .ended(Outcome::Completed)
+        .used(usage::from_attributes(attributes))
+        .note(Note::StopReason, attributes.str("ai.response.finishReason"))
+        .with(text(Field::Reply, "ai.response.text"))
+        .with(text(Field::Thinking, "ai.response.reasoning"));
+    // The span lasts until the reply's calls have ended, and says nothing of the reply's own end.
+    if attributes.has("ai.response.toolCalls") {
+        request = request.until(None);
     }
+    if span.has_failed() {
+        let error = span.error().map(|error| out.text(Field::Error, &error));
+        request = request.ended(Outcome::Failed).with(error);
+    }
+    // The requests for a title and for a summary offer no tools.
+    if attributes.has("ai.prompt.toolChoice") {
+        let turn = Fact::new(Kind::Turn, &DIALECT, step.turn).starting(span.start());
+        let prompt = prompt(&attributes.text("ai.prompt.messages"), out);
+        out.mention(step.session, turn.start_estimated().with(prompt));
+    } else {
+        request = request.made_for(Purpose::Side);
+    }
+    out.fact(step.session, request);
+}
 
-    fn call(&mut self, step: &Step<'_>, out: &mut Sink<'_>) {
-        let span = step.span;
-        let attributes = &span.attributes[..];
-        if let (Some(request), Some(start)) = (span.parent(), span.start()) {
-            let latest = self.last_calls.entry(request).or_insert(start);
-            *latest = start.max(*latest);
-        }
-        let id = attributes.text("ai.toolCall.id");
-        let input = attributes.text("ai.toolCall.args");
-        let result = attributes.text("ai.toolCall.result");
-        let result = Raw::of(&result).object();
-        let error = serde_json::Value::from(span.error()).to_string();
-        let call = Call {
-            name: attributes.text("ai.toolCall.name"),
-            status: if span.has_failed() { Status::Error } else { Status::Completed },
-            input: Raw::of(&input),
-            output: vec![result.get("output")],
-            error: Raw::of(&error),
-            metadata: result.get("metadata").object(),
-            ..Call::default()
-        };
-        if let Some(child) = call.subagent() {
-            let subagent = subagent(&child, span.trace(), step.session, out);
-            out.mention(step.session, subagent.under(span.key()));
-        }
-        let fact = Fact::new(Kind::Tool, &DIALECT, span.key())
-            .with_id(&id)
-            .sighting(&id, span.start())
-            .under(span.parent())
-            .under(step.turn)
-            .starting(span.start())
-            .until(span.end())
-            .ended(call.outcome())
-            .with([tools::input(&input, out)])
-            .with(out.json(Field::Output, result.get("output")))
-            .with(out.json(Field::Error, call.error));
-        out.fact(step.session, out.tools().named(fact, &call.real_name()));
+fn call(step: &Step<'_>, out: &mut Sink<'_>) {
+    let span = step.span;
+    let attributes = &span.attributes[..];
+    let id = attributes.text("ai.toolCall.id");
+    let input = attributes.text("ai.toolCall.args");
+    let result = attributes.text("ai.toolCall.result");
+    let result = Raw::of(&result).object();
+    let error = serde_json::Value::from(span.error()).to_string();
+    let call = Call {
+        name: attributes.text("ai.toolCall.name"),
+        status: if span.has_failed() { Status::Error } else { Status::Completed },
+        input: Raw::of(&input),
+        output: vec![result.get("output")],
+        error: Raw::of(&error),
+        metadata: result.get("metadata").object(),
+        ..Call::default()
+    };
+    if let Some(child) = call.subagent() {
+        let subagent = subagent(&child, span.trace(), step.session, out);
+        out.mention(step.session, subagent.under(span.key()));
     }
+    let fact = Fact::new(Kind::Tool, &DIALECT, span.key())
+        .with_id(&id)
+        .sighting(&id, span.start())
+        .under(span.parent())
+        .under(step.turn)
+        .starting(span.start())
+        .until(span.end())
+        .ended(call.outcome())
+        .with([tools::input(&input, out)])
+        .with(out.json(Field::Output, result.get("output")))
+        .with(out.json(Field::Error, call.error));
+    out.fact(step.session, out.tools().named(fact, &call.real_name()));
 }
 
 /// A call with no content. It does not show a command's exit code, so only a failure is certain.
@@ -234,9 +223,9 @@ fn turn_key(trace: Key, session: &str) -> Key {
     trace.as_role(Role::Turn).and(session)
 }
 
-/// `OTEL_SERVICE_NAME` can change its name, but not its own attributes.
+/// Its service name is also that of our exports of its sessions, and of plugins' telemetry.
 fn is_opencodes(scope: &Scope) -> bool {
-    scope.resource.has("opencode.client") || scope.resource.is("service.name", AGENT)
+    scope.resource.has("opencode.client")
 }
 
 fn is_version_1(scope: &Scope) -> bool {
