@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::channel::Channels;
 use super::content::Switch;
 use super::evaluation::Evaluation;
 use super::time::{Time, earliest};
@@ -23,6 +24,8 @@ pub struct About {
     pub born: Option<Time>,
     /// The switches that the data proves to be on, and that are therefore never advised.
     pub switches_on: BTreeSet<&'static Switch>,
+    /// Those that are known to work, whether or not they have told of a node yet.
+    pub channels: Channels,
     /// Set when the session is an attempt of an eval.
     pub eval: Option<Arc<Evaluation>>,
     pub settings_file: Option<&'static SettingsFile>,
@@ -79,6 +82,7 @@ impl About {
         self.context_window = self.context_window.max(other.context_window);
         self.born = earliest(self.born, other.born);
         self.switches_on.extend(other.switches_on);
+        self.channels = self.channels | other.channels;
         if let Some(theirs) = other.eval
             && self.eval.as_ref().is_none_or(|mine| theirs.merit() >= mine.merit())
         {
