@@ -97,7 +97,8 @@ impl Entity {
         for fact in &self.facts {
             description = description.merged(fact.description());
         }
-        Description { class: self.class(), ..description }
+        let is_asked = description.is_asked && !self.hints().has(Hint::Unasked);
+        Description { class: self.class(), is_asked, ..description }
     }
 
     pub(crate) fn hints(&self) -> Hints {

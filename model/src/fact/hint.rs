@@ -28,7 +28,7 @@ pub enum Hint {
     Delegated,
     /// A call on a channel that marks no waits, in a mode in which the agent can ask.
     MayHaveWaited,
-    /// A call whose result shows that nobody was asked about it.
+    /// A call whose result shows that nobody was asked about it, or a wait whose end does.
     Unasked,
     /// A turn that the user took back.
     Abandoned,
