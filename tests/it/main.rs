@@ -40,6 +40,7 @@ mod screens;
 mod script;
 mod setup;
 mod setup_check;
+mod stand_in;
 mod streams;
 mod survival;
 mod terminal;

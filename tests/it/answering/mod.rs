@@ -5,9 +5,11 @@
 mod alerts;
 mod breakpoints;
 mod cards;
+mod copilot_cli;
 mod daemon;
 mod debug_log;
 mod eve;
+mod gemini_cli;
 mod new_agent;
 mod opencode_server;
 mod plugins;
