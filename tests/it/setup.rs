@@ -1,5 +1,6 @@
 //! `spanwatch setup`, in a home of its own.
 
+mod exact;
 mod harmless;
 
 use std::os::unix::fs::{PermissionsExt, symlink};

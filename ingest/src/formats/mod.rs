@@ -4,9 +4,9 @@ mod ag_ui;
 mod evals;
 pub(crate) mod genai;
 pub mod hooks;
-pub(crate) mod session_file;
 pub(crate) mod plain;
 pub(crate) mod run;
+pub(crate) mod session_file;
 pub(crate) mod session_tree;
 mod span_dumps;
 

@@ -8,7 +8,9 @@ use smallvec::SmallVec;
 
 use super::entities::Entities;
 use super::tolerance::PAIRING_WINDOW;
-use crate::fact::{Channel, Content, Entity, Field, Key, Kind, Precision, Purpose, Role, Time, WaitReason};
+use crate::fact::{
+    Channel, Content, Entity, Field, Key, Kind, Precision, Purpose, Role, Time, WaitReason,
+};
 
 /// How many of an entity's neighbours in time are tried as its partner.
 const NEIGHBOURS: usize = 12;

@@ -20,9 +20,9 @@ pub fn for_run(args: &RunArgs) -> Result<Hooks> {
         Ok(additions) => Ok(Hooks::Required(additions)),
         Err(why) => bail!(
             "the command was not started, since --break could not stop its calls: {why}.\n  \
-             A breakpoint needs {} itself, with hooks on. For an agent that another program \
-             starts, run `spanwatch setup`, and give --break to `spanwatch` itself.",
-            programs_with_hooks().join(" or ")
+             A breakpoint needs one of {} itself, with hooks on. For an agent that another \
+             program starts, run `spanwatch setup`, and give --break to `spanwatch` itself.",
+            programs_with_hooks().join(", ")
         ),
     }
 }

@@ -128,6 +128,10 @@ impl Host for AgentHost<'_, '_> {
     fn private_text(&self, prefix: &str, suffix: &str, text: &str) -> io::Result<PathBuf> {
         private_file::write(prefix, suffix, text)
     }
+
+    fn lasting_text(&self, name: &str, text: &str) -> io::Result<PathBuf> {
+        private_file::write_lasting(name, text)
+    }
 }
 
 impl Access<'_> {

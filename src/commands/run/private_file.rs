@@ -30,6 +30,13 @@ pub fn write(prefix: &str, suffix: &str, text: &str) -> io::Result<PathBuf> {
     Ok(path)
 }
 
+/// This one is not removed, and the next run writes over it.
+pub fn write_lasting(name: &str, text: &str) -> io::Result<PathBuf> {
+    let path = private_folder()?.join(name);
+    write_atomically(&path, text)?;
+    Ok(path)
+}
+
 fn owner(path: &Path, prefix: &str) -> Option<Pid> {
     let id = path.file_stem()?.to_str()?.strip_prefix(prefix)?;
     Pid::from_raw(id.parse().ok()?)

@@ -32,6 +32,23 @@ fn check_commands(pattern: &str, stopped: &[&str], let_through: &[&str]) {
 }
 
 #[test]
+fn everyday_names_stand_for_each_agents_tool_of_that_kind() {
+    let file = || json!({"path": "a.env"});
+    assert!(stops("Bash:rm *", "/app", "run_shell_command", json!({"command": "rm x"})));
+    assert!(stops("Edit:*.env", "/app", "replace", file()));
+    assert!(stops("Write:*.env", "/app", "create", file()));
+    assert!(stops("Read:*.env", "/app", "view", file()));
+    assert!(!stops("Edit", "/app", "view", file()) && !stops("Grep", "/app", "Glob", file()));
+}
+
+#[test]
+fn arguments_that_come_as_a_string_of_json_are_matched_too() {
+    let input = || json!(r#"{"command": "cd out && rm -rf cache"}"#);
+    assert!(stops("Bash:rm *", "/app", "bash", input()));
+    assert!(!stops("Bash:ls *", "/app", "bash", input()));
+}
+
+#[test]
 fn a_pattern_names_a_tool_or_its_class() {
     let stopped = |pattern| {
         let shell = stops(pattern, "/app", "Bash", json!({"command": "cd out && rm -rf cache"}));

@@ -15,7 +15,9 @@ use self::part::Part;
 /// A key's value is replaced, and an element goes at the end of its list.
 pub fn add(syntax: Syntax, text: &str, addition: &Addition) -> Result<String> {
     let edited = match syntax {
-        Syntax::Json | Syntax::Jsonc => inline::add(text, addition).or_else(|| json::add(text, addition)),
+        Syntax::Json | Syntax::Jsonc => {
+            inline::add(text, addition).or_else(|| json::add(text, addition))
+        }
         Syntax::Toml => toml::add(text, addition),
     };
     verified(syntax, edited, addition)
@@ -67,7 +69,9 @@ pub fn remove_list_if_empty(
 
 fn take_out(syntax: Syntax, text: &str, part: Part<'_>) -> Result<String> {
     let edited = match syntax {
-        Syntax::Json | Syntax::Jsonc => inline::take_out(text, part).or_else(|| json::take_out(text, part)),
+        Syntax::Json | Syntax::Jsonc => {
+            inline::take_out(text, part).or_else(|| json::take_out(text, part))
+        }
         Syntax::Toml => toml::take_out(text, part),
     };
     if let Some(text) = edited

@@ -89,9 +89,9 @@ impl<'a> Hook<'a> {
     /// The call that the event is about.
     pub fn call(&self) -> Option<&Call<'a>> {
         match &self.event {
-            Event::BeforeCall(call)
-            | Event::PermissionRequest(call)
-            | Event::AfterCall(call) => Some(call),
+            Event::BeforeCall(call) | Event::PermissionRequest(call) | Event::AfterCall(call) => {
+                Some(call)
+            }
             _ => None,
         }
     }

@@ -51,7 +51,11 @@ pub trait Host {
     /// in `.ts`, or puts the file in a folder of this run's own, as in `/plugin/hooks.json`.
     fn private_text(&self, prefix: &str, suffix: &str, text: &str) -> io::Result<PathBuf>;
 
-    /// The same for a JSON file.
+    /// Writes a file that only this user can read, at a path that is the same for every run. It is
+    /// for an agent that keeps something for each path that it is given.
+    fn lasting_text(&self, name: &str, text: &str) -> io::Result<PathBuf>;
+
+    /// [`Host::private_text`] for a JSON file.
     fn private_file(&self, prefix: &str, document: &Value) -> io::Result<PathBuf> {
         self.private_text(prefix, ".json", &document.to_string())
     }

@@ -53,7 +53,8 @@ impl Program {
     /// The version of the npm package that the program is in. Nothing is run.
     pub fn npm_version(&self) -> Option<String> {
         let real = self.path.canonicalize().ok()?;
-        let manifest = real.ancestors().map(|above| above.join("package.json")).find(|it| it.exists())?;
+        let manifest =
+            real.ancestors().map(|above| above.join("package.json")).find(|it| it.exists())?;
         Some(SettingsFile::read(&manifest).ok()?.value["version"].as_str()?.to_owned())
     }
 

@@ -84,7 +84,8 @@ impl OpenCalls {
         let by_key = self.0.iter().position(|open| open.key == key);
         let by_traits = || {
             let alike = self.0.iter().enumerate().rev();
-            let alike = alike.filter(|(_, open)| open.traits.id.is_none() && open.traits.is_like(traits));
+            let alike =
+                alike.filter(|(_, open)| open.traits.id.is_none() && open.traits.is_like(traits));
             let likeliest =
                 alike.min_by_key(|(_, open)| open.traits.input.whole != traits.input.whole);
             likeliest.map(|(index, _)| index)

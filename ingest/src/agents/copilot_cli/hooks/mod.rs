@@ -71,7 +71,8 @@ impl HookProtocol for CopilotHooks {
     }
 
     fn would_ask(&self, payload: &Object<'_>, caller: &Caller) -> bool {
-        let rules = || Rules::of(&payload.get("sessionId").text(), &payload.get("cwd").text(), caller);
+        let rules =
+            || Rules::of(&payload.get("sessionId").text(), &payload.get("cwd").text(), caller);
         match &*payload.get("toolName").text() {
             "edit" => rules().is_some_and(|rules| rules.ask_about_edits()),
             "bash" => {

@@ -17,7 +17,9 @@ pub fn may_be(words: &[String]) -> bool {
     let program = path.rsplit('/').next().unwrap_or(path);
     let has_reading_verb = arguments.iter().take(2).any(|word| is_in(READING_VERBS, word));
     match program {
-        "git" => has_reading_verb || git_command(arguments).is_none_or(|it| is_in(GIT_COMMANDS, it)),
+        "git" => {
+            has_reading_verb || git_command(arguments).is_none_or(|it| is_in(GIT_COMMANDS, it))
+        }
         "gh" => has_reading_verb,
         "sed" => !arguments.iter().any(|word| word.starts_with("-i") || word == "--in-place"),
         _ => is_in(PROGRAMS, program),

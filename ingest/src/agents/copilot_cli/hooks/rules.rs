@@ -38,7 +38,8 @@ const SETTLING_FLAGS: [&str; 15] = [
 ];
 const SETTLING_VARIABLES: [&str; 2] = ["COPILOT_ALLOW_ALL", "COPILOT_ASSISTED_APPROVAL"];
 /// Settings, each with the one value that leaves a call to the user.
-const MODES: [(&str, &str); 2] = [("defaultPermissionMode", "manual"), ("defaultMode", "interactive")];
+const MODES: [(&str, &str); 2] =
+    [("defaultPermissionMode", "manual"), ("defaultMode", "interactive")];
 const RULE_LISTS: [&str; 4] =
     ["/deniedUrls", "/permissions/allow", "/permissions/ask", "/permissions/deny"];
 /// The events that bear on it, by how their lines start.

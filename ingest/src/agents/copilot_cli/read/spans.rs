@@ -7,6 +7,7 @@ use spanwatch_model::{
     Precision, Rank, Ranked, Role, ToolClass, WaitReason,
 };
 
+use super::events::is_denial_by_rule;
 use super::keys;
 use super::remedies::{CAPTURE, NOT_CAPTURED};
 use super::shell_output::ShellOutput;
@@ -140,7 +141,11 @@ fn request(span: &Span, session: Key, out: &mut Sink<'_>) -> Fact {
     let mut request = node(Kind::Request, span)
         .also(id.as_deref().map(keys::response))
         .with_id(id.unwrap_or_default())
-        .named(attributes.str("gen_ai.response.model").unwrap_or(attributes.text("gen_ai.request.model")))
+        .named(
+            attributes
+                .str("gen_ai.response.model")
+                .unwrap_or(attributes.text("gen_ai.request.model")),
+        )
         .ended(outcome)
         .used(usage::from_attributes(attributes))
         .hint(finish.contains("tool").then_some(Hint::AsksForTools));
@@ -224,9 +229,12 @@ fn permission(span: &Span) -> Fact {
     // After Esc it may have no result.
     let outcome =
         if result.starts_with("approved") { Outcome::Completed } else { Outcome::Rejected };
-    let wait = node(Kind::Wait, span).asked().ended(outcome);
+    let wait = node(Kind::Wait, span).ended(outcome);
+    let wait = if is_denial_by_rule(&result) { wait } else { wait.asked() };
     match span.start().zip(span.end()) {
-        Some((start, end)) if end.since(start) < QUICKEST_ANSWER => wait.timed(Precision::Estimated),
+        Some((start, end)) if end.since(start) < QUICKEST_ANSWER => {
+            wait.timed(Precision::Estimated)
+        }
         _ => wait,
     }
 }

@@ -50,11 +50,15 @@ fn runs_a_hook(program: &Program) -> Result<bool, WiringError> {
     let folder = tempfile::tempdir()?;
     let folder = folder.path();
     let variable = INSTALLATION.folder_variable;
-    let hook = format!(r#": > "${variable}/hook-ran"; echo '{{"handled":true,"responseContent":"."}}'"#);
+    let hook =
+        format!(r#": > "${variable}/hook-ran"; echo '{{"handled":true,"responseContent":"."}}'"#);
     let plugin = folder.join("plugin");
     fs::create_dir(&plugin)?;
     fs::write(plugin.join(PLUGIN_MANIFEST), hooks::manifest().to_string())?;
-    fs::write(plugin.join(PLUGIN_HOOKS), hooks::running(&hook, &["userPromptSubmitted"]).to_string())?;
+    fs::write(
+        plugin.join(PLUGIN_HOOKS),
+        hooks::running(&hook, &["userPromptSubmitted"]).to_string(),
+    )?;
 
     let mut command = program.command();
     command.arg(PLUGIN_FLAG).arg(&plugin).args(["--prompt", "."]).current_dir(folder);

@@ -40,8 +40,9 @@ pub fn add_to(launch: &mut Launch, host: &dyn Host) -> Result<(), WiringError> {
     if own_file()?.is_in_place() && !has_other_folder {
         return Ok(());
     }
+    // Copilot makes a data folder for each path that it has loaded a plugin from.
     let write = |name: &str, document: Value| {
-        host.private_text("copilot-", &format!("/{name}"), &document.to_string())
+        host.lasting_text(&format!("copilot-plugin/{name}"), &document.to_string())
     };
     write(PLUGIN_HOOKS, document()?)?;
     let mut plugin = write(PLUGIN_MANIFEST, manifest())?;

@@ -11,7 +11,8 @@ pub fn open_input_history(origin: &Origin, head: &[u8]) -> Option<Box<dyn Docume
         return None;
     }
     let head = json::text(head);
-    if !head.starts_with('[') || !head.contains("\"sessionId\"") || !head.contains("\"messageId\"") {
+    if !head.starts_with('[') || !head.contains("\"sessionId\"") || !head.contains("\"messageId\"")
+    {
         return None;
     }
     Some(Box::new(InputHistory))

@@ -33,7 +33,9 @@ fn obstacle(args: &[OsString], settings: &Settings) -> Option<String> {
     }
     if !settings.has_hook(BEFORE_CALL) {
         let setup = checks::setup_command(INSTALLATION.program);
-        return Some(format!("{TITLE} takes hooks only from its settings, so `{setup}` comes first"));
+        return Some(format!(
+            "{TITLE} takes hooks only from its settings, so `{setup}` comes first"
+        ));
     }
     if let Some(why) = hooks::switched_off(settings) {
         return Some(format!("{why}, so {TITLE} would not run the hook"));

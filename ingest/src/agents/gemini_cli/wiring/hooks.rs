@@ -55,7 +55,8 @@ pub fn check(settings: &Settings) -> Finding {
             return Finding::problem("hooks_off", explanation).fix("take that setting out");
         }
         if !trust::is_trusted_here(settings) {
-            let explanation = format!("{TITLE} does not trust this folder, so it runs no hook here.");
+            let explanation =
+                format!("{TITLE} does not trust this folder, so it runs no hook here.");
             return Finding::note("hooks_off", explanation).fix("trust it, with /permissions");
         }
     }

@@ -30,8 +30,11 @@ const NAMES: [(&str, &str); 10] = [
     (FOLDER_TRUST, "/security/folderTrust/enabled"),
 ];
 const HARMLESS: [&str; 5] = [ENABLED, TARGET, SANDBOX, HOOKS_ENABLED, FOLDER_TRUST];
-const SYSTEM_FOLDER: &str =
-    if cfg!(target_os = "macos") { "Library/Application Support/GeminiCli" } else { "etc/gemini-cli" };
+const SYSTEM_FOLDER: &str = if cfg!(target_os = "macos") {
+    "Library/Application Support/GeminiCli"
+} else {
+    "etc/gemini-cli"
+};
 
 pub fn read() -> Settings {
     let places = Places::of_this_process();
@@ -68,7 +71,8 @@ pub fn read() -> Settings {
 }
 
 fn is_relevant_variable(name: &str) -> bool {
-    name.starts_with("GEMINI_TELEMETRY_") || [otel::ENDPOINT, otel::HEADERS, SANDBOX].contains(&name)
+    name.starts_with("GEMINI_TELEMETRY_")
+        || [otel::ENDPOINT, otel::HEADERS, SANDBOX].contains(&name)
 }
 
 fn add(settings: &mut Settings, document: &Value, source: &str) {

@@ -54,7 +54,8 @@ impl Calls {
     pub fn start(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
         let id = event.get("toolCallId").text();
         // A command that the user runs with `!` is in no reply.
-        let key = self.ids.running(&id).unwrap_or_else(|| self.ids.begin(&id, event.key, event.key));
+        let key =
+            self.ids.running(&id).unwrap_or_else(|| self.ids.begin(&id, event.key, event.key));
         let arguments = event.get("arguments");
         let call = event.node(Kind::Tool, key).with_id(&id);
         let mut call = described(call, event.get("toolName"), arguments, event, out);

@@ -8,12 +8,15 @@ mod requests;
 mod subagents;
 mod turns;
 
-use spanwatch_model::{About, Channel, Counted, Dialect, Key, Observation, Rank, Ranked, Role, Time};
+use spanwatch_model::{
+    About, Channel, Counted, Dialect, Key, Observation, Rank, Ranked, Role, Time,
+};
 
 use self::calls::Calls;
 use self::compactions::Compactions;
 use self::event::{Event, Line};
 use self::permissions::Permissions;
+pub(super) use self::permissions::is_denial_by_rule;
 use self::requests::Requests;
 use self::turns::Turns;
 use super::{folder, keys};
@@ -228,11 +231,7 @@ impl Events {
 }
 
 /// Reads the `data` of `session.start`.
-fn introduce(
-    start: &Object<'_>,
-    born: Option<Time>,
-    out: &mut Sink<'_>,
-) -> Option<Key> {
+fn introduce(start: &Object<'_>, born: Option<Time>, out: &mut Sink<'_>) -> Option<Key> {
     let id = start.get("sessionId").str()?;
     if let Some(version) = start.get("version").u64().filter(|version| *version > SCHEMA_VERSION) {
         out.unknown("version of Copilot CLI's events", &version.to_string());

@@ -1,7 +1,7 @@
 //! Permission dialogs. One is up from `permission.requested` to `permission.completed`.
 
 use rustc_hash::FxHashMap;
-use spanwatch_model::{Key, Kind, Note, Outcome, Role, Time};
+use spanwatch_model::{Hint, Key, Kind, Note, Outcome, Role, Time};
 
 use super::calls::Calls;
 use super::event::Event;
@@ -65,8 +65,16 @@ impl Permissions {
         } else {
             decider(event.get("decisionSource"))
         };
-        let wait = event.fact(Kind::Wait, wait_key(event)).until(event.at).ended(outcome);
-        out.fact(event.session, wait.note("decided by", decided_by));
+        let source = event.get("decisionSource");
+        let is_by_rule = is_denial_by_rule(&result)
+            || (source.exists() && !source.is("human_response") && !pending.is_resolved_by_hook);
+        let wait = event
+            .fact(Kind::Wait, wait_key(event))
+            .until(event.at)
+            .ended(outcome)
+            .hint(is_by_rule.then_some(Hint::Unasked))
+            .note("decided by", decided_by);
+        out.fact(event.session, wait);
 
         let Some(id) = pending.call_id else { return };
         if outcome == Outcome::Completed {
@@ -78,6 +86,13 @@ impl Permissions {
             out.mention(event.session, call.ended(outcome));
         }
     }
+}
+
+/// Such a request is written like any other, though it was put to nobody.
+pub fn is_denial_by_rule(result: &str) -> bool {
+    ["denied-by-rules", "denied-no-approval-rule", "denied-by-content-exclusion"]
+        .iter()
+        .any(|start| result.starts_with(start))
 }
 
 fn wait_key(event: &Event<'_>) -> Key {

@@ -33,7 +33,8 @@ impl Turns {
         let text = out.json(Field::Prompt, event.get("content")).map(|it| it.at(Some(event.at)));
         let prompt = |fact: Fact| fact.starting(event.at).with(text).written_by(author);
 
-        let joins_turn = (named.is_some() && named == self.current) || (self.is_open && !is_typed_while_idle(event.line));
+        let joins_turn = (named.is_some() && named == self.current)
+            || (self.is_open && !is_typed_while_idle(event.line));
         if joins_turn && let Some(turn) = self.current {
             // Spans may know the rest of the turn by this message's id.
             out.mention(event.session, event.fact(Kind::Turn, turn).also(named));

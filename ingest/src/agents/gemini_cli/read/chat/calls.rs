@@ -5,8 +5,8 @@ use spanwatch_model::{
 };
 
 use super::{Chat, DIALECT};
-use crate::agents::gemini_cli::read::nodes::NO_ANSWERS;
 use crate::agents::gemini_cli::read::home;
+use crate::agents::gemini_cli::read::nodes::NO_ANSWERS;
 use crate::agents::gemini_cli::read::results::{self, ShellOutput};
 use crate::api::{Sink, tools};
 use crate::formats::session_file::asked_about;

@@ -46,7 +46,13 @@ impl Chat {
         self.latest = self.latest.max(at);
     }
 
-    fn prompt(&mut self, text: Raw<'_>, message: &Object<'_>, at: Option<Time>, out: &mut Sink<'_>) {
+    fn prompt(
+        &mut self,
+        text: Raw<'_>,
+        message: &Object<'_>,
+        at: Option<Time>,
+        out: &mut Sink<'_>,
+    ) {
         let id = message.get("id").text();
         let text = out.json(Field::Prompt, text).map(|text| text.at(at));
         if let Some(subagent) = self.subagent {
@@ -67,7 +73,13 @@ impl Chat {
     }
 
     /// It has no parent, since the logs may show that a command began it.
-    fn compaction(&self, text: Raw<'_>, message: &Object<'_>, at: Option<Time>, out: &mut Sink<'_>) {
+    fn compaction(
+        &self,
+        text: Raw<'_>,
+        message: &Object<'_>,
+        at: Option<Time>,
+        out: &mut Sink<'_>,
+    ) {
         let node = compaction(&DIALECT, self.key(Role::Record, &message.get("id").text()), None)
             .under(self.subagent)
             .starting(at)

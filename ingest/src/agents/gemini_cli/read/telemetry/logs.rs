@@ -1,8 +1,6 @@
 //! Log events: which are read, and those for prompts, compactions and subagents.
 
-use spanwatch_model::{
-    Author, Content, Fact, Field, Hint, Key, Kind, Outcome, Role,
-};
+use spanwatch_model::{Author, Content, Fact, Field, Hint, Key, Kind, Outcome, Role};
 
 use super::event::{DIALECT, Event};
 use super::threads::{Phase, Thread, Threads};

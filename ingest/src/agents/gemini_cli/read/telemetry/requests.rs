@@ -51,14 +51,15 @@ pub fn complete(event: &Event<'_>, thread: &mut Thread, out: &mut Sink<'_>) {
 pub fn fail(event: &Event<'_>, thread: &mut Thread, out: &mut Sink<'_>) {
     let error = event.attributes.text("error");
     let status = event.attributes.str("status_code");
-    let was_interrupted = status.is_none()
-        && (error.contains("AbortError") || error.contains("aborted"));
+    let was_interrupted =
+        status.is_none() && (error.contains("AbortError") || error.contains("aborted"));
     if was_interrupted {
         out.fact(event.session, ended(Outcome::Unfinished, event, thread));
         return;
     }
     // It tries again after a rate limit or a server's error, and after no other status.
-    let is_final = event.attributes.u64("status_code").is_some_and(|code| code < 500 && code != 429);
+    let is_final =
+        event.attributes.u64("status_code").is_some_and(|code| code < 500 && code != 429);
     let request = ended(Outcome::Failed, event, thread)
         .hint(is_final.then_some(Hint::GaveUp))
         .note("HTTP status", status);
