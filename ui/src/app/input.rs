@@ -6,6 +6,7 @@ use spanwatch_model::control::Hooks;
 
 use super::mode::Mode;
 use super::{App, typing};
+use crate::Command;
 use crate::keymap::Action;
 use crate::pages::{Input, Reaction};
 
@@ -100,7 +101,7 @@ impl App {
         if reaches_agents && typing::is_text(key) {
             self.act_if_alone(Action::Quit);
         } else {
-            self.quit();
+            self.commands.push(Command::Quit);
         }
     }
 

@@ -7,6 +7,7 @@ use spanwatch_model::Time;
 use super::App;
 use super::mode::{Mode, Question};
 use super::typing::{DOUBTED, Field, HeldKey, PASTED, TYPED, is_text};
+use crate::Command;
 use crate::keymap::Action;
 
 impl App {
@@ -17,7 +18,7 @@ impl App {
         self.tick(now);
         self.message = None;
         if held.action == Action::Quit {
-            self.quit();
+            self.commands.push(Command::Quit);
         } else if held.offer == self.offer_on_card() {
             self.act_on_agent(held.action, held.pressed);
         } else {
