@@ -127,8 +127,12 @@ fn show(changes: &[Change]) -> Result<()> {
 }
 
 fn make(changes: &[Change]) -> Result<()> {
-    for change in changes.iter().filter(|change| !change.is_empty()) {
+    let changes: Vec<&Change> = changes.iter().filter(|change| !change.is_empty()).collect();
+    for change in &changes {
         change.make()?;
+    }
+    for change in changes {
+        change.tidy_up();
     }
     Ok(())
 }

@@ -69,16 +69,18 @@ impl Change {
         match &self.bookkeeping {
             Bookkeeping::None => file::write(&self.rewrite),
             Bookkeeping::Receipt(receipt) => self.make_with(receipt),
-            Bookkeeping::Undone { folders_made } => {
-                self.make_with(&Receipt::default())?;
-                file::remove_empty_folders(&self.rewrite.file.path, *folders_made);
-                Ok(())
-            }
-            Bookkeeping::TidyUp { folders_made } => {
-                file::write(&self.rewrite)?;
-                own_file::tidy_up(&self.rewrite.file.path, *folders_made);
-                Ok(())
-            }
+            Bookkeeping::Undone { .. } => self.make_with(&Receipt::default()),
+            Bookkeeping::TidyUp { .. } => file::write(&self.rewrite),
+        }
+    }
+
+    /// This comes after all changes, since another may be to a file in the same folder.
+    pub fn tidy_up(&self) {
+        let path = &self.rewrite.file.path;
+        match self.bookkeeping {
+            Bookkeeping::None | Bookkeeping::Receipt(_) => {}
+            Bookkeeping::Undone { folders_made } => file::remove_empty_folders(path, folders_made),
+            Bookkeeping::TidyUp { folders_made } => own_file::tidy_up(path, folders_made),
         }
     }
 

@@ -36,10 +36,11 @@ pub fn add(text: &str, addition: &Addition) -> Option<String> {
         }
     };
     let containers: Vec<Container> = path.into_iter().map(Container::of).collect::<Option<_>>()?;
-    if containers.iter().all(|container| container.has_a_line_for_each(text)) {
+    let innermost = containers.last()?;
+    let has_lines = containers.iter().all(|container| container.has_a_line_for_each(text));
+    if has_lines && !innermost.has_spare_space(text) {
         return None;
     }
-    let innermost = containers.last()?;
     let mut edited = text.to_owned();
     match innermost.members.last() {
         Some(last) => edited.insert_str(last.end, &format!(",{member}")),
@@ -105,6 +106,18 @@ impl Container {
             end = member.end;
         }
         text[end..self.whole.end].contains('\n')
+    }
+
+    /// Whether a bracket has blank lines or spaces beside it, which an edit by lines tidies away.
+    fn has_spare_space(&self, text: &str) -> bool {
+        let (Some(first), Some(last)) = (self.members.first(), self.members.last()) else {
+            return false;
+        };
+        let is_spare = |gap: &str| {
+            let gap = gap.replace('\r', "");
+            gap.contains("\n\n") || gap.contains(" \n") || gap.contains("\t\n")
+        };
+        is_spare(&text[self.whole.start..first.start]) || is_spare(&text[last.end..self.whole.end])
     }
 }
 

@@ -118,7 +118,7 @@ fn a_command_and_an_edit_are_answered_and_calls_stop_at_a_breakpoint() {
 
     let hook = copilot.play_to("preToolUse", "touch again");
     screen.wait_for_card("$ touch again");
-    screen.steps(&[("I", "Enter"), ("2", "touch again2"), ("\r", "edited")]);
+    screen.steps(&[("I", "keep the change"), ("2", "touch again2"), ("\r", "edited")]);
     screen.wait_for_card("$ touch again2");
     screen.press("A");
     let edited = json!({"command": "touch again2", "description": "Run a command"});

@@ -56,7 +56,7 @@ fn a_dialog_shows_why_it_takes_no_answer_and_calls_stop_at_a_breakpoint() {
 
     let hook = gemini.play_to("BeforeTool", "touch again");
     screen.wait_for_card("$ touch again");
-    screen.steps(&[("I", "Enter"), ("2", "touch again2"), ("\r", "edited")]);
+    screen.steps(&[("I", "keep the change"), ("2", "touch again2"), ("\r", "edited")]);
     screen.wait_for_card("$ touch again2");
     screen.press("A");
     let output = json!({"hookEventName": "BeforeTool", "tool_input": {"command": "touch again2"}});

@@ -84,8 +84,8 @@ fn statuses(session: &Value) -> Vec<&str> {
 #[test]
 fn the_channels_make_one_tree() {
     for (name, inputs) in [
-        ("permissions", &["home", "otlp.spanwatch.gz"][..]),
-        ("subagents", &["home", "otlp.spanwatch.gz", "hooks.jsonl"]),
+        ("permissions", &["home", "otlp.spanwatch.gz", "hooks.jsonl"][..]),
+        ("subagents", &["home", "otlp.spanwatch.gz"]),
         ("failures", &["home", "stream.jsonl"]),
         ("old-1.0.60-resume-compaction", &["home"]),
     ] {

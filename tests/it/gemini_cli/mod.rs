@@ -5,6 +5,7 @@ mod wiring;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
+use spanwatch_model::World;
 
 use crate::sandbox::Sandbox;
 use crate::terminal::Terminal;
@@ -119,11 +120,11 @@ fn a_rewound_turn_is_marked_and_its_tokens_count() {
         json!({"$rewindTo": "two"}),
         prompt("three", 9),
     ];
-    let tree = outline::of(fixtures::observe_paths(&[chat(&sandbox, &records)]).0);
-    let rewound: Vec<&str> =
-        tree.lines().filter(|line| line.contains("Turn") && line.contains("rewound")).collect();
-    assert!(rewound.len() == 1 && rewound[0].contains("two"), "{tree}");
-    assert!(tree.contains("Some(220) tokens"), "{tree}");
+    let mut world = World::default();
+    world.add(fixtures::observe_paths(&[chat(&sandbox, &records)]).0, None);
+    let session = &world.sessions(fixtures::much_later())[0];
+    assert_eq!([0, 1, 2].map(|turn| session.is_abandoned(turn)), [false, true, false]);
+    assert_eq!(session.totals.tokens.total(), Some(220));
 }
 
 #[test]

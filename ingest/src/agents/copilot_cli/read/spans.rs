@@ -219,7 +219,11 @@ fn call(span: &Span, session: Key, out: &mut Sink<'_>) -> Fact {
 /// execution's, and a channel that knows better decides for the call.
 fn ended_by_code_alone(call: Fact, code: Option<i64>, session: Key, out: &mut Sink<'_>) -> Fact {
     let Some(code) = code.filter(|code| *code != 0) else { return call.ended(Outcome::Completed) };
-    let execution = execution_of(call.key(), &DIALECT).until(call.end()).ended(Outcome::Failed);
+    let execution = execution_of(call.key(), &DIALECT)
+        .starting(call.start())
+        .start_estimated()
+        .until(call.end())
+        .ended(Outcome::Failed);
     out.mention(session, execution);
     call.note("exit code", Some(code.to_string()))
 }

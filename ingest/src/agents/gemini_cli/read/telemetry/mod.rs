@@ -26,8 +26,10 @@ pub fn telemetry() -> Box<dyn Producer> {
     Box::<Telemetry>::default()
 }
 
+/// Its HTTP requests are instrumented too. Our own exports have its service name, and are not meant.
 fn is_ours(scope: &Scope) -> bool {
-    scope.name == NAME || scope.resource.is("service.name", NAME)
+    scope.name == NAME
+        || (scope.resource.is("service.name", NAME) && scope.name.starts_with("@opentelemetry/"))
 }
 
 impl Producer for Telemetry {
