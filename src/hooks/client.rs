@@ -9,6 +9,7 @@ use std::io::{self, BufReader, Read, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use spanwatch_ingest::api::shell;
 use spanwatch_ingest::api::{Places, now};
 use spanwatch_ingest::formats::hooks::{Envelope, HookRecord};
 use spanwatch_model::Time;
@@ -16,7 +17,6 @@ use spanwatch_model::control::Answer;
 
 use super::breakpoints::{self, Breakpoints};
 use super::pane::Pane;
-use super::shell;
 use super::socket::{self, Arrival, Reply, Request};
 use crate::registry::registry;
 
