@@ -5,7 +5,11 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
+use jiff::tz::TimeZone;
+use spanwatch_ingest::api::now;
 use spanwatch_report::export::ExportFormat;
+use spanwatch_report::period::{Day, Period, PeriodError};
+use spanwatch_report::usage::Grouping;
 
 use crate::addresses::Addresses;
 use crate::setup::agents::WiredAgent;
@@ -54,6 +58,8 @@ pub enum Command {
     Record(RecordArgs),
     /// Print totals by session
     Summary(SummaryArgs),
+    /// Print tokens and cost by day, project, model, agent, session or branch
+    Usage(UsageArgs),
     /// Say what is missing, why, and how to fix it
     Doctor(DoctorArgs),
     /// Write sessions as Markdown, OTLP or a Perfetto trace, with secrets masked
@@ -198,6 +204,47 @@ pub struct SummaryArgs {
     /// Also list each session's prompts, tool calls and human prompts
     #[arg(long)]
     pub steps: bool,
+}
+
+#[derive(Args)]
+pub struct PeriodArgs {
+    /// The first day: a date such as 2026-11-05, or 7d for today and the six days before
+    #[arg(long, value_name = "7d|DATE")]
+    since: Option<Day>,
+
+    /// The last day, which is included
+    #[arg(long, value_name = "DATE")]
+    until: Option<Day>,
+}
+
+impl PeriodArgs {
+    pub fn resolve(&self, zone: &TimeZone) -> Result<Period, PeriodError> {
+        Period::new(self.since, self.until, now(), zone)
+    }
+}
+
+#[derive(Args)]
+pub struct UsageArgs {
+    /// Files, folders or sessions' ids. Without any, the agents' own folders and the journal
+    pub paths: Vec<PathBuf>,
+
+    #[command(flatten)]
+    pub period: PeriodArgs,
+
+    /// What gets a row
+    #[arg(long, value_name = "WHAT", default_value = "day", value_parser = groupings())]
+    pub by: Grouping,
+
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+fn groupings() -> impl TypedValueParser<Value = Grouping> {
+    let grouping = |name: String| {
+        Grouping::ALL.into_iter().find(|grouping| grouping.name() == name).ok_or("no such grouping")
+    };
+    PossibleValuesParser::new(Grouping::ALL.map(Grouping::name)).try_map(grouping)
 }
 
 #[derive(Args)]

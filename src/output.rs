@@ -16,6 +16,19 @@ pub fn stdout() -> impl Write {
     BufWriter::new(io::stdout().lock())
 }
 
+/// How many cells a line of stdout may take. A pipe or a file gets a common width.
+pub fn width() -> usize {
+    match rustix::termios::tcgetwinsize(io::stdout()) {
+        Ok(size) if size.ws_col > 0 => size.ws_col.into(),
+        _ => 100,
+    }
+}
+
+/// The folder that paths show as `~`.
+pub fn home() -> Option<String> {
+    std::env::home_dir().map(|home| home.display().to_string())
+}
+
 /// Messages name files and quote input, so they are cleaned like any other outside text.
 pub fn warn(message: &str) {
     // There is nowhere to report that stderr is closed.

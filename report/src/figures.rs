@@ -209,7 +209,7 @@ pub fn plurals(counts: &[(u64, &str)]) -> Vec<String> {
         .collect()
 }
 
-fn instant(time: Time) -> jiff::Timestamp {
+pub(crate) fn instant(time: Time) -> jiff::Timestamp {
     jiff::Timestamp::from_nanosecond(time.nanos().into()).unwrap_or_default()
 }
 

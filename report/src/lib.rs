@@ -9,6 +9,8 @@ pub mod figures;
 pub mod finding;
 pub mod json;
 pub mod label;
+pub mod period;
 pub mod sheet;
 pub mod summary;
 pub mod text;
+pub mod usage;

@@ -10,6 +10,7 @@ mod run;
 mod sessions;
 mod setup;
 mod summary;
+mod usage;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -43,6 +44,7 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Licences) => manual::licences()?,
         Some(Command::Record(args)) => record::run(&args)?,
         Some(Command::Summary(args)) => summary::run(&args)?,
+        Some(Command::Usage(args)) => usage::run(&args)?,
         Some(Command::Events(args)) => events::run(&args)?,
         Some(Command::Diff(args)) => diff::run(args)?,
         Some(Command::Export(args)) => export::run(&args)?,

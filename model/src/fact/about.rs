@@ -1,7 +1,7 @@
 //! What is known about a session as a whole.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -17,6 +17,10 @@ pub struct About {
     pub version: Ranked,
     pub title: Ranked,
     pub cwd: Ranked,
+    /// The git branch that it was on last.
+    pub branch: Ranked,
+    /// Each branch, by the time from which the session was on it.
+    pub checkouts: BTreeMap<Time, Box<str>>,
     pub context_window: Option<u32>,
     /// When its file was created. Of two sessions with the same request, the younger one holds the
     /// copy.
@@ -70,12 +74,37 @@ impl About {
         }
     }
 
+    /// The session is on this branch from `at` on.
+    pub fn checkout(branch: &str, at: Time) -> About {
+        About {
+            branch: Ranked::new(Rank::Latest(at.nanos() as u64), Some(branch)),
+            checkouts: BTreeMap::from([(at, branch.into())]),
+            ..About::default()
+        }
+    }
+
+    pub fn branch_at(&self, time: Time) -> Option<&str> {
+        let latest = self.checkouts.range(..=time).next_back();
+        match latest.or(self.checkouts.first_key_value()) {
+            Some((_, branch)) if branch.is_empty() => None,
+            Some((_, branch)) => Some(branch),
+            None => self.branch.get(),
+        }
+    }
+
     pub(crate) fn absorb(&mut self, other: About) {
         self.id.absorb(other.id);
         self.agent.absorb(other.agent);
         self.version.absorb(other.version);
         self.title.absorb(other.title);
         self.cwd.absorb(other.cwd);
+        self.branch.absorb(other.branch);
+        for (at, branch) in other.checkouts {
+            let known = self.checkouts.entry(at).or_default();
+            if branch > *known {
+                *known = branch;
+            }
+        }
         self.context_window = self.context_window.max(other.context_window);
         self.born = earliest(self.born, other.born);
         self.switches_on.extend(other.switches_on);

@@ -24,6 +24,8 @@ pub struct Digest {
     pub given_title: Ranked,
     fallback_title: Option<String>,
     pub cwd: Option<String>,
+    /// The git branch that it was on last.
+    pub branch: Option<String>,
     pub start: Option<Time>,
     pub last: Option<Time>,
     pub state: State,
@@ -38,12 +40,13 @@ pub struct Digest {
     pub eval: Option<Arc<Evaluation>>,
 }
 
-/// What a session did with one model in one quarter of an hour.
+/// What a session did with one model, on one branch, in one quarter of an hour.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Portion {
-    /// The start of the quarter.
-    pub at: Time,
+    /// The start of the quarter. None if the source has no times.
+    pub at: Option<Time>,
     pub model: Option<String>,
+    pub branch: Option<String>,
     pub totals: Totals,
 }
 
@@ -62,8 +65,18 @@ pub struct Whereabouts {
     pub addresses: Arc<[Key]>,
 }
 
-#[derive(Default)]
-struct Portions<'a>(BTreeMap<(Time, Option<&'a str>), Totals>);
+struct Portions<'a> {
+    session: &'a Session,
+    totals: BTreeMap<Slot<'a>, Totals>,
+}
+
+/// What tells one portion from another.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Slot<'a> {
+    quarter: Option<Time>,
+    model: Option<&'a str>,
+    branch: Option<&'a str>,
+}
 
 impl Session {
     pub fn digest(&self) -> Digest {
@@ -74,6 +87,7 @@ impl Session {
             given_title: self.about.title.clone(),
             fallback_title: self.title().map(str::to_owned),
             cwd: self.about.cwd.get().map(str::to_owned),
+            branch: self.about.branch.get().map(str::to_owned),
             start: self.start(),
             last: self.last(),
             state: self.state,
@@ -105,7 +119,7 @@ impl Digest {
 
 /// Requests, calls and tokens are dated by their own starts, and the other counts by their turn's.
 fn portions(session: &Session) -> Vec<Portion> {
-    let mut portions = Portions::default();
+    let mut portions = Portions { session, totals: BTreeMap::new() };
     for turn in &session.turns {
         for (node, spent) in turn.root().spenders() {
             *portions.of(node) += &spent;
@@ -130,28 +144,36 @@ fn portions(session: &Session) -> Vec<Portion> {
             *portions.of(opening) += &rest;
         }
     }
-    portions.raise_to(session);
+    portions.raise_to_whole();
 
-    let portion = |((at, model), totals): ((Time, Option<&str>), Totals)| Portion {
-        at,
-        model: model.map(str::to_owned),
+    let portion = |(slot, totals): (Slot<'_>, Totals)| Portion {
+        at: slot.quarter,
+        model: slot.model.map(str::to_owned),
+        branch: slot.branch.map(str::to_owned),
         totals: Totals { counted: session.totals.counted, ..totals },
     };
-    portions.0.into_iter().map(portion).collect()
+    portions.totals.into_iter().map(portion).collect()
 }
 
 impl<'a> Portions<'a> {
     /// A call goes with the model that asked for it.
     fn of(&mut self, node: NodeRef<'a>) -> &mut Totals {
         let asker = if node.kind() == Kind::Tool { node.step() } else { node };
-        self.0.entry((quarter_of(node.start()), asker.get().entity().model())).or_default()
+        self.at(node.start(), asker.get().entity().model())
+    }
+
+    fn at(&mut self, time: Time, model: Option<&'a str>) -> &mut Totals {
+        let branch = self.session.about.branch_at(time);
+        self.totals.entry(Slot { quarter: quarter_of(time), model, branch }).or_default()
     }
 
     /// A producer's own total can differ from what the nodes show. What no node has goes at the
     /// session's end, under no model. A cost for the very same tokens is shared out in proportion.
-    fn raise_to(&mut self, session: &Session) {
-        let (whole, mut shown) = (session.totals, Totals::default());
-        for totals in self.0.values() {
+    fn raise_to_whole(&mut self) {
+        let session = self.session;
+        let whole = session.totals;
+        let mut shown = Totals::default();
+        for totals in self.totals.values() {
             shown += totals;
         }
         let mut rest = Totals {
@@ -175,7 +197,7 @@ impl<'a> Portions<'a> {
         }
         rest.uncounted = whole.uncounted.saturating_sub(shown.uncounted);
         rest.unpriced = whole.unpriced.saturating_sub(shown.unpriced);
-        for totals in self.0.values_mut() {
+        for totals in self.totals.values_mut() {
             totals.unpriced = totals.unpriced.min(whole.unpriced);
             totals.placeholders = totals.placeholders.min(whole.placeholders);
             totals.uncounted = totals.uncounted.min(whole.uncounted);
@@ -185,17 +207,18 @@ impl<'a> Portions<'a> {
         let reported = session.reports.values().filter_map(|report| report.at).max();
         if rest != Totals::default() {
             let at = session.last().or(reported).or(session.heard).unwrap_or(Time::MIN);
-            *self.0.entry((quarter_of(at), None)).or_default() += &rest;
+            *self.at(at, None) += &rest;
         }
     }
 
     fn scale_costs(&mut self, factor: f64) {
-        for totals in self.0.values_mut() {
+        for totals in self.totals.values_mut() {
             totals.cost = totals.cost.and_then(|cost| Cost::from_usd(cost.usd() * factor));
         }
     }
 }
 
-fn quarter_of(time: Time) -> Time {
-    time - Duration::from_nanos(time.nanos() as u64 % QUARTER.as_nanos() as u64)
+/// What has no time stands at the very start of time, and so is in no quarter.
+fn quarter_of(time: Time) -> Option<Time> {
+    Time::from_nanos(time.nanos() - time.nanos() % QUARTER.as_nanos() as i64)
 }

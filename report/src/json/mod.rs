@@ -7,7 +7,9 @@ mod event;
 mod skipped;
 mod summary;
 mod totals;
+mod usage;
 
 pub use self::doctor::Doctor;
 pub use self::event::Event;
 pub use self::summary::{Steps, Summary};
+pub use self::usage::Usage;

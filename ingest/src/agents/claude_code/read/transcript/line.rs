@@ -26,6 +26,7 @@ pub struct Line<'a> {
     pub agent_id: Raw<'a>,
     pub is_sidechain: Raw<'a>,
     pub cwd: Raw<'a>,
+    pub git_branch: Raw<'a>,
     pub version: Raw<'a>,
     pub entrypoint: Raw<'a>,
     pub permission_mode: Raw<'a>,

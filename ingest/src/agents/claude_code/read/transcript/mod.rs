@@ -83,6 +83,7 @@ struct Session {
     key: Key,
     /// Whether a line with the working directory has been seen.
     is_described: bool,
+    branch: Option<Box<str>>,
 }
 
 fn recognises(line: &Object<'_>) -> bool {
@@ -184,12 +185,21 @@ impl Transcript {
             let version = Ranked::new(rank, line.version.str());
             out.about(session.key, About { cwd, version, ..About::default() });
         }
+        // A subagent may work in a worktree, on a branch of its own.
+        if let Some(branch) = line.git_branch.str()
+            && session.branch.as_deref() != Some(&*branch)
+            && !line.is_sidechain.is_true()
+            && let Some(at) = line.timestamp.time()
+        {
+            out.about(session.key, About::checkout(&branch, at));
+            session.branch = Some(branch.into());
+        }
         Some(session.key)
     }
 
     fn begin_session(&mut self, id: &str, line: &Line<'_>, out: &mut Sink<'_>) {
         let key = session_key(id);
-        self.session = Some(Session { id: id.into(), key, is_described: false });
+        self.session = Some(Session { id: id.into(), key, is_described: false, branch: None });
         let is_subagents_file = line.is_sidechain.is_true()
             || self.origin.stem().is_some_and(|stem| stem.starts_with("agent-"));
         self.relayed.calls = ToolCalls::new(Unseen::Parent);

@@ -106,6 +106,7 @@ impl Thread {
         let about = About {
             id: Ranked::new(rank, root.as_ref().or(Some(&id))),
             cwd: Ranked::new(rank, meta.get("cwd").str()),
+            branch: Ranked::new(rank, meta.get("git").get("branch").str()),
             version: Ranked::new(rank, meta.get("cli_version").str()),
             ..About::new(AGENT, "")
         };
