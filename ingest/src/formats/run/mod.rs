@@ -19,6 +19,8 @@ pub struct Run {
     pub now: Time,
     dialect: &'static Dialect,
     source: Key,
+    /// Set for a pipe, which has no path to tell it from the others in the journal.
+    is_piped: bool,
     records: u64,
     clock: Clock,
     precision: Precision,
@@ -41,6 +43,7 @@ impl Run {
             now: Time::MIN,
             dialect,
             source,
+            is_piped: origin.path.is_none(),
             records: 0,
             clock: Clock::default(),
             precision: Precision::Measured,
@@ -49,6 +52,9 @@ impl Run {
 
     /// Moves on to the next record.
     pub fn tick(&mut self, stamped: Option<Time>, out: &Sink<'_>) {
+        if self.records == 0 && self.is_piped {
+            self.source = self.source.and(out.arrived.nanos().to_le_bytes());
+        }
         self.records += 1;
         (self.now, self.precision) = self.clock.tick(stamped, out.arrived);
     }

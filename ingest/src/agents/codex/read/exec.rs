@@ -10,15 +10,12 @@ use spanwatch_model::{
 
 use super::nodes::{AGENT, Counts, session_key, subagent};
 use super::{output, switches};
-use crate::api::{Reader, RecordFormat, Sink, tools};
+use crate::api::{Origin, Reader, RecordFormat, Sink, tools};
 use crate::formats::run::{Progress, Run};
 use crate::wire::json::{Object, Raw};
 
-pub static EXEC: RecordFormat = RecordFormat {
-    recognises,
-    reader: |origin| Box::new(Exec { run: Run::new(&DIALECT, origin), total: None, failure: None }),
-    can_start_at: None,
-};
+pub static EXEC: RecordFormat =
+    RecordFormat { recognises, reader: |origin| Box::new(Exec::new(origin)), can_start_at: None };
 
 static DIALECT: Dialect = Dialect {
     name: "codex exec --json",
@@ -32,6 +29,10 @@ struct Exec {
     total: Option<RunningTotal>,
     /// The latest error, which `turn.failed` repeats.
     failure: Option<String>,
+    /// A hash of every record so far.
+    read: Key,
+    /// The current turn's nodes, each with the role of its key.
+    nodes: Vec<(Kind, Role, Key)>,
 }
 
 #[derive(Clone, Copy)]
@@ -53,6 +54,7 @@ impl Reader for Exec {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
         let line: Object<'_> = serde_json::from_str(json)?;
         self.run.tick(None, out);
+        self.read = self.read.and(json);
         match &*line.get("type").text() {
             "thread.started" => {
                 let id = line.get("thread_id").text();
@@ -65,6 +67,7 @@ impl Reader for Exec {
             "turn.started" => {
                 self.failure = None;
                 let turn = self.run.begin_turn(self.run.here());
+                self.nodes = vec![(Kind::Turn, Role::Turn, self.run.here())];
                 out.fact(
                     self.run.session,
                     turn.with([Content::withheld(Field::Prompt, &switches::NOT_ECHOED)]),
@@ -74,11 +77,11 @@ impl Reader for Exec {
             "item.completed" => self.item(line.get("item"), Progress::Whole, out),
             "turn.completed" => {
                 self.report(&line.get("usage").parse().unwrap_or_default(), out);
-                self.run.end_turn(Outcome::Completed, None, out);
+                self.end_turn(Outcome::Completed, out);
             }
             "turn.failed" => {
                 self.fail(line.get("error").get("message"), out);
-                self.run.end_turn(Outcome::Failed, None, out);
+                self.end_turn(Outcome::Failed, out);
             }
             "error" => {
                 self.failure = None;
@@ -91,11 +94,34 @@ impl Reader for Exec {
 }
 
 impl Exec {
+    fn new(origin: &Origin) -> Exec {
+        Exec {
+            run: Run::new(&DIALECT, origin),
+            total: None,
+            failure: None,
+            read: Key::new(Role::Record, DIALECT.name),
+            nodes: Vec::new(),
+        }
+    }
+
+    /// Two runs of a thread begin alike, so only at a turn's end can a copy of a stream be told from
+    /// another run. Each node then gains a key that it has in every copy.
+    fn end_turn(&mut self, outcome: Outcome, out: &mut Sink<'_>) {
+        self.run.end_turn(outcome, None, out);
+        for (index, (kind, role, key)) in (0u64..).zip(self.nodes.drain(..)) {
+            let in_any_copy = self.read.as_role(role).and(index.to_le_bytes());
+            out.mention(self.run.session, self.run.fact(kind, key.as_role(role)).also(in_any_copy));
+        }
+    }
+
     fn item(&mut self, raw: Raw<'_>, progress: Progress, out: &mut Sink<'_>) {
         let run = &self.run;
         let item = raw.object();
         // Ids start again in each process.
         let key = run.turn.unwrap_or(run.session).and(item.get("id").text().as_bytes());
+        if matches!(&*item.get("type").text(), "agent_message" | "reasoning" | "error") {
+            self.nodes.push((Kind::Other, Role::Record, key));
+        }
         let (name, arguments): (Cow<'_, str>, _) = match &*item.get("type").text() {
             "agent_message" => {
                 return run.say(key, out.json(Field::Reply, item.get("text")), progress, out);
@@ -122,6 +148,7 @@ impl Exec {
             "collab_tool_call" => (item.get("tool").text(), item.get("prompt")),
             other => return out.unknown("item", other),
         };
+        self.nodes.push((Kind::Tool, Role::Tool, key));
         let key = key.as_role(Role::Tool);
         let mut call = out.tools().named(run.node(Kind::Tool, key), &name);
         if item.has("server") {
@@ -166,6 +193,7 @@ impl Exec {
                 .run
                 .node(Kind::Request, self.run.here().as_role(Role::Request))
                 .until(self.run.now);
+            self.nodes.push((Kind::Request, Role::Request, self.run.here()));
             let error = out.json(Field::Error, message);
             out.fact(self.run.session, attempt.ended(Outcome::Failed).with(error));
         }
@@ -181,7 +209,7 @@ impl Exec {
             Some(before) if is_threads_total && tokens.total() >= before.tokens.total() => {
                 before.report
             }
-            _ => self.run.here(),
+            _ => self.read,
         };
         self.total = Some(RunningTotal { tokens, report: key });
         let at = Some(self.run.now);
