@@ -1,9 +1,9 @@
 //! What commands write: text and JSON for terminals and pipes, and new files.
 
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use jiff::tz::TimeZone;
 use rustix::event::{PollFd, PollFlags, poll};
 use serde::Serialize;
@@ -27,6 +27,25 @@ pub fn width() -> usize {
 /// The folder that paths show as `~`.
 pub fn home() -> Option<String> {
     std::env::home_dir().map(|home| home.display().to_string())
+}
+
+pub fn is_colour_wanted() -> bool {
+    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// Asks a question whose answer is no unless the user says yes.
+pub fn confirm(question: &str) -> Result<bool> {
+    if !io::stdin().is_terminal() {
+        bail!("nothing was changed, since there is no terminal to ask on. Give --yes to go ahead.");
+    }
+    eprint!("{question} [y/N] ");
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    let is_yes = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
+    if !is_yes {
+        warn("Nothing was changed.");
+    }
+    Ok(is_yes)
 }
 
 /// Messages name files and quote input, so they are cleaned like any other outside text.

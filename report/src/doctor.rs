@@ -215,6 +215,9 @@ impl Sheet {
             let when = figures::local(last, zone, "%H:%M:%S");
             self.aside(&format!("Following {files}; the last change came at {when}."), None);
         }
+        if let Some(keeping) = &intake.keeping {
+            self.aside(&figures::keeping(keeping, home), None);
+        }
         self.signals(intake, zone);
         self.problems(intake);
     }

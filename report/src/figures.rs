@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use spanwatch_model::insight::{Context, Noise};
-use spanwatch_model::{Attempt, Cost, Figure, Forwarding, Skipped, Time, Totals, Verdict};
+use spanwatch_model::{Attempt, Cost, Figure, Forwarding, Keeping, Skipped, Time, Totals, Verdict};
 
 use crate::text;
 
@@ -193,6 +193,18 @@ pub fn forwarding(forwarding: &Forwarding) -> String {
         );
     }
     line
+}
+
+pub fn keeping(keeping: &Keeping, home: Option<&str>) -> String {
+    let Some(folder) = &keeping.folder else {
+        return "There is no journal: what OTLP, hooks and pipes bring goes when you quit.".into();
+    };
+    format!(
+        "The journal keeps what OTLP, hooks and pipes bring for {}, in {}. \
+         `spanwatch forget` erases it.",
+        plural(keeping.days, "day"),
+        text::shorten_path(folder, home)
+    )
 }
 
 /// `1 call`, `2 calls`.

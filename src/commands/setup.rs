@@ -1,9 +1,9 @@
 //! `spanwatch setup`: wiring that lasts, in the agent's own settings files.
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::net::SocketAddr;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use spanwatch_ingest::api::wiring::{Edit, Settings, SettingsFile, Setup};
 use spanwatch_report::text;
 
@@ -134,15 +134,5 @@ fn is_confirmed(args: &SetupArgs) -> Result<bool> {
     if args.print || args.yes {
         return Ok(args.yes);
     }
-    if !std::io::stdin().is_terminal() {
-        bail!("nothing was changed, since there is no terminal to ask on. Give --yes to go ahead.");
-    }
-    eprint!("Make this change? [y/N] ");
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    let is_yes = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
-    if !is_yes {
-        warn("Nothing was changed.");
-    }
-    Ok(is_yes)
+    output::confirm("Make this change?")
 }

@@ -27,6 +27,8 @@ pub struct Intake {
     pub listening: Vec<String>,
     pub forwarding: Option<Forwarding>,
     pub watched: Vec<Watched>,
+    /// None where nothing arrives that would have to be kept.
+    pub keeping: Option<Keeping>,
     /// Files that are being followed.
     pub files: usize,
     /// When one of them last changed.
@@ -60,6 +62,14 @@ pub struct Forwarding {
     /// Spans, log records and data points that the other side left out of requests that count as
     /// sent.
     pub rejected_records: u64,
+}
+
+/// Where the journal is, and for how long it keeps what arrives.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Keeping {
+    /// None if nothing outlives the process.
+    pub folder: Option<String>,
+    pub days: u64,
 }
 
 /// A folder or file in which sessions are looked for.

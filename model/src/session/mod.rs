@@ -16,7 +16,7 @@ mod view;
 mod world;
 
 pub use intake::{
-    Forwarding, Intake, Listings, Notice, Signal, SignalCount, Skipped, Snapshot, Watched,
+    Forwarding, Intake, Keeping, Listings, Notice, Signal, SignalCount, Skipped, Snapshot, Watched,
 };
 pub use ties::Tie;
 pub use view::{Session, State};
