@@ -19,9 +19,21 @@ Examples:
   spanwatch demo                      play a recorded run
   spanwatch                           watch whichever agent runs next
   spanwatch run -- claude             start an agent wired to the viewer
+  spanwatch usage --since 7d          what this week cost
+  spanwatch search --file src/tax.py  which sessions touched a file
   spanwatch replay                    browse the newest eval run in ./.niceeval
   spanwatch doctor run.spanwatch      say why content is missing
   spanwatch summary --json ~/.claude  totals for scripts";
+
+const ABOUT_THE_JOURNAL: &str = "\
+What exists nowhere else (OTLP, hooks, pipes and your answers) is kept in a journal, so that a
+session outlives the viewer. It is in ~/.local/state/spanwatch/journal, only you can read it, and it
+holds prompts and outputs as they came, secrets included. The catalog, in ~/.cache/spanwatch, has
+each session's title, folder and totals. An agent's own files are never copied or erased.
+
+In ~/.config/spanwatch/config.toml:
+  keep_days = 30   how long the journal keeps anything. With 0, nothing outlives the viewer
+  spool_mb = 4000  how large it can grow before its oldest part goes";
 
 const GAP_FIELDS: [&str; 8] =
     ["prompt", "reply", "thinking", "tool_input", "tool_output", "usage", "spans", "records"];
@@ -36,8 +48,8 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
 
-    /// Files or folders to open at their end and follow. `-` is stdin, and a URL attaches to an eve
-    /// session
+    /// Files, folders or sessions' ids to open at their end and follow. `-` is stdin, and a URL
+    /// attaches to an eve session
     pub paths: Vec<PathBuf>,
 
     #[command(flatten)]
@@ -60,6 +72,13 @@ pub enum Command {
     Summary(SummaryArgs),
     /// Print tokens and cost by day, project, model, agent, session or branch
     Usage(UsageArgs),
+    /// Find text in all sessions, or the calls that read or changed a file
+    Search(SearchArgs),
+    /// Print one line for tmux: how many sessions wait, work, have failed or have finished
+    Status(StatusArgs),
+    /// Erase a session, or everything, from what spanwatch keeps on disk
+    #[command(after_help = ABOUT_THE_JOURNAL)]
+    Forget(ForgetArgs),
     /// Say what is missing, why, and how to fix it
     Doctor(DoctorArgs),
     /// Write sessions as Markdown, OTLP or a Perfetto trace, with secrets masked
@@ -117,7 +136,7 @@ pub struct LookArgs {
 
 #[derive(Args)]
 pub struct ReplayArgs {
-    /// Files or folders to play. Without any, the newest eval run under ./.niceeval
+    /// Files, folders or sessions' ids to play. Without any, the newest eval run under ./.niceeval
     pub paths: Vec<PathBuf>,
 
     #[command(flatten)]
@@ -194,7 +213,8 @@ pub struct RecordArgs {
 
 #[derive(Args)]
 pub struct SummaryArgs {
-    /// Files, folders or eve URLs to read, `-` for stdin. Without any, the agents' own folders
+    /// Files, folders, sessions' ids or eve URLs, `-` for stdin. Without any, the agents' own
+    /// folders and the journal
     pub paths: Vec<PathBuf>,
 
     /// Print JSON
@@ -248,8 +268,57 @@ fn groupings() -> impl TypedValueParser<Value = Grouping> {
 }
 
 #[derive(Args)]
+pub struct SearchArgs {
+    /// A regular expression. Case matters only if it has a capital letter
+    #[arg(required_unless_present = "file")]
+    pub pattern: Option<String>,
+
+    /// Files, folders or sessions' ids. Without any, the agents' own folders and the journal
+    pub paths: Vec<PathBuf>,
+
+    /// Only calls that read or changed this file, or one in this folder. A bare name is found in
+    /// any project
+    #[arg(long, value_name = "PATH")]
+    pub file: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub period: PeriodArgs,
+
+    /// Print a JSON object on each line
+    #[arg(long)]
+    pub json: bool,
+
+    /// Leave secrets as they are
+    #[arg(long)]
+    pub no_mask: bool,
+}
+
+#[derive(Args)]
+pub struct StatusArgs {
+    /// Print JSON, with each session
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct ForgetArgs {
+    /// A session's id, or the start of it
+    #[arg(required_unless_present = "all")]
+    pub id: Option<String>,
+
+    /// Erase the whole journal and the catalog
+    #[arg(long, conflicts_with = "id")]
+    pub all: bool,
+
+    /// Erase without asking
+    #[arg(long, short)]
+    pub yes: bool,
+}
+
+#[derive(Args)]
 pub struct DoctorArgs {
-    /// Files, folders or eve URLs to examine, `-` for stdin. Without any, the set-up is checked
+    /// Files, folders, sessions' ids or eve URLs, `-` for stdin. Without any, the set-up and the
+    /// newest sessions
     pub paths: Vec<PathBuf>,
 
     /// For the set-up check: where the viewer should be listening
@@ -272,7 +341,7 @@ pub struct DoctorArgs {
 
 #[derive(Args)]
 pub struct ExportArgs {
-    /// Files or folders to read, `-` for stdin
+    /// Files, folders or sessions' ids, `-` for stdin
     #[arg(required = true)]
     pub paths: Vec<PathBuf>,
 
@@ -311,7 +380,8 @@ fn export_formats() -> impl TypedValueParser<Value = ExportFormat> {
 
 #[derive(Args)]
 pub struct EventsArgs {
-    /// Files or folders to read, `-` for stdin. Without any, the agents' own folders
+    /// Files, folders or sessions' ids, `-` for stdin. Without any, the agents' own folders and the
+    /// journal
     pub paths: Vec<PathBuf>,
 
     /// Print a JSON object on each line
@@ -329,7 +399,7 @@ pub struct EventsArgs {
 
 #[derive(Args)]
 pub struct DiffArgs {
-    /// The first run: a file or a folder
+    /// The first run: a file, a folder or a session's id
     pub a: PathBuf,
 
     /// The second run

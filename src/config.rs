@@ -20,6 +20,7 @@ use spanwatch_ui::keymap::{Action, Chord, Keymap};
 use spanwatch_ui::{Settings, Theme};
 
 use crate::cli::LookArgs;
+use crate::output;
 use crate::registry::registry;
 
 const DEFAULT_KEEP_DAYS: u32 = 30;
@@ -116,11 +117,11 @@ impl Config {
             theme: theme(look.theme.as_deref().or(self.theme.as_deref()).unwrap_or("default"))?,
             keymap: Keymap::new(&self.keys),
             zone: jiff::tz::TimeZone::system(),
-            colour: std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+            colour: output::is_colour_wanted(),
             ascii: look.ascii || self.ascii,
             mouse: !look.no_mouse && self.mouse.unwrap_or(true),
             cwd: std::env::current_dir().ok().map(shown),
-            home: std::env::home_dir().map(shown),
+            home: output::home(),
         })
     }
 }

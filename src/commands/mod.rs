@@ -4,11 +4,14 @@ mod diff;
 mod doctor;
 mod events;
 mod export;
+mod forget;
 mod manual;
 pub mod record;
 mod run;
+mod search;
 mod sessions;
 mod setup;
+mod status;
 mod summary;
 mod usage;
 
@@ -45,6 +48,9 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Record(args)) => record::run(&args)?,
         Some(Command::Summary(args)) => summary::run(&args)?,
         Some(Command::Usage(args)) => usage::run(&args)?,
+        Some(Command::Search(args)) => return search::run(&args),
+        Some(Command::Status(args)) => status::run(&args)?,
+        Some(Command::Forget(args)) => forget::run(&args)?,
         Some(Command::Events(args)) => events::run(&args)?,
         Some(Command::Diff(args)) => diff::run(args)?,
         Some(Command::Export(args)) => export::run(&args)?,

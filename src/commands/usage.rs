@@ -3,7 +3,8 @@
 use anyhow::Result;
 use jiff::tz::TimeZone;
 use spanwatch_report::json;
-use spanwatch_report::usage::{Spender, Usage};
+use spanwatch_report::short_ids::ShortIds;
+use spanwatch_report::usage::{Names, Spender, Usage};
 use spanwatch_store::projects::Projects;
 
 use crate::cli::UsageArgs;
@@ -24,7 +25,10 @@ pub fn run(args: &UsageArgs) -> Result<()> {
     if args.json {
         output::print_json(&json::Usage::new(&usage))?;
     } else {
-        output::print(usage.to_text(output::width(), output::home().as_deref()).as_bytes())?;
+        let home = output::home();
+        let ids = ShortIds::among(spenders.iter().map(|spender| spender.session));
+        let table = usage.to_text(output::width(), &Names { ids, home: home.as_deref() });
+        output::print(table.as_bytes())?;
     }
     output::warn_of_damage(&collection.intake);
     Ok(())

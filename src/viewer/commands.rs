@@ -1,10 +1,12 @@
 //! Does for the screen what it may not do itself: files, the clipboard, other programs, quitting.
 
-use anyhow::{Context, Result};
-use spanwatch_ingest::storage::journal;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
 use spanwatch_report::export::{Disclosure, Export, ExportFormat, IfExists};
-use spanwatch_report::figures;
+use spanwatch_report::{figures, text};
 use spanwatch_store::Change;
+use spanwatch_store::journal::{self, Saved};
 use spanwatch_ui::Command;
 
 use super::background::{self, Waited};
@@ -12,7 +14,7 @@ use super::message::Message;
 use super::state::Viewer;
 use super::{clipboard, external, orders};
 use crate::output;
-use crate::registry::{provider_of, registry};
+use crate::registry::provider_of;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Flow {
@@ -103,6 +105,7 @@ impl Viewer {
                 format!("Exported to {}, with {secrets} masked.", path.display())
             });
             messages.send(Message::Done(done.map_err(Into::into))).ok();
+            None
         }));
     }
 
@@ -112,19 +115,40 @@ impl Viewer {
         let engine = self.engine.clone();
         let messages = self.messages.clone();
         self.exports.push(std::thread::spawn(move || {
-            let (segments, files): (Vec<_>, Vec<_>) =
-                engine.files_of(&session).into_iter().partition(|file| journal::holds(file));
-            let done = if segments.is_empty() {
-                Ok("Nothing to save: all of this session is in files already.".to_owned())
-            } else {
-                let path = output::fresh_name("spanwatch");
-                let others =
-                    if files.is_empty() { "" } else { ", with the agent's own files beside it" };
-                spanwatch_store::journal::save(&session, &segments, registry(), &path)
-                    .map(|()| format!("Saved. Open it with: spanwatch {}{others}", path.display()))
-                    .context("Cannot save")
+            let path = output::fresh_name("spanwatch");
+            let done = match journal::save(&session, &engine, &path) {
+                Ok(saved) if saved.records > 0 => Ok(how_to_open(&path, &saved)),
+                Ok(saved) => {
+                    messages.send(Message::Done(Ok(why_nothing_is_saved(&saved)))).ok();
+                    return None;
+                }
+                Err(error) => Err(anyhow!("Not saved: {error}.")),
             };
+            let reminder = done.as_ref().ok().cloned();
             messages.send(Message::Done(done)).ok();
+            reminder
         }));
+    }
+}
+
+fn how_to_open(recording: &Path, saved: &Saved) -> String {
+    let mut words = vec![shell_word(recording)];
+    words.extend(saved.files.iter().map(|file| shell_word(file)));
+    format!("Saved. Open it with: spanwatch {}", words.join(" "))
+}
+
+fn why_nothing_is_saved(saved: &Saved) -> String {
+    match saved.files.first() {
+        Some(file) => format!("Nothing to save: this session is in {} already.", shell_word(file)),
+        None => "Nothing to save: the journal has none of this session.".to_owned(),
+    }
+}
+
+/// A path as it can be typed.
+fn shell_word(path: &Path) -> String {
+    let path = path.to_string_lossy();
+    match shlex::try_quote(&path) {
+        Ok(quoted) if quoted != path => quoted.into_owned(),
+        _ => text::shorten_path(&path, output::home().as_deref()),
     }
 }

@@ -1,6 +1,6 @@
 //! The sessions that a command is about, however they were named.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use spanwatch_ingest::api::now;
@@ -70,6 +70,14 @@ impl Collection {
                 let found = sessions.iter().filter_map(|it| snapshot.session(it.digest.key()));
                 found.map(|session| work(session, bodies)).collect()
             }
+        }
+    }
+
+    /// The files that say something of this very session, and not only of one that is tied to it.
+    pub fn files_of(&self, session: &Archived) -> Vec<Arc<Path>> {
+        match &self.trees {
+            Trees::OnDisk { survey, .. } => survey.files_of(session),
+            Trees::InMemory { .. } => Vec::new(),
         }
     }
 

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 
+use rustc_hash::FxHashSet;
 use spanwatch_ingest::api::{Delivery, Inlet, Reading, Registry, now};
 use spanwatch_ingest::storage::{Bodies, lock};
 use spanwatch_ingest::transport::files::{Order, list_files, read_files};
@@ -15,6 +16,7 @@ use crate::memory::{Loss, Memory};
 use crate::options::Options;
 use crate::prices::{self, Overrides};
 use crate::recall::{self, Recall};
+use crate::recent;
 
 /// How many observations from exporters may wait while the model is busy. Past that they do.
 const MOST_DEFERRED: usize = 200_000;
@@ -22,7 +24,7 @@ const MOST_DEFERRED: usize = 200_000;
 /// Transports add to the model on their own threads, so a slow model slows them down and no queue
 /// can grow.
 pub struct Engine {
-    registry: &'static Registry,
+    pub(crate) registry: &'static Registry,
     pub bodies: Arc<Bodies>,
     state: Mutex<State>,
     /// What came from exporters while the state was locked.
@@ -64,10 +66,11 @@ struct Wishes {
 
 impl Engine {
     pub fn new(registry: &'static Registry, bodies: Bodies) -> Arc<Engine> {
+        let intake = Arc::new(Intake { keeping: bodies.keeping(), ..Intake::default() });
         Arc::new(Engine {
             registry,
             bodies: Arc::new(bodies),
-            state: Mutex::default(),
+            state: Mutex::new(State { intake, ..State::default() }),
             deferred: Mutex::default(),
             wishes: Mutex::default(),
         })
@@ -100,10 +103,22 @@ impl Engine {
     }
 
     /// The files, the journal's among them, that a session in memory was read from.
-    pub fn files_of(&self, session: &Session) -> Vec<Arc<Path>> {
+    pub(crate) fn files_of(&self, session: &Session) -> Vec<Arc<Path>> {
         let state = self.lock();
         let files = state.memory.as_ref().map(|it| it.files_of(session.keys.iter().copied()));
         files.unwrap_or_default()
+    }
+
+    /// The keys of every session in memory.
+    pub(crate) fn session_keys(&self) -> FxHashSet<Key> {
+        self.lock().world.holdings().into_iter().flat_map(|held| held.keys).collect()
+    }
+
+    /// Reads the newest few files of each agent's folder and of the journal.
+    pub fn read_newest(self: &Arc<Self>, count: usize, options: &Options) {
+        self.set_prices(&options.prices);
+        let inlet = self.inlet(|_| {});
+        read_files(recent::newest_files(count, options, &inlet), &inlet);
     }
 
     /// Reads `paths` to their end, or the agents' folders and the journal if there are none.

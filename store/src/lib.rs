@@ -12,6 +12,7 @@ mod options;
 pub mod prices;
 pub mod projects;
 mod recall;
+pub mod recent;
 pub mod search;
 pub mod upkeep;
 

@@ -194,7 +194,9 @@ impl Memory {
         let mut places = Vec::new();
         for held in holdings {
             let files = self.files_of(held.keys.iter().copied());
-            places.push(Whereabouts { files, addresses: held.keys.iter().copied().collect() });
+            // Without its originals, a fork's copies would come back as its own requests.
+            let addresses = held.keys.iter().chain(&held.originals).copied().collect();
+            places.push(Whereabouts { files, addresses });
         }
         if let Err(error) = self.directory.add(places.iter(), Absence::Evicted) {
             log::warn!("cannot note where evicted sessions lie: {error}");

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use rustix::fs::{Mode, OFlags};
-use spanwatch_model::{BodyError, BodyStore, Content, Encoding, Location, Time, hash};
+use spanwatch_model::{BodyError, BodyStore, Content, Encoding, Keeping, Location, Time, hash};
 
 use crate::storage::journal::{self, Journal};
 use crate::storage::locking::lock;
@@ -85,6 +85,10 @@ impl Bodies {
     pub fn with_journal(self, journal: Journal) -> Bodies {
         lock(&self.kept).journal = Some(journal);
         self
+    }
+
+    pub fn keeping(&self) -> Option<Keeping> {
+        lock(&self.kept).journal.as_ref().map(Journal::keeping)
     }
 
     /// The segments of the journal that this process has written and can still read.

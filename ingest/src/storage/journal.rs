@@ -14,6 +14,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant, SystemTime};
 
 use rustc_hash::FxHashMap;
+use spanwatch_model::Keeping;
 
 use super::recording::{self, Header, Payload, Recording};
 
@@ -30,6 +31,9 @@ const PAUSE_IN_EXPORTS: Duration = Duration::from_secs(5);
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// Each takes a descriptor.
 const MOST_UNNAMED: usize = 64;
+/// A folder that has failed is tried again after this long, and then after twice as long each time.
+/// Each try ends a segment that has no name, and only so many of those can be kept.
+const FIRST_RETRY: Duration = Duration::from_secs(5);
 
 /// In the names of this process's segments.
 static WRITER: LazyLock<String> =
@@ -43,6 +47,8 @@ pub struct Journal {
     open: FxHashMap<Series, Segment>,
     /// Finished segments that have no name, oldest first. They last as long as they are open.
     unnamed: VecDeque<Recording>,
+    /// How often the folder has failed.
+    failures: u32,
     notices: Vec<String>,
 }
 
@@ -81,7 +87,15 @@ impl Journal {
             retention,
             open: FxHashMap::default(),
             unnamed: VecDeque::new(),
+            failures: 0,
             notices: Vec::new(),
+        }
+    }
+
+    pub fn keeping(&self) -> Keeping {
+        Keeping {
+            folder: self.folder.as_ref().map(|folder| folder.display().to_string()),
+            days: self.retention.age.as_secs() / DAY.as_secs(),
         }
     }
 
@@ -125,7 +139,7 @@ impl Journal {
     /// Ends the stream's segment if it is due, and nothing has come for `pause`.
     pub(super) fn split_stream(&mut self, stream: u16, pause: Duration) {
         let series = Series::Stream(stream);
-        if self.open.get(&series).is_some_and(|segment| segment.can_end_after(pause)) {
+        if self.open.get(&series).is_some_and(|segment| self.can_end_after(pause, segment)) {
             self.finish(series);
         }
     }
@@ -157,7 +171,17 @@ impl Journal {
         // `forget --all` deletes segments under their writers.
         segment.recording.is_deleted()
             || (series == Series::Exports
-                && (len >= LARGEST_OF_EXPORTS || segment.can_end_after(PAUSE_IN_EXPORTS)))
+                && (len >= LARGEST_OF_EXPORTS || self.can_end_after(PAUSE_IN_EXPORTS, segment)))
+    }
+
+    fn can_end_after(&self, pause: Duration, segment: &Segment) -> bool {
+        let is_due = if segment.recording.has_name() {
+            segment.recording.len() >= LARGE || segment.begun.elapsed() >= DAY
+        } else {
+            let wait = FIRST_RETRY * 2u32.saturating_pow(self.failures.saturating_sub(1));
+            self.folder.is_some() && segment.begun.elapsed() >= wait
+        };
+        is_due && segment.last_write.elapsed() >= pause
     }
 
     fn finish(&mut self, series: Series) {
@@ -182,9 +206,10 @@ impl Journal {
         let Some(folder) = self.folder.clone() else { return Recording::unnamed() };
         if !folder.exists() {
             DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+            let days = self.keeping().days;
             self.notices.push(format!(
-                "What arrives is now kept on disk for {} days. See `spanwatch forget --help`.",
-                self.retention.age.as_secs() / DAY.as_secs()
+                "What arrives is now kept on disk for {days} day{}. See `spanwatch forget --help`.",
+                if days == 1 { "" } else { "s" }
             ));
         }
         if prune(&folder, self.retention) > 0 {
@@ -198,6 +223,7 @@ impl Journal {
 
     fn fall_back(&mut self, error: &io::Error) -> io::Result<Recording> {
         if self.folder.is_some() {
+            self.failures += 1;
             self.notices.push(format!(
                 "Cannot write to the journal, so what arrives lasts only until you quit: {error}."
             ));
@@ -229,14 +255,6 @@ impl Segment {
         self.last_write = Instant::now();
         Ok(Written { path: self.recording.path().clone(), source: self.source, offset })
     }
-
-    fn can_end_after(&self, pause: Duration) -> bool {
-        // One with no name ends at any pause, so that the folder is tried again.
-        let is_due = !self.recording.has_name()
-            || self.recording.len() >= LARGE
-            || self.begun.elapsed() >= DAY;
-        is_due && self.last_write.elapsed() >= pause
-    }
 }
 
 pub fn is_segment(path: &Path) -> bool {
@@ -246,6 +264,11 @@ pub fn is_segment(path: &Path) -> bool {
 /// Whether it is a segment, with a name or without.
 pub fn holds(path: &Path) -> bool {
     is_segment(path) || recording::is_unnamed(path)
+}
+
+/// Whether it is a segment that some process may still add to.
+pub fn is_open(path: &Path) -> bool {
+    is_segment(path) && File::open(path).is_ok_and(|file| recording::is_being_written(&file))
 }
 
 /// Whether it is a segment that this process has not written, and so has not read either.
@@ -286,9 +309,7 @@ pub fn prune(folder: &Path, retention: Retention) -> usize {
     let mut bytes: u64 = kept.iter().map(|(_, len)| len).sum();
     let mut dropped = 0;
     for (path, len) in kept {
-        if bytes > retention.room()
-            && !File::open(&path).is_ok_and(|file| recording::is_being_written(&file))
-        {
+        if bytes > retention.room() && !is_open(&path) {
             remove(&path);
             bytes -= len;
             dropped += 1;

@@ -200,6 +200,15 @@ impl Decoder {
             self.skipping = end.is_none();
             return end.map_or(bytes.len(), |end| end + 1);
         }
+        if self.offset == 0 && self.origin.path.as_deref().is_some_and(journal::holds) {
+            if bytes.len() < FIRST_LINE.len() {
+                return 0;
+            }
+            // Its name says what it is, so damage to its first line does not cost the frames.
+            if !names_a_version(bytes) {
+                return self.switch(frames(), 0);
+            }
+        }
         if self.offset == 0
             && let Some(layout) = Layout::of(bytes)
         {
@@ -448,11 +457,7 @@ impl Storage {
 /// The framing that a line announces, if it is not lines.
 fn framing_of(line: &[u8], offset: u64) -> Option<Framing> {
     if offset == 0 && line == FIRST_LINE {
-        return Some(Framing::Frames(Box::new(Frames {
-            otlp: Readers::default(),
-            streams: BTreeMap::new(),
-            last_arrival: Time::MIN,
-        })));
+        return Some(frames());
     }
     if offset == 0
         && let Some(version) = line.strip_prefix(MAGIC)
@@ -467,4 +472,17 @@ fn framing_of(line: &[u8], offset: u64) -> Option<Framing> {
         .strip_prefix(b"[")
         .is_some_and(|rest| matches!(trim_start(rest).first(), None | Some(b'{')));
     (line == b"{" || opens_list).then_some(Framing::Values)
+}
+
+fn frames() -> Framing {
+    let frames =
+        Frames { otlp: Readers::default(), streams: BTreeMap::new(), last_arrival: Time::MIN };
+    Framing::Frames(Box::new(frames))
+}
+
+/// Whether the bytes start with the first line of a recording, of whichever version.
+fn names_a_version(bytes: &[u8]) -> bool {
+    let Some(rest) = bytes.strip_prefix(MAGIC) else { return false };
+    let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    digits > 0 && rest.get(digits) == Some(&b'\n')
 }

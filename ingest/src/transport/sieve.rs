@@ -11,14 +11,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spanwatch_model::{Key, Signal};
 
 use super::decoder::{Decoder, Storage};
 use super::lines::{is_whole_json, trim};
 use super::otlp_records::Readers;
 use crate::api::{Age, Inlet, Origin, Registry, Sink};
-use crate::storage::recording::{FIRST_LINE, HEADER_LEN, Header, Payload};
+use crate::storage::recording::{self, FIRST_LINE, HEADER_LEN, Header, Payload};
 use crate::storage::{Bodies, Recording};
 use crate::wire::otlp::{Record, Request, Wire};
 
@@ -32,6 +32,16 @@ const SHORTEST_TELLING_ID: usize = 8;
 pub struct Subject<'a> {
     pub keys: &'a [Key],
     pub id: &'a str,
+    /// The keys of every session. A trace that is not among them belongs to its process.
+    pub taken: &'a FxHashSet<Key>,
+}
+
+/// What a segment holds of the subject's.
+#[derive(Default)]
+struct Findings {
+    frames: Vec<Frame>,
+    /// Bytes that are in no whole frame, and name it.
+    damage: Vec<Range<usize>>,
 }
 
 /// A frame that has records of the subject's.
@@ -67,8 +77,21 @@ struct Stream {
 /// Returns how many records were erased.
 pub fn erase(path: &Path, subject: &Subject<'_>, registry: &'static Registry) -> io::Result<u64> {
     let file = OpenOptions::new().write(true).open(path)?;
+    let before = file.metadata()?;
+    let Findings { frames, mut damage } = find(path, subject, registry)?;
+    // What looks like a frame that was cut off is then one that is not yet whole.
+    if recording::is_being_written(&file) {
+        damage.retain(|range| (range.end as u64) < before.len());
+    }
+    if frames.is_empty() && damage.is_empty() {
+        return Ok(0);
+    }
     let mut erased = 0;
-    for frame in frames_of(path, subject, registry)? {
+    for range in damage {
+        file.write_all_at(&vec![b'\n'; range.len()], range.start as u64)?;
+        erased += 1;
+    }
+    for frame in frames {
         let mut header = frame.header;
         let kept = if frame.others.is_empty() { None } else { frame.without(&frame.own) };
         let payload = kept.unwrap_or_else(|| {
@@ -80,6 +103,10 @@ pub fn erase(path: &Path, subject: &Subject<'_>, registry: &'static Registry) ->
         });
         file.write_all_at(&[header.encode(), payload].concat(), frame.offset as u64)?;
         erased += frame.own.len() as u64;
+    }
+    // A segment is as old as its last write, and the other sessions in it are no newer than before.
+    if file.metadata()?.len() == before.len() {
+        file.set_modified(before.modified()?)?;
     }
     file.sync_data()?;
     Ok(erased)
@@ -95,7 +122,7 @@ pub fn copy(
     recording: &mut Recording,
 ) -> io::Result<u64> {
     let mut copied = 0;
-    for frame in frames_of(path, subject, registry)? {
+    for frame in find(path, subject, registry)?.frames {
         let Some(payload) = frame.without(&frame.others) else {
             return Err(io::Error::other(
                 "a request cannot be parted from other sessions' records",
@@ -111,26 +138,31 @@ pub fn copy(
     Ok(copied)
 }
 
-fn frames_of(
-    path: &Path,
-    subject: &Subject<'_>,
-    registry: &'static Registry,
-) -> io::Result<Vec<Frame>> {
+fn find(path: &Path, subject: &Subject<'_>, registry: &'static Registry) -> io::Result<Findings> {
     let bytes = Bytes::from(fs::read(path)?);
     let bodies = Arc::new(Bodies::new(None, None));
     let inlet = Inlet { registry, bodies, deliver: Arc::new(drop) };
     let mut sieve = Sieve { subject, inlet, otlp: Readers::default(), streams: Default::default() };
-    let mut frames = Vec::new();
+    let mut findings = Findings::default();
     let mut offset = FIRST_LINE.len();
     while let Some(header) = bytes.get(offset..).and_then(|rest| rest.first_chunk()) {
         let Some(header) = Header::decode(header) else {
-            offset += Header::resync(&bytes[offset..]);
+            let end = offset + Header::resync(&bytes[offset..]);
+            if subject.is_named_in(&bytes[offset..end]) {
+                findings.damage.push(offset..end);
+            }
+            offset = end;
             continue;
         };
         let start = offset + HEADER_LEN;
+        let end = start + header.len;
         // A kill can leave the last frame cut off.
-        let end = bytes.len().min(start + header.len);
-        let header = Header { len: end - start, ..header };
+        if end > bytes.len() {
+            if subject.is_named_in(&bytes[start..]) {
+                findings.damage.push(start..bytes.len());
+            }
+            break;
+        }
         let payload = bytes.slice(start..end);
         let mut frame = Frame { offset, header, payload, own: Vec::new(), others: Vec::new() };
         match frame.header.payload {
@@ -139,11 +171,11 @@ fn frames_of(
             Payload::Copy | Payload::Unknown => {}
         }
         if !frame.own.is_empty() {
-            frames.push(frame);
+            findings.frames.push(frame);
         }
         offset = end;
     }
-    Ok(frames)
+    Ok(findings)
 }
 
 impl Sieve<'_> {
@@ -209,16 +241,32 @@ impl Subject<'_> {
     /// Whose the record is that `out` was given.
     fn owner_of(&self, out: Sink<'_>) -> Owner {
         let batch = out.into_reading(Age::History).batch;
-        if batch.iter().any(|(address, seen)| self.keys.contains(&seen.home(*address))) {
-            return Owner::Subject;
+        for (address, seen) in &batch {
+            let home = seen.home(*address);
+            let session = if self.taken.contains(&home) { home } else { *address };
+            if self.keys.contains(&session) {
+                return Owner::Subject;
+            }
         }
         if batch.is_empty() { Owner::Nobody } else { Owner::Other }
     }
 
     fn owner_by_text(&self, record: &[u8]) -> Owner {
-        let is_named = self.id.len() >= SHORTEST_TELLING_ID
-            && memchr::memmem::find(record, self.id.as_bytes()).is_some();
-        if is_named { Owner::Subject } else { Owner::Nobody }
+        if self.is_named_in(record) { Owner::Subject } else { Owner::Nobody }
+    }
+
+    /// `session-1` is not named in `session-12`. In protobuf any byte can follow a text, and the
+    /// one before it is its length.
+    fn is_named_in(&self, bytes: &[u8]) -> bool {
+        if self.id.len() < SHORTEST_TELLING_ID {
+            return false;
+        }
+        let is_of_an_id = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte);
+        memchr::memmem::find_iter(bytes, self.id.as_bytes()).any(|at| {
+            let (before, after) = (bytes[..at].last(), bytes.get(at + self.id.len()));
+            before.is_some_and(|&length| usize::from(length) == self.id.len())
+                || !(before.is_some_and(is_of_an_id) || after.is_some_and(is_of_an_id))
+        })
     }
 }
 

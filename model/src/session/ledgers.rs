@@ -21,6 +21,8 @@ pub(super) struct Ledgers {
     by_key: FxHashMap<Key, LedgerId>,
     /// For each globally unique request, a key of the session in which it counts.
     owners: FxHashMap<Key, Key>,
+    /// By a key of a fork, a key of each session whose requests it repeats.
+    originals: FxHashMap<Key, BTreeSet<Key>>,
     /// Those that have changed, or that can change as time passes.
     unsettled: BTreeSet<LedgerId>,
     prices: Prices,
@@ -66,6 +68,11 @@ impl Ledgers {
             self.change(id);
         }
         self.owners.retain(|_, owner| self.by_key.contains_key(owner));
+        self.originals.retain(|fork, _| self.by_key.contains_key(fork));
+    }
+
+    pub fn originals_of(&self, id: LedgerId) -> Vec<Key> {
+        self[id].keys().filter_map(|key| self.originals.get(&key)).flatten().copied().collect()
     }
 
     /// Frees a ledger that was left empty. Returns whether it was one.
@@ -109,11 +116,14 @@ impl Ledgers {
         if owner == claimant {
             return;
         }
+        let mut older = owner;
         let mut younger = claimant;
         if self[claimant].is_older_than(&self[owner]) {
             self.owners.insert(request, claimant_key);
-            younger = owner;
+            std::mem::swap(&mut older, &mut younger);
         }
+        let original = self[older].key();
+        self.originals.entry(self[younger].key()).or_default().insert(original);
         let copy = Fact::new(fact.kind(), fact.dialect(), request).hint(Hint::Copied);
         self.change(younger).add_fact(copy);
     }

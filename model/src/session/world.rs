@@ -24,6 +24,8 @@ pub struct World {
 /// What a [`World`] holds of one session, whether or not that is worth showing.
 pub struct Holding {
     pub keys: OrdSet<Key>,
+    /// A key of each session in which a request counts that this one repeats.
+    pub originals: Vec<Key>,
     /// About how many nodes.
     pub size: usize,
     /// As of the last call to [`World::sessions`].
@@ -81,6 +83,7 @@ impl World {
     pub fn holdings(&self) -> Vec<Holding> {
         let holding = |id| Holding {
             keys: self.ledgers[id].key_set().clone(),
+            originals: self.ledgers.originals_of(id),
             size: self.ledgers[id].size(),
             view: self.published.get(id).cloned(),
         };

@@ -4,12 +4,16 @@
 mod doctor;
 mod eval;
 mod event;
+mod hit;
 mod skipped;
+mod status;
 mod summary;
 mod totals;
 mod usage;
 
 pub use self::doctor::Doctor;
 pub use self::event::Event;
+pub use self::hit::Hit;
+pub use self::status::Status;
 pub use self::summary::{Steps, Summary};
 pub use self::usage::Usage;

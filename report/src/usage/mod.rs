@@ -9,6 +9,7 @@ use jiff::tz::TimeZone;
 use spanwatch_model::Totals;
 use spanwatch_model::insight::{Digest, Portion};
 
+pub use self::table::Names;
 use crate::period::{Period, date_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,6 +7,7 @@ use jiff::civil::Date;
 use spanwatch_model::{Counted, Totals};
 
 use super::{Grouping, Row, Usage};
+use crate::short_ids::ShortIds;
 use crate::{figures, text};
 
 const FIGURE_TITLES: [&str; 6] =
@@ -16,14 +17,20 @@ const LONGEST_BAR: usize = 24;
 const SHORTEST_BAR: usize = 4;
 const EIGHTHS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
 
+/// How sessions and folders are written in short.
+pub struct Names<'a> {
+    pub ids: ShortIds<'a>,
+    pub home: Option<&'a str>,
+}
+
 impl Usage<'_> {
     /// The bars take what the figures leave of `width`.
-    pub fn to_text(&self, width: usize, home: Option<&str>) -> String {
+    pub fn to_text(&self, width: usize, names: &Names<'_>) -> String {
         let period = self.period.words().map(|words| format!(" {words}")).unwrap_or_default();
         if self.rows.is_empty() {
             return format!("No usage{period}.\n");
         }
-        let mut lines = self.table(width, home);
+        let mut lines = self.table(width, names);
         lines.push(String::new());
         lines.push(format!("{}{period}.", figures::plural(self.sessions, "session")));
         if self.totals.estimated > 0 {
@@ -36,7 +43,7 @@ impl Usage<'_> {
         lines.join("\n") + "\n"
     }
 
-    fn table(&self, width: usize, home: Option<&str>) -> Vec<String> {
+    fn table(&self, width: usize, names: &Names<'_>) -> Vec<String> {
         let mut header = vec![self.grouping.name().to_uppercase()];
         match self.grouping {
             Grouping::Session => header.push("TITLE".into()),
@@ -48,7 +55,7 @@ impl Usage<'_> {
 
         let mut cells = vec![header];
         for row in &self.rows {
-            let mut line = self.label_cells(row, home);
+            let mut line = self.label_cells(row, names);
             line.extend(figure_cells(&row.totals));
             cells.push(line);
         }
@@ -72,7 +79,7 @@ impl Usage<'_> {
         lines
     }
 
-    fn label_cells(&self, row: &Row<'_>, home: Option<&str>) -> Vec<String> {
+    fn label_cells(&self, row: &Row<'_>, names: &Names<'_>) -> Vec<String> {
         let key = text::line(row.key.as_deref().unwrap_or("?"));
         let fit = |label: &str| text::fit(&text::line(label), LONGEST_LABEL).into_owned();
         match self.grouping {
@@ -81,12 +88,12 @@ impl Usage<'_> {
                 Err(_) => vec![key],
             },
             Grouping::Project => {
-                vec![text::fit_end(&text::shorten_path(&key, home), LONGEST_LABEL)]
+                vec![text::fit_end(&text::shorten_path(&key, names.home), LONGEST_LABEL)]
             }
             Grouping::Model | Grouping::Agent => vec![fit(&key)],
             Grouping::Session => {
                 let title = row.spenders.iter().find_map(|spender| spender.session.title());
-                vec![text::start_within(&key, 8).to_owned(), fit(title.unwrap_or_default())]
+                vec![names.ids.of(&key), fit(title.unwrap_or_default())]
             }
             Grouping::Branch => vec![fit(&key), fit(&projects(row))],
         }

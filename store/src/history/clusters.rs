@@ -12,7 +12,6 @@ use std::sync::Arc;
 
 use disjoint::DisjointSet;
 use rustc_hash::FxHashMap;
-use spanwatch_ingest::storage::journal;
 use spanwatch_model::insight::Whereabouts;
 use spanwatch_model::{Key, hash};
 
@@ -114,7 +113,7 @@ impl Cluster {
         for member in members {
             // A sum does not depend on the order in which the files were read.
             fingerprint = fingerprint.wrapping_add(member.fingerprint());
-            is_reliable &= member.file.is_reliable || journal::is_segment(&member.file.path);
+            is_reliable &= member.file.is_reliable || member.file.is_growing;
             observations += member.part.observations;
             files.push(member.file.path.clone());
             addresses.push(member.part.address);
@@ -129,10 +128,10 @@ impl Cluster {
 }
 
 impl Member<'_> {
-    /// A segment of the journal is only added to, so a part with as many observations is the same.
+    /// A growing segment is only added to, so a part with as many observations is the same.
     fn fingerprint(self) -> u64 {
         let Member { file, part } = self;
-        let version = if journal::is_segment(&file.path) { 0 } else { file.version.hash };
+        let version = if file.is_growing { 0 } else { file.version.hash };
         let path = hash(file.path.as_os_str().as_encoded_bytes());
         let fields = [path, version, part.address.bits(), part.observations];
         hash(fields.map(u64::to_le_bytes).as_flattened())

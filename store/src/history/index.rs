@@ -14,6 +14,8 @@ pub(super) struct IndexedFile {
     pub version: Version,
     /// Whether the file, for as long as it has this version, reads the same each time.
     pub is_reliable: bool,
+    /// Whether it is a segment of the journal that is still being written.
+    pub is_growing: bool,
     pub index: Index,
 }
 

@@ -27,7 +27,7 @@ use self::cache::Cache;
 pub use self::catalog::Catalog;
 use self::catalog::{CatalogError, Rows};
 use self::clusters::{Cluster, clusters};
-use self::index::IndexedFile;
+use self::index::{IndexedFile, Part};
 use self::load::{batches, digests_by_cluster, load};
 use self::scan::Scan;
 use crate::options::Options;
@@ -283,6 +283,15 @@ impl Survey {
             paths.extend(index.side_files.iter().map(PathBuf::as_path));
         }
         Some(paths)
+    }
+
+    pub(crate) fn files_of(&self, session: &Archived) -> Vec<Arc<Path>> {
+        let is_own = |part: &Part| session.digest.keys.contains(&part.address);
+        let mut files = session.whereabouts.files.clone();
+        files.retain(|path| {
+            self.files.get(path).is_some_and(|it| it.index.parts.iter().any(is_own))
+        });
+        files
     }
 
     /// Whether a file at or under a path is in a known format.

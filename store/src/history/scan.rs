@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use spanwatch_ingest::api::{Delivery, Inlet, Registry};
-use spanwatch_ingest::storage::{Bodies, lock};
+use spanwatch_ingest::storage::{Bodies, journal, lock};
 use spanwatch_ingest::transport::files::{Order, Version, list_files, read_counted};
 use spanwatch_model::insight::Digest;
 use spanwatch_model::{Prices, Time, World, hash};
@@ -89,7 +89,9 @@ impl Scan<'_> {
             for related in &index.related {
                 queue.extend(self.take_under(related));
             }
-            family.files.push(IndexedFile { path: path.into(), version, is_reliable, index });
+            let is_growing = journal::is_open(&path);
+            let path = path.into();
+            family.files.push(IndexedFile { path, version, is_reliable, is_growing, index });
         }
 
         if let Some(mut world) = lock(&progress).world.take() {

@@ -46,7 +46,7 @@ impl Directory {
         let transaction = self.connection.as_mut().expect("it was just opened").transaction()?;
         {
             let mut add_place = transaction.prepare("INSERT INTO places VALUES (NULL, ?, ?, ?)")?;
-            let mut add_key = transaction.prepare("INSERT INTO keys VALUES (?, ?)")?;
+            let mut add_key = transaction.prepare("INSERT OR IGNORE INTO keys VALUES (?, ?)")?;
             for Whereabouts { files, addresses } in places {
                 let files: Vec<&[u8]> = files.iter().map(|it| it.as_os_str().as_bytes()).collect();
                 let was_evicted = absence == Absence::Evicted;
@@ -59,8 +59,8 @@ impl Directory {
         transaction.commit()
     }
 
-    /// What to read for a session with these keys, which is then taken to be in memory. `has_read`
-    /// says whether a file has given it facts already.
+    /// What to read for a session with these keys, and for those that it leads to. They are
+    /// then taken to be in memory. `has_read` says whether a file has given it facts already.
     pub fn take(
         &mut self,
         keys: impl Iterator<Item = Key>,
@@ -69,11 +69,13 @@ impl Directory {
         let Some(connection) = &self.connection else { return Ok(Whereabouts::default()) };
         let mut take = connection.prepare(
             "DELETE FROM places WHERE id IN (SELECT place FROM keys WHERE key = ?)
-             RETURNING was_evicted, files, addresses",
+             RETURNING was_evicted, files, addresses, id",
         )?;
+        let mut unlist = connection.prepare("DELETE FROM keys WHERE key = ? AND place = ?")?;
         let mut files: BTreeSet<Arc<Path>> = BTreeSet::new();
         let mut addresses: BTreeSet<Key> = BTreeSet::new();
-        for key in keys {
+        let mut wanted: Vec<Key> = keys.collect();
+        while let Some(key) = wanted.pop() {
             let mut rows = take.query([key.bits() as i64])?;
             while let Some(row) = rows.next()? {
                 let was_evicted: bool = row.get(0)?;
@@ -83,7 +85,13 @@ impl Directory {
                         files.insert(path.into());
                     }
                 }
-                addresses.extend(decode::<Key>(row.get(2)?));
+                let place: i64 = row.get(3)?;
+                for address in decode::<Key>(row.get(2)?) {
+                    unlist.execute((address.bits() as i64, place))?;
+                    if addresses.insert(address) {
+                        wanted.push(address);
+                    }
+                }
             }
         }
         Ok(Whereabouts {

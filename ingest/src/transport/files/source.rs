@@ -12,6 +12,7 @@ use super::plain::Plain;
 use super::stamp::Stamp;
 use crate::api::{Age, Change, Document, Inlet, Loss, Origin, Series, Sink, now};
 use crate::storage::bodies::open_regular;
+use crate::storage::journal;
 use crate::storage::recording::{MAGIC, Payload};
 use crate::transport::decoder::Decoder;
 use crate::transport::error::OpenError;
@@ -295,7 +296,7 @@ impl Source {
             let stream = Stream::open(input, self.origin.clone(), Payload::Copy)?;
             return Ok(State::Encoded { stream: Box::new(stream), has_more: true });
         }
-        if !could_hold_records(&head, stamp.len) {
+        if !could_hold_records(&head, stamp.len) && !journal::holds(&self.path) {
             return Ok(State::Foreign);
         }
         let mut plain = Plain::new(self.origin.clone(), inlet.bodies.add_file(&self.path));
