@@ -171,7 +171,9 @@ fn clean_up(viewer: Viewer) -> Result<()> {
     drop(sources);
     for export in exports {
         // A panic there would have ended the program.
-        export.join().ok();
+        if let Ok(Some(reminder)) = export.join() {
+            output::warn(&reminder);
+        }
     }
     let forwarding = engine.forwarding();
     if let Some(forwarding) = &forwarding {

@@ -25,8 +25,8 @@ pub struct Viewer {
     pub alerts: Alerts,
     pub screen: Screen,
     pub messages: Sender<Message>,
-    /// Quitting waits for them, so that none is lost half written.
-    pub exports: Vec<JoinHandle<()>>,
+    /// Quitting waits for them, so that none is lost half written. Each may leave a line to print.
+    pub exports: Vec<JoinHandle<Option<String>>>,
 }
 
 impl Viewer {
