@@ -17,6 +17,7 @@ mod forward;
 mod fuzz;
 mod gemini_cli;
 mod genai;
+mod history;
 mod insights;
 mod layers;
 mod manual;

@@ -1,7 +1,7 @@
 //! Any order, duplication or chunking of the input gives the same sessions, and so does deriving
 //! them bit by bit.
 
-mod account;
+pub mod account;
 mod before_readers;
 mod recording;
 

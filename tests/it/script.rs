@@ -101,6 +101,11 @@ impl Script {
         folder.join(format!("{}.jsonl", self.session))
     }
 
+    /// Appends to the file where Claude Code would keep it.
+    pub fn save_in(&mut self, sandbox: &Sandbox) {
+        self.append_to(&self.path_in(sandbox));
+    }
+
     pub fn append_to(&mut self, path: &Path) {
         append(path, self.take());
     }

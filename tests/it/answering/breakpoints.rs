@@ -110,8 +110,7 @@ fn breakpoints_are_set_and_removed_live_and_a_session_is_paused() {
 
     let hook = agent.calls("touch b");
     screen.wait_for_card("$ touch b");
-    screen.steps(&[("q", "Save it?")]);
-    screen.press("n");
+    screen.press("q");
     assert_eq!(hook.verdict(), "ask");
     screen.wait_for_exit();
     assert_eq!(agent.calls("touch c").reply(), Value::Null, "quitting lifted the pause");

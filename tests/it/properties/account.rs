@@ -54,7 +54,7 @@ pub fn assert_same(expected: &str, actual: &str, context: &str) {
     assert_eq!(actual.lines().count(), expected.lines().count(), "lines of {context}");
 }
 
-fn of_session(session: &Session, now: Time) -> String {
+pub fn of_session(session: &Session, now: Time) -> String {
     let mut text = outline::of_session(session);
     writeln!(text, "title {:?}", session.title()).unwrap();
     writeln!(text, "{:?}", session.totals).unwrap();
