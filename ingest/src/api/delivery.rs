@@ -97,7 +97,9 @@ impl Inlet {
         let deliver = move |mut delivery: Delivery| {
             if let Delivery::Reading(reading) = &mut delivery {
                 let is_wanted = |key| addresses.binary_search(&key).is_ok();
-                reading.batch.retain(|(address, seen)| is_wanted(seen.home(*address)));
+                reading.batch.retain_mut(|(address, seen)| {
+                    is_wanted(seen.home(*address)) || seen.keep_without_session(address)
+                });
             }
             pass_on(delivery);
         };
