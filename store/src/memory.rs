@@ -1,6 +1,7 @@
 //! Keeps a viewer's memory level: sessions that nobody is looking at are forgotten, and recalled
 //! from their files and the journal when they matter again.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -169,6 +170,10 @@ impl Memory {
                 }
                 continue;
             }
+            // It may be a part that has yet to be joined to the session in view.
+            if held.keys.iter().any(|&key| self.recall.is_reading(key)) {
+                continue;
+            }
             // Only a conversation can be found again in the list of sessions.
             let is_listed = view.is_none_or(Session::is_conversation);
             let can_return = is_listed && !self.origins_of(held).any(|it| it.is_irreplaceable);
@@ -195,8 +200,9 @@ impl Memory {
         for held in holdings {
             let files = self.files_of(held.keys.iter().copied());
             // Without its originals, a fork's copies would come back as its own requests.
-            let addresses = held.keys.iter().chain(&held.originals).copied().collect();
-            places.push(Whereabouts { files, addresses });
+            let addresses: BTreeSet<Key> =
+                held.keys.iter().chain(&held.originals).copied().collect();
+            places.push(Whereabouts { files, addresses: addresses.into_iter().collect() });
         }
         if let Err(error) = self.directory.add(places.iter(), Absence::Evicted) {
             log::warn!("cannot note where evicted sessions lie: {error}");

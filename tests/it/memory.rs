@@ -1,111 +1,184 @@
-//! Sessions shrink to their totals, and nothing is lost or counted twice by it.
+//! Sessions out of view leave memory and come back, and nothing is lost or counted twice by it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde_json::json;
+use spanwatch_ingest::api::Age;
+use spanwatch_ingest::registry::REGISTRY;
+use spanwatch_ingest::storage::Bodies;
+use spanwatch_ingest::transport::files::{is_read_file_by_file, read_alone, read_paths};
+use spanwatch_ingest::transport::stream::read_stream;
+use spanwatch_model::insight::Archived;
+use spanwatch_model::{Key, Role, Session};
+use spanwatch_store::{Engine, History};
 
+use crate::fixtures::{self, much_later};
+use crate::history::{chat, options};
+use crate::properties::account;
 use crate::sandbox::Sandbox;
-use crate::script::{Script, append, post_traces, span, traces};
-use crate::terminal::Terminal;
+use crate::script::{SESSION, Script, append, post_traces, traces};
+use crate::terminal::{Terminal, eventually};
 
-fn set_cap(sandbox: &Sandbox, nodes: usize) {
-    let folder = sandbox.home().join(".config/spanwatch");
-    std::fs::create_dir_all(&folder).unwrap();
-    append(&folder.join("config.toml"), format!("max_nodes = {nodes}\n"));
+/// A viewer's engine that has room for nothing but its latest sessions and the one in view.
+struct Viewer {
+    engine: Arc<Engine>,
+    others: Script,
 }
 
-/// Returns the first session's lines.
-fn write_sessions(sandbox: &Sandbox, count: usize, calls: usize) -> String {
+impl Viewer {
+    fn reading(paths: &[PathBuf]) -> Viewer {
+        let engine = Engine::new(&REGISTRY, Bodies::new(Some(Bodies::DEFAULT_CAP), None));
+        engine.limit_memory(Some(1), engine.inlet(|_| {}));
+        engine.set_prices(&Default::default());
+        read_paths(paths, &engine.inlet(|_| {})).unwrap();
+        Viewer { engine, others: Script::old() }
+    }
+
+    /// Brings newer sessions until it has gone.
+    fn evict(&mut self, session: Key) {
+        self.engine.show(Key::new(Role::Session, "none"));
+        self.engine.snapshot();
+        let is_gone = || {
+            self.others.session = format!("other-{}", self.others.clock);
+            let lines = std::io::Cursor::new(self.others.prompt("go").take());
+            read_stream(lines, "other", None, Age::Live, &self.engine.inlet(|_| {})).unwrap();
+            self.engine.snapshot().session(session).is_none().then_some(())
+        };
+        eventually(|| "the session to be evicted".into(), is_gone);
+    }
+
+    /// A session comes back on a thread of its own, a file at a time.
+    fn wait_until_it_is(&self, session: Key, expected: &str, context: &str) {
+        let shown = || self.engine.snapshot().session(session).map(|it| account_of(it));
+        let difference = || {
+            account::assert_same(expected, &shown().unwrap_or_default(), context);
+            context.to_owned()
+        };
+        eventually(difference, || shown().filter(|shown| shown == expected));
+    }
+}
+
+fn account_of(session: &Session) -> String {
+    account::of_session(session, much_later())
+}
+
+/// Each conversation, with its account when nothing is ever evicted.
+fn never_evicted(paths: &[PathBuf]) -> Vec<(Archived, String)> {
+    let options = options(&Sandbox::new());
+    let engine = Engine::new(&REGISTRY, Bodies::new(Some(Bodies::DEFAULT_CAP), None));
+    engine.read(paths, &options).unwrap();
+    let snapshot = engine.snapshot();
+    let survey = History::of_paths(paths.to_vec(), &options).survey(&[], much_later(), &|_| {});
+    let mut sessions = Vec::new();
+    for archived in survey.sessions {
+        let session = snapshot.session(archived.digest.key()).unwrap();
+        // One that waits for the user is never evicted.
+        if session.state != spanwatch_model::State::Waiting {
+            sessions.push((archived, account_of(session)));
+        }
+    }
+    sessions
+}
+
+#[test]
+fn evicting_and_opening_again_equals_never_evicting() {
+    for view in fixtures::views() {
+        if !view.inputs.iter().all(|input| is_read_file_by_file(input, &REGISTRY)) {
+            continue;
+        }
+        let mut viewer = Viewer::reading(&view.inputs);
+        for (archived, expected) in never_evicted(&view.inputs).iter().rev().take(2) {
+            let key = archived.digest.key();
+            viewer.evict(key);
+            viewer.engine.open(key, archived.whereabouts.clone());
+            viewer.wait_until_it_is(key, expected, &view.name);
+        }
+    }
+}
+
+#[test]
+fn a_fork_that_is_heard_of_again_comes_back_whole_each_time_with_its_copies_marked() {
+    let sandbox = Sandbox::new();
     let mut script = Script::old();
-    let mut first = None;
-    for number in 0..count {
+    let shared = script.prompt("the start").reply("Done.").take();
+    let parent = sandbox.write("a.jsonl", &shared);
+    script.session = "fork".into();
+    let own = script.prompt("go on").reply("Done.").take();
+    let fork = sandbox.write("b.jsonl", &(shared.replace(SESSION, "fork") + &own));
+    let news = sandbox.write("c.jsonl", &script.prompt("and on").reply("Done.").take());
+    let paths = [parent, fork, news.clone()];
+
+    let mut viewer = Viewer::reading(&paths);
+    for (archived, expected) in never_evicted(&paths) {
+        let key = archived.digest.key();
+        let file = if archived.digest.id == "fork" { &news } else { &paths[0] };
+        for round in 0..3 {
+            viewer.evict(key);
+            viewer.engine.show(key);
+            read_alone(file, &viewer.engine.inlet(|_| {})).unwrap();
+            viewer.wait_until_it_is(key, &expected, &format!("round {round}"));
+        }
+    }
+}
+
+fn viewer_with_cap(sandbox: &Sandbox, nodes: usize, args: &[&str]) -> Terminal {
+    sandbox.write(".config/spanwatch/config.toml", &format!("max_nodes = {nodes}\n"));
+    Terminal::start(sandbox, args)
+}
+
+fn pick(terminal: &mut Terminal, words: &str, among: usize) {
+    terminal.press(&format!("o'{words}"));
+    terminal.wait_for(&format!("1 of {among}"));
+    terminal.press("\r");
+}
+
+#[test]
+fn an_evicted_transcript_is_read_again_when_it_is_picked() {
+    let sandbox = Sandbox::new();
+    let mut script = Script::old();
+    for number in 0..30 {
         script.session = format!("session-{number:03}");
         script.prompt(&format!("task {number:03}"));
-        for call in 0..calls {
-            script
-                .call(&format!("{number}-{call}"), &format!("step {call} of {number:03}"))
-                .result(&format!("{number}-{call}"), "ok");
+        for call in 0..5 {
+            let id = format!("{number}-{call}");
+            script.call(&id, &format!("step {call} of {number:03}")).result(&id, "ok");
         }
-        let text = script.take();
-        append(&script.path_in(sandbox), &text);
-        first.get_or_insert(text);
+        append(&script.path_in(&sandbox), script.take());
     }
-    first.unwrap()
-}
-
-#[test]
-fn totals_are_exact_when_a_session_returns_after_it_was_shrunk() {
-    let sandbox = Sandbox::new();
-    let first = write_sessions(&sandbox, 40, 200);
-    // Both are read last: a backup of the first session, and a fork of it.
-    let folder = sandbox.home().join(".claude/projects/zz");
-    std::fs::create_dir(&folder).unwrap();
-    append(&folder.join("backup.jsonl"), &first);
-    append(&folder.join("fork.jsonl"), first.replace("session-000", "fork"));
-
-    let paths = [sandbox.home().to_owned()];
-    let (lean, mut whole) = (sandbox.json(&["summary", "--json"], &paths), sandbox.summary(&paths));
-    for session in whole["sessions"].as_array_mut().unwrap() {
-        session.as_object_mut().unwrap().retain(|_, value| !value.is_array());
-    }
-    assert_eq!((&lean["totals"], &lean["totals"]["tool_calls"]), (&whole["totals"], &json!(8000)));
-    for (lean, whole) in
-        lean["sessions"].as_array().unwrap().iter().zip(whole["sessions"].as_array().unwrap())
-    {
-        for (key, value) in whole.as_object().unwrap() {
-            assert_eq!(&lean[key], value, "{key}");
-        }
-    }
-}
-
-#[test]
-fn a_shrunk_transcript_is_read_again_when_it_is_shown() {
-    let sandbox = Sandbox::new();
-    set_cap(&sandbox, 10);
-    write_sessions(&sandbox, 30, 5);
-    let mut terminal = Terminal::start(&sandbox, [".claude"]);
+    let mut terminal = viewer_with_cap(&sandbox, 10, &[".claude"]);
     terminal.wait_for("step 4 of 029");
-    for number in ["015", "000"] {
-        terminal.press(&format!("o'{number}"));
-        terminal.wait_for("1 of 30");
-        terminal.press("\r");
+    for number in ["015", "000", "015"] {
+        pick(&mut terminal, number, 30);
         terminal.wait_for(&format!("step 4 of {number}"));
     }
 }
 
 #[test]
-fn past_the_cap_the_screen_says_that_trees_were_dropped() {
+fn a_session_from_the_network_comes_back_from_the_journal() {
     let sandbox = Sandbox::new();
-    set_cap(&sandbox, 10);
-    let terminal = Terminal::start(&sandbox, ["--listen", "127.0.0.1:0"]);
-    let (port, at) = (terminal.port(), Script::recent().clock);
-    for number in 1..30 {
-        let attributes = json!({
-            "session.id": format!("s{number}"), "user_prompt": "go", "user_prompt_length": 2,
-        });
-        assert_eq!(
-            post_traces(
-                port,
-                traces(&[span(number, 1, 0, "claude_code.interaction", at..at + 5000, attributes)])
-            ),
-            200
-        );
+    let mut terminal = viewer_with_cap(&sandbox, 10, &["--listen", "127.0.0.1:0"]);
+    let port = terminal.port();
+    for number in 1..=30 {
+        let prompt = format!("task-{number:03} {}\nthe end of {number}.", "word ".repeat(30));
+        assert_eq!(post_traces(port, traces(&[chat(number, &format!("s{number}"), &prompt)])), 200);
     }
-    terminal.wait_for("the oldest steps keep only their totals");
+    terminal.wait_for("task-0");
+    pick(&mut terminal, "task-007", 30);
+    terminal.wait_for("▾ task-007");
+    terminal.press("k");
+    terminal.wait_for("the end of 7.");
 }
 
 #[test]
-fn an_endless_session_starts_afresh_at_the_cap_and_goes_on() {
+fn an_endless_session_drops_its_oldest_turns_and_keeps_their_totals() {
     let sandbox = Sandbox::new();
-    set_cap(&sandbox, 50);
-    let mut terminal = Terminal::start(&sandbox, ["--listen", "127.0.0.1:0"]);
+    let terminal = viewer_with_cap(&sandbox, 50, &["--listen", "127.0.0.1:0"]);
     let port = terminal.port();
-    let step = |trace: u8| {
-        span(trace, 1, 0, &format!("step {trace}."), i64::from(trace) * 1000..300_000, json!({}))
-    };
-    post_traces(port, traces(&(1..=30).map(step).collect::<Vec<_>>()));
-    terminal.open_plain_spans();
-    terminal.wait_for("step 30.");
-    post_traces(port, traces(&(31..=60).map(step).collect::<Vec<_>>()));
-    terminal.wait_for("Memory is at its cap");
-    post_traces(port, traces(&[step(61)]));
-    assert!(!terminal.wait_for("step 61.").contains("step 60."));
+    for number in 1..=100 {
+        post_traces(port, traces(&[chat(number, "endless", &format!("step {number}."))]));
+    }
+    terminal.wait_for("step 100.");
+    terminal.wait_for("has passed max_nodes");
+    assert_eq!(sandbox.summary(&[])["totals"]["llm_requests"], json!(100));
 }

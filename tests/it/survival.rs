@@ -32,13 +32,16 @@ fn post(port: u16, id: u8, size: usize) -> u16 {
 }
 
 #[test]
-fn a_save_says_when_the_spool_could_not_keep_everything() {
+fn with_nowhere_to_keep_anything_the_screen_says_so_and_nothing_is_saved() {
     let sandbox = Sandbox::new();
+    sandbox.write(".local", "");
     let mut terminal = shell(&sandbox, r#"TMPDIR=missing exec "$0" --listen 127.0.0.1:0"#);
     post(terminal.port(), 1, 10);
-    terminal.wait_for("Set aside: 1 record");
+    terminal.wait_for("Cannot write to the spool");
+    terminal.open_plain_spans();
+    terminal.wait_for("step 1");
     terminal.press("S");
-    terminal.wait_for("Saved only a part");
+    terminal.wait_for("Nothing to save: the journal has none of this session");
 }
 
 #[test]
@@ -62,12 +65,13 @@ fn what_a_deleted_recording_held_can_still_be_saved() {
     let port = terminal.port();
     std::fs::remove_file(sandbox.home().join("run")).unwrap();
     post(port, 1, 10);
-    terminal.wait_for("Set aside: 1 record");
-    terminal.press("q");
-    terminal.wait_for("Save it?");
-    terminal.press("y");
-    assert_eq!(terminal.wait_for_exit(), 0);
+    terminal.open_plain_spans();
+    terminal.wait_for("step 1");
+    terminal.press("S\x03");
+    assert_eq!(terminal.wait_for_exit(), 1);
+    terminal.wait_until_restored();
     terminal.wait_for("Saved. Open it with");
+    terminal.wait_for("run was deleted");
 }
 
 #[test]

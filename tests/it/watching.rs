@@ -261,7 +261,7 @@ fn a_taken_port_is_reported_and_files_are_still_followed() {
 }
 
 #[test]
-fn unknown_spans_are_a_plain_tree_and_quitting_offers_to_save_them() {
+fn unknown_spans_are_a_plain_tree_and_can_be_saved() {
     let sandbox = Sandbox::new();
     let mut terminal = Terminal::start(&sandbox, LISTEN);
     let (port, at) = (terminal.port(), Script::recent().clock);
@@ -281,9 +281,9 @@ fn unknown_spans_are_a_plain_tree_and_quitting_offers_to_save_them() {
     terminal.wait_for("postgres");
     post_traces(port, traces(&[span(1, 1, 0, "GET /checkout", at..at + 90, json!({}))]));
     terminal.wait_for("▾ GET /checkout");
-    terminal.press("q");
-    terminal.wait_for("Save it?");
-    terminal.press("y");
+    terminal.press("S");
+    terminal.wait_for("Saved. Open it with");
+    terminal.press("\x03");
     assert_eq!(terminal.wait_for_exit(), 0);
 
     let saved = sandbox

@@ -46,6 +46,19 @@ impl Observation {
         }
     }
 
+    /// For what is observed of a session that is left out. Returns whether it still matters to
+    /// others, and if so addresses it to no real session.
+    ///
+    /// A process numbers its records on from one session into the next, which would otherwise seem
+    /// to have lost the earlier ones.
+    pub fn keep_without_session(&self, address: &mut Key) -> bool {
+        let matters = matches!(self, Observation::Numbered { .. });
+        if matters {
+            *address = Key::new(Role::Session, "left out");
+        }
+        matters
+    }
+
     /// False for what can never make a conversation of its session, such as a database's span.
     pub fn may_converse(&self) -> bool {
         match self {

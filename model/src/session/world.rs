@@ -19,6 +19,8 @@ pub struct World {
     /// Every session's numbered records, since one process can count on from one session into the
     /// next.
     numbered: OrdSet<(u64, Time)>,
+    /// Those of forgotten sessions from which another session may count on.
+    last_numbered: OrdSet<(u64, Time)>,
 }
 
 /// What a [`World`] holds of one session, whether or not that is worth showing.
@@ -93,9 +95,17 @@ impl World {
     /// Forgets the sessions with these keys, as if nothing had been observed of them. It looks
     /// through all that is left, so it is best given many at once.
     pub fn forget(&mut self, keys: &[Key]) {
+        for id in keys.iter().filter_map(|&key| self.ledgers.find(key)) {
+            let own: Vec<(Time, u64)> = self.ledgers[id].numbered().collect();
+            for run in own.chunk_by(|(_, before), (_, after)| before.checked_add(1) == Some(*after))
+            {
+                let (at, number) = run[run.len() - 1];
+                self.last_numbered.insert((number, at));
+            }
+        }
         self.ledgers.forget(keys);
         self.joins.forget_sessions_not_in(&self.ledgers);
-        self.numbered = OrdSet::new();
+        self.numbered = self.last_numbered.clone();
         for id in self.ledgers.ids() {
             self.numbered.extend(self.ledgers[id].numbered().map(|(at, number)| (number, at)));
         }

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use spanwatch_ingest::api::{Delivery, Inlet};
 use spanwatch_ingest::storage::{is_unnamed, lock};
 use spanwatch_ingest::transport::files::{Order, Version, list_files, read_counted};
+use spanwatch_model::Key;
 use spanwatch_model::insight::Whereabouts;
 
 pub use self::directory::{Absence, Directory};
@@ -26,8 +27,14 @@ pub struct Recall {
 #[derive(Default)]
 struct UnderWay {
     started: u64,
-    /// Bytes read and bytes in all, by the number of the recall.
-    progress: FxHashMap<u64, (u64, u64)>,
+    /// By the number of each.
+    recalls: FxHashMap<u64, Progress>,
+}
+
+struct Progress {
+    addresses: Arc<[Key]>,
+    bytes_read: u64,
+    bytes_in_all: u64,
 }
 
 impl Recall {
@@ -39,27 +46,38 @@ impl Recall {
         let mut under_way = lock(&self.under_way);
         under_way.started += 1;
         let number = under_way.started;
-        under_way.progress.insert(number, (0, 0));
+        let addresses = whereabouts.addresses.clone();
+        under_way.recalls.insert(number, Progress { addresses, bytes_read: 0, bytes_in_all: 0 });
         drop(under_way);
 
         let Recall { inlet, under_way } = self.clone();
         std::thread::spawn(move || {
             read(&whereabouts, Order::EndFirst, &inlet, |read, all| {
-                lock(&under_way).progress.insert(number, (read, all));
+                if let Some(progress) = lock(&under_way).recalls.get_mut(&number) {
+                    progress.bytes_read = read;
+                    progress.bytes_in_all = all;
+                }
             });
-            lock(&under_way).progress.remove(&number);
+            lock(&under_way).recalls.remove(&number);
             inlet.wake();
         });
     }
 
     pub fn is_busy(&self) -> bool {
-        !lock(&self.under_way).progress.is_empty()
+        !lock(&self.under_way).recalls.is_empty()
+    }
+
+    /// Whether what is observed of an address is being read just now.
+    pub fn is_reading(&self, address: Key) -> bool {
+        let under_way = lock(&self.under_way);
+        under_way.recalls.values().any(|recall| recall.addresses.binary_search(&address).is_ok())
     }
 
     /// Bytes read and bytes in all, if it is worth showing.
     pub fn progress(&self) -> Option<(u64, u64)> {
         let under_way = lock(&self.under_way);
-        under_way.progress.values().copied().find(|(_, all)| *all > WORTH_PROGRESS)
+        let large = under_way.recalls.values().find(|it| it.bytes_in_all > WORTH_PROGRESS)?;
+        Some((large.bytes_read, large.bytes_in_all))
     }
 }
 

@@ -1,0 +1,85 @@
+//! `usage`.
+
+use serde_json::{Value, json};
+
+use super::{stderr, stdout};
+use crate::sandbox::Sandbox;
+use crate::script::Script;
+
+/// 2025-06-15 at 23:30 UTC.
+const LATE: i64 = 1_750_030_200_000;
+
+/// A reply on `main` before midnight, and two on `fix` after it.
+fn night_session(sandbox: &Sandbox) {
+    let mut script = Script { clock: LATE, ..Script::old() };
+    for (branch, pause) in [("main", 0), ("fix", 3600), ("fix", 60)] {
+        script.pause(pause).prompt("count the orders").amend("/gitBranch", json!(branch));
+        script.reply("Done.").amend("/gitBranch", json!(branch));
+    }
+    script.save_in(sandbox);
+}
+
+/// Each row's output tokens.
+fn rows(sandbox: &Sandbox, zone: &str, args: &[&str]) -> Value {
+    let output = sandbox.command(["usage", "--json"]).args(args).env("TZ", zone).output().unwrap();
+    let usage: Value = serde_json::from_str(&stdout(output)).unwrap();
+    let row = |row: &Value| {
+        (row["key"].as_str().unwrap_or("?").to_owned(), row["totals"]["tokens"]["output"].clone())
+    };
+    usage["rows"].as_array().unwrap().iter().map(row).collect()
+}
+
+#[test]
+fn each_request_goes_to_its_own_local_day_and_branch() {
+    let sandbox = Sandbox::new();
+    night_session(&sandbox);
+    assert_eq!(rows(&sandbox, "UTC", &[]), json!({"2025-06-15": 5, "2025-06-16": 10}));
+    assert_eq!(rows(&sandbox, "<+0545>-5:45", &[]), json!({"2025-06-16": 15}));
+    assert_eq!(rows(&sandbox, "UTC", &["--by", "branch"]), json!({"fix": 10, "main": 5}));
+    assert_eq!(rows(&sandbox, "UTC", &["--by", "agent"]), json!({"claude-code": 15}));
+    let one_day = ["--by", "model", "--since", "2025-06-16", "--until", "2025-06-16"];
+    assert_eq!(rows(&sandbox, "UTC", &one_day), json!({"claude-haiku-4-5": 10}));
+}
+
+#[test]
+fn a_worktree_and_a_subfolder_belong_to_their_project() {
+    let sandbox = Sandbox::new();
+    let home = sandbox.home().canonicalize().unwrap();
+    let shop = home.join("shop");
+    sandbox.write("shop/.git/HEAD", "");
+    sandbox.write("beside/.git", &format!("gitdir: {}/.git/worktrees/beside\n", shop.display()));
+    let mut script = Script::old();
+    for folder in ["shop/src", "beside", "shop/.claude/worktrees/gone", "blog"] {
+        script.session = folder.replace('/', "-");
+        script.prompt("go").amend("/cwd", json!(home.join(folder))).reply("Done.");
+        script.save_in(&sandbox);
+    }
+    let expected = json!({shop.to_str().unwrap(): 15, home.join("blog").to_str().unwrap(): 5});
+    assert_eq!(rows(&sandbox, "UTC", &["--by", "project"]), expected);
+}
+
+#[test]
+fn the_table_has_short_figures_with_their_standing_a_bar_and_a_total() {
+    let sandbox = Sandbox::new();
+    night_session(&sandbox);
+    super::configure(&sandbox, "[prices.claude-haiku-4-5]\ninput = 0\noutput = 200000\n");
+    let expected = "\
+DAY             REQUESTS  INPUT  OUTPUT  CACHE READ  CACHE WRITE    COST
+2025-06-15 Sun         1     10       5           ?            ?  ≈$1.00 ████████████
+2025-06-16 Mon         2     20      10           ?            ?  ≈$2.00 ████████████████████████
+────────────────────────────────────────────────────────────────────────
+total                  3     30      15           ?            ?  ≈$3.00
+";
+    let table = stdout(sandbox.run(["usage"]));
+    assert!(table.starts_with(expected), "{table}");
+}
+
+#[test]
+fn an_empty_or_reversed_period_is_said() {
+    let sandbox = Sandbox::new();
+    night_session(&sandbox);
+    let later = sandbox.run(["usage", "--since", "2025-07-01"]);
+    assert_eq!(stdout(later), "No usage since 2025-07-01.\n");
+    let reversed = sandbox.run(["usage", "--since", "2025-07-01", "--until", "2025-06-01"]);
+    assert!(!reversed.status.success() && stderr(&reversed).contains("is after --until"));
+}
