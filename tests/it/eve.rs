@@ -266,6 +266,8 @@ fn the_viewer_tries_again_while_other_sources_go_on() {
         }
     });
     let sandbox = Sandbox::new();
+    // The notice of a new journal would take the place of the one that is awaited.
+    std::fs::create_dir_all(sandbox.home().join(crate::history::JOURNAL)).unwrap();
     let file = fixtures::path("eve/1.9.0-sign-in/stream.jsonl");
     let viewer = Terminal::start(&sandbox, [server.url("s1").as_str(), file.to_str().unwrap()]);
     viewer.wait_for("does not know this session");
