@@ -12,8 +12,7 @@ use crate::output;
 use crate::progress::ProgressBar;
 use crate::registry::registry;
 
-/// Reads `paths` to their end, or the agents' folders and the journal if there are none. Every tree
-/// stays in memory.
+/// Reads `paths` to their end. Every tree stays in memory.
 pub fn load(paths: &[PathBuf], bodies: Bodies) -> Result<Arc<Engine>> {
     let engine = Engine::new(registry(), bodies);
     engine.read(paths, &Config::load()?.store())?;

@@ -87,6 +87,11 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
     print(text::inert_json(&json).as_bytes())
 }
 
+/// JSON on one line, without the line's end.
+pub fn json_line(value: &impl Serialize) -> Result<String> {
+    Ok(text::inert_json(&serde_json::to_string(value)?).into_owned())
+}
+
 /// A name in the current folder, by the time of day, that no file has.
 pub fn fresh_name(extension: &str) -> PathBuf {
     let stem = figures::local(now(), &TimeZone::system(), "run-%Y%m%d-%H%M%S");

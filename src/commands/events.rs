@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
@@ -9,13 +10,13 @@ use anyhow::Result;
 use jiff::tz::TimeZone;
 use spanwatch_ingest::storage::Bodies;
 use spanwatch_model::{Intake, Snapshot, Time};
-use spanwatch_report::events::{Feed, Masking};
-use spanwatch_report::{json, text};
+use spanwatch_report::events::{Entry, Feed, Masking};
+use spanwatch_report::json;
 use spanwatch_store::Engine;
 
 use crate::cli::EventsArgs;
 use crate::config::Config;
-use crate::load::load;
+use crate::load::{collect, load};
 use crate::output;
 use crate::registry::registry;
 use crate::viewer::sources::{Inputs, Sources};
@@ -32,10 +33,44 @@ pub fn run(args: &EventsArgs) -> Result<()> {
     if args.follow {
         return follow(args, bodies);
     }
+    if args.paths.is_empty() {
+        return print_history(args);
+    }
     let engine = load(&args.paths, bodies)?;
     let snapshot = engine.snapshot();
     output::warn_of_damage(&snapshot.intake);
     Printer::new(args, &engine).print_new(&snapshot)
+}
+
+/// Every session there is would not fit in memory, so only their lines are held for sorting.
+fn print_history(args: &EventsArgs) -> Result<()> {
+    let collection = collect(&[])?;
+    output::warn_of_damage(&collection.intake);
+    let zone = TimeZone::system();
+    let by_session = collection.visit(&Vec::from_iter(&collection.sessions), |session, bodies| {
+        let mut snapshot = Snapshot::default();
+        snapshot.sessions.push_back(Arc::new(session.clone()));
+        let mut lines = Vec::new();
+        for entry in Feed::default().take_new(&snapshot) {
+            lines.push((entry.event.at, session.key(), line(entry, args, bodies, &zone)));
+        }
+        lines
+    });
+    let mut lines = Vec::from_iter(by_session.into_iter().flatten());
+    lines.sort_by_key(|(at, session, _)| (*at, *session));
+    let mut out = output::stdout();
+    for (_, _, line) in lines {
+        writeln!(out, "{}", line?)?;
+    }
+    Ok(out.flush()?)
+}
+
+fn line(entry: Entry<'_>, args: &EventsArgs, bodies: &Bodies, zone: &TimeZone) -> Result<String> {
+    let masking = if args.no_mask { Masking::Off } else { Masking::On(bodies) };
+    if args.json {
+        return output::json_line(&json::Event::new(entry, masking));
+    }
+    Ok(entry.line(masking, zone))
 }
 
 fn follow(args: &EventsArgs, bodies: Bodies) -> Result<()> {
@@ -79,18 +114,18 @@ fn wait_for_changes(changed: &Receiver<()>, timeout: Duration) {
 }
 
 struct Printer<'a> {
-    json: bool,
-    masking: Masking<'a>,
+    args: &'a EventsArgs,
+    bodies: &'a Bodies,
     zone: TimeZone,
     feed: Feed,
     last_notice: Option<Time>,
 }
 
 impl<'a> Printer<'a> {
-    fn new(args: &EventsArgs, engine: &'a Engine) -> Printer<'a> {
+    fn new(args: &'a EventsArgs, engine: &'a Engine) -> Printer<'a> {
         Printer {
-            json: args.json,
-            masking: if args.no_mask { Masking::Off } else { Masking::On(&*engine.bodies) },
+            args,
+            bodies: &engine.bodies,
             zone: TimeZone::system(),
             feed: Feed::default(),
             last_notice: None,
@@ -100,12 +135,7 @@ impl<'a> Printer<'a> {
     fn print_new(&mut self, snapshot: &Snapshot) -> Result<()> {
         let mut out = output::stdout();
         for entry in self.feed.take_new(snapshot) {
-            if self.json {
-                let object = serde_json::to_string(&json::Event::new(entry, self.masking))?;
-                writeln!(out, "{}", text::inert_json(&object))?;
-            } else {
-                writeln!(out, "{}", entry.line(self.masking, &self.zone))?;
-            }
+            writeln!(out, "{}", line(entry, self.args, self.bodies, &self.zone)?)?;
         }
         Ok(out.flush()?)
     }

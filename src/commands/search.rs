@@ -12,9 +12,9 @@ use spanwatch_ingest::api::tools;
 use spanwatch_model::insight::Archived;
 use spanwatch_model::query::Search;
 use spanwatch_report::events::Masking;
+use spanwatch_report::json;
 use spanwatch_report::search::{Emphasis, Listing, Query, WantedFile};
 use spanwatch_report::short_ids::ShortIds;
-use spanwatch_report::{json, text};
 use spanwatch_store::Collection;
 use spanwatch_store::search::Sieve;
 
@@ -129,15 +129,12 @@ impl Searcher<'_> {
             if !self.args.json {
                 return Some((position, Ok(self.listing.of(digest, session, &hits, masking))));
             }
-            let lines = hits.iter().map(|hit| json_line(&json::Hit::new(digest, hit, masking)));
+            let lines = hits.iter().map(|hit| json::Hit::new(digest, hit, masking));
+            let lines = lines.map(|hit| Ok(output::json_line(&hit)? + "\n"));
             Some((position, lines.collect()))
         });
         let mut found: Vec<(usize, Result<String>)> = found.into_iter().flatten().collect();
         found.sort_by_key(|(position, _)| *position);
         found.into_iter().map(|(_, text)| text).collect()
     }
-}
-
-fn json_line(hit: &json::Hit<'_>) -> Result<String> {
-    Ok(text::inert_json(&serde_json::to_string(hit)?).into_owned() + "\n")
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use rustc_hash::FxHashSet;
 use spanwatch_ingest::api::{Delivery, Inlet, Reading, Registry, now};
 use spanwatch_ingest::storage::{Bodies, lock};
-use spanwatch_ingest::transport::files::{Order, list_files, read_files};
+use spanwatch_ingest::transport::files::{Order, read_files};
 use spanwatch_model::insight::{Archived, Whereabouts};
 use spanwatch_model::{Forwarding, Intake, Key, Session, Snapshot, World};
 
@@ -121,14 +121,10 @@ impl Engine {
         read_files(recent::newest_files(count, options, &inlet), &inlet);
     }
 
-    /// Reads `paths` to their end, or the agents' folders and the journal if there are none.
+    /// Reads `paths` to their end.
     pub fn read(self: &Arc<Self>, paths: &[PathBuf], options: &Options) -> Result<(), Error> {
         self.set_prices(&options.prices);
         let inlet = self.inlet(|_| {});
-        if paths.is_empty() {
-            read_homes(options, &inlet);
-            return Ok(());
-        }
         let arguments = Arguments::sort(paths, self.registry)?;
         let named = arguments.find_sessions(options)?;
         for session in &named {
@@ -263,13 +259,4 @@ impl State {
     fn notify(&mut self, text: String) {
         Arc::make_mut(&mut self.intake).notify(text, now());
     }
-}
-
-/// One agent's folder that cannot be read does not keep the others from being read.
-fn read_homes(options: &Options, inlet: &Inlet) {
-    let mut files = Vec::new();
-    for home in options.homes() {
-        files.extend(list_files(&home.folder, inlet).into_iter().filter(|file| (home.holds)(file)));
-    }
-    read_files(files, inlet);
 }

@@ -12,8 +12,8 @@ use spanwatch_ingest::transport::sieve::{self, Subject};
 use spanwatch_model::insight::Archived;
 use spanwatch_model::{Key, Session};
 
+use crate::catalog::Catalog;
 use crate::engine::Engine;
-use crate::history::Catalog;
 use crate::options::Options;
 
 pub struct Saved {

@@ -2,6 +2,7 @@
 //! catalog, whether or not it is in memory.
 
 mod arguments;
+mod catalog;
 mod collection;
 mod engine;
 mod error;

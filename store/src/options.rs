@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use spanwatch_ingest::api::{Home, Places, Registry};
 use spanwatch_ingest::storage::journal::{self, Retention};
 
-use crate::history::Catalog;
+use crate::catalog::Catalog;
 use crate::prices::Overrides;
 
 #[derive(Clone)]

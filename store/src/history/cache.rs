@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use spanwatch_ingest::storage::lock;
 
-use super::catalog::Rows;
+use crate::catalog::Rows;
 
 pub(super) struct Cache {
     /// Stands for the build and the prices.

@@ -1,11 +1,10 @@
 //! Every session in a set of files, without having them all in memory.
 //!
 //! A survey gets each file's [index], gathers the files' parts into [clusters], and gets the
-//! digests of each cluster's sessions. Indexes and digests come from the [catalog] where they can.
+//! digests of each cluster's sessions. Indexes and digests come from the catalog where they can.
 //! Otherwise they come from the same readers and the same derivation as the screen's trees.
 
 mod cache;
-mod catalog;
 mod clusters;
 mod index;
 mod load;
@@ -24,12 +23,11 @@ use spanwatch_model::insight::{Archived, Digest};
 use spanwatch_model::{Intake, Key, Prices, Ranked, Session, State, Time, hash};
 
 use self::cache::Cache;
-pub use self::catalog::Catalog;
-use self::catalog::{CatalogError, Rows};
 use self::clusters::{Cluster, clusters};
 use self::index::{IndexedFile, Part};
 use self::load::{batches, digests_by_cluster, load};
 use self::scan::Scan;
+use crate::catalog::{Catalog, CatalogError, Rows};
 use crate::options::Options;
 use crate::prices;
 

@@ -1,5 +1,6 @@
 //! A session's id goes wherever a path does, and pathless `doctor` looks at the newest sessions.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::json;
@@ -41,6 +42,16 @@ fn every_command_that_prints_takes_an_id_and_reads_only_that_session() {
     let requests =
         |id| sandbox.json(&["summary", "--json", id], &[])["totals"]["llm_requests"].take();
     assert_eq!((requests("quince-1"), requests("quince-2")), (json!(1), json!(1)));
+}
+
+#[test]
+fn events_with_no_path_are_those_of_all_sessions_in_order() {
+    let sandbox = home();
+    let named = stdout(sandbox.run(["events", ".claude", super::JOURNAL]));
+    let all = stdout(sandbox.run(["events"]));
+    assert!(all.lines().map(|line| &line[..19]).is_sorted(), "{all}");
+    assert_eq!(BTreeSet::from_iter(all.lines()), BTreeSet::from_iter(named.lines()));
+    assert!(all.contains("medlar") && all.contains("only in the fork"), "{all}");
 }
 
 #[test]

@@ -23,7 +23,7 @@ use crate::sandbox::Sandbox;
 use crate::script::{post_traces, span, traces};
 use crate::terminal::Terminal;
 
-const JOURNAL: &str = ".local/state/spanwatch/journal";
+pub const JOURNAL: &str = ".local/state/spanwatch/journal";
 const CATALOG: &str = ".cache/spanwatch/catalog.sqlite";
 const LISTEN: [&str; 2] = ["--listen", "127.0.0.1:0"];
 

@@ -22,7 +22,7 @@ const SCHEMA: &str = "
     PRAGMA auto_vacuum = FULL;
     CREATE TABLE IF NOT EXISTS rows (key INTEGER PRIMARY KEY, sum INTEGER, body BLOB);";
 
-pub(super) type Rows = FxHashMap<u64, Vec<u8>>;
+pub type Rows = FxHashMap<u64, Vec<u8>>;
 
 pub enum Catalog {
     OnDisk(PathBuf),
@@ -30,7 +30,7 @@ pub enum Catalog {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum CatalogError {
+pub enum CatalogError {
     #[error(transparent)]
     File(#[from] io::Error),
     #[error(transparent)]
@@ -56,7 +56,7 @@ impl Catalog {
     }
 
     /// Every sound row. A damaged file is removed, and so has none.
-    pub(super) fn rows(&self) -> Result<Rows, CatalogError> {
+    pub fn rows(&self) -> Result<Rows, CatalogError> {
         match self {
             Catalog::InMemory(rows) => Ok(rows.clone()),
             Catalog::OnDisk(path) => match read(path) {
@@ -70,7 +70,7 @@ impl Catalog {
         }
     }
 
-    pub(super) fn update(&mut self, added: Rows, removed: &[u64]) -> Result<(), CatalogError> {
+    pub fn update(&mut self, added: Rows, removed: &[u64]) -> Result<(), CatalogError> {
         match self {
             Catalog::InMemory(rows) => {
                 for key in removed {
