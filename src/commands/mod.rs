@@ -5,13 +5,17 @@ mod doctor;
 mod evals;
 mod events;
 mod export;
+mod forget;
 mod manual;
 mod permissions;
 pub mod record;
 mod run;
+mod search;
 mod sessions;
 mod setup;
+mod status;
 mod summary;
+mod usage;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -45,6 +49,10 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Licences) => manual::licences()?,
         Some(Command::Record(args)) => record::run(&args)?,
         Some(Command::Summary(args)) => summary::run(&args)?,
+        Some(Command::Usage(args)) => usage::run(&args)?,
+        Some(Command::Search(args)) => return search::run(&args),
+        Some(Command::Status(args)) => status::run(&args)?,
+        Some(Command::Forget(args)) => forget::run(&args)?,
         Some(Command::Events(args)) => events::run(&args)?,
         Some(Command::Diff(args)) => diff::run(args)?,
         Some(Command::Evals(args)) => return evals::run(&args),

@@ -2,6 +2,7 @@
 //! catalog, whether or not it is in memory.
 
 mod arguments;
+mod catalog;
 mod collection;
 mod engine;
 mod error;
@@ -13,6 +14,7 @@ pub mod permissions;
 pub mod prices;
 pub mod projects;
 mod recall;
+pub mod recent;
 pub mod search;
 pub mod upkeep;
 

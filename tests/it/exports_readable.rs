@@ -35,7 +35,7 @@ fn numbered_turns(sandbox: &Sandbox, count: usize, padding: &str) -> PathBuf {
         session.ran("ls", &format!("output-{number}.{padding}"));
         session.reply(&format!("answer-{number}.{padding}"));
     }
-    session.saved(sandbox)
+    session.save_in(sandbox)
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn content_never_becomes_an_element_an_attribute_or_a_link() {
     session.prompt(HOSTILE).ran(HOSTILE, HOSTILE).used("Edit", edit, HOSTILE);
     session.used(HOSTILE, json!({}), HOSTILE).reply(HOSTILE);
     session.prompt("again").reply(&"> - ".repeat(5000));
-    let page = export(&sandbox, &["--format", "html"], &session.saved(&sandbox));
+    let page = export(&sandbox, &["--format", "html"], &session.save_in(&sandbox));
 
     let names = |pattern: &str, text: &str| -> BTreeSet<String> {
         Regex::new(pattern).unwrap().captures_iter(text).map(|name| name[1].to_owned()).collect()
@@ -74,7 +74,7 @@ fn a_page_has_the_replys_structure_the_changed_words_and_a_bar_for_each_step() {
         json!({"file_path": "/work/api/tax.py", "old_string": "a - b", "new_string": "a + b"});
     let mut session = Script::old();
     session.prompt("fix it").used("Edit", edit, "ok").reply("It is **fixed**:\n\n- in `tax.py`");
-    let page = export(&sandbox, &["--format", "html"], &session.saved(&sandbox));
+    let page = export(&sandbox, &["--format", "html"], &session.save_in(&sandbox));
     for expected in [
         "<p>It is <strong>fixed</strong>:</p><ul><li>in <code>tax.py</code></li></ul>",
         "<del>a <mark>-</mark> b</del><ins>a <mark>+</mark> b</ins>",
@@ -137,7 +137,7 @@ fn a_range_that_does_not_exist_names_the_last_turn_and_writes_no_file() {
     assert!(refusal(&sandbox, &["--turns", "3..2"], &path).contains("comes after"));
     assert!(refusal(&sandbox, &["--turns", "3-4"], &path).contains("`3..5`"));
 
-    Script { session: "other".into(), ..Script::old() }.pause(3600).prompt("hello").saved(&sandbox);
+    Script { session: "other".into(), ..Script::old() }.pause(3600).prompt("hello").save_in(&sandbox);
     assert!(refusal(&sandbox, &["--turns", "1"], path.parent().unwrap()).contains("--session"));
 }
 
@@ -148,7 +148,7 @@ fn the_users_home_and_the_sessions_become_a_tilde() {
     let mut session = Script::old();
     session.prompt(&format!("see {own}/notes and /Users/dev/plans"));
     session.amend("/cwd", "/Users/dev/shop".into()).reply("Done.");
-    let path = session.saved(&sandbox);
+    let path = session.save_in(&sandbox);
     for format in FORMATS {
         let text = export(&sandbox, &["--format", format], &path);
         assert!(
@@ -167,7 +167,7 @@ fn a_title_or_a_row_that_is_cut_short_shows_no_part_of_a_secret() {
     let edit = json!({"file_path": "/work/api/.env", "old_string": "", "new_string": url(1)});
     let mut session = Script::old();
     session.prompt(&url(55)).ran(&url(135), "ok").used("Edit", edit, "ok").reply(&url(1));
-    let path = session.saved(&sandbox);
+    let path = session.save_in(&sandbox);
     for format in ["markdown", "html", "brief"] {
         let text = export(&sandbox, &["--format", format], &path);
         assert!(text.contains("app:[masked]@db") && !text.contains(&secret[..5]), "{format}");

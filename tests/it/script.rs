@@ -119,7 +119,8 @@ impl Script {
         folder.join(format!("{}.jsonl", self.session))
     }
 
-    pub fn saved(&mut self, sandbox: &Sandbox) -> PathBuf {
+    /// Appends to the file where Claude Code would keep it.
+    pub fn save_in(&mut self, sandbox: &Sandbox) -> PathBuf {
         let path = self.path_in(sandbox);
         self.append_to(&path);
         path

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 use spanwatch_model::permissions::{Extent, Interruptions, NoRule, Proposal};
 use spanwatch_model::{Figure, Key, NodeRef, PromptKind, Snapshot, State, Time};
-use spanwatch_report::permissions::{start_of_day, times_today};
+use spanwatch_report::period::start_of_day;
+use spanwatch_report::permissions::times_today;
 
 use crate::Host;
 use crate::job::Job;

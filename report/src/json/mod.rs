@@ -6,12 +6,18 @@ mod eval;
 mod evals;
 mod event;
 mod permissions;
+mod hit;
 mod skipped;
+mod status;
 mod summary;
 mod totals;
+mod usage;
 
 pub use self::doctor::Doctor;
 pub use self::evals::Evals;
 pub use self::event::Event;
 pub use self::permissions::Permissions;
+pub use self::hit::Hit;
+pub use self::status::Status;
 pub use self::summary::{Steps, Summary};
+pub use self::usage::Usage;
