@@ -3,18 +3,18 @@
 
 pub type Keys = &'static [&'static str];
 
-pub const PATH: Keys = &["file_path", "filePath", "notebook_path", "path"];
+pub const PATH: Keys = &["file_path", "filePath", "notebook_path", "path", "dir_path"];
 pub const COMMAND: Keys = &["command", "cmd"];
 pub const PATTERN: Keys = &["pattern", "globPattern"];
 /// What a subagent is to do.
 pub const TASK: Keys = &["prompt", "task"];
 
-pub const OLD_TEXT: Keys = &["old_string", "oldString", "oldText", "old"];
-pub const NEW_TEXT: Keys = &["new_string", "newString", "newText", "new"];
+pub const OLD_TEXT: Keys = &["old_string", "oldString", "oldText", "old_str", "old"];
+pub const NEW_TEXT: Keys = &["new_string", "newString", "newText", "new_str", "new"];
 /// The whole of a file.
-pub const CONTENT: Keys = &["content"];
+pub const CONTENT: Keys = &["content", "file_text"];
 /// A patch that names its files.
-pub const PATCH: Keys = &["patch", "input"];
+pub const PATCH: Keys = &["patch", "patchText", "input"];
 /// A patch of one file, which is named beside it.
 pub const HUNKS: Keys = &["unified_diff", "diff", "patch"];
 /// Several replacements in one file.
@@ -23,7 +23,7 @@ pub const EDITS: &str = "edits";
 pub const CHANGES: &str = "changes";
 
 pub const TASK_LIST: Keys = &["todos", "plan"];
-pub const TASK_TEXT: Keys = &["content", "step", "text"];
+pub const TASK_TEXT: Keys = &["content", "step", "text", DESCRIPTION];
 pub const TASK_STATUS: &str = "status";
 
 pub const QUESTIONS: &str = "questions";
