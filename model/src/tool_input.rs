@@ -36,6 +36,8 @@ pub enum Operation {
     Delegate {
         task: String,
     },
+    /// Puts a plan, in Markdown, before the user.
+    Plan(String),
     /// Updates the agent's own list of tasks.
     Tasks,
     Question,
@@ -56,6 +58,7 @@ pub struct Argument {
     pub value: ArgumentValue,
     /// The same value, if it is a list of a known kind.
     pub list: Option<List>,
+    pub is_description: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -125,6 +128,17 @@ pub enum PatchLine {
     Added,
     Removed,
     Context,
+}
+
+impl ToolInput {
+    /// What the agent says that the call is for.
+    pub fn description(&self) -> Option<&str> {
+        let argument = self.arguments.iter().find(|argument| argument.is_description)?;
+        match &argument.value {
+            ArgumentValue::Text(text) => Some(text),
+            ArgumentValue::Json { .. } => None,
+        }
+    }
 }
 
 impl ChangedFile {

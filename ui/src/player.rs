@@ -80,7 +80,7 @@ impl Player {
             // The event on screen is the latest one so far, so a step back goes to the one before.
             Direction::Backward => self
                 .latest_event(session)
-                .and_then(|latest| session.events_before(Moment::before(latest), 1).pop())
+                .and_then(|latest| session.events().before(Moment::before(latest), 1).pop())
                 .map(|earlier| earlier.at),
         };
         self.position = target.unwrap_or(self.position);
@@ -88,10 +88,10 @@ impl Player {
     }
 
     fn latest_event(&self, session: &Session) -> Option<Time> {
-        session.events_before(Moment::after(self.position), 1).pop().map(|event| event.at)
+        session.events().before(Moment::after(self.position), 1).pop().map(|event| event.at)
     }
 
     fn next_event(&self, session: &Session) -> Option<Time> {
-        session.events_after(Moment::after(self.position), 1).pop().map(|event| event.at)
+        session.events().after(Moment::after(self.position), 1).pop().map(|event| event.at)
     }
 }

@@ -1,10 +1,10 @@
-//! The search that is in force, which runs off the drawing thread.
+//! The search that is in force. It runs off the drawing thread, and again on whatever is new.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use regex::Regex;
 use spanwatch_model::Session;
-use spanwatch_model::query::{Bookmark, Matches, Search};
+use spanwatch_model::query::{Bookmark, Matches, Search, Searched};
 
 use crate::Host;
 use crate::job::Job;
@@ -13,14 +13,13 @@ use crate::job::Job;
 pub struct SearchJob {
     search: Option<Search>,
     matches: Matches,
-    job: Job<Request, Matches>,
-}
-
-#[derive(PartialEq)]
-struct Request {
-    pattern: String,
-    /// An address, since an `Arc` would keep an old snapshot in memory.
-    session: usize,
+    /// The request is the number of the run.
+    job: Job<u64, Matches>,
+    runs: u64,
+    is_running: bool,
+    /// What the latest run was given. An `Arc` would keep an old snapshot in memory.
+    session: Weak<Session>,
+    searched: Arc<Mutex<Searched>>,
 }
 
 impl SearchJob {
@@ -43,35 +42,60 @@ impl SearchJob {
         from_turn: usize,
         host: &Arc<dyn Host>,
     ) {
-        let request = Request {
-            pattern: search.regex().as_str().to_owned(),
-            session: Arc::as_ptr(session).addr(),
-        };
-        let (query, session) = (search.clone(), session.clone());
-        let is_new = self.job.request(request, host, move |progress| {
-            let matches = query.run(
-                &session,
-                from_turn,
-                progress.host().bodies(),
-                || progress.is_wanted(),
-                |so_far| progress.publish(so_far.clone()),
-            );
-            progress.publish(matches);
-        });
-        if is_new {
-            self.search = Some(search);
-            self.matches = Matches::default();
+        if self.regex().is_some_and(|regex| regex.as_str() == search.regex().as_str()) {
+            return;
         }
+        self.job.cancel();
+        self.search = Some(search);
+        self.matches = Matches::default();
+        self.runs = 0;
+        self.searched = Arc::default();
+        self.run(session, from_turn, host);
     }
 
     pub fn end(&mut self) {
         *self = SearchJob::default();
     }
 
-    /// Takes in new results, and returns the first match when it has just been found.
-    pub fn poll(&mut self) -> Option<Bookmark> {
-        let had_none = self.matches.nodes.is_empty();
-        self.matches = self.job.take()?;
-        if had_none { self.matches.nodes.first().copied() } else { None }
+    /// Takes in new results, and keeps up with the session. Returns the first match when the first
+    /// run has just found it: one that is written later does not move the cursor.
+    pub fn update(&mut self, session: &Arc<Session>, host: &Arc<dyn Host>) -> Option<Bookmark> {
+        let awaits_first = self.runs == 1 && self.matches.nodes.is_empty();
+        self.take_results();
+        let first = if awaits_first { self.matches.nodes.first().copied() } else { None };
+        // A run is never cut short for new data, or under a steady flow none would end.
+        if !self.is_running && self.session.as_ptr() != Arc::as_ptr(session) {
+            self.run(session, session.turns.len(), host);
+            self.take_results();
+        }
+        first
+    }
+
+    fn take_results(&mut self) {
+        if let Some(matches) = self.job.take() {
+            self.is_running = !matches.is_complete;
+            self.matches = matches;
+        }
+    }
+
+    fn run(&mut self, session: &Arc<Session>, from_turn: usize, host: &Arc<dyn Host>) {
+        let Some(search) = self.search.clone() else { return };
+        self.runs += 1;
+        self.is_running = true;
+        self.session = Arc::downgrade(session);
+        let is_first = self.runs == 1;
+        let (session, searched) = (session.clone(), self.searched.clone());
+        self.job.request(self.runs, host, move |progress| {
+            let mut searched = searched.lock().unwrap_or_else(PoisonError::into_inner);
+            let bodies = progress.host().bodies();
+            // Part of a later run's matches would be fewer than are known already.
+            let report = |so_far: &Matches| {
+                if is_first {
+                    progress.publish(so_far.clone());
+                }
+            };
+            let is_wanted = || progress.is_wanted();
+            progress.publish(search.run(&session, from_turn, bodies, &mut searched, is_wanted, report));
+        });
     }
 }

@@ -33,7 +33,7 @@ macro_rules! roles {
 
 roles! {
     base, muted, strong, border, focus, selection, selection_unfocused, matched, key,
-    user, model, tool, subagent,
+    user, model, tool, subagent, step,
     ok, running, waiting, alert, error, gap,
     heading, code, keyword, string, number, name, comment, added, removed,
 }
@@ -132,7 +132,7 @@ pub(crate) fn remove_colour(buffer: &mut Buffer, base: Style) {
 pub(crate) fn replace_symbols(buffer: &mut Buffer) {
     const STAND_INS: [(&str, char); 21] = [
         ("─━╌–—", '-'),
-        ("│┃▏▎", '|'),
+        ("│┃▏▎▍▌", '|'),
         ("╭╮╰╯┌┐└┘├┤┬┴┼", '+'),
         ("█▇▆▅■▰", '#'),
         ("▄▃▂▁░▒▱", '='),

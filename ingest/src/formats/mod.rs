@@ -1,6 +1,7 @@
 //! Formats that belong to no one agent.
 
 mod ag_ui;
+mod categories;
 pub(crate) mod ending;
 mod evals;
 pub(crate) mod genai;

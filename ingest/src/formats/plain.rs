@@ -6,6 +6,7 @@ use spanwatch_model::{
     Observation, Outcome, Rank, Ranked,
 };
 
+use super::categories;
 use super::ending::Ending;
 use crate::api::{Producer, Sink};
 use crate::wire::otlp::{Attributes, Exception, LogRecord, Scope, Span};
@@ -58,6 +59,7 @@ pub fn span(scope: &Scope, span: &Span, out: &mut Sink<'_>) {
     if ending == Ending::Failed || has_caught {
         node = node.with(span.error().map(|text| error(&text, out)));
     }
+    let node = categories::describe(node, span, out);
     add(scope, trace, node, out);
 }
 

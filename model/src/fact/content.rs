@@ -35,6 +35,8 @@ pub enum Field {
     Input,
     Output,
     Error,
+    /// What an edit did to its file, with line numbers and context, where the agent keeps that.
+    Diff,
     // These three have no text. They only name what a gap is about.
     Usage,
     Spans,
@@ -248,9 +250,9 @@ impl Content {
 }
 
 impl Field {
-    pub const ALL: [Field; 10] = {
+    pub const ALL: [Field; 11] = {
         use Field::*;
-        [System, Prompt, Thinking, Reply, Input, Output, Error, Usage, Spans, Records]
+        [System, Prompt, Thinking, Reply, Input, Output, Error, Diff, Usage, Spans, Records]
     };
 
     /// The name in `doctor --json`.
@@ -263,6 +265,7 @@ impl Field {
             Field::Input => "tool_input",
             Field::Output => "tool_output",
             Field::Error => "error",
+            Field::Diff => "diff",
             Field::Usage => "usage",
             Field::Spans => "spans",
             Field::Records => "records",
@@ -275,7 +278,8 @@ impl Field {
 
     /// Whether this is known only once its node has ended.
     pub(crate) fn is_result(self) -> bool {
-        matches!(self, Field::Thinking | Field::Reply | Field::Output | Field::Error | Field::Usage)
+        use Field::{Diff, Error, Output, Reply, Thinking, Usage};
+        matches!(self, Thinking | Reply | Output | Error | Diff | Usage)
     }
 }
 

@@ -17,6 +17,8 @@ pub enum Note {
     Task,
     /// What a compaction did to the context.
     Context,
+    /// What kind of work an application's span is, such as `sql`.
+    Category,
     Provider,
     ServiceTier,
     Speed,
@@ -38,6 +40,7 @@ impl Note {
             Note::Purpose => "purpose",
             Note::Task => "description",
             Note::Context => "context",
+            Note::Category => "category",
             Note::Provider => "provider",
             Note::ServiceTier => "service tier",
             Note::Speed => "speed",

@@ -50,20 +50,54 @@ impl Moment {
     }
 }
 
+/// A session's events, or a choice of them. A [`Moment`] holds only in the stream that gave it.
+#[derive(Clone, Copy)]
+pub struct Stream<'a> {
+    session: &'a Session,
+    of_turn: fn(&Turn) -> &[Event],
+}
+
 impl Session {
-    pub fn event(&self, moment: Moment) -> (NodeRef<'_>, Event) {
-        let turn = &self.turns[moment.turn];
-        let event = turn.events()[moment.event];
-        (turn.node(event.node as usize), event)
+    pub fn events(&self) -> Stream<'_> {
+        Stream { session: self, of_turn: Turn::events }
+    }
+
+    /// See [`Turn::main_events`].
+    pub fn main_events(&self) -> Stream<'_> {
+        Stream { session: self, of_turn: Turn::main_events }
+    }
+}
+
+impl<'a> Stream<'a> {
+    /// None for a moment from another snapshot that this one does not have.
+    pub fn get(&self, moment: Moment) -> Option<(NodeRef<'a>, Event)> {
+        let turn = self.session.turns.get(moment.turn)?;
+        let event = *(self.of_turn)(turn).get(moment.event)?;
+        Some((turn.node(event.node as usize), event))
+    }
+
+    /// The events of a node of the turn at this position, oldest first.
+    pub fn of_node(&self, turn: usize, node: NodeRef<'_>) -> Vec<Moment> {
+        let all = (self.of_turn)(node.turn);
+        let mut own = Vec::new();
+        add_events(node, &mut own);
+        let mut moments = Vec::new();
+        for event in own {
+            if let Ok(index) = all.binary_search_by_key(&order(&event), order) {
+                moments.push(Moment { at: event.at, turn, event: index });
+            }
+        }
+        moments.sort_unstable();
+        moments
     }
 
     /// Up to `count` events before `limit`, oldest first.
-    pub fn events_before(&self, limit: Moment, count: usize) -> Vec<Moment> {
+    pub fn before(&self, limit: Moment, count: usize) -> Vec<Moment> {
         let mut found: Vec<Moment> = Vec::new();
         let mut irrelevant = 0;
-        for index in (0..self.turns_begun_by(limit.at + PAIRING_WINDOW)).rev() {
+        for index in (0..self.session.turns_begun_by(limit.at + PAIRING_WINDOW)).rev() {
             if found.len() >= count
-                && found.first().is_none_or(|oldest| self.turns[index].last() < oldest.at)
+                && found.first().is_none_or(|oldest| self.session.turns[index].last() < oldest.at)
             {
                 irrelevant += 1;
                 if irrelevant > OUTLASTING {
@@ -80,17 +114,17 @@ impl Session {
     }
 
     /// Up to `count` events after `limit`, oldest first.
-    pub fn events_after(&self, limit: Moment, count: usize) -> Vec<Moment> {
+    pub fn after(&self, limit: Moment, count: usize) -> Vec<Moment> {
         let mut found: Vec<Moment> = Vec::new();
-        for index in self.turns_begun_by(limit.at).saturating_sub(OUTLASTING)..self.turns.len() {
-            let turn = &self.turns[index];
+        for index in self.session.turns_begun_by(limit.at).saturating_sub(OUTLASTING)..self.session.turns.len() {
+            let turn = &self.session.turns[index];
             if found.len() >= count && found.last().is_none_or(|newest| turn.start() > newest.at) {
                 break;
             }
             if turn.last() >= limit.at {
                 let next = Moment { event: limit.event.saturating_add(1), ..limit };
                 let start = self.moments_before(index, next);
-                found.extend(self.moments(index, start..turn.events().len()).take(count));
+                found.extend(self.moments(index, start..(self.of_turn)(turn).len()).take(count));
                 found.sort_unstable();
                 found.truncate(count);
             }
@@ -99,30 +133,47 @@ impl Session {
     }
 
     fn moments(&self, turn: usize, events: Range<usize>) -> impl Iterator<Item = Moment> {
-        let all = self.turns[turn].events();
+        let all = (self.of_turn)(&self.session.turns[turn]);
         events.map(move |event| Moment { at: all[event].at, turn, event })
     }
 
     /// How many of a turn's events come before `limit`.
     fn moments_before(&self, turn: usize, limit: Moment) -> usize {
-        let events = self.turns[turn].events();
+        let events = (self.of_turn)(&self.session.turns[turn]);
         let earlier = events.partition_point(|event| event.at < limit.at);
         let ties = self.moments(turn, earlier..events.len()).take_while(|moment| *moment < limit);
         earlier + ties.count()
     }
 }
 
-pub(super) fn in_turn(turn: &Turn) -> Vec<Event> {
+pub(super) fn in_turn(turn: &Turn, keeps: fn(NodeRef<'_>, EventKind) -> bool) -> Vec<Event> {
     let mut events = Vec::new();
     for node in turn.nodes().filter(|node| !node.is_bookkeeping()) {
         add_events(node, &mut events);
     }
-    // At the same moment a parent starts before its children, and ends after them.
-    let nesting = |event: &Event| {
-        if event.kind < EventKind::Answered { event.node } else { u32::MAX - event.node }
-    };
-    events.sort_unstable_by_key(|event| (event.at, nesting(event), event.kind));
+    events.retain(|event| keeps(turn.node(event.node as usize), event.kind));
+    events.sort_unstable_by_key(order);
     events
+}
+
+/// At the same moment a parent starts before its children, and ends after them.
+fn order(event: &Event) -> (Time, u32, EventKind) {
+    let nesting = if event.kind < EventKind::Answered { event.node } else { u32::MAX - event.node };
+    (event.at, nesting, event.kind)
+}
+
+/// The start of a call stands for its prompt and its end too, and a subagent for its call.
+pub(super) fn is_main(node: NodeRef<'_>, event: EventKind) -> bool {
+    match (node.kind(), event) {
+        (Kind::Tool, EventKind::Started) => {
+            node.is_problem() || node.children().all(|child| child.kind() != Kind::Subagent)
+        }
+        (Kind::Tool | Kind::Other, EventKind::Ended) => false,
+        (Kind::Wait, _) => node.call().is_none(),
+        (Kind::Request, EventKind::Thinking) => node.preview(Field::Thinking).is_some(),
+        (Kind::Request, EventKind::Reply) => !node.is_side_call() && !node.is_silent_request(),
+        _ => true,
+    }
 }
 
 fn add_events(node: NodeRef<'_>, events: &mut Vec<Event>) {

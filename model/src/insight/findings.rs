@@ -38,20 +38,34 @@ impl Session {
         findings
     }
 
+    /// Those of [`Session::findings_in`] that are at one node.
+    pub fn findings_at(&self, place: Place) -> Vec<Finding> {
+        let examined = self.turns[place.turn].examined();
+        let mut hits = Vec::new();
+        if examined.first_request == Some(place.node) {
+            hits.extend(self.cache_miss_at_start_of(place.turn));
+        }
+        hits.extend(examined.hits_at(place.node));
+        let findings = hits.iter().map(|hit| self.finding(place.turn, hit));
+        findings.filter(|finding| !is_cheap_miss(finding)).collect()
+    }
+
     fn all_findings_in(&self, number: usize) -> Vec<Finding> {
         let Some(turn) = self.turns.get(number) else { return Vec::new() };
         let opening_miss = self.cache_miss_at_start_of(number);
-        let mut findings = Vec::new();
-        for hit in opening_miss.iter().chain(&turn.examined().hits) {
-            let node = turn.node(hit.node);
-            let mut rule = hit.rule;
-            if let Rule::CacheMiss { tokens, extra, .. } = &mut rule {
-                *extra = self.price_of_miss(node, *tokens);
-            }
-            findings.push(Finding { place: Place::of(number, node), rule });
-        }
+        let hits = opening_miss.iter().chain(&turn.examined().hits);
+        let mut findings: Vec<Finding> = hits.map(|hit| self.finding(number, hit)).collect();
         findings.sort_by_key(|finding| finding.place.node);
         findings
+    }
+
+    fn finding(&self, turn: usize, hit: &Hit) -> Finding {
+        let node = self.turns[turn].node(hit.node);
+        let mut rule = hit.rule;
+        if let Rule::CacheMiss { tokens, extra, .. } = &mut rule {
+            *extra = self.price_of_miss(node, *tokens);
+        }
+        Finding { place: Place::of(turn, node), rule }
     }
 
     /// A session that is at work, waits for nobody, and has not been heard from.

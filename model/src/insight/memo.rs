@@ -1,18 +1,25 @@
 //! What is worked out about a turn once, on first use. A turn never changes, so nothing here goes
 //! stale.
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use super::events::{self, Event};
 use super::loops::{self, Loop};
 use super::rules::{self, Examined};
+use super::series::{self, Series};
 use super::time_split::{self, Measured};
-use crate::tree::Turn;
+use crate::fact::Kind;
+use crate::tree::{NodeRef, Totals, Turn};
 
 #[derive(Debug, Default)]
 struct Memo {
     events: OnceLock<Box<[Event]>>,
+    main_events: OnceLock<Box<[Event]>>,
     loops: OnceLock<Box<[Loop]>>,
+    series: OnceLock<Box<[Series]>>,
+    /// By the subagent's index.
+    subagent_totals: OnceLock<BTreeMap<usize, Totals>>,
     measured: OnceLock<Box<Measured>>,
     examined: OnceLock<Box<Examined>>,
 }
@@ -22,16 +29,29 @@ impl Turn {
     pub fn prepare(&self) {
         self.measured();
         self.examined();
+        self.series();
+        self.subagent_totals();
+        self.main_events();
     }
 
     /// In order of time.
     pub fn events(&self) -> &[Event] {
-        self.memo::<Memo>().events.get_or_init(|| events::in_turn(self).into())
+        self.memo::<Memo>().events.get_or_init(|| events::in_turn(self, |_, _| true).into())
+    }
+
+    /// Those of [`Turn::events`] that leave one for each call.
+    pub fn main_events(&self) -> &[Event] {
+        let memo = self.memo::<Memo>();
+        memo.main_events.get_or_init(|| events::in_turn(self, events::is_main).into())
     }
 
     /// In order of their first call.
     pub fn loops(&self) -> &[Loop] {
         self.memo::<Memo>().loops.get_or_init(|| loops::in_turn(self).into())
+    }
+
+    pub(super) fn series(&self) -> &[Series] {
+        self.memo::<Memo>().series.get_or_init(|| series::in_turn(self).into())
     }
 
     pub(super) fn measured(&self) -> &Measured {
@@ -40,5 +60,19 @@ impl Turn {
 
     pub(super) fn examined(&self) -> &Examined {
         self.memo::<Memo>().examined.get_or_init(|| Box::new(rules::examine(self)))
+    }
+
+    fn subagent_totals(&self) -> &BTreeMap<usize, Totals> {
+        self.memo::<Memo>().subagent_totals.get_or_init(|| {
+            let subagents = self.nodes().filter(|node| node.kind() == Kind::Subagent);
+            subagents.map(|subagent| (subagent.index, subagent.totals())).collect()
+        })
+    }
+}
+
+impl<'a> NodeRef<'a> {
+    /// A subagent's [totals](NodeRef::totals), which only the first call for a turn adds up.
+    pub fn subagent_totals(self) -> Option<&'a Totals> {
+        self.turn.subagent_totals().get(&self.index)
     }
 }

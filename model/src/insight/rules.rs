@@ -41,6 +41,7 @@ pub(super) struct Hit {
 /// neighbours.
 #[derive(Debug, Default)]
 pub(super) struct Examined {
+    /// In the order of their nodes.
     pub hits: Vec<Hit>,
     /// None when a compaction comes before it.
     pub first_request: Option<usize>,
@@ -48,6 +49,14 @@ pub(super) struct Examined {
     pub last_request: Option<usize>,
     /// Whether the main agent made a request or compacted.
     pub has_conversation: bool,
+}
+
+impl Examined {
+    pub fn hits_at(&self, node: usize) -> &[Hit] {
+        let start = self.hits.partition_point(|hit| hit.node < node);
+        let end = self.hits.partition_point(|hit| hit.node <= node);
+        &self.hits[start..end]
+    }
 }
 
 pub(super) fn examine(turn: &Turn) -> Examined {
@@ -59,6 +68,7 @@ pub(super) fn examine(turn: &Turn) -> Examined {
     examined.hits.extend(failures(turn));
     examined.hits.extend(retries(turn));
     examined.hits.retain(|hit| !turn.node(hit.node).is_copy());
+    examined.hits.sort_by_key(|hit| hit.node);
     examined
 }
 

@@ -14,16 +14,22 @@ pub struct Bookmark {
     pub key: Key,
     /// The start of its turn, which says where to look.
     pub turn_start: Time,
+    /// Its index in that turn, where it usually still is.
+    index: usize,
 }
 
 impl Bookmark {
     pub fn of(node: NodeRef<'_>) -> Bookmark {
-        Bookmark { key: node.key(), turn_start: node.turn.start() }
+        Bookmark { key: node.key(), turn_start: node.turn.start(), index: node.index }
     }
 
     /// Looks only in the turns near where it was, so the time taken does not grow with the session.
     pub fn find(self, session: &Session) -> Option<Place> {
         let likely = self.likely_turn(session);
+        let turn = session.turns.get(likely)?;
+        if self.index < turn.nodes().len() && turn.node(self.index).entity().has_key(self.key) {
+            return Some(Place::of(likely, turn.node(self.index)));
+        }
         for distance in 0..NEARBY_TURNS {
             if let Some(earlier) = likely.checked_sub(distance)
                 && let Some(place) = find_in_turn(session, earlier, self.key)

@@ -71,6 +71,7 @@ impl Filter {
         self.terms.is_empty()
     }
 
+    /// Only for an open node can the answer change with `now`.
     pub fn matches(&self, node: NodeRef<'_>, now: Time) -> bool {
         self.terms.iter().all(|term| term.matches(node, now))
     }

@@ -6,4 +6,4 @@ mod search;
 
 pub use bookmark::{Bookmark, find_node};
 pub use filter::{Filter, FilterError};
-pub use search::{Direction, Matches, PatternError, Search};
+pub use search::{Direction, Matches, PatternError, Search, Searched};

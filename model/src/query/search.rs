@@ -1,12 +1,15 @@
 //! A search through all of a session's content, bodies on disk included.
 
+use std::sync::{Arc, Weak};
+
 use regex::{Regex, RegexBuilder};
+use rustc_hash::FxHashMap;
 
 use super::bookmark::Bookmark;
-use crate::fact::{BodyStore, Field, Kind};
+use crate::fact::{BodyStore, Content, Field, Kind, Location};
 use crate::insight::Place;
 use crate::session::Session;
-use crate::tree::NodeRef;
+use crate::tree::{NodeRef, Turn};
 
 /// Partial results are reported at the first match, and each time this many turns are done.
 const TURNS_PER_REPORT: usize = 500;
@@ -28,6 +31,21 @@ pub struct Matches {
     pub nodes: Vec<Bookmark>,
     /// Whether the whole session has been searched.
     pub is_complete: bool,
+}
+
+/// What the earlier runs of one search found, so that the next reads only what is new.
+#[derive(Default)]
+pub struct Searched {
+    /// By the turn's address.
+    turns: FxHashMap<usize, SearchedTurn>,
+    /// Whether each text on disk matches.
+    bodies: FxHashMap<Location, bool>,
+}
+
+struct SearchedTurn {
+    /// Keeps the address from being used again.
+    _turn: Weak<Turn>,
+    nodes: Vec<Bookmark>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,25 +78,35 @@ impl Search {
         session: &Session,
         from_turn: usize,
         bodies: &dyn BodyStore,
+        searched: &mut Searched,
         is_wanted: impl Fn() -> bool,
         mut report: impl FnMut(&Matches),
     ) -> Matches {
         let mut matches = Matches::default();
         let split = (from_turn + 1).min(session.turns.len());
         let turns = (0..split).rev().chain((split..session.turns.len()).rev());
-        for (searched, turn) in turns.enumerate() {
-            for node in session.turns[turn].nodes().rev() {
-                if !is_wanted() {
-                    return matches;
-                }
-                if self.text_in(node, bodies).is_some() {
-                    matches.nodes.push(Bookmark::of(node));
-                    if matches.nodes.len() == 1 {
-                        report(&matches);
+        let mut earlier = std::mem::take(&mut searched.turns);
+        for (done, turn) in turns.map(|turn| &session.turns[turn]).enumerate() {
+            let address = Arc::as_ptr(turn).addr();
+            let found_before = matches.nodes.len();
+            if let Some(known) = earlier.remove(&address) {
+                matches.nodes.extend(known.nodes);
+            } else {
+                for node in turn.nodes().rev() {
+                    if !is_wanted() {
+                        return matches;
+                    }
+                    if self.is_in(node, bodies, searched) {
+                        matches.nodes.push(Bookmark::of(node));
+                        if matches.nodes.len() == 1 {
+                            report(&matches);
+                        }
                     }
                 }
             }
-            if (searched + 1).is_multiple_of(TURNS_PER_REPORT) {
+            let nodes = matches.nodes[found_before..].to_vec();
+            searched.turns.insert(address, SearchedTurn { _turn: Arc::downgrade(turn), nodes });
+            if (done + 1).is_multiple_of(TURNS_PER_REPORT) {
                 report(&matches);
             }
         }
@@ -88,21 +116,46 @@ impl Search {
 
     /// The node's first text that matches, whole.
     pub fn text_in(&self, node: NodeRef<'_>, bodies: &dyn BodyStore) -> Option<String> {
-        for piece in Field::ALL.into_iter().flat_map(|field| node.get().pieces(field)) {
-            if piece.body().is_some()
-                && let Ok(text) = bodies.text(piece)
-                && self.regex.is_match(&text)
-            {
+        for piece in pieces(node) {
+            if let Some(text) = self.matching_body(piece, bodies) {
                 return Some(text);
             }
             if self.regex.is_match(piece.preview()) {
                 return Some(piece.preview().to_owned());
             }
         }
-        // A request is named after its model, which would match in every turn.
-        let is_named = node.kind() != Kind::Request && self.regex.is_match(node.name());
-        is_named.then(|| node.name().to_owned())
+        self.is_in_name(node).then(|| node.name().to_owned())
     }
+
+    fn is_in(&self, node: NodeRef<'_>, bodies: &dyn BodyStore, searched: &mut Searched) -> bool {
+        for piece in pieces(node) {
+            if self.regex.is_match(piece.preview()) {
+                return true;
+            }
+            let Some(body) = piece.body() else { continue };
+            let read = || self.matching_body(piece, bodies).is_some();
+            if *searched.bodies.entry(body).or_insert_with(read) {
+                return true;
+            }
+        }
+        self.is_in_name(node)
+    }
+
+    fn matching_body(&self, piece: &Content, bodies: &dyn BodyStore) -> Option<String> {
+        piece.body()?;
+        bodies.text(piece).ok().filter(|text| self.regex.is_match(text))
+    }
+
+    /// A request is named after its model, which would match in every turn.
+    fn is_in_name(&self, node: NodeRef<'_>) -> bool {
+        node.kind() != Kind::Request && self.regex.is_match(node.name())
+    }
+}
+
+fn pieces(node: NodeRef<'_>) -> impl Iterator<Item = &Content> {
+    // A diff repeats its edit's input, in a form that nobody wrote.
+    let fields = Field::ALL.into_iter().filter(|&field| field != Field::Diff);
+    fields.flat_map(move |field| node.get().pieces(field))
 }
 
 impl Matches {

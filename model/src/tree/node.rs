@@ -330,6 +330,7 @@ impl Node {
         }
         // Whatever lacks its tokens makes the cost a lower bound.
         is_expected[Field::Usage as usize] |= !self.is_copy() && self.gap(Field::Usage).is_some();
+        is_expected[Field::Diff as usize] = false;
         if self.status == Status::Rejected {
             is_expected[Field::Output as usize] = false;
         }

@@ -192,6 +192,16 @@ impl<'a> NodeRef<'a> {
         std::iter::successors(within(self.index + 1), move |child| within(child.after()))
     }
 
+    /// From the last one back, without looking at those before.
+    pub fn children_backwards(self) -> impl Iterator<Item = NodeRef<'a>> {
+        let child_before = move |end: usize| {
+            let last = self.turn.node(end - 1);
+            let mut upwards = std::iter::once(last).chain(last.ancestors());
+            upwards.find(|node| node.depth <= self.depth + 1).filter(|node| node.index > self.index)
+        };
+        std::iter::successors(child_before(self.after()), move |child| child_before(child.index))
+    }
+
     pub fn has_children(self) -> bool {
         self.descendants > 0
     }

@@ -93,6 +93,7 @@ impl<'a> Step<'a> {
         let words: Vec<String> = input.arguments.iter().filter_map(first_words).collect();
         match (&input.operation, path) {
             (Operation::Shell { command: text, .. } | Operation::Text(text), _) => text.clone(),
+            (Operation::Plan(plan), _) => plan.clone(),
             (Operation::Delegate { task }, _) => words.first().unwrap_or(task).clone(),
             (Operation::Read, Some(path)) => path,
             (_, path) => words.into_iter().chain(path).collect::<Vec<_>>().join(" · "),
@@ -181,6 +182,7 @@ fn add_input(input: &ToolInput, parts: &mut Vec<Part>) {
         Operation::Patch(patch) => parts.push(Part::Diff(difference::of_patch(patch))),
         Operation::Write { content } => parts.push(Part::Written(text::block(content))),
         Operation::Delegate { task } => parts.push(named("task", task)),
+        Operation::Plan(plan) => parts.push(named("plan", plan)),
         Operation::Text(text) => parts.push(named("input", text)),
         // The path and the other arguments say it all.
         Operation::Read
@@ -189,7 +191,7 @@ fn add_input(input: &ToolInput, parts: &mut Vec<Part>) {
         | Operation::Question
         | Operation::Other => {}
     }
-    for Argument { name, value, list } in &input.arguments {
+    for Argument { name, value, list, .. } in &input.arguments {
         match (list, value) {
             (Some(List::Edits { edits, .. }), _) => parts.extend(edits.iter().map(replaced)),
             (Some(List::Tasks(tasks)), _) if input.operation == Operation::Tasks => {

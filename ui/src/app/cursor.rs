@@ -119,8 +119,9 @@ impl App {
 /// find, since it may lie in the future.
 impl App {
     pub(super) fn go_to_first_match(&mut self) {
-        if let Some(first) = self.search.poll()
-            && let Some(place) = self.data.shown().and_then(|session| first.find(session))
+        if let Some(session) = self.data.shown()
+            && let Some(first) = self.search.update(session, &self.data.host)
+            && let Some(place) = first.find(session)
         {
             self.reveal(place);
         }
@@ -202,8 +203,7 @@ impl App {
 
     fn show_with_finding(&mut self, whole: &Session, place: Place) {
         self.show(whole.key(), Some(place.key));
-        let findings = whole.findings_in(place.turn);
-        if let Some(found) = findings.iter().find(|found| found.place == place) {
+        if let Some(found) = whole.findings_at(place).first() {
             self.tell(finding::sentence(found, whole));
         }
     }

@@ -64,7 +64,7 @@ impl App {
         match pane {
             Pane::Tree => {
                 let Some(click) = self.panes.tree.click(&session, x, y) else { return };
-                self.reveal(click.place);
+                self.outline.pick(&session, click.row, click.screen_row);
                 if click.is_on_fold_mark {
                     self.outline.toggle_fold(&session, self.data.now());
                 }

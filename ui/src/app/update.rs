@@ -116,11 +116,11 @@ impl App {
         }
         let Some(session) = cx.session else { return };
         if let Some(area) = self.areas.of(Pane::Tree) {
-            panes.tree.update(&mut self.outline, session, cx.now, area);
+            panes.tree.update(&mut self.outline, &cx, area);
         }
         if let Some(area) = self.areas.of(Pane::Events) {
             let cursor = if self.outline.is_following() { None } else { panes.selected };
-            panes.events.update(session, cursor, panes.focus == Pane::Events, area);
+            panes.events.update(cursor, panes.focus == Pane::Events, &cx, area);
         }
         if let Some(area) = self.areas.of(Pane::Verdict) {
             panes.verdict.update(session.about.eval.as_ref(), &cx, area);

@@ -3,32 +3,66 @@
 use ratatui::style::{Modifier, Style};
 use ratatui::text::Span;
 use spanwatch_model::tool_input::PatchLine;
+use spanwatch_report::difference::DiffLine;
 use spanwatch_report::{difference, text};
 
 use super::lines::Document;
+
+/// Of the next line, in the file as it was and as it became.
+struct LineNumbers {
+    old: u64,
+    new: u64,
+}
 
 impl Document {
     /// The lines that differ, with the changed words marked.
     pub fn difference(&mut self, old: &str, new: &str) {
         for line in difference::between(old, new) {
-            let style = self.diff_style(line.kind);
-            let changed = style.add_modifier(Modifier::BOLD | Modifier::UNDERLINED);
-            let mut spans = Vec::new();
-            if line.kind != PatchLine::Header {
-                spans.push(Span::styled(format!("{} ", difference::sign(line.kind)), style));
-            }
-            for run in line.runs {
-                spans.push(Span::styled(run.text, if run.is_changed { changed } else { style }));
-            }
-            self.line(spans);
+            self.diff_line(None, line);
         }
     }
 
-    /// A patch that is already written as one.
+    /// A patch that is already written as one. Where it says which lines it is about, they get
+    /// their numbers.
     pub fn patch(&mut self, patch: &str) {
-        for line in text::block(patch).lines() {
-            self.line([Span::styled(line.to_owned(), self.diff_style(PatchLine::of(line)))]);
+        if self.add_if_long(patch, Style::new()) {
+            return;
         }
+        let mut numbers = None;
+        for line in text::block(patch).lines() {
+            let kind = PatchLine::of(line);
+            if let Some(start) = LineNumbers::at_start_of_hunk(line) {
+                if numbers.replace(start).is_some() {
+                    self.line([Span::styled("   …", self.theme.muted)]);
+                }
+            } else if kind != PatchLine::Header
+                && let Some(numbers) = &mut numbers
+            {
+                // This marks a missing newline, and is no line of the file.
+                if !line.starts_with('\\') {
+                    let text = line.strip_prefix(difference::sign(kind)).unwrap_or(line);
+                    self.diff_line(Some(numbers.take(kind)), DiffLine::plain(kind, text));
+                }
+            } else {
+                numbers = None;
+                self.line([Span::styled(line.to_owned(), self.diff_style(kind))]);
+            }
+        }
+    }
+
+    fn diff_line(&mut self, number: Option<u64>, line: DiffLine) {
+        let style = self.diff_style(line.kind);
+        let changed = style.add_modifier(Modifier::BOLD | Modifier::UNDERLINED);
+        let mut spans = Vec::new();
+        if line.kind != PatchLine::Header {
+            let number = number.map(|number| format!("{number:>4} ")).unwrap_or_default();
+            let gutter = if line.kind == PatchLine::Context { self.theme.muted } else { style };
+            spans.push(Span::styled(format!("{number}{} ", difference::sign(line.kind)), gutter));
+        }
+        for run in line.runs {
+            spans.push(Span::styled(run.text, if run.is_changed { changed } else { style }));
+        }
+        self.line(spans);
     }
 
     fn diff_style(&self, kind: PatchLine) -> Style {
@@ -38,6 +72,27 @@ impl Document {
             PatchLine::Removed => self.theme.removed,
             PatchLine::Context => Style::new(),
         }
+    }
+}
+
+impl LineNumbers {
+    /// Reads `@@ -12,3 +12,4 @@`.
+    fn at_start_of_hunk(header: &str) -> Option<LineNumbers> {
+        let (old, new) = header.strip_prefix("@@ -")?.split_once(" +")?;
+        let number = |range: &str| range.split([',', ' ']).next()?.parse::<u32>().ok();
+        Some(LineNumbers { old: number(old)?.into(), new: number(new)?.into() })
+    }
+
+    /// A removed line has its old number, and any other its new one.
+    fn take(&mut self, kind: PatchLine) -> u64 {
+        let number = if kind == PatchLine::Removed { self.old } else { self.new };
+        if kind != PatchLine::Added {
+            self.old += 1;
+        }
+        if kind != PatchLine::Removed {
+            self.new += 1;
+        }
+        number
     }
 }
 

@@ -1,13 +1,16 @@
 //! Where a node's content and timing came from, and what about it is a guess.
 
 use ratatui::text::Span;
-use spanwatch_model::{Channel, Field, NodeRef, UnmarkedWait};
+use spanwatch_model::{Channel, Field, NodeRef, Note, UnmarkedWait};
 use spanwatch_report::{label, text};
 
 use super::lines::Document;
 
+/// These are shown with the raw records, and not in the detail.
+pub const ORIGIN_NOTES: [Note; 3] = [Note::Library, Note::Span, Note::Category];
+
 impl Document {
-    pub(super) fn fine_print(&mut self, node: NodeRef<'_>) {
+    pub(super) fn origins(&mut self, node: NodeRef<'_>) {
         if let Some(id) = node.entity().id() {
             self.muted_pair("id", id);
         }
@@ -15,6 +18,14 @@ impl Document {
         let dialects: Vec<&str> =
             node.entity().facts().iter().map(|fact| fact.dialect().name).collect();
         self.muted_pair("read as", &dialects.join(", "));
+        for note in ORIGIN_NOTES {
+            if let Some(value) = node.entity().note(note) {
+                self.muted_pair(note.name(), value);
+            }
+        }
+    }
+
+    pub(super) fn caveats(&mut self, node: NodeRef<'_>) {
         for caveat in caveats(node) {
             self.plain(caveat, self.theme.muted);
         }

@@ -1,16 +1,21 @@
 //! The lines of a document, and the plain ways to add to them.
 
-use ansi_to_tui::IntoText;
-use ratatui::style::{Color, Modifier, Style};
+use std::borrow::Cow;
+
+use ratatui::style::Style;
 use ratatui::text::{Line, Span};
+use regex::Regex;
 use spanwatch_report::text;
 
+use super::ansi;
 use super::highlight::Highlighter;
+use super::long::{LONGEST_LINE, LongText};
+use super::view::Lines;
 use crate::keymap::Action;
 use crate::{Command, Theme};
 
-/// Longer lines are split, so that wrapping the one in view never takes long.
-const LONGEST_LINE: usize = 4000;
+/// From this many bytes on, a text is styled only where it is in view, and has no highlighting.
+const LONG_TEXT: usize = 256 << 10;
 
 /// Collects lines. Every method cleans the text that it is given.
 pub struct Document {
@@ -23,11 +28,81 @@ pub struct Document {
     highlights: bool,
     /// Whether there was code that highlighting would change.
     pub has_code: bool,
+    /// Each long text, after the number of `lines` that come before it. None unless the document
+    /// is [lazy](Document::lazy).
+    long_texts: Option<Vec<(usize, LongText)>>,
+    /// The line that matters most, counted as [`Lines`] does.
+    pub focus: Option<usize>,
 }
 
 impl Document {
     pub fn new(theme: Theme, highlights: bool) -> Document {
-        Document { lines: Vec::new(), content: Vec::new(), theme, highlights, has_code: false }
+        Document {
+            lines: Vec::new(),
+            content: Vec::new(),
+            theme,
+            highlights,
+            has_code: false,
+            long_texts: None,
+            focus: None,
+        }
+    }
+
+    /// One that keeps long texts out of `lines`, and so has to be read through [`Lines`].
+    pub fn lazy(theme: Theme, highlights: bool) -> Document {
+        Document { long_texts: Some(Vec::new()), ..Document::new(theme, highlights) }
+    }
+
+    /// Adds a text as it is, if it is long and the document is lazy. Returns whether it did.
+    pub(super) fn add_if_long(&mut self, text: &str, style: Style) -> bool {
+        match &mut self.long_texts {
+            Some(long_texts) if text.len() >= LONG_TEXT => {
+                long_texts.push((self.lines.len(), LongText::new(text, style)));
+                // So that what follows is set apart from it, and never taken for the start.
+                self.lines.push(Line::default());
+                true
+            }
+            _ => false,
+        }
+    }
+
+    /// The first line from `start` on in which the pattern matches. `start` is in no long text.
+    pub fn find(&self, pattern: &Regex, start: usize) -> Option<usize> {
+        let mut long_texts = self.long_texts().iter().peekable();
+        let mut index = 0;
+        for (position, line) in self.lines.iter().enumerate() {
+            if let Some((_, long)) = long_texts.next_if(|(before, _)| *before == position) {
+                if index >= start
+                    && let Some(found) = long.find(pattern)
+                {
+                    return Some(index + found);
+                }
+                index += long.count();
+            }
+            if index >= start && pattern.is_match(&line.to_string()) {
+                return Some(index);
+            }
+            index += 1;
+        }
+        None
+    }
+
+    /// Styles a line, unless it is in a long text.
+    pub(super) fn mark_line(&mut self, mut index: usize, style: Style) {
+        for (before, long) in self.long_texts() {
+            if index >= before + long.count() {
+                index -= long.count();
+            } else if index >= *before {
+                return;
+            }
+        }
+        for span in &mut self.lines[index].spans {
+            span.style = span.style.patch(style);
+        }
+    }
+
+    fn long_texts(&self) -> &[(usize, LongText)] {
+        self.long_texts.as_deref().unwrap_or_default()
     }
 
     /// A line of spans whose text is already clean.
@@ -73,22 +148,21 @@ impl Document {
     }
 
     pub fn plain(&mut self, outside: &str, style: Style) {
+        if self.add_if_long(outside, style) {
+            return;
+        }
         for line in text::block(outside).lines() {
             self.line([Span::styled(line.to_owned(), style)]);
         }
     }
 
-    /// A command's output, in its own colours. They become styles, so no escape code is passed on.
+    /// A command's output, in its own colours.
     pub fn terminal_output(&mut self, output: &str, style: Style) {
-        if !output.contains("\x1b[") {
-            return self.plain(output, style);
+        if self.add_if_long(output, style) {
+            return;
         }
-        let drawn: Vec<&str> = output.lines().map(text::last_drawn).collect();
-        let Ok(parsed) = drawn.join("\n").into_text() else { return self.plain(output, style) };
-        for line in parsed.lines {
-            self.line(line.spans.into_iter().map(|span| {
-                Span::styled(text::block(&span.content), style.patch(legible(span.style)))
-            }));
+        for line in ansi::lines(output, style) {
+            self.line(line.spans);
         }
     }
 
@@ -99,6 +173,9 @@ impl Document {
         language: &str,
         mut gutter: impl FnMut(usize) -> Span<'static>,
     ) {
+        if self.add_if_long(code, Style::new()) {
+            return;
+        }
         self.has_code = true;
         let mut highlighter = if self.highlights { Highlighter::new(language) } else { None };
         for (index, line) in text::block(code).lines().enumerate() {
@@ -113,6 +190,9 @@ impl Document {
 
     /// JSON indented, and anything else as it is.
     pub fn data(&mut self, data: &str, style: Style) {
+        if self.add_if_long(data, style) {
+            return;
+        }
         if data.trim_start().starts_with(['{', '['])
             && let Ok(value) = serde_json::from_str::<serde_json::Value>(data)
         {
@@ -134,16 +214,33 @@ impl Document {
     }
 
     pub fn to_text(&self) -> String {
-        self.lines.iter().map(|line| format!("{line}\n")).collect()
+        let mut long_texts = self.long_texts().iter().peekable();
+        let mut whole = String::new();
+        for (position, line) in self.lines.iter().enumerate() {
+            if let Some((_, long)) = long_texts.next_if(|(before, _)| *before == position) {
+                whole += &text::without_controls(long.as_str());
+            }
+            whole += &format!("{line}\n");
+        }
+        whole
     }
 }
 
-/// The part of a command's own style that can be read on any background.
-fn legible(style: Style) -> Style {
-    let kept = Modifier::BOLD | Modifier::DIM | Modifier::ITALIC | Modifier::UNDERLINED;
-    let fg = match style.fg {
-        Some(Color::Reset | Color::White | Color::Black | Color::Gray) => None,
-        colour => colour,
-    };
-    Style { fg, add_modifier: style.add_modifier & kept, ..Style::new() }
+impl Lines for Document {
+    fn count(&self) -> usize {
+        self.lines.len() + self.long_texts().iter().map(|(_, long)| long.count()).sum::<usize>()
+    }
+
+    fn at(&self, mut index: usize) -> Option<Cow<'_, Line<'static>>> {
+        for (before, long) in self.long_texts() {
+            match index.checked_sub(*before) {
+                None => break,
+                Some(within) if within < long.count() => {
+                    return Some(Cow::Owned(long.line(within, &self.theme)));
+                }
+                Some(_) => index -= long.count(),
+            }
+        }
+        self.lines.get(index).map(Cow::Borrowed)
+    }
 }

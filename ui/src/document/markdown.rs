@@ -31,6 +31,9 @@ type Cell = Vec<Span<'static>>;
 
 impl Document {
     pub fn markdown(&mut self, markdown: &str, style: Style) {
+        if self.add_if_long(markdown, style) {
+            return;
+        }
         let mut writer = Writer { styles: vec![style], ..Writer::default() };
         let options =
             Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;

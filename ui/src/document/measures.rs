@@ -3,6 +3,7 @@
 use spanwatch_model::{Kind, NodeRef, Session, Totals};
 use spanwatch_report::{figures, finding};
 
+use super::fine_print::ORIGIN_NOTES;
 use super::lines::Document;
 
 impl Document {
@@ -10,6 +11,7 @@ impl Document {
         if node.kind() == Kind::Request && !node.name().is_empty() {
             self.pair("model", node.name());
         }
+        self.asker(node);
         self.times(node);
         let totals = node.totals();
         if matches!(node.kind(), Kind::Turn | Kind::Subagent) && node.has_children() {
@@ -29,6 +31,21 @@ impl Document {
         if !node.is_rewound() {
             self.notes(node);
         }
+    }
+
+    /// A call can share its row with the request that asked for it, so it tells of that too.
+    fn asker(&mut self, call: NodeRef<'_>) {
+        let Some(request) = call.parent().filter(|parent| parent.is_silent_request()) else { return };
+        let mut parts = vec![if request.name().is_empty() { "llm" } else { request.name() }.to_owned()];
+        if let Some(end) = request.end()
+            && request.duration(end).is_known()
+        {
+            parts.push(figures::took(request.duration(end)));
+        }
+        if request.spent().cost().is_known() {
+            parts.push(figures::cost(&request.spent()));
+        }
+        self.pair("request", &parts.join(" · "));
     }
 
     fn times(&mut self, node: NodeRef<'_>) {
@@ -100,6 +117,7 @@ impl Document {
     fn notes(&mut self, node: NodeRef<'_>) {
         let mut notes: Vec<_> =
             node.entity().facts().iter().flat_map(|fact| fact.notes()).collect();
+        notes.retain(|(note, _)| !ORIGIN_NOTES.contains(note));
         notes.sort_by_key(|(note, _)| *note);
         notes.dedup_by_key(|(note, _)| *note);
         for (note, value) in notes {

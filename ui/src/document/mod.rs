@@ -1,10 +1,12 @@
 //! Styled text of any length: built once, off the drawing thread when it is large, and wrapped only
-//! where it is in view.
+//! where it is in view. A very long text is also styled only there.
 
+mod ansi;
 mod edits;
 mod fine_print;
 mod highlight;
 mod lines;
+mod long;
 mod markdown;
 mod measures;
 mod node;

@@ -1,15 +1,25 @@
-//! Everything about one node: its content first, then its figures, and last where each came from.
+//! Everything about one node: its content first, and then its figures. Where each came from goes
+//! with its raw records.
 
 use ratatui::style::Style;
 use ratatui::text::Span;
+use regex::Regex;
 use serde_json::Value;
-use spanwatch_model::{Author, BodyStore, Content, Field, Kind, NodeRef, Remedy, Session, Status};
+use spanwatch_model::tool_input::{List, Operation};
+use spanwatch_model::{
+    Author, BodyError, BodyStore, Content, Field, Kind, NodeRef, Remedy, Session, Status, ToolClass,
+};
+use spanwatch_report::label::output;
 use spanwatch_report::{figures, finding, label};
 
 use super::lines::Document;
 use super::subject::Subject;
 use super::tool::Purpose;
+use super::view::Lines;
 use crate::Host;
+
+/// So many words of an error are enough to find it again.
+const MOST_WORDS: usize = 12;
 
 const FIELDS_IN_ORDER: [Field; 7] = [
     Field::Prompt,
@@ -40,10 +50,11 @@ pub fn describe(
     if node.kind() == Kind::Other || node.provenance().is_plain_span {
         attributes(node, bodies, document);
     }
-    document.fine_print(node);
+    document.caveats(node);
 }
 
 pub fn raw_records(subject: &Subject, bodies: &dyn BodyStore, document: &mut Document) {
+    document.origins(subject.node());
     for fact in subject.node().entity().facts() {
         document.heading(fact.dialect().name, "");
         match fact.record().map(|location| bodies.record(location)) {
@@ -76,16 +87,24 @@ impl ContentWriter<'_> {
             self.wait(node);
         }
         let shown = subject.content_node();
+        let call = subject.starting_call();
+        if let Some(call) = call
+            && node.content(Field::Prompt).is_none()
+        {
+            self.field(call, Field::Input);
+        }
         for field in FIELDS_IN_ORDER {
             // A call's copy of its subagent's task is in its input too.
             if !(shown.kind() == Kind::Tool && field == Field::Prompt) {
                 self.field(shown, field);
             }
         }
-        if node.content(Field::Output).is_none()
-            && let Some(reply) = subject.last_reply()
-        {
-            self.field(reply, Field::Reply);
+        if node.content(Field::Output).is_none() {
+            if let Some(reply) = subject.last_reply() {
+                self.field(reply, Field::Reply);
+            } else if let Some(call) = call.filter(|_| !node.outlives_parent()) {
+                self.field(call, Field::Output);
+            }
         }
         for field in [Field::Usage, Field::Spans, Field::Records] {
             if let Some(remedy) = shown.gap(field) {
@@ -125,10 +144,35 @@ impl ContentWriter<'_> {
         }
     }
 
+    /// Marks the line that tells why the node failed, in the text that has just been added from
+    /// `start` on.
+    fn focus_on_error(&mut self, text: &str, start: usize) {
+        let Some(line) = output::telling_line(text).filter(|_| self.document.focus.is_none()) else {
+            return;
+        };
+        let words: Vec<String> = line.split(' ').take(MOST_WORDS).map(regex::escape).collect();
+        let Ok(pattern) = Regex::new(&words.join(r"\s+")) else { return };
+        self.document.focus = self.document.find(&pattern, start);
+        if let Some(focus) = self.document.focus {
+            let theme = self.document.theme;
+            self.document.mark_line(focus, theme.error.patch(theme.strong));
+        }
+    }
+
+    /// What an edit did, as its agent recorded it. None if there is no such record to read.
+    fn applied_patch(&self, call: NodeRef<'_>) -> Option<String> {
+        let recorded = self.bodies.text(call.pieces(Field::Diff).first()?).ok()?;
+        match self.host.tool_input(Some(ToolClass::FileEdit), &recorded).operation {
+            Operation::Patch(patch) => Some(patch),
+            _ => None,
+        }
+    }
+
     fn piece(&mut self, node: NodeRef<'_>, field: Field, piece: &Content) {
         let theme = self.document.theme;
         if !piece.is_withheld() {
-            match self.bodies.text(piece) {
+            match self.read(field, piece) {
+                Ok(text) if text.trim().is_empty() && node.pieces(field).len() > 1 => {}
                 Ok(text) if text.trim().is_empty() => self.document.plain("(empty)", theme.muted),
                 Ok(text) => self.text(node, field, text),
                 Err(reason) => {
@@ -146,15 +190,29 @@ impl ContentWriter<'_> {
         }
     }
 
+    fn read(&self, field: Field, piece: &Content) -> Result<String, BodyError> {
+        let whole = self.bodies.text(piece)?;
+        if field != Field::Output {
+            return Ok(whole);
+        }
+        let printed = output::printed(&whole, piece.preview());
+        Ok(if printed.len() == whole.len() { whole } else { printed.into_owned() })
+    }
+
     fn text(&mut self, node: NodeRef<'_>, field: Field, text: String) {
         let class = node.entity().class();
         let theme = self.document.theme;
-        self.document.content.push(text.clone());
+        let start = self.document.count();
+        let copied = self.document.content.len();
         match field {
             Field::Input => {
                 let is_waiting = node.status() == Status::Waiting;
                 let purpose = if is_waiting { Purpose::Approving } else { Purpose::Reading };
-                let input = self.host.tool_input(class, &text);
+                let mut input = self.host.tool_input(class, &text);
+                if let Some(patch) = self.applied_patch(node) {
+                    input.operation = Operation::Patch(patch);
+                    input.arguments.retain(|argument| !matches!(argument.list, Some(List::Edits { .. })));
+                }
                 self.document.tool_input(&input, purpose);
                 self.input_path = input.path;
             }
@@ -165,6 +223,13 @@ impl ContentWriter<'_> {
                 self.document.plain(&text, Style::new())
             }
             _ => self.document.markdown(&text, Style::new()),
+        }
+        if node.status() == Status::Failed && matches!(field, Field::Output | Field::Error) {
+            self.focus_on_error(&text, start);
+        }
+        // A command has been added in place of the JSON around it.
+        if self.document.content.len() == copied {
+            self.document.content.push(text);
         }
     }
 

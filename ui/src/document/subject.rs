@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use spanwatch_model::insight::Finding;
+use spanwatch_model::insight::{Finding, Place};
 use spanwatch_model::{Content, Kind, NodeRef, Session, Turn};
+use spanwatch_report::label;
 
 /// A node that can be sent to another thread.
 #[derive(Clone)]
@@ -20,7 +21,8 @@ impl Subject {
 
     /// How many bytes describing it has to read.
     pub fn size(&self) -> u64 {
-        content_size(self.content_node()) + self.last_reply().map_or(0, content_size)
+        let sources = [Some(self.content_node()), self.last_reply(), self.starting_call()];
+        sources.into_iter().flatten().map(content_size).sum()
     }
 
     /// The node whose content is shown: a wait or an execution has none but its call's.
@@ -32,14 +34,19 @@ impl Subject {
         }
     }
 
+    /// The call that started a subagent. It has the task and the answer, even if nothing else does.
+    pub(super) fn starting_call(&self) -> Option<NodeRef<'_>> {
+        let node = self.node();
+        if node.kind() == Kind::Subagent { node.call() } else { None }
+    }
+
     /// The request with which a turn or a subagent gave its result.
     pub(super) fn last_reply(&self) -> Option<NodeRef<'_>> {
         let node = self.node();
         if !matches!(node.kind(), Kind::Turn | Kind::Subagent) {
             return None;
         }
-        let is_reply = |child: &NodeRef<'_>| child.kind() == Kind::Request && !child.is_side_call();
-        node.children().filter(is_reply).last().filter(|reply| !reply.has_children())
+        label::last_reply(node)
     }
 
     pub(super) fn findings(&self) -> Vec<Finding> {
@@ -47,13 +54,7 @@ impl Subject {
         let is_own_turn =
             |position: &usize| Arc::ptr_eq(&self.session.turns[*position], &self.turn);
         let Some(position) = (0..begun).rfind(is_own_turn) else { return Vec::new() };
-        let mut findings = Vec::new();
-        for finding in self.session.findings_in(position) {
-            if finding.place.node == self.index {
-                findings.push(finding);
-            }
-        }
-        findings
+        self.session.findings_at(Place::of(position, self.node()))
     }
 }
 

@@ -58,6 +58,9 @@ impl Document {
         path: Option<&str>,
         output: &str,
     ) {
+        if self.add_if_long(output, Style::new()) {
+            return;
+        }
         match class {
             Some(ToolClass::Shell) => self.terminal_output(output, Style::new()),
             Some(ToolClass::Subagent | ToolClass::WebFetch | ToolClass::WebSearch) => {
@@ -75,7 +78,6 @@ impl Document {
                 self.command(&command);
                 if argument.is_some() {
                     // Copying gives the command, and not the JSON around it.
-                    self.content.pop();
                     self.content.push(command.into_owned());
                 }
             }
@@ -89,6 +91,7 @@ impl Document {
                 self.code(&purpose.show(content), language, |_| added.clone());
             }
             Operation::Delegate { task } => self.markdown(&purpose.show(task), Style::new()),
+            Operation::Plan(plan) => self.markdown(&purpose.show(plan), Style::new()),
             Operation::Text(text) => self.data(&purpose.show(text), Style::new()),
             // The path and the other arguments say it all.
             Operation::Read

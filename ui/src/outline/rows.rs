@@ -1,162 +1,129 @@
-//! Which nodes of a turn have a row, given the folds and the filter.
+//! All that the user has chosen about which rows there are.
 
-use std::collections::HashMap;
-use std::rc::Rc;
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
 
-use spanwatch_model::insight::Place;
 use spanwatch_model::query::Filter;
-use spanwatch_model::{Key, Kind, NodeRef, Session, Time, Turn};
+use spanwatch_model::{Key, Kind, NodeRef, Status};
+
+use super::filtered::Filtered;
+use super::row::{Bookkeeping, Fold};
 
 #[derive(Default)]
 pub struct Rows {
     /// What the user opened or closed.
     folds: HashMap<Key, Fold>,
+    /// The series that are open, by their first call.
+    open_series: HashSet<Key>,
+    /// The nodes that no longer share a row with their child.
+    parted: HashSet<Key>,
     turns_folded: bool,
-    shows_bookkeeping: bool,
-    filter: Option<Filter>,
-    /// By the turn's index.
-    cache: HashMap<usize, CachedTurn>,
-}
-
-struct CachedTurn {
-    turn: Arc<Turn>,
-    rows: Rc<[Row]>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Row {
-    pub place: Place,
-    pub depth: usize,
-    /// None for a leaf.
-    pub fold: Option<Fold>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fold {
-    Open,
-    Closed,
+    pub(super) bookkeeping: Bookkeeping,
+    pub(super) filtered: Option<Filtered>,
 }
 
 impl Rows {
-    pub fn of_turn(&mut self, session: &Session, index: usize, now: Time) -> Rc<[Row]> {
-        let turn = &session.turns[index];
-        if let Some(cached) = self.cache.get(&index)
-            && Arc::ptr_eq(&cached.turn, turn)
-        {
-            return cached.rows.clone();
-        }
-        let rows: Rc<[Row]> = self.lay_out(turn, index, now).into();
-        self.cache.insert(index, CachedTurn { turn: turn.clone(), rows: rows.clone() });
-        rows
-    }
-
     pub fn filter(&self) -> Option<&Filter> {
-        self.filter.as_ref()
+        self.filtered.as_ref().map(Filtered::filter)
     }
 
     pub fn set_filter(&mut self, filter: Option<Filter>) {
-        self.filter = filter;
-        self.cache.clear();
+        self.filtered = filter.map(|filter| Filtered::new(filter, self.bookkeeping));
     }
 
     /// Returns whether it is now shown.
     pub fn toggle_bookkeeping(&mut self) -> bool {
-        self.shows_bookkeeping = !self.shows_bookkeeping;
-        self.cache.clear();
-        self.shows_bookkeeping
+        self.bookkeeping = match self.bookkeeping {
+            Bookkeeping::Hidden => Bookkeeping::Shown,
+            Bookkeeping::Shown => Bookkeeping::Hidden,
+        };
+        self.set_filter(self.filter().cloned());
+        self.bookkeeping == Bookkeeping::Shown
     }
 
     pub fn toggle_turns(&mut self) {
         self.turns_folded = !self.turns_folded;
         self.folds.clear();
-        self.cache.clear();
+        self.open_series.clear();
+        self.parted.clear();
     }
 
-    pub fn toggle_fold(&mut self, node: NodeRef<'_>) {
-        match self.fold(node) {
-            Fold::Open => self.set_fold(node, Fold::Closed),
-            Fold::Closed => self.set_fold(node, Fold::Open),
+    pub(super) fn fold(&self, node: NodeRef<'_>) -> Fold {
+        if let Some(chosen) = self.chosen_fold(node) {
+            return chosen;
         }
-    }
-
-    pub fn set_fold(&mut self, node: NodeRef<'_>, fold: Fold) {
-        self.folds.extend(node.entity().keys().map(|key| (key, fold)));
-        self.cache.clear();
-    }
-
-    fn fold(&self, node: NodeRef<'_>) -> Fold {
-        if let Some(chosen) = node.entity().keys().find_map(|key| self.folds.get(&key)) {
-            return *chosen;
-        }
+        let is_settled_part = |part: NodeRef<'_>| {
+            matches!(part.kind(), Kind::Wait | Kind::Execution)
+                && !part.is_pending_prompt()
+                && !part.has_children()
+        };
         let starts_closed = match node.kind() {
             Kind::Turn => self.turns_folded || node.is_copy(),
-            Kind::Tool => holds_repeats(node) || node.children().all(is_routine),
+            Kind::Tool => holds_repeats(node) || node.children().all(is_settled_part),
+            Kind::Subagent => node.status() == Status::Completed,
             _ => false,
         };
-        if starts_closed && self.filter.is_none() { Fold::Closed } else { Fold::Open }
+        if starts_closed && self.filtered.is_none() { Fold::Closed } else { Fold::Open }
     }
 
-    /// A node has a row if it is wanted itself, or if one of its descendants is.
-    fn lay_out(&self, turn: &Turn, turn_index: usize, now: Time) -> Vec<Row> {
-        let next_wanted = self.next_wanted(turn, now);
-        let mut rows = Vec::new();
-        // For each row above the current one, the index that follows its last descendant.
-        let mut ends_above = Vec::new();
-        let mut index = 0;
-        while index < turn.nodes().len() {
-            let node = turn.node(index);
-            let is_folded_repeat =
-                node.repeat_of().is_some_and(|first| self.fold(first) == Fold::Closed);
-            if next_wanted[index] >= node.after() || is_folded_repeat {
-                index = node.after();
-                continue;
-            }
-            index += 1;
-            if self.passes_over(node) {
-                continue;
-            }
-            ends_above.truncate(ends_above.partition_point(|&end| end > node.index));
-            let has_rows_below = next_wanted[index] < node.after() || holds_repeats(node);
-            let fold = has_rows_below.then(|| self.fold(node));
-            rows.push(Row { place: Place::of(turn_index, node), depth: ends_above.len(), fold });
-            ends_above.push(node.after());
-            if fold == Some(Fold::Closed) {
-                index = node.after();
-            }
-        }
-        rows
+    /// A filter has folds of its own, so that none from before hides a match.
+    pub(super) fn chosen_fold(&self, node: NodeRef<'_>) -> Option<Fold> {
+        let folds = self.filtered.as_ref().map_or(&self.folds, |filtered| &filtered.folds);
+        node.entity().keys().find_map(|key| folds.get(&key).copied())
     }
 
-    /// For each node, the index of the first one from it on that is wanted for its own sake.
-    fn next_wanted(&self, turn: &Turn, now: Time) -> Vec<usize> {
-        let mut next = vec![usize::MAX; turn.nodes().len() + 1];
-        for node in turn.nodes().rev() {
-            let is_wanted = !self.passes_over(node)
-                && self.filter.as_ref().is_none_or(|filter| filter.matches(node, now));
-            next[node.index] = if is_wanted { node.index } else { next[node.index + 1] };
-        }
-        next
+    pub(super) fn set_fold(&mut self, node: NodeRef<'_>, fold: Fold) {
+        let folds = self.filtered.as_mut().map_or(&mut self.folds, |filtered| &mut filtered.folds);
+        folds.extend(node.entity().keys().map(|key| (key, fold)));
     }
 
-    /// Whether its children take its place.
-    fn passes_over(&self, node: NodeRef<'_>) -> bool {
-        if node.index == 0 || self.shows_bookkeeping || node.is_problem() {
-            return false;
+    pub(super) fn series_fold(&self, first_call: NodeRef<'_>) -> Fold {
+        if has(&self.open_series, first_call) { Fold::Open } else { Fold::Closed }
+    }
+
+    pub(super) fn set_series_fold(&mut self, first_call: NodeRef<'_>, fold: Fold) {
+        match fold {
+            Fold::Open => self.open_series.extend(first_call.entity().keys()),
+            Fold::Closed => remove(&mut self.open_series, first_call),
         }
-        // A subagent's row says all that its call's execution would.
-        let starts_subagent =
-            |call: NodeRef<'_>| call.children().any(|child| child.kind() == Kind::Subagent);
-        node.is_bookkeeping() || (is_routine(node) && node.call().is_some_and(starts_subagent))
+    }
+
+    /// The only child that shares this node's row, unless the user has parted them.
+    pub(super) fn partner<'a>(&self, node: NodeRef<'a>) -> Option<NodeRef<'a>> {
+        let can_share = node.is_silent_request() || (node.kind() == Kind::Tool && !node.is_problem());
+        if !can_share || self.filtered.is_some() {
+            return None;
+        }
+        let has_rows = |child: &NodeRef<'_>| child.has_children() || !self.bookkeeping.hides(*child);
+        let mut children = node.children().filter(has_rows);
+        let only = children.next()?;
+        let is_work = matches!(only.kind(), Kind::Tool | Kind::Subagent);
+        (is_work && children.next().is_none()).then_some(only)
+    }
+
+    pub(super) fn is_parted(&self, node: NodeRef<'_>) -> bool {
+        has(&self.parted, node)
+    }
+
+    pub(super) fn part(&mut self, node: NodeRef<'_>) {
+        self.parted.extend(node.entity().keys());
+    }
+
+    pub(super) fn join(&mut self, node: NodeRef<'_>) {
+        remove(&mut self.parted, node);
     }
 }
 
 /// The first call of a loop holds the later rounds in its fold.
-fn holds_repeats(node: NodeRef<'_>) -> bool {
+pub(super) fn holds_repeats(node: NodeRef<'_>) -> bool {
     node.opens_loop().is_some_and(|found| !found.repeats.is_empty())
 }
 
-/// A part of a call that is not worth unfolding it for.
-fn is_routine(node: NodeRef<'_>) -> bool {
-    node.kind() == Kind::Execution || (node.kind() == Kind::Wait && node.human_prompt().is_none())
+fn has(keys: &HashSet<Key>, node: NodeRef<'_>) -> bool {
+    node.entity().keys().any(|key| keys.contains(&key))
+}
+
+fn remove(keys: &mut HashSet<Key>, node: NodeRef<'_>) {
+    for key in node.entity().keys() {
+        keys.remove(&key);
+    }
 }

@@ -23,9 +23,13 @@ impl RawRecords {
         let mut job = Job::default();
         job.request((), cx.host, move |progress| {
             for highlights in [false, true] {
-                let mut document = Document::new(theme, highlights);
+                let mut document = Document::lazy(theme, highlights);
                 raw_records(&subject, progress.host().bodies(), &mut document);
+                let has_code = document.has_code;
                 progress.publish(document);
+                if !has_code {
+                    break;
+                }
             }
         });
         RawRecords { view: DocumentView::default(), job, document: Document::new(theme, false) }
@@ -37,18 +41,18 @@ impl Page for RawRecords {
         if let Some(document) = self.job.take() {
             self.document = document;
         }
-        self.view.update(&self.document.lines, paint::padded(paint::inside(area)));
+        self.view.update(&self.document, paint::padded(paint::inside(area)));
     }
 
     fn draw(&self, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
-        let note = paint::percent_note(self.view.draw(&self.document.lines, buffer));
+        let note = paint::percent_note(self.view.draw(&self.document, buffer));
         paint::frame("raw records", &note, true, cx.theme, area, buffer);
     }
 
     fn handle(&mut self, input: Input, _: &Context<'_>) -> Reaction {
         let Input::Key(_, Some(action)) = input else { return Reaction::Ignored };
         if let Some(steps) = list::steps(action, self.view.height()) {
-            self.view.scroll(&self.document.lines, steps);
+            self.view.scroll(&self.document, steps);
             return Reaction::Handled;
         }
         self.document.hand_over(action).map_or(Reaction::Ignored, Reaction::Command)

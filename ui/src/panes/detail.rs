@@ -16,8 +16,8 @@ use crate::{Context, Host, paint};
 /// A node within both of these limits is read and laid out within a frame.
 const SMALL_BYTES: u64 = 16 << 10;
 const SMALL_NODES: usize = 1000;
-/// How far down a document the view looks for the search's first match.
-const LINES_SEARCHED: usize = 100_000;
+/// Highlighting builds a document a second time, which for a larger one takes too much memory.
+const MOST_HIGHLIGHTED: u64 = 2 << 20;
 
 #[derive(Default)]
 pub struct DetailPane {
@@ -26,8 +26,8 @@ pub struct DetailPane {
     job: Job<Version, Document>,
     /// The node that the document is about.
     described: Option<Key>,
-    /// Whether the view has yet to move to the search's first match.
-    seeks_match: bool,
+    /// Whether the view has yet to move to the search's first match, or else to the error.
+    seeks: bool,
 }
 
 /// What changes when a node has to be described again.
@@ -52,7 +52,9 @@ impl DetailPane {
     }
 
     pub fn scroll(&mut self, steps: isize) {
-        self.view.scroll(self.document.as_ref().map_or(&[], |document| &document.lines), steps);
+        if let Some(document) = &self.document {
+            self.view.scroll(document, steps);
+        }
     }
 
     /// Brings the document up to date. Copying needs it also while the pane is hidden.
@@ -64,15 +66,16 @@ impl DetailPane {
         let is_small = subject.size() <= SMALL_BYTES && version.nodes < SMALL_NODES;
         let (theme, wanted) = (*cx.theme, subject.clone());
         let work = move |progress: &Progress<Document>| {
-            let plain = build(&wanted, progress.host(), Document::new(theme, false));
-            let has_code = plain.has_code;
+            let plain = build(&wanted, progress.host(), Document::lazy(theme, false));
+            let has_code = plain.has_code && wanted.size() <= MOST_HIGHLIGHTED;
             if !is_small {
                 progress.publish(plain);
             }
             if has_code && progress.is_wanted() {
-                progress.publish(build(&wanted, progress.host(), Document::new(theme, true)));
+                progress.publish(build(&wanted, progress.host(), Document::lazy(theme, true)));
             }
         };
+        let had_focus = self.document.as_ref().is_some_and(|document| document.focus.is_some());
         if self.job.request(version, cx.host, work) {
             if is_small {
                 self.document = Some(build(subject, &**cx.host, Document::new(theme, false)));
@@ -83,9 +86,11 @@ impl DetailPane {
         if let Some(document) = self.job.take() {
             self.document = Some(document);
         }
+        // A call that fails while it is shown opens at its error too.
+        self.seeks |= !had_focus && self.document.as_ref().is_some_and(|document| document.focus.is_some());
         if is_another {
             self.described = Some(node.key());
-            self.seeks_match = true;
+            self.seeks = true;
             self.view.scroll_to(0);
         }
     }
@@ -98,14 +103,18 @@ impl DetailPane {
         area: Rect,
     ) {
         self.load(subject, cx);
-        let reading = super::reading(cx.theme);
-        let lines = self.document.as_ref().map_or(&reading[..], |document| &document.lines);
-        if self.seeks_match && self.document.is_some() {
-            self.seeks_match = false;
-            let first = pattern.and_then(|pattern| first_match(lines, pattern));
-            self.view.scroll_to(first.map_or(0, |line| line.saturating_sub(2)));
+        let area = paint::below_first_row(text_area(area));
+        let Some(document) = &self.document else {
+            return self.view.update(&super::reading(cx.theme), area);
+        };
+        if std::mem::take(&mut self.seeks) {
+            if let Some(line) = pattern.and_then(|pattern| document.find(pattern, 0)) {
+                self.view.scroll_to(line.saturating_sub(2));
+            } else if let Some(error) = document.focus {
+                self.view.show(document, error, area);
+            }
         }
-        self.view.update(lines, paint::below_first_row(text_area(area)));
+        self.view.update(document, area);
     }
 
     pub fn draw(
@@ -119,9 +128,10 @@ impl DetailPane {
         let mut reached = None;
         if let Some(subject) = subject {
             heading(subject, cx, paint::row(text_area(area), 0), buffer);
-            let reading = super::reading(cx.theme);
-            let lines = self.document.as_ref().map_or(&reading[..], |document| &document.lines);
-            reached = self.view.draw(lines, buffer);
+            reached = match &self.document {
+                Some(document) => self.view.draw(document, buffer),
+                None => self.view.draw(&super::reading(cx.theme), buffer),
+            };
         }
         paint::frame("detail", &paint::percent_note(reached), focused, cx.theme, area, buffer);
     }
@@ -148,10 +158,6 @@ fn build(subject: &Subject, host: &dyn Host, mut document: Document) -> Document
 
 fn text_area(pane: Rect) -> Rect {
     paint::padded(paint::inside(pane))
-}
-
-fn first_match(lines: &[Line<'_>], pattern: &Regex) -> Option<usize> {
-    lines.iter().take(LINES_SEARCHED).position(|line| pattern.is_match(&line.to_string()))
 }
 
 fn heading(subject: &Subject, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {

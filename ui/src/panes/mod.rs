@@ -3,6 +3,7 @@
 pub mod detail;
 pub mod events;
 pub mod footer;
+mod gists;
 pub mod prompts;
 pub mod scrub;
 pub mod sessions;
@@ -10,6 +11,7 @@ pub mod status;
 pub mod tree;
 pub mod verdict;
 pub mod welcome;
+mod words;
 
 use ratatui::text::Line;
 use spanwatch_model::query::Direction;

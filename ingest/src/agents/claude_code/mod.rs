@@ -47,6 +47,8 @@ impl Agent for ClaudeCode {
             ("notebookedit", ToolClass::FileEdit),
             ("askuserquestion", ToolClass::Question),
             ("todowrite", ToolClass::Todo),
+            ("taskcreate", ToolClass::Todo),
+            ("taskupdate", ToolClass::Todo),
         ]
     }
 

@@ -5,7 +5,7 @@ use spanwatch_model::ToolClass;
 use spanwatch_model::tool_input::{Argument, ArgumentValue, Operation, Replacement, ToolInput};
 
 use super::keys::{self, Keys};
-use super::{changes, lists, patches};
+use super::{applied, changes, lists, patches};
 
 /// `arguments` is a JSON object, or else a command, a patch or any other text.
 pub fn parse(class: Option<ToolClass>, arguments: &str) -> ToolInput {
@@ -15,6 +15,12 @@ pub fn parse(class: Option<ToolClass>, arguments: &str) -> ToolInput {
         (Some(ToolClass::FileEdit | ToolClass::FileWrite), None) => patches::files(arguments),
         _ => Vec::new(),
     };
+    if class == Some(ToolClass::FileEdit)
+        && let Some(patch) = json.as_ref().and_then(applied::patch)
+    {
+        let operation = Operation::Patch(patch);
+        return ToolInput { path: None, operation, arguments: Vec::new(), changed_files };
+    }
     let Some(Value::Object(members)) = json else {
         let operation = unnamed_operation(class, arguments.to_owned());
         return ToolInput { path: None, operation, arguments: Vec::new(), changed_files };
@@ -35,7 +41,8 @@ fn unnamed_operation(class: Option<ToolClass>, text: String) -> Operation {
 }
 
 fn operation(class: Option<ToolClass>, unread: &mut Unread) -> Option<Operation> {
-    match class? {
+    let Some(class) = class else { return unread.take(keys::PLAN).map(Operation::Plan) };
+    match class {
         ToolClass::Shell => {
             let argument = unread.find(keys::COMMAND);
             Some(Operation::Shell { command: unread.take(keys::COMMAND)?, argument })
@@ -70,7 +77,7 @@ fn argument(name: String, value: Value) -> Argument {
         Value::String(text) => ArgumentValue::Text(text),
         json => ArgumentValue::Json { compact: json.to_string(), indented: format!("{json:#}") },
     };
-    Argument { name, value, list }
+    Argument { is_description: name == keys::DESCRIPTION, name, value, list }
 }
 
 /// The members that have no place in the result yet. Reading one removes it, so that none is lost

@@ -1,26 +1,60 @@
-//! The argument that names a call on screen. It is looked for in every call as it is read, so this
+//! The words that name a call on screen. They are looked for in every call as it is read, so this
 //! borrows from the input and does not parse all of it.
 
 use std::borrow::Cow;
 
-use super::keys;
+use super::keys::{self, Keys};
 use super::patches::{PATCH_START, patched_files};
 use crate::wire::json::{Object, Raw};
 
-/// The argument that says most about a call, or the first file of a patch.
+/// A list of arguments stops short of a preview's length, so that no value in it is cut. Half a
+/// secret could not be told from ordinary text.
+const LONGEST_LIST: usize = 84;
+/// Objects inside objects are opened this far.
+const DEEPEST: usize = 3;
+
+/// Words for any JSON object, and for a patch. Other text speaks for itself.
 pub fn headline(arguments: &str) -> Option<Cow<'_, str>> {
-    if arguments.starts_with(PATCH_START) {
-        return patched_files(arguments).first().map(|&file| file.into());
+    let Some(members) = object(arguments) else { return first_patched_file(arguments) };
+    if let Some(progress) = task_list(&members).or_else(|| task_update(&members)) {
+        return Some(progress.into());
     }
-    if !arguments.starts_with('{') {
+    let (plainest, others) = keys::HEADLINE.split_at(keys::PLAINEST_HEADLINES);
+    let words = first_words(&members, plainest)
+        .or_else(|| first_words(&members, &[keys::TITLE]))
+        .or_else(|| first_words(&members, others))
+        .or_else(|| only_words(&members));
+    match words {
+        Some(words) if words.starts_with(PATCH_START) => {
+            Some(first_patched_file(&words).unwrap_or_default().into_owned().into())
+        }
+        Some(words) => Some(words),
+        None => Some(listed(&members).into()),
+    }
+}
+
+/// The one argument that says most about a call, or the first file of a patch.
+pub fn main_argument(arguments: &str) -> Option<Cow<'_, str>> {
+    let Some(members) = object(arguments) else { return first_patched_file(arguments) };
+    first_words(&members, keys::HEADLINE).or_else(|| only_words(&members))
+}
+
+fn object(arguments: &str) -> Option<Object<'_>> {
+    if arguments.starts_with('{') { serde_json::from_str(arguments).ok() } else { None }
+}
+
+fn first_patched_file(patch: &str) -> Option<Cow<'_, str>> {
+    if !patch.starts_with(PATCH_START) {
         return None;
     }
-    let members: Object<'_> = serde_json::from_str(arguments).ok()?;
-    for key in keys::HEADLINE.iter().copied().flatten() {
-        if let Some(words) = words(members.get(key)) {
-            return Some(words);
-        }
-    }
+    patched_files(patch).first().map(|&file| file.into())
+}
+
+fn first_words<'a>(members: &Object<'a>, keys: &[Keys]) -> Option<Cow<'a, str>> {
+    keys.iter().copied().flatten().find_map(|key| words(members.get(key)))
+}
+
+fn only_words<'a>(members: &Object<'a>) -> Option<Cow<'a, str>> {
     match members.0[..] {
         [(_, only)] => words(only),
         _ => None,
@@ -39,5 +73,65 @@ fn words_of_list(list: Raw<'_>) -> Option<Cow<'_, str>> {
     match strings {
         Some(strings) => Some(strings.join(" ").into()),
         None => items.first()?.get(keys::QUESTION).str(),
+    }
+}
+
+/// `4/5 Clean shipping` for the task that is under way or next, or else `5/5 done`.
+fn task_list(members: &Object<'_>) -> Option<String> {
+    let list = keys::TASK_LIST.iter().find(|key| members.has(key))?;
+    let tasks: Vec<Object<'_>> = members.get(list).items().into_iter().map(Raw::object).collect();
+    let first = |status| tasks.iter().position(|task| task.get(keys::TASK_STATUS).is(status));
+    let count = tasks.len();
+    match first("in_progress").or_else(|| first("pending")) {
+        Some(index) => {
+            let text = first_words(&tasks[index], &[keys::TASK_TEXT]).unwrap_or_default();
+            Some(format!("{}/{count} {text}", index + 1))
+        }
+        None => {
+            let done = tasks.iter().filter(|task| task.get(keys::TASK_STATUS).is("completed"));
+            first("completed").map(|_| format!("{}/{count} done", done.count()))
+        }
+    }
+}
+
+/// `#3 in progress`.
+fn task_update(members: &Object<'_>) -> Option<String> {
+    let status = members.get(keys::TASK_STATUS).str()?;
+    let id = first_words(members, &[keys::TASK_ID])?;
+    Some(format!("#{id} {}", status.replace('_', " ")))
+}
+
+/// `city="Oslo" days=3`, with as many arguments as fit.
+fn listed(members: &Object<'_>) -> String {
+    let mut pairs = Vec::new();
+    add_pairs(members, DEEPEST, &mut pairs);
+    let mut list = String::new();
+    for pair in pairs {
+        if list.len() + pair.len() > LONGEST_LIST {
+            return list + "…";
+        }
+        list += &pair;
+        list.push(' ');
+    }
+    list.trim_end().to_owned()
+}
+
+fn add_pairs(members: &Object<'_>, levels: usize, pairs: &mut Vec<String>) {
+    for (name, value) in &members.0 {
+        let json = value.json().unwrap_or_default();
+        let is_short = name.len() + json.len() < LONGEST_LIST;
+        if matches!(json, "" | "null" | "\"\"" | "[]") {
+            continue;
+        } else if json.starts_with('{') {
+            if levels > 0 {
+                add_pairs(&value.object(), levels - 1, pairs);
+            }
+        } else if json.starts_with('[') && (!is_short || json.contains('{')) {
+            pairs.push(format!("{name} ×{}", value.items().len()));
+        } else if is_short {
+            pairs.push(format!("{name}={json}"));
+        } else {
+            pairs.push(format!("{name}=…"));
+        }
     }
 }

@@ -38,10 +38,17 @@ pub const HEADLINE: &[Keys] = &[
     COMMAND,
     PATTERN,
     PATH,
-    &["url", "query", "skill", QUESTION, QUESTIONS, DESCRIPTION],
+    &["url", "query", "skill", QUESTION, QUESTIONS],
+    &[DESCRIPTION],
     TASK,
     &["goal", "task_name", "message", "plan"],
 ];
+
+/// How many of [`HEADLINE`] say more than a [`TITLE`].
+pub const PLAINEST_HEADLINES: usize = 4;
+pub const TITLE: Keys = &["subject", "summary", "title", "element", "reason", "intent"];
+pub const TASK_ID: Keys = &["taskId", "task_id"];
+pub const PLAN: Keys = &["plan"];
 
 /// The first of these members that is text.
 pub fn text_in(value: &serde_json::Value, keys: Keys) -> Option<&str> {

@@ -1,5 +1,6 @@
 //! One vocabulary for every agent's tools and their arguments.
 
+mod applied;
 mod arguments;
 mod changes;
 mod exit;
@@ -18,7 +19,7 @@ use spanwatch_model::{Content, Dialect, Fact, Field, Key, Kind};
 
 pub use self::arguments::parse;
 pub use self::exit::found_nothing;
-pub use self::headline::headline;
+pub use self::headline::{headline, main_argument};
 pub use self::keys::PATH as PATH_KEYS;
 pub use self::names::Tools;
 pub use self::patches::{PATCH_START, patched_files};
@@ -39,6 +40,14 @@ pub fn function_call(
     let call = Fact::new(Kind::Tool, dialect, key).with_id(listed.get("id").text());
     let call = out.tools().named(call, &function.get("name").text());
     call.with(arguments.map(|text| input(&text, out)))
+}
+
+/// What an edit did, from its agent's own diff in any shape that [`parse`] reads as a patch.
+pub fn diff(applied: Raw<'_>, out: &mut Sink<'_>) -> Option<Content> {
+    if matches!(applied.json()?, "[]" | "{}" | "null" | "\"\"") {
+        return None;
+    }
+    out.json_headed(Field::Diff, applied, "")
 }
 
 /// A call's input, from its arguments as JSON or as plain text.

@@ -1,7 +1,7 @@
 use spanwatch_model::ToolClass;
 use spanwatch_model::tool_input::{List, Operation, Replacement, ToolInput};
 
-use super::parse;
+use super::{headline, parse};
 
 fn argument_names(input: &ToolInput) -> Vec<&str> {
     input.arguments.iter().map(|argument| argument.name.as_str()).collect()
@@ -57,4 +57,47 @@ fn a_list_of_edits_says_whether_it_leaves_a_member_out() {
     assert!(is_complete(r#"{"old_string": "x", "new_string": "y"}"#));
     assert!(!is_complete(r#"{"old_string": "x", "new_string": "y", "replace_all": true}"#));
     assert!(!is_complete(r#"{"old_string": "x", "new_string": ["y"]}"#));
+}
+
+#[track_caller]
+fn check_headline(arguments: &str, expected: &str) {
+    assert_eq!(headline(arguments).as_deref(), Some(expected));
+}
+
+#[test]
+fn tasks_have_words() {
+    let list = |first: &str, second: &str| {
+        let task = |text, status| format!(r#"{{"content": "{text}", "status": "{status}"}}"#);
+        format!(r#"{{"todos": [{}, {}]}}"#, task("Read", first), task("Fix", second))
+    };
+    check_headline(&list("completed", "in_progress"), "2/2 Fix");
+    check_headline(&list("pending", "pending"), "1/2 Read");
+    check_headline(&list("completed", "completed"), "2/2 done");
+    check_headline(&list("completed", "cancelled"), "1/2 done");
+    check_headline(r#"{"taskId": "3", "status": "in_progress"}"#, "#3 in progress");
+    check_headline(r#"{"description": "At length", "subject": "Fix the tax"}"#, "Fix the tax");
+}
+
+#[test]
+fn any_other_object_is_a_list_in_which_no_value_is_cut() {
+    check_headline("{}", "");
+    check_headline(r#"{"city": "Oslo", "when": {"days": 3}, "note": null}"#, r#"city="Oslo" days=3"#);
+    check_headline(r#"{"rows": [{"a": 1}, {"a": 2}], "ids": [1,2]}"#, "rows ×2 ids=[1,2]");
+    let long = "x".repeat(50);
+    check_headline(&format!(r#"{{"a": "{long}{long}", "b": 1}}"#), "a=… b=1");
+    check_headline(&format!(r#"{{"a": "{long}", "b": "{long}"}}"#), &format!(r#"a="{long}" …"#));
+}
+
+#[test]
+fn a_diff_that_is_kept_as_json_is_a_patch() {
+    let operation = |json| parse(Some(ToolClass::FileEdit), json).operation;
+    assert_eq!(
+        operation(r#"[{"oldStart": 3, "newStart": 4, "lines": [" a", "-b"]}]"#),
+        Operation::Patch("@@ -3 +4 @@\n a\n-b\n".into())
+    );
+    assert_eq!(
+        operation(r#"{"a.py": {"type": "add", "content": "x"}}"#),
+        Operation::Patch("*** Add File: a.py\n@@ -0 +1 @@\n+x\n".into())
+    );
+    assert_eq!(operation(r#"{"a.py": {"type": "add", "mode": "755"}}"#), Operation::Other);
 }

@@ -16,7 +16,7 @@ use super::values::{label, string, text};
 use super::{arguments, guardrails, usage};
 use crate::api::{Sink, tools};
 use crate::formats::ending::Ending;
-use crate::formats::plain;
+use crate::formats::{categories, plain};
 use crate::wire::otlp::{Attributes, KeyValue, Scope, Span};
 
 static MORE_ATTRIBUTES: Switch =
@@ -150,7 +150,11 @@ impl Step {
             Operation::Tool => self.call(node, span, out),
             Operation::Agent => self.agent(node, scope, span, out),
             Operation::Guardrail => self.guardrail(node, span, out),
-            Operation::Other | Operation::Bookkeeping => self.other(self.with_task(node, out), out),
+            Operation::Other => {
+                let node = self.other(self.with_task(node, out), out);
+                categories::describe(node, span, out)
+            }
+            Operation::Bookkeeping => self.other(self.with_task(node, out), out),
         };
         join_session(scope, span, self.session_ids, out);
         let proves_conversation = !self.pauses.is_empty()

@@ -28,7 +28,7 @@ impl<'a> HookRecord<'a> {
     pub fn next_call(&self) -> Option<NextCall<'a>> {
         let Event::BeforeCall(call) = &self.hook.event else { return None };
         let json = call.input_json();
-        let main = call.input.str().or_else(|| tools::headline(json)).unwrap_or(json.into());
+        let main = call.input.str().or_else(|| tools::main_argument(json)).unwrap_or(json.into());
         let input = call.input.object();
         let is_path = tools::PATH_KEYS
             .iter()

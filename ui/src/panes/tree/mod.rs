@@ -1,31 +1,39 @@
 //! The span tree: a row for each node in view, with its name, its duration and its bar in the
 //! waterfall.
 
+mod lines;
 mod names;
+mod scale;
 mod waterfall;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
-use ratatui::text::{Line, Span};
-use spanwatch_model::insight::{Finding, Place};
-use spanwatch_model::{Kind, NodeRef, Session, Status, Time, UnmarkedWait};
-use spanwatch_report::{figures, finding, label, text};
+use ratatui::text::Line;
+use spanwatch_model::Session;
+use spanwatch_model::insight::Place;
+use spanwatch_report::{label, text};
 
-use self::names::{INDENT, Name};
+use self::lines::RowLines;
+use self::names::INDENT;
 use self::waterfall::Waterfall;
-use crate::outline::{Outline, Window};
-use crate::{Context, paint, styles};
+use super::gists::Gists;
+use crate::outline::{Fold, Outline, Row, Shape, Window};
+use crate::{Context, paint};
 
+/// A narrower pane has no waterfall.
+const NARROWEST_WITH_BARS: u16 = 56;
 const MOST_ZOOM: u32 = 12;
 
 #[derive(Default)]
 pub struct TreePane {
-    /// The waterfall shows the turn divided by two to this power.
+    /// The waterfall shows the time in view divided by two to this power.
     zoom: u32,
     window: Window,
     /// Inside the border.
     area: Rect,
     columns: Columns,
+    waterfall: Waterfall,
+    gists: Gists,
 }
 
 #[derive(Default)]
@@ -36,7 +44,8 @@ struct Columns {
 }
 
 pub struct Click {
-    pub place: Place,
+    pub row: Row,
+    pub screen_row: usize,
     pub is_on_fold_mark: bool,
 }
 
@@ -54,42 +63,43 @@ impl TreePane {
     }
 
     pub fn click(&self, session: &Session, x: u16, y: u16) -> Option<Click> {
-        let row = self.window.rows.get(paint::row_at(self.area, y)?)?;
+        let screen_row = paint::row_at(self.area, y)?;
+        let row = *self.window.rows.get(screen_row).filter(|row| row.shape != Shape::Idle)?;
         // A new snapshot may have come since the frame that was clicked.
-        let turn = session.turns.get(row.place.turn)?;
-        if row.place.node >= turn.nodes().len() {
+        if row.place.node >= session.turns.get(row.place.turn)?.nodes().len() {
             return None;
         }
-        let mark = self.columns.names.x.saturating_add((INDENT * row.depth) as u16);
-        Some(Click {
-            place: Place::of(row.place.turn, turn.node(row.place.node)),
-            is_on_fold_mark: x.abs_diff(mark) <= 1,
-        })
+        let mark = self.columns.names.x.saturating_add((INDENT * self.indent(row)) as u16);
+        Some(Click { row, screen_row, is_on_fold_mark: x.abs_diff(mark) <= 1 })
     }
 
-    pub fn update(&mut self, outline: &mut Outline, session: &Session, now: Time, area: Rect) {
+    pub fn update(&mut self, outline: &mut Outline, cx: &Context<'_>, area: Rect) {
+        let Some(session) = cx.session else { return };
         self.area = paint::inside(area);
-        self.window = outline.window(session, self.area.height.into(), now);
-        let bars = if self.area.width < 50 { 0 } else { (self.area.width * 3 / 10).clamp(12, 48) };
-        let widths = [Constraint::Fill(1), Constraint::Length(8), Constraint::Length(bars)];
+        self.window = outline.window(session, self.area.height.into(), cx.now);
+
+        let width = self.area.width;
+        // Words come first, and a wide pane has room to spare for the bars.
+        let mut bars = if width < NARROWEST_WITH_BARS { 0 } else { width / 5 + width.saturating_sub(80) / 4 };
+        self.waterfall = Waterfall::new(&self.window, session, bars.saturating_sub(1), self.zoom, cx);
+        if self.waterfall.is_empty() {
+            bars = 0;
+        }
+        let widths = [Constraint::Fill(1), Constraint::Length(9), Constraint::Length(bars)];
         let [names, durations, bars] = Layout::horizontal(widths).areas(self.area);
         self.columns = Columns { names, durations, bars };
-        self.limit_depths();
+
+        let rows = self.window.rows.iter().filter(|row| row.shape == Shape::Nodes);
+        let in_view: Vec<Place> = rows.map(|row| row.place).collect();
+        self.gists.update(&in_view, session, cx.host);
     }
 
     /// Deep in a tree, the levels above are dropped so that the cursor's surroundings keep their
     /// room.
-    fn limit_depths(&mut self) {
-        let Some(cursor) = self.window.rows.get(self.window.cursor) else { return };
+    fn indent(&self, row: Row) -> usize {
         let width = usize::from(self.columns.names.width);
-        let dropped = cursor.depth.saturating_sub(width / (3 * INDENT));
-        let deepest = dropped + width / INDENT;
-        for row in &mut self.window.rows {
-            if !(dropped..deepest).contains(&row.depth) {
-                row.fold = None;
-            }
-            row.depth = row.depth.clamp(dropped, deepest) - dropped;
-        }
+        let dropped = self.window.rows[self.window.cursor].depth.saturating_sub(width / (3 * INDENT));
+        row.depth.saturating_sub(dropped).min(width / INDENT)
     }
 
     pub fn draw(
@@ -106,7 +116,7 @@ impl TreePane {
             Some(filter) => format!("spans: {}", text::line(filter.text())),
             None => "spans".to_owned(),
         };
-        paint::frame(&title, &self.note(session), focused, cx.theme, area, buffer);
+        paint::frame(&title, &self.note(session, cx), focused, cx.theme, area, buffer);
         if self.window.rows.is_empty() {
             let why = if filter.is_some() {
                 " Nothing matches the filter."
@@ -115,8 +125,11 @@ impl TreePane {
             };
             return paint::put(Line::styled(why, cx.theme.muted), paint::row(self.area, 0), buffer);
         }
-        self.draw_names(session, cx, buffer);
-        self.draw_times(session, cx, buffer);
+        let lines = RowLines { session, gists: &self.gists, cx };
+        for index in 0..self.window.rows.len() {
+            self.draw_row(index, &lines, buffer);
+        }
+        self.draw_legend(cx, area, buffer);
         if focused || !outline.is_following() {
             let row = self.columns.names.union(self.columns.durations);
             let row = paint::row(row, self.window.cursor);
@@ -124,113 +137,57 @@ impl TreePane {
         }
     }
 
-    fn note(&self, session: &Session) -> String {
+    fn note(&self, session: &Session, cx: &Context<'_>) -> String {
         if self.zoom > 0 {
             return format!("waterfall ×{}", 1 << self.zoom);
         }
         // When a turn's own row has scrolled away, the border says whose rows these are.
         if let Some(first) = self.window.rows.first()
-            && first.place.node > 0
-            && first.place.turn == self.window.rows[self.window.cursor].place.turn
+            && first.head > 0
         {
-            let root = session.turns[first.place.turn].root();
-            return format!("↑ {}", label::node(root, session).text);
+            let turn = first.place.turn;
+            let when = RowLines { session, gists: &self.gists, cx }.number_and_time(turn);
+            return format!("↑ {when} {}", label::node(session.turns[turn].root(), session).text);
         }
         String::new()
     }
 
-    fn draw_names(&self, session: &Session, cx: &Context<'_>, buffer: &mut Buffer) {
-        let area = self.columns.names;
-        let mut names = Vec::with_capacity(self.window.rows.len());
-        for rows in self.window.rows.chunk_by(|a, b| a.place.turn == b.place.turn) {
-            let findings = session.findings_in(rows[0].place.turn);
-            for row in rows {
-                let found = findings.iter().find(|found| found.place == row.place);
-                let room = usize::from(area.width).saturating_sub(INDENT * (row.depth + 1));
-                let line = paint::fit(line(row.place, found, session, cx), room);
-                names.push(Name { depth: row.depth, fold: row.fold, line });
-            }
+    fn draw_row(&self, index: usize, lines: &RowLines<'_>, buffer: &mut Buffer) {
+        let row = self.window.rows[index];
+        let Columns { names, durations, bars } = self.columns;
+        let [mut names, durations, bars] = [names, durations, bars].map(|column| paint::row(column, index));
+        let bars = Rect { width: bars.width.saturating_sub(1), ..bars };
+        let node = row.place.within(lines.session);
+        if row.head > 0 {
+            self.waterfall.draw(index, lines.cx.theme, bars, buffer);
+        } else if row.shape == Shape::Nodes && !bars.is_empty() {
+            paint::put(lines.turn_figures(node, bars.width.into()), bars, buffer);
+        } else if row.shape == Shape::Nodes
+            && let Some(spent) = lines.spending(node)
+        {
+            let width = spent.width() as u16 + 1;
+            paint::put_apart(Line::default(), spent.into(), names, buffer);
+            names.width = names.width.saturating_sub(width);
         }
-        names::draw(names, area, buffer);
+        let mut duration = lines.duration(row);
+        duration.push_span(" ");
+        paint::put(duration.right_aligned(), durations, buffer);
+
+        let indent = self.indent(row);
+        let room = usize::from(names.width).saturating_sub(INDENT * (indent + 1));
+        // Nodes that share a row can be unfolded, even with nothing under them.
+        let fold = row.fold.or(row.is_joined().then_some(Fold::Closed));
+        names::draw(lines.words(row, room), indent, fold, names, buffer);
     }
 
-    fn draw_times(&self, session: &Session, cx: &Context<'_>, buffer: &mut Buffer) {
-        let Columns { durations, bars, .. } = self.columns;
-        let focus = self.window.rows[self.window.cursor].place.within(session);
-        let waterfall = Waterfall { zoom: self.zoom, focus, cx };
-        for (index, row) in self.window.rows.iter().enumerate() {
-            let node = row.place.within(session);
-            paint::put(duration(node, cx).right_aligned(), paint::row(durations, index), buffer);
-            match time_split(node, bars.width, cx) {
-                Some(split) => paint::put(split, paint::row(bars, index), buffer),
-                None => waterfall.draw(node, paint::row(bars, index), buffer),
-            }
+    /// In the border, under the bars.
+    fn draw_legend(&self, cx: &Context<'_>, pane: Rect, buffer: &mut Buffer) {
+        if self.waterfall.is_empty() || self.zoom > 0 {
+            return;
         }
+        let style = cx.theme.base.patch(cx.theme.muted);
+        let legend = Line::styled(format!(" {} ", self.waterfall.legend()), style);
+        let border = Rect { y: pane.bottom() - 1, height: 1, ..self.area };
+        paint::put_apart(Line::default(), legend, border, buffer);
     }
-}
-
-fn line(
-    place: Place,
-    found: Option<&Finding>,
-    session: &Session,
-    cx: &Context<'_>,
-) -> Line<'static> {
-    let (node, theme) = (place.within(session), cx.theme);
-    let label = label::node(node, session);
-    let is_turn = matches!(node.kind(), Kind::Turn | Kind::Prompt);
-    let status = if node.kind() == Kind::Turn && node.turn.has_pending_prompts() {
-        Status::Waiting
-    } else {
-        node.status()
-    };
-    let (glyph, style) =
-        if node.kind() == Kind::Prompt { ("›", theme.user) } else { theme.status(status) };
-    let mut line = Line::default();
-    if node.kind() == Kind::Prompt || !is_turn || status != Status::Completed {
-        line.push_span(Span::styled(format!("{glyph} "), style));
-    }
-    if !label.name.is_empty() {
-        line.push_span(Span::styled(format!("{} ", label.name), styles::name_style(node, theme)));
-    }
-    if let Some(found) = found {
-        line.push_span(Span::styled(
-            format!("{} ", finding::mark(found)),
-            theme.waiting.patch(theme.strong),
-        ));
-    }
-    if node.end().and_then(|end| node.unmarked_wait(end)) == Some(UnmarkedWait::Probable) {
-        line.push_span(Span::styled("≈ waited ", theme.waiting));
-    }
-    if is_turn && node.is_copy() {
-        line.push_span(Span::styled("inherited: ", theme.muted));
-    } else if node.kind() == Kind::Turn && session.is_abandoned(place.turn) {
-        line.push_span(Span::styled("abandoned: ", theme.muted));
-    }
-    line.extend(styles::text_spans(&label, node, theme));
-    line
-}
-
-/// A turn's own bar would only fill the row, so its place says where the time went.
-fn time_split(node: NodeRef<'_>, cells: u16, cx: &Context<'_>) -> Option<Line<'static>> {
-    if node.index != 0 {
-        return None;
-    }
-    let split = node.turn.time_split(cx.now);
-    if split.shares().is_empty() {
-        return None;
-    }
-    Some(styles::share_spans(&split, cells.into(), cx.theme).into())
-}
-
-fn duration(node: NodeRef<'_>, cx: &Context<'_>) -> Line<'static> {
-    let duration = node.duration(cx.now);
-    if node.is_open() {
-        let (_, style) = cx.theme.status(node.status());
-        return Line::styled(format!("{} ", figures::marked(duration, figures::clock)), style);
-    }
-    let is_estimate = node.provenance().has_estimated_time();
-    if node.kind() == Kind::Prompt || (is_estimate && node.end() == Some(node.start())) {
-        return Line::default();
-    }
-    Line::styled(format!("{} ", figures::took(duration)), cx.theme.muted)
 }

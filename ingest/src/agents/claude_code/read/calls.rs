@@ -131,7 +131,8 @@ impl Calls {
         if let Some(agent) = started_subagent(call.key(), input, details, context) {
             out.mention(context.session, agent);
         }
-        call.ended(outcome).with(output).hint(unasked)
+        let diff = tools::diff(details.structured_patch, out);
+        call.ended(outcome).with(output).with(diff).hint(unasked)
     }
 
     /// The API runs some tools itself, and puts their results in the reply.

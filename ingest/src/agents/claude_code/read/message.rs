@@ -90,6 +90,7 @@ pub struct ResultDetails<'a> {
     pub status: Raw<'a>,
     pub content: Raw<'a>,
     pub interrupted: Raw<'a>,
+    pub structured_patch: Raw<'a>,
     pub persisted_output_path: Raw<'a>,
     pub persisted_output_size: Raw<'a>,
 }

@@ -65,7 +65,6 @@ pub fn headline<'a>(tool: &str, arguments: &'a str) -> Option<Cow<'a, str>> {
     match tool {
         SCRIPT => headline_of_script(arguments).map(Cow::Owned),
         "shell" | "local_shell" => Some(command_line(Raw::of(arguments).get("command"))),
-        "update_plan" => headline_of_plan(Raw::of(arguments).get("plan")),
         "wait_agent" => Some("for a subagent's report".into()),
         _ => tools::headline(arguments),
     }
@@ -94,13 +93,6 @@ fn literal_poll(call: &str) -> Option<String> {
     let value = |name| arguments.split(',').find_map(|argument| argument.strip_prefix(name));
     let process: u64 = value("session_id:")?.parse().ok()?;
     value("chars:").is_none_or(str::is_empty).then(|| format!("poll process {process}"))
-}
-
-/// The step that is under way, or else the next or the last one.
-fn headline_of_plan(plan: Raw<'_>) -> Option<Cow<'_, str>> {
-    let steps = plan.items();
-    let first = |status| steps.iter().find(|step| step.get("status").is(status));
-    first("in_progress").or(first("pending")).or(steps.last())?.get("step").str()
 }
 
 /// Notes an exit code other than 0.

@@ -190,7 +190,7 @@ impl Calls {
         let key = self.key_of(&end.id);
         let mut began = end.began;
         let mut asks = Asks::Never;
-        let mut call = Fact::new(Kind::Tool, &DIALECT, key);
+        let mut call = Fact::new(Kind::Tool, &DIALECT, key).with(end.diff(out));
         let mut printed = None;
         if let Some(open) = self.open.get_mut(&key) {
             // An event's copy of the output can be shorter than the one that follows.

@@ -138,6 +138,13 @@ impl<'a> End<'a> {
         }
     }
 
+    pub fn diff(&self, out: &mut Sink<'_>) -> Option<Content> {
+        match self.input {
+            Input::Changes(changes) => tools::diff(changes, out),
+            _ => None,
+        }
+    }
+
     pub fn printed(&self, out: &mut Sink<'_>) -> Option<Content> {
         match first_text(self.printed).str() {
             Some(headline) => out.json_headed(Field::Output, self.printed, &headline),

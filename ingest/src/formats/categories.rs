@@ -1,0 +1,60 @@
+//! The kinds of work in an application's trace that have rows of their own, beside requests and
+//! calls.
+
+use spanwatch_model::{Fact, Field, Kind, Note};
+
+use crate::api::Sink;
+use crate::wire::otlp::{Attributes, KeyValue, Span};
+
+/// Each in its current name, and then in those that it had before.
+const DATABASE: [&str; 2] = ["db.system.name", "db.system"];
+const QUERY: [&str; 2] = ["db.query.text", "db.statement"];
+const METHOD: [&str; 2] = ["http.request.method", "http.method"];
+const URL: [&str; 5] = ["url.full", "http.url", "http.route", "url.path", "http.target"];
+const STATUS: [&str; 2] = ["http.response.status_code", "http.status_code"];
+
+/// The attributes in which conventions say what a span is.
+const OPERATION: [&str; 5] = [
+    "gen_ai.operation.name",
+    "openinference.span.kind",
+    "langfuse.observation.type",
+    "langsmith.span.kind",
+    "mlflow.spanType",
+];
+
+/// Says what kind of work a span is. A query or an address becomes its input.
+pub fn describe(node: Fact, span: &Span, out: &mut Sink<'_>) -> Fact {
+    if node.kind() != Kind::Other {
+        return node;
+    }
+    let attributes = &span.attributes[..];
+    if let Some(category) = operation(attributes) {
+        return node.note(Note::Category, Some(category));
+    }
+    if let Some(database) = first(attributes, &DATABASE) {
+        let query = first(attributes, &QUERY).map(|query| out.text(Field::Input, &query));
+        return node.note(Note::Category, Some(database)).with(query);
+    }
+    if let Some(method) = first(attributes, &METHOD) {
+        let line = format!("{method} {}", first(attributes, &URL).unwrap_or_default());
+        let status = STATUS.iter().find_map(|key| attributes.u64(key));
+        return node
+            .note(Note::Category, Some("http"))
+            .with([out.text(Field::Input, line.trim_end())])
+            .with(status.map(|status| out.text(Field::Output, &status.to_string())));
+    }
+    node
+}
+
+fn operation(attributes: &[KeyValue]) -> Option<&'static str> {
+    match first(attributes, &OPERATION)?.trim_matches('"').to_ascii_lowercase().as_str() {
+        "retrieval" | "retriever" => Some("retrieve"),
+        "embedding" | "embeddings" => Some("embed"),
+        "reranker" => Some("rerank"),
+        _ => None,
+    }
+}
+
+fn first(attributes: &[KeyValue], keys: &[&str]) -> Option<String> {
+    Some(keys.iter().find_map(|key| attributes.str(key))?.into_owned())
+}

@@ -1,0 +1,189 @@
+//! What a node's row says, in the tree and among the events alike: what it did, and what came of it.
+
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use spanwatch_model::tool_input::LineCounts;
+use spanwatch_model::{Field, Kind, NodeRef, Note, Session, Status, ToolClass, UnmarkedWait};
+use spanwatch_report::label::{self, Gist, Label};
+use spanwatch_report::{figures, text};
+
+use crate::{Context, Theme, paint, styles};
+
+/// A result that would get fewer cells than this is left out.
+const SHORTEST_RESULT: usize = 10;
+const SEPARATOR: &str = " · ";
+
+/// A row's parts, from left to right. When room is short, the subject and the result give way.
+pub struct Words {
+    pub lead: Vec<Span<'static>>,
+    pub subject: Span<'static>,
+    cut: Cut,
+    notes: Vec<Span<'static>>,
+    result: Option<Outcome>,
+}
+
+/// Which end of a subject is lost.
+#[derive(Clone, Copy)]
+enum Cut {
+    End,
+    /// The end of a path says most.
+    Start,
+}
+
+enum Outcome {
+    Result(String),
+    Error(String),
+}
+
+impl Words {
+    /// A label and no more.
+    pub fn of_label(label: &Label, node: NodeRef<'_>, theme: &Theme) -> Words {
+        let mut lead = Vec::new();
+        if !label.name.is_empty() {
+            let is_categorised = node.entity().note(Note::Category).is_some();
+            let style = if is_categorised { theme.step } else { styles::name_style(node, theme) };
+            lead.push(Span::styled(format!("{} ", label.name), style));
+        }
+        let [gap, subject] = styles::text_spans(label, node, theme);
+        lead.push(gap);
+        Words { lead, subject, cut: Cut::End, notes: Vec::new(), result: None }
+    }
+
+    pub fn of(node: NodeRef<'_>, gist: Option<&Gist>, session: &Session, cx: &Context<'_>) -> Words {
+        let mut label = label::node(node, session);
+        if node.kind() == Kind::Request && !node.is_problem() {
+            label.text = label::prose(&label.text);
+        }
+        let mut words = Words::of_label(&label, node, cx.theme);
+        // Most things go well, so only the rest has a mark.
+        if node.status() != Status::Completed {
+            let (glyph, style) = cx.theme.status(node.status());
+            words.lead.insert(0, Span::styled(format!("{glyph} "), style));
+        }
+        if let Some(gist) = gist {
+            words.add_gist(gist, node, cx.theme);
+        }
+        match node.kind() {
+            Kind::Tool => words.add_call(node, cx),
+            Kind::Subagent => words.add_subagent(node, cx.theme),
+            _ => {}
+        }
+        words
+    }
+
+    pub fn note(&mut self, note: String, style: Style, theme: &Theme) {
+        self.notes.extend([Span::styled(SEPARATOR, theme.muted), Span::styled(note, style)]);
+    }
+
+    pub fn fit(self, cells: usize, theme: &Theme) -> Line<'static> {
+        let fixed: usize = self.lead.iter().chain(&self.notes).map(Span::width).sum();
+        let room = cells.saturating_sub(fixed);
+        // In percent: what the subject keeps of the room, however long the result.
+        let (result, style, share) = match self.result {
+            Some(Outcome::Error(error)) => (error, theme.error, 40),
+            Some(Outcome::Result(result)) => (result, theme.muted, 70),
+            None => (String::new(), theme.muted, 100),
+        };
+        let separator = if self.subject.width() == 0 { "" } else { SEPARATOR };
+        let wanted = text::width(&result) + text::width(separator);
+        let kept = self.subject.width().min(room * share / 100);
+        let mut for_result = wanted.min(room - kept);
+        if result.is_empty() || for_result < wanted.min(SHORTEST_RESULT) {
+            for_result = 0;
+        }
+
+        let subject = match self.cut {
+            Cut::End => text::fit(&self.subject.content, room - for_result).into_owned(),
+            Cut::Start => fit_path(&self.subject.content, room - for_result),
+        };
+        let left = room.saturating_sub(text::width(&subject) + text::width(separator));
+        let mut line = Line::from(self.lead);
+        line.push_span(Span::styled(subject, self.subject.style));
+        line.extend(self.notes);
+        if for_result > 0 {
+            line.push_span(Span::styled(separator, theme.muted));
+            line.push_span(Span::styled(text::fit(&result, left).into_owned(), style));
+        }
+        paint::fit(line, cells)
+    }
+
+    fn add_gist(&mut self, gist: &Gist, node: NodeRef<'_>, theme: &Theme) {
+        // Whoever is asked about a command must see the command, and not what is said of it.
+        let description = if node.status() == Status::Waiting { &None } else { &gist.description };
+        if let Some(subject) = description.as_ref().or(gist.subject.as_ref()) {
+            self.subject.content = subject.clone().into();
+        }
+        if let Some(LineCounts { added, removed }) = gist.lines {
+            if added > 0 {
+                self.notes.push(Span::styled(format!(" +{added}"), theme.added));
+            }
+            if removed > 0 {
+                self.notes.push(Span::styled(format!(" −{removed}"), theme.removed));
+            }
+        }
+        let Some(result) = gist.result.clone() else { return };
+        if node.status() != Status::Failed {
+            self.result = Some(Outcome::Result(result));
+            return;
+        }
+        // The label of a request or a step is the start of the same error.
+        let is_labelled_by_error = matches!(node.kind(), Kind::Request | Kind::Other)
+            && node.preview(Field::Error).is_some()
+            && node.entity().note(Note::Category).is_none();
+        if is_labelled_by_error {
+            self.subject = Span::default();
+        }
+        self.result = Some(Outcome::Error(result));
+    }
+
+    fn add_call(&mut self, call: NodeRef<'_>, cx: &Context<'_>) {
+        use ToolClass::{FileEdit, FileRead, FileWrite};
+        let theme = cx.theme;
+        if matches!(call.class(), Some(FileRead | FileEdit | FileWrite)) {
+            self.subject.content = cx.settings.shorten(&self.subject.content).into();
+            if !self.subject.content.contains(", ") {
+                self.cut = Cut::Start;
+            }
+        }
+        if let Some(wait) = settled_prompt(call) {
+            let word = if wait.status() == Status::Completed { "asked" } else { wait.answer() };
+            let waited = wait.duration(cx.now);
+            let note = if waited.is_known() {
+                format!("{word} {}", figures::took(waited))
+            } else {
+                word.to_owned()
+            };
+            self.note(note, theme.waiting, theme);
+        } else if call.status() == Status::Rejected {
+            self.note("refused".to_owned(), theme.error, theme);
+        }
+        if call.end().and_then(|end| call.unmarked_wait(end)) == Some(UnmarkedWait::Probable) {
+            self.note("≈ waited".to_owned(), theme.waiting, theme);
+        }
+    }
+
+    fn add_subagent(&mut self, subagent: NodeRef<'_>, theme: &Theme) {
+        let Some(totals) = subagent.subagent_totals() else { return };
+        if totals.failed_calls > 0 {
+            self.note(format!("✗ {}", totals.failed_calls), theme.error, theme);
+        }
+        if totals.cost().is_known() {
+            self.note(figures::cost(totals), theme.muted, theme);
+        }
+    }
+}
+
+/// A call's wait for a person, if that is over. It comes before the work that the call does.
+fn settled_prompt(call: NodeRef<'_>) -> Option<NodeRef<'_>> {
+    let parts = call.children().take_while(|part| matches!(part.kind(), Kind::Wait | Kind::Execution));
+    parts.filter(|part| part.human_prompt().is_some() && !part.is_open()).last()
+}
+
+/// Drops whole folders from the start, as far as that is enough.
+fn fit_path(path: &str, cells: usize) -> String {
+    let fitted = text::fit_end(path, cells);
+    match fitted.split_once('/') {
+        Some((_, rest)) if fitted != path => format!("…/{rest}"),
+        _ => fitted,
+    }
+}
