@@ -32,6 +32,7 @@ mod properties;
 mod receiver;
 mod recordings;
 mod regressions;
+mod rows;
 mod run;
 mod run_browser;
 mod sandbox;

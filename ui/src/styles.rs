@@ -30,8 +30,13 @@ pub(crate) fn text_spans(label: &Label, node: NodeRef<'_>, theme: &Theme) -> [Sp
     } else {
         Style::new()
     };
-    let has_gap =
-        node.expected_fields().any(|field| field != Field::Thinking && node.gap(field).is_some());
+    // Some agents lack these on nearly every request or call, where a mark would say nothing.
+    let is_marked = |field: Field| match field {
+        Field::Thinking => false,
+        Field::Usage | Field::Records => !matches!(node.kind(), Kind::Request | Kind::Tool),
+        _ => true,
+    };
+    let has_gap = node.expected_fields().any(|field| is_marked(field) && node.gap(field).is_some());
     [
         Span::styled(if has_gap { "◌ " } else { "" }, theme.gap),
         Span::styled(label.text.clone(), style),

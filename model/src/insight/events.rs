@@ -162,11 +162,13 @@ fn order(event: &Event) -> (Time, u32, EventKind) {
     (event.at, nesting, event.kind)
 }
 
-/// The start of a call stands for its prompt and its end too, and a subagent for its call.
+/// The start of a call stands for its prompt and its end too, and a subagent or a script's calls
+/// for the call around them.
 pub(super) fn is_main(node: NodeRef<'_>, event: EventKind) -> bool {
     match (node.kind(), event) {
         (Kind::Tool, EventKind::Started) => {
-            node.is_problem() || node.children().all(|child| child.kind() != Kind::Subagent)
+            let is_work = |child: NodeRef<'_>| matches!(child.kind(), Kind::Subagent | Kind::Tool);
+            node.is_problem() || !node.children().any(is_work)
         }
         (Kind::Tool | Kind::Other, EventKind::Ended) => false,
         (Kind::Wait, _) => node.call().is_none(),

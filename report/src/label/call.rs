@@ -8,10 +8,11 @@ use crate::text;
 
 /// More would not fit a row.
 const MOST_NAMED: usize = 12;
+const LONGEST_NAME: usize = 8;
 const MOST_NODES_SEARCHED: usize = 200;
 
 /// With all of its command, for someone who has to know exactly what runs.
-pub(super) fn verbatim(call: NodeRef<'_>, session: &Session) -> Label {
+pub fn verbatim(call: NodeRef<'_>, session: &Session) -> Label {
     let mut label = quoted(call);
     if let Some(folder) = folder(session)
         && let Some(relative) = label.text.strip_prefix(&folder)
@@ -39,10 +40,29 @@ pub(super) fn shortened(headline: &str, class: Option<ToolClass>, session: &Sess
     if line == folder.trim_end_matches('/') { ".".to_owned() } else { line.replace(&folder, "") }
 }
 
+/// A tool's name, or the word for its class if the name would take up much of a row.
+pub fn short_name(call: NodeRef<'_>) -> String {
+    let name = quoted(call).name;
+    let word = match call.class() {
+        _ if name.len() <= LONGEST_NAME => return name,
+        Some(ToolClass::Shell) => "Shell",
+        Some(ToolClass::FileRead) => "Read",
+        Some(ToolClass::FileEdit) => "Edit",
+        Some(ToolClass::FileWrite) => "Write",
+        Some(ToolClass::Subagent) => "Agent",
+        Some(ToolClass::Question) => "Ask",
+        Some(ToolClass::Todo) => "Task",
+        // The server's name comes first.
+        Some(ToolClass::Mcp) => name.rsplit("__").find(|part| !part.is_empty()).unwrap_or(&name),
+        _ => &name,
+    };
+    word.to_owned()
+}
+
 /// `Read ×3`, and what they were about.
 pub fn series(series: &Series, turn: &Turn, session: &Session) -> Label {
     let first = short(turn.node(series.first_call), session);
-    let name = format!("{} ×{}", first.name, series.calls);
+    let name = format!("{} ×{}", short_name(turn.node(series.first_call)), series.calls);
     if series.kind == SeriesKind::Polls {
         return Label { name, ..first };
     }

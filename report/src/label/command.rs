@@ -9,6 +9,10 @@ static CHANGE_OF_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"^cd[ \t]+(?:"[^"$`]*"|'[^']*'|[^\s"'$`;&|<>()]+)[ \t]*(?:&&|;|\n)\s*"#)
         .expect("the pattern is valid")
 });
+static VARIABLES: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"^(?:env +)?(?:[A-Z_][A-Z_0-9]*=[^\s"'$`;&|<>()]* +)+([\w./])"#)
+        .expect("the pattern is valid")
+});
 static SHELL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(?:[\w/.]*/)?(?:ba|z|da|fi)?sh +-l?c +").expect("the pattern is valid")
 });
@@ -24,7 +28,8 @@ pub fn essence(command: &str) -> &str {
     {
         rest = &rest[change.end()..];
     }
-    rest
+    let program = VARIABLES.captures(rest).and_then(|found| found.get(1));
+    program.map_or(rest, |program| &rest[program.start()..])
 }
 
 fn unquoted(script: &str) -> &str {
@@ -41,12 +46,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_shell_and_a_change_of_folder_are_dropped() {
+    fn a_shell_a_change_of_folder_and_variables_are_dropped() {
         for command in [
             "cd /a/b && make all",
             "cd \"My Shop\"; cd web\nmake all",
             "/bin/zsh -lc 'cd shop && make all'",
             "bash -c make all",
+            "cd shop && env CI=1 CACHE=/tmp/c make all",
             "sh -c 'make all",
         ] {
             assert_eq!(essence(command), "make all", "{command}");
@@ -55,7 +61,7 @@ mod tests {
 
     #[test]
     fn anything_that_does_more_is_kept() {
-        for command in ["cd shop", "cd $(rm x) && ls", "cd a || exit", "ssh -c aes host", "cd a &&"] {
+        for command in ["cd shop", "cd $(rm x) && ls", "cd a || exit", "ssh -c aes host", "cd a &&", "A=1 && ls"] {
             assert_eq!(essence(command), command);
         }
     }

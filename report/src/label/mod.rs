@@ -10,7 +10,7 @@ mod prompt;
 
 use spanwatch_model::{Field, Kind, NodeRef, Note, Session, WaitReason};
 
-pub use self::call::series;
+pub use self::call::{series, short_name, verbatim};
 pub use self::event::event;
 pub use self::gist::{Gist, last_reply};
 pub use self::prompt::{answer, prompt, unmarked_wait};

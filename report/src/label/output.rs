@@ -39,13 +39,15 @@ static ERRORS: LazyLock<Vec<(Regex, Pick)>> = LazyLock::new(|| {
 });
 static EXIT_CODE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)^(?:error: )?exit code:? -?\d+$"));
 static TALLY: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r"\b\d+ (?:passed|passing|failed|failing|files? changed)\b|^Ran \d+ tests?|^ok +\S+ +[\d(]")
+    regex(r"\b\d+ (?:passed|passing|failed|failing|files? changed)\b|^Ran \d+ tests?")
 });
 static NOTHING: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r"(?i)^(?:\(.*\bno output\)|no (?:files?|matches|results?)\b.*|\[\]|\{\}|null)$")
+    regex(r"(?i)^(?:\(.*\bno output\)|no (?:files?|matches|results?)\b.*|\[\]|\{\}|null|\[\w+_\w+\])$")
 });
 static FOUND: LazyLock<Regex> = LazyLock::new(|| regex(r"^Found (\d+ (?:total )?\w+)"));
 static TAG: LazyLock<Regex> = LazyLock::new(|| regex(r"</?[a-z]+_[a-z_]+>"));
+/// Task runners put the task's name before each line.
+static PREFIX: LazyLock<Regex> = LazyLock::new(|| regex(r"^\[[\w:./-]+\] +"));
 static ANSWER: LazyLock<Regex> = LazyLock::new(|| regex(r#""="([^"]+)""#));
 
 fn regex(pattern: &str) -> Regex {
@@ -55,6 +57,9 @@ fn regex(pattern: &str) -> Regex {
 /// What the tool printed, without what its agent put around that. A reader takes an output's
 /// `preview` from where the printing begins.
 pub fn printed<'a>(output: &'a str, preview: &str) -> Cow<'a, str> {
+    if let Some(inside) = inside_tag(output) {
+        return inside.into();
+    }
     if output.starts_with(preview) && !preview.is_empty() {
         return output.into();
     }
@@ -98,16 +103,16 @@ pub fn telling_line(failure: &str) -> Option<String> {
 /// A command's tally of tests or changes, its only line, or else how much it printed.
 pub(super) fn of_command(output: &str) -> Option<String> {
     let lines = lines_at_ends(output);
-    match &lines[..] {
-        [] => return None,
-        [only] if NOTHING.is_match(only) => return None,
-        [only] if output.trim().lines().nth(1).is_none() => return Some(shortened(only)),
-        _ => {}
+    if let Some(line) = lines.iter().rev().take(LAST_LINES).find(|line| TALLY.is_match(line)) {
+        let counts = TALLY.find_iter(line).map(|count| count.as_str());
+        let counts: Vec<&str> = counts.filter(|count| !count.starts_with("0 fail")).collect();
+        return Some(counts.join(", "));
     }
-    if let Some(tally) = lines.iter().rev().take(LAST_LINES).find(|line| TALLY.is_match(line)) {
-        return Some(shortened(tally.trim_matches(['=', ' '])));
+    match (lines.first()?, output.trim().lines().count()) {
+        (only, 1) if NOTHING.is_match(only) => None,
+        (only, 1) => Some(shortened(only)),
+        (_, count) => Some(figures::plural(count as u64, "line")),
     }
-    Some(figures::plural(output.trim().lines().count() as u64, "line"))
 }
 
 /// The search's own count, or else that of the lines which it gave.
@@ -167,6 +172,12 @@ fn of_json(json: &Value) -> Option<String> {
     if pairs.is_empty() { None } else { Some(shortened(&pairs.join(", "))) }
 }
 
+/// The text of `<tool_use_error>…</tool_use_error>`.
+fn inside_tag(output: &str) -> Option<&str> {
+    let (name, rest) = output.strip_prefix('<')?.split_once('>')?;
+    rest.strip_suffix(&format!("</{name}>")).filter(|_| name.ends_with("_error"))
+}
+
 /// The text in JSON that only carries it.
 fn unwrapped(output: &str) -> Option<String> {
     if !output.starts_with('{') || output.len() > 32 * END_BYTES {
@@ -192,7 +203,7 @@ fn lines_at_ends(output: &str) -> Vec<String> {
     for end in ends {
         for line in text::block(&TAG.replace_all(end, "")).lines() {
             if !line.trim().is_empty() {
-                lines.push(line.trim().to_owned());
+                lines.push(PREFIX.replace(line.trim(), "").into_owned());
             }
         }
     }
@@ -231,7 +242,7 @@ mod tests {
 
     #[test]
     fn a_result_is_told_in_a_few_words() {
-        assert_eq!(of_command("a\nb\n=== 3 passed in 1s ===\n").unwrap(), "3 passed in 1s");
+        assert_eq!(of_command("a\nb\n=== 3 passed in 1s ===\n").unwrap(), "3 passed");
         assert_eq!(of_command("a\n\nb\n").unwrap(), "3 lines");
         assert_eq!(of_command("(Bash completed with no output)"), None);
         assert_eq!(of_search("1-a\n2:b\n3-c\n--\n9:d"), "2 hits");

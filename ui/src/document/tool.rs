@@ -33,7 +33,7 @@ impl Purpose {
 }
 
 impl Document {
-    /// Every argument is shown.
+    /// For an approval, every argument is shown.
     pub(crate) fn tool_input(&mut self, input: &ToolInput, purpose: Purpose) {
         if let Some(path) = &input.path {
             self.plain(&purpose.show(path), self.theme.strong);
@@ -46,6 +46,7 @@ impl Document {
                 {
                     self.list(list, purpose);
                 }
+                _ if purpose == Purpose::Reading && is_switched_off(argument) => {}
                 _ => self.argument(argument, purpose),
             }
         }
@@ -194,6 +195,10 @@ fn suits_approval(list: &List, operation: &Operation) -> bool {
         List::Tasks(_) => *operation == Operation::Tasks,
         List::Questions(_) => *operation == Operation::Question,
     }
+}
+
+fn is_switched_off(argument: &Argument) -> bool {
+    matches!(&argument.value, ArgumentValue::Json { compact, .. } if compact == "false")
 }
 
 /// A line's number, which may be empty, and the rest of it.

@@ -9,8 +9,10 @@ use spanwatch_report::{figures, text};
 
 use crate::{Context, Theme, paint, styles};
 
-/// A result that would get fewer cells than this is left out.
-const SHORTEST_RESULT: usize = 10;
+/// One that would be cut to fewer cells than this is left out.
+const SHORTEST_RESULT: usize = 24;
+const SHORTEST_ERROR: usize = 10;
+const MOST_COUNTED: usize = 100;
 const SEPARATOR: &str = " · ";
 
 /// A row's parts, from left to right. When room is short, the subject and the result give way.
@@ -41,7 +43,11 @@ impl Words {
         let mut lead = Vec::new();
         if !label.name.is_empty() {
             let is_categorised = node.entity().note(Note::Category).is_some();
-            let style = if is_categorised { theme.step } else { styles::name_style(node, theme) };
+            let style = match node.kind() {
+                Kind::Turn | Kind::Prompt => theme.muted,
+                Kind::Other if is_categorised => theme.step,
+                _ => styles::name_style(node, theme),
+            };
             lead.push(Span::styled(format!("{} ", label.name), style));
         }
         let [gap, subject] = styles::text_spans(label, node, theme);
@@ -50,9 +56,14 @@ impl Words {
     }
 
     pub fn of(node: NodeRef<'_>, gist: Option<&Gist>, session: &Session, cx: &Context<'_>) -> Words {
-        let mut label = label::node(node, session);
-        if node.kind() == Kind::Request && !node.is_problem() {
-            label.text = label::prose(&label.text);
+        // Whoever is asked about a call must see all of its command, and not what is said of it.
+        let is_asked_about = node.kind() == Kind::Tool && node.status() == Status::Waiting;
+        let mut label =
+            if is_asked_about { label::verbatim(node, session) } else { label::node(node, session) };
+        if node.kind() == Kind::Tool {
+            label.name = label::short_name(node);
+        } else if node.kind() == Kind::Request && !node.is_problem() {
+            label.text = several_calls(node).unwrap_or_else(|| label::prose(&label.text));
         }
         let mut words = Words::of_label(&label, node, cx.theme);
         // Most things go well, so only the rest has a mark.
@@ -60,7 +71,7 @@ impl Words {
             let (glyph, style) = cx.theme.status(node.status());
             words.lead.insert(0, Span::styled(format!("{glyph} "), style));
         }
-        if let Some(gist) = gist {
+        if let Some(gist) = gist.filter(|_| !is_asked_about || node.class() != Some(ToolClass::Shell)) {
             words.add_gist(gist, node, cx.theme);
         }
         match node.kind() {
@@ -79,16 +90,16 @@ impl Words {
         let fixed: usize = self.lead.iter().chain(&self.notes).map(Span::width).sum();
         let room = cells.saturating_sub(fixed);
         // In percent: what the subject keeps of the room, however long the result.
-        let (result, style, share) = match self.result {
-            Some(Outcome::Error(error)) => (error, theme.error, 40),
-            Some(Outcome::Result(result)) => (result, theme.muted, 70),
-            None => (String::new(), theme.muted, 100),
+        let (result, style, share, shortest) = match self.result {
+            Some(Outcome::Error(error)) => (error, theme.error, 40, SHORTEST_ERROR),
+            Some(Outcome::Result(result)) => (result, theme.muted, 70, SHORTEST_RESULT),
+            None => (String::new(), theme.muted, 100, 0),
         };
         let separator = if self.subject.width() == 0 { "" } else { SEPARATOR };
         let wanted = text::width(&result) + text::width(separator);
         let kept = self.subject.width().min(room * share / 100);
         let mut for_result = wanted.min(room - kept);
-        if result.is_empty() || for_result < wanted.min(SHORTEST_RESULT) {
+        if result.is_empty() || for_result < wanted.min(shortest) {
             for_result = 0;
         }
 
@@ -108,9 +119,7 @@ impl Words {
     }
 
     fn add_gist(&mut self, gist: &Gist, node: NodeRef<'_>, theme: &Theme) {
-        // Whoever is asked about a command must see the command, and not what is said of it.
-        let description = if node.status() == Status::Waiting { &None } else { &gist.description };
-        if let Some(subject) = description.as_ref().or(gist.subject.as_ref()) {
+        if let Some(subject) = gist.description.as_ref().or(gist.subject.as_ref()) {
             self.subject.content = subject.clone().into();
         }
         if let Some(LineCounts { added, removed }) = gist.lines {
@@ -179,11 +188,25 @@ fn settled_prompt(call: NodeRef<'_>) -> Option<NodeRef<'_>> {
     parts.filter(|part| part.human_prompt().is_some() && !part.is_open()).last()
 }
 
-/// Drops whole folders from the start, as far as that is enough.
+/// `3 calls`, for a request that has no words of its own.
+fn several_calls(request: NodeRef<'_>) -> Option<String> {
+    if !request.is_silent_request() || request.preview(Field::Thinking).is_some() {
+        return None;
+    }
+    let calls = request.children().take(MOST_COUNTED).filter(|child| child.kind() == Kind::Tool);
+    match calls.count() {
+        0 | 1 => None,
+        MOST_COUNTED => Some(format!("≥{MOST_COUNTED} calls")),
+        count => Some(format!("{count} calls")),
+    }
+}
+
+/// Drops whole folders from the start, and then the end of the file's name.
 fn fit_path(path: &str, cells: usize) -> String {
     let fitted = text::fit_end(path, cells);
     match fitted.split_once('/') {
-        Some((_, rest)) if fitted != path => format!("…/{rest}"),
-        _ => fitted,
+        _ if fitted == path => fitted,
+        Some((_, rest)) => format!("…/{rest}"),
+        None => text::fit(path.rsplit('/').next().unwrap_or(path), cells).into_owned(),
     }
 }

@@ -45,7 +45,7 @@ impl RowLines<'_> {
                 let clock = figures::marked(node.duration(self.cx.now), figures::clock);
                 return Line::styled(clock, theme.status(node.status()).1);
             }
-            _ if is_instant(node) => return Line::default(),
+            _ if is_instant(node) && !row.is_joined() => return Line::default(),
             _ => self.joined_duration(node.turn.node(row.head), node),
         };
         Line::styled(figures::took(took), theme.muted)
@@ -64,14 +64,8 @@ impl RowLines<'_> {
         Some(spent.into())
     }
 
-    /// A turn's own bar would only fill the row, so its place says where money and time went.
-    pub fn turn_figures(&self, turn: NodeRef<'_>, cells: usize) -> Line<'static> {
-        let Some(spent) = self.spending(turn) else { return Line::default() };
-        let mut line = Line::from(vec![spent, " ".into()]);
-        let split = turn.turn.time_split(self.cx.now);
-        line.extend(styles::share_spans(&split, cells.saturating_sub(line.width()), self.cx.theme));
-        line.spans.pop_if(|last| last.content == " ");
-        line
+    pub fn time_split(&self, turn: NodeRef<'_>, cells: usize) -> Line<'static> {
+        styles::share_spans(&turn.turn.time_split(self.cx.now), cells, self.cx.theme).into()
     }
 
     /// `#12 14:03`, with the day if that is not the one of the turn before.
@@ -155,7 +149,7 @@ impl RowLines<'_> {
 
     fn joined_duration(&self, head: NodeRef<'_>, tail: NodeRef<'_>) -> Figure<Duration> {
         let own = tail.duration(self.cx.now);
-        if head.index == tail.index || !own.is_known() {
+        if head.index == tail.index {
             return own;
         }
         // The time before the last node began stands as well as that of the first.

@@ -8,6 +8,7 @@ mod waterfall;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Style;
 use ratatui::text::Line;
 use spanwatch_model::Session;
 use spanwatch_model::insight::Place;
@@ -22,6 +23,8 @@ use crate::{Context, paint};
 
 /// A narrower pane has no waterfall.
 const NARROWEST_WITH_BARS: u16 = 56;
+/// The column is never narrower, so that it seldom moves as the rows do.
+const USUAL_DURATION_WIDTH: usize = 6;
 const MOST_ZOOM: u32 = 12;
 
 #[derive(Default)]
@@ -85,7 +88,10 @@ impl TreePane {
         if self.waterfall.is_empty() {
             bars = 0;
         }
-        let widths = [Constraint::Fill(1), Constraint::Length(9), Constraint::Length(bars)];
+        let lines = RowLines { session, gists: &self.gists, cx };
+        let longest = self.window.rows.iter().map(|&row| lines.duration(row).width()).max();
+        let durations = longest.unwrap_or(0).max(USUAL_DURATION_WIDTH) as u16 + 2;
+        let widths = [Constraint::Fill(1), Constraint::Length(durations), Constraint::Length(bars)];
         let [names, durations, bars] = Layout::horizontal(widths).areas(self.area);
         self.columns = Columns { names, durations, bars };
 
@@ -160,14 +166,14 @@ impl TreePane {
         let node = row.place.within(lines.session);
         if row.head > 0 {
             self.waterfall.draw(index, lines.cx.theme, bars, buffer);
-        } else if row.shape == Shape::Nodes && !bars.is_empty() {
-            paint::put(lines.turn_figures(node, bars.width.into()), bars, buffer);
-        } else if row.shape == Shape::Nodes
-            && let Some(spent) = lines.spending(node)
-        {
-            let width = spent.width() as u16 + 1;
-            paint::put_apart(Line::default(), spent.into(), names, buffer);
-            names.width = names.width.saturating_sub(width);
+        } else if row.shape == Shape::Nodes {
+            // A turn's own bar would only fill the row, so its place says where the time went.
+            paint::put(lines.time_split(node, bars.width.into()), bars, buffer);
+            if let Some(spent) = lines.spending(node) {
+                let width = spent.width() as u16 + 1;
+                paint::put_apart(Line::default(), spent.into(), names, buffer);
+                names.width = names.width.saturating_sub(width);
+            }
         }
         let mut duration = lines.duration(row);
         duration.push_span(" ");
@@ -185,7 +191,7 @@ impl TreePane {
         if self.waterfall.is_empty() || self.zoom > 0 {
             return;
         }
-        let style = cx.theme.base.patch(cx.theme.muted);
+        let style = Style::reset().patch(cx.theme.base).patch(cx.theme.muted);
         let legend = Line::styled(format!(" {} ", self.waterfall.legend()), style);
         let border = Rect { y: pane.bottom() - 1, height: 1, ..self.area };
         paint::put_apart(Line::default(), legend, border, buffer);

@@ -1,5 +1,5 @@
 //! The waterfall's scale: the time that the rows in view cover, with long waits and idle time
-//! squeezed.
+//! squeezed. So is the middle of a step that would leave all the others no room.
 //!
 //! ```text
 //! 2 s of work, 10 min of waiting, 4 s of work     →     ▆▆▆▆╌╌▆▆▆▆▆▆▆▆
@@ -15,6 +15,9 @@ const SQUEEZED_CELLS: f64 = 2.0;
 /// All squeezed stretches together get no more of the width than this.
 const SQUEEZED_SHARE: f64 = 0.4;
 const SHORTEST_SQUEEZED: Duration = Duration::from_secs(5);
+/// Only this many steps can stand out, and only among this many others.
+const MOST_OUTLIERS: usize = 4;
+const FEWEST_OTHERS: usize = 6;
 
 #[derive(Default)]
 pub struct Scale {
@@ -40,12 +43,15 @@ impl Scale {
         }
         work.sort_by_key(|time| time.start);
         let gaps = gaps(&work, start..end);
-        let worked = length(&(start..end)) - gaps.iter().map(length).sum::<f64>();
+        let mut squeezed = middles_of_outliers(&work);
+        let unworked: f64 = gaps.iter().chain(&squeezed).map(length).sum();
+        let worked = length(&(start..end)) - unworked;
         let is_long = |gap: &Range<Time>| {
             let least = (2.0 * SQUEEZED_CELLS * worked / cells).max(SHORTEST_SQUEEZED.as_secs_f64());
-            worked > 0.0 && length(gap) > least
+            worked > 1e-6 && length(gap) > least
         };
-        let squeezed: Vec<Range<Time>> = gaps.into_iter().filter(is_long).collect();
+        squeezed.extend(gaps.into_iter().filter(is_long));
+        squeezed.sort_by_key(|time| time.start);
         Scale::with_squeezed(start..end, &squeezed, cells)
     }
 
@@ -114,6 +120,28 @@ fn gaps(work: &[Range<Time>], whole: Range<Time>) -> Vec<Range<Time>> {
     gaps
 }
 
+/// An outlier is a stretch of work in which nothing starts or ends, and which is longer than all
+/// the ordinary ones together. It keeps enough of its ends to be among the longest bars still.
+fn middles_of_outliers(work: &[Range<Time>]) -> Vec<Range<Time>> {
+    let mut edges: Vec<Time> = work.iter().flat_map(|time| [time.start, time.end]).collect();
+    edges.sort_unstable();
+    edges.dedup();
+    let is_worked = |part: &Range<Time>| work.iter().any(|time| time.contains(&part.start));
+    let mut parts: Vec<Range<Time>> =
+        edges.windows(2).map(|pair| pair[0]..pair[1]).filter(is_worked).collect();
+    parts.sort_by(|a, b| length(b).total_cmp(&length(a)));
+    for count in (1..=MOST_OUTLIERS.min(parts.len().saturating_sub(FEWEST_OTHERS))).rev() {
+        let (outliers, others) = parts.split_at(count);
+        let ordinary: f64 = others.iter().map(length).sum();
+        let shortest = length(&outliers[count - 1]);
+        if shortest > ordinary.max(SHORTEST_SQUEEZED.as_secs_f64()) * 1.5 {
+            let end = Duration::from_secs_f64(length(&others[0]).max(ordinary / 4.0) / 2.0);
+            return outliers.iter().map(|time| time.start + end..time.end - end).collect();
+        }
+    }
+    Vec::new()
+}
+
 /// In seconds.
 fn length(time: &Range<Time>) -> f64 {
     time.end.since(time.start).as_secs_f64()
@@ -133,6 +161,14 @@ mod tests {
         assert_eq!([0, 2, 602, 604, 606].map(|s| scale.column(at(s))), [0.0, 4.0, 6.0, 10.0, 14.0]);
         assert_eq!([-5, 999].map(|s| scale.column(at(s))), [0.0, 14.0]);
         assert_eq!(scale.squeezed().count(), 1);
+    }
+
+    #[test]
+    fn one_very_long_step_leaves_the_others_room_and_stays_the_longest() {
+        let mut work: Vec<_> = (0..8).map(|second| at(second)..at(second + 1)).collect();
+        work.push(at(8)..at(3000));
+        let scale = Scale::new(work, &[], 12.0);
+        assert_eq!([1, 8, 3000].map(|s| scale.column(at(s))), [1.0, 8.0, 12.0]);
     }
 
     #[test]

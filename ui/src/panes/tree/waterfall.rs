@@ -110,7 +110,8 @@ impl Waterfall {
         let mut cells = self.cells(&(start..end), area);
         if columns.end - columns.start < 0.75 {
             // At the very end of the scale, a sliver goes in the last cell.
-            let cell = (columns.start - 1e-6).max(columns.start.min(0.0)).floor() as i64;
+            let is_at_end = cells.start == i64::from(area.width);
+            let cell = if is_at_end { cells.start - 1 } else { cells.start };
             let longest = bar.pieces.iter().max_by_key(|piece| piece.time.end.since(piece.time.start));
             let sliver = SLIVERS[((columns.end - columns.start) / 0.75 * 4.0) as usize];
             put(cell, sliver, longest.map_or(theme.muted, |piece| piece.style));
