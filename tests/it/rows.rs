@@ -92,7 +92,8 @@ fn row_with<'a>(screen: &'a str, words: &str) -> Option<&'a str> {
 
 #[test]
 fn rows_say_what_each_call_did_and_what_came_of_it() {
-    let mut stage = working_day().stage();
+    let mut day = working_day();
+    let mut stage = day.stage();
     insta::assert_snapshot!("tree", stage.screen(90, 26));
     insta::assert_snapshot!("tree-without-bars", stage.screen(50, 26));
     insta::assert_snapshot!("events", stage.press("\t").screen(70, 26));
@@ -108,7 +109,8 @@ fn the_detail_leads_with_what_matters() {
 
 #[test]
 fn a_series_and_a_shared_row_unfold_to_the_full_shape_and_back() {
-    let mut stage = working_day().stage();
+    let mut day = working_day();
+    let mut stage = day.stage();
     let folded = stage.press("gjjj").screen(90, 30);
     insta::assert_snapshot!("unfolded", stage.press("ljl").screen(90, 30));
     assert_eq!(stage.press("hhh").screen(90, 30), folded);
@@ -116,7 +118,7 @@ fn a_series_and_a_shared_row_unfold_to_the_full_shape_and_back() {
 
 #[test]
 fn a_settled_prompt_is_a_suffix_that_unfolds() {
-    let mut stage = Stage::of(&["claude-code/hook-answers/otlp.spanwatch.gz"]);
+    let mut stage = Stage::of(&["claude-code/hook-answers/home", "claude-code/hook-answers/otlp.spanwatch.gz"]);
     let folded = stage.press("g").screen(100, 30);
     assert!(row_with(&folded, "touch one").unwrap().contains("· asked 3.0s"), "{folded}");
     assert!(!folded.contains("blocked on user"), "{folded}");
@@ -126,14 +128,16 @@ fn a_settled_prompt_is_a_suffix_that_unfolds() {
 
 #[test]
 fn unfolding_a_leaf_leaves_the_cursor_where_it_is() {
-    let mut stage = working_day().stage();
+    let mut day = working_day();
+    let mut stage = day.stage();
     let before = stage.press("gj").screen(90, 26);
     assert_eq!(stage.press("l").screen(90, 26), before);
 }
 
 #[test]
 fn every_row_is_reached_going_down_and_going_up() {
-    let mut stage = working_day().stage();
+    let mut day = working_day();
+    let mut stage = day.stage();
     stage.press("gjjjlg");
     let mut detail_after = |keys: &str| {
         let screen = stage.press(keys).press("\n").screen(60, 12);
@@ -169,7 +173,7 @@ fn a_search_finds_what_is_written_later_and_leaves_the_cursor_alone() {
     day.script.prompt("Look");
     day.run("ls", "a");
     let mut stage = day.stage();
-    assert!(stage.press("/needle\n").screen(90, 12).contains("0 matches"));
+    assert!(stage.press("/needle\nG").screen(90, 12).contains("0 matches"));
     day.run("echo needle", "found");
     for number in 0..30 {
         day.run(&format!("echo {number}"), "");

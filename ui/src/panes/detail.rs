@@ -26,8 +26,10 @@ pub struct DetailPane {
     job: Job<Version, Document>,
     /// The node that the document is about.
     described: Option<Key>,
-    /// Whether the view has yet to move to the search's first match, or else to the error.
-    seeks: bool,
+    /// The pattern that has been looked for in it.
+    sought: Option<String>,
+    /// Until the user or a search moves the view, it stays at the document's focus.
+    has_moved: bool,
 }
 
 /// What changes when a node has to be described again.
@@ -54,6 +56,7 @@ impl DetailPane {
     pub fn scroll(&mut self, steps: isize) {
         if let Some(document) = &self.document {
             self.view.scroll(document, steps);
+            self.has_moved = true;
         }
     }
 
@@ -75,7 +78,6 @@ impl DetailPane {
                 progress.publish(build(&wanted, progress.host(), Document::lazy(theme, true)));
             }
         };
-        let had_focus = self.document.as_ref().is_some_and(|document| document.focus.is_some());
         if self.job.request(version, cx.host, work) {
             if is_small {
                 self.document = Some(build(subject, &**cx.host, Document::new(theme, false)));
@@ -86,11 +88,10 @@ impl DetailPane {
         if let Some(document) = self.job.take() {
             self.document = Some(document);
         }
-        // A call that fails while it is shown opens at its error too.
-        self.seeks |= !had_focus && self.document.as_ref().is_some_and(|document| document.focus.is_some());
         if is_another {
             self.described = Some(node.key());
-            self.seeks = true;
+            self.sought = None;
+            self.has_moved = false;
             self.view.scroll_to(0);
         }
     }
@@ -107,12 +108,17 @@ impl DetailPane {
         let Some(document) = &self.document else {
             return self.view.update(&super::reading(cx.theme), area);
         };
-        if std::mem::take(&mut self.seeks) {
-            if let Some(line) = pattern.and_then(|pattern| document.find(pattern, 0)) {
+        if let Some(pattern) = pattern
+            && self.sought.as_deref() != Some(pattern.as_str())
+        {
+            self.sought = Some(pattern.as_str().to_owned());
+            if let Some(line) = document.find(pattern, 0) {
                 self.view.scroll_to(line.saturating_sub(2));
-            } else if let Some(error) = document.focus {
-                self.view.show(document, error, area);
+                self.has_moved = true;
             }
+        }
+        if let Some(focus) = document.focus.filter(|_| !self.has_moved) {
+            self.view.show(document, focus, area);
         }
         self.view.update(document, area);
     }

@@ -23,6 +23,8 @@ use crate::{Context, paint};
 
 /// A narrower pane has no waterfall.
 const NARROWEST_WITH_BARS: u16 = 56;
+/// In a narrower column of names, a prompt has its row to itself.
+const NARROWEST_WITH_COST: u16 = 44;
 /// The column is never narrower, so that it seldom moves as the rows do.
 const USUAL_DURATION_WIDTH: usize = 6;
 const MOST_ZOOM: u32 = 12;
@@ -169,7 +171,7 @@ impl TreePane {
         } else if row.shape == Shape::Nodes {
             // A turn's own bar would only fill the row, so its place says where the time went.
             paint::put(lines.time_split(node, bars.width.into()), bars, buffer);
-            if let Some(spent) = lines.spending(node) {
+            if let Some(spent) = lines.spending(node).filter(|_| names.width >= NARROWEST_WITH_COST) {
                 let width = spent.width() as u16 + 1;
                 paint::put_apart(Line::default(), spent.into(), names, buffer);
                 names.width = names.width.saturating_sub(width);

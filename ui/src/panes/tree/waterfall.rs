@@ -1,6 +1,7 @@
 //! The bars beside the tree, on one scale for the rows in view.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -79,14 +80,14 @@ impl Waterfall {
         self.scale.is_empty()
     }
 
-    /// `4m10s, ╌ 3m20s`: the time that the scale covers, and how much of that is squeezed.
+    /// `50.0s + ╌ 3m20s`: the time that is drawn to scale, and the time that is squeezed.
     pub fn legend(&self) -> String {
-        let whole = figures::duration(self.scale.duration());
-        let squeezed = self.scale.squeezed().map(|(time, _)| time.end.since(time.start));
-        match squeezed.reduce(|sum, next| sum + next) {
-            Some(squeezed) => format!("{whole}, ╌ {}", figures::duration(squeezed)),
-            None => whole,
+        let squeezed: Duration = self.scale.squeezed().map(|(time, _)| time.end.since(time.start)).sum();
+        let to_scale = figures::duration(self.scale.duration() - squeezed);
+        if squeezed.is_zero() {
+            return to_scale;
         }
+        format!("{to_scale} + ╌ {}", figures::duration(squeezed))
     }
 
     pub fn draw(&self, row: usize, theme: &Theme, area: Rect, buffer: &mut Buffer) {
