@@ -1,7 +1,8 @@
 //! The words for permission prompts and the rules that would end them.
 
+use jiff::tz::TimeZone;
+use spanwatch_model::Figure;
 use spanwatch_model::permissions::{Example, Group, Interruptions, NoRule, Proposal};
-use spanwatch_model::{Figure, Time};
 
 use crate::sheet::{Piece, Row, Sheet, Tone};
 use crate::{figures, text};

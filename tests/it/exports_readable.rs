@@ -137,7 +137,10 @@ fn a_range_that_does_not_exist_names_the_last_turn_and_writes_no_file() {
     assert!(refusal(&sandbox, &["--turns", "3..2"], &path).contains("comes after"));
     assert!(refusal(&sandbox, &["--turns", "3-4"], &path).contains("`3..5`"));
 
-    Script { session: "other".into(), ..Script::old() }.pause(3600).prompt("hello").save_in(&sandbox);
+    Script { session: "other".into(), ..Script::old() }
+        .pause(3600)
+        .prompt("hello")
+        .save_in(&sandbox);
     assert!(refusal(&sandbox, &["--turns", "1"], path.parent().unwrap()).contains("--session"));
 }
 

@@ -210,7 +210,8 @@ fn a_denial_rules_a_rule_out_from_any_time_agent_or_wrapper() {
     old.prompt("go").denied("Bash", json!({"command": "env CI=1 /usr/bin/make deploy --now"}));
     let mut recent = Script::recent();
     recent.prompt("go").approved_command("make deploy", 9).approved_command("make test", 3);
-    let paths = [old.save_in(&sandbox), recent.saved(&sandbox), rollout(&sandbox, &["make deploy"])];
+    let paths =
+        [old.save_in(&sandbox), recent.save_in(&sandbox), rollout(&sandbox, &["make deploy"])];
 
     let lately = groups(&sandbox, &["--since", "7d"], &paths);
     assert_eq!(Vec::from_iter(lately.iter().map(proposal)), ["Bash(make test *)", "denied"]);
@@ -292,7 +293,7 @@ fn a_pending_prompt_says_how_often_it_came_up_today_in_any_session() {
     let hooks =
         sandbox.write("hooks.jsonl", &(hook("UserPromptSubmit") + &hook("PermissionRequest")));
     let now = Time::from_millis(earlier.clock + 61_000).unwrap();
-    let paths = [yesterday.save_in(&sandbox), earlier.saved(&sandbox), hooks];
+    let paths = [yesterday.save_in(&sandbox), earlier.save_in(&sandbox), hooks];
     let (batch, bodies) = fixtures::observe_paths(&paths);
     let screen = Stage::new(snapshot_of(batch, now), bodies, now).screen(140, 30);
     assert!(screen.contains("npm run lint -- src · asked 3 times today"), "{screen}");

@@ -118,7 +118,8 @@ fn a_series_and_a_shared_row_unfold_to_the_full_shape_and_back() {
 
 #[test]
 fn a_settled_prompt_is_a_suffix_that_unfolds() {
-    let mut stage = Stage::of(&["claude-code/hook-answers/home", "claude-code/hook-answers/otlp.spanwatch.gz"]);
+    let mut stage =
+        Stage::of(&["claude-code/hook-answers/home", "claude-code/hook-answers/otlp.spanwatch.gz"]);
     let folded = stage.press("g").screen(100, 30);
     assert!(row_with(&folded, "touch one").unwrap().contains("· asked 3.0s"), "{folded}");
     assert!(!folded.contains("blocked on user"), "{folded}");

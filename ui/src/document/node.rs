@@ -147,7 +147,8 @@ impl ContentWriter<'_> {
     /// Marks the line that tells why the node failed, in the text that has just been added from
     /// `start` on.
     fn focus_on_error(&mut self, text: &str, start: usize) {
-        let Some(line) = output::telling_line(text).filter(|_| self.document.focus.is_none()) else {
+        let Some(line) = output::telling_line(text).filter(|_| self.document.focus.is_none())
+        else {
             return;
         };
         let words: Vec<String> = line.split(' ').take(MOST_WORDS).map(regex::escape).collect();
@@ -211,7 +212,9 @@ impl ContentWriter<'_> {
                 let mut input = self.host.tool_input(class, &text);
                 if let Some(patch) = self.applied_patch(node) {
                     input.operation = Operation::Patch(patch);
-                    input.arguments.retain(|argument| !matches!(argument.list, Some(List::Edits { .. })));
+                    input
+                        .arguments
+                        .retain(|argument| !matches!(argument.list, Some(List::Edits { .. })));
                 }
                 self.document.tool_input(&input, purpose);
                 self.input_path = input.path;

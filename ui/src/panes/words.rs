@@ -55,11 +55,19 @@ impl Words {
         Words { lead, subject, cut: Cut::End, notes: Vec::new(), result: None }
     }
 
-    pub fn of(node: NodeRef<'_>, gist: Option<&Gist>, session: &Session, cx: &Context<'_>) -> Words {
+    pub fn of(
+        node: NodeRef<'_>,
+        gist: Option<&Gist>,
+        session: &Session,
+        cx: &Context<'_>,
+    ) -> Words {
         // Whoever is asked about a call must see all of its command, and not what is said of it.
         let is_asked_about = node.kind() == Kind::Tool && node.status() == Status::Waiting;
-        let mut label =
-            if is_asked_about { label::verbatim(node, session) } else { label::node(node, session) };
+        let mut label = if is_asked_about {
+            label::verbatim(node, session)
+        } else {
+            label::node(node, session)
+        };
         if node.kind() == Kind::Tool {
             label.name = label::short_name(node);
         } else if node.kind() == Kind::Request && !node.is_problem() {
@@ -71,7 +79,9 @@ impl Words {
             let (glyph, style) = cx.theme.status(node.status());
             words.lead.insert(0, Span::styled(format!("{glyph} "), style));
         }
-        if let Some(gist) = gist.filter(|_| !is_asked_about || node.class() != Some(ToolClass::Shell)) {
+        if let Some(gist) =
+            gist.filter(|_| !is_asked_about || node.class() != Some(ToolClass::Shell))
+        {
             words.add_gist(gist, node, cx.theme);
         }
         match node.kind() {
@@ -184,7 +194,8 @@ impl Words {
 
 /// A call's wait for a person, if that is over. It comes before the work that the call does.
 fn settled_prompt(call: NodeRef<'_>) -> Option<NodeRef<'_>> {
-    let parts = call.children().take_while(|part| matches!(part.kind(), Kind::Wait | Kind::Execution));
+    let parts =
+        call.children().take_while(|part| matches!(part.kind(), Kind::Wait | Kind::Execution));
     parts.filter(|part| part.human_prompt().is_some() && !part.is_open()).last()
 }
 

@@ -102,7 +102,8 @@ impl RowLines<'_> {
             lead.push(Span::styled("› ", theme.user));
         } else {
             lead.push(Span::styled(format!("{} ", self.number_and_time(place.turn)), theme.muted));
-            let status = if node.turn.has_pending_prompts() { Status::Waiting } else { node.status() };
+            let status =
+                if node.turn.has_pending_prompts() { Status::Waiting } else { node.status() };
             if status != Status::Completed {
                 let (glyph, style) = theme.status(status);
                 lead.push(Span::styled(format!("{glyph} "), style));
