@@ -101,7 +101,7 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print the man page
     Man,
-    /// Print the licences of the syntax definitions that are built in
+    /// Print the licences of the price list and the syntax definitions that are built in
     Licences,
 }
 

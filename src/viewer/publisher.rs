@@ -18,6 +18,10 @@ const HISTORY_FRAME: Duration = Duration::from_millis(100);
 /// Under a steady flood, frames come at about the rate of a display.
 const BUSY_FRAME: Duration = Duration::from_millis(12);
 
+/// A snapshot that took long is followed by a pause this many times as long, so that deriving one
+/// huge turn again and again leaves the transports most of the time.
+const REST: u32 = 2;
+
 pub struct Publisher {
     latest: Arc<Latest>,
     changes: Sender<Change>,
@@ -59,10 +63,11 @@ fn publish(
 ) {
     let mut last = Snapshot::default();
     let mut published = Instant::now();
+    let mut rest = Duration::ZERO;
     let mut due = published + CLOCK;
     loop {
         match changes.recv_timeout(due.saturating_duration_since(Instant::now())) {
-            Ok(change) => due = due.min(published + pause_after(&last, change)),
+            Ok(change) => due = due.min(published + pause_after(&last, change).max(rest)),
             Err(RecvTimeoutError::Disconnected) => return,
             Err(RecvTimeoutError::Timeout) => {}
         }
@@ -71,6 +76,7 @@ fn publish(
         }
         // The snapshot will have every change that was announced so far.
         while changes.try_recv().is_ok() {}
+        let began = Instant::now();
         let snapshot = engine.snapshot();
         due = Instant::now() + CLOCK;
         if snapshot.is_same_as(&last) {
@@ -82,6 +88,7 @@ fn publish(
         }
         last = snapshot.clone();
         published = Instant::now();
+        rest = (published - began) * REST;
         *lock(latest) = Some(snapshot);
         messages.send(Message::Wake).ok();
     }

@@ -76,6 +76,10 @@ export default function (pi: Pi): void {
     running.set(id, { id, tool, input });
   });
   pi.on("tool_call", async ({ toolCallId: id, toolName: tool, input }, { signal }) => {
+    if (process.env.SPANWATCH_PI_NO_SUBAGENTS && /agent|^task$|delegate/i.test(tool)) {
+      const reason = "A breakpoint can stop a subagent only after `spanwatch setup pi`.";
+      return { block: true, reason };
+    }
     await sent;
     const reply = await hook({ event: "call", ...names, id, tool, input }, signal);
     if (reply.deny) return { block: true, reason: reply.deny };

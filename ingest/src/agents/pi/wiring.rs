@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 
 use super::installation::INSTALLATION;
 use crate::api::wiring::{
-    Addition, Edit, Expected, Export, Finding, Host, Installation, Launch, OwnFile, Plan, Program,
+    Addition, Edit, Expected, Export, Finding, Hooks, Host, Installation, Launch, OwnFile, Plan, Program,
     Settings, SettingsFile, Setup, Wiring, WiringError, checks, first_flag, hooks,
 };
 
@@ -17,6 +17,10 @@ const SUBCOMMANDS: [&str; 8] =
     ["install", "remove", "uninstall", "update", "list", "config", "auth", "mcp"];
 /// With these, the extension that `setup` wrote is not loaded.
 const OWN_EXTENSIONS: [&str; 3] = ["-ne", "--no-extensions", "--agent-dir"];
+
+/// A subagent is another pi, which does not inherit `-e`, so no breakpoint would stop it. With this
+/// set, the extension lets none start.
+const NO_SUBAGENTS: &str = "SPANWATCH_PI_NO_SUBAGENTS";
 
 pub struct PiWiring;
 
@@ -44,6 +48,9 @@ impl Wiring for PiWiring {
         let extension = extension()?;
         if extension.is_in_place() && first_flag(&launch.args, &OWN_EXTENSIONS).is_none() {
             return Ok(());
+        }
+        if matches!(launch.hooks, Hooks::Required(_)) && !extension.is_in_place() {
+            launch.variables.push((NO_SUBAGENTS.into(), "1".into()));
         }
         let path = host.private_text("pi-", ".ts", &extension.text)?;
         launch.args.splice(..0, ["-e".into(), path.into()]);

@@ -245,7 +245,8 @@ impl Followed {
         }
     }
 
-    /// Newest first, and then those of a series by name. On the way, results are claimed and folders are noted for the watcher.
+    /// Newest first, and then those of a series by name. On the way, results are claimed and
+    /// folders are noted for the watcher.
     fn files_under(&mut self, path: &Path) -> Vec<(Stamp, PathBuf)> {
         let recently = now() - RECENT;
         // Results are looked for only where the user pointed, which spares the agents' large

@@ -62,6 +62,7 @@ impl Handovers {
 
     pub fn retain(&mut self, is_kept: impl Fn(Key) -> bool) {
         self.left.retain(|left| is_kept(left.session));
+        self.taken.retain(|&(_, session)| is_kept(session));
         self.unmatched.retain(|_, takers| {
             takers.retain(|taker| is_kept(taker.session));
             !takers.is_empty()
