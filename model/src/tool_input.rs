@@ -4,6 +4,7 @@ use std::iter::Sum;
 use std::time::Instant;
 
 use crate::diff;
+pub use crate::fact::{Progress, Task};
 
 /// Every argument of a call is in exactly one of `path`, `operation` and `arguments`, so a view
 /// that shows these three hides none.
@@ -74,19 +75,6 @@ pub enum List {
     Choices { choices: Vec<ListedChoice>, is_complete: bool },
     Tasks(Vec<Task>),
     Questions(Vec<ListedQuestion>),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Task {
-    pub text: String,
-    pub progress: Progress,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Progress {
-    Pending,
-    Started,
-    Done,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,6 +4,7 @@ mod about;
 mod channel;
 mod content;
 mod description;
+mod effect;
 mod entity;
 mod eval_run;
 mod evaluation;
@@ -23,6 +24,7 @@ pub use content::{
 };
 pub(crate) use description::Description;
 pub use description::{Author, Kind, Lifetime, Outcome, Purpose, ToolClass, WaitReason};
+pub use effect::{Effect, Progress, Task};
 pub use entity::Entity;
 pub use eval_run::{EvalRun, Pending, RunState};
 pub use evaluation::{

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
+use super::effects;
 use super::events::{self, Event};
 use super::loops::{self, Loop};
 use super::rules::{self, Examined};
@@ -16,6 +17,7 @@ use crate::tree::{NodeRef, Totals, Turn};
 struct Memo {
     events: OnceLock<Box<[Event]>>,
     main_events: OnceLock<Box<[Event]>>,
+    nodes_with_effects: OnceLock<Box<[usize]>>,
     loops: OnceLock<Box<[Loop]>>,
     series: OnceLock<Box<[Series]>>,
     /// By the subagent's index.
@@ -48,6 +50,10 @@ impl Turn {
     /// In order of their first call.
     pub fn loops(&self) -> &[Loop] {
         self.memo::<Memo>().loops.get_or_init(|| loops::in_turn(self).into())
+    }
+
+    pub(super) fn nodes_with_effects(&self) -> &[usize] {
+        self.memo::<Memo>().nodes_with_effects.get_or_init(|| effects::in_turn(self).into())
     }
 
     pub(super) fn series(&self) -> &[Series] {

@@ -9,7 +9,7 @@ use super::detail::{Detail, Provenance, Step};
 use super::figure::Figure;
 use super::totals::Totals;
 use crate::fact::{
-    Author, Channel, Content, Cost, Entity, Field, Key, Kind, Lifetime, Outcome, Precision,
+    Author, Channel, Content, Cost, Effect, Entity, Field, Key, Kind, Lifetime, Outcome, Precision,
     Purpose, Remedy, Time, ToolClass, Usage, WaitReason,
 };
 
@@ -280,6 +280,14 @@ impl Node {
             }
         }
         spent
+    }
+
+    /// A call has none until it has gone well.
+    pub(crate) fn effect(&self) -> Option<&Effect> {
+        if self.kind() == Kind::Tool && self.status != Status::Completed {
+            return None;
+        }
+        self.entity.facts().iter().find_map(|fact| fact.effect())
     }
 
     /// How full the context was, for a request that is part of a conversation.

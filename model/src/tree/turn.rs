@@ -35,6 +35,8 @@ pub(crate) struct Rollup {
     /// Requests, calls and prompts for a person, however they ended.
     pub acts: u64,
     pub nodes: u64,
+    /// Nodes that have an [`Effect`](crate::Effect).
+    pub effects: u64,
     /// Turns that were copied from another session.
     pub copied: u64,
     /// A bit for each field in which a switch could reveal something.
@@ -325,6 +327,7 @@ impl Rollup {
                 matches!(node.kind(), Kind::Request | Kind::Tool) || node.human_prompt().is_some();
             rollup.acts += u64::from(is_act);
             rollup.nodes += u64::from(!node.provenance.is_implied);
+            rollup.effects += u64::from(node.effect().is_some());
             rollup.pending += u64::from(node.is_pending_prompt());
             rollup.last = rollup.last.max(node.end).max(Some(node.start));
             rollup.channels = rollup.channels | node.entity.channels();
@@ -350,6 +353,7 @@ impl AddAssign<&Rollup> for Rollup {
         self.substantial += other.substantial;
         self.acts += other.acts;
         self.nodes += other.nodes;
+        self.effects += other.effects;
         self.fullness += &other.fullness;
         self.copied += other.copied;
         self.closable_gaps |= other.closable_gaps;

@@ -76,22 +76,19 @@ fn words_of_list(list: Raw<'_>) -> Option<Cow<'_, str>> {
     }
 }
 
-/// `4/5 Clean shipping` for the task that is under way or next, or else `5/5 done`.
+/// How many tasks are done, and the one that is under way or next: `4/5 Clean shipping`, or else
+/// `5/5 done`.
 fn task_list(members: &Object<'_>) -> Option<String> {
     let list = keys::TASK_LIST.iter().find(|key| members.has(key))?;
     let tasks: Vec<Object<'_>> = members.get(list).items().into_iter().map(Raw::object).collect();
-    let first = |status| tasks.iter().position(|task| task.get(keys::TASK_STATUS).is(status));
-    let count = tasks.len();
-    match first("in_progress").or_else(|| first("pending")) {
-        Some(index) => {
-            let text = first_words(&tasks[index], &[keys::TASK_TEXT]).unwrap_or_default();
-            Some(format!("{}/{count} {text}", index + 1))
-        }
-        None => {
-            let done = tasks.iter().filter(|task| task.get(keys::TASK_STATUS).is("completed"));
-            first("completed").map(|_| format!("{}/{count} done", done.count()))
-        }
-    }
+    let with = |status| tasks.iter().filter(move |task| task.get(keys::TASK_STATUS).is(status));
+    let done = with("completed").count();
+    let current = match with("in_progress").chain(with("pending")).next() {
+        Some(task) => first_words(task, &[keys::TASK_TEXT]).unwrap_or_default(),
+        None if done > 0 => "done".into(),
+        None => return None,
+    };
+    Some(format!("{done}/{} {current}", tasks.len()))
 }
 
 /// `#3 in progress`.

@@ -25,6 +25,9 @@ pub const CHANGES: &str = "changes";
 pub const TASK_LIST: Keys = &["todos", "plan"];
 pub const TASK_TEXT: Keys = &["content", "step", "text", DESCRIPTION];
 pub const TASK_STATUS: &str = "status";
+/// In place of a status, a flag.
+pub const TASK_IS_DONE: &str = "completed";
+pub const MERGES_TASKS: &str = "merge";
 
 pub const QUESTIONS: &str = "questions";
 pub const QUESTION: &str = "question";

@@ -40,13 +40,21 @@ fn edits(items: &[Value]) -> Option<List> {
     Some(List::Edits { edits, is_complete })
 }
 
-fn task(item: &Value) -> Task {
+pub fn task(item: &Value) -> Task {
     let progress = match item[keys::TASK_STATUS].as_str() {
-        Some("completed") => Progress::Done,
-        Some("in_progress") => Progress::Started,
-        _ => Progress::Pending,
+        Some(status) => progress(status),
+        None if item[keys::TASK_IS_DONE] == true => Progress::Done,
+        None => Progress::Pending,
     };
     Task { text: words(item, keys::TASK_TEXT), progress }
+}
+
+pub fn progress(status: &str) -> Progress {
+    match status {
+        "completed" => Progress::Done,
+        "in_progress" => Progress::Started,
+        _ => Progress::Pending,
+    }
 }
 
 fn question(item: &Value) -> ListedQuestion {

@@ -10,6 +10,7 @@ mod lists;
 mod names;
 mod patches;
 mod questions;
+mod tasks;
 #[cfg(test)]
 mod tests;
 
@@ -24,6 +25,7 @@ pub use self::keys::PATH as PATH_KEYS;
 pub use self::names::Tools;
 pub use self::patches::{PATCH_START, patched_files};
 pub use self::questions::{choices, questions};
+pub use self::tasks::with_tasks;
 use crate::api::Sink;
 use crate::wire::json::Raw;
 

@@ -70,8 +70,8 @@ fn tasks_have_words() {
         let task = |text, status| format!(r#"{{"content": "{text}", "status": "{status}"}}"#);
         format!(r#"{{"todos": [{}, {}]}}"#, task("Read", first), task("Fix", second))
     };
-    check_headline(&list("completed", "in_progress"), "2/2 Fix");
-    check_headline(&list("pending", "pending"), "1/2 Read");
+    check_headline(&list("completed", "in_progress"), "1/2 Fix");
+    check_headline(&list("pending", "pending"), "0/2 Read");
     check_headline(&list("completed", "completed"), "2/2 done");
     check_headline(&list("completed", "cancelled"), "1/2 done");
     check_headline(r#"{"taskId": "3", "status": "in_progress"}"#, "#3 in progress");

@@ -18,6 +18,7 @@ impl Fact {
         self.dialect = self.dialect.or_better(other.dialect);
         self.retries = self.retries.max(other.retries);
         self.record = self.record.max(other.record);
+        self.effect = self.effect.take().max(other.effect);
         self.sighted = match (self.sighted.take(), other.sighted) {
             (Some(mine), Some(theirs)) => Some(mine.min(theirs)),
             (mine, theirs) => mine.or(theirs),

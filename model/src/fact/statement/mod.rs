@@ -11,6 +11,7 @@ use super::content::{Content, Field, Location};
 use super::description::{
     Author, Description, Kind, Lifetime, Outcome, Purpose, ToolClass, WaitReason,
 };
+use super::effect::Effect;
 use super::hint::{Hint, Hints};
 use super::key::{Key, Role};
 use super::note::Note;
@@ -41,6 +42,7 @@ pub struct Fact {
     outcome: Option<Outcome>,
     retries: u16,
     usage: Option<Box<Usage>>,
+    effect: Option<Box<Effect>>,
     /// Sorted by field, then slot.
     contents: ThinVec<Content>,
     /// Sorted by label.
@@ -78,6 +80,7 @@ impl Fact {
             outcome: None,
             retries: 0,
             usage: None,
+            effect: None,
             contents: ThinVec::new(),
             notes: ThinVec::new(),
             sighted: None,
@@ -210,6 +213,10 @@ impl Fact {
         Fact { usage: usage.map(Box::new), ..self }
     }
 
+    pub fn causing(self, effect: Option<Effect>) -> Fact {
+        Fact { effect: effect.map(Box::new).or(self.effect), ..self }
+    }
+
     pub fn with(mut self, contents: impl IntoIterator<Item = Content>) -> Fact {
         for content in contents {
             self.add_content(content);
@@ -328,6 +335,10 @@ impl Fact {
     /// Whether its counts are missing, or only placeholders.
     pub(crate) fn has_usage_gap(&self) -> bool {
         self.pieces(Field::Usage).iter().any(|piece| piece.gap().is_some())
+    }
+
+    pub(crate) fn effect(&self) -> Option<&Effect> {
+        self.effect.as_deref()
     }
 
     pub(crate) fn parents(&self) -> &[Key] {

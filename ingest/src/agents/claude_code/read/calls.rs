@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use spanwatch_model::{
-    Content, Fact, Field, Hint, Key, Kind, Lifetime, Note, Outcome, Role, Time, ToolClass,
+    Content, Effect, Fact, Field, Hint, Key, Kind, Lifetime, Note, Outcome, Role, Time, ToolClass,
     WaitReason,
 };
 
@@ -57,7 +57,7 @@ impl Calls {
             .timed(context.precision)
             .hint((context.asking == Asking::Possible).then_some(Hint::MayHaveWaited))
             .with(input.json().map(|json| tools::input(json, out).at(context.at)));
-        let mut call = out.tools().named(call, &name.text());
+        let mut call = tools::with_tasks(out.tools().named(call, &name.text()), input.json());
         let wait = part_of(key, Kind::Wait, context.dialect).asked();
         match call.class() {
             Some(ToolClass::Subagent) => {
@@ -132,7 +132,7 @@ impl Calls {
             out.mention(context.session, agent);
         }
         let diff = tools::diff(details.structured_patch, out);
-        call.ended(outcome).with(output).with(diff).hint(unasked)
+        call.ended(outcome).with(output).with(diff).causing(effect(details)).hint(unasked)
     }
 
     /// The API runs some tools itself, and puts their results in the reply.
@@ -148,6 +148,28 @@ impl Calls {
         let last = std::mem::replace(&mut self.last_refusal, at);
         last.zip(at).is_none_or(|(last, at)| last.distance(at) > SAME_REFUSAL)
     }
+}
+
+/// A new task gets its id only in the result, and so does a background shell.
+fn effect(details: &ResultDetails<'_>) -> Option<Effect> {
+    if let Some(id) = details.background_task_id.str() {
+        return Some(Effect::StartsShell { id: id.into() });
+    }
+    let task = details.task.object();
+    // A task that is only looked up has a status.
+    if let Some(id) = task.get("id").str()
+        && !task.has("status")
+    {
+        return Some(Effect::AddsTask { id: id.into(), text: task.get("subject").text().into() });
+    }
+    let polled = details.shell_id.or(task.get("task_id"));
+    let status = details.status.or(task.get("status"));
+    let ended = if polled.exists() && status.exists() && !status.is("running") {
+        polled
+    } else {
+        details.stopped_task_id.or(details.killed_shell_id)
+    };
+    Some(Effect::EndsShell { id: ended.str()?.into() })
 }
 
 /// 1.x says only `Error` of a command that printed nothing, and gives no exit code.

@@ -85,6 +85,13 @@ pub struct ResultDetails<'a> {
     pub agent_id: Raw<'a>,
     pub task_type: Raw<'a>,
     pub task_id: Raw<'a>,
+    pub task: Raw<'a>,
+    pub background_task_id: Raw<'a>,
+    pub shell_id: Raw<'a>,
+    #[serde(rename = "shell_id")]
+    pub killed_shell_id: Raw<'a>,
+    #[serde(rename = "task_id")]
+    pub stopped_task_id: Raw<'a>,
     pub run_id: Raw<'a>,
     pub workflow_name: Raw<'a>,
     pub status: Raw<'a>,

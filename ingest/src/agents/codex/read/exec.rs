@@ -154,6 +154,7 @@ impl Exec {
         if item.has("server") {
             call = call.classed(ToolClass::Mcp);
         }
+        call = tools::with_tasks(call, arguments.json());
         call = call.with(input(arguments, out).map(|input| input.at(Some(run.now))));
         if progress == Progress::Whole {
             let printed =

@@ -129,7 +129,8 @@ impl<'a> Call<'a> {
             .note("exit code", exit_code)
             .with(self.input.json().map(|json| tools::input(json, out)))
             .with(out.json(Field::Error, self.error_message()));
-        let mut call = out.tools().named(call, &self.real_name());
+        let call = out.tools().named(call, &self.real_name());
+        let mut call = tools::with_tasks(call, self.input.json());
         // The time makes the result win over what was printed on the way to it.
         for (slot, text) in (0..).zip(&self.output) {
             let piece = out.json(Field::Output, *text);

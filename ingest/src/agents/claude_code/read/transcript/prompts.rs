@@ -1,6 +1,6 @@
 //! What the model is told: prompts, commands, subagents' tasks and background tasks' reports.
 
-use spanwatch_model::{Author, Content, Fact, Field, Hint, Key, Kind, Observation, Role};
+use spanwatch_model::{Author, Content, Effect, Fact, Field, Hint, Key, Kind, Observation, Role};
 
 use super::line::{Attachment, DIALECT, Line, is_from_an_agent};
 use crate::agents::claude_code::read::message::{Context, Message};
@@ -79,6 +79,7 @@ pub fn open_turn(
         .starting(context.at)
         .with([prompt.at(context.at)])
         .written_by(author)
+        .causing(ended_shell(&line.message, author))
         .timed(context.precision)
         .hint(is_copy.then_some(Hint::Copied));
     out.fact(context.session, turn);
@@ -123,7 +124,8 @@ pub fn queued(queued: &Attachment<'_>, line: Key, context: Context, out: &mut Si
         .starting(context.at)
         .until(context.at)
         .with([content.at(context.at)])
-        .written_by(author);
+        .written_by(author)
+        .causing(ended_shell(&message, author));
     out.fact(context.session, prompt);
 }
 
@@ -141,6 +143,16 @@ fn report(text: &str, context: Context, out: &mut Sink<'_>) -> Content {
         out.mention(context.session, agent);
     }
     out.text_headed(Field::Prompt, text, tag(text, "summary").unwrap_or(text))
+}
+
+fn ended_shell(message: &Message<'_>, author: Author) -> Option<Effect> {
+    if author != Author::Agent {
+        return None;
+    }
+    let report = message.first_text();
+    let id = tag(&report, "task-id").filter(|id| !is_subagents_id(id))?;
+    let status = tag(&report, "status")?;
+    if status == "running" { None } else { Some(Effect::EndsShell { id: id.into() }) }
 }
 
 /// A slash or shell command as it was typed.

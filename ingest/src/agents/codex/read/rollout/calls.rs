@@ -16,7 +16,7 @@ use crate::agents::codex::read::jobs::{Invocation, Jobs, Verdict};
 use crate::agents::codex::read::nodes::{SCRIPT, classed, exited, is_nested, question};
 use crate::agents::codex::read::output::{self, Output};
 use crate::agents::codex::read::switches;
-use crate::api::Sink;
+use crate::api::{Sink, tools};
 use crate::formats::run::{CallIds, Unseen};
 use crate::wire::json::decode_string_start;
 
@@ -102,6 +102,7 @@ impl Calls {
             .starting(context.at)
             .with(input.map(|input| input.at(Some(context.at))))
             .timed(context.precision);
+        call = tools::with_tasks(call, Some(&arguments));
         if !is_local {
             let outcome = output::of_status(&payload.status.text());
             return out.fact(context.session, call.until(context.at).ended(outcome));

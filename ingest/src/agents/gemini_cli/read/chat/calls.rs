@@ -34,6 +34,7 @@ impl Chat {
                 .starting(asked_at)
                 .with(input);
             let call = out.tools().named(call, &listed.get("name").text());
+            let call = tools::with_tasks(call, listed.get("args").json());
             let mut call = self.with_parts(call, &listed, out);
             if matches!(&*listed.get("status").text(), "success" | "error" | "cancelled") {
                 self.call_ids.end(&id);

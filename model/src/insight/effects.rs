@@ -1,0 +1,28 @@
+//! Finds the few nodes of a session that have an [`Effect`], without a look at the others.
+
+use crate::fact::Effect;
+use crate::insight::Place;
+use crate::session::Session;
+use crate::tree::{NodeRef, Turn};
+
+impl Session {
+    /// The latest first.
+    pub(super) fn effects(&self) -> impl Iterator<Item = (Place, &Effect)> {
+        let turns = self.turns.iter().enumerate().rev();
+        let affecting = turns.filter(|(_, turn)| turn.rollup.effects > 0);
+        let all = affecting.flat_map(|(number, turn)| {
+            turn.nodes_with_effects().iter().rev().filter_map(move |&index| {
+                let node = turn.node(index);
+                Some((Place::of(number, node), node.get().effect()?))
+            })
+        });
+        all.take(self.rollup.effects as usize)
+    }
+}
+
+/// In order of time, which the nodes of parallel subagents are not.
+pub(super) fn in_turn(turn: &Turn) -> Vec<usize> {
+    let mut nodes: Vec<NodeRef<'_>> = turn.nodes().filter(|node| node.effect().is_some()).collect();
+    nodes.sort_by_key(|node| node.start());
+    nodes.into_iter().map(|node| node.index).collect()
+}

@@ -1,0 +1,96 @@
+//! The agent's own list of tasks, as its calls have left it.
+
+use crate::fact::{Effect, Progress};
+use crate::session::Session;
+
+/// So that a frame takes no longer in a session that has changed its list for weeks.
+const MOST_EFFECTS: usize = 1000;
+
+/// Never empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Tasks<'a> {
+    pub checklist: Vec<ListedTask<'a>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ListedTask<'a> {
+    /// As the agent wrote it, so not cleaned for a terminal.
+    pub text: &'a str,
+    pub progress: Progress,
+    id: Option<&'a str>,
+}
+
+impl Session {
+    /// None if it keeps no list. It is cheap enough for every frame.
+    pub fn tasks(&self) -> Option<Tasks<'_>> {
+        let mut since_last_list = Vec::new();
+        for (place, effect) in self.effects().take(MOST_EFFECTS) {
+            let is_whole_list = matches!(effect, Effect::ListsTasks(_));
+            // A subagent's list is its own, but tasks with ids are shared.
+            if is_whole_list && place.within(self).agent().index != 0 {
+                continue;
+            }
+            since_last_list.push(effect);
+            if is_whole_list {
+                break;
+            }
+        }
+        let mut tasks = Tasks::default();
+        for effect in since_last_list.into_iter().rev() {
+            tasks.apply(effect);
+        }
+        if tasks.checklist.is_empty() { None } else { Some(tasks) }
+    }
+}
+
+impl<'a> Tasks<'a> {
+    pub fn done(&self) -> usize {
+        self.checklist.iter().filter(|task| task.progress == Progress::Done).count()
+    }
+
+    pub fn total(&self) -> usize {
+        self.checklist.len()
+    }
+
+    /// The task that is under way, or else the next. None once all are done.
+    pub fn current(&self) -> Option<&'a str> {
+        Some(self.checklist[self.current_index()?].text)
+    }
+
+    pub fn current_index(&self) -> Option<usize> {
+        let first = |progress| self.checklist.iter().position(|task| task.progress == progress);
+        first(Progress::Started).or_else(|| first(Progress::Pending))
+    }
+
+    fn apply(&mut self, effect: &'a Effect) {
+        match effect {
+            Effect::ListsTasks(tasks) => {
+                self.checklist.clear();
+                for task in tasks {
+                    let progress = task.progress;
+                    self.checklist.push(ListedTask { text: &task.text, progress, id: None });
+                }
+            }
+            Effect::AddsTask { id, text } => {
+                // A task that follows a finished list begins a new one.
+                if self.current_index().is_none() {
+                    self.checklist.clear();
+                }
+                self.remove(id);
+                self.checklist.push(ListedTask { text, progress: Progress::Pending, id: Some(id) });
+            }
+            Effect::ChangesTask { id, text, progress } => {
+                if let Some(task) = self.checklist.iter_mut().find(|task| task.id == Some(id)) {
+                    task.text = text.as_deref().unwrap_or(task.text);
+                    task.progress = progress.unwrap_or(task.progress);
+                }
+            }
+            Effect::RemovesTask { id } => self.remove(id),
+            Effect::StartsShell { .. } | Effect::EndsShell { .. } => {}
+        }
+    }
+
+    fn remove(&mut self, id: &str) {
+        self.checklist.retain(|task| task.id != Some(id));
+    }
+}
