@@ -4,11 +4,11 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
-use spanwatch_ingest::api::{now, tools};
-use spanwatch_model::insight::Archived;
+use spanwatch_ingest::api::{Places, now, tools};
+use spanwatch_model::insight::{Archived, Shell};
 use spanwatch_model::permissions::{Extent, Log};
 use spanwatch_model::tool_input::ToolInput;
-use spanwatch_model::{BodyStore, Key, Snapshot, Time, ToolClass};
+use spanwatch_model::{BodyStore, Key, Session, Snapshot, Time, ToolClass};
 use spanwatch_store::{Change, Engine, History, permissions};
 
 use super::message::Message;
@@ -29,6 +29,10 @@ impl spanwatch_ui::Host for Host {
 
     fn tool_input(&self, class: Option<ToolClass>, arguments: &str) -> ToolInput {
         tools::parse(class, arguments)
+    }
+
+    fn running_output(&self, session: &Session, shell: &Shell) -> Option<String> {
+        registry().running_output(&Places::of_this_process(), session, shell)
     }
 
     fn variables(&self, address: SocketAddr) -> Vec<(String, String)> {

@@ -19,6 +19,8 @@ use spanwatch_ui::{App, Host, Settings, Theme};
 
 use crate::fixtures;
 use crate::fixtures::much_later;
+use crate::sandbox::Sandbox;
+use crate::script::Script;
 
 pub struct Stage {
     pub app: App,
@@ -87,6 +89,12 @@ impl Stage {
         let (batch, bodies) = fixtures::observe_paths(
             &paths.iter().map(|path| fixtures::path(path)).collect::<Vec<_>>(),
         );
+        Stage::new(snapshot_of(batch, much_later()), bodies, much_later())
+    }
+
+    /// Adds the script's new lines to its file in the sandbox, and reads all of that.
+    pub fn of_script(script: &mut Script, sandbox: &Sandbox) -> Stage {
+        let (batch, bodies) = fixtures::observe_paths(&[script.save_in(sandbox)]);
         Stage::new(snapshot_of(batch, much_later()), bodies, much_later())
     }
 
@@ -168,7 +176,8 @@ fn withheld_content_says_why_in_place() {
 fn pages() {
     let redacted = || Stage::of(&["claude-code/interactive-permission/otlp.spanwatch.gz"]);
     insta::assert_snapshot!("doctor", redacted().press("d").screen(110, 44));
-    insta::assert_snapshot!("help", redacted().press("?").screen(120, 40));
+    insta::assert_snapshot!("help", redacted().press("?").screen(100, 30));
+    insta::assert_snapshot!("help-over-a-page", redacted().press("t?").screen(100, 14));
     insta::assert_snapshot!("raw", redacted().press("gjjr").screen(80, 20));
     insta::assert_snapshot!("picker", both_channels("compaction").press("ofresh").screen(100, 10));
     insta::assert_snapshot!("events", both_channels("hook-answers").press("\t").screen(70, 24));
@@ -176,6 +185,13 @@ fn pages() {
         "filter",
         both_channels("tool-failures").press("fstatus:failed\n").screen(100, 16)
     );
+}
+
+#[test]
+fn all_the_keys_fit_a_screen_of_100_by_30_with_no_word_cut() {
+    let screen = both_channels("content-all").press("?\t").screen(100, 30);
+    assert!(!screen.contains("scroll") && !screen.lines().skip(2).any(|row| row.contains('…')), "{screen}");
+    assert!(screen.contains("Breakpoints") && screen.contains("Symbols"), "{screen}");
 }
 
 #[test]

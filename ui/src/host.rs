@@ -2,15 +2,19 @@
 
 use std::net::SocketAddr;
 
-use spanwatch_model::insight::Archived;
+use spanwatch_model::insight::{Archived, Shell};
 use spanwatch_model::permissions::{Extent, Log};
 use spanwatch_model::tool_input::ToolInput;
-use spanwatch_model::{BodyStore, Key, Snapshot, Time, ToolClass};
+use spanwatch_model::{BodyStore, Key, Session, Snapshot, Time, ToolClass};
 
 pub trait Host: Send + Sync {
     fn bodies(&self) -> &dyn BodyStore;
     /// Reads the arguments of a call.
     fn tool_input(&self, class: Option<ToolClass>, arguments: &str) -> ToolInput;
+    /// The end of what a command has printed so far, if its agent keeps that. It reads a file.
+    fn running_output(&self, _session: &Session, _shell: &Shell) -> Option<String> {
+        None
+    }
     /// The variables that make agents, and any OpenTelemetry SDK, export to an address.
     fn variables(&self, address: SocketAddr) -> Vec<(String, String)>;
     /// Runs work off the drawing thread.

@@ -63,6 +63,7 @@ bindings! {
     }
     "Inspect" {
         Select "enter" "the detail at full size; in a list, open",
+        Conversation "t" "the conversation: prompts and replies in full",
         Summary "s" "summary: findings, time, cost and files",
         Doctor "d" "doctor: what is missing, and why",
         Raw "r" "the raw records",

@@ -1,12 +1,12 @@
 //! The theme's styles for nodes, labels and shares of time.
 
 use ratatui::style::Style;
-use ratatui::text::Span;
+use ratatui::text::{Line, Span};
 use spanwatch_model::insight::{Phase, Share, TimeSplit};
-use spanwatch_model::{Author, Field, Kind, NodeRef};
-use spanwatch_report::finding;
+use spanwatch_model::{Author, Field, Kind, NodeRef, Progress};
 use spanwatch_report::label::Label;
 use spanwatch_report::sheet::{Row, Tone};
+use spanwatch_report::{finding, text};
 
 use crate::{Theme, paint};
 
@@ -41,6 +41,15 @@ pub(crate) fn text_spans(label: &Label, node: NodeRef<'_>, theme: &Theme) -> [Sp
         Span::styled(if has_gap { "◌ " } else { "" }, theme.gap),
         Span::styled(label.text.clone(), style),
     ]
+}
+
+pub(crate) fn task_line(task: &str, progress: Progress, theme: &Theme) -> Line<'static> {
+    let (mark, style) = match progress {
+        Progress::Done => ("☑ ", theme.muted),
+        Progress::Started => ("▶ ", theme.strong),
+        Progress::Pending => ("☐ ", Style::new()),
+    };
+    Line::from(vec![Span::styled(mark, style), Span::styled(text::line(task), style)])
 }
 
 /// The shares that fit. The smallest are the first to go.

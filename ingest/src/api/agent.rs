@@ -1,6 +1,6 @@
 //! All that spanwatch knows about one agent.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use spanwatch_model::ToolClass;
 
@@ -9,6 +9,7 @@ use super::hooks::HookProtocol;
 use super::permissions::Permissions;
 use super::places::{Home, Places};
 use super::route::Connector;
+use super::running::RunningCommand;
 use super::wiring::Wiring;
 
 /// An agent needs a name and its formats. Each other method adds an ability.
@@ -41,6 +42,11 @@ pub trait Agent: Sync {
     /// lower case, with no separators.
     fn tools(&self) -> &'static [(&'static str, ToolClass)] {
         &[]
+    }
+
+    /// The file in its own folders to which a command writes while it runs.
+    fn output_file(&self, _places: &Places, _command: &RunningCommand<'_>) -> Option<PathBuf> {
+        None
     }
 
     /// How `setup`, `run` and `doctor` point it at the viewer.

@@ -3,10 +3,14 @@
 use std::net::SocketAddr;
 use std::path::Path;
 
+use spanwatch_model::Session;
+use spanwatch_model::insight::Shell;
+
 use super::agent::Agent;
 use super::format::{DatabaseFormat, Document, Formats, Origin, Producer, RecordFormat, Results};
 use super::permissions::Permissions;
 use super::places::{Home, Places};
+use super::running::{self, RunningCommand};
 use super::tools::Tools;
 use super::wiring::{Settings, Variables, otel};
 use crate::wire::json::Object;
@@ -31,6 +35,31 @@ impl Registry {
     /// See [`Agent::permissions`].
     pub fn permissions_of(&self, agent: &str) -> Option<&'static dyn Permissions> {
         self.agents.iter().find(|known| known.name() == agent)?.permissions()
+    }
+
+    /// The end of what one of [`Session::shells`] has printed. See [`Agent::output_file`].
+    pub fn running_output(
+        &self,
+        places: &Places,
+        session: &Session,
+        shell: &Shell,
+    ) -> Option<String> {
+        let name = session.about.agent.get()?;
+        let agent = self.agents.iter().find(|known| known.name() == name)?;
+        let shells = session.shells();
+        let background_ids: Vec<&str> = shells.iter().filter_map(|it| it.id.as_deref()).collect();
+        // Nothing would say which output is whose.
+        if shell.id.is_none() && shells.len() - background_ids.len() > 1 {
+            return None;
+        }
+        let command = RunningCommand {
+            session: session.about.id.get()?,
+            cwd: session.about.cwd.get()?,
+            id: shell.id.as_deref(),
+            background_ids: &background_ids,
+            started: shell.call.within(session).start(),
+        };
+        running::tail(&agent.output_file(places, &command)?).ok()
     }
 
     /// The variables that point any SDK at `address`, and every agent that variables can point.

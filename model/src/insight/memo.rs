@@ -10,6 +10,7 @@ use super::loops::{self, Loop};
 use super::rules::{self, Examined};
 use super::series::{self, Series};
 use super::time_split::{self, Measured};
+use super::unresolved;
 use crate::fact::Kind;
 use crate::tree::{NodeRef, Totals, Turn};
 
@@ -23,6 +24,7 @@ struct Memo {
     /// By the subagent's index.
     subagent_totals: OnceLock<BTreeMap<usize, Totals>>,
     measured: OnceLock<Box<Measured>>,
+    unresolved_failures: OnceLock<usize>,
     examined: OnceLock<Box<Examined>>,
 }
 
@@ -34,6 +36,7 @@ impl Turn {
         self.series();
         self.subagent_totals();
         self.main_events();
+        self.unresolved_failures();
     }
 
     /// In order of time.
@@ -54,6 +57,10 @@ impl Turn {
 
     pub(super) fn nodes_with_effects(&self) -> &[usize] {
         self.memo::<Memo>().nodes_with_effects.get_or_init(|| effects::in_turn(self).into())
+    }
+
+    pub(super) fn unresolved_failures(&self) -> usize {
+        *self.memo::<Memo>().unresolved_failures.get_or_init(|| unresolved::in_turn(self))
     }
 
     pub(super) fn series(&self) -> &[Series] {

@@ -27,6 +27,7 @@ mod tasks;
 mod tests;
 mod time_split;
 mod touched;
+mod unresolved;
 
 pub use alignment::{Alignment, Difference, Pair, Run};
 pub use channel_totals::{ChannelTotals, Shortfall};

@@ -9,9 +9,10 @@ use super::App;
 use super::mode::{QueryField, Question};
 use crate::document::Subject;
 use crate::keymap::Action;
+use crate::pages::conversation::Conversation;
 use crate::pages::doctor::Doctor;
 use crate::pages::export::Export;
-use crate::pages::help::Help;
+use crate::pages::help::{Behind, Help};
 use crate::pages::permissions::Permissions;
 use crate::pages::picker::Picker;
 use crate::pages::raw::RawRecords;
@@ -24,7 +25,7 @@ impl App {
         match action {
             Action::Quit => self.commands.push(Command::Quit),
             Action::Suspend => self.commands.push(Command::Suspend),
-            Action::Help => self.open_page(Box::<Help>::default()),
+            Action::Help => self.open_help(),
             Action::Doctor => self.open_page(Box::<Doctor>::default()),
             Action::Permissions => self.open_page(Box::<Permissions>::default()),
             Action::Output => self.open_output(),
@@ -66,6 +67,7 @@ impl App {
         match action {
             Action::Left => self.outline.fold(session, height, now),
             Action::Right => self.outline.unfold(session, height, now),
+            Action::Conversation => self.open_conversation(session),
             Action::Summary => self.open_page(Box::<Summary>::default()),
             Action::Save => self.commands.push(Command::Save),
             Action::Export => self.open_page(Box::<Export>::default()),
@@ -101,6 +103,20 @@ impl App {
         {
             self.commands.push(Command::Copy(exports));
         }
+    }
+
+    fn open_help(&mut self) {
+        let behind = match (self.mode.page(), self.data.shown()) {
+            (Some(page), _) => Behind::Page(page.hints()),
+            (None, Some(_)) => Behind::Panes { has_output: self.output.is_some() },
+            (None, None) => Behind::Welcome,
+        };
+        self.open_page(Box::new(Help::over(behind)));
+    }
+
+    fn open_conversation(&mut self, session: &Session) {
+        let node = if self.outline.is_following() { None } else { self.selected() };
+        self.open_page(Box::new(Conversation::at(node, session)));
     }
 
     fn open_output(&mut self) {

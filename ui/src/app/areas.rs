@@ -19,6 +19,8 @@ pub struct Areas {
     pub footer: Rect,
     /// Empty unless the body has the panes.
     pub panes: Vec<(Pane, Rect)>,
+    /// Beneath the tree.
+    pub now: Option<Rect>,
     /// The prompts pane has the list, and below it the card if that is on screen.
     pub prompt_list: Rect,
     pub card: Option<Rect>,

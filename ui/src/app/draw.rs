@@ -51,6 +51,9 @@ impl App {
 
     fn draw_panes(&self, session: &Session, cx: &Context<'_>, buffer: &mut Buffer) {
         let panes = &self.panes;
+        if let Some(area) = self.areas.now {
+            panes.now.draw(cx, area, buffer);
+        }
         for &(pane, area) in &self.areas.panes {
             let focused = pane == panes.focus;
             match pane {

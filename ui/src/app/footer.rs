@@ -118,6 +118,7 @@ impl App {
             vec![
                 (Up, "move"),
                 (Select, "detail"),
+                (Conversation, "conversation"),
                 (NextProblem, "problem"),
                 (Search, "search"),
                 (Waiting, "waiting"),

@@ -111,6 +111,13 @@ impl App {
         match page.handle(input, &self.data.context()) {
             Reaction::Handled => {}
             Reaction::Ignored => return false,
+            Reaction::Return(node) => {
+                self.close_page();
+                match node.zip(self.data.shown()).and_then(|(node, shown)| node.find(shown)) {
+                    Some(place) => self.reveal(place),
+                    None => self.outline.follow(),
+                }
+            }
             Reaction::Play(attempt) => self.play_attempt(attempt),
             Reaction::Compare(attempt) => self.compare_attempt(attempt),
             Reaction::Tell(text) => self.tell(text),

@@ -180,7 +180,8 @@ impl App {
             session.has_open_nodes()
                 && (self.data.is_on_screen(session) || session.state == State::Waiting)
         };
-        if !self.data.snapshot.sessions.iter().any(shows_clock) {
+        let shows_shells = self.areas.now.is_some() && self.panes.now.has_shells();
+        if !shows_shells && !self.data.snapshot.sessions.iter().any(shows_clock) {
             return None;
         }
         Some(Duration::from_millis(1000 - self.data.real_now.millis() as u64 % 1000))

@@ -12,6 +12,7 @@ use crate::pages::runs::Browser;
 use crate::panes::Pane;
 use crate::panes::detail::DetailPane;
 use crate::panes::events::EventsPane;
+use crate::panes::now::NowPane;
 use crate::panes::prompts::PromptsPane;
 use crate::panes::scrub::ScrubBar;
 use crate::panes::sessions::SessionBar;
@@ -25,6 +26,7 @@ pub struct Panes {
     pub selected: Option<Place>,
     pub sessions: SessionBar,
     pub tree: TreePane,
+    pub now: NowPane,
     pub events: EventsPane,
     pub detail: DetailPane,
     pub verdict: VerdictPane,

@@ -65,6 +65,7 @@ impl App {
         } else {
             self.panes.selected = self.selected();
             self.arrange_panes();
+            self.arrange_now();
             self.update_panes();
         }
         if let Mode::Runs { browser, .. } = self.mode.screen_mut() {
@@ -106,6 +107,16 @@ impl App {
             _ => None,
         };
         self.panes.prompts.update(&prompts, selected, self.areas.prompt_list);
+    }
+
+    fn arrange_now(&mut self) {
+        let mut panes = self.areas.panes.iter_mut();
+        let Some((_, tree)) = panes.find(|(pane, _)| *pane == Pane::Tree) else { return };
+        let height = self.panes.now.update(self.player.is_none(), &self.data.context(), *tree);
+        if height > 0 {
+            tree.height -= height;
+            self.areas.now = Some(Rect { y: tree.bottom(), height, ..*tree });
+        }
     }
 
     fn update_panes(&mut self) {

@@ -6,11 +6,12 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 use spanwatch_model::ToolClass;
 use spanwatch_model::tool_input::{
-    Argument, ArgumentValue, List, ListedChoice, Operation, Progress, Task, ToolInput,
+    Argument, ArgumentValue, List, ListedChoice, Operation, Task, ToolInput,
 };
 use spanwatch_report::text;
 
 use super::lines::Document;
+use crate::styles;
 
 /// JSON shorter than this stays on the line of its name.
 const SHORT_JSON: usize = 60;
@@ -147,12 +148,7 @@ impl Document {
     }
 
     fn task(&mut self, task: &Task) {
-        let (mark, style) = match task.progress {
-            Progress::Done => ("☑ ", self.theme.muted),
-            Progress::Started => ("▶ ", self.theme.strong),
-            Progress::Pending => ("☐ ", Style::new()),
-        };
-        self.line([Span::styled(mark, style), Span::styled(text::line(&task.text), style)]);
+        self.line(styles::task_line(&task.text, task.progress, &self.theme));
     }
 
     fn choices(&mut self, choices: &[ListedChoice]) {

@@ -50,6 +50,10 @@ impl DocumentView {
         lines.iter().flat_map(|line| wrap(line, width)).take(most).count()
     }
 
+    pub fn wrapped(lines: &[Line<'_>], width: usize) -> Vec<Line<'static>> {
+        lines.iter().flat_map(|line| wrap(line, width.max(2))).collect()
+    }
+
     pub fn height(&self) -> u16 {
         self.area.height
     }

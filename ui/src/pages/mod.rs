@@ -1,5 +1,6 @@
 //! Views that take the place of the panes until they are closed.
 
+pub(crate) mod conversation;
 pub mod diff;
 pub(crate) mod doctor;
 pub(crate) mod export;
@@ -15,6 +16,7 @@ use crossterm::event::KeyEvent;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use spanwatch_model::Key;
+use spanwatch_model::query::Bookmark;
 
 use crate::keymap::Action;
 use crate::panes::footer::Hints;
@@ -56,6 +58,8 @@ pub enum Reaction {
         /// Issued first, such as the command that loads the session.
         command: Option<Command>,
     },
+    /// Closes the page and puts the tree's cursor on a node. With none, the tree follows the end.
+    Return(Option<Bookmark>),
     /// Opens an eval's attempt in the player. The run browser is kept to come back to.
     Play(Key),
     /// Compares an eval's attempt with one that had the opposite verdict.

@@ -9,13 +9,7 @@ pub type Hints = Vec<(Action, &'static str)>;
 
 /// Nothing for an action that has no key.
 pub fn hint(action: Action, words: &'static str, cx: &Context<'_>) -> Vec<Span<'static>> {
-    let keymap = &cx.settings.keymap;
-    let key = match action {
-        Action::Up => keymap.key(Action::Up) + &keymap.key(Action::Down),
-        Action::StepBack => keymap.key(Action::StepBack) + &keymap.key(Action::StepForward),
-        Action::Slower => keymap.key(Action::Slower) + &keymap.key(Action::Faster),
-        action => keymap.key(action),
-    };
+    let key = keys(action, cx);
     if key.is_empty() {
         return Vec::new();
     }
@@ -23,6 +17,19 @@ pub fn hint(action: Action, words: &'static str, cx: &Context<'_>) -> Vec<Span<'
         Span::styled(format!(" {key}"), cx.theme.key),
         Span::styled(format!(" {words} "), cx.theme.muted),
     ]
+}
+
+/// An action's key, with that of its opposite if the two go together.
+pub fn keys(action: Action, cx: &Context<'_>) -> String {
+    let keymap = &cx.settings.keymap;
+    let opposite = match action {
+        Action::Up => Action::Down,
+        Action::StepBack => Action::StepForward,
+        Action::Slower => Action::Faster,
+        Action::PreviousTurn => Action::NextTurn,
+        _ => return keymap.key(action),
+    };
+    keymap.key(action) + &keymap.key(opposite)
 }
 
 /// As many of the hints as fit. The last one is always kept.

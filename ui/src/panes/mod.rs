@@ -3,7 +3,8 @@
 pub mod detail;
 pub mod events;
 pub mod footer;
-mod gists;
+pub mod gists;
+pub mod now;
 pub mod prompts;
 pub mod scrub;
 pub mod sessions;
@@ -11,7 +12,7 @@ pub mod status;
 pub mod tree;
 pub mod verdict;
 pub mod welcome;
-mod words;
+pub mod words;
 
 use ratatui::text::Line;
 use spanwatch_model::query::Direction;

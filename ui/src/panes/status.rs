@@ -19,7 +19,9 @@ pub fn draw(session: &Session, cx: &Context<'_>, area: Rect, buffer: &mut Buffer
         looping(session, cx),
         Some(activity(session, cx)),
         unstoppable(session, cx),
+        tasks(session),
         warning(session, cx),
+        background_shells(session, cx),
         title,
     ];
     let mut left = Line::from(" ");
@@ -31,22 +33,21 @@ pub fn draw(session: &Session, cx: &Context<'_>, area: Rect, buffer: &mut Buffer
     paint::put_apart(left, right, area, buffer);
 }
 
-/// The model, the failures, how full the context is, and what has been spent.
+/// The model, what is still wrong, how full the context is, and what has been spent.
 fn totals(session: &Session, cx: &Context<'_>, width: u16) -> Vec<Span<'static>> {
     let (theme, totals) = (cx.theme, &session.totals);
-    let is_wide = width >= 80;
     let mut parts = Vec::new();
-    if is_wide && let Some(request) = session.latest_request() {
+    if width >= 100 && let Some(request) = session.latest_request() {
         let model = text::line(request.name().trim_start_matches("claude-"));
         if !model.is_empty() {
             parts.push(Span::styled(model, theme.model));
         }
     }
-    let failures = totals.failed_calls + totals.llm_errors;
+    let failures = session.unresolved_failures();
     if failures > 0 {
         parts.push(Span::styled(format!("✗ {failures}"), theme.error));
     }
-    if is_wide && let Some(context) = session.context() {
+    if width >= 80 && let Some(context) = session.context() {
         parts.push(Span::raw(figures::context(context, width >= 120)));
     }
     if totals.cost().is_known() {
@@ -55,6 +56,21 @@ fn totals(session: &Session, cx: &Context<'_>, width: u16) -> Vec<Span<'static>>
         parts.push(Span::styled(format!("{} tokens", figures::all_tokens(totals)), theme.strong));
     }
     parts
+}
+
+/// A list that is done is no news.
+fn tasks(session: &Session) -> Option<Span<'static>> {
+    let tasks = session.tasks()?;
+    let current = text::line(tasks.current()?);
+    Some(format!("tasks {}/{} {}", tasks.done(), tasks.total(), text::fit(&current, 40)).into())
+}
+
+fn background_shells(session: &Session, cx: &Context<'_>) -> Option<Span<'static>> {
+    let count = session.shells().iter().filter(|shell| shell.is_in_background).count();
+    if count == 0 {
+        return None;
+    }
+    Some(Span::styled(figures::plural(count as u64, "background shell"), cx.theme.running))
 }
 
 fn unstoppable(session: &Session, cx: &Context<'_>) -> Option<Span<'static>> {

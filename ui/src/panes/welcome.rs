@@ -1,6 +1,5 @@
-//! With nothing to show: where spanwatch listens, where it looked, and how to send it something.
+//! With nothing to show: how to send spanwatch something, where it listens, and where it looked.
 
-use ratatui::style::Style;
 use ratatui::text::Span;
 
 use spanwatch_report::{figures, text};
@@ -11,6 +10,12 @@ use crate::keymap::Action;
 
 /// A line of variables fits a screen of 80 columns.
 const LINE_WIDTH: usize = 77;
+const COMMANDS: [(&str, &str); 3] = [
+    ("spanwatch run -- COMMAND", "start an agent that reports all it does here"),
+    ("spanwatch setup AGENT", "make an agent do so every time"),
+    ("spanwatch demo", "play a recorded run"),
+];
+const COMMAND_WIDTH: usize = 27;
 
 /// Shell commands that make agents, and any OpenTelemetry SDK, export here once a second.
 pub fn exports(cx: &Context<'_>) -> Option<String> {
@@ -38,6 +43,11 @@ pub fn document(cx: &Context<'_>) -> Document {
     };
     document.plain(waiting, theme.strong);
     document.gap();
+    for (command, purpose) in COMMANDS {
+        let command = Span::styled(format!("  {}", text::pad(command, COMMAND_WIDTH)), theme.code);
+        document.line([command, Span::raw(purpose)]);
+    }
+    document.gap();
     if !intake.listening.is_empty() {
         document.pair(
             "listening",
@@ -64,12 +74,10 @@ pub fn document(cx: &Context<'_>) -> Document {
         document.gap();
         let copy = cx.settings.keymap.key(Action::Copy);
         let advice = format!(
-            "Transcripts need no set-up. For exact times and costs, and for an OpenTelemetry SDK, \
-             set these first ({copy} copies them):"
+            "For an OpenTelemetry SDK, or to do it by hand ({copy} copies these):"
         );
-        document.plain(&advice, Style::new());
-        document.gap();
-        document.plain(&exports, theme.code);
+        document.plain(&advice, theme.muted);
+        document.plain(&exports, theme.muted);
     }
     document
 }

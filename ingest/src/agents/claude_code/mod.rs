@@ -6,12 +6,14 @@ mod permissions;
 mod read;
 mod wiring;
 
+use std::path::PathBuf;
+
 use spanwatch_model::ToolClass;
 
 use crate::api::hooks::HookProtocol;
 use crate::api::permissions::Permissions;
 use crate::api::wiring::Wiring;
-use crate::api::{Agent, Formats, Home, Places};
+use crate::api::{Agent, Formats, Home, Places, RunningCommand};
 
 pub struct ClaudeCode;
 
@@ -52,6 +54,10 @@ impl Agent for ClaudeCode {
             ("taskcreate", ToolClass::Todo),
             ("taskupdate", ToolClass::Todo),
         ]
+    }
+
+    fn output_file(&self, places: &Places, command: &RunningCommand<'_>) -> Option<PathBuf> {
+        read::output_file(places, command)
     }
 
     fn wiring(&self) -> Option<&'static dyn Wiring> {

@@ -1,9 +1,8 @@
-//! Context and cost over the session, a bar for each request of the main agent, with compactions
+//! The context over the session, a bar for each request of the main agent, with compactions
 //! marked.
 //!
 //! The axis counts requests and not time, since a session is mostly pauses.
 
-use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use spanwatch_model::insight::{Context, Sample};
 use spanwatch_report::figures;
@@ -11,6 +10,7 @@ use spanwatch_report::figures;
 use crate::Theme;
 
 const EIGHTHS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+const HEIGHT: usize = 4;
 const GUTTER: usize = 10;
 const WIDEST_BAR: usize = 6;
 
@@ -28,19 +28,8 @@ impl Chart<'_> {
             |samples: &[Sample]| samples.iter().map(|sample| sample.context).max().unwrap_or(0);
         let mut lines = vec![Span::styled(context_title(context), self.theme.muted).into()];
         let sizes: Vec<f64> = columns.iter().map(|column| column.map_or(0, peak) as f64).collect();
-        lines.extend(self.plot(&sizes, 4, &figures::count(peak(self.samples)), self.theme.model));
+        lines.extend(self.plot(&sizes, &figures::count(peak(self.samples))));
         lines.extend(self.compactions(&columns));
-
-        let spent = self.samples[self.samples.len() - 1].spent;
-        if spent.cost().is_known() {
-            let so_far = |column: &Option<&[Sample]>| {
-                Some(column.as_ref()?.last()?.spent.cost().value()?.usd())
-            };
-            let costs: Vec<f64> =
-                columns.iter().map(|column| so_far(column).unwrap_or(0.0)).collect();
-            lines.push(Span::styled("cost so far", self.theme.muted).into());
-            lines.extend(self.plot(&costs, 3, &figures::cost(&spent), self.theme.ok));
-        }
         let axis =
             format!("{:GUTTER$}{} →", "", figures::plural(self.samples.len() as u64, "request"));
         lines.push(Span::styled(axis, self.theme.muted).into());
@@ -67,20 +56,20 @@ impl Chart<'_> {
         columns
     }
 
-    fn plot(&self, values: &[f64], height: usize, top: &str, style: Style) -> Vec<Line<'static>> {
+    fn plot(&self, values: &[f64], top: &str) -> Vec<Line<'static>> {
         let highest = values.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
         let row = |level: usize| {
             let cell = |value: &f64| {
-                let eighths = (value / highest * (height * 8) as f64).ceil() as usize;
+                let eighths = (value / highest * (HEIGHT * 8) as f64).ceil() as usize;
                 EIGHTHS[eighths.saturating_sub(level * 8).min(8)]
             };
-            let scale = format!("{:>1$} ", if level + 1 == height { top } else { "" }, GUTTER - 1);
+            let scale = format!("{:>1$} ", if level + 1 == HEIGHT { top } else { "" }, GUTTER - 1);
             Line::from(vec![
                 Span::styled(scale, self.theme.muted),
-                Span::styled(String::from_iter(values.iter().map(cell)), style),
+                Span::styled(String::from_iter(values.iter().map(cell)), self.theme.model),
             ])
         };
-        (0..height).rev().map(row).collect()
+        (0..HEIGHT).rev().map(row).collect()
     }
 
     fn compactions(&self, columns: &[Option<&[Sample]>]) -> Option<Line<'static>> {

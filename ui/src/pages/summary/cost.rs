@@ -1,4 +1,4 @@
-//! What it cost: in all, over time, and by model, turn, subagent and request.
+//! What it cost: in all, and by model, turn, subagent and request.
 
 use ratatui::text::{Line, Span};
 use spanwatch_model::Totals;

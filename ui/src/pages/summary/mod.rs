@@ -1,9 +1,10 @@
-//! The summary: findings, where the time went, what it cost and what it touched. Enter goes to a
-//! row's node.
+//! The summary: the main figures, findings, where the time went, what it cost and what it touched.
+//! Enter goes to a row's node.
 
 mod chart;
 mod cost;
 mod inputs;
+mod overview;
 mod sheet;
 mod time;
 mod touched;
@@ -30,7 +31,7 @@ use crate::{Context, paint};
 const WIDE: u16 = 140;
 const TITLES: [&str; 2] = ["summary", "cost"];
 /// A new page selects the first row that leads to a node, if that is among this many.
-const FIRST_ROWS: usize = 8;
+const FIRST_ROWS: usize = 14;
 
 #[derive(Default)]
 pub struct Summary {
@@ -140,7 +141,9 @@ impl Summary {
             let sheet =
                 |width: &u16| Sheet::new(&session, now, theme, width.saturating_sub(4).into());
             let mut sheets: Vec<Sheet<'_>> = widths.iter().map(sheet).collect();
+            sheets[0].overview();
             sheets[0].findings();
+            sheets[0].tasks();
             sheets[0].time();
             let last = sheets.len() - 1;
             sheets[last].cost();

@@ -3,7 +3,7 @@
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use spanwatch_model::insight::Place;
-use spanwatch_model::{Key, Kind, Session, Time};
+use spanwatch_model::{Key, Kind, NodeRef, Session, Time};
 use spanwatch_report::{label, text};
 
 use crate::{Theme, paint, styles};
@@ -124,8 +124,13 @@ impl<'a> Sheet<'a> {
 
     /// A node as the tree shows it, after the number of its turn.
     pub fn entry(&self, place: Place, figures: Vec<Line<'static>>) -> Entry {
-        let node = place.within(self.session);
-        let label = label::node(node, self.session);
+        let node = spokesman(place.within(self.session));
+        let mut label = label::node(node, self.session);
+        match node.kind() {
+            Kind::Tool => label.name = label::short_name(node),
+            Kind::Request => label.text = label::prose(&label.text),
+            _ => {}
+        }
         let digits = self.session.turns.len().to_string().len();
         let mut line =
             Line::from(Span::styled(format!("#{:<digits$} ", place.turn + 1), self.theme.muted));
@@ -139,6 +144,12 @@ impl<'a> Sheet<'a> {
         line.push_span(Span::styled(text::fit(&label.text, self.width).into_owned(), style));
         Entry { label: line, figures, node: Some(place.key) }
     }
+}
+
+/// A request that said nothing goes by its first call.
+fn spokesman(node: NodeRef<'_>) -> NodeRef<'_> {
+    let mut calls = node.children().filter(|child| child.kind() == Kind::Tool);
+    if node.is_silent_request() { calls.next().unwrap_or(node) } else { node }
 }
 
 fn total_width(columns: &[Column]) -> usize {

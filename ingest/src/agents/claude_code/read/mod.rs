@@ -15,6 +15,7 @@ mod ending;
 mod home;
 mod message;
 mod nodes;
+mod output_files;
 mod reply;
 mod sidecars;
 mod stream;
@@ -24,6 +25,7 @@ mod transcript;
 
 pub use home::homes;
 pub use nodes::AGENT;
+pub use output_files::output_file;
 pub use sidecars::{open_status, open_subagent_meta};
 pub use stream::STREAM;
 pub use telemetry::telemetry;
