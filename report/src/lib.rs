@@ -4,12 +4,14 @@
 pub mod comparison;
 pub mod difference;
 pub mod doctor;
+pub mod evals;
 pub mod events;
 pub mod export;
 pub mod figures;
 pub mod finding;
 pub mod json;
 pub mod label;
+pub mod permissions;
 pub mod sheet;
 pub mod summary;
 pub mod text;

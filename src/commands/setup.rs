@@ -58,6 +58,9 @@ fn wire(
 
 /// Where to send OTLP. If there is no such place, the user is told why.
 fn address(args: &SetupArgs, settings: &Settings, receipt: &Receipt) -> Option<SocketAddr> {
+    if !args.agent.wiring.setup_wires_otlp() {
+        return None;
+    }
     let target = Target::find(args.listen.as_ref());
     let exports = args.agent.wiring.exports(settings);
     let address = match target.claim(args.agent.title(), &exports, receipt.address) {
@@ -124,8 +127,12 @@ fn show(changes: &[Change]) -> Result<()> {
 }
 
 fn make(changes: &[Change]) -> Result<()> {
-    for change in changes.iter().filter(|change| !change.is_empty()) {
+    let changes: Vec<&Change> = changes.iter().filter(|change| !change.is_empty()).collect();
+    for change in &changes {
         change.make()?;
+    }
+    for change in changes {
+        change.tidy_up();
     }
     Ok(())
 }

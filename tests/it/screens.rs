@@ -10,9 +10,11 @@ use spanwatch_ingest::api::tools;
 use spanwatch_ingest::registry::REGISTRY;
 use spanwatch_ingest::storage::Bodies;
 use spanwatch_model::insight::Archived;
+use spanwatch_model::permissions::{Extent, Log};
 use spanwatch_model::tool_input::ToolInput;
 use spanwatch_model::{Batch, BodyStore, Intake, Snapshot, Time, ToolClass, Watched, World};
 use spanwatch_report::text;
+use spanwatch_store::permissions;
 use spanwatch_ui::{App, Host, Settings, Theme};
 
 use crate::fixtures;
@@ -46,6 +48,13 @@ impl Host for Immediate {
 
     fn archived(&self, _: &(dyn Fn(usize) + Sync)) -> Vec<Archived> {
         Vec::new()
+    }
+
+    fn permission_logs(&self, open: &Snapshot, extent: Extent, now: Time) -> Vec<Log> {
+        let sessions = open.sessions.iter();
+        sessions
+            .map(|session| permissions::log(session, &*self.0, &REGISTRY, extent, now))
+            .collect()
     }
 }
 
@@ -123,7 +132,7 @@ fn both_channels(scenario: &str) -> Stage {
 #[test]
 fn main_screen_at_three_sizes() {
     let mut stage = both_channels("subagent-background");
-    stage.press("gjjjjjjjj");
+    stage.press("gjjljjl");
     for (width, height) in [(160, 36), (100, 30), (60, 20)] {
         insta::assert_snapshot!(format!("main-{width}x{height}"), stage.screen(width, height));
     }
@@ -151,7 +160,7 @@ fn an_edit_is_a_diff() {
 #[test]
 fn withheld_content_says_why_in_place() {
     insta::assert_snapshot!(
-        Stage::of(&["claude-code/kill-9/otlp.spanwatch.gz"]).press("gjj").screen(140, 36)
+        Stage::of(&["claude-code/kill-9/otlp.spanwatch.gz"]).press("gj").screen(140, 36)
     );
 }
 
@@ -160,7 +169,7 @@ fn pages() {
     let redacted = || Stage::of(&["claude-code/interactive-permission/otlp.spanwatch.gz"]);
     insta::assert_snapshot!("doctor", redacted().press("d").screen(110, 44));
     insta::assert_snapshot!("help", redacted().press("?").screen(120, 40));
-    insta::assert_snapshot!("raw", redacted().press("gjjr").screen(80, 20));
+    insta::assert_snapshot!("raw", redacted().press("gjr").screen(80, 20));
     insta::assert_snapshot!("picker", both_channels("compaction").press("ofresh").screen(100, 10));
     insta::assert_snapshot!("events", both_channels("hook-answers").press("\t").screen(70, 24));
     insta::assert_snapshot!(

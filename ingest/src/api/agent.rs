@@ -1,9 +1,12 @@
 //! All that spanwatch knows about one agent.
 
+use std::path::Path;
+
 use spanwatch_model::ToolClass;
 
 use super::format::Formats;
 use super::hooks::HookProtocol;
+use super::permissions::Permissions;
 use super::places::{Home, Places};
 use super::route::Connector;
 use super::wiring::Wiring;
@@ -28,6 +31,12 @@ pub trait Agent: Sync {
         Vec::new()
     }
 
+    /// Whether a file is its own, by the path. It is asked only to tell apart agents that share a
+    /// format.
+    fn owns(&self, _path: &Path) -> bool {
+        false
+    }
+
     /// Its names for tools, other than the common ones in [`super::tools`]. They are written in
     /// lower case, with no separators.
     fn tools(&self) -> &'static [(&'static str, ToolClass)] {
@@ -41,6 +50,11 @@ pub trait Agent: Sync {
 
     /// How its hooks report, and are told to go on or to stop.
     fn hooks(&self) -> Option<&'static dyn HookProtocol> {
+        None
+    }
+
+    /// Which of its rules would end a permission prompt.
+    fn permissions(&self) -> Option<&'static dyn Permissions> {
         None
     }
 

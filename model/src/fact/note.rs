@@ -25,6 +25,8 @@ pub enum Note {
     Region,
     /// Why a model stopped, in its provider's word.
     StopReason,
+    /// Why the agent takes no answer to this wait from outside.
+    Unanswerable,
     Shown(&'static str),
 }
 
@@ -46,6 +48,7 @@ impl Note {
             Note::Speed => "speed",
             Note::Region => "region",
             Note::StopReason => "stop reason",
+            Note::Unanswerable => "not answerable",
             Note::Shown(name) => name,
         }
     }

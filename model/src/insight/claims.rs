@@ -35,6 +35,9 @@ pub(super) fn claims<'a>(
     turn: &'a Turn,
     mut report: impl FnMut(NodeRef<'a>, Claim, Time, Option<Time>),
 ) {
+    if turn.has_spread_times() {
+        return;
+    }
     let mut background_until = 0;
     for node in turn.nodes() {
         if node.outlives_parent() {

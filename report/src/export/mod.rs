@@ -26,6 +26,7 @@ use tempfile::NamedTempFile;
 pub use self::excerpt::{Excerpt, RangeError, TurnRange};
 pub use self::format::ExportFormat;
 use self::homes::Homes;
+pub(crate) use self::markdown::code_span;
 pub use self::otlp::ProviderOf;
 pub use self::previews::{mask, mask_label};
 use self::texts::Texts;

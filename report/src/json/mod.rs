@@ -3,11 +3,15 @@
 
 mod doctor;
 mod eval;
+mod evals;
 mod event;
+mod permissions;
 mod skipped;
 mod summary;
 mod totals;
 
 pub use self::doctor::Doctor;
+pub use self::evals::Evals;
 pub use self::event::Event;
+pub use self::permissions::Permissions;
 pub use self::summary::{Steps, Summary};

@@ -126,7 +126,8 @@ fn a_prompt_answered_in_the_cli_closes_here() {
     let hook = agent.asks("touch four");
     screen.wait_for_card("$ touch four");
     set_status("waiting");
-    screen.wait_for("status file");
+    // The sources of a node are with its raw records.
+    screen.steps(&[("r", "status file"), ("r", "$ touch four")]);
     set_status("busy");
     assert_eq!(hook.reply(), Value::Null);
     screen.wait_for("approved after");

@@ -119,6 +119,6 @@ fn spans_that_name_each_other_as_parents_or_nest_without_end_still_make_a_tree()
                 .count(),
             spans.len()
         );
-        assert!(stage.press("/nested\n").screen(100, 20).contains("✓ nested"));
+        assert!(stage.press("/nested\n").screen(100, 20).contains("▾ nested"));
     });
 }

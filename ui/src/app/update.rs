@@ -13,6 +13,7 @@ use crate::panes::{Pane, prompts, welcome};
 impl App {
     pub(super) fn update_frame(&mut self, area: Rect, now: Time) {
         self.tick(now);
+        self.data.count_repeats();
         self.go_to_first_match();
         self.areas = self.arrange_screen(area);
         self.update_bars();
@@ -66,10 +67,8 @@ impl App {
             self.arrange_panes();
             self.update_panes();
         }
-        if let Mode::Runs { browser, .. } = self.mode.screen_mut()
-            && let Some(attempt) = browser.take_attempt_to_load()
-        {
-            self.commands.push(Command::Load(attempt));
+        if let Mode::Runs { browser, .. } = self.mode.screen_mut() {
+            self.commands.extend(browser.take_attempts_to_load().into_iter().map(Command::Load));
         }
     }
 

@@ -131,7 +131,7 @@ impl EventsPane {
     fn words(&self, session: &Session, moment: Moment, cx: &Context<'_>) -> Option<Words> {
         let (node, event) = session.main_events().get(moment)?;
         let mut words = match (node.kind(), event.kind) {
-            (Kind::Subagent, EventKind::Started) => {
+            (Kind::Subagent | Kind::Turn, EventKind::Started) => {
                 Words::of_label(&label::node(node, session), node, cx.theme)
             }
             (Kind::Tool | Kind::Other | Kind::Subagent, _)

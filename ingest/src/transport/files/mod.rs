@@ -22,5 +22,6 @@ pub use once::{
     FileRead, Order, check_path, in_parallel, read_alone, read_counted, read_document, read_files,
     read_paths,
 };
+pub use results::ResultsFolders;
 
 pub use super::error::OpenError;

@@ -4,3 +4,5 @@
 pub(super) mod brief;
 pub(super) mod full;
 mod writer;
+
+pub(crate) use self::writer::code as code_span;

@@ -81,7 +81,7 @@ pub(super) fn changed_files(overview: &Overview) -> Vec<String> {
 }
 
 /// One line of text as a code span, whatever backticks it holds.
-pub(super) fn code(line: &str) -> String {
+pub(crate) fn code(line: &str) -> String {
     let line = text::line(line);
     let ticks = "`".repeat(longest_backticks(&line) + 1);
     let padding = if line.contains('`') || line.is_empty() { " " } else { "" };
