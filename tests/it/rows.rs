@@ -108,6 +108,23 @@ fn the_detail_leads_with_what_matters() {
 }
 
 #[test]
+fn every_agent_that_records_its_edits_has_them_with_line_numbers() {
+    for agent in [
+        "opencode/basic",
+        "opencode-1/content",
+        "pi/basic",
+        "gemini-cli/basic",
+        "copilot-cli/basic",
+    ] {
+        let mut stage = Stage::of(&[&format!("{agent}/home")]);
+        let tree = stage.press("ftool:file_edit\n").screen(100, 30);
+        assert!(tree.contains("calc.py +1 −1"), "{agent}\n{tree}");
+        let detail = stage.press("\n").screen(100, 30);
+        assert!(detail.contains("2 +     return a + b"), "{agent}\n{detail}");
+    }
+}
+
+#[test]
 fn a_series_and_a_shared_row_unfold_to_the_full_shape_and_back() {
     let mut day = working_day();
     let mut stage = day.stage();
@@ -118,7 +135,8 @@ fn a_series_and_a_shared_row_unfold_to_the_full_shape_and_back() {
 
 #[test]
 fn a_settled_prompt_is_a_suffix_that_unfolds() {
-    let mut stage = Stage::of(&["claude-code/hook-answers/home", "claude-code/hook-answers/otlp.spanwatch.gz"]);
+    let mut stage =
+        Stage::of(&["claude-code/hook-answers/home", "claude-code/hook-answers/otlp.spanwatch.gz"]);
     let folded = stage.press("g").screen(100, 30);
     assert!(row_with(&folded, "touch one").unwrap().contains("· asked 3.0s"), "{folded}");
     assert!(!folded.contains("blocked on user"), "{folded}");

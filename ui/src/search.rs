@@ -95,7 +95,14 @@ impl SearchJob {
                 }
             };
             let is_wanted = || progress.is_wanted();
-            progress.publish(search.run(&session, from_turn, bodies, &mut searched, is_wanted, report));
+            progress.publish(search.run(
+                &session,
+                from_turn,
+                bodies,
+                &mut searched,
+                is_wanted,
+                report,
+            ));
         });
     }
 }

@@ -116,7 +116,9 @@ impl<'a> Stream<'a> {
     /// Up to `count` events after `limit`, oldest first.
     pub fn after(&self, limit: Moment, count: usize) -> Vec<Moment> {
         let mut found: Vec<Moment> = Vec::new();
-        for index in self.session.turns_begun_by(limit.at).saturating_sub(OUTLASTING)..self.session.turns.len() {
+        for index in self.session.turns_begun_by(limit.at).saturating_sub(OUTLASTING)
+            ..self.session.turns.len()
+        {
             let turn = &self.session.turns[index];
             if found.len() >= count && found.last().is_none_or(|newest| turn.start() > newest.at) {
                 break;

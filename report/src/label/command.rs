@@ -61,7 +61,14 @@ mod tests {
 
     #[test]
     fn anything_that_does_more_is_kept() {
-        for command in ["cd shop", "cd $(rm x) && ls", "cd a || exit", "ssh -c aes host", "cd a &&", "A=1 && ls"] {
+        for command in [
+            "cd shop",
+            "cd $(rm x) && ls",
+            "cd a || exit",
+            "ssh -c aes host",
+            "cd a &&",
+            "A=1 && ls",
+        ] {
             assert_eq!(essence(command), command);
         }
     }

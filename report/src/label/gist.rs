@@ -2,9 +2,7 @@
 //! disk, so it is worked out only for rows in view.
 
 use spanwatch_model::tool_input::{LineCounts, Operation, ToolInput};
-use spanwatch_model::{
-    BodyStore, Content, Field, Kind, NodeRef, Note, Session, Status, ToolClass,
-};
+use spanwatch_model::{BodyStore, Content, Field, Kind, NodeRef, Note, Session, Status, ToolClass};
 
 use super::{call, output, prose};
 use crate::{difference, figures, text};
@@ -69,8 +67,10 @@ impl Gist {
         if !input.changed_files.is_empty() {
             let files = &input.changed_files;
             let paths: Vec<String> = files.iter().map(|file| shortened(&file.path)).collect();
-            let names: Vec<&str> = paths.iter().filter_map(|path| path.rsplit('/').next()).collect();
-            self.subject = Some(if let [only] = &paths[..] { only.clone() } else { names.join(", ") });
+            let names: Vec<&str> =
+                paths.iter().filter_map(|path| path.rsplit('/').next()).collect();
+            self.subject =
+                Some(if let [only] = &paths[..] { only.clone() } else { names.join(", ") });
             self.lines = files.iter().map(difference::line_counts).sum();
             return;
         }
@@ -84,7 +84,9 @@ impl Gist {
                 self.subject = Some(command);
             }
             Operation::Read => self.subject = input.path.as_deref().map(shortened),
-            Operation::Plan(plan) => self.subject = plan.lines().find(|line| !line.trim().is_empty()).map(prose),
+            Operation::Plan(plan) => {
+                self.subject = plan.lines().find(|line| !line.trim().is_empty()).map(prose)
+            }
             _ => {}
         }
     }

@@ -13,8 +13,8 @@ use spanwatch_model::{Field, Kind, NodeRef, Note, Session, WaitReason};
 pub use self::call::{series, short_name, verbatim};
 pub use self::event::event;
 pub use self::gist::{Gist, last_reply};
-pub use self::prompt::{answer, prompt, unmarked_wait};
 use self::prompt::wait_outcome;
+pub use self::prompt::{answer, prompt, unmarked_wait};
 use crate::{figures, text};
 
 /// Who or what, and the few words that tell it from its neighbours.

@@ -42,7 +42,9 @@ static TALLY: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"\b\d+ (?:passed|passing|failed|failing|files? changed)\b|^Ran \d+ tests?")
 });
 static NOTHING: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r"(?i)^(?:\(.*\bno output\)|no (?:files?|matches|results?)\b.*|\[\]|\{\}|null|\[\w+_\w+\])$")
+    regex(
+        r"(?i)^(?:\(.*\bno output\)|no (?:files?|matches|results?)\b.*|\[\]|\{\}|null|\[\w+_\w+\])$",
+    )
 });
 static FOUND: LazyLock<Regex> = LazyLock::new(|| regex(r"^Found (\d+ (?:total )?\w+)"));
 static TAG: LazyLock<Regex> = LazyLock::new(|| regex(r"</?[a-z]+_[a-z_]+>"));
@@ -256,7 +258,10 @@ mod tests {
         assert_eq!(of_search("2024-01-a.md\n2024-02-b.md"), "2 hits");
         assert_eq!(of_search("Found 2 files\na\nb"), "2 files");
         assert_eq!(of_search("No files found"), "no hits");
-        assert_eq!(of_anything(r#"{"sky": "clear", "days": [1, 2]}"#).unwrap(), "sky: clear, days ×2");
+        assert_eq!(
+            of_anything(r#"{"sky": "clear", "days": [1, 2]}"#).unwrap(),
+            "sky: clear, days ×2"
+        );
         assert_eq!(of_question(r#"Answered: "Which?"="SQLite"."#).unwrap(), "SQLite");
         assert_eq!(of_question(r#"{"answers": {"db": {"answers": ["Redis"]}}}"#).unwrap(), "Redis");
     }

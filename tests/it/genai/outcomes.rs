@@ -45,7 +45,14 @@ fn an_error_has_its_type_in_its_row_and_its_traceback_in_its_text() {
     let text = bodies.text(&call.pieces(Field::Error)[0]).unwrap();
     assert_eq!(text, format!("KeyError: 'total'\n\n{traceback}"));
     for pattern in ["KeyError", "report.py"] {
-        let found = Search::new(pattern).unwrap().run(&sessions[0], 0, &*bodies, &mut Default::default(), || true, |_| {});
+        let found = Search::new(pattern).unwrap().run(
+            &sessions[0],
+            0,
+            &*bodies,
+            &mut Default::default(),
+            || true,
+            |_| {},
+        );
         assert_eq!(found.nodes.len(), 1, "{pattern}");
     }
 }

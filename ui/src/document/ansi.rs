@@ -16,7 +16,8 @@ pub fn lines(output: &str, style: Style) -> Vec<Line<'static>> {
     }
     let drawn: Vec<&str> = output.lines().map(text::last_drawn).collect();
     let Ok(parsed) = drawn.join("\n").into_text() else { return plain() };
-    let clean = |span: Span<'_>| Span::styled(text::block(&span.content), style.patch(legible(span.style)));
+    let clean =
+        |span: Span<'_>| Span::styled(text::block(&span.content), style.patch(legible(span.style)));
     parsed.lines.into_iter().map(|line| line.spans.into_iter().map(clean).collect()).collect()
 }
 

@@ -185,6 +185,9 @@ mod tests {
     #[test]
     fn a_match_is_found_by_its_line() {
         let text: String = (0..100).map(|number| format!("line {number}\n")).collect();
-        assert_eq!(LongText::new(&text, Style::new()).find(&Regex::new("line 70").unwrap()), Some(70));
+        assert_eq!(
+            LongText::new(&text, Style::new()).find(&Regex::new("line 70").unwrap()),
+            Some(70)
+        );
     }
 }

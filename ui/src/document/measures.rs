@@ -35,8 +35,11 @@ impl Document {
 
     /// A call can share its row with the request that asked for it, so it tells of that too.
     fn asker(&mut self, call: NodeRef<'_>) {
-        let Some(request) = call.parent().filter(|parent| parent.is_silent_request()) else { return };
-        let mut parts = vec![if request.name().is_empty() { "llm" } else { request.name() }.to_owned()];
+        let Some(request) = call.parent().filter(|parent| parent.is_silent_request()) else {
+            return;
+        };
+        let mut parts =
+            vec![if request.name().is_empty() { "llm" } else { request.name() }.to_owned()];
         if let Some(end) = request.end()
             && request.duration(end).is_known()
         {

@@ -44,7 +44,8 @@ pub fn describe(
         document.line([Span::styled(format!("⚠ {sentence}"), document.theme.waiting)]);
     }
     let session = &subject.session;
-    ContentWriter { session, bodies, host, document, input_path: None, failure: None }.write(subject);
+    ContentWriter { session, bodies, host, document, input_path: None, failure: None }
+        .write(subject);
     document.gap();
     document.measures(node, session);
     if node.kind() == Kind::Other || node.provenance().is_plain_span {
@@ -218,8 +219,15 @@ impl ContentWriter<'_> {
                 let purpose = if is_waiting { Purpose::Approving } else { Purpose::Reading };
                 let mut input = self.host.tool_input(class, &text);
                 if let Some(patch) = self.applied_patch(node) {
-                    input.operation = Operation::Patch(patch);
-                    input.arguments.retain(|argument| !matches!(argument.list, Some(List::Edits { .. })));
+                    // Its header would only name the file again.
+                    let hunks = patch
+                        .find("\n@@")
+                        .filter(|_| input.path.is_some() && !patch.starts_with("@@"));
+                    input.operation =
+                        Operation::Patch(patch[hunks.map_or(0, |at| at + 1)..].to_owned());
+                    input
+                        .arguments
+                        .retain(|argument| !matches!(argument.list, Some(List::Edits { .. })));
                 }
                 self.document.tool_input(&input, purpose);
                 self.input_path = input.path;

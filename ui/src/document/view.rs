@@ -165,7 +165,10 @@ fn wrap(line: &Line<'_>, width: usize) -> Vec<Line<'static>> {
         let mut offset = 0;
         for span in &line.spans {
             let within = |at: usize| at.saturating_sub(offset).min(span.content.len());
-            row.push_span(Span::styled(span.content[within(start)..within(end)].to_owned(), span.style));
+            row.push_span(Span::styled(
+                span.content[within(start)..within(end)].to_owned(),
+                span.style,
+            ));
             offset += span.content.len();
         }
         rows.push(row);

@@ -37,8 +37,10 @@ impl Filtered {
     /// The indexes of the nodes that have a row in the turn at this position, in order.
     pub fn shown(&mut self, position: usize, turn: &Arc<Turn>, now: Time) -> &[usize] {
         let (filter, bookkeeping) = (&self.filter, self.bookkeeping);
-        let known =
-            self.turns.entry(position).or_insert_with(|| FilteredTurn::new(filter, bookkeeping, turn, now));
+        let known = self
+            .turns
+            .entry(position)
+            .or_insert_with(|| FilteredTurn::new(filter, bookkeeping, turn, now));
         if !known.holds_for(filter, turn, now) {
             *known = FilteredTurn::new(filter, bookkeeping, turn, now);
         }
@@ -67,7 +69,8 @@ impl FilteredTurn {
     }
 
     fn holds_for(&self, filter: &Filter, turn: &Arc<Turn>, now: Time) -> bool {
-        let is_same = |&(index, matched): &(usize, bool)| filter.matches(turn.node(index), now) == matched;
+        let is_same =
+            |&(index, matched): &(usize, bool)| filter.matches(turn.node(index), now) == matched;
         self.turn.as_ptr() == Arc::as_ptr(turn) && (self.at == now || self.open.iter().all(is_same))
     }
 }

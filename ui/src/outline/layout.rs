@@ -101,7 +101,9 @@ impl<'a> Layout<'a> {
 
     fn previous(&mut self, row: Row) -> Option<Row> {
         if row.head > 0 {
-            return self.heading_just_above(row).or_else(|| self.row_at(row.place.turn, row.head - 1));
+            return self
+                .heading_just_above(row)
+                .or_else(|| self.row_at(row.place.turn, row.head - 1));
         }
         if row.shape == Shape::Nodes
             && let Some(idle) = self.idle_before(row)
@@ -146,9 +148,8 @@ impl<'a> Layout<'a> {
             path.push(above);
         }
         for node in path.into_iter().rev() {
-            let is_held = holder.is_some_and(|row| {
-                row.fold == Some(Fold::Closed) || node.index <= row.place.node
-            });
+            let is_held = holder
+                .is_some_and(|row| row.fold == Some(Fold::Closed) || node.index <= row.place.node);
             if !is_held && self.is_shown(turn, node.index) {
                 holder = Some(self.own_row(turn, node, holder.map_or(0, |row| row.depth + 1)));
             }
@@ -245,7 +246,9 @@ impl<'a> Layout<'a> {
 /// How long nothing happened before the turn at this position.
 pub fn idle_time(session: &Session, turn: usize) -> Duration {
     match turn.checked_sub(1).map(|before| &session.turns[before]) {
-        Some(before) if !before.has_open_nodes() => session.turns[turn].start().since(before.last()),
+        Some(before) if !before.has_open_nodes() => {
+            session.turns[turn].start().since(before.last())
+        }
         _ => Duration::ZERO,
     }
 }

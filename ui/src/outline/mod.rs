@@ -177,7 +177,8 @@ impl Outline {
     }
 
     fn select(&mut self, session: &Session, row: Row) {
-        self.cursor = Some(Cursor { node: Bookmark::of(row.place.within(session)), shape: row.shape });
+        self.cursor =
+            Some(Cursor { node: Bookmark::of(row.place.within(session)), shape: row.shape });
     }
 
     /// Leaves a row where it was on the screen, or puts it in the middle.
@@ -260,7 +261,8 @@ fn keep_visible(rows: &mut Rows, node: NodeRef<'_>, shape: Shape) {
         rows.set_series_fold(node.turn.node(series.first_call), Fold::Open);
     }
     for above in node.ancestors().chain(node.repeat_of()) {
-        if matches!(above.kind(), Kind::Subagent | Kind::Tool) && rows.chosen_fold(above).is_none() {
+        if matches!(above.kind(), Kind::Subagent | Kind::Tool) && rows.chosen_fold(above).is_none()
+        {
             rows.set_fold(above, Fold::Open);
         }
     }

@@ -89,11 +89,13 @@ impl Rows {
 
     /// The only child that shares this node's row, unless the user has parted them.
     pub(super) fn partner<'a>(&self, node: NodeRef<'a>) -> Option<NodeRef<'a>> {
-        let can_share = node.is_silent_request() || (node.kind() == Kind::Tool && !node.is_problem());
+        let can_share =
+            node.is_silent_request() || (node.kind() == Kind::Tool && !node.is_problem());
         if !can_share || self.filtered.is_some() {
             return None;
         }
-        let has_rows = |child: &NodeRef<'_>| child.has_children() || !self.bookkeeping.hides(*child);
+        let has_rows =
+            |child: &NodeRef<'_>| child.has_children() || !self.bookkeeping.hides(*child);
         let mut children = node.children().filter(has_rows);
         let only = children.next()?;
         let is_work = matches!(only.kind(), Kind::Tool | Kind::Subagent);

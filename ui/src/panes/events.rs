@@ -74,7 +74,8 @@ impl EventsPane {
         let stream = session.main_events();
         let node = place.within(session);
         let own = stream.of_node(place.turn, node);
-        let is_chosen = |moment: &&Moment| stream.get(**moment).map(|(_, event)| event.kind) == self.chosen;
+        let is_chosen =
+            |moment: &&Moment| stream.get(**moment).map(|(_, event)| event.kind) == self.chosen;
         let own = own.iter().find(is_chosen).or(own.first()).copied();
         own.or_else(|| stream.before(Moment::after(node.start()), 1).pop())
     }
@@ -134,8 +135,9 @@ impl EventsPane {
             (Kind::Subagent | Kind::Turn, EventKind::Started) => {
                 Words::of_label(&label::node(node, session), node, cx.theme)
             }
-            (Kind::Tool | Kind::Other | Kind::Subagent, _)
-            | (Kind::Request, EventKind::Ended) => Words::of(node, self.gists.get(node), session, cx),
+            (Kind::Tool | Kind::Other | Kind::Subagent, _) | (Kind::Request, EventKind::Ended) => {
+                Words::of(node, self.gists.get(node), session, cx)
+            }
             _ => {
                 let mut label = label::event(node, event, session);
                 label.text = label::prose(&label.text);

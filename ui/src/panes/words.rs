@@ -11,14 +11,20 @@ use crate::{Context, Theme, paint, styles};
 
 /// One that would be cut to fewer cells than this is left out.
 const SHORTEST_RESULT: usize = 24;
-const SHORTEST_ERROR: usize = 10;
+/// An error or an answer is worth a shorter piece.
+const SHORTEST_TELLING: usize = 10;
+const LONGEST_NAME: usize = 10;
 const MOST_COUNTED: usize = 100;
 const SEPARATOR: &str = " · ";
 
 /// A row's parts, from left to right. When room is short, the subject and the result give way.
 pub struct Words {
     pub lead: Vec<Span<'static>>,
-    pub subject: Span<'static>,
+    name: Span<'static>,
+    /// What stands in for the name when the row is full.
+    short_name: Option<&'static str>,
+    pub marks: Vec<Span<'static>>,
+    subject: Span<'static>,
     cut: Cut,
     notes: Vec<Span<'static>>,
     result: Option<Outcome>,
@@ -34,13 +40,15 @@ enum Cut {
 
 enum Outcome {
     Result(String),
+    /// A subagent's.
+    Answer(String),
     Error(String),
 }
 
 impl Words {
     /// A label and no more.
     pub fn of_label(label: &Label, node: NodeRef<'_>, theme: &Theme) -> Words {
-        let mut lead = Vec::new();
+        let mut name = Span::default();
         if !label.name.is_empty() {
             let is_categorised = node.entity().note(Note::Category).is_some();
             let style = match node.kind() {
@@ -48,18 +56,36 @@ impl Words {
                 Kind::Other if is_categorised => theme.step,
                 _ => styles::name_style(node, theme),
             };
-            lead.push(Span::styled(format!("{} ", label.name), style));
+            name = Span::styled(format!("{} ", label.name), style);
         }
         let [gap, subject] = styles::text_spans(label, node, theme);
-        lead.push(gap);
-        Words { lead, subject, cut: Cut::End, notes: Vec::new(), result: None }
+        let has_task = node.kind() == Kind::Subagent && !label.text.is_empty();
+        let short_name = (has_task && name.width() > LONGEST_NAME).then_some("Agent ");
+        Words {
+            lead: Vec::new(),
+            name,
+            short_name,
+            marks: vec![gap],
+            subject,
+            cut: Cut::End,
+            notes: Vec::new(),
+            result: None,
+        }
     }
 
-    pub fn of(node: NodeRef<'_>, gist: Option<&Gist>, session: &Session, cx: &Context<'_>) -> Words {
+    pub fn of(
+        node: NodeRef<'_>,
+        gist: Option<&Gist>,
+        session: &Session,
+        cx: &Context<'_>,
+    ) -> Words {
         // Whoever is asked about a call must see all of its command, and not what is said of it.
         let is_asked_about = node.kind() == Kind::Tool && node.status() == Status::Waiting;
-        let mut label =
-            if is_asked_about { label::verbatim(node, session) } else { label::node(node, session) };
+        let mut label = if is_asked_about {
+            label::verbatim(node, session)
+        } else {
+            label::node(node, session)
+        };
         if node.kind() == Kind::Tool {
             label.name = label::short_name(node);
         } else if node.kind() == Kind::Request && !node.is_problem() {
@@ -71,7 +97,9 @@ impl Words {
             let (glyph, style) = cx.theme.status(node.status());
             words.lead.insert(0, Span::styled(format!("{glyph} "), style));
         }
-        if let Some(gist) = gist.filter(|_| !is_asked_about || node.class() != Some(ToolClass::Shell)) {
+        if let Some(gist) =
+            gist.filter(|_| !is_asked_about || node.class() != Some(ToolClass::Shell))
+        {
             words.add_gist(gist, node, cx.theme);
         }
         match node.kind() {
@@ -86,13 +114,16 @@ impl Words {
         self.notes.extend([Span::styled(SEPARATOR, theme.muted), Span::styled(note, style)]);
     }
 
-    pub fn fit(self, cells: usize, theme: &Theme) -> Line<'static> {
-        let fixed: usize = self.lead.iter().chain(&self.notes).map(Span::width).sum();
-        let room = cells.saturating_sub(fixed);
+    pub fn fit(mut self, cells: usize, theme: &Theme) -> Line<'static> {
+        if let Some(short) = self.short_name.filter(|_| self.width() > cells) {
+            self.name.content = short.into();
+        }
+        let room = cells.saturating_sub(self.fixed_width());
         // In percent: what the subject keeps of the room, however long the result.
         let (result, style, share, shortest) = match self.result {
-            Some(Outcome::Error(error)) => (error, theme.error, 40, SHORTEST_ERROR),
+            Some(Outcome::Error(error)) => (error, theme.error, 40, SHORTEST_TELLING),
             Some(Outcome::Result(result)) => (result, theme.muted, 70, SHORTEST_RESULT),
+            Some(Outcome::Answer(answer)) => (answer, theme.muted, 60, SHORTEST_TELLING),
             None => (String::new(), theme.muted, 100, 0),
         };
         let separator = if self.subject.width() == 0 { "" } else { SEPARATOR };
@@ -109,6 +140,8 @@ impl Words {
         };
         let left = room.saturating_sub(text::width(&subject) + text::width(separator));
         let mut line = Line::from(self.lead);
+        line.push_span(self.name);
+        line.extend(self.marks);
         line.push_span(Span::styled(subject, self.subject.style));
         line.extend(self.notes);
         if for_result > 0 {
@@ -116,6 +149,21 @@ impl Words {
             line.push_span(Span::styled(text::fit(&result, left).into_owned(), style));
         }
         paint::fit(line, cells)
+    }
+
+    fn width(&self) -> usize {
+        let result = match &self.result {
+            Some(Outcome::Result(text) | Outcome::Answer(text) | Outcome::Error(text)) => {
+                text::width(SEPARATOR) + text::width(text)
+            }
+            None => 0,
+        };
+        self.fixed_width() + self.subject.width() + result
+    }
+
+    fn fixed_width(&self) -> usize {
+        let spans = self.lead.iter().chain([&self.name]).chain(&self.marks).chain(&self.notes);
+        spans.map(Span::width).sum()
     }
 
     fn add_gist(&mut self, gist: &Gist, node: NodeRef<'_>, theme: &Theme) {
@@ -132,7 +180,10 @@ impl Words {
         }
         let Some(result) = gist.result.clone() else { return };
         if node.status() != Status::Failed {
-            self.result = Some(Outcome::Result(result));
+            self.result = Some(match node.kind() {
+                Kind::Subagent => Outcome::Answer(result),
+                _ => Outcome::Result(result),
+            });
             return;
         }
         // The label of a request or a step is the start of the same error.
@@ -184,7 +235,8 @@ impl Words {
 
 /// A call's wait for a person, if that is over. It comes before the work that the call does.
 fn settled_prompt(call: NodeRef<'_>) -> Option<NodeRef<'_>> {
-    let parts = call.children().take_while(|part| matches!(part.kind(), Kind::Wait | Kind::Execution));
+    let parts =
+        call.children().take_while(|part| matches!(part.kind(), Kind::Wait | Kind::Execution));
     parts.filter(|part| part.human_prompt().is_some() && !part.is_open()).last()
 }
 

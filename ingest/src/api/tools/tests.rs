@@ -81,7 +81,10 @@ fn tasks_have_words() {
 #[test]
 fn any_other_object_is_a_list_in_which_no_value_is_cut() {
     check_headline("{}", "");
-    check_headline(r#"{"city": "Oslo", "when": {"days": 3}, "note": null}"#, r#"city="Oslo" days=3"#);
+    check_headline(
+        r#"{"city": "Oslo", "when": {"days": 3}, "note": null}"#,
+        r#"city="Oslo" days=3"#,
+    );
     check_headline(r#"{"rows": [{"a": 1}, {"a": 2}], "ids": [1,2]}"#, "rows ×2 ids=[1,2]");
     let long = "x".repeat(50);
     check_headline(&format!(r#"{{"a": "{long}{long}", "b": 1}}"#), "a=… b=1");

@@ -30,7 +30,8 @@ impl<'a> HookRecord<'a> {
         let Event::BeforeCall(call) = &self.hook.event else { return None };
         let json = call.input_json();
         let input = Raw::of(&json);
-        let main = input.str().or_else(|| tools::main_argument(&json)).unwrap_or(Cow::Borrowed(&json));
+        let main =
+            input.str().or_else(|| tools::main_argument(&json)).unwrap_or(Cow::Borrowed(&json));
         let input = input.object();
         let is_path = tools::PATH_KEYS
             .iter()

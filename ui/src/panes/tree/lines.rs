@@ -102,7 +102,8 @@ impl RowLines<'_> {
             lead.push(Span::styled("› ", theme.user));
         } else {
             lead.push(Span::styled(format!("{} ", self.number_and_time(place.turn)), theme.muted));
-            let status = if node.turn.has_pending_prompts() { Status::Waiting } else { node.status() };
+            let status =
+                if node.turn.has_pending_prompts() { Status::Waiting } else { node.status() };
             if status != Status::Completed {
                 let (glyph, style) = theme.status(status);
                 lead.push(Span::styled(format!("{glyph} "), style));
@@ -113,7 +114,7 @@ impl RowLines<'_> {
         } else if node.kind() == Kind::Turn && self.session.is_abandoned(place.turn) {
             lead.push(Span::styled("abandoned: ", theme.muted));
         }
-        words.lead.splice(..0, lead);
+        words.lead = lead;
         self.add_finding(place, &mut words);
         words
     }
@@ -122,7 +123,7 @@ impl RowLines<'_> {
         let theme = self.cx.theme;
         if let Some(found) = self.session.findings_at(place).first() {
             let mark = format!("{} ", finding::mark(found));
-            words.lead.push(Span::styled(mark, theme.waiting.patch(theme.strong)));
+            words.marks.push(Span::styled(mark, theme.waiting.patch(theme.strong)));
         }
     }
 

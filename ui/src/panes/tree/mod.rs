@@ -85,8 +85,10 @@ impl TreePane {
 
         let width = self.area.width;
         // Words come first, and a wide pane has room to spare for the bars.
-        let mut bars = if width < NARROWEST_WITH_BARS { 0 } else { width / 5 + width.saturating_sub(80) / 4 };
-        self.waterfall = Waterfall::new(&self.window, session, bars.saturating_sub(1), self.zoom, cx);
+        let mut bars =
+            if width < NARROWEST_WITH_BARS { 0 } else { width / 5 + width.saturating_sub(80) / 4 };
+        self.waterfall =
+            Waterfall::new(&self.window, session, bars.saturating_sub(1), self.zoom, cx);
         if self.waterfall.is_empty() {
             bars = 0;
         }
@@ -106,7 +108,8 @@ impl TreePane {
     /// room.
     fn indent(&self, row: Row) -> usize {
         let width = usize::from(self.columns.names.width);
-        let dropped = self.window.rows[self.window.cursor].depth.saturating_sub(width / (3 * INDENT));
+        let dropped =
+            self.window.rows[self.window.cursor].depth.saturating_sub(width / (3 * INDENT));
         row.depth.saturating_sub(dropped).min(width / INDENT)
     }
 
@@ -163,7 +166,8 @@ impl TreePane {
     fn draw_row(&self, index: usize, lines: &RowLines<'_>, buffer: &mut Buffer) {
         let row = self.window.rows[index];
         let Columns { names, durations, bars } = self.columns;
-        let [mut names, durations, bars] = [names, durations, bars].map(|column| paint::row(column, index));
+        let [mut names, durations, bars] =
+            [names, durations, bars].map(|column| paint::row(column, index));
         let bars = Rect { width: bars.width.saturating_sub(1), ..bars };
         let node = row.place.within(lines.session);
         if row.head > 0 {
@@ -171,7 +175,8 @@ impl TreePane {
         } else if row.shape == Shape::Nodes {
             // A turn's own bar would only fill the row, so its place says where the time went.
             paint::put(lines.time_split(node, bars.width.into()), bars, buffer);
-            if let Some(spent) = lines.spending(node).filter(|_| names.width >= NARROWEST_WITH_COST) {
+            if let Some(spent) = lines.spending(node).filter(|_| names.width >= NARROWEST_WITH_COST)
+            {
                 let width = spent.width() as u16 + 1;
                 paint::put_apart(Line::default(), spent.into(), names, buffer);
                 names.width = names.width.saturating_sub(width);

@@ -47,7 +47,8 @@ impl Scale {
         let unworked: f64 = gaps.iter().chain(&squeezed).map(length).sum();
         let worked = length(&(start..end)) - unworked;
         let is_long = |gap: &Range<Time>| {
-            let least = (2.0 * SQUEEZED_CELLS * worked / cells).max(SHORTEST_SQUEEZED.as_secs_f64());
+            let least =
+                (2.0 * SQUEEZED_CELLS * worked / cells).max(SHORTEST_SQUEEZED.as_secs_f64());
             worked > 1e-6 && length(gap) > least
         };
         squeezed.extend(gaps.into_iter().filter(is_long));
@@ -86,7 +87,8 @@ impl Scale {
 
     /// A time outside the scale is at its nearer edge.
     pub fn column(&self, time: Time) -> f64 {
-        let Some(stretch) = self.stretches.iter().rfind(|stretch| stretch.time.start <= time) else {
+        let Some(stretch) = self.stretches.iter().rfind(|stretch| stretch.time.start <= time)
+        else {
             return 0.0;
         };
         let Range { start, end } = stretch.cells;

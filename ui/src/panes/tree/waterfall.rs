@@ -52,7 +52,13 @@ enum Role {
 
 impl Waterfall {
     /// Zooming makes the scale `2^zoom` times as wide, and closes in on the cursor's row.
-    pub fn new(window: &Window, session: &Session, cells: u16, zoom: u32, cx: &Context<'_>) -> Waterfall {
+    pub fn new(
+        window: &Window,
+        session: &Session,
+        cells: u16,
+        zoom: u32,
+        cx: &Context<'_>,
+    ) -> Waterfall {
         let bars: Vec<Bar> = window.rows.iter().map(|&row| Bar::of(row, session, cx)).collect();
         let mut work = Vec::new();
         let mut waits = Vec::new();
@@ -82,7 +88,8 @@ impl Waterfall {
 
     /// `50.0s + ╌ 3m20s`: the time that is drawn to scale, and the time that is squeezed.
     pub fn legend(&self) -> String {
-        let squeezed: Duration = self.scale.squeezed().map(|(time, _)| time.end.since(time.start)).sum();
+        let squeezed: Duration =
+            self.scale.squeezed().map(|(time, _)| time.end.since(time.start)).sum();
         let to_scale = figures::duration(self.scale.duration() - squeezed);
         if squeezed.is_zero() {
             return to_scale;
@@ -113,7 +120,8 @@ impl Waterfall {
             // At the very end of the scale, a sliver goes in the last cell.
             let is_at_end = cells.start == i64::from(area.width);
             let cell = if is_at_end { cells.start - 1 } else { cells.start };
-            let longest = bar.pieces.iter().max_by_key(|piece| piece.time.end.since(piece.time.start));
+            let longest =
+                bar.pieces.iter().max_by_key(|piece| piece.time.end.since(piece.time.start));
             let sliver = SLIVERS[((columns.end - columns.start) / 0.75 * 4.0) as usize];
             put(cell, sliver, longest.map_or(theme.muted, |piece| piece.style));
             cells = cell..cell + 1;
@@ -184,7 +192,11 @@ impl Bar {
         match (row.shape, node.series()) {
             (Shape::Series, Some(series)) if series.precision.is_some() => {
                 let role = if has_rows_below { Role::Outline } else { Role::Work };
-                bar.pieces.push(Piece { time: series.start..series.end, role, style: cx.theme.tool });
+                bar.pieces.push(Piece {
+                    time: series.start..series.end,
+                    role,
+                    style: cx.theme.tool,
+                });
             }
             (Shape::Nodes, _) if !matches!(node.kind(), Kind::Turn | Kind::Prompt) => {
                 let head = node.turn.node(row.head);

@@ -104,6 +104,14 @@ impl<'a> Call<'a> {
         }
     }
 
+    /// Version 1 keeps one patch, and version 2 one for each file.
+    fn diff(&self) -> Raw<'a> {
+        match self.metadata.get("files").items()[..] {
+            [only] => self.metadata.get("diff").or(only.get("patch")),
+            _ => self.metadata.get("diff"),
+        }
+    }
+
     /// Whether version 1 stops after this call's step.
     pub fn ends_turn(&self) -> bool {
         self.error.is(PLAIN_DENIAL) || self.error.is(DISMISSAL)
@@ -128,6 +136,7 @@ impl<'a> Call<'a> {
             .ended(outcome)
             .note("exit code", exit_code)
             .with(self.input.json().map(|json| tools::input(json, out)))
+            .with(tools::diff(self.diff(), out))
             .with(out.json(Field::Error, self.error_message()));
         let mut call = out.tools().named(call, &self.real_name());
         // The time makes the result win over what was printed on the way to it.

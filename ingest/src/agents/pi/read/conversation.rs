@@ -162,7 +162,9 @@ impl Conversation {
         if self.calls.is_empty() {
             self.timing.report(session, self.transcript.dialect, out);
         }
-        let subagents = self.subagents(key, members.get("details").get("results"), out);
+        let details = members.get("details").object();
+        call = call.with(tools::diff(details.get("patch"), out));
+        let subagents = self.subagents(key, details.get("results"), out);
         if subagents == 0 {
             call = call.used(usage(&members.get("usage").object()));
         }

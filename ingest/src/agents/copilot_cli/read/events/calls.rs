@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spanwatch_model::{Fact, Field, Key, Kind, Note, Outcome, ToolClass, WaitReason};
 
 use super::event::Event;
@@ -17,6 +17,8 @@ pub struct Calls {
     ids: CallIds,
     /// The commands that run, since what an exit code means depends on them.
     commands: FxHashMap<Key, String>,
+    /// The edits that run. Other calls have a `detailedContent` too, which changes nothing.
+    edits: FxHashSet<Key>,
 }
 
 impl Calls {
@@ -66,6 +68,9 @@ impl Calls {
             Some(ToolClass::Shell) => {
                 self.commands.insert(key, arguments.get("command").text().into_owned());
             }
+            Some(ToolClass::FileEdit) => {
+                self.edits.insert(key);
+            }
             Some(ToolClass::Question) => {
                 let question = asked_about(key, WaitReason::Question, event.dialect)
                     .starting(event.at)
@@ -98,6 +103,9 @@ impl Calls {
         };
         let mut call = event.node(Kind::Tool, key).with_id(&id).until(event.at);
 
+        if self.edits.remove(&key) {
+            call = call.with(tools::diff(event.get("result").get("detailedContent"), out));
+        }
         let result = event.get("result").get("content");
         let output = if let Some(command) = self.commands.remove(&key)
             && let Some(text) = result.str()

@@ -114,6 +114,9 @@ impl Chat {
             }
             _ => out.json(Field::Output, output),
         };
+        if call.class() == Some(ToolClass::FileEdit) {
+            call = call.with(tools::diff(listed.get("resultDisplay").get("fileDiff"), out));
+        }
         call.until(at)
             .ended(outcome)
             .with(output.map(|output| output.at(at)))
