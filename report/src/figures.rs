@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use spanwatch_model::insight::{Context, Noise};
-use spanwatch_model::{Attempt, Cost, Figure, Forwarding, Skipped, Time, Totals, Verdict};
+use spanwatch_model::{Attempt, Cost, Figure, Forwarding, Keeping, Skipped, Time, Totals, Verdict};
 
 use crate::text;
 
@@ -195,6 +195,18 @@ pub fn forwarding(forwarding: &Forwarding) -> String {
     line
 }
 
+pub fn keeping(keeping: &Keeping, home: Option<&str>) -> String {
+    let Some(folder) = &keeping.folder else {
+        return "There is no journal: what OTLP, hooks and pipes bring goes when you quit.".into();
+    };
+    format!(
+        "The journal keeps what OTLP, hooks and pipes bring for {}, in {}. \
+         `spanwatch forget` erases it.",
+        plural(keeping.days, "day"),
+        text::shorten_path(folder, home)
+    )
+}
+
 /// `1 call`, `2 calls`.
 pub fn plural(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", exact(Some(count)), if count == 1 { "" } else { "s" })
@@ -209,7 +221,7 @@ pub fn plurals(counts: &[(u64, &str)]) -> Vec<String> {
         .collect()
 }
 
-fn instant(time: Time) -> jiff::Timestamp {
+pub(crate) fn instant(time: Time) -> jiff::Timestamp {
     jiff::Timestamp::from_nanosecond(time.nanos().into()).unwrap_or_default()
 }
 

@@ -1,9 +1,8 @@
 //! The words for permission prompts and the rules that would end them.
 
-use jiff::civil::Date;
 use jiff::tz::TimeZone;
+use spanwatch_model::Figure;
 use spanwatch_model::permissions::{Example, Group, Interruptions, NoRule, Proposal};
-use spanwatch_model::{Figure, Time};
 
 use crate::sheet::{Piece, Row, Sheet, Tone};
 use crate::{figures, text};
@@ -13,17 +12,6 @@ const PRINTED_EXAMPLES: usize = 3;
 const PRINTED_WITHOUT_RULE: usize = 15;
 /// The columns of a count and a time, before a rule.
 const FIGURE_CELLS: usize = 17;
-
-/// The local midnight that began the day `days_before` that of `now`.
-pub fn start_of_day(now: Time, days_before: u16, zone: &TimeZone) -> Time {
-    let today: Date = figures::local(now, zone, "%Y-%m-%d").parse().unwrap_or_default();
-    midnight(today.saturating_sub(jiff::Span::new().days(days_before)), zone)
-}
-
-pub fn midnight(date: Date, zone: &TimeZone) -> Time {
-    let millis = zone.to_timestamp(date.into()).map_or(0, |midnight| midnight.as_millisecond());
-    Time::from_millis(millis).unwrap_or(if millis > 0 { Time::MAX } else { Time::MIN })
-}
 
 /// `31 permission prompts, and the agents stood still for ≈12m04s.`
 pub fn total(interruptions: &Interruptions) -> String {

@@ -102,7 +102,7 @@ fn lint_and_push() -> Script {
 #[test]
 fn the_rule_that_saves_most_waiting_comes_first_with_what_else_it_allows() {
     let sandbox = Sandbox::new();
-    let path = lint_and_push().saved(&sandbox);
+    let path = lint_and_push().save_in(&sandbox);
     let groups = groups(&sandbox, &[], &[]);
     let proposals: Vec<String> = groups.iter().map(proposal).collect();
     assert_eq!(proposals, ["Bash(npm run lint *)", "Bash(npm test *)", "deletes", "denied"]);
@@ -152,7 +152,7 @@ fn claude_code_gets_a_rule_for_each_part_that_needs_one() {
     for (command, _) in expected {
         script.approved_command(command, 3);
     }
-    check(&sandbox, script.saved(&sandbox), &expected);
+    check(&sandbox, script.save_in(&sandbox), &expected);
 }
 
 #[test]
@@ -181,7 +181,7 @@ fn claude_code_gets_rules_for_files_hosts_and_servers() {
         ("mcp__tracker__read", "mcp__tracker__read"),
         ("mcp__tracker__deleteTicket", "deletes"),
     ];
-    check(&sandbox, script.saved(&sandbox), &expected);
+    check(&sandbox, script.save_in(&sandbox), &expected);
 }
 
 #[test]
@@ -210,7 +210,8 @@ fn a_denial_rules_a_rule_out_from_any_time_agent_or_wrapper() {
     old.prompt("go").denied("Bash", json!({"command": "env CI=1 /usr/bin/make deploy --now"}));
     let mut recent = Script::recent();
     recent.prompt("go").approved_command("make deploy", 9).approved_command("make test", 3);
-    let paths = [old.saved(&sandbox), recent.saved(&sandbox), rollout(&sandbox, &["make deploy"])];
+    let paths =
+        [old.save_in(&sandbox), recent.save_in(&sandbox), rollout(&sandbox, &["make deploy"])];
 
     let lately = groups(&sandbox, &["--since", "7d"], &paths);
     assert_eq!(Vec::from_iter(lately.iter().map(proposal)), ["Bash(make test *)", "denied"]);
@@ -235,7 +236,7 @@ fn prompts_that_were_open_together_count_their_time_once() {
         let decision = json!({"decision": "accept", "source": "user_temporary"});
         script.result(id, "").amend("/permissionDecision", decision);
     }
-    script.saved(&sandbox);
+    script.save_in(&sandbox);
     let touch = &groups(&sandbox, &[], &[])[0];
     assert_eq!([&touch["prompts"], &touch["waited_ms"]], [2, 61_000]);
 }
@@ -246,7 +247,7 @@ fn where_nothing_marks_prompts_a_slow_edit_is_a_guess_and_a_slow_command_is_not_
     let mut script = Script::old();
     script.prompt("go").call("slow", "make test").pause(60).result("slow", "ok");
     let edit = script.asking("Write", json!({"file_path": "/work/api/a.py", "content": ""}));
-    script.pause(60).result(&edit, "ok").saved(&sandbox);
+    script.pause(60).result(&edit, "ok").save_in(&sandbox);
     let report = sandbox.json(&["permissions", "--json"], &[]);
     let totals = json!({
         "prompts": 1, "prompts_standing": "estimated",
@@ -258,7 +259,7 @@ fn where_nothing_marks_prompts_a_slow_edit_is_a_guess_and_a_slow_command_is_not_
 #[test]
 fn the_page_copies_the_selected_rule_and_has_none_for_a_deletion() {
     let sandbox = Sandbox::new();
-    let (batch, bodies) = fixtures::observe_paths(&[lint_and_push().saved(&sandbox)]);
+    let (batch, bodies) = fixtures::observe_paths(&[lint_and_push().save_in(&sandbox)]);
     let now = fixtures::much_later();
     let mut stage = Stage::new(snapshot_of(batch, now), bodies, now);
     insta::assert_snapshot!(stage.press("a").screen(100, 26));
@@ -292,7 +293,7 @@ fn a_pending_prompt_says_how_often_it_came_up_today_in_any_session() {
     let hooks =
         sandbox.write("hooks.jsonl", &(hook("UserPromptSubmit") + &hook("PermissionRequest")));
     let now = Time::from_millis(earlier.clock + 61_000).unwrap();
-    let paths = [yesterday.saved(&sandbox), earlier.saved(&sandbox), hooks];
+    let paths = [yesterday.save_in(&sandbox), earlier.save_in(&sandbox), hooks];
     let (batch, bodies) = fixtures::observe_paths(&paths);
     let screen = Stage::new(snapshot_of(batch, now), bodies, now).screen(140, 30);
     assert!(screen.contains("npm run lint -- src · asked 3 times today"), "{screen}");

@@ -5,7 +5,8 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 use spanwatch_model::Time;
 use spanwatch_model::permissions::{Extent, Group, Interruptions};
-use spanwatch_report::permissions::{self, start_of_day};
+use spanwatch_report::period::start_of_day;
+use spanwatch_report::permissions;
 use spanwatch_report::sheet::Row;
 use spanwatch_report::text;
 
