@@ -132,7 +132,7 @@ pub(crate) fn remove_colour(buffer: &mut Buffer, base: Style) {
 pub(crate) fn replace_symbols(buffer: &mut Buffer) {
     const STAND_INS: [(&str, char); 21] = [
         ("─━╌–—", '-'),
-        ("│┃▏▎▍▌", '|'),
+        ("│┃▏▎▍▌▋▊", '|'),
         ("╭╮╰╯┌┐└┘├┤┬┴┼", '+'),
         ("█▇▆▅■▰", '#'),
         ("▄▃▂▁░▒▱", '='),

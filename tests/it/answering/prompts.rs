@@ -121,7 +121,7 @@ fn a_prompt_answered_in_the_cli_closes_here() {
         std::fs::write(folder.join(format!("{pid}.json")), file.to_string()).unwrap();
     };
     set_status("busy");
-    let (screen, mut agent) = (viewer(&sandbox, &[]), Agent::new(&sandbox, ANSWERS));
+    let (mut screen, mut agent) = (viewer(&sandbox, &[]), Agent::new(&sandbox, ANSWERS));
     agent.skip_to("touch four");
     let hook = agent.asks("touch four");
     screen.wait_for_card("$ touch four");

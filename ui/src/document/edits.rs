@@ -8,6 +8,9 @@ use spanwatch_report::{difference, text};
 
 use super::lines::Document;
 
+/// A remark in a patch, which is no line of the file.
+const NO_NEWLINE: &str = "\\ No newline at end of file";
+
 /// Of the next line, in the file as it was and as it became.
 struct LineNumbers {
     old: u64,
@@ -38,8 +41,7 @@ impl Document {
             } else if kind != PatchLine::Header
                 && let Some(numbers) = &mut numbers
             {
-                // This marks a missing newline, and is no line of the file.
-                if !line.starts_with('\\') {
+                if line != NO_NEWLINE {
                     let text = line.strip_prefix(difference::sign(kind)).unwrap_or(line);
                     self.diff_line(Some(numbers.take(kind)), DiffLine::plain(kind, text));
                 }

@@ -144,6 +144,10 @@ impl EventsPane {
                 Words::of_label(&label, node, cx.theme)
             }
         };
+        if node.kind() == Kind::Turn && event.kind == EventKind::Ended {
+            let (glyph, style) = cx.theme.status(node.status());
+            words.lead.insert(0, Span::styled(format!("{glyph} "), style));
+        }
         if node.kind() == Kind::Subagent {
             let arrow = if event.kind == EventKind::Started { "→ " } else { "← " };
             words.lead.insert(0, Span::styled(arrow, cx.theme.subagent));

@@ -14,7 +14,7 @@ use crate::outline::{Fold, Row, Shape, Window};
 use crate::{Context, Theme, styles};
 
 /// For a bar that is shorter than a cell, by its length.
-const SLIVERS: [&str; 4] = ["▏", "▎", "▍", "▌"];
+const SLIVERS: [&str; 6] = ["▏", "▎", "▍", "▌", "▋", "▊"];
 
 #[derive(Default)]
 pub struct Waterfall {
@@ -116,13 +116,14 @@ impl Waterfall {
         }
         let columns = self.columns(&(start..end));
         let mut cells = self.cells(&(start..end), area);
-        if columns.end - columns.start < 0.75 {
+        let width = columns.end - columns.start;
+        if width < 0.75 || (width < 1.0 && cells.is_empty()) {
             // At the very end of the scale, a sliver goes in the last cell.
             let is_at_end = cells.start == i64::from(area.width);
             let cell = if is_at_end { cells.start - 1 } else { cells.start };
             let longest =
                 bar.pieces.iter().max_by_key(|piece| piece.time.end.since(piece.time.start));
-            let sliver = SLIVERS[((columns.end - columns.start) / 0.75 * 4.0) as usize];
+            let sliver = SLIVERS[(width * SLIVERS.len() as f64) as usize];
             put(cell, sliver, longest.map_or(theme.muted, |piece| piece.style));
             cells = cell..cell + 1;
         } else {
