@@ -5,8 +5,8 @@ use std::net::SocketAddr;
 
 use super::installation::INSTALLATION;
 use crate::api::wiring::{
-    Addition, Edit, Expected, Export, Finding, Hooks, Host, Installation, Launch, OwnFile, Plan, Program,
-    Settings, SettingsFile, Setup, Wiring, WiringError, checks, first_flag, hooks,
+    Addition, Edit, Expected, Export, Finding, Hooks, Host, Installation, Launch, OwnFile, Plan,
+    Program, Settings, SettingsFile, Setup, Wiring, WiringError, checks, first_flag, hooks,
 };
 
 const EXTENSION: &str = include_str!("extension.ts");
