@@ -54,6 +54,8 @@ pub struct Reading {
     pub file: Option<Arc<Path>>,
     /// Other files that hold text of the batch's.
     pub side_files: Vec<PathBuf>,
+    /// Other files that its facts rest on, each with the hash of its text if it could be read.
+    pub consulted: Vec<(PathBuf, Option<u64>)>,
     pub skipped: Vec<Skip>,
     pub notices: Vec<String>,
     pub received: Option<Received>,

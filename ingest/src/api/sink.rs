@@ -123,6 +123,11 @@ impl<'a> Sink<'a> {
         self.related.push(path);
     }
 
+    /// Says that a reader has looked into another file, so that no cache outlives what it saw.
+    pub fn consulted(&mut self, path: PathBuf, text: Option<&str>) {
+        self.reading.consulted.push((path, text.map(|text| hash(text.as_bytes()))));
+    }
+
     /// Text of any origin. A slice of the record being read stays where it is; anything else goes
     /// to the spool.
     pub fn text(&mut self, field: Field, text: &str) -> Content {

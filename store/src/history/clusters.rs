@@ -133,7 +133,9 @@ impl Member<'_> {
         let Member { file, part } = self;
         let version = if file.is_growing { 0 } else { file.version.hash };
         let path = hash(file.path.as_os_str().as_encoded_bytes());
-        let fields = [path, version, part.address.bits(), part.observations];
+        let consulted = file.index.consulted.iter().filter_map(|&(_, text)| text);
+        let consulted = consulted.fold(0, u64::wrapping_add);
+        let fields = [path, version, consulted, part.address.bits(), part.observations];
         hash(fields.map(u64::to_le_bytes).as_flattened())
     }
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use spanwatch_ingest::api::Reading;
-use spanwatch_ingest::transport::files::{FileRead, Version};
-use spanwatch_model::{Channel, Key, Observation, Ranked, Skipped, Tie};
+use spanwatch_ingest::transport::files::{FileRead, Version, read_document};
+use spanwatch_model::{Channel, Key, Observation, Ranked, Skipped, Tie, hash};
 
 pub(super) struct IndexedFile {
     pub path: Arc<Path>,
@@ -19,7 +19,7 @@ pub(super) struct IndexedFile {
     pub index: Index,
 }
 
-/// It depends on nothing but the file.
+/// It depends on nothing but the file, and those in `consulted`.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Index {
     pub parts: Vec<Part>,
@@ -28,6 +28,8 @@ pub(super) struct Index {
     pub titles: Vec<(Key, Ranked)>,
     pub related: Vec<PathBuf>,
     pub side_files: Vec<PathBuf>,
+    /// See [`Reading::consulted`].
+    pub consulted: Vec<(PathBuf, Option<u64>)>,
     /// Each with its source and reason.
     pub skipped: Vec<(String, String, Skipped)>,
     pub is_recognised: bool,
@@ -58,6 +60,15 @@ pub(super) struct Indexer {
     has_streamed_text: bool,
 }
 
+impl Index {
+    /// Whether the files that were consulted for it still say the same.
+    pub fn is_current(&self) -> bool {
+        self.consulted
+            .iter()
+            .all(|(path, seen)| read_document(path).ok().map(|text| hash(text.as_bytes())) == *seen)
+    }
+}
+
 impl Indexer {
     /// Takes the skipped records and the side files out of `reading`.
     pub fn note(&mut self, reading: &mut Reading) {
@@ -65,6 +76,7 @@ impl Indexer {
             self.observe(*address, observation);
         }
         self.index.side_files.append(&mut reading.side_files);
+        self.index.consulted.append(&mut reading.consulted);
         for skip in reading.skipped.drain(..) {
             self.index.skipped.push((skip.source, skip.reason, skip.records));
         }

@@ -69,7 +69,7 @@ impl Scan<'_> {
         while let Some(path) = queue.pop() {
             let Some(version) = Version::of(&path) else { continue };
             let key = hash(path.as_os_str().as_encoded_bytes()).wrapping_add(version.hash);
-            let known: Option<Index> = self.cache.take(key);
+            let known = self.cache.take(key).filter(Index::is_current);
             let mut is_reliable = true;
             let index = match known {
                 Some(index) if !family.has_changed => index,

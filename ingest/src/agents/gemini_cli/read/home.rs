@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use crate::agents::gemini_cli::installation;
-use crate::api::{Home, Places, is_plain_name};
+use crate::api::{Home, Places, Sink, is_plain_name};
 use crate::transport::files::read_document;
 use crate::wire::json::Raw;
 
@@ -18,9 +18,12 @@ pub fn home(places: &Places) -> Option<Home> {
 }
 
 /// The working folder of a session's file, which the file itself does not name.
-pub fn project_root(chat: &Path) -> Option<String> {
+pub fn project_root(chat: &Path, out: &mut Sink<'_>) -> Option<String> {
     let chats = chat.parent().filter(|folder| folder.ends_with(CHATS))?;
-    Some(read_document(&chats.with_file_name(".project_root")).ok()?.trim().to_owned())
+    let path = chats.with_file_name(".project_root");
+    let text = read_document(&path).ok();
+    out.consulted(path, text.as_deref());
+    Some(text?.trim().to_owned())
 }
 
 /// The id of the session that a subagent's file belongs to.

@@ -107,7 +107,7 @@ impl Chat {
         {
             chat.become_subagent_of(parent, out);
         } else {
-            let cwd = Ranked::new(Rank::Own, path.and_then(home::project_root));
+            let cwd = Ranked::new(Rank::Own, path.and_then(|path| home::project_root(path, out)));
             out.about(chat.session, About { cwd, ..About::new(AGENT, &chat.id) });
         }
         chat
