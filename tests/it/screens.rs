@@ -140,7 +140,7 @@ fn both_channels(scenario: &str) -> Stage {
 #[test]
 fn main_screen_at_three_sizes() {
     let mut stage = both_channels("subagent-background");
-    stage.press("gjjjjjjjj");
+    stage.press("gjjljjl");
     for (width, height) in [(160, 36), (100, 30), (60, 20)] {
         insta::assert_snapshot!(format!("main-{width}x{height}"), stage.screen(width, height));
     }
@@ -168,7 +168,7 @@ fn an_edit_is_a_diff() {
 #[test]
 fn withheld_content_says_why_in_place() {
     insta::assert_snapshot!(
-        Stage::of(&["claude-code/kill-9/otlp.spanwatch.gz"]).press("gjj").screen(140, 36)
+        Stage::of(&["claude-code/kill-9/otlp.spanwatch.gz"]).press("gj").screen(140, 36)
     );
 }
 
@@ -178,7 +178,7 @@ fn pages() {
     insta::assert_snapshot!("doctor", redacted().press("d").screen(110, 44));
     insta::assert_snapshot!("help", redacted().press("?").screen(100, 30));
     insta::assert_snapshot!("help-over-a-page", redacted().press("t?").screen(100, 14));
-    insta::assert_snapshot!("raw", redacted().press("gjjr").screen(80, 20));
+    insta::assert_snapshot!("raw", redacted().press("gjr").screen(80, 20));
     insta::assert_snapshot!("picker", both_channels("compaction").press("ofresh").screen(100, 10));
     insta::assert_snapshot!("events", both_channels("hook-answers").press("\t").screen(70, 24));
     insta::assert_snapshot!(

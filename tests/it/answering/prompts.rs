@@ -121,12 +121,13 @@ fn a_prompt_answered_in_the_cli_closes_here() {
         std::fs::write(folder.join(format!("{pid}.json")), file.to_string()).unwrap();
     };
     set_status("busy");
-    let (screen, mut agent) = (viewer(&sandbox, &[]), Agent::new(&sandbox, ANSWERS));
+    let (mut screen, mut agent) = (viewer(&sandbox, &[]), Agent::new(&sandbox, ANSWERS));
     agent.skip_to("touch four");
     let hook = agent.asks("touch four");
     screen.wait_for_card("$ touch four");
     set_status("waiting");
-    screen.wait_for("status file");
+    // The sources of a node are with its raw records.
+    screen.steps(&[("r", "status file"), ("r", "$ touch four")]);
     set_status("busy");
     assert_eq!(hook.reply(), Value::Null);
     screen.wait_for("approved after");

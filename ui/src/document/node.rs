@@ -44,7 +44,8 @@ pub fn describe(
         document.line([Span::styled(format!("⚠ {sentence}"), document.theme.waiting)]);
     }
     let session = &subject.session;
-    ContentWriter { session, bodies, host, document, input_path: None }.write(subject);
+    ContentWriter { session, bodies, host, document, input_path: None, failure: None }
+        .write(subject);
     document.gap();
     document.measures(node, session);
     if node.kind() == Kind::Other || node.provenance().is_plain_span {
@@ -78,6 +79,15 @@ struct ContentWriter<'a> {
     document: &'a mut Document,
     /// The file that the call's input names, which tells the language of its output.
     input_path: Option<String>,
+    failure: Option<Failure>,
+}
+
+/// The error and the output of a node that failed.
+struct Failure {
+    /// The line of the document at which they begin.
+    start: usize,
+    /// The most telling one of each text.
+    lines: Vec<String>,
 }
 
 impl ContentWriter<'_> {
@@ -106,6 +116,7 @@ impl ContentWriter<'_> {
                 self.field(call, Field::Output);
             }
         }
+        self.focus_on_error();
         for field in [Field::Usage, Field::Spans, Field::Records] {
             if let Some(remedy) = shown.gap(field) {
                 self.missing(field, "incomplete", remedy);
@@ -144,13 +155,10 @@ impl ContentWriter<'_> {
         }
     }
 
-    /// Marks the line that tells why the node failed, in the text that has just been added from
-    /// `start` on.
-    fn focus_on_error(&mut self, text: &str, start: usize) {
-        let Some(line) = output::telling_line(text).filter(|_| self.document.focus.is_none())
-        else {
-            return;
-        };
+    /// Marks the line that best tells why the node failed.
+    fn focus_on_error(&mut self) {
+        let Some(Failure { start, lines }) = self.failure.take() else { return };
+        let Some(line) = output::telling_line(&lines.join("\n")) else { return };
         let words: Vec<String> = line.split(' ').take(MOST_WORDS).map(regex::escape).collect();
         let Ok(pattern) = Regex::new(&words.join(r"\s+")) else { return };
         self.document.focus = self.document.find(&pattern, start);
@@ -211,7 +219,12 @@ impl ContentWriter<'_> {
                 let purpose = if is_waiting { Purpose::Approving } else { Purpose::Reading };
                 let mut input = self.host.tool_input(class, &text);
                 if let Some(patch) = self.applied_patch(node) {
-                    input.operation = Operation::Patch(patch);
+                    // Its header would only name the file again.
+                    let hunks = patch
+                        .find("\n@@")
+                        .filter(|_| input.path.is_some() && !patch.starts_with("@@"));
+                    input.operation =
+                        Operation::Patch(patch[hunks.map_or(0, |at| at + 1)..].to_owned());
                     input
                         .arguments
                         .retain(|argument| !matches!(argument.list, Some(List::Edits { .. })));
@@ -228,7 +241,8 @@ impl ContentWriter<'_> {
             _ => self.document.markdown(&text, Style::new()),
         }
         if node.status() == Status::Failed && matches!(field, Field::Output | Field::Error) {
-            self.focus_on_error(&text, start);
+            let failure = self.failure.get_or_insert(Failure { start, lines: Vec::new() });
+            failure.lines.extend(output::telling_line(&text));
         }
         // A command has been added in place of the JSON around it.
         if self.document.content.len() == copied {

@@ -132,7 +132,7 @@ impl EventsPane {
     fn words(&self, session: &Session, moment: Moment, cx: &Context<'_>) -> Option<Words> {
         let (node, event) = session.main_events().get(moment)?;
         let mut words = match (node.kind(), event.kind) {
-            (Kind::Subagent, EventKind::Started) => {
+            (Kind::Subagent | Kind::Turn, EventKind::Started) => {
                 Words::of_label(&label::node(node, session), node, cx.theme)
             }
             (Kind::Tool | Kind::Other | Kind::Subagent, _) | (Kind::Request, EventKind::Ended) => {
@@ -144,6 +144,10 @@ impl EventsPane {
                 Words::of_label(&label, node, cx.theme)
             }
         };
+        if node.kind() == Kind::Turn && event.kind == EventKind::Ended {
+            let (glyph, style) = cx.theme.status(node.status());
+            words.lead.insert(0, Span::styled(format!("{glyph} "), style));
+        }
         if node.kind() == Kind::Subagent {
             let arrow = if event.kind == EventKind::Started { "→ " } else { "← " };
             words.lead.insert(0, Span::styled(arrow, cx.theme.subagent));
