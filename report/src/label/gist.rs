@@ -46,6 +46,10 @@ impl Gist {
         {
             gist.read_input(&parse(node.class(), &arguments), node, session);
         }
+        if let Some(task) = session.task_changed_by(node) {
+            let change = node.preview(Field::Input).unwrap_or_default();
+            gist.subject = Some(text::line(&format!("{change}: {task}")));
+        }
         if node.status() == Status::Failed {
             gist.lines = None;
             gist.result = error(node, bodies);

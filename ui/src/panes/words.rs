@@ -24,7 +24,7 @@ pub struct Words {
     /// What stands in for the name when the row is full.
     short_name: Option<&'static str>,
     pub marks: Vec<Span<'static>>,
-    subject: Span<'static>,
+    pub subject: Span<'static>,
     cut: Cut,
     notes: Vec<Span<'static>>,
     result: Option<Outcome>,
