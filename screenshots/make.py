@@ -42,7 +42,7 @@ def film(program: str) -> None:
         camera.wait_for("spans")
         screens: list[dict[int, dict[int, Char]]] = []
         started = time.monotonic()
-        while not any("■ ended" in line for line in camera.screen.display):
+        while "■ ended" not in camera.screen.display[1]:
             camera.watch(started + (len(screens) + 1) * FRAME_SECONDS - time.monotonic())
             screens.append({y: line.copy() for y, line in camera.screen.buffer.items()})
         frames = []

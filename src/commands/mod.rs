@@ -27,11 +27,20 @@ use crate::cli::{Cli, Command};
 use crate::viewer;
 use crate::viewer::Inputs;
 
-/// A real Claude Code run against a scripted model.
+/// Real runs of Claude Code and Codex against scripted models. The first is the latest, so it is
+/// the one that plays.
 const DEMO: &[(&str, &[u8])] = &[
     ("demo transcript", include_bytes!("../../fixtures/demo/transcript.jsonl.gz")),
     ("demo subagent", include_bytes!("../../fixtures/demo/subagent.jsonl.gz")),
     ("demo telemetry", include_bytes!("../../fixtures/demo/otlp.spanwatch.gz")),
+    ("demo dead-code", include_bytes!("../../fixtures/demo/earlier/dead-code.jsonl.gz")),
+    ("demo refunds", include_bytes!("../../fixtures/demo/earlier/refunds.jsonl.gz")),
+    ("demo prices", include_bytes!("../../fixtures/demo/earlier/prices.jsonl.gz")),
+    (
+        "demo prices-subagent",
+        include_bytes!("../../fixtures/demo/earlier/prices-subagent.jsonl.gz"),
+    ),
+    ("demo image", include_bytes!("../../fixtures/demo/earlier/image.jsonl.gz")),
 ];
 
 pub fn run(cli: Cli) -> Result<ExitCode> {

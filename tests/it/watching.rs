@@ -337,7 +337,9 @@ fn the_demo_plays_with_no_files() {
     let mut terminal = Terminal::start(&sandbox, ["demo"]);
     terminal.wait_for("▶ 1×");
     terminal.press(">>>>>>");
-    terminal.wait_for("■ ended");
+    terminal.wait_for("\n ■ ended");
+    terminal.press("o");
+    terminal.wait_for("infra");
 }
 
 #[test]
