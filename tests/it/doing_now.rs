@@ -64,7 +64,8 @@ fn busy_day(mut script: Script) -> Script {
 /// It is made, under the sandbox's `tmp`.
 fn tasks_folder(script: &Script, sandbox: &Sandbox) -> PathBuf {
     let user = rustix::process::getuid().as_raw();
-    let folder = sandbox.home().join(format!("tmp/claude-{user}/-work-api/{}/tasks", script.session));
+    let folder =
+        sandbox.home().join(format!("tmp/claude-{user}/-work-api/{}/tasks", script.session));
     std::fs::create_dir_all(&folder).unwrap();
     folder
 }
@@ -93,15 +94,50 @@ fn tasks_with_ids_are_added_changed_and_removed_by_calls_that_went_well() {
 }
 
 #[test]
-fn a_whole_list_replaces_the_one_before() {
+fn a_whole_list_replaces_the_one_before_and_goes_stale() {
     let (sandbox, mut script) = (Sandbox::new(), Script::old());
     let task = |text, status| json!({"content": text, "status": status});
     script.prompt("Fix it").used("TodoWrite", json!({"todos": [task("Look", "pending")]}), "ok");
     let todos = [task("Find it", "completed"), task("Round once", "in_progress")];
     script.used("TodoWrite", json!({"todos": todos}), "ok");
     assert_eq!(progress(&session(&mut script, &sandbox)).unwrap(), "1/2 Round once");
+    for is_stale in [false, false, true] {
+        script.prompt("Something else").reply("Yes.");
+        assert_eq!(session(&mut script, &sandbox).tasks().unwrap().is_stale, is_stale);
+    }
     script.used("TodoWrite", json!({"todos": []}), "ok");
     assert_eq!(progress(&session(&mut script, &sandbox)), None);
+}
+
+#[test]
+fn codex_keeps_its_list_as_a_plan() {
+    let step = |text, status| json!({"step": text, "status": status});
+    let plan = json!({"plan": [step("Build", "completed"), step("Deploy", "pending")]});
+    let payloads = [
+        ("session_meta", json!({"id": "thread", "cwd": "/work/api"})),
+        ("event_msg", json!({"type": "user_message", "message": "Ship it"})),
+        (
+            "response_item",
+            json!({
+                "type": "function_call", "name": "update_plan", "call_id": "plan",
+                "arguments": plan.to_string(),
+            }),
+        ),
+        (
+            "response_item",
+            json!({"type": "function_call_output", "call_id": "plan", "output": "Plan updated"}),
+        ),
+    ];
+    let mut rollout = String::new();
+    for (second, (kind, payload)) in payloads.into_iter().enumerate() {
+        let timestamp = format!("2026-01-01T10:00:0{second}Z");
+        rollout +=
+            &format!("{}\n", json!({"timestamp": timestamp, "type": kind, "payload": payload}));
+    }
+    let sandbox = Sandbox::new();
+    let (batch, _) = fixtures::observe_paths(&[sandbox.write("rollout.jsonl", &rollout)]);
+    let snapshot = snapshot_of(batch, fixtures::much_later());
+    assert_eq!(progress(&snapshot.sessions[0]).unwrap(), "1/2 Deploy");
 }
 
 #[test]
@@ -112,7 +148,12 @@ fn a_background_shell_runs_until_it_is_reported_stopped_or_seen_to_have_ended() 
         start_shell(&mut script, id, "serve");
     }
     with_details(&mut script, "TaskStop", json!({}), json!({"task_id": "b1"}));
-    with_details(&mut script, "BashOutput", json!({}), json!({"shellId": "b2", "status": "failed"}));
+    with_details(
+        &mut script,
+        "BashOutput",
+        json!({}),
+        json!({"shellId": "b2", "status": "failed"}),
+    );
     let polled = json!({"task": {"task_id": "b3", "status": "running"}});
     with_details(&mut script, "TaskOutput", json!({}), polled);
     script.reply("They run.").prompt(
@@ -129,6 +170,7 @@ fn the_checklist_and_the_shells_lie_beneath_the_tree() {
     let now = moment(&script);
     let mut stage = Stage::new(snapshot_of(batch, now), bodies, now);
     insta::assert_snapshot!("now", stage.screen(100, 26));
+    assert!(stage.screen(200, 40).contains("#2 in progress: Clean shipping"));
     insta::assert_snapshot!("summary-80x24", stage.press("s").screen(80, 24));
 }
 

@@ -190,7 +190,10 @@ fn pages() {
 #[test]
 fn all_the_keys_fit_a_screen_of_100_by_30_with_no_word_cut() {
     let screen = both_channels("content-all").press("?\t").screen(100, 30);
-    assert!(!screen.contains("scroll") && !screen.lines().skip(2).any(|row| row.contains('…')), "{screen}");
+    assert!(
+        !screen.contains("scroll") && !screen.lines().skip(2).any(|row| row.contains('…')),
+        "{screen}"
+    );
     assert!(screen.contains("Breakpoints") && screen.contains("Symbols"), "{screen}");
 }
 

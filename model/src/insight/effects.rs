@@ -5,6 +5,9 @@ use crate::insight::Place;
 use crate::session::Session;
 use crate::tree::{NodeRef, Turn};
 
+/// So that a frame takes no longer in a session that has changed its tasks for weeks.
+const MOST_EFFECTS: u64 = 1000;
+
 impl Session {
     /// The latest first.
     pub(super) fn effects(&self) -> impl Iterator<Item = (Place, &Effect)> {
@@ -16,7 +19,7 @@ impl Session {
                 Some((Place::of(number, node), node.get().effect()?))
             })
         });
-        all.take(self.rollup.effects as usize)
+        all.take(self.rollup.effects.min(MOST_EFFECTS) as usize)
     }
 }
 

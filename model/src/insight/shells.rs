@@ -7,7 +7,6 @@ use crate::tree::Status;
 
 /// How many of the latest turns are looked through for calls that still run.
 const RECENT_TURNS: usize = 50;
-const MOST_EFFECTS: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Shell {
@@ -26,7 +25,7 @@ impl Session {
         }
         let mut shells = Vec::new();
         let mut ended = Vec::new();
-        for (call, effect) in self.effects().take(MOST_EFFECTS) {
+        for (call, effect) in self.effects() {
             match effect {
                 Effect::EndsShell { id } => ended.push(id),
                 Effect::StartsShell { id } if !ended.contains(&id) => {
@@ -43,7 +42,11 @@ impl Session {
             for node in turn.nodes() {
                 if node.status() == Status::Running && node.class() == Some(ToolClass::Shell) {
                     let is_in_background = node.outlives_parent();
-                    shells.push(Shell { call: Place::of(number, node), is_in_background, id: None });
+                    shells.push(Shell {
+                        call: Place::of(number, node),
+                        is_in_background,
+                        id: None,
+                    });
                 }
             }
         }

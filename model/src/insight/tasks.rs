@@ -2,14 +2,16 @@
 
 use crate::fact::{Effect, Progress};
 use crate::session::Session;
+use crate::tree::NodeRef;
 
-/// So that a frame takes no longer in a session that has changed its list for weeks.
-const MOST_EFFECTS: usize = 1000;
+const STALE_AFTER_PROMPTS: usize = 3;
 
 /// Never empty.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tasks<'a> {
     pub checklist: Vec<ListedTask<'a>>,
+    /// The agent has not touched it for several prompts, so it says little about its work now.
+    pub is_stale: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,22 +26,47 @@ impl Session {
     /// None if it keeps no list. It is cheap enough for every frame.
     pub fn tasks(&self) -> Option<Tasks<'_>> {
         let mut since_last_list = Vec::new();
-        for (place, effect) in self.effects().take(MOST_EFFECTS) {
+        let mut latest_turn = None;
+        for (place, effect) in self.effects() {
             let is_whole_list = matches!(effect, Effect::ListsTasks(_));
             // A subagent's list is its own, but tasks with ids are shared.
             if is_whole_list && place.within(self).agent().index != 0 {
                 continue;
             }
+            if matches!(effect, Effect::StartsShell { .. } | Effect::EndsShell { .. }) {
+                continue;
+            }
+            latest_turn = latest_turn.or(Some(place.turn));
             since_last_list.push(effect);
             if is_whole_list {
                 break;
             }
         }
-        let mut tasks = Tasks::default();
+        let later_turns = self.turns.iter().rev().take(self.turns.len() - latest_turn? - 1);
+        let mut prompted = later_turns.filter(|turn| turn.totals().user_prompts > 0);
+        let is_stale = prompted.nth(STALE_AFTER_PROMPTS - 1).is_some();
+        let mut tasks = Tasks { checklist: Vec::new(), is_stale };
         for effect in since_last_list.into_iter().rev() {
             tasks.apply(effect);
         }
         if tasks.checklist.is_empty() { None } else { Some(tasks) }
+    }
+
+    /// The words of the task that a call names only by its id.
+    pub fn task_changed_by(&self, call: NodeRef<'_>) -> Option<&str> {
+        let (Effect::ChangesTask { id, .. } | Effect::RemovesTask { id }) = call.get().effect()?
+        else {
+            return None;
+        };
+        for (place, effect) in self.effects() {
+            if let Effect::AddsTask { id: added, text } = effect
+                && added == id
+                && place.within(self).start() <= call.start()
+            {
+                return Some(text);
+            }
+        }
+        None
     }
 }
 

@@ -16,7 +16,8 @@ use crate::tree::{NodeRef, Status, Turn};
 impl Session {
     /// In the latest turn in which the agent did anything.
     pub fn unresolved_failures(&self) -> usize {
-        let latest = self.turns.iter().rfind(|turn| turn.rollup.acts > 0 && !turn.is_bare_command());
+        let latest =
+            self.turns.iter().rfind(|turn| turn.rollup.acts > 0 && !turn.is_bare_command());
         latest.map_or(0, |turn| turn.unresolved_failures())
     }
 }

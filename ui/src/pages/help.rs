@@ -28,8 +28,9 @@ const BRIEF: &[(&[Action], &str)] = {
         (&[PageUp, PageDown], "by a page"),
         (&[Top, Bottom], "start, end and now"),
         (&[PreviousTurn, NextTurn], "previous, next turn"),
-        (&[NextProblem, PreviousProblem], "next, last problem"),
-        (&[NextMatch, PreviousMatch], "next, previous match"),
+        (&[NextProblem, PreviousProblem], "problem: next, back"),
+        (&[Search, NextMatch, PreviousMatch], "search, next, previous"),
+        (&[Open], "sessions; 1-9 switch"),
         (&[Filter], "filter the rows"),
         (&[Compare], "compare pass and fail"),
         (&[Waiting], "the longest wait"),
@@ -121,7 +122,8 @@ impl Page for Help {
         if self.view.reached().is_some() {
             hints.push((Action::Up, "scroll"));
         }
-        hints.push((Action::NextPane, if self.shows_all { "those that apply" } else { "all keys" }));
+        hints
+            .push((Action::NextPane, if self.shows_all { "those that apply" } else { "all keys" }));
         hints.push((Action::Back, "back"));
         hints
     }

@@ -145,12 +145,12 @@ impl NowPane {
     }
 }
 
-/// None once they are all done.
+/// None for a list that is done or forgotten.
 fn open_tasks(session: &Session) -> Option<Tasks<'_>> {
     if session.state == State::Ended {
         return None;
     }
-    session.tasks().filter(|tasks| tasks.current().is_some())
+    session.tasks().filter(|tasks| tasks.current().is_some() && !tasks.is_stale)
 }
 
 /// As much as fits around the current task.

@@ -11,25 +11,33 @@ use crate::{Context, paint};
 
 /// How many of the latest turns are looked through for work that still runs.
 const RECENT_TURNS: usize = 50;
+/// A part that can be done without is left out, and not cut to fewer cells than this.
+const SHORTEST_EXTRA: usize = 20;
 
 pub fn draw(session: &Session, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
     let separator = Span::styled(" · ", cx.theme.muted);
-    let title = session.title().map(|title| Span::styled(text::line(title), cx.theme.muted));
+    let totals = totals(session, cx, area.width).into_iter().map(Some);
+    let mut right = Line::from(" ");
+    right.extend(paint::joined(totals, separator.clone()));
+    right.push_span(" ");
+
     let news = [
         looping(session, cx),
         Some(activity(session, cx)),
         unstoppable(session, cx),
         tasks(session),
         warning(session, cx),
-        background_shells(session, cx),
-        title,
     ];
     let mut left = Line::from(" ");
     left.extend(paint::joined(news, separator.clone()));
 
-    let totals = totals(session, cx, area.width).into_iter().map(Some);
-    let mut right = Line::from(paint::joined(totals, separator));
-    right.push_span(" ");
+    let title = session.title().map(|title| Span::styled(text::line(title), cx.theme.muted));
+    for extra in [background_shells(session, cx), title].into_iter().flatten() {
+        let wanted = left.width() + separator.width() + extra.width().min(SHORTEST_EXTRA);
+        if wanted + right.width() < area.width.into() {
+            left.extend([separator.clone(), extra]);
+        }
+    }
     paint::put_apart(left, right, area, buffer);
 }
 
@@ -37,7 +45,9 @@ pub fn draw(session: &Session, cx: &Context<'_>, area: Rect, buffer: &mut Buffer
 fn totals(session: &Session, cx: &Context<'_>, width: u16) -> Vec<Span<'static>> {
     let (theme, totals) = (cx.theme, &session.totals);
     let mut parts = Vec::new();
-    if width >= 100 && let Some(request) = session.latest_request() {
+    if width >= 100
+        && let Some(request) = session.latest_request()
+    {
         let model = text::line(request.name().trim_start_matches("claude-"));
         if !model.is_empty() {
             parts.push(Span::styled(model, theme.model));
@@ -47,7 +57,9 @@ fn totals(session: &Session, cx: &Context<'_>, width: u16) -> Vec<Span<'static>>
     if failures > 0 {
         parts.push(Span::styled(format!("✗ {failures}"), theme.error));
     }
-    if width >= 80 && let Some(context) = session.context() {
+    if width >= 80
+        && let Some(context) = session.context()
+    {
         parts.push(Span::raw(figures::context(context, width >= 120)));
     }
     if totals.cost().is_known() {
@@ -58,9 +70,9 @@ fn totals(session: &Session, cx: &Context<'_>, width: u16) -> Vec<Span<'static>>
     parts
 }
 
-/// A list that is done is no news.
+/// A list that is done or forgotten is no news.
 fn tasks(session: &Session) -> Option<Span<'static>> {
-    let tasks = session.tasks()?;
+    let tasks = session.tasks().filter(|tasks| !tasks.is_stale)?;
     let current = text::line(tasks.current()?);
     Some(format!("tasks {}/{} {}", tasks.done(), tasks.total(), text::fit(&current, 40)).into())
 }

@@ -73,9 +73,8 @@ pub fn document(cx: &Context<'_>) -> Document {
     if let Some(exports) = exports(cx) {
         document.gap();
         let copy = cx.settings.keymap.key(Action::Copy);
-        let advice = format!(
-            "For an OpenTelemetry SDK, or to do it by hand ({copy} copies these):"
-        );
+        let advice =
+            format!("For an OpenTelemetry SDK, or to do it by hand ({copy} copies these):");
         document.plain(&advice, theme.muted);
         document.plain(&exports, theme.muted);
     }

@@ -109,10 +109,14 @@ impl Page for Conversation {
             Action::Back | Action::Conversation | Action::Select if self.has_moved => {
                 return Reaction::Return(self.cursor.map(|cursor| cursor.entry));
             }
-            Action::Select => return Reaction::Return(Some(Bookmark::of(from.entry.within(session)))),
+            Action::Select => {
+                return Reaction::Return(Some(Bookmark::of(from.entry.within(session))));
+            }
             Action::Copy => return self.copy(from, session),
             Action::NextTurn => self.go_to_turn(from.entry.turn + 1, session),
-            Action::PreviousTurn if from == self.rows(session).start_of(root(from.entry.turn, session)) => {
+            Action::PreviousTurn
+                if from == self.rows(session).start_of(root(from.entry.turn, session)) =>
+            {
                 self.go_to_turn(from.entry.turn.saturating_sub(1), session);
             }
             Action::PreviousTurn => self.go_to_turn(from.entry.turn, session),

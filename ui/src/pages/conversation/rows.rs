@@ -115,9 +115,12 @@ impl Rows<'_> {
         if turn.totals().cost().is_known() {
             parts.push(figures::cost(turn.totals()));
         }
-        let right = if parts.is_empty() { String::new() } else { format!(" {}", parts.join(" · ")) };
-        let mut line =
-            Line::from(vec![Span::styled(left, cx.theme.muted), Span::styled(right, cx.theme.muted)]);
+        let right =
+            if parts.is_empty() { String::new() } else { format!(" {}", parts.join(" · ")) };
+        let mut line = Line::from(vec![
+            Span::styled(left, cx.theme.muted),
+            Span::styled(right, cx.theme.muted),
+        ]);
         let rule = "─".repeat(width.saturating_sub(line.width()));
         line.spans.insert(1, Span::styled(rule, cx.theme.border));
         line

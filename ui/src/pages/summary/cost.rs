@@ -79,7 +79,10 @@ impl Sheet<'_> {
 
     fn costliest(&mut self, title: &str, spenders: &[Spender]) {
         let mut entries = Vec::new();
-        for Spender { place, own, inclusive } in spenders.iter().take(COSTLIEST) {
+        let counted = spenders.iter().filter(|spender| {
+            spender.inclusive.tokens.total().is_some() || spender.inclusive.cost().is_known()
+        });
+        for Spender { place, own, inclusive } in counted.take(COSTLIEST) {
             let own = if own.tokens == inclusive.tokens {
                 String::new()
             } else {

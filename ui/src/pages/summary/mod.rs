@@ -143,10 +143,10 @@ impl Summary {
             let mut sheets: Vec<Sheet<'_>> = widths.iter().map(sheet).collect();
             sheets[0].overview();
             sheets[0].findings();
-            sheets[0].tasks();
             sheets[0].time();
             let last = sheets.len() - 1;
             sheets[last].cost();
+            sheets[0].tasks();
             sheets[0].touched(&*host);
             progress.publish(sheets.into_iter().map(Sheet::into_rows).collect());
         });

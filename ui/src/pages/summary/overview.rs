@@ -62,7 +62,8 @@ impl Sheet<'_> {
 
         let failures = [(totals.failed_calls, "call"), (totals.llm_errors, "request")];
         let failed = failures.into_iter().filter(|(count, _)| *count > 0);
-        let failed: Vec<String> = failed.map(|(count, noun)| figures::plural(count, noun)).collect();
+        let failed: Vec<String> =
+            failed.map(|(count, noun)| figures::plural(count, noun)).collect();
         if failed.is_empty() {
             return;
         }
