@@ -47,8 +47,8 @@ fn it_opens_at_the_trees_node_and_the_tree_goes_to_where_it_was_closed() {
 #[test]
 fn a_subagent_is_one_line_and_closing_returns_to_the_node_inside_it() {
     let mut stage = Stage::of(&["claude-code/subagent-background/home"]);
-    let tree = stage.press("/AUDIT-CLEAN\n").screen(140, 40);
-    assert!(tree.contains("✓ llm request"), "{tree}");
+    let tree = stage.press("/touch audit\n").screen(140, 40);
+    assert!(tree.contains("✓ Bash  completed"), "{tree}");
     insta::assert_snapshot!(stage.press("t").screen(100, 24));
     assert_eq!(stage.press("\x1b").screen(140, 40), tree);
 }
