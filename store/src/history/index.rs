@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use spanwatch_ingest::api::Reading;
 use spanwatch_ingest::transport::files::{FileRead, Version};
-use spanwatch_model::{Channel, Key, Observation, Ranked, Skipped, Tie};
+use spanwatch_model::{Channel, Fact, Field, Key, Observation, Ranked, Skipped, Tie};
 
 pub(super) struct IndexedFile {
     pub path: Arc<Path>,
@@ -55,6 +55,7 @@ pub(super) struct Indexer {
     index: Index,
     /// By address, the index of its part.
     positions: FxHashMap<Key, usize>,
+    has_text: bool,
     has_streamed_text: bool,
 }
 
@@ -81,7 +82,7 @@ impl Indexer {
         Index {
             related: read.related.into_iter().collect(),
             is_recognised: read.is_recognised,
-            is_verbatim: read.is_plain && !self.has_streamed_text,
+            is_verbatim: !self.has_text || (read.is_plain && !self.has_streamed_text),
             ..self.index
         }
     }
@@ -94,7 +95,8 @@ impl Indexer {
         if is_stray {
             self.part(address);
         }
-        if let Observation::Fact(fact) = observation {
+        if let Observation::Fact(fact) | Observation::Stray { fact, .. } = observation {
+            self.has_text = self.has_text || has_text(fact);
             self.has_streamed_text |= fact.channel() == Channel::Stream;
         }
 
@@ -132,4 +134,9 @@ impl Indexer {
         }
         &mut parts[position]
     }
+}
+
+/// A file with none, such as a subagent's metadata, is no reason to search a whole session.
+fn has_text(fact: &Fact) -> bool {
+    Field::ALL.into_iter().any(|field| !fact.pieces(field).is_empty())
 }
