@@ -7,7 +7,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use jiff::tz::TimeZone;
 use spanwatch_ingest::api::now;
-use spanwatch_report::export::ExportFormat;
+use spanwatch_report::export::{ExportFormat, TurnRange};
 use spanwatch_report::period::{Day, Period, PeriodError};
 use spanwatch_report::usage::Grouping;
 
@@ -81,12 +81,16 @@ pub enum Command {
     Forget(ForgetArgs),
     /// Say what is missing, why, and how to fix it
     Doctor(DoctorArgs),
-    /// Write sessions as Markdown, OTLP or a Perfetto trace, with secrets masked
+    /// List the permission prompts that keep interrupting, and the rule that would end each
+    Permissions(PermissionsArgs),
+    /// Write sessions as Markdown, HTML, OTLP or a Perfetto trace, with secrets masked
     Export(ExportArgs),
     /// Print the merged event stream, a line for each event
     Events(EventsArgs),
     /// Compare two runs: side by side on a terminal, and as plain text in a pipe
     Diff(DiffArgs),
+    /// Say which evals regressed in the newest run, and which failures share a cause
+    Evals(EvalsArgs),
     /// What an agent's hooks call: passes the payload on stdin to the running viewer
     Hook {
         /// The agent that calls, unless its payload shows that
@@ -97,7 +101,7 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print the man page
     Man,
-    /// Print the licences of the syntax definitions that are built in
+    /// Print the licences of the price list and the syntax definitions that are built in
     Licences,
 }
 
@@ -136,7 +140,8 @@ pub struct LookArgs {
 
 #[derive(Args)]
 pub struct ReplayArgs {
-    /// Files, folders or sessions' ids to play. Without any, the newest eval run under ./.niceeval
+    /// Files, folders or sessions' ids to play. Without any, the newest eval run in ./.niceeval or
+    /// ./results
     pub paths: Vec<PathBuf>,
 
     #[command(flatten)]
@@ -340,6 +345,19 @@ pub struct DoctorArgs {
 }
 
 #[derive(Args)]
+pub struct PermissionsArgs {
+    /// Files, folders or sessions' ids. Without any, the agents' own folders and the journal
+    pub paths: Vec<PathBuf>,
+
+    #[command(flatten)]
+    pub period: PeriodArgs,
+
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
 pub struct ExportArgs {
     /// Files, folders or sessions' ids, `-` for stdin
     #[arg(required = true)]
@@ -360,11 +378,19 @@ pub struct ExportArgs {
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
 
+    /// Only these turns, with both ends included: 3, 3..5, 3.. or ..5
+    #[arg(long, value_name = "RANGE")]
+    pub turns: Option<TurnRange>,
+
+    /// Short Markdown that fits a pull request: prompts, answers and the files changed
+    #[arg(long)]
+    pub brief: bool,
+
     /// Leave out all text: prompts, replies, inputs, outputs, titles and folders
     #[arg(long)]
     pub no_content: bool,
 
-    /// Leave secrets as they are
+    /// Leave secrets and the home folder as they are
     #[arg(long, conflicts_with = "no_content")]
     pub no_mask: bool,
 }
@@ -411,4 +437,36 @@ pub struct DiffArgs {
 
     #[command(flatten)]
     pub look: LookArgs,
+}
+
+#[derive(Args)]
+pub struct EvalsArgs {
+    /// A results folder, an experiment or a run. Without it, ./.niceeval or ./results
+    pub path: Option<PathBuf>,
+
+    /// Compare with the results here, in place of the earlier runs
+    #[arg(long, value_name = "PATH")]
+    pub baseline: Option<PathBuf>,
+
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+
+    /// Print Markdown for a pull request
+    #[arg(long, conflicts_with = "json")]
+    pub markdown: bool,
+
+    /// Exit with 1 on any of these, or if the results are too incomplete to tell
+    #[arg(long, value_name = "WHAT,...", value_delimiter = ',')]
+    pub fail_on: Vec<FailOn>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum FailOn {
+    /// An eval fails that passed before
+    Regression,
+    /// An attempt failed
+    Failure,
+    /// An attempt errored
+    Error,
 }

@@ -2,7 +2,9 @@
 //! labels, JSON and exports. Nothing here knows ratatui.
 
 pub mod comparison;
+pub mod difference;
 pub mod doctor;
+pub mod evals;
 pub mod events;
 pub mod export;
 pub mod figures;
@@ -10,6 +12,7 @@ pub mod finding;
 pub mod json;
 pub mod label;
 pub mod period;
+pub mod permissions;
 pub mod search;
 pub mod sheet;
 pub mod short_ids;

@@ -1,6 +1,7 @@
 //! The days that `--since` and `--until` stand for. Both are whole days by the user's clock, and
 //! both are included.
 
+use std::ops::Range;
 use std::str::FromStr;
 
 use jiff::ToSpan;
@@ -66,6 +67,10 @@ impl Period {
         self.overlaps(time, time)
     }
 
+    pub fn times(&self) -> Range<Time> {
+        self.first.map_or(Time::MIN, |first| first.at)..self.last.map_or(Time::MAX, |last| last.at)
+    }
+
     /// False only if nothing of the session can lie in it.
     pub fn touches(&self, session: &Digest) -> bool {
         self.overlaps(session.start.unwrap_or(Time::MIN), session.last.unwrap_or(Time::MAX))
@@ -120,6 +125,11 @@ impl FromStr for Day {
 /// The day on which a time falls, by the user's clock.
 pub fn date_of(time: Time, zone: &TimeZone) -> Date {
     figures::instant(time).to_zoned_datetime(zone.clone()).date()
+}
+
+/// The local midnight that began the day `days_before` that of `now`.
+pub fn start_of_day(now: Time, days_before: u16, zone: &TimeZone) -> Time {
+    start_of(Day::Back(days_before).date(date_of(now, zone)), zone)
 }
 
 /// A day that `Time` cannot hold starts at the nearer end of time.

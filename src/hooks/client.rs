@@ -9,6 +9,7 @@ use std::io::{self, BufReader, Read, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use spanwatch_ingest::api::shell;
 use spanwatch_ingest::api::{Places, now};
 use spanwatch_ingest::formats::hooks::{Envelope, HookRecord};
 use spanwatch_model::Time;
@@ -68,6 +69,9 @@ fn exchange(payload: &str, agent: Option<&str>) -> Result<String> {
     }
 
     let record = HookRecord::parse(&line, registry())?;
+    if !record.would_ask(shell::commands_in) {
+        return Ok(String::new());
+    }
     let request = Request::Hook(Arrival {
         record: line.clone(),
         pane: Pane::of_this_process(),

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
-use spanwatch_report::export::{Disclosure, Export, ExportFormat, IfExists};
+use spanwatch_ingest::api::tools;
+use spanwatch_report::export::{Disclosure, Excerpt, Export, ExportFormat, IfExists};
 use spanwatch_report::{figures, text};
 use spanwatch_store::Change;
 use spanwatch_store::journal::{self, Saved};
@@ -91,13 +92,16 @@ impl Viewer {
         let messages = self.messages.clone();
         self.app.tell("Exporting…");
         self.exports.push(std::thread::spawn(move || {
+            let home = std::env::home_dir();
             let export = Export {
-                sessions: &[&session],
+                excerpts: &[Excerpt::whole(&session)],
                 bodies: &*bodies,
                 format,
                 disclosure,
                 now,
+                home: home.as_deref(),
                 provider_of,
+                read_input: tools::parse,
             };
             let path = output::fresh_name(format.extension());
             let done = export.save(&path, IfExists::Refuse).map(|masked| {

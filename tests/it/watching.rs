@@ -54,7 +54,7 @@ fn spans_and_transcript_lines_grow_one_tree() {
 
     let path = script.path_in(&sandbox);
     script.prompt("fix the flaky test").call("call-1", "pytest -x").append_to(&path);
-    let screen = terminal.wait_for("▾ ● Bash pytest -x");
+    let screen = terminal.wait_for("▾ llm › ● Bash pytest -x");
     assert!(
         screen.contains("fix the flaky test") && !screen.contains("turn in progress"),
         "{screen}"
@@ -64,8 +64,8 @@ fn spans_and_transcript_lines_grow_one_tree() {
         post_traces(port, traces(&[span(1, 2, 1, "claude_code.tool", at..at + 6500, ids)])),
         200
     );
-    let screen = terminal.wait_for("▾ ✓ Bash ◌ pytest -x");
-    assert_eq!(screen.matches("▾ ✓ Bash").count(), 1, "{screen}");
+    let screen = terminal.wait_for("▸ llm › Bash ◌ pytest -x");
+    assert_eq!(screen.matches("llm › Bash").count(), 1, "{screen}");
     assert!(screen.contains("6.5s"), "{screen}");
 }
 
@@ -103,7 +103,7 @@ fn a_new_session_and_its_subagent_are_found_as_they_appear() {
         .prompt("after clear")
         .block("m", json!({"type": "tool_use", "id": "spawn", "name": "Agent", "input": {}}), 1)
         .append_to(&second);
-    terminal.wait_for("▾ ● after clear");
+    terminal.wait_for(" ● after clear");
 
     let folder = second.with_extension("").join("subagents");
     std::fs::create_dir_all(&folder).unwrap();
@@ -193,7 +193,7 @@ fn a_large_transcript_shows_its_end_and_then_all_of_its_history() {
             terminal.screen().contains("↓ 2,999 turns").then_some(())
         },
     );
-    terminal.wait_for("▾ prompt number 0.");
+    terminal.wait_for("prompt number 0.");
 }
 
 #[test]
@@ -207,7 +207,7 @@ fn escape_codes_never_reach_the_terminal() {
         .call("c", hostile)
         .result("c", hostile)
         .append_to(&path);
-    terminal.wait_for("✓ Bash");
+    terminal.wait_for("llm › Bash");
     for (keys, shown) in
         [("\r", "Esc back"), ("r", "raw records"), ("rzkkd", "doctor"), ("do", "sessions")]
     {
@@ -277,10 +277,10 @@ fn unknown_spans_are_a_plain_tree_and_can_be_saved() {
         )]),
     );
     terminal.open_plain_spans();
-    terminal.wait_for("▾ ● turn in progress");
+    terminal.wait_for("● turn in progress");
     terminal.wait_for("postgres");
     post_traces(port, traces(&[span(1, 1, 0, "GET /checkout", at..at + 90, json!({}))]));
-    terminal.wait_for("▾ GET /checkout");
+    terminal.wait_for("GET /checkout");
     terminal.press("S");
     terminal.wait_for("Saved. Open it with");
     terminal.press("\x03");
@@ -294,7 +294,7 @@ fn unknown_spans_are_a_plain_tree_and_can_be_saved() {
         .find(|path| path.extension().is_some_and(|e| e == "spanwatch"));
     let saved = saved.unwrap();
     assert_eq!(saved.metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    Terminal::start(&sandbox, [saved]).wait_for("✓ SELECT orders");
+    Terminal::start(&sandbox, [saved]).wait_for("SELECT orders");
 }
 
 #[test]

@@ -26,10 +26,18 @@ pub enum Delivery {
     Recount(Vec<Skip>),
     Notice(String),
     Files(FileStatus),
+    /// A results folder is being listed for the first time, which can take a while.
+    ListingBegun {
+        folder: String,
+    },
     /// A results folder, and all its runs.
     Listing {
         folder: String,
         runs: Arc<[EvalRun]>,
+    },
+    /// A file that was counted as damaged has been read whole since.
+    Mended {
+        source: String,
     },
     Forwarding(Forwarding),
     /// Something changed by another way, and whoever shows the model should look again.
@@ -46,6 +54,8 @@ pub struct Reading {
     pub file: Option<Arc<Path>>,
     /// Other files that hold text of the batch's.
     pub side_files: Vec<PathBuf>,
+    /// Other files that its facts rest on, each with the hash of its text if it could be read.
+    pub consulted: Vec<(PathBuf, Option<u64>)>,
     pub skipped: Vec<Skip>,
     pub notices: Vec<String>,
     pub received: Option<Received>,
@@ -151,9 +161,12 @@ impl Delivery {
                 intake.files = files.followed;
                 intake.loading = files.loading;
             }
+            Delivery::ListingBegun { folder } => intake.being_listed = Some(folder),
             Delivery::Listing { folder, runs } => {
+                intake.being_listed = None;
                 intake.listings.insert(folder, runs);
             }
+            Delivery::Mended { source } => intake.skipped.retain(|(own, _), _| *own != source),
             Delivery::Forwarding(forwarding) => intake.forwarding = Some(forwarding),
             Delivery::Wake => {}
         }

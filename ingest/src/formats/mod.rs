@@ -1,12 +1,15 @@
 //! Formats that belong to no one agent.
 
 mod ag_ui;
+mod categories;
 pub(crate) mod ending;
 mod evals;
 pub(crate) mod genai;
 pub mod hooks;
 pub(crate) mod plain;
 pub(crate) mod run;
+pub(crate) mod session_file;
+pub(crate) mod session_tree;
 mod span_dumps;
 
 use crate::api::Formats;

@@ -17,12 +17,16 @@ pub enum Note {
     Task,
     /// What a compaction did to the context.
     Context,
+    /// What kind of work an application's span is, such as `sql`.
+    Category,
     Provider,
     ServiceTier,
     Speed,
     Region,
     /// Why a model stopped, in its provider's word.
     StopReason,
+    /// Why the agent takes no answer to this wait from outside.
+    Unanswerable,
     Shown(&'static str),
 }
 
@@ -38,11 +42,13 @@ impl Note {
             Note::Purpose => "purpose",
             Note::Task => "description",
             Note::Context => "context",
+            Note::Category => "category",
             Note::Provider => "provider",
             Note::ServiceTier => "service tier",
             Note::Speed => "speed",
             Note::Region => "region",
             Note::StopReason => "stop reason",
+            Note::Unanswerable => "not answerable",
             Note::Shown(name) => name,
         }
     }

@@ -11,7 +11,11 @@ use crate::figures;
 pub type Row = [String; 4];
 
 pub fn rows(a: &Session, b: &Session, now: Time) -> Vec<Row> {
-    let mut rows = time_rows(&a.time_split(now), &b.time_split(now));
+    let mut rows = if a.has_spread_times() || b.has_spread_times() {
+        vec![attempt_time_row(a, b)]
+    } else {
+        time_rows(&a.time_split(now), &b.time_split(now))
+    };
     let count = |name, of: fn(&Totals) -> Option<u64>| {
         row(name, of(&a.totals), of(&b.totals), figures::count)
     };
@@ -34,6 +38,18 @@ fn time_rows(a: &TimeSplit, b: &TimeSplit) -> Vec<Row> {
         }
     }
     rows
+}
+
+/// Where times were spread evenly, only the whole attempt's duration was measured. That includes
+/// its set-up and its checks, so a change in percent would say little about the agent.
+fn attempt_time_row(a: &Session, b: &Session) -> Row {
+    let took = |session: &Session| {
+        let duration = session.about.eval.as_ref().and_then(|eval| eval.attempt.duration);
+        duration.map_or(Figure::Unknown, Figure::Measured)
+    };
+    let [name, a, b, change] = time_row("time", took(a), took(b));
+    let without_percent = change.split(" (").next().unwrap_or_default();
+    [name, a, b, without_percent.to_owned()]
 }
 
 fn time_row(name: &str, a: Figure<Duration>, b: Figure<Duration>) -> Row {

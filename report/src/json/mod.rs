@@ -3,8 +3,10 @@
 
 mod doctor;
 mod eval;
+mod evals;
 mod event;
 mod hit;
+mod permissions;
 mod skipped;
 mod status;
 mod summary;
@@ -12,8 +14,10 @@ mod totals;
 mod usage;
 
 pub use self::doctor::Doctor;
+pub use self::evals::Evals;
 pub use self::event::Event;
 pub use self::hit::Hit;
+pub use self::permissions::Permissions;
 pub use self::status::Status;
 pub use self::summary::{Steps, Summary};
 pub use self::usage::Usage;

@@ -7,7 +7,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use spanwatch_model::control::Hooks;
-use spanwatch_model::{Channel, NodeRef, Session, State, WaitReason};
+use spanwatch_model::{Channel, NodeRef, Note, Session, State, WaitReason};
 use spanwatch_report::{figures, label};
 
 use super::footer;
@@ -151,11 +151,13 @@ pub fn height(prompts: &[Prompt<'_>], screen: u16) -> u16 {
 }
 
 /// Why a pending prompt has no offer.
-pub fn why_unanswerable<'a>(Prompt { session, wait }: Prompt<'_>, cx: &Context<'a>) -> &'a str {
+pub fn why_unanswerable<'a>(Prompt { session, wait }: Prompt<'a>, cx: &Context<'a>) -> &'a str {
     if let Some(reason) = cx.control.why_unanswerable(&wait) {
         reason
     } else if wait.wait_reason() == Some(WaitReason::SignIn) {
         "a sign-in is done in a browser"
+    } else if let Some(reason) = wait.get().entity().note(Note::Unanswerable) {
+        reason
     } else if wait.wait_reason() == Some(WaitReason::Dialog) {
         "only its terminal can close it"
     } else if cx.control.hooks == Hooks::Off {
@@ -206,5 +208,8 @@ fn line(Prompt { session, wait }: Prompt<'_>, cx: &Context<'_>) -> Line<'static>
         Span::styled(format!("{} ", about.name), theme.tool),
     ]);
     line.extend(styles::text_spans(&about, wait, theme));
+    if let Some(remark) = cx.repeats.remark(wait) {
+        line.push_span(Span::styled(format!(" · {remark}"), theme.muted));
+    }
     line
 }
