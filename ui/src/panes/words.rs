@@ -126,7 +126,8 @@ impl Words {
             Some(Outcome::Answer(answer)) => (answer, theme.muted, 60, SHORTEST_TELLING),
             None => (String::new(), theme.muted, 100, 0),
         };
-        let separator = if self.subject.width() == 0 { "" } else { SEPARATOR };
+        let is_first = self.subject.width() == 0 && self.notes.is_empty();
+        let separator = if is_first { "" } else { SEPARATOR };
         let wanted = text::width(&result) + text::width(separator);
         let kept = self.subject.width().min(room * share / 100);
         let mut for_result = wanted.min(room - kept);
