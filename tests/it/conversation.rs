@@ -6,7 +6,7 @@ use spanwatch_ui::Command;
 use crate::fixtures::much_later;
 use crate::sandbox::Sandbox;
 use crate::screens::Stage;
-use crate::script::Script;
+use crate::script::{Script, traces};
 
 fn two_turns() -> Script {
     let mut script = Script::old();
@@ -77,6 +77,27 @@ fn a_reply_is_copied_as_it_was_written_and_shown_without_its_escape_codes() {
     let mut stage = Stage::of_script(&mut script, &sandbox);
     assert!(stage.press("ty").screen(80, 12).contains("Hi there"));
     assert_eq!(stage.app.take_commands(), [Command::Copy("**Hi** there".into())]);
+}
+
+#[test]
+fn an_answer_that_only_the_root_span_has_follows_its_prompt() {
+    let said = |key: &str, text: &str| json!({"key": key, "value": {"stringValue": text}});
+    let root = json!({
+        "traceId": "0123456789abcdef0123456789abcdef", "spanId": "0123456789abcdef", "name": "run",
+        "startTimeUnixNano": "1750000000000000000", "endTimeUnixNano": "1750000001000000000",
+        "attributes": [
+            said("openinference.span.kind", "AGENT"),
+            said("input.value", "How warm is Oslo?"),
+            said("output.value", "It is **9** degrees."),
+        ],
+    });
+    let sandbox = Sandbox::new();
+    let file = sandbox.write("trace.json", &traces(&[root]).to_string());
+    let screen = Stage::of(&[file.to_str().unwrap()]).press("t").screen(60, 12);
+    assert!(
+        screen.contains("┃ How warm is Oslo?") && screen.contains("It is 9 degrees."),
+        "{screen}"
+    );
 }
 
 #[test]

@@ -85,14 +85,14 @@ impl Texts {
 /// What stands in for a text until it has been read.
 pub fn placeholder(node: NodeRef<'_>, theme: &Theme) -> Line<'static> {
     let start = label::prose(node.preview(field(node)).unwrap_or_default());
-    Line::from(vec![mark(node, theme), Span::styled(start, style(node, theme))])
+    Line::from(vec![mark(node, theme), Span::styled(start, style(node.author(), theme))])
 }
 
 fn lay_out(node: NodeRef<'_>, width: usize, theme: Theme, bodies: &dyn BodyStore) -> Text {
     let mut document = Document::new(theme, true);
     for piece in node.pieces(field(node)) {
         document.gap();
-        add_piece(piece, node, bodies, &mut document);
+        add_piece(piece, node.author(), bodies, &mut document);
     }
     while document.lines.last().is_some_and(|line| line.width() == 0) {
         document.lines.pop();
@@ -106,19 +106,45 @@ fn lay_out(node: NodeRef<'_>, width: usize, theme: Theme, bodies: &dyn BodyStore
     for row in &mut rows {
         row.spans.insert(0, mark.clone());
     }
+    if !own_answer(node).is_empty() {
+        document.lines.clear();
+        for piece in own_answer(node) {
+            document.gap();
+            add_piece(piece, None, bodies, &mut document);
+        }
+        rows.push(Line::default());
+        rows.extend(DocumentView::wrapped(&document.lines, width));
+    }
     Text { version: version(node, width), rows, source: document.content.join("\n\n") }
 }
 
-fn add_piece(piece: &Content, node: NodeRef<'_>, bodies: &dyn BodyStore, document: &mut Document) {
+/// A traced application may report its answer only on its root span, with no request.
+fn own_answer(node: NodeRef<'_>) -> &[Content] {
+    if node.kind() != Kind::Turn || node.turn.totals().llm_requests > 0 {
+        return &[];
+    }
+    match node.get().pieces(Field::Reply) {
+        [] => node.get().pieces(Field::Output),
+        reply => reply,
+    }
+}
+
+/// A reply has no author.
+fn add_piece(
+    piece: &Content,
+    author: Option<Author>,
+    bodies: &dyn BodyStore,
+    document: &mut Document,
+) {
     let theme = document.theme;
-    if node.author() == Some(Author::Agent) {
+    if author == Some(Author::Agent) {
         // A report is machinery's markup, and its headline says what it is about.
         document.plain(piece.preview(), theme.muted);
     } else if !piece.is_withheld() {
         match bodies.text(piece) {
-            Ok(text) => add_text(text, node, document),
+            Ok(text) => add_text(text, author, document),
             Err(reason) => {
-                document.plain(piece.preview(), style(node, &theme));
+                document.plain(piece.preview(), style(author, &theme));
                 document.plain(&format!("◌ {reason}"), theme.gap);
             }
         }
@@ -130,13 +156,13 @@ fn add_piece(piece: &Content, node: NodeRef<'_>, bodies: &dyn BodyStore, documen
     }
 }
 
-fn add_text(text: String, node: NodeRef<'_>, document: &mut Document) {
+fn add_text(text: String, author: Option<Author>, document: &mut Document) {
     let theme = document.theme;
     let (start, rest) = text.split_at(text.floor_char_boundary(LONGEST_TEXT));
-    if node.author() == Some(Author::Command) {
+    if author == Some(Author::Command) {
         document.plain(start, theme.code);
     } else {
-        document.markdown(start, style(node, &theme));
+        document.markdown(start, style(author, &theme));
     }
     if !rest.is_empty() {
         let size = figures::bytes(rest.len() as u64);
@@ -149,8 +175,8 @@ fn field(node: NodeRef<'_>) -> Field {
     if node.kind() == Kind::Request { Field::Reply } else { Field::Prompt }
 }
 
-fn style(node: NodeRef<'_>, theme: &Theme) -> Style {
-    if node.author() == Some(Author::Person) { theme.user } else { Style::new() }
+fn style(author: Option<Author>, theme: &Theme) -> Style {
+    if author == Some(Author::Person) { theme.user } else { Style::new() }
 }
 
 fn mark(node: NodeRef<'_>, theme: &Theme) -> Span<'static> {
@@ -164,7 +190,7 @@ fn mark(node: NodeRef<'_>, theme: &Theme) -> Span<'static> {
 fn version(node: NodeRef<'_>, width: usize) -> u64 {
     let mut hasher = DefaultHasher::new();
     width.hash(&mut hasher);
-    for piece in node.pieces(field(node)) {
+    for piece in node.pieces(field(node)).iter().chain(own_answer(node)) {
         (piece.hash(), piece.gap()).hash(&mut hasher);
     }
     hasher.finish()
