@@ -28,11 +28,10 @@ impl Session {
         for (call, effect) in self.effects() {
             match effect {
                 Effect::EndsShell { id } => ended.push(id),
+                // A fork copies the call, but not its process.
+                Effect::StartsShell { .. } if call.within(self).is_copy() => {}
                 Effect::StartsShell { id } if !ended.contains(&id) => {
-                    // A fork copies the call, but not its process.
-                    if !call.within(self).is_copy() {
-                        shells.push(Shell { call, is_in_background: true, id: Some(id.clone()) });
-                    }
+                    shells.push(Shell { call, is_in_background: true, id: Some(id.clone()) });
                 }
                 _ => {}
             }
