@@ -186,7 +186,9 @@ impl Conversation {
         let to = match steps {
             TO_START => entries::first(session).map(|first| rows.start_of(first)),
             TO_END => None,
-            ..0 => rows.walk(from, Direction::Backward, steps.unsigned_abs()).pop().or(Some(from)),
+            _ if steps < 0 => {
+                rows.walk(from, Direction::Backward, steps.unsigned_abs()).pop().or(Some(from))
+            }
             _ => rows.walk(from, Direction::Forward, steps.unsigned_abs()).pop(),
         };
         self.move_to(to, session);
