@@ -125,7 +125,10 @@ impl Journal {
     /// Ends the stream's segment if it is due, and nothing has come for `pause`.
     pub(super) fn split_stream(&mut self, stream: u16, pause: Duration) {
         let series = Series::Stream(stream);
-        if self.open.get(&series).is_some_and(|segment| segment.can_end_after(pause)) {
+        // With no folder to try again, each split would only use up a descriptor.
+        if self.folder.is_some()
+            && self.open.get(&series).is_some_and(|segment| segment.can_end_after(pause))
+        {
             self.finish(series);
         }
     }
