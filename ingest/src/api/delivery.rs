@@ -49,6 +49,8 @@ pub struct Reading {
     pub skipped: Vec<Skip>,
     pub notices: Vec<String>,
     pub received: Option<Received>,
+    /// The requests that another process has received, and written to the journal.
+    pub relayed: Vec<Received>,
 }
 
 /// Records of one source that were passed over for one reason.
@@ -170,6 +172,11 @@ impl Reading {
         }
         for text in self.notices {
             intake.notify(text, now());
+        }
+        if let Some(arrived) = self.arrived {
+            for Received { signal, records } in self.relayed {
+                intake.count(signal, records, arrived);
+            }
         }
         if let Some(Received { signal, records }) = self.received {
             intake.count(signal, records, self.arrived.unwrap_or_else(now));

@@ -11,7 +11,7 @@ use spanwatch_model::{
     Report, Skipped, Time, hash,
 };
 
-use super::delivery::{Age, Delivery, Inlet, Reading, Skip};
+use super::delivery::{Age, Delivery, Inlet, Reading, Received, Skip};
 use super::guard::{Loss, Panicked, guard};
 use super::registry::Registry;
 use super::tools::Tools;
@@ -331,6 +331,10 @@ impl<'a> Sink<'a> {
             self.set_file(segment);
         }
         Ok(stored.position)
+    }
+
+    pub(crate) fn count_relayed(&mut self, request: Received) {
+        self.reading.relayed.push(request);
     }
 
     pub(crate) fn set_offset(&mut self, offset: u64) {

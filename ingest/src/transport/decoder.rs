@@ -7,7 +7,7 @@ use bytes::Bytes;
 use serde::de::IgnoredAny;
 use spanwatch_model::{Encoding, Key, Observation, Time};
 
-use crate::api::{Loss, Origin, Reader, RecordFormat, Sink};
+use crate::api::{Loss, Origin, Reader, Received, RecordFormat, Sink};
 use crate::storage::bodies::Position;
 use crate::storage::journal;
 use crate::storage::recording::{FIRST_LINE, HEADER_LEN, Header, MAGIC, Payload};
@@ -318,7 +318,11 @@ impl Decoder {
                 let position = storage.position(payload, out);
                 match Request::decode(Some(signal), wire, &body) {
                     Ok(request) => {
-                        out.within(&body, position, |out| frames.otlp.read(request, out));
+                        let records =
+                            out.within(&body, position, |out| frames.otlp.read(request, out));
+                        if self.origin.path.as_deref().is_some_and(journal::is_segment) {
+                            out.count_relayed(Received { signal, records });
+                        }
                     }
                     Err(_) => out.damaged("an OTLP request cannot be decoded"),
                 }
