@@ -4,7 +4,8 @@
 //! A record is `{"at_unix_ms", "payload"}`, where the payload is what the agent gave the hook.
 //! `spanwatch hook` adds an `id`, the `agent` if it was given one, and `stopped` when a breakpoint
 //! holds the call. What became of a held hook follows as
-//! `{"at_unix_ms", "settles": id, "outcome"}`, with the `input` if the user changed it.
+//! `{"at_unix_ms", "settles": id, "outcome", "session", "was_stopped"}`, with the `input` if the
+//! user changed it.
 
 pub(crate) mod convention;
 mod envelope;

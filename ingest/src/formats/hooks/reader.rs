@@ -1,10 +1,10 @@
 //! Hook records as facts. They use the keys of the agent's other channels.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spanwatch_model::{About, Fact, Key, Kind, Observation, Outcome, Rank, Ranked};
 
 use super::progress::{Context, DIALECT, Held, Progress};
-use super::record::{HookRecord, RecordError};
+use super::record::{HookRecord, RecordError, session_key, wait_key};
 use crate::api::hooks::Event;
 use crate::api::{Reader, RecordFormat, Sink, tools};
 use crate::wire::json::Object;
@@ -17,9 +17,14 @@ struct Hooks {
     sessions: FxHashMap<Key, Progress>,
     /// The hooks that have not been settled, by their ids.
     held: FxHashMap<String, Held>,
+    /// The waits of all the hooks that were held or settled here. The first settlement counts.
+    known: FxHashSet<Key>,
 }
 
 fn recognises(record: &Object<'_>) -> bool {
+    if record.has("at_unix_ms") && record.has("settles") {
+        return true;
+    }
     if !record.has("at_unix_ms") || !record.has("payload") {
         return false;
     }
@@ -79,12 +84,26 @@ impl Hooks {
         if let Some(held) = held
             && let Some(id) = record.members.get("id").str()
         {
+            self.known.insert(held.wait);
             self.held.insert(id.into_owned(), held);
         }
     }
 
     fn settle(&mut self, id: &str, record: &Object<'_>, out: &mut Sink<'_>) {
-        let Some(Held { session, wait, call, is_stop }) = self.held.remove(id) else { return };
+        let held = self.held.remove(id);
+        let (session, wait, is_stop) = match &held {
+            Some(held) => (held.session, held.wait, held.is_stop),
+            // The hook's own record is in an earlier keeper's segment of the journal.
+            None => {
+                let Some(session) = record.get("session").str() else { return };
+                let session = session_key(&session);
+                let wait = wait_key(session, id);
+                if !self.known.insert(wait) {
+                    return;
+                }
+                (session, wait, record.get("was_stopped").is_true())
+            }
+        };
         let at = record.get("at_unix_ms").time().unwrap_or(out.arrived);
         let (outcome, decided_by) = match &*record.get("outcome").text() {
             "allowed" => (Outcome::Completed, "you, in spanwatch"),
@@ -106,6 +125,7 @@ impl Hooks {
             .note("edited to", edited.json().and_then(tools::headline));
         out.mention(session, wait);
 
+        let Some(Held { call, .. }) = held else { return };
         let progress = self.sessions.entry(session).or_default();
         if edited.exists() {
             progress.change_input(call, edited);

@@ -66,7 +66,7 @@ impl<'a> HookRecord<'a> {
     }
 
     pub fn session(&self) -> Key {
-        Key::new(Role::Session, self.hook.session.as_bytes())
+        session_key(&self.hook.session)
     }
 
     /// The breakpoint that holds the call.
@@ -86,12 +86,20 @@ impl<'a> HookRecord<'a> {
 
     /// The key of the wait that this hook holds open.
     pub(super) fn wait_key(&self) -> Key {
-        self.session().as_role(Role::Wait).and(self.id().as_bytes())
+        wait_key(self.session(), &self.id())
     }
 
     pub(super) fn at(&self) -> Option<Time> {
         self.members.get("at_unix_ms").time()
     }
+}
+
+pub(super) fn session_key(id: &str) -> Key {
+    Key::new(Role::Session, id)
+}
+
+pub(super) fn wait_key(session: Key, hook_id: &str) -> Key {
+    session.as_role(Role::Wait).and(hook_id)
 }
 
 /// The first agent that is certain of a payload, or else the first to find it possible.

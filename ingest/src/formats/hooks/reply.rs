@@ -67,6 +67,9 @@ impl HookRecord<'_> {
         };
         let mut record =
             json!({"at_unix_ms": at.millis(), "settles": self.id(), "outcome": outcome});
+        // Another keeper may have taken over since the hook's own record.
+        record["session"] = json!(self.hook.session);
+        record["was_stopped"] = json!(self.is_stopped());
         if let Answer::AllowEdited(input) = answer {
             record["input"] = json_object(input).into();
         }
