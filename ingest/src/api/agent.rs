@@ -28,6 +28,12 @@ pub trait Agent: Sync {
         Vec::new()
     }
 
+    /// The one of those in which its processes say what they are doing, in files that they
+    /// overwrite.
+    fn status_folder(&self, _places: &Places) -> Option<std::path::PathBuf> {
+        None
+    }
+
     /// Its names for tools, other than the common ones in [`super::tools`]. They are written in
     /// lower case, with no separators.
     fn tools(&self) -> &'static [(&'static str, ToolClass)] {

@@ -5,6 +5,8 @@ mod installation;
 mod read;
 mod wiring;
 
+use std::path::PathBuf;
+
 use spanwatch_model::ToolClass;
 
 use crate::api::hooks::HookProtocol;
@@ -38,6 +40,10 @@ impl Agent for ClaudeCode {
 
     fn homes(&self, places: &Places) -> Vec<Home> {
         read::homes(places)
+    }
+
+    fn status_folder(&self, places: &Places) -> Option<PathBuf> {
+        read::status_folder(places)
     }
 
     fn tools(&self) -> &'static [(&'static str, ToolClass)] {

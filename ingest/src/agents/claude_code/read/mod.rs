@@ -22,7 +22,7 @@ mod switches;
 mod telemetry;
 mod transcript;
 
-pub use home::homes;
+pub use home::{homes, status_folder};
 pub use nodes::AGENT;
 pub use sidecars::{open_status, open_subagent_meta};
 pub use stream::STREAM;
