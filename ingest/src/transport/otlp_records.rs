@@ -6,7 +6,8 @@ use spanwatch_model::{Encoding, Signal};
 
 use crate::api::{Loss, Origin, Reader, RecordFormat, Series, Sink};
 use crate::storage::lock;
-use crate::wire::otlp::{Group, Record, Request, Scope, Wire, is_request};
+use crate::wire::otlp::weight::{self, MOST_VALUES};
+use crate::wire::otlp::{DecodeError, Group, Record, Request, Scope, Wire, is_request};
 
 /// OTLP/JSON in a file, as the Collector's file exporter writes it.
 pub static FILE: RecordFormat = RecordFormat {
@@ -30,12 +31,10 @@ impl Readers {
 
     /// Returns how many records the request held.
     pub fn read(&mut self, request: Request, out: &mut Sink<'_>) -> u64 {
-        let mut count = 0;
         for group in &request.groups {
-            count += group.records.len() as u64;
             self.read_group(group, request.wire, out);
         }
-        count
+        request.records() as u64
     }
 
     fn read_group(&mut self, group: &Group, wire: Wire, out: &mut Sink<'_>) {
@@ -45,7 +44,16 @@ impl Readers {
             (Wire::Protobuf, Signal::Traces) => Encoding::ProtobufSpan,
             (Wire::Protobuf, Signal::Logs | Signal::Metrics) => Encoding::ProtobufLog,
         };
-        for part in group.records.chunks(DECODED_AT_ONCE) {
+        let mut rest = &group.records[..];
+        while !rest.is_empty() {
+            let fitting = fitting(rest, signal, wire);
+            if fitting == 0 {
+                out.damaged(format!("a record has more than {MOST_VALUES} values"));
+                rest = &rest[1..];
+                continue;
+            }
+            let part = &rest[..fitting];
+            rest = &rest[fitting..];
             let decoding = part.par_iter().with_min_len(WORTH_A_THREAD);
             let decoded: Vec<_> =
                 decoding.map(|bytes| Record::decode(signal, wire, bytes)).collect();
@@ -87,10 +95,29 @@ impl Readers {
     }
 }
 
+/// How many of the first records may be decoded at once.
+fn fitting(records: &[Bytes], signal: Signal, wire: Wire) -> usize {
+    let mut values = 0;
+    for (index, record) in records.iter().enumerate() {
+        values += weight::of_record(signal, wire, record);
+        if values > MOST_VALUES || index == DECODED_AT_ONCE {
+            return index;
+        }
+    }
+    records.len()
+}
+
 impl Reader for Readers {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
         let body = Bytes::copy_from_slice(json.as_bytes());
-        let request = Request::decode(None, Wire::Json, &body).map_err(serde::de::Error::custom)?;
+        let request = match Request::decode(None, Wire::Json, &body) {
+            Ok(request) => request,
+            Err(DecodeError::Json(error)) => return Err(error),
+            Err(error) => {
+                out.damaged(error.to_string());
+                return Ok(());
+            }
+        };
         out.within(&body, out.position_of(json.as_bytes()), |out| self.read(request, out));
         Ok(())
     }
