@@ -50,7 +50,7 @@ pub enum Command {
     Run(RunArgs),
     /// Wire an agent to the viewer for good, in its own settings file
     Setup(SetupArgs),
-    /// Receive OTLP without a screen, and save it until interrupted
+    /// Keep the journal without a screen, or save OTLP to a file, until interrupted
     Record(RecordArgs),
     /// Print totals by session
     Summary(SummaryArgs),
@@ -179,8 +179,9 @@ fn wired_agents() -> impl TypedValueParser<Value = WiredAgent> {
 
 #[derive(Args)]
 pub struct RecordArgs {
-    /// The recording to create. An existing file is never overwritten
-    pub file: PathBuf,
+    /// The recording to create, which is never an existing file. Without one, OTLP, hooks and
+    /// statuses go to the journal
+    pub file: Option<PathBuf>,
 
     #[command(flatten)]
     pub network: NetworkArgs,

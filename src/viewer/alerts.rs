@@ -58,7 +58,8 @@ impl Alerts {
         self.clear_title();
     }
 
-    pub fn review(&mut self, snapshot: &Snapshot) -> io::Result<()> {
+    /// `is_ours` says whether this viewer raises the alert, of all that see it.
+    pub fn review(&mut self, snapshot: &Snapshot, is_ours: impl Fn() -> bool) -> io::Result<()> {
         if let Some(title) = &self.title
             && snapshot.session(title.session).is_none_or(|session| session.state != title.state)
         {
@@ -78,6 +79,7 @@ impl Alerts {
             let state_before = session.keys.iter().find_map(|key| before.get(key)).copied();
             if let Some(occasion) = occasion(state_before, session)
                 && self.settings.on.contains(&occasion)
+                && is_ours()
             {
                 self.raise(occasion, session)?;
             }

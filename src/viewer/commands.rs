@@ -72,7 +72,7 @@ impl Viewer {
 
     /// Only this way out lifts the breakpoints.
     fn quit(&self) -> Result<Flow> {
-        self.hooks.lift_breakpoints().context("cannot lift the breakpoints")?;
+        self.hooks.leave().context("cannot lift the breakpoints")?;
         Ok(Flow::End)
     }
 

@@ -36,19 +36,24 @@ impl Options {
 
     /// The agents' folders and the journal.
     pub fn homes(&self) -> Vec<Home> {
-        self.homes_with(journal::is_segment)
+        let mut homes = self.registry.homes(&self.places);
+        homes.extend(self.journal_home(journal::is_segment));
+        homes
     }
 
     /// The same for a process that writes to the journal, and has read that part already.
     pub fn homes_to_follow(&self) -> Vec<Home> {
-        self.homes_with(journal::is_anothers_segment)
+        let mut homes = self.registry.homes(&self.places);
+        homes.extend(self.journal_to_follow());
+        homes
     }
 
-    fn homes_with(&self, holds: fn(&std::path::Path) -> bool) -> Vec<Home> {
-        let mut homes = self.registry.homes(&self.places);
-        if let Some(folder) = self.journal.clone() {
-            homes.push(Home { folder, local: None, holds, whole: false });
-        }
-        homes
+    /// What other processes write to the journal.
+    pub fn journal_to_follow(&self) -> Option<Home> {
+        self.journal_home(journal::is_anothers_segment)
+    }
+
+    fn journal_home(&self, holds: fn(&std::path::Path) -> bool) -> Option<Home> {
+        Some(Home { folder: self.journal.clone()?, local: None, holds, whole: false })
     }
 }

@@ -44,5 +44,6 @@ mod streams;
 mod survival;
 mod terminal;
 mod time_travel;
+mod viewers;
 mod watching;
 mod wire;

@@ -15,7 +15,7 @@ use anyhow::{Result, ensure};
 
 use self::launch::WiredCommand;
 use crate::cli::RunArgs;
-use crate::hooks::socket::running_viewer;
+use crate::hooks::socket::{Endpoint, running_viewer};
 use crate::output::warn;
 use crate::setup::listener::{Listener, Target};
 
@@ -30,6 +30,11 @@ pub fn run(args: RunArgs) -> Result<ExitCode> {
     crate::network::Network::new(network)?;
 
     let had_viewer = running_viewer().is_some();
+    // The recorder would take this run's data, and the new viewer would only follow it.
+    ensure!(
+        had_viewer || !needs_the_data(&args) || !Endpoint::Keeper.is_live(),
+        "--forward and --record need what `spanwatch record` is taking.\n  Stop it first."
+    );
     if !had_viewer
         && tmux::is_inside()
         && let Err(error) = tmux::open_viewer(&args)
@@ -69,6 +74,9 @@ pub fn run(args: RunArgs) -> Result<ExitCode> {
 }
 
 fn needs_new_viewer(args: &RunArgs) -> bool {
-    let view = &args.view;
-    view.network.forward.is_some() || view.record.is_some() || !view.breakpoints.is_empty()
+    needs_the_data(args) || !args.view.breakpoints.is_empty()
+}
+
+fn needs_the_data(args: &RunArgs) -> bool {
+    args.view.network.forward.is_some() || args.view.record.is_some()
 }

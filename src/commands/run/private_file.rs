@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
-use crate::hooks::socket::private_folder;
+use crate::hooks::folder::private_folder;
 use crate::setup::file::write_atomically;
 
 /// The path is `prefix`, the process id and `suffix`, in the private folder.

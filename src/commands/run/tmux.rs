@@ -42,7 +42,7 @@ pub fn open_viewer(args: &RunArgs) -> Result<()> {
 /// A new pane gets the tmux server's environment. With these arguments, `env` makes the variables
 /// that decide where a viewer looks the same as they are here.
 fn env_arguments() -> Vec<OsString> {
-    let mut names = vec!["HOME", "XDG_CONFIG_HOME"];
+    let mut names = vec!["HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"];
     names.extend(WiredAgent::all().map(|agent| agent.wiring.installation().folder_variable));
 
     let mut arguments: Vec<OsString> =
