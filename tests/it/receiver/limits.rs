@@ -38,6 +38,61 @@ fn the_size_limit_holds_before_and_after_inflating() {
 }
 
 #[test]
+fn a_record_that_decodes_to_too_much_costs_only_itself() {
+    let recorder = Recorder::start();
+    let many = 600_000;
+    let with = |more: Vec<u8>| protobuf(&[[span(1), more].concat(), span(2)]);
+    let list = field(5, &field(1, &[]).repeat(many));
+    let items_in_text = field(1, "{},".repeat(4 * many).as_bytes());
+    for more in [
+        field(11, &[]).repeat(many),
+        field(9, &field(2, &list)),
+        field(9, &field(2, &items_in_text)),
+    ] {
+        let answer = post(recorder.address, TRACES, &[PROTOBUF, GZIP], &gzip(&with(more)));
+        assert!(answer.status == 200 && answer.text().contains("could not be decoded"));
+    }
+    let json = String::from_utf8(json_request(3)).unwrap();
+    let events = format!(r#""spans":[{{"spanId":"01","events":[{}{{}}]}},"#, "{},".repeat(many));
+    let body = json.replace(r#""spans":["#, &events);
+    let answer = post(recorder.address, TRACES, &[JSON], body.as_bytes());
+    assert!(answer.text().contains(r#""rejectedSpans":"1""#), "{answer:?}");
+
+    // Commas in a text are no values.
+    let prose = format!(r#""spans":[{{"note":"\"{}","#, "a, ".repeat(many));
+    let body = String::from_utf8(json_request(4)).unwrap().replace(r#""spans":[{"#, &prose);
+    assert_eq!(post(recorder.address, TRACES, &[JSON], body.as_bytes()).text(), "{}");
+
+    assert_eq!(recorder.calls(), tools(2..=4));
+    let skipped = &recorder.sandbox.summary(&[recorder.file()])["skipped"][0];
+    assert_eq!(skipped["reason"], "a record has more than 500000 values");
+    assert_eq!(skipped["count"], 4);
+}
+
+#[test]
+fn a_request_that_decodes_to_too_much_is_refused() {
+    let (_receiver, to) = limited(Limits::default());
+    let many = 1_100_000;
+    let objects = "{},".repeat(many) + "{}";
+    let list =
+        format!(r#"{{"attributes":[{{"value":{{"arrayValue":{{"values":[{objects}]}}}}}}]}}"#);
+    for (kind, body) in [
+        (PROTOBUF, field(1, &[]).repeat(many)),
+        (PROTOBUF, field(1, &field(1, &field(1, &[]).repeat(many)))),
+        (PROTOBUF, field(1, &field(2, &field(2, &[]).repeat(200_001)))),
+        (JSON, format!(r#"{{"resourceSpans":[{objects}]}}"#).into()),
+        (
+            JSON,
+            format!(r#"{{"resourceSpans":[{{"scopeSpans":[{{"spans":[{objects}]}}]}}]}}"#).into(),
+        ),
+        (JSON, format!(r#"{{"resourceSpans":[{{"resource":{list}}}]}}"#).into()),
+    ] {
+        let answer = post(to, TRACES, &[kind], &body);
+        assert!(answer.status == 413 && answer.text().contains("more than"), "{answer:?}");
+    }
+}
+
+#[test]
 fn overload_is_answered_with_a_retry_and_spares_small_requests() {
     let (_receiver, to) = limited(Limits { memory: 800_000, ..Limits::default() });
     let padded = |size| [request(1), field(15, &vec![0; size])].concat();

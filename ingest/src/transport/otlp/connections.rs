@@ -9,7 +9,7 @@ use axum::body::Body;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
@@ -31,16 +31,23 @@ struct Connection {
 
 /// Runs until `stopped` changes.
 pub async fn serve(
-    listeners: Vec<std::net::TcpListener>,
+    mut added: mpsc::UnboundedReceiver<std::net::TcpListener>,
     handler: Arc<Handler>,
     mut stopped: watch::Receiver<()>,
 ) {
-    let listeners = register(listeners);
+    let mut listeners = Vec::new();
     let mut tasks = JoinSet::new();
     let mut open = Vec::new();
     loop {
         let stream = tokio::select! {
             stream = accept(&listeners) => stream,
+            Some(listener) = added.recv() => {
+                match TcpListener::from_std(listener) {
+                    Ok(listener) => listeners.push(listener),
+                    Err(error) => log::warn!("cannot listen for OTLP: {error}"),
+                }
+                continue;
+            }
             Some(_) = tasks.join_next() => continue,
             _ = stopped.changed() => break,
         };
@@ -56,18 +63,9 @@ pub async fn serve(
         // The connection that gave way is closed only once its task has run.
         tokio::task::yield_now().await;
     }
+    // Another process may be waiting for the ports.
+    drop((added, listeners));
     timeout(GRACE, async { while tasks.join_next().await.is_some() {} }).await.ok();
-}
-
-fn register(listeners: Vec<std::net::TcpListener>) -> Vec<TcpListener> {
-    let mut registered = Vec::new();
-    for listener in listeners {
-        match TcpListener::from_std(listener) {
-            Ok(listener) => registered.push(listener),
-            Err(error) => log::warn!("cannot listen for OTLP: {error}"),
-        }
-    }
-    registered
 }
 
 async fn accept(listeners: &[TcpListener]) -> TcpStream {

@@ -126,8 +126,13 @@ impl Handler {
         share: &mut Share,
     ) -> Result<(Reading, Accepted), Refusal> {
         let body = body::message(route, body, &self.limits, share)?;
-        let request = otlp::Request::decode(Some(route.signal), route.wire, &body)
+        let limit = otlp::MOST_ENVELOPE_VALUES;
+        let request = otlp::Request::decode_within(limit, Some(route.signal), route.wire, &body)
             .map_err(|error| route.undecodable(&body, &error))?;
+        if request.records() > self.limits.records {
+            let cause = format!("a request has more than {} records", self.limits.records);
+            return Err(Refusal::batch_too_large(cause));
+        }
         let mut out = Sink::new(&self.inlet, SOURCE, now());
         let kept = out.keep(Payload::Otlp(route.signal, route.wire), &body);
         let position = kept.map_err(|error| Refusal::unavailable(error.to_string()))?;

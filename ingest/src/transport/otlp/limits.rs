@@ -12,6 +12,8 @@ use super::refusal::Refusal;
 pub struct Limits {
     /// One body, before and after inflating.
     pub body: usize,
+    /// The spans, log records or metrics in one request. Each takes a kilobyte once it is read.
+    pub records: usize,
     /// All bodies together, inflated copies included. Past it the answer is 503, which exporters
     /// retry.
     pub memory: usize,
@@ -49,6 +51,8 @@ impl Default for Limits {
         Limits {
             // Model spans repeat the whole history, so exports of tens of MB are real.
             body: 128 << 20,
+            // The Collector's batches have 8,192.
+            records: 200_000,
             memory: 320 << 20,
             connections: (files / 2).min(512) as usize,
             // Exporters give up after 10 seconds by default.

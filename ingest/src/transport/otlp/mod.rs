@@ -22,5 +22,5 @@ pub use destination::{Destination, DestinationError};
 pub use handler::Identity;
 pub use limits::Limits;
 pub use ports::is_port_taken;
-pub use receiver::{DEFAULT_ADDRESSES, Receiver, ReceiverOptions};
+pub use receiver::{Added, Binder, DEFAULT_ADDRESSES, Receiver, ReceiverOptions};
 pub use token::{Token, TokenError};

@@ -10,7 +10,8 @@ use tokio::net::TcpSocket;
 
 #[derive(Default)]
 pub struct Bound {
-    pub listeners: Vec<TcpListener>,
+    /// Each with the address that it got.
+    pub listeners: Vec<(SocketAddr, TcpListener)>,
     /// A port that is taken is here once, with the first of its addresses.
     pub failed: Vec<(SocketAddr, io::Error)>,
 }
@@ -64,13 +65,19 @@ fn bind_port(addresses: &[SocketAddr]) -> Option<Bound> {
     }
     let mut bound = Bound::default();
     for &address in addresses {
-        match TcpListener::bind(address) {
+        match listen(address) {
             Ok(listener) => bound.listeners.push(listener),
             Err(error) if error.kind() == ErrorKind::AddrInUse => return None,
             Err(error) => bound.failed.push((address, error)),
         }
     }
     Some(bound)
+}
+
+fn listen(address: SocketAddr) -> io::Result<(SocketAddr, TcpListener)> {
+    let listener = TcpListener::bind(address)?;
+    listener.set_nonblocking(true)?;
+    Ok((listener.local_addr()?, listener))
 }
 
 /// Binds and lets go. The socket never listens, so nothing can connect to it.

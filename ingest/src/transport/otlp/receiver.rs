@@ -1,10 +1,10 @@
 //! Starts and stops the receiver.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 
 use super::connections;
 use super::destination::Destination;
@@ -31,8 +31,19 @@ const WORKERS: usize = 8;
 pub struct Receiver {
     pub listening: Vec<SocketAddr>,
     pub failed: Vec<(SocketAddr, io::Error)>,
+    binder: Binder,
     stop: watch::Sender<()>,
     thread: Option<std::thread::JoinHandle<()>>,
+}
+
+/// Gives a running receiver more addresses.
+#[derive(Clone)]
+pub struct Binder(mpsc::UnboundedSender<TcpListener>);
+
+/// What came of some addresses.
+pub struct Added {
+    pub listening: Vec<SocketAddr>,
+    pub failed: Vec<(SocketAddr, io::Error)>,
 }
 
 #[derive(Default)]
@@ -51,12 +62,9 @@ impl Receiver {
         inlet: Inlet,
     ) -> io::Result<Receiver> {
         let ReceiverOptions { token, forward, limits } = options;
-        let Bound { listeners, failed } = ports::bind(addresses);
-        let mut listening = Vec::new();
-        for listener in &listeners {
-            listener.set_nonblocking(true)?;
-            listening.push(listener.local_addr()?);
-        }
+        let (sender, listeners) = mpsc::unbounded_channel();
+        let binder = Binder(sender);
+        let Added { listening, failed } = binder.listen(addresses).expect("its other end is here");
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .max_blocking_threads(WORKERS)
@@ -72,13 +80,38 @@ impl Receiver {
             drop(runtime);
             drop(handler);
         });
-        Ok(Receiver { listening, failed, stop, thread: Some(thread) })
+        Ok(Receiver { listening, failed, binder, stop, thread: Some(thread) })
+    }
+
+    pub fn binder(&self) -> Binder {
+        self.binder.clone()
+    }
+
+    /// Lets go of the ports, and does not wait for the requests in flight.
+    pub fn stop_listening(&self) {
+        self.stop.send_replace(());
+    }
+}
+
+impl Binder {
+    /// Listens on every address whose port nobody else has. None once the receiver has stopped.
+    pub fn listen(&self, addresses: &[SocketAddr]) -> Option<Added> {
+        if self.0.is_closed() {
+            return None;
+        }
+        let Bound { listeners, failed } = ports::bind(addresses);
+        let mut listening = Vec::new();
+        for (address, listener) in listeners {
+            self.0.send(listener).ok()?;
+            listening.push(address);
+        }
+        Some(Added { listening, failed })
     }
 }
 
 impl Drop for Receiver {
     fn drop(&mut self) {
-        self.stop.send_replace(());
+        self.stop_listening();
         if let Some(thread) = self.thread.take()
             && thread.join().is_err()
         {

@@ -20,10 +20,11 @@ impl Refusal {
 
     /// `limit` is in bytes.
     pub fn too_large(limit: usize) -> Refusal {
-        let message = format!(
-            "the body is larger than {} MiB. Lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE",
-            limit >> 20
-        );
+        Refusal::batch_too_large(format!("the body is larger than {} MiB", limit >> 20))
+    }
+
+    pub fn batch_too_large(cause: impl std::fmt::Display) -> Refusal {
+        let message = format!("{cause}. Lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE");
         Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
     }
 

@@ -60,6 +60,9 @@ impl Route {
     }
 
     pub fn undecodable(&self, body: &[u8], error: &DecodeError) -> Refusal {
+        if let DecodeError::TooMany(_) = error {
+            return Refusal::batch_too_large(error);
+        }
         let message = if body.starts_with(b"\x1f\x8b") {
             "the body is gzip, but has no Content-Encoding: gzip".to_owned()
         } else if body.starts_with(b"\x28\xb5\x2f\xfd") {

@@ -8,8 +8,8 @@ use bytes::Bytes;
 use serde::Deserialize;
 use spanwatch_model::Signal;
 
-use super::proto;
 use super::proto::Value;
+use super::{DecodeError, proto, weight};
 use crate::wire::json::{Blocks, Nested, Object, Raw, text};
 
 const ENVELOPES: [&str; 7] = [
@@ -42,7 +42,7 @@ struct Request<'a> {
 #[serde(default)]
 struct ResourceGroup<'a> {
     #[serde(borrow)]
-    resource: Nested<Record<'a>>,
+    resource: Raw<'a>,
     #[serde(
         alias = "scopeSpans",
         alias = "scopeLogs",
@@ -126,13 +126,17 @@ struct AnyValue<'a> {
 #[derive(Clone, Copy)]
 struct Source<'a>(&'a Bytes);
 
-pub fn request(body: &Bytes) -> serde_json::Result<Vec<(Signal, proto::ResourceGroup)>> {
+/// Fails if its resources have more than `limit` values.
+pub fn request(
+    body: &Bytes,
+    limit: usize,
+) -> Result<Vec<(Signal, proto::ResourceGroup)>, DecodeError> {
     if body.is_empty() {
         return Ok(Vec::new());
     }
     let json = text(body);
     if !json.trim_start().starts_with('{') {
-        return Err(serde::de::Error::custom("expected a JSON object"));
+        return Err(DecodeError::Json(serde::de::Error::custom("expected a JSON object")));
     }
     let request: Request<'_> = serde_json::from_str(&json)?;
     let source = Source(body);
@@ -150,7 +154,8 @@ pub fn request(body: &Bytes) -> serde_json::Result<Vec<(Signal, proto::ResourceG
     };
     let resource_group = |group: ResourceGroup<'_>| proto::ResourceGroup {
         resource: Some(proto::Resource {
-            attributes: source.attributes(&group.resource.attributes, 0),
+            attributes: source
+                .attributes(&group.resource.get("attributes").parse().unwrap_or_default(), 0),
         }),
         scopes: group.scopes.into_iter().flatten().map(scope_group).collect(),
     };
@@ -160,8 +165,13 @@ pub fn request(body: &Bytes) -> serde_json::Result<Vec<(Signal, proto::ResourceG
         (Signal::Metrics, request.resource_metrics),
     ];
     let mut all = Vec::new();
+    let mut values = 0;
     for (signal, groups) in signals {
         for group in groups.unwrap_or_default() {
+            values += weight::of_json(group.resource.json().unwrap_or_default().as_bytes());
+            if values > limit {
+                return Err(DecodeError::TooMany(limit));
+            }
             all.push((signal, resource_group(group)));
         }
     }

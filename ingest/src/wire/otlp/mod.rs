@@ -4,6 +4,9 @@ mod exception;
 mod json;
 pub mod proto;
 mod value;
+pub mod weight;
+
+use std::sync::Arc;
 
 use bytes::Bytes;
 use prost::Message;
@@ -14,6 +17,11 @@ pub use json::is_request;
 pub use proto::{KeyValue, LogRecord, Metric, Span};
 pub use value::{Attributes, attributes_to_json, span_in, time};
 
+/// Outside its records, a request may have this many values whatever its size.
+pub const MOST_ENVELOPE_VALUES: usize = 1_000_000;
+/// A file can hold a day's spans as one request, so there the limit grows with the bytes.
+const FEWEST_BYTES_PER_VALUE: usize = 16;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wire {
     Protobuf,
@@ -21,8 +29,9 @@ pub enum Wire {
 }
 
 /// The process and library that a group of records came from.
+#[derive(Clone)]
 pub struct Scope {
-    pub resource: Vec<KeyValue>,
+    pub resource: Arc<[KeyValue]>,
     pub name: String,
     pub version: String,
     /// Addresses the session that stands for this process.
@@ -50,6 +59,8 @@ pub enum DecodeError {
     Json(#[from] serde_json::Error),
     #[error(transparent)]
     Protobuf(#[from] prost::DecodeError),
+    #[error("a request has more than {0} records, resources, scopes and attributes of theirs")]
+    TooMany(usize),
 }
 
 pub enum Record {
@@ -65,8 +76,22 @@ impl Request {
         wire: Wire,
         body: &Bytes,
     ) -> Result<Request, DecodeError> {
+        let limit = MOST_ENVELOPE_VALUES.max(body.len() / FEWEST_BYTES_PER_VALUE);
+        Request::decode_within(limit, signal, wire, body)
+    }
+
+    /// Fails if there are more than `limit` values outside the records.
+    pub fn decode_within(
+        limit: usize,
+        signal: Option<Signal>,
+        wire: Wire,
+        body: &Bytes,
+    ) -> Result<Request, DecodeError> {
+        if weight::is_envelope_over(limit, wire, body) {
+            return Err(DecodeError::TooMany(limit));
+        }
         let resources = match wire {
-            Wire::Json => json::request(body)?,
+            Wire::Json => json::request(body, limit)?,
             Wire::Protobuf => {
                 let signal = signal.unwrap_or(Signal::Traces);
                 let request = proto::Request::decode(body.clone())?;
@@ -75,18 +100,24 @@ impl Request {
         };
         let mut groups = Vec::new();
         for (signal, group) in resources {
-            let resource = group.resource.unwrap_or_default().attributes;
+            let of_resource = Scope::of_resource(group.resource.unwrap_or_default().attributes);
             for library in group.scopes {
-                let scope = Scope::new(&resource, library.scope);
-                groups.push(Group { signal, scope, records: library.records });
+                if !library.records.is_empty() {
+                    let scope = of_resource.with_library(library.scope.unwrap_or_default());
+                    groups.push(Group { signal, scope, records: library.records });
+                }
             }
         }
         Ok(Request { wire, groups })
     }
+
+    pub fn records(&self) -> usize {
+        self.groups.iter().map(|group| group.records.len()).sum()
+    }
 }
 
 impl Scope {
-    fn new(resource: &[KeyValue], library: Option<proto::Library>) -> Scope {
+    fn of_resource(resource: Vec<KeyValue>) -> Scope {
         let mut process = Key::new(Role::Session, "process");
         for attribute in ["service.name", "service.instance.id", "host.name", "process.pid"] {
             process = process.and(resource.text(attribute).as_bytes());
@@ -95,13 +126,15 @@ impl Scope {
         for attribute in ["service.namespace", "service.name"] {
             service = service.and(resource.text(attribute).as_bytes());
         }
-        let library = library.unwrap_or_default();
+        let resource = resource.into();
+        Scope { resource, name: String::new(), version: String::new(), process, service }
+    }
+
+    fn with_library(&self, library: proto::Library) -> Scope {
         Scope {
-            resource: resource.to_vec(),
             name: String::from_utf8_lossy(&library.name).into_owned(),
             version: String::from_utf8_lossy(&library.version).into_owned(),
-            process,
-            service,
+            ..self.clone()
         }
     }
 }
@@ -115,7 +148,13 @@ impl Record {
         }
     }
 
+    /// None if it is damaged, or has more than [`weight::MOST_VALUES`].
     pub fn decode(signal: Signal, wire: Wire, bytes: &Bytes) -> Option<Record> {
+        if bytes.len() > weight::MOST_VALUES
+            && weight::of_record(signal, wire, bytes) > weight::MOST_VALUES
+        {
+            return None;
+        }
         // Each string shares the record's reference count. On the request's own, the threads would
         // contend.
         let bytes = Bytes::from_owner(bytes.clone());
