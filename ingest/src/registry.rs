@@ -24,6 +24,7 @@ pub static STANDARDS: &[Formats] = &[
     formats::OTLP_FILES,
     formats::SPAN_DUMPS,
     formats::HOOKS,
+    formats::STATUSES,
     formats::AG_UI,
     formats::EVALS,
     formats::GENAI,

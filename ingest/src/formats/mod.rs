@@ -8,6 +8,7 @@ pub mod hooks;
 pub(crate) mod plain;
 pub(crate) mod run;
 mod span_dumps;
+pub mod statuses;
 
 use crate::api::Formats;
 use crate::transport::otlp_records;
@@ -15,6 +16,7 @@ use crate::transport::otlp_records;
 pub(crate) const OTLP_FILES: Formats = Formats { records: &[&otlp_records::FILE], ..Formats::NONE };
 pub(crate) const SPAN_DUMPS: Formats = Formats { records: &[&span_dumps::DUMPS], ..Formats::NONE };
 pub(crate) const HOOKS: Formats = Formats { records: &[&hooks::HOOKS], ..Formats::NONE };
+pub(crate) const STATUSES: Formats = Formats { records: &[&statuses::STATUSES], ..Formats::NONE };
 pub(crate) const AG_UI: Formats = Formats { records: &[&ag_ui::EVENTS], ..Formats::NONE };
 pub(crate) const EVALS: Formats =
     Formats { results: &[evals::niceeval::open, evals::agent_eval::open], ..Formats::NONE };

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::forest::{Draft, Forest, NodeId};
 use super::link::fill_in_starts;
-use super::liveness::Dialog;
+use super::statuses::Dialog;
 use super::tolerance::{JITTER, PAIRING_WINDOW};
 use crate::fact::{Entity, Fact, Hint, Key, Kind, Outcome, Role, Time, WaitReason};
 

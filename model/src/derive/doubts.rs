@@ -1,5 +1,7 @@
 //! Marks the figures that the evidence does not bear out.
 
+use std::ops::Range;
+
 use super::forest::{Draft, Forest, NodeId};
 use super::tolerance::{JITTER, PAIRING_WINDOW};
 use crate::fact::{Cause, Channel, Content, Field, Hint, Kind, Remedy, Time};
@@ -21,18 +23,18 @@ static PLACEHOLDER: Remedy = Remedy::new(
 /// Text has about four bytes to a token, and none has this many.
 const MOST_BYTES_PER_TOKEN: u64 = 8;
 
-/// A call may have waited for a person unless something would have shown that. `watched_since` is
-/// when the agent's status began to be seen, with every dialog in it.
+/// A call may have waited for a person unless something would have shown that. `watched` is
+/// when the agent's status was seen, with every dialog in it.
 ///
 /// ```text
 /// call 1..9, may have waited          call 1..9, may have waited
 /// call 9..19, may have waited    →    call 9..19
 ///   execution 9..19                     execution 9..19
 /// ```
-pub(super) fn mark_unmarked_waits(forest: &mut Forest, watched_since: Option<Time>) {
+pub(super) fn mark_unmarked_waits(forest: &mut Forest, watched: &[Range<Time>]) {
     for call in forest.of_kind(Kind::Tool) {
         let draft = &forest[call];
-        let is_watched = watched_since.is_some_and(|since| since <= draft.start() + JITTER)
+        let is_watched = lies_within(draft, watched)
             || draft.entity.channels().contains(Channel::Hooks)
             || draft.hints.has(Hint::Unasked);
         let may_have_waited = match forest.latest_child(call, Kind::Wait).map(|id| &forest[id]) {
@@ -44,6 +46,11 @@ pub(super) fn mark_unmarked_waits(forest: &mut Forest, watched_since: Option<Tim
         };
         forest[call].provenance.may_have_waited = may_have_waited;
     }
+}
+
+fn lies_within(call: &Draft, watched: &[Range<Time>]) -> bool {
+    let begun = &watched[..watched.partition_point(|it| it.start <= call.start() + JITTER)];
+    begun.last().is_some_and(|during| call.end.unwrap_or(call.last) - JITTER <= during.end)
 }
 
 /// Whether a call's work is known to have begun too soon for anyone to have been asked.

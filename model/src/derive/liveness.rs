@@ -1,11 +1,11 @@
 //! Whether a session's processes live at one moment, and when they showed a dialog.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::time::Duration;
 
-use compact_str::CompactString;
-
-use crate::fact::{Activity, Dialect, Key, Presence, Time, WaitReason};
+use super::statuses::{Dialog, Statuses};
+use crate::fact::{Activity, Key, Presence, Time};
 
 /// With no word from its process, a session counts as over after this much silence.
 const SILENCE: Duration = Duration::from_secs(30 * 60);
@@ -25,46 +25,24 @@ pub(crate) struct Liveness {
     pub dialogs: Vec<Dialog>,
     /// What a living process is doing now.
     pub activity: Option<Activity>,
-    /// From when the status has been seen, so that no later dialog was missed.
-    pub watched_since: Option<Time>,
+    /// When the status was seen, so that no dialog was missed. In order, and apart.
+    pub watched: Vec<Range<Time>>,
     pub ended: bool,
-}
-
-/// A stretch in which the status said "waiting". It does not name the call.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Dialog {
-    pub key: Key,
-    pub start: Time,
-    /// None while it is open, and when its process died.
-    pub end: Option<Time>,
-    pub reason: WaitReason,
-    pub tool: CompactString,
-    pub dialect: &'static Dialect,
-}
-
-impl Dialog {
-    pub fn is_about_a_call(&self) -> bool {
-        self.reason != WaitReason::Dialog
-    }
 }
 
 impl Liveness {
     /// `heard` is the latest sign of life: an event's time, or its arrival. `over` is when a
     /// finished source ends.
     pub fn of(
-        presences: &BTreeSet<Presence>,
+        statuses: &Statuses,
         heard: Option<Time>,
         over: Option<Time>,
         now: Time,
         is_in_a_call: impl FnOnce() -> bool,
     ) -> Liveness {
-        let tells_of_dialogs = |presence: &&Presence| {
-            matches!(presence.activity, Activity::Busy | Activity::Waiting { .. })
-        };
-        let watched_since = presences.iter().filter(tells_of_dialogs).map(|busy| busy.at).min();
-        let dialogs = dialogs_in(presences);
+        let watched = statuses.watched();
         let mut latest: BTreeMap<Key, &Presence> = BTreeMap::new();
-        for presence in presences {
+        for presence in &statuses.seen {
             latest.insert(presence.process, presence);
         }
         let last_status = latest.values().map(|presence| presence.at).max();
@@ -76,14 +54,15 @@ impl Liveness {
         });
         if let Some(newest) = living.iter().max_by_key(|presence| presence.at) {
             let is_settled = newest.activity == Activity::Idle && now.since(newest.at) > STRAGGLERS;
+            // What came before every living process started belonged to one that has gone.
+            let stopped = living.iter().map(|presence| presence.started).min().flatten();
             return Liveness {
-                // What came before every living process started belonged to one that has gone.
-                stopped: living.iter().map(|presence| presence.started).min().flatten(),
+                stopped,
                 idle: is_settled.then_some(newest.at),
                 activity: Some(newest.activity.clone()),
-                watched_since,
+                watched,
                 ended: false,
-                dialogs,
+                dialogs: statuses.dialogs(stopped),
             };
         }
 
@@ -91,7 +70,8 @@ impl Liveness {
         // Events after the last known process died come from one that writes no status.
         let ended = is_silent || gone.is_some_and(|gone| heard.is_none_or(|heard| heard <= gone));
         let stopped = if ended { Some(Time::MAX) } else { gone };
-        Liveness { stopped, idle: None, activity: None, watched_since, ended, dialogs }
+        let dialogs = statuses.dialogs(stopped);
+        Liveness { stopped, idle: None, activity: None, watched, ended, dialogs }
     }
 
     /// The prompt that is open now, or was open when its process died.
@@ -111,31 +91,4 @@ fn is_silent(heard: Option<Time>, now: Time, is_in_a_call: impl FnOnce() -> bool
     let Some(heard) = heard else { return true };
     let silence = now.since(heard);
     silence > SILENCE_IN_A_CALL || (silence > SILENCE && !is_in_a_call())
-}
-
-/// A dialog lasts until its process's next status. Presences are sorted by process, then by time.
-fn dialogs_in(presences: &BTreeSet<Presence>) -> Vec<Dialog> {
-    let mut dialogs = Vec::new();
-    let mut presences = presences.iter().peekable();
-    while let Some(presence) = presences.next() {
-        let (reason, tool) = match &presence.activity {
-            Activity::Waiting { question: true, tool } => (WaitReason::Question, tool.clone()),
-            Activity::Waiting { question: false, tool } => (WaitReason::Permission, tool.clone()),
-            Activity::Dialog => (WaitReason::Dialog, CompactString::default()),
-            _ => continue,
-        };
-        let next = presences
-            .peek()
-            .filter(|next| next.process == presence.process && next.activity != Activity::Gone);
-        dialogs.push(Dialog {
-            key: presence.process.and(presence.at.nanos().to_le_bytes()),
-            start: presence.at,
-            end: next.map(|next| next.at),
-            reason,
-            tool,
-            dialect: presence.dialect,
-        });
-    }
-    dialogs.sort_by_key(|dialog| dialog.start);
-    dialogs
 }

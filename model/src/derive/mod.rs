@@ -13,6 +13,7 @@ mod pair;
 mod settle;
 mod shape;
 mod sightings;
+mod statuses;
 #[cfg(test)]
 mod tests;
 mod timing;
@@ -25,7 +26,8 @@ use smallvec::SmallVec;
 
 use self::entities::Entities;
 use self::forest::Forest;
-pub(crate) use self::liveness::{Dialog, Liveness};
+pub(crate) use self::liveness::Liveness;
+pub(crate) use self::statuses::{Dialog, Statuses};
 pub(crate) use self::tolerance::PAIRING_WINDOW;
 use crate::fact::{Entity, Key, Time};
 use crate::tree::{Prices, Turn};
@@ -122,7 +124,7 @@ pub(crate) fn turns(entities: Vec<Arc<Entity>>, context: &Context<'_>) -> Derive
     traces::conclude_runs_without_root(&mut forest);
     traces::note_unseen_outcomes(&mut forest);
     settle::fail_with_last_request(&mut forest);
-    doubts::mark_unmarked_waits(&mut forest, context.liveness.watched_since);
+    doubts::mark_unmarked_waits(&mut forest, &context.liveness.watched);
     doubts::mark_missing_work(&mut forest);
     doubts::mark_placeholders(&mut forest);
     doubts::mark_reversed_times(&mut forest);

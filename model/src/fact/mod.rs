@@ -31,7 +31,7 @@ pub(crate) use hint::Hints;
 pub use key::{Key, Role, hash};
 pub use note::Note;
 pub use observation::{Batch, Delegation, Handover, Observation, Report, SessionGap, Side, Twin};
-pub use presence::{Activity, Presence};
+pub use presence::{Activity, PastStatus, Presence};
 pub use statement::Fact;
 
 pub use time::{Precision, Time};

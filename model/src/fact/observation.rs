@@ -4,7 +4,7 @@ use super::about::About;
 use super::channel::{Channel, Dialect};
 use super::content::{Field, Remedy};
 use super::key::Key;
-use super::presence::Presence;
+use super::presence::{PastStatus, Presence};
 use super::statement::Fact;
 use super::time::Time;
 use super::usage::Usage;
@@ -31,6 +31,7 @@ pub enum Observation {
     Twin(Twin),
     About(Box<About>),
     Presence(Presence),
+    PastStatus(PastStatus),
     /// The source is a finished one, such as a saved run, and covers the time up to this.
     Over(Time),
     /// A record's number in a series that its process counts from zero. A hole in the series is a

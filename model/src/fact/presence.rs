@@ -19,6 +19,18 @@ pub struct Presence {
     pub dialect: &'static Dialect,
 }
 
+/// A status that was watched from its start to its end. It says nothing about the present.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PastStatus {
+    pub process: Key,
+    pub start: Time,
+    pub end: Time,
+    pub activity: Activity,
+    /// It ended because its process went.
+    pub was_last: bool,
+    pub dialect: &'static Dialect,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Activity {
     /// The process lives, and does not say what it is doing.

@@ -1,6 +1,5 @@
 //! What has been observed of one session, from which its view is made.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
@@ -10,8 +9,8 @@ use super::groups::Store;
 use super::numbering::Numbering;
 use super::timeline::Timeline;
 use super::view::{Branches, Dropped, Session, State};
-use crate::derive::Liveness;
-use crate::fact::{About, Channels, Fact, Key, Presence, Report, SessionGap, Time};
+use crate::derive::{Liveness, Statuses};
+use crate::fact::{About, Channels, Fact, Key, PastStatus, Presence, Report, SessionGap, Time};
 use crate::tree::Prices;
 
 #[derive(Default)]
@@ -22,7 +21,7 @@ pub(super) struct Ledger {
     about: Arc<About>,
     store: Store,
     timeline: Timeline,
-    presences: BTreeSet<Presence>,
+    statuses: Statuses,
     reports: OrdMap<Key, Report>,
     gaps: OrdSet<SessionGap>,
     /// The channels of what is not in the tree: reports and the status.
@@ -55,7 +54,7 @@ impl Ledger {
         }
         let heard = self.heard;
         let is_in_a_call = || self.timeline.is_in_a_call(&self.store);
-        let liveness = Liveness::of(&self.presences, heard, self.over, now, is_in_a_call);
+        let liveness = Liveness::of(&self.statuses, heard, self.over, now, is_in_a_call);
         if !self.has_changed && self.timeline.is_current(&liveness) {
             return None;
         }
@@ -164,7 +163,15 @@ impl Ledger {
 
     pub fn add_presence(&mut self, presence: Presence) {
         self.channels = self.channels | presence.dialect.channel.into();
-        self.presences.insert(presence);
+        self.statuses.seen.insert(presence);
+    }
+
+    pub fn add_past_status(&mut self, status: PastStatus) {
+        self.channels = self.channels | status.dialect.channel.into();
+        if status.was_last {
+            self.end_at(status.end);
+        }
+        self.statuses.past.insert(status);
     }
 
     pub fn add_numbered(&mut self, number: u64, at: Time) {
@@ -208,7 +215,8 @@ impl Ledger {
             self.add_branch(point, branches.first);
             self.add_branch(point, branches.last);
         }
-        self.presences.extend(other.presences);
+        self.statuses.seen.extend(other.statuses.seen);
+        self.statuses.past.extend(other.statuses.past);
         self.gaps.extend(other.gaps);
         self.dropped.extend(other.dropped);
         self.numbered.extend(other.numbered);

@@ -38,6 +38,7 @@ impl Observation {
             }
             Observation::About(_)
             | Observation::Presence(_)
+            | Observation::PastStatus(_)
             | Observation::Over(_)
             | Observation::Numbered { .. }
             | Observation::Continues { .. }

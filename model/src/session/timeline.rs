@@ -5,7 +5,7 @@
 //! where derivation can place them.
 
 use std::collections::BTreeMap;
-use std::ops::Bound;
+use std::ops::{Bound, Range};
 use std::sync::Arc;
 
 use imbl::Vector;
@@ -68,7 +68,7 @@ struct Segment {
 struct Assumed {
     stopped: Option<Time>,
     idle: Option<Time>,
-    watched_since: Option<Time>,
+    watched: Vec<Range<Time>>,
     dialogs: Vec<Dialog>,
 }
 
@@ -326,11 +326,13 @@ fn entities<'a>(store: &Store, groups: impl IntoIterator<Item = &'a Placed>) -> 
 
 fn assumed(derived: &Derived, liveness: &Liveness) -> Assumed {
     let dialogs = liveness.dialogs_within(derived.start, derived.end).to_vec();
-    let watched_since =
-        liveness.watched_since.filter(|&since| since <= derived.end + PAIRING_WINDOW);
+    let mut watched = liveness.watched.clone();
+    watched.retain(|during| {
+        during.start <= derived.end + PAIRING_WINDOW && during.end + PAIRING_WINDOW >= derived.start
+    });
     if derived.end == Time::MAX {
-        Assumed { stopped: liveness.stopped, idle: liveness.idle, watched_since, dialogs }
+        Assumed { stopped: liveness.stopped, idle: liveness.idle, watched, dialogs }
     } else {
-        Assumed { stopped: None, idle: None, watched_since, dialogs }
+        Assumed { stopped: None, idle: None, watched, dialogs }
     }
 }

@@ -114,7 +114,10 @@ impl World {
         }
         let id = self.joins.open(&mut self.ledgers, address);
         let ledger = self.ledgers.change(id);
-        ledger.hear(arrived);
+        // That a status is over is no sign of life.
+        if !matches!(observation, Observation::PastStatus(_)) {
+            ledger.hear(arrived);
+        }
         match observation {
             Observation::Fact(fact) | Observation::Stray { fact, .. } => {
                 self.ledgers.add_fact(id, fact);
@@ -127,6 +130,7 @@ impl World {
             Observation::Twin(twin) => self.joins.add_twin(&mut self.ledgers, address, twin),
             Observation::About(about) => ledger.add_about(*about),
             Observation::Presence(presence) => ledger.add_presence(presence),
+            Observation::PastStatus(status) => ledger.add_past_status(status),
             Observation::Over(at) => ledger.end_at(at),
             Observation::Numbered { number, at } => {
                 ledger.add_numbered(number, at);
