@@ -1,26 +1,99 @@
-//! `spanwatch record`: the receiver without a screen.
+//! `spanwatch record`: receiving without a screen. Nothing is kept in memory.
 
 use std::net::SocketAddr;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
 use spanwatch_ingest::api::{Delivery, Inlet};
+use spanwatch_ingest::formats::statuses::StatusLog;
+use spanwatch_ingest::storage::journal::Journal;
 use spanwatch_ingest::storage::{Bodies, lock};
 use spanwatch_model::Intake;
 use spanwatch_report::figures;
+use spanwatch_store::upkeep;
 
 use crate::cli::RecordArgs;
-use crate::network::{Network, check_forwarded};
+use crate::config::Config;
+use crate::control::Keeper;
+use crate::network::{Network, Ports, check_forwarded};
 use crate::output;
 use crate::output::warn;
 use crate::registry::registry;
 
 pub fn run(args: &RecordArgs) -> Result<()> {
     let network = Network::new(&args.network)?;
-    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    let signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
     crate::job_control::go_to_background_on_ctrl_z()?;
-    let bodies = Arc::new(Bodies::new(None, Some(output::create_recording(&args.file)?)));
+    match &args.file {
+        Some(file) => save_to(file, network, signals),
+        None => keep_journal(network, signals),
+    }
+}
+
+fn save_to(file: &Path, network: Network, mut signals: Signals) -> Result<()> {
+    let (inlet, intake) = counting_inlet(Bodies::new(None, Some(output::create_recording(file)?)));
+    let (receiver, problems) = network.listen(inlet.clone())?;
+    if receiver.listening.is_empty() {
+        if let Err(error) = std::fs::remove_file(file) {
+            log::warn!("cannot remove {}: {error}", file.display());
+        }
+        bail!("{}", problems.join("\n"));
+    }
+    for problem in &problems {
+        warn(problem);
+    }
+    let from = listed(&receiver.listening);
+    warn(&format!("Recording OTLP from {from} to {}. Ctrl-C stops.", file.display()));
+
+    signals.forever().next();
+    drop(receiver);
+    inlet.bodies.sync()?;
+    report(&lock(&intake), file)
+}
+
+fn keep_journal(network: Network, mut signals: Signals) -> Result<()> {
+    let config = Config::load()?;
+    let options = config.store();
+    if config.retention().age.is_zero() {
+        bail!("with keep_days = 0 there is no journal to keep.\n  Raise it, or name a file.");
+    }
+    let folder = options.journal.clone().context("there is no home folder for the journal")?;
+    let journal = Journal::new(Some(folder.clone()), config.retention());
+    let (inlet, intake) = counting_inlet(Bodies::new(None, None).with_journal(journal));
+
+    let ports = Ports::open(network, inlet.clone(), |_| {})?;
+    let keeper = Keeper::start(inlet.clone(), ports.listening.clone(), || {})
+        .context("cannot take the agents' hooks")?;
+    let statuses = StatusLog::new(inlet);
+    let writer = keeper.clone();
+    statuses.write_while(move || writer.is_ours());
+    let follower = statuses.follow(&options.places);
+    upkeep::keep_pruning(options, config.retention());
+
+    for problem in &ports.problems {
+        warn(problem);
+    }
+    if !keeper.is_ours() || !ports.shared.is_empty() {
+        warn("Another spanwatch is keeping the journal. This one takes over when it ends.");
+    }
+    let what = match &ports.listening.addresses()[..] {
+        [] => "hooks and statuses".to_owned(),
+        addresses => format!("hooks, statuses and OTLP from {}", listed(addresses)),
+    };
+    warn(&format!("Recording {what} to {}. Ctrl-C stops.", folder.display()));
+
+    signals.forever().next();
+    drop(follower);
+    drop(ports);
+    keeper.flush();
+    report(&lock(&intake), &folder)
+}
+
+/// An inlet that prints notices, counts what arrives, and drops the facts.
+fn counting_inlet(bodies: Bodies) -> (Inlet, Arc<Mutex<Intake>>) {
     let intake = Arc::new(Mutex::new(Intake::default()));
     let counts = intake.clone();
     let deliver = move |delivery: Delivery| {
@@ -33,35 +106,18 @@ pub fn run(args: &RecordArgs) -> Result<()> {
         }
         delivery.report_to(&mut intake);
     };
-    let (receiver, problems) = network.listen(Inlet {
-        registry: registry(),
-        bodies: bodies.clone(),
-        deliver: Arc::new(deliver),
-    })?;
-    if receiver.listening.is_empty() {
-        if let Err(error) = std::fs::remove_file(&args.file) {
-            log::warn!("cannot remove {}: {error}", args.file.display());
-        }
-        bail!("{}", problems.join("\n"));
-    }
-    for problem in &problems {
-        warn(problem);
-    }
-    let addresses: Vec<String> = receiver.listening.iter().map(SocketAddr::to_string).collect();
-    warn(&format!(
-        "Recording OTLP from {} to {}. Ctrl-C stops.",
-        addresses.join(", "),
-        args.file.display()
-    ));
+    (Inlet { registry: registry(), bodies: Arc::new(bodies), deliver: Arc::new(deliver) }, intake)
+}
 
-    signals.forever().next();
-    drop(receiver);
-    bodies.sync()?;
-    let intake = lock(&intake);
+fn report(intake: &Intake, destination: &Path) -> Result<()> {
     if let Some(forwarding) = &intake.forwarding {
         warn(&figures::forwarding(forwarding));
     }
     let requests = intake.signals.values().map(|signal| signal.requests).sum();
-    warn(&format!("Saved {} to {}.", figures::plural(requests, "request"), args.file.display()));
+    warn(&format!("Saved {} to {}.", figures::plural(requests, "request"), destination.display()));
     check_forwarded(intake.forwarding.as_ref())
+}
+
+fn listed(addresses: &[SocketAddr]) -> String {
+    addresses.iter().map(SocketAddr::to_string).collect::<Vec<_>>().join(", ")
 }

@@ -16,6 +16,8 @@ use spanwatch_model::{Channel, Key, NodeRef, Snapshot};
 const ATTENTION: Duration = Duration::from_secs(60);
 /// The screen counts as hung when one frame takes this long.
 const HUNG: Duration = Duration::from_secs(3);
+/// A prompt has no card until its session has come, which it does not from a suspended keeper.
+const UNSHOWN: Duration = Duration::from_secs(5);
 const REASONS_KEPT: usize = 64;
 /// A prompt belongs to one of the latest turns, unless it is a long-running subagent's.
 const RECENT_TURNS: usize = 16;
@@ -47,6 +49,8 @@ struct State {
     /// Routes and offers are numbered from this.
     last_id: u64,
     busy_since: Option<Instant>,
+    /// What the screen shows.
+    shown: Snapshot,
     is_closed: bool,
 }
 
@@ -54,6 +58,7 @@ struct State {
 struct Recipient {
     route: RouteId,
     events: Sender<RouteEvent>,
+    posted: Instant,
 }
 
 /// The screen's side.
@@ -95,6 +100,7 @@ impl Desk {
     /// Takes in each snapshot that the screen shows.
     pub fn review(&self, snapshot: &Snapshot) {
         let mut state = self.lock();
+        state.shown = snapshot.clone();
         state.review_held_prompts(snapshot);
         for route in state.routes.values().filter(|route| route.wants_snapshots) {
             route.events.send(RouteEvent::Snapshot(snapshot.clone())).ok();
@@ -144,7 +150,7 @@ impl Desk {
         self.change(|state| {
             let id = OfferId(state.next_id());
             let events = state.routes[&route].events.clone();
-            state.recipients.insert(id.0, Recipient { route, events });
+            state.recipients.insert(id.0, Recipient { route, events, posted: Instant::now() });
             state.control.offers.push(Arc::new(Offer { id, ..offer }));
             id
         })
@@ -154,12 +160,12 @@ impl Desk {
         self.withdraw_all(words(why), |_, offer| offer.id == id);
     }
 
-    /// Hands back the held offers that are overdue, or all of them if the screen hangs.
+    /// Hands back the held offers that are overdue or cannot be shown, or all of them if the screen hangs.
     pub(super) fn hand_back_unattended(&self) {
         self.withdraw_all(words(Withdrawal::HandedBack), |state, offer| {
             let is_hung = state.busy_since.is_some_and(|since| since.elapsed() > HUNG);
             let is_overdue = offer.deadline.is_some_and(|deadline| deadline <= now());
-            offer.is_held && (is_hung || is_overdue)
+            offer.is_held && (is_hung || is_overdue || state.cannot_show(offer))
         });
     }
 
@@ -230,6 +236,12 @@ impl State {
                 offer.deadline = None;
             }
         }
+    }
+
+    fn cannot_show(&self, offer: &Offer) -> bool {
+        let recipient = self.recipients.get(&offer.id.0);
+        recipient.is_some_and(|recipient| recipient.posted.elapsed() > UNSHOWN)
+            && self.shown.session(offer.session).is_none()
     }
 
     fn offer_mut(&mut self, id: OfferId) -> Option<&mut Offer> {

@@ -1,36 +1,50 @@
-//! What a viewer knows by having the agents' hooks: the breakpoints, and each session's tmux pane.
+//! What a viewer knows by having a slot: the breakpoints that all viewers share, and who else is
+//! there.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+use std::fs::File;
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use spanwatch_ingest::api::now;
+use spanwatch_ingest::formats::hooks::HookRecord;
 use spanwatch_ingest::storage::lock;
 use spanwatch_model::control::{Control, Hooks};
-use spanwatch_model::{Key, Snapshot};
+use spanwatch_model::{Channel, Key, Snapshot, Time};
 
+use super::panes::Panes;
 use crate::hooks::breakpoints::{self, Breakpoints};
+use crate::hooks::messages::Request;
 use crate::hooks::pane::Pane;
+use crate::hooks::socket::Endpoint;
 
 pub struct HookState {
     state: Mutex<State>,
+    started: Time,
     /// Asks for a new frame.
     wake: Box<dyn Fn() + Send + Sync>,
+}
+
+pub(super) struct Slot {
+    pub endpoint: Endpoint,
+    pub lock: File,
 }
 
 #[derive(Default)]
 struct State {
     status: Hooks,
+    slot: Option<Slot>,
+    /// As the file last had them.
     breakpoints: Breakpoints,
-    panes: HashMap<Key, Pane>,
+    /// Those of the sessions that have asked here.
+    panes: Panes,
     /// The ids of the sessions that had not ended in the latest snapshot.
     live: BTreeSet<String>,
 }
 
 impl HookState {
-    pub fn new(patterns: Vec<String>, wake: impl Fn() + Send + Sync + 'static) -> Arc<HookState> {
-        let breakpoints = Breakpoints { patterns, ..Breakpoints::default() };
-        let state = Mutex::new(State { breakpoints, ..State::default() });
-        Arc::new(HookState { state, wake: Box::new(wake) })
+    pub fn new(wake: impl Fn() + Send + Sync + 'static) -> Arc<HookState> {
+        Arc::new(HookState { state: Mutex::default(), started: now(), wake: Box::new(wake) })
     }
 
     /// Fills in what the screen shows of hooks.
@@ -52,34 +66,73 @@ impl HookState {
         }
     }
 
-    /// This viewer has the socket from now on, and with it the breakpoints that one that died has
-    /// left.
-    pub fn take_over(&self, left: Breakpoints) -> io::Result<()> {
+    /// For a viewer that is not the keeper, and learns of hooks only through the journal.
+    pub fn look_for_hooks(&self, snapshot: &Snapshot) {
         let mut state = self.lock();
-        state.edit_breakpoints(|set| set.merge(left))?;
-        state.status = Hooks::Listening;
-        drop(state);
-        (self.wake)();
-        Ok(())
+        if state.status != Hooks::Listening {
+            return;
+        }
+        let mut sessions = snapshot.sessions.iter();
+        if sessions.any(|it| it.channels.contains(Channel::Hooks) && it.heard > Some(self.started))
+        {
+            state.status = Hooks::Heard;
+        }
+    }
+
+    /// Whether alerts are this viewer's to raise. Of those with slots, only the lowest does.
+    pub fn raises_alerts(&self) -> bool {
+        let Some(own) = self.lock().endpoint() else { return true };
+        Endpoint::live_slots().first().is_none_or(|lowest| *lowest == own)
+    }
+
+    /// This viewer has the slot from now on. Returns a notice if it inherits breakpoints from
+    /// viewers that died.
+    pub(super) fn join(&self, slot: Slot, patterns: &[String]) -> io::Result<Option<String>> {
+        let mut state = self.lock();
+        let mut notice = None;
+        if Endpoint::live_slots() == [slot.endpoint] {
+            notice = Breakpoints::published().as_ref().map(inherited_notice);
+        }
+        state.slot = Some(slot);
+        if let Err(error) = state.edit_breakpoints(|set| set.add(patterns)) {
+            state.slot = None;
+            return Err(error);
+        }
+        if state.status == Hooks::Off {
+            state.status = Hooks::Listening;
+        }
+        Ok(notice)
     }
 
     /// If hooks cannot be told, nothing changes, so that the screen shows no breakpoint that is not
     /// set.
     pub fn edit_breakpoints(&self, edit: impl FnOnce(&mut Breakpoints)) -> io::Result<()> {
         let mut state = self.lock();
-        if !state.has_hooks() {
+        if state.slot.is_none() {
             return Err(io::Error::other("this viewer does not get the agents' hooks"));
         }
         state.edit_breakpoints(edit)
     }
 
-    /// For when the user quits on purpose. Any other end leaves the breakpoints in force.
-    pub fn lift_breakpoints(&self) -> io::Result<()> {
+    /// For when another viewer has edited them.
+    pub(super) fn read_breakpoints(&self) {
         let mut state = self.lock();
-        if !state.has_hooks() {
-            return Ok(());
+        state.breakpoints = Breakpoints::published().unwrap_or_default();
+        drop(state);
+        (self.wake)();
+    }
+
+    /// For when the user quits on purpose, which lifts the breakpoints if no other viewer is left.
+    /// Any other end leaves them in force.
+    pub fn leave(&self) -> io::Result<()> {
+        let Some(slot) = self.lock().slot.take() else { return Ok(()) };
+        // Of two viewers that quit at once, the second must find the first gone.
+        let _editing = Breakpoints::lock()?;
+        slot.lock.unlock()?;
+        if Endpoint::live_slots().is_empty() {
+            Breakpoints::default().publish()?;
         }
-        state.edit_breakpoints(|set| *set = Breakpoints::default())
+        Ok(())
     }
 
     /// Breakpoints also cover a session that is idle, and fires no hook before the viewer dies.
@@ -93,7 +146,7 @@ impl HookState {
             }
         }
         let mut state = self.lock();
-        if state.has_hooks() && !state.breakpoints.patterns.is_empty() {
+        if state.slot.is_some() && !state.breakpoints.patterns.is_empty() {
             for session in live.difference(&state.live) {
                 // Its next hook tries again.
                 if let Err(error) = breakpoints::cover(session) {
@@ -104,12 +157,16 @@ impl HookState {
         state.live = live;
     }
 
-    pub fn set_pane(&self, session: Key, pane: Pane) {
-        self.lock().panes.insert(session, pane);
+    pub(super) fn note_prompt(&self, record: &HookRecord<'_>, pane: Option<&Pane>) {
+        self.lock().panes.note(record, pane);
+        self.set_status(Hooks::Heard);
     }
 
-    pub fn pane(&self, session: Key) -> Option<Pane> {
-        self.lock().panes.get(&session).cloned()
+    /// The pane of the session with these keys. A keeper that has just taken over may not know it.
+    pub fn pane(&self, keys: &[Key]) -> Option<Pane> {
+        self.lock().endpoint()?;
+        let from_keeper = Endpoint::Keeper.query(&Request::Pane(keys.to_vec()));
+        from_keeper.or_else(|| self.lock().panes.find(keys))
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
@@ -118,12 +175,14 @@ impl HookState {
 }
 
 impl State {
-    fn has_hooks(&self) -> bool {
-        matches!(self.status, Hooks::Listening | Hooks::Heard)
+    fn endpoint(&self) -> Option<Endpoint> {
+        self.slot.as_ref().map(|slot| slot.endpoint)
     }
 
     fn edit_breakpoints(&mut self, edit: impl FnOnce(&mut Breakpoints)) -> io::Result<()> {
-        let mut set = self.breakpoints.clone();
+        let editing = Breakpoints::lock()?;
+        let before = Breakpoints::published().unwrap_or_default();
+        let mut set = before.clone();
         edit(&mut set);
         if !set.patterns.is_empty() {
             for session in &self.live {
@@ -131,7 +190,30 @@ impl State {
             }
         }
         set.publish()?;
+        drop(editing);
+        if set != before {
+            self.tell_other_viewers();
+        }
         self.breakpoints = set;
         Ok(())
     }
+
+    fn tell_other_viewers(&self) {
+        for slot in Endpoint::live_slots() {
+            if Some(slot) != self.endpoint()
+                && let Err(error) = slot.tell(&Request::BreakpointsChanged)
+            {
+                log::debug!("cannot tell a viewer of the breakpoints: {error}");
+            }
+        }
+    }
+}
+
+fn inherited_notice(left: &Breakpoints) -> String {
+    let mut names = left.patterns.clone();
+    names.extend(left.paused.iter().map(|session| format!("a pause of session {session}")));
+    format!(
+        "Still set from a viewer that died: {}. Remove them here, or quit to lift them all.",
+        names.join(", ")
+    )
 }

@@ -1,6 +1,6 @@
 //! Breakpoints. The hook itself matches them, from a file beside the socket, so it knows that a
 //! call must not run even when the viewer says nothing, and no other call ever waits for the
-//! viewer.
+//! viewer. All viewers share that file.
 //!
 //! The file outlives a viewer that dies. Its breakpoints then hold for the sessions that they
 //! covered, each of which has an empty file of its own, so that hooks and the viewer can add one
@@ -15,12 +15,13 @@ use serde::{Deserialize, Serialize};
 use spanwatch_ingest::formats::hooks::NextCall;
 
 pub use super::pattern::parse;
-use super::{pattern, socket};
+use super::{folder, pattern};
 
 const FILE: &str = "breakpoints.json";
+const LOCK: &str = "breakpoints.lock";
 const COVERED: &str = "covered";
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Breakpoints {
     /// Each is `TOOL` or `TOOL:ARGUMENT`, where `*` stands for any text.
     pub patterns: Vec<String>,
@@ -29,7 +30,7 @@ pub struct Breakpoints {
 }
 
 impl Breakpoints {
-    /// Those of the latest viewer, which may have died since.
+    /// The viewers that set them may have died since.
     pub fn published() -> Option<Breakpoints> {
         match Breakpoints::read() {
             Ok(set) => Some(set),
@@ -43,13 +44,18 @@ impl Breakpoints {
     }
 
     fn read() -> io::Result<Breakpoints> {
-        let json = fs::read(socket::existing_folder()?.join(FILE))?;
+        let json = fs::read(folder::existing_folder()?.join(FILE))?;
         Ok(serde_json::from_slice(&json)?)
+    }
+
+    /// Keeps other viewers from editing the file, until the lock is dropped.
+    pub fn lock() -> io::Result<File> {
+        folder::lock_briefly(LOCK)
     }
 
     /// A hook sees the old file or the new one, never a part.
     pub fn publish(&self) -> io::Result<()> {
-        let folder = socket::existing_folder()?;
+        let folder = folder::existing_folder()?;
         if self.patterns.is_empty() && self.paused.is_empty() {
             if let Err(error) = fs::remove_file(folder.join(FILE))
                 && error.kind() != ErrorKind::NotFound
@@ -95,13 +101,12 @@ impl Breakpoints {
         }
     }
 
-    pub fn merge(&mut self, other: Breakpoints) {
-        for pattern in other.patterns {
-            if !self.patterns.contains(&pattern) {
-                self.patterns.push(pattern);
+    pub fn add(&mut self, patterns: &[String]) {
+        for pattern in patterns {
+            if !self.patterns.contains(pattern) {
+                self.patterns.push(pattern.clone());
             }
         }
-        self.paused.extend(other.paused);
     }
 }
 
@@ -122,5 +127,5 @@ pub fn is_covered(session: &str) -> bool {
 /// A session's id is untrusted, so the name is its hash.
 fn marker(session: &str) -> io::Result<PathBuf> {
     let name = format!("{:016x}", spanwatch_model::hash(session.as_bytes()));
-    Ok(socket::existing_folder()?.join(COVERED).join(name))
+    Ok(folder::existing_folder()?.join(COVERED).join(name))
 }

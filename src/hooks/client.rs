@@ -1,26 +1,29 @@
-//! `spanwatch hook`: hands one payload to the viewer, and prints the answer if the agent awaits
-//! one.
+//! `spanwatch hook`: hands one payload to the keeper and, if the agent awaits an answer, prints
+//! that of a viewer.
 //!
 //! It always exits with 0, and prints nothing when there is neither a viewer nor a breakpoint. It
 //! does not trust the viewer to stay alive: whenever it gives up, it prints what hands the prompt
 //! or the stopped call to the agent's own dialog.
 
-use std::io::{self, BufReader, Read, Write};
-use std::time::Duration;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use spanwatch_ingest::api::{Places, now};
 use spanwatch_ingest::formats::hooks::{Envelope, HookRecord};
-use spanwatch_model::Time;
 use spanwatch_model::control::Answer;
 
+use super::asking::{Asking, SILENCE};
 use super::breakpoints::{self, Breakpoints};
+use super::messages::{Answered, Arrival, Request};
 use super::pane::Pane;
-use super::socket::{self, Arrival, Reply, Request};
+use super::socket::{self, Endpoint};
 use crate::registry::registry;
 
-/// A viewer that holds a hook says so several times a second.
-const SILENCE: Duration = Duration::from_secs(2);
+/// How long the next keeper is waited for, when one has just ended.
+const TAKEOVER: Duration = Duration::from_millis(100);
 /// After 600 s, unless told otherwise, an agent kills its hook and runs the call.
 pub const LONGEST_STOP: Duration = Duration::from_secs(570);
 
@@ -49,9 +52,8 @@ fn relay(agent: Option<&str>) -> Result<()> {
 
 /// Returns what to print.
 fn exchange(payload: &str, agent: Option<&str>) -> Result<String> {
-    let viewer = if socket::is_claimed() { Viewer::Alive } else { Viewer::Gone };
     let published = Breakpoints::published();
-    if viewer == Viewer::Gone && published.is_none() {
+    if published.is_none() && !Endpoint::Keeper.is_live() && viewer() == Viewer::Gone {
         log::debug!("there is no viewer and no breakpoint");
         return Ok(String::new());
     }
@@ -61,7 +63,7 @@ fn exchange(payload: &str, agent: Option<&str>) -> Result<String> {
     let mut line = envelope.wrap(payload);
     if let Some(set) = published {
         envelope.breakpoint =
-            stopping_breakpoint(set, &HookRecord::parse(&line, registry())?, viewer);
+            stopping_breakpoint(set, &HookRecord::parse(&line, registry())?, viewer());
         if envelope.breakpoint.is_some() {
             line = envelope.wrap(payload);
         }
@@ -74,14 +76,14 @@ fn exchange(payload: &str, agent: Option<&str>) -> Result<String> {
         is_scripted: record.protocol.is_scripted(&Places::of_this_process()),
     });
     if !record.awaits_answer() {
-        let stream = socket::connect().context("cannot reach the viewer")?;
-        socket::send(&stream, &request).context("cannot send to the viewer")?;
+        tell_keeper(&request).context("cannot reach the keeper")?;
         return Ok(String::new());
     }
-    Ok(ask(&request, &record, started).unwrap_or_else(|error| {
-        log::debug!("the viewer gave no answer, so the hook hands back: {}", error.kind());
-        record.reply(&Answer::HandBack)
-    }))
+    Ok(ask(request, &record))
+}
+
+fn viewer() -> Viewer {
+    if Endpoint::live_slots().is_empty() { Viewer::Gone } else { Viewer::Alive }
 }
 
 /// Also notes that the breakpoints cover this session, while there is a viewer.
@@ -104,19 +106,48 @@ fn stopping_breakpoint(
     set.stopping(&record.next_call()?).map(str::to_owned)
 }
 
-/// Returns what the viewer wants printed.
-fn ask(request: &Request, record: &HookRecord<'_>, started: Time) -> io::Result<String> {
-    let stream = socket::connect()?;
-    stream.set_write_timeout(Some(SILENCE))?;
-    stream.set_read_timeout(Some(SILENCE))?;
-    socket::send(&stream, request)?;
-    let mut reader = BufReader::new(stream);
+/// Returns what to print.
+fn ask(request: Request, record: &HookRecord<'_>) -> String {
+    let deadline = if record.is_stopped() { Some(Instant::now() + LONGEST_STOP) } else { None };
+    let request = Arc::new(request);
+    // The viewers are asked first, so that waiting for a suspended keeper adds nothing to that.
+    let mut asking = Asking::start(request.clone());
+    let kept = connect_to_keeper().and_then(|stream| {
+        stream.set_write_timeout(Some(SILENCE))?;
+        socket::send(&stream, &*request)
+    });
+    if let Err(error) = kept {
+        log::debug!("the keeper did not take the prompt: {}", error.kind());
+    }
+
+    let Answered { output, settlement } = asking.first_answer(deadline).unwrap_or_else(|| {
+        log::debug!("no viewer gave an answer, so the hook hands back");
+        Answered::new(record, &Answer::HandBack)
+    });
+    if let Err(error) = tell_keeper(&Request::Settlement(settlement)) {
+        log::debug!("the keeper did not take the outcome: {}", error.kind());
+    }
+    asking.close();
+    output
+}
+
+pub fn tell_keeper(request: &Request) -> io::Result<()> {
+    socket::send(&connect_to_keeper()?, request)
+}
+
+/// Between two keepers there is a moment in which nobody listens.
+fn connect_to_keeper() -> io::Result<UnixStream> {
+    let started = Instant::now();
     loop {
-        if let Reply::Print(output) = socket::receive(&mut reader)? {
-            return Ok(output);
+        let error = match Endpoint::Keeper.connect() {
+            Ok(stream) => return Ok(stream),
+            Err(error) => error,
+        };
+        let is_vacant = matches!(error.kind(), ErrorKind::ConnectionRefused | ErrorKind::NotFound);
+        let has_successor = || Endpoint::Keeper.is_live() || viewer() == Viewer::Alive;
+        if !is_vacant || started.elapsed() >= TAKEOVER || !has_successor() {
+            return Err(error);
         }
-        if record.is_stopped() && now().since(started) >= LONGEST_STOP {
-            return Err(io::ErrorKind::TimedOut.into());
-        }
+        std::thread::sleep(Duration::from_millis(2));
     }
 }

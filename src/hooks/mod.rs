@@ -1,8 +1,11 @@
 //! The agent's end of hooks: the command that it runs, the breakpoints that this matches, and the
-//! socket that it reaches the viewer by.
+//! sockets that it reaches the keeper and the viewers by.
 
+mod asking;
 pub mod breakpoints;
 pub mod client;
+pub mod folder;
+pub mod messages;
 pub mod pane;
 mod pattern;
 mod shell;

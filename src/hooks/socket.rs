@@ -1,150 +1,115 @@
-//! The viewer's Unix socket, and the lines of JSON that cross it.
-//!
-//! Nothing that a client sends can answer a prompt: answers only ever travel from the viewer to a
-//! hook.
+//! The Unix sockets that hooks reach, each with a lock that says whether its process lives.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
-use std::net::SocketAddr;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use socket2::{Domain, SockAddr, Socket, Type};
 
-use super::pane::Pane;
+use super::folder::{check_private, existing_folder, open_lock};
+use super::messages::{Request, Status};
 
-const SOCKET: &str = "viewer.sock";
-const LOCK: &str = "viewer.lock";
-const STATUS_TIMEOUT: Duration = Duration::from_secs(1);
-/// Connecting and writing wait only when the socket's buffers are full and the viewer does not
-/// read.
+const LINKED_SOCKET: &str = "viewer.sock";
+const QUERY_TIMEOUT: Duration = Duration::from_secs(1);
+/// Connecting and writing wait only when the socket's buffers are full and nobody reads.
 const WRITE_TIMEOUT: Duration = Duration::from_millis(250);
 
-/// A client's first line.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Request {
-    Status,
-    Hook(Arrival),
+/// A socket and its lock. One process at a time has it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Endpoint {
+    /// The keeper takes the hooks' records into the journal, and holds no prompt.
+    Keeper,
+    /// Each viewer has a slot, where it holds prompts. They are numbered from 1.
+    Slot(u32),
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Arrival {
-    pub record: String,
-    pub pane: Option<Pane>,
-    /// The agent is run by a script, and has no terminal to ask in.
-    pub is_scripted: bool,
+/// Tells a socket from those that its endpoint had before.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct SocketId {
+    inode: u64,
+    made: (i64, i64),
 }
 
-/// What the viewer says to a hook that awaits an answer.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Reply {
-    Hold,
-    Print(String),
-}
-
-/// What a running viewer says about itself.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Status {
-    pub pid: u32,
-    /// Where it takes OTLP. Empty if it could have no port.
-    pub otlp: Vec<SocketAddr>,
-}
-
-/// The listening end. Only one viewer has it at a time.
-pub struct Claim {
-    pub listener: UnixListener,
-    _lock: File,
-}
-
-/// None if no viewer runs, or if it does not reply within a second.
-pub fn running_viewer() -> Option<Status> {
-    let stream = connect().ok()?;
-    stream.set_read_timeout(Some(STATUS_TIMEOUT)).ok()?;
-    send(&stream, &Request::Status).ok()?;
-    receive(&mut BufReader::new(stream)).ok()
-}
-
-/// Whether a viewer exists, even one that is suspended. The system frees the lock however a viewer
-/// ends.
-pub fn is_claimed() -> bool {
-    let lock = existing_folder().and_then(|folder| File::open(folder.join(LOCK)));
-    lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
-}
-
-pub fn connect() -> io::Result<UnixStream> {
-    let mut path = existing_folder()?.join(SOCKET);
-    if let Ok(target) = fs::read_link(&path) {
-        check_private(target.parent().unwrap_or(&target))?;
-        path = target;
+impl Endpoint {
+    /// Those whose viewers exist, even if they are suspended. Lowest first.
+    pub fn live_slots() -> Vec<Endpoint> {
+        let Ok(folder) = existing_folder() else { return Vec::new() };
+        let mut live = Vec::new();
+        for slot in (1..).map(Endpoint::Slot) {
+            let Ok(lock) = File::open(folder.join(slot.file("lock"))) else { break };
+            if is_held(&lock) {
+                live.push(slot);
+            }
+        }
+        live
     }
-    // The standard library cannot set a timeout before it connects, and Linux waits while the
-    // backlog is full.
-    let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
-    socket.set_write_timeout(Some(WRITE_TIMEOUT))?;
-    socket.connect(&SockAddr::unix(path)?)?;
-    Ok(std::os::fd::OwnedFd::from(socket).into())
-}
 
-/// None while another viewer has the socket.
-pub fn claim() -> io::Result<Option<Claim>> {
-    let folder = private_folder()?;
-    let lock = File::create(folder.join(LOCK))?;
-    // A hook takes the lock for an instant, to see whether anyone else has it.
-    if lock.try_lock().is_err() {
-        std::thread::sleep(Duration::from_millis(20));
-        match lock.try_lock() {
-            Ok(()) => {}
-            Err(fs::TryLockError::WouldBlock) => return Ok(None),
-            Err(fs::TryLockError::Error(error)) => return Err(error),
+    pub fn is_live(self) -> bool {
+        let lock = existing_folder().and_then(|folder| File::open(folder.join(self.file("lock"))));
+        lock.is_ok_and(|lock| is_held(&lock))
+    }
+
+    pub fn open_lock(self) -> io::Result<File> {
+        open_lock(&self.file("lock"))
+    }
+
+    /// Only for the process that has the lock.
+    pub fn listen(self) -> io::Result<UnixListener> {
+        listen(&existing_folder()?.join(self.file("sock")))
+    }
+
+    pub fn connect(self) -> io::Result<UnixStream> {
+        let mut path = existing_folder()?.join(self.file("sock"));
+        if let Ok(target) = fs::read_link(&path) {
+            check_private(target.parent().unwrap_or(&target))?;
+            path = target;
+        }
+        // The standard library cannot set a timeout before it connects, and Linux waits while the
+        // backlog is full.
+        let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
+        socket.set_write_timeout(Some(WRITE_TIMEOUT))?;
+        socket.connect(&SockAddr::unix(path)?)?;
+        Ok(std::os::fd::OwnedFd::from(socket).into())
+    }
+
+    pub fn socket_id(self) -> io::Result<SocketId> {
+        let found = fs::symlink_metadata(existing_folder()?.join(self.file("sock")))?;
+        Ok(SocketId { inode: found.ino(), made: (found.mtime(), found.mtime_nsec()) })
+    }
+
+    /// Sends a request that has no reply.
+    pub fn tell(self, request: &Request) -> io::Result<()> {
+        send(&self.connect()?, request)
+    }
+
+    /// None if nobody replies within a second.
+    pub fn query<T: DeserializeOwned>(self, request: &Request) -> Option<T> {
+        let stream = self.connect().ok()?;
+        stream.set_read_timeout(Some(QUERY_TIMEOUT)).ok()?;
+        send(&stream, request).ok()?;
+        receive(&mut BufReader::new(stream)).ok()
+    }
+
+    pub fn status(self) -> Option<Status> {
+        self.query(&Request::Status)
+    }
+
+    fn file(self, extension: &str) -> String {
+        match self {
+            Endpoint::Keeper => format!("viewer.{extension}"),
+            Endpoint::Slot(number) => format!("{number}.{extension}"),
         }
     }
-    Ok(Some(Claim { listener: listen(&folder.join(SOCKET))?, _lock: lock }))
 }
 
-/// A socket's path has room for about 100 bytes. If this one is longer, it becomes a link to a
-/// socket under `/tmp`.
-fn listen(path: &Path) -> io::Result<UnixListener> {
-    // With the lock in hand, a socket that is there belongs to a viewer that has gone.
-    if let Ok(target) = fs::read_link(path)
-        && let Some(folder) = target.parent()
-        && check_private(folder).is_ok()
-    {
-        fs::remove_file(folder.join(SOCKET)).ok();
-        fs::remove_dir(folder).ok();
-    }
-    fs::remove_file(path).ok();
-    if SockAddr::unix(path).is_ok() {
-        return UnixListener::bind(path);
-    }
-    // `TMPDIR` can be as long as the home.
-    let private = PermissionsExt::from_mode(0o700);
-    let folder =
-        tempfile::Builder::new().prefix("spanwatch-").permissions(private).tempdir_in("/tmp")?;
-    let listener = UnixListener::bind(folder.path().join(SOCKET))?;
-    symlink(folder.keep().join(SOCKET), path)?;
-    Ok(listener)
-}
-
-/// Makes the socket's folder, which only this user can enter.
-pub fn private_folder() -> io::Result<PathBuf> {
-    let folder = folder()?;
-    DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-    check_private(&folder)?;
-    Ok(folder)
-}
-
-/// The socket's folder, if a viewer has made it and it is still private.
-pub(super) fn existing_folder() -> io::Result<PathBuf> {
-    let folder = folder()?;
-    check_private(&folder)?;
-    Ok(folder)
+/// None if no viewer runs, or if none replies. A recorder is no viewer.
+pub fn running_viewer() -> Option<Status> {
+    Endpoint::live_slots().into_iter().find_map(Endpoint::status)
 }
 
 pub fn send(mut stream: &UnixStream, message: &impl Serialize) -> io::Result<()> {
@@ -164,24 +129,30 @@ pub fn receive<T: DeserializeOwned>(reader: &mut impl BufRead) -> io::Result<T> 
     Ok(serde_json::from_slice(&line)?)
 }
 
-/// It depends on the home alone. The XDG variables differ between a desktop, SSH, tmux, cron and an
-/// editor, and an agent that looked elsewhere would pass every breakpoint.
-fn folder() -> io::Result<PathBuf> {
-    let home = std::env::home_dir().ok_or_else(|| io::Error::other("there is no home folder"))?;
-    Ok(home.join(".local/state/spanwatch/hooks"))
+fn is_held(lock: &File) -> bool {
+    matches!(lock.try_lock_shared(), Err(fs::TryLockError::WouldBlock))
 }
 
-/// Whoever can enter the folder can read every call and approve any of them.
-fn check_private(folder: &Path) -> io::Result<()> {
-    let found = fs::symlink_metadata(folder)?;
-    if found.is_dir()
-        && found.uid() == rustix::process::geteuid().as_raw()
-        && found.mode() & 0o077 == 0
+/// A socket's path has room for about 100 bytes. If this one is longer, it becomes a link to a
+/// socket under `/tmp`.
+fn listen(path: &Path) -> io::Result<UnixListener> {
+    // With the lock in hand, a socket that is there belongs to a process that has gone.
+    if let Ok(target) = fs::read_link(path)
+        && let Some(folder) = target.parent()
+        && check_private(folder).is_ok()
     {
-        return Ok(());
+        fs::remove_file(&target).ok();
+        fs::remove_dir(folder).ok();
     }
-    Err(io::Error::other(format!(
-        "{} must be a folder of your own with mode 700",
-        folder.display()
-    )))
+    fs::remove_file(path).ok();
+    if SockAddr::unix(path).is_ok() {
+        return UnixListener::bind(path);
+    }
+    // `TMPDIR` can be as long as the home.
+    let private = PermissionsExt::from_mode(0o700);
+    let folder =
+        tempfile::Builder::new().prefix("spanwatch-").permissions(private).tempdir_in("/tmp")?;
+    let listener = UnixListener::bind(folder.path().join(LINKED_SOCKET))?;
+    symlink(folder.keep().join(LINKED_SOCKET), path)?;
+    Ok(listener)
 }

@@ -9,7 +9,7 @@ use spanwatch_ingest::transport::http::{self, Client};
 use spanwatch_ingest::transport::otlp::{DEFAULT_ADDRESSES, Identity};
 
 use crate::addresses::Addresses;
-use crate::hooks::socket::running_viewer;
+use crate::hooks::socket::Endpoint;
 
 const PATIENCE: Duration = Duration::from_secs(2);
 const LONGEST_IDENTITY: u64 = 4096;
@@ -52,9 +52,17 @@ pub fn probe(address: SocketAddr) -> Listener {
     }
 }
 
-/// Where the running viewer takes OTLP. Empty if there is none, or it has no port.
+/// Where a running viewer or recorder takes OTLP. Empty if there is none, or none has a port.
 pub fn viewer_addresses() -> Vec<SocketAddr> {
-    running_viewer().into_iter().flat_map(|viewer| viewer.otlp).map(reachable).collect()
+    own_addresses().next().unwrap_or_default()
+}
+
+/// Those of each of this user's processes that has a port. All write to the one journal, so any
+/// will do.
+fn own_addresses() -> impl Iterator<Item = Vec<SocketAddr>> {
+    let endpoints = [Endpoint::Keeper].into_iter().chain(Endpoint::live_slots());
+    let statuses = endpoints.filter_map(Endpoint::status).filter(|status| !status.otlp.is_empty());
+    statuses.map(|status| status.otlp.into_iter().map(reachable).collect())
 }
 
 /// Why a program's OTLP settings must be left as they are.
@@ -73,12 +81,12 @@ pub enum NotWired {
 impl Target {
     /// The address that was asked for, or else the running viewer's, or else the default.
     pub fn find(asked: Option<&Addresses>) -> Target {
-        let own = viewer_addresses();
         let mut asked: Vec<SocketAddr> =
             asked.iter().flat_map(|asked| &asked.0).copied().map(reachable).collect();
         let is_meant =
             |address: &SocketAddr| asked.iter().any(|it| it == address || it.port() == 0);
-        if !own.is_empty() && (asked.is_empty() || own.iter().any(is_meant)) {
+        if let Some(own) = own_addresses().find(|own| asked.is_empty() || own.iter().any(is_meant))
+        {
             return Target::own(&own);
         }
         if asked.is_empty() {

@@ -94,8 +94,11 @@ impl Viewer {
 
     fn take_in(&mut self, snapshot: Snapshot) {
         self.hooks.cover_live_sessions(&snapshot);
+        if self.keeper.as_ref().is_some_and(|keeper| !keeper.is_ours()) {
+            self.hooks.look_for_hooks(&snapshot);
+        }
         self.desk.review(&snapshot);
-        if let Err(error) = self.alerts.review(&snapshot) {
+        if let Err(error) = self.alerts.review(&snapshot, || self.hooks.raises_alerts()) {
             self.app.warn(format!("Cannot raise an alert: {error}."));
         }
         self.app.update(snapshot, now());

@@ -105,13 +105,14 @@ pub fn run_beside(
             inlet.clone(),
         );
     }
-    upkeep::keep_pruning(options, config.retention());
+    upkeep::keep_pruning(options.clone(), config.retention());
 
     let desk = Desk::new(waker(sender.clone()));
-    let hooks = HookState::new(args.breakpoints.clone(), waker(sender.clone()));
+    let hooks = HookState::new(waker(sender.clone()));
     let routes = Routes { desk: desk.clone(), engine: engine.clone(), inlet };
-    routes::open(&mut sources, &hooks, &routes)?;
-    let listening = sources.listening().to_vec();
+    let keeper = routes::open_to_hooks(args, &options, &mut sources, &hooks, &routes)?;
+    routes::open_to_servers(&mut sources, &routes);
+    let listening = sources.listening().addresses();
     start(&mut app, Companion { listening, engine: engine.clone(), inlet: routes.inlet.clone() })?;
 
     // After `spanwatch &`, taking the terminal would stop us with the port open.
@@ -128,6 +129,7 @@ pub fn run_beside(
         sources,
         desk,
         hooks,
+        keeper,
         alerts: Alerts::new(config.alerts, now()),
         screen: Screen::enter(mouse, sender.clone())?,
         messages: sender,
@@ -164,7 +166,7 @@ fn waker(messages: Sender<Message>) -> impl Fn() + Send + Sync {
 }
 
 fn clean_up(viewer: Viewer) -> Result<()> {
-    let Viewer { screen, sources, desk, alerts, engine, app, exports, .. } = viewer;
+    let Viewer { screen, sources, desk, alerts, engine, app, exports, keeper, .. } = viewer;
     desk.close();
     drop(alerts);
     drop(screen);
@@ -172,6 +174,9 @@ fn clean_up(viewer: Viewer) -> Result<()> {
     for export in exports {
         // A panic there would have ended the program.
         export.join().ok();
+    }
+    if let Some(keeper) = keeper {
+        keeper.flush();
     }
     let forwarding = engine.forwarding();
     if let Some(forwarding) = &forwarding {

@@ -45,8 +45,8 @@ pub fn carry_out(order: Order, viewer: &mut Viewer) -> Result<()> {
             viewer.app.set_edited(offer, &edited);
         }
         Order::Jump { keys, cwd } => {
-            let pane = keys.into_iter().find_map(|key| hooks.pane(key));
-            jump::to(pane, cwd.as_deref()).context("Cannot go to the agent's terminal")?;
+            jump::to(hooks.pane(&keys), cwd.as_deref())
+                .context("Cannot go to the agent's terminal")?;
         }
     }
     Ok(())

@@ -9,15 +9,16 @@ use std::thread::JoinHandle;
 use anyhow::{Result, bail};
 use spanwatch_ingest::api::route::Route;
 use spanwatch_ingest::api::{Age, Inlet};
+use spanwatch_ingest::formats::statuses::StatusLog;
 use spanwatch_ingest::transport::files::Follower;
-use spanwatch_ingest::transport::otlp::Receiver;
 use spanwatch_ingest::transport::stream::read_stream;
 use spanwatch_model::Key;
 use spanwatch_model::insight::Archived;
 use spanwatch_store::{Arguments, Engine, History, Options, Pipe};
 
 use crate::cli::NetworkArgs;
-use crate::network::Network;
+use crate::control::Keeper;
+use crate::network::{Listening, Network, Ports};
 use crate::registry::registry;
 
 pub struct Sources {
@@ -28,7 +29,11 @@ pub struct Sources {
     pub history: Arc<History>,
     pipes: Vec<JoinHandle<()>>,
     pub follows_homes: bool,
-    pub receiver: Option<Receiver>,
+    pub ports: Option<Ports>,
+    /// Gets what the agents' statuses show.
+    pub statuses: StatusLog,
+    /// What only a viewer of saved files needs, once it takes hooks.
+    extra_followers: Vec<Follower>,
     /// One for each URL. Its session is followed for as long as the route exists.
     pub attached: Vec<Box<dyn Route>>,
 }
@@ -46,7 +51,7 @@ impl Sources {
         inputs: Inputs,
         network: Option<&NetworkArgs>,
         options: &Options,
-        engine: &Engine,
+        engine: &Arc<Engine>,
         inlet: Inlet,
     ) -> Result<Sources> {
         if let Inputs::Bundled(files) = inputs {
@@ -70,16 +75,42 @@ impl Sources {
             (Vec::new(), History::of_paths(files.clone(), options))
         };
         let history = Arc::new(history);
-        let follower = Follower::start(files, homes, inlet.clone());
+        let statuses = StatusLog::new(inlet.clone());
+        // A status file that was saved and opened is no news.
+        let followed = if follows_homes { statuses.beside(inlet.clone()) } else { inlet.clone() };
+        let follower = Follower::start(files, homes, followed);
         let pipes = pipes.into_iter().map(|pipe| follow_pipe(pipe, inlet.clone())).collect();
 
-        let mut receiver = None;
+        let mut ports = None;
         if let Some(network) = network
             && (follows_homes || network.listen.is_some() || network.forward.is_some())
         {
-            receiver = Some(listen(network, engine, &inlet)?);
+            ports = Some(listen(network, engine, &inlet)?);
         }
-        Ok(Sources { follower, named, history, pipes, follows_homes, receiver, attached })
+        Ok(Sources {
+            follower,
+            named,
+            history,
+            pipes,
+            follows_homes,
+            ports,
+            statuses,
+            attached,
+            extra_followers: Vec::new(),
+        })
+    }
+
+    /// For a viewer that takes hooks. It may come to be the keeper, and until then it finds their
+    /// records in the journal.
+    pub fn follow_for_hooks(&mut self, keeper: &Keeper, options: &Options, inlet: &Inlet) {
+        if self.follows_homes {
+            return;
+        }
+        self.extra_followers.push(self.statuses.follow(&options.places));
+        if !keeper.is_ours() {
+            let journal = Vec::from_iter(options.journal_to_follow());
+            self.extra_followers.push(Follower::start(Vec::new(), journal, inlet.clone()));
+        }
     }
 
     pub fn pipes_have_ended(&self) -> bool {
@@ -90,8 +121,8 @@ impl Sources {
         self.follower.load(attempt);
     }
 
-    pub fn listening(&self) -> &[SocketAddr] {
-        self.receiver.as_ref().map_or(&[], |receiver| &receiver.listening)
+    pub fn listening(&self) -> Listening {
+        self.ports.as_ref().map(|ports| ports.listening.clone()).unwrap_or_default()
     }
 
     pub fn first_named(&self) -> Option<Key> {
@@ -134,13 +165,16 @@ fn follow_pipe(pipe: Pipe, inlet: Inlet) -> JoinHandle<()> {
     })
 }
 
-fn listen(network: &NetworkArgs, engine: &Engine, inlet: &Inlet) -> Result<Receiver> {
-    let (receiver, problems) = Network::new(network)?.listen(inlet.clone())?;
-    engine.set_listening(receiver.listening.iter().map(SocketAddr::to_string).collect());
+fn listen(network: &NetworkArgs, engine: &Arc<Engine>, inlet: &Inlet) -> Result<Ports> {
+    let (engine, waker) = (engine.clone(), inlet.clone());
+    let show = move |addresses: &[SocketAddr]| {
+        engine.set_listening(addresses.iter().map(SocketAddr::to_string).collect());
+        waker.wake();
+    };
+    let ports = Ports::open(Network::new(network)?, inlet.clone(), show)?;
     // Both loopback addresses are usually taken together, and the last notice is the one on screen.
-    for problem in problems.iter().rev() {
+    for problem in ports.problems.iter().rev() {
         inlet.notify(format!("OTLP: {problem} Files are still followed."));
     }
-    inlet.wake();
-    Ok(receiver)
+    Ok(ports)
 }

@@ -13,7 +13,7 @@ use super::message::Message;
 use super::publisher::Publisher;
 use super::sources::Sources;
 use super::terminal::Screen;
-use crate::control::{Desk, HookState};
+use crate::control::{Desk, HookState, Keeper};
 
 pub struct Viewer {
     pub app: App,
@@ -22,6 +22,8 @@ pub struct Viewer {
     pub sources: Sources,
     pub desk: Arc<Desk>,
     pub hooks: Arc<HookState>,
+    /// None if this viewer takes no hooks.
+    pub keeper: Option<Keeper>,
     pub alerts: Alerts,
     pub screen: Screen,
     pub messages: Sender<Message>,

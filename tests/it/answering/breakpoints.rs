@@ -240,8 +240,10 @@ fn an_agent_finds_the_viewer_whatever_their_xdg_folders_and_however_long_the_hom
         screen.wait_for_card("$ rm a");
         screen.press("A");
         assert_eq!(hook.verdict(), "allow");
-        if let Ok(socket) = std::fs::read_link(home.join(super::FOLDER).join("viewer.sock")) {
-            std::fs::remove_dir_all(socket.parent().unwrap()).unwrap();
+        for name in ["viewer.sock", "1.sock"] {
+            if let Ok(socket) = std::fs::read_link(home.join(super::FOLDER).join(name)) {
+                std::fs::remove_dir_all(socket.parent().unwrap()).unwrap();
+            }
         }
     }
 }

@@ -30,14 +30,14 @@ struct Agent<'a> {
 }
 
 /// A running `spanwatch hook`.
-struct Hook(Child);
+pub struct Hook(pub Child);
 
 fn records(name: &str) -> Vec<Value> {
     let text = std::fs::read_to_string(fixtures::path(&format!("control/{name}.jsonl"))).unwrap();
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-fn viewer(sandbox: &Sandbox, more: &[&str]) -> Terminal {
+pub fn viewer(sandbox: &Sandbox, more: &[&str]) -> Terminal {
     let terminal = Terminal::start(sandbox, [&["--listen", "127.0.0.1:0"], more].concat());
     terminal.wait_for("hooks ○");
     terminal
@@ -45,7 +45,7 @@ fn viewer(sandbox: &Sandbox, more: &[&str]) -> Terminal {
 
 impl Terminal {
     /// Waits until the card shows this text, and takes keys.
-    fn wait_for_card(&self, text: &str) {
+    pub fn wait_for_card(&self, text: &str) {
         let is_ready = |screen: String| {
             let card =
                 screen.rfind("╭ ◆").or(screen.rfind("╭ ‖")).map_or("", |start| &screen[start..]);
@@ -64,14 +64,14 @@ impl Terminal {
 
     /// Each step is keys, and the text that shows that they have been taken. Keys that come at once
     /// answer nothing.
-    fn steps(&mut self, steps: &[(&str, &str)]) {
+    pub fn steps(&mut self, steps: &[(&str, &str)]) {
         for (keys, shown) in steps {
             self.press(keys);
             self.wait_for(shown);
         }
     }
 
-    fn deny(&mut self, reason: &str) {
+    pub fn deny(&mut self, reason: &str) {
         self.steps(&[("D", "Enter deny"), (reason, &format!("reason: {reason}"))]);
         self.press("\r");
     }
@@ -112,7 +112,7 @@ impl<'a> Agent<'a> {
 }
 
 impl Hook {
-    fn fire(sandbox: &Sandbox, payload: &str) -> Hook {
+    pub fn fire(sandbox: &Sandbox, payload: &str) -> Hook {
         Hook::start(sandbox.command(["hook"]), payload)
     }
 
@@ -127,7 +127,7 @@ impl Hook {
         Hook(child)
     }
 
-    fn is_held(&mut self) -> bool {
+    pub fn is_held(&mut self) -> bool {
         self.0.try_wait().unwrap().is_none()
     }
 
@@ -143,17 +143,17 @@ impl Hook {
         serde_json::from_slice(&output.stdout).unwrap()
     }
 
-    fn reply(self) -> Value {
+    pub fn reply(self) -> Value {
         self.printed()["hookSpecificOutput"].clone()
     }
 
-    fn decision(self) -> Value {
+    pub fn decision(self) -> Value {
         let reply = self.reply();
         assert_eq!(reply["hookEventName"], "PermissionRequest");
         reply["decision"].clone()
     }
 
-    fn verdict(self) -> Value {
+    pub fn verdict(self) -> Value {
         let reply = self.reply();
         assert_eq!(reply["hookEventName"], "PreToolUse");
         reply["permissionDecision"].clone()

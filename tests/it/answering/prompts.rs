@@ -227,28 +227,21 @@ fn the_socket_is_used_only_in_a_private_folder() {
     assert_eq!(Agent::new(&sandbox, ANSWERS).asks("touch one").reply(), Value::Null);
     assert!(screen.screen().contains("hooks ○"));
     Terminal::start(&sandbox, ["--listen", "127.0.0.1:0"]).wait_for("gets no hooks");
-}
-
-#[test]
-fn a_second_viewer_takes_the_hooks_when_the_first_has_gone() {
-    let sandbox = Sandbox::new();
-    let first = viewer(&sandbox, &[]);
-    let second = Terminal::start(&sandbox, ["--listen", "127.0.0.1:0"]);
-    second.wait_for("hooks ✗");
-    let mut third = Terminal::start(&sandbox, ["--listen", "127.0.0.1:0", "--break", "Bash"]);
-    third.wait_for("breakpoints need the agents' hooks");
-    assert_eq!(third.wait_for_exit(), 1);
-    drop(first);
-    second.wait_for("hooks ○");
+    let mut stopper = Terminal::start(&sandbox, ["--listen", "127.0.0.1:0", "--break", "Bash"]);
+    stopper.wait_for("breakpoints need the agents' hooks");
+    assert_eq!(stopper.wait_for_exit(), 1);
 }
 
 #[test]
 fn stalled_connections_hold_up_no_prompt() {
     let sandbox = Sandbox::new();
     let (mut screen, mut agent) = (viewer(&sandbox, &[]), Agent::new(&sandbox, ANSWERS));
-    let connect = |_| UnixStream::connect(sandbox.home().join(FOLDER).join("viewer.sock")).unwrap();
-    let mut stalled: Vec<UnixStream> = (0..120).map(connect).collect();
-    stalled[119].write_all(b"{\"hook\":").unwrap();
+    let mut stalled = Vec::new();
+    for socket in ["viewer.sock", "1.sock"] {
+        let path = sandbox.home().join(FOLDER).join(socket);
+        stalled.extend((0..120).map(|_| UnixStream::connect(&path).unwrap()));
+        stalled.last().unwrap().write_all(b"{\"hook\":").unwrap();
+    }
     let hook = agent.asks("touch one");
     screen.wait_for_card("$ touch one");
     screen.press("A");

@@ -1,6 +1,8 @@
 //! The network options, checked once: where to listen, the token, and where to forward.
 
-use std::io::ErrorKind;
+mod ports;
+
+use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -11,6 +13,7 @@ use spanwatch_ingest::transport::otlp::{
 use spanwatch_model::Forwarding;
 use spanwatch_report::figures;
 
+pub use self::ports::{Listening, Ports};
 use crate::cli::NetworkArgs;
 
 /// Secrets are never arguments, which every user of the machine can list.
@@ -40,26 +43,38 @@ impl Network {
         })
     }
 
-    /// Starts the receiver, and says which addresses could not be had.
+    /// Starts a receiver that shares its ports with nobody, and says which addresses could not be
+    /// had.
     pub fn listen(self, inlet: Inlet) -> Result<(Receiver, Vec<String>)> {
         let receiver = Receiver::start(&self.addresses, self.options, inlet)
             .context("cannot start the OTLP receiver")?;
-        let mut problems = Vec::new();
-        for (address, error) in &receiver.failed {
-            if error.kind() == ErrorKind::AddrInUse {
-                problems.push(format!(
-                    "cannot listen on {address}: another collector or viewer has its port. \
-                     Pick a free one with --listen."
-                ));
-            } else if address.is_ipv6() && self.addresses.len() > 1 {
-                // Many machines have no IPv6, which is only worth a word if it leaves nothing.
-                log::debug!("cannot listen on {address}: {error}");
-            } else {
-                problems.push(format!("cannot listen on {address}: {error}"));
-            }
-        }
+        let problems = problems(&receiver.failed, &self.addresses);
         Ok((receiver, problems))
     }
+
+    /// Whether requests are treated differently here than by a spanwatch with no options.
+    fn has_options(&self) -> bool {
+        self.options.token.is_some() || self.options.forward.is_some()
+    }
+}
+
+/// Words for those of the `asked` addresses that could not be had.
+fn problems(failed: &[(SocketAddr, io::Error)], asked: &[SocketAddr]) -> Vec<String> {
+    let mut problems = Vec::new();
+    for (address, error) in failed {
+        if error.kind() == ErrorKind::AddrInUse {
+            problems.push(format!(
+                "cannot listen on {address}: another collector or viewer has its port. \
+                 Pick a free one with --listen."
+            ));
+        } else if address.is_ipv6() && asked.len() > 1 {
+            // Many machines have no IPv6, which is only worth a word if it leaves nothing.
+            log::debug!("cannot listen on {address}: {error}");
+        } else {
+            problems.push(format!("cannot listen on {address}: {error}"));
+        }
+    }
+    problems
 }
 
 /// The token in the file, or else in the environment.

@@ -4,18 +4,27 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, Sender};
+use std::time::Duration;
 
 const MOST_BYTES: usize = 64 << 20;
 
 pub enum Entry {
     Record(String),
+    /// The record of what became of a hook that was held.
+    Settlement(String),
     Notice(String),
 }
 
 #[derive(Clone)]
 pub struct Queue {
-    entries: Sender<Entry>,
+    messages: Sender<Message>,
     load: Arc<Load>,
+}
+
+enum Message {
+    Entry(Entry),
+    /// The sender is dropped once all before it has been delivered.
+    Flush(Sender<()>),
 }
 
 #[derive(Default)]
@@ -28,11 +37,18 @@ struct Load {
 impl Queue {
     /// `deliver` runs on a thread of its own.
     pub fn start(mut deliver: impl FnMut(Entry) + Send + 'static) -> Queue {
-        let (entries, queued) = mpsc::channel();
+        let (messages, queued) = mpsc::channel();
         let load = Arc::new(Load::default());
-        let queue = Queue { entries, load: load.clone() };
+        let queue = Queue { messages, load: load.clone() };
         std::thread::spawn(move || {
-            for entry in queued {
+            for message in queued {
+                let entry = match message {
+                    Message::Entry(entry) => entry,
+                    Message::Flush(done) => {
+                        drop(done);
+                        continue;
+                    }
+                };
                 if let Entry::Record(record) = &entry {
                     load.bytes.fetch_sub(record.len(), Relaxed);
                 }
@@ -51,7 +67,11 @@ impl Queue {
     /// For the record of a prompt or a stopped call. Its agent waits, so there are never many.
     pub fn add(&self, record: String) {
         self.load.bytes.fetch_add(record.len(), Relaxed);
-        self.entries.send(Entry::Record(record)).ok();
+        self.send(Entry::Record(record));
+    }
+
+    pub fn add_settlement(&self, record: String) {
+        self.send(Entry::Settlement(record));
     }
 
     pub fn add_unless_full(&self, record: String) {
@@ -63,7 +83,18 @@ impl Queue {
     }
 
     pub fn notify(&self, text: impl Into<String>) {
-        self.entries.send(Entry::Notice(text.into())).ok();
+        self.send(Entry::Notice(text.into()));
+    }
+
+    /// Waits until all that is queued has been delivered, or for `patience`.
+    pub fn flush(&self, patience: Duration) {
+        let (done, flushed) = mpsc::channel();
+        self.messages.send(Message::Flush(done)).ok();
+        flushed.recv_timeout(patience).ok();
+    }
+
+    fn send(&self, entry: Entry) {
+        self.messages.send(Message::Entry(entry)).ok();
     }
 }
 
@@ -83,7 +114,9 @@ mod tests {
         drop(queue);
         let starts: Vec<String> = delivered
             .iter()
-            .map(|(Entry::Record(text) | Entry::Notice(text))| text.chars().take(60).collect())
+            .map(|(Entry::Record(text) | Entry::Settlement(text) | Entry::Notice(text))| {
+                text.chars().take(60).collect()
+            })
             .collect();
         assert_eq!(
             starts,

@@ -9,16 +9,20 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use crate::hooks::socket::Request;
+use crate::hooks::messages::Request;
+use crate::hooks::socket;
 
 /// A client writes as soon as it has connected, so one that is silent for this long has been
 /// stopped.
 const SILENCE: Duration = Duration::from_secs(10);
 /// macOS gives a process 256 descriptors.
 const MOST_UNFINISHED: usize = 100;
+const RETRY: Duration = Duration::from_secs(1);
 
 pub enum Incoming {
     Request(Request, UnixStream),
+    /// A client said more before its request was read, as a hook does that has given up on us.
+    Outdated,
     /// A client sent a part of a request, or something else.
     Broken,
 }
@@ -29,8 +33,27 @@ struct Connection {
     last_heard: Instant,
 }
 
-/// Returns only when the listener fails.
-pub fn serve(listener: &UnixListener, mut handle: impl FnMut(Incoming)) -> io::Result<()> {
+pub fn serve(listener: &UnixListener, mut handle: impl FnMut(Incoming)) -> ! {
+    loop {
+        // It fails when descriptors run out, which passes.
+        if let Err(error) = serve_until_failure(listener, &mut handle) {
+            log::warn!("cannot accept hooks: {error}");
+        }
+        std::thread::sleep(RETRY);
+    }
+}
+
+/// For a request that has one short reply.
+pub fn reply(stream: &UnixStream, message: &impl serde::Serialize) {
+    if let Err(error) = socket::send(stream, message) {
+        log::debug!("cannot reply to a client: {error}");
+    }
+}
+
+fn serve_until_failure(
+    listener: &UnixListener,
+    mut handle: impl FnMut(Incoming),
+) -> io::Result<()> {
     listener.set_nonblocking(true)?;
     let mut unfinished: Vec<Connection> = Vec::new();
     loop {
@@ -57,9 +80,13 @@ pub fn serve(listener: &UnixListener, mut handle: impl FnMut(Incoming)) -> io::R
             if received.is_empty() {
                 continue;
             }
-            match serde_json::from_slice(&received) {
-                Ok(request) => handle(Incoming::Request(request, stream)),
-                Err(_) => handle(Incoming::Broken),
+            let mut lines = serde_json::Deserializer::from_slice(&received).into_iter();
+            match lines.next() {
+                Some(Ok(_)) if lines.byte_offset() + 1 < received.len() => {
+                    handle(Incoming::Outdated)
+                }
+                Some(Ok(request)) => handle(Incoming::Request(request, stream)),
+                _ => handle(Incoming::Broken),
             }
         }
     }
