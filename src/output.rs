@@ -1,9 +1,9 @@
 //! What commands write: text and JSON for terminals and pipes, and new files.
 
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use jiff::tz::TimeZone;
 use rustix::event::{PollFd, PollFlags, poll};
 use serde::Serialize;
@@ -14,6 +14,38 @@ use spanwatch_report::{figures, text};
 
 pub fn stdout() -> impl Write {
     BufWriter::new(io::stdout().lock())
+}
+
+/// How many cells a line of stdout may take. A pipe or a file gets a common width.
+pub fn width() -> usize {
+    match rustix::termios::tcgetwinsize(io::stdout()) {
+        Ok(size) if size.ws_col > 0 => size.ws_col.into(),
+        _ => 100,
+    }
+}
+
+/// The folder that paths show as `~`.
+pub fn home() -> Option<String> {
+    std::env::home_dir().map(|home| home.display().to_string())
+}
+
+pub fn is_colour_wanted() -> bool {
+    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// Asks a question whose answer is no unless the user says yes.
+pub fn confirm(question: &str) -> Result<bool> {
+    if !io::stdin().is_terminal() {
+        bail!("nothing was changed, since there is no terminal to ask on. Give --yes to go ahead.");
+    }
+    eprint!("{question} [y/N] ");
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    let is_yes = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
+    if !is_yes {
+        warn("Nothing was changed.");
+    }
+    Ok(is_yes)
 }
 
 /// Messages name files and quote input, so they are cleaned like any other outside text.
@@ -53,6 +85,11 @@ pub fn print(text: &[u8]) -> Result<()> {
 pub fn print_json(value: &impl Serialize) -> Result<()> {
     let json = serde_json::to_string_pretty(value)? + "\n";
     print(text::inert_json(&json).as_bytes())
+}
+
+/// JSON on one line, without the line's end.
+pub fn json_line(value: &impl Serialize) -> Result<String> {
+    Ok(text::inert_json(&serde_json::to_string(value)?).into_owned())
 }
 
 /// A name in the current folder, by the time of day, that no file has.

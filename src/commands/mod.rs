@@ -2,14 +2,20 @@
 
 mod diff;
 mod doctor;
+mod evals;
 mod events;
 mod export;
+mod forget;
 mod manual;
+mod permissions;
 pub mod record;
 mod run;
+mod search;
 mod sessions;
 mod setup;
+mod status;
 mod summary;
+mod usage;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -43,8 +49,14 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Licences) => manual::licences()?,
         Some(Command::Record(args)) => record::run(&args)?,
         Some(Command::Summary(args)) => summary::run(&args)?,
+        Some(Command::Usage(args)) => usage::run(&args)?,
+        Some(Command::Search(args)) => return search::run(&args),
+        Some(Command::Status(args)) => status::run(&args)?,
+        Some(Command::Forget(args)) => forget::run(&args)?,
         Some(Command::Events(args)) => events::run(&args)?,
         Some(Command::Diff(args)) => diff::run(args)?,
+        Some(Command::Evals(args)) => return evals::run(&args),
+        Some(Command::Permissions(args)) => permissions::run(&args)?,
         Some(Command::Export(args)) => export::run(&args)?,
         Some(Command::Doctor(args)) => return doctor::run(&args),
     }
@@ -53,13 +65,5 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
 
 /// The run browser starts at the newest run.
 fn or_local_results(paths: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
-    if !paths.is_empty() {
-        return Ok(paths);
-    }
-    let local = PathBuf::from(".niceeval");
-    anyhow::ensure!(
-        local.is_dir(),
-        "there is no .niceeval folder here. Name the file or folder to replay."
-    );
-    Ok(vec![local])
+    if paths.is_empty() { Ok(vec![evals::local_results()?]) } else { Ok(paths) }
 }

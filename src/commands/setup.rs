@@ -1,9 +1,9 @@
 //! `spanwatch setup`: wiring that lasts, in the agent's own settings files.
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::net::SocketAddr;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use spanwatch_ingest::api::wiring::{Edit, Settings, SettingsFile, Setup};
 use spanwatch_report::text;
 
@@ -58,6 +58,9 @@ fn wire(
 
 /// Where to send OTLP. If there is no such place, the user is told why.
 fn address(args: &SetupArgs, settings: &Settings, receipt: &Receipt) -> Option<SocketAddr> {
+    if !args.agent.wiring.setup_wires_otlp() {
+        return None;
+    }
     let target = Target::find(args.listen.as_ref());
     let exports = args.agent.wiring.exports(settings);
     let address = match target.claim(args.agent.title(), &exports, receipt.address) {
@@ -124,8 +127,12 @@ fn show(changes: &[Change]) -> Result<()> {
 }
 
 fn make(changes: &[Change]) -> Result<()> {
-    for change in changes.iter().filter(|change| !change.is_empty()) {
+    let changes: Vec<&Change> = changes.iter().filter(|change| !change.is_empty()).collect();
+    for change in &changes {
         change.make()?;
+    }
+    for change in changes {
+        change.tidy_up();
     }
     Ok(())
 }
@@ -134,15 +141,5 @@ fn is_confirmed(args: &SetupArgs) -> Result<bool> {
     if args.print || args.yes {
         return Ok(args.yes);
     }
-    if !std::io::stdin().is_terminal() {
-        bail!("nothing was changed, since there is no terminal to ask on. Give --yes to go ahead.");
-    }
-    eprint!("Make this change? [y/N] ");
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    let is_yes = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
-    if !is_yes {
-        warn("Nothing was changed.");
-    }
-    Ok(is_yes)
+    output::confirm("Make this change?")
 }

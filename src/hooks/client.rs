@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use spanwatch_ingest::api::shell;
 use spanwatch_ingest::api::{Places, now};
 use spanwatch_ingest::formats::hooks::{Envelope, HookRecord};
 use spanwatch_model::control::Answer;
@@ -70,6 +71,9 @@ fn exchange(payload: &str, agent: Option<&str>) -> Result<String> {
     }
 
     let record = HookRecord::parse(&line, registry())?;
+    if !record.would_ask(shell::commands_in) {
+        return Ok(String::new());
+    }
     let request = Request::Hook(Arrival {
         record: line.clone(),
         pane: Pane::of_this_process(),

@@ -8,5 +8,4 @@ pub mod folder;
 pub mod messages;
 pub mod pane;
 mod pattern;
-mod shell;
 pub mod socket;

@@ -41,6 +41,7 @@ pub struct Ports {
 pub struct Listening(Arc<Mutex<Vec<SocketAddr>>>);
 
 type Locks = Arc<Mutex<Vec<File>>>;
+type OnChange = Arc<dyn Fn(&[SocketAddr]) + Send + Sync>;
 
 /// A port that another of our processes has.
 struct Awaited {
@@ -57,7 +58,7 @@ struct Successor {
     listening: Listening,
     locks: Locks,
     inlet: Inlet,
-    on_change: Arc<dyn Fn(&[SocketAddr]) + Send + Sync>,
+    on_change: OnChange,
 }
 
 impl Ports {

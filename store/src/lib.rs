@@ -2,6 +2,7 @@
 //! catalog, whether or not it is in memory.
 
 mod arguments;
+mod catalog;
 mod collection;
 mod engine;
 mod error;
@@ -9,9 +10,11 @@ mod history;
 pub mod journal;
 mod memory;
 mod options;
+pub mod permissions;
 pub mod prices;
 pub mod projects;
 mod recall;
+pub mod recent;
 pub mod search;
 pub mod upkeep;
 

@@ -85,7 +85,7 @@ fn ask(sandbox: &Sandbox, command: &str) -> Hook {
     fire(sandbox, "PermissionRequest", json!({"tool_name": "Bash", "tool_input": input}))
 }
 
-/// A request to a model, of 1,000 tokens in and 100 out, that has just ended.
+/// A request to a model, which has just ended and cost $0.25.
 fn chat(port: u16, trace: u8, conversation: &str, prompt: &str) -> u16 {
     let now = jiff::Timestamp::now().as_millisecond();
     let messages = json!([{"role": "user", "parts": [{"type": "text", "content": prompt}]}]);
@@ -93,7 +93,7 @@ fn chat(port: u16, trace: u8, conversation: &str, prompt: &str) -> u16 {
         "gen_ai.operation.name": "chat",
         "gen_ai.request.model": "gpt-4o",
         "gen_ai.conversation.id": conversation,
-        "gen_ai.usage.input_tokens": 1000,
+        "gen_ai.usage.input_tokens": 100_000,
         "gen_ai.usage.output_tokens": 100,
         "gen_ai.input.messages": messages.to_string(),
     });

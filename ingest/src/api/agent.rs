@@ -1,9 +1,12 @@
 //! All that spanwatch knows about one agent.
 
+use std::path::{Path, PathBuf};
+
 use spanwatch_model::ToolClass;
 
 use super::format::Formats;
 use super::hooks::HookProtocol;
+use super::permissions::Permissions;
 use super::places::{Home, Places};
 use super::route::Connector;
 use super::wiring::Wiring;
@@ -30,8 +33,14 @@ pub trait Agent: Sync {
 
     /// The one of those in which its processes say what they are doing, in files that they
     /// overwrite.
-    fn status_folder(&self, _places: &Places) -> Option<std::path::PathBuf> {
+    fn status_folder(&self, _places: &Places) -> Option<PathBuf> {
         None
+    }
+
+    /// Whether a file is its own, by the path. It is asked only to tell apart agents that share a
+    /// format.
+    fn owns(&self, _path: &Path) -> bool {
+        false
     }
 
     /// Its names for tools, other than the common ones in [`super::tools`]. They are written in
@@ -47,6 +56,11 @@ pub trait Agent: Sync {
 
     /// How its hooks report, and are told to go on or to stop.
     fn hooks(&self) -> Option<&'static dyn HookProtocol> {
+        None
+    }
+
+    /// Which of its rules would end a permission prompt.
+    fn permissions(&self) -> Option<&'static dyn Permissions> {
         None
     }
 

@@ -26,10 +26,18 @@ pub enum Delivery {
     Recount(Vec<Skip>),
     Notice(String),
     Files(FileStatus),
+    /// A results folder is being listed for the first time, which can take a while.
+    ListingBegun {
+        folder: String,
+    },
     /// A results folder, and all its runs.
     Listing {
         folder: String,
         runs: Arc<[EvalRun]>,
+    },
+    /// A file that was counted as damaged has been read whole since.
+    Mended {
+        source: String,
     },
     Forwarding(Forwarding),
     /// Something changed by another way, and whoever shows the model should look again.
@@ -99,7 +107,9 @@ impl Inlet {
         let deliver = move |mut delivery: Delivery| {
             if let Delivery::Reading(reading) = &mut delivery {
                 let is_wanted = |key| addresses.binary_search(&key).is_ok();
-                reading.batch.retain(|(address, seen)| is_wanted(seen.home(*address)));
+                reading.batch.retain_mut(|(address, seen)| {
+                    is_wanted(seen.home(*address)) || seen.keep_without_session(address)
+                });
             }
             pass_on(delivery);
         };
@@ -151,9 +161,12 @@ impl Delivery {
                 intake.files = files.followed;
                 intake.loading = files.loading;
             }
+            Delivery::ListingBegun { folder } => intake.being_listed = Some(folder),
             Delivery::Listing { folder, runs } => {
+                intake.being_listed = None;
                 intake.listings.insert(folder, runs);
             }
+            Delivery::Mended { source } => intake.skipped.retain(|(own, _), _| *own != source),
             Delivery::Forwarding(forwarding) => intake.forwarding = Some(forwarding),
             Delivery::Wake => {}
         }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::agent::Agent;
 use super::format::{DatabaseFormat, Document, Formats, Origin, Producer, RecordFormat, Results};
+use super::permissions::Permissions;
 use super::places::{Home, Places};
 use super::tools::Tools;
 use super::wiring::{Settings, Variables, otel};
@@ -27,6 +28,11 @@ impl Registry {
         self.agents.iter().find(|known| known.name() == agent)?.provider()
     }
 
+    /// See [`Agent::permissions`].
+    pub fn permissions_of(&self, agent: &str) -> Option<&'static dyn Permissions> {
+        self.agents.iter().find(|known| known.name() == agent)?.permissions()
+    }
+
     /// The variables that point any SDK at `address`, and every agent that variables can point.
     pub fn variables(&self, address: SocketAddr) -> Variables {
         let mut all = otel::variables(&Settings::default(), address, &otel::SDK_INTERVALS);
@@ -44,9 +50,13 @@ impl Registry {
         Tools::of(self.agents)
     }
 
-    pub fn record_format(&self, json: &str) -> Option<&'static RecordFormat> {
+    /// An agent that owns the file is asked before the others.
+    pub fn record_format(&self, json: &str, origin: &Origin) -> Option<&'static RecordFormat> {
         let members: Object<'_> = serde_json::from_str(json).ok()?;
-        let mut all = self.formats().flat_map(|formats| formats.records);
+        let path = origin.path.as_deref();
+        let owners = self.agents.iter().filter(|agent| path.is_some_and(|path| agent.owns(path)));
+        let formats = owners.map(|agent| agent.formats()).chain(self.formats());
+        let mut all = formats.flat_map(|formats| formats.records);
         all.find(|format| (format.recognises)(&members)).copied()
     }
 

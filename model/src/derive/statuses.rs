@@ -128,3 +128,43 @@ impl Statuses {
 fn tells_of_dialogs(activity: &Activity) -> bool {
     matches!(activity, Activity::Busy | Activity::Waiting { .. })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fact::{Channel, Counted, Role};
+
+    static DIALECT: Dialect = Dialect {
+        name: "status",
+        channel: Channel::Status,
+        counts: Counted::empty(),
+        expects: &[],
+    };
+
+    fn at(second: i64) -> Time {
+        Time::from_millis(second * 1000).unwrap()
+    }
+
+    fn past(activity: Activity, during: Range<i64>) -> PastStatus {
+        let process = Key::new(Role::Record, "process");
+        let (start, end) = (at(during.start), at(during.end));
+        PastStatus { process, start, end, activity, was_last: false, dialect: &DIALECT }
+    }
+
+    #[test]
+    fn the_time_in_which_nobody_looked_is_not_watched() {
+        use Activity::{Busy, Idle};
+        let past = [past(Idle, 1..2), past(Busy, 2..3), past(Idle, 3..4), past(Busy, 6..7)];
+        let statuses = Statuses { past: past.into(), ..Statuses::default() };
+        assert_eq!(statuses.watched(), [at(2)..at(4), at(6)..at(7)]);
+    }
+
+    #[test]
+    fn a_dialog_that_its_process_died_in_is_open_only_where_it_is_known_to_be_over() {
+        let last = PastStatus { was_last: true, ..past(Activity::Dialog, 5..9) };
+        let statuses = Statuses { past: [last].into(), ..Statuses::default() };
+        assert_eq!(statuses.dialogs(Some(Time::MAX))[0].end, None);
+        assert_eq!(statuses.dialogs(Some(at(1))), []);
+        assert_eq!(statuses.dialogs(None), []);
+    }
+}

@@ -1,11 +1,12 @@
 //! What is known about a session as a whole.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::channel::Channels;
 use super::content::Switch;
 use super::evaluation::Evaluation;
 use super::time::{Time, earliest};
@@ -17,12 +18,18 @@ pub struct About {
     pub version: Ranked,
     pub title: Ranked,
     pub cwd: Ranked,
+    /// The git branch that it was on last.
+    pub branch: Ranked,
+    /// Each branch, by the time from which the session was on it.
+    pub checkouts: BTreeMap<Time, Box<str>>,
     pub context_window: Option<u32>,
     /// When its file was created. Of two sessions with the same request, the younger one holds the
     /// copy.
     pub born: Option<Time>,
     /// The switches that the data proves to be on, and that are therefore never advised.
     pub switches_on: BTreeSet<&'static Switch>,
+    /// Those that are known to work, whether or not they have told of a node yet.
+    pub channels: Channels,
     /// Set when the session is an attempt of an eval.
     pub eval: Option<Arc<Evaluation>>,
     pub settings_file: Option<&'static SettingsFile>,
@@ -70,15 +77,41 @@ impl About {
         }
     }
 
+    /// The session is on this branch from `at` on.
+    pub fn checkout(branch: &str, at: Time) -> About {
+        About {
+            branch: Ranked::new(Rank::Latest(at.nanos() as u64), Some(branch)),
+            checkouts: BTreeMap::from([(at, branch.into())]),
+            ..About::default()
+        }
+    }
+
+    pub fn branch_at(&self, time: Time) -> Option<&str> {
+        let latest = self.checkouts.range(..=time).next_back();
+        match latest.or(self.checkouts.first_key_value()) {
+            Some((_, branch)) if branch.is_empty() => None,
+            Some((_, branch)) => Some(branch),
+            None => self.branch.get(),
+        }
+    }
+
     pub(crate) fn absorb(&mut self, other: About) {
         self.id.absorb(other.id);
         self.agent.absorb(other.agent);
         self.version.absorb(other.version);
         self.title.absorb(other.title);
         self.cwd.absorb(other.cwd);
+        self.branch.absorb(other.branch);
+        for (at, branch) in other.checkouts {
+            let known = self.checkouts.entry(at).or_default();
+            if branch > *known {
+                *known = branch;
+            }
+        }
         self.context_window = self.context_window.max(other.context_window);
         self.born = earliest(self.born, other.born);
         self.switches_on.extend(other.switches_on);
+        self.channels = self.channels | other.channels;
         if let Some(theirs) = other.eval
             && self.eval.as_ref().is_none_or(|mine| theirs.merit() >= mine.merit())
         {

@@ -27,6 +27,8 @@ pub struct Intake {
     pub listening: Vec<String>,
     pub forwarding: Option<Forwarding>,
     pub watched: Vec<Watched>,
+    /// None where nothing arrives that would have to be kept.
+    pub keeping: Option<Keeping>,
     /// Files that are being followed.
     pub files: usize,
     /// When one of them last changed.
@@ -40,6 +42,8 @@ pub struct Intake {
     pub loading: Option<(u64, u64)>,
     /// Saved eval runs. Their attempts are sessions only once they are loaded.
     pub listings: Listings,
+    /// The results folder whose first listing is being made.
+    pub being_listed: Option<String>,
 }
 
 /// The runs of each results folder, by its path.
@@ -60,6 +64,14 @@ pub struct Forwarding {
     /// Spans, log records and data points that the other side left out of requests that count as
     /// sent.
     pub rejected_records: u64,
+}
+
+/// Where the journal is, and for how long it keeps what arrives.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Keeping {
+    /// None if nothing outlives the process.
+    pub folder: Option<String>,
+    pub days: u64,
 }
 
 /// A folder or file in which sessions are looked for.
@@ -157,6 +169,7 @@ impl Intake {
     pub fn eval_runs(&self) -> Vec<EvalRun> {
         let mut parts: Vec<&EvalRun> =
             self.listings.values().flat_map(|runs| runs.iter()).collect();
+        parts.retain(|part| !part.is_sibling);
         parts.sort_by_key(|part| (Reverse(part.started), &part.name));
         let together = |a: &&EvalRun, b: &&EvalRun| {
             a.started == b.started && (a.started.is_some() || a.name == b.name)

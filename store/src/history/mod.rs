@@ -1,11 +1,10 @@
 //! Every session in a set of files, without having them all in memory.
 //!
 //! A survey gets each file's [index], gathers the files' parts into [clusters], and gets the
-//! digests of each cluster's sessions. Indexes and digests come from the [catalog] where they can.
+//! digests of each cluster's sessions. Indexes and digests come from the catalog where they can.
 //! Otherwise they come from the same readers and the same derivation as the screen's trees.
 
 mod cache;
-mod catalog;
 mod clusters;
 mod index;
 mod load;
@@ -24,12 +23,11 @@ use spanwatch_model::insight::{Archived, Digest};
 use spanwatch_model::{Intake, Key, Prices, Ranked, Session, State, Time, hash};
 
 use self::cache::Cache;
-pub use self::catalog::Catalog;
-use self::catalog::{CatalogError, Rows};
 use self::clusters::{Cluster, clusters};
-use self::index::IndexedFile;
+use self::index::{IndexedFile, Part};
 use self::load::{batches, digests_by_cluster, load};
 use self::scan::Scan;
+use crate::catalog::{Catalog, CatalogError, Rows};
 use crate::options::Options;
 use crate::prices;
 
@@ -283,6 +281,15 @@ impl Survey {
             paths.extend(index.side_files.iter().map(PathBuf::as_path));
         }
         Some(paths)
+    }
+
+    pub(crate) fn files_of(&self, session: &Archived) -> Vec<Arc<Path>> {
+        let is_own = |part: &Part| session.digest.keys.contains(&part.address);
+        let mut files = session.whereabouts.files.clone();
+        files.retain(|path| {
+            self.files.get(path).is_some_and(|it| it.index.parts.iter().any(is_own))
+        });
+        files
     }
 
     /// Whether a file at or under a path is in a known format.

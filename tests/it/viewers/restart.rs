@@ -10,10 +10,11 @@ fn restart(sandbox: &Sandbox, mut old: Terminal) -> Terminal {
     Terminal::start(sandbox, ["--listen", "127.0.0.1:0"])
 }
 
-/// The panes, without the bars above and below them.
-fn panes(terminal: &Terminal) -> String {
+/// The rows of the tree and of the prompts. The panes beside the tree follow the cursor.
+fn rows(terminal: &Terminal) -> String {
     let screen = terminal.screen();
-    screen.lines().filter(|line| line.starts_with('│')).collect::<Vec<_>>().join("\n")
+    let rows = screen.lines().filter_map(|line| line.strip_prefix('│')?.split('│').next());
+    rows.map(str::trim_end).filter(|row| !row.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 /// Plays a turn whose prompt only the status file tells of, up to that prompt. Returns its time.
@@ -64,19 +65,15 @@ fn waits_edits_decisions_and_costs_are_the_same() {
     assert_eq!(session["human_prompts"][0]["waited_ms"], 7000);
     assert_eq!(session["totals"]["llm_requests"], 3);
 
-    let figures = |terminal: &mut Terminal| {
-        terminal.wait_for("touch two");
-        terminal.steps(&[("g", "tidy up")]);
-        terminal.wait_for("approved after 7.0s");
-        terminal.wait_for("touch one.new");
-        panes(terminal)
-    };
-    let before = figures(&mut live);
-    let mut restarted = restart(&sandbox, live);
-    figures(&mut restarted);
+    live.wait_for("■ ended");
+    let before = rows(&live);
+    for shown in ["approved after 7.0s", "touch one.new", "denied after", "$0.25"] {
+        assert!(before.contains(shown), "{shown} in\n{before}");
+    }
+    let restarted = restart(&sandbox, live);
     eventually(
-        || format!("\n{before}\nin\n{}", panes(&restarted)),
-        || (panes(&restarted) == before).then_some(()),
+        || format!("\n{before}\nin\n{}", rows(&restarted)),
+        || (rows(&restarted) == before).then_some(()),
     );
 }
 

@@ -33,7 +33,7 @@ impl Purpose {
 }
 
 impl Document {
-    /// Every argument is shown.
+    /// For an approval, every argument is shown.
     pub(crate) fn tool_input(&mut self, input: &ToolInput, purpose: Purpose) {
         if let Some(path) = &input.path {
             self.plain(&purpose.show(path), self.theme.strong);
@@ -46,6 +46,7 @@ impl Document {
                 {
                     self.list(list, purpose);
                 }
+                _ if purpose == Purpose::Reading && is_switched_off(argument) => {}
                 _ => self.argument(argument, purpose),
             }
         }
@@ -58,6 +59,9 @@ impl Document {
         path: Option<&str>,
         output: &str,
     ) {
+        if self.add_if_long(output, Style::new()) {
+            return;
+        }
         match class {
             Some(ToolClass::Shell) => self.terminal_output(output, Style::new()),
             Some(ToolClass::Subagent | ToolClass::WebFetch | ToolClass::WebSearch) => {
@@ -75,7 +79,6 @@ impl Document {
                 self.command(&command);
                 if argument.is_some() {
                     // Copying gives the command, and not the JSON around it.
-                    self.content.pop();
                     self.content.push(command.into_owned());
                 }
             }
@@ -89,6 +92,7 @@ impl Document {
                 self.code(&purpose.show(content), language, |_| added.clone());
             }
             Operation::Delegate { task } => self.markdown(&purpose.show(task), Style::new()),
+            Operation::Plan(plan) => self.markdown(&purpose.show(plan), Style::new()),
             Operation::Text(text) => self.data(&purpose.show(text), Style::new()),
             // The path and the other arguments say it all.
             Operation::Read
@@ -191,6 +195,10 @@ fn suits_approval(list: &List, operation: &Operation) -> bool {
         List::Tasks(_) => *operation == Operation::Tasks,
         List::Questions(_) => *operation == Operation::Question,
     }
+}
+
+fn is_switched_off(argument: &Argument) -> bool {
+    matches!(&argument.value, ArgumentValue::Json { compact, .. } if compact == "false")
 }
 
 /// A line's number, which may be empty, and the rest of it.
