@@ -1,9 +1,11 @@
 //! `spanwatch record` with no file.
 
 use std::net::TcpStream;
+use std::os::unix::fs::PermissionsExt;
 
 use super::*;
 use crate::answering::viewer;
+use crate::sandbox::BINARY;
 use crate::script::Script;
 
 #[test]
@@ -96,4 +98,19 @@ fn it_refuses_to_keep_nothing() {
     let output = sandbox.run(["record", "--listen", "127.0.0.1:0"]);
     assert_eq!(output.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&output.stderr).contains("keep_days = 0"));
+}
+
+#[test]
+fn run_in_tmux_still_opens_a_viewer() {
+    let sandbox = Sandbox::new();
+    let service = Service::start(&sandbox, "127.0.0.1:0");
+    let tmux = sandbox.write("tmux", "#!/bin/sh\n: > asked\n");
+    std::fs::set_permissions(tmux, PermissionsExt::from_mode(0o700)).unwrap();
+    let line = format!(
+        "PATH=$HOME:/usr/bin:/bin TMUX=x '{BINARY}' run -- printenv OTEL_EXPORTER_OTLP_ENDPOINT"
+    );
+    let shell = Terminal::start_program(&sandbox, "/bin/sh", ["-c", &line]);
+    eventually(|| shell.screen(), || sandbox.home().join("asked").exists().then_some(()));
+    let _screen = viewer_on(&sandbox, service.port(), &[]);
+    shell.wait_for(&format!("http://127.0.0.1:{}", service.port()));
 }

@@ -89,7 +89,7 @@ fn a_wait_counts_once_when_its_status_is_both_seen_and_in_the_journal() {
     call(&sandbox, "echo last").reply();
     second.wait_for("echo last");
     let screen = second.wait_for("approved after 7.0s");
-    assert_eq!(screen.matches("blocked on user").count(), 1, "{screen}");
+    assert_eq!(screen.matches("✓ approved after").count(), 1, "{screen}");
 }
 
 #[test]
