@@ -54,7 +54,8 @@ impl Comparison {
         let node = self.node(pair, side)?;
         let mut label = label::node(node, &self.sides[side].session);
         match node.kind() {
-            Kind::Tool => {}
+            // Two runs can differ in just what a row would leave out.
+            Kind::Tool => label = label::verbatim(node, &self.sides[side].session),
             Kind::Request => label.name = "reply".into(),
             _ => label.name = "you".into(),
         }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use spanwatch_ingest::api::Reading;
-use spanwatch_ingest::transport::files::{FileRead, Version};
-use spanwatch_model::{Channel, Key, Observation, Ranked, Skipped, Tie};
+use spanwatch_ingest::transport::files::{FileRead, Version, read_document};
+use spanwatch_model::{Channel, Fact, Field, Key, Observation, Ranked, Skipped, Tie, hash};
 
 pub(super) struct IndexedFile {
     pub path: Arc<Path>,
@@ -19,7 +19,7 @@ pub(super) struct IndexedFile {
     pub index: Index,
 }
 
-/// It depends on nothing but the file.
+/// It depends on nothing but the file, and those in `consulted`.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Index {
     pub parts: Vec<Part>,
@@ -28,6 +28,8 @@ pub(super) struct Index {
     pub titles: Vec<(Key, Ranked)>,
     pub related: Vec<PathBuf>,
     pub side_files: Vec<PathBuf>,
+    /// See [`Reading::consulted`].
+    pub consulted: Vec<(PathBuf, Option<u64>)>,
     /// Each with its source and reason.
     pub skipped: Vec<(String, String, Skipped)>,
     pub is_recognised: bool,
@@ -55,7 +57,17 @@ pub(super) struct Indexer {
     index: Index,
     /// By address, the index of its part.
     positions: FxHashMap<Key, usize>,
+    has_text: bool,
     has_streamed_text: bool,
+}
+
+impl Index {
+    /// Whether the files that were consulted for it still say the same.
+    pub fn is_current(&self) -> bool {
+        self.consulted
+            .iter()
+            .all(|(path, seen)| read_document(path).ok().map(|text| hash(text.as_bytes())) == *seen)
+    }
 }
 
 impl Indexer {
@@ -65,6 +77,7 @@ impl Indexer {
             self.observe(*address, observation);
         }
         self.index.side_files.append(&mut reading.side_files);
+        self.index.consulted.append(&mut reading.consulted);
         for skip in reading.skipped.drain(..) {
             self.index.skipped.push((skip.source, skip.reason, skip.records));
         }
@@ -81,7 +94,7 @@ impl Indexer {
         Index {
             related: read.related.into_iter().collect(),
             is_recognised: read.is_recognised,
-            is_verbatim: read.is_plain && !self.has_streamed_text,
+            is_verbatim: !self.has_text || (read.is_plain && !self.has_streamed_text),
             ..self.index
         }
     }
@@ -94,7 +107,8 @@ impl Indexer {
         if is_stray {
             self.part(address);
         }
-        if let Observation::Fact(fact) = observation {
+        if let Observation::Fact(fact) | Observation::Stray { fact, .. } = observation {
+            self.has_text = self.has_text || has_text(fact);
             self.has_streamed_text |= fact.channel() == Channel::Stream;
         }
 
@@ -132,4 +146,9 @@ impl Indexer {
         }
         &mut parts[position]
     }
+}
+
+/// A file with none, such as a subagent's metadata, is no reason to search a whole session.
+fn has_text(fact: &Fact) -> bool {
+    Field::ALL.into_iter().any(|field| !fact.pieces(field).is_empty())
 }

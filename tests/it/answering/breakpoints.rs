@@ -76,7 +76,7 @@ fn continuing_grants_nothing_and_a_suspended_viewer_fails_closed() {
     assert_eq!(hook.reply(), Value::Null);
     let hook = agent.asks("rm old.log");
     screen.wait_for_card("asks: Bash");
-    screen.steps(&[("A", "blocked on user approved")]);
+    screen.steps(&[("A", "● Bash rm old.log · asked")]);
     assert_eq!(hook.decision(), json!({"behavior": "allow"}));
 
     screen.signal(Signal::STOP);
