@@ -83,7 +83,7 @@ fn continuing_grants_nothing_and_a_suspended_viewer_fails_closed() {
     assert_eq!(agent.calls("rm z").verdict(), "ask");
     assert_eq!(agent.calls("echo hi").reply(), Value::Null);
     screen.signal(Signal::CONT);
-    screen.wait_for("breakpoint unanswered");
+    screen.wait_for("unanswered");
 }
 
 #[test]

@@ -121,13 +121,15 @@ fn a_prompt_answered_in_the_cli_closes_here() {
         std::fs::write(folder.join(format!("{pid}.json")), file.to_string()).unwrap();
     };
     set_status("busy");
-    let (mut screen, mut agent) = (viewer(&sandbox, &[]), Agent::new(&sandbox, ANSWERS));
+    let (screen, mut agent) = (viewer(&sandbox, &[]), Agent::new(&sandbox, ANSWERS));
     agent.skip_to("touch four");
     let hook = agent.asks("touch four");
     screen.wait_for_card("$ touch four");
     set_status("waiting");
-    // The sources of a node are with its raw records.
-    screen.steps(&[("r", "status file"), ("r", "$ touch four")]);
+    // The journal gets the first status once the viewer has read the second.
+    let journal = sandbox.home().join(".local/state/spanwatch/journal");
+    let segments = || journal.read_dir().map_or(0, Iterator::count);
+    eventually(|| "a segment of statuses".into(), || (segments() == 2).then_some(()));
     set_status("busy");
     assert_eq!(hook.reply(), Value::Null);
     screen.wait_for("approved after");

@@ -98,8 +98,8 @@ fn a_stopped_call_whose_hook_is_killed_is_settled() {
     first.wait_for_card("$ rm a");
     second.wait_for_card("$ rm a");
     hook.0.kill().unwrap();
-    first.wait_for("breakpoint unanswered");
-    second.wait_for("breakpoint unanswered");
+    first.wait_for("unanswered");
+    second.wait_for("unanswered");
 }
 
 #[test]
