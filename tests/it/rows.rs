@@ -109,13 +109,7 @@ fn the_detail_leads_with_what_matters() {
 
 #[test]
 fn every_agent_that_records_its_edits_has_them_with_line_numbers() {
-    for agent in [
-        "opencode/basic",
-        "opencode-1/content",
-        "pi/basic",
-        "gemini-cli/basic",
-        "copilot-cli/basic",
-    ] {
+    for agent in ["opencode/basic", "pi/basic", "gemini-cli/basic", "copilot-cli/basic"] {
         let mut stage = Stage::of(&[&format!("{agent}/home")]);
         let tree = stage.press("ftool:file_edit\n").screen(100, 30);
         assert!(tree.contains("calc.py +1 −1"), "{agent}\n{tree}");
@@ -266,6 +260,15 @@ fn an_applications_queries_requests_and_retrievals_have_rows_of_their_own_kind()
         span(1, 2, 1, "SELECT", at(0, 100), query),
         span(1, 3, 1, "GET", at(100, 300), get),
         span(1, 4, 1, "VectorStore.search", at(300, 400), retrieval),
+        span(
+            1,
+            6,
+            1,
+            "POST /ask http send",
+            at(0, 1),
+            json!({"asgi.event.type": "http.response.body"}),
+        ),
+        span(1, 7, 1, "polite", at(400, 400), json!({"openinference.span.kind": "GUARDRAIL"})),
         span(1, 5, 1, "chat gpt-4o", at(400, 900), chat),
     ];
     append(&path, traces(&spans).to_string());

@@ -54,7 +54,7 @@ fn spans_and_transcript_lines_grow_one_tree() {
 
     let path = script.path_in(&sandbox);
     script.prompt("fix the flaky test").call("call-1", "pytest -x").append_to(&path);
-    let screen = terminal.wait_for("▾ llm › ● Bash pytest -x");
+    let screen = terminal.wait_for("llm › ● Bash pytest -x · asked 4.2s");
     assert!(
         screen.contains("fix the flaky test") && !screen.contains("turn in progress"),
         "{screen}"

@@ -1,10 +1,10 @@
 //! The kinds of work in an application's trace that have rows of their own, beside requests and
-//! calls.
+//! calls, and the plumbing that has none.
 
 use spanwatch_model::{Fact, Field, Kind, Note};
 
 use crate::api::Sink;
-use crate::wire::otlp::{Attributes, KeyValue, Span};
+use crate::wire::otlp::{Attributes, KeyValue, Scope, Span};
 
 /// Each in its current name, and then in those that it had before.
 const DATABASE: [&str; 2] = ["db.system.name", "db.system"];
@@ -22,12 +22,27 @@ const OPERATION: [&str; 5] = [
     "mlflow.spanType",
 ];
 
+/// These give a span to every method of their own.
+const PLUMBING: [&str; 1] = ["a2a-python-sdk"];
+/// Readers name these spans by the word, and then by what it is about.
+const NAMED: [&str; 2] = ["guardrail", "handoff"];
+
 /// Says what kind of work a span is. A query or an address becomes its input.
-pub fn describe(node: Fact, span: &Span, out: &mut Sink<'_>) -> Fact {
+pub fn describe(node: Fact, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> Fact {
     if node.kind() != Kind::Other {
         return node;
     }
     let attributes = &span.attributes[..];
+    // A web server's span for one chunk of a request or a response.
+    if attributes.has("asgi.event.type") || PLUMBING.contains(&&*scope.name) {
+        return node.bookkeeping();
+    }
+    if let Some((word, subject)) = node.name().split_once(' ')
+        && let Some(category) = NAMED.into_iter().find(|&named| named == word)
+    {
+        let subject = subject.to_owned();
+        return node.note(Note::Category, Some(category)).note(Note::Task, Some(subject));
+    }
     if let Some(category) = operation(attributes) {
         return node.note(Note::Category, Some(category));
     }

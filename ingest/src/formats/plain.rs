@@ -59,7 +59,7 @@ pub fn span(scope: &Scope, span: &Span, out: &mut Sink<'_>) {
     if ending == Ending::Failed || has_caught {
         node = node.with(span.error().map(|text| error(&text, out)));
     }
-    let node = categories::describe(node, span, out);
+    let node = categories::describe(node, scope, span, out);
     add(scope, trace, node, out);
 }
 

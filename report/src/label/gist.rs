@@ -111,7 +111,7 @@ fn answer(subagent: NodeRef<'_>, bodies: &dyn BodyStore) -> Option<String> {
     if subagent.is_open() {
         return None;
     }
-    let mut places = vec![(Some(subagent), Field::Output), (last_reply(subagent), Field::Reply)];
+    let mut places = vec![(last_reply(subagent), Field::Reply), (Some(subagent), Field::Output)];
     // The call of one that runs in the background only says that it has started.
     if !subagent.outlives_parent() {
         places.push((subagent.call(), Field::Output));

@@ -101,7 +101,8 @@ pub fn node(node: NodeRef<'_>, session: &Session) -> Label {
 /// An application's span goes by its category, if it has one.
 fn step(node: NodeRef<'_>) -> Label {
     if let Some(category) = node.entity().note(Note::Category) {
-        return Label::quoting(category, node.preview(Field::Input).unwrap_or(node.name()));
+        let subject = node.entity().note(Note::Task).or(node.preview(Field::Input));
+        return Label::quoting(category, subject.unwrap_or(node.name()));
     }
     let fields = [Field::Error, Field::Input, Field::Output, Field::Reply, Field::Thinking];
     let said = fields.into_iter().find_map(|field| node.preview(field));

@@ -126,8 +126,14 @@ fn a_prompt_answered_in_the_cli_closes_here() {
     let hook = agent.asks("touch four");
     screen.wait_for_card("$ touch four");
     set_status("waiting");
-    // The sources of a node are with its raw records.
-    screen.steps(&[("r", "status file"), ("r", "$ touch four")]);
+    // The page of raw records names a node's sources as they are when it opens.
+    let sees_status = || {
+        screen.press("r");
+        let page = screen.wait_for("read as");
+        screen.steps(&[("r", "$ touch four")]);
+        page.contains("status file").then_some(())
+    };
+    crate::terminal::eventually(|| "the status file to be read".to_owned(), sees_status);
     set_status("busy");
     assert_eq!(hook.reply(), Value::Null);
     screen.wait_for("approved after");

@@ -1,9 +1,13 @@
 //! What a node's row says, in the tree and among the events alike: what it did, and what came of it.
 
+use std::ops::Add;
+
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use spanwatch_model::tool_input::LineCounts;
-use spanwatch_model::{Field, Kind, NodeRef, Note, Session, Status, ToolClass, UnmarkedWait};
+use spanwatch_model::{
+    Field, Kind, NodeRef, Note, Session, Status, Time, ToolClass, UnmarkedWait, WaitReason,
+};
 use spanwatch_report::label::{self, Gist, Label};
 use spanwatch_report::{figures, text};
 
@@ -179,6 +183,10 @@ impl Words {
             }
         }
         let Some(result) = gist.result.clone() else { return };
+        // A handoff's result only names the agent again.
+        if node.kind() == Kind::Other && self.subject.content.ends_with(&format!(" {result}")) {
+            return;
+        }
         if node.status() != Status::Failed {
             self.result = Some(match node.kind() {
                 Kind::Subagent => Outcome::Answer(result),
@@ -205,14 +213,7 @@ impl Words {
                 self.cut = Cut::Start;
             }
         }
-        if let Some(wait) = settled_prompt(call) {
-            let word = if wait.status() == Status::Completed { "asked" } else { wait.answer() };
-            let waited = wait.duration(cx.now);
-            let note = if waited.is_known() {
-                format!("{word} {}", figures::took(waited))
-            } else {
-                word.to_owned()
-            };
+        if let Some(note) = settled_prompts(call, cx.now) {
             self.note(note, theme.waiting, theme);
         } else if call.status() == Status::Rejected {
             self.note("refused".to_owned(), theme.error, theme);
@@ -233,11 +234,22 @@ impl Words {
     }
 }
 
-/// A call's wait for a person, if that is over. It comes before the work that the call does.
-fn settled_prompt(call: NodeRef<'_>) -> Option<NodeRef<'_>> {
+/// `asked 1m35s` for a call's prompts that are over, or else how the first went that got no yes.
+fn settled_prompts(call: NodeRef<'_>, now: Time) -> Option<String> {
+    // They come before the work that the call does.
     let parts =
         call.children().take_while(|part| matches!(part.kind(), Kind::Wait | Kind::Execution));
-    parts.filter(|part| part.human_prompt().is_some() && !part.is_open()).last()
+    let waits: Vec<NodeRef<'_>> =
+        parts.filter(|part| part.human_prompt().is_some() && !part.is_open()).collect();
+    let waited = waits.iter().map(|wait| wait.duration(now)).reduce(Add::add)?;
+    let word = match waits.iter().find(|wait| wait.status() != Status::Completed) {
+        Some(wait) if wait.wait_reason() == Some(WaitReason::Breakpoint) => {
+            format!("breakpoint {}", wait.answer())
+        }
+        Some(wait) => wait.answer().to_owned(),
+        None => "asked".to_owned(),
+    };
+    Some(if waited.is_known() { format!("{word} {}", figures::took(waited)) } else { word })
 }
 
 /// `3 calls`, for a request that has no words of its own.

@@ -149,10 +149,13 @@ impl Step {
             Operation::Model => self.request(node, scope, span, out),
             Operation::Tool => self.call(node, span, out),
             Operation::Agent => self.agent(node, scope, span, out),
-            Operation::Guardrail => self.guardrail(node, span, out),
+            Operation::Guardrail => {
+                let node = self.guardrail(node, span, out);
+                categories::describe(node, scope, span, out)
+            }
             Operation::Other => {
                 let node = self.other(self.with_task(node, out), out);
-                categories::describe(node, span, out)
+                categories::describe(node, scope, span, out)
             }
             Operation::Bookkeeping => self.other(self.with_task(node, out), out),
         };
