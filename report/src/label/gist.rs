@@ -104,7 +104,7 @@ fn error(node: NodeRef<'_>, bodies: &dyn BodyStore) -> Option<String> {
         texts.extend(printed(node, field, bodies));
     }
     let exit = || Some(format!("exit code {}", node.entity().note("exit code".into())?));
-    output::telling_line(&texts.join("\n")).or_else(exit)
+    output::telling_line(&texts.join("\n")).map(|line| output::without_folder(&line)).or_else(exit)
 }
 
 fn answer(subagent: NodeRef<'_>, bodies: &dyn BodyStore) -> Option<String> {

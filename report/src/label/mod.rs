@@ -102,7 +102,8 @@ pub fn node(node: NodeRef<'_>, session: &Session) -> Label {
 fn step(node: NodeRef<'_>) -> Label {
     if let Some(category) = node.entity().note(Note::Category) {
         let subject = node.entity().note(Note::Task).or(node.preview(Field::Input));
-        return Label::quoting(category, subject.unwrap_or(node.name()));
+        let subject = subject.unwrap_or(node.name());
+        return Label::quoting(category, &subject.replace("https://", "").replace("http://", ""));
     }
     let fields = [Field::Error, Field::Input, Field::Output, Field::Reply, Field::Thinking];
     let said = fields.into_iter().find_map(|field| node.preview(field));

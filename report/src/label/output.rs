@@ -102,6 +102,12 @@ pub fn telling_line(failure: &str) -> Option<String> {
     lines.iter().rfind(|line| has_words(line)).or(lines.last()).map(|line| shortened(line))
 }
 
+/// `src/shop/tax.go:7: unused` gives `tax.go:7: unused`, so that a row has room for the message.
+pub(super) fn without_folder(error: &str) -> String {
+    static FOLDER: LazyLock<Regex> = LazyLock::new(|| regex(r"^[\w./@-]*/([\w.-]+[:(]\d)"));
+    FOLDER.replace(error, "$1").into_owned()
+}
+
 /// A command's tally of tests or changes, its only line, or else how much it printed.
 pub(super) fn of_command(output: &str) -> Option<String> {
     let lines = lines_at_ends(output);
@@ -247,6 +253,12 @@ mod tests {
         ] {
             assert_eq!(telling_line(failure).as_deref(), Some(expected));
         }
+    }
+
+    #[test]
+    fn an_error_keeps_its_file_and_loses_the_folder() {
+        assert_eq!(without_folder("src/shop/tax.go:7:2: unused"), "tax.go:7:2: unused");
+        assert_eq!(without_folder("src/shop: no such file"), "src/shop: no such file");
     }
 
     #[test]
