@@ -47,7 +47,7 @@ fn a_dialog_shows_why_it_takes_no_answer_and_calls_stop_at_a_breakpoint() {
     screen.wait_for("WAITING FOR YOU");
     screen.wait_for("takes no answer from a hook");
     assert_eq!(gemini.play_to("Notification", "n.txt").printed(), Value::Null);
-    screen.wait_for("◆ write_file n.txt");
+    screen.wait_for("◆ Write n.txt");
 
     let hook = gemini.play_to("BeforeTool", "touch stopped");
     screen.wait_for_card("$ touch stopped");

@@ -25,9 +25,15 @@ impl Document {
         }
     }
 
-    /// A patch that is already written as one. Where it says which lines it is about, they get
-    /// their numbers.
+    /// A patch exactly as it is written.
     pub fn patch(&mut self, patch: &str) {
+        for line in text::block(patch).lines() {
+            self.patch_line(line);
+        }
+    }
+
+    /// Where a patch says which lines it is about, they get their numbers in place of its headers.
+    pub(super) fn numbered_patch(&mut self, patch: &str) {
         if self.add_if_long(patch, Style::new()) {
             return;
         }
@@ -47,9 +53,13 @@ impl Document {
                 }
             } else {
                 numbers = None;
-                self.line([Span::styled(line.to_owned(), self.diff_style(kind))]);
+                self.patch_line(line);
             }
         }
+    }
+
+    fn patch_line(&mut self, line: &str) {
+        self.line([Span::styled(line.to_owned(), self.diff_style(PatchLine::of(line)))]);
     }
 
     fn diff_line(&mut self, number: Option<u64>, line: DiffLine) {

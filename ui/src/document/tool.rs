@@ -85,6 +85,7 @@ impl Document {
             Operation::Edit(edit) => {
                 self.difference(&purpose.show(&edit.old), &purpose.show(&edit.new));
             }
+            Operation::Patch(patch) if purpose == Purpose::Reading => self.numbered_patch(patch),
             Operation::Patch(patch) => self.patch(&purpose.show(patch)),
             Operation::Write { content } => {
                 let added = Span::styled("+ ", self.theme.added);
