@@ -104,14 +104,14 @@ fn error(node: NodeRef<'_>, bodies: &dyn BodyStore) -> Option<String> {
         texts.extend(printed(node, field, bodies));
     }
     let exit = || Some(format!("exit code {}", node.entity().note("exit code".into())?));
-    output::telling_line(&texts.join("\n")).or_else(exit)
+    output::telling_line(&texts.join("\n")).map(|line| output::without_folder(&line)).or_else(exit)
 }
 
 fn answer(subagent: NodeRef<'_>, bodies: &dyn BodyStore) -> Option<String> {
     if subagent.is_open() {
         return None;
     }
-    let mut places = vec![(Some(subagent), Field::Output), (last_reply(subagent), Field::Reply)];
+    let mut places = vec![(last_reply(subagent), Field::Reply), (Some(subagent), Field::Output)];
     // The call of one that runs in the background only says that it has started.
     if !subagent.outlives_parent() {
         places.push((subagent.call(), Field::Output));
