@@ -32,6 +32,12 @@ pub trait Agent: Sync {
         Vec::new()
     }
 
+    /// The one of those in which its processes say what they are doing, in files that they
+    /// overwrite.
+    fn status_folder(&self, _places: &Places) -> Option<PathBuf> {
+        None
+    }
+
     /// Whether a file is its own, by the path. It is asked only to tell apart agents that share a
     /// format.
     fn owns(&self, _path: &Path) -> bool {

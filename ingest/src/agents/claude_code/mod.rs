@@ -44,6 +44,10 @@ impl Agent for ClaudeCode {
         read::homes(places)
     }
 
+    fn status_folder(&self, places: &Places) -> Option<PathBuf> {
+        read::status_folder(places)
+    }
+
     fn tools(&self) -> &'static [(&'static str, ToolClass)] {
         &[
             ("notebookread", ToolClass::FileRead),

@@ -23,7 +23,7 @@ mod switches;
 mod telemetry;
 mod transcript;
 
-pub use home::homes;
+pub use home::{homes, status_folder};
 pub use nodes::AGENT;
 pub use output_files::output_file;
 pub use sidecars::{open_status, open_subagent_meta};
