@@ -64,7 +64,9 @@ impl Observation {
     pub fn may_converse(&self) -> bool {
         match self {
             Observation::Fact(fact) | Observation::Stray { fact, .. } => {
-                !fact.hints().has(Hint::PlainSpan)
+                // An embedding is a plain span, and its tokens are spent all the same.
+                let tokens = fact.usage().and_then(|usage| usage.tokens.total());
+                !fact.hints().has(Hint::PlainSpan) || tokens > Some(0)
             }
             Observation::Report(_) => true,
             Observation::About(about) => about.eval.is_some(),

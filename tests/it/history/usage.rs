@@ -75,6 +75,15 @@ total                  3     30      15           ?            ?  ≈$3.00
 }
 
 #[test]
+fn an_embedding_outside_any_conversation_counts() {
+    let sandbox = Sandbox::new();
+    let attributes = json!({"openinference.span.kind": "EMBEDDING", "llm.token_count.prompt": 14});
+    let index = crate::script::span(1, 1, 0, "embed", LATE..LATE + 10, attributes);
+    super::receive_and_kill(&sandbox, &[index]);
+    assert_eq!(sandbox.json(&["usage", "--json"], &[])["totals"]["tokens"]["input"], 14);
+}
+
+#[test]
 fn an_empty_or_reversed_period_is_said() {
     let sandbox = Sandbox::new();
     night_session(&sandbox);
