@@ -101,6 +101,8 @@ fn telemetry_with_no_conversation_gets_no_tab_and_is_counted_under_sources() {
     let port = terminal.port();
     script.prompt("go").reply("Done").append_to(&path);
     terminal.wait_for("api ✓ your turn");
+    // The doctor lists every agent's folders above this.
+    terminal.resize(140, 60);
     terminal.press("d");
     let at = script.clock + 30_000;
     let noise = [1, 2].map(|trace| span(trace, 1, 0, "Config.get", at..at + 1, json!({})));
