@@ -51,11 +51,12 @@ pub fn describe(node: Fact, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> F
         return node.note(Note::Category, Some(database)).with(query);
     }
     if let Some(method) = first(attributes, &METHOD) {
-        let line = format!("{method} {}", first(attributes, &URL).unwrap_or_default());
+        // Without an address, the span's own name says more than the method.
+        let line = first(attributes, &URL).map(|url| format!("{method} {url}"));
         let status = STATUS.iter().find_map(|key| attributes.u64(key));
         return node
             .note(Note::Category, Some("http"))
-            .with([out.text(Field::Input, line.trim_end())])
+            .with(line.map(|line| out.text(Field::Input, &line)))
             .with(status.map(|status| out.text(Field::Output, &status.to_string())));
     }
     node
