@@ -78,9 +78,8 @@ impl Session {
         }
         let (number, turn) =
             self.turns.iter().enumerate().rfind(|(_, turn)| turn.has_open_nodes())?;
-        let open = turn
-            .nodes()
-            .filter(|node| node.is_open() && !matches!(node.kind(), Kind::Execution | Kind::Wait));
+        let open =
+            turn.open_nodes().filter(|node| !matches!(node.kind(), Kind::Execution | Kind::Wait));
         let newest = open.max_by_key(|node| node.start())?;
         Some(Finding { place: Place::of(number, newest), rule: Rule::Silent { since } })
     }

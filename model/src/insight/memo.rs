@@ -19,6 +19,7 @@ struct Memo {
     events: OnceLock<Box<[Event]>>,
     main_events: OnceLock<Box<[Event]>>,
     nodes_with_effects: OnceLock<Box<[usize]>>,
+    open_nodes: OnceLock<Box<[usize]>>,
     loops: OnceLock<Box<[Loop]>>,
     series: OnceLock<Box<[Series]>>,
     /// By the subagent's index.
@@ -37,6 +38,19 @@ impl Turn {
         self.subagent_totals();
         self.main_events();
         self.unresolved_failures();
+        self.nodes_with_effects();
+        self.open_indexes();
+    }
+
+    /// Without a look at the others, so that a frame takes no longer in a long turn.
+    pub fn open_nodes(&self) -> impl Iterator<Item = NodeRef<'_>> {
+        self.open_indexes().iter().map(|&index| self.node(index))
+    }
+
+    fn open_indexes(&self) -> &[usize] {
+        self.memo::<Memo>().open_nodes.get_or_init(|| {
+            self.nodes().filter(|node| node.is_open()).map(|node| node.index).collect()
+        })
     }
 
     /// In order of time.

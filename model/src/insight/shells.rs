@@ -38,7 +38,7 @@ impl Session {
         }
         let recent = self.turns.iter().enumerate().rev().take(RECENT_TURNS);
         for (number, turn) in recent.filter(|(_, turn)| turn.has_open_nodes()) {
-            for node in turn.nodes() {
+            for node in turn.open_nodes() {
                 if node.status() == Status::Running && node.class() == Some(ToolClass::Shell) {
                     let is_in_background = node.outlives_parent();
                     shells.push(Shell {

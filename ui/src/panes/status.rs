@@ -154,7 +154,7 @@ fn activity(session: &Session, cx: &Context<'_>) -> Span<'static> {
 
 /// A quick call also takes long when it is queued behind another.
 fn probably_waits(call: NodeRef<'_>, cx: &Context<'_>) -> bool {
-    let open_calls = call.turn.nodes().filter(|node| node.is_innermost_call() && node.is_open());
+    let open_calls = call.turn.open_nodes().filter(|node| node.is_innermost_call());
     call.unmarked_wait(cx.now) == Some(UnmarkedWait::Probable) && open_calls.count() == 1
 }
 
@@ -165,7 +165,7 @@ fn latest_running(session: &Session) -> Option<NodeRef<'_>> {
     }
     let turns = session.turns.iter().rev().take(RECENT_TURNS).filter(|turn| turn.has_open_nodes());
     turns
-        .flat_map(|turn| turn.nodes())
-        .filter(|node| node.is_open() && matches!(node.kind(), Kind::Tool | Kind::Request))
+        .flat_map(|turn| turn.open_nodes())
+        .filter(|node| matches!(node.kind(), Kind::Tool | Kind::Request))
         .max_by_key(|node| node.start())
 }

@@ -5,6 +5,7 @@ use spanwatch_model::{
     WaitReason,
 };
 
+use crate::formats::session_file;
 use crate::wire::json::Raw;
 
 pub const AGENT: &str = "claude-code";
@@ -81,9 +82,7 @@ impl Compaction<'_> {
             None => format!("from {before} tokens"),
         });
         let context_tokens = self.tokens_before.and_then(|before| before.try_into().ok());
-        Fact::new(Kind::Other, dialect, key)
-            .named("compaction")
-            .made_for(Purpose::Compaction)
+        session_file::compaction(dialect, key, None)
             .ended(Outcome::Completed)
             .hint((self.trigger == "auto").then_some(Hint::Automatic))
             .used(Usage { context_tokens, ..Usage::default() })

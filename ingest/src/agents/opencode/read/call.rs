@@ -4,12 +4,13 @@ use std::borrow::Cow;
 
 use spanwatch_model::{
     Cause, Channel, Content, Fact, Field, Hint, Key, Kind, Lifetime, Observation, Outcome, Remedy,
-    Role, Time, ToolClass, WaitReason,
+    Time, ToolClass, WaitReason,
 };
 
 use super::conversation::Conversation;
 use super::keys;
 use crate::api::{Sink, tools};
+use crate::formats::session_file::asked_about;
 use crate::wire::json::{Object, Raw};
 
 /// Version 1 gives this name to a call of a tool that it does not have.
@@ -244,10 +245,7 @@ impl<'a> Call<'a> {
             return None;
         }
         let reason = if is_question { WaitReason::Question } else { WaitReason::Permission };
-        let wait = Fact::new(Kind::Wait, call.dialect(), call.key().as_role(Role::Wait))
-            .under(call.key())
-            .asked()
-            .waiting_for(reason)
+        let wait = asked_about(call.key(), reason, call.dialect())
             .starting(self.start)
             .until(self.end)
             .ended(call.outcome());

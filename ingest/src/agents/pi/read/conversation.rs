@@ -10,6 +10,7 @@ use super::outcome::{exit_code, is_final_error, outcome_of_refusal, outcome_of_r
 use super::timing::Timing;
 use crate::agents::pi::installation::AGENT;
 use crate::api::{Sink, tools};
+use crate::formats::session_file::asked_about;
 use crate::formats::session_tree::{Message, Reply, Transcript, usage};
 use crate::wire::json::{Object, Raw};
 
@@ -174,10 +175,7 @@ impl Conversation {
     }
 
     fn question(&self, call: Key) -> Fact {
-        Fact::new(Kind::Wait, self.transcript.dialect, call.as_role(Role::Wait))
-            .under(call)
-            .asked()
-            .waiting_for(WaitReason::Question)
+        asked_about(call, WaitReason::Question, self.transcript.dialect)
     }
 
     /// pi's example extension keeps each subagent's messages in the result. Returns how many there

@@ -11,9 +11,10 @@
 
 use std::time::Duration;
 
-use spanwatch_model::{Dialect, Fact, Key, Kind, Outcome, Role, Time, ToolClass};
+use spanwatch_model::{Dialect, Fact, Key, Kind, Outcome, Time, ToolClass};
 
 use crate::api::Sink;
+use crate::formats::session_file::execution_of;
 
 /// Results that are written within this time of each other were written together.
 const TOGETHER: Duration = Duration::from_millis(50);
@@ -48,8 +49,7 @@ impl Timing {
                 if matches!(run.class, Some(ToolClass::Subagent | ToolClass::Question)) {
                     continue;
                 }
-                let key = run.call.as_role(Role::Execution);
-                let execution = Fact::new(Kind::Execution, dialect, key).under(run.call);
+                let execution = execution_of(run.call, dialect);
                 out.mention(session, execution.starting(start).until(end).ended(run.outcome));
             }
         }
