@@ -59,6 +59,11 @@ impl Viewer {
             }
             Command::Page(text) => self.show_in(&external::PAGER, &text)?,
             Command::Edit(text) => self.show_in(&external::EDITOR, &text)?,
+            Command::EditFile { path, line } => {
+                if let Err(error) = self.lend_terminal(|| external::edit_file(&path, line))? {
+                    self.app.warn(format!("{error:#}."));
+                }
+            }
             Command::Save => self.save(),
         }
         Ok(Flow::Continue)

@@ -7,6 +7,7 @@ use std::sync::mpsc::Sender;
 use spanwatch_ingest::api::{Places, now, tools};
 use spanwatch_model::insight::{Archived, Shell};
 use spanwatch_model::permissions::{Extent, Log};
+use spanwatch_model::request::RequestReader;
 use spanwatch_model::tool_input::ToolInput;
 use spanwatch_model::{BodyStore, Key, Session, Snapshot, Time, ToolClass};
 use spanwatch_store::{Change, Engine, History, permissions};
@@ -24,6 +25,10 @@ pub struct Host {
 
 impl spanwatch_ui::Host for Host {
     fn bodies(&self) -> &dyn BodyStore {
+        &*self.engine.bodies
+    }
+
+    fn requests(&self) -> &dyn RequestReader {
         &*self.engine.bodies
     }
 

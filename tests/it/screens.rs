@@ -11,6 +11,7 @@ use spanwatch_ingest::registry::REGISTRY;
 use spanwatch_ingest::storage::Bodies;
 use spanwatch_model::insight::Archived;
 use spanwatch_model::permissions::{Extent, Log};
+use spanwatch_model::request::RequestReader;
 use spanwatch_model::tool_input::ToolInput;
 use spanwatch_model::{Batch, BodyStore, Intake, Snapshot, Time, ToolClass, Watched, World};
 use spanwatch_report::text;
@@ -31,6 +32,10 @@ struct Immediate(Arc<Bodies>);
 
 impl Host for Immediate {
     fn bodies(&self) -> &dyn BodyStore {
+        &*self.0
+    }
+
+    fn requests(&self) -> &dyn RequestReader {
         &*self.0
     }
 

@@ -21,6 +21,11 @@ pub enum Command {
     Copy(String),
     Page(String),
     Edit(String),
+    /// Opens a file in the editor. The path is absolute, and lines count from one.
+    EditFile {
+        path: String,
+        line: u64,
+    },
     /// Reads a session, as far as it is not in memory.
     Open(Key, Arc<Whereabouts>),
     /// Reads an attempt that an eval run lists.

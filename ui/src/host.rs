@@ -4,11 +4,13 @@ use std::net::SocketAddr;
 
 use spanwatch_model::insight::{Archived, Shell};
 use spanwatch_model::permissions::{Extent, Log};
+use spanwatch_model::request::RequestReader;
 use spanwatch_model::tool_input::ToolInput;
 use spanwatch_model::{BodyStore, Key, Session, Snapshot, Time, ToolClass};
 
 pub trait Host: Send + Sync {
     fn bodies(&self) -> &dyn BodyStore;
+    fn requests(&self) -> &dyn RequestReader;
     /// Reads the arguments of a call.
     fn tool_input(&self, class: Option<ToolClass>, arguments: &str) -> ToolInput;
     /// The end of what a command has printed so far, if its agent keeps that. It reads a file.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use spanwatch_model::Session;
-use spanwatch_model::query::Direction;
+use spanwatch_model::query::{Bookmark, Direction};
 
 use super::App;
 use super::mode::{QueryField, Question};
@@ -13,6 +13,7 @@ use crate::pages::conversation::Conversation;
 use crate::pages::doctor::Doctor;
 use crate::pages::export::Export;
 use crate::pages::help::{Behind, Help};
+use crate::pages::inspect::{ChangesView, ContextView, Inspector, RequestView, View};
 use crate::pages::permissions::Permissions;
 use crate::pages::picker::Picker;
 use crate::pages::raw::RawRecords;
@@ -69,6 +70,9 @@ impl App {
             Action::Right => self.outline.unfold(session, height, now),
             Action::Conversation => self.open_conversation(session),
             Action::Summary => self.open_page(Box::<Summary>::default()),
+            Action::Request => self.inspect::<RequestView>(session),
+            Action::ContextWindow => self.inspect::<ContextView>(session),
+            Action::Changes => self.inspect::<ChangesView>(session),
             Action::Save => self.commands.push(Command::Save),
             Action::Export => self.open_page(Box::<Export>::default()),
             Action::Compare => self.compare_attempt(session.key()),
@@ -124,6 +128,12 @@ impl App {
             self.open_page(Box::new(output.page()));
         } else {
             self.tell("Only a command that `spanwatch run --watch` started has its output here.");
+        }
+    }
+
+    fn inspect<V: View>(&mut self, session: &Session) {
+        if let Some(place) = self.selected() {
+            self.open_page(Box::new(Inspector::<V>::at(Bookmark::of(place.within(session)))));
         }
     }
 

@@ -33,15 +33,15 @@ impl Document {
     }
 
     /// Where a patch says which lines it is about, they get their numbers in place of its headers.
-    pub(super) fn numbered_patch(&mut self, patch: &str) {
+    pub fn numbered_patch(&mut self, patch: &str) {
         if self.add_if_long(patch, Style::new()) {
             return;
         }
         let mut numbers = None;
         for line in text::block(patch).lines() {
             let kind = PatchLine::of(line);
-            if let Some(start) = LineNumbers::at_start_of_hunk(line) {
-                if numbers.replace(start).is_some() {
+            if let Some((old, new)) = difference::start_of_hunk(line) {
+                if numbers.replace(LineNumbers { old, new }).is_some() {
                     self.line([Span::styled("   …", self.theme.muted)]);
                 }
             } else if kind != PatchLine::Header
@@ -62,7 +62,7 @@ impl Document {
         self.line([Span::styled(line.to_owned(), self.diff_style(PatchLine::of(line)))]);
     }
 
-    fn diff_line(&mut self, number: Option<u64>, line: DiffLine) {
+    pub fn diff_line(&mut self, number: Option<u64>, line: DiffLine) {
         let style = self.diff_style(line.kind);
         let changed = style.add_modifier(Modifier::BOLD | Modifier::UNDERLINED);
         let mut spans = Vec::new();
@@ -88,13 +88,6 @@ impl Document {
 }
 
 impl LineNumbers {
-    /// Reads `@@ -12,3 +12,4 @@`.
-    fn at_start_of_hunk(header: &str) -> Option<LineNumbers> {
-        let (old, new) = header.strip_prefix("@@ -")?.split_once(" +")?;
-        let number = |range: &str| range.split([',', ' ']).next()?.parse::<u32>().ok();
-        Some(LineNumbers { old: number(old)?.into(), new: number(new)?.into() })
-    }
-
     /// A removed line has its old number, and any other its new one.
     fn take(&mut self, kind: PatchLine) -> u64 {
         let number = if kind == PatchLine::Removed { self.old } else { self.new };

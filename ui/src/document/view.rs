@@ -58,6 +58,10 @@ impl DocumentView {
         self.area.height
     }
 
+    pub fn contains(&self, x: u16, y: u16) -> bool {
+        self.area.contains((x, y).into())
+    }
+
     pub fn scroll_to(&mut self, line: usize) {
         self.line = line;
         self.row = 0;

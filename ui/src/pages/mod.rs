@@ -5,6 +5,7 @@ pub mod diff;
 pub(crate) mod doctor;
 pub(crate) mod export;
 pub(crate) mod help;
+pub(crate) mod inspect;
 pub(crate) mod output;
 pub(crate) mod permissions;
 pub(crate) mod picker;
