@@ -91,7 +91,7 @@ fn describe(evaluation: &Evaluation, cx: &Context<'_>) -> Document {
         let note = if change.patch.is_some() { "" } else { "; its contents were not saved" };
         document.heading(&change.path, &format!("{}{note}", change.kind.name()));
         if let Some(patch) = &change.patch {
-            document.patch(patch);
+            document.numbered_patch(patch);
         }
     }
     if !stack.is_empty() {
