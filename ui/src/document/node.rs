@@ -21,13 +21,14 @@ use crate::Host;
 /// So many words of an error are enough to find it again.
 const MOST_WORDS: usize = 12;
 
-const FIELDS_IN_ORDER: [Field; 7] = [
+const FIELDS_IN_ORDER: [Field; 8] = [
     Field::Prompt,
     Field::Thinking,
     Field::Reply,
     Field::Input,
     Field::Error,
     Field::Output,
+    Field::Context,
     Field::System,
 ];
 

@@ -16,7 +16,8 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::{Line, Span};
 use spanwatch_model::query::Direction;
-use spanwatch_model::{Key, Session};
+use spanwatch_model::{Key, Session, Snapshot};
+use spanwatch_report::changes::{self, Inputs};
 use spanwatch_report::finding;
 
 use self::sheet::{Rows, Sheet};
@@ -25,7 +26,7 @@ use crate::job::{Job, Same};
 use crate::keymap::Action;
 use crate::list::List;
 use crate::panes::footer::Hints;
-use crate::{Context, paint};
+use crate::{Context, Host, paint};
 
 /// From this many columns on, the cost has a pane of its own.
 const WIDE: u16 = 140;
@@ -137,12 +138,13 @@ impl Summary {
         let second = session.has_open_nodes().then_some(cx.now.millis() / 1000);
         let version = Version { session: Same(session.clone()), second, widths: widths.clone() };
         let (session, now, theme, host) = (session.clone(), cx.now, *cx.theme, cx.host.clone());
+        let snapshot = cx.snapshot.clone();
         self.is_working = self.job.request(version, cx.host, move |progress| {
             let sheet =
                 |width: &u16| Sheet::new(&session, now, theme, width.saturating_sub(4).into());
             let mut sheets: Vec<Sheet<'_>> = widths.iter().map(sheet).collect();
             sheets[0].overview();
-            sheets[0].findings();
+            sheets[0].findings(&snapshot, &*host);
             sheets[0].time();
             let last = sheets.len() - 1;
             sheets[last].cost();
@@ -219,11 +221,18 @@ impl Pane {
 }
 
 impl Sheet<'_> {
-    fn findings(&mut self) {
+    fn findings(&mut self, snapshot: &Snapshot, host: &dyn Host) {
         const MOST: usize = 12;
         let findings = self.session.findings(self.now);
         self.heading("Findings", "");
-        if findings.is_empty() {
+        let inputs =
+            Inputs { bodies: host.bodies(), parse: &|class, text| host.tool_input(class, text) };
+        let shared = changes::shared_files(self.session, &snapshot.sessions, self.now, &inputs);
+        for file in &shared {
+            let sentence = file.sentence(self.session);
+            self.say(Span::styled("⚠ ", self.theme.waiting), &sentence, Some(file.call.key));
+        }
+        if findings.is_empty() && shared.is_empty() {
             return self.remark(
                 "None: no loop, repeated failure, API retry, cache miss, large result or silence.",
             );
