@@ -4,8 +4,8 @@
 //! facts arrive, and how often, makes no difference. This crate does no I/O, reads no clock and
 //! knows no wire format.
 //!
-//! Each module uses only those before it: `diff`, `fact`, `tool_input`, `tree`, `derive`,
-//! `session`, `insight`, `permissions`, `query`, `control`.
+//! Each module uses only those before it: `diff`, `fact`, `request`, `tool_input`, `tree`,
+//! `derive`, `session`, `insight`, `permissions`, `query`, `control`.
 
 pub mod control;
 mod derive;
@@ -14,6 +14,7 @@ mod fact;
 pub mod insight;
 pub mod permissions;
 pub mod query;
+pub mod request;
 mod session;
 pub mod tool_input;
 mod tree;

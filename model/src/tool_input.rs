@@ -100,7 +100,8 @@ pub struct ChangedFile {
 pub enum Change {
     /// Its lines are counted only on demand, since that takes a diff.
     Replacement(Replacement),
-    Patched(LineCounts),
+    /// The file's own lines of a patch.
+    Patched(String),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -137,7 +138,7 @@ impl ChangedFile {
         }
         let counts = self.changes.iter().map(|change| match change {
             Change::Replacement(replacement) => replacement.line_counts(deadline),
-            Change::Patched(counts) => *counts,
+            Change::Patched(hunks) => LineCounts::of_patch(hunks),
         });
         Some(counts.sum())
     }
@@ -152,6 +153,20 @@ impl Replacement {
             if !stretch.is_equal {
                 counts.added += stretch.new.len() as u64;
                 counts.removed += stretch.old.len() as u64;
+            }
+        }
+        counts
+    }
+}
+
+impl LineCounts {
+    fn of_patch(hunks: &str) -> LineCounts {
+        let mut counts = LineCounts::default();
+        for line in hunks.lines() {
+            match PatchLine::of(line) {
+                PatchLine::Added => counts.added += 1,
+                PatchLine::Removed => counts.removed += 1,
+                PatchLine::Header | PatchLine::Context => {}
             }
         }
         counts

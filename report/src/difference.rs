@@ -13,11 +13,13 @@ const TIME_FOR_LINES: Duration = Duration::from_millis(200);
 const TIME_FOR_WORDS: Duration = Duration::from_millis(500);
 
 /// Cleaned text, without its sign.
+#[derive(Clone)]
 pub struct DiffLine {
     pub kind: PatchLine,
     pub runs: Vec<Run>,
 }
 
+#[derive(Clone)]
 pub struct Run {
     pub text: String,
     /// These words differ from those of the line that this one replaces, or is replaced by.
@@ -44,21 +46,29 @@ pub fn between(old: &str, new: &str) -> Vec<DiffLine> {
             lines.push(DiffLine::plain(PatchLine::Header, "…"));
         }
         for stretch in hunk {
-            let (before, after) = (&old[stretch.old], &new[stretch.new]);
-            if stretch.is_equal {
-                add_lines(&mut lines, PatchLine::Context, &words(before));
-                continue;
-            }
-            let mut removed = words(before);
-            let mut added = words(after);
-            if is_half_shared(before.len().min(after.len()), before.len(), after.len()) {
-                mark_changes(&mut removed, &mut added, deadline);
-            }
-            add_lines(&mut lines, PatchLine::Removed, &removed);
-            add_lines(&mut lines, PatchLine::Added, &added);
+            add_stretch(&mut lines, &old[stretch.old], &new[stretch.new], deadline);
         }
     }
     lines
+}
+
+/// Lines that are known to stand in the place of others, or to be the same. Each gives one line.
+pub(crate) fn of_stretch(old: &[&str], new: &[&str], deadline: Instant) -> Vec<DiffLine> {
+    let clean = |line: &&str| text::block(line).replace('\n', " ") + "\n";
+    let old: Vec<String> = old.iter().map(clean).collect();
+    let new: Vec<String> = new.iter().map(clean).collect();
+    let old: Vec<&str> = old.iter().map(String::as_str).collect();
+    let new: Vec<&str> = new.iter().map(String::as_str).collect();
+    let mut lines = Vec::new();
+    add_stretch(&mut lines, &old, &new, deadline);
+    lines
+}
+
+/// The old and the new number of the first line, from `@@ -12,3 +12,4 @@`.
+pub fn start_of_hunk(header: &str) -> Option<(u64, u64)> {
+    let (old, new) = header.strip_prefix("@@ -")?.split_once(" +")?;
+    let number = |range: &str| range.split([',', ' ']).next()?.parse::<u32>().ok();
+    Some((number(old)?.into(), number(new)?.into()))
 }
 
 /// A patch that is already written as one.
@@ -90,6 +100,19 @@ impl DiffLine {
     pub fn plain(kind: PatchLine, text: &str) -> DiffLine {
         DiffLine { kind, runs: vec![Run { text: text.to_owned(), is_changed: false }] }
     }
+}
+
+fn add_stretch(lines: &mut Vec<DiffLine>, before: &[&str], after: &[&str], deadline: Instant) {
+    if before == after {
+        return add_lines(lines, PatchLine::Context, &words(before));
+    }
+    let mut removed = words(before);
+    let mut added = words(after);
+    if is_half_shared(before.len().min(after.len()), before.len(), after.len()) {
+        mark_changes(&mut removed, &mut added, deadline);
+    }
+    add_lines(lines, PatchLine::Removed, &removed);
+    add_lines(lines, PatchLine::Added, &added);
 }
 
 fn add_lines(lines: &mut Vec<DiffLine>, kind: PatchLine, words: &[Word<'_>]) {

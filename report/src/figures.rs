@@ -78,7 +78,7 @@ pub fn bytes(size: u64) -> String {
 pub fn context(context: Context, with_gauge: bool) -> String {
     const CELLS: usize = 5;
     let Some(percent) = context.percent().value() else {
-        let tokens = count(context.tokens);
+        let tokens = marked(Figure::new(context.tokens, context.precision), count);
         return match context.compacts_at {
             Some(limit) if with_gauge => format!("context {tokens}, compacts at ≈{}", count(limit)),
             _ => format!("context {tokens}"),

@@ -1,8 +1,6 @@
 //! The sentence for each finding, and the words for a split of time.
 
-use std::time::Duration;
-
-use spanwatch_model::insight::{Finding, Rule, Share, TimeSplit};
+use spanwatch_model::insight::{Finding, MissCause, Rule, Share, TimeSplit};
 use spanwatch_model::{Cost, Figure, Kind, Session};
 
 use crate::{figures, text};
@@ -31,7 +29,7 @@ pub fn sentence(finding: &Finding, session: &Session) -> String {
             };
             format!("The API failed {}{took}.", figures::plural(count, "time"))
         }
-        Rule::CacheMiss { tokens, extra, pause } => cache_miss(tokens, extra, pause),
+        Rule::CacheMiss { tokens, extra, cause } => cache_miss(tokens, extra, cause),
         Rule::CacheMisses { count, tokens, extra } => {
             let (requests, tokens) = (figures::plural(count, "request"), figures::count(tokens));
             format!("{requests} missed the cache, by {tokens} tokens in all{}.", for_more(extra))
@@ -49,13 +47,14 @@ pub fn sentence(finding: &Finding, session: &Session) -> String {
     }
 }
 
-fn cache_miss(tokens: u64, extra: Option<Cost>, pause: Duration) -> String {
-    let mut sentence = format!("{} tokens missed the cache", figures::count(tokens));
-    // No provider's cache expires sooner, so a shorter pause is not the reason.
-    if pause.as_secs() >= 300 {
-        sentence += &format!(" after {} idle", figures::duration(pause));
-    }
-    format!("{sentence}{}.", for_more(extra))
+fn cache_miss(tokens: u64, extra: Option<Cost>, cause: MissCause) -> String {
+    let why = match cause {
+        MissCause::OtherModel => " after a change of model".to_owned(),
+        MissCause::Expired { pause, .. } => format!(" after {} idle", figures::duration(pause)),
+        MissCause::OtherSetup => " after a change to the system prompt or the tools".to_owned(),
+        MissCause::Unknown => String::new(),
+    };
+    format!("{} tokens missed the cache{why}{}.", figures::count(tokens), for_more(extra))
 }
 
 fn for_more(extra: Option<Cost>) -> String {

@@ -1,6 +1,7 @@
 //! What spanwatch says about sessions, for the screen and the commands alike: text, figures,
 //! labels, JSON and exports. Nothing here knows ratatui.
 
+pub mod changes;
 pub mod comparison;
 pub mod difference;
 pub mod doctor;
@@ -13,6 +14,7 @@ pub mod json;
 pub mod label;
 pub mod period;
 pub mod permissions;
+pub mod request;
 pub mod search;
 pub mod sheet;
 pub mod short_ids;

@@ -23,6 +23,7 @@ mod gemini_cli;
 mod genai;
 mod history;
 mod insights;
+mod inspecting;
 mod layers;
 mod manual;
 mod masking;

@@ -9,12 +9,15 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use rustix::fs::{Mode, OFlags};
-use spanwatch_model::{BodyError, BodyStore, Content, Encoding, Keeping, Location, Time, hash};
+use spanwatch_model::{
+    BodyError, BodyStore, Content, Encoding, Keeping, Location, Signal, Time, hash,
+};
 
 use crate::storage::journal::{self, Journal};
 use crate::storage::locking::lock;
 use crate::storage::recording::{Header, Payload, Recording};
 use crate::storage::spool::Spool;
+use crate::wire::otlp::{Record, Wire};
 use crate::wire::{json, otlp};
 
 const SPOOL: u32 = 0;
@@ -179,6 +182,21 @@ impl Bodies {
         let mut notices = kept.journal.as_mut().map(Journal::take_notices).unwrap_or_default();
         notices.append(&mut kept.notices);
         notices
+    }
+
+    /// A span or a log record. None for any other, or one that can no longer be read.
+    pub(crate) fn otlp(&self, location: Location) -> Option<Record> {
+        let bytes = self.read_checked(location).ok()?.into();
+        match location.encoding {
+            Encoding::ProtobufSpan => Record::decode(Signal::Traces, Wire::Protobuf, &bytes),
+            Encoding::ProtobufLog => Record::decode(Signal::Logs, Wire::Protobuf, &bytes),
+            _ => {
+                // A log record in JSON passes for a span too, but for one that never began.
+                let span = Record::decode(Signal::Traces, Wire::Json, &bytes);
+                span.filter(|span| matches!(span, Record::Span(span) if span.start().is_some()))
+                    .or_else(|| Record::decode(Signal::Logs, Wire::Json, &bytes))
+            }
+        }
     }
 
     /// Fails if the bytes there are no longer the ones that were read.

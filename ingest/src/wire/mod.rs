@@ -2,3 +2,4 @@
 
 pub mod json;
 pub mod otlp;
+pub(crate) mod unfinished_json;

@@ -37,6 +37,18 @@ pub enum Field {
     Error,
     /// What an edit did to its file, with line numbers and context, where the agent keeps that.
     Diff,
+    /// Text of the user's that the model was sent beside the prompt: a project's instructions, or
+    /// retrieved documents.
+    Context,
+    /// Text of the agent's own that it added to the conversation.
+    Reminder,
+    /// The system prompt and the tools, as members of a provider's request. They hold for the
+    /// agent's later requests too, until one has its own.
+    Setup,
+    /// The members of a provider's request that are neither text nor tools.
+    Parameters,
+    /// A provider's whole request.
+    Request,
     // These three have no text. They only name what a gap is about.
     Usage,
     Spans,
@@ -177,6 +189,10 @@ impl Content {
         Content { slot, ..self }
     }
 
+    pub(crate) fn in_field(self, field: Field) -> Content {
+        Content { field, ..self }
+    }
+
     pub fn of_size(self, size: Option<u64>) -> Content {
         let size = u32::try_from(size.unwrap_or(0)).unwrap_or(u32::MAX);
         Content { size: NonZeroU32::new(size), ..self }
@@ -250,9 +266,12 @@ impl Content {
 }
 
 impl Field {
-    pub const ALL: [Field; 11] = {
+    pub const ALL: [Field; 16] = {
         use Field::*;
-        [System, Prompt, Thinking, Reply, Input, Output, Error, Diff, Usage, Spans, Records]
+        [
+            System, Prompt, Thinking, Reply, Input, Output, Error, Diff, Context, Reminder, Setup,
+            Parameters, Request, Usage, Spans, Records,
+        ]
     };
 
     /// The name in `doctor --json`.
@@ -266,10 +285,21 @@ impl Field {
             Field::Output => "tool_output",
             Field::Error => "error",
             Field::Diff => "diff",
+            Field::Context => "context",
+            Field::Reminder => "reminder",
+            Field::Setup => "setup",
+            Field::Parameters => "parameters",
+            Field::Request => "request",
             Field::Usage => "usage",
             Field::Spans => "spans",
             Field::Records => "records",
         }
+    }
+
+    /// Whether only the view of a request shows and searches it. Such text repeats other nodes', or
+    /// is the same in every session.
+    pub fn is_only_in_request(self) -> bool {
+        matches!(self, Field::Reminder | Field::Setup | Field::Parameters | Field::Request)
     }
 
     pub(crate) fn has_text(self) -> bool {

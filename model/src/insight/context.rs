@@ -1,6 +1,7 @@
 //! How full the context is. That is the whole prompt of an agent's latest request, never a sum.
 
-use crate::fact::Time;
+use super::composition::BYTES_PER_TOKEN;
+use crate::fact::{Precision, Time};
 use crate::session::Session;
 use crate::tree::{Figure, Latest, NodeRef, Totals};
 
@@ -11,6 +12,8 @@ const LAST_STRETCH: f64 = 0.3;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Context {
     pub tokens: u64,
+    /// It is an estimate between a compaction and the next request.
+    pub precision: Precision,
     /// The producer's figure, or else the price list's as an estimate.
     pub window: Figure<u64>,
     /// Where the agent has compacted by itself, if that is all that is known of its window.
@@ -28,18 +31,39 @@ pub struct Sample {
 }
 
 impl Session {
-    /// None after a compaction, until a request shows what is left.
+    /// After a compaction that left no summary it is None, until a request shows what is left.
     pub fn context(&self) -> Option<Context> {
         if self.rollup.fullness.latest == Latest::Compaction {
-            return None;
+            return self.context_after_compaction();
         }
         self.context_at(self.latest_request()?)
+    }
+
+    /// The conversation starts again from what its first request was sent, and the summary.
+    fn context_after_compaction(&self) -> Option<Context> {
+        let is_main = |node: &NodeRef<'_>| node.agent().index == 0;
+        let since_request = self.nodes().rev().filter(is_main);
+        let mut since_request = since_request.take_while(|node| node.context_size().is_none());
+        let summary = since_request.find_map(|node| node.summary().first()?.size())?;
+        let first = self.nodes().filter(is_main).find_map(|node| node.context_size())?;
+        let before = self.context_at(self.latest_request()?)?;
+        let tokens = first + u64::from(summary.get()) / BYTES_PER_TOKEN;
+        (tokens < before.tokens).then_some(Context {
+            tokens,
+            precision: Precision::Estimated,
+            ..before
+        })
     }
 
     pub fn context_at(&self, request: NodeRef<'_>) -> Option<Context> {
         let usage = request.usage()?;
         let tokens = usage.context()?;
-        let mut context = Context { tokens, window: Figure::Unknown, compacts_at: None };
+        let mut context = Context {
+            tokens,
+            precision: Precision::Measured,
+            window: Figure::Unknown,
+            compacts_at: None,
+        };
         // A prompt that overflows a window shows that the window is not the one in use.
         let fits = |window: &u64| *window >= tokens.max(1);
         if let Some(stated) = usage.context_window.or(self.about.context_window).map(u64::from) {
@@ -91,6 +115,10 @@ impl Session {
 
 impl Context {
     pub fn percent(&self) -> Figure<u64> {
-        self.window.map(|window| (self.tokens as f64 * 100.0 / window as f64).round() as u64)
+        let percent = |window: u64| (self.tokens as f64 * 100.0 / window as f64).round() as u64;
+        match self.window {
+            Figure::Measured(window) => Figure::new(percent(window), self.precision),
+            window => window.map(percent),
+        }
     }
 }

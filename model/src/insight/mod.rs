@@ -5,8 +5,10 @@
 //! to the session.
 
 mod alignment;
+mod cache;
 mod channel_totals;
 mod claims;
+mod composition;
 mod context;
 mod digest;
 mod effects;
@@ -14,6 +16,7 @@ pub mod evals;
 mod events;
 mod findings;
 mod gaps;
+mod history;
 mod loops;
 mod memo;
 mod noise;
@@ -30,13 +33,16 @@ mod touched;
 mod unresolved;
 
 pub use alignment::{Alignment, Difference, Pair, Run};
+pub use cache::{Miss, MissCause};
 pub use channel_totals::{ChannelTotals, Shortfall};
 pub use claims::Phase;
+pub use composition::{Carried, Composition, Item, Source};
 pub use context::{Context, Sample};
 pub use digest::{Archived, Digest, Portion, Whereabouts};
 pub use events::{Event, EventKind, Moment, Stream};
 pub use findings::Finding;
 pub use gaps::{Coverage, Diagnosis, Gap};
+pub use history::History;
 pub use loops::Loop;
 pub use noise::Noise;
 pub use place::Place;

@@ -4,12 +4,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::cache::{Miss, MissCause, tokens_of_one_pass};
 use super::claims::Phase;
-use crate::fact::{Content, Cost, Field, Kind, Tokens};
+use crate::fact::{Content, Cost, Field, Kind};
 use crate::tree::{Figure, NodeRef, Status, Turn};
 
 const FEWEST_FAILURES: usize = 3;
-const SMALLEST_CACHE_MISS: u64 = 10_000;
 const SMALLEST_SWELL: u64 = 20_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +21,7 @@ pub enum Rule {
     /// At the turn's first request that failed or was tried again.
     Retries { count: u64, lost: Figure<Duration> },
     /// At a request that paid in full for tokens which the one before it had in the cache.
-    CacheMiss { tokens: u64, extra: Option<Cost>, pause: Duration },
+    CacheMiss { tokens: u64, extra: Option<Cost>, cause: MissCause },
     /// At the largest of a session's cache misses that were not dear.
     CacheMisses { count: u64, tokens: u64, extra: Option<Cost> },
     /// At the largest result between two requests.
@@ -155,19 +155,8 @@ fn compare_requests(turn: &Turn) -> Examined {
 
 /// The extra cost is left unknown, since a turn has no price list.
 pub(super) fn cache_miss(before: NodeRef<'_>, request: NodeRef<'_>) -> Option<Hit> {
-    let then = tokens_of_one_pass(before)?;
-    let now = tokens_of_one_pass(request)?;
-    // Another model has another cache, and a shorter prompt is another conversation.
-    if before.name() != request.name() || now.prompt() < then.prompt() || request.is_copy() {
-        return None;
-    }
-    let cached = then.cache_read.unwrap_or(0).saturating_add(then.cache_write.unwrap_or(0));
-    let tokens = cached.saturating_sub(now.cache_read?);
-    if tokens < SMALLEST_CACHE_MISS.max(cached / 2) {
-        return None;
-    }
-    let pause = request.start().since(before.end().unwrap_or(before.start()));
-    Some(Hit { node: request.index, rule: Rule::CacheMiss { tokens, extra: None, pause } })
+    let Miss { tokens, cause } = Miss::between(before, request)?;
+    Some(Hit { node: request.index, rule: Rule::CacheMiss { tokens, extra: None, cause } })
 }
 
 /// The growth of the prompt is shared among the results by their size.
@@ -192,12 +181,6 @@ fn swell(before: NodeRef<'_>, calls: &[NodeRef<'_>], request: NodeRef<'_>) -> Op
         return None;
     }
     Some(Hit { node: largest.index, rule: Rule::Swell { tokens } })
-}
-
-/// None for a request of several passes, whose counts are sums.
-fn tokens_of_one_pass(request: NodeRef<'_>) -> Option<Tokens> {
-    let usage = request.usage()?;
-    (usage.context() == usage.tokens.prompt()).then_some(usage.tokens)
 }
 
 fn output_size(call: NodeRef<'_>) -> u64 {

@@ -233,7 +233,10 @@ fn a_cache_miss_is_priced_unless_a_compaction_explains_it() {
     let miss = Rule::CacheMiss {
         tokens: 50_000,
         extra: Cost::from_usd(0.045),
-        pause: Duration::from_secs(600),
+        cause: super::MissCause::Expired {
+            pause: Duration::from_secs(600),
+            lifetime: Duration::from_secs(300),
+        },
     };
     assert_eq!(after_a_break(false).rules(), [miss]);
     assert_eq!(after_a_break(true).rules(), []);

@@ -106,7 +106,8 @@ impl Term {
             Term::Longer(limit) => node.duration(now).value().is_some_and(|took| took > *limit),
             Term::Shorter(limit) => node.duration(now).value().is_some_and(|took| took < *limit),
             Term::Word(word) => {
-                let mut previews = Field::ALL.iter().filter_map(|&field| node.preview(field));
+                let fields = Field::ALL.into_iter().filter(|field| !field.is_only_in_request());
+                let mut previews = fields.filter_map(|field| node.preview(field));
                 contains(node.name(), word) || previews.any(|preview| contains(preview, word))
             }
         }

@@ -154,7 +154,8 @@ impl Search {
 
 fn pieces(node: NodeRef<'_>) -> impl Iterator<Item = &Content> {
     // A diff repeats its edit's input, in a form that nobody wrote.
-    let fields = Field::ALL.into_iter().filter(|&field| field != Field::Diff);
+    let fields =
+        Field::ALL.into_iter().filter(|&field| field != Field::Diff && !field.is_only_in_request());
     fields.flat_map(move |field| node.get().pieces(field))
 }
 

@@ -332,13 +332,15 @@ impl Node {
         if !is_unimportant {
             for fact in self.entity.facts() {
                 for content in fact.contents() {
-                    is_expected[content.field() as usize] = true;
+                    let field = content.field();
+                    is_expected[field as usize] |= !field.is_only_in_request();
                 }
             }
         }
         // Whatever lacks its tokens makes the cost a lower bound.
         is_expected[Field::Usage as usize] |= !self.is_copy() && self.gap(Field::Usage).is_some();
         is_expected[Field::Diff as usize] = false;
+        is_expected[Field::Context as usize] = false;
         if self.status == Status::Rejected {
             is_expected[Field::Output as usize] = false;
         }

@@ -114,9 +114,11 @@ impl Found {
         bodies: &dyn BodyStore,
         masking: Masking<'_>,
     ) -> Option<Line> {
-        for field in Field::ALL {
+        for field in Field::ALL.into_iter().filter(|field| !field.is_only_in_request()) {
             for piece in node.get().pieces(field) {
-                if field == Field::System && !self.system_prompts.insert(piece.hash()) {
+                if matches!(field, Field::System | Field::Context)
+                    && !self.system_prompts.insert(piece.hash())
+                {
                     continue;
                 }
                 let whole = bodies.text(piece).unwrap_or_else(|_| piece.preview().to_owned());

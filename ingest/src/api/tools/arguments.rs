@@ -18,6 +18,7 @@ pub fn parse(class: Option<ToolClass>, arguments: &str) -> ToolInput {
     if class == Some(ToolClass::FileEdit)
         && let Some(patch) = json.as_ref().and_then(applied::patch)
     {
+        let changed_files = patches::files(&patch);
         let operation = Operation::Patch(patch);
         return ToolInput { path: None, operation, arguments: Vec::new(), changed_files };
     }

@@ -1,6 +1,6 @@
 //! Patches: unified diffs, and those that begin with `*** Begin Patch`.
 
-use spanwatch_model::tool_input::{Change, ChangedFile, LineCounts, PatchLine};
+use spanwatch_model::tool_input::{Change, ChangedFile};
 
 pub const PATCH_START: &str = "*** Begin Patch";
 
@@ -23,7 +23,7 @@ pub fn patched_files(text: &str) -> Vec<&str> {
     files
 }
 
-/// Each file of a patch of either kind, with its lines counted.
+/// Each file of a patch of either kind, with its own lines.
 pub fn files(patch: &str) -> Vec<ChangedFile> {
     let mut files = Vec::new();
     let mut lines = patch.lines().peekable();
@@ -36,19 +36,10 @@ pub fn files(patch: &str) -> Vec<ChangedFile> {
     files
 }
 
-/// What these lines of a patch add and remove. None if there are no lines.
+/// None if there are no lines.
 pub fn change<'a>(lines: impl Iterator<Item = &'a str>) -> Option<Change> {
-    let mut lines = lines.peekable();
-    lines.peek()?;
-    let mut counts = LineCounts::default();
-    for line in lines {
-        match PatchLine::of(line) {
-            PatchLine::Added => counts.added += 1,
-            PatchLine::Removed => counts.removed += 1,
-            PatchLine::Header | PatchLine::Context => {}
-        }
-    }
-    Some(Change::Patched(counts))
+    let hunks: String = lines.flat_map(|line| [line, "\n"]).collect();
+    (!hunks.is_empty()).then_some(Change::Patched(hunks))
 }
 
 fn file_begun_by(line: &str) -> Option<&str> {

@@ -34,7 +34,7 @@ impl Exchange<'_> {
     pub fn of_request(&self, key: Key, request: Fact, out: &mut Sink<'_>) -> Fact {
         let mut request = self.with_prompt(request.also(key).also(key.as_role(Role::Record)), out);
         if !self.resumes() {
-            request = request.with(self.system_prompt(out));
+            request = request.with(self.system_prompt(out)).with(self.before_prompt(out));
         }
         self.emit_calls(key, out);
         self.report_switches(out);
@@ -117,6 +117,15 @@ impl Exchange<'_> {
         } else {
             node
         }
+    }
+
+    /// The new user's messages before the last, in which an application may put what it retrieved.
+    fn before_prompt(&self, out: &mut Sink<'_>) -> Vec<Content> {
+        let mut texts: Vec<String> =
+            self.since_last_reply().iter().filter_map(shown_prompt).collect();
+        texts.pop();
+        let slots = texts.iter().zip(0..);
+        slots.map(|(text, slot)| out.text(Field::Context, text).in_slot(slot)).collect()
     }
 
     fn since_last_reply(&self) -> &[Message] {

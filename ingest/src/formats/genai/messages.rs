@@ -70,6 +70,16 @@ pub fn recognised(value: &Value, speaker: Speaker) -> Vec<Message> {
     messages
 }
 
+/// That of a provider's request, where it is apart from the messages.
+pub fn system_prompt(request: &Value) -> Option<Message> {
+    Some(Message { speaker: Speaker::System, parts: parts::read(member(request, &SYSTEM)?) })
+}
+
+/// Whether this member of a provider's request has its messages or its system prompt.
+pub fn holds_messages(name: &str) -> bool {
+    LISTS.contains(&name) || SYSTEM.contains(&name)
+}
+
 impl Message {
     /// Its text parts as one. None if it has none.
     pub fn words(&self) -> Option<Words> {
@@ -172,10 +182,8 @@ fn collect_object(object: &Value, speaker: Speaker, messages: &mut Vec<Message>)
         messages.push(Message { speaker, parts: vec![part] });
     } else if let Some(list) = member(object, &LISTS).or_else(|| member(object, &["text"])) {
         // A response repeats its request's instructions.
-        if speaker != Speaker::Assistant
-            && let Some(system) = member(object, &SYSTEM)
-        {
-            messages.push(Message { speaker: Speaker::System, parts: parts::read(system) });
+        if speaker != Speaker::Assistant {
+            messages.extend(system_prompt(object));
         }
         collect(list, speaker, messages);
     }

@@ -24,6 +24,7 @@ mod messages;
 mod parts;
 mod pauses;
 mod producer;
+mod request;
 mod scores;
 pub mod step;
 mod switches;

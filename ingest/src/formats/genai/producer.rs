@@ -36,12 +36,16 @@ pub fn telemetry() -> Box<dyn Producer> {
     Box::<Telemetry>::default()
 }
 
+pub(super) fn step(scope: &Scope, span: &Span) -> Option<Step> {
+    CONVENTIONS.iter().find_map(|read| read(scope, span))
+}
+
 impl Producer for Telemetry {
     fn span(&mut self, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> bool {
         if exported::read(scope, span, out) || autogen::read(scope, span, out) {
             return true;
         }
-        let Some(mut step) = CONVENTIONS.iter().find_map(|read| read(scope, span)) else {
+        let Some(mut step) = step(scope, span) else {
             // An application often puts the session's id on its own span only.
             trace::join_session(scope, span, SessionIds::OfApplication, out);
             return false;

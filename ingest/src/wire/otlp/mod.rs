@@ -40,6 +40,20 @@ pub struct Scope {
     pub service: Key,
 }
 
+impl Scope {
+    /// For a record that is read again by itself.
+    pub fn unknown() -> Scope {
+        let nobody = Key::new(Role::Session, "");
+        Scope {
+            resource: Arc::default(),
+            name: String::new(),
+            version: String::new(),
+            process: nobody,
+            service: nobody,
+        }
+    }
+}
+
 /// A request whose records are still encoded, so that a bad one costs only itself.
 pub struct Request {
     pub wire: Wire,

@@ -63,6 +63,7 @@ pub fn find_prompts(forest: &mut Forest) {
                 Kind::Subagent => Vec::from_iter(opening(forest, &carriers)),
                 _ => readable_quotes(forest, &carriers),
             };
+            keep_as_context(forest, &carriers, &quotes);
             for carrier in carriers {
                 drop_quote(&mut forest[carrier]);
             }
@@ -172,6 +173,24 @@ fn new_prompts(forest: &Forest, carriers: &[NodeId], running: &RunningCalls) -> 
         }
     }
     quotes
+}
+
+/// What a request was sent in the place of the prompt, such as the question with retrieved
+/// documents around it, stays with the first request that has it.
+fn keep_as_context(forest: &mut Forest, carriers: &[NodeId], prompts: &[Quote]) {
+    let mut shown: FxHashSet<u64> = prompts.iter().map(|prompt| prompt.text.hash()).collect();
+    for &carrier in carriers {
+        if forest[carrier].kind() == Kind::Request
+            && let Some(Quote { text, .. }) = quote(forest, carrier)
+            && !text.is_withheld()
+            && shown.insert(text.hash())
+        {
+            let mut facts = forest[carrier].facts_mut().iter_mut();
+            if let Some(fact) = facts.find(|fact| fact.pieces(Field::Prompt).contains(&text)) {
+                fact.add_content(text.in_field(Field::Context).in_slot(u32::MAX));
+            }
+        }
+    }
 }
 
 /// Also drops an empty reply, which only said that nothing was withheld.

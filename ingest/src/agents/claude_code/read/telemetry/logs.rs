@@ -35,7 +35,7 @@ static OLD_DIALECT: Dialect = Dialect {
 };
 
 /// Events that say nothing about the conversation, or repeat it.
-const NOISE: [&str; 12] = [
+const NOISE: [&str; 10] = [
     "plugin_installed",
     "plugin_loaded",
     "managed_settings_resolved",
@@ -45,8 +45,6 @@ const NOISE: [&str; 12] = [
     "hook_registered",
     "hook_execution_start",
     "hook_execution_complete",
-    "api_request_body",
-    "api_response_body",
     "api_retries_exhausted",
 ];
 
@@ -81,6 +79,7 @@ pub fn read(log: &LogRecord, session: Key, version: Version, out: &mut Sink<'_>)
         "tool_decision" => return event.decision(out),
         "tool_result" => event.result(out),
         "subagent_completed" => return event.subagent_completed(out),
+        "api_request_body" | "api_response_body" => return event.body(out),
         "compaction" => event.compaction(),
         name if NOISE.contains(&name) => return,
         name => return out.unknown("log event", name),
@@ -198,6 +197,20 @@ impl Event<'_> {
         let outcome = if is_cancelled { Outcome::Unfinished } else { Outcome::Completed };
         let request = self.request(out).starting(self.began()).until(self.at);
         request.ended(outcome).used(usage(self.attributes))
+    }
+
+    /// Only the response's body says which request a request's body is of. Until then the fact has
+    /// no time, and so no row.
+    fn body(&self, out: &mut Sink<'_>) {
+        let Some(key) = self.attributes.key(Role::Request, "request_body_id") else { return };
+        let mut request = Fact::new(Kind::Request, self.dialect, key)
+            .also(self.attributes.key(Role::Request, "request_id"));
+        if self.log.name() == "api_request_body"
+            && let Some(body) = self.attributes.str("body")
+        {
+            request = request.with([out.text_headed(Field::Request, &body, "")]);
+        }
+        out.mention(self.session, request);
     }
 
     fn failed_request(&self, out: &mut Sink<'_>) -> Fact {

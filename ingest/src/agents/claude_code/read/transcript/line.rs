@@ -51,7 +51,9 @@ pub struct Line<'a> {
 
     pub id: Raw<'a>,
     pub query_source: Raw<'a>,
-    pub params: Nested<Params<'a>>,
+    pub params: Raw<'a>,
+    pub shape: Raw<'a>,
+    pub shape_hash: Raw<'a>,
     pub tool_use_id: Raw<'a>,
     pub name: Raw<'a>,
     pub input: Raw<'a>,
@@ -65,16 +67,10 @@ pub struct Line<'a> {
     pub total_duration: Raw<'a>,
     pub compact_metadata: Raw<'a>,
     pub attachment: Nested<Attachment<'a>>,
+    pub rendered: Raw<'a>,
     pub ai_title: Raw<'a>,
     pub custom_title: Raw<'a>,
     pub summary: Raw<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Params<'a> {
-    #[serde(borrow)]
-    pub model: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -84,6 +80,9 @@ pub struct Attachment<'a> {
     pub kind: Raw<'a>,
     pub prompt: Raw<'a>,
     pub source_uuid: Raw<'a>,
+    pub files: Raw<'a>,
+    pub path: Raw<'a>,
+    pub content: Raw<'a>,
     #[serde(rename = "commandMode")]
     pub command_mode: Raw<'a>,
     #[serde(rename = "isMeta")]

@@ -3,6 +3,7 @@
 //!
 //! Lines are taken in file order. `parentUuid` branches, and the times are not in order either.
 
+mod additions;
 mod clock;
 mod files;
 mod line;
@@ -16,7 +17,8 @@ mod tool_calls;
 use std::cmp::Reverse;
 
 use spanwatch_model::{
-    About, Author, Fact, Hint, Key, Kind, Note, Observation, Outcome, Rank, Ranked, Role,
+    About, Author, Content, Fact, Field, Hint, Key, Kind, Note, Observation, Outcome, Rank, Ranked,
+    Role,
 };
 
 use self::clock::Clock;
@@ -39,13 +41,12 @@ pub static TRANSCRIPT: RecordFormat = RecordFormat {
 };
 
 /// Bookkeeping that says nothing about the conversation. `api-request-blob` repeats its messages.
-const IGNORED: [&str; 17] = [
+const IGNORED: [&str; 16] = [
     "agent-color",
     "agent-name",
     "agent-setting",
     "api-request-blob",
     "api-request-route",
-    "api-request-shape",
     "atis-latch",
     "bridge-session",
     "declined-call",
@@ -69,6 +70,8 @@ struct Transcript {
     start: Option<u64>,
     session: Option<Session>,
     turn: Option<Key>,
+    /// The one whose summary is yet to come.
+    compaction: Option<Key>,
     clock: Clock,
     asking: Asking,
     command_ids: CommandIds,
@@ -112,6 +115,10 @@ impl Reader for Transcript {
         if IGNORED.contains(&&*kind) {
             return Ok(());
         }
+        if kind == "api-request-shape" {
+            self.thread.requests.shapes.add(&line, out);
+            return Ok(());
+        }
         let Some(session) = self.session(&line, out) else {
             // Summaries at the top of a file are those of other sessions.
             if kind != "summary" {
@@ -152,7 +159,8 @@ impl Reader for Transcript {
             "attachment" if line.attachment.kind.is("queued_command") => {
                 prompts::queued(&line.attachment, line.key(json), context, out);
             }
-            "attachment" | "permission-mode" => {}
+            "attachment" => added(additions::attachment(&line, line.key(json), out), context, out),
+            "permission-mode" => {}
             "ai-title" | "custom-title" | "summary" => session::title(&line, session, out),
             "cost-state" => {
                 self.command_ids.release(session, out);
@@ -241,6 +249,7 @@ impl Transcript {
     ) {
         let author = match speaker {
             Speaker::Machinery => {
+                self.machinery(line, key, context, out);
                 session::command_output(&line.message.first_text(), context.session, out);
                 return self.thread.requests.ready_by(context);
             }
@@ -254,6 +263,20 @@ impl Transcript {
             None => context.parent = Some(self.open_turn(line, key, author, context, out)),
         }
         self.thread.requests.ready_by(context);
+    }
+
+    fn machinery(&mut self, line: &Line<'_>, key: Key, context: Context, out: &mut Sink<'_>) {
+        if line.is_compact_summary.is_true()
+            && let Some(compaction) = self.compaction.take()
+        {
+            let summary = out.text(Field::Output, &line.message.first_text());
+            out.mention(
+                context.session,
+                Fact::new(Kind::Other, &DIALECT, compaction).with([summary]),
+            );
+        } else {
+            added(additions::meta_message(line, key, out), context, out);
+        }
     }
 
     fn open_turn(
@@ -320,6 +343,7 @@ impl Transcript {
             }
             "compact_boundary" => {
                 session::compacted(line, key, context, out);
+                self.compaction = Some(key);
                 requests.ready_by(context);
             }
             "local_command" => {
@@ -371,6 +395,16 @@ impl Transcript {
             let session_id = self.session.as_ref().map_or("", |session| &session.id);
             self.relayed.results(&line, &self.origin, session_id, context, out);
         }
+    }
+}
+
+/// Gives the turn or subagent text that its next request is sent.
+fn added(pieces: Vec<Content>, context: Context, out: &mut Sink<'_>) {
+    if !pieces.is_empty()
+        && let Some(owner) = owner(context)
+    {
+        let dated = pieces.into_iter().map(|piece| piece.at(context.at));
+        out.mention(context.session, owner.with(dated));
     }
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use spanwatch_model::{Fact, Field, Hint, Key, Kind, Outcome, Purpose, Role, Time};
 
+use super::additions::Shapes;
 use super::line::{DIALECT, Line};
 use crate::agents::claude_code::read::message::Context;
 use crate::agents::claude_code::read::nodes::{for_purpose, key_of};
@@ -16,6 +17,7 @@ const MOST_UNANSWERED: usize = 64;
 
 #[derive(Default)]
 pub struct Requests {
+    pub shapes: Shapes,
     /// The conversation's request that has begun and has no reply yet.
     in_flight: Option<Key>,
     /// The one before it, which failed unless its reply is only written late.
@@ -61,12 +63,13 @@ impl Requests {
     pub fn began(&mut self, line: &Line<'_>, context: Context, out: &mut Sink<'_>) {
         let Some(key) = key_of(Role::Request, line.id) else { return };
         let request = Fact::new(Kind::Request, &DIALECT, key)
-            .named(line.params.model.text())
+            .named(line.params.get("model").text())
+            .with(out.json_headed(Field::Parameters, line.params, ""))
             .under(context.parent)
             .starting(context.at)
             .hint(Hint::MaybePlaceholder)
             .timed(context.precision);
-        let request = for_purpose(request, &line.query_source.text());
+        let mut request = for_purpose(request, &line.query_source.text());
         self.unanswered.insert(0, key);
         self.unanswered.truncate(MOST_UNANSWERED);
         if request.purpose() == Purpose::Conversation {
@@ -74,6 +77,7 @@ impl Requests {
                 self.fail_overtaken(context.session, out);
                 self.overtaken = Some(Overtaken { request, at: context.at });
             }
+            request = request.with(self.shapes.changed_by(line));
             self.in_flight = Some(key);
             self.streaming = None;
         }

@@ -69,6 +69,30 @@ pub fn notification(
     }
 }
 
+/// The parts of a message that Codex added to the conversation itself.
+pub fn additions(item: &Payload<'_>, context: Context, out: &mut Sink<'_>) -> Vec<Content> {
+    const INSTRUCTIONS: [&str; 2] = ["# AGENTS.md instructions", "<user_instructions>"];
+    let is_developers = item.role.is("developer");
+    if !is_developers && !item.role.is("user") {
+        return Vec::new();
+    }
+    let mut added = Vec::new();
+    for (part, index) in parts(item.content).iter().zip(0..) {
+        let text = part.text.text();
+        let piece = if INSTRUCTIONS.iter().any(|start| text.starts_with(start)) {
+            out.json_headed(Field::Context, part.text, "AGENTS.md")
+        } else if is_developers || text.starts_with("<environment_context>") {
+            out.json(Field::Reminder, part.text)
+        } else {
+            None
+        };
+        // The line is longer than it has parts, so no two lines share a slot.
+        let slot = (out.offset() as u32).wrapping_add(index);
+        added.extend(piece.map(|piece| piece.at(Some(context.at)).in_slot(slot)));
+    }
+    added
+}
+
 /// What a hook told the model, to keep the turn going.
 pub fn from_hook(item: &Payload<'_>, context: Context, out: &mut Sink<'_>) {
     let said = texts(Field::Prompt, &parts(item.fragments), out);

@@ -19,7 +19,7 @@ mod subagents;
 mod thread;
 mod turns;
 
-use spanwatch_model::{Field, Outcome, Tokens};
+use spanwatch_model::{Content, Field, Outcome, Tokens};
 
 use self::approvals::Policy;
 use self::calls::Calls;
@@ -103,6 +103,8 @@ struct Rollout {
     calls: Calls,
     counts: Counts,
     subagents: Subagents,
+    /// The header's, until there is a turn or subagent to give it to.
+    system_prompt: Option<Content>,
 }
 
 fn recognises(line: &Object<'_>) -> bool {
@@ -169,6 +171,10 @@ impl Rollout {
             _ => None,
         };
         let has_header = stated.is_some();
+        if has_header {
+            let instructions = Raw::of(json).get("payload").get("base_instructions");
+            self.system_prompt = out.json_headed(Field::Setup, instructions.get("text"), "");
+        }
         let mut thread = stated.or_else(|| Thread::of_file(path?)).unwrap_or_else(|| {
             let id = path.and_then(home::thread_in).or(self.origin.stem());
             Thread::named(id.unwrap_or("codex"))
@@ -232,6 +238,13 @@ impl Rollout {
         context: Context,
         out: &mut Sink<'_>,
     ) {
+        if let Some(owner) = context.owner() {
+            let mut added = messages::additions(item, context, out);
+            added.extend(self.system_prompt.take());
+            if !added.is_empty() {
+                out.mention(context.session, owner.with(added));
+            }
+        }
         match &*item.kind.text() {
             "message" if item.role.is("assistant") => {
                 if !self.verdict(item, context, out) {
