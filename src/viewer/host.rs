@@ -1,17 +1,20 @@
 //! What the screen may ask of the program around it.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
 use spanwatch_ingest::api::{now, tools};
-use spanwatch_model::insight::Archived;
 use spanwatch_model::permissions::{Extent, Log};
 use spanwatch_model::tool_input::ToolInput;
 use spanwatch_model::{BodyStore, Key, Snapshot, Time, ToolClass};
-use spanwatch_store::{Change, Engine, History, permissions};
+use spanwatch_store::{Change, Collection, Engine, History, permissions};
+use spanwatch_ui::Numbers;
 
+use super::archive::Archive;
 use super::message::Message;
+use super::numbers;
 use crate::registry::registry;
 
 pub struct Host {
@@ -20,6 +23,8 @@ pub struct Host {
     pub messages: Sender<Message>,
     /// Asks the publisher for a new snapshot.
     pub changes: Sender<Change>,
+    /// None for a viewer of saved files.
+    pub numbers_file: Option<PathBuf>,
 }
 
 impl spanwatch_ui::Host for Host {
@@ -27,8 +32,8 @@ impl spanwatch_ui::Host for Host {
         &*self.engine.bodies
     }
 
-    fn tool_input(&self, class: Option<ToolClass>, arguments: &str) -> ToolInput {
-        tools::parse(class, arguments)
+    fn input_parser(&self) -> fn(Option<ToolClass>, &str) -> ToolInput {
+        tools::parse
     }
 
     fn variables(&self, address: SocketAddr) -> Vec<(String, String)> {
@@ -48,13 +53,27 @@ impl spanwatch_ui::Host for Host {
         self.messages.send(Message::Wake).ok();
     }
 
-    fn archived(&self, progress: &(dyn Fn(usize) + Sync)) -> Vec<Archived> {
+    fn archive(&self, progress: &(dyn Fn(usize) + Sync)) -> Box<dyn spanwatch_ui::Archive> {
         let own = self.engine.bodies.own_segments();
         let survey = self.history.survey(&own, now(), &|it| progress(it.percent()));
-        for notice in survey.intake.notices {
-            self.messages.send(Message::Done(Err(anyhow::anyhow!(notice.text)))).ok();
+        for notice in &survey.intake.notices {
+            self.messages.send(Message::Done(Err(anyhow::anyhow!(notice.text.clone())))).ok();
         }
-        survey.sessions
+        Box::new(Archive::new(Collection::on_disk(self.history.clone(), survey)))
+    }
+
+    fn resume_command(&self, agent: &str, id: &str, cwd: Option<&str>) -> Option<String> {
+        registry().resume_command(agent, id, cwd)
+    }
+
+    fn kept_numbers(&self) -> Numbers {
+        self.numbers_file.as_deref().map(numbers::load).unwrap_or_default()
+    }
+
+    fn keep_numbers(&self, numbers: Numbers) {
+        if let Some(Err(error)) = self.numbers_file.as_ref().map(|it| numbers::save(it, &numbers)) {
+            log::debug!("cannot keep the tabs' numbers: {error}");
+        }
     }
 
     fn permission_logs(&self, open: &Snapshot, extent: Extent, now: Time) -> Vec<Log> {

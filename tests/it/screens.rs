@@ -12,10 +12,11 @@ use spanwatch_ingest::storage::Bodies;
 use spanwatch_model::insight::Archived;
 use spanwatch_model::permissions::{Extent, Log};
 use spanwatch_model::tool_input::ToolInput;
-use spanwatch_model::{Batch, BodyStore, Intake, Snapshot, Time, ToolClass, Watched, World};
+use spanwatch_model::{Batch, BodyStore, Intake, Key, Session, Snapshot, Time, ToolClass, Watched, World};
+use spanwatch_report::search::{Hit, Query};
 use spanwatch_report::text;
 use spanwatch_store::permissions;
-use spanwatch_ui::{App, Host, Settings, Theme};
+use spanwatch_ui::{App, Archive, Host, Settings, Theme};
 
 use crate::fixtures;
 use crate::fixtures::much_later;
@@ -32,8 +33,8 @@ impl Host for Immediate {
         &*self.0
     }
 
-    fn tool_input(&self, class: Option<ToolClass>, arguments: &str) -> ToolInput {
-        tools::parse(class, arguments)
+    fn input_parser(&self) -> fn(Option<ToolClass>, &str) -> ToolInput {
+        tools::parse
     }
 
     fn variables(&self, address: SocketAddr) -> Vec<(String, String)> {
@@ -46,8 +47,12 @@ impl Host for Immediate {
 
     fn wake(&self) {}
 
-    fn archived(&self, _: &(dyn Fn(usize) + Sync)) -> Vec<Archived> {
-        Vec::new()
+    fn archive(&self, _: &(dyn Fn(usize) + Sync)) -> Box<dyn Archive> {
+        Box::new(NoHistory)
+    }
+
+    fn resume_command(&self, agent: &str, id: &str, cwd: Option<&str>) -> Option<String> {
+        REGISTRY.resume_command(agent, id, cwd)
     }
 
     fn permission_logs(&self, open: &Snapshot, extent: Extent, now: Time) -> Vec<Log> {
@@ -56,6 +61,24 @@ impl Host for Immediate {
             .map(|session| permissions::log(session, &*self.0, &REGISTRY, extent, now))
             .collect()
     }
+}
+
+struct NoHistory;
+
+impl Archive for NoHistory {
+    fn sessions(&self) -> &[Archived] {
+        &[]
+    }
+
+    fn project_of(&self, cwd: &str) -> String {
+        cwd.to_owned()
+    }
+
+    fn search(&self, _: Vec<&Archived>, _: &Query) -> Vec<(Key, Vec<Hit>)> {
+        Vec::new()
+    }
+
+    fn visit(&self, _: &Archived, _: &(dyn Fn(&Session, &dyn BodyStore) + Sync)) {}
 }
 
 pub fn snapshot_of(batch: Batch, now: Time) -> Snapshot {
@@ -170,7 +193,6 @@ fn pages() {
     insta::assert_snapshot!("doctor", redacted().press("d").screen(110, 44));
     insta::assert_snapshot!("help", redacted().press("?").screen(120, 40));
     insta::assert_snapshot!("raw", redacted().press("gjjr").screen(80, 20));
-    insta::assert_snapshot!("picker", both_channels("compaction").press("ofresh").screen(100, 10));
     insta::assert_snapshot!("events", both_channels("hook-answers").press("\t").screen(70, 24));
     insta::assert_snapshot!(
         "filter",

@@ -5,12 +5,18 @@ use std::net::SocketAddr;
 use spanwatch_model::insight::Archived;
 use spanwatch_model::permissions::{Extent, Log};
 use spanwatch_model::tool_input::ToolInput;
-use spanwatch_model::{BodyStore, Key, Snapshot, Time, ToolClass};
+use spanwatch_model::{BodyStore, Key, Session, Snapshot, Time, ToolClass};
+use spanwatch_report::search::{Hit, Query};
+
+use crate::tabs::Numbers;
 
 pub trait Host: Send + Sync {
     fn bodies(&self) -> &dyn BodyStore;
     /// Reads the arguments of a call.
-    fn tool_input(&self, class: Option<ToolClass>, arguments: &str) -> ToolInput;
+    fn tool_input(&self, class: Option<ToolClass>, arguments: &str) -> ToolInput {
+        self.input_parser()(class, arguments)
+    }
+    fn input_parser(&self) -> fn(Option<ToolClass>, &str) -> ToolInput;
     /// The variables that make agents, and any OpenTelemetry SDK, export to an address.
     fn variables(&self, address: SocketAddr) -> Vec<(String, String)>;
     /// Runs work off the drawing thread.
@@ -19,9 +25,28 @@ pub trait Host: Send + Sync {
     fn showing(&self, _session: Key) {}
     /// Asks for a new frame, from any thread.
     fn wake(&self);
-    /// Every conversation that could be opened, oldest first. The first call can take seconds, and
-    /// tells `progress` the percentage done.
-    fn archived(&self, progress: &(dyn Fn(usize) + Sync)) -> Vec<Archived>;
+    /// The history as it is now. The first call can take seconds, and tells `progress` the
+    /// percentage done.
+    fn archive(&self, progress: &(dyn Fn(usize) + Sync)) -> Box<dyn Archive>;
+    /// What to type in a shell to go on with a session in its agent.
+    fn resume_command(&self, agent: &str, id: &str, cwd: Option<&str>) -> Option<String>;
+    /// What [`Host::keep_numbers`] was last given, in an earlier run.
+    fn kept_numbers(&self) -> Numbers {
+        Numbers::default()
+    }
+    fn keep_numbers(&self, _numbers: Numbers) {}
     /// A log for each open session, and for each other one in the history. It can take seconds.
     fn permission_logs(&self, open: &Snapshot, extent: Extent, now: Time) -> Vec<Log>;
+}
+
+/// Every conversation that could be opened. Its methods read files, and so are for jobs.
+pub trait Archive: Send + Sync {
+    /// Oldest first.
+    fn sessions(&self) -> &[Archived];
+    /// The repository that a working folder belongs to, or else the folder itself.
+    fn project_of(&self, cwd: &str) -> String;
+    /// The hits of those sessions that may have any, by one of each session's keys.
+    fn search(&self, sessions: Vec<&Archived>, query: &Query) -> Vec<(Key, Vec<Hit>)>;
+    /// Gives `work` a session's tree.
+    fn visit(&self, session: &Archived, work: &(dyn Fn(&Session, &dyn BodyStore) + Sync));
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crossterm::event::{KeyCode, KeyEvent};
 use spanwatch_model::control::{Control, OfferId};
-use spanwatch_model::{Channel, Session, Time};
+use spanwatch_model::{Channel, Session, State, Time};
 
 use super::App;
 use super::mode::Question;
@@ -95,11 +95,60 @@ impl App {
     pub(super) fn reveal_card(&mut self) {
         let Some(offer) = self.offer_on_card() else { return };
         self.commands.push(Command::Order(Order::Attend(offer)));
-        self.mode.close_pages();
+        self.uncover_prompts();
+    }
+
+    pub(super) fn uncover_prompts(&mut self) {
+        self.close_pages();
         self.player = None;
+        self.data.rewound = None;
         if !self.is_card_zoomed() {
             self.mode.unzoom();
         }
+    }
+
+    /// Whether a prompt waits now, while the screen shows something else than the prompts.
+    pub(super) fn hides_live_prompt(&self) -> bool {
+        let is_covered = self.player.is_some()
+            || self.mode.page().is_some()
+            || (self.mode.is_zoomed() && !self.is_card_zoomed());
+        is_covered && !prompts::live(&self.data.snapshot).is_empty()
+    }
+
+    /// The keys are the card's, so it goes to the prompt that the user has put the cursor on.
+    pub(super) fn put_chosen_on_card(&mut self) {
+        if let Some(Some(offer)) = self.offer_of_chosen() {
+            self.put_on_card(offer);
+        }
+    }
+
+    /// Only the present can be answered, and another prompt's keys are not offered beside the one
+    /// that the user has chosen.
+    pub(super) fn shows_card(&mut self) -> bool {
+        let Some(card) = &self.answering.card else { return false };
+        self.player.is_none() && (card.owns_keyboard() || self.offer_of_chosen() != Some(None))
+    }
+
+    /// The prompt of the list that the keys would act on. None if they are the card's.
+    pub(super) fn prompt_for_keys(&mut self) -> Option<usize> {
+        if self.shows_card() {
+            None
+        } else if self.offer_of_chosen().is_some() {
+            self.chosen_prompt()
+        } else {
+            Some(0)
+        }
+    }
+
+    /// None unless the user has chosen a pending prompt.
+    fn offer_of_chosen(&mut self) -> Option<Option<OfferId>> {
+        if self.data.session.as_ref()?.state != State::Waiting {
+            return None;
+        }
+        let index = self.chosen_prompt()?;
+        let cx = self.data.context();
+        let prompt = *prompts::live(cx.snapshot).get(index)?;
+        Some(cx.control.offer_for(&prompt.wait).map(|offer| offer.id))
     }
 
     pub(super) fn key_for_card(&mut self, key: KeyEvent, action: Option<Action>) {
@@ -224,7 +273,8 @@ impl App {
         let Some(session) = self.session_to_jump_to() else { return };
         let keys = session.keys.iter().copied().collect();
         let cwd = session.about.cwd.get().map(str::to_owned);
-        self.commands.push(Command::Order(Order::Jump { keys, cwd }));
+        let pane = session.about.pane.get().map(str::to_owned);
+        self.commands.push(Command::Order(Order::Jump { keys, pane, cwd }));
     }
 
     /// That of the chosen prompt, of the card or of the longest wait, or else the one on screen.

@@ -8,6 +8,7 @@ use spanwatch_model::{Session, Snapshot, Time};
 
 use crate::document::Subject;
 use crate::repeats::Repeats;
+use crate::tabs::Tabs;
 use crate::{Context, Host, Settings};
 
 /// It is apart from the rest of the app, so that a [`Context`] can borrow it while panes change.
@@ -20,6 +21,9 @@ pub struct Data {
     pub session: Option<Arc<Session>>,
     pub rewound: Option<Rewound>,
     pub real_now: Time,
+    /// Whatever is heard after this is news, and not history.
+    pub launched: Time,
+    pub tabs: Tabs,
     pub repeats: Repeats,
 }
 
@@ -35,6 +39,8 @@ impl Data {
     pub fn new(settings: Settings, host: Arc<dyn Host>, now: Time) -> Data {
         Data {
             settings,
+            launched: now,
+            tabs: Tabs::new(host.kept_numbers(), now),
             host,
             snapshot: Snapshot::default(),
             control: Control::default(),
@@ -91,6 +97,10 @@ impl Data {
             control: &self.control,
             session: self.shown(),
             now: self.now(),
+            real_now: self.real_now,
+            is_rewound: self.rewound.is_some(),
+            launched: self.launched,
+            tabs: &self.tabs,
             settings: &self.settings,
             theme: &self.settings.theme,
             repeats: &self.repeats,

@@ -1,20 +1,13 @@
 //! Which session is on screen, and which have a tab in the bar.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use spanwatch_model::query::find_node;
 use spanwatch_model::{Key, Session, State, Time};
 
 use super::App;
-use super::data::Data;
-use super::mode::Mode;
 use super::state::Choice;
 use crate::panes::Pane;
-use crate::panes::sessions::MOST_TABS;
-
-/// Ended sessions fill the bar only up to this many tabs.
-const FEW_TABS: usize = 3;
 
 /// A session's claim to the screen. The greatest wins, and earlier fields count for more.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -62,7 +55,7 @@ impl App {
     }
 
     fn rank(&self, session: &Session) -> Rank {
-        let is_news = session.heard > Some(self.launched);
+        let is_news = session.heard > Some(self.data.launched);
         let is_local = match (session.about.cwd.get(), &self.data.settings.cwd) {
             (Some(its), Some(ours)) => its == ours,
             _ => true,
@@ -83,6 +76,7 @@ impl App {
         };
         self.choice = Choice::Pinned;
         self.switch_to(session);
+        self.update_tabs();
         if let (Some(shown), Some(node)) = (self.data.shown(), node)
             && let Some(place) = find_node(shown, node)
         {
@@ -91,9 +85,28 @@ impl App {
     }
 
     pub(super) fn switch_to_tab(&mut self, index: usize) {
-        let key = tabs(&self.data, &self.mode).get(index).map(|session| session.key());
-        if let Some(key) = key {
-            self.show(key, None);
+        let tabs = &self.data.tabs;
+        let numbered = tabs.shown().iter().find(|session| tabs.number(session) == Some(index + 1));
+        if let Some(session) = numbered {
+            self.show(session.key(), None);
+        }
+    }
+
+    /// The screen follows an agent into its next session, as after `/clear`.
+    pub(super) fn update_tabs(&mut self) {
+        let data = &mut self.data;
+        let before = data.tabs.numbers();
+        let on_screen = data.session.as_ref().map(|session| session.key());
+        let successor = data.tabs.update(&data.snapshot, on_screen, data.real_now);
+        if data.tabs.numbers() != before {
+            data.host.keep_numbers(data.tabs.numbers());
+        }
+        if let Some(next) = successor.and_then(|key| data.snapshot.session(key)).cloned()
+            && self.outline.is_following()
+            && self.player.is_none()
+        {
+            self.switch_to(next);
+            self.update_tabs();
         }
     }
 
@@ -116,26 +129,4 @@ impl App {
             self.panes.focus = Pane::Tree;
         }
     }
-}
-
-/// The most urgent sessions, in the order in which they were first seen, so that their numbers hold
-/// still.
-pub fn tabs<'a>(data: &'a Data, mode: &Mode) -> Vec<&'a Arc<Session>> {
-    if mode.is_browsing() {
-        return Vec::new();
-    }
-    let mut tabs: Vec<(usize, &Arc<Session>)> = data.snapshot.sessions.iter().enumerate().collect();
-    tabs.retain(|(_, session)| {
-        (session.about.eval.is_none() && session.is_conversation()) || data.is_on_screen(session)
-    });
-    tabs.sort_by_key(|(_, session)| {
-        (!data.is_on_screen(session), session.state, Reverse(session.heard))
-    });
-    let alive = tabs
-        .iter()
-        .filter(|(_, session)| session.state != State::Ended || data.is_on_screen(session))
-        .count();
-    tabs.truncate(alive.clamp(FEW_TABS, MOST_TABS));
-    tabs.sort_by_key(|(position, _)| *position);
-    tabs.into_iter().map(|(_, session)| session).collect()
 }

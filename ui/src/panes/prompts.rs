@@ -7,8 +7,8 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use spanwatch_model::control::Hooks;
-use spanwatch_model::{Channel, NodeRef, Note, Session, State, WaitReason};
-use spanwatch_report::{figures, label};
+use spanwatch_model::{Channel, NodeRef, Note, Session, Snapshot, State, Time, WaitReason};
+use spanwatch_report::{figures, label, text};
 
 use super::footer;
 use crate::keymap::Action;
@@ -37,6 +37,8 @@ pub struct PromptsPane {
     area: Rect,
     top: usize,
     selected: Option<usize>,
+    /// The prompt that keys would act on.
+    meant: Option<usize>,
 }
 
 impl PromptsPane {
@@ -45,8 +47,9 @@ impl PromptsPane {
         Some(self.top + paint::row_at(self.area, y)?)
     }
 
-    pub fn update(&mut self, prompts: &[Prompt<'_>], selected: Option<usize>, area: Rect) {
-        self.area = if prompts.is_empty() { Rect::ZERO } else { paint::inside(area) };
+    pub fn update(&mut self, selected: Option<usize>, meant: Option<usize>, area: Rect) {
+        self.area = paint::inside(area);
+        self.meant = meant;
         self.selected = selected;
         self.top =
             selected.map_or(0, |selected| (selected + 1).saturating_sub(self.area.height.into()));
@@ -61,17 +64,13 @@ impl PromptsPane {
         buffer: &mut Buffer,
     ) {
         let theme = cx.theme;
-        if prompts.is_empty() {
-            let line = vec![
-                Span::styled("  prompts ", if focused { theme.focus } else { theme.muted }),
-                Span::styled("· nothing is waiting for you", theme.muted),
-            ];
-            return paint::put(line.into(), area, buffer);
+        if area.height == 1 || prompts.is_empty() {
+            return paint::put(one_line(prompts, focused, cx), area, buffer);
         }
         let more = prompts.len().saturating_sub(self.area.height.into());
         let note = if more > 0 { format!("{more} more") } else { String::new() };
         let pending = count_pending(prompts);
-        if pending > 0 {
+        if pending > 0 && !cx.is_rewound {
             let title = format!("prompts ({pending} waiting)");
             let alerting =
                 Theme { border: theme.waiting, muted: theme.waiting.patch(theme.strong), ..*theme };
@@ -82,11 +81,15 @@ impl PromptsPane {
         for (index, row) in (self.top..prompts.len()).zip(self.area.rows()) {
             let prompt = prompts[index];
             let is_selected = self.selected == Some(index);
-            let mut hints = where_to_answer(prompt, row.width, cx);
-            if index == 0 && prompt.wait.is_open() && !is_selected {
-                hints.extend(footer::hint(Action::Waiting, "show", cx));
+            let mut hints = Line::default();
+            if prompt.wait.is_open() && !cx.is_rewound {
+                hints = where_to_answer(prompt, self.meant == Some(index), row.width, cx);
+                if index == 0 && !is_selected {
+                    hints.extend(footer::hint(Action::Waiting, "show", cx));
+                }
             }
-            paint::put_apart(line(prompt, cx), hints, row, buffer);
+            let line = if cx.is_rewound { past_line(prompt, cx) } else { line(prompt, cx) };
+            paint::put_apart(line, hints, row, buffer);
             if is_selected && focused {
                 paint::select(true, theme, row, buffer);
             }
@@ -94,26 +97,41 @@ impl PromptsPane {
     }
 }
 
-pub fn list<'a>(cx: &Context<'a>, scope: Scope) -> Vec<Prompt<'a>> {
+/// One row for the prompt that has waited longest, with the action that shows it.
+pub fn draw_banner(show: Option<Action>, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
+    let prompts = live(cx.snapshot);
+    let Some(first) = prompts.first() else { return };
+    let mut left = Line::from(vec![Span::styled(" WAITING FOR YOU ", cx.theme.alert), " ".into()]);
+    left.extend(line(*first, cx));
+    let mut right = Line::default();
+    if prompts.len() > 1 {
+        right.push_span(Span::styled(format!("{} more ", prompts.len() - 1), cx.theme.waiting));
+    }
+    if let Some(action) = show {
+        right.extend(footer::hint(action, "show", cx));
+    }
+    paint::put_apart(left, right, area, buffer);
+}
+
+/// What waits now in any session, longest first.
+pub fn live(snapshot: &Snapshot) -> Vec<Prompt<'_>> {
+    pending(snapshot.sessions.iter().filter(|session| session.state == State::Waiting))
+}
+
+fn pending<'a>(sessions: impl Iterator<Item = &'a Arc<Session>>) -> Vec<Prompt<'a>> {
     let mut prompts = Vec::new();
-    let mut add_pending = |session: &'a Arc<Session>| {
+    for session in sessions {
         prompts.extend(session.pending_prompts().map(|wait| Prompt { session, wait }));
-    };
-    match scope {
-        Scope::ShownSession => {
-            if let Some(session) = cx.session {
-                add_pending(session);
-            }
-        }
-        Scope::AllSessions => {
-            for session in &cx.snapshot.sessions {
-                if session.state == State::Waiting {
-                    add_pending(session);
-                }
-            }
-        }
     }
     prompts.sort_by_key(|prompt| prompt.wait.start());
+    prompts
+}
+
+pub fn list<'a>(cx: &Context<'a>, scope: Scope) -> Vec<Prompt<'a>> {
+    let mut prompts = match scope {
+        Scope::ShownSession => pending(cx.session.into_iter()),
+        Scope::AllSessions => live(cx.snapshot),
+    };
     if let Some(session) = cx.session {
         prompts.extend(answered(session).map(|wait| Prompt { session, wait }));
     }
@@ -139,15 +157,13 @@ pub fn position(prompts: &[Prompt<'_>], node: NodeRef<'_>) -> Option<usize> {
     prompts.iter().position(|prompt| is_it(prompt.wait) || prompt.wait.call().is_some_and(is_it))
 }
 
-/// With nothing to list it is one line. Answered prompts get a few rows, and pending ones as many
-/// as they need, up to a quarter of the screen.
-pub fn height(prompts: &[Prompt<'_>], screen: u16) -> u16 {
-    if prompts.is_empty() {
-        return 1;
+/// Pending prompts get the rows that they need, up to a quarter of the screen. Answered ones are
+/// one line, until the pane has the focus.
+pub fn height(prompts: &[Prompt<'_>], focused: bool, screen: u16) -> u16 {
+    match if focused { prompts.len() } else { count_pending(prompts) } {
+        0 => 1,
+        rows => rows.min(usize::from(screen / 4).max(1)) as u16 + 2,
     }
-    let few = prompts.len().min(if screen < 32 { 1 } else { 3 });
-    let most = usize::from(screen / 4).max(1);
-    count_pending(prompts).max(few).min(most) as u16 + 2
 }
 
 /// Why a pending prompt has no offer.
@@ -164,6 +180,8 @@ pub fn why_unanswerable<'a>(Prompt { session, wait }: Prompt<'a>, cx: &Context<'
         "this viewer only reads"
     } else if cx.control.hooks == Hooks::Unavailable {
         "this viewer gets no hooks"
+    } else if wait.start() < cx.launched {
+        "it asked before this viewer started"
     } else if session.channels.contains(Channel::Hooks) {
         "no hook waits for this answer"
     } else {
@@ -173,43 +191,76 @@ pub fn why_unanswerable<'a>(Prompt { session, wait }: Prompt<'a>, cx: &Context<'
 
 /// Where a pending prompt has to be answered, if not here. A viewer that only reads has nothing to
 /// explain.
-fn where_to_answer(prompt: Prompt<'_>, width: u16, cx: &Context<'_>) -> Line<'static> {
+fn where_to_answer(prompt: Prompt<'_>, has_keys: bool, width: u16, cx: &Context<'_>) -> Line<'static> {
     let mut line = Line::default();
     let could_answer =
         cx.control.hooks != Hooks::Off || cx.control.why_unanswerable(&prompt.wait).is_some();
-    if !could_answer || !prompt.wait.is_open() || cx.control.offer_for(&prompt.wait).is_some() {
+    if !could_answer || cx.control.offer_for(&prompt.wait).is_some() {
         return line;
     }
     if width >= 90 {
         line.push_span(Span::styled(format!("{} ", why_unanswerable(prompt, cx)), cx.theme.muted));
     }
-    line.extend(footer::hint(Action::Jump, "its pane", cx));
+    if has_keys {
+        line.extend(footer::hint(Action::Jump, "its pane", cx));
+    }
     line
 }
 
-fn line(Prompt { session, wait }: Prompt<'_>, cx: &Context<'_>) -> Line<'static> {
+/// The pane while nothing waits: the latest answer, if there was any.
+fn one_line(prompts: &[Prompt<'_>], focused: bool, cx: &Context<'_>) -> Line<'static> {
     let theme = cx.theme;
+    let title = Span::styled("  prompts ", if focused { theme.focus } else { theme.muted });
+    let words = match prompts.first() {
+        Some(&Prompt { session, wait }) => {
+            let count = session.totals.human_prompts;
+            let about = label::prompt(wait, session).plain();
+            format!("· {count} so far · {}: {about}", label::answer(wait, cx.now))
+        }
+        None if cx.is_rewound => "· none so far".to_owned(),
+        None => "· nothing is waiting for you".to_owned(),
+    };
+    Line::from(vec![title, Span::styled(words, theme.muted)])
+}
+
+fn line(prompt: Prompt<'_>, cx: &Context<'_>) -> Line<'static> {
+    let (Prompt { session, wait }, theme) = (prompt, cx.theme);
     let (glyph, style) = theme.status(wait.status());
     let state = if wait.is_open() {
         let verb =
             if wait.wait_reason() == Some(WaitReason::Breakpoint) { "stopped" } else { "asks" };
-        let so_far = figures::marked(wait.duration(cx.now), figures::clock);
-        format!("{} {verb} {so_far}", label::session(session))
+        let who = label::session(session);
+        let words = format!("{} {verb} {}", text::fit(&who, 24), so_far(wait, cx.real_now));
+        Span::styled(format!("{words:<20}  "), style.patch(theme.strong))
     } else {
-        label::answer(wait, cx.now)
+        Span::styled(format!("{:<20}  ", label::answer(wait, cx.now)), theme.muted)
     };
-    let about = label::prompt(wait, session);
-    let mut line = Line::from(vec![
-        Span::styled(format!("{glyph} "), style),
-        Span::styled(
-            format!("{state:<20}  "),
-            if wait.is_open() { style.patch(theme.strong) } else { theme.muted },
-        ),
-        Span::styled(format!("{} ", about.name), theme.tool),
-    ]);
-    line.extend(styles::text_spans(&about, wait, theme));
+    let mut line = Line::from(vec![Span::styled(format!("{glyph} "), style), state]);
+    line.extend(subject(prompt, theme));
     if let Some(remark) = cx.repeats.remark(wait) {
         line.push_span(Span::styled(format!(" · {remark}"), theme.muted));
     }
     line
+}
+
+/// A prompt that was open at the player's position must not look as if it could be answered.
+fn past_line(prompt: Prompt<'_>, cx: &Context<'_>) -> Line<'static> {
+    if !prompt.wait.is_open() {
+        return line(prompt, cx);
+    }
+    let words = format!("was asking {}", so_far(prompt.wait, cx.now));
+    let mut line = Line::from(Span::styled(format!("○ {words:<20}  "), cx.theme.muted));
+    line.extend(subject(prompt, cx.theme));
+    line
+}
+
+fn so_far(wait: NodeRef<'_>, now: Time) -> String {
+    figures::marked(wait.duration(now), figures::clock)
+}
+
+fn subject(Prompt { session, wait }: Prompt<'_>, theme: &Theme) -> Vec<Span<'static>> {
+    let about = label::prompt(wait, session);
+    let mut spans = vec![Span::styled(format!("{} ", about.name), theme.tool)];
+    spans.extend(styles::text_spans(&about, wait, theme));
+    spans
 }

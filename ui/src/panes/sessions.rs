@@ -7,20 +7,21 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use spanwatch_model::control::Hooks;
-use spanwatch_model::{Key, Session};
+use spanwatch_model::{Key, Session, State};
 use spanwatch_report::{figures, label, text};
 
 use crate::{Context, paint};
 
-/// One for each of the keys 1 to 9.
-pub const MOST_TABS: usize = 9;
-
 /// The first of these that fits is used.
-const TAB_SIZES: [TabSize; 4] = [
-    TabSize { name_width: 24, spells_state: true },
-    TabSize { name_width: 16, spells_state: false },
-    TabSize { name_width: 8, spells_state: false },
-    TabSize { name_width: 3, spells_state: false },
+const FITS: [Fit; 8] = [
+    Fit { name: 32, other_names: 32, sources: Sources::All },
+    Fit { name: 22, other_names: 22, sources: Sources::All },
+    Fit { name: 22, other_names: 22, sources: Sources::Notices },
+    Fit { name: 16, other_names: 16, sources: Sources::Notices },
+    Fit { name: 16, other_names: 9, sources: Sources::Notices },
+    Fit { name: 16, other_names: 0, sources: Sources::Notices },
+    Fit { name: 0, other_names: 0, sources: Sources::Notices },
+    Fit { name: 0, other_names: 0, sources: Sources::None },
 ];
 
 #[derive(Default)]
@@ -32,13 +33,25 @@ pub struct SessionBar {
 
 struct Tab {
     session: Key,
+    /// It is on screen or it waits, and so stays on the bar.
+    is_vital: bool,
     line: Line<'static>,
 }
 
 #[derive(Clone, Copy)]
-struct TabSize {
-    name_width: usize,
-    spells_state: bool,
+struct Fit {
+    /// The cells for the title of the session on screen, or of one that waits.
+    name: usize,
+    other_names: usize,
+    sources: Sources,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Sources {
+    All,
+    /// Without the lights.
+    Notices,
+    None,
 }
 
 impl SessionBar {
@@ -54,19 +67,25 @@ impl SessionBar {
         None
     }
 
-    pub fn update(&mut self, sessions: &[&Arc<Session>], cx: &Context<'_>, area: Rect) {
+    pub fn update(&mut self, sessions: &[Arc<Session>], cx: &Context<'_>, area: Rect) {
         self.area = area;
-        self.sources = sources(cx, area.width);
-        let room = usize::from(area.width).saturating_sub(self.sources.width() + 1);
-        for size in TAB_SIZES {
-            self.tabs.clear();
-            for (index, session) in sessions.iter().enumerate() {
-                self.tabs.push(Tab::new(index + 1, session, size, cx));
-            }
-            if self.tabs.iter().map(|tab| tab.line.width()).sum::<usize>() <= room {
-                break;
+        for fit in FITS {
+            self.sources = sources(fit.sources, cx);
+            self.tabs = sessions.iter().map(|session| Tab::new(session, fit, cx)).collect();
+            if self.fits() {
+                return;
             }
         }
+        while !self.fits()
+            && let Some(last) = self.tabs.iter().rposition(|tab| !tab.is_vital)
+        {
+            self.tabs.remove(last);
+        }
+    }
+
+    fn fits(&self) -> bool {
+        let tabs: usize = self.tabs.iter().map(|tab| tab.line.width()).sum();
+        tabs + self.sources.width() < usize::from(self.area.width)
     }
 
     pub fn draw(&self, cx: &Context<'_>, buffer: &mut Buffer) {
@@ -80,35 +99,45 @@ impl SessionBar {
 }
 
 impl Tab {
-    fn new(number: usize, session: &Arc<Session>, size: TabSize, cx: &Context<'_>) -> Tab {
+    fn new(session: &Session, fit: Fit, cx: &Context<'_>) -> Tab {
         let theme = cx.theme;
-        // The session on screen may be rewound, and its tab goes back in time with it.
-        let (shown, name_style) = match cx.session {
-            Some(shown) if shown.key() == session.key() => (shown, theme.strong.underlined()),
-            _ => (session, Style::new()),
-        };
-        let name = text::fit(&label::session(shown), size.name_width).into_owned();
-        let mark = if cx.control.cannot_stop(session) { " ‖✗" } else { "" };
-        let (glyph, word, state_style) = theme.session_state(shown);
-        let state =
-            if size.spells_state { format!(" {glyph} {word}  ") } else { format!(" {glyph} ") };
-        let line = Line::from(vec![
-            Span::styled(format!(" {number} "), theme.muted),
-            Span::styled(name, name_style),
-            Span::styled(mark, theme.error),
-            Span::styled(state, state_style),
-        ]);
-        Tab { session: session.key(), line }
+        let is_on_screen = cx.session.is_some_and(|shown| shown.key() == session.key());
+        let is_vital = is_on_screen || session.state == State::Waiting;
+        let style = if is_on_screen { theme.strong.underlined() } else { Style::new() };
+        let (glyph, _, state_style) = theme.session_state(session);
+        let cells = if is_vital { fit.name } else { fit.other_names };
+
+        let mut line = Line::from(" ");
+        if let Some(number) = cx.tabs.number(session) {
+            let number_style = if cells == 0 && is_on_screen { style } else { theme.muted };
+            line.extend([Span::styled(number.to_string(), number_style), " ".into()]);
+        }
+        line.push_span(Span::styled(glyph, state_style));
+        if cells > 0 {
+            let name = text::fit(&label::session(session), cells).into_owned();
+            line.extend([" ".into(), Span::styled(name, style)]);
+        }
+        if cx.tabs.is_unseen(session) {
+            line.push_span(Span::styled(" •", state_style.patch(theme.strong)));
+        }
+        if cx.control.cannot_stop(session) {
+            line.push_span(Span::styled(" ‖✗", theme.error));
+        }
+        line.push_span(if fit.other_names >= 16 { "  " } else { " " });
+        Tab { session: session.key(), is_vital, line }
     }
 }
 
-fn sources(cx: &Context<'_>, width: u16) -> Line<'static> {
+fn sources(shown: Sources, cx: &Context<'_>) -> Line<'static> {
+    if shown == Sources::None {
+        return Line::default();
+    }
     let (intake, control, theme) = (&cx.snapshot.intake, cx.control, cx.theme);
     let mut parts = Vec::new();
     if let Some((read, all)) = intake.loading {
         parts.push(Span::styled(format!("loading {}%", read * 100 / all.max(1)), theme.running));
     }
-    if width >= 80 {
+    if shown == Sources::All {
         parts.extend(lights(cx));
     }
     if control.hooks == Hooks::Unavailable {

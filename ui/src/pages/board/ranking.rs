@@ -6,18 +6,29 @@
 use regex::{Match, Regex, RegexBuilder};
 
 /// The indexes of the texts that match, best first. Equals keep their order.
-pub fn rank<'a>(query: &str, texts: impl Iterator<Item = &'a str>) -> Vec<usize> {
+#[derive(Default)]
+pub struct Ranked {
+    pub together: Vec<usize>,
+    /// Those in which a word was found only with its letters spread out.
+    pub spread: Vec<usize>,
+}
+
+pub fn rank<'a>(query: &str, texts: impl Iterator<Item = &'a str>) -> Ranked {
     let words: Result<Vec<Word>, regex::Error> = query.split_whitespace().map(Word::new).collect();
     // Words are escaped, so only one that is far longer than any title fails to compile.
-    let Ok(words) = words else { return Vec::new() };
-    let mut ranked = Vec::new();
+    let Ok(words) = words else { return Ranked::default() };
+    let mut scores = Vec::new();
     for (index, text) in texts.enumerate() {
         if let Some(score) = score(&words, text) {
-            ranked.push((score, index));
+            scores.push((score, index));
         }
     }
-    ranked.sort_unstable();
-    ranked.into_iter().map(|(_, index)| index).collect()
+    scores.sort_unstable();
+    let mut ranked = Ranked::default();
+    for (score, index) in scores {
+        if score.spread == 0 { ranked.together.push(index) } else { ranked.spread.push(index) }
+    }
+    ranked
 }
 
 struct Word {
@@ -78,7 +89,8 @@ mod tests {
     use super::*;
 
     fn check(query: &str, texts: &[&str], expected: &[&str]) {
-        let ranked = rank(query, texts.iter().copied());
+        let Ranked { together, spread } = rank(query, texts.iter().copied());
+        let ranked = [together, spread].concat();
         assert_eq!(ranked.into_iter().map(|index| texts[index]).collect::<Vec<_>>(), expected);
     }
 
