@@ -46,11 +46,7 @@ pub fn run(args: &SearchArgs) -> Result<ExitCode> {
     if let Some(file) = &args.file {
         query.file = Some(WantedFile::new(file, &std::env::current_dir().unwrap_or_default()));
     }
-    let sieve = match (&query.file, &query.pattern) {
-        (Some(file), _) => Sieve::for_text(file.name()),
-        (None, Some(pattern)) => Sieve::for_search(pattern),
-        (None, None) => unreachable!("clap requires one of the two"),
-    };
+    let sieve = Sieve::new(query.file.as_ref().map(WantedFile::name), query.pattern.as_ref());
 
     let collection = collect(&paths)?;
     let home = output::home();

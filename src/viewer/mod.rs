@@ -2,6 +2,7 @@
 //! This file starts it, and cleans up after it.
 
 mod alerts;
+mod archive;
 mod background;
 mod clipboard;
 mod commands;
@@ -10,6 +11,7 @@ mod event_loop;
 mod external;
 mod host;
 mod message;
+mod numbers;
 mod orders;
 mod publisher;
 mod routes;
@@ -91,6 +93,7 @@ pub fn run_beside(
         history: sources.history.clone(),
         messages: sender.clone(),
         changes: publisher.changes(),
+        numbers_file: if sources.follows_homes { numbers::file(&options) } else { None },
     };
     let mut app = App::new(settings, Arc::new(host), launched);
     if let Some(session) = sources.first_named() {

@@ -44,9 +44,9 @@ pub fn carry_out(order: Order, viewer: &mut Viewer) -> Result<()> {
             let edited = viewer.lend_terminal(|| external::edit(&input))??;
             viewer.app.set_edited(offer, &edited);
         }
-        Order::Jump { keys, cwd } => {
-            let pane = keys.into_iter().find_map(|key| hooks.pane(key));
-            jump::to(pane, cwd.as_deref()).context("Cannot go to the agent's terminal")?;
+        Order::Jump { keys, pane, cwd } => {
+            let known = keys.into_iter().find_map(|key| hooks.pane(key));
+            jump::to(known, pane.as_deref(), cwd.as_deref()).context("Cannot go to the agent's terminal")?;
         }
     }
     Ok(())

@@ -24,7 +24,7 @@ pub struct Collection {
 
 pub(crate) enum Trees {
     /// They are read again when they are wanted.
-    OnDisk { history: Box<History>, survey: Box<Survey> },
+    OnDisk { history: Arc<History>, survey: Box<Survey> },
     /// Input that cannot be read again file by file: a pipe, a URL or an eval run.
     InMemory { snapshot: Snapshot, bodies: Arc<Bodies> },
 }
@@ -43,7 +43,7 @@ impl Collection {
         if files.is_empty() {
             let history = History::of_homes(options);
             let survey = history.survey(&[], now(), progress);
-            return Collection::on_disk(history, survey).narrowed_to(&ids);
+            return Collection::on_disk(history.into(), survey).narrowed_to(&ids);
         }
         if !files.iter().all(|path| is_read_file_by_file(path, options.registry)) {
             return Collection::in_memory(paths, options);
@@ -54,7 +54,7 @@ impl Collection {
             // This says what is wrong with the path, unless it is only an empty file.
             return Collection::in_memory(paths, options);
         }
-        Ok(Collection::on_disk(history, survey))
+        Ok(Collection::on_disk(history.into(), survey))
     }
 
     /// Gives `work` the tree of each of these sessions, with only a few in memory at a time. The
@@ -81,11 +81,12 @@ impl Collection {
         }
     }
 
-    fn on_disk(history: History, mut survey: Survey) -> Collection {
+    /// The sessions that a survey of this history has found.
+    pub fn on_disk(history: Arc<History>, mut survey: Survey) -> Collection {
         Collection {
             sessions: std::mem::take(&mut survey.sessions),
             intake: Arc::new(std::mem::take(&mut survey.intake)),
-            trees: Trees::OnDisk { history: Box::new(history), survey: Box::new(survey) },
+            trees: Trees::OnDisk { history, survey: Box::new(survey) },
         }
     }
 

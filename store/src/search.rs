@@ -30,12 +30,21 @@ const ESCAPE: &str = r"(?:\\+(?:u[0-9a-fA-F]{4}|[ -~])){1,2}";
 pub struct Sieve(Option<Regex>);
 
 impl Sieve {
-    pub fn for_search(search: &Search) -> Sieve {
+    /// By a file's name if there is one, and else by the pattern.
+    pub fn new(file_name: Option<&str>, pattern: Option<&Search>) -> Sieve {
+        match (file_name, pattern) {
+            (Some(name), _) => Sieve::for_text(name),
+            (None, Some(pattern)) => Sieve::for_search(pattern),
+            (None, None) => Sieve(None),
+        }
+    }
+
+    fn for_search(search: &Search) -> Sieve {
         let literals = required_literals(search.regex().as_str());
         Sieve(literals.and_then(|literals| any_of(&literals, search.ignores_case())))
     }
 
-    pub fn for_text(text: &str) -> Sieve {
+    fn for_text(text: &str) -> Sieve {
         Sieve(any_of(&[text.to_owned()], false))
     }
 

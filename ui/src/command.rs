@@ -50,6 +50,8 @@ pub enum Order {
     /// Goes to the terminal of the session with these keys.
     Jump {
         keys: Vec<Key>,
+        /// As the agent's status names it.
+        pane: Option<String>,
         cwd: Option<String>,
     },
 }

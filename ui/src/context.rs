@@ -7,6 +7,7 @@ use spanwatch_model::{Session, Snapshot, Time};
 
 use crate::keymap::Keymap;
 use crate::repeats::Repeats;
+use crate::tabs::Tabs;
 use crate::{Host, Theme};
 
 /// What a pane or page is drawn from.
@@ -17,6 +18,12 @@ pub struct Context<'a> {
     pub session: Option<&'a Arc<Session>>,
     /// The player's position while it is in use, and otherwise the real time.
     pub now: Time,
+    pub real_now: Time,
+    /// Whether `session` is shown as it was in the past.
+    pub is_rewound: bool,
+    /// When this viewer started.
+    pub launched: Time,
+    pub(crate) tabs: &'a Tabs,
     pub settings: &'a Settings,
     pub theme: &'a Theme,
     pub(crate) repeats: &'a Repeats,

@@ -41,7 +41,8 @@ bindings! {
         NextMatch "n" "next match",
         PreviousMatch "N" "previous match",
         Filter "f" "filter by kind, tool, status, agent or time",
-        Open "o" "open another session; 1-9 switch",
+        Open "o" "the board of all sessions; 1-9 switch",
+        Usage "u" "what all sessions have cost, by day",
         Runs "R" "the browser of eval runs",
         Compare "V" "compare a passing with a failing attempt",
     }

@@ -22,13 +22,15 @@ mod player;
 mod repeats;
 mod search;
 mod styles;
+mod tabs;
 mod theme;
 
 pub use app::App;
 pub use command::{Command, Order};
 pub use context::{Context, Settings};
-pub use host::Host;
+pub use host::{Archive, Host};
 pub use pages::output::Output;
+pub use tabs::Numbers;
 pub use theme::Theme;
 
 /// The licences of the syntax definitions that highlighting is built with, as Markdown.

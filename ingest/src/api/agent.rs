@@ -43,6 +43,11 @@ pub trait Agent: Sync {
         &[]
     }
 
+    /// The words before a session's id in the command that goes on with that session.
+    fn resume(&self) -> Option<&'static str> {
+        None
+    }
+
     /// How `setup`, `run` and `doctor` point it at the viewer.
     fn wiring(&self) -> Option<&'static dyn Wiring> {
         None

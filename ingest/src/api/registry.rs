@@ -28,6 +28,24 @@ impl Registry {
         self.agents.iter().find(|known| known.name() == agent)?.provider()
     }
 
+    /// What to type in a shell to go on with a session. Ids and folders are untrusted, so there is
+    /// none for one that a shell or a terminal could take for more than a word.
+    pub fn resume_command(&self, agent: &str, id: &str, cwd: Option<&str>) -> Option<String> {
+        let resume = self.agents.iter().find(|known| known.name() == agent)?.resume()?;
+        let is_plain = id.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && id.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter));
+        if !is_plain {
+            return None;
+        }
+        match cwd {
+            Some(cwd) if cwd.contains(char::is_control) => None,
+            Some(cwd) if cwd.starts_with('/') => {
+                Some(format!("cd {} && {resume} {id}", shlex::try_quote(cwd).ok()?))
+            }
+            _ => Some(format!("{resume} {id}")),
+        }
+    }
+
     /// See [`Agent::permissions`].
     pub fn permissions_of(&self, agent: &str) -> Option<&'static dyn Permissions> {
         self.agents.iter().find(|known| known.name() == agent)?.permissions()

@@ -22,6 +22,10 @@ pub struct About {
     pub branch: Ranked,
     /// Each branch, by the time from which the session was on it.
     pub checkouts: BTreeMap<Time, Box<str>>,
+    /// What tells its latest process from others. One process can have several sessions in turn.
+    pub process: Ranked,
+    /// That process's place in tmux, as `session:@window.%pane`.
+    pub pane: Ranked,
     pub context_window: Option<u32>,
     /// When its file was created. Of two sessions with the same request, the younger one holds the
     /// copy.
@@ -102,6 +106,8 @@ impl About {
         self.title.absorb(other.title);
         self.cwd.absorb(other.cwd);
         self.branch.absorb(other.branch);
+        self.process.absorb(other.process);
+        self.pane.absorb(other.pane);
         for (at, branch) in other.checkouts {
             let known = self.checkouts.entry(at).or_default();
             if branch > *known {

@@ -128,13 +128,21 @@ fn request(node: NodeRef<'_>) -> Label {
     Label::remarking("llm", node.preview(Field::Thinking).unwrap_or(node.name()))
 }
 
-/// A session's folder, or else what tells it from others.
+/// A session's title, or else what tells it from others.
 pub fn session(session: &Session) -> String {
-    let folder = session
-        .about
-        .cwd
-        .get()
-        .and_then(|cwd| cwd.trim_end_matches('/').rsplit(['/', '\\']).next());
-    let name = folder.filter(|folder| !folder.is_empty()).or(session.about.agent.get());
-    text::line(name.unwrap_or(text::start_within(&session.id(), 8)))
+    const LONGEST: usize = 48;
+    let names = [
+        text::line(session.title().unwrap_or_default()),
+        folder(session.about.cwd.get().unwrap_or_default()),
+        text::line(session.about.agent.get().unwrap_or_default()),
+    ];
+    match names.into_iter().find(|name| !name.is_empty()) {
+        Some(name) => text::fit(&name, LONGEST).into_owned(),
+        None => text::line(text::start_within(&session.id(), 8)),
+    }
+}
+
+/// The last part of a path.
+pub fn folder(path: &str) -> String {
+    text::line(path.trim_end_matches('/').rsplit(['/', '\\']).next().unwrap_or_default())
 }

@@ -5,12 +5,12 @@ use std::ops::Range;
 use jiff::tz::TimeZone;
 use spanwatch_model::insight::Digest;
 use spanwatch_model::query::Search;
-use spanwatch_model::{Field, Kind, Session};
+use spanwatch_model::{Field, Session};
 
 use super::Hit;
 use crate::events::Masking;
 use crate::short_ids::ShortIds;
-use crate::{figures, label, text};
+use crate::{figures, text};
 
 const SPEAKER_WIDTH: usize = 12;
 const LEAST_ROOM: usize = 30;
@@ -45,7 +45,7 @@ impl Listing<'_> {
         let mut listing = self.heading(digest, session, masking) + "\n";
         for hit in hits {
             let time = figures::local(hit.time, self.zone, "%Y-%m-%d %H:%M");
-            let speaker = text::pad(&text::line(speaker(hit)), SPEAKER_WIDTH);
+            let speaker = text::pad(&text::line(hit.speaker()), SPEAKER_WIDTH);
             let room = self.width.saturating_sub(time.len() + SPEAKER_WIDTH + 6).max(LEAST_ROOM);
             let excerpt = self.excerpt(&text::line(&hit.text), room);
             listing += &format!("  {}  {speaker}  {excerpt}\n", self.styled(&time, FAINT));
@@ -97,13 +97,5 @@ fn masked_title(title: &str, session: &Session, masking: Masking<'_>) -> String 
     match roots.find(|root| root.preview(Field::Prompt) == Some(title)) {
         Some(root) => masking.label(&text::line(title), root),
         None => title.to_owned(),
-    }
-}
-
-fn speaker(hit: &Hit) -> &str {
-    match (hit.kind, hit.field) {
-        (Kind::Turn | Kind::Prompt | Kind::Request, Some(field)) => label::field_name(field),
-        _ if hit.name.is_empty() => hit.kind.name(),
-        _ => hit.name.strip_prefix("mcp__").unwrap_or(&hit.name),
     }
 }

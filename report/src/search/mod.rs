@@ -14,6 +14,7 @@ use spanwatch_model::{BodyStore, Field, Key, Kind, NodeRef, Session, Time, ToolC
 pub use self::file::WantedFile;
 pub use self::listing::{Emphasis, Listing};
 use crate::events::Masking;
+use crate::label;
 use crate::period::Period;
 
 /// With both a pattern and a file, a call has to satisfy both.
@@ -26,6 +27,7 @@ pub struct Query {
 
 /// A node that was found. Its texts are masked already.
 pub struct Hit {
+    pub node: Key,
     pub time: Time,
     pub kind: Kind,
     pub id: Option<String>,
@@ -100,6 +102,17 @@ impl Query {
     }
 }
 
+impl Hit {
+    /// The tool's name, or which part of the conversation it is in.
+    pub fn speaker(&self) -> &str {
+        match (self.kind, self.field) {
+            (Kind::Turn | Kind::Prompt | Kind::Request, Some(field)) => label::field_name(field),
+            _ if self.name.is_empty() => self.kind.name(),
+            _ => self.name.strip_prefix("mcp__").unwrap_or(&self.name),
+        }
+    }
+}
+
 impl Found {
     /// A wait and an execution repeat the texts of their call.
     fn has_call_of(&self, node: NodeRef<'_>) -> bool {
@@ -135,6 +148,7 @@ impl Found {
     fn add(&mut self, node: NodeRef<'_>, line: Line, masking: Masking<'_>) {
         self.nodes.insert(node.key());
         self.hits.push(Hit {
+            node: node.key(),
             time: node.start(),
             kind: node.kind(),
             id: node.entity().id().map(|id| masking.name(id)),

@@ -13,7 +13,8 @@ use crate::pages::doctor::Doctor;
 use crate::pages::export::Export;
 use crate::pages::help::Help;
 use crate::pages::permissions::Permissions;
-use crate::pages::picker::Picker;
+use crate::pages::board::Board;
+use crate::pages::usage::UsagePage;
 use crate::pages::raw::RawRecords;
 use crate::pages::summary::Summary;
 use crate::panes::{Pane, welcome};
@@ -28,7 +29,8 @@ impl App {
             Action::Doctor => self.open_page(Box::<Doctor>::default()),
             Action::Permissions => self.open_page(Box::<Permissions>::default()),
             Action::Output => self.open_output(),
-            Action::Open => self.open_page(Box::new(Picker::new(&self.data.context()))),
+            Action::Open => self.open_page(Box::new(Board::new(self.data.host.clone()))),
+            Action::Usage => self.open_page(Box::<UsagePage>::default()),
             Action::Runs => self.open_runs(),
             Action::Mouse => self.toggle_mouse(),
             Action::NextPane => self.move_focus(Direction::Forward),

@@ -16,6 +16,8 @@ pub struct Areas {
     pub body: Rect,
     pub output: Option<Rect>,
     pub scrub: Rect,
+    /// For a prompt that waits behind whatever is on screen.
+    pub banner: Rect,
     pub footer: Rect,
     /// Empty unless the body has the panes.
     pub panes: Vec<(Pane, Rect)>,

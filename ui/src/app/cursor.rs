@@ -93,6 +93,9 @@ impl App {
     }
 
     pub(super) fn show_longest_wait(&mut self) {
+        if self.hides_live_prompt() {
+            self.uncover_prompts();
+        }
         self.reveal_card();
         let prompts = prompts::list(&self.data.context(), self.prompt_scope());
         if prompts.first().is_some_and(|prompt| prompt.wait.is_open()) {

@@ -6,6 +6,7 @@ use ratatui::text::Line;
 use spanwatch_model::Session;
 
 use super::App;
+use crate::keymap::Action;
 use crate::panes::{Pane, prompts, status};
 use crate::{Context, paint, theme};
 
@@ -28,6 +29,10 @@ impl App {
             self.draw_panes(session, &cx, buffer);
         } else {
             self.draw_welcome(&cx, buffer);
+        }
+        if !self.areas.banner.is_empty() {
+            let has_key = self.mode.page().is_none_or(|page| !page.takes_letters());
+            prompts::draw_banner(has_key.then_some(Action::Waiting), &cx, self.areas.banner, buffer);
         }
         self.draw_footer(&cx, buffer);
 

@@ -124,7 +124,7 @@ impl App {
                 (Summary, "summary"),
                 (Doctor, "doctor"),
                 (Pause, "pause"),
-                (Open, "open"),
+                (Open, "board"),
             ]
         }
     }

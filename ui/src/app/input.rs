@@ -87,7 +87,7 @@ impl App {
         }
         match action {
             Action::Quit => self.quit_by(key),
-            Action::Help | Action::Suspend | Action::Mouse | Action::Waiting => self.act(action),
+            Action::Help | Action::Suspend | Action::Mouse | Action::Waiting | Action::Usage => self.act(action),
             Action::Doctor if matches!(self.mode, Mode::Runs { .. }) => self.act(action),
             _ => {}
         }
@@ -108,7 +108,13 @@ impl App {
     /// Returns whether a page took the input.
     pub(super) fn offer_to_page(&mut self, input: Input) -> bool {
         let Some(page) = self.mode.page_mut() else { return false };
-        match page.handle(input, &self.data.context()) {
+        let reaction = page.handle(input, &self.data.context());
+        self.react(reaction)
+    }
+
+    /// Returns false if the page ignored its input.
+    pub(super) fn react(&mut self, reaction: Reaction) -> bool {
+        match reaction {
             Reaction::Handled => {}
             Reaction::Ignored => return false,
             Reaction::Play(attempt) => self.play_attempt(attempt),
@@ -135,6 +141,7 @@ impl App {
         {
             self.evals.browser = self.mode.close_page();
             self.choose_session();
+            self.update_tabs();
         }
     }
 

@@ -49,8 +49,6 @@ const PLAYING_FRAME: Duration = Duration::from_millis(50);
 pub struct App {
     mode: Mode,
     data: Data,
-    /// Whatever is heard after this is news, and not history.
-    launched: Time,
     choice: Choice,
     /// For the session on screen. It goes back to the default once the replay has begun.
     start: Start,
@@ -76,7 +74,6 @@ impl App {
         App {
             mode: Mode::Panes,
             data: Data::new(settings, host, now),
-            launched: now,
             choice: Choice::Automatic,
             start: Start::AtEnd,
             player: None,
@@ -107,6 +104,7 @@ impl App {
         self.notice_results();
         self.open_awaited_comparison();
         self.choose_session();
+        self.update_tabs();
         self.tick(now);
     }
 
@@ -173,12 +171,14 @@ impl App {
     }
 
     fn until_clocks_move(&self) -> Option<Duration> {
-        if let Some(player) = &self.player {
-            return player.is_playing().then_some(PLAYING_FRAME);
+        if self.player.as_ref().is_some_and(Player::is_playing) {
+            return Some(PLAYING_FRAME);
         }
+        let shows_all = self.mode.page().is_some_and(Page::shows_clocks);
         let shows_clock = |session: &Arc<Session>| {
-            session.has_open_nodes()
-                && (self.data.is_on_screen(session) || session.state == State::Waiting)
+            let is_in_view = self.player.is_none() && self.data.is_on_screen(session);
+            let is_running = is_in_view || session.state == State::Waiting;
+            (is_running && session.has_open_nodes()) || (shows_all && session.state != State::Ended)
         };
         if !self.data.snapshot.sessions.iter().any(shows_clock) {
             return None;

@@ -6,7 +6,7 @@ use spanwatch_model::Time;
 
 use super::areas::{Areas, Wanted};
 use super::mode::Mode;
-use super::{App, sessions};
+use super::App;
 use crate::Command;
 use crate::panes::{Pane, prompts, welcome};
 
@@ -15,9 +15,14 @@ impl App {
         self.tick(now);
         self.data.count_repeats();
         self.go_to_first_match();
+        self.put_chosen_on_card();
         self.areas = self.arrange_screen(area);
         self.update_bars();
         self.update_body();
+        if let Some(reaction) = self.mode.page_mut().and_then(|page| page.take_late_reaction()) {
+            self.react(reaction);
+            return self.update_frame(area, now);
+        }
         if self.areas.card.is_none() {
             self.disarm();
         }
@@ -30,10 +35,11 @@ impl App {
             Constraint::Length(has_status.into()),
             Constraint::Fill(1),
             Constraint::Length(self.player.is_some().into()),
+            Constraint::Length(self.hides_live_prompt().into()),
             Constraint::Length(1),
         ];
-        let [sessions, status, body, scrub, footer] = Layout::vertical(heights).areas(area);
-        let mut areas = Areas { sessions, status, body, scrub, footer, ..Areas::default() };
+        let [sessions, status, body, scrub, banner, footer] = Layout::vertical(heights).areas(area);
+        let mut areas = Areas { sessions, status, body, scrub, banner, footer, ..Areas::default() };
         if self.output.is_some() && matches!(self.mode.screen(), Mode::Panes) {
             let [rest, output] =
                 Layout::vertical([Constraint::Fill(1), Constraint::Percentage(25)]).areas(body);
@@ -44,8 +50,8 @@ impl App {
     }
 
     fn update_bars(&mut self) {
-        let tabs = sessions::tabs(&self.data, &self.mode);
-        self.panes.sessions.update(&tabs, &self.data.context(), self.areas.sessions);
+        let tabs = if self.mode.is_browsing() { &[] } else { self.data.tabs.shown() };
+        self.panes.sessions.update(tabs, &self.data.context(), self.areas.sessions);
         if let (Some(player), Some(session)) = (&self.player, &self.data.session) {
             self.panes.scrub.update(player, session, self.areas.scrub);
         }
@@ -74,17 +80,18 @@ impl App {
 
     /// The list of prompts decides how much room is left for the others, so it is updated here.
     fn arrange_panes(&mut self) {
+        let (shows_card, meant) = (self.shows_card(), self.prompt_for_keys());
         let (cx, body) = (self.data.context(), self.areas.body);
         let prompts = prompts::list(&cx, self.prompt_scope());
-        // Only the present can be answered.
-        let card = if self.player.is_none() { self.answering.card.as_ref() } else { None };
+        let card = if shows_card { self.answering.card.as_ref() } else { None };
         let card_height =
             card.map_or(0, |card| card.height(body.width, (body.height / 2).max(8), &cx));
         // Beside a card, the list is worth its rows only for other prompts that wait.
         let is_listed = card.is_none() || prompts::count_pending(&prompts) > 1;
-        let list_height = if is_listed { prompts::height(&prompts, body.height) } else { 0 };
-
         let (focus, is_zoomed) = (self.panes.focus, self.mode.is_zoomed());
+        let needed = prompts::height(&prompts, focus == Pane::Prompts, body.height);
+        let list_height = if is_listed { needed } else { 0 };
+
         self.areas.panes = if is_zoomed {
             vec![(focus, body)]
         } else {
@@ -105,7 +112,7 @@ impl App {
             (Some(place), Some(session)) => prompts::position(&prompts, place.within(session)),
             _ => None,
         };
-        self.panes.prompts.update(&prompts, selected, self.areas.prompt_list);
+        self.panes.prompts.update(selected, meant, self.areas.prompt_list);
     }
 
     fn update_panes(&mut self) {

@@ -1,15 +1,16 @@
 //! Views that take the place of the panes until they are closed.
 
+pub(crate) mod board;
 pub mod diff;
 pub(crate) mod doctor;
 pub(crate) mod export;
 pub(crate) mod help;
 pub(crate) mod output;
 pub(crate) mod permissions;
-pub(crate) mod picker;
 pub(crate) mod raw;
 pub(crate) mod runs;
 pub(crate) mod summary;
+pub(crate) mod usage;
 
 use crossterm::event::KeyEvent;
 use ratatui::buffer::Buffer;
@@ -28,6 +29,21 @@ pub trait Page {
     fn handle(&mut self, input: Input, cx: &Context<'_>) -> Reaction;
     /// For the footer, most important first.
     fn hints(&self) -> Hints;
+
+    /// To input that had to wait for a job. It is asked for after each `update`.
+    fn take_late_reaction(&mut self) -> Option<Reaction> {
+        None
+    }
+
+    /// Whether it says for how long each live session has been as it is.
+    fn shows_clocks(&self) -> bool {
+        false
+    }
+
+    /// Whether letters are text just now, and so no keys.
+    fn takes_letters(&self) -> bool {
+        false
+    }
 
     /// The action that opens this page, and so also closes it.
     fn opened_by(&self) -> Option<Action> {

@@ -131,7 +131,7 @@ fn probably_waits(call: NodeRef<'_>, cx: &Context<'_>) -> bool {
 }
 
 /// Of the calls and requests that are still open, the one that began last.
-fn latest_running(session: &Session) -> Option<NodeRef<'_>> {
+pub fn latest_running(session: &Session) -> Option<NodeRef<'_>> {
     if !session.has_open_nodes() {
         return None;
     }

@@ -24,6 +24,10 @@ impl Agent for ClaudeCode {
         "Claude Code"
     }
 
+    fn resume(&self) -> Option<&'static str> {
+        Some("claude --resume")
+    }
+
     fn formats(&self) -> Formats {
         const FORMATS: Formats = Formats {
             records: &[&read::TRANSCRIPT, &read::STREAM],

@@ -27,6 +27,10 @@ impl Agent for Codex {
         "Codex"
     }
 
+    fn resume(&self) -> Option<&'static str> {
+        Some("codex resume")
+    }
+
     fn formats(&self) -> Formats {
         const FORMATS: Formats = Formats {
             records: &[&read::ROLLOUT, &read::TITLES, &read::EXEC, &app_server::APP_SERVER],

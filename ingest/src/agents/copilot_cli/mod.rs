@@ -22,6 +22,10 @@ impl Agent for CopilotCli {
         installation::TITLE
     }
 
+    fn resume(&self) -> Option<&'static str> {
+        Some("copilot --resume")
+    }
+
     fn formats(&self) -> Formats {
         const FORMATS: Formats = Formats {
             records: &[&read::EVENTS_FILE, &read::STREAM],

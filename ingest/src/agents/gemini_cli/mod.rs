@@ -22,6 +22,10 @@ impl Agent for GeminiCli {
         installation::TITLE
     }
 
+    fn resume(&self) -> Option<&'static str> {
+        Some("gemini --resume")
+    }
+
     fn formats(&self) -> Formats {
         const FORMATS: Formats = Formats {
             records: &[&read::CHAT_FILE, &read::STREAM],

@@ -28,6 +28,10 @@ impl Agent for OpenCode {
         "OpenCode"
     }
 
+    fn resume(&self) -> Option<&'static str> {
+        Some("opencode --session")
+    }
+
     fn formats(&self) -> Formats {
         const FORMATS: Formats = Formats {
             records: &[&read::EVENTS, &read::STREAM],

@@ -27,6 +27,10 @@ impl Agent for Pi {
         "pi"
     }
 
+    fn resume(&self) -> Option<&'static str> {
+        Some("pi --session")
+    }
+
     fn formats(&self) -> Formats {
         const FORMATS: Formats = Formats { records: &[&read::SESSION], ..Formats::NONE };
         FORMATS

@@ -140,10 +140,14 @@ impl Status {
         {
             out.follow(root.join("projects").join(project_name(cwd)).join(format!("{id}.jsonl")));
         }
-        out.about(
-            session,
-            About { cwd: Ranked::new(Rank::Mentioned, cwd), ..About::new(AGENT, &id) },
-        );
+        let latest = Rank::Latest(at.nanos() as u64);
+        let about = About {
+            cwd: Ranked::new(Rank::Mentioned, cwd),
+            process: Ranked::new(latest, Some(process.bits().to_string())),
+            pane: Ranked::new(latest, status.get("tmux").str()),
+            ..About::new(AGENT, &id)
+        };
+        out.about(session, about);
         out.presence(session, presence.clone());
         self.current = Some((session, presence));
     }
