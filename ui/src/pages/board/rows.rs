@@ -62,6 +62,7 @@ impl LiveRow {
     pub fn new(entry: &Entry, session: &Session, cx: &Context<'_>) -> LiveRow {
         let (glyph, _, style) = cx.theme.session_state(session);
         let number = cx.tabs.number(session).map(|number| number.to_string()).unwrap_or_default();
+        let tasks = session.tasks().map(|tasks| format!("{}/{}", tasks.done(), tasks.total()));
         let context = session.context().map(|context| match context.percent() {
             percent if percent.is_known() => figures::marked(percent, |it| format!("{it}%")),
             _ => figures::count(context.tokens),
@@ -77,7 +78,7 @@ impl LiveRow {
             branch: text::line(session.about.branch.get().unwrap_or_default()),
             state: state(session, style, cx),
             doing: doing(session, cx),
-            figures: [String::new(), context.unwrap_or_default(), cost.unwrap_or_default()],
+            figures: [tasks, context, cost].map(Option::unwrap_or_default),
         }
     }
 }
