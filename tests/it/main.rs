@@ -4,6 +4,7 @@
 
 mod answering;
 mod background;
+mod board;
 mod claude_code;
 mod codex;
 mod conventions;

@@ -29,10 +29,10 @@ pub struct Tabs {
 }
 
 struct Holder {
-    session: Key,
+    session: Arc<Session>,
     /// When it was first seen to have ended. None if it lives, or was never seen alive.
     ended: Option<Time>,
-    is_alive: bool,
+    has_tab: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -64,14 +64,16 @@ impl Tabs {
     /// Returns the session that has taken the place of the one on screen, if its process moved on.
     pub fn update(&mut self, snapshot: &Snapshot, on_screen: Option<Key>, now: Time) -> Option<Key> {
         self.watch(snapshot, on_screen);
-        for holder in self.holders.iter_mut().flatten() {
-            let is_alive = snapshot.session(holder.session).is_some_and(|it| is_alive(it));
-            if holder.is_alive != is_alive {
-                holder.ended = if is_alive { None } else { Some(now) };
-                holder.is_alive = is_alive;
+        let wanted = self.wanted(snapshot, on_screen);
+        for holder in &mut self.holders {
+            *holder = holder.take().and_then(|holder| holder.updated(snapshot, &wanted, now));
+        }
+        // Two sessions can turn out to be one, which keeps the lower number.
+        for index in 0..NUMBERS {
+            if self.holders[index].as_ref().is_some_and(|it| self.number(&it.session) != Some(index + 1)) {
+                self.holders[index] = None;
             }
         }
-        let wanted = self.wanted(snapshot, on_screen);
         if now.since(self.launched) < SETTLING {
             self.restore(&wanted);
         }
@@ -81,12 +83,11 @@ impl Tabs {
                 continue;
             }
             let vacancies = (0..NUMBERS).filter_map(|index| {
-                Some((self.vacancy(index, session, &wanted, snapshot, on_screen, now)?, index))
+                Some((self.vacancy(index, session, on_screen, now)?, index))
             });
             let Some((vacancy, index)) = vacancies.min() else { continue };
             let before = self.holders[index].replace(Holder::new(session));
-            let before = before.and_then(|holder| snapshot.session(holder.session));
-            if vacancy == Vacancy::SameProcess && before.map(|it| it.key()) == on_screen {
+            if vacancy == Vacancy::SameProcess && before.map(|it| it.session.key()) == on_screen {
                 successor = Some(session.key());
             }
         }
@@ -115,13 +116,13 @@ impl Tabs {
     }
 
     pub fn number(&self, session: &Session) -> Option<usize> {
-        let is_its = |holder: &Holder| session.keys.contains(&holder.session);
+        let is_its = |holder: &Holder| session.keys.contains(&holder.session.key());
         Some(self.holders.iter().position(|holder| holder.as_ref().is_some_and(is_its))? + 1)
     }
 
     pub fn numbers(&self) -> Numbers {
         self.holders.each_ref().map(|holder| match holder {
-            Some(holder) if holder.is_alive => Some(holder.session),
+            Some(Holder { session, .. }) if is_alive(session) => Some(session.key()),
             _ => None,
         })
     }
@@ -186,15 +187,12 @@ impl Tabs {
         &self,
         index: usize,
         session: &Session,
-        wanted: &[&Arc<Session>],
-        snapshot: &Snapshot,
         on_screen: Option<Key>,
         now: Time,
     ) -> Option<Vacancy> {
         let Some(holder) = &self.holders[index] else { return Some(Vacancy::Free) };
-        let Some(held) = snapshot.session(holder.session) else { return Some(Vacancy::Free) };
-        let has_tab = wanted.iter().any(|it| Arc::ptr_eq(it, held));
-        if has_tab && (holder.is_alive || !is_alive(session)) {
+        let held = &holder.session;
+        if holder.has_tab && (is_alive(held) || !is_alive(session)) {
             return None;
         }
         let is_same = |ours: Option<&str>, its: Option<&str>| ours.is_some() && ours == its;
@@ -211,7 +209,7 @@ impl Tabs {
             Some(Vacancy::SamePlace)
         } else if Some(held.key()) == on_screen {
             None
-        } else if has_tab {
+        } else if holder.has_tab {
             Some(Vacancy::Shown)
         } else if is_reserved {
             Some(Vacancy::Reserved)
@@ -222,8 +220,20 @@ impl Tabs {
 }
 
 impl Holder {
-    fn new(session: &Session) -> Holder {
-        Holder { session: session.key(), ended: None, is_alive: is_alive(session) }
+    fn new(session: &Arc<Session>) -> Holder {
+        Holder { session: session.clone(), ended: None, has_tab: true }
+    }
+
+    /// None once its session has left memory.
+    fn updated(self, snapshot: &Snapshot, wanted: &[&Arc<Session>], now: Time) -> Option<Holder> {
+        let session = snapshot.session(self.session.key())?.clone();
+        let ended = match (is_alive(&self.session), is_alive(&session)) {
+            (_, true) => None,
+            (true, false) => Some(now),
+            (false, false) => self.ended,
+        };
+        let has_tab = wanted.iter().any(|it| Arc::ptr_eq(it, &session));
+        Some(Holder { session, ended, has_tab })
     }
 }
 

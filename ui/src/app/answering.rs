@@ -16,6 +16,14 @@ use crate::panes::Pane;
 use crate::panes::prompts::{self, Scope};
 use crate::{Command, Order};
 
+/// What the user has put the cursor on.
+enum Chosen {
+    NoPendingPrompt,
+    Offer(OfferId),
+    /// With its index in the list.
+    Unanswerable(usize),
+}
+
 impl App {
     pub fn set_control(&mut self, control: Control, now: Time) {
         self.data.control = control;
@@ -117,7 +125,7 @@ impl App {
 
     /// The keys are the card's, so it goes to the prompt that the user has put the cursor on.
     pub(super) fn put_chosen_on_card(&mut self) {
-        if let Some(Some(offer)) = self.offer_of_chosen() {
+        if let Chosen::Offer(offer) = self.chosen() {
             self.put_on_card(offer);
         }
     }
@@ -126,29 +134,30 @@ impl App {
     /// that the user has chosen.
     pub(super) fn shows_card(&mut self) -> bool {
         let Some(card) = &self.answering.card else { return false };
-        self.player.is_none() && (card.owns_keyboard() || self.offer_of_chosen() != Some(None))
+        self.player.is_none() && (card.owns_keyboard() || !matches!(self.chosen(), Chosen::Unanswerable(_)))
     }
 
     /// The prompt of the list that the keys would act on. None if they are the card's.
     pub(super) fn prompt_for_keys(&mut self) -> Option<usize> {
-        if self.shows_card() {
-            None
-        } else if self.offer_of_chosen().is_some() {
-            self.chosen_prompt()
-        } else {
-            Some(0)
+        match (self.shows_card(), self.chosen()) {
+            (true, _) => None,
+            (false, Chosen::Unanswerable(index)) => Some(index),
+            (false, _) => Some(0),
         }
     }
 
-    /// None unless the user has chosen a pending prompt.
-    fn offer_of_chosen(&mut self) -> Option<Option<OfferId>> {
-        if self.data.session.as_ref()?.state != State::Waiting {
-            return None;
+    fn chosen(&mut self) -> Chosen {
+        let waits = self.data.session.as_ref().is_some_and(|it| it.state == State::Waiting);
+        if waits
+            && let Some(index) = self.chosen_prompt()
+            && let Some(prompt) = prompts::live(&self.data.snapshot).get(index)
+        {
+            return match self.data.control.offer_for(&prompt.wait) {
+                Some(offer) => Chosen::Offer(offer.id),
+                None => Chosen::Unanswerable(index),
+            };
         }
-        let index = self.chosen_prompt()?;
-        let cx = self.data.context();
-        let prompt = *prompts::live(cx.snapshot).get(index)?;
-        Some(cx.control.offer_for(&prompt.wait).map(|offer| offer.id))
+        Chosen::NoPendingPrompt
     }
 
     pub(super) fn key_for_card(&mut self, key: KeyEvent, action: Option<Action>) {

@@ -174,7 +174,7 @@ impl App {
         if self.player.as_ref().is_some_and(Player::is_playing) {
             return Some(PLAYING_FRAME);
         }
-        let shows_all = self.mode.page().is_some_and(Page::shows_clocks);
+        let shows_all = self.mode.page().is_some_and(Page::is_about_all_sessions);
         let shows_clock = |session: &Arc<Session>| {
             let is_in_view = self.player.is_none() && self.data.is_on_screen(session);
             let is_running = is_in_view || session.state == State::Waiting;

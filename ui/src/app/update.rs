@@ -29,7 +29,8 @@ impl App {
     }
 
     fn arrange_screen(&self, area: Rect) -> Areas {
-        let has_status = self.data.session.is_some() && !self.mode.is_browsing();
+        let is_about_all = self.mode.page().is_some_and(|page| page.is_about_all_sessions());
+        let has_status = self.data.session.is_some() && !self.mode.is_browsing() && !is_about_all;
         let heights = [
             Constraint::Length(1),
             Constraint::Length(has_status.into()),

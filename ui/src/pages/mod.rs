@@ -35,8 +35,8 @@ pub trait Page {
         None
     }
 
-    /// Whether it says for how long each live session has been as it is.
-    fn shows_clocks(&self) -> bool {
+    /// Such a page has no status line, and its clocks run while any session lives.
+    fn is_about_all_sessions(&self) -> bool {
         false
     }
 

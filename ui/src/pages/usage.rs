@@ -34,7 +34,7 @@ const GROUPINGS: [Grouping; 6] = [
     Grouping::Branch,
     Grouping::Day,
 ];
-const WIDEST_BAR: u16 = 12;
+const WIDEST_BAR: u16 = 16;
 /// The width of `≈$12.34`.
 const LABELLED_BAR: u16 = 7;
 
@@ -121,7 +121,9 @@ impl Page for UsagePage {
             } else {
                 Style::new()
             };
-            paint::put(Line::styled(line.as_str(), style), row, buffer);
+            let figures = line.trim_end_matches(|symbol| ('█'..='▏').contains(&symbol));
+            let bar = Span::styled(&line[figures.len()..], cx.theme.model);
+            paint::put(Line::from(vec![Span::styled(figures, style), bar]), row, buffer);
         }
     }
 
@@ -143,11 +145,15 @@ impl Page for UsagePage {
 
     fn hints(&self) -> Hints {
         vec![
-            (Action::NextPane, GROUPINGS[(self.grouping + 1) % GROUPINGS.len()].name()),
+            (Action::NextPane, "group by"),
             (Action::Right, "period"),
             (Action::Up, "scroll"),
             (Action::Back, "back"),
         ]
+    }
+
+    fn is_about_all_sessions(&self) -> bool {
+        true
     }
 
     fn opened_by(&self) -> Option<Action> {
@@ -260,7 +266,7 @@ impl Sums {
                 buffer.set_stringn(x, y, words, area.width.into(), style);
             };
             if size > 0 && (step >= LABELLED_BAR || size == highest) {
-                let rows = (size * u64::from(plot.height)).div_ceil(highest) as u16;
+                let rows = (size * u64::from(plot.height) * 8 / highest).div_ceil(8) as u16;
                 write(self.amount(totals), plot.bottom() - rows - 1, Style::new());
             }
             let back = days.len() - 1 - index;

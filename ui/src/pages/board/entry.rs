@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use spanwatch_model::insight::{Archived, Digest};
-use spanwatch_model::{Key, Session, Time};
-use spanwatch_report::{figures, label, text};
+use spanwatch_model::{Key, Session, Time, Totals};
+use spanwatch_report::{label, text};
 
 use crate::Archive;
 
-/// Its texts are cleaned, but for `id` and `cwd`.
+/// Its texts are cleaned, but for `id` and `cwd`, which go into the resume command.
 #[derive(Clone)]
 pub struct Entry {
     pub session: Key,
@@ -24,10 +24,7 @@ pub struct Entry {
     pub title: String,
     pub last: Option<Time>,
     pub has_failed: bool,
-    /// Empty if it is unknown.
-    pub cost: String,
-    pub prompts: u64,
-    pub calls: u64,
+    pub totals: Totals,
     /// What a query is matched against.
     pub words: String,
 }
@@ -45,7 +42,7 @@ impl Catalog {
         let mut entries = Vec::new();
         let mut by_key = HashMap::new();
         for (index, Archived { digest, .. }) in archive.sessions().iter().enumerate() {
-            let entry = Arc::new(Entry::new(digest, Some(index), Some(&*archive)));
+            let entry = Arc::new(Entry::archived(digest, index, &*archive));
             by_key.extend(digest.keys.iter().map(|key| (*key, entry.clone())));
             entries.push(entry);
         }
@@ -68,35 +65,58 @@ impl Entry {
         if let Some(known) = catalog.and_then(|catalog| catalog.entry_of(session)) {
             return Entry { session: session.key(), ..Entry::clone(known) };
         }
-        let entry = Entry::new(&session.digest(), None, catalog.map(|catalog| &*catalog.archive));
-        Entry { last: entry.last.or(session.heard), ..entry }
+        let about = &session.about;
+        let entry = Entry {
+            session: session.key(),
+            archived: None,
+            id: session.id(),
+            agent: cleaned(about.agent.get()),
+            cwd: about.cwd.get().map(str::to_owned),
+            project: String::new(),
+            branch: cleaned(about.branch.get()),
+            title: cleaned(session.title()),
+            last: session.last().or(session.heard),
+            has_failed: session.has_failed(),
+            totals: session.totals,
+            words: String::new(),
+        };
+        entry.named(catalog.map(|catalog| &*catalog.archive))
     }
 
-    fn new(digest: &Digest, archived: Option<usize>, archive: Option<&dyn Archive>) -> Entry {
-        let cwd = digest.cwd.as_deref().unwrap_or_default();
-        let project = match archive {
-            Some(archive) if !cwd.is_empty() => label::folder(&archive.project_of(cwd)),
-            _ => label::folder(cwd),
-        };
-        let title = text::line(digest.title().unwrap_or(&digest.id));
-        let agent = text::line(digest.agent.as_deref().unwrap_or_default());
-        let branch = text::line(digest.branch.as_deref().unwrap_or_default());
-        let totals = &digest.totals;
-        Entry {
+    fn archived(digest: &Digest, index: usize, archive: &dyn Archive) -> Entry {
+        let entry = Entry {
             session: digest.key(),
-            archived,
-            words: format!("{title} {project} {branch} {agent} {}", text::line(cwd)),
+            archived: Some(index),
             id: digest.id.clone(),
+            agent: cleaned(digest.agent.as_deref()),
             cwd: digest.cwd.clone(),
-            project: if project.is_empty() { agent.clone() } else { project },
-            agent,
-            branch,
-            title,
+            project: String::new(),
+            branch: cleaned(digest.branch.as_deref()),
+            title: cleaned(digest.title()),
             last: digest.last,
             has_failed: digest.has_failed(),
-            cost: if totals.cost().is_known() { figures::cost(totals) } else { String::new() },
-            prompts: totals.user_prompts,
-            calls: totals.tool_calls,
-        }
+            totals: digest.totals,
+            words: String::new(),
+        };
+        entry.named(Some(archive))
     }
+
+    /// Fills in the project, the words and a missing title.
+    fn named(mut self, archive: Option<&dyn Archive>) -> Entry {
+        self.project = match (&self.cwd, archive) {
+            (Some(cwd), Some(archive)) => label::folder(&archive.project_of(cwd)),
+            (Some(cwd), None) => label::folder(cwd),
+            (None, _) => self.agent.clone(),
+        };
+        if self.title.is_empty() {
+            self.title = text::line(&self.id);
+        }
+        let Entry { title, project, branch, agent, cwd, .. } = &self;
+        self.words = format!("{title} {project} {branch} {agent} {}", cleaned(cwd.as_deref()));
+        self
+    }
+}
+
+fn cleaned(words: Option<&str>) -> String {
+    text::line(words.unwrap_or_default())
 }

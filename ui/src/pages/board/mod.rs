@@ -142,7 +142,7 @@ impl Page for Board {
         }
     }
 
-    fn shows_clocks(&self) -> bool {
+    fn is_about_all_sessions(&self) -> bool {
         true
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use pulldown_cmark::{Event, Parser, Tag};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
@@ -11,7 +12,6 @@ use spanwatch_report::search::{Hit, Query};
 use spanwatch_report::{figures, label, text};
 
 use super::entry::{Catalog, Entry};
-use super::rows;
 use crate::job::Job;
 use crate::{Context, Host, paint};
 
@@ -108,7 +108,7 @@ impl Preview {
     fn last_words(&self, width: usize, height: usize, cx: &Context<'_>) -> Vec<Line<'static>> {
         let mut lines = Vec::new();
         for Exchange { prompt, reply } in &self.exchanges {
-            let mut own = wrapped("› ", prompt, width, PROMPT_ROWS.min(height / 2), cx.theme.user);
+            let mut own = wrapped("› ", prompt, width, PROMPT_ROWS.min(height.div_ceil(2)), cx.theme.user);
             let most = if lines.is_empty() { height - own.len() } else { REPLY_ROWS };
             own.extend(wrapped("  ", reply, width, most, Style::new()));
             if !lines.is_empty() {
@@ -130,20 +130,29 @@ pub fn resume_command(entry: &Entry, host: &dyn Host) -> Option<String> {
 
 fn heading(entry: &Entry, width: usize, cx: &Context<'_>) -> Vec<Line<'static>> {
     let mut facts = vec![entry.agent.clone(), entry.branch.clone()];
-    facts.extend(figures::plurals(&[(entry.prompts, "prompt"), (entry.calls, "call")]));
+    let totals = &entry.totals;
+    facts.extend(figures::plurals(&[(totals.user_prompts, "prompt"), (totals.tool_calls, "call")]));
+    facts.extend(entry.last.map(|last| figures::local(last, &cx.settings.zone, "%Y-%m-%d %H:%M")));
     let command = resume_command(entry, &**cx.host);
     if command.is_none() {
         facts.extend(entry.cwd.as_deref().map(|cwd| text::line(&cx.settings.shorten(cwd))));
     }
     facts.retain(|fact| !fact.is_empty());
     let mut lines = vec![Line::styled(facts.join(" · "), cx.theme.muted)];
-    lines.extend(wrapped("$ ", &command.unwrap_or_default(), width, 3, cx.theme.code));
+    let command = command.unwrap_or_default();
+    match command.rsplit_once(" && ") {
+        Some((first, second)) if text::width(&command) + 2 > width => {
+            lines.extend(wrapped("$ ", &format!("{first} &&"), width, 1, cx.theme.code));
+            lines.extend(wrapped("  ", second, width, 1, cx.theme.code));
+        }
+        _ => lines.extend(wrapped("$ ", &command, width, 1, cx.theme.code)),
+    }
     lines
 }
 
 fn hit_line(hit: &Hit, query: Option<&Query>, width: usize, cx: &Context<'_>) -> Line<'static> {
     const SPEAKER: usize = 8;
-    let when = format!("{} ", rows::when(hit.time, cx));
+    let when = figures::local(hit.time, &cx.settings.zone, "%H:%M ");
     let room = width.saturating_sub(when.len() + SPEAKER + 1);
     let words = text::line(&hit.text);
     let found = query.and_then(|query| query.pattern.as_ref()?.regex().find(&words));
@@ -180,7 +189,7 @@ fn exchanges(session: &Session, bodies: &dyn BodyStore) -> Vec<Exchange> {
     let words = |node: NodeRef<'_>, field: Field| {
         let Some(piece) = node.get().pieces(field).first() else { return String::new() };
         let whole = bodies.text(piece).unwrap_or_else(|_| piece.preview().to_owned());
-        label::prose(&whole[..whole.floor_char_boundary(MOST_BYTES)])
+        plain(&whole[..whole.floor_char_boundary(MOST_BYTES)])
     };
     let mut exchanges = Vec::new();
     let roots = session.turns.iter().rev().map(|turn| turn.root());
@@ -192,4 +201,22 @@ fn exchanges(session: &Session, bodies: &dyn BodyStore) -> Vec<Exchange> {
         }
     }
     exchanges
+}
+
+/// Markdown's words on one line, without its marks and the targets of its links.
+fn plain(markdown: &str) -> String {
+    let mut words = String::new();
+    for event in Parser::new(markdown) {
+        match event {
+            Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => {
+                words += &text;
+            }
+            Event::Start(Tag::Item) => words += " · ",
+            Event::Start(Tag::Paragraph | Tag::Heading { .. } | Tag::CodeBlock(_))
+            | Event::SoftBreak
+            | Event::HardBreak => words += " ",
+            _ => {}
+        }
+    }
+    text::line(&words)
 }

@@ -103,12 +103,7 @@ impl Results {
     }
 
     fn rank(&mut self, typed: String, cx: &Context<'_>) {
-        let request = Request {
-            typed,
-            live: cx.tabs.live(cx.snapshot).iter().map(|session| session.key()).collect(),
-            sessions_in_memory: cx.snapshot.sessions.len(),
-            has_history: self.catalog.is_some(),
-        };
+        let request = self.request(typed, cx);
         let (snapshot, catalog) = (cx.snapshot.clone(), self.catalog.clone());
         let cwd = cx.settings.cwd.clone();
         self.ranking.request(request.clone(), cx.host, move |progress| {
@@ -122,6 +117,21 @@ impl Results {
             self.contents.extent = Extent::Searching { percent: 0 };
         }
         self.listing = Arc::new(listing);
+    }
+
+    /// Sessions that come and go do not start a search of the content all over.
+    fn request(&self, typed: String, cx: &Context<'_>) -> Request {
+        let listed = &self.listing.request;
+        let has_work_to_lose = self.is_searching() || !self.contents.found.is_empty();
+        if listed.typed == typed && listed.has_history && has_work_to_lose {
+            return listed.clone();
+        }
+        Request {
+            typed,
+            live: cx.tabs.live(cx.snapshot).iter().map(|session| session.key()).collect(),
+            sessions_in_memory: cx.snapshot.sessions.len(),
+            has_history: self.catalog.is_some(),
+        }
     }
 
     fn search(&mut self, cx: &Context<'_>) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use spanwatch_model::{Field, Kind, Session, State, Time};
+use spanwatch_model::{Field, Kind, Session, State, Time, Totals};
 use spanwatch_report::period::date_of;
 use spanwatch_report::search::Hit;
 use spanwatch_report::{figures, label, text};
@@ -15,6 +15,10 @@ use crate::panes::status;
 
 /// Under this many cells, a live row has no branch.
 const WIDE: usize = 110;
+/// Under this many, it has no context either.
+const NARROW: usize = 90;
+/// The width of `Jun 2026`.
+const WHEN: usize = 8;
 const GAP: usize = 2;
 
 /// A live session's cells.
@@ -37,7 +41,8 @@ pub fn live_lines(rows: &[LiveRow], width: usize, cx: &Context<'_>) -> Vec<Line<
     let project = widest(&|row| &row.project).min(width / 8);
     let branch = if width >= WIDE { widest(&|row| &row.branch).min(width / 9) } else { 0 };
     let state = widest(&|row| &row.state.content);
-    let figures = [0, 1, 2].map(|index| widest(&|row| &row.figures[index]));
+    let [tasks, context, cost] = [0, 1, 2].map(|index| widest(&|row| &row.figures[index]));
+    let figures = [tasks, if width >= NARROW { context } else { 0 }, cost];
     let taken = [project, branch, state].into_iter().chain(figures).filter(|cells| *cells > 0);
     let room = width.saturating_sub(taken.map(|cells| cells + GAP).sum::<usize>() + 6 + GAP);
     let title = widest(&|row| &row.title).min(room / 2);
@@ -67,7 +72,7 @@ impl LiveRow {
             percent if percent.is_known() => figures::marked(percent, |it| format!("{it}%")),
             _ => figures::count(context.tokens),
         });
-        let cost = session.totals.cost().is_known().then(|| figures::cost(&session.totals));
+        let cost = cost(&session.totals);
         LiveRow {
             lead: [
                 Span::styled(format!(" {number:1} "), cx.theme.muted),
@@ -143,7 +148,6 @@ fn doing(session: &Session, cx: &Context<'_>) -> Span<'static> {
 
 /// A session that was found by its content has the latest hit after its title.
 pub fn past_line(entry: &Entry, hit: Option<&Hit>, width: usize, cx: &Context<'_>) -> Line<'static> {
-    const WHEN: usize = 12;
     const COST: usize = 9;
     let theme = cx.theme;
     let mark = match cx.snapshot.session(entry.session) {
@@ -155,7 +159,7 @@ pub fn past_line(entry: &Entry, hit: Option<&Hit>, width: usize, cx: &Context<'_
         _ => Span::raw("   "),
     };
     let when = entry.last.map(|last| when(last, cx)).unwrap_or_default();
-    let project = (width / 6).min(20);
+    let project = (width / 5).min(18);
     let mut room = width.saturating_sub(WHEN + project + 2 * GAP + COST + 4);
     let mut line = Line::from(vec![
         mark,
@@ -169,20 +173,25 @@ pub fn past_line(entry: &Entry, hit: Option<&Hit>, width: usize, cx: &Context<'_
     } else {
         line.push_span(text::pad(&entry.title, room));
     }
-    line.push_span(Span::styled(format!("{:>COST$}", entry.cost), theme.muted));
+    let cost = cost(&entry.totals).unwrap_or_default();
+    line.push_span(Span::styled(format!("{cost:>COST$}"), theme.muted));
     line
 }
 
-/// `today 14:03`, `Nov 05 14:03`, or `2025-11-05` in another year.
-pub fn when(time: Time, cx: &Context<'_>) -> String {
+fn cost(totals: &Totals) -> Option<String> {
+    totals.cost().is_known().then(|| figures::cost(totals))
+}
+
+/// `14:03` today, `Nov 05` for half a year, and then `Jun 2026`.
+fn when(time: Time, cx: &Context<'_>) -> String {
     let zone = &cx.settings.zone;
     let (date, today) = (date_of(time, zone), date_of(cx.real_now, zone));
     let format = if date == today {
-        "today  %H:%M"
-    } else if date.year() == today.year() || cx.real_now.since(time).as_secs() < 180 * 86_400 {
-        "%b %d %H:%M"
+        "%H:%M"
+    } else if cx.real_now.since(time).as_secs() < 180 * 86_400 {
+        "%b %d"
     } else {
-        "%Y-%m-%d"
+        "%b %Y"
     };
     figures::local(time, zone, format)
 }

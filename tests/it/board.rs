@@ -1,0 +1,191 @@
+//! The board, the usage page, the tabs, and prompts behind what is on screen.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+use spanwatch_ingest::registry::REGISTRY;
+use spanwatch_model::Time;
+use spanwatch_ui::Command;
+
+use crate::fixtures;
+use crate::sandbox::Sandbox;
+use crate::screens::{Stage, snapshot_of};
+use crate::script::Script;
+use crate::terminal::{Terminal, eventually};
+
+const LISTEN: [&str; 2] = ["--listen", "127.0.0.1:0"];
+const DAY: i64 = 86_400;
+
+/// The status file of an agent that lives as long as this test. Each `process` is another one.
+fn set_status(sandbox: &Sandbox, process: i64, script: &Script, status: &str) {
+    let file = json!({
+        "pid": std::process::id(), "startedAt": 1_700_000_000_000 + process,
+        "sessionId": script.session, "cwd": "/work/api", "status": status,
+        "waitingFor": "permission prompt", "statusUpdatedAt": script.clock,
+    });
+    sandbox.write(&format!(".claude/sessions/{process}.json"), &file.to_string());
+}
+
+fn script(id: &str, start: Script) -> Script {
+    Script { session: id.into(), ..start }
+}
+
+/// Three sessions of earlier days.
+fn write_history(sandbox: &Sandbox) {
+    let mut builds = script("builds", Script::old());
+    builds.pause(-3 * DAY).prompt("Run the tests").ran("make", "error: no quince rate");
+    builds.reply("The **rate** is [missing](https://example.com).").save_in(sandbox);
+
+    let edit = json!({"file_path": "src/tax.py", "old_string": "int", "new_string": "round"});
+    let mut edits = script("edits", Script::old());
+    edits.pause(-2 * DAY).prompt("Round the total").used("Edit", edit, "ok");
+    edits.reply("Rounded.").save_in(sandbox);
+
+    let mut asks = script("asks", Script::old());
+    asks.pause(-DAY).prompt("What is in tax.py?").reply("Nothing.").save_in(sandbox);
+}
+
+/// The history, and one live session each that waits, is idle and works.
+fn day() -> Stage {
+    let sandbox = Sandbox::new();
+    write_history(&sandbox);
+    let mut waits = script("live-1", Script::old());
+    let tasks = [("Write it", "completed"), ("Push it", "in_progress")]
+        .map(|(task, status)| json!({"content": task, "status": status}));
+    waits.prompt("Partial refunds").used("TodoWrite", json!({"todos": tasks}), "ok");
+    waits.lines.iter_mut().for_each(|line| line["gitBranch"] = "fix/refunds".into());
+    waits.call("push", "git push").save_in(&sandbox);
+    set_status(&sandbox, 1, &waits, "waiting");
+
+    let mut idle = script("live-2", Script::old());
+    idle.pause(10).prompt("Bump the image").reply("Deployed `shop:1.5`.").save_in(&sandbox);
+    set_status(&sandbox, 2, &idle, "idle");
+
+    let mut works = script("live-3", Script::old());
+    works.pause(20).prompt("Remove dead code").ran("ls", "a.py").call("test", "pytest -x");
+    works.save_in(&sandbox);
+    set_status(&sandbox, 3, &works, "busy");
+
+    let mut files: Vec<PathBuf> = fixtures::files_under(&sandbox.home().join(".claude"));
+    files.retain(|file| file.is_file());
+    let (batch, bodies) = fixtures::observe_paths(&files);
+    let now = Time::from_millis(works.clock + 40_000).unwrap();
+    Stage::new(snapshot_of(batch, now), bodies, now)
+}
+
+fn first_line(screen: &str) -> &str {
+    screen.lines().next().unwrap()
+}
+
+fn wait_for_tabs(terminal: &Terminal, tabs: &[&str]) {
+    let has_all = || tabs.iter().all(|tab| first_line(&terminal.screen()).contains(tab));
+    eventually(|| format!("{tabs:?} in:\n{}", terminal.screen()), || has_all().then_some(()));
+}
+
+#[test]
+fn live_sessions_are_above_the_history() {
+    insta::assert_snapshot!("wide", day().press("o\tjjjjj").screen(130, 20));
+    insta::assert_snapshot!("narrow", day().press("o").screen(80, 24));
+}
+
+#[test]
+fn a_session_that_is_found_by_its_content_shows_the_hits() {
+    insta::assert_snapshot!(day().press("oquince").screen(130, 12));
+}
+
+#[test]
+fn usage_has_a_bar_for_each_day() {
+    insta::assert_snapshot!(day().press("u").screen(90, 28));
+}
+
+#[test]
+fn letters_are_text_until_the_cursor_has_moved() {
+    let mut stage = day();
+    assert!(stage.press("oyu").screen(100, 20).contains("› yu"));
+    assert_eq!(stage.app.take_commands(), []);
+
+    let mut stage = day();
+    stage.press("ototal\ty");
+    let command = "cd /work/api && claude --resume edits".to_owned();
+    assert_eq!(stage.app.take_commands(), [Command::Copy(command)]);
+}
+
+#[test]
+fn a_resume_command_runs_nothing_that_a_session_says() {
+    let command = |id, cwd| REGISTRY.resume_command("codex", id, Some(cwd));
+    assert_eq!(command("a-1", "/x; rm $y").unwrap(), "cd '/x; rm $y' && codex resume a-1");
+    for (id, cwd) in [("a; rm", "/x"), ("--yolo", "/x"), ("a", "/x\nrm"), ("", "/x")] {
+        assert_eq!(command(id, cwd), None, "{id} in {cwd}");
+    }
+}
+
+#[test]
+fn a_session_on_disk_opens_by_title_content_or_file() {
+    let sandbox = Sandbox::new();
+    write_history(&sandbox);
+    for number in 0..12 {
+        let mut newer = script(&format!("newer-{number}"), Script::recent());
+        newer.pause(number - 7200).prompt("newer").reply("Fine.").save_in(&sandbox);
+    }
+    let mut terminal = Terminal::start(&sandbox, LISTEN);
+    terminal.wait_for("Fine.");
+    let queries = [("quince", "Run the tests"), ("file:tax.py", "Round"), ("what tax", "What is")];
+    for (query, title) in queries {
+        // Enter comes before any match has.
+        terminal.press(&format!("o{query}\r"));
+        wait_for_tabs(&terminal, &[title]);
+    }
+}
+
+#[test]
+fn a_narrow_bar_keeps_the_waiting_tab_and_the_current_one() {
+    let mut stage = day();
+    assert_eq!(first_line(&stage.screen(50, 10)), " 1 ◆ Partial refunds  2 ✓  3 ● Remove dead code");
+    assert_eq!(first_line(&stage.screen(12, 10)), " 1 ◆  3 ●");
+}
+
+#[test]
+fn a_live_prompt_shows_behind_a_page_a_zoomed_pane_and_the_player() {
+    for keys in ["s", "z", ",,"] {
+        let mut stage = day();
+        let screen = stage.press(keys).screen(100, 20);
+        let banner = screen.lines().nth(18).unwrap();
+        assert!(banner.contains("WAITING FOR YOU") && banner.contains("git push"), "{screen}");
+        let screen = stage.press("w").screen(100, 20);
+        assert!(screen.contains("prompts (1 waiting)"), "{screen}");
+    }
+}
+
+#[test]
+fn a_tab_keeps_its_number_through_clear_and_a_restart_and_is_marked_until_seen() {
+    let sandbox = Sandbox::new();
+    let mut first = script("first", Script::recent());
+    first.prompt("Alpha").reply("Done.").save_in(&sandbox);
+    set_status(&sandbox, 1, &first, "idle");
+    let mut terminal = Terminal::start(&sandbox, LISTEN);
+    wait_for_tabs(&terminal, &["1 ✓ Alpha"]);
+    terminal.press("1");
+
+    let mut second = script("second", Script::recent());
+    second.pause(10).prompt("Beta").call("make", "make").save_in(&sandbox);
+    set_status(&sandbox, 2, &second, "busy");
+    wait_for_tabs(&terminal, &["2 ● Beta"]);
+    second.result("make", "ok").reply("Made.").save_in(&sandbox);
+    set_status(&sandbox, 2, &second, "idle");
+    wait_for_tabs(&terminal, &["2 ✓ Beta •"]);
+
+    let mut cleared = script("third", Script::recent());
+    set_status(&sandbox, 1, cleared.pause(20), "idle");
+    wait_for_tabs(&terminal, &["1 ■ Alpha"]);
+    cleared.prompt("Gamma").reply("Afresh.").save_in(&sandbox);
+    wait_for_tabs(&terminal, &["1 ✓ Gamma", "2 ✓ Beta •"]);
+    terminal.wait_for("Afresh.");
+    terminal.press("2");
+    terminal.wait_until_gone("Beta •");
+
+    // The newest session loads first, and is not the first by number.
+    second.pause(30).prompt("Again").reply("Made again.").save_in(&sandbox);
+    terminal.press("\x03");
+    terminal.wait_for_exit();
+    wait_for_tabs(&Terminal::start(&sandbox, LISTEN), &["1 ✓ Gamma", "2 ✓ Beta"]);
+}
