@@ -134,10 +134,17 @@ pub(super) fn of_search(output: &str) -> String {
     figures::plural(output.lines().filter(is_hit).count() as u64, "hit")
 }
 
-/// The answers in `"Which one?"="That one"`, or else as for any tool.
+/// The answers in `"Which one?"="That one"` or under `answers`, or else as for any tool.
 pub(super) fn of_question(output: &str) -> Option<String> {
-    let answers: Vec<String> =
+    let mut answers: Vec<String> =
         ANSWER.captures_iter(output).map(|answer| shortened(&answer[1])).collect();
+    if let Ok(json) = serde_json::from_str::<Value>(output)
+        && let Some(by_question) = json["answers"].as_object()
+    {
+        // An answer is its text, or holds a list of them.
+        let texts = by_question.values().filter_map(|it| it.as_str().or(it["answers"][0].as_str()));
+        answers.extend(texts.map(shortened));
+    }
     if answers.is_empty() { of_anything(output) } else { Some(answers.join(", ")) }
 }
 
@@ -256,6 +263,7 @@ mod tests {
             "sky: clear, days ×2"
         );
         assert_eq!(of_question(r#"Answered: "Which?"="SQLite"."#).unwrap(), "SQLite");
+        assert_eq!(of_question(r#"{"answers": {"db": {"answers": ["Redis"]}}}"#).unwrap(), "Redis");
     }
 
     #[test]

@@ -114,7 +114,7 @@ impl RowLines<'_> {
         } else if node.kind() == Kind::Turn && self.session.is_abandoned(place.turn) {
             lead.push(Span::styled("abandoned: ", theme.muted));
         }
-        words.lead.splice(..0, lead);
+        words.lead = lead;
         self.add_finding(place, &mut words);
         words
     }
@@ -123,7 +123,7 @@ impl RowLines<'_> {
         let theme = self.cx.theme;
         if let Some(found) = self.session.findings_at(place).first() {
             let mark = format!("{} ", finding::mark(found));
-            words.lead.push(Span::styled(mark, theme.waiting.patch(theme.strong)));
+            words.marks.push(Span::styled(mark, theme.waiting.patch(theme.strong)));
         }
     }
 
