@@ -45,8 +45,8 @@ pub fn carry_out(order: Order, viewer: &mut Viewer) -> Result<()> {
             viewer.app.set_edited(offer, &edited);
         }
         Order::Jump { keys, pane, cwd } => {
-            let known = keys.into_iter().find_map(|key| hooks.pane(key));
-            jump::to(known, pane.as_deref(), cwd.as_deref()).context("Cannot go to the agent's terminal")?;
+            jump::to(hooks.pane(&keys), pane.as_deref(), cwd.as_deref())
+                .context("Cannot go to the agent's terminal")?;
         }
     }
     Ok(())

@@ -1,6 +1,6 @@
 //! All that spanwatch knows about one agent.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use spanwatch_model::ToolClass;
 
@@ -29,6 +29,12 @@ pub trait Agent: Sync {
     /// The folders in which it keeps its sessions.
     fn homes(&self, _places: &Places) -> Vec<Home> {
         Vec::new()
+    }
+
+    /// The one of those in which its processes say what they are doing, in files that they
+    /// overwrite.
+    fn status_folder(&self, _places: &Places) -> Option<PathBuf> {
+        None
     }
 
     /// Whether a file is its own, by the path. It is asked only to tell apart agents that share a

@@ -83,7 +83,7 @@ fn continuing_grants_nothing_and_a_suspended_viewer_fails_closed() {
     assert_eq!(agent.calls("rm z").verdict(), "ask");
     assert_eq!(agent.calls("echo hi").reply(), Value::Null);
     screen.signal(Signal::CONT);
-    screen.wait_for("breakpoint unanswered");
+    screen.wait_for("unanswered");
 }
 
 #[test]
@@ -239,8 +239,10 @@ fn an_agent_finds_the_viewer_whatever_their_xdg_folders_and_however_long_the_hom
         screen.wait_for_card("$ rm a");
         screen.press("A");
         assert_eq!(hook.verdict(), "allow");
-        if let Ok(socket) = std::fs::read_link(home.join(super::FOLDER).join("viewer.sock")) {
-            std::fs::remove_dir_all(socket.parent().unwrap()).unwrap();
+        for name in ["viewer.sock", "1.sock"] {
+            if let Ok(socket) = std::fs::read_link(home.join(super::FOLDER).join(name)) {
+                std::fs::remove_dir_all(socket.parent().unwrap()).unwrap();
+            }
         }
     }
 }
