@@ -24,6 +24,7 @@ use crate::output;
 use crate::registry::registry;
 
 const DEFAULT_KEEP_DAYS: u32 = 30;
+const DEFAULT_HOLD_SECONDS: u32 = 6;
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const DEFAULT_THEME: &str = include_str!("../themes/default.toml");
 const THEMES: [(&str, &str); 6] = [
@@ -44,6 +45,8 @@ pub struct Config {
     pub alerts: AlertSettings,
     keys: BTreeMap<Action, Vec<Chord>>,
     pub prices: Overrides,
+    /// How long a prompt is held that the agent shows no dialog for meanwhile.
+    hold_seconds: Option<u32>,
     keep_days: Option<u32>,
     /// How much of what the network brings is kept on disk.
     spool_mb: Option<NonZeroU64>,
@@ -89,6 +92,10 @@ impl Config {
             Some(megabytes) => megabytes.get().saturating_mul(1_000_000),
             None => Bodies::DEFAULT_CAP,
         }
+    }
+
+    pub fn hidden_hold(&self) -> Duration {
+        Duration::from_secs(self.hold_seconds.unwrap_or(DEFAULT_HOLD_SECONDS).into())
     }
 
     pub fn retention(&self) -> Retention {

@@ -21,6 +21,8 @@ pub struct Routes {
     pub desk: Arc<Desk>,
     pub engine: Arc<Engine>,
     pub inlet: Inlet,
+    /// How long a hook is held that hides the agent's own dialog.
+    pub hidden_hold: Duration,
 }
 
 /// What one route is given for as long as it is served. Dropping it withdraws the route's offers.

@@ -18,15 +18,16 @@ use crate::registry::registry;
 const HEARTBEAT: Duration = Duration::from_millis(100);
 /// A client reads whatever it is sent.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(1);
-/// How long a prompt is held when the agent shows no dialog meanwhile.
-const HIDDEN_DIALOG: Duration = Duration::from_secs(6);
-/// The same for a scripted run, which has no dialog to show and would otherwise wait for ever.
+/// How long a prompt of a scripted run is held, which has no dialog to show and would otherwise wait
+/// for ever.
 const NO_DIALOG: Duration = Duration::from_secs(60);
 
 /// Dropping it closes the stream, and the hook hands the prompt back once no viewer holds it.
 pub struct HeldHook {
     pub arrival: Arrival,
     pub stream: UnixStream,
+    /// How long a prompt is held when the agent shows no dialog meanwhile.
+    pub hidden_hold: Duration,
 }
 
 /// Why this viewer holds a hook no longer.
@@ -82,11 +83,11 @@ impl HeldHook {
         if record.is_stopped() {
             Some(LONGEST_STOP)
         } else if self.arrival.is_scripted {
-            Some(NO_DIALOG)
+            Some(NO_DIALOG.max(self.hidden_hold).min(LONGEST_STOP))
         } else if record.abilities().shows_dialog {
             None
         } else {
-            Some(HIDDEN_DIALOG)
+            Some(self.hidden_hold.min(LONGEST_STOP))
         }
     }
 

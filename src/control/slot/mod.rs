@@ -66,6 +66,7 @@ fn hold(arrival: Arrival, stream: UnixStream, hooks: &HookState, routes: &Routes
     // Holding the hook would hide the dialog that the other route shares with the user.
     let has_better_route = !record.is_stopped() && routes.desk.has_route_to(record.session());
     if record.awaits_answer() && !has_better_route {
-        routes.serve_once("a held hook", Box::new(HeldHook { arrival, stream }));
+        let held = HeldHook { arrival, stream, hidden_hold: routes.hidden_hold };
+        routes.serve_once("a held hook", Box::new(held));
     }
 }
