@@ -91,6 +91,9 @@ fn activity(session: &Session, cx: &Context<'_>) -> Span<'static> {
         let (glyph, style) = cx.theme.verdict(eval.attempt.verdict);
         return Span::styled(format!("{glyph} {}", figures::verdict(eval.attempt.verdict)), style);
     }
+    if session.state == State::Waiting && cx.is_rewound {
+        return Span::styled("○ was waiting for you", cx.theme.muted);
+    }
     if session.state == State::Waiting {
         let since =
             session.pending_prompts().last().map(|wait| figures::clock(cx.now.since(wait.start())));
