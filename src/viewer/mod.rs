@@ -112,7 +112,12 @@ pub fn run_beside(
 
     let desk = Desk::new(waker(sender.clone()));
     let hooks = HookState::new(waker(sender.clone()));
-    let routes = Routes { desk: desk.clone(), engine: engine.clone(), inlet, hidden_hold: config.hidden_hold() };
+    let routes = Routes {
+        desk: desk.clone(),
+        engine: engine.clone(),
+        inlet,
+        hidden_hold: config.hidden_hold(),
+    };
     let keeper = routes::open_to_hooks(args, &options, &mut sources, &hooks, &routes)?;
     routes::open_to_servers(&mut sources, &routes);
     let listening = sources.listening().addresses();

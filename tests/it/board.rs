@@ -74,7 +74,7 @@ fn day() -> Stage {
 }
 
 fn first_line(screen: &str) -> &str {
-    screen.lines().next().unwrap()
+    screen.lines().next().unwrap_or_default()
 }
 
 fn wait_for_tabs(terminal: &Terminal, tabs: &[&str]) {
@@ -140,7 +140,10 @@ fn a_session_on_disk_opens_by_title_content_or_file() {
 #[test]
 fn a_narrow_bar_keeps_the_waiting_tab_and_the_current_one() {
     let mut stage = day();
-    assert_eq!(first_line(&stage.screen(50, 10)), " 1 ◆ Partial refunds  2 ✓  3 ● Remove dead code");
+    assert_eq!(
+        first_line(&stage.screen(50, 10)),
+        " 1 ◆ Partial refunds  2 ✓  3 ● Remove dead code"
+    );
     assert_eq!(first_line(&stage.screen(12, 10)), " 1 ◆  3 ●");
 }
 

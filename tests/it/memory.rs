@@ -127,9 +127,9 @@ fn viewer_with_cap(sandbox: &Sandbox, nodes: usize, args: &[&str]) -> Terminal {
     Terminal::start(sandbox, args)
 }
 
-fn pick(terminal: &mut Terminal, words: &str, among: usize) {
+fn pick(terminal: &mut Terminal, words: &str) {
     terminal.press(&format!("o'{words}"));
-    terminal.wait_for(&format!("1 of {among}"));
+    terminal.wait_for(" 1 session ╮");
     terminal.press("\r");
 }
 
@@ -149,7 +149,7 @@ fn an_evicted_transcript_is_read_again_when_it_is_picked() {
     let mut terminal = viewer_with_cap(&sandbox, 10, &[".claude"]);
     terminal.wait_for("step 4 of 029");
     for number in ["015", "000", "015"] {
-        pick(&mut terminal, number, 30);
+        pick(&mut terminal, number);
         terminal.wait_for(&format!("step 4 of {number}"));
     }
 }
@@ -164,7 +164,7 @@ fn a_session_from_the_network_comes_back_from_the_journal() {
         assert_eq!(post_traces(port, traces(&[chat(number, &format!("s{number}"), &prompt)])), 200);
     }
     terminal.wait_for("task-0");
-    pick(&mut terminal, "task-007", 30);
+    pick(&mut terminal, "task-007");
     terminal.wait_for("ended · task-007");
     terminal.wait_for("llm request");
     terminal.press("k");

@@ -12,7 +12,9 @@ use spanwatch_ingest::storage::Bodies;
 use spanwatch_model::insight::Archived;
 use spanwatch_model::permissions::{Extent, Log};
 use spanwatch_model::tool_input::ToolInput;
-use spanwatch_model::{Batch, BodyStore, Intake, Key, Session, Snapshot, Time, ToolClass, Watched, World};
+use spanwatch_model::{
+    Batch, BodyStore, Intake, Key, Session, Snapshot, Time, ToolClass, Watched, World,
+};
 use spanwatch_report::search::{Hit, Query};
 use spanwatch_report::text;
 use spanwatch_store::permissions;

@@ -62,7 +62,12 @@ impl Tabs {
     }
 
     /// Returns the session that has taken the place of the one on screen, if its process moved on.
-    pub fn update(&mut self, snapshot: &Snapshot, on_screen: Option<Key>, now: Time) -> Option<Key> {
+    pub fn update(
+        &mut self,
+        snapshot: &Snapshot,
+        on_screen: Option<Key>,
+        now: Time,
+    ) -> Option<Key> {
         self.watch(snapshot, on_screen);
         let wanted = self.wanted(snapshot, on_screen);
         for holder in &mut self.holders {
@@ -70,7 +75,10 @@ impl Tabs {
         }
         // Two sessions can turn out to be one, which keeps the lower number.
         for index in 0..NUMBERS {
-            if self.holders[index].as_ref().is_some_and(|it| self.number(&it.session) != Some(index + 1)) {
+            if self.holders[index]
+                .as_ref()
+                .is_some_and(|it| self.number(&it.session) != Some(index + 1))
+            {
                 self.holders[index] = None;
             }
         }
@@ -82,9 +90,8 @@ impl Tabs {
             if self.number(session).is_some() {
                 continue;
             }
-            let vacancies = (0..NUMBERS).filter_map(|index| {
-                Some((self.vacancy(index, session, on_screen, now)?, index))
-            });
+            let vacancies = (0..NUMBERS)
+                .filter_map(|index| Some((self.vacancy(index, session, on_screen, now)?, index)));
             let Some((vacancy, index)) = vacancies.min() else { continue };
             let before = self.holders[index].replace(Holder::new(session));
             if vacancy == Vacancy::SameProcess && before.map(|it| it.session.key()) == on_screen {

@@ -6,14 +6,27 @@
 pub enum Effect {
     /// Replaces the whole list.
     ListsTasks(Vec<Task>),
-    AddsTask { id: String, text: String },
+    AddsTask {
+        id: String,
+        text: String,
+    },
     /// What is None stays as it was.
-    ChangesTask { id: String, text: Option<String>, progress: Option<Progress> },
-    RemovesTask { id: String },
+    ChangesTask {
+        id: String,
+        text: Option<String>,
+        progress: Option<Progress>,
+    },
+    RemovesTask {
+        id: String,
+    },
     /// The call returns, and its command goes on under this id.
-    StartsShell { id: String },
+    StartsShell {
+        id: String,
+    },
     /// Stops a background shell, or reports that it has ended.
-    EndsShell { id: String },
+    EndsShell {
+        id: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

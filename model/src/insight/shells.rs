@@ -43,7 +43,11 @@ impl Session {
             for node in turn.nodes() {
                 if node.status() == Status::Running && node.class() == Some(ToolClass::Shell) {
                     let is_in_background = node.outlives_parent();
-                    shells.push(Shell { call: Place::of(number, node), is_in_background, id: None });
+                    shells.push(Shell {
+                        call: Place::of(number, node),
+                        is_in_background,
+                        id: None,
+                    });
                 }
             }
         }

@@ -29,7 +29,7 @@ fn alerts_come_only_while_the_terminal_has_no_focus() {
 
     let hook = agent.asks("rm z");
     screen.wait_for_card("rm z");
-    let codes = "\x07\x1b[22;2t\x1b]2;project is waiting for you\x07\x1b]9;spanwatch: project is waiting for you\x07";
+    let codes = "\x07\x1b[22;2t\x1b]2;clean up is waiting for you\x07\x1b]9;spanwatch: clean up is waiting for you\x07";
     assert!(screen.raw().contains(codes));
     screen.steps(&[("A", "● ")]);
     hook.reply();

@@ -75,11 +75,11 @@ fn a_turn_that_dies_is_failed_in_the_bar_and_in_the_alert() {
     let path = script.path_in(&sandbox);
     script.prompt("go").append_to(&path);
     let terminal = Terminal::start(&sandbox, LISTEN);
-    terminal.wait_for("api ● working");
+    terminal.wait_for("1 ● go");
     script.api_error().append_to(&path);
-    terminal.wait_for("api ✗ failed");
+    terminal.wait_for("1 ✗ go");
     let log = || std::fs::read_to_string(sandbox.home().join("alerts")).unwrap_or_default();
-    eventually(log, || (log() == "failed: api has failed\n").then_some(()));
+    eventually(log, || (log() == "failed: go has failed\n").then_some(()));
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn a_file_that_is_copied_in_is_as_old_as_its_records() {
     let terminal = Terminal::start(&sandbox, LISTEN);
     terminal.wait_for("Waiting for an agent");
     std::fs::write(path, Script::old().prompt("long ago").call("c", "make").take()).unwrap();
-    terminal.wait_for("api ■ ended");
+    terminal.wait_for("1 ■ long ago");
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn telemetry_with_no_conversation_gets_no_tab_and_is_counted_under_sources() {
     let mut terminal = Terminal::start(&sandbox, LISTEN);
     let port = terminal.port();
     script.prompt("go").reply("Done").append_to(&path);
-    terminal.wait_for("api ✓ your turn");
+    terminal.wait_for("1 ✓ go");
     terminal.press("d");
     let at = script.clock + 30_000;
     let noise = [1, 2].map(|trace| span(trace, 1, 0, "Config.get", at..at + 1, json!({})));
@@ -118,7 +118,7 @@ fn a_watched_program_that_exits_in_mid_trace_is_ended() {
     let at = Script::recent().clock;
     let tool = json!({"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "lookup"});
     post_traces(terminal.port(), traces(&[span(1, 2, 1, "execute_tool", at..at + 10, tool)]));
-    terminal.wait_for("shop ● working");
+    terminal.wait_for("1 ● shop");
     sandbox.write("stop", "");
-    terminal.wait_for("shop ■ ended");
+    terminal.wait_for("1 ■ shop");
 }

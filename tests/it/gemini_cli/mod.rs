@@ -131,7 +131,7 @@ fn a_rewound_turn_is_marked_and_its_tokens_count() {
 fn with_no_set_up_a_chat_and_its_question_show() {
     let sandbox = Sandbox::new();
     sandbox.write(".gemini/tmp/shop/.project_root", "/srv/webshop");
-    let screen = Terminal::start(&sandbox, ["--listen", "127.0.0.1:0"]);
+    let mut screen = Terminal::start(&sandbox, ["--listen", "127.0.0.1:0"]);
     let arguments = json!({"questions": [{"question": "Which format?"}]});
     let question = json!({"id": "q", "name": "ask_user", "args": arguments, "status": "scheduled"});
     let mut records = [prompt("package it", 1), reply(2, &[question])];
@@ -139,7 +139,9 @@ fn with_no_set_up_a_chat_and_its_question_show() {
         record["timestamp"] = json!(jiff::Timestamp::now().to_string());
     }
     chat(&sandbox, &records);
-    for text in ["WAITING FOR YOU", "webshop", "Which format?"] {
+    for text in ["WAITING FOR YOU", "Which format?"] {
         screen.wait_for(text);
     }
+    screen.press("o");
+    screen.wait_for("◆ webshop");
 }

@@ -9,14 +9,14 @@ use super::App;
 use super::mode::{QueryField, Question};
 use crate::document::Subject;
 use crate::keymap::Action;
+use crate::pages::board::Board;
 use crate::pages::doctor::Doctor;
 use crate::pages::export::Export;
 use crate::pages::help::Help;
 use crate::pages::permissions::Permissions;
-use crate::pages::board::Board;
-use crate::pages::usage::UsagePage;
 use crate::pages::raw::RawRecords;
 use crate::pages::summary::Summary;
+use crate::pages::usage::UsagePage;
 use crate::panes::{Pane, welcome};
 use crate::{Command, list};
 

@@ -134,7 +134,8 @@ impl App {
     /// that the user has chosen.
     pub(super) fn shows_card(&mut self) -> bool {
         let Some(card) = &self.answering.card else { return false };
-        self.player.is_none() && (card.owns_keyboard() || !matches!(self.chosen(), Chosen::Unanswerable(_)))
+        self.player.is_none()
+            && (card.owns_keyboard() || !matches!(self.chosen(), Chosen::Unanswerable(_)))
     }
 
     /// The prompt of the list that the keys would act on. None if they are the card's.

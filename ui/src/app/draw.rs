@@ -32,7 +32,12 @@ impl App {
         }
         if !self.areas.banner.is_empty() {
             let has_key = self.mode.page().is_none_or(|page| !page.takes_letters());
-            prompts::draw_banner(has_key.then_some(Action::Waiting), &cx, self.areas.banner, buffer);
+            prompts::draw_banner(
+                has_key.then_some(Action::Waiting),
+                &cx,
+                self.areas.banner,
+                buffer,
+            );
         }
         self.draw_footer(&cx, buffer);
 

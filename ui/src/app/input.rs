@@ -87,7 +87,9 @@ impl App {
         }
         match action {
             Action::Quit => self.quit_by(key),
-            Action::Help | Action::Suspend | Action::Mouse | Action::Waiting | Action::Usage => self.act(action),
+            Action::Help | Action::Suspend | Action::Mouse | Action::Waiting | Action::Usage => {
+                self.act(action)
+            }
             Action::Doctor if matches!(self.mode, Mode::Runs { .. }) => self.act(action),
             _ => {}
         }

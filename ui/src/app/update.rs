@@ -4,9 +4,9 @@
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use spanwatch_model::Time;
 
+use super::App;
 use super::areas::{Areas, Wanted};
 use super::mode::Mode;
-use super::App;
 use crate::Command;
 use crate::panes::{Pane, prompts, welcome};
 

@@ -113,7 +113,8 @@ impl Page for UsagePage {
         let title = format!("by {}", sums.grouping.name());
         let inside = paint::padded(paint::frame(&title, &note, false, cx.theme, table, buffer));
         let rule = sums.table.iter().position(|line| line.starts_with('─')).unwrap_or(0);
-        for ((index, line), row) in sums.table.iter().enumerate().skip(self.top).zip(inside.rows()) {
+        for ((index, line), row) in sums.table.iter().enumerate().skip(self.top).zip(inside.rows())
+        {
             let style = if index == rule + 1 {
                 cx.theme.strong
             } else if index == 0 || index >= rule {
@@ -169,7 +170,8 @@ fn split(area: Rect) -> [Rect; 2] {
 
 impl Sessions {
     fn new(archive: Box<dyn Archive>, snapshot: &Snapshot) -> Sessions {
-        let known: HashSet<&Key> = archive.sessions().iter().flat_map(|it| &it.digest.keys).collect();
+        let known: HashSet<&Key> =
+            archive.sessions().iter().flat_map(|it| &it.digest.keys).collect();
         let mut unarchived = Vec::new();
         for session in snapshot.sessions.iter().filter(|session| session.is_conversation()) {
             if !session.keys.iter().any(|key| known.contains(key)) {
@@ -262,7 +264,8 @@ impl Sums {
             bars.push(Bar::new(size).text_value(""));
             let x = area.x + index as u16 * step;
             let mut write = |words: String, y: u16, style: Style| {
-                let x = x.min(area.right().saturating_sub(words.chars().count() as u16)).max(area.x);
+                let x =
+                    x.min(area.right().saturating_sub(words.chars().count() as u16)).max(area.x);
                 buffer.set_stringn(x, y, words, area.width.into(), style);
             };
             if size > 0 && (step >= LABELLED_BAR || size == highest) {

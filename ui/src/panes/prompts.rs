@@ -191,7 +191,12 @@ pub fn why_unanswerable<'a>(Prompt { session, wait }: Prompt<'a>, cx: &Context<'
 
 /// Where a pending prompt has to be answered, if not here. A viewer that only reads has nothing to
 /// explain.
-fn where_to_answer(prompt: Prompt<'_>, has_keys: bool, width: u16, cx: &Context<'_>) -> Line<'static> {
+fn where_to_answer(
+    prompt: Prompt<'_>,
+    has_keys: bool,
+    width: u16,
+    cx: &Context<'_>,
+) -> Line<'static> {
     let mut line = Line::default();
     let could_answer =
         cx.control.hooks != Hooks::Off || cx.control.why_unanswerable(&prompt.wait).is_some();

@@ -261,7 +261,9 @@ impl Board {
             let Some(session) = cx.snapshot.session(entry.session) else { break };
             shown.push(LiveRow::new(entry, session, cx));
         }
-        for (line, row) in rows::live_lines(&shown, inside.width.into(), cx).into_iter().zip(inside.rows()) {
+        for (line, row) in
+            rows::live_lines(&shown, inside.width.into(), cx).into_iter().zip(inside.rows())
+        {
             paint::put(line, row, buffer);
         }
         if has_cursor && !inside.is_empty() {

@@ -108,7 +108,8 @@ impl Preview {
     fn last_words(&self, width: usize, height: usize, cx: &Context<'_>) -> Vec<Line<'static>> {
         let mut lines = Vec::new();
         for Exchange { prompt, reply } in &self.exchanges {
-            let mut own = wrapped("› ", prompt, width, PROMPT_ROWS.min(height.div_ceil(2)), cx.theme.user);
+            let mut own =
+                wrapped("› ", prompt, width, PROMPT_ROWS.min(height.div_ceil(2)), cx.theme.user);
             let most = if lines.is_empty() { height - own.len() } else { REPLY_ROWS };
             own.extend(wrapped("  ", reply, width, most, Style::new()));
             if !lines.is_empty() {

@@ -147,7 +147,12 @@ fn doing(session: &Session, cx: &Context<'_>) -> Span<'static> {
 }
 
 /// A session that was found by its content has the latest hit after its title.
-pub fn past_line(entry: &Entry, hit: Option<&Hit>, width: usize, cx: &Context<'_>) -> Line<'static> {
+pub fn past_line(
+    entry: &Entry,
+    hit: Option<&Hit>,
+    width: usize,
+    cx: &Context<'_>,
+) -> Line<'static> {
     const COST: usize = 9;
     let theme = cx.theme;
     let mark = match cx.snapshot.session(entry.session) {
