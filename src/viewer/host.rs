@@ -3,13 +3,14 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::Sender;
 
 use spanwatch_ingest::api::{now, tools};
 use spanwatch_model::permissions::{Extent, Log};
 use spanwatch_model::tool_input::ToolInput;
 use spanwatch_model::{BodyStore, Key, Snapshot, Time, ToolClass};
-use spanwatch_store::{Change, Collection, Engine, History, permissions};
+use spanwatch_store::{Change, Collection, Engine, History, Progress, permissions};
 use spanwatch_ui::Numbers;
 
 use super::archive::Archive;
@@ -55,7 +56,14 @@ impl spanwatch_ui::Host for Host {
 
     fn archive(&self, progress: &(dyn Fn(usize) + Sync)) -> Box<dyn spanwatch_ui::Archive> {
         let own = self.engine.bodies.own_segments();
-        let survey = self.history.survey(&own, now(), &|it| progress(it.percent()));
+        // Each report is a frame, so there is not one for each file.
+        let reported = AtomicUsize::new(0);
+        let report = |done: Progress| {
+            if reported.fetch_max(done.percent(), Ordering::Relaxed) < done.percent() {
+                progress(done.percent());
+            }
+        };
+        let survey = self.history.survey(&own, now(), &report);
         for notice in &survey.intake.notices {
             self.messages.send(Message::Done(Err(anyhow::anyhow!(notice.text.clone())))).ok();
         }

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use serde_json::json;
 use spanwatch_ingest::registry::REGISTRY;
-use spanwatch_model::Time;
+use spanwatch_model::control::{Control, Hooks, Offer, OfferKind};
+use spanwatch_model::{Key, Role, Time};
 use spanwatch_ui::Command;
 
 use crate::fixtures;
@@ -157,6 +158,21 @@ fn a_live_prompt_shows_behind_a_page_a_zoomed_pane_and_the_player() {
         let screen = stage.press("w").screen(100, 20);
         assert!(screen.contains("prompts (1 waiting)"), "{screen}");
     }
+}
+
+#[test]
+fn another_prompts_keys_are_not_offered_beside_the_chosen_one() {
+    let mut stage = day();
+    let session = stage.app.shown().unwrap().0.key();
+    let offer =
+        Offer::new(session, Key::new(Role::Wait, "other"), stage.now, OfferKind::Permission);
+    let control = Control { offers: vec![offer.into()], hooks: Hooks::Heard, ..Control::default() };
+    stage.app.set_control(control, stage.now);
+    assert!(stage.screen(120, 24).contains("◆ Remove dead code asks"));
+
+    let screen = stage.press("w").screen(120, 24);
+    assert!(!screen.contains("◆ Remove dead code asks"), "{screen}");
+    assert!(screen.contains("it asked before this viewer started  J its pane"), "{screen}");
 }
 
 #[test]

@@ -159,6 +159,18 @@ fn a_background_subagents_prompt_is_handed_back_unless_it_is_dealt_with() {
 }
 
 #[test]
+fn the_config_says_how_long_a_hidden_dialog_is_held() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".config/spanwatch/config.toml", "hold_seconds = 59");
+    let screen = viewer(&sandbox, &[]);
+    let _hook = Agent::new(&sandbox, "claude-code-background").asks("touch report");
+    let is_held = |screen: String| {
+        (10..60).any(|seconds| screen.contains(&format!("hands back in {seconds}s")))
+    };
+    eventually(|| screen.screen(), || is_held(screen.screen()).then_some(()));
+}
+
+#[test]
 fn codex_is_answered_by_hook_or_handed_back() {
     let sandbox = Sandbox::new();
     let (mut screen, mut agent) = (viewer(&sandbox, &[]), Agent::new(&sandbox, "codex-hooks"));
