@@ -166,9 +166,11 @@ fn another_prompts_keys_are_not_offered_beside_the_chosen_one() {
     let session = stage.app.shown().unwrap().0.key();
     let offer =
         Offer::new(session, Key::new(Role::Wait, "other"), stage.now, OfferKind::Permission);
+    let offer = Offer { tool: "Deploy".into(), input: r#"{"to": "prod"}"#.into(), ..offer };
     let control = Control { offers: vec![offer.into()], hooks: Hooks::Heard, ..Control::default() };
     stage.app.set_control(control, stage.now);
-    assert!(stage.screen(120, 24).contains("◆ Remove dead code asks"));
+    let screen = stage.screen(120, 24);
+    assert!(screen.contains("◆ Remove dead code asks"), "{screen}");
 
     let screen = stage.press("w").screen(120, 24);
     assert!(!screen.contains("◆ Remove dead code asks"), "{screen}");

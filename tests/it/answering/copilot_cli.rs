@@ -105,7 +105,7 @@ fn a_command_and_an_edit_are_answered_and_calls_stop_at_a_breakpoint() {
     assert_eq!(hook.printed(), json!({"behavior": "allow"}));
 
     let hook = copilot.play_to("permissionRequest", "n.txt");
-    screen.wait_for_card("+ hi");
+    screen.wait_for_card("+hi");
     screen.wait_for("◆ create n.txt");
     screen.deny("Not that file.");
     assert_eq!(hook.printed(), json!({"behavior": "deny", "message": "Not that file."}));

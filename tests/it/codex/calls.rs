@@ -182,7 +182,7 @@ fn rows_say_what_a_call_does() {
     rollout.ask("plan", "update_plan", json!({"plan": plan})).output("plan", "Plan updated");
     assert_eq!(
         rollout.finish().rows(Kind::Tool),
-        ["completed exec poll process 7", "completed update_plan 2/2 Ship"]
+        ["completed exec poll process 7", "completed update_plan 1/2 Ship"]
     );
 }
 

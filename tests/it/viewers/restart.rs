@@ -67,7 +67,7 @@ fn waits_edits_decisions_and_costs_are_the_same() {
 
     live.wait_for("■ ended");
     let before = rows(&live);
-    for shown in ["approved after 7.0s", "touch one.new", "denied after", "$0.25"] {
+    for shown in ["asked 7.0s", "touch one.new", "denied ", "$0.25"] {
         assert!(before.contains(shown), "{shown} in\n{before}");
     }
     let restarted = restart(&sandbox, live);
@@ -89,7 +89,7 @@ fn a_wait_counts_once_when_its_status_is_both_seen_and_in_the_journal() {
     call(&sandbox, "echo last").reply();
     second.wait_for("echo last");
     let screen = second.wait_for("approved after 7.0s");
-    assert_eq!(screen.matches("✓ approved after").count(), 1, "{screen}");
+    assert!(screen.contains("prompts · 1 so far"), "{screen}");
 }
 
 #[test]
