@@ -252,6 +252,7 @@ impl Sums {
         let gap = (step / 4).max(u16::from(step > 1));
         let plot = Rect { y: area.y + 1, height: area.height - 2, ..area };
         let highest = days.iter().map(|(_, totals)| self.size(totals)).max().unwrap_or(0).max(1);
+        let peak = days.iter().rposition(|(_, totals)| self.size(totals) == highest);
         // Even the least amount shows.
         let least = highest.div_ceil(u64::from(plot.height) * 8);
 
@@ -268,7 +269,7 @@ impl Sums {
                     x.min(area.right().saturating_sub(words.chars().count() as u16)).max(area.x);
                 buffer.set_stringn(x, y, words, area.width.into(), style);
             };
-            if size > 0 && (step >= LABELLED_BAR || size == highest) {
+            if size > 0 && (step >= LABELLED_BAR || Some(index) == peak) {
                 let rows = (size * u64::from(plot.height) * 8 / highest).div_ceil(8) as u16;
                 write(self.amount(totals), plot.bottom() - rows - 1, Style::new());
             }
