@@ -6,10 +6,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::Sender;
 
-use spanwatch_ingest::api::{now, tools};
+use spanwatch_ingest::api::{Places, now, tools};
+use spanwatch_model::insight::Shell;
 use spanwatch_model::permissions::{Extent, Log};
 use spanwatch_model::tool_input::ToolInput;
-use spanwatch_model::{BodyStore, Key, Snapshot, Time, ToolClass};
+use spanwatch_model::{BodyStore, Key, Session, Snapshot, Time, ToolClass};
 use spanwatch_store::{Change, Collection, Engine, History, Progress, permissions};
 use spanwatch_ui::Numbers;
 
@@ -35,6 +36,10 @@ impl spanwatch_ui::Host for Host {
 
     fn input_parser(&self) -> fn(Option<ToolClass>, &str) -> ToolInput {
         tools::parse
+    }
+
+    fn running_output(&self, session: &Session, shell: &Shell) -> Option<String> {
+        registry().running_output(&Places::of_this_process(), session, shell)
     }
 
     fn variables(&self, address: SocketAddr) -> Vec<(String, String)> {

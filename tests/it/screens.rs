@@ -22,6 +22,8 @@ use spanwatch_ui::{App, Archive, Host, Settings, Theme};
 
 use crate::fixtures;
 use crate::fixtures::much_later;
+use crate::sandbox::Sandbox;
+use crate::script::Script;
 
 pub struct Stage {
     pub app: App,
@@ -115,6 +117,12 @@ impl Stage {
         Stage::new(snapshot_of(batch, much_later()), bodies, much_later())
     }
 
+    /// Adds the script's new lines to its file in the sandbox, and reads all of that.
+    pub fn of_script(script: &mut Script, sandbox: &Sandbox) -> Stage {
+        let (batch, bodies) = fixtures::observe_paths(&[script.save_in(sandbox)]);
+        Stage::new(snapshot_of(batch, much_later()), bodies, much_later())
+    }
+
     /// One key for each character. A frame is drawn before each, as it would be.
     pub fn press(&mut self, keys: &str) -> &mut Stage {
         for key in keys.chars() {
@@ -193,13 +201,24 @@ fn withheld_content_says_why_in_place() {
 fn pages() {
     let redacted = || Stage::of(&["claude-code/interactive-permission/otlp.spanwatch.gz"]);
     insta::assert_snapshot!("doctor", redacted().press("d").screen(110, 44));
-    insta::assert_snapshot!("help", redacted().press("?").screen(120, 40));
+    insta::assert_snapshot!("help", redacted().press("?").screen(100, 30));
+    insta::assert_snapshot!("help-over-a-page", redacted().press("t?").screen(100, 14));
     insta::assert_snapshot!("raw", redacted().press("gjr").screen(80, 20));
     insta::assert_snapshot!("events", both_channels("hook-answers").press("\t").screen(70, 24));
     insta::assert_snapshot!(
         "filter",
         both_channels("tool-failures").press("fstatus:failed\n").screen(100, 16)
     );
+}
+
+#[test]
+fn all_the_keys_fit_a_screen_of_100_by_30_with_no_word_cut() {
+    let screen = both_channels("content-all").press("?\t").screen(100, 30);
+    assert!(
+        !screen.contains("scroll") && !screen.lines().skip(2).any(|row| row.contains('…')),
+        "{screen}"
+    );
+    assert!(screen.contains("Breakpoints") && screen.contains("Symbols"), "{screen}");
 }
 
 #[test]

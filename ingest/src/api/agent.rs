@@ -9,6 +9,7 @@ use super::hooks::HookProtocol;
 use super::permissions::Permissions;
 use super::places::{Home, Places};
 use super::route::Connector;
+use super::running::RunningCommand;
 use super::wiring::Wiring;
 
 /// An agent needs a name and its formats. Each other method adds an ability.
@@ -51,6 +52,11 @@ pub trait Agent: Sync {
 
     /// The words before a session's id in the command that goes on with that session.
     fn resume(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// The file in its own folders to which a command writes while it runs.
+    fn output_file(&self, _places: &Places, _command: &RunningCommand<'_>) -> Option<PathBuf> {
         None
     }
 

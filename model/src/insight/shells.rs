@@ -7,7 +7,6 @@ use crate::tree::Status;
 
 /// How many of the latest turns are looked through for calls that still run.
 const RECENT_TURNS: usize = 50;
-const MOST_EFFECTS: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Shell {
@@ -26,14 +25,13 @@ impl Session {
         }
         let mut shells = Vec::new();
         let mut ended = Vec::new();
-        for (call, effect) in self.effects().take(MOST_EFFECTS) {
+        for (call, effect) in self.effects() {
             match effect {
                 Effect::EndsShell { id } => ended.push(id),
+                // A fork copies the call, but not its process.
+                Effect::StartsShell { .. } if call.within(self).is_copy() => {}
                 Effect::StartsShell { id } if !ended.contains(&id) => {
-                    // A fork copies the call, but not its process.
-                    if !call.within(self).is_copy() {
-                        shells.push(Shell { call, is_in_background: true, id: Some(id.clone()) });
-                    }
+                    shells.push(Shell { call, is_in_background: true, id: Some(id.clone()) });
                 }
                 _ => {}
             }

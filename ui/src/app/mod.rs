@@ -180,7 +180,8 @@ impl App {
             let is_running = is_in_view || session.state == State::Waiting;
             (is_running && session.has_open_nodes()) || (shows_all && session.state != State::Ended)
         };
-        if !self.data.snapshot.sessions.iter().any(shows_clock) {
+        let shows_shells = self.areas.now.is_some() && self.panes.now.has_shells();
+        if !shows_shells && !self.data.snapshot.sessions.iter().any(shows_clock) {
             return None;
         }
         Some(Duration::from_millis(1000 - self.data.real_now.millis() as u64 % 1000))

@@ -11,42 +11,55 @@ use crate::{Context, paint};
 
 /// How many of the latest turns are looked through for work that still runs.
 const RECENT_TURNS: usize = 50;
+/// A part that can be done without is left out, and not cut to fewer cells than this.
+const SHORTEST_EXTRA: usize = 20;
 
 pub fn draw(session: &Session, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
     let separator = Span::styled(" · ", cx.theme.muted);
-    let title = session.title().map(|title| Span::styled(text::line(title), cx.theme.muted));
+    let totals = totals(session, cx, area.width).into_iter().map(Some);
+    let mut right = Line::from(" ");
+    right.extend(paint::joined(totals, separator.clone()));
+    right.push_span(" ");
+
     let news = [
         looping(session, cx),
         Some(activity(session, cx)),
         unstoppable(session, cx),
+        tasks(session),
         warning(session, cx),
-        title,
     ];
     let mut left = Line::from(" ");
     left.extend(paint::joined(news, separator.clone()));
 
-    let totals = totals(session, cx, area.width).into_iter().map(Some);
-    let mut right = Line::from(paint::joined(totals, separator));
-    right.push_span(" ");
+    let title = session.title().map(|title| Span::styled(text::line(title), cx.theme.muted));
+    for extra in [background_shells(session, cx), title].into_iter().flatten() {
+        let wanted = left.width() + separator.width() + extra.width().min(SHORTEST_EXTRA);
+        if wanted + right.width() < area.width.into() {
+            left.extend([separator.clone(), extra]);
+        }
+    }
     paint::put_apart(left, right, area, buffer);
 }
 
-/// The model, the failures, how full the context is, and what has been spent.
+/// The model, what is still wrong, how full the context is, and what has been spent.
 fn totals(session: &Session, cx: &Context<'_>, width: u16) -> Vec<Span<'static>> {
     let (theme, totals) = (cx.theme, &session.totals);
-    let is_wide = width >= 80;
     let mut parts = Vec::new();
-    if is_wide && let Some(request) = session.latest_request() {
+    if width >= 100
+        && let Some(request) = session.latest_request()
+    {
         let model = text::line(request.name().trim_start_matches("claude-"));
         if !model.is_empty() {
             parts.push(Span::styled(model, theme.model));
         }
     }
-    let failures = totals.failed_calls + totals.llm_errors;
+    let failures = session.unresolved_failures();
     if failures > 0 {
         parts.push(Span::styled(format!("✗ {failures}"), theme.error));
     }
-    if is_wide && let Some(context) = session.context() {
+    if width >= 80
+        && let Some(context) = session.context()
+    {
         parts.push(Span::raw(figures::context(context, width >= 120)));
     }
     if totals.cost().is_known() {
@@ -55,6 +68,21 @@ fn totals(session: &Session, cx: &Context<'_>, width: u16) -> Vec<Span<'static>>
         parts.push(Span::styled(format!("{} tokens", figures::all_tokens(totals)), theme.strong));
     }
     parts
+}
+
+/// A list that is done or forgotten is no news.
+fn tasks(session: &Session) -> Option<Span<'static>> {
+    let tasks = session.tasks().filter(|tasks| !tasks.is_stale)?;
+    let current = text::line(tasks.current()?);
+    Some(format!("tasks {}/{} {}", tasks.done(), tasks.total(), text::fit(&current, 40)).into())
+}
+
+fn background_shells(session: &Session, cx: &Context<'_>) -> Option<Span<'static>> {
+    let count = session.shells().iter().filter(|shell| shell.is_in_background).count();
+    if count == 0 {
+        return None;
+    }
+    Some(Span::styled(figures::plural(count as u64, "background shell"), cx.theme.running))
 }
 
 fn unstoppable(session: &Session, cx: &Context<'_>) -> Option<Span<'static>> {
