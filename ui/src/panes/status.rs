@@ -31,14 +31,23 @@ pub fn draw(session: &Session, cx: &Context<'_>, area: Rect, buffer: &mut Buffer
     let mut left = Line::from(" ");
     left.extend(paint::joined(news, separator.clone()));
 
-    let title = session.title().map(|title| Span::styled(text::line(title), cx.theme.muted));
-    for extra in [background_shells(session, cx), title].into_iter().flatten() {
+    let place = place(session).map(|place| Span::styled(place, cx.theme.muted));
+    for extra in [background_shells(session, cx), place].into_iter().flatten() {
         let wanted = left.width() + separator.width() + extra.width().min(SHORTEST_EXTRA);
         if wanted + right.width() < area.width.into() {
             left.extend([separator.clone(), extra]);
         }
     }
     paint::put_apart(left, right, area, buffer);
+}
+
+/// Its folder and branch. Its title is on its tab.
+fn place(session: &Session) -> Option<String> {
+    let folder = label::folder(session.about.cwd.get()?);
+    match session.about.branch.get() {
+        Some(branch) => Some(format!("{folder} on {}", text::line(branch))),
+        None => Some(folder),
+    }
 }
 
 /// The model, what is still wrong, how full the context is, and what has been spent.
