@@ -165,7 +165,7 @@ fn a_session_from_the_network_comes_back_from_the_journal() {
     }
     terminal.wait_for("task-0");
     pick(&mut terminal, "task-007");
-    terminal.wait_for("ended · task-007");
+    terminal.wait_for("■ task-007");
     terminal.wait_for("llm request");
     terminal.press("k");
     terminal.wait_for("the end of 7.");

@@ -59,7 +59,7 @@ fn a_kill_at_any_byte_costs_only_the_frame_being_written() {
     // The next viewer shows what is left, and writes a segment of its own.
     let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let terminal = Terminal::start(&sandbox, ["--listen", &address.to_string()]);
-    terminal.wait_for("■ ended · a");
+    terminal.wait_for("1 ■ a");
     assert_eq!(post_traces(address.port(), traces(&[chat(4, "ten", "d")])), 200);
     assert_eq!(known(&sandbox), ["one", "ten"]);
 }

@@ -30,7 +30,8 @@ const BRIEF: &[(&[Action], &str)] = {
         (&[PreviousTurn, NextTurn], "previous, next turn"),
         (&[NextProblem, PreviousProblem], "problem: next, back"),
         (&[Search, NextMatch, PreviousMatch], "search, next, previous"),
-        (&[Open], "sessions; 1-9 switch"),
+        (&[Open], "the board; 1-9 switch"),
+        (&[Usage], "cost by day"),
         (&[Filter], "filter the rows"),
         (&[Compare], "compare pass and fail"),
         (&[Waiting], "the longest wait"),
@@ -168,7 +169,7 @@ impl Help {
             _ if is_everywhere(action) => true,
             (Behind::Page(_), _) => action == Waiting,
             (_, Breakpoint) => has_hooks,
-            (Behind::Welcome, _) => matches!(action, Open | Doctor | Permissions),
+            (Behind::Welcome, _) => matches!(action, Open | Usage | Doctor | Permissions),
             (Behind::Panes { has_output }, Output) => *has_output,
             (_, PauseAgent | Step | Continue) => has_hooks,
             (_, Allow | AllowForSession | Deny | EditInput | HandBack) => {

@@ -45,8 +45,9 @@ pub fn draw(session: &Session, cx: &Context<'_>, area: Rect, buffer: &mut Buffer
 fn place(session: &Session) -> Option<String> {
     let folder = label::folder(session.about.cwd.get()?);
     match session.about.branch.get() {
+        // Git says `HEAD` when it is on no branch.
+        Some("HEAD") | None => Some(folder),
         Some(branch) => Some(format!("{folder} on {}", text::line(branch))),
-        None => Some(folder),
     }
 }
 
