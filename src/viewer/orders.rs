@@ -44,8 +44,8 @@ pub fn carry_out(order: Order, viewer: &mut Viewer) -> Result<()> {
             let edited = viewer.lend_terminal(|| external::edit(&input))??;
             viewer.app.set_edited(offer, &edited);
         }
-        Order::Jump { keys, cwd } => {
-            jump::to(hooks.pane(&keys), cwd.as_deref())
+        Order::Jump { keys, pane, cwd } => {
+            jump::to(hooks.pane(&keys), pane.as_deref(), cwd.as_deref())
                 .context("Cannot go to the agent's terminal")?;
         }
     }

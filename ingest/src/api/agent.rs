@@ -50,6 +50,11 @@ pub trait Agent: Sync {
         &[]
     }
 
+    /// The words before a session's id in the command that goes on with that session.
+    fn resume(&self) -> Option<&'static str> {
+        None
+    }
+
     /// The file in its own folders to which a command writes while it runs.
     fn output_file(&self, _places: &Places, _command: &RunningCommand<'_>) -> Option<PathBuf> {
         None

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crossterm::event::{KeyCode, KeyEvent};
 use spanwatch_model::control::{Control, OfferId};
-use spanwatch_model::{Channel, Session, Time};
+use spanwatch_model::{Channel, Session, State, Time};
 
 use super::App;
 use super::mode::Question;
@@ -15,6 +15,14 @@ use crate::keymap::Action;
 use crate::panes::Pane;
 use crate::panes::prompts::{self, Scope};
 use crate::{Command, Order};
+
+/// What the user has put the cursor on.
+enum Chosen {
+    NoPendingPrompt,
+    Offer(OfferId),
+    /// With its index in the list.
+    Unanswerable(usize),
+}
 
 impl App {
     pub fn set_control(&mut self, control: Control, now: Time) {
@@ -95,11 +103,62 @@ impl App {
     pub(super) fn reveal_card(&mut self) {
         let Some(offer) = self.offer_on_card() else { return };
         self.commands.push(Command::Order(Order::Attend(offer)));
-        self.mode.close_pages();
+        self.uncover_prompts();
+    }
+
+    pub(super) fn uncover_prompts(&mut self) {
+        self.close_pages();
         self.player = None;
+        self.data.rewound = None;
         if !self.is_card_zoomed() {
             self.mode.unzoom();
         }
+    }
+
+    /// Whether a prompt waits now, while the screen shows something else than the prompts.
+    pub(super) fn hides_live_prompt(&self) -> bool {
+        let is_covered = self.player.is_some()
+            || self.mode.page().is_some()
+            || (self.mode.is_zoomed() && !self.is_card_zoomed());
+        is_covered && !prompts::live(&self.data.snapshot).is_empty()
+    }
+
+    /// The keys are the card's, so it goes to the prompt that the user has put the cursor on.
+    pub(super) fn put_chosen_on_card(&mut self) {
+        if let Chosen::Offer(offer) = self.chosen() {
+            self.put_on_card(offer);
+        }
+    }
+
+    /// Only the present can be answered, and another prompt's keys are not offered beside the one
+    /// that the user has chosen.
+    pub(super) fn shows_card(&mut self) -> bool {
+        let Some(card) = &self.answering.card else { return false };
+        self.player.is_none()
+            && (card.owns_keyboard() || !matches!(self.chosen(), Chosen::Unanswerable(_)))
+    }
+
+    /// The prompt of the list that the keys would act on. None if they are the card's.
+    pub(super) fn prompt_for_keys(&mut self) -> Option<usize> {
+        match (self.shows_card(), self.chosen()) {
+            (true, _) => None,
+            (false, Chosen::Unanswerable(index)) => Some(index),
+            (false, _) => Some(0),
+        }
+    }
+
+    fn chosen(&mut self) -> Chosen {
+        let waits = self.data.session.as_ref().is_some_and(|it| it.state == State::Waiting);
+        if waits
+            && let Some(index) = self.chosen_prompt()
+            && let Some(prompt) = prompts::live(&self.data.snapshot).get(index)
+        {
+            return match self.data.control.offer_for(&prompt.wait) {
+                Some(offer) => Chosen::Offer(offer.id),
+                None => Chosen::Unanswerable(index),
+            };
+        }
+        Chosen::NoPendingPrompt
     }
 
     pub(super) fn key_for_card(&mut self, key: KeyEvent, action: Option<Action>) {
@@ -224,7 +283,8 @@ impl App {
         let Some(session) = self.session_to_jump_to() else { return };
         let keys = session.keys.iter().copied().collect();
         let cwd = session.about.cwd.get().map(str::to_owned);
-        self.commands.push(Command::Order(Order::Jump { keys, cwd }));
+        let pane = session.about.pane.get().map(str::to_owned);
+        self.commands.push(Command::Order(Order::Jump { keys, pane, cwd }));
     }
 
     /// That of the chosen prompt, of the card or of the longest wait, or else the one on screen.

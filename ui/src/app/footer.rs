@@ -125,7 +125,7 @@ impl App {
                 (Summary, "summary"),
                 (Doctor, "doctor"),
                 (Pause, "pause"),
-                (Open, "open"),
+                (Open, "board"),
             ]
         }
     }

@@ -1,5 +1,6 @@
 //! Views that take the place of the panes until they are closed.
 
+pub(crate) mod board;
 pub(crate) mod conversation;
 pub mod diff;
 pub(crate) mod doctor;
@@ -8,10 +9,10 @@ pub(crate) mod help;
 pub(crate) mod inspect;
 pub(crate) mod output;
 pub(crate) mod permissions;
-pub(crate) mod picker;
 pub(crate) mod raw;
 pub(crate) mod runs;
 pub(crate) mod summary;
+pub(crate) mod usage;
 
 use crossterm::event::KeyEvent;
 use ratatui::buffer::Buffer;
@@ -31,6 +32,21 @@ pub trait Page {
     fn handle(&mut self, input: Input, cx: &Context<'_>) -> Reaction;
     /// For the footer, most important first.
     fn hints(&self) -> Hints;
+
+    /// To input that had to wait for a job. It is asked for after each `update`.
+    fn take_late_reaction(&mut self) -> Option<Reaction> {
+        None
+    }
+
+    /// Such a page has no status line, and its clocks run while any session lives.
+    fn is_about_all_sessions(&self) -> bool {
+        false
+    }
+
+    /// Whether letters are text just now, and so no keys.
+    fn takes_letters(&self) -> bool {
+        false
+    }
 
     /// The action that opens this page, and so also closes it.
     fn opened_by(&self) -> Option<Action> {

@@ -31,14 +31,24 @@ pub fn draw(session: &Session, cx: &Context<'_>, area: Rect, buffer: &mut Buffer
     let mut left = Line::from(" ");
     left.extend(paint::joined(news, separator.clone()));
 
-    let title = session.title().map(|title| Span::styled(text::line(title), cx.theme.muted));
-    for extra in [background_shells(session, cx), title].into_iter().flatten() {
+    let place = place(session).map(|place| Span::styled(place, cx.theme.muted));
+    for extra in [background_shells(session, cx), place].into_iter().flatten() {
         let wanted = left.width() + separator.width() + extra.width().min(SHORTEST_EXTRA);
         if wanted + right.width() < area.width.into() {
             left.extend([separator.clone(), extra]);
         }
     }
     paint::put_apart(left, right, area, buffer);
+}
+
+/// Its folder and branch. Its title is on its tab.
+fn place(session: &Session) -> Option<String> {
+    let folder = label::folder(session.about.cwd.get()?);
+    match session.about.branch.get() {
+        // Git says `HEAD` when it is on no branch.
+        Some("HEAD") | None => Some(folder),
+        Some(branch) => Some(format!("{folder} on {}", text::line(branch))),
+    }
 }
 
 /// The model, what is still wrong, how full the context is, and what has been spent.
@@ -119,6 +129,9 @@ fn activity(session: &Session, cx: &Context<'_>) -> Span<'static> {
         let (glyph, style) = cx.theme.verdict(eval.attempt.verdict);
         return Span::styled(format!("{glyph} {}", figures::verdict(eval.attempt.verdict)), style);
     }
+    if session.state == State::Waiting && cx.is_rewound {
+        return Span::styled("○ was waiting for you", cx.theme.muted);
+    }
     if session.state == State::Waiting {
         let since =
             session.pending_prompts().last().map(|wait| figures::clock(cx.now.since(wait.start())));
@@ -159,7 +172,7 @@ fn probably_waits(call: NodeRef<'_>, cx: &Context<'_>) -> bool {
 }
 
 /// Of the calls and requests that are still open, the one that began last.
-fn latest_running(session: &Session) -> Option<NodeRef<'_>> {
+pub fn latest_running(session: &Session) -> Option<NodeRef<'_>> {
     if !session.has_open_nodes() {
         return None;
     }
