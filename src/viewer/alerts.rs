@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crossterm::event::Event;
 use spanwatch_model::{Key, Session, Snapshot, State, Status, Time};
-use spanwatch_report::{label, text};
+use spanwatch_report::{export, label, text};
 
 use crate::config::{AlertSettings, Occasion};
 
@@ -92,7 +92,7 @@ impl Alerts {
     }
 
     fn raise(&mut self, occasion: Occasion, session: &Session) -> io::Result<()> {
-        let name = label::session(session);
+        let name = public_name(session);
         let headline = match occasion {
             Occasion::Waiting => format!("{name} is waiting for you"),
             Occasion::TurnEnd if session.has_failed() => format!("{name} has failed"),
@@ -131,6 +131,16 @@ impl Drop for Alerts {
     fn drop(&mut self) {
         self.clear_title();
     }
+}
+
+/// An alert leaves the screen, and a title is often the start of a prompt. A secret that the title's
+/// end has cut would not be known for one, so a long last word is left out.
+fn public_name(session: &Session) -> String {
+    const LONGEST_WORD: usize = 16;
+    let title = text::line(session.title().unwrap_or_default());
+    let (start, last) = title.rsplit_once(' ').unwrap_or(("", &title));
+    let title = if last.len() > LONGEST_WORD { start } else { &title };
+    label::titled(&export::mask(title), session)
 }
 
 fn occasion(before: Option<State>, session: &Session) -> Option<Occasion> {

@@ -132,9 +132,14 @@ fn request(node: NodeRef<'_>) -> Label {
 
 /// A session's title, or else what tells it from others.
 pub fn session(session: &Session) -> String {
+    titled(session.title().unwrap_or_default(), session)
+}
+
+/// As [`session`], with this in place of its own title.
+pub fn titled(title: &str, session: &Session) -> String {
     const LONGEST: usize = 48;
     let names = [
-        text::line(session.title().unwrap_or_default()),
+        text::line(title),
         folder(session.about.cwd.get().unwrap_or_default()),
         text::line(session.about.agent.get().unwrap_or_default()),
     ];

@@ -2,7 +2,8 @@
 
 use super::{Agent, viewer};
 use crate::sandbox::Sandbox;
-use crate::terminal::eventually;
+use crate::script::Script;
+use crate::terminal::{Terminal, eventually};
 
 const CONFIG: &str = r#"
 [alerts]
@@ -38,4 +39,23 @@ fn alerts_come_only_while_the_terminal_has_no_focus() {
 
     agent.play_to("Stop", "").reply();
     eventually(log, || (log() == "waiting Bash touch z && rm z\nturn_end \n").then_some(()));
+}
+
+#[test]
+fn a_secret_in_a_title_reaches_no_alert() {
+    let key = "sk-ant-api03-Zx81kQv7Lm2Pw9Rt4Yb6Nc3Hd5Jf0GsAeUiOoXq8Wz7Vy1Tn";
+    let sandbox = Sandbox::new();
+    let config = "[alerts]\ncommand = 'echo \"$SPANWATCH_MESSAGE\" >> alerts'";
+    sandbox.write(".config/spanwatch/config.toml", config);
+    let mut script = Script::recent();
+    script.prompt(&format!("use {key} now")).call("make", "make").save_in(&sandbox);
+    let mut screen = Terminal::start(&sandbox, ["--listen", "127.0.0.1:0"]);
+    screen.wait_for("1 ● use");
+    screen.steps(&[("\x1b[Ow", "Nothing is waiting")]);
+
+    script.result("make", "ok").reply("Made.").amend("/message/stop_reason", "end_turn".into());
+    script.save_in(&sandbox);
+    let log = || std::fs::read_to_string(sandbox.home().join("alerts")).unwrap_or_default();
+    eventually(log, || log().contains("has ended its turn").then_some(()));
+    assert!(log().starts_with("use ") && !log().contains("Zx81"), "{}", log());
 }
