@@ -67,10 +67,15 @@ fn day() -> Stage {
     works.save_in(&sandbox);
     set_status(&sandbox, 3, &works, "busy");
 
+    stage_of(&sandbox, &works)
+}
+
+/// Every session of the sandbox, a little after the latest one's last line.
+fn stage_of(sandbox: &Sandbox, latest: &Script) -> Stage {
     let mut files: Vec<PathBuf> = fixtures::files_under(&sandbox.home().join(".claude"));
     files.retain(|file| file.is_file());
     let (batch, bodies) = fixtures::observe_paths(&files);
-    let now = Time::from_millis(works.clock + 40_000).unwrap();
+    let now = Time::from_millis(latest.clock + 40_000).unwrap();
     Stage::new(snapshot_of(batch, now), bodies, now)
 }
 
@@ -158,6 +163,64 @@ fn a_live_prompt_shows_behind_a_page_a_zoomed_pane_and_the_player() {
         let screen = stage.press("w").screen(100, 20);
         assert!(screen.contains("prompts (1 waiting)"), "{screen}");
     }
+}
+
+#[test]
+fn an_answered_prompt_neither_hides_one_that_waits_nor_counts_as_more() {
+    let sandbox = Sandbox::new();
+    let mut waits = script("waits", Script::old());
+    waits.prompt("Push it").call("push", "git push").save_in(&sandbox);
+    set_status(&sandbox, 1, &waits, "waiting");
+    let mut asked = script("asked", Script::old());
+    let question = json!({"questions": [{"question": "Which one?"}]});
+    asked.pause(10).prompt("Ask me").used("AskUserQuestion", question, "That one.");
+    asked.reply("Fine.").save_in(&sandbox);
+    set_status(&sandbox, 2, &asked, "idle");
+    let mut stage = stage_of(&sandbox, &asked);
+
+    for keys in ["2", "k", "k"] {
+        let screen = stage.press(keys).screen(120, 24);
+        let mut pane = screen.lines().skip_while(|line| !line.contains("prompts (1 waiting)"));
+        assert!(!pane.next().unwrap().contains("more"), "{screen}");
+        assert!(pane.next().unwrap().contains("git push"), "{screen}");
+    }
+}
+
+#[test]
+fn the_preview_has_a_reports_words_and_not_its_markup() {
+    let sandbox = Sandbox::new();
+    let report = "<task-notification>\n<task-id>b4</task-id>\n<summary>Build done</summary>\n\
+                  </task-notification>";
+    let mut builds = script("builds", Script::old());
+    builds.prompt("Build it").reply("Started.").prompt(report).reply("Built.").save_in(&sandbox);
+    let screen = stage_of(&sandbox, &builds).press("o").screen(130, 20);
+    assert!(screen.contains("› Build done") && !screen.contains("<task"), "{screen}");
+}
+
+#[test]
+fn a_session_that_the_user_has_cleared_is_no_news() {
+    let sandbox = Sandbox::new();
+    let mut shown = script("shown", Script::recent());
+    shown.prompt("Alpha").reply("Done.").save_in(&sandbox);
+    set_status(&sandbox, 1, &shown, "idle");
+    let mut terminal = Terminal::start(&sandbox, LISTEN);
+    wait_for_tabs(&terminal, &["1 ✓ Alpha"]);
+    terminal.press("1");
+
+    let mut left = script("left", Script::recent());
+    left.pause(10).prompt("Beta").call("make", "make").save_in(&sandbox);
+    set_status(&sandbox, 2, &left, "busy");
+    wait_for_tabs(&terminal, &["2 ● Beta"]);
+    left.result("make", "ok").reply("Made.").save_in(&sandbox);
+    set_status(&sandbox, 2, &left, "idle");
+    wait_for_tabs(&terminal, &["2 ✓ Beta •"]);
+
+    let mut next = script("next", Script::recent());
+    set_status(&sandbox, 2, next.pause(20), "idle");
+    wait_for_tabs(&terminal, &["2 ■ Beta •"]);
+    next.prompt("Gamma").reply("Afresh.").save_in(&sandbox);
+    wait_for_tabs(&terminal, &["2 ✓ Gamma"]);
+    terminal.wait_until_gone("Beta •");
 }
 
 #[test]

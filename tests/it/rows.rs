@@ -253,10 +253,15 @@ fn an_applications_queries_requests_and_retrievals_have_rows_of_their_own_kind()
         "retrieval.documents.0.document.content": "Within 30 days.",
         "retrieval.documents.1.document.content": "Keep the receipt.",
     });
+    let embedding = json!({
+        "openinference.span.kind": "EMBEDDING", "input.value": r#"{"model": "small"}"#,
+        "embedding.embeddings.0.embedding.text": "refund policy",
+    });
     let sandbox = Sandbox::new();
     let path = sandbox.home().join("trace.json");
     let spans = [
         span(1, 1, 0, "POST /ask", at(0, 900), json!({})),
+        span(1, 8, 1, "CreateEmbeddings", at(290, 300), embedding),
         span(1, 2, 1, "SELECT", at(0, 100), query),
         span(1, 3, 1, "GET", at(100, 300), get),
         span(1, 4, 1, "VectorStore.search", at(300, 400), retrieval),
@@ -274,5 +279,5 @@ fn an_applications_queries_requests_and_retrievals_have_rows_of_their_own_kind()
     append(&path, traces(&spans).to_string());
     let (batch, bodies) = fixtures::observe_paths(&[path]);
     let mut stage = Stage::new(snapshot_of(batch, much_later()), bodies, much_later());
-    insta::assert_snapshot!("application", stage.screen(90, 12));
+    insta::assert_snapshot!("application", stage.screen(90, 13));
 }

@@ -94,11 +94,18 @@ impl Tabs {
                 .filter_map(|index| Some((self.vacancy(index, session, on_screen, now)?, index)));
             let Some((vacancy, index)) = vacancies.min() else { continue };
             let before = self.holders[index].replace(Holder::new(session));
-            if vacancy == Vacancy::SameProcess && before.map(|it| it.session.key()) == on_screen {
+            let Some(left) = before.filter(|_| vacancy == Vacancy::SameProcess) else { continue };
+            // The user has left that session in the agent's own terminal, so its end is no news.
+            if let Some(watched) = self.watched.get_mut(&left.session.key()) {
+                watched.has_worked = false;
+            }
+            if Some(left.session.key()) == on_screen {
                 successor = Some(session.key());
             }
         }
-        let mut shown: Vec<Arc<Session>> = wanted.into_iter().cloned().collect();
+
+        let mut shown: Vec<Arc<Session>> =
+            self.wanted(snapshot, on_screen).into_iter().cloned().collect();
         shown.retain(|session| {
             self.number(session).is_some()
                 || session.state == State::Waiting

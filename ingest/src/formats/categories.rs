@@ -22,6 +22,9 @@ const OPERATION: [&str; 5] = [
     "mlflow.spanType",
 ];
 
+const FIRST_EMBEDDED: &str = "embedding.embeddings.0.embedding.text";
+const LONGEST_SUBJECT: usize = 120;
+
 /// These give a span to every method of their own.
 const PLUMBING: [&str; 1] = ["a2a-python-sdk"];
 /// Readers name these spans by the word, and then by what it is about.
@@ -44,7 +47,10 @@ pub fn describe(node: Fact, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> F
         return node.note(Note::Category, Some(category)).note(Note::Task, Some(subject));
     }
     if let Some(category) = operation(attributes) {
-        return node.note(Note::Category, Some(category));
+        // An embedding's input is its whole request, as JSON.
+        let embedded = attributes.str(FIRST_EMBEDDED);
+        let subject = embedded.map(|text| text.chars().take(LONGEST_SUBJECT).collect::<String>());
+        return node.note(Note::Category, Some(category)).note(Note::Task, subject);
     }
     if let Some(database) = first(attributes, &DATABASE) {
         let query = first(attributes, &QUERY).map(|query| out.text(Field::Input, &query));

@@ -10,6 +10,7 @@ pub fn event(node: NodeRef<'_>, event: Event, session: &Session) -> Label {
         _ => super::node(node, session),
     };
     let speaker = match node.kind() {
+        Kind::Turn if event.kind == EventKind::Ended => "turn",
         Kind::Turn | Kind::Prompt if node.author() == Some(Author::Agent) => "report",
         Kind::Turn | Kind::Prompt if event.kind == EventKind::Prompt => "you",
         Kind::Turn => "turn",

@@ -180,9 +180,15 @@ fn rows_say_what_a_call_does() {
     let plan =
         json!([{"step": "Bump", "status": "completed"}, {"step": "Ship", "status": "pending"}]);
     rollout.ask("plan", "update_plan", json!({"plan": plan})).output("plan", "Plan updated");
+    let patch = "const patch = build(); text(await tools.apply_patch(patch));";
+    rollout.ask("patch", "exec", json!(patch)).output("patch", SCRIPT_DONE);
     assert_eq!(
         rollout.finish().rows(Kind::Tool),
-        ["completed exec poll process 7", "completed update_plan 1/2 Ship"]
+        [
+            "completed exec poll process 7",
+            "completed update_plan 1/2 Ship",
+            "completed exec a script that calls apply_patch"
+        ]
     );
 }
 

@@ -114,6 +114,9 @@ impl App {
             (Some(place), Some(session)) => prompts::position(&prompts, place.within(session)),
             _ => None,
         };
+        // Scrolling to an answered prompt would push one that waits out of view.
+        let selected =
+            selected.filter(|index| focus == Pane::Prompts || prompts[*index].wait.is_open());
         self.panes.prompts.update(selected, meant, self.areas.prompt_list);
     }
 

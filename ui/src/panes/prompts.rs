@@ -67,9 +67,11 @@ impl PromptsPane {
         if area.height == 1 || prompts.is_empty() {
             return paint::put(one_line(prompts, focused, cx), area, buffer);
         }
-        let more = prompts.len().saturating_sub(self.area.height.into());
-        let note = if more > 0 { format!("{more} more") } else { String::new() };
         let pending = count_pending(prompts);
+        // Under a title that counts what waits, answered prompts would seem to wait too.
+        let listed = if pending > 0 && !focused { pending } else { prompts.len() };
+        let more = listed.saturating_sub(self.area.height.into());
+        let note = if more > 0 { format!("{more} more") } else { String::new() };
         if pending > 0 && !cx.is_rewound {
             let title = format!("prompts ({pending} waiting)");
             let alerting =

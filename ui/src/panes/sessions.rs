@@ -13,7 +13,8 @@ use spanwatch_report::{figures, label, text};
 use crate::{Context, paint};
 
 /// The first of these that fits is used.
-const FITS: [Fit; 8] = [
+const FITS: [Fit; 9] = [
+    Fit { name: 48, other_names: 32, sources: Sources::All },
     Fit { name: 32, other_names: 32, sources: Sources::All },
     Fit { name: 22, other_names: 22, sources: Sources::All },
     Fit { name: 22, other_names: 22, sources: Sources::Notices },

@@ -7,7 +7,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use spanwatch_model::{BodyStore, Field, Key, NodeRef, Session, Time};
+use spanwatch_model::{Author, BodyStore, Field, Key, NodeRef, Session, Time};
 use spanwatch_report::search::{Hit, Query};
 use spanwatch_report::{figures, label, text};
 
@@ -196,7 +196,12 @@ fn exchanges(session: &Session, bodies: &dyn BodyStore) -> Vec<Exchange> {
     let roots = session.turns.iter().rev().map(|turn| turn.root());
     for root in roots.filter(|root| root.has_children() || root.is_user_prompt()).take(MOST_TURNS) {
         let reply = label::last_reply(root).map(|reply| words(reply, Field::Reply));
-        let (prompt, reply) = (words(root, Field::Prompt), reply.unwrap_or_default());
+        let reply = reply.unwrap_or_default();
+        // The whole text of another agent's report is markup for the model.
+        let prompt = match root.author() {
+            Some(Author::Agent) => label::node(root, session).text,
+            _ => words(root, Field::Prompt),
+        };
         if !prompt.is_empty() || !reply.is_empty() {
             exchanges.push(Exchange { prompt, reply });
         }

@@ -76,6 +76,12 @@ fn headline_of_script(script: &str) -> Option<String> {
     if let Some(headline) = literal_command(call).or_else(|| literal_poll(call)) {
         return Some(headline);
     }
+    // Arguments that are held in a variable say nothing.
+    if let Some((tool, arguments)) = call.split_once('(')
+        && arguments.starts_with(|first: char| first.is_ascii_alphabetic())
+    {
+        return Some(format!("a script that calls {tool}"));
+    }
     Some(call.split_whitespace().take(20).collect::<Vec<_>>().join(" "))
 }
 
