@@ -127,9 +127,8 @@ fn a_prompt_answered_in_the_cli_closes_here() {
     screen.wait_for_card("$ touch four");
     set_status("waiting");
     // The journal gets the first status once the viewer has read the second.
-    let journal = sandbox.home().join(".local/state/spanwatch/journal");
-    let segments = || journal.read_dir().map_or(0, Iterator::count);
-    eventually(|| "a segment of statuses".into(), || (segments() == 2).then_some(()));
+    let is_read = || crate::history::is_on_disk(r#""past_status":"busy""#, &sandbox);
+    eventually(|| "a status in the journal".into(), || is_read().then_some(()));
     set_status("busy");
     assert_eq!(hook.reply(), Value::Null);
     screen.wait_for("approved after");

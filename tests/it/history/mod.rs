@@ -77,7 +77,7 @@ fn segments(sandbox: &Sandbox) -> Vec<PathBuf> {
 }
 
 /// Whether any file in the home has this text.
-fn is_on_disk(text: &str, sandbox: &Sandbox) -> bool {
+pub fn is_on_disk(text: &str, sandbox: &Sandbox) -> bool {
     let mut files = fixtures::files_under(sandbox.home());
     files.retain(|file| file.is_file());
     files.iter().any(|file| String::from_utf8_lossy(&std::fs::read(file).unwrap()).contains(text))
