@@ -26,8 +26,9 @@ use crate::{job_control, output, panics};
 /// Clicks, drags and the wheel. crossterm's own command also reports every movement, which would
 /// wake us for nothing.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
-/// How soon the reader notices that another program needs the keyboard.
-const READ_PAUSE: Duration = Duration::from_millis(200);
+/// How soon the reader notices that another program needs the keyboard. crossterm sleeps for whole
+/// milliseconds and spins for the rest, so this is just over a whole number of them.
+const READ_PAUSE: Duration = Duration::from_micros(200_100);
 /// Given no time at all, crossterm does not even look at what it has read.
 const NO_WAIT: Duration = Duration::from_micros(200);
 const LONGEST_BURST: usize = 1 << 20;
