@@ -46,7 +46,7 @@ const DEMO: &[(&str, &[u8])] = &[
 pub fn run(cli: Cli) -> Result<ExitCode> {
     match cli.command {
         None => viewer::run(Inputs::Paths(cli.paths), &cli.view, |_| {})?,
-        Some(Command::Demo(view)) => viewer::run(Inputs::Bundled(DEMO), &view, App::replay)?,
+        Some(Command::Demo(view)) => viewer::run(Inputs::Bundled(DEMO), &view, App::demo)?,
         Some(Command::Replay(args)) => {
             viewer::run(Inputs::Paths(or_local_results(args.paths)?), &args.view, App::replay)?
         }

@@ -338,6 +338,9 @@ fn the_demo_plays_with_no_files() {
     terminal.wait_for("▶ 1×");
     terminal.press(">>>>>>");
     terminal.wait_for("\n ■ ended");
+    terminal.press("E,,");
+    terminal.wait_for("prompts (1 waiting)");
+    terminal.wait_for("WAITING FOR YOU");
     terminal.press("o");
     terminal.wait_for("infra");
 }

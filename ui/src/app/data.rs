@@ -20,6 +20,8 @@ pub struct Data {
     /// The session on screen, whole.
     pub session: Option<Arc<Session>>,
     pub rewound: Option<Rewound>,
+    /// What the player shows stands for a live run, so its waits look as live ones do.
+    pub is_demo: bool,
     pub real_now: Time,
     /// Whatever is heard after this is news, and not history.
     pub launched: Time,
@@ -46,6 +48,7 @@ impl Data {
             control: Control::default(),
             session: None,
             rewound: None,
+            is_demo: false,
             real_now: now,
             repeats: Repeats::default(),
         }
@@ -98,7 +101,7 @@ impl Data {
             session: self.shown(),
             now: self.now(),
             real_now: self.real_now,
-            is_rewound: self.rewound.is_some(),
+            is_rewound: self.rewound.is_some() && !self.is_demo,
             launched: self.launched,
             tabs: &self.tabs,
             settings: &self.settings,

@@ -120,6 +120,11 @@ impl App {
         self.start = Start::Replay;
     }
 
+    pub fn demo(&mut self) {
+        self.data.is_demo = true;
+        self.replay();
+    }
+
     /// Adds a pane for what a command prints.
     pub fn show_output(&mut self, command: &str) -> Output {
         self.output.insert(Output::new(command, self.data.host.clone())).clone()

@@ -90,7 +90,7 @@ impl PromptsPane {
                     hints.extend(footer::hint(Action::Waiting, "show", cx));
                 }
             }
-            let line = if cx.is_rewound { past_line(prompt, cx) } else { line(prompt, cx) };
+            let line = if cx.is_rewound { past_line(prompt, cx) } else { line(prompt, cx.now, cx) };
             paint::put_apart(line, hints, row, buffer);
             if is_selected && focused {
                 paint::select(true, theme, row, buffer);
@@ -104,7 +104,7 @@ pub fn draw_banner(show: Option<Action>, cx: &Context<'_>, area: Rect, buffer: &
     let prompts = live(cx.snapshot);
     let Some(first) = prompts.first() else { return };
     let mut left = Line::from(vec![Span::styled(" WAITING FOR YOU ", cx.theme.alert), " ".into()]);
-    left.extend(line(*first, cx));
+    left.extend(line(*first, cx.real_now, cx));
     let mut right = Line::default();
     if prompts.len() > 1 {
         right.push_span(Span::styled(format!("{} more ", prompts.len() - 1), cx.theme.waiting));
@@ -230,14 +230,14 @@ fn one_line(prompts: &[Prompt<'_>], focused: bool, cx: &Context<'_>) -> Line<'st
     Line::from(vec![title, Span::styled(words, theme.muted)])
 }
 
-fn line(prompt: Prompt<'_>, cx: &Context<'_>) -> Line<'static> {
+fn line(prompt: Prompt<'_>, now: Time, cx: &Context<'_>) -> Line<'static> {
     let (Prompt { session, wait }, theme) = (prompt, cx.theme);
     let (glyph, style) = theme.status(wait.status());
     let state = if wait.is_open() {
         let verb =
             if wait.wait_reason() == Some(WaitReason::Breakpoint) { "stopped" } else { "asks" };
         let who = label::session(session);
-        let words = format!("{} {verb} {}", text::fit(&who, 24), so_far(wait, cx.real_now));
+        let words = format!("{} {verb} {}", text::fit(&who, 24), so_far(wait, now));
         Span::styled(format!("{words:<20}  "), style.patch(theme.strong))
     } else {
         Span::styled(format!("{:<20}  ", label::answer(wait, cx.now)), theme.muted)
@@ -253,7 +253,7 @@ fn line(prompt: Prompt<'_>, cx: &Context<'_>) -> Line<'static> {
 /// A prompt that was open at the player's position must not look as if it could be answered.
 fn past_line(prompt: Prompt<'_>, cx: &Context<'_>) -> Line<'static> {
     if !prompt.wait.is_open() {
-        return line(prompt, cx);
+        return line(prompt, cx.now, cx);
     }
     let words = format!("was asking {}", so_far(prompt.wait, cx.now));
     let mut line = Line::from(Span::styled(format!("○ {words:<20}  "), cx.theme.muted));
