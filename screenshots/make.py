@@ -21,6 +21,7 @@ EVAL_HISTORY = UNPACKED.name
 # Each picture's arguments, keys and palette.
 STILLS = {
     "watch": (["demo"], "@spans,>,>,@WAITING FOR YOU,space", DARK),
+    "day": (["demo"], "@spans,G,2,@Clean,G,k,k,k", DARK),
     "summary": (["demo"], "@spans,G,s", LIGHT),
     "doctor": ([f"{FIXTURES}/claude-code/interactive-permission/otlp.spanwatch.gz"], "@spans,d", DARK),
     "player": (["replay", EVALS], "@attempts,[,e,j,j,j,j,j,j,enter,@spans,G,comma,comma", DARK),
