@@ -88,9 +88,10 @@ fn publish(
         }
         last = snapshot.clone();
         published = Instant::now();
-        rest = (published - began) * REST;
         *lock(latest) = Some(snapshot);
         messages.send(Message::Wake).ok();
+        // Sessions pile up during a rest, which makes the next snapshot and its rest longer still.
+        rest = if engine.is_full() { Duration::ZERO } else { (published - began) * REST };
     }
 }
 

@@ -159,6 +159,11 @@ impl Engine {
         self.lock().intake.forwarding.clone()
     }
 
+    /// Whether sessions are being evicted to make room. Only a snapshot does that.
+    pub fn is_full(&self) -> bool {
+        self.lock().memory.as_ref().is_some_and(Memory::is_full)
+    }
+
     pub fn snapshot(&self) -> Snapshot {
         let notices = self.bodies.take_notices();
         let mut state = self.lock();

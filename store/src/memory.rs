@@ -32,6 +32,8 @@ pub struct Memory {
     directory: Directory,
     origins: FxHashMap<Key, Origin>,
     since_look: usize,
+    /// Whether the last trim had to forget sessions.
+    has_evicted: bool,
 }
 
 /// Where the observations for one address came from.
@@ -60,6 +62,7 @@ impl Memory {
             directory: Directory::default(),
             origins: FxHashMap::default(),
             since_look: 0,
+            has_evicted: false,
         }
     }
 
@@ -188,8 +191,13 @@ impl Memory {
                 evicted.push(held);
             }
         }
+        self.has_evicted = !evicted.is_empty();
         self.evict(&evicted, world);
         loss
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.has_evicted
     }
 
     fn evict(&mut self, holdings: &[&Holding], world: &mut World) {
