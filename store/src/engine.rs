@@ -159,7 +159,7 @@ impl Engine {
         self.lock().intake.forwarding.clone()
     }
 
-    /// Whether sessions are being evicted to make room. Only a snapshot does that.
+    /// Whether sessions have passed the cap on nodes. Only a snapshot evicts them.
     pub fn is_full(&self) -> bool {
         self.lock().memory.as_ref().is_some_and(Memory::is_full)
     }

@@ -32,8 +32,8 @@ pub struct Memory {
     directory: Directory,
     origins: FxHashMap<Key, Origin>,
     since_look: usize,
-    /// Whether the last trim had to forget sessions.
-    has_evicted: bool,
+    /// Whether the last trim found more nodes than the cap allows, and sessions to evict.
+    is_full: bool,
 }
 
 /// Where the observations for one address came from.
@@ -62,7 +62,7 @@ impl Memory {
             directory: Directory::default(),
             origins: FxHashMap::default(),
             since_look: 0,
-            has_evicted: false,
+            is_full: false,
         }
     }
 
@@ -155,6 +155,7 @@ impl Memory {
         holdings.sort_by_key(|held| held.view.as_ref().map(|session| session.heard));
         let mut nodes: usize = holdings.iter().map(|held| held.size).sum();
         let mut sessions = holdings.len();
+        self.is_full = nodes > self.cap && sessions > LATEST;
         let below = |now: usize, limit: usize| if now > limit { limit - limit / 4 } else { limit };
         let comfortable = below(nodes, COMFORTABLE.min(self.cap));
         let most_nodes = below(nodes, self.cap);
@@ -191,13 +192,12 @@ impl Memory {
                 evicted.push(held);
             }
         }
-        self.has_evicted = !evicted.is_empty();
         self.evict(&evicted, world);
         loss
     }
 
     pub fn is_full(&self) -> bool {
-        self.has_evicted
+        self.is_full
     }
 
     fn evict(&mut self, holdings: &[&Holding], world: &mut World) {
