@@ -208,10 +208,9 @@ pub fn nested_subagents(depth: usize) -> Figures {
             let pairs = [("gen_ai.operation.name", "invoke_agent"), ("gen_ai.agent.name", &*id)];
             return span(1, number, number - 1, count + 1, "invoke_agent", &pairs);
         }
-        let (name, end) = (
-            if number == count { LAST } else { "work" },
-            if number.is_multiple_of(SPANS_EACH) { count } else { number },
-        );
+        // Finished subagents fold, so the call that is waited for is the outermost agent's.
+        let (name, agent) = if number == count { (LAST, 1) } else { ("work", agent) };
+        let end = if number.is_multiple_of(SPANS_EACH) { count } else { number };
         let pairs = [
             ("gen_ai.operation.name", "execute_tool"),
             ("gen_ai.tool.name", name),

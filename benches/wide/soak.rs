@@ -1,4 +1,4 @@
-//! Ten minutes of new sessions against small caps, to see whether memory and the spool level off.
+//! Ten minutes of new sessions against small caps, to see whether memory and the journal level off.
 
 use std::time::{Duration, Instant};
 
@@ -17,7 +17,7 @@ pub fn run() {
     sandbox.write(".config/spanwatch/config.toml", "max_nodes = 50_000\nspool_mb = 20\n");
     let terminal = Terminal::start(&sandbox, FREE_PORT);
     let (address, started) = (([127, 0, 0, 1], terminal.port()).into(), Instant::now());
-    println!("| minute | spans | peak MB | spool MB |\n| --: | --: | --: | --: |");
+    println!("| minute | spans | peak MB | journal MB |\n| --: | --: | --: | --: |");
     for second in 1..=600 {
         for body in
             claude_code(&session_spans(&second.to_string(), (second - 1) * SPANS, second * SPANS))
@@ -26,14 +26,13 @@ pub fn run() {
         }
         std::thread::sleep(Duration::from_secs(second as u64).saturating_sub(started.elapsed()));
         if second % 60 == 0 {
-            let (peak, spool) =
-                (peak_memory(terminal.pid()).unwrap(), open_files_size(terminal.pid()));
+            let (peak, journal) = (peak_memory(terminal.pid()).unwrap(), journal_size(&sandbox));
             println!(
                 "| {} | {} | {} | {} |",
                 second / 60,
                 second * SPANS,
                 peak / 1_000_000,
-                spool / 1_000_000
+                journal / 1_000_000
             );
         }
     }
@@ -43,11 +42,8 @@ pub fn run() {
     );
 }
 
-/// The spool's files have no name.
-fn open_files_size(pid: u32) -> u64 {
-    let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().flatten();
-    descriptors
-        .filter_map(|entry| entry.path().metadata().ok())
-        .map(|metadata| metadata.len())
-        .sum()
+fn journal_size(sandbox: &Sandbox) -> u64 {
+    let folder = sandbox.home().join(".local/state/spanwatch/journal");
+    let segments = folder.read_dir().unwrap().flatten();
+    segments.filter_map(|entry| entry.metadata().ok()).map(|metadata| metadata.len()).sum()
 }
