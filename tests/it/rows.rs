@@ -281,3 +281,23 @@ fn an_applications_queries_requests_and_retrievals_have_rows_of_their_own_kind()
     let mut stage = Stage::new(snapshot_of(batch, much_later()), bodies, much_later());
     insta::assert_snapshot!("application", stage.screen(90, 13));
 }
+
+#[test]
+fn no_part_of_a_secret_in_an_embedded_text_is_printed() {
+    let text = "word ".repeat(20) + "ghp_Zx81kQv7Lm2Pw9Rt4Yb6Nc3Hd5Jf0GsAeUiO";
+    let embedding = json!({
+        "openinference.span.kind": "EMBEDDING", "embedding.embeddings.0.embedding.text": text,
+    });
+    let chat = json!({"gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-4o"});
+    let start = 1_700_000_000_000;
+    let spans = [
+        span(1, 1, 0, "chat", start..start + 20, chat),
+        span(1, 2, 1, "CreateEmbeddings", start..start + 10, embedding),
+    ];
+    let sandbox = Sandbox::new();
+    sandbox.write("trace.json", &traces(&spans).to_string());
+    for command in ["export --format html trace.json", "events trace.json"] {
+        let printed = String::from_utf8(sandbox.run(command.split(' ')).stdout).unwrap();
+        assert!(printed.contains("word word") && !printed.contains("Zx81"), "{printed}");
+    }
+}

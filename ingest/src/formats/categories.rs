@@ -49,8 +49,10 @@ pub fn describe(node: Fact, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> F
     if let Some(category) = operation(attributes) {
         // An embedding's input is its whole request, as JSON.
         let embedded = attributes.str(FIRST_EMBEDDED);
-        let subject = embedded.map(|text| text.chars().take(LONGEST_SUBJECT).collect::<String>());
-        return node.note(Note::Category, Some(category)).note(Note::Task, subject);
+        let subject = embedded.as_deref().map(first_words).filter(|words| !words.is_empty());
+        return node
+            .note(Note::Category, Some(category))
+            .note(Note::Task, subject.map(str::to_owned));
     }
     if let Some(database) = first(attributes, &DATABASE) {
         let query = first(attributes, &QUERY).map(|query| out.text(Field::Input, &query));
@@ -66,6 +68,14 @@ pub fn describe(node: Fact, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> F
             .with(status.map(|status| out.text(Field::Output, &status.to_string())));
     }
     node
+}
+
+/// It ends between words, since a secret that is cut would not be masked.
+fn first_words(text: &str) -> &str {
+    match text.char_indices().nth(LONGEST_SUBJECT) {
+        Some((end, _)) => text[..end].trim_end_matches(|letter: char| !letter.is_whitespace()),
+        None => text,
+    }
 }
 
 fn operation(attributes: &[KeyValue]) -> Option<&'static str> {
