@@ -98,6 +98,7 @@ impl Viewer {
         self.app.tell("Exporting…");
         self.exports.push(std::thread::spawn(move || {
             let home = std::env::home_dir();
+            let session = session.with_whole_turns();
             let export = Export {
                 excerpts: &[Excerpt::whole(&session)],
                 bodies: &*bodies,

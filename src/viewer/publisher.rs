@@ -83,8 +83,8 @@ fn publish(
             continue;
         }
         // A live turn is new in every snapshot, and examining a long one would hold up its frame.
-        for turn in snapshot.sessions.iter().filter_map(|session| session.turns.back()) {
-            turn.prepare();
+        for session in &snapshot.sessions {
+            session.prepare();
         }
         last = snapshot.clone();
         published = Instant::now();

@@ -8,7 +8,7 @@ use spanwatch_ingest::api::{Delivery, Inlet, Reading, Registry, now};
 use spanwatch_ingest::storage::{Bodies, lock};
 use spanwatch_ingest::transport::files::{Order, read_files};
 use spanwatch_model::insight::{Archived, Whereabouts};
-use spanwatch_model::{Forwarding, Intake, Key, Session, Snapshot, World};
+use spanwatch_model::{Forwarding, Intake, Key, PartSizes, Session, Snapshot, World};
 
 use crate::arguments::Arguments;
 use crate::error::Error;
@@ -76,9 +76,12 @@ impl Engine {
         })
     }
 
-    /// From now on sessions out of view are evicted, and come back through `inlet`.
+    /// From now on sessions out of view are evicted, and come back through `inlet`. A very long
+    /// turn comes in parts.
     pub fn limit_memory(&self, max_nodes: Option<usize>, inlet: Inlet) {
-        self.lock().memory = Some(Memory::new(max_nodes, Recall::new(inlet)));
+        let mut state = self.lock();
+        state.memory = Some(Memory::new(max_nodes, Recall::new(inlet)));
+        state.world.part_long_turns(PartSizes::default());
     }
 
     pub fn show(&self, session: Key) {

@@ -399,11 +399,9 @@ fn provenance_of(entity: &Entity, hints: Hints) -> Provenance {
         is_implied: hints.has(Hint::Implied),
         is_plain_span: hints.has(Hint::PlainSpan),
         is_joined_by_guess: hints.has(Hint::Delegated),
-        is_placed_by_guess: false,
-        is_echo: false,
-        may_have_waited: false,
         is_answer_unseen: hints.has(Hint::AnswerUnseen),
         is_abandoned: hints.has(Hint::Abandoned),
+        ..Provenance::default()
     }
 }
 

@@ -159,6 +159,11 @@ impl Entity {
         self.timed_end()?.end()
     }
 
+    /// Its start, or else its end.
+    pub(crate) fn time(&self) -> Option<Time> {
+        self.start().or_else(|| self.end())
+    }
+
     pub(crate) fn outcome(&self) -> Option<Outcome> {
         if self.kind() == Kind::Wait {
             return self.best_at_ends(|fact| fact.outcome().is_some())?.outcome();

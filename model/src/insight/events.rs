@@ -191,7 +191,9 @@ fn add_events(node: NodeRef<'_>, events: &mut Vec<Event>) {
     match node.kind() {
         Kind::Turn | Kind::Prompt => {
             let has_prompt = node.content(Field::Prompt).is_some();
-            add(if has_prompt { EventKind::Prompt } else { EventKind::Started }, start);
+            if !node.provenance().is_continued {
+                add(if has_prompt { EventKind::Prompt } else { EventKind::Started }, start);
+            }
             add(EventKind::Ended, went_wrong);
         }
         Kind::Request => {

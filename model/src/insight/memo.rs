@@ -12,6 +12,7 @@ use super::series::{self, Series};
 use super::time_split::{self, Measured};
 use super::unresolved;
 use crate::fact::Kind;
+use crate::session::Session;
 use crate::tree::{NodeRef, Totals, Turn};
 
 #[derive(Debug, Default)]
@@ -29,15 +30,23 @@ struct Memo {
     examined: OnceLock<Box<Examined>>,
 }
 
-impl Turn {
-    /// Works out now what its rows will ask for later.
+impl Session {
+    /// Works out now what the rows of its latest turn will ask for later.
     pub fn prepare(&self) {
+        if let Some(turn) = self.turns.back() {
+            turn.prepare();
+            self.unresolved_failures();
+        }
+    }
+}
+
+impl Turn {
+    fn prepare(&self) {
         self.measured();
         self.examined();
         self.series();
         self.subagent_totals();
         self.main_events();
-        self.unresolved_failures();
         self.nodes_with_effects();
         self.open_indexes();
     }
@@ -73,8 +82,9 @@ impl Turn {
         self.memo::<Memo>().nodes_with_effects.get_or_init(|| effects::in_turn(self).into())
     }
 
-    pub(super) fn unresolved_failures(&self) -> usize {
-        *self.memo::<Memo>().unresolved_failures.get_or_init(|| unresolved::in_turn(self))
+    /// `before` is the part before this one, which changes only along with it.
+    pub(super) fn unresolved_failures(&self, before: Option<&Turn>) -> usize {
+        *self.memo::<Memo>().unresolved_failures.get_or_init(|| unresolved::in_parts(before, self))
     }
 
     pub(super) fn series(&self) -> &[Series] {

@@ -8,28 +8,34 @@
 //! ```
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use crate::fact::{Field, Kind, ToolClass};
 use crate::session::Session;
 use crate::tree::{NodeRef, Status, Turn};
 
 impl Session {
-    /// In the latest turn in which the agent did anything.
+    /// In the latest turn in which the agent did anything, or in its last two parts.
     pub fn unresolved_failures(&self) -> usize {
-        let latest =
-            self.turns.iter().rfind(|turn| turn.rollup.acts > 0 && !turn.is_bare_command());
-        latest.map_or(0, |turn| turn.unresolved_failures())
+        let has_acted = |turn: &Arc<Turn>| turn.rollup.acts > 0 && !turn.is_bare_command();
+        let Some(latest) = self.turns.iter().rposition(has_acted) else { return 0 };
+        let turn = &self.turns[latest];
+        turn.unresolved_failures(turn.is_continued().then(|| &*self.turns[latest - 1]))
     }
 }
 
 /// A subagent answers for its own work, so only its end counts.
-pub(super) fn in_turn(turn: &Turn) -> usize {
-    let totals = turn.totals();
-    if totals.failed_calls + totals.llm_errors + totals.subagents == 0 {
+pub(super) fn in_parts(before: Option<&Turn>, turn: &Turn) -> usize {
+    let parts = || before.into_iter().chain([turn]);
+    let may_have_failed = |part: &Turn| {
+        let totals = part.totals();
+        totals.failed_calls + totals.llm_errors + totals.subagents > 0
+    };
+    if !parts().any(may_have_failed) {
         return 0;
     }
     let mut failed: BTreeSet<Vec<&str>> = BTreeSet::new();
-    for (agent, node) in turn.nodes_by_agent() {
+    for (agent, node) in parts().flat_map(Turn::nodes_by_agent) {
         if agent.index != 0 || node.is_copy() {
             continue;
         }

@@ -4,7 +4,7 @@
 //! can change the tree only within its group and that group's neighbours in time, so the rest is
 //! never derived again.
 
-use std::mem::{swap, take};
+use std::mem::{replace, swap, take};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -12,7 +12,10 @@ use rustc_hash::FxHashMap;
 use crate::fact::{Entity, Fact, Key, Kind};
 
 pub(crate) type GroupId = u32;
-type SlotId = u32;
+pub(crate) type SlotId = u32;
+
+/// A group of more slots than this keeps a list of those that changed.
+const SMALL: usize = 32;
 
 #[derive(Default)]
 pub(crate) struct Store {
@@ -36,6 +39,15 @@ struct Slot {
 struct Group {
     slots: Vec<SlotId>,
     changed: bool,
+    /// None if any of its slots may have changed.
+    changed_slots: Option<Vec<SlotId>>,
+}
+
+/// A group that grew, or was emptied.
+pub(crate) struct Change {
+    pub group: GroupId,
+    /// None if any of its slots may have changed.
+    pub slots: Option<Vec<SlotId>>,
 }
 
 impl Store {
@@ -46,6 +58,7 @@ impl Store {
         {
             self.has_full_account = true;
             for group in 0..self.groups.len() {
+                self.groups[group].changed_slots = None;
                 self.touch(group as GroupId);
             }
         }
@@ -60,28 +73,48 @@ impl Store {
                 }
             }
         }
-        self.touch(self.slots[home as usize].group);
+        self.touch_slot(home);
         self.put(home, fact);
     }
 
     pub fn entities(&self, group: GroupId) -> impl Iterator<Item = &Arc<Entity>> {
-        let slots = self.groups[group as usize].slots.iter();
-        let is_superseded = |entity: &Entity| {
-            self.has_full_account
-                && entity.facts().iter().all(|fact| fact.dialect().is_provisional())
-        };
-        slots
-            .filter_map(|&slot| self.slots[slot as usize].entity.as_ref())
-            .filter(move |entity| !is_superseded(entity))
+        self.slots(group).iter().filter_map(|&slot| self.entity(slot))
     }
 
-    /// The groups that grew, or were emptied, since the last call.
-    pub fn take_changed(&mut self) -> Vec<GroupId> {
-        let changed = take(&mut self.changed);
-        for &group in &changed {
-            self.groups[group as usize].changed = false;
+    pub fn entity(&self, slot: SlotId) -> Option<&Arc<Entity>> {
+        let entity = self.slots[slot as usize].entity.as_ref()?;
+        let is_superseded = self.has_full_account
+            && entity.facts().iter().all(|fact| fact.dialect().is_provisional());
+        (!is_superseded).then_some(entity)
+    }
+
+    pub fn slots(&self, group: GroupId) -> &[SlotId] {
+        &self.groups[group as usize].slots
+    }
+
+    pub fn slot_of(&self, key: Key) -> Option<SlotId> {
+        self.by_key.get(&key).copied()
+    }
+
+    pub fn group_of(&self, slot: SlotId) -> GroupId {
+        self.slots[slot as usize].group
+    }
+
+    pub fn is_large(&self, group: GroupId) -> bool {
+        self.slots(group).len() > SMALL
+    }
+
+    /// Since the last call.
+    pub fn take_changes(&mut self) -> Vec<Change> {
+        let mut changes = Vec::with_capacity(self.changed.len());
+        for id in take(&mut self.changed) {
+            let fresh_list = self.is_large(id).then(Vec::new);
+            let group = &mut self.groups[id as usize];
+            group.changed = false;
+            changes
+                .push(Change { group: id, slots: replace(&mut group.changed_slots, fresh_list) });
         }
-        changed
+        changes
     }
 
     /// Removes everything that is linked to a key.
@@ -144,6 +177,7 @@ impl Store {
             return;
         }
         self.link(kept, dropped);
+        self.touch_slot(dropped);
         if let Some(entity) = self.slots[dropped as usize].entity.take() {
             self.by_key.extend(entity.keys().map(|key| (key, kept)));
             for fact in Arc::unwrap_or_clone(entity).into_facts() {
@@ -165,15 +199,24 @@ impl Store {
         let moved = self.retire(small);
         for &slot in &moved {
             self.slots[slot as usize].group = large;
+            self.touch_slot(slot);
         }
         self.groups[large as usize].slots.extend(moved);
-        self.touch(large);
     }
 
     fn retire(&mut self, group: GroupId) -> Vec<SlotId> {
         self.touch(group);
         self.spare_groups.push(group);
+        self.groups[group as usize].changed_slots = None;
         take(&mut self.groups[group as usize].slots)
+    }
+
+    fn touch_slot(&mut self, slot: SlotId) {
+        let group = self.group_of(slot);
+        self.touch(group);
+        if let Some(changed) = &mut self.groups[group as usize].changed_slots {
+            changed.push(slot);
+        }
     }
 
     fn touch(&mut self, group: GroupId) {
@@ -194,6 +237,7 @@ impl Store {
         let slot = self.slots.len() as SlotId;
         self.slots.push(Slot { entity: None, group });
         self.groups[group as usize].slots.push(slot);
+        self.touch_slot(slot);
         slot
     }
 }

@@ -11,7 +11,7 @@ use super::timeline::Timeline;
 use super::view::{Branches, Dropped, Session, State};
 use crate::derive::{Liveness, Statuses};
 use crate::fact::{About, Channels, Fact, Key, PastStatus, Presence, Report, SessionGap, Time};
-use crate::tree::Prices;
+use crate::tree::{PartSizes, Prices};
 
 #[derive(Default)]
 pub(super) struct Ledger {
@@ -45,7 +45,7 @@ pub(super) struct Ledger {
 /// Reading.
 impl Ledger {
     /// None when nothing has changed since the last view.
-    pub fn view(&mut self, now: Time) -> Option<Session> {
+    pub fn view(&mut self, now: Time, parts: Option<PartSizes>) -> Option<Session> {
         self.dated = self.dated.max(self.timeline.place(&mut self.store));
         if self.dated > self.dated_before {
             self.dated_before = self.dated;
@@ -61,7 +61,7 @@ impl Ledger {
         self.has_changed = false;
 
         let state = State::of_process(&liveness);
-        let (turns, mut rollup) = self.timeline.refresh(&self.store, liveness);
+        let (turns, mut rollup) = self.timeline.refresh(&self.store, liveness, parts);
         for dropped in &self.dropped {
             rollup += &dropped.rollup;
         }

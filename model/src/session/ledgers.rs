@@ -10,7 +10,7 @@ use super::ledger::Ledger;
 use super::ties::global_request;
 use super::view::Session;
 use crate::fact::{Fact, Hint, Key, Time};
-use crate::tree::Prices;
+use crate::tree::{PartSizes, Prices};
 
 #[derive(Default)]
 pub(super) struct Ledgers {
@@ -156,8 +156,8 @@ impl Ledgers {
     }
 
     /// None when nothing has changed since the last view.
-    pub fn view(&mut self, id: LedgerId, now: Time) -> Option<Session> {
-        self.all[id.index].view(now)
+    pub fn view(&mut self, id: LedgerId, now: Time, parts: Option<PartSizes>) -> Option<Session> {
+        self.all[id.index].view(now, parts)
     }
 }
 

@@ -1,13 +1,18 @@
 //! Sessions: where observations are kept, and how each session's turns are kept up to date.
 
+mod dates;
 mod groups;
 mod intake;
 mod join;
 mod ledger;
 mod ledgers;
 mod numbering;
+mod parts;
+mod position;
 mod published;
 mod rewind;
+mod segment;
+mod tail;
 #[cfg(test)]
 mod tests;
 mod ties;
@@ -18,6 +23,7 @@ mod world;
 pub use intake::{
     Forwarding, Intake, Keeping, Listings, Notice, Signal, SignalCount, Skipped, Snapshot, Watched,
 };
+pub use parts::TurnNumber;
 pub use ties::Tie;
 pub use view::{Session, State};
 pub use world::{Holding, World};

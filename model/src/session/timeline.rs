@@ -5,38 +5,38 @@
 //! where derivation can place them.
 
 use std::collections::BTreeMap;
-use std::ops::{Bound, Range};
+use std::mem::take;
+use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
 use imbl::Vector;
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
-use super::groups::{GroupId, Store};
-use crate::derive::{self, Context, Derived, Dialog, Liveness, PAIRING_WINDOW};
-use crate::fact::{Channels, Entity, Key, Kind, Time};
-use crate::tree::{Prices, Rollup, Turn};
+use super::groups::{Change, GroupId, SlotId, Store};
+use super::position::{Landmarks, Position, Turns};
+use super::segment::{Material, Segment};
+use crate::derive::{Dialog, Liveness, PAIRING_WINDOW};
+use crate::fact::{Channels, Entity, Kind, Time};
+use crate::tree::{PartSizes, Prices, Rollup, Turn};
 
 #[derive(Default)]
 pub(crate) struct Timeline {
     order: BTreeMap<Position, Placed>,
     positions: FxHashMap<GroupId, Position>,
-    segments: Vec<Segment>,
+    /// Those of the large groups.
+    landmarks: FxHashMap<GroupId, Landmarks>,
+    segments: Vec<Listed>,
     turns: Vector<Arc<Turn>>,
     /// The earliest position that changed since the last refresh.
     changed_from: Option<Position>,
+    /// Since the last refresh. They are noted only if some turn is in parts.
+    changed_slots: Vec<SlotId>,
     liveness: Liveness,
     prices: Prices,
+    parts: Option<PartSizes>,
     revisions: u64,
     latest: Option<Time>,
-}
-
-/// A group's position. The key breaks ties the same way whatever the order of arrival.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Position {
-    time: Time,
-    has_no_turn: bool,
-    key: Key,
 }
 
 struct Placed {
@@ -46,36 +46,24 @@ struct Placed {
     turns: Option<Turns>,
 }
 
-#[derive(Clone, Copy)]
-struct Turns {
-    channels_of_first: Channels,
-    start_of_last: Option<Time>,
-}
-
-struct Segment {
+/// A segment, with its place in the session.
+struct Listed {
     head: Position,
+    /// Those of its groups.
     revisions: SmallVec<[u64; 2]>,
-    followed: bool,
-    derived: Derived,
-    assumed: Assumed,
+    /// One of its slots, by which it is found again after its groups have changed.
+    anchor: SlotId,
+    segment: Segment,
     /// Sums from the start of the session to the end of this segment.
     so_far: Rollup,
     turns_so_far: usize,
 }
 
-/// The part of the liveness that a segment's turns depend on.
-#[derive(PartialEq)]
-struct Assumed {
-    stopped: Option<Time>,
-    idle: Option<Time>,
-    watched: Vec<Range<Time>>,
-    dialogs: Vec<Dialog>,
-}
-
 /// The groups of one segment.
-struct Cut<'a> {
+struct Cut {
     head: Position,
-    groups: SmallVec<[&'a Placed; 2]>,
+    groups: SmallVec<[GroupId; 2]>,
+    revisions: SmallVec<[u64; 2]>,
 }
 
 /// A session, parted between two segments.
@@ -90,25 +78,17 @@ pub(crate) struct Parting {
 impl Timeline {
     /// Takes note of the groups that changed, and returns the time of the session's latest event.
     pub fn place(&mut self, store: &mut Store) -> Option<Time> {
-        let changed = store.take_changed();
+        let changes = store.take_changes();
         // All old positions go first: a group that was merged away may have left its position to
         // the one that absorbed it.
-        for group in &changed {
-            if let Some(old) = self.positions.remove(group) {
+        for change in &changes {
+            if let Some(old) = self.positions.remove(&change.group) {
                 self.order.remove(&old);
                 self.mark_changed(old);
             }
         }
-        for group in changed {
-            for fact in store.entities(group).flat_map(|entity| entity.facts()) {
-                self.latest = self.latest.max(fact.start()).max(fact.end());
-            }
-            if let Some((position, turns)) = position_of(store, group) {
-                self.revisions += 1;
-                self.order.insert(position, Placed { group, revision: self.revisions, turns });
-                self.positions.insert(group, position);
-                self.mark_changed(position);
-            }
+        for change in changes {
+            self.place_group(change, store);
         }
         self.latest
     }
@@ -150,15 +130,21 @@ impl Timeline {
         self.changed_from.is_none() && self.liveness == *liveness
     }
 
-    pub fn refresh(&mut self, store: &Store, liveness: Liveness) -> (Vector<Arc<Turn>>, Rollup) {
+    /// `parts` is None if every turn stays whole.
+    pub fn refresh(
+        &mut self,
+        store: &Store,
+        liveness: Liveness,
+        parts: Option<PartSizes>,
+    ) -> (Vector<Arc<Turn>>, Rollup) {
+        self.parts = parts;
         let mut kept = self.segments.len();
         if let Some(changed) = self.changed_from.take() {
             kept =
                 self.segments.partition_point(|segment| segment.head < changed).saturating_sub(1);
         }
         if self.liveness != liveness {
-            let outdated =
-                |segment: &Segment| segment.assumed != assumed(&segment.derived, &liveness);
+            let outdated = |listed: &Listed| !listed.segment.holds_with(&liveness);
             kept = self.segments[..kept].iter().position(outdated).unwrap_or(kept);
             self.liveness = liveness;
         }
@@ -171,8 +157,8 @@ impl Timeline {
     /// Parts the session so that the later part has at most `nodes` nodes, or is its last segment.
     /// None if that leaves no earlier part, or one in which a prompt waits.
     pub fn cut_leaving(&self, nodes: usize, store: &Store) -> Option<Parting> {
-        let size = |segment: &Segment| -> usize {
-            segment.derived.turns.iter().map(|turn| turn.nodes().len()).sum()
+        let size = |listed: &Listed| -> usize {
+            listed.segment.derived.turns.iter().map(|turn| turn.nodes().len()).sum()
         };
         let mut first_kept = self.segments.len().checked_sub(1)?;
         let mut kept = size(&self.segments[first_kept]);
@@ -185,8 +171,32 @@ impl Timeline {
             return None;
         }
         let head = self.segments[first_kept].head;
-        let groups = self.order.range(head..).map(|(_, placed)| placed);
-        Some(Parting { at: head.time, rollup, kept: entities(store, groups) })
+        let kept = self.order.range(head..).flat_map(|(_, placed)| store.entities(placed.group));
+        Some(Parting { at: head.time, rollup, kept: kept.cloned().collect() })
+    }
+
+    fn place_group(&mut self, Change { group, slots }: Change, store: &Store) {
+        let landmarks = match (self.landmarks.remove(&group), &slots) {
+            (Some(old), Some(changed)) => old.after_change(changed, group, store),
+            _ => Landmarks::of(group, store),
+        };
+        let changed = slots.as_deref().unwrap_or(store.slots(group));
+        for fact in changed.iter().filter_map(|&slot| store.entity(slot)).flat_map(|it| it.facts())
+        {
+            self.latest = self.latest.max(fact.start()).max(fact.end());
+        }
+        if self.segments.last().is_some_and(|last| last.so_far.continued > 0) {
+            self.changed_slots.extend(changed);
+        }
+        if let Some((position, turns)) = landmarks.position(store) {
+            self.revisions += 1;
+            self.order.insert(position, Placed { group, revision: self.revisions, turns });
+            self.positions.insert(group, position);
+            self.mark_changed(position);
+        }
+        if store.is_large(group) {
+            self.landmarks.insert(group, landmarks);
+        }
     }
 
     fn mark_changed(&mut self, position: Position) {
@@ -198,37 +208,43 @@ impl Timeline {
     fn derive_from(&mut self, kept: usize, store: &Store) {
         let from =
             if kept == 0 { Bound::Unbounded } else { Bound::Included(self.segments[kept].head) };
-        let mut old: FxHashMap<u64, Segment> =
-            self.segments.drain(kept..).map(|segment| (segment.revisions[0], segment)).collect();
+        let mut old = FxHashMap::default();
+        let mut in_parts = Vec::new();
+        for listed in self.segments.drain(kept..) {
+            if listed.segment.is_in_parts() {
+                in_parts.push(listed);
+            } else {
+                old.insert(listed.revisions[0], listed);
+            }
+        }
         let (mut so_far, turns_kept) = sums_of(&self.segments);
         self.turns.truncate(turns_kept);
+        let changed_slots = take(&mut self.changed_slots);
 
         let mut cuts = cut(self.order.range((from, Bound::Unbounded))).into_iter().peekable();
-        while let Some(Cut { head, groups }) = cuts.next() {
-            let followed = cuts.peek().is_some();
-            let revisions: SmallVec<_> = groups.iter().map(|placed| placed.revision).collect();
-            let derived = if let Some(old) = old.remove(&revisions[0])
-                && old.revisions == revisions
-                && old.followed == followed
-                && old.assumed == assumed(&old.derived, &self.liveness)
-            {
-                old.derived
-            } else {
-                derive::turns(entities(store, groups), &Context { followed, ..self.context() })
+        while let Some(Cut { head, groups, revisions }) = cuts.next() {
+            let next = cuts.peek().map(|next| next.head);
+            let bounds = (Bound::Included(head), next.map_or(Bound::Unbounded, Bound::Excluded));
+            let is_own = |slot: SlotId| {
+                self.positions.get(&store.group_of(slot)).is_some_and(|at| bounds.contains(at))
             };
-            for turn in &derived.turns {
+            let material = self.material(&groups, next.map(|next| next.time), store);
+            let before = match in_parts.iter().position(|listed| is_own(listed.anchor)) {
+                Some(index) => Some(in_parts.swap_remove(index)),
+                None => old.remove(&revisions[0]),
+            };
+            let segment = match before {
+                Some(before) if before.is_as_derived_from(&revisions, &material) => before.segment,
+                Some(before) => before.segment.changed(&changed_slots, is_own, &material),
+                None => Segment::new(&material),
+            };
+            for turn in &segment.derived.turns {
                 so_far += &turn.rollup;
                 self.turns.push_back(turn.clone());
             }
-            self.segments.push(Segment {
-                head,
-                revisions,
-                followed,
-                assumed: assumed(&derived, &self.liveness),
-                derived,
-                so_far,
-                turns_so_far: self.turns.len(),
-            });
+            let anchor = store.slots(groups[0])[0];
+            let turns_so_far = self.turns.len();
+            self.segments.push(Listed { head, revisions, anchor, segment, so_far, turns_so_far });
         }
     }
 
@@ -240,12 +256,9 @@ impl Timeline {
             return (turns, Rollup::default());
         };
         let unclaimed = self.liveness.open_dialog().filter(|dialog| !self.is_claimed(dialog, last));
-        if unclaimed.is_none() {
-            return (turns, last.so_far);
-        }
-        let groups = self.order.range(last.head..).map(|(_, placed)| placed);
-        let derived =
-            derive::turns(entities(store, groups), &Context { unclaimed, ..self.context() });
+        let Some(dialog) = unclaimed else { return (turns, last.so_far) };
+        let groups: Vec<GroupId> = self.order.range(last.head..).map(|(_, it)| it.group).collect();
+        let derived = last.segment.with_dialog(dialog, &self.material(&groups, None, store));
         let (mut rollup, turns_kept) = sums_of(earlier);
         turns.truncate(turns_kept);
         for turn in derived.turns {
@@ -255,45 +268,43 @@ impl Timeline {
         (turns, rollup)
     }
 
-    fn is_claimed(&self, dialog: &Dialog, last: &Segment) -> bool {
+    fn is_claimed(&self, dialog: &Dialog, last: &Listed) -> bool {
         if self.liveness.activity.is_some() {
             return last.so_far.pending > 0;
         }
-        self.segments.iter().any(|segment| segment.derived.claimed.contains(&dialog.key))
+        self.segments.iter().any(|listed| listed.segment.derived.claimed.contains(&dialog.key))
     }
 
-    fn context(&self) -> Context<'_> {
-        Context { followed: false, liveness: &self.liveness, prices: &self.prices, unclaimed: None }
+    fn material<'a>(
+        &'a self,
+        groups: &'a [GroupId],
+        next: Option<Time>,
+        store: &'a Store,
+    ) -> Material<'a> {
+        let Timeline { liveness, prices, parts, .. } = self;
+        Material { groups, next, store, liveness, prices, parts: *parts }
+    }
+}
+
+impl Listed {
+    fn is_as_derived_from(&self, revisions: &[u64], material: &Material<'_>) -> bool {
+        *self.revisions == *revisions
+            && self.segment.is_followed_at(material.next)
+            && self.segment.holds_with(material.liveness)
     }
 }
 
 /// The sums and the number of turns of the segments that begin a session.
-fn sums_of(segments: &[Segment]) -> (Rollup, usize) {
+fn sums_of(segments: &[Listed]) -> (Rollup, usize) {
     match segments.last() {
         Some(last) => (last.so_far, last.turns_so_far),
         None => (Rollup::default(), 0),
     }
 }
 
-/// None for a group that has no time.
-fn position_of(store: &Store, group: GroupId) -> Option<(Position, Option<Turns>)> {
-    let key = store.entities(group).map(|entity| entity.key()).min()?;
-    let mut turns: SmallVec<[&Arc<Entity>; 2]> =
-        store.entities(group).filter(|entity| entity.kind() == Kind::Turn).collect();
-    turns.sort_by_key(|turn| (turn.start().unwrap_or(Time::MAX), turn.key()));
-    let first_event =
-        || store.entities(group).filter_map(|entity| entity.start().or(entity.end())).min();
-    let time = turns.first().and_then(|turn| turn.start()).or_else(first_event)?;
-    let summary = turns.first().map(|first| Turns {
-        channels_of_first: first.channels(),
-        start_of_last: turns.iter().filter_map(|turn| turn.start()).max(),
-    });
-    Some((Position { time, has_no_turn: turns.is_empty(), key }, summary))
-}
-
 /// Begins a segment at each group that holds a turn, unless it belongs with what came just before.
-fn cut<'a>(order: impl Iterator<Item = (&'a Position, &'a Placed)>) -> Vec<Cut<'a>> {
-    let mut cuts: Vec<Cut<'a>> = Vec::new();
+fn cut<'a>(order: impl Iterator<Item = (&'a Position, &'a Placed)>) -> Vec<Cut> {
+    let mut cuts: Vec<Cut> = Vec::new();
     let mut previous_turn: Option<(Time, Channels)> = None;
     let mut latest_start: Option<Time> = None;
     for (position, placed) in order {
@@ -312,27 +323,12 @@ fn cut<'a>(order: impl Iterator<Item = (&'a Position, &'a Placed)>) -> Vec<Cut<'
             previous_turn = Some((position.time, channels));
         }
         if goes_on && let Some(last) = cuts.last_mut() {
-            last.groups.push(placed);
+            last.groups.push(placed.group);
+            last.revisions.push(placed.revision);
         } else {
-            cuts.push(Cut { head: *position, groups: smallvec::smallvec![placed] });
+            let (groups, revisions) = (smallvec![placed.group], smallvec![placed.revision]);
+            cuts.push(Cut { head: *position, groups, revisions });
         }
     }
     cuts
-}
-
-fn entities<'a>(store: &Store, groups: impl IntoIterator<Item = &'a Placed>) -> Vec<Arc<Entity>> {
-    groups.into_iter().flat_map(|placed| store.entities(placed.group)).cloned().collect()
-}
-
-fn assumed(derived: &Derived, liveness: &Liveness) -> Assumed {
-    let dialogs = liveness.dialogs_within(derived.start, derived.end).to_vec();
-    let mut watched = liveness.watched.clone();
-    watched.retain(|during| {
-        during.start <= derived.end + PAIRING_WINDOW && during.end + PAIRING_WINDOW >= derived.start
-    });
-    if derived.end == Time::MAX {
-        Assumed { stopped: liveness.stopped, idle: liveness.idle, watched, dialogs }
-    } else {
-        Assumed { stopped: None, idle: None, watched, dialogs }
-    }
 }

@@ -112,7 +112,7 @@ impl Session {
 
     pub(crate) fn as_dropped(&self, rollup: Rollup, until: Time) -> Dropped {
         Dropped {
-            rollup: Rollup { open: 0, effects: 0, closable_gaps: 0, ..rollup },
+            rollup: Rollup { open: 0, continued: 0, effects: 0, closable_gaps: 0, ..rollup },
             until,
             start: self.start(),
             title: self.title().map(str::to_owned),

@@ -9,7 +9,7 @@ use super::ledgers::Ledgers;
 use super::published::Published;
 use super::view::{Session, State};
 use crate::fact::{Batch, Key, Observation, Time};
-use crate::tree::Prices;
+use crate::tree::{PartSizes, Prices};
 
 #[derive(Default)]
 pub struct World {
@@ -21,6 +21,7 @@ pub struct World {
     numbered: OrdSet<(u64, Time)>,
     /// Those of forgotten sessions from which another session may count on.
     last_numbered: OrdSet<(u64, Time)>,
+    parts: Option<PartSizes>,
 }
 
 /// What a [`World`] holds of one session, whether or not that is worth showing.
@@ -41,6 +42,11 @@ impl World {
         world
     }
 
+    /// From now on a very long turn comes in parts, so that it is cheap to keep up with.
+    pub fn part_long_turns(&mut self, sizes: PartSizes) {
+        self.parts = Some(sizes);
+    }
+
     /// `arrived` is the time for data that came in just now, and None for history.
     pub fn add(&mut self, batch: Batch, arrived: Option<Time>) {
         for (address, observation) in batch {
@@ -57,7 +63,7 @@ impl World {
                 self.published.remove(id);
                 continue;
             }
-            if let Some(mut session) = self.ledgers.view(id, now) {
+            if let Some(mut session) = self.ledgers.view(id, now, self.parts) {
                 session.numbering.all = self.numbered.clone();
                 self.published.update(id, session);
             }

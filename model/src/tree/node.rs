@@ -163,7 +163,7 @@ impl Node {
     pub fn is_user_prompt(&self) -> bool {
         self.author() == Some(Author::Person)
             && !self.is_copy()
-            && self.entity.content(Field::Prompt).is_some()
+            && self.content(Field::Prompt).is_some()
     }
 
     /// None unless it is a wait in which a person was asked.
@@ -262,7 +262,7 @@ impl Node {
 /// What it consumed and said.
 impl Node {
     pub fn usage(&self) -> Option<Usage> {
-        if self.is_rewound { None } else { self.entity.usage() }
+        if self.is_rewound || self.is_root_of_part() { None } else { self.entity.usage() }
     }
 
     /// The tokens and cost of this node alone. The cost is the producer's figure, or else the list
@@ -284,7 +284,8 @@ impl Node {
 
     /// A call has none until it has gone well.
     pub(crate) fn effect(&self) -> Option<&Effect> {
-        if self.kind() == Kind::Tool && self.status != Status::Completed {
+        let has_not_gone_well = self.kind() == Kind::Tool && self.status != Status::Completed;
+        if has_not_gone_well || self.provenance.is_continued {
             return None;
         }
         self.entity.facts().iter().find_map(|fact| fact.effect())
@@ -300,10 +301,28 @@ impl Node {
 
     /// A field's pieces, and the channel that they came from.
     pub fn content(&self, field: Field) -> Option<(Channel, &[Content])> {
-        if self.is_rewound && field.is_result() {
+        if (self.is_rewound && field.is_result()) || self.is_in_another_part(field) {
             return None;
         }
         self.entity.content(field)
+    }
+
+    /// The start of the prompt of the turn that this root continues.
+    pub fn continued_prompt(&self) -> Option<&str> {
+        let prompt = self.entity.first_piece(Field::Prompt)?;
+        Some(prompt.preview()).filter(|text| self.provenance.is_continued && !text.is_empty())
+    }
+
+    pub(super) fn is_root_of_part(&self) -> bool {
+        self.provenance.is_continued || self.provenance.goes_on
+    }
+
+    /// A turn's first part has what it was given, and its last part what came of it.
+    fn is_in_another_part(&self, field: Field) -> bool {
+        if field == Field::Usage {
+            return self.is_root_of_part();
+        }
+        if field.is_result() { self.provenance.goes_on } else { self.provenance.is_continued }
     }
 
     /// A field's pieces. There are none if no channel speaks of it.
@@ -333,7 +352,8 @@ impl Node {
             for fact in self.entity.facts() {
                 for content in fact.contents() {
                     let field = content.field();
-                    is_expected[field as usize] |= !field.is_only_in_request();
+                    is_expected[field as usize] |=
+                        !field.is_only_in_request() && !self.is_in_another_part(field);
                 }
             }
         }

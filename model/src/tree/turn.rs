@@ -30,6 +30,9 @@ pub(crate) struct Rollup {
     pub totals: Totals,
     pub open: u64,
     pub pending: u64,
+    pub unfinished: u64,
+    /// Parts that are not the first of their turn.
+    pub continued: u64,
     /// Turns that are more than a slash command.
     pub substantial: u64,
     /// Requests, calls and prompts for a person, however they ended.
@@ -117,7 +120,29 @@ impl Turn {
     /// Whether it is a slash command that gave the model nothing to do.
     pub fn is_bare_command(&self) -> bool {
         let is_reply = |node: NodeRef<'_>| node.kind() == Kind::Request && !node.is_side_call();
-        self.root().author() == Some(Author::Command) && !self.nodes().any(is_reply)
+        self.root().author() == Some(Author::Command)
+            && !self.is_part()
+            && !self.nodes().any(is_reply)
+    }
+
+    /// Whether it is one of the parts of a very long turn.
+    pub fn is_part(&self) -> bool {
+        self.root().is_root_of_part()
+    }
+
+    /// Whether it is a part, and not the first.
+    pub fn is_continued(&self) -> bool {
+        self.root().provenance.is_continued
+    }
+
+    /// Whether it is a part, and not the last.
+    pub fn goes_on(&self) -> bool {
+        self.root().provenance.goes_on
+    }
+
+    /// Whether it has nodes whose facts do not say how they ended.
+    pub(crate) fn has_loose_ends(&self) -> bool {
+        self.rollup.open + self.rollup.unfinished > 0
     }
 
     pub fn has_open_nodes(&self) -> bool {
@@ -169,6 +194,7 @@ impl Turn {
 fn reopen(node: &mut Node) {
     node.is_rewound = node.end.is_some();
     node.end = None;
+    node.provenance.goes_on = false;
     node.provenance.is_untimed = false;
     node.provenance.end = Precision::Measured;
     node.status = if node.human_prompt().is_some() { Status::Waiting } else { Status::Running };
@@ -317,6 +343,7 @@ impl Rollup {
             totals: root.totals(),
             substantial: u64::from(root.has_children() || !is_trivial),
             copied: u64::from(root.is_copy()),
+            continued: u64::from(turn.is_continued()),
             ..Rollup::default()
         };
         for (agent, node) in turn.nodes_by_agent() {
@@ -326,7 +353,8 @@ impl Rollup {
             let is_act =
                 matches!(node.kind(), Kind::Request | Kind::Tool) || node.human_prompt().is_some();
             rollup.acts += u64::from(is_act);
-            rollup.nodes += u64::from(!node.provenance.is_implied);
+            rollup.nodes += u64::from(!node.provenance.is_implied && !node.provenance.is_continued);
+            rollup.unfinished += u64::from(node.status == Status::Unfinished);
             rollup.effects += u64::from(node.effect().is_some());
             rollup.pending += u64::from(node.is_pending_prompt());
             rollup.last = rollup.last.max(node.end).max(Some(node.start));
@@ -350,6 +378,8 @@ impl AddAssign<&Rollup> for Rollup {
         self.totals += &other.totals;
         self.open += other.open;
         self.pending += other.pending;
+        self.unfinished += other.unfinished;
+        self.continued += other.continued;
         self.substantial += other.substantial;
         self.acts += other.acts;
         self.nodes += other.nodes;

@@ -74,6 +74,9 @@ pub fn field_name(field: Field) -> &'static str {
 pub fn node(node: NodeRef<'_>, session: &Session) -> Label {
     let name = node.name();
     match node.kind() {
+        Kind::Turn if node.provenance().is_continued => {
+            Label::quoting("", node.continued_prompt().unwrap_or(name))
+        }
         Kind::Turn | Kind::Prompt => {
             Label::of_field("", node, Field::Prompt).unwrap_or_else(|| match name {
                 "" if node.is_open() => Label::remarking("", "turn in progress"),

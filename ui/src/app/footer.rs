@@ -72,7 +72,8 @@ impl App {
         } else if self.outline.is_following() {
             return Line::styled("following ", cx.theme.ok);
         } else {
-            match self.panes.selected.map_or(0, |place| session.turns.len() - place.turn - 1) {
+            let selected = self.panes.selected.map(|place| session.turn_number(place.turn).turn);
+            match selected.map_or(0, |turn| session.turn_count() - turn) {
                 0 => format!("{end} follows"),
                 later => format!("↓ {} · {end} follows", figures::plural(later as u64, "turn")),
             }

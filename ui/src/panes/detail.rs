@@ -170,6 +170,7 @@ fn heading(subject: &Subject, cx: &Context<'_>, area: Rect, buffer: &mut Buffer)
     let (node, theme) = (subject.node(), cx.theme);
     let (glyph, style) = theme.status(node.status());
     let name = match node.kind() {
+        Kind::Turn if node.turn.is_part() => "part of an interaction".to_owned(),
         Kind::Turn => "interaction".to_owned(),
         Kind::Request => "llm request".to_owned(),
         Kind::Prompt => "prompt during the turn".to_owned(),

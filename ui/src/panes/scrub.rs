@@ -116,7 +116,7 @@ fn marks(session: &Session, scale: Scale) -> Vec<Mark> {
             (Mark::Problem, node.end().unwrap_or(node.start()))
         } else if node.kind() == Kind::Wait && node.human_prompt().is_some() {
             (Mark::Prompt, node.start())
-        } else if node.kind() == Kind::Turn && has_room_for_turns {
+        } else if node.kind() == Kind::Turn && !node.turn.is_continued() && has_room_for_turns {
             (Mark::Turn, node.start())
         } else {
             continue;

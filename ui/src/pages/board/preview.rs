@@ -193,14 +193,15 @@ fn exchanges(session: &Session, bodies: &dyn BodyStore) -> Vec<Exchange> {
         plain(&whole[..whole.floor_char_boundary(MOST_BYTES)])
     };
     let mut exchanges = Vec::new();
-    let roots = session.turns.iter().rev().map(|turn| turn.root());
+    let roots = session.turns.iter().rev().filter(|turn| !turn.goes_on()).map(|turn| turn.root());
     for root in roots.filter(|root| root.has_children() || root.is_user_prompt()).take(MOST_TURNS) {
         let reply = label::last_reply(root).map(|reply| words(reply, Field::Reply));
         let reply = reply.unwrap_or_default();
         // The whole text of another agent's report is markup for the model.
-        let prompt = match root.author() {
-            Some(Author::Agent) => label::node(root, session).text,
-            _ => words(root, Field::Prompt),
+        let prompt = if root.author() == Some(Author::Agent) || root.turn.is_continued() {
+            label::node(root, session).text
+        } else {
+            words(root, Field::Prompt)
         };
         if !prompt.is_empty() || !reply.is_empty() {
             exchanges.push(Exchange { prompt, reply });

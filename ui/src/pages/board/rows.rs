@@ -93,7 +93,7 @@ fn state(session: &Session, style: Style, cx: &Context<'_>) -> Span<'static> {
     let clock = |since: Option<Time>| since.map(|it| figures::clock(cx.real_now.since(it)));
     let (word, time) = match session.state {
         State::Waiting => ("asks", clock(session.pending_prompts().last().map(|it| it.start()))),
-        State::Working => ("", clock(session.turns.back().map(|turn| turn.start()))),
+        State::Working => ("", clock(session.start_of_last_turn())),
         State::Idle | State::Ended => {
             let word = if session.has_failed() {
                 "failed"

@@ -216,7 +216,8 @@ impl Conversation {
         let (Some(_), Some(row)) = (self.cursor, self.cursor_row) else {
             return "following".to_owned();
         };
-        let position = format!("turn {} of {}", row.entry.turn + 1, session.turns.len());
+        let number = session.turn_number(row.entry.turn);
+        let position = format!("turn {number} of {}", session.turn_count());
         if session.has_dropped_turns() { position + " still in memory" } else { position }
     }
 }

@@ -101,7 +101,7 @@ impl Rows<'_> {
     fn heading(&self, number: usize, width: usize, cx: &Context<'_>) -> Line<'static> {
         let turn = &self.session.turns[number];
         let root = turn.root();
-        let mut left = format!("#{} ", number + 1);
+        let mut left = format!("#{} ", self.session.turn_number(number));
         if !root.provenance().is_untimed {
             left += &figures::local(turn.start(), &cx.settings.zone, "%b %-d %H:%M ");
         }

@@ -40,7 +40,7 @@ impl View for ChangesView {
         let turn = query.has_stepped.then_some(query.place.turn);
         let files = changes::files(session, &inputs, |call| turn.is_none_or(|it| it == call.turn));
         let mut listing = Listing::new(match turn {
-            Some(turn) => format!("changes in turn {}", turn + 1),
+            Some(turn) => format!("changes in turn {}", session.turn_number(turn)),
             None => "changes in the session".into(),
         });
         link_turns(&mut listing, query);
@@ -130,7 +130,7 @@ fn edit_row(file: &File, edit: &Edit, query: &Query) -> Row<Subject> {
 
 fn headed(edit: &Edit, query: &Query) -> (String, Edit) {
     let tool = text::line(edit.call.within(&query.session).name());
-    (format!("{tool} in turn {}", edit.call.turn + 1), edit.clone())
+    (format!("{tool} in turn {}", query.session.turn_number(edit.call.turn)), edit.clone())
 }
 
 /// None for a relative path, which would open a file of some other folder.

@@ -105,7 +105,7 @@ pub fn of_request<T>(
     let mut listing = Listing::new(format!(
         "{name} {} of {count} · turn {}{whose}",
         position + 1,
-        place.turn + 1
+        query.session.turn_number(place.turn)
     ));
     if position > 0 {
         listing.previous = Some(query.bookmark(history.place(position - 1)));
@@ -123,7 +123,8 @@ pub fn no_request<T>(title: &str, query: &Query) -> Listing<T> {
 }
 
 fn side_call(node: NodeRef<'_>, query: &Query, host: &dyn Host) -> Listing<Subject> {
-    let mut listing = Listing::new(format!("side call · turn {}", query.place.turn + 1));
+    let turn = query.session.turn_number(query.place.turn);
+    let mut listing = Listing::new(format!("side call · turn {turn}"));
     listing.head.push(measures(node, query));
     if let Some(sent) = node.recorded_request(host.requests()) {
         say_basis(&mut listing, &sent, query);

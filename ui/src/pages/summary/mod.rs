@@ -241,7 +241,7 @@ impl Sheet<'_> {
         for found in &findings[earlier..] {
             let sentence = format!(
                 "Turn {}: {}",
-                found.place.turn + 1,
+                self.session.turn_number(found.place.turn),
                 finding::sentence(found, self.session)
             );
             self.say(Span::styled("⚠ ", self.theme.waiting), &sentence, Some(found.place.key));

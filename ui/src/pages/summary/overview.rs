@@ -47,7 +47,7 @@ impl Sheet<'_> {
 
     fn work(&mut self) {
         let totals = &self.session.totals;
-        let mut counts = vec![figures::plural(self.session.turns.len() as u64, "turn")];
+        let mut counts = vec![figures::plural(self.session.turn_count() as u64, "turn")];
         let kinds = [
             (Counted::REQUESTS, "request"),
             (Counted::TOOL_CALLS, "call"),

@@ -131,9 +131,9 @@ impl<'a> Sheet<'a> {
             Kind::Request => label.text = label::prose(&label.text),
             _ => {}
         }
-        let digits = self.session.turns.len().to_string().len();
-        let mut line =
-            Line::from(Span::styled(format!("#{:<digits$} ", place.turn + 1), self.theme.muted));
+        let digits = self.session.turn_number(self.session.turns.len() - 1).to_string().len();
+        let number = self.session.turn_number(place.turn);
+        let mut line = Line::from(Span::styled(format!("#{number:<digits$} "), self.theme.muted));
         if !label.name.is_empty() && node.kind() != Kind::Request {
             line.push_span(Span::styled(
                 format!("{} ", label.name),

@@ -17,7 +17,7 @@ const WIDEST_BAR: usize = 40;
 impl Sheet<'_> {
     pub(super) fn time(&mut self) {
         let split = self.session.time_split(self.now);
-        let turns = figures::plural(self.session.turns.len() as u64, "turn");
+        let turns = figures::plural(self.session.turn_count() as u64, "turn");
         self.heading("Time", &format!("{} in {turns}", figures::took(split.total())));
         self.phases(&split);
         self.first_tokens();

@@ -85,7 +85,7 @@ impl Sheet<'_> {
 
     fn edit_entry(&self, call: Place, lines: Option<LineCounts>) -> Entry {
         let tool = text::line(call.within(self.session).name());
-        let label = format!("  ↳ {tool} in turn {}", call.turn + 1);
+        let label = format!("  ↳ {tool} in turn {}", self.session.turn_number(call.turn));
         Entry {
             label: Span::styled(label, self.theme.muted).into(),
             figures: vec![self.line_counts(lines), Line::default(), Line::default()],

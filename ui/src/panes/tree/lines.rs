@@ -74,7 +74,7 @@ impl RowLines<'_> {
         let mut parts = Vec::new();
         // Turns that were dropped from memory would have to be counted too.
         if !self.session.has_dropped_turns() {
-            parts.push(format!("#{}", turn + 1));
+            parts.push(format!("#{}", self.session.turn_number(turn)));
         }
         parts.extend(self.new_day(turn));
         parts.push(self.local(start, "%H:%M"));
@@ -113,6 +113,8 @@ impl RowLines<'_> {
             lead.push(Span::styled("inherited: ", theme.muted));
         } else if node.kind() == Kind::Turn && self.session.is_abandoned(place.turn) {
             lead.push(Span::styled("abandoned: ", theme.muted));
+        } else if node.provenance().is_continued {
+            lead.push(Span::styled("continued: ", theme.muted));
         }
         words.lead = lead;
         self.add_finding(place, &mut words);

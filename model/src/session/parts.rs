@@ -1,0 +1,79 @@
+//! What a session's turns are called, and what they are when whole, given that a very long one
+//! comes in parts.
+
+use std::fmt;
+use std::sync::Arc;
+
+use imbl::Vector;
+
+use super::view::Session;
+use crate::fact::Time;
+use crate::tree::Turn;
+
+/// `12`, or `12.3` for a part. Both count from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TurnNumber {
+    pub turn: usize,
+    pub part: Option<usize>,
+}
+
+impl Session {
+    /// All parts of a turn count as one.
+    pub fn turn_count(&self) -> usize {
+        if !self.has_parts() {
+            return self.turns.len();
+        }
+        self.turns.iter().filter(|turn| !turn.is_continued()).count()
+    }
+
+    pub fn turn_number(&self, position: usize) -> TurnNumber {
+        if !self.has_parts() {
+            return TurnNumber { turn: position + 1, part: None };
+        }
+        let mut turn = 0;
+        let mut part = 0;
+        for earlier in self.turns.iter().take(position + 1) {
+            if !earlier.is_continued() {
+                turn += 1;
+                part = 0;
+            }
+            part += 1;
+        }
+        TurnNumber { turn, part: self.turns[position].is_part().then_some(part) }
+    }
+
+    pub fn start_of_last_turn(&self) -> Option<Time> {
+        self.turns.iter().rfind(|turn| !turn.is_continued()).map(|turn| turn.start())
+    }
+
+    /// The same session with the parts of each turn joined, as the commands see it.
+    pub fn with_whole_turns(&self) -> Session {
+        let mut turns = Vector::new();
+        let mut parts: Vec<&Turn> = Vec::new();
+        for turn in &self.turns {
+            if !turn.is_part() {
+                turns.push_back(turn.clone());
+                continue;
+            }
+            parts.push(turn);
+            if !turn.goes_on() {
+                turns.push_back(Arc::new(Turn::joined(&parts)));
+                parts.clear();
+            }
+        }
+        Session { turns, ..self.clone() }
+    }
+
+    fn has_parts(&self) -> bool {
+        self.rollup.continued > 0
+    }
+}
+
+impl fmt::Display for TurnNumber {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.part {
+            Some(part) => formatter.pad(&format!("{}.{part}", self.turn)),
+            None => formatter.pad(&self.turn.to_string()),
+        }
+    }
+}

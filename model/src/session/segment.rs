@@ -1,0 +1,184 @@
+//! One stretch of a session's time, and what is derived again when it changes.
+
+use std::mem::take;
+use std::ops::Range;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::dates::Dates;
+use super::groups::{GroupId, SlotId, Store};
+use super::tail::Tail;
+use crate::derive::{self, Context, Derived, Dialog, Liveness, PAIRING_WINDOW};
+use crate::fact::Time;
+use crate::tree::{PartSizes, Prices};
+
+/// The turns of a stretch of time, and what they rest on besides its facts.
+pub(super) struct Segment {
+    pub derived: Derived,
+    next: Option<Time>,
+    assumed: Assumed,
+    /// Only while its last turn is in parts.
+    dates: Option<Box<Dates>>,
+}
+
+/// What a segment is derived from.
+pub(super) struct Material<'a> {
+    pub groups: &'a [GroupId],
+    /// When the next segment begins.
+    pub next: Option<Time>,
+    pub store: &'a Store,
+    pub liveness: &'a Liveness,
+    pub prices: &'a Prices,
+    /// None if every turn stays whole.
+    pub parts: Option<PartSizes>,
+}
+
+/// The part of the liveness that a segment's turns depend on.
+#[derive(PartialEq)]
+struct Assumed {
+    stopped: Option<Time>,
+    idle: Option<Time>,
+    watched: Vec<Range<Time>>,
+    dialogs: Vec<Dialog>,
+}
+
+impl Segment {
+    pub fn new(material: &Material<'_>) -> Segment {
+        let derived = material.derive_whole(None);
+        let mut dates = None;
+        if derived.turns.last().is_some_and(|turn| turn.is_continued()) {
+            dates = Some(Box::new(Dates::of(material.slots(), material.store)));
+        }
+        Segment::with(derived, dates, material)
+    }
+
+    /// The same segment after changes to these slots, which may lie in other segments too.
+    pub fn changed(
+        mut self,
+        slots: &[SlotId],
+        is_own: impl Fn(SlotId) -> bool,
+        material: &Material<'_>,
+    ) -> Segment {
+        let Some(mut dates) = self.dates.take() else { return Segment::new(material) };
+        let mut changed = self.assumed.differs_from(&assumed(&self.derived, material.liveness));
+        for &slot in slots {
+            let since =
+                if is_own(slot) { dates.note(slot, material.store) } else { dates.remove(slot) };
+            changed = changed.min(since);
+        }
+        // Whole groups come and go as the bounds of the segment move.
+        let has_same_groups = dates.len() == material.size();
+        if has_same_groups
+            && self.next == material.next
+            && let Some(derived) = material.derive_tail(&self.derived, &dates, changed, None)
+        {
+            return Segment::with(derived, Some(dates), material);
+        }
+        Segment::new(material)
+    }
+
+    /// Its turns with an open dialog that no call accounts for.
+    pub fn with_dialog(&self, dialog: &Dialog, material: &Material<'_>) -> Derived {
+        if let Some(dates) = &self.dates
+            && let Some(tail) =
+                material.derive_tail(&self.derived, dates, dialog.start, Some(dialog))
+        {
+            return tail;
+        }
+        material.derive_whole(Some(dialog))
+    }
+
+    pub fn is_in_parts(&self) -> bool {
+        self.dates.is_some()
+    }
+
+    pub fn is_followed_at(&self, next: Option<Time>) -> bool {
+        self.next == next
+    }
+
+    pub fn holds_with(&self, liveness: &Liveness) -> bool {
+        self.assumed == assumed(&self.derived, liveness)
+    }
+
+    fn with(derived: Derived, dates: Option<Box<Dates>>, material: &Material<'_>) -> Segment {
+        let assumed = assumed(&derived, material.liveness);
+        Segment { derived, next: material.next, assumed, dates }
+    }
+}
+
+impl Material<'_> {
+    fn derive_whole(&self, unclaimed: Option<&Dialog>) -> Derived {
+        let entities = self.slots().filter_map(|slot| self.store.entity(slot)).cloned().collect();
+        let mut derived = derive::turns(entities, &self.context(unclaimed));
+        let Some(sizes) = self.parts else { return derived };
+        let whole: SmallVec<_> = take(&mut derived.turns);
+        for (position, turn) in whole.iter().enumerate() {
+            if turn.nodes().len() <= sizes.first || !turn.can_be_parted() {
+                derived.turns.push(turn.clone());
+                continue;
+            }
+            let next = whole.get(position + 1).map(|next| next.start()).or(self.next);
+            let parts = turn.parts_from(1, sizes, next.unwrap_or(Time::MAX));
+            derived.turns.extend(parts.into_iter().map(Arc::new));
+        }
+        derived
+    }
+
+    fn derive_tail(
+        &self,
+        old: &Derived,
+        dates: &Dates,
+        changed: Time,
+        unclaimed: Option<&Dialog>,
+    ) -> Option<Derived> {
+        let tail = Tail {
+            old,
+            dates,
+            store: self.store,
+            context: &self.context(unclaimed),
+            sizes: self.parts?,
+            until: self.next.unwrap_or(Time::MAX),
+        };
+        tail.derive(changed)
+    }
+
+    fn context<'a>(&'a self, unclaimed: Option<&'a Dialog>) -> Context<'a> {
+        let followed = self.next.is_some();
+        Context { followed, liveness: self.liveness, prices: self.prices, unclaimed }
+    }
+
+    fn slots(&self) -> impl Iterator<Item = SlotId> {
+        self.groups.iter().flat_map(|&group| self.store.slots(group)).copied()
+    }
+
+    fn size(&self) -> usize {
+        self.groups.iter().map(|&group| self.store.slots(group).len()).sum()
+    }
+}
+
+impl Assumed {
+    /// From what time on. [`Time::MAX`] if they are the same.
+    fn differs_from(&self, other: &Assumed) -> Time {
+        if self.stopped != other.stopped || self.idle != other.idle || self.watched != other.watched
+        {
+            return Time::MIN;
+        }
+        let same = self.dialogs.iter().zip(&other.dialogs).take_while(|(a, b)| a == b).count();
+        let first_unlike = [self.dialogs.get(same), other.dialogs.get(same)];
+        first_unlike.into_iter().flatten().map(|dialog| dialog.start).min().unwrap_or(Time::MAX)
+    }
+}
+
+fn assumed(derived: &Derived, liveness: &Liveness) -> Assumed {
+    let dialogs = liveness.dialogs_within(derived.start, derived.end).to_vec();
+    let mut watched = liveness.watched.clone();
+    watched.retain(|during| {
+        during.start <= derived.end + PAIRING_WINDOW && during.end + PAIRING_WINDOW >= derived.start
+    });
+    if derived.end == Time::MAX {
+        Assumed { stopped: liveness.stopped, idle: liveness.idle, watched, dialogs }
+    } else {
+        Assumed { stopped: None, idle: None, watched, dialogs }
+    }
+}

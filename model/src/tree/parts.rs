@@ -1,0 +1,123 @@
+//! A very long turn in parts, so that a change at its end costs only its last part.
+//!
+//! A step is a child of the root, with all that lies under it. A part is a [`Turn`] of its own: a
+//! copy of the root over consecutive steps.
+//!
+//! ```text
+//! turn 0..9              turn 0..5, goes on
+//!   request 1      →       request 1
+//!   request 5            turn 5..9, continued
+//!                          request 5
+//! ```
+
+use super::node::{Node, Status};
+use super::turn::{NodeRef, Turn};
+use crate::fact::{Precision, Time};
+
+/// In nodes.
+#[derive(Clone, Copy, Debug)]
+pub struct PartSizes {
+    /// A turn stays whole up to this size.
+    pub first: usize,
+    pub later: usize,
+    /// How much is derived along with the last parts, from just before them and from the turn's
+    /// start. Passes look at a node's neighbours and at how its turn opened.
+    pub context: usize,
+}
+
+impl Default for PartSizes {
+    /// Few turns that a person starts come near the first size.
+    fn default() -> PartSizes {
+        PartSizes { first: 4_000, later: 1_000, context: 200 }
+    }
+}
+
+impl Turn {
+    /// The parts from the step at `first` on. It is 1 for all of them. No part begins at `until` or
+    /// later, which keeps a session's turns in order of time.
+    ///
+    /// Where a part ends depends only on the steps up to there, so it stays as the turn grows.
+    pub(crate) fn parts_from(&self, first: usize, sizes: PartSizes, until: Time) -> Vec<Turn> {
+        let until = until.min(self.root().end().unwrap_or(Time::MAX));
+        let mut parts = Vec::new();
+        let mut from = first;
+        let mut latest = Time::MIN;
+        for step in self.root().children().filter(|step| step.index >= first) {
+            let size = if from == 1 { sizes.first } else { sizes.later };
+            let is_after_all_so_far = latest <= step.start && self.start_of_part(from) < step.start;
+            if step.index - from >= size && is_after_all_so_far && step.start < until {
+                parts.push(self.part(from, step.index));
+                from = step.index;
+            }
+            for node in step.subtree() {
+                latest = latest.max(node.dated());
+            }
+        }
+        parts.push(self.part(from, self.nodes().len()));
+        parts
+    }
+
+    /// A root that has the only usage in its turn would have to be counted in one part or another.
+    pub(crate) fn can_be_parted(&self) -> bool {
+        self.root().spenders().all(|(node, _)| node.index != 0)
+    }
+
+    /// The turn that these are all the parts of.
+    pub(crate) fn joined(parts: &[&Turn]) -> Turn {
+        let first = parts[0].root();
+        let mut root = parts[parts.len() - 1].root().get().clone();
+        root.entity = first.entity.clone();
+        root.start = first.start;
+        root.provenance.start = first.provenance.start;
+        root.provenance.is_continued = false;
+        let mut nodes = vec![root];
+        for part in parts {
+            append(&mut nodes, part.nodes().skip(1));
+        }
+        Turn::new(nodes)
+    }
+
+    /// The steps from one index up to another.
+    fn part(&self, from: usize, to: usize) -> Turn {
+        let mut root = self.root().get().clone();
+        if from > 1 {
+            root.start = self.node(from).start;
+            root.provenance.start = self.node(from).provenance.start;
+            root.provenance.is_continued = true;
+        }
+        if to < self.nodes().len() {
+            root.end = Some(self.node(to).start);
+            root.status = Status::Completed;
+            root.provenance.end = Precision::Measured;
+            root.provenance.is_untimed = false;
+            root.provenance.is_echo = false;
+            root.provenance.goes_on = true;
+        }
+        let mut nodes = Vec::with_capacity(1 + to - from);
+        nodes.push(root);
+        append(&mut nodes, (from..to).map(|index| self.node(index)));
+        Turn::new(nodes)
+    }
+
+    fn start_of_part(&self, from: usize) -> Time {
+        if from == 1 { self.start() } else { self.node(from).start }
+    }
+}
+
+/// `steps` are the nodes of consecutive steps. They go under the root of `nodes`.
+fn append<'a>(nodes: &mut Vec<Node>, steps: impl Iterator<Item = NodeRef<'a>>) {
+    for node in steps {
+        let mut moved = node.get().clone();
+        if node.parent != 0 {
+            moved.parent = nodes.len() as u32 - (node.index as u32 - node.parent);
+        }
+        nodes.push(moved);
+    }
+}
+
+impl Node {
+    /// Its start, or the time of its facts if derivation has moved the start before that.
+    pub(crate) fn dated(&self) -> Time {
+        self.start.max(self.entity.time().unwrap_or(Time::MIN))
+    }
+}
