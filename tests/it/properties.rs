@@ -3,6 +3,7 @@
 
 pub mod account;
 mod before_readers;
+pub mod long_turns;
 mod recording;
 
 use std::io::{Cursor, Read};

@@ -76,12 +76,10 @@ impl Dates {
         Some(*earlier)
     }
 
-    /// The turns, what has no time, the first `opening` entities, and all from a time on.
-    pub fn opening_and_since(&self, opening: usize, since: Time) -> FxHashSet<SlotId> {
-        let last_undated = (Time::MIN, SlotId::MAX);
+    /// All from a time on, along with the turns and what has no time.
+    pub fn since(&self, since: Time) -> FxHashSet<SlotId> {
         let mut slots: FxHashSet<SlotId> = self.turns.keys().copied().collect();
-        slots.extend(self.order.range(..last_undated).map(|(_, slot)| slot));
-        slots.extend(self.order.range(last_undated..).take(opening).map(|(_, slot)| slot));
+        slots.extend(self.order.range(..(Time::MIN, SlotId::MAX)).map(|(_, slot)| slot));
         slots.extend(self.order.range((since, 0)..).map(|(_, slot)| slot));
         slots
     }

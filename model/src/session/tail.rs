@@ -7,9 +7,9 @@ use rustc_hash::FxHashSet;
 
 use super::dates::Dates;
 use super::groups::{SlotId, Store};
-use crate::derive::{self, Context, Derived, Dialog, Liveness};
+use crate::derive::{self, Context, Derived, Dialog, Liveness, PAIRING_WINDOW};
 use crate::fact::{Entity, Key, Time};
-use crate::tree::{PartSizes, Turn};
+use crate::tree::{NodeRef, PartSizes, Turn};
 
 /// A segment whose last turn is in parts.
 pub(super) struct Tail<'a> {
@@ -28,7 +28,7 @@ impl Tail<'_> {
         let mut before = self.dates.back_from(changed, self.sizes.context)?;
         loop {
             let first = self.last_part_that_begins_before(before)?;
-            let new = self.derive_from(first)?;
+            let new = self.derive_from(first);
             match self.first_outdated(first, &new) {
                 Some(time) => before = time.min(self.old.turns[first].start()),
                 None => return self.with_new_parts(first, new),
@@ -43,18 +43,47 @@ impl Tail<'_> {
         continued.find(|(_, part)| part.start() < time).map(|(position, _)| position)
     }
 
-    /// A tree that is right from the part at `first` on, and has only scraps of the earlier ones.
-    fn derive_from(&self, first: usize) -> Option<Derived> {
-        let since = self.dates.back_from(self.old.turns[first].start(), self.sizes.context)?;
-        let mut slots = self.dates.opening_and_since(self.sizes.context, since);
+    /// A tree that is right from the part at `first` on, and has only samples of the earlier ones.
+    fn derive_from(&self, first: usize) -> Derived {
+        let (earlier, later) = self.old.turns.split_at(first);
+        let cut = later[0].start();
+        let mut slots = self.dates.since(cut);
         // A node can be dated long before the step that it is in.
-        for node in self.old.turns[first..].iter().flat_map(|part| part.nodes()) {
+        let later_nodes = later.iter().flat_map(|part| part.nodes());
+        for node in self.samples(earlier).into_iter().chain(later_nodes) {
             slots.extend(node.entity().keys().filter_map(|key| self.store.slot_of(key)));
         }
-        let dialogs = self.context.liveness.dialogs_within(since, Time::MAX).to_vec();
+        let dialogs =
+            self.context.liveness.dialogs_within(cut - PAIRING_WINDOW, Time::MAX).to_vec();
         let liveness = Liveness { dialogs, ..self.context.liveness.clone() };
         let context = Context { liveness: &liveness, ..*self.context };
-        Some(derive::turns(self.with_ancestors(slots), &context))
+        derive::turns(self.with_ancestors(slots), &context)
+    }
+
+    /// What later steps can depend on: the turn's first steps, the last ones before them, and
+    /// whatever has not ended.
+    fn samples<'a>(&self, earlier: &'a [Arc<Turn>]) -> Vec<NodeRef<'a>> {
+        let opening = earlier.iter().rposition(|turn| !turn.is_continued()).unwrap_or(0);
+        let parts = &earlier[opening..];
+        let last_steps = parts.iter().rev().flat_map(|part| part.root().children_backwards());
+        let mut nodes = self.nodes_of(parts[0].root().children());
+        nodes.extend(self.nodes_of(last_steps));
+        let unsettled = parts.iter().rev().filter(|part| part.has_loose_ends());
+        let loose = unsettled.flat_map(|part| part.nodes()).filter(|node| node.is_loose_end());
+        nodes.extend(loose.take(self.sizes.context));
+        nodes
+    }
+
+    /// Those of as many whole steps as make up the context.
+    fn nodes_of<'a>(&self, steps: impl Iterator<Item = NodeRef<'a>>) -> Vec<NodeRef<'a>> {
+        let mut nodes = Vec::new();
+        for step in steps {
+            nodes.extend(step.subtree());
+            if nodes.len() >= self.sizes.context {
+                break;
+            }
+        }
+        nodes
     }
 
     fn with_ancestors(&self, mut slots: FxHashSet<SlotId>) -> Vec<Arc<Entity>> {

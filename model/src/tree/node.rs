@@ -197,6 +197,11 @@ impl Node {
         self.end.is_none()
     }
 
+    /// Whether it is open, or may be closed only because something around it is.
+    pub(crate) fn is_loose_end(&self) -> bool {
+        self.is_open() || self.status == Status::Unfinished
+    }
+
     /// Whether it is seen at a moment before its end, so that its results are hidden.
     pub fn is_rewound(&self) -> bool {
         self.is_rewound

@@ -30,7 +30,7 @@ pub(crate) struct Rollup {
     pub totals: Totals,
     pub open: u64,
     pub pending: u64,
-    pub unfinished: u64,
+    pub loose_ends: u64,
     /// Parts that are not the first of their turn.
     pub continued: u64,
     /// Turns that are more than a slash command.
@@ -140,9 +140,8 @@ impl Turn {
         self.root().provenance.goes_on
     }
 
-    /// Whether it has nodes whose facts do not say how they ended.
     pub(crate) fn has_loose_ends(&self) -> bool {
-        self.rollup.open + self.rollup.unfinished > 0
+        self.rollup.loose_ends > 0
     }
 
     pub fn has_open_nodes(&self) -> bool {
@@ -354,7 +353,7 @@ impl Rollup {
                 matches!(node.kind(), Kind::Request | Kind::Tool) || node.human_prompt().is_some();
             rollup.acts += u64::from(is_act);
             rollup.nodes += u64::from(!node.provenance.is_implied && !node.provenance.is_continued);
-            rollup.unfinished += u64::from(node.status == Status::Unfinished);
+            rollup.loose_ends += u64::from(node.is_loose_end());
             rollup.effects += u64::from(node.effect().is_some());
             rollup.pending += u64::from(node.is_pending_prompt());
             rollup.last = rollup.last.max(node.end).max(Some(node.start));
@@ -378,7 +377,7 @@ impl AddAssign<&Rollup> for Rollup {
         self.totals += &other.totals;
         self.open += other.open;
         self.pending += other.pending;
-        self.unfinished += other.unfinished;
+        self.loose_ends += other.loose_ends;
         self.continued += other.continued;
         self.substantial += other.substantial;
         self.acts += other.acts;

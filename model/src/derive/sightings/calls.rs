@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::requests::{Requests, libraries_differ, overlap};
 use super::sighting::{Seen, Sighting};
 use crate::derive::tolerance::JITTER;
-use crate::fact::Field;
+use crate::fact::{Entity, Field};
 
 /// How many of the latest calls with an id are tried as the one that a sighting is of.
 const CALLS_TRIED: usize = 32;
@@ -65,6 +65,10 @@ fn best_fit(new: &Sighting<'_>, calls: &[Call<'_>], requests: &Requests<'_>) -> 
 impl<'a> Call<'a> {
     pub fn positions(&self) -> impl Iterator<Item = usize> {
         self.sightings.iter().map(|sighting| sighting.position)
+    }
+
+    pub fn opener(&self) -> &Entity {
+        self.sightings[0].entity
     }
 
     fn compared(&self) -> impl Iterator<Item = &Sighting<'a>> {

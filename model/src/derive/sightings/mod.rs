@@ -37,7 +37,8 @@ pub(super) fn unite(entities: Vec<Arc<Entity>>) -> Vec<Arc<Entity>> {
     entities.items.into_iter().flatten().collect()
 }
 
-/// Each sighting's position, with its call's key. The first call of an id has the id's key.
+/// Each sighting's position, with its call's key. The first call of an id has the id's key. A later
+/// one is named for the sighting that opened it, so its key needs no count of those before.
 fn call_keys(entities: &Entities) -> Vec<(usize, Key)> {
     let requests = Requests::of(entities);
     let mut sightings = Vec::new();
@@ -51,8 +52,10 @@ fn call_keys(entities: &Entities) -> Vec<(usize, Key)> {
         let id = same_id[0].id;
         // A reader that uses the id as a key knows it to be unique.
         let is_unique = entities.by_key.contains_key(&id);
-        for (number, call) in (0u64..).zip(calls::tell_apart(same_id, &requests)) {
-            let key = if is_unique || number == 0 { id } else { id.and(number.to_le_bytes()) };
+        for (number, call) in calls::tell_apart(same_id, &requests).iter().enumerate() {
+            let opener = call.opener().key();
+            let key =
+                if is_unique || number == 0 { id } else { id.and(opener.bits().to_le_bytes()) };
             for position in call.positions() {
                 keys.push((position, key));
             }
