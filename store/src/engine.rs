@@ -248,8 +248,9 @@ impl State {
 
     /// Brings `snapshot` up to date if it evicts anything.
     fn trim(&mut self, shown: Option<Key>, snapshot: &mut Snapshot) {
-        let Some(memory) = self.memory.as_mut().filter(|it| it.is_time_to_trim()) else { return };
-        match memory.trim(&mut self.world, shown) {
+        let Some(memory) = &mut self.memory else { return };
+        let Some(loss) = memory.tidy(&mut self.world, shown) else { return };
+        match loss {
             Loss::Nothing => {}
             Loss::OldestTurns => self.notify(
                 "One session has passed max_nodes, so its oldest turns show only in its totals. \

@@ -16,6 +16,7 @@ pub mod projects;
 mod recall;
 pub mod recent;
 pub mod search;
+mod shelf;
 pub mod upkeep;
 
 pub use arguments::{Arguments, Pipe, with_id};

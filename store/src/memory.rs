@@ -1,5 +1,6 @@
 //! Keeps a viewer's memory level: sessions that nobody is looking at are forgotten, and recalled
-//! from their files and the journal when they matter again.
+//! from their files and the journal when they matter again. The earlier turns of a large session go
+//! to the shelf.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -9,9 +10,10 @@ use rustc_hash::FxHashMap;
 use spanwatch_ingest::api::Reading;
 use spanwatch_ingest::storage::journal;
 use spanwatch_model::insight::Whereabouts;
-use spanwatch_model::{Holding, Key, Observation, Session, State, World};
+use spanwatch_model::{Holding, Key, Observation, Reloaded, Session, Shelving, State, World};
 
 use crate::recall::{Absence, Directory, Recall};
+use crate::shelf::FileShelf;
 
 /// In nodes, which take up to about a kilobyte each.
 const DEFAULT_CAP: usize = 1_000_000;
@@ -23,6 +25,8 @@ const MOST_SESSIONS: usize = 1_000;
 const LATEST: usize = 3;
 /// With more live sessions than this, only the one on screen is made whole.
 const MOST_KEPT_WHOLE: usize = 64;
+/// How many of a session's latest nodes stay in memory. Its earlier turns lie on the shelf.
+const KEPT_NODES: usize = 6_000;
 /// How many observations pass between two looks at the total.
 const LOOK_EVERY: usize = 2_000;
 
@@ -30,6 +34,7 @@ pub struct Memory {
     cap: usize,
     pub recall: Recall,
     directory: Directory,
+    shelf: FileShelf,
     origins: FxHashMap<Key, Origin>,
     since_look: usize,
     /// Whether the last trim found more nodes than the cap allows, and sessions to evict.
@@ -60,6 +65,7 @@ impl Memory {
             cap: cap.unwrap_or(DEFAULT_CAP),
             recall,
             directory: Directory::default(),
+            shelf: FileShelf::new(),
             origins: FxHashMap::default(),
             since_look: 0,
             is_full: false,
@@ -143,13 +149,20 @@ impl Memory {
         self.recall.start(Whereabouts { files, addresses: whereabouts.addresses.clone() });
     }
 
-    pub fn is_time_to_trim(&self) -> bool {
-        self.since_look >= LOOK_EVERY.min(self.cap)
+    /// None if it is not yet time to look at what is in memory.
+    pub fn tidy(&mut self, world: &mut World, shown: Option<Key>) -> Option<Loss> {
+        let reloaded = self.shelf.take_reloaded();
+        if self.since_look < LOOK_EVERY.min(self.cap) && reloaded == Reloaded::Stay {
+            return None;
+        }
+        let loss = self.trim(world, shown);
+        world.shelve(Shelving { shelf: &mut self.shelf, keep: KEPT_NODES.min(self.cap), reloaded });
+        Some(loss)
     }
 
     /// Forgets the sessions that have been quiet longest. It goes a quarter below each limit, so
     /// that this is seldom needed.
-    pub fn trim(&mut self, world: &mut World, shown: Option<Key>) -> Loss {
+    fn trim(&mut self, world: &mut World, shown: Option<Key>) -> Loss {
         self.since_look = 0;
         let mut holdings = world.holdings();
         holdings.sort_by_key(|held| held.view.as_ref().map(|session| session.heard));

@@ -3,8 +3,9 @@
 
 pub mod account;
 mod before_readers;
-pub mod long_turns;
+mod long_turns;
 mod recording;
+mod shelving;
 
 use std::io::{Cursor, Read};
 

@@ -2,15 +2,18 @@
 
 use std::num::NonZeroU32;
 
+use serde::{Deserialize, Serialize};
+
 use super::key::hash;
 use super::time::Time;
 
 /// One piece of what was said or done, as one channel has it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Content {
     field: Field,
     slot: u32,
     time: Option<Time>,
+    #[serde(with = "super::statics::optional")]
     gap: Option<&'static Remedy>,
     size: Option<NonZeroU32>,
     preview: Box<str>,
@@ -26,7 +29,7 @@ pub(crate) enum Completeness {
     Whole,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Field {
     System,
     Prompt,
@@ -115,7 +118,7 @@ pub enum Cause {
 }
 
 /// A range of bytes in a source that the transports have numbered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Location {
     pub source: u32,
     pub offset: u64,
@@ -125,7 +128,7 @@ pub struct Location {
     pub check: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Encoding {
     Text,
     /// A JSON value. A string stands for its text.

@@ -3,8 +3,10 @@
 //! When two facts disagree, the variant that comes last in each of these enums wins, since it is
 //! the more specific one. [`Kind`] is the exception.
 
+use serde::{Deserialize, Serialize};
+
 /// When facts about one node disagree, the kind that comes first here wins.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Kind {
     /// An interaction: a prompt and all the work that it caused. Always a root.
     Turn,
@@ -23,7 +25,7 @@ pub enum Kind {
 
 /// For a wait, `Completed` is approved or answered, `Unfinished` is unanswered and `Rejected` is
 /// denied.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Outcome {
     Completed,
     Failed,
@@ -32,7 +34,7 @@ pub enum Outcome {
 }
 
 /// Who wrote a prompt, or opened a turn.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Author {
     #[default]
     Person,
@@ -43,7 +45,7 @@ pub enum Author {
 }
 
 /// Why a request was made.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Purpose {
     #[default]
     Conversation,
@@ -53,7 +55,7 @@ pub enum Purpose {
 }
 
 /// What a wait is for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum WaitReason {
     #[default]
     Permission,
@@ -66,7 +68,7 @@ pub enum WaitReason {
 }
 
 /// Whether a node is over when its parent is, or for a turn when the next one begins.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Lifetime {
     #[default]
     WithParent,
@@ -79,7 +81,7 @@ pub enum Lifetime {
 }
 
 /// What a tool does, whatever its agent calls it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum ToolClass {
     Shell,
     FileRead,
@@ -98,7 +100,7 @@ pub enum ToolClass {
 ///
 /// Facts about one node can differ in kind, and derivation can change it again: an agent's span
 /// becomes a subagent. So every part is kept until the end, when `Detail` picks those that apply.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Description {
     pub author: Author,
     pub purpose: Purpose,

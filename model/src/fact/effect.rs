@@ -1,8 +1,10 @@
 //! What a node does to the things that outlast it: the agent's list of tasks, and its background
 //! shells.
 
+use serde::{Deserialize, Serialize};
+
 /// Of two that are stated for one node, the greater wins.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Effect {
     /// Replaces the whole list.
     ListsTasks(Vec<Task>),
@@ -29,13 +31,13 @@ pub enum Effect {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Task {
     pub text: String,
     pub progress: Progress,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Progress {
     Pending,
     Started,

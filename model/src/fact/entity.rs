@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::channel::{Channel, Channels};
@@ -16,7 +17,7 @@ use super::usage::Usage;
 
 /// Facts united by their keys. Each field comes from the best channel that has it; nothing is ever
 /// summed.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entity {
     /// One for each channel, in the order of [`Channel`]. Never empty.
     facts: SmallVec<[Fact; 1]>,

@@ -1,6 +1,8 @@
 //! What a reader tells derivation about how facts fit together. Nothing outside the model can read
 //! a hint back.
 
+use serde::{Deserialize, Serialize};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hint {
     /// A request that stopped to run tools, so its turn is not over.
@@ -61,7 +63,7 @@ pub enum Hint {
 }
 
 /// A set of hints.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Hints(u32);
 
 impl Hints {

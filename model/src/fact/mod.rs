@@ -14,6 +14,7 @@ mod note;
 mod observation;
 mod presence;
 mod statement;
+mod statics;
 mod time;
 mod usage;
 

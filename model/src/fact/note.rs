@@ -2,8 +2,10 @@
 
 use std::cmp::Ordering;
 
+use serde::{Deserialize, Serialize};
+
 /// A note that code acts on has a variant. Any other is only shown, so its wording is free.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Note {
     /// The instrumentation that reported a span.
     Library,
@@ -27,8 +29,11 @@ pub enum Note {
     StopReason,
     /// Why the agent takes no answer to this wait from outside.
     Unanswerable,
-    Shown(&'static str),
+    Shown(#[serde(with = "super::statics")] Label),
 }
+
+/// With `&str` written out, serde would borrow the text from its input.
+type Label = &'static str;
 
 impl Note {
     /// Those that bear on a request's price.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub struct Time(NonZeroI64);
 
 /// Whether a time was measured by its producer, or is the best that could be worked out.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Precision {
     #[default]
     Measured,

@@ -20,7 +20,7 @@ pub struct Tokens {
 pub struct Cost(u64);
 
 /// What a request, or something that stands for several, consumed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {
     pub tokens: Tokens,
     /// The producer's own figure.

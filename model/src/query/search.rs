@@ -1,7 +1,5 @@
 //! A search through all of a session's content, bodies on disk included.
 
-use std::sync::{Arc, Weak};
-
 use regex::{Regex, RegexBuilder};
 use rustc_hash::FxHashMap;
 
@@ -9,7 +7,7 @@ use super::bookmark::Bookmark;
 use crate::fact::{BodyStore, Content, Field, Kind, Location};
 use crate::insight::Place;
 use crate::session::Session;
-use crate::tree::{NodeRef, Turn};
+use crate::tree::{NodeRef, Version};
 
 /// Partial results are reported at the first match, and each time this many turns are done.
 const TURNS_PER_REPORT: usize = 500;
@@ -36,16 +34,9 @@ pub struct Matches {
 /// What the earlier runs of one search found, so that the next reads only what is new.
 #[derive(Default)]
 pub struct Searched {
-    /// By the turn's address.
-    turns: FxHashMap<usize, SearchedTurn>,
+    turns: FxHashMap<Version, Vec<Bookmark>>,
     /// Whether each text on disk matches.
     bodies: FxHashMap<Location, bool>,
-}
-
-struct SearchedTurn {
-    /// Keeps the address from being used again.
-    _turn: Weak<Turn>,
-    nodes: Vec<Bookmark>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,12 +78,11 @@ impl Search {
         let turns = (0..split).rev().chain((split..session.turns.len()).rev());
         let mut earlier = std::mem::take(&mut searched.turns);
         for (done, turn) in turns.map(|turn| &session.turns[turn]).enumerate() {
-            let address = Arc::as_ptr(turn).addr();
             let found_before = matches.nodes.len();
-            if let Some(known) = earlier.remove(&address) {
-                matches.nodes.extend(known.nodes);
+            if let Some(known) = earlier.remove(&turn.version()) {
+                matches.nodes.extend(known);
             } else {
-                for node in turn.nodes().rev() {
+                for node in turn.on_loan().nodes().rev() {
                     if !is_wanted() {
                         return matches;
                     }
@@ -105,7 +95,7 @@ impl Search {
                 }
             }
             let nodes = matches.nodes[found_before..].to_vec();
-            searched.turns.insert(address, SearchedTurn { _turn: Arc::downgrade(turn), nodes });
+            searched.turns.insert(turn.version(), nodes);
             if (done + 1).is_multiple_of(TURNS_PER_REPORT) {
                 report(&matches);
             }

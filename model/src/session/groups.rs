@@ -10,6 +10,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::fact::{Entity, Fact, Key, Kind};
+use crate::tree::Bundle;
 
 pub(crate) type GroupId = u32;
 pub(crate) type SlotId = u32;
@@ -29,10 +30,19 @@ pub(crate) struct Store {
     has_full_account: bool,
 }
 
-/// Empty while its key has only been referred to.
 struct Slot {
-    entity: Option<Arc<Entity>>,
+    holds: Holds,
     group: GroupId,
+}
+
+#[derive(Default)]
+enum Holds {
+    /// Its key has only been referred to.
+    #[default]
+    Nothing,
+    Entity(Arc<Entity>),
+    /// With the entity's index in the bundle.
+    Shelved(Arc<Bundle>, u32),
 }
 
 #[derive(Default)]
@@ -82,10 +92,19 @@ impl Store {
     }
 
     pub fn entity(&self, slot: SlotId) -> Option<&Arc<Entity>> {
-        let entity = self.slots[slot as usize].entity.as_ref()?;
+        let entity = match &self.slots[slot as usize].holds {
+            Holds::Nothing => return None,
+            Holds::Entity(entity) => entity,
+            Holds::Shelved(bundle, index) => bundle.entity(*index as usize),
+        };
         let is_superseded = self.has_full_account
             && entity.facts().iter().all(|fact| fact.dialect().is_provisional());
         (!is_superseded).then_some(entity)
+    }
+
+    /// The slot's entity must lie at this index in the bundle.
+    pub fn shelve(&mut self, slot: SlotId, bundle: Arc<Bundle>, index: usize) {
+        self.slots[slot as usize].holds = Holds::Shelved(bundle, index as u32);
     }
 
     pub fn slots(&self, group: GroupId) -> &[SlotId] {
@@ -123,7 +142,7 @@ impl Store {
         let group = self.slots[slot as usize].group;
         let mut facts = Vec::new();
         for slot in self.retire(group) {
-            if let Some(entity) = self.slots[slot as usize].entity.take() {
+            if let Some(entity) = self.slots[slot as usize].take() {
                 facts.extend(Arc::unwrap_or_clone(entity).into_facts());
             }
         }
@@ -140,7 +159,7 @@ impl Store {
     pub fn into_facts(self) -> impl Iterator<Item = Fact> {
         self.slots
             .into_iter()
-            .filter_map(|slot| slot.entity)
+            .filter_map(|mut slot| slot.take())
             .flat_map(|entity| Arc::unwrap_or_clone(entity).into_facts())
     }
 
@@ -165,10 +184,15 @@ impl Store {
     }
 
     fn put(&mut self, slot: SlotId, fact: Fact) {
-        match &mut self.slots[slot as usize].entity {
-            Some(entity) => Arc::make_mut(entity).add(fact),
-            empty => *empty = Some(Arc::new(Entity::new(fact))),
-        }
+        let slot = &mut self.slots[slot as usize];
+        let entity = match slot.take() {
+            Some(mut entity) => {
+                Arc::make_mut(&mut entity).add(fact);
+                entity
+            }
+            None => Arc::new(Entity::new(fact)),
+        };
+        slot.holds = Holds::Entity(entity);
     }
 
     /// Makes two slots one entity.
@@ -178,7 +202,7 @@ impl Store {
         }
         self.link(kept, dropped);
         self.touch_slot(dropped);
-        if let Some(entity) = self.slots[dropped as usize].entity.take() {
+        if let Some(entity) = self.slots[dropped as usize].take() {
             self.by_key.extend(entity.keys().map(|key| (key, kept)));
             for fact in Arc::unwrap_or_clone(entity).into_facts() {
                 self.put(kept, fact);
@@ -235,9 +259,19 @@ impl Store {
 
     fn new_slot(&mut self, group: GroupId) -> SlotId {
         let slot = self.slots.len() as SlotId;
-        self.slots.push(Slot { entity: None, group });
+        self.slots.push(Slot { holds: Holds::Nothing, group });
         self.groups[group as usize].slots.push(slot);
         self.touch_slot(slot);
         slot
+    }
+}
+
+impl Slot {
+    fn take(&mut self) -> Option<Arc<Entity>> {
+        match take(&mut self.holds) {
+            Holds::Nothing => None,
+            Holds::Entity(entity) => Some(entity),
+            Holds::Shelved(bundle, index) => Some(bundle.entity(index as usize).clone()),
+        }
     }
 }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::groups::Store;
 use super::numbering::Numbering;
+use super::shelving::Shelving;
 use super::timeline::Timeline;
 use super::view::{Branches, Dropped, Session, State};
 use crate::derive::{Liveness, Statuses};
@@ -223,6 +224,11 @@ impl Ledger {
         self.channels = self.channels | other.channels;
         self.hear(other.heard);
         self.over = self.over.max(other.over);
+    }
+
+    /// Returns whether any turn was moved.
+    pub fn shelve(&mut self, shelving: &mut Shelving<'_>) -> bool {
+        self.size() > shelving.keep && self.timeline.shelve(&mut self.store, shelving)
     }
 
     /// `view` is the latest one.

@@ -7,6 +7,7 @@ use std::ops::Index;
 use rustc_hash::FxHashMap;
 
 use super::ledger::Ledger;
+use super::shelving::Shelving;
 use super::ties::global_request;
 use super::view::Session;
 use crate::fact::{Fact, Hint, Key, Time};
@@ -145,6 +146,12 @@ impl Ledgers {
             ledger.set_prices(prices.clone());
         }
         self.prices = prices;
+    }
+
+    pub fn shelve(&mut self, id: LedgerId, shelving: &mut Shelving<'_>) {
+        if self.all[id.index].shelve(shelving) {
+            self.change(id);
+        }
     }
 
     pub fn take_unsettled(&mut self) -> BTreeSet<LedgerId> {

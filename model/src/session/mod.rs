@@ -12,6 +12,7 @@ mod position;
 mod published;
 mod rewind;
 mod segment;
+mod shelving;
 mod tail;
 #[cfg(test)]
 mod tests;
@@ -24,6 +25,7 @@ pub use intake::{
     Forwarding, Intake, Keeping, Listings, Notice, Signal, SignalCount, Skipped, Snapshot, Watched,
 };
 pub use parts::TurnNumber;
+pub use shelving::{Reloaded, Shelving};
 pub use ties::Tie;
 pub use view::{Session, State};
 pub use world::{Holding, World};

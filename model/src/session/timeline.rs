@@ -16,6 +16,7 @@ use smallvec::{SmallVec, smallvec};
 use super::groups::{Change, GroupId, SlotId, Store};
 use super::position::{Landmarks, Position, Turns};
 use super::segment::{Material, Segment};
+use super::shelving::Shelving;
 use crate::derive::{Dialog, Liveness, PAIRING_WINDOW};
 use crate::fact::{Channels, Entity, Kind, Time};
 use crate::tree::{PartSizes, Prices, Rollup, Turn};
@@ -173,6 +174,24 @@ impl Timeline {
         let head = self.segments[first_kept].head;
         let kept = self.order.range(head..).flat_map(|(_, placed)| store.entities(placed.group));
         Some(Parting { at: head.time, rollup, kept: kept.cloned().collect() })
+    }
+
+    /// Returns whether any turn was moved.
+    pub fn shelve(&mut self, store: &mut Store, shelving: &mut Shelving<'_>) -> bool {
+        let mut has_moved = false;
+        let mut later_nodes = 0;
+        for listed in self.segments.iter_mut().rev() {
+            for (from_end, turn) in listed.segment.derived.turns.iter_mut().rev().enumerate() {
+                let is_early = later_nodes >= shelving.keep;
+                later_nodes += turn.nodes().len();
+                if is_early && let Some(shelved) = shelving.shelve(turn, store) {
+                    *turn = Arc::new(shelved);
+                    self.turns.set(listed.turns_so_far - 1 - from_end, turn.clone());
+                    has_moved = true;
+                }
+            }
+        }
+        has_moved
     }
 
     fn place_group(&mut self, Change { group, slots }: Change, store: &Store) {

@@ -7,6 +7,7 @@ use imbl::{OrdSet, Vector};
 use super::join::Joins;
 use super::ledgers::Ledgers;
 use super::published::Published;
+use super::shelving::Shelving;
 use super::view::{Session, State};
 use crate::fact::{Batch, Key, Observation, Time};
 use crate::tree::{PartSizes, Prices};
@@ -124,6 +125,14 @@ impl World {
             && let Some(session) = self.published.get(id)
         {
             self.ledgers.change(id).drop_oldest_turns(session, nodes);
+        }
+    }
+
+    /// Moves the earlier turns of large sessions out of memory. They leave once no view from before
+    /// this call is kept.
+    pub fn shelve(&mut self, mut shelving: Shelving<'_>) {
+        for id in self.published.ids() {
+            self.ledgers.shelve(id, &mut shelving);
         }
     }
 

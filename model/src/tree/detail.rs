@@ -1,11 +1,13 @@
 //! What a node is, and how derivation came to know it.
 
+use serde::{Deserialize, Serialize};
+
 use crate::fact::{
     Author, Description, Hint, Hints, Kind, Lifetime, Precision, Purpose, ToolClass, WaitReason,
 };
 
 /// A node's [`Kind`], with what can be said of that kind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Detail {
     Turn {
         author: Author,
@@ -38,7 +40,7 @@ pub enum Detail {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Step {
     Work,
     /// A framework's internal step, which is folded away by default.
@@ -49,7 +51,7 @@ pub enum Step {
 }
 
 /// How far a node can be trusted. Only derivation writes this.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Provenance {
     pub start: Precision,
     pub end: Precision,

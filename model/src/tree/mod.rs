@@ -6,6 +6,7 @@ mod fullness;
 mod node;
 mod parts;
 mod price;
+mod shelf;
 mod totals;
 mod turn;
 
@@ -15,6 +16,8 @@ pub(crate) use fullness::Latest;
 pub use node::{Node, PromptKind, Status, UnmarkedWait};
 pub use parts::PartSizes;
 pub use price::{PriceList, Prices, Purchase};
+pub(crate) use shelf::Bundle;
+pub use shelf::{Shelf, Shelved};
 pub use totals::Totals;
 pub(crate) use turn::Rollup;
-pub use turn::{NodeRef, Turn};
+pub use turn::{NodeRef, Turn, Version};

@@ -20,7 +20,7 @@ const SLOWEST_QUICK_TOOL: Duration = Duration::from_secs(30);
 /// A start that lies further than this in the future comes from a clock that is ahead.
 const CLOCK_SKEW: Duration = Duration::from_secs(5);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Node {
     pub(crate) entity: Arc<Entity>,
     pub(crate) detail: Detail,

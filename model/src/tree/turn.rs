@@ -2,20 +2,37 @@
 
 use std::any::Any;
 use std::ops::{AddAssign, Deref};
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use super::fullness::Fullness;
 use super::node::{Node, Status};
+use super::shelf::Bundle;
 use super::totals::Totals;
 use crate::fact::{Author, Channel, Channels, Key, Kind, Outcome, Precision, Time};
 
 /// An interaction and everything under it, parents before children and siblings in order of time.
 #[derive(Debug)]
 pub struct Turn {
-    nodes: Box<[Node]>,
+    nodes: Nodes,
+    version: Version,
     pub(crate) rollup: Rollup,
     memo: OnceLock<Box<dyn Any + Send + Sync>>,
 }
+
+#[derive(Debug)]
+enum Nodes {
+    Held(Box<[Node]>),
+    /// The root stays, since much is asked of the roots alone.
+    Shelved {
+        root: Node,
+        bundle: Arc<Bundle>,
+    },
+}
+
+/// Two turns with one version are the same in everything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Version(u64);
 
 /// A node together with its turn, which gives the way to its relatives.
 #[derive(Clone, Copy, Debug)]
@@ -31,6 +48,7 @@ pub(crate) struct Rollup {
     pub open: u64,
     pub pending: u64,
     pub loose_ends: u64,
+    pub has_problems: bool,
     /// Parts that are not the first of their turn.
     pub continued: u64,
     /// Turns that are more than a slash command.
@@ -64,10 +82,19 @@ impl Turn {
             let parent = nodes[index].parent as usize;
             nodes[parent].descendants += nodes[index].descendants + 1;
         }
-        let mut turn =
-            Turn { nodes: nodes.into(), rollup: Rollup::default(), memo: OnceLock::new() };
+        static VERSIONS: AtomicU64 = AtomicU64::new(0);
+        let mut turn = Turn {
+            nodes: Nodes::Held(nodes.into()),
+            version: Version(VERSIONS.fetch_add(1, Ordering::Relaxed)),
+            rollup: Rollup::default(),
+            memo: OnceLock::new(),
+        };
         turn.rollup = Rollup::of(&turn);
         turn
+    }
+
+    pub fn version(&self) -> Version {
+        self.version
     }
 
     pub fn root(&self) -> NodeRef<'_> {
@@ -108,7 +135,7 @@ impl Turn {
     }
 
     pub fn start(&self) -> Time {
-        self.nodes[0].start
+        self.root().start
     }
 
     /// The latest moment that any of its nodes reaches. Background work can outlast the turn
@@ -148,6 +175,10 @@ impl Turn {
         self.rollup.open > 0
     }
 
+    pub fn has_problems(&self) -> bool {
+        self.rollup.has_problems
+    }
+
     pub fn has_pending_prompts(&self) -> bool {
         self.rollup.pending > 0
     }
@@ -163,9 +194,9 @@ impl Turn {
     /// its end.
     pub(crate) fn at(&self, moment: Time) -> Turn {
         let mut nodes: Vec<Node> = Vec::new();
-        let mut new_index = vec![0; self.nodes.len()];
+        let mut new_index = vec![0; self.nodes().len()];
         let mut index = 0;
-        while index < self.nodes.len() {
+        while index < new_index.len() {
             let node = self.node(index);
             if index > 0 && node.start > moment {
                 index = node.after();
@@ -190,6 +221,40 @@ impl Turn {
     }
 }
 
+/// Out of memory, and back.
+impl Turn {
+    /// For one look at every node. A shelved turn is loaded only for as long as the result lives.
+    pub fn on_loan(self: &Arc<Turn>) -> Arc<Turn> {
+        match self.bundle().filter(|bundle| !bundle.is_loaded()) {
+            Some(bundle) => Arc::new(self.with(Nodes::Held(bundle.read_nodes()))),
+            None => self.clone(),
+        }
+    }
+
+    pub(crate) fn all_nodes(&self) -> &[Node] {
+        match &self.nodes {
+            Nodes::Held(nodes) => nodes,
+            Nodes::Shelved { bundle, .. } => bundle.nodes(),
+        }
+    }
+
+    pub(crate) fn bundle(&self) -> Option<&Bundle> {
+        match &self.nodes {
+            Nodes::Held(_) => None,
+            Nodes::Shelved { bundle, .. } => Some(bundle),
+        }
+    }
+
+    /// `bundle` must have its nodes.
+    pub(crate) fn shelved(&self, bundle: Arc<Bundle>) -> Turn {
+        self.with(Nodes::Shelved { root: self.root().get().clone(), bundle })
+    }
+
+    fn with(&self, nodes: Nodes) -> Turn {
+        Turn { nodes, version: self.version, rollup: self.rollup, memo: OnceLock::new() }
+    }
+}
+
 fn reopen(node: &mut Node) {
     node.is_rewound = node.end.is_some();
     node.end = None;
@@ -202,7 +267,10 @@ fn reopen(node: &mut Node) {
 impl<'a> NodeRef<'a> {
     /// The node, borrowed for as long as its turn.
     pub fn get(self) -> &'a Node {
-        &self.turn.nodes[self.index]
+        match &self.turn.nodes {
+            Nodes::Shelved { root, .. } if self.index == 0 => root,
+            _ => &self.turn.all_nodes()[self.index],
+        }
     }
 
     pub fn parent(self) -> Option<NodeRef<'a>> {
@@ -354,6 +422,7 @@ impl Rollup {
             rollup.acts += u64::from(is_act);
             rollup.nodes += u64::from(!node.provenance.is_implied && !node.provenance.is_continued);
             rollup.loose_ends += u64::from(node.is_loose_end());
+            rollup.has_problems |= node.is_problem();
             rollup.effects += u64::from(node.effect().is_some());
             rollup.pending += u64::from(node.is_pending_prompt());
             rollup.last = rollup.last.max(node.end).max(Some(node.start));
@@ -378,6 +447,7 @@ impl AddAssign<&Rollup> for Rollup {
         self.open += other.open;
         self.pending += other.pending;
         self.loose_ends += other.loose_ends;
+        self.has_problems |= other.has_problems;
         self.continued += other.continued;
         self.substantial += other.substantial;
         self.acts += other.acts;

@@ -52,7 +52,7 @@ impl Subject {
     pub(super) fn findings(&self) -> Vec<Finding> {
         let begun = self.session.turns_begun_by(self.turn.start());
         let is_own_turn =
-            |position: &usize| Arc::ptr_eq(&self.session.turns[*position], &self.turn);
+            |position: &usize| self.session.turns[*position].version() == self.turn.version();
         let Some(position) = (0..begun).rfind(is_own_turn) else { return Vec::new() };
         self.session.findings_at(Place::of(position, self.node()))
     }

@@ -1,10 +1,10 @@
 //! The nodes that a filter leaves in the tree, kept up with new data and with the clock.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use spanwatch_model::query::Filter;
-use spanwatch_model::{Key, Time, Turn};
+use spanwatch_model::{Key, Time, Turn, Version};
 
 use super::row::{Bookkeeping, Fold};
 
@@ -17,7 +17,7 @@ pub struct Filtered {
 }
 
 struct FilteredTurn {
-    turn: Weak<Turn>,
+    version: Version,
     at: Time,
     /// The indexes of the matches and of the nodes above them, in order.
     shown: Vec<usize>,
@@ -53,7 +53,7 @@ impl FilteredTurn {
     fn new(filter: &Filter, bookkeeping: Bookkeeping, turn: &Arc<Turn>, now: Time) -> FilteredTurn {
         let mut shown: Vec<usize> = Vec::new();
         let mut open = Vec::new();
-        for node in turn.nodes().rev() {
+        for node in turn.on_loan().nodes().rev() {
             let is_match = filter.matches(node, now);
             if node.is_open() {
                 open.push((node.index, is_match));
@@ -65,12 +65,12 @@ impl FilteredTurn {
             }
         }
         shown.reverse();
-        FilteredTurn { turn: Arc::downgrade(turn), at: now, shown, open }
+        FilteredTurn { version: turn.version(), at: now, shown, open }
     }
 
-    fn holds_for(&self, filter: &Filter, turn: &Arc<Turn>, now: Time) -> bool {
+    fn holds_for(&self, filter: &Filter, turn: &Turn, now: Time) -> bool {
         let is_same =
             |&(index, matched): &(usize, bool)| filter.matches(turn.node(index), now) == matched;
-        self.turn.as_ptr() == Arc::as_ptr(turn) && (self.at == now || self.open.iter().all(is_same))
+        self.version == turn.version() && (self.at == now || self.open.iter().all(is_same))
     }
 }

@@ -111,7 +111,12 @@ impl Scale {
 fn marks(session: &Session, scale: Scale) -> Vec<Mark> {
     let mut marks = vec![Mark::None; scale.columns];
     let has_room_for_turns = session.turns.len() * 4 < scale.columns;
-    for node in session.nodes() {
+    // Most turns have nothing to mark but their start, and need not be loaded for that.
+    let nodes = session.turns.iter().flat_map(|turn| {
+        let has_marks = turn.has_problems() || turn.totals().human_prompts > 0;
+        turn.nodes().take(if has_marks { usize::MAX } else { 1 })
+    });
+    for node in nodes {
         let (mark, at) = if node.is_problem() {
             (Mark::Problem, node.end().unwrap_or(node.start()))
         } else if node.kind() == Kind::Wait && node.human_prompt().is_some() {

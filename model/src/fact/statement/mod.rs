@@ -3,6 +3,7 @@
 mod merge;
 
 use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use thin_vec::ThinVec;
 
@@ -23,11 +24,12 @@ use super::usage::Usage;
 ///
 /// Readers build one with [`Fact::new`] and the methods after it, which accept unknown values and
 /// leave them unknown.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fact {
     kind: Kind,
     description: Description,
     hints: Hints,
+    #[serde(with = "super::statics")]
     dialect: &'static Dialect,
     /// Sorted, and never empty.
     keys: Keys,
@@ -54,7 +56,7 @@ pub struct Fact {
 
 type Keys = SmallVec<[Key; 2]>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Sighted {
     /// The key of the call's id.
     pub id: Key,
