@@ -53,3 +53,14 @@ fn many_sessions_get_each_gap_and_switch_once_with_a_count() {
         assert_eq!(text.matches(words).count(), 1, "{words} in {text}");
     }
 }
+
+#[test]
+fn requests_are_not_missed_among_the_calls_that_messages_show() {
+    let call = json!({"type": "tool_call", "id": "c", "name": "brew", "arguments": {}});
+    let reply = json!({"gen_ai.output.messages": [{"role": "assistant", "parts": [call]}]});
+    let request = span("a", (1, 1, 0), (0, 100), spans::and(chat(&["tea?", ""]), reply));
+    let sandbox = Sandbox::new();
+    sandbox.write("run.jsonl", &spans::file(&[request]));
+    let text = String::from_utf8(sandbox.run(["doctor", "run.jsonl"]).stdout).unwrap();
+    assert!(text.contains("Totals by channel") && !text.contains("request missing"), "{text}");
+}

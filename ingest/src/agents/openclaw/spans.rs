@@ -4,7 +4,7 @@
 use rustc_hash::FxHashSet;
 use spanwatch_model::{
     About, Cause, Channel, Counted, Dialect, Fact, Handover, Key, Kind, Observation, Outcome,
-    Remedy, Report, Role, Switch, Tokens, Usage,
+    Remedy, Report, Role, Tokens, Usage,
 };
 
 use super::keys::{AGENT, reply_mark};
@@ -20,14 +20,11 @@ static DIALECT: Dialect = Dialect {
     expects: &[],
 };
 
-static CAPTURE: Switch = Switch::new(
-    "in openclaw.json: set diagnostics.otel.captureContent to true",
-    "prompts, replies, and tools' arguments and results",
-);
+/// The plugin's documentation has a switch for this, which has not been seen to work.
 static NOT_CAPTURED: Remedy = Remedy::new(
     Cause::Redacted,
-    "OpenClaw exports no content unless it is told to. Its transcript has it all.",
-    &[&CAPTURE],
+    "OpenClaw exports no content by default. Its transcript has it all.",
+    &[],
 );
 
 #[derive(Default)]

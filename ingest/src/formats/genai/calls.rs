@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use serde_json::Value;
 use spanwatch_model::{Channel, Content, Dialect, Field, Key, Outcome, Role, Time};
 
-use super::dialect::dialect;
+use super::dialect::{dialect, without_requests};
 use super::hidden::Hidden;
 use super::messages::Message;
 use super::parts::Part;
@@ -15,7 +15,8 @@ use super::pauses::{self, Sighting};
 use super::values::{items, member, text};
 use crate::api::{Sink, tools};
 
-pub static MESSAGES: Dialect = dialect("GenAI model messages", Channel::Messages);
+pub static MESSAGES: Dialect =
+    without_requests(&dialect("GenAI model messages", Channel::Messages));
 
 /// Reads consecutive messages.
 pub struct Calls<'a> {

@@ -1,6 +1,6 @@
 //! What niceeval leaves out or cuts, and why.
 
-use spanwatch_model::{Cause, Remedy, Switch};
+use spanwatch_model::{Cause, Remedy};
 
 const fn not_recorded(explanation: &'static str) -> Remedy {
     Remedy::new(Cause::NotRecorded, explanation, &[])
@@ -10,15 +10,11 @@ const fn truncated(explanation: &'static str) -> Remedy {
     Remedy::new(Cause::Truncated, explanation, &[])
 }
 
-static EXPORT_OTLP: Switch = Switch::new(
-    "Make the agent under test export OTLP traces to the endpoint that niceeval gives its adapter",
-    "its spans, into the results folder",
-);
-
 pub static UNTRACED: Remedy = Remedy::new(
     Cause::NotExported,
-    "This attempt saved no spans, so the times inside its turns are estimates.",
-    &[&EXPORT_OTLP],
+    "This attempt saved no spans, so the times inside its turns are estimates. \
+     niceeval has spans only of an agent that exports OTLP to it.",
+    &[],
 );
 pub static UNREADABLE: Remedy = Remedy::new(
     Cause::Unreadable,
