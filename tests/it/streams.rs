@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use spanwatch_ingest::api::Age;
-use spanwatch_model::{Batch, BodyStore, Field, Observation, State, World};
+use spanwatch_model::{Batch, BodyStore, Field, Kind, Observation, State, Status, World};
 
 use crate::{fixtures, outline};
 
@@ -71,4 +71,41 @@ fn a_long_message_is_whole_and_is_not_stored_once_for_each_delta() {
         .collect();
     assert_eq!(texts.last(), Some(&"word ".repeat(20_000)));
     assert!(texts.concat().len() < 20 * 100_000);
+}
+
+#[test]
+fn a_failed_result_is_a_failed_call_and_a_guess_is_marked() {
+    let results = [
+        ("text", "Error: ValueError('no city')"),
+        ("object", r#"{"error": "no city"}"#),
+        ("snapshot", "no city"),
+        ("fine", r#"{"error": null, "city": "Oslo"}"#),
+    ];
+    let mut events = vec![json!({"type": "RUN_STARTED", "threadId": "t", "runId": "r"})];
+    for (id, content) in results {
+        events.push(json!({"type": "TOOL_CALL_START", "toolCallId": id, "toolCallName": id}));
+        events.push(json!({"type": "TOOL_CALL_RESULT", "toolCallId": id, "content": content}));
+    }
+    let message = |id| json!({"role": "tool", "toolCallId": id, "error": "no city"});
+    let messages = json!([message("fine"), {"role": "user"}, message("snapshot")]);
+    events.push(json!({"type": "MESSAGES_SNAPSHOT", "messages": messages}));
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, events.iter().map(|it| format!("{it}\n")).collect::<String>()).unwrap();
+
+    let mut world = World::default();
+    world.add(fixtures::observe_paths(&[file.path().into()]).0, None);
+    let session = &world.sessions(spanwatch_model::Time::MIN)[0];
+    let mut calls = Vec::new();
+    for call in session.nodes().filter(|node| node.kind() == Kind::Tool) {
+        let is_marked = call.entity().note("outcome".into()).is_some();
+        calls.push((call.get().name(), call.status(), is_marked));
+    }
+    calls.sort_by_key(|(name, ..)| *name);
+    let expected = [
+        ("fine", Status::Completed, true),
+        ("object", Status::Failed, true),
+        ("snapshot", Status::Failed, false),
+        ("text", Status::Failed, true),
+    ];
+    assert_eq!(calls, expected);
 }

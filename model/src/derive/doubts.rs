@@ -48,6 +48,21 @@ pub(super) fn mark_unmarked_waits(forest: &mut Forest, watched: &[Range<Time>]) 
     }
 }
 
+/// Says so when only the text of a call's result tells how it ended.
+///
+/// ```text
+/// call, outcome unstated    →    call, with a note
+/// ```
+pub(super) fn note_unstated_outcomes(forest: &mut Forest) {
+    for call in forest.of_kind(Kind::Tool) {
+        if forest[call].hints.has(Hint::OutcomeUnstated) {
+            let note = "inferred from its result's text, since nothing flags an error";
+            let fact = &mut forest[call].facts_mut()[0];
+            *fact = fact.clone().note("outcome", Some(note));
+        }
+    }
+}
+
 fn lies_within(call: &Draft, watched: &[Range<Time>]) -> bool {
     let begun = &watched[..watched.partition_point(|it| it.start <= call.start() + JITTER)];
     begun.last().is_some_and(|during| call.end.unwrap_or(call.last) - JITTER <= during.end)

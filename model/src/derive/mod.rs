@@ -127,6 +127,7 @@ pub(crate) fn turns(entities: Vec<Arc<Entity>>, context: &Context<'_>) -> Derive
     doubts::mark_unmarked_waits(&mut forest, &context.liveness.watched);
     doubts::mark_missing_work(&mut forest);
     doubts::mark_placeholders(&mut forest);
+    doubts::note_unstated_outcomes(&mut forest);
     doubts::mark_reversed_times(&mut forest);
 
     Derived { turns: forest.into_turns(context.prices), claimed, start, end }

@@ -60,6 +60,8 @@ pub enum Hint {
     MaybeSideCall,
     /// A request whose output count may be the one that its reply began with.
     MaybePlaceholder,
+    /// A call whose result has no flag for an error, so that its outcome is read from its text.
+    OutcomeUnstated,
 }
 
 /// A set of hints.

@@ -5,9 +5,10 @@
 
 mod calls;
 mod interrupts;
+mod results;
 mod texts;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spanwatch_model::{
     About, Author, Cause, Channel, Content, Counted, Dialect, Fact, Field, Key, Kind, Outcome,
     Remedy, Report, Role,
@@ -93,7 +94,8 @@ impl Reader for Events {
             ("SUBAGENT", phase) => self.subagent(phase, &event, out),
             ("STEP", phase) => self.step(phase, &event, out),
             ("STATE" | "ACTIVITY" | "CUSTOM", _) => self.change(&kind, &event, out),
-            ("REASONING" | "THINKING" | "MESSAGES" | "RAW", _) => {}
+            ("MESSAGES", _) => self.errors_in_snapshot(&event, out),
+            ("REASONING" | "THINKING" | "RAW", _) => {}
             _ => out.unknown("event", &kind),
         }
         Ok(())
@@ -229,23 +231,36 @@ impl Events {
         let Some(call) = self.calls.end(id, &self.run) else { return };
         let message = key_of(Role::Record, event.get("messageId"));
         self.latest_result = message.map(|message| CallResult { message, call });
-        let outcome = if event.has("error") { Outcome::Failed } else { Outcome::Completed };
         let printed = text_of(Field::Output, event.get("content"), out);
-        let call = self.run.ended(Kind::Tool, call, outcome).with_id(id.text()).with(printed);
-        out.fact(self.run.session, call);
+        let call = self.run.ended(Kind::Tool, call, Outcome::Completed).with_id(id.text());
+        out.fact(self.run.session, results::conclude(call.with(printed), event));
     }
 
-    /// A result has no error flag. Pydantic AI follows a bad one with its outcome, in plain JSON.
+    /// A tool's message can have an error, unlike its event. Ids may repeat from turn to turn, and
+    /// within one, so only this turn's last message with each id is read.
+    fn errors_in_snapshot(&mut self, event: &Object<'_>, out: &mut Sink<'_>) {
+        let mut seen = FxHashSet::default();
+        for message in event.get("messages").items().into_iter().rev().map(Raw::object) {
+            if message.get("role").is("user") {
+                break;
+            }
+            if let Some(call) = self.calls.latest(message.get("toolCallId"), &self.run)
+                && seen.insert(call)
+                && let Some(error) = out.json(Field::Error, message.get("error"))
+            {
+                let call = Fact::new(Kind::Tool, &DIALECT, call).ended(Outcome::Failed);
+                out.mention(self.run.session, call.with([error]));
+            }
+        }
+    }
+
     fn outcome_of_result(&self, event: &Object<'_>, out: &mut Sink<'_>) {
         let Some(CallResult { message, call }) = self.latest_result else { return };
         if key_of(Role::Record, event.get("entityId")) != Some(message) {
             return;
         }
-        let value = event.get("encryptedValue").text();
-        let outcome = match &*Raw::of(&value).get("pydantic_ai").get("outcome").text() {
-            "denied" => Outcome::Rejected,
-            "retried" | "failed" => Outcome::Failed,
-            _ => return,
+        let Some(outcome) = results::outcome_in(&event.get("encryptedValue").text()) else {
+            return;
         };
         out.mention(self.run.session, Fact::new(Kind::Tool, &DIALECT, call).ended(outcome));
     }
