@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use spanwatch_model::insight::{Context, Noise};
-use spanwatch_model::{Attempt, Cost, Figure, Forwarding, Keeping, Skipped, Time, Totals, Verdict};
+use spanwatch_model::{
+    Attempt, Cost, Figure, Forwarding, Keeping, Skipped, SpecialRate, Time, Totals, Unpriced,
+    Verdict,
+};
 
 use crate::text;
 
@@ -154,11 +157,20 @@ pub fn noise(noise: Noise) -> String {
 }
 
 /// Why a cost is only a lower bound, and what to do about it.
-pub fn unpriced(models: &[&str]) -> String {
+pub fn unpriced<'a>(models: impl IntoIterator<Item = &'a Unpriced>) -> String {
+    let names: Vec<String> = models.into_iter().map(unpriced_name).collect();
     text::line(&format!(
         "No price for {}. Add rates under [prices] in the config.",
-        models.join(", ")
+        names.join(", ")
     ))
+}
+
+pub fn unpriced_name(Unpriced { model, rate }: &Unpriced) -> String {
+    match rate {
+        None => model.clone(),
+        Some(SpecialRate::ServiceTier(tier)) => format!("the {tier} tier of {model}"),
+        Some(SpecialRate::FastMode) => format!("fast mode of {model}"),
+    }
 }
 
 pub fn verdict(verdict: Option<Verdict>) -> &'static str {

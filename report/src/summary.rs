@@ -76,16 +76,12 @@ impl Summary<'_> {
     }
 
     fn write_unpriced(&self, out: &mut dyn Write) -> io::Result<()> {
-        let models: BTreeSet<&str> = self
-            .sessions
-            .iter()
-            .flat_map(|session| &session.unpriced_models)
-            .map(String::as_str)
-            .collect();
+        let models: BTreeSet<_> =
+            self.sessions.iter().flat_map(|session| &session.unpriced_models).collect();
         if models.is_empty() {
             return Ok(());
         }
-        writeln!(out, "\n{}", figures::unpriced(&Vec::from_iter(models)))
+        writeln!(out, "\n{}", figures::unpriced(models))
     }
 
     fn write_skipped(&self, out: &mut dyn Write) -> io::Result<()> {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::fact::{Channels, Cost, Evaluation, Key, Kind, Ranked, Time};
 use crate::session::{Session, State};
-use crate::tree::{NodeRef, Status, Totals};
+use crate::tree::{NodeRef, Status, Totals, Unpriced};
 
 /// Every time zone's days begin on a quarter of an hour.
 const QUARTER: Duration = Duration::from_secs(15 * 60);
@@ -32,7 +32,7 @@ pub struct Digest {
     pub last_turn: Option<Status>,
     pub channels: Channels,
     pub totals: Totals,
-    pub unpriced_models: Vec<String>,
+    pub unpriced_models: Vec<Unpriced>,
     /// In order of time. They add up to `totals`.
     pub portions: Vec<Portion>,
     /// A digest that has one is never stored.
@@ -94,7 +94,7 @@ impl Session {
             last_turn: self.last_turn(),
             channels: self.channels,
             totals: self.totals,
-            unpriced_models: self.unpriced_models().into_iter().map(str::to_owned).collect(),
+            unpriced_models: self.unpriced_models(),
             portions: portions(self),
             eval: self.about.eval.clone(),
         }

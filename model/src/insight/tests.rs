@@ -344,7 +344,8 @@ fn a_subagents_cost_is_inclusive_above_it_and_an_unknown_model_is_named() {
     assert_eq!(usd(&spending.turns[0]), [Some(1.0), Some(3.0)]);
     assert_eq!(usd(&spending.subagents[0]), [Some(2.0), Some(2.0)]);
     assert_eq!(session.turns[0].root().own_spending(), spending.turns[0].own);
-    assert_eq!((session.totals.estimated, session.unpriced_models()), (2, vec!["mystery"]));
+    let mystery = crate::Unpriced { model: "mystery".into(), rate: None };
+    assert_eq!((session.totals.estimated, session.unpriced_models()), (2, vec![mystery]));
     assert_eq!(session.at(at(1)).totals.cost, Cost::from_usd(1.0));
 }
 

@@ -13,7 +13,7 @@ use crate::fact::{
     About, Activity, Author, Channel, Channels, Cost, Counted, Fact, Field, Key, Kind, Report,
     SessionGap, Time,
 };
-use crate::tree::{NodeRef, Prices, Rollup, Status, Totals, Turn};
+use crate::tree::{NodeRef, Prices, Rollup, Status, Totals, Turn, Unpriced};
 
 #[derive(Clone, Debug)]
 pub struct Session {
@@ -45,7 +45,7 @@ pub(crate) struct Dropped {
     start: Option<Time>,
     title: Option<String>,
     last_turn: Option<Status>,
-    pub unpriced_models: Vec<String>,
+    pub unpriced_models: Vec<Unpriced>,
 }
 
 /// When the first and the last turn began that went on from one point of the conversation.
@@ -117,23 +117,21 @@ impl Session {
             start: self.start(),
             title: self.title().map(str::to_owned),
             last_turn: self.last_turn(),
-            unpriced_models: self.unpriced_models().into_iter().map(str::to_owned).collect(),
+            unpriced_models: self.unpriced_models(),
         }
     }
 
     /// The models whose missing price makes the cost a lower bound.
-    pub fn unpriced_models(&self) -> Vec<&str> {
+    pub fn unpriced_models(&self) -> Vec<Unpriced> {
         let mut names = BTreeSet::new();
         for dropped in &self.dropped {
-            names.extend(dropped.unpriced_models.iter().map(String::as_str));
+            names.extend(dropped.unpriced_models.iter().cloned());
         }
         if self.totals.unpriced > 0 {
             for turn in self.turns.iter().filter(|turn| turn.totals().unpriced > 0) {
                 for (node, spent) in turn.root().spenders() {
-                    if spent.unpriced > 0
-                        && let Some(model) = node.get().entity().model()
-                    {
-                        names.insert(model);
+                    if spent.unpriced > 0 {
+                        names.extend(self.prices.lack(node.get().entity(), node.start()));
                     }
                 }
             }

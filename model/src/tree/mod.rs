@@ -15,7 +15,7 @@ pub use figure::Figure;
 pub(crate) use fullness::Latest;
 pub use node::{Node, PromptKind, Status, UnmarkedWait};
 pub use parts::PartSizes;
-pub use price::{PriceList, Prices, Purchase};
+pub use price::{PriceList, Prices, Purchase, SpecialRate, Unpriced};
 pub(crate) use shelf::Bundle;
 pub use shelf::{Shelf, Shelved};
 pub use totals::Totals;

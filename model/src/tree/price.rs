@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::fact::{Cost, Entity, Note, Time, Usage};
 
 /// Asked once for each request that has no cost of its own, so it has to be fast.
@@ -22,6 +24,20 @@ pub struct Purchase<'a> {
     pub service_tier: Option<&'a str>,
     pub speed: Option<&'a str>,
     pub region: Option<&'a str>,
+}
+
+/// What a price list lacks.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Unpriced {
+    pub model: String,
+    /// Set when the list knows the model, and lacks only this rate.
+    pub rate: Option<SpecialRate>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum SpecialRate {
+    ServiceTier(String),
+    FastMode,
 }
 
 /// A shared price list. The default one knows no model.
@@ -44,19 +60,40 @@ impl Prices {
         if usage.tokens.total()? == 0 {
             return None;
         }
-        let [provider, service_tier, speed, region] = Note::PRICING.map(|label| entity.note(label));
-        let model = entity.model()?;
-        self.0.as_ref()?.cost(&Purchase { model, at, usage, provider, service_tier, speed, region })
+        self.quote(&Purchase::of(entity, at, usage)?)
+    }
+
+    /// For a node that has no price. None if it names no model.
+    pub(crate) fn lack(&self, entity: &Entity, at: Time) -> Option<Unpriced> {
+        let purchase = Purchase::of(entity, at, entity.usage().unwrap_or_default())?;
+        let at_usual_speed = Purchase { speed: None, ..purchase };
+        let rate = if self.quote(&Purchase { service_tier: None, ..at_usual_speed }).is_none() {
+            None
+        } else if self.quote(&at_usual_speed).is_none() {
+            purchase.service_tier.map(|tier| SpecialRate::ServiceTier(tier.to_owned()))
+        } else {
+            purchase.speed.map(|_| SpecialRate::FastMode)
+        };
+        Some(Unpriced { model: purchase.model.to_owned(), rate })
     }
 
     pub(crate) fn context_window(&self, model: &str) -> Option<u64> {
         self.0.as_ref()?.context_window(model)
+    }
+
+    fn quote(&self, purchase: &Purchase<'_>) -> Option<Cost> {
+        self.0.as_ref()?.cost(purchase)
     }
 }
 
 impl<'a> Purchase<'a> {
     pub fn new(model: &'a str, at: Time, usage: Usage) -> Purchase<'a> {
         Purchase { model, at, usage, provider: None, service_tier: None, speed: None, region: None }
+    }
+
+    fn of(entity: &'a Entity, at: Time, usage: Usage) -> Option<Purchase<'a>> {
+        let [provider, service_tier, speed, region] = Note::PRICING.map(|label| entity.note(label));
+        Some(Purchase { model: entity.model()?, at, usage, provider, service_tier, speed, region })
     }
 }
 

@@ -63,7 +63,10 @@ impl Overview {
             time: if excerpt.positions.is_empty() { Figure::Unknown } else { split.total() },
             split,
             totals,
-            unpriced_models: unpriced.iter().map(|model| texts.identifier(model)).collect(),
+            unpriced_models: unpriced
+                .iter()
+                .map(|lack| texts.identifier(&figures::unpriced_name(lack)))
+                .collect(),
             findings: findings(excerpt, texts, now),
             changed_files: changed_files(excerpt, texts),
             judgement: session.about.eval.as_ref().map(|eval| Judgement::new(eval, texts)),

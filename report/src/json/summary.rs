@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use spanwatch_model::insight::Digest;
 use spanwatch_model::{self as model, BodyStore, Channel, Field, Key, Kind, NodeRef, Status, Time};
@@ -30,7 +32,7 @@ struct Session<'a> {
     started: Option<String>,
     channels: Vec<&'static str>,
     totals: Totals,
-    unpriced_models: &'a [String],
+    unpriced_models: BTreeSet<&'a str>,
     eval: Option<Eval<'a>>,
     #[serde(flatten)]
     steps: Option<Steps>,
@@ -86,7 +88,7 @@ fn session(session: &Digest, steps: Option<Steps>) -> Session<'_> {
         started: session.start.map(figures::timestamp),
         channels: channels.map(Channel::name).collect(),
         totals: Totals::new(&session.totals),
-        unpriced_models: &session.unpriced_models,
+        unpriced_models: session.unpriced_models.iter().map(|lack| &*lack.model).collect(),
         eval: session.eval.as_deref().map(Eval::new),
         steps,
     }

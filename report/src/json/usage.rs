@@ -1,5 +1,7 @@
 //! `usage --json`.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::totals::Totals;
@@ -11,7 +13,7 @@ pub struct Usage<'a> {
     by: &'static str,
     rows: Vec<Row<'a>>,
     totals: Totals,
-    unpriced_models: Vec<&'a str>,
+    unpriced_models: BTreeSet<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -36,7 +38,7 @@ impl<'a> Usage<'a> {
             by: usage.grouping.name(),
             rows,
             totals: Totals::new(&usage.totals),
-            unpriced_models: usage.unpriced_models.iter().copied().collect(),
+            unpriced_models: usage.unpriced_models.iter().map(|lack| &*lack.model).collect(),
         }
     }
 }

@@ -6,8 +6,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::tz::TimeZone;
-use spanwatch_model::Totals;
 use spanwatch_model::insight::{Digest, Portion};
+use spanwatch_model::{Totals, Unpriced};
 
 pub use self::table::Names;
 use crate::period::{Period, date_of};
@@ -36,7 +36,7 @@ pub struct Usage<'a> {
     pub totals: Totals,
     /// How many sessions did anything in the period.
     pub sessions: u64,
-    pub unpriced_models: BTreeSet<&'a str>,
+    pub unpriced_models: BTreeSet<&'a Unpriced>,
 }
 
 pub struct Row<'a> {
@@ -100,7 +100,7 @@ impl<'a> Usage<'a> {
             let mut has_counted = false;
             for portion in spender.session.portions.iter().filter(|it| counts(it, period)) {
                 has_counted = true;
-                usage.add(portion);
+                usage.add(spender, portion);
                 let row = rows.entry(grouping.key(spender, portion, zone));
                 row.or_insert_with_key(|key| Row::new(key.clone())).add(spender, portion);
             }
@@ -115,10 +115,12 @@ impl<'a> Usage<'a> {
         usage
     }
 
-    fn add(&mut self, portion: &'a Portion) {
+    fn add(&mut self, spender: &'a Spender<'a>, portion: &Portion) {
         self.totals += &portion.totals;
         if portion.totals.unpriced > 0 {
-            self.unpriced_models.extend(portion.model.as_deref());
+            let lacks = spender.session.unpriced_models.iter();
+            self.unpriced_models
+                .extend(lacks.filter(|lack| Some(&lack.model) == portion.model.as_ref()));
         }
     }
 }

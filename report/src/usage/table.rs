@@ -37,7 +37,7 @@ impl Usage<'_> {
             lines.push("Costs are by list prices, which a subscription does not pay.".into());
         }
         if !self.unpriced_models.is_empty() {
-            lines.push(figures::unpriced(&Vec::from_iter(self.unpriced_models.iter().copied())));
+            lines.push(figures::unpriced(self.unpriced_models.iter().copied()));
         }
         lines.extend(figures::missing_tokens(&self.totals));
         lines.join("\n") + "\n"

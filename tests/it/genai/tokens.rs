@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::spans::{and, chat, from_library, span};
+use super::spans::{self, and, chat, from_library, span};
 use super::summary;
+use crate::sandbox::Sandbox;
 
 /// `expected` is the input, output, cache read and cache write of one span.
 #[track_caller]
@@ -133,4 +134,20 @@ fn a_call_that_a_history_gives_its_items_id_is_one_call() {
         assert_eq!(summary["totals"]["tool_calls"], 1, "{library}");
         assert_eq!(summary["sessions"][0]["tool_calls"][0]["status"], "completed", "{library}");
     }
+}
+
+#[test]
+fn a_tier_with_no_price_is_named_and_not_only_its_model() {
+    let request = |trace, model| {
+        let tier = json!({"gen_ai.request.model": model, "openai.response.service_tier": "gold"});
+        span("a", (trace, 1, 0), (0, 100), and(chat(&[model, "No."]), tier))
+    };
+    let sandbox = Sandbox::new();
+    let path = sandbox.write("run.jsonl", &spans::file(&[request(1, "gpt-4o"), request(2, "own")]));
+    for command in ["summary", "usage"] {
+        let text = String::from_utf8(sandbox.run([command, "run.jsonl"]).stdout).unwrap();
+        assert!(text.contains("No price for the gold tier of gpt-4o, own."), "{text}");
+    }
+    let usage = sandbox.json(&["usage", "--json"], &[path]);
+    assert_eq!(usage["unpriced_models"], json!(["gpt-4o", "own"]));
 }
