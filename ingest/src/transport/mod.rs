@@ -7,6 +7,7 @@ pub mod feed;
 pub mod files;
 pub mod http;
 pub(crate) mod lines;
+mod number_stub;
 pub mod otlp;
 mod otlp_frames;
 pub(crate) mod otlp_records;

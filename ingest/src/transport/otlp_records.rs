@@ -4,6 +4,7 @@ use bytes::Bytes;
 use rayon::prelude::*;
 use spanwatch_model::{Encoding, Signal};
 
+use super::number_stub;
 use crate::api::{Loss, Origin, Reader, RecordFormat, Series, Sink};
 use crate::storage::lock;
 use crate::wire::otlp::weight::{self, MOST_VALUES};
@@ -73,6 +74,11 @@ impl Readers {
     /// Every exporter shares these readers, so a panic costs only the record and one producer's
     /// state.
     pub fn read_record(&mut self, scope: &Scope, record: &Record, out: &mut Sink<'_>) {
+        if let Record::Log(log) = record
+            && number_stub::read(log, out)
+        {
+            return;
+        }
         let mut producers = lock(&self.0.0);
         if producers.is_empty() {
             *producers = out.registry().producers();

@@ -3,6 +3,7 @@
 //!
 //! A record is taken out by blanking it, so that nothing moves under a writer or a reader.
 
+use std::collections::BTreeMap;
 use std::fs::{self, OpenOptions};
 use std::io;
 use std::ops::Range;
@@ -12,10 +13,11 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use rustc_hash::{FxHashMap, FxHashSet};
-use spanwatch_model::{Key, Signal};
+use spanwatch_model::{Batch, Key, Signal};
 
 use super::decoder::{Decoder, Storage};
 use super::lines::{is_whole_json, trim};
+use super::number_stub::{self, NumberStub};
 use super::otlp_records::Readers;
 use crate::api::{Age, Inlet, Origin, Registry, Sink};
 use crate::storage::recording::{self, FIRST_LINE, HEADER_LEN, Header, Payload};
@@ -25,6 +27,7 @@ use crate::wire::otlp::{Record, Request, Wire};
 /// The tag of a record in its protobuf list, and that of a field which no reader knows.
 const RECORD_TAG: u8 = 2 << 3 | 2;
 const UNKNOWN_TAG: u8 = 15 << 3 | 2;
+const STUBS: Payload = Payload::Otlp(Signal::Logs, Wire::Json);
 /// A shorter id would be found in other sessions' records by chance.
 const SHORTEST_TELLING_ID: usize = 8;
 
@@ -42,6 +45,8 @@ struct Findings {
     frames: Vec<Frame>,
     /// Bytes that are in no whole frame, and name it.
     damage: Vec<Range<usize>>,
+    /// The numbered records of other sessions.
+    other_numbers: Vec<NumberStub>,
 }
 
 /// A frame that has records of the subject's.
@@ -52,6 +57,9 @@ struct Frame {
     payload: Bytes,
     own: Vec<Range<usize>>,
     others: Vec<Range<usize>>,
+    /// By where each record starts.
+    own_numbers: BTreeMap<usize, NumberStub>,
+    other_numbers: Vec<NumberStub>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -78,7 +86,7 @@ struct Stream {
 pub fn erase(path: &Path, subject: &Subject<'_>, registry: &'static Registry) -> io::Result<u64> {
     let file = OpenOptions::new().write(true).open(path)?;
     let before = file.metadata()?;
-    let Findings { frames, mut damage } = find(path, subject, registry)?;
+    let Findings { frames, mut damage, .. } = find(path, subject, registry)?;
     // What looks like a frame that was cut off is then one that is not yet whole.
     if recording::is_being_written(&file) {
         damage.retain(|range| (range.end as u64) < before.len());
@@ -95,6 +103,10 @@ pub fn erase(path: &Path, subject: &Subject<'_>, registry: &'static Registry) ->
         let mut header = frame.header;
         let kept = if frame.others.is_empty() { None } else { frame.without(&frame.own) };
         let payload = kept.unwrap_or_else(|| {
+            if let Some(stubs) = frame.only_numbers() {
+                header.payload = STUBS;
+                return stubs;
+            }
             // Blank lines are sound in any stream.
             if matches!(header.payload, Payload::Otlp(..)) {
                 header.payload = Payload::Lines(0);
@@ -122,7 +134,16 @@ pub fn copy(
     recording: &mut Recording,
 ) -> io::Result<u64> {
     let mut copied = 0;
-    for frame in find(path, subject, registry)?.frames {
+    let findings = find(path, subject, registry)?;
+    let stubs = findings.preceding_numbers();
+    if let Some(first) = findings.frames.first()
+        && !stubs.is_empty()
+    {
+        let request = number_stub::request(&stubs);
+        recording
+            .append(&Header { payload: STUBS, len: request.len(), ..first.header }, &request)?;
+    }
+    for frame in findings.frames {
         let Some(payload) = frame.without(&frame.others) else {
             return Err(io::Error::other(
                 "a request cannot be parted from other sessions' records",
@@ -164,12 +185,13 @@ fn find(path: &Path, subject: &Subject<'_>, registry: &'static Registry) -> io::
             break;
         }
         let payload = bytes.slice(start..end);
-        let mut frame = Frame { offset, header, payload, own: Vec::new(), others: Vec::new() };
+        let mut frame = Frame::new(offset, header, payload);
         match frame.header.payload {
             Payload::Otlp(signal, wire) => sieve.sort_request(signal, wire, &mut frame),
             Payload::Lines(stream) => sieve.sort_lines(stream, &mut frame),
             Payload::Copy | Payload::Unknown => {}
         }
+        findings.other_numbers.append(&mut frame.other_numbers);
         if !frame.own.is_empty() {
             findings.frames.push(frame);
         }
@@ -187,10 +209,15 @@ impl Sieve<'_> {
         for group in &request.groups {
             for bytes in &group.records {
                 let mut owner = Owner::Nobody;
+                let range = range_within(&payload, bytes);
                 if let Some(record) = Record::decode(group.signal, wire, bytes) {
                     let mut out = Sink::new(&self.inlet, "", frame.header.arrived);
                     self.otlp.read_record(&group.scope, &record, &mut out);
-                    owner = self.subject.owner_of(out);
+                    let batch = out.into_reading(Age::History).batch;
+                    owner = self.subject.owner_of(&batch);
+                    if let Some(stub) = NumberStub::of(&batch) {
+                        frame.note_number(owner, range.start, stub);
+                    }
                     if record.trace().is_some_and(|trace| self.subject.keys.contains(&trace))
                         && owner == Owner::Nobody
                     {
@@ -200,7 +227,7 @@ impl Sieve<'_> {
                 if owner == Owner::Nobody {
                     owner = self.subject.owner_by_text(bytes);
                 }
-                frame.note(owner, range_within(&payload, bytes));
+                frame.note(owner, range);
             }
         }
     }
@@ -225,7 +252,7 @@ impl Sieve<'_> {
             }
             let mut out = Sink::new(&self.inlet, "", frame.header.arrived);
             stream.decoder.feed(record, Storage::At(None), &mut out);
-            let mut owner = self.subject.owner_of(out);
+            let mut owner = self.subject.owner_of(&out.into_reading(Age::History).batch);
             if owner == Owner::Nobody {
                 owner = self.subject.owner_by_text(record);
             }
@@ -238,17 +265,17 @@ impl Sieve<'_> {
 }
 
 impl Subject<'_> {
-    /// Whose the record is that `out` was given.
-    fn owner_of(&self, out: Sink<'_>) -> Owner {
-        let batch = out.into_reading(Age::History).batch;
-        for (address, seen) in &batch {
+    /// Whose the record is that gave this batch.
+    fn owner_of(&self, batch: &Batch) -> Owner {
+        for (address, seen) in batch {
             let home = seen.home(*address);
             let session = if self.taken.contains(&home) { home } else { *address };
             if self.keys.contains(&session) {
                 return Owner::Subject;
             }
         }
-        if batch.is_empty() { Owner::Nobody } else { Owner::Other }
+        let has_session = batch.iter().any(|(address, _)| *address != number_stub::address());
+        if has_session { Owner::Other } else { Owner::Nobody }
     }
 
     fn owner_by_text(&self, record: &[u8]) -> Owner {
@@ -270,7 +297,49 @@ impl Subject<'_> {
     }
 }
 
+impl Findings {
+    /// Those of other sessions from which the subject's records count on.
+    fn preceding_numbers(&self) -> Vec<NumberStub> {
+        let own = self.frames.iter().flat_map(|frame| frame.own_numbers.values());
+        let own: FxHashSet<u64> = own.map(|stub| stub.number).collect();
+        let mut stubs = self.other_numbers.clone();
+        stubs.retain(|stub| own.contains(&stub.number.wrapping_add(1)));
+        stubs
+    }
+}
+
 impl Frame {
+    fn new(offset: usize, header: Header, payload: Bytes) -> Frame {
+        Frame {
+            offset,
+            header,
+            payload,
+            own: Vec::new(),
+            others: Vec::new(),
+            own_numbers: BTreeMap::new(),
+            other_numbers: Vec::new(),
+        }
+    }
+
+    fn note_number(&mut self, owner: Owner, start: usize, stub: NumberStub) {
+        if owner == Owner::Subject {
+            self.own_numbers.insert(start, stub);
+        } else {
+            self.other_numbers.push(stub);
+        }
+    }
+
+    /// A payload of the same size that has nothing but the subject's numbers.
+    fn only_numbers(&self) -> Option<Vec<u8>> {
+        let stubs: Vec<NumberStub> = self.own_numbers.values().copied().collect();
+        let mut request = number_stub::request(&stubs);
+        if stubs.is_empty() || request.len() > self.payload.len() {
+            return None;
+        }
+        request.resize(self.payload.len(), b' ');
+        Some(request)
+    }
+
     fn note(&mut self, owner: Owner, record: Range<usize>) {
         match owner {
             Owner::Subject => self.own.push(record),
@@ -283,6 +352,14 @@ impl Frame {
     fn without(&self, records: &[Range<usize>]) -> Option<Vec<u8>> {
         let mut payload = self.payload.to_vec();
         for record in records.iter().cloned() {
+            if let Payload::Otlp(_, wire) = self.header.payload
+                && record.len() < payload.len()
+                && let Some(stub) = self.own_numbers.get(&record.start)
+                && let Some(stub) = stub.sized(record.len(), wire)
+            {
+                payload[record].copy_from_slice(&stub);
+                continue;
+            }
             match self.header.payload {
                 Payload::Otlp(..) if record.len() == payload.len() => return None,
                 Payload::Otlp(_, Wire::Protobuf) => blank_field(&mut payload, record)?,

@@ -5,6 +5,7 @@ mod faults;
 mod forget;
 mod ids;
 mod journal;
+mod numbers;
 mod search;
 mod status;
 mod usage;
