@@ -12,6 +12,7 @@ use spanwatch_model::{Forwarding, Intake, Key, PartSizes, Session, Snapshot, Wor
 
 use crate::arguments::Arguments;
 use crate::error::Error;
+use crate::exits::Exits;
 use crate::memory::{Loss, Memory};
 use crate::options::Options;
 use crate::prices::{self, Overrides};
@@ -49,6 +50,7 @@ struct State {
     memory: Option<Memory>,
     /// Sessions that were read only because they are tied to one that was asked for.
     hidden: Vec<Key>,
+    exits: Exits,
 }
 
 #[derive(Default)]
@@ -174,6 +176,8 @@ impl Engine {
         for text in notices {
             state.notify(text);
         }
+        let State { exits, world, .. } = &mut *state;
+        exits.end_sessions(world, now());
         let mut snapshot =
             Snapshot { sessions: state.world.sessions(now()), intake: state.intake.clone() };
         if !state.hidden.is_empty() {
@@ -240,6 +244,9 @@ impl State {
     fn add(&mut self, delivery: Delivery) {
         if let (Some(memory), Delivery::Reading(reading)) = (&mut self.memory, &delivery) {
             memory.note(reading);
+        }
+        if let Delivery::Reading(reading) = &delivery {
+            self.exits.watch(&reading.launched);
         }
         let arrived = delivery.arrived();
         let batch = delivery.report_to(Arc::make_mut(&mut self.intake));

@@ -6,6 +6,7 @@ mod catalog;
 mod collection;
 mod engine;
 mod error;
+mod exits;
 mod history;
 pub mod journal;
 mod memory;

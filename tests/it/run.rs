@@ -1,6 +1,7 @@
 //! `spanwatch run`, with scripts that stand in for the agents and say how they were started.
 
 mod breakpoints;
+mod exits;
 mod proxy;
 
 use std::collections::BTreeMap;

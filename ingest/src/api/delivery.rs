@@ -4,9 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use spanwatch_model::{Batch, EvalRun, Forwarding, Intake, Key, Signal, Skipped, Time, Watched};
+use rustc_hash::FxHashMap;
+use spanwatch_model::{
+    Batch, EvalRun, Forwarding, Intake, Key, Observation, Signal, Skipped, Time, Watched,
+};
 
 use super::guard::unguarded;
+use super::process::{Identity, Life};
 use super::registry::Registry;
 use crate::storage::Bodies;
 
@@ -61,6 +65,16 @@ pub struct Reading {
     pub received: Option<Received>,
     /// The requests that another process has received, and written to the journal.
     pub relayed: Vec<Received>,
+    /// The traces whose commands still run.
+    pub launched: Vec<Launched>,
+}
+
+/// A trace from a command that `spanwatch run` started.
+#[derive(Debug)]
+pub struct Launched {
+    pub process: Identity,
+    pub trace: Key,
+    pub arrived: Time,
 }
 
 /// Records of one source that were passed over for one reason.
@@ -179,6 +193,21 @@ impl Delivery {
 impl Reading {
     pub(crate) fn is_empty(&self) -> bool {
         self.batch.is_empty() && self.skipped.is_empty() && self.notices.is_empty()
+    }
+
+    /// Live data from a command that has gone comes from a child that outlived it, as under
+    /// `docker compose up -d`. That ends nothing.
+    pub(super) fn end_dead_commands(&mut self, age: Age) {
+        let mut lives = FxHashMap::default();
+        for launched in std::mem::take(&mut self.launched) {
+            match lives.entry(launched.process.clone()).or_insert_with_key(Identity::life) {
+                Life::Alive => self.launched.push(launched),
+                Life::Dead if age == Age::History => {
+                    self.batch.push((launched.trace, Observation::Over(launched.arrived)));
+                }
+                Life::Dead | Life::Unknown => {}
+            }
+        }
     }
 
     fn report_to(self, intake: &mut Intake) -> Batch {

@@ -6,13 +6,22 @@ use std::process::Command;
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
-#[derive(Default)]
+/// The resource attribute in which `spanwatch run` names the command that it starts.
+pub const LAUNCH_ATTRIBUTE: &str = "spanwatch.process";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Identity {
     pub pid: i64,
     /// Its start in clock ticks since boot, on Linux. Pids are used again.
     pub start_ticks: Option<u64>,
     /// Its pid namespace on Linux, as `pid:[4026531836]`.
     pub namespace: Option<String>,
+}
+
+/// What Linux says of a process.
+struct Stat {
+    is_zombie: bool,
+    start_ticks: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +33,33 @@ pub enum Life {
 }
 
 impl Identity {
+    /// This process, and any program that takes its place.
+    pub fn own() -> Identity {
+        let pid = i64::from(std::process::id());
+        let namespace = std::fs::read_link("/proc/self/ns/pid").ok();
+        Identity {
+            pid,
+            start_ticks: Stat::of(pid).and_then(|stat| stat.start_ticks),
+            namespace: namespace.map(|link| link.to_string_lossy().into_owned()),
+        }
+    }
+
+    /// The pid, the start and the namespace, as in `4242:98765:4026531836`. SDKs refuse brackets.
+    pub fn to_attribute(&self) -> String {
+        let start = self.start_ticks.map(|ticks| ticks.to_string()).unwrap_or_default();
+        let namespace = self.namespace.as_deref().unwrap_or_default();
+        format!("{}:{start}:{}", self.pid, namespace.trim_matches(|c: char| !c.is_ascii_digit()))
+    }
+
+    pub fn from_attribute(value: &str) -> Option<Identity> {
+        let mut parts = value.split(':');
+        Some(Identity {
+            pid: parts.next()?.parse().ok()?,
+            start_ticks: parts.next()?.parse().ok(),
+            namespace: parts.next().filter(|it| !it.is_empty()).map(|it| format!("pid:[{it}]")),
+        })
+    }
+
     pub fn life(&self) -> Life {
         if self.is_in_another_namespace() {
             return Life::Unknown;
@@ -35,16 +71,9 @@ impl Identity {
         if test_kill_process(pid) == Err(Errno::SRCH) {
             return Life::Dead;
         }
-        // Only Linux has this file.
-        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.pid)).unwrap_or_default();
-        // The command's name can hold spaces. After it, the state is the first field and the start
-        // the 20th.
-        let Some((_, rest)) = stat.rsplit_once(") ") else { return Life::Alive };
-        let fields: Vec<&str> = rest.split(' ').collect();
-        let is_zombie = fields.first() == Some(&"Z");
-        let started = fields.get(19).and_then(|ticks| ticks.parse::<u64>().ok());
+        let Some(Stat { is_zombie, start_ticks }) = Stat::of(self.pid) else { return Life::Alive };
         let is_another =
-            started.zip(self.start_ticks).is_some_and(|(actual, stated)| actual != stated);
+            start_ticks.zip(self.start_ticks).is_some_and(|(actual, stated)| actual != stated);
         if is_another || is_zombie { Life::Dead } else { Life::Alive }
     }
 
@@ -54,6 +83,19 @@ impl Identity {
             Ok(own) => own.as_os_str() != theirs.as_str(),
             Err(_) => true,
         }
+    }
+}
+
+impl Stat {
+    fn of(pid: i64) -> Option<Stat> {
+        let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+        // The command's name can hold spaces. After it, the state is the first field and the start
+        // the 20th.
+        let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
+        Some(Stat {
+            is_zombie: fields.first() == Some(&"Z"),
+            start_ticks: fields.get(19).and_then(|ticks| ticks.parse().ok()),
+        })
     }
 }
 

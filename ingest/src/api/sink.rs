@@ -11,8 +11,9 @@ use spanwatch_model::{
     Report, Skipped, Time, hash,
 };
 
-use super::delivery::{Age, Delivery, Inlet, Reading, Received, Skip};
+use super::delivery::{Age, Delivery, Inlet, Launched, Reading, Received, Skip};
 use super::guard::{Loss, Panicked, guard};
+use super::process::Identity;
 use super::registry::Registry;
 use super::tools::Tools;
 use crate::storage::bodies::Position;
@@ -111,6 +112,11 @@ impl<'a> Sink<'a> {
 
     pub fn presence(&mut self, session: Key, presence: Presence) {
         self.observe(session, Observation::Presence(presence));
+    }
+
+    /// Says which command a trace is from, so that its session ends with that command.
+    pub fn launched(&mut self, trace: Key, process: Identity) {
+        self.reading.launched.push(Launched { process, trace, arrived: self.arrived });
     }
 
     pub fn observe(&mut self, session: Key, observation: Observation) {
@@ -348,6 +354,7 @@ impl<'a> Sink<'a> {
 
     /// What was collected.
     pub(crate) fn into_reading(mut self, age: Age) -> Reading {
+        self.reading.end_dead_commands(age);
         if age == Age::Live {
             self.reading.arrived = Some(self.arrived);
         }

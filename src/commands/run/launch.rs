@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
+use spanwatch_ingest::api::process::{Identity, LAUNCH_ATTRIBUTE};
 use spanwatch_ingest::api::wiring::{Hooks, Host, Launch, Settings, Variables, otel};
 use spanwatch_ingest::transport::otlp::Token;
 
@@ -23,6 +24,7 @@ use crate::setup::receipt::Receipt;
 const ATTRIBUTE_LIMITS: [&str; 2] =
     ["OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT", "OTEL_ATTRIBUTE_COUNT_LIMIT"];
 const MOST_ATTRIBUTES: &str = "10000";
+const RESOURCE: &str = "OTEL_RESOURCE_ATTRIBUTES";
 
 pub struct WiredCommand {
     pub command: Command,
@@ -90,6 +92,7 @@ fn for_any_program(access: &mut Access<'_>) -> Variables {
     if ATTRIBUTE_LIMITS.iter().all(|name| shell.get(name).is_none()) {
         variables.push((ATTRIBUTE_LIMITS[0].into(), MOST_ATTRIBUTES.into()));
     }
+    variables.push((RESOURCE.into(), resource_attributes(&shell)));
     variables.extend(shell.proxy.exempting(address.ip()));
     for agent in WiredAgent::all() {
         let inherited = agent.wiring.inherited(address);
@@ -99,6 +102,16 @@ fn for_any_program(access: &mut Access<'_>) -> Variables {
         }
     }
     variables
+}
+
+/// The user's own, and the process that the command will be, so that a viewer can tell when it has
+/// gone.
+fn resource_attributes(shell: &Settings) -> String {
+    let process = format!("{LAUNCH_ATTRIBUTE}={}", Identity::own().to_attribute());
+    match shell.value(RESOURCE).filter(|own| !own.is_empty()) {
+        Some(own) => format!("{own},{process}"),
+        None => process,
+    }
 }
 
 impl Host for AgentHost<'_, '_> {

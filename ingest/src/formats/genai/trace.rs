@@ -7,6 +7,7 @@ use spanwatch_model::{About, Fact, Hint, Key, Kind, Observation, Rank, Ranked, R
 use super::dialect::NO_ROOT_YET;
 use super::values::label;
 use crate::api::Sink;
+use crate::api::process::{Identity, LAUNCH_ATTRIBUTE};
 use crate::wire::otlp::{Attributes, Scope, Span};
 
 /// The root's id comes first: a subagent can have a conversation of its own inside it.
@@ -42,6 +43,11 @@ pub enum SessionIds {
 
 /// Claims a trace as part of a conversation. `start` is known only when its root has come.
 pub fn open_trace(scope: &Scope, trace: Key, start: Option<Time>, out: &mut Sink<'_>) {
+    if let Some(value) = scope.resource.str(LAUNCH_ATTRIBUTE)
+        && let Some(process) = Identity::from_attribute(&value)
+    {
+        out.launched(trace, process);
+    }
     let has_root = start.is_some();
     if !out.is_new(trace.and("turn")) && !has_root {
         return;
