@@ -1,5 +1,7 @@
 //! The commands that read files and print.
 
+use std::ops::Range;
+
 use serde_json::json;
 
 use crate::measure;
@@ -41,6 +43,10 @@ pub fn transcript(calls: usize) -> Figures {
 
 /// The same work as `transcript`, as Codex writes it.
 pub fn rollout(calls: usize) -> Figures {
+    summary(&Sandbox::new(), &rollout_lines("thread", calls))
+}
+
+pub fn rollout_lines(thread: &str, calls: usize) -> String {
     let (mut text, mut clock) = (String::new(), Script::old().clock);
     let mut line = |kind: &str, payload: serde_json::Value| {
         clock += 1000;
@@ -49,7 +55,7 @@ pub fn rollout(calls: usize) -> Figures {
     };
     line(
         "session_meta",
-        json!({"id": "thread", "cwd": "/work/api", "cli_version": "0.77.0", "source": "exec"}),
+        json!({"id": thread, "cwd": "/work/api", "cli_version": "0.77.0", "source": "exec"}),
     );
     for call in 0..calls {
         if call % CALLS_A_TURN == 0 {
@@ -72,25 +78,34 @@ pub fn rollout(calls: usize) -> Figures {
             json!({"type": "function_call_output", "call_id": id, "output": output(call, 100)}),
         );
     }
-    summary(&Sandbox::new(), &text)
+    text
 }
 
-/// Hermes's database, with the indexes that it has.
+/// Hermes's, with the indexes that it has.
+pub const DATABASE_TABLES: &str =
+    "CREATE TABLE schema_version (version); INSERT INTO schema_version VALUES (22);
+    CREATE TABLE sessions (id PRIMARY KEY, source, parent_session_id, output_tokens);
+    CREATE TABLE messages (id INTEGER PRIMARY KEY, session_id, role, content, tool_calls, timestamp);
+    CREATE INDEX idx_sessions_parent ON sessions(parent_session_id);
+    CREATE INDEX idx_messages_session ON messages(session_id, timestamp);";
+
+/// Each hundred messages are a session.
+pub fn database_rows(Range { start, end }: Range<usize>) -> String {
+    format!(
+        "BEGIN;
+        WITH RECURSIVE counter(n) AS (SELECT {start} UNION ALL SELECT n + 1 FROM counter WHERE n + 1 < {end})
+        INSERT INTO messages SELECT n + 1, 's' || (n / 100), iif(n % 2, 'assistant', 'user'), hex(randomblob(200)), NULL,
+            1750000000.0 + n FROM counter;
+        INSERT INTO sessions SELECT DISTINCT session_id, 'cli', NULL, 7 FROM messages WHERE id > {start};
+        COMMIT;"
+    )
+}
+
 pub fn database(messages: usize) -> Figures {
     let sandbox = Sandbox::new();
     let path = sandbox.home().join("state.db");
-    let tables = format!(
-        "CREATE TABLE schema_version (version); INSERT INTO schema_version VALUES (22);
-        CREATE TABLE sessions (id PRIMARY KEY, source, parent_session_id, output_tokens);
-        CREATE TABLE messages (id INTEGER PRIMARY KEY, session_id, role, content, tool_calls, timestamp);
-        CREATE INDEX idx_sessions_parent ON sessions(parent_session_id);
-        CREATE INDEX idx_messages_session ON messages(session_id, timestamp);
-        WITH RECURSIVE counter(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM counter WHERE n + 1 < {messages})
-        INSERT INTO messages SELECT n + 1, 's' || (n / 100), iif(n % 2, 'assistant', 'user'), hex(randomblob(200)), NULL,
-            1750000000.0 + n FROM counter;
-        INSERT INTO sessions SELECT DISTINCT session_id, 'cli', NULL, 7 FROM messages;"
-    );
-    rusqlite::Connection::open(&path).unwrap().execute_batch(&tables).unwrap();
+    let sql = DATABASE_TABLES.to_owned() + &database_rows(0..messages);
+    rusqlite::Connection::open(&path).unwrap().execute_batch(&sql).unwrap();
     measure::command(&sandbox, &["summary", "state.db"], path.metadata().unwrap().len() as usize)
 }
 

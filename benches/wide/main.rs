@@ -10,6 +10,7 @@
 mod files;
 mod measure;
 mod network;
+mod producers;
 #[path = "../../tests/it/sandbox.rs"]
 mod sandbox;
 #[path = "../../tests/it/script.rs"]

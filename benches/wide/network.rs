@@ -1,5 +1,6 @@
 //! OTLP sent to the viewer: from the first request until the last record is on screen.
 
+use std::ops::Range;
 use std::time::Instant;
 
 use crate::measure::Figures;
@@ -13,7 +14,7 @@ pub const TRACES: &str = "/v1/traces";
 const BATCH: usize = 512;
 const LAST: &str = "the-last-one";
 
-type Pairs<'a> = &'a [(&'a str, &'a str)];
+pub type Pairs<'a> = &'a [(&'a str, &'a str)];
 
 fn attributes(number: u8, pairs: Pairs<'_>) -> Vec<u8> {
     let pair = |(key, value): &(&str, &str)| {
@@ -28,7 +29,7 @@ fn time(number: u8, millis: usize) -> Vec<u8> {
 }
 
 /// Its number is also its start in milliseconds. The parent of a root is 0.
-fn span(
+pub fn span(
     trace: usize,
     number: usize,
     parent: usize,
@@ -82,7 +83,7 @@ pub fn session_spans(session: &str, first: usize, count: usize) -> Vec<Vec<u8>> 
     (first + 1..=count).map(record).collect()
 }
 
-fn requests(records: &[Vec<u8>], batch: usize, resource: Pairs<'_>) -> Vec<Vec<u8>> {
+pub fn requests(records: &[Vec<u8>], batch: usize, resource: Pairs<'_>) -> Vec<Vec<u8>> {
     let request = |records: &[Vec<u8>]| {
         let records: Vec<u8> = records.iter().flat_map(|record| field(2, record)).collect();
         field(1, &[field(1, &attributes(1, resource)), field(2, &records)].concat())
@@ -125,6 +126,11 @@ pub fn grpc(count: usize) -> Figures {
 }
 
 pub fn logs(count: usize) -> Figures {
+    send("/v1/logs", &[PROTOBUF], &claude_code(&log_records("wide", 0..count)))
+}
+
+pub fn log_records(session: &str, numbers: Range<usize>) -> Vec<Vec<u8>> {
+    let count = numbers.end;
     let record = |number: usize| {
         let (id, turn) = (number.to_string(), (number / 10).to_string());
         let (name, own) = match (number % 10, number % 2) {
@@ -139,7 +145,7 @@ pub fn logs(count: usize) -> Figures {
             _ => ("tool_result", [("tool_use_id", &*id), ("tool_name", "Bash")]),
         };
         let common = [
-            ("session.id", "wide"),
+            ("session.id", session),
             ("event.name", name),
             ("event.sequence", &id),
             ("prompt.id", &turn),
@@ -147,25 +153,25 @@ pub fn logs(count: usize) -> Figures {
         let body = field(5, &field(1, format!("claude_code.{name}").as_bytes()));
         [time(1, number), body, attributes(6, &[&common[..], &own].concat())].concat()
     };
-    send("/v1/logs", &[PROTOBUF], &claude_code(&(0..count).map(record).collect::<Vec<_>>()))
+    numbers.map(record).collect()
 }
 
 pub fn codex_noise(count: usize) -> Figures {
+    let mut bodies = noise_requests(2..count);
+    bodies.extend(claude_code(&claude_code_spans(10)));
+    send(TRACES, &[PROTOBUF], &bodies)
+}
+
+pub fn noise_requests(numbers: Range<usize>) -> Vec<Vec<u8>> {
     let pairs = [
         ("code.file.path", "core/src/client.rs"),
         ("thread.name", "tokio-rt-worker"),
         ("busy_ns", "4100"),
     ];
-    let noise: Vec<_> = (2..count)
+    let noise: Vec<_> = numbers
         .map(|number| span(1, number, number / 2, number + 1, "receiving", &pairs))
         .collect();
-    let mut bodies = requests(
-        &noise,
-        BATCH,
-        &[("service.name", "codex_exec"), ("telemetry.sdk.language", "rust")],
-    );
-    bodies.extend(claude_code(&claude_code_spans(10)));
-    send(TRACES, &[PROTOBUF], &bodies)
+    requests(&noise, BATCH, &[("service.name", "codex_exec"), ("telemetry.sdk.language", "rust")])
 }
 
 /// Each request carries every earlier message, so the input grows with the square of their number.

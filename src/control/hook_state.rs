@@ -14,6 +14,7 @@ use spanwatch_model::{Channel, Key, Snapshot, Time};
 
 use super::panes::Panes;
 use crate::hooks::breakpoints::{self, Breakpoints};
+use crate::hooks::folder::{open_lock, try_lock};
 use crate::hooks::messages::Request;
 use crate::hooks::pane::Pane;
 use crate::hooks::socket::Endpoint;
@@ -34,6 +35,7 @@ pub(super) struct Slot {
 struct State {
     status: Hooks,
     slot: Option<Slot>,
+    alerts_lock: Option<File>,
     /// As the file last had them.
     breakpoints: Breakpoints,
     /// Those of the sessions that have asked here.
@@ -79,10 +81,25 @@ impl HookState {
         }
     }
 
-    /// Whether alerts are this viewer's to raise. Of those with slots, only the lowest does.
+    /// Whether alerts are this viewer's to raise. Of those with slots, the first to have one to
+    /// raise keeps the job.
     pub fn raises_alerts(&self) -> bool {
-        let Some(own) = self.lock().endpoint() else { return true };
-        Endpoint::live_slots().first().is_none_or(|lowest| *lowest == own)
+        let mut state = self.lock();
+        if state.slot.is_none() || state.alerts_lock.is_some() {
+            return true;
+        }
+        // If the lock fails, two alerts are better than none.
+        let Ok(lock) = open_lock("alerts.lock") else { return true };
+        if matches!(try_lock(&lock), Ok(false)) {
+            return false;
+        }
+        state.alerts_lock = Some(lock);
+        true
+    }
+
+    /// For when this viewer gives up its terminal.
+    pub fn leave_alerts_to_others(&self) {
+        self.lock().alerts_lock = None;
     }
 
     /// This viewer has the slot from now on. Returns a notice if it inherits breakpoints from

@@ -72,6 +72,7 @@ impl Viewer {
     /// The desk stays busy meanwhile, so prompts go back to their agents.
     pub(super) fn suspend(&mut self) -> Result<Flow> {
         self.app.disarm();
+        self.hooks.leave_alerts_to_others();
         Ok(match self.screen.lend(background::suspend)?? {
             Waited::InForeground => Flow::Continue,
             Waited::ToldToEnd => Flow::End,

@@ -37,6 +37,7 @@ impl Viewer {
     pub fn lend_terminal<T>(&mut self, run: impl FnOnce() -> T) -> io::Result<T> {
         self.desk.mark_ready();
         self.app.disarm();
+        self.hooks.leave_alerts_to_others();
         self.screen.lend(run)
     }
 }

@@ -3,9 +3,11 @@
 
 use serde_json::json;
 
+use crate::answering::viewer;
 use crate::sandbox::{BINARY, Sandbox};
 use crate::script::{post_traces, span, traces};
 use crate::terminal::{Terminal, eventually};
+use crate::viewers::fire;
 
 const CTRL_Z: &str = "\x1a";
 
@@ -75,4 +77,27 @@ fn a_suspended_recorder_answers_exporters() {
     assert_eq!(post(port, "sent meanwhile"), 200);
     shell.press("kill %1\n");
     shell.wait_for("Saved 1 request");
+}
+
+#[test]
+fn another_viewer_raises_the_alerts_of_one_that_is_suspended() {
+    let sandbox = Sandbox::new();
+    let ask = |session: &str| {
+        let call =
+            json!({"session_id": session, "tool_name": "Bash", "tool_input": {"command": "ls"}});
+        fire(&sandbox, "PermissionRequest", call)
+    };
+    let rings = |terminal: &Terminal| terminal.raw().contains('\x07').then_some(());
+    let mut first = shell(&sandbox, "$0 --listen 127.0.0.1:0");
+    first.port();
+    // The terminal says that it has lost the focus.
+    first.press("\x1b[O");
+    let _hook = ask("one");
+    eventually(|| first.screen(), || rings(&first));
+
+    first.press(CTRL_Z);
+    first.wait_for("Stopped");
+    let second = viewer(&sandbox, &[]);
+    let _hook = ask("two");
+    eventually(|| second.screen(), || rings(&second));
 }

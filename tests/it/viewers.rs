@@ -62,7 +62,7 @@ fn viewer_on(sandbox: &Sandbox, port: u16, more: &[&str]) -> Terminal {
 }
 
 /// Fires a hook of Claude Code's.
-fn fire(sandbox: &Sandbox, event: &str, fields: Value) -> Hook {
+pub fn fire(sandbox: &Sandbox, event: &str, fields: Value) -> Hook {
     let mut payload = json!({"session_id": SESSION, "hook_event_name": event, "cwd": "/work/api"});
     payload["permission_mode"] = json!("default");
     payload.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());

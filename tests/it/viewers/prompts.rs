@@ -125,10 +125,13 @@ fn breakpoints_are_shared_and_lifted_when_the_last_viewer_quits() {
 #[test]
 fn an_alert_comes_from_one_viewer() {
     let sandbox = Sandbox::new();
-    let (mut first, second) = (viewer(&sandbox, &[]), viewer(&sandbox, &[]));
+    let (mut first, mut second) = (viewer(&sandbox, &[]), viewer(&sandbox, &[]));
     let mut hook = ask(&sandbox, "touch one");
     first.wait_for_card("$ touch one");
     second.wait_for_card("$ touch one");
+    if second.raw().contains('\x07') {
+        std::mem::swap(&mut first, &mut second);
+    }
     assert!(first.raw().contains('\x07') && !second.raw().contains('\x07'));
 
     hook.0.kill().unwrap();
