@@ -13,8 +13,9 @@ use super::message::Message;
 
 /// Sessions fall silent and processes' statuses settle with no data arriving.
 const CLOCK: Duration = Duration::from_secs(1);
-/// While history loads it is shown this often. News is shown at once.
-const HISTORY_FRAME: Duration = Duration::from_millis(100);
+/// While history loads it is shown this often. News is shown at once. What was read between two
+/// snapshots is all in memory, since only a snapshot shelves it.
+const HISTORY_FRAME: Duration = Duration::from_millis(40);
 /// Under a steady flood, frames come at about the rate of a display.
 const BUSY_FRAME: Duration = Duration::from_millis(12);
 

@@ -26,7 +26,7 @@ const LATEST: usize = 3;
 /// With more live sessions than this, only the one on screen is made whole.
 const MOST_KEPT_WHOLE: usize = 64;
 /// How many of a session's latest nodes stay in memory. Its earlier turns lie on the shelf.
-const KEPT_NODES: usize = 6_000;
+const KEPT_NODES: usize = 3_000;
 /// How many observations pass between two looks at the total.
 const LOOK_EVERY: usize = 2_000;
 
