@@ -12,7 +12,7 @@
 
 use super::node::{Node, Status};
 use super::turn::{NodeRef, Turn};
-use crate::fact::{Precision, Time};
+use crate::fact::Time;
 
 /// In nodes.
 #[derive(Clone, Copy, Debug)]
@@ -88,7 +88,7 @@ impl Turn {
         if to < self.nodes().len() {
             root.end = Some(self.node(to).start);
             root.status = Status::Completed;
-            root.provenance.end = Precision::Measured;
+            root.provenance.end = self.node(to).provenance.start;
             root.provenance.is_untimed = false;
             root.provenance.is_echo = false;
             root.provenance.goes_on = true;
