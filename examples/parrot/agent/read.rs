@@ -1,7 +1,7 @@
 //! Parrot's chats. A line is `{"chat", "id", "at"}` with either `heard`, or `tool` and `args`.
 
 use spanwatch_ingest::api::{Reader, RecordFormat, Sink, tools};
-use spanwatch_ingest::wire::json::Object;
+use spanwatch_ingest::wire::json::{self, Object};
 use spanwatch_model::{About, Channel, Counted, Dialect, Fact, Field, Key, Kind, Role};
 
 use super::NAME;
@@ -26,7 +26,7 @@ struct Chat {
 
 impl Reader for Chat {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        let line: Object<'_> = serde_json::from_str(json)?;
+        let line: Object<'_> = json::read(json)?;
         let (chat, id) = (line.get("chat").text(), line.get("id").text());
         let session = Key::new(Role::Session, &*chat);
         out.about(session, About::new(NAME, &chat));

@@ -13,7 +13,7 @@ use super::places::{Home, Places};
 use super::running::{self, RunningCommand};
 use super::tools::Tools;
 use super::wiring::{Settings, Variables, otel};
-use crate::wire::json::Object;
+use crate::wire::json::{self, Object};
 
 /// Agents are asked first and in order, and the first to recognise something reads it.
 pub struct Registry {
@@ -99,7 +99,7 @@ impl Registry {
 
     /// An agent that owns the file is asked before the others.
     pub fn record_format(&self, json: &str, origin: &Origin) -> Option<&'static RecordFormat> {
-        let members: Object<'_> = serde_json::from_str(json).ok()?;
+        let members: Object<'_> = json::read(json).ok()?;
         let path = origin.path.as_deref();
         let owners = self.agents.iter().filter(|agent| path.is_some_and(|path| agent.owns(path)));
         let formats = owners.map(|agent| agent.formats()).chain(self.formats());

@@ -10,7 +10,7 @@ use super::keys::{AGENT, request_key, tape_key};
 use super::prompt::typed;
 use crate::api::{Origin, Reader, RecordFormat, Sink, tools};
 use crate::formats::genai;
-use crate::wire::json::{Object, Raw};
+use crate::wire::json::{self, Object, Raw};
 use crate::wire::otlp;
 
 pub static TAPE: RecordFormat = RecordFormat { recognises, reader: open, can_start_at: None };
@@ -72,7 +72,7 @@ fn open(origin: &Origin) -> Box<dyn Reader> {
 
 impl Reader for Tape {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        let line: Object<'_> = serde_json::from_str(json)?;
+        let line: Object<'_> = json::read(json)?;
         let entry = Entry {
             json,
             session: self.session(json, out),

@@ -10,7 +10,7 @@ use spanwatch_model::{
 use crate::api::{Reader, RecordFormat, Sink, tools};
 use crate::formats::genai::usage::{Counts, Lies};
 use crate::formats::run::{Growing, Progress, Run};
-use crate::wire::json::{Object, Raw};
+use crate::wire::json::{self, Object, Raw};
 
 pub static MESSAGES: RecordFormat = RecordFormat {
     recognises,
@@ -52,7 +52,7 @@ fn recognises(line: &Object<'_>) -> bool {
 
 impl Reader for Messages {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        let line: Object<'_> = serde_json::from_str(json)?;
+        let line: Object<'_> = json::read(json)?;
         self.run.tick(line.get("createdAt").time(), out);
         let message =
             if line.has("payload") { line.get("payload").get("message").object() } else { line };

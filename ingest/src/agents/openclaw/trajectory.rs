@@ -7,7 +7,7 @@ use spanwatch_model::{
 
 use super::keys::session_key;
 use crate::api::{Reader, RecordFormat, Sink};
-use crate::wire::json::Object;
+use crate::wire::json::{self, Object};
 
 pub static TRAJECTORY: RecordFormat = RecordFormat {
     recognises: |event| event.get("traceSchema").is("openclaw-trajectory"),
@@ -26,7 +26,7 @@ struct Trajectory;
 
 impl Reader for Trajectory {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        let event: Object<'_> = serde_json::from_str(json)?;
+        let event: Object<'_> = json::read(json)?;
         read(session_key(&event.get("sessionId").text()), &event, out);
         Ok(())
     }

@@ -12,7 +12,7 @@ use spanwatch_model::{
 use super::keys::{AGENT, reply_mark, session_key};
 use crate::api::{Reader, RecordFormat, Sink};
 use crate::formats::session_tree::{self, Message, Reply};
-use crate::wire::json::Object;
+use crate::wire::json::{self, Object};
 
 pub static TRANSCRIPT: RecordFormat = RecordFormat {
     recognises: session_tree::recognises,
@@ -47,7 +47,7 @@ pub(super) fn is_own_path(path: &Path) -> bool {
 
 impl Reader for Transcript {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        let entry: Object<'_> = serde_json::from_str(json)?;
+        let entry: Object<'_> = json::read(json)?;
         let Some(message) = self.0.entry(&entry, json, out) else { return Ok(()) };
         match &*message.members.get("role").text() {
             "user" => self.prompt(&message, out),

@@ -4,7 +4,7 @@
 //! Written from its public API contract, with no recording.
 
 use crate::api::{Origin, Reader, RecordFormat, Sink};
-use crate::wire::json::Object;
+use crate::wire::json::{self, Object};
 
 pub static EVENTS: RecordFormat = RecordFormat {
     recognises: |line| {
@@ -27,7 +27,7 @@ fn is_wrapper(line: &Object<'_>) -> bool {
 impl Reader for Wrapped {
     /// A record is one event, or a page of them as the API returns it.
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        let record: Object<'_> = serde_json::from_str(json)?;
+        let record: Object<'_> = json::read(json)?;
         if record.has("events") {
             for event in record.get("events").items() {
                 self.event(&event.object(), out);

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use super::keys::{self, Keys};
 use super::patches::{PATCH_START, patched_files};
-use crate::wire::json::{Object, Raw};
+use crate::wire::json::{self, Object, Raw};
 
 /// A list of arguments stops short of a preview's length, so that no value in it is cut. Half a
 /// secret could not be told from ordinary text.
@@ -40,7 +40,7 @@ pub fn main_argument(arguments: &str) -> Option<Cow<'_, str>> {
 }
 
 fn object(arguments: &str) -> Option<Object<'_>> {
-    if arguments.starts_with('{') { serde_json::from_str(arguments).ok() } else { None }
+    if arguments.starts_with('{') { json::read(arguments).ok() } else { None }
 }
 
 fn first_patched_file(patch: &str) -> Option<Cow<'_, str>> {

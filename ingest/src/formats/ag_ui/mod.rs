@@ -19,7 +19,7 @@ use self::texts::Texts;
 use super::genai::usage::Counts;
 use super::run::Run;
 use crate::api::{Origin, Reader, RecordFormat, Sink};
-use crate::wire::json::{Object, Raw};
+use crate::wire::json::{self, Object, Raw};
 
 pub static EVENTS: RecordFormat =
     RecordFormat { recognises, reader: |origin| Box::new(Events::new(origin)), can_start_at: None };
@@ -68,7 +68,7 @@ fn recognises(event: &Object<'_>) -> bool {
 
 impl Reader for Events {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        let event: Object<'_> = serde_json::from_str(json)?;
+        let event: Object<'_> = json::read(json)?;
         let kind = event.get("type").text();
         self.run.tick(event.get("timestamp").time(), out);
         if !kind.ends_with("_CHUNK") {

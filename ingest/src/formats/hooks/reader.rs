@@ -7,7 +7,7 @@ use super::progress::{Context, DIALECT, Held, Progress};
 use super::record::{HookRecord, RecordError, session_key, wait_key};
 use crate::api::hooks::Event;
 use crate::api::{Reader, RecordFormat, Sink, tools};
-use crate::wire::json::Object;
+use crate::wire::json::{self, Object};
 
 pub static HOOKS: RecordFormat =
     RecordFormat { recognises, reader: |_| Box::<Hooks>::default(), can_start_at: None };
@@ -35,7 +35,7 @@ fn recognises(record: &Object<'_>) -> bool {
 
 impl Reader for Hooks {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        let members: Object<'_> = serde_json::from_str(json)?;
+        let members: Object<'_> = json::read(json)?;
         if let Some(id) = members.get("settles").str() {
             self.settle(&id, &members, out);
             return Ok(());

@@ -7,7 +7,7 @@ use spanwatch_model::{Key, Role, Time};
 use crate::api::hooks::{Call, Caller, CommandsIn, Event, Hook, HookProtocol, Recognition};
 use crate::api::tools::Tools;
 use crate::api::{Agent, Places, Registry};
-use crate::wire::json::Object;
+use crate::wire::json::{self, Object};
 
 pub struct HookRecord<'a> {
     pub hook: Hook<'a>,
@@ -33,7 +33,7 @@ pub enum RecordError {
 impl<'a> HookRecord<'a> {
     pub fn parse(record: &'a str, registry: &Registry) -> Result<HookRecord<'a>, RecordError> {
         // serde's message can quote the input, which is not to be logged.
-        let members = serde_json::from_str(record).map_err(|_| RecordError::NotAnObject)?;
+        let members = json::read(record).map_err(|_| RecordError::NotAnObject)?;
         HookRecord::from_object(members, registry)
     }
 

@@ -7,7 +7,7 @@ mod sdks;
 
 use crate::api::{Reader, RecordFormat, Sink};
 use crate::transport::otlp_records::Readers;
-use crate::wire::json::Object;
+use crate::wire::json::{self, Object};
 
 pub static DUMPS: RecordFormat = RecordFormat {
     recognises: |record| jaeger::recognises(record) || sdks::Sdk::of(record).is_some(),
@@ -22,7 +22,7 @@ struct Dumps {
 
 impl Reader for Dumps {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        let record: Object<'_> = serde_json::from_str(json)?;
+        let record: Object<'_> = json::read(json)?;
         let spans = if let Some(sdk) = sdks::Sdk::of(&record) {
             vec![sdk.span(&record)]
         } else if jaeger::recognises(&record) {

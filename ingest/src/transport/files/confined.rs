@@ -8,14 +8,12 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::OFlags;
-use serde::Deserialize;
-use serde::de::IgnoredAny;
 
 use super::skipped::count_damaged;
 use crate::api::{Delivery, Inlet};
 use crate::storage::bodies::open_regular;
 use crate::transport::decoder::LONGEST_RECORD;
-use crate::wire::json::{Object, Raw};
+use crate::wire::json::{self, FromJson, Object, Raw};
 
 const MISSING: &str = "the file is missing";
 
@@ -74,7 +72,7 @@ impl Confined {
     /// [`Confined::read`] for a file that must be one JSON value.
     pub fn json(&self, path: &Path, inlet: &Inlet) -> Option<Saved> {
         let saved = self.read(path, inlet)?;
-        self.parse::<IgnoredAny>(&saved, path, inlet)?;
+        self.parse::<Raw<'_>>(&saved, path, inlet)?;
         Some(saved)
     }
 
@@ -88,13 +86,13 @@ impl Confined {
     }
 
     /// Checks and parses in one pass what [`Confined::read`] gave for `path`.
-    pub fn parse<'a, T: Deserialize<'a>>(
+    pub fn parse<'a, T: FromJson<'a>>(
         &self,
         saved: &'a Saved,
         path: &Path,
         inlet: &Inlet,
     ) -> Option<T> {
-        let parsed = serde_json::from_str(&saved.text).ok();
+        let parsed = json::read(&saved.text).ok();
         match parsed {
             Some(_) => self.mended(path, inlet),
             None => self.damaged(path, "not valid JSON", inlet),
@@ -193,7 +191,7 @@ impl Saved {
 
     /// Empty unless the text is an object.
     pub fn object(&self) -> Object<'_> {
-        serde_json::from_str(&self.text).unwrap_or_default()
+        json::read(&self.text).unwrap_or_default()
     }
 }
 

@@ -5,12 +5,11 @@ use std::borrow::Cow;
 
 use base64::Engine;
 use bytes::Bytes;
-use serde::Deserialize;
 use spanwatch_model::Signal;
 
 use super::proto::Value;
 use super::{DecodeError, proto, weight};
-use crate::wire::json::{Blocks, Nested, Object, Raw, text};
+use crate::wire::json::{self, Blocks, Nested, Object, Raw, Text, record, text};
 
 const ENVELOPES: [&str; 7] = [
     "resourceSpans",
@@ -27,98 +26,70 @@ pub fn is_request(members: &Object<'_>) -> bool {
     ENVELOPES.iter().any(|key| members.has(key))
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Request<'a> {
-    #[serde(borrow, alias = "resource_spans", alias = "batches")]
-    resource_spans: Option<Vec<ResourceGroup<'a>>>,
-    #[serde(alias = "resource_logs")]
-    resource_logs: Option<Vec<ResourceGroup<'a>>>,
-    #[serde(alias = "resource_metrics")]
-    resource_metrics: Option<Vec<ResourceGroup<'a>>>,
+record! {
+    struct Request<'a> {
+        resource_spans: Option<Vec<ResourceGroup<'a>>> =
+            "resourceSpans" | "resource_spans" | "batches",
+        resource_logs: Option<Vec<ResourceGroup<'a>>> = "resourceLogs" | "resource_logs",
+        resource_metrics: Option<Vec<ResourceGroup<'a>>> = "resourceMetrics" | "resource_metrics",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ResourceGroup<'a> {
-    #[serde(borrow)]
-    resource: Raw<'a>,
-    #[serde(
-        alias = "scopeSpans",
-        alias = "scopeLogs",
-        alias = "scopeMetrics",
-        alias = "instrumentationLibrarySpans"
-    )]
-    #[serde(alias = "scope_spans", alias = "scope_logs", alias = "scope_metrics")]
-    scopes: Option<Vec<ScopeGroup<'a>>>,
+record! {
+    struct ResourceGroup<'a> {
+        resource: Raw<'a> = "resource",
+        scopes: Option<Vec<ScopeGroup<'a>>> = "scopeSpans" | "scopeLogs" | "scopeMetrics"
+            | "scope_spans" | "scope_logs" | "scope_metrics" | "instrumentationLibrarySpans",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ScopeGroup<'a> {
-    #[serde(borrow, alias = "instrumentationLibrary")]
-    scope: Raw<'a>,
-    #[serde(alias = "spans", alias = "logRecords", alias = "log_records", alias = "metrics")]
-    records: Option<Vec<Raw<'a>>>,
+record! {
+    struct ScopeGroup<'a> {
+        scope: Raw<'a> = "scope" | "instrumentationLibrary",
+        records: Option<Vec<Raw<'a>>> = "spans" | "logRecords" | "log_records" | "metrics",
+    }
 }
 
-/// The fields of spans, events, links, log records and data points, which overlap more than they
-/// differ.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Record<'a> {
-    #[serde(borrow, alias = "trace_id")]
-    trace_id: Raw<'a>,
-    #[serde(alias = "span_id")]
-    span_id: Raw<'a>,
-    #[serde(alias = "parent_span_id")]
-    parent_span_id: Raw<'a>,
-    #[serde(alias = "eventName", alias = "event_name")]
-    name: Raw<'a>,
-    #[serde(alias = "start_time_unix_nano")]
-    start_time_unix_nano: Raw<'a>,
-    #[serde(alias = "end_time_unix_nano", alias = "endTimeUnixNano", alias = "time_unix_nano")]
-    time_unix_nano: Raw<'a>,
-    #[serde(alias = "observed_time_unix_nano")]
-    observed_time_unix_nano: Raw<'a>,
-    #[serde(alias = "severity_number")]
-    severity_number: Raw<'a>,
-    attributes: Blocks<'a, KeyValue<'a>>,
-    #[serde(alias = "dropped_attributes_count")]
-    dropped_attributes_count: Raw<'a>,
-    events: Blocks<'a, Record<'a>>,
-    links: Blocks<'a, Record<'a>>,
-    status: Raw<'a>,
-    body: Nested<AnyValue<'a>>,
-    #[serde(alias = "as_double", alias = "asInt", alias = "as_int")]
-    as_double: Raw<'a>,
+record! {
+    /// The fields of spans, events, links, log records and data points, which overlap more than
+    /// they differ.
+    struct Record<'a> {
+        trace_id: Raw<'a> = "traceId" | "trace_id",
+        span_id: Raw<'a> = "spanId" | "span_id",
+        parent_span_id: Raw<'a> = "parentSpanId" | "parent_span_id",
+        name: Raw<'a> = "name" | "eventName" | "event_name",
+        start_time_unix_nano: Raw<'a> = "startTimeUnixNano" | "start_time_unix_nano",
+        time_unix_nano: Raw<'a> =
+            "timeUnixNano" | "time_unix_nano" | "endTimeUnixNano" | "end_time_unix_nano",
+        observed_time_unix_nano: Raw<'a> = "observedTimeUnixNano" | "observed_time_unix_nano",
+        severity_number: Raw<'a> = "severityNumber" | "severity_number",
+        attributes: Blocks<'a, KeyValue<'a>> = "attributes",
+        dropped_attributes_count: Raw<'a> = "droppedAttributesCount" | "dropped_attributes_count",
+        events: Blocks<'a, Record<'a>> = "events",
+        links: Blocks<'a, Record<'a>> = "links",
+        status: Raw<'a> = "status",
+        body: Nested<AnyValue<'a>> = "body",
+        as_double: Raw<'a> = "asDouble" | "as_double" | "asInt" | "as_int",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct KeyValue<'a> {
-    #[serde(borrow)]
-    key: Cow<'a, str>,
-    value: Nested<AnyValue<'a>>,
+record! {
+    struct KeyValue<'a> {
+        key: Cow<'a, str> = "key",
+        value: Nested<AnyValue<'a>> = "value",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct AnyValue<'a> {
-    #[serde(borrow, alias = "string_value")]
-    string_value: Raw<'a>,
-    #[serde(alias = "int_value")]
-    int_value: Raw<'a>,
-    #[serde(alias = "bool_value")]
-    bool_value: Raw<'a>,
-    #[serde(alias = "double_value")]
-    double_value: Raw<'a>,
-    #[serde(alias = "array_value")]
-    array_value: Raw<'a>,
-    #[serde(alias = "kvlist_value")]
-    kvlist_value: Raw<'a>,
-    #[serde(alias = "bytes_value")]
-    bytes_value: Raw<'a>,
+record! {
+    struct AnyValue<'a> {
+        string_value: Text<'a> = "stringValue" | "string_value",
+        int_value: Raw<'a> = "intValue" | "int_value",
+        bool_value: Raw<'a> = "boolValue" | "bool_value",
+        double_value: Raw<'a> = "doubleValue" | "double_value",
+        array_value: Raw<'a> = "arrayValue" | "array_value",
+        kvlist_value: Raw<'a> = "kvlistValue" | "kvlist_value",
+        bytes_value: Raw<'a> = "bytesValue" | "bytes_value",
+    }
 }
 
 /// The bytes being read. Text without escapes is shared with them, which also lets its place on
@@ -138,7 +109,7 @@ pub fn request(
     if !json.trim_start().starts_with('{') {
         return Err(DecodeError::Json(serde::de::Error::custom("expected a JSON object")));
     }
-    let request: Request<'_> = serde_json::from_str(&json)?;
+    let request: Request<'_> = json::read(&json)?;
     let source = Source(body);
     let scope_group = |group: ScopeGroup<'_>| proto::ScopeGroup {
         scope: Some(proto::Library {
@@ -149,13 +120,13 @@ pub fn request(
             .records
             .iter()
             .flatten()
-            .map(|record| source.share(record.json().unwrap_or_default().into()))
+            .map(|record| source.share(record.json().unwrap_or_default()))
             .collect(),
     };
     let resource_group = |group: ResourceGroup<'_>| proto::ResourceGroup {
         resource: Some(proto::Resource {
             attributes: source
-                .attributes(&group.resource.get("attributes").parse().unwrap_or_default(), 0),
+                .attributes(&group.resource.get("attributes").read().unwrap_or_default(), 0),
         }),
         scopes: group.scopes.into_iter().flatten().map(scope_group).collect(),
     };
@@ -181,7 +152,7 @@ pub fn request(
 pub fn span(bytes: &Bytes) -> Option<proto::Span> {
     let source = Source(bytes);
     let json = text(bytes);
-    let record: Record<'_> = serde_json::from_str(&json).ok()?;
+    let record: Record<'_> = json::read(&json).ok()?;
     let event = |event: &Record<'_>| proto::Event {
         time_unix_nano: nanos(event.time_unix_nano),
         name: source.string(event.name),
@@ -214,7 +185,7 @@ pub fn span(bytes: &Bytes) -> Option<proto::Span> {
 pub fn log(bytes: &Bytes) -> Option<proto::LogRecord> {
     let source = Source(bytes);
     let json = text(bytes);
-    let record: Record<'_> = serde_json::from_str(&json).ok()?;
+    let record: Record<'_> = json::read(&json).ok()?;
     Some(proto::LogRecord {
         time_unix_nano: nanos(record.time_unix_nano),
         observed_time_unix_nano: nanos(record.observed_time_unix_nano),
@@ -230,7 +201,7 @@ pub fn log(bytes: &Bytes) -> Option<proto::LogRecord> {
 pub fn metric(bytes: &Bytes) -> Option<proto::Metric> {
     let source = Source(bytes);
     let json = text(bytes);
-    let metric: Object<'_> = serde_json::from_str(&json).ok()?;
+    let metric: Object<'_> = json::read(&json).ok()?;
     let sum = metric.get("sum").object();
     let point = |point: Record<'_>| proto::DataPoint {
         start_time_unix_nano: nanos(point.start_time_unix_nano),
@@ -243,7 +214,7 @@ pub fn metric(bytes: &Bytes) -> Option<proto::Metric> {
     let cumulative = temporality.i64() == Some(proto::CUMULATIVE.into())
         || temporality.text().ends_with("CUMULATIVE");
     let points = sum.get("dataPoints").or(sum.get("data_points")).items();
-    let data_points = points.into_iter().filter_map(Raw::parse).map(point).collect();
+    let data_points = points.into_iter().filter_map(Raw::read).map(point).collect();
     let sum = proto::Sum {
         data_points,
         aggregation_temporality: if cumulative { proto::CUMULATIVE } else { proto::DELTA },
@@ -262,17 +233,16 @@ fn id(value: Raw<'_>) -> Bytes {
 }
 
 impl Source<'_> {
-    fn share(self, text: Cow<'_, str>) -> Bytes {
-        match text {
-            Cow::Borrowed(text) if self.0.as_ptr_range().contains(&text.as_ptr()) => {
-                self.0.slice_ref(text.as_bytes())
-            }
-            other => other.into_owned().into(),
+    fn share(self, text: &str) -> Bytes {
+        if self.0.as_ptr_range().contains(&text.as_ptr()) {
+            self.0.slice_ref(text.as_bytes())
+        } else {
+            Bytes::copy_from_slice(text.as_bytes())
         }
     }
 
     fn string(self, value: Raw<'_>) -> Bytes {
-        self.share(value.text())
+        self.share(&value.text())
     }
 
     fn attributes(
@@ -281,25 +251,25 @@ impl Source<'_> {
         depth: usize,
     ) -> Vec<proto::KeyValue> {
         let convert = |pair: &KeyValue<'_>| proto::KeyValue {
-            key: self.share(Cow::Borrowed(&pair.key)),
+            key: self.share(&pair.key),
             value: Some(self.any(&pair.value, depth)),
         };
         attributes.iter().map(convert).collect()
     }
 
     fn any(self, any: &AnyValue<'_>, depth: usize) -> proto::AnyValue {
-        let value = if let Some(text) = any.string_value.str() {
+        let value = if let Some(text) = &any.string_value.0 {
             Some(Value::Text(self.share(text)))
         } else if let Some(number) = any.int_value.i64() {
             Some(Value::Int(number))
         } else if any.array_value.exists() && depth < LARGEST_DEPTH {
             let items: Blocks<'_, AnyValue<'_>> =
-                any.array_value.get("values").parse().unwrap_or_default();
+                any.array_value.get("values").read().unwrap_or_default();
             Some(Value::List(proto::List {
                 values: items.iter().map(|item| self.any(item, depth + 1)).collect(),
             }))
         } else if any.kvlist_value.exists() && depth < LARGEST_DEPTH {
-            let pairs = any.kvlist_value.get("values").parse().unwrap_or_default();
+            let pairs = any.kvlist_value.get("values").read().unwrap_or_default();
             Some(Value::Map(proto::Map { values: self.attributes(&pairs, depth + 1) }))
         } else if let Some(value) = any.bool_value.bool() {
             Some(Value::Bool(value))

@@ -219,7 +219,7 @@ fn ended_call(result: &Block<'_>, ids: &mut CallIds, context: Context) -> Fact {
 fn output(content: Raw<'_>, at: Option<Time>, out: &mut Sink<'_>) -> Vec<Content> {
     let mut pieces = Vec::new();
     if content.json().is_some_and(|json| json.starts_with('['))
-        && let Some(blocks) = content.parse::<Blocks<'_, Block<'_>>>()
+        && let Some(blocks) = content.read::<Blocks<'_, Block<'_>>>()
     {
         for (slot, block) in (0..).zip(blocks.iter()) {
             let text = out.json(Field::Output, block.text);

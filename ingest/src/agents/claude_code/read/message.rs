@@ -3,111 +3,98 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
 use spanwatch_model::{Content, Dialect, Field, Key, Precision, Time, Tokens};
 
 use crate::api::Sink;
-use crate::wire::json::{Blocks, Nested, Raw};
+use crate::wire::json::{Blocks, Nested, Raw, record};
 
 /// The tags around what the editor and Claude Code itself add to a prompt.
 const ADDED_CONTEXT: [&str; 4] =
     ["ide_opened_file", "ide_selection", "ide_diagnostics", "system-reminder"];
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Message<'a> {
-    #[serde(borrow)]
-    pub id: Raw<'a>,
-    pub model: Raw<'a>,
-    pub stop_reason: Raw<'a>,
-    pub usage: Nested<ApiUsage<'a>>,
-    pub content: Blocks<'a, Block<'a>>,
+record! {
+    pub struct Message<'a> {
+        pub id: Raw<'a> = "id",
+        pub model: Raw<'a> = "model",
+        pub stop_reason: Raw<'a> = "stop_reason",
+        pub usage: Nested<ApiUsage<'a>> = "usage",
+        pub content: Blocks<'a, Block<'a>> = "content",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct ApiUsage<'a> {
-    #[serde(borrow, alias = "inputTokens")]
-    input_tokens: Raw<'a>,
-    #[serde(alias = "outputTokens")]
-    output_tokens: Raw<'a>,
-    #[serde(alias = "cacheReadInputTokens")]
-    cache_read_input_tokens: Raw<'a>,
-    #[serde(alias = "cacheCreationInputTokens")]
-    cache_creation_input_tokens: Raw<'a>,
-    pub cache_creation: Nested<CacheCreation<'a>>,
-    pub server_tool_use: Nested<ServerToolUse<'a>>,
-    pub speed: Raw<'a>,
-    pub inference_geo: Raw<'a>,
-    /// The passes that the API made to answer one request, each a usage of its own.
-    pub iterations: Blocks<'a, ApiUsage<'a>>,
-    /// These two are only on a pass.
-    #[serde(rename = "type")]
-    pub kind: Raw<'a>,
-    pub model: Raw<'a>,
+record! {
+    pub struct ApiUsage<'a> {
+        input_tokens: Raw<'a> = "input_tokens" | "inputTokens",
+        output_tokens: Raw<'a> = "output_tokens" | "outputTokens",
+        cache_read_input_tokens: Raw<'a> = "cache_read_input_tokens" | "cacheReadInputTokens",
+        cache_creation_input_tokens: Raw<'a> =
+            "cache_creation_input_tokens" | "cacheCreationInputTokens",
+        pub cache_creation: Nested<CacheCreation<'a>> = "cache_creation",
+        pub server_tool_use: Nested<ServerToolUse<'a>> = "server_tool_use",
+        pub speed: Raw<'a> = "speed",
+        pub inference_geo: Raw<'a> = "inference_geo",
+        /// The passes that the API made to answer one request, each a usage of its own.
+        pub iterations: Blocks<'a, ApiUsage<'a>> = "iterations",
+        /// These two are only on a pass.
+        pub kind: Raw<'a> = "type",
+        pub model: Raw<'a> = "model",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct ServerToolUse<'a> {
-    #[serde(borrow)]
-    pub web_search_requests: Raw<'a>,
+record! {
+    pub struct ServerToolUse<'a> {
+        pub web_search_requests: Raw<'a> = "web_search_requests",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct CacheCreation<'a> {
-    #[serde(borrow)]
-    pub ephemeral_1h_input_tokens: Raw<'a>,
+record! {
+    pub struct CacheCreation<'a> {
+        pub ephemeral_1h_input_tokens: Raw<'a> = "ephemeral_1h_input_tokens",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Block<'a> {
-    #[serde(borrow, rename = "type")]
-    pub kind: Raw<'a>,
-    pub text: Raw<'a>,
-    pub thinking: Raw<'a>,
-    pub id: Raw<'a>,
-    pub name: Raw<'a>,
-    pub input: Raw<'a>,
-    pub tool_use_id: Raw<'a>,
-    pub content: Raw<'a>,
-    pub is_error: Raw<'a>,
-    source: Raw<'a>,
+record! {
+    pub struct Block<'a> {
+        pub kind: Raw<'a> = "type",
+        pub text: Raw<'a> = "text",
+        pub thinking: Raw<'a> = "thinking",
+        pub id: Raw<'a> = "id",
+        pub name: Raw<'a> = "name",
+        pub input: Raw<'a> = "input",
+        pub tool_use_id: Raw<'a> = "tool_use_id",
+        pub content: Raw<'a> = "content",
+        pub is_error: Raw<'a> = "is_error",
+        source: Raw<'a> = "source",
+    }
 }
 
-/// The structured copy of a result. It is often a string or a list, and then has none of these.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ResultDetails<'a> {
-    #[serde(borrow)]
-    pub agent_id: Raw<'a>,
-    pub task_type: Raw<'a>,
-    pub task_id: Raw<'a>,
-    pub task: Raw<'a>,
-    pub background_task_id: Raw<'a>,
-    pub shell_id: Raw<'a>,
-    #[serde(rename = "shell_id")]
-    pub killed_shell_id: Raw<'a>,
-    #[serde(rename = "task_id")]
-    pub stopped_task_id: Raw<'a>,
-    pub run_id: Raw<'a>,
-    pub workflow_name: Raw<'a>,
-    pub status: Raw<'a>,
-    pub content: Raw<'a>,
-    pub interrupted: Raw<'a>,
-    pub structured_patch: Raw<'a>,
-    pub persisted_output_path: Raw<'a>,
-    pub persisted_output_size: Raw<'a>,
+record! {
+    /// The structured copy of a result. It is often a string or a list, and then has none of these.
+    pub struct ResultDetails<'a> {
+        pub agent_id: Raw<'a> = "agentId",
+        pub task_type: Raw<'a> = "taskType",
+        pub task_id: Raw<'a> = "taskId",
+        pub task: Raw<'a> = "task",
+        pub background_task_id: Raw<'a> = "backgroundTaskId",
+        pub shell_id: Raw<'a> = "shellId",
+        pub killed_shell_id: Raw<'a> = "shell_id",
+        pub stopped_task_id: Raw<'a> = "task_id",
+        pub run_id: Raw<'a> = "runId",
+        pub workflow_name: Raw<'a> = "workflowName",
+        pub status: Raw<'a> = "status",
+        pub content: Raw<'a> = "content",
+        pub interrupted: Raw<'a> = "interrupted",
+        pub structured_patch: Raw<'a> = "structuredPatch",
+        pub persisted_output_path: Raw<'a> = "persistedOutputPath",
+        pub persisted_output_size: Raw<'a> = "persistedOutputSize",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Decision<'a> {
-    #[serde(borrow)]
-    pub decision: Raw<'a>,
-    pub source: Raw<'a>,
+record! {
+    pub struct Decision<'a> {
+        pub decision: Raw<'a> = "decision",
+        pub source: Raw<'a> = "source",
+    }
 }
 
 /// Where and when a line stands.

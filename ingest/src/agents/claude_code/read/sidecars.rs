@@ -15,7 +15,7 @@ use crate::api::{Change, Document, Origin, Sink, is_plain_name, now, process};
 use crate::formats::run::is_counter;
 use crate::transport::files::read_document;
 use crate::transport::lines;
-use crate::wire::json::{Object, Raw};
+use crate::wire::json::{self, Object, Raw};
 
 static STATUS: Dialect = Dialect {
     name: "Claude Code status file",
@@ -212,7 +212,7 @@ fn activity(status: &Object<'_>) -> Activity {
 }
 
 fn members(head: &[u8]) -> Option<Object<'_>> {
-    serde_json::from_slice(lines::trim(head)).ok()
+    json::read(str::from_utf8(lines::trim(head)).ok()?).ok()
 }
 
 fn text_of(path: &Path) -> Option<String> {

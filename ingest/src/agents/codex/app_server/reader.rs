@@ -9,7 +9,7 @@ use super::item::patch;
 use super::request::Request;
 use crate::agents::codex::read::{self, output, session_key};
 use crate::api::{Reader, RecordFormat, Sink, tools};
-use crate::wire::json::{Object, Raw};
+use crate::wire::json::{self, Object, Raw};
 
 pub static APP_SERVER: RecordFormat = RecordFormat {
     recognises: |record| {
@@ -63,7 +63,7 @@ struct Running {
 
 impl Reader for Exchanges {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        let record: Object<'_> = serde_json::from_str(json)?;
+        let record: Object<'_> = json::read(json)?;
         let message = record.get("message").object();
         let at = record.get("at_unix_ms").time().unwrap_or(out.arrived);
         if let Some(request) = Request::of(&message) {

@@ -12,7 +12,7 @@ use super::nodes::{AGENT, Counts, session_key, subagent};
 use super::{output, switches};
 use crate::api::{Origin, Reader, RecordFormat, Sink, tools};
 use crate::formats::run::{Progress, Run};
-use crate::wire::json::{Object, Raw};
+use crate::wire::json::{self, Object, Raw};
 
 pub static EXEC: RecordFormat =
     RecordFormat { recognises, reader: |origin| Box::new(Exec::new(origin)), can_start_at: None };
@@ -52,7 +52,7 @@ fn recognises(line: &Object<'_>) -> bool {
 
 impl Reader for Exec {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        let line: Object<'_> = serde_json::from_str(json)?;
+        let line: Object<'_> = json::read(json)?;
         self.run.tick(None, out);
         self.read = self.read.and(json);
         match &*line.get("type").text() {
@@ -76,7 +76,7 @@ impl Reader for Exec {
             "item.started" | "item.updated" => self.item(line.get("item"), Progress::Partial, out),
             "item.completed" => self.item(line.get("item"), Progress::Whole, out),
             "turn.completed" => {
-                self.report(&line.get("usage").parse().unwrap_or_default(), out);
+                self.report(&line.get("usage").read().unwrap_or_default(), out);
                 self.end_turn(Outcome::Completed, out);
             }
             "turn.failed" => {

@@ -11,7 +11,7 @@ use super::nodes::session_key;
 use crate::agents::codex::installation::INSTALLATION;
 use crate::api::{Home, Places, Reader, RecordFormat, Sink};
 use crate::storage::lock;
-use crate::wire::json::{Object, Raw};
+use crate::wire::json::{self, Object, Raw};
 
 /// `session_index.jsonl`, which gains a line each time a thread is named.
 pub static TITLES: RecordFormat = RecordFormat {
@@ -146,7 +146,7 @@ fn folder_of(file: &Path) -> Option<&Path> {
 
 impl Reader for Titles {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        let line: Object<'_> = serde_json::from_str(json)?;
+        let line: Object<'_> = json::read(json)?;
         let session = session_key(&line.get("id").text());
         name(session, line.get("thread_name"), line.get("updated_at").time(), out);
         Ok(())

@@ -7,7 +7,7 @@ use spanwatch_model::{Dialect, Fact, Key, Kind, Lifetime, Role, Tokens, ToolClas
 
 use super::output::command_line;
 use crate::api::tools::{self, Tools};
-use crate::wire::json::Raw;
+use crate::wire::json::{Raw, record};
 
 pub const AGENT: &str = "codex";
 /// In code mode the model calls this tool with JavaScript, which calls the real tools.
@@ -15,16 +15,15 @@ pub const SCRIPT: &str = "exec";
 /// How many things wait for a later record, at most. Whatever waited longest is then forgotten.
 const MOST_WAITING: usize = 256;
 
-/// Token counts as rollouts and `exec --json` write them.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Counts<'a> {
-    #[serde(borrow)]
-    input_tokens: Raw<'a>,
-    cached_input_tokens: Raw<'a>,
-    cache_write_input_tokens: Raw<'a>,
-    output_tokens: Raw<'a>,
-    pub reasoning_output_tokens: Raw<'a>,
+record! {
+    /// Token counts as rollouts and `exec --json` write them.
+    pub struct Counts<'a> {
+        input_tokens: Raw<'a> = "input_tokens",
+        cached_input_tokens: Raw<'a> = "cached_input_tokens",
+        cache_write_input_tokens: Raw<'a> = "cache_write_input_tokens",
+        output_tokens: Raw<'a> = "output_tokens",
+        pub reasoning_output_tokens: Raw<'a> = "reasoning_output_tokens",
+    }
 }
 
 impl Counts<'_> {

@@ -10,7 +10,7 @@ use super::nodes::{AGENT, session_key};
 use super::stream::{Lineage, Stream};
 use super::wire::GREETING;
 use crate::api::{Reader, RecordFormat, Sink};
-use crate::wire::json::Object;
+use crate::wire::json::{self, Object};
 
 pub static STREAM: RecordFormat =
     RecordFormat { recognises, reader: |_| Box::<Lines>::default(), can_start_at: None };
@@ -37,7 +37,7 @@ fn recognises(line: &Object<'_>) -> bool {
 
 impl Reader for Lines {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        let line: Object<'_> = serde_json::from_str(json)?;
+        let line: Object<'_> = json::read(json)?;
         if line.has(GREETING) {
             let greeting = line.get(GREETING).object();
             self.stream.get_or_insert_with(|| greeted(&greeting, out)).is_alive(out);

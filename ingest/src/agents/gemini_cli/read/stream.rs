@@ -10,7 +10,7 @@ use super::results;
 use crate::agents::gemini_cli::installation::AGENT;
 use crate::api::{Reader, RecordFormat, Sink, tools};
 use crate::formats::run::{Growing, Progress, Run};
-use crate::wire::json::Object;
+use crate::wire::json::{self, Object};
 
 pub static STREAM: RecordFormat = RecordFormat {
     recognises: |record| {
@@ -39,7 +39,7 @@ struct Stream {
 
 impl Reader for Stream {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        let record: Object<'_> = serde_json::from_str(json)?;
+        let record: Object<'_> = json::read(json)?;
         let kind = record.get("type").text();
         let is_reply = kind == "message" && record.get("role").is("assistant");
         if !is_reply {

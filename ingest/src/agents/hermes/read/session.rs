@@ -214,8 +214,7 @@ impl Session {
     fn result(&mut self, row: &Object<'_>, at: Option<Time>, out: &mut Sink<'_>) {
         let content = row.get("content").text();
         // There is no error flag, but the result is JSON. Hermes can append a hint after it.
-        let mut values = serde_json::Deserializer::from_str(&content).into_iter::<Object<'_>>();
-        let result = values.next().and_then(Result::ok).unwrap_or_default();
+        let result = Raw::first_in(&content).object();
         let exit_code = result.get("exit_code").i64().filter(|&code| code != 0);
         let id = row.get("tool_call_id").text();
         let key = self.calls.end(&id);

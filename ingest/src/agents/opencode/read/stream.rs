@@ -10,7 +10,7 @@ use super::conversation::Conversation;
 use super::step::{self, StepError};
 use crate::agents::opencode::installation::AGENT;
 use crate::api::{Reader, RecordFormat, Sink};
-use crate::wire::json::Object;
+use crate::wire::json::{self, Object};
 
 pub static STREAM: RecordFormat =
     RecordFormat { recognises, reader: |_| Box::<Stream>::default(), can_start_at: None };
@@ -48,7 +48,7 @@ fn recognises(record: &Object<'_>) -> bool {
 
 impl Reader for Stream {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        let record: Object<'_> = serde_json::from_str(json)?;
+        let record: Object<'_> = json::read(json)?;
         let id = record.get("sessionID").text();
         let conversation = Conversation::new(&id, &DIALECT);
         if out.is_new(conversation.session) {

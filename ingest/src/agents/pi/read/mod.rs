@@ -14,7 +14,7 @@ use self::stream::Stream;
 use super::installation::AGENT;
 use crate::api::{Origin, Reader, RecordFormat, Sink};
 use crate::formats::session_tree::{self, Transcript};
-use crate::wire::json::Object;
+use crate::wire::json::{self, Object};
 
 pub static SESSION: RecordFormat =
     RecordFormat { recognises: session_tree::recognises, reader: open, can_start_at: None };
@@ -43,7 +43,7 @@ fn open(origin: &Origin) -> Box<dyn Reader> {
 
 impl Reader for Session {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        let record: Object<'_> = serde_json::from_str(json)?;
+        let record: Object<'_> = json::read(json)?;
         if record.get("type").is("session") {
             // The streams of several runs can follow one another.
             *self = Session::new("");

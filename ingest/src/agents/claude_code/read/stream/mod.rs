@@ -3,7 +3,6 @@
 mod spending;
 
 use rustc_hash::FxHashMap;
-use serde::Deserialize;
 use spanwatch_model::{
     About, Channel, Content, Counted, Dialect, Fact, Field, Hint, Key, Kind, Note, Outcome, Rank,
     Ranked, Report, Role, ToolClass,
@@ -18,7 +17,7 @@ use super::nodes::{
 };
 use super::{reply, switches};
 use crate::api::{Clock, Reader, RecordFormat, Sink};
-use crate::wire::json::{Nested, Object, Raw};
+use crate::wire::json::{self, Nested, Object, Raw, record};
 
 pub static STREAM: RecordFormat =
     RecordFormat { recognises, reader: |_| Box::<Stream>::default(), can_start_at: None };
@@ -57,25 +56,23 @@ struct Stream {
     subagent_calls: FxHashMap<String, Key>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Line<'a> {
-    #[serde(borrow, rename = "type")]
-    kind: Raw<'a>,
-    subtype: Raw<'a>,
-    session_id: Raw<'a>,
-    uuid: Raw<'a>,
-    timestamp: Raw<'a>,
-    written_at: Raw<'a>,
-    message: Nested<Message<'a>>,
-    parent_tool_use_id: Raw<'a>,
-    agent_id: Raw<'a>,
-    request_id: Raw<'a>,
-    is_api_error_message: Raw<'a>,
-    tool_use_result: Nested<ResultDetails<'a>>,
-    tool_result_meta: Raw<'a>,
-    #[serde(rename = "isReplay")]
-    is_replay: Raw<'a>,
+record! {
+    struct Line<'a> {
+        kind: Raw<'a> = "type",
+        subtype: Raw<'a> = "subtype",
+        session_id: Raw<'a> = "session_id",
+        uuid: Raw<'a> = "uuid",
+        timestamp: Raw<'a> = "timestamp",
+        written_at: Raw<'a> = "written_at",
+        message: Nested<Message<'a>> = "message",
+        parent_tool_use_id: Raw<'a> = "parent_tool_use_id",
+        agent_id: Raw<'a> = "agent_id",
+        request_id: Raw<'a> = "request_id",
+        is_api_error_message: Raw<'a> = "is_api_error_message",
+        tool_use_result: Nested<ResultDetails<'a>> = "tool_use_result",
+        tool_result_meta: Raw<'a> = "tool_result_meta",
+        is_replay: Raw<'a> = "isReplay",
+    }
 }
 
 fn recognises(line: &Object<'_>) -> bool {
@@ -88,7 +85,7 @@ fn recognises(line: &Object<'_>) -> bool {
 
 impl Reader for Stream {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        let line: Line<'_> = serde_json::from_str(json)?;
+        let line: Line<'_> = json::read(json)?;
         let (kind, id) = (line.kind.text(), line.session_id.text());
         if IGNORED.contains(&&*kind) {
             return Ok(());
@@ -199,7 +196,7 @@ impl Stream {
                 .map(|meta| meta.object())
                 .find(|meta| meta.get("id").str() == block.tool_use_id.str())
                 .unwrap_or_default();
-            let decision = meta.get("permission_decision").parse().unwrap_or_default();
+            let decision = meta.get("permission_decision").read().unwrap_or_default();
             let ending = Ending {
                 denial: meta.get("non_execution_kind").text(),
                 ended_by: meta.get("call_ended").text(),

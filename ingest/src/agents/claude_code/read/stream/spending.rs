@@ -63,5 +63,5 @@ impl Spent {
 }
 
 fn tokens_of(usage: Raw<'_>) -> Tokens {
-    usage.parse::<ApiUsage<'_>>().map(|usage| usage.tokens()).unwrap_or_default()
+    usage.read::<ApiUsage<'_>>().map(|usage| usage.tokens()).unwrap_or_default()
 }

@@ -1,10 +1,9 @@
 //! A transcript's line, borrowed and read in one pass. One struct holds the fields of every type.
 
-use serde::Deserialize;
 use spanwatch_model::{Channel, Counted, Dialect, Key, Role};
 
 use crate::agents::claude_code::read::message::{Decision, Message, ResultDetails};
-use crate::wire::json::{Nested, Raw};
+use crate::wire::json::{Nested, Raw, record};
 
 pub static DIALECT: Dialect = Dialect {
     name: "Claude Code transcript",
@@ -13,93 +12,87 @@ pub static DIALECT: Dialect = Dialect {
     expects: &[],
 };
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Line<'a> {
-    #[serde(borrow, rename = "type")]
-    pub kind: Raw<'a>,
-    pub subtype: Raw<'a>,
-    pub uuid: Raw<'a>,
-    pub parent_uuid: Raw<'a>,
-    pub timestamp: Raw<'a>,
-    pub session_id: Raw<'a>,
-    pub agent_id: Raw<'a>,
-    pub is_sidechain: Raw<'a>,
-    pub cwd: Raw<'a>,
-    pub git_branch: Raw<'a>,
-    pub version: Raw<'a>,
-    pub entrypoint: Raw<'a>,
-    pub permission_mode: Raw<'a>,
-    pub message: Nested<Message<'a>>,
+record! {
+    pub struct Line<'a> {
+        pub kind: Raw<'a> = "type",
+        pub subtype: Raw<'a> = "subtype",
+        pub uuid: Raw<'a> = "uuid",
+        pub parent_uuid: Raw<'a> = "parentUuid",
+        pub timestamp: Raw<'a> = "timestamp",
+        pub session_id: Raw<'a> = "sessionId",
+        pub agent_id: Raw<'a> = "agentId",
+        pub is_sidechain: Raw<'a> = "isSidechain",
+        pub cwd: Raw<'a> = "cwd",
+        pub git_branch: Raw<'a> = "gitBranch",
+        pub version: Raw<'a> = "version",
+        pub entrypoint: Raw<'a> = "entrypoint",
+        pub permission_mode: Raw<'a> = "permissionMode",
+        pub message: Nested<Message<'a>> = "message",
 
-    pub prompt_id: Raw<'a>,
-    pub turn_prompt_id: Raw<'a>,
-    pub origin: Raw<'a>,
-    pub is_meta: Raw<'a>,
-    pub is_compact_summary: Raw<'a>,
+        pub prompt_id: Raw<'a> = "promptId",
+        pub turn_prompt_id: Raw<'a> = "turnPromptId",
+        pub origin: Raw<'a> = "origin",
+        pub is_meta: Raw<'a> = "isMeta",
+        pub is_compact_summary: Raw<'a> = "isCompactSummary",
 
-    pub request_id: Raw<'a>,
-    pub request_ref: Raw<'a>,
-    pub request_session_id: Raw<'a>,
-    pub api_block_index: Raw<'a>,
-    pub is_api_error_message: Raw<'a>,
+        pub request_id: Raw<'a> = "requestId",
+        pub request_ref: Raw<'a> = "requestRef",
+        pub request_session_id: Raw<'a> = "requestSessionId",
+        pub api_block_index: Raw<'a> = "apiBlockIndex",
+        pub is_api_error_message: Raw<'a> = "isApiErrorMessage",
 
-    pub tool_use_result: Nested<ResultDetails<'a>>,
-    pub permission_decision: Nested<Decision<'a>>,
-    pub tool_denial_kind: Raw<'a>,
-    pub tool_call_ended: Raw<'a>,
+        pub tool_use_result: Nested<ResultDetails<'a>> = "toolUseResult",
+        pub permission_decision: Nested<Decision<'a>> = "permissionDecision",
+        pub tool_denial_kind: Raw<'a> = "toolDenialKind",
+        pub tool_call_ended: Raw<'a> = "toolCallEnded",
 
-    pub id: Raw<'a>,
-    pub query_source: Raw<'a>,
-    pub params: Raw<'a>,
-    pub shape: Raw<'a>,
-    pub shape_hash: Raw<'a>,
-    pub tool_use_id: Raw<'a>,
-    pub name: Raw<'a>,
-    pub input: Raw<'a>,
-    pub error: Raw<'a>,
-    pub retry_in_ms: Raw<'a>,
-    pub content: Raw<'a>,
-    pub data: Nested<Progress<'a>>,
-    #[serde(rename = "parentToolUseID")]
-    pub parent_tool_use_id: Raw<'a>,
-    pub start_time: Raw<'a>,
-    pub total_duration: Raw<'a>,
-    pub compact_metadata: Raw<'a>,
-    pub attachment: Nested<Attachment<'a>>,
-    pub rendered: Raw<'a>,
-    pub ai_title: Raw<'a>,
-    pub custom_title: Raw<'a>,
-    pub summary: Raw<'a>,
+        pub id: Raw<'a> = "id",
+        pub query_source: Raw<'a> = "querySource",
+        pub params: Raw<'a> = "params",
+        pub shape: Raw<'a> = "shape",
+        pub shape_hash: Raw<'a> = "shapeHash",
+        pub tool_use_id: Raw<'a> = "toolUseId",
+        pub name: Raw<'a> = "name",
+        pub input: Raw<'a> = "input",
+        pub error: Raw<'a> = "error",
+        pub retry_in_ms: Raw<'a> = "retryInMs",
+        pub content: Raw<'a> = "content",
+        pub data: Nested<Progress<'a>> = "data",
+        pub parent_tool_use_id: Raw<'a> = "parentToolUseID",
+        pub start_time: Raw<'a> = "startTime",
+        pub total_duration: Raw<'a> = "totalDuration",
+        pub compact_metadata: Raw<'a> = "compactMetadata",
+        pub attachment: Nested<Attachment<'a>> = "attachment",
+        pub rendered: Raw<'a> = "rendered",
+        pub ai_title: Raw<'a> = "aiTitle",
+        pub custom_title: Raw<'a> = "customTitle",
+        pub summary: Raw<'a> = "summary",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Attachment<'a> {
-    #[serde(borrow, rename = "type")]
-    pub kind: Raw<'a>,
-    pub prompt: Raw<'a>,
-    pub source_uuid: Raw<'a>,
-    pub files: Raw<'a>,
-    pub path: Raw<'a>,
-    pub content: Raw<'a>,
-    #[serde(rename = "commandMode")]
-    pub command_mode: Raw<'a>,
-    #[serde(rename = "isMeta")]
-    pub is_meta: Raw<'a>,
-    pub origin: Raw<'a>,
+record! {
+    pub struct Attachment<'a> {
+        pub kind: Raw<'a> = "type",
+        pub prompt: Raw<'a> = "prompt",
+        pub source_uuid: Raw<'a> = "source_uuid",
+        pub files: Raw<'a> = "files",
+        pub path: Raw<'a> = "path",
+        pub content: Raw<'a> = "content",
+        pub command_mode: Raw<'a> = "commandMode",
+        pub is_meta: Raw<'a> = "isMeta",
+        pub origin: Raw<'a> = "origin",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Progress<'a> {
-    #[serde(borrow, rename = "type")]
-    pub kind: Raw<'a>,
-    pub agent_id: Raw<'a>,
-    /// One of a subagent's own lines.
-    pub message: Raw<'a>,
-    pub status: Raw<'a>,
-    pub elapsed_time_seconds: Raw<'a>,
+record! {
+    pub struct Progress<'a> {
+        pub kind: Raw<'a> = "type",
+        pub agent_id: Raw<'a> = "agentId",
+        /// One of a subagent's own lines.
+        pub message: Raw<'a> = "message",
+        pub status: Raw<'a> = "status",
+        pub elapsed_time_seconds: Raw<'a> = "elapsedTimeSeconds",
+    }
 }
 
 /// Not every `user` line is a person.

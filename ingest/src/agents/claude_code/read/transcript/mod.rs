@@ -32,7 +32,7 @@ use super::message::{Asking, Context};
 use super::nodes::{AGENT, key_of, session_key};
 use crate::api::{Origin, Reader, RecordFormat, Sink};
 use crate::formats::run::Unseen;
-use crate::wire::json::Object;
+use crate::wire::json::{self, Object};
 
 pub static TRANSCRIPT: RecordFormat = RecordFormat {
     recognises,
@@ -97,7 +97,7 @@ fn recognises(line: &Object<'_>) -> bool {
 }
 
 fn opens_turn(json: &str) -> bool {
-    let line = || serde_json::from_str::<Line<'_>>(json).ok();
+    let line = || json::read::<Line<'_>>(json).ok();
     json.contains(r#""role":"user""#)
         && !json.contains(r#""tool_use_id":"#)
         && line().is_some_and(|line| {
@@ -110,7 +110,7 @@ fn opens_turn(json: &str) -> bool {
 impl Reader for Transcript {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
         self.start.get_or_insert(out.offset());
-        let line: Line<'_> = serde_json::from_str(json)?;
+        let line: Line<'_> = json::read(json)?;
         let kind = line.kind.text();
         if IGNORED.contains(&&*kind) {
             return Ok(());
@@ -377,7 +377,7 @@ impl Transcript {
         let (Some(agent), Some(json), Some(line)) = (
             key_of(Role::Agent, progress.data.agent_id),
             progress.data.message.json(),
-            progress.data.message.parse::<Line<'_>>(),
+            progress.data.message.read::<Line<'_>>(),
         ) else {
             return out.pass_over("a subagent's progress has no line of that subagent");
         };

@@ -109,7 +109,7 @@ pub fn queued(queued: &Attachment<'_>, line: Key, context: Context, out: &mut Si
         return;
     }
     let message =
-        Message { content: queued.prompt.parse().unwrap_or(Blocks::None), ..Message::default() };
+        Message { content: queued.prompt.read().unwrap_or(Blocks::None), ..Message::default() };
     let text = message.first_text();
     let is_report =
         is_from_an_agent(&text, queued.origin) || queued.command_mode.is("task-notification");

@@ -5,114 +5,108 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use rustix::fs::OFlags;
-use serde::Deserialize;
 use spanwatch_model::{Content, Field};
 
 use crate::agents::codex::read::nodes::Counts;
 use crate::api::Sink;
 use crate::storage::bodies::open_regular;
-use crate::wire::json::{Nested, Raw};
+use crate::wire::json::{Nested, Raw, record};
 
 /// No line that leads into a turn is longer.
 const LOOK_BACK: u64 = 64 << 10;
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Line<'a> {
-    #[serde(borrow, rename = "type")]
-    pub kind: Raw<'a>,
-    pub timestamp: Raw<'a>,
-    pub ordinal: Raw<'a>,
-    pub payload: Option<Nested<Payload<'a>>>,
+record! {
+    pub struct Line<'a> {
+        pub kind: Raw<'a> = "type",
+        pub timestamp: Raw<'a> = "timestamp",
+        pub ordinal: Raw<'a> = "ordinal",
+        pub payload: Option<Nested<Payload<'a>>> = "payload",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Payload<'a> {
-    #[serde(borrow, rename = "type")]
-    pub kind: Raw<'a>,
-    #[serde(rename = "kind")]
-    pub subkind: Raw<'a>,
-    pub record_type: Raw<'a>,
-    pub id: Raw<'a>,
+record! {
+    pub struct Payload<'a> {
+        pub kind: Raw<'a> = "type",
+        pub subkind: Raw<'a> = "kind",
+        pub record_type: Raw<'a> = "record_type",
+        pub id: Raw<'a> = "id",
 
-    pub turn_id: Raw<'a>,
-    pub model: Raw<'a>,
-    pub thread_settings: Raw<'a>,
-    pub model_context_window: Raw<'a>,
-    pub approval_policy: Raw<'a>,
-    pub approvals_reviewer: Raw<'a>,
-    pub error: Raw<'a>,
-    pub codex_error_info: Raw<'a>,
-    pub last_agent_message: Raw<'a>,
-    pub num_turns: Raw<'a>,
-    pub thread_name: Raw<'a>,
-    pub user_facing_hint: Raw<'a>,
-    pub review_output: Raw<'a>,
+        pub turn_id: Raw<'a> = "turn_id",
+        pub model: Raw<'a> = "model",
+        pub thread_settings: Raw<'a> = "thread_settings",
+        pub model_context_window: Raw<'a> = "model_context_window",
+        pub approval_policy: Raw<'a> = "approval_policy",
+        pub approvals_reviewer: Raw<'a> = "approvals_reviewer",
+        pub error: Raw<'a> = "error",
+        pub codex_error_info: Raw<'a> = "codex_error_info",
+        pub last_agent_message: Raw<'a> = "last_agent_message",
+        pub num_turns: Raw<'a> = "num_turns",
+        pub thread_name: Raw<'a> = "thread_name",
+        pub user_facing_hint: Raw<'a> = "user_facing_hint",
+        pub review_output: Raw<'a> = "review_output",
 
-    pub role: Raw<'a>,
-    pub content: Raw<'a>,
-    pub summary: Raw<'a>,
-    pub message: Raw<'a>,
-    pub author: Raw<'a>,
-    pub fragments: Raw<'a>,
+        pub role: Raw<'a> = "role",
+        pub content: Raw<'a> = "content",
+        pub summary: Raw<'a> = "summary",
+        pub message: Raw<'a> = "message",
+        pub author: Raw<'a> = "author",
+        pub fragments: Raw<'a> = "fragments",
 
-    pub call_id: Raw<'a>,
-    pub name: Raw<'a>,
-    pub namespace: Raw<'a>,
-    pub arguments: Raw<'a>,
-    pub input: Raw<'a>,
-    pub action: Raw<'a>,
-    pub output: Raw<'a>,
-    pub tools: Raw<'a>,
-    pub status: Raw<'a>,
+        pub call_id: Raw<'a> = "call_id",
+        pub name: Raw<'a> = "name",
+        pub namespace: Raw<'a> = "namespace",
+        pub arguments: Raw<'a> = "arguments",
+        pub input: Raw<'a> = "input",
+        pub action: Raw<'a> = "action",
+        pub output: Raw<'a> = "output",
+        pub tools: Raw<'a> = "tools",
+        pub status: Raw<'a> = "status",
 
-    pub source: Raw<'a>,
-    pub command: Raw<'a>,
-    pub process_id: Raw<'a>,
-    pub aggregated_output: Raw<'a>,
-    pub exit_code: Raw<'a>,
-    pub duration: Raw<'a>,
-    pub changes: Raw<'a>,
-    pub success: Raw<'a>,
-    pub stderr: Raw<'a>,
+        pub source: Raw<'a> = "source",
+        pub command: Raw<'a> = "command",
+        pub process_id: Raw<'a> = "process_id",
+        pub aggregated_output: Raw<'a> = "aggregated_output",
+        pub exit_code: Raw<'a> = "exit_code",
+        pub duration: Raw<'a> = "duration",
+        pub changes: Raw<'a> = "changes",
+        pub success: Raw<'a> = "success",
+        pub stderr: Raw<'a> = "stderr",
 
-    pub tool: Raw<'a>,
-    pub invocation: Raw<'a>,
-    pub result: Raw<'a>,
-    pub query: Raw<'a>,
-    pub path: Raw<'a>,
-    pub revised_prompt: Raw<'a>,
+        pub tool: Raw<'a> = "tool",
+        pub invocation: Raw<'a> = "invocation",
+        pub result: Raw<'a> = "result",
+        pub query: Raw<'a> = "query",
+        pub path: Raw<'a> = "path",
+        pub revised_prompt: Raw<'a> = "revised_prompt",
 
-    pub event_id: Raw<'a>,
-    pub agent_thread_id: Raw<'a>,
-    pub agent_path: Raw<'a>,
+        pub event_id: Raw<'a> = "event_id",
+        pub agent_thread_id: Raw<'a> = "agent_thread_id",
+        pub agent_path: Raw<'a> = "agent_path",
 
-    item: Option<Box<Nested<Payload<'a>>>>,
-    pub started_at_ms: Raw<'a>,
-    pub completed_at_ms: Raw<'a>,
+        item: Option<Box<Nested<Payload<'a>>>> = "item",
+        pub started_at_ms: Raw<'a> = "started_at_ms",
+        pub completed_at_ms: Raw<'a> = "completed_at_ms",
 
-    pub response_id: Raw<'a>,
-    pub usage: Nested<Counts<'a>>,
-    pub info: Nested<RunningCounts<'a>>,
+        pub response_id: Raw<'a> = "response_id",
+        pub usage: Nested<Counts<'a>> = "usage",
+        pub info: Nested<RunningCounts<'a>> = "info",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct RunningCounts<'a> {
-    #[serde(borrow)]
-    pub total_token_usage: Nested<Counts<'a>>,
-    pub last_token_usage: Nested<Counts<'a>>,
-    pub model_context_window: Raw<'a>,
+record! {
+    pub struct RunningCounts<'a> {
+        pub total_token_usage: Nested<Counts<'a>> = "total_token_usage",
+        pub last_token_usage: Nested<Counts<'a>> = "last_token_usage",
+        pub model_context_window: Raw<'a> = "model_context_window",
+    }
 }
 
-/// A piece of a message or an output.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Part<'a> {
-    #[serde(borrow, rename = "type")]
-    pub kind: Raw<'a>,
-    pub text: Raw<'a>,
+record! {
+    /// A piece of a message or an output.
+    pub struct Part<'a> {
+        pub kind: Raw<'a> = "type",
+        pub text: Raw<'a> = "text",
+    }
 }
 
 impl<'a> Payload<'a> {
@@ -134,7 +128,7 @@ pub fn before(offset: u64, path: &Path) -> Option<String> {
 pub fn parts(value: Raw<'_>) -> Vec<Part<'_>> {
     match value.json() {
         Some(json) if json.starts_with('[') => {
-            let list: Vec<Nested<Part<'_>>> = value.parse().unwrap_or_default();
+            let list: Vec<Nested<Part<'_>>> = value.read().unwrap_or_default();
             list.into_iter().map(|part| part.0).collect()
         }
         Some(_) => vec![Part { text: value, ..Part::default() }],

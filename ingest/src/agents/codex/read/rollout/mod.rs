@@ -34,7 +34,7 @@ use self::turns::{Message, Turn};
 use super::{home, prompt};
 use crate::api::{Clock, Origin, Reader, RecordFormat, Sink};
 use crate::formats::run::Unseen;
-use crate::wire::json::{Object, Raw};
+use crate::wire::json::{self, Object, Raw};
 
 pub static ROLLOUT: RecordFormat = RecordFormat {
     recognises,
@@ -120,20 +120,20 @@ fn recognises(line: &Object<'_>) -> bool {
 /// A review and a turn's settings are written just before `task_started`. A reader can start there
 /// all the same, because it looks back one line.
 fn opens_turn(json: &str) -> bool {
-    let payload = || serde_json::from_str::<Line<'_>>(json).ok()?.payload;
+    let payload = || json::read::<Line<'_>>(json).ok()?.payload;
     json.contains(r#""task_started""#)
         && payload().is_some_and(|payload| payload.kind.is("task_started"))
 }
 
 impl Reader for Rollout {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        let line: Line<'_> = serde_json::from_str(json)?;
+        let line: Line<'_> = json::read(json)?;
         if self.thread.is_none() {
             self.begin(&line, json, out);
         }
         let bare: Option<Box<Payload<'_>>> = match line.payload {
             Some(_) => None,
-            None => Some(serde_json::from_str(json)?),
+            None => Some(json::read(json)?),
         };
         let Some(payload) = line.payload.as_deref().or(bare.as_deref()) else { return Ok(()) };
         let Some(context) = self.context(&line, payload, out) else { return Ok(()) };
@@ -199,7 +199,7 @@ impl Rollout {
     fn look_back(&mut self, out: &mut Sink<'_>) {
         let Some(path) = &self.origin.path else { return };
         let Some(json) = line::before(out.offset(), path) else { return };
-        let Ok(line) = serde_json::from_str::<Line<'_>>(&json) else { return };
+        let Ok(line) = json::read::<Line<'_>>(&json) else { return };
         let Some(event) = line.payload.as_deref() else { return };
         let leads_turn = event.kind.is("thread_settings_applied")
             || (event.kind.is("entered_review_mode") && event.turn_id.exists())

@@ -1,23 +1,21 @@
 //! One event, and where it stands in its session.
 
-use serde::Deserialize;
 use spanwatch_model::{Dialect, Fact, Key, Kind, Role, Time};
 
-use crate::wire::json::{Nested, Object, Raw};
+use crate::wire::json::{Nested, Object, Raw, record};
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Line<'a> {
-    #[serde(borrow, rename = "type")]
-    pub kind: Raw<'a>,
-    pub id: Raw<'a>,
-    pub timestamp: Raw<'a>,
-    pub agent_id: Raw<'a>,
-    /// The stream has such events, and the file does not.
-    pub ephemeral: Raw<'a>,
-    pub data: Nested<Object<'a>>,
-    /// Only in the stream's last line.
-    pub session_id: Raw<'a>,
+record! {
+    pub struct Line<'a> {
+        pub kind: Raw<'a> = "type",
+        pub id: Raw<'a> = "id",
+        pub timestamp: Raw<'a> = "timestamp",
+        pub agent_id: Raw<'a> = "agentId",
+        /// The stream has such events, and the file does not.
+        pub ephemeral: Raw<'a> = "ephemeral",
+        pub data: Nested<Object<'a>> = "data",
+        /// Only in the stream's last line.
+        pub session_id: Raw<'a> = "sessionId",
+    }
 }
 
 pub struct Event<'a> {

@@ -24,7 +24,7 @@ use crate::agents::copilot_cli::installation::AGENT;
 use crate::api::{Clock, Origin, Reader, RecordFormat, Sink};
 use crate::formats::run::Unseen;
 use crate::formats::session_file;
-use crate::wire::json::{Object, Raw};
+use crate::wire::json::{self, Object, Raw};
 
 pub static EVENTS_FILE: RecordFormat = RecordFormat {
     recognises: |record| is_event(record) && record.get("type").is("session.start"),
@@ -105,12 +105,12 @@ fn is_event(record: &Object<'_>) -> bool {
 
 fn opens_turn(json: &str) -> bool {
     json.starts_with(r#"{"type":"user.message""#)
-        && serde_json::from_str(json).is_ok_and(|line| turns::is_typed_while_idle(&line))
+        && json::read(json).is_ok_and(|line| turns::is_typed_while_idle(&line))
 }
 
 impl Reader for Events {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        let line: Line<'_> = serde_json::from_str(json)?;
+        let line: Line<'_> = json::read(json)?;
         let key = Key::new(Role::Record, line.id.text().as_bytes());
         let key = if line.id.exists() { key } else { key.and(json) };
         let session = match self.session {

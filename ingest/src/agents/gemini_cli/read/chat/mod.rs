@@ -18,7 +18,7 @@ use crate::agents::gemini_cli::installation::AGENT;
 use crate::api::{Origin, Reader, RecordFormat, Sink};
 use crate::formats::run::{CallIds, Unseen};
 use crate::formats::session_file;
-use crate::wire::json::{Object, Raw};
+use crate::wire::json::{self, Object, Raw};
 
 pub static CHAT_FILE: RecordFormat = RecordFormat {
     recognises: is_header,
@@ -64,7 +64,7 @@ fn opens_turn(json: &str) -> bool {
 
 impl Reader for ChatFile {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        let record: Object<'_> = serde_json::from_str(json)?;
+        let record: Object<'_> = json::read(json)?;
         if is_header(&record) {
             self.chat = Some(Chat::open(&record, &self.origin, out));
             return Ok(());

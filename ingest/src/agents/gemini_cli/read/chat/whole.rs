@@ -31,8 +31,7 @@ impl Document for WholeChat {
     fn read(&mut self, _change: Change, out: &mut Sink<'_>) {
         let Some(Ok(text)) = self.origin.path.as_deref().map(read_document) else { return };
         let text = json::repair_surrogates(&text).unwrap_or(text);
-        let Ok(document) = serde_json::from_str::<Object<'_>>(text.trim_start_matches('\u{feff}'))
-        else {
+        let Ok(document) = json::read::<Object<'_>>(text.trim_start_matches('\u{feff}')) else {
             // It can be caught half written. The write that completes it is another change.
             if self.chat.is_none() {
                 out.damaged("a chat file is not valid JSON");

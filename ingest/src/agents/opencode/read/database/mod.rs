@@ -17,7 +17,7 @@ use self::tables::{Listed, Message, Position, SessionRow, Version};
 use super::conversation::Conversation;
 use crate::api::{DatabaseFormat, Sink, Tables, now};
 use crate::transport::sqlite::RECENT;
-use crate::wire::json::Object;
+use crate::wire::json::{self, Object};
 
 pub static DATABASE: DatabaseFormat = DatabaseFormat {
     producer: "OpenCode",
@@ -165,7 +165,7 @@ impl Tail {
                 self.start = message.position.clone();
                 self.conversation = conversation;
             }
-            let Ok(data) = serde_json::from_str::<Object<'_>>(&message.data) else {
+            let Ok(data) = json::read::<Object<'_>>(&message.data) else {
                 out.damaged("a message is not valid JSON");
                 continue;
             };
@@ -226,7 +226,7 @@ impl MessageRow<'_> {
         mut read: impl FnMut(&Object<'a>, &mut Sink<'_>),
     ) {
         for part in &self.message.parts {
-            match serde_json::from_str(part) {
+            match json::read(part) {
                 Ok(members) => out.with_record(part, |out| read(&members, out)),
                 Err(_) => out.damaged("a part of a message is not valid JSON"),
             }

@@ -16,7 +16,7 @@ use self::work::Work;
 use super::conversation::{Conversation, Info};
 use crate::agents::opencode::installation::AGENT;
 use crate::api::{Reader, RecordFormat, Sink};
-use crate::wire::json::{Object, Raw};
+use crate::wire::json::{self, Object, Raw};
 
 pub static EVENTS: RecordFormat =
     RecordFormat { recognises, reader: |_| Box::<Events>::default(), can_start_at: None };
@@ -81,7 +81,7 @@ fn recognises(record: &Object<'_>) -> bool {
 
 impl Reader for Events {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        let mut record: Object<'_> = serde_json::from_str(json)?;
+        let mut record: Object<'_> = json::read(json)?;
         // A log of the stream may wrap each event with the time at which it came.
         if record.has("event") {
             record = record.get("event").object();

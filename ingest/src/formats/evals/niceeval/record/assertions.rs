@@ -1,25 +1,24 @@
 //! The assertions of generations D, E and F, and the verdict that follows from them.
 
 use rustc_hash::FxHashMap;
-use serde::Deserialize;
 use spanwatch_model::{Assertion, SourceLine, Verdict};
 
 use super::store::{Owner, Store, objects, pointed_to};
 use crate::formats::evals::reason;
 use crate::formats::evals::values::{excerpt, shortened, source_line};
 use crate::transport::files::Saved;
-use crate::wire::json::{Nested, Object, Raw};
+use crate::wire::json::{self, Nested, Object, Raw, record};
 
-/// All of a payload that its verdict rests on. A listing reads thousands, so this takes one pass.
-#[derive(Deserialize)]
-struct Decisions<'a> {
-    #[serde(borrow, default, rename = "entries-data")]
-    entries: Vec<Nested<Object<'a>>>,
+record! {
+    /// All of a payload that its verdict rests on. A listing reads thousands, so this takes one
+    /// pass.
+    struct Decisions<'a> {
+        entries: Vec<Nested<Object<'a>>> = "entries-data",
+    }
 }
 
 pub fn verdict(outcome: &str, payload: Option<&Saved>) -> Option<Verdict> {
-    let parsed =
-        payload.and_then(|payload| serde_json::from_str::<Decisions<'_>>(&payload.text).ok());
+    let parsed = payload.and_then(|payload| json::read::<Decisions<'_>>(&payload.text).ok());
     let mut has_failed = false;
     let mut lacks_required = false;
     for entry in parsed.iter().flat_map(|parsed| &parsed.entries) {

@@ -59,5 +59,5 @@ pub fn pointed_to(value: Raw<'_>, owner: &Owner, family: &str, store: &dyn Store
 
 /// A list of objects, in one pass unless it holds something else too.
 pub fn objects(list: Raw<'_>) -> Vec<Object<'_>> {
-    list.parse().unwrap_or_else(|| list.items().into_iter().map(Raw::object).collect())
+    list.read().unwrap_or_else(|| list.items().into_iter().map(Raw::object).collect())
 }

@@ -1,21 +1,22 @@
 //! Tolerant, borrowing JSON fields: a value of the wrong type costs that field and never its
 //! record.
 
+mod parser;
+mod record;
+
 use std::borrow::Cow;
-use std::fmt;
-use std::marker::PhantomData;
 use std::sync::LazyLock;
 
-use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
-use serde_json::value::RawValue;
+use serde::Deserialize;
 use spanwatch_model::Time;
 
+pub use self::parser::{Invalid, Parser};
+pub(crate) use self::record::record;
+pub use self::record::{FromJson, read};
+
 /// Any value, not yet parsed. Missing and `null` are the same.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(transparent)]
-pub struct Raw<'a>(#[serde(borrow)] Option<&'a RawValue>);
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Raw<'a>(Option<&'a str>);
 
 /// An object's members in their order, for records that are not worth a struct.
 #[derive(Debug, Default)]
@@ -34,18 +35,23 @@ pub enum Blocks<'a, T> {
     List(Vec<Nested<T>>),
 }
 
-#[derive(Deserialize)]
-#[serde(transparent)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+/// A string that is decoded in the same pass as its parent. Any other value is None.
+#[derive(Default)]
+pub struct Text<'a>(pub Option<Cow<'a, str>>);
 
 impl<'a> Raw<'a> {
     /// The value in `json`, or a missing one if that is not JSON.
     pub fn of(json: &'a str) -> Raw<'a> {
-        serde_json::from_str(json).unwrap_or_default()
+        Raw(Some(json)).read().unwrap_or_default()
+    }
+
+    /// The value that `text` starts with, whatever follows it.
+    pub fn first_in(text: &'a str) -> Raw<'a> {
+        Parser::new(text).skip().map(Raw::of).unwrap_or_default()
     }
 
     pub fn json(self) -> Option<&'a str> {
-        self.0.map(RawValue::get)
+        self.0
     }
 
     pub fn exists(self) -> bool {
@@ -99,13 +105,20 @@ impl<'a> Raw<'a> {
         parse_time(self.scalar()?).or_else(|| Time::from_millis(self.i64()?))
     }
 
+    pub fn read<T: FromJson<'a>>(self) -> Option<T> {
+        let mut value = T::default();
+        record::fill_from(self.json()?, &mut value).ok()?;
+        Some(value)
+    }
+
+    /// [`Raw::read`] for serde's types.
     pub fn parse<T: Deserialize<'a>>(self) -> Option<T> {
         serde_json::from_str(self.json()?).ok()
     }
 
     /// Empty unless this is an object.
     pub fn object(self) -> Object<'a> {
-        self.parse_if_it_opens_with('{')
+        self.read().unwrap_or_default()
     }
 
     /// Scans the whole value, so take [`Raw::object`] once to read several members.
@@ -115,15 +128,7 @@ impl<'a> Raw<'a> {
 
     /// Empty unless this is an array.
     pub fn items(self) -> Vec<Raw<'a>> {
-        self.parse_if_it_opens_with('[')
-    }
-
-    /// The look at the first character spares building an error for a value of another type.
-    fn parse_if_it_opens_with<T: Deserialize<'a> + Default>(self, bracket: char) -> T {
-        match self.json() {
-            Some(json) if json.starts_with(bracket) => self.parse().unwrap_or_default(),
-            _ => T::default(),
-        }
+        self.read().unwrap_or_default()
     }
 }
 
@@ -180,7 +185,11 @@ pub fn decode_string(json: &str) -> Option<Cow<'_, str>> {
     if memchr::memchr(b'\\', inner.as_bytes()).is_none() {
         return Some(Cow::Borrowed(inner));
     }
-    let decode = |json: &str| serde_json::from_str::<String>(json).ok();
+    let decode = |json: &str| {
+        let mut parser = Parser::new(json);
+        let text = parser.string()?.into_owned();
+        parser.finish().ok().map(|()| text)
+    };
     decode(json).or_else(|| decode(&repair_surrogates(json)?)).map(Cow::Owned)
 }
 
@@ -191,7 +200,7 @@ pub fn decode_string_start(json: &str, limit: usize) -> Option<String> {
     for back in 0..=6 {
         let cut = json.floor_char_boundary(longest.saturating_sub(back));
         if cut > 0
-            && let Some(text) = decode_string(&format!("{}\"", &json[..cut]))
+            && let Some(text) = decode_string(&[&json[..cut], "\""].concat())
         {
             return Some(text.into_owned());
         }
@@ -199,7 +208,7 @@ pub fn decode_string_start(json: &str, limit: usize) -> Option<String> {
     None
 }
 
-/// JavaScript cuts strings inside emoji and writes half of the pair, which serde_json refuses.
+/// JavaScript cuts strings inside emoji and writes half of the pair, which parsers refuse.
 /// Returns the text with each such half as `\ufffd`, or None if it has none.
 pub fn repair_surrogates(json: &str) -> Option<String> {
     static ESCAPE: LazyLock<regex::Regex> = LazyLock::new(|| {
@@ -212,107 +221,6 @@ pub fn repair_surrogates(json: &str) -> Option<String> {
         if found.get(1).is_some() { r"\ufffd".into() } else { found[0].to_owned() }
     };
     Some(ESCAPE.replace_all(json, repair).into_owned()).filter(|repaired| repaired != json)
-}
-
-impl<'de: 'a, 'a> Deserialize<'de> for Object<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Members;
-
-        impl<'de> Visitor<'de> for Members {
-            type Value = Object<'de>;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("an object")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Object<'de>, A::Error> {
-                let mut members = Vec::with_capacity(8);
-                while let Some((Text(key), value)) = map.next_entry()? {
-                    members.push((key, value));
-                }
-                Ok(Object(members))
-            }
-        }
-
-        deserializer.deserialize_map(Members)
-    }
-}
-
-/// The shapes that a tolerant value accepts. Every other shape gives its default.
-trait Tolerant<'de>: Default {
-    fn from_text(_text: impl FnOnce() -> Cow<'de, str>) -> Self {
-        Self::default()
-    }
-
-    fn from_object<A: MapAccess<'de>>(map: A) -> Result<Self, A::Error> {
-        IgnoredAny.visit_map(map).map(|_| Self::default())
-    }
-
-    fn from_list<A: SeqAccess<'de>>(list: A) -> Result<Self, A::Error> {
-        IgnoredAny.visit_seq(list).map(|_| Self::default())
-    }
-}
-
-impl<'de, T: Deserialize<'de> + Default> Tolerant<'de> for Nested<T> {
-    fn from_object<A: MapAccess<'de>>(map: A) -> Result<Self, A::Error> {
-        T::deserialize(MapAccessDeserializer::new(map)).map(Nested)
-    }
-}
-
-impl<'de: 'a, 'a, T: Deserialize<'de> + Default> Tolerant<'de> for Blocks<'a, T> {
-    fn from_text(text: impl FnOnce() -> Cow<'de, str>) -> Self {
-        Blocks::Text(text())
-    }
-
-    fn from_list<A: SeqAccess<'de>>(list: A) -> Result<Self, A::Error> {
-        Vec::deserialize(SeqAccessDeserializer::new(list)).map(Blocks::List)
-    }
-}
-
-struct AnyShape<T>(PhantomData<T>);
-
-macro_rules! default_for {
-    ($($method:ident($($value:ty)?)),*) => {
-        $(fn $method<E>(self $(, _: $value)?) -> Result<T, E> { Ok(T::default()) })*
-    };
-}
-
-impl<'de, T: Tolerant<'de>> Visitor<'de> for AnyShape<T> {
-    type Value = T;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("any value")
-    }
-
-    default_for!(visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64));
-
-    fn visit_borrowed_str<E>(self, text: &'de str) -> Result<T, E> {
-        Ok(T::from_text(|| Cow::Borrowed(text)))
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<T, E> {
-        Ok(T::from_text(|| Cow::Owned(text.to_owned())))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<T, A::Error> {
-        T::from_object(map)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<T, A::Error> {
-        T::from_list(list)
-    }
-}
-
-impl<'de, T: Deserialize<'de> + Default> Deserialize<'de> for Nested<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(AnyShape(PhantomData))
-    }
-}
-
-impl<'de: 'a, 'a, T: Deserialize<'de> + Default> Deserialize<'de> for Blocks<'a, T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(AnyShape(PhantomData))
-    }
 }
 
 #[cfg(test)]
@@ -337,23 +245,5 @@ mod tests {
                 "{limit}: {start}"
             );
         }
-    }
-
-    #[test]
-    fn a_wrong_type_costs_only_its_field() {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Record<'a> {
-            #[serde(borrow)]
-            usage: Nested<Object<'a>>,
-            content: Blocks<'a, Object<'a>>,
-            count: Raw<'a>,
-        }
-        let record: Record =
-            serde_json::from_str(r#"{"usage":[1,{}],"content":7,"count":"12"}"#).unwrap();
-        assert_eq!(
-            (record.usage.0.0.len(), record.content.iter().count(), record.count.u64()),
-            (0, 0, Some(12))
-        );
     }
 }
