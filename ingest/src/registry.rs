@@ -40,7 +40,7 @@ mod tests {
 
     #[test]
     fn agents_names_for_one_tool_share_a_class() {
-        let class = |name| REGISTRY.tools().class(name);
+        let class = |name| crate::api::tools::Tools::of(&REGISTRY).class(name);
         let shells = ["Bash", "exec_command", "terminal", "shell"];
         assert_eq!(shells.map(class), [Some(ToolClass::Shell); 4]);
         assert_eq!(

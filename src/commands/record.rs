@@ -70,7 +70,7 @@ fn keep_journal(network: Network, mut signals: Signals) -> Result<()> {
     let statuses = StatusLog::new(inlet);
     let writer = keeper.clone();
     statuses.write_while(move || writer.is_ours());
-    let follower = statuses.follow(&options.places);
+    let follower = statuses.follow(options.registry, &options.places);
     upkeep::keep_pruning(options, config.retention());
 
     for problem in &ports.problems {

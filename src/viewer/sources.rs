@@ -106,7 +106,7 @@ impl Sources {
         if self.follows_homes {
             return;
         }
-        self.extra_followers.push(self.statuses.follow(&options.places));
+        self.extra_followers.push(self.statuses.follow(options.registry, &options.places));
         if !keeper.is_ours() {
             let journal = Vec::from_iter(options.journal_to_follow());
             self.extra_followers.push(Follower::start(Vec::new(), journal, inlet.clone()));

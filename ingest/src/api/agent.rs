@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use spanwatch_model::ToolClass;
 
-use super::format::Formats;
+use super::format::{DatabaseFormat, NewProducer, OpenDocument, RecordFormat};
 use super::hooks::HookProtocol;
+use super::inlet::OpenResults;
 use super::permissions::Permissions;
 use super::places::{Home, Places};
 use super::route::Connector;
@@ -79,4 +80,19 @@ pub trait Agent: Sync {
     fn route(&self) -> Option<&'static dyn Connector> {
         None
     }
+}
+
+/// The formats of one agent, or of one standard, by how each is read.
+#[derive(Clone, Copy)]
+pub struct Formats {
+    pub records: &'static [&'static RecordFormat],
+    pub documents: &'static [OpenDocument],
+    pub databases: &'static [&'static DatabaseFormat],
+    pub results: &'static [OpenResults],
+    pub otlp: &'static [NewProducer],
+}
+
+impl Formats {
+    pub const NONE: Formats =
+        Formats { records: &[], documents: &[], databases: &[], results: &[], otlp: &[] };
 }

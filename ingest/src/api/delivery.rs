@@ -4,20 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use spanwatch_model::{Batch, EvalRun, Forwarding, Intake, Key, Signal, Skipped, Time, Watched};
-
-use super::guard::unguarded;
-use super::registry::Registry;
-use crate::storage::Bodies;
-
-/// The way in that every transport shares.
-#[derive(Clone)]
-pub struct Inlet {
-    pub registry: &'static Registry,
-    pub bodies: Arc<Bodies>,
-    /// Called on the transport's thread. Once it returns, the data counts as kept.
-    pub deliver: Arc<dyn Fn(Delivery) + Send + Sync>,
-}
+use spanwatch_model::{Batch, EvalRun, Forwarding, Intake, Signal, Skipped, Time, Watched};
 
 #[derive(Debug)]
 pub enum Delivery {
@@ -91,36 +78,6 @@ pub struct FileStatus {
 pub enum Age {
     Live,
     History,
-}
-
-impl Inlet {
-    pub(crate) fn send(&self, delivery: Delivery) {
-        // Readers of eval results deliver as they go, and a fault of the model is not theirs.
-        unguarded(|| (self.deliver)(delivery));
-    }
-
-    pub fn notify(&self, text: String) {
-        self.send(Delivery::Notice(text));
-    }
-
-    /// An inlet that passes on only what is observed of these addresses, which must be sorted.
-    pub fn only(&self, addresses: Arc<[Key]>) -> Inlet {
-        let pass_on = self.deliver.clone();
-        let deliver = move |mut delivery: Delivery| {
-            if let Delivery::Reading(reading) = &mut delivery {
-                let is_wanted = |key| addresses.binary_search(&key).is_ok();
-                reading.batch.retain_mut(|(address, seen)| {
-                    is_wanted(seen.home(*address)) || seen.keep_without_session(address)
-                });
-            }
-            pass_on(delivery);
-        };
-        Inlet { deliver: Arc::new(deliver), ..self.clone() }
-    }
-
-    pub fn wake(&self) {
-        self.send(Delivery::Wake);
-    }
 }
 
 impl Delivery {

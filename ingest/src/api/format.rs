@@ -7,26 +7,23 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use rusqlite::Connection;
-use spanwatch_model::{EvalRun, Key, Time};
+use spanwatch_model::Time;
 
-use super::delivery::Inlet;
+use super::roster::Roster;
 use super::sink::Sink;
 use crate::wire::json::Object;
 use crate::wire::otlp::{LogRecord, Metric, Scope, Span};
 
-/// The formats of one agent, or of one standard, by how each is read.
-#[derive(Clone, Copy)]
-pub struct Formats {
-    pub records: &'static [&'static RecordFormat],
-    pub documents: &'static [OpenDocument],
-    pub databases: &'static [&'static DatabaseFormat],
-    pub results: &'static [OpenResults],
-    pub otlp: &'static [fn() -> Box<dyn Producer>],
-}
+/// Finds the reader for some content.
+pub trait Lookup: Roster {
+    fn record_format(&self, json: &str, origin: &Origin) -> Option<&'static RecordFormat>;
 
-impl Formats {
-    pub const NONE: Formats =
-        Formats { records: &[], documents: &[], databases: &[], results: &[], otlp: &[] };
+    fn database_format(&self, tables: &[String]) -> Option<&'static DatabaseFormat>;
+
+    fn open_document(&self, origin: &Origin, head: &[u8]) -> Option<Box<dyn Document>>;
+
+    /// In the order in which they are offered a record.
+    fn producers(&self) -> Vec<NewProducer>;
 }
 
 /// A format that is a sequence of JSON objects: lines, server-sent events or pretty-printed values.
@@ -38,9 +35,20 @@ pub struct RecordFormat {
     pub can_start_at: Option<fn(&str) -> bool>,
 }
 
+impl RecordFormat {
+    pub fn open(&self, origin: &Origin, lookup: &'static dyn Lookup) -> Box<dyn Reader> {
+        let mut reader = (self.reader)(origin);
+        reader.set_lookup(lookup);
+        reader
+    }
+}
+
 pub trait Reader: Send {
     /// An error counts the record as damaged. A field of the wrong type should cost only itself.
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()>;
+
+    /// Called before the first record, for a reader that hands parts of its records to others.
+    fn set_lookup(&mut self, _lookup: &'static dyn Lookup) {}
 }
 
 /// Opens a file that is read as a whole, given its first bytes: a JSON document or a database.
@@ -56,34 +64,14 @@ pub trait Document: Send {
     }
 }
 
-/// Claims an eval framework's results, given a file or folder and the path that the user named,
-/// which is at or above it. Every path of a search is offered, so a look at its name should turn
-/// most away.
-pub type OpenResults = fn(path: &Path, named: &Path) -> Option<Box<dyn Results>>;
-
-pub trait Results: Send {
-    /// The canonical path of what is listed.
-    fn scope(&self) -> &Path;
-
-    /// The runs as they stand. It is called again and again, so it should remember those that are
-    /// finished.
-    fn list(&mut self, inlet: &Inlet) -> Vec<EvalRun>;
-
-    /// Reads a listed attempt into the session with that key.
-    fn load(&mut self, session: Key, out: &mut Sink<'_>);
-
-    /// Where the experiment's other runs lie, if the scope is one run or a part of one.
-    fn siblings(&self) -> Vec<PathBuf> {
-        Vec::new()
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {
     Written,
     None,
     Removed,
 }
+
+pub type NewProducer = fn() -> Box<dyn Producer>;
 
 /// Reads one producer's telemetry. Each method returns whether the record was its own.
 pub trait Producer: Send {

@@ -1,4 +1,8 @@
 //! What formats and agents implement, and what they are given to do it with.
+//!
+//! The `Registry` lists the agents, so it lies above all that they implement. What lies below sees
+//! it through a trait: a `Sink` as a `Roster`, a reader as a `Lookup`, and an `Inlet` as a
+//! `ResultsLookup`.
 
 mod agent;
 mod clock;
@@ -6,14 +10,17 @@ mod delivery;
 mod format;
 mod guard;
 pub mod hooks;
+mod inlet;
 pub mod permissions;
 mod places;
 pub mod process;
 mod registry;
+mod roster;
 pub mod route;
 mod running;
 pub mod shell;
 mod sink;
+mod tool_names;
 pub mod tools;
 pub mod wiring;
 
@@ -22,7 +29,9 @@ pub use clock::*;
 pub use delivery::*;
 pub use format::*;
 pub use guard::*;
+pub use inlet::*;
 pub use places::*;
 pub use registry::*;
+pub use roster::*;
 pub use running::RunningCommand;
 pub use sink::*;

@@ -3,15 +3,16 @@
 use std::net::SocketAddr;
 use std::path::Path;
 
-use spanwatch_model::Session;
 use spanwatch_model::insight::Shell;
+use spanwatch_model::{Session, ToolClass};
 
-use super::agent::Agent;
-use super::format::{DatabaseFormat, Document, Formats, Origin, Producer, RecordFormat, Results};
+use super::agent::{Agent, Formats};
+use super::format::{DatabaseFormat, Document, Lookup, NewProducer, Origin, RecordFormat};
+use super::inlet::{Results, ResultsLookup};
 use super::permissions::Permissions;
 use super::places::{Home, Places};
+use super::roster::{HookedAgent, Roster};
 use super::running::{self, RunningCommand};
-use super::tools::Tools;
 use super::wiring::{Settings, Variables, otel};
 use crate::wire::json::{self, Object};
 
@@ -93,12 +94,27 @@ impl Registry {
         all
     }
 
-    pub fn tools(&self) -> Tools {
-        Tools::of(self.agents)
+    fn formats(&self) -> impl Iterator<Item = Formats> {
+        self.agents.iter().map(|agent| agent.formats()).chain(self.standards.iter().copied())
+    }
+}
+
+impl Roster for Registry {
+    fn tool_class(&self, name: &str) -> Option<ToolClass> {
+        let mut own = self.agents.iter().flat_map(|agent| agent.tools());
+        own.find(|(known, _)| name == *known).map(|(_, class)| *class)
     }
 
+    fn hooked_agents(&self) -> Vec<HookedAgent> {
+        let hooked =
+            |agent: &&dyn Agent| Some(HookedAgent { name: agent.name(), protocol: agent.hooks()? });
+        self.agents.iter().filter_map(hooked).collect()
+    }
+}
+
+impl Lookup for Registry {
     /// An agent that owns the file is asked before the others.
-    pub fn record_format(&self, json: &str, origin: &Origin) -> Option<&'static RecordFormat> {
+    fn record_format(&self, json: &str, origin: &Origin) -> Option<&'static RecordFormat> {
         let members: Object<'_> = json::read(json).ok()?;
         let path = origin.path.as_deref();
         let owners = self.agents.iter().filter(|agent| path.is_some_and(|path| agent.owns(path)));
@@ -107,25 +123,22 @@ impl Registry {
         all.find(|format| (format.recognises)(&members)).copied()
     }
 
-    pub fn database_format(&self, tables: &[String]) -> Option<&'static DatabaseFormat> {
+    fn database_format(&self, tables: &[String]) -> Option<&'static DatabaseFormat> {
         let mut all = self.formats().flat_map(|formats| formats.databases);
         all.find(|format| (format.recognises)(tables)).copied()
     }
 
-    pub fn open_document(&self, origin: &Origin, head: &[u8]) -> Option<Box<dyn Document>> {
+    fn open_document(&self, origin: &Origin, head: &[u8]) -> Option<Box<dyn Document>> {
         self.formats().flat_map(|formats| formats.documents).find_map(|open| open(origin, head))
     }
 
-    pub fn open_results(&self, path: &Path, named: &Path) -> Option<Box<dyn Results>> {
+    fn producers(&self) -> Vec<NewProducer> {
+        self.formats().flat_map(|formats| formats.otlp).copied().collect()
+    }
+}
+
+impl ResultsLookup for Registry {
+    fn open_results(&self, path: &Path, named: &Path) -> Option<Box<dyn Results>> {
         self.formats().flat_map(|formats| formats.results).find_map(|open| open(path, named))
-    }
-
-    /// A new reader for each producer of OTLP.
-    pub fn producers(&self) -> Vec<Box<dyn Producer>> {
-        self.formats().flat_map(|formats| formats.otlp).map(|producer| producer()).collect()
-    }
-
-    fn formats(&self) -> impl Iterator<Item = Formats> {
-        self.agents.iter().map(|agent| agent.formats()).chain(self.standards.iter().copied())
     }
 }

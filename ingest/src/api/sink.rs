@@ -11,10 +11,11 @@ use spanwatch_model::{
     Report, Skipped, Time, hash,
 };
 
-use super::delivery::{Age, Delivery, Inlet, Reading, Received, Skip};
+use super::delivery::{Age, Reading, Received, Skip};
 use super::guard::{Loss, Panicked, guard};
-use super::registry::Registry;
-use super::tools::Tools;
+use super::roster::Roster;
+use super::tool_names::Tools;
+use crate::storage::Bodies;
 use crate::storage::bodies::Position;
 use crate::storage::recording::Payload;
 use crate::wire::json::{self, Raw};
@@ -31,7 +32,8 @@ static NOT_KEPT: Remedy = Remedy::new(
 );
 
 pub struct Sink<'a> {
-    inlet: &'a Inlet,
+    roster: &'static dyn Roster,
+    bodies: &'a Bodies,
     source: &'a str,
     reading: Reading,
     /// When the bytes being read arrived, as far as that is known.
@@ -52,9 +54,15 @@ struct Window {
 }
 
 impl<'a> Sink<'a> {
-    pub(crate) fn new(inlet: &'a Inlet, source: &'a str, arrived: Time) -> Sink<'a> {
+    pub(super) fn new(
+        roster: &'static dyn Roster,
+        bodies: &'a Bodies,
+        source: &'a str,
+        arrived: Time,
+    ) -> Sink<'a> {
         Sink {
-            inlet,
+            roster,
+            bodies,
             source,
             reading: Reading::default(),
             arrived,
@@ -66,12 +74,12 @@ impl<'a> Sink<'a> {
         }
     }
 
-    pub fn registry(&self) -> &'static Registry {
-        self.inlet.registry
+    pub fn roster(&self) -> &'static dyn Roster {
+        self.roster
     }
 
     pub fn tools(&self) -> Tools {
-        self.inlet.registry.tools()
+        Tools::of(self.roster)
     }
 
     pub fn fact(&mut self, session: Key, fact: Fact) {
@@ -166,7 +174,7 @@ impl<'a> Sink<'a> {
     /// A whole file that holds a record's text. It is read only when someone looks at it.
     pub fn side_file(&mut self, field: Field, path: &Path, start: &str) -> Content {
         let body = Location {
-            source: self.inlet.bodies.add_file(path),
+            source: self.bodies.add_file(path),
             offset: 0,
             len: 0,
             encoding: Encoding::SideFile,
@@ -179,7 +187,7 @@ impl<'a> Sink<'a> {
 
     fn stored(&mut self, field: Field, text: &str, encoding: Encoding, headline: &str) -> Content {
         let hash = hash(text.as_bytes());
-        let bodies = &self.inlet.bodies;
+        let bodies = self.bodies;
         let position = self.position_of(text.as_bytes()).or_else(|| bodies.keep_text(text, hash));
         let body = position.map(|position| located(position, text.len(), hash, encoding));
         let content =
@@ -255,8 +263,8 @@ impl<'a> Sink<'a> {
         self.offset.unwrap_or(0)
     }
 
-    pub(crate) fn inlet(&self) -> &'a Inlet {
-        self.inlet
+    pub(crate) fn bodies(&self) -> &'a Bodies {
+        self.bodies
     }
 
     /// The session of each observation so far.
@@ -317,7 +325,7 @@ impl<'a> Sink<'a> {
     /// Runs `read` with a record that no file holds as text, such as a database's row. It goes to
     /// the spool.
     pub fn with_record<T>(&mut self, json: &str, read: impl FnOnce(&mut Self) -> T) -> T {
-        let position = self.inlet.bodies.keep_text(json, hash(json.as_bytes()));
+        let position = self.bodies.keep_text(json, hash(json.as_bytes()));
         self.within(json.as_bytes(), position, |out| {
             out.begin_record(json.as_bytes(), Encoding::Json);
             read(out)
@@ -331,7 +339,7 @@ impl<'a> Sink<'a> {
 
     /// Stores bytes that no file holds, and returns where they lie.
     pub(crate) fn keep(&mut self, payload: Payload, bytes: &[u8]) -> io::Result<Option<Position>> {
-        let stored = self.inlet.bodies.keep(payload, self.arrived, bytes)?;
+        let stored = self.bodies.keep(payload, self.arrived, bytes)?;
         if let Some(segment) = stored.segment {
             self.set_file(segment);
         }
@@ -351,19 +359,13 @@ impl<'a> Sink<'a> {
         if age == Age::Live {
             self.reading.arrived = Some(self.arrived);
         }
-        self.reading.notices.extend(self.inlet.bodies.take_notices());
+        self.reading.notices.extend(self.bodies.take_notices());
         self.reading
     }
 
-    /// Hands over what was collected, and returns the paths that readers asked for.
-    pub(crate) fn deliver(mut self, age: Age) -> Vec<PathBuf> {
-        let inlet = self.inlet;
-        let related = std::mem::take(&mut self.related);
-        let reading = self.into_reading(age);
-        if !reading.is_empty() {
-            inlet.send(Delivery::Reading(reading));
-        }
-        related
+    /// The paths that readers have asked for.
+    pub(super) fn take_related(&mut self) -> Vec<PathBuf> {
+        std::mem::take(&mut self.related)
     }
 }
 

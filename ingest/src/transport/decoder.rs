@@ -7,7 +7,7 @@ use bytes::Bytes;
 use serde::de::IgnoredAny;
 use spanwatch_model::{Encoding, Key, Observation, Time};
 
-use crate::api::{Loss, Origin, Reader, Received, RecordFormat, Sink};
+use crate::api::{Lookup, Loss, Origin, Reader, Received, RecordFormat, Sink};
 use crate::storage::bodies::Position;
 use crate::storage::journal;
 use crate::storage::recording::{FIRST_LINE, HEADER_LEN, Header, MAGIC, Payload};
@@ -27,6 +27,7 @@ const MOST_UNRECOGNISED: usize = 1000;
 
 pub struct Decoder {
     origin: Origin,
+    lookup: &'static dyn Lookup,
     framing: Framing,
     /// None until a record is recognised, and after the reader has panicked.
     reader: Option<Box<dyn Reader>>,
@@ -71,11 +72,12 @@ pub enum Storage {
 }
 
 impl Decoder {
-    pub fn new(origin: Origin) -> Decoder {
+    pub fn new(origin: Origin, lookup: &'static dyn Lookup) -> Decoder {
         Decoder {
             can_end: !origin.path.as_deref().is_some_and(journal::holds),
             fault: None,
             origin,
+            lookup,
             framing: Framing::Lines,
             reader: None,
             format: None,
@@ -87,10 +89,11 @@ impl Decoder {
         }
     }
 
-    /// A decoder for lines of a known format, from the middle of a file.
-    pub fn resume(origin: Origin, format: &'static RecordFormat, offset: u64) -> Decoder {
-        let reader = Some((format.reader)(&origin));
-        Decoder { reader, format: Some(format), offset, ..Decoder::new(origin) }
+    /// Another decoder for the same file, which starts in its middle at a line of a known format.
+    pub fn resumed(&self, format: &'static RecordFormat, offset: u64) -> Decoder {
+        let reader = Some(format.open(&self.origin, self.lookup));
+        let fresh = Decoder::new(self.origin.clone(), self.lookup);
+        Decoder { reader, format: Some(format), offset, ..fresh }
     }
 
     pub fn is_recognised(&self) -> bool {
@@ -182,7 +185,7 @@ impl Decoder {
         if !self.sessions.is_empty() {
             Storage::Spool(Payload::Lines(stream)).position(&[], out);
         }
-        out.inlet().bodies.end_stream(stream);
+        out.bodies().end_stream(stream);
         self.close(out);
     }
 
@@ -206,13 +209,13 @@ impl Decoder {
             }
             // Its name says what it is, so damage to its first line does not cost the frames.
             if !names_a_version(bytes) {
-                return self.switch(frames(), 0);
+                return self.switch(frames(self.lookup), 0);
             }
         }
         if self.offset == 0
             && let Some(layout) = Layout::of(bytes)
         {
-            return self.switch(Framing::Otlp(layout, Readers::of(&self.origin)), 0);
+            return self.switch(Framing::Otlp(layout, Readers::new(&self.origin, self.lookup)), 0);
         }
         // Until the format is known, any line can change the framing, so they go one at a time.
         let is_recognised = self.is_recognised();
@@ -241,7 +244,7 @@ impl Decoder {
                     return self.switch(Framing::Values, 0);
                 }
             }
-            match framing_of(&bytes[..end], self.offset) {
+            match framing_of(&bytes[..end], self.offset, self.lookup) {
                 Some(framing @ Framing::Values) => return self.switch(framing, 0),
                 Some(framing) => return self.switch(framing, end),
                 None => {}
@@ -337,8 +340,10 @@ impl Decoder {
                 }
             }
             Payload::Lines(stream) => {
-                let decoder =
-                    frames.streams.entry(stream).or_insert_with(|| Decoder::new(Origin::default()));
+                let decoder = frames
+                    .streams
+                    .entry(stream)
+                    .or_insert_with(|| Decoder::new(Origin::default(), self.lookup));
                 decoder.feed(payload, storage, out);
                 if payload.is_empty() {
                     decoder.close(out);
@@ -379,10 +384,9 @@ impl Decoder {
         if self.read_whole(bytes, offset, out) {
             return;
         }
-        let (registry, own_format) = (out.registry(), self.format);
         let parts = whole_records(bytes, |part| {
-            let format = registry.record_format(&json::text(part), &self.origin);
-            format.is_some_and(|format| own_format.is_none_or(|own| std::ptr::eq(own, format)))
+            let format = self.lookup.record_format(&json::text(part), &self.origin);
+            format.is_some_and(|format| self.format.is_none_or(|own| std::ptr::eq(own, format)))
         });
         let mut unread = bytes.iter().filter(|byte| !byte.is_ascii_whitespace()).count();
         for part in parts {
@@ -419,9 +423,9 @@ impl Decoder {
     }
 
     fn recognise(&mut self, json: &str, out: &mut Sink<'_>) {
-        let Some(format) = out.registry().record_format(json, &self.origin) else { return };
+        let Some(format) = self.lookup.record_format(json, &self.origin) else { return };
         self.format = Some(format);
-        self.reader = Some((format.reader)(&self.origin));
+        self.reader = Some(format.open(&self.origin, self.lookup));
         for offset in self.unrecognised.drain(..) {
             out.set_offset(offset);
             out.pass_over("a line before the first record");
@@ -459,9 +463,9 @@ impl Storage {
 }
 
 /// The framing that a line announces, if it is not lines.
-fn framing_of(line: &[u8], offset: u64) -> Option<Framing> {
+fn framing_of(line: &[u8], offset: u64, lookup: &'static dyn Lookup) -> Option<Framing> {
     if offset == 0 && line == FIRST_LINE {
-        return Some(frames());
+        return Some(frames(lookup));
     }
     if offset == 0
         && let Some(version) = line.strip_prefix(MAGIC)
@@ -478,9 +482,9 @@ fn framing_of(line: &[u8], offset: u64) -> Option<Framing> {
     (line == b"{" || opens_list).then_some(Framing::Values)
 }
 
-fn frames() -> Framing {
-    let frames =
-        Frames { otlp: Readers::default(), streams: BTreeMap::new(), last_arrival: Time::MIN };
+fn frames(lookup: &'static dyn Lookup) -> Framing {
+    let otlp = Readers::new(&Origin::default(), lookup);
+    let frames = Frames { otlp, streams: BTreeMap::new(), last_arrival: Time::MIN };
     Framing::Frames(Box::new(frames))
 }
 

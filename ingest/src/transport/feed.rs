@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::Duration;
 
-use crate::api::{Age, Inlet, Origin, Sink, now};
+use crate::api::{Age, Inlet, Origin, now};
 use crate::storage::recording::Payload;
 use crate::transport::decoder::{Decoder, Storage};
 
@@ -23,13 +23,13 @@ impl Feed {
     /// `name` is the source that skipped records are listed under.
     pub fn new(name: &'static str, inlet: Inlet) -> Feed {
         let number = NEXT_NUMBER.fetch_sub(1, Ordering::Relaxed);
-        Feed { name, number, decoder: Decoder::new(Origin::default()), inlet }
+        Feed { name, number, decoder: Decoder::new(Origin::default(), inlet.registry), inlet }
     }
 
     /// Forgets what its reader knew, for a new connection. A recording goes on with the same
     /// stream.
     pub fn restart(&mut self) {
-        self.decoder = Decoder::new(Origin::default());
+        self.decoder = Decoder::new(Origin::default(), self.inlet.registry);
         self.inlet.bodies.end_stream(self.number);
     }
 
@@ -40,12 +40,12 @@ impl Feed {
     }
 
     pub fn add(&mut self, record: &str) {
-        let mut out = Sink::new(&self.inlet, self.name, now());
+        let mut out = self.inlet.sink(self.name, now());
         self.decoder.feed(
             format!("{record}\n").as_bytes(),
             Storage::Spool(Payload::Lines(self.number)),
             &mut out,
         );
-        out.deliver(Age::Live);
+        self.inlet.hand_over(out, Age::Live);
     }
 }

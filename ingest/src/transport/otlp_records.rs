@@ -4,7 +4,7 @@ use bytes::Bytes;
 use rayon::prelude::*;
 use spanwatch_model::{Encoding, Signal};
 
-use crate::api::{Loss, Origin, Reader, RecordFormat, Series, Sink};
+use crate::api::{Lookup, Loss, NewProducer, Origin, Reader, RecordFormat, Series, Sink};
 use crate::storage::lock;
 use crate::wire::otlp::weight::{self, MOST_VALUES};
 use crate::wire::otlp::{DecodeError, Group, Record, Request, Scope, Wire, is_request};
@@ -22,11 +22,19 @@ const WORTH_A_THREAD: usize = 32;
 
 /// Every producer's reader, with the state that it keeps between requests.
 #[derive(Default)]
-pub struct Readers(Series);
+pub struct Readers {
+    series: Series,
+    /// Empty until there is a [`Lookup`].
+    makers: Vec<NewProducer>,
+}
 
 impl Readers {
-    pub fn of(origin: &Origin) -> Readers {
-        Readers(origin.series.clone().unwrap_or_default())
+    pub fn new(origin: &Origin, lookup: &'static dyn Lookup) -> Readers {
+        Readers { makers: lookup.producers(), ..Readers::of(origin) }
+    }
+
+    fn of(origin: &Origin) -> Readers {
+        Readers { series: origin.series.clone().unwrap_or_default(), makers: Vec::new() }
     }
 
     /// Returns how many records the request held.
@@ -73,9 +81,9 @@ impl Readers {
     /// Every exporter shares these readers, so a panic costs only the record and one producer's
     /// state.
     pub fn read_record(&mut self, scope: &Scope, record: &Record, out: &mut Sink<'_>) {
-        let mut producers = lock(&self.0.0);
+        let mut producers = lock(&self.series.0);
         if producers.is_empty() {
-            *producers = out.registry().producers();
+            *producers = self.makers.iter().map(|make| make()).collect();
         }
         for (index, producer) in producers.iter_mut().enumerate() {
             let is_read = out.guard(Loss::Record, |out| match record {
@@ -87,7 +95,7 @@ impl Readers {
                 Ok(false) => {}
                 Ok(true) => return,
                 Err(_) => {
-                    *producer = out.registry().producers().swap_remove(index);
+                    *producer = self.makers[index]();
                     return;
                 }
             }
@@ -120,5 +128,9 @@ impl Reader for Readers {
         };
         out.within(&body, out.position_of(json.as_bytes()), |out| self.read(request, out));
         Ok(())
+    }
+
+    fn set_lookup(&mut self, lookup: &'static dyn Lookup) {
+        self.makers = lookup.producers();
     }
 }

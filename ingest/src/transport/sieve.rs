@@ -142,7 +142,8 @@ fn find(path: &Path, subject: &Subject<'_>, registry: &'static Registry) -> io::
     let bytes = Bytes::from(fs::read(path)?);
     let bodies = Arc::new(Bodies::new(None, None));
     let inlet = Inlet { registry, bodies, deliver: Arc::new(drop) };
-    let mut sieve = Sieve { subject, inlet, otlp: Readers::default(), streams: Default::default() };
+    let otlp = Readers::new(&Origin::default(), registry);
+    let mut sieve = Sieve { subject, inlet, otlp, streams: Default::default() };
     let mut findings = Findings::default();
     let mut offset = FIRST_LINE.len();
     while let Some(header) = bytes.get(offset..).and_then(|rest| rest.first_chunk()) {
@@ -188,7 +189,7 @@ impl Sieve<'_> {
             for bytes in &group.records {
                 let mut owner = Owner::Nobody;
                 if let Some(record) = Record::decode(group.signal, wire, bytes) {
-                    let mut out = Sink::new(&self.inlet, "", frame.header.arrived);
+                    let mut out = self.inlet.sink("", frame.header.arrived);
                     self.otlp.read_record(&group.scope, &record, &mut out);
                     owner = self.subject.owner_of(out);
                     if record.trace().is_some_and(|trace| self.subject.keys.contains(&trace))
@@ -208,7 +209,7 @@ impl Sieve<'_> {
     /// A line that says nothing by itself, such as a piece of a reply, goes with the one before.
     fn sort_lines(&mut self, number: u16, frame: &mut Frame) {
         let stream = self.streams.entry(number).or_insert_with(|| Stream {
-            decoder: Decoder::new(Origin::default()),
+            decoder: Decoder::new(Origin::default(), self.inlet.registry),
             last_owner: Owner::Nobody,
         });
         let payload = frame.payload.clone();
@@ -223,7 +224,7 @@ impl Sieve<'_> {
             if trim(record).is_empty() && !payload.is_empty() {
                 continue;
             }
-            let mut out = Sink::new(&self.inlet, "", frame.header.arrived);
+            let mut out = self.inlet.sink("", frame.header.arrived);
             stream.decoder.feed(record, Storage::At(None), &mut out);
             let mut owner = self.subject.owner_of(out);
             if owner == Owner::Nobody {

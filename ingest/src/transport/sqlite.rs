@@ -16,7 +16,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
 use rustix::fs::OFlags;
 use serde_json::Value;
 
-use crate::api::{Change, DatabaseFormat, Document, Origin, Registry, Sink, Tables};
+use crate::api::{Change, DatabaseFormat, Document, Lookup, Origin, Sink, Tables};
 use crate::storage::bodies::open_regular;
 use crate::wire::json::{Object, Raw};
 
@@ -40,6 +40,7 @@ pub const RECENT: Duration = Duration::from_secs(30 * 60);
 
 struct Database {
     origin: Origin,
+    lookup: &'static dyn Lookup,
     path: PathBuf,
     /// None until the tables of a known format exist.
     reading: Option<(&'static DatabaseFormat, Box<dyn Tables>)>,
@@ -81,7 +82,11 @@ pub enum Problem {
 }
 
 /// Accepts a database of a known format, and one that cannot be told yet.
-pub fn open(origin: &Origin, head: &[u8], registry: &Registry) -> Option<Box<dyn Document>> {
+pub fn open(
+    origin: &Origin,
+    head: &[u8],
+    lookup: &'static dyn Lookup,
+) -> Option<Box<dyn Document>> {
     if !head.starts_with(MAGIC) {
         return None;
     }
@@ -90,11 +95,12 @@ pub fn open(origin: &Origin, head: &[u8], registry: &Registry) -> Option<Box<dyn
     // What goes wrong here is met again, and reported, when the database is read.
     let tables =
         connect(&path).and_then(|connection| Ok(table_names(&connection)?)).unwrap_or_default();
-    if !tables.is_empty() && registry.database_format(&tables).is_none() {
+    if !tables.is_empty() && lookup.database_format(&tables).is_none() {
         return None;
     }
     Some(Box::new(Database {
         origin: origin.clone(),
+        lookup,
         path,
         reading: None,
         watch: None,
@@ -174,8 +180,8 @@ impl Database {
         let (format, mut tables) = match self.reading.take() {
             Some(reading) => reading,
             None => {
-                let format = out
-                    .registry()
+                let format = self
+                    .lookup
                     .database_format(&table_names(&connection)?)
                     .ok_or(Problem::HalfCreated)?;
                 (format, (format.reader)(&self.origin))

@@ -3,7 +3,7 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use crate::api::{Age, Inlet, Origin, Sink, now};
+use crate::api::{Age, Inlet, Lookup, Origin, Sink, now};
 use crate::storage::recording::Payload;
 use crate::transport::decoder::{Decoder, LONGEST_RECORD, Storage};
 use crate::transport::error::OpenError;
@@ -31,12 +31,13 @@ pub fn read_stream(
 ) -> Result<(), OpenError> {
     let failed = |source| OpenError::Unreadable { name: name.to_owned(), source };
     let payload = number.map_or(Payload::Copy, Payload::Lines);
-    let mut stream = Stream::open(input, Origin::default(), payload).map_err(failed)?;
+    let mut stream =
+        Stream::open(input, Origin::default(), inlet.registry, payload).map_err(failed)?;
     loop {
         let filled = stream.fill();
-        let mut out = Sink::new(inlet, name, now());
+        let mut out = inlet.sink(name, now());
         let more = stream.digest(filled, &mut out);
-        out.deliver(age);
+        inlet.hand_over(out, age);
         if stream.decoder.refusal().is_some() || (!more && stream.decoder.is_foreign()) {
             return Err(OpenError::unknown(name, stream.decoder.refusal()));
         }
@@ -78,11 +79,12 @@ impl Stream {
     pub fn open(
         input: impl Read + Send + 'static,
         origin: Origin,
+        lookup: &'static dyn Lookup,
         payload: Payload,
     ) -> io::Result<Stream> {
         Ok(Stream {
             input: decode(input)?,
-            decoder: Decoder::new(origin),
+            decoder: Decoder::new(origin, lookup),
             payload,
             buffer: Vec::new(),
             filled: 0,

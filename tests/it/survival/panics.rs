@@ -95,7 +95,7 @@ impl Results for Broken {
         panic!("results");
     }
 
-    fn load(&mut self, _: Key, _: &mut Sink<'_>) {}
+    fn load(&mut self, _: Key, _: &Inlet, _: &mut Sink<'_>) {}
 }
 
 fn open_document(_: &Origin, head: &[u8]) -> Option<Box<dyn Document>> {

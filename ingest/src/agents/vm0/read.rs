@@ -3,7 +3,7 @@
 //!
 //! Written from its public API contract, with no recording.
 
-use crate::api::{Origin, Reader, RecordFormat, Sink};
+use crate::api::{Lookup, Origin, Reader, RecordFormat, Sink};
 use crate::wire::json::{self, Object};
 
 pub static EVENTS: RecordFormat = RecordFormat {
@@ -11,12 +11,13 @@ pub static EVENTS: RecordFormat = RecordFormat {
         is_wrapper(line)
             || line.get("events").items().first().is_some_and(|it| is_wrapper(&it.object()))
     },
-    reader: |origin| Box::new(Wrapped { origin: origin.clone(), inner: None }),
+    reader: |origin| Box::new(Wrapped { origin: origin.clone(), lookup: None, inner: None }),
     can_start_at: None,
 };
 
 struct Wrapped {
     origin: Origin,
+    lookup: Option<&'static dyn Lookup>,
     inner: Option<Box<dyn Reader>>,
 }
 
@@ -37,16 +38,22 @@ impl Reader for Wrapped {
         }
         Ok(())
     }
+
+    fn set_lookup(&mut self, lookup: &'static dyn Lookup) {
+        self.lookup = Some(lookup);
+    }
 }
 
 impl Wrapped {
     fn event(&mut self, event: &Object<'_>, out: &mut Sink<'_>) {
         let json = event.get("eventData").json().unwrap_or_default();
-        if self.inner.is_none() {
+        if self.inner.is_none()
+            && let Some(lookup) = self.lookup
+        {
             // A wrapper inside a wrapper could go on without end.
-            let format = out.registry().record_format(json, &self.origin);
+            let format = lookup.record_format(json, &self.origin);
             let format = format.filter(|format| !std::ptr::eq(*format, &EVENTS));
-            self.inner = format.map(|format| (format.reader)(&self.origin));
+            self.inner = format.map(|format| format.open(&self.origin, lookup));
         }
         let Some(inner) = &mut self.inner else {
             out.unknown("vm0 event", &event.get("eventType").text());

@@ -11,7 +11,7 @@ use std::time::Duration;
 use spanwatch_model::control::{Answer, Offer, OfferId};
 use spanwatch_model::{Key, Snapshot};
 
-use super::delivery::Inlet;
+use super::inlet::Inlet;
 use super::places::Places;
 
 /// It is logged or shown, so it holds neither content nor a secret.

@@ -7,7 +7,6 @@ mod exit;
 mod headline;
 mod keys;
 mod lists;
-mod names;
 mod patches;
 mod questions;
 mod tasks;
@@ -22,11 +21,11 @@ pub use self::arguments::parse;
 pub use self::exit::found_nothing;
 pub use self::headline::{headline, main_argument};
 pub use self::keys::PATH as PATH_KEYS;
-pub use self::names::Tools;
 pub use self::patches::{PATCH_START, patched_files};
 pub use self::questions::{choices, questions};
 pub use self::tasks::with_tasks;
-use crate::api::Sink;
+use super::sink::Sink;
+pub use super::tool_names::Tools;
 use crate::wire::json::Raw;
 
 /// A call as OpenAI's chat format has it: `{id, function: {name, arguments}}`.

@@ -1,32 +1,18 @@
 //! What is new in one exchange with a model. Every request repeats the history, so only its end is
 //! read.
 
-use std::ops::Range;
+use spanwatch_model::{Content, Fact, Field, Hint, Key, Outcome, Role};
 
-use spanwatch_model::{Content, Fact, Field, Hint, Key, Outcome, Role, Time};
-
-use super::calls::{self, Calls, Holder, Novelty, ReplyIds};
-use super::hidden::{Hidden, report_on};
+use super::calls::{self, Calls, Holder, Novelty};
+use super::exchange::{Exchange, last_reply, parts_of, prompt, shown_prompt};
+use super::hidden::report_on;
+use super::links;
 use super::messages::{Message, Speaker, Words};
 use super::parts::Part;
-use super::{envelopes, links};
 use crate::api::Sink;
-use crate::wire::otlp::Scope;
 
 /// How far back results are looked for, in case a request's own were not its last messages.
 const RECENT_MESSAGES: usize = 32;
-
-/// What went into a request or an agent, and what came out. Either is empty if it was withheld.
-pub struct Exchange<'a> {
-    pub input: &'a [Message],
-    pub output: &'a [Message],
-    pub trace: Key,
-    pub scope: &'a Scope,
-    pub reply_ids: ReplyIds,
-    pub hidden: Hidden,
-    pub start: Option<Time>,
-    pub end: Option<Time>,
-}
 
 impl Exchange<'_> {
     /// Adds the prompt and the reply to a request's fact, and emits the calls and results that it
@@ -177,34 +163,6 @@ impl Exchange<'_> {
         }
         Some(out.text(Field::Thinking, &thinking))
     }
-}
-
-/// The words of a message that a person may have written.
-fn prompt(message: &Message) -> Option<Words> {
-    if message.speaker != Speaker::User {
-        return None;
-    }
-    match message.words()? {
-        Words::Shown(text) => Some(Words::Shown(envelopes::typed(&text)?.to_owned())),
-        Words::Withheld => Some(Words::Withheld),
-    }
-}
-
-pub(super) fn shown_prompt(message: &Message) -> Option<String> {
-    prompt(message)?.shown()
-}
-
-pub(super) fn parts_of(messages: &[Message]) -> impl Iterator<Item = &Part> {
-    messages.iter().flat_map(|message| &message.parts)
-}
-
-/// The model's last reply, which can be several messages. Empty, and at the start, if there is
-/// none.
-pub(super) fn last_reply(messages: &[Message]) -> Range<usize> {
-    let is_reply = |message: &Message| message.speaker == Speaker::Assistant;
-    let end = messages.iter().rposition(is_reply).map_or(0, |last| last + 1);
-    let before = messages[..end].iter().rposition(|message| !is_reply(message));
-    before.map_or(0, |before| before + 1)..end
 }
 
 /// Where the latest messages since the last prompt begin.

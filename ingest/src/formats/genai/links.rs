@@ -6,7 +6,7 @@ use std::time::Duration;
 use spanwatch_model::{Fact, Handover, Key, Observation, Role, Time, Tokens, Twin};
 
 use super::calls::ReplyIds;
-use super::conversation::{Exchange, last_reply, parts_of, shown_prompt};
+use super::exchange::{Exchange, last_reply, parts_of, shown_prompt};
 use super::messages::Message;
 use super::parts::Part;
 use crate::api::Sink;

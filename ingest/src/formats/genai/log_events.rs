@@ -8,9 +8,9 @@ use spanwatch_model::{Channel, Dialect, Fact, Key, Kind, Outcome, Role, Time};
 
 use super::calls::ReplyIds;
 use super::conventions::adk;
-use super::conversation::Exchange;
 use super::dialect::dialect;
 use super::events::{self, CHOICE_EVENT, DETAILS_EVENT};
+use super::exchange::Exchange;
 use super::messages::{self, Message, Speaker};
 use super::trace::open_trace;
 use super::values::{is_marker, parsed};

@@ -11,10 +11,11 @@
 mod arguments;
 mod calls;
 mod conventions;
-pub mod conversation;
+mod conversation;
 mod dialect;
 mod envelopes;
 mod events;
+mod exchange;
 mod exported;
 mod guardrails;
 mod hidden;

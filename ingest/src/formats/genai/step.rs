@@ -6,7 +6,7 @@ use spanwatch_model::{
 };
 
 use super::calls::{self, ReplyIds};
-use super::conversation::Exchange;
+use super::exchange::Exchange;
 use super::hidden::{Hidden, report_on};
 use super::links::{self, ResponseIds};
 use super::messages::{self, Message, Speaker};

@@ -5,7 +5,6 @@
 
 use spanwatch_model::{Cause, Remedy, Switch};
 
-use super::conventions::{adk, ai_sdk};
 use super::hidden::{Hidden, NOT_IN_SPAN};
 use super::values::content;
 use crate::wire::otlp::{Attributes, KeyValue, Scope};
@@ -82,6 +81,20 @@ static KERNEL_ONLY_LOGS: Remedy = Remedy::new(
     &[&KERNEL_SENSITIVE, &KERNEL_LOGS],
 );
 
+static RECORD_INPUTS: Switch = Switch::new(
+    "in code: recordInputs: true in the call's telemetry settings",
+    "prompts and tools' arguments",
+);
+static RECORD_OUTPUTS: Switch = Switch::new(
+    "in code: recordOutputs: true in the call's telemetry settings",
+    "replies and tools' results",
+);
+static INPUTS: Remedy =
+    Remedy::new(Cause::Redacted, "The AI SDK was told not to record inputs.", &[&RECORD_INPUTS]);
+static OUTPUTS: Remedy =
+    Remedy::new(Cause::Redacted, "The AI SDK was told not to record outputs.", &[&RECORD_OUTPUTS]);
+pub const AI_SDK: Hidden = Hidden { input: &INPUTS, output: &OUTPUTS };
+
 static INCLUDE_USAGE: Switch = Switch::new(
     "in code: stream_options={\"include_usage\": True} on each streamed request",
     "token counts",
@@ -94,6 +107,7 @@ static STREAMED: Remedy = Remedy::new(
 static NO_TOKENS: Remedy =
     Remedy::new(Cause::NotRecorded, "This request's span has no token counts.", &[]);
 
+pub const ADK: &str = "gcp.vertex.agent";
 const OPENAI_AGENTS: &str = "opentelemetry.instrumentation.openai_agents";
 /// The instrumentations of OpenAI's own client that mark a stream. There the application chooses
 /// its options.
@@ -107,7 +121,7 @@ const OPENAI_CLIENT: [&str; 3] = [
 pub fn of(scope: &Scope, attributes: &[KeyValue]) -> Hidden {
     Hidden::both(match &*scope.name {
         _ if attributes.has("mcp.method.name") && scope.name != "agent_framework" => &NOT_IN_SPAN,
-        "gen_ai" => return ai_sdk::HIDDEN,
+        "gen_ai" => return AI_SDK,
         "agent_framework" => &NOT_ENABLED,
         "pydantic-ai" => &NOT_INCLUDED,
         "com.anthropic.sdk.python" => &NO_CONTENT_MODE,
@@ -116,7 +130,7 @@ pub fn of(scope: &Scope, attributes: &[KeyValue]) -> Hidden {
         OPENAI_AGENTS if attributes.is("gen_ai.operation.name", "text_completion") => {
             &NOT_SENSITIVE
         }
-        OPENAI_AGENTS | adk::SCOPE | "opentelemetry.util.genai.handler" => &NOT_CAPTURED,
+        OPENAI_AGENTS | ADK | "opentelemetry.util.genai.handler" => &NOT_CAPTURED,
         name if name.starts_with("opentelemetry.instrumentation.genai.") => &NOT_CAPTURED,
         "semantic_kernel.utils.telemetry.model_diagnostics.decorators" => &KERNEL_ONLY_LOGS,
         name if name.starts_with("semantic_kernel.") => &KERNEL_HIDES,

@@ -40,7 +40,7 @@ impl Reader for Hooks {
             self.settle(&id, &members, out);
             return Ok(());
         }
-        match HookRecord::from_object(members, out.registry()) {
+        match HookRecord::from_object(members, out.roster()) {
             Ok(record) => self.event(&record, out),
             Err(RecordError::UnknownAgent(name)) => out.unknown("agent", &name),
             Err(error) => out.damaged(error.to_string()),
@@ -55,7 +55,7 @@ impl Hooks {
         let session = context.session;
         if out.is_new(session) {
             let cwd = Ranked::new(Rank::Mentioned, record.hook.cwd.clone());
-            let about = About::new(record.agent.name(), &record.hook.session);
+            let about = About::new(record.agent, &record.hook.session);
             out.about(session, About { cwd, channels: DIALECT.channel.into(), ..about });
         }
 

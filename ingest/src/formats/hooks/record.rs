@@ -6,12 +6,12 @@ use spanwatch_model::{Key, Role, Time};
 
 use crate::api::hooks::{Call, Caller, CommandsIn, Event, Hook, HookProtocol, Recognition};
 use crate::api::tools::Tools;
-use crate::api::{Agent, Places, Registry};
+use crate::api::{HookedAgent, Places, Roster};
 use crate::wire::json::{self, Object};
 
 pub struct HookRecord<'a> {
     pub hook: Hook<'a>,
-    pub agent: &'static dyn Agent,
+    pub agent: &'static str,
     pub protocol: &'static dyn HookProtocol,
     pub(super) members: Object<'a>,
     pub(super) payload: Object<'a>,
@@ -31,28 +31,30 @@ pub enum RecordError {
 }
 
 impl<'a> HookRecord<'a> {
-    pub fn parse(record: &'a str, registry: &Registry) -> Result<HookRecord<'a>, RecordError> {
+    pub fn parse(
+        record: &'a str,
+        roster: &'static dyn Roster,
+    ) -> Result<HookRecord<'a>, RecordError> {
         // serde's message can quote the input, which is not to be logged.
         let members = json::read(record).map_err(|_| RecordError::NotAnObject)?;
-        HookRecord::from_object(members, registry)
+        HookRecord::from_object(members, roster)
     }
 
     pub(super) fn from_object(
         members: Object<'a>,
-        registry: &Registry,
+        roster: &'static dyn Roster,
     ) -> Result<HookRecord<'a>, RecordError> {
         let payload = members.get("payload").object();
-        let agent = match members.get("agent").str() {
+        let agents = roster.hooked_agents();
+        let HookedAgent { name: agent, protocol } = match members.get("agent").str() {
             Some(name) => {
-                let named = registry.agents.iter().find(|agent| agent.name() == name);
+                let named = agents.iter().find(|agent| agent.name == name);
                 *named.ok_or_else(|| RecordError::UnknownAgent(name.into_owned()))?
             }
-            None => recognise(&payload, registry).ok_or(RecordError::Unrecognised)?,
+            None => recognise(&payload, &agents).ok_or(RecordError::Unrecognised)?,
         };
-        let protocol =
-            agent.hooks().ok_or_else(|| RecordError::UnknownAgent(agent.name().into()))?;
         let hook = protocol.read(&payload).ok_or(RecordError::NoSession)?;
-        Ok(HookRecord { hook, agent, protocol, members, payload, tools: registry.tools() })
+        Ok(HookRecord { hook, agent, protocol, members, payload, tools: Tools::of(roster) })
     }
 
     /// Whether the agent waits for what the hook prints.
@@ -114,11 +116,10 @@ pub(super) fn wait_key(session: Key, hook_id: &str) -> Key {
 }
 
 /// The first agent that is certain of a payload, or else the first to find it possible.
-fn recognise(payload: &Object<'_>, registry: &Registry) -> Option<&'static dyn Agent> {
+fn recognise(payload: &Object<'_>, agents: &[HookedAgent]) -> Option<HookedAgent> {
     let mut possible = None;
-    for &agent in registry.agents {
-        let Some(protocol) = agent.hooks() else { continue };
-        match protocol.recognises(payload) {
+    for &agent in agents {
+        match agent.protocol.recognises(payload) {
             Recognition::Certain => return Some(agent),
             Recognition::Possible => possible = possible.or(Some(agent)),
             Recognition::No => {}

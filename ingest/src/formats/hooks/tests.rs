@@ -4,7 +4,7 @@ use spanwatch_model::control::Answer;
 
 use super::{Envelope, HookRecord, RecordError};
 use crate::api::hooks::{Call, Decision, Event, Hook, HookProtocol};
-use crate::api::{Agent, Formats, Registry};
+use crate::api::{Agent, Formats, Lookup, Registry};
 use crate::wire::json::Object;
 
 /// An agent that shares no name with the convention.

@@ -5,7 +5,7 @@ mod jaeger;
 mod otlp;
 mod sdks;
 
-use crate::api::{Reader, RecordFormat, Sink};
+use crate::api::{Lookup, Reader, RecordFormat, Sink};
 use crate::transport::otlp_records::Readers;
 use crate::wire::json::{self, Object};
 
@@ -36,5 +36,9 @@ impl Reader for Dumps {
             out.with_record(&request, |out| self.readers.record(&request, out))?;
         }
         Ok(())
+    }
+
+    fn set_lookup(&mut self, lookup: &'static dyn Lookup) {
+        self.readers.set_lookup(lookup);
     }
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use spanwatch_model::{Activity, Batch, Channel, Key, Observation, Presence};
 
 use super::record::Record;
-use crate::api::{Delivery, Inlet, Places};
+use crate::api::{Delivery, Inlet, Places, Registry};
 use crate::storage::lock;
 use crate::transport::feed::Feed;
 use crate::transport::files::Follower;
@@ -55,8 +55,8 @@ impl StatusLog {
     }
 
     /// Follows the status files for this log alone, in a process that does not read them anyway.
-    pub fn follow(&self, places: &Places) -> Follower {
-        let agents = self.inlet.registry.agents.iter();
+    pub fn follow(&self, registry: &Registry, places: &Places) -> Follower {
+        let agents = registry.agents.iter();
         let folders = agents.filter_map(|agent| agent.status_folder(places)).collect();
         let nowhere = Inlet { deliver: Arc::new(drop), ..self.inlet.clone() };
         Follower::start(folders, Vec::new(), self.beside(nowhere))

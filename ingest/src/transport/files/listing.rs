@@ -8,7 +8,7 @@ use spanwatch_model::{Time, hash};
 use super::series::is_in_series;
 use super::skipped::count_walk_error;
 use super::walk::walk;
-use crate::api::{Inlet, Registry, guard};
+use crate::api::{Inlet, ResultsLookup, guard};
 use crate::transport::sqlite;
 
 /// What `stat` says of a file. Any write changes it, even one that puts the size and date back.
@@ -70,7 +70,7 @@ pub fn list_files(root: &Path, inlet: &Inlet) -> Vec<PathBuf> {
 
 /// Whether each file at or under a path reads the same by itself. An eval framework's results and a
 /// series of OTLP bodies do not.
-pub fn is_read_file_by_file(root: &Path, registry: &Registry) -> bool {
+pub fn is_read_file_by_file(root: &Path, registry: &dyn ResultsLookup) -> bool {
     let is_results =
         |path: &Path| guard(|| registry.open_results(path, root).is_some()).unwrap_or(true);
     let mut entries = walk(root, |_| false).flatten();

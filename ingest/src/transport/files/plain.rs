@@ -10,7 +10,7 @@ use std::path::Path;
 
 use rustix::fs::OFlags;
 
-use crate::api::{Inlet, Origin, RecordFormat, Registry, Sink};
+use crate::api::{Inlet, Lookup, Origin, RecordFormat, Sink};
 use crate::storage::bodies::{Position, open_regular};
 use crate::storage::recording;
 use crate::transport::decoder::{self, Decoder, Storage};
@@ -70,9 +70,9 @@ struct Fed {
 }
 
 impl Plain {
-    pub fn new(origin: Origin, source: u32) -> Plain {
+    pub fn new(origin: Origin, lookup: &'static dyn Lookup, source: u32) -> Plain {
         Plain {
-            decoder: Decoder::new(origin.clone()),
+            decoder: Decoder::new(origin.clone(), lookup),
             origin,
             source,
             offset: 0,
@@ -86,7 +86,7 @@ impl Plain {
         &mut self,
         file: &File,
         len: u64,
-        registry: &Registry,
+        lookup: &dyn Lookup,
     ) -> io::Result<()> {
         if len <= 2 * LAST_TURNS {
             return Ok(());
@@ -95,10 +95,10 @@ impl Plain {
         let first_lines = head.split(|&byte| byte == b'\n').take(3);
         let format = first_lines
             .filter_map(|line| str::from_utf8(lines::trim(line)).ok())
-            .find_map(|json| registry.record_format(json, &self.origin));
+            .find_map(|json| lookup.record_format(json, &self.origin));
         if let Some(format) = format.filter(|format| format.can_start_at.is_some()) {
             self.offset = starting_point(file, format, len, LAST_TURNS)?;
-            self.decoder = Decoder::resume(self.origin.clone(), format, self.offset);
+            self.decoder = self.decoder.resumed(format, self.offset);
             self.history =
                 Some(History { format, before: self.offset, stretch: None, has_failed: false });
             self.fingerprint = fingerprint(file, self.offset)?;
@@ -150,7 +150,7 @@ impl Plain {
                 self.decoder.close(out);
             }
         } else if let Some(history) = &mut self.history {
-            history.step(file, self.source, &self.origin, out)?;
+            history.step(file, self.source, &self.decoder, out)?;
         }
         Ok(self.unread(len) > 0)
     }
@@ -172,7 +172,7 @@ impl History {
         &mut self,
         file: &File,
         source: u32,
-        origin: &Origin,
+        main: &Decoder,
         out: &mut Sink<'_>,
     ) -> io::Result<()> {
         let mut stretch = match self.stretch.take() {
@@ -180,7 +180,7 @@ impl History {
             None => {
                 let end = self.before;
                 self.before = starting_point(file, self.format, end, STRETCH)?;
-                let decoder = Decoder::resume(origin.clone(), self.format, self.before);
+                let decoder = main.resumed(self.format, self.before);
                 Stretch { decoder, unread: self.before..end }
             }
         };

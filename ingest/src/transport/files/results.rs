@@ -10,7 +10,7 @@ use spanwatch_model::{EvalRun, Key};
 
 use super::skipped::count_panic;
 use super::walk::walk;
-use crate::api::{Age, Delivery, Inlet, Loss, Registry, Results, Sink, guard, now};
+use crate::api::{Age, Delivery, Inlet, Loss, Results, ResultsLookup, guard, now};
 use crate::transport::error::OpenError;
 
 /// A folder is listed again after this long, or after `REST` times as long as its last listing
@@ -45,7 +45,7 @@ enum Role {
 }
 
 /// Whether a path that the user named is for [`ResultsFolders::claim`], which also reports a panic.
-pub fn is_results(path: &Path, registry: &Registry) -> bool {
+pub fn is_results(path: &Path, registry: &dyn ResultsLookup) -> bool {
     guard(|| registry.open_results(path, path).is_some()).unwrap_or(true)
 }
 
@@ -187,10 +187,10 @@ impl Folder {
     fn load(&mut self, attempt: Key, scope: &Path, inlet: &Inlet) {
         let Some(reader) = &mut self.reader else { return };
         let name = scope.display().to_string();
-        let mut out = Sink::new(inlet, &name, now());
-        if out.guard(Loss::Source, |out| reader.load(attempt, out)).is_err() {
+        let mut out = inlet.sink(&name, now());
+        if out.guard(Loss::Source, |out| reader.load(attempt, inlet, out)).is_err() {
             self.reader = None;
         }
-        out.deliver(Age::History);
+        inlet.hand_over(out, Age::History);
     }
 }

@@ -38,7 +38,7 @@ pub fn count_panic(path: &Path, inlet: &Inlet) {
 
 fn count(path: &Path, inlet: &Inlet, skip: impl FnOnce(&mut Sink<'_>)) {
     let name = path.display().to_string();
-    let mut out = Sink::new(inlet, &name, now());
+    let mut out = inlet.sink(&name, now());
     skip(&mut out);
-    out.deliver(Age::History);
+    inlet.hand_over(out, Age::History);
 }

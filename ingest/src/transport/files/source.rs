@@ -242,7 +242,7 @@ impl Source {
     /// Reads a little, newest first.
     pub fn step(&mut self, inlet: &Inlet) -> io::Result<Step> {
         let name = self.name.clone();
-        let mut out = Sink::new(inlet, &name, now());
+        let mut out = inlet.sink(&name, now());
         let mut live = self.live;
         let has_more = out.guard(Loss::Source, |out| {
             if matches!(self.state, State::Unopened) {
@@ -264,15 +264,15 @@ impl Source {
             self.has_caught_up = latest.is_some() && !has_more;
         }
         let age = if live { Age::Live } else { Age::History };
-        Ok(Step { has_more, related: out.deliver(age) })
+        Ok(Step { has_more, related: inlet.hand_over(out, age) })
     }
 
     /// Counts a last record that was cut off. Only a file that will not be read again has one.
     pub fn finish(&mut self, inlet: &Inlet) {
         if let State::Plain(plain) = &mut self.state {
-            let mut out = Sink::new(inlet, &self.name, now());
+            let mut out = inlet.sink(&self.name, now());
             plain.finish(&mut out);
-            out.deliver(Age::History);
+            inlet.hand_over(out, Age::History);
         }
     }
 
@@ -293,13 +293,14 @@ impl Source {
         }
         if stream::is_encoded(&head) {
             let input = io::Cursor::new(head).chain(file);
-            let stream = Stream::open(input, self.origin.clone(), Payload::Copy)?;
+            let stream = Stream::open(input, self.origin.clone(), registry, Payload::Copy)?;
             return Ok(State::Encoded { stream: Box::new(stream), has_more: true });
         }
         if !could_hold_records(&head, stamp.len) && !journal::holds(&self.path) {
             return Ok(State::Foreign);
         }
-        let mut plain = Plain::new(self.origin.clone(), inlet.bodies.add_file(&self.path));
+        let mut plain =
+            Plain::new(self.origin.clone(), registry, inlet.bodies.add_file(&self.path));
         if self.mode != Mode::Once {
             plain.skip_to_last_turns(&file, stamp.len, registry)?;
         }

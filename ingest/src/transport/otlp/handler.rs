@@ -18,7 +18,7 @@ use super::limits::{Limits, Memory, Share};
 use super::refusal::Refusal;
 use super::route::Route;
 use super::token::Token;
-use crate::api::{Age, Delivery, Inlet, Reading, Received, Sink, now};
+use crate::api::{Age, Delivery, Inlet, Origin, Reading, Received, now};
 use crate::storage::lock;
 use crate::storage::recording::Payload;
 use crate::transport::otlp_records::Readers;
@@ -55,7 +55,8 @@ impl Handler {
         limits: Limits,
     ) -> Handler {
         let memory = Memory::new(limits.memory);
-        Handler { inlet, limits, readers: Mutex::default(), token, forwarder, memory }
+        let readers = Mutex::new(Readers::new(&Origin::default(), inlet.registry));
+        Handler { inlet, limits, readers, token, forwarder, memory }
     }
 
     pub async fn handle(self: Arc<Self>, request: Request<Body>) -> Response {
@@ -133,7 +134,7 @@ impl Handler {
             let cause = format!("a request has more than {} records", self.limits.records);
             return Err(Refusal::batch_too_large(cause));
         }
-        let mut out = Sink::new(&self.inlet, SOURCE, now());
+        let mut out = self.inlet.sink(SOURCE, now());
         let kept = out.keep(Payload::Otlp(route.signal, route.wire), &body);
         let position = kept.map_err(|error| Refusal::unavailable(error.to_string()))?;
         let records = out.within(&body, position, |out| lock(&self.readers).read(request, out));
@@ -147,9 +148,9 @@ impl Handler {
         let method: String = head.method.as_str().chars().take(16).collect();
         let path: String = head.uri.path().chars().take(80).collect();
         let status = refusal.status.as_u16();
-        let mut out = Sink::new(&self.inlet, SOURCE, now());
+        let mut out = self.inlet.sink(SOURCE, now());
         out.damaged(format!("a request was refused with {status}"));
         out.notice(format!("Refused {method} {path} with {status}: {}", refusal.message));
-        out.deliver(Age::Live);
+        self.inlet.hand_over(out, Age::Live);
     }
 }

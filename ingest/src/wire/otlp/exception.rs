@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::proto::KeyValue;
+use super::proto::{KeyValue, Span};
 use super::value::Attributes;
 
 /// Each part is empty if it was left out.
@@ -41,5 +41,24 @@ impl<'a> Exception<'a> {
             return summary;
         }
         format!("{summary}\n\n{traceback}").trim_start().to_owned()
+    }
+}
+
+impl Span {
+    /// Its exception as [`Exception::text`] writes it, or else its status's message.
+    pub fn error(&self) -> Option<String> {
+        if let Some(exception) = self.exception() {
+            return Some(exception.text());
+        }
+        Some(self.status_message().into_owned()).filter(|message| !message.is_empty())
+    }
+
+    /// The last one that was recorded on it. Some leave its message to the status.
+    pub fn exception(&self) -> Option<Exception<'_>> {
+        let mut exception = Exception::of(self.event("exception")?)?;
+        if exception.message.is_empty() {
+            exception.message = self.status_message();
+        }
+        Some(exception)
     }
 }

@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use serde_json::json;
 use spanwatch_model::{Key, Role, Time};
 
-use super::exception::Exception;
 use super::proto::{AnyValue, KeyValue, LogRecord, STATUS_ERROR, Span, Value};
 use crate::wire::json::{Raw, parse_integer, parse_time, text};
 
@@ -152,23 +151,6 @@ impl Span {
     /// The attributes of the last event with this name.
     pub fn event(&self, name: &str) -> Option<&[KeyValue]> {
         self.events.iter().rfind(|event| event.name == name).map(|event| &event.attributes[..])
-    }
-
-    /// Its exception as [`Exception::text`] writes it, or else its status's message.
-    pub fn error(&self) -> Option<String> {
-        if let Some(exception) = self.exception() {
-            return Some(exception.text());
-        }
-        Some(self.status_message().into_owned()).filter(|message| !message.is_empty())
-    }
-
-    /// The last one that was recorded on it. Some leave its message to the status.
-    pub fn exception(&self) -> Option<Exception<'_>> {
-        let mut exception = Exception::of(self.event("exception")?)?;
-        if exception.message.is_empty() {
-            exception.message = self.status_message();
-        }
-        Some(exception)
     }
 
     pub fn status_message(&self) -> Cow<'_, str> {

@@ -31,7 +31,7 @@ impl Connector for CodexConnector {
         Some(Box::new(DaemonRoute {
             path: INSTALLATION.folder(places)?.join(SOCKET),
             feed: Feed::new("Codex's daemon", inlet.clone()),
-            tools: inlet.registry.tools(),
+            tools: Tools::of(inlet.registry),
         }))
     }
 }

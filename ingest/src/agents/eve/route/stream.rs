@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::address::{Address, Refusal};
 use crate::agents::eve::read::{Child, Greeting, Line};
-use crate::api::{Age, Inlet, Origin, Sink, now};
+use crate::api::{Age, Inlet, Lookup, Origin, now};
 use crate::storage::lock;
 use crate::storage::recording::Payload;
 use crate::transport::decoder::{Decoder, LONGEST_RECORD, Storage};
@@ -89,7 +89,7 @@ enum Ending {
 /// Reads a session as far as it has got. A subagent's stream that cannot be read is counted.
 pub fn read_once(address: &Address, inlet: &Inlet) -> Result<(), Refusal> {
     let streams = Streams::new(address, inlet, Mode::Once);
-    Stream::new(address.clone(), None).read(&streams)?;
+    Stream::new(address.clone(), None, inlet.registry).read(&streams)?;
     while let Some(child) = streams.next_queued() {
         child.read_or_give_up(&streams);
     }
@@ -99,7 +99,7 @@ pub fn read_once(address: &Address, inlet: &Inlet) -> Result<(), Refusal> {
 /// Follows a session until [`Streams::stop`]. What goes wrong becomes a notice.
 pub fn follow(address: &Address, inlet: &Inlet) -> Arc<Streams> {
     let streams = Streams::new(address, inlet, Mode::Follow);
-    streams.spawn(Stream::new(address.clone(), None));
+    streams.spawn(Stream::new(address.clone(), None, inlet.registry));
     streams
 }
 
@@ -153,7 +153,7 @@ impl Streams {
             return;
         }
         let parent = Parent { session: parent.address.session.clone(), call: child.call };
-        let stream = Stream::new(address, Some(parent));
+        let stream = Stream::new(address, Some(parent), self.inlet.registry);
         match self.mode {
             Mode::Follow => self.spawn(stream),
             Mode::Once => lock(&self.queue).push(stream),
@@ -174,11 +174,11 @@ impl Streams {
 }
 
 impl Stream {
-    fn new(address: Address, parent: Option<Parent>) -> Stream {
+    fn new(address: Address, parent: Option<Parent>, lookup: &'static dyn Lookup) -> Stream {
         Stream {
             address,
             parent,
-            decoder: Decoder::new(Origin::default()),
+            decoder: Decoder::new(Origin::default(), lookup),
             number: NEXT_STREAM.fetch_add(1, Ordering::Relaxed),
             stored_lines: 0,
             has_connected: false,
@@ -337,13 +337,13 @@ impl Stream {
 
     fn deliver(&mut self, lines: &[u8], position: Position, streams: &Streams) {
         let name = self.address.name();
-        let mut out = Sink::new(&streams.inlet, &name, now());
+        let mut out = streams.inlet.sink(&name, now());
         self.decoder.feed(lines, Storage::Spool(Payload::Lines(self.number)), &mut out);
         // A subagent's end does not end the session.
         if position == Position::End && self.is_root() {
             self.decoder.end_stream(self.number, &mut out);
         }
-        out.deliver(if streams.is_following() { Age::Live } else { Age::History });
+        streams.inlet.hand_over(out, if streams.is_following() { Age::Live } else { Age::History });
         if self.is_root() {
             streams.root_lines.store(self.stored_lines, Ordering::Release);
         }
@@ -356,10 +356,10 @@ impl Stream {
 
     fn report_damage(&self, cause: &str, notice: String, streams: &Streams) {
         let name = self.address.name();
-        let mut out = Sink::new(&streams.inlet, &name, now());
+        let mut out = streams.inlet.sink(&name, now());
         out.damaged(cause);
         out.notice(notice);
-        out.deliver(Age::History);
+        streams.inlet.hand_over(out, Age::History);
     }
 
     fn is_root(&self) -> bool {

@@ -14,6 +14,7 @@ use self::connection::Connection;
 use self::service::{Service, ServiceError};
 use super::installation::state_folder;
 use crate::api::route::{Connector, Offers, Route, RouteError, RouteEvent};
+use crate::api::tools::Tools;
 use crate::api::{Inlet, Places};
 use crate::transport::feed::Feed;
 
@@ -61,7 +62,7 @@ impl Route for ServerRoute {
             }
         })?;
 
-        let tools = self.inlet.registry.tools();
+        let tools = Tools::of(self.inlet.registry);
         let were_busy = std::mem::take(&mut self.were_busy);
         let mut connection = Connection::new(&service, &mut self.feed, tools, offers, were_busy);
         let ended = converse(&mut connection, &events, offers);

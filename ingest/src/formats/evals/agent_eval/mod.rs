@@ -82,11 +82,11 @@ impl Results for AgentEval {
         vec![EvalRun::new(name.into(), time_in_name(name), state, attempts)]
     }
 
-    fn load(&mut self, session: Key, out: &mut Sink<'_>) {
+    fn load(&mut self, session: Key, inlet: &Inlet, out: &mut Sink<'_>) {
         let Some(folder) = self.folders.get(&session) else { return };
-        let mut evaluation = judgement::judge(folder, &self.files, out.inlet());
-        evaluation.changes = project::changes(folder, &self.files, out.inlet());
-        transcript::emit(folder, evaluation, &self.files, out);
+        let mut evaluation = judgement::judge(folder, &self.files, inlet);
+        evaluation.changes = project::changes(folder, &self.files, inlet);
+        transcript::emit(folder, evaluation, &self.files, inlet, out);
     }
 
     fn siblings(&self) -> Vec<PathBuf> {

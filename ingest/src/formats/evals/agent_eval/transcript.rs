@@ -12,11 +12,17 @@ use crate::formats::evals::values::time_in_name;
 use crate::storage::lock;
 use crate::transport::files::{Confined, Saved, name_of, read_alone};
 
-pub fn emit(folder: &Path, evaluation: Evaluation, files: &Confined, out: &mut Sink<'_>) {
+pub fn emit(
+    folder: &Path,
+    evaluation: Evaluation,
+    files: &Confined,
+    inlet: &Inlet,
+    out: &mut Sink<'_>,
+) {
     let mut about = About::default();
     let raw = folder.join("transcript-raw.jsonl");
-    if !read_raw(&raw, evaluation.attempt.session, files, out)
-        && let Some(transcript) = files.json(&folder.join("transcript.json"), out.inlet())
+    if !read_raw(&raw, evaluation.attempt.session, files, inlet, out)
+        && let Some(transcript) = files.json(&folder.join("transcript.json"), inlet)
     {
         about.agent = Ranked::new(Rank::Own, transcript.object().get("agent").str());
         let mut log = read_steps(&transcript, out);
@@ -27,20 +33,26 @@ pub fn emit(folder: &Path, evaluation: Evaluation, files: &Confined, out: &mut S
 }
 
 /// Reads the agent's own output into the attempt's session. Returns whether any reader knew it.
-fn read_raw(path: &Path, session: Key, files: &Confined, out: &mut Sink<'_>) -> bool {
+fn read_raw(
+    path: &Path,
+    session: Key,
+    files: &Confined,
+    inlet: &Inlet,
+    out: &mut Sink<'_>,
+) -> bool {
     if path.symlink_metadata().is_err() {
         return false;
     }
     // The facts are held back, so that the session is never seen without its verdict.
     let held = Arc::new(Mutex::new(Batch::new()));
-    let (shared, deliver) = (held.clone(), out.inlet().deliver.clone());
+    let (shared, deliver) = (held.clone(), inlet.deliver.clone());
     let hold = move |mut delivery: Delivery| {
         if let Delivery::Reading(reading) = &mut delivery {
             lock(&shared).append(&mut reading.batch);
         }
         deliver(delivery);
     };
-    let holding = Inlet { deliver: Arc::new(hold), ..out.inlet().clone() };
+    let holding = Inlet { deliver: Arc::new(hold), ..inlet.clone() };
     let read = files.resolve(path).and_then(|real| read_alone(&real, &holding));
     for (_, observation) in std::mem::take(&mut *lock(&held)) {
         if !matches!(observation, Observation::SameSession(_)) {
@@ -48,7 +60,7 @@ fn read_raw(path: &Path, session: Key, files: &Confined, out: &mut Sink<'_>) -> 
         }
     }
     read.unwrap_or_else(|error| {
-        files.damaged(path, &format!("cannot be read: {error}"), out.inlet());
+        files.damaged(path, &format!("cannot be read: {error}"), inlet);
         false
     })
 }

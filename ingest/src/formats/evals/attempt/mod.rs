@@ -25,6 +25,7 @@
 //! a step has no time until it is paired.
 
 mod attempt_log;
+mod call;
 mod facts;
 mod pairing;
 mod session;

@@ -1,9 +1,9 @@
 //! Pairs each call with its result, its prompt and its span.
 
 use rustc_hash::FxHashMap;
-use spanwatch_model::{Outcome, ToolClass};
 
-use super::attempt_log::{AttemptLog, StepId, StepKind, Subject};
+use super::attempt_log::{AttemptLog, StepId, StepKind};
+use super::call::{Call, CallResult};
 use super::span_matching::find_spans;
 use super::spans::Span;
 use super::windows::Window;
@@ -15,26 +15,6 @@ pub(super) struct Calls<'a> {
     all: Vec<Call<'a>>,
     by_step: FxHashMap<StepId, usize>,
     by_span: FxHashMap<usize, usize>,
-}
-
-pub(super) struct Call<'a> {
-    pub id: &'a str,
-    pub name: &'a str,
-    /// As the framework has it.
-    pub class: Option<ToolClass>,
-    pub starts_subagent: bool,
-    pub made_at: StepId,
-    pub was_asked_about: bool,
-    pub result: Option<CallResult>,
-    pub span: Option<usize>,
-    /// Its span has another id, or none.
-    pub is_span_guessed: bool,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct CallResult {
-    pub round: usize,
-    pub outcome: Outcome,
 }
 
 impl<'a> Calls<'a> {
@@ -118,20 +98,6 @@ impl<'a> Calls<'a> {
             if let Some(span) = call.span {
                 self.by_span.insert(span, index);
             }
-        }
-    }
-}
-
-impl Call<'_> {
-    pub fn was_refused(&self) -> bool {
-        self.result.is_some_and(|result| result.outcome == Outcome::Rejected)
-    }
-
-    fn may_be(&self, subject: &Subject<'_>) -> bool {
-        match subject {
-            Subject::Tool(name) => self.name == name,
-            Subject::Unknown => !self.starts_subagent,
-            Subject::Nothing => false,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spanwatch_model::ToolClass;
 
-use super::pairing::Call;
+use super::call::Call;
 use super::spans::{Span, SpanKind, ancestors};
 use super::windows::Window;
 use crate::api::tools::Tools;

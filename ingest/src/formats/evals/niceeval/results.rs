@@ -100,16 +100,16 @@ impl Results for Niceeval {
         listed
     }
 
-    fn load(&mut self, session: Key, out: &mut Sink<'_>) {
+    fn load(&mut self, session: Key, inlet: &Inlet, out: &mut Sink<'_>) {
         if let Some(listed) = self.folders.get(session) {
-            folders::load(listed, &self.files, out);
+            folders::load(listed, &self.files, inlet, out);
         }
         if let Some(listed) = self.records.get(session) {
             let path = &listed.store_path;
-            if let Some(database) = Database::open(&self.files, path, out.inlet()) {
+            if let Some(database) = Database::open(&self.files, path, inlet) {
                 record::load(listed, &database, out);
             } else {
-                record::load(listed, &FileTree::new(&self.files, path, path, out.inlet()), out);
+                record::load(listed, &FileTree::new(&self.files, path, path, inlet), out);
             }
         }
     }

@@ -8,10 +8,10 @@ use crate::formats::genai::dialect::dialect;
 use crate::formats::genai::hidden::Hidden;
 use crate::formats::genai::step::{Operation, Step};
 use crate::formats::genai::values::{content, unless_empty};
-use crate::formats::genai::{pauses, usage};
-use crate::wire::otlp::{Attributes, KeyValue, Scope, Span};
+use crate::formats::genai::{pauses, switches, usage};
+use crate::wire::otlp::{Attributes, Scope, Span};
 
-pub const SCOPE: &str = "gcp.vertex.agent";
+pub const SCOPE: &str = switches::ADK;
 
 static DIALECT: Dialect = dialect("Google ADK schema 1", Channel::Spans);
 static CAPTURE: Switch = Switch::new(
@@ -50,7 +50,7 @@ pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
     let mut step = Step::new(&DIALECT, Operation::Model, hidden, span);
     step.input = shown("llm_request");
     step.output = shown("llm_response");
-    count_reasoning_once(&mut step, attributes);
+    semconv::count_reasoning_once(&mut step, attributes);
     if step.usage.tokens.cache_read.is_none()
         && let Some(response) = &step.output
         && let Some(tokens) = usage::from_json(&response["usage_metadata"])
@@ -58,18 +58,4 @@ pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
         step.usage.tokens = tokens;
     }
     Some(step)
-}
-
-/// The ADK adds reasoning to the output, as is right for Gemini. LiteLLM's output has it already,
-/// and a model that is reached through LiteLLM has a provider before its name.
-pub fn count_reasoning_once(step: &mut Step, attributes: &[KeyValue]) {
-    let model = attributes.text("gen_ai.request.model");
-    let Some((provider, _)) = model.split_once('/') else { return };
-    if !["models", "tunedModels", "projects", "publishers", "apigee"].contains(&provider)
-        && let Some(reasoning) = attributes.u64("gen_ai.usage.reasoning.output_tokens")
-        && let Some(output) = &mut step.usage.tokens.output
-        && *output / 2 >= reasoning
-    {
-        *output -= reasoning;
-    }
 }

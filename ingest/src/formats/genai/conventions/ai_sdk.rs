@@ -2,30 +2,16 @@
 //! instead.
 
 use serde_json::json;
-use spanwatch_model::{Cause, Channel, Dialect, Remedy, Switch};
+use spanwatch_model::{Channel, Dialect};
 
 use crate::formats::ending::Ending;
 use crate::formats::genai::dialect::dialect;
-use crate::formats::genai::hidden::Hidden;
 use crate::formats::genai::step::{Operation, Step};
+use crate::formats::genai::switches;
 use crate::formats::genai::values::content;
 use crate::wire::otlp::{Attributes, KeyValue, Scope, Span};
 
 static DIALECT: Dialect = dialect("AI SDK ai.* attributes", Channel::Spans);
-
-static RECORD_INPUTS: Switch = Switch::new(
-    "in code: recordInputs: true in the call's telemetry settings",
-    "prompts and tools' arguments",
-);
-static RECORD_OUTPUTS: Switch = Switch::new(
-    "in code: recordOutputs: true in the call's telemetry settings",
-    "replies and tools' results",
-);
-static INPUTS: Remedy =
-    Remedy::new(Cause::Redacted, "The AI SDK was told not to record inputs.", &[&RECORD_INPUTS]);
-static OUTPUTS: Remedy =
-    Remedy::new(Cause::Redacted, "The AI SDK was told not to record outputs.", &[&RECORD_OUTPUTS]);
-pub const HIDDEN: Hidden = Hidden { input: &INPUTS, output: &OUTPUTS };
 
 pub fn read(_: &Scope, span: &Span) -> Option<Step> {
     let attributes = &span.attributes[..];
@@ -36,7 +22,7 @@ pub fn read(_: &Scope, span: &Span) -> Option<Step> {
         "doEmbed" | "doRerank" => Operation::Bookkeeping,
         _ => Operation::Other,
     };
-    let mut step = Step::new(&DIALECT, operation, HIDDEN, span);
+    let mut step = Step::new(&DIALECT, operation, switches::AI_SDK, span);
     if operation == Operation::Tool {
         step.id = attributes.text("ai.toolCall.id").into_owned();
         step.input = content(attributes, &["ai.toolCall.args", "ai.toolCall.input"]);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 use spanwatch_model::{Channel, Counted, Dialect, Hint, Role};
 
-use super::{adk, ai_sdk, pydantic_ai};
+use super::{ai_sdk, pydantic_ai};
 use crate::formats::genai::dialect::{dialect, without_requests};
 use crate::formats::genai::step::{Operation, Step};
 use crate::formats::genai::values::{content, indexed, label};
@@ -60,7 +60,7 @@ pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
         step.dialect = without_reply;
     }
     match &*scope.name {
-        adk::SCOPE => adk::count_reasoning_once(&mut step, attributes),
+        switches::ADK => count_reasoning_once(&mut step, attributes),
         "gen_ai" => ai_sdk::notice_abort(&mut step, attributes),
         _ => {}
     }
@@ -174,4 +174,18 @@ fn other(mut step: Step, attributes: &[KeyValue]) -> Step {
         .or_else(|| label(attributes, &["gen_ai.retrieval.query.text"]).map(Value::String));
     step.output = step.output.or_else(|| content(attributes, &["gen_ai.retrieval.documents"]));
     step
+}
+
+/// The ADK adds reasoning to the output, as is right for Gemini. LiteLLM's output has it already,
+/// and a model that is reached through LiteLLM has a provider before its name.
+pub fn count_reasoning_once(step: &mut Step, attributes: &[KeyValue]) {
+    let model = attributes.text("gen_ai.request.model");
+    let Some((provider, _)) = model.split_once('/') else { return };
+    if !["models", "tunedModels", "projects", "publishers", "apigee"].contains(&provider)
+        && let Some(reasoning) = attributes.u64("gen_ai.usage.reasoning.output_tokens")
+        && let Some(output) = &mut step.usage.tokens.output
+        && *output / 2 >= reasoning
+    {
+        *output -= reasoning;
+    }
 }

@@ -13,20 +13,10 @@ use spanwatch_model::{Fact, Field, Key, Kind, Outcome, Role};
 use super::Rollout;
 use super::context::{Context, DIALECT};
 use super::line::{Payload, parts, texts};
-use super::thread::Thread;
-use super::turns::{Message, OpenedBy};
+use super::thread::{REVIEWER, Thread};
+use super::turns::{Message, OpenedBy, Review};
 use crate::agents::codex::read::home;
 use crate::api::Sink;
-
-pub const REVIEWER: &str = "review";
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Review {
-    Entered,
-    /// The reviewer's turn has started.
-    Running,
-    Over,
-}
 
 impl Rollout {
     /// `details` is the event itself, or its item.

@@ -10,13 +10,14 @@ use spanwatch_model::{About, Field, Key, Observation, Rank, Ranked, Role, Sessio
 
 use super::context::{DIALECT, point_in};
 use super::line::Payload;
-use super::review::REVIEWER;
 use crate::agents::codex::read::lock::{self, Locking};
 use crate::agents::codex::read::nodes::{AGENT, session_key, subagent};
 use crate::agents::codex::read::{home, switches};
 use crate::api::{Origin, Sink};
 use crate::storage::bodies::open_regular;
 use crate::wire::json::Raw;
+
+pub const REVIEWER: &str = "review";
 
 const LONGEST_FIRST_LINE: u64 = 16 << 20;
 /// Copied lines are written in one go, and dated then.

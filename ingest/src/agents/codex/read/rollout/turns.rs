@@ -8,7 +8,6 @@ use super::Rollout;
 use super::context::{Context, DIALECT};
 use super::line::{Payload, parts, texts};
 use super::messages;
-use super::review::Review;
 use super::thread::Layout;
 use crate::agents::codex::read::{prompt, switches};
 use crate::api::Sink;
@@ -36,6 +35,14 @@ pub enum OpenedBy {
     Event,
     /// Versions without that event open a turn with each prompt.
     Prompt,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Review {
+    Entered,
+    /// The reviewer's turn has started.
+    Running,
+    Over,
 }
 
 /// A message that a rollback counts.

@@ -106,7 +106,7 @@ impl<'a> Context<'a> {
 impl<'a> SourceFile<'a> {
     /// None for text that no file holds as it is.
     fn register(file: &'a Saved, out: &Sink<'_>) -> Option<SourceFile<'a>> {
-        let source = out.inlet().bodies.add_file(file.path.as_ref()?);
+        let source = out.bodies().add_file(file.path.as_ref()?);
         Some(SourceFile { text: &file.text, source })
     }
 

@@ -15,17 +15,16 @@ use crate::formats::evals::values::{source_line, time_in_name};
 use crate::transport::files::{Confined, Saved, name_of};
 use crate::wire::json::{Object, Raw};
 
-pub fn load(listed: &Listed, files: &Confined, out: &mut Sink<'_>) {
+pub fn load(listed: &Listed, files: &Confined, inlet: &Inlet, out: &mut Sink<'_>) {
     let session = listed.attempt.session;
-    let mut folder =
-        AttemptFolder { files, path: &listed.path, inlet: out.inlet(), is_whole: true };
+    let mut folder = AttemptFolder { files, path: &listed.path, inlet, is_whole: true };
     let saved = folder.result(&listed.result).unwrap_or_default();
     let result = saved.object();
     let steps = folder.artifact(Artifact::Events, &result);
     let spans = folder.artifact(Artifact::Trace, &result);
 
     let mut evaluation =
-        result::evaluation(listed.attempt.clone(), &listed.path, &result, files, out.inlet());
+        result::evaluation(listed.attempt.clone(), &listed.path, &result, files, inlet);
     folder.quote_sources(&mut evaluation);
     if let Some(diff) = folder.optional("diff.json") {
         evaluation.changes = changes::from_diff(diff.value());

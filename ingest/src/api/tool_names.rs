@@ -3,18 +3,18 @@
 use compact_str::CompactString;
 use spanwatch_model::{Dialect, Fact, Key, Kind, Role, ToolClass};
 
-use crate::api::agent::Agent;
+use super::roster::Roster;
 
 /// The names of every agent's tools. They are looked up together, because an eval's results or an
 /// export can hold any agent's calls.
 #[derive(Clone, Copy)]
 pub struct Tools {
-    agents: &'static [&'static dyn Agent],
+    roster: &'static dyn Roster,
 }
 
 impl Tools {
-    pub(crate) fn of(agents: &'static [&'static dyn Agent]) -> Tools {
-        Tools { agents }
+    pub fn of(roster: &'static dyn Roster) -> Tools {
+        Tools { roster }
     }
 
     /// The fact that a call with this id and name exists.
@@ -36,11 +36,7 @@ impl Tools {
         }
         let letters = name.chars().filter(char::is_ascii_alphanumeric);
         let name: CompactString = letters.map(|letter| letter.to_ascii_lowercase()).collect();
-        if let Some(class) = common_class(&name) {
-            return Some(class);
-        }
-        let mut own = self.agents.iter().flat_map(|agent| agent.tools());
-        own.find(|(known, _)| name == known).map(|(_, class)| *class)
+        common_class(&name).or_else(|| self.roster.tool_class(&name))
     }
 }
 

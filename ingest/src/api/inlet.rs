@@ -1,0 +1,92 @@
+//! The way in, for transports and for the readers of eval results, which open files themselves.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use spanwatch_model::{EvalRun, Key, Time};
+
+use super::delivery::{Age, Delivery};
+use super::format::Lookup;
+use super::guard::unguarded;
+use super::sink::Sink;
+use crate::storage::Bodies;
+
+#[derive(Clone)]
+pub struct Inlet {
+    pub registry: &'static dyn ResultsLookup,
+    pub bodies: Arc<Bodies>,
+    /// Called on the transport's thread. Once it returns, the data counts as kept.
+    pub deliver: Arc<dyn Fn(Delivery) + Send + Sync>,
+}
+
+/// A [`Lookup`] that also finds the reader of an eval framework's results.
+pub trait ResultsLookup: Lookup {
+    fn open_results(&self, path: &Path, named: &Path) -> Option<Box<dyn Results>>;
+}
+
+/// Claims an eval framework's results, given a file or folder and the path that the user named,
+/// which is at or above it. Every path of a search is offered, so a look at its name should turn
+/// most away.
+pub type OpenResults = fn(path: &Path, named: &Path) -> Option<Box<dyn Results>>;
+
+pub trait Results: Send {
+    /// The canonical path of what is listed.
+    fn scope(&self) -> &Path;
+
+    /// The runs as they stand. It is called again and again, so it should remember those that are
+    /// finished.
+    fn list(&mut self, inlet: &Inlet) -> Vec<EvalRun>;
+
+    /// Reads a listed attempt into the session with that key.
+    fn load(&mut self, session: Key, inlet: &Inlet, out: &mut Sink<'_>);
+
+    /// Where the experiment's other runs lie, if the scope is one run or a part of one.
+    fn siblings(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+}
+
+impl Inlet {
+    /// `arrived` is when the bytes to be read came in.
+    pub(crate) fn sink<'a>(&'a self, source: &'a str, arrived: Time) -> Sink<'a> {
+        Sink::new(self.registry, &self.bodies, source, arrived)
+    }
+
+    /// Delivers what a sink has collected, and returns the paths that readers asked for.
+    pub(crate) fn hand_over(&self, mut out: Sink<'_>, age: Age) -> Vec<PathBuf> {
+        let related = out.take_related();
+        let reading = out.into_reading(age);
+        if !reading.is_empty() {
+            self.send(Delivery::Reading(reading));
+        }
+        related
+    }
+
+    pub(crate) fn send(&self, delivery: Delivery) {
+        // Readers of eval results deliver as they go, and a fault of the model is not theirs.
+        unguarded(|| (self.deliver)(delivery));
+    }
+
+    pub fn notify(&self, text: String) {
+        self.send(Delivery::Notice(text));
+    }
+
+    /// An inlet that passes on only what is observed of these addresses, which must be sorted.
+    pub fn only(&self, addresses: Arc<[Key]>) -> Inlet {
+        let pass_on = self.deliver.clone();
+        let deliver = move |mut delivery: Delivery| {
+            if let Delivery::Reading(reading) = &mut delivery {
+                let is_wanted = |key| addresses.binary_search(&key).is_ok();
+                reading.batch.retain_mut(|(address, seen)| {
+                    is_wanted(seen.home(*address)) || seen.keep_without_session(address)
+                });
+            }
+            pass_on(delivery);
+        };
+        Inlet { deliver: Arc::new(deliver), ..self.clone() }
+    }
+
+    pub fn wake(&self) {
+        self.send(Delivery::Wake);
+    }
+}
