@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use spanwatch_model::{Encoding, Signal};
 
 use super::number_stub;
-use crate::api::{Loss, Origin, Reader, RecordFormat, Series, Sink};
+use crate::api::{Lookup, Loss, NewProducer, Origin, Reader, RecordFormat, Series, Sink};
 use crate::storage::lock;
 use crate::wire::otlp::weight::{self, MOST_VALUES};
 use crate::wire::otlp::{DecodeError, Group, Record, Request, Scope, Wire, is_request};
@@ -23,11 +23,19 @@ const WORTH_A_THREAD: usize = 32;
 
 /// Every producer's reader, with the state that it keeps between requests.
 #[derive(Default)]
-pub struct Readers(Series);
+pub struct Readers {
+    series: Series,
+    /// Empty until there is a [`Lookup`].
+    makers: Vec<NewProducer>,
+}
 
 impl Readers {
-    pub fn of(origin: &Origin) -> Readers {
-        Readers(origin.series.clone().unwrap_or_default())
+    pub fn new(origin: &Origin, lookup: &'static dyn Lookup) -> Readers {
+        Readers { makers: lookup.producers(), ..Readers::of(origin) }
+    }
+
+    fn of(origin: &Origin) -> Readers {
+        Readers { series: origin.series.clone().unwrap_or_default(), makers: Vec::new() }
     }
 
     /// Returns how many records the request held.
@@ -79,9 +87,9 @@ impl Readers {
         {
             return;
         }
-        let mut producers = lock(&self.0.0);
+        let mut producers = lock(&self.series.0);
         if producers.is_empty() {
-            *producers = out.registry().producers();
+            *producers = self.makers.iter().map(|make| make()).collect();
         }
         for (index, producer) in producers.iter_mut().enumerate() {
             let is_read = out.guard(Loss::Record, |out| match record {
@@ -93,7 +101,7 @@ impl Readers {
                 Ok(false) => {}
                 Ok(true) => return,
                 Err(_) => {
-                    *producer = out.registry().producers().swap_remove(index);
+                    *producer = self.makers[index]();
                     return;
                 }
             }
@@ -126,5 +134,9 @@ impl Reader for Readers {
         };
         out.within(&body, out.position_of(json.as_bytes()), |out| self.read(request, out));
         Ok(())
+    }
+
+    fn set_lookup(&mut self, lookup: &'static dyn Lookup) {
+        self.makers = lookup.producers();
     }
 }

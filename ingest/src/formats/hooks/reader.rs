@@ -7,7 +7,7 @@ use super::progress::{Context, DIALECT, Held, Progress};
 use super::record::{HookRecord, RecordError, session_key, wait_key};
 use crate::api::hooks::Event;
 use crate::api::{Reader, RecordFormat, Sink, tools};
-use crate::wire::json::Object;
+use crate::wire::json::{self, Object};
 
 pub static HOOKS: RecordFormat =
     RecordFormat { recognises, reader: |_| Box::<Hooks>::default(), can_start_at: None };
@@ -35,12 +35,12 @@ fn recognises(record: &Object<'_>) -> bool {
 
 impl Reader for Hooks {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        let members: Object<'_> = serde_json::from_str(json)?;
+        let members: Object<'_> = json::read(json)?;
         if let Some(id) = members.get("settles").str() {
             self.settle(&id, &members, out);
             return Ok(());
         }
-        match HookRecord::from_object(members, out.registry()) {
+        match HookRecord::from_object(members, out.roster()) {
             Ok(record) => self.event(&record, out),
             Err(RecordError::UnknownAgent(name)) => out.unknown("agent", &name),
             Err(error) => out.damaged(error.to_string()),
@@ -55,7 +55,7 @@ impl Hooks {
         let session = context.session;
         if out.is_new(session) {
             let cwd = Ranked::new(Rank::Mentioned, record.hook.cwd.clone());
-            let about = About::new(record.agent.name(), &record.hook.session);
+            let about = About::new(record.agent, &record.hook.session);
             out.about(session, About { cwd, channels: DIALECT.channel.into(), ..about });
         }
 
