@@ -68,7 +68,15 @@ fn for_more(extra: Option<Cost>) -> String {
 pub fn mark(finding: &Finding) -> String {
     match finding.rule {
         Rule::Loop { rounds, .. } => format!("×{rounds}"),
-        rule => format!("⚠ {}", rule.name()),
+        rule => format!("⚠ {}", word(rule)),
+    }
+}
+
+/// A request that failed was not always tried again.
+pub fn word(rule: Rule) -> &'static str {
+    match rule {
+        Rule::Retries { count: 1, .. } => "API error",
+        rule => rule.name(),
     }
 }
 

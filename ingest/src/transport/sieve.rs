@@ -19,7 +19,7 @@ use super::decoder::{Decoder, Storage};
 use super::lines::{is_whole_json, trim};
 use super::number_stub::{self, NumberStub};
 use super::otlp_records::Readers;
-use crate::api::{Age, Inlet, Origin, Registry, Sink};
+use crate::api::{Age, Inlet, Origin, Registry};
 use crate::storage::recording::{self, FIRST_LINE, HEADER_LEN, Header, Payload};
 use crate::storage::{Bodies, Recording};
 use crate::wire::otlp::{Record, Request, Wire};

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::forest::{Draft, Forest, NodeId};
 use super::tolerance::{JITTER, PAIRING_WINDOW};
-use crate::fact::{Cause, Channel, Content, Field, Hint, Kind, Remedy, Time};
+use crate::fact::{Cause, Channel, Content, Field, Hint, Kind, Outcome, Remedy, Time};
 
 static MISSING_WORK: Remedy = Remedy::new(
     Cause::NotRecorded,
@@ -48,15 +48,16 @@ pub(super) fn mark_unmarked_waits(forest: &mut Forest, watched: &[Range<Time>]) 
     }
 }
 
-/// Says so when only the text of a call's result tells how it ended.
+/// A call that nothing has said to have failed may have failed all the same.
 ///
 /// ```text
-/// call, outcome unstated    →    call, with a note
+/// call, completed, outcome unstated    →    call, completed, with a note
 /// ```
 pub(super) fn note_unstated_outcomes(forest: &mut Forest) {
     for call in forest.of_kind(Kind::Tool) {
-        if forest[call].hints.has(Hint::OutcomeUnstated) {
-            let note = "inferred from its result's text, since nothing flags an error";
+        let draft = &forest[call];
+        if draft.hints.has(Hint::OutcomeUnstated) && draft.outcome == Some(Outcome::Completed) {
+            let note = "inferred: nothing flags an error, and its result may be one";
             let fact = &mut forest[call].facts_mut()[0];
             *fact = fact.clone().note("outcome", Some(note));
         }

@@ -46,6 +46,8 @@ pub enum Hint {
     GaveUp,
     /// A permission that was answered, though nothing says how. Only its call's result can tell.
     AnswerUnseen,
+    /// A call whose result has no flag for an error, so that it may only seem to have gone well.
+    OutcomeUnstated,
 
     // The rest are doubts. Any fact about the node that does not share one clears it.
     /// Known only because a child names it.
@@ -60,8 +62,6 @@ pub enum Hint {
     MaybeSideCall,
     /// A request whose output count may be the one that its reply began with.
     MaybePlaceholder,
-    /// A call whose result has no flag for an error, so that its outcome is read from its text.
-    OutcomeUnstated,
 }
 
 /// A set of hints.

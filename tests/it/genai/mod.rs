@@ -1,6 +1,7 @@
 //! The OpenTelemetry GenAI conventions: the shape of recorded trees, and what no recording has.
 
 mod doctor;
+mod dspy;
 mod outcomes;
 mod prompts;
 mod reused_ids;

@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use spanwatch_model::insight::Rule;
 use spanwatch_model::{Kind, NodeRef, Session, State, UnmarkedWait};
-use spanwatch_report::{figures, label, text};
+use spanwatch_report::{figures, finding, label, text};
 
 use crate::{Context, paint};
 
@@ -117,7 +117,7 @@ fn warning(session: &Session, cx: &Context<'_>) -> Option<Span<'static>> {
         Rule::Loop { .. } if session.looping().is_some() => return None,
         Rule::Loop { rounds, .. } => format!("looped ×{rounds}"),
         Rule::Silent { since } => format!("silent {}", figures::clock(since)),
-        rule => rule.name().to_owned(),
+        rule => finding::word(rule).to_owned(),
     };
     Some(Span::styled(format!("⚠ {words}"), cx.theme.waiting))
 }

@@ -10,7 +10,7 @@ pub fn conclude(call: Fact, result: &Object<'_>) -> Fact {
     if result.has("error") {
         call.ended(Outcome::Failed)
     } else if reads_as_error(&result.get("content").text()) {
-        call.ended(Outcome::Failed).hint(Hint::OutcomeUnstated)
+        call.ended(Outcome::Failed).note("outcome", Some("inferred: its result reads as an error"))
     } else {
         call.ended(Outcome::Completed).hint(Hint::OutcomeUnstated)
     }

@@ -3,6 +3,7 @@
 pub mod adk;
 pub mod ai_sdk;
 pub mod autogen;
+mod dspy;
 pub mod haystack;
 mod langchain;
 pub mod langfuse;

@@ -4,7 +4,7 @@
 use serde_json::Value;
 use spanwatch_model::{Cause, Channel, Content, Dialect, Fact, Field, Kind, Remedy, Switch};
 
-use super::langchain;
+use super::{dspy, langchain};
 use crate::formats::ending::Ending;
 use crate::formats::genai::dialect::{dialect, without_requests};
 use crate::formats::genai::hidden::Hidden;
@@ -83,11 +83,19 @@ pub fn read(scope: &Scope, span: &Span) -> Option<Step> {
             step.output = step.output.or_else(|| indexed(attributes, "retrieval.documents"));
         }
     }
+    if scope.name == dspy::SCOPE {
+        dspy::amend(&mut step);
+    }
     Some(langchain::amend(step, span, string(&metadata, &["thread_id"])))
 }
 
 fn operation(kind: &str, scope: &Scope, span: &Span, metadata: &Value) -> Operation {
     let name = span.name();
+    if scope.name == dspy::SCOPE
+        && let Some(operation) = dspy::operation(&name, span.parent().is_some())
+    {
+        return operation;
+    }
     let is_empty = !span.attributes.has("input.value") && !span.attributes.has("output.value");
     match kind {
         // LlamaIndex gives this kind to every method of a model's class, even those that only
