@@ -183,3 +183,28 @@ fn a_database_gains_attempts_while_its_writer_has_it_open() {
         .unwrap();
     terminal.wait_for("⚠ late");
 }
+
+#[test]
+fn a_run_that_begins_while_the_browser_is_open_has_its_cost_and_says_what_is_to_come() {
+    let sandbox = unpacked("agent-eval");
+    let (run, aside) = (sandbox.home().join(NEW_RUN), sandbox.home().join("aside"));
+    std::fs::rename(&run, &aside).unwrap();
+    std::fs::create_dir(&run).unwrap();
+    let terminal = Terminal::start(&sandbox, ["replay"]);
+    terminal.wait_for("4 new");
+    for eval in ["sum", "regress"] {
+        std::fs::rename(aside.join(eval), run.join(eval)).unwrap();
+    }
+    terminal.wait_for("3 not run this time");
+    terminal.wait_for("≈$0.02  ✗2 ✓2");
+}
+
+#[test]
+fn an_attempt_that_lost_its_transcript_makes_the_cost_a_lower_bound() {
+    let sandbox = unpacked("agent-eval");
+    for name in ["transcript-raw.jsonl", "transcript.json"] {
+        std::fs::remove_file(sandbox.home().join(NEW_RUN).join("sum/run-1").join(name)).unwrap();
+    }
+    let report = sandbox.json(&["evals", "--json"], &[]);
+    assert_eq!(report["matrix"][0]["cost_standing"], "at_least");
+}

@@ -88,6 +88,13 @@ impl Lines {
             let said = format!("{count} {}", words::change(change));
             pieces.push(Piece::new(said, Section::Evals(change).tone()));
         }
+        // A run that was killed between two evals may show it in no other way.
+        let experiments = 0..review.matrix.experiments.len();
+        let not_run: usize = experiments.map(|experiment| review.not_run(experiment)).sum();
+        if not_run > 0 && !pieces.is_empty() {
+            pieces.push(Piece::new(" · ", Tone::Muted));
+            pieces.push(Piece::new(format!("{not_run} not run this time"), Tone::Warning));
+        }
         pieces
     }
 
@@ -101,7 +108,7 @@ impl Lines {
         let score = words::score(tally);
         pieces.push(Piece::new(format!(" {score:>0$}  ", self.score), Tone::Plain));
         if tally.is_flaky() {
-            pieces.push(Piece::new("flaky ", Tone::Warning));
+            pieces.push(Piece::new("flaky · ", Tone::Warning));
         }
         if eval.result.is_reused() {
             pieces.push(Piece::new("reused ", Tone::Gap));

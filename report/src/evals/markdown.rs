@@ -31,7 +31,7 @@ pub fn write(review: &Review, out: &mut dyn Write) -> io::Result<()> {
         }
     }
     writeln!(out)?;
-    let mut figures = Grid::figures(&review.matrix);
+    let mut figures = Grid::figures(review);
     for row in &mut figures[1..] {
         row[0] = name_cell(&row[0]);
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use spanwatch_model::insight::evals::{EvalResult, Matrix, MatrixRow, Tally, totals};
+use spanwatch_model::insight::evals::{EvalResult, Matrix, MatrixRow, Review, Tally, totals};
 
 use super::lines::{column, mark};
 use super::words;
@@ -79,7 +79,8 @@ impl Grid {
     }
 
     /// A header, and a row for each experiment. The first cell is its name.
-    pub fn figures(matrix: &Matrix) -> Vec<Vec<String>> {
+    pub fn figures(review: &Review) -> Vec<Vec<String>> {
+        let matrix = &review.matrix;
         let header = ["experiment", "pass rate", "passed", "errors", "cost", "time"];
         let mut rows = vec![header.map(String::from).to_vec()];
         for (index, name) in matrix.experiments.iter().enumerate() {
@@ -94,12 +95,19 @@ impl Grid {
                 time.map_or("?".into(), figures::duration),
             ]);
         }
+        let experiments = 0..matrix.experiments.len();
+        if experiments.clone().any(|index| review.not_run(index) > 0) {
+            rows[0].push("older evals".into());
+            for index in experiments {
+                rows[index + 1].push(review.not_run(index).to_string());
+            }
+        }
         rows
     }
 
     /// [`Grid::figures`], lined up.
-    pub fn figure_lines(matrix: &Matrix, cells: usize) -> Vec<String> {
-        let mut rows = Grid::figures(matrix);
+    pub fn figure_lines(review: &Review, cells: usize) -> Vec<String> {
+        let mut rows = Grid::figures(review);
         let room = cells.saturating_sub(FIGURES_WIDTH).max("experiment".len());
         for row in &mut rows {
             row[0] = text::fit_end(&row[0], room);

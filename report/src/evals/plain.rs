@@ -41,7 +41,7 @@ pub fn write(review: &Review, zone: &TimeZone, out: &mut dyn Write) -> io::Resul
 
 fn write_matrix(review: &Review, out: &mut dyn Write) -> io::Result<()> {
     let matrix = &review.matrix;
-    writeln!(out, "\n{}", Grid::figure_lines(matrix, WIDTH).join("\n"))?;
+    writeln!(out, "\n{}", Grid::figure_lines(review, WIDTH).join("\n"))?;
     let columns = 0..matrix.experiments.len();
     if columns.len() > 1 {
         let grid = Grid::new(matrix, WIDTH);

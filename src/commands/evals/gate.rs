@@ -50,8 +50,10 @@ pub fn offences(
 fn check_runs(review: &Review, what: &str) -> Result<()> {
     for run in &review.runs {
         let name = words::experiment(words::experiment_of(run));
-        if run.state != RunState::Finished {
-            bail!("the {what} of {name} did not finish: it is {}", run.state.name());
+        match run.state {
+            RunState::Finished => {}
+            RunState::Unfinished => bail!("the {what} of {name} did not finish"),
+            state => bail!("the {what} of {name} did not finish: it is {}", state.name()),
         }
         let unjudged = Tally::of(&run.attempts).unjudged;
         if unjudged > 0 {

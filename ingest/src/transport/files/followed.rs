@@ -252,9 +252,14 @@ impl Followed {
         // Results are looked for only where the user pointed, which spares the agents' large
         // folders.
         let named = self.roots.above(path).filter(|(_, root)| root.found() == Found::Named);
-        let claim = |found: &Path| {
+        let mut claim = |found: &Path| {
             named.is_some_and(|(named, _)| self.results.claim(found, named, &self.inlet))
         };
+        // A run's folder is empty when it appears, and only what comes later shows what it is.
+        let is_inside = |above: &&Path| named.is_some_and(|(named, _)| *above != named);
+        if path.ancestors().take_while(is_inside).skip(1).any(&mut claim) {
+            return Vec::new();
+        }
         let holds = match self.roots.above(path) {
             Some((_, Root { kind: RootKind::Home(home), .. })) => home.holds,
             _ => |_: &Path| true,

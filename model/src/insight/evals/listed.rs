@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::fact::{Attempt, EvalRun, Key, UsageSource};
+use crate::fact::{Attempt, EvalRun, Key, Stage, UsageSource};
 use crate::session::Snapshot;
 use crate::tree::{Figure, Totals};
 
@@ -40,6 +40,8 @@ fn take_usage(attempt: &mut Attempt, totals: &Totals) {
         _ if totals.lacks_tokens() => UsageSource::PartialTranscript,
         Figure::AtLeast(_) => UsageSource::PartialTranscript,
         Figure::Estimated(_) => UsageSource::PricedTranscript,
+        // A timeout loses the transcript of an agent that did spend.
+        Figure::Unknown if attempt.stage == Stage::Work => UsageSource::PartialTranscript,
         Figure::Measured(_) | Figure::Unknown => UsageSource::Saved,
     };
 }

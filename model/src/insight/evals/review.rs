@@ -83,6 +83,13 @@ impl Review {
         self.evals.iter().filter(|eval| eval.change == change).count()
     }
 
+    /// How many of an experiment's evals only its earlier runs have. The matrix still counts them.
+    pub fn not_run(&self, experiment: usize) -> usize {
+        let name = &self.matrix.experiments[experiment];
+        let known = self.matrix.rows.iter().filter(|row| row.cells[experiment].is_some());
+        known.count() - self.evals.iter().filter(|eval| eval.experiment == *name).count()
+    }
+
     /// Those of the newest runs.
     pub fn attempts(&self) -> impl Iterator<Item = &Attempt> {
         self.runs.iter().flat_map(|run| &run.attempts)

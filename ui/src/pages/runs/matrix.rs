@@ -164,7 +164,7 @@ impl View for MatrixView {
     fn update(&mut self, area: Rect) {
         let cells = usize::from(area.width.saturating_sub(2));
         self.grid = Grid::new(&self.review.matrix, cells);
-        self.figures = Grid::figure_lines(&self.review.matrix, cells);
+        self.figures = Grid::figure_lines(&self.review, cells);
         self.scroll_columns(cells);
         let figures = self.figures.len().min(usize::from(area.height / 3).max(2)) as u16;
         let gap = u16::from(area.height >= 14);

@@ -147,8 +147,13 @@ impl AgentEval {
 impl EvalFolder {
     /// A run whose every result is lost must still be found, or an older one would pass for it.
     fn is_agent_evals(&self) -> bool {
-        let has_result = |&number: &u32| self.attempt_folder(number).join(RESULT).exists();
-        self.numbers.iter().any(has_result) || head(&self.path.join(SUMMARY)).contains("totalRuns")
+        let has_own_file = |&number: &u32| {
+            [RESULT, transcript::RAW]
+                .iter()
+                .any(|name| self.attempt_folder(number).join(name).exists())
+        };
+        self.numbers.iter().any(has_own_file)
+            || head(&self.path.join(SUMMARY)).contains("totalRuns")
     }
 
     fn attempt_folder(&self, number: u32) -> PathBuf {

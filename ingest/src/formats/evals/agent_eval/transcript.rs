@@ -12,6 +12,8 @@ use crate::formats::evals::values::time_in_name;
 use crate::storage::lock;
 use crate::transport::files::{Confined, Saved, name_of, read_alone};
 
+pub const RAW: &str = "transcript-raw.jsonl";
+
 pub fn emit(
     folder: &Path,
     evaluation: Evaluation,
@@ -20,7 +22,7 @@ pub fn emit(
     out: &mut Sink<'_>,
 ) {
     let mut about = About::default();
-    let raw = folder.join("transcript-raw.jsonl");
+    let raw = folder.join(RAW);
     if !read_raw(&raw, evaluation.attempt.session, files, inlet, out)
         && let Some(transcript) = files.json(&folder.join("transcript.json"), inlet)
     {
