@@ -67,7 +67,8 @@ static KERNEL_SENSITIVE: Switch = Switch::new(
     EVERYTHING,
 );
 static KERNEL_LOGS: Switch = Switch::new(
-    "in code: give the semantic_kernel logger an OpenTelemetry LoggingHandler, at level INFO",
+    "in code: give the semantic_kernel logger the LoggingHandler of \
+     opentelemetry-instrumentation-logging, at level INFO",
     "each request's messages",
 );
 static KERNEL_HIDES: Remedy = Remedy::new(
