@@ -154,7 +154,7 @@ fn fail_on_never_passes_for_want_of_data() {
     check_fails(&sandbox, &["--fail-on", "failure", &only_errors], "passed or failed");
     for (recording, state) in [("0.12.1-killed", "killed"), ("0.13.3-killed", "killed")]
         .into_iter()
-        .chain([("0.12.1-interrupted", "interrupted"), ("0.1.2-killed", "unfinished")])
+        .chain([("0.12.1-interrupted", "interrupted"), ("0.1.2-killed", "did not finish")])
     {
         let path = results(recording);
         check_fails(&sandbox, &["--fail-on", "regression", path.to_str().unwrap()], state);

@@ -4,12 +4,19 @@ use std::ops::Range;
 
 use super::forest::{Draft, Forest, NodeId};
 use super::tolerance::{JITTER, PAIRING_WINDOW};
-use crate::fact::{Cause, Channel, Content, Field, Hint, Kind, Outcome, Remedy, Time};
+use crate::fact::{Cause, Channel, Content, Field, Hint, Kind, Outcome, Purpose, Remedy, Time};
 
 static MISSING_WORK: Remedy = Remedy::new(
     Cause::NotRecorded,
     "This subagent ran, but none of its requests was read, so tokens and cost are lower bounds. \
      Its file is missing, or was not among those opened.",
+    &[],
+);
+
+static UNCOUNTED_COMPACTION: Remedy = Remedy::new(
+    Cause::NotRecorded,
+    "The agent's file leaves out the request that wrote this summary, so tokens and cost are lower \
+     bounds unless the session's own total covers it.",
     &[],
 );
 
@@ -103,6 +110,31 @@ pub(super) fn mark_missing_work(forest: &mut Forest) {
             && draft.entity.channels().contains(Channel::Transcript)
         {
             draft.facts_mut()[0].add_content(Content::withheld(Field::Usage, &MISSING_WORK));
+        }
+    }
+}
+
+/// A compaction is one of a session's largest requests, and some transcripts have only its result.
+///
+/// ```text
+/// turn                 turn
+///   compaction    →      compaction, usage missing
+/// ```
+pub(super) fn mark_uncounted_compactions(forest: &mut Forest) {
+    let is_compaction = |id: &NodeId| forest[*id].description.purpose == Purpose::Compaction;
+    if forest.of_kind(Kind::Request).iter().any(is_compaction) {
+        return;
+    }
+    let mut compactions = forest.of_kind(Kind::Other);
+    compactions.retain(is_compaction);
+    for compaction in compactions {
+        let entity = &forest[compaction].entity;
+        if entity.channels().contains(Channel::Transcript)
+            && entity.usage().is_none_or(|usage| usage.tokens.total().is_none())
+            && entity.content(Field::Usage).is_none()
+        {
+            let gap = Content::withheld(Field::Usage, &UNCOUNTED_COMPACTION);
+            forest[compaction].facts_mut()[0].add_content(gap);
         }
     }
 }

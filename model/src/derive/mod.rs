@@ -126,6 +126,7 @@ pub(crate) fn turns(entities: Vec<Arc<Entity>>, context: &Context<'_>) -> Derive
     settle::fail_with_last_request(&mut forest);
     doubts::mark_unmarked_waits(&mut forest, &context.liveness.watched);
     doubts::mark_missing_work(&mut forest);
+    doubts::mark_uncounted_compactions(&mut forest);
     doubts::mark_placeholders(&mut forest);
     doubts::note_unstated_outcomes(&mut forest);
     doubts::mark_reversed_times(&mut forest);

@@ -268,7 +268,10 @@ fn raise_to_report(totals: &mut Totals, reported: &Totals) {
     totals.tokens.output = output;
     if has_more && reported.tokens.output >= output {
         totals.placeholders = 0;
-        totals.uncounted = 0;
+        // With no requests to compare it with, a total says nothing of what it leaves out.
+        if totals.counted.contains(Counted::REQUESTS) {
+            totals.uncounted = 0;
+        }
     }
 
     let replaces_estimate = reported.cost.is_some() && covers_all && totals.estimated > 0;

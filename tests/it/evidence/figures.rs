@@ -1,8 +1,10 @@
 //! A figure keeps its standing in every view and export.
 
 use serde_json::{Value, json};
+use spanwatch_model::Kind;
 
 use crate::claude_code::Lines;
+use crate::fixtures;
 use crate::sandbox::Sandbox;
 use crate::script::Script;
 
@@ -64,4 +66,34 @@ fn a_floor_is_one_in_every_output() {
         assert!(output(&["doctor", "--json"], input).contains(r#""usage""#));
         assert!(time_line(input).ends_with("unaccounted 99%"));
     }
+}
+
+#[test]
+fn work_that_no_input_counts_makes_the_totals_lower_bounds() {
+    for (recording, inputs, uncounted) in [
+        ("claude-code/compaction", &["home"][..], 1),
+        ("claude-code/compaction", &["home", "otlp.spanwatch.gz"], 0),
+        ("gemini-cli/resume-compaction", &["home"], 1),
+        ("gemini-cli/resume-compaction", &["home", "otlp.spanwatch.gz"], 0),
+        ("codex/exec-subagents", &["stream.jsonl"], 2),
+        ("codex/exec-subagents", &["stream.jsonl", "home"], 0),
+    ] {
+        let path = |input| fixtures::path(&format!("{recording}/{input}"));
+        let paths: Vec<_> = inputs.iter().map(path).collect();
+        let totals = &Sandbox::new().summary(&paths)["totals"];
+        assert_eq!(totals["uncounted"], uncounted, "{recording} from {inputs:?}");
+    }
+}
+
+#[test]
+fn parallel_calls_that_were_written_together_have_estimated_ends() {
+    let home = fixtures::path("openclaw/old-2026.6-jsonl/home");
+    let session = &crate::genai::spans::live(fixtures::observe_paths(&[home]).0)[0];
+    let is_estimated = |id| {
+        let call = session
+            .nodes()
+            .find(|node| node.kind() == Kind::Tool && node.entity().id() == Some(id));
+        call.unwrap().provenance().has_estimated_time()
+    };
+    assert_eq!(["call_read", "call_edit"].map(is_estimated), [true, false]);
 }

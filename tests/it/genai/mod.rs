@@ -6,7 +6,7 @@ mod outcomes;
 mod prompts;
 mod reused_ids;
 mod sessions;
-mod spans;
+pub mod spans;
 mod tokens;
 
 use std::collections::BTreeSet;

@@ -32,7 +32,11 @@ static DIALECT: Dialect = Dialect {
 const SLACK: Duration = Duration::from_secs(5);
 const UUID_GROUPS: [usize; 5] = [8, 4, 4, 4, 12];
 
-pub(super) struct Transcript(session_tree::Transcript);
+pub(super) struct Transcript {
+    tree: session_tree::Transcript,
+    /// How many calls the latest reply made.
+    calls: usize,
+}
 
 /// Whether a file is where OpenClaw keeps transcripts, or was copied from there with its name,
 /// which starts with a session's id.
@@ -48,7 +52,7 @@ pub(super) fn is_own_path(path: &Path) -> bool {
 impl Reader for Transcript {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
         let entry: Object<'_> = json::read(json)?;
-        let Some(message) = self.0.entry(&entry, json, out) else { return Ok(()) };
+        let Some(message) = self.tree.entry(&entry, json, out) else { return Ok(()) };
         match &*message.members.get("role").text() {
             "user" => self.prompt(&message, out),
             "assistant" => self.reply(&message, out),
@@ -62,13 +66,17 @@ impl Reader for Transcript {
 
 impl Transcript {
     pub fn new(id: &str) -> Transcript {
-        Transcript(session_tree::Transcript::new(AGENT, &DIALECT, session_key(id)))
+        Transcript {
+            tree: session_tree::Transcript::new(AGENT, &DIALECT, session_key(id)),
+            calls: 0,
+        }
     }
 
     /// `name` is the session key by which the spawning call's result knows it.
     pub fn of_subagent(id: &str, name: &str, out: &mut Sink<'_>) -> Transcript {
         out.observe(session_key(id), Observation::SameSession(session_key(name)));
-        Transcript(Transcript::new(id).0.of_subagent(Key::new(Role::Agent, name)))
+        let tree = Transcript::new(id).tree.of_subagent(Key::new(Role::Agent, name));
+        Transcript { tree, calls: 0 }
     }
 
     fn prompt(&mut self, message: &Message<'_>, out: &mut Sink<'_>) {
@@ -76,8 +84,8 @@ impl Transcript {
         let from = message.members.get("provenance").get("kind").str();
         let is_report = from.is_some_and(|kind| kind != "external_user");
         let author = if is_report { Author::Agent } else { Author::Person };
-        let prompt = self.0.prompt(message, author, out);
-        out.fact(self.0.session, prompt);
+        let prompt = self.tree.prompt(message, author, out);
+        out.fact(self.tree.session, prompt);
     }
 
     fn reply(&mut self, message: &Message<'_>, out: &mut Sink<'_>) {
@@ -85,26 +93,27 @@ impl Transcript {
         if message.members.get("provider").is(AGENT) {
             return;
         }
-        let Reply { request, calls } = self.0.reply(message, out);
+        let Reply { request, calls } = self.tree.reply(message, out);
+        self.calls = calls.len();
         for (call, _) in calls {
             self.leave_mark(Key::new(Role::Tool, call.id()), message.at, out);
-            out.fact(self.0.session, call);
+            out.fact(self.tree.session, call);
         }
         if let Some(output) = request.usage().and_then(|usage| usage.tokens.output) {
             self.leave_mark(reply_mark(request.name(), output), request.start(), out);
         }
-        out.fact(self.0.session, request);
+        out.fact(self.tree.session, request);
     }
 
     /// Leaves a mark for the trace that has the same call or reply.
     fn leave_mark(&self, mark: Key, at: Option<Time>, out: &mut Sink<'_>) {
         let Some(at) = at else { return };
         let handover = Handover::Leaves { mark, from: at - SLACK, until: at + SLACK };
-        out.observe(self.0.session, Observation::Handover(handover));
+        out.observe(self.tree.session, Observation::Handover(handover));
     }
 
     fn result(&mut self, message: &Message<'_>, out: &mut Sink<'_>) {
-        let session = self.0.session;
+        let session = self.tree.session;
         let details = message.members.get("details").object();
         // A command that exits non-zero is not marked as an error.
         let exit_code = details.get("exitCode").i64().filter(|&code| code != 0);
@@ -115,7 +124,11 @@ impl Transcript {
             _ if has_failed => Outcome::Failed,
             _ => Outcome::Completed,
         };
-        let call = self.0.result(message, out).ended(outcome);
+        let mut call = self.tree.result(message, out).ended(outcome);
+        // The results of parallel calls are written together, after the slowest.
+        if self.calls > 1 {
+            call = call.end_estimated();
+        }
         if let Some(name) = details.get("childSessionKey").str().filter(|name| is_subagent(name)) {
             let agent = Fact::new(Kind::Subagent, &DIALECT, Key::new(Role::Agent, name.as_bytes()));
             out.mention(

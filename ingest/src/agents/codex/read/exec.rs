@@ -183,7 +183,8 @@ impl Exec {
     fn subagents(&self, threads: Raw<'_>, call: Key, out: &mut Sink<'_>) {
         for thread in threads.items().into_iter().filter_map(Raw::str) {
             let agent = self.run.node(Kind::Subagent, subagent(&DIALECT, &thread).key());
-            out.fact(self.run.session, agent.with_id(&thread).under(call));
+            let usage = Content::withheld(Field::Usage, &switches::SUBAGENT_IN_STREAM);
+            out.fact(self.run.session, agent.with_id(&thread).under(call).with([usage]));
         }
     }
 

@@ -66,6 +66,11 @@ pub static COMPACTION: Remedy = Remedy::new(
     "Codex does not record the tokens of a compaction that the API did, so its cost is missing.",
     &[],
 );
+pub static SUBAGENT_IN_STREAM: Remedy = Remedy::new(
+    Cause::NotRecorded,
+    "The stream's total leaves out this subagent's tokens. Its rollout has them.",
+    &[],
+);
 pub static SCRIPT_COMMANDS: Remedy = Remedy::new(
     Cause::NotRecorded,
     "This version's rollout leaves out the commands that a script runs. One of them may have failed \
