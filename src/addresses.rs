@@ -18,3 +18,7 @@ impl Addresses {
         Ok(Addresses(addresses))
     }
 }
+
+pub fn listed(addresses: &[SocketAddr]) -> String {
+    addresses.iter().map(SocketAddr::to_string).collect::<Vec<_>>().join(", ")
+}

@@ -32,7 +32,7 @@ holds prompts and outputs as they came, secrets included. The catalog, in ~/.cac
 each session's title, folder and totals. An agent's own files are never copied or erased.
 
 In ~/.config/spanwatch/config.toml:
-  keep_days = 30   how long the journal keeps anything. With 0, nothing outlives the viewer
+  keep_days = 30   how long the journal keeps anything. 0 turns it off
   spool_mb = 4000  how large it can grow before its oldest part goes";
 
 const GAP_FIELDS: [&str; 8] =

@@ -1,10 +1,10 @@
 //! Facts in, session tree out.
 //!
 //! A session is a set of [`Fact`]s, and its tree is a pure function of that set: the order in which
-//! facts arrive, and how often, makes no difference. This crate does no I/O, reads no clock and
-//! knows no wire format.
+//! facts arrive, and how often, makes no difference. This crate does no I/O, knows no wire format,
+//! and reads the clock only to give up a slow diff.
 //!
-//! Each module uses only those before it: `diff`, `fact`, `request`, `tool_input`, `tree`,
+//! Each module uses only those before it: `diff`, `paths`, `fact`, `request`, `tool_input`, `tree`,
 //! `derive`, `session`, `insight`, `permissions`, `query`, `control`.
 
 pub mod control;
@@ -12,6 +12,7 @@ mod derive;
 pub mod diff;
 mod fact;
 pub mod insight;
+pub mod paths;
 pub mod permissions;
 pub mod query;
 pub mod request;

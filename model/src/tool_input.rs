@@ -162,8 +162,8 @@ impl Replacement {
 impl LineCounts {
     fn of_patch(hunks: &str) -> LineCounts {
         let mut counts = LineCounts::default();
-        for line in hunks.lines() {
-            match PatchLine::of(line) {
+        for (kind, _) in PatchLine::all(hunks) {
+            match kind {
                 PatchLine::Added => counts.added += 1,
                 PatchLine::Removed => counts.removed += 1,
                 PatchLine::Header | PatchLine::Context => {}
@@ -185,9 +185,26 @@ impl Sum for LineCounts {
 }
 
 impl PatchLine {
-    pub fn of(line: &str) -> PatchLine {
-        const HEADERS: [&str; 4] = ["@@", "***", "+++ ", "--- "];
-        if HEADERS.iter().any(|header| line.starts_with(header)) {
+    /// Each line, after its kind. `--- a` could also be the removal of the comment `-- a`, so it is a
+    /// header only along with a `+++ b` after it.
+    pub fn all(patch: &str) -> Vec<(PatchLine, &str)> {
+        let mut lines: Vec<(PatchLine, &str)> = Vec::new();
+        for line in patch.lines() {
+            let mut kind = PatchLine::of(line);
+            if let Some((kind_before, before)) = lines.last_mut()
+                && before.starts_with("--- ")
+                && line.starts_with("+++ ")
+            {
+                *kind_before = PatchLine::Header;
+                kind = PatchLine::Header;
+            }
+            lines.push((kind, line));
+        }
+        lines
+    }
+
+    fn of(line: &str) -> PatchLine {
+        if line.starts_with("@@") || line.starts_with("***") {
             PatchLine::Header
         } else if line.starts_with('+') {
             PatchLine::Added
@@ -196,5 +213,16 @@ impl PatchLine {
         } else {
             PatchLine::Context
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_removed_sql_comment_is_no_header() {
+        let counts = LineCounts::of_patch("--- a.sql\n+++ b.sql\n@@\n--- note\n x\n+++ y\n");
+        assert_eq!((counts.added, counts.removed), (1, 1));
     }
 }

@@ -74,8 +74,7 @@ pub fn start_of_hunk(header: &str) -> Option<(u64, u64)> {
 /// A patch that is already written as one.
 pub fn of_patch(patch: &str) -> Vec<DiffLine> {
     let mut lines = Vec::new();
-    for line in text::block(patch).lines() {
-        let kind = PatchLine::of(line);
+    for (kind, line) in PatchLine::all(&text::block(patch)) {
         lines.push(DiffLine::plain(kind, line.strip_prefix(sign(kind)).unwrap_or(line)));
     }
     lines

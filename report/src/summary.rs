@@ -9,6 +9,7 @@ use spanwatch_model::{
     Attempt, Counted, EvalRun, Field, Intake, Key, Kind, NodeRef, Session, Time, Totals,
 };
 
+use crate::short_ids::ShortIds;
 use crate::{figures, label, text};
 
 const LABEL_TITLES: [&str; 5] = ["SESSION", "AGENT", "STARTED", "STATE", "TITLE"];
@@ -58,8 +59,9 @@ impl Summary<'_> {
         }
         let header = LABEL_TITLES.into_iter().chain(FIGURE_TITLES).map(String::from).collect();
         let mut rows = vec![header];
+        let ids = ShortIds::among(self.sessions.iter().copied());
         for session in self.sessions {
-            let mut row = label_cells(session, zone);
+            let mut row = label_cells(session, &ids, zone);
             row.extend(figure_cells(&session.totals));
             rows.push(row);
         }
@@ -99,7 +101,7 @@ impl Summary<'_> {
     }
 }
 
-fn label_cells(session: &Digest, zone: &TimeZone) -> Vec<String> {
+fn label_cells(session: &Digest, ids: &ShortIds<'_>, zone: &TimeZone) -> Vec<String> {
     let started = match session.start {
         Some(start) => figures::local(start, zone, "%Y-%m-%d %H:%M"),
         None => "?".to_owned(),
@@ -107,7 +109,7 @@ fn label_cells(session: &Digest, zone: &TimeZone) -> Vec<String> {
     let state = if session.has_failed() { "failed" } else { session.state.name() };
     let verdict = session.eval.as_ref().and_then(|eval| eval.attempt.verdict);
     vec![
-        text::start_within(&session.id, 8).to_owned(),
+        ids.of(&session.id),
         session.agent.as_deref().unwrap_or("?").to_owned(),
         started,
         verdict.map_or(state, |verdict| verdict.name()).to_owned(),

@@ -15,14 +15,14 @@ fn is_hidden(c: char) -> bool {
         || matches!(c, '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
 }
 
+/// Masking uses it too, and so finds a secret that shows once these are removed.
+pub(crate) const ESCAPE_SEQUENCE: &str =
+    r"\x1b(?:\[[0-?]*[ -/]*[@-~]?|[\]P_^X][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~]?)";
+
 /// Removes escape sequences whole, so that `[31m` is not left behind.
 pub fn strip_escapes(text: &str) -> Cow<'_, str> {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(
-            r"\x1b(?:\[[0-?]*[ -/]*[@-~]?|[\]P_^X][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~]?)",
-        )
-        .expect("the pattern is valid")
-    });
+    static ESCAPE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(ESCAPE_SEQUENCE).expect("the pattern is valid"));
     if text.contains('\x1b') { ESCAPE.replace_all(text, "") } else { text.into() }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use spanwatch_ingest::api::now;
 use spanwatch_ingest::storage::Bodies;
 use spanwatch_ingest::storage::journal::Journal;
@@ -47,9 +47,9 @@ pub fn run(args: &DoctorArgs) -> Result<ExitCode> {
         diagnoses.push((session, session.diagnose(now())));
     }
     let setup = if args.paths.is_empty() { Some(Check::run(args.listen.as_ref())) } else { None };
-    if args.json {
+    let printed = if args.json {
         let setup = setup.as_ref().map(Check::json);
-        output::print_json(&json::Doctor::new(&diagnoses, intake, setup))?;
+        output::print_json(&json::Doctor::new(&diagnoses, intake, setup))
     } else {
         let mut sheet = doctor::sheet(&diagnoses, intake, args.settings);
         if let Some(setup) = &setup {
@@ -60,8 +60,18 @@ pub fn run(args: &DoctorArgs) -> Result<ExitCode> {
                 sheet.say("· ".into(), sentence, Tone::Plain, None);
             }
         }
-        output::print(sheet.to_text().as_bytes())?;
+        output::print(sheet.to_text().as_bytes())
+    };
+    // A reader that has had enough must not turn a gap into a success.
+    if let Err(error) = printed
+        && !output::is_closed_pipe(&error)
+    {
+        return Err(error);
     }
+    ensure!(
+        args.fail_on.is_empty() || !diagnoses.is_empty(),
+        "there is no session to examine, so --fail-on fails"
+    );
 
     let is_fatal = |gap: &Gap| {
         gap.filled_from.is_none() && args.fail_on.iter().any(|field| field == gap.field.name())

@@ -1,8 +1,8 @@
 //! `spanwatch record`: receiving without a screen. Nothing is kept in memory.
 
-use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -15,6 +15,7 @@ use spanwatch_model::Intake;
 use spanwatch_report::figures;
 use spanwatch_store::upkeep;
 
+use crate::addresses::listed;
 use crate::cli::RecordArgs;
 use crate::config::Config;
 use crate::control::Keeper;
@@ -22,6 +23,8 @@ use crate::network::{Network, Ports, check_forwarded};
 use crate::output;
 use crate::output::warn;
 use crate::registry::registry;
+
+const LOOK_EVERY: Duration = Duration::from_millis(50);
 
 pub fn run(args: &RecordArgs) -> Result<()> {
     let network = Network::new(&args.network)?;
@@ -48,7 +51,10 @@ fn save_to(file: &Path, network: Network, mut signals: Signals) -> Result<()> {
     let from = listed(&receiver.listening);
     warn(&format!("Recording OTLP from {from} to {}. Ctrl-C stops.", file.display()));
 
-    signals.forever().next();
+    // Once the file is lost, exporters must not be told that their data has arrived.
+    while signals.pending().next().is_none() && !inlet.bodies.has_lost_recording() {
+        std::thread::sleep(LOOK_EVERY);
+    }
     drop(receiver);
     inlet.bodies.sync()?;
     report(&lock(&intake), file)
@@ -116,8 +122,4 @@ fn report(intake: &Intake, destination: &Path) -> Result<()> {
     let requests = intake.signals.values().map(|signal| signal.requests).sum();
     warn(&format!("Saved {} to {}.", figures::plural(requests, "request"), destination.display()));
     check_forwarded(intake.forwarding.as_ref())
-}
-
-fn listed(addresses: &[SocketAddr]) -> String {
-    addresses.iter().map(SocketAddr::to_string).collect::<Vec<_>>().join(", ")
 }

@@ -1,9 +1,11 @@
 //! Which sessions a command is about.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use spanwatch_model::{Session, Snapshot};
+use spanwatch_report::text;
 
 /// The sessions that reports speak of, oldest first.
 pub fn conversations(snapshot: &Snapshot) -> Vec<&Arc<Session>> {
@@ -13,7 +15,7 @@ pub fn conversations(snapshot: &Snapshot) -> Vec<&Arc<Session>> {
     sessions
 }
 
-/// The conversations whose id starts with `id`, or all of them. It is an error if there are none.
+/// The conversation whose id starts with `id`, or all of them. It is an error if there are none.
 pub fn chosen<'a>(snapshot: &'a Snapshot, id: Option<&str>) -> Result<Vec<&'a Arc<Session>>> {
     let mut sessions = conversations(snapshot);
     ensure!(!sessions.is_empty(), "there is no session in it");
@@ -26,6 +28,12 @@ pub fn chosen<'a>(snapshot: &'a Snapshot, id: Option<&str>) -> Result<Vec<&'a Ar
     ensure!(
         !sessions.is_empty(),
         "no session's id starts with `{id}`. `spanwatch summary` lists them."
+    );
+    let ids: BTreeSet<String> = sessions.iter().map(|session| text::line(&session.id())).collect();
+    ensure!(
+        ids.len() == 1,
+        "several sessions' ids start with `{id}`. Give more of one:\n  {}",
+        Vec::from_iter(ids).join("\n  ")
     );
     Ok(sessions)
 }

@@ -209,20 +209,10 @@ impl State {
         set.publish()?;
         drop(editing);
         if set != before {
-            self.tell_other_viewers();
+            Endpoint::tell_of_breakpoints(self.endpoint());
         }
         self.breakpoints = set;
         Ok(())
-    }
-
-    fn tell_other_viewers(&self) {
-        for slot in Endpoint::live_slots() {
-            if Some(slot) != self.endpoint()
-                && let Err(error) = slot.tell(&Request::BreakpointsChanged)
-            {
-                log::debug!("cannot tell a viewer of the breakpoints: {error}");
-            }
-        }
     }
 }
 

@@ -49,6 +49,17 @@ impl Endpoint {
         live
     }
 
+    /// Tells every viewer that they have changed, except the one that changed them.
+    pub fn tell_of_breakpoints(editor: Option<Endpoint>) {
+        for slot in Endpoint::live_slots() {
+            if Some(slot) != editor
+                && let Err(error) = slot.tell(&Request::BreakpointsChanged)
+            {
+                log::debug!("cannot tell a viewer of the breakpoints: {error}");
+            }
+        }
+    }
+
     pub fn is_live(self) -> bool {
         let lock = existing_folder().and_then(|folder| File::open(folder.join(self.file("lock"))));
         lock.is_ok_and(|lock| is_held(&lock))

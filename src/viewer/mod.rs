@@ -46,6 +46,7 @@ use self::terminal::Screen;
 use crate::cli::ViewArgs;
 use crate::config::Config;
 use crate::control::{Desk, HookState, Routes};
+use crate::network::Network;
 use crate::registry::registry;
 use crate::{network, output};
 
@@ -66,6 +67,8 @@ pub fn run_beside(
     let config = Config::load()?;
     let mut settings = config.settings(&args.look)?;
     inputs.check()?;
+    // A mistake in these must not leave an empty `--record` file, which would block the next try.
+    Network::new(&args.network)?;
     if !std::io::stdout().is_terminal() {
         bail!(
             "the viewer needs a terminal. For a pipe, use `spanwatch summary` or \

@@ -142,9 +142,12 @@ pub fn with_id<'a>(sessions: &'a [Archived], id: &str) -> Result<Vec<&'a Archive
     }
 }
 
-/// A mistyped file name should not start a look through every session.
+/// A mistyped file name should not start a look through every session. An id can have a dot
+/// before a number.
 fn could_be_id(word: &str) -> bool {
-    !word.is_empty() && !word.contains(['/', '.'])
+    let has_extension =
+        word.rsplit_once('.').is_some_and(|(_, end)| !end.starts_with(char::is_numeric));
+    !word.is_empty() && !word.contains('/') && !has_extension
 }
 
 fn is_stdin(path: &Path) -> bool {

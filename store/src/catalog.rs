@@ -9,13 +9,14 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 use rustc_hash::FxHashMap;
 use spanwatch_model::hash;
 
 /// Another process's write takes well under this, and doing without costs only time.
 const LOCK_WAIT: Duration = Duration::from_millis(500);
-/// Every row has its own checksum, so a crash need not be waited out with `fsync`.
+/// Every row has its own checksum, so a crash need not be waited out with `fsync`. Setting
+/// `auto_vacuum` takes the write lock, so only a writer runs this.
 const SCHEMA: &str = "
     PRAGMA synchronous = OFF;
     PRAGMA secure_delete = ON;
@@ -119,6 +120,10 @@ fn read(path: &Path) -> Result<Rows, CatalogError> {
         return Ok(rows);
     }
     let connection = open(path)?;
+    // Another process may have only just made the file.
+    if !connection.table_exists(None, "rows")? {
+        return Ok(rows);
+    }
     let mut statement = connection.prepare("SELECT key, sum, body FROM rows")?;
     let mut found = statement.query([])?;
     while let Some(row) = found.next()? {
@@ -138,6 +143,7 @@ fn write(path: &Path, added: &Rows, removed: &[u64]) -> Result<(), CatalogError>
         OpenOptions::new().append(true).create(true).mode(0o600).open(path)?;
     }
     let mut connection = open(path)?;
+    connection.execute_batch(SCHEMA)?;
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     {
         let mut delete = transaction.prepare("DELETE FROM rows WHERE key = ?")?;
@@ -152,10 +158,10 @@ fn write(path: &Path, added: &Rows, removed: &[u64]) -> Result<(), CatalogError>
     Ok(transaction.commit()?)
 }
 
+/// It never makes the file, which SQLite would let others read.
 fn open(path: &Path) -> rusqlite::Result<Connection> {
-    let connection = Connection::open(path)?;
+    let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     connection.busy_timeout(LOCK_WAIT)?;
-    connection.execute_batch(SCHEMA)?;
     Ok(connection)
 }
 

@@ -27,6 +27,8 @@ const LATEST: usize = 3;
 const MOST_KEPT_WHOLE: usize = 64;
 /// How many of a session's latest nodes stay in memory. Its earlier turns lie on the shelf.
 const KEPT_NODES: usize = 3_000;
+/// What is left of a session that passes the cap by itself is all loaded and derived again.
+const MOST_LEFT: usize = 100_000;
 /// How many observations pass between two looks at the total.
 const LOOK_EVERY: usize = 2_000;
 
@@ -146,7 +148,15 @@ impl Memory {
             let read = self.files_of(session.keys.iter().copied());
             files.retain(|file| !read.contains(file) || evicted.files.contains(file));
         }
-        self.recall.start(Whereabouts { files, addresses: whereabouts.addresses.clone() });
+        // It may have grown between the survey that listed it and its eviction.
+        for file in evicted.files {
+            if !files.contains(&file) {
+                files.push(file);
+            }
+        }
+        let addresses: BTreeSet<Key> =
+            addresses().chain(evicted.addresses.iter().copied()).collect();
+        self.recall.start(Whereabouts { files, addresses: addresses.into_iter().collect() });
     }
 
     /// None if it is not yet time to look at what is in memory.
@@ -181,8 +191,10 @@ impl Memory {
             let view = held.view.as_deref();
             let is_shown = shown.is_some_and(|key| held.keys.contains(&key));
             if is_shown || index >= earlier || view.is_some_and(|it| it.state == State::Waiting) {
-                if held.size > self.cap && self.has_grown_from_journal(held) {
-                    world.drop_oldest_turns(key_of(held), self.cap / 2);
+                if held.size > self.cap
+                    && self.has_grown_from_journal(held)
+                    && world.drop_oldest_turns(key_of(held), MOST_LEFT.min(self.cap / 2))
+                {
                     loss = loss.max(Loss::OldestTurns);
                 }
                 continue;

@@ -15,6 +15,7 @@ const FILE_SIZE: u64 = 16 << 20;
 /// A page that goes through the whole session thus seldom has to load it anew.
 const RELOADED_BYTES: usize = 1 << 20;
 const RELOADED_TIME: Duration = Duration::from_secs(30);
+const RETRY: Duration = Duration::from_secs(60);
 
 pub struct FileShelf {
     file: Option<Arc<Shared>>,
@@ -23,6 +24,7 @@ pub struct FileShelf {
     bytes_read: Arc<AtomicUsize>,
     /// When `bytes_read` was last seen to be small.
     level_at: Instant,
+    failed_at: Option<Instant>,
 }
 
 struct Shared {
@@ -38,7 +40,13 @@ struct Place {
 
 impl FileShelf {
     pub fn new() -> FileShelf {
-        FileShelf { file: None, end: 0, bytes_read: Arc::default(), level_at: Instant::now() }
+        FileShelf {
+            file: None,
+            end: 0,
+            bytes_read: Arc::default(),
+            level_at: Instant::now(),
+            failed_at: None,
+        }
     }
 
     /// It says [`Reloaded::Go`] only once each time that this is due.
@@ -72,14 +80,19 @@ impl FileShelf {
 }
 
 impl Shelf for FileShelf {
-    fn put(&mut self, bytes: &[u8]) -> Option<Box<dyn Shelved>> {
+    fn put(&mut self, bytes: &[u8]) -> Option<Arc<dyn Shelved>> {
         match self.append(bytes) {
-            Ok(place) => Some(Box::new(place)),
+            Ok(place) => Some(Arc::new(place)),
             Err(error) => {
                 log::warn!("earlier turns stay in memory: {error}");
+                self.failed_at = Some(Instant::now());
                 None
             }
         }
+    }
+
+    fn has_room(&self) -> bool {
+        self.failed_at.is_none_or(|at| at.elapsed() > RETRY)
     }
 }
 

@@ -33,7 +33,12 @@ pub trait Agent: Sync {
         Vec::new()
     }
 
-    /// The one of those in which its processes say what they are doing, in files that they
+    /// The variables that move what it writes, besides the one that moves its settings.
+    fn home_variables(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The one of its homes in which its processes say what they are doing, in files that they
     /// overwrite.
     fn status_folder(&self, _places: &Places) -> Option<PathBuf> {
         None

@@ -15,7 +15,7 @@ use spanwatch_model::{
 
 use crate::storage::journal::{self, Journal};
 use crate::storage::locking::lock;
-use crate::storage::recording::{Header, Payload, Recording};
+use crate::storage::recording::{self, Header, Payload, Recording};
 use crate::storage::spool::Spool;
 use crate::wire::otlp::{Record, Wire};
 use crate::wire::{json, otlp};
@@ -97,6 +97,11 @@ impl Bodies {
     /// The segments of the journal that this process has written and can still read.
     pub fn own_segments(&self) -> Vec<Arc<Path>> {
         lock(&self.kept).journal.as_ref().map(Journal::own).unwrap_or_default()
+    }
+
+    /// Whether a write to the recording has failed, or found its file deleted.
+    pub fn has_lost_recording(&self) -> bool {
+        lock(&self.kept).failure.is_some()
     }
 
     /// Waits until the recording is on the disk. Fails if anything is missing from it.
@@ -201,11 +206,15 @@ impl Bodies {
 
     /// Fails if the bytes there are no longer the ones that were read.
     fn read_checked(&self, location: Location) -> Result<Vec<u8>, BodyError> {
-        let bytes = self.read(location)?;
-        if location.encoding != Encoding::SideFile && hash(&bytes) as u32 != location.check {
-            return Err(BodyError::Rewritten);
-        }
-        Ok(bytes)
+        let error = match self.read(location) {
+            Ok(bytes) if location.encoding == Encoding::SideFile => return Ok(bytes),
+            Ok(bytes) if hash(&bytes) as u32 == location.check => return Ok(bytes),
+            Ok(_) => BodyError::Rewritten,
+            Err(error) => error,
+        };
+        // The descriptor of a segment with no name goes to another file once it is dropped.
+        let was_dropped = location.source != SPOOL && recording::is_unnamed(&self.path(location));
+        Err(if was_dropped { BodyError::Evicted } else { error })
     }
 
     fn read(&self, location: Location) -> Result<Vec<u8>, BodyError> {

@@ -127,7 +127,12 @@ impl Journal {
                 self.open.insert(series, segment);
                 written
             }
-            written => written,
+            written => {
+                if segment.recording.has_name() {
+                    self.failures = 0;
+                }
+                written
+            }
         }
     }
 

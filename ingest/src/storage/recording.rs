@@ -75,9 +75,9 @@ impl Recording {
     }
 
     fn begin(file: File, path: &Path) -> io::Result<Recording> {
-        // Readers take the lock for a sign that more may come. Without it they only close open
-        // calls early.
-        if let Err(error) = file.try_lock() {
+        // Others take the lock for a sign that more may come. One of them may have it for an
+        // instant, to find that out.
+        if let Err(error) = file.lock() {
             log::debug!("cannot lock {}: {error}", path.display());
         }
         file.write_all_at(FIRST_LINE, 0)?;
@@ -132,7 +132,14 @@ pub fn is_unnamed(path: &Path) -> bool {
 }
 
 pub fn is_being_written(file: &File) -> bool {
-    matches!(file.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock))
+    match file.try_lock_shared() {
+        Ok(()) => {
+            // Closing the file releases it too.
+            file.unlock().ok();
+            false
+        }
+        Err(error) => matches!(error, std::fs::TryLockError::WouldBlock),
+    }
 }
 
 impl Header {

@@ -76,7 +76,7 @@ struct Stream {
 
 /// Returns how many records were erased.
 pub fn erase(path: &Path, subject: &Subject<'_>, registry: &'static Registry) -> io::Result<u64> {
-    let file = OpenOptions::new().write(true).open(path)?;
+    let file = OpenOptions::new().read(true).write(true).open(path)?;
     let before = file.metadata()?;
     let Findings { frames, mut damage } = find(path, subject, registry)?;
     // What looks like a frame that was cut off is then one that is not yet whole.

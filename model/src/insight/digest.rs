@@ -176,6 +176,14 @@ impl<'a> Portions<'a> {
         for totals in self.totals.values() {
             shown += totals;
         }
+        // A source without cache counts has them in its input, where the report has them apart.
+        let shown_input = shown.tokens.input.unwrap_or(0);
+        let mut excess = shown_input.saturating_sub(whole.tokens.input.unwrap_or(shown_input));
+        for input in self.totals.values_mut().filter_map(|totals| totals.tokens.input.as_mut()) {
+            let cached = excess.min(*input);
+            *input -= cached;
+            excess -= cached;
+        }
         let mut rest = Totals {
             llm_requests: whole.llm_requests.saturating_sub(shown.llm_requests),
             ..Totals::default()

@@ -3,7 +3,7 @@
 use crate::fact::Effect;
 use crate::insight::Place;
 use crate::session::Session;
-use crate::tree::{NodeRef, Turn};
+use crate::tree::Turn;
 
 /// So that a frame takes no longer in a session that has changed its tasks for weeks.
 const MOST_EFFECTS: u64 = 1000;
@@ -25,7 +25,8 @@ impl Session {
 
 /// In order of time, which the nodes of parallel subagents are not.
 pub(super) fn in_turn(turn: &Turn) -> Vec<usize> {
-    let mut nodes: Vec<NodeRef<'_>> = turn.nodes().filter(|node| node.effect().is_some()).collect();
+    let mut nodes = turn.notable_nodes();
+    nodes.retain(|node| node.effect().is_some());
     nodes.sort_by_key(|node| node.start());
     nodes.into_iter().map(|node| node.index).collect()
 }

@@ -33,9 +33,11 @@ enum Term {
     Word(String),
 }
 
-const KINDS: [(&str, Kind); 7] = [
+const KINDS: [(&str, Kind); 9] = [
     ("turn", Kind::Turn),
     ("llm", Kind::Request),
+    ("request", Kind::Request),
+    ("prompt", Kind::Prompt),
     ("tool", Kind::Tool),
     ("wait", Kind::Wait),
     ("execution", Kind::Execution),

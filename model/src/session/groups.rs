@@ -107,6 +107,16 @@ impl Store {
         self.slots[slot as usize].holds = Holds::Shelved(bundle, index as u32);
     }
 
+    /// For two bundles with the same contents.
+    pub fn swap_bundle(&mut self, key: Key, old: &Arc<Bundle>, new: &Arc<Bundle>) {
+        if let Some(slot) = self.slot_of(key)
+            && let Holds::Shelved(bundle, _) = &mut self.slots[slot as usize].holds
+            && Arc::ptr_eq(bundle, old)
+        {
+            *bundle = new.clone();
+        }
+    }
+
     pub fn slots(&self, group: GroupId) -> &[SlotId] {
         &self.groups[group as usize].slots
     }

@@ -231,16 +231,17 @@ impl Ledger {
         self.size() > shelving.keep && self.timeline.shelve(&mut self.store, shelving)
     }
 
-    /// `view` is the latest one.
-    pub fn drop_oldest_turns(&mut self, view: &Session, nodes: usize) {
-        let Some(cut) = self.timeline.cut_leaving(nodes, &self.store) else { return };
+    /// `view` is the latest one. Returns whether any could be dropped.
+    pub fn drop_oldest_turns(&mut self, view: &Session, nodes: usize) -> bool {
+        let Some(cut) = self.timeline.cut_leaving(nodes, &self.store) else { return false };
         self.dropped.push(Arc::new(view.as_dropped(cut.rollup, cut.at)));
         let prices = self.timeline.prices().clone();
         self.store = Store::default();
         self.timeline = Timeline::default();
         self.set_prices(prices);
-        for fact in cut.kept.iter().flat_map(|entity| entity.facts()) {
-            self.store.add(fact.clone());
+        for fact in cut.kept.into_iter().flat_map(|it| Arc::unwrap_or_clone(it).into_facts()) {
+            self.store.add(fact);
         }
+        true
     }
 }

@@ -27,17 +27,18 @@ pub enum Reloaded {
 impl Shelving<'_> {
     /// The same turn on the shelf. None if it stays as it is.
     pub(super) fn shelve(&mut self, turn: &Turn, store: &mut Store) -> Option<Turn> {
-        let is_due = match turn.bundle() {
-            Some(bundle) => bundle.is_loaded() && self.reloaded == Reloaded::Go,
-            None => turn.nodes().len() >= FEWEST_NODES && !turn.has_open_nodes(),
-        };
-        if !is_due {
+        if let Some(bundle) = turn.bundle() {
+            let is_due = bundle.is_loaded() && self.reloaded == Reloaded::Go;
+            return is_due.then(|| unload(turn, bundle, store));
+        }
+        if turn.nodes().len() < FEWEST_NODES || turn.has_open_nodes() || !self.shelf.has_room() {
             return None;
         }
         let nodes = turn.all_nodes();
         let mut places = Vec::with_capacity(nodes.len());
         let mut others = Vec::new();
-        for (index, node) in nodes.iter().enumerate() {
+        // The root's entities stay with it. The parts of a turn share them.
+        for (index, node) in nodes.iter().enumerate().skip(1) {
             let first_of_node = places.len();
             for slot in node.entity().keys().filter_map(|key| store.slot_of(key)) {
                 let is_placed = places[first_of_node..].iter().any(|&(other, _)| other == slot);
@@ -58,4 +59,12 @@ impl Shelving<'_> {
         }
         Some(turn.shelved(bundle))
     }
+}
+
+fn unload(turn: &Turn, loaded: &Arc<Bundle>, store: &mut Store) -> Turn {
+    let fresh = Arc::new(loaded.afresh());
+    for key in loaded.nodes().iter().flat_map(|node| node.entity().keys()) {
+        store.swap_bundle(key, loaded, &fresh);
+    }
+    turn.shelved(fresh)
 }

@@ -165,7 +165,8 @@ impl Session {
     /// it waits too, and a refused one is [`Status::Unfinished`].
     pub fn last_turn(&self) -> Option<Status> {
         let is_conversation = |turn: &&Arc<Turn>| {
-            (turn.rollup.acts > 0 || turn.root().is_user_prompt()) && !turn.is_bare_command()
+            let has_work = turn.rollup.acts > 0 || turn.is_continued();
+            (has_work || turn.root().is_user_prompt()) && !turn.is_bare_command()
         };
         let Some(turn) = self.turns.iter().rfind(is_conversation) else {
             return self.dropped.iter().rev().find_map(|dropped| dropped.last_turn);

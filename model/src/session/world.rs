@@ -119,13 +119,11 @@ impl World {
     }
 
     /// Drops a session's oldest turns until about `nodes` are left, and keeps their totals. It goes
-    /// by the last call to [`World::sessions`].
-    pub fn drop_oldest_turns(&mut self, key: Key, nodes: usize) {
-        if let Some(id) = self.ledgers.find(key)
-            && let Some(session) = self.published.get(id)
-        {
-            self.ledgers.change(id).drop_oldest_turns(session, nodes);
-        }
+    /// by the last call to [`World::sessions`]. Returns whether any could be dropped.
+    pub fn drop_oldest_turns(&mut self, key: Key, nodes: usize) -> bool {
+        let Some(id) = self.ledgers.find(key) else { return false };
+        let Some(session) = self.published.get(id) else { return false };
+        self.ledgers.change(id).drop_oldest_turns(session, nodes)
     }
 
     /// Moves the earlier turns of large sessions out of memory. They leave once no view from before

@@ -11,7 +11,10 @@ use crate::fact::Entity;
 /// Keeps bytes somewhere other than in memory.
 pub trait Shelf {
     /// None if there is no room.
-    fn put(&mut self, bytes: &[u8]) -> Option<Box<dyn Shelved>>;
+    fn put(&mut self, bytes: &[u8]) -> Option<Arc<dyn Shelved>>;
+
+    /// False for a while after there was none, so that nothing is prepared for it in vain.
+    fn has_room(&self) -> bool;
 }
 
 /// Bytes on a [`Shelf`]. They are needed until this is dropped.
@@ -21,7 +24,7 @@ pub trait Shelved: Send + Sync {
 
 /// The nodes of one turn, and the entities that they were derived from.
 pub(crate) struct Bundle {
-    shelved: Box<dyn Shelved>,
+    shelved: Arc<dyn Shelved>,
     loaded: OnceLock<Contents>,
 }
 
@@ -36,6 +39,11 @@ impl Bundle {
     pub fn new(nodes: &[Node], others: &[Arc<Entity>], shelf: &mut dyn Shelf) -> Option<Bundle> {
         let bytes = postcard::to_stdvec(&(nodes, others)).ok()?;
         Some(Bundle { shelved: shelf.put(&bytes)?, loaded: OnceLock::new() })
+    }
+
+    /// The same contents, not loaded.
+    pub fn afresh(&self) -> Bundle {
+        Bundle { shelved: self.shelved.clone(), loaded: OnceLock::new() }
     }
 
     pub fn nodes(&self) -> &[Node] {

@@ -60,13 +60,22 @@ impl Totals {
 
     /// Uncached input, output, cache reads and cache writes.
     pub fn buckets(&self) -> [Figure<u64>; 4] {
-        let Tokens { input, output, cache_read, cache_write } = self.tokens;
+        let Tokens { input, cache_read, cache_write, .. } = self.tokens;
         [
             counted(input, self.uncounted > 0),
-            counted(output, self.lacks_tokens()),
+            self.output_tokens(),
             counted(cache_read, self.uncounted > 0),
             counted(cache_write, self.uncounted > 0),
         ]
+    }
+
+    /// With the cache's reads and writes.
+    pub fn prompt_tokens(&self) -> Figure<u64> {
+        counted(self.tokens.prompt(), self.uncounted > 0)
+    }
+
+    pub fn output_tokens(&self) -> Figure<u64> {
+        counted(self.tokens.output, self.lacks_tokens())
     }
 
     pub fn all_tokens(&self) -> Figure<u64> {

@@ -23,9 +23,9 @@ pub struct Turn {
 #[derive(Debug)]
 enum Nodes {
     Held(Box<[Node]>),
-    /// The root stays, since much is asked of the roots alone.
     Shelved {
-        root: Node,
+        /// The [notable](Turn::notable_nodes) ones, each after its index.
+        kept: Box<[(usize, Node)]>,
         bundle: Arc<Bundle>,
     },
 }
@@ -238,7 +238,7 @@ impl Turn {
         }
     }
 
-    pub(crate) fn bundle(&self) -> Option<&Bundle> {
+    pub(crate) fn bundle(&self) -> Option<&Arc<Bundle>> {
         match &self.nodes {
             Nodes::Held(_) => None,
             Nodes::Shelved { bundle, .. } => Some(bundle),
@@ -247,7 +247,21 @@ impl Turn {
 
     /// `bundle` must have its nodes.
     pub(crate) fn shelved(&self, bundle: Arc<Bundle>) -> Turn {
-        self.with(Nodes::Shelved { root: self.root().get().clone(), bundle })
+        let kept = self.notable_nodes().into_iter().map(|node| (node.index, node.get().clone()));
+        self.with(Nodes::Shelved { kept: kept.collect(), bundle })
+    }
+
+    /// The root, and the nodes that have an effect. Every frame asks for these, so they are never
+    /// shelved.
+    pub(crate) fn notable_nodes(&self) -> Vec<NodeRef<'_>> {
+        match &self.nodes {
+            Nodes::Held(_) => {
+                self.nodes().filter(|node| node.index == 0 || node.effect().is_some()).collect()
+            }
+            Nodes::Shelved { kept, .. } => {
+                kept.iter().map(|(index, _)| self.node(*index)).collect()
+            }
+        }
     }
 
     fn with(&self, nodes: Nodes) -> Turn {
@@ -267,10 +281,12 @@ fn reopen(node: &mut Node) {
 impl<'a> NodeRef<'a> {
     /// The node, borrowed for as long as its turn.
     pub fn get(self) -> &'a Node {
-        match &self.turn.nodes {
-            Nodes::Shelved { root, .. } if self.index == 0 => root,
-            _ => &self.turn.all_nodes()[self.index],
+        if let Nodes::Shelved { kept, .. } = &self.turn.nodes
+            && let Ok(position) = kept.binary_search_by_key(&self.index, |(index, _)| *index)
+        {
+            return &kept[position].1;
         }
+        &self.turn.all_nodes()[self.index]
     }
 
     pub fn parent(self) -> Option<NodeRef<'a>> {

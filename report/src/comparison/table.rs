@@ -23,8 +23,8 @@ pub fn rows(a: &Session, b: &Session, now: Time) -> Vec<Row> {
         count("requests", |totals| totals.known(Counted::REQUESTS)),
         count("calls", |totals| totals.known(Counted::TOOL_CALLS)),
         count("· failed", |totals| totals.known(Counted::TOOL_CALLS).map(|_| totals.failed_calls)),
-        count("tokens in", |totals| totals.tokens.prompt()),
-        count("tokens out", |totals| totals.tokens.output),
+        tokens_row("tokens in", a.totals.prompt_tokens(), b.totals.prompt_tokens()),
+        tokens_row("tokens out", a.totals.output_tokens(), b.totals.output_tokens()),
         cost_row(&a.totals, &b.totals),
     ]);
     rows
@@ -57,6 +57,11 @@ fn time_row(name: &str, a: Figure<Duration>, b: Figure<Duration>) -> Row {
     let show = |millis| figures::duration(Duration::from_millis(millis));
     let change = marked_change(a.map(millis), b.map(millis), show);
     [name.to_owned(), figures::took(a), figures::took(b), change]
+}
+
+fn tokens_row(name: &str, a: Figure<u64>, b: Figure<u64>) -> Row {
+    let cell = |tokens| figures::marked(tokens, figures::count);
+    [name.to_owned(), cell(a), cell(b), marked_change(a, b, figures::count)]
 }
 
 fn cost_row(a: &Totals, b: &Totals) -> Row {

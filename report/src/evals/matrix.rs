@@ -91,7 +91,7 @@ impl Grid {
                 words::score(tally),
                 tally.errored.to_string(),
                 figures::cost(&totals(matrix.column(index))),
-                time.map_or("?".into(), figures::duration),
+                figures::took(time),
             ]);
         }
         rows

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use spanwatch_model::insight::evals::{Change, EvalResult, Tally, most_telling};
-use spanwatch_model::{Attempt, EvalRun, Pending, RunState, Verdict};
+use spanwatch_model::{Attempt, EvalRun, Figure, Pending, RunState, Verdict};
 
 use crate::sheet::Tone;
 use crate::{figures, text};
@@ -84,8 +84,20 @@ pub fn run_duration(run: &EvalRun) -> String {
 }
 
 /// The sum of the attempts' own durations.
-pub fn attempts_duration<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Option<Duration> {
-    attempts.into_iter().filter_map(|attempt| attempt.duration).reduce(Duration::saturating_add)
+pub fn attempts_duration<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Figure<Duration> {
+    let mut sum: Option<Duration> = None;
+    let mut lacks_one = false;
+    for attempt in attempts {
+        match attempt.duration {
+            Some(duration) => sum = Some(sum.unwrap_or_default().saturating_add(duration)),
+            None => lacks_one |= attempt.verdict != Some(Verdict::Skipped),
+        }
+    }
+    match sum {
+        None => Figure::Unknown,
+        Some(sum) if lacks_one => Figure::AtLeast(sum),
+        Some(sum) => Figure::Measured(sum),
+    }
 }
 
 pub fn experiment(name: &str) -> String {

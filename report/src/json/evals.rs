@@ -184,7 +184,7 @@ fn column(matrix: &Matrix, index: usize) -> Column<'_> {
         tokens: totals.tokens.total(),
         cost_usd: totals.cost().value().map(|cost| cost.usd()),
         cost_standing: totals.cost().standing(),
-        attempts_duration_ms: words::attempts_duration(matrix.column(index)).map(millis),
+        attempts_duration_ms: words::attempts_duration(matrix.column(index)).value().map(millis),
         evals: cells,
     }
 }

@@ -2,6 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use spanwatch_model::paths::without_dots;
+
 /// A file, or a folder with all that is in it. It need not exist any more.
 pub struct WantedFile(PathBuf);
 
@@ -25,19 +27,6 @@ impl WantedFile {
         let named = without_dots(&Path::new(cwd.unwrap_or_default()).join(named));
         named.ancestors().any(|path| path.ends_with(&self.0))
     }
-}
-
-/// By the text alone, since the session may be of another machine.
-fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::CurDir => {}
-            Component::ParentDir => _ = plain.pop(),
-            part => plain.push(part),
-        }
-    }
-    plain
 }
 
 #[cfg(test)]

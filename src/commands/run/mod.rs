@@ -8,13 +8,15 @@ mod status;
 mod tmux;
 mod watch;
 
+use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use self::launch::WiredCommand;
 use crate::cli::RunArgs;
+use crate::hooks::breakpoints::Breakpoints;
 use crate::hooks::socket::{Endpoint, running_viewer};
 use crate::output::warn;
 use crate::setup::listener::{Listener, Target};
@@ -41,14 +43,18 @@ pub fn run(args: RunArgs) -> Result<ExitCode> {
     {
         warn(&format!("spanwatch: cannot open a viewer: {error:#}."));
     }
-    if needs_new_viewer(&args) {
-        // Going on would run a call that was meant to be stopped, or lose what was meant to be
-        // kept.
+    // Going on would lose what was meant to be kept, or run a call that was meant to be stopped.
+    ensure!(
+        !needs_the_data(&args) || (!had_viewer && running_viewer().is_some()),
+        "--forward and --record are for a viewer that `run` opens, and it opened none.\n  \
+         Give them to `spanwatch` itself."
+    );
+    if !args.view.breakpoints.is_empty() {
         ensure!(
-            !had_viewer && running_viewer().is_some(),
-            "--break, --forward and --record are for a viewer that `run` opens, and it opened \
-             none.\n  Give them to `spanwatch` itself."
+            running_viewer().is_some(),
+            "--break needs a viewer.\n  Start `spanwatch` in another terminal first."
         );
+        add_breakpoints(&args.view.breakpoints).context("cannot set the breakpoints")?;
     }
     let target = Target::find(network.listen.as_ref());
     if !had_viewer && !matches!(target.listener, Listener::Spanwatch(_)) {
@@ -73,8 +79,15 @@ pub fn run(args: RunArgs) -> Result<ExitCode> {
     Ok(status::cannot_start(&args.command[0], &error))
 }
 
-fn needs_new_viewer(args: &RunArgs) -> bool {
-    needs_the_data(args) || !args.view.breakpoints.is_empty()
+/// They last as those that a viewer sets do, until the last viewer quits.
+fn add_breakpoints(patterns: &[String]) -> io::Result<()> {
+    let editing = Breakpoints::lock()?;
+    let mut set = Breakpoints::published().unwrap_or_default();
+    set.add(patterns);
+    set.publish()?;
+    drop(editing);
+    Endpoint::tell_of_breakpoints(None);
+    Ok(())
 }
 
 fn needs_the_data(args: &RunArgs) -> bool {

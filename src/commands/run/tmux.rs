@@ -9,6 +9,8 @@ use anyhow::{Result, ensure};
 
 use crate::cli::RunArgs;
 use crate::hooks::socket::running_viewer;
+use crate::network::{FORWARD_HEADERS, TOKEN};
+use crate::registry::registry;
 use crate::setup::agents::WiredAgent;
 
 const VIEWER_START: Duration = Duration::from_secs(10);
@@ -19,6 +21,16 @@ pub fn is_inside() -> bool {
 
 /// Returns once the viewer is up, so that it misses nothing.
 pub fn open_viewer(args: &RunArgs) -> Result<()> {
+    // A secret could reach the pane only on a command line, where other users can read it.
+    let network = &args.view.network;
+    for (name, is_needed) in
+        [(TOKEN, network.token_file.is_none()), (FORWARD_HEADERS, network.forward.is_some())]
+    {
+        ensure!(
+            !is_needed || std::env::var_os(name).is_none(),
+            "a new pane would not get {name}, so start `spanwatch` yourself"
+        );
+    }
     let mut tmux = Command::new("tmux");
     tmux.args(["split-window", "-d", "-h"]);
     if let Some(pane) = std::env::var_os("TMUX_PANE") {
@@ -44,6 +56,7 @@ pub fn open_viewer(args: &RunArgs) -> Result<()> {
 fn env_arguments() -> Vec<OsString> {
     let mut names = vec!["HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"];
     names.extend(WiredAgent::all().map(|agent| agent.wiring.installation().folder_variable));
+    names.extend(registry().agents.iter().flat_map(|agent| agent.home_variables()));
 
     let mut arguments: Vec<OsString> =
         names.iter().map(|name| format!("-u{name}").into()).collect();

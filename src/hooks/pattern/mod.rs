@@ -2,17 +2,19 @@
 //! for any text.
 
 use std::cell::LazyCell;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use spanwatch_ingest::api::shell::Script;
 use spanwatch_ingest::formats::hooks::NextCall;
 use spanwatch_model::ToolClass;
+use spanwatch_model::paths::without_dots;
 
 /// A breakpoint holds for every agent, so these names also stand for what others call such a tool.
-const EVERYDAY_NAMES: [(&str, ToolClass); 4] = [
+const EVERYDAY_NAMES: [(&str, ToolClass); 5] = [
     ("bash", ToolClass::Shell),
     ("read", ToolClass::FileRead),
     ("edit", ToolClass::FileEdit),
+    ("edit", ToolClass::FileWrite),
     ("write", ToolClass::FileWrite),
 ];
 
@@ -74,7 +76,9 @@ fn names(wanted: &str, tool: &str, class: Option<ToolClass>) -> bool {
 }
 
 fn fits_script(wanted: &str, script: &Script) -> bool {
-    if script.commands.iter().any(|command| fits(wanted, command)) {
+    // As in an agent's own rules, `git push *` covers `git push` too.
+    let bare = wanted.strip_suffix(" *").unwrap_or(wanted);
+    if script.commands.iter().any(|command| fits(wanted, command) || fits(bare, command)) {
         return true;
     }
     // In an unclear line a command may start at any word, after a folder, or in a variable's value.
@@ -106,15 +110,7 @@ fn absolute(path: &str, cwd: &Path) -> PathBuf {
         (Some(rest), Some(home)) => home.join(rest),
         _ => cwd.join(path),
     };
-    let mut resolved = PathBuf::new();
-    for component in whole.components() {
-        if component == Component::ParentDir {
-            resolved.pop();
-        } else {
-            resolved.push(component);
-        }
-    }
-    resolved
+    without_dots(&whole)
 }
 
 /// Follows the links in as much of the path as exists.

@@ -212,3 +212,22 @@ fn every_file_of_a_patch_counts() {
     assert!(stopped("apply_patch", format!("\n{}", patch("  *** Delete File: prod.env \r"))));
     assert!(!stopped("apply_patch", patch("*** Update File: .gitignore\n@@\n+deploy/prod.env")));
 }
+
+#[test]
+fn a_command_is_stopped_with_no_arguments_and_behind_a_runner() {
+    let stopped = [
+        "pytest",
+        "uv run pytest -x",
+        "uv run --with cov pytest",
+        "python3 -m pytest a.py",
+        "gtimeout 5 pytest -q",
+        "flock /tmp/lock pytest -q",
+        "ls | parallel pytest",
+    ];
+    check_commands("Bash:pytest *", &stopped, &["pytest-watch", "uv add pytest"]);
+}
+
+#[test]
+fn a_breakpoint_on_edits_stops_a_file_from_being_replaced() {
+    assert!(stops("Edit:*.env", "/app", "Write", json!({"file_path": "/app/.env"})));
+}

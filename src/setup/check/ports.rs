@@ -6,6 +6,7 @@ use spanwatch_ingest::api::wiring::{Expected, Export, Finding, reachable};
 use spanwatch_ingest::transport::otlp::DEFAULT_ADDRESSES;
 
 use crate::addresses::Addresses;
+use crate::addresses::listed;
 use crate::setup::listener::{Listener, probe, viewer_addresses};
 
 pub struct Ports {
@@ -106,8 +107,4 @@ fn no_viewer(address: SocketAddr) -> Finding {
         format!("spanwatch --listen {address}")
     };
     Finding::problem("no_viewer", explanation).fix(fix)
-}
-
-fn listed(addresses: &[SocketAddr]) -> String {
-    addresses.iter().map(SocketAddr::to_string).collect::<Vec<_>>().join(", ")
 }

@@ -13,7 +13,7 @@ mod scan;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spanwatch_ingest::api::{Delivery, Inlet};
@@ -260,10 +260,13 @@ impl History {
 
     /// What any row depends on besides its files: the program, and the user's prices.
     fn salt(&self) -> u64 {
-        let program = std::env::current_exe().ok().and_then(|path| Version::of(&path));
-        // A program that was replaced while it runs cannot know whose rows it finds.
-        let build = program.map_or(u64::from(std::process::id()), |version| version.hash);
-        hash(format!("{build} {:?}", self.options.prices).as_bytes())
+        // Only once, since the path may later lead to a newer build. A program that was replaced
+        // before that cannot know whose rows it finds.
+        static BUILD: LazyLock<u64> = LazyLock::new(|| {
+            let program = std::env::current_exe().ok().and_then(|path| Version::of(&path));
+            program.map_or(u64::from(std::process::id()), |version| version.hash)
+        });
+        hash(format!("{} {:?}", *BUILD, self.options.prices).as_bytes())
     }
 }
 

@@ -97,7 +97,12 @@ impl List {
     fn look_up(&self, model: &str, provider: Option<&str>) -> Rates {
         let names = names::candidates(model);
         if let Some(card) = names.iter().find_map(|name| self.overrides.get(name)) {
-            return Rates::Own(card.clone());
+            let mut card = card.clone();
+            if card.context_window.is_none() {
+                card.context_window =
+                    Listing::find(model, provider).and_then(|it| it.context_window);
+            }
+            return Rates::Own(card);
         }
         let Some(listing) = Listing::find(model, provider) else { return Rates::Unknown };
         let fast_mode = FAST_MODE.iter().find(|(known, _)| names.iter().any(|name| name == known));

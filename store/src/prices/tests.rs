@@ -112,3 +112,9 @@ fn the_users_rates_come_first() {
     assert_eq!(list.context_window("local"), Some(8192));
     assert!(toml::from_str::<Overrides>("a = { input = -1, output = 1 }").is_err());
 }
+
+#[test]
+fn the_users_rates_leave_the_listed_context_window() {
+    let own = list("[claude-haiku-4-5]\ninput = 1\noutput = 2");
+    assert_eq!(own.context_window("claude-haiku-4-5"), Some(200_000));
+}

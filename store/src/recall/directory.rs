@@ -14,7 +14,7 @@ use spanwatch_model::Key;
 use spanwatch_model::insight::Whereabouts;
 
 const SCHEMA: &str = "
-    PRAGMA journal_mode = OFF;
+    PRAGMA journal_mode = MEMORY;
     CREATE TABLE places (id INTEGER PRIMARY KEY, was_evicted INTEGER, files BLOB, addresses BLOB);
     CREATE TABLE keys (key INTEGER, place INTEGER, PRIMARY KEY (key, place)) WITHOUT ROWID;";
 

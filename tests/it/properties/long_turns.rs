@@ -35,7 +35,7 @@ fn parting_world(sizes: PartSizes) -> World {
     world
 }
 
-fn read(text: String) -> Batch {
+pub fn read(text: String) -> Batch {
     let read = |inlet: &_| read_stream(Cursor::new(text), "test", Some(0), Age::History, inlet);
     fixtures::observe(|inlet| read(inlet).unwrap()).0
 }

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use serde_json::json;
 use spanwatch_model::{Batch, Reloaded, Shelf, Shelved, Shelving, Time, World};
 
 use super::account::{self, assert_same};
 use super::{below, long_turns, rounds, shuffled_with_repeats};
 use crate::fixtures::{self, much_later};
+use crate::script::Script;
 
 #[derive(Default)]
 struct CountingShelf {
@@ -19,9 +21,13 @@ struct CountingShelf {
 struct Bytes(Vec<u8>, Arc<AtomicUsize>);
 
 impl Shelf for CountingShelf {
-    fn put(&mut self, bytes: &[u8]) -> Option<Box<dyn Shelved>> {
+    fn put(&mut self, bytes: &[u8]) -> Option<Arc<dyn Shelved>> {
         self.puts += 1;
-        if self.is_full { None } else { Some(Box::new(Bytes(bytes.to_vec(), self.reads.clone()))) }
+        if self.is_full { None } else { Some(Arc::new(Bytes(bytes.to_vec(), self.reads.clone()))) }
+    }
+
+    fn has_room(&self) -> bool {
+        true
     }
 }
 
@@ -100,4 +106,27 @@ fn a_sessions_totals_and_roots_need_nothing_from_the_shelf() {
     assert_eq!(shelf.reads.load(Ordering::Relaxed), 0);
     assert_eq!(after.turns[1].node(1).key(), before.turns[1].node(1).key());
     assert_eq!(shelf.reads.load(Ordering::Relaxed), 1);
+}
+
+#[test]
+fn the_task_list_needs_nothing_from_the_shelf_and_a_loaded_turn_is_not_written_again() {
+    let mut script = Script::old();
+    for number in 1..=3 {
+        let task = json!({"subject": format!("task {number}")});
+        script.prompt("go").used("TaskCreate", task, "created");
+        script.amend("/toolUseResult", json!({"task": {"id": number.to_string()}})).reply("Done.");
+    }
+    let (mut world, mut shelf) = (World::default(), CountingShelf::default());
+    world.add(long_turns::read(script.take()), None);
+    world.sessions(much_later());
+    shelve_all(&mut world, &mut shelf);
+    let session = world.sessions(much_later())[0].clone();
+    assert_eq!(session.tasks().unwrap().checklist.len(), 3);
+    assert_eq!((shelf.puts, shelf.reads.load(Ordering::Relaxed)), (3, 0));
+
+    let nodes = session.nodes().filter(|node| !node.is_open()).count();
+    shelve_all(&mut world, &mut shelf);
+    let session = world.sessions(much_later())[0].clone();
+    assert_eq!(session.nodes().filter(|node| !node.is_open()).count(), nodes);
+    assert_eq!((shelf.puts, shelf.reads.load(Ordering::Relaxed)), (3, 6));
 }

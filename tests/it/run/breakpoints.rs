@@ -190,3 +190,15 @@ fn codex_gets_the_hook_with_trust_in_it_alone() {
         assert!(args.last().unwrap() == "hi" && !sandbox.home().join(".codex").exists());
     }
 }
+
+#[test]
+fn a_running_viewer_takes_the_breakpoints_and_without_one_the_command_is_not_started() {
+    let sandbox = with_agents();
+    let run = || sandbox.command(["run", "--break", "Bash:rm *", "--", "claude"]).output().unwrap();
+    assert!(String::from_utf8(run().stderr).unwrap().contains("--break needs a viewer"));
+    assert!(!sandbox.home().join("started").exists());
+
+    let viewer = crate::answering::viewer(&sandbox, &[]);
+    assert!(run().status.success() && sandbox.home().join("started").exists());
+    viewer.wait_for("Bash:rm *");
+}

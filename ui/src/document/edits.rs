@@ -27,8 +27,8 @@ impl Document {
 
     /// A patch exactly as it is written.
     pub fn patch(&mut self, patch: &str) {
-        for line in text::block(patch).lines() {
-            self.patch_line(line);
+        for (kind, line) in PatchLine::all(&text::block(patch)) {
+            self.patch_line(kind, line);
         }
     }
 
@@ -38,8 +38,7 @@ impl Document {
             return;
         }
         let mut numbers = None;
-        for line in text::block(patch).lines() {
-            let kind = PatchLine::of(line);
+        for (kind, line) in PatchLine::all(&text::block(patch)) {
             if let Some((old, new)) = difference::start_of_hunk(line) {
                 if numbers.replace(LineNumbers { old, new }).is_some() {
                     self.line([Span::styled("   …", self.theme.muted)]);
@@ -53,13 +52,13 @@ impl Document {
                 }
             } else {
                 numbers = None;
-                self.patch_line(line);
+                self.patch_line(kind, line);
             }
         }
     }
 
-    fn patch_line(&mut self, line: &str) {
-        self.line([Span::styled(line.to_owned(), self.diff_style(PatchLine::of(line)))]);
+    fn patch_line(&mut self, kind: PatchLine, line: &str) {
+        self.line([Span::styled(line.to_owned(), self.diff_style(kind))]);
     }
 
     pub fn diff_line(&mut self, number: Option<u64>, line: DiffLine) {

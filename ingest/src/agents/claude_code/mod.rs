@@ -44,6 +44,10 @@ impl Agent for ClaudeCode {
         Some("anthropic")
     }
 
+    fn home_variables(&self) -> &'static [&'static str] {
+        &["CLAUDE_CODE_TMPDIR"]
+    }
+
     fn homes(&self, places: &Places) -> Vec<Home> {
         read::homes(places)
     }

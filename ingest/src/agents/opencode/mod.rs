@@ -43,6 +43,10 @@ impl Agent for OpenCode {
     }
 
     /// Each database by itself, since the folder also holds credentials, snapshots and worktrees.
+    fn home_variables(&self) -> &'static [&'static str] {
+        &["XDG_DATA_HOME", "OPENCODE_DB"]
+    }
+
     fn homes(&self, places: &Places) -> Vec<Home> {
         let home = |folder| Home { folder, local: None, holds: |_| true, whole: false };
         installation::databases(places).into_iter().map(home).collect()

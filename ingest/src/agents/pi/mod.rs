@@ -36,6 +36,10 @@ impl Agent for Pi {
         FORMATS
     }
 
+    fn home_variables(&self) -> &'static [&'static str] {
+        &["PI_CODING_AGENT_SESSION_DIR"]
+    }
+
     fn homes(&self, places: &Places) -> Vec<Home> {
         let moved = places.variables.get("PI_CODING_AGENT_SESSION_DIR");
         if let Some(folder) = moved.filter(|folder| !folder.as_os_str().is_empty()) {

@@ -3,6 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use spanwatch_model::ToolClass;
+use spanwatch_model::paths::without_dots;
 use spanwatch_model::permissions::{Target, TargetKind};
 use spanwatch_model::tool_input::{ArgumentValue, Operation, ToolInput};
 
@@ -116,17 +117,8 @@ impl Action {
     }
 }
 
-/// Resolves `.` and `..` by the text alone, since the files may be on another machine.
 pub fn resolved(path: &str, from: Option<&Path>) -> PathBuf {
-    let mut resolved = PathBuf::new();
-    for component in from.unwrap_or(Path::new("")).join(path).components() {
-        if component == Component::ParentDir {
-            resolved.pop();
-        } else {
-            resolved.push(component);
-        }
-    }
-    resolved
+    without_dots(&from.unwrap_or(Path::new("")).join(path))
 }
 
 pub fn path_words(path: &Path) -> Vec<String> {
@@ -160,7 +152,9 @@ fn script(input: ToolInput) -> Option<String> {
     };
     let words: Vec<String> = serde_json::from_str(&list).ok()?;
     match &words[..] {
-        [_shell, flag, script] if flag == "-lc" || flag == "-c" => Some(script.clone()),
+        [shell, flag, script] if shell.ends_with("sh") && (flag == "-lc" || flag == "-c") => {
+            Some(script.clone())
+        }
         _ => shlex::try_join(words.iter().map(String::as_str)).ok(),
     }
 }

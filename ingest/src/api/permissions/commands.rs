@@ -3,7 +3,7 @@
 use spanwatch_model::permissions::{NoRule, Reach, Rule, Target, TargetKind};
 
 use super::programs::{self, is_among, matched};
-use crate::api::shell::{Sequence, Syntax};
+use crate::api::shell::{RUNNERS, Sequence, Syntax};
 
 /// A rule for a longer command would never be used again.
 pub const MOST_WORDS: usize = 10;
@@ -119,18 +119,22 @@ fn removes_a_ref(word: &str) -> bool {
 /// How many words come before the command that this one runs.
 fn wrapper_length(command: &[String]) -> Option<usize> {
     match command {
-        [program, limit, ..] if program == "timeout" && limit.starts_with(char::is_numeric) => {
+        [program, limit, ..] if is_timeout(program) && limit.starts_with(char::is_numeric) => {
             Some(2)
         }
         [program, flag, ..] if program.starts_with("python") && flag == "-m" => Some(2),
-        _ => matched(programs::WRAPPERS, command),
+        _ => matched(RUNNERS, command),
     }
+}
+
+fn is_timeout(path: &str) -> bool {
+    matches!(programs::program(path), "timeout" | "gtimeout")
 }
 
 /// None if only the whole command may be allowed.
 fn prefix_length(command: &[String]) -> Result<Option<usize>, NoRule> {
     // A wrapper's option hides where its command begins.
-    let Some(path) = command.first().filter(|word| !word.starts_with('-') && *word != "timeout")
+    let Some(path) = command.first().filter(|word| !word.starts_with('-') && !is_timeout(word))
     else {
         return Err(NoRule::RunsAnything);
     };
@@ -166,7 +170,8 @@ fn prefix_length(command: &[String]) -> Result<Option<usize>, NoRule> {
         return Ok(Some(length));
     }
     // Options come before the subcommand, as in `git -C web clean`, so it can be any word.
-    if command.iter().any(|word| is_subcommand(&word.to_lowercase()) && names_deletion(word)) {
+    let may_delete = |word: &String| is_subcommand(&word.to_lowercase()) && names_deletion(word);
+    if length.is_none() && command.iter().any(may_delete) {
         return Err(NoRule::Deletes);
     }
     // Some agents have only rules for a prefix, and for them this would be `git …`.
@@ -197,7 +202,12 @@ fn subcommand_length(command: &[String]) -> Option<usize> {
         return if count < 2 { None } else { Some(1 + count.min(3)) };
     }
     let Some(named) = matched(programs::WITH_SUBCOMMANDS, command) else {
-        return Some(if is_at(1) { 2 } else { 1 });
+        if is_at(1) {
+            return Some(2);
+        }
+        // An unknown program may run its arguments, or take its subcommand after options.
+        let is_projects_own = is_script(&command[0]) && !command[0].starts_with('/');
+        return is_projects_own.then_some(1);
     };
     let has_target = is_at(named) || command.get(named).is_some_and(|word| is_script(word));
     if has_target { Some(named + 1) } else { None }
@@ -255,6 +265,16 @@ mod tests {
         check("sed -i 's/a b/c/' x", "too_particular");
         check("git --version", "too_particular");
         check("npm run", "too_particular");
+        check("git checkout -b remove-dead-code", "git checkout -b remove-dead-code");
+    }
+
+    #[test]
+    fn an_unknown_program_gets_no_rule_for_all_of_its_arguments() {
+        check("gtimeout 60 npm test", "gtimeout 60 npm test …");
+        check("/usr/bin/timeout 60 npm test", "/usr/bin/timeout 60 npm test …");
+        check("gsutil -m cp a b", "gsutil -m cp a b");
+        check("dotenv -e .env -- npm test", "dotenv -e .env -- npm test");
+        check("./deploy.sh -v", "./deploy.sh …");
     }
 
     #[test]

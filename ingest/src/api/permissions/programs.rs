@@ -51,14 +51,6 @@ pub const INTERPRETERS: Names = &[
     "lua", "luajit", "Rscript", "R", "julia", "osascript", "tclsh", "expect", "java", "groovy", "elixir",
 ];
 
-/// The command that follows them decides.
-#[rustfmt::skip]
-pub const WRAPPERS: Names = &[
-    "time", "nice", "nohup", "npx", "bunx", "uvx", "npm exec", "pnpm exec", "pnpm dlx", "yarn exec",
-    "yarn dlx", "bun x", "uv run", "uv tool run", "poetry run", "pipenv run", "pdm run", "hatch run",
-    "conda run", "pipx run", "bundle exec",
-];
-
 /// Other arguments would make them delete, overwrite, send or run anything.
 #[rustfmt::skip]
 pub const ONLY_EXACTLY: Names = &[

@@ -4,5 +4,5 @@ mod script;
 mod sequence;
 mod syntax;
 
-pub use self::script::{Script, commands_in};
+pub use self::script::{RUNNERS, Script, commands_in};
 pub use self::sequence::{Sequence, Syntax};

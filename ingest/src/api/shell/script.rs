@@ -8,7 +8,14 @@ use super::syntax::{TIME_LIMIT, syntax_tree, text, unquoted, words};
 
 /// Programs that run a script from `-c`, a file or their input.
 const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "ash", "ksh", "fish", "su", "source", "."];
-/// Programs and keywords that run their arguments as a command.
+/// They run the command that follows them, with no more rights than it has by itself.
+#[rustfmt::skip]
+pub const RUNNERS: &[&str] = &[
+    "time", "nice", "nohup", "npx", "bunx", "uvx", "npm exec", "pnpm exec", "pnpm dlx", "yarn exec",
+    "yarn dlx", "bun x", "uv run", "uv tool run", "poetry run", "pipenv run", "pdm run", "hatch run",
+    "conda run", "pipx run", "bundle exec", "xvfb-run", "cross-env",
+];
+/// The other programs and keywords that run their arguments as a command.
 const WRAPPERS: &[&str] = &[
     "builtin",
     "busybox",
@@ -18,18 +25,19 @@ const WRAPPERS: &[&str] = &[
     "doas",
     "env",
     "exec",
+    "gtimeout",
     "ionice",
-    "nice",
     "noglob",
-    "nohup",
+    "parallel",
     "setsid",
     "stdbuf",
     "sudo",
-    "time",
     "timeout",
     "watch",
     "xargs",
 ];
+/// They run a command that begins at some later word, and only their own options tell which.
+const UNCLEAR_WRAPPERS: &[&str] = &["chroot", "dotenv", "fd", "flock", "hyperfine", "strace"];
 const FIND_ACTIONS: &[&str] = &["-exec", "-execdir", "-ok", "-okdir"];
 /// Where the parser takes one of these for a program, it has misread the script, as it does after
 /// `time`.
@@ -154,6 +162,12 @@ impl Script {
 
         if KEYWORDS.contains(&program) || program.contains(['$', '`', '{', '*', '?', ')']) {
             self.is_unclear = true;
+        } else if program == "command" && arguments.first().is_some_and(|flag| flag == "-v") {
+            // It only looks the program up.
+        } else if UNCLEAR_WRAPPERS.contains(&program) {
+            self.is_unclear = true;
+        } else if let Some(wrapped) = run_by_runner(program, arguments) {
+            self.add_wrapped(wrapped);
         } else if SHELLS.contains(&program) {
             self.add_shell(arguments);
         } else if program == "eval" {
@@ -172,7 +186,7 @@ impl Script {
             }
         } else if WRAPPERS.contains(&program) {
             self.add_wrapped(arguments);
-            if program == "xargs" {
+            if program == "xargs" || program == "parallel" {
                 // It adds arguments from its input, so `xargs rm` is an `rm *`.
                 self.add_wrapped(&[arguments, &["…".to_owned()]].concat());
             }
@@ -247,6 +261,23 @@ impl Script {
         self.is_unclear |= self.unwrapped > MOST_UNWRAPPED;
         self.unwrapped <= MOST_UNWRAPPED
     }
+}
+
+/// The words after one of the [`RUNNERS`], or after `python -m`.
+fn run_by_runner<'a>(program: &str, arguments: &'a [String]) -> Option<&'a [String]> {
+    if program.starts_with("python") && arguments.first().is_some_and(|flag| flag == "-m") {
+        return Some(&arguments[1..]);
+    }
+    for runner in RUNNERS {
+        let words: Vec<&str> = runner.split(' ').collect();
+        if words[0] == program
+            && let Some((subcommands, wrapped)) = arguments.split_at_checked(words.len() - 1)
+            && *subcommands == words[1..]
+        {
+            return Some(wrapped);
+        }
+    }
+    None
 }
 
 /// The parser files the `x` of `rm 2>log x` under the redirect, and the redirect under the whole

@@ -9,13 +9,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::pattern;
+use crate::text::ESCAPE_SEQUENCE;
 
 /// Terminal escape sequences, and characters that take no room.
-static HIDDEN: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"\x1b(?:\[[0-?]*[ -/]*[@-~]?|[\]P_^X][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~]?)|[\p{Cf}\p{Cc}--\t\n\r]",
-    )
-});
+static HIDDEN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&format!(r"{ESCAPE_SEQUENCE}|[\p{{Cf}}\p{{Cc}}--\t\n\r]")));
 
 static STRING_ESCAPE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"\\(?:[nrt"'/\\]|u[0-9a-fA-F]{4})"#));

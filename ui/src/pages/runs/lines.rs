@@ -53,7 +53,7 @@ pub fn row(rows: &Rows, index: usize, fold: Fold, width: u16, cx: &Context<'_>) 
             sums(&totals(made), &words::run_duration(&rows.runs[run]), width)
         }
         _ => {
-            let time = words::attempts_duration(attempts).map_or("?".into(), figures::duration);
+            let time = figures::took(words::attempts_duration(attempts));
             sums(&totals(attempts), &time, width)
         }
     };
