@@ -96,6 +96,8 @@ impl Stream {
         // Looking through a long record again after each small read would be quadratic, so it has
         // to double first.
         let wanted = if self.filled < CHUNK { self.filled + 1 } else { self.filled * 2 };
+        // The three bytes that could be a byte order mark come by themselves, and show no format.
+        let wanted = wanted.max(4);
         let before = self.filled;
         while self.filled < wanted {
             self.buffer.resize(self.buffer.len().max(self.filled + CHUNK), 0);
