@@ -26,19 +26,53 @@ pub fn amend(step: &mut Step) {
     {
         step.name = tool.to_owned();
     }
-    if step.operation == Operation::Model
-        && step.usage.tokens.total().is_none()
-        && let Some(Value::String(response)) = &step.output
-        && let Some(tokens) = printed_tokens(response)
-    {
-        step.usage.tokens = tokens;
+    if step.operation == Operation::Model {
+        read_printed_response(step);
     }
 }
 
-/// The span has no counts, but its output is the response as Python prints it:
+/// From DSPy 3.5 on, the span has its request and response only as Python prints them:
 /// `Response(text='Hi', usage=Usage(input_tokens=9, output_tokens=2, cache_read_tokens=None))`.
-fn printed_tokens(response: &str) -> Option<Tokens> {
-    let (_, rest) = response.strip_prefix("Response(")?.rsplit_once("usage=Usage(")?;
+fn read_printed_response(step: &mut Step) {
+    // The request is the whole history, so it must not pass for what the user said.
+    if step.input.as_ref().is_some_and(|input| input.to_string().contains("\"Request(model=")) {
+        step.input = None;
+    }
+    let Some(Value::String(printed)) = &step.output else { return };
+    let Some(response) = printed.strip_prefix("Response(") else { return };
+    if let Some(tokens) = tokens_in(response) {
+        step.usage.tokens = tokens;
+    }
+    if let Some(text) = text_in(response) {
+        step.output = Some(text.into());
+    }
+}
+
+/// A response that is more than text has a message of parts.
+fn text_in(response: &str) -> Option<String> {
+    let literal = match response.trim_start().strip_prefix("text=") {
+        Some(literal) => literal,
+        None => response.split_once("TextPart(text=")?.1,
+    };
+    let mut chars = literal.chars();
+    let quote = chars.next()?;
+    let mut text = String::new();
+    loop {
+        match chars.next()? {
+            '\\' => match chars.next()? {
+                'n' => text.push('\n'),
+                't' => text.push('\t'),
+                plain @ ('\\' | '\'' | '"') => text.push(plain),
+                other => text.extend(['\\', other]),
+            },
+            end if end == quote => return Some(text),
+            plain => text.push(plain),
+        }
+    }
+}
+
+fn tokens_in(response: &str) -> Option<Tokens> {
+    let (_, rest) = response.rsplit_once("usage=Usage(")?;
     let (members, _) = rest.split_once(')')?;
     let count = |name: &str| {
         let mut pairs = members.split(", ").filter_map(|member| member.split_once('='));
