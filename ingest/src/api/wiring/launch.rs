@@ -20,6 +20,22 @@ pub struct Launch {
     pub hooks: Hooks,
 }
 
+impl Launch {
+    /// Sets the variables that send its OTLP to the viewer, past any proxy. It does nothing if the
+    /// host leaves OTLP as it is.
+    pub fn send_otlp(
+        &mut self,
+        settings: &Settings,
+        host: &mut dyn Host,
+        variables: impl FnOnce(SocketAddr) -> Variables,
+    ) {
+        if let Some(address) = host.otlp_address(settings) {
+            self.variables.extend(variables(address));
+            self.variables.extend(settings.proxy.exempting(address.ip()));
+        }
+    }
+}
+
 /// The first of these flags or subcommands among an agent's arguments.
 pub fn first_flag<'a>(args: &[impl AsRef<OsStr>], flags: &[&'a str]) -> Option<&'a str> {
     for word in args.iter().map(AsRef::as_ref).take_while(|word| *word != "--") {

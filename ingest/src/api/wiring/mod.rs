@@ -74,11 +74,7 @@ pub trait Wiring: Sync {
     /// `run`: adds flags and variables to the agent's command. By default, [`Wiring::variables`]
     /// and an exemption from any proxy.
     fn run(&self, launch: &mut Launch, host: &mut dyn Host) -> Result<(), WiringError> {
-        let settings = self.settings();
-        if let Some(address) = host.otlp_address(&settings) {
-            launch.variables.extend(self.variables(address));
-            launch.variables.extend(settings.proxy.exempting(address.ip()));
-        }
+        launch.send_otlp(&self.settings(), host, |address| self.variables(address));
         Ok(())
     }
 

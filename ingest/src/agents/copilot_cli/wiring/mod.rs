@@ -69,11 +69,7 @@ impl Wiring for CopilotWiring {
 
     fn run(&self, launch: &mut Launch, host: &mut dyn Host) -> Result<(), WiringError> {
         hooks::add_to(launch, host)?;
-        let settings = self.settings();
-        if let Some(address) = host.otlp_address(&settings) {
-            launch.variables.extend(self.variables(address));
-            launch.variables.extend(settings.proxy.exempting(address.ip()));
-        }
+        launch.send_otlp(&self.settings(), host, |address| self.variables(address));
         Ok(())
     }
 

@@ -40,10 +40,7 @@ impl Wiring for GeminiWiring {
 
     fn run(&self, launch: &mut Launch, host: &mut dyn Host) -> Result<(), WiringError> {
         let settings = self.settings();
-        if let Some(address) = host.otlp_address(&settings) {
-            launch.variables.extend(telemetry::variables(&settings, address));
-            launch.variables.extend(settings.proxy.exempting(address.ip()));
-        }
+        launch.send_otlp(&settings, host, |address| telemetry::variables(&settings, address));
         Ok(())
     }
 
