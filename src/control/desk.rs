@@ -218,14 +218,21 @@ impl Desk {
 }
 
 impl State {
-    /// Learns from the agent's other channels what its hooks do not say: that a prompt was answered
-    /// in its own terminal, or that its own dialog is showing after all.
+    /// Learns from the tree what a held hook does not say: that a prompt was answered
+    /// in its own terminal, that its own dialog is showing after all, or that it has given up a
+    /// stopped call.
     fn review_held_prompts(&mut self, snapshot: &Snapshot) {
         for offer in self.control.offers.clone() {
-            if !offer.is_held || offer.is_stop() {
+            if !offer.is_held {
                 continue;
             }
             let Some(wait) = find_wait(&offer, snapshot) else { continue };
+            if offer.is_stop() {
+                if is_ended_by_hooks(&wait) {
+                    self.withdraw(offer.id, "the agent has stopped waiting");
+                }
+                continue;
+            }
             let shows_dialog = wait.entity().channels().contains(Channel::Status);
             if !wait.is_open() {
                 self.withdraw(offer.id, words(Withdrawal::AnsweredElsewhere));
@@ -284,6 +291,12 @@ impl Recipient {
 fn find_wait<'a>(offer: &Offer, snapshot: &'a Snapshot) -> Option<NodeRef<'a>> {
     let session = snapshot.session(offer.session)?;
     session.turns.iter().rev().take(RECENT_TURNS).find_map(|turn| turn.find(offer.wait))
+}
+
+/// Letting go of a stop denies its call, so an end that was only inferred is not enough.
+fn is_ended_by_hooks(wait: &NodeRef<'_>) -> bool {
+    let facts = wait.entity().facts();
+    facts.iter().any(|fact| fact.dialect().channel == Channel::Hooks && fact.end().is_some())
 }
 
 fn words(why: Withdrawal) -> &'static str {

@@ -63,8 +63,11 @@ fn exchange(payload: &str, agent: Option<&str>) -> Result<String> {
     let mut envelope = Envelope { at: started, id, agent, breakpoint: None };
     let mut line = envelope.wrap(payload);
     if let Some(set) = published {
-        envelope.breakpoint =
-            stopping_breakpoint(set, &HookRecord::parse(&line, registry())?, viewer());
+        let record = HookRecord::parse(&line, registry())?;
+        if let Some(refusal) = record.refusal() {
+            return Ok(refusal);
+        }
+        envelope.breakpoint = stopping_breakpoint(set, &record, viewer());
         if envelope.breakpoint.is_some() {
             line = envelope.wrap(payload);
         }

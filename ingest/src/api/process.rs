@@ -1,12 +1,13 @@
-//! Whether a process that a file names is still running, and how it was started.
+//! Whether a process that a file or a hook names is still running, and how it was started.
 
 use std::path::Path;
 use std::process::Command;
 
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
+use serde::{Deserialize, Serialize};
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Identity {
     pub pid: i64,
     /// Its start in clock ticks since boot, on Linux. Pids are used again.
@@ -23,7 +24,20 @@ pub enum Life {
     Unknown,
 }
 
+/// What Linux says about a process.
+struct Stat {
+    is_zombie: bool,
+    start_ticks: Option<u64>,
+}
+
 impl Identity {
+    /// The process that started this one.
+    pub fn of_parent() -> Identity {
+        let pid = std::os::unix::process::parent_id().into();
+        let start_ticks = Stat::of(pid).and_then(|stat| stat.start_ticks);
+        Identity { pid, start_ticks, namespace: own_namespace() }
+    }
+
     pub fn life(&self) -> Life {
         if self.is_in_another_namespace() {
             return Life::Unknown;
@@ -35,26 +49,32 @@ impl Identity {
         if test_kill_process(pid) == Err(Errno::SRCH) {
             return Life::Dead;
         }
-        // Only Linux has this file.
-        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.pid)).unwrap_or_default();
-        // The command's name can hold spaces. After it, the state is the first field and the start
-        // the 20th.
-        let Some((_, rest)) = stat.rsplit_once(") ") else { return Life::Alive };
-        let fields: Vec<&str> = rest.split(' ').collect();
-        let is_zombie = fields.first() == Some(&"Z");
-        let started = fields.get(19).and_then(|ticks| ticks.parse::<u64>().ok());
+        let Some(stat) = Stat::of(self.pid) else { return Life::Alive };
         let is_another =
-            started.zip(self.start_ticks).is_some_and(|(actual, stated)| actual != stated);
-        if is_another || is_zombie { Life::Dead } else { Life::Alive }
+            stat.start_ticks.zip(self.start_ticks).is_some_and(|(actual, stated)| actual != stated);
+        if is_another || stat.is_zombie { Life::Dead } else { Life::Alive }
     }
 
     fn is_in_another_namespace(&self) -> bool {
-        let Some(theirs) = &self.namespace else { return false };
-        match std::fs::read_link("/proc/self/ns/pid") {
-            Ok(own) => own.as_os_str() != theirs.as_str(),
-            Err(_) => true,
-        }
+        self.namespace.is_some() && self.namespace != own_namespace()
     }
+}
+
+impl Stat {
+    fn of(pid: i64) -> Option<Stat> {
+        let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+        // The command's name can hold spaces. After it, the state is the first field and the start
+        // the 20th.
+        let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
+        Some(Stat {
+            is_zombie: fields.first() == Some(&"Z"),
+            start_ticks: fields.get(19).and_then(|ticks| ticks.parse().ok()),
+        })
+    }
+}
+
+fn own_namespace() -> Option<String> {
+    std::fs::read_link("/proc/self/ns/pid").ok()?.into_os_string().into_string().ok()
 }
 
 /// The program and its arguments. Empty if there is no such process. Without `/proc`, as on macOS,

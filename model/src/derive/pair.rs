@@ -194,7 +194,13 @@ fn unlikeness_of_requests(a: &Entity, b: &Entity) -> Option<Unlikeness> {
 }
 
 fn unlikeness_of_calls(a: &Entity, b: &Entity) -> Option<Unlikeness> {
-    if a.name() != b.name() && !a.name().is_empty() && !b.name().is_empty() {
+    let differ_in_name = a.name() != b.name() && !a.name().is_empty() && !b.name().is_empty();
+    // An agent's hooks can have a name of their own for a tool, such as `Bash` for any shell.
+    let may_be_renamed = a.id().is_some()
+        && a.id() == b.id()
+        && a.class() == b.class()
+        && (a.channels() | b.channels()).contains(Channel::Hooks);
+    if differ_in_name && !may_be_renamed {
         return None;
     }
     // A call in a model's messages finds its span later, when their places in the trace are known.

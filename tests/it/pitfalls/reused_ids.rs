@@ -79,6 +79,47 @@ fn each_turn_of_a_transcript_has_its_own_call_however_often_it_is_read() {
 }
 
 #[test]
+fn hooks_keep_calls_with_one_id_apart_and_join_each_with_the_transcripts() {
+    for id in ["call_0", "toolu_01AbCdEf"] {
+        let mut script = Script::old();
+        let mut hooks = Vec::new();
+        script.prompt("go");
+        for (command, output) in [("ls", "a"), ("make", "b"), ("ls", "c")] {
+            let input = json!({"command": command});
+            let block = json!({"type": "tool_use", "id": id, "name": "Bash", "input": input});
+            script.block(&format!("msg-{output}"), block, 5);
+            for (event, millis) in [("PreToolUse", 100), ("PostToolUse", 900)] {
+                let payload = json!({
+                    "hook_event_name": event, "session_id": script.session, "tool_use_id": id,
+                    "tool_name": "Bash", "tool_input": input, "tool_response": output,
+                });
+                let record = json!({"at_unix_ms": script.clock + millis, "payload": payload});
+                hooks.push(format!("{record}\n"));
+            }
+            script.result(id, output);
+        }
+
+        let sandbox = Sandbox::new();
+        let transcript = script.save_in(&sandbox);
+        let all = sandbox.write("all.jsonl", &hooks.concat());
+        let late = sandbox.write("late.jsonl", &hooks[2..].concat());
+        let mut views = vec![vec![all.clone()], vec![transcript.clone(), all]];
+        // Only a counter is expected to have been used before the first hook that was heard.
+        if id == "call_0" {
+            views.push(vec![transcript, late]);
+        }
+        for paths in views {
+            let snapshot = snapshot_of(fixtures::observe_paths(&paths).0, fixtures::much_later());
+            assert_eq!(
+                calls(&snapshot.sessions[0]),
+                ["ls -> a", "make -> b", "ls -> c"],
+                "{paths:?}"
+            );
+        }
+    }
+}
+
+#[test]
 fn a_call_that_a_gateway_sent_twice_has_both_results() {
     let mut script = Script::old();
     script

@@ -59,7 +59,7 @@ impl HookProtocol for ClaudeCodeHooks {
         Some(convention::allow(more))
     }
 
-    fn result<'a>(&self, payload: &Object<'a>) -> CallResult<'a> {
+    fn result<'a>(&self, payload: &Object<'a>, _input: Raw<'_>) -> CallResult<'a> {
         let mut result = convention::result(payload);
         let response = result.output.object();
         if response.get("stderr").is("") {

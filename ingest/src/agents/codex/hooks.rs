@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::api::hooks::{Abilities, CallResult, Decision, Event, Hook, HookProtocol, Recognition};
 use crate::formats::hooks::convention;
-use crate::wire::json::Object;
+use crate::wire::json::{Object, Raw};
 
 pub struct CodexHooks;
 
@@ -36,7 +36,7 @@ impl HookProtocol for CodexHooks {
         }
     }
 
-    fn result<'a>(&self, payload: &Object<'a>) -> CallResult<'a> {
+    fn result<'a>(&self, payload: &Object<'a>, _input: Raw<'_>) -> CallResult<'a> {
         convention::result(payload)
     }
 

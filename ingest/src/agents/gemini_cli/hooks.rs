@@ -1,5 +1,7 @@
 //! Gemini CLI's hooks. They can hold, change and deny a call, but cannot answer its dialog.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 use spanwatch_model::Outcome;
 
@@ -8,6 +10,7 @@ use super::read::results::ShellOutput;
 use crate::api::hooks::{
     Abilities, Call, CallResult, Decision, Event, Hook, HookProtocol, Recognition,
 };
+use crate::api::process;
 use crate::wire::json::{Object, Raw};
 
 /// No other agent has these.
@@ -21,6 +24,9 @@ const OWN_EVENTS: [&str; 8] = [
     "AfterTool",
     "PreCompress",
 ];
+
+/// The names of the script that Node runs: npm's link, and the file that it leads to.
+const SCRIPTS: [&str; 2] = ["gemini", "gemini.js"];
 
 pub struct GeminiHooks;
 
@@ -44,12 +50,12 @@ impl HookProtocol for GeminiHooks {
         Some(json!({"decision": "deny", "reason": reason}))
     }
 
-    fn result<'a>(&self, payload: &Object<'a>) -> CallResult<'a> {
+    fn result<'a>(&self, payload: &Object<'a>, input: Raw<'_>) -> CallResult<'a> {
         let response = payload.get("tool_response").object();
         let error = response.get("error").get("message").or(response.get("error"));
         let outcome = if error.exists() {
             Outcome::Failed
-        } else if let Some(command) = payload.get("tool_input").get("command").str() {
+        } else if let Some(command) = input.get("command").str() {
             ShellOutput::of(&response.get("llmContent").text()).outcome(&command)
         } else {
             Outcome::Completed
@@ -63,6 +69,13 @@ impl HookProtocol for GeminiHooks {
     fn abilities(&self, _payload: &Object<'_>) -> Abilities {
         // `ask` would turn a policy's denial into a dialog, and older versions run the call.
         Abilities { can_edit: true, can_ask: false, ..Abilities::default() }
+    }
+
+    /// The command that `setup` writes replaces its shell. Another may run below one, which ends
+    /// with the hook.
+    fn runs_session(&self, _payload: &Object<'_>, pid: i64) -> bool {
+        let is_script = |word: &String| SCRIPTS.iter().any(|name| Path::new(word).ends_with(name));
+        process::command_line(pid).iter().any(is_script)
     }
 
     fn recognises(&self, payload: &Object<'_>) -> Recognition {

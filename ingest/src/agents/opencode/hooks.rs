@@ -1,57 +1,51 @@
-//! What `plugin.ts` gives `spanwatch hook`, and takes from it.
+//! OpenCode's own events, as `plugin.ts` passes them to `spanwatch hook`: a `type` and its `data`.
+//! It adds the `call` that they are about, the `root` session, and `version`, `cwd` and `pid`.
 //!
 //! The plugin holds a call only at a breakpoint. For a prompt it runs the hook beside OpenCode's own
-//! dialog, and sends the reply to OpenCode's API.
+//! dialog, and sends the reply's `answer` to OpenCode's API.
 
 use serde_json::{Value, json};
+use spanwatch_model::Outcome;
 use spanwatch_model::control::{Question, Reply};
-use spanwatch_model::{Author, Outcome};
 
 use crate::api::hooks::{Abilities, Call, Decision, Event, Hook, HookProtocol};
 use crate::api::{is_plain_name, tools};
-use crate::formats::run::is_counter;
 use crate::wire::json::{Object, Raw};
+
+const BEFORE_CALL: &str = "execute.before";
 
 pub struct OpenCodeHooks;
 
 impl HookProtocol for OpenCodeHooks {
     fn read<'a>(&self, payload: &Object<'a>) -> Option<Hook<'a>> {
+        let root = payload.get("root").str()?;
+        let data = payload.get("data").object();
+        let own = data.get("sessionID").or(payload.get("call").get("sessionID")).str();
         Some(Hook {
             cwd: payload.get("cwd").str(),
-            turn: payload.get("turn").str(),
-            subagent: payload.get("subagent").str(),
-            ..Hook::new(payload.get("session").str()?, event(payload))
+            subagent: own.filter(|own| *own != root),
+            dialog: data.get("requestID").or(data.get("id")).str(),
+            ..Hook::new(root, event(payload, &data))
         })
     }
 
     fn reply(&self, payload: &Object<'_>, decision: &Decision) -> Option<Value> {
-        if payload.get("event").is("call") {
+        if payload.get("type").is(BEFORE_CALL) {
             return stop_reply(decision);
         }
-        let request = payload.get("request").object();
-        if payload.get("version").u64() != Some(1) {
-            return Some(json!({"body": permission_body("decision", decision)?}));
-        }
-        let id = request.get("id").str().filter(|id| is_plain_name(id))?;
-        if !request.has("questions") {
-            let body = permission_body("reply", decision)?;
-            return Some(json!({"url": format!("/permission/{id}/reply"), "body": body}));
-        }
-        match decision {
-            Decision::Replies(replies) => {
-                let answers: Vec<&[String]> = replies.iter().map(Reply::words).collect();
-                Some(json!({"url": format!("/question/{id}/reply"), "body": {"answers": answers}}))
-            }
-            Decision::Deny(_) => Some(json!({"url": format!("/question/{id}/reject")})),
-            _ => None,
-        }
+        let request = payload.get("data").object();
+        let answer = match payload.get("version").u64() {
+            Some(1) => answer_of_version_1(&request, decision)?,
+            _ => answer_of_version_2(&request, decision)?,
+        };
+        Some(json!({"answer": answer}))
     }
 
     fn abilities(&self, payload: &Object<'_>) -> Abilities {
-        if payload.get("event").is("call") {
+        if payload.get("type").is(BEFORE_CALL) {
             return Abilities { can_edit: true, ..Abilities::default() };
         }
-        let request = payload.get("request").object();
+        let request = payload.get("data").object();
         Abilities {
             for_session: grant(&request),
             questions: questions(request.get("questions")),
@@ -60,33 +54,70 @@ impl HookProtocol for OpenCodeHooks {
         }
     }
 
+    fn runs_session(&self, payload: &Object<'_>, pid: i64) -> bool {
+        payload.get("pid").i64() == Some(pid)
+    }
+
     /// Version 2 runs them in its server, whose environment is that of whoever started it.
     fn runs_in_terminal(&self) -> bool {
         false
     }
 }
 
-fn event<'a>(payload: &Object<'a>) -> Event<'a> {
-    let name = payload.get("event").text();
+fn event<'a>(payload: &Object<'a>, data: &Object<'a>) -> Event<'a> {
+    let closed = |outcome| Event::DialogClosed { outcome: Some(outcome) };
+    let name = payload.get("type").text();
     match &*name {
-        // The database has the text.
-        "prompt" => Event::Prompt { text: Raw::default(), author: Author::Person },
-        "call" => Event::BeforeCall(call(payload)),
-        "ask" => Event::PermissionRequest(call(payload)),
-        "answered" => {
-            let is_rejected = payload.get("rejected").is_true();
-            let outcome = if is_rejected { Outcome::Rejected } else { Outcome::Completed };
-            Event::DialogClosed { call: Some(call(payload)), outcome: Some(outcome) }
+        BEFORE_CALL => Event::BeforeCall(call(payload)),
+        "permission.asked" | "question.asked" if payload.has("call") => {
+            Event::PermissionRequest(call(payload))
         }
-        "idle" => Event::TurnEnd { outcome: Outcome::Completed, open_prompts_were_refused: false },
+        "permission.asked" | "question.asked" => Event::DialogOpened {
+            call: None,
+            title: data.get("permission").or(data.get("action")),
+            why_not: "OpenCode does not say which call it is about",
+        },
+        "permission.replied" if data.get("reply").is("reject") => closed(Outcome::Rejected),
+        "permission.replied" | "question.replied" => closed(Outcome::Completed),
+        "question.rejected" => closed(Outcome::Rejected),
+        // The database has the turns. These only show that the session has the plugin.
+        "chat.message" | "session.execution.started" => Event::Ignored,
+        "session.idle"
+        | "session.execution.succeeded"
+        | "session.execution.failed"
+        | "session.execution.interrupted" => Event::Idle,
         _ => Event::Unknown(name),
     }
 }
 
 fn call<'a>(payload: &Object<'a>) -> Call<'a> {
-    // An id that the model may use again would make one call of two.
-    let id = payload.get("id").str().filter(|id| !is_counter(id)).unwrap_or_default();
-    Call { id, tool: payload.get("tool").text(), input: payload.get("input") }
+    let call = payload.get("call").object();
+    Call { id: call.get("id").text(), tool: call.get("tool").text(), input: call.get("input") }
+}
+
+/// A request to its HTTP API.
+fn answer_of_version_1(request: &Object<'_>, decision: &Decision) -> Option<Value> {
+    let id = request.get("id").str().filter(|id| is_plain_name(id))?;
+    if !request.has("questions") {
+        let body = permission_body("reply", decision)?;
+        return Some(json!({"url": format!("/permission/{id}/reply"), "body": body}));
+    }
+    match decision {
+        Decision::Replies(replies) => {
+            let answers: Vec<&[String]> = replies.iter().map(Reply::words).collect();
+            Some(json!({"url": format!("/question/{id}/reply"), "body": {"answers": answers}}))
+        }
+        Decision::Deny(_) => Some(json!({"url": format!("/question/{id}/reject")})),
+        _ => None,
+    }
+}
+
+/// The argument of `permission.reply`.
+fn answer_of_version_2(request: &Object<'_>, decision: &Decision) -> Option<Value> {
+    let mut answer = permission_body("decision", decision)?;
+    answer["sessionID"] = json!(request.get("sessionID").str()?);
+    answer["requestID"] = json!(request.get("id").str()?);
+    Some(answer)
 }
 
 /// A plugin cannot grant a call, so OpenCode may still ask about one that is allowed.

@@ -1,154 +1,103 @@
-// Tells spanwatch of OpenCode's calls and prompts, and brings back its answers.
+// Passes OpenCode's calls and events to `spanwatch hook`, and applies what that decides.
 // `spanwatch setup opencode --undo` removes this file. spanwatch-seal:0:0000000000000000
 import { execFile } from "node:child_process";
 
 const PROGRAM = "spanwatch";
+const EVENTS = /^(chat\.message|permission\.|question\.|session\.idle|session\.execution\.)/;
 
 type Input = Record<string, unknown>;
-type Call = { id: string; tool: string; input: Input };
-type Reply = { deny?: string; input?: Input; url?: string; body?: Input };
-type Asked = { id: string; sessionID: string; tool?: { callID: string }; source?: { id: string } };
-type EventData = Asked & { requestID: string; reply?: string; inboxID: string; item?: Input };
-type Parent = { parentID?: string } | undefined;
+type Call = { sessionID: string; id: string; tool: string; input: Input };
+type Data = { sessionID: string; tool?: { callID: string }; source?: { id: string } };
+type Reply = { deny?: string; input?: Input; answer?: Input };
+type Method<Result = unknown> = (request: Input) => Promise<Result>;
+type Session = { parentID?: string } | undefined;
 
 interface Version1 {
   directory: string;
-  client: {
-    session: { get(request: { path: { id: string } }): Promise<{ data: Parent }> };
-    _client: { post(request: Reply): Promise<unknown> };
-  };
+  client: { session: { get: Method<{ data: Session }> }; _client: { post: Method } };
 }
 
 interface Version2 {
   location: { directory: string };
-  tool?: { hook(name: string, run: (call: Call & { sessionID: string }) => unknown): unknown };
-  session: { get(request: { sessionID: string }): Promise<Parent> };
-  permission: { reply(request: Input): Promise<unknown> };
-  event: { subscribe(): AsyncIterable<{ type: string; data: EventData }> };
+  tool?: { hook(name: string, run: (call: Call) => unknown): unknown };
+  session: { get: Method<Session> };
+  permission: { reply: Method };
+  event: { subscribe(): AsyncIterable<{ type: string; data: Data }> };
 }
 
 // Without spanwatch there is no reply, and OpenCode goes on. A killed hook may have held a call.
-function hook(payload: object, signal?: AbortSignal): Promise<Reply> {
+function hook(payload: object): Promise<Reply> {
   return new Promise((resolve) => {
-    const options = { signal, maxBuffer: Infinity };
+    const options = { maxBuffer: Infinity };
     const child = execFile(PROGRAM, ["hook", "--agent", "opencode"], options, (error, printed) => {
-      if (error?.signal || signal?.aborted) resolve({ deny: "Tool execution aborted" });
+      if (error?.signal) resolve({ deny: "Tool execution aborted" });
       else resolve(error || !printed ? {} : JSON.parse(printed));
     });
-    child.stdin?.on("error", () => {}).end(JSON.stringify(payload));
+    child.stdin?.on("error", () => {}).end(JSON.stringify({ ...payload, pid: process.pid }));
   });
 }
 
-function relay(version: number, cwd: string, getParent: (session: string) => Promise<Parent>) {
-  // The sessions that are at work, each with its calls, and a way to let go of its hooks.
-  const turns = new Map<string, { calls: Map<string, Call>; over: AbortController }>();
-  const asked = new Map<string, { call: Call; closed: AbortController; reply: Promise<Reply> }>();
+function relay(about: object, getSession: (id: string) => Promise<Session>, answer: Method) {
+  // The latest first. A prompt names its call only by its id.
+  const calls: Call[] = [];
 
   async function rootOf(session: string): Promise<string> {
-    const parent = (await getParent(session).catch(() => undefined))?.parentID;
+    const parent = (await getSession(session).catch(() => undefined))?.parentID;
     return parent ? rootOf(parent) : session;
   }
 
-  async function send(event: string, own: string, more: object, signal?: AbortSignal) {
-    const session = await rootOf(own);
-    const subagent = session === own ? undefined : own;
-    return hook({ event, version, session, subagent, cwd, ...more }, signal);
+  async function onCall(call: Call): Promise<void> {
+    calls.unshift(call);
+    calls.splice(64);
+    const root = await rootOf(call.sessionID);
+    const { deny, input } = await hook({ ...about, type: "execute.before", root, call });
+    if (deny) throw new Error(deny);
+    if (!input) return;
+    for (const name of Object.keys(call.input)) delete call.input[name];
+    Object.assign(call.input, input);
   }
 
-  function turnOf(session: string) {
-    const turn = turns.get(session) ?? { calls: new Map(), over: new AbortController() };
-    turns.set(session, turn);
-    return turn;
+  // OpenCode does not wait for this.
+  function onEvent(type: string, data: Data): void {
+    if (!EVENTS.test(type)) return;
+    const id = data.tool?.callID ?? data.source?.id;
+    const call = calls.find((call) => call.id === id && call.sessionID === data.sessionID);
+    rootOf(data.sessionID)
+      .then((root) => hook({ ...about, type, root, data, call }))
+      .then((reply) => reply.answer && answer(reply.answer))
+      .catch(() => {});
   }
 
-  return {
-    prompt(session: string, turn: string): void {
-      if (!turns.has(session)) void send("prompt", session, { turn }, turnOf(session).over.signal);
-    },
-    async call(session: string, call: Call): Promise<void> {
-      const turn = turnOf(session);
-      turn.calls.set(call.id, call);
-      const { deny, input } = await send("call", session, call, turn.over.signal);
-      if (deny) throw new Error(deny);
-      if (input) {
-        for (const name of Object.keys(call.input)) delete call.input[name];
-        Object.assign(call.input, input);
-      }
-    },
-    async ask(request: Asked, callId = ""): Promise<Reply> {
-      const call = turns.get(request.sessionID)?.calls.get(callId);
-      if (!call) return {};
-      const closed = new AbortController();
-      const reply = send("ask", request.sessionID, { ...call, request }, closed.signal);
-      asked.set(request.id, { call, closed, reply });
-      return reply;
-    },
-    async answered({ sessionID, requestID }: EventData, rejected: boolean): Promise<void> {
-      const open = asked.get(requestID);
-      asked.delete(requestID);
-      open?.closed.abort();
-      if (await open?.reply) await send("answered", sessionID, { ...open?.call, rejected });
-    },
-    idle(session: string): void {
-      turns.get(session)?.over.abort();
-      if (turns.delete(session)) void send("idle", session, {});
-    },
-  };
+  return { onCall, onEvent };
 }
 
 async function server({ client, directory }: Version1) {
-  const get = async (id: string) => (await client.session.get({ path: { id } })).data;
-  const spanwatch = relay(1, directory, get);
-
-  async function take(type: string, data: EventData): Promise<void> {
-    if (type === "session.idle") spanwatch.idle(data.sessionID);
-    if (/^(permission|question)\.(replied|rejected)$/.test(type)) {
-      await spanwatch.answered(data, data.reply === "reject" || type === "question.rejected");
-    }
-    if (/^(permission|question)\.asked$/.test(type)) {
-      const { url, body } = await spanwatch.ask(data, data.tool?.callID);
-      if (url) await client._client.post({ url, body });
-    }
-  }
-
+  const { onCall, onEvent } = relay(
+    { version: 1, cwd: directory },
+    async (id) => (await client.session.get({ path: { id } })).data,
+    (answer) => client._client.post(answer),
+  );
   return {
-    "chat.message": async (input: { sessionID: string }, output: { message: { id: string } }) =>
-      spanwatch.prompt(input.sessionID, output.message.id),
-    "tool.execute.before": (
-      { sessionID, callID, tool }: { sessionID: string; callID: string; tool: string },
-      { args }: { args: Input },
-    ) => spanwatch.call(sessionID, { id: callID, tool, input: args }),
-    event: async ({ event }: { event: { type: string; properties: EventData } }) =>
-      void take(event.type, event.properties).catch(() => {}),
+    "chat.message": async ({ sessionID }: Data) => onEvent("chat.message", { sessionID }),
+    "tool.execute.before": (call: Call & { callID: string }, { args }: { args: Input }) =>
+      onCall({ ...call, id: call.callID, input: args }),
+    event: async ({ event }: { event: { type: string; properties: Data } }) =>
+      onEvent(event.type, event.properties),
   };
 }
 
 async function setup(context: Version2): Promise<void> {
   // Version 1 calls this too.
   if (!context.tool?.hook) return;
-  const get = async (sessionID: string) => context.session.get({ sessionID });
-  const spanwatch = relay(2, context.location.directory, get);
-
-  async function take(type: string, data: EventData): Promise<void> {
-    if (/^session\.execution\.(?!started)/.test(type)) spanwatch.idle(data.sessionID);
-    if (type === "session.inbox.enqueued" && data.item?.type === "user") {
-      spanwatch.prompt(data.sessionID, data.inboxID);
-    }
-    if (type === "permission.replied") await spanwatch.answered(data, data.reply === "reject");
-    if (type === "permission.asked") {
-      const { body } = await spanwatch.ask(data, data.source?.id);
-      const names = { sessionID: data.sessionID, requestID: data.id };
-      if (body) await context.permission.reply({ ...names, ...body });
-    }
-  }
-
-  async function listen(): Promise<void> {
-    for await (const { type, data } of context.event.subscribe()) take(type, data).catch(() => {});
-  }
-
-  await context.tool.hook("execute.before", ({ sessionID, id, tool, input }) =>
-    spanwatch.call(sessionID, { id, tool, input }),
+  const { onCall, onEvent } = relay(
+    { version: 2, cwd: context.location.directory },
+    async (sessionID) => context.session.get({ sessionID }),
+    (answer) => context.permission.reply(answer),
   );
+  await context.tool.hook("execute.before", onCall);
+  const listen = async () => {
+    for await (const { type, data } of context.event.subscribe()) onEvent(type, data);
+  };
   listen().catch(() => {});
 }
 

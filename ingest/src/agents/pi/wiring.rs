@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::net::SocketAddr;
 
+use super::hooks::NO_SUBAGENTS;
 use super::installation::INSTALLATION;
 use crate::api::wiring::{
     Addition, Edit, Expected, Export, Finding, Hooks, Host, Installation, Launch, OwnFile, Plan,
@@ -17,10 +18,6 @@ const SUBCOMMANDS: [&str; 8] =
     ["install", "remove", "uninstall", "update", "list", "config", "auth", "mcp"];
 /// With these, the extension that `setup` wrote is not loaded.
 const OWN_EXTENSIONS: [&str; 3] = ["-ne", "--no-extensions", "--agent-dir"];
-
-/// A subagent is another pi, which does not inherit `-e`, so no breakpoint would stop it. With this
-/// set, the extension lets none start.
-const NO_SUBAGENTS: &str = "SPANWATCH_PI_NO_SUBAGENTS";
 
 pub struct PiWiring;
 

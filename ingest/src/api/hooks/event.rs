@@ -17,6 +17,8 @@ pub struct Hook<'a> {
     /// None for the main agent.
     pub subagent: Option<Cow<'a, str>>,
     pub subagent_name: Option<Cow<'a, str>>,
+    /// The agent's id for the permission request or dialog that opens or closes.
+    pub dialog: Option<Cow<'a, str>>,
 }
 
 pub enum Event<'a> {
@@ -24,6 +26,8 @@ pub enum Event<'a> {
         text: Raw<'a>,
         author: Author,
     },
+    /// A call has begun, and its `BeforeCall` is still to come. It must have an id.
+    CallAnnounced(Call<'a>),
     /// A breakpoint can stop the agent here.
     BeforeCall(Call<'a>),
     /// The agent is about to ask its user, and takes an answer from the hook.
@@ -36,10 +40,9 @@ pub enum Event<'a> {
         /// Why it cannot be answered here, for its row.
         why_not: &'static str,
     },
-    /// A dialog or a permission request was answered in the agent.
+    /// A dialog or a permission request was answered in the agent: the one that [`Hook::dialog`]
+    /// names, or else the latest.
     DialogClosed {
-        /// None for the latest dialog.
-        call: Option<Call<'a>>,
         /// None if the agent does not say. The call's end then tells.
         outcome: Option<Outcome>,
     },
@@ -51,6 +54,9 @@ pub enum Event<'a> {
         /// Whether a call that was asked about, and never reported as ended, was refused.
         open_prompts_were_refused: bool,
     },
+    /// The agent or subagent has stopped working, and has given up any call that a breakpoint
+    /// holds. It is for one that leaves such a hook running.
+    Idle,
     SubagentStart,
     SubagentEnd,
     SessionEnd,
@@ -83,15 +89,24 @@ pub struct StartedSubagent<'a> {
 
 impl<'a> Hook<'a> {
     pub fn new(session: Cow<'a, str>, event: Event<'a>) -> Hook<'a> {
-        Hook { session, event, cwd: None, turn: None, subagent: None, subagent_name: None }
+        Hook {
+            session,
+            event,
+            cwd: None,
+            turn: None,
+            subagent: None,
+            subagent_name: None,
+            dialog: None,
+        }
     }
 
     /// The call that the event is about.
     pub fn call(&self) -> Option<&Call<'a>> {
         match &self.event {
-            Event::BeforeCall(call) | Event::PermissionRequest(call) | Event::AfterCall(call) => {
-                Some(call)
-            }
+            Event::CallAnnounced(call)
+            | Event::BeforeCall(call)
+            | Event::PermissionRequest(call)
+            | Event::AfterCall(call) => Some(call),
             _ => None,
         }
     }

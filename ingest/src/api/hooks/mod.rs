@@ -12,7 +12,7 @@ use serde_json::Value;
 pub use self::decision::{Abilities, Decision};
 pub use self::event::{Call, CallResult, Event, Hook, StartedSubagent};
 use super::places::Places;
-use crate::wire::json::Object;
+use crate::wire::json::{Object, Raw};
 
 /// [`read`](Self::read) and [`reply`](Self::reply) are enough to report, to be stopped at a
 /// breakpoint, and to be allowed or denied.
@@ -26,8 +26,8 @@ pub trait HookProtocol: Sync {
     fn reply(&self, payload: &Object<'_>, decision: &Decision) -> Option<Value>;
 
     /// How the call of an [`Event::AfterCall`] went. Only the viewer asks, as an output can be
-    /// long.
-    fn result<'a>(&self, _payload: &Object<'a>) -> CallResult<'a> {
+    /// long. If the payload lacks the call's input, that comes from the hook that began the call.
+    fn result<'a>(&self, _payload: &Object<'a>, _input: Raw<'_>) -> CallResult<'a> {
         CallResult::default()
     }
 
@@ -41,6 +41,18 @@ pub trait HookProtocol: Sync {
     /// would not be put to the user is dropped there.
     fn would_ask(&self, _payload: &Object<'_>, _caller: &Caller) -> bool {
         true
+    }
+
+    /// Why a call must not run while a breakpoint is set: it would start work that no hook sees. It
+    /// is asked in the hook's own process.
+    fn refusal(&self, _call: &Call<'_>, _environment: &Places) -> Option<&'static str> {
+        None
+    }
+
+    /// Whether the process that ran this hook is the one that the session runs in, so that the
+    /// session ends with it. It is for an agent that leaves no other sign of a kill.
+    fn runs_session(&self, _payload: &Object<'_>, _pid: i64) -> bool {
+        false
     }
 
     /// Asked for a payload from plain `spanwatch hook`, which names no agent.

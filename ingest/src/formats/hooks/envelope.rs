@@ -30,3 +30,8 @@ impl Envelope<'_> {
         format!("{unclosed},\"payload\":{payload}}}")
     }
 }
+
+/// The record that the process of the session with this id has gone.
+pub fn exit_record(session: &str, at: Time) -> String {
+    json!({"at_unix_ms": at.millis(), "exited": session}).to_string()
+}

@@ -5,9 +5,11 @@
 //! `spanwatch hook` adds an `id`, the `agent` if it was given one, and `stopped` when a breakpoint
 //! holds the call. What became of a held hook follows as
 //! `{"at_unix_ms", "settles": id, "outcome", "session", "was_stopped"}`, with the `input` if the
-//! user changed it.
+//! user changed it. `{"at_unix_ms", "exited": session}` says that a session's process has gone.
 
+mod context;
 pub(crate) mod convention;
+mod dialogs;
 mod envelope;
 mod next_call;
 mod open_calls;
@@ -18,7 +20,7 @@ mod reply;
 #[cfg(test)]
 mod tests;
 
-pub use envelope::Envelope;
+pub use envelope::{Envelope, exit_record};
 pub use next_call::NextCall;
 pub use reader::HOOKS;
 pub use record::{HookRecord, RecordError};

@@ -1,5 +1,5 @@
 //! The calls of a session that have begun and not ended. Many hooks do not name their call, so it
-//! is found here by its subagent, tool and input.
+//! is found here by its subagent, tool and input. An id can repeat, and means its latest call.
 
 use compact_str::CompactString;
 use serde_json::Value;
@@ -7,6 +7,7 @@ use spanwatch_model::{Key, Role, ToolClass, hash};
 
 use crate::api::hooks::Call;
 use crate::api::tools::{self, Tools};
+use crate::formats::run::is_counter;
 use crate::wire::json::Raw;
 
 /// Oldest first.
@@ -16,6 +17,10 @@ pub struct OpenCalls(Vec<OpenCall>);
 pub struct OpenCall {
     pub key: Key,
     pub traits: Traits,
+    /// As JSON, for an agent whose later hooks leave it out.
+    pub input: String,
+    /// Its `BeforeCall` is still to come.
+    pub is_announced: bool,
     /// The latest permission request for it.
     pub wait: Option<Key>,
     /// The wait at a breakpoint.
@@ -26,6 +31,8 @@ pub struct OpenCall {
 pub struct Traits {
     /// The key of its id.
     id: Option<Key>,
+    /// The id is of the kind that starts again in each reply.
+    is_counter: bool,
     subagent: Option<Key>,
     tool: CompactString,
     class: Option<ToolClass>,
@@ -49,10 +56,18 @@ impl OpenCalls {
         &mut self.0[index]
     }
 
+    /// The index of a call that begins, if it was announced or its hook has fired twice.
+    pub fn begun_already(&self, traits: &Traits) -> Option<usize> {
+        let index = self.latest_with_id(traits)?;
+        let open = &self.0[index];
+        let is_repeat = !traits.is_counter && open.traits.input.whole == traits.input.whole;
+        if open.is_announced || is_repeat { Some(index) } else { None }
+    }
+
     /// The index of the call that a request or a dialog is about.
     pub fn asked_about(&self, traits: &Traits) -> Option<usize> {
-        if let Some(id) = traits.id {
-            return self.0.iter().position(|open| open.key == id);
+        if traits.id.is_some() {
+            return self.latest_with_id(traits);
         }
         if let Some(index) = self.most_alike(traits) {
             return Some(index);
@@ -63,25 +78,12 @@ impl OpenCalls {
         })
     }
 
-    /// The latest permission request for a call.
-    pub fn wait_of(&self, traits: &Traits) -> Option<Key> {
-        let is_meant = |open: &&OpenCall| match traits.id {
-            Some(id) => open.key == id,
-            None => {
-                open.traits.subagent == traits.subagent
-                    && open.traits.input.whole == traits.input.whole
-            }
-        };
-        self.0.iter().rev().filter(is_meant).find_map(|open| open.wait)
-    }
-
     pub fn latest_not_asked_about(&self) -> Option<usize> {
         self.0.iter().rposition(|open| open.wait.is_none())
     }
 
-    /// Returns the key under which a call that has ended was opened.
-    pub fn end(&mut self, key: Key, traits: &Traits) -> Option<Key> {
-        let by_key = self.0.iter().position(|open| open.key == key);
+    /// Takes out the call that has ended.
+    pub fn end(&mut self, traits: &Traits) -> Option<OpenCall> {
         let by_traits = || {
             let alike = self.0.iter().enumerate().rev();
             let alike =
@@ -90,8 +92,8 @@ impl OpenCalls {
                 alike.min_by_key(|(_, open)| open.traits.input.whole != traits.input.whole);
             likeliest.map(|(index, _)| index)
         };
-        let index = by_key.or_else(by_traits)?;
-        Some(self.0.remove(index).key)
+        let index = self.latest_with_id(traits).or_else(by_traits)?;
+        Some(self.0.remove(index))
     }
 
     /// Forgets the calls that were asked about, and returns their waits.
@@ -105,6 +107,7 @@ impl OpenCalls {
     pub fn change_input(&mut self, call: Key, input: &str) {
         if let Some(open) = self.0.iter_mut().find(|open| open.key == call) {
             open.traits.input = InputHashes::of(input);
+            open.input = input.to_owned();
         }
     }
 
@@ -114,6 +117,13 @@ impl OpenCalls {
 
     pub fn forget_those_of(&mut self, subagent: Option<Key>) {
         self.0.retain(|open| open.traits.subagent != subagent);
+    }
+
+    fn latest_with_id(&self, traits: &Traits) -> Option<usize> {
+        let id = traits.id?;
+        self.0
+            .iter()
+            .rposition(|open| open.traits.id == Some(id) && open.traits.subagent == traits.subagent)
     }
 
     /// Of equals that have not been asked about, it is the oldest. Where calls have no ids it is
@@ -132,11 +142,16 @@ impl Traits {
     pub fn of(call: &Call<'_>, subagent: Option<Key>, tools: Tools) -> Traits {
         Traits {
             id: if call.id.is_empty() { None } else { Some(Key::new(Role::Tool, &*call.id)) },
+            is_counter: is_counter(&call.id),
             subagent,
             tool: (*call.tool).into(),
             class: tools.class(&call.tool),
             input: InputHashes::of(&call.input_json()),
         }
+    }
+
+    pub fn has_id(&self) -> bool {
+        self.id.is_some()
     }
 
     pub fn is_question(&self) -> bool {

@@ -1,43 +1,44 @@
 //! How far one session has got, by its hooks: the turn, and the calls and subagents that are open.
 
-use spanwatch_model::{
-    Author, Channel, Counted, Dialect, Fact, Field, Key, Kind, Outcome, Role, Time, ToolClass,
-    WaitReason,
-};
+use spanwatch_model::{Author, Fact, Field, Key, Kind, Outcome, Role, ToolClass, WaitReason};
 
-use super::open_calls::{OpenCall, OpenCalls, Traits};
-use super::record::HookRecord;
+use super::context::{Context, DIALECT, subagent_key};
+use super::dialogs::Dialogs;
+use super::open_calls::{OpenCall, OpenCalls};
 use crate::api::hooks::Call;
 use crate::api::{Sink, tools};
+use crate::formats::run::{CallIds, Unseen, is_counter};
 use crate::wire::json::Raw;
 
-pub static DIALECT: Dialect =
-    Dialect { name: "hooks", channel: Channel::Hooks, counts: Counted::TOOL_CALLS, expects: &[] };
-
-#[derive(Default)]
 pub struct Progress {
     turn: Option<Key>,
     subagents: Vec<Key>,
     open: OpenCalls,
-    /// The wait of the latest dialog that takes no answer from a hook.
-    dialog: Option<Key>,
+    /// A call that does not get its id's key still has the id, by which the model pairs it with
+    /// another channel's.
+    ids: CallIds,
+    dialogs: Dialogs,
 }
 
 /// A hook whose agent waits for an answer.
 pub struct Held {
     pub session: Key,
+    pub subagent: Option<Key>,
     pub wait: Key,
     pub call: Key,
     pub is_stop: bool,
 }
 
-/// A record, and where and when it stands.
-pub struct Context<'a> {
-    record: &'a HookRecord<'a>,
-    pub session: Key,
-    subagent: Option<Key>,
-    turn: Option<Key>,
-    pub at: Time,
+impl Default for Progress {
+    fn default() -> Progress {
+        Progress {
+            turn: None,
+            subagents: Vec::new(),
+            open: OpenCalls::default(),
+            ids: CallIds::new(Unseen::Past),
+            dialogs: Dialogs::default(),
+        }
+    }
 }
 
 impl Progress {
@@ -67,6 +68,11 @@ impl Progress {
         out.fact(context.session, turn);
     }
 
+    pub fn announce_call(&mut self, call: &Call<'_>, context: &Context<'_>, out: &mut Sink<'_>) {
+        let index = self.open_call(call, context, out);
+        self.open.get_mut(index).is_announced = true;
+    }
+
     /// Returns the hold, if a breakpoint has stopped the call.
     pub fn start_call(
         &mut self,
@@ -75,19 +81,24 @@ impl Progress {
         out: &mut Sink<'_>,
     ) -> Option<Held> {
         let record = context.record;
-        let index = self.open_call(call, context, out);
-        let key = self.open.get_mut(index).key;
+        let index = match self.open.begun_already(&context.traits(call)) {
+            Some(index) => index,
+            None => self.open_call(call, context, out),
+        };
+        let open = self.open.get_mut(index);
+        open.is_announced = false;
 
         let breakpoint = record.breakpoint()?;
+        open.stop = Some(record.wait_key());
         let stop = Fact::new(Kind::Wait, &DIALECT, record.wait_key())
-            .under(key)
+            .under(open.key)
             .named("breakpoint")
             .starting(context.at)
             .asked()
             .waiting_for(WaitReason::Breakpoint)
             .note("stopped by", Some(breakpoint));
         out.fact(context.session, stop);
-        Some(Held { session: context.session, wait: record.wait_key(), call: key, is_stop: true })
+        Some(Held::of(open, context))
     }
 
     pub fn ask(&mut self, call: &Call<'_>, context: &Context<'_>, out: &mut Sink<'_>) -> Held {
@@ -97,10 +108,9 @@ impl Progress {
             None => self.open_call(call, context, out),
         };
         let open = self.open.get_mut(index);
-        let wait = context.begin_wait(open, out);
-        out.fact(context.session, wait);
-        let wait = context.record.wait_key();
-        Held { session: context.session, wait, call: open.key, is_stop: false }
+        let wait = begin_wait(open, context, out);
+        out.fact(context.session, self.dialogs.open(wait, context));
+        Held::of(open, context)
     }
 
     /// Returns the dialog's wait.
@@ -110,8 +120,6 @@ impl Progress {
         context: &Context<'_>,
         out: &mut Sink<'_>,
     ) -> Fact {
-        let key = context.record.wait_key();
-        self.dialog = Some(key);
         let mut index = None;
         if let Some(call) = call {
             index = self.open.asked_about(&context.traits(call));
@@ -122,39 +130,43 @@ impl Progress {
                 index = Some(self.open_call(call, context, out));
             }
         }
-        if let Some(index) = index {
-            return context.begin_wait(self.open.get_mut(index), out);
-        }
-        Fact::new(Kind::Wait, &DIALECT, key)
-            .under(context.subagent.or(self.turn))
-            .starting(context.at)
-            .asked()
-            .waiting_for(WaitReason::Dialog)
+        let wait = match index {
+            Some(index) => begin_wait(self.open.get_mut(index), context, out),
+            None => Fact::new(Kind::Wait, &DIALECT, context.record.wait_key())
+                .under(context.subagent.or(self.turn))
+                .starting(context.at)
+                .asked()
+                .waiting_for(WaitReason::Dialog),
+        };
+        self.dialogs.open(wait, context)
     }
 
     pub fn close_dialog(
         &mut self,
-        call: Option<&Call<'_>>,
         outcome: Option<Outcome>,
         context: &Context<'_>,
         out: &mut Sink<'_>,
     ) {
-        let wait = match call {
-            Some(call) => self.open.wait_of(&context.traits(call)),
-            None => self.dialog.take(),
-        };
-        if let Some(wait) = wait {
-            let wait = Fact::new(Kind::Wait, &DIALECT, wait).until(context.at).ended(outcome);
+        if let Some(wait) = self.dialogs.close(outcome, context) {
             out.mention(context.session, wait);
         }
     }
 
     pub fn end_call(&mut self, call: &Call<'_>, context: &Context<'_>, out: &mut Sink<'_>) {
         let Context { record, session, at, .. } = *context;
-        let result = record.protocol.result(&record.payload);
-        let fact = self.call_fact(call, context, out);
-        let key = fact.key();
-        let fact = fact.also(self.open.end(key, &context.traits(call)));
+        let mut key = self.key_at_end(call, context);
+        let mut input = call.input_json();
+        let opened = self.open.end(&context.traits(call));
+        if let Some(opened) = &opened {
+            if opened.traits.has_id() {
+                key = opened.key;
+            }
+            if !call.input.exists() {
+                input = opened.input.as_str().into();
+            }
+        }
+        let result = record.protocol.result(&record.payload, Raw::of(&input));
+        let fact = self.call_fact(key, call, context, out).also(opened.map(|opened| opened.key));
 
         if let Some(duration) = result.duration
             && !matches!(fact.class(), Some(ToolClass::Subagent | ToolClass::Question))
@@ -199,8 +211,12 @@ impl Progress {
         out.mention(context.session, turn);
     }
 
+    pub fn forget_calls(&mut self, context: &Context<'_>) {
+        self.open.forget_those_of(context.subagent);
+    }
+
     pub fn start_subagent(&mut self, context: &Context<'_>, out: &mut Sink<'_>) {
-        let Some(subagent) = context.subagent_fact() else { return };
+        let Some(subagent) = subagent_fact(context) else { return };
         self.subagents.push(subagent.key());
         let name = context.record.hook.subagent_name.as_deref().unwrap_or_default();
         out.fact(context.session, subagent.named(name).starting(context.at));
@@ -209,7 +225,7 @@ impl Progress {
 
     /// An end with no start is left out. Claude Code reports those for its internal helpers.
     pub fn end_subagent(&mut self, context: &Context<'_>, out: &mut Sink<'_>) {
-        let Some(subagent) = context.subagent_fact() else { return };
+        let Some(subagent) = subagent_fact(context) else { return };
         let key = subagent.key();
         if self.subagents.contains(&key) {
             self.subagents.retain(|started| *started != key);
@@ -234,78 +250,77 @@ impl Progress {
 
     /// Returns its index among the open calls.
     fn open_call(&mut self, call: &Call<'_>, context: &Context<'_>, out: &mut Sink<'_>) -> usize {
-        let record = context.record;
-        let fact = self.call_fact(call, context, out).starting(context.at);
-        let key = fact.key();
+        let own = context.own_call_key();
+        let key = if call.id.is_empty() { own } else { self.ids.begin(&call.id, own, own) };
+        let fact = self.call_fact(key, call, context, out).starting(context.at);
         out.fact(context.session, fact);
         self.open.add(OpenCall {
             key,
             traits: context.traits(call),
+            input: call.input_json().into(),
+            is_announced: false,
             wait: None,
-            stop: if record.is_stopped() { Some(record.wait_key()) } else { None },
+            stop: None,
         })
     }
 
-    fn call_fact(&self, call: &Call<'_>, context: &Context<'_>, out: &mut Sink<'_>) -> Fact {
-        let fact = if call.id.is_empty() {
-            // As a wait's, its key must differ from that of a stop at the same hook.
-            let key = context.record.wait_key().and("call").as_role(Role::Tool);
-            out.tools().named(Fact::new(Kind::Tool, &DIALECT, key), &call.tool)
-        } else {
-            out.tools().call(&DIALECT, &call.id, &call.tool)
-        };
+    /// A counter whose call was not seen to begin must not lead to the first call that had it.
+    fn key_at_end(&mut self, call: &Call<'_>, context: &Context<'_>) -> Key {
+        if call.id.is_empty() || (is_counter(&call.id) && self.ids.running(&call.id).is_none()) {
+            return context.own_call_key();
+        }
+        self.ids.end(&call.id)
+    }
+
+    fn call_fact(
+        &self,
+        key: Key,
+        call: &Call<'_>,
+        context: &Context<'_>,
+        out: &mut Sink<'_>,
+    ) -> Fact {
         // A subagent can outlast the turn that started it, so the latest turn need not be its own.
         let turn =
             if context.subagent.is_some() { context.turn } else { context.turn.or(self.turn) };
-        let input = tools::input(&call.input_json(), out).at(Some(context.at));
-        fact.under(context.subagent).under(turn).with([input])
+        let fact = Fact::new(Kind::Tool, &DIALECT, key).with_id(&call.id);
+        let fact = out.tools().named(fact, &call.tool).under(context.subagent).under(turn);
+        if !call.input.exists() {
+            return fact;
+        }
+        fact.with([tools::input(&call.input_json(), out).at(Some(context.at))])
     }
 }
 
-impl<'a> Context<'a> {
-    pub fn new(record: &'a HookRecord<'a>, arrived: Time) -> Context<'a> {
-        Context {
-            record,
-            session: record.session(),
-            subagent: record.hook.subagent.as_deref().map(subagent_key),
-            turn: record.hook.turn.as_deref().map(|id| Key::new(Role::Turn, id)),
-            at: record.at().unwrap_or(arrived),
+impl Held {
+    fn of(call: &OpenCall, context: &Context<'_>) -> Held {
+        Held {
+            session: context.session,
+            subagent: context.subagent,
+            wait: context.record.wait_key(),
+            call: call.key,
+            is_stop: context.record.is_stopped(),
         }
-    }
-
-    fn traits(&self, call: &Call<'_>) -> Traits {
-        Traits::of(call, self.subagent, self.record.tools)
-    }
-
-    /// The fact that the user is asked about this call from now on.
-    fn begin_wait(&self, call: &mut OpenCall, out: &mut Sink<'_>) -> Fact {
-        // A suspended viewer learns only now that the hook let go. An earlier answer still counts.
-        if let Some(stop) = call.stop.take() {
-            self.close_wait(stop, Outcome::Unfinished, out);
-        }
-        let key = self.record.wait_key();
-        let mut wait = Fact::new(Kind::Wait, &DIALECT, key);
-        // Other channels know a call's first prompt by the call's key.
-        if call.wait.replace(key).is_none() {
-            wait = wait.also(call.key.as_role(Role::Wait));
-        }
-        let reason =
-            if call.traits.is_question() { WaitReason::Question } else { WaitReason::Permission };
-        wait.under(call.key).starting(self.at).asked().waiting_for(reason)
-    }
-
-    /// Reports a wait that is known to be over by now.
-    fn close_wait(&self, wait: Key, outcome: Outcome, out: &mut Sink<'_>) {
-        let wait = Fact::new(Kind::Wait, &DIALECT, wait).until(self.at).end_estimated();
-        out.mention(self.session, wait.ended(outcome));
-    }
-
-    fn subagent_fact(&self) -> Option<Fact> {
-        let id = self.record.hook.subagent.as_deref()?;
-        Some(Fact::new(Kind::Subagent, &DIALECT, subagent_key(id)).with_id(id).under(self.turn))
     }
 }
 
-fn subagent_key(id: &str) -> Key {
-    Key::new(Role::Agent, id)
+/// The fact that the user is asked about this call from now on.
+fn begin_wait(call: &mut OpenCall, context: &Context<'_>, out: &mut Sink<'_>) -> Fact {
+    // A suspended viewer learns only now that the hook let go. An earlier answer still counts.
+    if let Some(stop) = call.stop.take() {
+        context.close_wait(stop, Outcome::Unfinished, out);
+    }
+    let key = context.record.wait_key();
+    let mut wait = Fact::new(Kind::Wait, &DIALECT, key);
+    // Other channels know a call's first prompt by the call's key.
+    if call.wait.replace(key).is_none() {
+        wait = wait.also(call.key.as_role(Role::Wait));
+    }
+    let reason =
+        if call.traits.is_question() { WaitReason::Question } else { WaitReason::Permission };
+    wait.under(call.key).starting(context.at).asked().waiting_for(reason)
+}
+
+fn subagent_fact(context: &Context<'_>) -> Option<Fact> {
+    let id = context.record.hook.subagent.as_deref()?;
+    Some(Fact::new(Kind::Subagent, &DIALECT, subagent_key(id)).with_id(id).under(context.turn))
 }

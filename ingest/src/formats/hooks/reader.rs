@@ -1,9 +1,12 @@
 //! Hook records as facts. They use the keys of the agent's other channels.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use spanwatch_model::{About, Fact, Field, Key, Kind, Note, Observation, Outcome, Rank, Ranked};
+use spanwatch_model::{
+    About, Fact, Field, Key, Kind, Note, Observation, Outcome, Rank, Ranked, Time,
+};
 
-use super::progress::{Context, DIALECT, Held, Progress};
+use super::context::{Context, DIALECT};
+use super::progress::{Held, Progress};
 use super::record::{HookRecord, RecordError, session_key, wait_key};
 use crate::api::hooks::Event;
 use crate::api::{Reader, RecordFormat, Sink, tools};
@@ -22,7 +25,7 @@ struct Hooks {
 }
 
 fn recognises(record: &Object<'_>) -> bool {
-    if record.has("at_unix_ms") && record.has("settles") {
+    if record.has("at_unix_ms") && (record.has("settles") || record.has("exited")) {
         return true;
     }
     if !record.has("at_unix_ms") || !record.has("payload") {
@@ -38,6 +41,11 @@ impl Reader for Hooks {
         let members: Object<'_> = serde_json::from_str(json)?;
         if let Some(id) = members.get("settles").str() {
             self.settle(&id, &members, out);
+            return Ok(());
+        }
+        if let Some(id) = members.get("exited").str() {
+            let at = members.get("at_unix_ms").time().unwrap_or(out.arrived);
+            self.end_session(session_key(&id), at, out);
             return Ok(());
         }
         match HookRecord::from_object(members, out.registry()) {
@@ -63,6 +71,7 @@ impl Hooks {
         let mut held = None;
         match &record.hook.event {
             Event::Prompt { text, author } => progress.start_turn(*text, *author, &context, out),
+            Event::CallAnnounced(call) => progress.announce_call(call, &context, out),
             Event::BeforeCall(call) => held = progress.start_call(call, &context, out),
             Event::PermissionRequest(call) => held = Some(progress.ask(call, &context, out)),
             Event::DialogOpened { call, title, why_not } => {
@@ -70,9 +79,7 @@ impl Hooks {
                 let title = out.json(Field::Input, *title);
                 out.fact(session, wait.with(title).note(Note::Unanswerable, Some(why_not)));
             }
-            Event::DialogClosed { call, outcome } => {
-                progress.close_dialog(call.as_ref(), *outcome, &context, out);
-            }
+            Event::DialogClosed { outcome } => progress.close_dialog(*outcome, &context, out),
             Event::AfterCall(call) => progress.end_call(call, &context, out),
             Event::BeforeRequest => progress.close_prompts(&context, out),
             Event::TurnEnd { outcome, open_prompts_were_refused } => {
@@ -81,13 +88,15 @@ impl Hooks {
                 }
                 progress.end_turn(*outcome, &context, out);
             }
+            Event::Idle => {
+                progress.forget_calls(&context);
+                let is_own =
+                    |held: &Held| held.session == session && held.subagent == context.subagent;
+                self.give_up_stops(is_own, context.at, out);
+            }
             Event::SubagentStart => progress.start_subagent(&context, out),
             Event::SubagentEnd => progress.end_subagent(&context, out),
-            Event::SessionEnd => {
-                self.sessions.remove(&session);
-                self.held.retain(|_, held| held.session != session);
-                out.observe(session, Observation::Over(context.at));
-            }
+            Event::SessionEnd => self.end_session(session, context.at, out),
             Event::Ignored => {}
             Event::Unknown(name) => out.unknown("hook", name),
         }
@@ -96,6 +105,21 @@ impl Hooks {
         {
             self.known.insert(held.wait);
             self.held.insert(id.into_owned(), held);
+        }
+    }
+
+    fn end_session(&mut self, session: Key, at: Time, out: &mut Sink<'_>) {
+        self.give_up_stops(|held| held.session == session, at, out);
+        self.held.retain(|_, held| held.session != session);
+        self.sessions.remove(&session);
+        out.observe(session, Observation::Over(at));
+    }
+
+    /// Ends the stops that their agent no longer waits for, so that viewers let go of their hooks.
+    fn give_up_stops(&mut self, is_meant: impl Fn(&Held) -> bool, at: Time, out: &mut Sink<'_>) {
+        for (_, held) in self.held.extract_if(|_, held| held.is_stop && is_meant(held)) {
+            let stop = Fact::new(Kind::Wait, &DIALECT, held.wait);
+            out.mention(held.session, stop.until(at).ended(Outcome::Unfinished));
         }
     }
 

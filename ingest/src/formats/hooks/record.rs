@@ -71,6 +71,11 @@ impl<'a> HookRecord<'a> {
         self.protocol.would_ask(&self.payload, &caller)
     }
 
+    /// Whether the session ends with the process that ran this hook. A subagent's may be its own.
+    pub fn runs_session(&self, pid: i64) -> bool {
+        self.hook.subagent.is_none() && self.protocol.runs_session(&self.payload, pid)
+    }
+
     /// Whether a breakpoint holds the call.
     pub fn is_stopped(&self) -> bool {
         self.members.get("stopped").exists()

@@ -5,7 +5,8 @@ use spanwatch_model::control::{Answer, Offer, OfferKind};
 use spanwatch_model::{Time, ToolClass};
 
 use super::record::HookRecord;
-use crate::api::hooks::{Abilities, Decision};
+use crate::api::Places;
+use crate::api::hooks::{Abilities, Decision, Event};
 use crate::wire::json;
 
 /// An agent may take a denial without a reason for a mistake and run the call, as Codex does.
@@ -53,6 +54,14 @@ impl HookRecord<'_> {
             Some(reply) => reply.to_string(),
             None => String::new(),
         }
+    }
+
+    /// What the hook prints for a call that would start work which no breakpoint can stop. Only the
+    /// hook's own process can tell.
+    pub fn refusal(&self) -> Option<String> {
+        let Event::BeforeCall(call) = &self.hook.event else { return None };
+        let reason = self.protocol.refusal(call, &Places::of_this_process())?;
+        Some(self.reply(&Answer::Deny(reason.to_owned())))
     }
 
     /// The record that says what became of this hook.

@@ -43,6 +43,8 @@ pub enum Unseen {
     StartOfFile { path: PathBuf, len: u64 },
     /// The reader has a subagent, whose counter starts again beside its parent's.
     Parent,
+    /// The reader hears only what happens while it listens, and cannot look back.
+    Past,
     /// Any id may be taken, and no other channel needs a call to have its id's key.
     Anything,
 }
@@ -134,7 +136,7 @@ impl Unseen {
                         false
                     })
             }
-            Unseen::Parent => is_counter(id),
+            Unseen::Parent | Unseen::Past => is_counter(id),
             Unseen::Anything => true,
         }
     }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use self::requests::Requests;
 use self::sighting::{Sighting, call_id_of};
 use super::entities::Entities;
-use crate::fact::{Entity, Key, Kind, Role};
+use crate::fact::{Channel, Entity, Key, Kind, Role};
 
 /// Makes one entity of each call's sightings, and one of its approval's.
 ///
@@ -49,8 +49,10 @@ fn call_keys(entities: &Entities) -> Vec<(usize, Key)> {
     let mut keys = Vec::with_capacity(sightings.len());
     for same_id in sightings.chunk_by(|a, b| a.id == b.id) {
         let id = same_id[0].id;
-        // A reader that uses the id as a key knows it to be unique.
-        let is_unique = entities.by_key.contains_key(&id);
+        // A reader that uses the id as a key knows it to be unique, but hooks give it to the first
+        // call that has it.
+        let is_unique =
+            entities.resolve(id).is_some_and(|(_, call)| call.channels() != Channel::Hooks.into());
         for (number, call) in (0u64..).zip(calls::tell_apart(same_id, &requests)) {
             let key = if is_unique || number == 0 { id } else { id.and(number.to_le_bytes()) };
             for position in call.positions() {

@@ -49,14 +49,13 @@ impl HookProtocol for CopilotHooks {
         Some(json!({"permissionDecision": "deny", "permissionDecisionReason": reason}))
     }
 
-    fn result<'a>(&self, payload: &Object<'a>) -> CallResult<'a> {
+    fn result<'a>(&self, payload: &Object<'a>, input: Raw<'_>) -> CallResult<'a> {
         let output = payload.get("toolResult").get("textResultForLlm");
         let error = payload.get("error");
         let outcome = if error.exists() {
             Outcome::Failed
         } else {
-            let input = call(payload, "toolArgs").input_json();
-            ShellOutput::of(&output.text()).outcome(&Raw::of(&input).get("command").text())
+            ShellOutput::of(&output.text()).outcome(&input.get("command").text())
         };
         CallResult { outcome, output, error, ..CallResult::default() }
     }

@@ -9,7 +9,7 @@ mod timing;
 use spanwatch_model::{Author, Channel, Counted, Dialect, Key, Observation, Role};
 
 use self::conversation::Conversation;
-pub use self::outcome::outcome_of_run;
+pub use self::outcome::outcome_of_error;
 use self::stream::Stream;
 use super::installation::AGENT;
 use crate::api::{Origin, Reader, RecordFormat, Sink};

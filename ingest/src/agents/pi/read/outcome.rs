@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use spanwatch_model::Outcome;
 
 use crate::api::tools;
-use crate::wire::json::Object;
+use crate::wire::json::{Object, Raw};
 
 const EXIT_LINE: &str = "Command exited with code ";
 const ABORTED_LINES: [&str; 2] = ["Command aborted", "Operation aborted"];
@@ -15,7 +15,12 @@ pub fn outcome_of_run(command: &str, result: &Object<'_>) -> Outcome {
     if !result.get("isError").is_true() {
         return Outcome::Completed;
     }
-    let text = text(result);
+    outcome_of_error(command, result.get("content"))
+}
+
+/// The same for one that is marked as an error, given its result's content.
+pub fn outcome_of_error(command: &str, content: Raw<'_>) -> Outcome {
+    let text = text(content);
     if ABORTED_LINES.iter().any(|line| text.ends_with(line)) {
         return Outcome::Unfinished;
     }
@@ -29,7 +34,7 @@ pub fn outcome_of_run(command: &str, result: &Object<'_>) -> Outcome {
 /// it.
 pub fn outcome_of_refusal(result: &Object<'_>) -> Outcome {
     let outcome = outcome_of_run("", result);
-    let text = text(result);
+    let text = text(result.get("content"));
     let is_unknown_tool = text.starts_with("Tool ") && text.ends_with(" not found");
     let is_mistake = is_unknown_tool || text.starts_with("Validation failed");
     if outcome == Outcome::Failed && !is_mistake { Outcome::Rejected } else { outcome }
@@ -40,7 +45,7 @@ pub fn exit_code(result: &Object<'_>) -> Option<i64> {
     if !result.get("isError").is_true() {
         return None;
     }
-    split_exit(&text(result)).map(|(_, code)| code)
+    split_exit(&text(result.get("content"))).map(|(_, code)| code)
 }
 
 /// Whether a reply is an error that pi does not try again. The file does not say, but the message
@@ -51,8 +56,8 @@ pub fn is_final_error(reply: &Object<'_>) -> bool {
     reply.get("stopReason").is("error") && matches!(status, Some(400..=404))
 }
 
-fn text<'a>(result: &Object<'a>) -> Cow<'a, str> {
-    result.get("content").items().pop().unwrap_or_default().get("text").text()
+fn text(content: Raw<'_>) -> Cow<'_, str> {
+    content.items().pop().unwrap_or_default().get("text").text()
 }
 
 /// What a command printed, and its exit code.
