@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use spanwatch_ingest::api::process::Identity;
 use spanwatch_ingest::api::shell;
 use spanwatch_ingest::api::{Places, now};
 use spanwatch_ingest::formats::hooks::{Envelope, HookRecord};
@@ -80,6 +81,7 @@ fn exchange(payload: &str, agent: Option<&str>) -> Result<String> {
     let request = Request::Hook(Arrival {
         record: line.clone(),
         pane: Pane::of_this_process(),
+        parent: Some(Identity::of_parent()),
         is_scripted: record.protocol.is_scripted(&Places::of_this_process()),
     });
     if !record.awaits_answer() {

@@ -7,6 +7,7 @@ use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 use spanwatch_ingest::api::now;
+use spanwatch_ingest::api::process::Identity;
 use spanwatch_ingest::formats::hooks::HookRecord;
 use spanwatch_model::Key;
 use spanwatch_model::control::Answer;
@@ -33,6 +34,8 @@ pub enum Request {
 pub struct Arrival {
     pub record: String,
     pub pane: Option<Pane>,
+    /// The process that ran the hook. An older hook does not say.
+    pub parent: Option<Identity>,
     /// The agent is run by a script, and has no terminal to ask in.
     pub is_scripted: bool,
 }

@@ -1,6 +1,7 @@
 //! The keeper takes each hook's record into the journal, where every other viewer finds it. One
 //! viewer or recorder has that job, and the others wait to take it over.
 
+mod processes;
 mod queue;
 
 use std::fs::File;
@@ -14,6 +15,7 @@ use spanwatch_ingest::api::Inlet;
 use spanwatch_ingest::formats::hooks::HookRecord;
 use spanwatch_ingest::transport::feed::Feed;
 
+use self::processes::Processes;
 use self::queue::{Entry, Queue};
 use super::connections::{self, Incoming};
 use super::panes::Panes;
@@ -38,6 +40,7 @@ struct Server {
     keeper: Keeper,
     listening: Listening,
     panes: Panes,
+    processes: Processes,
     on_hook: Box<dyn Fn() + Send>,
 }
 
@@ -50,8 +53,13 @@ impl Keeper {
     ) -> io::Result<Keeper> {
         let lock = Endpoint::Keeper.open_lock()?;
         let keeper = Keeper { is_ours: Arc::default(), queue: start_queue(inlet) };
-        let on_hook = Box::new(on_hook);
-        let server = Server { keeper: keeper.clone(), listening, panes: Panes::default(), on_hook };
+        let server = Server {
+            keeper: keeper.clone(),
+            listening,
+            panes: Panes::default(),
+            processes: Processes::start(keeper.queue.clone()),
+            on_hook: Box::new(on_hook),
+        };
         if try_lock(&lock)? {
             let listener = server.listen()?;
             std::thread::spawn(move || server.serve(&listener, lock));
@@ -126,6 +134,9 @@ impl Server {
         };
         (self.on_hook)();
         self.panes.note(&record, arrival.pane.as_ref());
+        if let Some(parent) = arrival.parent {
+            self.processes.note(&record, parent);
+        }
         if record.awaits_answer() {
             self.keeper.queue.add(arrival.record);
         } else {

@@ -64,7 +64,7 @@ impl Queue {
         queue
     }
 
-    /// For the record of a prompt or a stopped call. Its agent waits, so there are never many.
+    /// For the record of a prompt, a stopped call or an exit. There are never many.
     pub fn add(&self, record: String) {
         self.load.bytes.fetch_add(record.len(), Relaxed);
         self.send(Entry::Record(record));

@@ -10,6 +10,7 @@ mod daemon;
 mod debug_log;
 mod eve;
 mod gemini_cli;
+mod kills;
 mod new_agent;
 mod opencode_server;
 mod plugins;
