@@ -108,8 +108,23 @@ pub fn not_set_up(program: &str, command: &str, more: &str) -> Finding {
     not_run(command, more).fix(setup_command(program))
 }
 
-/// The same for an agent whose telemetry only `run` can wire.
-pub fn not_run(command: &str, more: &str) -> Finding {
+/// All about the telemetry of an agent for which only `run` can wire it. `more` is as above.
+pub fn telemetry_by_run(
+    program: &str,
+    more: &str,
+    exports: &[Export],
+    settings: &Settings,
+    expected: &Expected,
+) -> Vec<Finding> {
+    let mut findings = sources(settings);
+    if exports.is_empty() {
+        findings.push(not_run(program, more));
+    }
+    findings.extend(destinations(exports, settings, expected));
+    concluded(findings, expected)
+}
+
+fn not_run(command: &str, more: &str) -> Finding {
     Finding::note("telemetry_off", format!("Telemetry is off. {more}"))
         .fix(format!("spanwatch run -- {command}"))
 }

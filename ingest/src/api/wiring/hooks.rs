@@ -8,12 +8,17 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde_json::Value;
 
 use super::addition::Addition;
 
 const PROGRAM: &str = "spanwatch";
+
+/// For an agent's limit on a hook. It runs a call whose hook times out, so this has to outlast the
+/// longest stop. It is also how long a prompt can be answered in the viewer.
+pub const TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// The shell command for a hook: this program by its absolute path. It is for the agents whose
 /// payloads `spanwatch hook` tells apart by itself.

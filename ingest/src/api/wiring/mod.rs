@@ -18,6 +18,7 @@ mod own_file;
 mod plan;
 mod program;
 pub mod proxy;
+mod refusals;
 mod setting;
 mod settings;
 
@@ -34,6 +35,7 @@ pub use launch::*;
 pub use own_file::*;
 pub use plan::*;
 pub use program::*;
+pub use refusals::*;
 pub use setting::*;
 pub use settings::*;
 

@@ -34,6 +34,14 @@ pub struct Plan {
     pub next_step: Option<&'static str>,
 }
 
+impl Plan {
+    /// One that only adds hooks. `switched_off` names a setting that keeps them from running.
+    pub fn for_hooks(edit: Edit, switched_off: Option<String>) -> Plan {
+        let note = switched_off.map(|why| format!("{why}, so these hooks will not run."));
+        Plan { edits: vec![edit], notes: Vec::from_iter(note), next_step: None }
+    }
+}
+
 /// What is to happen to one file.
 pub enum Edit {
     /// Adds what is missing, and notes it in the file's receipt. The user's own values stay.

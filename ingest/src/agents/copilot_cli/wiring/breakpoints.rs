@@ -5,7 +5,7 @@ use std::fs;
 
 use super::hooks::{self, PLUGIN_FLAG, PLUGIN_HOOKS, PLUGIN_MANIFEST, SWITCHES};
 use crate::agents::copilot_cli::installation::{INSTALLATION, TITLE};
-use crate::api::wiring::{Probe, Program, Settings, WiringError, first_flag};
+use crate::api::wiring::{Probe, Program, Settings, WiringError, refuse_flags, refuse_unreadable};
 
 /// With these, the calls are made by another process or machine, or under settings that were not
 /// checked.
@@ -24,13 +24,8 @@ const RUN_ELSEWHERE: [&str; 10] = [
 
 pub fn check(name: &OsStr, args: &[OsString], settings: &Settings) -> Result<(), WiringError> {
     let program = Program::find(name, TITLE, "@github/copilot")?;
-    if let Some(flag) = first_flag(args, &RUN_ELSEWHERE) {
-        let why = format!("with `{flag}`, it cannot be known which hooks {TITLE} runs");
-        return Err(WiringError::refused(why));
-    }
-    if let Some(why) = settings.unreadable.first() {
-        return Err(WiringError::refused(format!("{why}, and that file may switch hooks off")));
-    }
+    refuse_flags(TITLE, args, &RUN_ELSEWHERE)?;
+    refuse_unreadable(settings)?;
     // A switch counts even where another file overrides it, since that one may not be trusted.
     let mut entries = settings.entries.iter();
     if let Some(switch) = entries.find(|it| SWITCHES.contains(&it.name.as_str()) && it.is_on()) {

@@ -3,7 +3,6 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -21,8 +20,6 @@ pub const PLUGIN_HOOKS: &str = "hooks.json";
 /// The events file has all that the others would say.
 const EVENTS: [&str; 5] =
     ["userPromptSubmitted", "preToolUse", "permissionRequest", "postToolUse", "postToolUseFailure"];
-/// Copilot runs a call whose hook times out, so this has to outlast the longest stop.
-const TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub fn own_file() -> Result<OwnFile, WiringError> {
     let mut document = document()?;
@@ -59,7 +56,7 @@ pub fn running(command: &str, events: &[&str]) -> Value {
     let mut document = json!({"version": 1, "hooks": {}});
     for event in events {
         document["hooks"][event] =
-            json!([{"type": "command", "bash": command, "timeoutSec": TIMEOUT.as_secs()}]);
+            json!([{"type": "command", "bash": command, "timeoutSec": hooks::TIMEOUT.as_secs()}]);
     }
     document
 }

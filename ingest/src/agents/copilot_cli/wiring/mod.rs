@@ -88,11 +88,8 @@ impl Wiring for CopilotWiring {
     }
 
     fn setup(&self, setup: Setup<'_>) -> Result<Plan, WiringError> {
-        let mut plan = Plan { edits: vec![Edit::WriteOwn(hooks::own_file()?)], ..Plan::default() };
-        if let Some(setting) = hooks::switched_off_by(setup.settings) {
-            plan.notes.push(format!("{}, so these hooks will not run.", setting.described()));
-        }
-        Ok(plan)
+        let switched_off = hooks::switched_off_by(setup.settings).map(Setting::described);
+        Ok(Plan::for_hooks(Edit::WriteOwn(hooks::own_file()?), switched_off))
     }
 
     fn undo(&self, file: SettingsFile, _written: &[Addition]) -> Vec<Edit> {
@@ -107,13 +104,8 @@ impl Wiring for CopilotWiring {
     ) -> Vec<Finding> {
         let program = INSTALLATION.program;
         let exports = self.exports(settings);
-        let mut findings = checks::sources(settings);
-        if exports.is_empty() {
-            let more = "Sessions show without it, and it adds the attempts that were retried.";
-            findings.push(checks::not_run(program, more));
-        }
-        findings.extend(checks::destinations(&exports, settings, expected));
-        let mut findings = checks::concluded(findings, expected);
+        let more = "Sessions show without it, and it adds the attempts that were retried.";
+        let mut findings = checks::telemetry_by_run(program, more, &exports, settings, expected);
         findings.push(match (hooks::switched_off_by(settings), hooks::own_file()) {
             (None, Ok(file)) => checks::own_file(program, &file),
             (switch, _) => checks::hooks(program, settings, switch),

@@ -6,7 +6,7 @@ use super::hooks::{self, BEFORE_CALL, NPM_PACKAGE};
 use super::settings::SANDBOX;
 use super::trust;
 use crate::agents::gemini_cli::installation::{INSTALLATION, TITLE};
-use crate::api::wiring::{Program, Settings, WiringError, checks, first_flag};
+use crate::api::wiring::{Program, Settings, WiringError, checks, refuse_flags, refuse_unreadable};
 
 /// With these, it runs where the viewer's socket is out of reach, or in a folder that was not
 /// checked.
@@ -15,21 +15,17 @@ const RUN_ELSEWHERE: [&str; 6] =
 
 pub fn check(name: &OsStr, args: &[OsString], settings: &Settings) -> Result<(), WiringError> {
     Program::find(name, TITLE, NPM_PACKAGE)?;
-    match obstacle(args, settings) {
+    refuse_flags(TITLE, args, &RUN_ELSEWHERE)?;
+    refuse_unreadable(settings)?;
+    match obstacle(settings) {
         Some(why) => Err(WiringError::refused(why)),
         None => Ok(()),
     }
 }
 
-fn obstacle(args: &[OsString], settings: &Settings) -> Option<String> {
-    if let Some(flag) = first_flag(args, &RUN_ELSEWHERE) {
-        return Some(format!("with `{flag}`, it cannot be known which hooks {TITLE} runs"));
-    }
+fn obstacle(settings: &Settings) -> Option<String> {
     if let Some(sandbox) = settings.get(SANDBOX).filter(|sandbox| !sandbox.is_off()) {
         return Some(format!("{}, and a hook cannot leave the sandbox", sandbox.described()));
-    }
-    if let Some(why) = settings.unreadable.first() {
-        return Some(format!("{why}, and that file may switch hooks off"));
     }
     if !settings.has_hook(BEFORE_CALL) {
         let setup = checks::setup_command(INSTALLATION.program);

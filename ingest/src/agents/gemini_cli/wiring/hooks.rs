@@ -1,7 +1,6 @@
 //! Our hooks in Gemini CLI's settings, and what keeps them from running.
 
 use std::io;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -21,8 +20,6 @@ const SILENT_AT_SESSION_END_SINCE: (u32, u32) = (0, 72);
 
 /// What `/hooks` lists and disables it by.
 const NAME: &str = "spanwatch";
-/// Gemini CLI runs a call whose hook times out, so this has to outlast the longest stop.
-const TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub fn additions() -> io::Result<Vec<Addition>> {
     let command = hooks::guarded_command_for(AGENT)?;
@@ -64,7 +61,7 @@ pub fn check(settings: &Settings) -> Finding {
 }
 
 fn entry(command: &str) -> Value {
-    let timeout = TIMEOUT.as_secs() * 1000;
+    let timeout = hooks::TIMEOUT.as_secs() * 1000;
     json!({"hooks": [{"name": NAME, "type": "command", "command": command, "timeout": timeout}]})
 }
 

@@ -64,11 +64,7 @@ impl Wiring for GeminiWiring {
 
     fn setup(&self, setup: Setup<'_>) -> Result<Plan, WiringError> {
         let wanted = Wanted { hooks: hooks::additions()?, ..Wanted::nothing_in(setup.file) };
-        let mut plan = Plan { edits: vec![Edit::Add(wanted)], ..Plan::default() };
-        if let Some(why) = hooks::switched_off(setup.settings) {
-            plan.notes.push(format!("{why}, so these hooks will not run."));
-        }
-        Ok(plan)
+        Ok(Plan::for_hooks(Edit::Add(wanted), hooks::switched_off(setup.settings)))
     }
 
     fn recognise(&self, file: &SettingsFile) -> Recognised {
@@ -82,15 +78,10 @@ impl Wiring for GeminiWiring {
         _from_setup: Option<SocketAddr>,
     ) -> Vec<Finding> {
         let program = INSTALLATION.program;
-        let exports = self.exports(settings);
-        let mut findings = checks::sources(settings);
-        if !settings.is_on(telemetry::ENABLED) {
-            let more = "Chats show without it, and it adds failed requests and side requests.";
-            findings.push(checks::not_run(program, more));
-        } else {
-            findings.extend(checks::destinations(&exports, settings, expected));
-        }
-        let mut findings = checks::concluded(findings, expected);
+        let is_on = settings.is_on(telemetry::ENABLED);
+        let exports = if is_on { self.exports(settings) } else { Vec::new() };
+        let more = "Chats show without it, and it adds failed requests and side requests.";
+        let mut findings = checks::telemetry_by_run(program, more, &exports, settings, expected);
         findings.push(hooks::check(settings));
         findings
     }
