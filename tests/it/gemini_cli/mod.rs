@@ -5,9 +5,10 @@ mod wiring;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use spanwatch_model::World;
+use spanwatch_model::{Field, Kind, World};
 
 use crate::sandbox::Sandbox;
+use crate::screens::snapshot_of;
 use crate::terminal::Terminal;
 use crate::{fixtures, outline};
 
@@ -80,6 +81,47 @@ fn only_the_line_that_gemini_adds_is_an_exit_code() {
     ] {
         let path = chat(&sandbox, &[prompt("go", 1), reply(2, &[command(text, output, 3)])]);
         assert_eq!(statuses(&sandbox.summary(&[path])), [status], "{output}");
+    }
+}
+
+#[test]
+fn a_call_with_a_reused_id_is_written_over_the_earlier_one_and_stays_apart() {
+    let call = |text: &str, status: &str, second| {
+        let mut call = command(text, "Output: a", second);
+        call["id"] = json!("call_0");
+        call["status"] = json!(status);
+        [call]
+    };
+    let records = [
+        prompt("go", 1),
+        reply(2, &call("make", "scheduled", 2)),
+        reply(2, &call("make", "error", 3)),
+        reply(5, &[]),
+        reply(2, &call("ls", "scheduled", 5)),
+        reply(2, &call("ls", "success", 6)),
+    ];
+    let tree = outline::of(fixtures::observe_paths(&[chat(&Sandbox::new(), &records)]).0);
+    assert!(tree.contains("Tool failed 1000..2000 run_shell_command make"), "{tree}");
+    let (_, second_reply) = tree.rsplit_once("Request").unwrap();
+    assert!(second_reply.contains("Tool completed 4000..5000 run_shell_command ls"), "{tree}");
+}
+
+#[test]
+fn a_subagent_that_has_not_reached_its_goal_has_failed() {
+    let sandbox = Sandbox::new();
+    for (reason, status) in [("GOAL", "completed"), ("MAX_TURNS", "failed")] {
+        let output = format!(
+            "Subagent 'generalist' finished.\nTermination Reason: {reason}\nResult:\n{}",
+            json!({"response": "It subtracts."})
+        );
+        let mut call = command("describe", &output, 3);
+        call["name"] = json!("invoke_agent");
+        let paths = [chat(&sandbox, &[prompt("go", 1), reply(2, &[call])])];
+        assert_eq!(statuses(&sandbox.summary(&paths)), [status]);
+
+        let snapshot = snapshot_of(fixtures::observe_paths(&paths).0, fixtures::much_later());
+        let call = snapshot.sessions[0].nodes().find(|node| node.kind() == Kind::Tool).unwrap();
+        assert_eq!(call.preview(Field::Output), Some("It subtracts."));
     }
 }
 

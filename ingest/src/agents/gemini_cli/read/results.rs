@@ -1,8 +1,11 @@
 //! A call's result, as the model is given it.
 
+use std::borrow::Cow;
+
 use spanwatch_model::Outcome;
 
 use crate::api::tools;
+use crate::wire::json::Raw;
 
 const WRAPPER: (&str, &str) = ("<untrusted_context>\n", "\n</untrusted_context>");
 const EXIT_CODE: &str = "Exit Code: ";
@@ -21,6 +24,18 @@ pub struct ShellOutput<'a> {
     was_killed: bool,
 }
 
+/// ```text
+/// Subagent 'generalist' finished.
+/// Termination Reason: GOAL
+/// Result:
+/// {"response": "It subtracts."}
+/// ```
+pub struct SubagentReport<'a> {
+    pub text: Cow<'a, str>,
+    /// Gemini CLI also calls it a success when a subagent runs out of time or turns.
+    pub outcome: Outcome,
+}
+
 /// Without the tags that tell the model not to trust it.
 pub fn unwrapped(output: &str) -> &str {
     let (open, close) = WRAPPER;
@@ -36,6 +51,20 @@ pub fn is_denial(error: &str) -> bool {
 pub fn is_block(error: &str) -> bool {
     let starts = ["Tool execution blocked", "Tool execution denied", "Agent execution stopped"];
     starts.iter().any(|start| error.starts_with(start))
+}
+
+impl<'a> SubagentReport<'a> {
+    pub fn of(output: &'a str) -> Option<SubagentReport<'a>> {
+        let rest = unwrapped(output).strip_prefix("Subagent '")?;
+        let (_, rest) = rest.split_once("' finished.\nTermination Reason: ")?;
+        let (reason, result) = rest.split_once("\nResult:\n")?;
+        let text = match Raw::of(result).object().0[..] {
+            [(_, only)] => only.str(),
+            _ => None,
+        };
+        let outcome = if reason == "GOAL" { Outcome::Completed } else { Outcome::Failed };
+        Some(SubagentReport { text: text.unwrap_or(result.into()), outcome })
+    }
 }
 
 impl<'a> ShellOutput<'a> {

@@ -4,10 +4,11 @@ use spanwatch_model::{
     Fact, Field, Hint, Key, Kind, Note, Outcome, Role, Time, ToolClass, WaitReason,
 };
 
+use super::replies::{Entry, Reply};
 use super::{Chat, DIALECT};
 use crate::agents::gemini_cli::read::home;
 use crate::agents::gemini_cli::read::nodes::NO_ANSWERS;
-use crate::agents::gemini_cli::read::results::{self, ShellOutput};
+use crate::agents::gemini_cli::read::results::{self, ShellOutput, SubagentReport};
 use crate::api::{Sink, tools};
 use crate::formats::session_file::asked_about;
 use crate::wire::json::{Object, Raw};
@@ -20,23 +21,34 @@ impl Chat {
         message: &Object<'_>,
         out: &mut Sink<'_>,
     ) {
-        let reply = self.key(Role::Record, &message.get("id").text());
-        let asked_at = message.get("timestamp").time();
+        let record = self.key(Role::Record, &message.get("id").text());
+        let listed_in = Reply { record, request, at: message.get("timestamp").time() };
+        self.replies.note(listed_in);
         for (index, listed) in calls.iter().enumerate() {
             let listed = listed.object();
             let id = listed.get("id").text();
-            let key = self.call_ids.begin(&id, reply.and(index.to_le_bytes()), reply);
+            let entry = Entry {
+                place: record.and(index.to_le_bytes()),
+                written: listed.get("timestamp").time(),
+                has_ended: matches!(
+                    &*listed.get("status").text(),
+                    "success" | "error" | "cancelled"
+                ),
+            };
+            let reply = self.replies.asker(&entry, listed_in);
+            let asked_at = reply.at;
+            let key = self.call_ids.begin(&id, reply.record.and(index.to_le_bytes()), reply.record);
             let input = listed.get("args").json().map(|json| tools::input(json, out).at(asked_at));
             let call = Fact::new(Kind::Tool, &DIALECT, key)
                 .with_id(&id)
-                .under(request)
+                .under(reply.request)
                 .under(self.parent())
                 .starting(asked_at)
                 .with(input);
             let call = out.tools().named(call, &listed.get("name").text());
             let call = tools::with_tasks(call, listed.get("args").json());
             let mut call = self.with_parts(call, &listed, out);
-            if matches!(&*listed.get("status").text(), "success" | "error" | "cancelled") {
+            if entry.has_ended {
                 self.call_ids.end(&id);
                 call = self.ended(call, &listed, out);
                 // They all have the end of the slowest.
@@ -110,10 +122,17 @@ impl Chat {
                 call = call.note("exit code", shell.exit_code.map(|code| code.to_string()));
                 Some(out.text(Field::Output, shell.printed))
             }
-            Some(text) if results::unwrapped(&text).len() < text.len() => {
-                Some(out.text(Field::Output, results::unwrapped(&text)))
+            Some(text) => {
+                if let Some(report) = SubagentReport::of(&text) {
+                    outcome = outcome.max(report.outcome);
+                    Some(out.text(Field::Output, &report.text))
+                } else if results::unwrapped(&text).len() < text.len() {
+                    Some(out.text(Field::Output, results::unwrapped(&text)))
+                } else {
+                    out.json(Field::Output, output)
+                }
             }
-            _ => out.json(Field::Output, output),
+            None => out.json(Field::Output, output),
         };
         if call.class() == Some(ToolClass::FileEdit) {
             call = call.with(tools::diff(listed.get("resultDisplay").get("fileDiff"), out));

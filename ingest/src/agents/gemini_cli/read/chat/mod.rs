@@ -5,12 +5,14 @@
 
 mod calls;
 mod messages;
+mod replies;
 mod whole;
 
 use spanwatch_model::{
     About, Channel, Counted, Dialect, Fact, Hint, Key, Kind, Observation, Rank, Ranked, Role, Time,
 };
 
+use self::replies::Replies;
 pub use self::whole::open_whole_chat;
 use super::home;
 use super::nodes::session_key;
@@ -52,6 +54,7 @@ struct Chat {
     /// When the latest thing happened. A request is dated only by its end, and began after this.
     latest: Option<Time>,
     call_ids: CallIds,
+    replies: Replies,
 }
 
 fn is_header(record: &Object<'_>) -> bool {
@@ -99,6 +102,7 @@ impl Chat {
             is_turn_open: false,
             latest: header.get("startTime").time(),
             call_ids: CallIds::default(),
+            replies: Replies::default(),
             id,
         };
         let path = origin.path.as_deref();
