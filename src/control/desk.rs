@@ -10,7 +10,7 @@ use spanwatch_ingest::api::now;
 use spanwatch_ingest::api::route::{RouteEvent, Withdrawal};
 use spanwatch_ingest::storage::lock;
 use spanwatch_model::control::{Answer, Control, Offer, OfferId};
-use spanwatch_model::{Channel, Key, NodeRef, Snapshot};
+use spanwatch_model::{Channel, Key, NodeRef, Outcome, Snapshot};
 
 /// How long a key keeps a prompt here that would otherwise be handed back.
 const ATTENTION: Duration = Duration::from_secs(60);
@@ -218,9 +218,8 @@ impl Desk {
 }
 
 impl State {
-    /// Learns from the tree what a held hook does not say: that a prompt was answered
-    /// in its own terminal, that its own dialog is showing after all, or that it has given up a
-    /// stopped call.
+    /// Learns from the tree what a held hook does not say: that a prompt was answered in the
+    /// agent's terminal, that its dialog is showing after all, or that it has given up a stopped call.
     fn review_held_prompts(&mut self, snapshot: &Snapshot) {
         for offer in self.control.offers.clone() {
             if !offer.is_held {
@@ -228,7 +227,7 @@ impl State {
             }
             let Some(wait) = find_wait(&offer, snapshot) else { continue };
             if offer.is_stop() {
-                if is_ended_by_hooks(&wait) {
+                if is_given_up(&wait) {
                     self.withdraw(offer.id, "the agent has stopped waiting");
                 }
                 continue;
@@ -294,9 +293,14 @@ fn find_wait<'a>(offer: &Offer, snapshot: &'a Snapshot) -> Option<NodeRef<'a>> {
 }
 
 /// Letting go of a stop denies its call, so an end that was only inferred is not enough.
-fn is_ended_by_hooks(wait: &NodeRef<'_>) -> bool {
-    let facts = wait.entity().facts();
-    facts.iter().any(|fact| fact.dialect().channel == Channel::Hooks && fact.end().is_some())
+fn is_given_up(stop: &NodeRef<'_>) -> bool {
+    if stop.entity().fact_from(Channel::Hooks).is_some_and(|fact| fact.end().is_some()) {
+        return true;
+    }
+    // Gemini CLI writes that Esc has cancelled the call, and leaves the hook running.
+    let Some(call) = stop.call() else { return false };
+    let mut facts = call.entity().facts().iter();
+    facts.any(|fact| fact.outcome() == Some(Outcome::Unfinished) && fact.end() > Some(stop.start()))
 }
 
 fn words(why: Withdrawal) -> &'static str {

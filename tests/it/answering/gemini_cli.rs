@@ -69,3 +69,25 @@ fn a_dialog_shows_why_it_takes_no_answer_and_calls_stop_at_a_breakpoint() {
     screen.signal(Signal::KILL);
     assert_eq!(hook.printed()["decision"], "deny");
 }
+
+#[test]
+fn a_stopped_call_that_esc_has_cancelled_loses_its_card() {
+    let mut gemini = Gemini::new();
+    let screen = viewer(&gemini.sandbox, &["--break", "Bash:touch *"]);
+    let first = records("gemini-cli-hooks").remove(0);
+    let hook = gemini.play_to("BeforeTool", "touch stopped");
+    let asked = jiff::Timestamp::now().to_string();
+    screen.wait_for_card("$ touch stopped");
+
+    let header = json!({"sessionId": first["payload"]["session_id"], "projectHash": "0"});
+    let call = json!({
+        "id": "call", "name": "run_shell_command", "args": {"command": "touch stopped"},
+        "status": "cancelled", "timestamp": jiff::Timestamp::now().to_string(),
+    });
+    let reply = json!({"id": "reply", "type": "gemini", "timestamp": asked, "toolCalls": [call]});
+    gemini
+        .sandbox
+        .write(".gemini/tmp/project/chats/session-a.jsonl", &format!("{header}\n{reply}\n"));
+    assert_eq!(hook.printed()["decision"], "deny");
+    screen.wait_until_gone("stopped before");
+}
