@@ -93,6 +93,62 @@ fn a_search_without_a_match_is_no_failure_and_a_reused_id_is_another_call() {
     assert_eq!([&calls[0]["status"], &calls[1]["status"]], ["completed", "failed"]);
 }
 
+/// The tree of a session's file together with its hooks, which come at the given seconds.
+fn tree_with_hooks(entries: &[Value], hooks: &[(u64, Value)]) -> String {
+    let sandbox = Sandbox::new();
+    let mut text = String::new();
+    for (index, (second, payload)) in hooks.iter().enumerate() {
+        let at = START + 1000 * second;
+        let id = index.to_string();
+        text += &format!(
+            "{}\n",
+            json!({"id": id, "at_unix_ms": at, "agent": "pi", "payload": payload})
+        );
+    }
+    let paths = [session(&sandbox, 3, entries), sandbox.write("hooks.jsonl", &text)];
+    outline::of(fixtures::observe_paths(&paths).0)
+}
+
+#[test]
+fn a_running_subagent_is_under_the_call_that_has_its_task() {
+    let call = |task| json!({"type": "toolCall", "id": task, "name": "subagent", "arguments": {"task": task}});
+    let start = |task: &str| {
+        let prompt = format!("Task: {task}");
+        json!({"type": "before_agent_start", "session": task, "root": "s", "prompt": prompt})
+    };
+    let tree = tree_with_hooks(
+        &[
+            json!({"role": "user", "content": "go"}),
+            json!({"role": "assistant", "content": [call("read"), call("test")]}),
+        ],
+        &[(3, start("test")), (4, start("read"))],
+    );
+    let lines: Vec<&str> = tree.lines().skip_while(|line| !line.contains("Tool")).collect();
+    for pair in lines.chunks(2) {
+        assert!(pair[1].contains("Subagent"), "{tree}");
+        assert_eq!(pair[0].contains(" read"), pair[1].contains(" read"), "{tree}");
+    }
+    assert_eq!(lines.len(), 4, "{tree}");
+}
+
+#[test]
+fn a_call_of_a_script_is_one_call_in_the_file_and_the_hooks() {
+    let script =
+        json!({"type": "toolCall", "id": "call_code", "name": "codemode", "arguments": {}});
+    let input = json!({"command": "ls"});
+    let nested = json!({"id": "call_code/1", "name": "bash", "status": "ok", "arguments": input});
+    let hook = |event| json!({"type": event, "session": "s", "toolCallId": "call_code/1", "toolName": "bash", "input": input});
+    let tree = tree_with_hooks(
+        &[
+            json!({"role": "user", "content": "go"}),
+            json!({"role": "assistant", "content": [script]}),
+            json!({"role": "toolResult", "toolCallId": "call_code", "nestedCalls": {"calls": [nested]}}),
+        ],
+        &[(2, hook("tool_call")), (3, hook("tool_execution_end"))],
+    );
+    assert_eq!(tree.matches("bash ls").count(), 1, "{tree}");
+}
+
 #[test]
 fn a_prompt_between_steps_steers_its_turn_unless_it_comes_much_later() {
     let turns = |pause: usize| {

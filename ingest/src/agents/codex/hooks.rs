@@ -15,7 +15,7 @@ impl HookProtocol for CodexHooks {
         if hook.subagent.is_none() {
             hook.turn = payload.get("turn_id").str();
         }
-        if matches!(hook.event, Event::SubagentStart | Event::SubagentEnd) {
+        if matches!(hook.event, Event::SubagentStart { .. } | Event::SubagentEnd) {
             hook.event = Event::Ignored;
         }
         Some(hook)

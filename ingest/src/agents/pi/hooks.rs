@@ -106,7 +106,12 @@ fn event<'a>(payload: &Object<'a>) -> Event<'a> {
 
 fn subagents_event<'a>(payload: &Object<'a>) -> Event<'a> {
     match event(payload) {
-        Event::Prompt { .. } => Event::SubagentStart,
+        Event::Prompt { text, .. } => {
+            // pi's example extension puts this word before the task.
+            let text = text.text();
+            let task = text.strip_prefix("Task: ").unwrap_or(&text);
+            Event::SubagentStart { task: Some(task.to_owned()) }
+        }
         Event::TurnEnd { .. } => Event::SubagentEnd,
         Event::SessionEnd => Event::Ignored,
         other => other,

@@ -57,7 +57,10 @@ pub enum Event<'a> {
     /// The agent or subagent has stopped working, and has given up any call that a breakpoint
     /// holds. It is for one that leaves such a hook running.
     Idle,
-    SubagentStart,
+    SubagentStart {
+        /// It tells which of several running calls has started the subagent.
+        task: Option<String>,
+    },
     SubagentEnd,
     SessionEnd,
     /// Known, and of no use here.

@@ -49,7 +49,7 @@ fn event<'a>(payload: &Object<'a>) -> Event<'a> {
         "Stop" => turn_end(Outcome::Completed),
         "StopFailure" => turn_end(Outcome::Failed),
         "Interrupt" => turn_end(Outcome::Unfinished),
-        "SubagentStart" => Event::SubagentStart,
+        "SubagentStart" => Event::SubagentStart { task: None },
         "SubagentStop" => Event::SubagentEnd,
         "SessionEnd" => Event::SessionEnd,
         // Other channels say all that these do.

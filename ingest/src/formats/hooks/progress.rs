@@ -215,11 +215,17 @@ impl Progress {
         self.open.forget_those_of(context.subagent);
     }
 
-    pub fn start_subagent(&mut self, context: &Context<'_>, out: &mut Sink<'_>) {
+    pub fn start_subagent(
+        &mut self,
+        task: Option<&str>,
+        context: &Context<'_>,
+        out: &mut Sink<'_>,
+    ) {
         let Some(subagent) = subagent_fact(context) else { return };
         self.subagents.push(subagent.key());
         let name = context.record.hook.subagent_name.as_deref().unwrap_or_default();
-        out.fact(context.session, subagent.named(name).starting(context.at));
+        let task = task.map(|task| out.text(Field::Prompt, task));
+        out.fact(context.session, subagent.named(name).starting(context.at).with(task));
         self.open.forget_those_of(context.subagent);
     }
 

@@ -94,7 +94,9 @@ impl Hooks {
                     |held: &Held| held.session == session && held.subagent == context.subagent;
                 self.give_up_stops(is_own, context.at, out);
             }
-            Event::SubagentStart => progress.start_subagent(&context, out),
+            Event::SubagentStart { task } => {
+                progress.start_subagent(task.as_deref(), &context, out)
+            }
             Event::SubagentEnd => progress.end_subagent(&context, out),
             Event::SessionEnd => self.end_session(session, context.at, out),
             Event::Ignored => {}

@@ -142,12 +142,13 @@ impl Unseen {
     }
 }
 
-/// Whether an id is only a word and a small number, as `call_0` and `functions.read:12` are.
+/// Whether an id is only a word and a small number, as `call_0` and `functions.read:12` are. A
+/// number after a slash counts the calls that another call makes, and never starts again.
 pub fn is_counter(id: &str) -> bool {
     let word = id.trim_end_matches(|c: char| c.is_ascii_digit());
     let digits = id.len() - word.len();
     (1..=2).contains(&digits)
-        && !word.ends_with(char::is_alphabetic)
+        && !word.ends_with(|c: char| c.is_alphabetic() || c == '/')
         && !word.contains(|c: char| c.is_ascii_digit())
 }
 
@@ -178,7 +179,7 @@ mod tests {
         for id in ["call_0", "functions.read:12", "7"] {
             assert!(is_counter(id), "{id}");
         }
-        for id in ["", "call", "call_pQxTrWzKmN7", "call_1750000000_0", "call_123"] {
+        for id in ["", "call", "call_pQxTrWzKmN7", "call_1750000000_0", "call_123", "call_pQxT/1"] {
             assert!(!is_counter(id), "{id}");
         }
     }

@@ -116,12 +116,16 @@ impl Conversation {
         self.is_between_steps = false;
         self.timing = Timing::default();
         self.calls.clear();
-        for (call, arguments) in calls {
+        for (mut call, arguments) in calls {
             let is_shell = call.class() == Some(ToolClass::Shell);
             let command = if is_shell { arguments.get("command").text() } else { "".into() };
             self.calls.push(Asked { key: call.key(), command: command.into_owned() });
             if call.class() == Some(ToolClass::Question) {
                 out.mention(session, self.question(call.key()).starting(message.at));
+            }
+            // The result names the subagent. Until then, its hooks are joined by the task.
+            if call.class() == Some(ToolClass::Subagent) {
+                call = call.with(out.json(Field::Prompt, arguments.get("task")));
             }
             out.fact(session, call);
         }
