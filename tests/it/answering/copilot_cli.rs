@@ -18,9 +18,13 @@ struct Copilot {
 
 impl Copilot {
     fn new() -> Copilot {
+        Copilot::playing("copilot-cli-hooks")
+    }
+
+    fn playing(recording: &str) -> Copilot {
         let sandbox = Sandbox::new();
         assert!(sandbox.run(["setup", "copilot", "--yes"]).status.success());
-        let records = records("copilot-cli-hooks");
+        let records = records(recording);
         let session = records[0]["payload"]["sessionId"].as_str().unwrap().to_owned();
         let copilot = Copilot { sandbox, records: records.into_iter(), session };
         copilot.write_events(&[]);
@@ -70,6 +74,10 @@ impl Copilot {
             "toolName": tool,
             "toolInput": {"command": command},
         });
+        self.holds_payload(screen, flags, &payload)
+    }
+
+    fn holds_payload(&self, screen: &mut Terminal, flags: &[&str], payload: &Value) -> bool {
         // The shell stays, and stands for Copilot.
         let script = format!("'{BINARY}' hook --agent copilot-cli; :");
         let parent = self.sandbox.program("/bin/sh", [&["-c", &script, "copilot"], flags].concat());
@@ -134,6 +142,58 @@ fn a_command_and_an_edit_are_answered_and_calls_stop_at_a_breakpoint() {
     screen.wait_for_card("$ touch dead");
     screen.signal(Signal::KILL);
     assert_eq!(hook.printed()["permissionDecision"], "deny");
+}
+
+#[test]
+fn questions_are_answered_through_a_denial_or_handed_back() {
+    let mut copilot = Copilot::playing("copilot-cli-questions");
+    let mut screen = viewer(&copilot.sandbox, &[]);
+    let reason = |hook: Hook| {
+        let reply = hook.printed();
+        assert_eq!(reply["permissionDecision"], "deny");
+        reply["permissionDecisionReason"].as_str().unwrap().to_owned()
+    };
+
+    let hook = copilot.play_to("preToolUse", "Which format next?");
+    screen.wait_for_card("2. sdist");
+    screen.steps(&[("A", "▸ 1. wheel"), ("2", "▸ 2. sdist")]);
+    screen.press("\r");
+    assert!(reason(hook).ends_with("do not ask again:\nchoice: sdist"));
+
+    let hook = copilot.play_to("preToolUse", "Which index?");
+    screen.wait_for_card("Which index?");
+    screen.press("H");
+    assert_eq!(hook.printed(), Value::Null);
+
+    let hook = copilot.play_to("preToolUse", "Release details");
+    screen.wait_for_card("Sign it");
+    screen.steps(&[("A", "▸ 1."), ("v1", "▸ 1. v1"), ("\r", "▸ 1. yes"), ("2", "▸ 2. no")]);
+    screen.press("\r");
+    assert!(reason(hook).ends_with("\nname: v1\nsign: false"));
+
+    let hook = copilot.play_to("preToolUse", "Publish now?");
+    screen.wait_for_card("Publish now?");
+    screen.deny("Ask later");
+    assert_eq!(reason(hook), "Ask later");
+}
+
+#[test]
+fn a_question_is_held_only_where_copilot_would_show_it_and_stops_at_a_breakpoint() {
+    let mut copilot = Copilot::playing("copilot-cli-questions");
+    let mut screen = viewer(&copilot.sandbox, &[]);
+    let question = &records("copilot-cli-questions")[1]["payload"];
+    assert!(copilot.holds_payload(&mut screen, &["--yolo"], question));
+    assert!(!copilot.holds_payload(&mut screen, &["-p"], question));
+    copilot.write_events(&[("session.mode_changed", json!({"newMode": "plan"}))]);
+    assert!(copilot.holds_payload(&mut screen, &[], question));
+    copilot.write_events(&[("session.mode_changed", json!({"newMode": "autopilot"}))]);
+    assert!(!copilot.holds_payload(&mut screen, &[], question));
+
+    screen.steps(&[("B", "Enter"), ("question", "question"), ("\r", "1 breakpoint")]);
+    let hook = copilot.play_to("preToolUse", "Which format next?");
+    screen.wait_for_card("stopped before ask_user");
+    screen.press("C");
+    assert_eq!(hook.printed(), Value::Null);
 }
 
 #[test]

@@ -117,6 +117,22 @@ fn a_denial_in_a_script_was_put_to_nobody() {
 }
 
 #[test]
+fn a_question_that_was_answered_in_the_viewer_is_no_denial() {
+    let denial = "Denied by preToolUse hook: ";
+    let answer = "The user has already answered this in spanwatch, so do not ask again:\nchoice: a";
+    for (reason, status) in [(answer, "completed"), ("Ask later", "rejected")] {
+        let call =
+            json!({"toolCallId": "q", "toolName": "ask_user", "arguments": {"message": "?"}});
+        let error = json!({"code": "denied", "message": format!("{denial}{reason}")});
+        let events = Events::new("s")
+            .prompt("go")
+            .add("tool.execution_start", call)
+            .add("tool.execution_complete", json!({"toolCallId": "q", "error": error}));
+        assert_eq!(statuses(&events.summary()), [status]);
+    }
+}
+
+#[test]
 fn steering_is_a_prompt_and_an_injected_message_is_none() {
     let events = Events::new("s").prompt("fix it").reply(Some("make")).exit("", 0);
     let events = events

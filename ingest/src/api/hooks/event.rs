@@ -30,6 +30,8 @@ pub enum Event<'a> {
     CallAnnounced(Call<'a>),
     /// A breakpoint can stop the agent here.
     BeforeCall(Call<'a>),
+    /// The same for a call that asks questions. Unless it is stopped, the hook may answer them.
+    BeforeQuestions(Call<'a>),
     /// The agent is about to ask its user, and takes an answer from the hook.
     PermissionRequest(Call<'a>),
     /// The agent shows a dialog, and takes no answer from the hook.
@@ -108,6 +110,7 @@ impl<'a> Hook<'a> {
         match &self.event {
             Event::CallAnnounced(call)
             | Event::BeforeCall(call)
+            | Event::BeforeQuestions(call)
             | Event::PermissionRequest(call)
             | Event::AfterCall(call) => Some(call),
             _ => None,

@@ -27,7 +27,9 @@ pub struct NextCall<'a> {
 impl<'a> HookRecord<'a> {
     /// None unless the agent can be stopped at this hook.
     pub fn next_call(&self) -> Option<NextCall<'a>> {
-        let Event::BeforeCall(call) = &self.hook.event else { return None };
+        let (Event::BeforeCall(call) | Event::BeforeQuestions(call)) = &self.hook.event else {
+            return None;
+        };
         let json = call.input_json();
         let input = Raw::of(&json);
         let main =

@@ -73,6 +73,10 @@ impl Hooks {
             Event::Prompt { text, author } => progress.start_turn(*text, *author, &context, out),
             Event::CallAnnounced(call) => progress.announce_call(call, &context, out),
             Event::BeforeCall(call) => held = progress.start_call(call, &context, out),
+            Event::BeforeQuestions(call) => {
+                let stop = progress.start_call(call, &context, out);
+                held = stop.or_else(|| Some(progress.ask(call, &context, out)));
+            }
             Event::PermissionRequest(call) => held = Some(progress.ask(call, &context, out)),
             Event::DialogOpened { call, title, why_not } => {
                 let wait = progress.open_dialog(call.as_ref(), &context, out);

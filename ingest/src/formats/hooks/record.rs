@@ -57,13 +57,17 @@ impl<'a> HookRecord<'a> {
 
     /// Whether the agent waits for what the hook prints.
     pub fn awaits_answer(&self) -> bool {
-        self.is_stopped() || matches!(self.hook.event, Event::PermissionRequest(_))
+        self.is_stopped() || self.is_prompt()
     }
 
-    /// False for a permission request that the agent would settle without its user. Only the
+    fn is_prompt(&self) -> bool {
+        matches!(self.hook.event, Event::PermissionRequest(_) | Event::BeforeQuestions(_))
+    }
+
+    /// False for a prompt that the agent would settle without its user. Only the
     /// hook's own process can tell.
     pub fn would_ask(&self, commands_in: CommandsIn) -> bool {
-        if !matches!(self.hook.event, Event::PermissionRequest(_)) {
+        if self.is_stopped() || !self.is_prompt() {
             return true;
         }
         let pid = std::os::unix::process::parent_id().into();

@@ -1,10 +1,12 @@
 //! Copilot CLI's hooks. Most payloads do not name their event, and none has a call's id.
 
+mod questions;
 mod read_only;
 mod rules;
 
 use serde_json::{Value, json};
 use spanwatch_model::Outcome;
+use spanwatch_model::control::Question;
 
 use self::rules::Rules;
 use super::read::shell_output::ShellOutput;
@@ -44,7 +46,8 @@ impl HookProtocol for CopilotHooks {
             Decision::Allow => return None,
             Decision::AllowEdited(input) => return Some(json!({"modifiedArgs": input})),
             Decision::Deny(reason) | Decision::Ask(reason) => reason,
-            Decision::AllowForSession | Decision::Replies(_) => Decision::MISFIT,
+            Decision::Replies(replies) => &questions::reason(&questions_in(payload), replies),
+            Decision::AllowForSession => Decision::MISFIT,
         };
         Some(json!({"permissionDecision": "deny", "permissionDecisionReason": reason}))
     }
@@ -65,6 +68,7 @@ impl HookProtocol for CopilotHooks {
             can_edit: !payload.get("toolArgs").object().0.is_empty(),
             // The payload does not say whether there is a terminal to ask in.
             can_ask: false,
+            questions: questions_in(payload),
             ..Abilities::default()
         }
     }
@@ -73,6 +77,7 @@ impl HookProtocol for CopilotHooks {
         let rules =
             || Rules::of(&payload.get("sessionId").text(), &payload.get("cwd").text(), caller);
         match &*payload.get("toolName").text() {
+            questions::TOOL => rules::shows_questions(&payload.get("sessionId").text(), caller),
             "edit" => rules().is_some_and(|rules| rules.ask_about_edits()),
             "bash" => {
                 let script = payload.get("toolInput").get("command").text();
@@ -96,8 +101,13 @@ fn event<'a>(payload: &Object<'a>) -> Event<'a> {
         Event::PermissionRequest(call(payload, "toolInput"))
     } else if payload.has("toolName") {
         let call = call(payload, "toolArgs");
-        let has_ended = payload.has("toolResult") || payload.has("error");
-        if has_ended { Event::AfterCall(call) } else { Event::BeforeCall(call) }
+        if payload.has("toolResult") || payload.has("error") {
+            Event::AfterCall(call)
+        } else if questions_in(payload).is_empty() {
+            Event::BeforeCall(call)
+        } else {
+            Event::BeforeQuestions(call)
+        }
     } else if payload.has("prompt") {
         // The events file opens the turn, and a prompt here has no id to join it by. It only shows
         // that the turn before is over.
@@ -105,6 +115,13 @@ fn event<'a>(payload: &Object<'a>) -> Event<'a> {
     } else {
         Event::Ignored
     }
+}
+
+fn questions_in(payload: &Object<'_>) -> Vec<Question> {
+    if !payload.get("toolName").is(questions::TOOL) {
+        return Vec::new();
+    }
+    questions::of(&Raw::of(&call(payload, "toolArgs").input_json()).object())
 }
 
 fn is_permission_request(payload: &Object<'_>) -> bool {

@@ -4,7 +4,7 @@
 //! the hook's `allow` beat a deny rule. So a request is held only when nothing in its flags, its
 //! settings or the session so far could settle it. In any doubt the request is left to Copilot.
 
-use std::io::{self, BufRead, BufReader};
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use memchr::memmem;
@@ -17,24 +17,19 @@ use crate::api::wiring::{SettingsFile, Syntax, first_flag};
 use crate::api::{Places, is_plain_name, process};
 use crate::storage::bodies::open_regular;
 
-/// With one of these it allows everything, has no dialog, lets something else decide, or has deny
-/// rules.
-const SETTLING_FLAGS: [&str; 15] = [
-    "--acp",
+/// With one of these it has no dialog, or may answer its own.
+const UNATTENDED_FLAGS: [&str; 7] =
+    ["--acp", "--autopilot", "--headless", "--mode", "--prompt", "--server", "-p"];
+/// With one of these it allows everything, lets something else decide, or has deny rules.
+const SETTLING_FLAGS: [&str; 8] = [
     "--allow-all",
     "--allow-all-tools",
     "--assisted-approval",
-    "--autopilot",
     "--deny-tool",
     "--deny-url",
-    "--headless",
-    "--mode",
     "--plan",
-    "--prompt",
     "--sandbox",
-    "--server",
     "--yolo",
-    "-p",
 ];
 const SETTLING_VARIABLES: [&str; 2] = ["COPILOT_ALLOW_ALL", "COPILOT_ASSISTED_APPROVAL"];
 /// Settings, each with the one value that leaves a call to the user.
@@ -58,13 +53,27 @@ pub struct Rules {
     allowed_commands: Vec<Vec<String>>,
 }
 
+/// The modes that a session's events have left it in.
+struct Modes {
+    allows_all: bool,
+    /// `interactive`, `plan` or `autopilot`.
+    agent: String,
+}
+
+/// Permissions have no bearing on a question, but autopilot answers it by itself.
+pub fn shows_questions(session: &str, caller: &Caller) -> bool {
+    let modes = || Rules::default().add_events(session, &caller.environment);
+    attended_command_line(caller).is_some()
+        && modes().is_some_and(|modes| modes.agent != "autopilot")
+}
+
 impl Rules {
     /// None if Copilot may settle any call by itself.
     pub fn of(session: &str, cwd: &str, caller: &Caller) -> Option<Rules> {
         let places = &caller.environment;
         let cwd = Path::new(cwd);
-        let words = process::command_line(caller.pid);
-        if words.is_empty() || first_flag(&words, &SETTLING_FLAGS).is_some() {
+        let words = attended_command_line(caller)?;
+        if first_flag(&words, &SETTLING_FLAGS).is_some() {
             return None;
         }
         if has_settling_variable(places) || has_settling_setting(places, cwd) {
@@ -73,12 +82,8 @@ impl Rules {
         let mut rules = Rules::default();
         rules.add_flags(&words);
         rules.add_saved_approvals(places, cwd)?;
-        if !is_plain_name(session) {
-            return None;
-        }
-        let events = installation::sessions_folder(places)?.join(session).join(EVENTS_FILE);
-        let is_manual = rules.add_events(&events).ok()?;
-        is_manual.then_some(rules)
+        let modes = rules.add_events(session, places)?;
+        if modes.allows_all || modes.agent != "interactive" { None } else { Some(rules) }
     }
 
     pub fn ask_about_edits(&self) -> bool {
@@ -132,29 +137,32 @@ impl Rules {
         Some(())
     }
 
-    /// Adds the approvals for this session, and returns whether its mode still asks the user.
-    fn add_events(&mut self, path: &Path) -> io::Result<bool> {
-        let mut asks = true;
-        let mut is_interactive = true;
-        let mut file = BufReader::new(open_regular(path, OFlags::empty())?);
+    /// Adds the approvals for this session. None if its events cannot be read.
+    fn add_events(&mut self, session: &str, places: &Places) -> Option<Modes> {
+        if !is_plain_name(session) {
+            return None;
+        }
+        let path = installation::sessions_folder(places)?.join(session).join(EVENTS_FILE);
+        let mut file = BufReader::new(open_regular(&path, OFlags::empty()).ok()?);
+        let mut modes = Modes { allows_all: false, agent: "interactive".into() };
         let mut line = Vec::new();
-        while file.read_until(b'\n', &mut line)? > 0 {
+        while file.read_until(b'\n', &mut line).ok()? > 0 {
             let start = &line[..line.len().min(48)];
             if EVENT_STARTS.iter().any(|kind| memmem::find(start, kind.as_bytes()).is_some()) {
-                let event: Value = serde_json::from_slice(&line)?;
+                let event: Value = serde_json::from_slice(&line).ok()?;
                 let data = &event["data"];
                 if event["type"] == "session.mode_changed" {
-                    is_interactive = data["newMode"] == "interactive";
+                    modes.agent = data["newMode"].as_str()?.to_owned();
                 } else if event["type"] == "session.permissions_changed" {
                     let mode = data["allowAllPermissionMode"].as_str().unwrap_or("off");
-                    asks = data["allowAllPermissions"] != true && mode == "off";
+                    modes.allows_all = data["allowAllPermissions"] == true || mode != "off";
                 } else {
                     self.add_approval(&data["result"]["approval"]);
                 }
             }
             line.clear();
         }
-        Ok(asks && is_interactive)
+        Some(modes)
     }
 
     fn add_approval(&mut self, approval: &Value) {
@@ -169,6 +177,14 @@ impl Rules {
         let start = identifier.trim_end_matches(['*', ':']);
         self.allowed_commands.push(start.split_whitespace().map(str::to_owned).collect());
     }
+}
+
+fn attended_command_line(caller: &Caller) -> Option<Vec<String>> {
+    let words = process::command_line(caller.pid);
+    if words.is_empty() || first_flag(&words, &UNATTENDED_FLAGS).is_some() {
+        return None;
+    }
+    Some(words)
 }
 
 fn has_settling_variable(places: &Places) -> bool {

@@ -1,5 +1,6 @@
 //! Copilot CLI's records as facts.
 
+pub(super) mod answers;
 mod events;
 mod folder;
 mod keys;

@@ -198,6 +198,10 @@ fn call(span: &Span, session: Key, out: &mut Sink<'_>) -> Fact {
         Some(arguments) => tools::input(arguments, out),
         None => Content::withheld(Field::Input, &NOT_CAPTURED),
     }]);
+    // An answer from the viewer is a denial too, and only the events file has the reason.
+    if call.class() == Some(ToolClass::Question) && outcome(span) == Outcome::Rejected {
+        return call;
+    }
     if span.has_failed() {
         let error = span.error().map(|error| out.text(Field::Error, &error));
         return call.ended(outcome(span)).with(error);

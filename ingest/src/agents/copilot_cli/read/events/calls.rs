@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use spanwatch_model::{Fact, Field, Key, Kind, Note, Outcome, ToolClass, WaitReason};
+use spanwatch_model::{Fact, Field, Key, Kind, Outcome, ToolClass, WaitReason};
 
 use super::event::Event;
+use crate::agents::copilot_cli::read::answers;
 use crate::agents::copilot_cli::read::shell_output::ShellOutput;
 use crate::api::{Sink, tools};
 use crate::formats::run::{CallIds, Unseen};
@@ -72,9 +73,8 @@ impl Calls {
                 self.edits.insert(key);
             }
             Some(ToolClass::Question) => {
-                let question = asked_about(key, WaitReason::Question, event.dialect)
-                    .starting(event.at)
-                    .note(Note::Unanswerable, Some("no hook can answer Copilot's questions"));
+                let question =
+                    asked_about(key, WaitReason::Question, event.dialect).starting(event.at);
                 out.fact(event.session, question);
             }
             _ => {}
@@ -103,6 +103,13 @@ impl Calls {
         };
         let mut call = event.node(Kind::Tool, key).with_id(&id).until(event.at);
 
+        if let Some(answers) = answers::in_denial(&error.get("message").text()) {
+            let question = asked_about(key, WaitReason::Question, event.dialect).until(event.at);
+            out.fact(event.session, question.ended(Outcome::Completed));
+            let output = out.text(Field::Output, answers).at(Some(event.at));
+            out.fact(event.session, call.ended(Outcome::Completed).with([output]));
+            return;
+        }
         if self.edits.remove(&key) {
             call = call.with(tools::diff(event.get("result").get("detailedContent"), out));
         }
