@@ -10,7 +10,8 @@ type Call = { sessionID: string; id: string; tool: string; input: Input };
 type Data = { sessionID: string; tool?: { callID: string }; source?: { id: string } };
 type Reply = { deny?: string; input?: Input; answer?: Input };
 type Method<Result = unknown> = (request: Input) => Promise<Result>;
-type Session = { parentID?: string } | undefined;
+type Session = { parentID?: string; location?: { directory: string } } | undefined;
+type About = { version: number; cwd: string };
 
 interface Version1 {
   directory: string;
@@ -37,7 +38,7 @@ function hook(payload: object): Promise<Reply> {
   });
 }
 
-function relay(about: object, getSession: (id: string) => Promise<Session>, answer: Method) {
+function relay(about: About, getSession: (id: string) => Promise<Session>, answer: Method) {
   // The latest first. A prompt names its call only by its id.
   const calls: Call[] = [];
 
@@ -57,15 +58,19 @@ function relay(about: object, getSession: (id: string) => Promise<Session>, answ
     Object.assign(call.input, input);
   }
 
-  // OpenCode does not wait for this.
-  function onEvent(type: string, data: Data): void {
-    if (!EVENTS.test(type)) return;
+  async function pass(type: string, data: Data): Promise<void> {
     const id = data.tool?.callID ?? data.source?.id;
     const call = calls.find((call) => call.id === id && call.sessionID === data.sessionID);
-    rootOf(data.sessionID)
-      .then((root) => hook({ ...about, type, root, data, call }))
-      .then((reply) => reply.answer && answer(reply.answer))
-      .catch(() => {});
+    // Version 2 loads the plugin once for each project, and gives each the events of all.
+    const location = call ? undefined : (await getSession(data.sessionID))?.location;
+    if (location && location.directory !== about.cwd) return;
+    const reply = await hook({ ...about, type, root: await rootOf(data.sessionID), data, call });
+    if (reply.answer) await answer(reply.answer);
+  }
+
+  // OpenCode does not wait for this.
+  function onEvent(type: string, data: Data): void {
+    if (EVENTS.test(type)) pass(type, data).catch(() => {});
   }
 
   return { onCall, onEvent };
