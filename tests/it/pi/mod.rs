@@ -144,9 +144,14 @@ fn a_call_of_a_script_is_one_call_in_the_file_and_the_hooks() {
             json!({"role": "assistant", "content": [script]}),
             json!({"role": "toolResult", "toolCallId": "call_code", "nestedCalls": {"calls": [nested]}}),
         ],
-        &[(2, hook("tool_call")), (3, hook("tool_execution_end"))],
+        &[
+            (1, json!({"type": "before_agent_start", "session": "s", "prompt": "go"})),
+            (2, hook("tool_call")),
+            (3, hook("tool_execution_end")),
+        ],
     );
     assert_eq!(tree.matches("bash ls").count(), 1, "{tree}");
+    assert!(tree.contains("\n        Tool completed 1000..2000 bash ls"), "{tree}");
 }
 
 #[test]

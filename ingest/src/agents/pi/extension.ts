@@ -9,7 +9,8 @@ type Input = Record<string, unknown>;
 type Reply = { deny?: string; input?: Input };
 type Session = { getSessionId(): string; getSessionFile(): string | undefined };
 type Context = { cwd: string; signal?: AbortSignal; isIdle(): boolean; sessionManager: Session };
-type Handler = (event: { type: string; prompt?: string; input: Input }, context: Context) => unknown;
+type Event = { type: string; prompt?: string; input: Input };
+type Handler = (event: Event, context: Context) => unknown;
 
 // Without spanwatch there is no reply, and pi goes on. A killed hook may have held a call.
 function hook(payload: object, signal?: AbortSignal): Promise<Reply> {

@@ -173,7 +173,12 @@ impl Conversation {
         if subagents == 0 {
             call = call.used(usage(&members.get("usage").object()));
         }
-        self.nested_calls(key, members.get("nestedCalls"), message.at, out);
+        if members.has("nestedCalls") {
+            // Hooks put these calls under the turn, and only a call's key is nearer than that.
+            let script = key.as_role(Role::Tool);
+            call = call.also(script);
+            self.nested_calls(script, members.get("nestedCalls"), message.at, out);
+        }
         let code = exit_code(members).map(|code| code.to_string());
         out.fact(session, call.ended(outcome).note("exit code", code));
     }
