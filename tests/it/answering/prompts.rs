@@ -122,6 +122,8 @@ fn a_prompt_answered_in_the_cli_closes_here() {
     };
     set_status("busy");
     let (screen, mut agent) = (viewer(&sandbox, &[]), Agent::new(&sandbox, ANSWERS));
+    // A status that is overwritten before it is read never reaches the journal.
+    screen.wait_for("files ●");
     agent.skip_to("touch four");
     let hook = agent.asks("touch four");
     screen.wait_for_card("$ touch four");

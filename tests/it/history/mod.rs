@@ -80,7 +80,12 @@ fn segments(sandbox: &Sandbox) -> Vec<PathBuf> {
 pub fn is_on_disk(text: &str, sandbox: &Sandbox) -> bool {
     let mut files = fixtures::files_under(sandbox.home());
     files.retain(|file| file.is_file());
-    files.iter().any(|file| String::from_utf8_lossy(&std::fs::read(file).unwrap()).contains(text))
+    files.iter().any(|file| match std::fs::read(file) {
+        Ok(bytes) => String::from_utf8_lossy(&bytes).contains(text),
+        // A running viewer replaces its files by renaming temporary ones.
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => false,
+        Err(error) => panic!("cannot read {}: {error}", file.display()),
+    })
 }
 
 fn configure(sandbox: &Sandbox, config: &str) {
