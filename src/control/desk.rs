@@ -152,6 +152,9 @@ impl Desk {
             let events = state.routes[&route].events.clone();
             state.recipients.insert(id.0, Recipient { route, events, posted: Instant::now() });
             state.control.offers.push(Arc::new(Offer { id, ..offer }));
+            // The snapshot that closes its wait can have come first, and no other need follow.
+            let shown = state.shown.clone();
+            state.review_held_prompts(&shown);
             id
         })
     }

@@ -178,8 +178,8 @@ fn questions_are_answered_through_a_denial_or_handed_back() {
 }
 
 #[test]
-fn a_question_is_held_only_where_copilot_would_show_it_and_stops_at_a_breakpoint() {
-    let mut copilot = Copilot::playing("copilot-cli-questions");
+fn a_question_is_held_only_where_copilot_would_show_it() {
+    let copilot = Copilot::playing("copilot-cli-questions");
     let mut screen = viewer(&copilot.sandbox, &[]);
     let question = &records("copilot-cli-questions")[1]["payload"];
     assert!(copilot.holds_payload(&mut screen, &["--yolo"], question));
@@ -188,8 +188,12 @@ fn a_question_is_held_only_where_copilot_would_show_it_and_stops_at_a_breakpoint
     assert!(copilot.holds_payload(&mut screen, &[], question));
     copilot.write_events(&[("session.mode_changed", json!({"newMode": "autopilot"}))]);
     assert!(!copilot.holds_payload(&mut screen, &[], question));
+}
 
-    screen.steps(&[("B", "Enter"), ("question", "question"), ("\r", "1 breakpoint")]);
+#[test]
+fn a_question_stops_at_a_breakpoint() {
+    let mut copilot = Copilot::playing("copilot-cli-questions");
+    let mut screen = viewer(&copilot.sandbox, &["--break", "question"]);
     let hook = copilot.play_to("preToolUse", "Which format next?");
     screen.wait_for_card("stopped before ask_user");
     screen.press("C");
