@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::sandbox::Sandbox;
 use crate::terminal::Terminal;
-use crate::{fixtures, outline};
+use crate::{fixtures, outline, script};
 
 /// A session's events, as if they were written now.
 struct Events {
@@ -116,6 +116,22 @@ fn a_denial_in_a_script_was_put_to_nobody() {
     assert_eq!(session["human_prompts"], json!([]));
 }
 
+/// The span does not have the reason.
+fn denied_question() -> String {
+    let attributes = json!({
+        "gen_ai.conversation.id": "s",
+        "gen_ai.tool.name": "ask_user",
+        "gen_ai.tool.call.id": "q",
+        "error.type": "denied",
+    });
+    let now = jiff::Timestamp::now().as_millisecond();
+    let mut span = script::span(1, 2, 1, "execute_tool ask_user", now..now + 2, attributes);
+    span["status"] = json!({"code": 2});
+    let mut traces = script::traces(&[span]);
+    traces["resourceSpans"][0]["scopeSpans"][0]["scope"] = json!({"name": "github.copilot"});
+    traces.to_string()
+}
+
 #[test]
 fn a_question_that_was_answered_in_the_viewer_is_no_denial() {
     let denial = "Denied by preToolUse hook: ";
@@ -128,7 +144,9 @@ fn a_question_that_was_answered_in_the_viewer_is_no_denial() {
             .prompt("go")
             .add("tool.execution_start", call)
             .add("tool.execution_complete", json!({"toolCallId": "q", "error": error}));
-        assert_eq!(statuses(&events.summary()), [status]);
+        let sandbox = Sandbox::new();
+        let paths = [events.write(&sandbox), sandbox.write("spans.json", &denied_question())];
+        assert_eq!(statuses(&sandbox.summary(&paths)["sessions"][0]), [status]);
     }
 }
 
