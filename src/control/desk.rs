@@ -10,7 +10,7 @@ use spanwatch_ingest::api::now;
 use spanwatch_ingest::api::route::{RouteEvent, Withdrawal};
 use spanwatch_ingest::storage::lock;
 use spanwatch_model::control::{Answer, Control, Offer, OfferId};
-use spanwatch_model::{Channel, Key, NodeRef, Snapshot};
+use spanwatch_model::{Channel, Key, NodeRef, Outcome, Snapshot};
 
 /// How long a key keeps a prompt here that would otherwise be handed back.
 const ATTENTION: Duration = Duration::from_secs(60);
@@ -152,6 +152,9 @@ impl Desk {
             let events = state.routes[&route].events.clone();
             state.recipients.insert(id.0, Recipient { route, events, posted: Instant::now() });
             state.control.offers.push(Arc::new(Offer { id, ..offer }));
+            // The snapshot that closes its wait can have come first, and no other need follow.
+            let shown = state.shown.clone();
+            state.review_held_prompts(&shown);
             id
         })
     }
@@ -218,14 +221,20 @@ impl Desk {
 }
 
 impl State {
-    /// Learns from the agent's other channels what its hooks do not say: that a prompt was answered
-    /// in its own terminal, or that its own dialog is showing after all.
+    /// Learns from the tree what a held hook does not say: that a prompt was answered in the
+    /// agent's terminal, that its dialog is showing after all, or that it has given up a stopped call.
     fn review_held_prompts(&mut self, snapshot: &Snapshot) {
         for offer in self.control.offers.clone() {
-            if !offer.is_held || offer.is_stop() {
+            if !offer.is_held {
                 continue;
             }
             let Some(wait) = find_wait(&offer, snapshot) else { continue };
+            if offer.is_stop() {
+                if is_given_up(&wait) {
+                    self.withdraw(offer.id, "the agent has stopped waiting");
+                }
+                continue;
+            }
             let shows_dialog = wait.entity().channels().contains(Channel::Status);
             if !wait.is_open() {
                 self.withdraw(offer.id, words(Withdrawal::AnsweredElsewhere));
@@ -284,6 +293,17 @@ impl Recipient {
 fn find_wait<'a>(offer: &Offer, snapshot: &'a Snapshot) -> Option<NodeRef<'a>> {
     let session = snapshot.session(offer.session)?;
     session.turns.iter().rev().take(RECENT_TURNS).find_map(|turn| turn.find(offer.wait))
+}
+
+/// Letting go of a stop denies its call, so an end that was only inferred is not enough.
+fn is_given_up(stop: &NodeRef<'_>) -> bool {
+    if stop.entity().fact_from(Channel::Hooks).is_some_and(|fact| fact.end().is_some()) {
+        return true;
+    }
+    // Gemini CLI writes that Esc has cancelled the call, and leaves the hook running.
+    let Some(call) = stop.call() else { return false };
+    let mut facts = call.entity().facts().iter();
+    facts.any(|fact| fact.outcome() == Some(Outcome::Unfinished) && fact.end() > Some(stop.start()))
 }
 
 fn words(why: Withdrawal) -> &'static str {

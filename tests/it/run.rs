@@ -265,20 +265,21 @@ fn with_no_viewer_it_says_how_to_start_one_and_goes_on() {
 }
 
 #[test]
-fn a_breakpoint_that_no_viewer_would_keep_stops_the_launch() {
+fn breakpoints_go_to_a_running_viewer_and_without_one_stop_the_launch() {
     let sandbox = Sandbox::new();
     let vacant = Vacant::new();
     script(&sandbox, CLAUDE_FROM_NPM, r#": > "${CLAUDE_CONFIG_DIR:-.}/hook-ran"; echo ran"#);
-    let check = || {
-        let address = vacant.address.to_string();
-        let output =
-            sandbox.run(["run", "--listen", &address, "--break", "Bash", "--", CLAUDE_FROM_NPM]);
-        assert!(String::from_utf8_lossy(&output.stderr).contains("opened none"), "{output:?}");
-        assert!(output.status.code() == Some(1) && output.stdout.is_empty(), "{output:?}");
+    let address = vacant.address.to_string();
+    let run = || {
+        sandbox.run(["run", "--listen", &address, "--break", "Bash:rm *", "--", CLAUDE_FROM_NPM])
     };
-    check();
-    let _viewer = viewer(&sandbox, &[]);
-    check();
+    let output = run();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("needs a viewer"), "{output:?}");
+    assert!(output.status.code() == Some(1) && output.stdout.is_empty(), "{output:?}");
+
+    let (viewer, _) = viewer(&sandbox, &[]);
+    assert_eq!(run().stdout, b"ran\n");
+    viewer.wait_for("1 breakpoint");
 }
 
 #[test]

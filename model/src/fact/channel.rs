@@ -5,6 +5,7 @@ use bitflags::bitflags;
 use serde::{Deserialize, Serialize};
 
 use super::content::{Field, Remedy};
+use super::statics::{Static, Statics};
 
 /// Where a fact came from, best content first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -45,6 +46,13 @@ bitflags! {
         const SUBAGENTS = 1 << 3;
         /// Its calls have the ids by which other channels know them.
         const CALL_IDS = 1 << 4;
+    }
+}
+
+impl Static for Dialect {
+    fn statics() -> &'static Statics<Dialect> {
+        static DIALECTS: Statics<Dialect> = Statics::new();
+        &DIALECTS
     }
 }
 

@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use serde::{Deserialize, Serialize};
 
 use super::key::hash;
+use super::statics::{Static, Statics};
 use super::time::Time;
 
 /// One piece of what was said or done, as one channel has it.
@@ -93,6 +94,13 @@ impl Switch {
                 .all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_')
         };
         self.setting.split_once('=').filter(|(name, value)| is_name(name) && !value.contains(' '))
+    }
+}
+
+impl Static for Remedy {
+    fn statics() -> &'static Statics<Remedy> {
+        static REMEDIES: Statics<Remedy> = Statics::new();
+        &REMEDIES
     }
 }
 

@@ -64,7 +64,9 @@ fn diff_gives_no_change_between_lower_bounds() {
 fn a_recorder_ends_when_its_file_is_lost() {
     let sandbox = Sandbox::new();
     let mut recorder = Terminal::start(&sandbox, ["record", "--listen", "127.0.0.1:0", "run"]);
-    let port = recorder.port();
+    let screen = recorder.wait_for("Ctrl-C stops");
+    let (_, rest) = screen.split_once("127.0.0.1:").unwrap();
+    let port = rest.split(' ').next().unwrap().parse().unwrap();
     std::fs::remove_file(sandbox.home().join("run")).unwrap();
     post_traces(port, traces(&[span(1, 1, 0, "step", 1000..2000, json!({}))]));
     assert_eq!(recorder.wait_for_exit(), 1);

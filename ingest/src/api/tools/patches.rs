@@ -30,7 +30,12 @@ pub fn files(patch: &str) -> Vec<ChangedFile> {
     while let Some(line) = lines.next() {
         let Some(path) = file_begun_by(line) else { continue };
         let own_lines = std::iter::from_fn(|| lines.next_if(|line| file_begun_by(line).is_none()));
-        let changes = Vec::from_iter(change(own_lines));
+        let mut own_lines: Vec<&str> = own_lines.collect();
+        // The first half of the next file's header.
+        if lines.peek().is_some_and(|next| next.starts_with(UNIFIED_FILE_MARKER)) {
+            own_lines.pop_if(|line| line.starts_with("--- "));
+        }
+        let changes = Vec::from_iter(change(own_lines.into_iter()));
         files.push(ChangedFile { path: path.to_owned(), changes });
     }
     files

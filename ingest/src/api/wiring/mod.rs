@@ -18,6 +18,7 @@ mod own_file;
 mod plan;
 mod program;
 pub mod proxy;
+mod refusals;
 mod setting;
 mod settings;
 
@@ -34,6 +35,7 @@ pub use launch::*;
 pub use own_file::*;
 pub use plan::*;
 pub use program::*;
+pub use refusals::*;
 pub use setting::*;
 pub use settings::*;
 
@@ -74,11 +76,7 @@ pub trait Wiring: Sync {
     /// `run`: adds flags and variables to the agent's command. By default, [`Wiring::variables`]
     /// and an exemption from any proxy.
     fn run(&self, launch: &mut Launch, host: &mut dyn Host) -> Result<(), WiringError> {
-        let settings = self.settings();
-        if let Some(address) = host.otlp_address(&settings) {
-            launch.variables.extend(self.variables(address));
-            launch.variables.extend(settings.proxy.exempting(address.ip()));
-        }
+        launch.send_otlp(&self.settings(), host, |address| self.variables(address));
         Ok(())
     }
 
