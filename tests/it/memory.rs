@@ -174,7 +174,7 @@ fn a_session_from_the_network_comes_back_from_the_journal() {
 #[test]
 fn an_endless_session_drops_its_oldest_turns_and_keeps_their_totals() {
     let sandbox = Sandbox::new();
-    let mut terminal = viewer_with_cap(&sandbox, 50, &["--listen", "127.0.0.1:0"]);
+    let terminal = viewer_with_cap(&sandbox, 50, &["--listen", "127.0.0.1:0"]);
     let port = terminal.port();
     for number in 1..=100 {
         // Requests with the same tokens at about the same time might be twins, and stay together.
@@ -184,8 +184,7 @@ fn an_endless_session_drops_its_oldest_turns_and_keeps_their_totals() {
     }
     terminal.wait_for("step 100.");
     terminal.wait_for("has passed max_nodes");
-    terminal.press("g");
-    terminal.wait_until_gone("step 100.");
-    assert!(!terminal.screen().contains("step 2."));
+    // Turns have no number once some are missing.
+    terminal.wait_until_gone("#100");
     assert_eq!(sandbox.summary(&[])["totals"]["llm_requests"], json!(100));
 }

@@ -42,11 +42,11 @@ impl Agent for OpenCode {
         FORMATS
     }
 
-    /// Each database by itself, since the folder also holds credentials, snapshots and worktrees.
     fn home_variables(&self) -> &'static [&'static str] {
         &["XDG_DATA_HOME", "OPENCODE_DB"]
     }
 
+    /// Each database by itself, since the folder also holds credentials, snapshots and worktrees.
     fn homes(&self, places: &Places) -> Vec<Home> {
         let home = |folder| Home { folder, local: None, holds: |_| true, whole: false };
         installation::databases(places).into_iter().map(home).collect()
