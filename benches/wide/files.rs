@@ -9,7 +9,7 @@ use crate::measure::Figures;
 use crate::sandbox::Sandbox;
 use crate::script::Script;
 
-const CALLS_A_TURN: usize = 10;
+pub const CALLS_A_TURN: usize = 10;
 /// A turn, and for each call a request and the call.
 const NODES_A_TURN: usize = 1 + 2 * CALLS_A_TURN;
 
@@ -28,11 +28,11 @@ pub fn session(nodes: usize, output_lines: usize) -> (String, usize) {
     (text, turns)
 }
 
-fn output(call: usize, lines: usize) -> String {
+pub fn output(call: usize, lines: usize) -> String {
     "compiling \"unit\" with no warnings at all\n".repeat(lines) + &format!("built artefact{call}.")
 }
 
-fn summary(sandbox: &Sandbox, text: &str) -> Figures {
+pub fn summary(sandbox: &Sandbox, text: &str) -> Figures {
     sandbox.write("input.jsonl", text);
     measure::command(sandbox, &["summary", "input.jsonl"], text.len())
 }

@@ -8,6 +8,8 @@
 #![allow(dead_code, clippy::unwrap_used)]
 
 mod files;
+mod history;
+mod journal;
 mod measure;
 mod network;
 mod producers;
@@ -16,6 +18,7 @@ mod sandbox;
 #[path = "../../tests/it/script.rs"]
 mod script;
 mod soak;
+mod stores;
 #[path = "../../tests/it/terminal.rs"]
 mod terminal;
 mod viewer;
@@ -39,16 +42,36 @@ const CASES: &[Case] = &[
     ("subagents, N deep", 50, network::nested_subagents),
     ("one turn, N calls", 10_000, viewer::long_turn),
     ("N live sessions", 200, viewer::live_sessions),
-    ("N old sessions", 25_000, viewer::old_sessions),
+    ("newest of N sessions", 25_000, history::newest),
+    ("board, N sessions", 25_000, history::board),
+    ("usage, N sessions", 25_000, |count| history::command(count, &["usage"])),
+    ("usage again, N sessions", 25_000, |count| history::command_again(count, &["usage"])),
+    ("search again, N sessions", 25_000, |count| {
+        history::command_again(count, &["search", "artefact25\\."])
+    }),
+    ("permissions again, N sessions", 25_000, |count| {
+        history::command_again(count, &["permissions"])
+    }),
+    ("restart, journal of N spans", 500_000, journal::restart),
+    ("forget, journal of N spans", 500_000, journal::forget),
+    ("request view, N nodes", 100_000, viewer::request),
+    ("context view, N nodes", 100_000, viewer::context),
     ("seek, N nodes", 100_000, viewer::seek),
     ("search to the first hit, N nodes", 100_000, viewer::first_hit),
     ("search to the end, N nodes", 100_000, viewer::search),
     ("summary, transcript of N calls", 100_000, files::transcript),
     ("summary, rollout of N calls", 100_000, files::rollout),
+    ("summary, pi's N calls", 100_000, stores::pi),
+    ("summary, Gemini CLI's N calls", 100_000, stores::gemini_cli),
+    ("summary, Copilot CLI's N calls", 100_000, stores::copilot_cli),
+    ("summary, OpenCode's N sessions", 10_000, stores::opencode),
     ("summary, SQLite of N messages", 100_000, files::database),
     ("doctor, N nodes", 100_000, |nodes| files::command(nodes, &["doctor"])),
     ("events, N nodes", 100_000, |nodes| files::command(nodes, &["events", "--json"])),
     ("export markdown, N nodes", 100_000, |nodes| files::command(nodes, &["export"])),
+    ("export html, N nodes", 100_000, |nodes| {
+        files::command(nodes, &["export", "--format", "html"])
+    }),
     ("export otlp, N nodes", 100_000, |nodes| {
         files::command(nodes, &["export", "--format", "otlp"])
     }),

@@ -12,7 +12,7 @@ use crate::{measure, wire};
 
 pub const TRACES: &str = "/v1/traces";
 const BATCH: usize = 512;
-const LAST: &str = "the-last-one";
+pub const LAST: &str = "the-last-one";
 
 pub type Pairs<'a> = &'a [(&'a str, &'a str)];
 

@@ -1,6 +1,6 @@
 //! The viewer on files.
 
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::Instant;
 
 use crate::measure::Figures;
 use crate::sandbox::Sandbox;
@@ -54,24 +54,6 @@ pub fn live_sessions(count: usize) -> Figures {
     measure::screen(&terminal, started, 0, |screen| screen.contains(&format!("part{count}.")))
 }
 
-/// From the start until the newest session is on screen.
-pub fn old_sessions(count: usize) -> Figures {
-    let (sandbox, mut script, mut input) = (Sandbox::new(), Script::old(), 0);
-    for number in 1..=count {
-        script.session = format!("session-{number}");
-        let text = script.prompt(&format!("task {number}.")).reply("done").take();
-        let path = sandbox.write(
-            &format!(".claude/projects/-work-{}/{}.jsonl", number % 100, script.session),
-            &text,
-        );
-        let written = UNIX_EPOCH + Duration::from_millis(script.clock as u64);
-        std::fs::File::open(path).unwrap().set_modified(written).unwrap();
-        input += text.len();
-    }
-    let (started, terminal) = (Instant::now(), Terminal::start(&sandbox, FREE_PORT));
-    measure::screen(&terminal, started, input, |screen| screen.contains(&format!("task {count}.")))
-}
-
 /// From the keys that pause and go back two turns until the last turn has left the screen.
 pub fn seek(nodes: usize) -> Figures {
     after_keys(nodes, 10, " [[", |screen, turns| !screen.contains(&format!("task {turns}.")))
@@ -88,6 +70,16 @@ pub fn first_hit(nodes: usize) -> Figures {
 /// is on screen.
 pub fn search(nodes: usize) -> Figures {
     after_keys(nodes, 250, "/artefact25\\.\r", |screen, _| screen.contains("task 2."))
+}
+
+/// From the key until the last request's messages are listed.
+pub fn request(nodes: usize) -> Figures {
+    after_keys(nodes, 10, "M", |screen, _| screen.contains("unchanged"))
+}
+
+/// From the key until the context is split by source.
+pub fn context(nodes: usize) -> Figures {
+    after_keys(nodes, 10, "W", |screen, _| screen.contains("Bash results"))
 }
 
 fn after_keys(
