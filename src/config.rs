@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use etcetera::BaseStrategy;
+use jiff::tz::TimeZone;
 use serde::Deserialize;
 use spanwatch_ingest::api::Places;
 use spanwatch_ingest::storage::Bodies;
@@ -123,7 +124,7 @@ impl Config {
         Ok(Settings {
             theme: theme(look.theme.as_deref().or(self.theme.as_deref()).unwrap_or("default"))?,
             keymap: Keymap::new(&self.keys),
-            zone: jiff::tz::TimeZone::system(),
+            zone: local_zone(),
             colour: output::is_colour_wanted(),
             ascii: look.ascii || self.ascii,
             mouse: !look.no_mouse && self.mouse.unwrap_or(true),
@@ -143,6 +144,17 @@ impl Default for AlertSettings {
 /// `~/.config/spanwatch` on every platform, unless `XDG_CONFIG_HOME` moves it.
 fn folder() -> Option<PathBuf> {
     Some(etcetera::choose_base_strategy().ok()?.config_dir().join("spanwatch"))
+}
+
+/// To learn the zone's name, which nothing here shows, jiff lists the whole zone database.
+fn local_zone() -> TimeZone {
+    if std::env::var_os("TZ").is_none()
+        && let Ok(rules) = std::fs::read("/etc/localtime")
+        && let Ok(zone) = TimeZone::tzif("Local", &rules)
+    {
+        return zone;
+    }
+    TimeZone::system()
 }
 
 /// Every theme is a patch over the default one. The user's own comes before a built-in one.

@@ -22,7 +22,7 @@ impl Viewer {
     pub(super) fn run(&mut self, messages: &Receiver<Message>) -> Result<()> {
         let first_frame = Instant::now() + FIRST_FRAME;
         let mut timeout = FIRST_FRAME;
-        let mut has_data = false;
+        let mut is_ready = false;
         loop {
             self.desk.mark_ready();
             let first = match messages.recv_timeout(timeout) {
@@ -45,14 +45,14 @@ impl Viewer {
             }
 
             if let Some(snapshot) = self.publisher.take() {
-                has_data |= !snapshot.sessions.is_empty() || !snapshot.intake.listings.is_empty();
+                is_ready |= self.is_worth_a_frame(&snapshot);
                 self.take_in(snapshot);
             }
             let mut control = self.desk.control();
             self.hooks.describe(&mut control);
             self.app.set_control(control, now());
 
-            if !has_data && let Some(left) = first_frame.checked_duration_since(Instant::now()) {
+            if !is_ready && let Some(left) = first_frame.checked_duration_since(Instant::now()) {
                 timeout = left;
                 continue;
             }
@@ -62,6 +62,14 @@ impl Viewer {
             }
             timeout = self.app.next_change().unwrap_or(Duration::MAX);
         }
+    }
+
+    /// Whether there is something to show, or the agents' folders are known to hold nothing.
+    fn is_worth_a_frame(&self, snapshot: &Snapshot) -> bool {
+        let intake = &snapshot.intake;
+        let found_nothing =
+            self.sources.follows_homes && !intake.watched.is_empty() && intake.files == 0;
+        found_nothing || !snapshot.sessions.is_empty() || !intake.listings.is_empty()
     }
 
     fn handle(&mut self, message: Message) -> Result<Flow> {

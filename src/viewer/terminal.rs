@@ -14,9 +14,9 @@ use crossterm::terminal::{
     EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode,
 };
 use crossterm::{cursor, execute};
-use ratatui::Terminal;
-use ratatui::backend::CrosstermBackend;
+use ratatui::backend::{Backend, CrosstermBackend};
 use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
 use spanwatch_ingest::api::now;
 use spanwatch_ui::App;
 
@@ -33,11 +33,12 @@ const READ_PAUSE: Duration = Duration::from_micros(200_100);
 const NO_WAIT: Duration = Duration::from_micros(200);
 const LONGEST_BURST: usize = 1 << 20;
 
+/// ratatui's `Terminal` writes a few bytes even for a frame with no change, so the two frames are
+/// kept here.
 pub struct Screen {
-    terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
-    /// The last frame. One that equals it is not written, since even an empty frame costs a few
-    /// bytes.
+    backend: CrosstermBackend<BufWriter<Stdout>>,
     shown: Buffer,
+    next: Buffer,
     mouse: bool,
     keyboard: Arc<Keyboard>,
     lent_until: Option<Instant>,
@@ -52,11 +53,11 @@ struct Keyboard {
 impl Screen {
     pub fn enter(mouse: bool, messages: Sender<Message>) -> io::Result<Screen> {
         panics::before_exit(restore_if_ours);
-        let terminal =
-            Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, stdout())))?;
+        let backend = CrosstermBackend::new(BufWriter::with_capacity(1 << 16, stdout()));
         let screen = Screen {
-            terminal,
-            shown: Buffer::default(),
+            shown: Buffer::empty(backend.size()?.into()),
+            next: Buffer::default(),
+            backend,
             mouse,
             keyboard: Arc::default(),
             lent_until: None,
@@ -96,17 +97,24 @@ impl Screen {
     }
 
     pub fn draw(&mut self, app: &mut App) -> io::Result<()> {
-        self.terminal.autoresize()?;
-        let frame = self.terminal.current_buffer_mut();
-        app.draw(frame.area, frame, now());
-        if *frame == self.shown {
-            frame.reset();
-            return Ok(());
+        let area = self.backend.size()?.into();
+        if area != self.shown.area {
+            self.clear(area)?;
         }
-        self.shown.clone_from(frame);
-        self.terminal.flush()?;
-        self.terminal.swap_buffers();
-        self.terminal.backend_mut().flush()
+        self.next.reset();
+        self.next.resize(area);
+        app.draw(area, &mut self.next, now());
+        let mut changes = self.shown.diff_iter(&self.next).peekable();
+        if changes.peek().is_some() {
+            self.backend.draw(changes)?;
+        }
+        std::mem::swap(&mut self.shown, &mut self.next);
+        Backend::flush(&mut self.backend)
+    }
+
+    fn clear(&mut self, area: Rect) -> io::Result<()> {
+        self.shown = Buffer::empty(area);
+        self.backend.clear()
     }
 
     pub fn capture_mouse(&mut self, on: bool) -> io::Result<()> {
@@ -123,11 +131,7 @@ impl Screen {
         // still hold.
         disable_raw_mode()?;
         self.take_over()?;
-        self.shown = Buffer::default();
-        // Resizing clears the screen and forgets the last frame, without asking the terminal for
-        // its cursor.
-        let area = self.terminal.size()?.into();
-        self.terminal.resize(area)
+        self.clear(self.backend.size()?.into())
     }
 
     /// Gives the terminal to another program for as long as `run` takes.

@@ -50,6 +50,7 @@ impl Follower {
             followed.show_local_session();
             followed.rescan();
             followed.step();
+            followed.report_status();
             let report = move |event| send(&events, Message::Event(event));
             followed.set_watcher(Watcher::new(report, std::env::home_dir(), &inlet));
             run(followed, &messages);
