@@ -91,17 +91,17 @@ impl Line {
     }
 }
 
-fn lines() -> impl Iterator<Item = Line> {
-    TABLE.lines().filter_map(Line::parse)
-}
-
 /// By the first of the names that a wanted line has.
 fn first_named(names: &[String], is_wanted: impl Fn(&Line) -> bool) -> Option<Line> {
-    let mut wanted: Vec<Line> = lines().filter(is_wanted).collect();
-    for name in names {
-        let has_name = |line: &Line| line.names.split(' ').any(|known| known == name);
-        if let Some(index) = wanted.iter().position(has_name) {
-            return Some(wanted.swap_remove(index));
+    for name in names.iter().filter(|name| !name.is_empty()) {
+        for found in memchr::memmem::find_iter(TABLE.as_bytes(), name) {
+            let start = TABLE[..found].rfind('\n').map_or(0, |newline| newline + 1);
+            if let Some(line) = TABLE[start..].lines().next().and_then(Line::parse)
+                && line.names.split(' ').any(|known| known == name)
+                && is_wanted(&line)
+            {
+                return Some(line);
+            }
         }
     }
     None
@@ -113,8 +113,8 @@ mod tests {
 
     #[test]
     fn every_line_is_a_listing() {
-        assert_eq!(lines().count(), TABLE.lines().count() - 1);
-        for line in lines() {
+        for text in TABLE.lines().skip(1) {
+            let line = Line::parse(text).expect(text);
             let listing: Listing = serde_json::from_str(line.listing).expect(line.names);
             assert!(!listing.periods.is_empty(), "{}", line.names);
         }
