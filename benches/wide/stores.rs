@@ -136,7 +136,8 @@ fn summary(mut head: Value, calls: usize, lines_of: impl Fn(Step) -> Vec<Value>)
         for mut line in lines_of(step) {
             clock += 1000;
             line["id"] = clock.to_string().into();
-            line["timestamp"] = jiff::Timestamp::from_millisecond(clock).unwrap().to_string().into();
+            line["timestamp"] =
+                jiff::Timestamp::from_millisecond(clock).unwrap().to_string().into();
             text += &format!("{line}\n");
         }
     }

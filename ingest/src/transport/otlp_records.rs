@@ -1,7 +1,6 @@
 //! Hands each record of an OTLP request to the producer that claims it.
 
 use bytes::Bytes;
-use rayon::prelude::*;
 use spanwatch_model::{Encoding, Signal};
 
 use crate::api::{Lookup, Loss, NewProducer, Origin, Reader, RecordFormat, Series, Sink};
@@ -15,10 +14,6 @@ pub static FILE: RecordFormat = RecordFormat {
     reader: |origin| Box::new(Readers::of(origin)),
     can_start_at: None,
 };
-
-/// Decoded records are several times their encoded size, so a large request is taken in parts.
-const DECODED_AT_ONCE: usize = 1024;
-const WORTH_A_THREAD: usize = 32;
 
 /// Every producer's reader, with the state that it keeps between requests.
 #[derive(Default)]
@@ -39,40 +34,33 @@ impl Readers {
 
     /// Returns how many records the request held.
     pub fn read(&mut self, request: Request, out: &mut Sink<'_>) -> u64 {
-        for group in &request.groups {
+        let records = request.records() as u64;
+        for group in request.groups {
             self.read_group(group, request.wire, out);
         }
-        request.records() as u64
+        records
     }
 
-    fn read_group(&mut self, group: &Group, wire: Wire, out: &mut Sink<'_>) {
+    fn read_group(&mut self, group: Group, wire: Wire, out: &mut Sink<'_>) {
         let signal = group.signal;
         let encoding = match (wire, signal) {
             (Wire::Json, _) => Encoding::Json,
             (Wire::Protobuf, Signal::Traces) => Encoding::ProtobufSpan,
             (Wire::Protobuf, Signal::Logs | Signal::Metrics) => Encoding::ProtobufLog,
         };
-        let mut rest = &group.records[..];
-        while !rest.is_empty() {
-            let fitting = fitting(rest, signal, wire);
-            if fitting == 0 {
-                out.damaged(format!("a record has more than {MOST_VALUES} values"));
-                rest = &rest[1..];
-                continue;
-            }
-            let part = &rest[..fitting];
-            rest = &rest[fitting..];
-            let decoding = part.par_iter().with_min_len(WORTH_A_THREAD);
-            let decoded: Vec<_> =
-                decoding.map(|bytes| Record::decode(signal, wire, bytes)).collect();
-            for (bytes, record) in part.iter().zip(decoded) {
-                out.begin_record(bytes, encoding);
-                match record {
-                    Some(record) => self.read_record(&group.scope, &record, out),
-                    None => out.damaged(format!(
-                        "a record of the {} signal cannot be decoded",
-                        signal.name()
-                    )),
+        // Each record is read while it is in the processor's cache, which takes less than decoding
+        // them all on several threads.
+        let mut decoded = group.decoded.into_iter();
+        for bytes in &group.records {
+            out.begin_record(bytes, encoding);
+            match decoded.next().or_else(|| Record::decode(signal, wire, bytes)) {
+                Some(record) => self.read_record(&group.scope, &record, out),
+                None if weight::is_record_over(signal, wire, bytes) => {
+                    out.damaged(format!("a record has more than {MOST_VALUES} values"));
+                }
+                None => {
+                    let signal = signal.name();
+                    out.damaged(format!("a record of the {signal} signal cannot be decoded"));
                 }
             }
         }
@@ -101,18 +89,6 @@ impl Readers {
             }
         }
     }
-}
-
-/// How many of the first records may be decoded at once.
-fn fitting(records: &[Bytes], signal: Signal, wire: Wire) -> usize {
-    let mut values = 0;
-    for (index, record) in records.iter().enumerate() {
-        values += weight::of_record(signal, wire, record);
-        if values > MOST_VALUES || index == DECODED_AT_ONCE {
-            return index;
-        }
-    }
-    records.len()
 }
 
 impl Reader for Readers {

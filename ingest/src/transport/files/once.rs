@@ -120,9 +120,6 @@ fn read_unseen(mut files: Vec<PathBuf>, inlet: &Inlet, seen: &Mutex<BTreeSet<Pat
 }
 
 /// Takes the items in order, and returns the results in no order.
-///
-/// These are threads of their own. Readers use rayon, and one of its threads that waits takes up
-/// other work, which would then find the thread's read buffer in use.
 pub fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     let threads = std::thread::available_parallelism().map_or(1, NonZero::get).min(items.len());
     let queue = Mutex::new(items.iter());

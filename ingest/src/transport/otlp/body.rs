@@ -13,6 +13,8 @@ use super::refusal::Refusal;
 use super::route::Route;
 
 const DISCARD_FOR: Duration = Duration::from_secs(1);
+/// A length that is only announced has no share of the memory yet.
+const MOST_RESERVED: usize = 2 << 20;
 
 pub async fn collect(
     body: &mut Body,
@@ -23,7 +25,8 @@ pub async fn collect(
         return Err(Refusal::too_large(limits.body));
     }
     let collected = async {
-        let mut bytes = Vec::new();
+        let announced = body.size_hint().lower() as usize;
+        let mut bytes = Vec::with_capacity(announced.min(MOST_RESERVED));
         while let Some(frame) = body.frame().await {
             let frame =
                 frame.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "the body was cut off"))?;

@@ -12,7 +12,7 @@ use spanwatch_model::Time;
 
 pub use self::parser::{Invalid, Parser};
 pub(crate) use self::record::record;
-pub use self::record::{FromJson, read};
+pub use self::record::{FromJson, read, why_invalid};
 
 /// Any value, not yet parsed. Missing and `null` are the same.
 #[derive(Clone, Copy, Debug, Default)]

@@ -38,6 +38,27 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// Steps over a value that nobody reads.
+    pub fn pass(&mut self) -> Result<(), Invalid> {
+        self.skip()?;
+        Ok(())
+    }
+
+    /// Steps over the next value with `read`, and also returns it as it is written.
+    pub fn with_text<T>(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<T, Invalid>,
+    ) -> Result<(&'a str, T), Invalid> {
+        self.peek()?;
+        let before = self.rest();
+        let value = read(self)?;
+        Ok((&before[..before.len() - self.rest().len()], value))
+    }
+
+    fn rest(&self) -> &'a str {
+        &self.json[self.jiter.current_index()..]
+    }
+
     /// jiter refuses half an emoji, and more than 200 levels, even in a value that nobody reads.
     #[cold]
     fn skip_leniently(&mut self, start: usize) -> Result<&'a str, Invalid> {
@@ -84,6 +105,30 @@ impl<'a> Parser<'a> {
             next = self.jiter.array_step()?;
         }
         Ok(())
+    }
+
+    /// Like [`Parser::members`], but any other value is stepped over.
+    pub fn members_if_object(
+        &mut self,
+        read: impl FnMut(Cow<'a, str>, &mut Self) -> Result<(), Invalid>,
+    ) -> Result<(), Invalid> {
+        if self.peek()? == Peek::Object { self.members(read) } else { self.pass() }
+    }
+
+    /// Like [`Parser::items`], but `null` is an empty list.
+    pub fn items_or_null(
+        &mut self,
+        read: impl FnMut(&mut Self) -> Result<(), Invalid>,
+    ) -> Result<(), Invalid> {
+        if self.peek()? == Peek::Null { self.pass() } else { self.items(read) }
+    }
+
+    /// Like [`Parser::items`], but any other value is stepped over.
+    pub fn items_if_list(
+        &mut self,
+        read: impl FnMut(&mut Self) -> Result<(), Invalid>,
+    ) -> Result<(), Invalid> {
+        if self.peek()? == Peek::Array { self.items(read) } else { self.pass() }
     }
 
     /// Fails unless only blank space is left.

@@ -45,7 +45,7 @@ macro_rules! record {
             ) -> Result<(), $crate::wire::json::Invalid> {
                 parser.members(|key, parser| match &*key {
                     $($keys => self.$field.fill(parser),)*
-                    _ => parser.skip().map(drop),
+                    _ => parser.pass(),
                 })
             }
         }
@@ -59,11 +59,28 @@ pub fn read<'a, T: FromJson<'a>>(json: &'a str) -> serde_json::Result<T> {
     let mut value = T::default();
     match fill_from(json, &mut value) {
         Ok(()) => Ok(value),
-        // serde_json has the words for a syntax error, and its place.
-        Err(Invalid) => match serde_json::from_str::<IgnoredAny>(json) {
-            Ok(_) => Err(Error::custom("a value is of the wrong type")),
-            Err(error) => Err(error),
-        },
+        Err(Invalid) => Err(why_invalid(json)),
+    }
+}
+
+/// serde_json has the words for a syntax error, and its place.
+pub fn why_invalid(json: &str) -> serde_json::Error {
+    match serde_json::from_str::<IgnoredAny>(json) {
+        Ok(_) => Error::custom("a value is of the wrong type"),
+        Err(error) => error,
+    }
+}
+
+impl<'a> Parser<'a> {
+    /// The next value.
+    pub fn read<T: FromJson<'a>>(&mut self) -> Result<T, Invalid> {
+        let mut value = T::default();
+        value.fill(self)?;
+        Ok(value)
+    }
+
+    pub fn raw(&mut self) -> Result<Raw<'a>, Invalid> {
+        self.read()
     }
 }
 
@@ -109,7 +126,7 @@ impl<'a> FromJson<'a> for Object<'a> {
 
 impl<'a, T: FromJson<'a>> FromJson<'a> for Nested<T> {
     fn fill(&mut self, parser: &mut Parser<'a>) -> Result<(), Invalid> {
-        if parser.peek()? == Peek::Object { self.0.fill(parser) } else { parser.skip().map(drop) }
+        if parser.peek()? == Peek::Object { self.0.fill(parser) } else { parser.pass() }
     }
 }
 
@@ -137,7 +154,7 @@ impl<'a, T: FromJson<'a>> FromJson<'a> for Vec<T> {
 impl<'a, T: FromJson<'a>> FromJson<'a> for Option<T> {
     fn fill(&mut self, parser: &mut Parser<'a>) -> Result<(), Invalid> {
         if parser.peek()? == Peek::Null {
-            return parser.skip().map(drop);
+            return parser.pass();
         }
         self.get_or_insert_default().fill(parser)
     }

@@ -21,6 +21,10 @@ pub use value::{Attributes, attributes_to_json, span_in, time};
 pub const MOST_ENVELOPE_VALUES: usize = 1_000_000;
 /// A file can hold a day's spans as one request, so there the limit grows with the bytes.
 const FEWEST_BYTES_PER_VALUE: usize = 16;
+/// A list of attributes starts with room for the usual ones, since growing it costs as much as
+/// filling it.
+const USUAL_MOST_ATTRIBUTES: usize = 48;
+const USUAL_ATTRIBUTE_LEN: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wire {
@@ -54,7 +58,7 @@ impl Scope {
     }
 }
 
-/// A request whose records are still encoded, so that a bad one costs only itself.
+/// A request whose records can be decoded one by one, so that a bad one costs only itself.
 pub struct Request {
     pub wire: Wire,
     pub groups: Vec<Group>,
@@ -65,6 +69,8 @@ pub struct Group {
     pub signal: Signal,
     pub scope: Scope,
     pub records: Vec<Bytes>,
+    /// All of `records` if finding them has decoded them too, and else empty.
+    pub decoded: Vec<Record>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -104,30 +110,30 @@ impl Request {
         if weight::is_envelope_over(limit, wire, body) {
             return Err(DecodeError::TooMany(limit));
         }
-        let resources = match wire {
+        let groups = match wire {
             Wire::Json => json::request(body, limit)?,
-            Wire::Protobuf => {
-                let signal = signal.unwrap_or(Signal::Traces);
-                let request = proto::Request::decode(body.clone())?;
-                request.resources.into_iter().map(|resource| (signal, resource)).collect()
-            }
+            Wire::Protobuf => protobuf_groups(signal.unwrap_or(Signal::Traces), body)?,
         };
-        let mut groups = Vec::new();
-        for (signal, group) in resources {
-            let of_resource = Scope::of_resource(group.resource.unwrap_or_default().attributes);
-            for library in group.scopes {
-                if !library.records.is_empty() {
-                    let scope = of_resource.with_library(library.scope.unwrap_or_default());
-                    groups.push(Group { signal, scope, records: library.records });
-                }
-            }
-        }
         Ok(Request { wire, groups })
     }
 
     pub fn records(&self) -> usize {
         self.groups.iter().map(|group| group.records.len()).sum()
     }
+}
+
+fn protobuf_groups(signal: Signal, body: &Bytes) -> Result<Vec<Group>, DecodeError> {
+    let mut groups = Vec::new();
+    for group in proto::Request::decode(body.clone())?.resources {
+        let of_resource = Scope::of_resource(group.resource.unwrap_or_default().attributes);
+        for library in group.scopes {
+            if !library.records.is_empty() {
+                let scope = of_resource.with_library(library.scope.unwrap_or_default());
+                groups.push(Group { signal, scope, records: library.records, decoded: Vec::new() });
+            }
+        }
+    }
+    Ok(groups)
 }
 
 impl Scope {
@@ -164,32 +170,31 @@ impl Record {
 
     /// None if it is damaged, or has more than [`weight::MOST_VALUES`].
     pub fn decode(signal: Signal, wire: Wire, bytes: &Bytes) -> Option<Record> {
-        if bytes.len() > weight::MOST_VALUES
-            && weight::of_record(signal, wire, bytes) > weight::MOST_VALUES
-        {
+        if weight::is_record_over(signal, wire, bytes) {
             return None;
         }
-        // Each string shares the record's reference count. On the request's own, the threads would
-        // contend.
-        let bytes = Bytes::from_owner(bytes.clone());
-        match signal {
-            Signal::Traces => decode(wire, bytes, json::span)
-                .filter(|span| !span.span_id.is_empty())
-                .map(Record::Span),
-            Signal::Logs => decode(wire, bytes, json::log).map(Record::Log),
-            Signal::Metrics => decode(wire, bytes, json::metric).map(Record::Metric),
-        }
+        let record = match wire {
+            Wire::Json => json::Source(bytes).decode(signal)?,
+            Wire::Protobuf => Record::from_protobuf(signal, bytes.clone()).ok()?,
+        };
+        record.is_sound().then_some(record)
     }
-}
 
-fn decode<T: Message + Default>(
-    wire: Wire,
-    record: Bytes,
-    from_json: fn(&Bytes) -> Option<T>,
-) -> Option<T> {
-    match wire {
-        Wire::Protobuf => T::decode(record).ok(),
-        Wire::Json => from_json(&record),
+    fn from_protobuf(signal: Signal, bytes: Bytes) -> Result<Record, prost::DecodeError> {
+        Ok(match signal {
+            Signal::Traces => {
+                let room = (bytes.len() / USUAL_ATTRIBUTE_LEN).min(USUAL_MOST_ATTRIBUTES);
+                let mut span = Span { attributes: Vec::with_capacity(room), ..Span::default() };
+                span.merge(bytes)?;
+                Record::Span(span)
+            }
+            Signal::Logs => Record::Log(LogRecord::decode(bytes)?),
+            Signal::Metrics => Record::Metric(Metric::decode(bytes)?),
+        })
+    }
+
+    fn is_sound(&self) -> bool {
+        !matches!(self, Record::Span(span) if span.span_id.is_empty())
     }
 }
 

@@ -13,8 +13,6 @@ use super::Wire;
 pub const MOST_VALUES: usize = 500_000;
 /// Readers parse the JSON inside a text, at a small part of a value's cost for each item.
 const ITEMS_IN_TEXT_PER_VALUE: usize = 8;
-/// Up to this length a record is taken to be as dense as can be.
-const SHORT: usize = 2048;
 /// In JSON, how many brackets are open around a request's records.
 const DEPTH_OF_RECORDS: usize = 6;
 /// prost decodes nothing deeper.
@@ -39,10 +37,12 @@ enum Message {
     List,
 }
 
-pub fn of_record(signal: Signal, wire: Wire, bytes: &[u8]) -> usize {
-    if bytes.len() <= SHORT {
-        return bytes.len() / 2;
-    }
+/// Whether a record has more than [`MOST_VALUES`].
+pub fn is_record_over(signal: Signal, wire: Wire, bytes: &[u8]) -> bool {
+    bytes.len() > MOST_VALUES && of_record(signal, wire, bytes) > MOST_VALUES
+}
+
+fn of_record(signal: Signal, wire: Wire, bytes: &[u8]) -> usize {
     if wire == Wire::Json {
         return of_json(bytes);
     }
@@ -78,8 +78,8 @@ pub fn is_envelope_over(limit: usize, wire: Wire, body: &[u8]) -> bool {
 }
 
 /// No JSON has more values than this, nor has the JSON in its strings.
-fn separators(bytes: &[u8]) -> usize {
-    bytes.iter().filter(|byte| matches!(byte, b',' | b'{' | b'[')).count()
+pub(super) fn separators(bytes: &[u8]) -> usize {
+    b",{[".iter().map(|&separator| memchr::memchr_iter(separator, bytes).count()).sum()
 }
 
 /// The items and members inside at most `deepest` brackets.
