@@ -57,7 +57,7 @@ impl Sieve {
         let files: BTreeSet<&Path> = texts.iter().flatten().flatten().copied().collect();
         let found = in_parallel(&Vec::from_iter(files), |&file| {
             // Reading the session says what is wrong with a file that cannot be read.
-            contains(file, &regex.clone()).unwrap_or(true).then_some(file)
+            contains(file, regex).unwrap_or(true).then_some(file)
         });
         let found: BTreeSet<&Path> = found.into_iter().flatten().collect();
 

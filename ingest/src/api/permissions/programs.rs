@@ -88,10 +88,11 @@ pub const WITH_TWO_SUBCOMMANDS: Names = &["gh", "aws", "gcloud", "az"];
 /// How many words the longest entry has that a command starts with.
 pub fn matched(names: Names, command: &[String]) -> Option<usize> {
     let (path, arguments) = command.split_first()?;
+    let program = program(path);
     let mut longest = None;
-    for entry in names {
+    for entry in names.iter().filter(|entry| entry.starts_with(program)) {
         let mut parts = entry.split(' ');
-        if parts.next() != Some(program(path)) {
+        if parts.next() != Some(program) {
             continue;
         }
         let rest: Vec<&str> = parts.collect();

@@ -170,3 +170,54 @@ impl Reader<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wire::otlp::{Attributes, Wire};
+
+    /// The `text` of each span, or None for a damaged one. One pass and two must agree.
+    fn check(spans: &[&str], expected: &[Option<&str>]) {
+        let spans = spans.join(" , ");
+        let body = format!(r#"{{"resourceSpans":[{{"scopeSpans":[{{"spans":[ {spans} ]}}]}}]}}"#);
+        let groups = request(&body.into(), usize::MAX).unwrap();
+        let Group { records, decoded, .. } = &groups[0];
+        let text = |record: &Record| match record {
+            Record::Span(span) => span.attributes.text("text").into_owned(),
+            _ => panic!("not a span"),
+        };
+        let mut texts = Vec::new();
+        for bytes in records {
+            texts.push(Record::decode(Signal::Traces, Wire::Json, bytes).as_ref().map(text));
+        }
+        assert_eq!(Vec::from_iter(texts.iter().map(Option::as_deref)), expected);
+        if expected.contains(&None) {
+            assert!(decoded.is_empty());
+        } else {
+            assert_eq!(Vec::from_iter(decoded.iter().map(text).map(Some)), texts);
+        }
+    }
+
+    fn span(value: &str) -> String {
+        format!(r#"{{"spanId":"01","attributes":[{{"value":{value},"key":"text"}}]}}"#)
+    }
+
+    #[test]
+    fn half_an_emoji_does_not_move_the_records_after_it() {
+        let spans = [span(r#"{"stringValue":"a\ud83d"}"#), span(r#"{"stringValue":"b"}"#)];
+        check(&[&spans[0], &spans[1]], &[Some("a\u{fffd}"), Some("b")]);
+    }
+
+    #[test]
+    fn kinds_of_value_that_are_null_are_not_the_value() {
+        check(&[&span(r#"{"stringValue":null,"intValue":"7","arrayValue":null}"#)], &[Some("7")]);
+    }
+
+    #[test]
+    fn a_damaged_record_costs_only_itself() {
+        let sound = span(r#"{"boolValue":true}"#);
+        for damaged in ["7", "null", "{}", r#"{"spanId":"02","attributes":[{"key":1}]}"#] {
+            check(&[&sound, damaged, &sound], &[Some("true"), None, Some("true")]);
+        }
+    }
+}
