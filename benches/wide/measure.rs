@@ -19,7 +19,8 @@ pub struct Figures {
 /// From the start of a command to its exit.
 pub fn command(sandbox: &Sandbox, args: &[&str], input: usize) -> Figures {
     let started = Instant::now();
-    let mut child = sandbox.command(args).stdout(Stdio::null()).spawn().unwrap();
+    let mut child =
+        sandbox.command(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     let mut peak = 0;
     while child.try_wait().unwrap().is_none() {
         peak = peak_memory(child.id()).unwrap_or(peak);

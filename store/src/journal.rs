@@ -8,6 +8,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use spanwatch_ingest::api::Places;
 use spanwatch_ingest::storage::{Recording, is_unnamed, journal};
+use spanwatch_ingest::transport::files::in_parallel;
 use spanwatch_ingest::transport::sieve::{self, Subject};
 use spanwatch_model::insight::Archived;
 use spanwatch_model::{Key, Session};
@@ -29,8 +30,9 @@ pub fn erase(session: &Archived, all: &[Archived], options: &Options) -> io::Res
     let subject = Subject { keys: &session.digest.keys, id: &session.digest.id, taken: &taken };
     let mut erased = 0;
     // Every segment is looked at, since a record can name a session and give it no fact.
-    for segment in segments(options)? {
-        erased += unless_gone(sieve::erase(&segment, &subject, options.registry))?;
+    let erase_from = |segment: &PathBuf| sieve::erase(segment, &subject, options.registry);
+    for result in in_parallel(&segments(options)?, erase_from) {
+        erased += unless_gone(result)?;
     }
     remove_catalog(options)?;
     Ok(erased)

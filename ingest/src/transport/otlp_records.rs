@@ -41,21 +41,18 @@ impl Readers {
         records
     }
 
-    fn read_group(&mut self, group: Group, wire: Wire, out: &mut Sink<'_>) {
+    fn read_group(&mut self, mut group: Group, wire: Wire, out: &mut Sink<'_>) {
         let signal = group.signal;
         let encoding = match (wire, signal) {
             (Wire::Json, _) => Encoding::Json,
             (Wire::Protobuf, Signal::Traces) => Encoding::ProtobufSpan,
             (Wire::Protobuf, Signal::Logs | Signal::Metrics) => Encoding::ProtobufLog,
         };
-        // Each record is read while it is in the processor's cache, which takes less than decoding
-        // them all on several threads.
-        let mut decoded = group.decoded.into_iter();
-        for bytes in &group.records {
-            out.begin_record(bytes, encoding);
-            match decoded.next().or_else(|| Record::decode(signal, wire, bytes)) {
+        for (bytes, record) in group.take_records(wire) {
+            out.begin_record(&bytes, encoding);
+            match record {
                 Some(record) => self.read_record(&group.scope, &record, out),
-                None if weight::is_record_over(signal, wire, bytes) => {
+                None if weight::is_record_over(signal, wire, &bytes) => {
                     out.damaged(format!("a record has more than {MOST_VALUES} values"));
                 }
                 None => {

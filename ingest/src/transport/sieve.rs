@@ -20,7 +20,7 @@ use super::otlp_records::Readers;
 use crate::api::{Age, Inlet, Origin, Registry, Sink};
 use crate::storage::recording::{self, FIRST_LINE, HEADER_LEN, Header, Payload};
 use crate::storage::{Bodies, Recording};
-use crate::wire::otlp::{Record, Request, Wire};
+use crate::wire::otlp::{Request, Wire};
 
 /// The tag of a record in its protobuf list, and that of a field which no reader knows.
 const RECORD_TAG: u8 = 2 << 3 | 2;
@@ -185,10 +185,10 @@ impl Sieve<'_> {
         let Ok(request) = Request::decode(Some(signal), wire, &payload) else {
             return frame.note(self.subject.owner_by_text(&payload), 0..payload.len());
         };
-        for group in &request.groups {
-            for bytes in &group.records {
+        for mut group in request.groups {
+            for (bytes, record) in group.take_records(wire) {
                 let mut owner = Owner::Nobody;
-                if let Some(record) = Record::decode(group.signal, wire, bytes) {
+                if let Some(record) = record {
                     let mut out = self.inlet.sink("", frame.header.arrived);
                     self.otlp.read_record(&group.scope, &record, &mut out);
                     owner = self.subject.owner_of(out);
@@ -199,9 +199,9 @@ impl Sieve<'_> {
                     }
                 }
                 if owner == Owner::Nobody {
-                    owner = self.subject.owner_by_text(bytes);
+                    owner = self.subject.owner_by_text(&bytes);
                 }
-                frame.note(owner, range_within(&payload, bytes));
+                frame.note(owner, range_within(&payload, &bytes));
             }
         }
     }

@@ -70,7 +70,7 @@ pub struct Group {
     pub scope: Scope,
     pub records: Vec<Bytes>,
     /// All of `records` if finding them has decoded them too, and else empty.
-    pub decoded: Vec<Record>,
+    decoded: Vec<Record>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -119,6 +119,22 @@ impl Request {
 
     pub fn records(&self) -> usize {
         self.groups.iter().map(|group| group.records.len()).sum()
+    }
+}
+
+impl Group {
+    /// Each record's bytes, and what [`Record::decode`] makes of them. One that is used before the
+    /// next is decoded stays in the processor's cache, which saves more than threads would.
+    pub fn take_records(
+        &mut self,
+        wire: Wire,
+    ) -> impl Iterator<Item = (Bytes, Option<Record>)> + use<> {
+        let signal = self.signal;
+        let mut decoded = std::mem::take(&mut self.decoded).into_iter();
+        std::mem::take(&mut self.records).into_iter().map(move |bytes| {
+            let record = decoded.next().or_else(|| Record::decode(signal, wire, &bytes));
+            (bytes, record)
+        })
     }
 }
 
