@@ -7,7 +7,10 @@ use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// The resource attribute in which `spanwatch run` names the command that it starts.
+pub const LAUNCH_ATTRIBUTE: &str = "spanwatch.process";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Identity {
     pub pid: i64,
     /// Its start in clock ticks since boot, on Linux. Pids are used again.
@@ -31,11 +34,35 @@ struct Stat {
 }
 
 impl Identity {
+    /// This process, and any program that takes its place.
+    pub fn own() -> Identity {
+        Identity::of(std::process::id())
+    }
+
     /// The process that started this one.
     pub fn of_parent() -> Identity {
-        let pid = std::os::unix::process::parent_id().into();
-        let start_ticks = Stat::of(pid).and_then(|stat| stat.start_ticks);
-        Identity { pid, start_ticks, namespace: own_namespace() }
+        Identity::of(std::os::unix::process::parent_id())
+    }
+
+    fn of(pid: u32) -> Identity {
+        let start_ticks = Stat::of(pid.into()).and_then(|stat| stat.start_ticks);
+        Identity { pid: pid.into(), start_ticks, namespace: own_namespace() }
+    }
+
+    /// The pid, the start and the namespace, as in `4242:98765:4026531836`. SDKs refuse brackets.
+    pub fn to_attribute(&self) -> String {
+        let start = self.start_ticks.map(|ticks| ticks.to_string()).unwrap_or_default();
+        let namespace = self.namespace.as_deref().unwrap_or_default();
+        format!("{}:{start}:{}", self.pid, namespace.trim_matches(|c: char| !c.is_ascii_digit()))
+    }
+
+    pub fn from_attribute(value: &str) -> Option<Identity> {
+        let mut parts = value.split(':');
+        Some(Identity {
+            pid: parts.next()?.parse().ok()?,
+            start_ticks: parts.next()?.parse().ok(),
+            namespace: parts.next().filter(|it| !it.is_empty()).map(|it| format!("pid:[{it}]")),
+        })
     }
 
     pub fn life(&self) -> Life {

@@ -1,11 +1,12 @@
 //! The OpenTelemetry GenAI conventions: the shape of recorded trees, and what no recording has.
 
 mod doctor;
+mod dspy;
 mod outcomes;
 mod prompts;
 mod reused_ids;
 mod sessions;
-mod spans;
+pub mod spans;
 mod tokens;
 
 use std::collections::BTreeSet;
