@@ -73,8 +73,8 @@ pub enum ArgumentValue {
 pub enum List {
     Edits { edits: Vec<Replacement>, is_complete: bool },
     Choices { choices: Vec<ListedChoice>, is_complete: bool },
-    Tasks(Vec<Task>),
-    Questions(Vec<ListedQuestion>),
+    Tasks { tasks: Vec<Task>, is_complete: bool },
+    Questions { questions: Vec<ListedQuestion>, is_complete: bool },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

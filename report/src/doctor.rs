@@ -316,7 +316,7 @@ impl Sheet {
 
 fn why_no_fix(diagnosis: &Diagnosis) -> &'static str {
     if diagnosis.open_gaps().next().is_some() {
-        "No switch would close the gaps below."
+        "No known switch would close the gaps below."
     } else if diagnosis.gaps.iter().any(|gap| gap.filled_from == Some(Channel::Transcript)) {
         "The transcript has filled everything that the telemetry withheld."
     } else {

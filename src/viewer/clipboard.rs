@@ -5,7 +5,10 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use crossterm::clipboard::CopyToClipboard;
-use spanwatch_report::figures;
+use spanwatch_report::{export, figures};
+
+/// The keyboard waits while a text is looked through for secrets.
+const LONGEST_CHECKED: usize = 256 << 10;
 
 /// Returns what to tell the user.
 pub fn copy(text: &str) -> Result<String> {
@@ -26,6 +29,12 @@ pub fn copy(text: &str) -> Result<String> {
     // OSC 52 also reaches the user's own machine over SSH, but no terminal confirms it.
     crossterm::execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))?;
     Ok(format!("Sent {size} to the clipboard, if your terminal allows it."))
+}
+
+/// A copy is never masked, since a command or a request has to work where it is pasted.
+pub fn has_secret(text: &str) -> bool {
+    let start = &text[..text.floor_char_boundary(LONGEST_CHECKED)];
+    export::mask(start) != start
 }
 
 fn pipe(text: &str, command: &mut Command) -> Result<()> {

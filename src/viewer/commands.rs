@@ -49,6 +49,10 @@ impl Viewer {
             }
             Command::Load(attempt) => self.sources.load(attempt),
             Command::Copy(text) => match clipboard::copy(&text) {
+                Ok(done) if clipboard::has_secret(&text) => {
+                    self.app
+                        .warn(format!("It seems to hold a secret, which is not masked. {done}"));
+                }
                 Ok(done) => self.app.tell(done),
                 Err(error) => self.app.warn(format!("Not copied: {error:#}.")),
             },

@@ -1,12 +1,14 @@
 //! What the screen may ask of the program around it.
 
+use std::collections::HashSet;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex};
 
 use spanwatch_ingest::api::{Places, now, tools};
+use spanwatch_ingest::storage::lock;
 use spanwatch_model::insight::Shell;
 use spanwatch_model::permissions::{Extent, Log};
 use spanwatch_model::request::RequestReader;
@@ -28,6 +30,8 @@ pub struct Host {
     pub changes: Sender<Change>,
     /// None for a viewer of saved files.
     pub numbers_file: Option<PathBuf>,
+    /// What reading the history has warned of. A page reads it again and again.
+    pub warnings: Mutex<HashSet<String>>,
 }
 
 impl spanwatch_ui::Host for Host {
@@ -75,7 +79,9 @@ impl spanwatch_ui::Host for Host {
         };
         let survey = self.history.survey(&own, now(), &report);
         for notice in &survey.intake.notices {
-            self.messages.send(Message::Done(Err(anyhow::anyhow!(notice.text.clone())))).ok();
+            if lock(&self.warnings).insert(notice.text.clone()) {
+                self.messages.send(Message::Done(Err(anyhow::anyhow!(notice.text.clone())))).ok();
+            }
         }
         Box::new(Archive::new(Collection::on_disk(self.history.clone(), survey)))
     }

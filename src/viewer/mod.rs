@@ -94,6 +94,7 @@ pub fn run_beside(
         messages: sender.clone(),
         changes: publisher.changes(),
         numbers_file: if sources.follows_homes { numbers::file(&options) } else { None },
+        warnings: Default::default(),
     };
     let mut app = App::new(settings, Arc::new(host), launched);
     if let Some(session) = sources.first_named() {

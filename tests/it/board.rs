@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::json;
 use spanwatch_ingest::registry::REGISTRY;
-use spanwatch_model::control::{Control, Hooks, Offer, OfferKind};
+use spanwatch_model::control::{Control, Hooks, Offer, OfferId, OfferKind};
 use spanwatch_model::{Key, Role, Time};
+use spanwatch_report::text;
 use spanwatch_ui::Command;
 
 use crate::fixtures;
@@ -272,4 +273,42 @@ fn a_tab_keeps_its_number_through_clear_and_a_restart_and_is_marked_until_seen()
     terminal.press("\x03");
     terminal.wait_for_exit();
     wait_for_tabs(&Terminal::start(&sandbox, LISTEN), &["1 ✓ Gamma", "2 ✓ Beta"]);
+}
+
+#[test]
+fn the_card_is_that_of_the_session_that_the_user_turns_to() {
+    let mut stage = day();
+    let mut offers = Vec::new();
+    for (id, session) in (0..).zip(&stage.app.snapshot().sessions) {
+        let wait = Key::new(Role::Wait, "other");
+        let offer = Offer::new(session.key(), wait, stage.now, OfferKind::Permission);
+        offers.push(Offer { id: OfferId(id), tool: "Deploy".into(), ..offer }.into());
+    }
+    stage.app.set_control(Control { offers, hooks: Hooks::Heard, ..Control::default() }, stage.now);
+    for (tab, title) in [("2", "Bump the image"), ("1", "Partial refunds")] {
+        let screen = stage.press(tab).screen(120, 30);
+        assert!(screen.contains(&format!("◆ {title} asks: Deploy")), "{screen}");
+        assert!(screen.contains("(no arguments)"), "{screen}");
+    }
+}
+
+#[test]
+fn the_board_and_usage_keep_up_with_a_session() {
+    let sandbox = Sandbox::new();
+    let mut works = script("works", Script::old());
+    works.prompt("Remove dead code").reply("Done.").save_in(&sandbox);
+    let mut stages = ["o", "u"].map(|key| (key, stage_of(&sandbox, &works)));
+    let before = stages.each_mut().map(|(key, stage)| stage.press(key).screen(120, 24));
+
+    works.pause(60).prompt("And the tests").reply("Done too.");
+    works.append_to(&works.path_in(&sandbox));
+    let later = stage_of(&sandbox, &works);
+    for ((key, stage), before) in stages.iter_mut().zip(before) {
+        let figures = if *key == "o" { ["1 prompt", "2 prompts"] } else { ["api 1", "api 2"] };
+        stage.now = later.now;
+        stage.app.update(later.app.snapshot().clone(), later.now);
+        for (screen, figure) in [before, stage.screen(120, 24)].iter().zip(figures) {
+            assert!(text::line(screen).contains(figure), "{screen}");
+        }
+    }
 }

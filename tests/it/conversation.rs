@@ -50,7 +50,19 @@ fn a_subagent_is_one_line_and_closing_returns_to_the_node_inside_it() {
     let tree = stage.press("/touch audit\n").screen(140, 40);
     assert!(tree.contains("✓ Bash  completed"), "{tree}");
     insta::assert_snapshot!(stage.press("t").screen(100, 24));
-    assert_eq!(stage.press("\x1b").screen(140, 40), tree);
+    assert_eq!(stage.press("t").screen(140, 40), tree);
+}
+
+#[test]
+fn a_search_goes_to_the_row_of_each_match_and_the_tree_follows() {
+    let sandbox = Sandbox::new();
+    let mut stage = Stage::of_script(&mut two_turns(), &sandbox);
+    let screen = stage.press("t/4287 ==|cart.py\n").screen(140, 40);
+    assert!(cursor_row(&screen).contains("pytest") && screen.contains("2 matches"), "{screen}");
+    assert!(cursor_row(&stage.press("n").screen(140, 40)).contains("2. in cart.py"));
+    assert!(cursor_row(&stage.press("n").screen(140, 40)).contains("pytest"));
+    assert!(!stage.press("\x1b").screen(140, 40).contains("2 matches"));
+    assert!(stage.press("\x1b").screen(140, 40).contains("✗ Bash  failed"));
 }
 
 #[test]

@@ -11,7 +11,7 @@ use spanwatch_model::{Session, Time};
 use crate::fixtures;
 use crate::sandbox::{BINARY, Sandbox};
 use crate::screens::{Stage, snapshot_of};
-use crate::script::{Script, append};
+use crate::script::{Script, append, rollout};
 use crate::terminal::Terminal;
 
 fn session(script: &mut Script, sandbox: &Sandbox) -> Session {
@@ -42,6 +42,12 @@ fn start_shell(script: &mut Script, id: &str, command: &str) {
 
 fn fail(script: &mut Script) {
     script.amend("/message/content/0/is_error", json!(true));
+}
+
+fn progress_in(lines: &str) -> Option<String> {
+    let sandbox = Sandbox::new();
+    let (batch, _) = fixtures::observe_paths(&[sandbox.write("session.jsonl", lines)]);
+    progress(&snapshot_of(batch, fixtures::much_later()).sessions[0])
 }
 
 fn progress(session: &Session) -> Option<String> {
@@ -113,31 +119,67 @@ fn a_whole_list_replaces_the_one_before_and_goes_stale() {
 fn codex_keeps_its_list_as_a_plan() {
     let step = |text, status| json!({"step": text, "status": status});
     let plan = json!({"plan": [step("Build", "completed"), step("Deploy", "pending")]});
-    let payloads = [
-        ("session_meta", json!({"id": "thread", "cwd": "/work/api"})),
-        ("event_msg", json!({"type": "user_message", "message": "Ship it"})),
-        (
-            "response_item",
-            json!({
-                "type": "function_call", "name": "update_plan", "call_id": "plan",
-                "arguments": plan.to_string(),
-            }),
-        ),
-        (
-            "response_item",
-            json!({"type": "function_call_output", "call_id": "plan", "output": "Plan updated"}),
-        ),
+    let lines = rollout("Ship it", &[("update_plan", &plan.to_string(), "Plan updated")]);
+    assert_eq!(progress_in(&lines).unwrap(), "1/2 Deploy");
+}
+
+#[test]
+fn cursor_lists_its_tasks_and_then_only_those_that_change() {
+    let task = |id, text, status| json!({"id": id, "content": text, "status": format!("TODO_STATUS_{status}")});
+    let whole = [
+        task("a", "Build", "IN_PROGRESS"),
+        task("b", "Tag", "PENDING"),
+        task("c", "Go", "PENDING"),
     ];
-    let mut rollout = String::new();
-    for (second, (kind, payload)) in payloads.into_iter().enumerate() {
-        let timestamp = format!("2026-01-01T10:00:0{second}Z");
-        rollout +=
-            &format!("{}\n", json!({"timestamp": timestamp, "type": kind, "payload": payload}));
+    let changed =
+        [task("a", "", "COMPLETED"), task("b", "", "CANCELLED"), task("d", "Test", "IN_PROGRESS")];
+    let mut lines = String::new();
+    for (todos, merge, expected) in [(whole, false, "0/3 Build"), (changed, true, "1/3 Test")] {
+        let call = json!({
+            "type": "tool_call", "agent_id": "a", "run_id": "r", "call_id": expected,
+            "name": "updateTodos", "status": "completed", "args": {"todos": todos, "merge": merge},
+        });
+        lines += &format!("{call}\n");
+        assert_eq!(progress_in(&lines).unwrap(), expected);
     }
-    let sandbox = Sandbox::new();
-    let (batch, _) = fixtures::observe_paths(&[sandbox.write("rollout.jsonl", &rollout)]);
-    let snapshot = snapshot_of(batch, fixtures::much_later());
-    assert_eq!(progress(&snapshot.sessions[0]).unwrap(), "1/2 Deploy");
+}
+
+#[test]
+fn hooks_alone_bring_a_list() {
+    let todos = json!({"todos": [{"content": "Build", "status": "in_progress"}]});
+    let mut lines = String::new();
+    for (step, event) in (0..).zip(["PreToolUse", "PostToolUse"]) {
+        let payload = json!({
+            "session_id": "s", "transcript_path": "/home/dev/.claude/projects/p/s.jsonl",
+            "hook_event_name": event, "tool_name": "TodoWrite", "tool_use_id": "c",
+            "tool_input": todos,
+        });
+        let at = 1_700_000_000_000_u64 + step;
+        lines += &format!("{}\n", json!({"id": event, "at_unix_ms": at, "payload": payload}));
+    }
+    assert_eq!(progress_in(&lines).unwrap(), "0/1 Build");
+}
+
+#[test]
+fn copilot_keeps_its_list_in_markdown() {
+    let todos = json!({"todos": "# Plan\n- [x] Build\n- [ ] Deploy"});
+    let events = [
+        ("session.start", json!({"sessionId": "s", "producer": "copilot-agent", "version": 1})),
+        ("user.message", json!({"content": "Ship it"})),
+        (
+            "tool.execution_start",
+            json!({"toolCallId": "c", "toolName": "update_todo", "arguments": todos}),
+        ),
+        ("tool.execution_complete", json!({"toolCallId": "c", "success": true})),
+    ];
+    let mut lines = String::new();
+    for (second, (kind, data)) in events.into_iter().enumerate() {
+        let (id, timestamp) = (format!("e{second}"), format!("2026-01-01T10:00:0{second}Z"));
+        let event =
+            json!({"type": kind, "data": data, "id": id, "parentId": null, "timestamp": timestamp});
+        lines += &format!("{event}\n");
+    }
+    assert_eq!(progress_in(&lines).unwrap(), "1/2 Deploy");
 }
 
 #[test]

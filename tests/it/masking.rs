@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::fixtures;
 use crate::sandbox::Sandbox;
+use crate::script::rollout;
 
 const WAYS_OUT: [&[&str]; 6] = [
     &["export", "--format", "html"],
@@ -105,6 +106,38 @@ fn events_mask_a_secret_that_their_first_words_cut_in_two() {
     piped.stdin.take().unwrap().write_all(&std::fs::read(&path).unwrap()).unwrap();
     let from_pipe = String::from_utf8(piped.wait_with_output().unwrap().stdout).unwrap();
     assert_eq!(from_pipe.matches("postgres://app:[masked]").count(), 3, "{from_pipe}");
+}
+
+#[test]
+fn a_title_or_a_polls_words_do_not_end_in_half_a_secret() {
+    let sandbox = Sandbox::new();
+    let secret = secret();
+    let text = format!("{} postgres://app:{secret}@db", "x".repeat(56));
+    let running = "Wall time: 1 seconds\nProcess running with session ID 7\nOutput:\n";
+    let command = json!({"cmd": text}).to_string();
+    let calls = [("exec_command", &*command, running), ("write_stdin", r#"{"session_id":7}"#, "")];
+    let codex = sandbox.write("rollout.jsonl", &rollout(&text, &calls));
+    let title = json!({"type": "custom-title", "customTitle": format!("{}...", &text[..80])});
+    let claude = transcript(&sandbox, &text, vec![title]);
+    for path in [codex, claude] {
+        for way in WAYS_OUT.into_iter().chain([&["search", "postgres"][..]]) {
+            let masked = printed(&sandbox, way, &[], &path);
+            assert!(masked.contains("xxx") && !masked.contains(&secret[..5]), "{way:?}: {masked}");
+        }
+    }
+}
+
+/// On macOS it would write to the real clipboard.
+#[cfg(not(target_os = "macos"))]
+#[test]
+fn a_copy_is_not_masked_and_says_so() {
+    let sandbox = Sandbox::new();
+    let prompt = format!("AZURE_OPENAI_KEY={}", secret());
+    let path = transcript(&sandbox, &prompt, Vec::new());
+    let mut terminal = crate::terminal::Terminal::start(&sandbox, [path]);
+    terminal.wait_for("spans");
+    terminal.press("y");
+    terminal.wait_for(&format!("a secret, which is not masked. Sent {} B", prompt.len()));
 }
 
 #[test]

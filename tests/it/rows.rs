@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::fixtures::{self, much_later};
 use crate::sandbox::Sandbox;
 use crate::screens::{Stage, snapshot_of};
-use crate::script::{Script, append, span, traces};
+use crate::script::{Script, append, rollout, span, traces};
 
 /// A transcript that can grow while it is on screen.
 struct Day {
@@ -84,6 +84,12 @@ fn working_day() -> Day {
     day.call("ExitPlanMode", json!({"plan": "# Round once\n\n- in `tax.py`\n- not twice"}), "Yes.");
     day.script.reply("Fixed.").pause(86_400).prompt("Thanks").reply("You are welcome.");
     day
+}
+
+fn codex_stage(sandbox: &Sandbox, calls: &[(&str, &str, &str)]) -> Stage {
+    let path = sandbox.write("rollout.jsonl", &rollout("Ship it", calls));
+    let (batch, bodies) = fixtures::observe_paths(&[path]);
+    Stage::new(snapshot_of(batch, much_later()), bodies, much_later())
 }
 
 fn row_with<'a>(screen: &'a str, words: &str) -> Option<&'a str> {
@@ -177,6 +183,53 @@ fn polls_fold_but_a_series_that_forms_does_not_hide_the_cursor() {
     assert!(held.screen(90, 20).contains("gh run view · running"));
     let fresh = day.stage().screen(90, 20);
     assert!(fresh.contains("Bash ×3 gh run view") && !fresh.contains("running"), "{fresh}");
+}
+
+#[test]
+fn two_polls_that_take_turns_fold_but_a_call_between_two_polls_does_not() {
+    let screen_of = |commands: &[&str]| {
+        let mut day = Day::new();
+        day.script.prompt("Wait for it");
+        for (round, command) in commands.iter().enumerate() {
+            day.run(command, &format!("round {round}"));
+        }
+        day.stage().screen(90, 20)
+    };
+    let screen = screen_of(&["sleep 9", "gh run view", "sleep 9", "sleep 9", "gh run view", "ls"]);
+    assert!(screen.contains("Bash ×5 sleep 9, gh run view") && screen.contains("ls"), "{screen}");
+    let screen = screen_of(&["git status", "git add .", "git status", "git status"]);
+    assert!(!screen.contains('×'), "{screen}");
+}
+
+#[test]
+fn only_a_text_that_is_cut_ends_in_an_ellipsis() {
+    let whole = "a".repeat(88);
+    let mut day = Day::new();
+    day.script.prompt(&whole).reply(&"See\n\n[it](/a/b)\n".repeat(20));
+    let screen = day.stage().screen(109, 10);
+    assert!(row_with(&screen, "See it See it").unwrap().contains('…'), "{screen}");
+    let screen = day.stage().press("z").screen(200, 10);
+    assert!(row_with(&screen, &format!("{whole} ")).is_some(), "{screen}");
+}
+
+#[test]
+fn a_failed_script_shows_the_patch_that_it_quotes() {
+    let patch = "*** Begin Patch\n*** Update File: tax.py\n@@\n-int(x)\n+round(x)\n*** End Patch";
+    let script = format!("const patch = {};\ntext(await tools.apply_patch(patch));", json!(patch));
+    let failure = "Script failed\nWall time 1 seconds\nOutput:\napply_patch verification failed";
+    let sandbox = Sandbox::new();
+    let waited = ("wait_agent", "{}", r#"{"status":{},"timed_out":true}"#);
+    let mut stage = codex_stage(&sandbox, &[("exec", &script, failure), waited]);
+    let tree = stage.screen(100, 12);
+    assert!(tree.contains("exec patch tax.py") && tree.contains("report · timed out"), "{tree}");
+    insta::assert_snapshot!("script", stage.press("/verification\n\n").screen(60, 20));
+}
+
+#[test]
+fn a_search_matches_the_values_of_arguments_and_not_their_names() {
+    let mut day = working_day();
+    assert!(day.stage().press("/old_string\n").screen(90, 20).contains("0 matches"));
+    assert!(day.stage().press("/^ +return y$\n").screen(90, 20).contains("1 match"));
 }
 
 #[test]

@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 use spanwatch_ingest::api::{Delivery, Inlet};
 use spanwatch_ingest::registry::REGISTRY;
 use spanwatch_ingest::storage::Bodies;
-use spanwatch_model::{Batch, Intake, Snapshot};
+use spanwatch_model::control::{Control, Offer, OfferKind};
+use spanwatch_model::{Batch, Intake, Key, Role, Snapshot};
 
 use crate::evals::{TRACED_RUN, copy, results, synthetic_database};
 use crate::evals_command::{NEW_RUN, run_in_progress, unpacked};
@@ -56,6 +57,17 @@ fn regressions_and_the_commonest_cause_take_no_key_and_the_divergence_one() {
     let mut stage = stage(&[home.home().join(".niceeval")]);
     insta::assert_snapshot!("changes-80x24", stage.screen(80, 24));
     insta::assert_snapshot!("regression-80x24", stage.press("V").screen(80, 24));
+}
+
+#[test]
+fn the_browser_keeps_its_cursor_while_a_card_is_shown() {
+    let mut stage = stage(&[results("0.12.1-mixed")]);
+    let before = stage.press("[ej").screen(140, 30);
+    let session = stage.app.snapshot().sessions[0].key();
+    let offer = Offer::new(session, Key::new(Role::Wait, "w"), stage.now, OfferKind::Permission);
+    stage.app.set_control(Control { offers: vec![offer.into()], ..Control::default() }, stage.now);
+    assert_ne!(stage.press("w").screen(140, 30), before);
+    assert_eq!(stage.press("R").screen(140, 30), before);
 }
 
 #[test]

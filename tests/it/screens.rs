@@ -192,7 +192,7 @@ fn one_key_finds_the_failed_call_and_its_input() {
 
 #[test]
 fn an_edit_is_a_diff() {
-    insta::assert_snapshot!(both_channels("content-all").press("/old_string\n\n").screen(80, 24));
+    insta::assert_snapshot!(both_channels("content-all").press("/has been updated\n\n").screen(80, 24));
 }
 
 #[test]
@@ -272,4 +272,15 @@ fn the_cursor_holds_its_row_while_data_arrives() {
     stage.app.update(snapshot_of([batch, spans].concat(), much_later()), much_later());
     assert!(before.is_some());
     assert_eq!(row_of_first_call(&mut stage), before);
+}
+
+#[test]
+fn notices_that_come_together_are_shown_one_after_the_other() {
+    let mut stage = Stage::of(&[]);
+    let mut intake = Intake::default();
+    intake.notify("The port is taken.".to_owned(), stage.now);
+    intake.notify("What arrives is kept.".to_owned(), stage.now);
+    stage.app.update(Snapshot { intake: Arc::new(intake), ..Snapshot::default() }, stage.now);
+    assert!(stage.screen(80, 24).ends_with("The port is taken.\n"));
+    assert!(stage.press("j").screen(80, 24).ends_with("What arrives is kept.\n"));
 }

@@ -183,3 +183,25 @@ pub fn traces(spans: &[Value]) -> Value {
 pub fn post_traces(port: u16, body: impl ToString) -> u16 {
     post(([127, 0, 0, 1], port).into(), "/v1/traces", &[JSON], body.to_string().as_bytes()).status
 }
+
+/// A Codex rollout of one prompt and these calls, each with its tool, its arguments and its output.
+pub fn rollout(prompt: &str, calls: &[(&str, &str, &str)]) -> String {
+    let mut payloads = vec![
+        ("session_meta", json!({"id": "thread", "cwd": "/work/api"})),
+        ("event_msg", json!({"type": "user_message", "message": prompt})),
+    ];
+    for (id, (tool, arguments, output)) in calls.iter().enumerate() {
+        let id = format!("call-{id}");
+        let call =
+            json!({"type": "function_call", "name": tool, "call_id": id, "arguments": arguments});
+        let result = json!({"type": "function_call_output", "call_id": id, "output": output});
+        payloads.extend([("response_item", call), ("response_item", result)]);
+    }
+    let mut lines = String::new();
+    for (second, (kind, payload)) in payloads.into_iter().enumerate() {
+        let timestamp = format!("2026-01-01T10:00:{second:02}Z");
+        lines +=
+            &format!("{}\n", json!({"timestamp": timestamp, "type": kind, "payload": payload}));
+    }
+    lines
+}

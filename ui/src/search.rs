@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use regex::Regex;
 use spanwatch_model::Session;
 use spanwatch_model::query::{Bookmark, Matches, Search, Searched};
+use spanwatch_report::search::ArgumentValues;
 
 use crate::Host;
 use crate::job::Job;
@@ -87,7 +88,7 @@ impl SearchJob {
         let (session, searched) = (session.clone(), self.searched.clone());
         self.job.request(self.runs, host, move |progress| {
             let mut searched = searched.lock().unwrap_or_else(PoisonError::into_inner);
-            let bodies = progress.host().bodies();
+            let bodies = &ArgumentValues(progress.host().bodies());
             // Part of a later run's matches would be fewer than are known already.
             let report = |so_far: &Matches| {
                 if is_first {

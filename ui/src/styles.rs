@@ -39,7 +39,7 @@ pub(crate) fn text_spans(label: &Label, node: NodeRef<'_>, theme: &Theme) -> [Sp
     let has_gap = node.expected_fields().any(|field| is_marked(field) && node.gap(field).is_some());
     [
         Span::styled(if has_gap { "◌ " } else { "" }, theme.gap),
-        Span::styled(label.text.clone(), style),
+        Span::styled(label.marked_text(), style),
     ]
 }
 

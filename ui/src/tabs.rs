@@ -104,8 +104,7 @@ impl Tabs {
             }
         }
 
-        let mut shown: Vec<Arc<Session>> =
-            self.wanted(snapshot, on_screen).into_iter().cloned().collect();
+        let mut shown: Vec<Arc<Session>> = wanted.into_iter().cloned().collect();
         shown.retain(|session| {
             self.number(session).is_some()
                 || session.state == State::Waiting

@@ -147,7 +147,7 @@ impl<'a> Sink<'a> {
             return Some(Content::inline(field, &value.str()?));
         }
         let start = json::decode_string_start(json, PREVIEW).unwrap_or_default();
-        Some(self.stored(field, json, Encoding::Json, &start))
+        Some(self.stored(field, json, Encoding::Json, &start).with_cut_preview())
     }
 
     /// Text whose row shows `headline` and not its first words.
@@ -174,7 +174,7 @@ impl<'a> Sink<'a> {
         };
         self.reading.side_files.push(path.to_owned());
         let start = preview(start);
-        Content::stored(field, start, Some(body), hash(start.as_bytes()))
+        Content::stored(field, start, Some(body), hash(start.as_bytes())).with_cut_preview()
     }
 
     fn stored(&mut self, field: Field, text: &str, encoding: Encoding, headline: &str) -> Content {
@@ -182,8 +182,11 @@ impl<'a> Sink<'a> {
         let bodies = &self.inlet.bodies;
         let position = self.position_of(text.as_bytes()).or_else(|| bodies.keep_text(text, hash));
         let body = position.map(|position| located(position, text.len(), hash, encoding));
-        let content =
+        let mut content =
             Content::stored(field, preview(headline), body, hash).of_size(Some(text.len() as u64));
+        if headline.trim().len() > PREVIEW {
+            content = content.with_cut_preview();
+        }
         if body.is_none() && bodies.keeps_texts() { content.cut(&NOT_KEPT) } else { content }
     }
 

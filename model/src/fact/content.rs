@@ -14,6 +14,7 @@ pub struct Content {
     gap: Option<&'static Remedy>,
     size: Option<NonZeroU32>,
     preview: Box<str>,
+    is_preview_cut: bool,
     body: Option<Location>,
     hash: u64,
 }
@@ -169,6 +170,7 @@ impl Content {
             gap: None,
             size: None,
             preview: preview.into(),
+            is_preview_cut: false,
             body,
             hash,
         }
@@ -203,6 +205,11 @@ impl Content {
         Content { gap: Some(remedy), ..self }
     }
 
+    /// Marks a preview that stops short of the end of what it quotes.
+    pub fn with_cut_preview(self) -> Content {
+        Content { is_preview_cut: true, ..self }
+    }
+
     pub fn field(&self) -> Field {
         self.field
     }
@@ -229,6 +236,10 @@ impl Content {
     /// says most.
     pub fn preview(&self) -> &str {
         &self.preview
+    }
+
+    pub fn is_preview_cut(&self) -> bool {
+        self.is_preview_cut
     }
 
     pub fn body(&self) -> Option<Location> {
@@ -261,7 +272,8 @@ impl Content {
     /// Orders the rivals for one slot. It covers every field, so that the winner does not depend on
     /// the order of arrival.
     pub(crate) fn merit(&self) -> impl Ord {
-        (self.completeness(), self.time, self.size, self.hash, self.gap, &self.preview, self.body)
+        let preview = (&self.preview, self.is_preview_cut);
+        (self.completeness(), self.time, self.size, self.hash, self.gap, preview, self.body)
     }
 }
 

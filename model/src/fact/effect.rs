@@ -6,6 +6,12 @@
 pub enum Effect {
     /// Replaces the whole list.
     ListsTasks(Vec<Task>),
+    /// Changes the tasks that have these ids, and adds those that are new. An empty text leaves a
+    /// task's own.
+    MergesTasks {
+        tasks: Vec<Task>,
+        removed: Vec<String>,
+    },
     AddsTask {
         id: String,
         text: String,
@@ -31,6 +37,7 @@ pub enum Effect {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Task {
+    pub id: Option<String>,
     pub text: String,
     pub progress: Progress,
 }

@@ -16,8 +16,8 @@ use crate::fact::{Field, Kind, Precision, Time, ToolClass};
 use crate::tree::{NodeRef, Status, Turn};
 
 const FEWEST_CALLS: usize = 3;
-/// A preview shorter than this has not been cut.
-const WHOLE_PREVIEW: usize = 80;
+/// As in A B A B. In A B A, the B is news.
+const FEWEST_SWITCHES: usize = 3;
 
 /// Nodes are given by their index in the turn.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,6 +28,8 @@ pub struct Series {
     pub calls: usize,
     pub first_call: usize,
     pub last_call: usize,
+    /// Where two polls take turns, the first call of the second.
+    pub other_poll: Option<usize>,
     pub start: Time,
     pub end: Time,
     /// Of the time between those two. None if some call was not timed at all.
@@ -39,7 +41,7 @@ pub enum SeriesKind {
     Reads,
     /// Changes to the agent's list of tasks.
     Tasks,
-    /// The same call again and again, as when a command is polled.
+    /// The same call again and again, as when a command is polled, or two that take turns.
     Polls,
 }
 
@@ -81,7 +83,6 @@ pub(super) fn in_turn(turn: &Turn) -> Vec<Series> {
 
 /// As long as it can be, however few calls that makes.
 fn series_from(first: NodeRef<'_>) -> Option<Series> {
-    let parent = first.parent()?;
     let first_call = *calls_of(first).first()?;
     let mut series = Series {
         kind: kind(first_call)?,
@@ -89,27 +90,55 @@ fn series_from(first: NodeRef<'_>) -> Option<Series> {
         calls: 0,
         first_call: first_call.index,
         last_call: first_call.index,
+        other_poll: None,
         start: first.start(),
         end: first.start(),
         precision: Some(first.provenance().start),
     };
-    while series.nodes.end < parent.after() {
-        let sibling = first.turn.node(series.nodes.end);
+    let is_poll = series.kind == SeriesKind::Polls;
+    extend(&mut series, first, |call| !is_poll || is_same_call(first_call, call));
+    if is_poll && let Some(longer) = with_other_poll(series.clone(), first) {
+        return Some(longer);
+    }
+    Some(series)
+}
+
+/// Goes on from a series of one poll, if the call after it takes turns with that poll.
+fn with_other_poll(mut series: Series, first: NodeRef<'_>) -> Option<Series> {
+    let turn = first.turn;
+    let poll = turn.node(series.first_call);
+    let next = next_sibling(&series, first)?;
+    let other = calls_of(next).into_iter().find(|call| !is_same_call(poll, *call))?;
+    series.other_poll = Some(other.index);
+    extend(&mut series, first, |call| is_same_call(poll, call) || is_same_call(other, call));
+
+    let nodes = series.nodes.clone().map(|index| turn.node(index));
+    let calls = nodes.filter(|node| node.kind() == Kind::Tool);
+    let mut runs: Vec<bool> = calls.map(|call| is_same_call(poll, call)).collect();
+    runs.dedup();
+    (runs.len() > FEWEST_SWITCHES).then_some(series)
+}
+
+/// Adds siblings for as long as all their calls fit.
+fn extend(series: &mut Series, first: NodeRef<'_>, fits: impl Fn(NodeRef<'_>) -> bool) {
+    while let Some(sibling) = next_sibling(series, first) {
         let calls = calls_of(sibling);
-        let belongs = |call: &NodeRef<'_>| {
-            is_uneventful(*call)
-                && kind(*call) == Some(series.kind)
-                && (series.kind != SeriesKind::Polls || is_same_call(first_call, *call))
+        let belongs = |&call: &NodeRef<'_>| {
+            is_uneventful(call) && kind(call) == Some(series.kind) && fits(call)
         };
         if calls.is_empty() || has_finding(sibling) || !calls.iter().all(belongs) {
-            break;
+            return;
         }
         series.nodes.end = sibling.after();
         for call in calls {
             series.add(call);
         }
     }
-    Some(series)
+}
+
+fn next_sibling<'a>(series: &Series, first: NodeRef<'a>) -> Option<NodeRef<'a>> {
+    let has_more = series.nodes.end < first.parent()?.after();
+    has_more.then(|| first.turn.node(series.nodes.end))
 }
 
 impl Series {
@@ -162,7 +191,7 @@ fn is_same_call(first: NodeRef<'_>, later: NodeRef<'_>) -> bool {
     let ([one], [other]) = (first.pieces(Field::Input), later.pieces(Field::Input)) else {
         return false;
     };
-    let is_whole = (1..WHOLE_PREVIEW).contains(&one.preview().len());
+    let is_whole = !one.preview().is_empty() && !one.is_preview_cut();
     let is_same_input =
         one.hash() == other.hash() || (is_whole && one.preview() == other.preview());
     first.name() == later.name() && !one.is_withheld() && is_same_input

@@ -3,7 +3,7 @@
 use crate::fact::{Effect, ToolClass};
 use crate::insight::Place;
 use crate::session::{Session, State};
-use crate::tree::Status;
+use crate::tree::{NodeRef, Status};
 
 /// How many of the latest turns are looked through for calls that still run.
 const RECENT_TURNS: usize = 50;
@@ -15,6 +15,13 @@ pub struct Shell {
     pub is_in_background: bool,
     /// The agent's id for one whose call has returned.
     pub id: Option<String>,
+}
+
+impl NodeRef<'_> {
+    /// Whether it is a call that has returned, and left its command running.
+    pub fn starts_background_shell(self) -> bool {
+        matches!(self.effect(), Some(Effect::StartsShell { .. }))
+    }
 }
 
 impl Session {

@@ -1,6 +1,6 @@
 //! The agent's own list of tasks, as its calls have left it.
 
-use crate::fact::{Effect, Progress};
+use crate::fact::{Effect, Progress, Task};
 use crate::session::Session;
 use crate::tree::NodeRef;
 
@@ -29,8 +29,9 @@ impl Session {
         let mut latest_turn = None;
         for (place, effect) in self.effects() {
             let is_whole_list = matches!(effect, Effect::ListsTasks(_));
-            // A subagent's list is its own, but tasks with ids are shared.
-            if is_whole_list && place.within(self).agent().index != 0 {
+            let is_list = is_whole_list || matches!(effect, Effect::MergesTasks { .. });
+            // A subagent's list is its own, but tasks that are added one by one are shared.
+            if is_list && place.within(self).agent().index != 0 {
                 continue;
             }
             if matches!(effect, Effect::StartsShell { .. } | Effect::EndsShell { .. }) {
@@ -93,9 +94,14 @@ impl<'a> Tasks<'a> {
         match effect {
             Effect::ListsTasks(tasks) => {
                 self.checklist.clear();
+                self.checklist.extend(tasks.iter().map(ListedTask::of));
+            }
+            Effect::MergesTasks { tasks, removed } => {
                 for task in tasks {
-                    let progress = task.progress;
-                    self.checklist.push(ListedTask { text: &task.text, progress, id: None });
+                    self.merge(ListedTask::of(task));
+                }
+                for id in removed {
+                    self.remove(id);
                 }
             }
             Effect::AddsTask { id, text } => {
@@ -117,7 +123,22 @@ impl<'a> Tasks<'a> {
         }
     }
 
+    fn merge(&mut self, task: ListedTask<'a>) {
+        match self.checklist.iter_mut().find(|known| task.id.is_some() && known.id == task.id) {
+            Some(known) if task.text.is_empty() => known.progress = task.progress,
+            Some(known) => *known = task,
+            None if task.text.is_empty() => {}
+            None => self.checklist.push(task),
+        }
+    }
+
     fn remove(&mut self, id: &str) {
         self.checklist.retain(|task| task.id != Some(id));
+    }
+}
+
+impl<'a> ListedTask<'a> {
+    fn of(task: &'a Task) -> ListedTask<'a> {
+        ListedTask { text: &task.text, progress: task.progress, id: task.id.as_deref() }
     }
 }

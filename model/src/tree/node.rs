@@ -335,7 +335,12 @@ impl Node {
 
     /// The start of a field's text, if any channel has text for it.
     pub fn preview(&self, field: Field) -> Option<&str> {
-        self.pieces(field).iter().map(Content::preview).find(|text| !text.trim().is_empty())
+        self.previewed(field).map(Content::preview)
+    }
+
+    /// The piece that a field's preview is from.
+    pub fn previewed(&self, field: Field) -> Option<&Content> {
+        self.pieces(field).iter().find(|piece| !piece.preview().trim().is_empty())
     }
 
     /// Why the best version of a field is not whole.

@@ -1,6 +1,6 @@
 //! Whether secrets are masked in the stream.
 
-use spanwatch_model::{BodyStore, NodeRef};
+use spanwatch_model::{BodyStore, NodeRef, Session};
 
 use crate::export;
 
@@ -16,6 +16,13 @@ impl Masking<'_> {
         match self {
             Masking::On(_) => export::mask(name),
             Masking::Off => name.to_owned(),
+        }
+    }
+
+    pub(crate) fn title(self, title: &str, session: &Session) -> String {
+        match self {
+            Masking::On(bodies) => export::mask_title(title, session, bodies),
+            Masking::Off => title.to_owned(),
         }
     }
 

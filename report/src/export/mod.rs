@@ -28,7 +28,7 @@ pub use self::format::ExportFormat;
 use self::homes::Homes;
 pub(crate) use self::markdown::code_span;
 pub use self::otlp::ProviderOf;
-pub use self::previews::{mask, mask_label};
+pub use self::previews::{mask, mask_label, mask_title};
 use self::texts::Texts;
 pub use self::texts::{Disclosure, ReadInput};
 

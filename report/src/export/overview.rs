@@ -110,7 +110,7 @@ pub(super) fn topic(turn: NodeRef<'_>, texts: &Texts<'_>) -> Option<String> {
 
 /// A prompt from outside the excerpt was not chosen to be shared.
 fn title(excerpt: &Excerpt<'_>, texts: &Texts<'_>) -> Option<String> {
-    if let Some(title) = texts.line(excerpt.session.about.title.get()) {
+    if let Some(title) = texts.title(excerpt.session) {
         return Some(text::fit(&title, TITLE_CELLS).into_owned());
     }
     topic(excerpt.turns().find(|turn| !turn.is_bare_command())?.root(), texts)

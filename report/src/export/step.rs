@@ -165,8 +165,8 @@ pub(super) fn turn_measures(session: &Session, position: usize, now: Time) -> Ve
 
 fn first_words(argument: &Argument) -> Option<String> {
     match (&argument.list, &argument.value) {
-        (Some(List::Questions(questions)), _) => Some(questions.first()?.text.clone()),
-        (Some(List::Tasks(tasks)), _) => Some(figures::plural(tasks.len() as u64, "task")),
+        (Some(List::Questions { questions, .. }), _) => Some(questions.first()?.text.clone()),
+        (Some(List::Tasks { tasks, .. }), _) => Some(figures::plural(tasks.len() as u64, "task")),
         (_, ArgumentValue::Text(text)) => Some(text.clone()),
         (_, ArgumentValue::Json { .. }) => None,
     }
@@ -194,7 +194,7 @@ fn add_input(input: &ToolInput, parts: &mut Vec<Part>) {
     for Argument { name, value, list, .. } in &input.arguments {
         match (list, value) {
             (Some(List::Edits { edits, .. }), _) => parts.extend(edits.iter().map(replaced)),
-            (Some(List::Tasks(tasks)), _) if input.operation == Operation::Tasks => {
+            (Some(List::Tasks { tasks, .. }), _) if input.operation == Operation::Tasks => {
                 let lines: Vec<String> = tasks
                     .iter()
                     .map(|task| format!("{} {}", mark(task.progress), task.text))

@@ -4,10 +4,10 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 
 use spanwatch_model::tool_input::ToolInput;
-use spanwatch_model::{BodyStore, Content, Field, Kind, NodeRef, ToolClass, hash};
+use spanwatch_model::{BodyStore, Content, Field, Kind, NodeRef, Session, ToolClass, hash};
 
 use super::homes::Homes;
-use super::previews::mask_label;
+use super::previews::{mask_label, mask_title};
 use super::secrets;
 use crate::text;
 
@@ -112,6 +112,15 @@ impl<'a> Texts<'a> {
         }
     }
 
+    /// The title that a reader gave a session.
+    pub fn title(&self, session: &Session) -> Option<String> {
+        let title = session.about.title.get()?;
+        match self.disclosure {
+            Disclosure::Masked => self.line(Some(&mask_title(title, session, self.bodies))),
+            _ => self.line(Some(title)),
+        }
+    }
+
     /// A call's arguments. They are masked before they are read, while each still has its name
     /// beside it.
     pub fn tool_input(&self, call: NodeRef<'_>) -> Option<ToolInput> {
@@ -126,7 +135,7 @@ impl<'a> Texts<'a> {
         if self.has_content() { Some(text::block(&self.mask(content?))) } else { None }
     }
 
-    /// Short content, such as a title or a folder.
+    /// Short content, such as a folder.
     pub fn line(&self, content: Option<&str>) -> Option<String> {
         if self.has_content() { Some(self.identifier(content?)) } else { None }
     }

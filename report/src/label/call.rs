@@ -30,6 +30,11 @@ pub(super) fn short(call: NodeRef<'_>, session: &Session) -> Label {
     label
 }
 
+/// A call on one line, by the name that its row has.
+pub fn running(call: NodeRef<'_>, session: &Session) -> String {
+    Label { name: short_name(call), ..short(call, session) }.plain()
+}
+
 /// A command, a path or any other headline, without what all of a session's have in common.
 pub(super) fn shortened(headline: &str, class: Option<ToolClass>, session: &Session) -> String {
     let line = match class {
@@ -63,6 +68,9 @@ pub fn short_name(call: NodeRef<'_>) -> String {
 pub fn series(series: &Series, turn: &Turn, session: &Session) -> Label {
     let first = short(turn.node(series.first_call), session);
     let name = format!("{} ×{}", short_name(turn.node(series.first_call)), series.calls);
+    if let Some(other) = series.other_poll {
+        return alternating([series.first_call, other].map(|it| turn.node(it)), series, session);
+    }
     if series.kind == SeriesKind::Polls {
         return Label { name, ..first };
     }
@@ -81,6 +89,18 @@ pub fn series(series: &Series, turn: &Turn, session: &Session) -> Label {
         return Label { name, ..first };
     }
     Label::quoting(&name, &subjects.join(", "))
+}
+
+/// `wait, list ×6`, with what each of the two polls is about.
+fn alternating(polls: [NodeRef<'_>; 2], series: &Series, session: &Session) -> Label {
+    let joined = |parts: [String; 2]| {
+        let mut parts = Vec::from(parts);
+        parts.retain(|part| !part.is_empty());
+        parts.dedup();
+        parts.join(", ")
+    };
+    let name = format!("{} ×{}", joined(polls.map(short_name)), series.calls);
+    Label::quoting(&name, &joined(polls.map(|poll| short(poll, session).marked_text())))
 }
 
 fn quoted(call: NodeRef<'_>) -> Label {

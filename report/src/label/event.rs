@@ -24,7 +24,8 @@ pub fn event(node: NodeRef<'_>, event: Event, session: &Session) -> Label {
         EventKind::Reply => said("llm", Field::Reply),
         EventKind::Asked => {
             let asked = prompt(node, session);
-            Label { is_remark: asked.is_remark, ..Label::quoting("asks", &asked.plain()) }
+            let text = format!("{} {}", asked.name, asked.text).trim().to_owned();
+            Label { name: "asks".to_owned(), text, ..asked }
         }
         EventKind::Answered if node.status() == Status::Unfinished => {
             Label::remarking("nobody", "answered")

@@ -38,13 +38,18 @@ impl Gist {
         parse: impl Fn(Option<ToolClass>, &str) -> ToolInput,
     ) -> Gist {
         let mut gist = Gist::default();
+        let mut class = node.class();
         if node.kind() == Kind::Tool
             && let Some(piece) = node.pieces(Field::Input).first()
             && piece.gap().is_none()
             && !is_large(piece)
             && let Ok(arguments) = bodies.text(piece)
         {
-            gist.read_input(&parse(node.class(), &arguments), node, session);
+            let input = parse(class, &arguments);
+            gist.read_input(&input, node, session);
+            if class.is_none() && is_script(&input) {
+                class = Some(ToolClass::Shell);
+            }
         }
         if let Some(task) = session.task_changed_by(node) {
             let change = node.preview(Field::Input).unwrap_or_default();
@@ -57,8 +62,10 @@ impl Gist {
             gist.lines = None;
         } else if node.kind() == Kind::Subagent {
             gist.result = answer(node, bodies);
+        } else if node.starts_background_shell() {
+            gist.result = Some("in the background".to_owned());
         } else if node.status() == Status::Completed {
-            gist.result = result(node, bodies);
+            gist.result = result(node, class, bodies);
         }
         gist
     }
@@ -66,7 +73,7 @@ impl Gist {
     fn read_input(&mut self, input: &ToolInput, call: NodeRef<'_>, session: &Session) {
         let shortened = |words: &str| {
             let words = call::shortened(words, call.class(), session);
-            text::start_within(&words, LONGEST_SUBJECT).to_owned()
+            text::fit(&words, LONGEST_SUBJECT).into_owned()
         };
         if !input.changed_files.is_empty() {
             let files = &input.changed_files;
@@ -102,6 +109,11 @@ pub fn last_reply(agent: NodeRef<'_>) -> Option<NodeRef<'_>> {
     agent.children_backwards().find(is_reply).filter(|reply| !reply.has_children())
 }
 
+/// Code prints as a command does, so its first line is no summary of the rest.
+fn is_script(input: &ToolInput) -> bool {
+    matches!(&input.operation, Operation::Text(code) if code.contains('('))
+}
+
 fn error(node: NodeRef<'_>, bodies: &dyn BodyStore) -> Option<String> {
     let mut texts = Vec::new();
     for field in [Field::Output, Field::Error] {
@@ -124,10 +136,12 @@ fn answer(subagent: NodeRef<'_>, bodies: &dyn BodyStore) -> Option<String> {
     output::of_anything(&said)
 }
 
-fn result(node: NodeRef<'_>, bodies: &dyn BodyStore) -> Option<String> {
+fn result(node: NodeRef<'_>, class: Option<ToolClass>, bodies: &dyn BodyStore) -> Option<String> {
     use ToolClass::{FileEdit, FileRead, FileWrite, Question, Search, Shell, Subagent, Todo};
-    let is_step = node.kind() == Kind::Other && node.entity().note(Note::Category).is_none();
-    if is_step || matches!(node.class(), Some(FileRead | FileEdit | FileWrite | Todo)) {
+    // An embedding's result is only numbers.
+    let is_step = node.kind() == Kind::Other
+        && matches!(node.entity().note(Note::Category), None | Some("embed"));
+    if is_step || matches!(class, Some(FileRead | FileEdit | FileWrite | Todo)) {
         return None;
     }
     let pieces = node.pieces(Field::Output);
@@ -139,7 +153,7 @@ fn result(node: NodeRef<'_>, bodies: &dyn BodyStore) -> Option<String> {
         return None;
     }
     let text = printed(node, Field::Output, bodies)?;
-    match node.class() {
+    match class {
         Some(Shell) => output::of_command(&text),
         Some(Search) => Some(output::of_search(&text)),
         Some(Question) => output::of_question(&text),

@@ -50,6 +50,11 @@ static FOUND: LazyLock<Regex> = LazyLock::new(|| regex(r"^Found (\d+ (?:total )?
 static TAG: LazyLock<Regex> = LazyLock::new(|| regex(r"</?[a-z]+_[a-z_]+>"));
 /// Task runners put the task's name before each line.
 static PREFIX: LazyLock<Regex> = LazyLock::new(|| regex(r"^\[[\w:./-]+\] +"));
+/// The name of a flag that is news only when it is set.
+static MISHAP: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?i)timed_?out|error|truncated|interrupted|cancel"));
+/// Node's own test runner gives each count a line.
+static NODE_TALLY: LazyLock<Regex> = LazyLock::new(|| regex(r"^[#ℹ] pass (\d+)$"));
 static ANSWER: LazyLock<Regex> = LazyLock::new(|| regex(r#""="([^"]+)""#));
 
 fn regex(pattern: &str) -> Regex {
@@ -116,6 +121,10 @@ pub(super) fn of_command(output: &str) -> Option<String> {
         let counts: Vec<&str> = counts.filter(|count| !count.starts_with("0 fail")).collect();
         return Some(counts.join(", "));
     }
+    if let Some(passed) = lines.iter().rev().take(LAST_LINES).find_map(|it| NODE_TALLY.captures(it))
+    {
+        return Some(format!("{} passed", &passed[1]));
+    }
     match (lines.first()?, output.trim().lines().count()) {
         (only, 1) if NOTHING.is_match(only) => None,
         (only, 1) => Some(shortened(only)),
@@ -175,9 +184,17 @@ fn of_json(json: &Value) -> Option<String> {
         Value::Array(items) => return Some(figures::plural(items.len() as u64, "result")),
         _ => return None,
     };
+    // Flags beside a message only repeat it.
+    if let Some(message) = json["message"].as_str()
+        && members.values().filter(|value| !value.is_boolean()).count() == 1
+    {
+        return Some(shortened(message));
+    }
     let mut pairs = Vec::new();
     for (name, value) in members {
         match value {
+            Value::Bool(true) => pairs.push(name.replace('_', " ")),
+            Value::Bool(false) if MISHAP.is_match(name) => {}
             Value::String(text) if !text.is_empty() => pairs.push(format!("{name}: {text}")),
             Value::Number(_) | Value::Bool(_) => pairs.push(format!("{name}: {value}")),
             Value::Array(items) => pairs.push(format!("{name} ×{}", items.len())),
@@ -230,7 +247,7 @@ fn has_words(line: &str) -> bool {
 }
 
 fn shortened(line: &str) -> String {
-    text::line(text::start_within(line, LONGEST))
+    text::line(&text::fit(line, LONGEST))
 }
 
 #[cfg(test)]
@@ -274,6 +291,11 @@ mod tests {
             of_anything(r#"{"sky": "clear", "days": [1, 2]}"#).unwrap(),
             "sky: clear, days ×2"
         );
+        assert_eq!(of_command("ℹ tests 2\nℹ pass 2\nℹ fail 0").unwrap(), "2 passed");
+        assert_eq!(of_anything(r#"{"status": {}, "timed_out": true}"#).unwrap(), "timed out");
+        assert_eq!(of_anything(r#"{"status": {}, "timed_out": false}"#), None);
+        assert_eq!(of_anything(r#"{"message": "Over.", "timed_out": true}"#).unwrap(), "Over.");
+        assert_eq!(of_anything(r#"{"saved": false}"#).unwrap(), "saved: false");
         assert_eq!(of_question(r#"Answered: "Which?"="SQLite"."#).unwrap(), "SQLite");
         assert_eq!(of_question(r#"{"answers": {"db": {"answers": ["Redis"]}}}"#).unwrap(), "Redis");
     }

@@ -16,7 +16,7 @@ pub(super) fn wait_outcome(wait: NodeRef<'_>) -> String {
 
 /// What a human prompt is about. It never names a call that is not known to be the one.
 pub fn prompt(wait: NodeRef<'_>, session: &Session) -> Label {
-    let own = wait.preview(Field::Prompt).or(wait.preview(Field::Input));
+    let own = wait.previewed(Field::Prompt).or(wait.previewed(Field::Input));
     let kind = match wait.human_prompt() {
         Some(PromptKind::Question) => "question",
         Some(PromptKind::SignIn) => "sign in",
@@ -30,7 +30,7 @@ pub fn prompt(wait: NodeRef<'_>, session: &Session) -> Label {
         (Some(call), Some(_)) if kind == "permission" && call.preview(Field::Input).is_some() => {
             call::verbatim(call, session)
         }
-        (_, Some(own)) => Label::quoting(kind, own),
+        (_, Some(own)) => Label::of_piece(kind, own),
         (None, None) => {
             let name = if wait.name().is_empty() { kind } else { wait.name() };
             let remark = if wait.is_open() {

@@ -1,9 +1,9 @@
 //! The line of a text in which a pattern first matches.
 
-use serde_json::Value;
 use spanwatch_model::Field;
 use spanwatch_model::query::Search;
 
+use super::values::values_in;
 use crate::events::Masking;
 
 /// How many bytes of a line are kept on each side of the match's start. Minified text is one line.
@@ -26,24 +26,8 @@ pub(super) fn first_match(
     Some(line_in(&masked, field, pattern).unwrap_or_else(|| IN_A_SECRET.to_owned()))
 }
 
-/// A call's arguments are searched as the tool got them: without their names and JSON's escapes.
 fn line_in(text: &str, field: Field, pattern: &Search) -> Option<String> {
-    if field == Field::Input
-        && let Ok(arguments @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(text)
-    {
-        return line_in_values(&arguments, pattern);
-    }
-    line_in_plain(text, pattern)
-}
-
-fn line_in_values(value: &Value, pattern: &Search) -> Option<String> {
-    match value {
-        Value::String(text) => line_in_plain(text, pattern),
-        Value::Number(number) => line_in_plain(&number.to_string(), pattern),
-        Value::Array(items) => items.iter().find_map(|item| line_in_values(item, pattern)),
-        Value::Object(members) => members.values().find_map(|item| line_in_values(item, pattern)),
-        Value::Bool(_) | Value::Null => None,
-    }
+    line_in_plain(values_in(text, field).as_deref().unwrap_or(text), pattern)
 }
 
 fn line_in_plain(text: &str, pattern: &Search) -> Option<String> {

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use jiff::tz::TimeZone;
+use spanwatch_model::Session;
 use spanwatch_model::insight::Digest;
 use spanwatch_model::query::Search;
-use spanwatch_model::{Field, Session};
 
 use super::Hit;
 use crate::events::Masking;
@@ -57,7 +57,7 @@ impl Listing<'_> {
         let id = masking.name(&self.ids.of(&digest.id));
         let mut parts = Vec::from_iter(digest.agent.clone());
         parts.extend(digest.cwd.as_deref().map(|cwd| text::shorten_path(cwd, self.home)));
-        parts.extend(digest.title().map(|title| masked_title(title, session, masking)));
+        parts.extend(digest.title().map(|title| masking.title(title, session)));
         let about = text::line(&masking.name(&parts.join(" · ")));
         let room = self.width.saturating_sub(text::width(&id) + 2).max(LEAST_ROOM);
         format!("{}  {}", self.styled(&id, BOLD), text::fit(&about, room))
@@ -88,14 +88,5 @@ impl Listing<'_> {
             Emphasis::Colour => format!("\x1b[{style}m{text}\x1b[0m"),
             Emphasis::None => text.to_owned(),
         }
-    }
-}
-
-/// A title that is the start of a prompt can end inside a secret, so the whole prompt decides.
-fn masked_title(title: &str, session: &Session, masking: Masking<'_>) -> String {
-    let mut roots = session.turns.iter().map(|turn| turn.root());
-    match roots.find(|root| root.preview(Field::Prompt) == Some(title)) {
-        Some(root) => masking.label(&text::line(title), root),
-        None => title.to_owned(),
     }
 }

@@ -4,6 +4,7 @@
 mod file;
 mod lines;
 mod listing;
+mod values;
 
 use std::collections::HashSet;
 
@@ -13,6 +14,7 @@ use spanwatch_model::{BodyStore, Field, Key, Kind, NodeRef, Session, Time, ToolC
 
 pub use self::file::WantedFile;
 pub use self::listing::{Emphasis, Listing};
+pub use self::values::ArgumentValues;
 use crate::events::Masking;
 use crate::label;
 use crate::period::Period;

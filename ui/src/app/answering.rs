@@ -78,6 +78,14 @@ impl App {
         }
     }
 
+    /// Whoever turns to a session that waits expects the keys to answer that one.
+    pub(super) fn put_oldest_of_session_on_card(&mut self, session: &Session) {
+        let mut offers = self.data.control.offers.iter();
+        if let Some(oldest) = offers.find(|offer| session.keys.contains(&offer.session)) {
+            self.put_on_card(oldest.id);
+        }
+    }
+
     pub(super) fn put_on_card(&mut self, id: OfferId) {
         if let Some(card) = &self.answering.card
             && (card.offer.id == id || card.owns_keyboard())

@@ -118,26 +118,9 @@ impl App {
     }
 }
 
-/// Jumps. Those to a turn or a problem look in the whole session, and the player seeks to what they
+/// Jumps to a turn or a problem. They look in the whole session, and the player seeks to what they
 /// find, since it may lie in the future.
 impl App {
-    pub(super) fn go_to_first_match(&mut self) {
-        if let Some(session) = self.data.shown()
-            && let Some(first) = self.search.update(session, &self.data.host)
-            && let Some(place) = first.find(session)
-        {
-            self.reveal(place);
-        }
-    }
-
-    pub(super) fn go_to_match(&mut self, session: &Session, direction: Direction) {
-        let from = self.selected();
-        match from.and_then(|from| self.search.matches().next(session, from, direction)) {
-            Some(place) => self.reveal(place),
-            None => self.tell("No match."),
-        }
-    }
-
     pub(super) fn go_to_turn(&mut self, direction: Direction) {
         let Some(whole) = self.data.session.clone() else { return };
         let Some(place) = self.next_landmark(&whole, Landmark::Turn, direction) else {

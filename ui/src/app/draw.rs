@@ -25,6 +25,14 @@ impl App {
         }
         if let Some(page) = self.mode.page() {
             page.draw(&cx, self.areas.body, buffer);
+            if let Some(regex) = self.search.regex().filter(|_| self.is_page_searched()) {
+                paint::mark_matches(
+                    regex,
+                    cx.theme.matched,
+                    paint::inside(self.areas.body),
+                    buffer,
+                );
+            }
         } else if let Some(session) = cx.session {
             self.draw_panes(session, &cx, buffer);
         } else {

@@ -14,6 +14,11 @@ use crate::panes::footer::{self, Hints};
 use crate::{Context, paint};
 
 const FILTER_EXAMPLES: &str = "kind:tool  tool:bash  status:failed  agent:explore  >2s  <1m  words";
+const SEARCH_HINTS: [(Action, &str); 3] = [
+    (Action::NextMatch, "next"),
+    (Action::PreviousMatch, "previous"),
+    (Action::Back, "end search"),
+];
 
 impl App {
     pub(super) fn draw_footer(&self, cx: &Context<'_>, buffer: &mut Buffer) {
@@ -21,7 +26,7 @@ impl App {
         if let Mode::Question { question, .. } = &self.mode {
             let asked = question_line(question, area.width.into(), cx);
             paint::put_apart(asked, self.beside_question(question, cx), area, buffer);
-        } else if let Some(message) = &self.message {
+        } else if let Some(message) = &self.messages.shown {
             let style = if message.is_warning { cx.theme.waiting } else { cx.theme.strong };
             let line = Line::styled(format!(" {}", text::line(&message.text)), style);
             paint::put(line, area, buffer);
@@ -49,7 +54,7 @@ impl App {
                 Some(problem) => error(problem),
                 None => help(FILTER_EXAMPLES),
             },
-            Question::Breakpoint(field) => match &self.message {
+            Question::Breakpoint(field) => match &self.messages.shown {
                 Some(message) if message.is_warning => error(&message.text),
                 _ => help(&breakpoint_help(field, &cx.control.breakpoints)),
             },
@@ -58,7 +63,9 @@ impl App {
 
     /// How many matches there are, or else how far the view is from the present.
     fn progress(&self, cx: &Context<'_>) -> Line<'static> {
-        let (Some(session), None) = (cx.session, self.mode.page()) else { return Line::default() };
+        let (Some(session), false) = (cx.session, self.has_page_footer()) else {
+            return Line::default();
+        };
         let end = cx.settings.keymap.key(Action::Bottom);
         let text = if self.search.is_active() {
             let matches = self.search.matches();
@@ -81,9 +88,14 @@ impl App {
         Line::styled(text + " ", cx.theme.muted)
     }
 
+    /// A search that goes on in a page has the footer, as it does beneath the panes.
+    fn has_page_footer(&self) -> bool {
+        self.mode.page().is_some() && !(self.search.is_active() && self.is_page_searched())
+    }
+
     fn hints(&self) -> Hints {
         if let Some(page) = self.mode.page() {
-            return page.hints();
+            return if self.has_page_footer() { page.hints() } else { SEARCH_HINTS.to_vec() };
         }
         let mut hints = self.main_hints();
         if self.areas.footer.width < WIDE && self.data.session.is_some() {
@@ -105,7 +117,7 @@ impl App {
         } else if matches!(self.panes.focus, Pane::Detail | Pane::Verdict) {
             vec![(Back, "back"), (Up, "scroll"), (Copy, "copy"), (Raw, "raw"), (Pager, "pager")]
         } else if self.search.is_active() {
-            vec![(NextMatch, "next"), (PreviousMatch, "previous"), (Back, "end search")]
+            SEARCH_HINTS.to_vec()
         } else if let Some(player) = &self.player {
             vec![
                 (Pause, if player.is_playing() { "pause" } else { "play" }),

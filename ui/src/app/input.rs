@@ -15,7 +15,7 @@ impl App {
         self.tick(now);
         match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => {
-                self.message = None;
+                self.messages.shown = None;
                 self.watch_typing(key, |app| app.key(key));
             }
             Event::Paste(pasted) => {
@@ -78,6 +78,13 @@ impl App {
 
     /// What a page ignores may still be a key that means the same everywhere.
     fn key_for_page(&mut self, key: KeyEvent, action: Option<Action>) {
+        match action.filter(|_| self.is_page_searched()) {
+            Some(Action::Back) if self.search.is_active() => return self.search.end(),
+            Some(action @ (Action::Search | Action::NextMatch | Action::PreviousMatch)) => {
+                return self.act(action);
+            }
+            _ => {}
+        }
         if self.offer_to_page(Input::Key(key, action)) {
             return;
         }
@@ -150,7 +157,6 @@ impl App {
         {
             self.evals.browser = self.mode.close_page();
             self.choose_session();
-            self.update_tabs();
         }
     }
 

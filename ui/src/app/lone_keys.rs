@@ -16,7 +16,7 @@ impl App {
     pub fn act_on_lone_key(&mut self, now: Time) {
         let Some(held) = self.typing.take_lone_key(now) else { return };
         self.tick(now);
-        self.message = None;
+        self.messages.shown = None;
         if held.action == Action::Quit {
             self.commands.push(Command::Quit);
         } else if held.offer == self.offer_on_card() {

@@ -1,7 +1,7 @@
 //! The screen's state. Snapshots and input come in, and frames and commands go out.
 //!
-//! [`App`] is made of the types in `mode`, `data`, `state`, `areas` and `typing`. Each of the other
-//! files adds its methods for one subject.
+//! [`App`] is made of the types in `mode`, `data`, `state`, `areas`, `messages` and `typing`. Each
+//! of the other files adds its methods for one subject.
 
 mod actions;
 mod answering;
@@ -13,6 +13,8 @@ mod evals;
 mod footer;
 mod input;
 mod lone_keys;
+mod matches;
+mod messages;
 mod mode;
 mod mouse;
 mod playing;
@@ -32,8 +34,9 @@ use spanwatch_model::{Key, Session, Snapshot, State, Time};
 
 use self::areas::{Areas, Split};
 use self::data::Data;
+use self::messages::Messages;
 use self::mode::Mode;
-use self::state::{Answering, Choice, Evals, Message, Panes, Start};
+use self::state::{Answering, Choice, Evals, Panes, Start};
 use self::typing::Typing;
 use crate::outline::Outline;
 use crate::pages::Page;
@@ -42,8 +45,6 @@ use crate::player::Player;
 use crate::search::SearchJob;
 use crate::{Command, Host, Settings};
 
-const MESSAGE_TIME: Duration = Duration::from_secs(6);
-const WARNING_TIME: Duration = Duration::from_secs(12);
 const PLAYING_FRAME: Duration = Duration::from_millis(50);
 
 pub struct App {
@@ -65,7 +66,7 @@ pub struct App {
     answering: Answering,
     typing: Typing,
     output: Option<Output>,
-    message: Option<Message>,
+    messages: Messages,
     commands: Vec<Command>,
 }
 
@@ -87,7 +88,7 @@ impl App {
             answering: Answering::default(),
             typing: Typing::default(),
             output: None,
-            message: None,
+            messages: Messages::default(),
             commands: Vec::new(),
         }
     }
@@ -95,16 +96,15 @@ impl App {
     /// Takes in a new snapshot.
     pub fn update(&mut self, snapshot: Snapshot, now: Time) {
         self.data.real_now = now;
-        if let Some(notice) = snapshot.intake.notices.last()
-            && Some(notice) != self.data.snapshot.intake.notices.last()
-        {
-            self.warn(notice.text.clone());
+        for notice in &snapshot.intake.notices {
+            if !self.data.snapshot.intake.notices.contains(notice) {
+                self.messages.add_notice(&notice.text);
+            }
         }
         self.data.snapshot = snapshot;
         self.notice_results();
         self.open_awaited_comparison();
         self.choose_session();
-        self.update_tabs();
         self.tick(now);
     }
 
@@ -154,13 +154,11 @@ impl App {
     }
 
     pub fn tell(&mut self, text: impl Into<String>) {
-        let until = self.data.real_now + MESSAGE_TIME;
-        self.message = Some(Message { text: text.into(), is_warning: false, until });
+        self.messages.tell(text.into(), self.data.real_now);
     }
 
     pub fn warn(&mut self, text: impl Into<String>) {
-        let until = self.data.real_now + WARNING_TIME;
-        self.message = Some(Message { text: text.into(), is_warning: true, until });
+        self.messages.warn(text.into(), self.data.real_now);
     }
 
     /// How long until the frame changes by itself. None for a screen that is at rest.
@@ -169,7 +167,7 @@ impl App {
         let changes = [
             self.until_clocks_move(),
             self.answering.card.as_ref().and_then(|card| card.until_armed(now)),
-            self.message.as_ref().map(|message| message.until.since(now)),
+            self.messages.shown.as_ref().map(|message| message.until.since(now)),
             self.typing.until_held_key_acts(now),
         ];
         changes.into_iter().flatten().min()
@@ -195,7 +193,7 @@ impl App {
     /// Moves on all that goes by the clock.
     fn tick(&mut self, now: Time) {
         self.data.real_now = now;
-        self.message.take_if(|message| now >= message.until);
+        self.messages.tick(now);
         self.start_awaited_attempt();
         self.advance_player();
     }

@@ -86,7 +86,7 @@ impl App {
             return Ok(());
         }
         let search = Search::new(pattern)?;
-        let from_turn = self.selected().map_or(0, |place| place.turn);
+        let from_turn = self.searched_from().map_or(0, |place| place.turn);
         if let Some(session) = self.data.shown() {
             self.search.start(search, session, from_turn, &self.data.host);
         }

@@ -20,7 +20,7 @@ struct Rank {
 }
 
 impl App {
-    /// Brings the session on screen up to date, or replaces it with a newer one.
+    /// Brings the session on screen and the tabs up to date.
     pub(super) fn choose_session(&mut self) {
         let snapshot = &self.data.snapshot;
         let current = self.data.session.as_ref().and_then(|old| snapshot.session(old.key()));
@@ -30,6 +30,13 @@ impl App {
         {
             return self.show(session, node);
         }
+        self.follow_news();
+        self.update_tabs();
+    }
+
+    /// Replaces the session on screen with one that has a better claim to it.
+    fn follow_news(&mut self) {
+        let (snapshot, current) = (&self.data.snapshot, self.data.session.as_ref());
         if self.mode.is_browsing() || current.is_some_and(|current| self.keeps_screen(current)) {
             return;
         }
@@ -75,6 +82,9 @@ impl App {
             return;
         };
         self.choice = Choice::Pinned;
+        if !self.data.is_on_screen(&session) {
+            self.put_oldest_of_session_on_card(&session);
+        }
         self.switch_to(session);
         self.update_tabs();
         if let (Some(shown), Some(node)) = (self.data.shown(), node)
@@ -93,7 +103,7 @@ impl App {
     }
 
     /// The screen follows an agent into its next session, as after `/clear`.
-    pub(super) fn update_tabs(&mut self) {
+    fn update_tabs(&mut self) {
         let data = &mut self.data;
         let before = data.tabs.numbers();
         let on_screen = data.session.as_ref().map(|session| session.key());

@@ -99,10 +99,3 @@ pub struct Answering {
     /// When a card last went without having been answered here.
     pub lost: Option<Time>,
 }
-
-/// What the footer says for a moment.
-pub struct Message {
-    pub text: String,
-    pub is_warning: bool,
-    pub until: Time,
-}

@@ -24,6 +24,10 @@ impl Body {
             let input = host.tool_input(offer.class, edited.unwrap_or(&offer.input));
             document.tool_input(&input, Purpose::Approving);
         }
+        // A card with no body would never count as seen, and so take no keys.
+        if document.lines.is_empty() {
+            document.plain("(no arguments)", theme.muted);
+        }
         for (label, value) in &offer.notes {
             document.pair(label, &text::revealed(value));
         }

@@ -160,7 +160,8 @@ impl ContentWriter<'_> {
     fn focus_on_error(&mut self) {
         let Some(Failure { start, lines }) = self.failure.take() else { return };
         let Some(line) = output::telling_line(&lines.join("\n")) else { return };
-        let words: Vec<String> = line.split(' ').take(MOST_WORDS).map(regex::escape).collect();
+        let words: Vec<String> =
+            line.trim_end_matches('…').split(' ').take(MOST_WORDS).map(regex::escape).collect();
         let Ok(pattern) = Regex::new(&words.join(r"\s+")) else { return };
         self.document.focus = self.document.find(&pattern, start);
         if let Some(focus) = self.document.focus {
@@ -268,7 +269,7 @@ impl ContentWriter<'_> {
             ]);
         }
         if gap.fix.is_empty() {
-            self.document.line([Span::styled("  No switch would help.", theme.muted)]);
+            self.document.line([Span::styled("  No known switch would help.", theme.muted)]);
         }
     }
 }

@@ -134,12 +134,12 @@ impl Document {
                 }
             }
             List::Choices { choices, .. } => self.choices(choices),
-            List::Tasks(tasks) => {
+            List::Tasks { tasks, .. } => {
                 for task in tasks {
                     self.task(task);
                 }
             }
-            List::Questions(questions) => {
+            List::Questions { questions, .. } => {
                 for question in questions {
                     self.line([Span::styled(text::line(&question.text), self.theme.strong)]);
                     self.choices(&question.choices);
@@ -185,12 +185,12 @@ impl Document {
 }
 
 /// Tasks and questions are cut down to their words, which is safe only if the tool does nothing
-/// but show them.
+/// but show them, and they have no other members.
 fn suits_approval(list: &List, operation: &Operation) -> bool {
     match list {
         List::Edits { is_complete, .. } | List::Choices { is_complete, .. } => *is_complete,
-        List::Tasks(_) => *operation == Operation::Tasks,
-        List::Questions(_) => *operation == Operation::Question,
+        List::Tasks { is_complete, .. } => *is_complete && *operation == Operation::Tasks,
+        List::Questions { is_complete, .. } => *is_complete && *operation == Operation::Question,
     }
 }
 

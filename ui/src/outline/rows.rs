@@ -96,7 +96,9 @@ impl Rows {
         }
         let has_rows =
             |child: &NodeRef<'_>| child.has_children() || !self.bookkeeping.hides(*child);
-        let mut children = node.children().filter(has_rows);
+        // A prompt that is over becomes a suffix of the row.
+        let is_settled = |child: &NodeRef<'_>| child.kind() == Kind::Wait && !child.is_open();
+        let mut children = node.children().filter(has_rows).skip_while(is_settled);
         let only = children.next()?;
         let is_work = matches!(only.kind(), Kind::Tool | Kind::Subagent);
         (is_work && children.next().is_none()).then_some(only)

@@ -10,6 +10,7 @@ pub(crate) mod inspect;
 pub(crate) mod output;
 pub(crate) mod permissions;
 pub(crate) mod raw;
+mod rereading;
 pub(crate) mod runs;
 pub(crate) mod summary;
 pub(crate) mod usage;
@@ -17,8 +18,10 @@ pub(crate) mod usage;
 use crossterm::event::KeyEvent;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
-use spanwatch_model::Key;
+use regex::Regex;
+use spanwatch_model::insight::Place;
 use spanwatch_model::query::Bookmark;
+use spanwatch_model::{Key, Session};
 
 use crate::keymap::Action;
 use crate::panes::footer::Hints;
@@ -47,6 +50,14 @@ pub trait Page {
     fn takes_letters(&self) -> bool {
         false
     }
+
+    /// For a page that the session's search works in: the node from which it goes on.
+    fn searched_from(&self, _: &Session) -> Option<Place> {
+        None
+    }
+
+    /// Goes to a node that this search has found.
+    fn show_match(&mut self, _: Place, _: &Regex, _: &Session) {}
 
     /// The action that opens this page, and so also closes it.
     fn opened_by(&self) -> Option<Action> {

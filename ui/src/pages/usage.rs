@@ -18,6 +18,7 @@ use spanwatch_report::period::{Day, Period, date_of};
 use spanwatch_report::short_ids::ShortIds;
 use spanwatch_report::usage::{Grouping, Names, Spender, Usage};
 
+use super::rereading::Rereading;
 use super::{Input, Page, Reaction};
 use crate::job::Job;
 use crate::keymap::Action;
@@ -40,7 +41,8 @@ const LABELLED_BAR: u16 = 7;
 
 #[derive(Default)]
 pub struct UsagePage {
-    reading: Job<(), Sessions>,
+    reading: Job<Time, Sessions>,
+    rereading: Rereading,
     sessions: Option<Arc<Sessions>>,
     summing: Job<View, Sums>,
     sums: Option<Sums>,
@@ -75,11 +77,15 @@ struct Sums {
 impl Page for UsagePage {
     fn update(&mut self, cx: &Context<'_>, area: Rect) {
         let snapshot = cx.snapshot.clone();
-        self.reading.request((), cx.host, move |progress| {
+        self.reading.request(self.rereading.wanted(cx), cx.host, move |progress| {
             progress.publish(Sessions::new(progress.host().archive(&|_| {}), &snapshot));
         });
         if let Some(sessions) = self.reading.take() {
-            self.sessions = Some(Arc::new(sessions));
+            self.rereading.end(cx.real_now);
+            self.summing.cancel();
+            // Freeing a long history would hold up the frame.
+            let before = self.sessions.replace(Arc::new(sessions));
+            cx.host.spawn(Box::new(move || drop(before)));
         }
         let Some(sessions) = self.sessions.clone() else { return };
         let table = paint::padded(paint::inside(split(area)[1]));

@@ -153,7 +153,7 @@ fn activity(session: &Session, cx: &Context<'_>) -> Span<'static> {
         None => String::new(),
     };
     let doing = if latest.kind() == Kind::Tool {
-        label::node(latest, session).plain()
+        label::running(latest, session)
     } else {
         "the model is replying".to_owned()
     };

@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use spanwatch_model::tool_input::LineCounts;
 use spanwatch_model::{
-    Field, Kind, NodeRef, Note, Session, Status, Time, ToolClass, UnmarkedWait, WaitReason,
+    Author, Field, Kind, NodeRef, Note, Session, Status, Time, ToolClass, UnmarkedWait, WaitReason,
 };
 use spanwatch_report::label::{self, Gist, Label};
 use spanwatch_report::{figures, text};
@@ -62,7 +62,10 @@ impl Words {
             };
             name = Span::styled(format!("{} ", label.name), style);
         }
-        let [gap, subject] = styles::text_spans(label, node, theme);
+        let [gap, mut subject] = styles::text_spans(label, node, theme);
+        if matches!(node.author(), Some(Author::Person | Author::Agent)) {
+            subject.content = label::prose(&subject.content).into();
+        }
         let has_task = node.kind() == Kind::Subagent && !label.text.is_empty();
         let short_name = (has_task && name.width() > LONGEST_NAME).then_some("Agent ");
         Words {
@@ -116,6 +119,16 @@ impl Words {
 
     pub fn note(&mut self, note: String, style: Style, theme: &Theme) {
         self.notes.extend([Span::styled(SEPARATOR, theme.muted), Span::styled(note, style)]);
+    }
+
+    /// What the user or a rule said to a call.
+    pub fn add_answers(&mut self, call: NodeRef<'_>, cx: &Context<'_>) {
+        let theme = cx.theme;
+        if let Some(note) = settled_prompts(call, cx.now) {
+            self.note(note, theme.waiting, theme);
+        } else if call.status() == Status::Rejected {
+            self.note("refused".to_owned(), theme.error, theme);
+        }
     }
 
     pub fn fit(mut self, cells: usize, theme: &Theme) -> Line<'static> {
@@ -214,11 +227,7 @@ impl Words {
                 self.cut = Cut::Start;
             }
         }
-        if let Some(note) = settled_prompts(call, cx.now) {
-            self.note(note, theme.waiting, theme);
-        } else if call.status() == Status::Rejected {
-            self.note("refused".to_owned(), theme.error, theme);
-        }
+        self.add_answers(call, cx);
         if call.end().and_then(|end| call.unmarked_wait(end)) == Some(UnmarkedWait::Probable) {
             self.note("≈ waited".to_owned(), theme.waiting, theme);
         }

@@ -186,6 +186,7 @@ impl Messages {
             .named_call(message.get("call_id"), message.get("name"), out)
             .with(input)
             .with(printed);
+        call = tools::with_tasks(call, message.get("args").json());
         if let Some(outcome) = outcome {
             call = call.until(self.run.now).ended(outcome);
         }

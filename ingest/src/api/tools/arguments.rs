@@ -22,6 +22,20 @@ pub fn parse(class: Option<ToolClass>, arguments: &str) -> ToolInput {
         let operation = Operation::Patch(patch);
         return ToolInput { path: None, operation, arguments: Vec::new(), changed_files };
     }
+    if class.is_none()
+        && json.is_none()
+        && let Some((patch, place)) = patches::quoted_patch(arguments)
+    {
+        let mut script = arguments.trim_end().to_owned();
+        script.replace_range(place, "⟨the patch above⟩");
+        let arguments = vec![argument("script".to_owned(), script.into())];
+        return ToolInput {
+            path: None,
+            operation: Operation::Patch(patch),
+            arguments,
+            changed_files,
+        };
+    }
     let Some(Value::Object(members)) = json else {
         let operation = unnamed_operation(class, arguments.to_owned());
         return ToolInput { path: None, operation, arguments: Vec::new(), changed_files };

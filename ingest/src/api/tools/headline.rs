@@ -3,8 +3,13 @@
 
 use std::borrow::Cow;
 
+use serde_json::Value;
+use spanwatch_model::{Progress, Task};
+
 use super::keys::{self, Keys};
+use super::lists;
 use super::patches::{PATCH_START, patched_files};
+use super::tasks::is_cancelled;
 use crate::wire::json::{Object, Raw};
 
 /// A list of arguments stops short of a preview's length, so that no value in it is cut. Half a
@@ -28,6 +33,9 @@ pub fn headline(arguments: &str) -> Option<Cow<'_, str>> {
         Some(words) if words.starts_with(PATCH_START) => {
             Some(first_patched_file(&words).unwrap_or_default().into_owned().into())
         }
+        Some(words) if keys::PLAN.iter().any(|key| members.get(key).is(&words)) => {
+            Some(title_of_plan(&words).to_owned().into())
+        }
         Some(words) => Some(words),
         None => Some(listed(&members).into()),
     }
@@ -37,6 +45,11 @@ pub fn headline(arguments: &str) -> Option<Cow<'_, str>> {
 pub fn main_argument(arguments: &str) -> Option<Cow<'_, str>> {
     let Some(members) = object(arguments) else { return first_patched_file(arguments) };
     first_words(&members, keys::HEADLINE).or_else(|| only_words(&members))
+}
+
+/// Its first line, without the marks of a heading.
+fn title_of_plan(markdown: &str) -> &str {
+    markdown.trim_start().lines().next().unwrap_or_default().trim_start_matches(['#', ' '])
 }
 
 fn object(arguments: &str) -> Option<Object<'_>> {
@@ -79,13 +92,26 @@ fn words_of_list(list: Raw<'_>) -> Option<Cow<'_, str>> {
 /// How many tasks are done, and the one that is under way or next: `4/5 Clean shipping`, or else
 /// `5/5 done`.
 fn task_list(members: &Object<'_>) -> Option<String> {
-    let list = keys::TASK_LIST.iter().find(|key| members.has(key))?;
-    let tasks: Vec<Object<'_>> = members.get(list).items().into_iter().map(Raw::object).collect();
-    let with = |status| tasks.iter().filter(move |task| task.get(keys::TASK_STATUS).is(status));
-    let done = with("completed").count();
-    let current = match with("in_progress").chain(with("pending")).next() {
-        Some(task) => first_words(task, &[keys::TASK_TEXT]).unwrap_or_default(),
-        None if done > 0 => "done".into(),
+    let list = members.get(keys::TASK_LIST.iter().find(|key| members.has(key))?);
+    let tasks: Vec<Task> = match list.str() {
+        // A plan in Markdown is no list of tasks, whatever boxes it has.
+        Some(_) if keys::PLAN.iter().any(|key| members.has(key)) => return None,
+        Some(markdown) => lists::checklist(&markdown),
+        None => {
+            let mut items: Vec<Value> = serde_json::from_str(list.json()?).ok()?;
+            items.retain(|item| item[keys::TASK_STATUS].is_string() && !is_cancelled(item));
+            items.iter().map(lists::task).collect()
+        }
+    };
+    // A list of only the tasks that changed does not tell how many there are.
+    if members.get(keys::MERGES_TASKS).is_true() {
+        return Some(format!("{} changed", tasks.len()));
+    }
+    let with = |progress| tasks.iter().filter(move |task| task.progress == progress);
+    let done = with(Progress::Done).count();
+    let current = match with(Progress::Started).chain(with(Progress::Pending)).next() {
+        Some(task) => &task.text,
+        None if done > 0 => "done",
         None => return None,
     };
     Some(format!("{done}/{} {current}", tasks.len()))

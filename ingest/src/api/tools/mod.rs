@@ -23,7 +23,7 @@ pub use self::exit::found_nothing;
 pub use self::headline::{headline, main_argument};
 pub use self::keys::PATH as PATH_KEYS;
 pub use self::names::Tools;
-pub use self::patches::{PATCH_START, patched_files};
+pub use self::patches::{PATCH_START, patched_files, quoted_patch};
 pub use self::questions::{choices, questions};
 pub use self::tasks::with_tasks;
 use crate::api::Sink;

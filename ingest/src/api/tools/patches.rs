@@ -1,5 +1,7 @@
 //! Patches: unified diffs, and those that begin with `*** Begin Patch`.
 
+use std::ops::Range;
+
 use spanwatch_model::tool_input::{Change, ChangedFile};
 
 pub const PATCH_START: &str = "*** Begin Patch";
@@ -21,6 +23,14 @@ pub fn patched_files(text: &str) -> Vec<&str> {
         }
     }
     files
+}
+
+/// The first patch that a script has as a quoted string, and where that string lies.
+pub fn quoted_patch(script: &str) -> Option<(String, Range<usize>)> {
+    let start = script.find(&format!("\"{PATCH_START}"))?;
+    let mut strings = serde_json::Deserializer::from_str(&script[start..]).into_iter::<String>();
+    let patch = strings.next()?.ok()?;
+    Some((patch, start..start + strings.byte_offset()))
 }
 
 /// Each file of a patch of either kind, with its own lines.

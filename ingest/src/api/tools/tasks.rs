@@ -1,7 +1,7 @@
 //! What a call does to its agent's list of tasks.
 
 use serde_json::Value;
-use spanwatch_model::{Effect, Fact, ToolClass};
+use spanwatch_model::{Effect, Fact, Task, ToolClass};
 
 use super::keys::{self, text_in};
 use super::lists;
@@ -16,14 +16,29 @@ pub fn with_tasks(call: Fact, arguments: Option<&str>) -> Fact {
 }
 
 fn list(arguments: &Value) -> Option<Effect> {
-    // Such a list has only the tasks that changed.
-    if arguments[keys::MERGES_TASKS] == true {
-        return None;
+    let named = || keys::TASK_LIST.iter().find_map(|key| arguments.get(key));
+    let items = match if arguments.is_array() { arguments } else { named()? } {
+        Value::Array(items) => items,
+        Value::String(markdown) => return Some(Effect::ListsTasks(lists::checklist(markdown))),
+        _ => return None,
+    };
+    let (cancelled, kept): (Vec<&Value>, _) = items.iter().partition(|item| is_cancelled(item));
+    if arguments[keys::MERGES_TASKS] != true {
+        return Some(Effect::ListsTasks(kept.into_iter().map(lists::task).collect()));
     }
-    let named = || keys::TASK_LIST.iter().find_map(|key| arguments[key].as_array());
-    let items = arguments.as_array().or_else(named)?;
-    let kept = items.iter().filter(|item| item[keys::TASK_STATUS] != "cancelled");
-    Some(Effect::ListsTasks(kept.map(lists::task).collect()))
+    // Such a list has only the tasks that changed, and need not repeat their words.
+    let changed = |item: &Value| {
+        let text = text_in(item, keys::TASK_TEXT).unwrap_or_default().to_owned();
+        Task { text, ..lists::task(item) }
+    };
+    Some(Effect::MergesTasks {
+        tasks: kept.into_iter().map(changed).collect(),
+        removed: cancelled.into_iter().filter_map(lists::id).collect(),
+    })
+}
+
+pub(super) fn is_cancelled(task: &Value) -> bool {
+    matches!(task[keys::TASK_STATUS].as_str(), Some("cancelled" | "TODO_STATUS_CANCELLED"))
 }
 
 fn change(arguments: &Value) -> Option<Effect> {

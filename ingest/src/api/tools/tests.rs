@@ -73,7 +73,7 @@ fn tasks_have_words() {
     check_headline(&list("completed", "in_progress"), "1/2 Fix");
     check_headline(&list("pending", "pending"), "0/2 Read");
     check_headline(&list("completed", "completed"), "2/2 done");
-    check_headline(&list("completed", "cancelled"), "1/2 done");
+    check_headline(&list("completed", "cancelled"), "1/1 done");
     check_headline(r#"{"taskId": "3", "status": "in_progress"}"#, "#3 in progress");
     check_headline(r#"{"description": "At length", "subject": "Fix the tax"}"#, "Fix the tax");
 }
@@ -103,4 +103,27 @@ fn a_diff_that_is_kept_as_json_is_a_patch() {
         Operation::Patch("*** Add File: a.py\n@@ -0 +1 @@\n+x\n".into())
     );
     assert_eq!(operation(r#"{"a.py": {"type": "add", "mode": "755"}}"#), Operation::Other);
+}
+
+#[test]
+fn tasks_and_questions_with_other_members_are_not_complete() {
+    for (arguments, expected) in [
+        (r#"{"todos": [{"content": "a", "status": "pending", "activeForm": "b"}]}"#, true),
+        (r#"{"todos": [{"content": "a", "description": "b"}]}"#, false),
+        (r#"{"questions": [{"question": "a", "header": "b", "options": [{"label": "c"}]}]}"#, true),
+        (r#"{"questions": [{"question": "a", "options": [{"label": "c", "run": "d"}]}]}"#, false),
+    ] {
+        let input = parse(None, arguments);
+        let Some(List::Tasks { is_complete, .. } | List::Questions { is_complete, .. }) =
+            input.arguments[0].list
+        else {
+            panic!("{arguments}");
+        };
+        assert_eq!(is_complete, expected, "{arguments}");
+    }
+}
+
+#[test]
+fn a_plan_goes_by_its_title() {
+    assert_eq!(headline(r##"{"plan": "# Round once\n\n- [ ] tax.py"}"##).unwrap(), "Round once");
 }

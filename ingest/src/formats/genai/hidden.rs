@@ -5,11 +5,8 @@ use spanwatch_model::{About, Cause, Key, Remedy};
 use crate::api::Sink;
 
 /// For a producer that has no switch, or none that is known.
-pub static NOT_IN_SPAN: Remedy = Remedy::new(
-    Cause::NotRecorded,
-    "This is not in the span, and no switch is known that would add it for this producer.",
-    &[],
-);
+pub static NOT_IN_SPAN: Remedy =
+    Remedy::new(Cause::NotRecorded, "The producer did not put this in the span.", &[]);
 
 #[derive(Clone, Copy)]
 pub struct Hidden {

@@ -257,8 +257,9 @@ impl Progress {
         // A subagent can outlast the turn that started it, so the latest turn need not be its own.
         let turn =
             if context.subagent.is_some() { context.turn } else { context.turn.or(self.turn) };
-        let input = tools::input(&call.input_json(), out).at(Some(context.at));
-        fact.under(context.subagent).under(turn).with([input])
+        let arguments = call.input_json();
+        let input = tools::input(&arguments, out).at(Some(context.at));
+        tools::with_tasks(fact, Some(&arguments)).under(context.subagent).under(turn).with([input])
     }
 }
 

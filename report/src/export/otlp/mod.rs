@@ -76,7 +76,7 @@ impl Writer<'_> {
         attributes.set("service.name", identifier(about.agent.get().or(Some("unknown_service"))));
         attributes.set("service.version", identifier(about.version.get()));
         attributes.set("process.working_directory", self.texts.line(about.cwd.get()));
-        attributes.set("spanwatch.title", self.texts.line(about.title.get()));
+        attributes.set("spanwatch.title", self.texts.title(self.session));
         attributes.set("spanwatch.counted", self.session.totals.counted.bits());
         json!({"attributes": attributes.into_json()})
     }

@@ -38,12 +38,20 @@ pub struct Request {
     /// In the order of their numbers.
     pub live: Vec<Key>,
     pub sessions_in_memory: usize,
-    pub has_history: bool,
+    pub catalogs_read: usize,
+}
+
+impl Request {
+    pub fn has_history(&self) -> bool {
+        self.catalogs_read > 0
+    }
 }
 
 #[derive(Default)]
 pub struct Listing {
     pub request: Request,
+    /// The one that its entries point into.
+    pub catalog: Option<Arc<Catalog>>,
     /// Empty once something has been typed, since matches are ranked all together.
     pub live: Vec<Arc<Entry>>,
     /// The history, or else the sessions that match by title, project, branch or agent.
@@ -83,19 +91,19 @@ impl Listing {
     pub fn new(
         request: Request,
         snapshot: &Snapshot,
-        catalog: Option<&Catalog>,
+        catalog: Option<Arc<Catalog>>,
         cwd: Option<&str>,
         host: &dyn Host,
     ) -> Listing {
-        let (live, history) = entries(&request.live, snapshot, catalog);
+        let (live, history) = entries(&request.live, snapshot, catalog.as_deref());
         let typed = request.typed.trim().to_owned();
         if typed.is_empty() {
-            return Listing { request, live, named: history, ..Listing::default() };
+            return Listing { request, catalog, live, named: history, ..Listing::default() };
         }
         let all = [live, history].concat();
         let query = query(&typed, cwd, host);
         if typed.split_whitespace().any(|word| word.starts_with(FILE_PREFIX)) {
-            return Listing { request, unnamed: all, query, ..Listing::default() };
+            return Listing { request, catalog, unnamed: all, query, ..Listing::default() };
         }
         let ranked = ranking::rank(&typed, all.iter().map(|entry| entry.words.as_str()));
         let pick = |indexes: &[usize]| indexes.iter().map(|&index| all[index].clone()).collect();
@@ -103,6 +111,7 @@ impl Listing {
         let unnamed: Vec<usize> = (0..all.len()).filter(|it| !is_named.contains(it)).collect();
         Listing {
             request,
+            catalog,
             live: Vec::new(),
             named: pick(&ranked.together),
             loose: pick(&ranked.spread),

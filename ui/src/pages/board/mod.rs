@@ -82,7 +82,7 @@ impl Page for Board {
         self.history.selected = self.cursor.saturating_sub(live);
         self.history.update(self.results.len() - live, paint::inside(self.areas.history));
         if let Some(subject) = self.results.get(self.cursor) {
-            self.preview.update(subject.entry, self.results.catalog.clone(), cx);
+            self.preview.update(subject.entry, self.results.listing.catalog.clone(), cx);
         }
     }
 
@@ -221,7 +221,8 @@ impl Board {
     /// At its latest hit, if it was found by its content.
     fn open(&self) -> Reaction {
         let Some(Subject { entry, hits }) = self.subject() else { return Reaction::Handled };
-        let archived = self.results.catalog.as_ref().and_then(|catalog| catalog.archived(entry));
+        let archived =
+            self.results.listing.catalog.as_ref().and_then(|catalog| catalog.archived(entry));
         let command = archived.map(|it| Command::Open(entry.session, it.whereabouts.clone()));
         Reaction::Show { session: entry.session, node: hits.first().map(|hit| hit.node), command }
     }

@@ -189,8 +189,9 @@ fn wrapped(lead: &str, words: &str, width: usize, most: usize, style: Style) -> 
 fn exchanges(session: &Session, bodies: &dyn BodyStore) -> Vec<Exchange> {
     let words = |node: NodeRef<'_>, field: Field| {
         let Some(piece) = node.get().pieces(field).first() else { return String::new() };
-        let whole = bodies.text(piece).unwrap_or_else(|_| piece.preview().to_owned());
-        plain(&whole[..whole.floor_char_boundary(MOST_BYTES)])
+        let Ok(whole) = bodies.text(piece) else { return label::opening(piece) };
+        let start = plain(&whole[..whole.floor_char_boundary(MOST_BYTES)]);
+        if whole.len() > MOST_BYTES { start + "…" } else { start }
     };
     let mut exchanges = Vec::new();
     let roots = session.turns.iter().rev().filter(|turn| !turn.goes_on()).map(|turn| turn.root());
@@ -199,7 +200,7 @@ fn exchanges(session: &Session, bodies: &dyn BodyStore) -> Vec<Exchange> {
         let reply = reply.unwrap_or_default();
         // The whole text of another agent's report is markup for the model.
         let prompt = if root.author() == Some(Author::Agent) || root.turn.is_continued() {
-            label::node(root, session).text
+            label::prose(&label::node(root, session).marked_text())
         } else {
             words(root, Field::Prompt)
         };

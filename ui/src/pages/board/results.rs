@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use spanwatch_model::Key;
+use spanwatch_model::{Key, Time};
 use spanwatch_report::figures;
 
 use super::entry::{Catalog, Entry};
@@ -11,12 +11,16 @@ use super::listing::{Contents, Extent, Listing, Request};
 use super::preview::Subject;
 use crate::Context;
 use crate::job::{Job, Same};
+use crate::pages::rereading::Rereading;
 
 #[derive(Default)]
 pub struct Results {
-    reading: Job<(), Reading>,
+    reading: Job<Time, Reading>,
+    rereading: Rereading,
     percent_read: usize,
-    pub catalog: Option<Arc<Catalog>>,
+    /// The latest. The listing may still be of the one before.
+    catalog: Option<Arc<Catalog>>,
+    catalogs_read: usize,
     ranking: Job<Request, Listing>,
     pub listing: Arc<Listing>,
     searching: Job<Same<Listing>, Contents>,
@@ -63,13 +67,13 @@ impl Results {
     pub fn has_best_for(&self, typed: &str) -> bool {
         let Listing { request, named, .. } = &*self.listing;
         let is_found = !named.is_empty() || !self.contents.found.is_empty();
-        request.typed == typed && request.has_history && (is_found || !self.is_searching())
+        request.typed == typed && request.has_history() && (is_found || !self.is_searching())
     }
 
     /// How many there are below the live ones, and what is still going on.
     pub fn note(&self) -> String {
         let count = figures::plural((self.len() - self.listing.live.len()) as u64, "session");
-        if !self.listing.request.has_history {
+        if !self.listing.request.has_history() {
             return format!("{count}, reading {}%", self.percent_read);
         }
         match self.contents.extent {
@@ -90,14 +94,18 @@ impl Results {
     }
 
     fn read(&mut self, cx: &Context<'_>) {
-        self.reading.request((), cx.host, |progress| {
+        self.reading.request(self.rereading.wanted(cx), cx.host, |progress| {
             let archive =
                 progress.host().archive(&|percent| progress.publish(Reading::Percent(percent)));
             progress.publish(Reading::Done(Catalog::new(archive)));
         });
         match self.reading.take() {
             Some(Reading::Percent(percent)) => self.percent_read = percent,
-            Some(Reading::Done(catalog)) => self.catalog = Some(Arc::new(catalog)),
+            Some(Reading::Done(catalog)) => {
+                self.rereading.end(cx.real_now);
+                self.catalog = Some(Arc::new(catalog));
+                self.catalogs_read += 1;
+            }
             None => {}
         }
     }
@@ -107,8 +115,8 @@ impl Results {
         let (snapshot, catalog) = (cx.snapshot.clone(), self.catalog.clone());
         let cwd = cx.settings.cwd.clone();
         self.ranking.request(request.clone(), cx.host, move |progress| {
-            let (catalog, cwd) = (catalog.as_deref(), cwd.as_deref());
-            progress.publish(Listing::new(request, &snapshot, catalog, cwd, progress.host()));
+            let host = progress.host();
+            progress.publish(Listing::new(request, &snapshot, catalog, cwd.as_deref(), host));
         });
         let Some(listing) = self.ranking.take() else { return };
         self.searching.cancel();
@@ -116,27 +124,29 @@ impl Results {
         if listing.query.is_some() {
             self.contents.extent = Extent::Searching { percent: 0 };
         }
-        self.listing = Arc::new(listing);
+        // It may be the last to hold a long history, and freeing that would hold up the frame.
+        let before = std::mem::replace(&mut self.listing, Arc::new(listing));
+        cx.host.spawn(Box::new(move || drop(before)));
     }
 
     /// Sessions that come and go do not start a search of the content all over.
     fn request(&self, typed: String, cx: &Context<'_>) -> Request {
         let listed = &self.listing.request;
         let has_work_to_lose = self.is_searching() || !self.contents.found.is_empty();
-        if listed.typed == typed && listed.has_history && has_work_to_lose {
+        if listed.typed == typed && listed.has_history() && has_work_to_lose {
             return listed.clone();
         }
         Request {
             typed,
             live: cx.tabs.live(cx.snapshot).iter().map(|session| session.key()).collect(),
             sessions_in_memory: cx.snapshot.sessions.len(),
-            has_history: self.catalog.is_some(),
+            catalogs_read: self.catalogs_read,
         }
     }
 
     fn search(&mut self, cx: &Context<'_>) {
-        let Some(catalog) = self.catalog.clone() else { return };
-        if self.listing.query.is_none() || !self.listing.request.has_history {
+        let Some(catalog) = self.listing.catalog.clone() else { return };
+        if self.listing.query.is_none() {
             return;
         }
         let (listing, snapshot) = (self.listing.clone(), cx.snapshot.clone());

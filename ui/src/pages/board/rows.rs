@@ -130,7 +130,7 @@ fn doing(session: &Session, cx: &Context<'_>) -> Span<'static> {
         return Span::styled(label::prompt(wait, session).plain(), cx.theme.waiting);
     }
     if let Some(call) = status::latest_running(session).filter(|it| it.kind() == Kind::Tool) {
-        return Span::raw(label::node(call, session).plain());
+        return Span::raw(label::running(call, session));
     }
     if session.state == State::Working {
         return Span::styled("the model is replying", cx.theme.muted);
@@ -139,11 +139,11 @@ fn doing(session: &Session, cx: &Context<'_>) -> Span<'static> {
         return Span::default();
     };
     if session.has_failed() {
-        let error = turn.nodes().rev().find_map(|node| node.get().preview(Field::Error));
-        return Span::styled(text::line(error.unwrap_or_default()), cx.theme.error);
+        let error = turn.nodes().rev().find_map(|node| node.get().previewed(Field::Error));
+        return Span::styled(error.map(label::opening).unwrap_or_default(), cx.theme.error);
     }
-    let reply = label::last_reply(turn.root()).and_then(|reply| reply.get().preview(Field::Reply));
-    Span::styled(label::prose(reply.unwrap_or_default()), cx.theme.muted)
+    let reply = label::last_reply(turn.root()).and_then(|it| it.get().previewed(Field::Reply));
+    Span::styled(reply.map(label::opening).unwrap_or_default(), cx.theme.muted)
 }
 
 /// A session that was found by its content has the latest hit after its title.

@@ -8,6 +8,7 @@ mod texts;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
+use regex::Regex;
 use spanwatch_model::Session;
 use spanwatch_model::insight::Place;
 use spanwatch_model::query::{Bookmark, Direction};
@@ -35,6 +36,10 @@ pub struct Conversation {
     /// None while following.
     cursor: Option<Cursor>,
     has_moved: bool,
+    /// The match that the cursor is at. It may lie within the cursor's entry, as in a subagent.
+    found: Option<Bookmark>,
+    /// The pattern whose row the cursor goes to, once its entry's text has been read.
+    sought: Option<Regex>,
     texts: Texts,
     gists: Gists,
     /// The rows in view, and which of them has the cursor.
@@ -74,6 +79,9 @@ impl Page for Conversation {
             }
             near = self.place_window(session);
         }
+        if self.go_to_sought_row(session) {
+            near = self.place_window(session);
+        }
         self.gists.update(&of_kind(&near, Entry::Line, session), session, cx.host);
     }
 
@@ -107,7 +115,7 @@ impl Page for Conversation {
         };
         match action {
             Action::Back | Action::Conversation | Action::Select if self.has_moved => {
-                return Reaction::Return(self.cursor.map(|cursor| cursor.entry));
+                return Reaction::Return(self.found.or(self.cursor.map(|cursor| cursor.entry)));
             }
             Action::Select => {
                 return Reaction::Return(Some(Bookmark::of(from.entry.within(session))));
@@ -132,10 +140,25 @@ impl Page for Conversation {
         vec![
             (Action::Up, "scroll"),
             (Action::PreviousTurn, "turn"),
+            (Action::Search, "search"),
             (Action::Bottom, "follow"),
             (Action::Copy, "copy"),
             (Action::Back, "the tree, at this node"),
         ]
+    }
+
+    fn searched_from(&self, session: &Session) -> Option<Place> {
+        let found = self.found.and_then(|found| found.find(session));
+        found.or_else(|| Some(self.find_cursor(session)?.entry))
+    }
+
+    fn show_match(&mut self, place: Place, pattern: &Regex, session: &Session) {
+        let entry = entries::standing_for(place, session);
+        self.move_to(Some(self.rows(session).start_of(entry)), session);
+        self.found = Some(Bookmark::of(place.within(session)));
+        if Entry::of(entry.within(session)) == Some(Entry::Text) {
+            self.sought = Some(pattern.clone());
+        }
     }
 
     fn opened_by(&self) -> Option<Action> {
@@ -203,6 +226,18 @@ impl Conversation {
     fn move_to(&mut self, row: Option<Row>, session: &Session) {
         self.cursor = row.map(|row| Cursor::at(row, session));
         self.has_moved = true;
+        self.found = None;
+        self.sought = None;
+    }
+
+    /// Returns whether the cursor has moved.
+    fn go_to_sought_row(&mut self, session: &Session) -> bool {
+        let Some(Row { entry, .. }) = self.cursor_row else { return false };
+        let is_read = self.texts.get(entry.within(session)).is_some();
+        let Some(pattern) = self.sought.take_if(|_| is_read) else { return false };
+        let Some(row) = self.rows(session).first_match(entry, &pattern) else { return false };
+        self.cursor = Some(Cursor::at(row, session));
+        true
     }
 
     fn copy(&self, row: Row, session: &Session) -> Reaction {

@@ -1,6 +1,7 @@
 //! The conversation as rows. Only those near the cursor are ever counted or written.
 
 use ratatui::text::{Line, Span};
+use regex::Regex;
 use spanwatch_model::insight::Place;
 use spanwatch_model::query::Direction;
 use spanwatch_model::{Author, Kind, NodeRef, Session};
@@ -35,6 +36,13 @@ impl Rows<'_> {
 
     pub fn end_of(&self, entry: Place) -> Row {
         Row { entry, index: self.count(entry) - 1 }
+    }
+
+    /// Of a text that has been read.
+    pub fn first_match(&self, entry: Place, pattern: &Regex) -> Option<Row> {
+        let rows = &self.texts.get(entry.within(self.session))?.rows;
+        let matching = rows.iter().position(|row| pattern.is_match(&row.to_string()))?;
+        Some(Row { entry, index: self.count(entry) - rows.len() + matching })
     }
 
     /// Up to `most` rows that follow or precede one, the nearest first.

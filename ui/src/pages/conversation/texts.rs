@@ -84,7 +84,7 @@ impl Texts {
 
 /// What stands in for a text until it has been read.
 pub fn placeholder(node: NodeRef<'_>, theme: &Theme) -> Line<'static> {
-    let start = label::prose(node.preview(field(node)).unwrap_or_default());
+    let start = node.previewed(field(node)).map(label::opening).unwrap_or_default();
     Line::from(vec![mark(node, theme), Span::styled(start, style(node.author(), theme))])
 }
 
@@ -141,7 +141,7 @@ fn add_piece(
     let theme = document.theme;
     if author == Some(Author::Agent) {
         // A report is machinery's markup, and its headline says what it is about.
-        document.plain(piece.preview(), theme.muted);
+        document.plain(&label::opening(piece), theme.muted);
     } else if !piece.is_withheld() {
         match bodies.text(piece) {
             Ok(text) => add_text(text, author, document),

@@ -87,8 +87,10 @@ impl RowLines<'_> {
         let above = tail.ancestors().take_while(|above| above.index >= row.head);
         for node in std::iter::once(tail).chain(above) {
             self.add_finding(Place::of(row.place.turn, node), &mut words);
-            if node.index != tail.index && node.kind() == Kind::Request {
-                words.lead.insert(0, Span::styled("llm › ", theme.muted));
+            match node.kind() {
+                _ if node.index == tail.index => {}
+                Kind::Request => words.lead.insert(0, Span::styled("llm › ", theme.muted)),
+                _ => words.add_answers(node, self.cx),
             }
         }
         words

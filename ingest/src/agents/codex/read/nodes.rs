@@ -76,10 +76,17 @@ fn headline_of_script(script: &str) -> Option<String> {
     if let Some(headline) = literal_command(call).or_else(|| literal_poll(call)) {
         return Some(headline);
     }
-    // Arguments that are held in a variable say nothing.
-    if let Some((tool, arguments)) = call.split_once('(')
-        && arguments.starts_with(|first: char| first.is_ascii_alphabetic())
+    if let Some((patch, _)) = tools::quoted_patch(script)
+        && let Some(file) = tools::patched_files(&patch).first()
     {
+        return Some(format!("patch {file}"));
+    }
+    // Arguments that are held in a variable say nothing, and an MCP call has a row of its own.
+    if let Some((tool, arguments)) = call.split_once('(')
+        && (arguments.starts_with(|first: char| first.is_ascii_alphabetic())
+            || tool.starts_with("mcp__"))
+    {
+        let tool = tool.rsplit("__").next().unwrap_or(tool);
         return Some(format!("a script that calls {tool}"));
     }
     Some(call.split_whitespace().take(20).collect::<Vec<_>>().join(" "))

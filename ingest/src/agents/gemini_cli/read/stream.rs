@@ -89,6 +89,7 @@ impl Stream {
         let (id, name) = (record.get("tool_id").text(), record.get("tool_name").text());
         let input = record.get("parameters").json().map(|json| tools::input(json, out));
         let call = out.tools().call(&CALLS, &id, &name).under(self.run.turn);
+        let call = tools::with_tasks(call, record.get("parameters").json());
         out.fact(self.run.session, call.starting(self.run.now).with(input));
     }
 

@@ -133,6 +133,7 @@ fn described(
 ) -> Fact {
     // A patch is passed as plain text.
     let arguments = arguments.str().or(arguments.json().map(Cow::Borrowed));
-    let input = arguments.map(|text| tools::input(&text, out).at(Some(event.at)));
-    out.tools().named(call, &name.text()).starting(event.at).with(input)
+    let input = arguments.as_ref().map(|text| tools::input(text, out).at(Some(event.at)));
+    let call = out.tools().named(call, &name.text()).starting(event.at).with(input);
+    tools::with_tasks(call, arguments.as_deref())
 }
