@@ -312,3 +312,19 @@ fn the_board_and_usage_keep_up_with_a_session() {
         }
     }
 }
+
+#[test]
+fn the_tree_follows_again_once_the_prompt_that_it_was_sent_to_is_over() {
+    let sandbox = Sandbox::new();
+    let mut waits = script("waits", Script::old());
+    let path = waits.prompt("Partial refunds").call("push", "git push").save_in(&sandbox);
+    set_status(&sandbox, 1, &waits, "waiting");
+    let mut stage = stage_of(&sandbox, &waits);
+    assert!(stage.press("w").screen(120, 24).contains("G follows"));
+
+    waits.result("push", "ok").reply("Pushed.").append_to(&path);
+    set_status(&sandbox, 1, &waits, "idle");
+    stage.app.update(stage_of(&sandbox, &waits).app.snapshot().clone(), stage.now);
+    let screen = stage.screen(120, 24);
+    assert!(screen.contains("following") && !screen.contains("blocked on user"), "{screen}");
+}

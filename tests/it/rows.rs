@@ -1,6 +1,7 @@
 //! What the rows of the tree and the events say, how they fold, and what the detail opens at.
 
 use serde_json::{Value, json};
+use spanwatch_model::{Fact, Kind, Observation, Outcome, Role, Time};
 
 use crate::fixtures::{self, much_later};
 use crate::sandbox::Sandbox;
@@ -142,6 +143,35 @@ fn a_settled_prompt_is_a_suffix_that_unfolds() {
     assert!(!folded.contains("blocked on user"), "{folded}");
     let unfolded = stage.press("/touch one\n\x1bl").screen(100, 30);
     assert!(unfolded.contains("blocked on user") && unfolded.contains("execution"), "{unfolded}");
+}
+
+#[test]
+fn a_subagent_that_was_asked_about_has_one_row_which_unfolds_to_its_prompt() {
+    let mut day = Day::new();
+    day.script.prompt("Look around");
+    let call =
+        json!({"description": "Find callers", "prompt": "Find them", "subagent_type": "Explore"});
+    let id = day.ask("Agent", call);
+    day.script.result(&id, "Only one.").amend("/toolUseResult", json!({"agentId": "a1"}));
+    let path = day.script.save_in(&day.sandbox);
+    let (mut batch, bodies) = fixtures::observe_paths(&[path]);
+    let Some((session, Observation::Fact(asked))) = batch
+        .iter()
+        .find(|(_, it)| matches!(it, Observation::Fact(fact) if fact.name() == "Agent"))
+    else {
+        panic!("the call was not read");
+    };
+    let wait = Fact::new(Kind::Wait, asked.dialect(), asked.key().as_role(Role::Wait));
+    // It comes before the subagent, which starts with its call for want of records.
+    let before = Time::from_millis(asked.start().unwrap().millis() - 1);
+    let wait = wait.under(asked.key()).asked().starting(before).until(asked.start());
+    batch.push((*session, Observation::Fact(wait.ended(Outcome::Completed))));
+    let mut stage = Stage::new(snapshot_of(batch, much_later()), bodies, much_later());
+    let folded = stage.screen(100, 12);
+    assert!(row_with(&folded, "Explore").unwrap().contains("· asked"), "{folded}");
+    assert!(!folded.contains("blocked on user"), "{folded}");
+    let unfolded = stage.press("gjll").screen(100, 12);
+    assert!(unfolded.contains("blocked on user"), "{unfolded}");
 }
 
 #[test]

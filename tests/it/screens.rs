@@ -192,7 +192,9 @@ fn one_key_finds_the_failed_call_and_its_input() {
 
 #[test]
 fn an_edit_is_a_diff() {
-    insta::assert_snapshot!(both_channels("content-all").press("/has been updated\n\n").screen(80, 24));
+    insta::assert_snapshot!(
+        both_channels("content-all").press("/has been updated\n\n").screen(80, 24)
+    );
 }
 
 #[test]

@@ -27,10 +27,10 @@ pub fn frame(
     let mut block = Block::bordered().border_type(BorderType::Rounded).border_style(border);
     block = block.title(Span::styled(format!(" {title} "), theme.base.patch(heading)));
     if !note.is_empty() && room > 4 {
-        block = block.title(
-            Line::styled(format!(" {} ", text::fit(note, room)), theme.base.patch(theme.muted))
-                .right_aligned(),
-        );
+        // A focused border's colour would be hard to read once it is dimmed.
+        let style = text_colour(theme).patch(theme.base).patch(theme.muted);
+        let note = Line::styled(format!(" {} ", text::fit(note, room)), style);
+        block = block.title(note.right_aligned());
     }
     let inner = block.inner(area);
     block.render(area, buffer);
@@ -106,10 +106,13 @@ pub fn select(focused: bool, theme: &Theme, area: Rect, buffer: &mut Buffer) {
     let mut style = if focused { theme.selection } else { theme.selection_unfocused };
     if style.add_modifier.contains(Modifier::REVERSED) {
         // Reversing coloured text would give each word a background of its own.
-        let plain = Style::new().fg(theme.base.fg.unwrap_or(Color::Reset));
-        style = plain.remove_modifier(Modifier::DIM).patch(style);
+        style = text_colour(theme).remove_modifier(Modifier::DIM).patch(style);
     }
     buffer.set_style(area, style);
+}
+
+fn text_colour(theme: &Theme) -> Style {
+    Style::new().fg(theme.base.fg.unwrap_or(Color::Reset))
 }
 
 /// Marks what a search matches in text that is already drawn.

@@ -10,6 +10,8 @@ use crate::text;
 const MOST_NAMED: usize = 12;
 const LONGEST_NAME: usize = 8;
 const MOST_NODES_SEARCHED: usize = 200;
+/// A reader puts this before the command that a call only asks after.
+const POLL: &str = "poll ";
 
 /// With all of its command, for someone who has to know exactly what runs.
 pub fn verbatim(call: NodeRef<'_>, session: &Session) -> Label {
@@ -38,7 +40,10 @@ pub fn running(call: NodeRef<'_>, session: &Session) -> String {
 /// A command, a path or any other headline, without what all of a session's have in common.
 pub(super) fn shortened(headline: &str, class: Option<ToolClass>, session: &Session) -> String {
     let line = match class {
-        Some(ToolClass::Shell) | None => text::line(command::essence(headline)),
+        Some(ToolClass::Shell) | None => match headline.strip_prefix(POLL) {
+            Some(polled) => text::line(&format!("{POLL}{}", command::essence(polled))),
+            None => text::line(command::essence(headline)),
+        },
         _ => text::line(headline),
     };
     let Some(folder) = folder(session) else { return line };

@@ -163,7 +163,7 @@ pub fn prose(markdown: &str) -> String {
     });
     let line = text::line(markdown).replace("**", "").replace('`', "");
     let line = LINK.replace_all(&line, "$1$2");
-    let words = line.split(' ').filter(|word| !matches!(*word, "#" | "##" | "###" | "####"));
+    let words = line.split(' ').filter(|word| !matches!(*word, "" | "#" | "##" | "###" | "####"));
     words.collect::<Vec<_>>().join(" ")
 }
 
@@ -201,7 +201,7 @@ pub fn session(session: &Session) -> String {
 pub fn titled(title: &str, session: &Session) -> String {
     const LONGEST: usize = 48;
     let names = [
-        text::line(title),
+        prose(title),
         folder(session.about.cwd.get().unwrap_or_default()),
         text::line(session.about.agent.get().unwrap_or_default()),
     ];

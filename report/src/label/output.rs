@@ -37,7 +37,10 @@ static ERRORS: LazyLock<Vec<(Regex, Pick)>> = LazyLock::new(|| {
     ];
     patterns.into_iter().map(|(pattern, pick)| (regex(pattern), pick)).collect()
 });
-static EXIT_CODE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)^(?:error: )?exit code:? -?\d+$"));
+/// Says only that something failed, as an agent or a task runner does.
+static BARE_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"(?i)^(?:error:? )?(?:exit code:? -?\d+|task failed)$|^make\S*: \*{3} .*Error \d+$")
+});
 static TALLY: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"\b\d+ (?:passed|passing|failed|failing|files? changed)\b|^Ran \d+ tests?")
 });
@@ -90,8 +93,8 @@ pub fn printed<'a>(output: &'a str, preview: &str) -> Cow<'a, str> {
 pub fn telling_line(failure: &str) -> Option<String> {
     let failure = unwrapped(failure).map_or(failure.into(), Cow::Owned);
     let mut lines = lines_at_ends(&failure);
-    if lines.len() > 1 {
-        lines.retain(|line| !EXIT_CODE.is_match(line));
+    if lines.iter().any(|line| !BARE_FAILURE.is_match(line)) {
+        lines.retain(|line| !BARE_FAILURE.is_match(line));
     }
     for (pattern, pick) in ERRORS.iter() {
         // A word that only heads the message says nothing by itself.
@@ -267,6 +270,8 @@ mod tests {
             ("### Error\nThe page is closed", "The page is closed"),
             (r#"{"error": {"message": "no such city"}}"#, "no such city"),
             ("Exit code 2", "Exit code 2"),
+            ("go.mod is not tidy\n[lint] ERROR task failed", "go.mod is not tidy"),
+            ("go.mod is not tidy\nmake: *** [lint] Error 1", "go.mod is not tidy"),
         ] {
             assert_eq!(telling_line(failure).as_deref(), Some(expected));
         }

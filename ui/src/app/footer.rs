@@ -136,9 +136,9 @@ impl App {
                 (Search, "search"),
                 (Waiting, "waiting"),
                 (Summary, "summary"),
+                (Open, "board"),
                 (Doctor, "doctor"),
                 (Pause, "pause"),
-                (Open, "board"),
             ]
         }
     }

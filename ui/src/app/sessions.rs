@@ -82,7 +82,7 @@ impl App {
             return;
         };
         self.choice = Choice::Pinned;
-        if !self.data.is_on_screen(&session) {
+        if node.is_none() {
             self.put_oldest_of_session_on_card(&session);
         }
         self.switch_to(session);

@@ -33,6 +33,14 @@ pub struct Outline {
 struct Cursor {
     node: Bookmark,
     shape: Shape,
+    /// It is on a prompt that waits, and goes back to following once that is over.
+    is_visiting: bool,
+}
+
+impl Cursor {
+    fn on(node: NodeRef<'_>, shape: Shape) -> Cursor {
+        Cursor { node: Bookmark::of(node), shape, is_visiting: false }
+    }
 }
 
 /// The rows in view.
@@ -124,12 +132,14 @@ impl Outline {
     pub fn reveal(&mut self, session: &Session, place: Place, height: usize, now: Time) {
         let before = self.window(session, height, now);
         let node = place.within(session);
+        let was_following = self.cursor.is_none_or(|cursor| cursor.is_visiting);
         for above in node.ancestors().chain(node.repeat_of()) {
             if self.rows.fold(above) == Fold::Closed {
                 self.rows.set_fold(above, Fold::Open);
             }
         }
-        self.cursor = Some(Cursor { node: Bookmark::of(node), shape: Shape::Nodes });
+        let is_visiting = was_following && node.is_pending_prompt();
+        self.cursor = Some(Cursor { is_visiting, ..Cursor::on(node, Shape::Nodes) });
         let Some(row) = self.cursor_row(session, now) else { return };
         self.hold_in_view(row, &before, height);
     }
@@ -177,8 +187,7 @@ impl Outline {
     }
 
     fn select(&mut self, session: &Session, row: Row) {
-        self.cursor =
-            Some(Cursor { node: Bookmark::of(row.place.within(session)), shape: row.shape });
+        self.cursor = Some(Cursor::on(row.place.within(session), row.shape));
     }
 
     /// Leaves a row where it was on the screen, or puts it in the middle.
@@ -204,8 +213,7 @@ impl Outline {
             self.rows.part(above);
             self.rows.set_fold(above, Fold::Open);
         }
-        let head = Bookmark::of(tail.turn.node(row.head));
-        self.cursor = Some(Cursor { node: head, shape: Shape::Nodes });
+        self.cursor = Some(Cursor::on(tail.turn.node(row.head), Shape::Nodes));
     }
 
     /// Closing a node that was parted from its only child joins them again.
@@ -224,6 +232,7 @@ impl Outline {
     /// following, that is a prompt that waits, or else the last row.
     fn cursor_row(&mut self, session: &Session, now: Time) -> Option<Row> {
         let last_turn = session.turns.len().checked_sub(1)?;
+        self.cursor.take_if(|cursor| cursor.is_visiting && !waits(cursor.node, session));
         let waiting = || session.pending_prompts().last().map(Bookmark::of);
         let bookmark = self.cursor.map(|cursor| cursor.node).or_else(waiting);
         let place = bookmark.and_then(|bookmark| bookmark.find(session));
@@ -234,7 +243,9 @@ impl Outline {
         };
         if let (Some(place), Some(cursor)) = (place, &mut self.cursor) {
             cursor.node = Bookmark::of(place.within(session));
-            keep_visible(&mut self.rows, place.within(session), cursor.shape);
+            if !cursor.is_visiting {
+                keep_visible(&mut self.rows, place.within(session), cursor.shape);
+            }
         }
         let mut layout = Layout::new(&mut self.rows, session, now);
         let row = match place {
@@ -251,6 +262,10 @@ impl Outline {
         }
         Some(row)
     }
+}
+
+fn waits(prompt: Bookmark, session: &Session) -> bool {
+    prompt.find(session).is_some_and(|place| place.within(session).is_pending_prompt())
 }
 
 /// A subagent that ends, or a series that forms, does not fold away the node under the cursor.

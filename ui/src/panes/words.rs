@@ -97,6 +97,8 @@ impl Words {
             label.name = label::short_name(node);
         } else if node.kind() == Kind::Request && !node.is_problem() {
             label.text = several_calls(node).unwrap_or_else(|| label::prose(&label.text));
+        } else if only_passes_input_on(node) {
+            label = Label { text: String::new(), is_cut: false, ..label };
         }
         let mut words = Words::of_label(&label, node, cx.theme);
         // Most things go well, so only the rest has a mark.
@@ -260,6 +262,16 @@ fn settled_prompts(call: NodeRef<'_>, now: Time) -> Option<String> {
         None => "asked".to_owned(),
     };
     Some(if waited.is_known() { format!("{word} {}", figures::took(waited)) } else { word })
+}
+
+/// Whether it is a framework's step whose input the row above it has already.
+fn only_passes_input_on(step: NodeRef<'_>) -> bool {
+    let is_plain = step.kind() == Kind::Other && step.entity().note(Note::Category).is_none();
+    let Some(parent) = step.parent().filter(|_| is_plain && !step.is_problem()) else {
+        return false;
+    };
+    let given = parent.preview(Field::Prompt).or(parent.preview(Field::Input));
+    given.is_some() && given == step.preview(Field::Input)
 }
 
 /// `3 calls`, for a request that has no words of its own.

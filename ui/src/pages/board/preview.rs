@@ -130,10 +130,11 @@ pub fn resume_command(entry: &Entry, host: &dyn Host) -> Option<String> {
 }
 
 fn heading(entry: &Entry, width: usize, cx: &Context<'_>) -> Vec<Line<'static>> {
-    let mut facts = vec![entry.agent.clone(), entry.branch.clone()];
+    let mut facts = vec![entry.agent.clone()];
     let totals = &entry.totals;
     facts.extend(figures::plurals(&[(totals.user_prompts, "prompt"), (totals.tool_calls, "call")]));
     facts.extend(entry.last.map(|last| figures::local(last, &cx.settings.zone, "%Y-%m-%d %H:%M")));
+    facts.push(entry.branch.clone());
     let command = resume_command(entry, &**cx.host);
     if command.is_none() {
         facts.extend(entry.cwd.as_deref().map(|cwd| text::line(&cx.settings.shorten(cwd))));
@@ -144,7 +145,7 @@ fn heading(entry: &Entry, width: usize, cx: &Context<'_>) -> Vec<Line<'static>> 
     match command.rsplit_once(" && ") {
         Some((first, second)) if text::width(&command) + 2 > width => {
             lines.extend(wrapped("$ ", &format!("{first} &&"), width, 1, cx.theme.code));
-            lines.extend(wrapped("  ", second, width, 1, cx.theme.code));
+            lines.extend(wrapped("  ", second, width, 2, cx.theme.code));
         }
         _ => lines.extend(wrapped("$ ", &command, width, 1, cx.theme.code)),
     }
@@ -213,8 +214,11 @@ fn exchanges(session: &Session, bodies: &dyn BodyStore) -> Vec<Exchange> {
 
 /// Markdown's words on one line, without its marks and the targets of its links.
 fn plain(markdown: &str) -> String {
+    // A line such as `::git-push{cwd="/shop"}` tells the agent's own app to draw a button.
+    let is_directive = |line: &str| line.starts_with("::") && line.contains('{');
+    let lines: Vec<&str> = markdown.lines().filter(|line| !is_directive(line)).collect();
     let mut words = String::new();
-    for event in Parser::new(markdown) {
+    for event in Parser::new(&lines.join("\n")) {
         match event {
             Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => {
                 words += &text;

@@ -79,7 +79,7 @@ impl LiveRow {
                 Span::styled(format!("{glyph} "), style),
             ],
             project: entry.project.clone(),
-            title: session.about.title.get().map_or_else(|| entry.title.clone(), text::line),
+            title: session.about.title.get().map_or_else(|| entry.title.clone(), label::prose),
             branch: text::line(session.about.branch.get().unwrap_or_default()),
             state: state(session, style, cx),
             doing: doing(session, cx),
