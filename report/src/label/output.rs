@@ -32,14 +32,23 @@ static ERRORS: LazyLock<Vec<(Regex, Pick)>> = LazyLock::new(|| {
         (r"^assertion .*failed|^panic: ", Pick::First),
         (r"(?i)(?:^|: | - )(?:error|fatal)(?: ?\[?[a-z]*\d+\]?)?: \S", Pick::First),
         (r"^(?:--- FAIL|FAILED|not ok|✗|✘|×) ?\S|^\S+\.\w+:\d+:\d+: \S", Pick::First),
-        (r"(?i)not found|no such file|permission denied|timed out|^FAIL\b", Pick::First),
+        (
+            r"(?i)not found|no such file|unbound variable|parameter not set|permission denied|timed out|^FAIL\b",
+            Pick::First,
+        ),
         (r"(?i)\b(?:errors?|failed|failure|cannot|could not|unable to|invalid)\b", Pick::Last),
     ];
     patterns.into_iter().map(|(pattern, pick)| (regex(pattern), pick)).collect()
 });
-/// Says only that something failed, as an agent or a task runner does.
-static BARE_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r"(?i)^(?:error:? )?(?:exit code:? -?\d+|task failed)$|^make\S*: \*{3} .*Error \d+$")
+/// What an agent or a task runner says of any command, such as its exit code.
+static ROUTINE: LazyLock<Regex> = LazyLock::new(|| {
+    let lines = [
+        r"(?:error:? )?(?:exit code:? -?\d+|task failed)",
+        r"make\S*: \*{3} .*Error \d+",
+        r"Finished in \S+",
+        r"Shell cwd was reset to .*",
+    ];
+    regex(&format!("(?i)^(?:{})$", lines.join("|")))
 });
 static TALLY: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"\b\d+ (?:passed|passing|failed|failing|files? changed)\b|^Ran \d+ tests?")
@@ -93,8 +102,8 @@ pub fn printed<'a>(output: &'a str, preview: &str) -> Cow<'a, str> {
 pub fn telling_line(failure: &str) -> Option<String> {
     let failure = unwrapped(failure).map_or(failure.into(), Cow::Owned);
     let mut lines = lines_at_ends(&failure);
-    if lines.iter().any(|line| !BARE_FAILURE.is_match(line)) {
-        lines.retain(|line| !BARE_FAILURE.is_match(line));
+    if lines.iter().any(|line| !ROUTINE.is_match(line)) {
+        lines.retain(|line| !ROUTINE.is_match(line));
     }
     for (pattern, pick) in ERRORS.iter() {
         // A word that only heads the message says nothing by itself.
@@ -112,7 +121,8 @@ pub fn telling_line(failure: &str) -> Option<String> {
 
 /// `src/shop/tax.go:7: unused` gives `tax.go:7: unused`, so that a row has room for the message.
 pub(super) fn without_folder(error: &str) -> String {
-    static FOLDER: LazyLock<Regex> = LazyLock::new(|| regex(r"^[\w./@-]*/([\w.-]+[:(]\d)"));
+    static FOLDER: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"^[\w./@-]*/([\w.-]+(?:[:(]|: line )\d)"));
     FOLDER.replace(error, "$1").into_owned()
 }
 
@@ -129,8 +139,11 @@ pub(super) fn of_command(output: &str) -> Option<String> {
         return Some(format!("{} passed", &passed[1]));
     }
     match (lines.first()?, output.trim().lines().count()) {
-        (only, 1) if NOTHING.is_match(only) => None,
-        (only, 1) => Some(shortened(only)),
+        (only, 1) if NOTHING.is_match(only) || ROUTINE.is_match(only) => None,
+        (only, 1) => match structure(only) {
+            Some(json) => of_json(&json),
+            None => Some(shortened(only)),
+        },
         (_, count) => Some(figures::plural(count as u64, "line")),
     }
 }
@@ -168,14 +181,21 @@ pub(super) fn of_question(output: &str) -> Option<String> {
 
 /// The first line that is more than a heading, or what a JSON value holds.
 pub(super) fn of_anything(output: &str) -> Option<String> {
-    if output.trim_start().starts_with(['{', '['])
-        && let Ok(json) = serde_json::from_str::<Value>(output)
-    {
+    if let Some(json) = structure(output) {
         return of_json(&json);
     }
     let lines = lines_at_ends(output);
     let is_text = |line: &&String| !line.starts_with(['#', '`']) && !NOTHING.is_match(line);
     lines.iter().find(is_text).map(|line| super::prose(&shortened(line)))
+}
+
+/// The JSON object or list that is all of the output.
+fn structure(output: &str) -> Option<Value> {
+    if output.trim_start().starts_with(['{', '[']) {
+        serde_json::from_str(output).ok()
+    } else {
+        None
+    }
 }
 
 fn of_json(json: &Value) -> Option<String> {
@@ -270,7 +290,7 @@ mod tests {
             ("### Error\nThe page is closed", "The page is closed"),
             (r#"{"error": {"message": "no such city"}}"#, "no such city"),
             ("Exit code 2", "Exit code 2"),
-            ("go.mod is not tidy\n[lint] ERROR task failed", "go.mod is not tidy"),
+            ("go.mod is not tidy\nFinished in 9ms\n[lint] ERROR task failed", "go.mod is not tidy"),
             ("go.mod is not tidy\nmake: *** [lint] Error 1", "go.mod is not tidy"),
         ] {
             assert_eq!(telling_line(failure).as_deref(), Some(expected));
@@ -280,6 +300,7 @@ mod tests {
     #[test]
     fn an_error_keeps_its_file_and_loses_the_folder() {
         assert_eq!(without_folder("src/shop/tax.go:7:2: unused"), "tax.go:7:2: unused");
+        assert_eq!(without_folder("/shop/lint: line 3: oops"), "lint: line 3: oops");
         assert_eq!(without_folder("src/shop: no such file"), "src/shop: no such file");
     }
 
@@ -288,6 +309,8 @@ mod tests {
         assert_eq!(of_command("a\nb\n=== 3 passed in 1s ===\n").unwrap(), "3 passed");
         assert_eq!(of_command("a\n\nb\n").unwrap(), "3 lines");
         assert_eq!(of_command("(Bash completed with no output)"), None);
+        assert_eq!(of_command("Shell cwd was reset to /shop"), None);
+        assert_eq!(of_command(r#"{"version": "1.1"}"#).unwrap(), "version: 1.1");
         assert_eq!(of_search("1-a\n2:b\n3-c\n--\n9:d"), "2 hits");
         assert_eq!(of_search("2024-01-a.md\n2024-02-b.md"), "2 hits");
         assert_eq!(of_search("Found 2 files\na\nb"), "2 files");

@@ -168,7 +168,7 @@ fn command_line(shell: &Shell, session: &Session, cx: &Context<'_>) -> Line<'sta
     let age = figures::clock(cx.now.since(call.start()));
     Line::from(vec![
         Span::styled(format!("● {place}{age} "), cx.theme.running),
-        Span::styled(label::node(call, session).text, cx.theme.code),
+        Span::styled(label::node(call, session).marked_text(), cx.theme.code),
     ])
 }
 

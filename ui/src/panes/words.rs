@@ -204,6 +204,10 @@ impl Words {
             return;
         }
         if node.status() != Status::Failed {
+            // Such as `Launching skill: review`, beside `review`.
+            if result.ends_with(&format!(": {}", self.subject.content)) {
+                return;
+            }
             self.result = Some(match node.kind() {
                 Kind::Subagent => Outcome::Answer(result),
                 _ => Outcome::Result(result),

@@ -71,7 +71,7 @@ impl<'a> Steps<'a> {
         let words = vec![
             Span::styled(format!("{glyph} "), glyph_style),
             Span::styled(format!("{} ", label.name), styles::name_style(node, theme)),
-            Span::styled(label.text, style),
+            Span::styled(label.marked_text(), style),
         ];
         let room = half - took.len();
         let mut line = paint::fit(words.into(), room);

@@ -141,7 +141,10 @@ impl<'a> Sheet<'a> {
             ));
         }
         let style = if label.is_remark { self.theme.muted } else { Style::new() };
-        line.push_span(Span::styled(text::fit(&label.text, self.width).into_owned(), style));
+        line.push_span(Span::styled(
+            text::fit(&label.marked_text(), self.width).into_owned(),
+            style,
+        ));
         Entry { label: line, figures, node: Some(place.key) }
     }
 }

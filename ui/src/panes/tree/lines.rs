@@ -170,6 +170,7 @@ fn series_duration(series: &Series) -> Figure<Duration> {
 }
 
 fn is_instant(node: NodeRef<'_>) -> bool {
-    let has_one_time = node.provenance().has_estimated_time() && node.end() == Some(node.start());
+    let may_lack_end = node.provenance().has_estimated_time() || node.kind() == Kind::Turn;
+    let has_one_time = may_lack_end && node.end() == Some(node.start());
     node.kind() == Kind::Prompt || has_one_time
 }

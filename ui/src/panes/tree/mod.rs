@@ -158,7 +158,8 @@ impl TreePane {
         {
             let turn = first.place.turn;
             let when = RowLines { session, gists: &self.gists, cx }.number_and_time(turn);
-            return format!("↑ {when} {}", label::node(session.turns[turn].root(), session).text);
+            let prompt = label::node(session.turns[turn].root(), session).marked_text();
+            return format!("↑ {when} {}", label::prose(&prompt));
         }
         String::new()
     }
