@@ -366,6 +366,29 @@ fn an_applications_queries_requests_and_retrievals_have_rows_of_their_own_kind()
 }
 
 #[test]
+fn an_embedding_has_no_result_and_a_step_does_not_repeat_the_input_above_it() {
+    let step = json!({"openinference.span.kind": "CHAIN", "input.value": "Any refunds?"});
+    let embedding = json!({
+        "openinference.span.kind": "EMBEDDING", "embedding.embeddings.0.embedding.text": "refunds",
+        "output.value": r#"{"object": "list", "data": [[0.5]]}"#,
+    });
+    let chat = json!({"gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-4o"});
+    let start = 1_700_000_000_000;
+    let spans = [
+        span(1, 1, 0, "answer", start..start + 30, step.clone()),
+        span(1, 2, 1, "look_up", start..start + 10, step),
+        span(1, 3, 2, "CreateEmbeddings", start..start + 10, embedding),
+        span(1, 4, 1, "chat", start + 10..start + 30, chat),
+    ];
+    let sandbox = Sandbox::new();
+    let path = sandbox.write("trace.json", &traces(&spans).to_string());
+    let (batch, bodies) = fixtures::observe_paths(&[path]);
+    let screen = Stage::new(snapshot_of(batch, much_later()), bodies, much_later()).screen(90, 12);
+    assert!(!row_with(&screen, "embed refunds").unwrap().contains('·'), "{screen}");
+    assert!(!row_with(&screen, "look_up").unwrap().contains("refunds"), "{screen}");
+}
+
+#[test]
 fn no_part_of_a_secret_in_an_embedded_text_is_printed() {
     let text = "word ".repeat(20) + "ghp_Zx81kQv7Lm2Pw9Rt4Yb6Nc3Hd5Jf0GsAeUiO";
     let embedding = json!({

@@ -127,7 +127,11 @@ fn age(age: Duration) -> String {
 /// What it asks or runs, or else why it failed or what it said last.
 fn doing(session: &Session, cx: &Context<'_>) -> Span<'static> {
     if let Some(wait) = session.pending_prompts().last() {
-        return Span::styled(label::prompt(wait, session).plain(), cx.theme.waiting);
+        let mut asked = label::prompt(wait, session);
+        if let Some(call) = wait.call() {
+            asked.name = label::short_name(call);
+        }
+        return Span::styled(asked.plain(), cx.theme.waiting);
     }
     if let Some(call) = status::latest_running(session).filter(|it| it.kind() == Kind::Tool) {
         return Span::raw(label::running(call, session));
