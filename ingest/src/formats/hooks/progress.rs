@@ -293,7 +293,9 @@ impl Progress {
         if !call.input.exists() {
             return fact;
         }
-        fact.with([tools::input(&call.input_json(), out).at(Some(context.at))])
+        let arguments = call.input_json();
+        let input = tools::input(&arguments, out).at(Some(context.at));
+        tools::with_tasks(fact, Some(&arguments)).with([input])
     }
 }
 

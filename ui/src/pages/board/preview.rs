@@ -130,10 +130,11 @@ pub fn resume_command(entry: &Entry, host: &dyn Host) -> Option<String> {
 }
 
 fn heading(entry: &Entry, width: usize, cx: &Context<'_>) -> Vec<Line<'static>> {
-    let mut facts = vec![entry.agent.clone(), entry.branch.clone()];
+    let mut facts = vec![entry.agent.clone()];
     let totals = &entry.totals;
     facts.extend(figures::plurals(&[(totals.user_prompts, "prompt"), (totals.tool_calls, "call")]));
     facts.extend(entry.last.map(|last| figures::local(last, &cx.settings.zone, "%Y-%m-%d %H:%M")));
+    facts.push(entry.branch.clone());
     let command = resume_command(entry, &**cx.host);
     if command.is_none() {
         facts.extend(entry.cwd.as_deref().map(|cwd| text::line(&cx.settings.shorten(cwd))));
@@ -144,7 +145,7 @@ fn heading(entry: &Entry, width: usize, cx: &Context<'_>) -> Vec<Line<'static>> 
     match command.rsplit_once(" && ") {
         Some((first, second)) if text::width(&command) + 2 > width => {
             lines.extend(wrapped("$ ", &format!("{first} &&"), width, 1, cx.theme.code));
-            lines.extend(wrapped("  ", second, width, 1, cx.theme.code));
+            lines.extend(wrapped("  ", second, width, 2, cx.theme.code));
         }
         _ => lines.extend(wrapped("$ ", &command, width, 1, cx.theme.code)),
     }
@@ -189,8 +190,9 @@ fn wrapped(lead: &str, words: &str, width: usize, most: usize, style: Style) -> 
 fn exchanges(session: &Session, bodies: &dyn BodyStore) -> Vec<Exchange> {
     let words = |node: NodeRef<'_>, field: Field| {
         let Some(piece) = node.get().pieces(field).first() else { return String::new() };
-        let whole = bodies.text(piece).unwrap_or_else(|_| piece.preview().to_owned());
-        plain(&whole[..whole.floor_char_boundary(MOST_BYTES)])
+        let Ok(whole) = bodies.text(piece) else { return label::opening(piece) };
+        let start = plain(&whole[..whole.floor_char_boundary(MOST_BYTES)]);
+        if whole.len() > MOST_BYTES { start + "…" } else { start }
     };
     let mut exchanges = Vec::new();
     let roots = session.turns.iter().rev().filter(|turn| !turn.goes_on()).map(|turn| turn.root());
@@ -199,7 +201,7 @@ fn exchanges(session: &Session, bodies: &dyn BodyStore) -> Vec<Exchange> {
         let reply = reply.unwrap_or_default();
         // The whole text of another agent's report is markup for the model.
         let prompt = if root.author() == Some(Author::Agent) || root.turn.is_continued() {
-            label::node(root, session).text
+            label::prose(&label::node(root, session).marked_text())
         } else {
             words(root, Field::Prompt)
         };
@@ -212,8 +214,11 @@ fn exchanges(session: &Session, bodies: &dyn BodyStore) -> Vec<Exchange> {
 
 /// Markdown's words on one line, without its marks and the targets of its links.
 fn plain(markdown: &str) -> String {
+    // A line such as `::git-push{cwd="/shop"}` tells the agent's own app to draw a button.
+    let is_directive = |line: &str| line.starts_with("::") && line.contains('{');
+    let lines: Vec<&str> = markdown.lines().filter(|line| !is_directive(line)).collect();
     let mut words = String::new();
-    for event in Parser::new(markdown) {
+    for event in Parser::new(&lines.join("\n")) {
         match event {
             Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => {
                 words += &text;
