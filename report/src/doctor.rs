@@ -62,8 +62,8 @@ pub fn sheet(diagnoses: &[(&Session, Diagnosis)], intake: &Intake, as_settings: 
     let mut sheet = Sheet::new(PRINTED_WIDTH);
     for (agent, examined) in by_agent {
         if let [(session, diagnosis)] = examined[..] {
-            let title = session.title().unwrap_or_default();
-            sheet.heading(&format!("== {agent} {} {title}", session.id()));
+            // A title is often a prompt, and this goes into CI logs and bug reports.
+            sheet.heading(&format!("== {agent} {}", session.id()));
             sheet.session(session, diagnosis, &fixes(session, diagnosis, as_settings));
         } else {
             sheet.heading(&format!("== {agent}, {} sessions", examined.len()));
@@ -316,7 +316,7 @@ impl Sheet {
 
 fn why_no_fix(diagnosis: &Diagnosis) -> &'static str {
     if diagnosis.open_gaps().next().is_some() {
-        "No switch would close the gaps below."
+        "No known switch would close the gaps below."
     } else if diagnosis.gaps.iter().any(|gap| gap.filled_from == Some(Channel::Transcript)) {
         "The transcript has filled everything that the telemetry withheld."
     } else {

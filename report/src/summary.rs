@@ -10,7 +10,7 @@ use spanwatch_model::{
 };
 
 use crate::short_ids::ShortIds;
-use crate::{figures, label, text};
+use crate::{export, figures, label, text};
 
 const LABEL_TITLES: [&str; 5] = ["SESSION", "AGENT", "STARTED", "STATE", "TITLE"];
 const FIGURE_TITLES: [&str; 8] =
@@ -144,7 +144,7 @@ fn failure(attempt: &Attempt) -> String {
     let names: Vec<String> = attempt.experiment.iter().cloned().chain(attempt.label()).collect();
     let name = names.join(" ");
     match &attempt.reason {
-        Some(reason) => text::line(&format!("{name}: {reason}")),
+        Some(reason) => text::line(&format!("{name}: {}", export::mask(reason))),
         None => text::line(&name),
     }
 }

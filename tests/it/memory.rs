@@ -177,9 +177,14 @@ fn an_endless_session_drops_its_oldest_turns_and_keeps_their_totals() {
     let terminal = viewer_with_cap(&sandbox, 50, &["--listen", "127.0.0.1:0"]);
     let port = terminal.port();
     for number in 1..=100 {
-        post_traces(port, traces(&[chat(number, "endless", &format!("step {number}."))]));
+        // Requests with the same tokens at about the same time might be twins, and stay together.
+        let mut span = chat(number, "endless", &format!("step {number}."));
+        span["attributes"][4]["value"]["intValue"] = json!(number);
+        post_traces(port, traces(&[span]));
     }
     terminal.wait_for("step 100.");
     terminal.wait_for("has passed max_nodes");
+    // Turns have no number once some are missing.
+    terminal.wait_until_gone("#100");
     assert_eq!(sandbox.summary(&[])["totals"]["llm_requests"], json!(100));
 }

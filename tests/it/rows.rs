@@ -1,11 +1,12 @@
 //! What the rows of the tree and the events say, how they fold, and what the detail opens at.
 
 use serde_json::{Value, json};
+use spanwatch_model::{Fact, Kind, Observation, Outcome, Role, Time};
 
 use crate::fixtures::{self, much_later};
 use crate::sandbox::Sandbox;
 use crate::screens::{Stage, snapshot_of};
-use crate::script::{Script, append, span, traces};
+use crate::script::{Script, append, rollout, span, traces};
 
 /// A transcript that can grow while it is on screen.
 struct Day {
@@ -86,6 +87,12 @@ fn working_day() -> Day {
     day
 }
 
+fn codex_stage(sandbox: &Sandbox, calls: &[(&str, &str, &str)]) -> Stage {
+    let path = sandbox.write("rollout.jsonl", &rollout("Ship it", calls));
+    let (batch, bodies) = fixtures::observe_paths(&[path]);
+    Stage::new(snapshot_of(batch, much_later()), bodies, much_later())
+}
+
 fn row_with<'a>(screen: &'a str, words: &str) -> Option<&'a str> {
     screen.lines().skip(2).find(|line| line.contains(words))
 }
@@ -139,6 +146,35 @@ fn a_settled_prompt_is_a_suffix_that_unfolds() {
 }
 
 #[test]
+fn a_subagent_that_was_asked_about_has_one_row_which_unfolds_to_its_prompt() {
+    let mut day = Day::new();
+    day.script.prompt("Look around");
+    let call =
+        json!({"description": "Find callers", "prompt": "Find them", "subagent_type": "Explore"});
+    let id = day.ask("Agent", call);
+    day.script.result(&id, "Only one.").amend("/toolUseResult", json!({"agentId": "a1"}));
+    let path = day.script.save_in(&day.sandbox);
+    let (mut batch, bodies) = fixtures::observe_paths(&[path]);
+    let Some((session, Observation::Fact(asked))) = batch
+        .iter()
+        .find(|(_, it)| matches!(it, Observation::Fact(fact) if fact.name() == "Agent"))
+    else {
+        panic!("the call was not read");
+    };
+    let wait = Fact::new(Kind::Wait, asked.dialect(), asked.key().as_role(Role::Wait));
+    // It comes before the subagent, which starts with its call for want of records.
+    let before = Time::from_millis(asked.start().unwrap().millis() - 1);
+    let wait = wait.under(asked.key()).asked().starting(before).until(asked.start());
+    batch.push((*session, Observation::Fact(wait.ended(Outcome::Completed))));
+    let mut stage = Stage::new(snapshot_of(batch, much_later()), bodies, much_later());
+    let folded = stage.screen(100, 12);
+    assert!(row_with(&folded, "Explore").unwrap().contains("· asked"), "{folded}");
+    assert!(!folded.contains("blocked on user"), "{folded}");
+    let unfolded = stage.press("gjll").screen(100, 12);
+    assert!(unfolded.contains("blocked on user"), "{unfolded}");
+}
+
+#[test]
 fn unfolding_a_leaf_leaves_the_cursor_where_it_is() {
     let mut day = working_day();
     let mut stage = day.stage();
@@ -177,6 +213,53 @@ fn polls_fold_but_a_series_that_forms_does_not_hide_the_cursor() {
     assert!(held.screen(90, 20).contains("gh run view · running"));
     let fresh = day.stage().screen(90, 20);
     assert!(fresh.contains("Bash ×3 gh run view") && !fresh.contains("running"), "{fresh}");
+}
+
+#[test]
+fn two_polls_that_take_turns_fold_but_a_call_between_two_polls_does_not() {
+    let screen_of = |commands: &[&str]| {
+        let mut day = Day::new();
+        day.script.prompt("Wait for it");
+        for (round, command) in commands.iter().enumerate() {
+            day.run(command, &format!("round {round}"));
+        }
+        day.stage().screen(90, 20)
+    };
+    let screen = screen_of(&["sleep 9", "gh run view", "sleep 9", "sleep 9", "gh run view", "ls"]);
+    assert!(screen.contains("Bash ×5 sleep 9, gh run view") && screen.contains("ls"), "{screen}");
+    let screen = screen_of(&["git status", "git add .", "git status", "git status"]);
+    assert!(!screen.contains('×'), "{screen}");
+}
+
+#[test]
+fn only_a_text_that_is_cut_ends_in_an_ellipsis() {
+    let whole = "a".repeat(88);
+    let mut day = Day::new();
+    day.script.prompt(&whole).reply(&"See\n\n[it](/a/b)\n".repeat(20));
+    let screen = day.stage().screen(109, 10);
+    assert!(row_with(&screen, "See it See it").unwrap().contains('…'), "{screen}");
+    let screen = day.stage().press("z").screen(200, 10);
+    assert!(row_with(&screen, &format!("{whole} ")).is_some(), "{screen}");
+}
+
+#[test]
+fn a_failed_script_shows_the_patch_that_it_quotes() {
+    let patch = "*** Begin Patch\n*** Update File: tax.py\n@@\n-int(x)\n+round(x)\n*** End Patch";
+    let script = format!("const patch = {};\ntext(await tools.apply_patch(patch));", json!(patch));
+    let failure = "Script failed\nWall time 1 seconds\nOutput:\napply_patch verification failed";
+    let sandbox = Sandbox::new();
+    let waited = ("wait_agent", "{}", r#"{"status":{},"timed_out":true}"#);
+    let mut stage = codex_stage(&sandbox, &[("exec", &script, failure), waited]);
+    let tree = stage.screen(100, 12);
+    assert!(tree.contains("exec patch tax.py") && tree.contains("report · timed out"), "{tree}");
+    insta::assert_snapshot!("script", stage.press("/verification\n\n").screen(60, 20));
+}
+
+#[test]
+fn a_search_matches_the_values_of_arguments_and_not_their_names() {
+    let mut day = working_day();
+    assert!(day.stage().press("/old_string\n").screen(90, 20).contains("0 matches"));
+    assert!(day.stage().press("/^ +return y$\n").screen(90, 20).contains("1 match"));
 }
 
 #[test]
@@ -280,6 +363,29 @@ fn an_applications_queries_requests_and_retrievals_have_rows_of_their_own_kind()
     let (batch, bodies) = fixtures::observe_paths(&[path]);
     let mut stage = Stage::new(snapshot_of(batch, much_later()), bodies, much_later());
     insta::assert_snapshot!("application", stage.screen(90, 13));
+}
+
+#[test]
+fn an_embedding_has_no_result_and_a_step_does_not_repeat_the_input_above_it() {
+    let step = json!({"openinference.span.kind": "CHAIN", "input.value": "Any refunds?"});
+    let embedding = json!({
+        "openinference.span.kind": "EMBEDDING", "embedding.embeddings.0.embedding.text": "refunds",
+        "output.value": r#"{"object": "list", "data": [[0.5]]}"#,
+    });
+    let chat = json!({"gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-4o"});
+    let start = 1_700_000_000_000;
+    let spans = [
+        span(1, 1, 0, "answer", start..start + 30, step.clone()),
+        span(1, 2, 1, "look_up", start..start + 10, step),
+        span(1, 3, 2, "CreateEmbeddings", start..start + 10, embedding),
+        span(1, 4, 1, "chat", start + 10..start + 30, chat),
+    ];
+    let sandbox = Sandbox::new();
+    let path = sandbox.write("trace.json", &traces(&spans).to_string());
+    let (batch, bodies) = fixtures::observe_paths(&[path]);
+    let screen = Stage::new(snapshot_of(batch, much_later()), bodies, much_later()).screen(90, 12);
+    assert!(!row_with(&screen, "embed refunds").unwrap().contains('·'), "{screen}");
+    assert!(!row_with(&screen, "look_up").unwrap().contains("refunds"), "{screen}");
 }
 
 #[test]

@@ -1,27 +1,22 @@
-//! Whether a process that a file names is still running, and how it was started.
+//! Whether a process that a file or a hook names is still running, and how it was started.
 
 use std::path::Path;
 use std::process::Command;
 
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
+use serde::{Deserialize, Serialize};
 
 /// The resource attribute in which `spanwatch run` names the command that it starts.
 pub const LAUNCH_ATTRIBUTE: &str = "spanwatch.process";
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Identity {
     pub pid: i64,
     /// Its start in clock ticks since boot, on Linux. Pids are used again.
     pub start_ticks: Option<u64>,
     /// Its pid namespace on Linux, as `pid:[4026531836]`.
     pub namespace: Option<String>,
-}
-
-/// What Linux says of a process.
-struct Stat {
-    is_zombie: bool,
-    start_ticks: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,16 +27,26 @@ pub enum Life {
     Unknown,
 }
 
+/// What Linux says about a process.
+struct Stat {
+    is_zombie: bool,
+    start_ticks: Option<u64>,
+}
+
 impl Identity {
     /// This process, and any program that takes its place.
     pub fn own() -> Identity {
-        let pid = i64::from(std::process::id());
-        let namespace = std::fs::read_link("/proc/self/ns/pid").ok();
-        Identity {
-            pid,
-            start_ticks: Stat::of(pid).and_then(|stat| stat.start_ticks),
-            namespace: namespace.map(|link| link.to_string_lossy().into_owned()),
-        }
+        Identity::of(std::process::id())
+    }
+
+    /// The process that started this one.
+    pub fn of_parent() -> Identity {
+        Identity::of(std::os::unix::process::parent_id())
+    }
+
+    fn of(pid: u32) -> Identity {
+        let start_ticks = Stat::of(pid.into()).and_then(|stat| stat.start_ticks);
+        Identity { pid: pid.into(), start_ticks, namespace: own_namespace() }
     }
 
     /// The pid, the start and the namespace, as in `4242:98765:4026531836`. SDKs refuse brackets.
@@ -71,18 +76,14 @@ impl Identity {
         if test_kill_process(pid) == Err(Errno::SRCH) {
             return Life::Dead;
         }
-        let Some(Stat { is_zombie, start_ticks }) = Stat::of(self.pid) else { return Life::Alive };
+        let Some(stat) = Stat::of(self.pid) else { return Life::Alive };
         let is_another =
-            start_ticks.zip(self.start_ticks).is_some_and(|(actual, stated)| actual != stated);
-        if is_another || is_zombie { Life::Dead } else { Life::Alive }
+            stat.start_ticks.zip(self.start_ticks).is_some_and(|(actual, stated)| actual != stated);
+        if is_another || stat.is_zombie { Life::Dead } else { Life::Alive }
     }
 
     fn is_in_another_namespace(&self) -> bool {
-        let Some(theirs) = &self.namespace else { return false };
-        match std::fs::read_link("/proc/self/ns/pid") {
-            Ok(own) => own.as_os_str() != theirs.as_str(),
-            Err(_) => true,
-        }
+        self.namespace.is_some() && self.namespace != own_namespace()
     }
 }
 
@@ -97,6 +98,10 @@ impl Stat {
             start_ticks: fields.get(19).and_then(|ticks| ticks.parse().ok()),
         })
     }
+}
+
+fn own_namespace() -> Option<String> {
+    std::fs::read_link("/proc/self/ns/pid").ok()?.into_os_string().into_string().ok()
 }
 
 /// The program and its arguments. Empty if there is no such process. Without `/proc`, as on macOS,

@@ -5,9 +5,6 @@ use std::sync::{PoisonError, RwLock};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::channel::Dialect;
-use super::content::Remedy;
-
 /// Those that have been serialized so far. There are a few dozen at most.
 pub(super) struct Statics<T: ?Sized + 'static>(RwLock<Vec<&'static T>>);
 
@@ -15,28 +12,18 @@ pub(super) trait Static: 'static {
     fn statics() -> &'static Statics<Self>;
 }
 
-impl Static for Dialect {
-    fn statics() -> &'static Statics<Dialect> {
-        static DIALECTS: Statics<Dialect> = Statics(RwLock::new(Vec::new()));
-        &DIALECTS
-    }
-}
-
-impl Static for Remedy {
-    fn statics() -> &'static Statics<Remedy> {
-        static REMEDIES: Statics<Remedy> = Statics(RwLock::new(Vec::new()));
-        &REMEDIES
-    }
-}
-
 impl Static for str {
     fn statics() -> &'static Statics<str> {
-        static NAMES: Statics<str> = Statics(RwLock::new(Vec::new()));
+        static NAMES: Statics<str> = Statics::new();
         &NAMES
     }
 }
 
 impl<T: ?Sized> Statics<T> {
+    pub const fn new() -> Statics<T> {
+        Statics(RwLock::new(Vec::new()))
+    }
+
     fn number_of(&self, value: &'static T) -> usize {
         let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
         if let Some(number) = known.iter().position(|other| std::ptr::eq(*other, value)) {

@@ -184,7 +184,7 @@ mod tests {
     fn a_bad_term_says_what_would_do() {
         assert_eq!(
             parse("kind:x").unwrap_err(),
-            "`x` is not one of turn, llm, tool, wait, execution, subagent, other"
+            "`x` is not one of turn, llm, request, prompt, tool, wait, execution, subagent, other"
         );
         assert_eq!(parse("<soon").unwrap_err(), "write a time like 500ms, 2s or 1m");
     }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::sandbox::Sandbox;
 use crate::terminal::Terminal;
-use crate::{fixtures, outline};
+use crate::{fixtures, outline, script};
 
 /// A session's events, as if they were written now.
 struct Events {
@@ -114,6 +114,40 @@ fn a_denial_in_a_script_was_put_to_nobody() {
     let session = events.add("tool.execution_complete", error).summary();
     assert_eq!(statuses(&session), ["rejected"]);
     assert_eq!(session["human_prompts"], json!([]));
+}
+
+/// The span does not have the reason.
+fn denied_question() -> String {
+    let attributes = json!({
+        "gen_ai.conversation.id": "s",
+        "gen_ai.tool.name": "ask_user",
+        "gen_ai.tool.call.id": "q",
+        "error.type": "denied",
+    });
+    let now = jiff::Timestamp::now().as_millisecond();
+    let mut span = script::span(1, 2, 1, "execute_tool ask_user", now..now + 2, attributes);
+    span["status"] = json!({"code": 2});
+    let mut traces = script::traces(&[span]);
+    traces["resourceSpans"][0]["scopeSpans"][0]["scope"] = json!({"name": "github.copilot"});
+    traces.to_string()
+}
+
+#[test]
+fn a_question_that_was_answered_in_the_viewer_is_no_denial() {
+    let denial = "Denied by preToolUse hook: ";
+    let answer = "The user has already answered this in spanwatch, so do not ask again:\nchoice: a";
+    for (reason, status) in [(answer, "completed"), ("Ask later", "rejected")] {
+        let call =
+            json!({"toolCallId": "q", "toolName": "ask_user", "arguments": {"message": "?"}});
+        let error = json!({"code": "denied", "message": format!("{denial}{reason}")});
+        let events = Events::new("s")
+            .prompt("go")
+            .add("tool.execution_start", call)
+            .add("tool.execution_complete", json!({"toolCallId": "q", "error": error}));
+        let sandbox = Sandbox::new();
+        let paths = [events.write(&sandbox), sandbox.write("spans.json", &denied_question())];
+        assert_eq!(statuses(&sandbox.summary(&paths)["sessions"][0]), [status]);
+    }
 }
 
 #[test]

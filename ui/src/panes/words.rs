@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use spanwatch_model::tool_input::LineCounts;
 use spanwatch_model::{
-    Field, Kind, NodeRef, Note, Session, Status, Time, ToolClass, UnmarkedWait, WaitReason,
+    Author, Field, Kind, NodeRef, Note, Session, Status, Time, ToolClass, UnmarkedWait, WaitReason,
 };
 use spanwatch_report::label::{self, Gist, Label};
 use spanwatch_report::{figures, text};
@@ -62,7 +62,10 @@ impl Words {
             };
             name = Span::styled(format!("{} ", label.name), style);
         }
-        let [gap, subject] = styles::text_spans(label, node, theme);
+        let [gap, mut subject] = styles::text_spans(label, node, theme);
+        if matches!(node.author(), Some(Author::Person | Author::Agent)) {
+            subject.content = label::prose(&subject.content).into();
+        }
         let has_task = node.kind() == Kind::Subagent && !label.text.is_empty();
         let short_name = (has_task && name.width() > LONGEST_NAME).then_some("Agent ");
         Words {
@@ -94,6 +97,8 @@ impl Words {
             label.name = label::short_name(node);
         } else if node.kind() == Kind::Request && !node.is_problem() {
             label.text = several_calls(node).unwrap_or_else(|| label::prose(&label.text));
+        } else if only_passes_input_on(node) {
+            label = Label { text: String::new(), is_cut: false, ..label };
         }
         let mut words = Words::of_label(&label, node, cx.theme);
         // Most things go well, so only the rest has a mark.
@@ -116,6 +121,16 @@ impl Words {
 
     pub fn note(&mut self, note: String, style: Style, theme: &Theme) {
         self.notes.extend([Span::styled(SEPARATOR, theme.muted), Span::styled(note, style)]);
+    }
+
+    /// What the user or a rule said to a call.
+    pub fn add_answers(&mut self, call: NodeRef<'_>, cx: &Context<'_>) {
+        let theme = cx.theme;
+        if let Some(note) = settled_prompts(call, cx.now) {
+            self.note(note, theme.waiting, theme);
+        } else if call.status() == Status::Rejected {
+            self.note("refused".to_owned(), theme.error, theme);
+        }
     }
 
     pub fn fit(mut self, cells: usize, theme: &Theme) -> Line<'static> {
@@ -189,6 +204,10 @@ impl Words {
             return;
         }
         if node.status() != Status::Failed {
+            // Such as `Launching skill: review`, beside `review`.
+            if result.ends_with(&format!(": {}", self.subject.content)) {
+                return;
+            }
             self.result = Some(match node.kind() {
                 Kind::Subagent => Outcome::Answer(result),
                 _ => Outcome::Result(result),
@@ -214,11 +233,7 @@ impl Words {
                 self.cut = Cut::Start;
             }
         }
-        if let Some(note) = settled_prompts(call, cx.now) {
-            self.note(note, theme.waiting, theme);
-        } else if call.status() == Status::Rejected {
-            self.note("refused".to_owned(), theme.error, theme);
-        }
+        self.add_answers(call, cx);
         if call.end().and_then(|end| call.unmarked_wait(end)) == Some(UnmarkedWait::Probable) {
             self.note("≈ waited".to_owned(), theme.waiting, theme);
         }
@@ -251,6 +266,16 @@ fn settled_prompts(call: NodeRef<'_>, now: Time) -> Option<String> {
         None => "asked".to_owned(),
     };
     Some(if waited.is_known() { format!("{word} {}", figures::took(waited)) } else { word })
+}
+
+/// Whether it is a framework's step whose input the row above it has already.
+fn only_passes_input_on(step: NodeRef<'_>) -> bool {
+    let is_plain = step.kind() == Kind::Other && step.entity().note(Note::Category).is_none();
+    let Some(parent) = step.parent().filter(|_| is_plain && !step.is_problem()) else {
+        return false;
+    };
+    let given = parent.preview(Field::Prompt).or(parent.preview(Field::Input));
+    given.is_some() && given == step.preview(Field::Input)
 }
 
 /// `3 calls`, for a request that has no words of its own.

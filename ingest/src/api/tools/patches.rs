@@ -1,5 +1,7 @@
 //! Patches: unified diffs, and those that begin with `*** Begin Patch`.
 
+use std::ops::Range;
+
 use spanwatch_model::tool_input::{Change, ChangedFile};
 
 pub const PATCH_START: &str = "*** Begin Patch";
@@ -23,6 +25,14 @@ pub fn patched_files(text: &str) -> Vec<&str> {
     files
 }
 
+/// The first patch that a script has as a quoted string, and where that string lies.
+pub fn quoted_patch(script: &str) -> Option<(String, Range<usize>)> {
+    let start = script.find(&format!("\"{PATCH_START}"))?;
+    let mut strings = serde_json::Deserializer::from_str(&script[start..]).into_iter::<String>();
+    let patch = strings.next()?.ok()?;
+    Some((patch, start..start + strings.byte_offset()))
+}
+
 /// Each file of a patch of either kind, with its own lines.
 pub fn files(patch: &str) -> Vec<ChangedFile> {
     let mut files = Vec::new();
@@ -30,7 +40,12 @@ pub fn files(patch: &str) -> Vec<ChangedFile> {
     while let Some(line) = lines.next() {
         let Some(path) = file_begun_by(line) else { continue };
         let own_lines = std::iter::from_fn(|| lines.next_if(|line| file_begun_by(line).is_none()));
-        let changes = Vec::from_iter(change(own_lines));
+        let mut own_lines: Vec<&str> = own_lines.collect();
+        // The first half of the next file's header.
+        if lines.peek().is_some_and(|next| next.starts_with(UNIFIED_FILE_MARKER)) {
+            own_lines.pop_if(|line| line.starts_with("--- "));
+        }
+        let changes = Vec::from_iter(change(own_lines.into_iter()));
         files.push(ChangedFile { path: path.to_owned(), changes });
     }
     files

@@ -43,6 +43,8 @@ pub enum Unseen {
     StartOfFile { path: PathBuf, len: u64 },
     /// The reader has a subagent, whose counter starts again beside its parent's.
     Parent,
+    /// The reader hears only what happens while it listens, and cannot look back.
+    Past,
     /// Any id may be taken, and no other channel needs a call to have its id's key.
     Anything,
 }
@@ -134,18 +136,19 @@ impl Unseen {
                         false
                     })
             }
-            Unseen::Parent => is_counter(id),
+            Unseen::Parent | Unseen::Past => is_counter(id),
             Unseen::Anything => true,
         }
     }
 }
 
-/// Whether an id is only a word and a small number, as `call_0` and `functions.read:12` are.
+/// Whether an id is only a word and a small number, as `call_0` and `functions.read:12` are. A
+/// number after a slash counts the calls that another call makes, and never starts again.
 pub fn is_counter(id: &str) -> bool {
     let word = id.trim_end_matches(|c: char| c.is_ascii_digit());
     let digits = id.len() - word.len();
     (1..=2).contains(&digits)
-        && !word.ends_with(char::is_alphabetic)
+        && !word.ends_with(|c: char| c.is_alphabetic() || c == '/')
         && !word.contains(|c: char| c.is_ascii_digit())
 }
 
@@ -176,7 +179,7 @@ mod tests {
         for id in ["call_0", "functions.read:12", "7"] {
             assert!(is_counter(id), "{id}");
         }
-        for id in ["", "call", "call_pQxTrWzKmN7", "call_1750000000_0", "call_123"] {
+        for id in ["", "call", "call_pQxTrWzKmN7", "call_1750000000_0", "call_123", "call_pQxT/1"] {
             assert!(!is_counter(id), "{id}");
         }
     }

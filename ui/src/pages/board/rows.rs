@@ -79,7 +79,7 @@ impl LiveRow {
                 Span::styled(format!("{glyph} "), style),
             ],
             project: entry.project.clone(),
-            title: session.about.title.get().map_or_else(|| entry.title.clone(), text::line),
+            title: session.about.title.get().map_or_else(|| entry.title.clone(), label::prose),
             branch: text::line(session.about.branch.get().unwrap_or_default()),
             state: state(session, style, cx),
             doing: doing(session, cx),
@@ -127,10 +127,14 @@ fn age(age: Duration) -> String {
 /// What it asks or runs, or else why it failed or what it said last.
 fn doing(session: &Session, cx: &Context<'_>) -> Span<'static> {
     if let Some(wait) = session.pending_prompts().last() {
-        return Span::styled(label::prompt(wait, session).plain(), cx.theme.waiting);
+        let mut asked = label::prompt(wait, session);
+        if let Some(call) = wait.call() {
+            asked.name = label::short_name(call);
+        }
+        return Span::styled(asked.plain(), cx.theme.waiting);
     }
     if let Some(call) = status::latest_running(session).filter(|it| it.kind() == Kind::Tool) {
-        return Span::raw(label::node(call, session).plain());
+        return Span::raw(label::running(call, session));
     }
     if session.state == State::Working {
         return Span::styled("the model is replying", cx.theme.muted);
@@ -139,11 +143,11 @@ fn doing(session: &Session, cx: &Context<'_>) -> Span<'static> {
         return Span::default();
     };
     if session.has_failed() {
-        let error = turn.nodes().rev().find_map(|node| node.get().preview(Field::Error));
-        return Span::styled(text::line(error.unwrap_or_default()), cx.theme.error);
+        let error = turn.nodes().rev().find_map(|node| node.get().previewed(Field::Error));
+        return Span::styled(error.map(label::opening).unwrap_or_default(), cx.theme.error);
     }
-    let reply = label::last_reply(turn.root()).and_then(|reply| reply.get().preview(Field::Reply));
-    Span::styled(label::prose(reply.unwrap_or_default()), cx.theme.muted)
+    let reply = label::last_reply(turn.root()).and_then(|it| it.get().previewed(Field::Reply));
+    Span::styled(reply.map(label::opening).unwrap_or_default(), cx.theme.muted)
 }
 
 /// A session that was found by its content has the latest hit after its title.

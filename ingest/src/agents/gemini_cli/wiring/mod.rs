@@ -40,10 +40,7 @@ impl Wiring for GeminiWiring {
 
     fn run(&self, launch: &mut Launch, host: &mut dyn Host) -> Result<(), WiringError> {
         let settings = self.settings();
-        if let Some(address) = host.otlp_address(&settings) {
-            launch.variables.extend(telemetry::variables(&settings, address));
-            launch.variables.extend(settings.proxy.exempting(address.ip()));
-        }
+        launch.send_otlp(&settings, host, |address| telemetry::variables(&settings, address));
         Ok(())
     }
 
@@ -67,11 +64,7 @@ impl Wiring for GeminiWiring {
 
     fn setup(&self, setup: Setup<'_>) -> Result<Plan, WiringError> {
         let wanted = Wanted { hooks: hooks::additions()?, ..Wanted::nothing_in(setup.file) };
-        let mut plan = Plan { edits: vec![Edit::Add(wanted)], ..Plan::default() };
-        if let Some(why) = hooks::switched_off(setup.settings) {
-            plan.notes.push(format!("{why}, so these hooks will not run."));
-        }
-        Ok(plan)
+        Ok(Plan::for_hooks(Edit::Add(wanted), hooks::switched_off(setup.settings)))
     }
 
     fn recognise(&self, file: &SettingsFile) -> Recognised {
@@ -85,15 +78,10 @@ impl Wiring for GeminiWiring {
         _from_setup: Option<SocketAddr>,
     ) -> Vec<Finding> {
         let program = INSTALLATION.program;
-        let exports = self.exports(settings);
-        let mut findings = checks::sources(settings);
-        if !settings.is_on(telemetry::ENABLED) {
-            let more = "Chats show without it, and it adds failed requests and side requests.";
-            findings.push(checks::not_run(program, more));
-        } else {
-            findings.extend(checks::destinations(&exports, settings, expected));
-        }
-        let mut findings = checks::concluded(findings, expected);
+        let is_on = settings.is_on(telemetry::ENABLED);
+        let exports = if is_on { self.exports(settings) } else { Vec::new() };
+        let more = "Chats show without it, and it adds failed requests and side requests.";
+        let mut findings = checks::telemetry_by_run(program, more, &exports, settings, expected);
         findings.push(hooks::check(settings));
         findings
     }

@@ -116,12 +116,16 @@ impl Conversation {
         self.is_between_steps = false;
         self.timing = Timing::default();
         self.calls.clear();
-        for (call, arguments) in calls {
+        for (mut call, arguments) in calls {
             let is_shell = call.class() == Some(ToolClass::Shell);
             let command = if is_shell { arguments.get("command").text() } else { "".into() };
             self.calls.push(Asked { key: call.key(), command: command.into_owned() });
             if call.class() == Some(ToolClass::Question) {
                 out.mention(session, self.question(call.key()).starting(message.at));
+            }
+            // The result names the subagent. Until then, its hooks are joined by the task.
+            if call.class() == Some(ToolClass::Subagent) {
+                call = call.with(out.json(Field::Prompt, arguments.get("task")));
             }
             out.fact(session, call);
         }
@@ -169,7 +173,12 @@ impl Conversation {
         if subagents == 0 {
             call = call.used(usage(&members.get("usage").object()));
         }
-        self.nested_calls(key, members.get("nestedCalls"), message.at, out);
+        if members.has("nestedCalls") {
+            // Hooks put these calls under the turn, and only a call's key is nearer than that.
+            let script = key.as_role(Role::Tool);
+            call = call.also(script);
+            self.nested_calls(script, members.get("nestedCalls"), message.at, out);
+        }
         let code = exit_code(members).map(|code| code.to_string());
         out.fact(session, call.ended(outcome).note("exit code", code));
     }
