@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossterm::event::Event;
-use spanwatch_model::{Key, Session, Snapshot, State, Status, Time};
+use spanwatch_model::{BodyStore, Key, Session, Snapshot, State, Status, Time};
 use spanwatch_report::{export, label, text};
 
 use crate::config::{AlertSettings, Occasion};
@@ -19,6 +20,7 @@ const RESTORE_TITLE: &str = "\x1b]2;\x07\x1b[23;2t";
 
 pub struct Alerts {
     settings: AlertSettings,
+    bodies: Arc<dyn BodyStore>,
     started: Time,
     states: HashMap<Key, State>,
     /// None until the terminal has said.
@@ -34,9 +36,10 @@ struct Title {
 }
 
 impl Alerts {
-    pub fn new(settings: AlertSettings, started: Time) -> Alerts {
+    pub fn new(settings: AlertSettings, bodies: Arc<dyn BodyStore>, started: Time) -> Alerts {
         Alerts {
             settings,
+            bodies,
             started,
             states: HashMap::new(),
             has_focus: None,
@@ -92,7 +95,7 @@ impl Alerts {
     }
 
     fn raise(&mut self, occasion: Occasion, session: &Session) -> io::Result<()> {
-        let name = public_name(session);
+        let name = public_name(session, &*self.bodies);
         let headline = match occasion {
             Occasion::Waiting => format!("{name} is waiting for you"),
             Occasion::TurnEnd if session.has_failed() => format!("{name} has failed"),
@@ -114,7 +117,7 @@ impl Alerts {
         }
         write(&codes)?;
         if let Some(command) = &self.settings.command {
-            run_command(command, occasion, &headline, session)?;
+            run_command(command, occasion, &headline, session, &*self.bodies)?;
         }
         Ok(())
     }
@@ -133,14 +136,12 @@ impl Drop for Alerts {
     }
 }
 
-/// An alert leaves the screen, and a title is often the start of a prompt. A secret that the title's
-/// end has cut would not be known for one, so a long last word is left out.
-fn public_name(session: &Session) -> String {
-    const LONGEST_WORD: usize = 16;
-    let title = text::line(session.title().unwrap_or_default());
-    let (start, last) = title.rsplit_once(' ').unwrap_or(("", &title));
-    let title = if last.len() > LONGEST_WORD { start } else { &title };
-    label::titled(&export::mask(title), session)
+/// An alert leaves the screen, and a title is often the start of a prompt.
+fn public_name(session: &Session, bodies: &dyn BodyStore) -> String {
+    label::titled(
+        &export::mask_title(session.title().unwrap_or_default(), session, bodies),
+        session,
+    )
 }
 
 fn occasion(before: Option<State>, session: &Session) -> Option<Occasion> {
@@ -159,12 +160,14 @@ fn run_command(
     occasion: Occasion,
     headline: &str,
     session: &Session,
+    bodies: &dyn BodyStore,
 ) -> io::Result<()> {
     let event = match occasion {
         Occasion::Waiting => "waiting",
         Occasion::TurnEnd => "turn_end",
     };
-    let prompt = session.pending_prompts().next().map(|wait| label::prompt(wait, session).plain());
+    let asked = |wait| export::mask_label(&label::prompt(wait, session).plain(), wait, bodies);
+    let prompt = session.pending_prompts().next().map(asked);
     let mut child = Command::new("/bin/sh")
         .args(["-c", command])
         .env("SPANWATCH_EVENT", event)

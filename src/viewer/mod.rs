@@ -134,6 +134,7 @@ pub fn run_beside(
         return Ok(engine.bodies.sync()?);
     }
 
+    let alerts = Alerts::new(config.alerts, engine.bodies.clone(), now());
     let mut viewer = Viewer {
         app,
         engine,
@@ -142,7 +143,7 @@ pub fn run_beside(
         desk,
         hooks,
         keeper,
-        alerts: Alerts::new(config.alerts, now()),
+        alerts,
         screen: Screen::enter(mouse, sender.clone())?,
         messages: sender,
         exports: Vec::new(),

@@ -59,3 +59,17 @@ fn a_secret_in_a_title_reaches_no_alert() {
     eventually(log, || log().contains("has ended its turn").then_some(()));
     assert!(log().starts_with("use ") && !log().contains("Zx81"), "{}", log());
 }
+
+#[test]
+fn a_secret_in_a_command_that_waits_reaches_no_alert() {
+    let sandbox = Sandbox::new();
+    let config = "[alerts]\ncommand = 'echo \"$SPANWATCH_PROMPT\" >> alerts'";
+    sandbox.write(".config/spanwatch/config.toml", config);
+    let _screen = viewer(&sandbox, &[]);
+    let command = "AZURE_OPENAI_KEY=Zx81kQv7Lm2Pw9Rt4Yb6Nc3Hd5Jf0Gs ./deploy.sh";
+    let call = serde_json::json!({"tool_name": "Bash", "tool_input": {"command": command}});
+    let _hook = crate::viewers::fire(&sandbox, "PermissionRequest", call);
+    let log = || std::fs::read_to_string(sandbox.home().join("alerts")).unwrap_or_default();
+    eventually(log, || log().contains("deploy.sh").then_some(()));
+    assert!(!log().contains("Zx81"), "{}", log());
+}
