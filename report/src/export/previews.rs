@@ -34,8 +34,8 @@ pub fn mask_label(label: &str, node: NodeRef<'_>, bodies: &dyn BodyStore) -> Str
     mask(&label)
 }
 
-/// A title is often the start of a prompt, which spanwatch or the agent has cut anywhere. It is kept
-/// for as long as it agrees with the masked prompt.
+/// A title is often the start of a prompt, which spanwatch or the agent has cut anywhere. It is
+/// kept for as long as it agrees with the masked prompt.
 pub fn mask_title(title: &str, session: &Session, bodies: &dyn BodyStore) -> String {
     let title = text::line(title);
     let start = title.trim_end_matches(['…', '.']);
