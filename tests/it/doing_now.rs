@@ -100,6 +100,21 @@ fn tasks_with_ids_are_added_changed_and_removed_by_calls_that_went_well() {
 }
 
 #[test]
+fn an_update_gains_its_tasks_words_when_the_start_of_the_session_is_read() {
+    let (sandbox, mut script) = (Sandbox::new(), Script::old());
+    create(script.prompt("Plan it"), "1", "Round once");
+    let start = sandbox.write("start.jsonl", &script.take());
+    let end = update(script.prompt("Do it"), "1", "completed").save_in(&sandbox);
+    let (batch, _) = fixtures::observe_paths(std::slice::from_ref(&end));
+    let (whole, bodies) = fixtures::observe_paths(&[end, start]);
+    let now = moment(&script);
+    let mut stage = Stage::new(snapshot_of(batch, now), bodies, now);
+    assert!(stage.screen(100, 20).contains("#1 completed "));
+    stage.app.update(snapshot_of(whole, now), now);
+    assert!(stage.screen(100, 20).contains("#1 completed: Round once"));
+}
+
+#[test]
 fn a_whole_list_replaces_the_one_before_and_goes_stale() {
     let (sandbox, mut script) = (Sandbox::new(), Script::old());
     let task = |text, status| json!({"content": text, "status": status});

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use spanwatch_model::insight::Place;
-use spanwatch_model::{Field, Key, NodeRef, Session};
+use spanwatch_model::{Field, Key, NodeRef, Session, ToolClass};
 use spanwatch_report::label::Gist;
 
 use crate::Host;
@@ -51,7 +51,8 @@ impl Gists {
         let is_missing = |place: &Place| {
             let node = place.within(session);
             let known = self.known.get(&place.key);
-            Gist::is_possible(node) && known.is_none_or(|known| known.version != version(node))
+            Gist::is_possible(node)
+                && known.is_none_or(|known| known.version != version(node, session))
         };
         let missing: Vec<Place> = in_view.iter().copied().filter(is_missing).collect();
         if !missing.is_empty() {
@@ -70,7 +71,7 @@ impl Gists {
                 let node = place.within(&session);
                 let parse = |class, arguments: &str| host.tool_input(class, arguments);
                 let gist = Gist::of(node, &session, host.bodies(), parse);
-                results.push((place.key, Known { version: version(node), gist }));
+                results.push((place.key, Known { version: version(node, &session), gist }));
             }
             progress.publish(results);
         });
@@ -84,9 +85,13 @@ impl Gists {
     }
 }
 
-fn version(node: NodeRef<'_>) -> u64 {
+fn version(node: NodeRef<'_>, session: &Session) -> u64 {
     let mut hasher = DefaultHasher::new();
     (node.status(), node.class(), node.after() - node.index).hash(&mut hasher);
+    // A task's words come from an earlier call, and a long file is read from its end first.
+    if node.class() == Some(ToolClass::Todo) {
+        session.totals.tool_calls.hash(&mut hasher);
+    }
     for source in [Some(node), node.call()].into_iter().flatten() {
         for field in [Field::Input, Field::Output, Field::Error] {
             for piece in source.pieces(field) {
