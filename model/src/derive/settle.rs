@@ -4,7 +4,7 @@ use super::dialogs::ready_at;
 use super::forest::{Draft, Forest, NodeId};
 use super::liveness::Liveness;
 use super::tolerance::JITTER;
-use crate::fact::{Author, Hint, Kind, Lifetime, Outcome, Time};
+use crate::fact::{Author, Channel, Hint, Kind, Lifetime, Outcome, Precision, Time};
 
 /// Whether anything may still be open once the facts and the next turn have had their say.
 pub(super) fn has_work_that_can_outlive_its_turn(forest: &Forest) -> bool {
@@ -168,6 +168,14 @@ pub(super) fn time_waits(forest: &mut Forest) {
 }
 
 fn outcome_of_wait(wait: &Draft, call: &Draft, execution: Option<&Draft>) -> Option<Outcome> {
+    // A refusal that was only inferred from the hooks' silence is overturned by a call that ran.
+    let is_inferred_refusal = wait.outcome == Some(Outcome::Rejected)
+        && wait.provenance.end == Precision::Estimated
+        && wait.entity.timed_end().is_some_and(|fact| fact.channel() == Channel::Hooks);
+    if is_inferred_refusal && !wait.is_question() && call.entity.outcome() == Some(Outcome::Failed)
+    {
+        return Some(Outcome::Completed);
+    }
     if wait.outcome.is_some() {
         return wait.outcome;
     }

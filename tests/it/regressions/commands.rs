@@ -5,7 +5,7 @@ use std::process::Output;
 use serde_json::json;
 
 use crate::sandbox::Sandbox;
-use crate::script::{Script, post_traces, span, traces};
+use crate::script::{SESSION, Script, post_traces, span, traces};
 use crate::terminal::Terminal;
 
 const IDS: [&str; 2] = ["01a2d666-1111", "01a2d666-2222"];
@@ -78,4 +78,26 @@ fn a_viewer_that_refuses_its_options_leaves_no_recording() {
     let mut viewer = Terminal::start(&sandbox, ["--record", "run", "--forward", "nonsense"]);
     assert_ne!(viewer.wait_for_exit(), 0);
     assert!(!sandbox.home().join("run").exists());
+}
+
+#[test]
+fn a_call_that_ran_and_failed_was_not_denied_although_no_hook_says_so() {
+    let sandbox = Sandbox::new();
+    let mut script = Script::old();
+    script.prompt("test it").call("t", "npm test");
+    let hook = |event: &str, at: i64| {
+        let payload = json!({
+            "hook_event_name": event, "session_id": SESSION, "tool_use_id": "t",
+            "tool_name": "Bash", "tool_input": {"command": "npm test"},
+        });
+        format!("{}\n", json!({"id": event, "at_unix_ms": at, "payload": payload}))
+    };
+    let asked = script.clock;
+    script.pause(4).result("t", "Exit code 1").amend("/message/content/0/is_error", true.into());
+    let hooks = [("PreToolUse", asked), ("PermissionRequest", asked + 10), ("Stop", asked + 7000)];
+    sandbox.write("hooks.jsonl", &hooks.map(|(event, at)| hook(event, at)).concat());
+    sandbox.write("a.jsonl", &script.reply("It fails.").take());
+    let events = run(&sandbox, &["events", "a.jsonl", "hooks.jsonl"]).stdout;
+    let events = String::from_utf8(events).unwrap();
+    assert!(events.contains("approved") && !events.contains("denied"), "{events}");
 }

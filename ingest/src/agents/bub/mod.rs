@@ -38,6 +38,10 @@ impl Agent for Bub {
         FORMATS
     }
 
+    fn home_variables(&self) -> &'static [&'static str] {
+        &["BUB_HOME"]
+    }
+
     fn homes(&self, places: &Places) -> Vec<Home> {
         let Some(root) = places.folder("BUB_HOME", ".bub") else { return Vec::new() };
         vec![Home { folder: root.join("tapes"), local: None, holds: is_tape, whole: false }]

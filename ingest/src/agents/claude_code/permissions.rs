@@ -139,7 +139,13 @@ fn path_rule(kind: TargetKind, path: &Path, project: Option<&Path>) -> Result<Ru
     if !path.is_absolute() || words.is_empty() {
         return Err(NoRule::NotRecorded);
     }
-    if words.iter().any(|word| word.starts_with('.')) {
+    // A project may lie in a hidden folder, as worktrees often do, unless it is itself one.
+    let is_plain =
+        |project: &&Path| path_words(project).last().is_some_and(|it| !it.starts_with('.'));
+    let own_part =
+        project.filter(is_plain).and_then(|it| path.strip_prefix(it).ok()).unwrap_or(path);
+    let is_in_settings = words.iter().any(|word| word == ".git" || word == ".claude");
+    if is_in_settings || path_words(own_part).iter().any(|word| word.starts_with('.')) {
         return Err(NoRule::Protected);
     }
     let folder_length = match project.filter(|project| path.starts_with(project)) {

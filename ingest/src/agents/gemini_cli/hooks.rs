@@ -28,6 +28,9 @@ const OWN_EVENTS: [&str; 8] = [
 /// The names of the script that Node runs: npm's link, and the file that it leads to.
 const SCRIPTS: [&str; 2] = ["gemini", "gemini.js"];
 
+const KEEPS_ARGUMENTS: &str =
+    "The user removed an argument from this call, which Gemini CLI would still have used.";
+
 pub struct GeminiHooks;
 
 impl HookProtocol for GeminiHooks {
@@ -36,10 +39,11 @@ impl HookProtocol for GeminiHooks {
         Some(Hook { cwd: payload.get("cwd").str(), ..hook })
     }
 
-    fn reply(&self, _payload: &Object<'_>, decision: &Decision) -> Option<Value> {
+    fn reply(&self, payload: &Object<'_>, decision: &Decision) -> Option<Value> {
         let reason = match decision {
             // Its dialog comes after an `allow` all the same.
             Decision::Allow => return None,
+            Decision::AllowEdited(input) if drops_an_argument(payload, input) => KEEPS_ARGUMENTS,
             Decision::AllowEdited(input) => {
                 let output = json!({"hookEventName": "BeforeTool", "tool_input": input});
                 return Some(json!({"hookSpecificOutput": output}));
@@ -125,4 +129,9 @@ fn tool_of_dialog(kind: &str) -> &'static str {
         "mcp" => "mcp",
         _ => "",
     }
+}
+
+/// Gemini CLI lays an edited input over the old one.
+fn drops_an_argument(payload: &Object<'_>, edited: &Value) -> bool {
+    payload.get("tool_input").object().0.iter().any(|(name, _)| edited.get(&**name).is_none())
 }

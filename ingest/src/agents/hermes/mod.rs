@@ -22,6 +22,10 @@ impl Agent for Hermes {
         FORMATS
     }
 
+    fn home_variables(&self) -> &'static [&'static str] {
+        &["HERMES_HOME"]
+    }
+
     fn homes(&self, places: &Places) -> Vec<Home> {
         read::homes(places)
     }

@@ -42,6 +42,10 @@ impl Agent for OpenClaw {
         FORMATS
     }
 
+    fn home_variables(&self) -> &'static [&'static str] {
+        &["OPENCLAW_STATE_DIR"]
+    }
+
     fn homes(&self, places: &Places) -> Vec<Home> {
         let Some(root) = places.folder("OPENCLAW_STATE_DIR", ".openclaw") else {
             return Vec::new();

@@ -4,12 +4,14 @@
 use std::path::Path;
 use std::time::Duration;
 
+use rustc_hash::FxHashMap;
 use spanwatch_model::{
     Author, Channel, Counted, Dialect, Fact, Handover, Key, Kind, Lifetime, Observation, Outcome,
     Role, Time,
 };
 
 use super::keys::{AGENT, reply_mark, session_key};
+use crate::api::tools::found_nothing;
 use crate::api::{Reader, RecordFormat, Sink};
 use crate::formats::session_tree::{self, Message, Reply};
 use crate::wire::json::{self, Object};
@@ -36,6 +38,8 @@ pub(super) struct Transcript {
     tree: session_tree::Transcript,
     /// How many calls the latest reply made.
     calls: usize,
+    /// The commands among those, by their calls' ids.
+    commands: FxHashMap<String, String>,
 }
 
 /// Whether a file is where OpenClaw keeps transcripts, or was copied from there with its name,
@@ -69,6 +73,7 @@ impl Transcript {
         Transcript {
             tree: session_tree::Transcript::new(AGENT, &DIALECT, session_key(id)),
             calls: 0,
+            commands: FxHashMap::default(),
         }
     }
 
@@ -76,7 +81,7 @@ impl Transcript {
     pub fn of_subagent(id: &str, name: &str, out: &mut Sink<'_>) -> Transcript {
         out.observe(session_key(id), Observation::SameSession(session_key(name)));
         let tree = Transcript::new(id).tree.of_subagent(Key::new(Role::Agent, name));
-        Transcript { tree, calls: 0 }
+        Transcript { tree, calls: 0, commands: FxHashMap::default() }
     }
 
     fn prompt(&mut self, message: &Message<'_>, out: &mut Sink<'_>) {
@@ -95,7 +100,11 @@ impl Transcript {
         }
         let Reply { request, calls } = self.tree.reply(message, out);
         self.calls = calls.len();
-        for (call, _) in calls {
+        self.commands.clear();
+        for (call, arguments) in calls {
+            if let Some(command) = arguments.get("command").str() {
+                self.commands.insert(call.id().to_owned(), command.into());
+            }
             self.leave_mark(Key::new(Role::Tool, call.id()), message.at, out);
             out.fact(self.tree.session, call);
         }
@@ -117,7 +126,12 @@ impl Transcript {
         let details = message.members.get("details").object();
         // A command that exits non-zero is not marked as an error.
         let exit_code = details.get("exitCode").i64().filter(|&code| code != 0);
-        let has_failed = message.members.get("isError").is_true() || exit_code.is_some();
+        let command = self.commands.remove(&*message.members.get("toolCallId").text());
+        let printed = || details.get("aggregated").text();
+        let is_no_match =
+            |code| command.as_ref().is_some_and(|it| found_nothing(it, code, &printed()));
+        let has_failed = message.members.get("isError").is_true()
+            || exit_code.is_some_and(|code| !is_no_match(code));
         let outcome = match &*details.get("status").text() {
             "blocked" | "denied" | "forbidden" => Outcome::Rejected,
             "error" | "failed" => Outcome::Failed,

@@ -8,7 +8,7 @@ use spanwatch_model::permissions::{Target, TargetKind};
 use spanwatch_model::tool_input::{ArgumentValue, Operation, ToolInput};
 
 use super::commands::{self, MOST_WORDS};
-use crate::api::shell::{Script, Sequence};
+use crate::api::shell::{Script, Sequence, takes_script};
 use crate::api::tools;
 
 /// A longer word is cut, since no rule has one.
@@ -152,9 +152,7 @@ fn script(input: ToolInput) -> Option<String> {
     };
     let words: Vec<String> = serde_json::from_str(&list).ok()?;
     match &words[..] {
-        [shell, flag, script] if shell.ends_with("sh") && (flag == "-lc" || flag == "-c") => {
-            Some(script.clone())
-        }
+        [shell, flag, script] if takes_script(shell, flag) => Some(script.clone()),
         _ => shlex::try_join(words.iter().map(String::as_str)).ok(),
     }
 }

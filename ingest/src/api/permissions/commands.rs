@@ -122,7 +122,9 @@ fn wrapper_length(command: &[String]) -> Option<usize> {
         [program, limit, ..] if is_timeout(program) && limit.starts_with(char::is_numeric) => {
             Some(2)
         }
-        [program, flag, ..] if program.starts_with("python") && flag == "-m" => Some(2),
+        [path, flag, ..] if programs::program(path).starts_with("python") && flag == "-m" => {
+            Some(2)
+        }
         _ => matched(RUNNERS, command),
     }
 }
@@ -152,7 +154,14 @@ fn prefix_length(command: &[String]) -> Result<Option<usize>, NoRule> {
     if is_interpreter(path) {
         return match command.get(1) {
             Some(script) if names_deletion(programs::program(script)) => Err(NoRule::Deletes),
-            Some(script) if is_script(script) => Ok(Some(2)),
+            Some(script) if is_script(script) => {
+                let has_subcommand = command.get(2).is_some_and(|word| is_subcommand(word));
+                if has_subcommand && names_deletion(&command[2]) {
+                    return Err(NoRule::Deletes);
+                }
+                // Without it, a rule for `manage.py test` would allow `manage.py flush`.
+                Ok(Some(2 + usize::from(has_subcommand)))
+            }
             _ => Err(NoRule::RunsAnything),
         };
     }
@@ -255,7 +264,9 @@ mod tests {
         check("./deploy.sh staging", "./deploy.sh staging …");
         check("sh deploy.sh -v", "sh deploy.sh …");
         check("python3.12 -m pytest tests", "python3.12 -m pytest …");
-        check("timeout 60 uv run python tools/gen.py a", "timeout 60 uv run python tools/gen.py …");
+        check("timeout 60 uv run python tools/gen.py 1", "timeout 60 uv run python tools/gen.py …");
+        check("python3 manage.py test shop", "python3 manage.py test …");
+        check(".venv/bin/python -m pytest -q", ".venv/bin/python -m pytest …");
     }
 
     #[test]

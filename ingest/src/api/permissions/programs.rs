@@ -6,14 +6,14 @@ pub type Names = &'static [&'static str];
 #[rustfmt::skip]
 pub const DELETING: Names = &[
     "rm", "rmdir", "unlink", "shred", "srm", "trash", "trash-put", "rimraf", "truncate", "dd", "mkfs",
-    "wipefs", "dropdb", "git stash clear", "git reflog expire", "git filter-branch",
+    "wipefs", "dropdb", "git stash clear", "git reflog expire", "git filter-branch", "aws s3 rb",
 ];
 
 /// As a subcommand, a script's name or a part of a tool's name.
 #[rustfmt::skip]
 pub const DELETING_WORDS: Names = &[
     "rm", "rmi", "remove", "delete", "del", "destroy", "prune", "purge", "clean", "uninstall", "drop",
-    "wipe", "erase",
+    "wipe", "erase", "rimraf", "terminate",
 ];
 
 pub const DELETING_OPTIONS: Names = &["--delete", "-delete", "--remove", "--prune", "--hard"];

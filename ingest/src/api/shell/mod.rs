@@ -2,7 +2,9 @@
 
 mod script;
 mod sequence;
+mod status;
 mod syntax;
 
 pub use self::script::{RUNNERS, Script, commands_in};
 pub use self::sequence::{Sequence, Syntax};
+pub use self::status::{last_command, takes_script};

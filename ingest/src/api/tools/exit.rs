@@ -1,5 +1,7 @@
 //! What a command's exit code means.
 
+use crate::api::shell;
+
 /// These exit with 1 when nothing matches, and with 2 after an error.
 const SEARCHES: [&str; 7] = ["grep", "egrep", "fgrep", "rg", "ag", "ack", "pgrep"];
 
@@ -10,26 +12,10 @@ pub fn found_nothing(command: &str, exit_code: i64, output: &str) -> bool {
     exit_code == 1 && matches!(output.trim(), "" | "0") && ends_in_search(command)
 }
 
-/// Only a `cd` may come before an `&&`, since any other command could be the one that failed.
 fn ends_in_search(command: &str) -> bool {
-    let Some(words) = shlex::split(command) else { return false };
-    if let [_shell, option, script] = &words[..]
-        && matches!(option.as_str(), "-c" | "-lc")
-        && script.contains(' ')
-        && program(&words).ends_with("sh")
-    {
-        return ends_in_search(script);
-    }
-    let last_list = words.split_inclusive(|word| word.ends_with(';')).next_back();
-    let mut steps = last_list.unwrap_or_default().split(|word| word == "&&");
-    let last_step = steps.next_back().unwrap_or_default();
-    let last = last_step.split(|word| word == "|" || word == "||").next_back().unwrap_or_default();
-    let is_git_grep = program(last) == "git" && last.get(1).is_some_and(|word| word == "grep");
-    (is_git_grep || SEARCHES.contains(&program(last))) && steps.all(|step| program(step) == "cd")
-}
-
-fn program(words: &[String]) -> &str {
-    words.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default()
+    let Some(last) = shell::last_command(command) else { return false };
+    let program = last.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+    SEARCHES.contains(&program) || (program == "git" && last.get(1).is_some_and(|it| it == "grep"))
 }
 
 #[cfg(test)]
@@ -44,6 +30,8 @@ mod tests {
             "git log | grep fix",
             "git grep total",
             "ls; rg x",
+            "cd src\ngrep -rn TODO . 2>/dev/null",
+            "git log|grep fix",
             "/bin/zsh -lc 'rg -n total'",
         ] {
             assert!(found_nothing(command, 1, "\n"), "{command}");
@@ -53,6 +41,9 @@ mod tests {
     #[test]
     fn anything_else_failed() {
         for command in ["pytest", "make && rg x", "rg x | python -", "rg x && false", "rg 'x"] {
+            assert!(!found_nothing(command, 1, ""), "{command}");
+        }
+        for command in ["grep -q v1 a.txt\ntest -f app.js", "grep -q a f&&false"] {
             assert!(!found_nothing(command, 1, ""), "{command}");
         }
         assert!(!found_nothing("rg x", 2, ""));

@@ -47,7 +47,7 @@ pub fn script(source: &str) -> io::Result<String> {
 
 /// Whether a hook's command is ours, wherever the program was installed at the time.
 pub fn is_ours(command: &str) -> bool {
-    program_in(command).is_some_and(|program| program.ends_with("/spanwatch"))
+    program_in(command).is_some_and(|program| Path::new(&program).ends_with(PROGRAM))
 }
 
 /// Whether the program that a hook's command names is there.
@@ -75,7 +75,10 @@ pub fn entries_in(document: &Value) -> Vec<Addition> {
 /// The entries that are exactly what `entry` makes of a command of ours.
 pub fn written_in(document: &Value, entry: fn(&str) -> Value) -> Vec<Addition> {
     let mut found = entries_in(document);
-    found.retain(|hook| command_of(hook).is_some_and(|command| hook.value == entry(command)));
+    // `setup` writes a whole path, so an entry with none is the user's own.
+    let is_written =
+        |hook: &Addition, command: &str| command.contains('/') && hook.value == entry(command);
+    found.retain(|hook| command_of(hook).is_some_and(|command| is_written(hook, command)));
     found
 }
 
@@ -154,6 +157,7 @@ mod tests {
         );
         assert!(is_ours(r"'/my apps/it'\''s $HOME/spanwatch' hook"));
         assert!(is_ours("/bin/spanwatch hook --agent parrot"));
+        assert!(is_ours("spanwatch hook"));
         assert!(!is_ours("/usr/bin/other hook"));
         assert!(!is_ours("/bin/spanwatch hook && guard"));
     }

@@ -93,20 +93,6 @@ pub struct Recognised {
     pub hooks: Vec<Addition>,
 }
 
-impl Plan {
-    /// The plan of an agent that needs only these additions to the user's file, and no hooks.
-    pub fn for_telemetry(
-        setup: Setup<'_>,
-        additions: impl FnOnce(SocketAddr) -> Vec<Addition>,
-    ) -> Plan {
-        let mut wanted = Wanted::nothing_in(setup.file);
-        if let Some(address) = setup.address {
-            wanted.telemetry = Some(Telemetry { address, additions: additions(address) });
-        }
-        Plan { edits: vec![Edit::Add(wanted)], ..Plan::default() }
-    }
-}
-
 impl Wanted {
     pub fn nothing_in(file: SettingsFile) -> Wanted {
         Wanted { file, telemetry: None, hooks: Vec::new(), rejected_events: Vec::new() }

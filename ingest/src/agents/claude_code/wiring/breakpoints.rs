@@ -9,7 +9,9 @@ use super::settings_flag::SettingsFlag;
 use super::variables::TELEMETRY;
 use super::{hooks, settings};
 use crate::agents::claude_code::installation::INSTALLATION;
-use crate::api::wiring::{Addition, Probe, Program, Settings, WiringError};
+use crate::api::wiring::{
+    Addition, Probe, Program, Settings, WiringError, first_flag, refuse_unreadable,
+};
 
 /// Flags that can switch hooks off.
 const SKIP_HOOKS: [&str; 3] = ["--bare", "--safe-mode", "--managed-settings"];
@@ -52,16 +54,12 @@ pub fn ensure_hooks(name: &OsStr, args: &[OsString]) -> Result<Vec<Addition>, Wi
 }
 
 fn check_arguments(args: &[OsString]) -> Result<(), WiringError> {
-    for word in args.iter().take_while(|word| *word != "--") {
-        let word = word.to_string_lossy();
-        let name = word.split('=').next().unwrap_or_default();
-        if SKIP_HOOKS.contains(&name) {
-            return Err(WiringError::refused(format!("{name} can switch Claude Code's hooks off")));
-        }
-        if RUN_ELSEWHERE.contains(&name) {
-            let why = format!("with `{name}`, Claude Code's calls are made elsewhere");
-            return Err(WiringError::refused(why));
-        }
+    if let Some(flag) = first_flag(args, &SKIP_HOOKS) {
+        return Err(WiringError::refused(format!("{flag} can switch Claude Code's hooks off")));
+    }
+    if let Some(flag) = first_flag(args, &RUN_ELSEWHERE) {
+        let why = format!("with `{flag}`, Claude Code's calls are made elsewhere");
+        return Err(WiringError::refused(why));
     }
     Ok(())
 }
@@ -69,9 +67,7 @@ fn check_arguments(args: &[OsString]) -> Result<(), WiringError> {
 fn check_settings(flag: Option<&Value>) -> Result<(), WiringError> {
     let mut settings = settings::read(flag);
     add_settings_at_repository_root(&mut settings)?;
-    if let Some(why) = settings.unreadable.first() {
-        return Err(WiringError::refused(format!("{why}, and that file may switch hooks off")));
-    }
+    refuse_unreadable(&settings)?;
     // `disableAllHooks` counts even when another file overrides it, since `--setting-sources` can
     // leave that file out.
     let disabled =

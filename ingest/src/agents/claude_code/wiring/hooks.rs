@@ -4,16 +4,12 @@
 //! Later versions warn.
 
 use std::io;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::program::Version;
 use super::variables::HOOKS_OFF;
 use crate::api::wiring::{Addition, Setting, Settings, hooks};
-
-/// How long Claude Code lets a hook run, and so how long a prompt can be answered in the viewer.
-const TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub const DISABLED: &str = "disableAllHooks";
 /// Only managed settings can set these two, and hooks in managed settings still run.
@@ -56,7 +52,7 @@ pub fn events_after(version: Version) -> Vec<&'static str> {
 
 /// One element of the list under `hooks.<Event>`.
 pub fn entry(command: &str) -> Value {
-    json!({"hooks": [{"type": "command", "command": command, "timeout": TIMEOUT.as_secs()}]})
+    json!({"hooks": [{"type": "command", "command": command, "timeout": hooks::TIMEOUT.as_secs()}]})
 }
 
 /// The setting in force that keeps our hooks from running.

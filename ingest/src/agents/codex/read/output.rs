@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use spanwatch_model::Outcome;
 
+use crate::api::shell::takes_script;
 use crate::api::tools::found_nothing;
 use crate::wire::json::Raw;
 
@@ -158,7 +159,7 @@ pub fn command_line(command: Raw<'_>) -> Cow<'_, str> {
         return line;
     }
     match &command.items()[..] {
-        [_shell, flag, line] if flag.is("-lc") || flag.is("-c") => line.text(),
+        [shell, flag, line] if takes_script(&shell.text(), &flag.text()) => line.text(),
         words => words.iter().map(|word| word.text()).collect::<Vec<_>>().join(" ").into(),
     }
 }

@@ -9,6 +9,7 @@ use spanwatch_model::{
 
 use super::nodes::{AGENT, Call, DIALECT, error_of, key, session_key, subagent};
 use crate::api::Sink;
+use crate::api::tools::found_nothing;
 use crate::formats::run::{CallIds, Growing};
 use crate::wire::json::{Object, Raw};
 use crate::wire::otlp;
@@ -36,6 +37,8 @@ pub(super) struct Stream {
     requests: FxHashMap<Key, Request>,
     /// The calls that have no result yet, each with the request that asked for it.
     pub calls: FxHashMap<Key, Option<Key>>,
+    /// The commands of those among them that run one.
+    commands: FxHashMap<Key, String>,
     /// Text that is still arriving, by the id of its part.
     drafts: FxHashMap<String, Draft>,
 }
@@ -83,6 +86,7 @@ impl Stream {
             request_failed: false,
             requests: FxHashMap::default(),
             calls: FxHashMap::default(),
+            commands: FxHashMap::default(),
             drafts: FxHashMap::default(),
         }
     }
@@ -278,6 +282,9 @@ impl Stream {
         self.call_ids.begin(&call.id.text(), own, request.unwrap_or(turn));
         let fact = call.fact(self.call(call.id), out).under(request).under(turn).starting(self.at);
         self.calls.insert(fact.key(), request);
+        if let Some(command) = call.input.get("command").str() {
+            self.commands.insert(fact.key(), command.into());
+        }
         if let Some(request) = request {
             self.requests.entry(request).or_default().last_output = self.at;
         }
@@ -297,7 +304,10 @@ impl Stream {
             request.ran_tools = true;
         }
         let exit_code = output.get("exitCode").i64().filter(|&code| code != 0);
-        let outcome = if exit_code.is_some() { outcome.max(Outcome::Failed) } else { outcome };
+        let command = self.commands.remove(&call).unwrap_or_default();
+        let printed = || output.get("stdout").text() + output.get("stderr").text();
+        let has_failed = exit_code.is_some_and(|code| !found_nothing(&command, code, &printed()));
+        let outcome = if has_failed { outcome.max(Outcome::Failed) } else { outcome };
         let call = Fact::new(Kind::Tool, &DIALECT, call)
             .until(self.at)
             .ended(outcome)

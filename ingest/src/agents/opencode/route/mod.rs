@@ -8,7 +8,7 @@ mod service;
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use self::connection::Connection;
 use self::service::{Service, ServiceError};
@@ -19,6 +19,8 @@ use crate::api::{Inlet, Places};
 use crate::transport::feed::Feed;
 
 /// How long an event is waited for, before the user's answers are looked at.
+const FIRST_PAUSE: Duration = Duration::from_secs(2);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 const POLL: Duration = Duration::from_millis(50);
 /// A process that is killed closes its connections a moment before it is gone.
 const DYING: Duration = Duration::from_millis(300);
@@ -34,6 +36,9 @@ struct ServerRoute {
     were_busy: Vec<String>,
     /// The version of a server that has turned us away, which is said once.
     refused_by: Option<String>,
+    /// How long to wait after the next refusal. Each try leaves a thread that waits for an event.
+    pause: Duration,
+    next_try: Instant,
 }
 
 type Received = Result<String, ServiceError>;
@@ -46,12 +51,17 @@ impl Connector for OpenCodeConnector {
             feed: Feed::new("OpenCode's server", inlet.clone()),
             were_busy: Vec::new(),
             refused_by: None,
+            pause: Duration::ZERO,
+            next_try: Instant::now(),
         }))
     }
 }
 
 impl Route for ServerRoute {
     fn serve(&mut self, offers: &dyn Offers) -> Result<(), RouteError> {
+        if Instant::now() < self.next_try {
+            return Ok(());
+        }
         let Some(service) = Service::find(&self.folder) else { return Ok(()) };
         // The server cuts off a slow reader, so its events have a thread of their own.
         let (sender, events) = mpsc::channel();
@@ -70,6 +80,10 @@ impl Route for ServerRoute {
         self.were_busy = connection.close();
         if let Err(ServiceError::Status(status @ 400..500)) = ended {
             self.explain_refusal(&service, status);
+            self.next_try = Instant::now() + self.pause;
+            self.pause = (self.pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+        } else {
+            self.pause = Duration::ZERO;
         }
         Ok(ended?)
     }

@@ -283,7 +283,9 @@ impl Stream {
         let models = result.get("modelUsage").object().0;
         let largest = models.iter().filter_map(|(_, model)| model.get("contextWindow").u64()).max();
         let context_window = largest.map(|window| window as u32);
-        out.about(context.session, About { context_window, ..About::default() });
+        // With `--output-format json` the result is all that there is.
+        let about = About::new(AGENT, &result.get("session_id").text());
+        out.about(context.session, About { context_window, ..about });
     }
 }
 

@@ -9,6 +9,7 @@ use super::line::Payload;
 use crate::agents::codex::read::jobs::KILLED;
 use crate::agents::codex::read::nodes::is_nested;
 use crate::agents::codex::read::output;
+use crate::api::shell::takes_script;
 use crate::api::{Sink, tools};
 use crate::wire::json::Raw;
 
@@ -122,7 +123,7 @@ impl<'a> End<'a> {
         match self.input {
             Input::None => None,
             Input::Command(command) => match command.items()[..] {
-                [_shell, flag, line] if flag.is("-lc") || flag.is("-c") => {
+                [shell, flag, line] if takes_script(&shell.text(), &flag.text()) => {
                     out.json(Field::Input, line)
                 }
                 _ => out.json_headed(Field::Input, command, &self.command_line()),

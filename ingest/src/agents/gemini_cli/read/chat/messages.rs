@@ -9,7 +9,8 @@ use crate::formats::session_file::compaction;
 use crate::wire::json::{Object, Raw};
 
 /// What the agent itself says in the user's name.
-const INJECTED: [&str; 3] = ["<session_context>", "<hook_context>", "System: "];
+const INJECTED: [&str; 4] =
+    ["<session_context>", "<hook_context>", "System: Please continue", "System: Potential loop"];
 
 /// What a message of type `user` is.
 enum UserMessage<'a> {
