@@ -26,6 +26,7 @@ mod history;
 mod insights;
 mod inspecting;
 mod layers;
+mod long_sessions;
 mod manual;
 mod masking;
 mod memory;

@@ -5,7 +5,7 @@ pub mod account;
 mod before_readers;
 mod long_turns;
 mod recording;
-mod shelving;
+pub mod shelving;
 
 use std::io::{Cursor, Read};
 

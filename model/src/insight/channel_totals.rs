@@ -38,11 +38,11 @@ struct Occurrences {
 impl Session {
     pub(crate) fn totals_by_channel(&self) -> Vec<ChannelTotals> {
         let mut marked: BTreeMap<Channel, Counted> = BTreeMap::new();
-        for node in self.requests_and_calls() {
+        self.visit_requests_and_calls(|node| {
             for fact in node.entity().facts() {
                 *marked.entry(fact.channel()).or_default() |= fact.dialect().counts;
             }
-        }
+        });
         let mut all: Vec<ChannelTotals> =
             marked.into_iter().map(|(channel, marks)| self.totals_of(channel, marks)).collect();
         for (channel, reported) in self.reported() {
@@ -54,15 +54,20 @@ impl Session {
         all
     }
 
-    fn requests_and_calls(&self) -> impl Iterator<Item = NodeRef<'_>> {
-        self.nodes()
-            .filter(|node| matches!(node.kind(), Kind::Request | Kind::Tool) && !node.is_copy())
+    fn visit_requests_and_calls(&self, mut visit: impl FnMut(NodeRef<'_>)) {
+        for turn in &self.turns {
+            for node in turn.on_loan().nodes() {
+                if matches!(node.kind(), Kind::Request | Kind::Tool) && !node.is_copy() {
+                    visit(node);
+                }
+            }
+        }
     }
 
     fn totals_of(&self, channel: Channel, marks: Counted) -> ChannelTotals {
         let mut totals = Totals { counted: marks, ..Totals::default() };
         let mut lacks: BTreeMap<Lack, Occurrences> = BTreeMap::new();
-        for node in self.requests_and_calls() {
+        self.visit_requests_and_calls(|node| {
             let is_call = node.kind() == Kind::Tool;
             let reason = match node.entity().fact_from(channel) {
                 Some(fact) => {
@@ -75,7 +80,7 @@ impl Session {
                 let lack = Lack { noun: if is_call { "call" } else { "request" }, reason };
                 lacks.entry(lack).or_insert(Occurrences { count: 0, first: node.key() }).count += 1;
             }
-        }
+        });
 
         let mut differences = Vec::new();
         for (Lack { noun, reason }, Occurrences { count, first }) in lacks {

@@ -89,6 +89,7 @@ impl Session {
         let mut spent = Totals::default();
         let mut follows_compaction = false;
         for turn in &self.turns {
+            let turn = turn.on_loan();
             // They come last first, so the next one is at the end.
             let mut spenders: Vec<_> = turn.root().spenders().collect();
             for (agent, node) in turn.nodes_by_agent() {

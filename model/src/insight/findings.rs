@@ -23,11 +23,24 @@ impl Session {
     /// In the order of the tree. After them come the cache misses that were not dear, as one, and
     /// silence.
     pub fn findings(&self, now: Time) -> Vec<Finding> {
-        let all = (0..self.turns.len()).flat_map(|turn| self.all_findings_in(turn));
+        let all = (0..self.turns.len())
+            .flat_map(|turn| self.on_loan_for_findings(turn).all_findings_in(turn));
         let (cheap_misses, mut findings): (Vec<Finding>, _) = all.partition(is_cheap_miss);
         findings.extend(added_up(&cheap_misses));
         findings.extend(self.silence(now));
         findings
+    }
+
+    /// The same session, with the turns that one turn's findings are worked out from
+    /// [on loan](crate::Turn::on_loan): that turn, and the one before it.
+    pub fn on_loan_for_findings(&self, number: usize) -> Session {
+        let mut session = self.clone();
+        for position in number.saturating_sub(1)..=number {
+            if self.turns[position].is_on_shelf() {
+                session.turns.set(position, self.turns[position].on_loan());
+            }
+        }
+        session
     }
 
     /// Those of the turn at this position that deserve a mark in the tree. Only the first call for

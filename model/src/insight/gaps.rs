@@ -91,9 +91,11 @@ impl Session {
         let is_settled =
             |end: Time| self.state == State::Ended || end.distance(now) >= EXPORT_DELAY;
         let mut tally = Tally::default();
-        for node in self.nodes() {
-            if node.end().is_some_and(is_settled) || node.is_pending_prompt() {
-                tally.add_node(&node);
+        for turn in &self.turns {
+            for node in turn.on_loan().nodes() {
+                if node.end().is_some_and(is_settled) || node.is_pending_prompt() {
+                    tally.add_node(&node);
+                }
             }
         }
         tally.add_absent_channels(self.channels);

@@ -92,7 +92,10 @@ impl Turn {
     }
 
     pub(super) fn measured(&self) -> &Measured {
-        self.memo::<Memo>().measured.get_or_init(|| Box::new(time_split::measure(self)))
+        self.memo::<Memo>().measured.get_or_init(|| {
+            // The session's split asks this of every turn.
+            Box::new(time_split::measure(self.copy_from_shelf().as_ref().unwrap_or(self)))
+        })
     }
 
     pub(super) fn examined(&self) -> &Examined {

@@ -14,6 +14,7 @@ use crate::tree::{NodeRef, Totals, Turn};
 pub struct Spending {
     /// The name is empty for usage that names no model.
     pub models: Vec<(String, Totals)>,
+    /// A turn in parts is listed once, at its first part.
     pub turns: Vec<Spender>,
     pub subagents: Vec<Spender>,
     pub requests: Vec<Spender>,
@@ -30,8 +31,10 @@ pub struct Spender {
 impl Session {
     pub fn spending(&self) -> Spending {
         let mut spending = Spending::default();
-        let mut models: BTreeMap<&str, Totals> = BTreeMap::new();
+        let mut models: BTreeMap<String, Totals> = BTreeMap::new();
+        let mut first_part = 0;
         for (number, turn) in self.turns.iter().enumerate() {
+            let turn = turn.on_loan();
             let agent_above: Vec<usize> =
                 turn.nodes_by_agent().map(|(agent, _)| agent.index).collect();
             let mut by_agent: BTreeMap<usize, Totals> = BTreeMap::new();
@@ -44,7 +47,7 @@ impl Session {
                     continue;
                 }
                 let model = node.get().entity().model().unwrap_or_default();
-                let of_model = models.entry(model).or_default();
+                let of_model = models.entry(model.to_owned()).or_default();
                 *of_model += &spent;
                 if node.kind() == Kind::Request {
                     of_model.llm_requests += 1;
@@ -52,10 +55,17 @@ impl Session {
                     spending.requests.push(Spender { place, own: spent, inclusive: spent });
                 }
             }
-            spending.add_agents(number, turn, &by_agent, &agent_above);
+            if !turn.is_continued() {
+                first_part = number;
+            }
+            if let Some(mut spender) =
+                spending.add_subagents(number, &turn, &by_agent, &agent_above)
+            {
+                spender.place = Place::of(first_part, self.turns[first_part].root());
+                spending.add_to_turn(spender);
+            }
         }
-        spending.models =
-            models.into_iter().map(|(name, totals)| (name.to_owned(), totals)).collect();
+        spending.models = models.into_iter().collect();
         spending.models.sort_by_key(|(_, totals)| costliest_first(totals));
         for list in [&mut spending.turns, &mut spending.subagents, &mut spending.requests] {
             list.sort_by_key(|spender| costliest_first(&spender.inclusive));
@@ -65,25 +75,36 @@ impl Session {
 }
 
 impl Spending {
-    /// Adds a turn and its subagents, given what each spent itself. Nodes are given by their index.
-    fn add_agents(
+    /// Adds a turn's subagents, given what each agent spent itself, and returns the main agent.
+    /// Nodes are given by their index.
+    fn add_subagents(
         &mut self,
         number: usize,
         turn: &Turn,
         own: &BTreeMap<usize, Totals>,
         agent_above: &[usize],
-    ) {
+    ) -> Option<Spender> {
         // Children come after their parents, so the sum of the last agent left is complete.
         let mut sums = own.clone();
         while let Some((agent, inclusive)) = sums.pop_last() {
             let place = Place::of(number, turn.node(agent));
             let own = own.get(&agent).copied().unwrap_or_default();
             if agent == 0 {
-                self.turns.push(Spender { place, own, inclusive });
-            } else {
-                self.subagents.push(Spender { place, own, inclusive });
-                *sums.entry(agent_above[agent]).or_default() += &inclusive;
+                return Some(Spender { place, own, inclusive });
             }
+            self.subagents.push(Spender { place, own, inclusive });
+            *sums.entry(agent_above[agent]).or_default() += &inclusive;
+        }
+        None
+    }
+
+    fn add_to_turn(&mut self, part: Spender) {
+        match self.turns.last_mut() {
+            Some(turn) if turn.place == part.place => {
+                turn.own += &part.own;
+                turn.inclusive += &part.inclusive;
+            }
+            _ => self.turns.push(part),
         }
     }
 }

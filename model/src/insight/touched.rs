@@ -37,6 +37,12 @@ struct Subject {
     target: String,
 }
 
+#[derive(Default)]
+struct Calls {
+    places: Vec<Place>,
+    failed: usize,
+}
+
 impl Session {
     /// In order of kind, then of first use. A refused call touched nothing, and neither did a
     /// failed edit.
@@ -44,23 +50,23 @@ impl Session {
     /// `targets` gives the paths, commands or addresses in a call's input, which lies on disk in
     /// its producer's form.
     pub fn touched(&self, mut targets: impl FnMut(NodeRef<'_>) -> Vec<String>) -> Vec<Touch> {
-        let mut by_subject: BTreeMap<Subject, Vec<Place>> = BTreeMap::new();
+        let mut by_subject: BTreeMap<Subject, Calls> = BTreeMap::new();
         for (number, turn) in self.turns.iter().enumerate() {
-            for (agent, call) in turn.nodes_by_agent() {
+            for (agent, call) in turn.on_loan().nodes_by_agent() {
                 let Some(contact) = contact(call) else { continue };
                 let subagent = (agent.kind() == Kind::Subagent).then(|| Place::of(number, agent));
                 for target in names_of_targets(call, contact, &mut targets) {
                     let calls = by_subject.entry(Subject { contact, subagent, target });
-                    calls.or_default().push(Place::of(number, call));
+                    let calls = calls.or_default();
+                    calls.places.push(Place::of(number, call));
+                    calls.failed += usize::from(call.status() == Status::Failed);
                 }
             }
         }
 
         let mut touches = Vec::new();
-        for (Subject { contact, subagent, target }, calls) in by_subject {
-            let has_failed = |call: &&Place| call.within(self).status() == Status::Failed;
-            let failed = calls.iter().filter(has_failed).count();
-            touches.push(Touch { contact, target, subagent, calls, failed });
+        for (Subject { contact, subagent, target }, Calls { places, failed }) in by_subject {
+            touches.push(Touch { contact, target, subagent, calls: places, failed });
         }
         touches.sort_by_key(|touch| (touch.contact, touch.calls[0]));
         touches

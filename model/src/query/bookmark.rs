@@ -23,6 +23,15 @@ impl Bookmark {
         Bookmark { key: node.key(), turn_start: node.turn.start(), index: node.index }
     }
 
+    /// Needs nothing from the shelf. `session` must be the one that the place came from.
+    pub fn at(place: Place, session: &Session) -> Bookmark {
+        Bookmark {
+            key: place.key,
+            turn_start: session.turns[place.turn].start(),
+            index: place.node,
+        }
+    }
+
     /// Looks only in the turns near where it was, so the time taken does not grow with the session.
     pub fn find(self, session: &Session) -> Option<Place> {
         let likely = self.likely_turn(session);
@@ -49,9 +58,16 @@ impl Bookmark {
     }
 }
 
-/// Looks through every turn, the latest first.
+/// Looks through every turn, the latest first. A turn in parts is found at its first.
 pub fn find_node(session: &Session, key: Key) -> Option<Place> {
-    (0..session.turns.len()).rev().find_map(|turn| find_in_turn(session, turn, key))
+    for (number, turn) in session.turns.iter().enumerate().rev() {
+        if let Some(node) = turn.on_loan().find(key)
+            && !(node.provenance().is_continued && number > 0)
+        {
+            return Some(Place::of(number, node));
+        }
+    }
+    None
 }
 
 fn find_in_turn(session: &Session, turn: usize, key: Key) -> Option<Place> {

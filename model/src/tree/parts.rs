@@ -12,7 +12,7 @@
 
 use super::node::{Node, Status};
 use super::turn::{NodeRef, Turn};
-use crate::fact::Time;
+use crate::fact::{Key, Time};
 
 /// In nodes.
 #[derive(Clone, Copy, Debug)]
@@ -116,6 +116,20 @@ fn append<'a>(nodes: &mut Vec<Node>, steps: impl Iterator<Item = NodeRef<'a>>) {
 }
 
 impl Node {
+    /// Its key, made different for the root of each part. They all have the turn's.
+    pub fn distinct_key(&self) -> Key {
+        self.distinguish(self.key())
+    }
+
+    /// The same for every key that it has been addressed by.
+    pub fn distinct_keys(&self) -> impl Iterator<Item = Key> {
+        self.entity.keys().map(|key| self.distinguish(key))
+    }
+
+    fn distinguish(&self, key: Key) -> Key {
+        if self.provenance.is_continued { key.and(self.start.nanos().to_le_bytes()) } else { key }
+    }
+
     /// Its start, or the time of its facts if derivation has moved the start before that.
     pub(crate) fn dated(&self) -> Time {
         self.start.max(self.entity.time().unwrap_or(Time::MIN))

@@ -225,10 +225,18 @@ impl Turn {
 impl Turn {
     /// For one look at every node. A shelved turn is loaded only for as long as the result lives.
     pub fn on_loan(self: &Arc<Turn>) -> Arc<Turn> {
-        match self.bundle().filter(|bundle| !bundle.is_loaded()) {
-            Some(bundle) => Arc::new(self.with(Nodes::Held(bundle.read_nodes()))),
-            None => self.clone(),
-        }
+        self.copy_from_shelf().map_or_else(|| self.clone(), Arc::new)
+    }
+
+    /// Whether a look at its nodes would have to read them first.
+    pub fn is_on_shelf(&self) -> bool {
+        self.bundle().is_some_and(|bundle| !bundle.is_loaded())
+    }
+
+    /// None if its nodes are in memory.
+    pub(crate) fn copy_from_shelf(&self) -> Option<Turn> {
+        let bundle = self.bundle().filter(|bundle| !bundle.is_loaded())?;
+        Some(self.with(Nodes::Held(bundle.read_nodes())))
     }
 
     pub(crate) fn all_nodes(&self) -> &[Node] {

@@ -71,6 +71,7 @@ pub fn files(
 ) -> Vec<File> {
     let mut calls = Vec::new();
     for (number, turn) in session.turns.iter().enumerate() {
+        let turn = turn.on_loan();
         let edits = turn.nodes().filter(|node| is_edit(*node));
         calls.extend(edits.map(|call| Place::of(number, call)).filter(|call| is_chosen(*call)));
     }
@@ -104,7 +105,11 @@ pub fn shared_files<'a>(
     inputs: &Inputs<'_>,
 ) -> Vec<SharedFile> {
     let recent = |session: &Session| {
-        let is_recent = |call: Place| now.since(call.within(session).start()) < RECENT;
+        let is_recent = |call: Place| {
+            // The turn's own time is known without taking it off the shelf.
+            now.since(session.turns[call.turn].last()) < RECENT
+                && now.since(call.within(session).start()) < RECENT
+        };
         files(session, inputs, is_recent)
     };
     if session.state == State::Ended {

@@ -12,10 +12,10 @@ use crate::fixtures::{self, much_later};
 use crate::script::Script;
 
 #[derive(Default)]
-struct CountingShelf {
+pub struct CountingShelf {
     is_full: bool,
     puts: usize,
-    reads: Arc<AtomicUsize>,
+    pub reads: Arc<AtomicUsize>,
 }
 
 struct Bytes(Vec<u8>, Arc<AtomicUsize>);
@@ -38,7 +38,7 @@ impl Shelved for Bytes {
     }
 }
 
-fn shelve_all(world: &mut World, shelf: &mut CountingShelf) {
+pub fn shelve_all(world: &mut World, shelf: &mut CountingShelf) {
     world.shelve(Shelving { shelf, keep: 0, reloaded: Reloaded::Go });
 }
 

@@ -13,7 +13,7 @@ use crate::card::{ARMING_AFTER_LOSS, Card, Outcome};
 use crate::field::TextField;
 use crate::keymap::Action;
 use crate::panes::Pane;
-use crate::panes::prompts::{self, Scope};
+use crate::panes::prompts;
 use crate::{Command, Order};
 
 /// What the user has put the cursor on.
@@ -210,10 +210,8 @@ impl App {
             meant = Some(0);
         }
         let cx = self.data.context();
-        let listed = prompts::list(&cx, Scope::AllSessions);
-        if let Some(prompt) = meant.and_then(|index| listed.get(index))
-            && prompt.wait.is_open()
-        {
+        let listed = prompts::live(cx.snapshot);
+        if let Some(prompt) = meant.and_then(|index| listed.get(index)) {
             let Some(offer) = cx.control.offer_for(&prompt.wait) else {
                 let why = prompts::why_unanswerable(*prompt, &cx);
                 let jump = cx.settings.keymap.key(Action::Jump);
@@ -299,10 +297,8 @@ impl App {
     fn session_to_jump_to(&mut self) -> Option<Arc<Session>> {
         let chosen = self.chosen_prompt();
         let cx = self.data.context();
-        let listed = prompts::list(&cx, Scope::AllSessions);
-        let pending = |index: usize| {
-            listed.get(index).filter(|prompt| prompt.wait.is_open()).map(|prompt| prompt.session)
-        };
+        let listed = prompts::live(cx.snapshot);
+        let pending = |index: usize| listed.get(index).map(|prompt| prompt.session);
         let on_card =
             self.answering.card.as_ref().and_then(|card| cx.snapshot.session(card.offer.session));
         chosen.and_then(pending).or(on_card).or(pending(0)).or(cx.session).cloned()

@@ -1,25 +1,14 @@
 //! Moving the cursor, which the tree, the events and the prompts share.
 
-use std::collections::BTreeSet;
-use std::ops::Range;
-
+use spanwatch_model::Session;
 use spanwatch_model::insight::Place;
-use spanwatch_model::query::Direction;
-use spanwatch_model::{Kind, NodeRef, Session, Time};
-use spanwatch_report::finding;
+use spanwatch_model::query::Bookmark;
 
 use super::App;
 use crate::keymap::Action;
 use crate::list::{self, TO_END, TO_START};
 use crate::panes::Pane;
-use crate::panes::prompts::{self, Scope};
-
-/// What a key can jump to.
-#[derive(Clone, Copy)]
-enum Landmark {
-    Turn,
-    Problem,
-}
+use crate::panes::prompts::{self, Prompt, Scope};
 
 impl App {
     pub(super) fn selected(&mut self) -> Option<Place> {
@@ -79,15 +68,19 @@ impl App {
         if self.player.is_some() { Scope::ShownSession } else { Scope::AllSessions }
     }
 
+    fn prompts(&self) -> Vec<Prompt<'_>> {
+        prompts::list(&self.data.context(), self.prompt_scope(), self.panes.focus)
+    }
+
     /// The prompt that the cursor is on, or on whose call it is.
     pub(super) fn selected_prompt(&mut self) -> Option<usize> {
         let place = self.selected()?;
-        let prompts = prompts::list(&self.data.context(), self.prompt_scope());
+        let prompts = self.prompts();
         prompts::position(&prompts, place.within(self.data.shown()?))
     }
 
     fn step_in_prompts(&mut self, steps: isize) {
-        let last = prompts::list(&self.data.context(), self.prompt_scope()).len().saturating_sub(1);
+        let last = self.prompts().len().saturating_sub(1);
         let next = self.selected_prompt().map_or(0, |from| from.saturating_add_signed(steps));
         self.show_prompt(next.min(last));
     }
@@ -97,7 +90,7 @@ impl App {
             self.uncover_prompts();
         }
         self.reveal_card();
-        let prompts = prompts::list(&self.data.context(), self.prompt_scope());
+        let prompts = self.prompts();
         if prompts.first().is_some_and(|prompt| prompt.wait.is_open()) {
             self.close_pages();
             self.show_prompt(0);
@@ -107,124 +100,13 @@ impl App {
     }
 
     pub(super) fn show_prompt(&mut self, index: usize) {
-        let prompts = prompts::list(&self.data.context(), self.prompt_scope());
+        let prompts = self.prompts();
         let Some(prompt) = prompts.get(index) else { return };
         let offer = self.data.control.offer_for(&prompt.wait).map(|offer| offer.id);
-        self.show(prompt.session.key(), Some(prompt.wait.key()));
+        self.show_node(prompt.session.key(), Bookmark::of(prompt.wait));
         if let Some(offer) = offer {
             self.put_on_card(offer);
             self.reveal_card();
         }
     }
-}
-
-/// Jumps to a turn or a problem. They look in the whole session, and the player seeks to what they
-/// find, since it may lie in the future.
-impl App {
-    pub(super) fn go_to_turn(&mut self, direction: Direction) {
-        let Some(whole) = self.data.session.clone() else { return };
-        let Some(place) = self.next_landmark(&whole, Landmark::Turn, direction) else {
-            return self.tell(match direction {
-                Direction::Forward => "No later turn.",
-                Direction::Backward => "No earlier turn.",
-            });
-        };
-        if self.player.is_some() {
-            self.seek(Landmark::Turn.time(place.within(&whole)));
-            self.outline.follow();
-        } else {
-            self.show_with_finding(&whole, place);
-        }
-    }
-
-    pub(super) fn go_to_problem(&mut self, direction: Direction) {
-        let Some(whole) = self.data.session.clone() else { return };
-        let Some(place) = self.next_problem(&whole, direction) else {
-            return self.tell("No problem.");
-        };
-        self.seek(Landmark::Problem.time(place.within(&whole)));
-        self.show_with_finding(&whole, place);
-    }
-
-    /// Past the last problem the cursor goes round to the first, but the player stays at the last.
-    fn next_problem(&mut self, whole: &Session, direction: Direction) -> Option<Place> {
-        let mut all = Landmark::Problem.in_turns(whole, 0..whole.turns.len());
-        // From the end, the nearest problem is the latest one.
-        if self.player.is_none() && self.outline.is_following() && self.selected().is_some() {
-            return all.next_back();
-        }
-        if let Some(next) = self.next_landmark(whole, Landmark::Problem, direction) {
-            return Some(next);
-        }
-        match (direction, &self.player) {
-            (Direction::Forward, None) | (Direction::Backward, Some(_)) => all.next(),
-            (Direction::Backward, None) | (Direction::Forward, Some(_)) => all.next_back(),
-        }
-    }
-
-    /// The nearest one by time from the player, or else by row from the cursor.
-    fn next_landmark(
-        &mut self,
-        whole: &Session,
-        landmark: Landmark,
-        direction: Direction,
-    ) -> Option<Place> {
-        let turns = whole.turns.len();
-        if let Some(player) = &self.player {
-            let all = landmark.in_turns(whole, 0..turns);
-            let time = |place: &Place| landmark.time(place.within(whole));
-            return match direction {
-                Direction::Forward => all.filter(|it| time(it) > player.position).min_by_key(time),
-                Direction::Backward => all.filter(|it| time(it) < player.position).max_by_key(time),
-            };
-        }
-        let from = self.selected()?;
-        match direction {
-            Direction::Forward => landmark.in_turns(whole, from.turn..turns).find(|it| *it > from),
-            Direction::Backward => {
-                landmark.in_turns(whole, 0..from.turn + 1).rfind(|it| *it < from)
-            }
-        }
-    }
-
-    fn show_with_finding(&mut self, whole: &Session, place: Place) {
-        self.show(whole.key(), Some(place.key));
-        if let Some(found) = whole.findings_at(place).first() {
-            self.tell(finding::sentence(found, whole));
-        }
-    }
-}
-
-impl Landmark {
-    fn in_turns(
-        self,
-        session: &Session,
-        turns: Range<usize>,
-    ) -> impl DoubleEndedIterator<Item = Place> {
-        turns.flat_map(move |turn| match self {
-            Landmark::Turn => BTreeSet::from([Place::of(turn, session.turns[turn].root())]),
-            Landmark::Problem => problems(session, turn),
-        })
-    }
-
-    /// Where the player goes for it: to a turn's start, but to the end of what went wrong.
-    fn time(self, node: NodeRef<'_>) -> Time {
-        match (self, node.kind()) {
-            (Landmark::Turn, Kind::Turn) => node.start(),
-            _ => node.end().unwrap_or(node.start()),
-        }
-    }
-}
-
-/// The nodes of a turn that went wrong or have a finding. A loop is one problem, however often it
-/// failed.
-fn problems(session: &Session, turn: usize) -> BTreeSet<Place> {
-    let mut places: BTreeSet<Place> =
-        session.findings_in(turn).into_iter().map(|found| found.place).collect();
-    for node in session.turns[turn].nodes() {
-        if node.is_problem() && node.repeat_of().is_none() {
-            places.insert(Place::of(turn, node));
-        }
-    }
-    places
 }

@@ -83,7 +83,7 @@ impl App {
                     panes.detail.draw(subject.as_ref(), focused, cx, area, buffer);
                 }
                 Pane::Prompts => {
-                    let prompts = prompts::list(cx, self.prompt_scope());
+                    let prompts = prompts::list(cx, self.prompt_scope(), panes.focus);
                     panes.prompts.draw(&prompts, focused, cx, self.areas.prompt_list, buffer);
                     if let (Some(card), Some(area)) = (&self.answering.card, self.areas.card) {
                         card.draw(focused, cx, area, buffer);

@@ -142,6 +142,10 @@ impl App {
                 self.commands.extend(command);
                 self.show(session, node);
             }
+            Reaction::ShowNode { session, node } => {
+                self.close_pages();
+                self.show_node(session, node);
+            }
         }
         true
     }

@@ -12,6 +12,7 @@ mod draw;
 mod evals;
 mod footer;
 mod input;
+mod jumps;
 mod lone_keys;
 mod matches;
 mod messages;
@@ -34,6 +35,7 @@ use spanwatch_model::{Key, Session, Snapshot, State, Time};
 
 use self::areas::{Areas, Split};
 use self::data::Data;
+use self::jumps::ProblemSearch;
 use self::messages::Messages;
 use self::mode::Mode;
 use self::state::{Answering, Choice, Evals, Panes, Start};
@@ -59,6 +61,7 @@ pub struct App {
     /// The cursors and folds of the sessions that are not on screen.
     outlines: HashMap<Key, Outline>,
     search: SearchJob,
+    problem_search: ProblemSearch,
     panes: Panes,
     split: Split,
     areas: Areas,
@@ -81,6 +84,7 @@ impl App {
             outline: Outline::default(),
             outlines: HashMap::new(),
             search: SearchJob::default(),
+            problem_search: ProblemSearch::default(),
             panes: Panes::default(),
             split: Split::default(),
             areas: Areas::default(),

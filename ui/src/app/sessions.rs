@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use spanwatch_model::query::find_node;
+use spanwatch_model::query::{Bookmark, find_node};
 use spanwatch_model::{Key, Session, State, Time};
 
 use super::App;
@@ -94,6 +94,18 @@ impl App {
         }
     }
 
+    /// Shows a node of a session that has loaded. Unlike a key, a bookmark says where to look, and
+    /// which part of a turn is meant.
+    pub(super) fn show_node(&mut self, key: Key, node: Bookmark) {
+        let Some(session) = self.data.snapshot.session(key).cloned() else { return };
+        self.choice = Choice::Pinned;
+        self.switch_to(session);
+        self.update_tabs();
+        if let Some(place) = self.data.shown().and_then(|shown| node.find(shown)) {
+            self.reveal(place);
+        }
+    }
+
     pub(super) fn switch_to_tab(&mut self, index: usize) {
         let tabs = &self.data.tabs;
         let numbered = tabs.shown().iter().find(|session| tabs.number(session) == Some(index + 1));
@@ -135,6 +147,7 @@ impl App {
         self.player = None;
         self.data.rewound = None;
         self.search.end();
+        self.problem_search.cancel();
         if self.panes.focus == Pane::Verdict {
             self.panes.focus = Pane::Tree;
         }

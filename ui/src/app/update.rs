@@ -8,13 +8,18 @@ use super::App;
 use super::areas::{Areas, Wanted};
 use super::mode::Mode;
 use crate::Command;
+use crate::panes::scrub::ScrubBar;
 use crate::panes::{Pane, prompts, welcome};
 
 impl App {
     pub(super) fn update_frame(&mut self, area: Rect, now: Time) {
         self.tick(now);
         self.data.count_repeats();
+        if let Some(session) = self.data.shown() {
+            self.outline.rows.update_filter(session, self.data.now(), &self.data.host);
+        }
         self.go_to_first_match();
+        self.go_to_found_problem();
         self.put_chosen_on_card();
         self.areas = self.arrange_screen(area);
         self.update_bars();
@@ -54,7 +59,9 @@ impl App {
         let tabs = if self.mode.is_browsing() { &[] } else { self.data.tabs.shown() };
         self.panes.sessions.update(tabs, &self.data.context(), self.areas.sessions);
         if let (Some(player), Some(session)) = (&self.player, &self.data.session) {
-            self.panes.scrub.update(player, session, self.areas.scrub);
+            self.panes.scrub.update(player, session, &self.data.host, self.areas.scrub);
+        } else {
+            self.panes.scrub = ScrubBar::default();
         }
         if let (Some(output), Some(_)) = (&self.output, self.areas.output) {
             output.update();
@@ -84,7 +91,7 @@ impl App {
     fn arrange_panes(&mut self) {
         let (shows_card, meant) = (self.shows_card(), self.prompt_for_keys());
         let (cx, body) = (self.data.context(), self.areas.body);
-        let prompts = prompts::list(&cx, self.prompt_scope());
+        let prompts = prompts::list(&cx, self.prompt_scope(), self.panes.focus);
         let card = if shows_card { self.answering.card.as_ref() } else { None };
         let card_height =
             card.map_or(0, |card| card.height(body.width, (body.height / 2).max(8), &cx));

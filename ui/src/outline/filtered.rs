@@ -4,9 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use spanwatch_model::query::Filter;
-use spanwatch_model::{Key, Time, Turn, Version};
+use spanwatch_model::{Key, Session, Time, Turn, Version};
 
 use super::row::{Bookkeeping, Fold};
+use crate::Host;
+use crate::job::Job;
 
 pub struct Filtered {
     filter: Filter,
@@ -14,6 +16,9 @@ pub struct Filtered {
     pub folds: HashMap<Key, Fold>,
     /// By the turn's index.
     turns: HashMap<usize, FilteredTurn>,
+    /// Goes through the turns that are on the shelf.
+    job: Job<(), Vec<(usize, FilteredTurn)>>,
+    is_reading: bool,
 }
 
 struct FilteredTurn {
@@ -27,15 +32,56 @@ struct FilteredTurn {
 
 impl Filtered {
     pub fn new(filter: Filter, bookkeeping: Bookkeeping) -> Filtered {
-        Filtered { filter, bookkeeping, folds: HashMap::new(), turns: HashMap::new() }
+        Filtered {
+            filter,
+            bookkeeping,
+            folds: HashMap::new(),
+            turns: HashMap::new(),
+            job: Job::default(),
+            is_reading: false,
+        }
     }
 
     pub fn filter(&self) -> &Filter {
         &self.filter
     }
 
-    /// The indexes of the nodes that have a row in the turn at this position, in order.
+    pub fn is_reading(&self) -> bool {
+        self.is_reading
+    }
+
+    pub fn update(&mut self, session: &Session, now: Time, host: &Arc<dyn Host>) {
+        self.receive();
+        if self.is_reading {
+            return;
+        }
+        let mut unread = Vec::new();
+        for (position, turn) in session.turns.iter().enumerate() {
+            if self.is_unread(position, turn) {
+                unread.push((position, turn.clone()));
+            }
+        }
+        if unread.is_empty() {
+            return;
+        }
+        let (filter, bookkeeping) = (self.filter.clone(), self.bookkeeping);
+        self.job.cancel();
+        self.is_reading = self.job.request((), host, move |progress| {
+            let mut read = Vec::new();
+            for (position, turn) in unread.into_iter().take_while(|_| progress.is_wanted()) {
+                read.push((position, FilteredTurn::new(&filter, bookkeeping, &turn, now)));
+            }
+            progress.publish(read);
+        });
+        self.receive();
+    }
+
+    /// The indexes of the nodes that have a row in the turn at this position, in order. A turn on
+    /// the shelf has none until the job has read it.
     pub fn shown(&mut self, position: usize, turn: &Arc<Turn>, now: Time) -> &[usize] {
+        if self.is_unread(position, turn) {
+            return &[];
+        }
         let (filter, bookkeeping) = (&self.filter, self.bookkeeping);
         let known = self
             .turns
@@ -46,6 +92,18 @@ impl Filtered {
         }
         known.at = now;
         &known.shown
+    }
+
+    fn is_unread(&self, position: usize, turn: &Turn) -> bool {
+        turn.is_on_shelf()
+            && self.turns.get(&position).is_none_or(|known| known.version != turn.version())
+    }
+
+    fn receive(&mut self) {
+        if let Some(read) = self.job.take() {
+            self.turns.extend(read);
+            self.is_reading = false;
+        }
     }
 }
 

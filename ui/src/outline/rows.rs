@@ -1,12 +1,14 @@
 //! All that the user has chosen about which rows there are.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use spanwatch_model::query::Filter;
-use spanwatch_model::{Key, Kind, NodeRef, Status};
+use spanwatch_model::{Key, Kind, NodeRef, Session, Status, Time};
 
 use super::filtered::Filtered;
 use super::row::{Bookkeeping, Fold};
+use crate::Host;
 
 #[derive(Default)]
 pub struct Rows {
@@ -28,6 +30,17 @@ impl Rows {
 
     pub fn set_filter(&mut self, filter: Option<Filter>) {
         self.filtered = filter.map(|filter| Filtered::new(filter, self.bookkeeping));
+    }
+
+    pub fn update_filter(&mut self, session: &Session, now: Time, host: &Arc<dyn Host>) {
+        if let Some(filtered) = &mut self.filtered {
+            filtered.update(session, now, host);
+        }
+    }
+
+    /// Whether the filter has yet to go through some earlier turns.
+    pub fn is_filtering(&self) -> bool {
+        self.filtered.as_ref().is_some_and(Filtered::is_reading)
     }
 
     /// Returns whether it is now shown.
@@ -68,12 +81,12 @@ impl Rows {
     /// A filter has folds of its own, so that none from before hides a match.
     pub(super) fn chosen_fold(&self, node: NodeRef<'_>) -> Option<Fold> {
         let folds = self.filtered.as_ref().map_or(&self.folds, |filtered| &filtered.folds);
-        node.entity().keys().find_map(|key| folds.get(&key).copied())
+        node.distinct_keys().find_map(|key| folds.get(&key).copied())
     }
 
     pub(super) fn set_fold(&mut self, node: NodeRef<'_>, fold: Fold) {
         let folds = self.filtered.as_mut().map_or(&mut self.folds, |filtered| &mut filtered.folds);
-        folds.extend(node.entity().keys().map(|key| (key, fold)));
+        folds.extend(node.distinct_keys().map(|key| (key, fold)));
     }
 
     pub(super) fn series_fold(&self, first_call: NodeRef<'_>) -> Fold {

@@ -1,9 +1,11 @@
 //! The doctor: what is missing from the session and how to get it, and how data is arriving.
 
+use std::sync::Arc;
+
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
-use spanwatch_model::{Diagnosis, Session};
+use spanwatch_model::{Diagnosis, Session, State};
 use spanwatch_report::sheet::{Row, Sheet, Tone};
 use spanwatch_report::{doctor, figures};
 
@@ -22,6 +24,8 @@ const PERIOD_MILLIS: i64 = 2000;
 pub struct Doctor {
     list: List,
     job: Job<Version, Diagnosis>,
+    /// A job is left to finish, or a session that changes fast would never be examined.
+    is_working: bool,
     diagnosis: Option<Diagnosis>,
     rows: Vec<Row>,
     /// Whether fixes are shown in the agent's own settings format, and not as shell exports.
@@ -32,20 +36,18 @@ pub struct Doctor {
 #[derive(PartialEq)]
 struct Version {
     session: Same<Session>,
-    period: i64,
+    /// None for a session that has ended, where nothing is late any more.
+    period: Option<i64>,
 }
 
 impl Page for Doctor {
     fn update(&mut self, cx: &Context<'_>, area: Rect) {
-        if let Some(session) = cx.session {
-            let (session, now) = (session.clone(), cx.now);
-            let version =
-                Version { session: Same(session.clone()), period: now.millis() / PERIOD_MILLIS };
-            self.job
-                .request(version, cx.host, move |progress| progress.publish(session.diagnose(now)));
-        }
-        if let Some(diagnosis) = self.job.take() {
-            self.diagnosis = Some(diagnosis);
+        self.receive();
+        if !self.is_working
+            && let Some(session) = cx.session
+        {
+            self.request(session, cx);
+            self.receive();
         }
         let inner = paint::inside(area);
         let mut sheet = Sheet::new(inner.width.saturating_sub(2).into());
@@ -107,5 +109,23 @@ impl Page for Doctor {
 
     fn opened_by(&self) -> Option<Action> {
         Some(Action::Doctor)
+    }
+}
+
+impl Doctor {
+    fn request(&mut self, session: &Arc<Session>, cx: &Context<'_>) {
+        let (session, now) = (session.clone(), cx.now);
+        let period = (session.state != State::Ended).then_some(now.millis() / PERIOD_MILLIS);
+        let version = Version { session: Same(session.clone()), period };
+        self.is_working = self
+            .job
+            .request(version, cx.host, move |progress| progress.publish(session.diagnose(now)));
+    }
+
+    fn receive(&mut self) {
+        if let Some(diagnosis) = self.job.take() {
+            self.diagnosis = Some(diagnosis);
+            self.is_working = false;
+        }
     }
 }

@@ -86,6 +86,11 @@ pub enum Reaction {
         /// Issued first, such as the command that loads the session.
         command: Option<Command>,
     },
+    /// The same for a session that has loaded, and a node whose place in it is known.
+    ShowNode {
+        session: Key,
+        node: Bookmark,
+    },
     /// Closes the page and puts the tree's cursor on a node. With none, the tree follows the end.
     Return(Option<Bookmark>),
     /// Opens an eval's attempt in the player. The run browser is kept to come back to.

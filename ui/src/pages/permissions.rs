@@ -40,7 +40,7 @@ enum Period {
 
 impl Page for Permissions {
     fn update(&mut self, cx: &Context<'_>, area: Rect) {
-        let (snapshot, now) = (cx.snapshot.clone(), cx.now);
+        let (snapshot, now) = (cx.snapshot.clone(), cx.real_now);
         let starts = Period::ALL.map(|period| period.start(cx));
         self.job.request((), cx.host, move |progress| {
             let logs = progress.host().permission_logs(&snapshot, Extent::Everything, now);
@@ -168,8 +168,8 @@ impl Period {
     fn start(self, cx: &Context<'_>) -> Time {
         match self {
             Period::Ever => Time::MIN,
-            Period::Week => start_of_day(cx.now, 6, &cx.settings.zone),
-            Period::Today => start_of_day(cx.now, 0, &cx.settings.zone),
+            Period::Week => start_of_day(cx.real_now, 6, &cx.settings.zone),
+            Period::Today => start_of_day(cx.real_now, 0, &cx.settings.zone),
         }
     }
 }

@@ -64,7 +64,7 @@ impl DetailPane {
     pub fn load(&mut self, subject: &Subject, cx: &Context<'_>) {
         let node = subject.node();
         let is_another =
-            self.described.is_none_or(|described| node.entity().keys().all(|key| key != described));
+            self.described.is_none_or(|described| node.distinct_keys().all(|key| key != described));
         let version = Version::of(node);
         let is_small = subject.size() <= SMALL_BYTES && version.nodes < SMALL_NODES;
         let (theme, wanted) = (*cx.theme, subject.clone());
@@ -89,7 +89,7 @@ impl DetailPane {
             self.document = Some(document);
         }
         if is_another {
-            self.described = Some(node.key());
+            self.described = Some(node.distinct_key());
             self.sought = None;
             self.has_moved = false;
             self.view.scroll_to(0);

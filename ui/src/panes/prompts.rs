@@ -10,7 +10,7 @@ use spanwatch_model::control::Hooks;
 use spanwatch_model::{Channel, NodeRef, Note, Session, Snapshot, State, Time, WaitReason};
 use spanwatch_report::{figures, label, text};
 
-use super::footer;
+use super::{Pane, footer};
 use crate::keymap::Action;
 use crate::{Context, Theme, paint, styles};
 
@@ -129,13 +129,16 @@ fn pending<'a>(sessions: impl Iterator<Item = &'a Arc<Session>>) -> Vec<Prompt<'
     prompts
 }
 
-pub fn list<'a>(cx: &Context<'a>, scope: Scope) -> Vec<Prompt<'a>> {
+/// Without the focus, the pane shows only the latest answer. Looking for more would take their
+/// turns off the shelf in every frame.
+pub fn list<'a>(cx: &Context<'a>, scope: Scope, focus: Pane) -> Vec<Prompt<'a>> {
     let mut prompts = match scope {
         Scope::ShownSession => pending(cx.session.into_iter()),
         Scope::AllSessions => live(cx.snapshot),
     };
     if let Some(session) = cx.session {
-        prompts.extend(answered(session).map(|wait| Prompt { session, wait }));
+        let most = if focus == Pane::Prompts { MOST_ANSWERED } else { 1 };
+        prompts.extend(answered(session).take(most).map(|wait| Prompt { session, wait }));
     }
     prompts
 }
@@ -146,7 +149,7 @@ fn answered(session: &Session) -> impl Iterator<Item = NodeRef<'_>> {
     turns
         .flat_map(|turn| turn.nodes().rev())
         .filter(|wait| wait.human_prompt().is_some() && !wait.is_open() && !wait.is_copy())
-        .take((session.totals.human_prompts as usize).min(MOST_ANSWERED))
+        .take(session.totals.human_prompts as usize)
 }
 
 pub fn count_pending(prompts: &[Prompt<'_>]) -> usize {

@@ -1,15 +1,17 @@
 //! The player's bar: where in the session it is, with errors and prompts marked.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
-use spanwatch_model::{Kind, Session, Time};
+use spanwatch_model::{Kind, Session, Time, Turn, Version};
 use spanwatch_report::figures;
 
+use crate::job::Job;
 use crate::player::Player;
-use crate::{Context, paint};
+use crate::{Context, Host, paint};
 
 #[derive(Default)]
 pub struct ScrubBar {
@@ -20,9 +22,16 @@ pub struct ScrubBar {
     times: String,
     /// One for each column of the bar.
     marks: Vec<Mark>,
-    /// The session that the marks were found in.
-    marked: Option<Arc<Session>>,
+    found: Arc<Found>,
+    job: Job<(), Found>,
+    /// A job is left to finish, or a session that changes fast would never be marked.
+    is_working: bool,
+    /// What the latest job was given. An `Arc` would keep an old snapshot in memory.
+    marked: Weak<Session>,
 }
+
+/// The problems and prompts of each turn.
+type Found = HashMap<Version, Vec<(Mark, Time)>>;
 
 /// The last one wins a shared column.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,7 +62,13 @@ impl ScrubBar {
         Some(start + end.since(start).mul_f64(share))
     }
 
-    pub fn update(&mut self, player: &Player, session: &Arc<Session>, area: Rect) {
+    pub fn update(
+        &mut self,
+        player: &Player,
+        session: &Arc<Session>,
+        host: &Arc<dyn Host>,
+        area: Rect,
+    ) {
         let (Some(start), Some(end)) = (session.start(), session.last()) else { return };
         let played = figures::clock(player.position.since(start));
         self.times = format!(" {played} / {} ", figures::clock(end.since(start)));
@@ -65,11 +80,32 @@ impl ScrubBar {
         self.bar = bar;
         self.times_area = times;
 
-        let columns = usize::from(bar.width);
-        let is_marked = self.marked.as_ref().is_some_and(|marked| Arc::ptr_eq(marked, session));
-        if !is_marked || self.marks.len() != columns {
-            self.marks = marks(session, Scale { start, end, columns });
-            self.marked = Some(session.clone());
+        self.receive();
+        if !self.is_working && self.marked.as_ptr() != Arc::as_ptr(session) {
+            self.request(session, host);
+            self.receive();
+        }
+        self.marks = spread(&self.found, session, Scale { start, end, columns: bar.width.into() });
+    }
+
+    fn request(&mut self, session: &Arc<Session>, host: &Arc<dyn Host>) {
+        self.marked = Arc::downgrade(session);
+        let (session, known) = (session.clone(), self.found.clone());
+        self.job.cancel();
+        self.is_working = self.job.request((), host, move |progress| {
+            let mut found = Found::new();
+            for turn in session.turns.iter().filter(|turn| has_marks(turn)) {
+                let marks = known.get(&turn.version()).cloned();
+                found.insert(turn.version(), marks.unwrap_or_else(|| marks_in(&turn.on_loan())));
+            }
+            progress.publish(found);
+        });
+    }
+
+    fn receive(&mut self) {
+        if let Some(found) = self.job.take() {
+            self.found = Arc::new(found);
+            self.is_working = false;
         }
     }
 
@@ -108,26 +144,39 @@ impl Scale {
     }
 }
 
-fn marks(session: &Session, scale: Scale) -> Vec<Mark> {
-    let mut marks = vec![Mark::None; scale.columns];
-    let has_room_for_turns = session.turns.len() * 4 < scale.columns;
-    // Most turns have nothing to mark but their start, and need not be loaded for that.
-    let nodes = session.turns.iter().flat_map(|turn| {
-        let has_marks = turn.has_problems() || turn.totals().human_prompts > 0;
-        turn.nodes().take(if has_marks { usize::MAX } else { 1 })
-    });
-    for node in nodes {
-        let (mark, at) = if node.is_problem() {
-            (Mark::Problem, node.end().unwrap_or(node.start()))
+fn has_marks(turn: &Turn) -> bool {
+    turn.has_problems() || turn.totals().human_prompts > 0
+}
+
+fn marks_in(turn: &Turn) -> Vec<(Mark, Time)> {
+    let mut marks = Vec::new();
+    for node in turn.nodes() {
+        if node.is_problem() {
+            marks.push((Mark::Problem, node.end().unwrap_or(node.start())));
         } else if node.kind() == Kind::Wait && node.human_prompt().is_some() {
-            (Mark::Prompt, node.start())
-        } else if node.kind() == Kind::Turn && !node.turn.is_continued() && has_room_for_turns {
-            (Mark::Turn, node.start())
-        } else {
-            continue;
-        };
+            marks.push((Mark::Prompt, node.start()));
+        }
+    }
+    marks
+}
+
+/// One mark for each column. The starts of turns are marked too, if there is room for them.
+fn spread(found: &Found, session: &Session, scale: Scale) -> Vec<Mark> {
+    let mut marks = vec![Mark::None; scale.columns];
+    let mut put = |mark: Mark, at: Time| {
         if let Some(known) = marks.get_mut(scale.column(at)) {
             *known = mark.max(*known);
+        }
+    };
+    for &(mark, at) in found.values().flatten() {
+        put(mark, at);
+    }
+    if session.turns.len() * 4 < scale.columns {
+        for turn in &session.turns {
+            let root = turn.root();
+            if root.kind() == Kind::Turn && !turn.is_continued() && !root.is_problem() {
+                put(Mark::Turn, turn.start());
+            }
         }
     }
     marks

@@ -38,7 +38,7 @@ pub struct Text {
 impl Texts {
     /// None until it has been read. One that is out of date stands until the new one comes.
     pub fn get(&self, node: NodeRef<'_>) -> Option<&Text> {
-        self.known.get(&node.key())
+        self.known.get(&node.distinct_key())
     }
 
     /// Returns whether any text has arrived.
@@ -51,7 +51,9 @@ impl Texts {
     ) -> bool {
         let has_arrived = self.take_results();
         if self.known.len() > MOST_KEPT {
-            self.known.retain(|key, _| wanted.iter().any(|place| place.key == *key));
+            let is_near =
+                |key: Key| wanted.iter().any(|place| place.within(session).distinct_key() == key);
+            self.known.retain(|key, _| is_near(*key));
         }
         let is_missing = |place: &Place| {
             let node = place.within(session);
@@ -67,7 +69,8 @@ impl Texts {
         let (session, theme) = (session.clone(), *cx.theme);
         self.job.request((), cx.host, move |progress| {
             let read = |place: Place| {
-                (place.key, lay_out(place.within(&session), width, theme, progress.host().bodies()))
+                let node = place.within(&session);
+                (node.distinct_key(), lay_out(node, width, theme, progress.host().bodies()))
             };
             progress.publish(missing.into_iter().map(read).collect());
         });

@@ -153,6 +153,10 @@ impl<V: View> Page for Inspector<V> {
         hints
     }
 
+    fn takes_letters(&self) -> bool {
+        self.field.is_some()
+    }
+
     fn opened_by(&self) -> Option<Action> {
         Some(V::ACTION)
     }

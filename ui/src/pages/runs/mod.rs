@@ -339,6 +339,10 @@ impl Page for Browser {
         ]
     }
 
+    fn takes_letters(&self) -> bool {
+        self.focus == Focus::Filter
+    }
+
     fn opened_by(&self) -> Option<Action> {
         Some(Action::Runs)
     }

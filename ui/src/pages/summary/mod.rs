@@ -15,8 +15,8 @@ use std::sync::Arc;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::{Line, Span};
-use spanwatch_model::query::Direction;
-use spanwatch_model::{Key, Session, Snapshot};
+use spanwatch_model::query::{Bookmark, Direction};
+use spanwatch_model::{Session, Snapshot};
 use spanwatch_report::changes::{self, Inputs};
 use spanwatch_report::finding;
 
@@ -104,12 +104,9 @@ impl Page for Summary {
         match action {
             Action::Up => pane.step(Direction::Backward),
             Action::Down => pane.step(Direction::Forward),
-            Action::Select if pane.target().is_some() => {
-                return Reaction::Show {
-                    session: session.key(),
-                    node: pane.target(),
-                    command: None,
-                };
+            Action::Select => {
+                let Some(node) = pane.target() else { return Reaction::Ignored };
+                return Reaction::ShowNode { session: session.key(), node };
             }
             Action::NextPane | Action::PreviousPane | Action::Left | Action::Right => {
                 self.focus = (self.focus + 1) % self.panes.len();
@@ -177,7 +174,8 @@ impl Pane {
         let row = if self.rows.is_empty() {
             rows.iter().take(FIRST_ROWS).position(|(_, target)| target.is_some())
         } else if let Some(target) = self.target() {
-            let same = (0..rows.len()).filter(|&row| rows[row].1 == Some(target));
+            let same = (0..rows.len())
+                .filter(|&row| rows[row].1.is_some_and(|node| node.key == target.key));
             same.min_by_key(|row| row.abs_diff(before))
         } else {
             None
@@ -202,7 +200,7 @@ impl Pane {
     }
 
     /// The node that the selected row leads to.
-    fn target(&self) -> Option<Key> {
+    fn target(&self) -> Option<Bookmark> {
         self.rows.get(self.list.selected)?.1
     }
 
@@ -230,7 +228,7 @@ impl Sheet<'_> {
         let shared = changes::shared_files(self.session, &snapshot.sessions, self.now, &inputs);
         for file in &shared {
             let sentence = file.sentence(self.session);
-            self.say(Span::styled("⚠ ", self.theme.waiting), &sentence, Some(file.call.key));
+            self.say(Span::styled("⚠ ", self.theme.waiting), &sentence, Some(file.call));
         }
         if findings.is_empty() && shared.is_empty() {
             return self.remark(
@@ -244,7 +242,7 @@ impl Sheet<'_> {
                 self.session.turn_number(found.place.turn),
                 finding::sentence(found, self.session)
             );
-            self.say(Span::styled("⚠ ", self.theme.waiting), &sentence, Some(found.place.key));
+            self.say(Span::styled("⚠ ", self.theme.waiting), &sentence, Some(found.place));
         }
         if earlier > 0 {
             self.remark(&format!(

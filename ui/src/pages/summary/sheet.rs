@@ -3,13 +3,14 @@
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use spanwatch_model::insight::Place;
-use spanwatch_model::{Key, Kind, NodeRef, Session, Time};
+use spanwatch_model::query::Bookmark;
+use spanwatch_model::{Kind, NodeRef, Session, Time};
 use spanwatch_report::{label, text};
 
 use crate::{Theme, paint, styles};
 
 /// Each with the node that it is about.
-pub type Rows = Vec<(Line<'static>, Option<Key>)>;
+pub type Rows = Vec<(Line<'static>, Option<Bookmark>)>;
 
 /// A table's first column keeps at least this much room, at the cost of its later ones.
 const NARROWEST_LABEL: usize = 20;
@@ -26,7 +27,7 @@ pub struct Sheet<'a> {
 pub struct Entry {
     pub label: Line<'static>,
     pub figures: Vec<Line<'static>>,
-    pub node: Option<Key>,
+    pub node: Option<Place>,
 }
 
 /// A column of figures that a table has room for.
@@ -57,14 +58,14 @@ impl<'a> Sheet<'a> {
         self.line(vec![title, Span::styled(format!("  {figure}"), self.theme.strong)]);
     }
 
-    pub fn say(&mut self, mark: Span<'static>, sentence: &str, node: Option<Key>) {
+    pub fn say(&mut self, mark: Span<'static>, sentence: &str, node: Option<Place>) {
         let indent = Span::raw(" ".repeat(mark.width()));
         let sentence = text::line(sentence);
         let rows = text::wrap(&sentence, self.width.max(20).saturating_sub(mark.width()));
         for (index, row) in rows.into_iter().enumerate() {
             // A sentence is one stop for the cursor, however many rows it takes.
             let (lead, node) = if index == 0 { (&mark, node) } else { (&indent, None) };
-            self.rows.push((vec![lead.clone(), Span::raw(row.to_owned())].into(), node));
+            self.add_row(vec![lead.clone(), Span::raw(row.to_owned())].into(), node);
         }
     }
 
@@ -103,8 +104,12 @@ impl<'a> Sheet<'a> {
                 line.push_span(" ".repeat(column.width - figure.width()));
                 line.extend(figure);
             }
-            self.rows.push((line, entry.node));
+            self.add_row(line, entry.node);
         }
+    }
+
+    fn add_row(&mut self, line: Line<'static>, node: Option<Place>) {
+        self.rows.push((line, node.map(|place| Bookmark::at(place, self.session))));
     }
 
     fn columns(&self, header: &Entry, entries: &[Entry]) -> Vec<Column> {
@@ -122,7 +127,8 @@ impl<'a> Sheet<'a> {
         columns
     }
 
-    /// A node as the tree shows it, after the number of its turn.
+    /// A node as the tree shows it, after the number of its turn. A root stands for all parts of
+    /// its turn.
     pub fn entry(&self, place: Place, figures: Vec<Line<'static>>) -> Entry {
         let node = spokesman(place.within(self.session));
         let mut label = label::node(node, self.session);
@@ -132,7 +138,10 @@ impl<'a> Sheet<'a> {
             _ => {}
         }
         let digits = self.session.turn_number(self.session.turns.len() - 1).to_string().len();
-        let number = self.session.turn_number(place.turn);
+        let mut number = self.session.turn_number(place.turn);
+        if place.node == 0 {
+            number.part = None;
+        }
         let mut line = Line::from(Span::styled(format!("#{number:<digits$} "), self.theme.muted));
         if !label.name.is_empty() && node.kind() != Kind::Request {
             line.push_span(Span::styled(
@@ -145,7 +154,7 @@ impl<'a> Sheet<'a> {
             text::fit(&label.marked_text(), self.width).into_owned(),
             style,
         ));
-        Entry { label: line, figures, node: Some(place.key) }
+        Entry { label: line, figures, node: Some(place) }
     }
 }
 

@@ -14,6 +14,14 @@ use crate::styles;
 const SLOWEST: usize = 5;
 const WIDEST_BAR: usize = 40;
 
+/// A turn with the sums of its parts.
+struct WholeTurn {
+    /// That of its first part.
+    root: Place,
+    took: Figure<Duration>,
+    split: TimeSplit,
+}
+
 impl Sheet<'_> {
     pub(super) fn time(&mut self) {
         let split = self.session.time_split(self.now);
@@ -26,19 +34,41 @@ impl Sheet<'_> {
     }
 
     fn slowest_turns(&mut self) {
+        let mut turns = self.whole_turns();
+        turns.retain(|turn| turn.took.value() > Some(Duration::ZERO));
+        turns.sort_by_key(|turn| Reverse(turn.took.value()));
         let mut entries = Vec::new();
-        for (took, place) in self.slowest(|node| node.kind() == Kind::Turn && node.has_children()) {
-            let split = self.session.turns[place.turn].time_split(self.now);
+        for WholeTurn { root, took, split } in turns.into_iter().take(SLOWEST) {
             let shares = styles::share_spans(&split, self.width.saturating_sub(32), &self.theme);
-            entries.push(self.entry(place, vec![shares.into(), figures::took(took).into()]));
+            entries.push(self.entry(root, vec![shares.into(), figures::took(took).into()]));
         }
         self.spaced_table(&["slowest turns", "", "took"], entries);
     }
 
+    /// The session's own turns in which anything happened.
+    fn whole_turns(&self) -> Vec<WholeTurn> {
+        let mut turns: Vec<WholeTurn> = Vec::new();
+        for (number, turn) in self.session.turns.iter().enumerate() {
+            let root = turn.root();
+            if root.kind() != Kind::Turn || !root.has_children() || root.is_copy() {
+                continue;
+            }
+            let took = root.duration(self.now);
+            let split = turn.time_split(self.now);
+            match turns.last_mut() {
+                Some(whole) if turn.is_continued() => {
+                    whole.took = whole.took + took;
+                    whole.split += split;
+                }
+                _ => turns.push(WholeTurn { root: Place::of(number, root), took, split }),
+            }
+        }
+        turns
+    }
+
     fn slowest_calls(&mut self) {
         let mut entries = Vec::new();
-        let is_call = |node: NodeRef<'_>| node.is_innermost_call() && node.repeat_of().is_none();
-        for (took, place) in self.slowest(is_call) {
+        for (took, place) in self.calls_by_duration().into_iter().take(SLOWEST) {
             let waited = self.waited_for_user(place.within(self.session));
             let waited = Span::styled(waited.unwrap_or_default(), self.theme.waiting);
             entries.push(self.entry(place, vec![waited.into(), figures::took(took).into()]));
@@ -78,9 +108,12 @@ impl Sheet<'_> {
     }
 
     fn first_tokens(&mut self) {
-        let requests = self.session.nodes().filter(|node| node.kind() == Kind::Request);
-        let mut times: Vec<Duration> =
-            requests.filter_map(|request| request.usage()?.first_token()).collect();
+        let mut times: Vec<Duration> = Vec::new();
+        for turn in &self.session.turns {
+            let turn = turn.on_loan();
+            let requests = turn.nodes().filter(|node| node.kind() == Kind::Request);
+            times.extend(requests.filter_map(|request| request.usage()?.first_token()));
+        }
         times.sort_unstable();
         let Some(&slowest) = times.last() else { return };
         let slowest = figures::duration(slowest);
@@ -88,18 +121,19 @@ impl Sheet<'_> {
         self.line(format!("{:<15}{median:>8} median, {slowest} at worst", "first token"));
     }
 
-    fn slowest(&self, is_wanted: impl Fn(NodeRef<'_>) -> bool) -> Vec<(Figure<Duration>, Place)> {
+    /// The slowest first.
+    fn calls_by_duration(&self) -> Vec<(Figure<Duration>, Place)> {
         let mut timed = Vec::new();
         for (number, turn) in self.session.turns.iter().enumerate() {
-            for node in turn.nodes().filter(|node| is_wanted(*node) && !node.is_copy()) {
+            for node in turn.on_loan().nodes() {
                 let took = node.duration(self.now);
-                if took.value() > Some(Duration::ZERO) {
+                let is_call = node.is_innermost_call() && node.repeat_of().is_none();
+                if is_call && !node.is_copy() && took.value() > Some(Duration::ZERO) {
                     timed.push((took, Place::of(number, node)));
                 }
             }
         }
         timed.sort_unstable_by_key(|&(took, place)| (Reverse(took.value()), place));
-        timed.truncate(SLOWEST);
         timed
     }
 }

@@ -71,7 +71,8 @@ impl Sheet<'_> {
         calls.push_span(figures::count(touch.calls.len() as u64));
         let mut by = Line::default();
         if let Some(subagent) = touch.subagent {
-            let label = label::node(subagent.within(self.session), self.session);
+            let turn = self.session.turns[subagent.turn].on_loan();
+            let label = label::node(turn.node(subagent.node), self.session);
             let name = if label.text.is_empty() { label.name } else { label.text };
             let name = text::fit(&name, self.width / 4).into_owned();
             by.push_span(Span::styled(name, theme.subagent));
@@ -79,17 +80,17 @@ impl Sheet<'_> {
         Entry {
             label: label.into(),
             figures: vec![self.line_counts(lines), calls, by],
-            node: touch.calls.last().map(|call| call.key),
+            node: touch.calls.last().copied(),
         }
     }
 
     fn edit_entry(&self, call: Place, lines: Option<LineCounts>) -> Entry {
-        let tool = text::line(call.within(self.session).name());
+        let tool = text::line(self.session.turns[call.turn].on_loan().node(call.node).name());
         let label = format!("  ↳ {tool} in turn {}", self.session.turn_number(call.turn));
         Entry {
             label: Span::styled(label, self.theme.muted).into(),
             figures: vec![self.line_counts(lines), Line::default(), Line::default()],
-            node: Some(call.key),
+            node: Some(call),
         }
     }
 

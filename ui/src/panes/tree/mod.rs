@@ -129,7 +129,9 @@ impl TreePane {
         };
         paint::frame(&title, &self.note(session, cx), focused, cx.theme, area, buffer);
         if self.window.rows.is_empty() {
-            let why = if filter.is_some() {
+            let why = if outline.rows.is_filtering() {
+                " Reading…"
+            } else if filter.is_some() {
                 " Nothing matches the filter."
             } else {
                 " Nothing has happened yet."
