@@ -129,7 +129,7 @@ impl Session {
         }
         if self.totals.unpriced > 0 {
             for turn in self.turns.iter().filter(|turn| turn.totals().unpriced > 0) {
-                for (node, spent) in turn.root().spenders() {
+                for (node, spent) in turn.on_loan().root().spenders() {
                     if spent.unpriced > 0 {
                         names.extend(self.prices.lack(node.get().entity(), node.start()));
                     }

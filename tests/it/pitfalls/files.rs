@@ -161,7 +161,7 @@ fn printed_text_is_inert_and_a_closed_pipe_is_no_error() {
         script.prompt("\x1b]0;owned\x07\u{9b}2J\u{202e}text").call(&turn.to_string(), "\x1b[2J");
     }
     script.append_to(&path);
-    for command in [&["summary", "--steps"][..], &["summary", "--steps", "--json"], &["doctor"]] {
+    for command in [&["summary", "--steps"][..], &["summary", "--steps", "--json"], &["events"]] {
         let printed =
             String::from_utf8(sandbox.command(command).arg(&path).output().unwrap().stdout)
                 .unwrap();
