@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::fixtures;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{BINARY, Sandbox};
 use crate::script::{Script, append, summary_of};
+use crate::wire::gzip;
 
 /// In `fixtures/otlp-bodies`.
 const REQUESTS: u64 = 5;
@@ -40,9 +41,17 @@ fn binary_otlp_reads_the_same_in_every_layout() {
         bodies().iter().flat_map(|body| with_length(body)).collect(),
         bodies().iter().flat_map(compressed).collect(),
     ] {
-        let summary = summary_of(file);
-        assert_eq!((&summary["totals"], reasons(&summary)), (&folder["totals"], vec![]));
+        for summary in [summary_of(&file), summary_of(gzip(&file)), summary_of_stdin(&file)] {
+            assert_eq!((&summary["totals"], reasons(&summary)), (&folder["totals"], vec![]));
+        }
     }
+}
+
+fn summary_of_stdin(bytes: &[u8]) -> Value {
+    let sandbox = Sandbox::new();
+    append(&sandbox.home().join("input"), bytes);
+    let pipeline = ["-c", r#"/bin/cat input | "$0" summary --json --steps -"#, BINARY];
+    serde_json::from_slice(&sandbox.program("/bin/sh", pipeline).output().unwrap().stdout).unwrap()
 }
 
 #[test]

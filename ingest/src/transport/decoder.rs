@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use serde::de::IgnoredAny;
-use spanwatch_model::{Encoding, Key, Observation, Time};
+use spanwatch_model::{Encoding, Key, Observation, Signal, Time};
 
 use crate::api::{Lookup, Loss, Origin, Reader, Received, RecordFormat, Sink};
 use crate::storage::bodies::Position;
@@ -18,7 +18,7 @@ use crate::transport::lines::{
 use crate::transport::otlp_frames::Layout;
 use crate::transport::otlp_records::Readers;
 use crate::wire::json::{self, Raw};
-use crate::wire::otlp::Request;
+use crate::wire::otlp::{Request, Wire};
 
 /// Longer records are skipped and counted.
 pub const LONGEST_RECORD: usize = 256 << 20;
@@ -148,6 +148,19 @@ impl Decoder {
         }
     }
 
+    /// Whether it is worth feeding a long record again now that these bytes have followed.
+    pub fn may_end_record(&self, latest: &[u8]) -> bool {
+        match self.framing {
+            Framing::Lines => latest.contains(&b'\n'),
+            Framing::Values => {
+                latest.ends_with(b"\n")
+                    && matches!(latest.trim_ascii_end().last(), None | Some(b'}' | b']'))
+            }
+            // A frame says how long it is, so a look costs nothing.
+            Framing::Frames(_) | Framing::Otlp(..) | Framing::Refused(_) => true,
+        }
+    }
+
     /// Counts what was left over when the input ended.
     pub fn finish(&mut self, rest: &[u8], out: &mut Sink<'_>) {
         if trim(rest).is_empty() {
@@ -216,6 +229,9 @@ impl Decoder {
             && let Some(layout) = Layout::of(bytes)
         {
             return self.switch(Framing::Otlp(layout, Readers::new(&self.origin, self.lookup)), 0);
+        }
+        if self.offset == 0 && Layout::needs_more_than(bytes) {
+            return 0;
         }
         // Until the format is known, any line can change the framing, so they go one at a time.
         let is_recognised = self.is_recognised();
@@ -358,14 +374,19 @@ impl Decoder {
         let Framing::Otlp(layout, readers) = &mut self.framing else { return 0 };
         let Some(frame) = layout.frame(bytes) else { return 0 };
         out.set_offset(self.offset);
-        let start = storage.position(frame.whole, out);
-        let position = start.zip(frame.message_offset()).map(|(start, skip)| start.after(skip));
-        match frame.decode(LONGEST_RECORD) {
-            Some((body, request)) => {
-                out.within(&body, position, |out| readers.read(request, out));
+        let Some((body, request)) = frame.decode(LONGEST_RECORD) else {
+            storage.for_request(Signal::Traces, Wire::Protobuf).position(frame.whole, out);
+            out.damaged("an OTLP request cannot be decoded");
+            return frame.whole.len();
+        };
+        let signal = request.groups.first().map_or(Signal::Traces, |group| group.signal);
+        let position = match storage.for_request(signal, request.wire) {
+            Storage::At(start) => {
+                start.zip(frame.message_offset()).map(|(at, skip)| at.after(skip))
             }
-            None => out.damaged("an OTLP request cannot be decoded"),
-        }
+            spool => spool.position(&body, out),
+        };
+        out.within(&body, position, |out| readers.read(request, out));
         frame.whole.len()
     }
 
@@ -444,6 +465,14 @@ impl Storage {
     fn after(self, bytes: usize) -> Storage {
         match self {
             Storage::At(Some(position)) => Storage::At(Some(position.after(bytes))),
+            other => other,
+        }
+    }
+
+    /// A piped request is kept as a received one is, which can be parted by session.
+    fn for_request(self, signal: Signal, wire: Wire) -> Storage {
+        match self {
+            Storage::Spool(Payload::Lines(_)) => Storage::Spool(Payload::Otlp(signal, wire)),
             other => other,
         }
     }

@@ -15,6 +15,8 @@ const FIRST_FIELD: u8 = 0x0a;
 const SECOND_FIELD: u8 = 0x12;
 const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
 const LENGTH_BYTES: usize = 4;
+/// A frame's length, an empty resource, and three tags with their lengths.
+const LONGEST_HEAD: usize = 24;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Layout {
@@ -40,6 +42,11 @@ impl Layout {
         // No text starts with a byte below a tab.
         let is_frame = head[0] < b'\t' && (is_request(message) || message.starts_with(ZSTD));
         is_frame.then_some(Layout::Lengths)
+    }
+
+    /// Whether [`Layout::of`] may yet find one, once more bytes have come.
+    pub fn needs_more_than(head: &[u8]) -> bool {
+        head.len() < LONGEST_HEAD && head.first().is_some_and(|&first| first <= FIRST_FIELD)
     }
 
     /// None until the whole frame is there.

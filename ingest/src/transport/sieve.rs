@@ -13,15 +13,16 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use rustc_hash::{FxHashMap, FxHashSet};
-use spanwatch_model::{Batch, Key, Signal};
+use spanwatch_model::{Batch, Key, Signal, Time};
 
 use super::decoder::{Decoder, Storage};
-use super::lines::{is_whole_json, trim};
+use super::lines::{is_whole_json, record_in_line, trim};
 use super::number_stub::{self, NumberStub};
 use super::otlp_records::Readers;
 use crate::api::{Age, Inlet, Origin, Registry};
 use crate::storage::recording::{self, FIRST_LINE, HEADER_LEN, Header, Payload};
 use crate::storage::{Bodies, Recording};
+use crate::wire::json::Raw;
 use crate::wire::otlp::{Request, Wire};
 
 /// The tag of a record in its protobuf list, and that of a field which no reader knows.
@@ -55,11 +56,25 @@ struct Frame {
     offset: usize,
     header: Header,
     payload: Bytes,
-    own: Vec<Range<usize>>,
-    others: Vec<Range<usize>>,
+    own: Vec<Part>,
+    others: Vec<Part>,
     /// By where each record starts.
     own_numbers: BTreeMap<usize, NumberStub>,
     other_numbers: Vec<NumberStub>,
+}
+
+/// Where a record lies in its frame.
+enum Part {
+    Line(Range<usize>),
+    /// In a list, which must stay sound without it.
+    Item(Range<usize>, Wire),
+}
+
+/// A record that has been read to learn whose it is.
+struct Sorted {
+    bytes: Bytes,
+    owner: Owner,
+    number: Option<NumberStub>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -205,20 +220,96 @@ impl Sieve<'_> {
     fn sort_request(&mut self, signal: Signal, wire: Wire, frame: &mut Frame) {
         let payload = frame.payload.clone();
         let Ok(request) = Request::decode(Some(signal), wire, &payload) else {
-            return frame.note(self.subject.owner_by_text(&payload), 0..payload.len());
+            let whole = Part::Item(0..payload.len(), wire);
+            return frame.note(self.subject.owner_by_text(&payload), whole);
         };
+        for record in self.read_request(request, frame.header.arrived) {
+            let range = range_within(&payload, &record.bytes);
+            if let Some(stub) = record.number {
+                frame.note_number(record.owner, range.start, stub);
+            }
+            frame.note(record.owner, Part::Item(range, wire));
+        }
+    }
+
+    fn sort_lines(&mut self, stream: u16, frame: &mut Frame) {
+        let payload = frame.payload.clone();
+        // Indented JSON has one value in each frame.
+        if payload.is_empty() || is_whole_json(trim(&payload)) {
+            return self.sort_line(stream, &payload, frame);
+        }
+        for line in payload.split_inclusive(|&byte| byte == b'\n') {
+            if !trim(line).is_empty() {
+                self.sort_line(stream, &payload.slice_ref(line), frame);
+            }
+        }
+    }
+
+    /// A line goes whole, unless it is a list or a request that the subject shares with others.
+    fn sort_line(&mut self, stream: u16, line: &Bytes, frame: &mut Frame) {
+        let mut values = list_items(line);
+        if values.is_empty() {
+            values.push(line.clone());
+        }
+        let mut records = Vec::new();
+        for value in values {
+            records.extend(self.read_value(stream, value, frame.header.arrived));
+        }
+        let has = |owner| records.iter().any(|record| record.owner == owner);
+        let is_located = |record: &Sorted| range_within(line, &record.bytes).len() < line.len();
+        if has(Owner::Subject) && has(Owner::Other) && records.iter().all(is_located) {
+            for record in &records {
+                let range = range_within(&frame.payload, &record.bytes);
+                frame.note(record.owner, Part::Item(range, Wire::Json));
+            }
+            return;
+        }
+        let owner = if has(Owner::Subject) {
+            Owner::Subject
+        } else if has(Owner::Other) {
+            Owner::Other
+        } else {
+            self.subject.owner_by_text(line)
+        };
+        frame.note(owner, Part::Line(range_within(&frame.payload, line)));
+    }
+
+    /// A value that says nothing by itself, such as a piece of a reply, goes with the one before.
+    fn read_value(&mut self, stream: u16, bytes: Bytes, arrived: Time) -> Vec<Sorted> {
+        if let Some(json) = record_in_line(trim(&bytes))
+            && let Ok(request) = Request::decode(None, Wire::Json, &bytes.slice_ref(json))
+            && request.records() > 0
+        {
+            return self.read_request(request, arrived);
+        }
+        let stream = self.streams.entry(stream).or_insert_with(|| Stream {
+            decoder: Decoder::new(Origin::default(), self.inlet.registry),
+            last_owner: Owner::Nobody,
+        });
+        let mut out = self.inlet.sink("", arrived);
+        stream.decoder.feed(&bytes, Storage::At(None), &mut out);
+        let mut owner = self.subject.owner_of(&out.into_reading(Age::History).batch);
+        if owner == Owner::Nobody {
+            owner = self.subject.owner_by_text(&bytes);
+        }
+        if owner != Owner::Nobody {
+            stream.last_owner = owner;
+        }
+        vec![Sorted { bytes, owner: stream.last_owner, number: None }]
+    }
+
+    fn read_request(&mut self, request: Request, arrived: Time) -> Vec<Sorted> {
+        let mut sorted = Vec::new();
         for mut group in request.groups {
-            for (bytes, record) in group.take_records(wire) {
+            for (bytes, record) in group.take_records(request.wire) {
                 let mut owner = Owner::Nobody;
-                let range = range_within(&payload, &bytes);
+                let mut number = None;
                 if let Some(record) = record {
-                    let mut out = self.inlet.sink("", frame.header.arrived);
+                    let mut out = self.inlet.sink("", arrived);
                     self.otlp.read_record(&group.scope, &record, &mut out);
                     let batch = out.into_reading(Age::History).batch;
                     owner = self.subject.owner_of(&batch);
-                    if let Some(stub) = NumberStub::of(&batch) {
-                        frame.note_number(owner, range.start, stub);
-                    }
+                    number = NumberStub::of(&batch);
                     if record.trace().is_some_and(|trace| self.subject.keys.contains(&trace))
                         && owner == Owner::Nobody
                     {
@@ -228,40 +319,10 @@ impl Sieve<'_> {
                 if owner == Owner::Nobody {
                     owner = self.subject.owner_by_text(&bytes);
                 }
-                frame.note(owner, range);
+                sorted.push(Sorted { bytes, owner, number });
             }
         }
-    }
-
-    /// A line that says nothing by itself, such as a piece of a reply, goes with the one before.
-    fn sort_lines(&mut self, number: u16, frame: &mut Frame) {
-        let stream = self.streams.entry(number).or_insert_with(|| Stream {
-            decoder: Decoder::new(Origin::default(), self.inlet.registry),
-            last_owner: Owner::Nobody,
-        });
-        let payload = frame.payload.clone();
-        let mut records: Vec<&[u8]> = payload.split_inclusive(|&byte| byte == b'\n').collect();
-        // Indented JSON has one value in each frame.
-        if records.first().is_none_or(|first| trim(first).ends_with(b"{") || trim(first) == b"[")
-            && (payload.is_empty() || is_whole_json(trim(&payload)))
-        {
-            records = vec![&payload];
-        }
-        for record in records {
-            if trim(record).is_empty() && !payload.is_empty() {
-                continue;
-            }
-            let mut out = self.inlet.sink("", frame.header.arrived);
-            stream.decoder.feed(record, Storage::At(None), &mut out);
-            let mut owner = self.subject.owner_of(&out.into_reading(Age::History).batch);
-            if owner == Owner::Nobody {
-                owner = self.subject.owner_by_text(record);
-            }
-            if owner != Owner::Nobody {
-                stream.last_owner = owner;
-            }
-            frame.note(stream.last_owner, range_within(&payload, record));
-        }
+        sorted
     }
 }
 
@@ -341,7 +402,7 @@ impl Frame {
         Some(request)
     }
 
-    fn note(&mut self, owner: Owner, record: Range<usize>) {
+    fn note(&mut self, owner: Owner, record: Part) {
         match owner {
             Owner::Subject => self.own.push(record),
             Owner::Other => self.others.push(record),
@@ -350,25 +411,28 @@ impl Frame {
     }
 
     /// The payload with these records blanked. None if one of them cannot be told from the rest.
-    fn without(&self, records: &[Range<usize>]) -> Option<Vec<u8>> {
+    fn without(&self, records: &[Part]) -> Option<Vec<u8>> {
         let mut payload = self.payload.to_vec();
-        for record in records.iter().cloned() {
-            if let Payload::Otlp(_, wire) = self.header.payload
-                && record.len() < payload.len()
-                && let Some(stub) = self.own_numbers.get(&record.start)
-                && let Some(stub) = stub.sized(record.len(), wire)
-            {
-                payload[record].copy_from_slice(&stub);
-                continue;
-            }
-            match self.header.payload {
-                Payload::Otlp(..) if record.len() == payload.len() => return None,
-                Payload::Otlp(_, Wire::Protobuf) => blank_field(&mut payload, record)?,
-                Payload::Otlp(_, Wire::Json) => blank_item(&mut payload, record),
-                _ => payload[record].fill(b'\n'),
+        for record in records {
+            match record {
+                Part::Line(range) => payload[range.clone()].fill(b'\n'),
+                Part::Item(range, wire) => self.take_out(&mut payload, range.clone(), *wire)?,
             }
         }
         Some(payload)
+    }
+
+    fn take_out(&self, payload: &mut [u8], record: Range<usize>, wire: Wire) -> Option<()> {
+        if record.len() == payload.len() {
+            return None;
+        }
+        let stub = self.own_numbers.get(&record.start);
+        match (stub.and_then(|stub| stub.sized(record.len(), wire)), wire) {
+            (Some(stub), _) => payload[record].copy_from_slice(&stub),
+            (None, Wire::Protobuf) => blank_field(payload, record)?,
+            (None, Wire::Json) => blank_item(payload, record),
+        }
+        Some(())
     }
 }
 
@@ -378,6 +442,16 @@ fn range_within(payload: &[u8], record: &[u8]) -> Range<usize> {
         Some(start) if start + record.len() <= payload.len() => start..start + record.len(),
         _ => 0..payload.len(),
     }
+}
+
+/// The items of the list that a line holds. Empty if it holds something else.
+fn list_items(line: &Bytes) -> Vec<Bytes> {
+    let Ok(text) = str::from_utf8(trim(line)) else { return Vec::new() };
+    if !text.starts_with('[') {
+        return Vec::new();
+    }
+    let items = Raw::of(text).items().into_iter().filter_map(Raw::json);
+    items.map(|json| line.slice_ref(json.as_bytes())).collect()
 }
 
 fn blank_field(payload: &mut [u8], record: Range<usize>) -> Option<()> {

@@ -94,10 +94,10 @@ impl Stream {
     /// Waits for more bytes. False at the end of the input.
     pub fn fill(&mut self) -> io::Result<bool> {
         // Looking through a long record again after each small read would be quadratic, so it has
-        // to double first.
+        // to end or to double first.
         let wanted = if self.filled < CHUNK { self.filled + 1 } else { self.filled * 2 };
-        let before = self.filled;
         while self.filled < wanted {
+            let before = self.filled;
             self.buffer.resize(self.buffer.len().max(self.filled + CHUNK), 0);
             match self.input.read(&mut self.buffer[self.filled..]) {
                 Ok(0) => return Ok(false),
@@ -105,7 +105,9 @@ impl Stream {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
             }
-            if self.buffer[before..self.filled].ends_with(b"}\n") || self.filled > LONGEST_RECORD {
+            if self.decoder.may_end_record(&self.buffer[before..self.filled])
+                || self.filled > LONGEST_RECORD
+            {
                 break;
             }
         }
@@ -153,5 +155,36 @@ impl<R: Read> Read for ZstdFrames<R> {
             }
         }
         self.frame.read(buffer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::Registry;
+
+    static REGISTRY: Registry = Registry { agents: &[], standards: &[] };
+
+    /// A pipe that is open and has nothing more to give.
+    struct Waiting;
+
+    impl Read for Waiting {
+        fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+            Err(io::ErrorKind::WouldBlock.into())
+        }
+    }
+
+    #[test]
+    fn a_long_record_is_not_held_back_for_more() {
+        for end in ["\n", "\r\n", "\n\n", "\n\n: ping\n\n", "\n{\"next"] {
+            let record = format!(r#"{{"text": "{}"}}{end}"#, "x".repeat(CHUNK * 3 / 2));
+            let len = record.len();
+            let pipe = io::Cursor::new(record).chain(Waiting);
+            let mut stream =
+                Stream::open(pipe, Origin::default(), &REGISTRY, Payload::Copy).unwrap();
+            while stream.filled < len {
+                assert!(stream.fill().is_ok(), "it waits after {end:?}");
+            }
+        }
     }
 }

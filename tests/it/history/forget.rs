@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{LISTEN, chat, is_on_disk, kill, known, receive_and_kill, segments, stderr, stdout};
-use crate::sandbox::Sandbox;
-use crate::script::{Script, traces};
+use crate::sandbox::{BINARY, Sandbox};
+use crate::script::{Script, append, traces};
 use crate::terminal::Terminal;
 use crate::wire::{JSON, PROTOBUF, field, post, protobuf};
 
@@ -46,17 +46,48 @@ fn one_session_goes_from_a_request_that_holds_others_which_stay_whole() {
             let to = ([127, 0, 0, 1], terminal.port()).into();
             assert_eq!(post(to, "/v1/traces", &[content_type], &body).status, 200);
             kill(terminal);
-
-            let mut left = sandbox.summary(&[])["sessions"].as_array().unwrap().clone();
-            assert_eq!(left.len(), 3);
-            for name in NAMES.iter().cycle().skip(first).take(2) {
-                stdout(sandbox.run(["forget", "--yes", name]));
-                left.retain(|session| session["id"] != *name);
-                assert!(!is_on_disk(&format!("{name}."), &sandbox), "{name} in {content_type:?}");
-                let summary = sandbox.summary(&[]);
-                assert_eq!((&summary["sessions"], &summary["skipped"]), (&json!(left), &json!([])));
-            }
+            check_two_go(&sandbox, first, content_type.1);
         }
+    }
+}
+
+#[test]
+fn one_session_goes_from_piped_input_that_holds_others_which_stay_whole() {
+    let spans = spans();
+    let request = traces(&spans);
+    let list: Value = spans.chunks(1).map(traces).collect();
+    let inputs = [
+        ("a line", format!("{request}\n").into_bytes()),
+        ("lines", format!("{}\n{}\n", traces(&spans[..1]), traces(&spans[1..])).into_bytes()),
+        ("indented", format!("{request:#}\n").into_bytes()),
+        ("a list", format!("{list:#}\n").into_bytes()),
+        ("protobuf", protobuf(&spans.iter().map(encoded).collect::<Vec<_>>())),
+    ];
+    for (index, (shape, input)) in inputs.iter().enumerate() {
+        let sandbox = Sandbox::new();
+        let path = sandbox.home().join("input");
+        append(&path, input);
+        let pipeline = ["-c", r#"/bin/cat input | "$0" -"#, BINARY];
+        let mut terminal = Terminal::start_program(&sandbox, "/bin/sh", pipeline);
+        terminal.wait_for("words of medlar-3");
+        terminal.press("q");
+        assert_eq!(terminal.wait_for_exit(), 0);
+        std::fs::remove_file(path).unwrap();
+        check_two_go(&sandbox, index, shape);
+    }
+}
+
+/// Forgets two of the three sessions, one after the other.
+fn check_two_go(sandbox: &Sandbox, first: usize, shape: &str) {
+    let mut left = sandbox.summary(&[])["sessions"].as_array().unwrap().clone();
+    assert_eq!(left.len(), 3, "{shape}");
+    for name in NAMES.iter().cycle().skip(first).take(2) {
+        stdout(sandbox.run(["forget", "--yes", name]));
+        left.retain(|session| session["id"] != *name);
+        assert!(!is_on_disk(&format!("{name}."), sandbox), "{name} in {shape}");
+        let summary = sandbox.summary(&[]);
+        assert_eq!(summary["sessions"], json!(left), "{shape}");
+        assert_eq!(summary["skipped"], json!([]), "{shape}");
     }
 }
 
