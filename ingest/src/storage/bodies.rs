@@ -125,6 +125,8 @@ impl Bodies {
 
     pub(crate) fn move_file(&self, source: u32, path: &Path) {
         lock(&self.files)[source as usize - 1] = path.to_owned();
+        // After a copy, the open descriptor is that of the file that was emptied.
+        *lock(&self.open) = None;
     }
 
     /// Stores bytes that no file holds. It fails only for a request that the recording refuses,
@@ -341,4 +343,26 @@ pub(crate) fn open_regular(path: &Path, flags: OFlags) -> io::Result<File> {
         Mode::empty(),
     )?);
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_body_is_read_from_the_copy_once_its_file_is_emptied() {
+        let folder = tempfile::tempdir().unwrap();
+        let (log, copy) = (folder.path().join("log"), folder.path().join("log.1"));
+        std::fs::write(&log, "{}").unwrap();
+        let bodies = Bodies::new(None, None);
+        let source = bodies.add_file(&log);
+        let check = hash(b"{}") as u32;
+        let location = Location { source, offset: 0, len: 2, check, encoding: Encoding::Json };
+        assert_eq!(bodies.record(location).unwrap(), "{}");
+
+        std::fs::copy(&log, &copy).unwrap();
+        std::fs::write(&log, "").unwrap();
+        bodies.move_file(source, &copy);
+        assert_eq!(bodies.record(location).unwrap(), "{}");
+    }
 }

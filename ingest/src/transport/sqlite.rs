@@ -131,10 +131,11 @@ pub fn each_row(
 /// The write-ahead log of a file that is named like a database. Most commits change only the log.
 pub fn log_of(path: &Path) -> Option<PathBuf> {
     let extension = path.extension()?;
-    ["db", "sqlite", "sqlite3"]
-        .iter()
-        .any(|known| extension == *known)
-        .then(|| beside(path, "-wal"))
+    if !["db", "sqlite", "sqlite3"].iter().any(|known| extension == *known) {
+        return None;
+    }
+    // SQLite keeps the log beside the file that a link leads to.
+    Some(beside(&path.canonicalize().ok()?, "-wal"))
 }
 
 /// The database that a write-ahead log belongs to.

@@ -131,9 +131,12 @@ impl Plain {
     }
 
     pub fn was_only_appended_to(&self, path: &Path) -> bool {
-        let file = open_regular(path, OFlags::empty());
-        file.and_then(|file| fingerprint(&file, self.offset))
-            .is_ok_and(|fingerprint| fingerprint == self.fingerprint)
+        open_regular(path, OFlags::empty()).is_ok_and(|file| self.is_continued_by(&file))
+    }
+
+    /// Whether the file starts with what has been read.
+    pub fn is_continued_by(&self, file: &File) -> bool {
+        fingerprint(file, self.offset).is_ok_and(|fingerprint| fingerprint == self.fingerprint)
     }
 
     /// Returns whether there is more to read.

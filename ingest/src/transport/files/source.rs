@@ -9,7 +9,7 @@ use rustix::fs::OFlags;
 use spanwatch_model::Time;
 
 use super::plain::Plain;
-use super::stamp::Stamp;
+use super::stamp::{Stamp, files_beside};
 use crate::api::{Age, Change, Document, Inlet, Loss, Origin, Series, Sink, now};
 use crate::storage::bodies::open_regular;
 use crate::storage::journal;
@@ -63,7 +63,7 @@ pub enum Found {
 #[derive(Default)]
 pub struct Polled {
     pub has_unread: bool,
-    /// The file that had this path until it was renamed. Its writer may still have it open.
+    /// What was at this path until it was renamed or copied away. Its writer may still have it open.
     pub rotated: Option<Source>,
 }
 
@@ -198,7 +198,7 @@ impl Source {
     }
 
     /// Starts afresh unless the file has only grown. What was read stays in the model, and reading
-    /// it again adds nothing twice. Returns the file that was here, if it has been renamed.
+    /// it again adds nothing twice. Returns the file that was here, if it was renamed or copied.
     fn note_change(&mut self, before: Stamp, inlet: &Inlet) -> Option<Source> {
         // An empty file can still turn out to be a document.
         if before.len == 0 {
@@ -218,7 +218,12 @@ impl Source {
         if !matches!(state, State::Plain(_) | State::Unopened) {
             return None;
         }
-        let (path, stamp) = before.find_beside(&self.path)?;
+        let (path, stamp) = match &state {
+            State::Plain(plain) if plain.has_begun() && is_same_file => {
+                find_copy(plain, &self.path)?
+            }
+            _ => before.find_beside(&self.path)?,
+        };
         let is_ours = match &state {
             State::Plain(plain) if plain.has_begun() => plain.was_only_appended_to(&path),
             _ => stamp.born.is_some() && stamp.born == before.born,
@@ -323,6 +328,10 @@ impl Source {
         match &mut self.state {
             State::Plain(plain) => {
                 let file = open_as_seen(&self.path, self.stamp, self.mode)?;
+                // It can have been emptied and filled again since the look. The next one finds out.
+                if self.mode != Mode::Once && !plain.is_continued_by(&file) {
+                    return Err(ErrorKind::UnexpectedEof.into());
+                }
                 plain.step(&file, len, out)
             }
             State::Encoded { stream, has_more } => {
@@ -367,6 +376,18 @@ impl Source {
     fn len(&self) -> u64 {
         self.stamp.map_or(0, |stamp| stamp.len)
     }
+}
+
+/// The copy that a rotation made before it emptied the file, such as `log.1` for `log`. An earlier
+/// backup can have the same start, so the longest is taken.
+fn find_copy(plain: &Plain, path: &Path) -> Option<(PathBuf, Stamp)> {
+    let stem = path.file_stem()?.as_encoded_bytes();
+    let mut copies = files_beside(path);
+    copies.retain(|(copy, _)| {
+        copy.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(stem))
+            && plain.was_only_appended_to(copy)
+    });
+    copies.into_iter().max_by_key(|(_, stamp)| stamp.len)
 }
 
 /// Fails if a followed file was rotated since the last look. Our place in the old file means

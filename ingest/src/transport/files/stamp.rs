@@ -47,14 +47,38 @@ impl Stamp {
 
     /// The file in the folder of `path`, but of another name, that has this inode.
     pub fn find_beside(self, path: &Path) -> Option<(PathBuf, Stamp)> {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-        for entry in folder.unwrap_or(Path::new(".")).read_dir().ok()?.flatten() {
-            let Ok(metadata) = entry.metadata() else { continue };
-            let stamp = Stamp::of(&metadata);
-            if stamp.has_inode_of(self) && path.file_name() != Some(&entry.file_name()) {
-                return Some((entry.path(), stamp));
-            }
+        files_beside(path).into_iter().find(|(_, stamp)| stamp.has_inode_of(self))
+    }
+}
+
+/// What else is in the folder of `path`.
+pub fn files_beside(path: &Path) -> Vec<(PathBuf, Stamp)> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+    let Ok(entries) = folder.unwrap_or(Path::new(".")).read_dir() else { return Vec::new() };
+    let mut files = Vec::new();
+    for entry in entries.flatten() {
+        if path.file_name() != Some(&entry.file_name())
+            && let Ok(metadata) = entry.metadata()
+        {
+            files.push((entry.path(), Stamp::of(&metadata)));
         }
-        None
+    }
+    files
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_commit_shows_through_a_link_to_its_database() {
+        let folder = tempfile::tempdir().unwrap();
+        let link = folder.path().join("link.db");
+        std::fs::write(folder.path().join("state.db"), "pages").unwrap();
+        std::os::unix::fs::symlink("state.db", &link).unwrap();
+        let look = || Stamp::of(&link.metadata().unwrap()).with_log(&link);
+        let before = look();
+        std::fs::write(folder.path().join("state.db-wal"), "a commit").unwrap();
+        assert_ne!(look(), before);
     }
 }

@@ -59,6 +59,13 @@ impl Log {
         File::create(self.folder.path().join("log")).unwrap()
     }
 
+    /// Returns the same file, emptied.
+    fn copy_and_truncate(&self) -> File {
+        let path = self.folder.path().join("log");
+        std::fs::copy(&path, self.folder.path().join("log.1")).unwrap();
+        File::create(path).unwrap()
+    }
+
     /// Reads what is queued, looks, reads again, and returns every word so far.
     fn catch_up(&mut self) -> Vec<String> {
         self.read_queued();
@@ -123,4 +130,22 @@ fn a_file_that_was_empty_at_the_last_look_is_read_after_its_rotation() {
     write(&first, "a");
     write(&log.rotate(), "b");
     assert_eq!(log.catch_up(), ["a", "b"]);
+}
+
+#[test]
+fn what_was_unread_at_a_truncation_is_read_from_the_copy() {
+    for has_looked in [false, true] {
+        let (mut log, file) = Log::start();
+        write(&file, "a");
+        log.catch_up();
+        write(&file, "b");
+        if has_looked {
+            log.followed.poll_hot();
+        }
+        let emptied = log.copy_and_truncate();
+        for word in ["c", "d", "e"] {
+            write(&emptied, word);
+        }
+        assert_eq!(log.catch_up(), ["a", "b", "c", "d", "e"], "{has_looked}");
+    }
 }
