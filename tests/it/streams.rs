@@ -109,3 +109,23 @@ fn a_failed_result_is_a_failed_call_and_a_guess_is_marked() {
     ];
     assert_eq!(calls, expected);
 }
+
+#[test]
+fn a_run_that_fails_before_it_starts_is_a_turn_of_its_own() {
+    let events = [
+        json!({"type": "RUN_STARTED", "threadId": "t", "runId": "r", "timestamp": 1000}),
+        json!({"type": "RUN_FINISHED", "threadId": "t", "runId": "r", "timestamp": 2000}),
+        json!({"type": "RUN_ERROR", "message": "401", "timestamp": 3000}),
+    ];
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, events.map(|it| format!("{it}\n")).concat()).unwrap();
+
+    let mut world = World::default();
+    world.add(fixtures::observe_paths(&[file.path().into()]).0, None);
+    let session = &world.sessions(spanwatch_model::Time::MIN)[0];
+    let turns = session.nodes().filter(|node| node.kind() == Kind::Turn);
+    assert_eq!(
+        Vec::from_iter(turns.map(|turn| turn.status())),
+        [Status::Completed, Status::Failed]
+    );
+}

@@ -7,6 +7,7 @@ mod prompts;
 mod reused_ids;
 mod sessions;
 pub mod spans;
+mod texts;
 mod tokens;
 
 use std::collections::BTreeSet;

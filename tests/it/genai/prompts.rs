@@ -89,3 +89,17 @@ fn an_agent_beside_the_call_that_gave_its_task_is_a_subagent() {
         assert_eq!(summary(&lines)["totals"]["subagents"], subagents, "{task}");
     }
 }
+
+#[test]
+fn a_person_may_begin_as_a_handoff_does() {
+    let typed = "For context: we use Postgres. Why is it slow?";
+    check_sessions(vec![span("a", (1, 1, 0), (0, 100), chat(&[typed, "No index."]))], &[&[typed]]);
+
+    let handoff = chat(&["Why?", "Asking.", "For context:\n[main] said: Asking.", "No index."]);
+    let lines = vec![
+        span("a", (1, 2, 1), (10, 20), chat(&["Why?", "Asking."])),
+        span("a", (1, 3, 1), (30, 40), handoff),
+        span("a", (1, 1, 0), (0, 100), json!({"name": "main"})),
+    ];
+    check_sessions(lines, &[&["Why?"]]);
+}

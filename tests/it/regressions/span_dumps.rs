@@ -20,3 +20,15 @@ fn a_list_of_flat_spans_is_read() {
     assert_eq!(summary["totals"]["tokens"]["output"], 10);
     assert_eq!(summary["sessions"][0]["tool_calls"][0]["status"], "failed");
 }
+
+#[test]
+fn half_an_emoji_costs_a_span_none_of_its_attributes() {
+    let span = r#"{
+        "traceId": "0af7651916cd43dd8448eb211c80319c", "id": "b7ad6b7169203331", "name": "chat",
+        "timestamp": 1793869200000000, "duration": 5000,
+        "attributes": {
+            "gen_ai.operation.name": "chat", "gen_ai.usage.output_tokens": 7, "note": "hi \ud83d"
+        }
+    }"#;
+    assert_eq!(summary_of(span)["totals"]["tokens"]["output"], 7);
+}

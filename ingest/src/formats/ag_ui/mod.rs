@@ -79,11 +79,7 @@ impl Reader for Events {
         match kind.rsplit_once('_').unwrap_or((&kind, "")) {
             ("RUN", "STARTED") => self.started(&event, out),
             ("RUN", "FINISHED") => self.finished(&event, out),
-            ("RUN", "ERROR") => {
-                self.texts.cut_off(&self.run, out);
-                let error = out.json(Field::Error, event.get("message"));
-                self.run.end_turn(Outcome::Failed, error, out);
-            }
+            ("RUN", "ERROR") => self.failed(&event, out),
             ("TOOL_CALL", "RESULT") => self.result(&event, out),
             ("TOOL_CALL", phase) => self.piece(Field::Input, phase, &event, out),
             ("TEXT_MESSAGE", phase) => self.piece(Field::Reply, phase, &event, out),
@@ -120,9 +116,7 @@ impl Events {
 
     fn started(&mut self, event: &Object<'_>, out: &mut Sink<'_>) {
         self.texts.cut_off(&self.run, out);
-        let thread = event.get("threadId").text();
-        self.run.session = Key::new(Role::Session, AGENT).and(thread.as_bytes());
-        out.about(self.run.session, About::new(AGENT, &thread));
+        self.enter_thread(&event.get("threadId").text(), out);
         let input = event.get("input").object();
         let messages = input.get("messages").items();
         // The client runs some tools itself, and sends their results with the next run.
@@ -138,6 +132,11 @@ impl Events {
             let last_message = messages.last().copied().unwrap_or_default();
             self.begin_turn(event.get("runId"), &last_message.object(), out);
         }
+    }
+
+    fn enter_thread(&mut self, thread: &str, out: &mut Sink<'_>) {
+        self.run.session = Key::new(Role::Session, AGENT).and(thread.as_bytes());
+        out.about(self.run.session, About::new(AGENT, thread));
     }
 
     fn begin_turn(&mut self, id: Raw<'_>, last_message: &Object<'_>, out: &mut Sink<'_>) {
@@ -169,10 +168,28 @@ impl Events {
         if !interrupts.is_empty() {
             self.paused.insert(self.run.session, PausedTurn { turn: self.run.turn, interrupts });
         } else if outcome.get("type").is("cancelled") {
-            self.run.end_turn(Outcome::Unfinished, None, out);
+            self.end_turn(Outcome::Unfinished, None, out);
         } else {
-            self.run.end_turn(Outcome::Completed, None, out);
+            self.end_turn(Outcome::Completed, None, out);
         }
+    }
+
+    /// A run that is refused fails before it has started.
+    fn failed(&mut self, event: &Object<'_>, out: &mut Sink<'_>) {
+        self.texts.cut_off(&self.run, out);
+        if self.run.turn.is_none() {
+            if let Some(thread) = event.get("threadId").str() {
+                self.enter_thread(&thread, out);
+            }
+            self.begin_turn(event.get("runId"), &Object::default(), out);
+        }
+        let error = out.json(Field::Error, event.get("message"));
+        self.end_turn(Outcome::Failed, error, out);
+    }
+
+    fn end_turn(&mut self, outcome: Outcome, error: Option<Content>, out: &mut Sink<'_>) {
+        self.run.end_turn(outcome, error, out);
+        self.run.turn = None;
     }
 
     fn report_usage(&self, event: &Object<'_>, out: &mut Sink<'_>) {

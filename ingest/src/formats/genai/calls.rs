@@ -12,8 +12,9 @@ use super::hidden::Hidden;
 use super::messages::Message;
 use super::parts::Part;
 use super::pauses::{self, Sighting};
-use super::values::{items, member, text};
+use super::values::{items, member, text, text_as_written};
 use crate::api::{Sink, tools};
+use crate::wire::otlp::KeyValue;
 
 pub static MESSAGES: Dialect =
     without_requests(&dialect("GenAI model messages", Channel::Messages));
@@ -170,7 +171,7 @@ impl<'a> Calls<'a> {
             .call(&MESSAGES)
             .under(trace)
             .ended(if value.is_some_and(pauses::is_refusal) { Outcome::Rejected } else { stated })
-            .with([output(value, hidden, out)])
+            .with([output(value, &[], hidden, out)])
             .end_estimated();
         if let Some(carrier) = novelty.carrier() {
             // It ended before the request that first carried its result began.
@@ -236,13 +237,16 @@ pub fn input(arguments: Option<&Value>, hidden: Hidden, out: &mut Sink<'_>) -> C
     }
 }
 
-pub fn output(result: Option<&Value>, hidden: Hidden, out: &mut Sink<'_>) -> Content {
-    match result {
-        Some(result) => {
-            out.text(Field::Output, &text_of_blocks(result).unwrap_or_else(|| text(result)))
-        }
-        None => Content::withheld(Field::Output, hidden.output),
-    }
+/// `attributes` are those of the call's own span, if the result is from there.
+pub fn output(
+    result: Option<&Value>,
+    attributes: &[KeyValue],
+    hidden: Hidden,
+    out: &mut Sink<'_>,
+) -> Content {
+    let Some(result) = result else { return Content::withheld(Field::Output, hidden.output) };
+    let text = text_of_blocks(result).unwrap_or_else(|| text_as_written(result, attributes));
+    out.text(Field::Output, &text)
 }
 
 /// Many tools return a string as a list of text blocks. None for any other value.

@@ -136,14 +136,15 @@ pub fn call(call: &Value) -> Part {
 pub fn result(result: &Value, value: Option<&Value>) -> Part {
     // The AI SDK wraps a result with its kind.
     let kind = value.and_then(|value| string(value, &["type"])).unwrap_or_default();
-    let unwrapped = if kind.is_empty() { None } else { value.and_then(|value| value.get("value")) };
+    let is_wrapped = matches!(kind, "text" | "json" | "content" | "error-text" | "error-json");
+    let unwrapped = if is_wrapped { value.and_then(|value| value.get("value")) } else { None };
     Part::Result {
         id: call_id(result),
         name: string(result, &["name", "toolName"]).unwrap_or_default().to_owned(),
         value: unwrapped.or(value).filter(|value| !is_marker(value)).cloned(),
         failed: result["is_error"] == true
             || result["status"] == "error"
-            || kind.starts_with("error-"),
+            || (is_wrapped && kind.starts_with("error-")),
     }
 }
 

@@ -268,7 +268,7 @@ impl Step {
         if self.output.is_none() && (self.error.is_some() || self.ending != Ending::Returned) {
             return call;
         }
-        call.with([calls::output(self.output.as_ref(), self.hidden, out)])
+        call.with([calls::output(self.output.as_ref(), &span.attributes, self.hidden, out)])
     }
 
     fn agent(&self, agent: Fact, scope: &Scope, span: &Span, out: &mut Sink<'_>) -> Fact {

@@ -6,7 +6,7 @@ use std::str::Chars;
 
 use serde_json::Value;
 
-use crate::wire::json::repair_surrogates;
+use crate::wire::json::{decode_string, repair_surrogates};
 use crate::wire::otlp::{Attributes, KeyValue};
 
 /// What instrumentations write in the place of content. The misspelling is one's own.
@@ -54,6 +54,32 @@ pub fn parsed(mut value: Value) -> Value {
 /// A string as it is, and anything else as JSON.
 pub fn text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// Like [`text`], but a value with numbers that printing can change, such as `1.10` or one of 26
+/// digits, is given as the attribute that holds it has it.
+pub fn text_as_written(value: &Value, attributes: &[KeyValue]) -> String {
+    if has_float(value) {
+        for attribute in attributes {
+            let own = attribute.value.as_ref().and_then(|any| any.value.as_ref());
+            let Some(Value::String(mut written)) = own.map(|own| own.to_json()) else { continue };
+            while let Some(inner) = decode_string(&written) {
+                written = inner.into_owned();
+            }
+            if parsed(written.as_str().into()) == *value {
+                return written;
+            }
+        }
+    }
+    text(value)
+}
+
+fn has_float(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(has_float),
+        Value::Object(members) => members.values().any(has_float),
+        other => other.is_f64(),
+    }
 }
 
 /// The first of these members that is not null. A name may be a path, as in `function/name`.

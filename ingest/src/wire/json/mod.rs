@@ -7,7 +7,7 @@ mod record;
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use spanwatch_model::Time;
 
 pub use self::parser::{Invalid, Parser};
@@ -112,8 +112,10 @@ impl<'a> Raw<'a> {
     }
 
     /// [`Raw::read`] for serde's types.
-    pub fn parse<T: Deserialize<'a>>(self) -> Option<T> {
-        serde_json::from_str(self.json()?).ok()
+    pub fn parse<T: DeserializeOwned>(self) -> Option<T> {
+        let json = self.json()?;
+        let parse = |json: &str| serde_json::from_str(json).ok();
+        parse(json).or_else(|| parse(&repair_surrogates(json)?))
     }
 
     /// Empty unless this is an object.

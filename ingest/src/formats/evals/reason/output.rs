@@ -115,7 +115,8 @@ fn failed_test(lines: &[&str]) -> Option<Fault> {
 fn reported_test(line: &str) -> Option<&str> {
     // Jest.
     if let Some(name) = line.strip_prefix("● ") {
-        let is_aside = name == "Console" || name.ends_with("Warning:");
+        // Next.js has the same mark in the legend of its build, before two spaces.
+        let is_aside = name == "Console" || name.ends_with("Warning:") || name.starts_with(' ');
         return if is_aside { None } else { name.rsplit(" › ").next() };
     }
     // Vitest: `FAIL  file > suite > test`, or `FAIL  file [ file ]` if it could not be loaded.
@@ -300,6 +301,10 @@ mod tests {
         );
         check(
             "throw new Error: x\nTypeError: g is not a function",
+            "TypeError: g is not a function",
+        );
+        check(
+            "●  (SSG)     prerendered as static HTML\nTypeError: g is not a function",
             "TypeError: g is not a function",
         );
         check("0 errors\nsh: tsc: command not found", "sh: tsc: command not found");

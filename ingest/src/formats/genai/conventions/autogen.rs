@@ -124,7 +124,7 @@ fn facts(message: &Value, at: Option<Time>, hidden: Hidden, out: &mut Sink<'_>) 
             None => {
                 let outcome =
                     if part["is_error"] == true { Outcome::Failed } else { Outcome::Completed };
-                let output = calls::output(part.get("content"), hidden, out);
+                let output = calls::output(part.get("content"), &[], hidden, out);
                 call.until(at).ended(outcome).end_estimated().with([output])
             }
         });

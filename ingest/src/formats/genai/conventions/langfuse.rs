@@ -20,6 +20,9 @@ static UNMASK: Switch = Switch::new(
 );
 static MASKED: Remedy =
     Remedy::new(Cause::Redacted, "The application masks what it sends to Langfuse.", &[&UNMASK]);
+/// What a mask usually says, between brackets or stars. The last is the SDK's own.
+const MASKS: [&str; 4] =
+    ["masked", "redacted", "fully masked", "fully masked due to failed mask function"];
 
 pub fn read(_: &Scope, span: &Span) -> Option<Step> {
     let attributes = &span.attributes[..];
@@ -71,7 +74,8 @@ fn is_masked(input: Option<&Value>, output: Option<&Value>) -> bool {
     if output.is_some() {
         return output == input;
     }
-    text.to_ascii_lowercase().contains("mask") || text.contains("REDACTED")
+    let words = text.trim_matches(|c: char| !c.is_alphanumeric());
+    MASKS.iter().any(|mask| words.eq_ignore_ascii_case(mask))
 }
 
 /// The details are a provider's own usage, or Langfuse's buckets, which do not overlap.

@@ -90,7 +90,7 @@ impl Source<'_> {
                     log.observed_time_unix_nano = nanos(parser.raw()?);
                 }
                 "severityNumber" | "severity_number" => {
-                    log.severity_number = parser.raw()?.i64().unwrap_or(0) as i32;
+                    log.severity_number = severity(parser.raw()?)
                 }
                 "body" => log.body = Some(self.any(parser, 0)?),
                 "attributes" => log.attributes = self.attributes(parser, 0)?,
@@ -137,6 +137,19 @@ fn link(link: Raw<'_>) -> proto::Link {
     }
 }
 
+/// A number, or a name such as `SEVERITY_NUMBER_WARN2`. Each level has four numbers.
+fn severity(value: Raw<'_>) -> i32 {
+    let text = value.text();
+    let name = text.trim_start_matches("SEVERITY_NUMBER_");
+    let levels = ["TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL"];
+    for (below, level) in (0..).step_by(4).zip(levels) {
+        if let Some(step) = name.strip_prefix(level) {
+            return below + i32::from(step.parse::<u8>().unwrap_or(1));
+        }
+    }
+    value.i64().unwrap_or(0) as i32
+}
+
 fn nanos(value: Raw<'_>) -> u64 {
     value.u64().unwrap_or(0)
 }
@@ -148,4 +161,24 @@ fn id(value: Raw<'_>) -> Bytes {
         return bytes.into();
     }
     base64::prelude::BASE64_STANDARD.decode(&*id).unwrap_or_else(|_| id.as_bytes().to_vec()).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_severity_is_a_number_or_its_name() {
+        let names =
+            [("TRACE", 1), ("WARN2", 14), ("ERROR", 17), ("FATAL4", 24), ("UNSPECIFIED", 0)];
+        for (name, number) in names {
+            for json in [format!(r#""SEVERITY_NUMBER_{name}""#), number.to_string()] {
+                let record = Bytes::from(format!(r#"{{"severityNumber": {json}}}"#));
+                let Some(Record::Log(log)) = Source(&record).decode(Signal::Logs) else {
+                    panic!("{json} is not read");
+                };
+                assert_eq!(log.severity_number, number, "{json}");
+            }
+        }
+    }
 }
