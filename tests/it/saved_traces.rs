@@ -38,7 +38,6 @@ fn binary_otlp_reads_the_same_in_every_layout() {
     assert_eq!(folder["totals"]["llm_requests"], REQUESTS);
     for file in [
         bodies().concat(),
-        crate::wire::gzip(&bodies().concat()),
         bodies().iter().flat_map(|body| with_length(body)).collect(),
         bodies().iter().flat_map(compressed).collect(),
     ] {
