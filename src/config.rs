@@ -105,7 +105,7 @@ impl Config {
     }
 
     /// Also deletes what the journal and the catalog may no longer keep.
-    pub fn store(&self) -> Options {
+    pub fn open_store(&self) -> Options {
         let folders = etcetera::choose_base_strategy().ok();
         let state = folders.as_ref().and_then(BaseStrategy::state_dir);
         let mut options = Options {

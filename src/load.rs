@@ -15,14 +15,14 @@ use crate::registry::registry;
 /// Reads `paths` to their end. Every tree stays in memory.
 pub fn load(paths: &[PathBuf], bodies: Bodies) -> Result<Arc<Engine>> {
     let engine = Engine::new(registry(), bodies);
-    engine.read(paths, &Config::load()?.store())?;
+    engine.read(paths, &Config::load()?.open_store())?;
     Ok(engine)
 }
 
 /// The same sessions, for a command that needs their trees one at a time or not at all.
 pub fn collect(paths: &[PathBuf]) -> Result<Collection> {
     let bar = ProgressBar::new("Reading sessions");
-    let collection = Collection::open(paths, &Config::load()?.store(), &|it| bar.show(it))?;
+    let collection = Collection::open(paths, &Config::load()?.open_store(), &|it| bar.show(it))?;
     drop(bar);
     for notice in &collection.intake.notices {
         output::warn(&notice.text);

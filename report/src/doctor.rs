@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use spanwatch_model::{Channel, Diagnosis, Gap, Intake, Key, Session, Skipped, State, Switch};
 
 use crate::sheet::{Piece, Row, Sheet, Tone};
-use crate::{figures, label, text};
+use crate::{figures, label, notices, text};
 
 const PRINTED_WIDTH: usize = 100;
 const MOST_SKIPPED: usize = 200;
@@ -203,7 +203,7 @@ impl Sheet {
         self.heading("Sources");
         self.item(light(!intake.signals.is_empty()), &listening(intake));
         if let Some(forwarding) = &intake.forwarding {
-            self.item(light(forwarding.sent > 0), &figures::forwarding(forwarding));
+            self.item(light(forwarding.sent > 0), &notices::forwarding(forwarding));
         }
         for watched in &intake.watched {
             let path = text::shorten_path(&watched.path, home);
@@ -216,7 +216,7 @@ impl Sheet {
             self.aside(&format!("Following {files}; the last change came at {when}."), None);
         }
         if let Some(keeping) = &intake.keeping {
-            self.aside(&figures::keeping(keeping, home), None);
+            self.aside(&notices::keeping(keeping, home), None);
         }
         self.signals(intake, zone);
         self.problems(intake);
@@ -277,13 +277,13 @@ impl Sheet {
         };
         if sources.len() <= MOST_SOURCES {
             for (source, skipped) in sources {
-                self.item(mark.clone(), &figures::skipped(source, reason, skipped));
+                self.item(mark.clone(), &notices::skipped(source, reason, skipped));
             }
             return;
         }
         let all = Skipped { count: sources.iter().map(|(_, one)| one.count).sum(), ..*first };
         let place = format!("in {} sources, such as {first_source}", sources.len());
-        self.item(mark, &figures::skipped(&place, reason, &all));
+        self.item(mark, &notices::skipped(&place, reason, &all));
     }
 
     /// The first `left` columns are aligned left, and the rest right.

@@ -3,11 +3,8 @@
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
-use spanwatch_model::insight::{Context, Noise};
-use spanwatch_model::{
-    Attempt, Cost, Figure, Forwarding, Keeping, Skipped, SpecialRate, Time, Totals, Unpriced,
-    Verdict,
-};
+use spanwatch_model::insight::Context;
+use spanwatch_model::{Attempt, Cost, Figure, SpecialRate, Time, Totals, Unpriced, Verdict};
 
 use crate::text;
 
@@ -151,11 +148,6 @@ pub fn missing_tokens(totals: &Totals) -> Option<String> {
     if reasons.is_empty() { None } else { Some(reasons.join(" ")) }
 }
 
-pub fn noise(noise: Noise) -> String {
-    let (records, programs) = (plural(noise.records, "record"), plural(noise.programs, "program"));
-    format!("Set aside: {records} from {programs} with no prompt, request or call.")
-}
-
 /// Why a cost is only a lower bound, and what to do about it.
 pub fn unpriced<'a>(models: impl IntoIterator<Item = &'a Unpriced>) -> String {
     let names: Vec<String> = models.into_iter().map(unpriced_name).collect();
@@ -192,33 +184,6 @@ pub fn verdicts(attempts: &[Attempt]) -> String {
     parts.join(", ")
 }
 
-pub fn forwarding(forwarding: &Forwarding) -> String {
-    let Forwarding { to, sent, waiting, retries, refused, dropped, rejected_records } = forwarding;
-    let mut line = format!(
-        "Forwarding to {to}: {sent} sent, {waiting} waiting, {retries} retried, \
-         {refused} refused, {dropped} dropped."
-    );
-    if *rejected_records > 0 {
-        line += &format!(
-            " The back end rejected {} of those sent.",
-            plural(*rejected_records, "record")
-        );
-    }
-    line
-}
-
-pub fn keeping(keeping: &Keeping, home: Option<&str>) -> String {
-    let Some(folder) = &keeping.folder else {
-        return "There is no journal: what OTLP, hooks and pipes bring goes when you quit.".into();
-    };
-    format!(
-        "The journal keeps what OTLP, hooks and pipes bring for {}, in {}. \
-         `spanwatch forget` erases it.",
-        plural(keeping.days, "day"),
-        text::shorten_path(folder, home)
-    )
-}
-
 /// `1 call`, `2 calls`.
 pub fn plural(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", exact(Some(count)), if count == 1 { "" } else { "s" })
@@ -245,12 +210,6 @@ pub fn timestamp(time: Time) -> String {
 /// A time by the user's clock, in a `strftime` format.
 pub fn local(time: Time, zone: &TimeZone, format: &str) -> String {
     instant(time).to_zoned_datetime(zone.clone()).strftime(format).to_string()
-}
-
-/// How many records were skipped, where and why.
-pub fn skipped(source: &str, reason: &str, skipped: &Skipped) -> String {
-    let place = skipped.first_at.map(|byte| format!(", first at byte {byte}")).unwrap_or_default();
-    text::line(&format!("{}× {reason} ({source}{place})", skipped.count))
 }
 
 #[cfg(test)]

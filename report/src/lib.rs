@@ -12,6 +12,7 @@ pub mod figures;
 pub mod finding;
 pub mod json;
 pub mod label;
+pub mod notices;
 pub mod period;
 pub mod permissions;
 pub mod request;

@@ -10,7 +10,7 @@ use spanwatch_model::{
 };
 
 use crate::short_ids::ShortIds;
-use crate::{export, figures, label, text};
+use crate::{export, figures, label, notices, text};
 
 const LABEL_TITLES: [&str; 5] = ["SESSION", "AGENT", "STARTED", "STATE", "TITLE"];
 const FIGURE_TITLES: [&str; 8] =
@@ -91,7 +91,7 @@ impl Summary<'_> {
             writeln!(out, "\nSkipped:")?;
         }
         for ((source, reason), skipped) in &self.intake.skipped {
-            writeln!(out, "  {}", figures::skipped(source, reason, skipped))?;
+            writeln!(out, "  {}", notices::skipped(source, reason, skipped))?;
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use spanwatch_ingest::storage::Bodies;
 use spanwatch_ingest::storage::journal::Journal;
 use spanwatch_model::{Diagnosis, Gap, Session};
 use spanwatch_report::sheet::Tone;
-use spanwatch_report::{doctor, figures, json};
+use spanwatch_report::{doctor, json, notices};
 use spanwatch_store::Engine;
 
 use super::sessions::conversations;
@@ -29,7 +29,7 @@ const ONLY_NEWEST: &str =
 
 pub fn run(args: &DoctorArgs) -> Result<ExitCode> {
     let config = Config::load()?;
-    let options = config.store();
+    let options = config.open_store();
     let engine = Engine::new(options.registry, Bodies::new(None, None));
     if args.paths.is_empty() {
         engine.read_newest(NEWEST_FILES, &options);
@@ -56,7 +56,7 @@ pub fn run(args: &DoctorArgs) -> Result<ExitCode> {
             setup.report(&mut sheet);
             let keeping = Journal::new(options.journal, config.retention()).keeping();
             sheet.heading("History");
-            for sentence in [&figures::keeping(&keeping, output::home().as_deref()), ONLY_NEWEST] {
+            for sentence in [&notices::keeping(&keeping, output::home().as_deref()), ONLY_NEWEST] {
                 sheet.say("· ".into(), sentence, Tone::Plain, None);
             }
         }

@@ -76,7 +76,7 @@ fn line(entry: Entry<'_>, args: &EventsArgs, bodies: &Bodies, zone: &TimeZone) -
 fn follow(args: &EventsArgs, bodies: Bodies) -> Result<()> {
     let inputs = Inputs::Paths(args.paths.clone());
     inputs.check()?;
-    let options = Config::load()?.store();
+    let options = Config::load()?.open_store();
     let engine = Engine::new(registry(), bodies);
     let mut printer = Printer::new(args, &engine);
     let (changes, changed) = mpsc::channel();

@@ -17,7 +17,7 @@ use crate::output;
 const MOST_FILES_NAMED: usize = 5;
 
 pub fn run(args: &ForgetArgs) -> Result<()> {
-    let options = Config::load()?.store();
+    let options = Config::load()?.open_store();
     match &args.id {
         Some(id) => forget_one(id, args, &options),
         None => forget_all(args, &options),

@@ -12,7 +12,7 @@ use spanwatch_ingest::formats::statuses::StatusLog;
 use spanwatch_ingest::storage::journal::Journal;
 use spanwatch_ingest::storage::{Bodies, lock};
 use spanwatch_model::Intake;
-use spanwatch_report::figures;
+use spanwatch_report::{figures, notices};
 use spanwatch_store::upkeep;
 
 use crate::addresses::listed;
@@ -62,7 +62,7 @@ fn save_to(file: &Path, network: Network, mut signals: Signals) -> Result<()> {
 
 fn keep_journal(network: Network, mut signals: Signals) -> Result<()> {
     let config = Config::load()?;
-    let options = config.store();
+    let options = config.open_store();
     if config.retention().age.is_zero() {
         bail!("with keep_days = 0 there is no journal to keep.\n  Raise it, or name a file.");
     }
@@ -117,7 +117,7 @@ fn counting_inlet(bodies: Bodies) -> (Inlet, Arc<Mutex<Intake>>) {
 
 fn report(intake: &Intake, destination: &Path) -> Result<()> {
     if let Some(forwarding) = &intake.forwarding {
-        warn(&figures::forwarding(forwarding));
+        warn(&notices::forwarding(forwarding));
     }
     let requests = intake.signals.values().map(|signal| signal.requests).sum();
     warn(&format!("Saved {} to {}.", figures::plural(requests, "request"), destination.display()));

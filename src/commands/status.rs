@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::output;
 
 pub fn run(args: &StatusArgs) -> Result<()> {
-    let sessions = recent::open_sessions(&Config::load()?.store());
+    let sessions = recent::open_sessions(&Config::load()?.open_store());
     let status = Status::new(sessions.iter());
     if args.json {
         return output::print_json(&json::Status::new(&status));

@@ -71,7 +71,6 @@ pub enum Farewell {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Status {
-    pub pid: u32,
     /// Where OTLP reaches it. Empty if it could have no port.
     pub otlp: Vec<SocketAddr>,
 }

@@ -122,7 +122,7 @@ impl Listening {
     }
 
     pub fn status(&self) -> Status {
-        Status { pid: std::process::id(), otlp: self.addresses() }
+        Status { otlp: self.addresses() }
     }
 }
 

@@ -29,7 +29,7 @@ use signal_hook::iterator::Signals;
 use spanwatch_ingest::api::now;
 use spanwatch_ingest::storage::Bodies;
 use spanwatch_ingest::storage::journal::Journal;
-use spanwatch_report::figures;
+use spanwatch_report::notices;
 use spanwatch_store::{Engine, Options, upkeep};
 use spanwatch_ui::App;
 
@@ -79,7 +79,7 @@ pub fn run_beside(
         settings.cwd = None;
     }
     let mouse = settings.mouse;
-    let options = config.store();
+    let options = config.open_store();
     let engine = new_engine(args, &config, &options)?;
 
     let (sender, messages) = mpsc::channel();
@@ -195,7 +195,7 @@ fn clean_up(viewer: Viewer) -> Result<()> {
     }
     let forwarding = engine.forwarding();
     if let Some(forwarding) = &forwarding {
-        output::warn(&figures::forwarding(forwarding));
+        output::warn(&notices::forwarding(forwarding));
     }
     engine.bodies.sync()?;
     // The process is about to end, and freeing a large model node by node would only delay the

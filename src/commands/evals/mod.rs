@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail};
 use jiff::tz::TimeZone;
 use spanwatch_model::Intake;
 use spanwatch_model::insight::evals::{Baseline, Review};
-use spanwatch_report::{evals, figures, json};
+use spanwatch_report::{evals, json, notices};
 
 pub use self::results::Results;
 use crate::cli::EvalsArgs;
@@ -102,6 +102,6 @@ fn print(review: &Review, intake: &Intake, args: &EvalsArgs) -> Result<()> {
 fn name_damage(intake: &Intake) {
     for ((source, reason), skipped) in intake.skipped.iter().filter(|(_, skipped)| skipped.damaged)
     {
-        output::warn(&format!("Skipped {}", figures::skipped(source, reason, skipped)));
+        output::warn(&format!("Skipped {}", notices::skipped(source, reason, skipped)));
     }
 }

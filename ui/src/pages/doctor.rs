@@ -7,7 +7,7 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 use spanwatch_model::{Diagnosis, Session, State};
 use spanwatch_report::sheet::{Row, Sheet, Tone};
-use spanwatch_report::{doctor, figures};
+use spanwatch_report::{doctor, notices};
 
 use super::{Input, Page, Reaction};
 use crate::job::{Job, Same};
@@ -57,7 +57,7 @@ impl Page for Doctor {
         }
         sheet.intake(&cx.snapshot.intake, &cx.settings.zone, cx.settings.home.as_deref());
         if let Some(noise) = cx.snapshot.noise() {
-            sheet.say("  ".into(), &figures::noise(noise), Tone::Muted, None);
+            sheet.say("  ".into(), &notices::noise(noise), Tone::Muted, None);
         }
         self.rows = sheet.rows;
         self.list.update(self.rows.len(), inner);

@@ -2,7 +2,7 @@
 
 use ratatui::text::Span;
 
-use spanwatch_report::{figures, text};
+use spanwatch_report::{notices, text};
 
 use crate::Context;
 use crate::document::Document;
@@ -64,7 +64,7 @@ pub fn document(cx: &Context<'_>) -> Document {
     if let Some(noise) = cx.snapshot.noise() {
         let open = cx.settings.keymap.key(Action::Open);
         document.gap();
-        document.plain(&format!("{} {open} lists them.", figures::noise(noise)), theme.muted);
+        document.plain(&format!("{} {open} lists them.", notices::noise(noise)), theme.muted);
     }
     for notice in intake.notices.iter().rev().take(3) {
         document.gap();
