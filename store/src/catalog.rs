@@ -15,15 +15,17 @@ use spanwatch_model::hash;
 
 /// Another process's write takes well under this, and doing without costs only time.
 const LOCK_WAIT: Duration = Duration::from_millis(500);
-/// Every row has its own checksum, so a crash need not be waited out with `fsync`. Setting
-/// `auto_vacuum` takes the write lock, so only a writer runs this.
-const SCHEMA: &str = "
-    PRAGMA synchronous = OFF;
-    PRAGMA secure_delete = ON;
-    PRAGMA auto_vacuum = FULL;
-    CREATE TABLE IF NOT EXISTS rows (key INTEGER PRIMARY KEY, sum INTEGER, body BLOB);";
+/// Every row has its own checksum, so a crash need not be waited out with `fsync`.
+const SETTINGS: &str = "PRAGMA synchronous = OFF; PRAGMA secure_delete = ON;";
+const SCHEMA: &str =
+    "CREATE TABLE IF NOT EXISTS rows (key INTEGER PRIMARY KEY, sum INTEGER, body BLOB)";
 
 pub type Rows = FxHashMap<u64, Vec<u8>>;
+
+/// Tells a catalog from the one that is made after it has been removed. What was worked out before
+/// `forget` must not go into the next one.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Edition(i32);
 
 pub enum Catalog {
     OnDisk(PathBuf),
@@ -56,22 +58,35 @@ impl Catalog {
         Ok(())
     }
 
-    /// Every sound row. A damaged file is removed, and so has none.
-    pub fn rows(&self) -> Result<Rows, CatalogError> {
+    pub fn exists(&self) -> bool {
         match self {
-            Catalog::InMemory(rows) => Ok(rows.clone()),
+            Catalog::InMemory(_) => true,
+            Catalog::OnDisk(path) => path.exists(),
+        }
+    }
+
+    /// Every sound row. A damaged file is made again, and so has none.
+    pub fn rows(&self) -> Result<(Rows, Edition), CatalogError> {
+        match self {
+            Catalog::InMemory(rows) => Ok((rows.clone(), Edition::default())),
             Catalog::OnDisk(path) => match read(path) {
                 Err(error) if error.is_damage() => {
                     log::warn!("the catalog is damaged, and is made again: {error}");
                     Catalog::remove(path)?;
-                    Ok(Rows::default())
+                    read(path)
                 }
                 rows => rows,
             },
         }
     }
 
-    pub fn update(&mut self, added: Rows, removed: &[u64]) -> Result<(), CatalogError> {
+    /// Does nothing if the catalog has been removed since `edition` was read.
+    pub fn update(
+        &mut self,
+        edition: Edition,
+        added: Rows,
+        removed: &[u64],
+    ) -> Result<(), CatalogError> {
         match self {
             Catalog::InMemory(rows) => {
                 for key in removed {
@@ -81,14 +96,11 @@ impl Catalog {
                 Ok(())
             }
             Catalog::OnDisk(_) if added.is_empty() && removed.is_empty() => Ok(()),
-            Catalog::OnDisk(path) => {
-                let written = write(path, &added, removed);
-                if written.as_ref().is_err_and(CatalogError::is_damage) {
-                    Catalog::remove(path)?;
-                    return write(path, &added, removed);
-                }
-                written
-            }
+            Catalog::OnDisk(path) => match write(path, edition, &added, removed) {
+                Err(_) if !path.exists() => Ok(()),
+                Err(error) if error.is_damage() => Ok(Catalog::remove(path)?),
+                written => written,
+            },
         }
     }
 }
@@ -114,16 +126,18 @@ impl CatalogError {
     }
 }
 
-fn read(path: &Path) -> Result<Rows, CatalogError> {
-    let mut rows = Rows::default();
+/// Makes the catalog if there is none.
+fn read(path: &Path) -> Result<(Rows, Edition), CatalogError> {
+    // It has titles and folders. SQLite gives its own files the mode of this one.
     if !path.exists() {
-        return Ok(rows);
+        DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
+        OpenOptions::new().append(true).create(true).mode(0o600).open(path)?;
     }
-    let connection = open(path)?;
-    // Another process may have only just made the file.
-    if !connection.table_exists(None, "rows")? {
-        return Ok(rows);
+    let mut connection = open(path)?;
+    if edition_of(&connection)? == Edition::default() {
+        set_up(&mut connection)?;
     }
+    let mut rows = Rows::default();
     let mut statement = connection.prepare("SELECT key, sum, body FROM rows")?;
     let mut found = statement.query([])?;
     while let Some(row) = found.next()? {
@@ -133,18 +147,30 @@ fn read(path: &Path) -> Result<Rows, CatalogError> {
             rows.insert(key, body);
         }
     }
-    Ok(rows)
+    Ok((rows, edition_of(&connection)?))
 }
 
-fn write(path: &Path, added: &Rows, removed: &[u64]) -> Result<(), CatalogError> {
-    // It has titles and folders. SQLite gives its own files the mode of this one.
-    if !path.exists() {
-        DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
-        OpenOptions::new().append(true).create(true).mode(0o600).open(path)?;
-    }
-    let mut connection = open(path)?;
-    connection.execute_batch(SCHEMA)?;
+fn set_up(connection: &mut Connection) -> rusqlite::Result<()> {
+    connection.pragma_update(None, "auto_vacuum", "FULL")?;
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    // Another process may have been first.
+    if edition_of(&transaction)? == Edition::default() {
+        transaction.execute_batch(SCHEMA)?;
+        transaction.pragma_update(None, "user_version", fastrand::i32(1..))?;
+    }
+    transaction.commit()
+}
+
+fn edition_of(connection: &Connection) -> rusqlite::Result<Edition> {
+    connection.pragma_query_value(None, "user_version", |row| row.get(0)).map(Edition)
+}
+
+fn write(path: &Path, edition: Edition, added: &Rows, removed: &[u64]) -> Result<(), CatalogError> {
+    let mut connection = open(path)?;
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    if edition_of(&transaction)? != edition {
+        return Ok(());
+    }
     {
         let mut delete = transaction.prepare("DELETE FROM rows WHERE key = ?")?;
         for &key in removed {
@@ -162,6 +188,7 @@ fn write(path: &Path, added: &Rows, removed: &[u64]) -> Result<(), CatalogError>
 fn open(path: &Path) -> rusqlite::Result<Connection> {
     let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     connection.busy_timeout(LOCK_WAIT)?;
+    connection.execute_batch(SETTINGS)?;
     Ok(connection)
 }
 

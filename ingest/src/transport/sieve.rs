@@ -19,7 +19,7 @@ use super::decoder::{Decoder, Storage};
 use super::lines::{is_whole_json, record_in_line, trim};
 use super::number_stub::{self, NumberStub};
 use super::otlp_records::Readers;
-use crate::api::{Age, Inlet, Origin, Registry};
+use crate::api::{Age, Inlet, Lookup, Origin, Registry};
 use crate::storage::recording::{self, FIRST_LINE, HEADER_LEN, Header, Payload};
 use crate::storage::{Bodies, Recording};
 use crate::wire::json::Raw;
@@ -247,7 +247,7 @@ impl Sieve<'_> {
 
     /// A line goes whole, unless it is a list or a request that the subject shares with others.
     fn sort_line(&mut self, stream: u16, line: &Bytes, frame: &mut Frame) {
-        let mut values = list_items(line);
+        let mut values = listed_records(line, self.inlet.registry);
         if values.is_empty() {
             values.push(line.clone());
         }
@@ -444,14 +444,22 @@ fn range_within(payload: &[u8], record: &[u8]) -> Range<usize> {
     }
 }
 
-/// The items of the list that a line holds. Empty if it holds something else.
-fn list_items(line: &Bytes) -> Vec<Bytes> {
+/// The records in a line that is a list, or a page such as `{"data": [...]}` whose items can each
+/// stand alone. Empty for any other line.
+fn listed_records(line: &Bytes, lookup: &dyn Lookup) -> Vec<Bytes> {
     let Ok(text) = str::from_utf8(trim(line)) else { return Vec::new() };
-    if !text.starts_with('[') {
-        return Vec::new();
+    let format_of = |json: &str| lookup.record_format(json, &Origin::default());
+    let whole = Raw::of(text);
+    let mut items = whole.items();
+    for (_, member) in whole.object().0 {
+        let listed = member.items();
+        if let Some(inner) = listed.first().and_then(|item| format_of(item.json()?))
+            && format_of(text).is_some_and(|outer| std::ptr::eq(outer, inner))
+        {
+            items = listed;
+        }
     }
-    let items = Raw::of(text).items().into_iter().filter_map(Raw::json);
-    items.map(|json| line.slice_ref(json.as_bytes())).collect()
+    items.into_iter().filter_map(Raw::json).map(|json| line.slice_ref(json.as_bytes())).collect()
 }
 
 fn blank_field(payload: &mut [u8], record: Range<usize>) -> Option<()> {

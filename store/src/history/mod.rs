@@ -27,7 +27,7 @@ use self::clusters::{Cluster, clusters};
 use self::index::{IndexedFile, Part};
 use self::load::{batches, digests_by_cluster, load};
 use self::scan::Scan;
-use crate::catalog::{Catalog, CatalogError, Rows};
+use crate::catalog::{Catalog, CatalogError};
 use crate::options::Options;
 use crate::prices;
 
@@ -94,13 +94,18 @@ impl History {
     ) -> Survey {
         let mut catalog = lock(&self.catalog);
         let intake = Arc::new(Mutex::new(Intake::default()));
-        let rows = catalog.rows().unwrap_or_else(|error| {
+        let inlet = self.counting_inlet(intake.clone());
+        let listing = self.list(others, &inlet);
+        // A look at a home with no sessions leaves nothing in it.
+        let has_use = !listing.all.is_empty() || catalog.exists();
+        let found = if has_use { catalog.rows() } else { Ok(Default::default()) };
+        let (rows, edition) = found.unwrap_or_else(|error| {
             do_without(&mut catalog, &error, &mut lock(&intake), now);
-            Rows::default()
+            Default::default()
         });
         let cache = Cache::new(rows, self.salt());
 
-        let (files, mut fresh) = self.scan(others, &cache, &intake, now, progress);
+        let (files, mut fresh) = self.scan(listing, &cache, &inlet, now, progress);
         let clusters = clusters(&files);
         let mut digests = self.digests(&clusters, &mut fresh, &cache, now);
         let titles = titles_in(&files);
@@ -120,7 +125,7 @@ impl History {
             intake.skip(source.clone(), reason.clone(), records.clone());
         }
         let (added, unused) = cache.into_changes();
-        if let Err(error) = catalog.update(added, &unused) {
+        if let Err(error) = catalog.update(edition, added, &unused) {
             do_without(&mut catalog, &error, &mut intake, now);
         }
         let files = files.into_iter().map(|file| (file.path.clone(), file)).collect();
@@ -153,31 +158,33 @@ impl History {
         results.into_iter().flatten().collect()
     }
 
+    /// It drops the facts.
+    fn counting_inlet(&self, intake: Arc<Mutex<Intake>>) -> Inlet {
+        let deliver = move |delivery: Delivery| drop(delivery.report_to(&mut lock(&intake)));
+        Inlet {
+            registry: self.options.registry,
+            bodies: Arc::new(Bodies::new(None, None)),
+            deliver: Arc::new(deliver),
+        }
+    }
+
     /// Also returns the digests that were made on the way.
     fn scan(
         &self,
-        others: &[Arc<Path>],
+        listing: Listing,
         cache: &Cache,
-        intake: &Arc<Mutex<Intake>>,
+        inlet: &Inlet,
         now: Time,
         progress: &(dyn Fn(Progress) + Sync),
     ) -> (Vec<IndexedFile>, FxHashMap<u64, Vec<Digest>>) {
-        let shared = intake.clone();
-        let deliver = move |delivery: Delivery| drop(delivery.report_to(&mut lock(&shared)));
         let registry = self.options.registry;
-        let inlet = Inlet {
-            registry,
-            bodies: Arc::new(Bodies::new(None, None)),
-            deliver: Arc::new(deliver),
-        };
-        let Listing { roots, mut firsts, all } = self.list(others, &inlet);
+        let Listing { roots, mut firsts, all } = listing;
         // A session's own file lies above those that belong with it.
         firsts.sort_by_cached_key(|path| path.components().count());
 
         let untaken = Mutex::new(all);
         let (prices, outside) = (&self.prices, Mutex::default());
-        let scan =
-            Scan { registry, prices, cache, now, inlet: &inlet, roots: &roots, untaken, outside };
+        let scan = Scan { registry, prices, cache, now, inlet, roots: &roots, untaken, outside };
         let done = AtomicUsize::new(0);
         let families = in_parallel(&firsts, |first| {
             let family = scan.family_of(first);

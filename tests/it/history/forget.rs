@@ -1,8 +1,12 @@
 //! `forget`.
 
 use serde_json::{Value, json};
+use spanwatch_store::History;
 
-use super::{LISTEN, chat, is_on_disk, kill, known, receive_and_kill, segments, stderr, stdout};
+use super::{
+    LISTEN, chat, is_on_disk, kill, known, options, receive_and_kill, segments, stderr, stdout,
+};
+use crate::fixtures::much_later;
 use crate::sandbox::{BINARY, Sandbox};
 use crate::script::{Script, append, traces};
 use crate::terminal::Terminal;
@@ -35,6 +39,22 @@ fn encoded(span: &Value) -> Vec<u8> {
     fields.concat()
 }
 
+/// The same span as a trace of Jaeger's.
+fn in_jaeger(span: &Value) -> Value {
+    let mut tags = Vec::new();
+    for attribute in span["attributes"].as_array().unwrap() {
+        let value = attribute["value"].as_object().unwrap().values().next();
+        tags.push(json!({"key": attribute["key"], "value": value}));
+    }
+    let nanos: u64 = span["startTimeUnixNano"].as_str().unwrap().parse().unwrap();
+    let saved = json!({
+        "traceID": span["traceId"], "spanID": span["spanId"], "operationName": span["name"],
+        "startTime": nanos / 1000, "duration": 500_000, "tags": tags,
+        "process": {"serviceName": "shop"},
+    });
+    json!({"traceID": span["traceId"], "spans": [saved]})
+}
+
 #[test]
 fn one_session_goes_from_a_request_that_holds_others_which_stay_whole() {
     let in_protobuf = protobuf(&spans().iter().map(encoded).collect::<Vec<_>>());
@@ -61,6 +81,7 @@ fn one_session_goes_from_piped_input_that_holds_others_which_stay_whole() {
         ("lines", format!("{}\n{}\n", traces(&spans[..1]), traces(&spans[1..])).into_bytes()),
         ("indented", format!("{request:#}\n").into_bytes()),
         ("a list", format!("{list:#}\n").into_bytes()),
+        ("Jaeger", json!({"data": Vec::from_iter(spans.iter().map(in_jaeger))}).to_string().into()),
         ("protobuf", protobuf(&spans.iter().map(encoded).collect::<Vec<_>>())),
     ];
     for (index, (shape, input)) in inputs.iter().enumerate() {
@@ -152,4 +173,22 @@ fn a_record_that_a_kill_cut_off_goes_too_and_the_rest_keep_their_age() {
     assert!(!is_on_disk("quince", &sandbox));
     assert_eq!(known(&sandbox), [NAMES[2]]);
     assert_eq!(file.metadata().unwrap().modified().unwrap(), written);
+}
+
+#[test]
+fn a_scan_that_was_under_way_does_not_put_it_back_in_the_catalog() {
+    for is_scanned_again in [false, true] {
+        let sandbox = Sandbox::new();
+        receive_and_kill(&sandbox, &spans());
+        // The scan reports its progress when it has read the segment, and has written nothing yet.
+        let forget = |_| {
+            stdout(sandbox.run(["forget", "--yes", NAMES[2]]));
+            if is_scanned_again {
+                stdout(sandbox.run(["usage"]));
+            }
+        };
+        let survey = History::of_homes(&options(&sandbox)).survey(&[], much_later(), &forget);
+        assert_eq!((survey.sessions.len(), survey.intake.notices.len()), (3, 0));
+        assert!(!is_on_disk("medlar", &sandbox));
+    }
 }
