@@ -76,12 +76,14 @@ fn line(entry: Entry<'_>, args: &EventsArgs, bodies: &Bodies, zone: &TimeZone) -
 fn follow(args: &EventsArgs, bodies: Bodies) -> Result<()> {
     let inputs = Inputs::Paths(args.paths.clone());
     inputs.check()?;
-    let options = Config::load()?.open_store();
+    let config = Config::load()?;
+    let options = config.open_store();
     let engine = Engine::new(registry(), bodies);
     let mut printer = Printer::new(args, &engine);
     let (changes, changed) = mpsc::channel();
     // Sending fails only once the loop below has ended.
     let inlet = engine.inlet(move |_| _ = changes.send(()));
+    engine.limit_memory(config.max_nodes, inlet.clone());
     let sources = Sources::start(inputs, None, &options, &engine, inlet)?;
     output::when_closed(|| std::process::exit(0));
     // A stream on stdin is worth following only until it ends.
@@ -89,11 +91,9 @@ fn follow(args: &EventsArgs, bodies: Bodies) -> Result<()> {
     loop {
         let is_over = is_stream && sources.pipes_have_ended();
         wait_for_changes(&changed, if is_stream { GATHERING } else { CLOCK });
-        let snapshot = engine.snapshot();
+        let Some(snapshot) = engine.complete_snapshot() else { continue };
         printer.warn_of_new_notices(&snapshot.intake);
-        if snapshot.intake.loading.is_none() {
-            printer.print_new(&snapshot)?;
-        }
+        printer.print_new(&snapshot)?;
         if is_over {
             return Ok(());
         }

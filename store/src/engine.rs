@@ -170,19 +170,7 @@ impl Engine {
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        let notices = self.bodies.take_notices();
-        let mut state = self.lock();
-        self.catch_up(&mut state);
-        for text in notices {
-            state.notify(text);
-        }
-        let State { exits, world, .. } = &mut *state;
-        exits.end_sessions(world, now());
-        let mut snapshot =
-            Snapshot { sessions: state.world.sessions(now()), intake: state.intake.clone() };
-        if !state.hidden.is_empty() {
-            snapshot.sessions.retain(|session| !state.hidden.contains(&session.key()));
-        }
+        let (mut state, mut snapshot) = self.derive();
         let (shown, to_open) = {
             let mut wishes = lock(&self.wishes);
             (wishes.shown, std::mem::take(&mut wishes.to_open))
@@ -199,6 +187,46 @@ impl Engine {
             Arc::make_mut(&mut snapshot.intake).loading = Some(progress);
         }
         snapshot
+    }
+
+    /// For a reader that has to see everything: no session or turn leaves memory before it has been
+    /// whole in one of these. None while files are being read.
+    pub fn complete_snapshot(&self) -> Option<Snapshot> {
+        let (mut state, snapshot) = self.derive();
+        if snapshot.intake.loading.is_some() {
+            return None;
+        }
+        if let State { memory: Some(memory), world, .. } = &mut *state {
+            for session in &snapshot.sessions {
+                memory.make_whole(Some(session), std::iter::empty());
+                if memory.recall.is_busy() {
+                    return None;
+                }
+            }
+            memory.tidy(world, None);
+        }
+        Some(snapshot)
+    }
+
+    /// The sessions as they stand, before any is evicted.
+    fn derive(&self) -> (MutexGuard<'_, State>, Snapshot) {
+        let mut notices = self.bodies.take_notices();
+        let mut state = self.lock();
+        self.catch_up(&mut state);
+        if let Some(memory) = &mut state.memory {
+            notices.extend(memory.take_notices());
+        }
+        for text in notices {
+            state.notify(text);
+        }
+        let State { exits, world, .. } = &mut *state;
+        exits.end_sessions(world, now());
+        let mut snapshot =
+            Snapshot { sessions: state.world.sessions(now()), intake: state.intake.clone() };
+        if !state.hidden.is_empty() {
+            snapshot.sessions.retain(|session| !state.hidden.contains(&session.key()));
+        }
+        (state, snapshot)
     }
 
     /// An exporter's next request would wait behind a long derivation, so its data waits instead.

@@ -41,6 +41,8 @@ pub struct Memory {
     since_look: usize,
     /// Whether the last trim found more nodes than the cap allows, and sessions to evict.
     is_full: bool,
+    /// The latest, until it has been told.
+    directory_failure: Option<rusqlite::Error>,
 }
 
 /// Where the observations for one address came from.
@@ -71,6 +73,7 @@ impl Memory {
             origins: FxHashMap::default(),
             since_look: 0,
             is_full: false,
+            directory_failure: None,
         }
     }
 
@@ -101,7 +104,7 @@ impl Memory {
     /// Notes where sessions lay when the viewer started, since the follower reads only recent files.
     pub fn add_earlier<'a>(&mut self, places: impl Iterator<Item = &'a Whereabouts>) {
         if let Err(error) = self.directory.add(places, Absence::NeverRead) {
-            log::warn!("cannot note where earlier sessions lie: {error}");
+            self.directory_failure = Some(error);
         }
         for origin in self.origins.values_mut() {
             origin.is_looked_up = false;
@@ -225,6 +228,22 @@ impl Memory {
         self.is_full
     }
 
+    /// What has gone wrong with the temporary files since the last call.
+    pub fn take_notices(&mut self) -> Vec<String> {
+        let mut notices = Vec::new();
+        if let Some(error) = self.shelf.take_failure() {
+            notices
+                .push(format!("Cannot write to TMPDIR, so earlier turns stay in memory: {error}."));
+        }
+        if let Some(error) = self.directory_failure.take() {
+            notices.push(format!(
+                "Cannot use TMPDIR, so an earlier session that goes on may show only in part: \
+                 {error}."
+            ));
+        }
+        notices
+    }
+
     fn evict(&mut self, holdings: &[&Holding], world: &mut World) {
         if holdings.is_empty() {
             return;
@@ -238,7 +257,7 @@ impl Memory {
             places.push(Whereabouts { files, addresses: addresses.into_iter().collect() });
         }
         if let Err(error) = self.directory.add(places.iter(), Absence::Evicted) {
-            log::warn!("cannot note where evicted sessions lie: {error}");
+            self.directory_failure = Some(error);
         }
         world.forget(&Vec::from_iter(holdings.iter().map(|held| key_of(held))));
         self.origins.retain(|key, _| world.knows(*key));
@@ -257,7 +276,7 @@ impl Memory {
         let read = self.files_of(session.keys.iter().copied());
         let has_read = |path: &Path| read.iter().any(|file| **file == *path);
         self.directory.take(new_keys.into_iter(), has_read).unwrap_or_else(|error| {
-            log::warn!("cannot look up where a session lies: {error}");
+            self.directory_failure = Some(error);
             Whereabouts::default()
         })
     }

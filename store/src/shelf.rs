@@ -25,6 +25,8 @@ pub struct FileShelf {
     /// When `bytes_read` was last seen to be small.
     level_at: Instant,
     failed_at: Option<Instant>,
+    /// The first failure since one that worked, until it has been told.
+    untold: Option<io::Error>,
 }
 
 struct Shared {
@@ -46,6 +48,7 @@ impl FileShelf {
             bytes_read: Arc::default(),
             level_at: Instant::now(),
             failed_at: None,
+            untold: None,
         }
     }
 
@@ -60,6 +63,10 @@ impl FileShelf {
         self.bytes_read.store(0, Ordering::Relaxed);
         self.level_at = Instant::now();
         Reloaded::Go
+    }
+
+    pub fn take_failure(&mut self) -> Option<io::Error> {
+        self.untold.take()
     }
 
     fn append(&mut self, bytes: &[u8]) -> io::Result<Place> {
@@ -82,9 +89,14 @@ impl FileShelf {
 impl Shelf for FileShelf {
     fn put(&mut self, bytes: &[u8]) -> Option<Arc<dyn Shelved>> {
         match self.append(bytes) {
-            Ok(place) => Some(Arc::new(place)),
+            Ok(place) => {
+                self.failed_at = None;
+                Some(Arc::new(place))
+            }
             Err(error) => {
-                log::warn!("earlier turns stay in memory: {error}");
+                if self.failed_at.is_none() {
+                    self.untold = Some(error);
+                }
                 self.failed_at = Some(Instant::now());
                 None
             }

@@ -1,6 +1,8 @@
 //! Sessions out of view leave memory and come back, and nothing is lost or counted twice by it.
 
+use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
+use std::process::Stdio;
 use std::sync::Arc;
 
 use serde_json::json;
@@ -16,7 +18,7 @@ use spanwatch_store::{Engine, History};
 use crate::fixtures::{self, much_later};
 use crate::history::{chat, options};
 use crate::properties::account;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{BINARY, Sandbox};
 use crate::script::{SESSION, Script, append, post_traces, traces};
 use crate::terminal::{Terminal, eventually};
 
@@ -187,4 +189,64 @@ fn an_endless_session_drops_its_oldest_turns_and_keeps_their_totals() {
     // Turns have no number once some are missing.
     terminal.wait_until_gone("#100");
     assert_eq!(sandbox.summary(&[])["totals"]["llm_requests"], json!(100));
+}
+
+#[test]
+fn following_events_past_the_cap_prints_each_once_also_for_a_session_that_comes_back() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".config/spanwatch/config.toml", "max_nodes = 10\n");
+    let mut script = Script::old();
+    let mut work_in = |number: usize| {
+        script.session = format!("s{number}");
+        script.prompt("go").ran("make", "ok").ran("make test", "ok").reply("Done.");
+        append(&script.path_in(&sandbox), script.take());
+    };
+    for number in 0..20 {
+        work_in(number);
+    }
+    let all_events = || String::from_utf8(sandbox.run(["events", ".claude"]).stdout).unwrap();
+    let mut command = sandbox.command(["events", "--follow", ".claude"]);
+    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let mut printed = Vec::new();
+    for number in [0, 20, 1, 21, 22, 23, 0] {
+        work_in(number);
+        printed.extend(lines.by_ref().take(all_events().lines().count() - printed.len()));
+    }
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert_eq!(printed, Vec::from_iter(all_events().lines()));
+}
+
+#[test]
+fn following_a_stream_past_the_cap_prints_each_event_once() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".config/spanwatch/config.toml", "max_nodes = 10\n");
+    let mut command = sandbox.command(["events", "--follow", "-"]);
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let mut input = child.stdin.take().unwrap();
+    let mut script = Script::old();
+    for number in 0..15 {
+        let turn = script.prompt(&format!("task {number}")).reply("Done.").take();
+        input.write_all(turn.as_bytes()).unwrap();
+        assert!(lines.next().unwrap().ends_with(&format!("you: task {number}")));
+        assert!(lines.next().unwrap().ends_with("Done."));
+    }
+    drop(input);
+    assert!(child.wait().unwrap().success());
+    assert_eq!(lines.next(), None);
+}
+
+#[test]
+fn a_shelf_that_cannot_be_written_is_said_on_screen() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".config/spanwatch/config.toml", "max_nodes = 10\n");
+    let mut script = Script::old();
+    for number in 0..20 {
+        script.prompt(&format!("task {number}")).ran("make", "ok").reply("Done.");
+    }
+    sandbox.write("long.jsonl", &script.take());
+    let args = ["TMPDIR=/nowhere", BINARY, "long.jsonl"];
+    let terminal = Terminal::start_program(&sandbox, "/usr/bin/env", args);
+    assert!(terminal.wait_for("earlier turns stay in memory").contains("task 19"));
 }

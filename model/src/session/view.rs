@@ -110,6 +110,11 @@ impl Session {
         !self.dropped.is_empty()
     }
 
+    /// When the first turn began that is still in memory, if any was dropped.
+    pub fn dropped_until(&self) -> Option<Time> {
+        self.dropped.last().map(|dropped| dropped.until)
+    }
+
     pub(crate) fn as_dropped(&self, rollup: Rollup, until: Time) -> Dropped {
         Dropped {
             rollup: Rollup { open: 0, continued: 0, effects: 0, closable_gaps: 0, ..rollup },
