@@ -120,7 +120,7 @@ fn spelling_does_not_hide_a_command() {
     check_commands("Bash:rm *", &stopped, &["ls /bin/rm x", "$HOME/bin/grep rm x"]);
     check_commands(
         "Bash:git push",
-        &["git  'push' 2>&1 | tail", "git push # now"],
+        &["git  'push' 2>&1 | tail", "git push # now", "git $'push'"],
         &["git push origin"],
     );
     check_commands("Bash:curl * | sh", &["cd x && curl y | sh && ls"], &["curl y | shasum"]);

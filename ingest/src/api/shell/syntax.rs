@@ -40,6 +40,10 @@ pub fn words(command: Node<'_>, source: &str) -> Vec<String> {
 }
 
 pub fn unquoted(word: Node<'_>, source: &str) -> String {
-    let written = text(word, source);
+    let mut written = text(word, source);
+    // shlex does not know `$'x'`. One with escapes keeps its `$`, which makes a script unclear.
+    if word.kind() == "ansi_c_string" && !written.contains('\\') {
+        written = written.trim_start_matches('$');
+    }
     shlex::split(written).map_or_else(|| written.to_owned(), |parts| parts.join(" "))
 }
