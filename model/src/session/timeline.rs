@@ -27,7 +27,8 @@ pub(crate) struct Timeline {
     positions: FxHashMap<GroupId, Position>,
     /// Those of the large groups.
     landmarks: FxHashMap<GroupId, Landmarks>,
-    segments: Vec<Listed>,
+    #[expect(clippy::vec_box, reason = "each stretch of history that loads moves them all")]
+    segments: Vec<Box<Listed>>,
     turns: Vector<Arc<Turn>>,
     /// The earliest position that changed since the last refresh.
     changed_from: Option<Position>,
@@ -145,8 +146,8 @@ impl Timeline {
                 self.segments.partition_point(|segment| segment.head < changed).saturating_sub(1);
         }
         if self.liveness != liveness {
-            let outdated = |listed: &Listed| !listed.segment.holds_with(&liveness);
-            kept = self.segments[..kept].iter().position(outdated).unwrap_or(kept);
+            let mut earlier = self.segments[..kept].iter();
+            kept = earlier.position(|it| !it.segment.holds_with(&liveness)).unwrap_or(kept);
             self.liveness = liveness;
         }
         if kept < self.segments.len() || kept == 0 {
@@ -263,7 +264,8 @@ impl Timeline {
             }
             let anchor = store.slots(groups[0])[0];
             let turns_so_far = self.turns.len();
-            self.segments.push(Listed { head, revisions, anchor, segment, so_far, turns_so_far });
+            let listed = Listed { head, revisions, anchor, segment, so_far, turns_so_far };
+            self.segments.push(Box::new(listed));
         }
     }
 
@@ -314,7 +316,7 @@ impl Listed {
 }
 
 /// The sums and the number of turns of the segments that begin a session.
-fn sums_of(segments: &[Listed]) -> (Rollup, usize) {
+fn sums_of(segments: &[Box<Listed>]) -> (Rollup, usize) {
     match segments.last() {
         Some(last) => (last.so_far, last.turns_so_far),
         None => (Rollup::default(), 0),
