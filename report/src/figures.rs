@@ -141,6 +141,10 @@ pub fn missing_tokens(totals: &Totals) -> Option<String> {
             if totals.uncounted == 1 { "subagent or request" } else { "subagents or requests" };
         reasons.push(format!("No tokens are known for {} {noun}.", exact(Some(totals.uncounted))));
     }
+    if totals.partial_sessions > 0 {
+        let sessions = plural(totals.partial_sessions, "session");
+        reasons.push(format!("Records of {sessions} were lost or not found."));
+    }
     if totals.placeholders > 0 {
         let requests = plural(totals.placeholders, "request");
         reasons.push(format!("The output of {requests} was saved with too low a count."));

@@ -204,6 +204,7 @@ impl<'a> Portions<'a> {
             }
         }
         rest.uncounted = whole.uncounted.saturating_sub(shown.uncounted);
+        rest.partial_sessions = whole.partial_sessions;
         rest.unpriced = whole.unpriced.saturating_sub(shown.unpriced);
         for totals in self.totals.values_mut() {
             totals.unpriced = totals.unpriced.min(whole.unpriced);

@@ -43,10 +43,21 @@ pub(super) struct Ledger {
     dropped: Vec<Arc<Dropped>>,
 }
 
+/// What a session's view depends on besides its own ledger.
+#[derive(Clone, Copy)]
+pub(super) struct Outlook<'a> {
+    pub now: Time,
+    /// None if every turn stays whole.
+    pub parts: Option<PartSizes>,
+    /// Every session's numbered records.
+    pub numbered: &'a OrdSet<(u64, Time)>,
+}
+
 /// Reading.
 impl Ledger {
     /// None when nothing has changed since the last view.
-    pub fn view(&mut self, now: Time, parts: Option<PartSizes>) -> Option<Session> {
+    pub fn view(&mut self, outlook: Outlook<'_>) -> Option<Session> {
+        let Outlook { now, parts, numbered } = outlook;
         self.dated = self.dated.max(self.timeline.place(&mut self.store));
         if self.dated > self.dated_before {
             self.dated_before = self.dated;
@@ -76,7 +87,7 @@ impl Ledger {
             gaps: self.gaps.clone(),
             dropped: self.dropped.clone(),
             rewinds: self.rewinds.clone(),
-            numbering: Numbering { own: self.numbered.clone(), all: OrdSet::new() },
+            numbering: Numbering { own: self.numbered.clone(), all: numbered.clone() },
             prices: self.timeline.prices().clone(),
             turns,
             heard,

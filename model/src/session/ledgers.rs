@@ -6,12 +6,12 @@ use std::ops::Index;
 
 use rustc_hash::FxHashMap;
 
-use super::ledger::Ledger;
+use super::ledger::{Ledger, Outlook};
 use super::shelving::Shelving;
 use super::ties::global_request;
 use super::view::Session;
-use crate::fact::{Fact, Hint, Key, Time};
-use crate::tree::{PartSizes, Prices};
+use crate::fact::{Fact, Hint, Key};
+use crate::tree::Prices;
 
 #[derive(Default)]
 pub(super) struct Ledgers {
@@ -163,8 +163,8 @@ impl Ledgers {
     }
 
     /// None when nothing has changed since the last view.
-    pub fn view(&mut self, id: LedgerId, now: Time, parts: Option<PartSizes>) -> Option<Session> {
-        self.all[id.index].view(now, parts)
+    pub fn view(&mut self, id: LedgerId, outlook: Outlook<'_>) -> Option<Session> {
+        self.all[id.index].view(outlook)
     }
 }
 

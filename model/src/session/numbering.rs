@@ -14,6 +14,18 @@ pub(crate) struct Numbering {
 }
 
 impl Numbering {
+    /// Every update asks this, so the usual unbroken series is not gone through.
+    pub fn has_holes(&self) -> bool {
+        let (Some(&(at, first)), Some(&(_, last))) = (self.own.get_min(), self.own.get_max())
+        else {
+            return false;
+        };
+        if last.checked_sub(first) != Some(self.own.len() as u64 - 1) {
+            return self.lost() > 0;
+        }
+        first > 0 && !self.has_record(first - 1, Time::MIN, at)
+    }
+
     /// How many records are missing before the session's own.
     pub fn lost(&self) -> u64 {
         let mut lost: u64 = 0;

@@ -250,6 +250,7 @@ impl Session {
                 raise_to_report(&mut totals, &reported);
             }
         }
+        totals.partial_sessions = u64::from(self.is_partial());
         self.totals = totals;
         if self.rollup.pending > 0 {
             self.state = State::Waiting;
@@ -257,6 +258,19 @@ impl Session {
             self.state = self.state.min(State::Working);
         }
         self
+    }
+
+    /// Whether records are missing that may have had requests. A transcript makes up for lost
+    /// exports, and an eval's totals are its framework's.
+    fn is_partial(&self) -> bool {
+        if self.about.eval.is_some() {
+            return false;
+        }
+        let has_own_account = [Channel::Transcript, Channel::Stream]
+            .into_iter()
+            .any(|channel| self.channels.contains(channel));
+        self.gaps.iter().any(|gap| gap.field == Field::Records)
+            || (!has_own_account && self.numbering.has_holes())
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use imbl::{OrdSet, Vector};
 
 use super::join::Joins;
+use super::ledger::Outlook;
 use super::ledgers::Ledgers;
 use super::published::Published;
 use super::shelving::Shelving;
@@ -59,13 +60,13 @@ impl World {
     /// derived again.
     pub fn sessions(&mut self, now: Time) -> Vector<Arc<Session>> {
         self.joins.settle_handovers(&mut self.ledgers);
+        let outlook = Outlook { now, parts: self.parts, numbered: &self.numbered };
         for id in self.ledgers.take_unsettled() {
             if self.ledgers.free_if_empty(id) {
                 self.published.remove(id);
                 continue;
             }
-            if let Some(mut session) = self.ledgers.view(id, now, self.parts) {
-                session.numbering.all = self.numbered.clone();
+            if let Some(session) = self.ledgers.view(id, outlook) {
                 self.published.update(id, session);
             }
             // Silence alone can end a session, so one that is not over is looked at every time.

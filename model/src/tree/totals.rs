@@ -28,6 +28,8 @@ pub struct Totals {
     pub placeholders: u64,
     /// Subagents and requests whose tokens are missing, which makes every sum a lower bound.
     pub uncounted: u64,
+    /// Sessions of which records are known to be missing, which does the same.
+    pub partial_sessions: u64,
     /// Which of the counts the channels behind these totals would have marked.
     pub counted: Counted,
 }
@@ -55,23 +57,27 @@ impl Totals {
     }
 
     pub fn lacks_tokens(&self) -> bool {
-        self.placeholders > 0 || self.uncounted > 0
+        self.placeholders > 0 || self.lacks_requests()
+    }
+
+    fn lacks_requests(&self) -> bool {
+        self.uncounted > 0 || self.partial_sessions > 0
     }
 
     /// Uncached input, output, cache reads and cache writes.
     pub fn buckets(&self) -> [Figure<u64>; 4] {
         let Tokens { input, cache_read, cache_write, .. } = self.tokens;
         [
-            counted(input, self.uncounted > 0),
+            counted(input, self.lacks_requests()),
             self.output_tokens(),
-            counted(cache_read, self.uncounted > 0),
-            counted(cache_write, self.uncounted > 0),
+            counted(cache_read, self.lacks_requests()),
+            counted(cache_write, self.lacks_requests()),
         ]
     }
 
     /// With the cache's reads and writes.
     pub fn prompt_tokens(&self) -> Figure<u64> {
-        counted(self.tokens.prompt(), self.uncounted > 0)
+        counted(self.tokens.prompt(), self.lacks_requests())
     }
 
     pub fn output_tokens(&self) -> Figure<u64> {
@@ -118,6 +124,7 @@ impl AddAssign<&Totals> for Totals {
         self.estimated += other.estimated;
         self.placeholders += other.placeholders;
         self.uncounted += other.uncounted;
+        self.partial_sessions += other.partial_sessions;
         self.counted |= other.counted;
     }
 }

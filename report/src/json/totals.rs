@@ -15,6 +15,7 @@ pub struct Totals {
     estimated_requests: u64,
     placeholder_requests: u64,
     uncounted: u64,
+    partial_sessions: u64,
     tokens: Tokens,
 }
 
@@ -39,6 +40,7 @@ impl Totals {
             estimated_requests: totals.estimated,
             placeholder_requests: totals.placeholders,
             uncounted: totals.uncounted,
+            partial_sessions: totals.partial_sessions,
             tokens: Tokens::new(totals.tokens),
         }
     }

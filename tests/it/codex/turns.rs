@@ -59,9 +59,11 @@ fn a_thread_in_two_files_is_whole_from_either() {
         let session = session_in(path.clone());
         assert_eq!(abandoned(&session), [false, true, false]);
         assert_eq!(session.totals.llm_requests, 3);
+        assert!(!session.totals.lacks_tokens());
     }
 
     std::fs::remove_file(earlier).unwrap();
+    assert!(session_in(later.clone()).totals.lacks_tokens());
     let advice = rollout.sandbox.json(&["doctor", "--json"], &[later]).to_string();
     assert!(advice.contains("its first turns are missing"), "{advice}");
 }

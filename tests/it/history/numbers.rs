@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{LISTEN, is_on_disk, kill, known, stdout};
 use crate::sandbox::Sandbox;
+use crate::script::Script;
 use crate::terminal::Terminal;
 use crate::wire::{JSON, PROTOBUF, field, post, protobuf};
 
@@ -47,6 +48,27 @@ fn a_saved_session_has_only_the_holes_that_it_had() {
         let mut files = crate::fixtures::files_under(sandbox.home());
         files.retain(|file| file.parent() == Some(sandbox.home()) && file.is_file());
         assert_eq!(lost(&sandbox, files[0].clone()), expected);
+    }
+}
+
+#[test]
+fn lost_exports_make_a_lower_bound_unless_a_transcript_has_the_session() {
+    let cases: [(&[Event], u64); 5] = [
+        (&[(SECOND, 0), (SECOND, 1), (SECOND, 2)], 0),
+        (&[(FIRST, 0), (SECOND, 1), (SECOND, 2)], 0),
+        (&[(SECOND, 0), (FIRST, 1), (SECOND, 2)], 0),
+        (&[(SECOND, 3), (SECOND, 4)], 1),
+        (&[(SECOND, 0), (SECOND, 4)], 1),
+    ];
+    for (events, partial) in cases {
+        let sandbox = Sandbox::new();
+        let logs = sandbox.write("logs.jsonl", &String::from_utf8(in_json(events)).unwrap());
+        let summary = sandbox.summary(std::slice::from_ref(&logs));
+        assert_eq!(summary["totals"]["partial_sessions"], partial, "{events:?}");
+
+        let mut script = Script { session: SECOND.into(), ..Script::old() };
+        let transcript = script.prompt("go").reply("Done.").save_in(&sandbox);
+        assert_eq!(sandbox.summary(&[logs, transcript])["totals"]["partial_sessions"], 0);
     }
 }
 
