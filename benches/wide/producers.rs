@@ -76,6 +76,7 @@ impl Second<'_> {
         let lines = script.take().replace("msg-", &format!("msg-{session}-"));
         append(&script.path_in(self.sandbox), lines);
 
+        let session = format!("thread-{}", self.number);
         let day = jiff::Timestamp::now().strftime("%Y/%m/%d");
         let path = format!(".codex/sessions/{day}/rollout-{session}.jsonl");
         self.sandbox.write(&path, &files::rollout_lines(&session, 25));

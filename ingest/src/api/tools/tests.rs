@@ -1,5 +1,5 @@
 use spanwatch_model::ToolClass;
-use spanwatch_model::tool_input::{List, Operation, Replacement, ToolInput};
+use spanwatch_model::tool_input::{ArgumentValue, List, Operation, Replacement, ToolInput};
 
 use super::{headline, parse};
 
@@ -46,6 +46,13 @@ fn a_member_that_the_operation_does_not_hold_stays_an_argument() {
     let input = parse(Some(ToolClass::FileEdit), edit);
     assert_eq!(input.operation, Operation::Edit(Replacement { old: "x".into(), new: "y".into() }));
     assert_eq!(argument_names(&input), ["new", "patch"]);
+}
+
+#[test]
+fn a_number_keeps_its_last_digit() {
+    let input = parse(None, r#"{"latitude": 31.245270191439438}"#);
+    let ArgumentValue::Json { compact, .. } = &input.arguments[0].value else { panic!("a text") };
+    assert_eq!(compact, "31.245270191439438");
 }
 
 #[test]
