@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use super::node::Node;
 use crate::fact::Entity;
@@ -22,59 +22,65 @@ pub trait Shelved: Send + Sync {
     fn read(&self) -> Vec<u8>;
 }
 
-/// The nodes of one turn, and the entities that they were derived from.
+/// The nodes of one turn, and the entities that they were derived from. Each kind is loaded by
+/// itself, since drawing needs only the first and deriving again often only the second.
 pub(crate) struct Bundle {
     shelved: Arc<dyn Shelved>,
-    loaded: OnceLock<Contents>,
-}
-
-#[derive(Deserialize)]
-struct Contents {
-    nodes: Box<[Node]>,
+    node_count: usize,
+    /// Where the nodes' bytes end.
+    split: usize,
+    nodes: OnceLock<Box<[Node]>>,
     /// Those of the entities that no node has as they are.
-    others: Box<[Arc<Entity>]>,
+    others: OnceLock<Box<[Arc<Entity>]>>,
 }
 
 impl Bundle {
     pub fn new(nodes: &[Node], others: &[Arc<Entity>], shelf: &mut dyn Shelf) -> Option<Bundle> {
-        let bytes = postcard::to_stdvec(&(nodes, others)).ok()?;
-        Some(Bundle { shelved: shelf.put(&bytes)?, loaded: OnceLock::new() })
+        let bytes = postcard::to_stdvec(nodes).ok()?;
+        let split = bytes.len();
+        let shelved = shelf.put(&postcard::to_extend(others, bytes).ok()?)?;
+        Some(Bundle::unloaded(shelved, nodes.len(), split))
     }
 
     /// The same contents, not loaded.
     pub fn afresh(&self) -> Bundle {
-        Bundle { shelved: self.shelved.clone(), loaded: OnceLock::new() }
+        Bundle::unloaded(self.shelved.clone(), self.node_count, self.split)
     }
 
     pub fn nodes(&self) -> &[Node] {
-        &self.contents().nodes
+        self.nodes.get_or_init(|| self.read_nodes())
     }
 
     /// The nodes' entities count first, and then the others.
     pub fn entity(&self, index: usize) -> &Arc<Entity> {
-        let Contents { nodes, others } = self.contents();
-        match nodes.get(index) {
-            Some(node) => &node.entity,
-            None => &others[index - nodes.len()],
+        if index < self.node_count {
+            return &self.nodes()[index].entity;
         }
+        let others = self.others.get_or_init(|| decode(&self.shelved.read()[self.split..]));
+        &others[index - self.node_count]
     }
 
+    pub fn has_loaded_nodes(&self) -> bool {
+        self.nodes.get().is_some()
+    }
+
+    /// Whether any of it is in memory.
     pub fn is_loaded(&self) -> bool {
-        self.loaded.get().is_some()
+        self.has_loaded_nodes() || self.others.get().is_some()
     }
 
     /// A copy that this does not keep.
     pub fn read_nodes(&self) -> Box<[Node]> {
-        self.read().nodes
+        decode(&self.shelved.read()[..self.split])
     }
 
-    fn contents(&self) -> &Contents {
-        self.loaded.get_or_init(|| self.read())
+    fn unloaded(shelved: Arc<dyn Shelved>, node_count: usize, split: usize) -> Bundle {
+        Bundle { shelved, node_count, split, nodes: OnceLock::new(), others: OnceLock::new() }
     }
+}
 
-    fn read(&self) -> Contents {
-        postcard::from_bytes(&self.shelved.read()).expect("a shelf gives back what was put on it")
-    }
+fn decode<T: DeserializeOwned>(bytes: &[u8]) -> T {
+    postcard::from_bytes(bytes).expect("a shelf gives back what was put on it")
 }
 
 impl fmt::Debug for Bundle {

@@ -230,12 +230,12 @@ impl Turn {
 
     /// Whether a look at its nodes would have to read them first.
     pub fn is_on_shelf(&self) -> bool {
-        self.bundle().is_some_and(|bundle| !bundle.is_loaded())
+        self.bundle().is_some_and(|bundle| !bundle.has_loaded_nodes())
     }
 
     /// None if its nodes are in memory.
     pub(crate) fn copy_from_shelf(&self) -> Option<Turn> {
-        let bundle = self.bundle().filter(|bundle| !bundle.is_loaded())?;
+        let bundle = self.bundle().filter(|bundle| !bundle.has_loaded_nodes())?;
         Some(self.with(Nodes::Held(bundle.read_nodes())))
     }
 
