@@ -18,7 +18,8 @@ pub(super) struct Entities {
 impl Entities {
     pub fn new(mut entities: Vec<Arc<Entity>>) -> Entities {
         // Every later tie is broken by position, which must not depend on the order of arrival.
-        entities.sort_by_cached_key(|entity| entity.key());
+        // In order of time, the passes also go through memory in order.
+        entities.sort_by_cached_key(|entity| (entity.time(), entity.key()));
         let mut by_key =
             FxHashMap::with_capacity_and_hasher(entities.len() * 2, Default::default());
         for (position, entity) in entities.iter().enumerate() {

@@ -22,8 +22,8 @@ pub(super) struct Forest {
     roots: BTreeSet<Sibling>,
 }
 
-/// Ids follow the order of the entities' keys, so a tie that is broken by id does not depend on the
-/// order of arrival.
+/// Ids follow the order of the entities' times and keys, so a tie that is broken by id does not
+/// depend on the order of arrival.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct NodeId(u32);
 
