@@ -197,11 +197,9 @@ impl Engine {
             return None;
         }
         if let State { memory: Some(memory), world, .. } = &mut *state {
-            for session in &snapshot.sessions {
-                memory.make_whole(Some(session), std::iter::empty());
-                if memory.recall.is_busy() {
-                    return None;
-                }
+            memory.recall_first_incomplete(snapshot.sessions.iter().map(AsRef::as_ref));
+            if memory.recall.is_busy() {
+                return None;
             }
             memory.tidy(world, None);
         }

@@ -123,14 +123,19 @@ impl Memory {
     /// Starts to recall what is missing from the session on screen, or else from a live one.
     pub fn make_whole<'a>(
         &mut self,
-        shown: Option<&Session>,
+        shown: Option<&'a Session>,
         sessions: impl Iterator<Item = &'a Session>,
     ) {
         let mut live: Vec<&Session> = sessions.filter(|it| it.state != State::Ended).collect();
         if live.len() > MOST_KEPT_WHOLE {
             live.retain(|session| session.state == State::Waiting);
         }
-        for session in shown.into_iter().chain(live) {
+        self.recall_first_incomplete(shown.into_iter().chain(live));
+    }
+
+    /// Starts nothing while a recall is under way.
+    pub fn recall_first_incomplete<'a>(&mut self, sessions: impl Iterator<Item = &'a Session>) {
+        for session in sessions {
             // The recall that ends asks for a snapshot, which comes back here.
             if self.recall.is_busy() {
                 return;

@@ -107,7 +107,7 @@ impl Session {
 
     /// Whether turns that its totals count were dropped from memory.
     pub fn has_dropped_turns(&self) -> bool {
-        !self.dropped.is_empty()
+        self.dropped_until().is_some()
     }
 
     /// When the first turn began that is still in memory, if any was dropped.
