@@ -40,6 +40,7 @@ const CASES: &[Case] = &[
     ("Codex's noise, N spans", 1_000_000, network::codex_noise),
     ("repeated history, N requests", 1_000, network::repeated_history),
     ("subagents, N deep", 50, network::nested_subagents),
+    ("one trace, N requests, root last", 100_000, network::one_trace),
     ("one turn, N calls", 10_000, viewer::long_turn),
     ("N live sessions", 200, viewer::live_sessions),
     ("newest of N sessions", 25_000, history::newest),

@@ -230,3 +230,19 @@ pub fn nested_subagents(depth: usize) -> Figures {
         &requests(&(1..=count).map(record).collect::<Vec<_>>(), BATCH, &[("service.name", "shop")]),
     )
 }
+
+/// A batch job, whose root span comes after all of its requests.
+pub fn one_trace(count: usize) -> Figures {
+    let record = |number: usize| {
+        let pairs = [
+            ("gen_ai.operation.name", "chat"),
+            ("gen_ai.request.model", "gpt-5"),
+            ("gen_ai.usage.input_tokens", "100"),
+            ("gen_ai.usage.output_tokens", "10"),
+        ];
+        span(1, number, 1, number + 1, "chat gpt-5", &pairs)
+    };
+    let mut records: Vec<_> = (2..count + 2).map(record).collect();
+    records.push(span(1, 1, 0, count + 2, LAST, &[]));
+    send(TRACES, &[PROTOBUF], &requests(&records, BATCH, &[("service.name", "shop")]))
+}

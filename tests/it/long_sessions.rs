@@ -20,7 +20,7 @@ const TURNS: usize = 60;
 fn stage(script: &mut Script, sandbox: &Sandbox, arrange: impl FnOnce(&mut World)) -> Stage {
     let (batch, bodies) = fixtures::observe_paths(&[script.save_in(sandbox)]);
     let mut world = account::priced_world();
-    world.part_long_turns(PartSizes { first: 8, later: 8, context: 8 });
+    world.part_long_turns(PartSizes { first: 8, later: 8, context: 8, whole_at_end: 0 });
     world.add(batch, None);
     world.sessions(much_later());
     arrange(&mut world);

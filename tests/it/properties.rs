@@ -3,6 +3,7 @@
 
 pub mod account;
 mod before_readers;
+mod long_runs;
 mod long_turns;
 mod recording;
 pub mod shelving;

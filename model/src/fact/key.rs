@@ -26,6 +26,8 @@ pub enum Role {
     /// A line or log record that has no better name.
     Record,
     Session,
+    /// Nothing has such a key. Requests that name the same one as a parent may be one request.
+    Likeness,
 }
 
 const ID_BITS: u32 = 60;

@@ -1,29 +1,37 @@
-//! The entities of one segment in order of time, so that the latest can be had without the rest.
+//! The entities of one segment in order of time, so that some can be had without the rest.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::groups::{SlotId, Store};
-use crate::fact::{Entity, Kind, Time};
+use super::reach::{Earlier, Reach};
+use crate::fact::{Entity, Key, Kind, Time};
 
 /// How many levels up an entity with no time looks for an ancestor that has one.
 const LEVELS: usize = 4;
 
-#[derive(Default)]
 pub(super) struct Dates {
-    /// Every slot of the segment, with its place in `order` unless it is empty or a turn.
+    /// Every slot of the segment, with its place in `order` unless it is empty or the root's.
     slots: FxHashMap<SlotId, Option<Time>>,
     /// Those with no time come first, at [`Time::MIN`].
     order: BTreeSet<(Time, SlotId)>,
-    /// As they were when they were noted.
+    /// As they were when they were noted, since readers mention a turn with each of its steps.
     turns: FxHashMap<SlotId, Arc<Entity>>,
+    root_keys: Vec<Key>,
 }
 
 impl Dates {
-    pub fn of(slots: impl Iterator<Item = SlotId>, store: &Store) -> Dates {
-        let mut dates = Dates::default();
+    /// `root` is that of the turn that is in parts.
+    pub fn of(slots: impl Iterator<Item = SlotId>, root: &Entity, store: &Store) -> Dates {
+        let mut dates = Dates {
+            slots: FxHashMap::default(),
+            order: BTreeSet::new(),
+            turns: FxHashMap::default(),
+            root_keys: root.keys().collect(),
+        };
         for slot in slots {
             dates.note(slot, store);
         }
@@ -34,40 +42,40 @@ impl Dates {
         self.slots.len()
     }
 
-    /// Takes note of a slot that is new or has changed. Returns the earliest time that this can
-    /// make a difference to.
-    pub fn note(&mut self, slot: SlotId, store: &Store) -> Time {
-        let entity = store.entity(slot);
-        if entity.is_some() && self.turns.get(&slot) == entity {
-            return Time::MAX;
-        }
-        let before = self.remove(slot);
-        match entity {
-            None => {
-                self.slots.insert(slot, None);
-                before
-            }
-            Some(turn) if turn.kind() == Kind::Turn => {
-                self.slots.insert(slot, None);
-                self.turns.insert(slot, turn.clone());
-                Time::MIN
-            }
-            Some(entity) => {
-                let time = time_of(entity, store).unwrap_or(Time::MIN);
-                self.slots.insert(slot, Some(time));
-                self.order.insert((time, slot));
-                before.min(time)
-            }
-        }
+    pub fn has(&self, slot: SlotId) -> bool {
+        self.slots.contains_key(&slot)
     }
 
-    /// Returns the earliest time that this can make a difference to.
-    pub fn remove(&mut self, slot: SlotId) -> Time {
+    /// Takes note of a slot that is new or has changed.
+    pub fn note(&mut self, slot: SlotId, store: &Store) -> Reach {
+        let entity = store.entity(slot);
+        if entity.is_some() && self.turns.get(&slot) == entity {
+            return Reach::NOTHING;
+        }
+        let mut reach = self.remove(slot);
+        self.slots.insert(slot, None);
+        let Some(entity) = entity else { return reach };
+        if entity.kind() == Kind::Turn {
+            self.turns.insert(slot, entity.clone());
+            if self.root_keys.iter().any(|&key| entity.has_key(key)) {
+                return reach.and(Reach::only(Earlier::Root));
+            }
+            // A trace that continues the turn ends its pauses.
+            reach = reach.and(Reach::only(Earlier::LooseEnds));
+        }
+        let time = time_of(entity, store).unwrap_or(Time::MIN);
+        self.slots.insert(slot, Some(time));
+        self.order.insert((time, slot));
+        reach.and(Reach::since(time))
+    }
+
+    pub fn remove(&mut self, slot: SlotId) -> Reach {
+        let was_a_turn = self.turns.remove(&slot).is_some();
         if let Some(Some(time)) = self.slots.remove(&slot) {
             self.order.remove(&(time, slot));
-            return time;
+            return Reach::since(time);
         }
-        if self.turns.remove(&slot).is_some() { Time::MIN } else { Time::MAX }
+        if was_a_turn { Reach::only(Earlier::Root) } else { Reach::NOTHING }
     }
 
     /// The time that lies this many entities before another. None if there are fewer.
@@ -76,12 +84,12 @@ impl Dates {
         Some(*earlier)
     }
 
-    /// All from a time on, along with the turns and what has no time.
-    pub fn since(&self, since: Time) -> FxHashSet<SlotId> {
-        let mut slots: FxHashSet<SlotId> = self.turns.keys().copied().collect();
-        slots.extend(self.order.range(..(Time::MIN, SlotId::MAX)).map(|(_, slot)| slot));
-        slots.extend(self.order.range((since, 0)..).map(|(_, slot)| slot));
-        slots
+    pub fn within(&self, stretch: &Range<Time>) -> impl Iterator<Item = SlotId> {
+        self.order.range((stretch.start, 0)..(stretch.end, 0)).map(|(_, slot)| *slot)
+    }
+
+    pub fn undated(&self) -> impl Iterator<Item = SlotId> {
+        self.order.range(..(Time::MIN, SlotId::MAX)).map(|(_, slot)| *slot)
     }
 }
 

@@ -9,7 +9,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::fact::{Entity, Fact, Key, Kind};
+use super::lookalikes::Lookalikes;
+use crate::fact::{Entity, Fact, Key, Kind, Role};
 use crate::tree::Bundle;
 
 pub(crate) type GroupId = u32;
@@ -25,6 +26,7 @@ pub(crate) struct Store {
     groups: Vec<Group>,
     spare_groups: Vec<GroupId>,
     changed: Vec<GroupId>,
+    lookalikes: Lookalikes<SlotId>,
     /// Whether a dialect that is not provisional has reported a request. That hides what only
     /// provisional ones know of.
     has_full_account: bool,
@@ -75,6 +77,12 @@ impl Store {
         let home = self.slot_for(&fact);
         self.by_key.extend(fact.keys().iter().map(|&key| (key, home)));
         for &key in fact.parents() {
+            if key.is(Role::Likeness) {
+                for other in self.lookalikes.add(key, &fact, home) {
+                    self.link(home, other);
+                }
+                continue;
+            }
             match self.by_key.get(&key) {
                 Some(&parent) => self.link(home, parent),
                 None => {
@@ -125,6 +133,13 @@ impl Store {
         self.by_key.get(&key).copied()
     }
 
+    /// The spans that are named as parents, and have not come.
+    pub fn awaited_spans(&self) -> impl Iterator<Item = SlotId> {
+        let spans = self.by_key.iter().filter(|(key, _)| key.is(Role::Span));
+        let slots = spans.map(|(_, slot)| *slot);
+        slots.filter(|&slot| matches!(self.slots[slot as usize].holds, Holds::Nothing))
+    }
+
     pub fn group_of(&self, slot: SlotId) -> GroupId {
         self.slots[slot as usize].group
     }
@@ -153,6 +168,9 @@ impl Store {
         let mut facts = Vec::new();
         for slot in self.retire(group) {
             if let Some(entity) = self.slots[slot as usize].take() {
+                for parent in entity.parents() {
+                    self.lookalikes.remove(parent, slot);
+                }
                 facts.extend(Arc::unwrap_or_clone(entity).into_facts());
             }
         }

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::dates::Dates;
 use super::groups::{GroupId, SlotId, Store};
+use super::reach::{Earlier, Reach};
 use super::tail::Tail;
 use crate::derive::{self, Context, Derived, Dialog, Liveness, PAIRING_WINDOW};
 use crate::fact::Time;
@@ -47,8 +48,9 @@ impl Segment {
     pub fn new(material: &Material<'_>) -> Segment {
         let derived = material.derive_whole(None);
         let mut dates = None;
-        if derived.turns.last().is_some_and(|turn| turn.is_continued()) {
-            dates = Some(Box::new(Dates::of(material.slots(), material.store)));
+        if let Some(part) = derived.turns.last().filter(|turn| turn.is_continued()) {
+            let root = part.root();
+            dates = Some(Box::new(Dates::of(material.slots(), root.entity(), material.store)));
         }
         Segment::with(derived, dates, material)
     }
@@ -61,17 +63,22 @@ impl Segment {
         material: &Material<'_>,
     ) -> Segment {
         let Some(mut dates) = self.dates.take() else { return Segment::new(material) };
-        let mut changed = self.assumed.differs_from(&assumed(&self.derived, material.liveness));
+        let mut reach = self.assumed.reach_of_change_to(&assumed(&self.derived, material.liveness));
+        if self.next != material.next {
+            let since = material.next.unwrap_or(Time::MAX);
+            reach = reach.and(Reach { since, earlier: Earlier::Ending });
+        }
         for &slot in slots {
-            let since =
+            let of_slot =
                 if is_own(slot) { dates.note(slot, material.store) } else { dates.remove(slot) };
-            changed = changed.min(since);
+            reach = reach.and(of_slot);
         }
         // Whole groups come and go as the bounds of the segment move.
         let has_same_groups = dates.len() == material.size();
+        let is_due_whole = reach.earlier >= Earlier::Ending && self.is_cheap_whole(material);
         if has_same_groups
-            && self.next == material.next
-            && let Some(derived) = material.derive_tail(&self.derived, &dates, changed, None)
+            && !is_due_whole
+            && let Some(derived) = material.derive_tail(&self.derived, &dates, reach, None)
         {
             return Segment::with(derived, Some(dates), material);
         }
@@ -82,7 +89,7 @@ impl Segment {
     pub fn with_dialog(&self, dialog: &Dialog, material: &Material<'_>) -> Derived {
         if let Some(dates) = &self.dates
             && let Some(tail) =
-                material.derive_tail(&self.derived, dates, dialog.start, Some(dialog))
+                material.derive_tail(&self.derived, dates, Reach::since(dialog.start), Some(dialog))
         {
             return tail;
         }
@@ -99,6 +106,11 @@ impl Segment {
 
     pub fn holds_with(&self, liveness: &Liveness) -> bool {
         self.assumed == assumed(&self.derived, liveness)
+    }
+
+    fn is_cheap_whole(&self, material: &Material<'_>) -> bool {
+        let nodes: usize = self.derived.turns.iter().map(|turn| turn.nodes().len()).sum();
+        material.parts.is_none_or(|sizes| nodes <= sizes.whole_at_end)
     }
 
     fn with(derived: Derived, dates: Option<Box<Dates>>, material: &Material<'_>) -> Segment {
@@ -129,7 +141,7 @@ impl Material<'_> {
         &self,
         old: &Derived,
         dates: &Dates,
-        changed: Time,
+        reach: Reach,
         unclaimed: Option<&Dialog>,
     ) -> Option<Derived> {
         let tail = Tail {
@@ -140,7 +152,7 @@ impl Material<'_> {
             sizes: self.parts?,
             until: self.next.unwrap_or(Time::MAX),
         };
-        tail.derive(changed)
+        tail.derive(reach)
     }
 
     fn context<'a>(&'a self, unclaimed: Option<&'a Dialog>) -> Context<'a> {
@@ -158,16 +170,27 @@ impl Material<'_> {
 }
 
 impl Assumed {
-    /// From what time on. [`Time::MAX`] if they are the same.
-    fn differs_from(&self, other: &Assumed) -> Time {
-        if self.stopped != other.stopped || self.idle != other.idle || self.watched != other.watched
+    fn reach_of_change_to(&self, other: &Assumed) -> Reach {
+        let dialogs = first_unlike(&self.dialogs, &other.dialogs).map(|dialog| dialog.start);
+        let reach = Reach::since(dialogs.min().unwrap_or(Time::MAX));
+        if self.stopped == other.stopped && self.idle == other.idle && self.watched == other.watched
         {
-            return Time::MIN;
+            return reach;
         }
-        let same = self.dialogs.iter().zip(&other.dialogs).take_while(|(a, b)| a == b).count();
-        let first_unlike = [self.dialogs.get(same), other.dialogs.get(same)];
-        first_unlike.into_iter().flatten().map(|dialog| dialog.start).min().unwrap_or(Time::MAX)
+        let (own, others) = (self.bounds_of_watching(), other.bounds_of_watching());
+        let since = first_unlike(&own, &others).copied().min().unwrap_or(Time::MAX);
+        reach.and(Reach { since, earlier: Earlier::Ending })
     }
+
+    fn bounds_of_watching(&self) -> Vec<Time> {
+        self.watched.iter().flat_map(|during| [during.start, during.end]).collect()
+    }
+}
+
+/// What each of two lists has where they first differ.
+fn first_unlike<'a, T: PartialEq>(a: &'a [T], b: &'a [T]) -> impl Iterator<Item = &'a T> {
+    let same = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+    [a.get(same), b.get(same)].into_iter().flatten()
 }
 
 fn assumed(derived: &Derived, liveness: &Liveness) -> Assumed {

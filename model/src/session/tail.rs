@@ -1,15 +1,15 @@
-//! Derives only the last parts of a very long turn, along with enough of the rest for the passes
-//! to treat them as they would in the whole.
+//! Derives only the last parts of a very long turn, and those earlier ones that its end or its root
+//! makes a difference to.
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
-
 use super::dates::Dates;
-use super::groups::{SlotId, Store};
-use crate::derive::{self, Context, Derived, Dialog, Liveness, PAIRING_WINDOW};
-use crate::fact::{Entity, Key, Time};
-use crate::tree::{NodeRef, PartSizes, Turn};
+use super::groups::Store;
+use super::reach::{Earlier, Reach};
+use super::sample::Sample;
+use crate::derive::{self, Context, Derived, Dialog};
+use crate::fact::{Key, Time};
+use crate::tree::{PartSizes, Turn};
 
 /// A segment whose last turn is in parts.
 pub(super) struct Tail<'a> {
@@ -22,139 +22,188 @@ pub(super) struct Tail<'a> {
     pub until: Time,
 }
 
+/// The parts to derive again, by their positions in the turn.
+struct Plan {
+    /// This and all after it. It is never the turn's first part.
+    first: usize,
+    /// Those before `first` that keep their bounds.
+    revisited: Vec<usize>,
+    earlier: Earlier,
+}
+
+/// Why a plan was not enough.
+enum Shortfall {
+    /// The parts before this time may hold.
+    Since(Time),
+    LooseEnds,
+}
+
 impl Tail<'_> {
-    /// The segment after changes to nothing before `changed`. None if it has to be derived whole.
-    pub fn derive(&self, changed: Time) -> Option<Derived> {
-        let mut before = self.dates.back_from(changed, self.sizes.context)?;
+    /// The segment after a change. None if it has to be derived whole.
+    pub fn derive(&self, reach: Reach) -> Option<Derived> {
+        let mut earlier = reach.earlier;
+        // Other turns have loose ends too, and share out by time what names no turn.
+        if earlier >= Earlier::Ending && !self.other_turns().is_empty() {
+            return None;
+        }
+        let mut before = self.dates.back_from(reach.since, self.sizes.context)?;
         loop {
-            let first = self.last_part_that_begins_before(before)?;
-            let new = self.derive_from(first);
-            match self.first_outdated(first, &new) {
-                Some(time) => before = time.min(self.old.turns[first].start()),
-                None => return self.with_new_parts(first, new),
+            let plan = self.plan(before, earlier)?;
+            match self.carry_out(&plan) {
+                Ok(derived) => return Some(derived),
+                Err(Shortfall::Since(time)) => before = time.min(self.parts()[plan.first].start()),
+                Err(Shortfall::LooseEnds) => earlier = Earlier::LooseEnds,
             }
         }
     }
 
-    /// Its position among the segment's turns. The turn's first part is never chosen.
-    fn last_part_that_begins_before(&self, time: Time) -> Option<usize> {
-        let parts = self.old.turns.iter().enumerate().rev();
-        let mut continued = parts.take_while(|(_, part)| part.is_continued());
-        continued.find(|(_, part)| part.start() < time).map(|(position, _)| position)
+    /// Those before the one in parts.
+    fn other_turns(&self) -> &[Arc<Turn>] {
+        let opening = self.old.turns.iter().rposition(|turn| !turn.is_continued());
+        &self.old.turns[..opening.unwrap_or(0)]
     }
 
-    /// A tree that is right from the part at `first` on, and has only samples of the earlier ones.
-    fn derive_from(&self, first: usize) -> Derived {
-        let (earlier, later) = self.old.turns.split_at(first);
-        let cut = later[0].start();
-        let mut slots = self.dates.since(cut);
-        // A node can be dated long before the step that it is in.
-        let later_nodes = later.iter().flat_map(|part| part.nodes());
-        for node in self.samples(earlier).into_iter().chain(later_nodes) {
-            slots.extend(node.entity().keys().filter_map(|key| self.store.slot_of(key)));
-        }
-        let dialogs =
-            self.context.liveness.dialogs_within(cut - PAIRING_WINDOW, Time::MAX).to_vec();
-        let liveness = Liveness { dialogs, ..self.context.liveness.clone() };
-        let context = Context { liveness: &liveness, ..*self.context };
-        derive::turns(self.with_ancestors(slots), &context)
+    fn parts(&self) -> &[Arc<Turn>] {
+        &self.old.turns[self.other_turns().len()..]
     }
 
-    /// What later steps can depend on: the turn's first steps, the last ones before them, and
-    /// whatever has not ended.
-    fn samples<'a>(&self, earlier: &'a [Arc<Turn>]) -> Vec<NodeRef<'a>> {
-        let opening = earlier.iter().rposition(|turn| !turn.is_continued()).unwrap_or(0);
-        let parts = &earlier[opening..];
-        let last_steps = parts.iter().rev().flat_map(|part| part.root().children_backwards());
-        let mut nodes = self.nodes_of(parts[0].root().children());
-        nodes.extend(self.nodes_of(last_steps));
-        let unsettled = parts.iter().rev().filter(|part| part.has_loose_ends());
-        let loose = unsettled.flat_map(|part| part.nodes()).filter(|node| node.is_loose_end());
-        nodes.extend(loose.take(self.sizes.context));
-        nodes
-    }
-
-    /// Those of as many whole steps as make up the context.
-    fn nodes_of<'a>(&self, steps: impl Iterator<Item = NodeRef<'a>>) -> Vec<NodeRef<'a>> {
-        let mut nodes = Vec::new();
-        for step in steps {
-            nodes.extend(step.subtree());
-            if nodes.len() >= self.sizes.context {
-                break;
+    fn plan(&self, before: Time, earlier: Earlier) -> Option<Plan> {
+        let parts = self.parts();
+        let first = parts.iter().rposition(|part| part.is_continued() && part.start() < before)?;
+        let mut revisited = Vec::new();
+        for (position, part) in parts[..first].iter().enumerate() {
+            let is_affected = match earlier {
+                Earlier::Nothing => false,
+                Earlier::LooseEnds | Earlier::Ending => part.has_loose_ends(),
+                Earlier::Root => self.depends_on_root(part),
+            };
+            if is_affected {
+                revisited.push(position);
             }
         }
-        nodes
-    }
-
-    fn with_ancestors(&self, mut slots: FxHashSet<SlotId>) -> Vec<Arc<Entity>> {
-        let mut entities = Vec::with_capacity(slots.len());
-        let mut pending: Vec<SlotId> = slots.iter().copied().collect();
-        while let Some(slot) = pending.pop() {
-            let Some(entity) = self.store.entity(slot) else { continue };
-            for parent in entity.parents().filter_map(|key| self.store.slot_of(key)) {
-                if slots.insert(parent) {
-                    pending.push(parent);
-                }
-            }
-            entities.push(entity.clone());
+        // A part that is revisited is loaded along with its facts, so this would save nothing.
+        if revisited.len() > parts.len() / 2 {
+            return None;
         }
-        entities
+        Some(Plan { first, revisited, earlier })
     }
 
-    /// None if the parts before `first` still hold. Otherwise a time up to which they may.
-    fn first_outdated(&self, first: usize, new: &Derived) -> Option<Time> {
-        let cut = self.old.turns[first].start();
-        let old_root = self.old.turns.last()?.root();
-        let Some((turn, other_turns)) = new.turns.split_last() else { return Some(Time::MIN) };
-        let root = turn.root();
-        let is_same_turn = root.key() == old_root.key()
-            && root.detail() == old_root.detail()
-            && root.is_copy() == old_root.is_copy();
+    fn depends_on_root(&self, part: &Turn) -> bool {
+        let slots = part.root().get().entity().keys().filter_map(|key| self.store.slot_of(key));
+        let mut roots = slots.filter_map(|slot| self.store.entity(slot));
+        roots.any(|root| derive::depends_on_root(part, root))
+    }
+
+    fn carry_out(&self, plan: &Plan) -> Result<Derived, Shortfall> {
+        let new = self.sample(plan).derive(self.context);
+        let turn = self.turn_in(&new, plan)?;
+        self.check_earlier_parts(turn, plan)?;
+
+        let parts = self.parts();
+        let mut turns = self.old.turns.clone();
+        turns.truncate(self.other_turns().len());
+        for (position, old) in parts[..plan.first].iter().enumerate() {
+            if plan.revisited.binary_search(&position).is_ok() {
+                turns.push(Arc::new(self.revised(old, turn)?));
+            } else if plan.earlier == Earlier::Root {
+                turns.push(Arc::new(old.under_root_of(turn)));
+            } else {
+                turns.push(old.clone());
+            }
+        }
+        let cut = parts[plan.first].start();
+        let first_step = turn.first_step_of(&parts[plan.first]).ok_or(Shortfall::Since(cut))?;
+        turns.extend(turn.parts_from(first_step, self.sizes, self.until).into_iter().map(Arc::new));
+
+        let mut end = self.old.end;
+        if plan.earlier >= Earlier::Ending {
+            // The sample has all that may go on.
+            end = turns.iter().map(|part| part.last()).fold(Time::MIN, Time::max);
+        }
+        Ok(Derived {
+            turns,
+            claimed: self.claimed(cut, &new),
+            start: self.old.start.min(new.start),
+            end: end.max(new.end),
+        })
+    }
+
+    fn sample(&self, plan: &Plan) -> Sample<'_> {
+        let parts = self.parts();
+        let mut sample = Sample::new(self.dates, self.store, self.sizes);
+        sample.add_past(&parts[..plan.first]);
+        for run in plan.revisited.chunk_by(|before, after| before + 1 == *after) {
+            sample.add_parts(parts, run[0]..run[0] + run.len());
+        }
+        sample.add_parts(parts, plan.first..parts.len());
+        sample
+    }
+
+    /// The sample's version of the turn in parts, if that is still the same turn and the only one
+    /// with news.
+    fn turn_in<'d>(&self, new: &'d Derived, plan: &Plan) -> Result<&'d Turn, Shortfall> {
+        const WHOLE: Shortfall = Shortfall::Since(Time::MIN);
+        let (turn, others) = new.turns.split_last().ok_or(WHOLE)?;
+        let (root, old_root) = (turn.root(), self.parts()[0].root());
+        let is_same_turn = if plan.earlier == Earlier::Root {
+            let awaits_span = || self.store.awaited_spans().any(|slot| self.dates.has(slot));
+            others.is_empty() && derive::can_succeed(&old_root, &root, awaits_span)
+        } else {
+            root.key() == old_root.key()
+                && root.detail() == old_root.detail()
+                && root.is_copy() == old_root.is_copy()
+        };
+        let cut = self.parts()[plan.first].start();
         let has_news_elsewhere =
-            other_turns.iter().flat_map(|turn| turn.nodes()).any(|node| node.dated() > cut);
+            others.iter().flat_map(|turn| turn.nodes()).any(|node| node.dated() > cut);
         if !is_same_turn || has_news_elsewhere || !turn.can_be_parted() {
-            return Some(Time::MIN);
+            return Err(WHOLE);
         }
+        Ok(turn)
+    }
+
+    /// Whether the parts before the plan's first can stay as they are, but for those that it
+    /// revisits.
+    fn check_earlier_parts(&self, turn: &Turn, plan: &Plan) -> Result<(), Shortfall> {
+        let (earlier, later) = self.parts().split_at(plan.first);
+        let cut = later[0].start();
+        let root = turn.root();
         if let Some(end) = root.end().filter(|end| *end <= cut) {
-            return Some(end);
+            return Err(Shortfall::Since(end));
         }
         // What is left open is closed along with the root.
-        if root.is_open() != old_root.is_open()
-            && let Some(part) = self.old.turns[..first].iter().find(|part| part.has_loose_ends())
+        if plan.earlier == Earlier::Nothing
+            && root.is_open() != later[later.len() - 1].root().is_open()
+            && earlier.iter().any(|part| part.has_loose_ends())
         {
-            return Some(part.start());
+            return Err(Shortfall::LooseEnds);
         }
-        let Some(first_step) = self.first_step(first, turn) else { return Some(cut) };
-        let earlier_steps = root.children().take_while(|step| step.index < first_step);
-        for step in earlier_steps {
+        let first_step = turn.first_step_of(&later[0]).ok_or(Shortfall::Since(cut))?;
+        for step in root.children().take_while(|step| step.index < first_step) {
             if step.subtree().any(|node| node.dated() > cut) {
-                return Some(step.start());
+                return Err(Shortfall::Since(step.start()));
             }
         }
-        None
+        Ok(())
     }
 
-    /// The index in `turn` of the step that the part at `first` begins with, if it is as it was.
-    fn first_step(&self, first: usize, turn: &Turn) -> Option<usize> {
-        let old = self.old.turns[first].node(1);
-        let mut steps = turn.root().children();
-        let step = steps.find(|step| step.start() == old.start() && step.key() == old.key())?;
-        (step.index > 1).then_some(step.index)
+    /// The sample's version of an earlier part, if that ends where it did.
+    fn revised(&self, old: &Turn, turn: &Turn) -> Result<Turn, Shortfall> {
+        let from_it_on = Shortfall::Since(old.start());
+        let Some(first_step) = turn.first_step_of(old) else { return Err(from_it_on) };
+        let part = turn.part_from(first_step, self.sizes, self.until);
+        if part.goes_on() && part.root().end() == old.root().end() {
+            return Ok(part);
+        }
+        Err(from_it_on)
     }
 
-    fn with_new_parts(&self, first: usize, new: Derived) -> Option<Derived> {
-        let turn = new.turns.last()?;
-        let parts = turn.parts_from(self.first_step(first, turn)?, self.sizes, self.until);
-        let mut turns = self.old.turns.clone();
-        turns.truncate(first);
-        turns.extend(parts.into_iter().map(Arc::new));
-
-        let cut = self.old.turns[first].start();
+    fn claimed(&self, cut: Time, new: &Derived) -> Vec<Key> {
         let recent = self.context.liveness.dialogs_within(cut, Time::MAX);
         let is_recent = |key: &Key| recent.iter().any(|dialog: &Dialog| dialog.key == *key);
         let mut claimed = self.old.claimed.clone();
         claimed.retain(|key| !is_recent(key));
-        claimed.extend(new.claimed.into_iter().filter(is_recent));
-        Some(Derived { turns, claimed, start: self.old.start, end: self.old.end.max(new.end) })
+        claimed.extend(new.claimed.iter().copied().filter(is_recent));
+        claimed
     }
 }

@@ -12,7 +12,7 @@
 
 use super::node::{Node, Status};
 use super::turn::{NodeRef, Turn};
-use crate::fact::{Key, Time};
+use crate::fact::{Key, Precision, Time};
 
 /// In nodes.
 #[derive(Clone, Copy, Debug)]
@@ -23,12 +23,15 @@ pub struct PartSizes {
     /// How much is derived along with the last parts, from just before them and from the turn's
     /// start. Passes look at a node's neighbours and at how its turn opened.
     pub context: usize,
+    /// Up to this size a turn is derived whole when it ends, so that every guess sees all of it.
+    pub whole_at_end: usize,
 }
 
 impl Default for PartSizes {
-    /// Few turns that a person starts come near the first size.
+    /// Few turns that a person starts come near the first size. Past the last, deriving a turn
+    /// whole holds up the screen, and takes more memory than the rest of the viewer.
     fn default() -> PartSizes {
-        PartSizes { first: 4_000, later: 1_000, context: 200 }
+        PartSizes { first: 4_000, later: 1_000, context: 200, whole_at_end: 50_000 }
     }
 }
 
@@ -38,23 +41,52 @@ impl Turn {
     ///
     /// Where a part ends depends only on the steps up to there, so it stays as the turn grows.
     pub(crate) fn parts_from(&self, first: usize, sizes: PartSizes, until: Time) -> Vec<Turn> {
-        let until = until.min(self.root().end().unwrap_or(Time::MAX));
-        let mut parts = Vec::new();
+        let mut parts = vec![self.part_from(first, sizes, until)];
         let mut from = first;
+        while let Some(last) = parts.last().filter(|part| part.goes_on()) {
+            from += last.nodes().len() - 1;
+            parts.push(self.part_from(from, sizes, until));
+        }
+        parts
+    }
+
+    /// The first of [`Turn::parts_from`].
+    pub(crate) fn part_from(&self, from: usize, sizes: PartSizes, until: Time) -> Turn {
+        let until = until.min(self.root().end().unwrap_or(Time::MAX));
+        let size = if from == 1 { sizes.first } else { sizes.later };
+        let mut to = from;
         let mut latest = Time::MIN;
-        for step in self.root().children().filter(|step| step.index >= first) {
-            let size = if from == 1 { sizes.first } else { sizes.later };
+        while to < self.nodes().len() {
+            let step = self.node(to);
             let is_after_all_so_far = latest <= step.start && self.start_of_part(from) < step.start;
-            if step.index - from >= size && is_after_all_so_far && step.start < until {
-                parts.push(self.part(from, step.index));
-                from = step.index;
+            if to - from >= size && is_after_all_so_far && step.start < until {
+                break;
             }
             for node in step.subtree() {
                 latest = latest.max(node.dated());
             }
+            to = step.after();
         }
-        parts.push(self.part(from, self.nodes().len()));
-        parts
+        self.part(from, to)
+    }
+
+    /// The index here of the step that a part of an earlier version begins with, if it is as it was.
+    pub(crate) fn first_step_of(&self, part: &Turn) -> Option<usize> {
+        if !part.is_continued() {
+            return Some(1);
+        }
+        let old = part.node(1);
+        let mut steps = self.root().children();
+        let step = steps.find(|step| step.start == old.start && step.key() == old.key())?;
+        (step.index > 1).then_some(step.index)
+    }
+
+    /// This part, which is neither the first nor the last, as a part of a later version.
+    pub(crate) fn under_root_of(&self, turn: &Turn) -> Turn {
+        let (old, mut root) = (self.root(), turn.root().get().clone());
+        root.continue_from(old.start, old.provenance.start);
+        root.go_on_at(old.end, old.provenance.end);
+        self.with_root(root)
     }
 
     /// A root that has the only usage in its turn would have to be counted in one part or another.
@@ -81,17 +113,10 @@ impl Turn {
     fn part(&self, from: usize, to: usize) -> Turn {
         let mut root = self.root().get().clone();
         if from > 1 {
-            root.start = self.node(from).start;
-            root.provenance.start = self.node(from).provenance.start;
-            root.provenance.is_continued = true;
+            root.continue_from(self.node(from).start, self.node(from).provenance.start);
         }
         if to < self.nodes().len() {
-            root.end = Some(self.node(to).start);
-            root.status = Status::Completed;
-            root.provenance.end = self.node(to).provenance.start;
-            root.provenance.is_untimed = false;
-            root.provenance.is_echo = false;
-            root.provenance.goes_on = true;
+            root.go_on_at(Some(self.node(to).start), self.node(to).provenance.start);
         }
         let mut nodes = Vec::with_capacity(1 + to - from);
         nodes.push(root);
@@ -124,6 +149,23 @@ impl Node {
     /// The same for every key that it has been addressed by.
     pub fn distinct_keys(&self) -> impl Iterator<Item = Key> {
         self.entity.keys().map(|key| self.distinguish(key))
+    }
+
+    /// Makes a turn's root that of a part other than the first.
+    fn continue_from(&mut self, start: Time, precision: Precision) {
+        self.start = start;
+        self.provenance.start = precision;
+        self.provenance.is_continued = true;
+    }
+
+    /// Makes a turn's root that of a part other than the last.
+    fn go_on_at(&mut self, end: Option<Time>, precision: Precision) {
+        self.end = end;
+        self.status = Status::Completed;
+        self.provenance.end = precision;
+        self.provenance.is_untimed = false;
+        self.provenance.is_echo = false;
+        self.provenance.goes_on = true;
     }
 
     fn distinguish(&self, key: Key) -> Key {

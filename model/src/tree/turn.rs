@@ -20,7 +20,7 @@ pub struct Turn {
     memo: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Nodes {
     Held(Box<[Node]>),
     Shelved {
@@ -67,6 +67,13 @@ pub(crate) struct Rollup {
     pub fullness: Fullness,
 }
 
+impl Version {
+    fn next() -> Version {
+        static VERSIONS: AtomicU64 = AtomicU64::new(0);
+        Version(VERSIONS.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
 impl Turn {
     /// `nodes` must be in drawing order with `parent` set. The rest of the shape is filled in here.
     pub(crate) fn new(mut nodes: Vec<Node>) -> Turn {
@@ -82,15 +89,31 @@ impl Turn {
             let parent = nodes[index].parent as usize;
             nodes[parent].descendants += nodes[index].descendants + 1;
         }
-        static VERSIONS: AtomicU64 = AtomicU64::new(0);
         let mut turn = Turn {
             nodes: Nodes::Held(nodes.into()),
-            version: Version(VERSIONS.fetch_add(1, Ordering::Relaxed)),
+            version: Version::next(),
             rollup: Rollup::default(),
             memo: OnceLock::new(),
         };
         turn.rollup = Rollup::of(&turn);
         turn
+    }
+
+    /// The same steps under another root, without a look at them. Both roots must be those of a
+    /// middle part, which adds nothing to the sums but its channels.
+    pub(super) fn with_root(&self, mut root: Node) -> Turn {
+        let mut rollup = self.rollup;
+        rollup.channels = rollup.channels | root.entity.channels();
+        for fact in root.entity.facts() {
+            rollup.totals.counted |= fact.dialect().counts;
+        }
+        root.descendants = self.root().descendants;
+        let mut nodes = self.nodes.clone();
+        match &mut nodes {
+            Nodes::Held(nodes) => nodes[0] = root,
+            Nodes::Shelved { kept, .. } => kept[0].1 = root,
+        }
+        Turn { nodes, version: Version::next(), rollup, memo: OnceLock::new() }
     }
 
     pub fn version(&self) -> Version {
@@ -236,7 +259,10 @@ impl Turn {
     /// None if its nodes are in memory.
     pub(crate) fn copy_from_shelf(&self) -> Option<Turn> {
         let bundle = self.bundle().filter(|bundle| !bundle.has_loaded_nodes())?;
-        Some(self.with(Nodes::Held(bundle.read_nodes())))
+        let mut nodes = bundle.read_nodes();
+        // It may have got another root since it was shelved.
+        nodes[0] = self.root().get().clone();
+        Some(self.with(Nodes::Held(nodes)))
     }
 
     pub(crate) fn all_nodes(&self) -> &[Node] {

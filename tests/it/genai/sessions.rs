@@ -1,8 +1,9 @@
 //! Which traces are one conversation.
 
 use serde_json::json;
+use spanwatch_model::{Time, World};
 
-use super::spans::{and, chat, from_library, from_service, live, span};
+use super::spans::{and, chat, from_library, from_service, live, observe, span};
 use super::{check_sessions, prompts, recorded};
 
 #[test]
@@ -39,6 +40,40 @@ fn two_users_stay_apart_when_each_request_has_a_twin() {
         ));
     }
     check_sessions(lines, &[&["Hello", "rain?"], &["Hello", "tea?"]]);
+}
+
+#[test]
+fn twins_are_one_request_wherever_they_fall_and_whichever_comes_first() {
+    for at in [1000, 1999, 3999] {
+        let hello = |ids, times| span("a", ids, times, chat(&["Hello", "Hi!"]));
+        let mut lines = vec![
+            hello((1, 2, 1), (at, at + 100)),
+            from_library("client", hello((2, 3, 0), (at + 1, at + 99))),
+        ];
+        for _ in 0..2 {
+            let sessions = live(observe(&lines).0);
+            let requests: Vec<u64> = sessions.iter().map(|it| it.totals.llm_requests).collect();
+            assert_eq!(requests, [1], "at {at}");
+            lines.reverse();
+        }
+    }
+}
+
+#[test]
+fn a_steady_run_of_requests_with_equal_tokens_can_lose_its_oldest_turns() {
+    let request = |number: u32| {
+        let at = u64::from(number) * 500;
+        let texts = chat(&[format!("question {number}"), format!("answer {number}")]);
+        let attributes = and(texts, json!({"gen_ai.conversation.id": "poll"}));
+        span("a", (number, number, 0), (at, at + 100), attributes)
+    };
+    let mut world = World::default();
+    world.add(observe(&Vec::from_iter((1..=40).map(request))).0, None);
+    let key = *world.sessions(Time::MIN)[0].keys.get_min().unwrap();
+
+    assert!(world.drop_oldest_turns(key, 10));
+    let session = &world.sessions(Time::MIN)[0];
+    assert_eq!((session.turns.len(), session.totals.llm_requests), (5, 40));
 }
 
 #[test]

@@ -1,29 +1,18 @@
 //! A turn in parts is the same turn, however it arrives.
 
-use std::io::Cursor;
 use std::sync::Arc;
 
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use serde_json::{Value, json};
-use spanwatch_ingest::api::Age;
-use spanwatch_ingest::transport::stream::read_stream;
-use spanwatch_model::{
-    Activity, Batch, Channel, Counted, Dialect, Key, Observation, PartSizes, Presence, Role,
-    Session, Time, World,
-};
+use spanwatch_model::{Activity, Batch, PartSizes, Session, Time, World};
 
 use super::account::{self, assert_same};
-use super::below;
+use super::long_runs::{
+    Arrivals, Trace, bare_requests, huge_subagent, status_after, trace, transcript, turn_and_next,
+};
+use super::shelving::{CountingShelf, shelve_all};
 use crate::fixtures::{self, much_later};
-use crate::script::{Script, span, traces};
 
-pub const TINY: PartSizes = PartSizes { first: 30, later: 12, context: 20 };
-
-static STATUS: Dialect =
-    Dialect { name: "status", channel: Channel::Status, counts: Counted::empty(), expects: &[] };
-
-/// What arrives, in order.
-type Arrivals = Vec<Batch>;
+pub const TINY: PartSizes = PartSizes { first: 30, later: 12, context: 20, whole_at_end: 0 };
 
 fn seeded(seed: u8) -> TestRng {
     TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32])
@@ -35,121 +24,6 @@ fn parting_world(sizes: PartSizes) -> World {
     world
 }
 
-pub fn read(text: String) -> Batch {
-    let read = |inlet: &_| read_stream(Cursor::new(text), "test", Some(0), Age::History, inlet);
-    fixtures::observe(|inlet| read(inlet).unwrap()).0
-}
-
-fn in_chunks(batch: Batch, rng: &mut TestRng) -> Arrivals {
-    let mut chunks = Vec::new();
-    let mut rest = &batch[..];
-    while !rest.is_empty() {
-        let (chunk, later) = rest.split_at((1 + below(24, rng)).min(rest.len()));
-        chunks.push(chunk.to_vec());
-        rest = later;
-    }
-    chunks
-}
-
-/// One Claude Code turn with failures, subagents, results that come late or never, and dialogs.
-pub fn transcript(rng: &mut TestRng) -> Arrivals {
-    let mut script = Script::old();
-    let mut unanswered = Vec::new();
-    let mut dialogs = Vec::new();
-    script.prompt("work until it is done");
-    for step in 0..120 {
-        let command = format!("make {step}");
-        match below(14, rng) {
-            0 => unanswered.push(script.asking("Bash", json!({"command": command}))),
-            1 if !unanswered.is_empty() => {
-                script.result(&unanswered.remove(0), "late");
-            }
-            2 => {
-                script.ran(&command, "no").amend("/message/content/0/is_error", true.into());
-            }
-            3 => {
-                let call = script.asking("Bash", json!({"command": command}));
-                dialogs.push(script.clock + 100..script.clock + 5_900);
-                script.pause(5).result(&call, "allowed");
-            }
-            4 => {
-                let call = script.asking("Task", json!({"prompt": command}));
-                let agent = format!("agent-{step}");
-                let from = script.lines.len();
-                script.prompt(&command).ran("ls", "a").reply("found");
-                for line in &mut script.lines[from..] {
-                    line["agentId"] = agent.clone().into();
-                    line["isSidechain"] = true.into();
-                }
-                script.result(&call, "found").amend("/toolUseResult", json!({"agentId": agent}));
-            }
-            5 => {
-                script.reply("That should be all.");
-            }
-            _ => {
-                script.ran(&command, "ok");
-            }
-        }
-    }
-    script.reply("Done.").prompt("thanks").reply("Glad to.");
-
-    let mut batch = read(script.take());
-    for dialog in dialogs {
-        let waiting = Activity::Waiting { question: false, tool: Default::default() };
-        add_status(&mut batch, dialog.start, waiting);
-        add_status(&mut batch, dialog.end, Activity::Busy);
-    }
-    in_chunks(batch, rng)
-}
-
-/// Puts it before the first fact that begins later.
-fn add_status(batch: &mut Batch, millis: i64, activity: Activity) {
-    let at = Time::from_millis(millis).unwrap();
-    let is_later =
-        |seen: &Observation| matches!(seen, Observation::Fact(it) if it.start() > Some(at));
-    let position = batch.iter().position(|(_, seen)| is_later(seen)).unwrap();
-    let process = Key::new(Role::Record, "process");
-    let status = Presence { process, at, activity, started: None, watched: true, dialect: &STATUS };
-    batch.insert(position, (batch[position].0, Observation::Presence(status)));
-}
-
-/// One trace whose root comes last, with call ids that repeat and spans that come late.
-pub fn trace(rng: &mut TestRng) -> Arrivals {
-    const START: i64 = 1_750_000_000_000;
-    let mut spans = Vec::new();
-    let mut question = 0;
-    for step in 1..120 {
-        let at = START + i64::from(step) * 1000;
-        if below(6, rng) == 0 {
-            question = step;
-        }
-        let call = format!("call_{}", step % 2);
-        spans.push(span(1, step * 2, 1, "chat gpt-4o", at..at + 400, chat(question, &call)));
-        let attributes = json!({
-            "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "lookup",
-            "gen_ai.tool.call.id": call,
-        });
-        spans.push(span(1, step * 2 + 1, 1, "execute_tool", at + 500..at + 900, attributes));
-    }
-    for _ in 0..4 {
-        let late = spans.remove(below(spans.len(), rng));
-        spans.push(late);
-    }
-    spans.push(span(1, 1, 0, "job", START..START + 121_000, json!({})));
-    spans.chunks(3).map(|some| read(traces(some).to_string())).collect()
-}
-
-fn chat(question: u8, call: &str) -> Value {
-    let text = json!({"type": "text", "content": format!("question {question}")});
-    let call = json!({"type": "tool_call", "id": call, "name": "lookup", "arguments": {}});
-    json!({
-        "gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-4o",
-        "gen_ai.input.messages": json!([{"role": "user", "parts": [text]}]).to_string(),
-        "gen_ai.output.messages": json!([{"role": "assistant", "parts": [call]}]).to_string(),
-        "gen_ai.usage.input_tokens": 10, "gen_ai.usage.output_tokens": 5,
-    })
-}
-
 fn of_joined(world: &mut World, now: Time) -> String {
     let of_one = |session: &Arc<Session>| account::of_session(&session.with_whole_turns(), now);
     let mut accounts: Vec<String> = world.sessions(now).iter().map(of_one).collect();
@@ -157,26 +31,26 @@ fn of_joined(world: &mut World, now: Time) -> String {
     accounts.concat()
 }
 
+/// `world` has taken in these arrivals one by one.
+fn check(world: &mut World, arrivals: &[Batch], now: Time, context: &str) {
+    let mut at_once = parting_world(TINY);
+    let mut whole = account::priced_world();
+    at_once.add(arrivals.concat(), None);
+    whole.add(arrivals.concat(), None);
+    assert_same(&account::of_world(&mut at_once, now), &account::of_world(world, now), context);
+    assert_same(&account::of_world(&mut whole, now), &of_joined(world, now), context);
+}
+
 /// Returns in how many of the steps some part was kept as it was.
 fn check_step_by_step(arrivals: &Arrivals, name: &str) -> usize {
-    let mut step_by_step = parting_world(TINY);
+    let mut world = parting_world(TINY);
     let mut first_part = None;
     let mut kept = 0;
     for count in 1..=arrivals.len() {
-        let context = format!("{name} after {count}");
-        step_by_step.add(arrivals[count - 1].clone(), None);
-        let mut at_once = parting_world(TINY);
-        let mut whole = account::priced_world();
-        at_once.add(arrivals[..count].concat(), None);
-        whole.add(arrivals[..count].concat(), None);
+        world.add(arrivals[count - 1].clone(), None);
+        check(&mut world, &arrivals[..count], Time::MIN, &format!("{name} after {count}"));
 
-        let now = Time::MIN;
-        let actual = account::of_world(&mut step_by_step, now);
-        assert_same(&account::of_world(&mut at_once, now), &actual, &context);
-        let joined = of_joined(&mut step_by_step, now);
-        assert_same(&account::of_world(&mut whole, now), &joined, &context);
-
-        let sessions = step_by_step.sessions(now);
+        let sessions = world.sessions(Time::MIN);
         let part = sessions.front().map(|it| it.turns[0].clone()).filter(|it| it.is_part());
         if let (Some(before), Some(after)) = (&first_part, &part) {
             kept += usize::from(Arc::ptr_eq(before, after));
@@ -184,6 +58,22 @@ fn check_step_by_step(arrivals: &Arrivals, name: &str) -> usize {
         first_part = part;
     }
     kept
+}
+
+/// A world that has taken in the arrivals one by one, and keeps only the last part in memory.
+fn followed(arrivals: &[Batch], shelf: &mut CountingShelf) -> World {
+    let mut world = parting_world(TINY);
+    for batch in arrivals {
+        world.add(batch.clone(), None);
+        world.sessions(Time::MIN);
+    }
+    shelve_all(&mut world, shelf);
+    world
+}
+
+/// How many parts are on the shelf and have not been loaded.
+fn parts_on_shelf(world: &mut World, now: Time) -> usize {
+    world.sessions(now)[0].turns.iter().filter(|part| part.is_on_shelf()).count()
 }
 
 #[test]
@@ -197,11 +87,69 @@ fn a_growing_transcript_keeps_its_early_parts_and_equals_the_whole_turn() {
 
 #[test]
 fn a_growing_trace_keeps_its_early_parts_and_equals_the_whole_turn() {
-    for seed in 0..2 {
-        let arrivals = trace(&mut seeded(seed));
-        let kept = check_step_by_step(&arrivals, &format!("trace {seed}"));
+    let kinds = [Trace::PlainRoot, Trace::AgentAskedAgain, Trace::LostSpan];
+    for (seed, kind) in (0..).zip(kinds) {
+        let arrivals = trace(kind, &mut seeded(seed));
+        let kept = check_step_by_step(&arrivals, &format!("{kind:?}"));
         assert!(kept > arrivals.len() / 3, "{kept} of {}", arrivals.len());
     }
+}
+
+#[test]
+fn a_turn_with_a_trace_for_each_request_keeps_its_early_parts_and_equals_the_whole_turn() {
+    let arrivals = bare_requests();
+    let kept = check_step_by_step(&arrivals, "bare requests");
+    assert!(kept > arrivals.len() / 2, "{kept} of {}", arrivals.len());
+}
+
+#[test]
+fn a_turn_that_goes_on_after_a_huge_subagent_equals_the_whole_turn() {
+    assert!(check_step_by_step(&huge_subagent(&mut seeded(0)), "huge subagent") > 5);
+}
+
+#[test]
+fn a_root_that_comes_last_reaches_every_part_and_leaves_many_on_the_shelf() {
+    for kind in [Trace::PlainRoot, Trace::AgentRoot, Trace::FailedRoot] {
+        let mut untouched = 0;
+        for seed in 0..2 {
+            let arrivals = trace(kind, &mut seeded(seed));
+            let (root, steps) = arrivals.split_last().unwrap();
+            let mut world = followed(steps, &mut CountingShelf::default());
+            world.add(root.clone(), None);
+            untouched += parts_on_shelf(&mut world, Time::MIN);
+
+            let parts = world.sessions(Time::MIN)[0].turns.clone();
+            for part in &parts {
+                assert_eq!(part.on_loan().root().entity(), parts[0].root().entity());
+            }
+            check(&mut world, &arrivals, Time::MIN, &format!("{kind:?} {seed}"));
+        }
+        assert!(untouched > 2, "{kind:?}: {untouched}");
+    }
+}
+
+#[test]
+fn a_turn_ends_by_silence_by_its_process_or_by_the_next_with_many_parts_left_on_the_shelf() {
+    let mut untouched = [0; 4];
+    for seed in 0..4 {
+        let (transcript, next_turn) = turn_and_next(&mut seeded(seed));
+        let mut trace = trace(Trace::PlainRoot, &mut seeded(seed));
+        trace.pop();
+        let endings = [
+            (&trace, Batch::new(), much_later()),
+            (&transcript, status_after(&transcript, Activity::Idle), much_later()),
+            (&transcript, status_after(&transcript, Activity::Gone), much_later()),
+            (&transcript, next_turn, Time::MIN),
+        ];
+        for (position, (steps, ending, now)) in endings.into_iter().enumerate() {
+            let mut world = followed(steps, &mut CountingShelf::default());
+            world.add(ending.clone(), None);
+            untouched[position] += parts_on_shelf(&mut world, now);
+            let arrivals = [steps.concat(), ending];
+            check(&mut world, &arrivals, now, &format!("ending {position} of {seed}"));
+        }
+    }
+    assert!(untouched.iter().all(|&parts| parts > 8), "{untouched:?}");
 }
 
 #[test]

@@ -7,7 +7,9 @@ use serde_json::json;
 use spanwatch_model::{Batch, Reloaded, Shelf, Shelved, Shelving, Time, World};
 
 use super::account::{self, assert_same};
-use super::{below, long_turns, rounds, shuffled_with_repeats};
+use super::long_runs::{self, Trace};
+use super::long_turns::TINY;
+use super::{below, rounds, shuffled_with_repeats};
 use crate::fixtures::{self, much_later};
 use crate::script::Script;
 
@@ -44,7 +46,7 @@ pub fn shelve_all(world: &mut World, shelf: &mut CountingShelf) {
 
 fn parting_world() -> World {
     let mut world = account::priced_world();
-    world.part_long_turns(long_turns::TINY);
+    world.part_long_turns(TINY);
     world
 }
 
@@ -85,8 +87,8 @@ fn shelving_every_turn_at_every_step_equals_never_shelving() {
 fn the_parts_of_a_growing_turn_can_be_shelved_and_stay_whole_on_a_full_shelf() {
     for (is_full, mut rng) in [false, true].into_iter().zip(rounds()) {
         let mut shelf = CountingShelf { is_full, ..CountingShelf::default() };
-        check(&long_turns::transcript(&mut rng), &mut shelf, "transcript");
-        check(&long_turns::trace(&mut rng), &mut shelf, "trace");
+        check(&long_runs::transcript(&mut rng), &mut shelf, "transcript");
+        check(&long_runs::trace(Trace::AgentAskedAgain, &mut rng), &mut shelf, "trace");
         assert!(shelf.puts > 0);
     }
 }
@@ -95,7 +97,7 @@ fn the_parts_of_a_growing_turn_can_be_shelved_and_stay_whole_on_a_full_shelf() {
 fn a_sessions_totals_and_roots_need_nothing_from_the_shelf() {
     let mut shelf = CountingShelf::default();
     let mut world = parting_world();
-    world.add(long_turns::transcript(&mut rounds().next().unwrap()).concat(), None);
+    world.add(long_runs::transcript(&mut rounds().next().unwrap()).concat(), None);
     let before = world.sessions(much_later())[0].clone();
     shelve_all(&mut world, &mut shelf);
     let after = world.sessions(much_later())[0].clone();
@@ -117,7 +119,7 @@ fn the_task_list_needs_nothing_from_the_shelf_and_a_loaded_turn_is_not_written_a
         script.amend("/toolUseResult", json!({"task": {"id": number.to_string()}})).reply("Done.");
     }
     let (mut world, mut shelf) = (World::default(), CountingShelf::default());
-    world.add(long_turns::read(script.take()), None);
+    world.add(long_runs::read(script.take()), None);
     world.sessions(much_later());
     shelve_all(&mut world, &mut shelf);
     let session = world.sessions(much_later())[0].clone();

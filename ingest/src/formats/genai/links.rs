@@ -105,8 +105,8 @@ fn take_up(exchange: &Exchange<'_>, mark: Key, out: &mut Sink<'_>) {
 }
 
 /// A second instrumentation can report a request in a trace of its own. The model's `merge_twins`
-/// makes one of the two, but only if they are in one session and share a key. So both are reported
-/// as twins, and get a parent that is made of their time and their tokens, or else their response.
+/// makes one of the two, but only if they are in one session and are linked. So both are reported
+/// as twins, and get a likeness that is made of their time and their tokens, or else their response.
 pub fn to_twin(
     request: Fact,
     response_id: &str,
@@ -125,7 +125,8 @@ pub fn to_twin(
     out.observe(span.trace(), Observation::Twin(Twin { mark, library, start, end }));
 
     let period = |at: Time| {
-        mark.as_role(Role::Record).and((at.millis() / TWIN_WINDOW.as_millis() as i64).to_le_bytes())
+        let number = at.millis() / TWIN_WINDOW.as_millis() as i64;
+        mark.as_role(Role::Likeness).and(number.to_le_bytes())
     };
     let request = request.under(period(start));
     if span.parent().is_some() {

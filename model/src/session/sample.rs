@@ -1,0 +1,94 @@
+//! Some parts of a very long turn, with enough of the rest for the passes to treat them as they
+//! would in the whole.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::dates::Dates;
+use super::groups::{SlotId, Store};
+use crate::derive::{self, Context, Derived, Liveness, PAIRING_WINDOW};
+use crate::fact::{Entity, Time};
+use crate::tree::{NodeRef, PartSizes, Turn};
+
+pub(super) struct Sample<'a> {
+    dates: &'a Dates,
+    store: &'a Store,
+    sizes: PartSizes,
+    slots: FxHashSet<SlotId>,
+    /// Those of which it has everything.
+    stretches: Vec<Range<Time>>,
+}
+
+impl<'a> Sample<'a> {
+    pub fn new(dates: &'a Dates, store: &'a Store, sizes: PartSizes) -> Sample<'a> {
+        Sample { dates, store, sizes, slots: dates.undated().collect(), stretches: Vec::new() }
+    }
+
+    /// All that some of a turn's `parts` were derived from, all that has come in their time since,
+    /// and the steps on either side.
+    pub fn add_parts(&mut self, parts: &[Arc<Turn>], chosen: Range<usize>) {
+        let (earlier, later) = (&parts[..chosen.start], &parts[chosen.end..]);
+        let start = if earlier.is_empty() { Time::MIN } else { parts[chosen.start].start() };
+        let stretch = start..later.first().map_or(Time::MAX, |next| next.start());
+        self.slots.extend(self.dates.within(&stretch));
+        self.stretches.push(stretch);
+        // A node can be dated long before the step that it is in.
+        self.add_nodes(parts[chosen].iter().flat_map(|part| part.nodes()));
+        self.add_steps(earlier.iter().rev().flat_map(|part| part.root().children_backwards()));
+        self.add_steps(later.iter().flat_map(|part| part.root().children()));
+    }
+
+    /// What any later step can depend on: how the turn opened, and whatever has not ended.
+    pub fn add_past(&mut self, parts: &[Arc<Turn>]) {
+        self.add_steps(parts[0].root().children());
+        let unsettled = parts.iter().rev().filter(|part| part.has_loose_ends());
+        let loose = unsettled.flat_map(|part| part.nodes()).filter(|node| node.is_loose_end());
+        self.add_nodes(loose.take(self.sizes.context));
+    }
+
+    pub fn derive(self, context: &Context<'_>) -> Derived {
+        let mut liveness: Liveness = context.liveness.clone();
+        liveness.dialogs.retain(|dialog| self.is_near_a_stretch(dialog.start));
+        derive::turns(self.with_ancestors(), &Context { liveness: &liveness, ..*context })
+    }
+
+    /// As many as make up the context. Of a huge step, its two ends are enough.
+    fn add_steps<'t>(&mut self, steps: impl Iterator<Item = NodeRef<'t>>) {
+        let mut count = 0;
+        for step in steps {
+            self.add_nodes(step.subtree().take(self.sizes.later));
+            self.add_nodes(step.subtree().skip(self.sizes.later).rev().take(self.sizes.context));
+            count += step.subtree().len();
+            if count >= self.sizes.context {
+                break;
+            }
+        }
+    }
+
+    fn add_nodes<'t>(&mut self, nodes: impl Iterator<Item = NodeRef<'t>>) {
+        for node in nodes {
+            self.slots.extend(node.entity().keys().filter_map(|key| self.store.slot_of(key)));
+        }
+    }
+
+    fn is_near_a_stretch(&self, time: Time) -> bool {
+        self.stretches.iter().any(|it| it.start <= time + PAIRING_WINDOW && time < it.end)
+    }
+
+    fn with_ancestors(mut self) -> Vec<Arc<Entity>> {
+        let mut entities = Vec::with_capacity(self.slots.len());
+        let mut pending: Vec<SlotId> = self.slots.iter().copied().collect();
+        while let Some(slot) = pending.pop() {
+            let Some(entity) = self.store.entity(slot) else { continue };
+            for parent in entity.parents().filter_map(|key| self.store.slot_of(key)) {
+                if self.slots.insert(parent) {
+                    pending.push(parent);
+                }
+            }
+            entities.push(entity.clone());
+        }
+        entities
+    }
+}

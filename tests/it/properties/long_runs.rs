@@ -1,0 +1,264 @@
+//! Long turns of each shape, as they arrive.
+
+use std::io::Cursor;
+use std::ops::Range;
+use std::time::Duration;
+
+use proptest::test_runner::TestRng;
+use serde_json::{Value, json};
+use spanwatch_ingest::api::Age;
+use spanwatch_ingest::transport::stream::read_stream;
+use spanwatch_model::{
+    Activity, Batch, Channel, Counted, Dialect, Key, Observation, Presence, Role, Time,
+};
+
+use super::below;
+use crate::fixtures;
+use crate::script::{Script, span, traces};
+
+const START: i64 = 1_750_000_000_000;
+
+static STATUS: Dialect =
+    Dialect { name: "status", channel: Channel::Status, counts: Counted::empty(), expects: &[] };
+
+/// What arrives, in order.
+pub type Arrivals = Vec<Batch>;
+
+/// As from a source that goes on.
+pub fn read(text: String) -> Batch {
+    let read = |inlet: &_| read_stream(Cursor::new(text), "test", Some(0), Age::History, inlet);
+    let (mut batch, _) = fixtures::observe(|inlet| read(inlet).unwrap());
+    batch.retain(|(_, seen)| !matches!(seen, Observation::Over(_)));
+    batch
+}
+
+fn in_chunks(batch: Batch, rng: &mut TestRng) -> Arrivals {
+    let mut chunks = Vec::new();
+    let mut rest = &batch[..];
+    while !rest.is_empty() {
+        let (chunk, later) = rest.split_at((1 + below(24, rng)).min(rest.len()));
+        chunks.push(chunk.to_vec());
+        rest = later;
+    }
+    chunks
+}
+
+/// One Claude Code turn with failures, subagents, results that come late or never, and dialogs. A
+/// short one follows it.
+pub fn transcript(rng: &mut TestRng) -> Arrivals {
+    let mut script = Script::old();
+    let dialogs = work(&mut script, rng);
+    script.reply("Done.").prompt("thanks").reply("Glad to.");
+    in_chunks(with_dialogs(read(script.take()), dialogs), rng)
+}
+
+/// Such a turn with no last reply, and the prompt that interrupts it.
+pub fn turn_and_next(rng: &mut TestRng) -> (Arrivals, Batch) {
+    let mut script = Script::old();
+    let dialogs = work(&mut script, rng);
+    script.ran("make all", "ok");
+    let turn = with_dialogs(read(script.take()), dialogs);
+    (in_chunks(turn, rng), read(script.pause(10).prompt("stop").take()))
+}
+
+/// A turn whose first step is a subagent of several parts' size.
+pub fn huge_subagent(rng: &mut TestRng) -> Arrivals {
+    let mut script = Script::old();
+    delegate(script.prompt("work until it is done"), "explore", 40);
+    for step in 0..50 {
+        script.ran(&format!("make {step}"), "ok");
+    }
+    in_chunks(read(script.take()), rng)
+}
+
+/// Returns when a dialog was open.
+fn work(script: &mut Script, rng: &mut TestRng) -> Vec<Range<i64>> {
+    let mut unanswered = Vec::new();
+    let mut dialogs = Vec::new();
+    script.prompt("work until it is done");
+    for step in 0..120 {
+        let command = format!("make {step}");
+        match below(14, rng) {
+            0 => unanswered.push(script.asking("Bash", json!({"command": command}))),
+            1 if !unanswered.is_empty() => {
+                script.result(&unanswered.remove(0), "late");
+            }
+            2 => {
+                script.ran(&command, "no").amend("/message/content/0/is_error", true.into());
+            }
+            3 => {
+                let call = script.asking("Bash", json!({"command": command}));
+                dialogs.push(script.clock + 100..script.clock + 5_900);
+                script.pause(5).result(&call, "allowed");
+            }
+            4 => {
+                delegate(script, &command, 1);
+            }
+            5 => {
+                script.reply("That should be all.");
+            }
+            _ => {
+                script.ran(&command, "ok");
+            }
+        }
+    }
+    dialogs
+}
+
+fn delegate(script: &mut Script, task: &str, calls: usize) {
+    let call = script.asking("Task", json!({"prompt": task}));
+    let agent = task.replace(' ', "-");
+    let from = script.lines.len();
+    script.prompt(task);
+    for _ in 0..calls {
+        script.ran("ls", "a");
+    }
+    script.reply("found");
+    for line in &mut script.lines[from..] {
+        line["agentId"] = agent.clone().into();
+        line["isSidechain"] = true.into();
+    }
+    script.result(&call, "found").amend("/toolUseResult", json!({"agentId": agent}));
+}
+
+fn with_dialogs(mut batch: Batch, dialogs: Vec<Range<i64>>) -> Batch {
+    for dialog in dialogs {
+        let waiting = Activity::Waiting { question: false, tool: Default::default() };
+        add_status(&mut batch, dialog.start, waiting);
+        add_status(&mut batch, dialog.end, Activity::Busy);
+    }
+    batch
+}
+
+/// Puts it before the first fact that begins later.
+fn add_status(batch: &mut Batch, millis: i64, activity: Activity) {
+    let at = Time::from_millis(millis).unwrap();
+    let is_later =
+        |seen: &Observation| matches!(seen, Observation::Fact(it) if it.start() > Some(at));
+    let position = batch.iter().position(|(_, seen)| is_later(seen)).unwrap();
+    batch.insert(position, (batch[position].0, status(at, activity)));
+}
+
+pub fn status_after(arrivals: &[Batch], activity: Activity) -> Batch {
+    let ends = arrivals.iter().flatten().filter_map(|(session, seen)| match seen {
+        Observation::Fact(fact) => Some((fact.end()?, *session)),
+        _ => None,
+    });
+    let (last, session) = ends.max().unwrap();
+    vec![(session, status(last + Duration::from_secs(1), activity))]
+}
+
+fn status(at: Time, activity: Activity) -> Observation {
+    let process = Key::new(Role::Record, "process");
+    let status = Presence { process, at, activity, started: None, watched: true, dialect: &STATUS };
+    Observation::Presence(status)
+}
+
+/// What a long trace has besides its steps.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Trace {
+    PlainRoot,
+    /// It has a prompt, and the sum of all tokens.
+    AgentRoot,
+    /// The same, with a second question that is a prompt only until the root has come.
+    AgentAskedAgain,
+    FailedRoot,
+    /// A few steps lie in a span that never comes.
+    LostSpan,
+}
+
+/// One trace whose root comes last, with call ids that repeat and spans that come late or never.
+pub fn trace(kind: Trace, rng: &mut TestRng) -> Arrivals {
+    let mut spans = Vec::new();
+    let mut question = 0;
+    for step in 1..120 {
+        let at = START + i64::from(step) * 1000;
+        let is_new_question = match kind {
+            Trace::AgentRoot => false,
+            Trace::AgentAskedAgain => step == 70,
+            _ => below(6, rng) == 0,
+        };
+        if is_new_question {
+            question = step;
+        }
+        let parent = if kind == Trace::LostSpan && (60..63).contains(&step) { 255 } else { 1 };
+        let is_never_run = step == 80;
+        let call = if is_never_run { "call_lost".into() } else { format!("call_{}", step % 2) };
+        let mut request = chat(question, &call);
+        if step == 50 {
+            request.as_object_mut().unwrap().retain(|key, _| !key.starts_with("gen_ai.usage"));
+        }
+        spans.push(span(1, step * 2, parent, "chat gpt-4o", at..at + 400, request));
+        let tool = json!({
+            "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "lookup",
+            "gen_ai.tool.call.id": call,
+        });
+        if !is_never_run {
+            spans.push(span(1, step * 2 + 1, parent, "execute_tool", at + 500..at + 900, tool));
+        }
+    }
+    for _ in 0..4 {
+        let late = spans.remove(below(spans.len(), rng));
+        spans.push(late);
+    }
+    let mut chunks: Vec<&[Value]> = spans.chunks(3).collect();
+    let root = [root(kind)];
+    chunks.push(&root);
+    chunks.into_iter().map(|some| read(traces(some).to_string())).collect()
+}
+
+fn root(kind: Trace) -> Value {
+    let mut attributes = json!({});
+    if matches!(kind, Trace::AgentRoot | Trace::AgentAskedAgain) {
+        attributes = json!({
+            "gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "clerk",
+            "gen_ai.input.messages": said("user", &text("look it all up")),
+            "gen_ai.usage.input_tokens": 1190, "gen_ai.usage.output_tokens": 595,
+        });
+    }
+    let mut root = span(1, 1, 0, "job", START..START + 121_000, attributes);
+    if kind == Trace::FailedRoot {
+        root["status"] = json!({"code": 2, "message": "out of time"});
+    }
+    root
+}
+
+/// A model client's loop, with a trace for each request. Only the calls' ids link them.
+pub fn bare_requests() -> Arrivals {
+    let request = |step: u8| {
+        let at = START + i64::from(step) * 1000;
+        let mut request = chat(0, &format!("call_{step}"));
+        if step > 1 {
+            let id = format!("call_{}", step - 1);
+            let history = json!([
+                {"role": "user", "parts": [text("question 0")]},
+                {"role": "assistant", "parts": [call_of_lookup(&id)]},
+                {"role": "tool", "parts": [{"type": "tool_call_response", "id": id, "response": "7"}]},
+            ]);
+            request["gen_ai.input.messages"] = history.to_string().into();
+        }
+        read(traces(&[span(step, 1, 0, "chat gpt-4o", at..at + 400, request)]).to_string())
+    };
+    (1..120).map(request).collect()
+}
+
+fn chat(question: u8, call: &str) -> Value {
+    json!({
+        "gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-4o",
+        "gen_ai.input.messages": said("user", &text(&format!("question {question}"))),
+        "gen_ai.output.messages": said("assistant", &call_of_lookup(call)),
+        "gen_ai.usage.input_tokens": 10, "gen_ai.usage.output_tokens": 5,
+    })
+}
+
+fn said(role: &str, part: &Value) -> String {
+    json!([{"role": role, "parts": [part]}]).to_string()
+}
+
+fn text(content: &str) -> Value {
+    json!({"type": "text", "content": content})
+}
+
+fn call_of_lookup(id: &str) -> Value {
+    json!({"type": "tool_call", "id": id, "name": "lookup", "arguments": {}})
+}
