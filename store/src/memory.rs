@@ -2,6 +2,7 @@
 //! from their files and the journal when they matter again. The earlier turns of a large session go
 //! to the shelf.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
@@ -113,11 +114,7 @@ impl Memory {
 
     /// The files that have given a session something.
     pub fn files_of(&self, keys: impl Iterator<Item = Key>) -> Vec<Arc<Path>> {
-        let origins = keys.filter_map(|key| self.origins.get(&key));
-        let mut files: Vec<Arc<Path>> = origins.flat_map(|it| it.files.iter().cloned()).collect();
-        files.sort_unstable();
-        files.dedup();
-        files
+        files_of(keys, &self.origins)
     }
 
     /// Starts to recall what is missing from the session on screen, or else from a live one.
@@ -278,7 +275,8 @@ impl Memory {
         if new_keys.is_empty() {
             return Whereabouts::default();
         }
-        let read = self.files_of(session.keys.iter().copied());
+        // A conversation gets a key with each trace, and the directory seldom knows it.
+        let read = LazyCell::new(|| files_of(session.keys.iter().copied(), &self.origins));
         let has_read = |path: &Path| read.iter().any(|file| **file == *path);
         self.directory.take(new_keys.into_iter(), has_read).unwrap_or_else(|error| {
             self.directory_failure = Some(error);
@@ -295,6 +293,14 @@ impl Memory {
     fn origins_of(&self, held: &Holding) -> impl Iterator<Item = &Origin> {
         held.keys.iter().filter_map(|key| self.origins.get(key))
     }
+}
+
+fn files_of(keys: impl Iterator<Item = Key>, origins: &FxHashMap<Key, Origin>) -> Vec<Arc<Path>> {
+    let origins = keys.filter_map(|key| origins.get(&key));
+    let mut files: Vec<Arc<Path>> = origins.flat_map(|it| it.files.iter().cloned()).collect();
+    files.sort_unstable();
+    files.dedup();
+    files
 }
 
 fn key_of(held: &Holding) -> Key {

@@ -101,6 +101,13 @@ fn a_session_that_is_found_by_its_content_shows_the_hits() {
 }
 
 #[test]
+fn such_a_session_opens_at_its_first_hit() {
+    let mut stage = day();
+    stage.press("oquince\ny");
+    assert_eq!(stage.app.take_commands(), [Command::Copy("error: no quince rate".into())]);
+}
+
+#[test]
 fn usage_has_a_bar_for_each_day() {
     insta::assert_snapshot!(day().press("u").screen(90, 28));
 }

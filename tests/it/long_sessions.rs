@@ -150,6 +150,7 @@ fn what_goes_through_the_whole_session_leaves_it_on_the_shelf() {
         (" ", "✗─◆"),
         ("d", "transcript"),
         ("s", "slowest turns"),
+        ("F", "changes in the session"),
     ] {
         let sandbox = Sandbox::new();
         let mut shelf = CountingShelf::default();

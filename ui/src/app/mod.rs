@@ -38,6 +38,7 @@ use self::data::Data;
 use self::jumps::ProblemSearch;
 use self::messages::Messages;
 use self::mode::Mode;
+use self::sessions::NodeSearch;
 use self::state::{Answering, Choice, Evals, Panes, Start};
 use self::typing::Typing;
 use crate::outline::Outline;
@@ -62,6 +63,7 @@ pub struct App {
     outlines: HashMap<Key, Outline>,
     search: SearchJob,
     problem_search: ProblemSearch,
+    node_search: NodeSearch,
     panes: Panes,
     split: Split,
     areas: Areas,
@@ -85,6 +87,7 @@ impl App {
             outlines: HashMap::new(),
             search: SearchJob::default(),
             problem_search: ProblemSearch::default(),
+            node_search: NodeSearch::default(),
             panes: Panes::default(),
             split: Split::default(),
             areas: Areas::default(),

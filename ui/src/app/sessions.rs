@@ -7,7 +7,11 @@ use spanwatch_model::{Key, Session, State, Time};
 
 use super::App;
 use super::state::Choice;
+use crate::job::Job;
 use crate::panes::Pane;
+
+/// The result is None if the session has no such node.
+pub type NodeSearch = Job<Key, Option<Bookmark>>;
 
 /// A session's claim to the screen. The greatest wins, and earlier fields count for more.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -87,8 +91,20 @@ impl App {
         }
         self.switch_to(session);
         self.update_tabs();
-        if let (Some(shown), Some(node)) = (self.data.shown(), node)
-            && let Some(place) = find_node(shown, node)
+        if let (Some(shown), Some(node)) = (self.data.shown().cloned(), node) {
+            // It may lie in any turn, and most are on the shelf.
+            self.node_search.request(node, &self.data.host, move |progress| {
+                let place = find_node(&shown, node);
+                progress.publish(place.map(|place| Bookmark::at(place, &shown)));
+            });
+        }
+    }
+
+    pub(super) fn go_to_found_node(&mut self) {
+        let Some(found) = self.node_search.take() else { return };
+        // The same request can then be made again.
+        self.node_search.cancel();
+        if let Some(place) = found.zip(self.data.shown()).and_then(|(node, shown)| node.find(shown))
         {
             self.reveal(place);
         }
@@ -148,6 +164,7 @@ impl App {
         self.data.rewound = None;
         self.search.end();
         self.problem_search.cancel();
+        self.node_search.cancel();
         if self.panes.focus == Pane::Verdict {
             self.panes.focus = Pane::Tree;
         }

@@ -20,6 +20,7 @@ impl App {
         }
         self.go_to_first_match();
         self.go_to_found_problem();
+        self.go_to_found_node();
         self.put_chosen_on_card();
         self.areas = self.arrange_screen(area);
         self.update_bars();

@@ -82,7 +82,7 @@ fn link_turns(listing: &mut Listing<Subject>, query: &Query) {
     } else {
         (0..here + 1, 0..turns.len())
     };
-    let has_edits = |turn: &usize| turns[*turn].nodes().any(changes::is_edit);
+    let has_edits = |turn: &usize| turns[*turn].on_loan().nodes().any(changes::is_edit);
     let bookmark = |turn: usize| query.bookmark(Place::of(turn, turns[turn].root()));
     listing.previous = earlier.rfind(has_edits).map(bookmark);
     listing.next = later.find(has_edits).map(bookmark);
