@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::measure::peak_memory;
+use crate::measure::{peak_memory, settle};
 use crate::producers::{self, Second};
 use crate::sandbox::Sandbox;
 use crate::terminal::Terminal;
@@ -13,7 +13,7 @@ pub fn run() {
     let sandbox = Sandbox::new();
     sandbox.write(".config/spanwatch/config.toml", "max_nodes = 50_000\nspool_mb = 20\n");
     producers::prepare(&sandbox);
-    let terminal = Terminal::start(&sandbox, FREE_PORT);
+    let mut terminal = Terminal::start(&sandbox, FREE_PORT);
     let (receiver, started) = (([127, 0, 0, 1], terminal.port()).into(), Instant::now());
     println!("| minute | peak MB | journal MB |\n| --: | --: | --: |");
     for number in 1..=600 {
@@ -24,6 +24,10 @@ pub fn run() {
             println!("| {} | {peak} | {} |", number / 60, journal_size(&sandbox) / 1_000_000);
         }
     }
+    println!("\n{}", terminal.screen());
+    // The doctor says why any record was skipped.
+    terminal.press("dG");
+    settle(&terminal);
     println!("\n{}", terminal.screen());
 }
 

@@ -11,7 +11,7 @@ use super::forest::{Draft, Forest, NodeId};
 use super::link::fill_in_starts;
 use super::statuses::Dialog;
 use super::tolerance::{JITTER, PAIRING_WINDOW};
-use crate::fact::{Entity, Fact, Hint, Key, Kind, Outcome, Role, Time, WaitReason};
+use crate::fact::{Entity, Fact, Hint, Key, Kind, Outcome, Time, WaitReason};
 
 /// A dialog opens within this time of its call's record, unless a hook delays it.
 const PROMPTLY: Duration = Duration::from_millis(400);
@@ -117,7 +117,7 @@ pub(super) fn ready_at(forest: &Forest, call: NodeId, by: Time) -> Time {
 }
 
 fn wait_fact(dialog: &Dialog) -> Fact {
-    Fact::new(Kind::Wait, dialog.dialect, dialog.key.as_role(Role::Wait))
+    Fact::new(Kind::Wait, dialog.dialect, dialog.wait_key())
         .named(&dialog.tool)
         .starting(dialog.start)
         .until(dialog.end)

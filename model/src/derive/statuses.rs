@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use compact_str::CompactString;
 
-use crate::fact::{Activity, Dialect, Key, PastStatus, Presence, Time, WaitReason};
+use crate::fact::{Activity, Dialect, Key, PastStatus, Presence, Role, Time, WaitReason};
 
 /// Both are sorted by process, then by time. One status can be in both.
 #[derive(Default)]
@@ -27,6 +27,11 @@ pub(crate) struct Dialog {
 }
 
 impl Dialog {
+    /// That of the node that shows it.
+    pub fn wait_key(&self) -> Key {
+        self.key.as_role(Role::Wait)
+    }
+
     /// An open one. None if the status shows no dialog.
     fn new(
         process: Key,

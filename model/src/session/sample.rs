@@ -8,8 +8,8 @@ use rustc_hash::FxHashSet;
 
 use super::dates::Dates;
 use super::groups::{SlotId, Store};
-use crate::derive::{self, Context, Derived, Liveness, PAIRING_WINDOW};
-use crate::fact::{Entity, Time};
+use crate::derive::{self, Context, Derived, Dialog, Liveness, PAIRING_WINDOW};
+use crate::fact::{Entity, Key, Kind, Time};
 use crate::tree::{NodeRef, PartSizes, Turn};
 
 pub(super) struct Sample<'a> {
@@ -19,11 +19,14 @@ pub(super) struct Sample<'a> {
     slots: FxHashSet<SlotId>,
     /// Those of which it has everything.
     stretches: Vec<Range<Time>>,
+    /// The keys of its nodes that are waits. Some were made of a dialog, and have no slot.
+    waits: FxHashSet<Key>,
 }
 
 impl<'a> Sample<'a> {
     pub fn new(dates: &'a Dates, store: &'a Store, sizes: PartSizes) -> Sample<'a> {
-        Sample { dates, store, sizes, slots: dates.undated().collect(), stretches: Vec::new() }
+        let slots = dates.undated().collect();
+        Sample { dates, store, sizes, slots, stretches: Vec::new(), waits: FxHashSet::default() }
     }
 
     /// All that some of a turn's `parts` were derived from, all that has come in their time since,
@@ -36,6 +39,7 @@ impl<'a> Sample<'a> {
         self.stretches.push(stretch);
         // A node can be dated long before the step that it is in.
         self.add_nodes(parts[chosen].iter().flat_map(|part| part.nodes()));
+        self.add_steps_that_reach(start, earlier);
         self.add_steps(earlier.iter().rev().flat_map(|part| part.root().children_backwards()));
         self.add_steps(later.iter().flat_map(|part| part.root().children()));
     }
@@ -50,16 +54,30 @@ impl<'a> Sample<'a> {
 
     pub fn derive(self, context: &Context<'_>) -> Derived {
         let mut liveness: Liveness = context.liveness.clone();
-        liveness.dialogs.retain(|dialog| self.is_near_a_stretch(dialog.start));
+        liveness.dialogs.retain(|dialog| self.needs(dialog));
         derive::turns(self.with_ancestors(), &Context { liveness: &liveness, ..*context })
     }
 
-    /// As many as make up the context. Of a huge step, its two ends are enough.
+    /// An earlier step can go on past a time, and must then be there to hold its nodes. One that
+    /// goes on until just before it is a neighbour, however early it began.
+    fn add_steps_that_reach(&mut self, time: Time, parts: &[Arc<Turn>]) {
+        let near = self.dates.back_from(time, self.sizes.context).unwrap_or(Time::MIN);
+        let reaching = parts.iter().filter(|part| part.last_dated() >= near);
+        for step in reaching.flat_map(|part| part.root().children()) {
+            let last = step.subtree().map(|node| node.dated()).fold(Time::MIN, Time::max);
+            if last > time {
+                self.add_nodes(step.subtree());
+            } else if last >= near {
+                self.add_neighbour(step);
+            }
+        }
+    }
+
+    /// As many as make up the context.
     fn add_steps<'t>(&mut self, steps: impl Iterator<Item = NodeRef<'t>>) {
         let mut count = 0;
         for step in steps {
-            self.add_nodes(step.subtree().take(self.sizes.later));
-            self.add_nodes(step.subtree().skip(self.sizes.later).rev().take(self.sizes.context));
+            self.add_neighbour(step);
             count += step.subtree().len();
             if count >= self.sizes.context {
                 break;
@@ -67,14 +85,25 @@ impl<'a> Sample<'a> {
         }
     }
 
+    /// Of a huge step, its two ends are enough.
+    fn add_neighbour(&mut self, step: NodeRef<'_>) {
+        self.add_nodes(step.subtree().take(self.sizes.later));
+        self.add_nodes(step.subtree().skip(self.sizes.later).rev().take(self.sizes.context));
+    }
+
     fn add_nodes<'t>(&mut self, nodes: impl Iterator<Item = NodeRef<'t>>) {
         for node in nodes {
             self.slots.extend(node.entity().keys().filter_map(|key| self.store.slot_of(key)));
+            if node.kind() == Kind::Wait {
+                self.waits.extend(node.entity().keys());
+            }
         }
     }
 
-    fn is_near_a_stretch(&self, time: Time) -> bool {
-        self.stretches.iter().any(|it| it.start <= time + PAIRING_WINDOW && time < it.end)
+    fn needs(&self, dialog: &Dialog) -> bool {
+        let is_near =
+            |it: &Range<Time>| it.start <= dialog.start + PAIRING_WINDOW && dialog.start < it.end;
+        self.stretches.iter().any(is_near) || self.waits.contains(&dialog.wait_key())
     }
 
     fn with_ancestors(mut self) -> Vec<Arc<Entity>> {

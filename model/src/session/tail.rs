@@ -1,5 +1,5 @@
-//! Derives only the last parts of a very long turn, and those earlier ones that its end or its root
-//! makes a difference to.
+//! Derives only the last parts of a very long turn, and those earlier ones that go on beside them or
+//! that the turn's end or root makes a difference to.
 
 use std::sync::Arc;
 
@@ -77,7 +77,7 @@ impl Tail<'_> {
                 Earlier::LooseEnds | Earlier::Ending => part.has_loose_ends(),
                 Earlier::Root => self.depends_on_root(part),
             };
-            if is_affected {
+            if is_affected || part.last_dated() > parts[first].start() {
                 revisited.push(position);
             }
         }
@@ -97,22 +97,30 @@ impl Tail<'_> {
     fn carry_out(&self, plan: &Plan) -> Result<Derived, Shortfall> {
         let new = self.sample(plan).derive(self.context);
         let turn = self.turn_in(&new, plan)?;
-        self.check_earlier_parts(turn, plan)?;
+        self.check_root(turn, plan)?;
 
         let parts = self.parts();
+        let cut = parts[plan.first].start();
         let mut turns = self.old.turns.clone();
         turns.truncate(self.other_turns().len());
+        // In the sample, the index after the last step that has been taken.
+        let mut taken = 1;
         for (position, old) in parts[..plan.first].iter().enumerate() {
             if plan.revisited.binary_search(&position).is_ok() {
-                turns.push(Arc::new(self.revised(old, turn)?));
+                let first_step = first_step_after(taken, old, turn, cut)?;
+                let part = turn.part_from(first_step, self.sizes, self.until);
+                if !part.goes_on() || part.root().end() != old.root().end() {
+                    return Err(Shortfall::Since(parts[position + 1].start()));
+                }
+                taken = first_step + part.nodes().len() - 1;
+                turns.push(Arc::new(part));
             } else if plan.earlier == Earlier::Root {
                 turns.push(Arc::new(old.under_root_of(turn)));
             } else {
                 turns.push(old.clone());
             }
         }
-        let cut = parts[plan.first].start();
-        let first_step = turn.first_step_of(&parts[plan.first]).ok_or(Shortfall::Since(cut))?;
+        let first_step = first_step_after(taken, &parts[plan.first], turn, cut)?;
         turns.extend(turn.parts_from(first_step, self.sizes, self.until).into_iter().map(Arc::new));
 
         let mut end = self.old.end;
@@ -162,9 +170,8 @@ impl Tail<'_> {
         Ok(turn)
     }
 
-    /// Whether the parts before the plan's first can stay as they are, but for those that it
-    /// revisits.
-    fn check_earlier_parts(&self, turn: &Turn, plan: &Plan) -> Result<(), Shortfall> {
+    /// Whether the plan covers what follows from the way that the sample's root has ended.
+    fn check_root(&self, turn: &Turn, plan: &Plan) -> Result<(), Shortfall> {
         let (earlier, later) = self.parts().split_at(plan.first);
         let cut = later[0].start();
         let root = turn.root();
@@ -178,24 +185,7 @@ impl Tail<'_> {
         {
             return Err(Shortfall::LooseEnds);
         }
-        let first_step = turn.first_step_of(&later[0]).ok_or(Shortfall::Since(cut))?;
-        for step in root.children().take_while(|step| step.index < first_step) {
-            if step.subtree().any(|node| node.dated() > cut) {
-                return Err(Shortfall::Since(step.start()));
-            }
-        }
         Ok(())
-    }
-
-    /// The sample's version of an earlier part, if that ends where it did.
-    fn revised(&self, old: &Turn, turn: &Turn) -> Result<Turn, Shortfall> {
-        let from_it_on = Shortfall::Since(old.start());
-        let Some(first_step) = turn.first_step_of(old) else { return Err(from_it_on) };
-        let part = turn.part_from(first_step, self.sizes, self.until);
-        if part.goes_on() && part.root().end() == old.root().end() {
-            return Ok(part);
-        }
-        Err(from_it_on)
     }
 
     fn claimed(&self, cut: Time, new: &Derived) -> Vec<Key> {
@@ -206,4 +196,27 @@ impl Tail<'_> {
         claimed.extend(new.claimed.iter().copied().filter(is_recent));
         claimed
     }
+}
+
+/// The index in the sample of the step that an old part begins with, if it is as it was. The steps
+/// from `index` up to there belong to parts that are kept, so they must have nothing after the `cut`.
+fn first_step_after(
+    index: usize,
+    old: &Turn,
+    sample: &Turn,
+    cut: Time,
+) -> Result<usize, Shortfall> {
+    if !old.is_continued() {
+        return Ok(1);
+    }
+    let wanted = old.node(1);
+    for step in sample.steps_from(index) {
+        if step.index > 1 && step.start() == wanted.start() && step.key() == wanted.key() {
+            return Ok(step.index);
+        }
+        if step.subtree().any(|node| node.dated() > cut) {
+            return Err(Shortfall::Since(step.start().min(old.start())));
+        }
+    }
+    Err(Shortfall::Since(old.start()))
 }

@@ -10,6 +10,9 @@
 //!                          request 5
 //! ```
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use super::node::{Node, Status};
 use super::turn::{NodeRef, Turn};
 use crate::fact::{Key, Precision, Time};
@@ -39,7 +42,7 @@ impl Turn {
     /// The parts from the step at `first` on. It is 1 for all of them. No part begins at `until` or
     /// later, which keeps a session's turns in order of time.
     ///
-    /// Where a part ends depends only on the steps up to there, so it stays as the turn grows.
+    /// Where a part ends depends only on what has begun by then, so it stays as the turn grows.
     pub(crate) fn parts_from(&self, first: usize, sizes: PartSizes, until: Time) -> Vec<Turn> {
         let mut parts = vec![self.part_from(first, sizes, until)];
         let mut from = first;
@@ -54,31 +57,27 @@ impl Turn {
     pub(crate) fn part_from(&self, from: usize, sizes: PartSizes, until: Time) -> Turn {
         let until = until.min(self.root().end().unwrap_or(Time::MAX));
         let size = if from == 1 { sizes.first } else { sizes.later };
-        let mut to = from;
-        let mut latest = Time::MIN;
-        while to < self.nodes().len() {
-            let step = self.node(to);
-            let is_after_all_so_far = latest <= step.start && self.start_of_part(from) < step.start;
-            if to - from >= size && is_after_all_so_far && step.start < until {
-                break;
+        // Steps can overlap, and go on growing after a later part has begun. So only the nodes that
+        // have begun by a step's start count towards a cut there.
+        let mut begun = 0;
+        let mut to_come = BinaryHeap::new();
+        for step in self.steps_from(from) {
+            while to_come.peek().is_some_and(|Reverse(dated)| *dated <= step.start) {
+                to_come.pop();
+                begun += 1;
             }
-            for node in step.subtree() {
-                latest = latest.max(node.dated());
+            if begun >= size && self.start_of_part(from) < step.start && step.start < until {
+                return self.part(from, step.index);
             }
-            to = step.after();
+            to_come.extend(step.subtree().map(|node| Reverse(node.dated())));
         }
-        self.part(from, to)
+        self.part(from, self.nodes().len())
     }
 
-    /// The index here of the step that a part of an earlier version begins with, if it is as it was.
-    pub(crate) fn first_step_of(&self, part: &Turn) -> Option<usize> {
-        if !part.is_continued() {
-            return Some(1);
-        }
-        let old = part.node(1);
-        let mut steps = self.root().children();
-        let step = steps.find(|step| step.start == old.start && step.key() == old.key())?;
-        (step.index > 1).then_some(step.index)
+    /// `index` must be that of a step, or the one after the last node.
+    pub(crate) fn steps_from(&self, index: usize) -> impl Iterator<Item = NodeRef<'_>> {
+        let step_at = |index: usize| (index < self.nodes().len()).then(|| self.node(index));
+        std::iter::successors(step_at(index), move |step| step_at(step.after()))
     }
 
     /// This part, which is neither the first nor the last, as a part of a later version.
@@ -87,6 +86,11 @@ impl Turn {
         root.continue_from(old.start, old.provenance.start);
         root.go_on_at(old.end, old.provenance.end);
         self.with_root(root)
+    }
+
+    /// The latest time that any node of its steps is [dated](Node::dated) to.
+    pub(crate) fn last_dated(&self) -> Time {
+        self.rollup.last_dated.unwrap_or(Time::MIN)
     }
 
     /// A root that has the only usage in its turn would have to be counted in one part or another.

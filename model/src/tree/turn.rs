@@ -63,6 +63,8 @@ pub(crate) struct Rollup {
     /// A bit for each field in which a switch could reveal something.
     pub closable_gaps: u16,
     pub last: Option<Time>,
+    /// Roots are left out.
+    pub last_dated: Option<Time>,
     pub channels: Channels,
     pub fullness: Fullness,
 }
@@ -476,6 +478,9 @@ impl Rollup {
             rollup.effects += u64::from(node.effect().is_some());
             rollup.pending += u64::from(node.is_pending_prompt());
             rollup.last = rollup.last.max(node.end).max(Some(node.start));
+            if node.index > 0 {
+                rollup.last_dated = rollup.last_dated.max(Some(node.dated()));
+            }
             rollup.channels = rollup.channels | node.entity.channels();
             if node.is_open() {
                 rollup.open += 1;
@@ -507,6 +512,7 @@ impl AddAssign<&Rollup> for Rollup {
         self.copied += other.copied;
         self.closable_gaps |= other.closable_gaps;
         self.last = self.last.max(other.last);
+        self.last_dated = self.last_dated.max(other.last_dated);
         self.channels = self.channels | other.channels;
     }
 }

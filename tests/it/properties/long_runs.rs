@@ -86,11 +86,7 @@ fn work(script: &mut Script, rng: &mut TestRng) -> Vec<Range<i64>> {
             2 => {
                 script.ran(&command, "no").amend("/message/content/0/is_error", true.into());
             }
-            3 => {
-                let call = script.asking("Bash", json!({"command": command}));
-                dialogs.push(script.clock + 100..script.clock + 5_900);
-                script.pause(5).result(&call, "allowed");
-            }
+            3 => dialogs.push(run_if_allowed(script, &command)),
             4 => {
                 delegate(script, &command, 1);
             }
@@ -105,6 +101,14 @@ fn work(script: &mut Script, rng: &mut TestRng) -> Vec<Range<i64>> {
     dialogs
 }
 
+/// Returns when its dialog was open.
+fn run_if_allowed(script: &mut Script, command: &str) -> Range<i64> {
+    let call = script.asking("Bash", json!({"command": command}));
+    let dialog = script.clock + 100..script.clock + 5_900;
+    script.pause(5).result(&call, "allowed");
+    dialog
+}
+
 fn delegate(script: &mut Script, task: &str, calls: usize) {
     let call = script.asking("Task", json!({"prompt": task}));
     let agent = task.replace(' ', "-");
@@ -113,12 +117,15 @@ fn delegate(script: &mut Script, task: &str, calls: usize) {
     for _ in 0..calls {
         script.ran("ls", "a");
     }
-    script.reply("found");
+    give_lines_to(&agent, from, script.reply("found"));
+    script.result(&call, "found").amend("/toolUseResult", json!({"agentId": agent}));
+}
+
+fn give_lines_to(agent: &str, from: usize, script: &mut Script) {
     for line in &mut script.lines[from..] {
-        line["agentId"] = agent.clone().into();
+        line["agentId"] = agent.into();
         line["isSidechain"] = true.into();
     }
-    script.result(&call, "found").amend("/toolUseResult", json!({"agentId": agent}));
 }
 
 fn with_dialogs(mut batch: Batch, dialogs: Vec<Range<i64>>) -> Batch {
@@ -189,10 +196,7 @@ pub fn trace(kind: Trace, rng: &mut TestRng) -> Arrivals {
             request.as_object_mut().unwrap().retain(|key, _| !key.starts_with("gen_ai.usage"));
         }
         spans.push(span(1, step * 2, parent, "chat gpt-4o", at..at + 400, request));
-        let tool = json!({
-            "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "lookup",
-            "gen_ai.tool.call.id": call,
-        });
+        let tool = lookup(&call);
         if !is_never_run {
             spans.push(span(1, step * 2 + 1, parent, "execute_tool", at + 500..at + 900, tool));
         }
@@ -223,6 +227,74 @@ fn root(kind: Trace) -> Value {
     root
 }
 
+/// A job whose workers each take the next item as they finish one, so that there is never a moment
+/// between items. Spans come as they end, and a second library reports some requests again.
+pub fn pool(rng: &mut TestRng) -> Arrivals {
+    let mut free_at = [START; 3];
+    let mut ids = 2..=u8::MAX;
+    let mut ended = Vec::new();
+    while ids.len() > 16 {
+        let worker = free_at.iter_mut().min().unwrap();
+        let (item, began) = (ids.next().unwrap(), *worker + below(9, rng) as i64);
+        let mut at = began + 10;
+        for _ in 0..=below(4, rng) {
+            let (request, call) = (ids.next().unwrap(), ids.next().unwrap());
+            let (answered, done) = (at + 400, at + 500 + below(900, rng) as i64);
+            let call_id = format!("call_{call}");
+            let mut asked = chat(0, &call_id);
+            asked["gen_ai.usage.input_tokens"] = request.into();
+            let mut add = |id, name, during: Range<i64>, attributes, library: &str| {
+                let mut export = traces(&[span(1, id, item, name, during.clone(), attributes)]);
+                export["resourceSpans"][0]["scopeSpans"][0]["scope"] = json!({"name": library});
+                ended.push((during.end, export));
+            };
+            add(request, "chat", at..answered, asked.clone(), "framework");
+            if below(4, rng) == 0 {
+                add(ids.next().unwrap(), "chat", at + 1..answered - 1, asked, "client");
+            }
+            add(call, "execute_tool", answered + 10..done, lookup(&call_id), "framework");
+            at = done + 10;
+        }
+        ended.push((at, traces(&[span(1, item, 1, "item", began..at, json!({}))])));
+        *worker = at;
+    }
+    ended.sort_by_key(|(end, _)| *end);
+    ended.push((0, traces(&[root(Trace::PlainRoot)])));
+    let lines: Vec<String> = ended.iter().map(|(_, export)| format!("{export}\n")).collect();
+    lines.chunks(3).map(|some| read(some.concat())).collect()
+}
+
+/// A Claude Code turn that always has subagents at work in the background.
+pub fn background_subagents(rng: &mut TestRng) -> Arrivals {
+    let mut script = Script::old();
+    let mut working: Vec<String> = Vec::new();
+    let mut dialogs = Vec::new();
+    script.prompt("keep everyone busy");
+    for step in 0..150 {
+        let from = script.lines.len();
+        let chosen = below(5, rng);
+        if working.len() < 3 {
+            let agent = format!("agent-{step}");
+            let launched = json!({"agentId": agent, "isAsync": true, "status": "async_launched"});
+            script.used("Task", json!({"prompt": agent, "run_in_background": true}), "launched");
+            script.amend("/toolUseResult", launched);
+            let from = script.lines.len();
+            give_lines_to(&agent, from, script.prompt(&agent));
+            working.push(agent);
+        } else if chosen >= working.len() {
+            script.ran(&format!("make {step}"), "ok");
+        } else if below(8, rng) == 0 {
+            give_lines_to(&working.remove(0), from, script.reply("found"));
+        } else if below(3, rng) == 0 {
+            dialogs.push(run_if_allowed(&mut script, "rm a"));
+            give_lines_to(&working[chosen], from, &mut script);
+        } else {
+            give_lines_to(&working[chosen], from, script.ran("ls", "a"));
+        }
+    }
+    in_chunks(with_dialogs(read(script.ran("make all", "ok").take()), dialogs), rng)
+}
+
 /// A model client's loop, with a trace for each request. Only the calls' ids link them.
 pub fn bare_requests() -> Arrivals {
     let request = |step: u8| {
@@ -248,6 +320,13 @@ fn chat(question: u8, call: &str) -> Value {
         "gen_ai.input.messages": said("user", &text(&format!("question {question}"))),
         "gen_ai.output.messages": said("assistant", &call_of_lookup(call)),
         "gen_ai.usage.input_tokens": 10, "gen_ai.usage.output_tokens": 5,
+    })
+}
+
+fn lookup(call: &str) -> Value {
+    json!({
+        "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "lookup",
+        "gen_ai.tool.call.id": call,
     })
 }
 

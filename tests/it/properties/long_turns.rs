@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use spanwatch_model::{Activity, Batch, PartSizes, Session, Time, World};
+use spanwatch_model::{Activity, Batch, PartSizes, Session, Time, Version, World};
 
 use super::account::{self, assert_same};
 use super::long_runs::{
-    Arrivals, Trace, bare_requests, huge_subagent, status_after, trace, transcript, turn_and_next,
+    Arrivals, Trace, background_subagents, bare_requests, huge_subagent, pool, status_after, trace,
+    transcript, turn_and_next,
 };
 use super::shelving::{CountingShelf, shelve_all};
 use crate::fixtures::{self, much_later};
@@ -44,18 +45,17 @@ fn check(world: &mut World, arrivals: &[Batch], now: Time, context: &str) {
 /// Returns in how many of the steps some part was kept as it was.
 fn check_step_by_step(arrivals: &Arrivals, name: &str) -> usize {
     let mut world = parting_world(TINY);
-    let mut first_part = None;
+    let mut before = Vec::new();
     let mut kept = 0;
     for count in 1..=arrivals.len() {
         world.add(arrivals[count - 1].clone(), None);
         check(&mut world, &arrivals[..count], Time::MIN, &format!("{name} after {count}"));
 
         let sessions = world.sessions(Time::MIN);
-        let part = sessions.front().map(|it| it.turns[0].clone()).filter(|it| it.is_part());
-        if let (Some(before), Some(after)) = (&first_part, &part) {
-            kept += usize::from(Arc::ptr_eq(before, after));
-        }
-        first_part = part;
+        let parts = sessions.iter().flat_map(|it| &it.turns).filter(|it| it.is_part());
+        let after: Vec<Version> = parts.map(|part| part.version()).collect();
+        kept += usize::from(after.iter().any(|version| before.contains(version)));
+        before = after;
     }
     kept
 }
@@ -105,6 +105,17 @@ fn a_turn_with_a_trace_for_each_request_keeps_its_early_parts_and_equals_the_who
 #[test]
 fn a_turn_that_goes_on_after_a_huge_subagent_equals_the_whole_turn() {
     assert!(check_step_by_step(&huge_subagent(&mut seeded(0)), "huge subagent") > 5);
+}
+
+#[test]
+fn steps_that_always_overlap_keep_their_early_parts_and_equal_the_whole_turn() {
+    for seed in 0..2 {
+        let subagents = background_subagents(&mut seeded(seed));
+        for (name, arrivals) in [("pool", pool(&mut seeded(seed))), ("subagents", subagents)] {
+            let kept = check_step_by_step(&arrivals, &format!("{name} {seed}"));
+            assert!(kept > arrivals.len() / 4, "{name} {seed}: {kept} of {}", arrivals.len());
+        }
+    }
 }
 
 #[test]
