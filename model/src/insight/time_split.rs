@@ -2,7 +2,8 @@
 //! the parts add up.
 
 use std::cmp::Reverse;
-use std::ops::AddAssign;
+use std::ops::{AddAssign, Range};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::claims::{Claim, Phase, claims, last_attempt};
@@ -57,14 +58,7 @@ impl Turn {
     /// The parts add up to the turn's duration, which for an open turn runs to `now`. Only the
     /// first call takes time.
     pub fn time_split(&self, now: Time) -> TimeSplit {
-        let measured = self.measured();
-        let mut split = measured.split;
-        if self.root().is_open() {
-            let (phase, precision) = measured.ongoing;
-            split.parts[phase as usize].add(now.since(self.last()), precision);
-            split.whole.add(now.since(self.last()), Precision::Measured);
-        }
-        split
+        self.measured().up_to(now, self.root().is_open().then(|| self.last()))
     }
 
     /// From the prompt to the first token of the first reply, if the producer reports that.
@@ -81,52 +75,89 @@ impl Session {
     /// The sum over its own turns. The time between turns is in none of them.
     pub fn time_split(&self, now: Time) -> TimeSplit {
         let mut sum = TimeSplit::default();
-        for turn in &self.turns {
-            if !turn.root().is_copy() {
-                sum += turn.time_split(now);
+        for (position, turn) in self.turns.iter().enumerate() {
+            if !turn.root().is_copy() && !turn.is_continued() {
+                sum += self.time_split_of_whole(position, now);
             }
         }
         sum
     }
+
+    /// That of the turn that begins at this position, with all of its parts. A step can outlast its
+    /// part, so the parts' own splits do not add up to it.
+    pub fn time_split_of_whole(&self, position: usize, now: Time) -> TimeSplit {
+        let first = &self.turns[position];
+        if !first.goes_on() {
+            return first.time_split(now);
+        }
+        let later = self.turns.iter().skip(position + 1).take_while(|part| part.is_continued());
+        let parts: Vec<&Arc<Turn>> = std::iter::once(first).chain(later).collect();
+        let mut edges = Vec::new();
+        let mut last = first.last();
+        for part in &parts {
+            add_edges(&part.on_loan(), &mut edges);
+            last = last.max(part.last());
+        }
+        let closing = parts[parts.len() - 1].root();
+        let is_guess = first.root().provenance().start == Precision::Estimated
+            || closing.provenance().end == Precision::Estimated
+            || closing.provenance().is_untimed;
+        let measured = Measured::of(edges, first.start()..closing.end().unwrap_or(last), is_guess);
+        measured.up_to(now, closing.is_open().then_some(last))
+    }
 }
 
 pub(super) fn measure(turn: &Turn) -> Measured {
-    let start = turn.start();
-    let end = turn.root().end().unwrap_or(turn.last());
     let mut edges = Vec::new();
+    add_edges(turn, &mut edges);
+    let root = turn.root();
+    let is_guess = root.provenance().is_untimed || root.provenance().has_estimated_time();
+    Measured::of(edges, turn.start()..root.end().unwrap_or(turn.last()), is_guess)
+}
+
+fn add_edges(turn: &Turn, edges: &mut Vec<Edge>) {
     claims(turn, |node, claim, from, until| {
         let is_guess = claim == Claim::ProbablyYou || node.provenance().has_estimated_time();
         let precision = if is_guess { Precision::Estimated } else { Precision::Measured };
-        edges.push(Edge { at: from.clamp(start, end), claim, precision, change: 1 });
+        edges.push(Edge { at: from, claim, precision, change: 1 });
         if let Some(until) = until {
-            edges.push(Edge {
-                at: until.max(from).clamp(start, end),
-                claim,
-                precision,
-                change: -1,
-            });
+            edges.push(Edge { at: until.max(from), claim, precision, change: -1 });
         }
     });
-    edges.sort_unstable();
+}
 
-    let mut split = TimeSplit::default();
-    let mut active = Active::default();
-    let mut since = start;
-    for edge in edges {
+impl Measured {
+    /// `is_guess` says whether the turn's own length is one.
+    fn of(mut edges: Vec<Edge>, Range { start, end }: Range<Time>, is_guess: bool) -> Measured {
+        edges.sort_unstable();
+        let mut split = TimeSplit::default();
+        let mut active = Active::default();
+        let mut since = start;
+        for edge in edges {
+            let at = edge.at.clamp(start, end);
+            let (phase, precision) = active.winner();
+            split.parts[phase as usize].add(at.since(since), precision);
+            active.0[edge.claim as usize][edge.precision as usize] += edge.change;
+            since = at;
+        }
         let (phase, precision) = active.winner();
-        split.parts[phase as usize].add(edge.at.since(since), precision);
-        active.0[edge.claim as usize][edge.precision as usize] += edge.change;
-        since = edge.at;
-    }
-    let (phase, precision) = active.winner();
-    split.parts[phase as usize].add(end.since(since), precision);
+        split.parts[phase as usize].add(end.since(since), precision);
 
-    let root = turn.root().provenance();
-    let is_guess = root.is_untimed || root.has_estimated_time();
-    split
-        .whole
-        .add(end.since(start), if is_guess { Precision::Estimated } else { Precision::Measured });
-    Measured { split, ongoing: (phase, precision) }
+        let whole = if is_guess { Precision::Estimated } else { Precision::Measured };
+        split.whole.add(end.since(start), whole);
+        Measured { split, ongoing: (phase, precision) }
+    }
+
+    /// `open_since` is the last known moment of a turn that is still open.
+    fn up_to(&self, now: Time, open_since: Option<Time>) -> TimeSplit {
+        let mut split = self.split;
+        if let Some(last) = open_since {
+            let (phase, precision) = self.ongoing;
+            split.parts[phase as usize].add(now.since(last), precision);
+            split.whole.add(now.since(last), Precision::Measured);
+        }
+        split
+    }
 }
 
 impl Active {

@@ -119,6 +119,18 @@ fn steps_that_always_overlap_keep_their_early_parts_and_equal_the_whole_turn() {
 }
 
 #[test]
+fn a_sessions_time_is_split_as_that_of_its_whole_turns() {
+    let mut rng = seeded(0);
+    for arrivals in [pool(&mut rng), background_subagents(&mut rng), transcript(&mut rng)] {
+        let mut world = followed(&arrivals, &mut CountingShelf::default());
+        let session = world.sessions(Time::MIN)[0].clone();
+        let (whole, now) = (session.with_whole_turns(), much_later());
+        assert!(session.turns.len() > whole.turns.len() + 5);
+        assert_eq!(session.time_split(now), whole.time_split(now));
+    }
+}
+
+#[test]
 fn a_root_that_comes_last_reaches_every_part_and_leaves_many_on_the_shelf() {
     for kind in [Trace::PlainRoot, Trace::AgentRoot, Trace::FailedRoot] {
         let mut untouched = 0;

@@ -54,13 +54,12 @@ impl Sheet<'_> {
                 continue;
             }
             let took = root.duration(self.now);
-            let split = turn.time_split(self.now);
             match turns.last_mut() {
-                Some(whole) if turn.is_continued() => {
-                    whole.took = whole.took + took;
-                    whole.split += split;
+                Some(whole) if turn.is_continued() => whole.took = whole.took + took,
+                _ => {
+                    let split = self.session.time_split_of_whole(number, self.now);
+                    turns.push(WholeTurn { root: Place::of(number, root), took, split });
                 }
-                _ => turns.push(WholeTurn { root: Place::of(number, root), took, split }),
             }
         }
         turns
