@@ -2,6 +2,7 @@
 //! kept what it lost.
 
 mod panics;
+mod torn_reads;
 
 use std::io::{BufRead, BufReader, Read};
 use std::process::Stdio;

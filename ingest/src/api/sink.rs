@@ -292,6 +292,14 @@ impl<'a> Sink<'a> {
         latest
     }
 
+    /// For input that turns out to have changed while it was read.
+    pub(crate) fn take_back_all(&mut self) {
+        self.reading.batch.clear();
+        self.reading.skipped.clear();
+        self.reading.notices.clear();
+        self.introduced.clear();
+    }
+
     pub(crate) fn damaged_so_far(&self) -> u64 {
         let skipped = self.reading.skipped.iter().map(|skip| &skip.records);
         skipped.filter(|records| records.damaged).map(|records| records.count).sum()

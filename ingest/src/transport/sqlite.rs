@@ -7,7 +7,7 @@
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
@@ -33,6 +33,8 @@ const LINGER: Duration = Duration::from_secs(2);
 /// A database that is being created or recovered is unreadable for a moment, which is not worth a
 /// message.
 const GRACE: Duration = Duration::from_secs(1);
+/// How often a database is read at once, if its writer gets in the way.
+const ATTEMPTS: usize = 4;
 
 /// In a database that was found and not named, sessions that were last active before this are left
 /// alone.
@@ -71,6 +73,8 @@ enum Log {
 pub enum Problem {
     #[error("the database is locked by the program that writes it")]
     Locked,
+    #[error("the database kept changing while it was read, so some of it may be missing")]
+    Changing,
     #[error("the database is only half created: its tables are not there yet")]
     HalfCreated,
     #[error("the database is damaged, or was copied without its -wal file: {0}")]
@@ -155,7 +159,7 @@ impl Document for Database {
             self.watch.take_if(|watch| watch.since.elapsed() > LINGER);
             return;
         }
-        match self.read_tables(out) {
+        match self.read_undisturbed(out) {
             Ok(()) => self.failing = None,
             Err(problem) => self.failed(&problem, out),
         }
@@ -171,6 +175,34 @@ impl Database {
         self.watch
             .as_ref()
             .is_some_and(|watch| data_version(&watch.connection).ok() != Some(watch.data_version))
+    }
+
+    /// Unless it has a shared log, a database is read with no lock. A commit can then tear what is
+    /// read, which may look like damage or just lack rows.
+    fn read_undisturbed(&mut self, out: &mut Sink<'_>) -> Result<(), Problem> {
+        let said = self.said.len();
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            let is_unguarded = Log::of(&self.path) != Log::Shared;
+            let before = last_write(&self.path);
+            let read = self.read_tables(out);
+            if matches!(read, Err(Problem::Locked)) {
+                // One that was found is polled. One that was named may be read only this once.
+                if self.origin.discovered || attempts == ATTEMPTS {
+                    return read;
+                }
+                std::thread::sleep(LOCK_WAIT);
+            } else if !is_unguarded || last_write(&self.path) == before {
+                return read;
+            } else if attempts == ATTEMPTS {
+                return Err(Problem::Changing);
+            } else {
+                out.take_back_all();
+                self.said.truncate(said);
+                self.reading = None;
+            }
+        }
     }
 
     fn read_tables(&mut self, out: &mut Sink<'_>) -> Result<(), Problem> {
@@ -286,6 +318,12 @@ fn is_mid_commit(path: &Path) -> bool {
     let mut first = [0];
     let journal = open_regular(&beside(path, "-journal"), OFlags::empty());
     journal.and_then(|mut journal| journal.read_exact(&mut first)).is_ok() && first != [0]
+}
+
+/// With the size that it left.
+fn last_write(path: &Path) -> Option<(SystemTime, u64)> {
+    let metadata = path.metadata().ok()?;
+    Some((metadata.modified().ok()?, metadata.len()))
 }
 
 fn beside(path: &Path, suffix: &str) -> PathBuf {
