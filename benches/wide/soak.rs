@@ -1,5 +1,5 @@
-//! Ten minutes of every kind of producer against small caps, to see whether memory and the journal
-//! level off.
+//! Forty minutes of every kind of producer, played in ten against small caps, to see whether memory
+//! and the journal level off.
 
 use std::time::{Duration, Instant};
 
@@ -9,6 +9,8 @@ use crate::sandbox::Sandbox;
 use crate::terminal::Terminal;
 use crate::viewer::FREE_PORT;
 
+const SPEED: u32 = 4;
+
 pub fn run() {
     let sandbox = Sandbox::new();
     sandbox.write(".config/spanwatch/config.toml", "max_nodes = 50_000\nspool_mb = 20\n");
@@ -16,17 +18,21 @@ pub fn run() {
     let mut terminal = Terminal::start(&sandbox, FREE_PORT);
     let (receiver, started) = (([127, 0, 0, 1], terminal.port()).into(), Instant::now());
     println!("| minute | peak MB | journal MB |\n| --: | --: | --: |");
-    for number in 1..=600 {
+    for number in 1..=2400 {
         Second { sandbox: &sandbox, receiver, number }.produce();
-        std::thread::sleep(Duration::from_secs(number as u64).saturating_sub(started.elapsed()));
-        if number % 60 == 0 {
+        std::thread::sleep(
+            (Duration::from_secs(number as u64) / SPEED).saturating_sub(started.elapsed()),
+        );
+        if number % 240 == 0 {
             let peak = peak_memory(terminal.pid()).unwrap() / 1_000_000;
             println!("| {} | {peak} | {} |", number / 60, journal_size(&sandbox) / 1_000_000);
         }
     }
     println!("\n{}", terminal.screen());
     // The doctor says why any record was skipped.
-    terminal.press("dG");
+    terminal.press("d");
+    settle(&terminal);
+    terminal.press("G");
     settle(&terminal);
     println!("\n{}", terminal.screen());
 }

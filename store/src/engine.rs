@@ -1,6 +1,6 @@
 //! Holds the one model that every source feeds, and takes snapshots of it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 
 use rustc_hash::FxHashSet;
@@ -107,11 +107,9 @@ impl Engine {
         }
     }
 
-    /// The files, the journal's among them, that a session in memory was read from.
-    pub(crate) fn files_of(&self, session: &Session) -> Vec<Arc<Path>> {
-        let state = self.lock();
-        let files = state.memory.as_ref().map(|it| it.files_of(session.keys.iter().copied()));
-        files.unwrap_or_default()
+    /// Where a session in memory was read from. The files include the journal's.
+    pub(crate) fn whereabouts_of(&self, session: &Session) -> Whereabouts {
+        self.lock().memory.as_mut().map(|it| it.whereabouts_of(session)).unwrap_or_default()
     }
 
     /// The keys of every session in memory.

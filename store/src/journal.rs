@@ -10,7 +10,7 @@ use spanwatch_ingest::api::Places;
 use spanwatch_ingest::storage::{Recording, is_unnamed, journal};
 use spanwatch_ingest::transport::files::in_parallel;
 use spanwatch_ingest::transport::sieve::{self, Subject};
-use spanwatch_model::insight::Archived;
+use spanwatch_model::insight::{Archived, Whereabouts};
 use spanwatch_model::{Key, Session};
 
 use crate::catalog::Catalog;
@@ -56,8 +56,9 @@ pub fn size(options: &Options) -> io::Result<u64> {
 
 /// Writes what the journal holds of a session in memory to a new recording.
 pub fn save(session: &Session, engine: &Engine, path: &Path) -> io::Result<Saved> {
+    let Whereabouts { files, addresses } = engine.whereabouts_of(session);
     let (mut segments, files): (Vec<_>, Vec<_>) =
-        engine.files_of(session).into_iter().partition(|file| journal::holds(file));
+        files.into_iter().partition(|file| journal::holds(file));
     // A descriptor that was closed may be in other use by now.
     let open = engine.bodies.own_segments();
     segments.retain(|segment| !is_unnamed(segment) || open.contains(segment));
@@ -66,8 +67,9 @@ pub fn save(session: &Session, engine: &Engine, path: &Path) -> io::Result<Saved
         return Ok(saved);
     }
 
+    let subject = Subject { keys: &addresses, id: &session.id(), taken: &engine.session_keys() };
     let mut recording = Recording::create(path)?;
-    let copied = copy(session, &segments, engine, &mut recording);
+    let copied = copy(&subject, &segments, engine, &mut recording);
     if !matches!(copied, Ok(1..)) {
         std::fs::remove_file(path)?;
     }
@@ -76,16 +78,14 @@ pub fn save(session: &Session, engine: &Engine, path: &Path) -> io::Result<Saved
 }
 
 fn copy(
-    session: &Session,
+    subject: &Subject<'_>,
     segments: &[Arc<Path>],
     engine: &Engine,
     recording: &mut Recording,
 ) -> io::Result<u64> {
-    let keys = Vec::from_iter(session.keys.iter().copied());
-    let subject = Subject { keys: &keys, id: &session.id(), taken: &engine.session_keys() };
     let mut copied = 0;
     for (stream, segment) in (0..=u16::MAX).cycle().zip(segments) {
-        copied += unless_gone(sieve::copy(segment, &subject, engine.registry, stream, recording))?;
+        copied += unless_gone(sieve::copy(segment, subject, engine.registry, stream, recording))?;
     }
     recording.sync()?;
     Ok(copied)

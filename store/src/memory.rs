@@ -113,8 +113,26 @@ impl Memory {
     }
 
     /// The files that have given a session something.
-    pub fn files_of(&self, keys: impl Iterator<Item = Key>) -> Vec<Arc<Path>> {
+    fn files_of(&self, keys: impl Iterator<Item = Key>) -> Vec<Arc<Path>> {
         files_of(keys, &self.origins)
+    }
+
+    /// The files and keys of a session in memory, with those of the turns that it has dropped.
+    pub fn whereabouts_of(&mut self, session: &Session) -> Whereabouts {
+        let mut files: BTreeSet<Arc<Path>> =
+            self.files_of(session.keys.iter().copied()).into_iter().collect();
+        let mut addresses: BTreeSet<Key> = session.keys.iter().copied().collect();
+        if session.has_dropped_turns() {
+            let dropped =
+                self.directory.take(addresses.iter().copied(), |_| true).unwrap_or_default();
+            files.extend(dropped.files.iter().cloned());
+            addresses.extend(dropped.addresses.iter());
+            self.note_evicted(&[dropped]);
+        }
+        Whereabouts {
+            files: files.into_iter().collect(),
+            addresses: addresses.into_iter().collect(),
+        }
     }
 
     /// Starts to recall what is missing from the session on screen, or else from a live one.
@@ -201,6 +219,7 @@ impl Memory {
                     && world.drop_oldest_turns(key_of(held), MOST_LEFT.min(self.cap / 2))
                 {
                     loss = loss.max(Loss::OldestTurns);
+                    self.forget_dropped_traces(held, world);
                 }
                 continue;
             }
@@ -258,11 +277,34 @@ impl Memory {
                 held.keys.iter().chain(&held.originals).copied().collect();
             places.push(Whereabouts { files, addresses: addresses.into_iter().collect() });
         }
+        self.note_evicted(&places);
+        world.forget(&Vec::from_iter(holdings.iter().map(|held| key_of(held))));
+        self.origins.retain(|key, _| world.knows(*key));
+    }
+
+    /// An endless conversation has ever more traces. The directory keeps those of dropped turns,
+    /// so that it can still be recalled and saved whole.
+    fn forget_dropped_traces(&mut self, held: &Holding, world: &mut World) {
+        // A recall could bring them back, and each would then start another.
+        if self.recall.is_busy() {
+            return;
+        }
+        let mut addresses = world.forget_dropped_traces(key_of(held));
+        if !addresses.is_empty() {
+            let files = self.files_of(addresses.iter().copied());
+            // The greatest key is the id's. It stays, and has long been looked up, so nothing is
+            // recalled because of this.
+            addresses.extend(held.keys.get_max());
+            addresses.sort_unstable();
+            self.note_evicted(&[Whereabouts { files, addresses: addresses.into() }]);
+        }
+        self.origins.retain(|key, _| world.knows(*key));
+    }
+
+    fn note_evicted(&mut self, places: &[Whereabouts]) {
         if let Err(error) = self.directory.add(places.iter(), Absence::Evicted) {
             self.directory_failure = Some(error);
         }
-        world.forget(&Vec::from_iter(holdings.iter().map(|held| key_of(held))));
-        self.origins.retain(|key, _| world.knows(*key));
     }
 
     fn take_missing(&mut self, session: &Session) -> Whereabouts {

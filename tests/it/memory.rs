@@ -176,19 +176,23 @@ fn a_session_from_the_network_comes_back_from_the_journal() {
 #[test]
 fn an_endless_session_drops_its_oldest_turns_and_keeps_their_totals() {
     let sandbox = Sandbox::new();
-    let terminal = viewer_with_cap(&sandbox, 50, &["--listen", "127.0.0.1:0"]);
+    let mut terminal = viewer_with_cap(&sandbox, 50, &["--listen", "127.0.0.1:0"]);
     let port = terminal.port();
     for number in 1..=100 {
-        // Requests with the same tokens at about the same time might be twins, and stay together.
-        let mut span = chat(number, "endless", &format!("step {number}."));
-        span["attributes"][4]["value"]["intValue"] = json!(number);
-        post_traces(port, traces(&[span]));
+        post_traces(port, traces(&[chat(number, "endless", &format!("step {number}."))]));
     }
     terminal.wait_for("step 100.");
     terminal.wait_for("has passed max_nodes");
     // Turns have no number once some are missing.
     terminal.wait_until_gone("#100");
     assert_eq!(sandbox.summary(&[])["totals"]["llm_requests"], json!(100));
+
+    terminal.press("S");
+    terminal.wait_for("Saved.");
+    let files = sandbox.home().read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let saved = Vec::from_iter(files.filter(|path| path.is_file()));
+    let summary = sandbox.summary(&saved);
+    assert_eq!(summary["totals"]["llm_requests"], json!(100));
 }
 
 #[test]

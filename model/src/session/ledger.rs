@@ -108,6 +108,11 @@ impl Ledger {
         &self.keys
     }
 
+    /// Whether any of its facts is, or names, this key.
+    pub fn speaks_of(&self, key: Key) -> bool {
+        self.store.slot_of(key).is_some()
+    }
+
     pub fn numbered(&self) -> impl Iterator<Item = (Time, u64)> {
         self.numbered.iter().copied()
     }
@@ -143,6 +148,10 @@ impl Ledger {
 
     pub fn add_key(&mut self, key: Key) {
         self.keys.insert(key);
+    }
+
+    pub fn remove_key(&mut self, key: Key) {
+        self.keys.remove(&key);
     }
 
     /// Takes note of a sign of life.

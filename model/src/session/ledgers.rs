@@ -4,13 +4,13 @@
 use std::collections::BTreeSet;
 use std::ops::Index;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ledger::{Ledger, Outlook};
 use super::shelving::Shelving;
 use super::ties::global_request;
 use super::view::Session;
-use crate::fact::{Fact, Hint, Key};
+use crate::fact::{Fact, Hint, Key, Role};
 use crate::tree::Prices;
 
 #[derive(Default)]
@@ -70,6 +70,23 @@ impl Ledgers {
         }
         self.owners.retain(|_, owner| self.by_key.contains_key(owner));
         self.originals.retain(|fork, _| self.by_key.contains_key(fork));
+    }
+
+    /// Removes and returns a ledger's keys that are traces of which it has no facts left.
+    pub fn forget_unused_traces(&mut self, id: LedgerId) -> Vec<Key> {
+        let ledger = &self[id];
+        // A session is known elsewhere by the least key that it had at the time.
+        let mut in_use: FxHashSet<Key> = self.owners.values().copied().collect();
+        in_use.extend(self.originals.keys().chain(self.originals.values().flatten()));
+        in_use.insert(ledger.key());
+        let is_unused =
+            |key: &Key| key.is(Role::Trace) && !ledger.speaks_of(*key) && !in_use.contains(key);
+        let unused: Vec<Key> = ledger.keys().filter(is_unused).collect();
+        for &key in &unused {
+            self.by_key.remove(&key);
+            self.change(id).remove_key(key);
+        }
+        unused
     }
 
     pub fn originals_of(&self, id: LedgerId) -> Vec<Key> {

@@ -127,6 +127,17 @@ impl World {
         self.ledgers.change(id).drop_oldest_turns(session, nodes)
     }
 
+    /// Forgets the traces of the turns that a session has dropped, and returns those that were keys
+    /// of it. Without an id they stay its keys, since nothing else could lead them back to it.
+    pub fn forget_dropped_traces(&mut self, key: Key) -> Vec<Key> {
+        let mut forgotten = Vec::new();
+        if let Some(id) = self.ledgers.find(key).filter(|&id| self.ledgers[id].id().is_some()) {
+            forgotten = self.ledgers.forget_unused_traces(id);
+        }
+        self.joins.forget_sessions_not_in(&self.ledgers);
+        forgotten
+    }
+
     /// Moves the earlier turns of large sessions out of memory. They leave once no view from before
     /// this call is kept.
     pub fn shelve(&mut self, mut shelving: Shelving<'_>) {

@@ -74,6 +74,11 @@ fn a_steady_run_of_requests_with_equal_tokens_can_lose_its_oldest_turns() {
     assert!(world.drop_oldest_turns(key, 10));
     let session = &world.sessions(Time::MIN)[0];
     assert_eq!((session.turns.len(), session.totals.llm_requests), (5, 40));
+
+    let forgotten = world.forget_dropped_traces(key);
+    assert!(forgotten.len() >= 34 && !forgotten.iter().any(|&trace| world.knows(trace)));
+    let session = &world.sessions(Time::MIN)[0];
+    assert_eq!((session.key(), session.keys.len() + forgotten.len()), (key, 41));
 }
 
 #[test]

@@ -127,7 +127,10 @@ impl Joins {
         self.delegations.retain(is_kept);
         self.handovers.retain(is_kept);
         self.twins.retain(is_kept);
-        self.strays.retain(|_, process| is_kept(*process));
+        let waits_in = |trace: Key, process| {
+            ledgers.find(process).is_some_and(|id| ledgers[id].speaks_of(trace))
+        };
+        self.strays.retain(|trace, process| waits_in(*trace, *process));
     }
 
     /// If the key is a trace, the facts that waited for it come along.
