@@ -112,7 +112,7 @@ fn counting_inlet(bodies: Bodies) -> (Inlet, Arc<Mutex<Intake>>) {
         }
         delivery.report_to(&mut intake);
     };
-    (Inlet { registry: registry(), bodies: Arc::new(bodies), deliver: Arc::new(deliver) }, intake)
+    (Inlet::new(registry(), Arc::new(bodies), deliver), intake)
 }
 
 fn report(intake: &Intake, destination: &Path) -> Result<()> {

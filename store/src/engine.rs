@@ -108,8 +108,11 @@ impl Engine {
     }
 
     /// Where a session in memory was read from. The files include the journal's.
-    pub(crate) fn whereabouts_of(&self, session: &Session) -> Whereabouts {
-        self.lock().memory.as_mut().map(|it| it.whereabouts_of(session)).unwrap_or_default()
+    pub(crate) fn whereabouts_of(&self, session: &Session) -> rusqlite::Result<Whereabouts> {
+        match &self.lock().memory {
+            Some(memory) => memory.whereabouts_of(session),
+            None => Ok(Whereabouts::default()),
+        }
     }
 
     /// The keys of every session in memory.
@@ -147,7 +150,7 @@ impl Engine {
             engine.add(delivery);
             changed(change);
         };
-        Inlet { registry: self.registry, bodies: self.bodies.clone(), deliver: Arc::new(deliver) }
+        Inlet::new(self.registry, self.bodies.clone(), deliver)
     }
 
     pub fn set_prices(&self, overrides: &Overrides) {
@@ -162,7 +165,7 @@ impl Engine {
         self.lock().intake.forwarding.clone()
     }
 
-    /// Whether sessions have passed the cap on nodes. Only a snapshot evicts them.
+    /// Whether sessions come so fast that the last snapshot had to evict some. Nothing else does.
     pub fn is_full(&self) -> bool {
         self.lock().memory.as_ref().is_some_and(Memory::is_full)
     }

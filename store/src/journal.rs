@@ -56,7 +56,8 @@ pub fn size(options: &Options) -> io::Result<u64> {
 
 /// Writes what the journal holds of a session in memory to a new recording.
 pub fn save(session: &Session, engine: &Engine, path: &Path) -> io::Result<Saved> {
-    let Whereabouts { files, addresses } = engine.whereabouts_of(session);
+    let Whereabouts { files, addresses } =
+        engine.whereabouts_of(session).map_err(io::Error::other)?;
     let (mut segments, files): (Vec<_>, Vec<_>) =
         files.into_iter().partition(|file| journal::holds(file));
     // A descriptor that was closed may be in other use by now.

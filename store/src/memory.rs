@@ -5,15 +5,12 @@
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use spanwatch_ingest::api::Reading;
-use spanwatch_ingest::storage::journal;
 use spanwatch_model::insight::Whereabouts;
-use spanwatch_model::{Holding, Key, Observation, Reloaded, Session, Shelving, State, World};
+use spanwatch_model::{Holding, Key, Reloaded, Session, Shelving, State, World};
 
-use crate::recall::{Absence, Directory, Recall};
+use crate::recall::{Absence, Directory, Origins, Recall};
 use crate::shelf::FileShelf;
 
 /// In nodes, which take up to about a kilobyte each.
@@ -38,22 +35,12 @@ pub struct Memory {
     pub recall: Recall,
     directory: Directory,
     shelf: FileShelf,
-    origins: FxHashMap<Key, Origin>,
+    origins: Origins,
     since_look: usize,
-    /// Whether the last trim found more nodes than the cap allows, and sessions to evict.
+    /// Whether the last tidying found more nodes or sessions than are allowed, and some to evict.
     is_full: bool,
     /// The latest, until it has been told.
     directory_failure: Option<rusqlite::Error>,
-}
-
-/// Where the observations for one address came from.
-#[derive(Default)]
-struct Origin {
-    files: Vec<Arc<Path>>,
-    /// Some of its facts are in no file that could be read again.
-    is_irreplaceable: bool,
-    /// Whether the directory has been asked for the rest of it.
-    is_looked_up: bool,
 }
 
 /// What a trim has cost the user.
@@ -71,7 +58,7 @@ impl Memory {
             recall,
             directory: Directory::default(),
             shelf: FileShelf::new(),
-            origins: FxHashMap::default(),
+            origins: Origins::default(),
             since_look: 0,
             is_full: false,
             directory_failure: None,
@@ -80,26 +67,7 @@ impl Memory {
 
     pub fn note(&mut self, reading: &Reading) {
         self.since_look += reading.batch.len();
-        let mut previous = None;
-        for (address, seen) in &reading.batch {
-            if seen.only_title().is_some() {
-                continue;
-            }
-            let home = seen.home(*address);
-            let is_fact = matches!(seen, Observation::Fact(_) | Observation::Stray { .. });
-            if previous.replace((home, is_fact)) == Some((home, is_fact)) {
-                continue;
-            }
-            // A stray is in its process's session until its trace has one.
-            for key in [home, *address] {
-                let origin = self.origins.entry(key).or_default();
-                match &reading.file {
-                    Some(file) if origin.files.contains(file) => {}
-                    Some(file) => origin.files.push(file.clone()),
-                    None => origin.is_irreplaceable |= is_fact,
-                }
-            }
-        }
+        self.origins.note(reading);
     }
 
     /// Notes where sessions lay when the viewer started, since the follower reads only recent files.
@@ -107,32 +75,22 @@ impl Memory {
         if let Err(error) = self.directory.add(places, Absence::NeverRead) {
             self.directory_failure = Some(error);
         }
-        for origin in self.origins.values_mut() {
-            origin.is_looked_up = false;
-        }
-    }
-
-    /// The files that have given a session something.
-    fn files_of(&self, keys: impl Iterator<Item = Key>) -> Vec<Arc<Path>> {
-        files_of(keys, &self.origins)
+        self.origins.forget_lookups();
     }
 
     /// The files and keys of a session in memory, with those of the turns that it has dropped.
-    pub fn whereabouts_of(&mut self, session: &Session) -> Whereabouts {
-        let mut files: BTreeSet<Arc<Path>> =
-            self.files_of(session.keys.iter().copied()).into_iter().collect();
+    pub fn whereabouts_of(&self, session: &Session) -> rusqlite::Result<Whereabouts> {
+        let mut files = BTreeSet::from_iter(self.origins.files_of(&session.keys));
         let mut addresses: BTreeSet<Key> = session.keys.iter().copied().collect();
         if session.has_dropped_turns() {
-            let dropped =
-                self.directory.take(addresses.iter().copied(), |_| true).unwrap_or_default();
-            files.extend(dropped.files.iter().cloned());
+            let dropped = self.directory.get(addresses.iter().copied())?;
+            files.extend(dropped.files);
             addresses.extend(dropped.addresses.iter());
-            self.note_evicted(&[dropped]);
         }
-        Whereabouts {
+        Ok(Whereabouts {
             files: files.into_iter().collect(),
             addresses: addresses.into_iter().collect(),
-        }
+        })
     }
 
     /// Starts to recall what is missing from the session on screen, or else from a live one.
@@ -166,9 +124,10 @@ impl Memory {
     pub fn open(&mut self, whereabouts: &Whereabouts, in_memory: Option<&Session>) {
         let addresses = || whereabouts.addresses.iter().copied();
         let mut files = whereabouts.files.clone();
-        let evicted = self.directory.take(addresses(), |_| true).unwrap_or_default();
+        let evicted = self.directory.take(addresses(), |_| true);
+        let evicted = self.unless_failed(evicted);
         if let Some(session) = in_memory {
-            let read = self.files_of(session.keys.iter().copied());
+            let read = self.origins.files_of(&session.keys);
             files.retain(|file| !read.contains(file) || evicted.files.contains(file));
         }
         // It may have grown between the survey that listed it and its eviction.
@@ -184,6 +143,7 @@ impl Memory {
 
     /// None if it is not yet time to look at what is in memory.
     pub fn tidy(&mut self, world: &mut World, shown: Option<Key>) -> Option<Loss> {
+        self.is_full = false;
         let reloaded = self.shelf.take_reloaded();
         if self.since_look < LOOK_EVERY.min(self.cap) && reloaded == Reloaded::Stay {
             return None;
@@ -201,7 +161,7 @@ impl Memory {
         holdings.sort_by_key(|held| held.view.as_ref().map(|session| session.heard));
         let mut nodes: usize = holdings.iter().map(|held| held.size).sum();
         let mut sessions = holdings.len();
-        self.is_full = nodes > self.cap && sessions > LATEST;
+        let is_over_limit = nodes > self.cap || sessions > MOST_SESSIONS;
         let below = |now: usize, limit: usize| if now > limit { limit - limit / 4 } else { limit };
         let comfortable = below(nodes, COMFORTABLE.min(self.cap));
         let most_nodes = below(nodes, self.cap);
@@ -214,8 +174,9 @@ impl Memory {
             let view = held.view.as_deref();
             let is_shown = shown.is_some_and(|key| held.keys.contains(&key));
             if is_shown || index >= earlier || view.is_some_and(|it| it.state == State::Waiting) {
+                // A saved file has an end, so its session stays whole however large it is.
                 if held.size > self.cap
-                    && self.has_grown_from_journal(held)
+                    && self.origins.has_grown_from_journal(&held.keys)
                     && world.drop_oldest_turns(key_of(held), MOST_LEFT.min(self.cap / 2))
                 {
                     loss = loss.max(Loss::OldestTurns);
@@ -229,7 +190,7 @@ impl Memory {
             }
             // Only a conversation can be found again in the list of sessions.
             let is_listed = view.is_none_or(Session::is_conversation);
-            let can_return = is_listed && !self.origins_of(held).any(|it| it.is_irreplaceable);
+            let can_return = is_listed && !self.origins.is_irreplaceable(&held.keys);
             let is_over = view.is_some_and(|session| session.state == State::Ended);
             let is_surplus = sessions > most_sessions || (is_over && nodes > comfortable);
             if (can_return && is_surplus) || nodes > most_nodes {
@@ -241,6 +202,7 @@ impl Memory {
                 evicted.push(held);
             }
         }
+        self.is_full = is_over_limit && !evicted.is_empty();
         self.evict(&evicted, world);
         loss
     }
@@ -271,7 +233,7 @@ impl Memory {
         }
         let mut places = Vec::new();
         for held in holdings {
-            let files = self.files_of(held.keys.iter().copied());
+            let files = self.origins.files_of(&held.keys);
             // Without its originals, a fork's copies would come back as its own requests.
             let addresses: BTreeSet<Key> =
                 held.keys.iter().chain(&held.originals).copied().collect();
@@ -279,7 +241,7 @@ impl Memory {
         }
         self.note_evicted(&places);
         world.forget(&Vec::from_iter(holdings.iter().map(|held| key_of(held))));
-        self.origins.retain(|key, _| world.knows(*key));
+        self.origins.retain(|key| world.knows(key));
     }
 
     /// An endless conversation has ever more traces. The directory keeps those of dropped turns,
@@ -291,14 +253,14 @@ impl Memory {
         }
         let mut addresses = world.forget_dropped_traces(key_of(held));
         if !addresses.is_empty() {
-            let files = self.files_of(addresses.iter().copied());
+            let files = self.origins.files_of(&addresses);
             // The greatest key is the id's. It stays, and has long been looked up, so nothing is
             // recalled because of this.
             addresses.extend(held.keys.get_max());
             addresses.sort_unstable();
             self.note_evicted(&[Whereabouts { files, addresses: addresses.into() }]);
         }
-        self.origins.retain(|key, _| world.knows(*key));
+        self.origins.retain(|key| world.knows(key));
     }
 
     fn note_evicted(&mut self, places: &[Whereabouts]) {
@@ -308,41 +270,23 @@ impl Memory {
     }
 
     fn take_missing(&mut self, session: &Session) -> Whereabouts {
-        let mut new_keys = Vec::new();
-        for &key in &session.keys {
-            if !std::mem::replace(&mut self.origins.entry(key).or_default().is_looked_up, true) {
-                new_keys.push(key);
-            }
-        }
+        let new_keys = self.origins.mark_looked_up(&session.keys);
         if new_keys.is_empty() {
             return Whereabouts::default();
         }
         // A conversation gets a key with each trace, and the directory seldom knows it.
-        let read = LazyCell::new(|| files_of(session.keys.iter().copied(), &self.origins));
+        let read = LazyCell::new(|| self.origins.files_of(&session.keys));
         let has_read = |path: &Path| read.iter().any(|file| **file == *path);
-        self.directory.take(new_keys.into_iter(), has_read).unwrap_or_else(|error| {
+        let missing = self.directory.take(new_keys.into_iter(), has_read);
+        self.unless_failed(missing)
+    }
+
+    fn unless_failed(&mut self, found: rusqlite::Result<Whereabouts>) -> Whereabouts {
+        found.unwrap_or_else(|error| {
             self.directory_failure = Some(error);
             Whereabouts::default()
         })
     }
-
-    /// A saved file has an end, so its session stays whole however large it is.
-    fn has_grown_from_journal(&self, held: &Holding) -> bool {
-        let is_segment = |file: &Arc<Path>| journal::holds(file);
-        self.origins_of(held).any(|it| it.is_irreplaceable || it.files.iter().any(is_segment))
-    }
-
-    fn origins_of(&self, held: &Holding) -> impl Iterator<Item = &Origin> {
-        held.keys.iter().filter_map(|key| self.origins.get(key))
-    }
-}
-
-fn files_of(keys: impl Iterator<Item = Key>, origins: &FxHashMap<Key, Origin>) -> Vec<Arc<Path>> {
-    let origins = keys.filter_map(|key| origins.get(&key));
-    let mut files: Vec<Arc<Path>> = origins.flat_map(|it| it.files.iter().cloned()).collect();
-    files.sort_unstable();
-    files.dedup();
-    files
 }
 
 fn key_of(held: &Holding) -> Key {

@@ -43,7 +43,7 @@ pub(crate) fn newest_files(count: usize, options: &Options, inlet: &Inlet) -> Ve
 
 fn files_of_open_sessions(options: &Options) -> Vec<PathBuf> {
     let bodies = Arc::new(Bodies::new(None, None));
-    let inlet = Inlet { registry: options.registry, bodies, deliver: Arc::new(drop) };
+    let inlet = Inlet::new(options.registry, bodies, drop);
     let since = now() - LONGEST_SILENCE;
     let mut files = Vec::new();
     for home in options.homes() {

@@ -64,7 +64,7 @@ pub fn observe(read: impl FnOnce(&Inlet)) -> (Batch, Arc<Bodies>) {
     let bodies = Arc::new(Bodies::new(Some(Bodies::DEFAULT_CAP), None));
     let collected = batch.clone();
     let deliver = move |delivery: Delivery| collected.lock().unwrap().extend(delivery.into_batch());
-    read(&Inlet { registry: &REGISTRY, bodies: bodies.clone(), deliver: Arc::new(deliver) });
+    read(&Inlet::new(&REGISTRY, bodies.clone(), deliver));
     (std::mem::take(&mut batch.lock().unwrap()), bodies)
 }
 

@@ -293,11 +293,7 @@ fn the_queue_is_bounded_in_size_and_time() {
         let counts = intake.clone();
         let deliver =
             move |delivery: Delivery| drop(delivery.report_to(&mut counts.lock().unwrap()));
-        let inlet = Inlet {
-            registry: &REGISTRY,
-            bodies: Arc::new(Bodies::new(None, None)),
-            deliver: Arc::new(deliver),
-        };
+        let inlet = Inlet::new(&REGISTRY, Arc::new(Bodies::new(None, None)), deliver);
         let forward = Destination::new(&format!("http://{}", down.address), "").ok();
         let options = ReceiverOptions { forward, limits, token: None };
         let receiver = Receiver::start(&[ANY_PORT.parse().unwrap()], options, inlet).unwrap();

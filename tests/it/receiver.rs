@@ -41,11 +41,7 @@ fn head(length: usize) -> Vec<u8> {
 }
 
 fn nowhere() -> Inlet {
-    Inlet {
-        registry: &REGISTRY,
-        bodies: Arc::new(Bodies::new(None, None)),
-        deliver: Arc::new(drop),
-    }
+    Inlet::new(&REGISTRY, Arc::new(Bodies::new(None, None)), drop)
 }
 
 /// The receiver in this process, with limits small enough to reach.

@@ -26,7 +26,7 @@ fn stage(paths: &[PathBuf]) -> Stage {
     };
     spanwatch_ingest::transport::files::read_paths(
         paths,
-        &Inlet { registry: &REGISTRY, bodies: bodies.clone(), deliver: Arc::new(deliver) },
+        &Inlet::new(&REGISTRY, bodies.clone(), deliver),
     )
     .unwrap();
     let (batch, intake) = std::mem::take(&mut *read.lock().unwrap());

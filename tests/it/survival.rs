@@ -1,8 +1,8 @@
 //! When the disk, a file or the terminal fails, spanwatch goes on or ends, and never claims to have
 //! kept what it lost.
 
+mod databases;
 mod panics;
-mod torn_reads;
 
 use std::io::{BufRead, BufReader, Read};
 use std::process::Stdio;

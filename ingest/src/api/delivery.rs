@@ -14,7 +14,8 @@ use super::process::{Identity, Life};
 #[derive(Debug)]
 pub enum Delivery {
     Reading(Reading),
-    /// All that was skipped in a file that may have been read before.
+    /// What was skipped in all or part of a file that may have been read before. The higher count
+    /// stands.
     Recount(Vec<Skip>),
     Notice(String),
     Files(FileStatus),
@@ -123,9 +124,11 @@ impl Delivery {
     pub fn report_to(self, intake: &mut Intake) -> Batch {
         match self {
             Delivery::Reading(reading) => return reading.report_to(intake),
-            Delivery::Recount(skipped) => {
-                for skip in &skipped {
-                    intake.skipped.remove(&(skip.source.clone(), skip.reason.clone()));
+            Delivery::Recount(mut skipped) => {
+                for skip in &mut skipped {
+                    let known = intake.skipped.get(&(skip.source.clone(), skip.reason.clone()));
+                    let counted = known.map_or(0, |known| known.count);
+                    skip.records.count = skip.records.count.saturating_sub(counted);
                 }
                 return Reading { skipped, ..Reading::default() }.report_to(intake);
             }

@@ -62,6 +62,11 @@ pub trait Document: Send {
     fn needs_polling(&self) -> bool {
         false
     }
+
+    /// Whether the last read left some for the next, which then comes at once.
+    fn has_more(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,11 +116,25 @@ pub struct DatabaseFormat {
     pub reader: fn(&Origin) -> Box<dyn Tables>,
 }
 
+/// Keep each statement short: an open one stops the writer from emptying its log.
 pub trait Tables: Send {
-    /// Called at first and after each change. After an error it is called again later, so a cursor
-    /// should move only past rows that were read. Keep each statement short: an open one stops the
-    /// writer from emptying its log.
-    fn read(&mut self, database: &Connection, out: &mut Sink<'_>) -> rusqlite::Result<()>;
+    /// The ids of the sessions that may have news since the last call, in the order to read them.
+    /// Called at first and after each change.
+    fn list_changed(&mut self, database: &Connection) -> rusqlite::Result<Vec<String>>;
+
+    /// Reads what is new of a listed session, into the [`Role::Session`] key of its id. After an
+    /// error it is called again later, so a cursor should move only past rows that were read.
+    ///
+    /// [`Role::Session`]: spanwatch_model::Role::Session
+    fn read_session(
+        &mut self,
+        id: &str,
+        database: &Connection,
+        out: &mut Sink<'_>,
+    ) -> rusqlite::Result<()>;
+
+    /// What to go back to if a read turns out to have been torn by a commit.
+    fn copy(&self) -> Box<dyn Tables>;
 }
 
 /// Where records come from.

@@ -17,6 +17,8 @@ pub struct Inlet {
     pub bodies: Arc<Bodies>,
     /// Called on the transport's thread. Once it returns, the data counts as kept.
     pub deliver: Arc<dyn Fn(Delivery) + Send + Sync>,
+    /// The addresses whose observations are passed on, sorted. None for all.
+    wanted: Option<Arc<[Key]>>,
 }
 
 /// A [`Lookup`] that also finds the reader of an eval framework's results.
@@ -47,9 +49,22 @@ pub trait Results: Send {
 }
 
 impl Inlet {
+    pub fn new(
+        registry: &'static dyn ResultsLookup,
+        bodies: Arc<Bodies>,
+        deliver: impl Fn(Delivery) + Send + Sync + 'static,
+    ) -> Inlet {
+        Inlet { registry, bodies, deliver: Arc::new(deliver), wanted: None }
+    }
+
+    /// The same, but for where its deliveries go.
+    pub fn delivering_to(&self, deliver: impl Fn(Delivery) + Send + Sync + 'static) -> Inlet {
+        Inlet { deliver: Arc::new(deliver), ..self.clone() }
+    }
+
     /// `arrived` is when the bytes to be read came in.
     pub(crate) fn sink<'a>(&'a self, source: &'a str, arrived: Time) -> Sink<'a> {
-        Sink::new(self.registry, &self.bodies, source, arrived)
+        Sink::new(self.registry, &self.bodies, self.wanted.as_deref(), source, arrived)
     }
 
     /// Delivers what a sink has collected, and returns the paths that readers asked for.
@@ -73,6 +88,7 @@ impl Inlet {
 
     /// An inlet that passes on only what is observed of these addresses, which must be sorted.
     pub fn only(&self, addresses: Arc<[Key]>) -> Inlet {
+        let wanted = Some(addresses.clone());
         let pass_on = self.deliver.clone();
         let deliver = move |mut delivery: Delivery| {
             if let Delivery::Reading(reading) = &mut delivery {
@@ -83,7 +99,7 @@ impl Inlet {
             }
             pass_on(delivery);
         };
-        Inlet { deliver: Arc::new(deliver), ..self.clone() }
+        Inlet { wanted, ..self.delivering_to(deliver) }
     }
 
     pub fn wake(&self) {

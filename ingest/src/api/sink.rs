@@ -35,6 +35,8 @@ static NOT_KEPT: Remedy = Remedy::new(
 pub struct Sink<'a> {
     roster: &'static dyn Roster,
     bodies: &'a Bodies,
+    /// See [`Sink::wants`].
+    wanted: Option<&'a [Key]>,
     source: &'a str,
     reading: Reading,
     /// When the bytes being read arrived, as far as that is known.
@@ -43,6 +45,8 @@ pub struct Sink<'a> {
     record: Option<Location>,
     /// The offset of the record being read within its input.
     offset: Option<u64>,
+    /// What is skipped before this offset has been counted in an earlier reading.
+    pub(crate) counted_until: u64,
     introduced: Vec<Key>,
     related: Vec<PathBuf>,
 }
@@ -58,18 +62,21 @@ impl<'a> Sink<'a> {
     pub(super) fn new(
         roster: &'static dyn Roster,
         bodies: &'a Bodies,
+        wanted: Option<&'a [Key]>,
         source: &'a str,
         arrived: Time,
     ) -> Sink<'a> {
         Sink {
             roster,
             bodies,
+            wanted,
             source,
             reading: Reading::default(),
             arrived,
             window: None,
             record: None,
             offset: None,
+            counted_until: 0,
             introduced: Vec::new(),
             related: Vec::new(),
         }
@@ -220,6 +227,9 @@ impl<'a> Sink<'a> {
     }
 
     pub(crate) fn skip(&mut self, reason: String, damaged: bool) {
+        if self.offset.is_some_and(|offset| offset < self.counted_until) {
+            return;
+        }
         let skipped = &mut self.reading.skipped;
         // Reasons for damage are our own words, and must never hide among the others.
         let has_room = damaged
@@ -274,6 +284,11 @@ impl<'a> Sink<'a> {
 
     pub(crate) fn bodies(&self) -> &'a Bodies {
         self.bodies
+    }
+
+    /// False if all that is observed of this session will be thrown away.
+    pub(crate) fn wants(&self, session: Key) -> bool {
+        self.wanted.is_none_or(|wanted| wanted.binary_search(&session).is_ok())
     }
 
     /// The session of each observation so far.

@@ -177,7 +177,7 @@ pub fn copy(
 fn find(path: &Path, subject: &Subject<'_>, registry: &'static Registry) -> io::Result<Findings> {
     let bytes = Bytes::from(fs::read(path)?);
     let bodies = Arc::new(Bodies::new(None, None));
-    let inlet = Inlet { registry, bodies, deliver: Arc::new(drop) };
+    let inlet = Inlet::new(registry, bodies, drop);
     let otlp = Readers::new(&Origin::default(), registry);
     let mut sieve = Sieve { subject, inlet, otlp, streams: Default::default() };
     let mut findings = Findings::default();

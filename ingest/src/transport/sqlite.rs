@@ -4,6 +4,7 @@
 //! A producer declares a [`DatabaseFormat`] and lists it in the registry. Opening, noticing
 //! changes, retrying and explaining what went wrong all happen here.
 
+use std::collections::VecDeque;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -13,8 +14,10 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
+use rustc_hash::FxHashSet;
 use rustix::fs::OFlags;
 use serde_json::Value;
+use spanwatch_model::{Key, Role};
 
 use crate::api::{Change, DatabaseFormat, Document, Lookup, Origin, Sink, Tables};
 use crate::storage::bodies::open_regular;
@@ -35,6 +38,8 @@ const LINGER: Duration = Duration::from_secs(2);
 const GRACE: Duration = Duration::from_secs(1);
 /// How often a database is read at once, if its writer gets in the way.
 const ATTEMPTS: usize = 4;
+/// With this many observations in hand, no further session is begun before they are delivered.
+const STEP: usize = 10_000;
 
 /// In a database that was found and not named, sessions that were last active before this are left
 /// alone.
@@ -45,12 +50,22 @@ struct Database {
     lookup: &'static dyn Lookup,
     path: PathBuf,
     /// None until the tables of a known format exist.
-    reading: Option<(&'static DatabaseFormat, Box<dyn Tables>)>,
+    progress: Option<Progress>,
     watch: Option<Watch>,
     /// Since when reading has failed for a reason that can pass.
     failing: Option<Instant>,
     /// What the user has been told, so that it is said once.
     said: Vec<String>,
+}
+
+/// How far reading has got.
+struct Progress {
+    format: &'static DatabaseFormat,
+    tables: Box<dyn Tables>,
+    /// Whether the sessions have been listed since the database last changed.
+    is_listed: bool,
+    /// The ids of those that were listed and are still to be read.
+    unread: VecDeque<String>,
 }
 
 struct Watch {
@@ -106,7 +121,7 @@ pub fn open(
         origin: origin.clone(),
         lookup,
         path,
-        reading: None,
+        progress: None,
         watch: None,
         failing: None,
         said: Vec::new(),
@@ -150,14 +165,19 @@ pub fn owner_of_log(path: &Path) -> Option<PathBuf> {
 impl Document for Database {
     fn read(&mut self, change: Change, out: &mut Sink<'_>) {
         if change == Change::Removed {
-            self.reading = None;
+            self.progress = None;
             self.watch = None;
             self.failing = None;
             return;
         }
-        if change == Change::None && self.failing.is_none() && !self.has_new_commit() {
+        let may_have_changed =
+            change == Change::Written || self.failing.is_some() || self.has_new_commit();
+        if !may_have_changed && !self.has_more() {
             self.watch.take_if(|watch| watch.since.elapsed() > LINGER);
             return;
+        }
+        if may_have_changed && let Some(progress) = &mut self.progress {
+            progress.is_listed = false;
         }
         match self.read_undisturbed(out) {
             Ok(()) => self.failing = None,
@@ -167,6 +187,11 @@ impl Document for Database {
 
     fn needs_polling(&self) -> bool {
         self.watch.is_some() || self.failing.is_some()
+    }
+
+    /// Only a read that has succeeded leaves a watch.
+    fn has_more(&self) -> bool {
+        self.watch.is_some() && self.progress.as_ref().is_some_and(|it| !it.unread.is_empty())
     }
 }
 
@@ -186,6 +211,7 @@ impl Database {
             attempts += 1;
             let is_unguarded = Log::of(&self.path) != Log::Shared;
             let before = last_write(&self.path);
+            let start = if is_unguarded { self.progress.clone() } else { None };
             let read = self.read_tables(out);
             if matches!(read, Err(Problem::Locked)) {
                 // One that was found is polled. One that was named may be read only this once.
@@ -200,35 +226,35 @@ impl Database {
             } else {
                 out.take_back_all();
                 self.said.truncate(said);
-                self.reading = None;
+                self.progress = start;
             }
         }
     }
 
     fn read_tables(&mut self, out: &mut Sink<'_>) -> Result<(), Problem> {
         // A new connection each time follows a file that was replaced, or a log that came or went.
-        self.watch = None;
+        let mut watch = self.watch.take();
         let connection = connect(&self.path)?;
         let data_version = data_version(&connection)?;
-        let (format, mut tables) = match self.reading.take() {
-            Some(reading) => reading,
-            None => {
-                let format = self
-                    .lookup
-                    .database_format(&table_names(&connection)?)
-                    .ok_or(Problem::HalfCreated)?;
-                (format, (format.reader)(&self.origin))
-            }
+        let format = match &self.progress {
+            Some(progress) => progress.format,
+            None => self
+                .lookup
+                .database_format(&table_names(&connection)?)
+                .ok_or(Problem::HalfCreated)?,
         };
         if let Some(warning) = newer_than_known(format, &connection)
             && self.say_once(&warning, out)
         {
             out.pass_over(warning);
         }
-        let read = tables.read(&connection, out);
-        self.reading = Some((format, tables));
-        read?;
-        self.watch = Some(Watch { connection, data_version, since: Instant::now() });
+        let progress = self.progress.get_or_insert_with(|| Progress::new(format, &self.origin));
+        // What is watched for is any commit since the listing.
+        if !progress.is_listed {
+            watch = None;
+        }
+        progress.step(&connection, out)?;
+        self.watch = watch.or(Some(Watch { connection, data_version, since: Instant::now() }));
         Ok(())
     }
 
@@ -255,6 +281,36 @@ impl Database {
         out.notice(format!("{}: {message}.", self.path.display()));
         self.said.push(message.to_owned());
         true
+    }
+}
+
+impl Progress {
+    fn new(format: &'static DatabaseFormat, origin: &Origin) -> Progress {
+        let tables = (format.reader)(origin);
+        Progress { format, tables, is_listed: false, unread: VecDeque::new() }
+    }
+
+    fn step(&mut self, database: &Connection, out: &mut Sink<'_>) -> rusqlite::Result<()> {
+        if !self.is_listed {
+            let mut changed = self.tables.list_changed(database)?;
+            let queued: FxHashSet<&String> = self.unread.iter().collect();
+            changed.retain(|id| out.wants(Key::new(Role::Session, id)) && !queued.contains(id));
+            self.unread.extend(changed);
+            self.is_listed = true;
+        }
+        while out.addresses().len() < STEP
+            && let Some(id) = self.unread.front()
+        {
+            self.tables.read_session(id, database, out)?;
+            self.unread.pop_front();
+        }
+        Ok(())
+    }
+}
+
+impl Clone for Progress {
+    fn clone(&self) -> Progress {
+        Progress { tables: self.tables.copy(), unread: self.unread.clone(), ..*self }
     }
 }
 

@@ -56,7 +56,7 @@ pub(super) fn load(
     let world = Arc::new(Mutex::new(World::with_prices(prices.clone())));
     let shared = world.clone();
     let deliver = move |delivery: Delivery| lock(&shared).add(delivery.into_batch(), None);
-    let inlet = Inlet { registry, bodies, deliver: Arc::new(deliver) }.only(addresses.into());
+    let inlet = Inlet::new(registry, bodies, deliver).only(addresses.into());
     for file in files {
         read_counted(file, Order::StartFirst, &inlet, |_| {});
     }

@@ -161,11 +161,7 @@ impl History {
     /// It drops the facts.
     fn counting_inlet(&self, intake: Arc<Mutex<Intake>>) -> Inlet {
         let deliver = move |delivery: Delivery| drop(delivery.report_to(&mut lock(&intake)));
-        Inlet {
-            registry: self.options.registry,
-            bodies: Arc::new(Bodies::new(None, None)),
-            deliver: Arc::new(deliver),
-        }
+        Inlet::new(self.options.registry, Arc::new(Bodies::new(None, None)), deliver)
     }
 
     /// Also returns the digests that were made on the way.

@@ -105,11 +105,9 @@ impl Scan<'_> {
     /// Also returns whether reading it again would give the same.
     fn read(&self, path: &Path, progress: &Arc<Mutex<Progress>>) -> (Index, bool) {
         let shared = progress.clone();
-        let inlet = Inlet {
-            registry: self.registry,
-            bodies: Arc::new(Bodies::new(None, None)),
-            deliver: Arc::new(move |delivery| lock(&shared).add(delivery)),
-        };
+        let inlet = Inlet::new(self.registry, Arc::new(Bodies::new(None, None)), move |delivery| {
+            lock(&shared).add(delivery)
+        });
         let read = read_counted(path, Order::StartFirst, &inlet, |_| {});
         let mut progress = lock(progress);
         let has_failed = read.has_failed || std::mem::take(&mut progress.has_notices);

@@ -3,13 +3,15 @@
 //! A server can have millions of sessions, so this is a temporary database. SQLite keeps a few
 //! megabytes of it in memory, and the rest in a file that has no name.
 
-use std::collections::BTreeSet;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use rusqlite::Connection;
+use rusqlite::{Connection, Row};
+use rustc_hash::FxHashSet;
 use spanwatch_model::Key;
 use spanwatch_model::insight::Whereabouts;
 
@@ -30,6 +32,12 @@ pub enum Absence {
     Evicted,
     /// It was written before the viewer started.
     NeverRead,
+}
+
+struct Place {
+    was_evicted: bool,
+    files: Vec<Arc<Path>>,
+    addresses: Vec<Key>,
 }
 
 impl Directory {
@@ -67,37 +75,66 @@ impl Directory {
         has_read: impl Fn(&Path) -> bool,
     ) -> rusqlite::Result<Whereabouts> {
         let Some(connection) = &self.connection else { return Ok(Whereabouts::default()) };
-        let mut take = connection.prepare(
-            "DELETE FROM places WHERE id IN (SELECT place FROM keys WHERE key = ?)
-             RETURNING was_evicted, files, addresses, id",
-        )?;
-        let mut unlist = connection.prepare("DELETE FROM keys WHERE key = ? AND place = ?")?;
-        let mut files: BTreeSet<Arc<Path>> = BTreeSet::new();
-        let mut addresses: BTreeSet<Key> = BTreeSet::new();
-        let mut wanted: Vec<Key> = keys.collect();
-        while let Some(key) = wanted.pop() {
-            let mut rows = take.query([key.bits() as i64])?;
-            while let Some(row) = rows.next()? {
-                let was_evicted: bool = row.get(0)?;
-                for name in decode::<Vec<u8>>(row.get(1)?) {
-                    let path = Path::new(OsStr::from_bytes(&name));
-                    if was_evicted || !has_read(path) {
-                        files.insert(path.into());
-                    }
-                }
-                let place: i64 = row.get(3)?;
-                for address in decode::<Key>(row.get(2)?) {
-                    unlist.execute((address.bits() as i64, place))?;
-                    if addresses.insert(address) {
-                        wanted.push(address);
-                    }
-                }
+        let mut places = places_of(keys, connection)?;
+        let mut remove_place = connection.prepare("DELETE FROM places WHERE id = ?")?;
+        let mut remove_key = connection.prepare("DELETE FROM keys WHERE key = ? AND place = ?")?;
+        for (&id, place) in &mut places {
+            remove_place.execute([id])?;
+            for address in &place.addresses {
+                remove_key.execute((address.bits() as i64, id))?;
+            }
+            if !place.was_evicted {
+                place.files.retain(|file| !has_read(file));
             }
         }
-        Ok(Whereabouts {
-            files: files.into_iter().collect(),
-            addresses: addresses.into_iter().collect(),
-        })
+        Ok(together(places))
+    }
+
+    /// All that is listed for these keys and those that they lead to. It stays listed.
+    pub fn get(&self, keys: impl Iterator<Item = Key>) -> rusqlite::Result<Whereabouts> {
+        let Some(connection) = &self.connection else { return Ok(Whereabouts::default()) };
+        Ok(together(places_of(keys, connection)?))
+    }
+}
+
+/// Those with any of these keys, and those that share a key with one of them. They are by id.
+fn places_of(
+    keys: impl Iterator<Item = Key>,
+    connection: &Connection,
+) -> rusqlite::Result<BTreeMap<i64, Place>> {
+    let mut ids_of = connection.prepare("SELECT place FROM keys WHERE key = ?")?;
+    let mut place_of =
+        connection.prepare("SELECT was_evicted, files, addresses FROM places WHERE id = ?")?;
+    let mut places = BTreeMap::new();
+    let mut wanted: Vec<Key> = keys.collect();
+    let mut seen: FxHashSet<Key> = wanted.iter().copied().collect();
+    while let Some(key) = wanted.pop() {
+        for id in ids_of.query_map([key.bits() as i64], |row| row.get(0))? {
+            if let Entry::Vacant(entry) = places.entry(id?) {
+                let place = place_of.query_row([entry.key()], Place::in_row)?;
+                wanted.extend(place.addresses.iter().filter(|&&address| seen.insert(address)));
+                entry.insert(place);
+            }
+        }
+    }
+    Ok(places)
+}
+
+fn together(places: BTreeMap<i64, Place>) -> Whereabouts {
+    let mut files = BTreeSet::new();
+    let mut addresses = BTreeSet::new();
+    for place in places.into_values() {
+        files.extend(place.files);
+        addresses.extend(place.addresses);
+    }
+    Whereabouts { files: files.into_iter().collect(), addresses: addresses.into_iter().collect() }
+}
+
+impl Place {
+    fn in_row(row: &Row<'_>) -> rusqlite::Result<Place> {
+        let names: Vec<Vec<u8>> = decode(row.get(1)?);
+        let files = names.iter().map(|name| Path::new(OsStr::from_bytes(name)).into()).collect();
+        Ok(Place { was_evicted: row.get(0)?, files, addresses: decode(row.get(2)?) })
     }
 }
 

@@ -1,6 +1,7 @@
 //! Brings a session into memory from its files, on a thread that nobody waits for.
 
 mod directory;
+mod origins;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use spanwatch_model::Key;
 use spanwatch_model::insight::Whereabouts;
 
 pub use self::directory::{Absence, Directory};
+pub use self::origins::Origins;
 
 /// Fewer bytes than this load too fast for a progress figure.
 const WORTH_PROGRESS: u64 = 1 << 20;
@@ -135,7 +137,7 @@ fn read_and_recount(
         }
         pass_on(delivery);
     };
-    let quiet = Inlet { deliver: Arc::new(deliver), ..inlet.clone() };
+    let quiet = inlet.delivering_to(deliver);
     let read = read_counted(path, order, &quiet, progress);
     (inlet.deliver)(Delivery::Recount(std::mem::take(&mut lock(&skipped))));
     read.related

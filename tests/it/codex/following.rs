@@ -98,9 +98,8 @@ pub struct Watch {
 impl Watch {
     pub fn start(paths: Vec<PathBuf>, places: Option<Places>) -> Watch {
         let (sender, batches) = mpsc::channel();
-        let deliver = Arc::new(move |delivery: Delivery| drop(sender.send(delivery.into_batch())));
-        let inlet =
-            Inlet { registry: &REGISTRY, bodies: Arc::new(Bodies::new(None, None)), deliver };
+        let deliver = move |delivery: Delivery| drop(sender.send(delivery.into_batch()));
+        let inlet = Inlet::new(&REGISTRY, Arc::new(Bodies::new(None, None)), deliver);
         let homes = places.map(|places| REGISTRY.homes(&places)).unwrap_or_default();
         Watch { _follower: Follower::start(paths, homes, inlet), batches, seen: Batch::new() }
     }

@@ -81,8 +81,16 @@ impl Document for Broken {
 }
 
 impl Tables for Broken {
-    fn read(&mut self, _: &Connection, _: &mut Sink<'_>) -> rusqlite::Result<()> {
+    fn list_changed(&mut self, _: &Connection) -> rusqlite::Result<Vec<String>> {
+        Ok(vec!["session".into()])
+    }
+
+    fn read_session(&mut self, _: &str, _: &Connection, _: &mut Sink<'_>) -> rusqlite::Result<()> {
         panic!("tables");
+    }
+
+    fn copy(&self) -> Box<dyn Tables> {
+        Box::new(Broken)
     }
 }
 
@@ -120,7 +128,7 @@ impl Told {
             delivery.report_to(&mut intake.lock().unwrap());
         };
         let bodies = Arc::new(Bodies::new(None, recording));
-        Inlet { registry: &REGISTRY, bodies, deliver: Arc::new(deliver) }
+        Inlet::new(&REGISTRY, bodies, deliver)
     }
 
     fn notices(&self) -> Vec<String> {

@@ -28,14 +28,16 @@ const SESSIONS: &str = "SELECT session_id, session_key, updated_at,
     (SELECT max(seq) FROM transcript_events e WHERE e.session_id = w.session_id)
     FROM session_windows w ORDER BY updated_at DESC";
 
+#[derive(Clone)]
 struct Sessions {
     /// At the first read, old sessions are left alone until they change.
     only_recent: bool,
     known: FxHashMap<String, Session>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Session {
+    name: String,
     seen: Version,
     /// None until it has been read.
     transcript: Option<Transcript>,
@@ -60,7 +62,7 @@ struct Listed {
 }
 
 impl Tables for Sessions {
-    fn read(&mut self, database: &Connection, out: &mut Sink<'_>) -> rusqlite::Result<()> {
+    fn list_changed(&mut self, database: &Connection) -> rusqlite::Result<Vec<String>> {
         let listed = |row: &Row<'_>| {
             let version = Version { updated_at: row.get(2).ok(), last_entry: row.get(3).ok() };
             Ok(Listed { id: row.get(0)?, name: row.get(1)?, version })
@@ -68,6 +70,7 @@ impl Tables for Sessions {
         let sessions: Vec<Listed> =
             database.prepare(SESSIONS)?.query_map([], listed)?.collect::<Result<_, _>>()?;
         let recently = (crate::api::now() - RECENT).millis();
+        let mut changed = Vec::new();
         for (position, Listed { id, name, version }) in sessions.into_iter().enumerate() {
             let is_recent = version.updated_at > Some(recently);
             let session = self.known.entry(id.clone()).or_default();
@@ -75,12 +78,27 @@ impl Tables for Sessions {
             // The trajectory grows without the version moving, so a recent session is always looked
             // at.
             if !is_left_alone && (is_recent || session.seen != version) {
-                session.read(&id, &name, database, out)?;
+                changed.push(id);
             }
+            session.name = name;
             session.seen = version;
         }
         self.only_recent = false;
-        Ok(())
+        Ok(changed)
+    }
+
+    fn read_session(
+        &mut self,
+        id: &str,
+        database: &Connection,
+        out: &mut Sink<'_>,
+    ) -> rusqlite::Result<()> {
+        let Some(session) = self.known.get_mut(id) else { return Ok(()) };
+        session.read(id, database, out)
+    }
+
+    fn copy(&self) -> Box<dyn Tables> {
+        Box::new(self.clone())
     }
 }
 
@@ -88,7 +106,6 @@ impl Session {
     fn read(
         &mut self,
         id: &str,
-        name: &str,
         database: &Connection,
         out: &mut Sink<'_>,
     ) -> rusqlite::Result<()> {
@@ -103,8 +120,8 @@ impl Session {
             self.next_entry = 0;
         }
         let transcript = self.transcript.get_or_insert_with(|| {
-            if is_subagent(name) {
-                Transcript::of_subagent(id, name, out)
+            if is_subagent(&self.name) {
+                Transcript::of_subagent(id, &self.name, out)
             } else {
                 Transcript::new(id)
             }

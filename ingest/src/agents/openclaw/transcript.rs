@@ -34,6 +34,7 @@ static DIALECT: Dialect = Dialect {
 const SLACK: Duration = Duration::from_secs(5);
 const UUID_GROUPS: [usize; 5] = [8, 4, 4, 4, 12];
 
+#[derive(Clone)]
 pub(super) struct Transcript {
     tree: session_tree::Transcript,
     /// How many calls the latest reply made.

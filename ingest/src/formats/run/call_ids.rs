@@ -23,7 +23,7 @@ use crate::storage::bodies::open_regular;
 const MOST_OPEN: usize = 64;
 
 /// The calls of one session.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct CallIds {
     unseen: Unseen,
     /// By id, the own key of the call that has the id's key.
@@ -35,7 +35,7 @@ pub struct CallIds {
 }
 
 /// The calls of the session that a reader does not get to see. One of them may have an id's key.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub enum Unseen {
     #[default]
     Nothing,
@@ -49,6 +49,7 @@ pub enum Unseen {
     Anything,
 }
 
+#[derive(Clone)]
 struct Open {
     id: Key,
     reply: Key,

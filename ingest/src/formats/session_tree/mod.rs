@@ -20,6 +20,7 @@ use crate::api::Sink;
 use crate::wire::json::Object;
 
 /// How far the reading of one session has got.
+#[derive(Clone)]
 pub struct Transcript {
     pub session: Key,
     pub dialect: &'static Dialect,

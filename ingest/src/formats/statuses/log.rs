@@ -51,14 +51,14 @@ impl StatusLog {
             }
             pass_on(delivery);
         };
-        Inlet { deliver: Arc::new(deliver), ..inlet }
+        inlet.delivering_to(deliver)
     }
 
     /// Follows the status files for this log alone, in a process that does not read them anyway.
     pub fn follow(&self, registry: &Registry, places: &Places) -> Follower {
         let agents = registry.agents.iter();
         let folders = agents.filter_map(|agent| agent.status_folder(places)).collect();
-        let nowhere = Inlet { deliver: Arc::new(drop), ..self.inlet.clone() };
+        let nowhere = self.inlet.delivering_to(drop);
         Follower::start(folders, Vec::new(), self.beside(nowhere))
     }
 

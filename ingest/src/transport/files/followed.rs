@@ -28,6 +28,8 @@ const HOT: Duration = Duration::from_secs(60);
 const RECENT: Duration = Duration::from_secs(30 * 60);
 /// At the start, at most this many recent files of an agent's folder are read.
 const MOST_AT_START: usize = 200;
+/// A reader takes some kilobytes, so only those of the files that were written last are kept.
+const MOST_READERS: usize = 500;
 /// In one scan, at most this many folders are watched only in case an old session is resumed.
 const MOST_OLD_FOLDERS: usize = 800;
 /// Fewer unread bytes than this load too fast for a progress figure.
@@ -100,6 +102,7 @@ impl Followed {
         for root in self.roots.outermost() {
             self.scan(&root);
         }
+        self.let_go_of_old_files();
     }
 
     pub fn changed(&mut self, path: &Path) {
@@ -197,6 +200,15 @@ impl Followed {
         if status != self.status {
             self.status = status.clone();
             self.inlet.send(Delivery::Files(status));
+        }
+    }
+
+    fn let_go_of_old_files(&mut self) {
+        self.sources.retain(|_, source| !source.is_gone());
+        let mut open: Vec<_> = self.sources.values_mut().filter(|it| it.can_close()).collect();
+        open.sort_unstable_by_key(|source| Reverse(source.modified()));
+        for source in open.into_iter().skip(MOST_READERS) {
+            source.close();
         }
     }
 

@@ -15,7 +15,7 @@ use super::source::{Found, Mode, Source};
 use super::walk::walk;
 use crate::api::{Age, Inlet, Registry, Series};
 use crate::storage::bodies::open_regular;
-use crate::storage::{Bodies, lock};
+use crate::storage::{Bodies, journal, lock};
 use crate::transport::decoder::LONGEST_RECORD;
 use crate::transport::error::OpenError;
 use crate::transport::stream::{decode, read_stream};
@@ -75,8 +75,7 @@ pub fn check_path(path: &Path, registry: &'static Registry) -> Result<(), OpenEr
     if !std::fs::metadata(path).map_err(unreadable)?.is_file() || is_results(path, registry) {
         return Ok(());
     }
-    let nowhere =
-        Inlet { registry, bodies: Arc::new(Bodies::new(None, None)), deliver: Arc::new(drop) };
+    let nowhere = Inlet::new(registry, Arc::new(Bodies::new(None, None)), drop);
     let mut source = Source::new(path.to_owned(), Mode::Follow(Found::Named));
     while source.step(&nowhere).map_err(unreadable)?.has_more && !source.is_recognised() {}
     source.foreign().map_or(Ok(()), Err)
@@ -211,6 +210,9 @@ fn read_one(
 
 fn count(path: &Path, error: &OpenError, inlet: &Inlet) {
     match error {
+        // The journal drops its oldest segments at any time, and says so itself.
+        OpenError::Unreadable { source, .. }
+            if source.kind() == io::ErrorKind::NotFound && journal::holds(path) => {}
         OpenError::Unreadable { source, .. } => {
             count_damaged(path, &format!("cannot be read: {source}"), inlet);
         }

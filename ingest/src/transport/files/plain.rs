@@ -106,6 +106,11 @@ impl Plain {
         Ok(())
     }
 
+    /// Where the next record begins.
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
     pub fn moved_to(&self, path: &Path, inlet: &Inlet) {
         inlet.bodies.move_file(self.source, path);
     }

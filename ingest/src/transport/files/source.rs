@@ -39,6 +39,8 @@ pub struct Source {
     /// Whether its records have been read to their end once.
     has_caught_up: bool,
     known_foreign: bool,
+    /// How many of its bytes had been read when it was last closed.
+    read_before: u64,
     state: State,
 }
 
@@ -104,6 +106,7 @@ impl Source {
             live: false,
             has_caught_up: false,
             known_foreign: false,
+            read_before: 0,
             state: State::Unopened,
         }
     }
@@ -140,6 +143,27 @@ impl Source {
             || self.decoder().is_some_and(Decoder::is_recognised)
     }
 
+    /// Whether it has a reader with nothing left to read, and a new one would make the same of it.
+    /// The requests in a recording would be counted as received once more.
+    pub fn can_close(&self) -> bool {
+        let State::Plain(plain) = &self.state else { return false };
+        self.unread() == 0 && self.stands_alone() && !plain.decoder.is_recording()
+    }
+
+    /// Drops its reader. If it changes, it is read again from its start.
+    pub fn close(&mut self) {
+        if let State::Plain(plain) = std::mem::replace(&mut self.state, State::Unopened) {
+            self.read_before = plain.offset();
+        }
+        self.live = false;
+        self.has_caught_up = false;
+    }
+
+    /// Whether its file has gone, and no reader waits for it to come back.
+    pub fn is_gone(&self) -> bool {
+        self.stamp.is_none() && matches!(self.state, State::Unopened)
+    }
+
     pub fn is_plain(&self) -> bool {
         matches!(self.state, State::Plain(_))
     }
@@ -168,6 +192,7 @@ impl Source {
         match &self.state {
             State::Plain(plain) => plain.unread(self.len()),
             State::Unopened | State::Encoded { has_more: true, .. } => self.len(),
+            State::Document { document, .. } if document.has_more() => self.len(),
             _ => 0,
         }
     }
@@ -210,6 +235,9 @@ impl Source {
             State::Unopened | State::Failed => is_same_file,
             _ => false,
         };
+        if !goes_on || self.len() < before.len {
+            self.read_before = 0;
+        }
         if goes_on {
             return None;
         }
@@ -248,6 +276,7 @@ impl Source {
     pub fn step(&mut self, inlet: &Inlet) -> io::Result<Step> {
         let name = self.name.clone();
         let mut out = inlet.sink(&name, now());
+        out.counted_until = self.read_before;
         let mut live = self.live;
         let has_more = out.guard(Loss::Source, |out| {
             if matches!(self.state, State::Unopened) {
@@ -319,9 +348,7 @@ impl Source {
         {
             out.arrived = modified;
         }
-        // A rotated file will be renamed again or deleted, so it cannot be counted on for later.
-        // One of a series would not read the same again by itself.
-        if self.origin.path.as_ref() == Some(&self.path) && self.origin.series.is_none() {
+        if self.stands_alone() {
             out.set_file(self.path.as_path().into());
         }
         let len = self.len();
@@ -342,10 +369,16 @@ impl Source {
             State::Document { document, change, needs_polling } => {
                 document.read(change.take().unwrap_or(Change::None), out);
                 *needs_polling = document.needs_polling();
-                Ok(false)
+                Ok(document.has_more())
             }
             State::Unopened | State::Foreign | State::Failed => Ok(false),
         }
+    }
+
+    /// A rotated file will be renamed again or deleted, so it cannot be counted on for later. One of
+    /// a series would not read the same again by itself.
+    fn stands_alone(&self) -> bool {
+        self.origin.path.as_ref() == Some(&self.path) && self.origin.series.is_none()
     }
 
     /// False if the next step only fills in history, or finds the file gone.

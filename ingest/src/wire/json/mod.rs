@@ -15,11 +15,11 @@ pub(crate) use self::record::record;
 pub use self::record::{FromJson, read, why_invalid};
 
 /// Any value, not yet parsed. Missing and `null` are the same.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Hash)]
 pub struct Raw<'a>(Option<&'a str>);
 
 /// An object's members in their order, for records that are not worth a struct.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Hash)]
 pub struct Object<'a>(pub Vec<(Cow<'a, str>, Raw<'a>)>);
 
 /// An object read as `T` in the same pass as its parent. Anything else reads as `T::default()`.

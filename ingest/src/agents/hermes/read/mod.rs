@@ -27,13 +27,16 @@ pub static DATABASE: DatabaseFormat = DatabaseFormat {
 /// Totals and titles change in place, with no new message, so this many of the latest sessions are
 /// read each time.
 const WATCHED: usize = 16;
+/// A session that goes on after this many others is read again from its start.
+const REMEMBERED: usize = 256;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct State {
     /// At the first read, old sessions are left alone until they change.
     only_recent: bool,
     last_message: i64,
     sessions: FxHashMap<String, Session>,
+    /// The ids of `sessions`, the one with the latest message first.
     latest: VecDeque<String>,
 }
 
@@ -44,18 +47,30 @@ pub fn homes(places: &Places) -> Vec<Home> {
 }
 
 impl Tables for State {
-    fn read(&mut self, database: &Connection, out: &mut Sink<'_>) -> rusqlite::Result<()> {
+    fn list_changed(&mut self, database: &Connection) -> rusqlite::Result<Vec<String>> {
         let last: Option<i64> =
             database.query_row("SELECT max(id) FROM messages", [], |row| row.get(0))?;
         let since = if self.only_recent { (crate::api::now() - RECENT).millis() / 1000 } else { 0 };
-        let changed =
-            "SELECT session_id FROM messages WHERE id > ?1 AND (timestamp >= ?2 OR id = ?3)";
+        let changed = "SELECT DISTINCT session_id FROM messages
+            WHERE id > ?1 AND (timestamp >= ?2 OR id = ?3)";
         let mut changed = ids(database, changed, (self.last_message, since, last))?;
-        changed.extend(self.latest.iter().cloned());
+        changed.extend(self.latest.iter().take(WATCHED).cloned());
         // Ids begin with the time, which puts a parent before its subagents.
         changed.sort_unstable();
         changed.dedup();
-        let mut queue = VecDeque::from(changed);
+        self.last_message = last.unwrap_or(0);
+        self.only_recent = false;
+        Ok(changed)
+    }
+
+    /// The first time, its subagents are read with it, however old they are.
+    fn read_session(
+        &mut self,
+        id: &str,
+        database: &Connection,
+        out: &mut Sink<'_>,
+    ) -> rusqlite::Result<()> {
+        let mut queue = VecDeque::from([id.to_owned()]);
         while let Some(id) = queue.pop_front() {
             if !self.sessions.contains_key(&id) {
                 let children =
@@ -63,22 +78,29 @@ impl Tables for State {
                 let unread = |child: &String| !self.sessions.contains_key(child);
                 queue.extend(ids(database, children, [&id])?.into_iter().filter(unread));
             }
-            self.read_session(&id, database, out)?;
+            self.read_rows(&id, database, out)?;
         }
-        self.last_message = last.unwrap_or(0);
-        self.only_recent = false;
+        for id in self.latest.drain(REMEMBERED.min(self.latest.len())..) {
+            self.sessions.remove(&id);
+        }
         Ok(())
+    }
+
+    fn copy(&self) -> Box<dyn Tables> {
+        Box::new(self.clone())
     }
 }
 
 impl State {
-    fn read_session(
+    fn read_rows(
         &mut self,
         id: &str,
         database: &Connection,
         out: &mut Sink<'_>,
     ) -> rusqlite::Result<()> {
-        let mut session = self.sessions.remove(id).unwrap_or_else(|| Session::new(id));
+        let known = self.sessions.remove(id);
+        let is_new = known.is_none();
+        let mut session = known.unwrap_or_else(|| Session::new(id));
         let before = session.last_message;
         let read =
             each_row(database, "SELECT * FROM sessions WHERE id = ?", [id], out, |row, out| {
@@ -90,10 +112,9 @@ impl State {
                 session.message(row, &self.sessions, out)
             })
         });
-        if session.last_message > before {
+        if is_new || session.last_message > before {
             self.latest.retain(|latest| latest != id);
             self.latest.push_front(id.into());
-            self.latest.truncate(WATCHED);
         }
         self.sessions.insert(id.into(), session);
         read

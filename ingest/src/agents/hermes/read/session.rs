@@ -1,6 +1,8 @@
 //! One session's row and its messages, as facts.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use spanwatch_model::{
     About, Author, Cause, Channel, Cost, Counted, Dialect, Fact, Field, Hint, Key, Kind, Lifetime,
     Observation, Outcome, Rank, Ranked, Remedy, Report, Role, SessionGap, Time, Tokens, ToolClass,
@@ -26,10 +28,13 @@ static TOTALS_ONLY: Remedy = Remedy::new(
     &[],
 );
 
+#[derive(Clone)]
 pub struct Session {
     /// The id of the latest row that was read.
     pub last_message: i64,
     key: Key,
+    /// The hash of its own row, when that was last read.
+    described: Option<u64>,
     model: String,
     /// The time of that row.
     previous: Option<Time>,
@@ -43,6 +48,7 @@ pub struct Session {
 }
 
 /// A call that starts subagents.
+#[derive(Clone)]
 struct SubagentCall {
     key: Key,
     at: Option<Time>,
@@ -54,6 +60,7 @@ impl Session {
         Session {
             last_message: 0,
             key: Key::new(Role::Session, id),
+            described: None,
             model: String::new(),
             previous: None,
             turn: None,
@@ -66,6 +73,11 @@ impl Session {
     }
 
     pub fn describe(&mut self, row: &Object<'_>, out: &mut Sink<'_>) {
+        // Saying the same again would bring a session back that has left memory.
+        let hash = FxBuildHasher.hash_one(row);
+        if self.described.replace(hash) == Some(hash) {
+            return;
+        }
         self.model = row.get("model").text().into();
         self.parent = None;
         if row.get("source").is("subagent") {

@@ -54,7 +54,7 @@ fn read_raw(
         }
         deliver(delivery);
     };
-    let holding = Inlet { deliver: Arc::new(hold), ..inlet.clone() };
+    let holding = Inlet::new(inlet.registry, inlet.bodies.clone(), hold);
     let read = files.resolve(path).and_then(|real| read_alone(&real, &holding));
     for (_, observation) in std::mem::take(&mut *lock(&held)) {
         if !matches!(observation, Observation::SameSession(_)) {

@@ -7,14 +7,15 @@ use std::sync::{Arc, Mutex};
 use super::*;
 use crate::api::{Formats, Reader, RecordFormat, Registry, Sink};
 use crate::storage::{Bodies, lock};
-use crate::wire::json::Raw;
+use crate::wire::json::{self, Object};
 
 /// Says each record's `word` as a notice.
 struct Echo;
 
 impl Reader for Echo {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
-        out.notice(Raw::of(json).get("word").text().into_owned());
+        let record: Object<'_> = json::read(json)?;
+        out.notice(record.get("word").text().into_owned());
         Ok(())
     }
 }
@@ -37,11 +38,9 @@ impl Log {
         let file = File::create(folder.path().join("log")).unwrap();
         let words = Arc::new(Mutex::new(Vec::new()));
         let shared = words.clone();
-        let inlet = Inlet {
-            registry: &REGISTRY,
-            bodies: Arc::new(Bodies::new(None, None)),
-            deliver: Arc::new(move |delivery| lock(&shared).extend_from_slice(delivery.notices())),
-        };
+        let inlet = Inlet::new(&REGISTRY, Arc::new(Bodies::new(None, None)), move |delivery| {
+            lock(&shared).extend_from_slice(delivery.notices())
+        });
         let mut roots = Roots::default();
         roots.add(folder.path().join("log"), RootKind::Named);
         let mut followed = Followed::new(roots, inlet);
@@ -148,4 +147,39 @@ fn what_was_unread_at_a_truncation_is_read_from_the_copy() {
         }
         assert_eq!(log.catch_up(), ["a", "b", "c", "d", "e"], "{has_looked}");
     }
+}
+
+#[test]
+fn a_file_whose_reader_was_closed_goes_on_and_its_bad_record_counts_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut oldest = File::create(folder.path().join("oldest")).unwrap();
+    write(&oldest, "a");
+    writeln!(oldest, "{{broken").unwrap();
+    oldest.set_modified(std::time::SystemTime::now() - RECENT).unwrap();
+    for number in 0..MOST_READERS {
+        write(&File::create(folder.path().join(number.to_string())).unwrap(), "other");
+    }
+    let intake = Arc::new(Mutex::new(spanwatch_model::Intake::default()));
+    let told = intake.clone();
+    let deliver = move |delivery: Delivery| drop(delivery.report_to(&mut lock(&told)));
+    let mut roots = Roots::default();
+    roots.add(folder.path().to_owned(), RootKind::Named);
+    let mut followed =
+        Followed::new(roots, Inlet::new(&REGISTRY, Arc::new(Bodies::new(None, None)), deliver));
+    let mut open_readers_after_a_scan = || {
+        followed.rescan();
+        while followed.has_unread() {
+            followed.step();
+        }
+        followed.rescan();
+        followed.sources.values().filter(|source| source.is_plain()).count()
+    };
+    assert_eq!(open_readers_after_a_scan(), MOST_READERS);
+    assert_eq!(lock(&intake).damaged_records(), 1);
+
+    writeln!(oldest, "{{broken too").unwrap();
+    write(&oldest, "b");
+    assert_eq!(open_readers_after_a_scan(), MOST_READERS);
+    assert!(lock(&intake).notices.iter().any(|notice| notice.text == "b"));
+    assert_eq!(lock(&intake).damaged_records(), 2);
 }

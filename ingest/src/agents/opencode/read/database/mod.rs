@@ -39,21 +39,25 @@ static DIALECT: Dialect = Dialect {
 /// Bounds the climb from a subagent to its session, should the rows form a circle.
 const DEEPEST_SUBAGENT: usize = 32;
 
+#[derive(Clone)]
 struct Sessions {
     /// At the first read, old sessions are left alone until they change.
     only_recent: bool,
     known: FxHashMap<(Version, String), Known>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Known {
     updated: Option<Time>,
-    /// None until it has been read.
-    tail: Option<Tail>,
+    /// Set from when it is listed as changed until it has been read.
+    unread: Option<Listed>,
+    /// None until it has been read, and again once it is old.
+    tail: Option<Box<Tail>>,
 }
 
 /// Rows are updated in place, but only the latest assistant's message and those after it. So that
 /// tail is all that is read again.
+#[derive(Clone)]
 struct Tail {
     start: Position,
     /// As it stood before the tail.
@@ -66,7 +70,7 @@ struct Tail {
 }
 
 impl Tables for Sessions {
-    fn read(&mut self, database: &Connection, out: &mut Sink<'_>) -> rusqlite::Result<()> {
+    fn list_changed(&mut self, database: &Connection) -> rusqlite::Result<Vec<String>> {
         let listed = tables::sessions(database)?;
         let recently = Some(now() - RECENT);
         // A session's row does not change with each of its messages, so a recent one is always
@@ -85,20 +89,42 @@ impl Tables for Sessions {
         let roots = roots(&listed);
         let with_news = roots.iter().zip(&may_have_news).filter(|(_, has_news)| **has_news);
         let wanted: FxHashSet<&str> = with_news.map(|(root, _)| *root).collect();
+        let mut changed = Vec::new();
         for (position, session) in listed.iter().enumerate() {
             let known = self.known.entry((session.version, session.id.clone())).or_default();
-            let is_missing = known.tail.is_none() && wanted.contains(roots[position]);
-            if may_have_news[position] || is_missing {
-                let tail = match &mut known.tail {
-                    Some(tail) => tail,
-                    none => none.insert(Tail::new(session, database)?),
-                };
-                tail.read(session, database, out)?;
-            }
             known.updated = session.updated;
+            if !wanted.contains(roots[position]) {
+                known.tail = None;
+            } else if may_have_news[position] || known.tail.is_none() {
+                known.unread = Some(session.clone());
+                changed.push(session.id.clone());
+            }
         }
         self.only_recent = false;
+        Ok(changed)
+    }
+
+    fn read_session(
+        &mut self,
+        id: &str,
+        database: &Connection,
+        out: &mut Sink<'_>,
+    ) -> rusqlite::Result<()> {
+        for version in [Version::Two, Version::One] {
+            let Some(known) = self.known.get_mut(&(version, id.to_owned())) else { continue };
+            let Some(session) = &known.unread else { continue };
+            let tail = match &mut known.tail {
+                Some(tail) => tail,
+                none => none.insert(Box::new(Tail::new(session, database)?)),
+            };
+            tail.read(session, database, out)?;
+            known.unread = None;
+        }
         Ok(())
+    }
+
+    fn copy(&self) -> Box<dyn Tables> {
+        Box::new(self.clone())
     }
 }
 

@@ -17,6 +17,7 @@ pub enum Version {
 }
 
 /// As much of a session as shows whether it has changed.
+#[derive(Clone)]
 pub struct Listed {
     pub version: Version,
     pub id: String,
@@ -24,7 +25,7 @@ pub struct Listed {
     pub updated: Option<Time>,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct SessionRow {
     pub info: Info,
     /// Without its subagents'.

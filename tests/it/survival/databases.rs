@@ -1,0 +1,114 @@
+//! A database is read a few sessions at a time. One with no log is read without a lock, so its
+//! writer can commit in the middle.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use rusqlite::Connection;
+use spanwatch_ingest::api::{DatabaseFormat, Delivery, Formats, Inlet, Registry, Sink, Tables};
+use spanwatch_ingest::storage::Bodies;
+use spanwatch_ingest::transport::files::read_paths;
+use spanwatch_model::{Key, Observation, Role, Time};
+
+use crate::sandbox::Sandbox;
+
+static REGISTRY: Registry = Registry {
+    agents: &[],
+    standards: &[Formats {
+        records: &[],
+        documents: &[],
+        databases: &[&DatabaseFormat {
+            producer: "test",
+            recognises: |_| true,
+            version: None,
+            reader: |origin| {
+                Box::new(Disturbed { path: origin.path.clone().unwrap(), is_listed: false })
+            },
+        }],
+        results: &[],
+        otlp: &[],
+    }],
+};
+
+/// Says how many commits are still to come for a session, and makes the next one before it returns.
+#[derive(Clone)]
+struct Disturbed {
+    path: PathBuf,
+    is_listed: bool,
+}
+
+impl Tables for Disturbed {
+    fn list_changed(&mut self, database: &Connection) -> rusqlite::Result<Vec<String>> {
+        if std::mem::replace(&mut self.is_listed, true) {
+            return Ok(Vec::new());
+        }
+        database.prepare("SELECT id FROM sessions")?.query_map([], |row| row.get(0))?.collect()
+    }
+
+    fn read_session(
+        &mut self,
+        id: &str,
+        database: &Connection,
+        out: &mut Sink<'_>,
+    ) -> rusqlite::Result<()> {
+        let query = "SELECT size, commits FROM sessions WHERE id = ?";
+        let (size, left): (i64, i64) = database.query_row(query, [id], |row| row.try_into())?;
+        for _ in 0..size {
+            out.observe(Key::new(Role::Session, id), Observation::Over(Time::MIN));
+        }
+        out.notice(format!("{id}: {left} to come"));
+        if left > 0 {
+            let commit = format!(
+                "UPDATE sessions SET commits = commits - 1 WHERE id = '{id}';
+                 CREATE TABLE {id}{left} (a)"
+            );
+            Connection::open(&self.path)?.execute_batch(&commit)?;
+        }
+        Ok(())
+    }
+
+    fn copy(&self) -> Box<dyn Tables> {
+        Box::new(self.clone())
+    }
+}
+
+/// The notices of each delivery. `rows` have a session's id, its size and the commits to come.
+fn told(rows: &str, wanted: Option<&str>) -> Vec<Vec<String>> {
+    let sandbox = Sandbox::new();
+    let path = sandbox.home().join("state.db");
+    let tables =
+        format!("CREATE TABLE sessions (id, size, commits); INSERT INTO sessions VALUES {rows}");
+    Connection::open(&path).unwrap().execute_batch(&tables).unwrap();
+
+    let told = Arc::new(Mutex::new(Vec::new()));
+    let shared = told.clone();
+    let deliver = move |delivery: Delivery| shared.lock().unwrap().push(delivery.notices().into());
+    let mut inlet = Inlet::new(&REGISTRY, Arc::new(Bodies::new(None, None)), deliver);
+    if let Some(id) = wanted {
+        inlet = inlet.only([Key::new(Role::Session, id)].into());
+    }
+    read_paths(&[path], &inlet).unwrap();
+    std::mem::take(&mut told.lock().unwrap())
+}
+
+#[test]
+fn a_read_that_a_commit_has_disturbed_counts_for_nothing_and_is_made_again() {
+    assert_eq!(told("('a', 1, 0), ('b', 1, 2)", None), [["a: 0 to come", "b: 0 to come"]]);
+}
+
+#[test]
+fn a_large_database_comes_in_steps_and_a_commit_disturbs_only_one() {
+    assert_eq!(told("('a', 50000, 0), ('b', 1, 2)", None), [["a: 0 to come"], ["b: 0 to come"]]);
+}
+
+#[test]
+fn only_the_sessions_that_are_wanted_are_read() {
+    assert_eq!(told("('a', 1, 0), ('b', 1, 0), ('c', 1, 0)", Some("b")), [["b: 0 to come"]]);
+}
+
+#[test]
+fn a_database_that_never_rests_is_read_as_it_is_with_a_warning() {
+    let told = told("('a', 1, 100)", None).concat();
+    assert_eq!(told.len(), 2, "{told:?}");
+    assert!(told[0].ends_with("to come") && told[1].contains("kept changing"), "{told:?}");
+}
