@@ -11,7 +11,7 @@ use super::description::{Description, Kind, Outcome, ToolClass};
 use super::hint::{Hint, Hints};
 use super::key::Key;
 use super::note::Note;
-use super::statement::Fact;
+use super::statement::{Fact, Sighted};
 use super::time::Time;
 use super::usage::Usage;
 
@@ -104,6 +104,10 @@ impl Entity {
 
     pub(crate) fn hints(&self) -> Hints {
         self.facts.iter().map(Fact::hints).reduce(Hints::merged).expect("an entity has a fact")
+    }
+
+    pub(crate) fn sighted(&self) -> Option<Sighted> {
+        self.facts.iter().find_map(Fact::sighted)
     }
 
     pub fn id(&self) -> Option<&str> {

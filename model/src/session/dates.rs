@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::groups::{SlotId, Store};
 use super::reach::{Earlier, Reach};
-use crate::fact::{Entity, Key, Kind, Time};
+use crate::fact::{Entity, Key, Kind, Role, Time};
 
 /// How many levels up an entity with no time looks for an ancestor that has one.
 const LEVELS: usize = 4;
@@ -20,22 +20,51 @@ pub(super) struct Dates {
     order: BTreeSet<(Time, SlotId)>,
     /// As they were when they were noted, since readers mention a turn with each of its steps.
     turns: FxHashMap<SlotId, Arc<Entity>>,
-    root_keys: Vec<Key>,
+    shape: Shape,
+}
+
+/// Why the segment is large.
+enum Shape {
+    /// Its last turn is in parts.
+    LongTurn { root_keys: Vec<Key> },
+    /// Calls that share an id link its turns.
+    ManyTurns(Links),
+}
+
+#[derive(Default)]
+struct Links {
+    /// By the id of the call. One stays listed at times that it no longer has.
+    sightings: BTreeSet<(Key, Time, SlotId)>,
+    /// By trace, the earliest time of anything in it.
+    beginnings: FxHashMap<Key, Time>,
 }
 
 impl Dates {
-    /// `root` is that of the turn that is in parts.
-    pub fn of(slots: impl Iterator<Item = SlotId>, root: &Entity, store: &Store) -> Dates {
+    pub fn of_long_turn(
+        slots: impl Iterator<Item = SlotId>,
+        root: &Entity,
+        store: &Store,
+    ) -> Dates {
+        Dates::of(slots, Shape::LongTurn { root_keys: root.keys().collect() }, store)
+    }
+
+    pub fn of_many_turns(slots: impl Iterator<Item = SlotId>, store: &Store) -> Dates {
+        Dates::of(slots, Shape::ManyTurns(Links::default()), store)
+    }
+
+    fn of(slots: impl Iterator<Item = SlotId>, shape: Shape, store: &Store) -> Dates {
         let mut dates = Dates {
             slots: FxHashMap::default(),
             order: BTreeSet::new(),
             turns: FxHashMap::default(),
-            root_keys: root.keys().collect(),
+            shape,
         };
-        for slot in slots {
-            dates.note(slot, store);
-        }
+        dates.note_all(slots, store);
         dates
+    }
+
+    pub fn has_many_turns(&self) -> bool {
+        matches!(self.shape, Shape::ManyTurns(_))
     }
 
     pub fn len(&self) -> usize {
@@ -46,8 +75,32 @@ impl Dates {
         self.slots.contains_key(&slot)
     }
 
-    /// Takes note of a slot that is new or has changed.
-    pub fn note(&mut self, slot: SlotId, store: &Store) -> Reach {
+    pub fn time_of(&self, slot: SlotId) -> Option<Time> {
+        *self.slots.get(&slot)?
+    }
+
+    /// When a call with this id was last seen before a time. None in a long turn.
+    pub fn last_sighting(&self, id: Key, before: Time) -> Option<Time> {
+        let Shape::ManyTurns(links) = &self.shape else { return None };
+        let mut earlier = links.sightings.range((id, Time::MIN, 0)..(id, before, 0));
+        earlier
+            .rfind(|(_, time, slot)| self.time_of(*slot) == Some(*time))
+            .map(|(_, time, _)| *time)
+    }
+
+    /// Takes note of slots that are new or have changed. Turns go last, since one may be dated by
+    /// what is in it.
+    pub fn note_all(&mut self, slots: impl Iterator<Item = SlotId>, store: &Store) -> Reach {
+        let is_turn = |slot: &SlotId| store.entity(*slot).is_some_and(|it| it.kind() == Kind::Turn);
+        let (turns, others): (Vec<SlotId>, Vec<SlotId>) = slots.partition(is_turn);
+        let mut reach = Reach::NOTHING;
+        for slot in others.into_iter().chain(turns) {
+            reach = reach.and(self.note(slot, store));
+        }
+        reach
+    }
+
+    fn note(&mut self, slot: SlotId, store: &Store) -> Reach {
         let entity = store.entity(slot);
         if entity.is_some() && self.turns.get(&slot) == entity {
             return Reach::NOTHING;
@@ -57,13 +110,18 @@ impl Dates {
         let Some(entity) = entity else { return reach };
         if entity.kind() == Kind::Turn {
             self.turns.insert(slot, entity.clone());
-            if self.root_keys.iter().any(|&key| entity.has_key(key)) {
+            if let Shape::LongTurn { root_keys } = &self.shape
+                && root_keys.iter().any(|&key| entity.has_key(key))
+            {
                 return reach.and(Reach::only(Earlier::Root));
             }
             // A trace that continues the turn ends its pauses.
             reach = reach.and(Reach::only(Earlier::LooseEnds));
         }
-        let time = time_of(entity, store).unwrap_or(Time::MIN);
+        let time = match &mut self.shape {
+            Shape::LongTurn { .. } => date(entity, store).unwrap_or(Time::MIN),
+            Shape::ManyTurns(links) => links.note(slot, entity, store),
+        };
         self.slots.insert(slot, Some(time));
         self.order.insert((time, slot));
         reach.and(Reach::since(time))
@@ -93,8 +151,27 @@ impl Dates {
     }
 }
 
+impl Links {
+    /// Returns the entity's time. Whole turns are derived, so any time within its turn will do.
+    fn note(&mut self, slot: SlotId, entity: &Entity, store: &Store) -> Time {
+        let sighted = entity.sighted();
+        // A history has no times, and nor has a trace until its root has come.
+        let seen = sighted.map(|it| it.at).filter(|&at| at < Time::MAX);
+        let begun = || entity.keys().find_map(|key| self.beginnings.get(&key).copied());
+        let Some(time) = date(entity, store).or(seen).or_else(begun) else { return Time::MIN };
+        if let Some(sighted) = sighted {
+            self.sightings.insert((sighted.id, time, slot));
+        }
+        for trace in entity.parents().filter(|key| key.is(Role::Trace)) {
+            let beginning = self.beginnings.entry(trace).or_insert(time);
+            *beginning = time.min(*beginning);
+        }
+        time
+    }
+}
+
 /// A turn's time says too little about when something in it happened.
-fn time_of<'a>(mut entity: &'a Entity, store: &'a Store) -> Option<Time> {
+fn date<'a>(mut entity: &'a Entity, store: &'a Store) -> Option<Time> {
     for _ in 0..LEVELS {
         if let Some(time) = entity.time() {
             return Some(time);

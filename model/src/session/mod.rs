@@ -4,6 +4,7 @@ mod dates;
 mod groups;
 mod intake;
 mod join;
+mod last_turns;
 mod ledger;
 mod ledgers;
 mod lookalikes;

@@ -1,9 +1,7 @@
 //! Where a group of linked facts lies in its session's order of time.
 
-use smallvec::SmallVec;
-
 use super::groups::{GroupId, SlotId, Store};
-use crate::fact::{Channels, Entity, Key, Kind, Time};
+use crate::fact::{Channels, Key, Kind, Time};
 
 /// The key breaks ties the same way whatever the order of arrival.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,7 +24,9 @@ pub(super) struct Turns {
 pub(super) struct Landmarks {
     least_key: Option<(Key, SlotId)>,
     earliest: Option<(Time, SlotId)>,
-    turns: SmallVec<[SlotId; 2]>,
+    first_turn: Option<(Time, Key, SlotId)>,
+    /// Of those that have a start.
+    last_turn: Option<(Time, SlotId)>,
 }
 
 impl Landmarks {
@@ -35,14 +35,17 @@ impl Landmarks {
     }
 
     pub fn after_change(&self, changed: &[SlotId], group: GroupId, store: &Store) -> Landmarks {
-        let mut slots = [changed, &self.turns].concat();
+        let mut slots = changed.to_vec();
         slots.extend(self.least_key.map(|(_, slot)| slot));
         slots.extend(self.earliest.map(|(_, slot)| slot));
-        slots.sort_unstable();
-        slots.dedup();
+        slots.extend(self.first_turn.map(|(_, _, slot)| slot));
+        slots.extend(self.last_turn.map(|(_, slot)| slot));
         let new = Landmarks::among(slots.into_iter(), store);
-        // If the earliest entity has moved later, any other may be the earliest now.
-        if new.first_event().unwrap_or(Time::MAX) > self.first_event().unwrap_or(Time::MAX) {
+        // If the earliest has moved later or the last earlier, any other may have taken its place.
+        if new.first_event().unwrap_or(Time::MAX) > self.first_event().unwrap_or(Time::MAX)
+            || self.first_turn.is_some_and(|old| new.first_turn.is_none_or(|new| new > old))
+            || new.last_turn < self.last_turn
+        {
             return Landmarks::of(group, store);
         }
         new
@@ -51,15 +54,13 @@ impl Landmarks {
     /// None for a group that has no time.
     pub fn position(&self, store: &Store) -> Option<(Position, Option<Turns>)> {
         let (key, _) = self.least_key?;
-        let turns = self.turns.iter().filter_map(|&slot| store.entity(slot));
-        let mut turns: SmallVec<[&Entity; 2]> = turns.map(|turn| &**turn).collect();
-        turns.sort_by_key(|turn| (turn.start().unwrap_or(Time::MAX), turn.key()));
-        let time = turns.first().and_then(|turn| turn.start()).or(self.first_event())?;
-        let summary = turns.first().map(|first| Turns {
+        let first = self.first_turn.and_then(|(_, _, slot)| store.entity(slot));
+        let time = first.and_then(|turn| turn.start()).or(self.first_event())?;
+        let summary = first.map(|first| Turns {
             channels_of_first: first.channels(),
-            start_of_last: turns.iter().filter_map(|turn| turn.start()).max(),
+            start_of_last: self.last_turn.map(|(start, _)| start),
         });
-        Some((Position { time, has_no_turn: turns.is_empty(), key }, summary))
+        Some((Position { time, has_no_turn: first.is_none(), key }, summary))
     }
 
     fn among(slots: impl Iterator<Item = SlotId>, store: &Store) -> Landmarks {
@@ -75,7 +76,9 @@ impl Landmarks {
                 found.earliest = Some((time, slot));
             }
             if entity.kind() == Kind::Turn {
-                found.turns.push(slot);
+                let turn = (entity.start().unwrap_or(Time::MAX), entity.key(), slot);
+                found.first_turn = Some(found.first_turn.map_or(turn, |first| first.min(turn)));
+                found.last_turn = found.last_turn.max(entity.start().map(|start| (start, slot)));
             }
         }
         found

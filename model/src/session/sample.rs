@@ -1,5 +1,5 @@
-//! Some parts of a very long turn, with enough of the rest for the passes to treat them as they
-//! would in the whole.
+//! Some turns of a large segment, or parts of a very long turn, with enough of the rest for the
+//! passes to treat them as they would in the whole.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -42,6 +42,20 @@ impl<'a> Sample<'a> {
         self.add_steps_that_reach(start, earlier);
         self.add_steps(earlier.iter().rev().flat_map(|part| part.root().children_backwards()));
         self.add_steps(later.iter().flat_map(|part| part.root().children()));
+    }
+
+    /// All that some of a segment's `turns` were derived from, and all that has come in their time
+    /// since.
+    pub fn add_turns(&mut self, turns: &[Arc<Turn>], chosen: Range<usize>) {
+        let end = turns.get(chosen.end).map_or(Time::MAX, |next| next.start());
+        self.slots.extend(self.dates.within(&(turns[chosen.start].start()..end)));
+        self.add_nodes(turns[chosen].iter().flat_map(|turn| turn.nodes()));
+    }
+
+    /// The ids that its calls have, and others may have too.
+    pub fn call_ids(&self) -> FxHashSet<Key> {
+        let entities = self.slots.iter().filter_map(|&slot| self.store.entity(slot));
+        entities.filter_map(|entity| Some(entity.sighted()?.id)).collect()
     }
 
     /// What any later step can depend on: how the turn opened, and whatever has not ended.

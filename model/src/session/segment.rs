@@ -8,18 +8,19 @@ use smallvec::SmallVec;
 
 use super::dates::Dates;
 use super::groups::{GroupId, SlotId, Store};
+use super::last_turns::{LastTurns, entities_of, last_break};
 use super::reach::{Earlier, Reach};
 use super::tail::Tail;
 use crate::derive::{self, Context, Derived, Dialog, Liveness, PAIRING_WINDOW};
-use crate::fact::Time;
-use crate::tree::{PartSizes, Prices};
+use crate::fact::{Entity, Time};
+use crate::tree::{PartSizes, Prices, Turn};
 
 /// The turns of a stretch of time, and what they rest on besides its facts.
 pub(super) struct Segment {
     pub derived: Derived,
     next: Option<Time>,
     assumed: Assumed,
-    /// Only while its last turn is in parts.
+    /// Only while it is too large to derive whole at each change.
     dates: Option<Box<Dates>>,
 }
 
@@ -50,7 +51,12 @@ impl Segment {
         let mut dates = None;
         if let Some(part) = derived.turns.last().filter(|turn| turn.is_continued()) {
             let root = part.root();
-            dates = Some(Box::new(Dates::of(material.slots(), root.entity(), material.store)));
+            let of_turn = Dates::of_long_turn(material.slots(), root.entity(), material.store);
+            dates = Some(Box::new(of_turn));
+        } else if derived.turns.len() > 1
+            && material.parts.is_some_and(|sizes| size_of(&derived.turns) > sizes.first)
+        {
+            dates = Some(Box::new(Dates::of_many_turns(material.slots(), material.store)));
         }
         Segment::with(derived, dates, material)
     }
@@ -68,14 +74,21 @@ impl Segment {
             let since = material.next.unwrap_or(Time::MAX);
             reach = reach.and(Reach { since, earlier: Earlier::Ending });
         }
-        for &slot in slots {
-            let of_slot =
-                if is_own(slot) { dates.note(slot, material.store) } else { dates.remove(slot) };
-            reach = reach.and(of_slot);
+        for &slot in slots.iter().filter(|&&slot| !is_own(slot)) {
+            reach = reach.and(dates.remove(slot));
         }
+        let own = slots.iter().copied().filter(|&slot| is_own(slot));
+        reach = reach.and(dates.note_all(own, material.store));
         // Whole groups come and go as the bounds of the segment move.
+        if dates.len() != material.size() {
+            let groups = material.groups.iter().map(|&group| material.store.slots(group));
+            let new: Vec<&[SlotId]> = groups.filter(|slots| !dates.has(slots[0])).collect();
+            reach = reach.and(dates.note_all(new.concat().into_iter(), material.store));
+        }
         let has_same_groups = dates.len() == material.size();
-        let is_due_whole = reach.earlier >= Earlier::Ending && self.is_cheap_whole(material);
+        let is_due_whole = reach.earlier >= Earlier::Ending
+            && !dates.has_many_turns()
+            && self.is_cheap_whole(material);
         if has_same_groups
             && !is_due_whole
             && let Some(derived) = material.derive_tail(&self.derived, &dates, reach, None)
@@ -96,8 +109,27 @@ impl Segment {
         material.derive_whole(Some(dialog))
     }
 
-    pub fn is_in_parts(&self) -> bool {
+    pub fn is_large(&self) -> bool {
         self.dates.is_some()
+    }
+
+    /// In nodes.
+    pub fn size(&self) -> usize {
+        size_of(&self.derived.turns)
+    }
+
+    /// Where its last turns begin that have about so many nodes, and all that they are derived from.
+    /// None unless it has many turns, and those share no span with earlier ones.
+    pub fn last_turns(&self, nodes: usize, store: &Store) -> Option<(usize, Vec<Arc<Entity>>)> {
+        let dates = self.dates.as_deref().filter(|dates| dates.has_many_turns())?;
+        let turns = &self.derived.turns;
+        let mut size = 0;
+        let too_many = turns.iter().rposition(|turn| {
+            size += turn.nodes().len();
+            size > nodes
+        });
+        let first = last_break(turns, too_many?)?;
+        Some((first, entities_of(&turns[first..], dates, store)?))
     }
 
     pub fn is_followed_at(&self, next: Option<Time>) -> bool {
@@ -109,8 +141,7 @@ impl Segment {
     }
 
     fn is_cheap_whole(&self, material: &Material<'_>) -> bool {
-        let nodes: usize = self.derived.turns.iter().map(|turn| turn.nodes().len()).sum();
-        material.parts.is_none_or(|sizes| nodes <= sizes.whole_at_end)
+        material.parts.is_none_or(|sizes| self.size() <= sizes.whole_at_end)
     }
 
     fn with(derived: Derived, dates: Option<Box<Dates>>, material: &Material<'_>) -> Segment {
@@ -144,15 +175,12 @@ impl Material<'_> {
         reach: Reach,
         unclaimed: Option<&Dialog>,
     ) -> Option<Derived> {
-        let tail = Tail {
-            old,
-            dates,
-            store: self.store,
-            context: &self.context(unclaimed),
-            sizes: self.parts?,
-            until: self.next.unwrap_or(Time::MAX),
-        };
-        tail.derive(reach)
+        let (store, context, sizes) = (self.store, &self.context(unclaimed), self.parts?);
+        if dates.has_many_turns() {
+            return LastTurns { old, dates, store, context, sizes }.derive(reach);
+        }
+        let until = self.next.unwrap_or(Time::MAX);
+        Tail { old, dates, store, context, sizes, until }.derive(reach)
     }
 
     fn context<'a>(&'a self, unclaimed: Option<&'a Dialog>) -> Context<'a> {
@@ -185,6 +213,10 @@ impl Assumed {
     fn bounds_of_watching(&self) -> Vec<Time> {
         self.watched.iter().flat_map(|during| [during.start, during.end]).collect()
     }
+}
+
+fn size_of(turns: &[Arc<Turn>]) -> usize {
+    turns.iter().map(|turn| turn.nodes().len()).sum()
 }
 
 /// What each of two lists has where they first differ.

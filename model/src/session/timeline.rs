@@ -32,7 +32,7 @@ pub(crate) struct Timeline {
     turns: Vector<Arc<Turn>>,
     /// The earliest position that changed since the last refresh.
     changed_from: Option<Position>,
-    /// Since the last refresh. They are noted only if some turn is in parts.
+    /// Since the last refresh. They are noted only if some segment is large.
     changed_slots: Vec<SlotId>,
     liveness: Liveness,
     prices: Prices,
@@ -59,6 +59,8 @@ struct Listed {
     /// Sums from the start of the session to the end of this segment.
     so_far: Rollup,
     turns_so_far: usize,
+    /// Whether this or an earlier segment is large.
+    any_large: bool,
 }
 
 /// The groups of one segment.
@@ -68,7 +70,7 @@ struct Cut {
     revisions: SmallVec<[u64; 2]>,
 }
 
-/// A session, parted between two segments.
+/// A session, parted between two turns.
 pub(crate) struct Parting {
     pub at: Time,
     /// The sums of the earlier part.
@@ -156,25 +158,47 @@ impl Timeline {
         self.with_unclaimed_dialog(store)
     }
 
-    /// Parts the session so that the later part has at most `nodes` nodes, or is its last segment.
+    /// Parts the session so that the later part has about `nodes` nodes, or is its last segment.
     /// None if that leaves no earlier part, or one in which a prompt waits.
     pub fn cut_leaving(&self, nodes: usize, store: &Store) -> Option<Parting> {
-        let size = |listed: &Listed| -> usize {
-            listed.segment.derived.turns.iter().map(|turn| turn.nodes().len()).sum()
-        };
+        let size = |position: usize| self.segments[position].segment.size();
         let mut first_kept = self.segments.len().checked_sub(1)?;
-        let mut kept = size(&self.segments[first_kept]);
-        while first_kept > 0 && kept + size(&self.segments[first_kept - 1]) <= nodes {
+        let mut kept = size(first_kept);
+        while first_kept > 0 && kept + size(first_kept - 1) <= nodes {
             first_kept -= 1;
-            kept += size(&self.segments[first_kept]);
+            kept += size(first_kept);
         }
-        let (rollup, _) = sums_of(&self.segments[..first_kept]);
-        if first_kept == 0 || rollup.pending > 0 {
-            return None;
+        let mut parting = None;
+        if kept > nodes {
+            parting = self.parting_within(first_kept, nodes, store);
+        } else if first_kept > 0 {
+            parting = self.parting_within(first_kept - 1, nodes - kept, store);
         }
-        let head = self.segments[first_kept].head;
-        let kept = self.order.range(head..).flat_map(|(_, placed)| store.entities(placed.group));
-        Some(Parting { at: head.time, rollup, kept: kept.cloned().collect() })
+        if parting.is_none() && first_kept > 0 {
+            let (rollup, _) = sums_of(&self.segments[..first_kept]);
+            let at = self.segments[first_kept].head.time;
+            parting = Some(Parting { at, rollup, kept: self.entities_from(first_kept, store) });
+        }
+        parting.filter(|parting| parting.rollup.pending == 0)
+    }
+
+    /// Before the last turns of the segment at a position, if it can be parted.
+    fn parting_within(&self, position: usize, nodes: usize, store: &Store) -> Option<Parting> {
+        let segment = &self.segments[position].segment;
+        let (first, mut kept) = segment.last_turns(nodes, store)?;
+        kept.extend(self.entities_from(position + 1, store));
+        let (mut rollup, _) = sums_of(&self.segments[..position]);
+        for turn in &segment.derived.turns[..first] {
+            rollup += &turn.rollup;
+        }
+        Some(Parting { at: segment.derived.turns[first].start(), rollup, kept })
+    }
+
+    /// Those of the segments from a position on.
+    fn entities_from(&self, position: usize, store: &Store) -> Vec<Arc<Entity>> {
+        let Some(first) = self.segments.get(position) else { return Vec::new() };
+        let groups = self.order.range(first.head..).map(|(_, placed)| placed.group);
+        groups.flat_map(|group| store.entities(group)).cloned().collect()
     }
 
     /// Returns whether any turn was moved.
@@ -205,7 +229,7 @@ impl Timeline {
         {
             self.latest = self.latest.max(fact.start()).max(fact.end());
         }
-        if self.segments.last().is_some_and(|last| last.so_far.continued > 0) {
+        if self.segments.last().is_some_and(|last| last.any_large) {
             self.changed_slots.extend(changed);
         }
         if let Some((position, turns)) = landmarks.position(store) {
@@ -229,10 +253,10 @@ impl Timeline {
         let from =
             if kept == 0 { Bound::Unbounded } else { Bound::Included(self.segments[kept].head) };
         let mut old = FxHashMap::default();
-        let mut in_parts = Vec::new();
+        let mut large = Vec::new();
         for listed in self.segments.drain(kept..) {
-            if listed.segment.is_in_parts() {
-                in_parts.push(listed);
+            if listed.segment.is_large() {
+                large.push(listed);
             } else {
                 old.insert(listed.revisions[0], listed);
             }
@@ -249,8 +273,8 @@ impl Timeline {
                 self.positions.get(&store.group_of(slot)).is_some_and(|at| bounds.contains(at))
             };
             let material = self.material(&groups, next.map(|next| next.time), store);
-            let before = match in_parts.iter().position(|listed| is_own(listed.anchor)) {
-                Some(index) => Some(in_parts.swap_remove(index)),
+            let before = match large.iter().position(|listed| is_own(listed.anchor)) {
+                Some(index) => Some(large.swap_remove(index)),
                 None => old.remove(&revisions[0]),
             };
             let segment = match before {
@@ -264,7 +288,10 @@ impl Timeline {
             }
             let anchor = store.slots(groups[0])[0];
             let turns_so_far = self.turns.len();
-            let listed = Listed { head, revisions, anchor, segment, so_far, turns_so_far };
+            let any_large =
+                segment.is_large() || self.segments.last().is_some_and(|it| it.any_large);
+            let listed =
+                Listed { head, revisions, anchor, segment, so_far, turns_so_far, any_large };
             self.segments.push(Box::new(listed));
         }
     }

@@ -314,6 +314,44 @@ pub fn bare_requests() -> Arrivals {
     (1..120).map(request).collect()
 }
 
+/// A conversation whose server numbers the calls anew in each reply, with a trace for each turn.
+/// Some turns have no call, some calls are never run, and some spans come late.
+pub fn conversation(rng: &mut TestRng) -> Arrivals {
+    let mut spans = Vec::new();
+    for turn in 1..90 {
+        let began = START + i64::from(turn) * 20_000;
+        let mut at = began + 10;
+        let mut history =
+            vec![json!({"role": "user", "parts": [text(&format!("question {turn}"))]})];
+        let calls = below(4, rng) as u8;
+        for step in 0..=calls {
+            let id = if below(20, rng) == 0 { "call_rare" } else { "call_0" };
+            let mut request = chat(turn, id);
+            request["gen_ai.conversation.id"] = "conversation".into();
+            request["gen_ai.input.messages"] = json!(history).to_string().into();
+            let is_last = step == calls;
+            if is_last && below(8, rng) > 0 {
+                request["gen_ai.output.messages"] = said("assistant", &text("That is all.")).into();
+            }
+            spans.push(span(turn, 2 + step * 2, 1, "chat gpt-4o", at..at + 400, request));
+            if !is_last {
+                let during = at + 500..at + 900;
+                spans.push(span(turn, 3 + step * 2, 1, "execute_tool", during, lookup(id)));
+                let result = json!({"type": "tool_call_response", "id": id, "response": step});
+                history.push(json!({"role": "assistant", "parts": [call_of_lookup(id)]}));
+                history.push(json!({"role": "tool", "parts": [result]}));
+            }
+            at += 1000;
+        }
+        spans.push(span(turn, 1, 0, "turn", began..at, json!({})));
+    }
+    for _ in 0..8 {
+        let late = spans.remove(below(spans.len(), rng));
+        spans.push(late);
+    }
+    spans.chunks(3).map(|some| read(traces(some).to_string())).collect()
+}
+
 fn chat(question: u8, call: &str) -> Value {
     json!({
         "gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-4o",

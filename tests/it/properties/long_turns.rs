@@ -7,8 +7,8 @@ use spanwatch_model::{Activity, Batch, PartSizes, Session, Time, Version, World}
 
 use super::account::{self, assert_same};
 use super::long_runs::{
-    Arrivals, Trace, background_subagents, bare_requests, huge_subagent, pool, status_after, trace,
-    transcript, turn_and_next,
+    Arrivals, Trace, background_subagents, bare_requests, conversation, huge_subagent, pool,
+    status_after, trace, transcript, turn_and_next,
 };
 use super::shelving::{CountingShelf, shelve_all};
 use crate::fixtures::{self, much_later};
@@ -115,6 +115,37 @@ fn steps_that_always_overlap_keep_their_early_parts_and_equal_the_whole_turn() {
             let kept = check_step_by_step(&arrivals, &format!("{name} {seed}"));
             assert!(kept > arrivals.len() / 4, "{name} {seed}: {kept} of {}", arrivals.len());
         }
+    }
+}
+
+#[test]
+fn turns_that_a_call_id_links_are_kept_and_equal_the_whole_conversation() {
+    for seed in 0..2 {
+        let arrivals = conversation(&mut seeded(seed));
+        let mut world = parting_world(TINY);
+        let mut first_turns = Vec::new();
+        for count in 1..=arrivals.len() {
+            world.add(arrivals[count - 1].clone(), None);
+            let context = format!("conversation {seed} after {count}");
+            check(&mut world, &arrivals[..count], Time::MIN, &context);
+            first_turns.push(world.sessions(Time::MIN)[0].turns[0].version());
+        }
+        check(&mut world, &arrivals, much_later(), "when it is over");
+        first_turns.dedup();
+        assert!(first_turns.len() < arrivals.len() / 4, "derived {} times", first_turns.len());
+    }
+}
+
+#[test]
+fn turns_that_a_call_id_links_can_be_dropped_and_still_count() {
+    for seed in 0..4 {
+        let mut world = parting_world(TINY);
+        world.add(conversation(&mut seeded(seed)).concat(), None);
+        let whole = world.sessions(much_later())[0].clone();
+        assert!(world.drop_oldest_turns(whole.key(), 100));
+        let rest = world.sessions(much_later())[0].clone();
+        assert!((60..140).contains(&rest.nodes().count()), "{}", rest.nodes().count());
+        assert_eq!(rest.totals, whole.totals);
     }
 }
 

@@ -40,7 +40,7 @@ impl<'a> Sighting<'a> {
         entities: &'a Entities,
         requests: &Requests<'a>,
     ) -> Option<Sighting<'a>> {
-        let sighted = entity.facts().iter().find_map(|fact| fact.sighted())?;
+        let sighted = entity.sighted()?;
         let parent_in = |role| {
             entity.parents().filter(|key| key.is(role)).find_map(|key| entities.resolve(key))
         };
@@ -110,5 +110,5 @@ impl<'a> Sighting<'a> {
 
 /// The key of the id that an entity is a sighting of.
 pub(super) fn call_id_of(entity: &Entity) -> Option<Key> {
-    entity.facts().iter().find_map(|fact| Some(fact.sighted()?.id))
+    Some(entity.sighted()?.id)
 }

@@ -1,0 +1,168 @@
+//! Derives only the last turns of a segment that has very many.
+//!
+//! Some model servers start their call ids again in every reply. That links all of a conversation's
+//! turns, although a new one hardly ever makes a difference to any but the last.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::dates::Dates;
+use super::groups::{SlotId, Store};
+use super::reach::{Earlier, Reach};
+use super::sample::Sample;
+use crate::derive::{Context, Derived};
+use crate::fact::{Entity, Key, Time};
+use crate::tree::{NodeRef, PartSizes, Turn};
+
+pub(super) struct LastTurns<'a> {
+    pub old: &'a Derived,
+    pub dates: &'a Dates,
+    pub store: &'a Store,
+    pub context: &'a Context<'a>,
+    pub sizes: PartSizes,
+}
+
+impl LastTurns<'_> {
+    /// The segment after a change. None if it has to be derived whole.
+    pub fn derive(&self, reach: Reach) -> Option<Derived> {
+        // A dialog is matched to a call among all of them.
+        if !self.context.liveness.dialogs.is_empty() || self.context.unclaimed.is_some() {
+            return None;
+        }
+        let old = &self.old.turns;
+        let mut since = self.dates.back_from(reach.since, self.sizes.context)?;
+        loop {
+            let first = last_break(old, self.position_at(since)?)?;
+            let loose = self.loose_turns(first, reach.earlier);
+            let new = self.sample(first, &loose).derive(self.context);
+            let (earlier, later) =
+                new.turns.split_at(new.turns.partition_point(|it| it.start() < old[first].start()));
+            match self.first_affected(earlier, &loose, reach) {
+                Some(start) => since = start,
+                None => return self.spliced(first, later, new.end),
+            }
+        }
+    }
+
+    /// Of the last turn to begin by a time.
+    fn position_at(&self, time: Time) -> Option<usize> {
+        self.old.turns.partition_point(|turn| turn.start() <= time).checked_sub(1)
+    }
+
+    /// The positions of the turns before `first` whose loose ends a change may tie up.
+    fn loose_turns(&self, first: usize, earlier: Earlier) -> Vec<usize> {
+        let loose = (0..first).rev().filter(|&position| self.old.turns[position].has_loose_ends());
+        if earlier >= Earlier::Ending { loose.collect() } else { self.as_context(loose) }
+    }
+
+    /// As many of these turns as make up the context.
+    fn as_context(&self, positions: impl Iterator<Item = usize>) -> Vec<usize> {
+        let mut chosen = Vec::new();
+        let mut nodes = 0;
+        for position in positions {
+            if nodes >= self.sizes.context {
+                break;
+            }
+            chosen.push(position);
+            nodes += self.old.turns[position].nodes().len();
+        }
+        chosen
+    }
+
+    fn sample(&self, first: usize, loose: &[usize]) -> Sample<'_> {
+        let old = &self.old.turns;
+        let mut sample = Sample::new(self.dates, self.store, self.sizes);
+        sample.add_turns(old, first..old.len());
+
+        let mut others = BTreeSet::from_iter(self.as_context((0..first).rev()));
+        others.extend(loose);
+        // A call is told from the last one with its id, and only the very first gets the id's key.
+        for id in sample.call_ids() {
+            let seen = self.dates.last_sighting(id, old[first].start());
+            others.extend(seen.and_then(|time| self.position_at(time)));
+        }
+        for position in others {
+            sample.add_turns(old, position..position + 1);
+        }
+        sample
+    }
+
+    /// When the first turn begins that was to be kept, but which the change makes a difference to.
+    /// `sampled` are the sample's turns from before those that it was taken for.
+    fn first_affected(&self, sampled: &[Arc<Turn>], loose: &[usize], reach: Reach) -> Option<Time> {
+        let may_be_new = |key: Key| {
+            self.store.slot_of(key).and_then(|slot| self.dates.time_of(slot)) >= Some(reach.since)
+        };
+        let has_news = |node: NodeRef<'_>| node.entity().keys().any(may_be_new);
+        let mut affected = Vec::from_iter(sampled.iter().find(|turn| turn.nodes().any(has_news)));
+
+        let by_key: FxHashMap<Key, &Arc<Turn>> =
+            sampled.iter().map(|turn| (turn.root().key(), turn)).collect();
+        for old in loose.iter().map(|&position| &self.old.turns[position]) {
+            if by_key.get(&old.root().key()).is_none_or(|new| !stands_as(new, old)) {
+                affected.push(old);
+            }
+        }
+        affected.iter().map(|turn| turn.start()).min()
+    }
+
+    /// None unless the new turns begin as the old ones did, and none has to come in parts.
+    fn spliced(&self, first: usize, new: &[Arc<Turn>], end: Time) -> Option<Derived> {
+        let (old, opening) = (&self.old.turns, new.first()?);
+        if opening.root().key() != old[first].root().key()
+            || opening.start() != old[first].start()
+            || new.iter().any(|turn| turn.nodes().len() > self.sizes.first)
+        {
+            return None;
+        }
+        Some(Derived {
+            turns: old[..first].iter().chain(new).cloned().collect(),
+            claimed: Vec::new(),
+            start: self.old.start,
+            end: old[..first].iter().map(|turn| turn.last()).fold(end, Time::max),
+        })
+    }
+}
+
+/// The last position, up to `latest`, at which a turn begins after all in the turns before it.
+pub(super) fn last_break(turns: &[Arc<Turn>], latest: usize) -> Option<usize> {
+    let mut found = None;
+    let mut reached = None;
+    for (position, turn) in turns[..=latest].iter().enumerate() {
+        if !turn.is_continued() && reached.is_some_and(|reached| reached < turn.start()) {
+            found = Some(position);
+        }
+        reached = reached.max(Some(turn.start().max(turn.last_dated())));
+    }
+    found
+}
+
+/// All that a segment's last `turns` are derived from. None if one of them has a parent that is in
+/// none of them.
+pub(super) fn entities_of(
+    turns: &[Arc<Turn>],
+    dates: &Dates,
+    store: &Store,
+) -> Option<Vec<Arc<Entity>>> {
+    let mut slots: BTreeSet<SlotId> = dates.within(&(turns[0].start()..Time::MAX)).collect();
+    for node in turns.iter().flat_map(|turn| turn.nodes()) {
+        slots.extend(node.entity().keys().filter_map(|key| store.slot_of(key)));
+    }
+    let entities: Vec<_> = slots.iter().filter_map(|&slot| store.entity(slot)).cloned().collect();
+    for parent in entities.iter().flat_map(|it| it.parents()).filter_map(|it| store.slot_of(it)) {
+        if !slots.contains(&parent) && store.entity(parent).is_some() {
+            return None;
+        }
+    }
+    Some(entities)
+}
+
+fn stands_as(new: &Turn, old: &Turn) -> bool {
+    let (new, old) = (&new.rollup, &old.rollup);
+    new.totals == old.totals
+        && new.open == old.open
+        && new.pending == old.pending
+        && new.loose_ends == old.loose_ends
+}
