@@ -81,6 +81,9 @@ fn publish(
         let snapshot = engine.snapshot();
         due = Instant::now() + CLOCK;
         if snapshot.is_same_as(&last) {
+            if published.elapsed() < 4 * CLOCK {
+                return_freed_memory();
+            }
             continue;
         }
         // A live turn is new in every snapshot, and examining a long one would hold up its frame.
@@ -104,4 +107,11 @@ fn pause_after(last: &Snapshot, change: Change) -> Duration {
         Change::History if is_loading => HISTORY_FRAME,
         Change::History => Duration::ZERO,
     }
+}
+
+/// mimalloc gives memory back to the system a second after it was freed, but looks at the time only
+/// when another page is freed. An idle viewer would keep all that the last burst needed.
+fn return_freed_memory() {
+    const PAGE_OF_ITS_OWN: usize = 8 << 20;
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(PAGE_OF_ITS_OWN)));
 }

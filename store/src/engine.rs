@@ -1,6 +1,7 @@
 //! Holds the one model that every source feeds, and takes snapshots of it.
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 
 use rustc_hash::FxHashSet;
@@ -21,6 +22,9 @@ use crate::recent;
 
 /// How many observations from exporters may wait while the model is busy. Past that they do.
 const MOST_DEFERRED: usize = 200_000;
+/// The same while [`Engine::is_full`]. The model is then busy with the flood itself, and the more
+/// it takes in at once, the longer it takes and the more piles up meanwhile.
+const MOST_DEFERRED_WHEN_FULL: usize = 2_000;
 
 /// Transports add to the model on their own threads, so a slow model slows them down and no queue
 /// can grow.
@@ -30,6 +34,7 @@ pub struct Engine {
     state: Mutex<State>,
     /// What came from exporters while the state was locked.
     deferred: Mutex<Deferred>,
+    is_full: AtomicBool,
     /// It has a lock of its own so that the screen never waits for the model.
     wishes: Mutex<Wishes>,
 }
@@ -74,6 +79,7 @@ impl Engine {
             bodies: Arc::new(bodies),
             state: Mutex::new(State { intake, ..State::default() }),
             deferred: Mutex::default(),
+            is_full: AtomicBool::new(false),
             wishes: Mutex::default(),
         })
     }
@@ -167,7 +173,7 @@ impl Engine {
 
     /// Whether sessions come so fast that the last snapshot had to evict some. Nothing else does.
     pub fn is_full(&self) -> bool {
-        self.lock().memory.as_ref().is_some_and(Memory::is_full)
+        self.is_full.load(Ordering::Relaxed)
     }
 
     pub fn snapshot(&self) -> Snapshot {
@@ -179,6 +185,7 @@ impl Engine {
         state.trim(shown, &mut snapshot);
 
         let Some(memory) = &mut state.memory else { return snapshot };
+        self.is_full.store(memory.is_full(), Ordering::Relaxed);
         for (key, whereabouts) in to_open {
             memory.open(&whereabouts, snapshot.session(key).map(AsRef::as_ref));
         }
@@ -237,7 +244,8 @@ impl Engine {
                 let mut deferred = lock(&self.deferred);
                 deferred.observations += reading.batch.len() + 1;
                 deferred.readings.push(reading);
-                if deferred.observations < MOST_DEFERRED {
+                let most = if self.is_full() { MOST_DEFERRED_WHEN_FULL } else { MOST_DEFERRED };
+                if deferred.observations < most {
                     return;
                 }
                 drop(deferred);

@@ -20,6 +20,9 @@ const SCHEMA: &str = "
     CREATE TABLE places (id INTEGER PRIMARY KEY, was_evicted INTEGER, files BLOB, addresses BLOB);
     CREATE TABLE keys (key INTEGER, place INTEGER, PRIMARY KEY (key, place)) WITHOUT ROWID;";
 
+/// A transaction keeps a copy of each page that it changes in memory, and keys fall on any page.
+const PLACES_AT_ONCE: usize = 100;
+
 #[derive(Default)]
 pub struct Directory {
     /// None until something is added.
@@ -51,20 +54,13 @@ impl Directory {
             connection.execute_batch(SCHEMA)?;
             self.connection = Some(connection);
         }
-        let transaction = self.connection.as_mut().expect("it was just opened").transaction()?;
-        {
-            let mut add_place = transaction.prepare("INSERT INTO places VALUES (NULL, ?, ?, ?)")?;
-            let mut add_key = transaction.prepare("INSERT OR IGNORE INTO keys VALUES (?, ?)")?;
-            for Whereabouts { files, addresses } in places {
-                let files: Vec<&[u8]> = files.iter().map(|it| it.as_os_str().as_bytes()).collect();
-                let was_evicted = absence == Absence::Evicted;
-                let id = add_place.insert((was_evicted, encode(&files), encode(&addresses[..])))?;
-                for address in addresses.iter() {
-                    add_key.execute((address.bits() as i64, id))?;
-                }
-            }
+        let connection = self.connection.as_mut().expect("it was just opened");
+        for some in Vec::from_iter(places).chunks(PLACES_AT_ONCE) {
+            let transaction = connection.transaction()?;
+            insert(some, absence, &transaction)?;
+            transaction.commit()?;
         }
-        transaction.commit()
+        Ok(())
     }
 
     /// What to read for a session with these keys, and for those that it leads to. They are
@@ -95,6 +91,24 @@ impl Directory {
         let Some(connection) = &self.connection else { return Ok(Whereabouts::default()) };
         Ok(together(places_of(keys, connection)?))
     }
+}
+
+fn insert(
+    places: &[&Whereabouts],
+    absence: Absence,
+    connection: &Connection,
+) -> rusqlite::Result<()> {
+    let mut add_place = connection.prepare("INSERT INTO places VALUES (NULL, ?, ?, ?)")?;
+    let mut add_key = connection.prepare("INSERT OR IGNORE INTO keys VALUES (?, ?)")?;
+    for Whereabouts { files, addresses } in places {
+        let files: Vec<&[u8]> = files.iter().map(|it| it.as_os_str().as_bytes()).collect();
+        let was_evicted = absence == Absence::Evicted;
+        let id = add_place.insert((was_evicted, encode(&files), encode(&addresses[..])))?;
+        for address in addresses.iter() {
+            add_key.execute((address.bits() as i64, id))?;
+        }
+    }
+    Ok(())
 }
 
 /// Those with any of these keys, and those that share a key with one of them. They are by id.
