@@ -71,6 +71,31 @@ pub fn huge_subagent(rng: &mut TestRng) -> Arrivals {
     in_chunks(read(script.take()), rng)
 }
 
+/// A turn in which one reply starts two such subagents, which work side by side.
+pub fn two_huge_subagents(rng: &mut TestRng) -> Arrivals {
+    let mut script = Script::old();
+    script.prompt("work until it is done");
+    let agents = ["left", "right"];
+    let first = script.asking("Task", json!({"prompt": agents[0]}));
+    let reply = script.lines[script.lines.len() - 1]["message"]["id"].clone();
+    let second = script.asking("Task", json!({"prompt": agents[1]}));
+    script.amend("/message/id", reply);
+    for step in 0..40 {
+        for agent in agents {
+            let from = script.lines.len();
+            let said = if step == 0 { script.prompt(agent) } else { script.ran("ls", "a") };
+            give_lines_to(agent, from, said);
+        }
+    }
+    for (agent, call) in agents.into_iter().zip([first, second]) {
+        script.result(&call, "found").amend("/toolUseResult", json!({"agentId": agent}));
+    }
+    for step in 0..50 {
+        script.ran(&format!("make {step}"), "ok");
+    }
+    in_chunks(read(script.take()), rng)
+}
+
 /// Returns when a dialog was open.
 fn work(script: &mut Script, rng: &mut TestRng) -> Vec<Range<i64>> {
     let mut unanswered = Vec::new();

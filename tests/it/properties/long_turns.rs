@@ -8,7 +8,7 @@ use spanwatch_model::{Activity, Batch, PartSizes, Session, Time, Version, World}
 use super::account::{self, assert_same};
 use super::long_runs::{
     Arrivals, Trace, background_subagents, bare_requests, conversation, huge_subagent, pool,
-    status_after, trace, transcript, turn_and_next,
+    status_after, trace, transcript, turn_and_next, two_huge_subagents,
 };
 use super::shelving::{CountingShelf, shelve_all};
 use crate::fixtures::{self, much_later};
@@ -105,6 +105,7 @@ fn a_turn_with_a_trace_for_each_request_keeps_its_early_parts_and_equals_the_who
 #[test]
 fn a_turn_that_goes_on_after_a_huge_subagent_equals_the_whole_turn() {
     assert!(check_step_by_step(&huge_subagent(&mut seeded(0)), "huge subagent") > 5);
+    assert!(check_step_by_step(&two_huge_subagents(&mut seeded(0)), "two of them") > 5);
 }
 
 #[test]
