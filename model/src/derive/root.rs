@@ -1,15 +1,15 @@
 //! What the passes take from a turn's root when they work on its steps. A very long turn gets a new
 //! root by these rules without being derived whole, so a pass that reads more must add it here.
 
+use super::traces::is_run;
 use crate::fact::{Entity, Hint};
 use crate::tree::{Node, Turn};
 
 /// Whether a part of a turn may come out differently now that the root has these facts.
 pub(crate) fn depends_on_root(part: &Turn, root: &Entity) -> bool {
     let totals = part.totals();
-    // See `traces::find_prompts`: an agent's or a chain's run has one prompt.
-    let is_run = root.hints().has(Hint::AgentSpan) || root.hints().has(Hint::Chain);
-    let may_lose_prompts = is_run && totals.user_prompts > 0;
+    // See `traces::find_prompts`.
+    let may_lose_prompts = is_run(root.hints()) && totals.user_prompts > 0;
     // See `traces::drop_filled_usage_gaps`.
     let may_lose_gaps = root.usage().is_some() && totals.uncounted + totals.placeholders > 0;
     // The first part has the turn's prompt and start.

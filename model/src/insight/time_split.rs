@@ -2,14 +2,14 @@
 //! the parts add up.
 
 use std::cmp::Reverse;
+use std::iter::Sum;
 use std::ops::{AddAssign, Range};
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::claims::{Claim, Phase, claims, last_attempt};
 use crate::fact::{Kind, Precision, Time};
 use crate::session::Session;
-use crate::tree::{Figure, NodeRef, Status, Turn};
+use crate::tree::{Figure, Node, NodeRef, Status, Turn};
 
 /// The length of a turn, or of several, by phase.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -74,45 +74,58 @@ impl Turn {
 impl Session {
     /// The sum over its own turns. The time between turns is in none of them.
     pub fn time_split(&self, now: Time) -> TimeSplit {
-        let mut sum = TimeSplit::default();
-        for (position, turn) in self.turns.iter().enumerate() {
-            if !turn.root().is_copy() && !turn.is_continued() {
-                sum += self.time_split_of_whole(position, now);
-            }
-        }
-        sum
+        self.time_splits(now).into_iter().map(|(_, split)| split).sum()
     }
 
-    /// That of the turn that begins at this position, with all of its parts. A step can outlast its
-    /// part, so the parts' own splits do not add up to it.
-    pub fn time_split_of_whole(&self, position: usize, now: Time) -> TimeSplit {
+    /// That of each of its own turns, after the position of the turn's first part.
+    pub fn time_splits(&self, now: Time) -> Vec<(usize, TimeSplit)> {
+        let mut splits = Vec::new();
+        for (position, turn) in self.turns.iter().enumerate() {
+            if !turn.root().is_copy() && !turn.is_continued() {
+                splits.push((position, self.time_split_of_whole(position, now)));
+            }
+        }
+        splits
+    }
+
+    /// A step can outlast its part, so the parts' own splits do not add up to their turn's.
+    fn time_split_of_whole(&self, position: usize, now: Time) -> TimeSplit {
         let first = &self.turns[position];
         if !first.goes_on() {
             return first.time_split(now);
         }
-        let later = self.turns.iter().skip(position + 1).take_while(|part| part.is_continued());
-        let parts: Vec<&Arc<Turn>> = std::iter::once(first).chain(later).collect();
+        let parts = Vec::from_iter(std::iter::once(first).chain(self.later_parts(position)));
         let mut edges = Vec::new();
         let mut last = first.last();
         for part in &parts {
             add_edges(&part.on_loan(), &mut edges);
             last = last.max(part.last());
         }
-        let closing = parts[parts.len() - 1].root();
-        let is_guess = first.root().provenance().start == Precision::Estimated
-            || closing.provenance().end == Precision::Estimated
-            || closing.provenance().is_untimed;
-        let measured = Measured::of(edges, first.start()..closing.end().unwrap_or(last), is_guess);
-        measured.up_to(now, closing.is_open().then_some(last))
+        let root = first.root_up_to(parts[parts.len() - 1]);
+        measure_under(&root, edges, last).up_to(now, root.is_open().then_some(last))
+    }
+}
+
+impl Sum for TimeSplit {
+    fn sum<I: Iterator<Item = TimeSplit>>(splits: I) -> TimeSplit {
+        let mut sum = TimeSplit::default();
+        for split in splits {
+            sum += split;
+        }
+        sum
     }
 }
 
 pub(super) fn measure(turn: &Turn) -> Measured {
     let mut edges = Vec::new();
     add_edges(turn, &mut edges);
-    let root = turn.root();
+    measure_under(&turn.root(), edges, turn.last())
+}
+
+/// `last` is the latest moment that any node of the turn reaches.
+fn measure_under(root: &Node, edges: Vec<Edge>, last: Time) -> Measured {
     let is_guess = root.provenance().is_untimed || root.provenance().has_estimated_time();
-    Measured::of(edges, turn.start()..root.end().unwrap_or(turn.last()), is_guess)
+    Measured::of(edges, root.start()..root.end().unwrap_or(last), is_guess)
 }
 
 fn add_edges(turn: &Turn, edges: &mut Vec<Edge>) {

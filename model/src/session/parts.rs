@@ -42,6 +42,12 @@ impl Session {
         TurnNumber { turn, part: self.turns[position].is_part().then_some(part) }
     }
 
+    /// The parts that continue the one at a position.
+    pub fn later_parts(&self, position: usize) -> impl Iterator<Item = &Arc<Turn>> {
+        let later = (position + 1..self.turns.len()).map(|position| &self.turns[position]);
+        later.take_while(|part| part.is_continued())
+    }
+
     pub fn start_of_last_turn(&self) -> Option<Time> {
         self.turns.iter().rfind(|turn| !turn.is_continued()).map(|turn| turn.start())
     }

@@ -99,10 +99,27 @@ impl Tail<'_> {
         let turn = self.turn_in(&new, plan)?;
         self.check_root(turn, plan)?;
 
-        let parts = self.parts();
-        let cut = parts[plan.first].start();
         let mut turns = self.old.turns.clone();
         turns.truncate(self.other_turns().len());
+        turns.extend(self.parts_with(turn, plan)?);
+        let mut end = self.old.end;
+        if plan.earlier >= Earlier::Ending {
+            // The sample has all that may go on.
+            end = turns.iter().map(|part| part.last()).fold(Time::MIN, Time::max);
+        }
+        Ok(Derived {
+            turns,
+            claimed: self.claimed(self.parts()[plan.first].start(), &new),
+            start: self.old.start.min(new.start),
+            end: end.max(new.end),
+        })
+    }
+
+    /// All parts of the turn: those that the plan names from the sample's `turn`, and the old others.
+    fn parts_with(&self, turn: &Turn, plan: &Plan) -> Result<Vec<Arc<Turn>>, Shortfall> {
+        let parts = self.parts();
+        let cut = parts[plan.first].start();
+        let mut turns = Vec::new();
         // In the sample, the index after the last step that has been taken.
         let mut taken = 1;
         for (position, old) in parts[..plan.first].iter().enumerate() {
@@ -122,18 +139,7 @@ impl Tail<'_> {
         }
         let first_step = first_step_after(taken, &parts[plan.first], turn, cut)?;
         turns.extend(turn.parts_from(first_step, self.sizes, self.until).into_iter().map(Arc::new));
-
-        let mut end = self.old.end;
-        if plan.earlier >= Earlier::Ending {
-            // The sample has all that may go on.
-            end = turns.iter().map(|part| part.last()).fold(Time::MIN, Time::max);
-        }
-        Ok(Derived {
-            turns,
-            claimed: self.claimed(cut, &new),
-            start: self.old.start.min(new.start),
-            end: end.max(new.end),
-        })
+        Ok(turns)
     }
 
     fn sample(&self, plan: &Plan) -> Sample<'_> {

@@ -76,8 +76,7 @@ impl Turn {
 
     /// `index` must be that of a step, or the one after the last node.
     pub(crate) fn steps_from(&self, index: usize) -> impl Iterator<Item = NodeRef<'_>> {
-        let step_at = |index: usize| (index < self.nodes().len()).then(|| self.node(index));
-        std::iter::successors(step_at(index), move |step| step_at(step.after()))
+        self.siblings_within(index..self.nodes().len())
     }
 
     /// This part, which is neither the first nor the last, as a part of a later version.
@@ -100,17 +99,21 @@ impl Turn {
 
     /// The turn that these are all the parts of.
     pub(crate) fn joined(parts: &[&Turn]) -> Turn {
-        let first = parts[0].root();
-        let mut root = parts[parts.len() - 1].root().get().clone();
-        root.entity = first.entity.clone();
-        root.start = first.start;
-        root.provenance.start = first.provenance.start;
-        root.provenance.is_continued = false;
-        let mut nodes = vec![root];
+        let mut nodes = vec![parts[0].root_up_to(parts[parts.len() - 1])];
         for part in parts {
             append(&mut nodes, part.nodes().skip(1));
         }
         Turn::new(nodes)
+    }
+
+    /// The root of the whole turn that has this first part and that last one.
+    pub(crate) fn root_up_to(&self, last: &Turn) -> Node {
+        let (first, mut root) = (self.root(), last.root().get().clone());
+        root.entity = first.entity.clone();
+        root.start = first.start;
+        root.provenance.start = first.provenance.start;
+        root.provenance.is_continued = false;
+        root
     }
 
     /// The steps from one index up to another.

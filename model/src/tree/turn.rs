@@ -1,7 +1,7 @@
 //! A derived turn: its nodes in the order in which they are drawn, and the ways between them.
 
 use std::any::Any;
-use std::ops::{AddAssign, Deref};
+use std::ops::{AddAssign, Deref, Range};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -134,6 +134,12 @@ impl Turn {
         &self,
     ) -> impl DoubleEndedIterator<Item = NodeRef<'_>> + ExactSizeIterator + Clone {
         self.root().subtree()
+    }
+
+    /// The node at the start of a range of indexes, and its later siblings.
+    pub(super) fn siblings_within(&self, range: Range<usize>) -> impl Iterator<Item = NodeRef<'_>> {
+        let within = move |index: usize| (index < range.end).then(|| self.node(index));
+        std::iter::successors(within(range.start), move |sibling| within(sibling.after()))
     }
 
     /// Each node, after the nearest subagent above it or else the root.
@@ -335,8 +341,7 @@ impl<'a> NodeRef<'a> {
     }
 
     pub fn children(self) -> impl Iterator<Item = NodeRef<'a>> {
-        let within = move |index: usize| (index < self.after()).then(|| self.turn.node(index));
-        std::iter::successors(within(self.index + 1), move |child| within(child.after()))
+        self.turn.siblings_within(self.index + 1..self.after())
     }
 
     /// From the last one back, without looking at those before.

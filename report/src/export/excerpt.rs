@@ -76,11 +76,7 @@ impl<'a> Excerpt<'a> {
     }
 
     pub(super) fn time_split(&self, now: Time) -> TimeSplit {
-        let mut sum = TimeSplit::default();
-        for turn in self.turns().filter(|turn| !turn.root().is_copy()) {
-            sum += turn.time_split(now);
-        }
-        sum
+        self.turns().filter(|turn| !turn.root().is_copy()).map(|turn| turn.time_split(now)).sum()
     }
 
     /// Whether a moment lies within its turns.

@@ -15,7 +15,7 @@ pub(super) use calls::{adopt_work, find_subagents, pair_calls_with_spans, time_c
 pub(super) use outcomes::{
     conclude_runs_without_root, fail_runs_that_died, note_unseen_outcomes, set_guardrails_aside,
 };
-pub(super) use prompts::find_prompts;
+pub(super) use prompts::{find_prompts, is_run};
 pub(super) use repeats::{
     drop_filled_usage_gaps, fold_hops, mark_untimed_requests, merge_twins, merge_wrappers,
 };

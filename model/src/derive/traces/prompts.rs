@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::structure::owners;
 use crate::derive::forest::{Draft, Forest, NodeId};
-use crate::fact::{Content, Fact, Field, Hint, Kind, Role, Time};
+use crate::fact::{Content, Fact, Field, Hint, Hints, Kind, Role, Time};
 
 /// This many bytes of a text are enough to know it inside another.
 const TELLING_START: usize = 24;
@@ -48,7 +48,7 @@ pub fn find_prompts(forest: &mut Forest) {
         }
         let mut carriers_by_owner: FxHashMap<NodeId, Vec<NodeId>> = FxHashMap::default();
         for &id in &tree {
-            if forest[id].kind() == Kind::Request || is_run(&forest[id]) {
+            if forest[id].kind() == Kind::Request || is_run(forest[id].hints) {
                 let owner =
                     if takes_prompts(&forest[id]) { id } else { owners[id].unwrap_or(root) };
                 carriers_by_owner.entry(owner).or_default().push(id);
@@ -76,8 +76,9 @@ fn takes_prompts(draft: &Draft) -> bool {
     matches!(draft.kind(), Kind::Turn | Kind::Subagent)
 }
 
-fn is_run(draft: &Draft) -> bool {
-    draft.hints.has(Hint::AgentSpan) || draft.hints.has(Hint::Chain)
+/// An agent's or a chain's run has one prompt.
+pub fn is_run(hints: Hints) -> bool {
+    hints.has(Hint::AgentSpan) || hints.has(Hint::Chain)
 }
 
 fn quote(forest: &Forest, carrier: NodeId) -> Option<Quote> {
@@ -132,7 +133,7 @@ fn runs_around(forest: &Forest, request: NodeId) -> impl Iterator<Item = NodeId>
     let outward = std::iter::successors(Some(request), |&id| {
         if takes_prompts(&forest[id]) { None } else { forest[id].parent() }
     });
-    outward.filter(|&id| is_run(&forest[id]))
+    outward.filter(|&id| is_run(forest[id].hints))
 }
 
 /// Whether one text has another in it, as far as their starts can tell.

@@ -140,9 +140,11 @@ impl Summary {
             let sheet =
                 |width: &u16| Sheet::new(&session, now, theme, width.saturating_sub(4).into());
             let mut sheets: Vec<Sheet<'_>> = widths.iter().map(sheet).collect();
-            sheets[0].overview();
+            let splits = session.time_splits(now);
+            let split = splits.iter().map(|(_, split)| *split).sum();
+            sheets[0].overview(&split);
             sheets[0].findings(&snapshot, &*host);
-            sheets[0].time();
+            sheets[0].time(&split, &splits);
             let last = sheets.len() - 1;
             sheets[last].cost();
             sheets[0].tasks();

@@ -2,6 +2,7 @@
 
 use ratatui::text::{Line, Span};
 use spanwatch_model::Counted;
+use spanwatch_model::insight::TimeSplit;
 use spanwatch_report::{figures, text};
 
 use super::sheet::Sheet;
@@ -10,15 +11,14 @@ use crate::{paint, styles};
 const LABEL_WIDTH: usize = 9;
 
 impl Sheet<'_> {
-    pub(super) fn overview(&mut self) {
+    pub(super) fn overview(&mut self, split: &TimeSplit) {
         self.work();
         let (session, theme) = (self.session, self.theme);
 
-        let split = session.time_split(self.now);
         let took = format!("{}  ", figures::took(split.total()));
         let room = self.width.saturating_sub(LABEL_WIDTH + text::width(&took));
         let mut time = vec![Span::styled(took, theme.strong)];
-        time.extend(styles::share_spans(&split, room, &theme));
+        time.extend(styles::share_spans(split, room, &theme));
         self.figure("time", time);
 
         let totals = &session.totals;

@@ -23,18 +23,18 @@ struct WholeTurn {
 }
 
 impl Sheet<'_> {
-    pub(super) fn time(&mut self) {
-        let split = self.session.time_split(self.now);
+    /// `split` is the sum of `splits`, which are the session's turns'.
+    pub(super) fn time(&mut self, split: &TimeSplit, splits: &[(usize, TimeSplit)]) {
         let turns = figures::plural(self.session.turn_count() as u64, "turn");
         self.heading("Time", &format!("{} in {turns}", figures::took(split.total())));
-        self.phases(&split);
+        self.phases(split);
         self.first_tokens();
-        self.slowest_turns();
+        self.slowest_turns(splits);
         self.slowest_calls();
     }
 
-    fn slowest_turns(&mut self) {
-        let mut turns = self.whole_turns();
+    fn slowest_turns(&mut self, splits: &[(usize, TimeSplit)]) {
+        let mut turns = self.whole_turns(splits);
         turns.retain(|turn| turn.took.value() > Some(Duration::ZERO));
         turns.sort_by_key(|turn| Reverse(turn.took.value()));
         let mut entries = Vec::new();
@@ -45,21 +45,17 @@ impl Sheet<'_> {
         self.spaced_table(&["slowest turns", "", "took"], entries);
     }
 
-    /// The session's own turns in which anything happened.
-    fn whole_turns(&self) -> Vec<WholeTurn> {
-        let mut turns: Vec<WholeTurn> = Vec::new();
-        for (number, turn) in self.session.turns.iter().enumerate() {
-            let root = turn.root();
-            if root.kind() != Kind::Turn || !root.has_children() || root.is_copy() {
-                continue;
-            }
-            let took = root.duration(self.now);
-            match turns.last_mut() {
-                Some(whole) if turn.is_continued() => whole.took = whole.took + took,
-                _ => {
-                    let split = self.session.time_split_of_whole(number, self.now);
-                    turns.push(WholeTurn { root: Place::of(number, root), took, split });
+    /// Those in which anything happened.
+    fn whole_turns(&self, splits: &[(usize, TimeSplit)]) -> Vec<WholeTurn> {
+        let mut turns = Vec::new();
+        for &(position, split) in splits {
+            let root = self.session.turns[position].root();
+            if root.kind() == Kind::Turn && root.has_children() {
+                let mut took = root.duration(self.now);
+                for part in self.session.later_parts(position) {
+                    took = took + part.root().duration(self.now);
                 }
+                turns.push(WholeTurn { root: Place::of(position, root), took, split });
             }
         }
         turns
