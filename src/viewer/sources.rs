@@ -64,7 +64,7 @@ impl Sources {
         let mut named = Vec::new();
         for Archived { digest, whereabouts } in arguments.find_sessions(options)? {
             let files = whereabouts.files.iter().map(|file| file.to_path_buf()).collect();
-            let inlet = inlet.only(whereabouts.addresses.clone());
+            let inlet = inlet.only_with_later_parts(&whereabouts.addresses);
             named.push((digest.key(), Follower::start(files, Vec::new(), inlet)));
         }
         let Arguments { pipes, sessions, files, .. } = arguments;

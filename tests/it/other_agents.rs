@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use rusqlite::Connection;
 use serde_json::json;
 
+use crate::codex::Watch;
 use crate::sandbox::Sandbox;
 use crate::terminal::Terminal;
 use crate::{fixtures, outline};
@@ -169,6 +170,41 @@ fn a_hermes_subagent_is_part_of_its_parents_session() {
     drop(writer);
     let tree = outline::of(fixtures::observe_paths(&[path]).0);
     assert!(tree.contains("\n        Subagent completed"), "{tree}");
+}
+
+#[test]
+fn a_session_that_is_watched_by_its_id_gets_its_new_subagent_and_no_other_session() {
+    let sandbox = Sandbox::new();
+    let writer = writer(&place(&sandbox, HERMES));
+    writer.execute_batch(HERMES_TABLES).unwrap();
+    let begin = |row: &str| writer.execute_batch(&format!("INSERT INTO sessions VALUES ({row})"));
+    begin("'20270104_own', 'cli', NULL, 7").unwrap();
+    say(&writer, "20270104_own", "user", "delegate it");
+    let mut terminal = Terminal::start(&sandbox, ["20270104_own"]);
+    terminal.wait_for("delegate it");
+
+    begin("'20270104_sub', 'subagent', '20270104_own', 5").unwrap();
+    say(&writer, "s1", "user", "unrelated");
+    say(&writer, "20270104_sub", "user", "count files");
+    terminal.wait_for("count files");
+    assert!(!terminal.screen().contains("unrelated"), "{}", terminal.screen());
+}
+
+#[test]
+fn a_followed_hermes_session_goes_on_after_hundreds_of_others() {
+    let sandbox = Sandbox::new();
+    let path = place(&sandbox, HERMES);
+    let writer = writer(&path);
+    writer.execute_batch(&format!("BEGIN; {HERMES_TABLES}")).unwrap();
+    say(&writer, "s1", "user", "first");
+    for number in 0..300 {
+        say(&writer, &format!("s2-{number}"), "user", "another");
+    }
+    writer.execute_batch("COMMIT").unwrap();
+    let mut watch = Watch::start(vec![path.clone()], None);
+    watch.until_it_matches(&path);
+    say(&writer, "s1", "assistant", "at last");
+    watch.until_it_matches(&path);
 }
 
 #[test]

@@ -1,15 +1,16 @@
 //! The way in, for transports and for the readers of eval results, which open files themselves.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use spanwatch_model::{EvalRun, Key, Time};
+use rustc_hash::FxHashSet;
+use spanwatch_model::{Batch, EvalRun, Key, Observation, Time};
 
 use super::delivery::{Age, Delivery};
 use super::format::Lookup;
 use super::guard::unguarded;
 use super::sink::Sink;
-use crate::storage::Bodies;
+use crate::storage::{Bodies, lock};
 
 #[derive(Clone)]
 pub struct Inlet {
@@ -92,17 +93,41 @@ impl Inlet {
         let pass_on = self.deliver.clone();
         let deliver = move |mut delivery: Delivery| {
             if let Delivery::Reading(reading) = &mut delivery {
-                let is_wanted = |key| addresses.binary_search(&key).is_ok();
-                reading.batch.retain_mut(|(address, seen)| {
-                    is_wanted(seen.home(*address)) || seen.keep_without_session(address)
-                });
+                retain_wanted(&mut reading.batch, |key| addresses.binary_search(&key).is_ok());
             }
             pass_on(delivery);
         };
         Inlet { wanted, ..self.delivering_to(deliver) }
     }
 
+    /// The same for a session that may go on. What joins it later, such as a new subagent's thread,
+    /// is passed on too.
+    pub fn only_with_later_parts(&self, addresses: &[Key]) -> Inlet {
+        let wanted = Mutex::new(FxHashSet::from_iter(addresses.iter().copied()));
+        let pass_on = self.deliver.clone();
+        self.delivering_to(move |mut delivery: Delivery| {
+            if let Delivery::Reading(reading) = &mut delivery {
+                let mut wanted = lock(&wanted);
+                for (address, seen) in &reading.batch {
+                    if let Observation::SameSession(other) = seen
+                        && (wanted.contains(address) || wanted.contains(other))
+                    {
+                        wanted.extend([*address, *other]);
+                    }
+                }
+                retain_wanted(&mut reading.batch, |key| wanted.contains(&key));
+            }
+            pass_on(delivery);
+        })
+    }
+
     pub fn wake(&self) {
         self.send(Delivery::Wake);
     }
+}
+
+fn retain_wanted(batch: &mut Batch, is_wanted: impl Fn(Key) -> bool) {
+    batch.retain_mut(|(address, seen)| {
+        is_wanted(seen.home(*address)) || seen.keep_without_session(address)
+    });
 }

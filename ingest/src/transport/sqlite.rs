@@ -214,8 +214,9 @@ impl Database {
             let start = if is_unguarded { self.progress.clone() } else { None };
             let read = self.read_tables(out);
             if matches!(read, Err(Problem::Locked)) {
-                // One that was found is polled. One that was named may be read only this once.
-                if self.origin.discovered || attempts == ATTEMPTS {
+                // One that was found is polled, like one that has failed before. Any other may be
+                // read only this once.
+                if self.origin.discovered || self.failing.is_some() || attempts == ATTEMPTS {
                     return read;
                 }
                 std::thread::sleep(LOCK_WAIT);
