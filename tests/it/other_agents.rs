@@ -180,7 +180,7 @@ fn a_session_that_is_watched_by_its_id_gets_its_new_subagent_and_no_other_sessio
     let begin = |row: &str| writer.execute_batch(&format!("INSERT INTO sessions VALUES ({row})"));
     begin("'20270104_own', 'cli', NULL, 7").unwrap();
     say(&writer, "20270104_own", "user", "delegate it");
-    let mut terminal = Terminal::start(&sandbox, ["20270104_own"]);
+    let terminal = Terminal::start(&sandbox, ["20270104_own"]);
     terminal.wait_for("delegate it");
 
     begin("'20270104_sub', 'subagent', '20270104_own', 5").unwrap();
