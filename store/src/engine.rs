@@ -34,6 +34,7 @@ pub struct Engine {
     state: Mutex<State>,
     /// What came from exporters while the state was locked.
     deferred: Mutex<Deferred>,
+    /// As the memory last said, for those who must not wait for its lock.
     is_full: AtomicBool,
     /// It has a lock of its own so that the screen never waits for the model.
     wishes: Mutex<Wishes>,
@@ -139,12 +140,11 @@ impl Engine {
         let inlet = self.inlet(|_| {});
         let arguments = Arguments::sort(paths, self.registry)?;
         let named = arguments.find_sessions(options)?;
-        for session in &named {
-            recall::read(&session.whereabouts, Order::StartFirst, &inlet, |_, _| {});
-        }
+        let whereabouts: Whereabouts = named.iter().map(|session| &*session.whereabouts).collect();
+        recall::read(&whereabouts, Order::StartFirst, &inlet, |_, _| {});
         let is_named = |key: &Key| named.iter().any(|it| it.digest.keys.contains(key));
-        let addresses = named.iter().flat_map(|session| session.whereabouts.addresses.iter());
-        self.lock().hidden = addresses.copied().filter(|key| !is_named(key)).collect();
+        self.lock().hidden =
+            whereabouts.addresses.iter().copied().filter(|key| !is_named(key)).collect();
         arguments.read(&inlet)
     }
 
@@ -171,7 +171,8 @@ impl Engine {
         self.lock().intake.forwarding.clone()
     }
 
-    /// Whether sessions come so fast that the last snapshot had to evict some. Nothing else does.
+    /// Whether the last snapshot found more sessions or nodes than are allowed, and evicted some.
+    /// Only a snapshot evicts.
     pub fn is_full(&self) -> bool {
         self.is_full.load(Ordering::Relaxed)
     }

@@ -80,17 +80,13 @@ impl Memory {
 
     /// The files and keys of a session in memory, with those of the turns that it has dropped.
     pub fn whereabouts_of(&self, session: &Session) -> rusqlite::Result<Whereabouts> {
-        let mut files = BTreeSet::from_iter(self.origins.files_of(&session.keys));
-        let mut addresses: BTreeSet<Key> = session.keys.iter().copied().collect();
-        if session.has_dropped_turns() {
-            let dropped = self.directory.get(addresses.iter().copied())?;
-            files.extend(dropped.files);
-            addresses.extend(dropped.addresses.iter());
+        let keys = || session.keys.iter().copied();
+        let files = self.origins.files_of(&session.keys);
+        let own = Whereabouts { files, addresses: keys().collect() };
+        if !session.has_dropped_turns() {
+            return Ok(own);
         }
-        Ok(Whereabouts {
-            files: files.into_iter().collect(),
-            addresses: addresses.into_iter().collect(),
-        })
+        Ok(Whereabouts::from_iter([&own, &self.directory.get(keys())?]))
     }
 
     /// Starts to recall what is missing from the session on screen, or else from a live one.
@@ -122,23 +118,15 @@ impl Memory {
 
     /// Reads a session that the user has asked for, unless it is in memory already.
     pub fn open(&mut self, whereabouts: &Whereabouts, in_memory: Option<&Session>) {
-        let addresses = || whereabouts.addresses.iter().copied();
-        let mut files = whereabouts.files.clone();
-        let evicted = self.directory.take(addresses(), |_| true);
+        let evicted = self.directory.take(whereabouts.addresses.iter().copied(), |_| true);
         let evicted = self.unless_failed(evicted);
+        let mut unread = whereabouts.clone();
         if let Some(session) = in_memory {
             let read = self.origins.files_of(&session.keys);
-            files.retain(|file| !read.contains(file) || evicted.files.contains(file));
+            unread.files.retain(|file| !read.contains(file));
         }
         // It may have grown between the survey that listed it and its eviction.
-        for file in evicted.files {
-            if !files.contains(&file) {
-                files.push(file);
-            }
-        }
-        let addresses: BTreeSet<Key> =
-            addresses().chain(evicted.addresses.iter().copied()).collect();
-        self.recall.start(Whereabouts { files, addresses: addresses.into_iter().collect() });
+        self.recall.start(Whereabouts::from_iter([&unread, &evicted]));
     }
 
     /// None if it is not yet time to look at what is in memory.

@@ -1,5 +1,6 @@
 //! What transports hand to their owner.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -125,10 +126,14 @@ impl Delivery {
         match self {
             Delivery::Reading(reading) => return reading.report_to(intake),
             Delivery::Recount(mut skipped) => {
+                let mut counted = BTreeMap::new();
                 for skip in &mut skipped {
-                    let known = intake.skipped.get(&(skip.source.clone(), skip.reason.clone()));
-                    let counted = known.map_or(0, |known| known.count);
-                    skip.records.count = skip.records.count.saturating_sub(counted);
+                    let key = (skip.source.clone(), skip.reason.clone());
+                    let known = intake.skipped.get(&key).map_or(0, |known| known.count);
+                    let left = counted.entry(key).or_insert(known);
+                    let repeated = skip.records.count.min(*left);
+                    skip.records.count -= repeated;
+                    *left -= repeated;
                 }
                 return Reading { skipped, ..Reading::default() }.report_to(intake);
             }

@@ -63,9 +63,9 @@ pub trait Document: Send {
         false
     }
 
-    /// Whether the last read left some for the next, which then comes at once.
-    fn has_more(&self) -> bool {
-        false
+    /// About how many of its `len` bytes the last read left for the next, which then comes at once.
+    fn unread(&self, _len: u64) -> u64 {
+        0
     }
 }
 

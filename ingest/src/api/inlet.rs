@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use rustc_hash::FxHashSet;
-use spanwatch_model::{Batch, EvalRun, Key, Observation, Time};
+use spanwatch_model::{Batch, EvalRun, Key, Time};
 
 use super::delivery::{Age, Delivery};
+use super::family::Family;
 use super::format::Lookup;
 use super::guard::unguarded;
 use super::sink::Sink;
@@ -103,19 +103,13 @@ impl Inlet {
     /// The same for a session that may go on. What joins it later, such as a new subagent's thread,
     /// is passed on too.
     pub fn only_with_later_parts(&self, addresses: &[Key]) -> Inlet {
-        let wanted = Mutex::new(FxHashSet::from_iter(addresses.iter().copied()));
+        let family = Mutex::new(Family::new(addresses));
         let pass_on = self.deliver.clone();
         self.delivering_to(move |mut delivery: Delivery| {
             if let Delivery::Reading(reading) = &mut delivery {
-                let mut wanted = lock(&wanted);
-                for (address, seen) in &reading.batch {
-                    if let Observation::SameSession(other) = seen
-                        && (wanted.contains(address) || wanted.contains(other))
-                    {
-                        wanted.extend([*address, *other]);
-                    }
-                }
-                retain_wanted(&mut reading.batch, |key| wanted.contains(&key));
+                let mut family = lock(&family);
+                family.note_joins(&reading.batch);
+                retain_wanted(&mut reading.batch, |key| family.has(key));
             }
             pass_on(delivery);
         })

@@ -7,6 +7,7 @@
 mod agent;
 mod clock;
 mod delivery;
+mod family;
 mod format;
 mod guard;
 pub mod hooks;

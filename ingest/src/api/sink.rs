@@ -47,6 +47,8 @@ pub struct Sink<'a> {
     offset: Option<u64>,
     /// What is skipped before this offset has been counted in an earlier reading.
     pub(crate) counted_until: u64,
+    /// Set by a source that has news, but has filled in history this time.
+    pub(crate) is_history: bool,
     introduced: Vec<Key>,
     related: Vec<PathBuf>,
 }
@@ -77,6 +79,7 @@ impl<'a> Sink<'a> {
             record: None,
             offset: None,
             counted_until: 0,
+            is_history: false,
             introduced: Vec::new(),
             related: Vec::new(),
         }
@@ -313,6 +316,12 @@ impl<'a> Sink<'a> {
         self.reading.skipped.clear();
         self.reading.notices.clear();
         self.introduced.clear();
+        self.is_history = false;
+    }
+
+    /// A reader keeps its place in a session that has added to this, or it would count twice.
+    pub fn skipped_so_far(&self) -> u64 {
+        self.reading.skipped.iter().map(|skip| skip.records.count).sum()
     }
 
     pub(crate) fn damaged_so_far(&self) -> u64 {

@@ -1,6 +1,6 @@
 //! What lists and reports say of a session, without its tree.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -63,6 +63,20 @@ pub struct Whereabouts {
     pub files: Vec<Arc<Path>>,
     /// What is observed of other addresses in those files is left out. They are sorted.
     pub addresses: Arc<[Key]>,
+}
+
+/// What to read to have all of those sessions whole.
+impl<'a> FromIterator<&'a Whereabouts> for Whereabouts {
+    fn from_iter<I: IntoIterator<Item = &'a Whereabouts>>(all: I) -> Whereabouts {
+        let mut files = BTreeSet::new();
+        let mut addresses = BTreeSet::new();
+        for whereabouts in all {
+            files.extend(whereabouts.files.iter().cloned());
+            addresses.extend(whereabouts.addresses.iter().copied());
+        }
+        let addresses = addresses.into_iter().collect();
+        Whereabouts { files: files.into_iter().collect(), addresses }
+    }
 }
 
 struct Portions<'a> {

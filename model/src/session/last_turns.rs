@@ -14,7 +14,7 @@ use super::reach::{Earlier, Reach};
 use super::sample::Sample;
 use crate::derive::{Context, Derived};
 use crate::fact::{Entity, Key, Time};
-use crate::tree::{NodeRef, PartSizes, Turn};
+use crate::tree::{PartSizes, Turn};
 
 pub(super) struct LastTurns<'a> {
     pub old: &'a Derived,
@@ -33,6 +33,7 @@ impl LastTurns<'_> {
         }
         let old = &self.old.turns;
         let mut since = self.dates.back_from(reach.since, self.sizes.context)?;
+        // Each round begins at an earlier turn than the last.
         loop {
             let first = last_break(old, self.position_at(since)?)?;
             let loose = self.loose_turns(first, reach.earlier);
@@ -93,11 +94,15 @@ impl LastTurns<'_> {
     /// `sampled` are the sample's turns from before those that it was taken for.
     fn first_affected(&self, sampled: &[Arc<Turn>], loose: &[usize], reach: Reach) -> Option<Time> {
         let may_be_new = |key: Key| {
-            self.store.slot_of(key).and_then(|slot| self.dates.time_of(slot)) >= Some(reach.since)
+            let time = self.store.slot_of(key).and_then(|slot| self.dates.time_of(slot));
+            time.is_some_and(|time| time >= reach.since)
         };
-        let has_news = |node: NodeRef<'_>| node.entity().keys().any(may_be_new);
-        let mut affected = Vec::from_iter(sampled.iter().find(|turn| turn.nodes().any(has_news)));
-
+        let mut affected = Vec::new();
+        for turn in sampled {
+            if turn.nodes().any(|node| node.entity().keys().any(may_be_new)) {
+                affected.push(turn);
+            }
+        }
         let by_key: FxHashMap<Key, &Arc<Turn>> =
             sampled.iter().map(|turn| (turn.root().key(), turn)).collect();
         for old in loose.iter().map(|&position| &self.old.turns[position]) {

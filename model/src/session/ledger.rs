@@ -165,8 +165,9 @@ impl Ledger {
 
     /// One that is as old as the turns that were dropped may be in their totals already.
     pub fn add_fact(&mut self, fact: Fact) {
+        let time = || fact.start().or(fact.end()).or(fact.sighted().map(|seen| seen.at));
         if let Some(dropped) = self.dropped.last()
-            && fact.start().or(fact.end()).is_some_and(|at| at < dropped.until)
+            && time().is_some_and(|at| at < dropped.until)
         {
             return;
         }

@@ -41,11 +41,13 @@ impl Landmarks {
         slots.extend(self.first_turn.map(|(_, _, slot)| slot));
         slots.extend(self.last_turn.map(|(_, slot)| slot));
         let new = Landmarks::among(slots.into_iter(), store);
-        // If the earliest has moved later or the last earlier, any other may have taken its place.
-        if new.first_event().unwrap_or(Time::MAX) > self.first_event().unwrap_or(Time::MAX)
-            || self.first_turn.is_some_and(|old| new.first_turn.is_none_or(|new| new > old))
-            || new.last_turn < self.last_turn
-        {
+        let begins_later =
+            new.first_event().unwrap_or(Time::MAX) > self.first_event().unwrap_or(Time::MAX);
+        let first_turn_is_later =
+            self.first_turn.is_some_and(|old| new.first_turn.is_none_or(|new| new > old));
+        let last_turn_is_earlier = new.last_turn < self.last_turn;
+        // Any other entity may then have taken that place.
+        if begins_later || first_turn_is_later || last_turn_is_earlier {
             return Landmarks::of(group, store);
         }
         new

@@ -3,12 +3,11 @@
 //! A server can have millions of sessions, so this is a temporary database. SQLite keeps a few
 //! megabytes of it in memory, and the rest in a file that has no name.
 
+use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::Arc;
 
 use rusqlite::{Connection, Row};
 use rustc_hash::FxHashSet;
@@ -39,8 +38,7 @@ pub enum Absence {
 
 struct Place {
     was_evicted: bool,
-    files: Vec<Arc<Path>>,
-    addresses: Vec<Key>,
+    whereabouts: Whereabouts,
 }
 
 impl Directory {
@@ -76,20 +74,20 @@ impl Directory {
         let mut remove_key = connection.prepare("DELETE FROM keys WHERE key = ? AND place = ?")?;
         for (&id, place) in &mut places {
             remove_place.execute([id])?;
-            for address in &place.addresses {
+            for address in place.whereabouts.addresses.iter() {
                 remove_key.execute((address.bits() as i64, id))?;
             }
             if !place.was_evicted {
-                place.files.retain(|file| !has_read(file));
+                place.whereabouts.files.retain(|file| !has_read(file));
             }
         }
-        Ok(together(places))
+        Ok(places.values().map(|place| &place.whereabouts).collect())
     }
 
     /// All that is listed for these keys and those that they lead to. It stays listed.
     pub fn get(&self, keys: impl Iterator<Item = Key>) -> rusqlite::Result<Whereabouts> {
         let Some(connection) = &self.connection else { return Ok(Whereabouts::default()) };
-        Ok(together(places_of(keys, connection)?))
+        Ok(places_of(keys, connection)?.values().map(|place| &place.whereabouts).collect())
     }
 }
 
@@ -126,7 +124,8 @@ fn places_of(
         for id in ids_of.query_map([key.bits() as i64], |row| row.get(0))? {
             if let Entry::Vacant(entry) = places.entry(id?) {
                 let place = place_of.query_row([entry.key()], Place::in_row)?;
-                wanted.extend(place.addresses.iter().filter(|&&address| seen.insert(address)));
+                let addresses = place.whereabouts.addresses.iter();
+                wanted.extend(addresses.filter(|&&address| seen.insert(address)));
                 entry.insert(place);
             }
         }
@@ -134,21 +133,12 @@ fn places_of(
     Ok(places)
 }
 
-fn together(places: BTreeMap<i64, Place>) -> Whereabouts {
-    let mut files = BTreeSet::new();
-    let mut addresses = BTreeSet::new();
-    for place in places.into_values() {
-        files.extend(place.files);
-        addresses.extend(place.addresses);
-    }
-    Whereabouts { files: files.into_iter().collect(), addresses: addresses.into_iter().collect() }
-}
-
 impl Place {
     fn in_row(row: &Row<'_>) -> rusqlite::Result<Place> {
         let names: Vec<Vec<u8>> = decode(row.get(1)?);
         let files = names.iter().map(|name| Path::new(OsStr::from_bytes(name)).into()).collect();
-        Ok(Place { was_evicted: row.get(0)?, files, addresses: decode(row.get(2)?) })
+        let addresses = decode(row.get(2)?).into();
+        Ok(Place { was_evicted: row.get(0)?, whereabouts: Whereabouts { files, addresses } })
     }
 }
 

@@ -53,6 +53,9 @@ impl Tables for Disturbed {
     ) -> rusqlite::Result<()> {
         let query = "SELECT size, commits FROM sessions WHERE id = ?";
         let (size, left): (i64, i64) = database.query_row(query, [id], |row| row.try_into())?;
+        if size < 0 {
+            database.execute_batch("SELECT lost FROM sessions")?;
+        }
         for _ in 0..size {
             out.observe(Key::new(Role::Session, id), Observation::Over(Time::MIN));
         }
@@ -72,7 +75,8 @@ impl Tables for Disturbed {
     }
 }
 
-/// The notices of each delivery. `rows` have a session's id, its size and the commits to come.
+/// The notices of each delivery. `rows` have a session's id, its size and the commits to come. One
+/// with a negative size cannot be read.
 fn told(rows: &str, wanted: Option<&str>) -> Vec<Vec<String>> {
     let sandbox = Sandbox::new();
     let path = sandbox.home().join("state.db");
@@ -99,6 +103,14 @@ fn a_read_that_a_commit_has_disturbed_counts_for_nothing_and_is_made_again() {
 #[test]
 fn a_large_database_comes_in_steps_and_a_commit_disturbs_only_one() {
     assert_eq!(told("('a', 50000, 0), ('b', 1, 2)", None), [["a: 0 to come"], ["b: 0 to come"]]);
+}
+
+#[test]
+fn a_session_that_cannot_be_read_costs_only_itself() {
+    let told = told("('a', -1, 0), ('b', 50000, 0), ('c', 1, 0)", None).concat();
+    assert_eq!(told.len(), 3, "{told:?}");
+    assert!(told[1].contains("no such column: lost"), "{told:?}");
+    assert_eq!([&told[0], &told[2]], ["b: 0 to come", "c: 0 to come"]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! `openclaw-agent.sqlite`: one agent's sessions, with an entry or a trajectory event in each row.
 
-use std::io::{Cursor, Read};
+use std::io::{self, Read};
 
 use rusqlite::{Connection, OptionalExtension, Row};
 use rustc_hash::FxHashMap;
@@ -39,7 +39,14 @@ struct Sessions {
 struct Session {
     name: String,
     seen: Version,
-    /// None until it has been read.
+    is_recent: bool,
+    has_skipped: bool,
+    /// None until it has been read, and again once it is old.
+    cursor: Option<Box<Cursor>>,
+}
+
+#[derive(Clone, Default)]
+struct Cursor {
     transcript: Option<Transcript>,
     /// It changes when the transcript is rewritten.
     generation: Option<String>,
@@ -79,7 +86,10 @@ impl Tables for Sessions {
             // at.
             if !is_left_alone && (is_recent || session.seen != version) {
                 changed.push(id);
+            } else {
+                session.forget_cursor();
             }
+            session.is_recent = is_recent;
             session.name = name;
             session.seen = version;
         }
@@ -94,7 +104,13 @@ impl Tables for Sessions {
         out: &mut Sink<'_>,
     ) -> rusqlite::Result<()> {
         let Some(session) = self.known.get_mut(id) else { return Ok(()) };
-        session.read(id, database, out)
+        let skipped = out.skipped_so_far();
+        session.cursor.get_or_insert_default().read(id, &session.name, database, out)?;
+        session.has_skipped |= out.skipped_so_far() > skipped;
+        if !session.is_recent {
+            session.forget_cursor();
+        }
+        Ok(())
     }
 
     fn copy(&self) -> Box<dyn Tables> {
@@ -103,9 +119,18 @@ impl Tables for Sessions {
 }
 
 impl Session {
+    fn forget_cursor(&mut self) {
+        if !self.has_skipped {
+            self.cursor = None;
+        }
+    }
+}
+
+impl Cursor {
     fn read(
         &mut self,
         id: &str,
+        name: &str,
         database: &Connection,
         out: &mut Sink<'_>,
     ) -> rusqlite::Result<()> {
@@ -120,8 +145,8 @@ impl Session {
             self.next_entry = 0;
         }
         let transcript = self.transcript.get_or_insert_with(|| {
-            if is_subagent(&self.name) {
-                Transcript::of_subagent(id, &self.name, out)
+            if is_subagent(name) {
+                Transcript::of_subagent(id, name, out)
             } else {
                 Transcript::new(id)
             }
@@ -171,7 +196,7 @@ fn json_of(row: &Row<'_>) -> Option<String> {
     }
     let mut json = Vec::new();
     let inflated =
-        crate::transport::stream::decode(Cursor::new(stored("event_zstd")?.to_vec())).ok()?;
+        crate::transport::stream::decode(io::Cursor::new(stored("event_zstd")?.to_vec())).ok()?;
     inflated.take(LONGEST_RECORD as u64).read_to_end(&mut json).ok()?;
     Some(String::from_utf8_lossy(&json).into_owned())
 }

@@ -144,10 +144,14 @@ impl Source {
     }
 
     /// Whether it has a reader with nothing left to read, and a new one would make the same of it.
-    /// The requests in a recording would be counted as received once more.
+    /// That holds for an agent's own files, whose records have times. Others may be dated by when
+    /// they were read, and the requests in a recording would be counted as received once more.
     pub fn can_close(&self) -> bool {
         let State::Plain(plain) = &self.state else { return false };
-        self.unread() == 0 && self.stands_alone() && !plain.decoder.is_recording()
+        self.origin.discovered
+            && self.unread() == 0
+            && self.stands_alone()
+            && !plain.decoder.is_recording()
     }
 
     /// Drops its reader. If it changes, it is read again from its start.
@@ -192,7 +196,7 @@ impl Source {
         match &self.state {
             State::Plain(plain) => plain.unread(self.len()),
             State::Unopened | State::Encoded { has_more: true, .. } => self.len(),
-            State::Document { document, .. } if document.has_more() => self.len(),
+            State::Document { document, .. } => document.unread(self.len()),
             _ => 0,
         }
     }
@@ -297,7 +301,7 @@ impl Source {
             live &= latest.is_some_and(|latest| out.arrived.since(latest) < COPIED_AGE);
             self.has_caught_up = latest.is_some() && !has_more;
         }
-        let age = if live { Age::Live } else { Age::History };
+        let age = if live && !out.is_history { Age::Live } else { Age::History };
         Ok(Step { has_more, related: inlet.hand_over(out, age) })
     }
 
@@ -369,7 +373,7 @@ impl Source {
             State::Document { document, change, needs_polling } => {
                 document.read(change.take().unwrap_or(Change::None), out);
                 *needs_polling = document.needs_polling();
-                Ok(document.has_more())
+                Ok(document.unread(len) > 0)
             }
             State::Unopened | State::Foreign | State::Failed => Ok(false),
         }

@@ -36,7 +36,7 @@ struct State {
     only_recent: bool,
     last_message: i64,
     sessions: FxHashMap<String, Session>,
-    /// The ids of `sessions`, the one with the latest message first.
+    /// The sessions in which something new was read, the latest first.
     latest: VecDeque<String>,
 }
 
@@ -80,8 +80,14 @@ impl Tables for State {
             }
             self.read_rows(&id, database, out)?;
         }
+        // Its own subagents must not push it out.
+        if self.latest.len() > REMEMBERED {
+            self.move_to_front(id);
+        }
         for id in self.latest.drain(REMEMBERED.min(self.latest.len())..) {
-            self.sessions.remove(&id);
+            if self.sessions.get(&id).is_some_and(|session| !session.has_skipped) {
+                self.sessions.remove(&id);
+            }
         }
         Ok(())
     }
@@ -113,11 +119,15 @@ impl State {
             })
         });
         if is_new || session.last_message > before {
-            self.latest.retain(|latest| latest != id);
-            self.latest.push_front(id.into());
+            self.move_to_front(id);
         }
         self.sessions.insert(id.into(), session);
         read
+    }
+
+    fn move_to_front(&mut self, id: &str) {
+        self.latest.retain(|latest| latest != id);
+        self.latest.push_front(id.into());
     }
 }
 

@@ -30,13 +30,15 @@ static TOTALS_ONLY: Remedy = Remedy::new(
 
 #[derive(Clone)]
 pub struct Session {
-    /// The id of the latest row that was read.
+    /// The id of the latest message that was read.
     pub last_message: i64,
+    /// If so, reading it again from its start would count that twice.
+    pub has_skipped: bool,
     key: Key,
     /// The hash of its own row, when that was last read.
     described: Option<u64>,
     model: String,
-    /// The time of that row.
+    /// The time of the latest message.
     previous: Option<Time>,
     /// In a subagent's session, the subagent.
     turn: Option<Key>,
@@ -59,6 +61,7 @@ impl Session {
     pub fn new(id: &str) -> Session {
         Session {
             last_message: 0,
+            has_skipped: false,
             key: Key::new(Role::Session, id),
             described: None,
             model: String::new(),
@@ -138,7 +141,10 @@ impl Session {
             "assistant" => self.reply(row, key.as_role(Role::Request), at, out),
             "tool" => self.result(row, at, out),
             "system" | "session_meta" => {}
-            other => out.unknown("message role", other),
+            other => {
+                out.unknown("message role", other);
+                self.has_skipped = true;
+            }
         }
         self.last_message = row.get("id").i64().unwrap_or(self.last_message);
         self.previous = at;

@@ -54,6 +54,7 @@ fn read_raw(
         }
         deliver(delivery);
     };
+    // They are given another address below, so all are wanted whatever the inlet wants.
     let holding = Inlet::new(inlet.registry, inlet.bodies.clone(), hold);
     let read = files.resolve(path).and_then(|real| read_alone(&real, &holding));
     for (_, observation) in std::mem::take(&mut *lock(&held)) {

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::sync::{Arc, Mutex};
 
 use super::*;
-use crate::api::{Formats, Reader, RecordFormat, Registry, Sink};
+use crate::api::{Formats, Home, Reader, RecordFormat, Registry, Sink};
 use crate::storage::{Bodies, lock};
 use crate::wire::json::{self, Object};
 
@@ -163,7 +163,8 @@ fn a_file_whose_reader_was_closed_goes_on_and_its_bad_record_counts_once() {
     let told = intake.clone();
     let deliver = move |delivery: Delivery| drop(delivery.report_to(&mut lock(&told)));
     let mut roots = Roots::default();
-    roots.add(folder.path().to_owned(), RootKind::Named);
+    let home = Home { folder: folder.path().to_owned(), local: None, holds: |_| true, whole: true };
+    roots.add(home.folder.clone(), RootKind::Home(home));
     let mut followed =
         Followed::new(roots, Inlet::new(&REGISTRY, Arc::new(Bodies::new(None, None)), deliver));
     let mut open_readers_after_a_scan = || {

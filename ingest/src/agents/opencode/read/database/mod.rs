@@ -53,6 +53,7 @@ struct Known {
     unread: Option<Listed>,
     /// None until it has been read, and again once it is old.
     tail: Option<Box<Tail>>,
+    has_skipped: bool,
 }
 
 /// Rows are updated in place, but only the latest assistant's message and those after it. So that
@@ -94,7 +95,7 @@ impl Tables for Sessions {
             let known = self.known.entry((session.version, session.id.clone())).or_default();
             known.updated = session.updated;
             if !wanted.contains(roots[position]) {
-                known.tail = None;
+                known.tail.take_if(|_| !known.has_skipped);
             } else if may_have_news[position] || known.tail.is_none() {
                 known.unread = Some(session.clone());
                 changed.push(session.id.clone());
@@ -117,7 +118,9 @@ impl Tables for Sessions {
                 Some(tail) => tail,
                 none => none.insert(Box::new(Tail::new(session, database)?)),
             };
+            let skipped = out.skipped_so_far();
             tail.read(session, database, out)?;
+            known.has_skipped |= out.skipped_so_far() > skipped;
             known.unread = None;
         }
         Ok(())

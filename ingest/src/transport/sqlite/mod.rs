@@ -4,7 +4,8 @@
 //! A producer declares a [`DatabaseFormat`] and lists it in the registry. Opening, noticing
 //! changes, retrying and explaining what went wrong all happen here.
 
-use std::collections::VecDeque;
+mod progress;
+
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -14,12 +15,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
-use rustc_hash::FxHashSet;
 use rustix::fs::OFlags;
 use serde_json::Value;
-use spanwatch_model::{Key, Role};
 
-use crate::api::{Change, DatabaseFormat, Document, Lookup, Origin, Sink, Tables};
+use self::progress::Progress;
+use crate::api::{Change, DatabaseFormat, Document, Lookup, Origin, Sink};
 use crate::storage::bodies::open_regular;
 use crate::wire::json::{Object, Raw};
 
@@ -38,8 +38,8 @@ const LINGER: Duration = Duration::from_secs(2);
 const GRACE: Duration = Duration::from_secs(1);
 /// How often a database is read at once, if its writer gets in the way.
 const ATTEMPTS: usize = 4;
-/// With this many observations in hand, no further session is begun before they are delivered.
-const STEP: usize = 10_000;
+/// A command that has begun to read would give a wrong total, so it waits about five seconds.
+const ATTEMPTS_MIDWAY: usize = 125;
 
 /// In a database that was found and not named, sessions that were last active before this are left
 /// alone.
@@ -51,21 +51,14 @@ struct Database {
     path: PathBuf,
     /// None until the tables of a known format exist.
     progress: Option<Progress>,
+    /// For any commit since the sessions were listed.
     watch: Option<Watch>,
+    /// Whether the last read left some that can be read at once.
+    has_more: bool,
     /// Since when reading has failed for a reason that can pass.
     failing: Option<Instant>,
     /// What the user has been told, so that it is said once.
     said: Vec<String>,
-}
-
-/// How far reading has got.
-struct Progress {
-    format: &'static DatabaseFormat,
-    tables: Box<dyn Tables>,
-    /// Whether the sessions have been listed since the database last changed.
-    is_listed: bool,
-    /// The ids of those that were listed and are still to be read.
-    unread: VecDeque<String>,
 }
 
 struct Watch {
@@ -123,6 +116,7 @@ pub fn open(
         path,
         progress: None,
         watch: None,
+        has_more: false,
         failing: None,
         said: Vec::new(),
     }))
@@ -167,17 +161,18 @@ impl Document for Database {
         if change == Change::Removed {
             self.progress = None;
             self.watch = None;
+            self.has_more = false;
             self.failing = None;
             return;
         }
-        let may_have_changed =
-            change == Change::Written || self.failing.is_some() || self.has_new_commit();
-        if !may_have_changed && !self.has_more() {
+        if change == Change::Written || self.failing.is_some() || self.has_new_commit() {
+            self.watch = None;
+            if let Some(progress) = &mut self.progress {
+                progress.is_listed = false;
+            }
+        } else if !self.has_more {
             self.watch.take_if(|watch| watch.since.elapsed() > LINGER);
             return;
-        }
-        if may_have_changed && let Some(progress) = &mut self.progress {
-            progress.is_listed = false;
         }
         match self.read_undisturbed(out) {
             Ok(()) => self.failing = None,
@@ -189,9 +184,11 @@ impl Document for Database {
         self.watch.is_some() || self.failing.is_some()
     }
 
-    /// Only a read that has succeeded leaves a watch.
-    fn has_more(&self) -> bool {
-        self.watch.is_some() && self.progress.as_ref().is_some_and(|it| !it.unread.is_empty())
+    fn unread(&self, len: u64) -> u64 {
+        match &self.progress {
+            Some(progress) if self.has_more => progress.unread_share_of(len).max(1),
+            _ => 0,
+        }
     }
 }
 
@@ -214,15 +211,13 @@ impl Database {
             let start = if is_unguarded { self.progress.clone() } else { None };
             let read = self.read_tables(out);
             if matches!(read, Err(Problem::Locked)) {
-                // One that was found is polled, like one that has failed before. Any other may be
-                // read only this once.
-                if self.origin.discovered || self.failing.is_some() || attempts == ATTEMPTS {
+                if attempts >= self.attempts_at_a_lock() {
                     return read;
                 }
                 std::thread::sleep(LOCK_WAIT);
             } else if !is_unguarded || last_write(&self.path) == before {
                 return read;
-            } else if attempts == ATTEMPTS {
+            } else if attempts >= ATTEMPTS {
                 return Err(Problem::Changing);
             } else {
                 out.take_back_all();
@@ -232,9 +227,25 @@ impl Database {
         }
     }
 
+    /// One that was found is polled, like one that has failed before. Any other may be read only
+    /// this once.
+    fn attempts_at_a_lock(&self) -> usize {
+        if self.origin.discovered || self.failing.is_some() {
+            1
+        } else if self.is_midway() {
+            ATTEMPTS_MIDWAY
+        } else {
+            ATTEMPTS
+        }
+    }
+
+    fn is_midway(&self) -> bool {
+        self.progress.as_ref().is_some_and(Progress::has_unread)
+    }
+
     fn read_tables(&mut self, out: &mut Sink<'_>) -> Result<(), Problem> {
+        self.has_more = false;
         // A new connection each time follows a file that was replaced, or a log that came or went.
-        let mut watch = self.watch.take();
         let connection = connect(&self.path)?;
         let data_version = data_version(&connection)?;
         let format = match &self.progress {
@@ -250,13 +261,16 @@ impl Database {
             out.pass_over(warning);
         }
         let progress = self.progress.get_or_insert_with(|| Progress::new(format, &self.origin));
-        // What is watched for is any commit since the listing.
-        if !progress.is_listed {
-            watch = None;
+        let was_listed = progress.is_listed;
+        if !was_listed {
+            progress.list(&connection, out)?;
         }
-        progress.step(&connection, out)?;
-        self.watch = watch.or(Some(Watch { connection, data_version, since: Instant::now() }));
-        Ok(())
+        let read = progress.read_some(&connection, out);
+        self.has_more = progress.has_unread() && !matches!(read, Err(Problem::Locked));
+        if !was_listed {
+            self.watch = Some(Watch { connection, data_version, since: Instant::now() });
+        }
+        read
     }
 
     fn failed(&mut self, problem: &Problem, out: &mut Sink<'_>) {
@@ -264,7 +278,10 @@ impl Database {
         if self.origin.discovered && !is_lasting {
             return;
         }
-        let message = problem.to_string();
+        let mut message = problem.to_string();
+        if self.is_midway() && !self.has_more {
+            message += ", so some of its sessions have not been read";
+        }
         if self.say_once(&message, out) {
             out.damaged(message);
         }
@@ -282,36 +299,6 @@ impl Database {
         out.notice(format!("{}: {message}.", self.path.display()));
         self.said.push(message.to_owned());
         true
-    }
-}
-
-impl Progress {
-    fn new(format: &'static DatabaseFormat, origin: &Origin) -> Progress {
-        let tables = (format.reader)(origin);
-        Progress { format, tables, is_listed: false, unread: VecDeque::new() }
-    }
-
-    fn step(&mut self, database: &Connection, out: &mut Sink<'_>) -> rusqlite::Result<()> {
-        if !self.is_listed {
-            let mut changed = self.tables.list_changed(database)?;
-            let queued: FxHashSet<&String> = self.unread.iter().collect();
-            changed.retain(|id| out.wants(Key::new(Role::Session, id)) && !queued.contains(id));
-            self.unread.extend(changed);
-            self.is_listed = true;
-        }
-        while out.addresses().len() < STEP
-            && let Some(id) = self.unread.front()
-        {
-            self.tables.read_session(id, database, out)?;
-            self.unread.pop_front();
-        }
-        Ok(())
-    }
-}
-
-impl Clone for Progress {
-    fn clone(&self) -> Progress {
-        Progress { tables: self.tables.copy(), unread: self.unread.clone(), ..*self }
     }
 }
 

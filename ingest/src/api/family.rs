@@ -1,0 +1,62 @@
+//! The addresses of one session, as more of them turn out to be its own.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use spanwatch_model::{Batch, Key, Observation};
+
+pub struct Family {
+    members: FxHashSet<Key>,
+    /// The joins among other addresses, in both directions. A subagent's subagent can come first.
+    others: FxHashMap<Key, Vec<Key>>,
+}
+
+impl Family {
+    pub fn new(addresses: &[Key]) -> Family {
+        Family { members: addresses.iter().copied().collect(), others: FxHashMap::default() }
+    }
+
+    pub fn has(&self, address: Key) -> bool {
+        self.members.contains(&address)
+    }
+
+    pub fn note_joins(&mut self, batch: &Batch) {
+        for (address, seen) in batch {
+            if let Observation::SameSession(other) = seen {
+                self.join(*address, *other);
+                self.join(*other, *address);
+            }
+        }
+    }
+
+    fn join(&mut self, from: Key, to: Key) {
+        if !self.has(from) {
+            let joined = self.others.entry(from).or_default();
+            if joined.last() != Some(&to) {
+                joined.push(to);
+            }
+            return;
+        }
+        let mut new = vec![to];
+        while let Some(address) = new.pop() {
+            self.members.insert(address);
+            new.extend(self.others.remove(&address).unwrap_or_default());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use spanwatch_model::Role;
+
+    use super::*;
+
+    #[test]
+    fn a_grandchild_that_comes_before_its_parent_belongs_too() {
+        let key = |name: &str| Key::new(Role::Session, name);
+        let joins = [("grandchild", "child"), ("stranger", "friend"), ("child", "own")];
+        let batch = joins.map(|(from, to)| (key(from), Observation::SameSession(key(to))));
+        let mut family = Family::new(&[key("own")]);
+        family.note_joins(&batch.into());
+        assert!(family.has(key("child")) && family.has(key("grandchild")));
+        assert!(!family.has(key("stranger")));
+    }
+}
