@@ -200,3 +200,22 @@ impl Reading {
 pub fn now() -> Time {
     SystemTime::now().into()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_recount_stands_if_its_sum_is_higher() {
+        let skip = |count| Skip {
+            source: "file".into(),
+            reason: "broken".into(),
+            records: Skipped { count, first_at: None, damaged: true },
+        };
+        let mut intake = Intake::default();
+        for (counts, total) in [(&[10][..], 10), (&[3], 10), (&[5, 5, 5], 15)] {
+            Delivery::Recount(counts.iter().copied().map(skip).collect()).report_to(&mut intake);
+            assert_eq!(intake.skipped.values().map(|it| it.count).sum::<u64>(), total);
+        }
+    }
+}

@@ -2,12 +2,13 @@
 //! writer can commit in the middle.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
 
 use rusqlite::Connection;
 use spanwatch_ingest::api::{DatabaseFormat, Delivery, Formats, Inlet, Registry, Sink, Tables};
 use spanwatch_ingest::storage::Bodies;
-use spanwatch_ingest::transport::files::read_paths;
+use spanwatch_ingest::transport::files::{Follower, read_paths};
 use spanwatch_model::{Key, Observation, Role, Time};
 
 use crate::sandbox::Sandbox;
@@ -75,15 +76,20 @@ impl Tables for Disturbed {
     }
 }
 
-/// The notices of each delivery. `rows` have a session's id, its size and the commits to come. One
-/// with a negative size cannot be read.
-fn told(rows: &str, wanted: Option<&str>) -> Vec<Vec<String>> {
-    let sandbox = Sandbox::new();
+/// `rows` have a session's id, its size and the commits to come. One with a negative size cannot be
+/// read.
+fn database(sandbox: &Sandbox, rows: &str) -> PathBuf {
     let path = sandbox.home().join("state.db");
     let tables =
         format!("CREATE TABLE sessions (id, size, commits); INSERT INTO sessions VALUES {rows}");
     Connection::open(&path).unwrap().execute_batch(&tables).unwrap();
+    path
+}
 
+/// The notices of each delivery.
+fn told(rows: &str, wanted: Option<&str>) -> Vec<Vec<String>> {
+    let sandbox = Sandbox::new();
+    let path = database(&sandbox, rows);
     let told = Arc::new(Mutex::new(Vec::new()));
     let shared = told.clone();
     let deliver = move |delivery: Delivery| shared.lock().unwrap().push(delivery.notices().into());
@@ -111,6 +117,48 @@ fn a_session_that_cannot_be_read_costs_only_itself() {
     assert_eq!(told.len(), 3, "{told:?}");
     assert!(told[1].contains("no such column: lost"), "{told:?}");
     assert_eq!([&told[0], &told[2]], ["b: 0 to come", "c: 0 to come"]);
+}
+
+#[test]
+fn a_command_that_has_begun_waits_for_a_slow_commit() {
+    let sandbox = Sandbox::new();
+    let path = database(&sandbox, "('a', 50000, 0), ('b', 1, 0)");
+    let journal = sandbox.home().join("state.db-journal");
+    let (sender, told) = mpsc::channel();
+    let deliver = move |delivery: Delivery| {
+        if delivery.notices() == ["a: 0 to come"] {
+            std::fs::write(&journal, "a commit under way").unwrap();
+            let journal = journal.clone();
+            std::thread::spawn(move || {
+                std::thread::sleep(Duration::from_millis(400));
+                std::fs::remove_file(journal)
+            });
+        }
+        sender.send(delivery.notices().join("; ")).unwrap();
+    };
+    read_paths(&[path], &Inlet::new(&REGISTRY, Arc::new(Bodies::new(None, None)), deliver))
+        .unwrap();
+    assert_eq!(Vec::from_iter(told.try_iter()), ["a: 0 to come", "b: 0 to come"]);
+}
+
+#[test]
+fn a_commit_does_not_make_news_of_the_history_that_is_still_unread() {
+    let sandbox = Sandbox::new();
+    let path = database(&sandbox, "('a', 50000, 0), ('b', 50000, 0), ('c', 50000, 0)");
+    let (sender, told) = mpsc::channel();
+    let written = path.clone();
+    let deliver = move |delivery: Delivery| {
+        if let [notice] = delivery.notices() {
+            let commit = format!("CREATE TABLE after_{} (a)", &notice[..1]);
+            Connection::open(&written).unwrap().execute_batch(&commit).unwrap();
+            sender.send(delivery.arrived()).unwrap();
+        }
+    };
+    let inlet = Inlet::new(&REGISTRY, Arc::new(Bodies::new(None, None)), deliver);
+    let _follower = Follower::start(vec![path], Vec::new(), inlet);
+    for _ in 0..3 {
+        assert_eq!(told.recv_timeout(Duration::from_secs(60)).unwrap(), None);
+    }
 }
 
 #[test]
