@@ -193,6 +193,8 @@ fn an_endless_session_drops_its_oldest_turns_and_keeps_their_totals() {
     let saved = Vec::from_iter(files.filter(|path| path.is_file()));
     let summary = sandbox.summary(&saved);
     assert_eq!(summary["totals"]["llm_requests"], json!(100));
+    terminal.press("s");
+    terminal.wait_for("Its oldest turns have left memory");
 }
 
 #[test]

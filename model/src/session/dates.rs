@@ -7,8 +7,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::groups::{SlotId, Store};
+use super::links::Links;
 use super::reach::{Earlier, Reach};
-use crate::fact::{Entity, Key, Kind, Role, Time};
+use crate::fact::{Entity, Key, Kind, Time};
 
 /// How many levels up an entity with no time looks for an ancestor that has one.
 const LEVELS: usize = 4;
@@ -29,14 +30,6 @@ enum Shape {
     LongTurn { root_keys: Vec<Key> },
     /// Calls that share an id link its turns.
     ManyTurns(Links),
-}
-
-#[derive(Default)]
-struct Links {
-    /// By the id of the call. One stays listed at times that it no longer has.
-    sightings: BTreeSet<(Key, Time, SlotId)>,
-    /// By trace, the earliest time of anything in it.
-    beginnings: FxHashMap<Key, Time>,
 }
 
 impl Dates {
@@ -82,10 +75,8 @@ impl Dates {
     /// When a call with this id was last seen before a time. None in a long turn.
     pub fn last_sighting(&self, id: Key, before: Time) -> Option<Time> {
         let Shape::ManyTurns(links) = &self.shape else { return None };
-        let mut earlier = links.sightings.range((id, Time::MIN, 0)..(id, before, 0));
-        earlier
-            .rfind(|(_, time, slot)| self.time_of(*slot) == Some(*time))
-            .map(|(_, time, _)| *time)
+        let is_current = |&(time, slot): &(Time, SlotId)| self.time_of(slot) == Some(time);
+        links.sightings_before(id, before).find(is_current).map(|(time, _)| time)
     }
 
     /// Takes note of slots that are new or have changed. Turns go last, since one may be dated by
@@ -118,10 +109,11 @@ impl Dates {
             // A trace that continues the turn ends its pauses.
             reach = reach.and(Reach::only(Earlier::LooseEnds));
         }
-        let time = match &mut self.shape {
-            Shape::LongTurn { .. } => date(entity, store).unwrap_or(Time::MIN),
-            Shape::ManyTurns(links) => links.note(slot, entity, store),
-        };
+        let mut time = date(entity, store);
+        if let Shape::ManyTurns(links) = &mut self.shape {
+            time = links.note(slot, entity, time);
+        }
+        let time = time.unwrap_or(Time::MIN);
         self.slots.insert(slot, Some(time));
         self.order.insert((time, slot));
         reach.and(Reach::since(time))
@@ -148,25 +140,6 @@ impl Dates {
 
     pub fn undated(&self) -> impl Iterator<Item = SlotId> {
         self.order.range(..(Time::MIN, SlotId::MAX)).map(|(_, slot)| *slot)
-    }
-}
-
-impl Links {
-    /// Returns the entity's time. Whole turns are derived, so any time within its turn will do.
-    fn note(&mut self, slot: SlotId, entity: &Entity, store: &Store) -> Time {
-        let sighted = entity.sighted();
-        // A history has no times, and nor has a trace until its root has come.
-        let seen = sighted.map(|it| it.at).filter(|&at| at < Time::MAX);
-        let begun = || entity.keys().find_map(|key| self.beginnings.get(&key).copied());
-        let Some(time) = date(entity, store).or(seen).or_else(begun) else { return Time::MIN };
-        if let Some(sighted) = sighted {
-            self.sightings.insert((sighted.id, time, slot));
-        }
-        for trace in entity.parents().filter(|key| key.is(Role::Trace)) {
-            let beginning = self.beginnings.entry(trace).or_insert(time);
-            *beginning = time.min(*beginning);
-        }
-        time
     }
 }
 

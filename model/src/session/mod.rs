@@ -7,6 +7,7 @@ mod join;
 mod last_turns;
 mod ledger;
 mod ledgers;
+mod links;
 mod lookalikes;
 mod numbering;
 mod parts;

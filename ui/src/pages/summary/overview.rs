@@ -35,6 +35,12 @@ impl Sheet<'_> {
             let current = text::line(tasks.current().unwrap_or("all done"));
             self.figure("tasks", vec![Span::styled(done, theme.strong), current.into()]);
         }
+        if session.has_dropped_turns() {
+            self.remark(
+                "Its oldest turns have left memory (max_nodes). They are in the counts above and \
+                 in the cost, but not in the turns, the time or the lists below.",
+            );
+        }
     }
 
     pub(super) fn tasks(&mut self) {
