@@ -62,6 +62,14 @@ pub fn settle(terminal: &Terminal) {
 }
 
 pub fn peak_memory(pid: u32) -> Option<u64> {
+    bytes_in_status(pid, "VmHWM:")
+}
+
+pub fn resident_memory(pid: u32) -> Option<u64> {
+    bytes_in_status(pid, "VmRSS:")
+}
+
+fn bytes_in_status(pid: u32, label: &str) -> Option<u64> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    Some(status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+    Some(status.split_once(label)?.1.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
 }

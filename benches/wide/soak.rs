@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::measure::{peak_memory, settle};
+use crate::measure::{peak_memory, resident_memory, settle};
 use crate::producers::{self, Second};
 use crate::sandbox::Sandbox;
 use crate::terminal::Terminal;
@@ -17,15 +17,21 @@ pub fn run() {
     producers::prepare(&sandbox);
     let mut terminal = Terminal::start(&sandbox, FREE_PORT);
     let (receiver, started) = (([127, 0, 0, 1], terminal.port()).into(), Instant::now());
-    println!("| minute | peak MB | journal MB |\n| --: | --: | --: |");
+    println!("| minute | median MB | peak MB | journal MB |\n| --: | --: | --: | --: |");
+    let mut resident = Vec::new();
     for number in 1..=2400 {
         Second { sandbox: &sandbox, receiver, number }.produce();
         std::thread::sleep(
             (Duration::from_secs(number as u64) / SPEED).saturating_sub(started.elapsed()),
         );
+        resident.push(resident_memory(terminal.pid()).unwrap() / 1_000_000);
         if number % 240 == 0 {
+            resident.sort_unstable();
+            let median = resident[resident.len() / 2];
+            resident.clear();
             let peak = peak_memory(terminal.pid()).unwrap() / 1_000_000;
-            println!("| {} | {peak} | {} |", number / 60, journal_size(&sandbox) / 1_000_000);
+            let journal = journal_size(&sandbox) / 1_000_000;
+            println!("| {} | {median} | {peak} | {journal} |", number / 60);
         }
     }
     println!("\n{}", terminal.screen());
