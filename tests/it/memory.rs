@@ -220,6 +220,8 @@ fn following_events_past_the_cap_prints_each_once_also_for_a_session_that_comes_
         printed.extend(lines.by_ref().take(all_events().lines().count() - printed.len()));
     }
     child.kill().and_then(|()| child.wait()).unwrap();
+    // On a busy machine some files are read after the first lines are printed.
+    printed.sort();
     assert_eq!(printed, Vec::from_iter(all_events().lines()));
 }
 
