@@ -325,6 +325,9 @@ impl Field {
         matches!(self, Field::Reminder | Field::Setup | Field::Parameters | Field::Request)
     }
 
+    /// What a turn or a subagent gains while it works.
+    pub(crate) const ADDITIONS: [Field; 3] = [Field::Context, Field::Reminder, Field::Setup];
+
     pub(crate) fn has_text(self) -> bool {
         !matches!(self, Field::Usage | Field::Spans | Field::Records)
     }

@@ -110,6 +110,20 @@ impl Entity {
         self.facts.iter().find_map(Fact::sighted)
     }
 
+    /// The id that it was seen with, which other calls may have too.
+    pub(crate) fn call_id(&self) -> Option<Key> {
+        Some(self.sighted()?.id)
+    }
+
+    /// Without the text that an agent is given as it works.
+    pub(crate) fn without_additions(&self) -> Entity {
+        let mut rest = self.clone();
+        for fact in rest.facts_mut() {
+            fact.retain_contents(|content| !Field::ADDITIONS.contains(&content.field()));
+        }
+        rest
+    }
+
     pub fn id(&self) -> Option<&str> {
         self.facts.iter().map(Fact::id).find(|id| !id.is_empty())
     }

@@ -96,10 +96,12 @@ impl<'a> Stream<'a> {
         let mut found: Vec<Moment> = Vec::new();
         let mut irrelevant = 0;
         for index in (0..self.session.turns_begun_by(limit.at + PAIRING_WINDOW)).rev() {
-            if found.len() >= count
-                && found.first().is_none_or(|oldest| self.session.turns[index].last() < oldest.at)
-            {
-                irrelevant += 1;
+            let turn = &self.session.turns[index];
+            if no_event_before(turn) > limit.at + PAIRING_WINDOW {
+                continue;
+            }
+            if found.len() >= count && found.first().is_none_or(|oldest| turn.last() < oldest.at) {
+                irrelevant += usize::from(!turn.is_late());
                 if irrelevant > OUTLASTING {
                     break;
                 }
@@ -116,14 +118,18 @@ impl<'a> Stream<'a> {
     /// Up to `count` events after `limit`, oldest first.
     pub fn after(&self, limit: Moment, count: usize) -> Vec<Moment> {
         let mut found: Vec<Moment> = Vec::new();
-        for index in self.session.turns_begun_by(limit.at).saturating_sub(OUTLASTING)
-            ..self.session.turns.len()
-        {
-            let turn = &self.session.turns[index];
-            if found.len() >= count && found.last().is_none_or(|newest| turn.start() > newest.at) {
+        let turns = &self.session.turns;
+        let mut begun =
+            (0..self.session.turns_begun_by(limit.at)).filter(|&it| !turns[it].is_late());
+        for index in begun.nth_back(OUTLASTING).unwrap_or(0)..turns.len() {
+            let turn = &turns[index];
+            let is_too_late = |time: Time| {
+                found.len() >= count && found.last().is_none_or(|newest| time > newest.at)
+            };
+            if is_too_late(turn.start()) {
                 break;
             }
-            if turn.last() >= limit.at {
+            if turn.last() >= limit.at && !is_too_late(no_event_before(turn)) {
                 let next = Moment { event: limit.event.saturating_add(1), ..limit };
                 let start = self.moments_before(index, next);
                 found.extend(self.moments(index, start..(self.of_turn)(turn).len()).take(count));
@@ -146,6 +152,11 @@ impl<'a> Stream<'a> {
         let ties = self.moments(turn, earlier..events.len()).take_while(|moment| *moment < limit);
         earlier + ties.count()
     }
+}
+
+/// The last part has the turn's end, which for a late one comes before its steps.
+fn no_event_before(turn: &Turn) -> Time {
+    if turn.goes_on() { turn.cut() } else { turn.start() }
 }
 
 pub(super) fn in_turn(turn: &Turn, keeps: fn(NodeRef<'_>, EventKind) -> bool) -> Vec<Event> {
@@ -202,8 +213,8 @@ fn add_events(node: NodeRef<'_>, events: &mut Vec<Event>) {
             add(EventKind::Ended, went_wrong);
         }
         Kind::Tool | Kind::Subagent => {
-            add(EventKind::Started, start);
-            add(EventKind::Ended, node.end());
+            add(EventKind::Started, start.filter(|_| !node.provenance().is_continued));
+            add(EventKind::Ended, node.end().filter(|_| !node.provenance().goes_on));
         }
         Kind::Wait if node.human_prompt().is_some() => {
             add(EventKind::Asked, start);

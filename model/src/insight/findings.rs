@@ -102,7 +102,8 @@ impl Session {
         let turn = &self.turns[number];
         let request = turn.node(turn.examined().first_request?);
         let mut earlier = (0..number).rev().map(|earlier| &self.turns[earlier]);
-        let before = earlier.find(|turn| turn.examined().has_conversation)?;
+        let before =
+            earlier.find(|turn| !turn.has_only_legs() && turn.examined().has_conversation)?;
         cache_miss(before.node(before.examined().last_request?), request)
     }
 

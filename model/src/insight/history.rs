@@ -58,12 +58,14 @@ impl Session {
         let node = place.within(self);
         let agent = if node.kind() == Kind::Subagent { node } else { node.agent() };
         if agent.index != 0 {
-            history.add_agent(place.turn, agent);
+            for (number, leg) in self.legs_of(place.turn, agent) {
+                history.add_agent(number, leg);
+            }
             return history;
         }
         let is_on_old_branch = self.is_abandoned(place.turn);
         for (number, turn) in self.turns.iter().enumerate() {
-            if is_on_old_branch || !self.is_abandoned(number) {
+            if (is_on_old_branch || !self.is_abandoned(number)) && !turn.has_only_legs() {
                 history.add_agent(number, turn.root());
             }
         }

@@ -18,6 +18,16 @@ impl Place {
         Place { turn, node: node.index, key: node.key() }
     }
 
+    /// That of a turn's root or a subagent as a whole: where its first part or leg is.
+    pub(super) fn of_whole(turn: usize, agent: NodeRef<'_>, session: &Session) -> Place {
+        if agent.index == 0 {
+            let first = session.first_part(turn);
+            return Place::of(first, session.turns[first].root());
+        }
+        let (turn, first) = session.legs_of(turn, agent)[0];
+        Place::of(turn, first)
+    }
+
     /// `session` must be the one that this place came from.
     pub fn within(self, session: &Session) -> NodeRef<'_> {
         session.turns[self.turn].node(self.node)

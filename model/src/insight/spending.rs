@@ -14,7 +14,7 @@ use crate::tree::{NodeRef, Totals, Turn};
 pub struct Spending {
     /// The name is empty for usage that names no model.
     pub models: Vec<(String, Totals)>,
-    /// A turn in parts is listed once, at its first part.
+    /// A turn in parts is listed once, at its first part, and so is a subagent in legs.
     pub turns: Vec<Spender>,
     pub subagents: Vec<Spender>,
     pub requests: Vec<Spender>,
@@ -28,21 +28,27 @@ pub struct Spender {
     pub inclusive: Totals,
 }
 
+/// A turn or a subagent.
+#[derive(Default)]
+struct Agent {
+    /// None for a turn.
+    above: Option<Place>,
+    /// These two are None while nothing has been spent.
+    own: Option<Totals>,
+    delegated: Option<Totals>,
+}
+
 impl Session {
     pub fn spending(&self) -> Spending {
         let mut spending = Spending::default();
         let mut models: BTreeMap<String, Totals> = BTreeMap::new();
-        let mut first_part = 0;
+        let mut agents: BTreeMap<Place, Agent> = BTreeMap::new();
         for (number, turn) in self.turns.iter().enumerate() {
             let turn = turn.on_loan();
-            let agent_above: Vec<usize> =
-                turn.nodes_by_agent().map(|(agent, _)| agent.index).collect();
-            let mut by_agent: BTreeMap<usize, Totals> = BTreeMap::new();
+            let payers = self.payers(number, &turn, &mut agents);
             for (node, spent) in turn.root().spenders() {
-                let is_agent = node.kind() == Kind::Subagent;
-                let agent = if is_agent { node.index } else { agent_above[node.index] };
-                *by_agent.entry(agent).or_default() += &spent;
-
+                *agents.entry(payers[node.index]).or_default().own.get_or_insert_default() +=
+                    &spent;
                 if spent.uncounted > 0 {
                     continue;
                 }
@@ -55,16 +61,8 @@ impl Session {
                     spending.requests.push(Spender { place, own: spent, inclusive: spent });
                 }
             }
-            if !turn.is_continued() {
-                first_part = number;
-            }
-            if let Some(mut spender) =
-                spending.add_subagents(number, &turn, &by_agent, &agent_above)
-            {
-                spender.place = Place::of(first_part, self.turns[first_part].root());
-                spending.add_to_turn(spender);
-            }
         }
+        spending.add_agents(agents);
         spending.models = models.into_iter().collect();
         spending.models.sort_by_key(|(_, totals)| costliest_first(totals));
         for list in [&mut spending.turns, &mut spending.subagents, &mut spending.requests] {
@@ -72,40 +70,53 @@ impl Session {
         }
         spending
     }
+
+    /// For each node of the turn at a position, the agent that it spends for. Subagents that begin
+    /// there are added to `agents`.
+    fn payers(
+        &self,
+        number: usize,
+        turn: &Turn,
+        agents: &mut BTreeMap<Place, Agent>,
+    ) -> Vec<Place> {
+        let mut payers: Vec<Place> = Vec::with_capacity(turn.nodes().len());
+        for (above, node) in turn.nodes_by_agent() {
+            if node.index > 0 && node.kind() != Kind::Subagent {
+                payers.push(payers[above.index]);
+                continue;
+            }
+            let place = Place::of_whole(number, node, self);
+            if node.index > 0 && !node.is_later_leg() {
+                agents.entry(place).or_default().above = Some(payers[above.index]);
+            }
+            payers.push(place);
+        }
+        payers
+    }
 }
 
 impl Spending {
-    /// Adds a turn's subagents, given what each agent spent itself, and returns the main agent.
-    /// Nodes are given by their index.
-    fn add_subagents(
-        &mut self,
-        number: usize,
-        turn: &Turn,
-        own: &BTreeMap<usize, Totals>,
-        agent_above: &[usize],
-    ) -> Option<Spender> {
-        // Children come after their parents, so the sum of the last agent left is complete.
-        let mut sums = own.clone();
-        while let Some((agent, inclusive)) = sums.pop_last() {
-            let place = Place::of(number, turn.node(agent));
-            let own = own.get(&agent).copied().unwrap_or_default();
-            if agent == 0 {
-                return Some(Spender { place, own, inclusive });
+    fn add_agents(&mut self, mut agents: BTreeMap<Place, Agent>) {
+        // A subagent comes after the agent above it, so the sums of the last one left are complete.
+        while let Some((place, Agent { above, own, delegated })) = agents.pop_last() {
+            if own.is_none() && delegated.is_none() {
+                continue;
             }
-            self.subagents.push(Spender { place, own, inclusive });
-            *sums.entry(agent_above[agent]).or_default() += &inclusive;
-        }
-        None
-    }
-
-    fn add_to_turn(&mut self, part: Spender) {
-        match self.turns.last_mut() {
-            Some(turn) if turn.place == part.place => {
-                turn.own += &part.own;
-                turn.inclusive += &part.inclusive;
+            let own = own.unwrap_or_default();
+            let mut inclusive = delegated.unwrap_or_default();
+            inclusive += &own;
+            let spender = Spender { place, own, inclusive };
+            match above {
+                Some(above) => {
+                    *agents.entry(above).or_default().delegated.get_or_insert_default() +=
+                        &inclusive;
+                    self.subagents.push(spender);
+                }
+                None => self.turns.push(spender),
             }
-            _ => self.turns.push(part),
         }
+        self.turns.reverse();
+        self.subagents.reverse();
     }
 }
 

@@ -101,7 +101,7 @@ impl Session {
             add_edges(&part.on_loan(), &mut edges);
             last = last.max(part.last());
         }
-        let root = first.root_up_to(parts[parts.len() - 1]);
+        let root = first.root().up_to(&parts[parts.len() - 1].root());
         measure_under(&root, edges, last).up_to(now, root.is_open().then_some(last))
     }
 }

@@ -52,9 +52,14 @@ impl Session {
     pub fn touched(&self, mut targets: impl FnMut(NodeRef<'_>) -> Vec<String>) -> Vec<Touch> {
         let mut by_subject: BTreeMap<Subject, Calls> = BTreeMap::new();
         for (number, turn) in self.turns.iter().enumerate() {
+            let mut wholes: BTreeMap<usize, Place> = BTreeMap::new();
             for (agent, call) in turn.on_loan().nodes_by_agent() {
                 let Some(contact) = contact(call) else { continue };
-                let subagent = (agent.kind() == Kind::Subagent).then(|| Place::of(number, agent));
+                let subagent = (agent.kind() == Kind::Subagent).then(|| {
+                    *wholes
+                        .entry(agent.index)
+                        .or_insert_with(|| Place::of_whole(number, agent, self))
+                });
                 for target in names_of_targets(call, contact, &mut targets) {
                     let calls = by_subject.entry(Subject { contact, subagent, target });
                     let calls = calls.or_default();

@@ -10,6 +10,7 @@ use super::groups::{SlotId, Store};
 use super::links::Links;
 use super::reach::{Earlier, Reach};
 use crate::fact::{Entity, Key, Kind, Time};
+use crate::tree::Turn;
 
 /// How many levels up an entity with no time looks for an ancestor that has one.
 const LEVELS: usize = 4;
@@ -19,15 +20,15 @@ pub(super) struct Dates {
     slots: FxHashMap<SlotId, Option<Time>>,
     /// Those with no time come first, at [`Time::MIN`].
     order: BTreeSet<(Time, SlotId)>,
-    /// As they were when they were noted, since readers mention a turn with each of its steps.
-    turns: FxHashMap<SlotId, Arc<Entity>>,
+    /// Turns and subagents as they were when noted, since readers mention them with each step.
+    agents: FxHashMap<SlotId, Arc<Entity>>,
     shape: Shape,
 }
 
 /// Why the segment is large.
 enum Shape {
     /// Its last turn is in parts.
-    LongTurn { root_keys: Vec<Key> },
+    LongTurn { root_keys: Vec<Key>, subagents_in_legs: Vec<Key> },
     /// Calls that share an id link its turns.
     ManyTurns(Links),
 }
@@ -38,7 +39,8 @@ impl Dates {
         root: &Entity,
         store: &Store,
     ) -> Dates {
-        Dates::of(slots, Shape::LongTurn { root_keys: root.keys().collect() }, store)
+        let root_keys = root.keys().collect();
+        Dates::of(slots, Shape::LongTurn { root_keys, subagents_in_legs: Vec::new() }, store)
     }
 
     pub fn of_many_turns(slots: impl Iterator<Item = SlotId>, store: &Store) -> Dates {
@@ -49,11 +51,18 @@ impl Dates {
         let mut dates = Dates {
             slots: FxHashMap::default(),
             order: BTreeSet::new(),
-            turns: FxHashMap::default(),
+            agents: FxHashMap::default(),
             shape,
         };
         dates.note_all(slots, store);
         dates
+    }
+
+    /// `turns` are the segment's, as they now stand.
+    pub fn note_legs(&mut self, turns: &[Arc<Turn>]) {
+        let Shape::LongTurn { subagents_in_legs, .. } = &mut self.shape else { return };
+        let parts = turns.iter().rev().take_while(|turn| turn.is_continued());
+        *subagents_in_legs = parts.flat_map(|part| part.legs()).map(|leg| leg.key()).collect();
     }
 
     pub fn has_many_turns(&self) -> bool {
@@ -93,15 +102,20 @@ impl Dates {
 
     fn note(&mut self, slot: SlotId, store: &Store) -> Reach {
         let entity = store.entity(slot);
-        if entity.is_some() && self.turns.get(&slot) == entity {
+        if let Some((old, new)) = self.agents.get(&slot).zip(entity)
+            && (old == new || self.changes_only_first_leg(old, new))
+        {
+            self.agents.insert(slot, new.clone());
             return Reach::NOTHING;
         }
         let mut reach = self.remove(slot);
         self.slots.insert(slot, None);
         let Some(entity) = entity else { return reach };
+        if matches!(entity.kind(), Kind::Turn | Kind::Subagent) {
+            self.agents.insert(slot, entity.clone());
+        }
         if entity.kind() == Kind::Turn {
-            self.turns.insert(slot, entity.clone());
-            if let Shape::LongTurn { root_keys } = &self.shape
+            if let Shape::LongTurn { root_keys, .. } = &self.shape
                 && root_keys.iter().any(|&key| entity.has_key(key))
             {
                 return reach.and(Reach::only(Earlier::Root));
@@ -119,13 +133,20 @@ impl Dates {
         reach.and(Reach::since(time))
     }
 
+    /// The [tail](super::tail) finds such a leg by itself.
+    fn changes_only_first_leg(&self, old: &Entity, new: &Entity) -> bool {
+        let Shape::LongTurn { subagents_in_legs, .. } = &self.shape else { return false };
+        subagents_in_legs.iter().any(|&key| new.has_key(key))
+            && old.without_additions() == new.without_additions()
+    }
+
     pub fn remove(&mut self, slot: SlotId) -> Reach {
-        let was_a_turn = self.turns.remove(&slot).is_some();
+        let was_an_agent = self.agents.remove(&slot).is_some();
         if let Some(Some(time)) = self.slots.remove(&slot) {
             self.order.remove(&(time, slot));
             return Reach::since(time);
         }
-        if was_a_turn { Reach::only(Earlier::Root) } else { Reach::NOTHING }
+        if was_an_agent { Reach::only(Earlier::Root) } else { Reach::NOTHING }
     }
 
     /// The time that lies this many entities before another. None if there are fewer.

@@ -8,20 +8,16 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::dates::Dates;
-use super::groups::{SlotId, Store};
 use super::reach::{Earlier, Reach};
-use super::sample::Sample;
+use super::sample::{Sample, Sampler};
 use crate::derive::{Context, Derived};
-use crate::fact::{Entity, Key, Time};
-use crate::tree::{PartSizes, Turn};
+use crate::fact::{Key, Time};
+use crate::tree::Turn;
 
 pub(super) struct LastTurns<'a> {
     pub old: &'a Derived,
-    pub dates: &'a Dates,
-    pub store: &'a Store,
+    pub sampler: Sampler<'a>,
     pub context: &'a Context<'a>,
-    pub sizes: PartSizes,
 }
 
 impl LastTurns<'_> {
@@ -32,7 +28,7 @@ impl LastTurns<'_> {
             return None;
         }
         let old = &self.old.turns;
-        let mut since = self.dates.back_from(reach.since, self.sizes.context)?;
+        let mut since = self.sampler.dates.back_from(reach.since, self.sampler.sizes.context)?;
         // Each round begins at an earlier turn than the last.
         loop {
             let first = last_break(old, self.position_at(since)?)?;
@@ -63,7 +59,7 @@ impl LastTurns<'_> {
         let mut chosen = Vec::new();
         let mut nodes = 0;
         for position in positions {
-            if nodes >= self.sizes.context {
+            if nodes >= self.sampler.sizes.context {
                 break;
             }
             chosen.push(position);
@@ -74,14 +70,14 @@ impl LastTurns<'_> {
 
     fn sample(&self, first: usize, loose: &[usize]) -> Sample<'_> {
         let old = &self.old.turns;
-        let mut sample = Sample::new(self.dates, self.store, self.sizes);
+        let mut sample = self.sampler.sample();
         sample.add_turns(old, first..old.len());
 
         let mut others = BTreeSet::from_iter(self.as_context((0..first).rev()));
         others.extend(loose);
         // A call is told from the last one with its id, and only the very first gets the id's key.
         for id in sample.call_ids() {
-            let seen = self.dates.last_sighting(id, old[first].start());
+            let seen = self.sampler.dates.last_sighting(id, old[first].start());
             others.extend(seen.and_then(|time| self.position_at(time)));
         }
         for position in others {
@@ -94,7 +90,8 @@ impl LastTurns<'_> {
     /// `sampled` are the sample's turns from before those that it was taken for.
     fn first_affected(&self, sampled: &[Arc<Turn>], loose: &[usize], reach: Reach) -> Option<Time> {
         let may_be_new = |key: Key| {
-            let time = self.store.slot_of(key).and_then(|slot| self.dates.time_of(slot));
+            let time =
+                self.sampler.store.slot_of(key).and_then(|slot| self.sampler.dates.time_of(slot));
             time.is_some_and(|time| time >= reach.since)
         };
         let mut affected = Vec::new();
@@ -118,7 +115,7 @@ impl LastTurns<'_> {
         let (old, opening) = (&self.old.turns, new.first()?);
         if opening.root().key() != old[first].root().key()
             || opening.start() != old[first].start()
-            || new.iter().any(|turn| turn.nodes().len() > self.sizes.first)
+            || new.iter().any(|turn| turn.nodes().len() > self.sampler.sizes.first)
         {
             return None;
         }
@@ -142,26 +139,6 @@ pub(super) fn last_break(turns: &[Arc<Turn>], latest: usize) -> Option<usize> {
         reached = reached.max(Some(turn.start().max(turn.last_dated())));
     }
     found
-}
-
-/// All that a segment's last `turns` are derived from. None if one of them has a parent that is in
-/// none of them.
-pub(super) fn entities_of(
-    turns: &[Arc<Turn>],
-    dates: &Dates,
-    store: &Store,
-) -> Option<Vec<Arc<Entity>>> {
-    let mut slots: BTreeSet<SlotId> = dates.within(&(turns[0].start()..Time::MAX)).collect();
-    for node in turns.iter().flat_map(|turn| turn.nodes()) {
-        slots.extend(node.entity().keys().filter_map(|key| store.slot_of(key)));
-    }
-    let entities: Vec<_> = slots.iter().filter_map(|&slot| store.entity(slot)).cloned().collect();
-    for parent in entities.iter().flat_map(|it| it.parents()).filter_map(|it| store.slot_of(it)) {
-        if !slots.contains(&parent) && store.entity(parent).is_some() {
-            return None;
-        }
-    }
-    Some(entities)
 }
 
 fn stands_as(new: &Turn, old: &Turn) -> bool {

@@ -8,7 +8,7 @@ use imbl::Vector;
 
 use super::view::Session;
 use crate::fact::Time;
-use crate::tree::Turn;
+use crate::tree::{NodeRef, Turn};
 
 /// `12`, or `12.3` for a part. Both count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,10 +42,34 @@ impl Session {
         TurnNumber { turn, part: self.turns[position].is_part().then_some(part) }
     }
 
+    /// The position at which the turn begins that has a part at another.
+    pub(crate) fn first_part(&self, position: usize) -> usize {
+        (0..=position).rfind(|&part| !self.turns[part].is_continued()).unwrap_or(0)
+    }
+
     /// The parts that continue the one at a position.
     pub fn later_parts(&self, position: usize) -> impl Iterator<Item = &Arc<Turn>> {
         let later = (position + 1..self.turns.len()).map(|position| &self.turns[position]);
         later.take_while(|part| part.is_continued())
+    }
+
+    /// All legs of the subagent that a node of the turn at a position stands for, each after its
+    /// part's position. It is just that node unless the subagent is very long.
+    pub(crate) fn legs_of<'a>(
+        &'a self,
+        position: usize,
+        subagent: NodeRef<'a>,
+    ) -> Vec<(usize, NodeRef<'a>)> {
+        if !subagent.is_leg() {
+            return vec![(position, subagent)];
+        }
+        let first = self.first_part(position);
+        let mut legs = Vec::new();
+        for part in first..=first + self.later_parts(first).count() {
+            let own = self.turns[part].legs().into_iter().filter(|leg| leg.is_leg_of(&subagent));
+            legs.extend(own.map(|leg| (part, leg)));
+        }
+        legs
     }
 
     pub fn start_of_last_turn(&self) -> Option<Time> {

@@ -8,12 +8,13 @@ use smallvec::SmallVec;
 
 use super::dates::Dates;
 use super::groups::{GroupId, SlotId, Store};
-use super::last_turns::{LastTurns, entities_of, last_break};
+use super::last_turns::{LastTurns, last_break};
 use super::reach::{Earlier, Reach};
+use super::sample::Sampler;
 use super::tail::Tail;
 use crate::derive::{self, Context, Derived, Dialog, Liveness, PAIRING_WINDOW};
 use crate::fact::{Entity, Time};
-use crate::tree::{PartSizes, Prices, Turn};
+use crate::tree::{Cutter, PartSizes, Prices, Turn};
 
 /// The turns of a stretch of time, and what they rest on besides its facts.
 pub(super) struct Segment {
@@ -74,11 +75,11 @@ impl Segment {
             let since = material.next.unwrap_or(Time::MAX);
             reach = reach.and(Reach { since, earlier: Earlier::Ending });
         }
-        for &slot in slots.iter().filter(|&&slot| !is_own(slot)) {
+        let (own, others): (Vec<SlotId>, Vec<SlotId>) = slots.iter().partition(|&&it| is_own(it));
+        for slot in others {
             reach = reach.and(dates.remove(slot));
         }
-        let own = slots.iter().copied().filter(|&slot| is_own(slot));
-        reach = reach.and(dates.note_all(own, material.store));
+        reach = reach.and(dates.note_all(own.into_iter(), material.store));
         // Whole groups come and go as the bounds of the segment move.
         if dates.len() != material.size() {
             let groups = material.groups.iter().map(|&group| material.store.slots(group));
@@ -86,12 +87,12 @@ impl Segment {
             reach = reach.and(dates.note_all(new.concat().into_iter(), material.store));
         }
         let has_same_groups = dates.len() == material.size();
-        let is_due_whole = reach.earlier >= Earlier::Ending
+        let is_due_whole_if_over = reach.earlier >= Earlier::Ending
             && !dates.has_many_turns()
             && self.is_cheap_whole(material);
         if has_same_groups
-            && !is_due_whole
             && let Some(derived) = material.derive_tail(&self.derived, &dates, reach, None)
+            && (!is_due_whole_if_over || derived.turns.iter().any(|turn| turn.has_open_nodes()))
         {
             return Segment::with(derived, Some(dates), material);
         }
@@ -129,7 +130,9 @@ impl Segment {
             size > nodes
         });
         let first = last_break(turns, too_many?)?;
-        Some((first, entities_of(&turns[first..], dates, store)?))
+        let mut sample = Sampler { dates, store, sizes: PartSizes::default() }.empty();
+        sample.add_turns(turns, first..turns.len());
+        Some((first, sample.without_outside_parents()?))
     }
 
     pub fn is_followed_at(&self, next: Option<Time>) -> bool {
@@ -144,7 +147,10 @@ impl Segment {
         material.parts.is_none_or(|sizes| self.size() <= sizes.whole_at_end)
     }
 
-    fn with(derived: Derived, dates: Option<Box<Dates>>, material: &Material<'_>) -> Segment {
+    fn with(derived: Derived, mut dates: Option<Box<Dates>>, material: &Material<'_>) -> Segment {
+        if let Some(dates) = &mut dates {
+            dates.note_legs(&derived.turns);
+        }
         let assumed = assumed(&derived, material.liveness);
         Segment { derived, next: material.next, assumed, dates }
     }
@@ -157,13 +163,8 @@ impl Material<'_> {
         let Some(sizes) = self.parts else { return derived };
         let whole: SmallVec<_> = take(&mut derived.turns);
         for (position, turn) in whole.iter().enumerate() {
-            if turn.nodes().len() <= sizes.first || !turn.can_be_parted() {
-                derived.turns.push(turn.clone());
-                continue;
-            }
             let next = whole.get(position + 1).map(|next| next.start()).or(self.next);
-            let parts = turn.parts_from(1, sizes, next.unwrap_or(Time::MAX));
-            derived.turns.extend(parts.into_iter().map(Arc::new));
+            derived.turns.extend(Cutter::parts_of(turn.clone(), sizes, next.unwrap_or(Time::MAX)));
         }
         derived
     }
@@ -175,12 +176,12 @@ impl Material<'_> {
         reach: Reach,
         unclaimed: Option<&Dialog>,
     ) -> Option<Derived> {
-        let (store, context, sizes) = (self.store, &self.context(unclaimed), self.parts?);
+        let sampler = Sampler { dates, store: self.store, sizes: self.parts? };
+        let context = &self.context(unclaimed);
         if dates.has_many_turns() {
-            return LastTurns { old, dates, store, context, sizes }.derive(reach);
+            return LastTurns { old, sampler, context }.derive(reach);
         }
-        let until = self.next.unwrap_or(Time::MAX);
-        Tail { old, dates, store, context, sizes, until }.derive(reach)
+        Tail { old, sampler, context, next_turn: self.next.unwrap_or(Time::MAX) }.derive(reach)
     }
 
     fn context<'a>(&'a self, unclaimed: Option<&'a Dialog>) -> Context<'a> {

@@ -37,8 +37,8 @@ impl Shelving<'_> {
         let nodes = turn.all_nodes();
         let mut places = Vec::with_capacity(nodes.len());
         let mut others = Vec::new();
-        // The root's entities stay with it. The parts of a turn share them.
-        for (index, node) in nodes.iter().enumerate().skip(1) {
+        // The entities of the root and of legs stay with them, since several parts share them.
+        for (index, node) in nodes.iter().enumerate().skip(1).filter(|(_, node)| !node.is_leg()) {
             let first_of_node = places.len();
             for slot in node.entity().keys().filter_map(|key| store.slot_of(key)) {
                 let is_placed = places[first_of_node..].iter().any(|&(other, _)| other == slot);

@@ -13,7 +13,7 @@ use crate::fact::{
     About, Activity, Author, Channel, Channels, Cost, Counted, Fact, Field, Key, Kind, Report,
     SessionGap, Time,
 };
-use crate::tree::{NodeRef, Prices, Rollup, Status, Totals, Turn, Unpriced};
+use crate::tree::{Latest, NodeRef, Prices, Rollup, Status, Totals, Turn, Unpriced};
 
 #[derive(Clone, Debug)]
 pub struct Session {
@@ -222,7 +222,7 @@ impl Session {
                 && node.ancestors().all(|ancestor| ancestor.kind() != Kind::Subagent)
         };
         let turns = self.turns.iter().rev();
-        let mut counted = turns.filter(|turn| turn.totals().tokens.prompt().is_some());
+        let mut counted = turns.filter(|turn| turn.rollup.fullness.latest != Latest::Nothing);
         counted.find_map(|turn| turn.nodes().rfind(is_main_request))
     }
 

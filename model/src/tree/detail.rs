@@ -75,9 +75,9 @@ pub struct Provenance {
     pub is_answer_unseen: bool,
     /// A turn that its own records say the user took back.
     pub is_abandoned: bool,
-    /// The root of a part of a turn, and not of the first.
+    /// The root of a part of a turn or a leg of a subagent, and not the first.
     pub is_continued: bool,
-    /// The root of a part of a turn, and not of the last. It ends where the next part begins.
+    /// The same, and not the last. It ends where the next begins.
     pub goes_on: bool,
 }
 

@@ -267,7 +267,7 @@ impl Node {
 /// What it consumed and said.
 impl Node {
     pub fn usage(&self) -> Option<Usage> {
-        if self.is_rewound || self.is_root_of_part() { None } else { self.entity.usage() }
+        if self.is_rewound || self.is_parted() { None } else { self.entity.usage() }
     }
 
     /// The tokens and cost of this node alone. The cost is the producer's figure, or else the list
@@ -312,20 +312,16 @@ impl Node {
         self.entity.content(field)
     }
 
-    /// The start of the prompt of the turn that this root continues.
+    /// The start of the prompt of the turn or subagent that this continues.
     pub fn continued_prompt(&self) -> Option<&str> {
         let prompt = self.entity.first_piece(Field::Prompt)?;
         Some(prompt.preview()).filter(|text| self.provenance.is_continued && !text.is_empty())
     }
 
-    pub(super) fn is_root_of_part(&self) -> bool {
-        self.provenance.is_continued || self.provenance.goes_on
-    }
-
-    /// A turn's first part has what it was given, and its last part what came of it.
+    /// The first part or leg has what the whole was given, and the last what came of it.
     fn is_in_another_part(&self, field: Field) -> bool {
         if field == Field::Usage {
-            return self.is_root_of_part();
+            return self.is_parted();
         }
         if field.is_result() { self.provenance.goes_on } else { self.provenance.is_continued }
     }

@@ -12,10 +12,18 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
 
+use super::detail::Provenance;
 use super::node::{Node, Status};
 use super::turn::{NodeRef, Turn};
 use crate::fact::{Key, Precision, Time};
+
+/// Work can go on after its turn is over, but turns must stay in order of time. So the roots of such
+/// late parts begin within this much of the turn's end.
+const ROOM_FOR_LATE_PARTS: Duration = Duration::from_millis(1);
 
 /// In nodes.
 #[derive(Clone, Copy, Debug)]
@@ -38,40 +46,99 @@ impl Default for PartSizes {
     }
 }
 
-impl Turn {
-    /// The parts from the step at `first` on. It is 1 for all of them. No part begins at `until` or
-    /// later, which keeps a session's turns in order of time.
-    ///
-    /// Where a part ends depends only on what has begun by then, so it stays as the turn grows.
-    pub(crate) fn parts_from(&self, first: usize, sizes: PartSizes, until: Time) -> Vec<Turn> {
-        let mut parts = vec![self.part_from(first, sizes, until)];
+/// Cuts one turn into parts.
+#[derive(Clone, Copy)]
+pub(crate) struct Cutter<'a> {
+    pub turn: &'a Turn,
+    pub sizes: PartSizes,
+    pub next_turn: Time,
+}
+
+impl Cutter<'_> {
+    /// Just the turn if it stays whole.
+    pub fn parts_of(turn: Arc<Turn>, sizes: PartSizes, next_turn: Time) -> Vec<Arc<Turn>> {
+        if turn.nodes().len() <= sizes.first || !turn.can_be_parted() {
+            return vec![turn];
+        }
+        let in_legs = turn.in_legs(sizes, &[]);
+        let cutter = Cutter { turn: in_legs.as_ref().unwrap_or(&turn), sizes, next_turn };
+        let parts = cutter.parts_from(1, turn.start());
+        if parts.len() > 1 { parts } else { vec![turn] }
+    }
+
+    /// The parts from the step at `first` on. The first one's root has this `start`.
+    pub fn parts_from(&self, first: usize, start: Time) -> Vec<Arc<Turn>> {
+        let mut parts = vec![Arc::new(self.part_from(first, start))];
         let mut from = first;
-        while let Some(last) = parts.last().filter(|part| part.goes_on()) {
+        while let Some(last) = parts.last().filter(|part| part.goes_on())
+            && let Some(start) = last.root().end()
+        {
             from += last.nodes().len() - 1;
-            parts.push(self.part_from(from, sizes, until));
+            parts.push(Arc::new(self.part_from(from, start)));
         }
         parts
     }
 
-    /// The first of [`Turn::parts_from`].
-    pub(crate) fn part_from(&self, from: usize, sizes: PartSizes, until: Time) -> Turn {
-        let until = until.min(self.root().end().unwrap_or(Time::MAX));
-        let size = if from == 1 { sizes.first } else { sizes.later };
+    /// Where a part ends depends only on what has begun by then, so it stays as the turn grows.
+    pub fn part_from(&self, from: usize, start: Time) -> Turn {
+        let (size, began) = match from {
+            1 => (self.sizes.first, self.turn.start()),
+            _ => (self.sizes.later, self.turn.node(from).start),
+        };
         // Steps can overlap, and go on growing after a later part has begun. So only the nodes that
         // have begun by a step's start count towards a cut there.
         let mut begun = 0;
         let mut to_come = BinaryHeap::new();
-        for step in self.steps_from(from) {
+        for step in self.turn.steps_from(from) {
             while to_come.peek().is_some_and(|Reverse(dated)| *dated <= step.start) {
                 to_come.pop();
                 begun += 1;
             }
-            if begun >= size && self.start_of_part(from) < step.start && step.start < until {
-                return self.part(from, step.index);
+            if begun >= size
+                && began < step.start
+                && let Some(end) = self.start_of_part(step.start, start)
+            {
+                return self.part(from..step.index, start, Some(end));
             }
             to_come.extend(step.subtree().map(|node| Reverse(node.dated())));
         }
-        self.part(from, self.nodes().len())
+        self.part(from..self.turn.nodes().len(), start, None)
+    }
+
+    /// The start of the root of a part, given that of its first step and that of the part before.
+    /// None if that would break the order of a session's turns.
+    pub fn start_of_part(&self, first_step: Time, previous: Time) -> Option<Time> {
+        let over = self.next_turn.min(self.turn.root().end().unwrap_or(Time::MAX));
+        let start = first_step.min(over - ROOM_FOR_LATE_PARTS);
+        Some(start.max(previous + Duration::from_nanos(1))).filter(|&start| start < self.next_turn)
+    }
+
+    /// `end` is None for the last part.
+    fn part(&self, indexes: Range<usize>, start: Time, end: Option<Time>) -> Turn {
+        let mut root = self.turn.root().get().clone();
+        if indexes.start > 1 {
+            root.continue_from(start);
+        }
+        if let Some(end) = end {
+            root.go_on_at(end);
+        }
+        let mut nodes = Vec::with_capacity(1 + indexes.len());
+        nodes.push(root);
+        append(&mut nodes, indexes.map(|index| self.turn.node(index)));
+        Turn::new(nodes)
+    }
+}
+
+impl Turn {
+    /// When its steps begin. Only for a late part is that after its [start](Turn::start).
+    pub(crate) fn cut(&self) -> Time {
+        self.rollup.first_step.filter(|_| self.is_continued()).unwrap_or(self.start())
+    }
+
+    /// Whether it is a part with work that began after the turn was over. Its root's times then
+    /// only keep its place.
+    pub fn is_late(&self) -> bool {
+        self.cut() != self.start()
     }
 
     /// `index` must be that of a step, or the one after the last node.
@@ -81,13 +148,13 @@ impl Turn {
 
     /// This part, which is neither the first nor the last, as a part of a later version.
     pub(crate) fn under_root_of(&self, turn: &Turn) -> Turn {
-        let (old, mut root) = (self.root(), turn.root().get().clone());
-        root.continue_from(old.start, old.provenance.start);
-        root.go_on_at(old.end, old.provenance.end);
+        let mut root = turn.root().get().clone();
+        root.continue_from(self.start());
+        root.go_on_at(self.root().end.unwrap_or(self.start()));
         self.with_root(root)
     }
 
-    /// The latest time that any node of its steps is [dated](Node::dated) to.
+    /// The latest time that any node of its steps [reaches](Node::reach).
     pub(crate) fn last_dated(&self) -> Time {
         self.rollup.last_dated.unwrap_or(Time::MIN)
     }
@@ -99,40 +166,11 @@ impl Turn {
 
     /// The turn that these are all the parts of.
     pub(crate) fn joined(parts: &[&Turn]) -> Turn {
-        let mut nodes = vec![parts[0].root_up_to(parts[parts.len() - 1])];
+        let mut nodes = vec![parts[0].root().up_to(&parts[parts.len() - 1].root())];
         for part in parts {
             append(&mut nodes, part.nodes().skip(1));
         }
-        Turn::new(nodes)
-    }
-
-    /// The root of the whole turn that has this first part and that last one.
-    pub(crate) fn root_up_to(&self, last: &Turn) -> Node {
-        let (first, mut root) = (self.root(), last.root().get().clone());
-        root.entity = first.entity.clone();
-        root.start = first.start;
-        root.provenance.start = first.provenance.start;
-        root.provenance.is_continued = false;
-        root
-    }
-
-    /// The steps from one index up to another.
-    fn part(&self, from: usize, to: usize) -> Turn {
-        let mut root = self.root().get().clone();
-        if from > 1 {
-            root.continue_from(self.node(from).start, self.node(from).provenance.start);
-        }
-        if to < self.nodes().len() {
-            root.go_on_at(Some(self.node(to).start), self.node(to).provenance.start);
-        }
-        let mut nodes = Vec::with_capacity(1 + to - from);
-        nodes.push(root);
-        append(&mut nodes, (from..to).map(|index| self.node(index)));
-        Turn::new(nodes)
-    }
-
-    fn start_of_part(&self, from: usize) -> Time {
-        if from == 1 { self.start() } else { self.node(from).start }
+        Turn::new(nodes).with_legs_joined()
     }
 }
 
@@ -148,7 +186,7 @@ fn append<'a>(nodes: &mut Vec<Node>, steps: impl Iterator<Item = NodeRef<'a>>) {
 }
 
 impl Node {
-    /// Its key, made different for the root of each part. They all have the turn's.
+    /// Its key, made different for the root of each part and for each leg.
     pub fn distinct_key(&self) -> Key {
         self.distinguish(self.key())
     }
@@ -158,18 +196,35 @@ impl Node {
         self.entity.keys().map(|key| self.distinguish(key))
     }
 
-    /// Makes a turn's root that of a part other than the first.
-    fn continue_from(&mut self, start: Time, precision: Precision) {
+    /// Whether it is the root of a part, or a [leg](super::legs).
+    pub(crate) fn is_parted(&self) -> bool {
+        self.provenance.is_continued || self.provenance.goes_on
+    }
+
+    /// The root or the subagent that begins as this one does and ends as a later one.
+    pub(crate) fn up_to(&self, last: &Node) -> Node {
+        let Provenance { end, is_untimed, is_echo, goes_on, .. } = last.provenance;
+        Node {
+            provenance: Provenance { end, is_untimed, is_echo, goes_on, ..self.provenance },
+            status: last.status,
+            end: last.end,
+            is_rewound: last.is_rewound,
+            ..self.clone()
+        }
+    }
+
+    /// Makes it the root of a part, or a leg, other than the first.
+    pub(super) fn continue_from(&mut self, start: Time) {
         self.start = start;
-        self.provenance.start = precision;
+        self.provenance.start = Precision::Measured;
         self.provenance.is_continued = true;
     }
 
-    /// Makes a turn's root that of a part other than the last.
-    fn go_on_at(&mut self, end: Option<Time>, precision: Precision) {
-        self.end = end;
+    /// Makes it the root of a part, or a leg, other than the last.
+    pub(super) fn go_on_at(&mut self, end: Time) {
+        self.end = Some(end);
         self.status = Status::Completed;
-        self.provenance.end = precision;
+        self.provenance.end = Precision::Measured;
         self.provenance.is_untimed = false;
         self.provenance.is_echo = false;
         self.provenance.goes_on = true;
@@ -182,5 +237,10 @@ impl Node {
     /// Its start, or the time of its facts if derivation has moved the start before that.
     pub(crate) fn dated(&self) -> Time {
         self.start.max(self.entity.time().unwrap_or(Time::MIN))
+    }
+
+    /// The latest time at which a change makes a difference to it. A leg ends where the next begins.
+    pub(crate) fn reach(&self) -> Time {
+        self.end.filter(|_| self.provenance.goes_on).unwrap_or(self.dated())
     }
 }

@@ -1,15 +1,15 @@
 //! A derived turn: its nodes in the order in which they are drawn, and the ways between them.
 
 use std::any::Any;
-use std::ops::{AddAssign, Deref, Range};
+use std::ops::{Deref, Range};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use super::fullness::Fullness;
 use super::node::{Node, Status};
+use super::rollup::Rollup;
 use super::shelf::Bundle;
 use super::totals::Totals;
-use crate::fact::{Author, Channel, Channels, Key, Kind, Outcome, Precision, Time};
+use crate::fact::{Author, Channel, Key, Kind, Outcome, Precision, Time};
 
 /// An interaction and everything under it, parents before children and siblings in order of time.
 #[derive(Debug)]
@@ -39,34 +39,6 @@ pub struct Version(u64);
 pub struct NodeRef<'a> {
     pub turn: &'a Turn,
     pub index: usize,
-}
-
-/// What a session needs to know about a run of turns without looking inside them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Rollup {
-    pub totals: Totals,
-    pub open: u64,
-    pub pending: u64,
-    pub loose_ends: u64,
-    pub has_problems: bool,
-    /// Parts that are not the first of their turn.
-    pub continued: u64,
-    /// Turns that are more than a slash command.
-    pub substantial: u64,
-    /// Requests, calls and prompts for a person, however they ended.
-    pub acts: u64,
-    pub nodes: u64,
-    /// Nodes that have an [`Effect`](crate::Effect).
-    pub effects: u64,
-    /// Turns that were copied from another session.
-    pub copied: u64,
-    /// A bit for each field in which a switch could reveal something.
-    pub closable_gaps: u16,
-    pub last: Option<Time>,
-    /// Roots are left out.
-    pub last_dated: Option<Time>,
-    pub channels: Channels,
-    pub fullness: Fullness,
 }
 
 impl Version {
@@ -185,7 +157,7 @@ impl Turn {
 
     /// Whether it is one of the parts of a very long turn.
     pub fn is_part(&self) -> bool {
-        self.root().is_root_of_part()
+        self.root().is_parted()
     }
 
     /// Whether it is a part, and not the first.
@@ -225,7 +197,7 @@ impl Turn {
     /// its end.
     pub(crate) fn at(&self, moment: Time) -> Turn {
         let mut nodes: Vec<Node> = Vec::new();
-        let mut new_index = vec![0; self.nodes().len()];
+        let mut new_index = vec![0; if self.cut() > moment { 1 } else { self.nodes().len() }];
         let mut index = 0;
         while index < new_index.len() {
             let node = self.node(index);
@@ -293,12 +265,15 @@ impl Turn {
         self.with(Nodes::Shelved { kept: kept.collect(), bundle })
     }
 
-    /// The root, and the nodes that have an effect. Every frame asks for these, so they are never
-    /// shelved.
+    /// The root, the legs and the nodes that have an effect. Every frame or update asks for these,
+    /// so they are never shelved.
     pub(crate) fn notable_nodes(&self) -> Vec<NodeRef<'_>> {
         match &self.nodes {
             Nodes::Held(_) => {
-                self.nodes().filter(|node| node.index == 0 || node.effect().is_some()).collect()
+                let is_notable = |node: &NodeRef<'_>| {
+                    node.index == 0 || node.is_leg() || node.effect().is_some()
+                };
+                self.nodes().filter(is_notable).collect()
             }
             Nodes::Shelved { kept, .. } => {
                 kept.iter().map(|(index, _)| self.node(*index)).collect()
@@ -434,7 +409,7 @@ impl<'a> NodeRef<'a> {
             let has_failed = node.status == Status::Failed;
             totals.user_prompts += u64::from(node.is_user_prompt());
             totals.human_prompts += u64::from(node.human_prompt().is_some());
-            totals.subagents += u64::from(node.kind() == Kind::Subagent);
+            totals.subagents += u64::from(node.kind() == Kind::Subagent && !node.is_later_leg());
             totals.tool_calls += u64::from(node.kind() == Kind::Tool);
             totals.failed_calls += u64::from(node.kind() == Kind::Tool && has_failed);
             if node.kind() == Kind::Request && !node.is_rewound {
@@ -456,68 +431,5 @@ impl Deref for NodeRef<'_> {
 
     fn deref(&self) -> &Node {
         self.get()
-    }
-}
-
-impl Rollup {
-    fn of(turn: &Turn) -> Rollup {
-        let root = turn.root();
-        let is_trivial = root.author() == Some(Author::Command) || root.is_bookkeeping();
-        let mut rollup = Rollup {
-            totals: root.totals(),
-            substantial: u64::from(root.has_children() || !is_trivial),
-            copied: u64::from(root.is_copy()),
-            continued: u64::from(turn.is_continued()),
-            ..Rollup::default()
-        };
-        for (agent, node) in turn.nodes_by_agent() {
-            if agent.index == 0 {
-                rollup.fullness += &Fullness::of(&node);
-            }
-            let is_act =
-                matches!(node.kind(), Kind::Request | Kind::Tool) || node.human_prompt().is_some();
-            rollup.acts += u64::from(is_act);
-            rollup.nodes += u64::from(!node.provenance.is_implied && !node.provenance.is_continued);
-            rollup.loose_ends += u64::from(node.is_loose_end());
-            rollup.has_problems |= node.is_problem();
-            rollup.effects += u64::from(node.effect().is_some());
-            rollup.pending += u64::from(node.is_pending_prompt());
-            rollup.last = rollup.last.max(node.end).max(Some(node.start));
-            if node.index > 0 {
-                rollup.last_dated = rollup.last_dated.max(Some(node.dated()));
-            }
-            rollup.channels = rollup.channels | node.entity.channels();
-            if node.is_open() {
-                rollup.open += 1;
-                continue;
-            }
-            for field in node.expected_fields() {
-                if node.gap(field).is_some_and(|gap| !gap.fix.is_empty()) {
-                    rollup.closable_gaps |= 1 << field as u16;
-                }
-            }
-        }
-        rollup
-    }
-}
-
-impl AddAssign<&Rollup> for Rollup {
-    fn add_assign(&mut self, other: &Rollup) {
-        self.totals += &other.totals;
-        self.open += other.open;
-        self.pending += other.pending;
-        self.loose_ends += other.loose_ends;
-        self.has_problems |= other.has_problems;
-        self.continued += other.continued;
-        self.substantial += other.substantial;
-        self.acts += other.acts;
-        self.nodes += other.nodes;
-        self.effects += other.effects;
-        self.fullness += &other.fullness;
-        self.copied += other.copied;
-        self.closable_gaps |= other.closable_gaps;
-        self.last = self.last.max(other.last);
-        self.last_dated = self.last_dated.max(other.last_dated);
-        self.channels = self.channels | other.channels;
     }
 }

@@ -124,7 +124,7 @@ fn error(node: NodeRef<'_>, bodies: &dyn BodyStore) -> Option<String> {
 }
 
 fn answer(subagent: NodeRef<'_>, bodies: &dyn BodyStore) -> Option<String> {
-    if subagent.is_open() {
+    if subagent.is_open() || subagent.provenance().goes_on {
         return None;
     }
     let mut places = vec![(last_reply(subagent), Field::Reply), (Some(subagent), Field::Output)];

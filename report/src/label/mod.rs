@@ -119,6 +119,9 @@ fn subagent(node: NodeRef<'_>) -> Label {
     if let Some(task) = node.entity().note(Note::Task) {
         return Label::quoting(name, task);
     }
+    if let Some(task) = node.continued_prompt() {
+        return Label::quoting(name, task);
+    }
     let given = || node.call()?.get().previewed(Field::Input);
     match node.get().previewed(Field::Prompt).or_else(given) {
         Some(task) => Label::of_piece(name, task),

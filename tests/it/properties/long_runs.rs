@@ -47,7 +47,7 @@ fn in_chunks(batch: Batch, rng: &mut TestRng) -> Arrivals {
 /// short one follows it.
 pub fn transcript(rng: &mut TestRng) -> Arrivals {
     let mut script = Script::old();
-    let dialogs = work(&mut script, rng);
+    let dialogs = work(&mut script, 120, rng);
     script.reply("Done.").prompt("thanks").reply("Glad to.");
     in_chunks(with_dialogs(read(script.take()), dialogs), rng)
 }
@@ -55,7 +55,7 @@ pub fn transcript(rng: &mut TestRng) -> Arrivals {
 /// Such a turn with no last reply, and the prompt that interrupts it.
 pub fn turn_and_next(rng: &mut TestRng) -> (Arrivals, Batch) {
     let mut script = Script::old();
-    let dialogs = work(&mut script, rng);
+    let dialogs = work(&mut script, 120, rng);
     script.ran("make all", "ok");
     let turn = with_dialogs(read(script.take()), dialogs);
     (in_chunks(turn, rng), read(script.pause(10).prompt("stop").take()))
@@ -96,14 +96,50 @@ pub fn two_huge_subagents(rng: &mut TestRng) -> Arrivals {
     in_chunks(read(script.take()), rng)
 }
 
+/// Where a subagent works.
+#[derive(Clone, Copy, Debug)]
+pub enum Delegated {
+    WithinItsCall,
+    /// It goes on after its turn, and beside the next ones.
+    InTheBackground,
+}
+
+/// A turn that has nearly all of its work in one subagent.
+pub fn endless_subagent(delegated: Delegated, rng: &mut TestRng) -> Arrivals {
+    let mut script = Script::old();
+    let call = script.prompt("have it done").asking("Task", json!({"prompt": "do it"}));
+    let mut result = json!({"agentId": "worker"});
+    if matches!(delegated, Delegated::InTheBackground) {
+        result["isAsync"] = true.into();
+        result["status"] = "async_launched".into();
+        script.result(&call, "launched").amend("/toolUseResult", result.clone());
+        script.reply("It is on its way.");
+    }
+    let mut dialogs = Vec::new();
+    for _ in 0..2 {
+        let from = script.lines.len();
+        dialogs.extend(work(&mut script, 60, rng));
+        give_lines_to("worker", from, &mut script);
+        if matches!(delegated, Delegated::InTheBackground) {
+            script.prompt("how is it going?").ran("ps", "busy").reply("Well.");
+        }
+    }
+    let from = script.lines.len();
+    give_lines_to("worker", from, script.reply("done"));
+    if matches!(delegated, Delegated::WithinItsCall) {
+        script.result(&call, "done").amend("/toolUseResult", result).reply("Done.");
+    }
+    in_chunks(with_dialogs(read(script.take()), dialogs), rng)
+}
+
 /// Returns when a dialog was open.
-fn work(script: &mut Script, rng: &mut TestRng) -> Vec<Range<i64>> {
+fn work(script: &mut Script, steps: usize, rng: &mut TestRng) -> Vec<Range<i64>> {
     let mut unanswered = Vec::new();
     let mut dialogs = Vec::new();
     script.prompt("work until it is done");
-    for step in 0..120 {
-        let command = format!("make {step}");
-        match below(14, rng) {
+    for _ in 0..steps {
+        let command = format!("make {}", script.lines.len());
+        match below(15, rng) {
             0 => unanswered.push(script.asking("Bash", json!({"command": command}))),
             1 if !unanswered.is_empty() => {
                 script.result(&unanswered.remove(0), "late");
@@ -117,6 +153,11 @@ fn work(script: &mut Script, rng: &mut TestRng) -> Vec<Range<i64>> {
             }
             5 => {
                 script.reply("That should be all.");
+            }
+            6 => {
+                let rendered = json!([{"content": format!("Remember to {command}.")}]);
+                let attachment = json!({"type": "todo_reminder"});
+                script.line("attachment", json!({"attachment": attachment, "rendered": rendered}));
             }
             _ => {
                 script.ran(&command, "ok");
@@ -147,7 +188,7 @@ fn delegate(script: &mut Script, task: &str, calls: usize) {
 }
 
 fn give_lines_to(agent: &str, from: usize, script: &mut Script) {
-    for line in &mut script.lines[from..] {
+    for line in script.lines[from..].iter_mut().filter(|line| line["agentId"].is_null()) {
         line["agentId"] = agent.into();
         line["isSidechain"] = true.into();
     }
@@ -197,9 +238,11 @@ pub enum Trace {
     FailedRoot,
     /// A few steps lie in a span that never comes.
     LostSpan,
+    /// It comes first and is soon over, as that of a request which only starts a job.
+    EarlyRoot,
 }
 
-/// One trace whose root comes last, with call ids that repeat and spans that come late or never.
+/// One trace with call ids that repeat and spans that come late or never.
 pub fn trace(kind: Trace, rng: &mut TestRng) -> Arrivals {
     let mut spans = Vec::new();
     let mut question = 0;
@@ -232,7 +275,7 @@ pub fn trace(kind: Trace, rng: &mut TestRng) -> Arrivals {
     }
     let mut chunks: Vec<&[Value]> = spans.chunks(3).collect();
     let root = [root(kind)];
-    chunks.push(&root);
+    chunks.insert(if kind == Trace::EarlyRoot { 0 } else { chunks.len() }, &root);
     chunks.into_iter().map(|some| read(traces(some).to_string())).collect()
 }
 
@@ -245,7 +288,8 @@ fn root(kind: Trace) -> Value {
             "gen_ai.usage.input_tokens": 1190, "gen_ai.usage.output_tokens": 595,
         });
     }
-    let mut root = span(1, 1, 0, "job", START..START + 121_000, attributes);
+    let took = if kind == Trace::EarlyRoot { 500 } else { 121_000 };
+    let mut root = span(1, 1, 0, "job", START..START + took, attributes);
     if kind == Trace::FailedRoot {
         root["status"] = json!({"code": 2, "message": "out of time"});
     }

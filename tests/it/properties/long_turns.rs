@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use spanwatch_model::{Activity, Batch, PartSizes, Session, Time, Version, World};
+use spanwatch_model::insight::{Moment, Phase, Place, Spender};
+use spanwatch_model::{Activity, Batch, Kind, PartSizes, Session, Time, Version, World};
 
 use super::account::{self, assert_same};
 use super::long_runs::{
-    Arrivals, Trace, background_subagents, bare_requests, conversation, huge_subagent, pool,
-    status_after, trace, transcript, turn_and_next, two_huge_subagents,
+    Arrivals, Delegated, Trace, background_subagents, bare_requests, conversation,
+    endless_subagent, huge_subagent, pool, status_after, trace, transcript, turn_and_next,
+    two_huge_subagents,
 };
 use super::shelving::{CountingShelf, shelve_all};
 use crate::fixtures::{self, much_later};
@@ -87,7 +89,7 @@ fn a_growing_transcript_keeps_its_early_parts_and_equals_the_whole_turn() {
 
 #[test]
 fn a_growing_trace_keeps_its_early_parts_and_equals_the_whole_turn() {
-    let kinds = [Trace::PlainRoot, Trace::AgentAskedAgain, Trace::LostSpan];
+    let kinds = [Trace::PlainRoot, Trace::AgentAskedAgain, Trace::LostSpan, Trace::EarlyRoot];
     for (seed, kind) in (0..).zip(kinds) {
         let arrivals = trace(kind, &mut seeded(seed));
         let kept = check_step_by_step(&arrivals, &format!("{kind:?}"));
@@ -106,6 +108,77 @@ fn a_turn_with_a_trace_for_each_request_keeps_its_early_parts_and_equals_the_who
 fn a_turn_that_goes_on_after_a_huge_subagent_equals_the_whole_turn() {
     assert!(check_step_by_step(&huge_subagent(&mut seeded(0)), "huge subagent") > 5);
     assert!(check_step_by_step(&two_huge_subagents(&mut seeded(0)), "two of them") > 5);
+}
+
+#[test]
+fn a_growing_subagent_keeps_its_early_parts_and_equals_the_whole_turn() {
+    for seed in 0..2 {
+        for delegated in [Delegated::WithinItsCall, Delegated::InTheBackground] {
+            let arrivals = endless_subagent(delegated, &mut seeded(seed));
+            let name = format!("{delegated:?} {seed}");
+            let kept = check_step_by_step(&arrivals, &name);
+            assert!(kept > arrivals.len() / 3, "{name}: {kept} of {}", arrivals.len());
+        }
+    }
+}
+
+/// What the screen works out from a session, without the places, which differ between parts.
+fn insights(session: &Session) -> String {
+    let key = |place: Place| place.key;
+    let sums = |it: &Spender| (key(it.place), it.own.tokens, it.inclusive.tokens);
+    let spending = session.spending();
+    let mut lines: Vec<String> = Vec::new();
+    for spender in spending.turns.iter().chain(&spending.subagents) {
+        let requests = session.history(spender.place).request_count();
+        lines.push(format!("{:?}, {requests} requests", sums(spender)));
+    }
+    for touch in session.touched(|_| vec!["it".to_owned()]) {
+        lines.push(format!("{:?} made {} calls", touch.subagent.map(key), touch.calls.len()));
+    }
+    // The stream is read a few events at a time, from either end.
+    let stream = session.main_events();
+    let mut moments = stream.before(Moment::after(much_later()), 7);
+    while let Some(&oldest) = moments.first() {
+        lines.extend(moments.iter().map(|moment| format!("{} read back", moment.at.nanos())));
+        moments = stream.before(oldest, 7);
+    }
+    moments = stream.after(Moment::after(Time::MIN), 7);
+    while let Some(&newest) = moments.last() {
+        for (node, event) in moments.iter().filter_map(|&moment| stream.get(moment)) {
+            lines.push(format!("{} {:?} {:?}", event.at.nanos(), event.kind, node.key()));
+        }
+        moments = stream.after(newest, 7);
+    }
+    lines.sort();
+    let time = session.time_split(much_later());
+    lines.push(format!(
+        "{:?} {:?}",
+        time.total(),
+        [Phase::Tools, Phase::You].map(|it| time.part(it))
+    ));
+    lines.push(format!("{:?}", session.context()));
+    lines.join("\n")
+}
+
+#[test]
+fn a_subagent_in_legs_has_the_costs_events_and_history_of_the_whole() {
+    let mut rng = seeded(0);
+    let within = endless_subagent(Delegated::WithinItsCall, &mut rng);
+    let background = endless_subagent(Delegated::InTheBackground, &mut rng);
+    for arrivals in [within, background, two_huge_subagents(&mut rng)] {
+        let mut world = followed(&arrivals, &mut CountingShelf::default());
+        let session = world.sessions(much_later())[0].clone();
+        let whole = session.with_whole_turns();
+        assert_same(&insights(&whole), &insights(&session), "at the end");
+        assert!(session.nodes().filter(|node| node.is_later_leg()).count() > 5);
+        assert!(session.turns.iter().is_sorted_by_key(|turn| turn.start()));
+
+        for call in whole.nodes().filter(|node| node.kind() == Kind::Tool).step_by(9) {
+            let (then, in_parts) = (whole.at(call.start()), session.at(call.start()));
+            assert_eq!(in_parts.totals, then.totals);
+            assert_eq!(in_parts.state, then.state);
+        }
+    }
 }
 
 #[test]

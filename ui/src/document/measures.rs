@@ -21,6 +21,9 @@ impl Document {
             self.spending(node, &totals);
             self.context(node, session);
         }
+        if node.index > 0 && node.subtree().any(|below| below.is_leg()) {
+            self.pair("covers", "one part of a very long subagent, which the summary has whole");
+        }
         let retries = node.entity().facts().iter().map(|fact| fact.retries()).max().unwrap_or(0);
         if retries > 0 {
             self.pair("retries", &retries.to_string());
@@ -73,7 +76,7 @@ impl Document {
 
     fn work(&mut self, node: NodeRef<'_>, totals: &Totals) {
         let mut subagents = totals.subagents;
-        if node.kind() == Kind::Subagent {
+        if node.kind() == Kind::Subagent && !node.is_later_leg() {
             // Its totals count the subagent itself.
             subagents = subagents.saturating_sub(1);
         }

@@ -240,6 +240,11 @@ impl Words {
     }
 
     fn add_subagent(&mut self, subagent: NodeRef<'_>, theme: &Theme) {
+        if subagent.is_later_leg() {
+            self.lead.push(Span::styled("continued: ", theme.muted));
+        } else if subagent.is_leg() {
+            self.note("first part".to_owned(), theme.muted, theme);
+        }
         let Some(totals) = subagent.subagent_totals() else { return };
         if totals.failed_calls > 0 {
             self.note(format!("✗ {}", totals.failed_calls), theme.error, theme);

@@ -12,7 +12,7 @@ mod sighting;
 use std::sync::Arc;
 
 use self::requests::Requests;
-use self::sighting::{Sighting, call_id_of};
+use self::sighting::Sighting;
 use super::entities::Entities;
 use crate::fact::{Channel, Entity, Key, Kind, Role};
 
@@ -27,7 +27,7 @@ use crate::fact::{Channel, Entity, Key, Kind, Role};
 /// call_0 5..9, a span
 /// ```
 pub(super) fn unite(entities: Vec<Arc<Entity>>) -> Vec<Arc<Entity>> {
-    if entities.iter().all(|entity| call_id_of(entity).is_none()) {
+    if entities.iter().all(|entity| entity.call_id().is_none()) {
         return entities;
     }
     let mut entities = Entities::new(entities);

@@ -45,7 +45,7 @@ impl<'a> Sighting<'a> {
             entity.parents().filter(|key| key.is(role)).find_map(|key| entities.resolve(key))
         };
         let mut parents = entity.parents().filter_map(|key| entities.resolve(key));
-        let same_id = parents.find(|(_, parent)| call_id_of(parent) == Some(sighted.id));
+        let same_id = parents.find(|(_, parent)| parent.call_id() == Some(sighted.id));
         let mut sighting = Sighting {
             position,
             entity,
@@ -106,9 +106,4 @@ impl<'a> Sighting<'a> {
         let piece = self.entity.first_piece(field)?;
         if piece.is_withheld() { None } else { Some(piece.hash()) }
     }
-}
-
-/// The key of the id that an entity is a sighting of.
-pub(super) fn call_id_of(entity: &Entity) -> Option<Key> {
-    Some(entity.sighted()?.id)
 }

@@ -195,7 +195,12 @@ fn exchanges(session: &Session, bodies: &dyn BodyStore) -> Vec<Exchange> {
         if whole.len() > MOST_BYTES { start + "…" } else { start }
     };
     let mut exchanges = Vec::new();
-    let roots = session.turns.iter().rev().filter(|turn| !turn.goes_on()).map(|turn| turn.root());
+    let has_last_word = |&position: &usize| {
+        !session.turns[position].has_only_legs()
+            && session.later_parts(position).all(|part| part.has_only_legs())
+    };
+    let positions = (0..session.turns.len()).rev().filter(has_last_word);
+    let roots = positions.map(|position| session.turns[position].root());
     for root in roots.filter(|root| root.has_children() || root.is_user_prompt()).take(MOST_TURNS) {
         let reply = label::last_reply(root).map(|reply| words(reply, Field::Reply));
         let reply = reply.unwrap_or_default();

@@ -117,7 +117,7 @@ impl Rows<'_> {
         if self.session.is_abandoned(number) {
             parts.push("rewound".to_owned());
         }
-        if root.has_children() && root.duration(cx.now).is_known() {
+        if root.has_children() && !turn.is_late() && root.duration(cx.now).is_known() {
             parts.push(figures::took(root.duration(cx.now)));
         }
         if turn.totals().cost().is_known() {

@@ -41,6 +41,7 @@ impl RowLines<'_> {
         let took = match (row.shape, node.series()) {
             (Shape::Idle, _) => return Line::default(),
             (Shape::Series, Some(series)) => series_duration(series),
+            _ if node.index == 0 && node.turn.is_late() => return Line::default(),
             _ if node.is_open() => {
                 let clock = figures::marked(node.duration(self.cx.now), figures::clock);
                 return Line::styled(clock, theme.status(node.status()).1);
