@@ -7,11 +7,12 @@ use spanwatch_model::query::find_node;
 use spanwatch_model::{PartSizes, Snapshot, World};
 use spanwatch_ui::Command;
 
+use crate::claude_code::Lines;
 use crate::fixtures::{self, much_later};
 use crate::properties::account;
 use crate::properties::shelving::{CountingShelf, shelve_all};
 use crate::sandbox::Sandbox;
-use crate::screens::Stage;
+use crate::screens::{JOBS, Stage};
 use crate::script::Script;
 
 const TURNS: usize = 60;
@@ -159,9 +160,53 @@ fn what_goes_through_the_whole_session_leaves_it_on_the_shelf() {
         assert!(screen.contains(expected), "{screen}");
         assert!(loaded_turns(&stage) < TURNS * 2 / 3, "{keys}: {}", loaded_turns(&stage));
 
-        let reads = shelf.reads.load(Ordering::Relaxed);
+        let reads = shelf.reads.all.load(Ordering::Relaxed);
         stage.now = stage.now + std::time::Duration::from_secs(3);
         stage.screen(140, 40);
-        assert_eq!(shelf.reads.load(Ordering::Relaxed), reads, "{keys}");
+        assert_eq!(shelf.reads.all.load(Ordering::Relaxed), reads, "{keys}");
     }
+}
+
+#[test]
+fn moving_about_folding_and_the_list_of_prompts_read_the_shelf_only_in_jobs() {
+    for (keys, expected) in [
+        ("[[[[[[[[[[[[", "Task 49"),
+        ("c", "Task 30"),
+        ("\t\t\t", "│✓ answered after"),
+        ("e", "✗ Bash  failed"),
+    ] {
+        let sandbox = Sandbox::new();
+        let mut shelf = CountingShelf::default();
+        let mut stage = on_shelf(&sandbox, &mut shelf);
+        // In a viewer the latest turns are never shelved.
+        stage.screen(140, 40);
+        let before = shelf.reads.outside_jobs.load(Ordering::Relaxed);
+        stage.press(keys).screen(140, 40);
+        let screen = stage.screen(140, 40);
+        assert!(screen.contains(expected), "{screen}");
+        assert_eq!(shelf.reads.outside_jobs.load(Ordering::Relaxed), before, "{keys}");
+        assert!(loaded_turns(&stage) < TURNS * 2 / 3, "{keys}: {}", loaded_turns(&stage));
+    }
+}
+
+#[test]
+fn a_subagent_in_legs_says_so_and_its_screen_comes_to_rest() {
+    let sandbox = Sandbox::new();
+    let mut script = Script::old();
+    let call = script.prompt("Have it done").asking("Task", json!({"prompt": "Build it"}));
+    script.prompt("Build it").by("worker");
+    for step in 0..14 {
+        let call = script.asking("Bash", json!({"command": format!("step-{step:02}")}));
+        script.by("worker").result(&call, "ok").by("worker");
+    }
+    script.reply("All built.").by("worker");
+    script.result(&call, "All built.").amend("/toolUseResult", json!({"agentId": "worker"}));
+    let mut stage = stage(script.reply("Done."), &sandbox, |_| {});
+
+    let screen = stage.screen(160, 40);
+    assert_eq!(screen.matches("first part").count(), 1, "{screen}");
+    assert_eq!(screen.matches("▸ continued: subagent Build it").count(), 3, "{screen}");
+    let jobs = JOBS.get();
+    stage.screen(160, 40);
+    assert_eq!(JOBS.get(), jobs);
 }

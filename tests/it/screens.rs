@@ -1,5 +1,6 @@
 //! Golden screens, drawn in this process with a fixed clock. Background work runs at once.
 
+use std::cell::Cell;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
@@ -26,6 +27,13 @@ use crate::fixtures::much_later;
 use crate::sandbox::Sandbox;
 use crate::script::Script;
 
+thread_local! {
+    /// Whether what runs now would be off the drawing thread.
+    pub static IS_IN_JOB: Cell<bool> = const { Cell::new(false) };
+    /// How many have been started.
+    pub static JOBS: Cell<usize> = const { Cell::new(0) };
+}
+
 pub struct Stage {
     pub app: App,
     pub now: Time,
@@ -51,7 +59,10 @@ impl Host for Immediate {
     }
 
     fn spawn(&self, work: Box<dyn FnOnce() + Send>) {
+        JOBS.set(JOBS.get() + 1);
+        let was_in_job = IS_IN_JOB.replace(true);
         work();
+        IS_IN_JOB.set(was_in_job);
     }
 
     fn wake(&self) {}

@@ -53,6 +53,10 @@ impl Session {
 
     /// Those of [`Session::findings_in`] that are at one node.
     pub fn findings_at(&self, place: Place) -> Vec<Finding> {
+        // A root has none, and its turn may be on the shelf.
+        if place.node == 0 {
+            return Vec::new();
+        }
         let examined = self.turns[place.turn].examined();
         let mut hits = Vec::new();
         if examined.first_request == Some(place.node) {

@@ -28,6 +28,8 @@ struct Memo {
     measured: OnceLock<Box<Measured>>,
     unresolved_failures: OnceLock<usize>,
     examined: OnceLock<Box<Examined>>,
+    /// Only the answered prompts, and the nodes above them.
+    answers: OnceLock<Box<Turn>>,
 }
 
 impl Session {
@@ -49,6 +51,31 @@ impl Turn {
         self.main_events();
         self.nodes_with_effects();
         self.open_indexes();
+    }
+
+    /// Brings it back from the shelf, ready to be drawn.
+    pub fn load(&self) {
+        self.all_nodes();
+        self.prepare();
+    }
+
+    /// Works out its time split and its answered prompts, and leaves it on the shelf.
+    pub fn sketch(&self) {
+        let copy = self.copy_from_shelf();
+        let (memo, turn) = (self.memo::<Memo>(), copy.as_ref().unwrap_or(self));
+        memo.measured.get_or_init(|| Box::new(time_split::measure(turn)));
+        memo.answers.get_or_init(|| Box::new(turn.excerpt(is_answered)));
+    }
+
+    /// Whether a look at what [`Turn::sketch`] works out would have to read the shelf.
+    pub fn lacks_sketch(&self) -> bool {
+        self.is_on_shelf() && self.memo::<Memo>().answers.get().is_none()
+    }
+
+    /// Their indexes may not be those in this turn.
+    pub fn answered_prompts(&self) -> impl DoubleEndedIterator<Item = NodeRef<'_>> {
+        let turn = self.memo::<Memo>().answers.get().map_or(self, Box::as_ref);
+        turn.nodes().filter(|&node| is_answered(node))
     }
 
     /// Without a look at the others, so that a frame takes no longer in a long turn.
@@ -108,6 +135,10 @@ impl Turn {
             subagents.map(|subagent| (subagent.index, subagent.totals())).collect()
         })
     }
+}
+
+fn is_answered(wait: NodeRef<'_>) -> bool {
+    wait.human_prompt().is_some() && !wait.is_open() && !wait.is_copy()
 }
 
 impl<'a> NodeRef<'a> {

@@ -48,6 +48,10 @@ pub enum SeriesKind {
 impl<'a> NodeRef<'a> {
     /// The series that this node lies in, at any depth.
     pub fn series(self) -> Option<&'a Series> {
+        // A root is in none, and its turn may be on the shelf.
+        if self.index == 0 {
+            return None;
+        }
         let all = self.turn.series();
         let begun = all.partition_point(|series| series.nodes.start <= self.index);
         all[..begun].last().filter(|series| series.nodes.contains(&self.index))

@@ -1,9 +1,11 @@
 //! Finding a node again after new facts have moved it.
 
+use std::sync::Arc;
+
 use crate::fact::{Key, Time};
 use crate::insight::Place;
 use crate::session::Session;
-use crate::tree::NodeRef;
+use crate::tree::{NodeRef, Turn};
 
 /// How many turns on each side of a bookmark are looked through.
 const NEARBY_TURNS: usize = 20;
@@ -40,13 +42,15 @@ impl Bookmark {
             return Some(Place::of(likely, turn.node(self.index)));
         }
         for distance in 0..NEARBY_TURNS {
-            if let Some(earlier) = likely.checked_sub(distance)
-                && let Some(place) = find_in_turn(session, earlier, self.key)
+            for position in likely.checked_sub(distance).into_iter().chain([likely + distance + 1])
             {
-                return Some(place);
-            }
-            if let Some(place) = find_in_turn(session, likely + distance + 1, self.key) {
-                return Some(place);
+                // A turn that a node has just moved to is in memory, since it was derived anew.
+                let is_worth_a_look =
+                    |turn: &&Arc<Turn>| position.abs_diff(likely) <= 1 || !turn.is_on_shelf();
+                let turn = session.turns.get(position).filter(is_worth_a_look);
+                if let Some(node) = turn.and_then(|turn| turn.find(self.key)) {
+                    return Some(Place::of(position, node));
+                }
             }
         }
         None
@@ -68,9 +72,4 @@ pub fn find_node(session: &Session, key: Key) -> Option<Place> {
         }
     }
     None
-}
-
-fn find_in_turn(session: &Session, turn: usize, key: Key) -> Option<Place> {
-    let node = session.turns.get(turn)?.find(key)?;
-    Some(Place::of(turn, node))
 }

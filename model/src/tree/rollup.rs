@@ -3,9 +3,9 @@
 use std::ops::AddAssign;
 
 use super::fullness::Fullness;
+use super::node::Node;
 use super::totals::Totals;
-use super::turn::Turn;
-use crate::fact::{Author, Channels, Kind, Time};
+use crate::fact::{Channels, Kind, Time};
 
 /// What a session needs to know about a run of turns without looking inside them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,46 +39,32 @@ pub(crate) struct Rollup {
 }
 
 impl Rollup {
-    pub(super) fn of(turn: &Turn) -> Rollup {
-        let root = turn.root();
-        let is_trivial = root.author() == Some(Author::Command) || root.is_bookkeeping();
-        let mut rollup = Rollup {
-            totals: root.totals(),
-            substantial: u64::from(root.has_children() || !is_trivial),
-            copied: u64::from(root.is_copy()),
-            continued: u64::from(turn.is_continued()),
-            first_step: root.children().next().map(|step| step.start),
-            ..Rollup::default()
-        };
-        for (agent, node) in turn.nodes_by_agent() {
-            if agent.index == 0 {
-                rollup.fullness += &Fullness::of(&node);
-            }
-            let is_act =
-                matches!(node.kind(), Kind::Request | Kind::Tool) || node.human_prompt().is_some();
-            rollup.acts += u64::from(is_act);
-            rollup.nodes += u64::from(!node.provenance.is_implied && !node.provenance.is_continued);
-            rollup.legs += u64::from(node.is_leg());
-            rollup.loose_ends += u64::from(node.is_loose_end());
-            rollup.has_problems |= node.is_problem();
-            rollup.effects += u64::from(node.effect().is_some());
-            rollup.pending += u64::from(node.is_pending_prompt());
-            rollup.last = rollup.last.max(node.end).max(Some(node.start));
-            if node.index > 0 {
-                rollup.last_dated = rollup.last_dated.max(Some(node.reach()));
-            }
-            rollup.channels = rollup.channels | node.entity.channels();
-            if node.is_open() {
-                rollup.open += 1;
-                continue;
-            }
-            for field in node.expected_fields() {
-                if node.gap(field).is_some_and(|gap| !gap.fix.is_empty()) {
-                    rollup.closable_gaps |= 1 << field as u16;
-                }
+    /// Adds what a node says by itself. Its totals and its fullness depend on where it lies.
+    pub(super) fn add_node(&mut self, node: &Node) {
+        let is_act =
+            matches!(node.kind(), Kind::Request | Kind::Tool) || node.human_prompt().is_some();
+        self.acts += u64::from(is_act);
+        self.nodes += u64::from(!node.provenance.is_implied && !node.provenance.is_continued);
+        self.legs += u64::from(node.is_leg());
+        self.loose_ends += u64::from(node.is_loose_end());
+        self.has_problems |= node.is_problem();
+        self.effects += u64::from(node.effect().is_some());
+        self.pending += u64::from(node.is_pending_prompt());
+        self.last = self.last.max(node.end).max(Some(node.start));
+        if node.depth > 0 {
+            self.first_step.get_or_insert(node.start);
+            self.last_dated = self.last_dated.max(Some(node.reach()));
+        }
+        self.channels = self.channels | node.entity.channels();
+        if node.is_open() {
+            self.open += 1;
+            return;
+        }
+        for field in node.expected_fields() {
+            if node.gap(field).is_some_and(|gap| !gap.fix.is_empty()) {
+                self.closable_gaps |= 1 << field as u16;
             }
         }
-        rollup
     }
 }
 

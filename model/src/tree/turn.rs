@@ -1,10 +1,12 @@
 //! A derived turn: its nodes in the order in which they are drawn, and the ways between them.
 
 use std::any::Any;
+use std::collections::BTreeSet;
 use std::ops::{Deref, Range};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use super::fullness::Fullness;
 use super::node::{Node, Status};
 use super::rollup::Rollup;
 use super::shelf::Bundle;
@@ -69,8 +71,27 @@ impl Turn {
             rollup: Rollup::default(),
             memo: OnceLock::new(),
         };
-        turn.rollup = Rollup::of(&turn);
+        turn.rollup = turn.summed_up();
         turn
+    }
+
+    fn summed_up(&self) -> Rollup {
+        let root = self.root();
+        let is_trivial = root.author() == Some(Author::Command) || root.is_bookkeeping();
+        let mut rollup = Rollup {
+            totals: root.totals(),
+            substantial: u64::from(root.has_children() || !is_trivial),
+            copied: u64::from(root.is_copy()),
+            continued: u64::from(self.is_continued()),
+            ..Rollup::default()
+        };
+        for (agent, node) in self.nodes_by_agent() {
+            if agent.index == 0 {
+                rollup.fullness += &Fullness::of(&node);
+            }
+            rollup.add_node(&node);
+        }
+        rollup
     }
 
     /// The same steps under another root, without a look at them. Both roots must be those of a
@@ -184,6 +205,26 @@ impl Turn {
 
     pub fn has_pending_prompts(&self) -> bool {
         self.rollup.pending > 0
+    }
+
+    pub fn answered_count(&self) -> u64 {
+        self.totals().human_prompts.saturating_sub(self.rollup.pending)
+    }
+
+    /// Only some nodes, and those above them.
+    pub(crate) fn excerpt(&self, is_wanted: fn(NodeRef<'_>) -> bool) -> Turn {
+        let mut indexes = BTreeSet::from([0]);
+        for node in self.nodes().filter(|&node| is_wanted(node)) {
+            indexes.insert(node.index);
+            indexes.extend(node.ancestors().map(|above| above.index));
+        }
+        let indexes = Vec::from_iter(indexes);
+        let mut nodes = Vec::new();
+        for node in indexes.iter().map(|&index| self.node(index)) {
+            let parent = indexes.partition_point(|&index| index < node.parent as usize) as u32;
+            nodes.push(Node { parent, ..node.get().clone() });
+        }
+        Turn::new(nodes)
     }
 
     /// Room for what `insight` works out about this turn. A turn never changes, so nothing in it

@@ -11,16 +11,23 @@ use super::long_runs::{self, Trace};
 use super::long_turns::TINY;
 use super::{below, rounds, shuffled_with_repeats};
 use crate::fixtures::{self, much_later};
+use crate::screens::IS_IN_JOB;
 use crate::script::Script;
 
 #[derive(Default)]
 pub struct CountingShelf {
     is_full: bool,
     puts: usize,
-    pub reads: Arc<AtomicUsize>,
+    pub reads: Arc<Reads>,
 }
 
-struct Bytes(Vec<u8>, Arc<AtomicUsize>);
+#[derive(Default)]
+pub struct Reads {
+    pub all: AtomicUsize,
+    pub outside_jobs: AtomicUsize,
+}
+
+struct Bytes(Vec<u8>, Arc<Reads>);
 
 impl Shelf for CountingShelf {
     fn put(&mut self, bytes: &[u8]) -> Option<Arc<dyn Shelved>> {
@@ -35,7 +42,8 @@ impl Shelf for CountingShelf {
 
 impl Shelved for Bytes {
     fn read(&self) -> Vec<u8> {
-        self.1.fetch_add(1, Ordering::Relaxed);
+        self.1.all.fetch_add(1, Ordering::Relaxed);
+        self.1.outside_jobs.fetch_add(usize::from(!IS_IN_JOB.get()), Ordering::Relaxed);
         self.0.clone()
     }
 }
@@ -105,9 +113,9 @@ fn a_sessions_totals_and_roots_need_nothing_from_the_shelf() {
     assert_eq!(after.totals, before.totals);
     assert_eq!(after.title(), Some("work until it is done"));
     assert_eq!(after.turns[1].version(), before.turns[1].version());
-    assert_eq!(shelf.reads.load(Ordering::Relaxed), 0);
+    assert_eq!(shelf.reads.all.load(Ordering::Relaxed), 0);
     assert_eq!(after.turns[1].node(1).key(), before.turns[1].node(1).key());
-    assert_eq!(shelf.reads.load(Ordering::Relaxed), 1);
+    assert_eq!(shelf.reads.all.load(Ordering::Relaxed), 1);
 }
 
 #[test]
@@ -124,11 +132,11 @@ fn the_task_list_needs_nothing_from_the_shelf_and_a_loaded_turn_is_not_written_a
     shelve_all(&mut world, &mut shelf);
     let session = world.sessions(much_later())[0].clone();
     assert_eq!(session.tasks().unwrap().checklist.len(), 3);
-    assert_eq!((shelf.puts, shelf.reads.load(Ordering::Relaxed)), (3, 0));
+    assert_eq!((shelf.puts, shelf.reads.all.load(Ordering::Relaxed)), (3, 0));
 
     let nodes = session.nodes().filter(|node| !node.is_open()).count();
     shelve_all(&mut world, &mut shelf);
     let session = world.sessions(much_later())[0].clone();
     assert_eq!(session.nodes().filter(|node| !node.is_open()).count(), nodes);
-    assert_eq!((shelf.puts, shelf.reads.load(Ordering::Relaxed)), (3, 6));
+    assert_eq!((shelf.puts, shelf.reads.all.load(Ordering::Relaxed)), (3, 6));
 }

@@ -10,6 +10,7 @@ use spanwatch_model::{Kind, NodeRef, Session, Time};
 use spanwatch_report::finding;
 
 use super::App;
+use super::preloading::load_around;
 use crate::job::Job;
 
 /// The result is None if the session has no problem.
@@ -76,7 +77,11 @@ impl App {
             return self.arrive_at_problem(next_problem(&whole, origin, direction));
         }
         self.problem_search.request((origin, direction), &self.data.host, move |progress| {
-            progress.publish(next_problem(&whole, origin, direction));
+            let found = next_problem(&whole, origin, direction);
+            if let Some(found) = &found {
+                load_around(&whole, found.node.likely_turn(&whole));
+            }
+            progress.publish(found);
         });
     }
 

@@ -19,6 +19,7 @@ mod messages;
 mod mode;
 mod mouse;
 mod playing;
+mod preloading;
 mod questions;
 mod sessions;
 mod state;
@@ -38,6 +39,7 @@ use self::data::Data;
 use self::jumps::ProblemSearch;
 use self::messages::Messages;
 use self::mode::Mode;
+use self::preloading::Preloading;
 use self::sessions::NodeSearch;
 use self::state::{Answering, Choice, Evals, Panes, Start};
 use self::typing::Typing;
@@ -64,6 +66,7 @@ pub struct App {
     search: SearchJob,
     problem_search: ProblemSearch,
     node_search: NodeSearch,
+    preloading: Preloading,
     panes: Panes,
     split: Split,
     areas: Areas,
@@ -88,6 +91,7 @@ impl App {
             search: SearchJob::default(),
             problem_search: ProblemSearch::default(),
             node_search: NodeSearch::default(),
+            preloading: Preloading::default(),
             panes: Panes::default(),
             split: Split::default(),
             areas: Areas::default(),

@@ -6,6 +6,7 @@ use spanwatch_model::query::{Bookmark, find_node};
 use spanwatch_model::{Key, Session, State, Time};
 
 use super::App;
+use super::preloading::load_around;
 use super::state::Choice;
 use crate::job::Job;
 use crate::panes::Pane;
@@ -95,6 +96,9 @@ impl App {
             // It may lie in any turn, and most are on the shelf.
             self.node_search.request(node, &self.data.host, move |progress| {
                 let place = find_node(&shown, node);
+                if let Some(place) = place {
+                    load_around(&shown, place.turn);
+                }
                 progress.publish(place.map(|place| Bookmark::at(place, &shown)));
             });
         }

@@ -25,6 +25,7 @@ impl App {
         self.areas = self.arrange_screen(area);
         self.update_bars();
         self.update_body();
+        self.preload();
         if let Some(reaction) = self.mode.page_mut().and_then(|page| page.take_late_reaction()) {
             self.react(reaction);
             return self.update_frame(area, now);

@@ -33,6 +33,9 @@ impl<'a> Layout<'a> {
 
     /// The row of a node, or else the last one before it in its turn.
     pub fn row_at(&mut self, turn: usize, mut index: usize) -> Option<Row> {
+        if self.is_closed_on_shelf(turn) {
+            return self.holder(turn, 0);
+        }
         loop {
             index = self.last_shown(turn, index)?;
             match self.folded_repeats(self.node(turn, index)) {
@@ -160,6 +163,10 @@ impl<'a> Layout<'a> {
 
     /// For a node in a closed series, that is the series' row.
     fn own_row(&mut self, turn: usize, head: NodeRef<'a>, mut depth: usize) -> Row {
+        if self.is_closed_on_shelf(turn) {
+            let (place, fold) = (Place::of(turn, head), Some(Fold::Closed));
+            return Row { shape: Shape::Nodes, head: 0, place, depth, fold };
+        }
         if let Some(series) = self.series_with_member(head) {
             let heading = self.series_row(turn, series, depth);
             if heading.fold == Some(Fold::Closed) {
@@ -179,6 +186,14 @@ impl<'a> Layout<'a> {
             || (holds_repeats(tail) && self.rows.filtered.is_none());
         let fold = has_rows_below.then(|| self.rows.fold(tail));
         Row { shape: Shape::Nodes, head: head.index, place: Place::of(turn, tail), depth, fold }
+    }
+
+    /// Its one row is made without a look at its nodes.
+    fn is_closed_on_shelf(&self, turn: usize) -> bool {
+        let turn = &self.session.turns[turn];
+        turn.is_on_shelf()
+            && self.rows.filtered.is_none()
+            && self.rows.fold(turn.root()) == Fold::Closed
     }
 
     fn series_row(&self, turn: usize, series: &Series, depth: usize) -> Row {

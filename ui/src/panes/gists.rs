@@ -32,7 +32,7 @@ struct Known {
 impl Gists {
     /// None until it has been read. One that is out of date stands until the new one comes.
     pub fn get(&self, node: NodeRef<'_>) -> Option<&Gist> {
-        self.known.get(&node.key()).map(|known| &known.gist)
+        self.known.get(&node.distinct_key()).map(|known| &known.gist)
     }
 
     pub fn update(&mut self, in_view: &[Place], session: &Arc<Session>, host: &Arc<dyn Host>) {
@@ -41,7 +41,8 @@ impl Gists {
         }
         self.take_results();
         if self.known.len() > MOST_KEPT {
-            let keys: HashSet<Key> = in_view.iter().map(|place| place.key).collect();
+            let keys: HashSet<Key> =
+                in_view.iter().map(|place| place.within(session).distinct_key()).collect();
             self.known.retain(|key, _| keys.contains(key));
         }
         // A reading is never cut short, or while the rows keep moving none would end.
@@ -50,7 +51,7 @@ impl Gists {
         }
         let is_missing = |place: &Place| {
             let node = place.within(session);
-            let known = self.known.get(&place.key);
+            let known = self.known.get(&node.distinct_key());
             Gist::is_possible(node)
                 && known.is_none_or(|known| known.version != version(node, session))
         };
@@ -71,7 +72,8 @@ impl Gists {
                 let node = place.within(&session);
                 let parse = |class, arguments: &str| host.tool_input(class, arguments);
                 let gist = Gist::of(node, &session, host.bodies(), parse);
-                results.push((place.key, Known { version: version(node, &session), gist }));
+                results
+                    .push((node.distinct_key(), Known { version: version(node, &session), gist }));
             }
             progress.publish(results);
         });

@@ -7,7 +7,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use spanwatch_model::control::Hooks;
-use spanwatch_model::{Channel, NodeRef, Note, Session, Snapshot, State, Time, WaitReason};
+use spanwatch_model::{Channel, NodeRef, Note, Session, Snapshot, State, Time, Turn, WaitReason};
 use spanwatch_report::{figures, label, text};
 
 use super::{Pane, footer};
@@ -129,27 +129,34 @@ fn pending<'a>(sessions: impl Iterator<Item = &'a Arc<Session>>) -> Vec<Prompt<'
     prompts
 }
 
-/// Without the focus, the pane shows only the latest answer. Looking for more would take their
-/// turns off the shelf in every frame.
 pub fn list<'a>(cx: &Context<'a>, scope: Scope, focus: Pane) -> Vec<Prompt<'a>> {
     let mut prompts = match scope {
         Scope::ShownSession => pending(cx.session.into_iter()),
         Scope::AllSessions => live(cx.snapshot),
     };
     if let Some(session) = cx.session {
-        let most = if focus == Pane::Prompts { MOST_ANSWERED } else { 1 };
-        prompts.extend(answered(session).take(most).map(|wait| Prompt { session, wait }));
+        // The list ends where the shelf has yet to be read.
+        let turns = turns_with_answers(session, focus).take_while(|turn| !turn.lacks_sketch());
+        let answered = turns.flat_map(|turn| turn.answered_prompts().rev());
+        prompts.extend(answered.take(most_answered(focus)).map(|wait| Prompt { session, wait }));
     }
     prompts
 }
 
-/// The latest first.
-fn answered(session: &Session) -> impl Iterator<Item = NodeRef<'_>> {
-    let turns = session.turns.iter().rev().filter(|turn| turn.totals().human_prompts > 0);
-    turns
-        .flat_map(|turn| turn.nodes().rev())
-        .filter(|wait| wait.human_prompt().is_some() && !wait.is_open() && !wait.is_copy())
-        .take(session.totals.human_prompts as usize)
+/// Those that the list has answered prompts from, the latest first.
+pub fn turns_with_answers(session: &Session, focus: Pane) -> impl Iterator<Item = &Arc<Turn>> {
+    let wanted = session.totals.human_prompts.min(most_answered(focus) as u64);
+    let mut found = 0;
+    let turns = session.turns.iter().rev().map_while(move |turn| {
+        let is_wanted = found < wanted;
+        found += turn.answered_count();
+        is_wanted.then_some(turn)
+    });
+    turns.filter(|turn| turn.answered_count() > 0)
+}
+
+fn most_answered(focus: Pane) -> usize {
+    if focus == Pane::Prompts { MOST_ANSWERED } else { 1 }
 }
 
 pub fn count_pending(prompts: &[Prompt<'_>]) -> usize {
@@ -158,7 +165,8 @@ pub fn count_pending(prompts: &[Prompt<'_>]) -> usize {
 
 /// The index of the prompt that a node is, or whose call it is.
 pub fn position(prompts: &[Prompt<'_>], node: NodeRef<'_>) -> Option<usize> {
-    let is_it = |other: NodeRef<'_>| std::ptr::eq(other.get(), node.get());
+    let is_it =
+        |other: NodeRef<'_>| other.turn.start() == node.turn.start() && other.key() == node.key();
     prompts.iter().position(|prompt| is_it(prompt.wait) || prompt.wait.call().is_some_and(is_it))
 }
 

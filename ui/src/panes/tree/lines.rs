@@ -66,6 +66,9 @@ impl RowLines<'_> {
     }
 
     pub fn time_split(&self, turn: NodeRef<'_>, cells: usize) -> Line<'static> {
+        if turn.turn.lacks_sketch() {
+            return Line::default();
+        }
         styles::share_spans(&turn.turn.time_split(self.cx.now), cells, self.cx.theme).into()
     }
 
