@@ -1,4 +1,4 @@
-//! Forty minutes of every kind of producer, played in ten against small caps, to see whether memory
+//! Eighty minutes of every kind of producer, played in twenty against small caps, to see whether memory
 //! and the journal level off.
 
 use std::time::{Duration, Instant};
@@ -19,13 +19,13 @@ pub fn run() {
     let (receiver, started) = (([127, 0, 0, 1], terminal.port()).into(), Instant::now());
     println!("| minute | median MB | peak MB | journal MB |\n| --: | --: | --: | --: |");
     let mut resident = Vec::new();
-    for number in 1..=2400 {
+    for number in 1..=4800 {
         Second { sandbox: &sandbox, receiver, number }.produce();
         std::thread::sleep(
             (Duration::from_secs(number as u64) / SPEED).saturating_sub(started.elapsed()),
         );
         resident.push(resident_memory(terminal.pid()).unwrap() / 1_000_000);
-        if number % 240 == 0 {
+        if number % 480 == 0 {
             resident.sort_unstable();
             let median = resident[resident.len() / 2];
             resident.clear();

@@ -1,5 +1,6 @@
 //! Every session: routes observations to them, and publishes their views.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use imbl::{OrdSet, Vector};
@@ -12,6 +13,9 @@ use super::shelving::Shelving;
 use super::view::{Session, State};
 use crate::fact::{Batch, Key, Observation, Time};
 use crate::tree::{PartSizes, Prices};
+
+/// Past this many, the oldest go. Their processes have long ended.
+const MOST_LAST_NUMBERS: usize = 10_000;
 
 #[derive(Default)]
 pub struct World {
@@ -110,6 +114,11 @@ impl World {
                 let (at, number) = run[run.len() - 1];
                 self.last_numbered.insert((number, at));
             }
+        }
+        if self.last_numbered.len() > MOST_LAST_NUMBERS {
+            let mut last = Vec::from_iter(self.last_numbered.iter().copied());
+            last.sort_unstable_by_key(|&(_, at)| Reverse(at));
+            self.last_numbered = last.into_iter().take(MOST_LAST_NUMBERS / 2).collect();
         }
         self.ledgers.forget(keys);
         self.joins.forget_sessions_not_in(&self.ledgers);

@@ -1,6 +1,6 @@
 //! How far one session has got, by its hooks: the turn, and the calls and subagents that are open.
 
-use spanwatch_model::{Author, Fact, Field, Key, Kind, Outcome, Role, ToolClass, WaitReason};
+use spanwatch_model::{Author, Fact, Field, Key, Kind, Outcome, Role, Time, ToolClass, WaitReason};
 
 use super::context::{Context, DIALECT, subagent_key};
 use super::dialogs::Dialogs;
@@ -11,6 +11,7 @@ use crate::formats::run::{CallIds, Unseen, is_counter};
 use crate::wire::json::Raw;
 
 pub struct Progress {
+    pub heard: Time,
     turn: Option<Key>,
     subagents: Vec<Key>,
     open: OpenCalls,
@@ -32,6 +33,7 @@ pub struct Held {
 impl Default for Progress {
     fn default() -> Progress {
         Progress {
+            heard: Time::MIN,
             turn: None,
             subagents: Vec::new(),
             open: OpenCalls::default(),

@@ -15,6 +15,9 @@ use crate::wire::json::{self, Object};
 pub static HOOKS: RecordFormat =
     RecordFormat { recognises, reader: |_| Box::<Hooks>::default(), can_start_at: None };
 
+/// An agent that is killed never says that its session has ended.
+const MOST_SESSIONS: usize = 2_000;
+
 #[derive(Default)]
 struct Hooks {
     sessions: FxHashMap<Key, Progress>,
@@ -67,7 +70,11 @@ impl Hooks {
             out.about(session, About { cwd, channels: DIALECT.channel.into(), ..about });
         }
 
+        if self.sessions.len() >= MOST_SESSIONS {
+            self.forget_quietest();
+        }
         let progress = self.sessions.entry(session).or_default();
+        progress.heard = context.at;
         let mut held = None;
         match &record.hook.event {
             Event::Prompt { text, author } => progress.start_turn(*text, *author, &context, out),
@@ -111,6 +118,15 @@ impl Hooks {
         {
             self.known.insert(held.wait);
             self.held.insert(id.into_owned(), held);
+        }
+    }
+
+    /// One that goes on after all is taken up as if the viewer had just started.
+    fn forget_quietest(&mut self) {
+        let mut heard = Vec::from_iter(self.sessions.iter().map(|(key, it)| (it.heard, *key)));
+        heard.sort_unstable();
+        for (_, session) in &heard[..heard.len() / 2] {
+            self.sessions.remove(session);
         }
     }
 

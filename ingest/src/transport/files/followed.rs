@@ -10,6 +10,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use spanwatch_model::Key;
 
+use super::dormant::{Dormancy, Dormant};
 use super::results::ResultsFolders;
 use super::roots::{Root, RootKind, Roots};
 use super::series::{SeriesByFolder, is_in_series};
@@ -40,8 +41,7 @@ pub struct Followed {
     watcher: Option<Watcher>,
     roots: Roots,
     sources: FxHashMap<PathBuf, Source>,
-    /// Files in the agents' folders that nobody has written to or asked for.
-    dormant: FxHashMap<PathBuf, Stamp>,
+    dormant: Dormant,
     /// Sources with something to read, the most urgent first.
     queue: VecDeque<PathBuf>,
     /// Folders to watch once the first frame's data is in.
@@ -65,7 +65,7 @@ impl Followed {
             watcher: None,
             roots,
             sources: FxHashMap::default(),
-            dormant: FxHashMap::default(),
+            dormant: Dormant::default(),
             queue: VecDeque::new(),
             unwatched: Vec::new(),
             status: FileStatus::default(),
@@ -102,6 +102,7 @@ impl Followed {
         for root in self.roots.outermost() {
             self.scan(&root);
         }
+        self.dormant.sweep();
         self.let_go_of_old_files();
     }
 
@@ -156,14 +157,13 @@ impl Followed {
         }
         let found = source.found();
         if step.has_more && is_in_series(&path) {
-            self.queue.push_front(path);
+            self.queue.push_front(path.clone());
         } else if step.has_more {
-            self.queue.push_back(path);
+            self.queue.push_back(path.clone());
         }
-        for path in step.related {
-            if self.roots.get(&path).is_none() {
-                self.roots.add(path.clone(), RootKind::Related(found));
-                self.scan(&path);
+        for related in step.related {
+            if self.roots.add_related(&related, &path, found) {
+                self.scan(&related);
             }
         }
     }
@@ -205,11 +205,16 @@ impl Followed {
 
     fn let_go_of_old_files(&mut self) {
         self.sources.retain(|_, source| !source.is_gone());
-        let mut open: Vec<_> = self.sources.values_mut().filter(|it| it.can_close()).collect();
-        open.sort_unstable_by_key(|source| Reverse(source.modified()));
-        for source in open.into_iter().skip(MOST_READERS) {
-            source.close();
+        let mut done = Vec::new();
+        for (path, source) in &self.sources {
+            done.extend(source.closed().map(|closed| (path.clone(), closed)));
         }
+        done.sort_unstable_by_key(|(_, closed)| Reverse(closed.stamp.modified));
+        for (path, closed) in done.into_iter().skip(MOST_READERS) {
+            self.sources.remove(&path);
+            self.dormant.add(path, Dormancy::Closed(closed));
+        }
+        self.roots.drop_unwanted(|asker| self.sources.contains_key(asker));
     }
 
     fn scan(&mut self, path: &Path) {
@@ -223,17 +228,19 @@ impl Followed {
             let Some((_, root)) = self.roots.above(&file) else { continue };
             let is_news = root.scanned;
             let is_recent = stamp.modified > recently;
-            let is_wanted = match &root.kind {
-                RootKind::Home(home) if !(home.holds)(&file) => continue,
-                RootKind::Home(home) if !home.whole => match self.dormant.get(&file) {
-                    Some(known) => *known != stamp,
-                    // At the start, the newest session is shown however old it is.
-                    None => (taken == 0 && !is_news) || (taken < MOST_AT_START && is_recent),
-                },
+            let is_wanted = match (self.dormant.see(&file), &root.kind) {
+                (Some(Dormancy::Closed(closed)), _) if closed.stamp == stamp => continue,
+                (Some(Dormancy::Closed(_)), _) => true,
+                (_, RootKind::Home(home)) if !(home.holds)(&file) => continue,
+                (Some(Dormancy::Unread(known)), RootKind::Home(_)) => known != stamp,
+                // At the start, the newest session is shown however old it is.
+                (None, RootKind::Home(home)) if !home.whole => {
+                    (taken == 0 && !is_news) || (taken < MOST_AT_START && is_recent)
+                }
                 _ => true,
             };
             if !is_wanted {
-                self.dormant.insert(file, stamp);
+                self.dormant.add(file, Dormancy::Unread(stamp));
                 continue;
             }
             taken += 1;
@@ -311,12 +318,15 @@ impl Followed {
         if self.sources.contains_key(&path) {
             return;
         }
-        self.dormant.remove(&path);
         let mut source =
             Source::new(path.clone(), Mode::Follow(found)).in_series(self.series.of(&path));
-        if let Err(error) = source.poll(&self.inlet) {
-            return log::debug!("cannot follow {}: {error}", path.display());
+        if let Some(Dormancy::Closed(closed)) = self.dormant.take(&path) {
+            source = source.reopening(closed);
         }
+        let polled = match source.poll(&self.inlet) {
+            Ok(polled) => polled,
+            Err(error) => return log::debug!("cannot follow {}: {error}", path.display()),
+        };
         if let Some(folder) = path.parent() {
             self.unwatched.push(folder.to_owned());
         }
@@ -324,6 +334,9 @@ impl Followed {
         match priority {
             Priority::First => self.queue.push_front(path),
             Priority::Last => self.queue.push_back(path),
+        }
+        if let Some(rotated) = polled.rotated {
+            self.follow_rotated(rotated);
         }
     }
 

@@ -1,6 +1,7 @@
 //! Files and folders: read once, or followed as they grow.
 
 mod confined;
+mod dormant;
 mod followed;
 mod follower;
 mod listing;

@@ -21,6 +21,8 @@ pub struct Root {
     /// Whatever appears after the first scan is news, and not history.
     pub scanned: bool,
     added: Instant,
+    /// For a related one, the file whose reader asked for it last.
+    asker: Option<PathBuf>,
 }
 
 pub enum RootKind {
@@ -35,8 +37,29 @@ pub enum RootKind {
 impl Roots {
     pub fn add(&mut self, path: PathBuf, kind: RootKind) {
         let path = std::path::absolute(&path).unwrap_or(path);
-        let root = Root { kind, exists: false, scanned: false, added: Instant::now() };
+        let root = Root { kind, exists: false, scanned: false, added: Instant::now(), asker: None };
         self.0.entry(path).or_insert(root);
+    }
+
+    /// Returns whether it is new.
+    pub fn add_related(&mut self, path: &Path, asker: &Path, found: Found) -> bool {
+        let is_new = self.get(path).is_none();
+        self.add(path.to_owned(), RootKind::Related(found));
+        if let Some(root) = self.get_mut(path).filter(|root| !root.is_listed()) {
+            root.asker = Some(asker.to_owned());
+        }
+        is_new
+    }
+
+    /// Drops the related roots whose asker has no reader any more, if the scan of an agent's folder
+    /// covers them. A new reader asks again.
+    pub fn drop_unwanted(&mut self, has_reader: impl Fn(&Path) -> bool) {
+        let homes = self.0.iter().filter(|(_, root)| matches!(root.kind, RootKind::Home(_)));
+        let homes: Vec<PathBuf> = homes.map(|(path, _)| path.clone()).collect();
+        self.0.retain(|path, root| {
+            root.asker.as_deref().is_none_or(&has_reader)
+                || !homes.iter().any(|home| path.starts_with(home))
+        });
     }
 
     pub fn get(&self, path: &Path) -> Option<&Root> {
@@ -115,5 +138,27 @@ impl Root {
 
     fn is_listed(&self) -> bool {
         !matches!(self.kind, RootKind::Related(_))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_related_root_goes_with_its_asker_unless_only_it_covers_its_files() {
+        let mut roots = Roots::default();
+        let home = Home { folder: "/agent".into(), local: None, holds: |_| true, whole: false };
+        roots.add(home.folder.clone(), RootKind::Home(home));
+        let asked =
+            [("/agent/old", "old"), ("/agent/new", "new"), ("/outside", "old"), ("/agent", "old")];
+        for (path, asker) in asked {
+            roots.add_related(Path::new(path), Path::new(asker), Found::Discovered);
+        }
+        roots.drop_unwanted(|asker| asker == "new");
+        assert_eq!(
+            roots.below(Path::new("/")),
+            ["/agent", "/agent/new", "/outside"].map(PathBuf::from)
+        );
     }
 }

@@ -69,6 +69,14 @@ pub struct Polled {
     pub rotated: Option<Source>,
 }
 
+/// All that is kept of a source that was read to its end.
+#[derive(Clone, Copy)]
+pub struct Closed {
+    pub stamp: Stamp,
+    /// In bytes.
+    read: u64,
+}
+
 #[derive(Default)]
 pub struct Step {
     pub has_more: bool,
@@ -143,24 +151,29 @@ impl Source {
             || self.decoder().is_some_and(Decoder::is_recognised)
     }
 
-    /// Whether it has a reader with nothing left to read, and a new one would make the same of it.
-    /// That holds for an agent's own files, whose records have times. Others may be dated by when
-    /// they were read, and the requests in a recording would be counted as received once more.
-    pub fn can_close(&self) -> bool {
-        let State::Plain(plain) = &self.state else { return false };
-        self.origin.discovered
-            && self.unread() == 0
-            && self.stands_alone()
-            && !plain.decoder.is_recording()
+    /// None unless nothing is left to read, and a new reader would make the same of the file. That
+    /// holds for an agent's own files, whose records have times. Others may be dated by when they
+    /// were read, and the requests in a recording would be counted as received once more.
+    pub fn closed(&self) -> Option<Closed> {
+        let read = match &self.state {
+            State::Plain(plain) if !plain.decoder.is_recording() => plain.offset(),
+            State::Document { change: None, needs_polling: false, .. }
+                if !sqlite::has_name_of_database(&self.path) =>
+            {
+                0
+            }
+            State::Foreign => 0,
+            _ => return None,
+        };
+        let can_close = self.origin.discovered && self.unread() == 0 && self.stands_alone();
+        can_close.then_some(Closed { stamp: self.stamp?, read })
     }
 
-    /// Drops its reader. If it changes, it is read again from its start.
-    pub fn close(&mut self) {
-        if let State::Plain(plain) = std::mem::replace(&mut self.state, State::Unopened) {
-            self.read_before = plain.offset();
-        }
-        self.live = false;
-        self.has_caught_up = false;
+    /// Goes on from an earlier source of the same file, which it reads again from its start.
+    pub fn reopening(mut self, closed: Closed) -> Source {
+        self.stamp = Some(closed.stamp);
+        self.read_before = closed.read;
+        self
     }
 
     /// Whether its file has gone, and no reader waits for it to come back.

@@ -173,7 +173,7 @@ fn a_file_whose_reader_was_closed_goes_on_and_its_bad_record_counts_once() {
             followed.step();
         }
         followed.rescan();
-        followed.sources.values().filter(|source| source.is_plain()).count()
+        followed.sources.len()
     };
     assert_eq!(open_readers_after_a_scan(), MOST_READERS);
     assert_eq!(lock(&intake).damaged_records(), 1);
