@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use spanwatch_ingest::api::{Delivery, Inlet, Registry};
 use spanwatch_ingest::storage::{Bodies, lock};
 use spanwatch_ingest::transport::files::{Order, read_counted};
-use spanwatch_model::insight::Digest;
+use spanwatch_model::insight::{Digest, Whereabouts};
 use spanwatch_model::{Key, Prices, Time, World};
 
 use super::clusters::Cluster;
@@ -45,19 +45,12 @@ pub(super) fn load(
     prices: &Prices,
     bodies: Arc<Bodies>,
 ) -> World {
-    let mut files = BTreeSet::new();
-    let mut addresses = Vec::new();
-    for cluster in batch {
-        files.extend(&cluster.whereabouts.files);
-        addresses.extend_from_slice(&cluster.whereabouts.addresses);
-    }
-    addresses.sort_unstable();
-
+    let Whereabouts { files, addresses } = batch.iter().map(|it| &*it.whereabouts).collect();
     let world = Arc::new(Mutex::new(World::with_prices(prices.clone())));
     let shared = world.clone();
     let deliver = move |delivery: Delivery| lock(&shared).add(delivery.into_batch(), None);
-    let inlet = Inlet::new(registry, bodies, deliver).only(addresses.into());
-    for file in files {
+    let inlet = Inlet::new(registry, bodies, deliver).only(addresses);
+    for file in &files {
         read_counted(file, Order::StartFirst, &inlet, |_| {});
     }
     std::mem::take(&mut lock(&world))

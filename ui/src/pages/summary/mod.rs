@@ -141,9 +141,10 @@ impl Summary {
                 |width: &u16| Sheet::new(&session, now, theme, width.saturating_sub(4).into());
             let mut sheets: Vec<Sheet<'_>> = widths.iter().map(sheet).collect();
             let splits = session.time_splits(now);
-            sheets[0].overview(&splits.iter().map(|(_, split)| *split).sum());
+            let split = splits.iter().map(|(_, split)| *split).sum();
+            sheets[0].overview(&split);
             sheets[0].findings(&snapshot, &*host);
-            sheets[0].time(&splits);
+            sheets[0].time(&split, &splits);
             let last = sheets.len() - 1;
             sheets[last].cost();
             sheets[0].tasks();

@@ -23,12 +23,11 @@ struct WholeTurn {
 }
 
 impl Sheet<'_> {
-    /// `splits` are those of the session's turns.
-    pub(super) fn time(&mut self, splits: &[(usize, TimeSplit)]) {
-        let split: TimeSplit = splits.iter().map(|(_, split)| *split).sum();
+    /// `split` is the sum of `splits`, which are those of the session's turns.
+    pub(super) fn time(&mut self, split: &TimeSplit, splits: &[(usize, TimeSplit)]) {
         let turns = figures::plural(self.session.turn_count() as u64, "turn");
         self.heading("Time", &format!("{} in {turns}", figures::took(split.total())));
-        self.phases(&split);
+        self.phases(split);
         self.first_tokens();
         self.slowest_turns(splits);
         self.slowest_calls();
