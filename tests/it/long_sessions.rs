@@ -190,6 +190,41 @@ fn moving_about_folding_and_the_list_of_prompts_read_the_shelf_only_in_jobs() {
 }
 
 #[test]
+fn long_turns_in_a_few_rows_are_read_by_jobs_and_stay_while_they_are_in_view() {
+    let sandbox = Sandbox::new();
+    let mut script = Script::old();
+    for turn in 1..=8 {
+        script.prompt(&format!("Task {turn}"));
+        for _ in 0..520 {
+            script.ran("make", "ok");
+        }
+        script.reply("Done.");
+    }
+    let (batch, bodies) = fixtures::observe_paths(&[script.save_in(&sandbox)]);
+    let (mut world, mut shelf) = (World::default(), CountingShelf::default());
+    world.add(batch, None);
+    world.sessions(much_later());
+    let mut shelved = |shelf: &mut CountingShelf| {
+        shelve_all(&mut world, shelf);
+        Snapshot { sessions: world.sessions(much_later()), ..Snapshot::default() }
+    };
+    let mut stage = Stage::new(shelved(&mut shelf), bodies, much_later());
+
+    assert!(!stage.screen(140, 40).contains("#1 "));
+    for _ in 0..8 {
+        stage.screen(140, 40);
+    }
+    let screen = stage.screen(140, 40);
+    assert_eq!(screen.matches("×520 make").count(), 8, "{screen}");
+    assert_eq!(shelf.reads.outside_jobs.load(Ordering::Relaxed), 1, "the cursor's turn");
+
+    let reads = shelf.reads.all.load(Ordering::Relaxed);
+    stage.app.update(shelved(&mut shelf), much_later());
+    assert_eq!(stage.screen(140, 40), screen);
+    assert_eq!(shelf.reads.all.load(Ordering::Relaxed), reads);
+}
+
+#[test]
 fn a_subagent_in_legs_says_so_and_its_screen_comes_to_rest() {
     let sandbox = Sandbox::new();
     let mut script = Script::old();

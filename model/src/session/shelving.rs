@@ -28,7 +28,7 @@ impl Shelving<'_> {
     /// The same turn on the shelf. None if it stays as it is.
     pub(super) fn shelve(&mut self, turn: &Turn, store: &mut Store) -> Option<Turn> {
         if let Some(bundle) = turn.bundle() {
-            let is_due = bundle.is_loaded() && self.reloaded == Reloaded::Go;
+            let is_due = self.reloaded == Reloaded::Go && bundle.is_loaded() && !bundle.is_pinned();
             return is_due.then(|| unload(turn, bundle, store));
         }
         if turn.nodes().len() < FEWEST_NODES || turn.has_open_nodes() || !self.shelf.has_room() {

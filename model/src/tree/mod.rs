@@ -21,6 +21,6 @@ pub use parts::PartSizes;
 pub use price::{PriceList, Prices, Purchase, SpecialRate, Unpriced};
 pub(crate) use rollup::Rollup;
 pub(crate) use shelf::Bundle;
-pub use shelf::{Shelf, Shelved};
+pub use shelf::{Pin, Shelf, Shelved};
 pub use totals::Totals;
 pub use turn::{NodeRef, Turn, Version};

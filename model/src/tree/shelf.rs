@@ -22,6 +22,11 @@ pub trait Shelved: Send + Sync {
     fn read(&self) -> Vec<u8>;
 }
 
+/// Until this is dropped, a shelved turn that has been loaded stays in memory.
+pub struct Pin {
+    _count: Arc<()>,
+}
+
 /// The nodes of one turn, and the entities that they were derived from. Each kind is loaded by
 /// itself, since drawing needs only the first and deriving again often only the second.
 pub(crate) struct Bundle {
@@ -32,6 +37,7 @@ pub(crate) struct Bundle {
     nodes: OnceLock<Box<[Node]>>,
     /// Those of the entities that no node has as they are.
     others: OnceLock<Box<[Arc<Entity>]>>,
+    pins: Arc<()>,
 }
 
 impl Bundle {
@@ -69,13 +75,22 @@ impl Bundle {
         self.has_loaded_nodes() || self.others.get().is_some()
     }
 
+    pub fn pin(&self) -> Pin {
+        Pin { _count: self.pins.clone() }
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        Arc::strong_count(&self.pins) > 1
+    }
+
     /// A copy that this does not keep.
     pub fn read_nodes(&self) -> Box<[Node]> {
         decode(&self.shelved.read()[..self.split])
     }
 
     fn unloaded(shelved: Arc<dyn Shelved>, node_count: usize, split: usize) -> Bundle {
-        Bundle { shelved, node_count, split, nodes: OnceLock::new(), others: OnceLock::new() }
+        let (nodes, others) = (OnceLock::new(), OnceLock::new());
+        Bundle { shelved, node_count, split, nodes, others, pins: Arc::default() }
     }
 }
 

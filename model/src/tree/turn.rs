@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use super::fullness::Fullness;
 use super::node::{Node, Status};
 use super::rollup::Rollup;
-use super::shelf::Bundle;
+use super::shelf::{Bundle, Pin};
 use super::totals::Totals;
 use crate::fact::{Author, Channel, Key, Kind, Outcome, Precision, Time};
 
@@ -275,6 +275,11 @@ impl Turn {
     /// Whether a look at its nodes would have to read them first.
     pub fn is_on_shelf(&self) -> bool {
         self.bundle().is_some_and(|bundle| !bundle.has_loaded_nodes())
+    }
+
+    /// None if it has never been shelved.
+    pub fn pin(&self) -> Option<Pin> {
+        self.bundle().map(|bundle| bundle.pin())
     }
 
     /// None if its nodes are in memory.

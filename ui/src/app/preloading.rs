@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use spanwatch_model::{Session, Turn, Version};
+use spanwatch_model::{Pin, Session, Turn, Version};
 
 use super::App;
 use crate::job::Job;
@@ -11,10 +11,15 @@ use crate::panes::prompts;
 /// In nodes, of which two often share a row.
 const SCREENFUL: usize = 100;
 
-pub type Preloading = Job<Vec<(Version, Need)>, ()>;
+#[derive(Default)]
+pub struct Preloading {
+    job: Job<Vec<(Version, Need)>, ()>,
+    /// For the turns in view and within reach, which would otherwise have to be read again and again.
+    pins: Vec<Pin>,
+}
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Need {
+enum Need {
     /// For a folded turn's row, and for the list of prompts.
     Sketch,
     Nodes,
@@ -22,64 +27,79 @@ pub enum Need {
 
 impl App {
     pub(super) fn preload(&mut self) {
-        let wanted = self.wanted_from_shelf();
+        let (in_view, within_reach) = (self.turns_in_view(), self.turns_within_reach());
+        let pins = in_view.iter().chain(&within_reach).filter_map(|turn| turn.pin());
+        self.preloading.pins = pins.collect();
+
+        let mut wanted = self.lacking_in_frame(&in_view);
+        let shelved = within_reach.into_iter().filter(|turn| turn.is_on_shelf());
+        wanted.extend(shelved.map(|turn| (turn, Need::Nodes)));
         if wanted.is_empty() {
-            return self.preloading.cancel();
+            return self.preloading.job.cancel();
         }
         let request = wanted.iter().map(|(turn, need)| (turn.version(), *need)).collect();
-        self.preloading.request(request, &self.data.host, move |progress| {
+        self.preloading.job.request(request, &self.data.host, move |progress| {
             for (turn, need) in wanted.into_iter().take_while(|_| progress.is_wanted()) {
                 match need {
-                    Need::Sketch => {
-                        turn.sketch();
-                        progress.publish(());
-                    }
+                    Need::Sketch => turn.sketch(),
                     Need::Nodes => turn.load(),
                 }
+                progress.publish(());
             }
         });
     }
 
+    /// None while a page hides the panes.
+    fn session_in_panes(&self) -> Option<&Arc<Session>> {
+        self.data.shown().filter(|_| self.mode.page().is_none())
+    }
+
+    fn turns_in_view(&self) -> Vec<Arc<Turn>> {
+        let Some(shown) = self.session_in_panes() else { return Vec::new() };
+        self.panes.tree.window().turns().filter_map(|turn| shown.turns.get(turn)).cloned().collect()
+    }
+
+    fn turns_within_reach(&self) -> Vec<Arc<Turn>> {
+        // A screen that only follows its session leaves the shelf alone.
+        let is_moving = !self.outline.is_following() || self.player.is_some();
+        match (&self.data.session, self.panes.selected) {
+            (Some(whole), Some(selected)) if is_moving && self.mode.page().is_none() => {
+                around(whole, selected.turn)
+            }
+            _ => Vec::new(),
+        }
+    }
+
     /// The most urgent first.
-    fn wanted_from_shelf(&self) -> Vec<(Arc<Turn>, Need)> {
-        let (Some(shown), Some(whole)) = (self.data.shown(), &self.data.session) else {
-            return Vec::new();
-        };
-        let Some(selected) = self.panes.selected.filter(|_| self.mode.page().is_none()) else {
-            return Vec::new();
-        };
-        let mut wanted = Vec::new();
-        let in_view = self.panes.tree.turns_in_view().filter_map(|turn| shown.turns.get(turn));
-        for turn in in_view.chain(prompts::turns_with_answers(shown, self.panes.focus)) {
+    fn lacking_in_frame(&self, in_view: &[Arc<Turn>]) -> Vec<(Arc<Turn>, Need)> {
+        let Some(shown) = self.session_in_panes() else { return Vec::new() };
+        let unread =
+            self.panes.tree.window().unread.iter().filter_map(|&turn| shown.turns.get(turn));
+        // Even one that has just been loaded, since only the job's result brings another frame.
+        let mut lacking = Vec::from_iter(unread.map(|turn| (turn.clone(), Need::Nodes)));
+        for turn in in_view.iter().chain(prompts::turns_with_answers(shown, self.panes.focus)) {
             if turn.lacks_sketch() {
-                wanted.push((turn.clone(), Need::Sketch));
+                lacking.push((turn.clone(), Need::Sketch));
             }
         }
-        // A screen that only follows its session leaves the shelf alone.
-        if !self.outline.is_following() || self.player.is_some() {
-            wanted.extend(
-                shelved_around(whole, selected.turn).into_iter().map(|turn| (turn, Need::Nodes)),
-            );
-        }
-        wanted
+        lacking
     }
 }
 
 /// Loads what a frame needs whose cursor is in the turn at this position.
 pub fn load_around(session: &Session, position: usize) {
-    for turn in shelved_around(session, position) {
+    for turn in around(session, position) {
         turn.load();
     }
 }
 
 /// The nearest first.
-fn shelved_around(session: &Session, position: usize) -> Vec<Arc<Turn>> {
+fn around(session: &Session, position: usize) -> Vec<Arc<Turn>> {
     let mut near = vec![position];
     near.extend(within_reach(session, (0..position).rev()));
     near.extend(within_reach(session, position + 1..session.turns.len()));
     near.sort_by_key(|near| near.abs_diff(position));
-    let turns = near.into_iter().filter_map(|near| session.turns.get(near));
-    turns.filter(|turn| turn.is_on_shelf()).cloned().collect()
+    near.into_iter().filter_map(|near| session.turns.get(near)).cloned().collect()
 }
 
 /// The turn that one key can lead to, and a screenful beyond it.

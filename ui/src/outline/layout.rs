@@ -24,11 +24,20 @@ pub struct Layout<'a> {
     now: Time,
     /// By a turn's index and a node's: the row that shows the node, or the nearest one above it.
     holders: HashMap<(usize, usize), Row>,
+    /// How many more nodes may be read from the shelf on the way to other turns.
+    allowance: usize,
+    /// The turns before which a walk has stopped, since they are past the allowance.
+    pub unread: Vec<usize>,
 }
 
 impl<'a> Layout<'a> {
     pub fn new(rows: &'a mut Rows, session: &'a Session, now: Time) -> Layout<'a> {
-        Layout { rows, session, now, holders: HashMap::new() }
+        let holders = HashMap::new();
+        Layout { rows, session, now, holders, allowance: usize::MAX, unread: Vec::new() }
+    }
+
+    pub fn reading_at_most(self, nodes: usize) -> Layout<'a> {
+        Layout { allowance: nodes, ..self }
     }
 
     /// The row of a node, or else the last one before it in its turn.
@@ -78,11 +87,44 @@ impl<'a> Layout<'a> {
 
     /// The first turn's own row, from this turn on.
     pub fn first_turn_from(&mut self, turn: usize) -> Option<Row> {
-        (turn..self.session.turns.len()).find_map(|turn| self.row_at(turn, 0))
+        for turn in turn..self.session.turns.len() {
+            if !self.enter(turn) {
+                break;
+            }
+            if let Some(row) = self.row_at(turn, 0) {
+                return Some(row);
+            }
+        }
+        None
     }
 
     pub fn last_row_before(&mut self, turn: usize) -> Option<Row> {
-        (0..turn).rev().find_map(|turn| self.last_row(turn))
+        for turn in (0..turn).rev() {
+            if !self.enter(turn) {
+                break;
+            }
+            if let Some(row) = self.last_row(turn) {
+                return Some(row);
+            }
+        }
+        None
+    }
+
+    /// Returns whether the allowance covers a look at the turn's rows.
+    fn enter(&mut self, turn: usize) -> bool {
+        let needs_no_nodes = !self.session.turns[turn].is_on_shelf()
+            || self.is_closed_on_shelf(turn)
+            || self.matching(turn).is_some_and(<[usize]>::is_empty);
+        if needs_no_nodes {
+            return true;
+        }
+        let nodes = self.session.turns[turn].nodes().len();
+        if nodes > self.allowance {
+            self.unread.push(turn);
+            return false;
+        }
+        self.allowance -= nodes;
+        true
     }
 
     fn next(&mut self, row: Row) -> Option<Row> {

@@ -17,6 +17,8 @@ use self::rows::holds_repeats;
 
 /// How many rows stay visible beyond the cursor as it moves.
 const MARGIN: usize = 2;
+/// So many nodes come from the shelf in about a millisecond, which is less than a second frame takes.
+const READ_IN_FRAME: usize = 1_000;
 
 #[derive(Default)]
 pub struct Outline {
@@ -49,6 +51,15 @@ pub struct Window {
     pub rows: Vec<Row>,
     /// The index of the cursor's row.
     pub cursor: usize,
+    /// The rows stop short of these turns until a job has read them from the shelf.
+    pub unread: Vec<usize>,
+}
+
+impl Window {
+    /// The positions of those that have a row in it.
+    pub fn turns(&self) -> impl Iterator<Item = usize> {
+        self.rows.chunk_by(|a, b| a.place.turn == b.place.turn).map(|rows| rows[0].place.turn)
+    }
 }
 
 impl Outline {
@@ -83,7 +94,7 @@ impl Outline {
         }
         let Some(cursor) = self.cursor_row(session, now) else { return Window::default() };
         let is_following = self.is_following();
-        let mut layout = Layout::new(&mut self.rows, session, now);
+        let mut layout = Layout::new(&mut self.rows, session, now).reading_at_most(READ_IN_FRAME);
         let below = layout.walk(cursor, Direction::Forward, height);
         let room_above = if is_following {
             height - 1 - below.len().min(height / 2)
@@ -91,9 +102,10 @@ impl Outline {
             self.screen_row.min(height - 1)
         };
         let above = layout.walk(cursor, Direction::Backward, room_above);
-        self.screen_row = above.len();
+        let index = above.len();
+        self.screen_row = if layout.unread.is_empty() { index } else { room_above };
         let rows = above.into_iter().rev().chain([cursor]).chain(below).take(height).collect();
-        Window { rows, cursor: self.screen_row }
+        Window { rows, cursor: index, unread: layout.unread }
     }
 
     /// Moves the cursor by rows. Going past the end follows again.

@@ -59,10 +59,8 @@ impl TreePane {
         self.area.height.max(1).into()
     }
 
-    /// The positions of those whose own row is in view.
-    pub fn turns_in_view(&self) -> impl Iterator<Item = usize> {
-        let own = self.window.rows.iter().filter(|row| row.head == 0 && row.shape == Shape::Nodes);
-        own.map(|row| row.place.turn)
+    pub fn window(&self) -> &Window {
+        &self.window
     }
 
     pub fn zoom_in(&mut self) {
