@@ -12,13 +12,14 @@ use spanwatch_ingest::storage::Bodies;
 use spanwatch_ingest::transport::files::{is_read_file_by_file, read_alone, read_paths};
 use spanwatch_ingest::transport::stream::read_stream;
 use spanwatch_model::insight::Archived;
-use spanwatch_model::{Key, Role, Session};
+use spanwatch_model::{Key, Role, Session, Status};
 use spanwatch_store::{Engine, History};
 
 use crate::fixtures::{self, much_later};
 use crate::history::{chat, options};
 use crate::properties::account;
 use crate::sandbox::{BINARY, Sandbox};
+use crate::screens::snapshot_of;
 use crate::script::{SESSION, Script, append, post_traces, traces};
 use crate::terminal::{Terminal, eventually};
 
@@ -257,4 +258,37 @@ fn a_shelf_that_cannot_be_written_is_said_on_screen() {
     let args = ["TMPDIR=/nowhere", BINARY, "long.jsonl"];
     let terminal = Terminal::start_program(&sandbox, "/usr/bin/env", args);
     assert!(terminal.wait_for("earlier turns stay in memory").contains("task 19"));
+}
+
+#[test]
+fn a_session_stays_whole_when_a_thousand_others_come_between_its_hooks() {
+    const SESSIONS: usize = 1_100;
+    let turn = ["UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"];
+    let events = [turn, turn].concat();
+    // The others come during a call, and then between two turns.
+    for pause in [2, 4] {
+        let mut hooks = String::new();
+        let mut at = Script::old().clock;
+        for steps in [0..pause, pause..events.len()] {
+            for session in 0..SESSIONS {
+                for step in steps.clone() {
+                    let payload = json!({
+                        "hook_event_name": events[step], "session_id": format!("session-{session}"),
+                        "prompt_id": format!("prompt-{session}-{}", step / 4), "prompt": "test it",
+                        "tool_use_id": "call_0", "tool_name": "Bash",
+                        "tool_input": {"command": "npm test"},
+                    });
+                    at += 1_000;
+                    hooks += &format!("{}\n", json!({"at_unix_ms": at, "payload": payload}));
+                }
+            }
+        }
+        let (batch, _) = fixtures::observe_paths(&[Sandbox::new().write("hooks.jsonl", &hooks)]);
+        let sessions = snapshot_of(batch, much_later()).sessions;
+        assert_eq!(sessions.len(), SESSIONS);
+        for session in sessions {
+            assert_eq!((session.turn_count(), session.totals.tool_calls), (2, 2));
+            assert!(session.nodes().all(|node| node.status() == Status::Completed));
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! Which addresses end up as one session.
+//! Which addresses end up as one session, and what one session leaves to the next.
 
 use std::time::Duration;
 
@@ -116,4 +116,25 @@ fn a_delegation_makes_the_nearest_turn_a_subagent_and_no_other() {
 fn a_better_partner_that_comes_later_is_missed() {
     check(&[leaves("a", 0), takes_up("c", 20), leaves("b", 10)], &["a c", "b"]);
     check(&[caller("a", 10), callee("far", 20), callee("near", 11)], &["a", "near"]);
+}
+
+#[test]
+fn a_series_of_numbers_goes_on_from_a_recently_forgotten_session_but_not_from_all() {
+    const FORGOTTEN: u64 = 12_000;
+    let numbered = |name: &str, number: u64, start: u64| {
+        let record = (key(name), Observation::Numbered { number, at: at(start) });
+        [turn(name, start), vec![record]].concat()
+    };
+    let mut world = World::default();
+    let names = Vec::from_iter((0..FORGOTTEN).map(|index| index.to_string()));
+    for (index, name) in (0..).zip(&names) {
+        world.add(numbered(name, 2 * index, index), None);
+    }
+    world.forget(&Vec::from_iter(names.iter().map(|name| key(name))));
+
+    world.add(numbered("after the first", 1, FORGOTTEN), None);
+    world.add(numbered("after the last", 2 * FORGOTTEN - 1, FORGOTTEN), None);
+    let sessions = world.sessions(at(FORGOTTEN));
+    let partial = sessions.iter().filter(|session| session.totals.partial_sessions > 0);
+    assert_eq!(Vec::from_iter(partial.map(|session| session.key())), [key("after the first")]);
 }

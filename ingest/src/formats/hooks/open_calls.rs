@@ -46,6 +46,10 @@ struct InputHashes {
 }
 
 impl OpenCalls {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Returns its index.
     pub fn add(&mut self, call: OpenCall) -> usize {
         self.0.push(call);

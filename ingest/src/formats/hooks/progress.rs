@@ -1,5 +1,7 @@
 //! How far one session has got, by its hooks: the turn, and the calls and subagents that are open.
 
+use std::time::Duration;
+
 use spanwatch_model::{Author, Fact, Field, Key, Kind, Outcome, Role, Time, ToolClass, WaitReason};
 
 use super::context::{Context, DIALECT, subagent_key};
@@ -9,6 +11,10 @@ use crate::api::hooks::Call;
 use crate::api::{Sink, tools};
 use crate::formats::run::{CallIds, Unseen, is_counter};
 use crate::wire::json::Raw;
+
+const STALE_BETWEEN_TURNS: Duration = Duration::from_secs(5 * 60);
+/// A prompt can wait for a person over a weekend.
+const STALE_AT_WORK: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 pub struct Progress {
     pub heard: Time,
@@ -44,6 +50,12 @@ impl Default for Progress {
 }
 
 impl Progress {
+    /// Whether it can be forgotten. If its session goes on, that is as after a restart of the viewer.
+    pub fn is_stale(&self, now: Time) -> bool {
+        let is_at_work = self.turn.is_some() || !self.subagents.is_empty() || !self.open.is_empty();
+        now.since(self.heard) > if is_at_work { STALE_AT_WORK } else { STALE_BETWEEN_TURNS }
+    }
+
     pub fn start_turn(
         &mut self,
         prompt: Raw<'_>,

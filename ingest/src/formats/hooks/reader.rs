@@ -15,12 +15,14 @@ use crate::wire::json::{self, Object};
 pub static HOOKS: RecordFormat =
     RecordFormat { recognises, reader: |_| Box::<Hooks>::default(), can_start_at: None };
 
-/// An agent that is killed never says that its session has ended.
-const MOST_SESSIONS: usize = 2_000;
+/// An agent that is killed never says that its session has ended. Past this many, the stale ones go.
+const FEW_SESSIONS: usize = 1_000;
 
 #[derive(Default)]
 struct Hooks {
     sessions: FxHashMap<Key, Progress>,
+    /// How many were left when the stale ones last went.
+    fresh: usize,
     /// The hooks that have not been settled, by their ids.
     held: FxHashMap<String, Held>,
     /// The waits of all the hooks that were held or settled here. The first settlement counts.
@@ -70,8 +72,9 @@ impl Hooks {
             out.about(session, About { cwd, channels: DIALECT.channel.into(), ..about });
         }
 
-        if self.sessions.len() >= MOST_SESSIONS {
-            self.forget_quietest();
+        if self.sessions.len() >= FEW_SESSIONS.max(2 * self.fresh) {
+            self.sessions.retain(|_, progress| !progress.is_stale(context.at));
+            self.fresh = self.sessions.len();
         }
         let progress = self.sessions.entry(session).or_default();
         progress.heard = context.at;
@@ -118,15 +121,6 @@ impl Hooks {
         {
             self.known.insert(held.wait);
             self.held.insert(id.into_owned(), held);
-        }
-    }
-
-    /// One that goes on after all is taken up as if the viewer had just started.
-    fn forget_quietest(&mut self) {
-        let mut heard = Vec::from_iter(self.sessions.iter().map(|(key, it)| (it.heard, *key)));
-        heard.sort_unstable();
-        for (_, session) in &heard[..heard.len() / 2] {
-            self.sessions.remove(session);
         }
     }
 
