@@ -93,6 +93,29 @@ fn a_pending_prompt_names_its_call_only_once_that_is_on_disk() {
 }
 
 #[test]
+fn a_status_file_that_goes_ends_its_wait_however_many_sessions_came_since() {
+    let (sandbox, mut terminal, script, _) = following();
+    // Its process cannot be watched, so only the file says that it is there.
+    let status = json!({
+        "pid": 4242, "pidDomain": "linux::pid:[1]", "sessionId": SESSION, "status": "waiting",
+        "waitingFor": "permission prompt", "statusUpdatedAt": script.clock,
+    });
+    let path = sandbox.write(".claude/sessions/4242.json", &status.to_string());
+    terminal.wait_for("WAITING FOR YOU");
+    terminal.press("1");
+    for number in 0..520 {
+        let mut other = Script { session: format!("other-{number}"), ..Script::recent() };
+        other.prompt("go").reply("Done.").save_in(&sandbox);
+    }
+    terminal.press("d");
+    terminal.wait_for("522 files");
+    // Old files are let go of at a scan, and there is one every two seconds.
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    std::fs::remove_file(path).unwrap();
+    terminal.wait_for("■ ended");
+}
+
+#[test]
 fn a_new_session_and_its_subagent_are_found_as_they_appear() {
     let (sandbox, terminal, mut script, path) = following();
     script.reply("done").append_to(&path);

@@ -63,6 +63,12 @@ pub trait Document: Send {
         false
     }
 
+    /// Whether it may be dropped for now: its file's removal means nothing, and a new one would
+    /// make the same of the next write.
+    fn can_be_closed(&self) -> bool {
+        false
+    }
+
     /// About how many of its `len` bytes the last read left for the next, which then comes at once.
     fn unread(&self, _len: u64) -> u64 {
         0

@@ -10,6 +10,7 @@ use super::stamp::Stamp;
 #[derive(Default)]
 pub struct Dormant {
     files: FxHashMap<Box<Path>, File>,
+    closed: usize,
 }
 
 struct File {
@@ -27,6 +28,8 @@ pub enum Dormancy {
 
 impl Dormant {
     pub fn add(&mut self, path: PathBuf, state: Dormancy) {
+        self.take(&path);
+        self.closed += usize::from(state.is_closed());
         self.files.insert(path.into(), File { state, is_seen: true });
     }
 
@@ -38,11 +41,25 @@ impl Dormant {
     }
 
     pub fn take(&mut self, path: &Path) -> Option<Dormancy> {
-        self.files.remove(path).map(|file| file.state)
+        let state = self.files.remove(path)?.state;
+        self.closed -= usize::from(state.is_closed());
+        Some(state)
+    }
+
+    /// How many have been read.
+    pub fn closed(&self) -> usize {
+        self.closed
     }
 
     /// Forgets the files that have gone. Every root must have been scanned since the last call.
     pub fn sweep(&mut self) {
         self.files.retain(|_, file| std::mem::take(&mut file.is_seen));
+        self.closed = self.files.values().filter(|file| file.state.is_closed()).count();
+    }
+}
+
+impl Dormancy {
+    fn is_closed(self) -> bool {
+        matches!(self, Dormancy::Closed(_))
     }
 }

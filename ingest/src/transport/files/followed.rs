@@ -194,7 +194,7 @@ impl Followed {
         let all = self.status.loading.map_or(0, |(_, all)| all).max(unread);
         let status = FileStatus {
             watched: self.roots.listed(),
-            followed: self.sources.len(),
+            followed: self.sources.len() + self.dormant.closed(),
             loading: (unread > 0 && all > WORTH_PROGRESS).then_some((all - unread, all)),
         };
         if status != self.status {

@@ -73,7 +73,7 @@ pub struct Polled {
 #[derive(Clone, Copy)]
 pub struct Closed {
     pub stamp: Stamp,
-    /// In bytes.
+    /// The bytes of records that have been counted.
     read: u64,
 }
 
@@ -157,11 +157,7 @@ impl Source {
     pub fn closed(&self) -> Option<Closed> {
         let read = match &self.state {
             State::Plain(plain) if !plain.decoder.is_recording() => plain.offset(),
-            State::Document { change: None, needs_polling: false, .. }
-                if !sqlite::has_name_of_database(&self.path) =>
-            {
-                0
-            }
+            State::Document { document, change: None, .. } if document.can_be_closed() => 0,
             State::Foreign => 0,
             _ => return None,
         };

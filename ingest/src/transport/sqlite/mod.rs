@@ -143,16 +143,12 @@ pub fn each_row(
 
 /// The write-ahead log of a file that is named like a database. Most commits change only the log.
 pub fn log_of(path: &Path) -> Option<PathBuf> {
-    if !has_name_of_database(path) {
+    let extension = path.extension()?;
+    if !["db", "sqlite", "sqlite3"].iter().any(|known| extension == *known) {
         return None;
     }
     // SQLite keeps the log beside the file that a link leads to.
     Some(beside(&path.canonicalize().ok()?, "-wal"))
-}
-
-pub fn has_name_of_database(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|own| ["db", "sqlite", "sqlite3"].iter().any(|known| own == *known))
 }
 
 /// The database that a write-ahead log belongs to.

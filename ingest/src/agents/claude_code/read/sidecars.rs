@@ -85,6 +85,10 @@ impl Document for Status {
     fn needs_polling(&self) -> bool {
         self.current.as_ref().is_some_and(|(_, presence)| presence.watched)
     }
+
+    fn can_be_closed(&self) -> bool {
+        self.current.is_none()
+    }
 }
 
 impl Status {
@@ -181,6 +185,10 @@ impl Document for SubagentMeta {
             agent = agent.also(call.as_role(Role::Agent)).under(call);
         }
         out.fact(self.session, agent);
+    }
+
+    fn can_be_closed(&self) -> bool {
+        true
     }
 }
 

@@ -93,6 +93,10 @@ impl Document for Lock {
     fn needs_polling(&self) -> bool {
         self.presence.is_some()
     }
+
+    fn can_be_closed(&self) -> bool {
+        self.presence.is_none()
+    }
 }
 
 impl Lock {

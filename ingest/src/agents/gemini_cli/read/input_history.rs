@@ -22,4 +22,8 @@ impl Document for InputHistory {
     fn read(&mut self, _change: Change, out: &mut Sink<'_>) {
         out.pass_over("Gemini CLI's history of typed input, which its chats repeat");
     }
+
+    fn can_be_closed(&self) -> bool {
+        true
+    }
 }

@@ -173,6 +173,8 @@ fn a_file_whose_reader_was_closed_goes_on_and_its_bad_record_counts_once() {
             followed.step();
         }
         followed.rescan();
+        followed.report_status();
+        assert_eq!(followed.status.followed, MOST_READERS + 1);
         followed.sources.len()
     };
     assert_eq!(open_readers_after_a_scan(), MOST_READERS);

@@ -47,4 +47,8 @@ impl Document for WholeChat {
             }
         }
     }
+
+    fn can_be_closed(&self) -> bool {
+        true
+    }
 }
