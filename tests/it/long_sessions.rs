@@ -244,4 +244,53 @@ fn a_subagent_in_legs_says_so_and_its_screen_comes_to_rest() {
     let jobs = JOBS.get();
     stage.screen(160, 40);
     assert_eq!(JOBS.get(), jobs);
+
+    assert!(screen.contains("← subagent Build it · All built."), "{screen}");
+    let screen = stage.press("gjj").screen(160, 40);
+    assert!(screen.contains("… subagent  goes on after"), "{screen}");
+    let screen = stage.press("fkind:subagent status:completed\n").screen(160, 40);
+    assert_eq!(screen.matches("continued: subagent").count(), 1, "{screen}");
+}
+
+/// A subagent works for a minute after its turn has ended, and another turn comes meanwhile.
+fn with_late_parts(sandbox: &Sandbox) -> Stage {
+    let mut script = Script::old();
+    let launched = json!({"agentId": "worker", "isAsync": true, "status": "async_launched"});
+    script.prompt("Have it done");
+    script.used("Task", json!({"prompt": "Build it", "run_in_background": true}), "launched");
+    script.amend("/toolUseResult", launched).prompt("Build it").by("worker").reply("Started.");
+    script.line("system", json!({"subtype": "turn_duration", "durationMs": 4000}));
+    for step in 0..14 {
+        let call = script.pause(2).asking("Bash", json!({"command": format!("step-{step:02}")}));
+        script.by("worker").result(&call, "ok").by("worker");
+        if step == 5 {
+            script.prompt("Say hello").reply("Hello.");
+        }
+    }
+    stage(script.reply("All built.").by("worker"), sandbox, |_| {})
+}
+
+#[test]
+fn a_late_part_claims_no_outcome_or_time_and_leads_to_its_own_events() {
+    let sandbox = Sandbox::new();
+    let mut stage = with_late_parts(&sandbox);
+    let screen = stage.press("cgjjj").screen(160, 16);
+    assert!(screen.contains("… part of an interaction  work after the turn's end"), "{screen}");
+    assert!(screen.contains("step-11") && !screen.contains("step-00"), "{screen}");
+    let screen = stage.press("fkind:turn <1ms\n").screen(160, 40);
+    assert!(!screen.contains("#1."), "{screen}");
+}
+
+#[test]
+fn a_replay_shows_a_late_part_from_its_first_step() {
+    let sandbox = Sandbox::new();
+    let mut stage = with_late_parts(&sandbox);
+    assert!(stage.screen(160, 60).contains("#1.4"));
+    // From the start to the second part, and on to the second turn.
+    stage.press(" ]]");
+    for keys in ["", "t"] {
+        let screen = stage.press(keys).screen(160, 60);
+        assert!(screen.contains("#1.2") && screen.contains("#2 "), "{screen}");
+        assert!(!screen.contains("#1.3") && !screen.contains("#1.4"), "{screen}");
+    }
 }

@@ -102,9 +102,12 @@ impl Term {
     fn matches(&self, node: NodeRef<'_>, now: Time) -> bool {
         match self {
             Term::Kind(kinds) => kinds.contains(&node.kind()),
+            // Only the last part or leg says how the whole went.
+            Term::Status(_) if node.provenance().goes_on => false,
             Term::Status(statuses) => statuses.contains(&node.status()),
             Term::Tool(names) => names.iter().any(|name| is_call_of(node, name)),
             Term::Agent(names) => names.iter().any(|name| is_work_of(node, name)),
+            Term::Longer(_) | Term::Shorter(_) if node.is_late_root() => false,
             Term::Longer(limit) => node.duration(now).value().is_some_and(|took| took > *limit),
             Term::Shorter(limit) => node.duration(now).value().is_some_and(|took| took < *limit),
             Term::Word(word) => {

@@ -70,7 +70,7 @@ impl LastTurns<'_> {
 
     fn sample(&self, first: usize, loose: &[usize]) -> Sample<'_> {
         let old = &self.old.turns;
-        let mut sample = self.sampler.sample();
+        let mut sample = self.sampler.sample_of_undated();
         sample.add_turns(old, first..old.len());
 
         let mut others = BTreeSet::from_iter(self.as_context((0..first).rev()));

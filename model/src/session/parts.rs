@@ -73,7 +73,8 @@ impl Session {
     }
 
     pub fn start_of_last_turn(&self) -> Option<Time> {
-        self.turns.iter().rfind(|turn| !turn.is_continued()).map(|turn| turn.start())
+        let last = self.turns.len().checked_sub(1)?;
+        Some(self.turns[self.first_part(last)].start())
     }
 
     /// The same session with the parts of each turn joined, as the commands see it.

@@ -30,14 +30,14 @@ pub(super) struct Sample<'a> {
 }
 
 impl<'a> Sampler<'a> {
-    pub fn empty(self) -> Sample<'a> {
+    pub fn empty_sample(self) -> Sample<'a> {
         let (slots, waits) = (FxHashSet::default(), FxHashSet::default());
         Sample { from: self, slots, stretches: Vec::new(), waits }
     }
 
-    /// It begins with what has no time, and so may belong anywhere.
-    pub fn sample(self) -> Sample<'a> {
-        Sample { slots: self.dates.undated().collect(), ..self.empty() }
+    /// What has no time may belong anywhere.
+    pub fn sample_of_undated(self) -> Sample<'a> {
+        Sample { slots: self.dates.undated().collect(), ..self.empty_sample() }
     }
 }
 
@@ -94,7 +94,7 @@ impl Sample<'_> {
     }
 
     /// Its entities, unless one has a parent that is not among them.
-    pub fn without_outside_parents(self) -> Option<Vec<Arc<Entity>>> {
+    pub fn entities_if_self_contained(self) -> Option<Vec<Arc<Entity>>> {
         let own = self.slots.iter().filter_map(|&slot| self.from.store.entity(slot)).count();
         Some(self.with_ancestors()).filter(|entities| entities.len() == own)
     }

@@ -130,9 +130,9 @@ impl Segment {
             size > nodes
         });
         let first = last_break(turns, too_many?)?;
-        let mut sample = Sampler { dates, store, sizes: PartSizes::default() }.empty();
+        let mut sample = Sampler { dates, store, sizes: PartSizes::default() }.empty_sample();
         sample.add_turns(turns, first..turns.len());
-        Some((first, sample.without_outside_parents()?))
+        Some((first, sample.entities_if_self_contained()?))
     }
 
     pub fn is_followed_at(&self, next: Option<Time>) -> bool {

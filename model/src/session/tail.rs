@@ -169,7 +169,7 @@ impl Tail<'_> {
 
     fn sample(&self, plan: &Plan) -> Sample<'_> {
         let parts = self.parts();
-        let mut sample = self.sampler.sample();
+        let mut sample = self.sampler.sample_of_undated();
         sample.add_past(&parts[..plan.first]);
         for run in plan.revisited.chunk_by(|before, after| before + 1 == *after) {
             sample.add_parts(parts, run[0]..run[0] + run.len());

@@ -34,7 +34,7 @@ impl Turn {
         for subagent in self.nodes().filter(|node| node.kind() == Kind::Subagent) {
             let starts = starts_of_later_legs(subagent, sizes, known);
             if starts.first().is_some_and(|&second| can_be_cut(subagent, second)) {
-                tree.get_or_insert_with(|| Rearranged::of(self)).cut(subagent, &starts);
+                tree.get_or_insert_with(|| Rearranged::of(self)).split(subagent, &starts);
             }
         }
         tree.map(Rearranged::into_turn)
@@ -132,7 +132,7 @@ impl Rearranged {
     }
 
     /// Of the legs that begin at `starts`, only those are made that have children here.
-    fn cut(&mut self, subagent: NodeRef<'_>, starts: &[Time]) {
+    fn split(&mut self, subagent: NodeRef<'_>, starts: &[Time]) {
         let mut later = subagent.get().clone();
         // It is about to leave the nodes that say so.
         if subagent.ancestors().any(|above| above.index > 0 && above.outlives_parent()) {

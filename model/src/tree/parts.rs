@@ -141,6 +141,11 @@ impl Turn {
         self.cut() != self.start()
     }
 
+    /// Whether it is a late part at a moment before its first step. It only keeps its place then.
+    pub fn is_yet_to_come(&self) -> bool {
+        self.is_continued() && !self.root().has_children()
+    }
+
     /// `index` must be that of a step, or the one after the last node.
     pub(crate) fn steps_from(&self, index: usize) -> impl Iterator<Item = NodeRef<'_>> {
         self.siblings_within(index..self.nodes().len())
@@ -242,5 +247,17 @@ impl Node {
     /// The latest time at which a change makes a difference to it. A leg ends where the next begins.
     pub(crate) fn reach(&self) -> Time {
         self.end.filter(|_| self.provenance.goes_on).unwrap_or(self.dated())
+    }
+}
+
+impl NodeRef<'_> {
+    /// Whether it is the root of a [late](Turn::is_late) part.
+    pub fn is_late_root(self) -> bool {
+        self.index == 0 && self.turn.is_late()
+    }
+
+    /// Its start, or for the root of a late part that of its work.
+    pub fn began(self) -> Time {
+        if self.index == 0 { self.turn.cut() } else { self.start() }
     }
 }

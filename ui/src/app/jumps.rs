@@ -174,7 +174,7 @@ impl Landmark {
     /// The player goes to a turn's start, but to the end of what went wrong.
     fn stop(self, turn: usize, node: NodeRef<'_>) -> Stop {
         let at = match (self, node.kind()) {
-            (Landmark::Turn, Kind::Turn) => node.start(),
+            (Landmark::Turn, Kind::Turn) => node.began(),
             _ => node.end().unwrap_or(node.start()),
         };
         Stop { place: Place::of(turn, node), at }

@@ -59,6 +59,7 @@ impl Document {
         // An open turn's split changes with the clock, which its row in the tree follows.
         if is_root
             && node.has_children()
+            && !node.is_late_root()
             && let Some(end) = node.end()
         {
             let shares = finding::shares(&node.turn.time_split(end));

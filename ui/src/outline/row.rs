@@ -48,7 +48,10 @@ impl Row {
 impl Bookkeeping {
     /// Whether the node's children take its place.
     pub fn hides(self, node: NodeRef<'_>) -> bool {
-        if self == Bookkeeping::Shown || node.index == 0 || node.is_problem() {
+        if node.index == 0 {
+            return node.turn.is_yet_to_come();
+        }
+        if self == Bookkeeping::Shown || node.is_problem() {
             return false;
         }
         // The row of a subagent, or of a script's call, says all that the execution's would.

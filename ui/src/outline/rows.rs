@@ -113,7 +113,8 @@ impl Rows {
         let is_settled = |child: &NodeRef<'_>| child.kind() == Kind::Wait && !child.is_open();
         let mut children = node.children().filter(has_rows).skip_while(is_settled);
         let only = children.next()?;
-        let is_work = matches!(only.kind(), Kind::Tool | Kind::Subagent);
+        // A leg cannot stand for its call, whose status and time are those of the whole.
+        let is_work = matches!(only.kind(), Kind::Tool | Kind::Subagent) && !only.is_leg();
         (is_work && children.next().is_none()).then_some(only)
     }
 

@@ -169,6 +169,9 @@ fn text_area(pane: Rect) -> Rect {
 fn heading(subject: &Subject, cx: &Context<'_>, area: Rect, buffer: &mut Buffer) {
     let (node, theme) = (subject.node(), cx.theme);
     let (glyph, style) = theme.status(node.status());
+    // A part or a leg that is not the last has no outcome of its own.
+    let has_outcome = !node.provenance().goes_on && !node.is_late_root();
+    let (glyph, style) = if has_outcome { (glyph, style) } else { ("…", theme.muted) };
     let name = match node.kind() {
         Kind::Turn if node.turn.is_part() => "part of an interaction".to_owned(),
         Kind::Turn => "interaction".to_owned(),
@@ -181,12 +184,19 @@ fn heading(subject: &Subject, cx: &Context<'_>, area: Rect, buffer: &mut Buffer)
         Span::styled(name, theme.strong),
         Span::styled(format!("  {}", state(node, cx)), style),
     ];
-    let began = figures::local(node.start(), &cx.settings.zone, "%H:%M:%S");
+    let began = figures::local(node.began(), &cx.settings.zone, "%H:%M:%S");
     paint::put_apart(title.into(), Line::styled(began, theme.muted), area, buffer);
 }
 
 fn state(node: NodeRef<'_>, cx: &Context<'_>) -> String {
-    let word = if node.human_prompt().is_some() { node.answer() } else { node.status().name() };
+    if node.is_late_root() {
+        return "work after the turn's end".to_owned();
+    }
+    let word = match node.human_prompt() {
+        Some(_) => node.answer(),
+        None if node.provenance().goes_on => "goes on",
+        None => node.status().name(),
+    };
     let duration = node.duration(cx.now);
     if !duration.is_known() {
         return word.to_owned();

@@ -77,7 +77,7 @@ impl EventsPane {
         let is_chosen =
             |moment: &&Moment| stream.get(**moment).map(|(_, event)| event.kind) == self.chosen;
         let own = own.iter().find(is_chosen).or(own.first()).copied();
-        own.or_else(|| stream.before(Moment::after(node.start()), 1).pop())
+        own.or_else(|| stream.before(Moment::after(node.began()), 1).pop())
     }
 
     pub fn update(&mut self, cursor: Option<Place>, focused: bool, cx: &Context<'_>, area: Rect) {
@@ -136,7 +136,7 @@ impl EventsPane {
                 Words::of_label(&label::node(node, session), node, cx.theme)
             }
             (Kind::Tool | Kind::Other | Kind::Subagent, _) | (Kind::Request, EventKind::Ended) => {
-                Words::of(node, self.gists.get(node), session, cx)
+                Words::of_whole(node, self.gists.get(node), session, cx)
             }
             _ => {
                 let mut label = label::event(node, event, session);

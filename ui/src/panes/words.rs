@@ -86,6 +86,25 @@ impl Words {
         session: &Session,
         cx: &Context<'_>,
     ) -> Words {
+        let mut words = Words::of_whole(node, gist, session, cx);
+        if node.is_later_leg() {
+            words.lead.push(Span::styled("continued: ", cx.theme.muted));
+        } else if node.is_leg() {
+            words.note("first part".to_owned(), cx.theme.muted, cx.theme);
+        }
+        if node.is_leg() {
+            words.add_totals(node, cx.theme);
+        }
+        words
+    }
+
+    /// A leg speaks for its whole subagent here, so its own figures are left out.
+    pub fn of_whole(
+        node: NodeRef<'_>,
+        gist: Option<&Gist>,
+        session: &Session,
+        cx: &Context<'_>,
+    ) -> Words {
         // Whoever is asked about a call must see all of its command, and not what is said of it.
         let is_asked_about = node.kind() == Kind::Tool && node.status() == Status::Waiting;
         let mut label = if is_asked_about {
@@ -113,7 +132,7 @@ impl Words {
         }
         match node.kind() {
             Kind::Tool => words.add_call(node, cx),
-            Kind::Subagent => words.add_subagent(node, cx.theme),
+            Kind::Subagent if !node.is_leg() => words.add_totals(node, cx.theme),
             _ => {}
         }
         words
@@ -239,12 +258,7 @@ impl Words {
         }
     }
 
-    fn add_subagent(&mut self, subagent: NodeRef<'_>, theme: &Theme) {
-        if subagent.is_later_leg() {
-            self.lead.push(Span::styled("continued: ", theme.muted));
-        } else if subagent.is_leg() {
-            self.note("first part".to_owned(), theme.muted, theme);
-        }
+    fn add_totals(&mut self, subagent: NodeRef<'_>, theme: &Theme) {
         let Some(totals) = subagent.subagent_totals() else { return };
         if totals.failed_calls > 0 {
             self.note(format!("✗ {}", totals.failed_calls), theme.error, theme);

@@ -46,15 +46,13 @@ pub fn first(session: &Session) -> Option<Place> {
 }
 
 pub fn last(session: &Session) -> Option<Place> {
-    Some(last_in_turn(session.turns.len().checked_sub(1)?, session))
+    last_before(session.turns.len(), session)
 }
 
 pub fn neighbour(from: Place, direction: Direction, session: &Session) -> Option<Place> {
     let turn = &session.turns[from.turn];
     match direction {
-        Direction::Backward if from.node == 0 => {
-            Some(last_in_turn(from.turn.checked_sub(1)?, session))
-        }
+        Direction::Backward if from.node == 0 => last_before(from.turn, session),
         Direction::Backward => Some(Place::of(from.turn, at_or_before(turn.node(from.node - 1)))),
         Direction::Forward => {
             let node = turn.node(from.node);
@@ -62,15 +60,21 @@ pub fn neighbour(from: Place, direction: Direction, session: &Session) -> Option
             let mut later = (next..turn.nodes().len()).map(|index| turn.node(index));
             match later.find(|node| Entry::of(*node).is_some()) {
                 Some(entry) => Some(Place::of(from.turn, entry)),
-                None => Some(Place::of(from.turn + 1, session.turns.get(from.turn + 1)?.root())),
+                None => first_after(from.turn, session),
             }
         }
     }
 }
 
-fn last_in_turn(number: usize, session: &Session) -> Place {
-    let turn = &session.turns[number];
-    Place::of(number, at_or_before(turn.node(turn.nodes().len() - 1)))
+fn first_after(turn: usize, session: &Session) -> Option<Place> {
+    let next = (turn + 1..session.turns.len()).find(|&it| !session.turns[it].is_yet_to_come())?;
+    Some(Place::of(next, session.turns[next].root()))
+}
+
+fn last_before(turn: usize, session: &Session) -> Option<Place> {
+    let previous = (0..turn).rfind(|&it| !session.turns[it].is_yet_to_come())?;
+    let turn = &session.turns[previous];
+    Some(Place::of(previous, at_or_before(turn.node(turn.nodes().len() - 1))))
 }
 
 fn at_or_before(mut node: NodeRef<'_>) -> NodeRef<'_> {

@@ -111,7 +111,7 @@ impl Rows<'_> {
         let root = turn.root();
         let mut left = format!("#{} ", self.session.turn_number(number));
         if !root.provenance().is_untimed {
-            left += &figures::local(turn.start(), &cx.settings.zone, "%b %-d %H:%M ");
+            left += &figures::local(root.began(), &cx.settings.zone, "%b %-d %H:%M ");
         }
         let mut parts = Vec::new();
         if self.session.is_abandoned(number) {

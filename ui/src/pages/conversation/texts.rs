@@ -100,7 +100,9 @@ fn lay_out(node: NodeRef<'_>, width: usize, theme: Theme, bodies: &dyn BodyStore
     while document.lines.last().is_some_and(|line| line.width() == 0) {
         document.lines.pop();
     }
-    if node.provenance().is_continued {
+    if node.is_late_root() {
+        document.plain("Work goes on after the turn's end.", theme.muted);
+    } else if node.provenance().is_continued {
         document.plain("The turn goes on.", theme.muted);
     } else if document.lines.is_empty() && node.kind() == Kind::Turn {
         let name = if node.name().is_empty() { "No prompt was seen." } else { node.name() };

@@ -41,7 +41,7 @@ impl RowLines<'_> {
         let took = match (row.shape, node.series()) {
             (Shape::Idle, _) => return Line::default(),
             (Shape::Series, Some(series)) => series_duration(series),
-            _ if node.index == 0 && node.turn.is_late() => return Line::default(),
+            _ if node.is_late_root() => return Line::default(),
             _ if node.is_open() => {
                 let clock = figures::marked(node.duration(self.cx.now), figures::clock);
                 return Line::styled(clock, theme.status(node.status()).1);
@@ -74,7 +74,7 @@ impl RowLines<'_> {
 
     /// `#12 14:03`, with the day if that is not the one of the turn before.
     pub fn number_and_time(&self, turn: usize) -> String {
-        let start = self.session.turns[turn].start();
+        let start = self.session.turns[turn].root().began();
         let mut parts = Vec::new();
         // Turns that were dropped from memory would have to be counted too.
         if !self.session.has_dropped_turns() {
@@ -148,8 +148,8 @@ impl RowLines<'_> {
     fn new_day(&self, turn: usize) -> Option<String> {
         let turns = &self.session.turns;
         let other = turn.checked_sub(1).unwrap_or(turns.len() - 1);
-        let day = self.local(turns[turn].start(), DAY);
-        (day != self.local(turns[other].start(), DAY)).then_some(day)
+        let day = self.local(turns[turn].root().began(), DAY);
+        (day != self.local(turns[other].root().began(), DAY)).then_some(day)
     }
 
     fn local(&self, time: Time, format: &str) -> String {
