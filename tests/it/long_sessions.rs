@@ -275,7 +275,7 @@ fn a_late_part_claims_no_outcome_or_time_and_leads_to_its_own_events() {
     let sandbox = Sandbox::new();
     let mut stage = with_late_parts(&sandbox);
     let screen = stage.press("cgjjj").screen(160, 16);
-    assert!(screen.contains("… part of an interaction  work after the turn's end"), "{screen}");
+    assert!(screen.contains("… part of an interaction  after its end"), "{screen}");
     assert!(screen.contains("step-11") && !screen.contains("step-00"), "{screen}");
     let screen = stage.press("fkind:turn <1ms\n").screen(160, 40);
     assert!(!screen.contains("#1."), "{screen}");

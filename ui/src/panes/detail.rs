@@ -190,7 +190,7 @@ fn heading(subject: &Subject, cx: &Context<'_>, area: Rect, buffer: &mut Buffer)
 
 fn state(node: NodeRef<'_>, cx: &Context<'_>) -> String {
     if node.is_late_root() {
-        return "work after the turn's end".to_owned();
+        return "after its end".to_owned();
     }
     let word = match node.human_prompt() {
         Some(_) => node.answer(),
