@@ -159,6 +159,17 @@ fn a_command_is_found_behind_what_runs_it() {
 }
 
 #[test]
+fn a_redirect_between_its_words_does_not_hide_a_command_in_unclear_text() {
+    let stopped = [
+        "echo 'rm 2>&1 x' | sh",
+        "echo 'rm &>/dev/null x' | sh",
+        "echo 'rm >> log x < in' | sh",
+        "rm 2>log x; if",
+    ];
+    check_commands("Bash:rm x", &stopped, &["echo 'rm y 2>&1' | sh"]);
+}
+
+#[test]
 fn an_unclear_command_is_stopped_if_it_has_the_words() {
     let deep = format!("{}rm x{}", "echo $(".repeat(2000), ")".repeat(2000));
     let wrapped = format!("{}rm x", "eval sudo -E ".repeat(2000));

@@ -1,7 +1,10 @@
 //! The commands that a shell script runs, as far as its text tells.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
 use std::time::Instant;
 
+use regex::Regex;
 use tree_sitter::Node;
 
 use super::syntax::{TIME_LIMIT, syntax_tree, text, unquoted, words};
@@ -100,6 +103,7 @@ impl Script {
     fn finish(mut self, source: &str) -> Script {
         if self.is_unclear {
             self.unclear_lines = bare_lines(source);
+            self.unclear_lines.extend(bare_lines(&without_redirects(source)));
             self.unclear_lines.extend(source.lines().map(|line| line.trim().to_owned()));
         }
         self
@@ -321,6 +325,14 @@ fn has_broken_word(source: &str) -> bool {
         source[..at].ends_with(char::is_alphanumeric)
             && source[at + found.len()..].starts_with(char::is_alphanumeric)
     })
+}
+
+/// One can stand between any two words of a command.
+fn without_redirects(source: &str) -> Cow<'_, str> {
+    static REDIRECT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?-u:\b[0-9]+|&)?[<>]+[&|]? *[^ \t\n;&|()<>]+").expect("it is a valid pattern")
+    });
+    REDIRECT.replace_all(source, " ")
 }
 
 /// The text between the shell's separators, with no quotes or brackets, and one space between
