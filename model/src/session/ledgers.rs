@@ -15,9 +15,8 @@ use crate::tree::Prices;
 
 #[derive(Default)]
 pub(super) struct Ledgers {
-    all: Vec<Ledger>,
-    /// Indexes in `all` that can be used again.
-    free: Vec<usize>,
+    /// Boxed, since the table keeps the size that a burst of small sessions gave it.
+    all: FxHashMap<LedgerId, Box<Ledger>>,
     created: u64,
     by_key: FxHashMap<Key, LedgerId>,
     /// For each globally unique request, a key of the session in which it counts.
@@ -31,11 +30,8 @@ pub(super) struct Ledgers {
 
 /// Ids follow the order in which sessions were first seen. A merge leaves one of its two ledgers
 /// empty, so only a key is sure to lead to a session later.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct LedgerId {
-    number: u64,
-    index: usize,
-}
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct LedgerId(u64);
 
 impl Ledgers {
     pub fn find(&self, key: Key) -> Option<LedgerId> {
@@ -44,14 +40,10 @@ impl Ledgers {
 
     /// A ledger with no key yet.
     pub fn create(&mut self) -> LedgerId {
-        let ledger = Ledger::new(self.prices.clone());
         self.created += 1;
-        if let Some(index) = self.free.pop() {
-            self.all[index] = ledger;
-            return LedgerId { number: self.created, index };
-        }
-        self.all.push(ledger);
-        LedgerId { number: self.created, index: self.all.len() - 1 }
+        let id = LedgerId(self.created);
+        self.all.insert(id, Box::new(Ledger::new(self.prices.clone())));
+        id
     }
 
     /// Each that has a key, once.
@@ -63,7 +55,7 @@ impl Ledgers {
     pub fn forget(&mut self, keys: &[Key]) {
         for &key in keys {
             let Some(id) = self.find(key) else { continue };
-            for key in std::mem::take(&mut self.all[id.index]).keys() {
+            for key in std::mem::take(self.get_mut(id)).keys() {
                 self.by_key.remove(&key);
             }
             self.change(id);
@@ -97,7 +89,7 @@ impl Ledgers {
     pub fn free_if_empty(&mut self, id: LedgerId) -> bool {
         let is_empty = self[id].keys().next().is_none();
         if is_empty {
-            self.free.push(id.index);
+            self.all.remove(&id);
         }
         is_empty
     }
@@ -110,7 +102,7 @@ impl Ledgers {
 
     /// The way to change a ledger, so that its view is made again.
     pub fn change(&mut self, id: LedgerId) -> &mut Ledger {
-        let ledger = &mut self.all[id.index];
+        let ledger = self.all.get_mut(&id).expect("no id outlasts its ledger");
         if !ledger.has_changed {
             ledger.has_changed = true;
             self.unsettled.insert(id);
@@ -150,7 +142,7 @@ impl Ledgers {
     /// show, so its view goes.
     pub fn merge(&mut self, a: LedgerId, b: LedgerId) {
         let (smaller, larger) = if self[a].size() <= self[b].size() { (a, b) } else { (b, a) };
-        let absorbed = std::mem::take(&mut self.all[smaller.index]);
+        let absorbed = std::mem::take(self.get_mut(smaller));
         self.change(smaller);
         for key in absorbed.keys() {
             self.by_key.insert(key, larger);
@@ -159,14 +151,14 @@ impl Ledgers {
     }
 
     pub fn set_prices(&mut self, prices: Prices) {
-        for ledger in &mut self.all {
+        for ledger in self.all.values_mut() {
             ledger.set_prices(prices.clone());
         }
         self.prices = prices;
     }
 
     pub fn shelve(&mut self, id: LedgerId, shelving: &mut Shelving<'_>) {
-        if self.all[id.index].shelve(shelving) {
+        if self.get_mut(id).shelve(shelving) {
             self.change(id);
         }
     }
@@ -181,7 +173,11 @@ impl Ledgers {
 
     /// None when nothing has changed since the last view.
     pub fn view(&mut self, id: LedgerId, outlook: Outlook<'_>) -> Option<Session> {
-        self.all[id.index].view(outlook)
+        self.get_mut(id).view(outlook)
+    }
+
+    fn get_mut(&mut self, id: LedgerId) -> &mut Ledger {
+        self.all.get_mut(&id).expect("no id outlasts its ledger")
     }
 }
 
@@ -189,6 +185,6 @@ impl Index<LedgerId> for Ledgers {
     type Output = Ledger;
 
     fn index(&self, id: LedgerId) -> &Ledger {
-        &self.all[id.index]
+        &self.all[&id]
     }
 }
