@@ -1,7 +1,7 @@
 //! Times the real program through each interface, on a usual input and on one ten times as large.
 //!
 //! `cargo bench --bench wide [-- WORD]` runs the cases whose name has WORD, or with `soak` the
-//! ten-minute soak. It prints a table, and not divan's statistics, because each case also has a
+//! twenty-minute soak. It prints a table, and not divan's statistics, because each case also has a
 //! size and a peak memory that must not grow faster than that size. Linux only.
 
 // The tests' helpers are shared, and a failed set-up should simply stop the run.
@@ -21,11 +21,13 @@ mod soak;
 mod stores;
 #[path = "../../tests/it/terminal.rs"]
 mod terminal;
+mod updates;
 mod viewer;
 #[path = "../../tests/it/wire.rs"]
 mod wire;
 
 use measure::Figures;
+use updates::Caller;
 
 const REPEATS: usize = 3;
 
@@ -42,6 +44,10 @@ const CASES: &[Case] = &[
     ("subagents, N deep", 50, network::nested_subagents),
     ("one trace, N requests, root last", 100_000, network::one_trace),
     ("one turn, N calls", 10_000, viewer::long_turn),
+    ("a new call, in one turn of N", 50_000, |calls| updates::new_call(calls, Caller::MainAgent)),
+    ("a new call, in one subagent of N", 50_000, |calls| {
+        updates::new_call(calls, Caller::Subagent)
+    }),
     ("N live sessions", 200, viewer::live_sessions),
     ("newest of N sessions", 25_000, history::newest),
     ("board, N sessions", 25_000, history::board),
