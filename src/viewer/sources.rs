@@ -14,7 +14,7 @@ use spanwatch_ingest::transport::files::Follower;
 use spanwatch_ingest::transport::stream::read_stream;
 use spanwatch_model::Key;
 use spanwatch_model::insight::Archived;
-use spanwatch_store::{Arguments, Engine, History, Options, Pipe};
+use spanwatch_store::{Arguments, Engine, History, Options, Pipe, follow_session};
 
 use crate::cli::NetworkArgs;
 use crate::control::Keeper;
@@ -63,9 +63,7 @@ impl Sources {
         let arguments = inputs.arguments()?;
         let mut named = Vec::new();
         for Archived { digest, whereabouts } in arguments.find_sessions(options)? {
-            let files = whereabouts.files.iter().map(|file| file.to_path_buf()).collect();
-            let inlet = inlet.only_with_later_parts(&whereabouts.addresses);
-            named.push((digest.key(), Follower::start(files, Vec::new(), inlet)));
+            named.push((digest.key(), follow_session(&whereabouts, options, &inlet)));
         }
         let Arguments { pipes, sessions, files, .. } = arguments;
         let attached = sessions.iter().map(|session| session.follow(&inlet)).collect();

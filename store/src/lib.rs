@@ -26,3 +26,4 @@ pub use engine::{Change, Engine};
 pub use error::Error;
 pub use history::{History, Progress, Survey};
 pub use options::Options;
+pub use recall::follow_session;

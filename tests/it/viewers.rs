@@ -1,5 +1,6 @@
 //! Several viewers and a recorder at once, and what is left when they end.
 
+mod by_id;
 mod ports;
 mod prompts;
 mod recorder;

@@ -1,17 +1,26 @@
 //! The addresses of one session, as more of them turn out to be its own.
 
+use std::path::Path;
+use std::sync::Arc;
+
 use rustc_hash::{FxHashMap, FxHashSet};
+use spanwatch_model::insight::Whereabouts;
 use spanwatch_model::{Batch, Key, Observation};
 
+#[derive(Default)]
 pub struct Family {
     members: FxHashSet<Key>,
     /// The joins among other addresses, in both directions. A subagent's subagent can come first.
     others: FxHashMap<Key, Vec<Key>>,
+    /// The files that have spoken of each other address.
+    left_out: FxHashMap<Key, Vec<Arc<Path>>>,
+    /// What was left out of addresses that have joined since.
+    missed: Vec<Whereabouts>,
 }
 
 impl Family {
     pub fn new(addresses: &[Key]) -> Family {
-        Family { members: addresses.iter().copied().collect(), others: FxHashMap::default() }
+        Family { members: addresses.iter().copied().collect(), ..Family::default() }
     }
 
     pub fn has(&self, address: Key) -> bool {
@@ -27,6 +36,22 @@ impl Family {
         }
     }
 
+    pub fn note_others(&mut self, batch: &Batch, file: &Arc<Path>) {
+        for (address, seen) in batch {
+            let home = seen.home(*address);
+            if !self.has(home) {
+                let files = self.left_out.entry(home).or_default();
+                if !files.contains(file) {
+                    files.push(file.clone());
+                }
+            }
+        }
+    }
+
+    pub fn take_missed(&mut self) -> Whereabouts {
+        std::mem::take(&mut self.missed).iter().collect()
+    }
+
     fn join(&mut self, from: Key, to: Key) {
         if !self.has(from) {
             let joined = self.others.entry(from).or_default();
@@ -39,6 +64,9 @@ impl Family {
         while let Some(address) = new.pop() {
             self.members.insert(address);
             new.extend(self.others.remove(&address).unwrap_or_default());
+            if let Some(files) = self.left_out.remove(&address) {
+                self.missed.push(Whereabouts { files, addresses: [address].into() });
+            }
         }
     }
 }

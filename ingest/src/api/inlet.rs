@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use spanwatch_model::insight::Whereabouts;
 use spanwatch_model::{Batch, EvalRun, Key, Time};
 
 use super::delivery::{Age, Delivery};
@@ -101,17 +102,28 @@ impl Inlet {
     }
 
     /// The same for a session that may go on. What joins it later, such as a new subagent's thread,
-    /// is passed on too.
-    pub fn only_with_later_parts(&self, addresses: &[Key]) -> Inlet {
+    /// is passed on too. If some of that came before the join, `read_again` is told where it lies.
+    pub fn only_with_later_parts(
+        &self,
+        addresses: &[Key],
+        read_again: impl Fn(&Whereabouts) + Send + Sync + 'static,
+    ) -> Inlet {
         let family = Mutex::new(Family::new(addresses));
         let pass_on = self.deliver.clone();
         self.delivering_to(move |mut delivery: Delivery| {
             if let Delivery::Reading(reading) = &mut delivery {
                 let mut family = lock(&family);
                 family.note_joins(&reading.batch);
+                if let Some(file) = &reading.file {
+                    family.note_others(&reading.batch, file);
+                }
                 retain_wanted(&mut reading.batch, |key| family.has(key));
             }
             pass_on(delivery);
+            let missed = lock(&family).take_missed();
+            if !missed.files.is_empty() {
+                read_again(&missed);
+            }
         })
     }
 

@@ -9,13 +9,14 @@ use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 use spanwatch_ingest::api::{Delivery, Inlet};
-use spanwatch_ingest::storage::{is_unnamed, lock};
-use spanwatch_ingest::transport::files::{Order, Version, list_files, read_counted};
+use spanwatch_ingest::storage::{is_unnamed, journal, lock};
+use spanwatch_ingest::transport::files::{Follower, Order, Version, list_files, read_counted};
 use spanwatch_model::Key;
 use spanwatch_model::insight::Whereabouts;
 
 pub use self::directory::{Absence, Directory};
 pub use self::origins::Origins;
+use crate::options::Options;
 
 /// Fewer bytes than this load too fast for a progress figure.
 const WORTH_PROGRESS: u64 = 1 << 20;
@@ -81,6 +82,21 @@ impl Recall {
         let large = under_way.recalls.values().find(|it| it.bytes_in_all > WORTH_PROGRESS)?;
         Some((large.bytes_read, large.bytes_in_all))
     }
+}
+
+/// Follows the files of one session, and leaves out the other sessions in them.
+pub fn follow_session(whereabouts: &Whereabouts, options: &Options, inlet: &Inlet) -> Follower {
+    let whole = inlet.clone();
+    // On the follower's thread, so that joins that come quickly share one reading.
+    let read_again = move |missed: &Whereabouts| read(missed, Order::StartFirst, &whole, |_, _| {});
+    let inlet = inlet.only_with_later_parts(&whereabouts.addresses, read_again);
+    let files = whereabouts.files.iter().map(|file| file.to_path_buf()).collect();
+    let mut homes = Vec::new();
+    // It goes on in a new segment when one is full, or when another process takes the ports.
+    if whereabouts.files.iter().any(|file| journal::is_segment(file)) {
+        homes.extend(options.journal_to_follow());
+    }
+    Follower::start(files, homes, inlet)
 }
 
 /// Reads the newest file first, and then those that the readers ask for. What was skipped in them
