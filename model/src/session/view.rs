@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::numbering::Numbering;
 use crate::derive::Liveness;
 use crate::fact::{
-    About, Activity, Author, Channel, Channels, Cost, Counted, Fact, Field, Key, Kind, Report,
+    About, Activity, Author, Channel, Channels, Counted, Fact, Field, Key, Kind, Report,
     SessionGap, Time,
 };
 use crate::tree::{Latest, NodeRef, Prices, Rollup, Status, Totals, Turn, Unpriced};
@@ -231,8 +231,11 @@ impl Session {
         let mut sums = [None::<Totals>; Channel::ALL.len()];
         for report in self.reports.values() {
             let sum = sums[report.channel as usize].get_or_insert_default();
-            sum.tokens = sum.tokens + report.usage.tokens;
-            sum.cost = Cost::sum(sum.cost, report.usage.own_cost());
+            *sum += &Totals::spent(&report.usage, None);
+            // Metrics count tokens and cost apart.
+            if report.channel == Channel::Metrics && sum.cost.is_some() {
+                sum.unpriced = 0;
+            }
             if let Some(requests) = report.llm_requests {
                 sum.llm_requests = sum.llm_requests.saturating_add(requests);
                 sum.counted.insert(Counted::REQUESTS);
@@ -294,12 +297,13 @@ fn raise_to_report(totals: &mut Totals, reported: &Totals) {
         }
     }
 
-    let replaces_estimate = reported.cost.is_some() && covers_all && totals.estimated > 0;
+    let is_priced = reported.cost.is_some() && reported.unpriced == 0;
+    let replaces_estimate = is_priced && covers_all && totals.estimated > 0;
     if reported.cost > totals.cost || replaces_estimate {
         totals.cost = reported.cost;
-        totals.unpriced = 0;
+        totals.unpriced = reported.unpriced;
         totals.estimated = 0;
-    } else if has_more && reported.cost.is_none() && totals.estimated > 0 {
+    } else if has_more && reported.unpriced > 0 && (totals.estimated > 0 || totals.cost.is_none()) {
         // Tokens that belong to no request have no model to price them by.
         totals.unpriced = totals.unpriced.max(1);
     }

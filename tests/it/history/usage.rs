@@ -92,3 +92,40 @@ fn an_empty_or_reversed_period_is_said() {
     let reversed = sandbox.run(["usage", "--since", "2025-07-01", "--until", "2025-06-01"]);
     assert!(!reversed.status.success() && stderr(&reversed).contains("is after --until"));
 }
+
+#[test]
+fn a_total_is_a_lower_bound_if_a_run_reports_tokens_and_no_cost() {
+    let result = |session: &str, run: u64, so_far: u64| {
+        let model = json!({"inputTokens": so_far, "outputTokens": so_far, "costUSD": so_far});
+        json!({
+            "type": "result", "subtype": "success", "session_id": session, "uuid": so_far.to_string(),
+            "usage": {"input_tokens": run, "output_tokens": run}, "modelUsage": {"claude-x": model},
+        })
+    };
+    let codex = [
+        json!({"type": "thread.started", "thread_id": "thread"}),
+        json!({"type": "turn.started"}),
+        json!({"type": "turn.completed", "usage": {"input_tokens": 100, "output_tokens": 10}}),
+    ];
+    // What the first run of a resumed session cost cannot be told from what came before it.
+    let resumed = [result("resumed", 1, 5), result("resumed", 2, 7)];
+    let fresh = [result("fresh", 1, 1), result("fresh", 2, 3)];
+
+    let sandbox = Sandbox::new();
+    let save = |name: &str, lines: &[Value]| {
+        sandbox.write(name, &String::from_iter(lines.iter().map(|line| format!("{line}\n"))))
+    };
+    let (codex, resumed) = (save("codex.jsonl", &codex), save("resumed.jsonl", &resumed));
+    let fresh = save("fresh.jsonl", &fresh);
+    for (paths, cost, standing) in [
+        (vec![fresh.clone()], 3.0, "measured"),
+        (vec![fresh, codex], 3.0, "at_least"),
+        (vec![resumed], 2.0, "at_least"),
+    ] {
+        for command in ["usage", "summary"] {
+            let totals = &sandbox.json(&[command, "--json"], &paths)["totals"];
+            assert_eq!(totals["cost_usd"], cost, "{command} {paths:?}");
+            assert_eq!(totals["cost_standing"], standing, "{command} {paths:?}");
+        }
+    }
+}
