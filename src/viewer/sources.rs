@@ -8,7 +8,7 @@ use std::thread::JoinHandle;
 
 use anyhow::{Result, bail};
 use spanwatch_ingest::api::route::Route;
-use spanwatch_ingest::api::{Age, Inlet};
+use spanwatch_ingest::api::{Age, Inlet, now};
 use spanwatch_ingest::formats::statuses::StatusLog;
 use spanwatch_ingest::transport::files::Follower;
 use spanwatch_ingest::transport::stream::read_stream;
@@ -62,8 +62,9 @@ impl Sources {
         let follows_homes = inputs.is_everything();
         let arguments = inputs.arguments()?;
         let mut named = Vec::new();
+        let found = now();
         for Archived { digest, whereabouts } in arguments.find_sessions(options)? {
-            named.push((digest.key(), follow_session(&whereabouts, options, &inlet)));
+            named.push((digest.key(), follow_session(&whereabouts, found, options, &inlet)));
         }
         let Arguments { pipes, sessions, files, .. } = arguments;
         let attached = sessions.iter().map(|session| session.follow(&inlet)).collect();

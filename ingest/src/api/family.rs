@@ -10,6 +10,8 @@ use spanwatch_model::{Batch, Key, Observation};
 #[derive(Default)]
 pub struct Family {
     members: FxHashSet<Key>,
+    /// The files that have spoken of a member.
+    files: FxHashSet<Arc<Path>>,
     /// The joins among other addresses, in both directions. A subagent's subagent can come first.
     others: FxHashMap<Key, Vec<Key>>,
     /// The files that have spoken of each other address.
@@ -19,8 +21,16 @@ pub struct Family {
 }
 
 impl Family {
-    pub fn new(addresses: &[Key]) -> Family {
-        Family { members: addresses.iter().copied().collect(), ..Family::default() }
+    pub fn new(session: &Whereabouts) -> Family {
+        Family {
+            members: session.addresses.iter().copied().collect(),
+            files: session.files.iter().cloned().collect(),
+            ..Family::default()
+        }
+    }
+
+    pub fn is_in(&self, file: &Path) -> bool {
+        self.files.contains(file)
     }
 
     pub fn has(&self, address: Key) -> bool {
@@ -36,15 +46,21 @@ impl Family {
         }
     }
 
-    pub fn note_others(&mut self, batch: &Batch, file: &Arc<Path>) {
+    pub fn note_file(&mut self, batch: &Batch, file: &Arc<Path>) {
+        let mut has_member = false;
         for (address, seen) in batch {
             let home = seen.home(*address);
-            if !self.has(home) {
-                let files = self.left_out.entry(home).or_default();
-                if !files.contains(file) {
-                    files.push(file.clone());
-                }
+            if self.has(home) {
+                has_member = true;
+                continue;
             }
+            let files = self.left_out.entry(home).or_default();
+            if !files.contains(file) {
+                files.push(file.clone());
+            }
+        }
+        if has_member {
+            self.files.insert(file.clone());
         }
     }
 
@@ -82,7 +98,8 @@ mod tests {
         let key = |name: &str| Key::new(Role::Session, name);
         let joins = [("grandchild", "child"), ("stranger", "friend"), ("child", "own")];
         let batch = joins.map(|(from, to)| (key(from), Observation::SameSession(key(to))));
-        let mut family = Family::new(&[key("own")]);
+        let mut family =
+            Family::new(&Whereabouts { files: Vec::new(), addresses: [key("own")].into() });
         family.note_joins(&batch.into());
         assert!(family.has(key("child")) && family.has(key("grandchild")));
         assert!(!family.has(key("stranger")));

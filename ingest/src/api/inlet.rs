@@ -105,17 +105,20 @@ impl Inlet {
     /// is passed on too. If some of that came before the join, `read_again` is told where it lies.
     pub fn only_with_later_parts(
         &self,
-        addresses: &[Key],
+        session: &Whereabouts,
         read_again: impl Fn(&Whereabouts) + Send + Sync + 'static,
     ) -> Inlet {
-        let family = Mutex::new(Family::new(addresses));
+        let family = Mutex::new(Family::new(session));
         let pass_on = self.deliver.clone();
         self.delivering_to(move |mut delivery: Delivery| {
             if let Delivery::Reading(reading) = &mut delivery {
                 let mut family = lock(&family);
                 family.note_joins(&reading.batch);
                 if let Some(file) = &reading.file {
-                    family.note_others(&reading.batch, file);
+                    family.note_file(&reading.batch, file);
+                    if !family.is_in(file) {
+                        reading.skipped.clear();
+                    }
                 }
                 retain_wanted(&mut reading.batch, |key| family.has(key));
             }

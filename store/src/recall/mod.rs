@@ -9,10 +9,12 @@ use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 use spanwatch_ingest::api::{Delivery, Inlet};
-use spanwatch_ingest::storage::{is_unnamed, journal, lock};
-use spanwatch_ingest::transport::files::{Follower, Order, Version, list_files, read_counted};
-use spanwatch_model::Key;
+use spanwatch_ingest::storage::{is_unnamed, lock};
+use spanwatch_ingest::transport::files::{
+    Backlog, Follower, Order, Version, list_files, read_counted,
+};
 use spanwatch_model::insight::Whereabouts;
+use spanwatch_model::{Key, Time};
 
 pub use self::directory::{Absence, Directory};
 pub use self::origins::Origins;
@@ -84,19 +86,20 @@ impl Recall {
     }
 }
 
-/// Follows the files of one session, and leaves out the other sessions in them.
-pub fn follow_session(whereabouts: &Whereabouts, options: &Options, inlet: &Inlet) -> Follower {
+/// Follows one session, and leaves out all others. It can go on in any file that is written after
+/// its whereabouts were `found`: a new segment, a subagent's file, or the status of a resume.
+pub fn follow_session(
+    whereabouts: &Whereabouts,
+    found: Time,
+    options: &Options,
+    inlet: &Inlet,
+) -> Follower {
     let whole = inlet.clone();
     // On the follower's thread, so that joins that come quickly share one reading.
     let read_again = move |missed: &Whereabouts| read(missed, Order::StartFirst, &whole, |_, _| {});
-    let inlet = inlet.only_with_later_parts(&whereabouts.addresses, read_again);
+    let inlet = inlet.only_with_later_parts(whereabouts, read_again);
     let files = whereabouts.files.iter().map(|file| file.to_path_buf()).collect();
-    let mut homes = Vec::new();
-    // It goes on in a new segment when one is full, or when another process takes the ports.
-    if whereabouts.files.iter().any(|file| journal::is_segment(file)) {
-        homes.extend(options.journal_to_follow());
-    }
-    Follower::start(files, homes, inlet)
+    Follower::with_backlog(files, options.homes_to_follow(), Backlog::WrittenSince(found), inlet)
 }
 
 /// Reads the newest file first, and then those that the readers ask for. What was skipped in them

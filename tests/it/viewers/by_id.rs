@@ -1,6 +1,7 @@
 //! A viewer of one session, which was named by its id, beside the process that receives it.
 
 use super::*;
+use crate::script::{Script, append};
 
 const LISTEN: &str = "127.0.0.1:0";
 
@@ -44,4 +45,35 @@ fn it_goes_on_in_a_new_segment() {
     assert_eq!(chat(second.port(), 3, "medlar", "the second question"), 200);
     let screen = viewer.wait_for("the second question");
     assert!(!screen.contains("unrelated") && !screen.contains("sloe"), "{screen}");
+}
+
+#[test]
+fn it_gets_a_kind_of_source_that_it_did_not_have_and_no_strangers_damage() {
+    let (sandbox, mut script) = (Sandbox::new(), Script::recent());
+    script.prompt("tidy up").call("toolu_rm", "rm old.log").save_in(&sandbox);
+    let viewer = Terminal::start(&sandbox, [SESSION]);
+    viewer.wait_for("rm old.log");
+
+    let strangers = Script::recent().prompt("unrelated").take().replace(SESSION, "stranger");
+    let path = script.path_in(&sandbox).with_file_name("stranger.jsonl");
+    append(&path, format!("{strangers}not a record\n"));
+    set_status(&sandbox, "waiting", script.clock);
+    viewer.wait_for("WAITING FOR YOU");
+
+    let _service = Service::start(&sandbox, LISTEN);
+    call(&sandbox, "echo hooked").reply();
+    let screen = viewer.wait_for("echo hooked");
+    assert!(!screen.contains("unrelated") && !screen.contains("skipped"), "{screen}");
+}
+
+#[test]
+fn it_gets_a_transcript_that_is_written_later() {
+    let sandbox = Sandbox::new();
+    let _service = Service::start(&sandbox, LISTEN);
+    ask(&sandbox, "echo hooked").reply();
+    wait_for_outcomes(&sandbox, &["pending"]);
+    let viewer = Terminal::start(&sandbox, [SESSION]);
+    viewer.wait_for("echo hooked");
+    Script::recent().prompt("only in the transcript").save_in(&sandbox);
+    viewer.wait_for("only in the transcript");
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
-use spanwatch_model::Key;
+use spanwatch_model::{Key, Time};
 
 use super::dormant::{Dormancy, Dormant};
 use super::results::ResultsFolders;
@@ -40,6 +40,7 @@ pub struct Followed {
     inlet: Inlet,
     watcher: Option<Watcher>,
     roots: Roots,
+    backlog: Backlog,
     sources: FxHashMap<PathBuf, Source>,
     dormant: Dormant,
     /// Sources with something to read, the most urgent first.
@@ -51,6 +52,14 @@ pub struct Followed {
     series: SeriesByFolder,
 }
 
+/// Which files of the agents' folders are read though they have not changed since following began.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Backlog {
+    /// The recent ones, and the newest however old it is.
+    Recent,
+    WrittenSince(Time),
+}
+
 /// Where a new source joins the queue.
 #[derive(Clone, Copy)]
 enum Priority {
@@ -59,11 +68,12 @@ enum Priority {
 }
 
 impl Followed {
-    pub fn new(roots: Roots, inlet: Inlet) -> Followed {
+    pub fn new(roots: Roots, backlog: Backlog, inlet: Inlet) -> Followed {
         Followed {
             inlet,
             watcher: None,
             roots,
+            backlog,
             sources: FxHashMap::default(),
             dormant: Dormant::default(),
             queue: VecDeque::new(),
@@ -84,7 +94,9 @@ impl Followed {
 
     /// Shows this folder's newest session before looking through everyone else's.
     pub fn show_local_session(&mut self) {
-        if let Some(newest) = self.roots.newest_local_session() {
+        if self.backlog == Backlog::Recent
+            && let Some(newest) = self.roots.newest_local_session()
+        {
             self.follow(newest, Found::Discovered, Priority::First);
             self.step();
         }
@@ -233,10 +245,12 @@ impl Followed {
                 (Some(Dormancy::Closed(_)), _) => true,
                 (_, RootKind::Home(home)) if !(home.holds)(&file) => continue,
                 (Some(Dormancy::Unread(known)), RootKind::Home(_)) => known != stamp,
-                // At the start, the newest session is shown however old it is.
-                (None, RootKind::Home(home)) if !home.whole => {
-                    (taken == 0 && !is_news) || (taken < MOST_AT_START && is_recent)
-                }
+                (None, RootKind::Home(home)) if !home.whole => match self.backlog {
+                    Backlog::Recent => {
+                        (taken == 0 && !is_news) || (taken < MOST_AT_START && is_recent)
+                    }
+                    Backlog::WrittenSince(since) => stamp.modified > since - FRESH,
+                },
                 _ => true,
             };
             if !is_wanted {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use spanwatch_model::Key;
 
-use super::followed::Followed;
+use super::followed::{Backlog, Followed};
 use super::roots::{RootKind, Roots};
 use super::watcher::{Event, Watcher};
 use crate::api::{Home, Inlet};
@@ -35,6 +35,15 @@ enum Message {
 impl Follower {
     /// Follows all that is at or under `paths`, and what is new in `homes`.
     pub fn start(paths: Vec<PathBuf>, homes: Vec<Home>, inlet: Inlet) -> Follower {
+        Follower::with_backlog(paths, homes, Backlog::Recent, inlet)
+    }
+
+    pub fn with_backlog(
+        paths: Vec<PathBuf>,
+        homes: Vec<Home>,
+        backlog: Backlog,
+        inlet: Inlet,
+    ) -> Follower {
         let (sender, messages) = mpsc::channel();
         let events = sender.clone();
         std::thread::spawn(move || {
@@ -46,7 +55,7 @@ impl Follower {
                 roots.add(path, RootKind::Named);
             }
             // The first frame's data comes before the watcher, which takes a while to start.
-            let mut followed = Followed::new(roots, inlet.clone());
+            let mut followed = Followed::new(roots, backlog, inlet.clone());
             followed.show_local_session();
             followed.rescan();
             followed.step();

@@ -17,6 +17,7 @@ mod walk;
 mod watcher;
 
 pub(crate) use confined::{Confined, Saved, head, name_of};
+pub use followed::Backlog;
 pub use follower::Follower;
 pub use listing::{Version, is_read_file_by_file, list_files};
 pub use once::{

@@ -43,7 +43,7 @@ impl Log {
         });
         let mut roots = Roots::default();
         roots.add(folder.path().join("log"), RootKind::Named);
-        let mut followed = Followed::new(roots, inlet);
+        let mut followed = Followed::new(roots, Backlog::Recent, inlet);
         followed.rescan();
         (Log { folder, followed, words }, file)
     }
@@ -165,8 +165,11 @@ fn a_file_whose_reader_was_closed_goes_on_and_its_bad_record_counts_once() {
     let mut roots = Roots::default();
     let home = Home { folder: folder.path().to_owned(), local: None, holds: |_| true, whole: true };
     roots.add(home.folder.clone(), RootKind::Home(home));
-    let mut followed =
-        Followed::new(roots, Inlet::new(&REGISTRY, Arc::new(Bodies::new(None, None)), deliver));
+    let mut followed = Followed::new(
+        roots,
+        Backlog::Recent,
+        Inlet::new(&REGISTRY, Arc::new(Bodies::new(None, None)), deliver),
+    );
     let mut open_readers_after_a_scan = || {
         followed.rescan();
         while followed.has_unread() {
