@@ -1,5 +1,7 @@
 //! The recorded runs under `fixtures/`, and reading them in this process.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -10,6 +12,10 @@ use spanwatch_ingest::storage::Bodies;
 use spanwatch_model::{Batch, Time};
 
 /// A set of a recording's inputs, and what they should show.
+/// A frame's header is this long, and has its kind at this offset.
+pub const HEADER: usize = 24;
+pub const KIND: usize = 4;
+
 pub struct View {
     pub name: String,
     pub inputs: Vec<PathBuf>,
@@ -33,6 +39,24 @@ pub fn files_under(folder: &Path) -> Vec<PathBuf> {
     }
     files.sort();
     files
+}
+
+/// A compressed recording's first line, and its frames.
+pub fn frames(recording: &Path) -> (Vec<u8>, Vec<Vec<u8>>) {
+    let mut bytes = Vec::new();
+    flate2::read::GzDecoder::new(File::open(recording).unwrap()).read_to_end(&mut bytes).unwrap();
+    frames_in(&bytes)
+}
+
+pub fn frames_in(bytes: &[u8]) -> (Vec<u8>, Vec<Vec<u8>>) {
+    let (first_line, mut rest) =
+        bytes.split_at(bytes.iter().position(|&byte| byte == b'\n').unwrap() + 1);
+    let mut frames = Vec::new();
+    while !rest.is_empty() {
+        let len = u32::from_le_bytes(rest[8..12].try_into().unwrap());
+        frames.push(rest.split_off(..HEADER + len as usize).unwrap().to_vec());
+    }
+    (first_line.to_vec(), frames)
 }
 
 /// Every view that an `expect.json` describes.

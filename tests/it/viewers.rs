@@ -1,6 +1,8 @@
 //! Several viewers and a recorder at once, and what is left when they end.
 
 mod by_id;
+mod handover;
+mod pipes;
 mod ports;
 mod prompts;
 mod recorder;

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use rusqlite::Connection;
 use spanwatch_model::Time;
 
+use super::notes::Notes;
 use super::roster::Roster;
 use super::sink::Sink;
 use crate::wire::json::Object;
@@ -95,6 +96,16 @@ pub trait Producer: Send {
     }
 
     fn metric(&mut self, _scope: &Scope, _metric: &Metric, _out: &mut Sink<'_>) -> bool {
+        false
+    }
+
+    /// A reader that has state writes it here, for the one that reads on in its place.
+    fn write_notes(&self, _notes: &mut Notes) {}
+
+    fn read_notes(&mut self, _notes: &Notes) {}
+
+    /// Whether it holds content for a record that is still to come. That cannot be noted.
+    fn is_midway(&self, _now: Time) -> bool {
         false
     }
 }

@@ -18,6 +18,7 @@ use super::roster::Roster;
 use super::tool_names::Tools;
 use crate::storage::Bodies;
 use crate::storage::bodies::Position;
+use crate::storage::journal::ReaderState;
 use crate::storage::recording::Payload;
 use crate::wire::json::{self, Raw};
 
@@ -379,8 +380,13 @@ impl<'a> Sink<'a> {
     }
 
     /// Stores bytes that no file holds, and returns where they lie.
-    pub(crate) fn keep(&mut self, payload: Payload, bytes: &[u8]) -> io::Result<Option<Position>> {
-        let stored = self.bodies.keep(payload, self.arrived, bytes)?;
+    pub(crate) fn keep(
+        &mut self,
+        payload: Payload,
+        bytes: &[u8],
+        readers: Option<&dyn ReaderState>,
+    ) -> io::Result<Option<Position>> {
+        let stored = self.bodies.keep(payload, self.arrived, bytes, readers)?;
         if let Some(segment) = stored.segment {
             self.set_file(segment);
         }

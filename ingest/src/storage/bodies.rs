@@ -99,6 +99,10 @@ impl Bodies {
         lock(&self.kept).journal.as_ref().map(Journal::own).unwrap_or_default()
     }
 
+    pub(crate) fn last_exports(&self) -> Option<PathBuf> {
+        lock(&self.kept).journal.as_ref()?.last_exports()
+    }
+
     /// Whether a write to the recording has failed, or found its file deleted.
     pub fn has_lost_recording(&self) -> bool {
         lock(&self.kept).failure.is_some()
@@ -131,13 +135,19 @@ impl Bodies {
 
     /// Stores bytes that no file holds. It fails only for a request that the recording refuses,
     /// which is sent again.
-    pub(crate) fn keep(&self, payload: Payload, arrived: Time, bytes: &[u8]) -> io::Result<Stored> {
+    pub(crate) fn keep(
+        &self,
+        payload: Payload,
+        arrived: Time,
+        bytes: &[u8],
+        readers: Option<&dyn journal::ReaderState>,
+    ) -> io::Result<Stored> {
         let header = Header { payload, len: bytes.len(), arrived };
         let mut kept = lock(&self.kept);
         if payload != Payload::Copy {
             kept.record(&header, bytes)?;
             if let Some(journal) = &mut kept.journal {
-                match journal.append(&header, bytes, |path| self.add_file(path)) {
+                match journal.append(&header, bytes, readers, |path| self.add_file(path)) {
                     Ok(journal::Written { path, source, offset }) => {
                         let position = Some(Position { source, offset });
                         return Ok(Stored { position, segment: Some(path) });

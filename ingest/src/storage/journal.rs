@@ -2,7 +2,8 @@
 //!
 //! Each process writes segments of its own, so writers need no agreement and any process can follow
 //! the others. Readers keep state from one record to the next, and each segment is read by itself.
-//! So every stream has its own segments, which end at a pause where that is possible.
+//! So every stream has its own segments, which end at a pause where that is possible, and a segment
+//! of exports starts with its readers' notes.
 
 use std::collections::VecDeque;
 use std::fs::{self, DirBuilder, File};
@@ -14,12 +15,12 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant, SystemTime};
 
 use rustc_hash::FxHashMap;
-use spanwatch_model::Keeping;
+use spanwatch_model::{Keeping, Time};
 
-use super::recording::{self, Header, Payload, Recording};
+use super::recording::{self, HEADER_LEN, Header, Payload, Recording};
 
 const EXTENSION: &str = "journal";
-/// The oldest segment goes as a whole, so none is more than this part of the cap.
+/// The oldest segment goes as a whole, so a segment of exports is at most this part of the cap.
 const PARTS: u64 = 16;
 /// A segment that has grown is read again by the catalog, so they end at a pause once this large.
 const LARGE: u64 = 4 << 20;
@@ -57,6 +58,14 @@ pub struct Journal {
 pub struct Retention {
     pub age: Duration,
     pub bytes: u64,
+}
+
+/// The readers that a frame goes to next.
+pub(crate) trait ReaderState {
+    /// Whether a new reader would miss something, even with the notes.
+    fn is_midway(&self, now: Time) -> bool;
+
+    fn notes(&self) -> Vec<u8>;
 }
 
 /// Where a frame's payload was written.
@@ -105,25 +114,38 @@ impl Journal {
         &mut self,
         header: &Header,
         bytes: &[u8],
+        readers: Option<&dyn ReaderState>,
         register: impl Fn(&Path) -> u32,
     ) -> io::Result<Written> {
         let series = match header.payload {
             Payload::Lines(stream) => Series::Stream(stream),
             _ => Series::Exports,
         };
-        if self.open.get(&series).is_some_and(|segment| self.is_finished(series, segment)) {
-            self.finish(series);
+        if let Some(segment) = self.open.get(&series) {
+            let can_end = series == Series::Exports
+                && self.can_end_after(PAUSE_IN_EXPORTS, segment)
+                && !readers.is_some_and(|readers| readers.is_midway(header.arrived));
+            if can_end || self.must_end(series, segment) {
+                self.finish(series);
+            }
         }
         if !self.open.contains_key(&series) {
             let recording = self.create().or_else(|error| self.fall_back(&error))?;
             self.open.insert(series, Segment::new(recording, &register));
         }
+        let part = (self.retention.bytes / PARTS).max(1);
+        let len = self.open[&series].recording.len();
+        if series != Series::Exports
+            && len / part < (len + (HEADER_LEN + bytes.len()) as u64) / part
+        {
+            self.make_room();
+        }
         let segment = self.open.get_mut(&series).expect("it was just opened");
-        match segment.append(header, bytes) {
+        match segment.append(header, bytes, readers) {
             Err(error) if segment.recording.has_name() => {
                 self.finish(series);
                 let mut segment = Segment::new(self.fall_back(&error)?, &register);
-                let written = segment.append(header, bytes);
+                let written = segment.append(header, bytes, readers);
                 self.open.insert(series, segment);
                 written
             }
@@ -151,9 +173,7 @@ impl Journal {
 
     /// The paths of the segments that this process has written.
     pub(super) fn own(&self) -> Vec<Arc<Path>> {
-        let open = self.open.values().map(|segment| &segment.recording);
-        let unnamed = self.unnamed.iter().chain(open).filter(|recording| !recording.has_name());
-        let mut paths: Vec<Arc<Path>> = unnamed.map(|it| it.path().clone()).collect();
+        let mut paths: Vec<Arc<Path>> = self.all_unnamed().map(|it| it.path().clone()).collect();
         if let Some(folder) = &self.folder {
             let all = segments(folder).unwrap_or_default();
             paths.extend(all.into_iter().filter(|it| !is_anothers_segment(it)).map(Arc::from));
@@ -161,22 +181,33 @@ impl Journal {
         paths
     }
 
+    /// The newest segment that a receiver began.
+    pub(super) fn last_exports(&self) -> Option<PathBuf> {
+        let all = segments(self.folder.as_ref()?).ok()?;
+        all.into_iter().rfind(|path| recording::first_payload(path) == Some(Payload::Notes))
+    }
+
     pub(super) fn take_notices(&mut self) -> Vec<String> {
         std::mem::take(&mut self.notices)
     }
 
-    fn is_finished(&self, series: Series, segment: &Segment) -> bool {
+    fn all_unnamed(&self) -> impl Iterator<Item = &Recording> {
+        let open = self.open.values().map(|segment| &segment.recording);
+        self.unnamed.iter().chain(open).filter(|recording| !recording.has_name())
+    }
+
+    fn must_end(&self, series: Series, segment: &Segment) -> bool {
         let len = segment.recording.len();
-        if len >= self.retention.bytes / PARTS {
+        // A stream has no notes, so what follows a cut reads as if its start were missing.
+        let parts = if series == Series::Exports { PARTS } else { 2 };
+        if len >= self.retention.bytes / parts {
             return true;
         }
         if self.folder.is_none() {
             return false;
         }
         // `forget --all` deletes segments under their writers.
-        segment.recording.is_deleted()
-            || (series == Series::Exports
-                && (len >= LARGEST_OF_EXPORTS || self.can_end_after(PAUSE_IN_EXPORTS, segment)))
+        segment.recording.is_deleted() || (series == Series::Exports && len >= LARGEST_OF_EXPORTS)
     }
 
     fn can_end_after(&self, pause: Duration, segment: &Segment) -> bool {
@@ -198,7 +229,19 @@ impl Journal {
             return;
         }
         self.unnamed.push_back(recording);
-        let mut bytes: u64 = self.unnamed.iter().map(Recording::len).sum();
+        self.drop_oldest_unnamed();
+    }
+
+    /// For one more part of the cap.
+    fn make_room(&mut self) {
+        self.drop_oldest_unnamed();
+        if self.folder.as_ref().is_some_and(|folder| prune(folder, self.retention) > 0) {
+            self.report_cap();
+        }
+    }
+
+    fn drop_oldest_unnamed(&mut self) {
+        let mut bytes: u64 = self.all_unnamed().map(Recording::len).sum();
         while (bytes > self.retention.room() || self.unnamed.len() > MOST_UNNAMED)
             && let Some(oldest) = self.unnamed.pop_front()
         {
@@ -217,9 +260,7 @@ impl Journal {
                 if days == 1 { "" } else { "s" }
             ));
         }
-        if prune(&folder, self.retention) > 0 {
-            self.report_cap();
-        }
+        self.make_room();
         let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let number = NEXT_SEGMENT.fetch_add(1, Ordering::Relaxed);
         let name = format!("{}{}{number}.{EXTENSION}", since_1970.as_millis(), *WRITER);
@@ -255,7 +296,19 @@ impl Segment {
         Segment { recording, source, begun: Instant::now(), last_write: Instant::now() }
     }
 
-    fn append(&mut self, header: &Header, bytes: &[u8]) -> io::Result<Written> {
+    fn append(
+        &mut self,
+        header: &Header,
+        bytes: &[u8],
+        readers: Option<&dyn ReaderState>,
+    ) -> io::Result<Written> {
+        if let Some(readers) = readers
+            && self.recording.is_empty()
+        {
+            let notes = readers.notes();
+            let header = Header { payload: Payload::Notes, len: notes.len(), ..*header };
+            self.recording.append(&header, &notes)?;
+        }
         let offset = self.recording.append(header, bytes)?;
         self.last_write = Instant::now();
         Ok(Written { path: self.recording.path().clone(), source: self.source, offset })

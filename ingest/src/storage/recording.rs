@@ -15,6 +15,8 @@ use crate::wire::otlp::Wire;
 pub const MAGIC: &[u8] = b"spanwatch-recording ";
 pub const FIRST_LINE: &[u8] = b"spanwatch-recording 1\n";
 pub const HEADER_LEN: usize = 24;
+/// Pipes have the stream numbers below this one.
+pub const FIRST_OTHER_STREAM: u16 = 1 << 14;
 const MARKER: &[u8] = b"\xffSWF";
 const DESCRIPTORS: &str = "/dev/fd";
 
@@ -31,6 +33,8 @@ pub enum Payload {
     Otlp(Signal, Wire),
     /// Whole lines of the stream with this number. A frame with none says that it has ended.
     Lines(u16),
+    /// What the readers of OTLP knew when a segment began.
+    Notes,
     /// Bytes that exist elsewhere too. They go to the spool, and into no frame.
     Copy,
     /// A kind from a later version.
@@ -55,6 +59,7 @@ const OTLP_KINDS: [(Signal, Wire); 6] = [
 ];
 const LINES_KIND: u16 = 6;
 const COPY_KIND: u16 = 7;
+const NOTES_KIND: u16 = 8;
 
 impl Recording {
     /// Fails if the path exists. Only the user can read the file, since it can hold prompts and
@@ -142,6 +147,13 @@ pub fn is_being_written(file: &File) -> bool {
     }
 }
 
+/// None if it has no frame, or the first is damaged.
+pub(crate) fn first_payload(path: &Path) -> Option<Payload> {
+    let mut header = [0; HEADER_LEN];
+    File::open(path).ok()?.read_exact_at(&mut header, FIRST_LINE.len() as u64).ok()?;
+    Some(Header::decode(&header)?.payload)
+}
+
 impl Header {
     pub fn encode(&self) -> Vec<u8> {
         let (kind, stream) = match self.payload {
@@ -149,6 +161,7 @@ impl Header {
                 (OTLP_KINDS.iter().take_while(|&&kind| kind != (signal, wire)).count() as u16, 0)
             }
             Payload::Lines(stream) => (LINES_KIND, stream),
+            Payload::Notes => (NOTES_KIND, 0),
             Payload::Copy | Payload::Unknown => (COPY_KIND, 0),
         };
         let mut bytes = [
@@ -176,6 +189,7 @@ impl Header {
         let payload = match u16::from_le_bytes(*kind) {
             LINES_KIND => Payload::Lines(u16::from_le_bytes(*stream)),
             COPY_KIND => Payload::Copy,
+            NOTES_KIND => Payload::Notes,
             kind => OTLP_KINDS
                 .get(usize::from(kind))
                 .map_or(Payload::Unknown, |&(signal, wire)| Payload::Otlp(signal, wire)),

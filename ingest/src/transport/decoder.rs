@@ -10,7 +10,9 @@ use spanwatch_model::{Encoding, Key, Observation, Signal, Time};
 use crate::api::{Lookup, Loss, Origin, Reader, Received, RecordFormat, Sink};
 use crate::storage::bodies::Position;
 use crate::storage::journal;
-use crate::storage::recording::{FIRST_LINE, HEADER_LEN, Header, MAGIC, Payload};
+use crate::storage::recording::{
+    FIRST_LINE, FIRST_OTHER_STREAM, HEADER_LEN, Header, MAGIC, Payload,
+};
 use crate::transport::error::UNKNOWN_FORMAT;
 use crate::transport::lines::{
     is_whole_json, joined_record, record_in_line, starts_value, trim, trim_start, whole_records,
@@ -180,14 +182,24 @@ impl Decoder {
         matches!(self.framing, Framing::Frames(_))
     }
 
+    /// Whether it is a recording with sessions that end when its writer goes.
+    pub fn awaits_its_writer(&self) -> bool {
+        let Framing::Frames(frames) = &self.framing else { return false };
+        let mut pipes = frames.streams.range(..FIRST_OTHER_STREAM);
+        !self.sessions.is_empty() || pipes.any(|(_, pipe)| !pipe.sessions.is_empty())
+    }
+
     /// Says that this input will bring no more, so that what is open in its sessions does not run
     /// for ever.
     pub fn close(&mut self, out: &mut Sink<'_>) {
-        let at = if let Framing::Frames(frames) = &self.framing {
-            frames.last_arrival
-        } else {
-            out.arrived
-        };
+        let mut at = out.arrived;
+        if let Framing::Frames(frames) = &mut self.framing {
+            at = frames.last_arrival;
+            // Exports and hooks can go on in another process's segment, but a pipe cannot.
+            for (_, pipe) in frames.streams.range_mut(..FIRST_OTHER_STREAM) {
+                self.sessions.append(&mut pipe.sessions);
+            }
+        }
         for session in std::mem::take(&mut self.sessions) {
             out.observe(session, Observation::Over(at));
         }
@@ -222,7 +234,7 @@ impl Decoder {
             }
             // Its name says what it is, so damage to its first line does not cost the frames.
             if !names_a_version(bytes) {
-                return self.switch(frames(self.lookup), 0);
+                return self.switch(frames(&self.origin, self.lookup), 0);
             }
         }
         if self.offset == 0
@@ -260,7 +272,7 @@ impl Decoder {
                     return self.switch(Framing::Values, 0);
                 }
             }
-            match framing_of(&bytes[..end], self.offset, self.lookup) {
+            match framing_of(&bytes[..end], self.offset, &self.origin, self.lookup) {
                 Some(framing @ Framing::Values) => return self.switch(framing, 0),
                 Some(framing) => return self.switch(framing, end),
                 None => {}
@@ -363,6 +375,11 @@ impl Decoder {
                 decoder.feed(payload, storage, out);
                 if payload.is_empty() {
                     decoder.close(out);
+                }
+            }
+            Payload::Notes => {
+                if frames.otlp.read_notes(payload).is_err() {
+                    out.damaged("a segment's notes cannot be decoded");
                 }
             }
             Payload::Copy | Payload::Unknown => out.pass_over("a frame from a later version"),
@@ -480,7 +497,7 @@ impl Storage {
     fn position(self, bytes: &[u8], out: &mut Sink<'_>) -> Option<Position> {
         match self {
             Storage::At(position) => position,
-            Storage::Spool(payload) => match out.keep(payload, bytes) {
+            Storage::Spool(payload) => match out.keep(payload, bytes, None) {
                 Ok(position) => position,
                 Err(error) => {
                     out.notice(error.to_string());
@@ -492,9 +509,14 @@ impl Storage {
 }
 
 /// The framing that a line announces, if it is not lines.
-fn framing_of(line: &[u8], offset: u64, lookup: &'static dyn Lookup) -> Option<Framing> {
+fn framing_of(
+    line: &[u8],
+    offset: u64,
+    origin: &Origin,
+    lookup: &'static dyn Lookup,
+) -> Option<Framing> {
     if offset == 0 && line == FIRST_LINE {
-        return Some(frames(lookup));
+        return Some(frames(origin, lookup));
     }
     if offset == 0
         && let Some(version) = line.strip_prefix(MAGIC)
@@ -511,8 +533,8 @@ fn framing_of(line: &[u8], offset: u64, lookup: &'static dyn Lookup) -> Option<F
     (line == b"{" || opens_list).then_some(Framing::Values)
 }
 
-fn frames(lookup: &'static dyn Lookup) -> Framing {
-    let otlp = Readers::new(&Origin::default(), lookup);
+fn frames(origin: &Origin, lookup: &'static dyn Lookup) -> Framing {
+    let otlp = Readers::new(origin, lookup);
     let frames = Frames { otlp, streams: BTreeMap::new(), last_arrival: Time::MIN };
     Framing::Frames(Box::new(frames))
 }

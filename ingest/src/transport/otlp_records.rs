@@ -1,10 +1,15 @@
 //! Hands each record of an OTLP request to the producer that claims it.
 
+use std::sync::MutexGuard;
+
 use bytes::Bytes;
-use spanwatch_model::{Encoding, Signal};
+use spanwatch_model::{Encoding, Signal, Time};
 
 use super::number_stub;
-use crate::api::{Lookup, Loss, NewProducer, Origin, Reader, RecordFormat, Series, Sink};
+use crate::api::{
+    Lookup, Loss, NewProducer, Notes, Origin, Producer, Reader, RecordFormat, Series, Sink,
+};
+use crate::storage::journal::ReaderState;
 use crate::storage::lock;
 use crate::wire::otlp::weight::{self, MOST_VALUES};
 use crate::wire::otlp::{DecodeError, Group, Record, Request, Scope, Wire, is_request};
@@ -72,11 +77,7 @@ impl Readers {
         {
             return;
         }
-        let mut producers = lock(&self.series.0);
-        if producers.is_empty() {
-            *producers = self.makers.iter().map(|make| make()).collect();
-        }
-        for (index, producer) in producers.iter_mut().enumerate() {
+        for (index, producer) in self.producers().iter_mut().enumerate() {
             let is_read = out.guard(Loss::Record, |out| match record {
                 Record::Span(span) => producer.span(scope, span, out),
                 Record::Log(log) => producer.log(scope, log, out),
@@ -91,6 +92,36 @@ impl Readers {
                 }
             }
         }
+    }
+
+    pub fn read_notes(&mut self, json: &[u8]) -> serde_json::Result<()> {
+        let notes = serde_json::from_slice(json)?;
+        for producer in self.producers().iter_mut() {
+            producer.read_notes(&notes);
+        }
+        Ok(())
+    }
+
+    fn producers(&self) -> MutexGuard<'_, Vec<Box<dyn Producer>>> {
+        let mut producers = lock(&self.series.0);
+        if producers.is_empty() {
+            *producers = self.makers.iter().map(|make| make()).collect();
+        }
+        producers
+    }
+}
+
+impl ReaderState for Readers {
+    fn is_midway(&self, now: Time) -> bool {
+        self.producers().iter().any(|producer| producer.is_midway(now))
+    }
+
+    fn notes(&self) -> Vec<u8> {
+        let mut notes = Notes::default();
+        for producer in self.producers().iter() {
+            producer.write_notes(&mut notes);
+        }
+        serde_json::to_vec(&notes).expect("notes are JSON already")
     }
 }
 

@@ -205,6 +205,8 @@ fn find(path: &Path, subject: &Subject<'_>, registry: &'static Registry) -> io::
         match frame.header.payload {
             Payload::Otlp(signal, wire) => sieve.sort_request(signal, wire, &mut frame),
             Payload::Lines(stream) => sieve.sort_lines(stream, &mut frame),
+            // Without them, records are still sorted by their text.
+            Payload::Notes => _ = sieve.otlp.read_notes(&frame.payload),
             Payload::Copy | Payload::Unknown => {}
         }
         findings.other_numbers.append(&mut frame.other_numbers);

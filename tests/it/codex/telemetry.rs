@@ -1,18 +1,13 @@
 //! Codex's OTLP: what it shows alone, and what its spans must not cost or leak.
 
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 
 use spanwatch_model::{BodyStore, Observation, World};
 
 use super::{TELEMETRY, Watch};
-use crate::fixtures::{self, much_later};
+use crate::fixtures::{self, HEADER, KIND, much_later};
 use crate::outline;
 use crate::sandbox::Sandbox;
-
-/// A frame's header is this long, and has its kind at this offset.
-const HEADER: usize = 24;
-const KIND: usize = 4;
 
 #[test]
 fn spans_alone_tell_subagents_and_the_title_thread_from_sessions() {
@@ -93,17 +88,6 @@ fn traces_of(name: &str) -> Vec<u8> {
     [first_line, frames.concat()].concat()
 }
 
-/// A recording's first line, and its frames.
 fn frames_of(name: &str) -> (Vec<u8>, Vec<Vec<u8>>) {
-    let file = File::open(fixtures::path(&format!("codex/{name}/{TELEMETRY}"))).unwrap();
-    let mut bytes = Vec::new();
-    flate2::read::GzDecoder::new(file).read_to_end(&mut bytes).unwrap();
-    let (first_line, mut rest) =
-        bytes.split_at(bytes.iter().position(|&byte| byte == b'\n').unwrap() + 1);
-    let mut frames = Vec::new();
-    while !rest.is_empty() {
-        let len = u32::from_le_bytes(rest[8..12].try_into().unwrap());
-        frames.push(rest.split_off(..HEADER + len as usize).unwrap().to_vec());
-    }
-    (first_line.to_vec(), frames)
+    fixtures::frames(&fixtures::path(&format!("codex/{name}/{TELEMETRY}")))
 }

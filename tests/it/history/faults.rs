@@ -16,13 +16,12 @@ use super::{
     CATALOG, JOURNAL, LISTEN, chat, configure, is_on_disk, kill, known, options, receive_and_kill,
     segments, stderr, stdout,
 };
-use crate::fixtures::much_later;
+use crate::fixtures::{self, HEADER, much_later};
 use crate::sandbox::{BINARY, Sandbox};
 use crate::script::{Script, post_traces, traces};
 use crate::terminal::Terminal;
 
 const FIRST_LINE: usize = "spanwatch-recording 1\n".len();
-const HEADER: usize = 24;
 const DAY: Duration = Duration::from_secs(86_400);
 
 fn three() -> [Value; 3] {
@@ -35,26 +34,32 @@ fn survey(history: &History) -> (Vec<String>, u64) {
     (survey.sessions.into_iter().map(|it| it.digest.id).collect(), survey.intake.damaged_records())
 }
 
-/// A segment of three frames of one length, and a history that keeps its catalog in memory.
-fn segment_of_three(sandbox: &Sandbox) -> (Vec<u8>, usize, History) {
+/// A segment of its notes and three requests, where each of those frames ends, and a history that
+/// keeps its catalog in memory.
+fn segment_of_three(sandbox: &Sandbox) -> (Vec<u8>, [usize; 4], History) {
     receive_and_kill(sandbox, &three());
     let bytes = fs::read(&segments(sandbox)[0]).unwrap();
-    let frame = (bytes.len() - FIRST_LINE) / 3;
+    let mut end = FIRST_LINE;
+    let ends = fixtures::frames_in(&bytes).1.into_iter().map(|frame| {
+        end += frame.len();
+        end
+    });
+    let ends = Vec::from_iter(ends).try_into().unwrap();
     let options = spanwatch_store::Options { catalog: None, ..options(sandbox) };
-    (bytes, frame, History::of_homes(&options))
+    (bytes, ends, History::of_homes(&options))
 }
 
 #[test]
 fn a_kill_at_any_byte_costs_only_the_frame_being_written() {
     let sandbox = Sandbox::new();
-    let (bytes, frame, history) = segment_of_three(&sandbox);
+    let (bytes, ends, history) = segment_of_three(&sandbox);
     let path = &segments(&sandbox)[0];
-    for len in 0..=FIRST_LINE + frame + HEADER + 1 {
+    for len in 0..=ends[1] + HEADER + 1 {
         fs::write(path, &bytes[..len]).unwrap();
-        let written = len.saturating_sub(FIRST_LINE);
+        let is_inside_a_frame = len > FIRST_LINE && !ends.contains(&len);
         let (ids, damaged) = survey(&history);
-        assert_eq!(ids, ["one", "two"][..written / frame], "after {len} bytes");
-        assert_eq!(damaged, u64::from(written % frame > 0), "after {len} bytes");
+        assert_eq!(ids, ["one"][..usize::from(len >= ends[1])], "after {len} bytes");
+        assert_eq!(damaged, u64::from(is_inside_a_frame), "after {len} bytes");
     }
     // The next viewer shows what is left, and writes a segment of its own.
     let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
@@ -67,17 +72,16 @@ fn a_kill_at_any_byte_costs_only_the_frame_being_written() {
 #[test]
 fn damage_to_a_segment_costs_only_the_frame_that_it_hits_and_is_counted() {
     let sandbox = Sandbox::new();
-    let (bytes, frame, history) = segment_of_three(&sandbox);
+    let (bytes, [_, second, ..], history) = segment_of_three(&sandbox);
     let path = &segments(&sandbox)[0];
-    let second = FIRST_LINE + frame;
-    for at in (0..FIRST_LINE).chain(second..second + HEADER + 2) {
+    for at in (0..FIRST_LINE + HEADER + 2).chain(second..second + HEADER + 2) {
         let mut damaged = bytes.clone();
         damaged[at] ^= 0x80;
         // A new file each time, since the clock may not tell two writes of one length apart.
         let other = path.with_file_name(format!("{at}.journal"));
         fs::remove_file(&segments(&sandbox)[0]).unwrap();
         fs::write(other, damaged).unwrap();
-        let left: &[&str] = if at < FIRST_LINE { &["one", "two", "six"] } else { &["one", "six"] };
+        let left: &[&str] = if at < second { &["one", "two", "six"] } else { &["one", "six"] };
         let (ids, damaged) = survey(&history);
         assert!(ids == left && damaged == 1, "byte {at}: {ids:?}, {damaged} damaged");
     }

@@ -1,14 +1,13 @@
 //! The spans of the `diagnostics-otel` plugin. Their names change with its settings, so attributes
 //! decide what they are.
 
-use rustc_hash::FxHashSet;
 use spanwatch_model::{
-    About, Cause, Channel, Counted, Dialect, Fact, Handover, Key, Kind, Observation, Outcome,
-    Remedy, Report, Role, Tokens, Usage,
+    About, Cause, Channel, Counted, Dialect, Fact, Handover, Kind, Observation, Outcome, Remedy,
+    Report, Role, Tokens, Usage,
 };
 
 use super::keys::{AGENT, reply_mark};
-use crate::api::{Producer, Sink};
+use crate::api::{Latest, Notes, Producer, Sink};
 use crate::formats::genai::step::{Operation, Step};
 use crate::formats::genai::{Hidden, semconv, usage};
 use crate::wire::otlp::{Attributes, Scope, Span};
@@ -30,7 +29,7 @@ static NOT_CAPTURED: Remedy = Remedy::new(
 #[derive(Default)]
 struct Spans {
     /// The processes whose requests carry their own tokens.
-    counted: FxHashSet<Key>,
+    counted: Latest<()>,
 }
 
 pub fn spans() -> Box<dyn Producer> {
@@ -77,7 +76,7 @@ impl Producer for Spans {
             _ => None,
         };
         if step.operation == Operation::Model && step.usage.tokens.output.is_some() {
-            self.counted.insert(scope.process);
+            self.counted.insert(scope.process, ());
         }
         if let Some((mark, at)) = mark.zip(span.start()) {
             out.observe(span.trace(), Observation::Handover(Handover::TakesUp { mark, at }));
@@ -86,13 +85,21 @@ impl Producer for Spans {
         step.emit(scope, span, out);
         true
     }
+
+    fn write_notes(&self, notes: &mut Notes) {
+        notes.put(AGENT, &self.counted);
+    }
+
+    fn read_notes(&mut self, notes: &Notes) {
+        self.counted = notes.get(AGENT);
+    }
 }
 
 impl Spans {
     /// This span repeats the tokens of a run's requests. As a report it counts only where they have
     /// none.
     fn run_total(&self, scope: &Scope, span: &Span, out: &mut Sink<'_>) {
-        if span.parent().is_none() && self.counted.contains(&scope.process) {
+        if span.parent().is_none() && self.counted.get(scope.process).is_some() {
             return;
         }
         let own = Tokens {

@@ -2,6 +2,7 @@
 //! exchange.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
 
 use serde_json::Value;
 use spanwatch_model::{Channel, Dialect, Fact, Key, Kind, Outcome, Role, Time};
@@ -23,6 +24,8 @@ static DETAILS: Dialect = dialect("GenAI details event 1.37+", Channel::Logs);
 
 /// The messages of this many unanswered requests are kept.
 const MOST_IN_FLIGHT: usize = 256;
+/// A request that has had no reply for this long will get none.
+const LONGEST_REQUEST: Duration = Duration::from_secs(10 * 60);
 
 /// The only state among the conventions: a history comes a record at a time, and only its end says
 /// what is new.
@@ -30,6 +33,8 @@ const MOST_IN_FLIGHT: usize = 256;
 pub struct LogEvents {
     /// By the request's span, the latest first.
     in_flight: VecDeque<(Key, History)>,
+    /// When the last of their messages came.
+    last_message: Option<Time>,
 }
 
 /// A request's input so far, by the time of each record and then by its arrival.
@@ -62,6 +67,11 @@ impl LogEvents {
             self.add(scope, log, trace, span, &message, out);
         }
         true
+    }
+
+    pub fn awaits_a_reply(&self, now: Time) -> bool {
+        !self.in_flight.is_empty()
+            && self.last_message.is_some_and(|last| now.since(last) < LONGEST_REQUEST)
     }
 
     /// Emits the input of a request that failed, and so will have no reply.
@@ -101,6 +111,7 @@ impl LogEvents {
         history.add(log, message);
         self.in_flight.truncate(MOST_IN_FLIGHT);
         self.in_flight.push_front((span, history));
+        self.last_message = Some(out.arrived);
     }
 
     fn take(&mut self, span: Key) -> Option<History> {

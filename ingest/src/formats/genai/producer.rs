@@ -1,5 +1,7 @@
 //! Hands each span to the first convention that knows it.
 
+use spanwatch_model::Time;
+
 use super::conventions::{
     adk, ai_sdk, autogen, haystack, langfuse, langsmith, litellm, mastra, mlflow, openinference,
     openllmetry, semconv,
@@ -61,5 +63,9 @@ impl Producer for Telemetry {
 
     fn log(&mut self, scope: &Scope, log: &LogRecord, out: &mut Sink<'_>) -> bool {
         scores::in_log(scope, log, out) || self.log_events.read(scope, log, out)
+    }
+
+    fn is_midway(&self, now: Time) -> bool {
+        self.log_events.awaits_a_reply(now)
     }
 }

@@ -215,7 +215,8 @@ impl Progress {
 
     pub fn end_turn(&mut self, outcome: Outcome, context: &Context<'_>, out: &mut Sink<'_>) {
         self.open.forget_those_of(context.subagent);
-        let Some(turn) = self.turn else { return };
+        // The turn's start may have gone to an earlier keeper.
+        let Some(turn) = self.turn.or(context.turn) else { return };
         let is_another_turn = context.turn.is_some_and(|named| named != turn);
         if context.subagent.is_some() || is_another_turn {
             return;

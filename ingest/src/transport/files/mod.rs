@@ -22,7 +22,7 @@ pub use follower::Follower;
 pub use listing::{Version, is_read_file_by_file, list_files};
 pub use once::{
     FileRead, Order, check_path, in_parallel, read_alone, read_counted, read_document, read_files,
-    read_paths,
+    read_in_series, read_paths,
 };
 pub use results::ResultsFolders;
 

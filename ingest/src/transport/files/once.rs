@@ -166,8 +166,14 @@ pub fn read_alone(path: &Path, inlet: &Inlet) -> io::Result<bool> {
     }
 }
 
-/// The same for one file of many, so that a bad one is only counted. After each step `progress` is
-/// told how many bytes are left.
+/// Reads a file with the readers of OTLP in `series`, and leaves their state there.
+pub fn read_in_series(path: &Path, series: Series, inlet: &Inlet) -> Result<(), OpenError> {
+    read_one(Source::new(path.to_owned(), Mode::Once).in_series(Some(series)), inlet, |_| {})?;
+    Ok(())
+}
+
+/// Reads a file alone, as one of many, so that a bad one is only counted. After each step
+/// `progress` is told how many bytes are left.
 pub fn read_counted(
     path: &Path,
     order: Order,

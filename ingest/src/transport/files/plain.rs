@@ -144,6 +144,13 @@ impl Plain {
         fingerprint(file, self.offset).is_ok_and(|fingerprint| fingerprint == self.fingerprint)
     }
 
+    /// Whether sessions that end with the file's writer are still open, though it has gone.
+    pub fn has_lost_writer(&self, file: &File) -> bool {
+        // We write a file with no name ourselves, and on macOS its lock cannot be looked at.
+        let is_ours = self.origin.path.as_deref().is_some_and(recording::is_unnamed);
+        self.decoder.awaits_its_writer() && !is_ours && !recording::is_being_written(file)
+    }
+
     /// Returns whether there is more to read.
     pub fn step(&mut self, file: &File, len: u64, out: &mut Sink<'_>) -> io::Result<bool> {
         if self.has_news(len) {
@@ -151,14 +158,11 @@ impl Plain {
             self.offset += fed.consumed;
             self.leftover = fed.leftover_start.map(|start| Leftover { file_len: len, start });
             self.fingerprint = fingerprint(file, self.offset)?;
-            if self.leftover.is_some()
-                && self.decoder.is_recording()
-                && !recording::is_being_written(file)
-            {
-                self.decoder.close(out);
-            }
         } else if let Some(history) = &mut self.history {
             history.step(file, self.source, &self.decoder, out)?;
+        }
+        if !self.has_news(len) && self.has_lost_writer(file) {
+            self.decoder.close(out);
         }
         Ok(self.unread(len) > 0)
     }

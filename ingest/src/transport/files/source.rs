@@ -143,7 +143,11 @@ impl Source {
 
     /// Whether it can change while its file does not.
     pub fn needs_polling(&self) -> bool {
-        matches!(self.state, State::Document { needs_polling: true, .. })
+        match &self.state {
+            State::Document { needs_polling, .. } => *needs_polling,
+            State::Plain(plain) => plain.decoder.awaits_its_writer(),
+            _ => false,
+        }
     }
 
     pub fn is_recognised(&self) -> bool {
@@ -229,7 +233,7 @@ impl Source {
             return Ok(Polled { has_unread: change.is_some(), rotated: None });
         }
         if !changed {
-            return Ok(Polled::default());
+            return Ok(Polled { has_unread: self.has_lost_writer(), rotated: None });
         }
         let rotated = before.and_then(|before| self.note_change(before, inlet));
         Ok(Polled { has_unread: stamp.is_some(), rotated })
@@ -314,9 +318,12 @@ impl Source {
         Ok(Step { has_more, related: inlet.hand_over(out, age) })
     }
 
-    /// Counts a last record that was cut off. Only a file that will not be read again has one.
+    /// Counts a last record that was cut off. Only a file that will not be read again has one, and
+    /// in an open segment it is still being written.
     pub fn finish(&mut self, inlet: &Inlet) {
-        if let State::Plain(plain) = &mut self.state {
+        if let State::Plain(plain) = &mut self.state
+            && !journal::is_open(&self.path)
+        {
             let mut out = inlet.sink(&self.name, now());
             plain.finish(&mut out);
             inlet.hand_over(out, Age::History);
@@ -401,6 +408,13 @@ impl Source {
             State::Document { change, .. } => *change != Some(Change::Removed),
             _ => true,
         }
+    }
+
+    fn has_lost_writer(&self) -> bool {
+        let State::Plain(plain) = &self.state else { return false };
+        plain.decoder.awaits_its_writer()
+            && open_regular(&self.path, OFlags::empty())
+                .is_ok_and(|file| plain.has_lost_writer(&file))
     }
 
     fn has_failed_decoder(&self) -> bool {

@@ -15,10 +15,11 @@ use super::body;
 use super::forward::Forwarder;
 use super::headers::{Protocol, refuse_web_pages};
 use super::limits::{Limits, Memory, Share};
+use super::predecessor;
 use super::refusal::Refusal;
 use super::route::Route;
 use super::token::Token;
-use crate::api::{Age, Delivery, Inlet, Origin, Reading, Received, now};
+use crate::api::{Age, Delivery, Inlet, Reading, Received, now};
 use crate::storage::lock;
 use crate::storage::recording::Payload;
 use crate::transport::otlp_records::Readers;
@@ -30,7 +31,8 @@ const SOURCE: &str = "OTLP receiver";
 pub struct Handler {
     pub inlet: Inlet,
     pub limits: Limits,
-    readers: Mutex<Readers>,
+    /// None until the first request.
+    readers: Mutex<Option<Readers>>,
     token: Option<Token>,
     forwarder: Option<Forwarder>,
     memory: Memory,
@@ -55,8 +57,7 @@ impl Handler {
         limits: Limits,
     ) -> Handler {
         let memory = Memory::new(limits.memory);
-        let readers = Mutex::new(Readers::new(&Origin::default(), inlet.registry));
-        Handler { inlet, limits, readers, token, forwarder, memory }
+        Handler { inlet, limits, readers: Mutex::default(), token, forwarder, memory }
     }
 
     pub async fn handle(self: Arc<Self>, request: Request<Body>) -> Response {
@@ -135,9 +136,13 @@ impl Handler {
             return Err(Refusal::batch_too_large(cause));
         }
         let mut out = self.inlet.sink(SOURCE, now());
-        let kept = out.keep(Payload::Otlp(route.signal, route.wire), &body);
+        // Under one lock, so that the notes of a new segment are those of all that came before it.
+        let mut locked = lock(&self.readers);
+        let readers = locked.get_or_insert_with(|| predecessor::readers(&self.inlet));
+        let kept = out.keep(Payload::Otlp(route.signal, route.wire), &body, Some(readers));
         let position = kept.map_err(|error| Refusal::unavailable(error.to_string()))?;
-        let records = out.within(&body, position, |out| lock(&self.readers).read(request, out));
+        let records = out.within(&body, position, |out| readers.read(request, out));
+        drop(locked);
         let accepted = Accepted { signal: route.signal, rejected: out.damaged_so_far() };
         let mut reading = out.into_reading(Age::Live);
         reading.received = Some(Received { signal: route.signal, records });

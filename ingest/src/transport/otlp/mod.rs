@@ -11,6 +11,7 @@ mod headers;
 mod inflate;
 mod limits;
 mod ports;
+mod predecessor;
 mod receiver;
 mod refusal;
 mod route;

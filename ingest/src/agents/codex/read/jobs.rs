@@ -9,6 +9,7 @@
 use std::borrow::Cow;
 
 use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
 use spanwatch_model::{Dialect, Fact, Key, Kind, Lifetime, Outcome, Time};
 
 use super::nodes::{exited, headline, remember};
@@ -19,16 +20,19 @@ use crate::wire::json::Raw;
 pub const KILLED: i64 = -1;
 
 /// The jobs of one thread, oldest first.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Jobs(Vec<Job>);
 
+#[derive(Serialize, Deserialize)]
 struct Job {
     id: JobId,
     call: Key,
+    /// Notes hold no content.
+    #[serde(skip)]
     headline: String,
 }
 
-#[derive(PartialEq)]
+#[derive(PartialEq, Serialize, Deserialize)]
 enum JobId {
     Process(CompactString),
     Script(CompactString),

@@ -130,11 +130,13 @@ pub fn question(call: &Fact) -> Option<Fact> {
     Some(wait(call.dialect(), call.key()).starting(call.start()).waiting_for(WaitReason::Question))
 }
 
-/// The call that starts a subagent returns at once.
 pub fn subagent(dialect: &'static Dialect, thread: &str) -> Fact {
-    Fact::new(Kind::Subagent, dialect, Key::new(Role::Agent, thread))
-        .with_id(thread)
-        .lasting(Lifetime::Background)
+    subagent_with_key(dialect, Key::new(Role::Agent, thread)).with_id(thread)
+}
+
+/// The call that starts a subagent returns at once.
+pub fn subagent_with_key(dialect: &'static Dialect, key: Key) -> Fact {
+    Fact::new(Kind::Subagent, dialect, key).lasting(Lifetime::Background)
 }
 
 pub fn remember<T>(waiting: &mut Vec<T>, item: T) {

@@ -10,7 +10,7 @@ use super::address::{Address, Refusal};
 use crate::agents::eve::read::{Child, Greeting, Line};
 use crate::api::{Age, Inlet, Lookup, Origin, now};
 use crate::storage::lock;
-use crate::storage::recording::Payload;
+use crate::storage::recording::{FIRST_OTHER_STREAM, Payload};
 use crate::transport::decoder::{Decoder, LONGEST_RECORD, Storage};
 
 /// eve ends a connection after a minute. One that lasts longer is renewed anyway, which also finds
@@ -28,8 +28,8 @@ const SUBAGENT_ATTEMPTS: u32 = 6;
 const NOT_READY_ATTEMPTS: u32 = 5;
 /// Each followed stream has a thread and a connection.
 const MOST_FOLLOWED: usize = 128;
-/// Numbers the streams in a recording. It starts high, since stdin and pipes use the low numbers.
-static NEXT_STREAM: AtomicU16 = AtomicU16::new(1 << 14);
+/// Numbers the streams in a recording.
+static NEXT_STREAM: AtomicU16 = AtomicU16::new(FIRST_OTHER_STREAM);
 
 /// What the streams of a session and its subagents share.
 pub struct Streams {

@@ -3,13 +3,13 @@
 
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use spanwatch_model::{
     About, Author, Channel, Content, Counted, Dialect, Fact, Field, Key, Kind, Outcome, Role,
     Switch, Time, Tokens, ToolClass, Usage,
 };
 
-use super::threads::{NestedCalls, Thread, ThreadKind, Threads};
+use super::threads::{NestedCalls, Thread, ThreadId, ThreadKind, Threads};
 use super::titles::Titles;
 use crate::agents::codex::read::jobs::{Jobs, Verdict};
 use crate::agents::codex::read::nodes::{
@@ -17,7 +17,7 @@ use crate::agents::codex::read::nodes::{
 };
 use crate::agents::codex::read::output::Output;
 use crate::agents::codex::read::{prompt, switches};
-use crate::api::Sink;
+use crate::api::{Latest, Sink};
 use crate::wire::json::Raw;
 use crate::wire::otlp::{Attributes, KeyValue, LogRecord, Scope};
 
@@ -31,14 +31,16 @@ static DIALECT: Dialect = Dialect {
 /// A waiting prompt is logged within this time of the output that it goes with.
 const HANDED_OVER: Duration = Duration::from_millis(250);
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Logs {
-    progress: FxHashMap<Key, Progress>,
+    progress: Latest<Progress>,
     nested: NestedCalls,
     titles: Titles,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 struct Progress {
     /// The trace of its latest prompt, if tracing is on.
     trace: Option<Key>,
@@ -82,13 +84,14 @@ impl Logs {
         if name == "agent_communication" && attributes.is("kind", "spawn") {
             let (parent, child) =
                 (attributes.text("sender_thread_id"), attributes.text("receiver_thread_id"));
-            spawned(&child, threads.active(&parent, scope, out), None, at, threads, out);
+            let parent = threads.active(&ThreadId::new(&parent), scope, out);
+            spawned(&child, parent, None, at, threads, out);
             return true;
         }
         let Some(id) = attributes.str("conversation.id") else { return false };
         let read = match name {
             "conversation_starts" => {
-                self.progress.remove(&session_key(&id));
+                self.progress.remove(session_key(&id));
                 self.titles.started(session_key(&id), scope, attributes, at);
                 // It is there only if the user has set one.
                 if let Some(size) = attributes.u64("context_window") {
@@ -109,7 +112,7 @@ impl Logs {
             // Codex also logs its own timings and probes.
             _ => return false,
         };
-        let thread = threads.active(&id, scope, out);
+        let thread = threads.active(&ThreadId::new(&id), scope, out);
         read(self, &Event { attributes, key: log.key(), at, trace: log.trace(), thread }, out);
         // Older versions name a subagent only in the output of the call that started it.
         if name == "tool_result"
@@ -124,7 +127,7 @@ impl Logs {
     }
 
     fn progress_of(&mut self, thread: Thread) -> &mut Progress {
-        self.progress.entry(thread.session).or_default()
+        self.progress.get_or_insert_with(thread.session, Progress::default)
     }
 
     fn prompt(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
@@ -333,7 +336,7 @@ fn spawned(
     threads: &mut Threads,
     out: &mut Sink<'_>,
 ) {
-    let agent = threads.spawn(&DIALECT, child, parent.session, out);
+    let agent = threads.spawn(&DIALECT, &ThreadId::new(child), parent.session, out);
     out.fact(parent.session, agent.under(call).under(parent.parent(None)).starting(at));
 }
 

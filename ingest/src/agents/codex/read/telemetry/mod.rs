@@ -6,12 +6,15 @@ mod spans;
 mod threads;
 mod titles;
 
+use serde::{Deserialize, Serialize};
+
 use self::threads::Threads;
 use super::nodes::AGENT;
-use crate::api::{Producer, Sink};
+use crate::api::{Notes, Producer, Sink};
 use crate::wire::otlp::{Attributes, LogRecord, Scope, Span};
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 struct Telemetry {
     threads: Threads,
     logs: logs::Logs,
@@ -53,5 +56,13 @@ impl Producer for Telemetry {
             out.pass_over("Codex's internal log events, which are hidden");
         }
         true
+    }
+
+    fn write_notes(&self, notes: &mut Notes) {
+        notes.put(AGENT, self);
+    }
+
+    fn read_notes(&mut self, notes: &Notes) {
+        *self = notes.get(AGENT);
     }
 }

@@ -1,19 +1,17 @@
 //! Codex's spans. About one in a hundred is a turn, a request or a call. Those name their thread
 //! and turn themselves, so nothing has to be kept of the rest, not even their place in the trace.
 
-use std::borrow::Cow;
-use std::collections::hash_map::Entry;
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use spanwatch_model::{
     Channel, Counted, Dialect, Fact, Field, Key, Kind, Outcome, Role, Time, Tokens, ToolClass,
 };
 
-use super::threads::{NestedCalls, Thread, ThreadKind, Threads};
-use crate::agents::codex::read::nodes::{SCRIPT, call, is_nested, remember, session_key, subagent};
+use super::threads::{NestedCalls, Thread, ThreadId, ThreadKind, Threads};
+use crate::agents::codex::read::nodes::{SCRIPT, call, is_nested, remember, subagent_with_key};
 use crate::agents::codex::read::switches;
-use crate::api::Sink;
+use crate::api::{Latest, Sink};
 use crate::wire::otlp::{Attributes, KeyValue, Scope, Span};
 
 static DIALECT: Dialect = Dialect {
@@ -27,7 +25,8 @@ static DIALECT: Dialect = Dialect {
 /// The span with a request's tokens ends within this time of the request's own.
 const TOGETHER: Duration = Duration::from_millis(250);
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Spans {
     /// Token counts that wait for their request.
     counts: Vec<Counts>,
@@ -36,11 +35,12 @@ pub struct Spans {
     spawns: Vec<Key>,
     /// The first thread to ask the model in each recent trace. An older version's spans do not name
     /// it themselves.
-    owners: Vec<(Key, String)>,
+    owners: Vec<(Key, ThreadId)>,
     /// The model that each thread last asked, which a request's own span does not say.
-    models: FxHashMap<Key, String>,
+    models: Latest<String>,
 }
 
+#[derive(Serialize, Deserialize)]
 struct Counts {
     trace: Key,
     end: Time,
@@ -103,43 +103,43 @@ impl Spans {
         true
     }
 
-    fn thread_id<'a>(&self, span: &'a Span) -> Option<Cow<'a, str>> {
+    fn thread_id(&self, span: &Span) -> Option<ThreadId> {
         // `thread.id` is first the system's thread, a number, and on some spans comes again as
         // Codex's.
         let own = span.attributes.str("thread.id").filter(|id| id.contains('-'));
-        span.attributes
-            .str("conversation.id")
-            .or(own)
-            .or_else(|| Some(self.owner(span)?.to_owned().into()))
+        match span.attributes.str("conversation.id").or(own) {
+            Some(id) => Some(ThreadId::new(&id)),
+            None => self.owner(span).cloned(),
+        }
     }
 
-    fn owner(&self, span: &Span) -> Option<&str> {
+    fn owner(&self, span: &Span) -> Option<&ThreadId> {
         let own = span.trace();
-        self.owners.iter().rfind(|(trace, _)| *trace == own).map(|(_, id)| id.as_str())
+        self.owners.iter().rfind(|(trace, _)| *trace == own).map(|(_, id)| id)
     }
 
-    fn note_owner(&mut self, span: &Span, id: &str) {
+    fn note_owner(&mut self, span: &Span, id: &ThreadId) {
         if self.owner(span).is_none() {
-            remember(&mut self.owners, (span.trace(), id.into()));
+            remember(&mut self.owners, (span.trace(), id.clone()));
         }
     }
 
     fn note_sender(&mut self, span: &Span) {
         let Some(event) = event_with_thread(span) else { return };
-        let id = event.text("conversation.id");
+        let id = ThreadId::new(&event.text("conversation.id"));
         self.note_owner(span, &id);
-        self.models.insert(session_key(&id), event.text("model").into());
+        self.models.insert(id.session, event.text("model").into());
     }
 
     /// A second thread in a trace that starts subagents is one of them, unless a client started it.
-    fn find_subagent(&self, id: &str, span: &Span, threads: &mut Threads, out: &mut Sink<'_>) {
+    fn find_subagent(&self, id: &ThreadId, span: &Span, threads: &mut Threads, out: &mut Sink<'_>) {
         let is_unknown =
-            self.spawns.contains(&span.trace()) && !threads.kinds.contains_key(&session_key(id));
+            self.spawns.contains(&span.trace()) && threads.kinds.get(id.session).is_none();
         if is_unknown
             && let Some(owner) = self.owner(span)
-            && owner != id
+            && owner.session != id.session
         {
-            let parent = session_key(owner);
+            let parent = owner.session;
             let agent = threads.spawn(&DIALECT, id, parent, out);
             out.mention(parent, agent);
         }
@@ -148,7 +148,10 @@ impl Spans {
     fn turn(&mut self, span: &Span, thread: Thread, _: &mut Sink<'_>) -> Option<Fact> {
         let fact = match thread.kind {
             ThreadKind::Title => return None,
-            ThreadKind::Subagent => subagent(&DIALECT, &self.thread_id(span)?),
+            ThreadKind::Subagent => {
+                let key = thread.session.as_role(Role::Agent);
+                subagent_with_key(&DIALECT, key).with_id(self.thread_id(span)?.text)
+            }
             // A log event's turn is paired by the time of its prompt, which comes after any slow
             // start-up.
             ThreadKind::Main => {
@@ -184,7 +187,7 @@ impl Spans {
         let tokens = self.counts.remove(nearest).tokens;
         let request =
             thread.request(&DIALECT, span.key(), turn_of(span)).starting(span.start()).until(end);
-        let model = self.models.get(&thread.session).map_or("", String::as_str);
+        let model = self.models.get(thread.session).map_or("", String::as_str);
         Some(request.named(model).ended(Outcome::Completed).used(Some(tokens.into())))
     }
 
@@ -215,12 +218,12 @@ fn turn_of(span: &Span) -> Option<Key> {
 
 fn thread_started(span: &Span, threads: &mut Threads) -> Option<()> {
     let thread = event_with_thread(span)?.key(Role::Session, "conversation.id")?;
-    if let Entry::Vacant(kind) = threads.kinds.entry(thread) {
+    if threads.kinds.get(thread).is_none() {
         if span.attributes.text("rpc.request_id").starts_with("temporary-structured") {
-            kind.insert(ThreadKind::Title);
+            threads.kinds.insert(thread, ThreadKind::Title);
             threads.ownerless_titles.push(thread);
         } else {
-            kind.insert(ThreadKind::Main);
+            threads.kinds.insert(thread, ThreadKind::Main);
         }
     }
     Some(())

@@ -2,32 +2,42 @@
 
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
 use spanwatch_model::{
     About, Dialect, Fact, Key, Kind, Note, Observation, Purpose, Rank, Ranked, Role, Time,
 };
 
 use crate::agents::codex::read::nodes::{AGENT, remember, session_key, subagent};
-use crate::api::Sink;
+use crate::api::{Latest, Sink};
 use crate::wire::otlp::{Attributes, Scope};
 
 /// A call in a script can be dated a little before the script, whose times are in whole
 /// milliseconds.
 const ROUNDING: Duration = Duration::from_millis(5);
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Threads {
     /// A thread that is not here is taken for a main one.
-    pub kinds: FxHashMap<Key, ThreadKind>,
+    pub kinds: Latest<ThreadKind>,
     /// Title threads that spans have marked, and whose session is not known yet.
     pub ownerless_titles: Vec<Key>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum ThreadKind {
     Main,
     Subagent,
     Title,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ThreadId {
+    pub session: Key,
+    /// Empty for a thread that is known only from notes.
+    #[serde(skip)]
+    pub text: CompactString,
 }
 
 #[derive(Clone, Copy)]
@@ -37,9 +47,10 @@ pub struct Thread {
 }
 
 /// Calls that a script made. Each ends, and is reported, before the script that it belongs to.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct NestedCalls(Vec<NestedCall>);
 
+#[derive(Serialize, Deserialize)]
 struct NestedCall {
     session: Key,
     key: Key,
@@ -48,16 +59,16 @@ struct NestedCall {
 
 impl Threads {
     pub fn kind(&self, session: Key) -> ThreadKind {
-        self.kinds.get(&session).copied().unwrap_or(ThreadKind::Main)
+        self.kinds.get(session).copied().unwrap_or(ThreadKind::Main)
     }
 
     /// A thread in which something is happening. A main thread names its session.
-    pub fn active(&self, id: &str, scope: &Scope, out: &mut Sink<'_>) -> Thread {
-        let session = session_key(id);
-        let kind = self.kind(session);
+    pub fn active(&mut self, thread: &ThreadId, scope: &Scope, out: &mut Sink<'_>) -> Thread {
+        let session = thread.session;
+        let kind = self.kinds.get_mut(session).map_or(ThreadKind::Main, |kind| *kind);
         if kind == ThreadKind::Main && out.is_new(session) {
             // A rollout knows better, should this be a subagent whose start was missed.
-            let id = Ranked::new(Rank::Fallback, Some(id));
+            let id = Ranked::new(Rank::Fallback, Some(&thread.text));
             let version = Ranked::new(Rank::Fallback, scope.resource.str("service.version"));
             out.about(session, About { id, version, ..About::new(AGENT, "") });
         }
@@ -80,12 +91,18 @@ impl Threads {
     pub fn spawn(
         &mut self,
         dialect: &'static Dialect,
-        id: &str,
+        id: &ThreadId,
         parent: Key,
         out: &mut Sink<'_>,
     ) -> Fact {
-        self.adopt(session_key(id), ThreadKind::Subagent, parent, out);
-        subagent(dialect, id)
+        self.adopt(id.session, ThreadKind::Subagent, parent, out);
+        subagent(dialect, &id.text)
+    }
+}
+
+impl ThreadId {
+    pub fn new(text: &str) -> ThreadId {
+        ThreadId { session: session_key(text), text: text.into() }
     }
 }
 

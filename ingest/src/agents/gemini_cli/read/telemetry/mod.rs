@@ -12,7 +12,7 @@ use spanwatch_model::{About, Key, Switch};
 use self::threads::Threads;
 use super::nodes::session_key;
 use crate::agents::gemini_cli::installation::AGENT;
-use crate::api::{Producer, Sink};
+use crate::api::{Notes, Producer, Sink};
 use crate::wire::otlp::{Attributes, KeyValue, LogRecord, Metric, Scope, Span};
 
 const NAME: &str = "gemini-cli";
@@ -54,6 +54,14 @@ impl Producer for Telemetry {
     /// They repeat the log events.
     fn metric(&mut self, scope: &Scope, _metric: &Metric, _out: &mut Sink<'_>) -> bool {
         is_ours(scope)
+    }
+
+    fn write_notes(&self, notes: &mut Notes) {
+        notes.put(AGENT, &self.threads);
+    }
+
+    fn read_notes(&mut self, notes: &Notes) {
+        self.threads = notes.get(AGENT);
     }
 }
 

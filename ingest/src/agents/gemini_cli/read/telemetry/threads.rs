@@ -1,14 +1,17 @@
 //! How far each conversation has got. Log events name neither their request nor, after a resume,
 //! their turn, so each is tied to the one before it.
 
-use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use spanwatch_model::{Key, Role, Time};
 
-#[derive(Default)]
-pub struct Threads(FxHashMap<Key, Thread>);
+use crate::api::Latest;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Threads(Latest<Thread>);
 
 /// The main agent of a session, or one subagent.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Thread {
     /// The subagent, or else the latest turn.
     pub parent: Option<Key>,
@@ -19,7 +22,7 @@ pub struct Thread {
     pub reply: Option<(Key, Time)>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Phase {
     /// From a prompt to its first request, while hooks run and a model is chosen.
     Preparing,
@@ -36,13 +39,13 @@ impl Threads {
             Some((id, _)) if !id.ends_with('#') => {
                 let subagent = Key::new(Role::Agent, id);
                 let new = || Thread { parent: Some(subagent), ..Thread::default() };
-                self.0.entry(subagent).or_insert_with(new)
+                self.0.get_or_insert_with(subagent, new)
             }
-            _ => self.0.entry(session).or_default(),
+            _ => self.0.get_or_insert_with(session, Thread::default),
         }
     }
 
     pub fn forget(&mut self, subagent: Key) {
-        self.0.remove(&subagent);
+        self.0.remove(subagent);
     }
 }
