@@ -3,6 +3,8 @@
 //!
 //! It is never locked here, not even for a moment, since Codex would then refuse to open the thread.
 
+use std::fs::File;
+use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -27,6 +29,7 @@ const LOCKING: Duration = Duration::from_secs(1);
 /// The pid namespace of processes that are in no container.
 const HOST_NAMESPACE: &str = "pid:[4026531836]";
 const NFS_MAGIC: i128 = 0x6969;
+const MOST_LISTINGS: usize = 6;
 
 struct Lock {
     path: PathBuf,
@@ -123,16 +126,33 @@ fn presence(session: Key, holder: Holder, at: Time) -> Presence {
 
 fn holder_of(lock: &Path) -> Holder {
     let Ok(metadata) = lock.metadata() else { return Holder::Nobody };
-    // Only Linux has this file.
-    let Ok(locks) = std::fs::read_to_string("/proc/locks") else { return Holder::Unknown };
-    if let Some(pid) = locks.lines().find_map(|line| pid_locking(metadata.ino(), line)) {
-        return Holder::Process(pid);
+    match listed_holder(metadata.ino()) {
+        Ok(Some(pid)) => return Holder::Process(pid),
+        Ok(None) => {}
+        // Only Linux has the list.
+        Err(_) => return Holder::Unknown,
     }
     if !is_every_holder_listed(lock, metadata.dev()) {
         return Holder::Unknown;
     }
     let is_new = modified(lock).is_some_and(|made| now().distance(made) < LOCKING);
     if is_new { Holder::Expected } else { Holder::Nobody }
+}
+
+/// The list shifts between two reads when any program takes a lock, so a line can be missed.
+fn listed_holder(inode: u64) -> io::Result<Option<i64>> {
+    let mut before = None;
+    for _ in 0..MOST_LISTINGS {
+        // With room to spare, each read takes a whole page of the list.
+        let mut locks = String::with_capacity(1 << 16);
+        File::open("/proc/locks")?.read_to_string(&mut locks)?;
+        let holder = locks.lines().find_map(|line| pid_locking(inode, line));
+        if holder.is_some() || before.as_ref() == Some(&locks) {
+            return Ok(holder);
+        }
+        before = Some(locks);
+    }
+    Ok(None)
 }
 
 /// A line is `1: FLOCK  ADVISORY  WRITE <pid> <major>:<minor>:<inode> 0 EOF`. Its device is not
@@ -163,4 +183,29 @@ fn lives(pid: i64) -> bool {
 
 fn modified(path: &Path) -> Option<Time> {
     Some(path.metadata().ok()?.modified().ok()?.into())
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lock_is_found_while_others_come_and_go() {
+        let held = tempfile::tempfile().unwrap();
+        held.lock().unwrap();
+        let inode = held.metadata().unwrap().ino();
+        let looker = std::thread::spawn(move || {
+            (0..200).filter(|_| listed_holder(inode).unwrap().is_none()).count()
+        });
+        let others: Vec<File> = (0..20).map(|_| tempfile::tempfile().unwrap()).collect();
+        while !looker.is_finished() {
+            for other in &others {
+                other.lock().unwrap();
+            }
+            for other in &others {
+                other.unlock().unwrap();
+            }
+        }
+        assert_eq!(looker.join().unwrap(), 0);
+    }
 }
