@@ -11,7 +11,7 @@ use crossterm::event::{
     EnableFocusChange,
 };
 use crossterm::terminal::{
-    EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode,
+    Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode,
 };
 use crossterm::{cursor, execute};
 use ratatui::backend::{Backend, CrosstermBackend};
@@ -90,6 +90,8 @@ impl Screen {
         execute!(
             stdout(),
             EnterAlternateScreen,
+            // A program that was killed has left the terminal on that screen, with its last frame.
+            Clear(ClearType::All),
             EnableBracketedPaste,
             EnableFocusChange,
             cursor::Hide

@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::answering::viewer;
+use crate::sandbox::BINARY;
 use crate::script::Script;
 
 fn restart(sandbox: &Sandbox, mut old: Terminal) -> Terminal {
@@ -108,4 +109,15 @@ fn a_process_that_went_in_a_dialog_does_not_wait_after_a_restart() {
         assert_ne!(session["state"], "waiting");
         assert_eq!(session["state"] == "ended", is_watched_to_its_end);
     }
+}
+
+#[test]
+fn the_last_frame_of_a_killed_viewer_does_not_show_through() {
+    let sandbox = Sandbox::new();
+    let script = r#"printf '\033[?1049h\033[30;60Hleft behind'; exec "$0" --listen 127.0.0.1:0"#;
+    let terminal = Terminal::start_program(&sandbox, "/bin/sh", ["-c", script, BINARY]);
+    terminal.wait_for("otlp ○");
+    let raw = terminal.raw();
+    let (_, since) = raw.split_once("left behind").unwrap();
+    assert!(since.contains("\x1b[2J"));
 }
