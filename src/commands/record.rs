@@ -18,7 +18,7 @@ use spanwatch_store::upkeep;
 use crate::addresses::listed;
 use crate::cli::RecordArgs;
 use crate::config::Config;
-use crate::control::Keeper;
+use crate::control::{Keeper, listen_to_servers};
 use crate::network::{Network, Ports, check_forwarded};
 use crate::output;
 use crate::output::warn;
@@ -73,6 +73,7 @@ fn keep_journal(network: Network, mut signals: Signals) -> Result<()> {
     let ports = Ports::open(network, inlet.clone(), |_| {})?;
     let keeper = Keeper::start(inlet.clone(), ports.listening.clone(), || {})
         .context("cannot take the agents' hooks")?;
+    listen_to_servers(options.registry, &options.places, &inlet);
     let statuses = StatusLog::new(inlet);
     let writer = keeper.clone();
     statuses.write_while(move || writer.is_ours());

@@ -14,7 +14,7 @@ use spanwatch_store::Engine;
 
 use super::desk::{Desk, OpenRoute, RouteId};
 
-const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
+pub(super) const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub struct Routes {
@@ -77,7 +77,7 @@ impl Routes {
 }
 
 /// If there is no thread to be had, the route is dropped, which lets go of its agent.
-fn spawn(name: &str, serve: impl FnOnce() + Send + 'static) {
+pub(super) fn spawn(name: &str, serve: impl FnOnce() + Send + 'static) {
     if let Err(error) = std::thread::Builder::new().spawn(serve) {
         log::warn!("{name}: cannot start a thread: {error}");
     }

@@ -20,13 +20,13 @@ use crate::script::{SESSION, post_traces, span, traces};
 use crate::terminal::{Terminal, eventually};
 
 /// `spanwatch record` with no file.
-struct Service {
+pub struct Service {
     child: Child,
     log: PathBuf,
 }
 
 impl Service {
-    fn start(sandbox: &Sandbox, listen: &str) -> Service {
+    pub fn start(sandbox: &Sandbox, listen: &str) -> Service {
         let log = sandbox.home().join("stderr");
         let mut command = sandbox.command(["record", "--listen", listen]);
         command.stdout(Stdio::null()).stderr(std::fs::File::create(&log).unwrap());

@@ -9,6 +9,7 @@ use tungstenite::{Message, WebSocket};
 use super::{Hook, records, viewer};
 use crate::sandbox::Sandbox;
 use crate::terminal::{Terminal, eventually};
+use crate::viewers::Service;
 
 const RECORDING: &str = "run.spanwatch";
 
@@ -18,20 +19,27 @@ struct Daemon {
     thread: Value,
 }
 
+fn listen(sandbox: &Sandbox) -> UnixListener {
+    let folder = sandbox.home().join(".codex/app-server-control");
+    std::fs::create_dir_all(&folder).unwrap();
+    let listener = UnixListener::bind(sandbox.home().join("s")).unwrap();
+    std::os::unix::fs::symlink(sandbox.home().join("s"), folder.join("app-server-control.sock"))
+        .unwrap();
+    listener.set_nonblocking(true).unwrap();
+    listener
+}
+
 impl Daemon {
     /// Starts a viewer too, and talks to it until it subscribes to the thread.
     fn start(sandbox: &Sandbox, recording: &str) -> (Daemon, Terminal) {
-        let folder = sandbox.home().join(".codex/app-server-control");
-        std::fs::create_dir_all(&folder).unwrap();
-        let listener = UnixListener::bind(sandbox.home().join("s")).unwrap();
-        std::os::unix::fs::symlink(
-            sandbox.home().join("s"),
-            folder.join("app-server-control.sock"),
-        )
-        .unwrap();
-        listener.set_nonblocking(true).unwrap();
+        let listener = listen(sandbox);
         let screen = viewer(sandbox, &["--record", RECORDING]);
-        let (stream, _) = eventually(|| "the viewer to connect".into(), || listener.accept().ok());
+        (Daemon::accept(&listener, recording, &["waitingOnApproval"]), screen)
+    }
+
+    /// `flags` say what the thread waits for.
+    fn accept(listener: &UnixListener, recording: &str, flags: &[&str]) -> Daemon {
+        let (stream, _) = eventually(|| "a client to connect".into(), || listener.accept().ok());
         stream.set_nonblocking(false).unwrap();
         stream.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
         let records = records(recording);
@@ -47,9 +55,9 @@ impl Daemon {
         assert_eq!(client["title"], "spanwatch");
         daemon.serve("initialized", json!({}));
         daemon.serve("thread/loaded/list", json!({"data": [thread]}));
-        let status = json!({"type": "active", "activeFlags": ["waitingOnApproval"]});
+        let status = json!({"type": "active", "activeFlags": flags});
         daemon.serve("thread/read", json!({"thread": {"id": thread, "status": status}}));
-        (daemon, screen)
+        daemon
     }
 
     fn send(&mut self, message: &Value) {
@@ -290,4 +298,33 @@ fn a_history_of_over_16_mib_is_read() {
     );
     daemon.request("item/fileChange/requestApproval", json!({"itemId": "call_patch"}));
     screen.wait_for_card("+from the history");
+}
+
+#[test]
+fn a_recorder_keeps_a_prompt_and_a_later_viewer_ends_it_if_the_answer_was_missed() {
+    let sandbox = Sandbox::new();
+    let listener = listen(&sandbox);
+    let recorder = Service::start(&sandbox, "127.0.0.1:0");
+    let mut daemon = Daemon::accept(&listener, "codex-daemon", &["waitingOnApproval"]);
+    daemon.serve("thread/resume", json!({}));
+    daemon.request(
+        "item/commandExecution/requestApproval",
+        json!({"itemId": "c", "command": "make"}),
+    );
+    let wait_until = |state: &str| {
+        let status = || sandbox.json(&["status", "--json"], &[]);
+        eventually(
+            || format!("{state} in {:#}", status()),
+            || (status()[state] == 1).then_some(()),
+        );
+    };
+    wait_until("waiting");
+    drop(recorder);
+
+    let _screen = viewer(&sandbox, &[]);
+    let mut daemon = Daemon::accept(&listener, "codex-daemon", &[]);
+    daemon.serve("thread/resume", json!({}));
+    wait_until("working");
+    let prompt = &sandbox.summary(&[])["sessions"][0]["human_prompts"][0];
+    assert_eq!(prompt["waited_standing"], "estimated");
 }

@@ -11,7 +11,7 @@ mod request;
 mod unanswerable;
 
 pub use self::item::{CALL_ITEMS, patch};
-pub use self::reader::APP_SERVER;
+pub use self::reader::{APP_SERVER, has_asked, missed_answer};
 pub use self::request::Request;
 
 /// The daemon makes a client's name the `originator` and part of the `User-Agent` of every

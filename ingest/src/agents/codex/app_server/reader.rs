@@ -2,7 +2,9 @@
 
 use rustc_hash::FxHashMap;
 use serde_json::json;
-use spanwatch_model::{Channel, Counted, Dialect, Fact, Field, Key, Kind, Outcome, Role, Time};
+use spanwatch_model::{
+    Channel, Counted, Dialect, Entity, Fact, Field, Key, Kind, Outcome, Role, Time,
+};
 
 use super::elicitation::{Elicitation, McpCall};
 use super::item::patch;
@@ -25,6 +27,9 @@ static DIALECT: Dialect = Dialect {
     counts: Counted::CALL_IDS,
     expects: &[],
 };
+
+/// A message of our own, which says that a wait is over.
+const MISSED_ANSWER: &str = "spanwatch/missedAnswer";
 
 #[derive(Default)]
 struct Exchanges {
@@ -61,6 +66,15 @@ struct Running {
     has_approval: bool,
 }
 
+/// Whether the daemon has told of this wait.
+pub fn has_asked(wait: &Entity) -> bool {
+    wait.facts().iter().any(|fact| *fact.dialect() == DIALECT)
+}
+
+pub fn missed_answer(thread: &str, wait: Key) -> String {
+    json!({"method": MISSED_ANSWER, "params": {"threadId": thread, "wait": wait}}).to_string()
+}
+
 impl Reader for Exchanges {
     fn record(&mut self, json: &str, out: &mut Sink<'_>) -> serde_json::Result<()> {
         let record: Object<'_> = json::read(json)?;
@@ -75,6 +89,12 @@ impl Reader for Exchanges {
             "serverRequest/resolved" => self.resolve(params.get("requestId"), at, out),
             "item/started" => self.start_call(&params, at, out),
             "item/completed" => self.end_call(&params, at, out),
+            MISSED_ANSWER => {
+                if let Some(wait) = params.get("wait").parse::<Key>() {
+                    let wait = Fact::new(Kind::Wait, &DIALECT, wait).until(at).end_estimated();
+                    out.mention(session_key(&params.get("threadId").text()), wait);
+                }
+            }
             "" if message.get("result").get("action").is("decline") => {
                 if let Some(asked) = self.asked_with(message.get("id")) {
                     asked.declined = true;

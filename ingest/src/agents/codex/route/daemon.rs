@@ -8,7 +8,7 @@ use std::io;
 
 use serde_json::{Value, json};
 use spanwatch_model::control::{Answer, OfferId};
-use spanwatch_model::{Key, Role};
+use spanwatch_model::{Key, Role, Snapshot, State, Time};
 
 use super::socket::Socket;
 use crate::agents::codex::app_server::CLIENT_NAME;
@@ -30,6 +30,11 @@ pub struct Daemon<'a> {
     calls: HashMap<u64, Call>,
     loaded: BTreeSet<String>,
     subscribed: HashSet<String>,
+    /// The threads whose status says that they wait for a person.
+    waiting: HashSet<Key>,
+    connected: Time,
+    /// The waits from before this connection that were found to be over.
+    missed: HashSet<Key>,
     /// The daemon's requests that await an answer, by their ids as JSON.
     requests: HashMap<String, Pending>,
     /// The changes that are under way, by their items' ids.
@@ -67,6 +72,9 @@ impl<'a> Daemon<'a> {
             calls: HashMap::new(),
             loaded: BTreeSet::new(),
             subscribed: HashSet::new(),
+            waiting: HashSet::new(),
+            connected: now(),
+            missed: HashSet::new(),
             requests: HashMap::new(),
             patches: HashMap::new(),
         };
@@ -143,6 +151,34 @@ impl<'a> Daemon<'a> {
         Ok(())
     }
 
+    /// Whether the status of every loaded thread is known.
+    pub fn has_caught_up(&self) -> bool {
+        self.calls.is_empty()
+    }
+
+    /// Ends the prompts that an earlier connection left open, and that were answered while nobody
+    /// listened.
+    pub fn close_missed_prompts(&mut self, snapshot: &Snapshot) {
+        for session in snapshot.sessions.iter().filter(|session| session.state == State::Waiting) {
+            let has = |thread: &String| session.keys.contains(&Key::new(Role::Session, thread));
+            let Some(thread) = self.loaded.iter().find(|thread| has(thread)).cloned() else {
+                continue;
+            };
+            if self.waiting.iter().any(|thread| session.keys.contains(thread)) {
+                continue;
+            }
+            for prompt in session.pending_prompts() {
+                let wait = prompt.get().entity().key();
+                if prompt.start() < self.connected
+                    && app_server::has_asked(prompt.get().entity())
+                    && self.missed.insert(wait)
+                {
+                    self.record("noted", &app_server::missed_answer(&thread, wait));
+                }
+            }
+        }
+    }
+
     fn offer(&mut self, id: &str, request: &Request<'_>, message: &str) {
         let patch = |item: &str| self.patches.get(item).cloned();
         let offer = match request.offer(self.tools, patch, now()) {
@@ -213,10 +249,16 @@ impl<'a> Daemon<'a> {
             self.offers.set_sessions(sessions.collect());
         }
 
+        let is_waiting = !status.get("activeFlags").items().is_empty();
+        if is_waiting {
+            self.waiting.insert(Key::new(Role::Session, thread));
+        } else {
+            self.waiting.remove(&Key::new(Role::Session, thread));
+        }
+
         let is_active = status.get("type").is("active");
         if is_active && self.subscribed.insert(thread.to_owned()) {
             // The history is wanted only for the changes of a request that is pending already.
-            let is_waiting = !status.get("activeFlags").items().is_empty();
             let params = json!({"threadId": thread, "excludeTurns": !is_waiting});
             self.call(Call::Resume(thread.to_owned()), params)?;
         } else if !is_active && self.subscribed.remove(thread) {

@@ -47,15 +47,24 @@ impl Route for DaemonRoute {
         log::debug!("connected to {}", self.path.display());
         self.feed.restart();
         let mut daemon = Daemon::greet(socket, &mut self.feed, self.tools, offers)?;
+        let mut unreviewed = Some(offers.snapshot());
         loop {
             daemon.read()?;
             while let Some(event) = offers.next_event(Duration::ZERO) {
                 match event {
                     RouteEvent::Answered(offer, answer) => daemon.answer(offer, &answer)?,
                     RouteEvent::Quit => return Ok(()),
-                    RouteEvent::Withdrawn(_) | RouteEvent::Snapshot(_) => {}
+                    RouteEvent::Snapshot(snapshot) => unreviewed = Some(snapshot),
+                    RouteEvent::Withdrawn(_) => {}
                 }
             }
+            if let Some(snapshot) = unreviewed.take_if(|_| daemon.has_caught_up()) {
+                daemon.close_missed_prompts(&snapshot);
+            }
         }
+    }
+
+    fn wants_snapshots(&self) -> bool {
+        true
     }
 }
