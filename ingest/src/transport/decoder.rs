@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use serde::de::IgnoredAny;
-use spanwatch_model::{Encoding, Key, Observation, Signal, Time};
+use spanwatch_model::{Encoding, Key, Observation, SessionGap, Signal, Time};
 
 use crate::api::{Lookup, Loss, Origin, Reader, Received, RecordFormat, Sink};
 use crate::storage::bodies::Position;
@@ -197,7 +197,12 @@ impl Decoder {
             at = frames.last_arrival;
             // Exports and hooks can go on in another process's segment, but a pipe cannot.
             for (_, pipe) in frames.streams.range_mut(..FIRST_OTHER_STREAM) {
-                self.sessions.append(&mut pipe.sessions);
+                for session in std::mem::take(&mut pipe.sessions) {
+                    self.sessions.insert(session);
+                    if !self.can_end {
+                        out.observe(session, Observation::Gap(SessionGap::REST_OF_PIPE));
+                    }
+                }
             }
         }
         for session in std::mem::take(&mut self.sessions) {

@@ -125,6 +125,7 @@ pub(crate) fn turns(entities: Vec<Arc<Entity>>, context: &Context<'_>) -> Derive
     settle::close_what_is_over(&mut forest, context.liveness, context.followed);
     traces::conclude_runs_without_root(&mut forest);
     traces::note_unseen_outcomes(&mut forest);
+    settle::cut_short_with_last_call(&mut forest);
     settle::fail_with_last_request(&mut forest);
     doubts::mark_unmarked_waits(&mut forest, &context.liveness.watched);
     doubts::mark_missing_work(&mut forest);
@@ -149,6 +150,7 @@ pub(crate) fn turns(entities: Vec<Arc<Entity>>, context: &Context<'_>) -> Derive
 /// ```
 fn one_entity_per_node(entities: Vec<Arc<Entity>>) -> Entities {
     let mut entities = Entities::new(sightings::unite(entities));
+    pair::across_readers(&mut entities);
     pair::across_channels(&mut entities);
     entities
 }

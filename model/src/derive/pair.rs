@@ -24,6 +24,37 @@ enum Unlikeness {
     Nearby(Duration),
 }
 
+/// Hooks give a call whose id repeats a key of its own, which a reader that takes over in the middle
+/// of the call does not know.
+///
+/// ```text
+/// call_0 "ls" 1.., in a hook     →    call_0 "ls" 1..5
+/// call_0 "ls" ..5, in a hook
+/// ```
+pub(super) fn across_readers(entities: &mut Entities) {
+    let (mut starts, mut ends) = (Vec::new(), Vec::new());
+    for (position, call) in entities.live() {
+        if call.kind() != Kind::Tool || call.channels() != Channel::Hooks.into() {
+            continue;
+        }
+        let likeness = (call.id().map(str::to_owned), call.name().to_owned(), input_hash(call));
+        match (call.start(), call.end()) {
+            (Some(start), None) => starts.push((likeness, start, position)),
+            (None, Some(end)) if call.id().is_some() => ends.push((likeness, end, position)),
+            _ => {}
+        }
+    }
+    starts.sort_unstable();
+    ends.sort_unstable();
+    for (likeness, end, dropped) in ends {
+        let until = starts.partition_point(|(other, start, _)| (other, start) <= (&likeness, &end));
+        if starts[..until].last().is_some_and(|(other, ..)| *other == likeness) {
+            let (.., kept) = starts.remove(until - 1);
+            entities.unite(kept, dropped);
+        }
+    }
+}
+
 /// Makes one node of each that two channels report. The three steps below show how.
 pub(super) fn across_channels(entities: &mut Entities) {
     let first = entities.live().next().map(|(_, entity)| entity.channels());
@@ -217,12 +248,15 @@ fn unlikeness_of_calls(a: &Entity, b: &Entity) -> Option<Unlikeness> {
         Some(_) => return None,
         None => distance(a.start(), b.start())?,
     };
-    let input = |entity: &Entity| entity.first_piece(Field::Input).map(Content::hash);
-    if input(a).is_some() && input(a) == input(b) {
+    if input_hash(a).is_some() && input_hash(a) == input_hash(b) {
         Some(Unlikeness::SameContent(apart))
     } else {
         Some(Unlikeness::Nearby(apart))
     }
+}
+
+fn input_hash(call: &Entity) -> Option<u64> {
+    call.first_piece(Field::Input).map(Content::hash)
 }
 
 fn distance(a: Option<Time>, b: Option<Time>) -> Option<Duration> {

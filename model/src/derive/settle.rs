@@ -4,7 +4,7 @@ use super::dialogs::ready_at;
 use super::forest::{Draft, Forest, NodeId};
 use super::liveness::Liveness;
 use super::tolerance::JITTER;
-use crate::fact::{Author, Channel, Hint, Kind, Lifetime, Outcome, Precision, Time};
+use crate::fact::{Author, Channel, Fact, Hint, Kind, Lifetime, Outcome, Precision, Time};
 
 /// Whether anything may still be open once the facts and the next turn have had their say.
 pub(super) fn has_work_that_can_outlive_its_turn(forest: &Forest) -> bool {
@@ -284,6 +284,33 @@ fn close(forest: &mut Forest, id: NodeId) {
         draft.outcome = Some(Outcome::Unfinished);
         draft.end = None;
         draft.provenance.is_untimed = true;
+    }
+}
+
+/// A turn whose end proves nothing is unfinished if a call of its last request is.
+///
+/// ```text
+/// turn, completed            turn, unfinished
+///   request             →      request
+///     call, unfinished           call, unfinished
+/// ```
+pub(super) fn cut_short_with_last_call(forest: &mut Forest) {
+    for turn in forest.roots() {
+        let proves_completion = |fact: &Fact| {
+            fact.outcome() == Some(Outcome::Completed) && !fact.hints().has(Hint::EndsEitherWay)
+        };
+        let draft = &forest[turn];
+        if draft.outcome != Some(Outcome::Completed)
+            || !draft.hints.has(Hint::EndsEitherWay)
+            || draft.entity.facts().iter().any(proves_completion)
+        {
+            continue;
+        }
+        let Some(request) = last_request(forest, turn) else { continue };
+        let is_unfinished = |call: NodeId| forest[call].outcome == Some(Outcome::Unfinished);
+        if forest.children_of_kind(request, Kind::Tool).any(is_unfinished) {
+            forest[turn].outcome = Some(Outcome::Unfinished);
+        }
     }
 }
 

@@ -48,6 +48,8 @@ pub enum Hint {
     AnswerUnseen,
     /// A call whose result has no flag for an error, so that it may only seem to have gone well.
     OutcomeUnstated,
+    /// A turn that is reported as completed also when its process exits in the middle of it.
+    EndsEitherWay,
 
     // The rest are doubts. Any fact about the node that does not share one clears it.
     /// Known only because a child names it.

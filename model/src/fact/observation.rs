@@ -2,7 +2,7 @@
 
 use super::about::About;
 use super::channel::{Channel, Dialect};
-use super::content::{Field, Remedy};
+use super::content::{Cause, Field, Remedy};
 use super::key::Key;
 use super::presence::{PastStatus, Presence};
 use super::statement::Fact;
@@ -118,6 +118,19 @@ pub struct SessionGap {
     /// Tells one occurrence from another, so that reading twice counts once.
     pub key: Key,
 }
+
+impl SessionGap {
+    /// The rest of a pipe whose reader went first. It counts only if a turn was under way, and a
+    /// transcript makes up for it.
+    pub const REST_OF_PIPE: SessionGap =
+        SessionGap { field: Field::Records, remedy: &PIPE_LEFT, key: Key::MIN };
+}
+
+static PIPE_LEFT: Remedy = Remedy::new(
+    Cause::NotRecorded,
+    "The viewer that this run was piped to ended before the run did.",
+    &[],
+);
 
 impl Report {
     pub(crate) fn absorb(&mut self, other: Report) {

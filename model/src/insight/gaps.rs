@@ -99,7 +99,7 @@ impl Session {
             }
         }
         tally.add_absent_channels(self.channels);
-        for gap in &self.gaps {
+        for gap in self.open_gaps() {
             tally.add(Missing::unfilled(gap.field, gap.remedy), None);
         }
         let lost = self.numbering.lost();

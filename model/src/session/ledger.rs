@@ -88,6 +88,7 @@ impl Ledger {
             dropped: self.dropped.clone(),
             rewinds: self.rewinds.clone(),
             numbering: Numbering { own: self.numbered.clone(), all: numbered.clone() },
+            holes: Vec::new(),
             prices: self.timeline.prices().clone(),
             turns,
             heard,

@@ -18,6 +18,7 @@ mod rewind;
 mod sample;
 mod segment;
 mod shelving;
+mod sums;
 mod tail;
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,7 @@
 //! Records that a process numbers in a series. A hole in the series is a lost export.
 
+use std::ops::Range;
+
 use imbl::OrdSet;
 
 use crate::derive::PAIRING_WINDOW;
@@ -11,6 +13,11 @@ pub(crate) struct Numbering {
     pub own: OrdSet<(Time, u64)>,
     /// Every session's records, by number.
     pub all: OrdSet<(u64, Time)>,
+}
+
+pub(crate) struct Hole {
+    pub during: Range<Time>,
+    records: u64,
 }
 
 impl Numbering {
@@ -28,22 +35,28 @@ impl Numbering {
 
     /// How many records are missing before the session's own.
     pub fn lost(&self) -> u64 {
-        let mut lost: u64 = 0;
+        self.holes().iter().map(|hole| hole.records).fold(0, u64::saturating_add)
+    }
+
+    pub fn holes(&self) -> Vec<Hole> {
+        let mut holes = Vec::new();
         let mut previous_at = Time::MIN;
         let mut previous_number = None;
         for &(at, number) in &self.own {
             if number > 0 && !self.has_record(number - 1, previous_at, at) {
-                let missing = match previous_number {
+                let records = match previous_number {
                     Some(previous) if previous < number => number - previous - 1,
                     // A new process has begun a series of its own.
                     _ => number,
                 };
-                lost = lost.saturating_add(missing);
+                if records > 0 {
+                    holes.push(Hole { during: previous_at..at, records });
+                }
             }
             previous_at = at;
             previous_number = Some(number);
         }
-        lost
+        holes
     }
 
     /// Events are dated a moment before they are numbered, so two of them can be out of order.

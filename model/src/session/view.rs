@@ -1,6 +1,7 @@
 //! An immutable view of one session, cheap to share and to keep.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet, Vector};
@@ -10,8 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::numbering::Numbering;
 use crate::derive::Liveness;
 use crate::fact::{
-    About, Activity, Author, Channel, Channels, Counted, Fact, Field, Key, Kind, Report,
-    SessionGap, Time,
+    About, Activity, Author, Channels, Fact, Field, Key, Kind, Report, SessionGap, Time,
 };
 use crate::tree::{Latest, NodeRef, Prices, Rollup, Status, Totals, Turn, Unpriced};
 
@@ -33,6 +33,8 @@ pub struct Session {
     pub(crate) dropped: Vec<Arc<Dropped>>,
     pub(crate) rewinds: OrdMap<Key, Branches>,
     pub(crate) numbering: Numbering,
+    /// When the exports were lost that make its totals lower bounds.
+    pub(crate) holes: Vec<Range<Time>>,
     pub(crate) prices: Prices,
 }
 
@@ -225,90 +227,6 @@ impl Session {
         let mut counted = turns.filter(|turn| turn.rollup.fullness.latest != Latest::Nothing);
         counted.find_map(|turn| turn.nodes().rfind(is_main_request))
     }
-
-    /// What each channel's own reports add up to.
-    pub fn reported(&self) -> impl Iterator<Item = (Channel, Totals)> {
-        let mut sums = [None::<Totals>; Channel::ALL.len()];
-        for report in self.reports.values() {
-            let sum = sums[report.channel as usize].get_or_insert_default();
-            *sum += &Totals::spent(&report.usage, None);
-            // Metrics count tokens and cost apart.
-            if report.channel == Channel::Metrics && sum.cost.is_some() {
-                sum.unpriced = 0;
-            }
-            if let Some(requests) = report.llm_requests {
-                sum.llm_requests = sum.llm_requests.saturating_add(requests);
-                sum.counted.insert(Counted::REQUESTS);
-            }
-        }
-        Channel::ALL.into_iter().zip(sums).filter_map(|(channel, sum)| Some((channel, sum?)))
-    }
-
-    /// Sets the totals from the turns and the reports. Open work in the turns makes the state more
-    /// urgent than its process says.
-    pub(crate) fn summed_up(mut self) -> Session {
-        let mut totals = self.rollup.totals;
-        for (channel, reported) in self.reported() {
-            if channel != Channel::Metrics || totals.tokens.total().is_none() {
-                raise_to_report(&mut totals, &reported);
-            }
-        }
-        totals.partial_sessions = u64::from(self.is_partial());
-        self.totals = totals;
-        if self.rollup.pending > 0 {
-            self.state = State::Waiting;
-        } else if self.rollup.open > 0 {
-            self.state = self.state.min(State::Working);
-        }
-        self
-    }
-
-    /// Whether records are missing that may have had requests. A transcript makes up for lost
-    /// exports, and an eval's totals are its framework's.
-    fn is_partial(&self) -> bool {
-        if self.about.eval.is_some() {
-            return false;
-        }
-        let has_own_account = [Channel::Transcript, Channel::Stream]
-            .into_iter()
-            .any(|channel| self.channels.contains(channel));
-        self.gaps.iter().any(|gap| gap.field == Field::Records)
-            || (!has_own_account && self.numbering.has_holes())
-    }
-}
-
-/// A producer's own total can cover requests that no node shows.
-fn raise_to_report(totals: &mut Totals, reported: &Totals) {
-    let covers_all = reported.tokens.total() >= totals.tokens.total();
-    let has_more = reported.tokens.total() > totals.tokens.total();
-
-    // The prompt's buckets are taken together: a source without cache counts has them inside its
-    // input.
-    let output = totals.tokens.output.max(reported.tokens.output);
-    if reported.tokens.prompt() >= totals.tokens.prompt() {
-        totals.tokens = reported.tokens;
-    }
-    totals.tokens.output = output;
-    if has_more && reported.tokens.output >= output {
-        totals.placeholders = 0;
-        // With no requests to compare it with, a total says nothing of what it leaves out.
-        if totals.counted.contains(Counted::REQUESTS) {
-            totals.uncounted = 0;
-        }
-    }
-
-    let is_priced = reported.cost.is_some() && reported.unpriced == 0;
-    let replaces_estimate = is_priced && covers_all && totals.estimated > 0;
-    if reported.cost > totals.cost || replaces_estimate {
-        totals.cost = reported.cost;
-        totals.unpriced = reported.unpriced;
-        totals.estimated = 0;
-    } else if has_more && reported.unpriced > 0 && (totals.estimated > 0 || totals.cost.is_none()) {
-        // Tokens that belong to no request have no model to price them by.
-        totals.unpriced = totals.unpriced.max(1);
-    }
-    totals.llm_requests = totals.llm_requests.max(reported.llm_requests);
-    totals.counted |= reported.counted;
 }
 
 impl State {

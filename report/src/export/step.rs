@@ -4,7 +4,7 @@ use spanwatch_model::tool_input::{
     Argument, ArgumentValue, LineCounts, List, Operation, PatchLine, Progress, Replacement,
     ToolInput,
 };
-use spanwatch_model::{Field, Kind, NodeRef, Note, Session, Status, Time};
+use spanwatch_model::{Field, Kind, NodeRef, Note, Session, Status, Time, Totals};
 
 use super::conversation::{is_in_conversation, is_report};
 use super::texts::{CONTENT, Passage, Texts};
@@ -126,6 +126,14 @@ pub(super) fn relative_path(path: &str, session: &Session, texts: &Texts<'_>) ->
 
 /// How it went, how long it took and what it cost.
 pub(super) fn measures(node: NodeRef<'_>, now: Time) -> Vec<String> {
+    let spent = match node.kind() {
+        Kind::Turn | Kind::Subagent => node.totals(),
+        _ => node.spent(),
+    };
+    measures_with(node, spent, now)
+}
+
+fn measures_with(node: NodeRef<'_>, spent: Totals, now: Time) -> Vec<String> {
     let mut measures = vec![node.status().name().to_owned()];
     if node.is_copy() {
         measures.push("copied from another session".to_owned());
@@ -135,10 +143,6 @@ pub(super) fn measures(node: NodeRef<'_>, now: Time) -> Vec<String> {
         measures.push(figures::took(took));
     }
     measures.extend(label::unmarked_wait(node, now).map(str::to_owned));
-    let spent = match node.kind() {
-        Kind::Turn | Kind::Subagent => node.totals(),
-        _ => node.spent(),
-    };
     if spent.tokens.total().is_some() {
         measures.push(format!("{} tokens", figures::all_tokens(&spent)));
         measures.push(figures::cost(&spent));
@@ -152,7 +156,7 @@ pub(super) fn measures(node: NodeRef<'_>, now: Time) -> Vec<String> {
 /// The same for the turn at a position, with where its time went.
 pub(super) fn turn_measures(session: &Session, position: usize, now: Time) -> Vec<String> {
     let turn = &session.turns[position];
-    let mut measures = measures(turn.root(), now);
+    let mut measures = measures_with(turn.root(), session.turn_totals(turn), now);
     if session.is_abandoned(position) {
         measures.insert(1, "abandoned".to_owned());
     }

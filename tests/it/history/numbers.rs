@@ -72,6 +72,29 @@ fn lost_exports_make_a_lower_bound_unless_a_transcript_has_the_session() {
     }
 }
 
+#[test]
+fn only_the_turn_in_which_exports_were_lost_has_a_lower_bound() {
+    let mut records = Vec::new();
+    for (number, turn, name) in
+        [(0, 1, "user_prompt"), (3, 1, "api_request"), (4, 2, "user_prompt"), (5, 2, "api_request")]
+    {
+        let mut attributes = attributes((SECOND, number)).to_vec();
+        attributes.retain(|(key, _)| !["event.name", "prompt.id"].contains(key));
+        attributes.extend([
+            ("event.name", name.into()),
+            ("prompt.id", format!("prompt-{turn}")),
+            ("input_tokens", "10".into()),
+            ("output_tokens", "5".into()),
+            ("cost_usd", turn.to_string()),
+        ]);
+        records.push(json_record(name, attributes));
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("logs.jsonl", &json_request(records));
+    let screen = Terminal::start(&sandbox, ["logs.jsonl"]).wait_for("≥$3.00");
+    assert!(screen.contains("≥$1.00") && screen.contains(" $2.00"), "{screen}");
+}
+
 fn receive(sandbox: &Sandbox, content_type: (&str, &str), requests: &[&[Event]]) -> Terminal {
     let terminal = Terminal::start(sandbox, LISTEN);
     let to = ([127, 0, 0, 1], terminal.port()).into();
@@ -102,13 +125,18 @@ fn attributes((session, number): Event) -> [(&'static str, String); 6] {
 }
 
 fn in_json(events: &[Event]) -> Vec<u8> {
+    let record = |&event| json_record("user_prompt", attributes(event).into());
+    json_request(events.iter().map(record).collect()).into_bytes()
+}
+
+fn json_record(name: &str, attributes: Vec<(&str, String)>) -> Value {
     let attribute = |(key, value)| json!({"key": key, "value": {"stringValue": value}});
-    let record = |&event| {
-        let body = json!({"stringValue": "claude_code.user_prompt"});
-        json!({"body": body, "attributes": attributes(event).map(attribute)})
-    };
-    let records: Vec<Value> = events.iter().map(record).collect();
-    json!({"resourceLogs": [{"scopeLogs": [{"logRecords": records}]}]}).to_string().into_bytes()
+    let attributes: Value = attributes.into_iter().map(attribute).collect();
+    json!({"body": {"stringValue": format!("claude_code.{name}")}, "attributes": attributes})
+}
+
+fn json_request(records: Vec<Value>) -> String {
+    json!({"resourceLogs": [{"scopeLogs": [{"logRecords": records}]}]}).to_string()
 }
 
 fn in_protobuf(events: &[Event]) -> Vec<u8> {

@@ -122,3 +122,19 @@ fn spans_that_name_each_other_as_parents_or_nest_without_end_still_make_a_tree()
         assert!(stage.press("/nested\n").screen(100, 20).contains("▾ nested"));
     });
 }
+
+#[test]
+fn a_turn_that_is_exported_at_exit_in_the_middle_of_a_call_is_unfinished() {
+    let mut script = Script::old();
+    let start = script.clock;
+    script.prompt("build").call("toolu_make", "make");
+    let ids = json!({"session.id": SESSION, "user_prompt": "build"});
+    let turn = span(1, 1, 0, "claude_code.interaction", start + 1000..start + 9000, ids);
+    let sandbox = Sandbox::new();
+    let spans = sandbox.write("spans.json", &traces(&[turn]).to_string());
+    let paths = [spans, script.save_in(&sandbox)];
+    assert_eq!(sandbox.summary(&paths)["sessions"][0]["last_turn"], "unfinished");
+
+    script.result("toolu_make", "").reply("Done.").append_to(&paths[1]);
+    assert_eq!(sandbox.summary(&paths)["sessions"][0]["last_turn"], "completed");
+}

@@ -94,3 +94,34 @@ fn a_turn_ends_though_an_earlier_keeper_had_its_start() {
     fire(&sandbox, "Stop", json!({"prompt_id": "p1"})).reply();
     state_is("idle");
 }
+
+#[test]
+fn a_call_with_a_counter_for_an_id_counts_once() {
+    let sandbox = Sandbox::new();
+    let mut call = json!({
+        "prompt_id": "p1", "tool_name": "Bash", "tool_use_id": "call_0", "tool_input": {"command": "ls"},
+    });
+    let wait_for_calls = |statuses: &[&str]| {
+        let calls = || {
+            sandbox.json(&["summary", "--json", "--steps"], &[])["sessions"][0]["tool_calls"].take()
+        };
+        let find = || {
+            let calls = calls();
+            let found = calls.as_array()?.iter().map(|call| call["status"].as_str());
+            found.eq(statuses.iter().copied().map(Some)).then_some(())
+        };
+        eventually(|| format!("{statuses:?} in {:#}", calls()), find);
+    };
+    let mut first = Service::start(&sandbox, LISTEN);
+    fire(&sandbox, "UserPromptSubmit", json!({"prompt": "list", "prompt_id": "p1"})).reply();
+    fire(&sandbox, "PreToolUse", call.clone()).reply();
+    wait_for_calls(&["running"]);
+    assert_eq!(first.stop(), Some(0));
+
+    let _second = Service::start(&sandbox, LISTEN);
+    call["tool_response"] = json!({"stdout": ""});
+    fire(&sandbox, "PostToolUse", call.clone()).reply();
+    wait_for_calls(&["completed"]);
+    fire(&sandbox, "PreToolUse", call).reply();
+    wait_for_calls(&["completed", "running"]);
+}

@@ -40,7 +40,23 @@ fn it_ends_with_the_viewer_that_it_was_piped_to() {
     piped.signal(Signal::KILL);
     piped.wait_for_exit();
     other.wait_for("■ ended");
-    assert_eq!(sandbox.summary(&[])["sessions"][0]["state"], "ended");
+    let summary = sandbox.summary(&[]);
+    assert_eq!(summary["sessions"][0]["state"], "ended");
+    assert_eq!(summary["totals"]["partial_sessions"], 1);
+}
+
+#[test]
+fn nothing_is_missing_if_its_viewer_ends_between_turns() {
+    let sandbox = Sandbox::new();
+    let (mut piped, mut pipe) = piped_viewer(&sandbox);
+    let usage = json!({"input_tokens": 70, "output_tokens": 7});
+    writeln!(pipe, "{}", json!({"type": "turn.completed", "usage": usage})).unwrap();
+    piped.wait_for("1 ✓");
+    piped.signal(Signal::KILL);
+    piped.wait_for_exit();
+    let summary = sandbox.summary(&[]);
+    assert_eq!(summary["sessions"][0]["state"], "ended");
+    assert_eq!(summary["totals"]["partial_sessions"], 0);
 }
 
 #[test]

@@ -13,7 +13,10 @@ impl Document {
         }
         self.asker(node);
         self.times(node);
-        let totals = node.totals();
+        let mut totals = node.totals();
+        if node.index == 0 {
+            totals.partial_sessions = session.turn_totals(node.turn).partial_sessions;
+        }
         if matches!(node.kind(), Kind::Turn | Kind::Subagent) && node.has_children() {
             self.work(node, &totals);
         }

@@ -62,7 +62,7 @@ impl Chapter<'_> {
                     span.track { (split_bar(&split, 100.0 * length(&split) / longest)) }
                     span.took { (figures::took(turn.root().duration(self.now))) }
                     span.took {
-                        @if turn.totals().tokens.total().is_some() { (figures::cost(turn.totals())) }
+                        @if turn.totals().tokens.total().is_some() { (figures::cost(&excerpt.session.turn_totals(turn))) }
                     }
                 }
             }

@@ -121,7 +121,7 @@ impl Rows<'_> {
             parts.push(figures::took(root.duration(cx.now)));
         }
         if turn.totals().cost().is_known() {
-            parts.push(figures::cost(turn.totals()));
+            parts.push(figures::cost(&self.session.turn_totals(turn)));
         }
         let right =
             if parts.is_empty() { String::new() } else { format!(" {}", parts.join(" · ")) };

@@ -54,7 +54,7 @@ impl RowLines<'_> {
 
     /// What a turn cost, or else its tokens. Nothing if it used no model.
     pub fn spending(&self, turn: NodeRef<'_>) -> Option<Span<'static>> {
-        let totals = turn.turn.totals();
+        let totals = &self.session.turn_totals(turn.turn);
         let spent = if totals.cost().is_known() {
             figures::cost(totals)
         } else if totals.tokens.total().is_some() {

@@ -45,7 +45,7 @@ pub fn read(kind: &str, span: &Span, session: Key, out: &mut Sink<'_>) {
             let turn = Fact::new(Kind::Turn, &DIALECT, span.key())
                 .starting(span.start())
                 .until(span.end());
-            turn.ended(outcome).with([prompt]).hint(Hint::MaybeCommand)
+            turn.ended(outcome).with([prompt]).hint(Hint::MaybeCommand).hint(Hint::EndsEitherWay)
         }
         "llm_request" => request(node(Kind::Request), span, session, out),
         "tool" => tool(node(Kind::Tool), span, session, out),
