@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::entities::Entities;
-use super::tolerance::PAIRING_WINDOW;
+use super::tolerance::{JITTER, PAIRING_WINDOW};
 use crate::fact::{
     Channel, Content, Entity, Field, Key, Kind, Precision, Purpose, Role, Time, WaitReason,
 };
@@ -55,7 +55,7 @@ pub(super) fn across_readers(entities: &mut Entities) {
     }
 }
 
-/// Makes one node of each that two channels report. The three steps below show how.
+/// Makes one node of each that two channels report. The steps below show how.
 pub(super) fn across_channels(entities: &mut Entities) {
     let first = entities.live().next().map(|(_, entity)| entity.channels());
     if entities.live().all(|(_, entity)| Some(entity.channels()) == first) {
@@ -70,6 +70,7 @@ pub(super) fn across_channels(entities: &mut Entities) {
     by_children(entities, Kind::Turn);
     by_time(entities, Kind::Turn);
     by_call(entities);
+    by_answer(entities);
 }
 
 /// Pairs what two channels saw at about the same time, the likeliest pairs first.
@@ -169,6 +170,34 @@ fn by_call(entities: &mut Entities) {
     for same in parts.chunk_by(|a, b| a.call == b.call && a.kind == b.kind) {
         for other in &same[1..] {
             unite(entities, same[0].key, other.key);
+        }
+    }
+}
+
+/// A prompt's span comes before that of its call, and until then only its end says which it is.
+///
+/// ```text
+/// call 1..                      call 1..
+///   wait 2..8, in hooks    →      wait 2..8, in both
+/// wait 6..8, in spans
+/// ```
+fn by_answer(entities: &mut Entities) {
+    let is_call = |key: Key| entities.resolve(key).is_some_and(|(_, it)| it.kind() == Kind::Tool);
+    let (mut placed, mut strays) = (Vec::new(), Vec::new());
+    for wait in entities.of_kind(Kind::Wait).filter(|wait| wait.description().is_asked) {
+        let Some(end) = wait.end() else { continue };
+        if wait.parents().any(is_call) {
+            placed.push((end, wait.key()));
+        } else if wait.channels() == Channel::Spans.into() {
+            strays.push((end, wait.key()));
+        }
+    }
+    placed.sort_unstable();
+    for (end, stray) in strays {
+        let from = placed.partition_point(|(other, _)| *other + JITTER < end);
+        let until = placed.partition_point(|(other, _)| *other <= end + JITTER);
+        if let [(_, only)] = placed[from..until] {
+            unite(entities, only, stray);
         }
     }
 }

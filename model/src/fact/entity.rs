@@ -1,6 +1,7 @@
 //! Everything known about one node: a fact per channel, and the rules that choose between them.
 
 use std::cmp::Reverse;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -14,6 +15,9 @@ use super::note::Note;
 use super::statement::{Fact, Sighted};
 use super::time::Time;
 use super::usage::Usage;
+
+/// A hook that nobody holds returns within this time.
+const SHORTEST_HOLD: Duration = Duration::from_secs(1);
 
 /// Facts united by their keys. Each field comes from the best channel that has it; nothing is ever
 /// summed.
@@ -157,7 +161,16 @@ impl Entity {
     /// The fact whose start is used.
     pub fn timed_start(&self) -> Option<&Fact> {
         let dated = self.facts.iter().filter(|fact| fact.start().is_some());
-        dated.min_by_key(|fact| (fact.start_precision(), fact.channel().measuring_rank()))
+        let best =
+            dated.min_by_key(|fact| (fact.start_precision(), fact.channel().measuring_rank()))?;
+        // The agent stands still while a hook is held, and may open its dialog only afterwards.
+        if self.kind() == Kind::Wait
+            && let Some(hook) = self.fact_from(Channel::Hooks)
+            && hook.start().is_some_and(|asked| Some(asked + SHORTEST_HOLD) < best.start())
+        {
+            return Some(hook);
+        }
+        Some(best)
     }
 
     /// The fact whose end is used.

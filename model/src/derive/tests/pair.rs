@@ -72,3 +72,20 @@ fn two_channels_waits_for_one_call_are_one() {
         ",
     );
 }
+
+#[test]
+fn a_prompt_that_was_held_is_one_wait_from_the_hook_to_the_answer() {
+    let turn = TRANSCRIPT.turn("t").since(0);
+    let call = TRANSCRIPT.call("bash").since(1).below(&turn);
+    let held = HOOKS.wait().asked().since(2).below(&call);
+    let written = TRANSCRIPT.wait().asked().during(8, 12).below(&call);
+    let span = SPANS.wait().asked().during(8, 12).under(Key::new(Role::Span, "still open"));
+    check(
+        &[turn, call, held, written, span],
+        "
+        turn t 0..
+          tool bash 1..
+            wait 2..12, in transcript and hooks and spans
+        ",
+    );
+}
