@@ -176,3 +176,28 @@ fn what_is_not_known_is_named_and_the_rest_is_read() {
         assert_eq!(summary["totals"]["llm_requests"], requests, "{said}");
     }
 }
+
+#[test]
+fn a_command_in_the_background_is_listed_until_its_report_comes() {
+    let sandbox = Sandbox::new();
+    let (path, writer) = install(&sandbox, "opencode/basic");
+    let shells = || {
+        let mut world = spanwatch_model::World::default();
+        world.add(fixtures::observe_paths(std::slice::from_ref(&path)).0, None);
+        world.sessions(spanwatch_ingest::api::now())[0].shells().len()
+    };
+    write_message(&writer, 50, "user", &json!({"text": "once more"}));
+    let metadata = json!({"status": "running", "shellID": "sh_1"});
+    let state = json!({"status": "completed", "input": {"command": "make"}, "metadata": metadata});
+    write_message(&writer, 51, "assistant", &step(now(), &state));
+    write_message(&writer, 52, "idle", &json!({"outcome": "succeeded"}));
+    assert_eq!(shells(), 1);
+
+    let metadata = json!({"source": "shell", "shellID": "sh_1", "state": "completed", "exit": 3});
+    let report =
+        json!({"metadata": metadata, "description": "make", "text": "<shell>walrus</shell>"});
+    write_message(&writer, 53, "synthetic", &report);
+    assert_eq!(shells(), 0);
+    assert!(sandbox.run(["search", "walrus"]).status.success());
+    Terminal::start(&sandbox, [&path]).wait_for("Background command failed with exit code 3");
+}

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use spanwatch_model::{
-    Cause, Channel, Content, Fact, Field, Hint, Key, Kind, Lifetime, Observation, Outcome, Remedy,
-    Time, ToolClass, WaitReason,
+    Cause, Channel, Content, Effect, Fact, Field, Hint, Key, Kind, Lifetime, Observation, Outcome,
+    Remedy, Time, ToolClass, WaitReason,
 };
 
 use super::conversation::Conversation;
@@ -136,6 +136,7 @@ impl<'a> Call<'a> {
             .until(self.end)
             .ended(outcome)
             .note("exit code", exit_code)
+            .causing(self.background_shell())
             .with(self.input.json().map(|json| tools::input(json, out)))
             .with(tools::diff(self.diff(), out))
             .with(out.json(Field::Error, self.error_message()));
@@ -250,6 +251,12 @@ impl<'a> Call<'a> {
             .until(self.end)
             .ended(call.outcome());
         Some(if is_question { wait } else { wait.start_estimated().end_estimated() })
+    }
+
+    fn background_shell(&self) -> Option<Effect> {
+        let id = self.metadata.get("shellID").str()?;
+        let goes_on = self.status == Status::Completed && self.metadata.get("status").is("running");
+        goes_on.then(|| Effect::StartsShell { id: id.into() })
     }
 
     fn is_denied(&self) -> bool {

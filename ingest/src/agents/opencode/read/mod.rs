@@ -5,6 +5,7 @@ mod conversation;
 mod database;
 mod events;
 pub mod keys;
+mod shell_report;
 mod step;
 mod stream;
 mod telemetry;

@@ -7,6 +7,7 @@ use spanwatch_model::{
 use super::MessageRow;
 use crate::agents::opencode::read::call::Call;
 use crate::agents::opencode::read::conversation::Conversation;
+use crate::agents::opencode::read::shell_report::ShellReport;
 use crate::agents::opencode::read::step::{self, StepError};
 use crate::api::Sink;
 use crate::wire::json::Object;
@@ -29,8 +30,12 @@ pub fn read(row: &MessageRow<'_>, conversation: &mut Conversation, out: &mut Sin
         }
         "compaction" => compaction(row, conversation, out),
         "shell" => own_command(row, conversation, out),
-        "system" | "synthetic" | "skill" | "agent-switched" | "model-switched"
-        | "location-switched" => {}
+        "synthetic" => {
+            if let Some(report) = ShellReport::of(&row.data, out) {
+                report.deliver(&row.message.position.id, row.message.created, conversation, out);
+            }
+        }
+        "system" | "skill" | "agent-switched" | "model-switched" | "location-switched" => {}
         other => out.unknown("message type", other),
     }
 }

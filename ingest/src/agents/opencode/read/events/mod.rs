@@ -14,6 +14,7 @@ use spanwatch_model::{
 use self::prompts::Prompts;
 use self::work::Work;
 use super::conversation::{Conversation, Info};
+use super::shell_report::ShellReport;
 use crate::agents::opencode::installation::AGENT;
 use crate::api::{Reader, RecordFormat, Sink};
 use crate::wire::json::{self, Object, Raw};
@@ -58,6 +59,8 @@ struct Session {
     conversation: Conversation,
     /// The prompts that have been sent and not taken up, by their ids.
     queued: FxHashMap<String, Option<Content>>,
+    /// The same for reports of commands in the background.
+    reports: FxHashMap<String, ShellReport>,
     work: Work,
     prompts: Prompts,
 }
@@ -109,6 +112,7 @@ impl Session {
         Session {
             conversation,
             queued: FxHashMap::default(),
+            reports: FxHashMap::default(),
             work: Work::default(),
             prompts: Prompts::default(),
         }
@@ -125,6 +129,8 @@ impl Session {
                 if item.get("type").is("user") {
                     let text = conversation.prompt_text(item.get("payload").get("text"), out);
                     self.queued.insert(data.get("inboxID").text().into(), text);
+                } else if let Some(report) = ShellReport::of(&item.get("payload").object(), out) {
+                    self.reports.insert(data.get("inboxID").text().into(), report);
                 }
             }
             "session.inbox.delivered" => {
@@ -132,6 +138,8 @@ impl Session {
                 if let Some(text) = self.queued.remove(&*id) {
                     let prompt = conversation.prompt(&id, Author::Person);
                     out.fact(conversation.session, prompt.starting(at).with(text));
+                } else if let Some(report) = self.reports.remove(&*id) {
+                    report.deliver(&id, at, conversation, out);
                 }
             }
             "session.execution.started" => {}
