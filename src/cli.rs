@@ -209,8 +209,8 @@ fn wired_agents() -> impl TypedValueParser<Value = WiredAgent> {
 
 #[derive(Args)]
 pub struct RecordArgs {
-    /// The recording to create, which is never an existing file. Without one, OTLP, hooks and
-    /// statuses go to the journal
+    /// The recording to create, which is never an existing file. Without one, all that
+    /// arrives goes to the journal
     pub file: Option<PathBuf>,
 
     #[command(flatten)]

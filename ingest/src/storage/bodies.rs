@@ -185,11 +185,9 @@ impl Bodies {
     }
 
     /// Says that a new reader could take over at the stream's next record, if nothing has come for
-    /// `pause`.
-    pub(crate) fn split_stream(&self, stream: u16, pause: Duration) {
-        if let Some(journal) = &mut lock(&self.kept).journal {
-            journal.split_stream(stream, pause);
-        }
+    /// `pause`. Returns whether one will.
+    pub(crate) fn split_stream(&self, stream: u16, pause: Duration) -> bool {
+        lock(&self.kept).journal.as_mut().is_some_and(|journal| journal.split_stream(stream, pause))
     }
 
     /// What the user should know about storage, since the last call.

@@ -163,12 +163,15 @@ impl Journal {
         self.finish(Series::Stream(stream));
     }
 
-    /// Ends the stream's segment if it is due, and nothing has come for `pause`.
-    pub(super) fn split_stream(&mut self, stream: u16, pause: Duration) {
+    /// Ends the stream's segment if it is due, and nothing has come for `pause`. Returns whether it
+    /// did.
+    pub(super) fn split_stream(&mut self, stream: u16, pause: Duration) -> bool {
         let series = Series::Stream(stream);
-        if self.open.get(&series).is_some_and(|segment| self.can_end_after(pause, segment)) {
+        let can_end = self.open.get(&series).is_some_and(|it| self.can_end_after(pause, it));
+        if can_end {
             self.finish(series);
         }
+        can_end
     }
 
     /// The paths of the segments that this process has written.

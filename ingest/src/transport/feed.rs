@@ -34,9 +34,9 @@ impl Feed {
     }
 
     /// Says that a reader which started at the next record would miss nothing, provided that none
-    /// has come for `pause`. The journal may then begin a segment.
-    pub fn allow_split(&self, pause: Duration) {
-        self.inlet.bodies.split_stream(self.number, pause);
+    /// has come for `pause`. The journal may then begin a segment. Returns whether it does.
+    pub fn allow_split(&self, pause: Duration) -> bool {
+        self.inlet.bodies.split_stream(self.number, pause)
     }
 
     pub fn add(&mut self, record: &str) {

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use spanwatch_model::control::{Answer, OfferId};
@@ -257,6 +258,9 @@ impl<'a> Daemon<'a> {
         }
 
         let is_active = status.get("type").is("active");
+        if self.subscribed.is_empty() && self.requests.is_empty() {
+            self.feed.allow_split(Duration::ZERO);
+        }
         if is_active && self.subscribed.insert(thread.to_owned()) {
             // The history is wanted only for the changes of a request that is pending already.
             let params = json!({"threadId": thread, "excludeTurns": !is_waiting});

@@ -20,6 +20,8 @@ use crate::wire::json::{Object, Raw};
 
 /// A session that waits for its user is silent, and silence would end it.
 const KEEP_ALIVE: Duration = Duration::from_secs(5 * 60);
+/// A prompt is queued a moment before its session is busy.
+const QUIET: Duration = Duration::from_secs(60);
 /// Bounds the climb from a subagent to its session.
 const DEEPEST_SUBAGENT: usize = 32;
 
@@ -77,6 +79,11 @@ impl<'a> Connection<'a> {
         // A form for signing in to a provider belongs to no session.
         if !is_read(&kind) || !session.starts_with("ses") || !is_plain_name(&session) {
             return Ok(());
+        }
+        // A new segment has to say again which sessions are subagents.
+        if self.busy.is_empty() && self.feed.allow_split(QUIET) {
+            self.feed.restart();
+            self.parents.clear();
         }
         if kind == "session.created" {
             self.parents.insert(session.to_string(), data.get("parentID").str().map(String::from));
