@@ -92,7 +92,7 @@ fn copy(
     Ok(copied)
 }
 
-/// Leaves out a process's status, which goes with the process, and subagents' files, which lie
+/// Leaves out a process's status and its locks, which go with the process, and subagents' files, which lie
 /// deeper than their session's.
 fn main_files(mut files: Vec<Arc<Path>>, engine: &Engine) -> Vec<Arc<Path>> {
     for home in engine.registry.homes(&Places::of_this_process()) {
@@ -100,6 +100,7 @@ fn main_files(mut files: Vec<Arc<Path>>, engine: &Engine) -> Vec<Arc<Path>> {
             files.retain(|file| !file.starts_with(&home.folder));
         }
     }
+    files.retain(|file| file.extension().is_none_or(|extension| extension != "lock"));
     let depth = files.iter().map(|file| file.components().count()).min();
     files.retain(|file| Some(file.components().count()) == depth);
     files

@@ -166,3 +166,15 @@ fn saving_names_the_agents_file_and_says_so_again_after_quitting() {
     terminal.wait_until_restored();
     assert!(terminal.wait_for(&format!(".spanwatch {transcript}")).starts_with("Saved. Open it"));
 }
+
+#[test]
+fn saving_names_a_rollout_and_not_its_lock() {
+    let sandbox = Sandbox::new();
+    let rollout = ".codex/sessions/2026/01/01/rollout-thread.jsonl";
+    sandbox.write(rollout, &crate::script::rollout("a quince", &[]));
+    sandbox.write(".codex/thread-writer-locks/thread.lock", "");
+    let mut terminal = Terminal::start(&sandbox, ["thread"]);
+    terminal.wait_for("a quince");
+    terminal.press("S");
+    terminal.wait_for(&format!("this session is in ~/{rollout} already."));
+}
