@@ -199,3 +199,23 @@ fn with_no_set_up_a_dialog_shows_until_its_process_is_killed() {
     copilot.wait().unwrap();
     screen.wait_for("ended");
 }
+
+#[test]
+fn the_end_of_a_background_command_is_no_part_of_the_reply_before_it() {
+    let result = json!({"content": "<command started in background with shellId: 0>"});
+    let started = json!({"toolCallId": "call_0", "success": true, "result": result});
+    let events = Events::new("s").prompt("build").reply(Some("make"));
+    let events = events.add("tool.execution_complete", started).reply(None);
+    let sandbox = Sandbox::new();
+    let terminal = Terminal::start(&sandbox, [events.write(&sandbox)]);
+    terminal.wait_for("1 background shell");
+
+    let kind =
+        json!({"type": "shell_completed", "shellId": "0", "exitCode": 3, "description": "it"});
+    let read = json!({"toolCallId": "r", "name": "read_bash", "arguments": {"shellId": "0"}});
+    let events = events.add("system.notification", json!({"content": "It exited.", "kind": kind}));
+    events.add("assistant.message", json!({"content": "", "toolRequests": [read]})).write(&sandbox);
+    let screen = terminal.wait_for("read_bash");
+    assert!(screen.contains("llm Done.") && screen.contains("failed with exit code 3"), "{screen}");
+    assert!(!screen.contains("background shell"), "{screen}");
+}

@@ -9,7 +9,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use spanwatch_model::insight::{Shell, Tasks};
-use spanwatch_model::{Key, Session, State};
+use spanwatch_model::{Key, Kind, Session, State};
 use spanwatch_report::{figures, label, text};
 
 use crate::document::Document;
@@ -165,7 +165,9 @@ fn checklist(tasks: &Tasks<'_>, rows: usize, theme: &Theme) -> Vec<Line<'static>
 fn command_line(shell: &Shell, session: &Session, cx: &Context<'_>) -> Line<'static> {
     let call = shell.call.within(session);
     let place = if shell.is_in_background { "background " } else { "" };
-    let age = figures::clock(cx.now.since(call.start()));
+    let waits = call.children().filter(|part| part.kind() == Kind::Wait);
+    let began = waits.filter_map(|wait| wait.end()).max().unwrap_or(call.start());
+    let age = figures::clock(cx.now.since(began));
     Line::from(vec![
         Span::styled(format!("● {place}{age} "), cx.theme.running),
         Span::styled(label::node(call, session).marked_text(), cx.theme.code),

@@ -51,6 +51,15 @@ pub fn diff(applied: Raw<'_>, out: &mut Sink<'_>) -> Option<Content> {
     out.json_headed(Field::Diff, applied, "")
 }
 
+/// The headline of a report that a command in the background has ended.
+pub fn background_end(exit_code: Option<i64>, what: &str) -> String {
+    match exit_code {
+        Some(0) => format!("Background command completed: {what}"),
+        Some(code) => format!("Background command failed with exit code {code}: {what}"),
+        None => format!("Background command ended: {what}"),
+    }
+}
+
 /// A call's input, from its arguments as JSON or as plain text.
 pub fn input(arguments: &str, out: &mut Sink<'_>) -> Content {
     out.text_headed(Field::Input, arguments, headline(arguments).as_deref().unwrap_or(arguments))

@@ -6,6 +6,7 @@ use crate::api::tools;
 
 /// The last line of a command that has ended is `<shellId: 0 completed with exit code 1>`.
 const TRAILER_STARTS: [&str; 2] = ["<shellId: ", "<exited "];
+const IN_BACKGROUND: &str = "<command started in background with shellId: ";
 const EXIT_CODE: &str = "with exit code ";
 
 pub struct ShellOutput<'a> {
@@ -23,6 +24,11 @@ impl<'a> ShellOutput<'a> {
             return ShellOutput { printed, exit_code: Some(code) };
         }
         ShellOutput { printed: result, exit_code: None }
+    }
+
+    /// The id of a command that goes on after its call.
+    pub fn background_shell(&self) -> Option<&'a str> {
+        self.printed.strip_prefix(IN_BACKGROUND)?.strip_suffix('>')
     }
 
     /// Copilot calls it a success whatever the code is.

@@ -3,7 +3,7 @@
 use spanwatch_model::{Author, Content, Effect, Field, Time};
 
 use super::conversation::Conversation;
-use crate::api::Sink;
+use crate::api::{Sink, tools};
 use crate::wire::json::Object;
 
 pub struct ShellReport {
@@ -16,13 +16,8 @@ impl ShellReport {
     pub fn of(message: &Object<'_>, out: &mut Sink<'_>) -> Option<ShellReport> {
         let metadata = message.get("metadata").object();
         let shell = metadata.get("shellID").str().filter(|_| metadata.get("source").is("shell"))?;
-        let ending = match metadata.get("exit").i64() {
-            Some(0) => "completed".to_owned(),
-            Some(code) => format!("failed with exit code {code}"),
-            None => metadata.get("state").text().into_owned(),
-        };
         let headline =
-            format!("Background command {ending}: {}", message.get("description").text());
+            tools::background_end(metadata.get("exit").i64(), &message.get("description").text());
         let text = out.text_headed(Field::Prompt, &message.get("text").text(), &headline);
         Some(ShellReport { shell: shell.into(), text })
     }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use spanwatch_model::{Fact, Field, Key, Kind, Outcome, ToolClass, WaitReason};
+use spanwatch_model::{Effect, Fact, Field, Key, Kind, Outcome, ToolClass, WaitReason};
 
 use super::event::Event;
 use crate::agents::copilot_cli::read::answers;
@@ -121,6 +121,8 @@ impl Calls {
             shell.exit_code = event.get("shellExecution").get("exitCode").i64().or(shell.exit_code);
             outcome = outcome.max(shell.outcome(&command));
             call = call.note("exit code", shell.exit_code.map(|code| code.to_string()));
+            call = call
+                .causing(shell.background_shell().map(|id| Effect::StartsShell { id: id.into() }));
             Some(out.text(Field::Output, shell.printed))
         } else {
             out.json(Field::Output, result)

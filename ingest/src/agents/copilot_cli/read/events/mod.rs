@@ -179,6 +179,14 @@ impl Events {
             "session.usage_record" => self.requests.usage(event, out),
             "model.call_finished" => self.requests.attempt_finished(event, out),
             "model.call_failure" => self.requests.attempt_failed(event, out),
+            "system.notification" if event.get("kind").get("type").is("shell_completed") => {
+                self.requests.expect_own_message(event);
+                turns::report_shell(event, out);
+            }
+            "assistant.message" if self.requests.is_own_message(event) => {
+                let turn = event.agent.or(event.turn).unwrap_or(event.key);
+                self.calls.ask_for(&event.get("toolRequests").items(), turn, event, out);
+            }
             "assistant.message" => {
                 let request = self.requests.reply(event, out);
                 let asked_for = event.get("toolRequests").items();

@@ -82,6 +82,20 @@ impl Requests {
         out.fact(event.session, request);
     }
 
+    /// Copilot reads the output of a command that has ended by a message that it writes itself.
+    pub fn expect_own_message(&mut self, event: &Event<'_>) {
+        if self.latest.get(&event.agent).is_some_and(|request| !request.is_open) {
+            self.latest.remove(&event.agent);
+        }
+    }
+
+    pub fn is_own_message(&self, event: &Event<'_>) -> bool {
+        !self.latest.contains_key(&event.agent)
+            && !event.get("model").exists()
+            && !event.get("interactionId").exists()
+            && !event.get("toolRequests").items().is_empty()
+    }
+
     /// Returns the request's key. One reply can come as several messages.
     pub fn reply(&mut self, event: &Event<'_>, out: &mut Sink<'_>) -> Key {
         let state = self.latest.entry(event.agent);

@@ -1,10 +1,10 @@
 //! Prompts, and how their turns end. What Copilot calls a turn is one request and its calls.
 
-use spanwatch_model::{Author, Fact, Field, Key, Kind, Outcome, Role};
+use spanwatch_model::{Author, Effect, Fact, Field, Key, Kind, Outcome, Role};
 
 use super::event::{Event, Line};
 use crate::agents::copilot_cli::read::keys;
-use crate::api::Sink;
+use crate::api::{Sink, tools};
 
 #[derive(Default)]
 pub struct Turns {
@@ -80,6 +80,21 @@ impl Turns {
         self.is_open = false;
         Some(event.fact(Kind::Turn, self.current?).until(event.at).ended(outcome))
     }
+}
+
+/// The notice that a command in the background has ended. Its turn goes on from there.
+pub fn report_shell(event: &Event<'_>, out: &mut Sink<'_>) {
+    let shell = event.get("kind").object();
+    let headline =
+        tools::background_end(shell.get("exitCode").i64(), &shell.get("description").text());
+    let text = out.text_headed(Field::Prompt, &event.get("content").text(), &headline);
+    let report = event
+        .node(Kind::Prompt, event.key)
+        .starting(event.at)
+        .with([text])
+        .written_by(Author::Agent)
+        .causing(Some(Effect::EndsShell { id: shell.get("shellId").text().into() }));
+    out.fact(event.session, report);
 }
 
 /// A `source` names what injected the message, such as a skill or another agent.
