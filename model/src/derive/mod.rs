@@ -70,6 +70,7 @@ const SHAPE_PASSES: &[Pass] = &[
     shape::dissolve_warm_ups,
     shape::mark_side_calls,
     shape::drop_unasked_waits,
+    shape::drop_echoes_of_stops,
     shape::absorb_opening_prompts,
     // Calls go under requests only once both are with the right agent.
     shape::gather_subagents_work,

@@ -7,10 +7,14 @@ use smallvec::SmallVec;
 
 use super::forest::{Draft, Forest, NodeId};
 use super::tolerance::{JITTER, PAIRING_WINDOW};
-use crate::fact::{Author, Content, Field, Hint, Kind, Purpose, Role, ToolClass};
+use crate::fact::{
+    Author, Channel, Content, Field, Hint, Kind, Purpose, Role, ToolClass, WaitReason,
+};
 
 /// A turn that asks no model and is over this quickly was a slash command.
 const COMMAND_TIME: Duration = Duration::from_secs(1);
+/// No person answers a dialog this soon after a breakpoint has let its call go.
+const QUICKEST_ANSWER: Duration = Duration::from_millis(500);
 
 /// A subagent's spans name the execution as their parent, but belong beside it, under the call.
 ///
@@ -151,6 +155,36 @@ pub(super) fn drop_unasked_waits(forest: &mut Forest) {
             && forest[wait].is_open()
         {
             forest.remove(wait);
+        }
+    }
+}
+
+/// An agent's own records take the pause at a breakpoint, or the answer given there, for a prompt.
+///
+/// ```text
+/// call                             call
+///   breakpoint 1..5           →      breakpoint 1..5
+///   wait 1..5, in transcript
+/// ```
+pub(super) fn drop_echoes_of_stops(forest: &mut Forest) {
+    for stop in forest.of_kind(Kind::Wait) {
+        if forest[stop].description.reason != WaitReason::Breakpoint {
+            continue;
+        }
+        let (Some(call), Some(let_go)) = (forest[stop].parent(), forest[stop].end) else {
+            continue;
+        };
+        let is_echo = |wait: &NodeId| {
+            let wait = &forest[*wait];
+            wait.description.is_asked
+                && wait.description.reason == WaitReason::Permission
+                && !wait.entity.channels().contains(Channel::Hooks)
+                && wait.end.is_some_and(|end| end <= let_go + QUICKEST_ANSWER)
+        };
+        let echoes: Vec<NodeId> =
+            forest.children_of_kind(call, Kind::Wait).filter(is_echo).collect();
+        for echo in echoes {
+            forest.remove(echo);
         }
     }
 }

@@ -1,5 +1,5 @@
-use super::check::{SPANS, Shorthand, TRANSCRIPT, check};
-use crate::fact::{Hint, Purpose, ToolClass};
+use super::check::{HOOKS, SPANS, Shorthand, TRANSCRIPT, check};
+use crate::fact::{Hint, Purpose, ToolClass, WaitReason};
 
 #[test]
 fn work_under_an_execution_moves_up_to_its_call() {
@@ -141,6 +141,31 @@ fn a_turn_whose_requests_are_copies_is_a_copy_throughout() {
         turn t 0..9, copy
           request r 1..2, copy
             tool Bash 3..4, copy
+        ",
+    );
+}
+
+#[test]
+fn a_wait_that_ends_with_a_breakpoint_is_no_prompt_and_a_later_one_is() {
+    let turn = TRANSCRIPT.turn("t").during(0, 9);
+    let call = TRANSCRIPT.call("Bash").during(1, 8).below(&turn);
+    let stop = HOOKS.wait().named("stop").waiting_for(WaitReason::Breakpoint).during(1, 4);
+    let facts = |wait| [turn.clone(), call.clone(), stop.clone().below(&call), wait];
+    check(
+        &facts(SPANS.wait().during(4, 4).below(&call)),
+        "
+        turn t 0..9
+          tool Bash 1..8
+            wait stop 1..4
+        ",
+    );
+    check(
+        &facts(SPANS.wait().during(4, 7).below(&call)),
+        "
+        turn t 0..9
+          tool Bash 1..8
+            wait stop 1..4
+            wait 4..7
         ",
     );
 }
