@@ -219,6 +219,14 @@ impl Entity {
         {
             return Some((channel, &[]));
         }
+        // The agent's own records keep what the model asked for.
+        let is_edit = |fact: &&Fact| fact.notes().any(|(label, _)| label == Note::EditedFrom);
+        if field == Field::Input
+            && self.facts.len() > 1
+            && let Some(edit) = self.facts.iter().find(is_edit)
+        {
+            return Some((edit.channel(), edit.pieces(field)));
+        }
         let versions = self.facts.iter().map(|fact| (fact.channel(), fact.pieces(field)));
         versions.filter(|(_, pieces)| !pieces.is_empty()).min_by_key(|(_, pieces)| {
             let best = pieces.iter().map(Content::completeness).max();

@@ -29,6 +29,8 @@ pub enum Note {
     StopReason,
     /// Why the agent takes no answer to this wait from outside.
     Unanswerable,
+    /// What a call was to do before the user changed it. The fact with this note has what it did.
+    EditedFrom,
     Shown(#[serde(with = "super::statics")] Label),
 }
 
@@ -54,6 +56,7 @@ impl Note {
             Note::Region => "region",
             Note::StopReason => "stop reason",
             Note::Unanswerable => "not answerable",
+            Note::EditedFrom => "edited from",
             Note::Shown(name) => name,
         }
     }

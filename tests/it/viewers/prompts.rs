@@ -142,3 +142,17 @@ fn an_alert_comes_from_one_viewer() {
     let _hook = fire(&sandbox, "PermissionRequest", other);
     eventually(|| second.screen(), || second.raw().contains('\x07').then_some(()));
 }
+
+#[test]
+fn a_call_that_was_edited_is_found_as_it_ran() {
+    let (sandbox, mut script) = (Sandbox::new(), crate::script::Script::recent());
+    script.prompt("make a file").call("toolu_touch_one", "touch one").save_in(&sandbox);
+    let mut screen = crate::answering::viewer(&sandbox, &[]);
+    let hook = ask(&sandbox, "touch one");
+    screen.wait_for_card("$ touch one");
+    screen.steps(&[("I", "keep the change"), (".new", "$ touch one.new"), ("\r", "Bash, edited")]);
+    screen.press("A");
+    hook.decision();
+    screen.wait_for("touch one.new · edited");
+    assert!(sandbox.run(["search", r"one\.new"]).status.success());
+}

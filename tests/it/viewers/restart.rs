@@ -68,7 +68,7 @@ fn waits_edits_decisions_and_costs_are_the_same() {
 
     live.wait_for("■ ended");
     let before = rows(&live);
-    for shown in ["asked 7.0s", "touch one.new", "denied ", "$0.25"] {
+    for shown in ["asked 7.0s", "touch one.new · edited", "denied ", "$0.25"] {
         assert!(before.contains(shown), "{shown} in\n{before}");
     }
     let restarted = restart(&sandbox, live);

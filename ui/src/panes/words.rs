@@ -252,6 +252,9 @@ impl Words {
                 self.cut = Cut::Start;
             }
         }
+        if call.entity().note(Note::EditedFrom).is_some() {
+            self.note("edited".to_owned(), theme.waiting, theme);
+        }
         self.add_answers(call, cx);
         if call.end().and_then(|end| call.unmarked_wait(end)) == Some(UnmarkedWait::Probable) {
             self.note("≈ waited".to_owned(), theme.waiting, theme);

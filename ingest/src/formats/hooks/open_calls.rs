@@ -107,12 +107,11 @@ impl OpenCalls {
         self.0.extract_if(.., was_asked).filter_map(|open| open.wait).collect()
     }
 
-    /// The call's later hooks have the input as the user edited it.
-    pub fn change_input(&mut self, call: Key, input: &str) {
-        if let Some(open) = self.0.iter_mut().find(|open| open.key == call) {
-            open.traits.input = InputHashes::of(input);
-            open.input = input.to_owned();
-        }
+    /// The call's later hooks have the input as the user edited it. Returns the one before.
+    pub fn change_input(&mut self, call: Key, input: &str) -> Option<String> {
+        let open = self.0.iter_mut().find(|open| open.key == call)?;
+        open.traits.input = InputHashes::of(input);
+        Some(std::mem::replace(&mut open.input, input.to_owned()))
     }
 
     pub fn forget(&mut self, call: Key) {

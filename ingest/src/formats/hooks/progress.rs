@@ -255,8 +255,9 @@ impl Progress {
         self.open.forget_those_of(context.subagent);
     }
 
-    pub fn change_input(&mut self, call: Key, input: &str) {
-        self.open.change_input(call, input);
+    /// Returns the one before.
+    pub fn change_input(&mut self, call: Key, input: &str) -> Option<String> {
+        self.open.change_input(call, input)
     }
 
     pub fn forget_call(&mut self, call: Key) {

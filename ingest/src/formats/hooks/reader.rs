@@ -177,8 +177,14 @@ impl Hooks {
 
         let Some(Held { call, .. }) = held else { return };
         let progress = self.sessions.entry(session).or_default();
-        if let Some(input) = edited.json() {
-            progress.change_input(call, input);
+        if let Some(input) = edited.json()
+            && let Some(before) = progress.change_input(call, input)
+        {
+            let headline = tools::headline(&before);
+            let call = Fact::new(Kind::Tool, &DIALECT, call)
+                .with([tools::input(input, out).at(Some(at))])
+                .note(Note::EditedFrom, headline.as_deref().or(Some("other arguments")));
+            out.mention(session, call);
         }
         if outcome == Outcome::Rejected {
             out.mention(session, Fact::new(Kind::Tool, &DIALECT, call).until(at).ended(outcome));
