@@ -127,6 +127,11 @@ impl Terminal {
         kill_process(Pid::from_raw(self.pid() as i32).unwrap(), signal).unwrap();
     }
 
+    pub fn kill(&mut self) {
+        self.signal(Signal::KILL);
+        self.wait_for_exit();
+    }
+
     /// The port that a viewer started with `--listen 127.0.0.1:0` shows on its empty screen.
     pub fn port(&self) -> u16 {
         let screen = self.wait_for("(OTLP over HTTP and gRPC)");

@@ -13,7 +13,6 @@ mod usage;
 use std::path::PathBuf;
 use std::process::Output;
 
-use rustix::process::Signal;
 use serde_json::{Value, json};
 use spanwatch_ingest::api::Places;
 use spanwatch_ingest::registry::REGISTRY;
@@ -62,8 +61,7 @@ fn receive_and_kill(sandbox: &Sandbox, spans: &[Value]) {
 }
 
 fn kill(mut terminal: Terminal) {
-    terminal.signal(Signal::KILL);
-    terminal.wait_for_exit();
+    terminal.kill();
 }
 
 /// The ids of all the sessions in a home, oldest first.

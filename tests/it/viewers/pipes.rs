@@ -27,6 +27,13 @@ fn command(event: &str, number: usize, output: &str) -> Value {
     json!({"type": event, "item": item})
 }
 
+#[track_caller]
+fn assert_ended(sandbox: &Sandbox, partial_sessions: u64) {
+    let summary = sandbox.summary(&[]);
+    assert_eq!(summary["sessions"][0]["state"], "ended");
+    assert_eq!(summary["totals"]["partial_sessions"], partial_sessions);
+}
+
 #[test]
 fn it_ends_with_the_viewer_that_it_was_piped_to() {
     let sandbox = Sandbox::new();
@@ -37,12 +44,9 @@ fn it_ends_with_the_viewer_that_it_was_piped_to() {
     other.wait_for("1 ● codex");
     assert_eq!(sandbox.summary(&[])["sessions"][0]["state"], "working");
 
-    piped.signal(Signal::KILL);
-    piped.wait_for_exit();
+    piped.kill();
     other.wait_for("■ ended");
-    let summary = sandbox.summary(&[]);
-    assert_eq!(summary["sessions"][0]["state"], "ended");
-    assert_eq!(summary["totals"]["partial_sessions"], 1);
+    assert_ended(&sandbox, 1);
 }
 
 #[test]
@@ -52,11 +56,8 @@ fn nothing_is_missing_if_its_viewer_ends_between_turns() {
     let usage = json!({"input_tokens": 70, "output_tokens": 7});
     writeln!(pipe, "{}", json!({"type": "turn.completed", "usage": usage})).unwrap();
     piped.wait_for("1 ✓");
-    piped.signal(Signal::KILL);
-    piped.wait_for_exit();
-    let summary = sandbox.summary(&[]);
-    assert_eq!(summary["sessions"][0]["state"], "ended");
-    assert_eq!(summary["totals"]["partial_sessions"], 0);
+    piped.kill();
+    assert_ended(&sandbox, 0);
 }
 
 #[test]
@@ -87,7 +88,6 @@ fn a_frame_that_is_being_written_is_not_damage() {
     script::append(segment, b"\xffSWF");
     assert_eq!(sandbox.summary(&[])["skipped"], json!([]));
 
-    piped.signal(Signal::KILL);
-    piped.wait_for_exit();
+    piped.kill();
     assert_eq!(sandbox.summary(&[])["skipped"].as_array().unwrap().len(), 1);
 }

@@ -46,8 +46,7 @@ fn another_programs_port_is_never_waited_for() {
     second.wait_for("another collector or viewer has it");
 
     drop(collector);
-    first.signal(Signal::KILL);
-    first.wait_for_exit();
+    first.kill();
     fire(&sandbox, "UserPromptSubmit", json!({"prompt": "after the takeover"})).reply();
     second.wait_for("after the takeover");
     eventually(|| "the port to be free".into(), || TcpListener::bind(address).ok());

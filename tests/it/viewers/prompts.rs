@@ -36,8 +36,7 @@ fn a_viewer_that_opens_later_is_asked_and_its_answer_outlives_the_keeper() {
     first.wait_for_card("$ touch one");
     let mut popup = Terminal::start(&sandbox, ["--listen", "127.0.0.1:0"]);
     popup.wait_for_card("$ touch one");
-    first.signal(Signal::KILL);
-    first.wait_for_exit();
+    first.kill();
     assert!(hook.is_held());
     popup.deny("No.");
     assert_eq!(hook.decision()["behavior"], "deny");
@@ -135,8 +134,7 @@ fn an_alert_comes_from_one_viewer() {
     assert!(first.raw().contains('\x07') && !second.raw().contains('\x07'));
 
     hook.0.kill().unwrap();
-    first.signal(Signal::KILL);
-    first.wait_for_exit();
+    first.kill();
     let other =
         json!({"session_id": "other", "tool_name": "Bash", "tool_input": {"command": "ls"}});
     let _hook = fire(&sandbox, "PermissionRequest", other);

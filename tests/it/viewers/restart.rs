@@ -6,8 +6,7 @@ use crate::sandbox::BINARY;
 use crate::script::Script;
 
 fn restart(sandbox: &Sandbox, mut old: Terminal) -> Terminal {
-    old.signal(Signal::KILL);
-    old.wait_for_exit();
+    old.kill();
     Terminal::start(sandbox, ["--listen", "127.0.0.1:0"])
 }
 
@@ -100,8 +99,7 @@ fn a_process_that_went_in_a_dialog_does_not_wait_after_a_restart() {
         let mut live = viewer(&sandbox, &[]);
         let asked = wait_in_status(&sandbox, &mut script, &live);
         if !is_watched_to_its_end {
-            live.signal(Signal::KILL);
-            live.wait_for_exit();
+            live.kill();
         }
         std::fs::remove_file(set_status(&sandbox, "waiting", asked)).unwrap();
         let outcomes: &[&str] = if is_watched_to_its_end { &["unanswered"] } else { &[] };
